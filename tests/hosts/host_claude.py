@@ -1,0 +1,33 @@
+import json
+from pathlib import Path
+
+from tests.hosts.harness import Call, Host
+
+
+class Claude(Host):
+    name = "claude"
+    window = 200_000
+
+    def configure(self, url):
+        self.put(".claude.json", json.dumps({"hasCompletedOnboarding": True}))
+        permissions = {"defaultMode": "default", "allow": ["Bash", "Read", "Write"]}
+        self.put(".claude/settings.json", json.dumps({"permissions": permissions}))
+        self.env |= {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "ANTHROPIC_MODEL": "claude-sonnet-4-5",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def arguments(self, prompt, session):
+        return [*(["--resume", Path(session).stem] if session else []), "--print", prompt]
+
+    def sessions(self):
+        return self.find(".claude/projects/*/*.jsonl")
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+
+HOST = Claude
