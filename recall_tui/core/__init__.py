@@ -1,0 +1,13 @@
+"""What a session is and what can be done to it, with no I/O.
+
+content     what a format reads out of one record
+history     every record and message, as offsets and sizes
+branches    which of them the host would send
+operations  the steps of a plan, and the steering they add up to
+view        the fold: history + steering = what the model sees
+pins        what nothing may hide
+protection  what only a person may hide
+pointers    the texts left in place of hidden content
+tokens      tallies, and their fit to the provider's own counts
+usage       the calls that the fit is made from
+"""

@@ -1,0 +1,88 @@
+"""What a format reads out of one record. These hold text, so they are made on demand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+# "user" is typed by a person; "note" is text that the host adds on the user's side;
+# "summary" is the host's own compaction.
+Role = Literal["user", "assistant", "tool", "note", "system", "summary"]
+Kind = Literal["text", "thinking", "input", "output", "image"]
+
+# Another record: its id or, in a file without ids, its index.
+Reference = str | int
+
+PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
+
+
+@dataclass(slots=True)
+class Content:
+    """One part of a message, as the model sees it."""
+
+    kind: Kind
+    text: str = ""  # for an input, its arguments as JSON
+    call_id: str = ""
+    tool: str = ""
+    arguments: Json | None = None
+    is_error: bool = False
+    fixed_tokens: int = 0  # images and encrypted content, by the provider's rule
+    path: str = ""  # only where the arguments do not name it by a usual key
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """A host compaction: nothing earlier is sent, apart from the run that it keeps."""
+
+    keeps_from: Reference | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """One record. Without a role it is bookkeeping, and no message."""
+
+    type: str = ""
+    id: str | None = None
+    parent: str | None = None
+    role: Role | None = None
+    contents: Sequence[Content] = ()
+    key: str = ""  # stays the same if the host rewrites the file; by default, from the content
+    stamp: str = ""  # a time that survives forks; it tells our records from quotes of them
+    reply: str = ""  # shared by the records of one reply
+    usage: int = 0  # the input tokens that the provider reported for the latest reply
+    model: str = ""
+    window: int = 0
+    cached: int = 0  # how many of `usage` came from the prompt cache
+    cut: Cut | None = None
+    refers: tuple[Reference, ...] = ()  # records that this one names, besides its parent
+    sent: bool = True  # False for a message that the host keeps but leaves out of requests
+    aside: bool = False  # never the leaf from which the host resumes
+    sticky: bool = False  # bookkeeping that has to stay in the file when a block covers it
+    title: str = ""
+    cwd: str = ""
+    session_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A part with its text, as summarisers and search read it. A block is one with role "block"."""
+
+    id: str
+    role: Role | Literal["block"]
+    kind: Kind
+    text: str
+    call_id: str = ""
+    tool: str = ""
+    arguments: Json | None = None  # inputs only; an output shares its input's `call_id`
+    path: str = ""
+    is_error: bool = False
+
+
+def path_in(arguments: Mapping[str, Any] | None) -> str:
+    """The file that a call works on, if its arguments name one."""
+    if arguments:
+        for name in PATH_ARGUMENTS:
+            if isinstance(value := arguments.get(name), str):
+                return value
+    return ""

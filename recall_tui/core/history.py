@@ -1,0 +1,267 @@
+"""Everything a session ever held: offsets and sizes here, bodies left in their source."""
+
+import zlib
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from recall_tui.core.content import Content, Cut, Entry, Kind, Reference, Role, path_in
+from recall_tui.core.tokens import Tally, estimate
+
+# "abandoned" is whatever the host skips without having compacted it: rewinds and failed replies.
+Place = Literal["context", "compacted", "abandoned"]
+
+_TALLY_SLOT = {"text": 0, "thinking": 1, "input": 2, "output": 3, "image": 0}
+
+
+class Source(Protocol):
+    def read(self, start: int, end: int) -> bytes: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    line: int
+    kind: str
+    message: str
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """One JSON object of the original file. The file is every `lead` and body, then a tail."""
+
+    index: int
+    line: int
+    lead: bytes  # all between the previous body and this one: the line end, and any debris
+    source: Source
+    start: int
+    end: int
+    id: str | None
+    parent: str | None
+    cut: Cut | None
+    refers: tuple[Reference, ...]
+    aside: bool
+    sticky: bool
+    message: "Message | None" = None
+    repeats: "Record | None" = None  # the earlier record with the same id
+    on_path: bool = False
+
+    def body(self) -> bytes:
+        return self.source.read(self.start, self.end)
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    id: str
+    occurrence: int  # ids can repeat; the first is 0
+    tool: str
+    path: str
+    input: "Part" = field(repr=False)
+    output: "Part | None" = field(default=None, repr=False)
+
+
+@dataclass(slots=True, eq=False)
+class Part:
+    message: "Message" = field(repr=False)
+    index: int
+    kind: Kind
+    tokens: int  # raw; an estimate until the history is counted
+    fixed_tokens: int
+    is_error: bool
+    call: Call | None = None
+
+    @property
+    def id(self) -> str:
+        whole = len(self.message.parts) == 1
+        return self.message.id if whole else f"{self.message.id}.{self.index + 1}"
+
+    @property
+    def tally(self) -> Tally:
+        return self.tally_at(self.tokens)._replace(images=self.fixed_tokens)
+
+    def tally_at(self, tokens: int) -> Tally:
+        """The tally of a text of this size, standing in this part's place."""
+        counts = [0] * len(Tally._fields)
+        counts[_TALLY_SLOT[self.kind]] = tokens
+        return Tally(*counts)
+
+
+@dataclass(slots=True, eq=False)
+class Message:
+    number: int
+    key: str
+    role: Role
+    record: Record = field(repr=False)
+    reply: str
+    sent: bool
+    exchange: int  # the number of the first message from which this one cannot be parted
+    parts: list[Part] = field(default_factory=list, repr=False)
+    place: Place = "abandoned"
+    usage: int = 0  # on the first message of a reply: the input tokens reported for it
+    cached: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"m{self.number}"
+
+    @property
+    def anchored(self) -> bool:
+        """The host depends on this record, so no block takes it."""
+        return self.role in ("system", "summary")
+
+
+@dataclass(slots=True)
+class About:
+    """What the records say of the session as a whole."""
+
+    session_id: str = ""
+    cwd: str = ""
+    title: str = ""
+    model: str = ""
+    window: int = 0
+
+
+class History:
+    """Grows by `add`. `branches.follow` then says which of the messages are in the context."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self.tail = b""
+        self.messages: list[Message] = []
+        self.context: list[Message] = []  # in the order sent
+        self.turns: list[int] = []  # the numbers of the user's messages
+        self.by_key: dict[str, Message] = {}
+        self.by_id: dict[str, Record] = {}
+        self.calls: dict[str, list[Call]] = {}
+        self.copies: dict[Record, list[Record]] = {}
+        self.about = About()
+        self.epoch = 0  # moves when anything but an append changes the context or its counts
+        self.followed = 0  # how many records `branches.follow` has placed
+        self.leaf: Record | None = None
+        self.breaks: list[Record] = []  # where the path meets a missing parent or a cycle
+        self._repeats: dict[str, int] = {}
+        self._reply_start: Message | None = None
+        self._total = (0, 0, Tally())
+
+    def add(
+        self, entry: Entry, line: int, lead: bytes, source: Source, start: int, end: int
+    ) -> Record:
+        record = Record(
+            len(self.records), line, lead, source, start, end,
+            entry.id, entry.parent, entry.cut, entry.refers, entry.aside, entry.sticky,
+        )  # fmt: skip
+        self.records.append(record)
+        if entry.id is not None:
+            first = self.by_id.setdefault(entry.id, record)
+            if first is not record:
+                record.repeats = first
+                self.copies.setdefault(first, []).append(record)
+                return record
+        if entry.role:
+            record.message = self._add_message(entry, entry.role, record)
+        self._learn(entry)
+        return record
+
+    def message(self, number: int) -> Message:
+        return self.messages[number - 1]
+
+    def between(self, first: int, last: int) -> list[Message]:
+        return self.messages[first - 1 : last]
+
+    def exchange(self, message: Message) -> list[Message]:
+        """The messages that stand or fall with this one: a reply and its calls' results."""
+        end = bisect_right(self.messages, message.exchange, key=lambda m: m.exchange)
+        return self.messages[message.exchange - 1 : end]
+
+    def turns_since(self, number: int) -> int:
+        return len(self.turns) - bisect_right(self.turns, number)
+
+    @property
+    def total(self) -> Tally:
+        """The context with nothing hidden by us. An append costs only the append."""
+        epoch, counted, total = self._total
+        if epoch != self.epoch:
+            epoch, counted, total = self.epoch, 0, Tally()
+        added = self.context[counted:]
+        total = total.plus(tally(added))
+        self._total = (epoch, counted + len(added), total)
+        return total
+
+    def _add_message(self, entry: Entry, role: Role, record: Record) -> Message:
+        messages = self.messages
+        number = len(messages) + 1
+        key = entry.key or _content_key(role, entry)
+        if key in self.by_key:
+            repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
+            key = f"{key}~{repeat}"
+        message = Message(number, key, role, record, entry.reply, entry.sent, number)
+        previous = messages[-1] if messages else None
+        messages.append(message)
+        self.by_key[key] = message
+        for index, content in enumerate(entry.contents):
+            size = estimate(content.text)
+            part = Part(message, index, content.kind, size, content.fixed_tokens, content.is_error)
+            message.parts.append(part)
+            if content.call_id:
+                self._pair(part, content)
+        if role == "user":
+            self.turns.append(number)
+        elif role == "assistant":
+            start = self._reply_start
+            if start and (
+                entry.reply == start.reply
+                if entry.reply
+                else previous and previous.role == "assistant"
+            ):
+                self._join(start)
+            else:
+                self._reply_start = message
+        return message
+
+    def _pair(self, part: Part, content: Content) -> None:
+        if part.kind == "input":
+            calls = self.calls.setdefault(content.call_id, [])
+            path = content.path or path_in(content.arguments)
+            part.call = Call(content.call_id, len(calls), content.tool, path, part)
+            calls.append(part.call)
+        elif calls := self.calls.get(content.call_id, []):
+            at = len(calls) - 1
+            asker = calls[at].input.message
+            while at and calls[at - 1].input.message is asker and not calls[at - 1].output:
+                at -= 1
+            part.call = calls[at]
+            part.call.output = part
+            self._join(asker)
+
+    def _join(self, earlier: Message) -> None:
+        for message in reversed(self.messages):
+            if message.exchange <= earlier.exchange:
+                break
+            message.exchange = earlier.exchange
+
+    def _learn(self, entry: Entry) -> None:
+        about = self.about
+        if entry.usage and self._reply_start:
+            self._reply_start.usage, self._reply_start.cached = entry.usage, entry.cached
+        about.session_id = entry.session_id or about.session_id
+        about.cwd = about.cwd or entry.cwd
+        about.title = entry.title or about.title
+        about.model = entry.model or about.model
+        about.window = entry.window or about.window
+
+
+def tally(messages: list[Message]) -> Tally:
+    counts = [0, 0, 0, 0, 0, 0, len(messages)]
+    for message in messages:
+        for part in message.parts:
+            counts[_TALLY_SLOT[part.kind]] += part.tokens
+            counts[5] += part.fixed_tokens
+    return Tally(*counts)
+
+
+def _content_key(role: Role, entry: Entry) -> str:
+    checksum = 0
+    for content in entry.contents:
+        if content.call_id:
+            return f"{content.kind}:{content.call_id}"
+        checksum = zlib.crc32(content.text.encode(), checksum)
+    return f"{role}:{checksum:08x}"

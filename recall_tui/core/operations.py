@@ -1,0 +1,171 @@
+"""The operations of a plan, and the steering that they add up to.
+
+Each is fully resolved: it names messages by key and carries the text that it puts in their
+place. `at` is how many messages the history had when it was made.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Literal, get_args
+
+from recall_tui.core.content import Json
+
+Actor = Literal["person", "policy", "agent"]
+
+
+@dataclass(frozen=True, slots=True)
+class Hide:
+    """A part becomes a pointer. With a note, it was extracted; without, discarded."""
+
+    key: str
+    part: int
+    label: str
+    note: str
+    tokens: int  # of what stands in its place
+    at: int
+    blob: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reveal:
+    key: str
+    part: int
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Compress:
+    """A run of messages becomes a block. Blocks inside the run become its children."""
+
+    number: int
+    tier: int
+    first: str
+    last: str
+    label: str
+    summary: str
+    tokens: int
+    at: int
+    blob: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Open:
+    number: int
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lift:
+    """A message's exchange comes out of the block around it, or goes back in."""
+
+    key: str
+    at: int
+    lifted: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """What the host compacted comes back as a new message, after the message `after`."""
+
+    key: str
+    after: str
+    label: str
+    text: str
+    tokens: int
+    at: int
+    blob: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unquote:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    kind: Literal["path", "tool", "message"]
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unpin:
+    kind: Literal["path", "tool", "message"]
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """Mend the damage that the file had when its history was `at` messages long."""
+
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """Everything comes back. Pins stay."""
+
+
+Operation = Hide | Reveal | Compress | Open | Lift | Quote | Unquote | Pin | Unpin | Repair | Reset
+
+# These names are stored in plans and blobs, so a class may not be renamed without a mapping.
+_BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
+
+
+def to_json(operation: Operation) -> Json:
+    values = {item.name: getattr(operation, item.name) for item in fields(operation)}
+    return {"op": type(operation).__name__.lower(), **values}
+
+
+def from_json(stored: Json) -> Operation:
+    values = dict(stored)
+    operation: Operation = _BY_NAME[values.pop("op")](**values)
+    return operation
+
+
+@dataclass(slots=True)
+class Steering:
+    """What a list of operations comes to."""
+
+    hides: dict[tuple[str, int], Hide] = field(default_factory=dict)
+    blocks: dict[int, Compress] = field(default_factory=dict)
+    lifted: set[str] = field(default_factory=set)
+    quotes: dict[str, Quote] = field(default_factory=dict)
+    pins: dict[Pin, None] = field(default_factory=dict)
+    restored: list[tuple[str, str, int]] = field(default_factory=list)  # first key, last key, at
+    mended: int = 0
+
+    def copy(self) -> "Steering":
+        return Steering(
+            self.hides.copy(), self.blocks.copy(), self.lifted.copy(), self.quotes.copy(),
+            self.pins.copy(), self.restored.copy(), self.mended,
+        )  # fmt: skip
+
+    def apply(self, operation: Operation) -> None:
+        match operation:
+            case Hide():
+                self.hides[operation.key, operation.part] = operation
+            case Reveal(key, part, at):
+                self.hides.pop((key, part), None)
+                self.restored.append((key, key, at))
+            case Compress():
+                self.blocks[operation.number] = operation
+            case Open(number, at):
+                if block := self.blocks.pop(number, None):
+                    self.restored.append((block.first, block.last, at))
+            case Lift(key, at, True):
+                self.lifted.add(key)
+                self.restored.append((key, key, at))
+            case Lift(key):
+                self.lifted.discard(key)
+            case Quote():
+                self.quotes[operation.key] = operation
+            case Unquote(key):
+                self.quotes.pop(key, None)
+            case Pin():
+                self.pins[operation] = None
+            case Unpin(kind, value):
+                self.pins.pop(Pin(kind, value), None)
+            case Repair(at):
+                self.mended = at
+            case Reset():
+                self.hides, self.blocks, self.lifted, self.quotes = {}, {}, set(), {}
+                self.mended = 0

@@ -1,0 +1,51 @@
+"""What nothing may hide."""
+
+import posixpath
+from collections.abc import Iterable
+from functools import lru_cache
+
+from recall_tui.core.history import Message, Part
+from recall_tui.core.operations import Pin
+
+
+class Pins:
+    """A pin on either side of a call holds both its input and its output."""
+
+    def __init__(self, pins: Iterable[Pin], cwd: str = "") -> None:
+        self.all = tuple(dict.fromkeys(pins))
+        self._cwd = cwd
+        self._messages = {pin.value: pin for pin in self.all if pin.kind == "message"}
+        self._tools = {pin.value.lower(): pin for pin in self.all if pin.kind == "tool"}
+        self._globs = [pin for pin in self.all if pin.kind == "path"]
+
+    def on_part(self, part: Part) -> Pin | None:
+        if not self.all:
+            return None
+        call = part.call
+        if call is None:
+            return self._messages.get(part.message.key)
+        for side in (part, call.input, call.output):
+            if side and (pin := self._messages.get(side.message.key)):
+                return pin
+        if pin := self._tools.get(call.tool.lower()):
+            return pin
+        if not call.path:
+            return None
+        return next((p for p in self._globs if covers(p.value, call.path, self._cwd)), None)
+
+    def on_message(self, message: Message) -> Pin | None:
+        return next(filter(None, map(self.on_part, message.parts)), None)
+
+
+@lru_cache(maxsize=1 << 16)
+def covers(glob: str, path: str, cwd: str = "") -> bool:
+    """Whether a glob names this file or a folder above it. A relative glob fits at any depth."""
+    from wcmatch import glob as matcher
+
+    path = posixpath.normpath(posixpath.join(cwd, path).replace("\\", "/")).lstrip("/")
+    stem = posixpath.normpath(glob)
+    depth = "" if stem.startswith("/") else "**/"
+    # The escaped form lets a name such as `[id].tsx` stand for itself.
+    stems = (stem.lstrip("/"), matcher.escape(stem.lstrip("/")))
+    patterns = [f"{depth}{one}{below}" for one in stems for below in ("", "/**")]
+    return matcher.globmatch(path, patterns, flags=matcher.GLOBSTAR | matcher.DOTGLOB | matcher.BRACE)

@@ -1,0 +1,74 @@
+"""The texts that stand in for hidden content. Their shape is part of the stored format."""
+
+import re
+
+import orjson
+
+from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
+from recall_tui.core.operations import Compress, Hide, Quote
+
+PREFIX = b"[RCL:"
+# A hidden input loses its long arguments and gains this one. A pointer left where file content
+# belongs would be copied into real files by a model that imitates the call.
+INPUT_ARGUMENT = "_recall"
+LONGEST_KEPT_ARGUMENT = 300
+
+_UNSEALED = "0a1b2c3d4e5f"  # costs about as many tokens as a real hash
+_ANYWHERE = re.compile(r"(?:\[?RCL:[a-z]:)?([0-9a-f]{12})\]?")
+_OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2`")
+
+
+def pointer(letter: str, blob: str) -> str:
+    return f"[RCL:{letter}:{blob or _UNSEALED}]"
+
+
+def hash_in(target: str) -> str | None:
+    """The hash, if the target is a pointer or a bare hash."""
+    match = _ANYWHERE.fullmatch(target.strip())
+    return match[1] if match else None
+
+
+def standing_in(content: Content) -> tuple[str, str] | None:
+    """The letter and hash, if this part has the shape of one that we wrote."""
+    match = _OURS.match(pointer_text(content))
+    return (match[1], match[2]) if match else None
+
+
+def pointer_text(content: Content) -> str:
+    """Where a pointer would be, if this part were hidden."""
+    if content.kind != "input":
+        return content.text
+    text = (content.arguments or {}).get(INPUT_ARGUMENT)
+    return text if isinstance(text, str) else ""
+
+
+def hide_text(hide: Hide, is_input: bool = False) -> str:
+    head = _head("i" if is_input else "o", hide.blob, f"{hide.label}, hidden")
+    return f"{head}\n{hide.note}" if hide.note else head
+
+
+def block_text(block: Compress) -> str:
+    return f"{_head('b', block.blob, block.label)}\n{block.summary}"
+
+
+def quote_text(quote: Quote) -> str:
+    return f"{_head('q', quote.blob, quote.label)}\n{quote.text}"
+
+
+def short_arguments(arguments: Json | None) -> Json:
+    return {
+        name: value
+        for name, value in (arguments or {}).items()
+        if name in PATH_ARGUMENTS or len(orjson.dumps(value)) <= LONGEST_KEPT_ARGUMENT
+    }
+
+
+def stand_in(hide: Hide, original: Content) -> str | Json:
+    """What takes a part's place: text or, for an input, its new arguments."""
+    if original.kind == "input":
+        return {**short_arguments(original.arguments), INPUT_ARGUMENT: hide_text(hide, True)}
+    return hide_text(hide)
+
+
+def _head(letter: str, blob: str, label: str) -> str:
+    return f"{pointer(letter, blob)} {label}. Original: `recall-tui show {blob or _UNSEALED}`"

@@ -1,0 +1,53 @@
+"""What policies and the agent never hide, and a person only when insisting."""
+
+from dataclasses import dataclass
+
+from recall_tui.core.history import Message, Part
+from recall_tui.core.view import View
+
+RECENT_MESSAGES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    restored_turns: int = 4
+    recent_turns: int = 0
+    tools: frozenset[str] = frozenset()  # in lower case
+
+
+class Guard:
+    def __init__(self, view: View, rules: Rules) -> None:
+        history = view.history
+        self._rules = rules
+        self._reasons: dict[Message, str] = {}
+        for first_key, last_key, at in view.steering.restored:
+            first, last = history.by_key.get(first_key), history.by_key.get(last_key)
+            if first and last and history.turns_since(at) < rules.restored_turns:
+                reason = f"was restored in the last {rules.restored_turns} turns"
+                self._protect(history.between(first.number, last.number), reason)
+        if rules.recent_turns and history.turns:
+            start = history.turns[-rules.recent_turns :][0]
+            self._protect(history.messages[start - 1 :], f"is in the last {rules.recent_turns} turns")
+        recent = history.context[-RECENT_MESSAGES:]
+        self._protect(recent, f"is one of the last {RECENT_MESSAGES} messages")
+        asks = (history.message(number) for number in reversed(history.turns))
+        if ask := next((m for m in asks if m.place == "context"), None):
+            self._protect([ask], "is the last user message")
+        for message in history.exchange(recent[-1]) if recent else ():
+            if any(part.call and not part.call.output for part in message.parts):
+                self._protect([message], "has a call that is still running")
+
+    def on_message(self, message: Message) -> str | None:
+        """Why the message is protected, worded to follow its id."""
+        return self._reasons.get(message) or next(filter(None, map(self._tool, message.parts)), None)
+
+    def on_part(self, part: Part) -> str | None:
+        return self._reasons.get(part.message) or self._tool(part)
+
+    def _tool(self, part: Part) -> str | None:
+        if part.call and part.call.tool.lower() in self._rules.tools:
+            return "belongs to a protected tool"
+        return None
+
+    def _protect(self, messages: list[Message], reason: str) -> None:
+        self._reasons.update(dict.fromkeys(messages, reason))

@@ -1,0 +1,53 @@
+"""Pairs the provider's usage records with the context that each of them describes."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+from recall_tui.core.history import History, Message, tally
+from recall_tui.core.tokens import Sample, Scale, Tally, fit, prior
+
+FITTED_MESSAGES = 600
+WINDOWS = (200_000, 1_000_000)
+
+# From this many messages on, the host was sending a context smaller by this much.
+Saving = tuple[int, Tally]
+
+
+def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
+    start = prior(history.about.model)
+    context = history.context
+    summary = context[0].number if context and context[0].role == "summary" else 0
+    recent = context[-FITTED_MESSAGES:]
+    found = _samples(recent, history.total.minus(tally(recent)), savings, after=summary)
+    if found or not summary:
+        return fit(found, start)
+    # No call since the host compacted, so learn from the session's first calls.
+    opening = [m for m in history.messages[:FITTED_MESSAGES] if m.place != "abandoned"]
+    end = next((at for at, m in enumerate(opening) if m.role == "summary" and at), len(opening))
+    found = _samples(opening[:end], Tally(), savings, after=0)
+    fitted = fit(found, start)
+    return replace(fitted, overhead=max(0, found[0].reported - fitted(found[0].tally))) if found else start
+
+
+def window(history: History, used: int) -> int:
+    """The host's own figure or else the smallest usual window that this session fits in."""
+    peak = max([used, *(message.usage for message in history.messages[-FITTED_MESSAGES:])])
+    return history.about.window or next((size for size in WINDOWS if peak <= size), WINDOWS[-1])
+
+
+def _samples(
+    messages: list[Message], total: Tally, savings: Sequence[Saving], after: int
+) -> list[Sample]:
+    samples = []
+    counted, thinking_this_turn = 0, 0
+    for at, message in enumerate(messages):
+        if message.role == "user":
+            thinking_this_turn = 0
+        if message.usage and message.number > after:
+            total, counted = total.plus(tally(messages[counted:at])), at
+            known = bisect_left(savings, message.number, key=lambda saving: saving[0])
+            seen = total.minus(savings[known - 1][1]) if known else total
+            samples.append(Sample(seen, message.usage, max(0, seen.thinking - thinking_this_turn)))
+        thinking_this_turn += sum(p.tokens for p in message.parts if p.kind == "thinking")
+    return samples

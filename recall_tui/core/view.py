@@ -1,0 +1,229 @@
+"""The fold: a history and its steering give the view, which is what the model sees."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Literal
+
+from recall_tui.core.history import History, Message, Part, tally
+from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
+from recall_tui.core.pins import Pins
+from recall_tui.core.tokens import Tally
+
+State = Literal["visible", "hidden", "compressed", "compacted", "abandoned"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    op: Compress
+    first: Message
+    last: Message
+    children: tuple["Block", ...]
+    kept: tuple[Message, ...]  # pinned, lifted or anchored: these are sent after the summary
+    before: Tally  # what the rest cost just before this block took their place
+    original: Tally  # and what they cost with nothing hidden
+
+    @property
+    def id(self) -> str:
+        return f"b{self.op.number}"
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(blocks=self.op.tokens, messages=1)
+
+    def family(self) -> Iterator["Block"]:
+        """This block and all inside it, outermost first."""
+        waiting = [self]
+        while waiting:
+            block = waiting.pop()
+            yield block
+            waiting.extend(reversed(block.children))
+
+
+Item = Message | Block | Quote
+
+
+class View:
+    """Stays right while the history only grows; `stale` says when it has to be folded again."""
+
+    def __init__(self, history: History, steering: Steering, standing: Iterable[Pin] = ()) -> None:
+        self.history = history
+        self.steering = steering
+        self._standing = tuple(standing)  # pins from the settings
+        self._fold()
+
+    def copy(self) -> "View":
+        twin = copy(self)
+        twin.steering = self.steering.copy()
+        twin.hidden, twin.blocks, twin._kept = self.hidden.copy(), self.blocks.copy(), self._kept.copy()
+        return twin
+
+    def apply(self, operations: Iterable[Operation]) -> None:
+        """Hiding and compressing cost only what they touch. Use this on a `copy`."""
+        refold = False
+        for operation in operations:
+            replaces = isinstance(operation, Compress) and operation.number in self.steering.blocks
+            self.steering.apply(operation)
+            if refold:
+                continue
+            if isinstance(operation, Hide):
+                refold = not self._hide(operation)
+            else:
+                refold = replaces or not (isinstance(operation, Compress) and self._cover(operation))
+        if refold:
+            self._fold()
+
+    @property
+    def stale(self) -> bool:
+        if self._epoch != self.history.epoch:
+            return True
+        grown = self.history.messages[self._length :]
+        return bool(grown and self.blocks) and grown[0].exchange <= self.blocks[-1].last.number
+
+    @property
+    def tally(self) -> Tally:
+        return self.history.total.minus(self.saved)
+
+    def items(self) -> list[Item]:
+        """The context as it is sent."""
+        context = self.history.context
+        opening = [message for message in context[:1] if message.role == "summary"]
+        items: list[Item] = [*opening]
+        at = len(opening)
+        for block in self.blocks:
+            if block.first.place == "context":
+                items += context[at : bisect_left(context, block.first.number, at, key=_number)]
+                items += [block, *(m for m in block.kept if m.place == "context" and m not in opening)]
+                at = bisect_right(context, block.last.number, at, key=_number)
+        items += context[at:]
+        for anchor, quote in reversed(self.quotes):
+            if anchor.place == "context":
+                around = self.block_around(anchor)
+                followers = [m for m in around.kept if m.place == "context"] if around else []
+                before = followers[-1] if followers else around or anchor
+                items.insert(items.index(before) + 1, quote)
+        return items
+
+    def block_around(self, message: Message) -> Block | None:
+        """The outermost block whose range holds the message, even if it is kept visible."""
+        at = bisect_right(self.blocks, message.number, key=lambda block: block.first.number)
+        return self.blocks[at - 1] if at and message.number <= self.blocks[at - 1].last.number else None
+
+    def blocks_between(self, first: int, last: int) -> list[Block]:
+        """The outermost blocks that overlap these message numbers."""
+        start = bisect_left(self.blocks, first, key=lambda block: block.last.number)
+        return self.blocks[start : bisect_right(self.blocks, last, key=lambda b: b.first.number)]
+
+    def all_blocks(self) -> Iterator[Block]:
+        for block in self.blocks:
+            yield from block.family()
+
+    def compressed(self, message: Message) -> bool:
+        return message not in self._kept and self.block_around(message) is not None
+
+    def state(self, message: Message) -> State:
+        if message.place != "context":
+            return message.place
+        if self.compressed(message):
+            return "compressed"
+        return "hidden" if any(part in self.hidden for part in message.parts) else "visible"
+
+    def part_tally(self, part: Part) -> Tally:
+        hide = self.hidden.get(part)
+        return part.tally_at(hide.tokens) if hide else part.tally
+
+    def tally_of(self, messages: list[Message]) -> Tally:
+        """What these messages cost with their hidden parts hidden, blocks aside."""
+        total = tally(messages)
+        if self.hidden:
+            for part in (p for message in messages for p in message.parts if p in self.hidden):
+                total = total.minus(part.tally).plus(self.part_tally(part))
+        return total
+
+    def _fold(self) -> None:
+        history, steering = self.history, self.steering
+        self._epoch, self._length = history.epoch, len(history.messages)
+        self.pins = Pins([*steering.pins, *self._standing], history.about.cwd)
+        self.hidden: dict[Part, Hide] = {}  # those under a block included
+        self.blocks: list[Block] = []  # the outermost, in order
+        self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
+        self.saved = Tally()
+        self._kept: set[Message] = set()
+        for hide in steering.hides.values():
+            self._hide(hide)
+        for operation in sorted(steering.blocks.values(), key=self._inner_first):
+            self._cover(operation)
+        for quote in steering.quotes.values():
+            if anchor := history.by_key.get(quote.after):
+                self.quotes.append((anchor, quote))
+                if anchor.place == "context":
+                    self.saved = self.saved.minus(Tally(text=quote.tokens, messages=1))
+
+    def _inner_first(self, operation: Compress) -> tuple[int, int, int]:
+        first, last = map(self.history.by_key.get, (operation.first, operation.last))
+        return (last.number, -first.number, operation.number) if first and last else (0, 0, 0)
+
+    def _hide(self, hide: Hide) -> bool:
+        """False if the change reaches into a block, whose figures are then out of date."""
+        message = self.history.by_key.get(hide.key)
+        if message is None or hide.part >= len(message.parts):
+            return True
+        part = message.parts[hide.part]
+        if self.pins.on_part(part):
+            return True
+        before = self.part_tally(part)
+        self.hidden[part] = hide
+        if message.place == "context":
+            self.saved = self.saved.plus(before).minus(self.part_tally(part))
+        return not self.compressed(message)
+
+    def _cover(self, operation: Compress) -> bool:
+        """False if the block cannot stand here: the host has cut through it, or it is no outermost."""
+        first, last = map(self.history.by_key.get, (operation.first, operation.last))
+        if not first or not last or first.place != last.place or first.number > last.number:
+            return False
+        children = self.blocks_between(first.number, last.number)
+        if children and (
+            children[0].first.number < first.number or children[-1].last.number > last.number
+        ):
+            return False
+        inside = self.history.between(first.number, last.number)
+        kept = self._survivors(inside, first)
+        survivors = set(kept)
+        taken = [m for m in inside if m.place == first.place and m not in survivors]
+        if not taken:
+            return False
+        before = self.tally_of([m for m in taken if not self.compressed(m)] if children else taken)
+        for child in children:
+            before = before.plus(child.tally)
+        block = Block(operation, first, last, tuple(children), tuple(kept), before, tally(taken))
+        at = bisect_left(self.blocks, first.number, key=lambda other: other.first.number)
+        self.blocks[at : at + len(children)] = [block]
+        self._kept |= survivors
+        if first.place == "context":
+            self.saved = self.saved.plus(before).minus(block.tally)
+        return True
+
+    def _survivors(self, inside: list[Message], first: Message) -> list[Message]:
+        lifted, pins = self.steering.lifted, self.pins
+        held = {
+            message.exchange
+            for message in inside
+            if message.place == first.place
+            and (message.key in lifted or (pins.all and pins.on_message(message)))
+        }
+        # A result or the rest of a reply may have arrived after the block was made.
+        latest = self.history.exchange(inside[-1])
+        if any(m.number > inside[-1].number and m.place == first.place for m in latest):
+            held.add(inside[-1].exchange)
+        return [
+            message
+            for message in inside
+            if (message.exchange in held and message.place == first.place)
+            or (message.anchored and message.record.on_path)
+        ]
+
+
+def _number(message: Message) -> int:
+    return message.number
