@@ -1,0 +1,23 @@
+"""Settings: defaults, then the user's files, then the project's, then flags.
+
+definitions   every key, with its type, default and meaning: the one source for the rest
+keys          the definitions as a flat table: checking a value, the JSON Schema
+jsonc         reading a file; changing one value in its text
+loading       finding and merging the files; what a project may not set
+remembering   changing one choice in the user's file, comments kept
+"""
+
+from recall_tui.settings.definitions import Mode, ModelSettings, Settings
+from recall_tui.settings.keys import json_schema
+from recall_tui.settings.loading import load_settings, user_file
+from recall_tui.settings.remembering import remember
+
+__all__ = [
+    "Mode",
+    "ModelSettings",
+    "Settings",
+    "json_schema",
+    "load_settings",
+    "remember",
+    "user_file",
+]
