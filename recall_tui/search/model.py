@@ -1,0 +1,140 @@
+"""The embedding model: finding it, fetching it once, and running it with ONNX Runtime."""
+
+import io
+import logging
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recall_tui.errors import RecallError
+from recall_tui.search.catalog import Vectors
+from recall_tui.search.documents import Progress
+
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_MOST_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Model:
+    """A sentence encoder on disk. It is loaded when first used."""
+
+    folder: Path
+    weights: Path
+
+    @cached_property
+    def key(self) -> str:
+        """Tells this model's vectors from another's."""
+        return f"{self.folder.name}:{self.weights.stat().st_size}"
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row of bytes for each text, of which only the direction means anything."""
+        try:
+            vectors = np.stack([self._embed(text) for text in texts])
+        except Exception as error:  # Neither library has an error type of its own to catch.
+            reason = str(error).partition("\n")[0]
+            raise RecallError(
+                f"The embedding model in {self.folder} does not run ({reason}): "
+                "delete it to fetch it again, or name another in the settings."
+            ) from error
+        peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)
+        return np.asarray(np.rint(vectors * 127 / peaks), np.int8)
+
+    def _embed(self, text: str) -> Any:
+        # One text at a time: on a CPU batches gain nothing, and with quantised weights they would
+        # make a text's vector depend on its companions.
+        tokenizer, session = self._runtime
+        tokens = np.array([tokenizer.encode(text).ids], np.int64)
+        inputs = {
+            "input_ids": tokens,
+            "attention_mask": np.ones_like(tokens),
+            "token_type_ids": np.zeros_like(tokens),
+        }
+        output = session.run(None, {node.name: inputs[node.name] for node in session.get_inputs()})
+        return np.atleast_2d(output[0][0]).mean(axis=0)
+
+    @cached_property
+    def _runtime(self) -> tuple[Any, Any]:
+        # ONNX Runtime reports its use to Microsoft unless told not to before it starts.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()
+        tokenizer = Tokenizer.from_file(str(self.folder / _TOKENIZER))
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        # Half the cores, so that the agent and the screen keep theirs.
+        options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+        return tokenizer.compile(), onnxruntime.InferenceSession(
+            self.weights, options, providers=["CPUExecutionProvider"]
+        )
+
+
+def local_model(name: str, downloads: Path) -> Model | None:
+    """The model in the folder `name`, or the one of that name fetched earlier. Uses no network."""
+    for folder in (Path(name).expanduser(), _download_folder(name, downloads)):
+        for weights in _WEIGHTS:
+            if (folder / weights).is_file() and (folder / _TOKENIZER).is_file():
+                return _shared(folder, folder / weights)
+    return None
+
+
+def download_model(name: str, downloads: Path, progress: Progress) -> Model:
+    """Fetch a model from Hugging Face. A file appears under its name only when it is whole."""
+    if not _HUB_NAME.fullmatch(name):
+        raise RecallError(
+            f"{name} is neither a Hugging Face model nor a folder with {_TOKENIZER} and "
+            "model.onnx: correct the setting."
+        )
+    folder = _download_folder(name, downloads)
+    try:
+        return _shared(folder, _fetch(name, folder, progress))
+    except Exception as error:  # The hub's client passes on the errors of its HTTP library.
+        raise RecallError(
+            f"Could not download {name} ({type(error).__name__}): "
+            "check the name and the network, or name a folder that holds the model."
+        ) from error
+
+
+def _fetch(name: str, folder: Path, progress: Progress) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from tqdm import tqdm
+
+    class Reporter(tqdm):  # type: ignore[misc]
+        def __init__(self, *_: object, total: int | None = None, **__: object) -> None:
+            super().__init__(total=total, file=io.StringIO())
+
+        def display(self, *_: object, **__: object) -> None:
+            progress("download", int(self.n), int(self.total or 0))
+
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(name, file, local_dir=folder, tqdm_class=Reporter))
+
+    # Its warnings would be drawn over the screen.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    fetch(_TOKENIZER)
+    try:
+        return fetch(_WEIGHTS[0])
+    except RemoteEntryNotFoundError:
+        return fetch(_WEIGHTS[1])
+
+
+def _download_folder(name: str, downloads: Path) -> Path:
+    return downloads / re.sub(r"[^\w-]", "-", name)
+
+
+@lru_cache(maxsize=2)
+def _shared(folder: Path, weights: Path) -> Model:
+    return Model(folder, weights)

@@ -1,0 +1,123 @@
+"""The piece of a text that shows why it matched, and find within a text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from recall_tui.search.documents import Snippet, Span
+from recall_tui.search.text import LETTER, UNSPACED, is_unspaced, string_pattern
+
+SNIPPET_SIZE = 200
+
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ation|ion|ly)$")
+# Errs on the dear side: hashes and paths cost far more than their length suggests.
+_TOKEN = re.compile(
+    rf"[A-Z]?[a-z]{{1,8}}|\d{{1,3}}|[^\W\d_{UNSPACED}]{{1,3}}|[!-/:-@\[-`{{-~]{{1,2}}|\S"
+)
+_SHORTEST = 24
+_MOST_MARKS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Highlighter:
+    """Marks whole strings, and words in any of their forms."""
+
+    strings: re.Pattern[str]
+    words: re.Pattern[str]
+
+    @staticmethod
+    def of(strings: Iterable[str], words: Iterable[str]) -> "Highlighter":
+        return Highlighter(
+            _either(map(string_pattern, strings)), _either(map(_word_pattern, words))
+        )
+
+    def spans(self, text: str) -> list[Span]:
+        """The whole strings if the text has any, since their words alone would be noise."""
+        matches = self.strings if self.strings.search(text) else self.words
+        return [match.span() for match in islice(matches.finditer(text), _MOST_MARKS)]
+
+    def snippet(self, text: str) -> tuple[int, Snippet]:
+        """Where the best stretch of the text begins, and that stretch on one line."""
+        spans = self.spans(text)
+
+        def variety(first: Span) -> int:
+            reach = first[0] + SNIPPET_SIZE * 2 // 3
+            return len(
+                {text[start:end].lower() for start, end in spans if first[0] <= start < reach}
+            )
+
+        focus = max(spans, key=variety)[0] if spans else 0
+        before = " ".join(f"{text[:focus]}.".split())[:-1]
+        line = before + " ".join(text[focus:].split())
+        ahead = [span for span in self.spans(line) if span[1] > len(before)]
+        whole = Snippet(line, tuple(self.spans(line)))
+        return focus, shortened(whole, SNIPPET_SIZE, ahead[0] if ahead else None)
+
+
+def shortened(snippet: Snippet, size: int, keep: Span | None = None) -> Snippet:
+    """About `size` characters of a snippet, around the span to keep: by default its first."""
+    text = snippet.text
+    if len(text) <= size:
+        return snippet
+    first, last = keep or (snippet.spans[0] if snippet.spans else (0, 0))
+    lead = max(0, min(size // 4, size - (last - first)))
+    start = max(0, min(first - lead, len(text) - size))
+    end = start + size
+    if start:
+        start = text.find(" ", start - 1, min(first, start + 15)) + 1 or start
+    if (space := text.rfind(" ", max(last, end - 15), end + 1)) > 0 and end < len(text):
+        end = space
+    opening, closing = "…" * (start > 0), "…" * (end < len(text))
+    shift = len(opening) - start
+    spans = tuple(
+        (max(left, start) + shift, min(right, end) + shift)
+        for left, right in snippet.spans
+        if left < end and right > start
+    )
+    return Snippet(opening + text[start:end] + closing, spans)
+
+
+def fitted(snippet: Snippet, tokens: int) -> Snippet:
+    """The snippet, shortened around its match until it costs about so many tokens."""
+    size, fitting = len(snippet.text), snippet
+    while size > _SHORTEST and len(_TOKEN.findall(fitting.text)) > tokens:
+        size = size * 9 // 10
+        fitting = shortened(snippet, size)
+    return fitting
+
+
+@dataclass(frozen=True, slots=True)
+class Occurrence:
+    """A line, counted from 1, and the characters of it that matched."""
+
+    line: int
+    span: Span
+
+
+def find(text: str, string: str, limit: int = 10_000) -> list[Occurrence]:
+    """Where a string stands in a text. Case matters only if the string has a capital."""
+    if not string:
+        return []
+    pattern = re.compile(re.escape(string), re.IGNORECASE if string == string.lower() else 0)
+    occurrences = []
+    line, line_start, position = 1, 0, 0
+    for match in islice(pattern.finditer(text), limit):
+        line += text.count("\n", position, match.start())
+        line_start = text.rfind("\n", position, match.start()) + 1 or line_start
+        position = match.start()
+        occurrences.append(Occurrence(line, (position - line_start, match.end() - line_start)))
+    return occurrences
+
+
+def _either(patterns: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(set(filter(None, patterns)), key=lambda text: (-len(text), text))
+    return re.compile("|".join(longest_first) or "(?!)", re.IGNORECASE)
+
+
+def _word_pattern(phrase: str) -> str:
+    if is_unspaced(phrase) or " " in phrase:
+        return r"[\W_]*".join(map(re.escape, phrase.split()))
+    if len(phrase) <= 3:
+        return rf"(?<!{LETTER}){re.escape(phrase)}s?(?!{LETTER})"
+    return rf"{re.escape(_ENDING.sub('', phrase))}(?-i:[a-z]{{0,6}})"
