@@ -43,6 +43,12 @@ def write(handover: Handover, budget: int, known: Set[str] = frozenset()) -> str
     return "\n".join((title, *page.text()))
 
 
+def essential_tokens(handover: Handover) -> int:
+    """The least budget in which every request's opening and every rule has its place."""
+    lines = sum(estimate(line.text) + 2 for line in handover.lines if line.weight >= ESSENTIAL)
+    return int((lines + 10) / _ESSENTIAL_SHARE) + TITLE_WIDTH // 4
+
+
 def _title(handover: Handover) -> str:
     asks = (x.text for x in handover.lines if x.section is Section.ASKED and not x.continues)
     changed = [path for path, verb in handover.files.items() if verb != "read"]
@@ -116,11 +122,11 @@ class _Page:
             if line in self._lines:
                 section = entries[line.section]
                 if started:
-                    section[-1] += f"{' ' if line.continues in self._lines else ' … '}{line.text}"
+                    section[-1] += f"{'' if line.continues in self._lines else '… '}{line.text}"
                 else:
                     section.append(line.text)
                 started = True
-        entries[Section.ASKED] = [f'"{ask}"' for ask in entries[Section.ASKED]]
+        entries[Section.ASKED] = [f'"{ask.strip()}"' for ask in entries[Section.ASKED]]
         for path in sorted(self._symbols, key=lambda path: path == ELSEWHERE):
             symbols = ", ".join(self._symbols[path])
             entries[Section.FILES].append(self._file(path) + (symbols and f": {symbols}"))

@@ -17,7 +17,7 @@ _HINTS = (
 )
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic|exception)(?: ?\[?[A-Z]{1,4}\d+\]?)?:"
-    r"(?! ?(?:string|any|unknown)\b))"
+    r"(?! ?(?:string|any|unknown)\b(?! \w)))"
     r"|(?:^|[\s.])(?:[A-Z]\w{0,40})?(?:Error|Exception)(?::|$| \[)"
     r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[✗✕✖●] "
     r"|^(?:Expected|Received)\b|\bpanicked at\b|\bError \d+$|\s error \s"
@@ -65,7 +65,7 @@ def _lines_where(text: str, pattern: re.Pattern[str], most: int) -> list[str]:
         line = _clean(lines[number])
         if pattern.search(line) and not line.endswith((";", "{")):
             # Lines that differ only in a time or a counter are one finding.
-            shape = re.sub(r"(?<![\w(\[])(?<!\w:)\d[\d:.TZ-]*", "", line)
+            shape = re.sub(r"(?<![^\s\[])\d[\d:.,TZ-]*", "", line)
             if shape not in found:
                 found[shape] = clip(line, LINE_WIDTH) + _place(lines, number)
     kept = list(found.values())

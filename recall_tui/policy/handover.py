@@ -9,7 +9,7 @@ from enum import StrEnum
 from recall_tui.core.content import Passage
 from recall_tui.policy import calls
 from recall_tui.policy.findings import error_lines, total_lines
-from recall_tui.policy.wording import clip, names, prose, split_sentences
+from recall_tui.policy.wording import clip, names, prose, verbatim_pieces
 
 
 class Section(StrEnum):
@@ -47,6 +47,7 @@ _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
 )
 _FILE_LINE = re.compile(r"(.+?)(?: \((read|edited|written)\))?(?:: (.*))?")
+_OPENING = 100
 _OUTPUT_END = 3000
 
 
@@ -143,22 +144,18 @@ class _Reader:
 
     def _ask(self, text: str) -> None:
         """Its opening and its rules always stay, word for word; the rest if there is room."""
-        opening = clip(text, 160).removesuffix("…")
+        pieces, opening = verbatim_pieces(text[:20_000].strip()), ""
+        while pieces and len(opening) < _OPENING:
+            opening += pieces.pop(0)
         if not opening:
             return
-        rest = " ".join(text[:20_000].split())[len(opening) :]
-        pieces = split_sentences(rest)
-        if pieces and len(pieces[0]) < 120:
-            opening += pieces.pop(0)
-        elif pieces and _RULE.search(opening + pieces[0]):
-            opening = clip(opening + pieces.pop(0), 400)
         line = self._add(Section.ASKED, opening, 0)
         # A rule outlives a request, and the first request says what all the rest is for.
         lasting = _RULE.search(opening) or line is self._result.lines[0]
         line.weight = ESSENTIAL * (3 if lasting else 2) + self.recency
         for number, piece in enumerate(pieces):
-            previous, is_rule = line, len(piece) < 300 and _RULE.search(piece)
-            line = self._add(Section.ASKED, clip(piece, 300), 0)
+            previous, is_rule = line, _RULE.search(piece)
+            line = self._add(Section.ASKED, piece, 0)
             line.weight = (ESSENTIAL + 1 / (number + 1)) if is_rule else 3 / (number + 1)
             line.continues = previous
 

@@ -1,0 +1,122 @@
+"""Meeting a budget with the gentlest means that can: strategies, then extracts, then blocks."""
+
+from collections.abc import Iterator, Sequence
+
+from recall_tui.core.history import Message
+from recall_tui.core.tokens import Tally
+from recall_tui.policy import stretches
+from recall_tui.policy.digest import essential_tokens, write
+from recall_tui.policy.findings import findings
+from recall_tui.policy.scene import POINTER_TOKENS, Change, Folding, Hiding, Scene
+from recall_tui.policy.strategies import suggestions
+from recall_tui.policy.stretches import Run, Unit
+from recall_tui.policy.tiers import growth_step
+from recall_tui.policy.wording import names
+
+REASON = "to meet the budget"
+LARGE_OUTPUT = 400
+ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
+# Below this a handover is of no use, so a budget that leaves less is missed instead.
+LEAST_SHARE, LEAST_TOKENS = 1 / 30, 2000
+_ROOM_PER_BLOCK = 1500
+
+
+def changes_for(scene: Scene, budget: int | None) -> Sequence[Change]:
+    messages = [item for item in scene.view.items() if isinstance(item, Message)]
+    if budget is None or budget >= scene.tokens:
+        return suggestions(scene, messages)
+    excess = scene.tokens - budget
+    if _most_that_hiding_saves(scene, messages) >= excess:
+        hidings = suggestions(scene, messages)
+        excess -= sum(map(scene.saving, hidings))
+        for hiding in _extracts(scene, hidings, messages[: len(messages) * 3 // 4]):
+            if excess <= 0:
+                break
+            hidings.append(hiding)
+            excess -= scene.saving(hiding)
+        if excess <= 0:
+            return hidings
+    return _with_blocks(scene, budget, messages)
+
+
+def _most_that_hiding_saves(scene: Scene, messages: list[Message]) -> float:
+    """From sizes alone, so that a large session is not read for a plan that cannot work."""
+    parts = (p for m in messages for p in m.parts if p.kind not in ("text", "thinking"))
+    raw = sum(max(0, part.tokens + part.fixed_tokens - POINTER_TOKENS) for part in parts)
+    return raw * max(1, scene.scale.per_token)
+
+
+def _extracts(scene: Scene, hidings: list[Hiding], messages: list[Message]) -> Iterator[Hiding]:
+    taken = {hiding.part for hiding in hidings}
+    for part in (part for message in messages for part in message.parts):
+        large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
+        if large and part not in taken and scene.may_hide(part):
+            yield Hiding(part, REASON, findings(scene.content(part).text))
+
+
+def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Change]:
+    everything, excess = stretches.units(scene), scene.tokens - budget
+    chosen = _oldest(stretches.runs(everything), excess)
+    if sum(map(stretches.size, chosen)) * (1 - LEAST_SHARE) < excess:
+        chosen = _oldest(stretches.runs(everything, highest_tier=3), excess)
+    # A lone block is already as small as it should be.
+    chosen = [run for run in chosen if len(run) > 1 or not run[0].tier]
+    end = chosen[-1][-1].last.number if chosen else 0
+    hidings = suggestions(scene, [message for message in messages if message.number > end])
+    covered = sum(map(stretches.size, chosen))
+    room = covered - excess + sum(map(scene.saving, hidings))
+    room = max(room, _least(chosen))
+    piece = max(growth_step(scene), covered * _ROOM_PER_BLOCK / max(room, 1))
+    pieces = [part for run in chosen for part in stretches.cut(run, piece)]
+    return [*_foldings(scene, pieces, room), *hidings]
+
+
+def _least(chosen: list[Run]) -> int:
+    def worth(unit: Unit) -> float:
+        return unit.tokens if unit.tier else unit.tokens * LEAST_SHARE
+
+    return int(min(LEAST_TOKENS, sum(worth(unit) for run in chosen for unit in run)))
+
+
+def _oldest(runs: list[Run], excess: float) -> list[Run]:
+    """As few of the oldest units as save this much when their digests are roomy."""
+    chosen, needed = [], excess / (1 - ROOMY_SHARE)
+    for run in runs:
+        if needed > 0:
+            chosen.append(run[: stretches.boundary(run, max(needed, stretches.SMALLEST_TOKENS))])
+            needed -= stretches.size(chosen[-1])
+    return chosen
+
+
+def _foldings(scene: Scene, pieces: list[Run], room: float) -> list[Folding]:
+    """Share the room out, newest first. A name that a newer block keeps is not kept twice."""
+    scale = scene.scale
+    room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
+    handovers = [stretches.facts(scene, piece) for piece in pieces]
+    needs = [essential_tokens(handover) for handover in handovers]
+    # Newer work is likelier to be wanted again, and a summary is denser than what it sums up.
+    weights = [
+        sum(u.tokens / (ROOMY_SHARE if u.tier else 1) for u in piece) * (1 + at / len(pieces))
+        for at, piece in enumerate(pieces)
+    ]
+    need_left, weight_left = sum(needs), sum(weights)
+    foldings, known = [], set[str]()
+    density = 1.0  # counted tokens for each that the digest estimates
+    for piece, handover, need, weight in reversed(
+        list(zip(pieces, handovers, needs, weights, strict=True))
+    ):
+        spare = room - need_left
+        allowed = need + spare * weight / weight_left if spare > 0 else need * room / need_left
+        allowed = min(
+            allowed, stretches.size(piece) * (0.7 if any(u.tier for u in piece) else 0.25)
+        )
+        for _ in range(3):
+            asked = int(allowed / density)
+            summary = write(handover, asked, known)
+            if (used := scene.count(summary)) <= allowed:
+                break
+            density = 1.02 * used / max(asked, 1)
+        foldings.append(Folding(piece[0].first, piece[-1].last, REASON, summary))
+        known.update(names(summary))
+        room, need_left, weight_left = room - used, need_left - need, weight_left - weight
+    return foldings[::-1]

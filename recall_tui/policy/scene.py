@@ -1,0 +1,77 @@
+"""What the policy looks at, and the changes that it suggests."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from recall_tui.core.content import Content, Passage
+from recall_tui.core.history import Message, Part
+from recall_tui.core.protection import Guard
+from recall_tui.core.tokens import Scale
+from recall_tui.core.view import Block, View
+from recall_tui.settings import Settings
+
+# Raw tokens of a pointer with its label. A part has to be well above this to be worth hiding.
+POINTER_TOKENS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Hiding:
+    part: Part
+    reason: str
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Folding:
+    first: Message
+    last: Message
+    reason: str
+    summary: str
+
+
+Change = Hiding | Folding
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    view: View
+    guard: Guard
+    scale: Scale
+    settings: Settings
+    window: int
+    contents: Callable[[Message], Sequence[Content]]
+    count: Callable[[str], int]  # raw tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.scale(self.view.tally)
+
+    def content(self, part: Part) -> Content:
+        return self.contents(part.message)[part.index]
+
+    def may_hide(self, part: Part) -> bool:
+        view = self.view
+        return (
+            part.tokens + part.fixed_tokens > 1.5 * POINTER_TOKENS
+            and part not in view.hidden
+            and not (view.pins.on_part(part) or self.guard.on_part(part) or part.message.anchored)
+        )
+
+    def saving(self, hiding: Hiding) -> int:
+        left = hiding.part.tally_at(POINTER_TOKENS + self.count(hiding.note))
+        return self.scale(hiding.part.tally.minus(left))
+
+    def passages(self, items: Iterable[Message | Block]) -> Iterator[Passage]:
+        """Messages as they first were, and blocks as their summaries."""
+        for item in items:
+            if isinstance(item, Block):
+                yield Passage(item.id, "block", "text", item.op.summary)
+                continue
+            for part, content in zip(item.parts, self.contents(item), strict=True):
+                tool, path = (part.call.tool, part.call.path) if part.call else ("", "")
+                yield Passage(
+                    item.id, item.role, content.kind, content.text,
+                    content.call_id, tool, content.arguments, path, content.is_error,
+                )  # fmt: skip
+                if (hide := self.view.hidden.get(part)) and hide.note:
+                    yield Passage(item.id, "note", "text", hide.note)

@@ -1,0 +1,97 @@
+"""The automatic policy: rare batches, since each change costs the prompt cache all after it."""
+
+from collections.abc import Sequence
+
+from recall_tui.core.history import Message
+from recall_tui.policy import stretches
+from recall_tui.policy.digest import essential_tokens, write
+from recall_tui.policy.scene import Change, Folding, Scene
+from recall_tui.policy.strategies import suggestions
+from recall_tui.policy.stretches import Run, Unit
+
+LARGEST_STEP, STEP_SHARE = 50_000, 0.15
+WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is
+SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
+SHORTEST_DIGEST = 120
+
+
+def growth_step(scene: Scene) -> int:
+    return scene.settings.tiers.step or min(LARGEST_STEP, int(scene.window * STEP_SHARE))
+
+
+def is_full(scene: Scene) -> bool:
+    return scene.tokens + scene.scale.overhead >= scene.window * scene.settings.tiers.hard_limit
+
+
+def finished_work(scene: Scene, everything: Sequence[Unit], keep: float) -> list[Run]:
+    """The runs of messages that come before the newest `keep` tokens, or their turn's start."""
+    end, kept = len(everything), 0
+    for at in reversed(range(len(everything))):
+        kept += everything[at].tokens
+        if kept > keep:
+            break
+        end = at
+        if kept > keep / 2 and everything[at].first.role == "user":
+            break
+    return stretches.runs(everything[:end])
+
+
+def batch(scene: Scene) -> list[Change]:
+    """The changes that are due now. Most often there are none, and no text is read."""
+    step, full = growth_step(scene), is_full(scene)
+    if not full and scene.scale(scene.view.tally._replace(blocks=0)) < step:
+        return []
+    everything = stretches.units(scene)
+    work = finished_work(scene, everything, 0 if full else step * WORKING_SHARE)
+    if sum(map(stretches.size, work)) < step * (0.1 if full else 1 - WORKING_SHARE):
+        return []
+    pieces = [piece for run in work for piece in stretches.cut(run, step)]
+    rest = [
+        item
+        for unit in everything
+        for item in unit.items
+        if isinstance(item, Message) and item.number > pieces[-1][-1].last.number
+    ]
+    return [
+        *(_fold(scene, piece, 1, "finished work") for piece in pieces),
+        *suggestions(scene, rest),
+    ]
+
+
+def distillation(scene: Scene, tier: int) -> list[Change]:
+    """Blocks of this tier, if the summaries of the tier below have passed their limit."""
+    limits = scene.settings.tiers
+    limit = min(limits.tier1_limit if tier == 2 else limits.tier2_limit, scene.window // 2**tier)
+    below = [b for b in scene.view.blocks if b.op.tier == tier - 1 and b.first.place == "context"]
+    if sum(scene.scale(block.tally) for block in below) <= limit:
+        return []
+    # The newest block stays as it is: its detail is the likeliest to be wanted.
+    end = below[-2 if len(below) > 2 else -1].last.number
+    older = (unit for unit in stretches.units(scene) if unit.last.number <= end)
+    reason = f"tier {tier - 1} has passed its limit"
+    runs = stretches.runs(older, highest_tier=tier - 1)
+    return [_fold(scene, run, tier, reason) for run in runs if any(u.tier == tier - 1 for u in run)]
+
+
+def last_resort(scene: Scene) -> list[Change]:
+    """At a full window the oldest blocks become one line, until there is room for a step."""
+    if not is_full(scene):
+        return []
+    limit = scene.window * scene.settings.tiers.hard_limit
+    excess = scene.tokens + scene.scale.overhead + growth_step(scene) - limit
+    changes: list[Change] = []
+    for block in scene.view.blocks:
+        title, _, rest = block.op.summary.partition("\n")
+        if excess > 0 and rest and block.first.place == "context":
+            changes.append(Folding(block.first, block.last, "the window is full", title))
+            excess -= scene.scale(block.tally)
+    return changes
+
+
+def _fold(scene: Scene, run: Run, tier: int, reason: str) -> Folding:
+    handover = stretches.facts(scene, run)
+    raw = stretches.size(run) / scene.scale.per_token
+    # The user's own words outrank the ratio, but a block is always smaller than what it takes.
+    wanted = max(raw / SHRINKS_BY[tier], SHORTEST_DIGEST)
+    budget = max(wanted, min(essential_tokens(handover), 2 * wanted, raw / 2))
+    return Folding(run[0].first, run[-1].last, reason, write(handover, int(budget)))
