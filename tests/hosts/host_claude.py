@@ -17,6 +17,7 @@ class Claude(Host):
             "ANTHROPIC_API_KEY": "dummy",
             "ANTHROPIC_MODEL": "claude-sonnet-4-5",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(self.window),
             "DISABLE_AUTOUPDATER": "1",
         }
 
