@@ -1,0 +1,33 @@
+"""See what fills a coding agent's context, steer it, and lose nothing.
+
+The names below, as `docs/api.md` describes them, are the public API. They load on first use, so
+that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from recall_tui.errors import ProtectedError, RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import Problem
+    from recall_tui.engine.opening import open_session
+    from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
+    from recall_tui.engine.session import Session
+
+__all__ = [
+    "Change", "Problem", "ProtectedError", "RecallError", "Row", "Session", "Staged", "Status",
+    "Tokens", "Written", "open_session",
+]  # fmt: skip
+
+_MODULES = {
+    "open_session": "engine.opening",
+    "Session": "engine.session",
+    "Problem": "core.history",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'engine.reports')}"), name)

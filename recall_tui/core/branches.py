@@ -46,7 +46,9 @@ def within(history: History, record: Record, messages: int) -> bool:
     """Whether the record was there when the history had so many messages."""
     if not messages:
         return False
-    return messages >= len(history.messages) or record.index < history.messages[messages].record.index
+    return (
+        messages >= len(history.messages) or record.index < history.messages[messages].record.index
+    )
 
 
 def _extend(history: History, record: Record) -> bool:

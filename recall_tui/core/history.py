@@ -132,7 +132,8 @@ class History:
         self.by_key: dict[str, Message] = {}
         self.by_id: dict[str, Record] = {}
         self.calls: dict[str, list[Call]] = {}
-        self.copies: dict[Record, list[Record]] = {}
+        self.repeated: list[Record] = []
+        self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.about = About()
         self.epoch = 0  # moves when anything but an append changes the context or its counts
         self.followed = 0  # how many records `branches.follow` has placed
@@ -154,7 +155,7 @@ class History:
             first = self.by_id.setdefault(entry.id, record)
             if first is not record:
                 record.repeats = first
-                self.copies.setdefault(first, []).append(record)
+                self.repeated.append(record)
                 return record
         if entry.role:
             record.message = self._add_message(entry, entry.role, record)

@@ -48,4 +48,6 @@ def covers(glob: str, path: str, cwd: str = "") -> bool:
     # The escaped form lets a name such as `[id].tsx` stand for itself.
     stems = (stem.lstrip("/"), matcher.escape(stem.lstrip("/")))
     patterns = [f"{depth}{one}{below}" for one in stems for below in ("", "/**")]
-    return matcher.globmatch(path, patterns, flags=matcher.GLOBSTAR | matcher.DOTGLOB | matcher.BRACE)
+    return matcher.globmatch(
+        path, patterns, flags=matcher.GLOBSTAR | matcher.DOTGLOB | matcher.BRACE
+    )

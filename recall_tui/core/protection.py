@@ -27,7 +27,9 @@ class Guard:
                 self._protect(history.between(first.number, last.number), reason)
         if rules.recent_turns and history.turns:
             start = history.turns[-rules.recent_turns :][0]
-            self._protect(history.messages[start - 1 :], f"is in the last {rules.recent_turns} turns")
+            self._protect(
+                history.messages[start - 1 :], f"is in the last {rules.recent_turns} turns"
+            )
         recent = history.context[-RECENT_MESSAGES:]
         self._protect(recent, f"is one of the last {RECENT_MESSAGES} messages")
         asks = (history.message(number) for number in reversed(history.turns))
@@ -39,7 +41,9 @@ class Guard:
 
     def on_message(self, message: Message) -> str | None:
         """Why the message is protected, worded to follow its id."""
-        return self._reasons.get(message) or next(filter(None, map(self._tool, message.parts)), None)
+        return self._reasons.get(message) or next(
+            filter(None, map(self._tool, message.parts)), None
+        )
 
     def on_part(self, part: Part) -> str | None:
         return self._reasons.get(part.message) or self._tool(part)

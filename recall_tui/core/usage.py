@@ -27,7 +27,11 @@ def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
     end = next((at for at, m in enumerate(opening) if m.role == "summary" and at), len(opening))
     found = _samples(opening[:end], Tally(), savings, after=0)
     fitted = fit(found, start)
-    return replace(fitted, overhead=max(0, found[0].reported - fitted(found[0].tally))) if found else start
+    return (
+        replace(fitted, overhead=max(0, found[0].reported - fitted(found[0].tally)))
+        if found
+        else start
+    )
 
 
 def window(history: History, used: int) -> int:

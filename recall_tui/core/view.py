@@ -56,7 +56,11 @@ class View:
     def copy(self) -> "View":
         twin = copy(self)
         twin.steering = self.steering.copy()
-        twin.hidden, twin.blocks, twin._kept = self.hidden.copy(), self.blocks.copy(), self._kept.copy()
+        twin.hidden, twin.blocks, twin._kept = (
+            self.hidden.copy(),
+            self.blocks.copy(),
+            self._kept.copy(),
+        )
         return twin
 
     def apply(self, operations: Iterable[Operation]) -> None:
@@ -70,7 +74,9 @@ class View:
             if isinstance(operation, Hide):
                 refold = not self._hide(operation)
             else:
-                refold = replaces or not (isinstance(operation, Compress) and self._cover(operation))
+                refold = replaces or not (
+                    isinstance(operation, Compress) and self._cover(operation)
+                )
         if refold:
             self._fold()
 
@@ -94,7 +100,10 @@ class View:
         for block in self.blocks:
             if block.first.place == "context":
                 items += context[at : bisect_left(context, block.first.number, at, key=_number)]
-                items += [block, *(m for m in block.kept if m.place == "context" and m not in opening)]
+                items += [
+                    block,
+                    *(m for m in block.kept if m.place == "context" and m not in opening),
+                ]
                 at = bisect_right(context, block.last.number, at, key=_number)
         items += context[at:]
         for anchor, quote in reversed(self.quotes):
@@ -108,7 +117,11 @@ class View:
     def block_around(self, message: Message) -> Block | None:
         """The outermost block whose range holds the message, even if it is kept visible."""
         at = bisect_right(self.blocks, message.number, key=lambda block: block.first.number)
-        return self.blocks[at - 1] if at and message.number <= self.blocks[at - 1].last.number else None
+        return (
+            self.blocks[at - 1]
+            if at and message.number <= self.blocks[at - 1].last.number
+            else None
+        )
 
     def blocks_between(self, first: int, last: int) -> list[Block]:
         """The outermost blocks that overlap these message numbers."""
@@ -170,7 +183,7 @@ class View:
         if message is None or hide.part >= len(message.parts):
             return True
         part = message.parts[hide.part]
-        if self.pins.on_part(part):
+        if part in self.history.lost or self.pins.on_part(part):
             return True
         before = self.part_tally(part)
         self.hidden[part] = hide

@@ -1,0 +1,125 @@
+"""Options and output that the commands share."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from recall_tui.terminal import printable
+
+if TYPE_CHECKING:
+    from recall_tui.engine.reports import Change, Written
+    from recall_tui.engine.session import Session
+
+
+def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
+    ctx.meta["json"] = value
+    return value
+
+
+def _complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(typed, type="file")]
+
+
+session_argument = click.argument("session", shell_complete=_complete_path)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object."
+)
+write_option = click.option("--write", is_flag=True, help="Also write the session's file.")
+force_option = click.option(
+    "--force", is_flag=True, help="Hide recent or just restored messages too."
+)
+
+
+def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
+    """Open a session, with settings overridden by the flags that were given."""
+    from pathlib import Path
+
+    from recall_tui.engine.opening import open_session
+    from recall_tui.settings import load_settings
+
+    given = {key: value for key, value in overrides.items() if value is not None}
+    settings = load_settings(Path.cwd(), given)
+    for warning in settings.warnings:
+        warn(warning)
+    return open_session(session, settings=settings, count=count)
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(f"recall-tui: {' '.join(printable(text).splitlines())}", err=True)
+
+
+def say_error(error: Exception, as_json: bool) -> None:
+    warn(str(error))
+    if as_json:
+        say_json({"error": printable(str(error))})
+
+
+def say_json(value: object) -> None:
+    import orjson
+
+    encoded = orjson.dumps(value, default=lambda other: printable(str(other))).decode()
+    # JSON escapes the C0 controls by itself, but a terminal obeys the C1 ones too.
+    click.echo(
+        encoded.translate({code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)})
+    )
+
+
+def say_original(text: str) -> None:
+    """A pipe gets the text exactly; a terminal gets no escape but colour."""
+    shown = printable(text, keep_colour=True) if sys.stdout.isatty() else text
+    click.echo(shown, nl=not shown.endswith("\n"), color=True)
+
+
+def report(
+    session: "Session", change: "Change", write: bool, as_json: bool, **more: object
+) -> None:
+    """Finish a command that changes the plan: write if asked, and say what happened."""
+    from dataclasses import asdict
+
+    from recall_tui.core.tokens import short
+    from recall_tui.errors import RecallError
+
+    for reason in change.skipped[:5]:
+        warn(f"skipped: {reason}")
+    if len(change.skipped) > 5:
+        warn(f"skipped {len(change.skipped) - 5} more")
+    written = session.write() if write else None
+    if change.lost:
+        raise RecallError(f"the rest was restored, but {change.lost[0]}")
+    staged = len(session.staged())
+    if as_json:
+        say_json({**asdict(change), "staged": staged, "written": written, **more})
+        return
+    if not change.targets:
+        say(f"Nothing to {change.label}.")
+    else:
+        effect = (
+            f"saves {short(change.saved)}" if change.saved > 0 else f"adds {short(-change.saved)}"
+        )
+        sizes = f": {short(change.before)} → {short(change.after)} tokens, {effect}"
+        say(change.label + (sizes if change.saved else ""))
+    if written:
+        say_written(written)
+    elif staged and sys.stdout.isatty():
+        say(f"{staged} staged; `recall-tui write` puts that into the file.")
+
+
+def say_written(written: "Written") -> None:
+    from recall_tui.core.tokens import short
+
+    if written.changes:
+        changes = f"{written.changes} change{'s' * (written.changes != 1)}"
+        say(
+            f"Wrote {changes} to {written.path}; the conversation is {short(written.tokens)} tokens."
+        )
+    else:
+        say(f"Nothing was staged; {written.path} is up to date.")
+    if written.resume:
+        say(f"Resume with: {written.resume}")

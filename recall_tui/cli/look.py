@@ -1,0 +1,143 @@
+"""Commands that look at a session."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import (
+    json_option,
+    opened,
+    report,
+    say,
+    say_json,
+    say_original,
+    session_argument,
+    write_option,
+)
+
+if TYPE_CHECKING:
+    from recall_tui.engine.reports import Row, Status
+
+
+@click.command()
+@session_argument
+@json_option
+def status(session: str, as_json: bool) -> None:
+    """Show how full the context is, and what fills it.
+
+    Example: recall-tui status latest
+    """
+    found = opened(session).status()
+    if as_json:
+        say_json(found)
+    else:
+        say("\n".join(_status_lines(found)))
+
+
+@click.command()
+@session_argument
+@click.option("--all", "whole", is_flag=True, help="List the whole history, not just the context.")
+@click.option("--largest", type=click.IntRange(min=1), metavar="N", help="List the N largest rows.")
+@json_option
+def timeline(session: str, whole: bool, largest: int | None, as_json: bool) -> None:
+    """List the blocks and messages, with their sizes.
+
+    A call and its result are one row, under the result's id.
+
+    Example: recall-tui timeline latest --largest 10
+    """
+    rows = opened(session).timeline(whole)
+    if largest:
+        rows = sorted(rows, key=lambda row: -row.tokens)[:largest]
+    if as_json:
+        say_json({"rows": rows})
+    else:
+        say("\n".join(map(_row_line, rows)))
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="[SESSION] TARGET")
+@json_option
+def show(words: tuple[str, ...], as_json: bool) -> None:
+    """Print the original text of a message, block or pointer.
+
+    \b
+    Examples:
+      recall-tui show latest m12
+      recall-tui show 3fa9c1d2e7b4    a pointer or its hash needs no session
+    """
+    if len(words) > 2:
+        raise click.UsageError("Give one target, or a range such as m12..m40.")
+    if len(words) == 2:
+        text = opened(words[0], count=False).show(words[1])
+    else:
+        from recall_tui.engine.originals import show_pointer
+
+        text = show_pointer(words[0])
+    if as_json:
+        say_json({"target": words[-1], "text": text})
+    else:
+        say_original(text)
+
+
+@click.command()
+@session_argument
+@click.option("--fix", is_flag=True, help="Stage the repairs; `undo` takes them back.")
+@write_option
+@json_option
+def doctor(session: str, fix: bool, write: bool, as_json: bool) -> None:
+    """List damage to the file, and what the host would lose by it.
+
+    Example: recall-tui doctor session.jsonl --fix --write
+    """
+    if write and not fix:
+        raise click.UsageError("--write goes with --fix.")
+    patient = opened(session, count=False)
+    problems = patient.status().problems
+    if not as_json:
+        say("\n".join(f"line {p.line}: {p.kind}: {p.message}" for p in problems) or "No problems.")
+    if fix:
+        change = patient.repair()
+        left = patient.status().problems
+        report(patient, change, write, as_json, problems=problems, remaining=left)
+        if left and not as_json:
+            say(f"{len(left)} cannot be mended here: line {', '.join(str(p.line) for p in left)}.")
+    elif as_json:
+        say_json({"problems": problems})
+    elif problems:
+        say("`recall-tui doctor --fix` stages the repairs.")
+
+
+def _status_lines(found: "Status") -> list[str]:
+    from recall_tui.core.tokens import short
+
+    tokens, mark = found.tokens, "~" * found.tokens.estimated
+    used = tokens.current + tokens.overhead
+    kinds = sorted(tokens.by_kind.items(), key=lambda item: -item[1])
+    shares = " · ".join(f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size)
+    was = f" ({short(tokens.original)} with nothing hidden)" * (tokens.original != tokens.current)
+    facts = {
+        "session": f"{found.format} · {found.messages} messages · {found.blocks} blocks"
+        + " · live" * found.live,
+        "context": f"{mark}{short(used)} of {short(tokens.window)} tokens ({used / tokens.window:.0%})",
+        "messages": f"{mark}{short(tokens.current)}{was}",
+        "": shares,
+        "overhead": f"{short(tokens.overhead)} of system prompt and tools" * bool(tokens.overhead),
+        "staged": f"{found.staged}, not yet written" * bool(found.staged),
+        "pins": ", ".join(found.pins),
+    }
+    lines = [found.title, *(f"{name:10}{fact}" for name, fact in facts.items() if fact)]
+    return lines + [f"{'problem':10}line {p.line}: {p.message}" for p in found.problems]
+
+
+def _row_line(row: "Row") -> str:
+    from recall_tui.core.tokens import short
+
+    what = f"T{row.tier} {row.range[0]}–{row.range[1]}" if row.range else row.tool or row.kind
+    state = "pinned" if row.pinned else "" if row.state == "visible" else row.state
+    size = (
+        short(row.tokens)
+        if row.tokens == row.original
+        else f"{short(row.original)}→{short(row.tokens)}"
+    )
+    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {'✗ ' * row.is_error}{row.title[:80]}"

@@ -1,0 +1,194 @@
+"""Commands that change the plan, and the one that writes it."""
+
+import click
+
+from recall_tui.cli.common import (
+    force_option,
+    json_option,
+    opened,
+    report,
+    say,
+    say_json,
+    say_written,
+    session_argument,
+    write_option,
+)
+
+_targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
+_what = click.argument("what", nargs=-1, required=True)
+
+
+@click.command()
+@session_argument
+@_what
+@write_option
+@json_option
+def pin(session: str, what: tuple[str, ...], write: bool, as_json: bool) -> None:
+    """Keep files, tools or messages in the context.
+
+    WHAT is a path glob, tool:NAME or a target. Whatever of it is hidden comes back.
+
+    Example: recall-tui pin latest 'src/auth/**' tool:TodoWrite m3
+    """
+    steered = opened(session)
+    report(steered, steered.pin(*what), write, as_json)
+
+
+@click.command()
+@session_argument
+@_what
+@write_option
+@json_option
+def unpin(session: str, what: tuple[str, ...], write: bool, as_json: bool) -> None:
+    """Take pins away.
+
+    Example: recall-tui unpin latest 'src/auth/**'
+    """
+    steered = opened(session)
+    report(steered, steered.unpin(*what), write, as_json)
+
+
+@click.command()
+@session_argument
+@_targets
+@click.option("--input", "inputs", is_flag=True, help="Hide the calls' long inputs instead.")
+@force_option
+@write_option
+@json_option
+def discard(
+    session: str, targets: tuple[str, ...], inputs: bool, force: bool, write: bool, as_json: bool
+) -> None:
+    """Hide outputs behind pointers.
+
+    A TARGET is m12, m12.2, m12..m40 or a tool call's id.
+
+    Example: recall-tui discard latest m12 m20..m40 --write
+    """
+    steered = opened(session)
+    report(steered, steered.discard(*targets, inputs=inputs, force=force), write, as_json)
+
+
+@click.command()
+@session_argument
+@_targets
+@click.option("--note", metavar="TEXT", help="What to keep. By default: errors, failures, totals.")
+@force_option
+@write_option
+@json_option
+def extract(
+    session: str,
+    targets: tuple[str, ...],
+    note: str | None,
+    force: bool,
+    write: bool,
+    as_json: bool,
+) -> None:
+    """Hide outputs, and keep their findings.
+
+    Example: recall-tui extract latest m12 --note 'only test_refresh fails, with a 401'
+    """
+    steered = opened(session)
+    report(steered, steered.extract(*targets, note=note, force=force), write, as_json)
+
+
+@click.command()
+@session_argument
+@click.argument("target", metavar="FROM..TO")
+@click.option(
+    "--summary", metavar="TEXT", help="The block's text. By default, one is written for you."
+)
+@force_option
+@write_option
+@json_option
+def compress(
+    session: str, target: str, summary: str | None, force: bool, write: bool, as_json: bool
+) -> None:
+    """Replace a range of messages or blocks with a summary.
+
+    \b
+    Examples:
+      recall-tui compress latest m1..m80
+      recall-tui compress latest b1..b4 --summary 'Traced the timeout to the token refresh.'
+    """
+    steered = opened(session)
+    report(steered, steered.compress(target, summary=summary, force=force), write, as_json)
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.argument("targets", nargs=-1, metavar="[TARGET...]")
+@click.option("--all", "everything", is_flag=True, help="Restore everything.")
+@click.option("--deep", is_flag=True, help="Open a block all the way down.")
+@write_option
+@json_option
+def restore(
+    session: str | None,
+    targets: tuple[str, ...],
+    everything: bool,
+    deep: bool,
+    write: bool,
+    as_json: bool,
+) -> None:
+    """Bring back what was hidden, compressed or compacted.
+
+    \b
+    Examples:
+      recall-tui restore latest m12 b3
+      recall-tui restore latest --all --write    the file is the original again
+      recall-tui restore --all --write           and so is every session ever pruned here
+    """
+    if everything == bool(targets):
+        raise click.UsageError("Give either a session and targets, or --all.")
+    if session is None:
+        from recall_tui.cli.store import restore_everywhere
+
+        restore_everywhere(write, as_json)
+        return
+    steered = opened(session)
+    change = steered.restore_all() if everything else steered.restore(*targets, deep=deep)
+    report(steered, change, write, as_json)
+
+
+@click.command()
+@session_argument
+@write_option
+@json_option
+def undo(session: str, write: bool, as_json: bool) -> None:
+    """Take back the last step, even if it was written.
+
+    Example: recall-tui undo latest --write
+    """
+    steered = opened(session)
+    report(steered, steered.undo(), write, as_json)
+
+
+@click.command()
+@session_argument
+@write_option
+@json_option
+def redo(session: str, write: bool, as_json: bool) -> None:
+    """Take the undone step again.
+
+    Example: recall-tui redo latest
+    """
+    steered = opened(session)
+    report(steered, steered.redo(), write, as_json)
+
+
+@click.command()
+@session_argument
+@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write a copy instead.")
+@click.option("--force", is_flag=True, help="Write although a host seems to be running.")
+@json_option
+def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
+    """Write the staged changes into the host's file.
+
+    Example: recall-tui write latest -o pruned.jsonl
+    """
+    written = opened(session).write(output, force=force)
+    if as_json:
+        say_json(written)
+    elif output and not written.changes:
+        say(f"Wrote a copy to {written.path}.")
+    else:
+        say_written(written)

@@ -1,0 +1,87 @@
+"""What a pointer's blob holds: a line of JSON, then the original records byte for byte.
+
+A receipt carries its operation too, so a pruned file and its blobs give back the plan.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal
+
+import orjson
+
+from recall_tui.core.content import Json
+from recall_tui.store.blobs import Batch, Blobs
+from recall_tui.store.home import VERSION, refuse_newer
+
+# A record as it stood in the file: its lead, and its body.
+Piece = tuple[bytes, bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """A hidden "part", a "block", a "quote", a "chunk" of a block, or any other "edit"."""
+
+    kind: Literal["part", "block", "quote", "chunk", "edit"]
+    format: str = ""
+    operation: Json | None = None
+    sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
+
+    # Where the pointer belongs. Anywhere else it is text that merely quotes one.
+    stamp: str = ""
+    call_id: str = ""
+    number: int = 0
+
+    chunks: list[str] = field(default_factory=list)
+    # A block and those inside it, each with its first and last message, counted from the first.
+    family: list[tuple[Json, int, int]] = field(default_factory=list)
+    # The records written after a block's own: which original each stands for, its identity,
+    # and whether it is that original or only holds its place.
+    followers: list[tuple[int, int, bool]] = field(default_factory=list)
+
+    wrote: Json | None = None  # an edit's result, to tell what the host has changed since
+    own: int = -1  # which piece was edited; -1 if the record was inserted. The others were dropped
+    keeps_lead: bool = False  # the lead was mended too
+    tail: str | None = None  # in hex: what followed the file's last record, if that was mended
+
+
+_EMPTY = Receipt("chunk")
+
+
+def store(batch: Batch, receipt: Receipt, pieces: Sequence[Piece] = ()) -> str:
+    receipt = replace(receipt, sizes=[(len(lead), len(body)) for lead, body in pieces])
+    header = {"version": VERSION, "kind": receipt.kind} | {
+        item.name: value
+        for item in fields(receipt)
+        if (value := getattr(receipt, item.name)) != getattr(_EMPTY, item.name)
+    }
+    content = [orjson.dumps(header), b"\n", *(part for piece in pieces for part in piece)]
+    return batch.put(b"".join(content))
+
+
+def load(blobs: Blobs, blob: str) -> Receipt:
+    content = blobs.get(blob)
+    header = orjson.loads(content[: content.index(b"\n")])
+    refuse_newer(header.pop("version"), f"blob {blob}")
+    return Receipt(**header)
+
+
+@dataclass(frozen=True, slots=True)
+class BlobSource:
+    blobs: Blobs
+    blob: str
+
+    def read(self, start: int, end: int) -> bytes:
+        return self.blobs.get(self.blob)[start:end]
+
+
+def originals(blobs: Blobs, blob: str) -> Iterator[tuple[Piece, BlobSource, int]]:
+    """Each record behind a pointer, with where its body starts."""
+    receipt = load(blobs, blob)
+    for chunk in receipt.chunks:
+        yield from originals(blobs, chunk)
+    content, source = blobs.get(blob), BlobSource(blobs, blob)
+    at = content.index(b"\n") + 1
+    for lead_size, body_size in receipt.sizes:
+        start = at + lead_size
+        yield (content[at:start], content[start : start + body_size]), source, start
+        at = start + body_size

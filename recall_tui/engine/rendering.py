@@ -1,0 +1,318 @@
+"""Turns a view into the bytes of the host's file, always starting from the original's.
+
+First come the pointers: hidden parts, blocks and quotes. Then come the edits that keep the file
+valid around them, such as links and usage figures. Those leave no pointer in the text, so each
+edited record gets a mark that names its blob. All other records are copied byte for byte.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import orjson
+
+from recall_tui.core import branches, pointers
+from recall_tui.core.content import Json, Reference
+from recall_tui.core.history import Part, Record
+from recall_tui.core.operations import Repair, to_json
+from recall_tui.core.tokens import Scale
+from recall_tui.core.view import Block, View
+from recall_tui.engine import damage, receipts, sealing
+from recall_tui.engine.bodies import parsed
+from recall_tui.engine.reading import Reader
+from recall_tui.engine.receipts import Piece, Receipt
+from recall_tui.engine.unpruning import fresh_id
+from recall_tui.store.blobs import Batch
+
+_MISSING_RESULT = "This call was interrupted, and its result was never recorded."
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """A record of the new file."""
+
+    record: Record  # the original or, for one of ours, the record that it is modelled on
+    lead: bytes
+    id: str | None
+    parent: str | None
+    data: Json | None = None  # with its pointers in, if it has any
+    ours: bool = False
+    edited: Json | None = None
+    inserted: bool = False
+    dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
+
+    def current(self) -> Json:
+        return self.edited or self.data or parsed(self.record)
+
+    def body(self) -> bytes:
+        return orjson.dumps(self.data) if self.data else self.record.body()
+
+
+@dataclass(slots=True)
+class Rendering:
+    reader: Reader
+    view: View
+    batch: Batch
+    scale: Scale
+    window: int
+    pointers: list[str] = field(default_factory=list)
+    _lines: list[Line] = field(default_factory=list)
+    _stand_ins: dict[Record, tuple[Line, Line]] = field(default_factory=dict)  # block, its tip
+    _hidden: dict[Record, list[Part]] = field(default_factory=dict)
+    _mended: set[Line] = field(default_factory=set)
+    _tail: bytes = b""
+
+    def prepare(self) -> None:
+        """Work out the new file, and put every original that it points to into the batch."""
+        self._tail = self.view.history.tail
+        self._place_pointers()
+        self._relink()
+        self._mend()
+        self._insert_quotes()
+        self._set_links()
+        self._report_usage()
+        self._drop_repeats()
+        self._repoint()
+        for line in self._lines:
+            if line.edited or line.dropped or line in self._mended:
+                self._mark(line)
+
+    def chunks(self) -> Iterator[bytes]:
+        for line in self._lines:
+            yield line.lead
+            yield orjson.dumps(line.edited) if line.edited else line.body()
+        yield self._tail
+
+    @property
+    def _sealer(self) -> sealing.Sealer:
+        return sealing.Sealer(self.reader.format, self.view.history, self.batch)
+
+    def _place_pointers(self) -> None:
+        records, at = self.view.history.records, 0
+        for part in self.view.hidden:
+            self._hidden.setdefault(part.message.record, []).append(part)
+        for block in self.view.blocks:
+            self._lines += map(self._line, records[at : block.first.record.index])
+            self._lines += self._block_lines(block)
+            at = block.last.record.index + 1
+        self._lines += map(self._line, records[at:])
+
+    def _line(self, record: Record) -> Line:
+        line = Line(record, record.lead, record.id, record.parent)
+        if parts := self._hidden.get(record):
+            format, line.data = self.reader.format, parsed(record)
+            contents = format.read(line.data).contents
+            for part in sorted(parts, key=lambda part: part.index):
+                hide = self._sealer.hide(self.view.hidden[part], part)
+                self.pointers.append(hide.blob)
+                stand_in = pointers.stand_in(hide, contents[part.index])
+                line.data = format.replace(line.data, part.index, stand_in)
+        return line
+
+    def _block_lines(self, block: Block) -> list[Line]:
+        """The group hangs from its first record's parent and ends in its last record's id.
+
+        So no line outside it has to change, and what the host appends fits the original too.
+        """
+        format, history = self.reader.format, self.view.history
+        first, last = block.first.record, block.last.record
+        sealed = self._sealer.block(block)
+        self.pointers.append(sealed.blob)
+        rest = [
+            Line(record, self.reader.framing.separator, None, None, held, ours=True)
+            if held
+            else self._line(record)
+            for record, held in sealing.followers(format, history, block)
+        ]
+        for line in rest:
+            line.lead = self.reader.framing.separator
+        chained = [line for line in rest if line.id]
+        id = fresh_id(format, first.id, "block") if chained else last.id
+        data = format.link(
+            format.note(pointers.block_text(sealed), parsed(first)), id, first.parent
+        )
+        head = tip = Line(first, first.lead, id, first.parent, data, ours=True)
+        for line in chained:
+            line.parent, tip = tip.id, line
+        tip.id = last.id
+        self._stand_ins |= dict.fromkeys(sealing.span(history, block), (head, tip))
+        return [head, *rest]
+
+    def _relink(self) -> None:
+        history, mended = self.view.history, self.view.steering.mended
+        broken = {r for r in history.breaks if branches.within(history, r, mended)}
+        for line in self._lines if self._stand_ins or broken else ():
+            group = self._stand_ins.get(line.record)
+            if line.id is None or (group and group[0] is not line):
+                continue
+            parent = history.by_id.get(line.parent or "")
+            if line.record in broken:
+                parent = branches.bridge(history, line.record)
+                line.parent = parent.id if parent else None
+                self._mended.add(line)
+            if parent in self._stand_ins and self._stand_ins[parent] is not group:
+                line.parent = self._stand_ins[parent][1].id
+
+    def _mend(self) -> None:
+        if not (mended := self.view.steering.mended):
+            return
+        format, history, separator = (
+            self.reader.format,
+            self.view.history,
+            self.reader.framing.separator,
+        )
+        lines = {line.record: line for line in reversed(self._lines)}
+        for fault in damage.faults(self.reader):
+            line = lines.get(fault.record)
+            if not line or not fault.mendable or not branches.within(history, fault.record, mended):
+                continue
+            kind = fault.problem.kind
+            if fault.in_tail:
+                self._tail = separator
+                line = self._lines[-1]
+            elif kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
+                line.lead = separator if fault.record.index else b""
+            elif kind == "call-without-result" and fault.call and not self._taken(fault.record):
+                answer = format.answer(
+                    fault.call.id, fault.call.tool, _MISSING_RESULT, parsed(fault.record)
+                )
+                exchange = history.exchange(fault.call.input.message)
+                end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
+                line = self._insert(end.record, answer or {})
+                line.inserted = True
+            elif (
+                kind == "result-without-call"
+                and fault.record.message
+                and not self._taken(fault.record)
+            ):
+                said = self.reader.bodies.text(fault.record.message)
+                line.edited = format.note(
+                    f"A tool's result, whose call is lost:\n{said}", line.current()
+                )
+            elif kind != "lone-surrogate":
+                continue
+            self._mended.add(line)
+
+    def _taken(self, record: Record) -> bool:
+        return bool(record.message and self.view.compressed(record.message))
+
+    def _insert_quotes(self) -> None:
+        for anchor, quote in self.view.quotes:
+            around = self.view.block_around(anchor)
+            like = around.last.record if around else anchor.record
+            sealed = self._sealer.quote(quote, like)
+            self.pointers.append(sealed.blob)
+            self._insert(like, self.reader.format.note(pointers.quote_text(sealed), parsed(like)))
+
+    def _insert(self, after: Record, data: Json) -> Line:
+        """The new line takes over the id of the one before it, so that its children stay put."""
+        group = self._stand_ins.get(after)
+        near = [
+            (at, line)
+            for at, line in enumerate(self._lines)
+            if (self._stand_ins.get(line.record) is group if group else line.record is after)
+        ]
+        tip = next((line for _, line in reversed(near) if line.id), near[-1][1])
+        new = Line(after, self.reader.framing.separator, tip.id, None, data, ours=True)
+        if tip.id:
+            tip.id = new.parent = fresh_id(self.reader.format, tip.id, len(near))
+        self._lines.insert(near[-1][0] + 1, new)
+        return new
+
+    def _set_links(self) -> None:
+        format = self.reader.format
+        for line in self._lines:
+            if line.id is None:
+                continue
+            was = format.read(line.current()) if line.ours else line.record
+            if (was.id, was.parent) != (line.id, line.parent):
+                line.edited = format.link(line.current(), line.id, line.parent)
+
+    def _report_usage(self) -> None:
+        """Hosts decide to compact from the last reply's usage, so it must not be far too high."""
+        format, view = self.reader.format, self.view
+        reply = next(
+            (m for m in reversed(view.history.context) if m.usage and not view.compressed(m)), None
+        )
+        if reply is None or format.mark_field is None or view.saved == type(view.saved)():
+            return
+        later = view.history.messages[reply.number - 1 :]
+        since = [m for m in later if m.place == "context" and not view.compressed(m)]
+        now = self.scale.overhead + self.scale(view.tally.minus(view.tally_of(since)))
+        if now >= reply.usage * (1.0 if reply.usage > self.window * 0.6 else 0.9):
+            return
+        for line in reversed(self._lines):
+            if not line.ours and format.read(line.current()).usage:
+                line.edited = format.report_usage(line.current(), max(1, now))
+            if line.record is reply.record and not line.ours:
+                break
+
+    def _drop_repeats(self) -> None:
+        """A host reads the later copy of a record, which would undo a change to the first."""
+        history, mended = self.view.history, self.view.steering.mended
+        if not history.repeated or self.reader.format.mark_field is None:
+            return
+        changed = {line.record for line in self._lines if line.data or line.edited}
+        kept: list[Line] = []
+        waiting: list[Record] = []
+        for line in self._lines:
+            first = None if line.ours else line.record.repeats
+            repaired = first and branches.within(history, line.record, mended)
+            if first and (repaired or first in changed or first in self._stand_ins):
+                waiting.append(line.record)
+                if repaired or line in self._mended:
+                    self._mended.add(kept[-1])
+                continue
+            if waiting:
+                line.dropped, waiting = (waiting, []), []
+            kept.append(line)
+        if waiting:
+            kept[-1].dropped = ((kept[-1].dropped or ([], []))[0], waiting)
+        self._lines = kept
+
+    def _repoint(self) -> None:
+        history = self.view.history
+        referring = [line for line in self._lines if line.record.refers and not line.ours]
+        if not referring:
+            return
+        positions = {line: at for at, line in enumerate(self._lines)}
+        own = {line.record: line for line in reversed(self._lines)}  # a block, for its first
+        for line in referring:
+            moved: dict[Reference, Reference] = {}
+            for old in line.record.refers:
+                if isinstance(old, str):
+                    target = history.by_id.get(old)
+                else:
+                    target = history.records[old] if 0 <= old < len(history.records) else None
+                if target and (target in own or target in self._stand_ins):
+                    now = own.get(target) or self._stand_ins[target][0]
+                    new = now.id or old if isinstance(old, str) else positions[now]
+                    # Read back, a bare reference to a block would be taken for its first record.
+                    if new != old or (now.ours and target is not now.record):
+                        moved[old] = new
+            if moved:
+                line.edited = self.reader.format.repoint(line.current(), moved)
+
+    def _mark(self, line: Line) -> None:
+        before, after = line.dropped or ([], [])
+        mended, history = line in self._mended, self.view.history
+        keeps_lead = mended and not line.inserted and line.lead != line.record.lead
+        own: list[Piece] = [] if line.inserted else [(line.record.lead, line.body())]
+        tail_mended = line is self._lines[-1] and self._tail != history.tail
+        receipt = Receipt(
+            "edit",
+            operation=to_json(Repair(self.view.steering.mended)) if mended else None,
+            wrote=line.current(),
+            own=len(before) if own else -1,
+            keeps_lead=keeps_lead,
+            tail=history.tail.hex() if tail_mended else None,
+        )
+        pieces = [*map(_piece, before), *own, *map(_piece, after)]
+        blob = receipts.store(self.batch, receipt, pieces)
+        if mended:
+            self.pointers.append(blob)
+        mark = {self.reader.format.mark_field or "recall": pointers.pointer("r", blob)}
+        line.edited = line.current() | mark
+
+
+def _piece(record: Record) -> Piece:
+    return record.lead, record.body()

@@ -1,0 +1,102 @@
+"""Puts the originals behind an operation into blobs, and gives the operation their hash.
+
+The same originals always give the same hash, so a write seals everything again: that mends a
+lost blob, and takes in whatever the host has rewritten since the operation was staged.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from recall_tui.core.content import Entry, Json
+from recall_tui.core.history import History, Part, Record
+from recall_tui.core.operations import Compress, Hide, Quote, to_json
+from recall_tui.core.view import Block
+from recall_tui.engine import receipts
+from recall_tui.engine.bodies import parsed
+from recall_tui.engine.receipts import Piece, Receipt
+from recall_tui.formats.base import Format
+from recall_tui.store.blobs import Batch
+
+CHUNK_BYTES = 4 << 20
+
+
+def identity(entry: Entry) -> int:
+    """Recognises a record even after the host has given it new ids."""
+    said = [entry.role or entry.type, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
+    return zlib.crc32("\0".join(said).encode())
+
+
+def span(history: History, block: Block) -> list[Record]:
+    return history.records[block.first.record.index : block.last.record.index + 1]
+
+
+def followers(
+    format: Format, history: History, block: Block
+) -> Iterator[tuple[Record, Json | None]]:
+    """The records of a block's span that leave a line in the file: themselves, or a placeholder."""
+    kept = {message.record for message in block.kept}
+    vacates = type(format).vacate is not Format.vacate
+    for record in span(history, block):
+        needed = record.sticky and not record.repeats and (record.on_path or record.id is None)
+        if record in kept or needed:
+            yield record, None
+        elif vacates and (placeholder := format.vacate(parsed(record))):
+            yield record, placeholder
+
+
+@dataclass(frozen=True, slots=True)
+class Sealer:
+    format: Format
+    history: History
+    batch: Batch
+
+    def hide(self, hide: Hide, part: Part) -> Hide:
+        record = part.message.record
+        receipt = self._receipt(Receipt("part"), hide, record)
+        receipt = replace(receipt, call_id=part.call.id if part.call else "")
+        return replace(hide, blob=receipts.store(self.batch, receipt, [(b"", record.body())]))
+
+    def block(self, block: Block) -> Compress:
+        start, first = block.first.record.index, block.first.number
+        family = list(block.family())
+        receipt = Receipt(
+            "block",
+            chunks=[receipts.store(self.batch, Receipt("chunk"), c) for c in self._chunks(family)],
+            family=[
+                (to_json(one.op), one.first.number - first, one.last.number - first)
+                for one in family[1:]
+            ],
+            followers=[
+                (record.index - start, identity(self.format.read(held or parsed(record))), not held)
+                for record, held in followers(self.format, self.history, block)
+            ],
+        )
+        receipt = self._receipt(receipt, block.op, block.first.record)
+        return replace(block.op, blob=receipts.store(self.batch, receipt))
+
+    def quote(self, quote: Quote, like: Record) -> Quote:
+        receipt = self._receipt(Receipt("quote"), quote, like)
+        return replace(quote, blob=receipts.store(self.batch, receipt))
+
+    def _receipt(self, receipt: Receipt, op: Hide | Compress | Quote, record: Record) -> Receipt:
+        return replace(
+            receipt,
+            format=self.format.name,
+            operation=to_json(replace(op, blob="")),
+            stamp=self.format.read(parsed(record)).stamp,
+            number=record.message.number if record.message else 0,
+        )
+
+    def _chunks(self, family: list[Block]) -> Iterator[list[Piece]]:
+        """Cut at the children's edges, so that a parent shares their chunks."""
+        edges = {at for b in family for at in (b.first.record.index, b.last.record.index + 1)}
+        chunk: list[Piece] = []
+        size = 0
+        for record in span(self.history, family[0]):
+            if chunk and (record.index in edges or size >= CHUNK_BYTES):
+                yield chunk
+                chunk, size = [], 0
+            chunk.append((record.lead, record.body()))
+            size += record.end - record.start
+        yield chunk

@@ -1,0 +1,93 @@
+"""The host's file: reading its bytes, noticing that it has changed, and replacing it."""
+
+import os
+import stat
+import weakref
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from recall_tui.errors import RecallError
+from recall_tui.store import atomic
+
+Movement = Literal["same", "grown", "replaced"]
+
+_WITNESS_BYTES = 4096
+
+
+class SessionFile:
+    """Holds the file open, so what was read stays readable after the path is replaced."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with atomic.explained(f"open {path}", "check the path"):
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise RecallError(f"{path} is not a file; name a session file")
+            self.stream: BinaryIO = path.open("rb", buffering=1 << 20)
+        weakref.finalize(self, self.stream.close)
+        self._seen = os.fstat(self.stream.fileno())
+        self.size = 0
+        self._witness = b""
+
+    def read(self, start: int, end: int) -> bytes:
+        return os.pread(self.stream.fileno(), end - start, start)
+
+    def begin_read(self) -> None:
+        self._seen = os.fstat(self.stream.fileno())
+        self.stream.seek(0, os.SEEK_END)  # drops what is buffered
+
+    def end_read(self) -> None:
+        self.size = self.stream.tell()
+        self._witness = self._ends()
+
+    def movement(self) -> Movement:
+        with atomic.explained(f"read {self.path}", "put the file back, or open its new path"):
+            now = self.path.stat()
+        if not os.path.samestat(now, self._seen) or now.st_size < self.size:
+            return "replaced"
+        if now.st_size == self.size:
+            grew_while_read = self._seen.st_size < self.size
+            return (
+                "same"
+                if grew_while_read or now.st_mtime_ns == self._seen.st_mtime_ns
+                else "replaced"
+            )
+        return "grown" if self._ends() == self._witness else "replaced"
+
+    def replace(self, chunks: Iterable[bytes], before: Callable[[], None]) -> None:
+        """Swap in new content, followed by whatever the host has appended since our read.
+
+        `before` runs once the content is on disk, as the last step before the swap.
+        """
+        target = self.path.resolve()
+        status = target.stat()
+        if not status.st_mode & 0o222 or not target.parent.stat().st_mode & 0o222:
+            raise PermissionError(0, "it or its folder is read-only")
+        staged = atomic.stage(target, chunks, stat.S_IMODE(status.st_mode))
+        try:
+            if os.geteuid() == 0:
+                os.chown(staged, status.st_uid, status.st_gid)
+            before()
+            if self.movement() == "replaced":
+                raise RecallError(f"{self.path} was rewritten meanwhile; run the command again")
+            carried = self._carry(self.size, staged)
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
+        self._carry(carried, target)  # an append that had opened the old file just before the swap
+        atomic.sync(target.parent)
+
+    def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
+        atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
+
+    def _carry(self, start: int, target: Path) -> int:
+        late = self.read(start, os.fstat(self.stream.fileno()).st_size)
+        if late:
+            with target.open("ab") as file:
+                file.write(late)
+            atomic.sync(target)
+        return start + len(late)
+
+    def _ends(self) -> bytes:
+        head = self.read(0, min(self.size, _WITNESS_BYTES))
+        return head + self.read(max(0, self.size - _WITNESS_BYTES), self.size)

@@ -1,0 +1,103 @@
+"""Claude Code: a tree by `uuid`, in which one reply spans several records."""
+
+from pathlib import Path
+from uuid import UUID
+
+from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.history import About
+from recall_tui.formats.anthropic import is_typed, read_blocks, replace_block
+from recall_tui.formats.base import Format, count_of, object_of, text_of
+
+_ENVELOPE = (
+    "parentUuid", "isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version",
+    "gitBranch", "agentId", "uuid", "timestamp",
+)  # fmt: skip
+_INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
+
+
+class Claude(Format):
+    name = "claude"
+    session_fields = ("sessionId",)
+
+    def owns(self, record: Json) -> bool:
+        return "type" in record and any(
+            k in record for k in ("parentUuid", "leafUuid", "sessionId")
+        )
+
+    def read(self, record: Json) -> Entry:
+        kind = text_of(record.get("type"))
+        uuid = text_of(record.get("uuid"))
+        entry = Entry(kind, uuid or None, text_of(record.get("parentUuid")) or None, key=uuid)
+        entry.stamp = text_of(record.get("timestamp"))
+        entry.session_id, entry.cwd = text_of(record.get("sessionId")), text_of(record.get("cwd"))
+        entry.aside = bool(record.get("isSidechain")) or kind == "progress"
+        entry.sticky = not uuid
+        if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
+            _read_message(entry, record)
+        elif kind == "attachment":
+            if text := text_of(object_of(record.get("attachment")).get("content")):
+                entry.role, entry.contents = "note", [Content("text", text)]
+        elif record.get("subtype") == "compact_boundary":
+            entry.cut, entry.sticky = Cut(), True
+        elif kind in _TITLES:
+            entry.title = text_of(record.get(_TITLES[kind]))
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        if record["type"] == "attachment":
+            return {**record, "attachment": {**record["attachment"], "content": stand_in}}
+        message = record["message"]
+        content = replace_block(message["content"], part, stand_in)
+        edited = {**record, "message": {**message, "content": content}}
+        edited.pop("toolUseResult", None)  # the host's own copy of the output, for its screen
+        return edited
+
+    def note(self, text: str, like: Json) -> Json:
+        return _user_record(text, like)
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": True}
+        return _user_record([result], like)
+
+    def link(self, record: Json, id: str | None, parent: str | None) -> Json:
+        return record if id is None else {**record, "uuid": id, "parentUuid": parent}
+
+    def fresh_id(self, digest: str) -> str:
+        return str(UUID(digest[:32], version=4))
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        message = record["message"]
+        usage = message["usage"] | dict.fromkeys(_INPUT_USAGE, 0) | {"input_tokens": tokens}
+        return {**record, "message": {**message, "usage": usage}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        return [
+            "claude",
+            "--resume",
+            about.session_id if path.stem == about.session_id else str(path),
+        ]
+
+
+def _read_message(entry: Entry, record: Json) -> None:
+    message = record["message"]
+    contents = entry.contents = read_blocks(message.get("content"))
+    if entry.type == "assistant":
+        entry.role, entry.reply = "assistant", text_of(message.get("id"))
+        entry.sent = not record.get("isApiErrorMessage")
+        if (model := text_of(message.get("model"))) != "<synthetic>":
+            entry.model = model
+        usage = object_of(message.get("usage"))
+        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE])
+        entry.cached = count_of(usage.get("cache_read_input_tokens"))
+    elif record.get("isCompactSummary"):
+        entry.role = "summary"
+    elif any(part.kind == "output" for part in contents):
+        entry.role = "tool"
+    else:
+        entry.role = "user" if not record.get("isMeta") and is_typed(contents) else "note"
+
+
+def _user_record(content: str | list[Json], like: Json) -> Json:
+    envelope = {name: like[name] for name in _ENVELOPE if name in like}
+    return {"type": "user", **envelope, "message": {"role": "user", "content": content}}

@@ -1,0 +1,147 @@
+"""How a file divides into records, and what the bytes between them mean."""
+
+import codecs
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import orjson
+
+from recall_tui.core.content import Json
+from recall_tui.core.history import Problem, Source
+from recall_tui.core.pointers import PREFIX
+from recall_tui.errors import RecallError
+
+LONGEST_LINE = 256 << 20
+DEEPEST_NESTING = 200  # orjson writes no deeper than 255
+_GLUE_ATTEMPTS = 2000
+_BLANK = b" \t\r\n"
+
+
+@dataclass(slots=True)
+class Raw:
+    """A parsed record and where its bytes are."""
+
+    data: Json
+    line: int
+    lead: bytes
+    source: Source
+    start: int
+    end: int
+    has_pointer: bool = False
+    bad_text: bool = False  # it holds a lone surrogate or bytes that are no UTF-8
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    content: bytes
+
+    def read(self, start: int, end: int) -> bytes:
+        return self.content[start:end]
+
+
+def decode(body: bytes) -> tuple[Json | None, bool]:
+    """The object, if the bytes are one, and whether its text had to be mended to read it."""
+    try:
+        data, mended = orjson.loads(body), False
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise RecallError(f"a record is nested deeper than {DEEPEST_NESTING} levels") from None
+        if "surrogate" not in error.msg and "UTF-8" not in error.msg:
+            return None, False
+        try:
+            lenient = json.dumps(json.loads(body.decode(errors="replace")), ensure_ascii=False)
+            data, mended = orjson.loads(lenient.encode(errors="replace")), True
+        except (ValueError, RecursionError):
+            return None, False
+    return (data, mended) if isinstance(data, dict) else (None, False)
+
+
+class JsonLines:
+    """Only `\\n` ends a record. Whatever is no record stays in the next one's lead."""
+
+    def __init__(self) -> None:
+        self.separator = b"\n"
+        self.tail = b""
+        self._offset = 0  # the end of the last whole record
+        self._line = 1
+
+    def split(
+        self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
+    ) -> Iterator[Raw]:
+        """The records after those already given. `tail` is then what follows the last."""
+        stream.seek(self._offset)
+        position, number, gap = self._offset, self._line, []
+        while line := stream.readline(LONGEST_LINE + 2):
+            if len(line) > LONGEST_LINE + 1:
+                raise RecallError(f"line {number} is longer than the limit of 256 MB")
+            used = 0
+            for start, end, data, mended in _records_in(line, owns):
+                if start > used:
+                    gap.append(line[used:start])
+                lead = gap[0] if len(gap) == 1 else b"".join(gap)
+                if lead == b"\r\n":
+                    lead = self.separator = b"\r\n"
+                self._offset, self._line, used, gap = position + end, number, end, []
+                yield Raw(
+                    data,
+                    number,
+                    lead,
+                    source,
+                    position + start,
+                    position + end,
+                    PREFIX in line,
+                    mended,
+                )
+            gap.append(line[used:])
+            position += len(line)
+            number += 1
+        self.tail = b"".join(gap)
+
+    @property
+    def tail_line(self) -> int:
+        return self._line + self.tail.count(b"\n")
+
+    def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
+        """What is wrong with a gap that ends on `line`."""
+        pieces = gap.removeprefix(codecs.BOM_UTF8).split(b"\n")
+        problems = []
+        for number, piece in enumerate(pieces, line - len(pieces) + 1):
+            glued = between and number == line
+            loss = "the host would skip the whole record on it" if glued else "the host skips it"
+            if piece.strip(_BLANK + b"\0"):
+                problems.append(Problem(number, "torn-line", f"a record is cut short; {loss}"))
+            elif b"\0" in piece:
+                problems.append(Problem(number, "nul-run", f"the line holds NUL bytes; {loss}"))
+            elif glued and len(pieces) == 1 and line > 1:
+                problems.append(
+                    Problem(number, "torn-line", "two records share the line; the host skips both")
+                )
+        return problems
+
+
+def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[tuple[int, int, Json, bool]]:
+    end = len(line) - 1 if line.endswith(b"}\n") else len(line.rstrip(_BLANK + b"\0"))
+    start = line.find(b"{", 0, end)
+    if start < 0:
+        return []
+    data, mended = decode(line[start:end])
+    if data is not None and (start == 0 or _is_padding(line[:start]) or owns(data)):
+        return [(start, end, data, mended)]
+    # A writer died mid-record, and the next record was appended to the stub.
+    at = end
+    for _ in range(_GLUE_ATTEMPTS if line.endswith(b"}", 0, end) else 0):
+        at = line.rfind(b'{"', start + 1, at)
+        if at < 0:
+            break
+        data, mended = decode(line[at:end])
+        if data is not None and owns(data):
+            before, bad = decode(line[start:at])
+            whole = [(start, at, before, bad)] if before is not None and owns(before) else []
+            return [*whole, (at, end, data, mended)]
+    return []
+
+
+def _is_padding(prefix: bytes) -> bool:
+    return not prefix.removeprefix(codecs.BOM_UTF8).strip(_BLANK + b"\0")

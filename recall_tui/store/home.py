@@ -1,0 +1,66 @@
+"""The store's folders. `blobs` and `plans` are precious; `cache` can be deleted at any time."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from recall_tui.errors import RecallError
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls) -> "Home":
+        """The user's store, checked but not created."""
+        if chosen := os.environ.get("RECALL_HOME"):
+            home = cls(Path(chosen).expanduser().absolute())
+        else:
+            import platformdirs
+
+            home = cls(platformdirs.user_data_path("recall-tui", appauthor=False))
+        home.check()
+        return home
+
+    @property
+    def blobs(self) -> Path:
+        return self.root / "blobs"
+
+    @property
+    def plans(self) -> Path:
+        return self.root / "plans"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    def check(self) -> None:
+        try:
+            found = (self.root / "VERSION").read_text(errors="replace").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if found.isdecimal():
+            refuse_newer(int(found), f"the store at {self.root}")
+
+    def prepare(self, folder: Path) -> Path:
+        """Create a folder of the store, private to the user."""
+        if not folder.is_dir():
+            self.root.parent.mkdir(parents=True, exist_ok=True)
+            for level in (*reversed(folder.parents), folder):
+                if level.is_relative_to(self.root):
+                    level.mkdir(mode=0o700, exist_ok=True)
+        if not (version := self.root / "VERSION").exists():
+            from recall_tui.store.atomic import write_file
+
+            write_file(version, [b"%d\n" % VERSION])
+        return folder
+
+
+def refuse_newer(version: int, what: str) -> None:
+    if version > VERSION:
+        raise RecallError(
+            f"{what} has format {version}, from a newer recall-tui; upgrade recall-tui to open it"
+        )

@@ -1,0 +1,164 @@
+"""One session's plan: an append-only file of JSON lines that several processes share."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+
+from recall_tui.core.content import Json
+from recall_tui.core.operations import Actor, Compress, Operation, from_json, to_json
+from recall_tui.core.tokens import Tally
+from recall_tui.core.usage import Saving
+from recall_tui.errors import RecallError
+from recall_tui.store import atomic
+from recall_tui.store.home import VERSION, Home, refuse_newer
+
+LOCK_SECONDS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What one `undo` takes back."""
+
+    label: str
+    by: Actor
+    saved: int
+    operations: tuple[Operation, ...] = field(repr=False)
+    time: float = field(default_factory=time.time)
+
+
+class Ledger:
+    def __init__(self, home: Home, name: str, session: Path) -> None:
+        self.path = home.plans / f"{name}.jsonl"
+        self._home, self._session = home, session
+        self._clear()
+
+    def _clear(self) -> None:
+        self.done: list[Step] = []
+        self.undone: list[Step] = []
+        self.savings: list[Saving] = []
+        self.last_block = 0
+        # Fingerprints of the pointers in the host's file: as last written, and as about to be.
+        self.written, self.writing = "", ""
+        self._offset = 0
+
+    def refresh(self) -> bool:
+        """Take in what has been appended, by any process. A half-written line is not there yet."""
+        try:
+            with self._explained("read"), self.path.open("rb") as file:
+                shrunk = os.fstat(file.fileno()).st_size < self._offset
+                if shrunk:
+                    self._clear()
+                file.seek(self._offset)
+                *lines, _ = file.read().split(b"\n")
+        except RecallError as error:
+            if not isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+                raise
+            had_entries = self._offset > 0
+            self._clear()
+            return had_entries
+        for line in lines:
+            try:
+                self._take(orjson.loads(line))
+            except (ValueError, KeyError, TypeError, IndexError) as error:
+                raise RecallError(
+                    f"the plan {self.path} is damaged; move it away, "
+                    "and what was written is recovered from the session itself"
+                ) from error
+            self._offset += len(line) + 1
+        return shrunk or bool(lines)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Every change is made under this lock, after a `refresh`."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path.with_suffix(".lock"), timeout=LOCK_SECONDS, mode=0o600)
+        with self._explained("lock"):
+            self._home.prepare(self._home.plans)
+            try:
+                lock.acquire(poll_interval=0.01)
+            except Timeout:
+                raise RecallError("another process is changing this plan; try again") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def add(self, step: Step) -> None:
+        self._append(_step_entry(step))
+
+    def adopt(self, step: Step, fingerprint: str, saving: Saving) -> None:
+        """Record that the file holds what we did not write into it, and what that is."""
+        self._append({**_step_entry(step), "written": fingerprint, **_saving_entry(saving)})
+
+    def undo(self) -> None:
+        self._append({"is": "undo"})
+
+    def redo(self) -> None:
+        self._append({"is": "redo"})
+
+    def begin_write(self, fingerprint: str) -> None:
+        self._append({"is": "note", "writing": fingerprint})
+
+    def end_write(self, fingerprint: str, saving: Saving) -> None:
+        self._append({"is": "note", "written": fingerprint, **_saving_entry(saving)})
+
+    def note_saving(self, saving: Saving) -> None:
+        """Record that requests are this much smaller from now on, with no write."""
+        self._append({"is": "note", **_saving_entry(saving)})
+
+    def _take(self, entry: Json) -> None:
+        match entry["is"]:
+            case "plan":
+                refuse_newer(entry["version"], f"the plan {self.path}")
+            case "step":
+                operations = tuple(map(from_json, entry["operations"]))
+                self.done.append(
+                    Step(entry["label"], entry["by"], entry["saved"], operations, entry["time"])
+                )
+                self.undone.clear()
+                numbers = [op.number for op in operations if isinstance(op, Compress)]
+                self.last_block = max([self.last_block, *numbers])
+            case "undo":
+                self.undone.append(self.done.pop())
+            case "redo":
+                self.done.append(self.undone.pop())
+        if "written" in entry:
+            self.written = self.writing = entry["written"]
+        self.writing = entry.get("writing", self.writing)
+        if "saving" in entry:
+            self.savings.append((entry["at"], Tally(*entry["saving"])))
+
+    def _append(self, entry: Json) -> None:
+        header = {"is": "plan", "version": VERSION, "session": os.fsencode(self._session).hex()}
+        entries = [entry] if self._offset else [header, entry]
+        with self._explained("save"):
+            descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
+            with open(descriptor, "wb") as file:
+                file.truncate(self._offset)  # what a killed writer left half done
+                file.seek(self._offset)
+                file.writelines(orjson.dumps(one) + b"\n" for one in entries)
+                file.flush()
+                os.fsync(descriptor)
+            if not self._offset:
+                atomic.sync(self.path.parent)
+        self.refresh()
+
+    def _explained(self, verb: str) -> AbstractContextManager[None]:
+        return atomic.explained(
+            f"{verb} the plan {self.path}", "free space there, or set RECALL_HOME"
+        )
+
+
+def _step_entry(step: Step) -> Json:
+    described = {"label": step.label, "by": step.by, "saved": step.saved, "time": step.time}
+    return {"is": "step", **described, "operations": [to_json(op) for op in step.operations]}
+
+
+def _saving_entry(saving: Saving) -> Json:
+    return {"at": saving[0], "saving": list(saving[1])}
