@@ -12,5 +12,6 @@ strategies  rules that find what is no longer needed
 stretches   the runs that a block could take, and where to cut them
 budget      meeting a budget with the gentlest means that can
 tiers       the automatic policy, in batches
+costs       the price of calls under a prompt cache
 model       asking the user's own model
 """

@@ -9,15 +9,16 @@ from recall_tui.policy.digest import essential_tokens, write
 from recall_tui.policy.findings import findings
 from recall_tui.policy.scene import POINTER_TOKENS, Change, Folding, Hiding, Scene
 from recall_tui.policy.strategies import suggestions
-from recall_tui.policy.stretches import Run, Unit
+from recall_tui.policy.stretches import Run
 from recall_tui.policy.tiers import growth_step
 from recall_tui.policy.wording import names
 
 REASON = "to meet the budget"
 LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
-# Below this a handover is of no use, so a budget that leaves less is missed instead.
-LEAST_SHARE, LEAST_TOKENS = 1 / 30, 2000
+# A budget that is out of reach is no reason to starve the digests, so they then get this much.
+USUAL_SHARE, USUAL_TOKENS = 1 / 20, 3000
+_LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 1500
 
 
@@ -57,25 +58,27 @@ def _extracts(scene: Scene, hidings: list[Hiding], messages: list[Message]) -> I
 def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Change]:
     everything, excess = stretches.units(scene), scene.tokens - budget
     chosen = _oldest(stretches.runs(everything), excess)
-    if sum(map(stretches.size, chosen)) * (1 - LEAST_SHARE) < excess:
-        chosen = _oldest(stretches.runs(everything, highest_tier=3), excess)
-    # A lone block is already as small as it should be.
-    chosen = [run for run in chosen if len(run) > 1 or not run[0].tier]
+    if _covered(chosen) * (1 - USUAL_SHARE) < excess:
+        with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
+        if _covered(with_blocks) - excess >= _least_room(with_blocks):
+            chosen = with_blocks
     end = chosen[-1][-1].last.number if chosen else 0
     hidings = suggestions(scene, [message for message in messages if message.number > end])
-    covered = sum(map(stretches.size, chosen))
-    room = covered - excess + sum(map(scene.saving, hidings))
-    room = max(room, _least(chosen))
+    covered = _covered(chosen)
+    room: float = covered - excess + sum(map(scene.saving, hidings))
+    if room < _least_room(chosen):
+        room = max(_least_room(chosen), min(covered * USUAL_SHARE, USUAL_TOKENS))
     piece = max(growth_step(scene), covered * _ROOM_PER_BLOCK / max(room, 1))
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
     return [*_foldings(scene, pieces, room), *hidings]
 
 
-def _least(chosen: list[Run]) -> int:
-    def worth(unit: Unit) -> float:
-        return unit.tokens if unit.tier else unit.tokens * LEAST_SHARE
+def _covered(runs: list[Run]) -> int:
+    return sum(map(stretches.size, runs))
 
-    return int(min(LEAST_TOKENS, sum(worth(unit) for run in chosen for unit in run)))
+
+def _least_room(runs: list[Run]) -> float:
+    return sum(min(_LEAST_DIGEST, stretches.size(run) / 4) for run in runs)
 
 
 def _oldest(runs: list[Run], excess: float) -> list[Run]:

@@ -27,7 +27,7 @@ _ERROR = re.compile(
 )
 _WARNING = re.compile(r"(?i)warning(?:\[\w+\])?:")
 _TOTAL = re.compile(
-    r"(?i)\b\d+ (?:tests? |files? |examples?, \d+ )?"
+    r"(?i)(?<![\w:.])\d+ (?:tests? |files? |examples?, \d+ )?"
     r"(?:passed|failed|passing|failing|errors?|warnings?|problems?|failures?|changed)\b"
     r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok\b"
     r"|\bexit(?:ed with)? (?:code|status):? \d|\ball (?:checks|tests) passed|^success\b"

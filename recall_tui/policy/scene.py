@@ -28,6 +28,10 @@ class Folding:
     reason: str
     summary: str
 
+    @property
+    def target(self) -> str:
+        return f"{self.first.id}..{self.last.id}"
+
 
 Change = Hiding | Folding
 

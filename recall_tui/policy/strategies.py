@@ -150,10 +150,10 @@ def _old_outputs(scene: Scene, done: list[_Done], messages: Sequence[Message]) -
     rule = scene.settings.strategies.old_outputs
     recent = messages[max(0, len(messages) - rule.messages) :]
     talk = "\n".join(p.text for p in scene.passages(recent) if p.kind != "output")
-    mentioned = names(talk).keys()
+    mentioned, young = names(talk).keys(), set(recent)
     for call in done:
         output = call.output
-        old = not recent or output.message.number < recent[0].number
+        old = output.message not in young
         if (
             old
             and output.tokens >= rule.min_tokens

@@ -1,7 +1,7 @@
 """The context as runs that one block could take, and the natural places to cut them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from recall_tui.core.history import Message
@@ -29,25 +29,31 @@ Run = Sequence[Unit]
 
 
 def units(scene: Scene) -> list[Unit]:
-    view, guard = scene.view, scene.guard
-    found = []
-    items = (item for item in view.items() if isinstance(item, Message | Block))
+    found: list[Unit] = []
+    items = (item for item in scene.view.items() if isinstance(item, Message | Block))
     for key, group in groupby(items, lambda x: x.exchange if isinstance(x, Message) else x):
         if isinstance(key, Block):
-            # What was brought back out of a block stays visible in any block around it.
             found.append(Unit(key.first, key.last, [key], scene.scale(key.tally), key.op.tier))
             continue
-        messages = [item for item in group if isinstance(item, Message)]
-        if view.block_around(messages[0]):
-            continue
-        first, last = messages[0], messages[-1]
-        if any(m.anchored or guard.on_message(m) for m in messages):
-            found.append(Unit(first, last, messages, scene.scale(view.tally_of(messages)), 0, True))
-        elif view.pins.all and any(map(view.pins.on_message, messages)):
-            found.append(Unit(first, last, [], 0))
-        else:
-            found.append(Unit(first, last, messages, scene.scale(view.tally_of(messages))))
+        unit = _exchange(scene, [item for item in group if isinstance(item, Message)])
+        if found and found[-1].tier and unit.first.number <= found[-1].last.number:
+            # What stayed visible in a block's range shares that block's fate.
+            block = found.pop()
+            if not unit.first.anchored:
+                taken, tokens = [*block.items, *unit.items], block.tokens + unit.tokens
+                guarded = block.protected or unit.protected
+                block = replace(block, items=taken, tokens=tokens, protected=guarded)
+            unit = block
+        found.append(unit)
     return found
+
+
+def _exchange(scene: Scene, messages: list[Message]) -> Unit:
+    view, first, last = scene.view, messages[0], messages[-1]
+    protected = any(m.anchored or scene.guard.on_message(m) for m in messages)
+    if view.pins.all and any(map(view.pins.on_message, messages)):
+        return Unit(first, last, [], 0, 0, protected)
+    return Unit(first, last, messages, scene.scale(view.tally_of(messages)), 0, protected)
 
 
 def runs(everything: Iterable[Unit], highest_tier: int = 0) -> list[Run]:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from recall_tui.core.history import Message
+from recall_tui.core.view import Block
 from recall_tui.policy import stretches
-from recall_tui.policy.digest import essential_tokens, write
+from recall_tui.policy.digest import TITLE_WIDTH, essential_tokens, write
 from recall_tui.policy.scene import Change, Folding, Scene
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Run, Unit
+from recall_tui.policy.wording import clip
 
 LARGEST_STEP, STEP_SHARE = 50_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is
@@ -36,26 +38,25 @@ def finished_work(scene: Scene, everything: Sequence[Unit], keep: float) -> list
     return stretches.runs(everything[:end])
 
 
-def batch(scene: Scene) -> list[Change]:
-    """The changes that are due now. Most often there are none, and no text is read."""
+def ripe_work(scene: Scene) -> list[Run]:
+    """The finished work, if a step of it has built up or the window is full. No text is read."""
     step, full = growth_step(scene), is_full(scene)
     if not full and scene.scale(scene.view.tally._replace(blocks=0)) < step:
         return []
-    everything = stretches.units(scene)
-    work = finished_work(scene, everything, 0 if full else step * WORKING_SHARE)
-    if sum(map(stretches.size, work)) < step * (0.1 if full else 1 - WORKING_SHARE):
+    work = finished_work(scene, stretches.units(scene), 0 if full else step * WORKING_SHARE)
+    enough = step * (0.1 if full else 1 - WORKING_SHARE)
+    return work if sum(map(stretches.size, work)) >= enough else []
+
+
+def batch(scene: Scene) -> list[Change]:
+    """Tier-1 blocks, and the strategies on what follows them, since its cache is lost anyway."""
+    pieces = [piece for run in ripe_work(scene) for piece in stretches.cut(run, growth_step(scene))]
+    if not pieces:
         return []
-    pieces = [piece for run in work for piece in stretches.cut(run, step)]
-    rest = [
-        item
-        for unit in everything
-        for item in unit.items
-        if isinstance(item, Message) and item.number > pieces[-1][-1].last.number
-    ]
-    return [
-        *(_fold(scene, piece, 1, "finished work") for piece in pieces),
-        *suggestions(scene, rest),
-    ]
+    end = pieces[-1][-1].last.number
+    rest = [item for item in scene.view.items() if isinstance(item, Message) and item.number > end]
+    blocks = [_fold(scene, piece, 1, "finished work") for piece in pieces]
+    return [*blocks, *suggestions(scene, rest)]
 
 
 def distillation(scene: Scene, tier: int) -> list[Change]:
@@ -73,19 +74,21 @@ def distillation(scene: Scene, tier: int) -> list[Change]:
     return [_fold(scene, run, tier, reason) for run in runs if any(u.tier == tier - 1 for u in run)]
 
 
-def last_resort(scene: Scene) -> list[Change]:
+def last_resort(scene: Scene) -> list[tuple[Block, str]]:
     """At a full window the oldest blocks become one line, until there is room for a step."""
     if not is_full(scene):
         return []
     limit = scene.window * scene.settings.tiers.hard_limit
     excess = scene.tokens + scene.scale.overhead + growth_step(scene) - limit
-    changes: list[Change] = []
+    # When one huge output fills the window, giving up every summary would not help.
+    excess = min(excess, scene.view.tally.blocks * scene.scale.per_token - scene.window * 0.05)
+    shrunk = []
     for block in scene.view.blocks:
-        title, _, rest = block.op.summary.partition("\n")
-        if excess > 0 and rest and block.first.place == "context":
-            changes.append(Folding(block.first, block.last, "the window is full", title))
+        title = clip(block.op.summary.partition("\n")[0], TITLE_WIDTH)
+        if excess > 0 and title != block.op.summary and block.first.place == "context":
+            shrunk.append((block, title))
             excess -= scene.scale(block.tally)
-    return changes
+    return shrunk
 
 
 def _fold(scene: Scene, run: Run, tier: int, reason: str) -> Folding:

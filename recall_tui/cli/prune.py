@@ -1,0 +1,139 @@
+"""prune and replay."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import (
+    json_option,
+    opened,
+    report,
+    say,
+    say_json,
+    session_argument,
+    warn,
+    write_option,
+)
+from recall_tui.errors import RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.engine.pruning import Proposal
+    from recall_tui.engine.replaying import Replay
+
+_MOST_ROWS_SHOWN = 40
+
+
+def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    from recall_tui.engine.pruning import parse_budget
+
+    try:
+        if text is not None:
+            parse_budget(text, 0)
+    except RecallError as error:
+        raise click.BadParameter(str(error)) from error
+    return text
+
+
+@click.command()
+@session_argument
+@click.option(
+    "--budget",
+    metavar="N",
+    callback=_check_budget,
+    help="Also extract and compress, down to this size: 40k, or 10% of the conversation now.",
+)
+@click.option("--dry-run", is_flag=True, help="Show the proposal and change nothing.")
+@write_option
+@json_option
+def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json: bool) -> None:
+    """Hide what the agent no longer needs, down to a budget."""
+    from dataclasses import asdict
+
+    from recall_tui.core.tokens import short
+    from recall_tui.engine import pruning
+
+    if dry_run and write:
+        raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
+    found = opened(session)
+    limit = None if budget is None else pruning.parse_budget(budget, found.tokens().current)
+    proposal = pruning.propose(found, limit)
+    if proposal.obstacle:
+        sizes = f"{short(limit or 0)} tokens, only {short(proposal.after)}"
+        warn(f"cannot reach {sizes}: {proposal.obstacle}")
+    if not as_json:
+        _say_rows(proposal, everything=dry_run)
+    facts = asdict(proposal)
+    if not dry_run:
+        more = {key: facts[key] for key in ("rows", "budget", "obstacle")}
+        report(found, pruning.accept(found, proposal.rows), write, as_json, **more)
+    elif as_json:
+        say_json({**facts, "saved": proposal.before - proposal.after})
+    elif proposal.rows:
+        say(f"Would go from {short(proposal.before)} to {short(proposal.after)} tokens.")
+    else:
+        say("Nothing to prune.")
+
+
+def _say_rows(proposal: "Proposal", everything: bool) -> None:
+    from recall_tui.core.tokens import short
+
+    rows = proposal.rows if everything else proposal.rows[:_MOST_ROWS_SHOWN]
+    width = max((len(row.target) for row in rows), default=0)
+    for row in rows:
+        what = f"{row.target:{width}}  {row.action:8} {short(row.saving):>7}"
+        say(f"{what}  {row.title} ({row.reason})")
+    if more := len(proposal.rows) - len(rows):
+        say(f"… and {more} more")
+
+
+@click.command()
+@session_argument
+@click.option("--window", type=click.IntRange(1000), help="The context window, in tokens.")
+@click.option("--read-price", type=click.FloatRange(0), help="Of a cached token (0.1).")
+@click.option("--write-price", type=click.FloatRange(0), help="Of caching a token (1.25).")
+@json_option
+def replay(
+    session: str,
+    window: int | None,
+    read_price: float | None,
+    write_price: float | None,
+    as_json: bool,
+) -> None:
+    """Show what a session would have cost with and without the policy."""
+    from dataclasses import asdict
+
+    from recall_tui.engine import replaying
+
+    flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
+    result = replaying.replay(opened(session, None, **flags))
+    if not as_json:
+        _say_replay(result)
+        return
+    runs = {name: asdict(getattr(result, name)) for name in ("baseline", "steered")}
+    for run in runs.values():
+        del run["curve"]
+    tiers = {str(tier): count for tier, count in result.tiers.items()}
+    say_json(
+        {**runs, "calls": len(result.baseline.curve), "batches": result.batches, "tiers": tiers}
+    )
+
+
+def _say_replay(result: "Replay") -> None:
+    from recall_tui.core.tokens import short
+
+    baseline, steered = result.baseline, result.steered
+    say(f"{'':14}{'baseline':>10}{'steered':>10}")
+    for label, before, after in (
+        ("input tokens", baseline.input_tokens, steered.input_tokens),
+        ("cost", baseline.cost, steered.cost),
+        ("context p50", baseline.p50, steered.p50),
+        ("context p95", baseline.p95, steered.p95),
+        ("context peak", baseline.peak, steered.peak),
+    ):
+        ratio = f"{before / after:8.1f}×" if after else ""
+        say(f"{label:14}{short(before):>10}{short(after):>10}{ratio}")
+    say(f"{'cache hits':14}{baseline.cache_hit:>10.1%}{steered.cache_hit:>10.1%}")
+    say(
+        f"Calls: {len(baseline.curve)}. Batches: {result.batches}. "
+        "Cost is in units of one uncached input token."
+    )
