@@ -11,7 +11,7 @@ Span = tuple[int, int]
 """The start and end of some characters, as in a slice."""
 
 Progress = Callable[[str, int, int], None]
-"""Told the stage ("index", "download" or "embed"), how much is done, and of how much."""
+"""Told the stage ("index", "download", "embed" or "sessions"), how much is done, and the total."""
 
 Cancel = Callable[[], bool]
 """Asked between steps of long work; true stops it, keeping what is done."""

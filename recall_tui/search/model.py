@@ -16,6 +16,8 @@ from recall_tui.errors import RecallError
 from recall_tui.search.catalog import Vectors
 from recall_tui.search.documents import Progress
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -41,8 +43,8 @@ class Model:
         except Exception as error:  # Neither library has an error type of its own to catch.
             reason = str(error).partition("\n")[0]
             raise RecallError(
-                f"The embedding model in {self.folder} does not run ({reason}): "
-                "delete it to fetch it again, or name another in the settings."
+                f"the embedding model in {self.folder} does not run ({reason}); "
+                "delete it to fetch it again, or name another in the setting embeddingModel"
             ) from error
         peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)
         return np.asarray(np.rint(vectors * 127 / peaks), np.int8)
@@ -94,15 +96,16 @@ def download_model(name: str, downloads: Path, progress: Progress) -> Model:
     if not _HUB_NAME.fullmatch(name):
         raise RecallError(
             f"{name} is neither a Hugging Face model nor a folder with {_TOKENIZER} and "
-            "model.onnx: correct the setting."
+            "model.onnx; correct the setting embeddingModel"
         )
     folder = _download_folder(name, downloads)
     try:
+        downloads.mkdir(mode=0o700, parents=True, exist_ok=True)
         return _shared(folder, _fetch(name, folder, progress))
     except Exception as error:  # The hub's client passes on the errors of its HTTP library.
         raise RecallError(
-            f"Could not download {name} ({type(error).__name__}): "
-            "check the name and the network, or name a folder that holds the model."
+            f"could not download {name} ({type(error).__name__}); "
+            "check the name and the network, or name a folder that holds the model"
         ) from error
 
 

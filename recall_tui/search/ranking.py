@@ -62,7 +62,7 @@ def rank(
 ) -> Ranked:
     catalog = reader.catalog
     literal, fuzzy = "literal" in layers, "fuzzy" in layers
-    words = WordScores(catalog.zeros(), catalog.zeros(), frozenset())
+    words = WordScores(catalog.zeros(), catalog.zeros(), frozenset(), 0)
     if literal or fuzzy:
         words = score_words(reader, query, fuzzy=fuzzy)
     strings = StringSearch(reader, words.scores, accept, enough=2 * limit).ranks(
@@ -80,7 +80,8 @@ def rank(
         if not (by_name and (literal or fuzzy)):
             matching |= closeness >= _RELATED
     scores = scores + _from_neighbours(catalog, scores)
-    squashed = (scores + 0.01) / (scores + 1)
+    # Below 1, so under any rank; and lower in an index that lacks some of the words altogether.
+    squashed = (scores + 0.01) / (scores + 1) * (0.25 + 0.75 * words.attainable)
     return Ranked(
         reader,
         np.where(matching, strings.ranks + squashed, 0).astype(np.float32),

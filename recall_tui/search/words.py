@@ -38,6 +38,8 @@ class WordScores:
     """The share of the query's weight that each chunk has, counting words that none has."""
     spellings: frozenset[str]
     """What was looked for besides the query's own terms."""
+    attainable: float
+    """The share of the query's weight that the index has anywhere."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,8 @@ def score_words(reader: Reader, query: Query, *, fuzzy: bool) -> WordScores:
                     credit(term, ids, SPLIT)
 
     total = sum(gains.values(), catalog.zeros())
-    coverage = total / np.float32(sum(weights.values()) or 1)
+    whole = sum(weights.values()) or 1
+    coverage = total / np.float32(whole)
     for pair in query.pairs:
         if min(len(found.get(word, ())) for word in pair.split()) <= _COMMON:
             ids = reader.holding([pair])
@@ -88,7 +91,7 @@ def score_words(reader: Reader, query: Query, *, fuzzy: bool) -> WordScores:
     attainable = sum(weights[term] for term, gain in gains.items() if gain.max() > 0)
     relative_size = catalog.sizes.astype(np.float32) * (count / int(catalog.sizes.sum() or 1))
     scores = total / (1 + _LENGTH_PENALTY * (relative_size - 1)) / (attainable or 1)
-    return WordScores(scores.astype(np.float32), coverage, frozenset(spellings))
+    return WordScores(scores.astype(np.float32), coverage, frozenset(spellings), attainable / whole)
 
 
 def _rarity(holders: int, count: int) -> float:
