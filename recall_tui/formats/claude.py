@@ -1,18 +1,23 @@
 """Claude Code: a tree by `uuid`, in which one reply spans several records."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from uuid import UUID
 
-from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.content import Cut, Entry, Json, Reference
 from recall_tui.core.history import About
 from recall_tui.formats.anthropic import is_typed, read_blocks, replace_block
 from recall_tui.formats.base import Format, count_of, object_of, text_of
+from recall_tui.formats.claude_attachments import read_attachment, replace_attachment
 
 _ENVELOPE = (
     "parentUuid", "isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version",
     "gitBranch", "agentId", "uuid", "timestamp",
 )  # fmt: skip
 _INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# The host repeats an output for its screen, and an input as the model wrote it.
+_SECOND_COPIES = ("toolUseResult", "wireToolInputs")
+_PRESERVED_ENDS = ("headUuid", "tailUuid")
 _TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
@@ -36,22 +41,28 @@ class Claude(Format):
         if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
             _read_message(entry, record)
         elif kind == "attachment":
-            if text := text_of(object_of(record.get("attachment")).get("content")):
-                entry.role, entry.contents = "note", [Content("text", text)]
+            read_attachment(entry, record)
+        elif record.get("subtype") == "local_command":
+            entry.role, entry.contents = "note", read_blocks(record.get("content"))
         elif record.get("subtype") == "compact_boundary":
-            entry.cut, entry.sticky = Cut(), True
+            run = object_of(object_of(record.get("compactMetadata")).get("preservedSegment"))
+            entry.refers = tuple(filter(None, (text_of(run.get(end)) for end in _PRESERVED_ENDS)))
+            entry.cut, entry.sticky = Cut(text_of(run.get("headUuid")) or None), True
+        elif kind == "last-prompt" and record.get("explicit"):  # the person has rewound
+            entry.leaf = text_of(record.get("leafUuid")) or None
         elif kind in _TITLES:
             entry.title = text_of(record.get(_TITLES[kind]))
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
         if record["type"] == "attachment":
-            return {**record, "attachment": {**record["attachment"], "content": stand_in}}
+            return replace_attachment(record, text_of(stand_in))
+        if record["type"] == "system":
+            return {**record, "content": replace_block(record["content"], part, stand_in)}
         message = record["message"]
         content = replace_block(message["content"], part, stand_in)
         edited = {**record, "message": {**message, "content": content}}
-        edited.pop("toolUseResult", None)  # the host's own copy of the output, for its screen
-        return edited
+        return {name: value for name, value in edited.items() if name not in _SECOND_COPIES}
 
     def note(self, text: str, like: Json) -> Json:
         return _user_record(text, like)
@@ -66,9 +77,17 @@ class Claude(Format):
     def fresh_id(self, digest: str) -> str:
         return str(UUID(digest[:32], version=4))
 
+    def repoint(self, record: Json, moved: Mapping[Reference, Reference]) -> Json:
+        metadata = dict(record["compactMetadata"])
+        run = metadata["preservedSegment"]
+        ends = {end: moved[run[end]] for end in _PRESERVED_ENDS if run.get(end) in moved}
+        metadata.pop("preservedMessages", None)  # without this list, the host goes by the ends
+        return {**record, "compactMetadata": {**metadata, "preservedSegment": run | ends}}
+
     def report_usage(self, record: Json, tokens: int) -> Json:
         message = record["message"]
         usage = message["usage"] | dict.fromkeys(_INPUT_USAGE, 0) | {"input_tokens": tokens}
+        usage.pop("iterations", None)  # each repeats the old figures
         return {**record, "message": {**message, "usage": usage}}
 
     def resume_command(self, path: Path, about: About) -> list[str]:
@@ -82,9 +101,9 @@ class Claude(Format):
 def _read_message(entry: Entry, record: Json) -> None:
     message = record["message"]
     contents = entry.contents = read_blocks(message.get("content"))
+    entry.sent = not (record.get("isApiErrorMessage") or record.get("isVirtual"))
     if entry.type == "assistant":
         entry.role, entry.reply = "assistant", text_of(message.get("id"))
-        entry.sent = not record.get("isApiErrorMessage")
         if (model := text_of(message.get("model"))) != "<synthetic>":
             entry.model = model
         usage = object_of(message.get("usage"))

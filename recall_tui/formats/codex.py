@@ -1,0 +1,116 @@
+"""Codex: a list of Responses items, among events that repeat them for the screen.
+
+A rollout whose records have an `ordinal` is addressed by byte offset, both from its forks and from
+Codex's own index. In such a file an edit is padded, and a removed record leaves an inert one.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.history import About
+from recall_tui.formats.base import Format, count_of, object_of, objects_of, text_of
+from recall_tui.formats.responses import read_item, replace_in_item, user_item
+
+_OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
+# Codex says these once, in the user's name, and afterwards only what has changed.
+_STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_ID_LENGTH = 36
+
+
+class Codex(Format):
+    name = "codex"
+
+    def recognises(self, opening: Sequence[Json]) -> bool:
+        return any(self.owns(record) and record["type"] in _OPENERS for record in opening)
+
+    def owns(self, record: Json) -> bool:
+        return "type" in record and isinstance(record.get("payload"), dict)
+
+    def read(self, record: Json) -> Entry:
+        kind, payload = text_of(record.get("type")), object_of(record.get("payload"))
+        entry = Entry(kind)
+        if kind == "response_item":
+            entry.role, entry.contents = read_item(payload)
+            if entry.role in ("user", "note") and _is_standing(entry.contents):
+                entry.role = "system"
+        elif kind == "compacted":
+            entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
+        elif kind == "event_msg":
+            _read_event(entry, payload)
+        elif kind == "turn_context":
+            entry.model = text_of(payload.get("model"))
+        elif kind == "session_meta":
+            entry.session_id, entry.cwd = text_of(payload.get("id")), text_of(payload.get("cwd"))
+        entry.sticky = entry.role is None
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        payload = record["payload"]
+        if record["type"] == "response_item":
+            return {**record, "payload": replace_in_item(payload, part, stand_in)}
+        items = objects_of(payload.get("replacement_history"))
+        for at, item in enumerate(items):
+            if part < (parts := len(read_item(item)[1])):
+                items[at] = replace_in_item(item, part, stand_in)
+                return {**record, "payload": {**payload, "replacement_history": items}}
+            part -= parts
+        return {**record, "payload": {**payload, "message": stand_in}}
+
+    def note(self, text: str, like: Json) -> Json:
+        return _record("response_item", user_item(text), like)
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        custom = object_of(like.get("payload")).get("type") == "custom_tool_call"
+        kind = "custom_tool_call_output" if custom else "function_call_output"
+        return _record("response_item", {"type": kind, "call_id": call_id, "output": text}, like)
+
+    def keeps_offsets(self, first: Json) -> bool:
+        return "ordinal" in first
+
+    def vacate(self, record: Json) -> Json | None:
+        inert = _record("event_msg", {"type": "token_count"}, record)
+        return inert if "ordinal" in record else None
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        info = record["payload"]["info"]
+        total = tokens + count_of(info["last_token_usage"].get("output_tokens"))
+        usage = {"input_tokens": tokens, "cached_input_tokens": 0, "total_tokens": total}
+        info = {**info, "last_token_usage": info["last_token_usage"] | usage}
+        # Leaving out the rate limits, which are long stale, makes room for our mark.
+        return {**record, "payload": {"type": "token_count", "info": info}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        # A fork can repeat its parent's header, so the file's name is the surer source of the id.
+        named = path.name.startswith("rollout-") and len(path.stem) > _ID_LENGTH
+        return ["codex", "resume", path.stem[-_ID_LENGTH:] if named else about.session_id]
+
+
+def _is_standing(contents: Sequence[Content]) -> bool:
+    return any(content.text.startswith(_STANDING) for content in contents)
+
+
+def _read_compaction(payload: Json) -> list[Content]:
+    """One message holds the whole of the history that takes the old one's place."""
+    items = objects_of(payload.get("replacement_history"))
+    contents = [content for item in items for content in read_item(item)[1]]
+    return contents or [Content("text", text_of(payload.get("message")))]
+
+
+def _read_event(entry: Entry, event: Json) -> None:
+    match event.get("type"):
+        case "token_count":
+            info = object_of(event.get("info"))
+            usage = object_of(info.get("last_token_usage"))
+            entry.usage = count_of(usage.get("input_tokens"))
+            entry.cached = count_of(usage.get("cached_input_tokens"))
+            entry.window = count_of(info.get("model_context_window"))
+        case "thread_rolled_back":
+            entry.rewinds = count_of(event.get("num_turns"))
+        case "thread_name_updated":
+            entry.title = text_of(event.get("thread_name"))
+
+
+def _record(kind: str, payload: Json, like: Json) -> Json:
+    envelope: Json = {name: like[name] for name in ("timestamp", "ordinal") if name in like}
+    return {**envelope, "type": kind, "payload": payload}
