@@ -23,9 +23,11 @@ class SessionFile:
         with atomic.explained(f"open {path}", "check the path"):
             if not stat.S_ISREG(path.stat().st_mode):
                 raise RecallError(f"{path} is not a file; name a session file")
-            self.stream: BinaryIO = path.open("rb", buffering=1 << 20)
-        weakref.finalize(self, self.stream.close)
-        self._seen = os.fstat(self.stream.fileno())
+            self._disk = path.open("rb", buffering=1 << 20)
+        weakref.finalize(self, self._disk.close)
+        self.stream: BinaryIO = self._disk  # the content
+        self.blobs: list[str] = []  # those that it points to from outside its records
+        self._seen = os.fstat(self._disk.fileno())
         self.size = 0
         self._witness = b""
 
@@ -33,7 +35,7 @@ class SessionFile:
         return os.pread(self.stream.fileno(), end - start, start)
 
     def begin_read(self) -> None:
-        self._seen = os.fstat(self.stream.fileno())
+        self._seen = os.fstat(self._disk.fileno())
         self.stream.seek(0, os.SEEK_END)  # drops what is buffered
 
     def end_read(self) -> None:
@@ -81,13 +83,16 @@ class SessionFile:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
 
     def _carry(self, start: int, target: Path) -> int:
-        late = self.read(start, os.fstat(self.stream.fileno()).st_size)
+        late = self._on_disk(start, os.fstat(self._disk.fileno()).st_size)
         if late:
             with target.open("ab") as file:
                 file.write(late)
             atomic.sync(target)
         return start + len(late)
 
+    def _on_disk(self, start: int, end: int) -> bytes:
+        return os.pread(self._disk.fileno(), max(0, end - start), start)
+
     def _ends(self) -> bytes:
-        head = self.read(0, min(self.size, _WITNESS_BYTES))
-        return head + self.read(max(0, self.size - _WITNESS_BYTES), self.size)
+        head = self._on_disk(0, min(self.size, _WITNESS_BYTES))
+        return head + self._on_disk(max(0, self.size - _WITNESS_BYTES), self.size)

@@ -4,7 +4,7 @@ import codecs
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import orjson
 
@@ -16,6 +16,7 @@ from recall_tui.errors import RecallError
 LONGEST_LINE = 256 << 20
 DEEPEST_NESTING = 200  # orjson writes no deeper than 255
 _GLUE_ATTEMPTS = 2000
+TOO_DEEP = f"a record is nested deeper than the limit of {DEEPEST_NESTING} levels"
 _BLANK = b" \t\r\n"
 
 
@@ -47,7 +48,7 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
         data, mended = orjson.loads(body), False
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
-            raise RecallError(f"a record is nested deeper than {DEEPEST_NESTING} levels") from None
+            raise RecallError(TOO_DEEP) from None
         if "surrogate" not in error.msg and "UTF-8" not in error.msg:
             return None, False
         try:
@@ -58,10 +59,43 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
     return (data, mended) if isinstance(data, dict) else (None, False)
 
 
+def encode(record: Json) -> bytes:
+    try:
+        return orjson.dumps(record)
+    except orjson.JSONEncodeError:
+        raise RecallError(TOO_DEEP) from None
+
+
+class Framing(Protocol):
+    """A file is each record's lead and body, and then a tail."""
+
+    separator: bytes  # the usual lead
+    tail: bytes
+
+    @property
+    def ending(self) -> bytes:
+        """A tail with nothing wrong."""
+
+    @property
+    def tail_line(self) -> int: ...
+
+    def split(
+        self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
+    ) -> Iterator[Raw]:
+        """The records after those already given. `tail` is then what follows the last."""
+
+    def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
+        """What is wrong with a gap that ends on `line`."""
+
+    def mended(self, lead: bytes, first: bool) -> bytes:
+        """The lead without its debris."""
+
+
 class JsonLines:
     """Only `\\n` ends a record. Whatever is no record stays in the next one's lead."""
 
-    def __init__(self) -> None:
+    def __init__(self, host_skips_debris: bool = True) -> None:
+        self._skips = host_skips_debris
         self.separator = b"\n"
         self.tail = b""
         self._offset = 0  # the end of the last whole record
@@ -70,7 +104,6 @@ class JsonLines:
     def split(
         self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
     ) -> Iterator[Raw]:
-        """The records after those already given. `tail` is then what follows the last."""
         stream.seek(self._offset)
         position, number, gap = self._offset, self._line, []
         while line := stream.readline(LONGEST_LINE + 2):
@@ -100,16 +133,24 @@ class JsonLines:
         self.tail = b"".join(gap)
 
     @property
+    def ending(self) -> bytes:
+        return self.separator
+
+    def mended(self, lead: bytes, first: bool) -> bytes:
+        return b"" if first else self.separator
+
+    @property
     def tail_line(self) -> int:
         return self._line + self.tail.count(b"\n")
 
     def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
-        """What is wrong with a gap that ends on `line`."""
         pieces = gap.removeprefix(codecs.BOM_UTF8).split(b"\n")
         problems = []
         for number, piece in enumerate(pieces, line - len(pieces) + 1):
             glued = between and number == line
             loss = "the host would skip the whole record on it" if glued else "the host skips it"
+            if between and not self._skips:
+                loss = "the host cannot load the file"
             if piece.strip(_BLANK + b"\0"):
                 problems.append(Problem(number, "torn-line", f"a record is cut short; {loss}"))
             elif b"\0" in piece:

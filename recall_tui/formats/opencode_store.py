@@ -1,0 +1,137 @@
+"""OpenCode's own store, which it reads out with `opencode export` and fills with `import`.
+
+Its import skips every message that it already has, and deleting the session first would take the
+subagents and the to-do list along. So the changed messages are imported into an empty store, which
+proves that OpenCode accepts them, and their rows replace the old ones in a single transaction.
+"""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from recall_tui.core.content import Json
+from recall_tui.errors import RecallError
+
+SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
+_SECONDS = 600
+_OWN_COLUMNS = ("id", "sessionID", "messageID")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def database() -> Path:
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    return data / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")
+
+
+def revision(session_id: str) -> str:
+    """Changes whenever the session does. Far cheaper than an export."""
+    with _connect("ro") as store:
+        return _revision(store, session_id)
+
+
+def export(session_id: str) -> bytes:
+    with TemporaryDirectory() as folder:
+        return _run(["export", session_id], Path(folder), {})
+
+
+def replace(session_id: str, old: bytes, new: bytes, at_revision: str) -> bool:
+    """Turn the session from one export into another. False if it has changed since `old`."""
+    before = {message["info"]["id"]: message for message in json.loads(old)["messages"]}
+    session = json.loads(new)
+    changed = [m for m in session["messages"] if before.get(m["info"]["id"]) != m]
+    same = {m["info"]["id"] for m in session["messages"] if before.get(m["info"]["id"]) == m}
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        staged, file = folder / "staged.db", folder / "session.json"
+        file.write_text(json.dumps({"info": session["info"], "messages": changed}))
+        _run(["import", str(file)], folder, {"OPENCODE_DB": str(staged)})
+        with _connect("rw") as store:
+            store.execute("ATTACH ? AS staged", [str(staged)])
+            store.execute("BEGIN IMMEDIATE")
+            if _revision(store, session_id) != at_revision:
+                return False
+            _swap(store, before.keys() - same, changed)
+            store.execute("COMMIT")
+    return True
+
+
+def _swap(store: sqlite3.Connection, outdated: set[str], changed: list[Json]) -> None:
+    keys = [[message_id] for message_id in outdated]
+    store.executemany("DELETE FROM main.part WHERE message_id = ?", keys)
+    store.executemany("DELETE FROM main.message WHERE id = ?", keys)
+    rows = {
+        "message": [message["info"] for message in changed],
+        "part": [part for message in changed for part in message["parts"]],
+    }
+    for table, values in rows.items():
+        names = store.execute("SELECT name FROM pragma_table_info(?, 'staged')", [table])
+        columns = ", ".join(f'"{name}"' for (name,) in names)
+        copy = f"INSERT INTO main.{table} ({columns}) SELECT {columns} FROM staged.{table}"
+        if store.execute(copy).rowcount != len(values):
+            raise RecallError("OpenCode imported only some of the messages; nothing was changed")
+        # The import reorders fields and drops those it does not know. A restore has to be exact.
+        exact = [(_data(value), value["id"]) for value in values]
+        store.executemany(f"UPDATE main.{table} SET data = ? WHERE id = ?", exact)
+
+
+def _data(value: Json) -> str:
+    fields = {name: field for name, field in value.items() if name not in _OWN_COLUMNS}
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def _revision(store: sqlite3.Connection, session_id: str) -> str:
+    found = store.execute("SELECT time_updated FROM main.session WHERE id = ?", [session_id])
+    figures = found.fetchone()
+    if figures is None:
+        raise RecallError(f"OpenCode has no session {session_id}; see `recall-tui sessions`")
+    for table in ("message", "part"):
+        query = f"SELECT count(*), sum(time_updated) FROM main.{table} WHERE session_id = ?"
+        figures += store.execute(query, [session_id]).fetchone()
+    return "-".join(map(str, figures))
+
+
+@contextmanager
+def _connect(mode: str) -> Iterator[sqlite3.Connection]:
+    path = database().absolute()
+    if not path.exists():
+        raise RecallError(f"OpenCode has no store at {path}; open an exported file instead")
+    try:
+        address = f"{path.as_uri()}?mode={mode}"
+        with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as store:
+            yield store
+    except sqlite3.Error as error:
+        raise RecallError(f"OpenCode's store at {path}: {error}; nothing was changed") from None
+
+
+def _run(arguments: list[str], folder: Path, variables: Mapping[str, str]) -> bytes:
+    """Runs without plugins and in an empty folder, so that it starts nothing of a project's."""
+    command = shutil.which("opencode")
+    if command is None:
+        raise RecallError("`opencode` is not on the PATH; install it, or open an exported file")
+    # Into a file, because OpenCode may exit before it has drained a pipe.
+    with TemporaryFile() as output:
+        try:
+            done = subprocess.run(
+                [command, *arguments],
+                cwd=folder,
+                env={**os.environ, "PWD": str(folder), "OPENCODE_PURE": "1", **variables},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                timeout=_SECONDS,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise RecallError(f"`opencode {arguments[0]}` did not finish: {error}") from None
+        if done.returncode:
+            reason = " ".join(_COLOUR.sub("", done.stderr.decode(errors="replace")).split())
+            raise RecallError(f"`opencode {arguments[0]}` failed: {reason[-300:]}")
+        output.seek(0)
+        return output.read()
