@@ -15,6 +15,7 @@ from recall_tui.formats.responses import read_item, replace_in_item, user_item
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
 # Codex says these once, in the user's name, and afterwards only what has changed.
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
 _ID_LENGTH = 36
 
 
@@ -34,6 +35,9 @@ class Codex(Format):
             entry.role, entry.contents = read_item(payload)
             if entry.role in ("user", "note") and _is_standing(entry.contents):
                 entry.role = "system"
+            elif entry.role == "tool":
+                limit = object_of(record.get("metadata")).get("fallback_token_limit_override")
+                entry.contents[0].most_tokens = count_of(limit) or _OUTPUT_TOKENS
         elif kind == "compacted":
             entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
         elif kind == "event_msg":
@@ -42,7 +46,8 @@ class Codex(Format):
             entry.model = text_of(payload.get("model"))
         elif kind == "session_meta":
             entry.session_id, entry.cwd = text_of(payload.get("id")), text_of(payload.get("cwd"))
-        entry.sticky = entry.role is None
+        # A rollback goes with the turns that it dropped, or it would drop others in their place.
+        entry.sticky = entry.role is None and not entry.rewinds
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
@@ -50,7 +55,7 @@ class Codex(Format):
         if record["type"] == "response_item":
             return {**record, "payload": replace_in_item(payload, part, stand_in)}
         items = objects_of(payload.get("replacement_history"))
-        for at, item in enumerate(items):
+        for at, item in _summary_first(payload):
             if part < (parts := len(read_item(item)[1])):
                 items[at] = replace_in_item(item, part, stand_in)
                 return {**record, "payload": {**payload, "replacement_history": items}}
@@ -92,9 +97,15 @@ def _is_standing(contents: Sequence[Content]) -> bool:
 
 def _read_compaction(payload: Json) -> list[Content]:
     """One message holds the whole of the history that takes the old one's place."""
-    items = objects_of(payload.get("replacement_history"))
-    contents = [content for item in items for content in read_item(item)[1]]
+    contents = [content for _, item in _summary_first(payload) for content in read_item(item)[1]]
     return contents or [Content("text", text_of(payload.get("message")))]
+
+
+def _summary_first(payload: Json) -> list[tuple[int, Json]]:
+    """A compaction's items and their places. The summary leads, since it names the message."""
+    summary = [{"type": "input_text", "text": payload.get("message")}]
+    items = enumerate(objects_of(payload.get("replacement_history")))
+    return sorted(items, key=lambda placed: placed[1].get("content") != summary)
 
 
 def _read_event(entry: Entry, event: Json) -> None:

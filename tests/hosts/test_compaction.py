@@ -48,6 +48,16 @@ def test_a_full_session_is_not_compacted_once_it_is_pruned(host, server, logs, f
     assert len(POINTER.findall(request.text)) == len(logs) - 1
 
 
+def test_a_full_session_is_not_compacted_once_a_block_has_taken_its_last_reply(host, server, full):
+    span = f"{row_of(host, full, 'partb')}..{row_of(host, full, 'All read')}"
+    recall(host, "compress", full, span, "--summary", "All are clean.", "--force", "--write")
+    before = len(server.requests)
+    request = next_request(host, server, full)
+
+    assert len(server.requests) == before + 1
+    assert POINTER.findall(request.text) == ["b"]
+
+
 def test_a_compacted_session_can_be_pruned_and_quoted_from(host, server, logs, full):
     assert logs[0].line not in next_request(host, server, full).text
     later, last = make_log(host, "later"), make_log(host, "last")

@@ -39,14 +39,14 @@ def our_context(path):
     return calls, sum(len(passage.text) for passage in passages)
 
 
-def prune_by_hand(host, path):
-    """Two blocks with a pinned exchange inside one, and every large output hidden."""
+def prune(host, path):
+    """A block with a pinned exchange inside it, and then all that a small budget calls for."""
     rows = recall(host, "timeline", path)["rows"]
     ids = [row["id"] for row in rows if row["kind"] not in ("summary", "system")]
     third = len(ids) // 3
     recall(host, "pin", path, ids[third // 2])
     recall(host, "compress", path, f"{ids[0]}..{ids[third]}", "--summary", "The start.", "--force")
-    recall(host, "discard", path, f"{ids[third + 1]}..{ids[-1]}", "--force", "--write")
+    recall(host, "prune", path, "--budget", "30%", "--write")
 
 
 def prove(host, server, path, carry_on):
@@ -65,7 +65,7 @@ def prove(host, server, path, carry_on):
     assert characters == pytest.approx(len(said), rel=0.05, abs=2500)
     path.write_bytes(original)
 
-    prune_by_hand(host, path)
+    prune(host, path)
     path = carry_on(path)
     assert server.faults == []
     assert server.last.tokens < whole.tokens

@@ -27,13 +27,24 @@ def titles(host, session):
     return "\n".join(row["title"] for row in recall(host, "timeline", session)["rows"])
 
 
+def fork_codex(host, parent):
+    host.run("exec", "--skip-git-repo-check", "fork", Path(parent).stem[-36:], "Try another way.")
+    (fork,) = set(host.sessions()) - {parent}
+    return fork
+
+
+def codex_screen(host):
+    """What Codex would show of its sessions, which it keeps in an index of byte offsets."""
+    with closed(sqlite3.connect(host.home / ".codex/thread_history_1.sqlite")) as index:
+        return str(index.execute("SELECT item_json FROM thread_items").fetchall())
+
+
 @codex
 def test_a_codex_fork_and_its_screen_survive_the_pruning_of_the_parent(host, server):
     alpha, beta = make_log(host, "alpha"), make_log(host, "beta")
     server.script(reading(alpha), reading(beta), *closing(host))
     parent = host.start("Find the fault.")
-    host.run("exec", "--skip-git-repo-check", "fork", Path(parent).stem[-36:], "Try another way.")
-    (fork,) = set(host.sessions()) - {parent}
+    fork = fork_codex(host, parent)
 
     row = row_of(host, parent, "beta")
     recall(host, "discard", parent, alpha.call.id)
@@ -44,10 +55,25 @@ def test_a_codex_fork_and_its_screen_survive_the_pruning_of_the_parent(host, ser
     assert beta.line in next_request(host, server, fork).text
     next_request(host, server, parent, "Said once restored.")
 
-    with closed(sqlite3.connect(host.home / ".codex/thread_history_1.sqlite")) as screen:
-        shown = str(screen.execute("SELECT item_json FROM thread_items").fetchall())
-    assert "Said while pruned." in shown
-    assert "Said once restored." in shown
+    assert "Said while pruned." in codex_screen(host)
+    assert "Said once restored." in codex_screen(host)
+
+
+@codex
+def test_a_codex_fork_and_its_screen_survive_a_quote_in_the_parent(host, server):
+    alpha = make_log(host, "alpha")
+    server.script(reading(alpha), Reply("Nearly full.", input_tokens=host.window - 1000))
+    parent = host.start("Find the fault.")
+    assert alpha.line not in next_request(host, server, parent).text
+    fork = fork_codex(host, parent)
+
+    recall(host, "restore", parent, alpha.call.id, "--write")
+    assert alpha.line in next_request(host, server, parent, "Said with the quote.").text
+    assert alpha.line not in next_request(host, server, fork).text
+    recall(host, "undo", parent, "--write")
+    assert alpha.line not in next_request(host, server, parent).text
+    assert "Try another way." in next_request(host, server, fork).text
+    assert "Said with the quote." in codex_screen(host)
 
 
 @codex
