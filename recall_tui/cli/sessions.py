@@ -1,0 +1,88 @@
+"""The list of every host's sessions."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import json_option, say, say_json, warn
+from recall_tui.terminal import printable
+
+if TYPE_CHECKING:
+    from recall_tui.engine.discovery import Listing
+
+_HOSTS = ("pi", "claude", "codex", "opencode", "dsh")
+_FOLDER_CELLS = 18
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[FILTER...]")
+@click.option("--host", type=click.Choice(_HOSTS), help="Only this host's.")
+@click.option("--here", is_flag=True, help="Only this folder's.")
+@click.option("--subagents", is_flag=True, help="Subagents' transcripts too.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
+@json_option
+def sessions(
+    words: tuple[str, ...],
+    host: str | None,
+    here: bool,
+    subagents: bool,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List the sessions on this machine, this folder's first.
+
+    An id from the list, or `latest`, names a session in any command. FILTER forgives typos.
+
+    Example: recall-tui sessions login timeout --host claude
+    """
+    from recall_tui.engine.discovery import find_sessions, matching
+
+    every = find_sessions(subagents=subagents)
+    found = [one for one in every if host in (None, one.host) and (one.here or not here)]
+    found = (matching(found, " ".join(words)) if words else found)[:limit]
+    if as_json:
+        say_json({"sessions": [_as_json(one) for one in found]})
+    elif found:
+        _print_table(found)
+    elif every:
+        warn(f"none of the {len(every)} sessions matches")
+    else:
+        warn("no host has a session on this machine; try `recall-tui demo`")
+
+
+def _as_json(one: "Listing") -> dict[str, object]:
+    path = None if one.host == "opencode" else printable(one.address)
+    return {
+        "id": printable(one.id), "host": one.host, "title": one.title, "cwd": one.cwd, "path": path,
+        "modified": one.modified, "size": one.size, "live": one.live, "here": one.here,
+        "subagent": one.subagent,
+    }  # fmt: skip
+
+
+def _print_table(found: list["Listing"]) -> None:
+    from recall_tui.engine.discovery import age, file_size
+
+    width = max(len(one.short_id) for one in found)
+    rows = [
+        (
+            f"{one.short_id:{width}}  {one.host:8} {age(one.modified):>4} "
+            f"{file_size(one.size):>7} {'live' if one.live else '':4}",
+            " ".join(one.cwd.rpartition("/")[2].split()),
+            one.title,
+        )
+        for one in found
+    ]
+    if not sys.stdout.isatty():
+        say("\n".join(map("  ".join, rows)))
+        return
+    from shutil import get_terminal_size
+
+    from rich.cells import cell_len, set_cell_size
+
+    heading = (f"{'ID':{width}}  {'HOST':8} {'AGE':>4} {'SIZE':>7} {'':4}", "FOLDER", "TITLE")
+    rows, columns = [heading, *rows], get_terminal_size().columns
+    cells = min(_FOLDER_CELLS, max(cell_len(folder) for _, folder, _ in rows))
+    for facts, folder, title in rows:
+        line = f"{facts} {set_cell_size(printable(folder), cells)}  {title}"
+        say(line if cell_len(line) <= columns else set_cell_size(line, columns - 1) + "…")

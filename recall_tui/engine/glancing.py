@@ -1,0 +1,154 @@
+"""Learns a session's title and folder from the two ends of its file."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Entry, Json
+from recall_tui.errors import RecallError
+from recall_tui.formats.base import Format, object_of, objects_of, text_of
+from recall_tui.formats.claude import Claude
+from recall_tui.formats.codex import Codex
+from recall_tui.formats.framing import decode
+from recall_tui.formats.pi import Pi
+
+END_BYTES = 64 << 10
+# The start is read further only while no prompt has shown: it may hold a pasted image.
+_LONGEST_OPENING = 2 << 20
+_MOST_OPENING_RECORDS = 100
+# A record with a name that the person or the host gave, at any time, holds these bytes.
+_NAMING = {"claude": b'-title"', "pi": b'"session_info"'}
+_NAMING_ATTEMPTS = 8
+_FORMATS = {format.name: format for format in (Claude(), Codex(), Pi())}
+
+
+@dataclass(slots=True)
+class Glance:
+    size: int
+    modified: float
+    name: str = ""
+    prompt: str = ""  # the first thing typed
+    remark: str = ""  # the first thing said, for a session in which nothing was typed
+    cwd: str = ""
+    subagent: bool = False
+    parent: str = ""
+
+
+def glance(host: str, path: str) -> Glance:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        status = os.fstat(descriptor)
+        seen = Glance(status.st_size, status.st_mtime)
+        with suppress(RecallError):  # a file past the limits is listed, and refused when opened
+            if host == "dsh":
+                _read_dsh(seen, descriptor, packed=path.endswith(".zstd"))
+            else:
+                _read_ends(seen, _FORMATS[host], descriptor)
+        return seen
+    finally:
+        os.close(descriptor)
+
+
+def _read_ends(seen: Glance, format: Format, descriptor: int) -> None:
+    head = os.read(descriptor, END_BYTES)
+    _read_opening(seen, format, _lines(head, descriptor))
+    if marker := _NAMING.get(format.name):
+        start = max(0, seen.size - END_BYTES)
+        tail = os.pread(descriptor, END_BYTES, start) if start else b""
+        seen.name = _name_in(tail, marker, format) or _name_in(head, marker, format) or seen.name
+
+
+def _lines(head: bytes, descriptor: int) -> Iterator[bytes]:
+    start = 0
+    for _ in range(_MOST_OPENING_RECORDS):
+        while (end := head.find(b"\n", start)) < 0:
+            more = os.read(descriptor, len(head)) if len(head) < _LONGEST_OPENING else b""
+            if not more:
+                yield head[start:]
+                return
+            head += more
+        yield head[start:end]
+        start = end + 1
+
+
+def _record(line: bytes) -> Json:
+    return decode(line[line.find(b"{") :])[0] or {}
+
+
+def _read_opening(
+    seen: Glance, format: Format, lines: Iterable[bytes], follow: bool = True
+) -> None:
+    for line in lines:
+        record = _record(line)
+        entry = format.read(record)
+        seen.cwd, seen.name = seen.cwd or entry.cwd, entry.title or seen.name
+        if entry.type == "session_meta":
+            seen.subagent |= "subagent" in object_of(object_of(record["payload"]).get("source"))
+        elif entry.role in ("user", "note", "assistant"):
+            _read_message(seen, format, entry, follow and pointers.PREFIX in line)
+            if seen.prompt:
+                return
+
+
+def _read_message(seen: Glance, format: Format, entry: Entry, follow: bool) -> None:
+    for content in entry.contents:
+        text = content.text if content.kind == "text" else ""
+        if follow and (standing := pointers.standing_in(content)):
+            text = text.partition("\n")[2]  # the summary has to do if the blob is lost
+            with suppress(RecallError):
+                _read_opening(seen, format, _originals(standing[1]), follow=False)
+                text = ""
+        # What a host adds to a message comes in tags.
+        if seen.prompt or not text.strip() or text.startswith("<"):
+            continue
+        if entry.role == "user":
+            seen.prompt = text
+        elif entry.role == "assistant":
+            seen.remark = seen.remark or text
+
+
+def _originals(blob: str) -> Iterator[bytes]:
+    from recall_tui.engine import originals, receipts
+
+    return (body for (_, body), _, _ in receipts.originals(originals.blob_store(None), blob))
+
+
+def _name_in(end: bytes, marker: bytes, format: Format) -> str:
+    before = len(end)
+    for _ in range(_NAMING_ATTEMPTS):
+        if (at := end.rfind(marker, 0, before)) < 0:
+            break
+        before = end.rfind(b"\n", 0, at) + 1
+        if title := format.read(_record(end[before:].partition(b"\n")[0])).title:
+            return title
+    return ""
+
+
+def _read_dsh(seen: Glance, descriptor: int, packed: bool) -> None:
+    """Frames cannot be read from the back, and DSH names a session at its start."""
+    import zstandard
+
+    head = b""
+    with suppress(zstandard.ZstdError), open(descriptor, "rb", closefd=False) as file:
+        unpacker = zstandard.ZstdDecompressor()
+        stream = (
+            unpacker.stream_reader(file, END_BYTES, read_across_frames=True) if packed else file
+        )
+        while len(head) < 2 * END_BYTES and (more := stream.read(END_BYTES // 8)):
+            head += more
+    for line in head.split(b"\n"):
+        if b'"session' not in line and b'"user/message"' not in line:
+            continue
+        record = _record(line)
+        data = object_of(record.get("data"))
+        match record.get("type"):
+            case "session":
+                seen.cwd, seen.parent = (text_of(record.get(k)) for k in ("cwd", "parentSession"))
+                seen.subagent = record.get("origin") == "subagent"
+            case "session/title":
+                seen.name = text_of(data.get("title"))
+            case "user/message" if object_of(data.get("source")).get("kind") == "user":
+                texts = (text_of(block.get("text")) for block in objects_of(data.get("content")))
+                seen.prompt = seen.prompt or next(filter(None, texts), "")
