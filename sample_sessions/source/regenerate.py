@@ -1,0 +1,31 @@
+"""Writes the sample sessions again: `python sample_sessions/source/regenerate.py [FOLDER]`."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import debugging
+import long
+import translation
+
+
+def main(folder: Path) -> None:
+    shutil.rmtree(folder / "store", ignore_errors=True)
+    with TemporaryDirectory() as scratch:
+        os.environ["RECALL_HOME"] = scratch
+        for sample in (debugging, long, translation):
+            sample.record(folder / f"{sample.__name__}.jsonl")
+        keep_blobs(Path(scratch), folder)
+
+
+def keep_blobs(home: Path, folder: Path) -> None:
+    for blob in home.glob("blobs/*/*.zst"):
+        target = folder / "store" / blob.relative_to(home)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(blob, target)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1])
