@@ -5,6 +5,8 @@ Records with ids form a tree, and records without are a list.
 
 from recall_tui.core.history import History, Message, Record
 
+_SUMMARY_WITHIN = 50  # records after the start of a compaction
+
 
 def follow(history: History, mended: int = 0) -> None:
     """Place the records added since the last call, retracing only if they are no plain append."""
@@ -23,7 +25,8 @@ def retrace(history: History, mended: int = 0) -> None:
     for record in path:
         record.on_path = True
     thread = _with_siblings(history)
-    context = _after_compaction(history, thread)
+    opening, rest = map(_sent, _after_compaction(history, thread))
+    context = opening + rest
     for message in history.messages:
         message.place = "abandoned"
     for record in thread:
@@ -31,7 +34,7 @@ def retrace(history: History, mended: int = 0) -> None:
             record.message.place = "compacted"
     for message in context:
         message.place = "context"
-    history.context = context
+    history.context, history.leading = context, len(opening)
     history.leaf = path[0] if path else None
     history.epoch += 1
 
@@ -55,7 +58,9 @@ def _extend(history: History, record: Record) -> bool:
     if record.repeats:
         return True
     leaf = history.leaf
-    if record.cut:
+    if record.cut or record in history.rewinds or record in history.chosen_leaves:
+        return False
+    if record.message and record.message.role == "summary":
         return False
     if record.id is not None or not history.by_id:
         if record.id is not None and record.parent != (leaf.id if leaf else None):
@@ -74,9 +79,13 @@ def _path(history: History, mended: int) -> list[Record]:
     """The records from the newest leaf back to the root."""
     history.breaks = []
     if not history.by_id:
-        return history.records[::-1]
+        return _list_path(history)
     linked = history.by_id.values()
     leaf = next((r for r in reversed(linked) if not r.aside), None) or next(reversed(linked))
+    for chooser, id in reversed(history.chosen_leaves.items()):
+        if chooser.index > leaf.index and id in history.by_id:
+            leaf = history.by_id[id]
+            break
     path, seen = [], set()
     record: Record | None = leaf
     while record:
@@ -93,6 +102,17 @@ def _path(history: History, mended: int) -> list[Record]:
             parent = bridge(history, record) if within(history, record, mended) else None
         record = None if parent in seen else parent
     return path
+
+
+def _list_path(history: History) -> list[Record]:
+    path: list[Record] = []
+    for record in history.records:
+        turns = history.rewinds.get(record, 0)
+        while turns and path:
+            dropped = path.pop().message
+            turns -= dropped is not None and dropped.role == "user"
+        path.append(record)
+    return path[::-1]
 
 
 def _loops(history: History, start: Record, seen: set[Record]) -> bool:
@@ -129,12 +149,19 @@ def _with_siblings(history: History) -> list[Record]:
     return thread
 
 
-def _after_compaction(history: History, thread: list[Record]) -> list[Message]:
-    last = next((record for record in reversed(thread) if record.cut), None)
-    if last and last.cut:
-        kept = last.cut.keeps_from
-        first = history.by_id.get(kept) if isinstance(kept, str) else None
-        start = kept if isinstance(kept, int) else first.index if first else last.index
-        start = min(start, last.index)
-        thread = [last, *(r for r in thread if r.index >= start and not r.cut)]
-    return [record.message for record in thread if record.message and record.message.sent]
+def _after_compaction(history: History, thread: list[Record]) -> tuple[list[Record], list[Record]]:
+    """The latest compaction through its summary, and then the run that it kept and all since."""
+    at = next((at for at in reversed(range(len(thread))) if thread[at].cut), None)
+    if at is None:
+        return [], thread
+    cut, after = thread[at], thread[at:]
+    kept = cut.cut.keeps_from if cut.cut else None
+    first = history.by_id.get(kept) if isinstance(kept, str) else None
+    start = kept if isinstance(kept, int) else first.index if first else cut.index
+    roles = [record.message and record.message.role for record in after[:_SUMMARY_WITHIN]]
+    end = roles.index("summary") + 1 if "summary" in roles else 1
+    return after[:end], [r for r in thread[:at] if r.index >= start and not r.cut] + after[end:]
+
+
+def _sent(records: list[Record]) -> list[Message]:
+    return [record.message for record in records if record.message and record.message.sent]

@@ -28,6 +28,7 @@ class Content:
     arguments: Json | None = None
     is_error: bool = False
     fixed_tokens: int = 0  # images and encrypted content, by the provider's rule
+    most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
 
 
@@ -59,6 +60,8 @@ class Entry:
     sent: bool = True  # False for a message that the host keeps but leaves out of requests
     aside: bool = False  # never the leaf from which the host resumes
     sticky: bool = False  # bookkeeping that has to stay in the file when a block covers it
+    rewinds: int = 0  # in a list: how many of the latest turns the host drops here
+    leaf: str | None = None  # in a tree: the host resumes from this id, until it writes another
     title: str = ""
     cwd: str = ""
     session_id: str = ""

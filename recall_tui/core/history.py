@@ -68,6 +68,10 @@ class Part:
     fixed_tokens: int
     is_error: bool
     call: Call | None = None
+    most_tokens: int = 0
+
+    def count(self, tokens: int) -> None:
+        self.tokens = min(tokens, self.most_tokens or tokens)
 
     @property
     def id(self) -> str:
@@ -128,12 +132,15 @@ class History:
         self.tail = b""
         self.messages: list[Message] = []
         self.context: list[Message] = []  # in the order sent
+        self.leading = 0  # so many come first although written later; the rest are in file order
         self.turns: list[int] = []  # the numbers of the user's messages
         self.by_key: dict[str, Message] = {}
         self.by_id: dict[str, Record] = {}
         self.calls: dict[str, list[Call]] = {}
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
+        self.rewinds: dict[Record, int] = {}
+        self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
         self.epoch = 0  # moves when anything but an append changes the context or its counts
         self.followed = 0  # how many records `branches.follow` has placed
@@ -157,6 +164,10 @@ class History:
                 record.repeats = first
                 self.repeated.append(record)
                 return record
+        if entry.rewinds:
+            self.rewinds[record] = entry.rewinds
+        if entry.leaf:
+            self.chosen_leaves[record] = entry.leaf
         if entry.role:
             record.message = self._add_message(entry, entry.role, record)
         self._learn(entry)
@@ -202,6 +213,9 @@ class History:
             size = estimate(content.text)
             part = Part(message, index, content.kind, size, content.fixed_tokens, content.is_error)
             message.parts.append(part)
+            if content.most_tokens:
+                part.most_tokens = content.most_tokens
+                part.count(size)
             if content.call_id:
                 self._pair(part, content)
         if role == "user":

@@ -17,7 +17,7 @@ Saving = tuple[int, Tally]
 def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
     start = prior(history.about.model)
     context = history.context
-    summary = context[0].number if context and context[0].role == "summary" else 0
+    summary = context[history.leading - 1].number if history.leading else 0
     recent = context[-FITTED_MESSAGES:]
     found = _samples(recent, history.total.minus(tally(recent)), savings, after=summary)
     if found or not summary:

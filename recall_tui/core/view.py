@@ -94,7 +94,7 @@ class View:
     def items(self) -> list[Item]:
         """The context as it is sent."""
         context = self.history.context
-        opening = [message for message in context[:1] if message.role == "summary"]
+        opening = context[: self.history.leading]
         items: list[Item] = [*opening]
         at = len(opening)
         for block in self.blocks:

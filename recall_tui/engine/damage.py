@@ -88,7 +88,10 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
             elif (
                 part.kind == "output"
                 and message.role == "tool"
-                and (call is None or call.input.message.place != "context")
+                and (
+                    call is None
+                    or not (call.input.message.place == "context" or reader.history.breaks)
+                )
             ):
                 said = f"the result {part.id} has no call before it; a provider rejects the request"
                 yield Fault(

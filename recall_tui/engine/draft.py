@@ -141,6 +141,11 @@ class Draft:
         view, history = self.view, self.view.history
         target = self.resolve(wanted)
         inside = [m for m in target.messages(view) if m.place == "context" and not m.anchored]
+        if history.leading and not (summary := history.context[history.leading - 1]).record.cut:
+            # A compaction of several records cannot move into a block, so take one side of it.
+            opening = history.context[: history.leading]
+            later = [m for m in inside if m.number > summary.number]
+            inside = later or [m for m in inside if m not in opening]
         if not inside:
             raise RecallError(
                 f"nothing in {wanted} can be compressed: the host does not send it, or depends on it"

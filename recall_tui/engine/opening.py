@@ -22,7 +22,12 @@ def open_session(
     `count` says whether to count tokens exactly now; by default, unless the session is large.
     `progress` is told the bytes read so far and their total.
     """
-    opened = Session(Path(session).expanduser(), settings or load_settings(Path.cwd()), progress)
+    path = Path(session).expanduser()
+    if not path.exists():
+        from recall_tui.engine.discovery import locate
+
+        path = locate(str(session))
+    opened = Session(path, settings or load_settings(Path.cwd()), progress)
     if count is None:
         count = (
             sum(record.end - record.start for record in opened.history.records) <= COUNTED_AT_ONCE

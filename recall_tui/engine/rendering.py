@@ -7,6 +7,7 @@ edited record gets a mark that names its blob. All other records are copied byte
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import orjson
 
@@ -72,14 +73,25 @@ class Rendering:
         self._report_usage()
         self._drop_repeats()
         self._repoint()
+        if self.view.steering.mended and not self._mended:  # the damage lies inside blocks
+            self._mended.update([line for line in self._lines if line.ours][:1])
         for line in self._lines:
             if line.edited or line.dropped or line in self._mended:
                 self._mark(line)
 
     def chunks(self) -> Iterator[bytes]:
+        records = self.view.history.records
+        padded = self.reader.format.keeps_offsets(parsed(records[0]))
+        ends = list(accumulate(len(r.lead) + r.end - r.start for r in records)) if padded else []
+        at = 0
         for line in self._lines:
+            body = orjson.dumps(line.edited) if line.edited else line.body()
+            if padded and (line.edited or line.data):
+                short = ends[line.record.index] - at - len(line.lead) - len(body)
+                body = body[:-1] + b" " * short + b"}"
+            at += len(line.lead) + len(body)
             yield line.lead
-            yield orjson.dumps(line.edited) if line.edited else line.body()
+            yield body
         yield self._tail
 
     @property
@@ -284,10 +296,13 @@ class Rendering:
                 else:
                     target = history.records[old] if 0 <= old < len(history.records) else None
                 if target and (target in own or target in self._stand_ins):
+                    starts = line.record.cut and line.record.cut.keeps_from == old
                     now = own.get(target) or self._stand_ins[target][0]
+                    if not starts and now.ours:
+                        now = self._stand_ins[target][1]
                     new = now.id or old if isinstance(old, str) else positions[now]
                     # Read back, a bare reference to a block would be taken for its first record.
-                    if new != old or (now.ours and target is not now.record):
+                    if new != old or (starts and now.ours and target is not now.record):
                         moved[old] = new
             if moved:
                 line.edited = self.reader.format.repoint(line.current(), moved)

@@ -7,6 +7,7 @@ from recall_tui.core import pointers
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Lift, Open, Operation, Quote, Reset, Reveal
 from recall_tui.core.view import Block
+from recall_tui.engine import receipts
 from recall_tui.engine.bodies import plain
 from recall_tui.engine.targets import Target
 from recall_tui.errors import RecallError
@@ -48,8 +49,6 @@ def restore_all(draft: "Draft") -> None:
 
 
 def _note_losses(draft: "Draft", parts: list[Part]) -> None:
-    from recall_tui.engine import receipts
-
     for blob in filter(None, map(draft.view.history.lost.get, dict.fromkeys(parts))):
         try:
             list(receipts.originals(draft.tools.blobs, blob))
@@ -58,7 +57,8 @@ def _note_losses(draft: "Draft", parts: list[Part]) -> None:
 
 
 def _reveal(draft: "Draft", parts: list[Part]) -> list[Operation]:
-    keys = ((part.message.key, part.index) for part in parts)
+    lost = draft.view.history.lost
+    keys = ((part.message.key, part.index) for part in parts if part not in lost)
     return [Reveal(*key, draft.now) for key in keys if key in draft.view.steering.hides]
 
 

@@ -335,7 +335,7 @@ class Session:
     def _set_counts(self, start: int, counts: list[list[int]]) -> None:
         for message, tokens in zip(self.reader.history.messages[start:], counts, strict=True):
             for part, count in zip(message.parts, tokens, strict=True):
-                part.tokens = count
+                part.count(count)
 
     def _update(self) -> None:
         self.plan.fold()
@@ -405,6 +405,7 @@ class Session:
         way_out = "choose another place" if copy else "the plan is kept, so write a copy with -o"
         with atomic.explained(f"write {copy or self.path}", way_out):
             if copy:
+                self.plan.ledger.note_copy(copy.resolve())
                 file.copy_to(copy, rendering.chunks())
             else:
                 file.replace(rendering.chunks(), lambda: self.plan.ledger.begin_write(pruned))

@@ -131,7 +131,7 @@ class Unpruner:
                 return
             yield from self.flush()
         if whole and (receipt := self._claim(found, 0, whole)):
-            operation = from_json({**(receipt.operation or {}), "blob": whole})
+            operation = _operation(receipt, whole)
             if isinstance(operation, Quote):
                 self._vanishes(found.entry.id, found.entry.parent)
                 yield operation
@@ -151,9 +151,7 @@ class Unpruner:
                     if len(found.entry.contents) == 1 and content.kind == "text":
                         return blob
                 elif receipt := self._claim(found, index, blob):
-                    found.hides.append(
-                        cast(Hide, from_json({**(receipt.operation or {}), "blob": blob}))
-                    )
+                    found.hides.append(_operation(receipt, blob))
         if found.hides:
             original = next(self._originals(found.hides[0].blob, found.raw.line))
             original.lead = found.raw.lead
@@ -179,7 +177,7 @@ class Unpruner:
     def _belongs(self, receipt: Receipt, blob: str, entry: Entry, index: int) -> bool:
         if receipt.format != self._format.name or receipt.operation is None:
             return False
-        operation, content = from_json({**receipt.operation, "blob": blob}), entry.contents[index]
+        operation, content = _operation(receipt, blob), entry.contents[index]
         if pointers.pointer_text(content) != _text_for(operation, content):
             return False
         if isinstance(operation, Hide) and receipt.call_id:
@@ -193,7 +191,7 @@ class Unpruner:
         count = len(self._history.messages)
         if isinstance(operation, Quote):
             return self._format.forks or bool(self.losses) or receipt.number == count
-        key = operation.key if isinstance(operation, Hide) else cast(Compress, operation).first
+        key = operation.key if isinstance(operation, Hide) else operation.first
         unsure = self._format.forks or self.losses or self._open
         return receipt.number == count + 1 or (bool(unsure) and key not in self._history.by_key)
 
@@ -213,52 +211,49 @@ class Unpruner:
         return True
 
     def _expand(self, expansion: Expansion) -> Iterator[Event]:
-        format, written = self._format, expansion.found
-        first = len(self._history.messages) + 1
+        """A block's originals. After a fork or migration, they are fitted to the file as it is."""
+        written, first = expansion.found, len(self._history.messages) + 1
         ids: set[str] = set()
-        tip, first_id, relink, session = written.entry.parent, None, False, {}
+        tip, forked = written.entry.parent, {}
+        migrated = rekeyed = False
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
-            entry = format.read(raw.data)
+            original = self._format.read(raw.data)
             if offset == 0:
                 raw.lead = written.raw.lead
-                now = {
-                    k: written.raw.data[k] for k in format.session_fields if k in written.raw.data
-                }
-                session = {k: value for k, value in now.items() if raw.data.get(k) != value}
-                migrated = entry.id is None and written.entry.id is not None
-                relink = migrated or entry.parent != written.entry.parent
-            follower = expansion.followers.get(offset)
-            id, parent = entry.id, entry.parent
+                forked = self._session_changes(raw.data, written.raw.data)
+                migrated = original.id is None and written.entry.id is not None
+                rekeyed = original.parent != written.entry.parent
+            id, parent = original.id, original.parent
             if migrated:
-                id, parent = fresh_id(format, expansion.blob, offset), tip
-            elif relink and id and parent not in ids:
+                id, parent = fresh_id(self._format, expansion.blob, offset), tip
+            elif rekeyed and id and parent not in ids:
                 parent = written.entry.parent
-            data = follower.raw.data if follower else raw.data
-            data = data | {k: value for k, value in session.items() if k in data}
-            links = (
-                (follower.entry.id, follower.entry.parent) if follower else (entry.id, entry.parent)
-            )
-            if links != (id, parent):
-                data = format.link(data, id, parent)
-            raw = _rewritten(raw, data)
-            found = replace(follower, kept=True) if follower else Found(raw, entry)
-            found.raw, found.entry = (
-                raw,
-                format.read(data) if data != raw.data or follower or relink or session else entry,
-            )
+            follower = expansion.followers.get(offset)
             if id:
                 ids.add(id)
-                first_id, tip = first_id or id, id
+                tip = id
                 if offset == 0 and written.entry.id:
                     self._firsts[written.entry.id] = id
                 if follower and follower.entry.id:
                     self._vanishes(follower.entry.id, id)
                     self._firsts[follower.entry.id] = id
+            found = replace(follower, kept=True) if follower else Found(raw, original)
+            data = found.raw.data
+            if (found.entry.id, found.entry.parent) != (id, parent):
+                data = self._format.link(data, id, parent)
+            if forked:
+                data = data | {name: value for name, value in forked.items() if name in data}
+            if follower or data is not raw.data:
+                found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
             yield self._settle(found) if follower else found
         self._vanishes(written.entry.id, tip)
-        self._vanishes(expansion.last_id if expansion.last_id not in ids else None, tip)
-        block = from_json({**(expansion.receipt.operation or {}), "blob": expansion.blob})
-        yield BlockEnd(cast(Compress, block), expansion.receipt, first)
+        if expansion.last_id not in ids:
+            self._vanishes(expansion.last_id, tip)
+        yield BlockEnd(_operation(expansion.receipt, expansion.blob), expansion.receipt, first)
+
+    def _session_changes(self, original: Json, written: Json) -> Json:
+        names = (name for name in self._format.session_fields if name in written)
+        return {name: written[name] for name in names if written[name] != original.get(name)}
 
     def _settle(self, found: Found) -> Found:
         """Point what the host wrote about our records at the originals instead."""
@@ -272,14 +267,11 @@ class Unpruner:
             found.raw, found.entry = _rewritten(found.raw, data), self._format.read(data)
         return found
 
-    def _vanishes(self, written_id: str | None, original_id: str | None) -> None:
-        if written_id and written_id != original_id:
-            known = original_id is None or original_id not in self._parents
-            self._parents[written_id] = (
-                original_id
-                if known or original_id in self._history.by_id
-                else self._parents[original_id or ""]
-            )
+    def _vanishes(self, written_id: str | None, heir: str | None) -> None:
+        if written_id and written_id != heir:
+            if heir and heir not in self._history.by_id:
+                heir = self._parents.get(heir, heir)
+            self._parents[written_id] = heir
 
     def _load(self, blob: str, line: int) -> Receipt | None:
         try:
@@ -304,6 +296,10 @@ class Unpruner:
                 pointers.PREFIX in body,
                 mended,
             )
+
+
+def _operation(receipt: Receipt, blob: str) -> Any:
+    return from_json({**(receipt.operation or {}), "blob": blob})
 
 
 def _text_for(operation: object, content: Content) -> str | None:

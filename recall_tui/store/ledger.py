@@ -108,6 +108,10 @@ class Ledger:
     def end_write(self, fingerprint: str, saving: Saving) -> None:
         self._append({"is": "note", "written": fingerprint, **_saving_entry(saving)})
 
+    def note_copy(self, path: Path) -> None:
+        """Record another file that points to the session's blobs."""
+        self._append({"is": "note", "copy": os.fsencode(path).hex()})
+
     def note_saving(self, saving: Saving) -> None:
         """Record that requests are this much smaller from now on, with no write."""
         self._append({"is": "note", **_saving_entry(saving)})
