@@ -1,6 +1,7 @@
 """Meeting a budget with the gentlest means that can: strategies, then extracts, then blocks."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally
@@ -9,17 +10,22 @@ from recall_tui.policy.digest import essential_tokens, write
 from recall_tui.policy.findings import findings
 from recall_tui.policy.scene import POINTER_TOKENS, Change, Folding, Hiding, Scene
 from recall_tui.policy.strategies import suggestions
-from recall_tui.policy.stretches import Run
+from recall_tui.policy.stretches import Run, Unit
 from recall_tui.policy.tiers import growth_step
 from recall_tui.policy.wording import names
 
 REASON = "to meet the budget"
 LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
-# A budget that is out of reach is no reason to starve the digests, so they then get this much.
-USUAL_SHARE, USUAL_TOKENS = 1 / 20, 3000
+USUAL_SHARE = 1 / 20
+# A budget that is out of reach is no reason to starve the digests: they get this share of it.
+_MISSED_SHARE = 0.6
 _LEAST_DIGEST = 250
-_ROOM_PER_BLOCK = 1500
+_ROOM_PER_BLOCK = 4000
+_MOST_BLOCKS = 100
+_MESSAGES_IN_SIGHT = 50
+# Of a huge session, only the newest tokens are read in full, so that pruning takes seconds.
+READ_CLOSELY = 500_000
 
 
 def changes_for(scene: Scene, budget: int | None) -> Sequence[Change]:
@@ -63,14 +69,33 @@ def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Cha
         if _covered(with_blocks) - excess >= _least_room(with_blocks):
             chosen = with_blocks
     end = chosen[-1][-1].last.number if chosen else 0
-    hidings = suggestions(scene, [message for message in messages if message.number > end])
-    covered = _covered(chosen)
+    rest = [message for message in messages if message.number > end]
+    hidings, covered = suggestions(scene, rest), _covered(chosen)
     room: float = covered - excess + sum(map(scene.saving, hidings))
+    if room < covered * USUAL_SHARE:
+        # An exchange with one protected message cannot go in a block, but its other outputs can go.
+        extracts = list(_extracts(scene, hidings, rest))
+        hidings, room = hidings + extracts, room + sum(map(scene.saving, extracts))
     if room < _least_room(chosen):
-        room = max(_least_room(chosen), min(covered * USUAL_SHARE, USUAL_TOKENS))
-    piece = max(growth_step(scene), covered * _ROOM_PER_BLOCK / max(room, 1))
+        room = max(_least_room(chosen), min(covered * USUAL_SHARE, budget * _MISSED_SHARE))
+    piece = max(
+        growth_step(scene), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
+    )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    return [*_foldings(scene, pieces, room), *hidings]
+    return [*_foldings(scene, pieces, room, _names_in_sight(scene, everything)), *hidings]
+
+
+def _names_in_sight(scene: Scene, everything: list[Unit]) -> set[str]:
+    """The names in what is protected, and so stays visible."""
+    protected = [item for unit in everything if unit.protected for item in unit.items]
+    staying = [
+        scene.content(part).text
+        for message in protected[:1] + protected[-_MESSAGES_IN_SIGHT:]
+        if isinstance(message, Message)
+        for part in message.parts
+        if part not in scene.view.hidden and (message.anchored or scene.guard.on_part(part))
+    ]
+    return set(names("\n".join(staying)))
 
 
 def _covered(runs: list[Run]) -> int:
@@ -91,11 +116,15 @@ def _oldest(runs: list[Run], excess: float) -> list[Run]:
     return chosen
 
 
-def _foldings(scene: Scene, pieces: list[Run], room: float) -> list[Folding]:
-    """Share the room out, newest first. A name that a newer block keeps is not kept twice."""
+def _foldings(scene: Scene, pieces: list[Run], room: float, known: set[str]) -> list[Folding]:
+    """Share the room out, newest first. A name that is known or in a newer block is left out."""
     scale = scene.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
-    handovers = [stretches.facts(scene, piece) for piece in pieces]
+    after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
+    handovers = [
+        stretches.facts(scene, piece, skim=later > READ_CLOSELY)
+        for piece, later in zip(pieces, after, strict=True)
+    ]
     needs = [essential_tokens(handover) for handover in handovers]
     # Newer work is likelier to be wanted again, and a summary is denser than what it sums up.
     weights = [
@@ -103,7 +132,7 @@ def _foldings(scene: Scene, pieces: list[Run], room: float) -> list[Folding]:
         for at, piece in enumerate(pieces)
     ]
     need_left, weight_left = sum(needs), sum(weights)
-    foldings, known = [], set[str]()
+    foldings = []
     density = 1.0  # counted tokens for each that the digest estimates
     for piece, handover, need, weight in reversed(
         list(zip(pieces, handovers, needs, weights, strict=True))

@@ -1,5 +1,6 @@
 """The summary that needs no model: a colleague's handover, cut to a budget."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Set
 
@@ -14,12 +15,15 @@ _ESSENTIAL_SHARE = 0.7
 _FILES_SHARE = 0.2
 _SHARES = {
     Section.OPEN: 0.06,
-    Section.DECIDED: 0.14,
+    Section.DECIDED: 0.15,
+    Section.COMMANDS: 0.07,
     Section.ERRORS: 0.06,
-    Section.COMMANDS: 0.06,
     Section.ASKED: 0.04,
 }
-_NAMES_SHARE = 0.6
+_ONE_LINE = 50  # tokens: however small its share, a section has room for this
+_STRONG = 0.5
+_SYMBOLS_PER_FILE = 12
+_PASSING_MENTION = 0.6  # the score of a name that only went by once, long ago, in some output
 
 
 def digest(passages: Iterable[Passage], budget: int) -> str:
@@ -27,17 +31,17 @@ def digest(passages: Iterable[Passage], budget: int) -> str:
     return write(gather(passages), budget)
 
 
-def write(handover: Handover, budget: int, known: Set[str] = frozenset()) -> str:
-    """`known` names are kept elsewhere in the context, so no room is spent on them here."""
+def write(handover: Handover, budget: int, known: Set[str] | None = None) -> str:
+    """Given the names `known` to be kept elsewhere, spare room goes to keeping all the others."""
     title = _title(handover)
     page = _Page(handover, budget - estimate(title))
     ranked = sorted(handover.lines, key=lambda line: -line.weight)
-    page.take_lines([x for x in ranked if x.weight >= ESSENTIAL], _ESSENTIAL_SHARE * budget)
-    page.take_files(_FILES_SHARE * budget)
+    strong = [line for line in ranked if line.weight >= _STRONG]
+    page.take_lines([x for x in strong if x.weight >= ESSENTIAL], _ESSENTIAL_SHARE * budget)
+    page.take_files(max(_FILES_SHARE * budget, _ONE_LINE))
     for section, share in _SHARES.items():
-        strong = [x for x in ranked if x.section is section and x.weight >= 0.5]
-        page.take_lines(strong, share * budget)
-    page.take_names(_NAMES_SHARE * budget, known)
+        page.take_lines([x for x in strong if x.section is section], max(share * budget, _ONE_LINE))
+    page.take_names(known or set(), _SYMBOLS_PER_FILE if known is None else math.inf)
     page.take_files(budget)
     page.take_lines(ranked, budget)
     return "\n".join((title, *page.text()))
@@ -88,7 +92,8 @@ class _Page:
         for line in lines:
             if self._room - floor < 5:
                 break
-            if line in self._lines or (line.text in self._said and not line.continues):
+            wanted = line.opening in self._lines if line.opening else line.text not in self._said
+            if line in self._lines or not wanted:
                 continue
             if self._pay(line.section, estimate(line.text) + 2, floor):
                 self._lines.add(line)
@@ -101,31 +106,34 @@ class _Page:
             if path not in self._symbols and self._pay(Section.FILES, self._file_cost(path), floor):
                 self._symbols[path] = []
 
-    def take_names(self, allowance: float, known: Set[str]) -> None:
-        floor, scores = max(0, self._room - allowance), self._handover.scores
+    def take_names(self, known: Set[str], most_per_file: float) -> None:
+        scores = self._handover.scores
         present = names("\n".join((*self._said, *self._symbols)))
-        wanted = (name for name in scores if name not in present and name not in known)
+        wanted = (
+            name
+            for name, score in scores.items()
+            if score > _PASSING_MENTION and name not in present and name not in known
+        )
         for name in sorted(wanted, key=lambda name: -scores[name] / (len(name) + 12)):
-            if self._room - floor < 3:
+            if self._room < 3:
                 break
             home = self._handover.homes.get(name, ELSEWHERE)
             home = home if home in self._symbols else ELSEWHERE
-            cost = (len(name) + 2) / 3.8 + (0 if home in self._symbols else 4)
-            if self._pay(Section.FILES, cost, floor):
+            listed = self._symbols.get(home)
+            cost = (len(name) + 2) / 3.8 + (4 if listed is None else 0)
+            if len(listed or ()) < most_per_file and self._pay(Section.FILES, cost, 0):
                 self._symbols.setdefault(home, []).append(name)
 
     def text(self) -> list[str]:
         entries: dict[Section, list[str]] = {section: [] for section in Section}
-        started = False  # whether the message that this line continues has an entry
-        for line in self._handover.lines:
-            started = started and line.continues is not None
-            if line in self._lines:
-                section = entries[line.section]
-                if started:
-                    section[-1] += f"{'' if line.continues in self._lines else '… '}{line.text}"
-                else:
-                    section.append(line.text)
-                started = True
+        for line in filter(self._lines.__contains__, self._handover.lines):
+            section = entries[line.section]
+            if not line.continues:
+                section.append(line.text)
+            elif line.continues in self._lines:
+                section[-1] += line.text
+            else:
+                section[-1] += f"… {line.text.removeprefix('… ')}"
         entries[Section.ASKED] = [f'"{ask.strip()}"' for ask in entries[Section.ASKED]]
         for path in sorted(self._symbols, key=lambda path: path == ELSEWHERE):
             symbols = ", ".join(self._symbols[path])

@@ -13,13 +13,13 @@ LINE_WIDTH = 200
 _HINTS = (
     *("err", "fail", "fatal", "exception", "panic", "not ", "no such", "cannot", "denied"),
     *("expected", "received", "timed out", "fault", "undefined ref", "\ne  ", "warning"),
-    *("✗", "✕", "✖", "●", "错误", "失败", "异常"),
+    *("✗", "✕", "✖", "×", "●", "错误", "失败", "异常"),
 )
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic|exception)(?: ?\[?[A-Z]{1,4}\d+\]?)?:"
     r"(?! ?(?:string|any|unknown)\b(?! \w)))"
     r"|(?:^|[\s.])(?:[A-Z]\w{0,40})?(?:Error|Exception)(?::|$| \[)"
-    r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[✗✕✖●] "
+    r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[✗✕✖×●] "
     r"|^(?:Expected|Received)\b|\bpanicked at\b|\bError \d+$|\s error \s"
     r"|(?i:\b(?:command not found|no such file|permission denied|segmentation fault|timed out"
     r"|undefined reference|cannot find|could not (?:find|resolve)|failed (?:to|with)"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from recall_tui.core.content import Passage
-from recall_tui.policy import calls
+from recall_tui.policy import calls, cues
 from recall_tui.policy.findings import error_lines, total_lines
 from recall_tui.policy.wording import clip, names, prose, verbatim_pieces
 
@@ -25,29 +25,13 @@ ESSENTIAL = 10.0  # from this weight up: the opening of a request, and the user'
 ELSEWHERE = "elsewhere"  # the home of a name that belongs to no file
 _VERBS = {"read": "read", "edit": "edited", "write": "written"}
 
-_RULE = re.compile(
-    r"(?i)\b(?:never|always|must|don'?t|do not|only|make sure|avoid|remember|instead"
-    r"|should(?:n't)?)\b|不要|不能|不得|不许|别|必须|务必|一定要|始终|禁止|只能|记住"
-)
-_REASONING = re.compile(
-    r"\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason) (?:is|was)|decided|chose|instead"
-    r"|turns out|rather than|so that|fixed|must|recommend)\b"
-    r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
-)
-_NARRATION = re.compile(
-    r"(?i)(?:\w+[!,.] )?(?:now,? |first,? |next,? )?"
-    r"(?:let me|let's|i'll|i will|i need to|i should)\b"
-    r"|让我|我先|我来|现在我"
-)
-_PENDING = re.compile(
-    r"(?i)\b(?:still (?:needs?|fail\w*|open|to)|not yet|remains? to|remaining|todo|next step)\b"
-    r"|还需|尚未|还没|下一步|待办"
-)
 _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
 )
 _FILE_LINE = re.compile(r"(.+?)(?: \((read|edited|written)\))?(?:: (.*))?")
 _OPENING = 100
+_LONGEST_ASK = 50_000
+_MOST_RULES = 12
 _OUTPUT_END = 3000
 
 
@@ -57,6 +41,7 @@ class Line:
     text: str
     weight: float
     continues: "Line | None" = None  # the previous piece of the same message
+    opening: "Line | None" = None  # and its first
 
 
 @dataclass(slots=True)
@@ -105,6 +90,7 @@ class _Reader:
             self._score(passage.text, 1.5)
         elif passage.kind == "text" and passage.role == "user":
             self._close_turn()
+            self._open = [text for text in self._open if not text.endswith(("?", "？"))]  # answered
             self._ask(passage.text)
             self._score(passage.text, 4)
         elif passage.role in ("assistant", "summary"):
@@ -135,6 +121,8 @@ class _Reader:
         return line
 
     def _score(self, text: str, weight: float, home: str = "") -> None:
+        if not text:
+            return
         scores, homes = self._result.scores, self._result.homes
         weight *= self.recency
         for name, count in names(text).items():
@@ -144,30 +132,38 @@ class _Reader:
 
     def _ask(self, text: str) -> None:
         """Its opening and its rules always stay, word for word; the rest if there is room."""
-        pieces, opening = verbatim_pieces(text[:20_000].strip()), ""
-        while pieces and len(opening) < _OPENING:
-            opening += pieces.pop(0)
-        if not opening:
+        typed = cues.HOSTS_OWN.sub("", text[:_LONGEST_ASK]).strip()
+        pieces, start = verbatim_pieces(typed), ""
+        while pieces and len(start) < _OPENING:
+            start += pieces.pop(0)
+        if not start:
             return
-        line = self._add(Section.ASKED, opening, 0)
+        line = opening = self._add(Section.ASKED, start, 0)
         # A rule outlives a request, and the first request says what all the rest is for.
-        lasting = _RULE.search(opening) or line is self._result.lines[0]
+        lasting = cues.RULE.search(start) or line is self._result.lines[0]
         line.weight = ESSENTIAL * (3 if lasting else 2) + self.recency
+        rules = 0
         for number, piece in enumerate(pieces):
-            previous, is_rule = line, _RULE.search(piece)
-            line = self._add(Section.ASKED, piece, 0)
-            line.weight = (ESSENTIAL + 1 / (number + 1)) if is_rule else 3 / (number + 1)
-            line.continues = previous
+            # What is pasted into a message sits in its middle, and the person's words at its ends.
+            weight = (4 if cues.WISH.search(piece) else 2) / min(number + 1, len(pieces) - number)
+            if cues.RULE.search(piece) and (rules := rules + 1) <= _MOST_RULES:
+                weight += ESSENTIAL
+            line = Line(Section.ASKED, piece, weight, line, opening)
+            self._result.lines.append(line)
 
     def _statements(self, text: str) -> list[Line]:
         lines = []
         for sentence in prose(text[:6000]):
-            if len(sentence.encode()) < 25 or _NARRATION.match(sentence):
+            lowered = sentence.lower()
+            if len(sentence.encode()) < 25 or cues.FILLER.match(lowered):
                 continue
-            weight = 2.0 if _REASONING.search(sentence.lower()) else 0.3
-            if sentence.endswith((":", "：")):
-                sentence, weight = sentence[:-1], weight * 0.6
-            lines.append(self._add(Section.DECIDED, clip(sentence, 240), weight))
+            reasoned = cues.REASONING.search(lowered)
+            if sentence.endswith((":", "：")):  # it only leads in to a list or a call
+                self._add(Section.DECIDED, clip(sentence[:-1], 240), 1 if reasoned else 0.15)
+            else:
+                lines.append(
+                    self._add(Section.DECIDED, clip(sentence, 240), 2 if reasoned else 0.3)
+                )
         return lines
 
     def _close_turn(self) -> None:
@@ -175,7 +171,7 @@ class _Reader:
         for number, line in enumerate(self._reply):
             line.weight += 2.5 * self.recency / (number + 1)
         if self._reply:
-            left = [x for x in self._reply if _PENDING.search(x.text) or x.text[-1] in "?？"]
+            left = [x for x in self._reply if cues.PENDING.search(x.text) or x.text[-1] in "?？"]
             self._open = [line.text for line in left[-3:]]
         self._reply = []
 
@@ -227,12 +223,12 @@ class _Reader:
         outcome = "failed" if failed else "ok"
         if detail := totals[-1] if totals else text if len(text) < 100 else "":
             outcome += f": {clip(detail.strip('= '), 90)}"
-        weight = 0.2 if looking else 1.0
+        weight = 0.2 if looking else 1.5 if "git commit" in command else 1.0
         if earlier := self._commands.get(command):
             weight, earlier.weight = weight + earlier.weight / 2, 0
         self._commands[command] = self._add(Section.COMMANDS, f"`{command}` → {outcome}", weight)
         if failed and not looking:
-            cause = "; ".join(clip(line, 160) for line in errors) or clip(text[-160:], 160)
+            cause = "; ".join(clip(line, 160) for line in errors) or clip(text, 160)
             self._failures.pop(command, None)
             line = self._add(Section.ERRORS, f"`{clip(command, 50)}`: {cause}", 1)
             self._failures[command] = _Failure(line)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.history import Message, Part
@@ -64,6 +65,24 @@ class Scene:
     def saving(self, hiding: Hiding) -> int:
         left = hiding.part.tally_at(POINTER_TOKENS + self.count(hiding.note))
         return self.scale(hiding.part.tally.minus(left))
+
+    def skim(self, items: Sequence[Message | Block]) -> Iterator[Passage]:
+        """The user's words, each turn's last reply and the files touched, at little cost."""
+        for item, following in zip_longest(items, items[1:]):
+            before_ask = not isinstance(following, Message) or following.role == "user"
+            if isinstance(item, Block) or item.role == "user" or before_ask:
+                yield from self.passages([item])
+                continue
+            for part in item.parts:
+                if (
+                    part.kind == "output"
+                    and (call := part.call)
+                    and call.path
+                    and not part.is_error
+                ):
+                    yield Passage(
+                        item.id, "tool", "output", "", call.id, call.tool, None, call.path
+                    )
 
     def passages(self, items: Iterable[Message | Block]) -> Iterator[Passage]:
         """Messages as they first were, and blocks as their summaries."""

@@ -91,5 +91,6 @@ def boundary(run: Run, tokens: float, start: int = 0) -> int:
     return enough
 
 
-def facts(scene: Scene, run: Run) -> Handover:
-    return gather(scene.passages(item for unit in run for item in unit.items))
+def facts(scene: Scene, run: Run, skim: bool = False) -> Handover:
+    items = [item for unit in run for item in unit.items]
+    return gather(scene.skim(items) if skim else scene.passages(items))

@@ -71,7 +71,11 @@ def distillation(scene: Scene, tier: int) -> list[Change]:
     older = (unit for unit in stretches.units(scene) if unit.last.number <= end)
     reason = f"tier {tier - 1} has passed its limit"
     runs = stretches.runs(older, highest_tier=tier - 1)
-    return [_fold(scene, run, tier, reason) for run in runs if any(u.tier == tier - 1 for u in run)]
+    return [
+        _fold(scene, run, tier, reason)
+        for run in runs
+        if stretches.size(unit for unit in run if unit.tier == tier - 1) > limit / 10
+    ]
 
 
 def last_resort(scene: Scene) -> list[tuple[Block, str]]:

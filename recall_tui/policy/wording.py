@@ -48,7 +48,8 @@ def prose(markdown: str) -> list[str]:
 
 def names(text: str) -> Counter[str]:
     """File names, compound identifiers and error codes, with how often each occurs."""
-    words = text.encode(errors="replace").translate(_SPACE_OUT).split()
+    # An escaped line end would lend its letter to the next word.
+    words = text.encode(errors="replace").replace(b"\\n", b" ").translate(_SPACE_OUT).split()
     return Counter(chain.from_iterable(filter(None, map(_names_in_word, words))))
 
 

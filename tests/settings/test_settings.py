@@ -167,3 +167,12 @@ def test_the_schema_and_the_loader_accept_the_same_values():
     for key in KEYS.values():
         validator = jsonschema.Draft202012Validator(key.schema)
         assert [key.accepts(v) for v in values] == [validator.is_valid(v) for v in values], key.name
+
+
+def test_config_shows_each_value_and_where_it_came_from(project, recall):
+    path = put(project / ".opencode/rcl.jsonc", {"turnProtection": {"turns": 7}, "debgu": True})
+    done = recall("config", "--json", cwd=project)
+    shown = json.loads(done.stdout)["settings"]
+    assert shown["turnProtection.turns"] == {"value": 7, "origin": str(path)}
+    assert shown["explore.timeoutMs"] == {"value": 120000, "origin": "default"}
+    assert "did you mean debug?" in done.stderr

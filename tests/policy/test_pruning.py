@@ -1,0 +1,200 @@
+import json
+
+import pytest
+
+from recall_tui import RecallError
+from recall_tui.engine.pruning import accept, parse_budget, propose, steer, worth_compressing
+from recall_tui.engine.replaying import payback, replay
+from recall_tui.policy import budget
+from tests.policy.story import bulk
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"), [("40k", 40_000), ("1.5M", 1_500_000), ("900", 900), ("2.5%", 50)]
+)
+def test_a_budget_is_tokens_or_a_share(text, tokens):
+    assert parse_budget(text, 2000) == tokens
+
+
+@pytest.mark.parametrize("text", ["", "-5", "lots", "101%", "nan", "1e9", "9" * 5000])
+def test_anything_else_is_no_budget(text):
+    with pytest.raises(RecallError, match="is no budget"):
+        parse_budget(text, 2000)
+
+
+@pytest.mark.parametrize("share", [0.9, 0.6, 0.3, 0.1, 0.05])
+def test_a_budget_is_met_in_one_step_with_every_request_kept(story, share):
+    story.work(30)
+    session, original = story.open(), story.path.read_bytes()
+    before = session.tokens().current
+    proposal = propose(session, int(before * share))
+    assert session.tokens().current == before
+    change = accept(session, proposal.rows)
+    assert change.after == proposal.after <= before * share
+    assert sum(row.saving for row in proposal.rows) == change.saved
+    session.write()
+    assert story.path.read_text().count("tidy the next module") >= 30
+    session.undo()
+    session.write()
+    assert story.path.read_bytes() == original
+
+
+def test_a_mild_budget_needs_no_blocks(story):
+    story.work(10)
+    session = story.open()
+    rows = propose(session, session.tokens().current * 6 // 10).rows
+    assert {row.action for row in rows} == {"extract"}
+
+
+def test_an_unticked_row_is_left_out(story):
+    story.work(12)
+    session = story.open(strategies__oldOutputs__minTokens=500)
+    unticked, *rows = propose(session).rows
+    assert accept(session, rows).saved == sum(row.saving for row in rows) > 0
+    assert [row.target for row in propose(session).rows] == [unticked.target]
+
+
+def test_a_row_that_was_pinned_meanwhile_is_passed_over(story):
+    story.work(12)
+    session = story.open(strategies__oldOutputs__minTokens=500)
+    rows = propose(session).rows
+    session.pin(rows[0].target)
+    change = accept(session, rows)
+    assert (len(change.targets), len(change.skipped)) == (len(rows) - 1, 1)
+
+
+def test_a_tighter_budget_distils_the_blocks_of_a_looser_one(story):
+    story.work(60)
+    session = story.open()
+    accept(session, propose(session, 12_000).rows)
+    assert accept(session, propose(session, 4000).rows).after <= 4000
+    assert session.view.blocks[0].op.tier == 2
+
+
+def test_the_skimmed_part_of_a_huge_session_keeps_requests_outcomes_and_files(story, monkeypatch):
+    monkeypatch.setattr(budget, "READ_CLOSELY", 10_000)
+    story.work(60)
+    oldest = propose(story.open(), 18_000).rows[0].text
+    assert all(fact in oldest for fact in ("Request 0:", "Module 0 was slow", "module_0a.py"))
+    assert "handler_0a" not in oldest
+
+
+def test_a_budget_out_of_reach_says_what_stands_in_the_way(story, recall):
+    story.work(10)
+    recall("pin", story.path, "module_0*.py")
+    done = recall("prune", story.path, "--budget", "100", "--write", "--json")
+    assert "tokens are pinned" in done.stderr and "tokens are protected" in done.stderr
+    assert json.loads(done.stdout)["saved"] > 20_000
+    assert json.dumps(bulk("0a", 110))[1:-1] in story.path.read_text()
+
+
+def test_a_dry_run_stages_nothing(story, recall):
+    story.work(10)
+    assert "to meet the budget" in recall("prune", story.path, "--budget=20%", "--dry-run").stdout
+    assert story.open().staged() == []
+    recall("prune", story.path, "--budget=lots", expect=2)
+
+
+def grow_steered(story, session, turns, **options):
+    changes = []
+    for _ in range(turns):
+        story.work(1)
+        session.refresh()
+        changes.append(steer(session, **options))
+    return [change for change in changes if change]
+
+
+def test_the_policy_acts_in_rare_batches_cut_at_turns(story):
+    story.work(1)
+    session = story.open(tiers__step=20_000)
+    assert worth_compressing(session) == []
+    assert len(grow_steered(story, session, 20)) == 3
+    assert {block.first.role for block in session.view.blocks} == {"user"}
+    assert all(block.before.outputs > 30 * block.op.tokens for block in session.view.blocks)
+
+
+def test_a_batch_that_was_undone_is_not_made_again_for_a_step(story):
+    story.work(10)
+    session = story.open(tiers__step=20_000)
+    assert worth_compressing(session)[0].target.startswith("m1..")
+    assert steer(session)
+    session.undo()
+    assert grow_steered(story, session, 3) == []
+    assert len(grow_steered(story, session, 5)) == 1
+
+
+def test_at_the_hard_limit_the_policy_acts_even_when_it_leaves_things_to_the_agent(story):
+    story.work(1)
+    session = story.open(window=40_000)
+    assert len(grow_steered(story, session, 12, only_if_full=True)) == 1
+    assert session.tokens().current < 20_000
+
+
+def test_tiers_rise_each_smaller_than_its_children_and_the_first_message_comes_back(story):
+    story.work(1)
+    session = story.open(tiers__step=8000, tiers__tier1Limit=800, tiers__tier2Limit=500)
+    grow_steered(story, session, 60)
+    parents = [block for block in session.view.all_blocks() if block.children]
+    assert {block.op.tier for block in parents} == {2, 3}
+    assert all(b.op.tokens < sum(child.op.tokens for child in b.children) for b in parents)
+    session.restore("m1")
+    session.write(force=True)
+    assert '"text": "Request 0: tidy the next module."' in story.path.read_text()
+
+
+def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(story):
+    story.work(8)
+    story.chat()
+    session = story.open(window=8000)
+    for turn in range(8):
+        summary = f"Title {turn}\n{bulk('fact', 100)}"
+        session.compress(f"m{8 * turn + 1}..m{8 * turn + 8}", summary=summary)
+        if turn % 2:
+            session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 90))
+            session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 80))
+    assert steer(session)
+    summaries = [block.op.summary for block in session.view.blocks]
+    assert summaries[0] == "Title 1" and "fact" in summaries[-1]
+    assert "handler_0a" in session.show("m3")
+
+
+def test_replay_prices_reads_and_writes_of_the_cache(story):
+    story.work(3)
+    result = replay(story.open(cache__readPrice=0.5, cache__writePrice=2))
+    run = result.baseline
+    assert result.steered == run and len(run.curve) == 12
+    read = sum(run.curve[:-1])
+    assert (run.input_tokens, run.peak) == (sum(run.curve), run.curve[-1])
+    assert run.cost == round(0.5 * read + 2 * run.peak)
+    assert run.cache_hit == round(read / run.input_tokens, 4)
+
+
+def test_replay_charges_a_batch_for_the_cache_that_it_loses_and_stages_nothing(story):
+    story.work(30)
+    session = story.open()
+    result = replay(session)
+    curve = result.steered.curve
+    free_rewrites = sum(map(min, curve, curve[1:])) / sum(curve)
+    assert result.batches and result.steered.cache_hit < free_rewrites
+    assert result.steered.cost < result.baseline.cost
+    assert session.staged() == []
+
+
+def test_an_early_change_takes_longer_to_pay_back(story):
+    story.work(10)
+    session = story.open()
+    total = session.tokens().current
+    assert payback(session, "m1", 1000) == pytest.approx((total - 1000) * 1.15 / 100, abs=1)
+    assert payback(session, "m75", 1000) < payback(session, "m3", 1000)
+    assert payback(session, "m1", total) == 0
+    assert payback(session, "m1", 0) is None
+
+
+def test_replay_of_a_real_session_meets_its_targets(copy_of, recall):
+    result = json.loads(
+        recall("replay", copy_of("corpus/pi/before-compaction.jsonl"), "--json").stdout
+    )
+    baseline, steered = result["baseline"], result["steered"]
+    assert baseline["input_tokens"] >= 5 * steered["input_tokens"]
+    assert baseline["cost"] >= 4 * steered["cost"]
+    assert steered["cache_hit"] >= 0.95
