@@ -6,6 +6,7 @@ look    status, timeline, show, doctor
 steer   the operations, and write
 """
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -112,4 +113,9 @@ def cli() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    cli(prog_name="recall-tui")
+    # A large history is many objects and no garbage, so look for some less often, and not at exit.
+    gc.set_threshold(100_000)
+    try:
+        cli(prog_name="recall-tui")
+    finally:
+        gc.freeze()

@@ -11,6 +11,7 @@ from recall_tui.cli.common import (
     say_json,
     say_written,
     session_argument,
+    warn,
     write_option,
 )
 
@@ -111,6 +112,14 @@ def compress(
       recall-tui compress latest b1..b4 --summary 'Traced the timeout to the token refresh.'
     """
     steered = opened(session)
+    if summary is None and steered.settings.model.configured:
+        from recall_tui.engine.summarising import summarise
+
+        warn("asking the model for a summary; Ctrl+C cancels")
+        made = summarise(steered, target)
+        summary = made.text
+        if made.notice:
+            warn(made.notice)
     report(steered, steered.compress(target, summary=summary, force=force), write, as_json)
 
 

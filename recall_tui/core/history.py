@@ -80,6 +80,8 @@ class Part:
 
     @property
     def tally(self) -> Tally:
+        if self.kind == "thinking":  # what is fixed here is encrypted reasoning
+            return self.tally_at(self.tokens + self.fixed_tokens)
         return self.tally_at(self.tokens)._replace(images=self.fixed_tokens)
 
     def tally_at(self, tokens: int) -> Tally:
@@ -269,7 +271,8 @@ def tally(messages: list[Message]) -> Tally:
     for message in messages:
         for part in message.parts:
             counts[_TALLY_SLOT[part.kind]] += part.tokens
-            counts[5] += part.fixed_tokens
+            if part.fixed_tokens:
+                counts[1 if part.kind == "thinking" else 5] += part.fixed_tokens
     return Tally(*counts)
 
 

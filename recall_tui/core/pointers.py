@@ -5,7 +5,8 @@ import re
 import orjson
 
 from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
-from recall_tui.core.operations import Compress, Hide, Quote
+from recall_tui.core.history import History
+from recall_tui.core.operations import Compress, Hide, Operation, Quote
 
 PREFIX = b"[RCL:"
 # A hidden input loses its long arguments and gains this one. A pointer left where file content
@@ -20,6 +21,19 @@ _OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2`"
 
 def pointer(letter: str, blob: str) -> str:
     return f"[RCL:{letter}:{blob or _UNSEALED}]"
+
+
+def of(operation: Operation, history: History) -> str | None:
+    """The pointer that an operation leaves, if any."""
+    match operation:
+        case Hide(key, part):
+            kind = history.by_key[key].parts[part].kind
+            return pointer("i" if kind == "input" else "o", operation.blob)
+        case Compress():
+            return pointer("b", operation.blob)
+        case Quote():
+            return pointer("q", operation.blob)
+    return None
 
 
 def hash_in(target: str) -> str | None:

@@ -2,9 +2,8 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 
@@ -84,13 +83,25 @@ def fit(samples: Sequence[Sample], start: Scale) -> Scale:
         return start
     slopes = _slopes(samples, start)
     counts_thinking = _misfit(samples, slopes, True) <= _misfit(samples, slopes, False)
-    overheads = [s.reported - slopes(s.seen(counts_thinking)) for s in samples]
-    overhead = overheads[-1] if overheads[-1] >= 0 else max(0, round(median(overheads)))
-    return Scale(slopes.per_token, slopes.per_message, counts_thinking, overhead)
+    return anchored(replace(slopes, counts_thinking=counts_thinking), samples)
+
+
+def anchored(scale: Scale, samples: Sequence[Sample]) -> Scale:
+    """The scale, with the overhead that the latest call shows."""
+    overheads = _overheads(samples, scale, scale.counts_thinking)
+    overhead = (
+        overheads[-1] if overheads[-1] >= 0 else max(0, sorted(overheads)[len(overheads) // 2])
+    )
+    return replace(scale, overhead=overhead)
+
+
+def _overheads(samples: Sequence[Sample], slopes: Scale, counts_thinking: bool) -> list[int]:
+    whole = replace(slopes, counts_thinking=True)
+    return [sample.reported - whole(sample.seen(counts_thinking)) for sample in samples]
 
 
 def _misfit(samples: Sequence[Sample], slopes: Scale, counts_thinking: bool) -> int:
-    overheads = [s.reported - slopes(s.seen(counts_thinking)) for s in samples]
+    overheads = _overheads(samples, slopes, counts_thinking)
     return sum(abs(after - before) for before, after in pairwise(overheads))
 
 

@@ -5,22 +5,46 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recall_tui.core.history import History, Message, tally
-from recall_tui.core.tokens import Sample, Scale, Tally, fit, prior
+from recall_tui.core.tokens import Sample, Scale, Tally, anchored, fit, prior
 
 FITTED_MESSAGES = 600
+_ANCHOR_MESSAGES = 60
 WINDOWS = (200_000, 1_000_000)
 
 # From this many messages on, the host was sending a context smaller by this much.
 Saving = tuple[int, Tally]
 
 
+class Meter:
+    """Keeps a history's scale up to date. Between full fits only the overhead follows the calls."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._scale = Scale()
+        self._fitted = self._seen = (-1, 0)  # the history's epoch and length
+
+    def scale(self, savings: Sequence[Saving]) -> Scale:
+        history = self._history
+        now = (history.epoch, len(history.records))
+        grown = now[1] - self._fitted[1]
+        if now[0] != self._fitted[0] or grown > min(now[1], FITTED_MESSAGES) // 5:
+            self._scale, self._fitted = scale(history, savings), now
+        elif now != self._seen and (latest := _latest(history, savings, _ANCHOR_MESSAGES)):
+            self._scale = anchored(self._scale, latest)
+        self._seen = now
+        return self._scale
+
+
+def _latest(history: History, savings: Sequence[Saving], count: int) -> list[Sample]:
+    summary = history.context[history.leading - 1].number if history.leading else 0
+    recent = history.context[-count:]
+    return _samples(recent, history.total.minus(tally(recent)), savings, after=summary)
+
+
 def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
     start = prior(history.about.model)
-    context = history.context
-    summary = context[history.leading - 1].number if history.leading else 0
-    recent = context[-FITTED_MESSAGES:]
-    found = _samples(recent, history.total.minus(tally(recent)), savings, after=summary)
-    if found or not summary:
+    found = _latest(history, savings, FITTED_MESSAGES)
+    if found or not history.leading:
         return fit(found, start)
     # No call since the host compacted, so learn from the session's first calls.
     opening = [m for m in history.messages[:FITTED_MESSAGES] if m.place != "abandoned"]
@@ -53,5 +77,5 @@ def _samples(
             known = bisect_left(savings, message.number, key=lambda saving: saving[0])
             seen = total.minus(savings[known - 1][1]) if known else total
             samples.append(Sample(seen, message.usage, max(0, seen.thinking - thinking_this_turn)))
-        thinking_this_turn += sum(p.tokens for p in message.parts if p.kind == "thinking")
+        thinking_this_turn += tally([message]).thinking if message.role == "assistant" else 0
     return samples

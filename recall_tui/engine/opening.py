@@ -4,6 +4,7 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
+from recall_tui.engine import containers
 from recall_tui.engine.session import Session
 from recall_tui.settings import Settings, load_settings
 
@@ -22,11 +23,11 @@ def open_session(
     `count` says whether to count tokens exactly now; by default, unless the session is large.
     `progress` is told the bytes read so far and their total.
     """
-    path = Path(session).expanduser()
-    if not path.exists():
+    path = containers.locate(session)
+    if path == Path(session).expanduser() and not path.exists():
         from recall_tui.engine.discovery import locate
 
-        path = locate(str(session))
+        path = containers.locate(locate(str(session)))
     opened = Session(path, settings or load_settings(Path.cwd()), progress)
     if count is None:
         count = (

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from recall_tui import formats
 from recall_tui.core import pointers
-from recall_tui.engine import receipts
+from recall_tui.engine import receipts, samples
 from recall_tui.engine.bodies import headed, plain
 from recall_tui.errors import RecallError
 from recall_tui.formats.framing import decode
@@ -13,12 +13,12 @@ from recall_tui.store.home import Home
 
 
 def blob_store(project_store: Path | None) -> Blobs:
-    home = Home.locate()
-    if project_store is None:
-        return Blobs(home)
-    project = Home(project_store)
-    project.check()
-    return Blobs(project, home)
+    """The project's store if it has one, the user's, and last that of the shipped samples."""
+    homes = [Home.locate(), Home(samples.folder() / "store")]
+    if project_store is not None:
+        homes.insert(0, Home(project_store))
+        homes[0].check()
+    return Blobs(*homes)
 
 
 def show_pointer(target: str) -> str:

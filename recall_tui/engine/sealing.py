@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.history import History, Part, Record
-from recall_tui.core.operations import Compress, Hide, Quote, to_json
-from recall_tui.core.view import Block
+from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
+from recall_tui.core.view import Block, View
 from recall_tui.engine import receipts
 from recall_tui.engine.bodies import parsed
 from recall_tui.engine.receipts import Piece, Receipt
@@ -50,6 +50,21 @@ class Sealer:
     format: Format
     history: History
     batch: Batch
+
+    def all(self, operations: list[Operation], view: View) -> list[Operation]:
+        """The operations that led to `view`, each with its hash if it leaves a pointer."""
+        compresses = any(isinstance(op, Compress) for op in operations)
+        blocks = {block.op: block for block in view.all_blocks()} if compresses else {}
+        by_key, sealed = self.history.by_key, []
+        for op in operations:
+            if isinstance(op, Hide):
+                op = self.hide(op, by_key[op.key].parts[op.part])
+            elif isinstance(op, Compress) and op in blocks:
+                op = self.block(blocks[op])
+            elif isinstance(op, Quote):
+                op = self.quote(op, by_key[op.after].record)
+            sealed.append(op)
+        return sealed
 
     def hide(self, hide: Hide, part: Part) -> Hide:
         record = part.message.record

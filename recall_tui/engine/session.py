@@ -1,5 +1,6 @@
 """The Session: every door reads and changes a session through this class."""
 
+import gc
 import shlex
 import threading
 import time
@@ -11,21 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 from recall_tui.core import pointers, usage
 from recall_tui.core.history import History, Problem
-from recall_tui.core.operations import Actor, Compress, Hide, Operation, Pin, Quote, Repair
+from recall_tui.core.operations import Actor, Pin, Repair
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, Tally, estimate
 from recall_tui.core.view import View
-from recall_tui.engine import damage, rows, targets
+from recall_tui.engine import damage, rows, targets, writing
 from recall_tui.engine.bodies import Bodies, plain
 from recall_tui.engine.counting import Counter
 from recall_tui.engine.draft import Draft, Tools, pin_name
 from recall_tui.engine.originals import blob_store, original_text
 from recall_tui.engine.plan import Plan, plan_name
-from recall_tui.engine.reading import Progress, Reader, fingerprint
-from recall_tui.engine.rendering import Rendering
+from recall_tui.engine.reading import Progress, Reader
 from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.engine.sealing import Sealer
-from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.errors import RecallError
 from recall_tui.settings import Settings
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
@@ -33,15 +33,16 @@ from recall_tui.store.ledger import Step
 
 if TYPE_CHECKING:
     from recall_tui.engine.liveness import Owner
+    from recall_tui.engine.searching import SearchResult
 
 GROWTH_IS_LIVE_SECONDS = 10.0
-_SETTLE_SECONDS = 0.6
 
 
 class Session:
     """Changes are staged in a plan that other processes share. Only `write` touches the file.
 
-    Any thread may call any method. `view` is a snapshot that later changes replace.
+    Any thread may call any method. The public ones are listed in `docs/api.md`; the rest, such as
+    `view`, `draft` and `change`, serve the doors. `view` is a snapshot that changes replace.
     """
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
@@ -144,10 +145,11 @@ class Session:
             return liveness.Owner("it grew a moment ago")
         return None
 
-    def search(self, query: str, **options: Any) -> Any:
+    def search(self, query: str, *, limit: int = 10, **options: Any) -> "SearchResult":
+        """Search the whole history, hidden text included. `searching.search` has the options."""
         from recall_tui.engine.searching import search
 
-        return search(self, query, **options)
+        return search(self, query, limit=limit, **options)
 
     # Changing the plan
 
@@ -179,6 +181,14 @@ class Session:
         with self.change("compress", force=force) as draft:
             draft.compress(target, summary)
         return self.outcome(draft, "compress")
+
+    def prune(self, budget: int | str | None = None) -> Change:
+        """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
+        from recall_tui.engine import pruning
+
+        if isinstance(budget, str):
+            budget = pruning.parse_budget(budget, self.tokens().current)
+        return pruning.accept(self, pruning.propose(self, budget).rows)
 
     def restore(self, *targets: str, deep: bool = False) -> Change:
         with self.change("restore") as draft:
@@ -228,7 +238,9 @@ class Session:
             draft = self.draft(by, force)
             yield draft
             if draft.operations:
-                draft.operations = self._seal(draft)
+                with self.blobs.batch() as batch:
+                    sealer = Sealer(self.reader.format, draft.view.history, batch)
+                    draft.operations = sealer.all(draft.operations, draft.view)
                 step = Step(_label(verb, draft.touched), by, draft.saved, tuple(draft.operations))
                 self.plan.ledger.add(step)
                 self._update()
@@ -237,7 +249,7 @@ class Session:
         if draft.lost and not draft.operations:
             raise RecallError(draft.lost[0])
         before, after = draft.tools.scale(draft.base.tally), self.scale(self.view.tally)
-        made = filter(None, map(self._pointer_of, draft.operations))
+        made = filter(None, (pointers.of(op, draft.view.history) for op in draft.operations))
         return Change(
             _label(verb, draft.touched), tuple(draft.touched), before, after, before - after,
             tuple(made), tuple(draft.skipped), tuple(draft.lost),
@@ -257,9 +269,10 @@ class Session:
                 self.plan.settle()
             changes = len(self.staged())
             if copy is None and changes:
-                self._refuse_if_live(force)
+                writing.refuse_if_live(self, force)
             if copy or changes:
-                self._write(copy)
+                writing.write(self, copy)
+                self.revision += 1
             return Written(
                 copy or self.path, changes, self.scale(self.view.tally), self.resume_command(copy)
             )
@@ -310,10 +323,14 @@ class Session:
 
     def _load(self, progress: Progress | None) -> None:
         reader = Reader(self.path, self.blobs)
-        with atomic.explained(f"read {self.path}", "check the file and try again"):
+        with (
+            atomic.explained(f"read {self.path}", "check the file and try again"),
+            _no_collection(),
+        ):
             reader.read(progress=progress)
         standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
+        self._meter = usage.Meter(reader.history)
         self._appended, recount, self._exact = False, self._exact, False
         self._update()
         if recount:
@@ -339,7 +356,7 @@ class Session:
 
     def _update(self) -> None:
         self.plan.fold()
-        self.scale: Scale = usage.scale(self.history, self.plan.savings)
+        self.scale: Scale = self._meter.scale(self.plan.savings)
         self.revision += 1
 
     @contextmanager
@@ -360,59 +377,19 @@ class Session:
             after, labels = self.scale(self.view.tally), [step.label for step in steps]
             return Change(_label(verb, labels), tuple(labels), before, after, before - after)
 
-    def _seal(self, draft: Draft) -> list[Operation]:
-        history, sealed = draft.view.history, []
-        blocks = {block.op: block for block in draft.view.all_blocks()}
-        with self.blobs.batch() as batch:
-            sealer = Sealer(self.reader.format, history, batch)
-            for op in draft.operations:
-                if isinstance(op, Hide):
-                    op = sealer.hide(op, history.by_key[op.key].parts[op.part])
-                elif isinstance(op, Compress) and op in blocks:
-                    op = sealer.block(blocks[op])
-                elif isinstance(op, Quote):
-                    op = sealer.quote(op, history.by_key[op.after].record)
-                sealed.append(op)
-        return sealed
-
-    def _pointer_of(self, op: Operation) -> str | None:
-        if isinstance(op, Hide):
-            message = self.history.by_key[op.key]
-            return pointers.pointer("i" if message.parts[op.part].kind == "input" else "o", op.blob)
-        if isinstance(op, Compress | Quote):
-            return pointers.pointer("b" if isinstance(op, Compress) else "q", op.blob)
-        return None
-
-    def _refuse_if_live(self, force: bool) -> None:
-        if not force:
-            # A fresh time alone is no evidence, so give a host the chance to show that it is there.
-            age = time.time() - self.path.stat().st_mtime
-            time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
-            self.refresh()
-        owner = self.owner()
-        if owner and (owner.holds_open or not force):
-            refusal = RecallError if owner.holds_open else ProtectedError
-            raise refusal(
-                f"the session is live: {owner.reason}; quit the host first, "
-                "write a copy with -o, or steer it live with `recall-tui run`"
-            )
-
-    def _write(self, copy: Path | None) -> None:
-        with self.blobs.batch() as batch:
-            rendering = Rendering(self.reader, self.view, batch, self.scale, self.tokens().window)
-            rendering.prepare()
-        pruned, file = fingerprint(rendering.pointers), self.reader.file
-        way_out = "choose another place" if copy else "the plan is kept, so write a copy with -o"
-        with atomic.explained(f"write {copy or self.path}", way_out):
-            if copy:
-                self.plan.ledger.note_copy(copy.resolve())
-                file.copy_to(copy, rendering.chunks())
-            else:
-                file.replace(rendering.chunks(), lambda: self.plan.ledger.begin_write(pruned))
-                self.plan.note_written(pruned)
-                self.revision += 1
-
 
 def _label(verb: str, ids: list[str]) -> str:
     more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
     return f"{verb} {', '.join(ids[:3])}{more}".strip()
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Reading makes many objects and no garbage; looking for some would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -39,10 +39,10 @@ class Blobs:
     def path(self, blob: str, home: Home | None = None) -> Path:
         return (home or self.homes[0]).blobs / blob[:2] / f"{blob}.zst"
 
-    def load(self, blob: str) -> bytes:
+    def load(self, blob: str, only: Home | None = None) -> bytes:
         """The content, read from disk and checked against its name. `get` caches this."""
         state = "missing"
-        for home in self.homes:
+        for home in [only] if only else self.homes:
             try:
                 packed = self.path(blob, home).read_bytes()
                 if 0 <= zstandard.frame_content_size(packed) <= LARGEST_BLOB:
@@ -81,7 +81,8 @@ class Batch:
         blob = name_of(content)
         try:
             # Short hashes can collide, and the first owner keeps the name.
-            return blob if self._blobs.load(blob) == content else self.put(content + b"\n")
+            stored = self._blobs.load(blob, self._blobs.homes[0])
+            return blob if stored == content else self.put(content + b"\n")
         except LostBlobError:
             if blob not in self.waiting:
                 target = self._blobs.path(blob)
