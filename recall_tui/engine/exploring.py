@@ -105,9 +105,9 @@ def explore(
     limits, stop = session.settings.explore, cancel or threading.Event()
     deadline = time.monotonic() + limits.timeout_ms / 1000
     text = clean(session.show(target))
-    search = TextSearch(
-        text, present_model(session), lambda: stop.is_set() or time.monotonic() > deadline
-    )
+    # A model tries other words by itself, so the time is better spent on it than on embedding.
+    encoder = None if session.settings.model.configured else present_model(session)
+    search = TextSearch(text, encoder, lambda: stop.is_set() or time.monotonic() > deadline)
     warning = "" if search.complete else "only the start was searched; raise explore.timeoutMs"
     if session.settings.model.configured:
         try:
@@ -119,8 +119,8 @@ def explore(
             warning = f"{error}. These are the best passages instead"
     best = search.best(question, limits.max_result_chars)
     if not best:
-        nothing = f"Nothing in {target} matches the question."
-        return Exploration(_cut(nothing, limits.max_result_chars), False, (), warning)
+        best = search.ends(limits.max_result_chars)
+        warning = warning or f"nothing in {target} matches the question; these are its ends"
     lines = tuple((passage.first_line, passage.last_line) for passage in best)
     return Exploration(_listed(best), False, lines, warning)
 
@@ -145,8 +145,8 @@ class _Conversation:
         if len(self.text) + 7 * len(lines) <= self._room:
             shown = f"The whole text:\n{self._read(lines, 1, len(lines))}"
         else:
-            best = _listed(self.search.best(question, self._room))
-            shown = f"The text has {len(lines)} lines. Some of them:\n{best or self._read(lines, 1, 40)}"
+            some = _listed(self.search.best(question, self._room)) or self._read(lines, 1, 40)
+            shown = f"The text has {len(lines)} lines. Some of them:\n{some}"
         turns = [f"{shown}\n\nQuestion: {question}"]
         self.progress("asking the model")
         for step in range(1, _MOST_STEPS + 1):

@@ -128,8 +128,13 @@ def indexer_of(session: "Session") -> Indexer:
         return _indexers[session]
 
 
+def address_of(path: Path) -> str:
+    """What opens the session from any folder: its real path or, for one in a database, its id."""
+    return str(path.resolve() if path.exists() else path)
+
+
 def index_of(home: Home, path: Path) -> Index:
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:20]
+    name = hashlib.sha256(os.fsencode(address_of(path))).hexdigest()[:20]
     try:
         return Index(home.prepare(home.cache / "search"), name)
     except (OSError, RecallError):

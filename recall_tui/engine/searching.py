@@ -5,12 +5,13 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
+from recall_tui.core.pins import covers
 from recall_tui.core.view import Block, View
-from recall_tui.engine.indexing import indexer_of, present_model, unreported, warm_up
+from recall_tui.engine.indexing import address_of, indexer_of, present_model, unreported, warm_up
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import (
     LAYERS,
@@ -43,7 +44,7 @@ _EMBEDDED_IN_PASSING = 32
 @dataclass(frozen=True, slots=True)
 class Hit:
     id: str  # m12 or b3
-    session: str  # its file's path
+    session: str  # what `open_session` takes
     state: HitState
     snippet: str
     spans: tuple[Span, ...]  # the characters of the snippet that matched
@@ -89,13 +90,12 @@ class Filter:
     state: str | None = None
 
     def passes(self, hit: Hit) -> bool:
+        file, path = self.file, hit.path
         return (
             self.role in (None, hit.role)
             and self.state in (None, hit.state)
-            and (self.tool is None or self.tool.lower() == hit.tool.lower())
-            and (
-                self.file is None or self.file in hit.path or fnmatchcase(hit.path, f"*{self.file}")
-            )
+            and (not self.tool or self.tool.lower() == hit.tool.lower())
+            and (not file or file in path or (bool(path) and covers(file, path)))
         )
 
 
@@ -166,13 +166,13 @@ def search_one(
         elif grown and model and len(indexer.index.backlog(model)) <= _EMBEDDED_IN_PASSING:
             with suppress(RecallError):
                 indexer.embed(model, unreported, gives_up)
-        places = _Places(session.view, str(session.path.absolute()))
+        places = _Places(session.view, address_of(session.path))
         ranking = indexer.index.search(
             request.query,
             limit=request.limit,
             layers=request.layers,
             model=model,
-            accept=lambda place: bool((hit := places.hit(place)) and request.only.passes(hit)),
+            accept=places.has if request.only == Filter() else partial(places.passes, request.only),
         )
         return SearchResult(tuple(places.hits(ranking.matches)), (), ranking.layers, complete)
 
@@ -180,7 +180,7 @@ def search_one(
 
 
 class _Places:
-    """What places in the index are in one view. It also holds what other views had, or have."""
+    """What the index's places are in one view. The index may hold more, such as undone blocks."""
 
     def __init__(self, view: View, session: str) -> None:
         self._view, self._session = view, session
@@ -188,22 +188,25 @@ class _Places:
 
     def hits(self, matches: Collection[Match]) -> Iterator[Hit]:
         for match in matches:
-            if hit := self.hit(match.place):
-                yield replace(
-                    hit, snippet=match.snippet.text, spans=match.snippet.spans,
-                    line=match.line, exact=match.exact, score=match.score,
-                )  # fmt: skip
+            yield replace(
+                self._at(match.place), snippet=match.snippet.text, spans=match.snippet.spans,
+                line=match.line, exact=match.exact, score=match.score,
+            )  # fmt: skip
 
-    def hit(self, place: Place) -> Hit | None:
+    def has(self, place: Place) -> bool:
+        if place.document < 0:
+            return -place.document in self._blocks
+        messages = self._view.history.between(place.document, place.document)
+        return bool(messages) and place.part < len(messages[0].parts)
+
+    def passes(self, only: Filter, place: Place) -> bool:
+        return self.has(place) and only.passes(self._at(place))
+
+    def _at(self, place: Place) -> Hit:
         view = self._view
         if place.document < 0:
-            block = self._blocks.get(-place.document)
-            return self._of_block(block) if block else None
-        if place.document > len(view.history.messages):
-            return None
+            return self._of_block(self._blocks[-place.document])
         message = view.history.message(place.document)
-        if place.part >= len(message.parts):
-            return None
         part, call = message.parts[place.part], message.parts[place.part].call
         around = view.block_around(message) if view.compressed(message) else None
         state: HitState = "hidden" if around or part in view.hidden else "visible"
@@ -242,13 +245,13 @@ def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:
 
 def as_text(result: SearchResult, session: Path) -> str:
     """A result as a person or an agent reads it. Hits outside `session` name their own."""
-    lines, shown = [], str(session.absolute())
+    lines, shown = [], address_of(session)
     for hit in result.hits:
         if hit.session != shown:
             lines.append(f"In {(shown := hit.session)}:")
         state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
         lines.append(f"{hit.target} {hit.tool or hit.role}, {state}: {hit.snippet}")
-    here = (e for e in result.events if e.hits > 1 and e.session == str(session.absolute()))
+    here = (e for e in result.events if e.hits > 1 and e.session == address_of(session))
     if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
         lines.append(f"Events: {events}")
     return "\n".join(lines) or "Nothing found."

@@ -1,6 +1,6 @@
 """What ranking needs to know of every chunk, as arrays indexed by chunk id.
 
-A catalog is never changed, so a search can keep using one while the index grows.
+A catalog's rows never change, so a search can keep using one while the index grows.
 """
 
 import re
@@ -24,6 +24,8 @@ Vectors = NDArray[np.int8]
 
 _COLUMNS = ("id", "document", "part", "size", "digest")
 _BATCH = 128
+_LONG_LIST = 1000
+_MOST_LONG_LISTS = 200
 _LIKE = "text LIKE ? ESCAPE '!'"
 
 
@@ -33,6 +35,9 @@ class Catalog:
     columns: Ids = field(default_factory=lambda: np.zeros((len(_COLUMNS), 1), np.int64))
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     last_word: int = 0
+    long_lists: dict[tuple[str, str], tuple[int, Ids]] = field(default_factory=dict)
+    """Where the common words of recent queries stand, up to some chunk id. Looking them up is most
+    of a query's work, and ids only grow, so later catalogs share and extend these lists."""
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
@@ -106,13 +111,22 @@ class Reader:
         return self._looked_up[key]
 
     def _look_up(self, table: str, either: str) -> Ids:
-        # One JSON array crosses into Python many times faster than a row for each id.
-        (listed,) = self.connection.execute(
-            f"SELECT json_group_array(rowid) FROM {table} WHERE {table} MATCH ?", (either,)
-        ).fetchone()
-        ids: Ids = np.array(orjson.loads(listed), np.int64)
-        ids = ids[ids < len(self.catalog)]
-        return ids[np.flatnonzero(self.catalog.documents[ids])]
+        catalog = self.catalog
+        start, known = catalog.long_lists.pop((table, either), (0, np.zeros(0, np.int64)))
+        if start < len(catalog):
+            # One string crosses into Python many times faster than a row for each id.
+            (listed,) = self.connection.execute(
+                f"SELECT group_concat(rowid) FROM {table} WHERE {table} MATCH ? AND rowid >= ?",
+                (either, start),
+            ).fetchone()
+            added = np.fromstring(listed or "", np.int64, sep=",")
+            added = added[added < len(catalog)]
+            known = np.concatenate([known, added[catalog.documents[added] != 0]])
+        if len(known) >= _LONG_LIST:
+            catalog.long_lists[table, either] = (max(start, len(catalog)), known)
+            for oldest in list(catalog.long_lists)[:-_MOST_LONG_LISTS]:
+                catalog.long_lists.pop(oldest, None)
+        return known[: np.searchsorted(known, len(catalog))]
 
     def scan(self, string: str) -> Iterator[int]:
         """The chunks that may hold a string, the slow way: for one with no word to look up."""

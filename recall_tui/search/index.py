@@ -16,7 +16,7 @@ from recall_tui.search.documents import LAYERS, Accept, Document, Layer, Ranking
 from recall_tui.search.model import Model
 from recall_tui.search.query import Query, parse
 from recall_tui.search.ranking import rank
-from recall_tui.search.vectors import Embedded
+from recall_tui.search.vectors import READY_SHARE, Embedded
 
 T = TypeVar("T")
 
@@ -71,6 +71,11 @@ class Index:
                 connection.executemany(
                     "INSERT OR IGNORE INTO words (word) VALUES (?)", zip(sorted(vocabulary))
                 )
+
+    def embedded(self, model: Model) -> tuple[int, int]:
+        """How many documents are embedded, of how many."""
+        with self._reading() as reader:
+            return self._vectors(reader, model).counts(reader.catalog)
 
     def backlog(self, model: Model) -> list[int]:
         """The chunks that `embed` has yet to be given, in the best order."""
@@ -133,7 +138,8 @@ class Index:
 
     def _closeness(self, reader: Reader, model: Model, query: Query) -> Scores | None:
         embedded = self._vectors(reader, model)
-        if not embedded.is_ready(reader.catalog):
+        done, total = embedded.counts(reader.catalog)
+        if not done or done < READY_SHARE * total:
             return None
         try:
             return embedded.closeness(reader.catalog, model.embed([query.text])[0])

@@ -1,14 +1,15 @@
 """The parts of one text that bear on a question, with their line numbers."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
 from recall_tui.errors import RecallError
-from recall_tui.search.documents import Cancel, Document
+from recall_tui.search.documents import Cancel, Document, Match, Snippet
 from recall_tui.search.index import Index
 from recall_tui.search.model import Model
-from recall_tui.search.snippets import shortened
+from recall_tui.search.snippets import Highlighter, shortened
 from recall_tui.search.text import CHUNK_SIZE, chunks, clean
 
 SEPARATOR = "\n\n"
@@ -52,18 +53,30 @@ class TextSearch:
 
     def best(self, question: str, characters: int) -> list[Passage]:
         """The best passages that fit in so many characters once numbered, best first."""
-        chosen: list[Passage] = []
-        ranking = self._index.search(question, limit=_MOST_PASSAGES, model=self._model)
-        for match in ranking.matches:
-            passage = self._passages[match.place.document - 1]
-            if not chosen and len(passage.numbered()) > characters:
-                line = passage.first_line + match.line - 1
-                room = characters - len(f"{line}: ……")
-                return [Passage(line, shortened(match.snippet, room).text)] if room > 0 else []
-            if len(passage.numbered()) <= characters:
-                chosen.append(passage)
-                characters -= len(passage.numbered()) + len(SEPARATOR)
-        return chosen
+        matches = self._index.search(question, limit=_MOST_PASSAGES, model=self._model).matches
+        found = [self._passages[match.place.document - 1] for match in matches]
+        if found and len(found[0].numbered()) > characters:
+            found = [_line_of(matches[0], found[0], characters)]
+        return list(_fitting(found, characters))
+
+    def ends(self, characters: int) -> list[Passage]:
+        """How the text begins and ends, which is where a log says what it is and how it went."""
+        ends = dict.fromkeys([*self._passages[:1], *self._passages[-2:]])
+        return list(_fitting(ends, characters))
+
+
+def _fitting(passages: Iterable[Passage], characters: int) -> Iterator[Passage]:
+    for passage in passages:
+        if (size := len(passage.numbered())) <= characters:
+            yield passage
+            characters -= size + len(SEPARATOR)
+
+
+def _line_of(match: Match, passage: Passage, characters: int) -> Passage:
+    number, line = passage.first_line + match.line - 1, passage.text.split("\n")[match.line - 1]
+    marked = [match.snippet.text[start:end] for start, end in match.snippet.spans]
+    snippet = Snippet(line, tuple(Highlighter(marked, ()).spans(line)))
+    return Passage(number, shortened(snippet, max(characters - len(f"{number}: ……"), 1)).text)
 
 
 def passages(text: str) -> list[Passage]:

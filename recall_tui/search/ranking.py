@@ -20,6 +20,8 @@ MEANING = 1.0
 NEIGHBOURS = {-2: 0.2, -1: 0.3, 1: 0.2, 2: 0.1}
 """The share of a document's score that goes to another, by where the lender stands."""
 
+_SPARE = 5
+"""More exact matches are sought than are shown, as meaning and neighbours may reorder them."""
 _RELATED = 0.3
 """The cosine from which meaning alone makes a hit."""
 _MOST_OF_IT = 0.5
@@ -65,7 +67,7 @@ def rank(
     words = WordScores(catalog.zeros(), catalog.zeros(), frozenset(), 0)
     if literal or fuzzy:
         words = score_words(reader, query, fuzzy=fuzzy)
-    strings = StringSearch(reader, words.scores, accept, enough=2 * limit).ranks(
+    strings = StringSearch(reader, words.scores, accept, enough=limit + _SPARE).ranks(
         query, literal=literal, fuzzy=fuzzy
     )
 
@@ -86,7 +88,7 @@ def rank(
         reader,
         np.where(matching, strings.ranks + squashed, 0).astype(np.float32),
         EXACT_PIECE,
-        Highlighter.of(strings.strings, (*query.terms, *words.spellings)),
+        Highlighter(strings.strings, (*query.terms, *words.spellings)),
     )
 
 

@@ -1,8 +1,11 @@
 """The piece of a text that shows why it matched, and find within a text."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from recall_tui.search.documents import Snippet, Span
@@ -19,40 +22,42 @@ _SHORTEST = 24
 _MOST_MARKS = 60
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Highlighter:
     """Marks whole strings, and words in any of their forms."""
 
-    strings: re.Pattern[str]
-    words: re.Pattern[str]
+    strings: Collection[str]
+    words: Collection[str]
 
-    @staticmethod
-    def of(strings: Iterable[str], words: Iterable[str]) -> "Highlighter":
-        return Highlighter(
-            _either(map(string_pattern, strings)), _either(map(_word_pattern, words))
-        )
+    @cached_property
+    def _strings(self) -> re.Pattern[str]:
+        return _either(map(string_pattern, self.strings))
+
+    @cached_property
+    def _words(self) -> re.Pattern[str]:
+        return _either(map(_word_pattern, self.words))
 
     def spans(self, text: str) -> list[Span]:
         """The whole strings if the text has any, since their words alone would be noise."""
-        matches = self.strings if self.strings.search(text) else self.words
-        return [match.span() for match in islice(matches.finditer(text), _MOST_MARKS)]
+        return _spans(self._strings, text) or _spans(self._words, text)
 
     def snippet(self, text: str) -> tuple[int, Snippet]:
         """Where the best stretch of the text begins, and that stretch on one line."""
         spans = self.spans(text)
+        marked = [text[start:end].lower() for start, end in spans]
+        repeats = Counter(marked)
 
-        def variety(first: Span) -> int:
-            reach = first[0] + SNIPPET_SIZE * 2 // 3
-            return len(
-                {text[start:end].lower() for start, end in spans if first[0] <= start < reach}
-            )
+        def worth(first: int) -> float:
+            """A stretch is good if it has many different marks, and begins with a rare one."""
+            last = bisect_left(spans, (spans[first][0] + SNIPPET_SIZE * 2 // 3, 0))
+            return len(set(marked[first:last])) + 2 / repeats[marked[first]]
 
-        focus = max(spans, key=variety)[0] if spans else 0
+        focus = spans[max(range(len(spans)), key=worth)][0] if spans else 0
         before = " ".join(f"{text[:focus]}.".split())[:-1]
         line = before + " ".join(text[focus:].split())
-        ahead = [span for span in self.spans(line) if span[1] > len(before)]
-        whole = Snippet(line, tuple(self.spans(line)))
-        return focus, shortened(whole, SNIPPET_SIZE, ahead[0] if ahead else None)
+        marks = tuple(self.spans(line))
+        keep = next((span for span in marks if span[1] > len(before)), None)
+        return focus, shortened(Snippet(line, marks), SNIPPET_SIZE, keep)
 
 
 def shortened(snippet: Snippet, size: int, keep: Span | None = None) -> Snippet:
@@ -81,8 +86,8 @@ def shortened(snippet: Snippet, size: int, keep: Span | None = None) -> Snippet:
 def fitted(snippet: Snippet, tokens: int) -> Snippet:
     """The snippet, shortened around its match until it costs about so many tokens."""
     size, fitting = len(snippet.text), snippet
-    while size > _SHORTEST and len(_TOKEN.findall(fitting.text)) > tokens:
-        size = size * 9 // 10
+    while size > _SHORTEST and (cost := len(_TOKEN.findall(fitting.text))) > tokens:
+        size = max(size * tokens // cost, _SHORTEST)
         fitting = shortened(snippet, size)
     return fitting
 
@@ -108,6 +113,10 @@ def find(text: str, string: str, limit: int = 10_000) -> list[Occurrence]:
         position = match.start()
         occurrences.append(Occurrence(line, (position - line_start, match.end() - line_start)))
     return occurrences
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
+    return [match.span() for match in islice(pattern.finditer(text), _MOST_MARKS)]
 
 
 def _either(patterns: Iterable[str]) -> re.Pattern[str]:

@@ -54,6 +54,8 @@ class StringSearch:
         if literal:
             for string in (query.text, *query.strings):
                 whole = string == query.text
+                if not whole and np.count_nonzero(ranks >= EXACT) >= self.enough:
+                    break
                 for chunk, quality in self._exactly(string, only_if_rare=not whole):
                     ranks[chunk] += EXACT + quality if whole else EXACT_PIECE
                     strings.add(string)

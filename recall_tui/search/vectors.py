@@ -40,10 +40,10 @@ class Embedded:
             np.concatenate([known.lengths, lengths]),
         )
 
-    def is_ready(self, catalog: Catalog) -> bool:
-        """A document counts as embedded once its opening is."""
+    def counts(self, catalog: Catalog) -> tuple[int, int]:
+        """How many documents are embedded, of how many. One counts once its opening is."""
         openings = catalog.digests[_openings(catalog)]
-        return len(openings) > 0 and bool(np.isin(openings, self.digests).mean() >= READY_SHARE)
+        return int(np.isin(openings, self.digests).sum()), len(openings)
 
     def backlog(self, catalog: Catalog) -> Ids:
         """Chunks to embed: every document's opening first, so that the layer joins early."""
