@@ -1,9 +1,9 @@
 """A day in Claude Code: one host compaction, blocks of three tiers, and a context filling again."""
 
+from recall_tui import open_session
+
 from parcel import Parcel
 from recorders import Claude
-
-from recall_tui import open_session
 
 CWD = "/home/dev/parcel-api"
 SESSION, REFRESH, TOKENS, MIDDLEWARE = (f"src/auth/{name}.ts" for name in ("session", "refresh", "tokens", "middleware"))

@@ -1,0 +1,202 @@
+"""Commands that look after the store."""
+
+from pathlib import Path
+
+import click
+
+from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+
+_LISTED = 10
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def store(ctx: click.Context, as_json: bool) -> None:
+    """Measure, verify, bundle or clean the stored originals.
+
+    Example: recall-tui store verify
+    """
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(size, as_json=as_json)
+
+
+@store.command()
+@json_option
+def size(as_json: bool) -> None:
+    """Show where the store is, and how much it holds.
+
+    Example: recall-tui store size
+    """
+    from recall_tui.engine.discovery import file_size
+    from recall_tui.engine.keeping import checking
+    from recall_tui.store.home import Home
+
+    held = checking.size(Home.locate())
+    if as_json:
+        say_json(held)
+        return
+    say(f"{held.path}: {file_size(held.bytes)}")
+    for name, part, meaning in (
+        ("blobs", held.blobs, "the originals of what is hidden"),
+        ("plans", held.plans, "each session's steps"),
+        ("imported", held.imported, "sessions from bundles"),
+        ("cache", held.cache, "safe to delete"),
+    ):
+        say(f"  {name:8} {file_size(part.bytes):>7} {_count(part.files, 'file'):>12}  {meaning}")
+
+
+@store.command()
+@json_option
+@click.pass_context
+def verify(ctx: click.Context, as_json: bool) -> None:
+    """Check every blob, and that no known session lacks one.
+
+    Example: recall-tui store verify
+    """
+    from dataclasses import asdict
+
+    from recall_tui.engine.keeping import checking
+    from recall_tui.store.home import Home
+
+    verdict = checking.verify(Home.locate())
+    if as_json:
+        say_json({"ok": not verdict.faults, **asdict(verdict)})
+    else:
+        for fault in verdict.faults:
+            say(f"{fault.path}: {fault.message}")
+        say(
+            f"Checked {_count(verdict.blobs, 'blob')}, {_count(verdict.plans, 'plan')} and "
+            f"{_count(verdict.sessions, 'pruned session')}{'.' if verdict.faults else ': all whole.'}"
+        )
+    if verdict.faults:
+        warn(
+            f"{_count(len(verdict.faults), 'fault')}, the first: {verdict.faults[0].message}; "
+            "a backup or a bundle can bring a blob back"
+        )
+        ctx.exit(1)
+
+
+@store.command()
+@session_argument
+@click.option(
+    "-o", "--output", type=click.Path(), metavar="FILE", help="By default NAME.recall.zip."
+)
+@json_option
+def bundle(session: str, output: str | None, as_json: bool) -> None:
+    """Pack a pruned session with its blobs, for another machine.
+
+    Example: recall-tui store bundle latest -o login.recall.zip
+    """
+    from recall_tui.engine.discovery import file_size
+    from recall_tui.engine.keeping import bundles
+
+    steered = opened(session, count=False)
+    made = bundles.bundle(steered, Path(output or f"{steered.path.stem}.recall.zip"))
+    if staged := len(steered.staged()):
+        warn(f"the bundle holds the file as it is, without {_count(staged, 'staged change')}")
+    if as_json:
+        say_json(made)
+    else:
+        say(
+            f"Packed the session and {_count(made.blobs, 'blob')} into {made.path} ({file_size(made.bytes)})."
+        )
+
+
+@store.command("import")
+@click.argument("file", type=click.Path(readable=False))
+@json_option
+def import_bundle(file: str, as_json: bool) -> None:
+    """Take in a bundle. Nothing is written outside the store.
+
+    Example: recall-tui store import login.recall.zip
+    """
+    from recall_tui.engine.keeping import bundles
+    from recall_tui.store.home import Home
+
+    taken = bundles.unbundle(Home.locate(), Path(file))
+    if as_json:
+        say_json(taken)
+    else:
+        say(
+            f"Imported {_count(taken.blobs, 'blob')}. Open the session, or copy it to its host's folder:"
+        )
+        say(str(taken.path))
+
+
+@store.command()
+@click.option("--yes", is_flag=True, help="Remove it. Without this, nothing is changed.")
+@click.option(
+    "--forget-missing", is_flag=True, help="Also give up the sessions whose files are gone."
+)
+@json_option
+def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
+    """Preview, or remove, the blobs that nothing points to.
+
+    A blob stays if any plan, any copy made by `write -o`, or any session of any host names it.
+
+    Example: recall-tui store clean --yes
+    """
+    from recall_tui.engine.discovery import file_size
+    from recall_tui.engine.keeping import cleaning
+    from recall_tui.store.home import Home
+
+    sweep = cleaning.clean(Home.locate(), remove=yes, forget_missing=forget_missing)
+    if as_json:
+        say_json(sweep)
+        return
+    kinds = {"blob": sweep.blobs, "plan": sweep.plans, "unfinished file": sweep.leftovers}
+    what = ", ".join(_count(len(found), kind) for kind, found in kinds.items() if found)
+    if what:
+        say(f"{'Removed' if yes else 'Would remove'} {what}: {file_size(sweep.bytes)}.")
+        _list([*sweep.blobs, *sweep.leftovers])
+    else:
+        say("Nothing to remove.")
+    if sweep.missing:
+        gone = f"{_count(len(sweep.missing), 'session')} no longer found"
+        if forget_missing:
+            say(f"That gives up {gone}. One that was only moved can then not be restored:")
+        else:
+            say(f"Blobs are kept for {gone}; if they were deleted, add --forget-missing:")
+        _list(list(sweep.missing))
+    if what and not yes:
+        say("Nothing was changed. Add --yes to remove this.")
+
+
+def restore_everywhere(write: bool, as_json: bool) -> None:
+    from recall_tui.core.tokens import short
+    from recall_tui.engine.keeping.leaving import restore_every_session
+    from recall_tui.store.home import Home
+
+    done = []
+    for one in restore_every_session(Home.locate(), write):
+        done.append(one)
+        if not as_json:
+            detail = one.error or {"missing": "if it was moved, restore it by its new path"}.get(
+                one.state, f"{short(one.tokens)} tokens back"
+            )
+            say(f"{one.state:8} {one.path}: {detail}")
+    restored = sum(one.state in ("written", "staged") for one in done)
+    failed = [one for one in done if one.state == "failed"]
+    if as_json:
+        say_json({"sessions": done, "restored": restored, "failed": len(failed)})
+    elif restored and not write:
+        say(f"Staged for {_count(restored, 'session')}; add --write to put that into the files.")
+    elif restored:
+        say(f"Restored {_count(restored, 'session')}.")
+    elif not failed:
+        say("Nothing is hidden in any known session.")
+    if failed:
+        warn(f"{_count(len(failed), 'session')} not restored; {failed[0].path}: {failed[0].error}")
+        click.get_current_context().exit(1)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _list(things: list[object]) -> None:
+    for thing in things[:_LISTED]:
+        say(f"  {thing}")
+    if len(things) > _LISTED:
+        say(f"  and {len(things) - _LISTED} more, which --json lists")
