@@ -65,9 +65,10 @@ def verify(ctx: click.Context, as_json: bool) -> None:
     else:
         for fault in verdict.faults:
             say(f"{fault.path}: {fault.message}")
+        end = "." if verdict.faults else ": all whole."
         say(
             f"Checked {_count(verdict.blobs, 'blob')}, {_count(verdict.plans, 'plan')} and "
-            f"{_count(verdict.sessions, 'pruned session')}{'.' if verdict.faults else ': all whole.'}"
+            f"{_count(verdict.sessions, 'pruned session')}{end}"
         )
     if verdict.faults:
         warn(
@@ -98,9 +99,7 @@ def bundle(session: str, output: str | None, as_json: bool) -> None:
     if as_json:
         say_json(made)
     else:
-        say(
-            f"Packed the session and {_count(made.blobs, 'blob')} into {made.path} ({file_size(made.bytes)})."
-        )
+        say(f"Wrote {made.path}, {file_size(made.bytes)} with {_count(made.blobs, 'blob')}.")
 
 
 @store.command("import")
@@ -118,9 +117,7 @@ def import_bundle(file: str, as_json: bool) -> None:
     if as_json:
         say_json(taken)
     else:
-        say(
-            f"Imported {_count(taken.blobs, 'blob')}. Open the session, or copy it to its host's folder:"
-        )
+        say(f"Imported {_count(taken.blobs, 'blob')}. The session, to open or copy to its host:")
         say(str(taken.path))
 
 

@@ -72,12 +72,12 @@ def matching(listings: Sequence[Listing], query: str) -> list[Listing]:
 
 
 def locate(text: str) -> Path:
-    """The session that a path, an id, its prefix or `latest` names. An OpenCode id stays an id."""
+    """The session that a path, an id, its prefix or `latest` names."""
     if text and os.path.lexists(text):
         return Path(text)
     if text == "latest":
         if found := _ordered(None, subagents=False):
-            return Path(found[0].address)
+            return _openable(found[0].address)
         raise RecallError("no host has a session on this machine; name a session's file instead")
     if not text or os.sep in text or "." in text:
         raise RecallError(
@@ -177,8 +177,14 @@ def _opencode_places() -> Iterator[Place]:
 
 def _newest(places: Iterable[Place]) -> Path:
     """A host can keep one session in two projects' folders."""
-    paths = (Path(place.path) for place in places)
+    paths = (_openable(place.path) for place in places)
     return max(paths, key=lambda path: path.stat().st_mtime if path.exists() else 0)
+
+
+def _openable(address: str) -> Path:
+    from recall_tui.engine import containers
+
+    return containers.locate(address)
 
 
 def _has_prefix(id: str, prefix: str) -> bool:

@@ -35,10 +35,10 @@ def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
 def _restore(path: Path, write: bool) -> Restored | None:
     session = known.reopen(path)
     change = session.restore_all()
-    if not change.targets and not session.staged():
+    if not (staged := session.staged()) and not change.targets:
         return None
     if write:
         session.write()
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
-    return Restored(path, "written" if write else "staged", -change.saved)
+    return Restored(path, "written" if write else "staged", -sum(one.saved for one in staged))
