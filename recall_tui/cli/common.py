@@ -10,6 +10,7 @@ from recall_tui.terminal import printable
 if TYPE_CHECKING:
     from recall_tui.engine.reports import Change, Written
     from recall_tui.engine.session import Session
+    from recall_tui.settings import Settings
 
 
 def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
@@ -33,18 +34,23 @@ force_option = click.option(
 )
 
 
-def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
-    """Open a session, with settings overridden by the flags that were given."""
+def settings_in_force(**overrides: object) -> "Settings":
+    """The settings, overridden by the flags that were given."""
     from pathlib import Path
 
-    from recall_tui.engine.opening import open_session
     from recall_tui.settings import load_settings
 
     given = {key: value for key, value in overrides.items() if value is not None}
     settings = load_settings(Path.cwd(), given)
     for warning in settings.warnings:
         warn(warning)
-    return open_session(session, settings=settings, count=count)
+    return settings
+
+
+def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
+    from recall_tui.engine.opening import open_session
+
+    return open_session(session, settings=settings_in_force(**overrides), count=count)
 
 
 def say(text: str = "") -> None:

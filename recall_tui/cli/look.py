@@ -12,6 +12,7 @@ from recall_tui.cli.common import (
     say_json,
     say_original,
     session_argument,
+    settings_in_force,
     write_option,
 )
 
@@ -27,7 +28,9 @@ def status(session: str, as_json: bool) -> None:
 
     Example: recall-tui status latest
     """
-    found = opened(session).status()
+    from recall_tui.engine.status_cache import status_of
+
+    found = status_of(session, settings_in_force())
     if as_json:
         say_json(found)
     else:
@@ -127,7 +130,11 @@ def _status_lines(found: "Status") -> list[str]:
         "pins": ", ".join(found.pins),
     }
     lines = [found.title, *(f"{name:10}{fact}" for name, fact in facts.items() if fact)]
-    return lines + [f"{'problem':10}line {p.line}: {p.message}" for p in found.problems]
+    lines += [f"{'problem':10}line {p.line}: {p.message}" for p in found.problems[:3]]
+    more = len(found.problems) - 3
+    return (
+        [*lines, f"{'':10}and {more} more; `recall-tui doctor` lists them"] if more > 0 else lines
+    )
 
 
 def _row_line(row: "Row") -> str:

@@ -1,5 +1,6 @@
 """The timeline. A `Slot` is a light handle on a row; `Rows.row` reads what it needs to describe one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from recall_tui.engine.reports import Row
 Slot = Message | Part | Block | Quote
 
 TITLE_CHARS = 160
+_OPENING_TAG = re.compile(r"^\s*<system-reminder>")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
 
 
@@ -135,7 +137,7 @@ class Rows:
         texts = [c.text for c in contents if c.kind != "thinking" and c.text.strip()]
         # What a host adds to a message comes in tags, and says less than what was typed.
         if text := next((t for t in texts if not t.startswith("<")), next(iter(texts), "")):
-            return one_line(text)
+            return one_line(_OPENING_TAG.sub("", text[: TITLE_CHARS * 4])) or one_line(text)
         thought = next((c for c in contents if c.kind == "thinking"), None)
         if thought:
             return one_line(f"(thinking) {thought.text}")

@@ -3,8 +3,6 @@
 import base64
 import io
 
-import imagesize
-
 LONGEST_EDGE = 1568
 MOST_TOKENS = 1600
 _HEADER_CHARS = 1 << 16
@@ -14,6 +12,8 @@ def image_tokens(data: object) -> int:
     """For base64 data or a data URL. An image of unknown size counts as the largest."""
     if not isinstance(data, str):
         return MOST_TOKENS
+    import imagesize  # slow to load, and most sessions have no image
+
     header = data[:_HEADER_CHARS].rpartition(",")[2]
     try:
         decoded = base64.b64decode(header[: len(header) // 4 * 4])
