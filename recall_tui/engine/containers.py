@@ -20,7 +20,7 @@ def locate(name: str | os.PathLike[str]) -> Path:
     """The path of a session that is named by one, or by the whole id that OpenCode gave it."""
     path = Path(name).expanduser()
     if opencode_store.SESSION_ID.fullmatch(str(path)) and not path.exists():
-        return Home.locate().cache / EXPORTS / f"{path}.json"
+        return Home.locate().cache / EXPORTS / path
     return path
 
 
@@ -71,17 +71,18 @@ class PackedFile(SessionFile):
     def _packed(self, chunks: Iterable[bytes]) -> list[bytes]:
         with self._blobs.batch() as batch:
 
-            def keep(frame: bytes) -> str:
-                return receipts.store(batch, receipts.Receipt("chunk"), [(b"", frame)])
+            def keep(packed: list[bytes]) -> str:
+                pieces = [(b"", frame) for frame in packed]
+                return receipts.store(batch, receipts.Receipt("chunk"), pieces)
 
             old = frames.unpack(self._on_disk(0, self.size))
             return list(frames.pack(b"".join(chunks), old, self._load, keep))
 
-    def _load(self, blob: str) -> bytes:
+    def _load(self, blob: str) -> list[bytes]:
         try:
-            return b"".join(body for (_, body), _, _ in receipts.originals(self._blobs, blob))
+            return [body for (_, body), _, _ in receipts.originals(self._blobs, blob)]
         except LostBlobError:
-            return b""  # only the compression is lost, for the lines have blobs of their own
+            return []  # only the compression is lost, for the lines have blobs of their own
 
 
 class StoredSession(SessionFile):
@@ -91,17 +92,26 @@ class StoredSession(SessionFile):
         from filelock import FileLock
 
         self._revision = opencode_store.revision(path.stem)
-        exported = path.with_suffix(".revision")
         with atomic.explained(f"export {path.stem}", "free space there, or set RECALL_HOME"):
             home.prepare(home.cache / EXPORTS)
             with FileLock(path.with_suffix(".lock")):
-                if not (
-                    path.exists() and exported.exists() and exported.read_text() == self._revision
-                ):
-                    exported.unlink(missing_ok=True)
-                    atomic.write_file(path, [opencode_store.export(path.stem)])
-                    exported.write_text(self._revision)
+                self._update(path)
                 super().__init__(path)
+
+    def _update(self, path: Path) -> None:
+        """An export takes seconds. Once the rows are seen to say the same, we read them."""
+        note = path.with_suffix(".revision")
+        known = note.read_text().split() if note.exists() and path.exists() else []
+        if self._revision in known:
+            return
+        note.unlink(missing_ok=True)
+        content = opencode_store.reread(path.stem, path.read_bytes()) if "rows" in known else None
+        agree = content is not None
+        if content is None:
+            content = opencode_store.export(path.stem)
+            agree = opencode_store.reread(path.stem, content) == content
+        atomic.write_file(path, [content])
+        note.write_text(self._revision + " rows" * agree)
 
     def movement(self) -> Movement:
         return "same" if opencode_store.revision(self.path.stem) == self._revision else "replaced"

@@ -90,7 +90,7 @@ class Reader:
                             replace(cast(Compress, one), first=ends[0], last=ends[1])
                         )
                 case Quote() if messages:
-                    after = event.after if self.format.has_slots else messages[-1].key
+                    after = event.after or messages[-1].key
                     self.operations.append(replace(event, after=after))
                 case Repair():
                     self.operations.append(event)

@@ -6,14 +6,12 @@ edited record gets a mark that names its blob. All other records are copied byte
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
-
-import orjson
 
 from recall_tui.core import branches, pointers
 from recall_tui.core.content import Json, Reference
-from recall_tui.core.history import Part, Record
+from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.operations import Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
@@ -22,6 +20,7 @@ from recall_tui.engine.bodies import parsed
 from recall_tui.engine.reading import Reader
 from recall_tui.engine.receipts import Piece, Receipt
 from recall_tui.engine.unpruning import fresh_id
+from recall_tui.formats.framing import encode
 from recall_tui.store.blobs import Batch
 
 _MISSING_RESULT = "This call was interrupted, and its result was never recorded."
@@ -38,6 +37,7 @@ class Line:
     data: Json | None = None  # with its pointers in, if it has any
     ours: bool = False
     edited: Json | None = None
+    mark: str = ""
     inserted: bool = False
     dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
 
@@ -45,7 +45,7 @@ class Line:
         return self.edited or self.data or parsed(self.record)
 
     def body(self) -> bytes:
-        return orjson.dumps(self.data) if self.data else self.record.body()
+        return encode(self.data) if self.data else self.record.body()
 
 
 @dataclass(slots=True)
@@ -70,6 +70,7 @@ class Rendering:
         self._mend()
         self._insert_quotes()
         self._set_links()
+        self._follow_leaders()
         self._report_usage()
         self._drop_repeats()
         self._repoint()
@@ -85,8 +86,10 @@ class Rendering:
         ends = list(accumulate(len(r.lead) + r.end - r.start for r in records)) if padded else []
         at = 0
         for line in self._lines:
-            body = orjson.dumps(line.edited) if line.edited else line.body()
-            if padded and (line.edited or line.data):
+            body = (
+                self.reader.format.marked(line.current(), line.mark) if line.mark else line.body()
+            )
+            if padded and (line.mark or line.data):
                 short = ends[line.record.index] - at - len(line.lead) - len(body)
                 body = body[:-1] + b" " * short + b"}"
             at += len(line.lead) + len(body)
@@ -103,6 +106,7 @@ class Rendering:
         for part in self.view.hidden:
             self._hidden.setdefault(part.message.record, []).append(part)
         for block in self.view.blocks:
+            block = _from_first_taken(self.view, block) if self.reader.format.has_slots else block
             self._lines += map(self._line, records[at : block.first.record.index])
             self._lines += self._block_lines(block)
             at = block.last.record.index + 1
@@ -134,6 +138,7 @@ class Rendering:
             if held
             else self._line(record)
             for record, held in sealing.followers(format, history, block)
+            if not (format.has_slots and (record is first or record.repeats))
         ]
         for line in rest:
             line.lead = self.reader.framing.separator
@@ -167,11 +172,7 @@ class Rendering:
     def _mend(self) -> None:
         if not (mended := self.view.steering.mended):
             return
-        format, history, separator = (
-            self.reader.format,
-            self.view.history,
-            self.reader.framing.separator,
-        )
+        format, history, framing = self.reader.format, self.view.history, self.reader.framing
         lines = {line.record: line for line in reversed(self._lines)}
         for fault in damage.faults(self.reader):
             line = lines.get(fault.record)
@@ -179,15 +180,16 @@ class Rendering:
                 continue
             kind = fault.problem.kind
             if fault.in_tail:
-                self._tail = separator
+                self._tail = framing.ending
                 line = self._lines[-1]
             elif kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
-                line.lead = separator if fault.record.index else b""
+                line.lead = framing.mended(line.lead, first=not fault.record.index)
             elif kind == "call-without-result" and fault.call and not self._taken(fault.record):
                 answer = format.answer(
                     fault.call.id, fault.call.tool, _MISSING_RESULT, parsed(fault.record)
                 )
-                exchange = history.exchange(fault.call.input.message)
+                asker = fault.call.input.message
+                exchange = [m for m in history.exchange(asker) if _answers_with(m, asker)]
                 end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
                 line = self._insert(end.record, answer or {})
                 line.inserted = True
@@ -213,7 +215,20 @@ class Rendering:
             like = around.last.record if around else anchor.record
             sealed = self._sealer.quote(quote, like)
             self.pointers.append(sealed.blob)
-            self._insert(like, self.reader.format.note(pointers.quote_text(sealed), parsed(like)))
+            text = pointers.quote_text(sealed)
+            if note := self.reader.format.inserted(text, parsed(like)):
+                self._insert(like, note)
+            else:
+                self._attach(like, text)
+
+    def _attach(self, before: Record, text: str) -> None:
+        """Add text to the latest message in the context that takes any."""
+        for line in reversed(self._lines):
+            message = line.record.message
+            reachable = line.record.index <= before.index and message and message.place == "context"
+            if reachable and (extended := self.reader.format.extend(line.current(), text)):
+                line.edited = extended
+                return
 
     def _insert(self, after: Record, data: Json) -> Line:
         """The new line takes over the id of the one before it, so that its children stay put."""
@@ -239,29 +254,48 @@ class Rendering:
             if (was.id, was.parent) != (line.id, line.parent):
                 line.edited = format.link(line.current(), line.id, line.parent)
 
+    def _follow_leaders(self) -> None:
+        if not (leaders := self.reader.leaders):
+            return
+        hidden = {line.record: line for line in self._lines if line.data and not line.ours}
+        for line in self._lines:
+            leader = None if line.ours else leaders.get(line.record)
+            if leader is None:
+                continue
+            standing = self._stand_ins[leader][0] if self._taken(leader) else hidden.get(leader)
+            if standing:
+                record = line.current()
+                followed = self.reader.format.follow(record, standing.current())
+                line.edited = line.edited if followed == record else followed
+
     def _report_usage(self) -> None:
         """Hosts decide to compact from the last reply's usage, so it must not be far too high."""
         format, view = self.reader.format, self.view
-        reply = next(
-            (m for m in reversed(view.history.context) if m.usage and not view.compressed(m)), None
-        )
-        if reply is None or format.mark_field is None or view.saved == type(view.saved)():
+        if view.saved == type(view.saved)():
             return
-        later = view.history.messages[reply.number - 1 :]
+        replies = (m for m in reversed(view.history.context) if m.usage and not view.compressed(m))
+        reply = next(replies, None)
+        if reply is None and not any(message.usage for message in view.history.context):
+            return
+        # Codex keeps its figures in records of their own, which outlive a block around the reply.
+        figures = []
+        for line in reversed(self._lines):
+            if reported := not line.ours and format.read(line.current()).usage:
+                figures.append((line, reported))
+            if (reply and line.record is reply.record and not line.ours) or (figures and not reply):
+                break
+        later = view.history.messages[reply.number - 1 :] if reply else []
         since = [m for m in later if m.place == "context" and not view.compressed(m)]
         now = self.scale.overhead + self.scale(view.tally.minus(view.tally_of(since)))
-        if now >= reply.usage * (1.0 if reply.usage > self.window * 0.6 else 0.9):
-            return
-        for line in reversed(self._lines):
-            if not line.ours and format.read(line.current()).usage:
+        reported = figures[0][1] if figures else 0
+        if now < reported * (1.0 if reported > self.window * 0.6 else 0.9):
+            for line, _ in figures:
                 line.edited = format.report_usage(line.current(), max(1, now))
-            if line.record is reply.record and not line.ours:
-                break
 
     def _drop_repeats(self) -> None:
         """A host reads the later copy of a record, which would undo a change to the first."""
         history, mended = self.view.history, self.view.steering.mended
-        if not history.repeated or self.reader.format.mark_field is None:
+        if not history.repeated:
             return
         changed = {line.record for line in self._lines if line.data or line.edited}
         kept: list[Line] = []
@@ -325,8 +359,20 @@ class Rendering:
         blob = receipts.store(self.batch, receipt, pieces)
         if mended:
             self.pointers.append(blob)
-        mark = {self.reader.format.mark_field or "recall": pointers.pointer("r", blob)}
-        line.edited = line.current() | mark
+        line.mark = pointers.pointer("r", blob)
+
+
+def _from_first_taken(view: View, block: Block) -> Block:
+    """Messages that stay visible keep their slots, so a block's is that of the first it hides."""
+    inside = view.history.between(block.first.number, block.last.number)
+    first = next(filter(view.compressed, inside))
+    return replace(block, first=first, kept=tuple(m for m in block.kept if m.number > first.number))
+
+
+def _answers_with(message: Message, asker: Message) -> bool:
+    """Without reply ids, a reply that follows an unanswered call is in its exchange too."""
+    askers = (part.call.input.message for part in message.parts if part.call)
+    return bool(asker.reply) or asker in askers
 
 
 def _piece(record: Record) -> Piece:

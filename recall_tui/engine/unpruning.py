@@ -6,7 +6,7 @@ migration, the host's changes are kept and only ours are taken back.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -85,7 +85,7 @@ class Unpruner:
         if self.mended_tail is not None:
             raw.lead, self.mended_tail = self.mended_tail.rstrip(b"\r\n") + raw.lead, None
         for item in self._unedit(raw):
-            if isinstance(item, Repair):
+            if isinstance(item, Repair | Quote):
                 yield item
             else:
                 yield from self._route(item)
@@ -96,10 +96,12 @@ class Unpruner:
             yield from self._expand(expansion)
             yield from map(self._settle, expansion.strays)
 
-    def _unedit(self, raw: Raw) -> Iterator[Found | Repair]:
-        name = self._format.mark_field or ""
-        mark = raw.data.get(name) if raw.has_pointer else None
-        blob = pointers.hash_in(mark) if isinstance(mark, str) else None
+    def _unedit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
+        marked = raw.has_pointer and self._format.mark_in(
+            raw.data, raw.source.read(raw.start, raw.end)
+        )
+        mark, written = marked or ("", raw.data)
+        blob = pointers.hash_in(mark) if mark else None
         receipt = self._load(blob, raw.line) if blob else None
         if not blob or not receipt or receipt.kind != "edit":
             yield Found(raw, self._format.read(raw.data))
@@ -107,20 +109,28 @@ class Unpruner:
         if receipt.operation:
             self.pointers.append(blob)
             yield cast(Repair, from_json(receipt.operation))
-        written = {key: value for key, value in raw.data.items() if key != name}
         for index, original in enumerate(self._originals(blob, raw.line)):
             if index == receipt.own:
                 original.lead = original.lead if receipt.keeps_lead else raw.lead
                 original = _rewritten(original, _merge(receipt.wrote, written, original.data))
             found = Found(original, self._format.read(original.data), edited=index == receipt.own)
             if found.edited:
-                self._vanishes(self._format.read(written).id, found.entry.id)
+                edited = self._format.read(written)
+                self._vanishes(edited.id, found.entry.id)
+                yield from self._attached(edited.contents[len(found.entry.contents) :], raw.line)
             yield found
         if receipt.own < 0:
             inserted = self._format.read(written)
             self._vanishes(inserted.id, inserted.parent)
         if receipt.tail is not None:
             self.mended_tail = bytes.fromhex(receipt.tail)
+
+    def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
+        """The quotes that were added to a message, for want of room for one of their own."""
+        for letter, blob in filter(None, map(pointers.standing_in, added)):
+            if letter == "q" and (receipt := self._load(blob, line)) and receipt.operation:
+                self.pointers.append(blob)
+                yield _operation(receipt, blob)
 
     def _route(self, found: Found) -> Iterator[Event]:
         whole = self._unhide(found) if found.raw.has_pointer else None
@@ -134,7 +144,7 @@ class Unpruner:
             operation = _operation(receipt, whole)
             if isinstance(operation, Quote):
                 self._vanishes(found.entry.id, found.entry.parent)
-                yield operation
+                yield replace(operation, after="")  # it follows whichever message came last
             else:
                 self._open = Expansion(found, whole, receipt, list(receipt.followers))
                 if not receipt.followers:
@@ -238,7 +248,7 @@ class Unpruner:
                     self._vanishes(follower.entry.id, id)
                     self._firsts[follower.entry.id] = id
             found = replace(follower, kept=True) if follower else Found(raw, original)
-            data = found.raw.data
+            data = found.raw.data if follower else self._format.forked(raw.data, written.raw.data)
             if (found.entry.id, found.entry.parent) != (id, parent):
                 data = self._format.link(data, id, parent)
             if forked:
@@ -324,7 +334,7 @@ def _rewritten(original: Raw, data: Json) -> Raw:
 
 
 def _merge(wrote: Any, found: Any, original: Any) -> Any:
-    """Take back our change from `original` to `wrote`, keeping the host's from `wrote` to `found`."""
+    """Take back our change from `original` to `wrote`; keep the host's, from there to `found`."""
     if found == wrote:
         return original
     if isinstance(wrote, dict) and isinstance(found, dict) and isinstance(original, dict):

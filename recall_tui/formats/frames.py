@@ -1,16 +1,18 @@
 """A file of concatenated zstd frames, unpacked for reading and packed again frame by frame.
 
-No two compressors give the same bytes, so a frame that we change is kept as a blob, and its
-successor names that blob. The name is the value of a first "type" key in the frame's first line:
+No two compressors give the same bytes, so frames that we change are kept in a blob, and their
+successor names that blob. The name is the value of a first "type" key in the frame's first record:
 a JSON parser keeps the last of two equal keys, so the host never sees it.
 
-Bytes that do not unpack are read as one torn line, which spells them out, and are written back
-from it. So they are reported, kept and mended like any other debris.
+Bytes that do not unpack are read as one torn line, so they are reported and mended like any other.
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
 
 import zstandard
 
@@ -19,80 +21,95 @@ from recall_tui.errors import RecallError
 MAGIC = b"\x28\xb5\x2f\xfd"
 LARGEST_UNPACKED = 1 << 30
 _STEP = 2048  # zstd expands at most 32,768 times, so one step gives at most 64 MB
-_ORIGIN = re.compile(rb'\{"type":"\[RCL:f:([0-9a-f]{12})\]",')
-_DEBRIS = re.compile(rb"(?<![^\n])broken zstd frame: ((?:[0-9a-f]{2})++)\n")
+_ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
     packed: bytes
     plain: bytes
-    origin: str = ""  # the blob of the host's frame, if this one is ours
+    origin: str = ""  # if this frame is ours, the blob of those whose place it took
     broken: bool = False
+
+
+@dataclass(slots=True)
+class _Run:
+    """Lines that are in none of the host's frames, and the frames that they displace."""
+
+    start: int
+    end: int
+    displaced: list[Frame] = field(default_factory=list)
 
 
 def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
     context, start = zstandard.ZstdDecompressor(), 0
     while start < len(packed):
         reader, plain, at = context.decompressobj(), bytearray(), start
-        try:
+        with suppress(zstandard.ZstdError):
             while not reader.eof and at < len(packed):
                 piece = reader.decompress(packed[at : at + _STEP])
                 at, room = min(at + _STEP, len(packed)), room - len(piece)
                 if room < 0:
                     raise RecallError("the file unpacks to more than the limit of 1 GB")
                 plain += piece
-        except zstandard.ZstdError:
-            pass
         if not reader.eof:
             end = following if (following := packed.find(MAGIC, start + 1)) > 0 else len(packed)
             debris = packed[start:end]
-            yield Frame(debris, b"broken zstd frame: %s\n" % debris.hex().encode(), broken=True)
+            yield Frame(debris, b"broken zstd frame %08x\n" % zlib.crc32(debris), broken=True)
         else:
             end = at - len(reader.unused_data)
             origin = _ORIGIN.match(plain)
-            lines = b"{" + plain[origin.end() :] if origin else bytes(plain)
-            yield Frame(packed[start:end], lines, origin[1].decode() if origin else "")
+            lines = bytes(origin[1] + plain[origin.end() :] if origin else plain)
+            yield Frame(packed[start:end], lines, origin[2].decode() if origin else "")
         start = end
 
 
 def pack(
     plain: bytes,
     frames: Iterable[Frame],
-    load: Callable[[str], bytes],
-    keep: Callable[[bytes], str],
+    load: Callable[[str], Iterable[bytes]],
+    keep: Callable[[list[bytes]], str],
 ) -> Iterator[bytes]:
-    """New content in the old frames. Each is the host's own again wherever its lines are.
+    """New content, in the host's own frames wherever it has their lines.
 
-    `keep` stores a frame and gives its name; `load` gives it back, or nothing if it is lost.
+    `keep` stores frames under one name; `load` gives them back, or none if they are lost.
     """
-    at = 0
-    for frame in (frame for frame in frames if not frame.broken):
-        while debris := _DEBRIS.match(plain, at):
-            yield bytes.fromhex(debris[1].decode())
-            at = debris.end()
-        choices = [*unpack(load(frame.origin) if frame.origin else b""), frame]
-        same = next((choice for choice in choices if plain.startswith(choice.plain, at)), None)
-        end = at + len(same.plain) if same else _after_lines(plain, at, frame.plain)
-        if same:
-            yield same.packed
-        elif end > at:
-            yield from _compress(plain[at:end], frame.origin or keep(frame.packed))
-        at = end
-    yield from _compress(plain[at:], "")
+    hosts: list[Frame] = []
+    for frame in frames:
+        hosts += chain(*map(unpack, load(frame.origin))) if frame.origin else [frame]
+    for piece in _align(plain, hosts):
+        if isinstance(piece, Frame):
+            yield piece.packed
+            continue
+        origin = keep([frame.packed for frame in piece.displaced]).encode()
+        mark = b'{"type":"[RCL:f:%s]",' % origin
+        lines = plain[piece.start : piece.end].replace(b"{", mark, 1)
+        yield zstandard.ZstdCompressor(write_checksum=True).compress(lines)
 
 
-def _after_lines(plain: bytes, at: int, like: bytes) -> int:
-    for _ in range(like.count(b"\n") + (not like.endswith(b"\n"))):
-        at = plain.find(b"\n", at) + 1 or len(plain)
-    return at
+def _align(plain: bytes, frames: list[Frame]) -> list[Frame | _Run]:
+    opening: dict[bytes, list[int]] = {}
+    for index, frame in enumerate(frames):
+        opening.setdefault(_line_at(frame.plain, 0), []).append(index)
+    pieces: list[Frame | _Run] = []
+    run = _Run(0, 0)  # the latest, which also takes in frames that have left no line
+    at = used = 0
+    while line := _line_at(plain, at):
+        fits = (
+            i for i in opening.get(line, ()) if i >= used and plain.startswith(frames[i].plain, at)
+        )
+        if (found := next(fits, None)) is not None:
+            run.displaced += frames[used:found]
+            pieces.append(frames[found])
+            at, used = at + len(frames[found].plain), found + 1
+            continue
+        if not pieces or pieces[-1] is not run:
+            run = _Run(at, at, [] if run.end else run.displaced)
+            pieces.append(run)
+        at = run.end = at + len(line)
+    run.displaced += frames[used:]
+    return pieces
 
 
-def _compress(lines: bytes, origin: str) -> Iterator[bytes]:
-    if origin and lines.startswith(b'{"'):
-        lines = b'{"type":"[RCL:f:%s]",%s' % (origin.encode(), lines[1:])
-    for number, piece in enumerate(_DEBRIS.split(lines)):
-        if number % 2:
-            yield bytes.fromhex(piece.decode())
-        elif piece:
-            yield zstandard.ZstdCompressor(write_checksum=True).compress(piece)
+def _line_at(plain: bytes, at: int) -> bytes:
+    return plain[at : plain.find(b"\n", at) + 1 or len(plain)]

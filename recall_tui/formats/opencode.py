@@ -136,7 +136,7 @@ class OpenCode(Format):
         return {**record, "info": {**record["info"], "tokens": new}}
 
     def resume_command(self, path: Path, about: About) -> list[str]:
-        if path.parts[-3:] == ("cache", EXPORTS, f"{about.session_id}.json"):
+        if path.parts[-3:] == ("cache", EXPORTS, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]
 

@@ -16,6 +16,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+import orjson
+
 from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
 
@@ -39,6 +41,45 @@ def revision(session_id: str) -> str:
 def export(session_id: str) -> bytes:
     with TemporaryDirectory() as folder:
         return _run(["export", session_id], Path(folder), {})
+
+
+def reread(session_id: str, earlier: bytes) -> bytes | None:
+    """An earlier export, brought up to date from the store's rows. None if they are unfamiliar."""
+    try:
+        with _connect("ro") as store:
+            store.execute("BEGIN")
+            info = _info(store, session_id, orjson.loads(earlier)["info"])
+            session = {"info": info, "messages": _messages(store, session_id)}
+        return orjson.dumps(session, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    except (RecallError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _info(store: sqlite3.Connection, session_id: str, earlier: Json) -> Json:
+    query = "SELECT title, directory, revert FROM session WHERE id = ?"
+    title, directory, revert = store.execute(query, [session_id]).fetchone()
+    info = {
+        **earlier,
+        "title": title,
+        "directory": directory,
+        "revert": orjson.loads(revert or "{}"),
+    }
+    return {name: value for name, value in info.items() if value or name != "revert"}
+
+
+def _messages(store: sqlite3.Connection, session_id: str) -> list[Json]:
+    messages: dict[str, Json] = {}
+    query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+    for id, data in store.execute(query, [session_id]):
+        messages[id] = {
+            "info": orjson.loads(data) | {"id": id, "sessionID": session_id},
+            "parts": [],
+        }
+    query = "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id"
+    for id, message_id, data in store.execute(query, [session_id]):
+        links = {"id": id, "sessionID": session_id, "messageID": message_id}
+        messages[message_id]["parts"].append(orjson.loads(data) | links)
+    return list(messages.values())
 
 
 def replace(session_id: str, old: bytes, new: bytes, at_revision: str) -> bool:
