@@ -37,11 +37,13 @@ def write(session: "Session", copy: Path | None) -> None:
         rendering = Rendering(reader, plan.view, batch, session.scale, session.tokens().window)
         rendering.prepare()
     if copy:
-        plan.ledger.note_copy(copy.resolve())
+        plan.ledger.note_copy(copy.resolve(), batch.names)
         with atomic.explained(f"write {copy}", "choose another place"):
             reader.file.copy_to(copy, rendering.chunks())
         return
     pruned = fingerprint(rendering.pointers)
     with atomic.explained(f"write {session.path}", "the plan is kept, so write a copy with -o"):
-        reader.file.replace(rendering.chunks(), lambda: plan.ledger.begin_write(pruned))
+        reader.file.replace(
+            rendering.chunks(), lambda: plan.ledger.begin_write(pruned, batch.names)
+        )
     plan.note_written(pruned)

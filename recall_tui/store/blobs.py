@@ -74,11 +74,13 @@ class Batch:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._compressor = zstandard.ZstdCompressor()
+        self.names: set[str] = set()
         self.waiting: dict[str, tuple[Path, Path]] = {}
 
     def put(self, content: bytes) -> str:
         """Store content that may gain trailing newlines, and mend its blob if that is corrupt."""
         blob = name_of(content)
+        self.names.add(blob)
         try:
             # Short hashes can collide, and the first owner keeps the name.
             stored = self._blobs.load(blob, self._blobs.homes[0])

@@ -16,6 +16,7 @@ from recall_tui.core.usage import Saving
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home, refuse_newer
+from recall_tui.store.sharing import holding
 
 LOCK_SECONDS = 120
 
@@ -44,6 +45,7 @@ class Ledger:
         self.last_block = 0
         # Fingerprints of the pointers in the host's file: as last written, and as about to be.
         self.written, self.writing = "", ""
+        self._listed: set[str] = set()
         self._offset = 0
 
     def refresh(self) -> bool:
@@ -85,7 +87,8 @@ class Ledger:
             except Timeout:
                 raise RecallError("another process is changing this plan; try again") from None
         try:
-            yield
+            with holding(self._home):
+                yield
         finally:
             lock.release()
 
@@ -102,15 +105,17 @@ class Ledger:
     def redo(self) -> None:
         self._append({"is": "redo"})
 
-    def begin_write(self, fingerprint: str) -> None:
-        self._append({"is": "note", "writing": fingerprint})
+    def begin_write(self, fingerprint: str, blobs: set[str]) -> None:
+        """`blobs` are listed so that they count as in use even if the file is moved."""
+        self._append({"is": "note", "writing": fingerprint, "blobs": sorted(blobs - self._listed)})
 
     def end_write(self, fingerprint: str, saving: Saving) -> None:
         self._append({"is": "note", "written": fingerprint, **_saving_entry(saving)})
 
-    def note_copy(self, path: Path) -> None:
+    def note_copy(self, path: Path, blobs: set[str]) -> None:
         """Record another file that points to the session's blobs."""
-        self._append({"is": "note", "copy": os.fsencode(path).hex()})
+        named = os.fsencode(path).hex()
+        self._append({"is": "note", "copy": named, "blobs": sorted(blobs - self._listed)})
 
     def note_saving(self, saving: Saving) -> None:
         """Record that requests are this much smaller from now on, with no write."""
@@ -135,6 +140,7 @@ class Ledger:
         if "written" in entry:
             self.written = self.writing = entry["written"]
         self.writing = entry.get("writing", self.writing)
+        self._listed.update(entry.get("blobs", ()))
         if "saving" in entry:
             self.savings.append((entry["at"], Tally(*entry["saving"])))
 
