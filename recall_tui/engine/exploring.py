@@ -70,7 +70,7 @@ def window(
     room = characters - len(heading) - sum(len(s) + len(SEPARATOR) for s in sections.values())
     text = clean(session.show(found.part.id if found.part else hit.id))
     if len(text) > room:
-        text = _listed(TextSearch(text, None, lambda: False).best(query, room)) or text
+        text = _listed(TextSearch(text).best(query, room)) or text
     sections[hit] = heading + _cut(text, room)
     return SEPARATOR.join(sections[message] for message in around)
 
@@ -108,11 +108,11 @@ def explore(
     # A model tries other words by itself, so the time is better spent on it than on embedding.
     encoder = None if session.settings.model.configured else present_model(session)
     search = TextSearch(text, encoder, lambda: stop.is_set() or time.monotonic() > deadline)
-    warning = "" if search.complete else "only the start was searched; raise explore.timeoutMs"
+    warning = ""
     if session.settings.model.configured:
         try:
             answer = _Conversation(session, text, search, deadline, progress, stop).answer(question)
-            return Exploration(_cut(answer, limits.max_result_chars), True, (), warning)
+            return Exploration(_cut(answer, limits.max_result_chars), by_model=True)
         except RecallError as error:
             if stop.is_set():
                 raise

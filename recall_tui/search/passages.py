@@ -1,14 +1,17 @@
 """The parts of one text that bear on a question, with their line numbers."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import takewhile
 
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, Match, Snippet
 from recall_tui.search.index import Index
 from recall_tui.search.model import Model
+from recall_tui.search.query import parse
 from recall_tui.search.snippets import Highlighter, shortened
 from recall_tui.search.text import CHUNK_SIZE, chunks, clean
 
@@ -16,6 +19,7 @@ SEPARATOR = "\n\n"
 
 _PASSAGE_SIZE = 400
 _MOST_PASSAGES = 8
+_MOST_INDEXED = 1000
 _MOST_EMBEDDED = 200
 """Embedding more passages than this would keep the asker waiting."""
 
@@ -35,24 +39,23 @@ class Passage:
 
 
 class TextSearch:
-    """An index of one text, in memory. If `cancel` cuts it short, `complete` is false."""
+    """Searches one text. With a model, a short text is embedded until `cancel` says otherwise."""
 
-    def __init__(self, text: str, model: Model | None, cancel: Cancel) -> None:
+    def __init__(
+        self, text: str, model: Model | None = None, cancel: Cancel = lambda: False
+    ) -> None:
         self._passages = passages(text)
-        self._index = Index()
         self._model = model
-        self._index.add(
-            Document(number, (passage.text,))
-            for number, passage in takewhile(lambda _: not cancel(), enumerate(self._passages, 1))
-        )
-        self.complete = len(self._index.stamps()) == len(self._passages)
+        self._index = Index()
         if model and len(self._passages) <= _MOST_EMBEDDED:
+            self._add(range(len(self._passages)))
             with suppress(RecallError):
                 for chunk in takewhile(lambda _: not cancel(), self._index.backlog(model)):
                     self._index.embed(model, [chunk])
 
     def best(self, question: str, characters: int) -> list[Passage]:
         """The best passages that fit in so many characters once numbered, best first."""
+        self._add(self._worth_indexing(question))
         matches = self._index.search(question, limit=_MOST_PASSAGES, model=self._model).matches
         found = [self._passages[match.place.document - 1] for match in matches]
         if found and len(found[0].numbered()) > characters:
@@ -63,6 +66,25 @@ class TextSearch:
         """How the text begins and ends, which is where a log says what it is and how it went."""
         ends = dict.fromkeys([*self._passages[:1], *self._passages[-2:]])
         return list(_fitting(ends, characters))
+
+    def _add(self, positions: Iterable[int]) -> None:
+        self._index.add(Document(at + 1, (self._passages[at].text,)) for at in positions)
+
+    def _worth_indexing(self, question: str) -> Iterable[int]:
+        """Of a huge text, only the passages with the rarest pieces of the question's words."""
+        if len(self._passages) <= _MOST_INDEXED:
+            return range(len(self._passages))
+        query = parse(question)
+        terms = [term.replace(" ", "") for term in query.terms]
+        # One half of a word survives both a typo and another ending.
+        halves = [h for t in terms if len(t) > 5 for h in (t[: len(t) // 2], t[len(t) // 2 :])]
+        texts = [passage.text.lower() for passage in self._passages]
+        worth: defaultdict[int, float] = defaultdict(float)
+        for piece in {piece.lower() for piece in (query.text, *query.strings, *terms, *halves)}:
+            holders = [at for at, text in enumerate(texts) if piece in text]
+            for at in holders:
+                worth[at] += 1 / len(holders)
+        return sorted(nlargest(_MOST_INDEXED, sorted(worth), key=worth.__getitem__))
 
 
 def _fitting(passages: Iterable[Passage], characters: int) -> Iterator[Passage]:

@@ -83,14 +83,16 @@ class StringSearch:
     ) -> Iterator[tuple[int, float]]:
         pattern = re.compile(string_pattern(string), re.IGNORECASE)
         perfect: set[int] = set()
-        for checked, (chunk, text) in enumerate(self._texts(candidates)):
+        documents = self.reader.catalog.documents
+        unsettled = (chunk for chunk in candidates if documents[chunk] not in perfect)
+        for checked, (chunk, text) in enumerate(self._texts(unsettled)):
             qualities = [_quality(match, string) for match in islice(pattern.finditer(text), 20)]
             quality = max(qualities, default=-1)
             if quality >= (0 if inside_words else _WHOLE_WORDS):
                 yield chunk, quality
                 # The search for the same case is given up in the end; that for the string never.
                 if quality == _WHOLE_WORDS + _SAME_CASE or checked > 10 * self.enough:
-                    perfect.add(self.reader.catalog.place(chunk).document)
+                    perfect.add(int(documents[chunk]))
             if len(perfect) >= self.enough:
                 return
 

@@ -46,12 +46,13 @@ def test_passages_number_lines_as_the_text_does():
 
 
 def test_the_best_passage_fits_however_little_room_there_is():
-    search = TextSearch(LOG, None, lambda: False)
+    search = TextSearch(LOG)
     for room in (60, 500, 5000):
         (best,) = search.best("which test failed?", room)
         assert "700: " in best.numbered() and "FAILED" in best.text
         assert len(best.numbered()) <= room
 
 
-def test_a_search_that_was_cut_short_says_so():
-    assert not TextSearch(LOG, None, lambda: True).complete
+def test_the_end_of_a_huge_text_is_searched_too_typos_and_all():
+    search = TextSearch(LOG * 40 + "compiled with a segmentation fault\n")
+    assert search.best("compiled segmentaton", 500)[0].last_line == 700 * 40 + 1
