@@ -1,0 +1,60 @@
+"""The command that turns a session into a document."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from recall_tui.cli.common import json_option, opened, say, say_json, session_argument
+from recall_tui.errors import RecallError
+
+
+@click.command()
+@session_argument
+@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write this file.")
+@click.option(
+    "--format",
+    "chosen",
+    type=click.Choice(["markdown", "md", "html"]),
+    help="By default html for FILE.html, and otherwise markdown.",
+)
+@click.option(
+    "--all", "--history", "whole", is_flag=True, help="The whole history, with nothing hidden."
+)
+@json_option
+def export(
+    session: str, output: str | None, chosen: str | None, whole: bool, as_json: bool
+) -> None:
+    """Write the context as Markdown or as one HTML page.
+
+    \b
+    Examples:
+      recall-tui export latest > context.md
+      recall-tui export latest --all -o history.html
+    """
+    from recall_tui.engine import exporting
+    from recall_tui.store import atomic
+
+    steered, target = opened(session), Path(output) if output and output != "-" else None
+    named = chosen or (target.suffix.lower().lstrip(".") if target else "")
+    form: Literal["markdown", "html"] = "html" if named in ("html", "htm") else "markdown"
+    pieces = exporting.export(steered, form, whole)
+    if target is None:
+        if as_json:
+            say_json({"format": form, "text": "".join(pieces)})
+        else:
+            sys.stdout.writelines(pieces)
+        return
+    if target.exists() and (not target.is_file() or _is_session(target, steered.path)):
+        raise RecallError(f"{target} is a session or no plain file; export to another name")
+    with atomic.explained(f"write {target}", "choose another place"):
+        atomic.write_file(target.resolve(), (piece.encode() for piece in pieces))
+    if as_json:
+        say_json({"format": form, "path": target})
+    else:
+        say(f"Wrote {target}.")
+
+
+def _is_session(target: Path, exported: Path) -> bool:
+    return target.suffix in (".jsonl", ".zstd") or target.resolve() == exported.resolve()
