@@ -1,0 +1,123 @@
+"""Finding things: in the history, in the timeline, and in one text."""
+
+from dataclasses import replace
+
+from recall_tui.engine.outline import Arrangement
+from recall_tui.engine.selections import Order
+from recall_tui.errors import RecallError
+from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.actions.steering import carry_out
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.drawing import MUTED
+from recall_tui.tui.typesetting import Section
+
+
+@action("Find", "slash", "Search")
+async def search(desk: Desk) -> None:
+    """Search the whole history, hidden text included."""
+    if desk.pane is desk.detail:
+        await find(desk)
+        return
+    from recall_tui.tui.dialogs.search import Searching, matched
+
+    dialog = Searching(desk.session, desk.query)
+    chosen = await desk.ask(dialog)
+    desk.query = dialog.field.value
+    if chosen is None:
+        return
+    hit, restore = chosen
+    if not dialog.is_here(hit):
+        await desk.app.visit(hit.session, hit.target, nested=True)
+        return
+    if restore:
+        await carry_out(desk, Order("restore", (hit.target,)))
+    if restore and hit.role == "block":
+        return
+    await desk.go_to(hit.target, matched(hit))
+
+
+@action("Find", "ctrl+f", "Find within")
+async def find(desk: Desk) -> None:
+    """Find text in this row's output or block."""
+    from recall_tui.tui.dialogs.questions import Prompt
+
+    advice = "Case matters only if you type a capital."
+    wanted = await desk.ask(Prompt("Find within", advice, "find", desk.detail.wanted))
+    if wanted is not None:
+        desk.detail.find(wanted)
+
+
+@action("Find", "n", "Next match")
+async def next_match(desk: Desk) -> None:
+    """The next match in the detail."""
+    _step(desk, 1)
+
+
+@action("Find", "N", "Previous match")
+async def previous_match(desk: Desk) -> None:
+    """The previous match in the detail."""
+    _step(desk, -1)
+
+
+@action("Find", "number_sign", "Go to")
+async def go_to(desk: Desk) -> None:
+    """Jump to a message, block, call id or pointer."""
+    from recall_tui.tui.dialogs.questions import Prompt
+
+    advice = "A message (m12), a block (b3), a call's id or a pointer."
+    if target := await desk.ask(Prompt("Go to", advice, "go")):
+        await desk.go_to(f"m{target}" if target.isdecimal() and len(target) < 12 else target)
+
+
+@action("Find", "s", "Sort by size")
+async def sort(desk: Desk) -> None:
+    """Largest rows first, or back in order."""
+    by_size = not desk.arrangement.by_size
+    await desk.arrange(replace(desk.arrangement, by_size=by_size))
+    desk.timeline.move_to(0 if by_size else desk.timeline.cursor, centre=True)
+
+
+@action("Find", "f", "Filter")
+async def filter_(desk: Desk) -> None:
+    """List only the rows with some words."""
+    from recall_tui.tui.dialogs.questions import Prompt
+
+    now = desk.arrangement
+    advice = "Words of a row's title, tool or file; or you, agent, block, hidden, pinned, failed."
+    words = await desk.ask(Prompt("Filter", advice, "filter", now.words))
+    if words is not None:
+        desk.status.say("Filtering…", MUTED)
+        await desk.arrange(Arrangement(now.opened, now.by_size, words))
+        desk.status.say()
+
+
+@action("Find", "x", "Explore")
+async def explore(desk: Desk) -> None:
+    """Ask about a row without restoring it."""
+    from recall_tui.tui.dialogs.questions import Prompt
+    from recall_tui.tui.dialogs.reports import Reading
+
+    target = desk.target
+    advice = "The answer comes from the original text. The context does not change."
+    if not (question := await desk.ask(Prompt(f"Ask about {target}", advice, "ask"))):
+        return
+    from recall_tui.engine import exploring
+
+    found = await desk.wait_for(
+        f"Exploring {target}",
+        lambda errand: exploring.explore(
+            desk.session, target, question, progress=errand.tell, cancel=errand.cancelled
+        ),
+    )
+    sections = [
+        Section(question, "prose", "bold"),
+        *([Section(found.warning, "prose", "yellow")] if found.warning else []),
+        Section("the model's answer" if found.by_model else "the best passages", "heading"),
+        Section(found.answer, "markdown" if found.by_model else "log"),
+    ]
+    await desk.ask(Reading(f"Explore {target}", lambda: sections))
+
+
+def _step(desk: Desk, step: int) -> None:
+    if not desk.detail.next_match(step):
+        raise RecallError(f"no match here; {press(desk, 'find')} finds text in this row")

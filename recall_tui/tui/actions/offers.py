@@ -1,0 +1,76 @@
+"""The footer: the keys that fit the moment, the most useful first."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from recall_tui.engine.reports import Row
+from recall_tui.tui.actions.registry import keys_of, press
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.drawing import KEY, MUTED, dotted
+from recall_tui.tui.widgets.hints import Hint, hint_line
+
+_STARTS_A_SUBAGENT = ("task", "agent", "spawn_agent", "subagent")
+
+
+def footer(desk: Desk, width: int) -> Text:
+    def hints(offers: dict[str, str]) -> list[Hint]:
+        found = ((id, word, keys_of(desk.app.settings, id)) for id, word in offers.items())
+        return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
+
+    kept = {"write": "write"} if desk.picture.staged else {}
+    offers = {id: word for id, word in _offers(desk) if id not in kept}
+    return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
+
+
+def welcome(desk: Desk) -> Text:
+    """The first thing said: where to begin."""
+    ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
+    return dotted(
+        Text.assemble((press(desk, id), KEY), (f" {does}", MUTED)) for id, does in ways.items()
+    )
+
+
+def _offers(desk: Desk) -> Iterator[tuple[str, str]]:
+    timeline, row = desk.timeline, desk.row
+    if desk.pane is desk.detail:
+        yield from {"back": "back", "find": "find", "flip": "flip", "explore": "ask"}.items()
+        if desk.detail.wanted:
+            yield "next_match", "next"
+        yield from {"copy": "copy", "pager": "pager", "zoom": "zoom"}.items()
+        return
+    if timeline.selecting:
+        yield from {"discard": "discard", "extract": "extract", "compress": "compress"}.items()
+        yield from {"restore": "restore", "back": "clear", "pin": "pin"}.items()
+        return
+    if desk.problems:
+        yield "problems", "problems"
+    if desk.arrangement.filter or desk.nested:
+        yield "back", "show all" if desk.arrangement.filter else "back"
+    yield "prune", "prune"
+    if row:
+        yield from _on_row(row)
+    if desk.session.plan.ledger.done:
+        yield "undo", "undo"
+    yield from {"search": "search", "select": "select", "sort": "sort"}.items()
+    if desk.pulse.proxy:
+        yield "mode", "mode"
+    yield from {"files": "files", "tools": "tools", "history": "history", "blobs": "hidden"}.items()
+    yield from {"chart": "chart", "palette": "commands", "quit": "quit"}.items()
+
+
+def _on_row(row: Row) -> Iterator[tuple[str, str]]:
+    if row.kind in ("block", "past"):
+        yield "enter", "open"
+    if row.kind == "quote":
+        yield "discard", "take out"
+    elif row.kind == "block" or (row.state != "visible" and row.kind != "past"):
+        yield from {"restore": "restore", "flip": "flip"}.items()
+    elif row.pinned:
+        yield "pin", "unpin"
+    elif row.kind == "tool":
+        if row.tool.lower() in _STARTS_A_SUBAGENT:
+            yield "subagent", "subagent"
+        yield from {"discard": "discard", "extract": "extract", "pin": "pin"}.items()
+    elif row.kind != "past":
+        yield from {"compress": "compress", "pin": "pin"}.items()

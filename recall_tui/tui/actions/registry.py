@@ -1,0 +1,54 @@
+"""The table of actions, from which keys, palette, footer, help and the manual all come."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from recall_tui.settings import Settings
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.widgets.hints import key_name
+
+Group = Literal["Steer", "Select", "Find", "Look", "Session", "Move"]
+GROUPS: tuple[Group, ...] = get_args(Group)
+Run = Callable[[Desk], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    id: str
+    group: Group
+    keys: str
+    label: str
+    tooltip: str
+    run: Run
+
+
+ACTIONS: dict[str, Action] = {}
+
+
+def action(group: Group, keys: str, label: str) -> Callable[[Run], Run]:
+    """The function's name is the action's id, and its docstring the tooltip."""
+
+    def register(run: Run) -> Run:
+        id = run.__name__.rstrip("_")
+        ACTIONS[id] = Action(id, group, keys, label, run.__doc__ or "", run)
+        return run
+
+    return register
+
+
+def in_order() -> list[Action]:
+    return sorted(ACTIONS.values(), key=lambda one: GROUPS.index(one.group))
+
+
+def keys_of(settings: Settings, id: str) -> list[str]:
+    """The keys in force, as they are shown. One that the user gave to another action is gone."""
+    chosen = {name: list(map(key_name, keys.split(","))) for name, keys in settings.keys.items()}
+    taken = {key for name, keys in chosen.items() if name in ACTIONS for key in keys}
+    usual = map(key_name, ACTIONS[id].keys.split(","))
+    return chosen.get(id) or [key for key in usual if key not in taken]
+
+
+def press(desk: Desk, id: str) -> str:
+    """How to name an action in advice."""
+    return next(iter(keys_of(desk.app.settings, id)), f"“{ACTIONS[id].label}” in the palette")

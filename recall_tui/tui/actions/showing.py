@@ -1,0 +1,190 @@
+"""Other ways to look: plots, panes, other programs, themes and help."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from recall_tui.core.tokens import short
+from recall_tui.engine import insights
+from recall_tui.errors import RecallError
+from recall_tui.settings import remember
+from recall_tui.terminal import printable
+from recall_tui.tui import themes
+from recall_tui.tui.actions.registry import ACTIONS, Action, action, in_order, keys_of
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.dialogs.table import Column, Listing, Table
+from recall_tui.tui.drawing import KEY, MUTED, count, dotted
+
+if TYPE_CHECKING:
+    from recall_tui.engine.replaying import Run
+
+_LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
+_PRIMER = (
+    "Hide what the agent no longer needs, then write. Changes are staged until you do, "
+    "and nothing is ever lost: all of it can be searched, restored and undone."
+)
+
+
+@action("Look", "m", "Flip")
+async def flip(desk: Desk) -> None:
+    """Show the original, or what the model sees."""
+    desk.detail.as_sent = not desk.detail.as_sent
+    desk.describe()
+
+
+@action("Look", "z", "Zoom")
+async def zoom(desk: Desk) -> None:
+    """Give this pane the whole screen, or share it again."""
+    (desk.timeline if desk.pane is desk.detail else desk.detail).toggle_class("away")
+
+
+@action("Look", "C", "Chart")
+async def chart(desk: Desk) -> None:
+    """Plot the context over time."""
+    from recall_tui.tui.dialogs.reports import Chart
+    from recall_tui.tui.widgets.plot import Curve
+
+    if not (curve := await in_thread(partial(insights.context_curve, desk.session))):
+        raise RecallError("the model has not been called yet, so there is nothing to plot")
+    tokens = desk.picture.tokens
+    sizes = [f"peak {short(max(curve))}", f"next {short(tokens.current + tokens.overhead)}"]
+    says = dotted([count(len(curve), "call"), *sizes, f"{short(sum(curve))} sent in all"])
+    await desk.ask(Chart("Context over time", [says], Curve(curve, "blue"), None))
+
+
+@action("Look", "dollar_sign", "Replay")
+async def replay(desk: Desk) -> None:
+    """What the session would have cost in auto mode."""
+    from recall_tui.engine import replaying
+    from recall_tui.tui.dialogs.reports import Chart
+    from recall_tui.tui.widgets.plot import Curve
+
+    found = await desk.wait_for(
+        "Replaying", lambda errand: replaying.replay(desk.session, progress=errand.progress)
+    )
+    whole, steered = found.baseline, found.steered
+    if not whole.curve:
+        raise RecallError("the model has not been called yet, so there is nothing to replay")
+    names = "".join(f"{name:>9}" for name in ("input", "cost", "cached", "p50", "p95", "peak"))
+    gains = (
+        f"{whole.input_tokens / max(1, steered.input_tokens):.1f}× fewer tokens, "
+        f"{whole.cost / max(1, steered.cost):.1f}× lower cost"
+    )
+    says = [
+        Text(gains if found.batches else "Too short for auto mode to change anything", "bold"),
+        Text(f"{'':16}{names}", MUTED),
+        Text.assemble((f"{'░ whole history':16}", "yellow"), _figures(whole)),
+        Text.assemble((f"{'█ auto mode':16}", "green"), _figures(steered)),
+    ]
+    await desk.ask(
+        Chart("Replay", says, Curve(steered.curve, "green"), Curve(whole.curve, "yellow"))
+    )
+
+
+@action("Look", "O", "Subagent")
+async def subagent(desk: Desk) -> None:
+    """Open the transcript that this call started."""
+    from recall_tui.engine.subagents import transcript_of
+
+    call = getattr(desk.line, "call", None)
+    if not (path := call and await in_thread(partial(transcript_of, desk.session, call))):
+        raise RecallError("this row started no subagent whose transcript is on this machine")
+    await desk.app.visit(str(path), nested=True)
+
+
+@action("Look", "y", "Copy")
+async def copy(desk: Desk) -> None:
+    """Copy the original text to the clipboard."""
+    text = await _original(desk)
+    if len(text) > _LONGEST_COPY:
+        raise RecallError("this is too long for a terminal's clipboard; open it in the editor")
+    desk.app.copy_to_clipboard(printable(text))
+    desk.status.say(f"✓ copied {count(len(text), 'character')}", "green")
+
+
+@action("Look", "o", "Pager")
+async def pager(desk: Desk) -> None:
+    """Read the original in $PAGER."""
+    from recall_tui.tui.outside import hand_over
+
+    await hand_over(desk.app, "PAGER", await _original(desk))
+
+
+@action("Look", "E", "Editor")
+async def editor(desk: Desk) -> None:
+    """Open a copy of the original in $EDITOR."""
+    from recall_tui.tui.outside import hand_over
+
+    await hand_over(desk.app, "EDITOR", await _original(desk))
+
+
+@action("Session", "t", "Theme")
+async def theme(desk: Desk) -> None:
+    """Choose the colours; the choice is remembered."""
+    app, names = desk.app, list(themes.theme_files())
+    if app.no_color:
+        raise RecallError("NO_COLOR is set; unset it to use a theme")
+    worn = app.theme
+
+    def try_on(name: str) -> None:
+        try:
+            app.wear(name)
+            table.status.say()
+        except RecallError as error:
+            table.status.complain(str(error))
+
+    listing = Listing[str](
+        "Theme", lambda: names, [Column("", str)], "", "keep",
+        moved=try_on, start=names.index(worn) if worn in names else 0, height=min(12, len(names)),
+    )  # fmt: skip
+    table: Table[str] = Table(listing)
+    chosen = await desk.ask(table)
+    app.wear(chosen or worn)
+    if chosen:
+        await in_thread(lambda: remember("theme", chosen))
+
+
+@action("Session", "colon,ctrl+p", "Commands")
+async def palette(desk: Desk) -> None:
+    """Find any action by name."""
+
+    def entry(one: Action) -> tuple[str, "partial[None]", str]:
+        keys = " ".join(keys_of(desk.app.settings, one.id))
+        run = partial(start, desk.timeline, partial(one.run, desk), desk.status.complain)
+        return one.label, run, f"{one.tooltip}  ({keys})" if keys else one.tooltip
+
+    await desk.app.search_commands([entry(one) for one in in_order()], "Type a command…")
+
+
+@action("Session", "question_mark,f1", "Help")
+async def help_(desk: Desk) -> None:
+    """List the keys."""
+    actions = in_order()
+    firsts = {one.group: one for one in reversed(actions)}.values()
+    listing = Listing[Action](
+        "Help",
+        lambda: actions,
+        [
+            Column("", lambda one: Text(one.group * (one in firsts), "bold magenta"), 7),
+            Column("keys", lambda one: Text(" ".join(keys_of(desk.app.settings, one.id)), KEY), 9),
+            Column("", lambda one: Text.assemble((one.label, "bold"), " ", (one.tooltip, MUTED))),
+        ],
+        "",
+        "do it",
+        summary=lambda _: Text(_PRIMER),
+    )
+    if chosen := await desk.ask(Table(listing)):
+        await ACTIONS[chosen.id].run(desk)
+
+
+async def _original(desk: Desk) -> str:
+    lines = desk.timeline.chosen()
+    targets = [row.id for row in map(desk.timeline.row, lines) if row.id] or [desk.target]
+    return await in_thread(lambda: "\n\n".join(map(desk.session.show, targets)))
+
+
+def _figures(run: "Run") -> str:
+    sizes = [*map(short, (run.input_tokens, run.cost)), f"{run.cache_hit:.0%}"]
+    return "".join(f"{size:>9}" for size in [*sizes, *map(short, (run.p50, run.p95, run.peak))])

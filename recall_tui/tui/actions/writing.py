@@ -1,0 +1,192 @@
+"""What leaves the TUI: the host's file, a copy, an export, the mode, and the person."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from rich.text import Text
+
+from recall_tui.engine import steering
+from recall_tui.engine.reports import Staged, Written
+from recall_tui.engine.selections import cause
+from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.settings import Mode
+from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.background import in_thread
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.dialogs.table import Column, Listing, Table
+from recall_tui.tui.drawing import MUTED, count, difference, dotted
+from recall_tui.tui.parting import Parting
+from recall_tui.tui.widgets.gauge import fullness
+
+_MODES = {
+    "manual": "Only you change the context.",
+    "auto": "The policy prunes in batches, with no model.",
+    "agent": "The agent is nudged to compress; at the limit, the policy acts.",
+}
+
+
+@action("Session", "w", "Write")
+async def write(desk: Desk) -> None:
+    """Review what is staged, then write the host's file."""
+    from recall_tui.tui.dialogs.questions import Choice
+
+    def summary(staged: Sequence[Staged]) -> Text:
+        tokens = desk.picture.tokens
+        before = tokens.current + sum(one.saved for one in staged)
+        said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
+        if desk.pulse.proxy:
+            return said + Text("\nSteered live: this takes effect without a write.", "green")
+        return said + Text("\nThe originals are kept, and undo works after a write too.", MUTED)
+
+    async with desk.changing:
+        nothing_staged = not desk.picture.staged
+    if nothing_staged:
+        raise RecallError(f"nothing is staged; {press(desk, 'prune')} proposes what can go")
+    listing = Listing[Staged](
+        f"Write {desk.session.path.name}",
+        desk.session.staged,
+        [
+            Column("change", lambda one: Text(one.action, "cyan"), 8),
+            Column("id", lambda one: Text(one.id, MUTED), 8),
+            Column("what", lambda one: one.title),
+            Column("context", lambda one: difference(one.saved), 8, True),
+        ],
+        "Nothing is staged.",
+        "write",
+        summary=summary,
+        height=min(12, desk.picture.staged),
+    )
+    if not await desk.ask(Table(listing)):
+        return
+    try:
+        await _write(desk, None)
+    except RecallError as refusal:
+        answers = {"c": "write a copy"}
+        says = [Text(f"Not written: {cause(refusal)}.", "yellow"), Text()]
+        if isinstance(refusal, ProtectedError):
+            answers["y"] = "write anyway"
+        if desk.pulse.live or "y" in answers:
+            advice = (
+                "Quit the host first, or start it with `recall-tui run -- HOST` to steer it live."
+            )
+            says.append(Text(f"A running host keeps its own history in memory. {advice}"))
+        says.append(Text("Your changes stay staged.", MUTED))
+        answer = await desk.ask(Choice("Write", says, answers))
+        if answer:
+            await (write_copy(desk) if answer == "c" else _write(desk, None, force=True))
+
+
+@action("Session", "W", "Write a copy")
+async def write_copy(desk: Desk) -> None:
+    """Write the result to another file."""
+    path = desk.session.path
+    advice = "The host's own file is left as it is."
+    if to := await _new_file(desk, "Write a copy", advice, f"{path.stem}.pruned{path.suffix}"):
+        await _write(desk, to)
+
+
+@action("Session", "X", "Export")
+async def export(desk: Desk) -> None:
+    """Save the context or history as Markdown or HTML."""
+    from recall_tui.engine import exporting
+    from recall_tui.store import atomic
+    from recall_tui.tui.dialogs.questions import Choice
+
+    says = [Text("What the model would be sent next, or all that the session ever held?")]
+    extent = await desk.ask(Choice("Export", says, {"c": "the context", "h": "the whole history"}))
+    advice = "A name that ends in .html gives one self-contained page; any other, Markdown."
+    if not (
+        to := extent and await _new_file(desk, "Export", advice, f"{desk.session.path.stem}.md")
+    ):
+        return
+
+    def save() -> None:
+        html = to.suffix.lower() in (".html", ".htm")
+        pieces = exporting.export(desk.session, "html" if html else "markdown", extent == "h")
+        with atomic.explained(f"write {to}", "choose another place"):
+            atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
+
+    desk.status.say("Exporting…", MUTED)
+    await desk.alter(save)
+    desk.status.say(f"✓ exported to {to}", "green")
+
+
+@action("Session", "M", "Mode")
+async def mode(desk: Desk) -> None:
+    """Who prunes a live session: you, the policy or the agent."""
+    idle = "A mode acts only on a host started with: recall-tui run -- HOST"
+    listing = Listing[Mode](
+        "Mode",
+        lambda: steering.MODES,
+        [Column("", lambda one: Text(one, "bold"), 6), Column("", _MODES.__getitem__)],
+        "",
+        "choose",
+        summary=None if desk.pulse.proxy else lambda _: Text(idle, "yellow"),
+        start=steering.MODES.index(desk.pulse.mode),
+        height=len(_MODES),
+    )
+    if chosen := await desk.ask(Table(listing)):
+        await in_thread(partial(steering.set_mode, desk.session, chosen))
+        desk.status.say(f"✓ {chosen} mode", "green")
+
+
+@action("Session", "S", "Sessions")
+async def sessions(desk: Desk) -> None:
+    """Choose another session. Staged work is kept."""
+    async with desk.changing:
+        desk.app.pick()
+
+
+@action("Session", "q", "Quit")
+async def quit_(desk: Desk) -> None:
+    """Leave. Staged work is kept."""
+    async with desk.changing:
+        staged = desk.picture.staged
+        kept = (
+            f"{count(staged, 'staged change')} kept. The host's file is as it was until you write."
+        )
+        desk.app.exit(Parting(kept) if staged else None)
+
+
+async def _new_file(desk: Desk, heading: str, advice: str, name: str) -> Path | None:
+    from recall_tui.tui.dialogs.questions import Choice, Prompt
+
+    if not (typed := await desk.ask(Prompt(heading, advice, "save", name))):
+        return None
+    path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
+    if path.resolve() == desk.session.path.resolve():
+        raise RecallError("that is the session's own file; choose another name")
+    says = [Text(f"{path} exists.", "yellow")]
+    if not path.exists():
+        return path
+    return path if await desk.ask(Choice(heading, says, {"y": "replace it"})) else None
+
+
+async def _write(desk: Desk, to: Path | None, force: bool = False) -> None:
+    desk.status.say("Writing…", MUTED)
+    try:
+        written = await desk.alter(lambda: desk.session.write(to, force=force))
+    finally:
+        desk.status.say()
+    desk.status.say(f"✓ wrote {count(written.changes, 'change')}", "green")
+    await _offer_resume(desk, written)
+
+
+async def _offer_resume(desk: Desk, written: Written) -> None:
+    from recall_tui.tui.dialogs.questions import Choice
+
+    tokens = desk.picture.tokens
+    done = Text.assemble(("✓ ", "bold green"), f"{written.path.name} is written")
+    says = [done, Text("  ") + fullness(tokens, tokens.original, tokens.current)]
+    answers = {"enter": "quit"}
+    if command := written.resume:
+        says += [Text(), Text("Resume it with:", MUTED), Text(command, "bold")]
+        answers = {"r": "resume now", "enter": "quit and print it", "y": "copy it"}
+    answer = await desk.ask(Choice("Written", says, answers, closing="stay"))
+    if answer == "y":
+        desk.app.copy_to_clipboard(command)
+        desk.status.say("✓ copied the command", "green")
+    elif answer:
+        desk.app.exit(Parting(command, run=answer == "r") if command else None)

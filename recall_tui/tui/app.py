@@ -1,0 +1,80 @@
+"""The app: its look, and the way from screen to screen."""
+
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from recall_tui.errors import RecallError
+from recall_tui.settings import load_settings
+from recall_tui.tui import themes
+from recall_tui.tui.background import start
+from recall_tui.tui.parting import Parting
+from recall_tui.tui.screens.opening import Opening
+
+
+class RecallApp(App[Parting | RecallError]):
+    TITLE = "recall"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # the session screen opens it, as one of its actions
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, address: str | None = None, theme: str | None = None) -> None:
+        plain = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=plain or None)
+        self.no_color = plain
+        self.animation_level = "none"
+        self.settings = load_settings(Path.cwd())
+        self.warnings = list(self.settings.warnings)
+        self._address = address
+        try:
+            self.wear(themes.PLAIN if plain else theme or self.settings.theme or themes.DEFAULT)
+        except RecallError as error:
+            if theme:
+                raise
+            self.warnings.append(str(error))
+            self.wear(themes.PLAIN)
+
+    def on_mount(self) -> None:
+        self.set_keymap(self.settings.keys)
+        if address := self._address:
+            start(self, lambda: self.visit(address), lambda why: self.exit(RecallError(why)))
+        else:
+            self.pick()
+
+    def wear(self, name: str) -> None:
+        look = themes.load(name)
+        self.register_theme(look.theme)
+        if look.palette:
+            self.ansi_theme_dark = self.ansi_theme_light = look.palette
+        self.theme = name
+
+    def pick(self) -> None:
+        """Leave every open session for the picker."""
+        from recall_tui.tui.screens.picker import Picker
+
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+        self.push_screen(Picker(self.visit))
+
+    async def visit(self, address: str, target: str = "", nested: bool = False) -> None:
+        """Open a session over the present screen. From a `nested` one, Escape leads back."""
+        opening = Opening(address, self.settings)
+        await self.push_screen(opening)
+        try:
+            session, picture = await opening.read()
+        except (RecallError, OSError):
+            cancelled = opening.errand.cancelled.is_set()
+            if len(self.screen_stack) > 2:
+                await self.pop_screen()
+            elif cancelled:
+                self.exit()
+            if cancelled:
+                return
+            raise
+        from recall_tui.tui.screens.session import SessionScreen
+
+        await self.switch_screen(SessionScreen(self, session, picture, target, nested))

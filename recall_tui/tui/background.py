@@ -1,0 +1,66 @@
+"""Slow work runs in threads, so that the screen always answers."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from textual.dom import DOMNode
+
+from recall_tui.errors import RecallError
+
+T = TypeVar("T")
+
+# The group of workers that may be waiting for a person rather than for a thread.
+FLOWS = "flows"
+JOB = "recall-job"
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but quitting does not wait for work that nobody wants any more."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=run, name=JOB, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
+
+
+def start(
+    node: DOMNode,
+    work: Callable[[], Awaitable[object]],
+    complain: Callable[[str], object],
+    group: str = FLOWS,
+) -> None:
+    """Run `work` beside the screen. In any group but the flows, it replaces the one before."""
+
+    async def guarded() -> None:
+        try:
+            await work()
+        except (RecallError, OSError) as error:
+            complain(str(error))
+
+    node.run_worker(guarded, group=group, exclusive=group != FLOWS)  # type: ignore[arg-type]
+
+
+class Errand:
+    """How far some long work has come. Its `progress` stops the work once it is cancelled."""
+
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+        self.share = 0.0
+        self.doing = ""
+
+    def tell(self, doing: str) -> None:
+        self.doing = doing
+
+    def progress(self, done: int, total: int) -> None:
+        if self.cancelled.is_set():
+            raise RecallError("cancelled")
+        self.share = done / total if total else 0.0

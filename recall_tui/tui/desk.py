@@ -1,0 +1,146 @@
+"""One open session: its widgets, and how they are kept in step with the engine."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from rich.text import Text
+from textual.screen import Screen
+
+from recall_tui.core.history import Problem
+from recall_tui.engine.outline import Arrangement, Line, folds_around, key_of
+from recall_tui.engine.reports import Change, Row
+from recall_tui.engine.rows import slot_of
+from recall_tui.engine.session import Session
+from recall_tui.engine.watching import Pulse
+from recall_tui.errors import RecallError
+from recall_tui.tui import picture
+from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.drawing import MUTED, count, dotted, saving
+from recall_tui.tui.picture import Picture
+from recall_tui.tui.widgets.detail import Detail
+from recall_tui.tui.widgets.status import Status
+from recall_tui.tui.widgets.timeline import Timeline
+
+if TYPE_CHECKING:
+    from recall_tui.tui.app import RecallApp
+
+T = TypeVar("T")
+
+
+class Desk:
+    """What every action works with."""
+
+    def __init__(self, app: "RecallApp", session: Session, first: Picture, nested: bool) -> None:
+        self.app, self.session, self.picture, self.nested = app, session, first, nested
+        self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), Status()
+        self.arrangement = Arrangement()
+        self.pulse = Pulse()
+        self.problems: list[Problem] = []
+        self.query = ""  # the last search
+        self.closed = threading.Event()
+        self.changing = asyncio.Lock()
+        self.changed_at = 0.0
+        self._syncing = asyncio.Lock()
+
+    @property
+    def line(self) -> Line:
+        if (line := self.timeline.current) is None:
+            raise RecallError("there is no row here")
+        return line
+
+    @property
+    def row(self) -> Row | None:
+        line = self.timeline.current
+        return self.timeline.row(line) if line else None
+
+    @property
+    def target(self) -> str:
+        if not (id := self.timeline.row(self.line).id):
+            raise RecallError("open this row, and choose a message in it")
+        return id
+
+    @property
+    def pane(self) -> Timeline | Detail:
+        return self.detail if self.timeline.screen.focused is self.detail else self.timeline
+
+    async def ask(self, dialog: Screen[T]) -> T:
+        return await self.app.push_screen_wait(dialog)
+
+    async def wait_for(self, heading: str, work: Callable[[Errand], T]) -> T:
+        """Do long work behind a dialog that shows its progress and can cancel it."""
+        from recall_tui.tui.dialogs.reports import Waiting
+
+        outcome = await self.ask(Waiting(heading, work))
+        if outcome is None or isinstance(outcome, RecallError):
+            raise outcome or RecallError("cancelled")
+        return outcome
+
+    async def sync(self, follow: bool = False) -> None:
+        """Show the session as it is now."""
+        async with self._syncing:
+            shown = self.picture
+            if (shown.revision, shown.outline.arrangement) != (
+                self.session.revision,
+                self.arrangement,
+            ):
+                self.picture = await in_thread(
+                    lambda: picture.take(self.session, self.arrangement, shown)
+                )
+                self.timeline.show(self.picture.outline, follow)
+
+    async def arrange(self, arrangement: Arrangement) -> None:
+        self.arrangement = arrangement
+        await self.sync()
+
+    async def alter(self, work: Callable[[], T]) -> T:
+        """Changes happen one at a time, in the order asked for."""
+        async with self.changing:
+            outcome = await in_thread(work)
+            self.changed_at = time.time()
+            await self.sync()
+            return outcome
+
+    async def change(self, work: Callable[[], Change], idle: str = "nothing to do") -> Change:
+        """Make a change of plan, and say what came of it."""
+        change = await self.alter(work)
+        if change.targets:
+            self.timeline.clear_selection()
+        self.status.say(account(change) if change.targets else Text(idle, MUTED))
+        return change
+
+    async def go_to(self, target: str, wanted: str = "") -> None:
+        """Put the cursor on a target, opening what it lies in, and find `wanted` in its text."""
+        found = await in_thread(lambda: self.session.resolve(target))
+        folds = folds_around(self.session.view, found.first)
+        line: Line = found.block or slot_of(found.first)
+        if found.part and (call := found.part.call):
+            line = call.output or call.input
+        if key_of(line) in folds:
+            folds = folds[: folds.index(key_of(line))]
+        if self.picture.outline.find(key_of(line)) is None:
+            now = self.arrangement
+            flat = now.by_size and found.first.place == "context"
+            await self.arrange(Arrangement(now.opened.union(folds), flat))
+        if (at := self.picture.outline.nearest(line)) is not None:
+            self.timeline.move_to(at, centre=True)
+            self.describe(wanted)
+
+    async def fold(self, line: Line, opened: bool) -> None:
+        now, keys = self.arrangement, {key_of(line)}
+        await self.arrange(replace(now, opened=now.opened | keys if opened else now.opened - keys))
+
+    def describe(self, wanted: str = "") -> None:
+        self.detail.describe(self.picture.outline, self.timeline.current, self.row, wanted)
+
+
+def account(change: Change) -> Text:
+    """What a change did, in one line."""
+    passed = Text()
+    if left := (*change.lost, *change.skipped):
+        passed = Text(f"passed over {count(len(left), 'row')}: {left[0]}", "yellow")
+    done = Text.assemble(("✓ ", "bold green"), change.label)
+    return dotted([done, saving(change.saved, past=True) if change.saved else "", passed])

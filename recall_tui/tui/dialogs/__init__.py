@@ -1,0 +1,7 @@
+"""What opens over a session. A dialog asks or shows; the action that opened it does the rest.
+
+base       the frame, its notice and its keys      questions  a line of text, or a choice
+table      any list to pick from                   editor     a note or summary, with its saving
+proposal   the prune proposal                      search     results as you type
+reports    long text, plots, and waiting for them
+"""

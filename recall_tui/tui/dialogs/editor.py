@@ -1,0 +1,167 @@
+"""A note or a summary, to edit before it takes the original's place."""
+
+import asyncio
+import threading
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widgets import TextArea
+
+from recall_tui.core.tokens import short
+from recall_tui.engine import replaying, selections
+from recall_tui.engine.selections import Order
+from recall_tui.engine.session import Session
+from recall_tui.errors import RecallError
+from recall_tui.terminal import printable
+from recall_tui.tui.background import in_thread
+from recall_tui.tui.dialogs.base import Dialog, key
+from recall_tui.tui.dialogs.questions import TYPING_SECONDS
+from recall_tui.tui.drawing import MUTED, count, dotted, payback, saving, wrapped
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.hints import Hint
+
+if TYPE_CHECKING:
+    from recall_tui.policy.model import Progress
+
+
+class Note(TextArea):
+    """As in an agent's own prompt, Enter sends and ctrl+j breaks the line."""
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.key in ("enter", "ctrl+j", "shift+enter"):
+            event.prevent_default()
+            if event.key == "enter":
+                await self.run_action("screen.accept")
+            elif not self.read_only:
+                self.replace("\n", *self.selection, maintain_selection_offset=False)
+
+
+class Editor(Dialog[Order]):
+    BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+s", "accept"), key("ctrl+l", "clear")]
+
+    def __init__(self, session: Session, order: Order) -> None:
+        one = len(order.targets) == 1
+        what = order.targets[0] if one else count(len(order.targets), "output")
+        super().__init__(f"{order.verb.capitalize()} {what}", large=True)
+        self._session, self._order = session, order
+        self._note = Note(highlight_cursor_line=False)
+        self._note.cursor_blink = False
+        self._advice = Text("Reading…", MUTED)
+        self._head = Canvas(lambda width: wrapped(self._advice, width))
+        self._filled = asyncio.Event()
+        self._asking: threading.Event | None = None
+
+    def body(self) -> ComposeResult:
+        yield self._head
+        yield self._note
+
+    def hints(self) -> list[Hint]:
+        self.closing = "stop the model" if self._asking else "cancel"
+        accept = Hint("enter", self._order.verb, "accept")
+        return [accept, Hint("ctrl+j", "new line", ""), Hint("ctrl+l", "clear", "clear")]
+
+    def on_mount(self) -> None:
+        self.begin(self._fill, "fill")
+
+    def on_unmount(self) -> None:
+        if self._asking:
+            self._asking.set()
+
+    def on_text_area_changed(self) -> None:
+        async def tell() -> None:
+            await asyncio.sleep(TYPING_SECONDS)
+            order = self._edited()
+            effect = await in_thread(lambda: _effect(self._session, order))
+            if not self._asking:
+                self.status.say(effect)
+
+        self.begin(tell, "foresee")
+
+    def action_clear(self) -> None:
+        self._note.clear()
+
+    def action_close(self) -> None:
+        if self._asking:
+            self._asking.set()
+        else:
+            super().action_close()
+
+    def action_accept(self) -> None:
+        async def accept() -> None:
+            await self._filled.wait()
+            order = self._edited()
+            forecast = await in_thread(lambda: selections.forecast(self._session, order))
+            if forecast.refused and not forecast.done:
+                raise RecallError(forecast.refused[0])
+            self.finish(order)
+
+        self.begin(accept, "accept")
+
+    def _edited(self) -> Order:
+        return replace(self._order, text=self._note.text.strip() or None)
+
+    def _advise(self, advice: Text) -> None:
+        self._advice = advice
+        self._head.redraw()
+        self.footer.redraw()
+
+    async def _fill(self) -> None:
+        session, order = self._session, self._order
+        try:
+            advice = await in_thread(lambda: _advice(session, order))
+            text = await in_thread(lambda: selections.first_text(session, order))
+            if not self._note.text:  # the person may have begun their own
+                self._note.text = printable(text)
+            self._advise(advice)
+            if order.verb == "compress" and session.settings.model.configured:
+                self._advise(advice + Text(f" {await self._ask_model()}", "yellow"))
+        finally:
+            self._filled.set()
+        self.on_text_area_changed()
+
+    async def _ask_model(self) -> str:
+        """Put the model's summary in the digest's place, and say whose it is in the end."""
+        from recall_tui.engine.summarising import summarise
+        from recall_tui.policy.model import Cancelled
+
+        def report(progress: "Progress") -> None:
+            done = f"{progress.seconds:.0f} s, {count(progress.characters, 'character')}"
+            self.call_later(self.status.say, f"The model is writing: {done}", "yellow")
+
+        self._asking = stop = threading.Event()
+        self._note.read_only = True
+        self.footer.redraw()
+        try:
+            target = self._order.targets[0]
+            summary = await in_thread(
+                lambda: summarise(self._session, target, progress=report, cancel=stop)
+            )
+        except Cancelled:
+            return "The model was stopped; this is the digest."
+        finally:
+            self._asking, self._note.read_only = None, False
+        self._note.text = printable(summary.text)
+        return summary.notice or "The model wrote it."
+
+
+def _advice(session: Session, order: Order) -> Text:
+    if order.verb == "compress":
+        span = session.draft().span(order.targets[0])
+        size = f"{count(len(span.items), 'item')}, {short(session.scale(span.tally))} tokens"
+        return Text(f"This tier {span.tier} summary replaces {span.id} ({size}).", MUTED)
+    if len(order.targets) > 1:
+        return Text("Write one note for all, or leave it empty: each keeps its findings.", MUTED)
+    return Text("These findings stay beside the pointer. Edit them, or write your own.", MUTED)
+
+
+def _effect(session: Session, order: Order) -> Text:
+    forecast = selections.forecast(session, order)
+    if not forecast.done:
+        return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
+    calls = replaying.payback(session, order.targets[0], forecast.saved)
+    guarded = Text(forecast.protected[0] if forecast.protected else "", "yellow")
+    return dotted([saving(forecast.saved), Text(payback(calls), MUTED), guarded])

@@ -1,0 +1,196 @@
+"""The prune proposal: a budget to choose, and rows to untick."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from recall_tui.core.tokens import short
+from recall_tui.engine import pruning, replaying
+from recall_tui.engine.pruning import Proposal, Row
+from recall_tui.engine.reports import Tokens
+from recall_tui.engine.session import Session
+from recall_tui.tui.background import in_thread
+from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
+from recall_tui.tui.dialogs.questions import Prompt
+from recall_tui.tui.drawing import (
+    MUTED,
+    count,
+    difference,
+    dotted,
+    fit,
+    label,
+    meter,
+    payback,
+    saving,
+)
+from recall_tui.tui.typesetting import Section
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.gauge import fullness
+from recall_tui.tui.widgets.row_list import RowList
+from recall_tui.tui.widgets.viewer import Viewer
+
+_STALE_ONLY = ""
+_BUDGETS = (_STALE_ONLY, "50%", "25%", "10%")
+_TICK_COLUMNS = 5
+
+
+class Proposing(Dialog[list[Row]]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *LIST_KEYS,
+        key("enter", "accept", "accept"),
+        key("space", "tick", "untick"),
+        key("right,l,tab", "budget(1)", "keep less"),
+        key("left,h,shift+tab", "budget(-1)", "more"),
+        key("b", "own_budget", "other"),
+        key("a", "tick_all", "all or none"),
+    ]
+
+    def __init__(self, session: Session, tokens: Tokens, changing: asyncio.Lock) -> None:
+        super().__init__("Prune", large=True)
+        self._session, self._tokens, self._changing = session, tokens, changing
+        self.budget = first_budget(tokens)
+        self.proposal: Proposal | None = None
+        self._unticked: set[int] = set()
+        self._settled = asyncio.Event()
+        self.moving = self._list = RowList(self._draw_row)
+        self._head = Canvas(self._draw_head)
+        self._preview = Viewer(classes="preview")
+        self._preview.styles.height = "30%"
+
+    def body(self) -> ComposeResult:
+        yield from (self._head, self._list, self._preview)
+
+    def on_mount(self) -> None:
+        self.action_choose(self.budget)
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.column < _TICK_COLUMNS or event.twice:
+            self.action_tick(advance=False)
+
+    def on_row_list_moved(self) -> None:
+        row = self._rows[self._list.cursor] if self._rows else None
+        self._preview.display = row is not None
+        if row:
+            self._preview.border_title = label(f"{row.target}: {row.reason}", " ")
+            self._preview.show(lambda: [Section(row.text or "Only a pointer stays.", "prose")])
+
+    def action_budget(self, step: int) -> None:
+        at = _BUDGETS.index(self.budget) if self.budget in _BUDGETS else 0
+        self.action_choose(_BUDGETS[(at + step) % len(_BUDGETS)])
+
+    def action_own_budget(self) -> None:
+        async def ask() -> None:
+            advice = "How much of the conversation may stay: tokens (40k) or a share (30%)."
+            if text := await self.app.push_screen_wait(Prompt("Budget", advice, "propose")):
+                pruning.parse_budget(text, self._tokens.current)
+                self.action_choose(text)
+
+        self.begin(ask)
+
+    def action_choose(self, budget: str) -> None:
+        self.budget = budget
+        self._settled.clear()
+        self._show(None)
+        self.begin(self._propose, "propose")
+
+    def action_tick(self, advance: bool = True) -> None:
+        if self._rows:
+            self._unticked ^= {self._list.cursor}
+            self._list.move_by(advance)
+            self._total()
+
+    def action_tick_all(self) -> None:
+        self._unticked = set() if self._unticked else set(range(len(self._rows)))
+        self._list.refresh()
+        self._total()
+
+    def action_accept(self) -> None:
+        async def accept() -> None:
+            await self._settled.wait()
+            self.finish(self._ticked)
+
+        self.begin(accept)
+
+    @property
+    def _rows(self) -> tuple[Row, ...]:
+        return self.proposal.rows if self.proposal else ()
+
+    @property
+    def _ticked(self) -> list[Row]:
+        return [row for at, row in enumerate(self._rows) if at not in self._unticked]
+
+    async def _propose(self) -> None:
+        async with self._changing:  # a pin made a moment ago has to count
+            budget = (
+                pruning.parse_budget(self.budget, self._tokens.current) if self.budget else None
+            )
+        self._show(await in_thread(lambda: pruning.propose(self._session, budget)))
+        self._settled.set()
+
+    def _show(self, proposal: Proposal | None) -> None:
+        self.proposal, self._unticked = proposal, set()
+        nothing = (
+            "Nothing more can go." if self.budget else "Nothing is stale. Press → for a budget."
+        )
+        self._list.empty = nothing if proposal else "Working out what can go…"
+        self._list.fill(len(self._rows), 0)
+        self._total()
+
+    def _total(self) -> None:
+        rows, proposal = self._ticked, self.proposal
+        saved = sum(row.saving for row in rows)
+
+        async def tell() -> None:
+            said: list[Text | str] = []
+            if rows:
+                calls = await in_thread(
+                    lambda: replaying.payback(self._session, rows[0].target, saved)
+                )
+                said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
+            if proposal and proposal.obstacle:
+                said.append(Text(f"over budget: {proposal.obstacle}", "yellow"))
+            self.status.say(dotted(said))
+
+        self._head.redraw()
+        self.begin(tell, "total")
+
+    def _draw_head(self, width: int) -> list[Text]:
+        choices = Text("Keep  ", MUTED)
+        for budget in dict.fromkeys([*_BUDGETS, self.budget]):
+            look = "bold reverse blue" if budget == self.budget else "default"
+            chosen = Style.parse(look) + Style(meta={"@click": f"screen.choose({budget!r})"})
+            choices.append(f" {budget or 'all but the stale'} ", chosen)
+            choices.append(" ")
+        tokens = self._tokens
+        before = self.proposal.before if self.proposal else tokens.current
+        after = before - sum(row.saving for row in self._ticked)
+        figures = fullness(tokens, before, after)
+        share = (after + tokens.overhead) / tokens.window
+        bar = meter(share, max(0, width - figures.cell_len - 2), "green")
+        return [choices, bar + Text("  ") + figures, Text()]
+
+    def _draw_row(self, at: int, width: int) -> Text:
+        row, ticked = self._rows[at], at not in self._unticked
+        reason = (width - 28) // 2
+        line = Text(" ").join([
+            Text("[✓]", "green") if ticked else Text("[ ]", MUTED),
+            fit(row.action, 8, "magenta" if row.action == "compress" else "cyan"),
+            fit(row.target, max(len(one.target) for one in (row, self._rows[-1])), MUTED),
+            fit(difference(row.saving) if ticked else short(row.saving), 7, MUTED, "right"),
+            Text(""),
+        ])  # fmt: skip
+        title = fit(row.title, width - line.cell_len - reason - 2, "" if ticked else MUTED)
+        return line + title + Text("  ") + fit(row.reason, reason, MUTED)
+
+
+def first_budget(tokens: Tokens) -> str:
+    """A context over half full gets the mildest budget that brings it under a third."""
+    if tokens.current + tokens.overhead < tokens.window / 2:
+        return _STALE_ONLY
+    room = tokens.window / 3 - tokens.overhead
+    fitting = (b for b in _BUDGETS[1:] if pruning.parse_budget(b, tokens.current) < room)
+    return next(fitting, _BUDGETS[-1])

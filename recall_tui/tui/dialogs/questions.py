@@ -1,0 +1,87 @@
+"""Short questions: a line of text, or one of a few keys."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from recall_tui.terminal import printable
+from recall_tui.tui.background import in_thread
+from recall_tui.tui.dialogs.base import Dialog
+from recall_tui.tui.drawing import MUTED
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.hints import Hint
+
+TYPING_SECONDS = 0.06
+
+
+def field(value: str = "", placeholder: str = "") -> Input:
+    made = Input(printable(value), placeholder)
+    made.cursor_blink = False  # a blink would wake an idle app
+    return made
+
+
+class Prompt(Dialog[str]):
+    """`foresee` says, as the person types, what the answer would do. It runs in a thread."""
+
+    def __init__(
+        self,
+        heading: str,
+        advice: str,
+        verb: str,
+        value: str = "",
+        foresee: Callable[[str], Text] | None = None,
+    ) -> None:
+        super().__init__(heading)
+        self._advice, self._verb, self._foresee = advice, verb, foresee
+        self._field = field(value)
+
+    def body(self) -> ComposeResult:
+        yield Canvas.saying(Text(self._advice, MUTED), classes="spaced")
+        yield self._field
+
+    def hints(self) -> list[Hint]:
+        return [Hint("enter", self._verb, "accept")]
+
+    def on_input_changed(self) -> None:
+        foresee, value = self._foresee, self._field.value.strip()
+
+        async def tell() -> None:
+            await asyncio.sleep(TYPING_SECONDS)
+            self.status.say(await in_thread(lambda: foresee(value)) if foresee and value else "")
+
+        self.begin(tell, "foresee")
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        self.finish(self._field.value.strip())
+
+
+class Choice(Dialog[str]):
+    """The result is the key that was pressed."""
+
+    def __init__(
+        self, heading: str, says: list[Text], answers: Mapping[str, str], closing: str = "cancel"
+    ) -> None:
+        super().__init__(heading)
+        self._says, self._answers, self.closing = says, answers, closing
+
+    def body(self) -> ComposeResult:
+        yield Canvas.saying(Text(), *self._says)
+
+    def hints(self) -> list[Hint]:
+        return [Hint(key, label, f"answer('{key}')") for key, label in self._answers.items()]
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self._answers:
+            self.action_answer(event.key)
+        elif event.key == "n":
+            self.action_close()
+
+    def action_answer(self, key: str) -> None:
+        self.finish(key)

@@ -1,0 +1,76 @@
+"""Dialogs that only show: long text, plots, and the progress of the work that leads to them."""
+
+from collections.abc import Callable
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from recall_tui.errors import RecallError
+from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
+from recall_tui.tui.drawing import MUTED, meter
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.plot import Curve, plot
+from recall_tui.tui.widgets.viewer import Source, Viewer
+
+T = TypeVar("T")
+
+
+class Reading(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS]
+    closing = "close"
+
+    def __init__(self, heading: str, source: Source) -> None:
+        super().__init__(heading, large=True)
+        self.moving = self._viewer = Viewer(source)
+
+    def body(self) -> ComposeResult:
+        yield self._viewer
+
+
+class Chart(Dialog[None]):
+    closing = "close"
+
+    def __init__(self, heading: str, says: list[Text], front: Curve, behind: Curve | None) -> None:
+        super().__init__(heading, large=True)
+        self._says = says
+        self._plot: Canvas = Canvas(
+            lambda width: plot(front, behind, width, self._plot.size.height), "fill"
+        )
+
+    def body(self) -> ComposeResult:
+        yield Canvas.saying(*self._says, Text())
+        yield self._plot
+
+
+class Waiting(Dialog[T | RecallError]):
+    """Does long work in a thread. Escape cancels it, and its result is then None."""
+
+    def __init__(self, heading: str, work: Callable[[Errand], T]) -> None:
+        super().__init__(heading)
+        self._work, self._errand = work, Errand()
+        self._meter = Canvas(self._draw_meter, "spaced")
+
+    def body(self) -> ComposeResult:
+        yield self._meter
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._meter.redraw)
+        self.begin(self._do, "work")
+
+    def on_unmount(self) -> None:
+        self._errand.cancelled.set()
+
+    async def _do(self) -> None:
+        try:
+            self.finish(await in_thread(lambda: self._work(self._errand)))
+        except RecallError as error:
+            self.finish(error)
+
+    def _draw_meter(self, width: int) -> list[Text]:
+        errand = self._errand
+        if not errand.share:
+            return [Text(errand.doing or "Working…", MUTED)]
+        return [meter(errand.share, width - 5) + Text(f"{errand.share:5.0%}", MUTED)]

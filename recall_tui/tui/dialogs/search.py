@@ -1,0 +1,211 @@
+"""Search as you type, over the whole history."""
+
+import asyncio
+import threading
+from typing import Any, ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from recall_tui.engine import selections
+from recall_tui.engine.indexing import address_of
+from recall_tui.engine.searching import Hit, SearchResult, search
+from recall_tui.engine.selections import Order
+from recall_tui.engine.session import Session
+from recall_tui.tui.background import in_thread
+from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
+from recall_tui.tui.dialogs.questions import TYPING_SECONDS, Prompt, field
+from recall_tui.tui.drawing import KEY, MUTED, count, dotted, fit, label, saving
+from recall_tui.tui.typesetting import Section
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.hints import Hint, key_name
+from recall_tui.tui.widgets.row_list import RowList
+from recall_tui.tui.widgets.rows import speaker
+from recall_tui.tui.widgets.viewer import Viewer
+
+_FILTERS = {
+    "state": "ctrl+s",
+    "role": "ctrl+o",
+    "tool": "ctrl+t",
+    "file": "ctrl+f",
+    "scope": "ctrl+g",
+}
+_CHOICES = {
+    "state": ("hidden", "compacted", "visible"),
+    "role": ("user", "assistant", "tool", "block"),
+    "scope": ("workspace", "all"),
+}
+_STATES = {"visible": "green", "hidden": "yellow", "compacted": "magenta"}
+_INVITATION = "Type what you remember. Hidden and compacted text is searched too, typos and all."
+_HITS = 50
+_AGAIN_SECONDS = 0.5
+_LEAD_IN = 16  # characters of a snippet before its match
+
+
+class Searching(Dialog[tuple[Hit, bool]]):
+    """The result is a hit, and whether to restore it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *LIST_KEYS,
+        key("ctrl+r", "restore"),
+        *(key(pressed, f"filter('{name}')") for name, pressed in _FILTERS.items()),
+    ]
+    closing = "close"
+
+    def __init__(self, session: Session, query: str) -> None:
+        super().__init__("Search", large=True)
+        self._session = session
+        self.field = field(query, "Search everything that was ever said")
+        self.filters: dict[str, Any] = {}
+        self.result: SearchResult | None = None
+        self.moving = self._list = RowList(self._draw_row, _INVITATION)
+        self._chips = Canvas(self._draw_chips)
+        self._preview = Viewer(classes="preview")
+        self._settled = asyncio.Event()
+        self._stop = threading.Event()
+
+    def body(self) -> ComposeResult:
+        yield from (self.field, self._chips, self._list, self._preview)
+
+    def hints(self) -> list[Hint]:
+        restore = [Hint("ctrl+r", "restore just this", "restore")] if self._restorable else []
+        return [Hint("enter", "go there", "choose(False)"), *restore] if self._hit else []
+
+    def on_unmount(self) -> None:
+        self._stop.set()
+
+    def on_input_changed(self) -> None:
+        self._settled.clear()
+        self._stop.set()
+        self._stop = threading.Event()
+        self.begin(self._search, "search")
+
+    def on_input_submitted(self) -> None:
+        self.action_choose(False)
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.twice:
+            self.action_choose(False)
+
+    def on_row_list_moved(self) -> None:
+        hit, session = self._hit, self._session
+        self._preview.display = hit is not None
+        self.footer.redraw()
+        if hit is None:
+            self.status.say()
+            return
+        here = self.is_here(hit)
+        where = dotted(
+            [hit.target, hit.path, f"in {hit.block}" * bool(hit.block), hit.session * (not here)]
+        )
+        self._preview.border_title = label(where, " ")
+        self._preview.show(
+            lambda: [Section(session.show(hit.target) if here else hit.snippet)], matched(hit)
+        )
+        self.begin(lambda: self._price(hit), "price")
+
+    def action_filter(self, name: str) -> None:
+        async def change() -> None:
+            if name == "file":
+                ask = Prompt(
+                    "Only this file", "A glob or a piece of a path; empty for any.", "filter"
+                )
+                value = await self.app.push_screen_wait(ask)
+            else:
+                known = await in_thread(self._tools) if name == "tool" else list(_CHOICES[name])
+                choices = [None, *known]
+                value = choices[(choices.index(self.filters.get(name)) + 1) % len(choices)]
+            self.filters = {n: v for n, v in (self.filters | {name: value}).items() if v}
+            self._chips.redraw()
+            self.on_input_changed()
+
+        self.begin(change)
+
+    def action_restore(self) -> None:
+        self.action_choose(True)
+
+    def action_choose(self, restore: bool) -> None:
+        async def choose() -> None:
+            await self._settled.wait()
+            if (hit := self._hit) and (self._restorable or not restore):
+                self.finish((hit, restore))
+
+        self.begin(choose)
+
+    def is_here(self, hit: Hit) -> bool:
+        return hit.session == address_of(self._session.path)
+
+    @property
+    def _hit(self) -> Hit | None:
+        return self.result.hits[self._list.cursor] if self.result and self.result.hits else None
+
+    @property
+    def _restorable(self) -> bool:
+        return bool(
+            (hit := self._hit) and (hit.hidden or hit.role == "block") and self.is_here(hit)
+        )
+
+    def _tools(self) -> list[str]:
+        calls = list(self._session.history.calls.values())
+        return sorted({call.tool for same_id in calls for call in same_id})
+
+    async def _search(self) -> None:
+        await asyncio.sleep(TYPING_SECONDS)
+        query, cursor = self.field.value, 0
+        options = dict(self.filters, limit=_HITS, tokens=None, cancel=self._stop)
+        if query.strip() and "scope" in options:
+            self.status.say("Searching other sessions…", MUTED)
+        while True:
+            found = await in_thread(lambda: search(self._session, query, wait=False, **options))
+            self.result = found
+            none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
+            self._list.empty = none if query.strip() else _INVITATION
+            self._list.fill(len(found.hits), cursor)
+            self._settled.set()
+            if found.complete or not query.strip():
+                return
+            await asyncio.sleep(_AGAIN_SECONDS)
+            cursor = self._list.cursor
+
+    async def _price(self, hit: Hit) -> None:
+        result, cost = self.result, Text()
+        if result and self._restorable:
+            order = Order("restore", (hit.target,))
+            forecast = await in_thread(lambda: selections.forecast(self._session, order))
+            cost = Text.assemble("restoring it ", saving(forecast.saved)) if forecast.done else cost
+        if result:
+            hits = count(len(result.hits), "hit") + ("" if result.complete else ", still indexing")
+            self.status.say(dotted([cost, hits, ", ".join(result.layers)], MUTED))
+
+    def _draw_chips(self, width: int) -> list[Text]:
+        chips = []
+        for name, pressed in _FILTERS.items():
+            value = self.filters.get(name)
+            usual = "this session" if name == "scope" else f"any {name}"
+            said = (f"{name} {value}", "bold yellow") if value else (usual, MUTED)
+            chips.append(Text.assemble((key_name(pressed), KEY), " ", said))
+            chips[-1].stylize(Style(meta={"@click": f"screen.filter('{name}')"}))
+        return [Text("  ").join(chips), Text()]
+
+    def _draw_row(self, at: int, width: int) -> Text:
+        assert self.result
+        hit = self.result.hits[at]
+        snippet = Text(hit.snippet)
+        for span in hit.spans:
+            snippet.stylize("bold underline yellow", *span)
+        if hit.spans and hit.spans[0][1] > width - 32 and hit.spans[0][0] > _LEAD_IN:
+            snippet = Text("…") + snippet[hit.spans[0][0] - _LEAD_IN :]
+        state = hit.state if self.is_here(hit) else "elsewhere"
+        return Text(" ").join([
+            fit(hit.id, 7, MUTED),
+            fit(speaker(hit.role, hit.tool), 8),
+            fit(state, 10, _STATES.get(state, MUTED)),
+            snippet,
+        ])  # fmt: skip
+
+
+def matched(hit: Hit) -> str:
+    """The longest piece of text that made it a hit."""
+    return max((hit.snippet[start:end] for start, end in hit.spans), key=len, default="")

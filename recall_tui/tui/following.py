@@ -1,0 +1,101 @@
+"""Keeps a desk up to date with what others do: the host, the proxy, the policy and the agent."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from rich.text import Text
+
+from recall_tui.core.operations import Hide
+from recall_tui.engine.watching import Pulse, watch
+from recall_tui.errors import RecallError
+from recall_tui.settings import Settings
+from recall_tui.store.ledger import Step
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.desk import Desk
+from recall_tui.tui.drawing import dotted, saving
+
+_RECOUNT_SECONDS = 5.0
+
+
+class Follower:
+    def __init__(self, desk: Desk, redraw: Callable[[], None]) -> None:
+        self._desk, self._redraw = desk, redraw
+        self._last_step = max((step.time for step in desk.session.plan.ledger.done), default=0.0)
+        self._examined: object = None
+
+    def begin(self) -> None:
+        for work in (self._watch, self._prepare):
+            threading.Thread(target=work, name="recall-follower", daemon=True).start()
+
+    def end(self) -> None:
+        from recall_tui.engine.indexing import cool_down
+
+        self._desk.closed.set()
+        cool_down(self._desk.session)
+
+    def _watch(self) -> None:
+        watch(self._desk.session, self._desk.closed, self._tell)
+
+    def _tell(self, pulse: Pulse) -> None:
+        with suppress(RuntimeError):  # the app has quit
+            self._desk.timeline.call_later(self._receive, pulse)
+
+    def _prepare(self) -> None:
+        """Exact counts and the search index are wanted, but nothing waits for them."""
+        from recall_tui.engine.indexing import warm_up
+
+        session, closed = self._desk.session, self._desk.closed
+
+        def stop_if_closed(done: int, total: int) -> None:
+            if closed.is_set():
+                raise RecallError("the session was closed")
+
+        with suppress(RecallError, OSError):
+            counted = session.count_tokens(stop_if_closed)
+            stop_if_closed(0, 0)
+            warm_up(session)
+            while not counted and not closed.wait(_RECOUNT_SECONDS):
+                counted = session.count_tokens(stop_if_closed)
+
+    def _receive(self, pulse: Pulse) -> None:
+        desk = self._desk
+        before, desk.pulse = desk.pulse, pulse
+        notice = pulse.proxy.notice if pulse.proxy else None
+        if pulse.trouble and pulse.trouble != before.trouble:
+            desk.status.complain(pulse.trouble)
+        elif notice and notice != (before.proxy.notice if before.proxy else None):
+            lead = "✗ the request went out unsteered: " if notice.failed else ""
+            desk.status.say(lead + notice.text, "red" if notice.failed else "yellow")
+        elif before.trouble and not pulse.trouble:
+            desk.status.say()
+        self._redraw()
+        if not pulse.trouble:
+            start(desk.timeline, self._catch_up, desk.status.complain)
+
+    async def _catch_up(self) -> None:
+        desk, session = self._desk, self._desk.session
+        await desk.sync(follow=True)
+        step = next(reversed(session.plan.ledger.done), None)
+        if step and step.time > self._last_step:
+            self._last_step = step.time
+            ours = desk.changing.locked() or step.time <= desk.changed_at
+            if not ours and (news := _news(step, session.settings)):
+                desk.status.say(news)
+        live = desk.pulse.live
+        state = session.history, session.view.steering.mended, live
+        if state != self._examined:
+            self._examined = state
+            desk.problems = await in_thread(lambda: session.problems(live))
+            self._redraw()
+
+
+def _news(step: Step, settings: Settings) -> Text | None:
+    if settings.prune_notification == "off":
+        return None
+    who = "another window" if step.by == "person" else f"the {step.by}"
+    detailed = settings.prune_notification == "detailed"
+    what = Text.assemble((who, "bold magenta"), f": {step.label}" if detailed else "")
+    notes = [op.note for op in step.operations if isinstance(op, Hide) and op.note]
+    kept = notes[0] if notes and settings.tools.extract.show_distillation else ""
+    return dotted([what, saving(step.saved, past=True), " ".join(kept.split())])

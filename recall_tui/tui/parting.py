@@ -1,0 +1,17 @@
+"""What is left on the terminal when the TUI ends."""
+
+import os
+from dataclasses import dataclass
+
+from recall_tui.terminal import printable
+
+
+@dataclass(frozen=True, slots=True)
+class Parting:
+    text: str
+    run: bool = False  # it is the command that resumes the host, and the person asked to run it
+
+    def take_leave(self) -> None:
+        print(printable(self.text), flush=True)
+        if self.run:
+            os.execvp("sh", ["sh", "-c", self.text])

@@ -1,0 +1,29 @@
+"""All that the session screen shows, worked out in a thread and then swapped in whole."""
+
+from dataclasses import dataclass
+
+from recall_tui.engine.outline import Arrangement, Outline, arrange
+from recall_tui.engine.reports import Tokens
+from recall_tui.engine.session import Session
+from recall_tui.engine.watching import Pace, pace
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    revision: int
+    title: str
+    host: str
+    outline: Outline
+    tokens: Tokens
+    staged: int
+    pace: Pace | None
+
+
+def take(session: Session, arrangement: Arrangement, earlier: Picture | None = None) -> Picture:
+    revision = session.revision
+    outline = arrange(session.rows, arrangement, earlier.outline if earlier else None)
+    tokens = session.tokens()
+    staged = len(session.staged())
+    return Picture(
+        revision, session.title, session.format, outline, tokens, staged, pace(session, tokens)
+    )

@@ -1,0 +1,73 @@
+"""A session while it is read: its last rows at once, and progress for the rest."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from recall_tui.engine import opening
+from recall_tui.engine.outline import Arrangement
+from recall_tui.engine.reports import Row
+from recall_tui.engine.session import Session
+from recall_tui.settings import Settings
+from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.drawing import MUTED, dotted, meter, spread
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.hints import Hint, hint_line
+from recall_tui.tui.widgets.row_list import RowList
+from recall_tui.tui.widgets.rows import draw_row
+
+if TYPE_CHECKING:
+    from recall_tui.tui.picture import Picture
+
+
+class Opening(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "cancel")]
+
+    def __init__(self, address: str, settings: Settings) -> None:
+        super().__init__()
+        self.errand = Errand()
+        self.rows: list[Row] = []
+        self._address, self._settings = address, settings
+        self._heading = Canvas(self._draw_heading)
+        self._list = RowList(self._draw_row, classes="pane")
+        self._list.border_title = "Timeline"
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        yield self._list
+        yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
+
+    async def read(self) -> "tuple[Session, Picture]":
+        self.rows = await in_thread(lambda: opening.glimpse(Path(self._address)))
+        self._list.fill(len(self.rows), len(self.rows))
+        await self.wait_for_refresh()
+        self.set_interval(0.1, self._heading.redraw)
+        return await in_thread(self._open)
+
+    def action_cancel(self) -> None:
+        self.errand.cancelled.set()
+
+    def on_unmount(self) -> None:
+        self.errand.cancelled.set()
+
+    def _open(self) -> "tuple[Session, Picture]":
+        from recall_tui.tui.picture import take
+
+        session = opening.open_session(
+            self._address, settings=self._settings, count=False, progress=self.errand.progress
+        )
+        self.errand.progress(1, 1)
+        return session, take(session, Arrangement())
+
+    def _draw_heading(self, width: int) -> list[Text]:
+        name = dotted([Text("recall", "bold blue"), Text(Path(self._address).name, "bold")])
+        share = Text(f"reading {self.errand.share:.0%}", MUTED)
+        return [spread(name, share, width), meter(self.errand.share, width), Text()]
+
+    def _draw_row(self, at: int, width: int) -> Text:
+        largest = max(1, *(row.tokens for row in self.rows))
+        return Text(" ") + draw_row(self.rows[at], width - 1, 4, largest)

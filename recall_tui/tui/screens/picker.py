@@ -1,0 +1,121 @@
+"""Every host's sessions on this machine, this folder's first."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from recall_tui.engine import discovery
+from recall_tui.engine.discovery import Listing
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.dialogs.base import LIST_KEYS
+from recall_tui.tui.dialogs.questions import field
+from recall_tui.tui.drawing import MUTED, count, dotted, fit, spread
+from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.hints import Hint, hint_line
+from recall_tui.tui.widgets.row_list import RowList
+from recall_tui.tui.widgets.status import Status
+
+_NONE = (
+    "No sessions of Claude Code, Codex, pi, OpenCode or DSH were found on this machine.\n\n"
+    "Press ^t to try a made-up one, or name a file: recall-tui PATH"
+)
+_HINTS = (
+    Hint("enter", "open", "open"),
+    Hint("ctrl+t", "try the demo", "demo"),
+    Hint("ctrl+r", "look again", "look"),
+    Hint("escape", "quit", "leave"),
+)
+
+
+class Picker(Screen[None]):
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *LIST_KEYS,
+        *(Binding(hint.key, hint.action) for hint in _HINTS),
+    ]
+
+    def __init__(self, visit: Callable[[str], Awaitable[None]]) -> None:
+        super().__init__()
+        self._visit = visit
+        self._all: list[Listing] = []
+        self.shown: list[Listing] = []
+        self._filter = field(placeholder="Type to filter by title, folder, host or id")
+        self._list = RowList(self._draw_row, "Looking for sessions…", "pane lit")
+        self._list.border_title = "Sessions"
+        self._heading = Canvas(self._draw_heading)
+        self.status = Status()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._filter, self._list, self.status)
+        yield Canvas(lambda width: [hint_line(_HINTS, width)])
+
+    def on_mount(self) -> None:
+        self.action_look()
+
+    def action_look(self) -> None:
+        async def look() -> None:
+            self._all = await in_thread(discovery.find_sessions)
+            self.on_input_changed()
+
+        start(self, look, self.status.complain, group="look")
+
+    def on_input_changed(self) -> None:
+        self.shown = discovery.matching(self._all, self._filter.value)
+        self._list.empty = "No session matches." if self._all else _NONE
+        self._list.fill(len(self.shown), 0)
+        self._heading.redraw()
+
+    def on_input_submitted(self) -> None:
+        self.action_open()
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.twice:
+            self.action_open()
+
+    def on_row_list_moved(self) -> None:
+        listing = self.shown[self._list.cursor] if self.shown else None
+        self.status.say(dotted([listing.short_id, listing.cwd], MUTED) if listing else "")
+
+    def action_move(self, rows: int, pages: int) -> None:
+        self._list.move_by(rows + pages * self._list.page)
+
+    def action_open(self) -> None:
+        if self.shown:
+            address = self.shown[self._list.cursor].address
+            start(self, lambda: self._visit(address), self.status.complain)
+
+    def action_demo(self) -> None:
+        from recall_tui.engine.samples import scratch_copy
+
+        async def demo() -> None:
+            await self._visit(str(await in_thread(scratch_copy)))
+
+        start(self, demo, self.status.complain)
+
+    def action_leave(self) -> None:
+        if self._filter.value:
+            self._filter.clear()
+        else:
+            self.app.exit()
+
+    def _draw_heading(self, width: int) -> list[Text]:
+        name = dotted([Text("recall", "bold blue"), Text("choose a session", "bold")])
+        some = f"{len(self.shown):,} of " if self._filter.value else ""
+        return [spread(name, Text(some + count(len(self._all), "session"), MUTED), width), Text()]
+
+    def _draw_row(self, at: int, width: int) -> Text:
+        one = self.shown[at]
+        folder = Text("here", "green") if one.here else Text(Path(one.cwd).name, MUTED)
+        age = Text("● live", "bold green") if one.live else Text(discovery.age(one.modified), MUTED)
+        columns = Text(" ").join([
+            fit(folder, min(28, width // 6)),
+            fit(one.host, 8, "cyan"),
+            fit(age, 6, align="right"),
+            fit(discovery.file_size(one.size), 9, MUTED, "right"),
+        ])  # fmt: skip
+        return spread(Text(f" {one.title or one.short_id}"), columns, width)

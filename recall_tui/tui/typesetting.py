@@ -1,0 +1,196 @@
+"""Turns sections of text into lines of one width, a sheet at a time, so length is no object."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import TYPE_CHECKING, Literal
+
+from rich.cells import chop_cells
+from rich.console import Console
+from rich.style import Style
+from rich.text import Span, Text
+from rich.theme import Theme
+
+from recall_tui.terminal import printable
+from recall_tui.tui.drawing import MATCH, MUTED, wrapped
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_SHEET = 6000  # characters; colouring this many does not hold up a frame
+_LONGEST_PROSE = 40_000
+_ESCAPES_REACH = 64
+_DIFF = (("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+_LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:→|:(?= )| {2,})")
+_ALARM = re.compile(r"\b(?:\w*Error|error|ERROR|FAIL(?:ED)?|fatal|panic|Traceback)\b")
+_MARKDOWN = {
+    "markdown.code": "cyan",
+    "markdown.code_block": "none",
+    "markdown.block_quote": "italic",
+    "markdown.h1": "bold blue",
+    "markdown.h2": "bold blue",
+    "markdown.h3": "bold",
+    "markdown.h4": "bold italic",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    text: str
+    kind: Literal["heading", "prose", "markdown", "code", "diff", "log"] = "log"
+    style: str = ""
+    file: str = ""  # its name tells the language of code
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sheet:
+    """A piece of a section. Unless it comes `ready`, it is coloured when it is first shown."""
+
+    section: Section
+    width: int
+    height: int
+    ready: tuple[Text, ...] = ()
+
+
+def typeset(sections: Iterable[Section], width: int) -> Iterator[Sheet]:
+    width = max(8, width)
+    for section in sections:
+        if section.kind in ("heading", "prose", "markdown") and len(section.text) < _LONGEST_PROSE:
+            ready = tuple(_set_words(section, width))
+            yield Sheet(section, width, len(ready), ready)
+            continue
+        for piece in _pieces(section.text, width):
+            height = sum(len(_cuts(line, width)) + 1 for line in _plain(piece).split("\n"))
+            yield Sheet(Section(piece, section.kind, section.style, section.file), width, height)
+
+
+@lru_cache(maxsize=32)
+def lines(sheet: Sheet, wanted: str = "") -> list[Text]:
+    """The sheet's lines, with what is `wanted` marked."""
+    whole = [line.copy() for line in sheet.ready] or _coloured(sheet.section).split(
+        allow_blank=True
+    )
+    found: list[Text] = []
+    for line in whole:
+        if wanted:
+            line.highlight_regex(_pattern(wanted), MATCH)
+        found += [line] if sheet.ready else line.divide(_cuts(line.plain, sheet.width))
+    return found
+
+
+def rows_with(sheet: Sheet, wanted: str) -> list[int]:
+    pattern = _pattern(wanted)
+    if sheet.ready:
+        return [row for row, line in enumerate(sheet.ready) if pattern.search(line.plain)]
+    plain, rows, top = _plain(sheet.section.text), set(), 0
+    for line in plain.split("\n") if pattern.search(plain) else ():
+        cuts = _cuts(line, sheet.width)
+        rows |= {top + sum(cut <= m.start() for cut in cuts) for m in pattern.finditer(line)}
+        top += len(cuts) + 1
+    return sorted(rows)
+
+
+def _pattern(wanted: str) -> re.Pattern[str]:
+    """Case matters only if there is a capital."""
+    return re.compile(re.escape(wanted), re.IGNORECASE if wanted == wanted.lower() else 0)
+
+
+def _pieces(text: str, width: int) -> Iterator[str]:
+    at, end = 0, len(text) - text.endswith("\n")
+    while end - at > _SHEET:
+        if (cut := text.rfind("\n", at, at + _SHEET)) >= 0:
+            yield text[at:cut]
+            at = cut + 1
+            continue
+        cut = at + max(1, _SHEET // width) * width
+        escape = text.rfind("\x1b", cut - _ESCAPES_REACH, cut)
+        cut = escape if escape > at else cut
+        yield text[at:cut]
+        at = cut
+    yield text[at:end]
+
+
+def _plain(text: str) -> str:
+    return printable(text).expandtabs(4)
+
+
+def _cuts(line: str, width: int) -> list[int]:
+    if line.isascii():
+        return list(range(width, len(line), width))
+    return list(accumulate(map(len, chop_cells(line, width))))[:-1]
+
+
+def _coloured(section: Section) -> Text:
+    """Always the characters of `_plain`, from which the sheet's height was worked out."""
+    plain = _plain(section.text)
+    text = Text(plain, section.style)
+    if "\x1b[" in section.text:
+        logged = Text.from_ansi(printable(section.text, keep_colour=True))
+        logged.expand_tabs(4)
+        if plain.rstrip() == logged.plain.rstrip():
+            text.spans = [Span(s.start, s.end, _legible(s.style)) for s in logged.spans]
+    elif section.kind == "code":
+        text.spans = _syntax(plain, section.file)
+        text.highlight_regex(_LINE_NUMBER, f"not bold not italic not underline {MUTED}")
+    elif section.kind == "diff":
+        for line in re.finditer(r"(?m)^[-+@].*", plain):
+            text.stylize(next((s for p, s in _DIFF if line[0].startswith(p)), ""), *line.span())
+    elif section.kind == "log" and not section.style:
+        text.highlight_regex(_ALARM, "bold red")
+    return text
+
+
+def _legible(style: Style | str) -> Style:
+    """A log may colour its text, but not conceal it."""
+    return (Style.parse(style) if isinstance(style, str) else style) + Style(conceal=False)
+
+
+def _syntax(code: str, file: str) -> list[Span]:
+    from pygments.token import Error
+    from rich.syntax import ANSI_DARK, ANSISyntaxTheme
+
+    theme, spans = ANSISyntaxTheme(ANSI_DARK), []
+    name = file.replace("\\", "/").rpartition("/")[2]
+    lexer = _lexer(f"file.{name.rpartition('.')[2]}" if "." in name else name)
+    # Line numbers would confuse the lexer.
+    blanked = _LINE_NUMBER.sub(lambda number: " " * len(number[0]), code)
+    for at, token, value in lexer.get_tokens_unprocessed(blanked + "\n") if lexer else ():
+        if token is not Error and value.strip() and at < len(code):
+            spans.append(
+                Span(at, min(len(code), at + len(value)), theme.get_style_for_token(token))
+            )
+    return spans
+
+
+@cache
+def _lexer(name: str) -> "Lexer | None":
+    from pygments.lexers import find_lexer_class_for_filename
+
+    found = find_lexer_class_for_filename(name)
+    return found() if found else None
+
+
+def _set_words(section: Section, width: int) -> list[Text]:
+    text = _plain(section.text).strip("\n")
+    if section.kind == "heading":
+        rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " * bool(text))
+        return [rule + Text("─" * (width - rule.cell_len), "black")]
+    if section.kind == "prose":
+        return wrapped(Text(text, section.style), width)
+    return _markdown(text, width) or [Text()]
+
+
+def _markdown(text: str, width: int) -> list[Text]:
+    from markdown_it import MarkdownIt
+    from rich.markdown import Markdown
+
+    # Tags stay in sight and lines stay apart: the model reads them, so the person should.
+    document = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    document.parsed = MarkdownIt("js-default").parse(text)
+    for token in (child for block in document.parsed for child in block.children or ()):
+        token.type = "hardbreak" if token.type == "softbreak" else token.type
+    console = Console(width=width, theme=Theme(_MARKDOWN), emoji=False, markup=False)
+    rendered = console.render_lines(document, pad=False)
+    return [Text.assemble(*((s.text, s.style or "") for s in line)) for line in rendered]

@@ -1,0 +1,109 @@
+"""The top of the screen: which session this is, how full its context is, and what fills it."""
+
+from rich.text import Text
+
+from recall_tui.core.tokens import short
+from recall_tui.engine.reports import Tokens
+from recall_tui.engine.watching import Pace, Pulse
+from recall_tui.tui.drawing import MUTED, count, dotted, spread
+from recall_tui.tui.picture import Picture
+
+# Each kind's colour, and its shade where there are no colours.
+_KINDS = {
+    "outputs": ("yellow", "█"),
+    "inputs": ("cyan", "▓"),
+    "text": ("green", "▒"),
+    "thinking": ("blue", "▚"),
+    "images": ("red", "▞"),
+    "blocks": ("magenta", "▀"),
+    "system": (MUTED, "▄"),
+}
+
+
+def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]:
+    tokens = picture.tokens
+    figures = fullness(tokens, tokens.original, tokens.current)
+    if picture.staged:
+        figures = dotted([figures, Text(f"{picture.staged:,} staged", "bold yellow")])
+    host = dotted([Text(picture.host, MUTED), _liveness(pulse)])
+    title = Text(picture.title, "bold")
+    title.truncate(max(8, width - figures.cell_len - host.cell_len - 14), overflow="ellipsis")
+    heading = dotted([Text("recall", "bold blue"), title, host])
+    lines = [spread(heading, figures, width), _bar(tokens, width, plain)]
+    lines.append(_legend(tokens, width, plain))
+    if pulse.live and picture.pace:
+        speed = _pace(picture.pace)
+        if lines[-1].cell_len + speed.cell_len + 3 <= width:
+            lines[-1] = spread(lines[-1], speed, width)
+        else:
+            lines.append(speed)
+    return lines
+
+
+def fullness(tokens: Tokens, before: int, after: int) -> Text:
+    """As the provider would report it, so with the system prompt and the tools."""
+    used = after + tokens.overhead
+    share, about = used / tokens.window, "~" * tokens.estimated
+    colour = "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"
+    return Text.assemble(
+        (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
+        (f"{about * (before == after)}{short(used)}", "bold"),
+        (f" of {short(tokens.window).replace('.0', '')} ", MUTED),
+        (f"{share:.0%}", f"bold {colour}"),
+    )
+
+
+def _liveness(pulse: Pulse) -> Text:
+    if pulse.trouble:
+        return Text("✗ unreadable", "bold red")
+    if pulse.proxy and pulse.proxy.notice and pulse.proxy.notice.failed:
+        return Text("✗ not steered", "bold red")
+    if pulse.proxy:
+        return Text(f"● steered, {pulse.mode}", "bold green")
+    return Text("● live" if pulse.live else "", "bold green")
+
+
+def _sizes(tokens: Tokens) -> list[tuple[str, int]]:
+    sizes = {**tokens.by_kind, "system": tokens.overhead}
+    return sorted(((k, size) for k, size in sizes.items() if size > 0), key=lambda one: -one[1])
+
+
+def _bar(tokens: Tokens, width: int, plain: bool) -> Text:
+    whole = max(tokens.window, tokens.current + tokens.overhead)
+    pieces = [(size, _swatch(kind, plain), _KINDS[kind][0]) for kind, size in _sizes(tokens)]
+    pieces.append((max(0, tokens.original - tokens.current), "╌", "green"))
+    line, total = Text(), 0
+    for size, glyph, colour in [*pieces, (whole, "─", MUTED)]:
+        total += size
+        line.append(glyph * (min(width, -(-total * width // whole)) - len(line)), colour)
+    return line
+
+
+def _legend(tokens: Tokens, width: int, plain: bool) -> Text:
+    used = tokens.current + tokens.overhead
+    entries = [
+        Text.assemble(
+            (_swatch(kind, plain) if plain else "■", _KINDS[kind][0]),
+            f" {kind} ",
+            (f"{size / used:.0%}", MUTED),
+        )
+        for kind, size in _sizes(tokens)
+        if size / used >= 0.005
+    ]
+    saved = tokens.original - tokens.current
+    last = [Text.assemble(("╌", "green"), " saved ", (short(saved), MUTED))] if saved > 0 else []
+    while entries and sum(entry.cell_len + 2 for entry in entries + last) - 2 > width:
+        entries.pop()
+    return Text("  ").join(entries + last)
+
+
+def _swatch(kind: str, plain: bool) -> str:
+    return _KINDS[kind][1] if plain else "█"
+
+
+def _pace(pace: Pace) -> Text:
+    left = Text()
+    if pace.calls_left is not None:
+        urgent = "bold red" if pace.calls_left <= 10 else ""
+        left = Text(f"about {count(pace.calls_left, 'call')} until the host compacts", urgent)
+    return dotted([f"+{short(pace.growth)} a call", f"cache hits {pace.cache_hit:.0%}", left])

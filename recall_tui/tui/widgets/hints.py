@@ -1,0 +1,38 @@
+"""The line of keys at the foot of a screen or dialog. Each can be clicked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.style import Style
+from rich.text import Text
+from textual.keys import format_key
+
+from recall_tui.tui.drawing import KEY
+
+_NAMES = {"enter": "enter", "pageup": "pgup", "pagedown": "pgdn"}
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    key: str
+    label: str
+    action: str
+
+
+def key_name(key: str) -> str:
+    *modifiers, last = key.split("+")
+    return "+".join([*modifiers, _NAMES.get(last) or format_key(last)]).replace("ctrl+", "^")
+
+
+def hint_line(hints: Sequence[Hint], width: int, kept: Sequence[Hint] = ()) -> Text:
+    """As many `hints` as fit before those that are always `kept`."""
+    shown, last = [_drawn(hint) for hint in hints], [_drawn(hint) for hint in kept]
+    while shown and sum(text.cell_len + 2 for text in shown + last) - 2 > width:
+        shown.pop()
+    return Text("  ").join(shown + last)
+
+
+def _drawn(hint: Hint) -> Text:
+    text = Text.assemble((key_name(hint.key), KEY), f" {hint.label}")
+    text.stylize(Style(meta={"@click": f"screen.{hint.action}"}))
+    return text

@@ -1,0 +1,46 @@
+"""Curves of tokens against calls, as filled columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rich.text import Text
+
+from recall_tui.core.tokens import short
+from recall_tui.tui.drawing import MUTED, fit, spread
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    values: Sequence[int]
+    style: str
+
+
+def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Text]:
+    """The curve `behind` is shaded, so the two differ without colour too."""
+    columns, rows = max(1, width - _AXIS), max(2, height - 2)
+    near, far = _peaks(front.values, columns), _peaks(behind.values if behind else (), columns)
+    top = max(1, *near, *far)
+    lines = []
+    for row in reversed(range(rows)):
+        labelled = (rows - 1 - row) % 4 == 0
+        label = f"{short(top * (row + 1) // rows)} ┤" if labelled else "│"
+        line = fit(label, _AXIS, MUTED, "right")
+        for one, other in zip(near, far, strict=True):
+            eighths = max(0, min(8, round((one / top * rows - row) * 8)))
+            if behind and eighths < 4 and other / top * rows - row >= 0.5 and other > one:
+                line.append("░", behind.style)
+            else:
+                line.append(_EIGHTHS[eighths], front.style)
+        lines.append(line)
+    axis = fit("0 └", _AXIS, MUTED, "right") + Text("─" * columns, MUTED)
+    last = Text(f"call {len(front.values):,}", MUTED)
+    return [*lines, axis, spread(Text(f"{'':{_AXIS}}call 1", MUTED), last, width)]
+
+
+def _peaks(values: Sequence[int], columns: int) -> list[int]:
+    starts = [at * len(values) // columns for at in range(columns + 1)]
+    return [max(values[start : max(end, start + 1)], default=0) for start, end in pairwise(starts)]

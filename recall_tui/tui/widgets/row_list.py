@@ -1,0 +1,92 @@
+"""A list of any length with a cursor. Only the rows in sight are drawn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from recall_tui.tui.drawing import MUTED, paint, wrapped
+
+
+class RowList(ScrollView, inherit_bindings=False, can_focus=False):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}
+
+    class Moved(Message):
+        pass
+
+    @dataclass
+    class Clicked(Message):
+        column: int
+        twice: bool
+
+    def __init__(
+        self, draw: Callable[[int, int], Text], empty: str = "", classes: str = ""
+    ) -> None:
+        """`draw` takes a row's number and a width. `empty` is said when there are no rows."""
+        super().__init__(classes=classes)
+        self.length, self.cursor, self.empty = 0, 0, empty
+        self._draw = draw
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def fill(self, length: int, cursor: int | None = None) -> None:
+        """With no `cursor`, both it and the scrolling stay as they are."""
+        self.length = length
+        self.virtual_size = Size(0, length)
+        if cursor is not None or self.cursor >= length:
+            self.move_to(self.cursor if cursor is None else cursor)
+        self.refresh()
+
+    def move_by(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def move_to(self, row: int, centre: bool = False) -> None:
+        self.cursor = max(0, min(row, self.length - 1))
+        self._bring_into_sight(centre)
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def row_at(self, event: events.MouseEvent) -> int | None:
+        offset = event.get_content_offset(self)
+        row = offset.y + self.scroll_offset.y if offset else self.length
+        return row if row < self.length else None
+
+    def on_resize(self) -> None:
+        self._bring_into_sight(centre=False)
+
+    def on_click(self, event: events.Click) -> None:
+        if (row := self.row_at(event)) is not None:
+            self.cursor = row
+            self.refresh()
+            self.post_message(self.Moved())
+            self.post_message(self.Clicked(event.x - self.gutter.left, event.chain == 2))
+
+    def render_line(self, y: int) -> Strip:
+        width, row = self.scrollable_content_region.width, y + self.scroll_offset.y
+        base = self.rich_style
+        if not self.length:
+            lines = [Text(), *wrapped(Text(self.empty, MUTED), width - 4)]
+            return paint(Text("  ") + lines[y] if y < len(lines) else Text(), width, base)
+        if row >= self.length:
+            return Strip.blank(width, base)
+        if row != self.cursor:
+            return paint(Text(" ") + self._draw(row, width - 1), width, base)
+        lit = self.get_component_rich_style("row-list--cursor", partial=True)
+        return paint(Text.assemble(("▌", "blue"), self._draw(row, width - 1)), width, base, lit)
+
+    def _bring_into_sight(self, centre: bool) -> None:
+        if not (height := self.size.height):
+            return
+        margin = height // 2 if centre else min(2, (height - 1) // 2)
+        top = min(
+            max(self.scroll_offset.y, self.cursor + margin - height + 1), self.cursor - margin
+        )
+        self.scroll_to(y=max(0, top), animate=False, force=True, immediate=True)

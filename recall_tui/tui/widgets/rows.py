@@ -1,0 +1,73 @@
+"""How one row of the timeline looks."""
+
+from rich.text import Text
+
+from recall_tui.core.tokens import short
+from recall_tui.engine.reports import Row
+from recall_tui.tui.drawing import MUTED, bar, fit
+
+_SPEAKERS = {
+    "user": ("you", "bold green"),
+    "assistant": ("agent", "blue"),
+    "summary": ("summary", "magenta"),
+    "block": ("block", "magenta"),
+    "quote": ("quote", "green"),
+}
+_STATES = {"compressed": "within", "compacted": "past", "abandoned": "unsent"}
+_WHO, _MEASURE, _BAR = 7, 18, 11
+
+
+def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False) -> Text:
+    """`ids` is the width of the first column, and `largest` the size that fills the bar."""
+    fold = ("▾ " if opened else "▸ ") if row.kind in ("block", "past") else "  "
+    if row.kind == "past":
+        title = f"{row.title} · {short(row.tokens)}, not sent"
+        return Text.assemble((fold, "magenta"), (title, f"italic {MUTED}"))
+    if row.range:
+        about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))
+    else:
+        about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest))
+    tokens = size(row)
+    gap = " " * max(1, _WHO + 1 + _MEASURE - about.cell_len - tokens.cell_len)
+    line = Text.assemble(
+        (fold, "magenta"),
+        fit(row.id, max(ids, len(row.id)), "bold magenta" if row.range else MUTED),
+        " ",
+        about,
+        gap,
+        tokens,
+        "  ",
+        ("✗ " if row.is_error else "", "bold red"),
+    )
+    style = "bold" if row.kind == "user" else ""
+    return line + fit(row.title, width - line.cell_len, style if _is_sent(row) else MUTED)
+
+
+def who(row: Row) -> Text:
+    return speaker(row.kind, row.tool)
+
+
+def speaker(kind: str, tool: str) -> Text:
+    if tool:
+        return Text(tool.rpartition("__")[2].lower(), "cyan")
+    return Text(*_SPEAKERS.get(kind, (kind, MUTED)))
+
+
+def size(row: Row) -> Text:
+    if row.tokens != row.original:
+        return Text.assemble((f"{short(row.original)}→", MUTED), (short(row.tokens), "green"))
+    return Text(short(row.tokens), "" if row.tokens >= 1000 and _is_sent(row) else MUTED)
+
+
+def _is_sent(row: Row) -> bool:
+    return row.state == "visible"
+
+
+def _state(row: Row, largest: int) -> Text:
+    if row.state in _STATES:
+        return Text(_STATES[row.state], MUTED)
+    if row.pinned:
+        return Text("◆ pinned", "bold blue")
+    if row.state == "hidden":
+        return Text("extract" if row.extracted else "hidden", "italic green")
+    return Text(bar(row.tokens / largest, _BAR), "yellow" if row.tool else "green")

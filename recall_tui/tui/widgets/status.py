@@ -1,0 +1,100 @@
+"""The line above the keys: what just happened or else what the selection would save."""
+
+import asyncio
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from recall_tui.core.history import Message, Part
+from recall_tui.core.tokens import short
+from recall_tui.core.view import Block
+from recall_tui.engine import insights, selections
+from recall_tui.engine.outline import Line, Past, message_of
+from recall_tui.engine.selections import Verb
+from recall_tui.engine.session import Session
+from recall_tui.errors import RecallError
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.drawing import MUTED, count, dotted, payback, saving, wrapped
+from recall_tui.tui.widgets.canvas import Canvas
+
+_DELAY_SECONDS = 0.12
+_MOST_LINES = 4
+
+
+class Status(Canvas):
+    def __init__(self) -> None:
+        super().__init__(self._draw_status)
+        self._notice, self._outlook = Text(), Text()
+
+    @property
+    def text(self) -> str:
+        return (self._notice or self._outlook).plain
+
+    def say(self, notice: Text | str = "", style: str = "") -> None:
+        """A notice stays until the next key."""
+        self._notice = Text(notice, style) if isinstance(notice, str) else notice
+        self.redraw()
+
+    def complain(self, why: str) -> None:
+        self.say(f"✗ {why}", "red")
+
+    def foresee(self, session: Session, lines: Sequence[Line], selecting: bool) -> None:
+        lead = Text(f"{len(lines):,} selected" if selecting else "", "bold blue")
+
+        async def work_out() -> None:
+            await asyncio.sleep(_DELAY_SECONDS)
+            self._outlook = dotted([lead, *await in_thread(lambda: _outlook(session, lines))])
+            self.redraw()
+
+        self._outlook = lead
+        self.redraw()
+        start(self, work_out, self.log, group="foresee")
+
+    def _draw_status(self, width: int) -> list[Text]:
+        return wrapped(self._notice, width)[:_MOST_LINES] if self._notice else [self._outlook]
+
+
+def _outlook(session: Session, lines: Sequence[Line]) -> list[Text]:
+    """The likeliest operation on these lines, with its effect."""
+    if not lines or isinstance(lines[0], Past):
+        return []
+    view, first = session.view, lines[0]
+    if all(selections.is_restorable(view, line) for line in lines):
+        by = insights.hidden_by(session, first) if len(lines) == 1 else None
+        done = "compressed" if isinstance(first, Block) else "hidden"
+        who = Text(f"{done} by {'you' if by == 'person' else f'the {by}'}" if by else "", MUTED)
+        return [who, *_effect(session, "restore", lines)]
+    if len(lines) == 1 and (pins := insights.pins_on(view, first)):
+        return [Text(f"pinned by {', '.join(pins)}", "blue")]
+    said = all(isinstance(line, Message) for line in lines)
+    if said and (len(lines) > 1 or (isinstance(first, Message) and first.role == "user")):
+        return _effect(session, "compress", lines)
+    effect = _effect(session, "discard", lines)
+    if len(lines) == 1 and isinstance(first, Part) and first.call:
+        bulky_input = first.call.input.tokens > first.tokens
+        return (_effect(session, "discard input", lines) if bulky_input else []) or effect
+    return effect
+
+
+def _effect(session: Session, verb: Verb, lines: Sequence[Line]) -> list[Text]:
+    from recall_tui.engine import replaying
+
+    order = selections.order_for(session.view, verb, lines)
+    try:
+        if verb == "compress":
+            span = session.draft().span(order.targets[0])
+            size = Text(f"up to {short(session.scale(span.tally))}", "bold green")
+            return [Text.assemble(f"compressing {span.first.id}–{span.last.id} saves ", size)]
+        forecast = selections.forecast(session, order)
+    except RecallError:
+        return []
+    if not forecast.done:
+        return []
+    effect = [Text.assemble(f"{verb} ", saving(forecast.saved))]
+    starts = [message.number for message in map(message_of, lines) if message]
+    if forecast.saved > 0 and starts:
+        calls = replaying.payback(session, f"m{min(starts)}", forecast.saved)
+        effect.append(Text(payback(calls), MUTED))
+    if guarded := len(forecast.protected):
+        effect.append(Text(f"{count(guarded, 'row')} protected", "yellow"))
+    return effect

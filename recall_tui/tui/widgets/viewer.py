@@ -1,0 +1,155 @@
+"""Text of any length. It is read and measured in a thread, only as far as it is needed."""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.drawing import count, paint
+from recall_tui.tui.typesetting import Section, Sheet, lines, rows_with, typeset
+
+Source = Callable[[], Iterable[Section]]
+
+_SLICE_SECONDS = 0.05
+_AHEAD = 500  # lines
+
+
+class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
+    def __init__(self, source: Source = tuple, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.styles.overflow_y = "scroll"
+        self.wanted = ""
+        self._source = source
+        self._width = 0
+        self._sheets: list[Sheet] = []
+        self._tops = [0]  # where each sheet starts, and then where the last one ends
+        self._matches: list[int] = []
+        self._match = -1
+        self._rest: Iterator[Sheet] | None = None
+        self._reading = self._to_end = False
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def show(
+        self, source: Source, wanted: str = "", delay: float = 0.0, stay: bool = False
+    ) -> None:
+        """What is there stays until the new text is ready. It opens at the first `wanted` text."""
+        self._source, self.wanted, self._to_end = source, wanted, False
+        if not (width := self.scrollable_content_region.width):
+            self._width = 0
+            return
+        self._width, self._reading = width, True
+        top = self.scroll_offset.y if stay else 0
+
+        async def read() -> None:
+            await asyncio.sleep(delay)
+            await self._read(typeset(_later(source), width), fresh=True, top=top)
+
+        start(self, read, self._complain, group="read")
+
+    def find(self, wanted: str) -> None:
+        self.show(self._source, wanted)
+
+    def next_match(self, step: int) -> bool:
+        if self._matches:
+            self._match = (self._match + step) % len(self._matches)
+            self._scroll(self._matches[self._match] - self.size.height // 3)
+            self._label()
+        return bool(self._matches)
+
+    def move_by(self, rows: int) -> None:
+        self.move_to(self.scroll_offset.y + rows)
+
+    def move_to(self, row: int) -> None:
+        self._to_end = row > self._tops[-1]
+        self._scroll(row)
+        self._read_on()
+
+    def on_resize(self) -> None:
+        if self.scrollable_content_region.width != self._width:
+            self.show(self._source, self.wanted, stay=bool(self._width))
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._read_on()
+
+    def render_line(self, y: int) -> Strip:
+        row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        at = bisect_right(self._tops, row) - 1
+        found = lines(self._sheets[at], self.wanted) if at < len(self._sheets) else []
+        row -= self._tops[at]
+        return paint(found[row] if row < len(found) else Text(), width, self.rich_style)
+
+    def _hungry(self, top: int) -> bool:
+        return self._to_end or bool(self.wanted) or self._tops[-1] < top + _AHEAD
+
+    def _read_on(self) -> None:
+        if (rest := self._rest) and not self._reading and self._hungry(self.scroll_offset.y):
+            self._reading = True
+            start(self, lambda: self._read(rest), self._complain, group="read")
+
+    async def _read(self, rest: Iterator[Sheet], fresh: bool = False, top: int = 0) -> None:
+        wanted = self.wanted
+        while fresh or (self._rest and self._hungry(max(top, self.scroll_offset.y))):
+            batch, ended = await in_thread(lambda: _slice(rest, wanted))
+            if fresh:
+                self._sheets, self._tops, self._matches, self._match = [], [0], [], -1
+            for sheet, rows in batch:
+                self._matches += [self._tops[-1] + row for row in rows]
+                self._sheets.append(sheet)
+                self._tops.append(self._tops[-1] + sheet.height)
+            self._rest = None if ended else rest
+            self.virtual_size = Size(0, self._tops[-1])
+            if fresh or self._to_end:
+                self._scroll(self._tops[-1] if self._to_end else top)
+            if self._match < 0:
+                self.next_match(1)
+            fresh = False
+            self._label()
+            self.refresh()
+        self._reading = False
+
+    def _scroll(self, row: int) -> None:
+        self.scroll_to(y=max(0, row), animate=False, force=True, immediate=True)
+
+    def _label(self) -> None:
+        more = "+" if self._rest else ""
+        if self._matches:
+            label = f"match {self._match + 1:,} of {len(self._matches):,}{more}"
+        elif self.wanted:
+            label = "looking…" if more else "no match"
+        else:
+            long = self._tops[-1] > self.size.height
+            label = count(self._tops[-1], "line").replace(" ", f"{more} ") if long else ""
+        if label != (self.border_subtitle or ""):
+            self.border_subtitle = label
+
+    def _complain(self, why: str) -> None:
+        self.show(lambda: [Section(why, "prose", "red")])
+
+
+def _later(source: Source) -> Iterator[Section]:
+    """Calls the source only once the thread asks for its first section."""
+    yield from source()
+
+
+def _slice(rest: Iterator[Sheet], wanted: str) -> tuple[list[tuple[Sheet, list[int]]], bool]:
+    """The next sheets, each with its matching rows, and whether they were the last."""
+    batch: list[tuple[Sheet, list[int]]] = []
+    until, height = time.monotonic() + _SLICE_SECONDS, 0
+    for sheet in rest:
+        if height < 60:
+            lines(sheet, wanted)  # coloured here, it is ready for the screen
+        batch.append((sheet, rows_with(sheet, wanted) if wanted else []))
+        height += sheet.height
+        if height > _AHEAD and time.monotonic() > until:
+            return batch, False
+    return batch, True
