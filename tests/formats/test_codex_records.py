@@ -84,17 +84,21 @@ def test_a_block_takes_a_rollback_with_the_turns_that_it_dropped(rollout):
 
 
 def test_a_compaction_stands_for_all_before_it_and_its_parts_can_be_hidden(rollout):
-    kept = [said("user", LONG)["payload"], said("user", "The loaves burn.")["payload"]]
-    compaction = {"message": "The loaves burn.", "replacement_history": kept}
+    summary = f"The loaves burn.\n{LONG}"
+    kept = [said("user", LONG)["payload"], said("user", summary)["payload"]]
+    compaction = {"message": summary, "replacement_history": kept}
     path = rollout(said("user", LONG), *run("c1"), {"type": "compacted", "payload": compaction})
     original, session = path.read_bytes(), open_session(path)
-    assert [(row.id, row.title) for row in session.timeline()] == [("m4", "The loaves burn.")]
+    (row,) = session.timeline()
+    assert row.title.startswith("The loaves burn.")
 
     session.discard("m4.2", force=True)
     session.write()
-    hidden, summary = payloads(path)[-1]["replacement_history"]
+    hidden, untouched = payloads(path)[-1]["replacement_history"]
     assert hidden["content"][0]["text"].startswith("[RCL:o:")
-    assert summary == kept[1]
+    assert untouched == kept[1]
+    session.discard("m4.1", force=True)
+    session.write()
     session.restore_all()
     session.write()
     assert path.read_bytes() == original
