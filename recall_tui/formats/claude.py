@@ -80,7 +80,7 @@ class Claude(Format):
     def repoint(self, record: Json, moved: Mapping[Reference, Reference]) -> Json:
         metadata = dict(record["compactMetadata"])
         run = metadata["preservedSegment"]
-        ends = {end: moved[run[end]] for end in _PRESERVED_ENDS if run.get(end) in moved}
+        ends = {end: moved[run[end]] for end in _PRESERVED_ENDS if text_of(run.get(end)) in moved}
         metadata.pop("preservedMessages", None)  # without this list, the host goes by the ends
         return {**record, "compactMetadata": {**metadata, "preservedSegment": run | ends}}
 

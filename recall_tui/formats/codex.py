@@ -51,7 +51,7 @@ class Codex(Format):
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
-        payload = record["payload"]
+        payload = object_of(record.get("payload"))
         if record["type"] == "response_item":
             return {**record, "payload": replace_in_item(payload, part, stand_in)}
         items = objects_of(payload.get("replacement_history"))
@@ -102,10 +102,9 @@ def _read_compaction(payload: Json) -> list[Content]:
 
 
 def _summary_first(payload: Json) -> list[tuple[int, Json]]:
-    """A compaction's items and their places. The summary leads, since it names the message."""
-    summary = [{"type": "input_text", "text": payload.get("message")}]
-    items = enumerate(objects_of(payload.get("replacement_history")))
-    return sorted(items, key=lambda placed: placed[1].get("content") != summary)
+    """A compaction's items and their places. A readable summary, stored last, names the message."""
+    items = list(enumerate(objects_of(payload.get("replacement_history"))))
+    return items[-1:] + items[:-1] if payload.get("message") else items
 
 
 def _read_event(entry: Entry, event: Json) -> None:
