@@ -72,7 +72,9 @@ def test_a_compacted_session_can_be_pruned_and_quoted_from(host, server, logs, f
     expected = expected_tokens(host, full)
     request = next_request(host, server, full, "Look at the first log again.")
 
-    assert request.text.index("Still nothing.") < request.text.index(logs[0].line)
+    # DSH has no room for a new message, so there the quote joins the user's latest.
+    before = "Read the new logs." if host.name == "dsh" else "Still nothing."
+    assert request.text.index(before) < request.text.index(logs[0].line)
     assert sorted(POINTER.findall(request.text)) == ["b", "o", "q"]
     assert not any(log.line in request.text for log in (logs[1], later, last))
     assert expected == pytest.approx(request.tokens, rel=0.03)
