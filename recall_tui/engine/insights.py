@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from recall_tui.core.history import Call, Part, tally
-from recall_tui.core.operations import Actor, Compress, Hide, Quote
+from recall_tui.core.operations import Actor, Compress, Hide, Quote, Reset
 from recall_tui.core.pins import Pins
 from recall_tui.core.view import Block, View
 from recall_tui.engine.draft import pin_name
@@ -114,7 +114,8 @@ def hidden_by(session: Session, line: Line) -> Actor | None:
     elif message := message_of(line):
         parts = parts_of(line) if isinstance(line, Part) else message.parts
         wanted = [hide for hide in map(session.view.hidden.get, parts) if hide]
-    steps = reversed(session.plan.steps) if wanted else ()
+    # A step that starts afresh took over a file's pointers, and cannot know who made them.
+    steps = (s for s in reversed(session.plan.steps) if wanted and s.operations[:1] != (Reset(),))
     return next((s.by for s in steps for op in s.operations if op is wanted[0]), None)
 
 

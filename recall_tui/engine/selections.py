@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeGuard
+from typing import Literal
 
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
@@ -38,14 +38,15 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
     if verb == "compress":
         targets = _range(view, lines)
     elif verb.startswith("restore"):
-        targets = [line.id for line in lines if is_restorable(view, line)]
+        named = [line for line in lines if isinstance(line, Message | Part | Block)]
+        targets = [line.id for line in named if is_restorable(view, line)]
     else:
         alone = len(lines) == 1
         targets = [target for line in lines for target in _hideable(view, line, verb, alone)]
     return Order(verb, tuple(dict.fromkeys(targets)))
 
 
-def is_restorable(view: View, line: Line) -> TypeGuard[Message | Part | Block]:
+def is_restorable(view: View, line: Line) -> bool:
     if isinstance(line, Past | Quote):
         return False
     if isinstance(line, Block):

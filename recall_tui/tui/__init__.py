@@ -10,15 +10,22 @@ sections     what the detail pane says of a row;  typesetting  turns that into l
 drawing, themes, background, outside   text, colours, threads, the pager and editor
 """
 
+import gc
 import sys
+
+
+def tune() -> None:
+    """Set the interpreter up for a screen that answers while threads read a huge session."""
+    sys.setswitchinterval(0.001)  # the screen would wait 5 ms for each of its turns
+    # A history is millions of objects that live on, and walking them all holds up every thread.
+    gc.set_threshold(20_000, 20, 200)
 
 
 def run(session: str | None, theme: str | None = None) -> None:
     """Open a session by its path or id or, with none, the picker."""
     from recall_tui.tui.app import RecallApp
 
-    # Workers parse and count; the screen should not wait the usual 5 ms for each of its turns.
-    sys.setswitchinterval(0.001)
+    tune()
     app = RecallApp(session, theme)
     parting = app.run()
     if app.return_code:

@@ -18,7 +18,7 @@ from recall_tui.tui.screens.opening import Opening
 class RecallApp(App[Parting | RecallError]):
     TITLE = "recall"
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False  # the session screen opens it, as one of its actions
+    ENABLE_COMMAND_PALETTE = False  # ours is an action, and lists the others
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 

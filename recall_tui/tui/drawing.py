@@ -42,6 +42,12 @@ def fit(
     return line
 
 
+def fit_path(path: str, width: int, style: str = "") -> Text:
+    """A path loses its start rather than its file's name."""
+    backwards = fit(path[::-1], width).plain.rstrip()
+    return fit(backwards[::-1], width, style)
+
+
 def label(text: Text | str, margin: str = "") -> Text:
     """For a border's title, which would read a string as markup."""
     whole = Text.assemble(margin, text, margin)

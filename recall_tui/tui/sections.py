@@ -19,6 +19,8 @@ from recall_tui.tui.typesetting import Section
 _COMMANDS = ("command", "cmd")
 _EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
 _IS_DIFF = re.compile(r"(?m)^(?:diff --git |@@ -\d|\*\*\* Begin Patch)")
+# Markdown would take a digest's next heading for more of the item above it.
+_AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
 _LONGEST_COMPARED = 400  # lines; difflib is quadratic
 _PASTS = {
     "compacted": "The host replaced these messages with its own summary, and no longer sends them.",
@@ -33,7 +35,7 @@ def original(rows: Rows, line: Line) -> Iterator[Section]:
     elif isinstance(line, Quote):
         yield Section(line.text)
     elif isinstance(line, Block):
-        yield Section(line.op.summary, "markdown")
+        yield Section(_AFTER_A_LIST.sub("\\g<0>\n", line.op.summary), "markdown")
         for message in rows.view.history.between(line.first.number, line.last.number):
             yield Section("", "prose")
             yield Section(f"{message.id} {message.role}", "heading")

@@ -14,7 +14,7 @@ from recall_tui.tui.typesetting import Section
 
 @action("Find", "slash", "Search")
 async def search(desk: Desk) -> None:
-    """Search the whole history, hidden text included."""
+    """Search the whole history, hidden text too."""
     if desk.pane is desk.detail:
         await find(desk)
         return
@@ -120,4 +120,4 @@ async def explore(desk: Desk) -> None:
 
 def _step(desk: Desk, step: int) -> None:
     if not desk.detail.next_match(step):
-        raise RecallError(f"no match here; {press(desk, 'find')} finds text in this row")
+        raise RecallError(f"no match here; press {press(desk, 'find')} to find text in this row")

@@ -58,7 +58,7 @@ async def pins(desk: Desk) -> None:
             Column("files", lambda one: f"{len(one.files):,}", 6, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),
         ],
-        f"Nothing is pinned. In the timeline, {press(desk, 'pin')} pins a file, tool or message.",
+        f"Nothing is pinned. Press {press(desk, 'pin')} on a row to pin it, its file or its tool.",
         "go there",
         [Deed("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
@@ -69,7 +69,7 @@ async def pins(desk: Desk) -> None:
 
 @action("Look", "b", "Hidden")
 async def blobs(desk: Desk) -> None:
-    """Browse the blobs: all that is hidden or compressed."""
+    """Browse the blobs of all that is hidden."""
 
     async def restore(item: tuple[Slot, Row]) -> Text | None:
         change = await carry_out(desk, Order("restore", (item[1].id,)))
@@ -80,12 +80,16 @@ async def blobs(desk: Desk) -> None:
         partial(insights.hidden, desk.session),
         [
             Column("id", lambda one: Text(one[1].id, MUTED), 7),
-            Column("what", lambda one: who(one[1]), 7),
+            Column(
+                "what",
+                lambda one: Text(f"tier {one[1].tier}", "magenta") if one[1].tier else who(one[1]),
+                7,
+            ),
             Column("tokens", lambda one: size(one[1]), 11, True),
             Column("title", lambda one: one[1].title),
             Column("blob", lambda one: Text(one[1].pointer[7:-1], MUTED), 12),
         ],
-        f"Nothing is hidden. In the timeline, {press(desk, 'prune')} proposes what can go.",
+        f"Nothing is hidden. Press {press(desk, 'prune')} in the timeline to see what can go.",
         "go there",
         [Deed("r", "restore", restore)],
         preview=lambda one: partial(sections.original, desk.session.rows, one[0]),
@@ -134,7 +138,7 @@ async def problems(desk: Desk) -> None:
         change = await desk.change(desk.session.repair)
         if not change.targets:
             raise RecallError("this cannot be mended here")
-        return Text.assemble(account(change), f" · staged; {press(desk, 'write')} writes it")
+        return Text.assemble(account(change), " · staged until you write")
 
     listing = Listing[Problem](
         "Problems",
@@ -178,7 +182,7 @@ async def _shares(
         f"By {noun}",
         partial(load, session),
         [
-            Column(noun, name),
+            Column(noun, name, path=True),
             Column("", lambda one: Text("◆ pinned" * one.pinned, "bold blue"), 8),
             Column("calls", lambda one: f"{len(one.calls):,}", 5, True),
             Column("repeats", lambda one: Text(f"{one.repeats or ''}", "yellow"), 7, True),

@@ -42,7 +42,7 @@ async def top(desk: Desk) -> None:
 
 @action("Move", "G,end", "Bottom")
 async def bottom(desk: Desk) -> None:
-    """The last row; a live session is followed from there."""
+    """The last row, which follows a live session."""
     desk.pane.move_to(FAR)
 
 
@@ -101,7 +101,7 @@ async def switch_pane(desk: Desk) -> None:
 
 @action("Move", "escape", "Back")
 async def back(desk: Desk) -> None:
-    """Leave the detail, selection, filter, sorting or subagent."""
+    """Leave the detail, selection, filter or subagent."""
     now = desk.arrangement
     if desk.pane is desk.detail:
         await switch_pane(desk)

@@ -1,4 +1,4 @@
-"""Other ways to look: plots, panes, other programs, themes and help."""
+"""Other ways to look: plots, panes, other programs and themes."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,20 +11,16 @@ from recall_tui.errors import RecallError
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
 from recall_tui.tui import themes
-from recall_tui.tui.actions.registry import ACTIONS, Action, action, in_order, keys_of
-from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.actions.registry import action
+from recall_tui.tui.background import in_thread
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.dialogs.table import Column, Listing, Table
-from recall_tui.tui.drawing import KEY, MUTED, count, dotted
+from recall_tui.tui.drawing import MUTED, count, dotted
 
 if TYPE_CHECKING:
     from recall_tui.engine.replaying import Run
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
-_PRIMER = (
-    "Hide what the agent no longer needs, then write. Changes are staged until you do, "
-    "and nothing is ever lost: all of it can be searched, restored and undone."
-)
 
 
 @action("Look", "m", "Flip")
@@ -36,7 +32,7 @@ async def flip(desk: Desk) -> None:
 
 @action("Look", "z", "Zoom")
 async def zoom(desk: Desk) -> None:
-    """Give this pane the whole screen, or share it again."""
+    """Show this pane alone, or both again."""
     (desk.timeline if desk.pane is desk.detail else desk.detail).toggle_class("away")
 
 
@@ -56,7 +52,7 @@ async def chart(desk: Desk) -> None:
 
 @action("Look", "dollar_sign", "Replay")
 async def replay(desk: Desk) -> None:
-    """What the session would have cost in auto mode."""
+    """What the session would cost in auto mode."""
     from recall_tui.engine import replaying
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
@@ -144,39 +140,6 @@ async def theme(desk: Desk) -> None:
     app.wear(chosen or worn)
     if chosen:
         await in_thread(lambda: remember("theme", chosen))
-
-
-@action("Session", "colon,ctrl+p", "Commands")
-async def palette(desk: Desk) -> None:
-    """Find any action by name."""
-
-    def entry(one: Action) -> tuple[str, "partial[None]", str]:
-        keys = " ".join(keys_of(desk.app.settings, one.id))
-        run = partial(start, desk.timeline, partial(one.run, desk), desk.status.complain)
-        return one.label, run, f"{one.tooltip}  ({keys})" if keys else one.tooltip
-
-    await desk.app.search_commands([entry(one) for one in in_order()], "Type a command…")
-
-
-@action("Session", "question_mark,f1", "Help")
-async def help_(desk: Desk) -> None:
-    """List the keys."""
-    actions = in_order()
-    firsts = {one.group: one for one in reversed(actions)}.values()
-    listing = Listing[Action](
-        "Help",
-        lambda: actions,
-        [
-            Column("", lambda one: Text(one.group * (one in firsts), "bold magenta"), 7),
-            Column("keys", lambda one: Text(" ".join(keys_of(desk.app.settings, one.id)), KEY), 9),
-            Column("", lambda one: Text.assemble((one.label, "bold"), " ", (one.tooltip, MUTED))),
-        ],
-        "",
-        "do it",
-        summary=lambda _: Text(_PRIMER),
-    )
-    if chosen := await desk.ask(Table(listing)):
-        await ACTIONS[chosen.id].run(desk)
 
 
 async def _original(desk: Desk) -> str:

@@ -56,7 +56,7 @@ async def compress(desk: Desk) -> None:
 
 @action("Steer", "p", "Pin")
 async def pin(desk: Desk) -> None:
-    """Keep a file, tool or message in sight; or unpin it."""
+    """Keep a file, tool or row in sight; or unpin it."""
     from recall_tui.tui.dialogs.questions import Prompt
 
     session, lines = desk.session, desk.timeline.chosen()
@@ -83,17 +83,17 @@ async def pin(desk: Desk) -> None:
 
 @action("Steer", "r", "Restore")
 async def restore(desk: Desk) -> None:
-    """Bring back what is hidden, in a block or compacted."""
+    """Bring back what is hidden or compacted."""
     await carry_out(desk, _order(desk, "restore"))
 
 
-@action("Steer", "R", "Restore deeply")
+@action("Steer", "R", "Restore deep")
 async def restore_deep(desk: Desk) -> None:
     """Open a block all the way down."""
     await carry_out(desk, _order(desk, "restore deep"))
 
 
-@action("Steer", "Z", "Restore everything")
+@action("Steer", "Z", "Restore all")
 async def restore_all(desk: Desk) -> None:
     """Bring back all that was ever hidden here."""
     from recall_tui.tui.dialogs.questions import Choice
@@ -160,12 +160,12 @@ def _order(desk: Desk, verb: Verb) -> Order:
     if order.targets:
         return order
     if verb.startswith("restore"):
-        raise RecallError(f"nothing here is hidden; {press(desk, 'blobs')} lists what is")
+        raise RecallError(f"nothing here is hidden; press {press(desk, 'blobs')} to see what is")
     if verb == "compress":
         raise RecallError("the host does not send this; choose rows of the context")
     side = "input" if verb == "discard input" else "output"
     raise RecallError(
-        f"there is no tool {side} here; {press(desk, 'compress')} compresses any rows"
+        f"there is no tool {side} here; press {press(desk, 'compress')} to compress instead"
     )
 
 

@@ -29,7 +29,7 @@ _MODES = {
 
 @action("Session", "w", "Write")
 async def write(desk: Desk) -> None:
-    """Review what is staged, then write the host's file."""
+    """Review the changes, then write the host's file."""
     from recall_tui.tui.dialogs.questions import Choice
 
     def summary(staged: Sequence[Staged]) -> Text:
@@ -43,7 +43,7 @@ async def write(desk: Desk) -> None:
     async with desk.changing:
         nothing_staged = not desk.picture.staged
     if nothing_staged:
-        raise RecallError(f"nothing is staged; {press(desk, 'prune')} proposes what can go")
+        raise RecallError(f"nothing is staged; press {press(desk, 'prune')} to see what can go")
     listing = Listing[Staged](
         f"Write {desk.session.path.name}",
         desk.session.staged,
@@ -89,7 +89,7 @@ async def write_copy(desk: Desk) -> None:
 
 @action("Session", "X", "Export")
 async def export(desk: Desk) -> None:
-    """Save the context or history as Markdown or HTML."""
+    """Save the session as Markdown or HTML."""
     from recall_tui.engine import exporting
     from recall_tui.store import atomic
     from recall_tui.tui.dialogs.questions import Choice
@@ -115,7 +115,7 @@ async def export(desk: Desk) -> None:
 
 @action("Session", "M", "Mode")
 async def mode(desk: Desk) -> None:
-    """Who prunes a live session: you, the policy or the agent."""
+    """Who prunes live: you, the policy or the agent."""
     idle = "A mode acts only on a host started with: recall-tui run -- HOST"
     listing = Listing[Mode](
         "Mode",
@@ -179,7 +179,7 @@ async def _offer_resume(desk: Desk, written: Written) -> None:
 
     tokens = desk.picture.tokens
     done = Text.assemble(("✓ ", "bold green"), f"{written.path.name} is written")
-    says = [done, Text("  ") + fullness(tokens, tokens.original, tokens.current)]
+    says = [done, Text("  ") + fullness(tokens, tokens.current, tokens.current)]
     answers = {"enter": "quit"}
     if command := written.resume:
         says += [Text(), Text("Resume it with:", MUTED), Text(command, "bold")]

@@ -77,6 +77,15 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
         if self.is_active:  # a second press may come before the dialog has gone
             self.dismiss(result)
 
+    async def action_submit(self, then: str = "accept") -> None:
+        """A key that ends the typing. However fast they came, the letters before it count."""
+        field = self.focused
+        for node in (field, field, *field.ancestors[:-1]) if field else ():
+            reached = asyncio.Event()
+            if node.call_later(reached.set):
+                await reached.wait()
+        await self.run_action(then)
+
     def action_close(self) -> None:
         self.finish(None)
 

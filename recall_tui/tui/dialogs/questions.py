@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.widgets import Input
 
 from recall_tui.terminal import printable
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.dialogs.base import Dialog
+from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.drawing import MUTED
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
@@ -26,6 +28,8 @@ def field(value: str = "", placeholder: str = "") -> Input:
 
 class Prompt(Dialog[str]):
     """`foresee` says, as the person types, what the answer would do. It runs in a thread."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit")]
 
     def __init__(
         self,
@@ -55,9 +59,6 @@ class Prompt(Dialog[str]):
 
         self.begin(tell, "foresee")
 
-    def on_input_submitted(self) -> None:
-        self.action_accept()
-
     def action_accept(self) -> None:
         self.finish(self._field.value.strip())
 
@@ -75,7 +76,7 @@ class Choice(Dialog[str]):
         yield Canvas.saying(Text(), *self._says)
 
     def hints(self) -> list[Hint]:
-        return [Hint(key, label, f"answer('{key}')") for key, label in self._answers.items()]
+        return [Hint(name, label, f"answer('{name}')") for name, label in self._answers.items()]
 
     def on_key(self, event: events.Key) -> None:
         if event.key in self._answers:
@@ -83,5 +84,5 @@ class Choice(Dialog[str]):
         elif event.key == "n":
             self.action_close()
 
-    def action_answer(self, key: str) -> None:
-        self.finish(key)
+    def action_answer(self, answer: str) -> None:
+        self.finish(answer)

@@ -49,7 +49,8 @@ class Searching(Dialog[tuple[Hit, bool]]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
-        key("ctrl+r", "restore"),
+        key("enter", "submit"),
+        key("ctrl+r", "submit('restore')"),
         *(key(pressed, f"filter('{name}')") for name, pressed in _FILTERS.items()),
     ]
     closing = "close"
@@ -71,7 +72,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
 
     def hints(self) -> list[Hint]:
         restore = [Hint("ctrl+r", "restore just this", "restore")] if self._restorable else []
-        return [Hint("enter", "go there", "choose(False)"), *restore] if self._hit else []
+        return [Hint("enter", "go there", "accept"), *restore] if self._hit else []
 
     def on_unmount(self) -> None:
         self._stop.set()
@@ -82,12 +83,12 @@ class Searching(Dialog[tuple[Hit, bool]]):
         self._stop = threading.Event()
         self.begin(self._search, "search")
 
-    def on_input_submitted(self) -> None:
-        self.action_choose(False)
+    def action_accept(self) -> None:
+        self._choose(False)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.twice:
-            self.action_choose(False)
+            self._choose(False)
 
     def on_row_list_moved(self) -> None:
         hit, session = self._hit, self._session
@@ -124,9 +125,9 @@ class Searching(Dialog[tuple[Hit, bool]]):
         self.begin(change)
 
     def action_restore(self) -> None:
-        self.action_choose(True)
+        self._choose(True)
 
-    def action_choose(self, restore: bool) -> None:
+    def _choose(self, restore: bool) -> None:
         async def choose() -> None:
             await self._settled.wait()
             if (hit := self._hit) and (self._restorable or not restore):
@@ -154,7 +155,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
     async def _search(self) -> None:
         await asyncio.sleep(TYPING_SECONDS)
         query, cursor = self.field.value, 0
-        options = dict(self.filters, limit=_HITS, tokens=None, cancel=self._stop)
+        options: dict[str, Any] = dict(self.filters, limit=_HITS, tokens=None, cancel=self._stop)
         if query.strip() and "scope" in options:
             self.status.say("Searching other sessions…", MUTED)
         while True:

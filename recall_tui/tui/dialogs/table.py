@@ -11,8 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
-from recall_tui.tui.drawing import MUTED, fit, wrapped
+from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
+from recall_tui.tui.dialogs.questions import field
+from recall_tui.tui.drawing import MUTED, fit, fit_path, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 from recall_tui.tui.widgets.row_list import RowList
@@ -27,6 +28,7 @@ class Column(Generic[T]):
     cell: Callable[[T], Text | str]
     width: int = 0  # 0 takes what the others leave
     right: bool = False
+    path: bool = False  # its end matters most
 
 
 @dataclass(frozen=True)
@@ -49,27 +51,32 @@ class Listing(Generic[T]):
     summary: Callable[[Sequence[T]], Text] | None = None
     preview: Callable[[T], Source] | None = None
     moved: Callable[[T], object] | None = None
+    narrow: Callable[[Sequence[T], str], Sequence[T]] | None = None  # by what the person types
     start: int = 0
     height: int = 0  # in rows, if it is known to be short
 
 
 class Table(Dialog[T]):
-    BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS]
-    closing = "close"
+    BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS, key("enter", "submit")]
 
     def __init__(self, listing: Listing[T]) -> None:
         super().__init__(listing.heading, large=not listing.height)
         self.listing = listing
+        self.closing = "cancel" if listing.height else "close"
         self.items: Sequence[T] = ()
+        self._all: Sequence[T] = ()
+        self._field = field(placeholder="Type to narrow the list")
         self.moving = self._list = RowList(self._draw_row, "Working…")
         self._head = Canvas(self._draw_head)
         self._preview = Viewer(classes="preview")
         self._loaded = asyncio.Event()
-        self._list.styles.overflow_y = "hidden" if listing.height else "scroll"
+        self._list.styles.overflow_y = "auto" if listing.height else "scroll"
         if listing.height:
             self._list.styles.height = listing.height
 
     def body(self) -> ComposeResult:
+        if self.listing.narrow:
+            yield self._field
         yield self._head
         yield self._list
         if self.listing.preview:
@@ -78,14 +85,19 @@ class Table(Dialog[T]):
     def hints(self) -> list[Hint]:
         labels = {"enter": self.listing.enter} | {d.key: d.label for d in self.listing.deeds}
         usable = labels.items() if self.items else ()
-        return [Hint(key, label, f"press('{key}')") for key, label in usable if label]
+        return [Hint(name, label, f"press('{name}')") for name, label in usable if label]
 
     def on_mount(self) -> None:
         self._list.cursor = self.listing.start
         self.begin(self._load, "load")
 
     def on_key(self, event: events.Key) -> None:
-        self.action_press(event.key)
+        if not self.listing.narrow:
+            self.action_press(event.key)
+
+    def on_input_changed(self) -> None:
+        self._list.cursor = 0
+        self._show()
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.twice:
@@ -98,18 +110,24 @@ class Table(Dialog[T]):
         if listing.moved and self.items:
             listing.moved(self._item)
 
-    def action_press(self, key: str) -> None:
-        deed = next((deed for deed in self.listing.deeds if deed.key == key), None)
+    def action_accept(self) -> None:
+        self.action_press("enter")
+
+    def action_press(self, pressed: str) -> None:
+        deed = next((deed for deed in self.listing.deeds if deed.key == pressed), None)
 
         async def press() -> None:
             await self._loaded.wait()
             if self.items and deed:
-                self.status.say(await deed.run(self._item) or "")
-                await self._load()
+                self._loaded.clear()  # a second press waits for the list that this one leaves
+                try:
+                    self.status.say(await deed.run(self._item) or "")
+                finally:
+                    await self._load()
             elif self.items:
                 self.finish(self._item)
 
-        if deed or (key == "enter" and self.listing.enter):
+        if deed or (pressed == "enter" and self.listing.enter):
             self.begin(press)
 
     @property
@@ -117,13 +135,18 @@ class Table(Dialog[T]):
         return self.items[self._list.cursor]
 
     async def _load(self) -> None:
-        self.items = await in_thread(self.listing.load)
+        self._all = await in_thread(self.listing.load)
+        self._show()
+        self._loaded.set()
+
+    def _show(self) -> None:
+        narrow, typed = self.listing.narrow, self._field.value.strip()
+        self.items = narrow(self._all, typed) if narrow and typed else self._all
         self._list.empty = self.listing.empty
         self._list.fill(len(self.items), self._list.cursor)
         self._preview.display = bool(self.items)
         self._head.redraw()
         self.footer.redraw()
-        self._loaded.set()
 
     def _draw_head(self, width: int) -> list[Text]:
         listing = self.listing
@@ -131,7 +154,7 @@ class Table(Dialog[T]):
             return []
         lines = [*wrapped(listing.summary(self.items), width), Text()] if listing.summary else []
         names = [Text(column.name, MUTED) for column in listing.columns]
-        return [*lines, self._cells(names, width + bool(listing.height))]
+        return [*lines, self._cells(names, width + bool(listing.height))] if any(names) else lines
 
     def _draw_row(self, at: int, width: int) -> Text:
         return self._cells([column.cell(self.items[at]) for column in self.listing.columns], width)
@@ -140,6 +163,8 @@ class Table(Dialog[T]):
         columns = self.listing.columns
         rest = width - sum(column.width + 2 for column in columns) + 1
         return Text("  ").join(
-            fit(cell, column.width or rest, align="right" if column.right else "left")
+            fit_path(str(cell), rest)
+            if column.path
+            else fit(cell, column.width or rest, align="right" if column.right else "left")
             for cell, column in zip(cells, columns, strict=True)
         )

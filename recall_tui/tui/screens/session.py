@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
@@ -11,7 +12,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from recall_tui.engine.session import Session
-from recall_tui.tui.actions import ACTIONS, footer, keys_of, welcome
+from recall_tui.tui.actions import ACTIONS, footer, keys_of, press, welcome
 from recall_tui.tui.background import start
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.dialogs.base import Dialog
@@ -80,7 +81,9 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def on_row_list_moved(self) -> None:
         desk = self.desk
         desk.describe()
-        desk.status.foresee(desk.session, desk.timeline.chosen(), desk.timeline.selecting)
+        desk.status.foresee(
+            desk.session, desk.timeline.chosen(), desk.timeline.selecting, partial(press, desk)
+        )
         self._redraw()
 
     async def on_row_list_clicked(self, event: RowList.Clicked) -> None:

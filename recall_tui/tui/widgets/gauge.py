@@ -27,7 +27,8 @@ def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]
         figures = dotted([figures, Text(f"{picture.staged:,} staged", "bold yellow")])
     host = dotted([Text(picture.host, MUTED), _liveness(pulse)])
     title = Text(picture.title, "bold")
-    title.truncate(max(8, width - figures.cell_len - host.cell_len - 14), overflow="ellipsis")
+    room = width - figures.cell_len - host.cell_len - len("recall ·  ·   ")
+    title.truncate(max(8, min(room, width // 2)), overflow="ellipsis")
     heading = dotted([Text("recall", "bold blue"), title, host])
     lines = [spread(heading, figures, width), _bar(tokens, width, plain)]
     lines.append(_legend(tokens, width, plain))

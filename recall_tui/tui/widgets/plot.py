@@ -31,10 +31,11 @@ def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Te
         line = fit(label, _AXIS, MUTED, "right")
         for one, other in zip(near, far, strict=True):
             eighths = max(0, min(8, round((one / top * rows - row) * 8)))
-            if behind and eighths < 4 and other / top * rows - row >= 0.5 and other > one:
+            shaded = other > one and other / top * rows - row >= 0.5
+            if behind and shaded and eighths < (4 if row else 1):
                 line.append("░", behind.style)
             else:
-                line.append(_EIGHTHS[eighths], front.style)
+                line.append(_EIGHTHS[8 if shaded else eighths], front.style)
         lines.append(line)
     axis = fit("0 └", _AXIS, MUTED, "right") + Text("─" * columns, MUTED)
     last = Text(f"call {len(front.values):,}", MUTED)

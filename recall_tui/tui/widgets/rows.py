@@ -4,7 +4,7 @@ from rich.text import Text
 
 from recall_tui.core.tokens import short
 from recall_tui.engine.reports import Row
-from recall_tui.tui.drawing import MUTED, bar, fit
+from recall_tui.tui.drawing import MUTED, bar, fit, fit_path
 
 _SPEAKERS = {
     "user": ("you", "bold green"),
@@ -40,7 +40,8 @@ def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False)
         ("✗ " if row.is_error else "", "bold red"),
     )
     style = "bold" if row.kind == "user" else ""
-    return line + fit(row.title, width - line.cell_len, style if _is_sent(row) else MUTED)
+    cut = fit_path if row.path and row.path.endswith(row.title) else fit
+    return line + cut(row.title, width - line.cell_len, style if _is_sent(row) else MUTED)
 
 
 def who(row: Row) -> Text:

@@ -1,7 +1,7 @@
 """The line above the keys: what just happened or else what the selection would save."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
@@ -14,8 +14,10 @@ from recall_tui.engine.selections import Verb
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.drawing import MUTED, count, dotted, payback, saving, wrapped
+from recall_tui.tui.drawing import KEY, MUTED, dotted, payback, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
+
+KeyOf = Callable[[str], str]  # an action's key, by its id
 
 _DELAY_SECONDS = 0.12
 _MOST_LINES = 4
@@ -38,12 +40,12 @@ class Status(Canvas):
     def complain(self, why: str) -> None:
         self.say(f"✗ {why}", "red")
 
-    def foresee(self, session: Session, lines: Sequence[Line], selecting: bool) -> None:
+    def foresee(self, session: Session, lines: Sequence[Line], selecting: bool, key: KeyOf) -> None:
         lead = Text(f"{len(lines):,} selected" if selecting else "", "bold blue")
 
         async def work_out() -> None:
             await asyncio.sleep(_DELAY_SECONDS)
-            self._outlook = dotted([lead, *await in_thread(lambda: _outlook(session, lines))])
+            self._outlook = dotted([lead, *await in_thread(lambda: _outlook(session, lines, key))])
             self.redraw()
 
         self._outlook = lead
@@ -54,7 +56,7 @@ class Status(Canvas):
         return wrapped(self._notice, width)[:_MOST_LINES] if self._notice else [self._outlook]
 
 
-def _outlook(session: Session, lines: Sequence[Line]) -> list[Text]:
+def _outlook(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     """The likeliest operation on these lines, with its effect."""
     if not lines or isinstance(lines[0], Past):
         return []
@@ -63,38 +65,39 @@ def _outlook(session: Session, lines: Sequence[Line]) -> list[Text]:
         by = insights.hidden_by(session, first) if len(lines) == 1 else None
         done = "compressed" if isinstance(first, Block) else "hidden"
         who = Text(f"{done} by {'you' if by == 'person' else f'the {by}'}" if by else "", MUTED)
-        return [who, *_effect(session, "restore", lines)]
+        return [who, *_effect(session, "restore", lines, key)]
     if len(lines) == 1 and (pins := insights.pins_on(view, first)):
         return [Text(f"pinned by {', '.join(pins)}", "blue")]
     said = all(isinstance(line, Message) for line in lines)
     if said and (len(lines) > 1 or (isinstance(first, Message) and first.role == "user")):
-        return _effect(session, "compress", lines)
-    effect = _effect(session, "discard", lines)
+        return _effect(session, "compress", lines, key)
+    effect = _effect(session, "discard", lines, key)
     if len(lines) == 1 and isinstance(first, Part) and first.call:
         bulky_input = first.call.input.tokens > first.tokens
-        return (_effect(session, "discard input", lines) if bulky_input else []) or effect
-    return effect
+        return (_effect(session, "discard input", lines, key) if bulky_input else []) or effect
+    return effect or (_effect(session, "compress", lines, key) if len(lines) > 1 else [])
 
 
-def _effect(session: Session, verb: Verb, lines: Sequence[Line]) -> list[Text]:
+def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     from recall_tui.engine import replaying
 
+    lead = Text.assemble((key(verb.replace(" ", "_")), KEY), f" {verb} ")
     order = selections.order_for(session.view, verb, lines)
     try:
         if verb == "compress":
             span = session.draft().span(order.targets[0])
-            size = Text(f"up to {short(session.scale(span.tally))}", "bold green")
-            return [Text.assemble(f"compressing {span.first.id}–{span.last.id} saves ", size)]
+            size = Text(f"saves up to {short(session.scale(span.tally))}", "bold green")
+            return [Text.assemble(lead, f"{span.first.id}–{span.last.id} ", size)]
         forecast = selections.forecast(session, order)
     except RecallError:
         return []
     if not forecast.done:
         return []
-    effect = [Text.assemble(f"{verb} ", saving(forecast.saved))]
+    effect = [Text.assemble(lead, saving(forecast.saved))]
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
         calls = replaying.payback(session, f"m{min(starts)}", forecast.saved)
         effect.append(Text(payback(calls), MUTED))
-    if guarded := len(forecast.protected):
-        effect.append(Text(f"{count(guarded, 'row')} protected", "yellow"))
+    if forecast.protected:
+        effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))
     return effect
