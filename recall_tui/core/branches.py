@@ -3,8 +3,11 @@
 Records with ids form a tree, and records without are a list.
 """
 
+from collections.abc import Callable
+
 from recall_tui.core.history import History, Message, Record
 
+_NEAR = 200  # records
 _SUMMARY_WITHIN = 50  # records after the start of a compaction
 
 
@@ -55,24 +58,66 @@ def within(history: History, record: Record, messages: int) -> bool:
 
 
 def _extend(history: History, record: Record) -> bool:
+    """Place a record without looking at the rest, if that can be done."""
+    message, leaf = record.message, history.leaf
     if record.repeats:
         return True
-    leaf = history.leaf
     if record.cut or record in history.rewinds or record in history.chosen_leaves:
         return False
-    if record.message and record.message.role == "summary":
+    if message and message.role == "summary":
         return False
-    if record.id is not None or not history.by_id:
-        if record.id is not None and record.parent != (leaf.id if leaf else None):
-            return False
-        if record.aside and leaf and not leaf.aside:
-            return False
-        history.leaf = record
-        record.on_path = True
-        if record.message and record.message.sent:
-            record.message.place = "context"
-            history.context.append(record.message)
+    if record.id is None and history.by_id:
+        return True
+    if leaf and record.aside != leaf.aside:
+        return record.aside and not message
+    hangs_from_leaf = record.id is None or record.parent == (leaf.id if leaf else None)
+    if not hangs_from_leaf and not _switch_sides(history, record):
+        return False
+    history.leaf = record
+    record.on_path = True
+    if message and message.sent:
+        message.place = "context"
+        history.context.append(message)
     return True
+
+
+def _switch_sides(history: History, record: Record) -> bool:
+    """Move the path to the side branch of a parallel call, which leaves the context as it is."""
+    message = record.message
+    if message is None:
+        return False
+    joining, fork = _climb(history, history.by_id.get(record.parent or ""), lambda r: r.on_path)
+    leaving, reached = _climb(history, history.leaf, lambda r: r is fork)
+    moved = [r.message for r in (*joining, *leaving) if r.message]
+    calls = [part.call for part in message.parts if part.call]
+    parallel = all(
+        m.exchange == message.exchange and m.place == "context" and (m.reply or m.role == "tool")
+        for m in moved
+    )
+    again = any(part.call in calls for m in moved if m.role == "tool" for part in m.parts)
+    shared = (
+        fork and fork.message and fork.message.reply and fork.message.exchange == message.exchange
+    )
+    if not (fork and reached and parallel and not again and (shared or not moved)):
+        return False
+    for other in leaving:
+        other.on_path = False
+    for other in joining:
+        other.on_path = True
+    return True
+
+
+def _climb(
+    history: History, record: Record | None, stop: Callable[[Record], bool]
+) -> tuple[list[Record], Record | None]:
+    """The records from this one up to a near ancestor at which to stop, and that ancestor."""
+    passed: list[Record] = []
+    while record and len(passed) < _NEAR and not record.cut:
+        if stop(record):
+            return passed, record
+        passed.append(record)
+        record = history.by_id.get(record.parent or "")
+    return passed, None
 
 
 def _path(history: History, mended: int) -> list[Record]:

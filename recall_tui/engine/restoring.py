@@ -36,6 +36,10 @@ def restore(draft: "Draft", target: Target, deep: bool) -> None:
         alone = not target.is_range and not target.block
         if message.place == "compacted" or (message.place == "abandoned" and alone):
             operations += _quote(draft, message, target.part)
+    if not target.is_range and not target.block:
+        for part in sent:
+            if part.most_tokens and part not in view.hidden:  # the host has cut it short
+                operations += _quote(draft, part.message, part)
     if operations:
         draft.add(target.part.id if target.part else target.text, *operations)
 
