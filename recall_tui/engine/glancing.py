@@ -1,12 +1,13 @@
 """Learns a session's title and folder from the two ends of its file."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from recall_tui.core import pointers
-from recall_tui.core.content import Entry, Json
+from recall_tui.core.content import Content, Entry, Json
 from recall_tui.errors import RecallError
 from recall_tui.formats.base import Format, object_of, objects_of, text_of
 from recall_tui.formats.claude import Claude
@@ -16,11 +17,14 @@ from recall_tui.formats.pi import Pi
 
 END_BYTES = 64 << 10
 # The start is read further only while no prompt has shown: it may hold a pasted image.
-_LONGEST_OPENING = 2 << 20
+_MOST_OPENING_READS = 64
+_KEPT_OF_A_LINE = 8 << 10
 _MOST_OPENING_RECORDS = 100
 # A record with a name that the person or the host gave, at any time, holds these bytes.
 _NAMING = {"claude": b'-title"', "pi": b'"session_info"'}
 _NAMING_ATTEMPTS = 8
+_DSH_EVENTS = re.compile(rb'"(?:session|session/title|user/message)"')
+_DSH_TYPE_WITHIN = 100
 _FORMATS = {format.name: format for format in (Claude(), Codex(), Pi())}
 
 
@@ -43,7 +47,9 @@ def glance(host: str, path: str) -> Glance:
         seen = Glance(status.st_size, status.st_mtime)
         with suppress(RecallError):  # a file past the limits is listed, and refused when opened
             if host == "dsh":
-                _read_dsh(seen, descriptor, packed=path.endswith(".zstd"))
+                packed = path.endswith(".zstd")
+                head = _unpacked_head(descriptor) if packed else os.read(descriptor, END_BYTES)
+                _read_dsh(seen, head.split(b"\n"))
             else:
                 _read_ends(seen, _FORMATS[host], descriptor)
         return seen
@@ -60,16 +66,20 @@ def _read_ends(seen: Glance, format: Format, descriptor: int) -> None:
         seen.name = _name_in(tail, marker, format) or _name_in(head, marker, format) or seen.name
 
 
-def _lines(head: bytes, descriptor: int) -> Iterator[bytes]:
-    start = 0
+def _lines(chunk: bytes, descriptor: int) -> Iterator[bytes]:
+    """A very long line loses its middle, which is the inside of an image or of pasted text."""
+    start, reads = 0, 0
     for _ in range(_MOST_OPENING_RECORDS):
-        while (end := head.find(b"\n", start)) < 0:
-            more = os.read(descriptor, len(head)) if len(head) < _LONGEST_OPENING else b""
-            if not more:
-                yield head[start:]
+        line = b""
+        while (end := chunk.find(b"\n", start)) < 0:
+            line += chunk[start:]
+            if len(line) > END_BYTES:
+                line = line[:_KEPT_OF_A_LINE] + line[-_KEPT_OF_A_LINE:]
+            start, reads = 0, reads + 1
+            if reads > _MOST_OPENING_READS or not (chunk := os.read(descriptor, END_BYTES)):
+                yield line
                 return
-            head += more
-        yield head[start:end]
+        yield line + chunk[start:end]
         start = end + 1
 
 
@@ -81,6 +91,8 @@ def _read_opening(
     seen: Glance, format: Format, lines: Iterable[bytes], follow: bool = True
 ) -> None:
     for line in lines:
+        if seen.cwd and b'"user"' not in line and (seen.remark or b'"assistant"' not in line):
+            continue
         record = _record(line)
         entry = format.read(record)
         seen.cwd, seen.name = seen.cwd or entry.cwd, entry.title or seen.name
@@ -126,20 +138,21 @@ def _name_in(end: bytes, marker: bytes, format: Format) -> str:
     return ""
 
 
-def _read_dsh(seen: Glance, descriptor: int, packed: bool) -> None:
+def _unpacked_head(descriptor: int) -> bytes:
     """Frames cannot be read from the back, and DSH names a session at its start."""
     import zstandard
 
     head = b""
     with suppress(zstandard.ZstdError), open(descriptor, "rb", closefd=False) as file:
-        unpacker = zstandard.ZstdDecompressor()
-        stream = (
-            unpacker.stream_reader(file, END_BYTES, read_across_frames=True) if packed else file
-        )
-        while len(head) < 2 * END_BYTES and (more := stream.read(END_BYTES // 8)):
+        stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        while len(head) < END_BYTES and (more := stream.read(END_BYTES // 8)):
             head += more
-    for line in head.split(b"\n"):
-        if b'"session' not in line and b'"user/message"' not in line:
+    return head
+
+
+def _read_dsh(seen: Glance, lines: Iterable[bytes], follow: bool = True) -> None:
+    for line in lines:
+        if not _DSH_EVENTS.search(line, 0, _DSH_TYPE_WITHIN):
             continue
         record = _record(line)
         data = object_of(record.get("data"))
@@ -151,4 +164,9 @@ def _read_dsh(seen: Glance, descriptor: int, packed: bool) -> None:
                 seen.name = text_of(data.get("title"))
             case "user/message" if object_of(data.get("source")).get("kind") == "user":
                 texts = (text_of(block.get("text")) for block in objects_of(data.get("content")))
-                seen.prompt = seen.prompt or next(filter(None, texts), "")
+                said = Content("text", next(filter(None, texts), ""))
+                if follow and not seen.prompt and (standing := pointers.standing_in(said)):
+                    said.text = said.text.partition("\n")[2]
+                    with suppress(RecallError):
+                        _read_dsh(seen, _originals(standing[1]), follow=False)
+                seen.prompt = seen.prompt or said.text

@@ -75,12 +75,13 @@ class Hosts(tuple[Host, ...]):
             if _is_given(host, path):
                 return Owner(f"{format} (pid {host.pid}) is running on it")
             if host.registered:
-                named, nearby = host.registered == path.stem, False
-            else:
-                named = bool(session_id) and session_id in host.arguments
-                # A resumed pi writes nothing until its next prompt. Codex would hold the file.
-                used = modified >= host.started or (newest and format == "pi")
-                nearby = host.cwd == cwd and used and format != "codex"
+                if host.registered == path.stem and _is_hosts_own(path, format, path.stem):
+                    return Owner(f"{format} (pid {host.pid}) is running on it")
+                continue
+            named = bool(session_id) and session_id in host.arguments
+            # A resumed pi writes nothing until its next prompt. Codex would hold the file.
+            used = modified >= host.started or (newest and format == "pi")
+            nearby = host.cwd == cwd and used and format != "codex"
             if (named or nearby) and _is_hosts_own(path, format, session_id):
                 where = "on it" if named else "in its folder"
                 return Owner(f"{format} (pid {host.pid}) is running {where}")

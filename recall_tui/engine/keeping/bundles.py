@@ -19,6 +19,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import orjson
 
 from recall_tui.core import pointers
+from recall_tui.core.operations import from_json
 from recall_tui.engine import receipts
 from recall_tui.engine.keeping import known
 from recall_tui.engine.session import Session
@@ -31,6 +32,10 @@ from recall_tui.store.sharing import holding
 _MANIFEST, _SESSION, _BLOBS = "bundle.json", "session", "blobs/"
 _LARGEST_MANIFEST = 1 << 16
 _AT_ONCE = 1 << 20
+_DAMAGE = (
+    BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, TypeError,
+    AttributeError,
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,7 @@ def bundle(session: Session, target: Path) -> Bundle:
     """Pack the file as it stands. What is only staged stays behind."""
     if target.exists():
         raise RecallError(f"{target} exists; choose another name with -o")
+    session.refresh()
     for _, loss in session.reader.unpruner.losses:
         raise loss
     file, blobs = session.reader.file, _blobs_of(session)
@@ -74,7 +80,7 @@ def unbundle(home: Home, source: Path) -> Bundle:
             ZipFile(source) as archive,
         ):
             return _unpack(home, archive)
-    except (BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError, zlib.error):
+    except _DAMAGE:
         raise RecallError(
             f"{source} is not a bundle, or is damaged; make it again with `recall-tui store bundle`"
         ) from None
@@ -98,7 +104,7 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
                 content = _member(archive, info, LARGEST_BLOB)
                 if _BLOBS + (blob := name_of(content)) != info.filename:
                     raise ValueError(info.filename)
-                refuse_newer(orjson.loads(content.partition(b"\n")[0])["version"], "the bundle")
+                _check_receipt(content)
                 if batch.put(content) != blob:
                     raise RecallError(
                         f"this store has another blob {blob}; use another RECALL_HOME"
@@ -108,6 +114,17 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
             with archive.open(_SESSION) as session:
                 atomic.write_file(target, _chunks(session))
     return Bundle(target, len(members), size)
+
+
+def _check_receipt(content: bytes) -> None:
+    header, _, records = content.partition(b"\n")
+    fields = orjson.loads(header)
+    refuse_newer(fields.pop("version"), "the bundle")
+    receipt = receipts.Receipt(**fields)
+    for operation in filter(None, (receipt.operation, *(op for op, _, _ in receipt.family))):
+        from_json(operation)
+    if sum(map(sum, receipt.sizes)) > len(records):
+        raise ValueError(header)
 
 
 def _blobs_of(session: Session) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from recall_tui.engine import receipts
 from recall_tui.engine.keeping import known
 from recall_tui.engine.keeping.checking import blob_files, usage
+from recall_tui.formats import frames
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
@@ -51,6 +52,8 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
         named |= known.pointers_in(path)
     needed = _with_all_inside(Blobs(home), named)
     loose = [file for file in blob_files(home) if file.stem not in needed]
+    if not forget_missing and not all(map(known.exists, planned)):
+        loose = [file for file in loose if not _holds_frames(Blobs(home), file.stem)]
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
@@ -75,6 +78,13 @@ def _with_all_inside(blobs: Blobs, named: set[str]) -> set[str]:
             needed |= inside
             waiting += inside
     return needed
+
+
+def _holds_frames(blobs: Blobs, blob: str) -> bool:
+    """Only a compressed log itself names the frames that it had, and it may have been moved."""
+    with suppress(LostBlobError):
+        return blobs.get(blob).partition(b"\n")[2].startswith(frames.MAGIC)
+    return False
 
 
 def _leftovers(home: Home, folders: Iterable[Path]) -> Iterator[Path]:
