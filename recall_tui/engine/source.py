@@ -63,8 +63,6 @@ class SessionFile:
         """
         target = self.path.resolve()
         status = target.stat()
-        if not status.st_mode & 0o222 or not target.parent.stat().st_mode & 0o222:
-            raise PermissionError(0, "it or its folder is read-only")
         staged = atomic.stage(target, chunks, stat.S_IMODE(status.st_mode))
         try:
             if os.geteuid() == 0:

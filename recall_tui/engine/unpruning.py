@@ -224,7 +224,8 @@ class Unpruner:
         """A block's originals. After a fork or migration, they are fitted to the file as it is."""
         written, first = expansion.found, len(self._history.messages) + 1
         ids: set[str] = set()
-        tip, forked = written.entry.parent, {}
+        root = self._settle(replace(written)).entry.parent  # it may hang from another block
+        tip, forked = root, {}
         migrated = rekeyed = False
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
             original = self._format.read(raw.data)
@@ -232,12 +233,12 @@ class Unpruner:
                 raw.lead = written.raw.lead
                 forked = self._session_changes(raw.data, written.raw.data)
                 migrated = original.id is None and written.entry.id is not None
-                rekeyed = original.parent != written.entry.parent
+                rekeyed = original.parent != root
             id, parent = original.id, original.parent
             if migrated:
                 id, parent = fresh_id(self._format, expansion.blob, offset), tip
             elif rekeyed and id and parent not in ids:
-                parent = written.entry.parent
+                parent = root
             follower = expansion.followers.get(offset)
             if id:
                 ids.add(id)

@@ -16,7 +16,7 @@ from recall_tui.formats.responses import read_item, replace_in_item
 
 _ROLES: dict[str, Role] = {
     "system": "system", "developer": "system", "user": "user", "assistant": "assistant",
-    "tool": "tool", "function": "tool",
+    "tool": "tool", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant",
 }  # fmt: skip
 _BODIES = ("content", "tool_calls", "function_call")
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
@@ -32,7 +32,7 @@ class Chat(Format):
 
     def owns(self, record: Json) -> bool:
         if "role" in record:
-            return text_of(record["role"]) in _ROLES and any(name in record for name in _BODIES)
+            return isinstance(record["role"], str) and any(name in record for name in _BODIES)
         return "type" in record and ("call_id" in record or record["type"] == "reasoning")
 
     def read(self, record: Json) -> Entry:
@@ -42,7 +42,7 @@ class Chat(Format):
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
         if _is_item(record):
             return replace_in_item(record, part, stand_in)
-        if _ROLES.get(record["role"]) == "tool":
+        if _role(record) == "tool":
             return {**record, "content": stand_in}
         part -= len(_read_reasoning(record))
         said = len(_read_content(record))
@@ -84,8 +84,13 @@ def _is_item(record: Json) -> bool:
     return "role" not in record or any(block.get("type") in _RESPONSES_BLOCKS for block in blocks)
 
 
-def _read_message(message: Json) -> tuple[Role | None, list[Content]]:
-    role = _ROLES.get(text_of(message.get("role")))
+def _role(message: Json) -> Role:
+    """Programs make up roles of their own, and those are messages too."""
+    return _ROLES.get(text_of(message.get("role")).strip().lower(), "note")
+
+
+def _read_message(message: Json) -> tuple[Role, list[Content]]:
+    role = _role(message)
     contents = _read_content(message)
     if role == "tool":
         text = "\n".join([content.text for content in contents if content.text])

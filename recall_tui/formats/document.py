@@ -55,7 +55,7 @@ class JsonDocument:
             if key[1] in _LISTS and text.startswith(b"[", key.end()):
                 return cls(key.end() + 1, header, wrapped=True)
             scalar = _SCALAR.match(text, key.end())
-            at = scalar.end() if scalar else _end_of(text, key.end()) or len(text)
+            at = scalar.end() if scalar else _end_of(text, key.end(), set()) or len(text)
             if key[1] == _HEADER:
                 header = (key.end(), at)
         return None
@@ -109,34 +109,41 @@ class JsonDocument:
                 yield *self._header, data, mended
         at = max(0, self._opens_at - base)
         in_step, attempts = True, _RECOVERY_ATTEMPTS
+        unclosed: set[int] = set()
         while attempts and not (in_step and _CLOSING.match(text, at)):
             found = _OBJECT.search(text, at)
             if not found:
                 return
             start = found.start()
             in_step = in_step and not text[at:start].strip(b", \t\r\n\0")
-            end = _end_of(text, start, refuse=in_step)
+            end = _end_of(text, start, unclosed)
+            if end and end - start > LONGEST_LINE:
+                raise RecallError("a record is longer than the limit of 256 MB")
             data, mended = decode(text[start:end]) if end else (None, False)
             # After damage, an object may be a piece of a torn record.
             if end and data is not None and (in_step or owns(data)):
                 yield start, end, data, mended
                 at, in_step = end, True
             else:
-                at, in_step, attempts = start + 1, False, attempts - 1
+                at = end if end and data is not None else start + 1
+                in_step, attempts = False, attempts - 1
 
 
-def _end_of(text: bytes, at: int, refuse: bool = False) -> int | None:
-    """Where the object or array that opens here closes, if it does within the limits."""
-    start, depth = at, 0
-    while bracket := _TO_BRACKET.match(text, at):
+def _end_of(text: bytes, at: int, unclosed: set[int]) -> int | None:
+    """Where the object or array that opens here closes.
+
+    If it never does, every bracket left open goes into `unclosed`, so that none is tried again.
+    """
+    opened: list[int] = []
+    while at not in unclosed and (bracket := _TO_BRACKET.match(text, at)):
         at = bracket.end()
-        depth += 1 if text[at - 1] in b"{[" else -1
-        if depth <= 0:
-            if refuse and at - start > LONGEST_LINE:
-                raise RecallError("a record is longer than the limit of 256 MB")
-            return at
-        if depth > DEEPEST_NESTING:
-            if refuse:
+        if text[at - 1] in b"{[":
+            opened.append(at - 1)
+            if len(opened) > DEEPEST_NESTING:
                 raise RecallError(TOO_DEEP)
-            break
+        elif len(opened) > 1:
+            opened.pop()
+        else:
+            return at
+    unclosed.update(opened)
     return None

@@ -20,6 +20,7 @@ from recall_tui.errors import RecallError
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 LARGEST_UNPACKED = 1 << 30
+_TOO_LARGE = "the file unpacks to more than the limit of 1 GB"
 _STEP = 2048  # zstd expands at most 32,768 times, so one step gives at most 64 MB
 _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
@@ -43,6 +44,7 @@ class _Run:
 
 def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
     context, start = zstandard.ZstdDecompressor(), 0
+    _refuse_if_larger(context, packed, room)
     while start < len(packed):
         reader, plain, at = context.decompressobj(), bytearray(), start
         with suppress(zstandard.ZstdError):
@@ -50,7 +52,7 @@ def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
                 piece = reader.decompress(packed[at : at + _STEP])
                 at, room = min(at + _STEP, len(packed)), room - len(piece)
                 if room < 0:
-                    raise RecallError("the file unpacks to more than the limit of 1 GB")
+                    raise RecallError(_TOO_LARGE)
                 plain += piece
         if not reader.eof:
             end = following if (following := packed.find(MAGIC, start + 1)) > 0 else len(packed)
@@ -62,6 +64,15 @@ def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
             lines = bytes(origin[1] + plain[origin.end() :] if origin else plain)
             yield Frame(packed[start:end], lines, origin[2].decode() if origin else "")
         start = end
+
+
+def _refuse_if_larger(context: zstandard.ZstdDecompressor, packed: bytes, room: int) -> None:
+    """A first pass that keeps nothing, so that a refusal is quick and takes no memory."""
+    reader = context.stream_reader(packed, read_across_frames=True)
+    with suppress(zstandard.ZstdError):
+        while reader.read(1 << 17):
+            if reader.tell() > room:
+                raise RecallError(_TOO_LARGE)
 
 
 def pack(

@@ -49,11 +49,12 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
             raise RecallError(TOO_DEEP) from None
-        if "surrogate" not in error.msg and "UTF-8" not in error.msg:
+        mended = "surrogate" in error.msg or "UTF-8" in error.msg
+        if not mended and b"NaN" not in body and b"Infinity" not in body:  # Python writes these
             return None, False
         try:
-            lenient = json.dumps(json.loads(body.decode(errors="replace")), ensure_ascii=False)
-            data, mended = orjson.loads(lenient.encode(errors="replace")), True
+            lenient = json.loads(body.decode(errors="replace"), parse_constant=lambda _: None)
+            data = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             return None, False
     return (data, mended) if isinstance(data, dict) else (None, False)

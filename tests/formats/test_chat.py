@@ -62,6 +62,15 @@ def test_each_form_of_call_can_be_hidden(shape, saved, calling, result):
     assert restore_all(path) == original
 
 
+def test_a_log_may_have_roles_of_its_own_and_the_numbers_that_python_writes(shape, saved):
+    reply = {"role": "Assistant", "content": "Hm.", "score": float("nan")}
+    session = open_session(
+        saved(shape.plain([ASK, reply, {"role": "critic", "content": "Burnt."}]))
+    )
+    assert [message.role for message in session.history.messages] == ["user", "assistant", "note"]
+    assert not session.problems()
+
+
 def test_an_image_is_not_counted_as_text(shape, saved):
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 50_000}}
     session = open_session(
