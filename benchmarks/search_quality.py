@@ -102,20 +102,23 @@ def main():
     variants = [("literal, fuzzy", Settings(semantic=False), 0.62)]
     if options.model:
         variants.append(("all layers", Settings(embedding_model=options.model), 0.72))
-    rows = []
+    met = []
+
+    def report(name, results, target):
+        print(f"{name:48} {mean(results):.3f}  target {target}  {len(results)} queries", flush=True)
+        met.append(mean(results) >= target)
+
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"RECALL_HOME": scratch, "RECALL_OFFLINE": "1"}
         for name, settings, target in variants:
             if options.locomo:
                 recalls = locomo_recall(options.locomo, settings, Path(scratch))
-                rows.append((f"LoCoMo recall@10 ({name})", recalls, target))
+                report(f"LoCoMo recall@10 ({name})", recalls, target)
             if options.sessions:
                 firsts, top_fives = string_results(options.sessions, settings)
-                rows.append((f"rare string first ({name})", firsts, 0.99))
-                rows.append((f"with a typo, in the top five ({name})", top_fives, 0.95))
-    for name, results, target in rows:
-        print(f"{name:48} {mean(results):.3f}  target {target:.2f}  {len(results)} queries")
-    sys.exit(any(mean(results) < target for _, results, target in rows))
+                report(f"rare string first ({name})", firsts, 0.99)
+                report(f"with a typo, in the top five ({name})", top_fives, 0.95)
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":
