@@ -10,9 +10,10 @@ from recall_tui.formats.anthropic import is_typed, read_blocks, replace_block
 from recall_tui.formats.base import Format, count_of, object_of, text_of
 from recall_tui.formats.claude_attachments import read_attachment, replace_attachment
 
-_ENVELOPE = (
-    "parentUuid", "isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version",
-    "gitBranch", "agentId", "uuid", "timestamp",
+# In the host's own order, since it may skim a large file for these fields without parsing it.
+_USER_FIELDS = (
+    "parentUuid", "isSidechain", "agentId", "type", "message", "uuid", "timestamp", "userType",
+    "entrypoint", "cwd", "sessionId", "version", "gitBranch",
 )  # fmt: skip
 _INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The host repeats an output for its screen, and an input as the model wrote it.
@@ -118,5 +119,5 @@ def _read_message(entry: Entry, record: Json) -> None:
 
 
 def _user_record(content: str | list[Json], like: Json) -> Json:
-    envelope = {name: like[name] for name in _ENVELOPE if name in like}
-    return {"type": "user", **envelope, "message": {"role": "user", "content": content}}
+    fields = like | {"type": "user", "message": {"role": "user", "content": content}}
+    return {name: fields[name] for name in _USER_FIELDS if name in fields}

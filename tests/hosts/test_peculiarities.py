@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing as closed
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -20,7 +21,7 @@ def records(session):
 
 def append(session, record):
     with Path(session).open("a") as file:
-        file.write(json.dumps(record) + "\n")
+        file.write(json.dumps(record, separators=(",", ":")) + "\n")
 
 
 def titles(host, session):
@@ -140,6 +141,29 @@ def test_a_file_that_claude_code_attached_can_be_hidden(host, server):
 
     recall(host, "restore", session, "--all", "--write")
     assert alpha.line in next_request(host, server, session).text
+
+
+@claude
+def test_claude_code_finds_a_block_in_the_middle_of_a_very_large_file(host, server):
+    alpha, beta, omega = (make_log(host, name) for name in ("alpha", "beta", "omega"))
+    server.script(reading(alpha), reading(beta), reading(omega), *closing(host))
+    session = host.start("Find the fault.")
+    written = records(session)
+    at, ask = next((at, record) for at, record in enumerate(written) if record["type"] == "user")
+    message = {"role": "user", "content": "a branch that was given up " * 40_000}
+    branch = {"parentUuid": ask["uuid"], "message": message}
+    written[at + 1 : at + 1] = [ask | branch | {"uuid": str(UUID(int=n))} for n in range(12)]
+    Path(session).write_text("")
+    for record in written:
+        append(session, record)
+
+    row = row_of(host, session, "beta")
+    recall(host, "compress", session, f"{row}..{row}", "--summary", "Beta is clean.", "--write")
+    assert Path(session).stat().st_size > 10 << 20
+    text = next_request(host, server, session).text
+    assert text.index(alpha.line) < text.index("Beta is clean.") < text.index(omega.line)
+    assert beta.line not in text
+    assert "given up" not in text
 
 
 @claude
