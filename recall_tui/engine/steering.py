@@ -18,12 +18,14 @@ from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
 from recall_tui.settings.definitions import Mode
 from recall_tui.store import atomic
-from recall_tui.store.home import VERSION
+from recall_tui.store.home import VERSION, Home
 
 if TYPE_CHECKING:
     from recall_tui.engine.session import Session
 
 MODES: tuple[Mode, ...] = get_args(Mode)
+
+_FOLDER = "live"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +46,21 @@ class Presence:
 
 
 def presence(session: "Session") -> Presence | None:
-    stored = _read(_file(session, "proxy"))
-    with suppress(psutil.Error, KeyError, TypeError, ValueError):
-        if psutil.Process(stored["pid"]).create_time() == stored["started"]:
-            return Presence(stored["pid"], Notice(**stored["notice"]) if stored["notice"] else None)
-    return None
+    return _presence(_read(_file(session, "proxy")))
+
+
+def steered() -> dict[Path, Presence]:
+    """Every session that a running proxy steers."""
+    stored = map(_read, (Home.locate().root / _FOLDER).glob("*.proxy"))
+    return {Path(one["path"]): found for one in stored if (found := _presence(one))}
 
 
 def announce(session: "Session", text: str = "", failed: bool = False) -> None:
     """Say that this process steers the session, with a notice if there is `text`."""
     notice = Notice(text, failed, time.time()) if text else None
     started = psutil.Process().create_time()
-    _write(session, "proxy", {"pid": os.getpid(), "started": started, "notice": notice})
+    process = {"pid": os.getpid(), "started": started}
+    _write(session, "proxy", {**process, "path": str(session.path.resolve()), "notice": notice})
 
 
 def withdraw(session: "Session") -> None:
@@ -77,9 +82,16 @@ def set_mode(session: "Session", chosen: Mode) -> None:
     _write(session, "mode", {"mode": chosen})
 
 
+def _presence(stored: Json) -> Presence | None:
+    with suppress(psutil.Error, KeyError, TypeError, ValueError):
+        if psutil.Process(stored["pid"]).create_time() == stored["started"]:
+            return Presence(stored["pid"], Notice(**stored["notice"]) if stored["notice"] else None)
+    return None
+
+
 def _file(session: "Session", kind: str) -> Path:
     name = hashlib.sha256(os.fsencode(session.path.resolve())).hexdigest()[:20]
-    return session.home.root / "live" / f"{name}.{kind}"
+    return session.home.root / _FOLDER / f"{name}.{kind}"
 
 
 def _read(file: Path) -> Json:

@@ -1,0 +1,31 @@
+// Has recall-tui render a request. If it has nothing to change, or cannot be reached, gives null.
+const send = globalThis.fetch;
+
+export async function rendered(route, body, { headers, file, signal }) {
+  const query = file ? `?file=${encodeURIComponent(file)}` : "";
+  try {
+    const url = process.env.RECALL_HOOK + route + query;
+    const reply = await send(url, { method: "POST", body, headers, signal });
+    return reply.status === 200 ? await reply.text() : null;
+  } catch {
+    return null;
+  }
+}
+
+// For hosts with no hook on the finished request: those that name a session in this header are ours.
+export function renderEveryFetch(header) {
+  const next = globalThis.fetch;
+  const steered = async (url, options) => {
+    const headers = new Headers(options?.headers);
+    if (!headers.has(header) || typeof options.body !== "string") return next(url, options);
+    const session = { headers: { [header]: headers.get(header) }, signal: options.signal };
+    const body = await rendered(new URL(url.url ?? url).pathname, options.body, session);
+    if (body === null) return next(url, options);
+    headers.delete("content-length");
+    return next(url, { ...options, headers, body });
+  };
+  globalThis.fetch = Object.assign(steered, next);
+  return () => {
+    globalThis.fetch = next;
+  };
+}

@@ -1,0 +1,20 @@
+import { rendered } from "./hook.js";
+import { offerTools } from "./pi-tools.js";
+
+const ROUTES = {
+  "anthropic-messages": "/messages",
+  "openai-completions": "/chat/completions",
+  "openai-responses": "/responses",
+  "openai-codex-responses": "/responses",
+  "azure-openai-responses": "/responses",
+};
+
+export default function (pi) {
+  offerTools(pi, JSON.parse(process.env.RECALL_TOOLS));
+  pi.on("before_provider_request", async ({ payload }, { model, sessionManager, signal }) => {
+    const route = ROUTES[model?.api];
+    const file = sessionManager.getSessionFile();
+    const body = route && file && (await rendered(route, JSON.stringify(payload), { file, signal }));
+    return body ? JSON.parse(body) : undefined;
+  });
+}

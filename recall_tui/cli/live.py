@@ -1,0 +1,140 @@
+"""run, and its parts for setting up by hand: proxy, mcp, install and uninstall."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import json_option, opened, say, say_json, warn
+
+if TYPE_CHECKING:
+    from recall_tui.agent.installing import Edit
+    from recall_tui.settings import Settings
+
+_HOSTS = click.Choice(["claude", "codex", "pi", "opencode", "dsh"])
+
+mode_option = click.option(
+    "--mode",
+    type=click.Choice(["manual", "auto", "agent"]),
+    help="Who prunes, unless the TUI has chosen for the session.",
+)
+session_option = click.option(
+    "--session", metavar="S", help="The session, if it cannot be found by itself."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument(
+    "command", metavar="-- HOST [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED
+)
+@mode_option
+@click.option(
+    "--upstream", metavar="URL", help="For claude and codex: the provider, if not the usual one."
+)
+@json_option
+def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_json: bool) -> None:
+    """Start a host with live steering and the agent's tools.
+
+    HOST is claude, codex, pi, opencode or dsh. What you hide or restore from another terminal
+    holds from its next call on. Its files and settings are not touched.
+
+    \b
+    Examples:
+      recall-tui run -- claude --continue
+      recall-tui run --mode auto -- codex
+    """
+    from recall_tui.agent import launch
+
+    overrides = {"mode": mode} if mode else {}
+    _settings(overrides)  # what is wrong with them has to be said while the terminal is ours
+    launch.run(command, upstream, overrides)
+
+
+@click.command()
+@click.option("--upstream", metavar="URL", required=True, help="The provider's base URL.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
+@session_option
+@mode_option
+@json_option
+def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_json: bool) -> None:
+    """Serve a base URL that renders the plan into each request.
+
+    It listens on loopback until it is interrupted.
+    """
+    import logging
+
+    from recall_tui.agent import launch
+    from recall_tui.agent.proxy import Proxy
+    from recall_tui.engine.live import Conversations, log
+
+    launch.check_upstream(upstream)
+    fixed = opened(session, mode=mode) if session else None
+    settings = fixed.settings if fixed else _settings({"mode": mode} if mode else {})
+    listener, url = launch.listen(port)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("recall-tui: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if settings.debug else logging.WARNING)
+    server = Proxy(Conversations(settings, fixed), upstream)
+    if as_json:
+        say_json({"url": url, "port": listener.getsockname()[1]})
+    else:
+        say(f"Listening on {url}; give that to the host as its base URL.")
+    server.serve(listener)
+
+
+@click.command()
+@session_option
+@json_option
+def mcp(session: str | None, as_json: bool) -> None:
+    """Serve the agent's tools over MCP, on standard input and output."""
+    from recall_tui.agent.server import serve
+
+    fixed = opened(session) if session else None
+    serve(fixed.settings if fixed else _settings({}), fixed)
+
+
+@click.command()
+@click.argument("host", type=_HOSTS)
+@dry_run_option
+@json_option
+def install(host: str, dry_run: bool, as_json: bool) -> None:
+    """Give a host the agent's tools for good, and show the change."""
+    from recall_tui.agent import installing
+
+    edit = installing.install(host, dry_run)
+    heading = "Would add to" if dry_run else "Added to"
+    _show(edit, as_json, dry_run, heading, "+", f"The tools are in {edit.path} already.")
+
+
+@click.command()
+@click.argument("host", type=_HOSTS)
+@dry_run_option
+@json_option
+def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
+    """Take back exactly what `install` added."""
+    from recall_tui.agent import installing
+
+    edit = installing.uninstall(host, dry_run)
+    heading = "Would remove from" if dry_run else "Removed from"
+    _show(edit, as_json, dry_run, heading, "-", f"Nothing of ours is in {edit.path}.")
+
+
+def _settings(overrides: dict[str, str]) -> "Settings":
+    from recall_tui.settings import load_settings
+
+    settings = load_settings(Path.cwd(), overrides)
+    for warning in settings.warnings:
+        warn(warning)
+    return settings
+
+
+def _show(edit: "Edit", as_json: bool, dry_run: bool, heading: str, sign: str, idle: str) -> None:
+    if as_json:
+        say_json({"path": edit.path, "text": edit.text, "changed": bool(edit.text) and not dry_run})
+    elif edit.text:
+        say(f"{heading} {edit.path}:")
+        say("\n".join(f"{sign} {line}" for line in edit.text.strip().splitlines()))
+    else:
+        say(idle)

@@ -1,0 +1,78 @@
+"""Requests to Anthropic's Messages API."""
+
+from typing import Any
+
+import orjson
+
+from recall_tui.core.content import Content, Json
+from recall_tui.formats import wire
+from recall_tui.formats.base import object_of, text_of
+from recall_tui.formats.wire import Addition, Piece, Wire
+
+
+class AnthropicWire(Wire):
+    def split(self, index: int, message: Json) -> list[Piece]:
+        side, pieces = wire.side_of(message), []
+        for value in wire.blocks_of(message.get("content")):
+            block = object_of(value)
+            kind = block.get("type")
+            if kind == "text":
+                piece = Piece(index, side, "text", block, text_of(block.get("text")))
+            elif kind == "tool_use":
+                piece = Piece(index, side, "input", block, "", text_of(block.get("id")))
+            elif kind == "tool_result":
+                text, id = wire.text_in(block.get("content")), text_of(block.get("tool_use_id"))
+                piece = Piece(index, side, "output", block, text, id)
+            else:
+                piece = Piece(index, side, "image" if kind in _PICTURES else "thinking", value)
+            pieces.append(piece)
+        return pieces
+
+    def arguments(self, piece: Piece) -> Any:
+        return piece.value.get("input")
+
+    def rewrite(self, piece: Piece, text: str) -> Json:
+        block = piece.value
+        if piece.kind == "input":
+            return {**block, "input": orjson.loads(text)}
+        if piece.kind == "output":
+            return {**block, "content": wire.result_content(block.get("content"), text)}
+        return wire.text_block(text, wire.marker_in(block))
+
+    def join(self, message: Json, pieces: list[Piece]) -> Json:
+        return {**message, "content": [piece.value for piece in pieces]}
+
+    def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
+        # Reasoning cannot be sent without its signature, which the history does not hold.
+        reply = [_block(content) for content in addition.reply if content.kind != "thinking"]
+        texts = [wire.text_block(text, addition.marker) for text in addition.texts]
+        sides = {"assistant": reply, "user": [*map(_block, addition.results), *texts]}
+        return [{"role": role, "content": blocks} for role, blocks in sides.items() if blocks]
+
+    def append(self, messages: list[Any], message: Any) -> None:
+        """Anthropic joins neighbours of one role by itself, but not every gateway does."""
+        before, after = object_of(messages[-1] if messages else None), object_of(message)
+        alike = before.keys() == after.keys() == {"role", "content"}
+        if alike and wire.side_of(before) == wire.side_of(after) != "host":
+            blocks = wire.blocks_of(before["content"]) + wire.blocks_of(after["content"])
+            messages[-1] = {**before, "content": blocks}
+        else:
+            messages.append(message)
+
+
+_PICTURES = ("image", "document")
+
+
+def _block(content: Content) -> Json:
+    id = content.call_id
+    if content.kind == "input":
+        return {
+            "type": "tool_use",
+            "id": id,
+            "name": content.tool,
+            "input": content.arguments or {},
+        }
+    if content.kind == "output":
+        result = {"tool_use_id": id, "content": content.text, "is_error": content.is_error}
+        return {"type": "tool_result", **result}
+    return wire.text_block(content.text)
