@@ -109,7 +109,8 @@ class Desk:
         change = await self.alter(work)
         if change.targets:
             self.timeline.clear_selection()
-        self.status.say(account(change) if change.targets else Text(idle, MUTED))
+        when = Text("from the next call" if self.pulse.proxy else "", MUTED)
+        self.status.say(dotted([account(change), when]) if change.targets else Text(idle, MUTED))
         return change
 
     async def go_to(self, target: str, wanted: str = "") -> None:
@@ -128,6 +129,16 @@ class Desk:
         if (at := self.picture.outline.nearest(line)) is not None:
             self.timeline.move_to(at, centre=True)
             self.describe(wanted)
+
+    def go_to_quote_of(self, id: str, wanted: str = "") -> None:
+        """What the host compacted comes back at the end, where the person should see it."""
+        view = self.picture.outline.rows.view
+        for _, quote in view.quotes:
+            source = view.history.by_key.get(quote.key)
+            at = self.picture.outline.find(key_of(quote))
+            if source and source.id == id and at is not None:
+                self.timeline.move_to(at, centre=True)
+                self.describe(wanted)
 
     async def fold(self, line: Line, opened: bool) -> None:
         now, keys = self.arrangement, {key_of(line)}

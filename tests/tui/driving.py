@@ -4,12 +4,14 @@ import asyncio
 import threading
 import time
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from recall_tui.tui.app import RecallApp
 from recall_tui.tui.background import FLOWS, JOB
 from recall_tui.tui.screens.opening import Opening
 from recall_tui.tui.screens.session import SessionScreen
 
+ROOT = Path(__file__).parents[2]
 PATIENCE = 30
 
 
@@ -32,11 +34,13 @@ class Person:
 
     async def press(self, *keys):
         for key in keys:
-            await self._send(key)
+            self.app.simulate_key(key)
             await self.settle()
 
     async def type(self, text):
-        await self._send(*text)
+        """All at once, as a fast typist or a paste would."""
+        for key in text:
+            self.app.simulate_key(key)
         await self.settle()
 
     async def answer(self, key, text):
@@ -62,19 +66,21 @@ class Person:
         """Wait until nothing is at work but what waits for a key."""
         while self.app.is_running and not self.app._exit:
             await self.until(self._is_idle)
-            await self.pilot.pause(0.005)
-            await self.pilot.pause(0)
-            if self._is_idle():
+            for _ in range(3):
+                await self.pilot.pause(0.002)
+                if not self._is_idle():
+                    break
+            else:
                 return
-
-    async def _send(self, *keys):
-        await self.pilot.press(*keys)
 
     def _is_idle(self):
         if self.app._exit:
             return True
+        if self.app.message_queue_size:
+            return False
         working = any(w.group != FLOWS and not w.is_finished for w in self.app.workers)
         reading = isinstance(self.app.screen, Opening) or len(self.app.screen_stack) < 2
+        reading |= isinstance(self.app.screen, SessionScreen) and self.desk.pulse.revision < 0
         return not (working or reading or any(t.name == JOB for t in threading.enumerate()))
 
 
@@ -83,7 +89,4 @@ async def opened(path=None, size=(80, 24), theme=None):
     async with RecallApp(path and str(path), theme).run_test(size=size) as pilot:
         person = Person(pilot)
         await person.settle()
-        if path and not person.app._exit:
-            await person.until(lambda: person.desk.pulse.revision >= 0)
-            await person.settle()
         yield person

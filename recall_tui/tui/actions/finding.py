@@ -29,11 +29,9 @@ async def search(desk: Desk) -> None:
     if not dialog.is_here(hit):
         await desk.app.visit(hit.session, hit.target, nested=True)
         return
-    if restore:
-        await carry_out(desk, Order("restore", (hit.target,)))
-    if restore and hit.role == "block":
-        return
     await desk.go_to(hit.target, matched(hit))
+    if restore and await carry_out(desk, Order("restore", (hit.target,))):
+        desk.go_to_quote_of(hit.id, matched(hit))
 
 
 @action("Find", "ctrl+f", "Find within")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from recall_tui.core.history import Part
 from recall_tui.engine.reports import Row
+from recall_tui.engine.subagents import starts_subagent
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.drawing import KEY, MUTED, dotted
 from recall_tui.tui.widgets.hints import Hint, hint_line
-
-_STARTS_A_SUBAGENT = ("task", "agent", "spawn_agent", "subagent")
 
 
 def footer(desk: Desk, width: int) -> Text:
@@ -48,6 +48,8 @@ def _offers(desk: Desk) -> Iterator[tuple[str, str]]:
     if desk.arrangement.filter or desk.nested:
         yield "back", "show all" if desk.arrangement.filter else "back"
     yield "prune", "prune"
+    if isinstance(line := timeline.current, Part) and line.call and starts_subagent(line.call):
+        yield "subagent", "open subagent"
     if row:
         yield from _on_row(row)
     if desk.session.plan.ledger.done:
@@ -69,8 +71,6 @@ def _on_row(row: Row) -> Iterator[tuple[str, str]]:
     elif row.pinned:
         yield "pin", "unpin"
     elif row.kind == "tool":
-        if row.tool.lower() in _STARTS_A_SUBAGENT:
-            yield "subagent", "subagent"
         yield from {"discard": "discard", "extract": "extract", "pin": "pin"}.items()
     elif row.kind != "past":
         yield from {"compress": "compress", "pin": "pin"}.items()

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
 from recall_tui.engine import insights
+from recall_tui.engine.subagents import transcript_of
 from recall_tui.errors import RecallError
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
@@ -82,10 +84,9 @@ async def replay(desk: Desk) -> None:
 @action("Look", "O", "Subagent")
 async def subagent(desk: Desk) -> None:
     """Open the transcript that this call started."""
-    from recall_tui.engine.subagents import transcript_of
-
-    call = getattr(desk.line, "call", None)
-    if not (path := call and await in_thread(partial(transcript_of, desk.session, call))):
+    call = line.call if isinstance(line := desk.line, Part) else None
+    path = await in_thread(partial(transcript_of, desk.session, call)) if call else None
+    if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")
     await desk.app.visit(str(path), nested=True)
 

@@ -129,6 +129,8 @@ async def carry_out(desk: Desk, order: Order) -> Change | None:
     session = desk.session
     async with desk.changing:
         forecast = await in_thread(lambda: selections.forecast(session, order))
+    if forecast.refused and not forecast.done:
+        raise RecallError(forecast.refused[0])
     force = False
     if reasons := forecast.protected:
         says = [Text(f"{reason}.", "yellow") for reason in reasons[:_MOST_REASONS]]

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from recall_tui import open_session
+from recall_tui.engine import steering
+from tests.tui import appending
+from tests.tui.driving import opened
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_new_rows_are_followed_until_the_person_moves(debugging):
+    async with opened(debugging) as me:
+        call = appending.call(debugging, "make install")
+        await me.sees("make install")
+        appending.answer(debugging, call, "installed it all")
+        await me.sees("installed it all")
+        assert me.desk.timeline.length == 23
+        for sign in ("● live", "following", "a call · cache hits", "until the host compacts"):
+            assert sign in me.screen
+        await me.press("k")
+        appending.say(debugging, "one more thing")
+        await me.sees("22 of 24")
+        assert "paused" in me.screen
+        await me.press("G")
+        assert "following" in me.screen
+
+
+async def test_a_half_written_line_waits_and_is_no_problem(debugging):
+    async with opened(debugging) as me:
+        appending.say(debugging, "first")
+        line = appending.line(debugging, {"role": "user", "content": "slowly written"})
+        appending.append(debugging, line[:30])
+        await me.sees("● live")
+        await me.settle()
+        assert me.desk.problems == []
+        appending.append(debugging, line[30:])
+        await me.sees("slowly written")
+
+
+async def test_a_rewind_and_a_compaction_move_rows_into_the_past(debugging):
+    async with opened(debugging) as me:
+        await me.press("g")
+        kept = me.session.history.message(20).record.id
+        appending.say(debugging, "let us try again", parent=kept)
+        await me.until(lambda: me.desk.timeline.length == 18)
+        await me.press("g")
+        assert "8 messages rewound" in me.screen
+        last = me.session.history.records[-1].id
+        cut = {"type": "compaction", "id": "c", "parentId": last, "firstKeptEntryId": last}
+        appending.append(debugging, json.dumps(cut | {"summary": "So far"}).encode() + b"\n")
+        await me.until(lambda: me.desk.timeline.length == 4)
+        await me.press("g")
+        assert "20 messages compacted" in me.screen
+
+
+async def test_a_deleted_file_is_reported_and_taken_up_again_when_it_returns(debugging):
+    whole = debugging.read_bytes()
+    async with opened(debugging) as me:
+        debugging.unlink()
+        await me.sees("unreadable")
+        await me.press("k", "d")
+        debugging.write_bytes(b"".join(whole.splitlines(keepends=True)[:6]))
+        await me.sees("3 of 3")
+        assert "unreadable" not in me.screen
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({}, "the agent: extract m3 · saved 3.0K"),
+        ({"pruneNotification": "minimal"}, "the agent · saved 3.0K"),
+        ({"pruneNotification": "off"}, ""),
+        (
+            {"tools": {"extract": {"showDistillation": True}}},
+            "the agent: extract m3 · saved 3.0K · zlib",
+        ),
+    ],
+)
+async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configure, settings, said):
+    configure(**settings)
+    async with opened(debugging) as me:
+        await me.press("k")
+        with open_session(debugging).change("extract", by="agent") as draft:
+            draft.extract("m3", note="zlib")
+        await me.sees("1 staged")
+        await me.settle()
+        told = me.desk.status.text
+        assert told == said if said else "the agent" not in told
+        await me.press("H")
+        assert "agent   extract m3" in me.screen
+        await me.press("enter")
+        assert me.session.staged() == []
+
+
+async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
+    async with opened(debugging) as me:
+        steering.announce(me.session)
+        await me.sees("steered, manual")
+        await me.press("M", "j", "enter")
+        await me.sees("steered, auto")
+        steering.announce(me.session, "rendering failed", failed=True)
+        await me.sees("the request went out unsteered: rendering failed")
+        await me.press("j")
+        assert "✗ not steered" in me.screen
