@@ -57,16 +57,23 @@ def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[
 
 
 def matching(listings: Sequence[Listing], query: str) -> list[Listing]:
-    """Those that hold every word of the query; then those that do but for a typo."""
+    """Those that hold every word of the query; then those with a typo or left-out letters."""
+    from rapidfuzz.distance import LCSseq
     from rapidfuzz.fuzz import partial_ratio
 
-    words, scored = query.casefold().split(), []
+    def fit(word: str, listing: Listing) -> float:
+        title = listing.title.casefold()
+        text, folded = f"{title} {listing.cwd.casefold()} {listing.host}", word.casefold()
+        if folded in text or _has_prefix(listing.id, word):
+            return 100
+        shortens = any(LCSseq.similarity(folded, one) == len(folded) for one in title.split())
+        return max(partial_ratio(folded, text), _TYPO_SCORE * shortens)
+
+    scored = []
     for listing in listings:
-        text = f"{listing.title} {listing.cwd} {listing.host}".casefold()
-        scores = (
-            100 if _has_prefix(listing.id, word) else partial_ratio(word, text) for word in words
-        )
-        if (score := min(scores, default=100)) >= _TYPO_SCORE:
+        if (
+            score := min((fit(word, listing) for word in query.split()), default=100)
+        ) >= _TYPO_SCORE:
             scored.append((score, listing))
     return [listing for _, listing in sorted(scored, key=lambda pair: -pair[0])]
 

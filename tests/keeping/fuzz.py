@@ -94,6 +94,8 @@ def exercise(data, folder):
         return
     session.problems()
     "".join(export(session, whole_history=True))
+    if len(data) % 4 != 1:  # writing is far slower, so only one input in four goes on
+        return
     count = len(session.history.messages)
     for change in (
         lambda: session.discard(f"m1..m{count}", force=True),

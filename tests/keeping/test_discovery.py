@@ -185,6 +185,7 @@ def test_the_filter_takes_words_in_any_order_and_forgives_a_typo(put):
     found = {
         "timeout LOGIN": ["pi"],
         "timout": ["pi"],
+        "lgn tmt": ["pi"],
         "菜谱": ["claude"],
         "aaaa": ["claude"],
         "bakery claude": ["claude"],

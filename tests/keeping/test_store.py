@@ -11,9 +11,10 @@ from recall_tui import RecallError, open_session
 from recall_tui.engine import receipts
 from recall_tui.engine.keeping import bundles, checking, cleaning
 from recall_tui.engine.keeping.leaving import restore_every_session
+from recall_tui.engine.samples import scratch_copy
 from recall_tui.store.blobs import Blobs, name_of
 from recall_tui.store.home import Home
-from tests.formats.builders import NEEDLE
+from tests.formats.builders import CWD, NEEDLE
 from tests.formats.shapes import BY_NAME
 
 every_shape = pytest.mark.parametrize("shape", BY_NAME)
@@ -169,8 +170,6 @@ def test_clean_spares_a_moved_session(shape, save, prune, restored, home, tmp_pa
 
 
 def test_clean_spares_every_blob_of_a_moved_sample(home, tmp_path, restored):
-    from recall_tui.engine.samples import scratch_copy
-
     path = scratch_copy(into=tmp_path)
     session = open_session(path)
     session.discard("m103..m150")
@@ -283,6 +282,26 @@ def test_restoring_everywhere_goes_on_past_one_that_fails(save, prune, home):
     gone.unlink()
     states = {one.path: one.state for one in restore_every_session(home, write=True)}
     assert states == {broken: "failed", gone: "missing", good: "written"}
+
+
+def test_an_unreadable_database_stops_clean_but_no_other_restore(save, prune, home, scratch_home):
+    prune(path := save())
+    database = save(at=scratch_home / ".local/share/opencode/opencode.db", content=b"rot" * 999)
+    with pytest.raises(RecallError, match="may need blobs"):
+        cleaning.clean(home, remove=True)
+    states = {one.path: one.state for one in restore_every_session(home, write=True)}
+    assert states == {path: "written", database: "failed"}
+
+
+def test_restoring_everywhere_finds_a_projects_own_store(save, prune, home, tmp_path, monkeypatch):
+    original = BY_NAME["pi"].content().replace(CWD.encode(), bytes(tmp_path))
+    save(at=tmp_path / ".recall/settings.jsonc", content=b'{"store": ".recall/store"}')
+    monkeypatch.chdir(tmp_path)
+    prune(path := save(content=original))
+    monkeypatch.chdir("/")
+    assert not checking.blob_files(home) and not checking.verify(home).faults
+    list(restore_every_session(home, write=True))
+    assert path.read_bytes() == original
 
 
 def test_restoring_everywhere_needs_no_plan(save, prune, home, scratch_home):

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ _POINTER = re.compile(rb"RCL:[a-z]:([0-9a-f]{12})")
 _QUOTED_HASH = re.compile(rb'"([0-9a-f]{12})"')
 _OVERLAP = len("RCL:o:") + 12
 _SCANNED_AT_ONCE = 4 << 20
+_TABLES = ("message", "part")  # of OpenCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,24 +51,28 @@ def known_sessions(home: Home, plans: Iterable[PlanFile]) -> list[Path]:
         *(path for plan in plans for path in plan.sessions),
         *(home.root / IMPORTED).glob("*/[!.]*"),
         *(Path(place.path) for place in session_files(subagents=True)),
-        *map(locate, _pruned_in_opencode()),
+        *_pruned_in_opencode(),
     ]
     return [path for path in dict.fromkeys(map(Path.resolve, paths)) if exists(path)]
 
 
 def exists(session: Path) -> bool:
-    if _is_opencode(session):
-        return bool(_ask_opencode("SELECT 1 FROM session WHERE id = ?", session.stem))
-    with _reading(session):
+    """What cannot be looked at may well be there."""
+    with suppress(RecallError, OSError):
+        if _is_opencode(session):
+            return bool(_ask_opencode("SELECT 1 FROM session WHERE id = ?", session.stem))
         return session.is_file()
+    return True
 
 
 def pointers_in(session: Path) -> set[str]:
     """Every hash that the session mentions, be it in a pointer or in text that quotes one."""
     if _is_opencode(session):
         query = "SELECT data FROM {} WHERE session_id = ? AND instr(data, 'RCL:')"
-        rows = (_ask_opencode(query.format(t), session.stem) for t in ("message", "part"))
+        rows = (_ask_opencode(query.format(t), session.stem) for t in _TABLES)
         return _mentioned(row.encode() for table in rows for row in table)
+    if session == opencode_store.database().resolve():
+        raise RecallError(f"cannot read {session}, whose sessions may need blobs; check OpenCode")
     with _reading(session), session.open("rb") as file:
         if file.peek().startswith(frames.MAGIC):
             unpacked = list(frames.unpack(file.read()))
@@ -121,11 +126,13 @@ def _is_opencode(path: Path) -> bool:
     return bool(named) and locate(path.stem).resolve() == path
 
 
-def _pruned_in_opencode() -> Iterator[str]:
-    for table in ("message", "part"):
-        yield from _ask_opencode(
-            f"SELECT DISTINCT session_id FROM {table} WHERE instr(data, 'RCL:')"
-        )
+def _pruned_in_opencode() -> list[Path]:
+    """An unreadable database stands for its sessions, and so fails by itself like any of them."""
+    query = "SELECT DISTINCT session_id FROM {} WHERE instr(data, 'RCL:')"
+    try:
+        return [locate(id) for table in _TABLES for id in _ask_opencode(query.format(table))]
+    except RecallError:
+        return [opencode_store.database()]
 
 
 def _ask_opencode(query: str, *values: str) -> list[str]:
