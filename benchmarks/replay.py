@@ -18,8 +18,7 @@ from recall_tui.engine.pruning import steer
 from recall_tui.engine.replaying import replay
 from recall_tui.settings import load_settings
 
-# Tier 2 would reach its default limit only after some 25 million tokens of conversation.
-SETTINGS = {"window": 1_000_000, "tiers.tier2Limit": 15_000, "semantic": False}
+SETTINGS = {"window": 1_000_000, "semantic": False}
 LINES_PER_APPEND = 100
 
 
@@ -60,13 +59,13 @@ def main():
         tier = session.view.block_around(first).op.tier
         hits = session.search(text[:60], limit=1000, layers=("literal",)).hits
         session.restore("m1")
-        session.write(folder / "written.jsonl")
+        written = open_session(session.write(folder / "written.jsonl").path, count=False)
         checks = {
             "past a billion input tokens": run.input_tokens > 1e9,
             "p95 under 150K": run.p95 < 150_000,
             "all three tiers": set(result.tiers) == {1, 2, 3},
             f"m1 found inside a tier-{tier} block": any(hit.id == "m1" for hit in hits),
-            "m1 restored": first.record.body() in (folder / "written.jsonl").read_bytes(),
+            "m1 restored": written.view.state(written.history.message(1)) == "visible",
         }
     finally:
         shutil.rmtree(folder)

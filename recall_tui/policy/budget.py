@@ -19,7 +19,7 @@ LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
 # A budget that is out of reach is no reason to starve the digests: they get this share of it.
-_MISSED_SHARE = 0.6
+_MISSED_SHARE = 0.5
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
@@ -66,7 +66,9 @@ def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Cha
     chosen = _oldest(stretches.runs(everything), excess)
     if _covered(chosen) * (1 - USUAL_SHARE) < excess:
         with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
-        if _covered(with_blocks) - excess >= _least_room(with_blocks):
+        reachable = _covered(with_blocks) - excess >= _least_room(with_blocks)
+        summaries = stretches.size(unit for run in with_blocks for unit in run if unit.tier)
+        if reachable or summaries > 2 * _room_when_missed(with_blocks, budget):
             chosen = with_blocks
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
@@ -77,7 +79,7 @@ def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Cha
         extracts = list(_extracts(scene, hidings, rest))
         hidings, room = hidings + extracts, room + sum(map(scene.saving, extracts))
     if room < _least_room(chosen):
-        room = max(_least_room(chosen), min(covered * USUAL_SHARE, budget * _MISSED_SHARE))
+        room = _room_when_missed(chosen, budget)
     piece = max(
         growth_step(scene), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
@@ -104,6 +106,11 @@ def _covered(runs: list[Run]) -> int:
 
 def _least_room(runs: list[Run]) -> float:
     return sum(min(_LEAST_DIGEST, stretches.size(run) / 4) for run in runs)
+
+
+def _room_when_missed(runs: list[Run], budget: int) -> float:
+    usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
+    return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
 
 
 def _oldest(runs: list[Run], excess: float) -> list[Run]:

@@ -20,7 +20,7 @@ _SHARES = {
     Section.ERRORS: 0.06,
     Section.ASKED: 0.04,
 }
-_ONE_LINE = 50  # tokens: however small its share, a section has room for this
+_ONE_FILE = 50  # tokens
 _STRONG = 0.5
 _SYMBOLS_PER_FILE = 12
 _PASSING_MENTION = 0.6  # the score of a name that only went by once, long ago, in some output
@@ -38,9 +38,11 @@ def write(handover: Handover, budget: int, known: Set[str] | None = None) -> str
     ranked = sorted(handover.lines, key=lambda line: -line.weight)
     strong = [line for line in ranked if line.weight >= _STRONG]
     page.take_lines([x for x in strong if x.weight >= ESSENTIAL], _ESSENTIAL_SHARE * budget)
-    page.take_files(max(_FILES_SHARE * budget, _ONE_LINE))
+    page.take_files(max(_FILES_SHARE * budget, _ONE_FILE))
     for section, share in _SHARES.items():
-        page.take_lines([x for x in strong if x.section is section], max(share * budget, _ONE_LINE))
+        lines = [line for line in strong if line.section is section]
+        first = estimate(lines[0].text) + 10 if lines else 0  # however small the share
+        page.take_lines(lines, max(share * budget, first))
     page.take_names(known or set(), _SYMBOLS_PER_FILE if known is None else math.inf)
     page.take_files(budget)
     page.take_lines(ranked, budget)

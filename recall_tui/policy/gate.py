@@ -17,7 +17,9 @@ def key_terms(handover: Handover) -> list[str]:
     """The files that were changed, then the names used most; in plain talk, its recurring words."""
     changed = [path for path, verb in reversed(handover.files.items()) if verb != "read"]
     files = [re.split(r"[/\\]", path)[-1] for path in changed[: KEY_TERMS // 2]]
-    names = sorted(handover.scores, key=lambda name: -handover.scores[name])
+    # A log repeats names that nobody cares about, so those only count where there are few others.
+    used = handover.spoken if len(handover.spoken) >= 3 else handover.scores
+    names = sorted(used, key=lambda name: (-handover.scores[name], name))
     terms = list(dict.fromkeys((*files, *names[:KEY_TERMS])))[:KEY_TERMS]
     if len(terms) >= 3:
         return terms
@@ -33,6 +35,9 @@ def objection(summary: str, handover: Handover, tokens: int) -> str | None:
         return "the summary is empty"
     if estimate(summary) >= tokens:
         return "the summary is no smaller than what it stands for"
+    lines = [line for line in summary.split("\n") if len(line.strip()) > 3]
+    if len(lines) > 2 * len(set(lines)):
+        return "the summary repeats itself"
     terms, lowered = key_terms(handover), summary.lower()
     lost = [term for term in terms if term.lower() not in lowered]
     if len(terms) - len(lost) < LEAST_KEPT * len(terms):

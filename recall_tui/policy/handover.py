@@ -29,6 +29,7 @@ _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
 )
 _FILE_LINE = re.compile(r"(.+?)(?: \((read|edited|written)\))?(?:: (.*))?")
+_SPOKEN = 2  # the least weight of a text that the user or the agent wrote
 _OPENING = 100
 _LONGEST_ASK = 50_000
 _MOST_RULES = 12
@@ -50,6 +51,7 @@ class Handover:
     files: dict[str, str] = field(default_factory=dict)  # what was done to each; the latest last
     scores: dict[str, float] = field(default_factory=dict)  # how much each name matters
     homes: dict[str, str] = field(default_factory=dict)  # the file in which each name was seen
+    spoken: set[str] = field(default_factory=set)  # names used by someone, not only printed
 
 
 def gather(passages: Iterable[Passage]) -> Handover:
@@ -124,8 +126,11 @@ class _Reader:
         if not text:
             return
         scores, homes = self._result.scores, self._result.homes
+        found = names(text)
+        if weight >= _SPOKEN:
+            self._result.spoken.update(found)
         weight *= self.recency
-        for name, count in names(text).items():
+        for name, count in found.items():
             scores[name] = scores.get(name, 0) + weight * (1 + math.log(count))
             if home and name not in homes:
                 homes[name] = home

@@ -122,7 +122,7 @@ class Tiers:
     ] = 50_000
     tier2_limit: Annotated[
         int, About("Tokens of tier-2 summaries that are distilled to tier 3.", least=1)
-    ] = 50_000
+    ] = 25_000
     hard_limit: Annotated[
         float, About("The share of the window that counts as full.", least=0.1, most=1)
     ] = 0.75

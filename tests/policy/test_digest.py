@@ -97,6 +97,7 @@ def test_any_text_gives_a_titled_digest_within_its_budget(texts, budget):
         (STORY, "clock.py utc_now " * 900, "no smaller"),
         (STORY, "We looked into it and mended it.", "lost key terms: clock.py"),
         (STORY, "refresh_token in session.py now uses utc_now from clock.py.", None),
+        (STORY, "session.py, clock.py, utc_now\n" * 9, "repeats itself"),
         (CHINESE, "做了一些工作。", "lost key terms"),
         (CHINESE, "超时的原因：令牌用了本地时区。", None),
     ],

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -139,7 +140,8 @@ def test_tiers_rise_each_smaller_than_its_children_and_the_first_message_comes_b
     assert all(b.op.tokens < sum(child.op.tokens for child in b.children) for b in parents)
     session.restore("m1")
     session.write(force=True)
-    assert '"text": "Request 0: tidy the next module."' in story.path.read_text()
+    sent = [json.loads(line)["message"] for line in story.path.read_text().splitlines()[1:]]
+    assert {"type": "text", "text": "Request 0: tidy the next module."} in sent[1]["content"]
 
 
 def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(story):
@@ -198,3 +200,14 @@ def test_replay_of_a_real_session_meets_its_targets(copy_of, recall):
     assert baseline["input_tokens"] >= 5 * steered["input_tokens"]
     assert baseline["cost"] >= 4 * steered["cost"]
     assert steered["cache_hit"] >= 0.95
+
+
+def test_strategies_and_extracts_cut_the_six_turn_sample_by_more_than_half(story):
+    story.path.write_bytes(
+        (Path(__file__).parents[2] / "sample_sessions/debugging.jsonl").read_bytes()
+    )
+    session = story.open()
+    proposal = propose(session, session.tokens().current * 4 // 10)
+    assert {row.action for row in proposal.rows} == {"discard", "extract"}
+    assert accept(session, proposal.rows).after <= 0.4 * proposal.before
+    assert any("undefined reference" in row.text for row in proposal.rows)

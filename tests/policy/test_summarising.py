@@ -42,6 +42,15 @@ def test_a_poor_summary_falls_back_to_the_digest_with_a_notice(answering, text, 
     assert reason in summary.notice and reason in check_summary(session, "m1..m8", text)
 
 
+def test_the_gate_does_not_ask_for_names_that_only_a_log_printed(story):
+    noise = "".join(f"warning: unused local_{number % 9}x\n" for number in range(300))
+    story.ask("Why does tile_writer.cpp not link?")
+    story.call("bash", noise, command="make tile_test")
+    story.say("It needs find_package for zlib.")
+    summary = "tile_writer.cpp did not link for want of zlib."
+    assert check_summary(story.open(), "m1..m4", summary) is None
+
+
 def test_a_model_that_fails_falls_back_too(story):
     story.work(3)
     assert "cannot run" in summarise(story.open(model__command="no-such-one"), "m1..m8").notice

@@ -176,3 +176,9 @@ def test_config_shows_each_value_and_where_it_came_from(project, recall):
     assert shown["turnProtection.turns"] == {"value": 7, "origin": str(path)}
     assert shown["explore.timeoutMs"] == {"value": 120000, "origin": "default"}
     assert "did you mean debug?" in done.stderr
+
+
+def test_the_manual_lists_every_key_with_its_default():
+    manual = (ROOT / "docs/settings.md").read_text().replace(" †", "")
+    for name, key in KEYS.items():
+        assert f"| `{name}` | `{json.dumps(key.value_in(Settings()))}` |" in manual
