@@ -36,7 +36,7 @@ def reading(*logs):
 
 def closing(host):
     """Enough small steps that all before them is old enough to be pruned without --force."""
-    return [*(Reply(calls=[host.shell(f"echo step {n}")]) for n in range(3)), Reply("All read.")]
+    return [*(Reply(calls=[host.shell(f"echo step {n}")]) for n in range(4)), Reply("All read.")]
 
 
 def attempt(host, *arguments):
