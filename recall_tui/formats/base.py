@@ -60,6 +60,10 @@ class Format(ABC):
         """Told each original record in turn. May complete its entry from the earlier ones."""
         return None
 
+    def gaps(self) -> Sequence[int]:
+        """The indexes of the records before which `relate` found others to be missing."""
+        return ()
+
     def follow(self, record: Json, leader: Json) -> Json:
         """Make a record agree with what now stands for the one that it "follows"."""
         return record

@@ -33,7 +33,8 @@ class Dsh(Format):
     skips_debris = False
 
     def __init__(self) -> None:
-        self._version = 0
+        self._version = self._next_seq = 0
+        self._gaps: list[int] = []
         self._indexes: dict[str, int] = {}
         self._surface: list[tuple[Any, int]] = []  # each node's seq, and its message's index
         self._askers: dict[str, int] = {}
@@ -72,6 +73,11 @@ class Dsh(Format):
         data = object_of(record.get("data"))
         if entry.stamp and (first := self._indexes.setdefault(entry.stamp, index)) != index:
             return Relation("repeats", first)
+        if isinstance(seq := record.get("seq", record.get("seq0")), int):
+            self._gaps += [index] if seq != self._next_seq else []
+            # A packed row of chunks is one event, and one more for each pause that it lists.
+            pauses = data.get("dt") if "seq0" in record else None
+            self._next_seq = seq + 1 + (len(pauses) if isinstance(pauses, list) else 0)
         if entry.type == "session":
             self._version = count_of(record.get("version"))
         elif entry.type in ("step/start", "step/end"):
@@ -86,6 +92,9 @@ class Dsh(Format):
                 return self._supersede(record, entry, index)
             self._surface.append((record.get("seq"), index))
         return None
+
+    def gaps(self) -> Sequence[int]:
+        return self._gaps
 
     def _supersede(self, record: Json, entry: Entry, index: int) -> Relation | None:
         """The host has shortened one result, or put a summary in the place of the oldest run."""

@@ -104,14 +104,16 @@ class OpenCode(Format):
     def forked(self, record: Json, block: Json) -> Json:
         """Ids are unique in the whole store, and the originals' still belong to the parent."""
         info, home = object_of(record.get("info")), block["info"]
-        if info.get("sessionID", session := home.get("sessionID")) == session:
+        was, session = text_of(info.get("sessionID")), text_of(home.get("sessionID"))
+        if not was or not session or was == session:
             return record
-        suffix = text_of(session)[-8:]
-        taken_over = _created(info) == _created(home) and home["id"] not in self._indexes
-        id = home["id"] if taken_over else info["id"] + suffix
+        suffix, id = session[-8:], text_of(home.get("id"))
+        if id in self._indexes:  # only the first gets back the id that the block took over
+            id = text_of(info.get("id")) + suffix
         parent = {"parentID": self._asked} if "parentID" in info else {}
         links = {"sessionID": session, "messageID": id}
-        parts = [{**part, "id": part["id"] + suffix, **links} for part in record["parts"]]
+        parts = objects_of(record.get("parts"))
+        parts = [{**part, "id": text_of(part.get("id")) + suffix, **links} for part in parts]
         return {"info": {**info, **parent, "id": id, "sessionID": session}, "parts": parts}
 
     def marked(self, record: Json, mark: str) -> bytes:

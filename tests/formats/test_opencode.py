@@ -5,7 +5,7 @@ import pytest
 from recall_tui import RecallError, open_session
 from tests.formats.builders import NEEDLE, STORY, Ask, Step
 from tests.formats.shapes import BY_NAME
-from tests.formats.steps import restore_all, steering
+from tests.formats.steps import prune, restore_all, steering
 
 pytestmark = pytest.mark.parametrize("shape", [BY_NAME["opencode"]], ids=["opencode"])
 
@@ -48,6 +48,14 @@ def test_an_output_that_the_host_cleared_costs_little_and_can_still_be_read(shap
     session = open_session(saved(shape.plain(records)))
     assert session.tokens().current < whole - 500
     assert NEEDLE in session.show("call_2")
+
+
+def test_a_message_that_names_no_session_is_not_taken_for_a_fork(shape, saved):
+    records = shape.records()
+    del records[1]["info"]["sessionID"]
+    path = saved(shape.plain(records))
+    prune(path)
+    assert restore_all(path) == shape.plain(records)
 
 
 def test_an_id_with_no_store_names_the_way_out(shape):
