@@ -75,7 +75,7 @@ def claude_server() -> Json:
 def codex_server() -> dict[str, str]:
     """Each value is TOML."""
     values = {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "env_vars": TOOLS_VARIABLES}
-    values |= {"default_tools_approval_mode": "approve"}
+    values |= {"default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
     return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
 
 
@@ -175,7 +175,9 @@ def _codex(run: Run) -> Start:
         )
     upstream = run.upstream or text_of(config.get(key)) or _codex_default(run.program)
     settings = [*given, f'{key}="{run.url}"', "features.enable_request_compression=false"]
-    settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in codex_server().items()]
+    # It gives a server that is not required one second, and then starts the turn without it.
+    server = codex_server() | {"required": "true", "startup_timeout_sec": "60"}
+    settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in server.items()]
     return Start([*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream)
 
 

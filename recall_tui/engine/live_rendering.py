@@ -182,7 +182,7 @@ class RequestRendering:
         return content
 
     def _add(self, at: int, addition: Addition) -> None:
-        """From `at` on, at the first place that is in no reply and parts no call from its result."""
+        """At the first place from `at` on that is in no reply, and parts no call and result."""
         pieces, dropped = self._pieces, self.edits.dropped
         in_reply = (
             0 < at <= len(pieces) and pieces[at - 1].side == "assistant" and at - 1 not in dropped

@@ -102,13 +102,14 @@ def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, se
     server.script(
         reading(first), reading(second), *closing(host)[:-1],
         tool(host, "context_status"), compress, tool(host, "discard", targets=[second.call.id]),
-        tool(host, "recall", query="first entry 77:"), restore, tool(host, "decompress", block="b1"),
-        Reply("Done."),
+        tool(host, "recall", query="first entry 77:"), restore,
+        tool(host, "decompress", block="b1"), Reply("Done."),
     )  # fmt: skip
     host.start("Find the fault.")
 
     assert server.faults == []
     status, compressed, discarded, recalled, restored, opened = server.turns[-6:]
+    assert "context_status" in json.dumps(server.turns[0].body["tools"])
     assert "second.log" in last_result(status)
     assert first.line not in compressed.text and "Read first.log" in compressed.text
     assert second.line not in discarded.text
@@ -125,6 +126,8 @@ def test_installed_tools_read_back_what_was_pruned_with_no_proxy(host, server):
     changed = Path(recall(host, "install", host.name)["path"])
     if host.name == "claude":
         host.put(".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__recall"]}}))
+    if host.name == "codex":  # a scripted model is faster than the tools are to start
+        changed.write_text(f"mcp_optional_startup_grace_ms = 30000\n{changed.read_text()}")
 
     server.script(tool(host, "rcl_restore", target=pointer, force=True), Reply("Seen."))
     request = next_request(host, server, session)

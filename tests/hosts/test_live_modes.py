@@ -1,0 +1,86 @@
+"""Long and unusual runs of real hosts under `recall-tui run`."""
+
+import json
+from itertools import pairwise
+from os.path import commonprefix
+
+import pytest
+
+from recall_tui.settings import Settings
+from tests.hosts.scenes import POINTER, closing, make_log, next_request, reading, recall
+from tests.hosts.server import Call, Reply
+from tests.hosts.test_live import meanwhile
+
+NOTE = "<recall-note>"
+
+
+def steer(host, mode="manual"):
+    host.wrapper = ["recall-tui", "run", "--mode", mode, "--"]
+
+
+def prompt_bytes(request):
+    """In the order in which a provider caches them."""
+    return json.dumps(
+        [request.body["tools"], request.body.get("system"), request.messages]
+    ).encode()
+
+
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
+def test_300_calls_in_auto_mode_stay_valid_small_and_cached(host, server, monkeypatch):
+    monkeypatch.setattr("tests.hosts.harness.SECONDS", 600)
+    steer(host, "auto")
+    logs = [make_log(host, f"log{n}", lines=20 + n * 7 % 60) for n in range(300)]
+    server.script(*map(reading, logs), Reply("All read."))
+    session = host.start("Find the fault.")
+
+    assert server.faults == []
+    assert len(server.requests) == 301, "the host never compacted"
+    limit, peak = host.window * Settings().tiers.hard_limit, max(r.tokens for r in server.turns)
+    unsteered = recall(host, "status", session)["tokens"]["original"]
+    prompts = list(map(prompt_bytes, server.turns))
+    repeated = sum(len(commonprefix(pair)) for pair in pairwise(prompts)) / sum(map(len, prompts))
+    print(f"peak {peak} of {unsteered} tokens; {repeated:.1%} of the bytes repeat")
+    assert peak < limit < host.window < unsteered
+    assert repeated >= 0.95
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "pi"], indirect=True)
+def test_the_hosts_compaction_stays_valid_and_is_followed_by_an_anchor(host, server):
+    steer(host)
+    logs = [make_log(host, f"part{letter}", lines=250) for letter in "abcdefgh"]
+    server.script(
+        *map(reading, logs), *closing(host)[:-1], meanwhile(host, "discard", logs[0].call.id),
+        Reply("Full.", input_tokens=host.window - 1000),
+    )  # fmt: skip
+    session = host.start("Find the fault in the oven's logs.")
+    assert POINTER.findall(server.last.text) == ["o"]
+    server.script(*[Reply("Summary.", [host.shell("sleep 1")])] * 2)
+    request = next_request(host, server, session)
+
+    assert logs[1].line not in request.text
+    assert "Find the fault in the oven's logs." in request.text.partition(NOTE)[2]
+
+
+@pytest.mark.parametrize("host", ["claude"], indirect=True)
+def test_claudes_default_model_is_nudged_and_its_subagent_is_not(host, server):
+    del host.env["ANTHROPIC_MODEL"]
+    host.put("mine.json", json.dumps({"env": {"FLAVOUR": "rye"}}))
+    host.put(".config/recall-tui/settings.jsonc", json.dumps({"tiers": {"step": 20_000}}))
+    steer(host, "agent")
+    logs = [make_log(host, f"part{letter}", lines=60) for letter in "abcdefghijkl"]
+    task = {"description": "Look", "prompt": "Read it again.", "run_in_background": False}
+    span = f"{logs[1].call.id}..{logs[3].call.id}"
+    server.script(
+        *map(reading, logs), meanwhile(host, "compress", span, "--summary", "Three are clean."),
+        Reply(calls=[Call("Agent", task)]), Reply("Nothing new."),
+        Reply(calls=[host.shell("echo flavour $FLAVOUR")]),
+    )  # fmt: skip
+    host.run("--settings", str(host.home / "mine.json"), "--print", "Find the fault.")
+
+    assert server.faults == []
+    assert server.turns[12].text.count(NOTE) == 1
+    subagent, last = server.turns[14], server.last
+    assert "Read it again." in subagent.text and "Find the fault." not in subagent.text
+    assert NOTE not in subagent.text
+    assert "Three are clean." in last.text and logs[2].line not in last.text
+    assert "flavour rye" in last.text
