@@ -1,7 +1,11 @@
 """The host's file: reading its bytes, noticing that it has changed, and replacing it."""
 
+import fcntl
 import os
+import signal
 import stat
+import sys
+import time
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +17,7 @@ from recall_tui.store import atomic
 Movement = Literal["same", "grown", "replaced"]
 
 _WITNESS_BYTES = 4096
+_LATE_WRITER_SECONDS = 2.0
 
 
 class SessionFile:
@@ -74,11 +79,26 @@ class SessionFile:
             staged.replace(target)
         finally:
             staged.unlink(missing_ok=True)
+        self._await_writers()
         self._carry(carried, target)  # an append that had opened the old file just before the swap
         atomic.sync(target.parent)
 
     def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
+
+    def _await_writers(self) -> None:
+        """Linux grants a read lease only once nobody has the old file open for writing."""
+        deadline = time.monotonic() + _LATE_WRITER_SECONDS
+        while sys.platform == "linux" and time.monotonic() < deadline:
+            try:
+                fcntl.fcntl(self._disk, fcntl.F_SETSIG, signal.SIGURG)  # the default would kill us
+                fcntl.fcntl(self._disk, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(self._disk, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+                return
+            except BlockingIOError:
+                time.sleep(0.001)
+            except OSError:  # not our file, or a file system with no leases
+                return
 
     def _carry(self, start: int, target: Path) -> int:
         late = self._on_disk(start, os.fstat(self._disk.fileno()).st_size)

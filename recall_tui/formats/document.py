@@ -105,7 +105,7 @@ class JsonDocument:
     ) -> Iterator[tuple[int, int, Json, bool]]:
         if self._header and not base:
             data, mended = decode(text[slice(*self._header)])
-            if data is not None and owns(data):
+            if data is not None and "id" in data and owns(data):
                 yield *self._header, data, mended
         at = max(0, self._opens_at - base)
         in_step, attempts = True, _RECOVERY_ATTEMPTS
