@@ -53,12 +53,12 @@ def test_a_copy_can_be_written_while_the_plan_stays_staged(host, recall, tmp_pat
 
 
 def test_a_write_follows_a_symlink_and_keeps_the_mode(host, recall, tmp_path):
-    host.path.chmod(0o640)
+    host.path.chmod(0o440)
     (link := tmp_path / "link.jsonl").symlink_to(host.path)
     recall("discard", link, "m3", "--write")
     assert link.is_symlink()
     assert b"[RCL:o:" in host.path.read_bytes()
-    assert host.path.stat().st_mode & 0o777 == 0o640
+    assert host.path.stat().st_mode & 0o777 == 0o440
 
 
 @pytest.mark.parametrize(
@@ -87,11 +87,24 @@ def test_a_wrong_target_gets_one_line_and_changes_nothing(host, recall, target):
     assert json.loads(recall("status", host.path, "--json").stdout)["staged"] == 0
 
 
-def test_a_read_only_folder_is_refused_with_the_way_out(host, recall, tmp_path):
+def test_a_read_only_folder_is_refused_with_the_way_out(host, tmp_path):
+    powerless = ["unshare", "--user"] if os.geteuid() == 0 else []  # root may write anywhere
+    command = [
+        *powerless,
+        sys.executable,
+        "-m",
+        "recall_tui",
+        "discard",
+        host.path,
+        "m3",
+        "--write",
+    ]
     tmp_path.chmod(0o500)
-    refusal = recall("discard", host.path, "m3", "--write", expect=1).stderr
+    done = subprocess.run(command, capture_output=True, text=True)
     tmp_path.chmod(0o700)
-    assert "read-only" in refusal and "-o" in refusal
+    [refusal] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "Permission denied" in refusal and "-o" in refusal
     assert host.path.read_bytes() == host.appended
 
 
@@ -122,3 +135,23 @@ def test_commands_that_need_no_screen_do_not_load_one(host, recall):
     for words in (["--help"], ["status", host.path]):
         loaded = {line.split()[-1] for line in recall(*words, env=environment).stderr.splitlines()}
         assert not loaded & {"textual", "rich", "numpy", "onnxruntime", "httpx", "mcp"}
+
+
+def test_a_copy_replaces_our_last_one_but_no_other_file(host, recall, tmp_path):
+    copy = tmp_path / "copy.jsonl"
+    recall("discard", host.path, "m3")
+    recall("write", host.path, "-o", copy)
+    recall("write", host.path, "-o", copy)
+    with copy.open("ab") as file:
+        file.write(b'{"type": "custom"}\n')
+    assert "exists" in recall("write", host.path, "-o", copy, expect=1).stderr
+    assert copy.read_bytes().endswith(b'{"type": "custom"}\n')
+
+
+def test_a_pin_says_what_it_holds_and_goes_with_a_copy(host, recall, tmp_path):
+    assert "matches no call yet" in recall("pin", host.path, "nosuch.py").stdout
+    assert "holds 1 call" in recall("pin", host.path, "file_6_0.py", "m9–m11").stdout
+    recall("discard", host.path, "m3")
+    recall("write", host.path, "-o", tmp_path / "copy.jsonl")
+    status = json.loads(recall("status", tmp_path / "copy.jsonl", "--json").stdout)
+    assert status["pins"] == ["nosuch.py", "file_6_0.py", "m9..m11"]

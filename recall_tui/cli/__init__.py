@@ -7,6 +7,7 @@ steer   the operations, and write
 """
 
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -61,16 +62,20 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Whatever is no command is a session to open, unless it is plainly a mistyped command."""
+        if args[:1] == ["help"]:
+            args = [*args[1:2], "--help"]
+        elif args[:1] == ["--json"] and set(args[1:2]) & _MODULE_OF.keys():
+            args = [args[1], "--json", *args[2:]]
         own = (*_MODULE_OF, *ctx.help_option_names, "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
-            if len(args) > 1 and args[0].isalpha() and not args[1].startswith("-"):
+            if args and args[0].isalpha() and not os.path.exists(args[0]):  # noqa: PTH110
                 from difflib import get_close_matches
 
-                near = get_close_matches(args[0], _MODULE_OF, 1)
-                ctx.fail(
-                    f"No such command {args[0]!r}."
-                    + (f" Did you mean {near[0]!r}?" if near else "")
-                )
+                near = [
+                    f" Did you mean {n!r}?" for n in get_close_matches(args[0], _MODULE_OF, 1, 0.75)
+                ]
+                if near or (len(args) > 1 and not args[1].startswith("-")):
+                    ctx.fail(f"No such command {args[0]!r}.{''.join(near)}")
             args = ["open", *args]
         return super().parse_args(ctx, args)
 

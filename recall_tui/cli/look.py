@@ -1,5 +1,6 @@
 """Commands that look at a session."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -69,6 +70,8 @@ def show(words: tuple[str, ...], as_json: bool) -> None:
       recall-tui show latest m12
       recall-tui show 3fa9c1d2e7b4    a pointer or its hash needs no session
     """
+    if len(words) == 1 and (words[0] == "latest" or os.path.isfile(words[0])):  # noqa: PTH113
+        raise click.UsageError("Give a target after the session, such as m12.")
     if len(words) > 2:
         raise click.UsageError("Give one target, or a range such as m12..m40.")
     if len(words) == 2:
@@ -147,4 +150,5 @@ def _row_line(row: "Row") -> str:
         if row.tokens == row.original
         else f"{short(row.original)}→{short(row.tokens)}"
     )
-    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {'✗ ' * row.is_error}{row.title[:80]}"
+    title = "✗ " * row.is_error + row.title[:80]
+    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}"

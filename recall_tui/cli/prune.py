@@ -46,7 +46,10 @@ def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> st
 @write_option
 @json_option
 def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json: bool) -> None:
-    """Hide what the agent no longer needs, down to a budget."""
+    """Hide what the agent no longer needs, down to a budget.
+
+    Example: recall-tui prune latest --budget 10% --dry-run
+    """
     from dataclasses import asdict
 
     from recall_tui.core.tokens import short
@@ -58,8 +61,8 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
     limit = None if budget is None else pruning.parse_budget(budget, found.tokens().current)
     proposal = pruning.propose(found, limit)
     if proposal.obstacle:
-        sizes = f"{short(limit or 0)} tokens, only {short(proposal.after)}"
-        warn(f"cannot reach {sizes}: {proposal.obstacle}")
+        sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
+        warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
     facts = asdict(proposal)

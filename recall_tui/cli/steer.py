@@ -187,13 +187,17 @@ def redo(session: str, write: bool, as_json: bool) -> None:
 @click.command()
 @session_argument
 @click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write a copy instead.")
-@click.option("--force", is_flag=True, help="Write although a host seems to be running.")
+@click.option(
+    "--force", is_flag=True, help="Write although a host seems to be running, or FILE exists."
+)
 @json_option
 def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     """Write the staged changes into the host's file.
 
     Example: recall-tui write latest -o pruned.jsonl
     """
+    if output == "-":
+        raise click.UsageError("-o takes a file, not standard output.")
     written = opened(session).write(output, force=force)
     if as_json:
         say_json(written)

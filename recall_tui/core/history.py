@@ -5,7 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from recall_tui.core.content import Content, Cut, Entry, Kind, Reference, Role, path_in
+from recall_tui.core.content import Content, Cut, Entry, Kind, Passage, Reference, Role, path_in
 from recall_tui.core.tokens import Tally, estimate
 
 # "abandoned" is whatever the host skips without having compacted it: rewinds and failed replies.
@@ -69,6 +69,13 @@ class Part:
     is_error: bool
     call: Call | None = None
     most_tokens: int = 0
+
+    def passage(self, content: Content) -> Passage:
+        tool, path = (self.call.tool, self.call.path) if self.call else ("", "")
+        return Passage(
+            self.id, self.message.role, self.kind, content.text,
+            content.call_id, tool, content.arguments, path, self.is_error,
+        )  # fmt: skip
 
     def count(self, tokens: int) -> None:
         self.tokens = min(tokens, self.most_tokens or tokens)
@@ -141,6 +148,7 @@ class History:
         self.calls: dict[str, list[Call]] = {}
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
+        self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()

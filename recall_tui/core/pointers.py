@@ -48,6 +48,12 @@ def standing_in(content: Content) -> tuple[str, str] | None:
     return (match[1], match[2]) if match else None
 
 
+def block_number(content: Content) -> int | None:
+    """The number in a block's own text, for when its blob cannot be asked."""
+    match = re.match(r"\[RCL:b:\w+\] b([0-9]{1,9}),", content.text)
+    return int(match[1]) if match else None
+
+
 def pointer_text(content: Content) -> str:
     """Where a pointer would be, if this part were hidden."""
     if content.kind != "input":

@@ -1,11 +1,12 @@
 """The fold: a history and its steering give the view, which is what the model sees."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
+from recall_tui.core.content import Content, Passage
 from recall_tui.core.history import History, Message, Part, tally
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
 from recall_tui.core.pins import Pins
@@ -154,6 +155,19 @@ class View:
                 total = total.minus(part.tally).plus(self.part_tally(part))
         return total
 
+    def passages(
+        self, items: Iterable[Message | Block], contents: Callable[[Message], Sequence[Content]]
+    ) -> Iterator[Passage]:
+        """Blocks as their summaries, and messages as they first were, with extracts' notes."""
+        for item in items:
+            if isinstance(item, Block):
+                yield Passage(item.id, "block", "text", item.op.summary)
+                continue
+            for part, content in zip(item.parts, contents(item), strict=True):
+                yield part.passage(content)
+                if (hide := self.hidden.get(part)) and hide.note:
+                    yield Passage(part.id, "note", "text", hide.note)
+
     def _fold(self) -> None:
         history, steering = self.history, self.steering
         self._epoch, self._length = history.epoch, len(history.messages)
@@ -192,7 +206,7 @@ class View:
         return not self.compressed(message)
 
     def _cover(self, operation: Compress) -> bool:
-        """False if the block cannot stand here: the host has cut through it, or it is no outermost."""
+        """False if the host has cut through the block, or another block lies around it."""
         first, last = map(self.history.by_key.get, (operation.first, operation.last))
         if not first or not last or first.place != last.place or first.number > last.number:
             return False

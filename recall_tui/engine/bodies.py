@@ -40,12 +40,7 @@ class Bodies:
     def passages(self, messages: Iterable[Message]) -> Iterator[Passage]:
         for message in messages:
             for part, content in zip(message.parts, self.contents(message), strict=True):
-                call = part.call
-                yield Passage(
-                    part.id, message.role, part.kind, content.text, content.call_id,
-                    call.tool if call else "", content.arguments, call.path if call else "",
-                    part.is_error,
-                )  # fmt: skip
+                yield part.passage(content)
 
     def text(self, message: Message) -> str:
         return plain(self.contents(message))

@@ -16,12 +16,13 @@ from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
 from recall_tui.engine.bodies import Bodies
 from recall_tui.store import atomic
-from recall_tui.store.home import Home
+from recall_tui.store.home import Home, offline
 
 ENCODING = "o200k_base"
 _VOCABULARY_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"  # tiktoken's name for it
+_DOWNLOAD = f"import tiktoken; tiktoken.get_encoding({ENCODING!r})"
 _RETRY_SECONDS = 3600
-# tiktoken is quadratic in a run of one character, so it gets short pieces; of a huge text, a sample.
+# tiktoken is quadratic in a run of one character, so it gets short pieces, or a sample of them.
 _PIECE = 2000
 _MOST_PIECES = 100
 
@@ -37,7 +38,7 @@ class Counter:
 
     def fetch_in_background(self) -> None:
         """Download the vocabulary in a process that may outlive a short command."""
-        if self.ready or os.environ.get("RECALL_OFFLINE", "0") not in ("", "0"):
+        if self.ready or offline():
             return
         with suppress(OSError):  # estimates serve meanwhile
             attempt = self._home.prepare(self._home.cache) / "vocabulary-attempt"
@@ -45,7 +46,7 @@ class Counter:
                 return
             attempt.touch(0o600)
             subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import tiktoken; tiktoken.get_encoding({ENCODING!r})"],
+                [sys.executable, "-P", "-c", _DOWNLOAD],
                 env={**os.environ, "TIKTOKEN_CACHE_DIR": str(self._folder)},
                 stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                 start_new_session=True, umask=0o077,

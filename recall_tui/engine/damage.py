@@ -1,4 +1,4 @@
-"""Problems in a session file: where each is, what the host would lose, and whether we can mend it."""
+"""Problems in a session file: where each is, what the host would lose, and what can be mended."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,6 +52,11 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
             "the text has half of a surrogate pair or invalid UTF-8; a provider rejects the request"
         )
         yield Fault(Problem(record.line, "lone-surrogate", said), record)
+    for record in (history.records[index] for index in reader.format.gaps()):
+        said = (
+            "events before this one are missing or out of order; the host cannot load the session"
+        )
+        yield Fault(Problem(record.line, "missing-record", said), record, mendable=False)
     for line, loss in reader.unpruner.losses:
         yield Fault(Problem(line, "missing-blob", str(loss)), history.records[0], mendable=False)
 
@@ -81,7 +86,10 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
         for part in message.parts:
             call, line = part.call, message.record.line
             if part.kind == "input" and call and call not in answered:
-                said = f"the call {call.id} in {message.id} has no result; a provider rejects that unless the host fills one in"
+                said = (
+                    f"the call {call.id} in {message.id} has no result; "
+                    "a provider rejects that unless the host fills one in"
+                )
                 yield Fault(
                     Problem(line, "call-without-result", said), message.record, answers, call=call
                 )

@@ -5,6 +5,7 @@ Nothing is stored until a session commits the draft, so a draft is also the prev
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
 
 import orjson
 
@@ -21,6 +22,7 @@ from recall_tui.core.operations import (
     Unpin,
     Unquote,
 )
+from recall_tui.core.pins import Pins
 from recall_tui.core.protection import Guard, Rules
 from recall_tui.core.tokens import Scale, Tally, short
 from recall_tui.core.view import Block, View
@@ -71,6 +73,7 @@ class Draft:
         self.touched: list[str] = []
         self.skipped: list[str] = []
         self.lost: list[str] = []
+        self.remark = ""  # follows the label
         self._force = force and by == "person"
         self._last_block = last_block
 
@@ -115,7 +118,8 @@ class Draft:
         left = scale(part.tally_at(hide.tokens))
         if left >= (whole := scale(part.tally)):
             raise RecallError(
-                f"hiding {part.id} would save nothing: it has {whole} tokens, and what replaces it {left}"
+                f"hiding {part.id} would save nothing: "
+                f"it has {whole} tokens, and what replaces it {left}"
             )
         self.add(part.id, hide)
 
@@ -148,7 +152,8 @@ class Draft:
             inside = later or [m for m in inside if m not in opening]
         if not inside:
             raise RecallError(
-                f"nothing in {wanted} can be compressed: the host does not send it, or depends on it"
+                f"nothing in {wanted} can be compressed: "
+                "the host does not send it, or depends on it"
             )
         ends = [*history.exchange(inside[0]), *history.exchange(inside[-1])]
         ends = [m for m in ends if m.place == "context" and not m.anchored]
@@ -178,14 +183,8 @@ class Draft:
         return Span(first, last, tier, tuple(items), total)
 
     def passages(self, span: Span) -> Iterator[Passage]:
-        """What a summary of the span is written from. An extracted part is read as its note."""
-        for item in span.items:
-            if isinstance(item, Block):
-                yield Passage(item.id, "block", "text", item.op.summary)
-                continue
-            for part, passage in zip(item.parts, self.tools.bodies.passages([item]), strict=True):
-                hide = self.view.hidden.get(part)
-                yield replace(passage, text=hide.note) if hide and hide.note else passage
+        """What a summary of the span is written from."""
+        return self.view.passages(span.items, self.tools.bodies.contents)
 
     def digest(self, span: Span) -> str:
         from recall_tui.policy.digest import digest
@@ -199,6 +198,8 @@ class Draft:
         span = self.span(wanted)
         messages = [item for item in span.items if isinstance(item, Message)]
         for message in messages:
+            if any(part in self.view.history.lost for part in message.parts):
+                raise RecallError(f"{message.id} is a pointer whose blob is missing; see `doctor`")
             if refusal := self._protected(message.id, self.guard.on_message(message)):
                 raise refusal
         text = self.digest(span) if summary is None else _clean(summary)
@@ -234,6 +235,13 @@ class Draft:
         for text in wanted:
             if new := [pin for pin in self._pins(text) if pin not in self.view.steering.pins]:
                 self.add(text, *new)
+        if added := [op for op in self.operations if isinstance(op, Pin) and op.kind != "message"]:
+            history = self.view.history
+            pins, calls = Pins(added, history.about.cwd), chain(*history.calls.values())
+            held = sum(1 for call in calls if pins.on_part(call.input))
+            self.remark = (
+                f" (holds {held} call{'s' * (held != 1)})" if held else " (matches no call yet)"
+            )
 
     def unpin(self, *wanted: str) -> None:
         for text in wanted:
@@ -245,7 +253,7 @@ class Draft:
                     f"{text} is pinned by protectedFilePatterns; change it in the settings"
                 )
             else:
-                names = ", ".join(pin_name(self.view, pin) for pin in self.view.pins.all)
+                names = ", ".join(pin_names(self.view))
                 self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
 
     def _pins(self, text: str) -> list[Pin]:
@@ -278,7 +286,8 @@ class Draft:
                     refusals.append(refusal)
             if not parts:
                 raise RecallError(
-                    f"{target.text} has no tool {'input' if inputs else 'output'}; compress it instead"
+                    f"{target.text} has no tool {'input' if inputs else 'output'}; "
+                    "compress it instead"
                 )
             if not done:
                 raise next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
@@ -287,7 +296,8 @@ class Draft:
     def _hideable(self, target: Target, inputs: bool) -> list[Part]:
         if target.block:
             raise RecallError(
-                f"{target.text} is a block, so it is hidden already; compress it further, or restore it"
+                f"{target.text} is a block, so it is hidden already; "
+                "compress it further, or restore it"
             )
         parts = target.parts(self.view)
         if target.is_range:
@@ -333,6 +343,19 @@ def pin_name(view: View, pin: Pin) -> str:
         message = view.history.by_key.get(pin.value)
         return message.id if message else pin.value
     return f"tool:{pin.value}" if pin.kind == "tool" else pin.value
+
+
+def pin_names(view: View) -> tuple[str, ...]:
+    """All pins, with runs of messages as ranges."""
+    pins, by_key = view.pins.all, view.history.by_key
+    names = [pin_name(view, pin) for pin in pins if pin.kind != "message"]
+    numbers = sorted(
+        by_key[p.value].number for p in pins if p.kind == "message" and p.value in by_key
+    )
+    for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
+        first, *more = (number for _, number in run)
+        names.append(f"m{first}..m{more[-1]}" if more else f"m{first}")
+    return tuple(names)
 
 
 def _clean(text: str) -> str:

@@ -20,7 +20,7 @@ from recall_tui.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, Progress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, local_model
-from recall_tui.store.home import Home
+from recall_tui.store.home import Home, offline
 
 if TYPE_CHECKING:
     from recall_tui.engine.session import Session
@@ -227,7 +227,7 @@ def _fetched_model(session: "Session", progress: Progress) -> Model | None:
     if model or not session.settings.semantic:
         return model
     name = session.settings.embedding_model or DEFAULT_MODEL
-    if os.environ.get("RECALL_OFFLINE", "0") not in ("", "0"):
+    if offline():
         raise RecallError(
             f"the model {name} is not here and RECALL_OFFLINE is set; "
             "unset it, or name a folder in the setting embeddingModel"

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from recall_tui.core import branches
 from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Reset, Steering
-from recall_tui.core.tokens import Scale
+from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Saving
 from recall_tui.core.view import View
 from recall_tui.engine.reading import Reader
@@ -49,22 +50,40 @@ class Plan:
 
     @property
     def last_block(self) -> int:
-        return max([self.ledger.last_block, *self._written.steering.blocks])
+        return max(
+            [
+                self.ledger.last_block,
+                *self._written.steering.blocks,
+                *self._reader.history.lost_blocks,
+            ]
+        )
 
     @property
     def savings(self) -> list[Saving]:
-        return (
-            [*self.ledger.savings, self._file_saving()] if self._adoption else self.ledger.savings
-        )
+        known, history = self.ledger.savings, self._reader.history
+        if self._adoption:
+            known = [*known, self._file_saving()]
+        compacted = history.context[history.leading - 1].number if history.leading else 0
+        at = bisect_left(known, compacted, key=lambda saving: saving[0])
+        if not at:
+            return known
+        # What was hidden before the host compacted saves nothing once it has left the context.
+        left = self.written.saved if at == len(known) else Tally()
+        return [*known[:at], (compacted, left), *known[at:]]
 
     def fold(self) -> None:
-        """Bring `view` up to date with the ledger and the history. It is replaced, never changed."""
+        """Bring `view` up to date with the ledger and the history, by replacing it."""
         ledger, history = self.ledger, self._reader.history
         if self._fingerprint in (ledger.written, ledger.writing):
             self._adoption = None
         elif self._adoption is None:
-            found = (Reset(), *self._reader.operations)
-            self._adoption = Step("take over what the file holds", "person", 0, found)
+            found = (Reset(), *self._reader.operations, *ledger.pins_left(self._fingerprint))
+            label = (
+                "the pruning found in the file"
+                if self._fingerprint
+                else "the file's return to its original"
+            )
+            self._adoption = Step(label, "person", 0, found)
         steps, known = self.steps, len(self._folded)
         if steps[:known] == self._folded and not self.view.stale:
             if len(steps) > known:

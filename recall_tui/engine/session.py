@@ -19,7 +19,7 @@ from recall_tui.core.view import View
 from recall_tui.engine import damage, rows, targets, writing
 from recall_tui.engine.bodies import Bodies, plain
 from recall_tui.engine.counting import Counter
-from recall_tui.engine.draft import Draft, Tools, pin_name
+from recall_tui.engine.draft import Draft, Tools, pin_names
 from recall_tui.engine.originals import blob_store, original_text
 from recall_tui.engine.plan import Plan, plan_name
 from recall_tui.engine.reading import Progress, Reader
@@ -102,11 +102,11 @@ class Session:
         return Status(
             self.format, self.title, len(view.history.messages), sum(1 for _ in view.all_blocks()),
             len(self.staged()), live, self.tokens(),
-            tuple(pin_name(view, pin) for pin in view.pins.all), tuple(self.problems(live)),
+            pin_names(view), tuple(self.problems(live)),
         )  # fmt: skip
 
     def timeline(self, whole_history: bool = False) -> list[Row]:
-        """The context as it would be sent or, with `whole_history`, every message there ever was."""
+        """The context as it would be sent or, with `whole_history`, every message."""
         described = self.rows
         items = described.view.history.messages if whole_history else described.view.items()
         return [described.row(slot) for slot in rows.slots(items)]
@@ -251,7 +251,8 @@ class Session:
         before, after = draft.tools.scale(draft.base.tally), self.scale(self.view.tally)
         made = filter(None, (pointers.of(op, draft.view.history) for op in draft.operations))
         return Change(
-            _label(verb, draft.touched), tuple(draft.touched), before, after, before - after,
+            _label(verb, draft.touched) + draft.remark, tuple(draft.touched),
+            before, after, before - after,
             tuple(made), tuple(draft.skipped), tuple(draft.lost),
         )  # fmt: skip
 
@@ -260,7 +261,8 @@ class Session:
     def write(self, to: str | PathLike[str] | None = None, *, force: bool = False) -> Written:
         """Write the view into the host's file, or into a copy.
 
-        `force` overrules evidence of a running host, unless that host holds the file open.
+        `force` overrules evidence of a running host, unless that host holds the file open, and lets
+        a copy replace another file.
         """
         copy = Path(to) if to is not None and Path(to).resolve() != self.path.resolve() else None
         with self._exclusive():
@@ -268,6 +270,8 @@ class Session:
                 self._load(None)
                 self.plan.settle()
             changes = len(self.staged())
+            if copy and not force:
+                writing.refuse_to_overwrite(self, copy)
             if copy is None and changes:
                 writing.refuse_if_live(self, force)
             if copy or changes:
@@ -315,7 +319,7 @@ class Session:
             return self._exact
 
     def note_sent(self) -> None:
-        """Record that the view went out in a request, so that later usage figures are read rightly."""
+        """Record that the view went out in a request, which later usage figures will reflect."""
         with self._exclusive():
             saved, savings = self.view.saved, self.plan.savings
             if saved != (savings[-1][1] if savings else Tally()):
@@ -328,6 +332,9 @@ class Session:
             _no_collection(),
         ):
             reader.read(progress=progress)
+        for part, blob in reader.history.lost.items():
+            if number := pointers.block_number(reader.bodies.content(part)):
+                reader.history.lost_blocks[number] = blob
         standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
         self._meter = usage.Meter(reader.history)

@@ -12,6 +12,7 @@ from recall_tui.store.blobs import Blobs
 
 _MESSAGE = re.compile(r"[mq]([0-9]{1,12})(?:\.([0-9]{1,6}))?")
 _BLOCK = re.compile(r"b([0-9]{1,10})")
+_PRINTED_RANGE = re.compile(r"([mb][0-9.]+)[-–]([mb][0-9.]+)")
 _FORMS = "m12, m12.2, m12..m40, b3, a call's id or a pointer"
 
 
@@ -33,8 +34,10 @@ class Target:
 
 def resolve(view: View, blobs: Blobs, text: str) -> Target:
     text = text.strip()
+    if printed := _PRINTED_RANGE.fullmatch(text):
+        text = f"{printed[1]}..{printed[2]}"
     start, dots, end = text.partition("..")
-    if not dots or text in view.history.calls:
+    if not dots or text in view.history.calls or not (start and end) or end.isdecimal():
         return _single(view, blobs, text)
     one, other = _single(view, blobs, start), _single(view, blobs, end)
     if one.first.number > other.last.number:
@@ -44,7 +47,12 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
 
 def looks_like_target(view: View, text: str) -> bool:
     start = text.partition("..")[0]
-    named = _MESSAGE.fullmatch(start) or _BLOCK.fullmatch(start) or pointers.hash_in(text)
+    named = (
+        _PRINTED_RANGE.fullmatch(text)
+        or _MESSAGE.fullmatch(start)
+        or _BLOCK.fullmatch(start)
+        or pointers.hash_in(text)
+    )
     return bool(named) or text.partition("#")[0] in view.history.calls
 
 
@@ -77,6 +85,8 @@ def _block(view: View, text: str, number: int) -> Target:
     first = view.history.by_key.get(operation.first) if operation else None
     around = view.block_around(first) if first else None
     block = next((b for b in around.family() if b.op.number == number), None) if around else None
+    if block is None and (blob := view.history.lost_blocks.get(number)):
+        raise RecallError(f"{text} is a pointer whose blob {blob} is missing; see `doctor`")
     if block is None:
         raise RecallError(f"there is no block {text} now; `timeline` lists the blocks")
     return Target(text, block.first, block.last, block=block)
@@ -104,7 +114,7 @@ def _pointer(view: View, blobs: Blobs, text: str, blob: str) -> Target:
     part = next((part for part, hide in view.hidden.items() if hide.blob == blob), None)
     if part:
         return Target(text, part.message, part.message, part)
-    # A pointer gets a new hash when its host rewrites the file; the old blob still says what it was.
+    # A pointer gets a new hash when the host rewrites the file; its old blob says what it was.
     operation = receipts.load(blobs, blob).operation or {}
     if "number" in operation:
         return _block(view, f"b{operation['number']}", operation["number"])

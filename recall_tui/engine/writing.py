@@ -1,5 +1,6 @@
 """The one step that touches the host's file: blobs first, then the plan's intent, then the swap."""
 
+import filecmp
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,10 @@ def refuse_if_live(session: "Session", force: bool) -> None:
         age = time.time() - session.path.stat().st_mtime
         time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
         session.refresh()
+    _refuse_owner(session, force)
+
+
+def _refuse_owner(session: "Session", force: bool) -> None:
     owner = session.owner()
     if owner and (owner.holds_open or not force):
         refusal = RecallError if owner.holds_open else ProtectedError
@@ -30,20 +35,41 @@ def refuse_if_live(session: "Session", force: bool) -> None:
         )
 
 
+def refuse_to_overwrite(session: "Session", copy: Path) -> None:
+    """A copy replaces only what holds nothing of its own: our last one, or the session's twin."""
+    if not copy.is_file():
+        if copy.exists():
+            raise RecallError(f"{copy} is no plain file; name a new file to write")
+        return
+    ours = session.plan.ledger.copies.get(copy.resolve()) == _signature(copy)
+    if not (ours or not copy.stat().st_size or filecmp.cmp(copy, session.path, shallow=False)):
+        raise ProtectedError(f"{copy} exists; name a new file, or use --force to replace it")
+
+
 def write(session: "Session", copy: Path | None) -> None:
     """The caller holds the plan's lock."""
     reader, plan = session.reader, session.plan
     with session.blobs.batch() as batch:
         rendering = Rendering(reader, plan.view, batch, session.scale, session.tokens().window)
         rendering.prepare()
+    pruned = fingerprint(rendering.pointers)
+    plan.ledger.leave_pins(pruned, plan.view.steering.pins)
     if copy:
         plan.ledger.note_copy(copy.resolve(), batch.names)
         with atomic.explained(f"write {copy}", "choose another place"):
             reader.file.copy_to(copy, rendering.chunks())
+            plan.ledger.note_copy(copy.resolve(), set(), _signature(copy))
         return
-    pruned = fingerprint(rendering.pointers)
+
+    def last_look() -> None:
+        _refuse_owner(session, force=True)  # a host may have opened the file meanwhile
+        plan.ledger.begin_write(pruned, batch.names)
+
     with atomic.explained(f"write {session.path}", "the plan is kept, so write a copy with -o"):
-        reader.file.replace(
-            rendering.chunks(), lambda: plan.ledger.begin_write(pruned, batch.names)
-        )
+        reader.file.replace(rendering.chunks(), last_look)
     plan.note_written(pruned)
+
+
+def _signature(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"

@@ -85,16 +85,4 @@ class Scene:
                     )
 
     def passages(self, items: Iterable[Message | Block]) -> Iterator[Passage]:
-        """Messages as they first were, and blocks as their summaries."""
-        for item in items:
-            if isinstance(item, Block):
-                yield Passage(item.id, "block", "text", item.op.summary)
-                continue
-            for part, content in zip(item.parts, self.contents(item), strict=True):
-                tool, path = (part.call.tool, part.call.path) if part.call else ("", "")
-                yield Passage(
-                    item.id, item.role, content.kind, content.text,
-                    content.call_id, tool, content.arguments, path, content.is_error,
-                )  # fmt: skip
-                if (hide := self.view.hidden.get(part)) and hide.note:
-                    yield Passage(item.id, "note", "text", hide.note)
+        return self.view.passages(items, self.contents)

@@ -59,6 +59,11 @@ class Home:
         return folder
 
 
+def offline() -> bool:
+    """Whether the user has forbidden downloads into the cache."""
+    return os.environ.get("RECALL_OFFLINE", "0") not in ("", "0")
+
+
 def refuse_newer(version: int, what: str) -> None:
     if version > VERSION:
         raise RecallError(

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.content import Json
-from recall_tui.core.operations import Actor, Compress, Operation, from_json, to_json
+from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_json, to_json
 from recall_tui.core.tokens import Tally
 from recall_tui.core.usage import Saving
 from recall_tui.errors import RecallError
@@ -43,6 +43,7 @@ class Ledger:
         self.undone: list[Step] = []
         self.savings: list[Saving] = []
         self.last_block = 0
+        self.copies: dict[Path, str] = {}
         # Fingerprints of the pointers in the host's file: as last written, and as about to be.
         self.written, self.writing = "", ""
         self._listed: set[str] = set()
@@ -112,10 +113,28 @@ class Ledger:
     def end_write(self, fingerprint: str, saving: Saving) -> None:
         self._append({"is": "note", "written": fingerprint, **_saving_entry(saving)})
 
-    def note_copy(self, path: Path, blobs: set[str]) -> None:
-        """Record another file that points to the session's blobs."""
-        named = os.fsencode(path).hex()
-        self._append({"is": "note", "copy": named, "blobs": sorted(blobs - self._listed)})
+    def note_copy(self, path: Path, blobs: set[str], signature: str = "") -> None:
+        """Record another file that points to the session's blobs, and how we left it."""
+        copy = {"copy": os.fsencode(path).hex(), "signature": signature}
+        self._append({"is": "note", **copy, "blobs": sorted(blobs - self._listed)})
+
+    def leave_pins(self, fingerprint: str, pins: Iterable[Pin]) -> None:
+        """Pins are in no pointer, so they wait under a pruned file's fingerprint for its copies."""
+        if fingerprint:
+            path = self._home.plans / f"{fingerprint}.pins"
+            with self._explained("save"):
+                if listed := [to_json(pin) for pin in pins]:
+                    atomic.write_file(path, [orjson.dumps({"version": VERSION, "pins": listed})])
+                else:
+                    path.unlink(missing_ok=True)
+
+    def pins_left(self, fingerprint: str) -> list[Operation]:
+        try:
+            left = orjson.loads((self._home.plans / f"{fingerprint}.pins").read_bytes())
+        except (OSError, ValueError):
+            return []
+        refuse_newer(left["version"], "a list of pins")
+        return [from_json(pin) for pin in left["pins"]]
 
     def note_saving(self, saving: Saving) -> None:
         """Record that requests are this much smaller from now on, with no write."""
@@ -141,6 +160,10 @@ class Ledger:
             self.written = self.writing = entry["written"]
         self.writing = entry.get("writing", self.writing)
         self._listed.update(entry.get("blobs", ()))
+        if "copy" in entry:
+            self.copies[Path(os.fsdecode(bytes.fromhex(entry["copy"])))] = entry.get(
+                "signature", ""
+            )
         if "saving" in entry:
             self.savings.append((entry["at"], Tally(*entry["saving"])))
 

@@ -79,7 +79,7 @@ class Run:
             lambda: session.extract(self.target(), note="it compiled", force=True),
             lambda: session.compress(self.range(), summary="Work was done.", force=True),
             lambda: session.compress(self.range(), force=True),
-            lambda: session.restore(pick([self.target, self.range, self.block])(), deep=pick([0, 1])),
+            lambda: session.restore(pick([self.range, self.block])(), deep=pick([False, True])),
             lambda: session.restore(self.target()),
             lambda: session.pin(pick([self.target(), f"src/file_{pick('123')}*"])),
             lambda: session.unpin(pick(session.status().pins or ["none"])),

@@ -204,3 +204,12 @@ def test_two_sessions_share_one_plan(pi):
     other.discard("m7")
     assert one.refresh()
     assert [change.id for change in one.staged()] == ["m3", "m7"]
+
+
+def test_a_block_that_the_host_has_compacted_away_no_longer_counts_as_a_saving(pi):
+    session = open_session(pi.path)
+    session.compress("m1..m20", summary="Work.")
+    session.write()
+    pi.turn().compact()
+    tokens = open_session(pi.turn().path).tokens()
+    assert tokens.current + tokens.overhead == pytest.approx(pi.usage()["input"], rel=0.03)

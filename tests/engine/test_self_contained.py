@@ -1,4 +1,4 @@
-"""The pruned file and its blobs are enough, whatever the host or the user has done with the file."""
+"""The pruned file and its blobs are enough, whatever the host or the user has done with it."""
 
 import json
 import shutil
@@ -127,3 +127,15 @@ def test_a_missing_blob_is_named_and_the_rest_restores(pi, scratch_home):
     kept.rename(blob)
     restore_all(pi.path)
     assert pi.path.read_bytes() == pi.appended
+
+
+def test_a_block_whose_blob_is_missing_keeps_its_number_and_stays_in_sight(pi, scratch_home):
+    session = open_session(pi.path)
+    session.compress("m5..m12", summary="Work.")
+    session.write()
+    shutil.rmtree(scratch_home / "recall")
+    session = open_session(pi.path)
+    for attempt in (lambda: session.restore("b1"), lambda: session.compress("m1..m9")):
+        with pytest.raises(RecallError, match="missing"):
+            attempt()
+    assert session.compress("m6..m13").targets == ("b2",)
