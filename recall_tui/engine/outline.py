@@ -8,6 +8,7 @@ from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.engine.reports import Row
 from recall_tui.engine.rows import Rows, Slot, inside, parts_of, slot_of, slots
+from recall_tui.engine.targets import Target
 
 _HEAVY_BYTES = 1 << 18
 
@@ -109,6 +110,12 @@ def message_of(line: Line) -> Message | None:
     if isinstance(line, Block):
         return line.first
     return line if isinstance(line, Message) else None
+
+
+def line_of(target: Target) -> Slot:
+    """The line that shows a target, or the start of it."""
+    call = target.part.call if target.part else None
+    return (call.output or call.input) if call else target.block or slot_of(target.first)
 
 
 def folds_around(view: View, message: Message) -> list[str]:

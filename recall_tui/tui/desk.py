@@ -11,9 +11,8 @@ from rich.text import Text
 from textual.screen import Screen
 
 from recall_tui.core.history import Problem
-from recall_tui.engine.outline import Arrangement, Line, folds_around, key_of
+from recall_tui.engine.outline import Arrangement, Line, folds_around, key_of, line_of
 from recall_tui.engine.reports import Change, Row
-from recall_tui.engine.rows import slot_of
 from recall_tui.engine.session import Session
 from recall_tui.engine.watching import Pulse
 from recall_tui.errors import RecallError
@@ -94,21 +93,23 @@ class Desk:
 
     async def arrange(self, arrangement: Arrangement) -> None:
         self.arrangement = arrangement
-        await self.sync()
+        with self.status.busy("Arranging"):
+            await self.sync()
 
-    async def alter(self, work: Callable[[], T]) -> T:
+    async def alter(self, work: Callable[[], T], doing: str = "Working") -> T:
         """Changes happen one at a time, in the order asked for."""
         async with self.changing:
-            outcome = await in_thread(work)
-            self.changed_at = time.time()
-            await self.sync()
+            with self.status.busy(doing):
+                outcome = await in_thread(work)
+                self.changed_at = time.time()
+                await self.sync()
             return outcome
 
     async def change(self, work: Callable[[], Change], idle: str = "nothing to do") -> Change:
         """Make a change of plan, and say what came of it."""
         change = await self.alter(work)
         if change.targets:
-            self.timeline.clear_selection()
+            self.timeline.select([])
         when = Text("from the next call" if self.pulse.proxy else "", MUTED)
         self.status.say(dotted([account(change), when]) if change.targets else Text(idle, MUTED))
         return change
@@ -117,9 +118,7 @@ class Desk:
         """Put the cursor on a target, opening what it lies in, and find `wanted` in its text."""
         found = await in_thread(lambda: self.session.resolve(target))
         folds = folds_around(self.session.view, found.first)
-        line: Line = found.block or slot_of(found.first)
-        if found.part and (call := found.part.call):
-            line = call.output or call.input
+        line = line_of(found)
         if key_of(line) in folds:
             folds = folds[: folds.index(key_of(line))]
         if self.picture.outline.find(key_of(line)) is None:

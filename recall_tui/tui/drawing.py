@@ -51,7 +51,10 @@ def fit_path(path: str, width: int, style: str = "") -> Text:
 def label(text: Text | str, margin: str = "") -> Text:
     """For a border's title, which would read a string as markup."""
     whole = Text.assemble(margin, text, margin)
-    return fit(whole, whole.cell_len)
+    line = fit(whole, whole.cell_len)
+    # Textual would take a style's name for one of its own colours, not the theme's.
+    line.spans = [span._replace(style=_CONSOLE.get_style(span.style)) for span in line.spans]
+    return line
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

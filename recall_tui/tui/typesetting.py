@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _SHEET = 6000  # characters; colouring this many does not hold up a frame
 _LONGEST_PROSE = 40_000
 _ESCAPES_REACH = 64
+_HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # much faster to rule out than any escape
 _DIFF = (("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:→|:(?= )| {2,})")
 _ALARM = re.compile(r"\b(?:\w*Error|error|ERROR|FAIL(?:ED)?|fatal|panic|Traceback)\b")
@@ -62,7 +63,7 @@ def typeset(sections: Iterable[Section], width: int) -> Iterator[Sheet]:
             yield Sheet(section, width, len(ready), ready)
             continue
         for piece in _pieces(section.text, width):
-            height = sum(len(_cuts(line, width)) + 1 for line in _plain(piece).split("\n"))
+            height = _height(_plain(piece), width)
             yield Sheet(Section(piece, section.kind, section.style, section.file), width, height)
 
 
@@ -85,7 +86,7 @@ def rows_with(sheet: Sheet, wanted: str) -> list[int]:
     if sheet.ready:
         return [row for row, line in enumerate(sheet.ready) if pattern.search(line.plain)]
     plain, rows, top = _plain(sheet.section.text), set(), 0
-    for line in plain.split("\n") if pattern.search(plain) else ():
+    for line in plain.split("\n") if wanted.lower() in plain.lower() else ():
         cuts = _cuts(line, sheet.width)
         rows |= {top + sum(cut <= m.start() for cut in cuts) for m in pattern.finditer(line)}
         top += len(cuts) + 1
@@ -113,7 +114,14 @@ def _pieces(text: str, width: int) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    return printable(text).expandtabs(4)
+    harmless = text.isascii() and not text.encode().translate(None, _HARMLESS)
+    return (text if harmless else printable(text)).expandtabs(4)
+
+
+def _height(plain: str, width: int) -> int:
+    whole = plain.split("\n")
+    long = [line for line in whole if len(line) > width or not line.isascii()]
+    return len(whole) + sum(len(_cuts(line, width)) for line in long)
 
 
 def _cuts(line: str, width: int) -> list[int]:

@@ -21,8 +21,9 @@ async def test_new_rows_are_followed_until_the_person_moves(debugging):
             assert sign in me.screen
         await me.press("k")
         appending.say(debugging, "one more thing")
-        await me.sees("22 of 24")
+        await me.sees("24 rows")
         assert "paused" in me.screen
+        assert me.desk.row.id == "m28"
         await me.press("G")
         assert "following" in me.screen
 
@@ -62,7 +63,7 @@ async def test_a_deleted_file_is_reported_and_taken_up_again_when_it_returns(deb
         await me.sees("unreadable")
         await me.press("k", "d")
         debugging.write_bytes(b"".join(whole.splitlines(keepends=True)[:6]))
-        await me.sees("3 of 3")
+        await me.sees("3 rows")
         assert "unreadable" not in me.screen
 
 

@@ -8,7 +8,6 @@ from recall_tui.errors import RecallError
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.steering import carry_out
 from recall_tui.tui.desk import Desk
-from recall_tui.tui.drawing import MUTED
 from recall_tui.tui.typesetting import Section
 
 
@@ -84,9 +83,7 @@ async def filter_(desk: Desk) -> None:
     advice = "Words of a row's title, tool or file; or you, agent, block, hidden, pinned, failed."
     words = await desk.ask(Prompt("Filter", advice, "filter", now.words))
     if words is not None:
-        desk.status.say("Filtering…", MUTED)
         await desk.arrange(Arrangement(now.opened, now.by_size, words))
-        desk.status.say()
 
 
 @action("Find", "x", "Explore")

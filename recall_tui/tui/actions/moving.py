@@ -106,7 +106,7 @@ async def back(desk: Desk) -> None:
     if desk.pane is desk.detail:
         await switch_pane(desk)
     elif desk.timeline.selecting:
-        desk.timeline.clear_selection()
+        desk.timeline.select([])
     elif now.filter:
         await desk.arrange(Arrangement(now.opened, now.by_size))
     elif now.by_size:
@@ -148,8 +148,7 @@ async def extend_up(desk: Desk) -> None:
 @action("Select", "ctrl+a", "Select all")
 async def select_all(desk: Desk) -> None:
     """Every row that is listed, as filtered."""
-    desk.timeline.marked = {key_of(line) for line in desk.picture.outline.lines}
-    desk.timeline.move_by(0)
+    desk.timeline.select(desk.picture.outline.lines)
 
 
 def _to_turn(desk: Desk, rows: range) -> None:

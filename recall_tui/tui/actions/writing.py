@@ -108,8 +108,7 @@ async def export(desk: Desk) -> None:
         with atomic.explained(f"write {to}", "choose another place"):
             atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
 
-    desk.status.say("Exporting…", MUTED)
-    await desk.alter(save)
+    await desk.alter(save, "Exporting")
     desk.status.say(f"✓ exported to {to}", "green")
 
 
@@ -165,11 +164,7 @@ async def _new_file(desk: Desk, heading: str, advice: str, name: str) -> Path | 
 
 
 async def _write(desk: Desk, to: Path | None, force: bool = False) -> None:
-    desk.status.say("Writing…", MUTED)
-    try:
-        written = await desk.alter(lambda: desk.session.write(to, force=force))
-    finally:
-        desk.status.say()
+    written = await desk.alter(lambda: desk.session.write(to, force=force), "Writing")
     desk.status.say(f"✓ wrote {count(written.changes, 'change')}", "green")
     await _offer_resume(desk, written)
 

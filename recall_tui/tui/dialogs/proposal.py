@@ -105,7 +105,7 @@ class Proposing(Dialog[list[Row]]):
 
     def action_tick_all(self) -> None:
         self._unticked = set() if self._unticked else set(range(len(self._rows)))
-        self._list.refresh()
+        self._list.redraw()
         self._total()
 
     def action_accept(self) -> None:

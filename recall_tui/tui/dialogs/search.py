@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from rich.style import Style
@@ -11,9 +12,11 @@ from textual.binding import BindingType
 
 from recall_tui.engine import selections
 from recall_tui.engine.indexing import address_of
+from recall_tui.engine.outline import line_of
 from recall_tui.engine.searching import Hit, SearchResult, search
 from recall_tui.engine.selections import Order
 from recall_tui.engine.session import Session
+from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, Prompt, field
@@ -91,7 +94,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
             self._choose(False)
 
     def on_row_list_moved(self) -> None:
-        hit, session = self._hit, self._session
+        hit = self._hit
         self._preview.display = hit is not None
         self.footer.redraw()
         if hit is None:
@@ -102,9 +105,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
             [hit.target, hit.path, f"in {hit.block}" * bool(hit.block), hit.session * (not here)]
         )
         self._preview.border_title = label(where, " ")
-        self._preview.show(
-            lambda: [Section(session.show(hit.target) if here else hit.snippet)], matched(hit)
-        )
+        self._preview.show(lambda: self._evidence(hit), matched(hit))
         self.begin(lambda: self._price(hit), "price")
 
     def action_filter(self, name: str) -> None:
@@ -147,6 +148,11 @@ class Searching(Dialog[tuple[Hit, bool]]):
         return bool(
             (hit := self._hit) and (hit.hidden or hit.role == "block") and self.is_here(hit)
         )
+
+    def _evidence(self, hit: Hit) -> Iterable[Section]:
+        if not self.is_here(hit):
+            return [Section(hit.snippet, "prose")]
+        return sections.original(self._session.rows, line_of(self._session.resolve(hit.target)))
 
     def _tools(self) -> list[str]:
         calls = list(self._session.history.calls.values())

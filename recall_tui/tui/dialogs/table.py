@@ -70,7 +70,6 @@ class Table(Dialog[T]):
         self._head = Canvas(self._draw_head)
         self._preview = Viewer(classes="preview")
         self._loaded = asyncio.Event()
-        self._list.styles.overflow_y = "auto" if listing.height else "scroll"
         if listing.height:
             self._list.styles.height = listing.height
 
@@ -154,7 +153,7 @@ class Table(Dialog[T]):
             return []
         lines = [*wrapped(listing.summary(self.items), width), Text()] if listing.summary else []
         names = [Text(column.name, MUTED) for column in listing.columns]
-        return [*lines, self._cells(names, width + bool(listing.height))] if any(names) else lines
+        return [*lines, self._cells(names, width)] if any(names) else lines
 
     def _draw_row(self, at: int, width: int) -> Text:
         return self._cells([column.cell(self.items[at]) for column in self.listing.columns], width)

@@ -12,7 +12,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from recall_tui.engine.session import Session
-from recall_tui.tui.actions import ACTIONS, footer, keys_of, press, welcome
+from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import start
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.dialogs.base import Dialog
@@ -110,11 +110,10 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             Text(f"only {arranged.filter}" if arranged.filter else "", "yellow"),
             Text(f"⚠ {count(len(desk.problems), 'problem')}" if desk.problems else "", "bold red"),
         ])  # fmt: skip
-        place = Text(f"{min(timeline.cursor + 1, timeline.length):,} of {timeline.length:,}", MUTED)
-        if desk.pulse.live and timeline.following:
-            place = dotted([Text("following", "green"), place])
-        elif desk.pulse.live and (keys := keys_of(desk.app.settings, "bottom")):
-            place = dotted([Text(f"paused: {keys[0]} follows", "yellow"), place])
+        place = Text(count(timeline.length, "row"), MUTED)
+        if desk.pulse.live:
+            paused = Text(f"paused: {press(desk, 'bottom')} follows", "yellow")
+            place = dotted([Text("following", "green") if timeline.following else paused, place])
         if (title, place) != self._heading:
             self._heading = title, place
-            timeline.border_title, timeline.border_subtitle = label(title), place
+            timeline.border_title, timeline.border_subtitle = label(title), label(place)

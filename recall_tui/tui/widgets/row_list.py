@@ -6,15 +6,14 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from recall_tui.tui.drawing import MUTED, paint, wrapped
+from recall_tui.tui.widgets.lines import Lines
 
 
-class RowList(ScrollView, inherit_bindings=False, can_focus=False):
+class RowList(Lines, inherit_bindings=False, can_focus=False):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}
 
     class Moved(Message):
@@ -33,26 +32,20 @@ class RowList(ScrollView, inherit_bindings=False, can_focus=False):
         self.length, self.cursor, self.empty = 0, 0, empty
         self._draw = draw
 
-    @property
-    def page(self) -> int:
-        return max(1, self.size.height - 1)
-
     def fill(self, length: int, cursor: int | None = None) -> None:
         """With no `cursor`, both it and the scrolling stay as they are."""
         self.length = length
-        self.virtual_size = Size(0, length)
+        self.set_length(length)
         if cursor is not None or self.cursor >= length:
             self.move_to(self.cursor if cursor is None else cursor)
-        self.refresh()
+        self.redraw()
 
     def move_by(self, rows: int) -> None:
         self.move_to(self.cursor + rows)
 
     def move_to(self, row: int, centre: bool = False) -> None:
-        self.cursor = max(0, min(row, self.length - 1))
+        self._put_cursor(row)
         self._bring_into_sight(centre)
-        self.refresh()
-        self.post_message(self.Moved())
 
     def row_at(self, event: events.MouseEvent) -> int | None:
         offset = event.get_content_offset(self)
@@ -64,23 +57,37 @@ class RowList(ScrollView, inherit_bindings=False, can_focus=False):
 
     def on_click(self, event: events.Click) -> None:
         if (row := self.row_at(event)) is not None:
-            self.cursor = row
-            self.refresh()
-            self.post_message(self.Moved())
+            self._put_cursor(row)
             self.post_message(self.Clicked(event.x - self.gutter.left, event.chain == 2))
 
     def render_line(self, y: int) -> Strip:
-        width, row = self.scrollable_content_region.width, y + self.scroll_offset.y
-        base = self.rich_style
+        row = y + self.scroll_offset.y
         if not self.length:
-            lines = [Text(), *wrapped(Text(self.empty, MUTED), width - 4)]
-            return paint(Text("  ") + lines[y] if y < len(lines) else Text(), width, base)
+            lines = [Text(), *wrapped(Text(self.empty, MUTED), self.columns - 4)]
+            text = Text("  ") + lines[y] if y < len(lines) else Text()
+            return paint(text, self.columns, self.base)
         if row >= self.length:
-            return Strip.blank(width, base)
-        if row != self.cursor:
-            return paint(Text(" ") + self._draw(row, width - 1), width, base)
-        lit = self.get_component_rich_style("row-list--cursor", partial=True)
-        return paint(Text.assemble(("▌", "blue"), self._draw(row, width - 1)), width, base, lit)
+            return Strip.blank(self.columns, self.base)
+        if row == self.cursor:
+            lit = self.get_component_rich_style("row-list--cursor", partial=True)
+            text = Text.assemble(("▌", "blue"), self._draw(row, self.columns - 1))
+            return paint(text, self.columns, self.base, lit)
+        if row not in self.drawn:
+            text = Text(" ") + self._draw(row, self.columns - 1)
+            self.drawn[row] = paint(text, self.columns, self.base)
+        return self.drawn[row]
+
+    def _put_cursor(self, row: int) -> None:
+        before, self.cursor = self.cursor, max(0, min(row, self.length - 1))
+        first, last = sorted((before, self.cursor))
+        # A move may also select or tick the rows that it passes.
+        if last - first > self.size.height:
+            self.redraw()
+        else:
+            for passed in range(first, last + 1):
+                self.drawn.discard(passed)
+            self.refresh_lines(first, last - first + 1)
+        self.post_message(self.Moved())
 
     def _bring_into_sight(self, centre: bool) -> None:
         if not (height := self.size.height):
@@ -89,4 +96,4 @@ class RowList(ScrollView, inherit_bindings=False, can_focus=False):
         top = min(
             max(self.scroll_offset.y, self.cursor + margin - height + 1), self.cursor - margin
         )
-        self.scroll_to(y=max(0, top), animate=False, force=True, immediate=True)
+        self.scroll_to_line(top)

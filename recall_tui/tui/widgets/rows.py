@@ -13,6 +13,10 @@ _SPEAKERS = {
     "block": ("block", "magenta"),
     "quote": ("quote", "green"),
 }
+_SHORTER = {
+    "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
+    "todowrite": "todo", "webfetch": "fetch", "websearch": "search",
+}  # fmt: skip
 _STATES = {"compressed": "within", "compacted": "past", "abandoned": "unsent"}
 _WHO, _MEASURE, _BAR = 7, 18, 11
 
@@ -50,7 +54,8 @@ def who(row: Row) -> Text:
 
 def speaker(kind: str, tool: str) -> Text:
     if tool:
-        return Text(tool.rpartition("__")[2].lower(), "cyan")
+        name = tool.rpartition("__")[2].lower()
+        return Text(_SHORTER.get(name, name), "cyan")
     return Text(*_SPEAKERS.get(kind, (kind, MUTED)))
 
 

@@ -1,7 +1,8 @@
 """The line above the keys: what just happened or else what the selection would save."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.text import Text
 
@@ -20,6 +21,7 @@ from recall_tui.tui.widgets.canvas import Canvas
 KeyOf = Callable[[str], str]  # an action's key, by its id
 
 _DELAY_SECONDS = 0.12
+_PATIENCE_SECONDS = 0.4
 _MOST_LINES = 4
 
 
@@ -36,6 +38,18 @@ class Status(Canvas):
         """A notice stays until the next key."""
         self._notice = Text(notice, style) if isinstance(notice, str) else notice
         self.redraw()
+
+    @contextmanager
+    def busy(self, doing: str) -> Iterator[None]:
+        """Says what is going on, if it takes long enough to wonder."""
+        notice = Text(f"{doing}…", "yellow")
+        timer = self.set_timer(_PATIENCE_SECONDS, lambda: self.say(notice))
+        try:
+            yield
+        finally:
+            timer.stop()
+            if self._notice is notice:
+                self.say()
 
     def complain(self, why: str) -> None:
         self.say(f"✗ {why}", "red")

@@ -1,5 +1,6 @@
 """The rows of a session, and which of them are selected."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from rich.text import Text
@@ -63,7 +64,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         self.cursor = max(0, min(before if at is None else at, len(outline.lines) - 1))
         self.fill(len(outline.lines), self.cursor if follow else None)
         if not follow and self.cursor != before:
-            self.scroll_to(y=top + self.cursor - before, animate=False, immediate=True)
+            self.scroll_to_line(top + self.cursor - before)
         self.post_message(self.Moved())
 
     def toggle_mark(self) -> None:
@@ -82,9 +83,9 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         self.marked |= {key_of(self.outline.lines[at]) for at in self._range()}
         self.anchor_key = None
 
-    def clear_selection(self) -> None:
-        self.marked, self.anchor_key = set(), None
-        self.refresh()
+    def select(self, lines: Iterable[Line]) -> None:
+        self.marked, self.anchor_key = set(map(key_of, lines)), None
+        self.redraw()
         self.post_message(self.Moved())
 
     def row(self, line: Line) -> Row:
@@ -116,6 +117,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         if row != self._pressed or self.anchor_key is not None:
             self.anchor_key = key_of(self.outline.lines[min(self._pressed, self.length - 1)])
             self.move_to(row)
+            self.redraw()
 
     def on_mouse_up(self) -> None:
         self._pressed = None
@@ -131,7 +133,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
 
         async def read() -> None:
             self._rows[key] = self._heavy_rows[key] = await in_thread(lambda: outline.row(line))
-            self.refresh()
+            self.redraw()
 
         start(self, read, self.log, group=key)
         return self._heavy_rows.get(key) or replace(_UNREAD, id=key)

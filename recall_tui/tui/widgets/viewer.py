@@ -5,25 +5,23 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 
-from rich.text import Text
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.drawing import count, paint
 from recall_tui.tui.typesetting import Section, Sheet, lines, rows_with, typeset
+from recall_tui.tui.widgets.lines import Lines
 
 Source = Callable[[], Iterable[Section]]
 
-_SLICE_SECONDS = 0.05
+_SLICE_SECONDS = 0.15
+_FIRST_SCREEN = 60  # lines
 _AHEAD = 500  # lines
 
 
-class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
+class Viewer(Lines, inherit_bindings=False, can_focus=False):
     def __init__(self, source: Source = tuple, classes: str = "") -> None:
         super().__init__(classes=classes)
-        self.styles.overflow_y = "scroll"
         self.wanted = ""
         self._source = source
         self._width = 0
@@ -33,10 +31,6 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
         self._match = -1
         self._rest: Iterator[Sheet] | None = None
         self._reading = self._to_end = False
-
-    @property
-    def page(self) -> int:
-        return max(1, self.size.height - 1)
 
     def show(
         self, source: Source, wanted: str = "", delay: float = 0.0, stay: bool = False
@@ -61,7 +55,7 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
     def next_match(self, step: int) -> bool:
         if self._matches:
             self._match = (self._match + step) % len(self._matches)
-            self._scroll(self._matches[self._match] - self.size.height // 3)
+            self.scroll_to_line(self._matches[self._match] - self.size.height // 3)
             self._label()
         return bool(self._matches)
 
@@ -70,7 +64,7 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
 
     def move_to(self, row: int) -> None:
         self._to_end = row > self._tops[-1]
-        self._scroll(row)
+        self.scroll_to_line(row)
         self._read_on()
 
     def on_resize(self) -> None:
@@ -82,11 +76,14 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
         self._read_on()
 
     def render_line(self, y: int) -> Strip:
-        row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        at = bisect_right(self._tops, row) - 1
-        found = lines(self._sheets[at], self.wanted) if at < len(self._sheets) else []
-        row -= self._tops[at]
-        return paint(found[row] if row < len(found) else Text(), width, self.rich_style)
+        row = y + self.scroll_offset.y
+        if row >= self._tops[-1]:
+            return Strip.blank(self.columns, self.base)
+        if row not in self.drawn:
+            at = bisect_right(self._tops, row) - 1
+            text = lines(self._sheets[at], self.wanted)[row - self._tops[at]]
+            self.drawn[row] = paint(text, self.columns, self.base)
+        return self.drawn[row]
 
     def _hungry(self, top: int) -> bool:
         return self._to_end or bool(self.wanted) or self._tops[-1] < top + _AHEAD
@@ -99,7 +96,7 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
     async def _read(self, rest: Iterator[Sheet], fresh: bool = False, top: int = 0) -> None:
         wanted = self.wanted
         while fresh or (self._rest and self._hungry(max(top, self.scroll_offset.y))):
-            batch, ended = await in_thread(lambda: _slice(rest, wanted))
+            batch, ended = await in_thread(partial(_slice, rest, wanted, fresh))
             if fresh:
                 self._sheets, self._tops, self._matches, self._match = [], [0], [], -1
             for sheet, rows in batch:
@@ -107,18 +104,15 @@ class Viewer(ScrollView, inherit_bindings=False, can_focus=False):
                 self._sheets.append(sheet)
                 self._tops.append(self._tops[-1] + sheet.height)
             self._rest = None if ended else rest
-            self.virtual_size = Size(0, self._tops[-1])
+            self.set_length(self._tops[-1])
             if fresh or self._to_end:
-                self._scroll(self._tops[-1] if self._to_end else top)
+                self.scroll_to_line(self._tops[-1] if self._to_end else top)
             if self._match < 0:
                 self.next_match(1)
             fresh = False
             self._label()
-            self.refresh()
+            self.redraw()
         self._reading = False
-
-    def _scroll(self, row: int) -> None:
-        self.scroll_to(y=max(0, row), animate=False, force=True, immediate=True)
 
     def _label(self) -> None:
         more = "+" if self._rest else ""
@@ -141,15 +135,17 @@ def _later(source: Source) -> Iterator[Section]:
     yield from source()
 
 
-def _slice(rest: Iterator[Sheet], wanted: str) -> tuple[list[tuple[Sheet, list[int]]], bool]:
+def _slice(
+    rest: Iterator[Sheet], wanted: str, first: bool
+) -> tuple[list[tuple[Sheet, list[int]]], bool]:
     """The next sheets, each with its matching rows, and whether they were the last."""
     batch: list[tuple[Sheet, list[int]]] = []
-    until, height = time.monotonic() + _SLICE_SECONDS, 0
+    until, height = time.monotonic() + (0 if first else _SLICE_SECONDS), 0
     for sheet in rest:
-        if height < 60:
+        if first and height < _FIRST_SCREEN:
             lines(sheet, wanted)  # coloured here, it is ready for the screen
         batch.append((sheet, rows_with(sheet, wanted) if wanted else []))
         height += sheet.height
-        if height > _AHEAD and time.monotonic() > until:
+        if height > _AHEAD and time.monotonic() >= until:
             return batch, False
     return batch, True

@@ -1,0 +1,149 @@
+"""Every screen at both sizes, and each theme. To accept a change: pytest snapshots --snapshot-update"""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from recall_tui import open_session
+from recall_tui.engine import discovery, opening, steering
+from recall_tui.engine.samples import NAMES, scratch_copy
+from recall_tui.engine.session import Session
+from recall_tui.tui.app import RecallApp
+from tests.tui import appending
+from tests.tui.driving import ROOT, Person
+
+SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+
+# A step is a key, "@target" to go to, "'text" to type, or "?text" to wait for.
+SCENES = {
+    "session": [],
+    "nested": ["g", "enter", "@m17"],
+    "selection": ["@m121", "J", "J", "J"],
+    "diff": ["@m140", "enter"],
+    "as-sent": ["@m110", "m"],
+    "sorted": ["s"],
+    "extract": ["@m117", "e"],
+    "compress": ["@m103", "c"],
+    "pin": ["p", "'src/auth/**"],
+    "protected": ["d"],
+    "prune": ["a", "space"],
+    "search": ["slash", "'READONLY"],
+    "explore": ["@b7", "x", "'pool deadlock", "enter", "?best passages"],
+    "files": ["F"],
+    "tools": ["T"],
+    "pins": ["P"],
+    "hidden": ["b"],
+    "history": ["H"],
+    "chart": ["C"],
+    "replay": ["dollar_sign", "?fewer tokens"],
+    "review": ["w"],
+    "written": ["w", "enter"],
+    "export": ["X"],
+    "mode": ["M"],
+    "themes": ["t"],
+    "palette": ["colon", "'restore"],
+    "help": ["question_mark"],
+}
+FOLDERS = {
+    "claude": ".claude/projects/-a",
+    "pi": ".pi/agent/sessions/--a--",
+    "codex": ".codex/sessions/2026/03/11",
+}
+
+
+@pytest.fixture(autouse=True)
+def no_clock_or_path(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(discovery, "age", lambda modified: "2h")
+    monkeypatch.setattr(Session, "resume_command", lambda *_: "claude --resume 7cef97fe")
+
+
+@pytest.fixture
+def steered(tmp_path):
+    path = scratch_copy("long", tmp_path)
+    session = open_session(path)
+    session.pin("docs/**")
+    session.discard("m107")
+    session.extract("m110")
+    return path
+
+
+@pytest.fixture
+def looks_the_same(snap_compare):
+    def compare(path, size=(80, 24), steps=(), theme=None):
+        async def play(pilot):
+            me = Person(pilot)
+            await me.settle()
+            for step in steps:
+                act = {"@": me.go_to, "'": me.type, "?": me.sees}.get(step[0])
+                await (act(step[1:]) if act else me.press(step))
+            await me.settle()
+
+        return snap_compare(
+            RecallApp(path and str(path), theme), terminal_size=size, run_before=play
+        )
+
+    return compare
+
+
+@SIZES
+@pytest.mark.parametrize("scene", SCENES)
+def test_scene(looks_the_same, steered, scene, size):
+    assert looks_the_same(steered, size, SCENES[scene])
+
+
+@SIZES
+@pytest.mark.parametrize("theme", sorted(path.stem for path in (ROOT / "themes").glob("*.toml")))
+def test_theme(looks_the_same, steered, theme, size):
+    assert looks_the_same(steered, size, ["@m121", "K"], theme)
+
+
+def test_no_color(looks_the_same, steered, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert looks_the_same(steered, steps=["@m110"])
+
+
+@SIZES
+def test_wide_characters(looks_the_same, tmp_path, size):
+    assert looks_the_same(scratch_copy("translation", tmp_path), size, ["k"])
+
+
+@SIZES
+def test_live(looks_the_same, steered, size):
+    steering.announce(open_session(steered))
+    assert looks_the_same(steered, size)
+
+
+@SIZES
+def test_problems(looks_the_same, tmp_path, size):
+    path = scratch_copy("debugging", tmp_path)
+    appending.append(path, b'{"type":"mess')
+    assert looks_the_same(path, size, ["?1 problem", "exclamation_mark"])
+
+
+@SIZES
+def test_picker(looks_the_same, scratch_home, tmp_path, size):
+    for modified, name in enumerate(NAMES):
+        sample = scratch_copy(name, tmp_path)
+        folder = scratch_home / FOLDERS[open_session(sample).format]
+        folder.mkdir(parents=True)
+        os.utime(shutil.copy(sample, folder / f"rollout-{name}.jsonl"), (modified, modified))
+    assert looks_the_same(None, size)
+
+
+def test_empty_picker(looks_the_same):
+    assert looks_the_same(None)
+
+
+@SIZES
+def test_opening(snap_compare, steered, monkeypatch, size):
+    def read_slowly(*_, progress, **__):
+        while True:  # until closing the screen makes `progress` raise
+            progress(2, 5)
+            time.sleep(0.01)
+
+    monkeypatch.setattr(opening, "open_session", read_slowly)
+    app = RecallApp(str(steered))
+    assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).sees("reading 40%"))
