@@ -22,7 +22,8 @@ _KEPT_OF_A_LINE = 8 << 10
 _MOST_OPENING_RECORDS = 100
 # A record with a name that the person or the host gave, at any time, holds these bytes.
 _NAMING = {"claude": b'-title"', "pi": b'"session_info"'}
-_NAMING_ATTEMPTS = 8
+_ENVELOPE_BYTES = 800  # a record's kind stands this near to one of its ends
+_LONGEST_NAMING = 600
 _DSH_EVENTS = re.compile(rb'"(?:session|session/title|user/message)"')
 _DSH_TYPE_WITHIN = 100
 _FORMATS = {format.name: format for format in (Claude(), Codex(), Pi())}
@@ -70,17 +71,21 @@ def _lines(chunk: bytes, descriptor: int) -> Iterator[bytes]:
     """A very long line loses its middle, which is the inside of an image or of pasted text."""
     start, reads = 0, 0
     for _ in range(_MOST_OPENING_RECORDS):
-        line = b""
+        line, huge = b"", False
         while (end := chunk.find(b"\n", start)) < 0:
-            line += chunk[start:]
-            if len(line) > END_BYTES:
-                line = line[:_KEPT_OF_A_LINE] + line[-_KEPT_OF_A_LINE:]
+            huge = huge or len(line) + len(chunk) - start > END_BYTES
+            line = _without_middle(line, chunk[start:]) if huge else line + chunk[start:]
             start, reads = 0, reads + 1
             if reads > _MOST_OPENING_READS or not (chunk := os.read(descriptor, END_BYTES)):
                 yield line
                 return
-        yield line + chunk[start:end]
+        yield _without_middle(line, chunk[:end]) if huge else line + chunk[start:end]
         start = end + 1
+
+
+def _without_middle(line: bytes, more: bytes) -> bytes:
+    kept = _KEPT_OF_A_LINE
+    return (line + more[:kept])[:kept] + (line[-kept:] + more[-kept:])[-kept:]
 
 
 def _record(line: bytes) -> Json:
@@ -91,17 +96,31 @@ def _read_opening(
     seen: Glance, format: Format, lines: Iterable[bytes], follow: bool = True
 ) -> None:
     for line in lines:
-        if seen.cwd and b'"user"' not in line and (seen.remark or b'"assistant"' not in line):
+        if seen.cwd and not _may_give_title(line, seen):
             continue
-        record = _record(line)
+        record = _record(line if seen.cwd else _without_instructions(line))
         entry = format.read(record)
         seen.cwd, seen.name = seen.cwd or entry.cwd, entry.title or seen.name
         if entry.type == "session_meta":
-            seen.subagent |= "subagent" in object_of(object_of(record["payload"]).get("source"))
+            seen.subagent |= "subagent" in object_of(object_of(record.get("payload")).get("source"))
         elif entry.role in ("user", "note", "assistant"):
             _read_message(seen, format, entry, follow and pointers.PREFIX in line)
             if seen.prompt:
                 return
+
+
+def _without_instructions(line: bytes) -> bytes:
+    """Codex's header ends in its whole system prompt."""
+    at = line.find(b',"base_instructions":', 0, _KEPT_OF_A_LINE)
+    return line[:at] + b"}}" if at > 0 and b'"cwd"' in line[:at] else line
+
+
+def _may_give_title(line: bytes, seen: Glance) -> bool:
+    """Spares the parsing of the bookkeeping and the slash commands with which many files open."""
+    line = line[:_ENVELOPE_BYTES] + line[_ENVELOPE_BYTES:][-_ENVELOPE_BYTES:]
+    if b'"user"' in line:
+        return b'"role":"user","content":"<' not in line
+    return not seen.remark and b'"assistant"' in line
 
 
 def _read_message(seen: Glance, format: Format, entry: Entry, follow: bool) -> None:
@@ -128,13 +147,14 @@ def _originals(blob: str) -> Iterator[bytes]:
 
 
 def _name_in(end: bytes, marker: bytes, format: Format) -> str:
-    before = len(end)
-    for _ in range(_NAMING_ATTEMPTS):
-        if (at := end.rfind(marker, 0, before)) < 0:
-            break
-        before = end.rfind(b"\n", 0, at) + 1
-        if title := format.read(_record(end[before:].partition(b"\n")[0])).title:
+    """Only short lines are searched, which is several times faster than searching all."""
+    stop, line_start = len(end), end.rfind
+    while stop > 0:
+        start = line_start(b"\n", 0, stop)
+        names = stop - start < _LONGEST_NAMING and marker in (line := end[start + 1 : stop])
+        if names and (title := format.read(_record(line)).title):
             return title
+        stop = start
     return ""
 
 

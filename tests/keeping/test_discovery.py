@@ -100,6 +100,17 @@ def test_the_latest_name_wins_and_the_middle_is_never_read(host, naming, put):
     path.unlink()
 
 
+def test_a_codex_subagent_is_told_by_its_header(put):
+    header, *rest = BY_NAME["codex"].records()
+    header["payload"] |= {
+        "source": {"subagent": "review"},
+        "base_instructions": {"text": "x" * 30_000},
+    }
+    put("codex", "\n".join(json.dumps(r, separators=(",", ":")) for r in (header, *rest)).encode())
+    assert titles() == []
+    assert [(one.title, one.cwd) for one in find_sessions(subagents=True)] == [(ASKED, CWD)]
+
+
 def test_codex_keeps_its_names_in_an_index(put, scratch_home):
     put("codex")
     named = json.dumps({"id": IDS["codex"], "thread_name": "Rye"})

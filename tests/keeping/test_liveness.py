@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import subprocess
+import sys
+import threading
 import time
 
 import pytest
@@ -56,6 +58,44 @@ def test_a_host_that_holds_its_file_open_loses_no_record(
     host.kill()
     host.wait()
     assert session.write(force=True).changes == 2
+    assert restored(path) == grown
+
+
+def test_a_host_that_opens_the_file_during_a_write_stops_it(save, prune, start, monkeypatch):
+    path = save("codex")
+    original, session = path.read_bytes(), prune(path, write=False)
+    shutil.rmtree(session.home.blobs)  # so that the write is busy storing them when the host comes
+
+    def fsync(descriptor):
+        monkeypatch.setattr(os, "fsync", real_fsync)
+        with path.open("ab") as file:
+            start("codex", stdout=file)
+
+    real_fsync = os.fsync
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(RecallError, match="open for writing"):
+        session.write()
+    assert path.read_bytes() == original
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's file leases")
+def test_a_record_written_to_the_old_file_just_after_the_swap_is_kept(save, prune, restored):
+    path = save("codex")
+    original, session = path.read_bytes(), prune(path, write=False)
+    grown, old = BY_NAME["codex"].grown(original), path.stat()
+
+    def append_late(file):
+        with file:
+            while os.path.samestat(old, path.stat()):
+                time.sleep(0.001)
+            time.sleep(0.2)
+            file.write(grown.removeprefix(original))
+
+    # A thread of this process, which the search for a live host passes over.
+    host = threading.Thread(target=append_late, args=[path.open("ab")], daemon=True)
+    host.start()
+    session.write()
+    host.join()
     assert restored(path) == grown
 
 
