@@ -37,7 +37,6 @@ WORDS = [
     "=",
     "(path)",
     "\n    ",
-    "→",
 ]
 
 
@@ -78,7 +77,7 @@ def measure(folder: Path, upstream: int, calls: int) -> float:
             log.writelines(orjson.dumps(message) + b"\n" for message in new)
 
     append([{"role": "user", "content": "Find the fault."}])
-    words = int((REQUEST_BYTES / calls - 250) / 6.4)
+    words = int((REQUEST_BYTES / calls - 250) / 6.35)
     for number in range(calls):
         append(exchange(number, words))
     session = open_session(file)

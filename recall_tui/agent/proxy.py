@@ -5,6 +5,7 @@ shim, and so never sees a credential.
 """
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -32,6 +33,7 @@ _HOP_BY_HOP = (
 _CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _GREETING_DELAYS = (0.3, 1, 2, 4, 8)
 _CONNECT_SECONDS = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Proxy:
@@ -83,6 +85,9 @@ class Proxy:
                 with suppress(asyncio.CancelledError):
                     await waiting
 
+        # Parsing a request makes thousands of objects, and each collection walks whole sessions.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         asyncio.run(main())
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:

@@ -22,6 +22,7 @@ from recall_tui.formats.wire import Piece, Wire
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as call_1, may be any conversation's
 _OPENING_CHARS = (24, 200)  # the least and the most by which text is found inside a longer one
 _UNSAFE_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
+_WRAPPING_CHARS = 400
 _IMAGE = 0
 
 
@@ -53,7 +54,7 @@ class Match:
     parts: dict[Part, int] = field(default_factory=dict)
     wrapped: set[Part] = field(default_factory=set)  # the host has put text of its own around these
     pieces: dict[Message, list[int]] = field(default_factory=dict)  # all that goes if it goes
-    entangled: set[Message] = field(default_factory=set)  # their reply has a call that is unknown
+    entangled: set[Message] = field(default_factory=set)  # inseparable from something unknown
     # What a host that has loaded a pruned file sends:
     stand_ins: dict[str, int] = field(default_factory=dict)  # blocks and quotes, by their text
     folded: dict[Message, int] = field(default_factory=dict)  # each with its block's piece
@@ -67,8 +68,6 @@ def match(wire: Wire, pieces: list[Piece], written: View, prints: Prints) -> Mat
 
 def wire_ids(call_id: str) -> list[str]:
     """The forms that an id takes when a host fits it to a provider's rules, the plainest first."""
-    if len(call_id) <= 40 and not _UNSAFE_IN_ID.search(call_id):
-        return [call_id]
     head, whole = _UNSAFE_IN_ID.sub("_", call_id.partition("|")[0]), _UNSAFE_IN_ID.sub("_", call_id)
     return list(dict.fromkeys([head[:40], head[:64], whole[:64], whole, call_id]))
 
@@ -86,7 +85,9 @@ class _Matcher:
         self._match_calls()
         bounds = [(-1, -1), *self.anchors, (len(self.pieces), len(self.expected))]
         for (after, low), (before, high) in pairwise(bounds):
-            if high - low > 1:
+            if high - low == 2 and self._is_text(before - 1, self.expected[low + 1], after):
+                self._take(before - 1, self.expected[low + 1])  # the usual words before a call
+            elif high - low > 1:
                 self._match_texts(range(after + 1, before), self.expected[low + 1 : high])
         self._adopt_strays()
         found = self.found
@@ -118,19 +119,19 @@ class _Matcher:
         ]
 
     def _match_calls(self) -> None:
+        on_wire = {piece.call_id for piece in self.pieces}
         places: dict[str, list[int]] = {}
         for place, part in enumerate(self.expected):
-            if part.call:
-                for id in wire_ids(part.call.id):
+            if call := part.call:
+                for id in (call.id,) if call.id in on_wire else wire_ids(call.id):
                     places.setdefault(id, []).append(place)
         waiting: dict[str, list[Call | None]] = {}
         passed = -1
         for at, piece in enumerate(self.pieces):
             if piece.kind == "input":
-                waiting.setdefault(piece.call_id, [])
                 found = self._place_of(piece, places.get(piece.call_id, []), passed)
                 call = None if found is None else self.expected[found].call
-                waiting[piece.call_id].append(call)
+                waiting.setdefault(piece.call_id, []).append(call)
                 if call and found is not None:
                     self._take(at, call.input)
                     if found > passed:
@@ -163,6 +164,14 @@ class _Matcher:
             given == content.arguments or (hide and given == pointers.stand_in(hide, content))
         )
 
+    def _is_text(self, at: int, part: Part, after: int) -> bool:
+        piece = self.pieces[at] if at > after else None
+        return (
+            piece is not None
+            and (piece.kind, piece.side) == (part.kind, part.message.role) == ("text", "assistant")
+            and hash(piece.text.strip()) == self.prints[part].hash
+        )
+
     def _match_texts(self, between: range, parts: list[Part]) -> None:
         """In any order, since hosts move their own notes about within a message."""
         known: dict[tuple[bool, int], list[Part]] = {}
@@ -186,14 +195,19 @@ class _Matcher:
                 self._match_wrapped(part, left)
 
     def _match_wrapped(self, part: Part, left: list[int]) -> None:
-        hide = self.written.hidden.get(part)
+        """A piece that may hold another message too is never dropped."""
+        hide, message = self.written.hidden.get(part), part.message
         openings = [self.prints[part].opening, pointers.hide_text(hide) if hide else ""]
         for at in left:
             text = self.pieces[at].text
-            free = self.owners.get(at, part.message) is part.message
-            if free and any(opening and opening in text for opening in openings):
-                self._take(at, part)
+            if any(opening and opening in text for opening in openings):
+                self.found.parts[part] = at
                 self.found.wrapped.add(part)
+                room = _WRAPPING_CHARS + sum(self.prints[one].length for one in message.parts)
+                if (owner := self.owners.setdefault(at, message)) is not message or len(
+                    text
+                ) > room:
+                    self.found.entangled |= {owner, message}
                 return
 
     def _keys(self, part: Part) -> Iterator[int]:
@@ -207,24 +221,29 @@ class _Matcher:
 
     def _adopt_strays(self) -> None:
         """Reasoning, and all else unknown in a reply, belongs to what follows it in that reply."""
-        reply: list[int] = []
-        for at, piece in enumerate([*self.pieces, None]):
-            if piece and piece.side == "assistant":
-                reply.append(at)
-            elif reply:
-                self._adopt(reply)
-                reply = []
+        pieces, owners = self.pieces, self.owners
+        replying = [piece.side == "assistant" for piece in pieces] + [False]
+        end = 0
+        for stray in [at for at in range(len(pieces)) if replying[at] and at not in owners]:
+            if stray >= end:
+                start, end = stray, replying.index(False, stray)
+                while replying[start - 1]:
+                    start -= 1
+                self._adopt(range(start, end))
 
-    def _adopt(self, reply: list[int]) -> None:
-        known = [self.owners[at] for at in reply if at in self.owners]
-        if not known or len(known) == len(reply):
+    def _adopt(self, reply: range) -> None:
+        pieces, owners = self.pieces, self.owners
+        known = [at for at in reply if at in owners]
+        if not known:
             return
-        owner = known[-1]
+        owner = owners[known[-1]]
         for at in reversed(reply):
-            if at not in self.owners and self.pieces[at].kind == "input":
-                self.found.entangled.update(known)
+            if at in owners:
+                owner = owners[at]
+            elif pieces[at].kind == "input" or (at > known[-1] and pieces[at].text.strip()):
+                self.found.entangled.update(owners[one] for one in known)
             else:
-                owner = self.owners.setdefault(at, owner)
+                owners[at] = owner
 
     def _opens_alike(self) -> bool:
         """With no telling id. A title request has no replies, and a subagent has its own task."""

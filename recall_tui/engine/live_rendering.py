@@ -3,6 +3,7 @@ start alike are still alike afterwards, and the provider's cache holds."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice, takewhile
 
 import orjson
 
@@ -103,7 +104,7 @@ class RequestRendering:
         start = max(min([*places, *folded, *kept]), self._reach if taken[0] in match.folded else 0)
         text = pointers.block_text(block.op)
         if not self._keep(text):
-            marker = next(filter(None, (marker_in(self._pieces[at].value) for at in places)), None)
+            marker = next(filter(None, [marker_in(self._pieces[at].value) for at in places]), None)
             self._add(start, Addition(texts=[text], marker=marker))
         for rescued in self._swallowed(block, places):
             self._add(start, Addition(texts=[rescued]))
@@ -125,11 +126,17 @@ class RequestRendering:
 
     def _swallowed(self, block: Block, places: list[int]) -> Iterable[str]:
         """What has to stay visible, though the host has put it inside a result that goes."""
-        for message in block.kept:
-            for part in message.parts if message not in self._match.pieces else ():
-                opening = self._prints[part].opening if part.kind == "text" else ""
-                if opening and any(opening in self._pieces[at].text for at in places):
-                    yield self._content(part).text
+        later = islice(self._view.history.messages, block.last.number, None)
+        following = takewhile(lambda message: message.role != "assistant", later)
+        lost = (m for m in (*block.kept, *following) if m not in self._match.pieces)
+        for part in (part for m in lost if m.place == "context" for part in m.parts):
+            if part.kind != "text" or not (text := self._prints.bodies.content(part).text.strip()):
+                continue
+            notes = (self._pieces[at].text.partition(_HOST_NOTE)[2] for at in places)
+            if any(note and text in _HOST_NOTE + note for note in notes) and (
+                part.message in block.kept or not self._view.compressed(part.message)
+            ):
+                yield self._content(part).text
 
     def _quote(self, quote: Quote) -> None:
         text = pointers.quote_text(quote)
@@ -183,14 +190,21 @@ class RequestRendering:
 
     def _add(self, at: int, addition: Addition) -> None:
         """At the first place from `at` on that is in no reply, and parts no call and result."""
-        pieces, dropped = self._pieces, self.edits.dropped
-        in_reply = (
-            0 < at <= len(pieces) and pieces[at - 1].side == "assistant" and at - 1 not in dropped
-        )
-        while (
-            in_reply and at < len(pieces) and pieces[at].side == "assistant" and at not in dropped
-        ):
-            at += 1
-        while at < len(pieces) and pieces[at].kind == "output":
+        pieces = self._pieces
+        while at < len(pieces) and (pieces[at].kind == "output" or self._continues_reply(at)):
             at += 1
         self.edits.added.setdefault(at, []).append(addition)
+
+    def _continues_reply(self, at: int) -> bool:
+        """Two replies may follow each other, but the first then ends in text and has no call."""
+        pieces, start = self._pieces, at
+        if pieces[at].side != "assistant" or at in self.edits.dropped:
+            return False
+        while start and pieces[start - 1].side == "assistant":
+            start -= 1
+        before = [pieces[one] for one in range(start, at) if one not in self.edits.dropped]
+        return bool(before) and (
+            before[-1].kind != "text"
+            or before[-1].message == pieces[at].message
+            or any(piece.kind == "input" for piece in before)
+        )

@@ -81,7 +81,7 @@ def recall(
     scope: str = "session",
 ) -> str:  # fmt: skip
     """Coarse with a query alone; in detail with a target."""
-    from recall_tui.engine import exploring, searching
+    from recall_tui.engine import exploring, indexing, searching
 
     if target and query and page is None and not session.resolve(target).is_range:
         return exploring.window(session, target, query)
@@ -90,6 +90,7 @@ def recall(
         return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
+    indexing.warm_up(session)  # so that later searches go by meaning too
     return searching.as_text(session.search(query, scope=scope), session.path)
 
 

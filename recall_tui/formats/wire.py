@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any, Literal
 
 from recall_tui.core.content import Content, Json, Kind
@@ -85,18 +84,25 @@ class Wire(ABC):
 
     def edited(self, messages: list[Any], pieces: list[Piece], edits: Edits) -> list[Any]:
         """A message that no edit touches is the very object that it was."""
-        places = (*edits.dropped, *edits.rewritten, *edits.added)
-        touched = {pieces[at].message for at in places if at < len(pieces)}
+        dropped = edits.dropped
+        remade = {pieces[at].message for at in (*edits.rewritten, *edits.added) if at < len(pieces)}
+        cut = {pieces[at].message for at in dropped}
+        remade |= cut & {piece.message for at, piece in enumerate(pieces) if at not in dropped}
+        places: dict[int, list[int]] = {index: [] for index in remade}
+        for at, piece in enumerate(pieces):
+            if piece.message in remade:
+                places[piece.message].append(at)
         result: list[Any] = []
-        seam = False
-        for index, group in groupby(range(len(pieces)), lambda at: pieces[at].message):
-            if index not in touched:
-                self.append(result, messages[index]) if seam else result.append(messages[index])
-                seam = False
+        for index, message in enumerate(messages):
+            if index in remade:
+                for new in self._remade(messages, pieces, places[index], edits):
+                    self.append(result, new)
+            elif index in cut:
                 continue
-            for message in self._remade(messages, pieces, list(group), edits):
+            elif index - 1 in remade or index - 1 in cut:
                 self.append(result, message)
-            seam = True
+            else:
+                result.append(message)
         for addition in edits.added.get(len(pieces), ()):
             for message in self.compose(addition, messages):
                 self.append(result, message)
@@ -147,11 +153,11 @@ def text_in(content: Any) -> str:
 
 def marker_in(value: Any) -> Json | None:
     """The cache marker on a block, or on a block inside it."""
-    block = object_of(value)
-    markers = (
-        object_of(one).get(CACHE_MARKER) for one in (block, *blocks_of(block.get("content")))
-    )
-    return next(filter(None, markers), None)
+    if not isinstance(value, dict):
+        return None
+    if CACHE_MARKER in value or not isinstance(inner := value.get("content"), list):
+        return value.get(CACHE_MARKER)
+    return next(filter(None, map(marker_in, inner)), None)
 
 
 def text_block(text: str, marker: Json | None = None) -> Json:

@@ -52,8 +52,8 @@ class AnthropicWire(Wire):
     def append(self, messages: list[Any], message: Any) -> None:
         """Anthropic joins neighbours of one role by itself, but not every gateway does."""
         before, after = object_of(messages[-1] if messages else None), object_of(message)
-        alike = before.keys() == after.keys() == {"role", "content"}
-        if alike and wire.side_of(before) == wire.side_of(after) != "host":
+        alike = before.get("role") == after.get("role") and wire.side_of(after) != "host"
+        if alike and before.keys() == after.keys() == {"role", "content"}:
             blocks = wire.blocks_of(before["content"]) + wire.blocks_of(after["content"])
             messages[-1] = {**before, "content": blocks}
         else:

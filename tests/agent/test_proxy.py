@@ -123,7 +123,8 @@ def test_a_reply_streams_as_it_comes_and_a_cancel_reaches_the_upstream(started):
             asking = asyncio.ensure_future(client.post("/v1/messages"))
             await asked.wait()
             if started:
-                assert await (reply := await asking).content.readany() == b"data: one\n\n"
+                reply = await asking
+                assert await reply.content.readany() == b"data: one\n\n"
                 reply.close()
             asking.cancel()
             assert await cancelled.wait()

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from recall_tui.core import pointers
 from recall_tui.engine import steering
 from recall_tui.engine.live import Request
 from tests.agent.talk import ROUTES, Steered, messages_of, output, save, step, story, text
@@ -143,8 +144,6 @@ def test_markers_unknown_blocks_and_the_hosts_own_notes_survive(path):
 
 def pruned_talk(session):
     """What a host sends once it has loaded the file in which m3 is hidden and m6..m11 a block."""
-    from recall_tui.core import pointers
-
     hide, block = next(iter(session.view.hidden.values())), session.view.blocks[0]
     first = replace(TALK[1], output=pointers.hide_text(hide))
     return [TALK[0], first, TALK[2], Ask(pointers.block_text(block.op)), *TALK[6:]]
@@ -201,3 +200,34 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
     assert live.send(TALK) == messages_of(protocol, TALK)
     notice = steering.presence(live.session).notice
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text
+
+
+def test_what_is_restored_between_two_replies_returns_to_its_place(tmp_path, protocol):
+    talk = [*TALK[:2], Step("Done."), Ask("Go on."), step(2), Step("All good."), *TALK[3:]]
+    live = Steered(save(tmp_path / "session.jsonl", talk), protocol)
+    live.session.pin("m4")
+    live.session.compress("m2..m7", summary="Fine.", force=True)
+    live.session.write(force=True)
+    block = Ask(pointers.block_text(live.session.view.blocks[0].op))
+    live.session.restore_all()
+    said = text(live.send([talk[0], block, talk[2], *talk[5:]]))
+    assert said.index("Done.") < said.index(output(2)) < said.index("All good.")
+
+
+def test_what_the_user_typed_during_a_call_outlives_the_block_that_takes_the_call(tmp_path):
+    live = Steered(save(tmp_path / "session.jsonl", [*TALK[:3], Ask("Stop!"), *TALK[3:]]))
+    noted = f"{output(2)}\n\n<system-reminder>The user says: Stop!</system-reminder>"
+    live.session.compress("m2..m5", summary="Fine.")
+    said = text(live.send([*TALK[:2], replace(TALK[2], output=noted), *TALK[3:]]))
+    assert output(2) not in said and said.index("Fine.") < said.index("Stop!")
+
+
+def test_two_messages_that_the_host_has_joined_are_not_dropped_for_one(tmp_path, protocol):
+    asks = [
+        Ask("Check the thermostat of the second oven."),
+        Ask("And never open the third oven's door."),
+    ]
+    live = Steered(save(tmp_path / "session.jsonl", [*TALK[:3], *asks, *TALK[3:]]), protocol)
+    live.session.compress("m2..m6", summary="Fine.")
+    joined = Ask("\n".join(ask.text for ask in asks))
+    assert asks[1].text in text(live.send([*TALK[:3], joined, *TALK[3:]]))

@@ -2,13 +2,15 @@
 
 import json
 from itertools import pairwise
-from os.path import commonprefix
+from pathlib import Path
 
 import pytest
+from rapidfuzz.distance import Prefix
 
 from recall_tui.settings import Settings
 from tests.hosts.scenes import POINTER, closing, make_log, next_request, reading, recall
 from tests.hosts.server import Call, Reply
+from tests.hosts.test_corpus import results_of, trust_signatures
 from tests.hosts.test_live import meanwhile
 
 NOTE = "<recall-note>"
@@ -38,7 +40,7 @@ def test_300_calls_in_auto_mode_stay_valid_small_and_cached(host, server, monkey
     limit, peak = host.window * Settings().tiers.hard_limit, max(r.tokens for r in server.turns)
     unsteered = recall(host, "status", session)["tokens"]["original"]
     prompts = list(map(prompt_bytes, server.turns))
-    repeated = sum(len(commonprefix(pair)) for pair in pairwise(prompts)) / sum(map(len, prompts))
+    repeated = sum(Prefix.similarity(*pair) for pair in pairwise(prompts)) / sum(map(len, prompts))
     print(f"peak {peak} of {unsteered} tokens; {repeated:.1%} of the bytes repeat")
     assert peak < limit < host.window < unsteered
     assert repeated >= 0.95
@@ -84,3 +86,60 @@ def test_claudes_default_model_is_nudged_and_its_subagent_is_not(host, server):
     assert NOTE not in subagent.text
     assert "Three are clean." in last.text and logs[2].line not in last.text
     assert "flavour rye" in last.text
+
+
+def use_openai(host, server, api):
+    if host.name == "pi":
+        models = host.home / ".pi/agent/models.json"
+        config = json.loads(models.read_text())
+        config["providers"]["scripted"] |= {"api": api, "baseUrl": f"{server.url}/v1"}
+        models.write_text(json.dumps(config))
+    else:  # the built-in provider, which tries a WebSocket first
+        config = host.home / ".codex/config.toml"
+        built_in = f'openai_base_url = "{server.url}/v1"'
+        config.write_text(config.read_text().replace('model_provider = "scripted"', built_in))
+        host.env["CODEX_API_KEY"] = "dummy"
+
+
+@pytest.mark.parametrize(
+    ("host", "api"),
+    [("pi", "openai-completions"), ("pi", "openai-responses"), ("codex", "built-in")],
+    indirect=["host"],
+)
+def test_a_hosts_other_ways_to_a_model_are_steered_too(host, server, api):
+    steer(host)
+    use_openai(host, server, api)
+    log = make_log(host, "first")
+    everything = meanwhile(host, "prune", "--budget", "10%")
+    server.script(reading(log), *closing(host)[:-1], everything, Reply("Done."))
+    host.start("Find the fault.")
+
+    assert server.faults == []
+    assert [log.line in request.text for request in server.turns[-2:]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [("claude", "claude/f852ad25"), ("claude", "claude/937c6e6b"), ("claude", "claude/cb2e607c"), ("pi", "pi/before")],
+    indirect=["host"],
+)  # fmt: skip
+def test_a_real_session_is_sent_alike_whether_steered_or_written(host, server, shared, name):
+    source = next((shared / "corpus").glob(f"{name}*.jsonl"))
+    path = Path(host.start("Hello.")).with_name(source.name)
+    header, rest = source.read_bytes().split(b"\n", 1)
+    moved = json.loads(header) | {"cwd": str(host.project)}  # pi wants the folder to exist
+    path.write_bytes(json.dumps(moved).encode() + b"\n" + rest)
+    trust_signatures(server, path)
+    whole = next_request(host, server, str(path))
+    recall(host, "prune", path, "--budget", "25%")
+
+    steer(host)
+    live = next_request(host, server, str(path))
+    host.wrapper = ()
+    recall(host, "write", path)
+    written = next_request(host, server, str(path))
+
+    assert live.tokens < whole.tokens
+    assert sorted(POINTER.findall(live.text)) == sorted(POINTER.findall(written.text))
+    assert results_of(live).keys() == results_of(written).keys()
+    assert live.tokens == pytest.approx(written.tokens, rel=0.03)
