@@ -19,6 +19,10 @@ def folder() -> Path:
     return shipped if shipped.is_dir() else package.parent / "sample_sessions"
 
 
+def blob_names() -> set[str]:
+    return {file.stem for file in (folder() / "store").glob("blobs/*/*.zst")}
+
+
 def scratch_copy(name: str | None = None, into: Path | None = None) -> Path:
     """A copy to play with. The originals behind its blocks are put into the user's store."""
     name = (name or NAMES[0]).removesuffix(".jsonl")
@@ -26,8 +30,8 @@ def scratch_copy(name: str | None = None, into: Path | None = None) -> Path:
         raise RecallError(f"there is no sample {name!r}; the samples are {', '.join(NAMES)}")
     shipped = Blobs(Home(folder() / "store"))
     with Blobs(Home.locate()).batch() as batch:
-        for blob in shipped.homes[0].blobs.glob("*/*.zst") if name == "long" else ():
-            batch.put(shipped.load(blob.stem))
+        for blob in blob_names() if name == "long" else ():
+            batch.put(shipped.load(blob))
     with atomic.explained("copy the sample", "free some space, or set TMPDIR"):
         copy = (into or Path(mkdtemp(prefix="recall-demo-"))) / f"{name}.jsonl"
         return Path(shutil.copyfile(folder() / copy.name, copy))

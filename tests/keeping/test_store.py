@@ -180,6 +180,12 @@ def test_clean_spares_every_blob_of_a_moved_sample(home, tmp_path, restored):
     assert b"[RCL:" not in restored(moved)
 
 
+def test_clean_spares_an_untouched_demo(home, tmp_path):
+    path = scratch_copy(into=tmp_path)
+    assert not cleaning.clean(home, remove=True).blobs
+    assert not open_session(path).problems()
+
+
 def test_forgetting_a_deleted_session_frees_its_blobs(save, prune, home):
     path = save()
     prune(path)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.engine import receipts
+from recall_tui.engine import receipts, samples
 from recall_tui.engine.keeping import known
 from recall_tui.engine.keeping.checking import blob_files, usage
 from recall_tui.formats import frames
@@ -48,6 +48,7 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     sessions = known.known_sessions(home, plans)
     planned = {path for plan in plans for path in plan.sessions}
     named = {blob for plan in plans if plan.path not in forgotten for blob in plan.blobs}
+    named |= samples.blob_names()  # a demo's copy has no plan until it is steered
     for path in {*sessions, *_neighbours(planned)}:
         named |= known.pointers_in(path)
     needed = _with_all_inside(Blobs(home), named)
