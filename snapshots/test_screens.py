@@ -1,4 +1,4 @@
-"""Every screen at both sizes, and each theme. To accept a change: pytest snapshots --snapshot-update"""
+"""Every screen at both sizes, and each theme. `--snapshot-update` accepts a change."""
 
 import os
 import shutil

@@ -59,7 +59,7 @@ class Person:
     async def until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not condition():
-            assert time.monotonic() < deadline, self.screen
+            assert time.monotonic() < deadline and not self.app._exception, self.screen
             await asyncio.sleep(0.01)
 
     async def settle(self):
