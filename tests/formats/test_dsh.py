@@ -103,6 +103,16 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(shape, saved, monkeypatch
         open_session(saved(shape.content() + zstandard.compress(b" " * (2 << 20))))
 
 
+@pytest.mark.parametrize(("pauses", "problems"), [([5, 5], []), ([5], ["missing-record"])])
+def test_a_gap_in_the_numbers_is_a_problem_and_a_packed_row_is_none(shape, saved, pauses, problems):
+    records = shape.records()
+    seq = len(records) - 1
+    row = {"type": "text-chunks", "seq0": seq, "time0": EPOCH, "data": {"dt": pauses}}
+    end = {"type": "turn/end", "seq": seq + 3, "time": EPOCH, "data": {}}
+    session = open_session(saved(shape.plain([*records, row, end])))
+    assert [problem.kind for problem in session.problems()] == problems
+
+
 def test_a_later_version_is_refused(shape, saved):
     header, *events = shape.records()
     with pytest.raises(RecallError, match="version 5 needs a newer"):
