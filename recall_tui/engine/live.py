@@ -11,9 +11,10 @@ live_callers    which session has called one
 steering        the mode and the proxy's presence, shared with other processes
 """
 
+import json
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +27,6 @@ from recall_tui.core.tokens import Tally
 from recall_tui.engine import live_finding, live_notes, pruning, steering
 from recall_tui.engine.live_matching import UNIQUE_ID_LENGTH, Match, Prints, match
 from recall_tui.engine.live_rendering import RequestRendering
-from recall_tui.engine.opening import open_session
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.formats.wire import Piece, Wire
@@ -160,7 +160,7 @@ class Conversations:
         conversation = None
         try:
             conversation = self._named(request)
-            body = orjson.loads(request.body)
+            body, encode = _decoded(request.body)
             messages = body.get(wire.field) if isinstance(body, dict) else None
             if not isinstance(messages, list):
                 return request.body
@@ -178,16 +178,22 @@ class Conversations:
             log.debug("%s, %d messages: %s", request.route, len(messages), outcome)
             if shown is None or shown is messages:
                 return request.body
-            return orjson.dumps({**body, wire.field: shown})
+            return encode({**body, wire.field: shown})
         except Exception as error:
-            self._report(conversation, _cause(error))
+            self.report(request, _cause(error), conversation)
             return request.body
 
-    def report(self, request: Request, cause: str) -> None:
-        """Say that the request went out as it came."""
+    def report(self, request: Request, cause: str, known: Conversation | None = None) -> None:
+        """Say that the request went out as it came, even if its session could not be opened."""
+        text = f"a request went out unchanged: {cause}"
+        log.warning("%s", text)
         name = live_finding.named_in(request.headers)
         path = request.file or (self._paths.get(name) if name else None)
-        self._report(self._open.get(path) if path else self._fixed, cause)
+        with suppress(RecallError):
+            if conversation := known or (self._open.get(path) if path else self._fixed):
+                conversation.tell(text, failed=True)
+            elif path:
+                steering.announce(path, text, failed=True)
 
     def greet(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""
@@ -200,13 +206,6 @@ class Conversations:
     def close(self) -> None:
         for conversation in filter(None, (self._fixed, *self._open.values())):
             steering.withdraw(conversation.session)
-
-    def _report(self, conversation: Conversation | None, cause: str) -> None:
-        text = f"a request went out unchanged: {cause}"
-        log.warning("%s", text)
-        with suppress(RecallError):
-            if conversation:
-                conversation.tell(text, failed=True)
 
     def _named(self, request: Request) -> Conversation | None:
         name, fixed = live_finding.named_in(request.headers), self._fixed
@@ -228,11 +227,20 @@ class Conversations:
     def _opened(self, path: Path) -> Conversation:
         with self._lock:
             conversation = self._open.pop(path, None)
-        conversation = conversation or Conversation(open_session(path, settings=self._settings))
+        conversation = conversation or Conversation(live_finding.opened(path, self._settings))
         with self._lock:
             if len(self._open) >= _MOST_OPEN:
                 steering.withdraw(self._open.pop(next(iter(self._open))).session)
             return self._open.setdefault(path, conversation)
+
+
+def _decoded(body: bytes) -> tuple[Any, Callable[[Any], bytes]]:
+    """The value, and what encodes it again. A host that cuts an output short may leave half of an
+    emoji in it, which orjson refuses, and which would end steering for the rest of the session."""
+    try:
+        return orjson.loads(body), orjson.dumps
+    except orjson.JSONDecodeError:
+        return json.loads(body), lambda value: json.dumps(value).encode()
 
 
 def _newest_result(found: Match, pieces: list[Piece]) -> Message | None:
@@ -252,7 +260,7 @@ def _shortfall(ids: list[str]) -> str:
 
 def _cause(error: Exception) -> str:
     """A library's message may quote the request, so only ours and the system's are passed on."""
-    if isinstance(error, orjson.JSONDecodeError):
+    if isinstance(error, json.JSONDecodeError):
         return "it is not valid JSON"
     return (
         str(error)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from recall_tui.core.content import Json
 from recall_tui.engine import containers, discovery, live_finding
-from recall_tui.engine.opening import open_session
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.formats.base import text_of
@@ -62,7 +61,7 @@ class Callers:
 
     def _opened(self, path: Path) -> Session:
         with self._lock:
-            session = self._open.pop(path, None) or open_session(path, settings=self._settings)
+            session = self._open.pop(path, None) or live_finding.opened(path, self._settings)
             if len(self._open) >= _MOST_OPEN:
                 del self._open[next(iter(self._open))]
             self._open[path] = session

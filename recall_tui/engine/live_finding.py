@@ -9,9 +9,12 @@ from pathlib import Path
 import psutil
 
 from recall_tui.engine import containers, discovery, steering
+from recall_tui.engine.opening import open_session
 from recall_tui.engine.places import session_files
+from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.formats.opencode_store import SESSION_ID
+from recall_tui.settings import Settings
 
 _ID_HEADERS = {
     "x-claude-code-session-id": "claude",
@@ -40,6 +43,11 @@ def by_id(host: str | None, id: str) -> Path | None:
         return next((Path(place.path) for place in places if place.id == id), None)
     found = discovery.by_host_id(id, host)
     return containers.locate(found) if found and SESSION_ID.fullmatch(str(found)) else found
+
+
+def opened(path: Path, settings: Settings) -> Session:
+    """OpenCode's sessions have no file at their path until they have been opened by their id."""
+    return open_session(path.name if SESSION_ID.fullmatch(path.name) else path, settings=settings)
 
 
 def by_calls(call_ids: Sequence[str]) -> Path | None:

@@ -1,6 +1,7 @@
 """What the agent's tools do, and what they tell the model. It is never told the window's size."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
@@ -12,6 +13,8 @@ from recall_tui.engine.summarising import check_summary
 from recall_tui.errors import RecallError
 
 _LISTED = 10
+_OWN_HITS = 4
+_SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
 _TITLE_CHARS = 70
 
@@ -91,7 +94,10 @@ def recall(
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
     indexing.warm_up(session)  # so that later searches go by meaning too
-    return searching.as_text(session.search(query, scope=scope), session.path)
+    found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
+    # This very call holds the query, and earlier answers quote the hits.
+    hits = tuple(hit for hit in found.hits if not hit.tool.endswith(_SEARCHING_TOOLS))
+    return searching.as_text(replace(found, hits=hits[:_LISTED]), session.path)
 
 
 def search_context(session: Session, query: str) -> str:

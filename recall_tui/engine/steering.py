@@ -55,12 +55,12 @@ def steered() -> dict[Path, Presence]:
     return {Path(one["path"]): found for one in stored if (found := _presence(one))}
 
 
-def announce(session: "Session", text: str = "", failed: bool = False) -> None:
+def announce(session: "Session | Path", text: str = "", failed: bool = False) -> None:
     """Say that this process steers the session, with a notice if there is `text`."""
     notice = Notice(text, failed, time.time()) if text else None
     started = psutil.Process().create_time()
     process = {"pid": os.getpid(), "started": started}
-    _write(session, "proxy", {**process, "path": str(session.path.resolve()), "notice": notice})
+    _write(session, "proxy", {**process, "path": str(_path(session)), "notice": notice})
 
 
 def withdraw(session: "Session") -> None:
@@ -89,9 +89,13 @@ def _presence(stored: Json) -> Presence | None:
     return None
 
 
-def _file(session: "Session", kind: str) -> Path:
-    name = hashlib.sha256(os.fsencode(session.path.resolve())).hexdigest()[:20]
-    return session.home.root / _FOLDER / f"{name}.{kind}"
+def _path(session: "Session | Path") -> Path:
+    return (session if isinstance(session, Path) else session.path).resolve()
+
+
+def _file(session: "Session | Path", kind: str) -> Path:
+    name = hashlib.sha256(os.fsencode(_path(session))).hexdigest()[:20]
+    return Home.locate().root / _FOLDER / f"{name}.{kind}"
 
 
 def _read(file: Path) -> Json:
@@ -102,8 +106,8 @@ def _read(file: Path) -> Json:
     return {}
 
 
-def _write(session: "Session", kind: str, values: Json) -> None:
+def _write(session: "Session | Path", kind: str, values: Json) -> None:
     file = _file(session, kind)
     with atomic.explained(f"write {file}", "check RECALL_HOME"):
-        session.home.prepare(file.parent)
+        Home.locate().prepare(file.parent)
         atomic.write_file(file, [orjson.dumps({"version": VERSION, **values})])

@@ -127,3 +127,10 @@ def test_a_request_that_names_no_session_is_found_by_its_calls(scratch_home):
     file = scratch_home / ".pi/agent/sessions/--bakery--/now_bakery.jsonl"
     open_session(save(file, story(), builders.pi)).discard("m3")
     assert output(1) not in text(json.loads(conversations.render(request)))
+
+
+def test_a_session_that_cannot_be_opened_is_reported_too(path):
+    path.write_text("not a session")
+    request = Request("/messages", b'{"messages": []}', file=path)
+    assert Conversations(load_settings()).render(request) is request.body
+    assert "not a session" in steering.steered()[path].notice.text

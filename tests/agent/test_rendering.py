@@ -231,3 +231,9 @@ def test_two_messages_that_the_host_has_joined_are_not_dropped_for_one(tmp_path,
     live.session.compress("m2..m6", summary="Fine.")
     joined = Ask("\n".join(ask.text for ask in asks))
     assert asks[1].text in text(live.send([*TALK[:3], joined, *TALK[3:]]))
+
+
+def test_half_an_emoji_in_one_output_does_not_stop_the_plan(live):
+    live.session.discard("m3")
+    said = text(live.send([*TALK, replace(step(9), output="cut short \ud83d")]))
+    assert output(1) not in said and said.endswith("cut short \ud83d")

@@ -114,6 +114,7 @@ def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, se
     assert first.line not in compressed.text and "Read first.log" in compressed.text
     assert second.line not in discarded.text
     assert "first entry 77" in last_result(recalled) and "in b1" in last_result(recalled)
+    assert "recall, visible" not in last_result(recalled), "the query does not find itself"
     assert second.line in restored.text
     assert first.line in opened.text
 

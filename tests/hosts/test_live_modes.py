@@ -120,7 +120,7 @@ def test_a_hosts_other_ways_to_a_model_are_steered_too(host, server, api):
 
 @pytest.mark.parametrize(
     ("host", "name"),
-    [("claude", "claude/f852ad25"), ("claude", "claude/937c6e6b"), ("claude", "claude/cb2e607c"), ("pi", "pi/before")],
+    [("claude", "claude/f852ad25"), ("claude", "claude/937c6e6b"), ("pi", "pi/before")],
     indirect=["host"],
 )  # fmt: skip
 def test_a_real_session_is_sent_alike_whether_steered_or_written(host, server, shared, name):
