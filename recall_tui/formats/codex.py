@@ -16,6 +16,7 @@ _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compa
 # Codex says these once, in the user's name, and afterwards only what has changed.
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 _OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
+_CHARS_PER_TOKEN = 4  # Codex's own rule
 _ID_LENGTH = 36
 
 
@@ -36,8 +37,7 @@ class Codex(Format):
             if entry.role in ("user", "note") and _is_standing(entry.contents):
                 entry.role = "system"
             elif entry.role == "tool":
-                limit = object_of(record.get("metadata")).get("fallback_token_limit_override")
-                entry.contents[0].most_tokens = count_of(limit) or _OUTPUT_TOKENS
+                _limit(entry.contents[0], object_of(record.get("metadata")))
         elif kind == "compacted":
             entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
         elif kind == "event_msg":
@@ -93,6 +93,12 @@ class Codex(Format):
 
 def _is_standing(contents: Sequence[Content]) -> bool:
     return any(content.text.startswith(_STANDING) for content in contents)
+
+
+def _limit(output: Content, metadata: Json) -> None:
+    limit = count_of(metadata.get("fallback_token_limit_override")) or _OUTPUT_TOKENS
+    if len(output.text) > limit * _CHARS_PER_TOKEN:
+        output.most_tokens = limit
 
 
 def _read_compaction(payload: Json) -> list[Content]:

@@ -143,6 +143,12 @@ def test_an_output_counts_only_as_much_as_codex_sends_of_it(rollout):
     assert history.calls["c1"][0].output.tokens == 12_000
 
 
+def test_restoring_an_output_that_codex_sends_whole_adds_no_quote(rollout):
+    session = open_session(rollout(said("user", "Bake."), *run("c1")))
+    session.restore("c1")
+    assert session.staged() == []
+
+
 def test_encrypted_reasoning_counts_by_its_size_and_goes_with_its_call(rollout):
     reasoning = item("reasoning", summary=[], encrypted_content="A" * 6200)
     history = open_session(rollout(said("user", "Bake."), reasoning, *run("c1"))).history
