@@ -14,9 +14,11 @@ steering        the mode and the proxy's presence, shared with other processes
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,7 @@ _WIRES = {
 # These carry the conversation too. They show the plan, but never set the policy off.
 _SIDE_ROUTES = ("/count_tokens", "/input_tokens", "/compact")
 _MOST_OPEN = 16
+_FILE_LAG_SECONDS = 0.3
 _CALLS_LOOKED_FOR = 3
 
 
@@ -72,6 +75,7 @@ class Conversation:
         self._nudges = live_notes.Nudges()
         self._anchor = ("", "")  # a summary's key, and the text that follows it
         self._told: tuple[str, bool] | None = None
+        self._openings: set[int] = set()
         self._saved: Tally | None = None
 
     def render(
@@ -83,6 +87,10 @@ class Conversation:
             session = self.session
             session.refresh()
             found = self._match(wire, pieces)
+            if not found.opens_alike and self._told and self._opens_anew(pieces):
+                time.sleep(_FILE_LAG_SECONDS)  # the host may have compacted, and not yet said so
+                if session.refresh():
+                    found = self._match(wire, pieces)
             if not found.is_this_session:
                 return None
             mode, setback = steering.mode(session), ""
@@ -115,6 +123,12 @@ class Conversation:
         if self._prints.bodies is not self.session.bodies:
             self._prints = Prints(self.session.bodies)
         return match(wire, pieces, self.session.plan.written, self._prints)
+
+    def _opens_anew(self, pieces: list[Piece]) -> bool:
+        opening = takewhile(lambda piece: piece.side != "assistant", pieces)
+        known = len(self._openings)
+        self._openings.add(hash(tuple(piece.text for piece in opening)))
+        return len(self._openings) > known
 
     def _run_policy(self, only_if_full: bool) -> str:
         """If the policy fails, the plan so far still has to go out, or the request may not fit."""

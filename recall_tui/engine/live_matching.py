@@ -58,6 +58,7 @@ class Match:
     # What a host that has loaded a pruned file sends:
     stand_ins: dict[str, int] = field(default_factory=dict)  # blocks and quotes, by their text
     folded: dict[Message, int] = field(default_factory=dict)  # each with its block's piece
+    opens_alike: bool = False
     is_this_session: bool = False
 
 
@@ -93,7 +94,10 @@ class _Matcher:
         found = self.found
         for at, message in self.owners.items():
             found.pieces.setdefault(message, []).append(at)
-        found.is_this_session = found.is_this_session or self._opens_alike()
+        asked = (part.message for part in self.expected if part.message.role in ("user", "summary"))
+        first = next(asked, None)
+        found.opens_alike = first in found.pieces or bool(found.folded)
+        found.is_this_session = found.is_this_session or (found.opens_alike and self._goes_on())
         return found
 
     def _expect(self) -> None:
@@ -245,12 +249,8 @@ class _Matcher:
             else:
                 owners[at] = owner
 
-    def _opens_alike(self) -> bool:
-        """With no telling id. A title request has no replies, and a subagent has its own task."""
-        asked = (part for part in self.expected if part.message.role in ("user", "summary"))
-        first = next(asked, None)
-        if first is None or not any(part in self.found.parts for part in first.message.parts):
-            return False
+    def _goes_on(self) -> bool:
+        """A request for a title opens as its session does, but has none of the replies."""
         replies = [part for part in self.expected if part.message.role == "assistant"]
         return not replies or any(part in self.found.parts for part in replies)
 

@@ -27,11 +27,12 @@ def prompt_bytes(request):
     ).encode()
 
 
-@pytest.mark.parametrize("host", ["pi"], indirect=True)
+@pytest.mark.parametrize("host", ["codex", "pi"], indirect=True)
 def test_300_calls_in_auto_mode_stay_valid_small_and_cached(host, server, monkeypatch):
     monkeypatch.setattr("tests.hosts.harness.SECONDS", 600)
     steer(host, "auto")
-    logs = [make_log(host, f"log{n}", lines=20 + n * 7 % 60) for n in range(300)]
+    # About 2,900 characters a call, which is the mean of the real sessions that we have.
+    logs = [make_log(host, f"log{n}", lines=15 + n * 7 % 40) for n in range(300)]
     server.script(*map(reading, logs), Reply("All read."))
     session = host.start("Find the fault.")
 
@@ -56,7 +57,6 @@ def test_the_hosts_compaction_stays_valid_and_is_followed_by_an_anchor(host, ser
     )  # fmt: skip
     session = host.start("Find the fault in the oven's logs.")
     assert POINTER.findall(server.last.text) == ["o"]
-    server.script(*[Reply("Summary.", [host.shell("sleep 1")])] * 2)
     request = next_request(host, server, session)
 
     assert logs[1].line not in request.text
