@@ -18,7 +18,7 @@ from recall_tui.cli.common import say_error
 from recall_tui.errors import RecallError
 
 # Heading, then each module with its commands.
-_SECTIONS = {
+_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Open": {"start": ("open", "demo"), "sessions": ("sessions",)},
     "Look": {
         "look": ("status", "timeline", "show", "doctor"),

@@ -57,6 +57,10 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def warn(text: str) -> None:
     click.echo(f"recall-tui: {' '.join(printable(text).splitlines())}", err=True)
 
@@ -68,13 +72,15 @@ def say_error(error: Exception, as_json: bool) -> None:
 
 
 def say_json(value: object) -> None:
-    import orjson
+    """All in ASCII, so that no control character or undecodable path gets through."""
+    import json
 
-    encoded = orjson.dumps(value, default=lambda other: printable(str(other))).decode()
-    # JSON escapes the C0 controls by itself, but a terminal obeys the C1 ones too.
-    click.echo(
-        encoded.translate({code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)})
-    )
+    click.echo(json.dumps(value, default=_plain, separators=(",", ":")))
+
+
+def _plain(value: object) -> object:
+    names = getattr(value, "__dataclass_fields__", None)
+    return str(value) if names is None else {name: getattr(value, name) for name in names}
 
 
 def say_original(text: str) -> None:
@@ -96,7 +102,14 @@ def report(
         warn(f"skipped: {reason}")
     if len(change.skipped) > 5:
         warn(f"skipped {len(change.skipped) - 5} more")
-    written = session.write() if write else None
+    tokens = session.tokens()
+    if change.saved < 0 and tokens.current + tokens.overhead > tokens.window:
+        warn(f"the context overflows its window of {short(tokens.window)}; `undo` or `prune` first")
+    try:
+        written = session.write() if write else None
+    except RecallError as error:
+        staged_now = f"{change.label} is staged, but not written: " * bool(change.targets)
+        raise RecallError(f"{staged_now}{error}") from error
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
     staged = len(session.staged())
@@ -113,7 +126,7 @@ def report(
         say(change.label + (sizes if change.saved else ""))
     if written:
         say_written(written)
-    elif staged and sys.stdout.isatty():
+    elif staged:
         say(f"{staged} staged; `recall-tui write` puts that into the file.")
 
 
@@ -121,10 +134,8 @@ def say_written(written: "Written") -> None:
     from recall_tui.core.tokens import short
 
     if written.changes:
-        changes = f"{written.changes} change{'s' * (written.changes != 1)}"
-        say(
-            f"Wrote {changes} to {written.path}; the conversation is {short(written.tokens)} tokens."
-        )
+        size = f"the conversation is {short(written.tokens)} tokens"
+        say(f"Wrote {counted(written.changes, 'change')} to {written.path}; {size}.")
     else:
         say(f"Nothing was staged; {written.path} is up to date.")
     if written.resume:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from recall_tui.cli.common import (
+    counted,
     json_option,
     opened,
     report,
@@ -100,8 +101,14 @@ def doctor(session: str, fix: bool, write: bool, as_json: bool) -> None:
         raise click.UsageError("--write goes with --fix.")
     patient = opened(session, count=False)
     problems = patient.status().problems
+    waiting = any(change.action == "repair" for change in patient.staged())
+    fine = (
+        "No problems once `recall-tui write` has put in the staged repair."
+        if waiting
+        else "No problems."
+    )
     if not as_json:
-        say("\n".join(f"line {p.line}: {p.kind}: {p.message}" for p in problems) or "No problems.")
+        say("\n".join(f"line {p.line}: {p.kind}: {p.message}" for p in problems) or fine)
     if fix:
         change = patient.repair()
         left = patient.status().problems
@@ -120,12 +127,15 @@ def _status_lines(found: "Status") -> list[str]:
     tokens, mark = found.tokens, "~" * found.tokens.estimated
     used = tokens.current + tokens.overhead
     kinds = sorted(tokens.by_kind.items(), key=lambda item: -item[1])
-    shares = " · ".join(f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size)
+    shares = " · ".join(
+        f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size > tokens.current / 200
+    )
     was = f" ({short(tokens.original)} with nothing hidden)" * (tokens.original != tokens.current)
     facts = {
-        "session": f"{found.format} · {found.messages} messages · {found.blocks} blocks"
-        + " · live" * found.live,
-        "context": f"{mark}{short(used)} of {short(tokens.window)} tokens ({used / tokens.window:.0%})",
+        "session": f"{found.format} · {counted(found.messages, 'message')} · "
+        f"{counted(found.blocks, 'block')}" + " · live" * found.live,
+        "context": f"{mark}{short(used)} of {short(tokens.window)} tokens "
+        f"({used / tokens.window:.0%})",
         "messages": f"{mark}{short(tokens.current)}{was}",
         "": shares,
         "overhead": f"{short(tokens.overhead)} of system prompt and tools" * bool(tokens.overhead),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from recall_tui.core.content import Content, Cut, Entry, Kind, Passage, Reference, Role, path_in
+from recall_tui.core.operations import Hide
 from recall_tui.core.tokens import Tally, estimate
 
 # "abandoned" is whatever the host skips without having compacted it: rewinds and failed replies.
@@ -89,13 +90,13 @@ class Part:
     def tally(self) -> Tally:
         if self.kind == "thinking":  # what is fixed here is encrypted reasoning
             return self.tally_at(self.tokens + self.fixed_tokens)
-        return self.tally_at(self.tokens)._replace(images=self.fixed_tokens)
+        return self.tally_at(self.tokens, self.fixed_tokens)
 
-    def tally_at(self, tokens: int) -> Tally:
+    def tally_at(self, tokens: int, images: int = 0) -> Tally:
         """The tally of a text of this size, standing in this part's place."""
-        counts = [0] * len(Tally._fields)
+        counts = [0, 0, 0, 0, 0, images, 0]
         counts[_TALLY_SLOT[self.kind]] = tokens
-        return Tally(*counts)
+        return Tally._make(counts)
 
 
 @dataclass(slots=True, eq=False)
@@ -104,6 +105,7 @@ class Message:
     key: str
     role: Role
     record: Record = field(repr=False)
+    stamp: str
     reply: str
     sent: bool
     exchange: int  # the number of the first message from which this one cannot be parted
@@ -149,6 +151,7 @@ class History:
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
+        self.sealed: dict[Part, Hide] = {}  # those whose blob was made from these very bytes
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
@@ -215,7 +218,7 @@ class History:
         if key in self.by_key:
             repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
             key = f"{key}~{repeat}"
-        message = Message(number, key, role, record, entry.reply, entry.sent, number)
+        message = Message(number, key, role, record, entry.stamp, entry.reply, entry.sent, number)
         previous = messages[-1] if messages else None
         messages.append(message)
         self.by_key[key] = message

@@ -4,7 +4,7 @@ Each is fully resolved: it names messages by key and carries the text that it pu
 place. `at` is how many messages the history had when it was made.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from recall_tui.core.content import Json
@@ -111,7 +111,7 @@ _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
 
 
 def to_json(operation: Operation) -> Json:
-    values = {item.name: getattr(operation, item.name) for item in fields(operation)}
+    values: Json = {name: getattr(operation, name) for name in operation.__match_args__}
     return {"op": type(operation).__name__.lower(), **values}
 
 

@@ -19,10 +19,10 @@ class Tally(NamedTuple):
     messages: int = 0
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(*map(operator.add, self, other))
+        return Tally._make(map(operator.add, self, other))
 
     def minus(self, other: "Tally") -> "Tally":
-        return Tally(*map(operator.sub, self, other))
+        return Tally._make(map(operator.sub, self, other))
 
 
 @dataclass(frozen=True, slots=True)

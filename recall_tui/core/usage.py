@@ -58,9 +58,10 @@ def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
     )
 
 
-def window(history: History, used: int) -> int:
-    """The host's own figure or else the smallest usual window that this session fits in."""
-    peak = max([used, *(message.usage for message in history.messages[-FITTED_MESSAGES:])])
+def window(history: History) -> int:
+    """The host's own figure, or else the smallest usual window that holds what it has sent."""
+    reported = max((message.usage for message in history.messages[-FITTED_MESSAGES:]), default=0)
+    peak = reported or Scale()(history.total)
     return history.about.window or next((size for size in WINDOWS if peak <= size), WINDOWS[-1])
 
 

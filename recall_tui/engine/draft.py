@@ -94,13 +94,13 @@ class Draft:
         self.touched.append(id)
 
     def discard(self, *wanted: str, inputs: bool = False) -> None:
-        self._hide_all(wanted, inputs, lambda _: "")
+        self._hide_all(wanted, inputs, lambda _, __: "")
 
     def extract(self, *wanted: str, note: str | None = None, inputs: bool = False) -> None:
-        from recall_tui.policy.findings import findings
+        from recall_tui.policy.findings import findings_in
 
         given = _clean(note or "")
-        self._hide_all(wanted, inputs, lambda content: given or findings(content.text))
+        self._hide_all(wanted, inputs, lambda part, text: given or findings_in(part, text))
 
     def hide(self, part: Part, note: str = "") -> None:
         """Hide one part, or raise the reason why not."""
@@ -114,14 +114,13 @@ class Draft:
         content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
         stand_in = pointers.stand_in(hide, content)
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
-        hide = replace(hide, tokens=self.tools.count(text))
+        hide = Hide(hide.key, hide.part, label, note, self.tools.count(text), hide.at)
         left = scale(part.tally_at(hide.tokens))
         if left >= (whole := scale(part.tally)):
             raise RecallError(
-                f"hiding {part.id} would save nothing: "
-                f"it has {whole} tokens, and what replaces it {left}"
+                f"hiding {part.id} would save nothing: its tokens would go from {whole} to {left}"
             )
-        self.add(part.id, hide)
+        self.add(((call and call.output) or part).id, hide)  # the id of its row
 
     def refusal(self, part: Part) -> RecallError | None:
         message = part.message
@@ -129,6 +128,8 @@ class Draft:
             return RecallError(
                 f"{part.id} is reasoning, which is kept whole; compress its exchange"
             )
+        if message.place == "abandoned" and self.view.history.breaks:
+            return RecallError(f"{part.id} is cut off by a broken link; `doctor --fix` mends that")
         if message.place != "context":
             return RecallError(f"{part.id} is {message.place}, so the host does not send it anyway")
         if self.view.compressed(message) and (block := self.view.block_around(message)):
@@ -266,24 +267,27 @@ class Draft:
         return [Pin("message", message.key) for message in self.resolve(text).messages(self.view)]
 
     def _hide_all(
-        self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Content], str]
+        self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
     ) -> None:
         """A target named alone has to work. In a range, what cannot be hidden is passed over."""
         for target in [self.resolve(text) for text in wanted]:
-            if not target.is_range and target.first.key in self.view.steering.quotes:
-                self.add(target.first.id, Unquote(target.first.key))
+            quoted = target.first.key in self.view.steering.quotes and not target.is_range
+            if quoted and (target.first.place != "context" or target.text.startswith("q")):
+                self.add(f"q{target.first.number}", Unquote(target.first.key))
                 continue
             refusals: list[RecallError] = []
             parts, done = self._hideable(target, inputs), False
             for part in parts:
                 try:
-                    note = "" if self.refusal(part) else note_for(self.tools.bodies.content(part))
+                    if refusal := self.refusal(part):
+                        raise refusal
+                    note = note_for(part, self.tools.bodies.content(part).text)
                     hide = self.view.hidden.get(part)
                     if hide is None or (note and note != hide.note):
                         self.hide(part, note)
                     done = True
-                except RecallError as refusal:
-                    refusals.append(refusal)
+                except RecallError as error:
+                    refusals.append(error)
             if not parts:
                 raise RecallError(
                     f"{target.text} has no tool {'input' if inputs else 'output'}; "

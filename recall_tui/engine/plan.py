@@ -41,6 +41,7 @@ class Plan:
         self._mended = 0
         self.view = View(reader.history, Steering(), self._standing)
         self._written = View(reader.history, _steering(reader.operations))
+        self._written_blocks = _outermost(reader.operations, reader.history)
         self.ledger.refresh()
         self.fold()
 
@@ -111,6 +112,7 @@ class Plan:
 
     def note_written(self, fingerprint: str) -> None:
         self._fingerprint, self._written = fingerprint, self.view
+        self._written_blocks = [block.op for block in self.view.blocks]
         self.ledger.end_write(fingerprint, (len(self.view.history.messages), self.view.saved))
 
     @property
@@ -124,6 +126,10 @@ class Plan:
 
     def staged(self, scale: Scale) -> list[Staged]:
         planned, written = _effects(self.view, scale), _effects(self.written, scale)
+        standing = {block.op.number for block in self.written.blocks}
+        for block in self._written_blocks:
+            if block.number not in standing:  # the host has since compacted or rewound into it
+                written[block] = Staged("compress", f"b{block.number}", block.label, 0)
         new = [effect for key, effect in planned.items() if key not in written]
         changed = {effect.id for effect in new}
         gone = (effect for key, effect in written.items() if key not in planned)
@@ -144,6 +150,17 @@ def _steering(operations: Iterable[Operation]) -> Steering:
     for operation in operations:
         steering.apply(operation)
     return steering
+
+
+def _outermost(operations: list[Operation], history: History) -> list[Compress]:
+    """The blocks that have a record of their own in the file. Each is read after its children."""
+    blocks: list[Compress] = []
+    for block in (op for op in operations if isinstance(op, Compress)):
+        start = history.by_key[block.first].number
+        while blocks and history.by_key[blocks[-1].first].number >= start:
+            blocks.pop()
+        blocks.append(block)
+    return blocks
 
 
 def _covered(view: View) -> set[str]:

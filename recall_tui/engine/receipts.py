@@ -4,7 +4,8 @@ A receipt carries its operation too, so a pruned file and its blobs give back th
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Literal
 
 import orjson
@@ -15,16 +16,16 @@ from recall_tui.store.home import VERSION, refuse_newer
 
 # A record as it stood in the file: its lead, and its body.
 Piece = tuple[bytes, bytes]
+Kind = Literal["part", "block", "quote", "chunk", "edit"]
 
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
     """A hidden "part", a "block", a "quote", a "chunk" of a block, or any other "edit"."""
 
-    kind: Literal["part", "block", "quote", "chunk", "edit"]
+    kind: Kind
     format: str = ""
     operation: Json | None = None
-    sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
 
     # Where the pointer belongs. Anywhere else it is text that merely quotes one.
     stamp: str = ""
@@ -43,17 +44,19 @@ class Receipt:
     keeps_lead: bool = False  # the lead was mended too
     tail: str | None = None  # in hex: what followed the file's last record, if that was mended
 
+    sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
 
-_EMPTY = Receipt("chunk")
+
+_NAMES = [item.name for item in fields(Receipt)]
+_values = attrgetter(*_NAMES[:-1])
+# A header leaves these out.
+_DEFAULTS: tuple[object, ...] = (None, *_values(Receipt("chunk"))[1:], [])
 
 
 def store(batch: Batch, receipt: Receipt, pieces: Sequence[Piece] = ()) -> str:
-    receipt = replace(receipt, sizes=[(len(lead), len(body)) for lead, body in pieces])
-    header = {"version": VERSION, "kind": receipt.kind} | {
-        item.name: value
-        for item in fields(receipt)
-        if (value := getattr(receipt, item.name)) != getattr(_EMPTY, item.name)
-    }
+    values = (*_values(receipt), [(len(lead), len(body)) for lead, body in pieces])
+    given = zip(_NAMES, values, _DEFAULTS, strict=True)
+    header = {"version": VERSION} | {name: value for name, value, usual in given if value != usual}
     content = [orjson.dumps(header), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
 

@@ -38,7 +38,9 @@ def restore(draft: "Draft", target: Target, deep: bool) -> None:
             operations += _quote(draft, message, target.part)
     if not target.is_range and not target.block:
         for part in sent:
-            if part.most_tokens and part not in view.hidden:  # the host has cut it short
+            if (
+                0 < part.most_tokens <= part.tokens and part not in view.hidden
+            ):  # the host has cut it short
                 operations += _quote(draft, part.message, part)
     if operations:
         draft.add(target.part.id if target.part else target.text, *operations)
@@ -115,7 +117,7 @@ def _brief(arguments: dict[str, object] | None) -> str:
 
 
 def _last_whole_exchange(draft: "Draft") -> Message:
-    """The newest message after which a user's message can stand without parting a call from its result."""
+    """The newest message that a user's can follow without parting a call from its result."""
     history = draft.view.history
     newest_first = sorted(history.context, key=lambda message: -message.number)
     for message in newest_first:

@@ -1,4 +1,4 @@
-"""The timeline. A `Slot` is a light handle on a row; `Rows.row` reads what it needs to describe one."""
+"""The timeline. A `Slot` is a light handle on a row, and `Rows.row` describes one."""
 
 import re
 from collections.abc import Iterable
@@ -92,12 +92,12 @@ class Rows:
     def row(self, slot: Slot) -> Row:
         view, (tokens, original) = self.view, self.tokens(slot)
         if isinstance(slot, Block):
-            outermost = view.block_around(slot.first) is slot
-            place = slot.first.place
+            shown = "visible" if view.block_around(slot.first) is slot else "compressed"
             return Row(
-                slot.id, "block", place if place != "context" else "visible" if outermost else "compressed",
-                False, tokens, original, one_line(slot.op.summary.partition("\n")[0]), tier=slot.op.tier,
-                range=(slot.first.id, slot.last.id), pointer=pointers.pointer("b", slot.op.blob),
+                slot.id, "block", shown if slot.first.place == "context" else slot.first.place,
+                False, tokens, original, one_line(slot.op.summary.partition("\n")[0]),
+                tier=slot.op.tier, range=(slot.first.id, slot.last.id),
+                pointer=pointers.pointer("b", slot.op.blob),
             )  # fmt: skip
         if isinstance(slot, Quote):
             source = view.history.by_key.get(slot.key)

@@ -7,6 +7,7 @@ lost blob, and takes in whatever the host has rewritten since the operation was 
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.history import History, Part, Record
@@ -14,7 +15,7 @@ from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
 from recall_tui.core.view import Block, View
 from recall_tui.engine import receipts
 from recall_tui.engine.bodies import parsed
-from recall_tui.engine.receipts import Piece, Receipt
+from recall_tui.engine.receipts import Kind, Piece, Receipt
 from recall_tui.formats.base import Format
 from recall_tui.store.blobs import Batch
 
@@ -68,15 +69,20 @@ class Sealer:
 
     def hide(self, hide: Hide, part: Part) -> Hide:
         record = part.message.record
-        receipt = self._receipt(Receipt("part"), hide, record)
-        receipt = replace(receipt, call_id=part.call.id if part.call else "")
-        return replace(hide, blob=receipts.store(self.batch, receipt, [(b"", record.body())]))
+        if self.history.sealed.get(part) == hide and self.batch.keep(hide.blob):
+            return hide
+        receipt = self._receipt("part", hide, record, call_id=part.call.id if part.call else "")
+        blob = receipts.store(self.batch, receipt, [(b"", record.body())])
+        self.history.sealed[part] = sealed = replace(hide, blob=blob)
+        return sealed
 
     def block(self, block: Block) -> Compress:
         start, first = block.first.record.index, block.first.number
         family = list(block.family())
-        receipt = Receipt(
+        receipt = self._receipt(
             "block",
+            block.op,
+            block.first.record,
             chunks=[receipts.store(self.batch, Receipt("chunk"), c) for c in self._chunks(family)],
             family=[
                 (to_json(one.op), one.first.number - first, one.last.number - first)
@@ -87,20 +93,16 @@ class Sealer:
                 for record, held in followers(self.format, self.history, block)
             ],
         )
-        receipt = self._receipt(receipt, block.op, block.first.record)
         return replace(block.op, blob=receipts.store(self.batch, receipt))
 
     def quote(self, quote: Quote, like: Record) -> Quote:
-        receipt = self._receipt(Receipt("quote"), quote, like)
+        receipt = self._receipt("quote", quote, like)
         return replace(quote, blob=receipts.store(self.batch, receipt))
 
-    def _receipt(self, receipt: Receipt, op: Hide | Compress | Quote, record: Record) -> Receipt:
-        return replace(
-            receipt,
-            format=self.format.name,
-            operation=to_json(replace(op, blob="")),
-            stamp=self.format.read(parsed(record)).stamp,
-            number=record.message.number if record.message else 0,
+    def _receipt(self, kind: Kind, op: Hide | Compress | Quote, at: Record, **more: Any) -> Receipt:
+        stamp, number = (at.message.stamp, at.message.number) if at.message else ("", 0)
+        return Receipt(
+            kind, self.format.name, to_json(op) | {"blob": ""}, stamp, number=number, **more
         )
 
     def _chunks(self, family: list[Block]) -> Iterator[list[Piece]]:

@@ -92,7 +92,7 @@ class Session:
         sizes = {kind: scale(Tally(**{kind: getattr(total, kind)})) for kind in kinds}
         share = current / (sum(sizes.values()) or 1)
         by_kind = {kind: round(size * share) for kind, size in sizes.items()}
-        window = self.settings.window or usage.window(view.history, current + scale.overhead)
+        window = self.settings.window or usage.window(view.history)
         return Tokens(
             scale(view.history.total), current, scale.overhead, not self._exact, window, by_kind
         )

@@ -40,6 +40,9 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
     if not dots or text in view.history.calls or not (start and end) or end.isdecimal():
         return _single(view, blobs, text)
     one, other = _single(view, blobs, start), _single(view, blobs, end)
+    context, leading = view.history.context, view.history.leading
+    if one.first in context[:leading] and other.last not in context[:leading] and context[leading:]:
+        one = Target(start, context[leading], context[leading])  # shown first, but written later
     if one.first.number > other.last.number:
         raise RecallError(f"{text} runs backwards; write {end}..{start}")
     return Target(text, one.first, other.last, is_range=True)

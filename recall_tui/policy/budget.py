@@ -7,7 +7,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally
 from recall_tui.policy import stretches
 from recall_tui.policy.digest import essential_tokens, write
-from recall_tui.policy.findings import findings
+from recall_tui.policy.findings import findings_in
 from recall_tui.policy.scene import POINTER_TOKENS, Change, Folding, Hiding, Scene
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Run, Unit
@@ -58,7 +58,7 @@ def _extracts(scene: Scene, hidings: list[Hiding], messages: list[Message]) -> I
     for part in (part for message in messages for part in message.parts):
         large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
         if large and part not in taken and scene.may_hide(part):
-            yield Hiding(part, REASON, findings(scene.content(part).text))
+            yield Hiding(part, REASON, findings_in(part, scene.content(part).text))
 
 
 def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Change]:

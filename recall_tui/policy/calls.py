@@ -6,7 +6,7 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 
-Action = Literal["read", "write", "edit", "run", "plan", "other"]
+Action = Literal["read", "write", "edit", "run", "plan", "delegate", "other"]
 
 _NAMES: dict[Action, str] = {
     "read": "read readfile view viewfile open openfile cat notebookread",
@@ -14,11 +14,12 @@ _NAMES: dict[Action, str] = {
     "edit": "edit multiedit editfile strreplace replace insert applypatch patch notebookedit",
     "run": "bash shell shellcommand localshell exec execcommand runcommand runshellcommand pwsh",
     "plan": "todowrite updateplan",
+    "delegate": "task agent subagent spawnagent",
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
 _RANGE_WORDS = ("offset", "limit", "range", "line", "start", "end", "page", "head", "tail")
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_CHANGE_FOLDER = re.compile(r"^cd \S+ *(?:&&|;) *")
+_CHANGE_FOLDER = re.compile(r"^(?:cd \S+ *(?:&&|;|\n)\s*)?(?:#.*\n\s*)*")
 _PAGING = re.compile(r"(?: 2>&1)?(?: \| (?:head|tail)(?: -n)?(?: -?\d+)?)?$")
 
 

@@ -24,6 +24,13 @@ PENDING = re.compile(
     r"(?i)\b(?:still (?:needs?|fail\w*|open|to)|not yet|remains? to|left to do|next (?:step|is))\b"
     r"|^(?:remaining|todo)\b|还需|尚未|还没|下一步|待办"
 )
+# A heading or lead-in, with the list under it.
+PROPOSALS = re.compile(
+    r"^(?! *(?:[-*•]|\d+[.)]) )(?=.{0,120}$).*(?:\b(?:next|remaining|options?|to-?do"
+    r"|want|could|should|would you|suggest\w*|recommend\w*)\b|下一步|建议|方案)"
+    r".*\n\n?(?: *(?:[-*•]|\d+[.)]) .*\n?)+",
+    re.IGNORECASE | re.MULTILINE,
+)
 # What a host puts into a user's message: the editor's selection, a reminder, an interruption.
 HOSTS_OWN = re.compile(
     r"\A(?:\s*<([a-z]+[_-][a-z_-]+)>.*?</\1>)+|\A\[Request interrupted[^\]]*\]", re.DOTALL

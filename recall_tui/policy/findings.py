@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from recall_tui.core.history import Part
+from recall_tui.policy.calls import action_of
 from recall_tui.policy.wording import clip
 
 MOST_ERRORS = 8
@@ -35,11 +37,38 @@ _TOTAL = re.compile(
 )
 _PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_ASIDE = re.compile(r"\n(?:<system-reminder>|Shell cwd was reset)")
+# At the start of a line, after the number that some hosts put there.
+_DEFINITION = re.compile(
+    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?(?:export |pub |default |async |public |abstract ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])",
+    re.MULTILINE,
+)
 _TAIL_CHARS = 2000
+_MOST_SOURCE = 200_000
+
+
+def findings_in(part: Part, text: str) -> str:
+    """Of a source file that was read, what it defines: its error messages never happened."""
+    call = part.call
+    is_read = (
+        call and part.kind == "output" and not part.is_error and action_of(call.tool) == "read"
+    )
+    defined = _DEFINITION.findall(text[:_MOST_SOURCE]) if is_read else []
+    if not defined:
+        return findings(text)
+    return clip(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
+
+
+def without_asides(text: str) -> str:
+    """An output, less what the host has added at its end."""
+    aside = _ASIDE.search(text, max(0, len(text) - _TAIL_CHARS))
+    return text[: aside.start()] if aside else text
 
 
 def findings(text: str) -> str:
     """The errors and totals of an output; where it has none, its first and last lines."""
+    text = without_asides(text)
     lines = [*error_lines(text), *total_lines(text)] or _lines_where(text, _WARNING, 3)
     if not lines:
         head, tail = _clean_lines(text[:_TAIL_CHARS]), _clean_lines(text[-_TAIL_CHARS:])

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from recall_tui.core.content import Passage
 from recall_tui.policy import calls, cues
-from recall_tui.policy.findings import error_lines, total_lines
+from recall_tui.policy.findings import error_lines, total_lines, without_asides
 from recall_tui.policy.wording import clip, names, prose, verbatim_pieces
 
 
@@ -29,6 +29,7 @@ _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
 )
 _FILE_LINE = re.compile(r"(.+?)(?: \((read|edited|written)\))?(?:: (.*))?")
+_ITEM = re.compile(r"^ *(?:[-*•]|\d+[.)]) +", re.MULTILINE)
 _SPOKEN = 2  # the least weight of a text that the user or the agent wrote
 _OPENING = 100
 _LONGEST_ASK = 50_000
@@ -61,6 +62,15 @@ def gather(passages: Iterable[Passage]) -> Handover:
         reader.recency = 0.5 + number / len(ordered)
         reader.read(passage)
     return reader.finish()
+
+
+def _as_proposals(match: re.Match[str]) -> str:
+    """The items of a list of options or next steps must not read as work that was done."""
+    return _ITEM.sub(r"\g<0>Proposed: ", match[0])
+
+
+def _last_words(output: str) -> str:
+    return clip(output[-600:].strip().rpartition("\n")[2].strip("= "), 160)
 
 
 @dataclass(slots=True)
@@ -158,7 +168,7 @@ class _Reader:
 
     def _statements(self, text: str) -> list[Line]:
         lines = []
-        for sentence in prose(text[:6000]):
+        for sentence in prose(cues.PROPOSALS.sub(_as_proposals, text[:6000])):
             lowered = sentence.lower()
             if len(sentence.encode()) < 25 or cues.FILLER.match(lowered):
                 continue
@@ -178,6 +188,9 @@ class _Reader:
         if self._reply:
             left = [x for x in self._reply if cues.PENDING.search(x.text) or x.text[-1] in "?？"]
             self._open = [line.text for line in left[-3:]]
+            for line in left:
+                if line.text[-1] in "?？":  # a question is no finding
+                    line.weight = 0
         self._reply = []
 
     def _input(self, passage: Passage) -> None:
@@ -205,6 +218,10 @@ class _Reader:
         elif passage.is_error:
             what = f"{call.tool} {call.path.rpartition('/')[2]}".strip()
             self._add(Section.ERRORS, f"{what}: {clip(passage.text, 120)}", 0.3)
+        elif action == "delegate":
+            asked = arguments.get("description") or calls.argument_text(arguments)
+            answer = clip(" ".join(prose(passage.text[:2000])[:2]), 160)
+            self._add(Section.COMMANDS, f"{call.tool} {clip(str(asked), 80)} → {answer}", 1.5)
         elif action == "other" and arguments:
             what = f"{call.tool} {clip(calls.argument_text(arguments), 80)}"
             self._add(Section.COMMANDS, f"{what} → {clip(passage.text, 120)}", 0.2)
@@ -217,7 +234,7 @@ class _Reader:
                 failure.edited[path.rpartition("/")[2]] = None
 
     def _ran(self, command: str, output: Passage) -> None:
-        text = output.text
+        text = without_asides(output.text)
         if len(text) > 2 * _OUTPUT_END and not output.is_error:
             text = f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}"
         looking = _LOOKING.match(command)  # what it prints is a file's text, not its own outcome
@@ -233,7 +250,7 @@ class _Reader:
             weight, earlier.weight = weight + earlier.weight / 2, 0
         self._commands[command] = self._add(Section.COMMANDS, f"`{command}` → {outcome}", weight)
         if failed and not looking:
-            cause = "; ".join(clip(line, 160) for line in errors) or clip(text, 160)
+            cause = "; ".join(clip(line, 160) for line in errors) or _last_words(text)
             self._failures.pop(command, None)
             line = self._add(Section.ERRORS, f"`{clip(command, 50)}`: {cause}", 1)
             self._failures[command] = _Failure(line)

@@ -11,7 +11,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.policy import calls
-from recall_tui.policy.findings import error_lines, findings
+from recall_tui.policy.findings import error_lines, findings, findings_in
 from recall_tui.policy.scene import Hiding, Scene
 from recall_tui.policy.wording import names
 
@@ -113,9 +113,11 @@ def _old_errors(scene: Scene, done: list[_Done]) -> Iterator[Hiding]:
     for call in done:
         if call.output.is_error and call.tool not in exempt:
             age = scene.view.history.turns_since(call.output.message.number)
-            if age >= rule.turns:
-                text, reason = scene.content(call.output).text, f"failed {age} turns ago"
+            reason = f"failed {age} turns ago"
+            if age >= rule.turns and scene.may_hide(call.output):
+                text = scene.content(call.output).text
                 yield Hiding(call.output, reason, "\n".join(error_lines(text, 4)) or findings(text))
+            if age >= rule.turns:
                 yield Hiding(call.input, reason)
 
 
@@ -165,7 +167,9 @@ def _old_outputs(scene: Scene, done: list[_Done], messages: Sequence[Message]) -
             text = scene.content(output).text
             if len(mentioned & names(text).keys()) < _NAMES_THAT_REFER:
                 yield Hiding(
-                    output, "old and large, and nothing recent refers to it", findings(text)
+                    output,
+                    "old and large, and nothing recent refers to it",
+                    findings_in(output, text),
                 )
 
 

@@ -8,12 +8,22 @@ from pathlib import Path
 from recall_tui.errors import RecallError
 
 SUFFIX = ".recall-tmp"
+_SYNCS_AT_ONCE = 32
+
+
+def name_beside(target: str) -> str:
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}{SUFFIX}")  # noqa: PTH118
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def stage(target: Path, chunks: Iterable[bytes], mode: int = 0o600, durable: bool = True) -> Path:
     """Write the future content of `target` to a new file beside it."""
-    staged = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}{SUFFIX}")
-    descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    staged = Path(name_beside(str(target)))
+    descriptor = private(str(staged), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
         with open(descriptor, "wb", buffering=1 << 20) as file:
             file.writelines(chunks)
@@ -36,7 +46,24 @@ def write_file(target: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None
     sync(target.parent)
 
 
-def sync(path: Path) -> None:
+def sync_all(paths: list[str]) -> None:
+    """A file system commits at once all the syncs that are waiting, so many wait side by side."""
+    if len(paths) < _SYNCS_AT_ONCE:
+        _sync_each(paths)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    shares = [paths[at::_SYNCS_AT_ONCE] for at in range(_SYNCS_AT_ONCE)]
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        list(pool.map(_sync_each, shares))
+
+
+def _sync_each(paths: list[str]) -> None:
+    for path in paths:
+        sync(path)
+
+
+def sync(path: Path | str) -> None:
     """Make a file's content, or a folder's list of names, durable."""
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -1,8 +1,9 @@
 """Originals, zstd-compressed and named by the hash of their content."""
 
 import hashlib
+import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -34,10 +35,11 @@ class Blobs:
 
     def __init__(self, *homes: Home) -> None:
         self.homes = homes
+        self.stored: dict[str, tuple[int, int]] = {}  # by this process, with how it left each file
         self.get = lru_cache(maxsize=16)(self.load)
 
     def path(self, blob: str, home: Home | None = None) -> Path:
-        return (home or self.homes[0]).blobs / blob[:2] / f"{blob}.zst"
+        return Path(_file_in(str((home or self.homes[0]).blobs), blob))
 
     def load(self, blob: str, only: Home | None = None) -> bytes:
         """The content, read from disk and checked against its name. `get` caches this."""
@@ -66,47 +68,72 @@ class Blobs:
             yield batch
             batch.commit()
         finally:
-            for staged, _ in batch.waiting.values():
-                staged.unlink(missing_ok=True)
+            for staged in batch.waiting.values():
+                Path(staged).unlink(missing_ok=True)
 
 
 class Batch:
+    """Paths are strings here, since a batch can hold many thousands."""
+
     def __init__(self, blobs: Blobs) -> None:
-        self._blobs = blobs
+        self._blobs, self._home = blobs, blobs.homes[0]
+        self._folder = str(self._home.blobs)
         self._compressor = zstandard.ZstdCompressor()
+        self._shards: set[str] = set()
         self.names: set[str] = set()
-        self.waiting: dict[str, tuple[Path, Path]] = {}
+        self.waiting: dict[str, str] = {}  # the file that is to become each blob
 
     def put(self, content: bytes) -> str:
         """Store content that may gain trailing newlines, and mend its blob if that is corrupt."""
         blob = name_of(content)
         self.names.add(blob)
-        try:
-            # Short hashes can collide, and the first owner keeps the name.
-            stored = self._blobs.load(blob, self._blobs.homes[0])
-            return blob if stored == content else self.put(content + b"\n")
-        except LostBlobError:
-            if blob not in self.waiting:
-                target = self._blobs.path(blob)
-                with self._explained():
-                    self._blobs.homes[0].prepare(target.parent)
-                    packed = self._compressor.compress(content)
-                    self.waiting[blob] = (atomic.stage(target, [packed], durable=False), target)
-            return blob
+        target = self._path(blob)
+        if os.access(target, os.F_OK):
+            with suppress(LostBlobError):
+                # Short hashes can collide, and the first owner keeps the name.
+                same = self._blobs.load(blob, self._home) == content
+                return blob if same else self.put(content + b"\n")
+        if blob not in self.waiting:
+            with self._explained():
+                if blob[:2] not in self._shards:
+                    self._home.prepare(Path(target).parent)
+                    self._shards.add(blob[:2])
+                self.waiting[blob] = staged = atomic.name_beside(target)
+                with open(staged, "xb", opener=atomic.private) as file:
+                    file.write(self._compressor.compress(content))
+        return blob
+
+    def keep(self, blob: str) -> bool:
+        """Count a blob as put, if this process stored it and its file is untouched since."""
+        with suppress(OSError, KeyError):
+            if self._blobs.stored[blob] == self._signature(blob):
+                self.names.add(blob)
+                return True
+        return False
 
     def commit(self) -> None:
         if not self.waiting:
             return
         with self._explained():
-            for staged, _ in self.waiting.values():
-                atomic.sync(staged)
-            for staged, target in self.waiting.values():
-                staged.replace(target)
-            home = self._blobs.homes[0]
-            for folder in {home.root, home.blobs, *(t.parent for _, t in self.waiting.values())}:
-                atomic.sync(folder)
+            atomic.sync_all(list(self.waiting.values()))
+            for blob, staged in self.waiting.items():
+                os.replace(staged, self._path(blob))  # noqa: PTH105
+                self._blobs.stored[blob] = self._signature(blob)
+            shards = [f"{self._folder}/{shard}" for shard in self._shards]
+            atomic.sync_all([*shards, self._folder, str(self._home.root)])
         self.waiting.clear()
 
+    def _path(self, blob: str) -> str:
+        return _file_in(self._folder, blob)
+
+    def _signature(self, blob: str) -> tuple[int, int]:
+        status = os.stat(self._path(blob))  # noqa: PTH116
+        return status.st_size, status.st_ctime_ns
+
     def _explained(self) -> AbstractContextManager[None]:
-        folder = self._blobs.homes[0].blobs
-        return atomic.explained(f"store blobs in {folder}", "free space there, or set RECALL_HOME")
+        doing = f"store blobs in {self._folder}"
+        return atomic.explained(doing, "free space there, or set RECALL_HOME")
+
+
+def _file_in(folder: str, blob: str) -> str:
+    return f"{folder}/{blob[:2]}/{blob}.zst"

@@ -139,3 +139,16 @@ def test_a_block_whose_blob_is_missing_keeps_its_number_and_stays_in_sight(pi, s
         with pytest.raises(RecallError, match="missing"):
             attempt()
     assert session.compress("m6..m13").targets == ("b2",)
+
+
+def test_a_block_that_a_compaction_cuts_through_still_restores(pi):
+    session = open_session(pi.path)
+    session.pin("m9")
+    session.compress("m1..m20", summary="Work.")
+    session.write()
+    kept = next(r for r in pi.records() if "look at problem 9 " in json.dumps(r))
+    pi.add({"type": "compaction", "summary": "Earlier.", "firstKeptEntryId": kept["id"]})
+    restore_all(pi.turn().path)
+    pi.assert_valid()
+    assert b"[RCL:" not in pi.path.read_bytes()
+    assert "call_10_0 step 30" in pi.sent()
