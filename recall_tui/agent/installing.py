@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.agent import hosts
-from recall_tui.agent.hosts import SERVER, TOOLS_COMMAND
+from recall_tui.agent.hosts import claude, codex, shimmed
+from recall_tui.agent.hosts.common import SERVER, TOOLS_COMMAND, parse_json
 from recall_tui.core.content import Json
 from recall_tui.engine.places import codex_home
 from recall_tui.errors import RecallError
@@ -72,20 +73,20 @@ def _place(host: str) -> tuple[Path, Callable[[str], tuple[int, str]]]:
     pi = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     path, insertion = {
-        "claude": (hosts.claude_state(), _for_claude),
+        "claude": (claude.state_file(), _for_claude),
         "codex": (codex_home() / "config.toml", _for_codex),
         "pi": (pi / "extensions/recall-tui.js", _for_pi),
         "opencode": (config / "opencode/plugins/recall-tui.js", _for_opencode),
-        "dsh": (hosts.dsh_patches(), _for_dsh),
+        "dsh": (shimmed.dsh_patches(), _for_dsh),
     }[host]
     return path.absolute(), insertion
 
 
 def _for_claude(old: str) -> tuple[int, str]:
-    ours = {SERVER: hosts.claude_server()}
+    ours = {SERVER: claude.server()}
     if not old.strip():
         return 0, json.dumps({"mcpServers": ours}, indent=2) + "\n"
-    state = hosts.parse_json(old)
+    state = parse_json(old)
     servers = object_of(state.get("mcpServers"))
     _refuse_if(SERVER in servers)
     wanted = state | {"mcpServers": servers | ours}
@@ -104,10 +105,10 @@ def _for_claude(old: str) -> tuple[int, str]:
 
 
 def _for_codex(old: str) -> tuple[int, str]:
-    _refuse_if(SERVER in object_of(hosts.parse_toml(old).get("mcp_servers")))
-    values = (f"{name} = {value}" for name, value in hosts.codex_server().items())
+    _refuse_if(SERVER in object_of(codex.parse_toml(old).get("mcp_servers")))
+    values = (f"{name} = {value}" for name, value in codex.server().items())
     at, text = _appended(old, f"[mcp_servers.{SERVER}]  # {_SIGNATURE}", *values)
-    hosts.parse_toml(old + text)
+    codex.parse_toml(old + text)
     return at, text
 
 
@@ -116,7 +117,7 @@ def _for_pi(old: str) -> tuple[int, str]:
     return _appended(
         old,
         f"// {_SIGNATURE}",
-        f"import {{ offerTools }} from {json.dumps(str(hosts.SHIMS / 'pi-tools.js'))};",
+        f"import {{ offerTools }} from {json.dumps(str(shimmed.SHIMS / 'pi-tools.js'))};",
         f"const command = {json.dumps(TOOLS_COMMAND)};",
         "// Under `recall-tui run` the tools are there already.",
         "export default (pi) => process.env.RECALL_HOOK || offerTools(pi, command);",
@@ -137,8 +138,8 @@ def _for_opencode(old: str) -> tuple[int, str]:
 
 def _for_dsh(old: str) -> tuple[int, str]:
     """The file is a YAML list, in brackets or in lines."""
-    _refuse_if(hosts.dsh_server()["id"] in old)
-    patch = json.dumps({"insert": [hosts.dsh_server()]})
+    _refuse_if(shimmed.dsh_server()["id"] in old)
+    patch = json.dumps({"insert": [shimmed.dsh_server()]})
     if bracket := re.match(r"(?:\s|#.*\n|---)*\[", old):
         return bracket.end(), f"{patch},"
     first = re.search(r"^( *)-\s", old, re.MULTILINE)
@@ -154,7 +155,7 @@ def _without(host: str, text: str, receipt: Json) -> str:
     if receipt["text"] in text:
         return text.replace(receipt["text"], "", 1)
     if host == "claude" and text.strip():  # it writes its file anew at every start
-        state = hosts.parse_json(text)
+        state = parse_json(text)
         if object_of(state.get("mcpServers")).pop(SERVER, None) is None:
             return text
         if not state["mcpServers"] and "mcpServers" in receipt["text"]:
@@ -177,7 +178,7 @@ def _receipt_file(host: str) -> Path:
 
 
 def _receipt(host: str) -> Json:
-    receipt = hosts.parse_json(_read(_receipt_file(host)) or "{}")
+    receipt = parse_json(_read(_receipt_file(host)) or "{}")
     refuse_newer(receipt.get("version", 0), "the record of what was installed")
     return receipt
 

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from recall_tui.agent import hosts
+from recall_tui.agent.hosts.common import Run
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 
@@ -54,7 +55,7 @@ def run(command: Sequence[str], upstream: str | None, overrides: Mapping[str, ob
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
     listener, url = listen()
     hook = secrets.token_urlsafe(16)
-    start = prepare(hosts.Run(program, arguments, url, f"{url}/{hook}", upstream))
+    start = prepare(Run(program, arguments, url, f"{url}/{hook}", upstream))
     if start.upstream:
         check_upstream(start.upstream)
     elif upstream:

@@ -6,6 +6,7 @@ shim, and so never sees a credential.
 
 import asyncio
 import gc
+import logging
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -33,6 +34,9 @@ _HOP_BY_HOP = (
 _CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _GREETING_DELAYS = (0.3, 1, 2, 4, 8)
 _CONNECT_SECONDS = 30
+_LARGEST_HEADER = 1 << 16
+# aiohttp quotes a header that it cannot parse, and that may be the one with the key.
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -50,6 +54,8 @@ class Proxy:
         runner = web.AppRunner(
             app,
             access_log=None,
+            logger=_SILENT,
+            max_field_size=_LARGEST_HEADER,
             handler_cancellation=True,
             auto_decompress=False,
             shutdown_timeout=0.2,
@@ -60,6 +66,7 @@ class Proxy:
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=_CLIENT_DEFAULTS,
             auto_decompress=False,
+            max_field_size=_LARGEST_HEADER,
             proxy=_users_proxy(self._upstream),
         ) as self._client:
             await runner.setup()

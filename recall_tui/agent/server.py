@@ -8,7 +8,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from recall_tui.agent.hosts import SERVER
+from recall_tui.agent.hosts.common import SERVER
 from recall_tui.agent.tools import Tool, offered
 from recall_tui.core import pointers
 from recall_tui.core.content import Json

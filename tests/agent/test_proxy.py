@@ -24,9 +24,17 @@ from tests.hosts.server import ModelServer
 
 
 @asynccontextmanager
+async def serving(answer):
+    server = RawTestServer(answer)
+    await server.start_server(auto_decompress=False, max_field_size=1 << 16)
+    async with server:
+        yield server
+
+
+@asynccontextmanager
 async def proxied(answer, base=""):
     listener, url = listen()
-    async with RawTestServer(answer, auto_decompress=False) as upstream:
+    async with serving(answer) as upstream:
         proxy = Proxy(Conversations(Settings()), f"http://127.0.0.1:{upstream.port}{base}")
         client = aiohttp.ClientSession(
             url, auto_decompress=False, timeout=aiohttp.ClientTimeout(20)
@@ -183,3 +191,14 @@ def test_the_command_steers_a_session_and_keeps_no_credential(tmp_path, scratch_
 def test_a_bad_upstream_is_refused_without_being_quoted(recall, upstream):
     said = recall("proxy", "--upstream", upstream, expect=1).stderr
     assert "upstream" in said and "secret" not in said
+
+
+def test_a_long_token_passes():
+    async def main():
+        async def answer(request):
+            return web.Response(text=str(len(request.headers["Authorization"])))
+
+        async with proxied(answer) as client:
+            return await (await client.get("/", headers={"Authorization": "k" * 20_000})).text()
+
+    assert asyncio.run(main()) == "20000"

@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from recall_tui import RecallError
-from recall_tui.agent.hosts import PREPARE, Run
+from recall_tui.agent.hosts import PREPARE
+from recall_tui.agent.hosts.common import Run
 
 PROXY, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"
 
