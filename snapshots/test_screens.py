@@ -1,10 +1,12 @@
 """Every screen at both sizes, and each theme. `--snapshot-update` accepts a change."""
 
+import asyncio
 import os
 import shutil
 import time
 
 import pytest
+from pytest_textual_snapshot import SVGImageExtension
 
 from recall_tui import open_session
 from recall_tui.engine import discovery, opening, steering
@@ -12,7 +14,7 @@ from recall_tui.engine.samples import NAMES, scratch_copy
 from recall_tui.engine.session import Session
 from recall_tui.tui.app import RecallApp
 from tests.tui import appending
-from tests.tui.driving import ROOT, Person
+from tests.tui.driving import ROOT, Person, opened
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 
@@ -23,10 +25,10 @@ SCENES = {
     "selection": ["@m121", "J", "J", "J"],
     "diff": ["@m140", "enter"],
     "as-sent": ["@m110", "m"],
-    "sorted": ["s"],
+    "sorted": ["m", "s"],
     "extract": ["@m117", "e"],
     "compress": ["@m103", "c"],
-    "pin": ["p", "'src/auth/**"],
+    "pin": ["G", "p", "'src/auth/**"],
     "protected": ["d"],
     "prune": ["a", "space"],
     "search": ["slash", "'READONLY"],
@@ -39,12 +41,12 @@ SCENES = {
     "chart": ["C"],
     "replay": ["dollar_sign", "?fewer tokens"],
     "review": ["w"],
-    "written": ["w", "enter"],
     "export": ["X"],
     "mode": ["M"],
     "themes": ["t"],
     "palette": ["colon", "'restore"],
     "help": ["question_mark"],
+    "written": ["w", "enter"],
 }
 FOLDERS = {
     "claude": ".claude/projects/-a",
@@ -70,28 +72,39 @@ def steered(tmp_path):
     return path
 
 
+async def play(me, steps):
+    await me.settle()
+    for step in steps:
+        act = {"@": me.go_to, "'": me.type, "?": me.sees}.get(step[0])
+        await (act(step[1:]) if act else me.press(step))
+    await me.settle()
+
+
 @pytest.fixture
 def looks_the_same(snap_compare):
     def compare(path, size=(80, 24), steps=(), theme=None):
-        async def play(pilot):
-            me = Person(pilot)
-            await me.settle()
-            for step in steps:
-                act = {"@": me.go_to, "'": me.type, "?": me.sees}.get(step[0])
-                await (act(step[1:]) if act else me.press(step))
-            await me.settle()
-
-        return snap_compare(
-            RecallApp(path and str(path), theme), terminal_size=size, run_before=play
-        )
+        app = RecallApp(path and str(path), theme)
+        return snap_compare(app, terminal_size=size, run_before=lambda p: play(Person(p), steps))
 
     return compare
 
 
 @SIZES
-@pytest.mark.parametrize("scene", SCENES)
-def test_scene(looks_the_same, steered, scene, size):
-    assert looks_the_same(steered, size, SCENES[scene])
+def test_scenes(snapshot, steered, size):
+    """One walk through them all, since starting the app costs more than a scene."""
+    snapshot = snapshot.use_extension(SVGImageExtension)
+
+    async def walk():
+        pictures = {}
+        async with opened(steered, size) as me:
+            for scene, steps in SCENES.items():
+                await play(me, steps)
+                pictures[scene] = me.app.export_screenshot(simplify=True)
+                await me.press("escape")
+        return pictures
+
+    pictures = asyncio.run(walk())
+    assert [scene for scene, svg in pictures.items() if svg != snapshot(name=scene)] == []
 
 
 @SIZES

@@ -40,6 +40,7 @@ class Desk:
         self.pulse = Pulse()
         self.problems: list[Problem] = []
         self.query = ""  # the last search
+        self.warming = ""  # what the search index is busy with
         self.closed = threading.Event()
         self.changing = asyncio.Lock()
         self.changed_at = 0.0
@@ -111,6 +112,8 @@ class Desk:
         if change.targets:
             self.timeline.select([])
         when = Text("from the next call" if self.pulse.proxy else "", MUTED)
+        if self.pulse.live and not self.pulse.proxy and change.saved:
+            when = Text("the running host sees this only after a write and a resume", "yellow")
         self.status.say(dotted([account(change), when]) if change.targets else Text(idle, MUTED))
         return change
 

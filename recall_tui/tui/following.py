@@ -16,6 +16,7 @@ from recall_tui.tui.desk import Desk
 from recall_tui.tui.drawing import dotted, saving
 
 _RECOUNT_SECONDS = 5.0
+_STAGES = {"index": "indexing", "download": "downloading the model", "embed": "embedding"}
 
 
 class Follower:
@@ -54,9 +55,13 @@ class Follower:
         with suppress(RecallError, OSError):
             counted = session.count_tokens(stop_if_closed)
             stop_if_closed(0, 0)
-            warm_up(session)
+            warm_up(session, self._note_warming)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
                 counted = session.count_tokens(stop_if_closed)
+
+    def _note_warming(self, stage: str, done: int, total: int) -> None:
+        doing = _STAGES.get(stage) if done < total else None
+        self._desk.warming = f"{doing} {done / total:.0%}" if doing else ""
 
     def _receive(self, pulse: Pulse) -> None:
         desk = self._desk

@@ -86,7 +86,7 @@ def _coloured(name: str, values: dict[str, object]) -> Look:
         dark=bool(values["dark"]), variables=variables,
     )  # fmt: skip
     colours = [parsed[key].rgb for key in _SIXTEEN]
-    # Black is the colour of lines and tracks, and bright black that of quiet text.
+    # Bright black is quiet text. A log's black has to show on the background too.
     palette = TerminalTheme(
         parsed["background"].rgb,
         parsed["foreground"].rgb,

@@ -184,7 +184,7 @@ def _set_words(section: Section, width: int) -> list[Text]:
     text = _plain(section.text).strip("\n")
     if section.kind == "heading":
         rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " * bool(text))
-        return [rule + Text("─" * (width - rule.cell_len), "black")]
+        return [rule + Text("─" * (width - rule.cell_len), MUTED)]
     if section.kind == "prose":
         return wrapped(Text(text, section.style), width)
     return _markdown(text, width) or [Text()]

@@ -19,7 +19,7 @@ async def search(desk: Desk) -> None:
         return
     from recall_tui.tui.dialogs.search import Searching, matched
 
-    dialog = Searching(desk.session, desk.query)
+    dialog = Searching(desk.session, desk.query, lambda: desk.warming)
     chosen = await desk.ask(dialog)
     desk.query = dialog.field.value
     if chosen is None:

@@ -43,7 +43,10 @@ def in_order() -> list[Action]:
 
 def keys_of(settings: Settings, id: str) -> list[str]:
     """The keys in force, as they are shown. One that the user gave to another action is gone."""
-    chosen = {name: list(map(key_name, keys.split(","))) for name, keys in settings.keys.items()}
+    chosen = {
+        name: list(map(key_name, keys.replace(" ", "").split(",")))
+        for name, keys in settings.keys.items()
+    }
     taken = {key for name, keys in chosen.items() if name in ACTIONS for key in keys}
     usual = map(key_name, ACTIONS[id].keys.split(","))
     return chosen.get(id) or [key for key in usual if key not in taken]

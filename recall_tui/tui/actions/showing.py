@@ -144,9 +144,9 @@ async def theme(desk: Desk) -> None:
 
 
 async def _original(desk: Desk) -> str:
-    lines = desk.timeline.chosen()
-    targets = [row.id for row in map(desk.timeline.row, lines) if row.id] or [desk.target]
-    return await in_thread(lambda: "\n\n".join(map(desk.session.show, targets)))
+    lines, outline = desk.timeline.chosen(), desk.picture.outline
+    ids = (outline.row(line).id for line in lines) if len(lines) > 1 else [desk.target]
+    return await in_thread(lambda: "\n\n".join(map(desk.session.show, filter(None, ids))))
 
 
 def _figures(run: "Run") -> str:

@@ -34,7 +34,7 @@ async def write(desk: Desk) -> None:
 
     def summary(staged: Sequence[Staged]) -> Text:
         tokens = desk.picture.tokens
-        before = tokens.current + sum(one.saved for one in staged)
+        before = desk.session.scale(desk.session.plan.written.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
         if desk.pulse.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from rich.style import Style
@@ -13,7 +13,7 @@ from textual.binding import BindingType
 from recall_tui.engine import selections
 from recall_tui.engine.indexing import address_of
 from recall_tui.engine.outline import line_of
-from recall_tui.engine.searching import Hit, SearchResult, search
+from recall_tui.engine.searching import Event, Hit, SearchResult, search
 from recall_tui.engine.selections import Order
 from recall_tui.engine.session import Session
 from recall_tui.tui import sections
@@ -58,9 +58,9 @@ class Searching(Dialog[tuple[Hit, bool]]):
     ]
     closing = "close"
 
-    def __init__(self, session: Session, query: str) -> None:
+    def __init__(self, session: Session, query: str, warming: Callable[[], str]) -> None:
         super().__init__("Search", large=True)
-        self._session = session
+        self._session, self._warming = session, warming
         self.field = field(query, "Search everything that was ever said")
         self.filters: dict[str, Any] = {}
         self.result: SearchResult | None = None
@@ -76,6 +76,9 @@ class Searching(Dialog[tuple[Hit, bool]]):
     def hints(self) -> list[Hint]:
         restore = [Hint("ctrl+r", "restore just this", "restore")] if self._restorable else []
         return [Hint("enter", "go there", "accept"), *restore] if self._hit else []
+
+    def on_mount(self) -> None:
+        self.set_interval(_AGAIN_SECONDS, self._chips.redraw)
 
     def on_unmount(self) -> None:
         self._stop.set()
@@ -184,7 +187,9 @@ class Searching(Dialog[tuple[Hit, bool]]):
             cost = Text.assemble("restoring it ", saving(forecast.saved)) if forecast.done else cost
         if result:
             hits = count(len(result.hits), "hit") + ("" if result.complete else ", still indexing")
-            self.status.say(dotted([cost, hits, ", ".join(result.layers)], MUTED))
+            near = (e for e in result.events if e.session == hit.session and e.hits > 1)
+            event = next((f"{e.hits} in {e.target}" for e in near if _holds(e, hit)), "")
+            self.status.say(dotted([cost, hits, event, ", ".join(result.layers)], MUTED))
 
     def _draw_chips(self, width: int) -> list[Text]:
         chips = []
@@ -194,7 +199,11 @@ class Searching(Dialog[tuple[Hit, bool]]):
             said = (f"{name} {value}", "bold yellow") if value else (usual, MUTED)
             chips.append(Text.assemble((key_name(pressed), KEY), " ", said))
             chips[-1].stylize(Style(meta={"@click": f"screen.filter('{name}')"}))
-        return [Text("  ").join(chips), Text()]
+        whole = self.result and self.result.complete and "semantic" in self.result.layers
+        return [
+            Text("  ").join(chips),
+            fit("" if whole else self._warming(), width, MUTED, "right"),
+        ]
 
     def _draw_row(self, at: int, width: int) -> Text:
         assert self.result
@@ -211,6 +220,11 @@ class Searching(Dialog[tuple[Hit, bool]]):
             fit(state, 10, _STATES.get(state, MUTED)),
             snippet,
         ])  # fmt: skip
+
+
+def _holds(event: Event, hit: Hit) -> bool:
+    first, last = (int(id[1:]) for id in event.range)
+    return hit.id[0] == event.range[0][0] and first <= int(hit.id[1:]) <= last
 
 
 def matched(hit: Hit) -> str:

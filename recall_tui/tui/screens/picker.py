@@ -1,5 +1,6 @@
 """Every host's sessions on this machine, this folder's first."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import ClassVar
@@ -42,6 +43,7 @@ class Picker(Screen[None]):
     def __init__(self, visit: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
         self._visit = visit
+        self._opening = asyncio.Lock()
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
         self._filter = field(placeholder="Type to filter by title, folder, host or id")
@@ -87,21 +89,26 @@ class Picker(Screen[None]):
     def action_open(self) -> None:
         if self.shown:
             address = self.shown[self._list.cursor].address
-            start(self, lambda: self._visit(address), self.status.complain)
+            self._open(lambda: address)
 
     def action_demo(self) -> None:
         from recall_tui.engine.samples import scratch_copy
 
-        async def demo() -> None:
-            await self._visit(str(await in_thread(scratch_copy)))
-
-        start(self, demo, self.status.complain)
+        self._open(lambda: str(scratch_copy()))
 
     def action_leave(self) -> None:
         if self._filter.value:
             self._filter.clear()
         else:
             self.app.exit()
+
+    def _open(self, address: Callable[[], str]) -> None:
+        async def visit() -> None:
+            if not self._opening.locked():  # a second press opens no second screen
+                async with self._opening:
+                    await self._visit(await in_thread(address))
+
+        start(self, visit, self.status.complain)
 
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text("choose a session", "bold")])

@@ -94,7 +94,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             await self.action_do("enter")
 
     def on_descendant_focus(self) -> None:
-        self._footer.redraw()
+        self._redraw()
 
     def _redraw(self) -> None:
         self._gauge.redraw()

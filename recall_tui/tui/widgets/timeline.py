@@ -38,9 +38,10 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
 
     @property
     def following(self) -> bool:
-        """New rows are followed from the last one, until the person scrolls or selects."""
+        """New rows are followed from the last one, until the person scrolls, selects or reads."""
         at_end = self.cursor >= self.length - 1 and self.scroll_offset.y >= self.max_scroll_y
-        return at_end and not self.selecting and not self.outline.arrangement.by_size
+        busy = self.selecting or self.screen.focused not in (self, None)
+        return at_end and not busy and not self.outline.arrangement.by_size
 
     def chosen(self) -> list[Line]:
         """The selected lines or else the one under the cursor."""
