@@ -230,7 +230,7 @@ class Unpruner:
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
             original = self._format.read(raw.data)
             if offset == 0:
-                raw.lead = written.raw.lead
+                raw.lead, opener = written.raw.lead, raw.data
                 forked = self._session_changes(raw.data, written.raw.data)
                 migrated = original.id is None and written.entry.id is not None
                 rekeyed = original.parent != root
@@ -249,7 +249,11 @@ class Unpruner:
                     self._vanishes(follower.entry.id, id)
                     self._firsts[follower.entry.id] = id
             found = replace(follower, kept=True) if follower else Found(raw, original)
-            data = found.raw.data if follower else self._format.forked(raw.data, written.raw.data)
+            data = (
+                found.raw.data
+                if follower
+                else self._format.forked(raw.data, opener, written.raw.data)
+            )
             if (found.entry.id, found.entry.parent) != (id, parent):
                 data = self._format.link(data, id, parent)
             if forked:

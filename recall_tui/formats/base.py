@@ -115,8 +115,8 @@ class Format(ABC):
         """Set the record's place in the tree."""
         return record
 
-    def forked(self, record: Json, block: Json) -> Json:
-        """A record from inside a block, fitted to the session in which that block now stands."""
+    def forked(self, record: Json, first: Json, block: Json) -> Json:
+        """A record from a block that began with `first`, fitted to the session that has it now."""
         return record
 
     def fresh_id(self, digest: str) -> str:

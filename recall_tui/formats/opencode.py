@@ -43,7 +43,9 @@ class OpenCode(Format):
             session_id, cwd = text_of(record.get("id")), text_of(record.get("directory"))
             title = text_of(record.get("title"))
             return Entry("session", sticky=True, session_id=session_id, cwd=cwd, title=title)
-        info, parts = object_of(record.get("info")), objects_of(record.get("parts"))
+        if not _is_message(record):
+            return Entry(sticky=True)
+        info, parts = record["info"], objects_of(record["parts"])
         entry = Entry("message", contents=[content for _, content in _contents(record)])
         entry.key = entry.reply = text_of(info.get("id"))
         entry.stamp = str(_created(info))  # a fork keeps the times, but not the ids
@@ -60,7 +62,9 @@ class OpenCode(Format):
             revert = object_of(record.get("revert"))
             self._reverted_from = "" if "partID" in revert else text_of(revert.get("messageID"))
             return None
-        if (first := self._indexes.setdefault(entry.key, index)) != index and entry.key:
+        if not _is_message(record):
+            return None
+        if (first := self._indexes.setdefault(entry.key, index)) != index:
             return Relation("repeats", first)
         # What the user has undone is deleted with the next prompt.
         self._reverted = self._reverted or (entry.key == self._reverted_from != "")
@@ -101,13 +105,13 @@ class OpenCode(Format):
         suffix = f"{zlib.crc32(text.encode()):08x}"  # so that it sorts just after
         return _user_message(text, after["info"], text_of(after["info"].get("id")) + suffix)
 
-    def forked(self, record: Json, block: Json) -> Json:
+    def forked(self, record: Json, first: Json, block: Json) -> Json:
         """Ids are unique in the whole store, and the originals' still belong to the parent."""
         info, home = object_of(record.get("info")), block["info"]
-        was, session = text_of(info.get("sessionID")), text_of(home.get("sessionID"))
-        if not was or not session or was == session:
+        session = home.get("sessionID")
+        if session == first["info"].get("sessionID") or not _is_message(record):
             return record
-        suffix, id = session[-8:], text_of(home.get("id"))
+        suffix, id = text_of(session)[-8:], text_of(home.get("id"))
         if id in self._indexes:  # only the first gets back the id that the block took over
             id = text_of(info.get("id")) + suffix
         parent = {"parentID": self._asked} if "parentID" in info else {}
@@ -118,7 +122,7 @@ class OpenCode(Format):
 
     def marked(self, record: Json, mark: str) -> bytes:
         """Only parts of known types are imported, and a snapshot is neither sent nor shown."""
-        if "parts" not in record:
+        if not _is_message(record):
             return super().marked(record, mark)
         info = object_of(record.get("info"))
         part = _part({"type": "snapshot", "snapshot": mark}, info, "z")
@@ -141,6 +145,11 @@ class OpenCode(Format):
         if path.parts[-3:] == ("cache", EXPORTS, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]
+
+
+def _is_message(record: Json) -> bool:
+    named = text_of(object_of(record.get("info")).get("id"))
+    return bool(named) and isinstance(record.get("parts"), list)
 
 
 def _read_reply(entry: Entry, info: Json) -> None:

@@ -202,7 +202,7 @@ def test_no_malformed_record_makes_reading_fail(shape, saved):
         shape.file.pack(shape.plain([*records, *(m for r in records for m in mutations(r))]))
     )
     session = open_session(path)
-    assert session.status().messages > len(records)
+    assert session.status().messages >= len(records)
     assert log(1) in session.show(f"m1..m{len(session.history.messages)}")
     assert session.timeline(whole_history=True)
 
