@@ -5,6 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
+
+from recall_tui import open_session
+from recall_tui.engine.keeping.bundles import bundle
 
 import debugging
 import long
@@ -21,7 +25,11 @@ def main(folder: Path) -> None:
 
 
 def keep_blobs(home: Path, folder: Path) -> None:
-    for blob in home.glob("blobs/*/*.zst"):
+    """Only those that the finished file needs, which are those that its bundle holds."""
+    packed = bundle(open_session(folder / "long.jsonl"), home / "long.zip").path
+    with ZipFile(packed) as archive:
+        needed = {Path(name).name for name in archive.namelist()}
+    for blob in (file for file in home.glob("blobs/*/*.zst") if file.stem in needed):
         target = folder / "store" / blob.relative_to(home)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(blob, target)
