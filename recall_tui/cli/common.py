@@ -50,7 +50,12 @@ def settings_in_force(**overrides: object) -> "Settings":
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
     from recall_tui.engine.opening import open_session
 
-    return open_session(session, settings=settings_in_force(**overrides), count=count)
+    found = open_session(session, settings=settings_in_force(**overrides), count=count)
+    if session == "latest":
+        warn(
+            f"latest is {found.history.about.session_id[:13]} ({found.format}): {found.title[:50]}"
+        )
+    return found
 
 
 def say(text: str = "") -> None:
@@ -122,7 +127,8 @@ def report(
         effect = (
             f"saves {short(change.saved)}" if change.saved > 0 else f"adds {short(-change.saved)}"
         )
-        sizes = f": {short(change.before)} → {short(change.after)} tokens, {effect}"
+        about = "~" * tokens.estimated
+        sizes = f": {about}{short(change.before)} → {about}{short(change.after)} tokens, {effect}"
         say(change.label + (sizes if change.saved else ""))
     if written:
         say_written(written)
@@ -134,9 +140,9 @@ def say_written(written: "Written") -> None:
     from recall_tui.core.tokens import short
 
     if written.changes:
-        size = f"the conversation is {short(written.tokens)} tokens"
+        size = f"the conversation is about {short(written.tokens)} tokens"
         say(f"Wrote {counted(written.changes, 'change')} to {written.path}; {size}.")
     else:
-        say(f"Nothing was staged; {written.path} is up to date.")
+        say(f"{written.path} is up to date; nothing was staged.")
     if written.resume:
         say(f"Resume with: {written.resume}")

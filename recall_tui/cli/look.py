@@ -142,7 +142,10 @@ def _status_lines(found: "Status") -> list[str]:
         "staged": f"{found.staged}, not yet written" * bool(found.staged),
         "pins": ", ".join(found.pins),
     }
-    lines = [found.title, *(f"{name:10}{fact}" for name, fact in facts.items() if fact)]
+    lines = [
+        found.title[:79] + "…" * (len(found.title) > 79),
+        *(f"{name:10}{fact}" for name, fact in facts.items() if fact),
+    ]
     lines += [f"{'problem':10}line {p.line}: {p.message}" for p in found.problems[:3]]
     more = len(found.problems) - 3
     return (

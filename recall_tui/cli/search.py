@@ -33,7 +33,7 @@ def _layers(_: click.Context, __: click.Parameter, value: str) -> list[str]:
 
 @click.command(context_settings=_FREE_TEXT)
 @session_argument
-@click.argument("query")
+@click.argument("words", nargs=-1, required=True, metavar="QUERY")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, help="The most hits (10).")
 @click.option(
     "--scope",
@@ -55,7 +55,7 @@ def _layers(_: click.Context, __: click.Parameter, value: str) -> list[str]:
     help="Only what is in this state.",
 )
 @json_option
-def search(session: str, query: str, as_json: bool, **options: Any) -> None:
+def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Find anything in the history, hidden or compacted too.
 
     With - as the QUERY, reads one query a line and prints one result a line.
@@ -67,7 +67,9 @@ def search(session: str, query: str, as_json: bool, **options: Any) -> None:
     """
     from recall_tui.engine import searching
 
-    searched = opened(session, count=False)
+    if unknown := [word for word in words[1:] if word.startswith("--")]:
+        raise click.NoSuchOption(unknown[0])
+    searched, query = opened(session, count=False), " ".join(words)
     for one in _input_lines() if query == "-" else [query]:
         if query == "-":
             searched.refresh()

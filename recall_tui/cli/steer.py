@@ -198,10 +198,11 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     """
     if output == "-":
         raise click.UsageError("-o takes a file, not standard output.")
-    written = opened(session).write(output, force=force)
+    steered = opened(session)
+    written = steered.write(output, force=force)
     if as_json:
         say_json(written)
-    elif output and not written.changes:
-        say(f"Wrote a copy to {written.path}.")
-    else:
-        say_written(written)
+        return
+    say_written(written)
+    if not written.resume and steered.resume_command():
+        say(f"{steered.format} finds sessions by id, so it will not resume this copy.")

@@ -170,7 +170,7 @@ def restore_everywhere(write: bool, as_json: bool) -> None:
         done.append(one)
         if not as_json:
             detail = one.error or {"missing": "if it was moved, restore it by its new path"}.get(
-                one.state, f"{short(one.tokens)} tokens back"
+                one.state, f"~{short(one.tokens)} tokens back"
             )
             say(f"{one.state:8} {one.path}: {detail}")
     restored = sum(one.state in ("written", "staged") for one in done)

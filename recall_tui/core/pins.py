@@ -44,6 +44,8 @@ def covers(glob: str, path: str, cwd: str = "") -> bool:
 
     path = posixpath.normpath(posixpath.join(cwd, path).replace("\\", "/")).lstrip("/")
     stem = posixpath.normpath(glob)
+    if stem.partition("/")[0] in (".", ".."):
+        stem = posixpath.normpath(posixpath.join(cwd, stem)) if cwd else stem
     depth = "" if stem.startswith("/") else "**/"
     # The escaped form lets a name such as `[id].tsx` stand for itself.
     stems = (stem.lstrip("/"), matcher.escape(stem.lstrip("/")))

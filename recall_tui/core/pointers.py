@@ -1,6 +1,7 @@
 """The texts that stand in for hidden content. Their shape is part of the stored format."""
 
 import re
+from dataclasses import replace
 
 import orjson
 
@@ -73,6 +74,20 @@ def block_text(block: Compress) -> str:
 
 def quote_text(quote: Quote) -> str:
     return f"{_head('q', quote.blob, quote.label)}\n{quote.text}"
+
+
+def as_worded(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
+    """The operation with the text that follows its first line here; None if that line differs."""
+    text = pointer_text(content)
+    rest = text.partition("\n")[2]
+    if isinstance(op, Hide):
+        op = replace(op, note=rest)
+        return op if hide_text(op, content.kind == "input") == text else None
+    if isinstance(op, Compress):
+        op = replace(op, summary=rest)
+        return op if block_text(op) == text else None
+    op = replace(op, text=rest)
+    return op if quote_text(op) == text else None
 
 
 def short_arguments(arguments: Json | None) -> Json:

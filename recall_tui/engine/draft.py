@@ -3,6 +3,7 @@
 Nothing is stored until a session commits the draft, so a draft is also the preview.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
@@ -110,8 +111,8 @@ class Draft:
         what = f"{call.tool[:40]} {part.kind}" if call else part.kind
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
-        hide = Hide(part.message.key, part.index, label, note, 0, self.now)
         content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
+        hide = Hide(part.message.key, part.index, label, note, 0, self.now)
         stand_in = pointers.stand_in(hide, content)
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
         hide = Hide(hide.key, hide.part, label, note, self.tools.count(text), hide.at)
@@ -151,6 +152,10 @@ class Draft:
             opening = history.context[: history.leading]
             later = [m for m in inside if m.number > summary.number]
             inside = later or [m for m in inside if m not in opening]
+        latest = history.exchange(history.context[-1]) if history.context else []
+        if any(part.call and not part.call.output for m in latest for part in m.parts):
+            # The result may yet come, and would then find no call.
+            inside = [m for m in inside if m not in latest]
         if not inside:
             raise RecallError(
                 f"nothing in {wanted} can be compressed: "
@@ -236,13 +241,15 @@ class Draft:
         for text in wanted:
             if new := [pin for pin in self._pins(text) if pin not in self.view.steering.pins]:
                 self.add(text, *new)
-        if added := [op for op in self.operations if isinstance(op, Pin) and op.kind != "message"]:
-            history = self.view.history
-            pins, calls = Pins(added, history.about.cwd), chain(*history.calls.values())
-            held = sum(1 for call in calls if pins.on_part(call.input))
-            self.remark = (
-                f" (holds {held} call{'s' * (held != 1)})" if held else " (matches no call yet)"
-            )
+        history, counts = self.view.history, []
+        for pin in (op for op in self.operations if isinstance(op, Pin) and op.kind != "message"):
+            alone = Pins([pin], history.about.cwd)
+            held = sum(1 for call in chain(*history.calls.values()) if alone.on_part(call.input))
+            counts.append((pin_name(self.view, pin), held))
+        if idle := [name for name, held in counts if not held]:
+            self.remark = f" ({', '.join(idle)} matches no call yet)"
+        elif total := sum(held for _, held in counts):
+            self.remark = f" (holds {total} call{'s' * (total != 1)})"
 
     def unpin(self, *wanted: str) -> None:
         for text in wanted:
@@ -263,7 +270,7 @@ class Draft:
         if text.startswith("tool:"):
             return [Pin("tool", text.removeprefix("tool:").lower())]
         if not targets.looks_like_target(self.view, text):
-            return [Pin("path", text)]
+            return [Pin("path", os.path.expanduser(text))]  # noqa: PTH111
         return [Pin("message", message.key) for message in self.resolve(text).messages(self.view)]
 
     def _hide_all(
@@ -294,7 +301,9 @@ class Draft:
                     "compress it instead"
                 )
             if not done:
-                raise next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
+                first = next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
+                whole = f"nothing in {target.text} can be hidden: " * target.is_range
+                raise type(first)(f"{whole}{first}")
             self.skipped += map(str, refusals)
 
     def _hideable(self, target: Target, inputs: bool) -> list[Part]:

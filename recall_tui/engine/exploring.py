@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ PAGE_CHARACTERS = 8000
 _NEIGHBOURS = 2
 _MOST_STEPS = 8
 _STEP_CHARACTERS = 12_000
+_HEADING = re.compile(r"## (m\d+) [a-z]+$", re.MULTILINE)
 _STEP = re.compile(
     r"`*(?:SEARCH:? +(?P<words>[^`]+)|READ:? +(?P<first>\d{1,9})\D+(?P<last>\d{1,9}))`*"
 )
@@ -117,12 +119,22 @@ def explore(
             if stop.is_set():
                 raise
             warning = f"{error}. These are the best passages instead"
-    best = search.best(question, limits.max_result_chars)
+    single = not _HEADING.match(text)
+    room = limits.max_result_chars - (0 if single else min(200, limits.max_result_chars // 4))
+    best = search.best(question, room)
     if not best:
-        best = search.ends(limits.max_result_chars)
+        best = search.ends(room)
         warning = warning or f"nothing in {target} matches the question; these are its ends"
     lines = tuple((passage.first_line, passage.last_line) for passage in best)
-    return Exploration(_listed(best), False, lines, warning)
+    return Exploration(_listed(best) if single else _attributed(best, text), False, lines, warning)
+
+
+def _attributed(passages: list[Passage], transcript: str) -> str:
+    """Each passage under the id of its message, which can then be shown or restored."""
+    lines = enumerate(transcript.split("\n"), 1)
+    starts = [(number, found[1]) for number, line in lines if (found := _HEADING.match(line))]
+    owners = (starts[bisect_right(starts, (p.first_line, "~")) - 1][1] for p in passages)
+    return SEPARATOR.join(f"{id}:\n{p.numbered()}" for id, p in zip(owners, passages, strict=True))
 
 
 @dataclass(frozen=True, slots=True)

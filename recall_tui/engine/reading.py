@@ -11,7 +11,7 @@ from typing import cast
 import orjson
 
 from recall_tui import formats
-from recall_tui.core import branches
+from recall_tui.core import branches, pointers
 from recall_tui.core.content import Entry
 from recall_tui.core.history import History, Record
 from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
@@ -47,7 +47,7 @@ class Reader:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.unpruner.pointers)
+        return fingerprint([*self.unpruner.pointers, *self.unpruner.reworded])
 
     def read(self, mended: int = 0, progress: Progress | None = None) -> None:
         try:
@@ -111,6 +111,9 @@ class Reader:
         if message := self._record(found.raw, found.entry).message:
             self.operations += [replace(hide, key=message.key) for hide in found.hides]
             history.lost |= {message.parts[index]: blob for index, blob in found.lost.items()}
+            for index, blob in found.lost.items():
+                if number := pointers.block_number(found.entry.contents[index]):
+                    history.lost_blocks[number] = blob
             if found.kept and not message.anchored:
                 self.operations.append(Lift(message.key, 0))
 
@@ -154,9 +157,9 @@ class Reader:
             self.history.epoch += 1
 
 
-def fingerprint(pointers: Iterable[str]) -> str:
+def fingerprint(hashes: Iterable[str]) -> str:
     """Names a file's pruned state, whatever has been appended to it. Empty if it has none."""
-    listed = " ".join(sorted(set(pointers)))
+    listed = " ".join(sorted(set(hashes)))
     return hashlib.sha256(listed.encode()).hexdigest()[:16] if listed else ""
 
 

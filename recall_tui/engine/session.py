@@ -26,7 +26,7 @@ from recall_tui.engine.reading import Progress, Reader
 from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.engine.sealing import Sealer
 from recall_tui.errors import RecallError
-from recall_tui.settings import Settings
+from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
@@ -284,6 +284,8 @@ class Session:
     def resume_command(self, copy: Path | None = None) -> str:
         about = self.history.about
         words = self.reader.format.resume_command((copy or self.path).absolute(), about)
+        if copy and str(copy.absolute()) not in words:
+            return ""  # the host finds sessions by id, so it would resume the original
         there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != Path.cwd()
         return (f"cd {shlex.quote(about.cwd)} && " if words and there else "") + shlex.join(words)
 
@@ -332,9 +334,12 @@ class Session:
             _no_collection(),
         ):
             reader.read(progress=progress)
-        for part, blob in reader.history.lost.items():
-            if number := pointers.block_number(reader.bodies.content(part)):
-                reader.history.lost_blocks[number] = blob
+        settings = with_project(self.settings, reader.history.about.cwd)
+        other_store, self.settings = settings.store != self.settings.store, settings
+        if other_store:
+            self.blobs = blob_store(settings.store)
+            self._load(progress)
+            return
         standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
         self._meter = usage.Meter(reader.history)

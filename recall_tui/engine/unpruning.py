@@ -15,7 +15,7 @@ import orjson
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
-from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json
+from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
 from recall_tui.engine import receipts
 from recall_tui.engine.receipts import Receipt
 from recall_tui.engine.sealing import identity
@@ -71,6 +71,7 @@ class Unpruner:
     def __init__(self, format: Format, blobs: Blobs, history: History) -> None:
         self._format, self._blobs, self._history = format, blobs, history
         self.pointers: list[str] = []
+        self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
         self.mended_tail: bytes | None = None
         self._open: Expansion | None = None
@@ -117,6 +118,8 @@ class Unpruner:
             if found.edited:
                 edited = self._format.read(written)
                 self._vanishes(edited.id, found.entry.id)
+                if edited.id and found.entry.id and edited.id != found.entry.id:
+                    self._firsts[edited.id] = found.entry.id
                 yield from self._attached(edited.contents[len(found.entry.contents) :], raw.line)
             yield found
         if receipt.own < 0:
@@ -175,35 +178,42 @@ class Unpruner:
         return None
 
     def _claim(self, found: Found, index: int, blob: str) -> Receipt | None:
-        """The pointer's receipt, unless it is lost or the pointer is only being quoted."""
+        """The pointer's receipt, unless it is lost or the pointer is only being quoted.
+
+        If a note or summary was edited in the file, the receipt's operation gets the new text.
+        """
         receipt = self._load(blob, found.raw.line)
         if receipt is None:
             found.lost[index] = blob
-        elif not self._belongs(receipt, blob, found.entry, index):
+        elif receipt.format != self._format.name or receipt.operation is None:
             return None
+        else:
+            written = _operation(receipt, blob)
+            now = pointers.as_worded(written, found.entry.contents[index])
+            if now is None or not self._belongs(receipt, now, found.entry, index, now == written):
+                return None
+            if now != written:
+                self.reworded.append(repr(now))
+                receipt = replace(receipt, operation=to_json(now))
         self.pointers.append(blob)
         return receipt
 
-    def _belongs(self, receipt: Receipt, blob: str, entry: Entry, index: int) -> bool:
-        if receipt.format != self._format.name or receipt.operation is None:
+    def _belongs(
+        self, receipt: Receipt, op: Hide | Compress | Quote, entry: Entry, index: int, intact: bool
+    ) -> bool:
+        if isinstance(op, Hide) and op.part != index:
             return False
-        operation, content = _operation(receipt, blob), entry.contents[index]
-        if pointers.pointer_text(content) != _text_for(operation, content):
-            return False
-        if isinstance(operation, Hide) and receipt.call_id:
-            return receipt.call_id == content.call_id and operation.part == index
-        if isinstance(operation, Hide) and operation.part != index:
-            return False
+        if receipt.call_id:
+            return receipt.call_id == entry.contents[index].call_id
         if receipt.stamp:
             return receipt.stamp == entry.stamp
-        if blob in self.pointers:
+        if op.blob in self.pointers:
             return False
-        count = len(self._history.messages)
-        if isinstance(operation, Quote):
-            return self._format.forks or bool(self.losses) or receipt.number == count
-        key = operation.key if isinstance(operation, Hide) else operation.first
-        unsure = self._format.forks or self.losses or self._open
-        return receipt.number == count + 1 or (bool(unsure) and key not in self._history.by_key)
+        count, shifted = len(self._history.messages), self._format.forks or bool(self.losses)
+        if isinstance(op, Quote):
+            return receipt.number == count or (intact and shifted)
+        unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
+        return receipt.number == count + 1 or (intact and unseen and (shifted or bool(self._open)))
 
     def _gather(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if it follows from the block. A fork may have dropped some that did."""
@@ -315,17 +325,6 @@ class Unpruner:
 
 def _operation(receipt: Receipt, blob: str) -> Any:
     return from_json({**(receipt.operation or {}), "blob": blob})
-
-
-def _text_for(operation: object, content: Content) -> str | None:
-    match operation:
-        case Hide():
-            return pointers.hide_text(operation, content.kind == "input")
-        case Compress():
-            return pointers.block_text(operation)
-        case Quote():
-            return pointers.quote_text(operation)
-    return None
 
 
 def _rewritten(original: Raw, data: Json) -> Raw:

@@ -1,6 +1,5 @@
 """The one step that touches the host's file: blobs first, then the plan's intent, then the swap."""
 
-import filecmp
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,13 +35,13 @@ def _refuse_owner(session: "Session", force: bool) -> None:
 
 
 def refuse_to_overwrite(session: "Session", copy: Path) -> None:
-    """A copy replaces only what holds nothing of its own: our last one, or the session's twin."""
+    """A copy replaces only our own last one, if that is untouched."""
     if not copy.is_file():
         if copy.exists():
             raise RecallError(f"{copy} is no plain file; name a new file to write")
         return
     ours = session.plan.ledger.copies.get(copy.resolve()) == _signature(copy)
-    if not (ours or not copy.stat().st_size or filecmp.cmp(copy, session.path, shallow=False)):
+    if copy.stat().st_size and not ours:
         raise ProtectedError(f"{copy} exists; name a new file, or use --force to replace it")
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 
-Action = Literal["read", "write", "edit", "run", "plan", "delegate", "other"]
+Action = Literal["read", "write", "edit", "run", "plan", "delegate", "poll", "other"]
 
 _NAMES: dict[Action, str] = {
     "read": "read readfile view viewfile open openfile cat notebookread",
@@ -14,6 +14,7 @@ _NAMES: dict[Action, str] = {
     "edit": "edit multiedit editfile strreplace replace insert applypatch patch notebookedit",
     "run": "bash shell shellcommand localshell exec execcommand runcommand runshellcommand pwsh",
     "plan": "todowrite updateplan",
+    "poll": "bashoutput taskoutput writestdin wait waitagent",  # each gives only what is new
     "delegate": "task agent subagent spawnagent",
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}

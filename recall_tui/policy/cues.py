@@ -35,3 +35,5 @@ PROPOSALS = re.compile(
 HOSTS_OWN = re.compile(
     r"\A(?:\s*<([a-z]+[_-][a-z_-]+)>.*?</\1>)+|\A\[Request interrupted[^\]]*\]", re.DOTALL
 )
+# The user's own words, which some hosts deliver as the result of a call.
+SAID_IN_RESULT = re.compile(r"the user said:\s*|^User has answered your questions?:\s*")

@@ -15,13 +15,13 @@ LINE_WIDTH = 200
 _HINTS = (
     *("err", "fail", "fatal", "exception", "panic", "not ", "no such", "cannot", "denied"),
     *("expected", "received", "timed out", "fault", "undefined ref", "\ne  ", "warning"),
-    *("✗", "✕", "✖", "×", "●", "错误", "失败", "异常"),
+    *("❌", "✗", "✕", "✖", "×", "●", "错误", "失败", "异常"),
 )
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic|exception)(?: ?\[?[A-Z]{1,4}\d+\]?)?:"
     r"(?! ?(?:string|any|unknown)\b(?! \w)))"
     r"|(?:^|[\s.])(?:[A-Z]\w{0,40})?(?:Error|Exception)(?::|$| \[)"
-    r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[✗✕✖×●] "
+    r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[❌✗✕✖×●] "
     r"|^(?:Expected|Received)\b|\bpanicked at\b|\bError \d+$|\s error \s"
     r"|(?i:\b(?:command not found|no such file|permission denied|segmentation fault|timed out"
     r"|undefined reference|cannot find|could not (?:find|resolve)|failed (?:to|with)"
@@ -37,6 +37,9 @@ _TOTAL = re.compile(
 )
 _PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_ENVELOPE = re.compile(
+    r"\A(?:(?:Chunk ID:|Wall time:|Exit code:|Process exited|Original token count:).*\n)+Output:\n"
+)
 _ASIDE = re.compile(r"\n(?:<system-reminder>|Shell cwd was reset)")
 # At the start of a line, after the number that some hosts put there.
 _DEFINITION = re.compile(
@@ -61,7 +64,8 @@ def findings_in(part: Part, text: str) -> str:
 
 
 def without_asides(text: str) -> str:
-    """An output, less what the host has added at its end."""
+    """An output, less what the host has added at its ends."""
+    text = _ENVELOPE.sub("", text, count=1)
     aside = _ASIDE.search(text, max(0, len(text) - _TAIL_CHARS))
     return text[: aside.start()] if aside else text
 

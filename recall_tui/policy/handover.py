@@ -211,7 +211,9 @@ class _Reader:
         action = calls.action_of(call.tool, arguments)
         on_file = action in _VERBS and call.path and not passage.is_error
         self._score(passage.text, 1 if on_file else 0.7, call.path if on_file else "")
-        if on_file:
+        if said := cues.SAID_IN_RESULT.search(passage.text, 0, 500):
+            self._ask(passage.text[said.end() :])
+        elif on_file:
             self._touch(call.path, _VERBS[action])
         elif action == "run" and (command := calls.command_of(arguments)):
             self._ran(clip(command, 110), passage)
@@ -222,7 +224,7 @@ class _Reader:
             asked = arguments.get("description") or calls.argument_text(arguments)
             answer = clip(" ".join(prose(passage.text[:2000])[:2]), 160)
             self._add(Section.COMMANDS, f"{call.tool} {clip(str(asked), 80)} → {answer}", 1.5)
-        elif action == "other" and arguments:
+        elif action in ("poll", "other") and arguments:
             what = f"{call.tool} {clip(calls.argument_text(arguments), 80)}"
             self._add(Section.COMMANDS, f"{what} → {clip(passage.text, 120)}", 0.2)
 

@@ -10,7 +10,7 @@ import orjson
 from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import RECENT_MESSAGES
-from recall_tui.policy import calls
+from recall_tui.policy import calls, cues
 from recall_tui.policy.findings import error_lines, findings, findings_in
 from recall_tui.policy.scene import Hiding, Scene
 from recall_tui.policy.wording import names
@@ -49,7 +49,7 @@ def suggestions(scene: Scene, messages: Sequence[Message]) -> list[Hiding]:
     found: dict[Part, Hiding] = {}
     for enabled, hidings in strategies:
         for hiding in hidings if enabled else ():
-            if scene.may_hide(hiding.part):
+            if scene.may_hide(hiding.part) and not _holds_users_words(scene, hiding.part):
                 found.setdefault(hiding.part, hiding)
     if chosen.old_outputs.enabled:
         others = [call for call in done if call.output not in found]
@@ -87,11 +87,13 @@ def _repeats(scene: Scene, done: list[_Done]) -> Iterator[Hiding]:
     exempt = _lowered(scene.settings.strategies.deduplication.protected_tools)
     newest: dict[int, Part] = {}
     for call in done:
-        if call.tool in exempt:
+        if call.tool in exempt or call.action == "poll":
             continue
-        if later := newest.get(call.signature):
+        later = newest.get(call.signature)
+        # A command's failure is its latest outcome, but a failed read says nothing of the file.
+        if later and (call.action == "run" or call.output.is_error or not later.is_error):
             yield Hiding(call.output, f"the same call was made again at {later.message.id}")
-        elif not _only_refers_back(scene, call):
+        elif _is_readable(scene, call.output) and not _only_refers_back(scene, call):
             newest[call.signature] = call.output
 
 
@@ -179,6 +181,16 @@ def _shows_all(scene: Scene, read: _Done) -> bool:
     text = scene.content(read.output).text
     ending = "\n".join(text[-400:].rstrip().split("\n")[-3:])
     return text.count("\n") < _LINE_LIMIT - 1 and not _CUT_SHORT.search(ending)
+
+
+def _is_readable(scene: Scene, output: Part) -> bool:
+    hide = scene.view.hidden.get(output)
+    return hide is None or bool(hide.note)
+
+
+def _holds_users_words(scene: Scene, part: Part) -> bool:
+    asked = part.is_error or (part.call and "question" in part.call.tool.lower())
+    return bool(asked and cues.SAID_IN_RESULT.search(scene.content(part).text, 0, 500))
 
 
 def _only_refers_back(scene: Scene, call: _Done) -> bool:

@@ -9,7 +9,7 @@ remembering   changing one choice in the user's file, comments kept
 
 from recall_tui.settings.definitions import Mode, ModelSettings, Settings
 from recall_tui.settings.keys import json_schema
-from recall_tui.settings.loading import load_settings, user_file
+from recall_tui.settings.loading import load_settings, user_file, with_project
 from recall_tui.settings.remembering import remember
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "load_settings",
     "remember",
     "user_file",
+    "with_project",
 ]

@@ -66,6 +66,16 @@ def load_settings(
     return replace(settings, warnings=tuple(warnings), origins=origins)
 
 
+def with_project(settings: Settings, folder: str) -> Settings:
+    """Add the protections and the store of a session's own project, wherever it is opened from."""
+    if not os.path.isabs(folder) or not os.path.isdir(folder):  # noqa: PTH112, PTH117 (never raise)
+        return settings
+    theirs = load_settings(Path(folder))
+    patterns = dict.fromkeys((*settings.protected_file_patterns, *theirs.protected_file_patterns))
+    store = settings.store or theirs.store
+    return replace(settings, protected_file_patterns=tuple(patterns), store=store)
+
+
 def check(key: Key, value: object, origin: str) -> None:
     if not key.accepts(value):
         found = json.dumps(value, default=str)[:60]

@@ -213,3 +213,24 @@ def test_a_block_that_the_host_has_compacted_away_no_longer_counts_as_a_saving(p
     pi.turn().compact()
     tokens = open_session(pi.turn().path).tokens()
     assert tokens.current + tokens.overhead == pytest.approx(pi.usage()["input"], rel=0.03)
+
+
+def test_a_running_call_stays_out_of_a_forced_block(pi):
+    pi.message("assistant", [{"type": "toolCall", "id": "run", "name": "bash", "arguments": {}}])
+    session = open_session(pi.path)
+    session.compress("m20..m33", summary="Work.", force=True)
+    session.write()
+    pi.message("toolResult", [{"type": "text", "text": "done"}], toolCallId="run")
+    pi.assert_valid()
+
+
+def test_the_sessions_own_project_protects_its_files_from_anywhere(pi, tmp_path):
+    (tmp_path / "project" / ".recall").mkdir(parents=True)
+    settings = '{"protectedFilePatterns": ["file_2_*"], "store": "kept"}'
+    (tmp_path / "project/.recall/settings.jsonc").write_text(settings)
+    pi.path.write_bytes(pi.appended.replace(b"/app", bytes(tmp_path / "project")))
+    session = open_session(pi.path)
+    with pytest.raises(RecallError, match="pinned"):
+        session.discard("m3")
+    session.discard("m7")
+    assert list((tmp_path / "project/kept").rglob("*.zst"))

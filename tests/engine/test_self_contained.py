@@ -152,3 +152,16 @@ def test_a_block_that_a_compaction_cuts_through_still_restores(pi):
     pi.assert_valid()
     assert b"[RCL:" not in pi.path.read_bytes()
     assert "call_10_0 step 30" in pi.sent()
+
+
+def test_a_summary_or_note_edited_in_the_file_stands_and_still_restores(host):
+    session = open_session(host.path)
+    outputs = [row.id for row in session.timeline() if row.kind == "tool"]
+    session.extract(outputs[4], note="The key is sk-123.")
+    session.compress("m1..m9", summary="The key is sk-123.")
+    session.write()
+    host.path.write_bytes(host.path.read_bytes().replace(b"sk-123", b"XXX"))
+    session = open_session(host.path)
+    assert (session.timeline()[0].title, session.staged()) == ("The key is XXX.", [])
+    restore_all(host.path)
+    assert host.path.read_bytes() == host.appended

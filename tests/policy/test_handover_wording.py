@@ -30,3 +30,20 @@ def test_the_extract_of_a_source_file_names_what_it_defines(tmp_path):
     session = open_session(host.path)
     session.extract("m3")
     assert [hide.note for hide in session.view.hidden.values()] == ["Defines load_theme"]
+
+
+def test_a_rule_typed_into_a_rejection_is_kept_in_the_users_words():
+    text = "The user doesn't want to proceed. To go on, the user said:\nNever touch a.py, keep it."
+    rejection = Passage("m2", "tool", "output", text, "c1", "Edit", is_error=True)
+    assert '"Never touch a.py, keep it."' in digest([rejection], 200)
+
+
+def test_deduplication_leaves_the_only_copy_that_can_be_read(tmp_path):
+    host = Pi(tmp_path / "s.jsonl").turn()
+    for call in ("first", "second"):
+        host.work([(call, "same.py")])
+    session = open_session(host.turns(2).path)
+    session.discard("second")
+    assert session.prune().targets == ()
+    session.undo()
+    assert session.prune().targets == (session.resolve("first").first.id,)
