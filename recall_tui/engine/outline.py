@@ -68,7 +68,9 @@ class Outline:
         if not isinstance(line, Past):
             return self.rows.row(line)
         count = len(line.messages)
-        fate = "compacted by the host" if line.place == "compacted" else "rewound or failed"
+        fate = (
+            "compacted by the host" if line.place == "compacted" else "rewound, failed or cut off"
+        )
         title = f"{count:,} message{'s' * (count != 1)} {fate}"
         return Row("", "past", line.place, False, line.tokens, line.tokens, title)
 

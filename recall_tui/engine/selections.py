@@ -16,6 +16,8 @@ from recall_tui.errors import ProtectedError, RecallError
 
 Verb = Literal["discard", "discard input", "extract", "compress", "restore", "restore deep"]
 
+_LONG_INPUT = 120  # tokens; a shorter one keeps its arguments anyway
+
 
 @dataclass(frozen=True, slots=True)
 class Order:
@@ -35,6 +37,8 @@ class Forecast:
 
 
 def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
+    if verb == "discard" and len(lines) == 1 and _is_mostly_input(view, lines[0]):
+        verb = "discard input"
     if verb == "compress":
         targets = _range(view, lines)
     elif verb.startswith("restore"):
@@ -108,6 +112,13 @@ def _carry_out(draft: Draft, order: Order) -> list[RecallError]:
         except RecallError as refusal:
             refusals.append(refusal)
     return refusals
+
+
+def _is_mostly_input(view: View, line: Line) -> bool:
+    """Such as a file that was written: to discard the row is to discard its content."""
+    if not isinstance(line, Part) or not line.call or line.call.input in view.hidden:
+        return False
+    return line.call.input.tokens > max(_LONG_INPUT, 2 * line.tokens) and line.kind == "output"
 
 
 def _is_block(view: View, id: str) -> bool:

@@ -24,7 +24,7 @@ _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
 _LONGEST_COMPARED = 400  # lines; difflib is quadratic
 _PASTS = {
     "compacted": "The host replaced these messages with its own summary, and no longer sends them.",
-    "abandoned": "The host skips these messages: they were rewound, or their reply failed.",
+    "abandoned": "The host skips these: they were rewound, failed, or lie behind a broken link.",
 }
 _STILL_HERE = "They are all still here. Open this row to read them, and restore any that you need."
 

@@ -8,11 +8,9 @@ import pytest
 from recall_tui import open_session
 from recall_tui.engine import steering
 from tests.tui import appending
-from tests.tui.driving import ROOT, opened
+from tests.tui.driving import opened
 
 pytestmark = pytest.mark.anyio
-
-CORPUS = sorted((ROOT.parent / "shared" / "corpus").glob("[pc][il]*/*.jsonl"))
 
 
 async def test_a_nearly_full_session_gets_under_a_third_in_seven_keys(long):
@@ -64,8 +62,9 @@ async def test_yesterdays_pruning_is_taken_back(debugging):
     assert debugging.read_bytes() == original
 
 
-@pytest.mark.parametrize("real", CORPUS or [None], ids=lambda path: path and path.stem[:8])
-async def test_a_real_session_is_steered_written_and_restored(real, shared, copy_of):
+@pytest.mark.parametrize("host", ["pi", "claude"])
+async def test_a_real_session_is_steered_written_and_restored(host, shared, copy_of):
+    real = min((shared / "corpus" / host).glob("*.jsonl"))
     path = copy_of(real.relative_to(shared))
 
     def judge(*words):

@@ -43,10 +43,11 @@ async def test_the_detail_flips_to_what_the_model_sees_and_restore_brings_it_bac
         assert staged(me) == []
 
 
-async def test_a_calls_long_input_can_be_discarded(debugging):
+@pytest.mark.parametrize("key", ["d", "D"])
+async def test_a_written_files_content_is_what_is_discarded(debugging, key):
     async with opened(debugging) as me:
         await me.go_to("m23")
-        await me.press("D")
+        await me.press(key)
         assert [part.kind for part in me.session.view.hidden] == ["input"]
 
 

@@ -17,7 +17,7 @@ async def test_new_rows_are_followed_until_the_person_moves(debugging):
         appending.answer(debugging, call, "installed it all")
         await me.sees("installed it all")
         assert me.desk.timeline.length == 23
-        for sign in ("● live", "following", "a call · cache hits", "until the host compacts"):
+        for sign in ("● live", "following", "a call · cache hits", "calls to compaction"):
             assert sign in me.screen
         await me.press("k")
         appending.say(debugging, "one more thing")

@@ -108,7 +108,7 @@ async def explore(desk: Desk) -> None:
         Section(question, "prose", "bold"),
         *([Section(found.warning, "prose", "yellow")] if found.warning else []),
         Section("the model's answer" if found.by_model else "the best passages", "heading"),
-        Section(found.answer, "markdown" if found.by_model else "log"),
+        Section(found.answer, "markdown" if found.by_model else "prose"),
     ]
     await desk.ask(Reading(f"Explore {target}", lambda: sections))
 

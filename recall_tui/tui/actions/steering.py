@@ -32,13 +32,13 @@ async def prune(desk: Desk) -> None:
 
 @action("Steer", "d,delete", "Discard")
 async def discard(desk: Desk) -> None:
-    """Put a pointer in the place of an output."""
+    """Put a pointer in the place of a row's bulk."""
     await carry_out(desk, _order(desk, "discard"))
 
 
 @action("Steer", "D", "Discard input")
 async def discard_input(desk: Desk) -> None:
-    """The same for a call's long arguments."""
+    """Hide a call's long arguments, not its output."""
     await carry_out(desk, _order(desk, "discard input"))
 
 

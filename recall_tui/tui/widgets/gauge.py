@@ -25,15 +25,15 @@ def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]
     figures = fullness(tokens, tokens.original, tokens.current)
     if picture.staged:
         figures = dotted([figures, Text(f"{picture.staged:,} staged", "bold yellow")])
-    host = dotted([Text(picture.host, MUTED), _liveness(pulse)])
+    host = Text(picture.host, MUTED)
     title = Text(picture.title, "bold")
     room = width - figures.cell_len - host.cell_len - len("recall ·  ·   ")
     title.truncate(max(8, min(room, width // 2)), overflow="ellipsis")
     heading = dotted([Text("recall", "bold blue"), title, host])
     lines = [spread(heading, figures, width), _bar(tokens, width, plain)]
     lines.append(_legend(tokens, width, plain))
-    if pulse.live and picture.pace:
-        speed = _pace(picture.pace)
+    if pulse.live or pulse.trouble:
+        speed = dotted([_liveness(pulse), _pace(picture.pace) if picture.pace else ""])
         if lines[-1].cell_len + speed.cell_len + 3 <= width:
             lines[-1] = spread(lines[-1], speed, width)
         else:
@@ -61,7 +61,7 @@ def _liveness(pulse: Pulse) -> Text:
         return Text("✗ not steered", "bold red")
     if pulse.proxy:
         return Text(f"● steered, {pulse.mode}", "bold green")
-    return Text("● live" if pulse.live else "", "bold green")
+    return Text("● live", "bold green")
 
 
 def _sizes(tokens: Tokens) -> list[tuple[str, int]]:
@@ -106,5 +106,5 @@ def _pace(pace: Pace) -> Text:
     left = Text()
     if pace.calls_left is not None:
         urgent = "bold red" if pace.calls_left <= 10 else ""
-        left = Text(f"about {count(pace.calls_left, 'call')} until the host compacts", urgent)
+        left = Text(f"~{count(pace.calls_left, 'call')} to compaction", urgent)
     return dotted([f"+{short(pace.growth)} a call", f"cache hits {pace.cache_hit:.0%}", left])

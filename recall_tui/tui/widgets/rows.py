@@ -17,7 +17,7 @@ _SHORTER = {
     "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
     "todowrite": "todo", "webfetch": "fetch", "websearch": "search",
 }  # fmt: skip
-_STATES = {"compressed": "within", "compacted": "past", "abandoned": "unsent"}
+_STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not sent"}
 _WHO, _MEASURE, _BAR = 7, 18, 11
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from rich.text import Text
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.engine import insights, selections
@@ -86,17 +86,14 @@ def _outlook(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     if said and (len(lines) > 1 or (isinstance(first, Message) and first.role == "user")):
         return _effect(session, "compress", lines, key)
     effect = _effect(session, "discard", lines, key)
-    if len(lines) == 1 and isinstance(first, Part) and first.call:
-        bulky_input = first.call.input.tokens > first.tokens
-        return (_effect(session, "discard input", lines, key) if bulky_input else []) or effect
     return effect or (_effect(session, "compress", lines, key) if len(lines) > 1 else [])
 
 
 def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     from recall_tui.engine import replaying
 
-    lead = Text.assemble((key(verb.replace(" ", "_")), KEY), f" {verb} ")
     order = selections.order_for(session.view, verb, lines)
+    lead = Text.assemble((key(verb), KEY), f" {order.verb} ")
     try:
         if verb == "compress":
             span = session.draft().span(order.targets[0])
