@@ -26,18 +26,8 @@ from recall_tui import open_session
 TARGET = 5
 REQUEST_BYTES = 1_000_000
 ROUNDS = 41
-WORDS = [
-    "self",
-    "return",
-    '"name"',
-    "value",
-    "import",
-    "request",
-    "if",
-    "=",
-    "(path)",
-    "\n    ",
-]
+# Text with few escapes is the hard case: orjson is at its fastest, and our work is the same.
+WORDS = ["cache", "queue", "worker", "retry", "closed", "the", "request"] * 2 + ["slow\n"]
 
 
 class Upstream(BaseHTTPRequestHandler):

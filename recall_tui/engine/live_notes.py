@@ -1,6 +1,6 @@
 """What only the model sees: a nudge to compress, and an anchor after the host has compacted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from recall_tui.core.history import History, Message
@@ -25,18 +25,16 @@ class Nudges:
         self._plan: object = None
         self._since = 0  # the number of the newest message at the last nudge or change of plan
 
-    def consider(self, session: Session, newest: Message | None) -> None:
-        """`newest` is the last result in the request, if a nudge may follow it."""
+    def consider(self, session: Session, newest: Callable[[], Message | None]) -> None:
+        """`newest` gives the last result in the request, if a nudge may follow it."""
         history, steps = session.history, session.plan.steps
         if (plan := (len(steps), steps[-1:])) != self._plan:
             self._since = len(history.messages) if self._plan else self._since
             self._plan, self.standing = plan, {}
-        if newest is None or not self._is_due(
-            session, history.between(self._since + 1, newest.number)
-        ):
+        if not self._is_due(session, history.messages[self._since :]):
             return
-        if stretches := pruning.worth_compressing(session):
-            self.standing[newest.key], self._since = _nudge(stretches), newest.number
+        if (stretches := pruning.worth_compressing(session)) and (result := newest()):
+            self.standing[result.key], self._since = _nudge(stretches), len(history.messages)
 
     def _is_due(self, session: Session, since: list[Message]) -> bool:
         sent = [message for message in since if message.place == "context"]

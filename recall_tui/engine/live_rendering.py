@@ -46,6 +46,12 @@ class RequestRendering:
                 self._block(item) if isinstance(item, Block) else self._quote(item)
         self._bring_back()
 
+    @property
+    def complete(self) -> bool:
+        """Nothing of the view waits for messages that the request does not have yet."""
+        anchors = self._anchors.values()
+        return not self.left_out and all(self._reached >= anchor.exchange for anchor in anchors)
+
     def _message(self, message: Message) -> None:
         match, returning = self._match, self._returning
         if returning and returning[0].exchange != message.exchange:

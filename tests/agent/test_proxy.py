@@ -202,3 +202,22 @@ def test_a_long_token_passes():
             return await (await client.get("/", headers={"Authorization": "k" * 20_000})).text()
 
     assert asyncio.run(main()) == "20000"
+
+
+def test_a_shim_needs_the_secret_and_gets_only_what_has_changed(tmp_path):
+    session = open_session(save(tmp_path / "session.jsonl", story()))
+    asking = {
+        "json": {"messages": messages_of("chat", story())},
+        "params": {"file": str(session.path)},
+    }
+
+    async def main():
+        listener, url = listen()
+        proxy = Proxy(Conversations(Settings()), hook="secret")
+        async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
+            assert (await client.post("/secret/chat/completions", **asking)).status == 204
+            session.discard("m3")
+            assert (await client.post("/other/chat/completions", **asking)).status == 404
+            return await (await client.post("/secret/chat/completions", **asking)).text()
+
+    assert "[RCL:o:" in asyncio.run(main())
