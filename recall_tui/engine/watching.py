@@ -1,5 +1,6 @@
 """Following a session while a host, a proxy or another process changes it."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -50,7 +51,7 @@ def pace(session: Session, tokens: Tokens) -> Pace | None:
 
 def watch(session: Session, stop: threading.Event, tell: Callable[[Pulse], object]) -> None:
     """Tell of each change until `stop` is set. While nothing runs, no process is looked at."""
-    last, live, asked_at = Pulse(), session.owner() is not None, time.monotonic()
+    last, live, asked_at = Pulse(), True, -math.inf  # so the first round looks for a host
     while not stop.is_set():
         try:
             known = len(session.history.records)

@@ -2,12 +2,14 @@
 
 app          starts, and moves between screens
 screens/     the picker, a session while it is read, and the session itself
-desk         one open session: what is shown of it, and how that is kept up to date
+desk         one open session, as actions see it
+picture      what is shown of it, taken in a thread;  following  takes it again when others act
 actions/     everything a person can do, each defined once for keys, palette, footer and help
 dialogs/     questions, lists and reports that open over a session
 widgets/     the gauge, timeline and detail pane; all draw only the lines in sight
 sections     what the detail pane says of a row;  typesetting  turns that into lines
-drawing, themes, background, outside   text, colours, threads, the pager and editor
+drawing, themes, background   pieces of text, colours, threads
+outside, parting              the pager and editor, and what is left on the terminal
 """
 
 import gc

@@ -49,6 +49,12 @@ class Person:
         await self.type(text)
         await self.press("enter")
 
+    async def click(self, text):
+        """Click where this text last stands on the screen."""
+        y, line = [one for one in enumerate(self.screen.splitlines()) if text in one[1]][-1]
+        await self.pilot.click(offset=(line.index(text), y))
+        await self.settle()
+
     async def go_to(self, target):
         await self.desk.go_to(target)
         await self.settle()

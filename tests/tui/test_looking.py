@@ -44,9 +44,20 @@ async def test_the_mouse_selects_a_range_and_presses_the_footers_keys(debugging)
         await me.pilot.click("Timeline", (30, 6), control=True)
         await me.settle()
         assert chosen(me) == ["m2", "m3", "m4", "m7"]
-        await me.pilot.click(offset=(me.screen.splitlines()[-1].index("discard"), 23))
-        await me.settle()
+        await me.click("discard")
         assert len(me.session.staged()) == 2
+
+
+async def test_dialogs_work_by_mouse_alone(long):
+    async with opened(long) as me:
+        for text in ("prune", "10%", "[✓]"):
+            await me.click(text)
+        first = me.app.screen.proposal.rows[0]
+        await me.click("accept")
+        assert me.session.staged()[0].saved == first.saving
+        for text in ("m152", "compress", "new line", "cancel", "write", "enter write"):
+            await me.click(text)
+        assert "is written" in me.screen
 
 
 async def test_blocks_and_the_compacted_past_open_in_place_and_change_nothing(long):

@@ -34,10 +34,7 @@ class Note(TextArea):
     async def on_key(self, event: events.Key) -> None:
         if event.key in ("enter", "ctrl+j", "shift+enter"):
             event.prevent_default()
-            if event.key == "enter":
-                await self.run_action("screen.accept")
-            elif not self.read_only:
-                self.replace("\n", *self.selection, maintain_selection_offset=False)
+            await self.run_action("screen.accept" if event.key == "enter" else "screen.new_line")
 
 
 class Editor(Dialog[Order]):
@@ -62,7 +59,7 @@ class Editor(Dialog[Order]):
     def hints(self) -> list[Hint]:
         self.closing = "stop the model" if self._asking else "cancel"
         accept = Hint("enter", self._order.verb, "accept")
-        return [accept, Hint("ctrl+j", "new line", ""), Hint("ctrl+l", "clear", "clear")]
+        return [accept, Hint("ctrl+j", "new line", "new_line"), Hint("ctrl+l", "clear", "clear")]
 
     def on_mount(self) -> None:
         self.begin(self._fill, "fill")
@@ -80,6 +77,10 @@ class Editor(Dialog[Order]):
                 self.status.say(effect)
 
         self.begin(tell, "foresee")
+
+    def action_new_line(self) -> None:
+        if not self._note.read_only:
+            self._note.replace("\n", *self._note.selection, maintain_selection_offset=False)
 
     def action_clear(self) -> None:
         self._note.clear()
