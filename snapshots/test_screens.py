@@ -9,7 +9,9 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
 from recall_tui import open_session
-from recall_tui.engine import discovery, opening, steering
+from recall_tui.engine import opening
+from recall_tui.engine.live import steering
+from recall_tui.engine.locating import discovery
 from recall_tui.engine.samples import NAMES, scratch_copy
 from recall_tui.engine.session import Session
 from recall_tui.tui.app import RecallApp

@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.agent.proxy import Proxy
-from recall_tui.engine.live import Conversations, log
+from recall_tui.engine.live.requests import Conversations, log
 from recall_tui.settings import load_settings
 from recall_tui.store.home import Home
 

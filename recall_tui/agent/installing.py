@@ -15,7 +15,7 @@ from recall_tui.agent import hosts
 from recall_tui.agent.hosts import claude, codex, shimmed
 from recall_tui.agent.hosts.common import SERVER, TOOLS_COMMAND, parse_json
 from recall_tui.core.content import Json
-from recall_tui.engine.places import codex_home
+from recall_tui.engine.locating.places import codex_home
 from recall_tui.errors import RecallError
 from recall_tui.formats.base import object_of
 from recall_tui.store import atomic

@@ -20,7 +20,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from recall_tui.engine.live import Conversations, Request, wire_of
+from recall_tui.engine.live.requests import Conversations, Request, wire_of
 
 LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
 RENDER_SECONDS = 60.0

@@ -12,9 +12,9 @@ from recall_tui.agent.hosts.common import SERVER
 from recall_tui.agent.tools import Tool, offered
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
-from recall_tui.engine import live_tools
-from recall_tui.engine.live_callers import Callers
-from recall_tui.engine.originals import show_pointer
+from recall_tui.engine.file.originals import show_pointer
+from recall_tui.engine.live.callers import Callers
+from recall_tui.engine.live.tools import within_limit
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings
@@ -39,9 +39,7 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
                 raise
             # A pointer can be read without its session, as when a subagent is handed one.
             limit = settings.tools.settings.restore_max_bytes
-            return live_tools.within_limit(
-                show_pointer(target), target, limit, arguments.get("force", False)
-            )
+            return within_limit(show_pointer(target), target, limit, arguments.get("force", False))
         return tool.action(caller, **arguments)
 
     async def on_call(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:

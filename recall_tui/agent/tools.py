@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from recall_tui.core.content import Json
-from recall_tui.engine import live_tools
+from recall_tui.engine.live import tools
 from recall_tui.settings import Settings
 
 _TEXT: Json = {"type": "string"}
@@ -36,25 +36,25 @@ class Tool:
 
 TOOLS = (
     Tool(
-        "context_status", live_tools.context_status,
+        "context_status", tools.context_status,
         "List what fills your context: ranges of finished work, large tool outputs and blocks, "
         "with the ids that the other tools take.",
         {}, {}, read_only=True,
     ),
     Tool(
-        "discard", live_tools.discard,
+        "discard", tools.discard,
         "Hide tool outputs that you no longer need. Each becomes a short pointer and can be "
         "restored. Hide many in one call. The newest messages and pinned ones are refused.",
         {"targets": _TARGETS}, {},
     ),
     Tool(
-        "extract", live_tools.extract,
+        "extract", tools.extract,
         "Hide tool outputs, but keep your findings from them in their place.",
         {"targets": _TARGETS},
         {"note": {**_TEXT, "description": "What to keep; by default, errors and totals"}},
     ),
     Tool(
-        "compress", live_tools.compress,
+        "compress", tools.compress,
         "Replace a range of finished work with your summary, which becomes a block. The summary "
         "is all that you will see of it: keep what the user asked, decisions and their reasons, "
         "file paths, exact names and errors, and what is still open.",
@@ -62,25 +62,25 @@ TOOLS = (
         {},
     ),
     Tool(
-        "decompress", live_tools.decompress,
+        "decompress", tools.decompress,
         "Open a block, so that what it summarises is in your context again. For one detail, "
         "recall is cheaper.",
         {"block": {**_TEXT, "description": "Its id (b3) or pointer"}},
         {"deep": {**_FLAG, "description": "Also open all that is hidden inside it"}},
     ),
     Tool(
-        "rcl_restore", live_tools.restore,
+        "rcl_restore", tools.restore,
         "Bring back hidden or compacted content, exactly as it was. Large content is refused "
         "without force: try rcl_explore first.",
         {"target": _HIDDEN}, {"force": _FLAG},
     ),
     Tool(
-        "rcl_explore", live_tools.explore,
+        "rcl_explore", tools.explore,
         "Ask a question about hidden content, and get the answer without restoring it.",
         {"target": _HIDDEN, "question": _TEXT}, {}, read_only=True,
     ),
     Tool(
-        "recall", live_tools.recall,
+        "recall", tools.recall,
         "Search all that this session ever held, hidden or compacted too. Give a query to get "
         "short hits; then add a hit's id as target to read around it, or give target alone to "
         "read it whole, by the page.",
@@ -98,7 +98,7 @@ TOOLS = (
         read_only=True,
     ),
     Tool(
-        "search_context", live_tools.search_context,
+        "search_context", tools.search_context,
         "Search the summaries of blocks, to find the one to decompress.",
         {"query": _TEXT}, {}, read_only=True,
     ),

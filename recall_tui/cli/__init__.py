@@ -1,9 +1,6 @@
 """The command line. Each module holds a few commands, and imports the engine only when one runs.
 
-common  options and output that they share
-start   the TUI and the demo
-look    status, timeline, show, doctor
-steer   the operations, and write
+`_SECTIONS` says which module has which command; `common` has the options and output they share.
 """
 
 import gc

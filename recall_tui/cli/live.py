@@ -66,7 +66,7 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 
     from recall_tui.agent import launch
     from recall_tui.agent.proxy import Proxy
-    from recall_tui.engine.live import Conversations, log
+    from recall_tui.engine.live.requests import Conversations, log
 
     launch.check_upstream(upstream)
     fixed = opened(session, mode=mode) if session else None

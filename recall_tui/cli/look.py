@@ -78,7 +78,7 @@ def show(words: tuple[str, ...], as_json: bool) -> None:
     if len(words) == 2:
         text = opened(words[0], count=False).show(words[1])
     else:
-        from recall_tui.engine.originals import show_pointer
+        from recall_tui.engine.file.originals import show_pointer
 
         text = show_pointer(words[0])
     if as_json:

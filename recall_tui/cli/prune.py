@@ -17,14 +17,14 @@ from recall_tui.cli.common import (
 from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
-    from recall_tui.engine.pruning import Proposal
-    from recall_tui.engine.replaying import Replay
+    from recall_tui.engine.planning.pruning import Proposal
+    from recall_tui.engine.planning.replaying import Replay
 
 _MOST_ROWS_SHOWN = 40
 
 
 def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    from recall_tui.engine.pruning import parse_budget
+    from recall_tui.engine.planning.pruning import parse_budget
 
     try:
         if text is not None:
@@ -53,7 +53,7 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
     from dataclasses import asdict
 
     from recall_tui.core.tokens import short
-    from recall_tui.engine import pruning
+    from recall_tui.engine.planning import pruning
 
     if dry_run and write:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
@@ -102,10 +102,13 @@ def replay(
     write_price: float | None,
     as_json: bool,
 ) -> None:
-    """Show what a session would have cost with and without the policy."""
+    """Show what a session would have cost with and without the policy.
+
+    Example: recall-tui replay latest --read-price 0.25
+    """
     from dataclasses import asdict
 
-    from recall_tui.engine import replaying
+    from recall_tui.engine.planning import replaying
 
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
     result = replaying.replay(opened(session, None, **flags))

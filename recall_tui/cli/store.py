@@ -28,8 +28,8 @@ def size(as_json: bool) -> None:
 
     Example: recall-tui store size
     """
-    from recall_tui.engine.discovery import file_size
     from recall_tui.engine.keeping import checking
+    from recall_tui.engine.locating.discovery import file_size
     from recall_tui.store.home import Home
 
     held = checking.size(Home.locate())
@@ -89,8 +89,8 @@ def bundle(session: str, output: str | None, as_json: bool) -> None:
 
     Example: recall-tui store bundle latest -o login.recall.zip
     """
-    from recall_tui.engine.discovery import file_size
     from recall_tui.engine.keeping import bundles
+    from recall_tui.engine.locating.discovery import file_size
 
     steered = opened(session, count=False)
     made = bundles.bundle(steered, Path(output or f"{steered.path.stem}.recall.zip"))
@@ -134,8 +134,8 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
     Example: recall-tui store clean --yes
     """
-    from recall_tui.engine.discovery import file_size
     from recall_tui.engine.keeping import cleaning
+    from recall_tui.engine.locating.discovery import file_size
     from recall_tui.store.home import Home
 
     sweep = cleaning.clean(Home.locate(), remove=yes, forget_missing=forget_missing)

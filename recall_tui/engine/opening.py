@@ -11,8 +11,9 @@ from recall_tui.core.history import History
 from recall_tui.core.operations import Steering
 from recall_tui.core.tokens import prior
 from recall_tui.core.view import View
-from recall_tui.engine import containers, rows
-from recall_tui.engine.bodies import Bodies
+from recall_tui.engine.browsing import rows
+from recall_tui.engine.file import containers
+from recall_tui.engine.file.bodies import Bodies
 from recall_tui.engine.reports import Row
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
@@ -47,7 +48,7 @@ def path_of(session: str | PathLike[str]) -> Path:
     path = containers.locate(session)
     if path != Path(session).expanduser() or path.exists():
         return path
-    from recall_tui.engine.discovery import locate
+    from recall_tui.engine.locating.discovery import locate
 
     return containers.locate(locate(str(session)))
 

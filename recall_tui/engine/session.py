@@ -1,6 +1,5 @@
 """The Session: every door reads and changes a session through this class."""
 
-import gc
 import shlex
 import threading
 import time
@@ -16,15 +15,18 @@ from recall_tui.core.operations import Actor, Pin, Repair
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, Tally, estimate
 from recall_tui.core.view import View
-from recall_tui.engine import damage, rows, targets, writing
-from recall_tui.engine.bodies import Bodies, plain
-from recall_tui.engine.counting import Counter
-from recall_tui.engine.draft import Draft, Tools, pin_names
-from recall_tui.engine.originals import blob_store, original_text
-from recall_tui.engine.plan import Plan, plan_name
-from recall_tui.engine.reading import Progress, Reader
+from recall_tui.engine.browsing import rows
+from recall_tui.engine.file import damage, writing
+from recall_tui.engine.file.bodies import Bodies, plain
+from recall_tui.engine.file.counting import Counter
+from recall_tui.engine.file.originals import blob_store, original_text
+from recall_tui.engine.file.reading import Progress, Reader
+from recall_tui.engine.file.sealing import Sealer
+from recall_tui.engine.planning import targets
+from recall_tui.engine.planning.draft import Draft, Tools
+from recall_tui.engine.planning.pinning import pin_names
+from recall_tui.engine.planning.plan import Plan, plan_name
 from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
-from recall_tui.engine.sealing import Sealer
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
@@ -32,8 +34,8 @@ from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
 
 if TYPE_CHECKING:
-    from recall_tui.engine.liveness import Owner
-    from recall_tui.engine.searching import SearchResult
+    from recall_tui.engine.locating.liveness import Owner
+    from recall_tui.engine.recalling.searching import SearchResult
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -137,7 +139,7 @@ class Session:
 
     def owner(self) -> "Owner | None":
         """Evidence that a host is running on this session."""
-        from recall_tui.engine import liveness
+        from recall_tui.engine.locating import liveness
 
         if found := liveness.owner(self.path, self.format, self.history.about):
             return found
@@ -147,7 +149,7 @@ class Session:
 
     def search(self, query: str, *, limit: int = 10, **options: Any) -> "SearchResult":
         """Search the whole history, hidden text included. `searching.search` has the options."""
-        from recall_tui.engine.searching import search
+        from recall_tui.engine.recalling.searching import search
 
         return search(self, query, limit=limit, **options)
 
@@ -184,7 +186,7 @@ class Session:
 
     def prune(self, budget: int | str | None = None) -> Change:
         """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
-        from recall_tui.engine import pruning
+        from recall_tui.engine.planning import pruning
 
         if isinstance(budget, str):
             budget = pruning.parse_budget(budget, self.tokens().current)
@@ -329,10 +331,7 @@ class Session:
 
     def _load(self, progress: Progress | None) -> None:
         reader = Reader(self.path, self.blobs)
-        with (
-            atomic.explained(f"read {self.path}", "check the file and try again"),
-            _no_collection(),
-        ):
+        with atomic.explained(f"read {self.path}", "check the file and try again"):
             reader.read(progress=progress)
         settings = with_project(self.settings, reader.history.about.cwd)
         other_store, self.settings = settings.store != self.settings.store, settings
@@ -393,15 +392,3 @@ class Session:
 def _label(verb: str, ids: list[str]) -> str:
     more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
     return f"{verb} {', '.join(ids[:3])}{more}".strip()
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Reading makes many objects and no garbage; looking for some would double its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

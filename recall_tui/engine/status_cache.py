@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.history import About, Problem
-from recall_tui.engine import liveness
+from recall_tui.engine.locating import liveness
 from recall_tui.engine.reports import Status, Tokens
 from recall_tui.settings import Settings
 from recall_tui.store import atomic

@@ -7,6 +7,7 @@ frames          concatenated zstd frames
 anthropic       content blocks, which several formats share
 responses       the items of the Responses API, likewise
 images          what an image costs
+wires/          requests to a model, for live steering
 opencode_store  OpenCode's export and import; the only module here that does I/O
 """
 

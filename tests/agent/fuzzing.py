@@ -16,9 +16,9 @@ from recall_tui import RecallError, open_session
 from recall_tui.core import pointers
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.engine.live import wire_of
-from recall_tui.engine.live_matching import Prints, match
-from recall_tui.engine.live_rendering import RequestRendering
+from recall_tui.engine.live.matching import Prints, match
+from recall_tui.engine.live.rendering import RequestRendering
+from recall_tui.engine.live.requests import wire_of
 from recall_tui.settings import Settings
 from tests.agent.talk import ROUTES, messages_of, output, save, step, text
 from tests.formats import builders
@@ -176,7 +176,7 @@ if __name__ == "__main__":
     import atheris
 
     for name, module in list(sys.modules.items()):
-        if name.startswith(("recall_tui.formats.wire", "recall_tui.engine.live_")):
+        if name.startswith(("recall_tui.formats.wire", "recall_tui.engine.live.")):
             for owner in (v for v in vars(module).values() if isinstance(v, type)):
                 for method in vars(owner).values() if owner.__module__ == name else ():
                     if hasattr(method, "__code__"):

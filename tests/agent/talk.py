@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from recall_tui import open_session
-from recall_tui.engine.live import Conversations, Request
+from recall_tui.engine.live.requests import Conversations, Request
 from tests.formats import builders
 from tests.formats.builders import Ask, Step
 from tests.hosts.protocols import sign

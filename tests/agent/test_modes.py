@@ -6,8 +6,8 @@ from uuid import UUID
 import pytest
 
 from recall_tui import open_session
-from recall_tui.engine import steering
-from recall_tui.engine.live import Conversations, Request
+from recall_tui.engine.live import steering
+from recall_tui.engine.live.requests import Conversations, Request
 from recall_tui.settings import load_settings
 from tests.agent.talk import ROUTES, Steered, messages_of, output, save, step, story, text
 from tests.formats import builders

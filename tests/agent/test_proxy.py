@@ -16,8 +16,8 @@ from aiohttp.test_utils import RawTestServer
 from recall_tui import open_session
 from recall_tui.agent.launch import listen
 from recall_tui.agent.proxy import Proxy
-from recall_tui.engine import steering
-from recall_tui.engine.live import Conversations
+from recall_tui.engine.live import steering
+from recall_tui.engine.live.requests import Conversations
 from recall_tui.settings import Settings
 from tests.agent.talk import messages_of, output, save, story
 from tests.hosts.server import ModelServer

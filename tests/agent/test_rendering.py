@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from recall_tui.core import pointers
-from recall_tui.engine import steering
-from recall_tui.engine.live import Request
+from recall_tui.engine.live import steering
+from recall_tui.engine.live.requests import Request
 from tests.agent.talk import ROUTES, Steered, messages_of, output, save, step, story, text
 from tests.formats import builders
 from tests.formats.builders import Ask, Step
@@ -196,7 +196,7 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
         raise KeyError("sk-secret")
 
     live.session.discard("m3")
-    monkeypatch.setattr("recall_tui.engine.live_conversation.RequestRendering", fail)
+    monkeypatch.setattr("recall_tui.engine.live.conversation.RequestRendering", fail)
     assert live.send(TALK) == messages_of(protocol, TALK)
     notice = steering.presence(live.session).notice
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text

@@ -8,7 +8,7 @@ from mcp import Client
 
 from recall_tui import open_session
 from recall_tui.agent.server import tool_server
-from recall_tui.engine import steering
+from recall_tui.engine.live import steering
 from recall_tui.settings import Settings, load_settings
 from tests.agent.talk import output, save, story
 from tests.formats import builders

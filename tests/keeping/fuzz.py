@@ -80,7 +80,7 @@ def harmed(data):
 def exercise(data, folder):
     from recall_tui import RecallError, open_session
     from recall_tui.engine.exporting import export
-    from recall_tui.engine.glancing import glance
+    from recall_tui.engine.locating.glancing import glance
     from recall_tui.settings import Settings
 
     shape, content = harmed(data)
@@ -123,7 +123,7 @@ def main():
         with TemporaryDirectory() as folder, patch.dict(os.environ, RECALL_HOME=f"{folder}/store"):
             exercise(data or b"\0", Path(folder))
 
-    with patch("os.fsync"), patch("recall_tui.engine.liveness.owner", return_value=None):
+    with patch("os.fsync"), patch("recall_tui.engine.locating.liveness.owner", return_value=None):
         atheris.Setup(sys.argv, one)
         atheris.Fuzz()
 

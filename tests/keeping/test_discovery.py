@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine import discovery, subagents
-from recall_tui.engine.discovery import find_sessions, locate, matching
+from recall_tui.engine.locating import discovery, subagents
+from recall_tui.engine.locating.discovery import find_sessions, locate, matching
 from tests.formats.builders import CWD, STORY, Ask, Step
 from tests.formats.shapes import BY_NAME
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from recall_tui import ProtectedError, RecallError, open_session
-from recall_tui.engine.discovery import find_sessions
+from recall_tui.engine.locating.discovery import find_sessions
 from tests.formats.builders import CWD
 from tests.formats.shapes import BY_NAME
 

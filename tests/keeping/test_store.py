@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine import receipts
+from recall_tui.engine.file import receipts
 from recall_tui.engine.keeping import bundles, checking, cleaning
 from recall_tui.engine.keeping.leaving import restore_every_session
 from recall_tui.engine.samples import scratch_copy

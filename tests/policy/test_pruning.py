@@ -4,8 +4,14 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError
-from recall_tui.engine.pruning import accept, parse_budget, propose, steer, worth_compressing
-from recall_tui.engine.replaying import payback, replay
+from recall_tui.engine.planning.pruning import (
+    accept,
+    parse_budget,
+    propose,
+    steer,
+    worth_compressing,
+)
+from recall_tui.engine.planning.replaying import payback, replay
 from recall_tui.policy import budget
 from tests.policy.story import bulk
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from recall_tui.engine.summarising import check_summary, summarise
+from recall_tui.engine.planning.summarising import check_summary, summarise
 from recall_tui.policy.model import Cancelled
 from tests.hosts.server import ModelServer, Reply
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine.exploring import explore, page, window
+from recall_tui.engine.recalling.exploring import explore, page, window
 from recall_tui.settings import ModelSettings, Settings
 from recall_tui.settings.definitions import Explore
 from tests.engine.hosts_in_miniature import Pi, log

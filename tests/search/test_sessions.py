@@ -7,9 +7,9 @@ import pytest
 import tiktoken
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine import scopes
-from recall_tui.engine.indexing import build_index, indexer_of, warm_up
-from recall_tui.engine.searching import as_text
+from recall_tui.engine.recalling import scopes
+from recall_tui.engine.recalling.indexing import build_index, indexer_of, warm_up
+from recall_tui.engine.recalling.searching import as_text
 from recall_tui.settings import Settings
 from tests.engine.hosts_in_miniature import Claude, Pi, log
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from recall_tui.engine import steering
+from recall_tui.engine.live import steering
 from tests.tui import appending
 from tests.tui.driving import opened
 

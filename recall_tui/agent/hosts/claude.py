@@ -15,7 +15,7 @@ from recall_tui.agent.hosts.common import (
     take,
 )
 from recall_tui.core.content import Json
-from recall_tui.engine.places import claude_home
+from recall_tui.engine.locating.places import claude_home
 from recall_tui.errors import RecallError
 from recall_tui.formats.base import object_of, text_of
 

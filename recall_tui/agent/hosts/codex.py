@@ -18,7 +18,7 @@ from recall_tui.agent.hosts.common import (
     take,
 )
 from recall_tui.core.content import Json
-from recall_tui.engine.places import codex_home
+from recall_tui.engine.locating.places import codex_home
 from recall_tui.errors import RecallError
 from recall_tui.formats.base import text_of
 

@@ -12,7 +12,7 @@ from recall_tui.core.history import Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.engine import rows
+from recall_tui.engine.browsing import rows
 from recall_tui.engine.reports import Row
 from recall_tui.engine.session import Session
 from recall_tui.terminal import printable

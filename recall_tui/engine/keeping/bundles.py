@@ -20,7 +20,7 @@ import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.operations import from_json
-from recall_tui.engine import receipts
+from recall_tui.engine.file import receipts
 from recall_tui.engine.keeping import known
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError

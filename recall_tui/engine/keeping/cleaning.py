@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.engine import receipts, samples
+from recall_tui.engine import samples
+from recall_tui.engine.file import receipts
 from recall_tui.engine.keeping import known
 from recall_tui.engine.keeping.checking import blob_files, usage
 from recall_tui.formats import frames

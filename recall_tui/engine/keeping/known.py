@@ -10,8 +10,8 @@ from pathlib import Path
 
 import orjson
 
-from recall_tui.engine.containers import locate
-from recall_tui.engine.places import session_files
+from recall_tui.engine.file.containers import locate
+from recall_tui.engine.locating.places import session_files
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.formats import frames, opencode_store

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from recall_tui.engine.outline import Arrangement
-from recall_tui.engine.selections import Order
+from recall_tui.engine.browsing.outline import Arrangement
+from recall_tui.engine.browsing.selections import Order
 from recall_tui.errors import RecallError
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.steering import carry_out
@@ -96,7 +96,7 @@ async def explore(desk: Desk) -> None:
     advice = "The answer comes from the original text. The context does not change."
     if not (question := await desk.ask(Prompt(f"Ask about {target}", advice, "ask"))):
         return
-    from recall_tui.engine import exploring
+    from recall_tui.engine.recalling import exploring
 
     found = await desk.wait_for(
         f"Exploring {target}",

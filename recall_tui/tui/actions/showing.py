@@ -7,8 +7,8 @@ from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
-from recall_tui.engine import insights
-from recall_tui.engine.subagents import transcript_of
+from recall_tui.engine.browsing import insights
+from recall_tui.engine.locating.subagents import transcript_of
 from recall_tui.errors import RecallError
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
@@ -20,7 +20,7 @@ from recall_tui.tui.dialogs.table import Column, Listing, Table
 from recall_tui.tui.drawing import MUTED, count, dotted
 
 if TYPE_CHECKING:
-    from recall_tui.engine.replaying import Run
+    from recall_tui.engine.planning.replaying import Run
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
@@ -55,7 +55,7 @@ async def chart(desk: Desk) -> None:
 @action("Look", "dollar_sign", "Replay")
 async def replay(desk: Desk) -> None:
     """What the session would cost in auto mode."""
-    from recall_tui.engine import replaying
+    from recall_tui.engine.planning import replaying
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
 

@@ -7,10 +7,10 @@ from rich.text import Text
 from recall_tui.core.history import Message, Part
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.engine import insights, selections
-from recall_tui.engine.outline import Line
+from recall_tui.engine.browsing import insights, selections
+from recall_tui.engine.browsing.outline import Line
+from recall_tui.engine.browsing.selections import Order, Verb
 from recall_tui.engine.reports import Change
-from recall_tui.engine.selections import Order, Verb
 from recall_tui.errors import RecallError
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
@@ -23,7 +23,7 @@ _MOST_REASONS = 5
 @action("Steer", "a", "Prune")
 async def prune(desk: Desk) -> None:
     """Propose what can go, row by row, for a budget."""
-    from recall_tui.engine import pruning
+    from recall_tui.engine.planning import pruning
     from recall_tui.tui.dialogs.proposal import Proposing
 
     if rows := await desk.ask(Proposing(desk.session, desk.picture.tokens, desk.changing)):
@@ -67,7 +67,7 @@ async def pin(desk: Desk) -> None:
         return
 
     def foresee(what: str) -> Text:
-        if what in insights.pin_names(session.view):
+        if insights.is_pin(session.view, what):
             return Text("This is pinned now. Enter unpins it.", "yellow")
         holding = insights.would_hold(session, what)
         held = f"protects {count(len(holding.rows), 'row')}, {short(holding.tokens)} tokens"
@@ -118,7 +118,7 @@ async def redo(desk: Desk) -> None:
 
 async def toggle_pin(desk: Desk, what: str) -> Change:
     session = desk.session
-    pinned = what in insights.pin_names(session.view)
+    pinned = insights.is_pin(session.view, what)
     return await desk.change(lambda: (session.unpin if pinned else session.pin)(what))
 
 

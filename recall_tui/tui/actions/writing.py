@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rich.text import Text
 
-from recall_tui.engine import steering
+from recall_tui.engine.browsing.selections import cause
+from recall_tui.engine.live import steering
 from recall_tui.engine.reports import Staged, Written
-from recall_tui.engine.selections import cause
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.settings import Mode
 from recall_tui.tui.actions.registry import action, press

@@ -12,8 +12,9 @@ from textual.binding import BindingType
 from textual.widgets import TextArea
 
 from recall_tui.core.tokens import short
-from recall_tui.engine import replaying, selections
-from recall_tui.engine.selections import Order
+from recall_tui.engine.browsing import selections
+from recall_tui.engine.browsing.selections import Order
+from recall_tui.engine.planning import replaying
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.terminal import printable
@@ -126,7 +127,7 @@ class Editor(Dialog[Order]):
 
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
-        from recall_tui.engine.summarising import summarise
+        from recall_tui.engine.planning.summarising import summarise
         from recall_tui.policy.model import Cancelled
 
         def report(progress: "Progress") -> None:

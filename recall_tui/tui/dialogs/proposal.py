@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.tokens import short
-from recall_tui.engine import pruning, replaying
-from recall_tui.engine.pruning import Proposal, Row
+from recall_tui.engine.planning import pruning, replaying
+from recall_tui.engine.planning.pruning import Proposal, Row
 from recall_tui.engine.reports import Tokens
 from recall_tui.engine.session import Session
 from recall_tui.tui.background import in_thread

@@ -10,11 +10,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.engine import selections
-from recall_tui.engine.indexing import address_of
-from recall_tui.engine.outline import line_of
-from recall_tui.engine.searching import Event, Hit, SearchResult, search
-from recall_tui.engine.selections import Order
+from recall_tui.engine.browsing import selections
+from recall_tui.engine.browsing.outline import line_of
+from recall_tui.engine.browsing.selections import Order
+from recall_tui.engine.recalling.indexing import address_of
+from recall_tui.engine.recalling.searching import Event, Hit, SearchResult, search
 from recall_tui.engine.session import Session
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread

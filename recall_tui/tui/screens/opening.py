@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from recall_tui.engine import opening
-from recall_tui.engine.outline import Arrangement
+from recall_tui.engine.browsing.outline import Arrangement
 from recall_tui.engine.reports import Row
 from recall_tui.engine.session import Session
 from recall_tui.settings import Settings

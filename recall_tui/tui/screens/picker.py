@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui.engine import discovery
-from recall_tui.engine.discovery import Listing
+from recall_tui.engine.locating import discovery
+from recall_tui.engine.locating.discovery import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field

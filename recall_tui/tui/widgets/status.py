@@ -9,9 +9,9 @@ from rich.text import Text
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.engine import insights, selections
-from recall_tui.engine.outline import Line, Past, message_of
-from recall_tui.engine.selections import Verb
+from recall_tui.engine.browsing import insights, selections
+from recall_tui.engine.browsing.outline import Line, Past, message_of
+from recall_tui.engine.browsing.selections import Verb
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
 from recall_tui.tui.background import in_thread, start
@@ -90,7 +90,7 @@ def _outlook(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
 
 
 def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
-    from recall_tui.engine import replaying
+    from recall_tui.engine.planning import replaying
 
     order = selections.order_for(session.view, verb, lines)
     lead = Text.assemble((key(verb), KEY), f" {order.verb} ")

@@ -1,0 +1,85 @@
+"""Which session has called a tool. Several agents, and their subagents, may work in one folder."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from recall_tui.core.content import Json
+from recall_tui.engine.file import containers
+from recall_tui.engine.live import finding
+from recall_tui.engine.locating import discovery
+from recall_tui.engine.session import Session
+from recall_tui.errors import RecallError
+from recall_tui.formats.base import text_of
+from recall_tui.settings import Settings
+
+_LAG_SECONDS = 1.5  # a host may call a tool before it has written the call into its file
+_POLL_SECONDS = 0.1
+_MOST_OPEN = 8
+
+
+class Callers:
+    def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
+        self._settings, self._fixed = settings, fixed
+        self._open: dict[Path, Session] = {}  # the one used last is last
+        self._lock = threading.Lock()
+
+    def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Session:
+        """The session that the host names, or else the one that waits for this very call."""
+        if self._fixed:
+            self._fixed.refresh()
+            return self._fixed
+        if file := text_of(meta.get("recall/session")):
+            return self._opened(Path(file))
+        thread = text_of(meta.get("threadId"))
+        if thread and (path := finding.by_id("codex", thread)):
+            return self._opened(path)
+        deadline = time.monotonic() + _LAG_SECONDS
+        while True:
+            late = time.monotonic() > deadline
+            steered = finding.steered_for_my_host()
+            for candidate in steered or finding.in_this_folder(recent=True):
+                with suppress(RecallError):
+                    if _waits_for(session := self._opened(candidate), tool, arguments, meta):
+                        return session
+            if late:
+                break
+            time.sleep(_POLL_SECONDS)
+        guesses = steered or finding.in_this_folder(recent=False)
+        if guesses and (may_guess or len(guesses) == 1):
+            return self._opened(guesses[0])
+        raise RecallError(
+            "cannot tell which session is calling; the user can name it with `mcp --session`"
+        )
+
+    def other(self, address: str) -> Session:
+        """Only a session that a search could find: the model's word is never opened as a path."""
+        for listing in discovery.find_sessions(subagents=True):
+            path = containers.locate(listing.address)
+            if address in (listing.address, listing.id, str(path.resolve())):
+                return self._opened(path)
+        raise RecallError("there is no such session; copy its name from the search's result")
+
+    def _opened(self, path: Path) -> Session:
+        with self._lock:
+            session = self._open.pop(path, None) or finding.opened(path, self._settings)
+            if len(self._open) >= _MOST_OPEN:
+                del self._open[next(iter(self._open))]
+            self._open[path] = session
+        session.refresh()
+        return session
+
+
+def _waits_for(session: Session, tool: str, arguments: Json, meta: Json) -> bool:
+    history = session.history
+    if call_id := text_of(meta.get("claudecode/toolUseId")):
+        return call_id in history.calls
+    recent = (part for message in history.context[-20:] for part in message.parts)
+    return any(
+        part.call
+        and part.call.output is None
+        and part.call.tool.endswith(tool)
+        and session.bodies.content(part).arguments == arguments
+        for part in recent
+    )
