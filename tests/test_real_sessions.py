@@ -90,5 +90,6 @@ def test_the_count_foretells_the_next_replys_input_within_three_percent(
         session.refresh()
         tokens = session.tokens()
         errors.append(abs(tokens.current + tokens.overhead - reply.usage) / reply.usage)
+    print(f"{name}: median error {statistics.median(errors):.2%} over {len(errors)} calls")
     assert not tokens.estimated
     assert statistics.median(errors) <= 0.03

@@ -115,7 +115,7 @@ def cli() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    # A large history is many objects and no garbage, so look for some less often, and not at exit.
+    # A large plan is many objects and no garbage, so look for some less often, and not at exit.
     gc.set_threshold(100_000)
     try:
         cli(prog_name="recall-tui")

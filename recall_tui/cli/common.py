@@ -1,6 +1,9 @@
 """Options and output that the commands share."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,10 +50,22 @@ def settings_in_force(**overrides: object) -> "Settings":
     return settings
 
 
+@contextmanager
+def kept_until_exit() -> Iterator[None]:
+    """A command needs its session to the end, so the collector never has to walk through it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
     from recall_tui.engine.opening import open_session
 
-    found = open_session(session, settings=settings_in_force(**overrides), count=count)
+    with kept_until_exit():
+        found = open_session(session, settings=settings_in_force(**overrides), count=count)
     if session == "latest":
         warn(
             f"latest is {found.history.about.session_id[:13]} ({found.format}): {found.title[:50]}"

@@ -11,7 +11,10 @@ from recall_tui.cli.common import json_option, say, say_json, warn
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a settings file.")
 @json_option
 def config(schema: bool, as_json: bool) -> None:
-    """Show each setting and where its value came from."""
+    """Show each setting and where its value came from.
+
+    Example: recall-tui config --json
+    """
     from recall_tui.settings import json_schema, load_settings, user_file
     from recall_tui.settings.keys import KEYS
 

@@ -1,15 +1,13 @@
 """run, and its parts for setting up by hand: proxy, mcp, install and uninstall."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from recall_tui.cli.common import json_option, opened, say, say_json, warn
+from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
 
 if TYPE_CHECKING:
     from recall_tui.agent.installing import Edit
-    from recall_tui.settings import Settings
 
 _HOSTS = click.Choice(["claude", "codex", "pi", "opencode", "dsh"])
 
@@ -46,9 +44,8 @@ def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_jso
     """
     from recall_tui.agent import launch
 
-    overrides = {"mode": mode} if mode else {}
-    _settings(overrides)  # what is wrong with them has to be said while the terminal is ours
-    launch.run(command, upstream, overrides)
+    settings_in_force(mode=mode)  # what is wrong with them is said while the terminal is ours
+    launch.run(command, upstream, {"mode": mode} if mode else {})
 
 
 @click.command()
@@ -61,6 +58,8 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     """Serve a base URL that renders the plan into each request.
 
     It listens on loopback until it is interrupted.
+
+    Example: recall-tui proxy --upstream https://api.anthropic.com --port 8787
     """
     import logging
 
@@ -70,7 +69,7 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 
     launch.check_upstream(upstream)
     fixed = opened(session, mode=mode) if session else None
-    settings = fixed.settings if fixed else _settings({"mode": mode} if mode else {})
+    settings = fixed.settings if fixed else settings_in_force(mode=mode)
     listener, url = launch.listen(port)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("recall-tui: %(message)s"))
@@ -88,11 +87,14 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 @session_option
 @json_option
 def mcp(session: str | None, as_json: bool) -> None:
-    """Serve the agent's tools over MCP, on standard input and output."""
+    """Serve the agent's tools over MCP, on standard input and output.
+
+    Example: recall-tui mcp --session chat.jsonl
+    """
     from recall_tui.agent.server import serve
 
     fixed = opened(session) if session else None
-    serve(fixed.settings if fixed else _settings({}), fixed)
+    serve(fixed.settings if fixed else settings_in_force(), fixed)
 
 
 @click.command()
@@ -100,7 +102,10 @@ def mcp(session: str | None, as_json: bool) -> None:
 @dry_run_option
 @json_option
 def install(host: str, dry_run: bool, as_json: bool) -> None:
-    """Give a host the agent's tools for good, and show the change."""
+    """Give a host the agent's tools for good, and show the change.
+
+    Example: recall-tui install claude --dry-run
+    """
     from recall_tui.agent import installing
 
     edit = installing.install(host, dry_run)
@@ -113,21 +118,15 @@ def install(host: str, dry_run: bool, as_json: bool) -> None:
 @dry_run_option
 @json_option
 def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
-    """Take back exactly what `install` added."""
+    """Take back exactly what `install` added.
+
+    Example: recall-tui uninstall claude
+    """
     from recall_tui.agent import installing
 
     edit = installing.uninstall(host, dry_run)
     heading = "Would remove from" if dry_run else "Removed from"
     _show(edit, as_json, dry_run, heading, "-", f"Nothing of ours is in {edit.path}.")
-
-
-def _settings(overrides: dict[str, str]) -> "Settings":
-    from recall_tui.settings import load_settings
-
-    settings = load_settings(Path.cwd(), overrides)
-    for warning in settings.warnings:
-        warn(warning)
-    return settings
 
 
 def _show(edit: "Edit", as_json: bool, dry_run: bool, heading: str, sign: str, idle: str) -> None:

@@ -8,6 +8,7 @@ import click
 from recall_tui.cli.common import (
     counted,
     json_option,
+    kept_until_exit,
     opened,
     report,
     say,
@@ -32,7 +33,8 @@ def status(session: str, as_json: bool) -> None:
     """
     from recall_tui.engine.status_cache import status_of
 
-    found = status_of(session, settings_in_force())
+    with kept_until_exit():
+        found = status_of(session, settings_in_force())
     if as_json:
         say_json(found)
     else:

@@ -52,8 +52,7 @@ class Record:
 
 @dataclass(slots=True, eq=False)
 class Call:
-    id: str
-    occurrence: int  # ids can repeat; the first is 0
+    id: str  # it can repeat
     tool: str
     path: str
     input: "Part" = field(repr=False)
@@ -249,7 +248,7 @@ class History:
         if part.kind == "input":
             calls = self.calls.setdefault(content.call_id, [])
             path = content.path or path_in(content.arguments)
-            part.call = Call(content.call_id, len(calls), content.tool, path, part)
+            part.call = Call(content.call_id, content.tool, path, part)
             calls.append(part.call)
         elif calls := self.calls.get(content.call_id, []):
             at = len(calls) - 1

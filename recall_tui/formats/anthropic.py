@@ -15,11 +15,14 @@ def read_blocks(content: Any) -> list[Content]:
     """One part for each block, in order, so that a part's index is its block's."""
     if isinstance(content, str):
         return [Content("text", content)]
-    return [_read_block(object_of(block)) for block in content] if isinstance(content, list) else []
+    return list(map(_read_block, content)) if isinstance(content, list) else []
 
 
 def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     parts = read_blocks(content)
+    if len(parts) == 1:
+        only = parts[0]
+        return Content("output", only.text, call_id, "", None, is_error, only.fixed_tokens)
     text = "\n".join([part.text for part in parts if part.text])
     images = sum([part.fixed_tokens for part in parts])
     return Content("output", text, call_id, is_error=is_error, fixed_tokens=images)
@@ -55,7 +58,8 @@ def _is_wrapped(text: str) -> bool:
     return not text or (text[0] + text[-1] == "<>") or text.startswith("[Request interrupted")
 
 
-def _read_block(block: Json) -> Content:
+def _read_block(value: Any) -> Content:
+    block = object_of(value)
     kind = text_of(block.get("type"))
     if kind == "text":
         return Content("text", text_of(block.get("text")))

@@ -110,7 +110,7 @@ class JsonLines:
         while line := stream.readline(LONGEST_LINE + 2):
             if len(line) > LONGEST_LINE + 1:
                 raise RecallError(f"line {number} is longer than the limit of 256 MB")
-            used = 0
+            used, has_pointer = 0, PREFIX in line
             for start, end, data, mended in _records_in(line, owns):
                 if start > used:
                     gap.append(line[used:start])
@@ -118,16 +118,8 @@ class JsonLines:
                 if lead == b"\r\n":
                     lead = self.separator = b"\r\n"
                 self._offset, self._line, used, gap = position + end, number, end, []
-                yield Raw(
-                    data,
-                    number,
-                    lead,
-                    source,
-                    position + start,
-                    position + end,
-                    PREFIX in line,
-                    mended,
-                )
+                start += position
+                yield Raw(data, number, lead, source, start, self._offset, has_pointer, mended)
             gap.append(line[used:])
             position += len(line)
             number += 1
@@ -164,7 +156,12 @@ class JsonLines:
 
 
 def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[tuple[int, int, Json, bool]]:
-    end = len(line) - 1 if line.endswith(b"}\n") else len(line.rstrip(_BLANK + b"\0"))
+    if line[:1] == b"{" and line[-2:] == b"}\n":  # nearly every line, so spare it a copy
+        try:
+            return [(0, len(line) - 1, orjson.loads(line), False)]
+        except orjson.JSONDecodeError:
+            pass
+    end = len(line.rstrip(_BLANK + b"\0"))
     start = line.find(b"{", 0, end)
     if start < 0:
         return []

@@ -56,11 +56,13 @@ def essential_tokens(handover: Handover) -> int:
 
 
 def _title(handover: Handover) -> str:
-    asks = (x.text for x in handover.lines if x.section is Section.ASKED and not x.continues)
+    openings = (x.text for x in handover.lines if x.section is Section.ASKED and not x.continues)
+    asks = [ask for ask in openings if len(ask.encode()) >= 25]
     changed = [path for path, verb in handover.files.items() if verb != "read"]
     listed = ", ".join(path.rpartition("/")[2] for path in reversed(changed or handover.files))
     candidates = (
-        next((ask for ask in asks if len(ask.encode()) >= 25), ""),
+        next((ask for ask in asks if ask[0].isalnum()), ""),  # not a pasted prompt or list
+        next(iter(asks), ""),
         listed and f"{'Edited' if changed else 'Read'} {listed}",
         max(handover.lines, key=lambda line: line.weight).text if handover.lines else "",
     )

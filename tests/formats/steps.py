@@ -48,3 +48,8 @@ def restore_all(path):
 def texts(path):
     session = open_session(path)
     return [session.show(message.id) for message in session.history.messages]
+
+
+def context(path):
+    session = open_session(path)
+    return [(message.role, session.bodies.text(message)) for message in session.history.context]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recall_tui import open_session
+from tests.formats.steps import context
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
 
@@ -31,11 +32,6 @@ def transcript(tmp_path):
         return path
 
     return write
-
-
-def context(path):
-    session = open_session(path)
-    return [(message.role, session.bodies.text(message)) for message in session.history.context]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recall_tui import open_session
+from tests.formats.steps import context
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
 
@@ -47,11 +48,6 @@ def rollout(tmp_path):
         return path
 
     return write
-
-
-def context(path):
-    session = open_session(path)
-    return [(message.role, session.bodies.text(message)) for message in session.history.context]
 
 
 def payloads(path):

@@ -54,7 +54,10 @@ async def test_a_copy_replaces_no_file_unasked(with_a_discard, tmp_path):
         await me.press("escape")
         await me.answer("W", with_a_discard.name)
         assert "the session's own file" in me.screen
-    assert (tmp_path / "mine").read_text() == "precious"
+        assert (tmp_path / "mine").read_text() == "precious"
+        await me.answer("W", "mine")
+        await me.press("y")
+    assert "[RCL:o:" in (tmp_path / "mine").read_text()
 
 
 async def test_export_writes_the_context_or_the_history(with_a_discard, tmp_path):

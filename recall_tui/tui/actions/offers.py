@@ -72,5 +72,7 @@ def _on_row(row: Row) -> Iterator[tuple[str, str]]:
         yield "pin", "unpin"
     elif row.kind == "tool":
         yield from {"discard": "discard", "extract": "extract", "pin": "pin"}.items()
+    elif row.kind == "note":
+        yield from {"discard": "discard", "compress": "compress", "pin": "pin"}.items()
     elif row.kind != "past":
         yield from {"compress": "compress", "pin": "pin"}.items()

@@ -84,7 +84,7 @@ async def write_copy(desk: Desk) -> None:
     path = desk.session.path
     advice = "The host's own file is left as it is."
     if to := await _new_file(desk, "Write a copy", advice, f"{path.stem}.pruned{path.suffix}"):
-        await _write(desk, to)
+        await _write(desk, to, force=True)  # the person has agreed to replace what is there
 
 
 @action("Session", "X", "Export")
