@@ -149,7 +149,7 @@ def test_a_copy_replaces_our_last_one_but_no_other_file(host, recall, tmp_path):
 
 
 def test_a_pin_says_what_it_holds_and_goes_with_a_copy(host, recall, tmp_path):
-    assert "matches no call yet" in recall("pin", host.path, "nosuch.py").stdout
+    assert "matches no call in the context" in recall("pin", host.path, "nosuch.py").stdout
     assert "holds 1 call" in recall("pin", host.path, "file_6_0.py", "m9–m11").stdout
     recall("discard", host.path, "m3")
     recall("write", host.path, "-o", tmp_path / "copy.jsonl")

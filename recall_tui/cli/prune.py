@@ -63,6 +63,8 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
         warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
+        for row in pruning.held_back(found, proposal):
+            warn(f"{row.target} is {row.reason}; `discard --force` saves {short(row.saving)}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
     facts = asdict(proposal)

@@ -19,6 +19,9 @@ _GLUE_ATTEMPTS = 2000
 TOO_DEEP = f"a record is nested deeper than the limit of {DEEPEST_NESTING} levels"
 _BLANK = b" \t\r\n"
 
+# A record in a line: its start, its end, its value, and whether its text had to be mended.
+_Found = tuple[int, int, Json, bool]
+
 
 @dataclass(slots=True)
 class Raw:
@@ -93,7 +96,7 @@ class Framing(Protocol):
 
 
 class JsonLines:
-    """Only `\\n` ends a record. Whatever is no record stays in the next one's lead."""
+    """A record to a line. Whatever is no record stays in the next one's lead."""
 
     def __init__(self, host_skips_debris: bool = True) -> None:
         self._skips = host_skips_debris
@@ -115,8 +118,8 @@ class JsonLines:
                 if start > used:
                     gap.append(line[used:start])
                 lead = gap[0] if len(gap) == 1 else b"".join(gap)
-                if lead == b"\r\n":
-                    lead = self.separator = b"\r\n"
+                if lead in (b"\r\n", b"\r"):
+                    self.separator = lead
                 self._offset, self._line, used, gap = position + end, number, end, []
                 start += position
                 yield Raw(data, number, lead, source, start, self._offset, has_pointer, mended)
@@ -155,7 +158,7 @@ class JsonLines:
         return problems
 
 
-def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[tuple[int, int, Json, bool]]:
+def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
     if line[:1] == b"{" and line[-2:] == b"}\n":  # nearly every line, so spare it a copy
         try:
             return [(0, len(line) - 1, orjson.loads(line), False)]
@@ -168,6 +171,8 @@ def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[tuple[int, in
     data, mended = decode(line[start:end])
     if data is not None and (start == 0 or _is_padding(line[:start]) or owns(data)):
         return [(start, end, data, mended)]
+    if line.find(b"\r", start, end) >= 0:  # lines that end in CR alone
+        return list(_between_returns(line, owns))
     # A writer died mid-record, and the next record was appended to the stub.
     at = end
     for _ in range(_GLUE_ATTEMPTS if line.endswith(b"}", 0, end) else 0):
@@ -180,6 +185,14 @@ def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[tuple[int, in
             whole = [(start, at, before, bad)] if before is not None and owns(before) else []
             return [*whole, (at, end, data, mended)]
     return []
+
+
+def _between_returns(line: bytes, owns: Callable[[Json], bool]) -> Iterator[_Found]:
+    at = 0
+    for piece in line.split(b"\r"):
+        for start, end, data, mended in _records_in(piece, owns):
+            yield at + start, at + end, data, mended
+        at += len(piece) + 1
 
 
 def _is_padding(prefix: bytes) -> bool:

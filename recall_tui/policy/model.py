@@ -163,7 +163,7 @@ async def _run(command: str, prompt: Prompt) -> AsyncGenerator[str, None]:
         question.write(_as_text(prompt).encode(errors="replace"))
         question.seek(0)
         try:
-            program, *arguments = shlex.split(command)
+            program, *arguments = shlex.split(command) or [command]
             process = await asyncio.create_subprocess_exec(
                 os.path.expanduser(program),  # noqa: PTH111 (a bare name must stay bare)
                 *arguments,

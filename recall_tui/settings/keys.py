@@ -63,8 +63,8 @@ class Key:
     def allowed(self) -> str:
         words = f"one of {', '.join(self.choices)}" if self.choices else _KINDS[self.kind][0]
         if self.kind in (int, float):
-            most = f"to {self.about.most}" if self.about.most else "up"
-            words += f" from {self.about.least} {most}"
+            most = self.about.most or "2^53"
+            words += f" from {self.about.least} to {most}"
         return words + (", or null" if self.nullable else "")
 
     @property

@@ -21,7 +21,8 @@ class LostBlobError(RecallError):
     def __init__(self, blob: str, state: str, folder: Path) -> None:
         super().__init__(
             f"blob {blob} is {state} in {folder}; "
-            "set RECALL_HOME to the store that pruned this session, or import its bundle"
+            "set RECALL_HOME to the store that pruned this session, run this in its project, "
+            "or import its bundle"
         )
         self.blob = blob
 

@@ -188,6 +188,13 @@ class Ledger:
         )
 
 
+def was_written_to(home: Home, session: Path, blob: str) -> bool:
+    """Whether any plan has put a pointer to this blob into a file at this path."""
+    words = (f'"{os.fsencode(session.resolve()).hex()}"'.encode(), f'"{blob}"'.encode())
+    plans = map(Path.read_bytes, home.plans.glob("*.jsonl"))
+    return any(all(word in plan for word in words) for plan in plans)
+
+
 def _step_entry(step: Step) -> Json:
     described = {"label": step.label, "by": step.by, "saved": step.saved, "time": step.time}
     return {"is": "step", **described, "operations": [to_json(op) for op in step.operations]}

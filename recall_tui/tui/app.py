@@ -52,13 +52,13 @@ class RecallApp(App[Parting | RecallError]):
             self.ansi_theme_dark = self.ansi_theme_light = look.palette
         self.theme = name
 
-    def pick(self) -> None:
-        """Leave every open session for the picker."""
+    def pick(self, left: str = "") -> None:
+        """Leave every open session for the picker, from which Escape leads back to `left`."""
         from recall_tui.tui.screens.picker import Picker
 
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(Picker(self.visit))
+        self.push_screen(Picker(self.visit, left))
 
     async def visit(self, address: str, target: str = "", nested: bool = False) -> None:
         """Open a session over the present screen. From a `nested` one, Escape leads back."""

@@ -16,6 +16,7 @@ MUTED = "bright_black"
 KEY = "bold blue"
 MATCH = "bold reverse yellow"
 
+_MOST_CALLS_TO_WAIT = 1000
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONSOLE = Console(width=200, color_system=None)
@@ -105,4 +106,6 @@ def payback(calls: int | None) -> str:
     """When the prompt cache that a change loses is earned back."""
     if calls is None:
         return "never pays back"
+    if calls > _MOST_CALLS_TO_WAIT:
+        return "not worth the lost prompt cache"
     return f"pays back in {count(calls, 'call')}" if calls else "pays back at once"

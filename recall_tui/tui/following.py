@@ -72,6 +72,8 @@ class Follower:
         elif notice and notice != (before.proxy.notice if before.proxy else None):
             lead = "✗ the request went out unsteered: " if notice.failed else ""
             desk.status.say(lead + notice.text, "red" if notice.failed else "yellow")
+        elif before.proxy and not pulse.proxy and not pulse.trouble and desk.picture.staged:
+            desk.status.say("Steering has stopped: nothing is hidden until you write.", "yellow")
         elif before.trouble and not pulse.trouble:
             desk.status.say()
         self._redraw()

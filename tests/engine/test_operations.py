@@ -234,3 +234,12 @@ def test_the_sessions_own_project_protects_its_files_from_anywhere(pi, tmp_path)
         session.discard("m3")
     session.discard("m7")
     assert list((tmp_path / "project/kept").rglob("*.zst"))
+
+
+def test_a_quote_that_is_not_there_and_a_note_that_only_adds_are_refused(pi):
+    session = open_session(pi.path)
+    with pytest.raises(RecallError, match="there is no quote q1"):
+        session.discard("q1")
+    session.discard("m3")
+    with pytest.raises(RecallError, match="hidden already"):
+        session.extract("m3", note="It builds.")

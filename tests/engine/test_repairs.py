@@ -66,3 +66,17 @@ def test_a_repair_makes_a_valid_file_and_can_be_taken_back(host, kind, damage, p
     moved.undo()
     moved.write()
     assert moved.path.read_bytes() == damaged
+
+
+def test_a_torn_end_stays_mended_under_a_block(host):
+    damaged = host.path.read_bytes() + b'{"type": "mess'
+    host.path.write_bytes(damaged)
+    session = open_session(host.path)
+    session.repair()
+    session.compress(f"m1..m{len(session.history.messages)}", summary="Work.", force=True)
+    session.write()
+    host.assert_valid()
+    session = open_session(host.path)
+    session.restore_all()
+    session.write()
+    assert host.path.read_bytes() == damaged

@@ -92,3 +92,25 @@ def test_a_real_log_with_repeated_call_ids_is_pruned_and_restored(shape, copy_of
         session.compress("m3..m10")
     assert len(shape.sent(path)) < 0.85 * len(original)
     assert restore_all(path) == original
+
+
+@pytest.mark.parametrize("shift", [lambda m: m[1:], lambda m: [ASK, *m]], ids=["trim", "prepend"])
+def test_a_block_still_restores_after_the_program_has_shifted_it(shape, saved, shift):
+    path = saved(shape.plain(shape.records()))
+    with steering(path) as session:
+        session.compress("m2..m6", force=True)
+    path.write_bytes(shape.plain(shift([*map(json.loads, path.read_bytes().splitlines())])))
+    assert [*map(json.loads, restore_all(path).splitlines())] == shift(shape.records())
+
+
+def test_a_mended_result_does_not_part_a_call_from_its_own(shape, saved):
+    call = {"id": "b", "type": "function", "function": {"name": "bake", "arguments": "{}"}}
+    results = [{"role": "tool", "tool_call_id": id, "content": f"tray {id}"} for id in "ab"]
+    original = shape.plain([ASK, {"role": "assistant", "tool_calls": [call]}, *results])
+    path = saved(original)
+    with steering(path) as session:
+        session.repair()
+    *_, answer, retold = map(json.loads, path.read_bytes().splitlines())
+    assert (answer, retold["role"]) == (results[1], "user")
+    assert "tray a" in retold["content"]
+    assert restore_all(path) == original

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recall_tui import open_session
-from tests.formats.steps import context
+from tests.formats.steps import context, restore_all, steering
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
 
@@ -156,3 +156,12 @@ def test_every_record_type_of_several_versions_is_read(copy_of):
     history = open_session(copy_of("corpus/codex/record-catalogue.jsonl")).history
     assert {"call-1", "call-2"} <= set(history.calls)
     assert history.context[0].role == "summary"
+
+
+def test_a_torn_end_comes_back_from_behind_a_quote(rollout):
+    path = rollout(said("user", "Bake."), {"type": "compacted", "payload": {"message": "Baked."}})
+    path.write_bytes(original := path.read_bytes() + b'{"type": "resp')
+    with steering(path) as session:
+        session.repair()
+        session.restore("m1")
+    assert restore_all(path) == original

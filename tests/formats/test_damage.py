@@ -80,6 +80,7 @@ DAMAGE = {
     "markup-and-escapes": (with_text(rb"[/bold] \u001b]0;title\u0007 \u001b[2J "), None),
     "byte-order-mark": (reworked(lambda whole: codecs.BOM_UTF8 + whole), None),
     "crlf": (reworked(lambda whole: whole.replace(b"\n", b"\r\n")), None),
+    "cr": (reworked(lambda whole: whole.replace(b"\n", b"\r")), None),
     "blank-lines": (reworked(lambda whole: b"\n" + whole.replace(b"\n", b"\n \n\n")), None),
     "no-final-newline": (reworked(bytes.rstrip), None),
     "unknown-records": (unknown_records, None),

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from textual import events
 
 from recall_tui import open_session
 from tests.tui import appending
@@ -127,3 +128,32 @@ async def test_problems_are_shown_and_mended_by_a_staged_repair(debugging):
         await me.until(lambda: "⚠" not in me.screen)
         await me.press("u")
         await me.sees("⚠ 1 problem")
+
+
+async def test_a_summary_ranks_below_the_evidence_and_is_restored_only_after_asking(debugging):
+    open_session(debugging).compress("m1..m14", summary="It was: undefined reference.")
+    async with opened(debugging) as me:
+        await me.press("slash")
+        me.app.post_message(events.Paste("undefined\nreference"))
+        await me.sees("restore just this")
+        assert me.app.screen.field.value == "undefined reference"
+        await me.press("ctrl+o", "ctrl+o", "ctrl+o", "ctrl+o", "ctrl+r")
+        assert "All of b1 adds" in me.screen
+        await me.press("escape")
+        assert me.session.view.blocks
+
+
+async def test_a_wrong_answer_stays_in_its_prompt_to_be_mended(debugging):
+    async with opened(debugging) as me:
+        await me.answer("number_sign", "m399")
+        assert "there is no m399" in me.screen
+        await me.press("backspace", "backspace", "enter")
+        assert me.desk.row.id == "m3"
+
+
+async def test_escape_leads_from_the_picker_back_to_the_session(debugging):
+    async with opened(debugging) as me:
+        await me.press("S")
+        await me.sees("esc back")
+        await me.press("escape")
+        await me.sees("Timeline")

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
+from tests.tui import appending
 from tests.tui.driving import opened
 
 pytestmark = pytest.mark.anyio
@@ -101,7 +102,7 @@ async def test_a_summary_that_saves_nothing_stays_in_the_editor(debugging):
         await me.go_to("m4")
         await me.press("c", "enter")
         assert "would save nothing" in me.screen
-        assert "Compress m4" in me.screen
+        assert "replaces m4" in me.screen
 
 
 async def test_the_configured_model_writes_the_summary(debugging, configure, tmp_path):
@@ -189,7 +190,7 @@ async def test_the_proposal_takes_any_budget(long):
         await me.press("a")
         await me.answer("b", "lots")
         assert "is no budget" in me.screen
-        await me.answer("b", "20k")
+        await me.answer("ctrl+u", "20k")
         await me.press("enter")
         assert me.session.tokens().current <= 20_000
 
@@ -206,3 +207,21 @@ async def test_an_action_that_does_not_apply_says_what_to_do(debugging):
         }.items():
             await me.press(key)
             assert said in me.screen
+
+
+async def test_a_proposal_offers_a_huge_protected_output_unticked(debugging):
+    appending.run(debugging, "find .", "./objects/2d/d9964aa40a9c\n" * 5000)
+    async with opened(debugging) as me:
+        await me.press("a")
+        assert "[ ] discard  m30" in me.screen
+        await me.press("a", "a", "enter")
+        assert me.session.timeline()[-1].state == "visible"
+        await me.press("a", "space", "enter")
+        assert me.session.timeline()[-1].state == "hidden"
+
+
+async def test_typing_replaces_the_findings_of_an_extract(debugging):
+    async with opened(debugging) as me:
+        await me.go_to("m3")
+        await me.answer("e", "zlib")
+        assert [hide.note for hide in me.session.view.hidden.values()] == ["zlib"]

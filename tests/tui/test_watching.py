@@ -105,3 +105,28 @@ async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
         await me.sees("the request went out unsteered: rendering failed")
         await me.press("j")
         assert "✗ not steered" in me.screen
+
+
+async def test_the_person_is_told_when_steering_stops(debugging):
+    async with opened(debugging) as me:
+        steering.announce(me.session)
+        await me.go_to("m3")
+        await me.press("d")
+        await me.sees("1 in effect")
+        appending.say(debugging, "carry on")
+        await me.sees("23 rows")
+        steering.withdraw(me.session)
+        await me.sees("Steering has stopped")
+        assert "live, not steered" in me.screen
+
+
+async def test_a_sorted_list_keeps_its_place_and_can_be_left_to_follow(debugging):
+    async with opened(debugging) as me:
+        await me.press("s", "d")
+        appending.say(debugging, "carry on")
+        await me.sees("23 rows")
+        assert me.desk.timeline.cursor == 0
+        assert me.desk.row.tokens > 1000
+        await me.press("G")
+        assert "following" in me.screen
+        assert me.desk.row.title == "carry on"

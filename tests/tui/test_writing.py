@@ -54,6 +54,7 @@ async def test_a_copy_replaces_no_file_unasked(with_a_discard, tmp_path):
         await me.press("escape")
         await me.answer("W", with_a_discard.name)
         assert "the session's own file" in me.screen
+        await me.press("escape")
         assert (tmp_path / "mine").read_text() == "precious"
         await me.answer("W", "mine")
         await me.press("y")

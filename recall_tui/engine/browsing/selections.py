@@ -83,12 +83,15 @@ def stage(session: Session, order: Order, force: bool = False) -> Change:
 
 def first_text(session: Session, order: Order) -> str:
     """The digest or the findings, for a person to edit. Several outputs each get their own."""
-    from recall_tui.policy.findings import findings
+    from recall_tui.policy.findings import findings_in
 
     if order.verb == "compress":
         draft = session.draft()
         return draft.digest(draft.span(order.targets[0]))
-    return findings(session.show(order.targets[0])) if len(order.targets) == 1 else ""
+    if len(order.targets) > 1:
+        return ""
+    part = session.resolve(order.targets[0]).parts(session.view)[0]
+    return findings_in(part, session.bodies.content(part).text)
 
 
 def cause(refusal: RecallError) -> str:
@@ -134,8 +137,9 @@ def _hideable(view: View, line: Line, verb: Verb, alone: bool) -> list[str]:
         source = view.history.by_key.get(line.key)
         return [f"q{source.number}"] if source else []
     if isinstance(line, Message) and verb != "discard input":
-        kinds = ("output", "image", "text") if alone else ("output", "image")
-        return [part.id for part in parts_of(line) if part.kind in kinds]
+        parts = parts_of(line)
+        bulky = [part.id for part in parts if part.kind in ("output", "image")]
+        return bulky or [part.id for part in parts if alone and part.kind == "text"]
     return []
 
 

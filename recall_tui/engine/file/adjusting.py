@@ -2,7 +2,7 @@
 
 from recall_tui.core import branches
 from recall_tui.core.content import Reference
-from recall_tui.core.history import Message, Record
+from recall_tui.core.history import Call, Message, Record
 from recall_tui.core.tokens import Scale
 from recall_tui.engine.file import damage
 from recall_tui.engine.file.bodies import parsed
@@ -30,39 +30,50 @@ def relink(layout: Layout) -> None:
 def mend(layout: Layout) -> None:
     if not (mended := layout.view.steering.mended):
         return
-    format, history, framing = layout.reader.format, layout.view.history, layout.reader.framing
+    history, framing = layout.view.history, layout.reader.framing
     lines = {line.record: line for line in reversed(layout.lines)}
     for fault in damage.faults(layout.reader):
-        line = lines.get(fault.record)
-        if not line or not fault.mendable or not branches.within(history, fault.record, mended):
+        if not fault.mendable or not branches.within(history, fault.record, mended):
             continue
-        kind = fault.problem.kind
         if fault.in_tail:
             layout.tail = framing.ending
-            line = layout.lines[-1]
-        elif kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
+            continue
+        if (line := lines.get(fault.record)) is None:
+            continue
+        kind, message = fault.problem.kind, fault.record.message
+        if kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
             line.lead = framing.mended(line.lead, first=not fault.record.index)
         elif kind == "call-without-result" and fault.call and not layout.taken(fault.record):
-            answer = format.answer(
-                fault.call.id, fault.call.tool, _MISSING_RESULT, parsed(fault.record)
-            )
-            asker = fault.call.input.message
-            exchange = [m for m in history.exchange(asker) if _answers_with(m, asker)]
-            end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
-            line = layout.insert(end.record, answer or {})
-            line.inserted = True
-        elif (
-            kind == "result-without-call"
-            and fault.record.message
-            and not layout.taken(fault.record)
-        ):
-            said = layout.reader.bodies.text(fault.record.message)
-            line.edited = format.note(
-                f"A tool's result, whose call is lost:\n{said}", line.current()
-            )
+            line = _answer(layout, fault.call)
+        elif kind == "result-without-call" and message and not layout.taken(fault.record):
+            line = _retell(layout, line, message)
         elif kind != "lone-surrogate":
             continue
         layout.mended.add(line)
+
+
+def _answer(layout: Layout, call: Call) -> Line:
+    asker = call.input.message
+    answer = layout.reader.format.answer(call.id, call.tool, _MISSING_RESULT, parsed(asker.record))
+    exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
+    end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
+    line = layout.insert(end.record, answer or {})
+    line.inserted = True
+    return line
+
+
+def _retell(layout: Layout, line: Line, result: Message) -> Line:
+    """A result as plain text. In a list, that must not part other calls from their results."""
+    format, said = layout.reader.format, layout.reader.bodies.text(result)
+    note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
+    end = layout.view.history.exchange(result)[-1]
+    if end is result or line.id or line.data or format.has_slots:
+        line.edited = note
+        return line
+    layout.unwanted.add(line)
+    line = layout.insert(end.record, note)
+    line.inserted = True
+    return line
 
 
 def set_links(layout: Layout) -> None:
@@ -115,10 +126,10 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
             line.edited = format.report_usage(line.current(), max(1, now))
 
 
-def drop_repeats(layout: Layout) -> None:
-    """A host reads the later copy of a record, which would undo a change to the first."""
+def drop_unwanted(layout: Layout) -> None:
+    """Repeats go too: a host reads the later copy, which would undo a change to the first."""
     history, mended = layout.view.history, layout.view.steering.mended
-    if not history.repeated:
+    if not history.repeated and not layout.unwanted:
         return
     changed = {line.record for line in layout.lines if line.data or line.edited}
     kept: list[Line] = []
@@ -126,7 +137,7 @@ def drop_repeats(layout: Layout) -> None:
     for line in layout.lines:
         first = None if line.ours else line.record.repeats
         repaired = first and branches.within(history, line.record, mended)
-        if first and (repaired or first in changed or first in layout.stand_ins):
+        if repaired or first in changed or first in layout.stand_ins or line in layout.unwanted:
             waiting.append(line.record)
             if repaired or line in layout.mended:
                 layout.mended.add(kept[-1])

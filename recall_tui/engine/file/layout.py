@@ -42,6 +42,7 @@ class Layout:
     # For each record in a block's span: the block's line, and the last line of its group.
     stand_ins: dict[Record, tuple[Line, Line]] = field(default_factory=dict)
     mended: set[Line] = field(default_factory=set)
+    unwanted: set[Line] = field(default_factory=set)  # to be dropped, once all else is placed
 
     def taken(self, record: Record) -> bool:
         return bool(record.message and self.view.compressed(record.message))

@@ -44,8 +44,10 @@ class Rendering:
         adjusting.set_links(layout)
         adjusting.follow_leaders(layout)
         adjusting.report_usage(layout, self.scale, self.window)
-        adjusting.drop_repeats(layout)
+        adjusting.drop_unwanted(layout)
         adjusting.repoint(layout)
+        if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
+            layout.mended.add(layout.lines[-1])
         if self.view.steering.mended and not layout.mended:  # the damage lies inside blocks
             layout.mended.update([line for line in layout.lines if line.ours][:1])
         for line in layout.lines:

@@ -6,7 +6,7 @@ migration, the host's changes are kept and only ours are taken back.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -68,8 +68,11 @@ def fresh_id(format: Format, *seed: object) -> str:
 
 
 class Unpruner:
-    def __init__(self, format: Format, blobs: Blobs, history: History) -> None:
+    def __init__(
+        self, format: Format, blobs: Blobs, history: History, written_here: Callable[[str], bool]
+    ) -> None:
         self._format, self._blobs, self._history = format, blobs, history
+        self._written_here = written_here
         self.pointers: list[str] = []
         self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
@@ -209,11 +212,17 @@ class Unpruner:
             return receipt.stamp == entry.stamp
         if op.blob in self.pointers:
             return False
-        count, shifted = len(self._history.messages), self._format.forks or bool(self.losses)
+        count = len(self._history.messages)
         if isinstance(op, Quote):
-            return receipt.number == count or (intact and shifted)
+            return receipt.number == count or (intact and self._may_have_moved(op.blob))
         unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
-        return receipt.number == count + 1 or (intact and unseen and (shifted or bool(self._open)))
+        return receipt.number == count + 1 or (
+            intact and unseen and (bool(self._open) or self._may_have_moved(op.blob))
+        )
+
+    def _may_have_moved(self, blob: str) -> bool:
+        """Messages before a pointer come and go: in a fork, or when a program trims its log."""
+        return self._format.forks or bool(self.losses) or self._written_here(blob)
 
     def _gather(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if it follows from the block. A fork may have dropped some that did."""

@@ -90,7 +90,7 @@ def recall(
     if target and query and page is None and not session.resolve(target).is_range:
         return exploring.window(session, target, query)
     if target:
-        shown = exploring.page(session, target, page or 1)
+        shown = exploring.page(session, target, int(page or 1))
         return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")

@@ -55,7 +55,7 @@ class Draft:
         self.skipped: list[str] = []
         self.lost: list[str] = []
         self.remark = ""  # follows the label
-        self._force = force and by == "person"
+        self.force = force and by == "person"
         self._last_block = last_block
 
     @property
@@ -97,6 +97,8 @@ class Draft:
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
         hide = Hide(hide.key, hide.part, label, note, self.tools.count(text), hide.at)
         left = scale(part.tally_at(hide.tokens))
+        if part in self.view.hidden and hide.tokens >= self.view.hidden[part].tokens:
+            raise RecallError(f"{part.id} is hidden already; restore it to keep a longer note")
         if left >= (whole := scale(part.tally)):
             raise RecallError(
                 f"hiding {part.id} would save nothing: its tokens would go from {whole} to {left}"
@@ -187,9 +189,11 @@ class Draft:
         """A target named alone has to work. In a range, what cannot be hidden is passed over."""
         for target in [self.resolve(text) for text in wanted]:
             quoted = target.first.key in self.view.steering.quotes and not target.is_range
-            if quoted and (target.first.place != "context" or target.text.startswith("q")):
+            if quoted and (target.first.place != "context" or target.names_quote):
                 self.add(f"q{target.first.number}", Unquote(target.first.key))
                 continue
+            if target.names_quote:
+                raise RecallError(f"there is no quote {target.text}; `timeline` lists the quotes")
             refusals: list[RecallError] = []
             parts, done = self._hideable(target, inputs), False
             for part in parts:
@@ -252,7 +256,7 @@ class Draft:
         return block
 
     def _protected(self, id: str, reason: str | None) -> ProtectedError | None:
-        if reason is None or self._force:
+        if reason is None or self.force:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}; {way_out}")

@@ -21,7 +21,7 @@ def pin(draft: "Draft", wanted: list[str]) -> None:
     patterns = [op for op in draft.operations if isinstance(op, Pin) and op.kind != "message"]
     counts = {pin_name(draft.view, one): _calls_held(draft.view, one) for one in patterns}
     if idle := [name for name, held in counts.items() if not held]:
-        draft.remark = f" ({', '.join(idle)} matches no call yet)"
+        draft.remark = f" ({', '.join(idle)} matches no call in the context)"
     elif total := sum(counts.values()):
         draft.remark = f" (holds {total} call{'s' * (total != 1)})"
 
@@ -74,4 +74,5 @@ def _meant(draft: "Draft", text: str) -> list[Pin]:
 
 def _calls_held(view: View, pin: Pin) -> int:
     alone = Pins([pin], view.history.about.cwd)
-    return sum(1 for call in chain(*view.history.calls.values()) if alone.on_part(call.input))
+    inputs = (call.input for call in chain(*view.history.calls.values()))
+    return sum(1 for part in inputs if part.message.place == "context" and alone.on_part(part))

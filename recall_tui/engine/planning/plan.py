@@ -135,7 +135,11 @@ class Plan:
         gone = (effect for key, effect in written.items() if key not in planned)
         covered = _covered(self.view) if self.view.blocks else set()
         return new + [
-            replace(effect, action="restore", saved=-effect.saved)
+            replace(
+                effect,
+                action="discard" if effect.action == "quote" else "restore",
+                saved=-effect.saved,
+            )
             for effect in gone
             if effect.id not in changed and effect.id not in covered
         ]
@@ -184,7 +188,8 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
     for _, quote in view.quotes:
         id = _id_of(view.history, quote.key)
-        effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -quote.tokens)
+        size = scale(Tally(text=quote.tokens, messages=1))
+        effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
     if mended := view.steering.mended:
         effects["repair", mended] = Staged("repair", "file", "mend the damage", 0)
     return effects

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from recall_tui.core.history import Part
@@ -19,6 +19,7 @@ from recall_tui.policy.scene import Folding, Hiding, Scene
 from recall_tui.policy.wording import clip
 from recall_tui.settings import Settings
 
+_LARGE_OUTPUT = 2000  # raw tokens
 _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
 
 
@@ -32,6 +33,7 @@ class Row:
     title: str
     saving: int
     text: str  # the note or the summary
+    protected: bool = False  # to accept it is to insist
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +72,27 @@ def propose(session: Session, budget: int | None = None) -> Proposal:
     return proposal
 
 
+def held_back(session: Session, proposal: Proposal) -> list[Row]:
+    """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
+    draft = session.draft(force=True)
+    scene = _scene(session, session.draft("policy"))
+    least = max(_LARGE_OUTPUT, proposal.after / 10)
+    large = (
+        Hiding(part, f"protected: it {reason}")
+        for message in scene.view.history.context
+        for part in message.parts
+        if part.kind == "output" and part.tokens >= least and part not in scene.view.hidden
+        if (reason := scene.guard.on_part(part))
+    )
+    rows = (_row(scene, change, saving) for change, saving in _apply(draft, large))
+    return [replace(row, protected=True) for row in rows]
+
+
 def accept(session: Session, rows: Iterable[Row]) -> Change:
     """Stage these rows as one step. Any that has become protected or pinned is passed over."""
     with session.change("prune", by="policy") as draft:
         for row in rows:
+            draft.force = row.protected
             try:
                 if row.action == "compress":
                     draft.compress(row.target, row.text)
@@ -178,8 +197,9 @@ def _row(scene: Scene, change: Hiding | Folding, saving: int) -> Row:
 
 
 def _describe(scene: Scene, part: Part) -> str:
-    if not (call := part.call):
-        return part.kind
+    if not (call := part.call):  # a pasted image, or a command that the person ran
+        said = (scene.content(one).text for one in part.message.parts if one.kind == "text")
+        return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
     arguments = scene.content(call.input).arguments or {}
     what = call.path or calls.command_of(arguments) or calls.argument_text(arguments)
     cwd = scene.view.history.about.cwd
@@ -203,8 +223,7 @@ def _obstacle(scene: Scene) -> str:
     guarded = {unit.first.exchange for unit in units if unit.protected and not unit.tier} - pinned
     sizes = {
         "pinned": view.tally_of([m for m in messages if m.exchange in pinned]),
-        "protected (the newest messages, the last request, the host's own text and what "
-        "settings or a restore protect)": view.tally_of(
+        "protected": view.tally_of(
             [
                 m
                 for m in messages

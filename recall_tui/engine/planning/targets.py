@@ -25,6 +25,10 @@ class Target:
     block: Block | None = None
     is_range: bool = False
 
+    @property
+    def names_quote(self) -> bool:
+        return self.text.startswith("q") and bool(_MESSAGE.fullmatch(self.text))
+
     def messages(self, view: View) -> list[Message]:
         return view.history.between(self.first.number, self.last.number)
 
@@ -74,7 +78,7 @@ def _single(view: View, blobs: Blobs, text: str) -> Target:
 def _message(view: View, text: str, number: int, part: str | None) -> Target:
     count = len(view.history.messages)
     if not 1 <= number <= count:
-        raise RecallError(f"there is no {text}: the session has {count} messages; see `timeline`")
+        raise RecallError(f"there is no {text}: the session has {count} messages")
     message = view.history.message(number)
     if part is None:
         return Target(text, message, message)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -180,7 +181,8 @@ def search_one(
             model=model,
             accept=places.has if request.only == Filter() else partial(places.passes, request.only),
         )
-        return SearchResult(tuple(places.hits(ranking.matches)), (), ranking.layers, complete)
+        hits = tuple(_originals_first(list(places.hits(ranking.matches))))
+        return SearchResult(hits, (), ranking.layers, complete)
 
     return indexer.index.recovering(work)
 
@@ -228,6 +230,12 @@ class _Places:
         place = block.first.place
         state: HitState = place if place != "context" else "hidden" if inside else "visible"
         return Hit(block.id, self._session, state, "", (), block.id, "block", block=inside)
+
+
+def _originals_first(hits: list[Hit]) -> Iterator[Hit]:
+    """A summary that quotes the words is short, so it would outrank the evidence itself."""
+    for _, alike in groupby(hits, key=lambda hit: int(hit.score)):  # the whole part is the rank
+        yield from sorted(alike, key=lambda hit: hit.exact and hit.role == "block")
 
 
 def _within(hits: tuple[Hit, ...], tokens: int) -> tuple[Hit, ...]:

@@ -29,7 +29,7 @@ async def search(desk: Desk) -> None:
         await desk.app.visit(hit.session, hit.target, nested=True)
         return
     await desk.go_to(hit.target, matched(hit))
-    if restore and await carry_out(desk, Order("restore", (hit.target,))):
+    if restore and await carry_out(desk, Order("restore", (hit.target,)), ask=hit.role == "block"):
         desk.go_to_quote_of(hit.id, matched(hit))
 
 
@@ -61,9 +61,13 @@ async def go_to(desk: Desk) -> None:
     """Jump to a message, block, call id or pointer."""
     from recall_tui.tui.dialogs.questions import Prompt
 
+    def meant(typed: str) -> str:
+        return f"m{typed}" if typed.isdecimal() and len(typed) < 12 else typed
+
     advice = "A message (m12), a block (b3), a call's id or a pointer."
-    if target := await desk.ask(Prompt("Go to", advice, "go")):
-        await desk.go_to(f"m{target}" if target.isdecimal() and len(target) < 12 else target)
+    prompt = Prompt("Go to", advice, "go", check=lambda text: desk.session.resolve(meant(text)))
+    if typed := await desk.ask(prompt):
+        await desk.go_to(meant(typed))
 
 
 @action("Find", "s", "Sort by size")

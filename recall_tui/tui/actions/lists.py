@@ -125,7 +125,8 @@ async def history(desk: Desk) -> None:
             Column("context", lambda one: difference(one.step.saved), 8, True),
         ],
         "Nothing has been changed. Each change will be listed here, to undo at any time.",
-        deeds=[Deed("enter", "undo or redo as far as this", travel)],
+        deeds=[Deed("enter", "undo or redo", travel)],
+        summary=lambda _: Text("Undoing a step also undoes all above it.", MUTED),
     )
     await desk.ask(Table(listing))
 

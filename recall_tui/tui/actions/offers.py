@@ -18,7 +18,7 @@ def footer(desk: Desk, width: int) -> Text:
         found = ((id, word, keys_of(desk.app.settings, id)) for id, word in offers.items())
         return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
 
-    kept = {"write": "write"} if desk.picture.staged else {}
+    kept = {"write": "write"} if desk.picture.staged and not desk.pulse.proxy else {}
     offers = {id: word for id, word in _offers(desk) if id not in kept}
     return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
 
@@ -26,6 +26,8 @@ def footer(desk: Desk, width: int) -> Text:
 def welcome(desk: Desk) -> Text:
     """The first thing said: where to begin."""
     ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
+    if desk.session.plan.steps:
+        ways = {"history": "lists earlier changes, to undo", "prune": ways["prune"]}
     return dotted(
         Text.assemble((press(desk, id), KEY), (f" {does}", MUTED)) for id, does in ways.items()
     )

@@ -122,8 +122,8 @@ async def toggle_pin(desk: Desk, what: str) -> Change:
     return await desk.change(lambda: (session.unpin if pinned else session.pin)(what))
 
 
-async def carry_out(desk: Desk, order: Order) -> Change | None:
-    """Stage an order, after asking about any protected rows."""
+async def carry_out(desk: Desk, order: Order, ask: bool = False) -> Change | None:
+    """Stage an order. The person is asked first about protected rows or, with `ask`, anyway."""
     from recall_tui.tui.dialogs.questions import Choice
 
     session = desk.session
@@ -146,6 +146,10 @@ async def carry_out(desk: Desk, order: Order) -> Change | None:
         if not (answer := await desk.ask(Choice("Protected", says, answers))):
             return None
         force = answer == "y"
+    elif ask:
+        says = [Text.assemble(f"All of {', '.join(order.targets)} ", saving(forecast.saved), ".")]
+        if not await desk.ask(Choice(order.verb.capitalize(), says, {"enter": order.verb})):
+            return None
     idle = f"nothing to {order.verb}: it is done already"
     return await desk.change(lambda: selections.stage(session, order, force), idle)
 

@@ -67,7 +67,9 @@ async def write(desk: Desk) -> None:
         says = [Text(f"Not written: {cause(refusal)}.", "yellow"), Text()]
         if isinstance(refusal, ProtectedError):
             answers["y"] = "write anyway"
-        if desk.pulse.live or "y" in answers:
+        if desk.pulse.proxy:
+            says.append(Text("The changes are in effect already. Write once the host has ended."))
+        elif desk.pulse.live or "y" in answers:
             advice = (
                 "Quit the host first, or start it with `recall-tui run -- HOST` to steer it live."
             )
@@ -134,8 +136,10 @@ async def mode(desk: Desk) -> None:
 @action("Session", "S", "Sessions")
 async def sessions(desk: Desk) -> None:
     """Choose another session. Staged work is kept."""
+    from recall_tui.engine.recalling.indexing import address_of
+
     async with desk.changing:
-        desk.app.pick()
+        desk.app.pick(address_of(desk.session.path))
 
 
 @action("Session", "q", "Quit")
@@ -152,11 +156,19 @@ async def quit_(desk: Desk) -> None:
 async def _new_file(desk: Desk, heading: str, advice: str, name: str) -> Path | None:
     from recall_tui.tui.dialogs.questions import Choice, Prompt
 
-    if not (typed := await desk.ask(Prompt(heading, advice, "save", name))):
+    def place(typed: str) -> Path:
+        path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
+        if path.resolve() == desk.session.path.resolve():
+            raise RecallError("that is the session's own file; choose another name")
+        if path.exists() and not path.is_file():
+            raise RecallError(f"{path} is no plain file; choose another name")
+        if not path.parent.is_dir():
+            raise RecallError(f"there is no folder {path.parent}")
+        return path
+
+    if not (typed := await desk.ask(Prompt(heading, advice, "save", name, check=place))):
         return None
-    path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
-    if path.resolve() == desk.session.path.resolve():
-        raise RecallError("that is the session's own file; choose another name")
+    path = place(typed)
     says = [Text(f"{path} exists.", "yellow")]
     if not path.exists():
         return path

@@ -44,7 +44,7 @@ class Editor(Dialog[Order]):
     def __init__(self, session: Session, order: Order) -> None:
         one = len(order.targets) == 1
         what = order.targets[0] if one else count(len(order.targets), "output")
-        super().__init__(f"{order.verb.capitalize()} {what}", large=True)
+        super().__init__(f"Extract {what}" if order.verb == "extract" else "Compress", large=True)
         self._session, self._order = session, order
         self._note = Note(highlight_cursor_line=False)
         self._note.cursor_blink = False
@@ -118,6 +118,8 @@ class Editor(Dialog[Order]):
             text = await in_thread(lambda: selections.first_text(session, order))
             if not self._note.text:  # the person may have begun their own
                 self._note.text = printable(text)
+                if order.verb == "extract":
+                    self._note.select_all()
             self._advise(advice)
             if order.verb == "compress" and session.settings.model.configured:
                 self._advise(advice + Text(f" {await self._ask_model()}", "yellow"))
@@ -157,7 +159,7 @@ def _advice(session: Session, order: Order) -> Text:
         return Text(f"This tier {span.tier} summary replaces {span.id} ({size}).", MUTED)
     if len(order.targets) > 1:
         return Text("Write one note for all, or leave it empty: each keeps its findings.", MUTED)
-    return Text("These findings stay beside the pointer. Edit them, or write your own.", MUTED)
+    return Text("These findings stay. Type to replace them, or press → to edit.", MUTED)
 
 
 def _effect(session: Session, order: Order) -> Text:

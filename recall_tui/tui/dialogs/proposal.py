@@ -1,6 +1,8 @@
 """The prune proposal: a budget to choose, and rows to untick."""
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from rich.style import Style
@@ -22,6 +24,7 @@ from recall_tui.tui.drawing import (
     difference,
     dotted,
     fit,
+    fit_path,
     label,
     meter,
     payback,
@@ -42,7 +45,7 @@ class Proposing(Dialog[list[Row]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
         key("enter", "accept", "accept"),
-        key("space", "tick", "untick"),
+        key("space", "tick", "tick"),
         key("right,l,tab", "budget(1)", "keep less"),
         key("left,h,shift+tab", "budget(-1)", "more"),
         key("b", "own_budget", "other"),
@@ -54,6 +57,7 @@ class Proposing(Dialog[list[Row]]):
         self._session, self._tokens, self._changing = session, tokens, changing
         self.budget = first_budget(tokens)
         self.proposal: Proposal | None = None
+        self._rows: list[Row] = []
         self._unticked: set[int] = set()
         self._settled = asyncio.Event()
         self.moving = self._list = RowList(self._draw_row)
@@ -85,8 +89,9 @@ class Proposing(Dialog[list[Row]]):
     def action_own_budget(self) -> None:
         async def ask() -> None:
             advice = "How much of the conversation may stay: tokens (40k) or a share (30%)."
-            if text := await self.app.push_screen_wait(Prompt("Budget", advice, "propose")):
-                pruning.parse_budget(text, self._tokens.current)
+            check = partial(pruning.parse_budget, current=self._tokens.current)
+            prompt = Prompt("Budget", advice, "propose", check=check)
+            if text := await self.app.push_screen_wait(prompt):
                 self.action_choose(text)
 
         self.begin(ask)
@@ -104,7 +109,8 @@ class Proposing(Dialog[list[Row]]):
             self._total()
 
     def action_tick_all(self) -> None:
-        self._unticked = set() if self._unticked else set(range(len(self._rows)))
+        guarded = {at for at, row in enumerate(self._rows) if row.protected}  # ticked only singly
+        self._unticked = guarded if self._unticked - guarded else set(range(len(self._rows)))
         self._list.redraw()
         self._total()
 
@@ -116,10 +122,6 @@ class Proposing(Dialog[list[Row]]):
         self.begin(accept)
 
     @property
-    def _rows(self) -> tuple[Row, ...]:
-        return self.proposal.rows if self.proposal else ()
-
-    @property
     def _ticked(self) -> list[Row]:
         return [row for at, row in enumerate(self._rows) if at not in self._unticked]
 
@@ -128,11 +130,13 @@ class Proposing(Dialog[list[Row]]):
             budget = (
                 pruning.parse_budget(self.budget, self._tokens.current) if self.budget else None
             )
-        self._show(await in_thread(lambda: pruning.propose(self._session, budget)))
+        proposal = await in_thread(lambda: pruning.propose(self._session, budget))
+        self._show(proposal, await in_thread(lambda: pruning.held_back(self._session, proposal)))
         self._settled.set()
 
-    def _show(self, proposal: Proposal | None) -> None:
-        self.proposal, self._unticked = proposal, set()
+    def _show(self, proposal: Proposal | None, protected: Sequence[Row] = ()) -> None:
+        self.proposal, self._rows = proposal, [*protected, *(proposal.rows if proposal else ())]
+        self._unticked = set(range(len(protected)))
         nothing = (
             "Nothing more can go." if self.budget else "Nothing is stale. Press → for a budget."
         )
@@ -147,9 +151,8 @@ class Proposing(Dialog[list[Row]]):
         async def tell() -> None:
             said: list[Text | str] = []
             if rows:
-                calls = await in_thread(
-                    lambda: replaying.payback(self._session, rows[0].target, saved)
-                )
+                first = next((row for row in rows if not row.protected), rows[0]).target
+                calls = await in_thread(lambda: replaying.payback(self._session, first, saved))
                 said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
             if proposal and proposal.obstacle:
                 said.append(Text(f"over budget: {proposal.obstacle}", "yellow"))
@@ -159,7 +162,7 @@ class Proposing(Dialog[list[Row]]):
         self.begin(tell, "total")
 
     def _draw_head(self, width: int) -> list[Text]:
-        choices = Text("Keep  ", MUTED)
+        choices = Text("Of the conversation, keep " if width > 64 else "Keep ", MUTED)
         for budget in dict.fromkeys([*_BUDGETS, self.budget]):
             look = "bold reverse blue" if budget == self.budget else "default"
             chosen = Style.parse(look) + Style(meta={"@click": f"screen.choose({budget!r})"})
@@ -183,8 +186,17 @@ class Proposing(Dialog[list[Row]]):
             fit(difference(row.saving) if ticked else short(row.saving), 7, MUTED, "right"),
             Text(""),
         ])  # fmt: skip
-        title = fit(row.title, width - line.cell_len - reason - 2, "" if ticked else MUTED)
-        return line + title + Text("  ") + fit(row.reason, reason, MUTED)
+        title = _fit_title(row.title, width - line.cell_len - reason - 2, "" if ticked else MUTED)
+        why = fit(row.reason, reason, "yellow" if row.protected else MUTED)
+        return line + title + Text("  ") + why
+
+
+def _fit_title(title: str, width: int, style: str) -> Text:
+    """A tool and a path keep the file's name."""
+    tool, _, path = title.rpartition(" ")
+    if "/" not in path or tool.count(" ") > 1 or len(tool) > width / 2:
+        return fit(title, width, style)
+    return Text(f"{tool} ", style) + fit_path(path, width - len(tool) - 1, style)
 
 
 def first_budget(tokens: Tokens) -> str:

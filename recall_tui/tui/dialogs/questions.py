@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Input
 
+from recall_tui.errors import RecallError
 from recall_tui.terminal import printable
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
@@ -20,14 +21,20 @@ from recall_tui.tui.widgets.hints import Hint
 TYPING_SECONDS = 0.06
 
 
+class _Field(Input):
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = " ".join(event.text.splitlines())  # it would keep only the first
+
+
 def field(value: str = "", placeholder: str = "") -> Input:
-    made = Input(printable(value), placeholder)
+    made = _Field(printable(value), placeholder)
     made.cursor_blink = False  # a blink would wake an idle app
     return made
 
 
 class Prompt(Dialog[str]):
-    """`foresee` says, as the person types, what the answer would do. It runs in a thread."""
+    """`foresee` says, as the person types, what the answer would do; it runs in a thread.
+    `check` raises if the answer will not do, and the prompt then stays open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit")]
 
@@ -38,9 +45,10 @@ class Prompt(Dialog[str]):
         verb: str,
         value: str = "",
         foresee: Callable[[str], Text] | None = None,
+        check: Callable[[str], object] | None = None,
     ) -> None:
         super().__init__(heading)
-        self._advice, self._verb, self._foresee = advice, verb, foresee
+        self._advice, self._verb, self._foresee, self._check = advice, verb, foresee, check
         self._field = field(value)
 
     def body(self) -> ComposeResult:
@@ -60,7 +68,15 @@ class Prompt(Dialog[str]):
         self.begin(tell, "foresee")
 
     def action_accept(self) -> None:
-        self.finish(self._field.value.strip())
+        value = self._field.value.strip()
+        try:
+            if self._check and value:
+                self._check(value)
+        except (RecallError, OSError) as error:
+            self.workers.cancel_group(self, "foresee")
+            self.status.complain(str(error))
+        else:
+            self.finish(value)
 
 
 class Choice(Dialog[str]):

@@ -74,8 +74,11 @@ class Searching(Dialog[tuple[Hit, bool]]):
         yield from (self.field, self._chips, self._list, self._preview)
 
     def hints(self) -> list[Hint]:
-        restore = [Hint("ctrl+r", "restore just this", "restore")] if self._restorable else []
-        return [Hint("enter", "go there", "accept"), *restore] if self._hit else []
+        if (hit := self._hit) is None:
+            return []
+        does = "restore the whole block" if hit.role == "block" else "restore just this"
+        restore = [Hint("ctrl+r", does, "restore")] if self._restorable else []
+        return [Hint("enter", "go there", "accept"), *restore]
 
     def on_mount(self) -> None:
         self.set_interval(_AGAIN_SECONDS, self._chips.redraw)

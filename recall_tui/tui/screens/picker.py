@@ -29,7 +29,6 @@ _HINTS = (
     Hint("enter", "open", "open"),
     Hint("ctrl+t", "try the demo", "demo"),
     Hint("ctrl+r", "look again", "look"),
-    Hint("escape", "quit", "leave"),
 )
 
 
@@ -37,12 +36,13 @@ class Picker(Screen[None]):
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
+        Binding("escape", "leave"),
         *(Binding(hint.key, hint.action) for hint in _HINTS),
     ]
 
-    def __init__(self, visit: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(self, visit: Callable[[str], Awaitable[None]], left: str) -> None:
         super().__init__()
-        self._visit = visit
+        self._visit, self._left = visit, left
         self._opening = asyncio.Lock()
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
@@ -54,7 +54,8 @@ class Picker(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._filter, self._list, self.status)
-        yield Canvas(lambda width: [hint_line(_HINTS, width)])
+        leave = Hint("escape", "back" if self._left else "quit", "leave")
+        yield Canvas(lambda width: [hint_line(_HINTS, width, [leave])])
 
     def on_mount(self) -> None:
         self.action_look()
@@ -99,6 +100,8 @@ class Picker(Screen[None]):
     def action_leave(self) -> None:
         if self._filter.value:
             self._filter.clear()
+        elif self._left:
+            self._open(lambda: self._left)
         else:
             self.app.exit()
 

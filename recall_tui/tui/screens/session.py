@@ -106,6 +106,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         arranged = desk.picture.outline.arrangement
         title = dotted([
             "Timeline",
+            Text("opened from another session" if desk.nested else "", "yellow"),
             Text("largest first" if arranged.by_size else "", "yellow"),
             Text(f"only {arranged.filter}" if arranged.filter else "", "yellow"),
             Text(f"⚠ {count(len(desk.problems), 'problem')}" if desk.problems else "", "bold red"),

@@ -16,7 +16,7 @@ _KINDS = {
     "thinking": ("blue", "▚"),
     "images": ("red", "▞"),
     "blocks": ("magenta", "▀"),
-    "system": (MUTED, "▄"),
+    "system+tools": (MUTED, "▄"),
 }
 
 
@@ -24,7 +24,8 @@ def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]
     tokens = picture.tokens
     figures = fullness(tokens, tokens.original, tokens.current)
     if picture.staged:
-        figures = dotted([figures, Text(f"{picture.staged:,} staged", "bold yellow")])
+        state, style = ("in effect", "green") if pulse.proxy else ("staged", "bold yellow")
+        figures = dotted([figures, Text(f"{picture.staged:,} {state}", style)])
     host = Text(picture.host, MUTED)
     title = Text(picture.title, "bold")
     room = width - figures.cell_len - host.cell_len - len("recall ·  ·   ")
@@ -33,7 +34,9 @@ def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]
     lines = [spread(heading, figures, width), _bar(tokens, width, plain)]
     lines.append(_legend(tokens, width, plain))
     if pulse.live or pulse.trouble:
-        speed = dotted([_liveness(pulse), _pace(picture.pace) if picture.pace else ""])
+        speed = dotted(
+            [_liveness(pulse, picture.staged), _pace(picture.pace) if picture.pace else ""]
+        )
         if lines[-1].cell_len + speed.cell_len + 3 <= width:
             lines[-1] = spread(lines[-1], speed, width)
         else:
@@ -48,24 +51,26 @@ def fullness(tokens: Tokens, before: int, after: int) -> Text:
     colour = "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"
     return Text.assemble(
         (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
-        (f"{about * (before == after)}{short(used)}", "bold"),
+        (f"{about}{short(used)}", "bold"),
         (f" of {short(tokens.window).replace('.0', '')} ", MUTED),
         (f"{share:.0%}", f"bold {colour}"),
     )
 
 
-def _liveness(pulse: Pulse) -> Text:
+def _liveness(pulse: Pulse, staged: int) -> Text:
     if pulse.trouble:
         return Text("✗ unreadable", "bold red")
     if pulse.proxy and pulse.proxy.notice and pulse.proxy.notice.failed:
         return Text("✗ not steered", "bold red")
     if pulse.proxy:
         return Text(f"● steered, {pulse.mode}", "bold green")
+    if staged:
+        return Text("● live, not steered", "bold yellow")
     return Text("● live", "bold green")
 
 
 def _sizes(tokens: Tokens) -> list[tuple[str, int]]:
-    sizes = {**tokens.by_kind, "system": tokens.overhead}
+    sizes = {**tokens.by_kind, "system+tools": tokens.overhead}
     return sorted(((k, size) for k, size in sizes.items() if size > 0), key=lambda one: -one[1])
 
 

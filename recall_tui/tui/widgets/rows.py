@@ -16,6 +16,7 @@ _SPEAKERS = {
 _SHORTER = {
     "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
     "todowrite": "todo", "webfetch": "fetch", "websearch": "search",
+    "agent": "subtask", "task": "subtask",
 }  # fmt: skip
 _STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not sent"}
 _WHO, _MEASURE, _BAR = 7, 18, 11
@@ -32,7 +33,9 @@ def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False)
     else:
         about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest))
     tokens = size(row)
-    gap = " " * max(1, _WHO + 1 + _MEASURE - about.cell_len - tokens.cell_len)
+    room = _WHO + 1 + _MEASURE - max(0, len(row.id) - ids)  # a part's longer id moves no figure
+    about.rstrip()
+    gap = " " * max(1, room - about.cell_len - tokens.cell_len)
     line = Text.assemble(
         (fold, "magenta"),
         fit(row.id, max(ids, len(row.id)), "bold magenta" if row.range else MUTED),
@@ -76,4 +79,6 @@ def _state(row: Row, largest: int) -> Text:
         return Text("◆ pinned", "bold blue")
     if row.state == "hidden":
         return Text("extract" if row.extracted else "hidden", "italic green")
-    return Text(bar(row.tokens / largest, _BAR), "yellow" if row.tool else "green")
+    return Text(
+        bar(row.tokens / largest, _BAR), "yellow" if row.kind in ("tool", "note") else "green"
+    )

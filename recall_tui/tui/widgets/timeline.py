@@ -53,6 +53,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         """The cursor keeps to its line, and that line to its place on the screen."""
         line, before = self.current, self.cursor
         follow = (follow and self.following) or line is None
+        was_sorted, grown = self.outline.arrangement.by_size, len(outline.lines) - self.length
         self.outline, self._rows = outline, {}
         self.marked = {key for key in self.marked if outline.find(key) is not None}
         self.empty = (
@@ -61,6 +62,8 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
             else "This session has no messages yet. They will appear here."
         )
         at = outline.nearest(line) if line and not follow else len(outline.lines) - 1
+        if was_sorted and outline.arrangement.by_size and (at or 0) > before + max(0, grown):
+            at = before  # the row has shrunk, and the person still wants the large ones
         top = self.scroll_offset.y
         self.cursor = max(0, min(before if at is None else at, len(outline.lines) - 1))
         self.fill(len(outline.lines), self.cursor if follow else None)
