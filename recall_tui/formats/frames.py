@@ -22,6 +22,7 @@ MAGIC = b"\x28\xb5\x2f\xfd"
 LARGEST_UNPACKED = 1 << 30
 _TOO_LARGE = "the file unpacks to more than the limit of 1 GB"
 _STEP = 2048  # zstd expands at most 32,768 times, so one step gives at most 64 MB
+_LINE = re.compile(rb"[^\r\n]*+\r?\n?")
 _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
 
@@ -123,4 +124,4 @@ def _align(plain: bytes, frames: list[Frame]) -> list[Frame | _Run]:
 
 
 def _line_at(plain: bytes, at: int) -> bytes:
-    return plain[at : plain.find(b"\n", at) + 1 or len(plain)]
+    return line[0] if (line := _LINE.match(plain, at)) else b""
