@@ -2,9 +2,7 @@
 
     python benchmarks/large.py SHARED [--peers BIN] [--work FOLDER] [--no-gigabyte]
 
-SHARED holds `corpus/` and `tools/judge.py`; BIN holds `cozempic` and `claude-code-log`. Times are
-wall times of whole processes, the best of three (one for 1 GB and the peers), each with a fresh
-store. "Parse" is a process that runs orjson over each line.
+docs/performance.md explains the arguments and the method.
 """
 
 import argparse
@@ -15,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,31 +45,25 @@ class Bench:
             os.utime(shutil.copyfile(source, self.home / source.name), (0, 0))
             os.sync()
 
-    def run(self, *command, times=3, before=None):
-        costs = []
-        for _ in range(times):
-            if before:
-                before()
-            start = time.perf_counter()
-            with (self.work / "output").open("w") as output:
-                process = subprocess.Popen(
-                    command, env=self.environment, stdout=output, stderr=output
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                sys.exit(f"{command} failed: {(self.work / 'output').read_text()[-2000:]}")
-            costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss / 1024))
-        return min(costs)
+    def run(self, *command):
+        start = time.perf_counter()
+        with (self.work / "output").open("w") as output:
+            process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{command} failed: {(self.work / 'output').read_text()[-2000:]}")
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
-    def parse(self, path, times=3):
-        return self.run(sys.executable, "-c", PARSE, path, times=times)
+    def parse(self, path):
+        return self.run(sys.executable, "-c", PARSE, path)
 
-    def status(self, path, times=3):
-        return self.run(*RECALL, "status", path, times=times, before=self.fresh)
+    def status(self, path):
+        self.fresh()
+        return self.run(*RECALL, "status", path)
 
-    def on_copy(self, path, *command, times=3):
-        words = [self.home / path.name if word is path else word for word in command]
-        return self.run(*words, times=times, before=lambda: self.fresh(path))
+    def on_copy(self, path, *command):
+        self.fresh(path)
+        return self.run(*(self.home / path.name if word is path else word for word in command))
 
     def file(self, name, make):
         path = self.work / f"{name}.jsonl"
@@ -85,61 +78,67 @@ class Bench:
         self.missed |= not met
 
 
+def best(*works, rounds=5):
+    """The works take turns, so that a slow spell of the machine falls on all of them."""
+    costs = [[work() for work in works] for _ in range(rounds)]
+    return [min(one) for one in zip(*costs, strict=True)]
+
+
 def sizes(bench, shared, gigabyte):
     small, large = (bench.file(f"pi-{n}", lambda p, n=n: grown.pi(shared, n, p)) for n in (10, 100))
-    parse, first = bench.parse(large).seconds, bench.status(large)
-    bench.say("first status, 100 MB", first.seconds / parse, "x parse", 4)
+    parse, tenth, first, again, prune = best(
+        lambda: bench.parse(large),
+        lambda: bench.status(small),
+        lambda: bench.status(large),
+        lambda: bench.run(*RECALL, "status", large),
+        lambda: bench.on_copy(large, *RECALL, "prune", large, "--budget", "10%", "--write"),
+    )
+    bench.say("parse, 100 MB", parse.seconds, "seconds")
+    bench.say("first status, 100 MB", first.seconds / parse.seconds, "x parse", 4)
     bench.say("  its memory", first.mebibytes, "MiB", 200)
-    bench.say("status again", bench.run(*RECALL, "status", large).seconds / parse, "x parse", 1.5)
-    bench.say("status, 100 MB against 10 MB", first.seconds / bench.status(small).seconds, "x", 12)
-    prune = bench.on_copy(large, *RECALL, "prune", large, "--budget", "10%", "--write")
-    bench.say("prune --budget 10% --write, 100 MB", prune.seconds / parse, "x parse", 15)
+    bench.say("status again", again.seconds / parse.seconds, "x parse", 1.5)
+    bench.say("status, 100 MB against 10 MB", first.seconds / tenth.seconds, "x", 12)
+    bench.say("prune --budget 10% --write, 100 MB", prune.seconds / parse.seconds, "x parse", 15)
     if gigabyte:
-        huge = bench.status(bench.file("pi-1000", lambda p: grown.pi(shared, 1000, p)), times=1)
-        bench.say("status, 1 GB against 100 MB", huge.seconds / first.seconds, "x", 12)
+        path = bench.file("pi-1000", lambda p: grown.pi(shared, 1000, p))
+        tenth, huge = best(lambda: bench.status(large), lambda: bench.status(path), rounds=3)
+        bench.say("status, 1 GB against 100 MB", huge.seconds / tenth.seconds, "x", 12)
         bench.say("  its memory", huge.mebibytes, "MiB", 800)
 
 
 def start_up(bench):
     path = bench.file("one-output", lambda p: grown.codex([grown.log(20_000)], p))
-    bench.on_copy(path, *RECALL, "discard", path, "call_0", "--json", times=1)
+    bench.on_copy(path, *RECALL, "discard", path, "call_0", "--json")
     pointer = json.loads((bench.work / "output").read_text())["pointers"][0]
-    bare = bench.run(sys.executable, "-c", "pass", times=15).seconds
-    for words in (["--help"], ["show", pointer]):
-        seconds = bench.run(*RECALL, *words, times=15).seconds
-        bench.say(words[0], seconds / bare, "x bare Python", 10)
+    bare, helping, showing = best(
+        lambda: bench.run(sys.executable, "-c", "pass"),
+        lambda: bench.run(*RECALL, "--help"),
+        lambda: bench.run(*RECALL, "show", pointer),
+        rounds=15,
+    )
+    bench.say("--help", helping.seconds / bare.seconds, "x bare Python", 10)
+    bench.say("show HASH", showing.seconds / bare.seconds, "x bare Python", 10)
 
 
 def peers(bench, shared, folder):
     path = bench.file(
         "11111111-1111-4111-8111-111111111111", lambda p: grown.claude(shared, 100, p)
     )
-    status, ours = bench.status(path), bench.on_copy(path, *RECALL, "prune", path, "--write")
-    bench.say(
-        "first status, 100 MB of Claude Code",
-        status.seconds / bench.parse(path).seconds,
-        "x parse",
-        4,
-    )
+    parse, status = best(lambda: bench.parse(path), lambda: bench.status(path))
+    bench.say("first status, 100 MB of Claude Code", status.seconds / parse.seconds, "x parse", 4)
     if folder is None:
         print("The peers were not compared: give --peers.")
         return
     treat = (folder / "cozempic", "treat", path, "-rx", "standard", "--execute")
-    theirs = bench.on_copy(path, *treat, times=1)
-    bench.say(
-        "prune --write against cozempic's standard",
-        theirs.seconds / ours.seconds,
-        "x faster",
-        least=1,
+    ours, theirs = best(
+        lambda: bench.on_copy(path, *RECALL, "prune", path, "--write"),
+        lambda: bench.on_copy(path, *treat),
+        rounds=3,
     )
+    bench.say("prune --write against cozempic", theirs.seconds / ours.seconds, "x faster", least=1)
     bench.say("  its memory", theirs.mebibytes / ours.mebibytes, "x less", least=1)
-    convert = bench.on_copy(path, folder / "claude-code-log", path, times=1)
-    bench.say(
-        "opening against claude-code-log's conversion",
-        convert.seconds / status.seconds,
-        "x faster",
-        least=5,
-    )
+    faster = bench.on_copy(path, folder / "claude-code-log", path).seconds / status.seconds
+    bench.say("opening against claude-code-log's conversion", faster, "x faster", least=5)
 
 
 def shapes(bench):
@@ -154,7 +153,10 @@ def shapes(bench):
             bench.file(f"{name}-{n}", lambda p, n=n, outputs=outputs: grown.codex(outputs(n), p))
             for n in (1, 10)
         ]
-        tenth, whole = (bench.on_copy(p, *RECALL, "extract", p, "call_0", "--write") for p in paths)
+        tenth, whole = best(
+            *(partial(bench.on_copy, p, *RECALL, "extract", p, "call_0", "--write") for p in paths),
+            rounds=3,
+        )
         bench.say(f"extract --write, {name}", whole.seconds / tenth.seconds, "x a tenth of it", 12)
     for name, kind, count in (
         ("10,000 blocks", "blocks", 1000),
@@ -166,7 +168,7 @@ def shapes(bench):
                 f"turns-{turns}", lambda p, n=turns: grown.codex([grown.log(900)] * n, p)
             )
             seconds.append(
-                bench.on_copy(path, sys.executable, __file__, "--plan", kind, path, times=1).seconds
+                bench.on_copy(path, sys.executable, __file__, "--plan", kind, path).seconds
             )
         bench.say(
             f"stage, write, reopen, undo: {name}", seconds[1] / seconds[0], "x a tenth of it", 12
