@@ -12,18 +12,20 @@ from recall_tui.errors import ProtectedError, RecallError
 if TYPE_CHECKING:
     from recall_tui.core.history import Problem
     from recall_tui.engine.opening import open_session
+    from recall_tui.engine.recalling.searching import Event, Hit, SearchResult
     from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
     from recall_tui.engine.session import Session
 
 __all__ = [
-    "Change", "Problem", "ProtectedError", "RecallError", "Row", "Session", "Staged", "Status",
-    "Tokens", "Written", "open_session",
+    "Change", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row", "SearchResult",
+    "Session", "Staged", "Status", "Tokens", "Written", "open_session",
 ]  # fmt: skip
 
 _MODULES = {
     "open_session": "engine.opening",
     "Session": "engine.session",
     "Problem": "core.history",
+    **dict.fromkeys(("Event", "Hit", "SearchResult"), "engine.recalling.searching"),
 }
 
 

@@ -3,11 +3,11 @@
 import shlex
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from recall_tui.core import pointers, usage
 from recall_tui.core.history import History, Problem
@@ -35,7 +35,8 @@ from recall_tui.store.ledger import Step
 
 if TYPE_CHECKING:
     from recall_tui.engine.locating.liveness import Owner
-    from recall_tui.engine.recalling.searching import SearchResult
+    from recall_tui.engine.recalling.searching import Scope, SearchResult
+    from recall_tui.search.documents import Layer
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -147,11 +148,20 @@ class Session:
             return liveness.Owner("it grew a moment ago")
         return None
 
-    def search(self, query: str, *, limit: int = 10, **options: Any) -> "SearchResult":
-        """Search the whole history, hidden text included. `searching.search` has the options."""
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        scope: "Scope" = "session",
+        layers: "Collection[Layer] | None" = None,
+    ) -> "SearchResult":
+        """Search the whole history, hidden text included; by default with every layer at hand."""
         from recall_tui.engine.recalling.searching import search
+        from recall_tui.search.documents import LAYERS
 
-        return search(self, query, limit=limit, **options)
+        wanted = LAYERS if layers is None else layers
+        return search(self, query, limit=limit, scope=scope, layers=wanted)
 
     # Changing the plan
 

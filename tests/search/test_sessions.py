@@ -9,7 +9,7 @@ import tiktoken
 from recall_tui import RecallError, open_session
 from recall_tui.engine.recalling import scopes
 from recall_tui.engine.recalling.indexing import build_index, indexer_of, warm_up
-from recall_tui.engine.recalling.searching import as_text
+from recall_tui.engine.recalling.searching import as_text, search
 from recall_tui.settings import Settings
 from tests.engine.hosts_in_miniature import Claude, Pi, log
 
@@ -23,13 +23,13 @@ def host(request, tmp_path):
 
 
 def states(session, query, **options):
-    return [hit.state for hit in session.search(query, **options).hits]
+    return [hit.state for hit in search(session, query, **options).hits]
 
 
 def indexed_by(session, query):
     """The numbers of the messages that this search has to index."""
     numbers = []
-    session.search(query, progress=lambda _, number, __: numbers.append(number))
+    search(session, query, progress=lambda _, number, __: numbers.append(number))
     return numbers
 
 
@@ -54,7 +54,7 @@ def test_a_summary_is_found_only_while_its_block_exists(host):
     session.compress(f"m1..{session.search('ELOOP_4417').hits[0].id}", summary="Marzipan fixed.")
     assert [(h.id, h.state) for h in session.search("marzipan").hits] == [("b1", "visible")]
     assert [(h.block, h.state) for h in session.search("ELOOP_4417").hits] == [("b1", "hidden")]
-    assert [hit.id for hit in session.search("fixed", role="block").hits] == ["b1"]
+    assert [hit.id for hit in search(session, "fixed", role="block").hits] == ["b1"]
     session.undo()
     assert states(session, "marzipan") == []
 
@@ -111,7 +111,7 @@ def test_an_open_session_notices_that_its_index_is_gone(host):
 
 def test_a_cancelled_search_says_it_is_incomplete_and_the_next_finishes(host):
     session, cancel = open_session(host.path), threading.Event()
-    result = session.search("gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
+    result = search(session, "gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
     assert (result.hits, result.complete) == ((), False)
     assert states(session, "gearbox") == ["visible"]
 
@@ -120,7 +120,7 @@ def test_a_search_that_will_not_wait_is_not_held_up_by_the_warm_up(host):
     session, started, go_on = open_session(host.path), threading.Event(), threading.Event()
     warm_up(session, lambda *_: (started.set(), go_on.wait(30)))
     started.wait(30)
-    assert not session.search("gearbox", wait=False).complete
+    assert not search(session, "gearbox", wait=False).complete
     go_on.set()
     indexer_of(session).warming.join()
     assert states(session, "gearbox", wait=False) == ["visible"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
@@ -12,6 +13,9 @@ from recall_tui.engine.planning.summarising import check_summary
 from recall_tui.engine.reports import Change
 from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.engine.recalling.searching import Scope
 
 _LISTED = 10
 _OWN_HITS = 4
@@ -82,7 +86,7 @@ def explore(session: Session, target: str, question: str) -> str:
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: str = "session",
+    scope: "Scope" = "session",
 ) -> str:  # fmt: skip
     """Coarse with a query alone; in detail with a target."""
     from recall_tui.engine.recalling import exploring, indexing, searching
@@ -104,7 +108,7 @@ def recall(
 def search_context(session: Session, query: str) -> str:
     from recall_tui.engine.recalling import searching
 
-    return searching.as_text(session.search(query, role="block"), session.path)
+    return searching.as_text(searching.search(session, query, role="block"), session.path)
 
 
 def context_status(session: Session) -> str:
