@@ -222,3 +222,12 @@ def test_other_sessions_that_are_not_embedded_keep_the_semantic_layer_out(machin
     result = sessions[0].search("sea mammal", scope="all")
     assert "semantic" in result.layers
     assert len({hit.session for hit in result.hits}) == 3
+
+
+@pytest.mark.parametrize("scope", ["session", "all"])
+@pytest.mark.parametrize("query", ["ELOOP_4417 in linker", "ELOOP_4417 in linkr"])
+def test_the_evidence_comes_before_a_summary_that_quotes_it(host, query, scope):
+    session = open_session(host.path)
+    (evidence,) = session.search("ELOOP_4417").hits
+    session.compress(f"m1..{evidence.id}", summary="ELOOP_4417 in linker")
+    assert [hit.id for hit in session.search(query, scope=scope).hits[:2]] == [evidence.id, "b1"]

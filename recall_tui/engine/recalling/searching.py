@@ -152,7 +152,8 @@ def search(
         from recall_tui.engine.recalling.scopes import search_many
 
         result = search_many(session, scope, request, model)
-    hits = result.hits if tokens is None else _within(result.hits, tokens)
+    hits = tuple(_originals_first(result.hits))
+    hits = hits if tokens is None else _within(hits, tokens)
     return replace(result, hits=hits, events=tuple(_events(hits)))
 
 
@@ -181,8 +182,7 @@ def search_one(
             model=model,
             accept=places.has if request.only == Filter() else partial(places.passes, request.only),
         )
-        hits = tuple(_originals_first(list(places.hits(ranking.matches))))
-        return SearchResult(hits, (), ranking.layers, complete)
+        return SearchResult(tuple(places.hits(ranking.matches)), (), ranking.layers, complete)
 
     return indexer.index.recovering(work)
 
@@ -232,10 +232,11 @@ class _Places:
         return Hit(block.id, self._session, state, "", (), block.id, "block", block=inside)
 
 
-def _originals_first(hits: list[Hit]) -> Iterator[Hit]:
+def _originals_first(hits: tuple[Hit, ...]) -> Iterator[Hit]:
     """A summary that quotes the words is short, so it would outrank the evidence itself."""
-    for _, alike in groupby(hits, key=lambda hit: int(hit.score)):  # the whole part is the rank
-        yield from sorted(alike, key=lambda hit: hit.exact and hit.role == "block")
+    # A score's whole part is its rank, which is 0 unless a whole string has matched.
+    for _, alike in groupby(hits, key=lambda hit: int(hit.score)):
+        yield from sorted(alike, key=lambda hit: hit.score >= 1 and hit.role == "block")
 
 
 def _within(hits: tuple[Hit, ...], tokens: int) -> tuple[Hit, ...]:
