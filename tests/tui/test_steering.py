@@ -218,6 +218,7 @@ async def test_a_proposal_offers_a_huge_protected_output_unticked(debugging):
         assert me.session.timeline()[-1].state == "visible"
         await me.press("a", "space", "enter")
         assert me.session.timeline()[-1].state == "hidden"
+        assert [step.by for step in me.session.plan.steps] == ["policy", "person"]
 
 
 async def test_typing_replaces_the_findings_of_an_extract(debugging):

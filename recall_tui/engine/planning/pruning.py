@@ -1,7 +1,7 @@
 """The policy at work on a session: a proposal for a person, and batches for a live session."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -88,9 +88,10 @@ def held_back(session: Session, proposal: Proposal) -> list[Row]:
     return [replace(row, protected=True) for row in rows]
 
 
-def accept(session: Session, rows: Iterable[Row]) -> Change:
+def accept(session: Session, rows: Sequence[Row]) -> Change:
     """Stage these rows as one step. Any that has become protected or pinned is passed over."""
-    with session.change("prune", by="policy") as draft:
+    insists = any(row.protected for row in rows)
+    with session.change("prune", by="person" if insists else "policy") as draft:
         for row in rows:
             draft.force = row.protected
             try:
