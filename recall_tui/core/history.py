@@ -122,6 +122,10 @@ class Message:
         """The host depends on this record, so no block takes it."""
         return self.role in ("system", "summary")
 
+    @property
+    def awaits_result(self) -> bool:
+        return any(part.call and not part.call.output for part in self.parts)
+
 
 @dataclass(slots=True)
 class About:

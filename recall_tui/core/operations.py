@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from recall_tui.core.content import Json
+from recall_tui.core.tokens import Tally
 
 Actor = Literal["person", "policy", "agent"]
 
@@ -46,6 +47,10 @@ class Compress:
     at: int
     blob: str = ""
 
+    @property
+    def tally(self) -> Tally:
+        return Tally(blocks=self.tokens, messages=1)
+
 
 @dataclass(frozen=True, slots=True)
 class Open:
@@ -73,6 +78,10 @@ class Quote:
     tokens: int
     at: int
     blob: str = ""
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(text=self.tokens, messages=1)
 
 
 @dataclass(frozen=True, slots=True)

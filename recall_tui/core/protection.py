@@ -36,7 +36,7 @@ class Guard:
         if ask := next((m for m in asks if m.place == "context"), None):
             self._protect([ask], "is the last user message")
         for message in history.exchange(recent[-1]) if recent else ():
-            if any(part.call and not part.call.output for part in message.parts):
+            if message.awaits_result:
                 self._protect([message], "has a call that is still running")
 
     def on_message(self, message: Message) -> str | None:

@@ -31,7 +31,7 @@ class Block:
 
     @property
     def tally(self) -> Tally:
-        return Tally(blocks=self.op.tokens, messages=1)
+        return self.op.tally
 
     def family(self) -> Iterator["Block"]:
         """This block and all inside it, outermost first."""
@@ -185,7 +185,7 @@ class View:
             if anchor := history.by_key.get(quote.after):
                 self.quotes.append((anchor, quote))
                 if anchor.place == "context":
-                    self.saved = self.saved.minus(Tally(text=quote.tokens, messages=1))
+                    self.saved = self.saved.minus(quote.tally)
 
     def _inner_first(self, operation: Compress) -> tuple[int, int, int]:
         first, last = map(self.history.by_key.get, (operation.first, operation.last))

@@ -81,7 +81,7 @@ class Rows:
         if isinstance(slot, Block):
             return self.scale(slot.tally), self.scale(slot.original)
         if isinstance(slot, Quote):
-            return (self.scale(Tally(text=slot.tokens, messages=1)),) * 2
+            return (self.scale(slot.tally),) * 2
         parts = parts_of(slot)
         # A message's own cost goes to the row that shows its first part.
         now = whole = Tally(messages=sum(part.index == 0 for part in parts))

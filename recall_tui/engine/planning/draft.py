@@ -247,7 +247,7 @@ class Draft:
         block = replace(block, tokens=self.tools.count(pointers.block_text(block)))
         was, now = (
             self.tools.scale(before),
-            self.tools.scale(Tally(blocks=block.tokens, messages=1)),
+            self.tools.scale(block.tally),
         )
         if now >= was:
             raise RecallError(

@@ -188,7 +188,7 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
     for _, quote in view.quotes:
         id = _id_of(view.history, quote.key)
-        size = scale(Tally(text=quote.tokens, messages=1))
+        size = scale(quote.tally)
         effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
     if mended := view.steering.mended:
         effects["repair", mended] = Staged("repair", "file", "mend the damage", 0)

@@ -122,7 +122,7 @@ def _last_whole_exchange(draft: "Draft") -> Message:
     newest_first = sorted(history.context, key=lambda message: -message.number)
     for message in newest_first:
         exchange = [m for m in history.exchange(message) if m.place == "context"]
-        waiting = any(p.call and not p.call.output for m in exchange for p in m.parts)
+        waiting = any(m.awaits_result for m in exchange)
         if not waiting and message is exchange[-1] and message.record.on_path:
             return message
     raise RecallError(

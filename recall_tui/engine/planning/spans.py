@@ -79,5 +79,5 @@ def _beside_compaction(history: History, messages: list[Message]) -> list[Messag
 def _finished(history: History, messages: list[Message]) -> list[Message]:
     """A running call stays out: its result may yet come, and would then find no call."""
     latest = history.exchange(history.context[-1]) if history.context else []
-    running = any(part.call and not part.call.output for m in latest for part in m.parts)
+    running = any(m.awaits_result for m in latest)
     return [m for m in messages if m not in latest] if running else messages
