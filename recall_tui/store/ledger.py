@@ -1,6 +1,7 @@
 """One session's plan: an append-only file of JSON lines that several processes share."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -188,11 +189,15 @@ class Ledger:
         )
 
 
-def was_written_to(home: Home, session: Path, blob: str) -> bool:
-    """Whether any plan has put a pointer to this blob into a file at this path."""
-    words = (f'"{os.fsencode(session.resolve()).hex()}"'.encode(), f'"{blob}"'.encode())
+def blobs_planned_for(home: Home, session: Path) -> set[str]:
+    """The blobs of every plan that is for this path, or that has written a copy to it."""
+    named = f'"{os.fsencode(session.resolve()).hex()}"'.encode()
     plans = map(Path.read_bytes, home.plans.glob("*.jsonl"))
-    return any(all(word in plan for word in words) for plan in plans)
+    return {blob for plan in plans if named in plan for blob in quoted_hashes(plan)}
+
+
+def quoted_hashes(content: bytes) -> set[str]:
+    return set(map(bytes.decode, re.findall(rb'"([0-9a-f]{12})"', content)))
 
 
 def _step_entry(step: Step) -> Json:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -28,7 +28,7 @@ from recall_tui.formats.document import JsonDocument
 from recall_tui.formats.framing import TOO_DEEP, Framing, JsonLines, Raw
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import Home
-from recall_tui.store.ledger import was_written_to
+from recall_tui.store.ledger import blobs_planned_for
 
 # Told the bytes read so far and their total. It may raise to cancel.
 Progress = Callable[[int, int], None]
@@ -44,8 +44,8 @@ class Reader:
         self.format, self.framing = _recognise(self.file)
         self.history = History()
         self.bodies = Bodies(self.format)
-        written_here = partial(was_written_to, Home.locate(), path)
-        self.unpruner = Unpruner(self.format, blobs, self.history, written_here)
+        planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
+        self.unpruner = Unpruner(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it
         self.bad_text: list[Record] = []
         self.odd_leads: list[Record] = []

@@ -69,10 +69,10 @@ def fresh_id(format: Format, *seed: object) -> str:
 
 class Unpruner:
     def __init__(
-        self, format: Format, blobs: Blobs, history: History, written_here: Callable[[str], bool]
+        self, format: Format, blobs: Blobs, history: History, planned: Callable[[], set[str]]
     ) -> None:
         self._format, self._blobs, self._history = format, blobs, history
-        self._written_here = written_here
+        self._planned = planned
         self.pointers: list[str] = []
         self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
@@ -222,7 +222,7 @@ class Unpruner:
 
     def _may_have_moved(self, blob: str) -> bool:
         """Messages before a pointer come and go: in a fork, or when a program trims its log."""
-        return self._format.forks or bool(self.losses) or self._written_here(blob)
+        return self._format.forks or bool(self.losses) or blob in self._planned()
 
     def _gather(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if it follows from the block. A fork may have dropped some that did."""

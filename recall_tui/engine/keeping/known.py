@@ -18,11 +18,11 @@ from recall_tui.formats import frames, opencode_store
 from recall_tui.settings import load_settings
 from recall_tui.store import atomic
 from recall_tui.store.home import Home, refuse_newer
+from recall_tui.store.ledger import quoted_hashes
 
 IMPORTED = "imported"
 
 _POINTER = re.compile(rb"RCL:[a-z]:([0-9a-f]{12})")
-_QUOTED_HASH = re.compile(rb'"([0-9a-f]{12})"')
 _OVERLAP = len("RCL:o:") + 12
 _SCANNED_AT_ONCE = 4 << 20
 _TABLES = ("message", "part")  # of OpenCode
@@ -83,7 +83,7 @@ def pointers_in(session: Path) -> set[str]:
 
 def hashes_in(content: bytes) -> set[str]:
     """The blobs that a plan or a receipt may name. Too many is safe; too few is not."""
-    return _mentioned([content]) | set(map(bytes.decode, _QUOTED_HASH.findall(content)))
+    return _mentioned([content]) | quoted_hashes(content)
 
 
 def reopen(path: Path) -> Session:
