@@ -43,7 +43,7 @@ async def top(desk: Desk) -> None:
 @action("Move", "G,end", "Bottom")
 async def bottom(desk: Desk) -> None:
     """The last row, which follows a live session."""
-    if desk.pulse.live and desk.pane is desk.timeline:
+    if desk.arrangement.by_size and desk.pulse.live and desk.pane is desk.timeline:
         await desk.arrange(replace(desk.arrangement, by_size=False))
     desk.pane.move_to(FAR)
 
