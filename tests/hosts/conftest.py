@@ -1,6 +1,7 @@
 import pytest
+from filelock import FileLock
 
-from tests.hosts.harness import NAMES, open_host
+from tests.hosts.harness import INSTALLED, NAMES, open_host
 from tests.hosts.server import ModelServer
 
 
@@ -13,4 +14,6 @@ def server():
 @pytest.fixture(params=NAMES)
 def host(request, tmp_path, server):
     """Each host in turn. For some only: parametrize("host", ["pi"], indirect=True)."""
-    return open_host(request.param, tmp_path, server.url)
+    opened = open_host(request.param, tmp_path, server.url)
+    with FileLock(INSTALLED.parent / "lock"):  # one host at a time, even with parallel workers
+        yield opened
