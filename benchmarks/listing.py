@@ -11,10 +11,9 @@ import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from recall_tui import open_session
-from recall_tui.engine import samples
-from recall_tui.engine.locating.discovery import find_sessions
-from recall_tui.engine.locating.glancing import END_BYTES
+from recall_tui import open_session, samples
+from recall_tui.discovery.listings import find_sessions
+from recall_tui.discovery.metadata import END_BYTES
 
 SESSIONS = 2000
 ROUNDS = 7

@@ -14,8 +14,8 @@ import tempfile
 from pathlib import Path
 
 from recall_tui import open_session
-from recall_tui.engine.planning.pruning import steer
-from recall_tui.engine.planning.replaying import replay
+from recall_tui.policy.proposals import steer
+from recall_tui.policy.replay import replay
 from recall_tui.settings import load_settings
 
 SETTINGS = {"window": 1_000_000, "semantic": False}

@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import mean
 
 from recall_tui import open_session
-from recall_tui.engine.recalling.indexing import build_index, searched_texts
+from recall_tui.search.indexer import build_index, searched_texts
 from recall_tui.search.text import clean
 from recall_tui.settings import Settings
 

@@ -18,7 +18,7 @@ import orjson
 from search_quality import message_texts, rare_strings, with_typo
 
 from recall_tui import open_session
-from recall_tui.engine.recalling.indexing import build_index
+from recall_tui.search.indexer import build_index
 from recall_tui.settings import Settings
 
 QUERIES_PER_KIND = 60

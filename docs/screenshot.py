@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from recall_tui import open_session
-from recall_tui.engine.samples import scratch_copy
+from recall_tui.samples import scratch_copy
 from tests.tui.driving import opened
 
 

@@ -11,10 +11,10 @@ from recall_tui.errors import ProtectedError, RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.history import Problem
-    from recall_tui.engine.opening import open_session
-    from recall_tui.engine.recalling.searching import Event, Hit, SearchResult
-    from recall_tui.engine.reports import Change, Row, Staged, Status, Tokens, Written
-    from recall_tui.engine.session import Session
+    from recall_tui.loader import open_session
+    from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
+    from recall_tui.search.searcher import Event, Hit, SearchResult
+    from recall_tui.session import Session
 
 __all__ = [
     "Change", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row", "SearchResult",
@@ -22,14 +22,14 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = {
-    "open_session": "engine.opening",
-    "Session": "engine.session",
+    "open_session": "loader",
+    "Session": "session",
     "Problem": "core.history",
-    **dict.fromkeys(("Event", "Hit", "SearchResult"), "engine.recalling.searching"),
+    **dict.fromkeys(("Event", "Hit", "SearchResult"), "search.searcher"),
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'engine.reports')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'reports')}"), name)

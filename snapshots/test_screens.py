@@ -8,12 +8,11 @@ import time
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
-from recall_tui import open_session
-from recall_tui.engine import opening
-from recall_tui.engine.live import steering
-from recall_tui.engine.locating import discovery
-from recall_tui.engine.samples import NAMES, scratch_copy
-from recall_tui.engine.session import Session
+from recall_tui import loader, open_session
+from recall_tui.discovery import listings
+from recall_tui.samples import NAMES, scratch_copy
+from recall_tui.session import Session
+from recall_tui.store import live_state
 from recall_tui.tui.app import RecallApp
 from tests.tui import appending
 from tests.tui.driving import ROOT, Person, opened
@@ -60,7 +59,7 @@ FOLDERS = {
 @pytest.fixture(autouse=True)
 def no_clock_or_path(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(discovery, "age", lambda modified: "2h")
+    monkeypatch.setattr(listings, "age", lambda modified: "2h")
     monkeypatch.setattr(Session, "resume_command", lambda *_: "claude --resume 7cef97fe")
 
 
@@ -127,7 +126,7 @@ def test_wide_characters(looks_the_same, tmp_path, size):
 
 @SIZES
 def test_live(looks_the_same, steered, size):
-    steering.announce(open_session(steered))
+    live_state.announce(open_session(steered))
     assert looks_the_same(steered, size)
 
 
@@ -159,6 +158,6 @@ def test_opening(snap_compare, steered, monkeypatch, size):
             progress(2, 5)
             time.sleep(0.01)
 
-    monkeypatch.setattr(opening, "open_session", read_slowly)
+    monkeypatch.setattr(loader, "open_session", read_slowly)
     app = RecallApp(str(steered))
     assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).sees("reading 40%"))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.engine.hosts_in_miniature import Pi, log
+from tests.session.hosts_in_miniature import Pi, log
 
 
 @pytest.fixture

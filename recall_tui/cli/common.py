@@ -11,8 +11,8 @@ import click
 from recall_tui.terminal import printable
 
 if TYPE_CHECKING:
-    from recall_tui.engine.reports import Change, Written
-    from recall_tui.engine.session import Session
+    from recall_tui.reports import Change, Written
+    from recall_tui.session import Session
     from recall_tui.settings import Settings
 
 
@@ -62,7 +62,7 @@ def kept_until_exit() -> Iterator[None]:
 
 
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
-    from recall_tui.engine.opening import open_session
+    from recall_tui.loader import open_session
 
     with kept_until_exit():
         found = open_session(session, settings=settings_in_force(**overrides), count=count)

@@ -33,7 +33,7 @@ def export(
       recall-tui export latest > context.md
       recall-tui export latest --all -o history.html
     """
-    from recall_tui.engine import exporting
+    from recall_tui import export as exporting
     from recall_tui.store import atomic
 
     steered, target = opened(session), Path(output) if output and output != "-" else None

@@ -7,7 +7,7 @@ import click
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
 
 if TYPE_CHECKING:
-    from recall_tui.agent.installing import Edit
+    from recall_tui.live.install import Edit
 
 _HOSTS = click.Choice(["claude", "codex", "pi", "opencode", "dsh"])
 
@@ -42,7 +42,7 @@ def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_jso
       recall-tui run -- claude --continue
       recall-tui run --mode auto -- codex
     """
-    from recall_tui.agent import launch
+    from recall_tui.live import launch
 
     settings_in_force(mode=mode)  # what is wrong with them is said while the terminal is ours
     launch.run(command, upstream, {"mode": mode} if mode else {})
@@ -63,9 +63,9 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     """
     import logging
 
-    from recall_tui.agent import launch
-    from recall_tui.agent.proxy import Proxy
-    from recall_tui.engine.live.requests import Conversations, log
+    from recall_tui.live import launch
+    from recall_tui.live.proxy import Proxy
+    from recall_tui.live.requests import Conversations, log
 
     launch.check_upstream(upstream)
     fixed = opened(session, mode=mode) if session else None
@@ -91,7 +91,7 @@ def mcp(session: str | None, as_json: bool) -> None:
 
     Example: recall-tui mcp --session chat.jsonl
     """
-    from recall_tui.agent.server import serve
+    from recall_tui.live.mcp_server import serve
 
     fixed = opened(session) if session else None
     serve(fixed.settings if fixed else settings_in_force(), fixed)
@@ -106,7 +106,7 @@ def install(host: str, dry_run: bool, as_json: bool) -> None:
 
     Example: recall-tui install claude --dry-run
     """
-    from recall_tui.agent import installing
+    from recall_tui.live import install as installing
 
     edit = installing.install(host, dry_run)
     heading = "Would add to" if dry_run else "Added to"
@@ -122,7 +122,7 @@ def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
 
     Example: recall-tui uninstall claude
     """
-    from recall_tui.agent import installing
+    from recall_tui.live import install as installing
 
     edit = installing.uninstall(host, dry_run)
     heading = "Would remove from" if dry_run else "Removed from"

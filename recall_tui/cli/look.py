@@ -20,7 +20,7 @@ from recall_tui.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from recall_tui.engine.reports import Row, Status
+    from recall_tui.reports import Row, Status
 
 
 @click.command()
@@ -31,7 +31,7 @@ def status(session: str, as_json: bool) -> None:
 
     Example: recall-tui status latest
     """
-    from recall_tui.engine.status_cache import status_of
+    from recall_tui.status_cache import status_of
 
     with kept_until_exit():
         found = status_of(session, settings_in_force())
@@ -80,7 +80,7 @@ def show(words: tuple[str, ...], as_json: bool) -> None:
     if len(words) == 2:
         text = opened(words[0], count=False).show(words[1])
     else:
-        from recall_tui.engine.file.originals import show_pointer
+        from recall_tui.transcript.originals import show_pointer
 
         text = show_pointer(words[0])
     if as_json:

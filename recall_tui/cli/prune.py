@@ -17,14 +17,14 @@ from recall_tui.cli.common import (
 from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
-    from recall_tui.engine.planning.pruning import Proposal
-    from recall_tui.engine.planning.replaying import Replay
+    from recall_tui.policy.proposals import Proposal
+    from recall_tui.policy.replay import Replay
 
 _MOST_ROWS_SHOWN = 40
 
 
 def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    from recall_tui.engine.planning.pruning import parse_budget
+    from recall_tui.policy.proposals import parse_budget
 
     try:
         if text is not None:
@@ -53,24 +53,24 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
     from dataclasses import asdict
 
     from recall_tui.core.tokens import short
-    from recall_tui.engine.planning import pruning
+    from recall_tui.policy import proposals
 
     if dry_run and write:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
     found = opened(session)
-    limit = None if budget is None else pruning.parse_budget(budget, found.tokens().current)
-    proposal = pruning.propose(found, limit)
+    limit = None if budget is None else proposals.parse_budget(budget, found.tokens().current)
+    proposal = proposals.propose(found, limit)
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
         warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
-        for row in pruning.held_back(found, proposal):
+        for row in proposals.held_back(found, proposal):
             warn(f"{row.target} is {row.reason}; `discard --force` saves {short(row.saving)}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
     facts = asdict(proposal)
     if not dry_run:
         more = {key: facts[key] for key in ("rows", "budget", "obstacle")}
-        report(found, pruning.accept(found, proposal.rows), write, as_json, **more)
+        report(found, proposals.accept(found, proposal.rows), write, as_json, **more)
     elif as_json:
         say_json({**facts, "saved": proposal.before - proposal.after})
     elif proposal.rows:
@@ -110,7 +110,7 @@ def replay(
     """
     from dataclasses import asdict
 
-    from recall_tui.engine.planning import replaying
+    from recall_tui.policy import replay as replaying
 
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
     result = replaying.replay(opened(session, None, **flags))

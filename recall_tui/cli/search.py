@@ -12,7 +12,7 @@ from recall_tui.cli.common import json_option, opened, say, say_json, session_ar
 from recall_tui.search.documents import LAYERS, Progress
 
 if TYPE_CHECKING:
-    from recall_tui.engine.recalling.searching import SearchResult
+    from recall_tui.search.searcher import SearchResult
 
 # A query may begin with a dash, and "-hello" must not ask for help.
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
@@ -65,7 +65,7 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
       recall-tui search latest ECONNRESET
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
-    from recall_tui.engine.recalling import searching
+    from recall_tui.search import searcher
 
     if unknown := [word for word in words[1:] if word.startswith("--")]:
         raise click.NoSuchOption(unknown[0])
@@ -74,13 +74,13 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
         if query == "-":
             searched.refresh()
         with _progress() as progress:
-            result = searching.search(searched, one, progress=progress, **options)
+            result = searcher.search(searched, one, progress=progress, **options)
         if as_json:
             say_json(_as_json(result))
         elif query == "-":
-            say(searching.as_text(result, searched.path).replace("\n", "\t"))
+            say(searcher.as_text(result, searched.path).replace("\n", "\t"))
         else:
-            say(searching.as_text(result, searched.path))
+            say(searcher.as_text(result, searched.path))
             wanted = searched.settings.semantic and "semantic" in options["layers"]
             if wanted and "semantic" not in result.layers and sys.stderr.isatty():
                 warn("searched by words only; `recall-tui index` adds search by meaning")
@@ -96,7 +96,7 @@ def index(session: str, as_json: bool) -> None:
 
     Example: recall-tui index latest
     """
-    from recall_tui.engine.recalling.indexing import build_index
+    from recall_tui.search.indexer import build_index
 
     with _progress() as progress:
         indexed = build_index(opened(session, count=False), progress)
@@ -121,9 +121,9 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
 
     Example: recall-tui explore latest m131 "which test failed first?"
     """
-    from recall_tui.engine.recalling import exploring
+    from recall_tui.search import explorer
 
-    found = exploring.explore(opened(session, count=False), target, question)
+    found = explorer.explore(opened(session, count=False), target, question)
     if found.warning:
         warn(found.warning)
     if as_json:

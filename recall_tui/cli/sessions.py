@@ -9,7 +9,7 @@ from recall_tui.cli.common import json_option, say, say_json, warn
 from recall_tui.terminal import printable
 
 if TYPE_CHECKING:
-    from recall_tui.engine.locating.discovery import Listing
+    from recall_tui.discovery.listings import Listing
 
 _HOSTS = ("pi", "claude", "codex", "opencode", "dsh")
 _FOLDER_CELLS = 18
@@ -36,7 +36,7 @@ def sessions(
 
     Example: recall-tui sessions login timeout --host claude
     """
-    from recall_tui.engine.locating.discovery import find_sessions, matching
+    from recall_tui.discovery.listings import find_sessions, matching
 
     every = find_sessions(subagents=subagents)
     found = [one for one in every if host in (None, one.host) and (one.here or not here)]
@@ -61,7 +61,7 @@ def _as_json(one: "Listing") -> dict[str, object]:
 
 
 def _print_table(found: list["Listing"]) -> None:
-    from recall_tui.engine.locating.discovery import age, file_size
+    from recall_tui.discovery.listings import age, file_size
 
     width = max(len(one.short_id) for one in found)
     rows = [

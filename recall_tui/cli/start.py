@@ -39,7 +39,7 @@ def demo(sample: str | None, as_json: bool) -> None:
 
     Example: recall-tui demo debugging
     """
-    from recall_tui.engine.samples import scratch_copy
+    from recall_tui.samples import scratch_copy
 
     path = scratch_copy(sample)
     if as_json:

@@ -113,7 +113,7 @@ def compress(
     """
     steered = opened(session)
     if summary is None and steered.settings.model.configured:
-        from recall_tui.engine.planning.summarising import summarise
+        from recall_tui.summary.summariser import summarise
 
         warn("asking the model for a summary; Ctrl+C cancels")
         made = summarise(steered, target)

@@ -28,11 +28,11 @@ def size(as_json: bool) -> None:
 
     Example: recall-tui store size
     """
-    from recall_tui.engine.keeping import checking
-    from recall_tui.engine.locating.discovery import file_size
+    from recall_tui.discovery.listings import file_size
+    from recall_tui.maintenance import verification
     from recall_tui.store.home import Home
 
-    held = checking.size(Home.locate())
+    held = verification.size(Home.locate())
     if as_json:
         say_json(held)
         return
@@ -56,10 +56,10 @@ def verify(ctx: click.Context, as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from recall_tui.engine.keeping import checking
+    from recall_tui.maintenance import verification
     from recall_tui.store.home import Home
 
-    verdict = checking.verify(Home.locate())
+    verdict = verification.verify(Home.locate())
     if as_json:
         say_json({"ok": not verdict.faults, **asdict(verdict)})
     else:
@@ -89,8 +89,8 @@ def bundle(session: str, output: str | None, as_json: bool) -> None:
 
     Example: recall-tui store bundle latest -o login.recall.zip
     """
-    from recall_tui.engine.keeping import bundles
-    from recall_tui.engine.locating.discovery import file_size
+    from recall_tui.discovery.listings import file_size
+    from recall_tui.maintenance import bundles
 
     steered = opened(session, count=False)
     made = bundles.bundle(steered, Path(output or f"{steered.path.stem}.recall.zip"))
@@ -110,7 +110,7 @@ def import_bundle(file: str, as_json: bool) -> None:
 
     Example: recall-tui store import login.recall.zip
     """
-    from recall_tui.engine.keeping import bundles
+    from recall_tui.maintenance import bundles
     from recall_tui.store.home import Home
 
     taken = bundles.unbundle(Home.locate(), Path(file))
@@ -134,11 +134,11 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
     Example: recall-tui store clean --yes
     """
-    from recall_tui.engine.keeping import cleaning
-    from recall_tui.engine.locating.discovery import file_size
+    from recall_tui.discovery.listings import file_size
+    from recall_tui.maintenance import cleanup
     from recall_tui.store.home import Home
 
-    sweep = cleaning.clean(Home.locate(), remove=yes, forget_missing=forget_missing)
+    sweep = cleanup.clean(Home.locate(), remove=yes, forget_missing=forget_missing)
     if as_json:
         say_json(sweep)
         return
@@ -162,7 +162,7 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
 def restore_everywhere(write: bool, as_json: bool) -> None:
     from recall_tui.core.tokens import short
-    from recall_tui.engine.keeping.leaving import restore_every_session
+    from recall_tui.maintenance.restore_all import restore_every_session
     from recall_tui.store.home import Home
 
     done = []

@@ -6,13 +6,13 @@ from itertools import accumulate
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally
 from recall_tui.policy import stretches
-from recall_tui.policy.digest import essential_tokens, write
-from recall_tui.policy.findings import findings_in
-from recall_tui.policy.scene import POINTER_TOKENS, Change, Folding, Hiding, Scene
+from recall_tui.policy.context import POINTER_TOKENS, Change, Folding, Hiding, Scene
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Run, Unit
 from recall_tui.policy.tiers import growth_step
-from recall_tui.policy.wording import names
+from recall_tui.summary.digest import essential_tokens, write
+from recall_tui.summary.findings import findings_in
+from recall_tui.summary.sentences import names
 
 REASON = "to meet the budget"
 LARGE_OUTPUT = 400

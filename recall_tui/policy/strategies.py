@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import orjson
 
+from recall_tui.core import calls
 from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import RECENT_MESSAGES
-from recall_tui.policy import calls, cues
-from recall_tui.policy.findings import error_lines, findings, findings_in
-from recall_tui.policy.scene import Hiding, Scene
-from recall_tui.policy.wording import names
+from recall_tui.policy.context import Hiding, Scene
+from recall_tui.summary import cues
+from recall_tui.summary.findings import error_lines, findings, findings_in
+from recall_tui.summary.sentences import names
 
 # Some hosts answer a repeated read with a mere reference to the earlier one.
 _NO_NEWS = re.compile(r"(?i)unchanged since|has not changed since")

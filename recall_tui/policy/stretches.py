@@ -6,8 +6,8 @@ from itertools import groupby
 
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.policy.handover import Handover, gather
-from recall_tui.policy.scene import Scene
+from recall_tui.policy.context import Scene
+from recall_tui.summary.facts import Handover, gather
 
 # A shorter run costs little more than its block would.
 SMALLEST_TOKENS = 300

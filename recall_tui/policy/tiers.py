@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.policy import stretches
-from recall_tui.policy.digest import TITLE_WIDTH, essential_tokens, write
-from recall_tui.policy.scene import Change, Folding, Scene
+from recall_tui.policy.context import Change, Folding, Scene
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Run, Unit
-from recall_tui.policy.wording import clip
+from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
+from recall_tui.summary.sentences import clip
 
 LARGEST_STEP, STEP_SHARE = 50_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is

@@ -9,8 +9,8 @@ remembering   changing one choice in the user's file, comments kept
 
 from recall_tui.settings.definitions import Mode, ModelSettings, Settings
 from recall_tui.settings.keys import json_schema
-from recall_tui.settings.loading import load_settings, user_file, with_project
-from recall_tui.settings.remembering import remember
+from recall_tui.settings.loader import load_settings, user_file, with_project
+from recall_tui.settings.saver import remember
 
 __all__ = [
     "Mode",

@@ -17,7 +17,7 @@ from recall_tui.core.usage import Saving
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home, refuse_newer
-from recall_tui.store.sharing import holding
+from recall_tui.store.lock import holding
 
 LOCK_SECONDS = 120
 

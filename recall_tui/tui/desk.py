@@ -11,11 +11,11 @@ from rich.text import Text
 from textual.screen import Screen
 
 from recall_tui.core.history import Problem
-from recall_tui.engine.browsing.outline import Arrangement, Line, folds_around, key_of, line_of
-from recall_tui.engine.browsing.watching import Pulse
-from recall_tui.engine.reports import Change, Row
-from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
+from recall_tui.reports import Change, Row
+from recall_tui.session import Session
+from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
+from recall_tui.timeline.watcher import Pulse
 from recall_tui.tui import picture
 from recall_tui.tui.background import Errand, in_thread
 from recall_tui.tui.drawing import MUTED, count, dotted, saving

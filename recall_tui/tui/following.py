@@ -7,10 +7,10 @@ from contextlib import suppress
 from rich.text import Text
 
 from recall_tui.core.operations import Hide
-from recall_tui.engine.browsing.watching import Pulse, watch
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
+from recall_tui.timeline.watcher import Pulse, watch
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.drawing import dotted, saving
@@ -30,7 +30,7 @@ class Follower:
             threading.Thread(target=work, name="recall-follower", daemon=True).start()
 
     def end(self) -> None:
-        from recall_tui.engine.recalling.indexing import cool_down
+        from recall_tui.search.indexer import cool_down
 
         self._desk.closed.set()
         cool_down(self._desk.session)
@@ -44,7 +44,7 @@ class Follower:
 
     def _prepare(self) -> None:
         """Exact counts and the search index are wanted, but nothing waits for them."""
-        from recall_tui.engine.recalling.indexing import warm_up
+        from recall_tui.search.indexer import warm_up
 
         session, closed = self._desk.session, self._desk.closed
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from recall_tui.engine.browsing.outline import Arrangement, Outline, arrange
-from recall_tui.engine.browsing.watching import Pace, pace
-from recall_tui.engine.reports import Tokens
-from recall_tui.engine.session import Session
+from recall_tui.reports import Tokens
+from recall_tui.session import Session
+from recall_tui.timeline.outline import Arrangement, Outline, arrange
+from recall_tui.timeline.watcher import Pace, pace
 
 
 @dataclass(frozen=True, slots=True)

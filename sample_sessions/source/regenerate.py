@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from recall_tui import open_session
-from recall_tui.engine.keeping.bundles import bundle
+from recall_tui.maintenance.bundles import bundle
 
 import debugging
 import long

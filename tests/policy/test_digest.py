@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from recall_tui.core.content import Passage, path_in
 from recall_tui.core.tokens import estimate
-from recall_tui.policy.digest import digest
-from recall_tui.policy.gate import objection
-from recall_tui.policy.handover import gather
+from recall_tui.summary.digest import digest
+from recall_tui.summary.facts import gather
+from recall_tui.summary.gate import objection
 
 
 def said(role, text):

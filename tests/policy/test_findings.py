@@ -1,6 +1,6 @@
 import pytest
 
-from recall_tui.policy.findings import findings
+from recall_tui.summary.findings import findings
 
 NOISE = "".join(f"compiling module {number}\n" for number in range(500))
 

@@ -1,8 +1,8 @@
 from recall_tui import open_session
 from recall_tui.core.content import Passage
-from recall_tui.policy.digest import digest
-from recall_tui.policy.findings import findings
-from tests.engine.hosts_in_miniature import Pi
+from recall_tui.summary.digest import digest
+from recall_tui.summary.findings import findings
+from tests.session.hosts_in_miniature import Pi
 
 
 def test_what_was_only_proposed_or_asked_is_not_told_as_done():

@@ -4,15 +4,9 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError
-from recall_tui.engine.planning.pruning import (
-    accept,
-    parse_budget,
-    propose,
-    steer,
-    worth_compressing,
-)
-from recall_tui.engine.planning.replaying import payback, replay
 from recall_tui.policy import budget
+from recall_tui.policy.proposals import accept, parse_budget, propose, steer, worth_compressing
+from recall_tui.policy.replay import payback, replay
 from tests.policy.story import bulk
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from recall_tui.engine.planning.pruning import accept, propose
+from recall_tui.policy.proposals import accept, propose
 from tests.policy.story import bulk
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAyAAAAMgCAIAAABUEpE/AAAAAElFTkSuQmCC"  # says it is 800 × 800

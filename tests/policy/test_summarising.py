@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from recall_tui.engine.planning.summarising import check_summary, summarise
-from recall_tui.policy.model import Cancelled
+from recall_tui.summary.model import Cancelled
+from recall_tui.summary.summariser import check_summary, summarise
 from tests.hosts.server import ModelServer, Reply
 
 GOOD = "Tidying\nRead module_0a.py, module_0b.py and module_0c.py; handler_0a is slow."

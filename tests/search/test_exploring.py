@@ -7,11 +7,11 @@ import time
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine.recalling.exploring import explore, page, window
+from recall_tui.search.explorer import explore, page, window
 from recall_tui.settings import ModelSettings, Settings
 from recall_tui.settings.definitions import Explore
-from tests.engine.hosts_in_miniature import Pi, log
 from tests.hosts.server import ModelServer, Reply
+from tests.session.hosts_in_miniature import Pi, log
 
 OUTPUT = log("build", 900) + "\nfatal: linker ran out of memory\n" + log("more", 900)
 

@@ -7,11 +7,11 @@ import pytest
 import tiktoken
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine.recalling import scopes
-from recall_tui.engine.recalling.indexing import build_index, indexer_of, warm_up
-from recall_tui.engine.recalling.searching import as_text, search
+from recall_tui.search import scopes
+from recall_tui.search.indexer import build_index, indexer_of, warm_up
+from recall_tui.search.searcher import as_text, search
 from recall_tui.settings import Settings
-from tests.engine.hosts_in_miniature import Claude, Pi, log
+from tests.session.hosts_in_miniature import Claude, Pi, log
 
 FAILURE = log("build") + "\nfatal: ELOOP_4417 in linker\n" + log("more")
 

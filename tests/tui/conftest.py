@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recall_tui.engine.samples import scratch_copy
+from recall_tui.samples import scratch_copy
 from recall_tui.settings import user_file
 
 

@@ -2,7 +2,7 @@ import pytest
 from rich.cells import cell_len
 
 from recall_tui import RecallError, open_session
-from recall_tui.engine.samples import scratch_copy
+from recall_tui.samples import scratch_copy
 from recall_tui.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.actions import ACTIONS

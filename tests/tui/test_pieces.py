@@ -5,8 +5,8 @@ import random
 import pytest
 
 from recall_tui import open_session
-from recall_tui.engine.browsing.outline import Arrangement, arrange, key_of
 from recall_tui.terminal import printable
+from recall_tui.timeline.outline import Arrangement, arrange, key_of
 from recall_tui.tui import sections
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.drawing import fit_path

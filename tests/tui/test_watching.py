@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recall_tui import open_session
-from recall_tui.engine.live import steering
+from recall_tui.store import live_state
 from tests.tui import appending
 from tests.tui.driving import opened
 
@@ -97,11 +97,11 @@ async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configu
 
 async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
     async with opened(debugging) as me:
-        steering.announce(me.session)
+        live_state.announce(me.session)
         await me.sees("steered, manual")
         await me.press("M", "j", "enter")
         await me.sees("steered, auto")
-        steering.announce(me.session, "rendering failed", failed=True)
+        live_state.announce(me.session, "rendering failed", failed=True)
         await me.sees("the request went out unsteered: rendering failed")
         await me.press("j")
         assert "✗ not steered" in me.screen
@@ -109,13 +109,13 @@ async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
 
 async def test_the_person_is_told_when_steering_stops(debugging):
     async with opened(debugging) as me:
-        steering.announce(me.session)
+        live_state.announce(me.session)
         await me.go_to("m3")
         await me.press("d")
         await me.sees("1 in effect")
         appending.say(debugging, "carry on")
         await me.sees("23 rows")
-        steering.withdraw(me.session)
+        live_state.withdraw(me.session)
         await me.sees("Steering has stopped")
         assert "live, not steered" in me.screen
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from recall_tui.engine.browsing.outline import Arrangement
-from recall_tui.engine.browsing.selections import Order
 from recall_tui.errors import RecallError
+from recall_tui.timeline.outline import Arrangement
+from recall_tui.timeline.selections import Order
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.steering import carry_out
 from recall_tui.tui.desk import Desk
@@ -100,11 +100,11 @@ async def explore(desk: Desk) -> None:
     advice = "The answer comes from the original text. The context does not change."
     if not (question := await desk.ask(Prompt(f"Ask about {target}", advice, "ask"))):
         return
-    from recall_tui.engine.recalling import exploring
+    from recall_tui.search import explorer
 
     found = await desk.wait_for(
         f"Exploring {target}",
-        lambda errand: exploring.explore(
+        lambda errand: explorer.explore(
             desk.session, target, question, progress=errand.tell, cancel=errand.cancelled
         ),
     )

@@ -7,14 +7,14 @@ from rich.text import Text
 
 from recall_tui.core.history import Problem
 from recall_tui.core.tokens import short
-from recall_tui.engine.browsing import insights, selections
-from recall_tui.engine.browsing.insights import Holding, Moment, Share
-from recall_tui.engine.browsing.outline import Arrangement
-from recall_tui.engine.browsing.rows import Slot
-from recall_tui.engine.browsing.selections import Order
-from recall_tui.engine.reports import Row
-from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
+from recall_tui.reports import Row
+from recall_tui.session import Session
+from recall_tui.timeline import insights, selections
+from recall_tui.timeline.insights import Holding, Moment, Share
+from recall_tui.timeline.outline import Arrangement
+from recall_tui.timeline.rows import Slot
+from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.steering import carry_out, toggle_pin
@@ -101,7 +101,7 @@ async def blobs(desk: Desk) -> None:
 @action("Look", "H", "History")
 async def history(desk: Desk) -> None:
     """Who changed what; go back to any point."""
-    from recall_tui.engine.locating.discovery import age
+    from recall_tui.discovery.listings import age
 
     async def travel(moment: Moment) -> Text:
         return account(await desk.change(lambda: insights.travel(desk.session, moment)))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from recall_tui.core.history import Part
-from recall_tui.engine.locating.subagents import starts_subagent
-from recall_tui.engine.reports import Row
+from recall_tui.discovery.subagents import starts_subagent
+from recall_tui.reports import Row
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.desk import Desk
 from recall_tui.tui.drawing import KEY, MUTED, dotted

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
-from recall_tui.engine.browsing import insights
-from recall_tui.engine.locating.subagents import transcript_of
+from recall_tui.discovery.subagents import transcript_of
 from recall_tui.errors import RecallError
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
+from recall_tui.timeline import insights
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
@@ -20,7 +20,7 @@ from recall_tui.tui.dialogs.table import Column, Listing, Table
 from recall_tui.tui.drawing import MUTED, count, dotted
 
 if TYPE_CHECKING:
-    from recall_tui.engine.planning.replaying import Run
+    from recall_tui.policy.replay import Run
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
@@ -55,12 +55,12 @@ async def chart(desk: Desk) -> None:
 @action("Look", "dollar_sign", "Replay")
 async def replay(desk: Desk) -> None:
     """What the session would cost in auto mode."""
-    from recall_tui.engine.planning import replaying
+    from recall_tui.policy import replay
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
 
     found = await desk.wait_for(
-        "Replaying", lambda errand: replaying.replay(desk.session, progress=errand.progress)
+        "Replaying", lambda errand: replay.replay(desk.session, progress=errand.progress)
     )
     whole, steered = found.baseline, found.steered
     if not whole.curve:

@@ -7,11 +7,11 @@ from rich.text import Text
 from recall_tui.core.history import Message, Part
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.engine.browsing import insights, selections
-from recall_tui.engine.browsing.outline import Line
-from recall_tui.engine.browsing.selections import Order, Verb
-from recall_tui.engine.reports import Change
 from recall_tui.errors import RecallError
+from recall_tui.reports import Change
+from recall_tui.timeline import insights, selections
+from recall_tui.timeline.outline import Line
+from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.desk import Desk
@@ -23,11 +23,11 @@ _MOST_REASONS = 5
 @action("Steer", "a", "Prune")
 async def prune(desk: Desk) -> None:
     """Propose what can go, row by row, for a budget."""
-    from recall_tui.engine.planning import pruning
+    from recall_tui.policy import proposals
     from recall_tui.tui.dialogs.proposal import Proposing
 
     if rows := await desk.ask(Proposing(desk.session, desk.picture.tokens, desk.changing)):
-        await desk.change(lambda: pruning.accept(desk.session, rows))
+        await desk.change(lambda: proposals.accept(desk.session, rows))
 
 
 @action("Steer", "d,delete", "Discard")

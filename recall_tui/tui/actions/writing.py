@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rich.text import Text
 
-from recall_tui.engine.browsing.selections import cause
-from recall_tui.engine.live import steering
-from recall_tui.engine.reports import Staged, Written
 from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.reports import Staged, Written
 from recall_tui.settings import Mode
+from recall_tui.store import live_state
+from recall_tui.timeline.selections import cause
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.desk import Desk
@@ -92,7 +92,7 @@ async def write_copy(desk: Desk) -> None:
 @action("Session", "X", "Export")
 async def export(desk: Desk) -> None:
     """Save the session as Markdown or HTML."""
-    from recall_tui.engine import exporting
+    from recall_tui import export
     from recall_tui.store import atomic
     from recall_tui.tui.dialogs.questions import Choice
 
@@ -106,7 +106,7 @@ async def export(desk: Desk) -> None:
 
     def save() -> None:
         html = to.suffix.lower() in (".html", ".htm")
-        pieces = exporting.export(desk.session, "html" if html else "markdown", extent == "h")
+        pieces = export.export(desk.session, "html" if html else "markdown", extent == "h")
         with atomic.explained(f"write {to}", "choose another place"):
             atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
 
@@ -120,23 +120,23 @@ async def mode(desk: Desk) -> None:
     idle = "A mode acts only on a host started with: recall-tui run -- HOST"
     listing = Listing[Mode](
         "Mode",
-        lambda: steering.MODES,
+        lambda: live_state.MODES,
         [Column("", lambda one: Text(one, "bold"), 6), Column("", _MODES.__getitem__)],
         "",
         "choose",
         summary=None if desk.pulse.proxy else lambda _: Text(idle, "yellow"),
-        start=steering.MODES.index(desk.pulse.mode),
+        start=live_state.MODES.index(desk.pulse.mode),
         height=len(_MODES),
     )
     if chosen := await desk.ask(Table(listing)):
-        await in_thread(partial(steering.set_mode, desk.session, chosen))
+        await in_thread(partial(live_state.set_mode, desk.session, chosen))
         desk.status.say(f"✓ {chosen} mode", "green")
 
 
 @action("Session", "S", "Sessions")
 async def sessions(desk: Desk) -> None:
     """Choose another session. Staged work is kept."""
-    from recall_tui.engine.recalling.indexing import address_of
+    from recall_tui.search.indexer import address_of
 
     async with desk.changing:
         desk.app.pick(address_of(desk.session.path))

@@ -12,12 +12,12 @@ from textual.binding import BindingType
 from textual.widgets import TextArea
 
 from recall_tui.core.tokens import short
-from recall_tui.engine.browsing import selections
-from recall_tui.engine.browsing.selections import Order
-from recall_tui.engine.planning import replaying
-from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
+from recall_tui.policy import replay
+from recall_tui.session import Session
 from recall_tui.terminal import printable
+from recall_tui.timeline import selections
+from recall_tui.timeline.selections import Order
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS
@@ -26,7 +26,7 @@ from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 
 if TYPE_CHECKING:
-    from recall_tui.policy.model import Progress
+    from recall_tui.summary.model import Progress
 
 
 class Note(TextArea):
@@ -129,8 +129,8 @@ class Editor(Dialog[Order]):
 
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
-        from recall_tui.engine.planning.summarising import summarise
-        from recall_tui.policy.model import Cancelled
+        from recall_tui.summary.model import Cancelled
+        from recall_tui.summary.summariser import summarise
 
         def report(progress: "Progress") -> None:
             done = f"{progress.seconds:.0f} s, {count(progress.characters, 'character')}"
@@ -166,6 +166,6 @@ def _effect(session: Session, order: Order) -> Text:
     forecast = selections.forecast(session, order)
     if not forecast.done:
         return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
-    calls = replaying.payback(session, order.targets[0], forecast.saved)
+    calls = replay.payback(session, order.targets[0], forecast.saved)
     guarded = Text(forecast.protected[0] if forecast.protected else "", "yellow")
     return dotted([saving(forecast.saved), Text(payback(calls), MUTED), guarded])

@@ -11,10 +11,10 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.tokens import short
-from recall_tui.engine.planning import pruning, replaying
-from recall_tui.engine.planning.pruning import Proposal, Row
-from recall_tui.engine.reports import Tokens
-from recall_tui.engine.session import Session
+from recall_tui.policy import proposals, replay
+from recall_tui.policy.proposals import Proposal, Row
+from recall_tui.reports import Tokens
+from recall_tui.session import Session
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import Prompt
@@ -89,7 +89,7 @@ class Proposing(Dialog[list[Row]]):
     def action_own_budget(self) -> None:
         async def ask() -> None:
             advice = "How much of the conversation may stay: tokens (40k) or a share (30%)."
-            check = partial(pruning.parse_budget, current=self._tokens.current)
+            check = partial(proposals.parse_budget, current=self._tokens.current)
             prompt = Prompt("Budget", advice, "propose", check=check)
             if text := await self.app.push_screen_wait(prompt):
                 self.action_choose(text)
@@ -128,10 +128,10 @@ class Proposing(Dialog[list[Row]]):
     async def _propose(self) -> None:
         async with self._changing:  # a pin made a moment ago has to count
             budget = (
-                pruning.parse_budget(self.budget, self._tokens.current) if self.budget else None
+                proposals.parse_budget(self.budget, self._tokens.current) if self.budget else None
             )
-        proposal = await in_thread(lambda: pruning.propose(self._session, budget))
-        self._show(proposal, await in_thread(lambda: pruning.held_back(self._session, proposal)))
+        proposal = await in_thread(lambda: proposals.propose(self._session, budget))
+        self._show(proposal, await in_thread(lambda: proposals.held_back(self._session, proposal)))
         self._settled.set()
 
     def _show(self, proposal: Proposal | None, protected: Sequence[Row] = ()) -> None:
@@ -152,7 +152,7 @@ class Proposing(Dialog[list[Row]]):
             said: list[Text | str] = []
             if rows:
                 first = next((row for row in rows if not row.protected), rows[0]).target
-                calls = await in_thread(lambda: replaying.payback(self._session, first, saved))
+                calls = await in_thread(lambda: replay.payback(self._session, first, saved))
                 said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
             if proposal and proposal.obstacle:
                 said.append(Text(f"over budget: {proposal.obstacle}", "yellow"))
@@ -204,5 +204,5 @@ def first_budget(tokens: Tokens) -> str:
     if tokens.current + tokens.overhead < tokens.window / 2:
         return _STALE_ONLY
     room = tokens.window / 3 - tokens.overhead
-    fitting = (b for b in _BUDGETS[1:] if pruning.parse_budget(b, tokens.current) < room)
+    fitting = (b for b in _BUDGETS[1:] if proposals.parse_budget(b, tokens.current) < room)
     return next(fitting, _BUDGETS[-1])

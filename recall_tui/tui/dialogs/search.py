@@ -10,12 +10,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.engine.browsing import selections
-from recall_tui.engine.browsing.outline import line_of
-from recall_tui.engine.browsing.selections import Order
-from recall_tui.engine.recalling.indexing import address_of
-from recall_tui.engine.recalling.searching import Event, Hit, SearchResult, search
-from recall_tui.engine.session import Session
+from recall_tui.search.indexer import address_of
+from recall_tui.search.searcher import Event, Hit, SearchResult, search
+from recall_tui.session import Session
+from recall_tui.timeline import selections
+from recall_tui.timeline.outline import line_of
+from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui.engine import opening
-from recall_tui.engine.browsing.outline import Arrangement
-from recall_tui.engine.reports import Row
-from recall_tui.engine.session import Session
+from recall_tui import loader
+from recall_tui.reports import Row
+from recall_tui.session import Session
 from recall_tui.settings import Settings
+from recall_tui.timeline.outline import Arrangement
 from recall_tui.tui.background import Errand, in_thread
 from recall_tui.tui.drawing import MUTED, dotted, meter, spread
 from recall_tui.tui.widgets.canvas import Canvas
@@ -42,7 +42,7 @@ class Opening(Screen[None]):
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
     async def read(self) -> "tuple[Session, Picture]":
-        self.rows = await in_thread(lambda: opening.glimpse(Path(self._address)))
+        self.rows = await in_thread(lambda: loader.glimpse(Path(self._address)))
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
         self.set_interval(0.1, self._heading.redraw)
@@ -57,7 +57,7 @@ class Opening(Screen[None]):
     def _open(self) -> "tuple[Session, Picture]":
         from recall_tui.tui.picture import take
 
-        session = opening.open_session(
+        session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.errand.progress
         )
         self.errand.progress(1, 1)

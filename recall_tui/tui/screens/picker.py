@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui.engine.locating import discovery
-from recall_tui.engine.locating.discovery import Listing
+from recall_tui.discovery import listings
+from recall_tui.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
@@ -62,13 +62,13 @@ class Picker(Screen[None]):
 
     def action_look(self) -> None:
         async def look() -> None:
-            self._all = await in_thread(discovery.find_sessions)
+            self._all = await in_thread(listings.find_sessions)
             self.on_input_changed()
 
         start(self, look, self.status.complain, group="look")
 
     def on_input_changed(self) -> None:
-        self.shown = discovery.matching(self._all, self._filter.value)
+        self.shown = listings.matching(self._all, self._filter.value)
         self._list.empty = "No session matches." if self._all else _NONE
         self._list.fill(len(self.shown), 0)
         self._heading.redraw()
@@ -93,7 +93,7 @@ class Picker(Screen[None]):
             self._open(lambda: address)
 
     def action_demo(self) -> None:
-        from recall_tui.engine.samples import scratch_copy
+        from recall_tui.samples import scratch_copy
 
         self._open(lambda: str(scratch_copy()))
 
@@ -121,11 +121,11 @@ class Picker(Screen[None]):
     def _draw_row(self, at: int, width: int) -> Text:
         one = self.shown[at]
         folder = Text("here", "green") if one.here else Text(Path(one.cwd).name, MUTED)
-        age = Text("● live", "bold green") if one.live else Text(discovery.age(one.modified), MUTED)
+        age = Text("● live", "bold green") if one.live else Text(listings.age(one.modified), MUTED)
         columns = Text(" ").join([
             fit(folder, min(28, width // 6)),
             fit(one.host, 8, "cyan"),
             fit(age, 6, align="right"),
-            fit(discovery.file_size(one.size), 9, MUTED, "right"),
+            fit(listings.file_size(one.size), 9, MUTED, "right"),
         ])  # fmt: skip
         return spread(Text(f" {one.title or one.short_id}"), columns, width)

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from recall_tui.engine.session import Session
+from recall_tui.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import start
 from recall_tui.tui.desk import Desk

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from recall_tui.core.tokens import short
-from recall_tui.engine.browsing.watching import Pace, Pulse
-from recall_tui.engine.reports import Tokens
+from recall_tui.reports import Tokens
+from recall_tui.timeline.watcher import Pace, Pulse
 from recall_tui.tui.drawing import MUTED, count, dotted, spread
 from recall_tui.tui.picture import Picture
 

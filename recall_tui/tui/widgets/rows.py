@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from recall_tui.core.tokens import short
-from recall_tui.engine.reports import Row
+from recall_tui.reports import Row
 from recall_tui.tui.drawing import MUTED, bar, fit, fit_path
 
 _SPEAKERS = {

@@ -9,11 +9,11 @@ from rich.text import Text
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.engine.browsing import insights, selections
-from recall_tui.engine.browsing.outline import Line, Past, message_of
-from recall_tui.engine.browsing.selections import Verb
-from recall_tui.engine.session import Session
 from recall_tui.errors import RecallError
+from recall_tui.session import Session
+from recall_tui.timeline import insights, selections
+from recall_tui.timeline.outline import Line, Past, message_of
+from recall_tui.timeline.selections import Verb
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.drawing import KEY, MUTED, dotted, payback, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
@@ -90,7 +90,7 @@ def _outlook(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
 
 
 def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
-    from recall_tui.engine.planning import replaying
+    from recall_tui.policy import replay
 
     order = selections.order_for(session.view, verb, lines)
     lead = Text.assemble((key(verb), KEY), f" {order.verb} ")
@@ -107,7 +107,7 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
     effect = [Text.assemble(lead, saving(forecast.saved))]
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
-        calls = replaying.payback(session, f"m{min(starts)}", forecast.saved)
+        calls = replay.payback(session, f"m{min(starts)}", forecast.saved)
         effect.append(Text(payback(calls), MUTED))
     if forecast.protected:
         effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))

@@ -6,9 +6,9 @@ from dataclasses import replace
 from rich.text import Text
 from textual import events
 
-from recall_tui.engine.browsing.outline import Line, Outline, is_heavy, key_of
-from recall_tui.engine.reports import Row
 from recall_tui.errors import RecallError
+from recall_tui.reports import Row
+from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.drawing import fit
 from recall_tui.tui.widgets.row_list import RowList

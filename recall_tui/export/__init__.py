@@ -1,0 +1,23 @@
+"""A session as a document, of its context or of its whole history.
+
+sections  what a document holds, in either form
+markdown  with all of the session's text in code fences
+page      one HTML file that loads nothing and runs nothing
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from recall_tui.export.sections import sections
+from recall_tui.session import Session
+
+Form = Literal["markdown", "html"]
+
+
+def export(session: Session, form: Form = "markdown", whole_history: bool = False) -> Iterator[str]:
+    """The document in pieces, so that a huge session is never held whole."""
+    if form == "html":
+        from recall_tui.export.page import render
+    else:
+        from recall_tui.export.markdown import render
+    return render(session, whole_history, sections(session, whole_history))

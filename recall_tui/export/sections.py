@@ -1,0 +1,95 @@
+"""One section for each row of the timeline, with its text made safe for a terminal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Json
+from recall_tui.core.history import Part
+from recall_tui.core.operations import Quote
+from recall_tui.core.tokens import short
+from recall_tui.core.view import Block
+from recall_tui.reports import Row
+from recall_tui.session import Session
+from recall_tui.terminal import printable
+from recall_tui.timeline import rows
+
+_SPEAKERS = {"user": "User", "summary": "The host's summary", "quote": "Restored"}
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    kind: Literal["text", "thinking", "input", "output", "image", "pointer"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    row: Row
+    pieces: list[Piece]
+
+    @property
+    def speaker(self) -> str:
+        row = self.row
+        if row.range:
+            return f"Tier {row.tier} summary of {row.range[0]}–{row.range[1]}"
+        return rows.one_line(row.tool) or _SPEAKERS.get(row.kind, row.kind.capitalize())
+
+    @property
+    def marks(self) -> list[str]:
+        row = self.row
+        marks = {"failed": row.is_error, "pinned": row.pinned, row.state: row.state != "visible"}
+        return [mark for mark, applies in marks.items() if applies]
+
+    @property
+    def size(self) -> str:
+        now, original = short(self.row.tokens), short(self.row.original)
+        return now if now == original else f"{original} → {now}"
+
+
+def sections(session: Session, whole_history: bool) -> Iterator[Section]:
+    described = session.rows
+    view = described.view
+    for slot in rows.slots(view.history.messages if whole_history else view.items()):
+        if isinstance(slot, Block):
+            pieces = [Piece("text", slot.op.summary)]
+        elif isinstance(slot, Quote):
+            pieces = [Piece("output", slot.text)]
+        else:
+            pieces = [_piece(described, part, whole_history) for part in rows.parts_of(slot)]
+        safe = [Piece(piece.kind, printable(piece.text)) for piece in pieces if piece.text]
+        yield Section(described.row(slot), safe)
+
+
+def facts(session: Session, whole_history: bool) -> list[str]:
+    history, tokens = session.history, session.tokens()
+    used = f"{'~' * tokens.estimated}{short(tokens.current + tokens.overhead)}"
+    return [
+        "The whole history" if whole_history else "The context, as the model is sent it",
+        *filter(None, (session.format, rows.one_line(history.about.model))),
+        f"{len(history.messages):,} messages",
+        f"{used} of {short(tokens.window)} tokens",
+    ]
+
+
+def _piece(described: rows.Rows, part: Part, original: bool) -> Piece:
+    content = described.bodies.content(part)
+    if not original and (hide := described.view.hidden.get(part)):
+        stand_in = pointers.stand_in(hide, content)
+        return Piece("pointer", stand_in if isinstance(stand_in, str) else _arguments(stand_in))
+    if content.kind == "input" and content.arguments:
+        return Piece("input", _arguments(content.arguments))
+    has_image = content.fixed_tokens and content.kind != "thinking"
+    return Piece(content.kind, content.text or ("[image]" if has_image else ""))
+
+
+def _arguments(arguments: Json) -> str:
+    """A file's content reads better as its lines than as a JSON string."""
+    lines = []
+    for name, value in arguments.items():
+        text = value if isinstance(value, str) else orjson.dumps(value).decode()
+        lines.append(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    return "\n".join(lines)

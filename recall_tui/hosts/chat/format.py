@@ -1,0 +1,135 @@
+"""Plain chat logs: the messages of OpenAI Chat, OpenAI Responses or Anthropic's Messages API.
+
+Each record says by its shape which it is. Programs send these logs to a provider as they stand,
+so no field is ever added to a message.
+"""
+
+from typing import Any
+
+import orjson
+
+from recall_tui.core.content import Content, Entry, Json, Role
+from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.hosts.base import Format
+from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block
+from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.responses_items import read_item, replace_in_item
+
+_ROLES: dict[str, Role] = {
+    "system": "system", "developer": "system", "user": "user", "assistant": "assistant",
+    "tool": "tool", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant",
+}  # fmt: skip
+_BODIES = ("content", "tool_calls", "function_call")
+_RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
+_MEDIA_BLOCKS = ("image_url", "input_audio", "file")
+
+
+class Chat(Format):
+    name = "chat"
+    mark_field = None
+    forks = False
+    stamped = False
+    skips_debris = False
+
+    def owns(self, record: Json) -> bool:
+        if "role" in record:
+            return isinstance(record["role"], str) and any(name in record for name in _BODIES)
+        return "type" in record and ("call_id" in record or record["type"] == "reasoning")
+
+    def read(self, record: Json) -> Entry:
+        role, contents = read_item(record) if _is_item(record) else _read_message(record)
+        return Entry(role=role, contents=contents, sticky=role is None)
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        if _is_item(record):
+            return replace_in_item(record, part, stand_in)
+        if _role(record) == "tool":
+            return {**record, "content": stand_in}
+        part -= len(_read_reasoning(record))
+        said = len(_read_content(record))
+        if part < said:
+            content = record["content"]
+            new = replace_block(content, part, stand_in) if isinstance(content, list) else stand_in
+            return {**record, "content": new}
+        arguments = {"arguments": orjson.dumps(stand_in).decode()}
+        if not (calls := objects_of(record.get("tool_calls"))):
+            return {**record, "function_call": record["function_call"] | arguments}
+        call = calls[part - said]
+        if "custom" in call:
+            calls[part - said] = {
+                **call,
+                "custom": call["custom"] | {"input": arguments["arguments"]},
+            }
+        else:
+            calls[part - said] = {**call, "function": object_of(call.get("function")) | arguments}
+        return {**record, "tool_calls": calls}
+
+    def note(self, text: str, like: Json) -> Json:
+        """This one shape is valid in all three protocols."""
+        return {"role": "user", "content": text}
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        if _is_item(like):
+            return {"type": f"{like.get('type')}_output", "call_id": call_id, "output": text}
+        if like.get("tool_calls"):
+            return {"role": "tool", "tool_call_id": call_id, "content": text}
+        if like.get("function_call"):
+            return {"role": "function", "name": tool, "content": text}
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": True}
+        return {"role": "user", "content": [result]}
+
+
+def _is_item(record: Json) -> bool:
+    """Whether the record is in the form of the Responses API."""
+    blocks = objects_of(record.get("content"))
+    return "role" not in record or any(block.get("type") in _RESPONSES_BLOCKS for block in blocks)
+
+
+def _role(message: Json) -> Role:
+    """Programs make up roles of their own, and those are messages too."""
+    return _ROLES.get(text_of(message.get("role")).strip().lower(), "note")
+
+
+def _read_message(message: Json) -> tuple[Role, list[Content]]:
+    role = _role(message)
+    contents = _read_content(message)
+    if role == "tool":
+        text = "\n".join([content.text for content in contents if content.text])
+        call_id = text_of(message.get("tool_call_id") or message.get("name"))
+        images = sum([content.fixed_tokens for content in contents])
+        return role, [Content("output", text, call_id, fixed_tokens=images)]
+    if role == "user" and any(content.kind == "output" for content in contents):
+        return "tool", contents
+    return role, [*_read_reasoning(message), *contents, *_read_calls(message)]
+
+
+def _read_reasoning(message: Json) -> list[Content]:
+    text = text_of(message.get("reasoning_content") or message.get("reasoning"))
+    return [Content("thinking", text)] if text else []
+
+
+def _read_content(message: Json) -> list[Content]:
+    content = message.get("content")
+    if isinstance(content, list):
+        return [_read_block(object_of(block)) for block in content]
+    if isinstance(content, dict):  # some programs log a tool's result as it came
+        return [Content("text", orjson.dumps(content).decode())]
+    return read_blocks(content) if content else []
+
+
+def _read_block(block: Json) -> Content:
+    if block.get("type") in _MEDIA_BLOCKS:
+        address: Any = block.get("image_url")
+        return Content("image", fixed_tokens=image_tokens(object_of(address).get("url", address)))
+    return read_blocks([block])[0]
+
+
+def _read_calls(message: Json) -> list[Content]:
+    calls = objects_of(message.get("tool_calls"))
+    if not calls and (function := object_of(message.get("function_call"))):
+        calls = [{"id": function.get("name"), "function": function}]  # the oldest form has no id
+    contents = []
+    for call in calls:
+        function = object_of(call.get("function") or call.get("custom"))
+        contents += read_item({**function, "type": "function_call", "call_id": call.get("id")})[1]
+    return contents

@@ -1,0 +1,85 @@
+"""What Claude Code adds to a conversation by itself: files, hook output, lists of skills.
+
+Recent versions store the text that they sent, as `rendered`. Older ones make it anew from the
+attachment's fields, of which one holds nearly all the text.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from recall_tui.core.content import Content, Entry, Json
+from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks
+
+_TEXT_FIELD = {
+    "agent_listing_delta": ("addedLines",),
+    "deferred_tools_delta": ("addedLines",),
+    "directory": ("content",),
+    "edited_text_file": ("snippet",),
+    "file": ("content", "file", "content"),
+    "hook_additional_context": ("content",),
+    "hook_success": ("content",),
+    "mcp_instructions_delta": ("addedBlocks",),
+    "nested_memory": ("content", "content"),
+    "plan_file_reference": ("planContent",),
+    "queued_command": ("prompt",),
+    "selected_lines_in_ide": ("content",),
+    "skill_listing": ("content",),
+}
+# Said once for the whole session. If a block took these, the host would only say them again.
+_STANDING = (
+    "agent_listing_delta", "date", "deferred_tools_delta", "environment", "instructions",
+    "mcp_instructions_delta", "model", "prompt_snapshot", "remote_session_change",
+    "session_context", "skill_listing",
+)  # fmt: skip
+# A few tokens after every result: part of the cost of a message, not a message to show.
+_COUNTERS = ("total_tokens_reminder", "token_usage", "output_token_usage", "budget_usd")
+_HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")
+
+
+def read_attachment(entry: Entry, record: Json) -> None:
+    attachment = object_of(record.get("attachment"))
+    kind = text_of(attachment.get("type"))
+    entry.sticky = kind in _STANDING
+    own = _own_text(attachment)
+    if kind == "queued_command" and is_typed([Content("text", own)]):
+        entry.role, entry.contents = "user", [Content("text", own)]
+        return
+    rendered = [_joined(item.get("content")) for item in objects_of(record.get("rendered"))]
+    if kind not in _COUNTERS and (text := "\n".join(rendered) or own):
+        entry.role = "system" if entry.sticky else "note"
+        entry.contents = [Content("text", text, path=text_of(attachment.get("filename")))]
+
+
+def replace_attachment(record: Json, text: str) -> Json:
+    attachment = object_of(record.get("attachment"))
+    if _own_text(attachment):
+        record = {**record, "attachment": _put(attachment, _TEXT_FIELD[attachment["type"]], text)}
+    return {**record, "rendered": [{"content": text}]} if "rendered" in record else record
+
+
+def _own_text(attachment: Json) -> str:
+    kind = text_of(attachment.get("type"))
+    if kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_HEARD:
+        return ""
+    value: Any = attachment
+    for name in _TEXT_FIELD.get(kind, ()):
+        value = object_of(value).get(name)
+    return _joined(value)
+
+
+def _joined(value: Any) -> str:
+    """The text of a string, a list of strings or a list of blocks."""
+    if _is_lines(value):
+        return "\n".join(value)
+    return "\n".join([part.text for part in read_blocks(value) if part.text])
+
+
+def _is_lines(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(line, str) for line in value)
+
+
+def _put(value: Any, path: Sequence[str], text: str) -> Any:
+    if path:
+        return {**value, path[0]: _put(value[path[0]], path[1:], text)}
+    return [text] if _is_lines(value) else text

@@ -1,0 +1,124 @@
+"""Claude Code: a tree by `uuid`, in which one reply spans several records."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from uuid import UUID
+
+from recall_tui.core.content import Cut, Entry, Json, Reference
+from recall_tui.core.history import About
+from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.hosts.base import Format
+from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
+from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks, replace_block
+
+# In the host's own order, since it may skim a large file for these fields without parsing it.
+_USER_FIELDS = (
+    "parentUuid", "isSidechain", "agentId", "type", "message", "uuid", "timestamp", "userType",
+    "entrypoint", "cwd", "sessionId", "version", "gitBranch",
+)  # fmt: skip
+_INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# The host repeats an output for its screen, and an input as the model wrote it.
+_SECOND_COPIES = ("toolUseResult", "wireToolInputs")
+_PRESERVED_ENDS = ("headUuid", "tailUuid")
+_TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
+
+
+class Claude(Format):
+    name = "claude"
+    session_fields = ("sessionId",)
+
+    def owns(self, record: Json) -> bool:
+        return "type" in record and any(
+            k in record for k in ("parentUuid", "leafUuid", "sessionId")
+        )
+
+    def read(self, record: Json) -> Entry:
+        kind = text_of(record.get("type"))
+        uuid = text_of(record.get("uuid"))
+        entry = Entry(kind, uuid or None, text_of(record.get("parentUuid")) or None, key=uuid)
+        entry.stamp = text_of(record.get("timestamp"))
+        entry.session_id, entry.cwd = text_of(record.get("sessionId")), text_of(record.get("cwd"))
+        entry.aside = bool(record.get("isSidechain")) or kind == "progress"
+        entry.sticky = not uuid
+        if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
+            _read_message(entry, record)
+        elif kind == "attachment":
+            read_attachment(entry, record)
+        elif record.get("subtype") == "local_command":
+            entry.role, entry.contents = "note", read_blocks(record.get("content"))
+        elif record.get("subtype") == "compact_boundary":
+            run = object_of(object_of(record.get("compactMetadata")).get("preservedSegment"))
+            entry.refers = tuple(filter(None, (text_of(run.get(end)) for end in _PRESERVED_ENDS)))
+            entry.cut, entry.sticky = Cut(text_of(run.get("headUuid")) or None), True
+        elif kind == "last-prompt" and record.get("explicit"):  # the person has rewound
+            entry.leaf = text_of(record.get("leafUuid")) or None
+        elif kind in _TITLES:
+            entry.title = text_of(record.get(_TITLES[kind]))
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        if record["type"] == "attachment":
+            return replace_attachment(record, text_of(stand_in))
+        if record["type"] == "system":
+            return {**record, "content": replace_block(record["content"], part, stand_in)}
+        message = record["message"]
+        content = replace_block(message["content"], part, stand_in)
+        edited = {**record, "message": {**message, "content": content}}
+        return {name: value for name, value in edited.items() if name not in _SECOND_COPIES}
+
+    def note(self, text: str, like: Json) -> Json:
+        return _user_record(text, like)
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": True}
+        return _user_record([result], like)
+
+    def link(self, record: Json, id: str | None, parent: str | None) -> Json:
+        return record if id is None else {**record, "uuid": id, "parentUuid": parent}
+
+    def fresh_id(self, digest: str) -> str:
+        return str(UUID(digest[:32], version=4))
+
+    def repoint(self, record: Json, moved: Mapping[Reference, Reference]) -> Json:
+        metadata = dict(record["compactMetadata"])
+        run = metadata["preservedSegment"]
+        ends = {end: moved[run[end]] for end in _PRESERVED_ENDS if text_of(run.get(end)) in moved}
+        metadata.pop("preservedMessages", None)  # without this list, the host goes by the ends
+        return {**record, "compactMetadata": {**metadata, "preservedSegment": run | ends}}
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        message = record["message"]
+        usage = message["usage"] | dict.fromkeys(_INPUT_USAGE, 0) | {"input_tokens": tokens}
+        usage.pop("iterations", None)  # each repeats the old figures
+        return {**record, "message": {**message, "usage": usage}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        return [
+            "claude",
+            "--resume",
+            about.session_id if path.stem == about.session_id else str(path),
+        ]
+
+
+def _read_message(entry: Entry, record: Json) -> None:
+    message = record["message"]
+    contents = entry.contents = read_blocks(message.get("content"))
+    entry.sent = not (record.get("isApiErrorMessage") or record.get("isVirtual"))
+    if entry.type == "assistant":
+        entry.role, entry.reply = "assistant", text_of(message.get("id"))
+        if (model := text_of(message.get("model"))) != "<synthetic>":
+            entry.model = model
+        usage = object_of(message.get("usage"))
+        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE])
+        entry.cached = count_of(usage.get("cache_read_input_tokens"))
+    elif record.get("isCompactSummary"):
+        entry.role = "summary"
+    elif any(part.kind == "output" for part in contents):
+        entry.role = "tool"
+    else:
+        entry.role = "user" if not record.get("isMeta") and is_typed(contents) else "note"
+
+
+def _user_record(content: str | list[Json], like: Json) -> Json:
+    fields = like | {"type": "user", "message": {"role": "user", "content": content}}
+    return {name: fields[name] for name in _USER_FIELDS if name in fields}

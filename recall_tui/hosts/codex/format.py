@@ -1,0 +1,133 @@
+"""Codex: a list of Responses items, among events that repeat them for the screen.
+
+A rollout whose records have an `ordinal` is addressed by byte offset, both from its forks and from
+Codex's own index. In such a file an edit is padded, and a removed record leaves an inert one.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.history import About
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.hosts.base import Format
+from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
+
+_OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
+# Codex says these once, in the user's name, and afterwards only what has changed.
+_STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+_OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
+_CHARS_PER_TOKEN = 4  # Codex's own rule
+_ID_LENGTH = 36
+
+
+class Codex(Format):
+    name = "codex"
+
+    def recognises(self, opening: Sequence[Json]) -> bool:
+        return any(self.owns(record) and record["type"] in _OPENERS for record in opening)
+
+    def owns(self, record: Json) -> bool:
+        return "type" in record and isinstance(record.get("payload"), dict)
+
+    def read(self, record: Json) -> Entry:
+        kind, payload = text_of(record.get("type")), object_of(record.get("payload"))
+        entry = Entry(kind)
+        if kind == "response_item":
+            entry.role, entry.contents = read_item(payload)
+            if entry.role in ("user", "note") and _is_standing(entry.contents):
+                entry.role = "system"
+            elif entry.role == "tool":
+                _limit(entry.contents[0], object_of(record.get("metadata")))
+        elif kind == "compacted":
+            entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
+        elif kind == "event_msg":
+            _read_event(entry, payload)
+        elif kind == "turn_context":
+            entry.model = text_of(payload.get("model"))
+        elif kind == "session_meta":
+            entry.session_id, entry.cwd = text_of(payload.get("id")), text_of(payload.get("cwd"))
+        # A rollback goes with the turns that it dropped, or it would drop others in their place.
+        entry.sticky = entry.role is None and not entry.rewinds
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        payload = object_of(record.get("payload"))
+        if record["type"] == "response_item":
+            return {**record, "payload": replace_in_item(payload, part, stand_in)}
+        items = objects_of(payload.get("replacement_history"))
+        for at, item in _summary_first(payload):
+            if part < (parts := len(read_item(item)[1])):
+                items[at] = replace_in_item(item, part, stand_in)
+                return {**record, "payload": {**payload, "replacement_history": items}}
+            part -= parts
+        return {**record, "payload": {**payload, "message": stand_in}}
+
+    def note(self, text: str, like: Json) -> Json:
+        return _record("response_item", user_item(text), like)
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        custom = object_of(like.get("payload")).get("type") == "custom_tool_call"
+        kind = "custom_tool_call_output" if custom else "function_call_output"
+        return _record("response_item", {"type": kind, "call_id": call_id, "output": text}, like)
+
+    def keeps_offsets(self, first: Json) -> bool:
+        return "ordinal" in first
+
+    def vacate(self, record: Json) -> Json | None:
+        inert = _record("event_msg", {"type": "token_count"}, record)
+        return inert if "ordinal" in record else None
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        info = record["payload"]["info"]
+        total = tokens + count_of(info["last_token_usage"].get("output_tokens"))
+        usage = {"input_tokens": tokens, "cached_input_tokens": 0, "total_tokens": total}
+        info = {**info, "last_token_usage": info["last_token_usage"] | usage}
+        # Leaving out the rate limits, which are long stale, makes room for our mark.
+        return {**record, "payload": {"type": "token_count", "info": info}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        # A fork can repeat its parent's header, so the file's name is the surer source of the id.
+        named = path.name.startswith("rollout-") and len(path.stem) > _ID_LENGTH
+        return ["codex", "resume", path.stem[-_ID_LENGTH:] if named else about.session_id]
+
+
+def _is_standing(contents: Sequence[Content]) -> bool:
+    return any(content.text.startswith(_STANDING) for content in contents)
+
+
+def _limit(output: Content, metadata: Json) -> None:
+    limit = count_of(metadata.get("fallback_token_limit_override")) or _OUTPUT_TOKENS
+    if len(output.text) > limit * _CHARS_PER_TOKEN:
+        output.most_tokens = limit
+
+
+def _read_compaction(payload: Json) -> list[Content]:
+    """One message holds the whole of the history that takes the old one's place."""
+    contents = [content for _, item in _summary_first(payload) for content in read_item(item)[1]]
+    return contents or [Content("text", text_of(payload.get("message")))]
+
+
+def _summary_first(payload: Json) -> list[tuple[int, Json]]:
+    """A compaction's items and their places. A readable summary, stored last, names the message."""
+    items = list(enumerate(objects_of(payload.get("replacement_history"))))
+    return items[-1:] + items[:-1] if payload.get("message") else items
+
+
+def _read_event(entry: Entry, event: Json) -> None:
+    match event.get("type"):
+        case "token_count":
+            info = object_of(event.get("info"))
+            usage = object_of(info.get("last_token_usage"))
+            entry.usage = count_of(usage.get("input_tokens"))
+            entry.cached = count_of(usage.get("cached_input_tokens"))
+            entry.window = count_of(info.get("model_context_window"))
+        case "thread_rolled_back":
+            entry.rewinds = count_of(event.get("num_turns"))
+        case "thread_name_updated":
+            entry.title = text_of(event.get("thread_name"))
+
+
+def _record(kind: str, payload: Json, like: Json) -> Json:
+    envelope: Json = {name: like[name] for name in ("timestamp", "ordinal") if name in like}
+    return {**envelope, "type": kind, "payload": payload}

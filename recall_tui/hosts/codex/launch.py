@@ -1,0 +1,93 @@
+"""Codex, which takes every setting on its command line."""
+
+import json
+import os
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import text_of
+from recall_tui.discovery.places import codex_home
+from recall_tui.errors import RecallError
+from recall_tui.hosts.launch import (
+    SERVER,
+    TOOLS_COMMAND,
+    TOOLS_ONLY,
+    TOOLS_VARIABLES,
+    Run,
+    Start,
+    take,
+)
+
+
+def server() -> dict[str, str]:
+    """Each value is TOML."""
+    values = {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "env_vars": TOOLS_VARIABLES}
+    values |= {"default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
+    return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
+
+
+def prepare(run: Run) -> Start:
+    arguments = list(run.arguments)
+    given = take(arguments, "-c", "--config")
+    profiles = (f"{name}.config.toml" for name in take(list(arguments), "-p", "--profile"))
+    files = [
+        Path("/etc/codex/config.toml"),
+        *(codex_home() / n for n in ("config.toml", *profiles)),
+    ]
+    config: Json = {}
+    for layer in (
+        *(parse_toml(file.read_text()) for file in files if file.is_file()),
+        *map(_override, given),
+    ):
+        config |= dict(_flattened(layer))
+    provider = "oss" if "--oss" in arguments else config.get("model_provider", "openai")
+    key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
+    if provider != "openai" and key not in config:
+        raise RecallError(
+            f"Codex's provider {provider!r} has no base_url in its config, "
+            f"so it cannot be steered; {TOOLS_ONLY.format('codex')}"
+        )
+    upstream = run.upstream or text_of(config.get(key)) or _default_upstream(run.program)
+    settings = [*given, f'{key}="{run.url}"', "features.enable_request_compression=false"]
+    # It gives a server that is not required one second, and then starts the turn without it.
+    tools = server() | {"required": "true", "startup_timeout_sec": "60"}
+    settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
+    return Start([*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream)
+
+
+def parse_toml(text: str) -> Json:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise RecallError(f"Codex's config is not valid TOML: {error}; mend it") from None
+
+
+def _default_upstream(program: str) -> str:
+    """Codex itself says how it is logged in, so that we open no file of credentials."""
+    status = subprocess.run(
+        [program, "login", "status"], capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+    if status.returncode and not os.environ.get("CODEX_API_KEY"):
+        raise RecallError("Codex is not logged in; run `codex login` first, or name --upstream")
+    by_key = "API key" in status.stdout + status.stderr or os.environ.get("CODEX_API_KEY")
+    return "https://api.openai.com/v1" if by_key else "https://chatgpt.com/backend-api/codex"
+
+
+def _override(setting: str) -> Json:
+    """Codex takes a value that is not TOML as a string."""
+    with suppress(ValueError):
+        return tomllib.loads(setting)
+    key, _, value = setting.partition("=")
+    return {key.strip(): value.strip()}
+
+
+def _flattened(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

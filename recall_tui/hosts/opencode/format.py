@@ -1,0 +1,235 @@
+"""OpenCode's export: the session's `info`, then its messages, each an `info` and its `parts`.
+
+A tool part holds both a call and its result. Messages are ordered by their time and id, so a block
+takes over those of the first message that it hides.
+"""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.history import About
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.hosts.base import Format, Relation
+from recall_tui.hosts.jsonl import encode
+from recall_tui.protocols.images import image_tokens
+
+EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
+_CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
+_INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
+
+
+class OpenCode(Format):
+    name = "opencode"
+    has_slots = True
+
+    def __init__(self) -> None:
+        self._indexes: dict[str, int] = {}
+        self._tails: dict[str, str] = {}  # by a request to compact, the first message to keep
+        self._reverted_from = ""
+        self._reverted = False
+        self._asked = ""  # the id of the user's latest message
+
+    def owns(self, record: Json) -> bool:
+        if "parts" in record:
+            return "role" in object_of(record.get("info"))
+        return text_of(record.get("id")).startswith("ses_")
+
+    def read(self, record: Json) -> Entry:
+        if "parts" not in record:
+            session_id, cwd = text_of(record.get("id")), text_of(record.get("directory"))
+            title = text_of(record.get("title"))
+            return Entry("session", sticky=True, session_id=session_id, cwd=cwd, title=title)
+        if not _is_message(record):
+            return Entry(sticky=True)
+        info, parts = record["info"], objects_of(record["parts"])
+        entry = Entry("message", contents=[content for _, content in _contents(record)])
+        entry.key = entry.reply = text_of(info.get("id"))
+        entry.stamp = str(_created(info))  # a fork keeps the times, but not the ids
+        if info.get("role") == "assistant":
+            _read_reply(entry, info)
+        elif info.get("role") == "user" and not _compaction(record):
+            typed = any(p.get("type") in ("text", "file") and not p.get("synthetic") for p in parts)
+            entry.role = "user" if typed else "note"
+        entry.sticky = entry.role is None
+        return entry
+
+    def relate(self, record: Json, entry: Entry, index: int) -> Relation | None:
+        if entry.type == "session":
+            revert = object_of(record.get("revert"))
+            self._reverted_from = "" if "partID" in revert else text_of(revert.get("messageID"))
+            return None
+        if not _is_message(record):
+            return None
+        if (first := self._indexes.setdefault(entry.key, index)) != index:
+            return Relation("repeats", first)
+        # What the user has undone is deleted with the next prompt.
+        self._reverted = self._reverted or (entry.key == self._reverted_from != "")
+        entry.sent = entry.sent and not self._reverted
+        if entry.role not in ("assistant", "summary"):
+            self._asked = entry.key
+        if request := _compaction(record):
+            self._tails[entry.key] = text_of(request.get("tail_start_id"))
+        parent = text_of(object_of(record.get("info")).get("parentID"))
+        if entry.role == "summary" and entry.sent:
+            entry.cut = Cut(self._indexes.get(self._tails.get(parent, "")))
+        return Relation("follows", self._indexes[parent]) if parent in self._indexes else None
+
+    def follow(self, record: Json, leader: Json) -> Json:
+        return {**record, "info": {**record["info"], "parentID": leader["info"]["id"]}}
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        at, content = list(_contents(record))[part]
+        parts = objects_of(record["parts"])
+        old = parts[at]
+        if content.kind == "input":
+            parts[at] = {**old, "state": {**object_of(old.get("state")), "input": stand_in}}
+        elif content.kind == "output":
+            parts[at] = {**old, "state": _with_output(old["state"], stand_in)}
+        elif content.kind == "image":
+            links: Json = {
+                name: old[name] for name in ("id", "sessionID", "messageID") if name in old
+            }
+            parts[at] = {"type": "text", "text": stand_in, **links}
+        else:
+            parts[at] = {**old, "text": stand_in}
+        return {**record, "parts": parts}
+
+    def note(self, text: str, like: Json) -> Json:
+        return _user_message(text, like["info"], text_of(like["info"].get("id")))
+
+    def inserted(self, text: str, after: Json) -> Json:
+        suffix = f"{zlib.crc32(text.encode()):08x}"  # so that it sorts just after
+        return _user_message(text, after["info"], text_of(after["info"].get("id")) + suffix)
+
+    def forked(self, record: Json, first: Json, block: Json) -> Json:
+        """Ids are unique in the whole store, and the originals' still belong to the parent."""
+        info, home = object_of(record.get("info")), block["info"]
+        session = home.get("sessionID")
+        if session == first["info"].get("sessionID") or not _is_message(record):
+            return record
+        suffix, id = text_of(session)[-8:], text_of(home.get("id"))
+        if id in self._indexes:  # only the first gets back the id that the block took over
+            id = text_of(info.get("id")) + suffix
+        parent = {"parentID": self._asked} if "parentID" in info else {}
+        links = {"sessionID": session, "messageID": id}
+        parts = objects_of(record.get("parts"))
+        parts = [{**part, "id": text_of(part.get("id")) + suffix, **links} for part in parts]
+        return {"info": {**info, **parent, "id": id, "sessionID": session}, "parts": parts}
+
+    def marked(self, record: Json, mark: str) -> bytes:
+        """Only parts of known types are imported, and a snapshot is neither sent nor shown."""
+        if not _is_message(record):
+            return super().marked(record, mark)
+        info = object_of(record.get("info"))
+        part = _part({"type": "snapshot", "snapshot": mark}, info, "z")
+        return encode({**record, "parts": [*record["parts"], part]})
+
+    def mark_in(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        for part in objects_of(record.get("parts")):
+            mark = text_of(part.get("snapshot"))
+            if part.get("type") == "snapshot" and mark.encode().startswith(pointers.PREFIX):
+                return mark, {**record, "parts": [p for p in record["parts"] if p is not part]}
+        return super().mark_in(record, body)
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        old = record["info"]["tokens"]
+        total = tokens + count_of(old.get("output"))
+        new = {**old, "total": total, "input": tokens, "cache": {"read": 0, "write": 0}}
+        return {**record, "info": {**record["info"], "tokens": new}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        if path.parts[-3:] == ("cache", EXPORTS, about.session_id):
+            return ["opencode", "--session", about.session_id]
+        return ["opencode", "import", str(path)]
+
+
+def _is_message(record: Json) -> bool:
+    named = text_of(object_of(record.get("info")).get("id"))
+    return bool(named) and isinstance(record.get("parts"), list)
+
+
+def _read_reply(entry: Entry, info: Json) -> None:
+    error = object_of(info.get("error"))
+    said = any(content.kind != "thinking" for content in entry.contents)
+    entry.sent = not error or (error.get("name") == "MessageAbortedError" and said)
+    if info.get("summary") and info.get("finish") and not error:
+        entry.role = "summary"
+        return
+    tokens = object_of(info.get("tokens"))
+    cache = object_of(tokens.get("cache"))
+    entry.role, entry.model = "assistant", text_of(info.get("modelID"))
+    entry.cached = count_of(cache.get("read"))
+    entry.usage = count_of(tokens.get("input")) + entry.cached + count_of(cache.get("write"))
+
+
+def _created(info: Json) -> int:
+    return count_of(object_of(info.get("time")).get("created"))
+
+
+def _compaction(record: Json) -> Json | None:
+    return next((p for p in objects_of(record.get("parts")) if p.get("type") == "compaction"), None)
+
+
+def _contents(record: Json) -> Iterator[tuple[int, Content]]:
+    """What the model is sent, each with the index of the part that holds it."""
+    for at, part in enumerate(objects_of(record.get("parts"))):
+        kind, text = part.get("type"), text_of(part.get("text"))
+        if kind == "text" and text and not part.get("ignored"):
+            yield at, Content("text", text)
+        elif kind == "reasoning":
+            yield at, Content("thinking", text)
+        elif kind == "file" and part.get("mime") not in _INLINED_FILES:
+            yield at, Content("image", fixed_tokens=image_tokens(part.get("url")))
+        elif kind == "tool":
+            yield from ((at, content) for content in _read_tool(part))
+
+
+def _read_tool(part: Json) -> Iterator[Content]:
+    call_id, state = text_of(part.get("callID")), object_of(part.get("state"))
+    arguments, metadata = object_of(state.get("input")), object_of(state.get("metadata"))
+    tool = text_of(part.get("tool"))
+    yield Content("input", orjson.dumps(arguments).decode(), call_id, tool, arguments)
+    if state.get("status") == "error":
+        partial = text_of(metadata.get("output")) if metadata.get("interrupted") else ""
+        yield Content("output", partial or text_of(state.get("error")), call_id, is_error=True)
+    elif state.get("status") == "completed":
+        failed = bool(metadata.get("exit"))
+        output = Content("output", text_of(state.get("output")), call_id, is_error=failed)
+        if object_of(state.get("time")).get("compacted"):
+            output.most_tokens = _CLEARED_TOKENS
+        else:
+            files = objects_of(state.get("attachments"))
+            output.fixed_tokens = sum([image_tokens(file.get("url")) for file in files])
+        yield output
+
+
+def _with_output(state: Json, text: str | Json) -> Json:
+    new = {**state, "error" if state["status"] == "error" else "output": text}
+    new.pop("attachments", None)
+    if "output" in object_of(state.get("metadata")):  # the copy for the screen
+        new["metadata"] = {**state["metadata"], "output": text}
+    return new
+
+
+def _user_message(text: str, like: Json, id: str) -> Json:
+    info = {
+        "role": "user",
+        "time": {"created": _created(like)},
+        "agent": like.get("agent") or like.get("mode"),
+        "model": like.get("model") or {name: like.get(name) for name in ("providerID", "modelID")},
+        "id": id,
+        "sessionID": like.get("sessionID"),
+    }
+    return {"info": info, "parts": [_part({"type": "text", "text": text}, info, "")]}
+
+
+def _part(fields: Json, info: Json, rank: str) -> Json:
+    """Parts are ordered by their ids, which have to be unique in the whole store."""
+    message_id = text_of(info.get("id"))
+    id = f"prt_{rank}{message_id.removeprefix('msg_')}"
+    return {**fields, "id": id, "sessionID": info.get("sessionID"), "messageID": message_id}

@@ -1,0 +1,124 @@
+"""pi: a header, then a list (version 1) or a tree (versions 2 and 3) of entries."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from recall_tui.core.content import Content, Cut, Entry, Json, Reference
+from recall_tui.core.history import About
+from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.hosts.base import Format
+from recall_tui.protocols.anthropic_blocks import read_blocks, read_output, replace_block
+
+_REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
+_INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
+
+
+class Pi(Format):
+    name = "pi"
+
+    def recognises(self, opening: Sequence[Json]) -> bool:
+        return (
+            opening[0].get("type") == "session" and "cwd" in opening[0] and "seq" not in opening[0]
+        )
+
+    def owns(self, record: Json) -> bool:
+        return "type" in record and "timestamp" in record
+
+    def read(self, record: Json) -> Entry:
+        kind = text_of(record.get("type"))
+        if kind == "session":
+            session_id, cwd = text_of(record.get("id")), text_of(record.get("cwd"))
+            return Entry(kind, sticky=True, session_id=session_id, cwd=cwd)
+        entry = Entry(
+            kind, text_of(record.get("id")) or None, text_of(record.get("parentId")) or None
+        )
+        # Migration from version 1 makes ids up, so only the time stamp names a record for good.
+        entry.stamp = entry.key = text_of(record.get("timestamp"))
+        if kind == "message":
+            _read_message(entry, object_of(record.get("message")))
+        elif kind == "custom_message":
+            entry.role, entry.contents = "note", read_blocks(record.get("content"))
+        elif kind == "branch_summary":
+            entry.role, entry.contents = "note", read_blocks(record.get("summary"))
+        else:
+            entry.sticky = True
+            named = (record.get(name) for name in _REFERENCES)
+            entry.refers = tuple(value for value in named if isinstance(value, str | int))
+            if kind == "compaction":
+                entry.role, entry.contents = "summary", read_blocks(record.get("summary"))
+                entry.cut = Cut(entry.refers[0] if entry.refers else None)
+            elif kind == "session_info":
+                entry.title = text_of(record.get("name"))
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        if record["type"] == "custom_message":
+            return {**record, "content": replace_block(record["content"], part, stand_in)}
+        if record["type"] != "message":
+            return {**record, "summary": stand_in}
+        message = record["message"]
+        if message["role"] == "toolResult":
+            change: Json = {"content": [{"type": "text", "text": stand_in}]}
+        elif message["role"] == "bashExecution":
+            change = {("command", "output")[part]: stand_in}
+        else:
+            change = {"content": replace_block(message["content"], part, stand_in)}
+        return {**record, "message": {**message, **change}}
+
+    def note(self, text: str, like: Json) -> Json:
+        return _record({"role": "user", "content": [{"type": "text", "text": text}]}, like)
+
+    def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
+        content = [{"type": "text", "text": text}]
+        result = {"toolCallId": call_id, "toolName": tool, "content": content, "isError": True}
+        return _record({"role": "toolResult", **result}, like)
+
+    def link(self, record: Json, id: str | None, parent: str | None) -> Json:
+        return record if id is None else {**record, "id": id, "parentId": parent}
+
+    def fresh_id(self, digest: str) -> str:
+        return digest[:12]
+
+    def repoint(self, record: Json, moved: Mapping[Reference, Reference]) -> Json:
+        named = ((name, record.get(name)) for name in _REFERENCES)
+        return record | {
+            name: moved[old] for name, old in named if isinstance(old, str | int) and old in moved
+        }
+
+    def report_usage(self, record: Json, tokens: int) -> Json:
+        message = record["message"]
+        total = tokens + count_of(message["usage"].get("output"))
+        usage = {"input": tokens, "cacheRead": 0, "cacheWrite": 0, "totalTokens": total}
+        return {**record, "message": {**message, "usage": message["usage"] | usage}}
+
+    def resume_command(self, path: Path, about: About) -> list[str]:
+        return ["pi", "--session", str(path)]
+
+
+def _read_message(entry: Entry, message: Json) -> None:
+    role = message.get("role")
+    if role == "toolResult":
+        call_id, failed = text_of(message.get("toolCallId")), bool(message.get("isError"))
+        entry.role, entry.contents = "tool", [read_output(message.get("content"), call_id, failed)]
+    elif role == "assistant":
+        entry.role, entry.contents = "assistant", read_blocks(message.get("content"))
+        entry.model = text_of(message.get("model"))
+        entry.sent = message.get("stopReason") not in ("aborted", "error")
+        usage = object_of(message.get("usage"))
+        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE]) * entry.sent
+        entry.cached = count_of(usage.get("cacheRead"))
+    elif role == "bashExecution":
+        command, output = text_of(message.get("command")), text_of(message.get("output"))
+        failed = bool(message.get("exitCode"))
+        entry.role = "note"
+        entry.contents = [Content("text", command), Content("output", output, is_error=failed)]
+        entry.sent = not message.get("excludeFromContext")
+    elif role in ("user", "custom", "hookMessage"):
+        entry.role = "user" if role == "user" else "note"
+        entry.contents = read_blocks(message.get("content"))
+
+
+def _record(message: Json, like: Json) -> Json:
+    envelope: Json = {name: like[name] for name in ("id", "parentId", "timestamp") if name in like}
+    time = count_of(object_of(like.get("message")).get("timestamp"))
+    return {"type": "message", **envelope, "message": {**message, "timestamp": time}}

@@ -1,0 +1,85 @@
+"""Which session has called a tool. Several agents, and their subagents, may work in one folder."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import text_of
+from recall_tui.discovery import listings
+from recall_tui.errors import RecallError
+from recall_tui.live import session_lookup
+from recall_tui.session import Session
+from recall_tui.settings import Settings
+from recall_tui.transcript import containers
+
+_LAG_SECONDS = 1.5  # a host may call a tool before it has written the call into its file
+_POLL_SECONDS = 0.1
+_MOST_OPEN = 8
+
+
+class Callers:
+    def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
+        self._settings, self._fixed = settings, fixed
+        self._open: dict[Path, Session] = {}  # the one used last is last
+        self._lock = threading.Lock()
+
+    def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Session:
+        """The session that the host names, or else the one that waits for this very call."""
+        if self._fixed:
+            self._fixed.refresh()
+            return self._fixed
+        if file := text_of(meta.get("recall/session")):
+            return self._opened(Path(file))
+        thread = text_of(meta.get("threadId"))
+        if thread and (path := session_lookup.by_id("codex", thread)):
+            return self._opened(path)
+        deadline = time.monotonic() + _LAG_SECONDS
+        while True:
+            late = time.monotonic() > deadline
+            steered = session_lookup.steered_for_my_host()
+            for candidate in steered or session_lookup.in_this_folder(recent=True):
+                with suppress(RecallError):
+                    if _waits_for(session := self._opened(candidate), tool, arguments, meta):
+                        return session
+            if late:
+                break
+            time.sleep(_POLL_SECONDS)
+        guesses = steered or session_lookup.in_this_folder(recent=False)
+        if guesses and (may_guess or len(guesses) == 1):
+            return self._opened(guesses[0])
+        raise RecallError(
+            "cannot tell which session is calling; the user can name it with `mcp --session`"
+        )
+
+    def other(self, address: str) -> Session:
+        """Only a session that a search could find: the model's word is never opened as a path."""
+        for listing in listings.find_sessions(subagents=True):
+            path = containers.locate(listing.address)
+            if address in (listing.address, listing.id, str(path.resolve())):
+                return self._opened(path)
+        raise RecallError("there is no such session; copy its name from the search's result")
+
+    def _opened(self, path: Path) -> Session:
+        with self._lock:
+            session = self._open.pop(path, None) or session_lookup.opened(path, self._settings)
+            if len(self._open) >= _MOST_OPEN:
+                del self._open[next(iter(self._open))]
+            self._open[path] = session
+        session.refresh()
+        return session
+
+
+def _waits_for(session: Session, tool: str, arguments: Json, meta: Json) -> bool:
+    history = session.history
+    if call_id := text_of(meta.get("claudecode/toolUseId")):
+        return call_id in history.calls
+    recent = (part for message in history.context[-20:] for part in message.parts)
+    return any(
+        part.call
+        and part.call.output is None
+        and part.call.tool.endswith(tool)
+        and session.bodies.content(part).arguments == arguments
+        for part in recent
+    )

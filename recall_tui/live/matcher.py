@@ -1,0 +1,261 @@
+"""Which piece of a request is which part of the history.
+
+Calls are found by their ids, and fix the order. Text is found by its content, between the calls
+on either side of it. What is not found has no owner, and no edit touches it.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.view import Block, View
+from recall_tui.protocols.base import Piece, Wire
+from recall_tui.transcript.bodies import Bodies
+
+UNIQUE_ID_LENGTH = 16  # a shorter id, such as call_1, may be any conversation's
+_OPENING_CHARS = (24, 200)  # the least and the most by which text is found inside a longer one
+_UNSAFE_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
+_WRAPPING_CHARS = 400
+_IMAGE = 0
+
+
+class Print(NamedTuple):
+    """All that is remembered of a part's text."""
+
+    hash: int
+    length: int
+    opening: str
+
+
+class Prints(dict[Part, Print]):
+    """Each body is read once, however many requests follow."""
+
+    def __init__(self, bodies: Bodies) -> None:
+        self.bodies = bodies
+
+    def __missing__(self, part: Part) -> Print:
+        text = self.bodies.content(part).text.strip()
+        least, most = _OPENING_CHARS
+        self[part] = Print(hash(text), len(text), text[:most] if len(text) >= least else "")
+        return self[part]
+
+
+@dataclass(slots=True)
+class Match:
+    """Pieces are named by their index."""
+
+    parts: dict[Part, int] = field(default_factory=dict)
+    wrapped: set[Part] = field(default_factory=set)  # the host has put text of its own around these
+    pieces: dict[Message, list[int]] = field(default_factory=dict)  # all that goes if it goes
+    entangled: set[Message] = field(default_factory=set)  # inseparable from something unknown
+    # What a host that has loaded a pruned file sends:
+    stand_ins: dict[str, int] = field(default_factory=dict)  # blocks and quotes, by their text
+    folded: dict[Message, int] = field(default_factory=dict)  # each with its block's piece
+    opens_alike: bool = False
+    is_this_session: bool = False
+
+
+def match(wire: Wire, pieces: list[Piece], written: View, prints: Prints) -> Match:
+    """`written` is the view that the host's file holds."""
+    return _Matcher(wire, pieces, written, prints).run()
+
+
+def wire_ids(call_id: str) -> list[str]:
+    """The forms that an id takes when a host fits it to a provider's rules, the plainest first."""
+    head, whole = _UNSAFE_IN_ID.sub("_", call_id.partition("|")[0]), _UNSAFE_IN_ID.sub("_", call_id)
+    return list(dict.fromkeys([head[:40], head[:64], whole[:64], whole, call_id]))
+
+
+class _Matcher:
+    def __init__(self, wire: Wire, pieces: list[Piece], written: View, prints: Prints) -> None:
+        self.wire, self.pieces, self.written, self.prints = wire, pieces, written, prints
+        self.found = Match()
+        self.owners: dict[int, Message] = {}
+        self.expected: list[Part] = []  # in the order sent
+        self.anchors: list[tuple[int, int]] = []  # a call's piece, and its place in `expected`
+
+    def run(self) -> Match:
+        self._expect()
+        self._match_calls()
+        bounds = [(-1, -1), *self.anchors, (len(self.pieces), len(self.expected))]
+        for (after, low), (before, high) in pairwise(bounds):
+            if high - low == 2 and self._is_text(before - 1, self.expected[low + 1], after):
+                self._take(before - 1, self.expected[low + 1])  # the usual words before a call
+            elif high - low > 1:
+                self._match_texts(range(after + 1, before), self.expected[low + 1 : high])
+        self._adopt_strays()
+        found = self.found
+        for at, message in self.owners.items():
+            found.pieces.setdefault(message, []).append(at)
+        asked = (part.message for part in self.expected if part.message.role in ("user", "summary"))
+        first = next(asked, None)
+        found.opens_alike = first in found.pieces or bool(found.folded)
+        found.is_this_session = found.is_this_session or (found.opens_alike and self._goes_on())
+        return found
+
+    def _expect(self) -> None:
+        found, written = self.found, self.written
+        ours = {
+            piece.text.strip(): at
+            for at, piece in enumerate(self.pieces)
+            if piece.kind == "text" and piece.side == "user" and piece.text.startswith("[RCL:")
+        }
+        for _, quote in written.quotes:
+            if (text := pointers.quote_text(quote).strip()) in ours:
+                found.stand_ins[text] = ours[text]
+        for block in written.blocks:
+            if (text := pointers.block_text(block.op).strip()) in ours:
+                found.stand_ins[text], found.is_this_session = ours[text], True
+                found.folded |= dict.fromkeys(taken_by(written, block), ours[text])
+        self.expected = [
+            part
+            for message in written.history.context
+            if message not in found.folded
+            for part in message.parts
+            if part.kind != "thinking" and not (part.kind == "output" and part.call)
+        ]
+
+    def _match_calls(self) -> None:
+        on_wire = {piece.call_id for piece in self.pieces}
+        places: dict[str, list[int]] = {}
+        for place, part in enumerate(self.expected):
+            if call := part.call:
+                for id in (call.id,) if call.id in on_wire else wire_ids(call.id):
+                    places.setdefault(id, []).append(place)
+        waiting: dict[str, list[Call | None]] = {}
+        passed = -1
+        for at, piece in enumerate(self.pieces):
+            if piece.kind == "input":
+                found = self._place_of(piece, places.get(piece.call_id, []), passed)
+                call = None if found is None else self.expected[found].call
+                waiting.setdefault(piece.call_id, []).append(call)
+                if call and found is not None:
+                    self._take(at, call.input)
+                    if found > passed:
+                        self.anchors.append((at, passed := found))
+            elif piece.kind == "output" and (asked := waiting.get(piece.call_id)):
+                self._answer(at, asked.pop(0))
+
+    def _answer(self, at: int, call: Call | None) -> None:
+        if call:
+            self.owners[at] = call.input.message  # so that they can only go together
+            if call.output:
+                self.found.parts[call.output] = at
+
+    def _place_of(self, piece: Piece, places: list[int], passed: int) -> int | None:
+        if len(places) == 1 and len(piece.call_id) >= UNIQUE_ID_LENGTH:
+            self.found.is_this_session = True
+            return None if self.expected[places[0]] in self.found.parts else places[0]
+        later = (place for place in places if place > passed)
+        return next((place for place in later if self._asks(piece, self.expected[place])), None)
+
+    def _asks(self, piece: Piece, part: Part) -> bool:
+        content, given = self.prints.bodies.content(part), self.wire.arguments(piece)
+        if given == content.text:
+            return True
+        if isinstance(given, str):
+            with suppress(orjson.JSONDecodeError):
+                given = orjson.loads(given)
+        hide = self.written.hidden.get(part)
+        return bool(
+            given == content.arguments or (hide and given == pointers.stand_in(hide, content))
+        )
+
+    def _is_text(self, at: int, part: Part, after: int) -> bool:
+        piece = self.pieces[at] if at > after else None
+        return (
+            piece is not None
+            and (piece.kind, piece.side) == (part.kind, part.message.role) == ("text", "assistant")
+            and hash(piece.text.strip()) == self.prints[part].hash
+        )
+
+    def _match_texts(self, between: range, parts: list[Part]) -> None:
+        """In any order, since hosts move their own notes about within a message."""
+        known: dict[tuple[bool, int], list[Part]] = {}
+        for part in parts:
+            for key in self._keys(part):
+                known.setdefault((part.message.role == "assistant", key), []).append(part)
+        left = []
+        for at in between:
+            piece = self.pieces[at]
+            if piece.kind in ("text", "image"):
+                key = _IMAGE if piece.kind == "image" else hash(piece.text.strip())
+                alike = known.get((piece.side == "assistant", key), [])
+                while alike and alike[0] in self.found.parts:
+                    del alike[0]
+                if alike:
+                    self._take(at, alike[0])
+                elif piece.side != "assistant" and at not in self.found.stand_ins.values():
+                    left.append(at)
+        for part in parts if left else ():
+            if part not in self.found.parts and part.message.role != "assistant":
+                self._match_wrapped(part, left)
+
+    def _match_wrapped(self, part: Part, left: list[int]) -> None:
+        """A piece that may hold another message too is never dropped."""
+        hide, message = self.written.hidden.get(part), part.message
+        openings = [self.prints[part].opening, pointers.hide_text(hide) if hide else ""]
+        for at in left:
+            text = self.pieces[at].text
+            if any(opening and opening in text for opening in openings):
+                self.found.parts[part] = at
+                self.found.wrapped.add(part)
+                room = _WRAPPING_CHARS + sum(self.prints[one].length for one in message.parts)
+                owner = self.owners.setdefault(at, message)
+                if owner is not message or len(text) > room:
+                    self.found.entangled |= {owner, message}
+                return
+
+    def _keys(self, part: Part) -> Iterator[int]:
+        if not part.call:
+            yield _IMAGE if part.kind == "image" else self.prints[part].hash
+            if hide := self.written.hidden.get(part):
+                yield hash(pointers.hide_text(hide).strip())
+
+    def _take(self, at: int, part: Part) -> None:
+        self.found.parts[part], self.owners[at] = at, part.message
+
+    def _adopt_strays(self) -> None:
+        """Reasoning, and all else unknown in a reply, belongs to what follows it in that reply."""
+        pieces, owners = self.pieces, self.owners
+        replying = [piece.side == "assistant" for piece in pieces] + [False]
+        end = 0
+        for stray in [at for at in range(len(pieces)) if replying[at] and at not in owners]:
+            if stray >= end:
+                start, end = stray, replying.index(False, stray)
+                while replying[start - 1]:
+                    start -= 1
+                self._adopt(range(start, end))
+
+    def _adopt(self, reply: range) -> None:
+        pieces, owners = self.pieces, self.owners
+        known = [at for at in reply if at in owners]
+        if not known:
+            return
+        owner = owners[known[-1]]
+        for at in reversed(reply):
+            if at in owners:
+                owner = owners[at]
+            elif pieces[at].kind == "input" or (at > known[-1] and pieces[at].text.strip()):
+                self.found.entangled.update(owners[one] for one in known)
+            else:
+                owners[at] = owner
+
+    def _goes_on(self) -> bool:
+        """A request for a title opens as its session does, but has none of the replies."""
+        replies = [part for part in self.expected if part.message.role == "assistant"]
+        return not replies or any(part in self.found.parts for part in replies)
+
+
+def taken_by(view: View, block: Block) -> list[Message]:
+    """The messages of the context that the block stands for."""
+    kept = set(block.kept)
+    inside = view.history.between(block.first.number, block.last.number)
+    return [message for message in inside if message.place == "context" and message not in kept]

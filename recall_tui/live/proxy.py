@@ -1,0 +1,191 @@
+"""The loopback server. It renders requests, and leaves replies alone.
+
+With an upstream it is a host's base URL. With a hook it only hands rendered requests back to a
+shim, and so never sees a credential.
+"""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict, CIMultiDictProxy
+from yarl import URL
+
+from recall_tui.live.requests import Conversations, Request, wire_of
+
+LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
+RENDER_SECONDS = 60.0
+
+_OWN_NAMES = ("127.0.0.1", "localhost")
+_BROWSER_HEADERS = ("Origin", "Sec-Fetch-Site")
+_HOP_BY_HOP = (
+    "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
+    "TE", "Trailer", "Transfer-Encoding", "Upgrade",
+)  # fmt: skip
+_CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
+_GREETING_DELAYS = (0.3, 1, 2, 4, 8)
+_CONNECT_SECONDS = 30
+_LARGEST_HEADER = 1 << 16
+# aiohttp quotes a header that it cannot parse, and that may be the one with the key.
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+class Proxy:
+    def __init__(self, conversations: Conversations, upstream: str = "", hook: str = "") -> None:
+        """`hook` is a secret path: what it answers may hold a session's hidden text."""
+        self._conversations, self._hook = conversations, hook
+        self._upstream = URL(upstream) if upstream else None
+        self._greetings: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        app = web.Application(client_max_size=LARGEST_REQUEST)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            logger=_SILENT,
+            max_field_size=_LARGEST_HEADER,
+            handler_cancellation=True,
+            auto_decompress=False,
+            shutdown_timeout=0.2,
+        )
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=_CLIENT_DEFAULTS,
+            auto_decompress=False,
+            max_field_size=_LARGEST_HEADER,
+            proxy=_users_proxy(self._upstream),
+        ) as self._client:
+            await runner.setup()
+            try:
+                await web.SockSite(runner, listener).start()
+                yield
+            finally:
+                await runner.cleanup()
+                for task in self._greetings:
+                    task.cancel()
+                self._conversations.close()
+
+    def serve(
+        self, listener: socket.socket, until: Callable[[], Awaitable[object]] | None = None
+    ) -> None:
+        """Until that is over, or we are told to stop."""
+
+        async def main() -> None:
+            waiting = asyncio.ensure_future(until() if until else asyncio.Event().wait())
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(stop, waiting.cancel)
+            async with self.serving(listener):
+                with suppress(asyncio.CancelledError):
+                    await waiting
+
+        # Parsing a request makes thousands of objects, and each collection walks whole sessions.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        asyncio.run(main())
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        name = request.headers.get("Host", "").lower().partition(":")[0]
+        if name not in _OWN_NAMES or any(header in request.headers for header in _BROWSER_HEADERS):
+            return _refusal(403, "only programs on this machine are served, and no web page")
+        if self._upstream:
+            return await self._forward(request, self._upstream)
+        if not request.path.startswith(f"/{self._hook}/"):
+            return _refusal(404, "there is nothing here")
+        original = await request.read()
+        file = request.query.get("file")
+        body = await self._render(request, original, Path(file) if file else None)
+        return web.Response(status=204) if body is original else web.Response(body=body)
+
+    async def _forward(self, request: web.Request, upstream: URL) -> web.StreamResponse:
+        if request.headers.get("Upgrade", "").lower() == "websocket":
+            return _refusal(426, "use HTTP; a WebSocket cannot be steered")  # Codex then does
+        body = await self._render(request, await request.read(), None)
+        headers = _end_to_end(request.headers, "Host", "Content-Length", "Expect")
+        try:
+            reply = await self._client.request(
+                request.method, _address(upstream, request.rel_url), headers=headers,
+                data=body or None, allow_redirects=False,
+            )  # fmt: skip
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return _refusal(502, f"no answer from {upstream.host} ({type(error).__name__})")
+        async with reply:  # leaving early hangs up, which is how a provider learns of a cancel
+            response = web.StreamResponse(
+                status=reply.status, reason=reply.reason, headers=_end_to_end(reply.headers)
+            )
+            try:
+                await response.prepare(request)
+                async for chunk in reply.content.iter_any():
+                    await response.write(chunk)
+            except (aiohttp.ClientError, ConnectionError):
+                if request.transport:  # a reply that broke off must not look finished
+                    request.transport.close()
+            return response
+
+    async def _render(self, request: web.Request, body: bytes, file: Path | None) -> bytes:
+        if request.method != "POST" or wire_of(request.path) is None:
+            return body
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        asked, conversations = Request(request.path, body, headers, file), self._conversations
+        if headers.get("content-encoding", "identity") != "identity":
+            conversations.report(asked, "it is compressed; turn the host's request compression off")
+            return body
+        try:
+            async with asyncio.timeout(RENDER_SECONDS):
+                return await asyncio.to_thread(conversations.render, asked)
+        except TimeoutError:
+            conversations.report(asked, f"rendering took more than {RENDER_SECONDS:.0f} s")
+            return body
+        finally:
+            task = asyncio.create_task(self._greet(replace(asked, body=b"")))
+            self._greetings.add(task)
+            task.add_done_callback(self._greetings.discard)
+
+    async def _greet(self, request: Request) -> None:
+        for delay in _GREETING_DELAYS:
+            await asyncio.sleep(delay)
+            if await asyncio.to_thread(self._conversations.greet, request):
+                return
+
+
+def _address(upstream: URL, asked: URL) -> URL:
+    """A base URL's path, such as /v1, may be given to us, to the host, or to both."""
+    base, path = upstream.raw_path.rstrip("/"), asked.raw_path
+    query = "&".join(filter(None, (upstream.raw_query_string, asked.raw_query_string)))
+    return URL.build(
+        scheme=upstream.scheme, authority=upstream.raw_authority, query_string=query,
+        path=path if f"{path}/".startswith(f"{base}/") else base + path, encoded=True,
+    )  # fmt: skip
+
+
+def _end_to_end(headers: CIMultiDictProxy[str], *ours: str) -> CIMultiDict[str]:
+    kept = headers.copy()
+    for name in (*_HOP_BY_HOP, *headers.get("Connection", "").split(","), *ours):
+        kept.popall(name.strip(), None)
+    return kept
+
+
+def _users_proxy(upstream: URL | None) -> str | None:
+    """aiohttp's own reading of the environment would also add credentials from .netrc."""
+    if upstream is None or upstream.host in _OWN_NAMES or proxy_bypass(upstream.host or ""):
+        return None
+    return getproxies().get(upstream.scheme)
+
+
+def _refusal(status: int, reason: str) -> web.Response:
+    """In a shape that the clients of all three protocols show."""
+    error = {"type": "api_error", "message": f"recall-tui: {reason}"}
+    return web.json_response({"type": "error", "error": error}, status=status)

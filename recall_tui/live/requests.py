@@ -1,0 +1,150 @@
+"""A request goes in as the host made it, and comes out showing its session's view.
+
+The session is the host's own file, so the TUI, the commands and the agent's tools share its plan.
+"""
+
+import json
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from recall_tui.errors import RecallError
+from recall_tui.live import session_lookup
+from recall_tui.live.conversation import Conversation, cause_of
+from recall_tui.live.matcher import UNIQUE_ID_LENGTH
+from recall_tui.protocols.anthropic import AnthropicWire
+from recall_tui.protocols.base import Piece, Wire
+from recall_tui.protocols.chat import ChatWire
+from recall_tui.protocols.responses import ResponsesWire
+from recall_tui.session import Session
+from recall_tui.settings import Settings
+from recall_tui.store import live_state
+
+log = logging.getLogger("recall_tui.live")
+
+_WIRES = {
+    "/messages": AnthropicWire(),
+    "/chat/completions": ChatWire(),
+    "/responses": ResponsesWire(),
+}
+# These carry the conversation too. They show the plan, but never set the policy off.
+_SIDE_ROUTES = ("/count_tokens", "/input_tokens", "/compact")
+_MOST_OPEN = 16
+_CALLS_LOOKED_FOR = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    route: str  # the URL's path
+    body: bytes = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # names in lower case
+    file: Path | None = None  # the session, if the host itself has named it
+
+
+def wire_of(route: str) -> Wire | None:
+    for ending in _SIDE_ROUTES:
+        route = route.removesuffix(ending)
+    return next((wire for ending, wire in _WIRES.items() if route.endswith(ending)), None)
+
+
+class Conversations:
+    """Every session that one proxy has seen. Any thread may call any method."""
+
+    def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
+        self._settings = settings
+        self._fixed = Conversation(fixed) if fixed else None
+        self._open: dict[Path, Conversation] = {}  # the one used last is last
+        self._paths: dict[tuple[str, str], Path] = {}
+        self._lock = threading.Lock()
+        if self._fixed and settings.enabled:
+            self._fixed.greet()
+
+    def render(self, request: Request) -> bytes:
+        """The body to send. Whatever goes wrong here, that is the original."""
+        wire = wire_of(request.route)
+        if wire is None or not self._settings.enabled:
+            return request.body
+        conversation = None
+        try:
+            conversation = self._named(request)
+            body, encode = _decoded(request.body)
+            messages = body.get(wire.field) if isinstance(body, dict) else None
+            if not isinstance(messages, list):
+                return request.body
+            conversation = conversation or self._by_calls(wire.pieces(messages))
+            is_turn = not request.route.endswith(_SIDE_ROUTES)
+            shown = conversation.render(wire, messages, is_turn) if conversation else None
+            if shown is None or shown is messages:
+                why = "no session's" if shown is None else "as it came"
+                log.debug("%s, %d messages: %s", request.route, len(messages), why)
+                return request.body
+            log.debug("%s, %d messages: steered", request.route, len(messages))
+            return encode({**body, wire.field: shown})
+        except Exception as error:
+            self.report(request, cause_of(error), conversation)
+            return request.body
+
+    def report(self, request: Request, cause: str, known: Conversation | None = None) -> None:
+        """Say that the request went out as it came, even if its session could not be opened."""
+        text = f"a request went out unchanged: {cause}"
+        log.warning("%s", text)
+        name = session_lookup.named_in(request.headers)
+        path = request.file or (self._paths.get(name) if name else None)
+        with suppress(RecallError):
+            if conversation := known or (self._open.get(path) if path else self._fixed):
+                conversation.tell(text, failed=True)
+            elif path:
+                live_state.announce(path, text, failed=True)
+
+    def greet(self, request: Request) -> bool:
+        """Show the request's session as steered. False while the host has yet to make its file."""
+        with suppress(RecallError, OSError):
+            if self._settings.enabled and (conversation := self._named(request)):
+                conversation.greet()
+                return True
+        return not (request.file or session_lookup.named_in(request.headers))
+
+    def close(self) -> None:
+        for conversation in filter(None, (self._fixed, *self._open.values())):
+            live_state.withdraw(conversation.session)
+
+    def _named(self, request: Request) -> Conversation | None:
+        name, fixed = session_lookup.named_in(request.headers), self._fixed
+        if request.file:
+            return self._opened(request.file) if request.file.exists() else None
+        if name is None or (fixed and name[1] == fixed.session.history.about.session_id):
+            return fixed
+        if name not in self._paths and (path := session_lookup.by_id(*name)):
+            self._paths[name] = path
+        return self._opened(self._paths[name]) if name in self._paths else fixed
+
+    def _by_calls(self, pieces: list[Piece]) -> Conversation | None:
+        ids = [
+            p.call_id for p in pieces if p.kind == "input" and len(p.call_id) >= UNIQUE_ID_LENGTH
+        ]
+        path = session_lookup.by_calls(ids[-_CALLS_LOOKED_FOR:]) if ids else None
+        return self._opened(path) if path else None
+
+    def _opened(self, path: Path) -> Conversation:
+        with self._lock:
+            conversation = self._open.pop(path, None)
+        conversation = conversation or Conversation(session_lookup.opened(path, self._settings))
+        with self._lock:
+            if len(self._open) >= _MOST_OPEN:
+                live_state.withdraw(self._open.pop(next(iter(self._open))).session)
+            return self._open.setdefault(path, conversation)
+
+
+def _decoded(body: bytes) -> tuple[Any, Callable[[Any], bytes]]:
+    """The value, and what encodes it again. A host that cuts an output short may leave half of an
+    emoji in it, which orjson refuses, and which would end steering for the rest of the session."""
+    try:
+        return orjson.loads(body), orjson.dumps
+    except orjson.JSONDecodeError:
+        return json.loads(body), lambda value: json.dumps(value).encode()

@@ -1,0 +1,90 @@
+"""Which session a request, or a call to one of our tools, comes from."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from recall_tui.discovery import listings
+from recall_tui.discovery.places import session_files
+from recall_tui.errors import RecallError
+from recall_tui.hosts.opencode.database import SESSION_ID
+from recall_tui.loader import open_session
+from recall_tui.session import Session
+from recall_tui.settings import Settings
+from recall_tui.store import live_state
+from recall_tui.transcript import containers
+
+_ID_HEADERS = {
+    "x-claude-code-session-id": "claude",
+    "thread-id": "codex",
+    "x-opencode-session-id": "opencode",
+    "x-deepseek-harness-session-id": "dsh",
+}
+_SUBAGENT_HEADER = "x-claude-code-agent-id"
+_RECENT_SECONDS = 600
+_MOST_RECENT = 8
+_TAIL_BYTES = 1 << 20
+
+
+def named_in(headers: Mapping[str, str]) -> tuple[str, str] | None:
+    """The host and its id for the session. The headers' names are in lower case."""
+    if agent := headers.get(_SUBAGENT_HEADER):
+        return "claude", f"agent-{agent}"
+    return next(
+        ((host, headers[name]) for name, host in _ID_HEADERS.items() if name in headers), None
+    )
+
+
+def by_id(host: str | None, id: str) -> Path | None:
+    if host == "claude" and id.startswith("agent-"):
+        places = session_files(host, subagents=True)
+        return next((Path(place.path) for place in places if place.id == id), None)
+    found = listings.by_host_id(id, host)
+    return containers.locate(found) if found and SESSION_ID.fullmatch(str(found)) else found
+
+
+def opened(path: Path, settings: Settings) -> Session:
+    """OpenCode's sessions have no file at their path until they have been opened by their id."""
+    return open_session(path.name if SESSION_ID.fullmatch(path.name) else path, settings=settings)
+
+
+def by_calls(call_ids: Sequence[str]) -> Path | None:
+    """The file in use that has the newest of these calls. A fork shares only the older ones."""
+    tails = {}
+    for path in _recent_files():
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+            tails[path] = file.read()
+    return next((p for id in reversed(call_ids) for p in tails if id.encode() in tails[p]), None)
+
+
+def steered_for_my_host() -> list[Path]:
+    """The sessions of the proxy that `run` has started beside the host that has started us."""
+    ancestors = {process.pid for process in psutil.Process().parents()[:3]} - {1}
+    found = []
+    for path, presence in live_state.steered().items():
+        with suppress(psutil.Error):
+            found += [path] if psutil.Process(presence.pid).ppid() in ancestors else []
+    return found
+
+
+def in_this_folder(recent: bool) -> list[Path]:
+    """Newest first; with `recent`, only those that a host may be writing now."""
+    earliest = time.time() - _RECENT_SECONDS if recent else 0
+    listed = (
+        s for s in listings.find_sessions(subagents=recent) if s.here and s.modified >= earliest
+    )
+    return [containers.locate(listing.address) for listing in listed][:_MOST_RECENT]
+
+
+def _recent_files() -> Iterator[Path]:
+    times = {}
+    for place in session_files():
+        with suppress(OSError, RecallError):
+            times[Path(place.path)] = os.path.getmtime(place.path)  # noqa: PTH204
+    recent = (path for path in times if times[path] > time.time() - _RECENT_SECONDS)
+    return iter(sorted(recent, key=lambda path: -times[path])[:_MOST_RECENT])

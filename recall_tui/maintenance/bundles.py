@@ -1,0 +1,160 @@
+"""A session with its blobs in one zip file: `bundle.json`, `session` and `blobs/HASH`.
+
+A bundle comes from elsewhere, so no name in it is ever used as a path.
+"""
+
+import hashlib
+import re
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.operations import from_json
+from recall_tui.errors import RecallError
+from recall_tui.maintenance import known
+from recall_tui.session import Session
+from recall_tui.store import atomic
+from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
+from recall_tui.store.home import VERSION, Home, refuse_newer
+from recall_tui.store.lock import holding
+from recall_tui.transcript import blob_format
+
+_MANIFEST, _SESSION, _BLOBS = "bundle.json", "session", "blobs/"
+_LARGEST_MANIFEST = 1 << 16
+_AT_ONCE = 1 << 20
+_DAMAGE = (
+    BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, TypeError,
+    AttributeError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    path: Path  # of the bundle that was made, or of the session that came out of one
+    blobs: int
+    bytes: int
+
+
+def bundle(session: Session, target: Path) -> Bundle:
+    """Pack the file as it stands. What is only staged stays behind."""
+    if target.exists():
+        raise RecallError(f"{target} exists; choose another name with -o")
+    session.refresh()
+    for _, loss in session.reader.unpruner.losses:
+        raise loss
+    file, blobs = session.reader.file, _blobs_of(session)
+    with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
+        with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+            archive.writestr(
+                _MANIFEST, orjson.dumps({"version": VERSION, "name": _plain(file.path.name)})
+            )
+            with (
+                file.path.open("rb") as source,
+                archive.open(_SESSION, "w", force_zip64=True) as member,
+            ):
+                shutil.copyfileobj(source, member)
+            for blob in blobs:
+                archive.writestr(_BLOBS + blob, session.blobs.load(blob))
+        if file.movement() == "replaced":
+            raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
+        packed.seek(0)
+        atomic.write_file(target, _chunks(packed))
+    return Bundle(target, len(blobs), target.stat().st_size)
+
+
+def unbundle(home: Home, source: Path) -> Bundle:
+    """Take in the blobs, and put the session into the store's `imported` folder."""
+    try:
+        with (
+            atomic.explained(f"import {source}", "check the path and the free space"),
+            ZipFile(source) as archive,
+        ):
+            return _unpack(home, archive)
+    except _DAMAGE:
+        raise RecallError(
+            f"{source} is not a bundle, or is damaged; make it again with `recall-tui store bundle`"
+        ) from None
+
+
+def _unpack(home: Home, archive: ZipFile) -> Bundle:
+    manifest = orjson.loads(_member(archive, archive.getinfo(_MANIFEST), _LARGEST_MANIFEST))
+    refuse_newer(manifest["version"], "the bundle")
+    members = [info for info in archive.infolist() if info.filename.startswith(_BLOBS)]
+    size = archive.getinfo(_SESSION).file_size + sum(info.file_size for info in members)
+    if size > shutil.disk_usage(next(filter(Path.exists, (home.root, *home.root.parents)))).free:
+        raise RecallError(f"the bundle unpacks to {size:,} bytes; free space in {home.root} first")
+    digest = hashlib.sha256()
+    with archive.open(_SESSION) as session:
+        for chunk in _chunks(session):
+            digest.update(chunk)
+    target = home.root / known.IMPORTED / digest.hexdigest()[:12] / _plain(manifest["name"])
+    with holding(home):
+        with Blobs(home).batch() as batch:
+            for info in members:
+                content = _member(archive, info, LARGEST_BLOB)
+                if _BLOBS + (blob := name_of(content)) != info.filename:
+                    raise ValueError(info.filename)
+                _check_receipt(content)
+                if batch.put(content) != blob:
+                    raise RecallError(
+                        f"this store has another blob {blob}; use another RECALL_HOME"
+                    )
+        if not target.exists():  # it may have been steered or resumed since an earlier import
+            home.prepare(target.parent)
+            with archive.open(_SESSION) as session:
+                atomic.write_file(target, _chunks(session))
+    return Bundle(target, len(members), size)
+
+
+def _check_receipt(content: bytes) -> None:
+    header, _, records = content.partition(b"\n")
+    fields = orjson.loads(header)
+    refuse_newer(fields.pop("version"), "the bundle")
+    receipt = blob_format.Receipt(**fields)
+    for operation in filter(None, (receipt.operation, *(op for op, _, _ in receipt.family))):
+        from_json(operation)
+    if sum(map(sum, receipt.sizes)) > len(records):
+        raise ValueError(header)
+
+
+def _blobs_of(session: Session) -> list[str]:
+    """Only its own: a pointer that it merely quotes would give away another session's text."""
+    reader, blobs, found = session.reader, session.blobs, set()
+    waiting = [*reader.unpruner.pointers, *reader.file.blobs]
+    for blob in known.pointers_in(session.path.resolve()) - set(waiting):
+        with suppress(LostBlobError):
+            if blob_format.load(blobs, blob).kind == "edit":
+                waiting.append(blob)
+    while waiting:
+        with suppress(LostBlobError):  # an inner block is made anew from its parent's chunks
+            if (blob := waiting.pop()) not in found:
+                receipt = blob_format.load(blobs, blob)
+                found.add(blob)
+                inner = (pointers.hash_in(op.get("blob", "")) for op, _, _ in receipt.family)
+                waiting += [*receipt.chunks, *filter(None, inner)]
+    return sorted(found)
+
+
+def _member(archive: ZipFile, info: ZipInfo, limit: int) -> bytes:
+    if info.file_size > limit:
+        raise ValueError(info.filename)
+    with archive.open(info) as member:
+        return member.read(info.file_size)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-200:].lstrip(".-") or "session.jsonl"
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, _AT_ONCE), b"")

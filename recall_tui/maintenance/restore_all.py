@@ -1,0 +1,44 @@
+"""Restores every known session, so that a person can stop using the program and lose nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from recall_tui.errors import RecallError
+from recall_tui.maintenance import known
+from recall_tui.store.home import Home
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    path: Path
+    state: str  # written, staged, missing or failed
+    tokens: int = 0  # how many came back
+    error: str = ""
+
+
+def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
+    """One that fails does not stop the rest. Those with nothing hidden are passed over."""
+    plans = known.plan_files(home)
+    planned = {plan.sessions[0] for plan in plans if plan.sessions}
+    for path in known.known_sessions(home, plans):
+        try:
+            if (path in planned or known.pointers_in(path)) and (done := _restore(path, write)):
+                yield done
+        except RecallError as error:
+            yield Restored(path, "failed", error=str(error))
+    for path in dict.fromkeys(path for plan in plans for path in plan.sessions):
+        if not known.exists(path):
+            yield Restored(path, "missing")
+
+
+def _restore(path: Path, write: bool) -> Restored | None:
+    session = known.reopen(path)
+    change = session.restore_all()
+    if not (staged := session.staged()) and not change.targets:
+        return None
+    if write:
+        session.write()
+    if change.lost:
+        raise RecallError(f"the rest was restored, but {change.lost[0]}")
+    return Restored(path, "written" if write else "staged", -sum(one.saved for one in staged))

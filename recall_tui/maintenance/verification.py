@@ -1,0 +1,98 @@
+"""The store's size, and whether every blob, plan and pruned session is whole."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from recall_tui.errors import RecallError
+from recall_tui.maintenance import known
+from recall_tui.store.blobs import Blobs, LostBlobError
+from recall_tui.store.home import VERSION, Home
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    path: Path
+    version: int
+    blobs: Usage
+    plans: Usage
+    imported: Usage
+    cache: Usage
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: str  # corrupt-blob, lost-blob, damaged-plan or unreadable-session
+    path: Path
+    message: str
+    blob: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    blobs: int
+    plans: int
+    sessions: int  # those that hold pointers
+    faults: tuple[Fault, ...]
+
+
+def usage(paths: Iterable[Path]) -> Usage:
+    sizes = []
+    for path in paths:
+        with suppress(FileNotFoundError):  # another process may be at work
+            if path.is_file():
+                sizes.append(path.lstat().st_size)
+    return Usage(len(sizes), sum(sizes))
+
+
+def blob_files(home: Home) -> list[Path]:
+    return sorted(home.blobs.glob(f"??/{'[0-9a-f]' * 12}.zst"))
+
+
+def size(home: Home) -> Size:
+    parts = (
+        usage(blob_files(home)),
+        usage(home.plans.glob("*.jsonl")),
+        usage((home.root / known.IMPORTED).rglob("*")),
+        usage(home.cache.rglob("*")),
+    )
+    return Size(home.root, VERSION, *parts, sum(part.bytes for part in parts))
+
+
+def verify(home: Home) -> Verdict:
+    """Changes nothing."""
+    blobs, files, plans = Blobs(home), blob_files(home), known.plan_files(home)
+    faults = [
+        Fault("damaged-plan", plan.path, "a line is damaged; move the plan away")
+        for plan in plans
+        if plan.damaged
+    ]
+    for file in files:
+        try:
+            blobs.load(file.stem)
+        except LostBlobError:
+            message = f"blob {file.stem} does not match its hash"
+            faults.append(Fault("corrupt-blob", file, message, file.stem))
+    pruned = 0
+    for path in known.known_sessions(home, plans):
+        try:
+            if known.pointers_in(path):
+                pruned += 1
+                faults += _losses(path)
+        except RecallError as error:
+            faults.append(Fault("unreadable-session", path, str(error)))
+    return Verdict(len(files), len(plans), pruned, tuple(faults))
+
+
+def _losses(path: Path) -> Iterator[Fault]:
+    for line, loss in known.reopen(path).reader.unpruner.losses:
+        message = f"line {line} needs blob {loss.blob}, which is missing or corrupt"
+        yield Fault("lost-blob", path, message, loss.blob)

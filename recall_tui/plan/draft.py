@@ -1,0 +1,267 @@
+"""Every operation, defined once. A draft checks each, and shows the view with all of them applied.
+
+Nothing is stored until a session commits the draft, so a draft is also the preview.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content, Passage
+from recall_tui.core.history import Message, Part
+from recall_tui.core.operations import (
+    Actor,
+    Compress,
+    Hide,
+    Lift,
+    Operation,
+    Unquote,
+)
+from recall_tui.core.protection import Guard, Rules
+from recall_tui.core.tokens import Scale, Tally, short
+from recall_tui.core.view import Block, View
+from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.plan import pins, restoration, targets
+from recall_tui.plan.spans import Span, span_of
+from recall_tui.plan.targets import Target
+from recall_tui.store.blobs import Blobs
+from recall_tui.transcript.bodies import Bodies
+
+# How much smaller than its range a default digest aims to be, by tier.
+_DIGEST_RATIOS = {1: 20, 2: 4, 3: 3}
+_DIGEST_TOKENS = (150, 2500)
+
+
+@dataclass(frozen=True, slots=True)
+class Tools:
+    """What a draft needs from its session."""
+
+    bodies: Bodies
+    blobs: Blobs
+    scale: Scale
+    rules: Rules
+    count: Callable[[str], int]
+
+
+class Draft:
+    def __init__(self, view: View, tools: Tools, last_block: int, by: Actor, force: bool) -> None:
+        self.base, self.view = view, view.copy()
+        self.tools, self.by = tools, by
+        self.guard = Guard(view, tools.rules)
+        self.operations: list[Operation] = []
+        self.touched: list[str] = []
+        self.skipped: list[str] = []
+        self.lost: list[str] = []
+        self.remark = ""  # follows the label
+        self.force = force and by == "person"
+        self._last_block = last_block
+
+    @property
+    def saved(self) -> int:
+        return self.tools.scale(self.base.tally) - self.tools.scale(self.view.tally)
+
+    @property
+    def now(self) -> int:
+        return len(self.view.history.messages)
+
+    def resolve(self, target: str) -> Target:
+        return targets.resolve(self.view, self.tools.blobs, target)
+
+    def add(self, id: str, *operations: Operation) -> None:
+        self.view.apply(operations)
+        self.operations += operations
+        self.touched.append(id)
+
+    def discard(self, *wanted: str, inputs: bool = False) -> None:
+        self._hide_all(wanted, inputs, lambda _, __: "")
+
+    def extract(self, *wanted: str, note: str | None = None, inputs: bool = False) -> None:
+        from recall_tui.summary.findings import findings_in
+
+        given = _clean(note or "")
+        self._hide_all(wanted, inputs, lambda part, text: given or findings_in(part, text))
+
+    def hide(self, part: Part, note: str = "") -> None:
+        """Hide one part, or raise the reason why not."""
+        if refusal := self.refusal(part):
+            raise refusal
+        scale, call = self.tools.scale, part.call
+        what = f"{call.tool[:40]} {part.kind}" if call else part.kind
+        size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
+        label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
+        content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
+        hide = Hide(part.message.key, part.index, label, note, 0, self.now)
+        stand_in = pointers.stand_in(hide, content)
+        text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+        hide = Hide(hide.key, hide.part, label, note, self.tools.count(text), hide.at)
+        left = scale(part.tally_at(hide.tokens))
+        if part in self.view.hidden and hide.tokens >= self.view.hidden[part].tokens:
+            raise RecallError(f"{part.id} is hidden already; restore it to keep a longer note")
+        if left >= (whole := scale(part.tally)):
+            raise RecallError(
+                f"hiding {part.id} would save nothing: its tokens would go from {whole} to {left}"
+            )
+        self.add(((call and call.output) or part).id, hide)  # the id of its row
+
+    def refusal(self, part: Part) -> RecallError | None:
+        message = part.message
+        if part.kind == "thinking":
+            return RecallError(
+                f"{part.id} is reasoning, which is kept whole; compress its exchange"
+            )
+        if message.place == "abandoned" and self.view.history.breaks:
+            return RecallError(f"{part.id} is cut off by a broken link; `doctor --fix` mends that")
+        if message.place != "context":
+            return RecallError(f"{part.id} is {message.place}, so the host does not send it anyway")
+        if self.view.compressed(message) and (block := self.view.block_around(message)):
+            return RecallError(f"{part.id} is already inside {block.id}; restore it first")
+        if part in self.view.history.lost:
+            return RecallError(f"{part.id} is a pointer whose blob is missing; see `doctor`")
+        if pin := self.view.pins.on_part(part):
+            return RecallError(
+                f"{part.id} is pinned by {pins.pin_name(self.view, pin)}; unpin that first"
+            )
+        return self._protected(part.id, self.guard.on_part(part))
+
+    def span(self, wanted: str) -> Span:
+        return span_of(self.view, self.resolve(wanted))
+
+    def passages(self, span: Span) -> Iterator[Passage]:
+        """What a summary of the span is written from."""
+        return self.view.passages(span.items, self.tools.bodies.contents)
+
+    def digest(self, span: Span) -> str:
+        from recall_tui.summary.digest import digest
+
+        size = self.tools.scale.raw(span.tally)
+        least, most = _DIGEST_TOKENS
+        budget = min(max(size // _DIGEST_RATIOS[span.tier], least), most, size // 2)
+        return digest(self.passages(span), budget) or f"Messages {span.id}."
+
+    def compress(self, wanted: str, summary: str | None = None) -> Compress:
+        span = self.span(wanted)
+        messages = [item for item in span.items if isinstance(item, Message)]
+        for message in messages:
+            if any(part in self.view.history.lost for part in message.parts):
+                raise RecallError(f"{message.id} is a pointer whose blob is missing; see `doctor`")
+            if refusal := self._protected(message.id, self.guard.on_message(message)):
+                raise refusal
+        text = self.digest(span) if summary is None else _clean(summary)
+        if not text:
+            raise RecallError("the summary is empty; write one, or leave it out to get a digest")
+        number = self._last_block + 1
+        label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
+        block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
+        block = self._sized(block, span.tally, span.id)
+        lifted = [m.key for m in messages if m.key in self.view.steering.lifted]
+        self.add(f"b{number}", *(Lift(key, self.now, lifted=False) for key in lifted), block)
+        self._last_block = number
+        return block
+
+    def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
+        """Give blocks new summaries. Each has to stay smaller than what it replaced."""
+        changed = [
+            self._sized(replace(block.op, summary=_clean(text)), block.before, block.id)
+            for block, text in summaries
+        ]
+        self.view.apply(changed)
+        self.operations += changed
+        self.touched += [f"b{block.number}" for block in changed]
+
+    def restore(self, *wanted: str, deep: bool = False) -> None:
+        for target in [self.resolve(text) for text in wanted]:
+            restoration.restore(self, target, deep)
+
+    def restore_all(self) -> None:
+        restoration.restore_all(self)
+
+    def pin(self, *wanted: str) -> None:
+        pins.pin(self, [_clean(text) for text in wanted])
+
+    def unpin(self, *wanted: str) -> None:
+        pins.unpin(self, [_clean(text) for text in wanted])
+
+    def _hide_all(
+        self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
+    ) -> None:
+        """A target named alone has to work. In a range, what cannot be hidden is passed over."""
+        for target in [self.resolve(text) for text in wanted]:
+            quoted = target.first.key in self.view.steering.quotes and not target.is_range
+            if quoted and (target.first.place != "context" or target.names_quote):
+                self.add(f"q{target.first.number}", Unquote(target.first.key))
+                continue
+            if target.names_quote:
+                raise RecallError(f"there is no quote {target.text}; `timeline` lists the quotes")
+            refusals: list[RecallError] = []
+            parts, done = self._hideable(target, inputs), False
+            for part in parts:
+                try:
+                    if refusal := self.refusal(part):
+                        raise refusal
+                    note = note_for(part, self.tools.bodies.content(part).text)
+                    hide = self.view.hidden.get(part)
+                    if hide is None or (note and note != hide.note):
+                        self.hide(part, note)
+                    done = True
+                except RecallError as error:
+                    refusals.append(error)
+            if not parts:
+                raise RecallError(
+                    f"{target.text} has no tool {'input' if inputs else 'output'}; "
+                    "compress it instead"
+                )
+            if not done:
+                first = next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
+                whole = f"nothing in {target.text} can be hidden: " * target.is_range
+                raise type(first)(f"{whole}{first}")
+            self.skipped += map(str, refusals)
+
+    def _hideable(self, target: Target, inputs: bool) -> list[Part]:
+        if target.block:
+            raise RecallError(
+                f"{target.text} is a block, so it is hidden already; "
+                "compress it further, or restore it"
+            )
+        parts = target.parts(self.view)
+        if target.is_range:
+            parts = [p for p in parts if p.message.place == "context"]
+        if inputs:
+            return list(dict.fromkeys(p.call.input for p in parts if p.call))
+        if target.part and (
+            target.part.kind != "input" or "." in target.text or "RCL" in target.text
+        ):
+            return parts
+        results = (p.call.output if p.call and p.kind == "input" else p for p in parts)
+        bulky = list(dict.fromkeys(p for p in results if p and p.kind in ("output", "image")))
+        if target.is_range:
+            return [p for p in bulky if p.message.number <= target.last.number] or bulky
+        return (
+            bulky
+            or [p for p in parts if p.kind == "text"]
+            or [p for p in parts if p.kind == "thinking"]
+        )
+
+    def _sized(self, block: Compress, before: Tally, name: str) -> Compress:
+        block = replace(block, tokens=self.tools.count(pointers.block_text(block)))
+        was, now = (
+            self.tools.scale(before),
+            self.tools.scale(block.tally),
+        )
+        if now >= was:
+            raise RecallError(
+                f"compressing {name} would save nothing: it has {was} tokens, and the summary {now}"
+            )
+        return block
+
+    def _protected(self, id: str, reason: str | None) -> ProtectedError | None:
+        if reason is None or self.force:
+            return None
+        way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
+        return ProtectedError(f"{id} {reason}; {way_out}")
+
+
+def _clean(text: str) -> str:
+    """Arguments in a foreign encoding arrive with lone surrogates, which JSON cannot hold."""
+    return text.encode(errors="replace").decode().strip()

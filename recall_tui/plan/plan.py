@@ -1,0 +1,200 @@
+"""A session's plan: its ledger, reconciled with what the host's file really holds."""
+
+import hashlib
+import os
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from recall_tui.core import branches
+from recall_tui.core.history import History
+from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Reset, Steering
+from recall_tui.core.tokens import Scale, Tally
+from recall_tui.core.usage import Saving
+from recall_tui.core.view import View
+from recall_tui.reports import Staged
+from recall_tui.store.home import Home
+from recall_tui.store.ledger import Ledger, Step
+from recall_tui.transcript.reader import Reader
+
+
+def plan_name(reader: Reader) -> str:
+    """A copy has a plan of its own, and so has another session saved under the same name."""
+    first = reader.history.messages[0].key if reader.history.messages else ""
+    path = os.fsencode(reader.file.path.resolve())
+    return hashlib.sha256(path + b"\0" + first.encode()).hexdigest()[:20]
+
+
+class Plan:
+    """If the file's pointers are not those that the ledger last wrote, the file is right.
+
+    That is how a moved, copied or forked session, or one whose ledger is lost, gets its plan back.
+    """
+
+    def __init__(self, home: Home, reader: Reader, standing: Iterable[Pin]) -> None:
+        self.name = plan_name(reader)
+        self.ledger = Ledger(home, self.name, reader.file.path.resolve())
+        self._reader, self._standing = reader, tuple(standing)
+        self._folded: list[Step] = []
+        self._adoption: Step | None = None
+        self._fingerprint = reader.fingerprint
+        self._mended = 0
+        self.view = View(reader.history, Steering(), self._standing)
+        self._written = View(reader.history, _steering(reader.operations))
+        self._written_blocks = _outermost(reader.operations, reader.history)
+        self.ledger.refresh()
+        self.fold()
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self.ledger.done, self._adoption] if self._adoption else self.ledger.done
+
+    @property
+    def last_block(self) -> int:
+        return max(
+            [
+                self.ledger.last_block,
+                *self._written.steering.blocks,
+                *self._reader.history.lost_blocks,
+            ]
+        )
+
+    @property
+    def savings(self) -> list[Saving]:
+        known, history = self.ledger.savings, self._reader.history
+        if self._adoption:
+            known = [*known, self._file_saving()]
+        compacted = history.context[history.leading - 1].number if history.leading else 0
+        at = bisect_left(known, compacted, key=lambda saving: saving[0])
+        if not at:
+            return known
+        # What was hidden before the host compacted saves nothing once it has left the context.
+        left = self.written.saved if at == len(known) else Tally()
+        return [*known[:at], (compacted, left), *known[at:]]
+
+    def fold(self) -> None:
+        """Bring `view` up to date with the ledger and the history, by replacing it."""
+        ledger, history = self.ledger, self._reader.history
+        if self._fingerprint in (ledger.written, ledger.writing):
+            self._adoption = None
+        elif self._adoption is None:
+            found = (Reset(), *self._reader.operations, *ledger.pins_left(self._fingerprint))
+            label = (
+                "the pruning found in the file"
+                if self._fingerprint
+                else "the file's return to its original"
+            )
+            self._adoption = Step(label, "person", 0, found)
+        steps, known = self.steps, len(self._folded)
+        if steps[:known] == self._folded and not self.view.stale:
+            if len(steps) > known:
+                view = self.view.copy()
+                view.apply(op for step in steps[known:] for op in step.operations)
+                self.view = view
+        else:
+            operations = (op for step in steps for op in step.operations)
+            self.view = View(history, _steering(operations), self._standing)
+        self._folded = list(steps)
+        if self.view.steering.mended != self._mended:
+            self._mended = self.view.steering.mended
+            branches.retrace(history, self._mended)
+            self.view = View(history, self.view.steering, self._standing)
+
+    def settle(self) -> None:
+        """Under the lock, make the ledger agree with the file."""
+        if self._adoption:
+            self.ledger.adopt(self._adoption, self._fingerprint, self._file_saving())
+            self.fold()
+        elif self.ledger.written != self.ledger.writing:  # a write was killed on the way
+            self.ledger.end_write(
+                self._fingerprint, (len(self.view.history.messages), self.written.saved)
+            )
+
+    def note_written(self, fingerprint: str) -> None:
+        self._fingerprint, self._written = fingerprint, self.view
+        self._written_blocks = [block.op for block in self.view.blocks]
+        self.ledger.end_write(fingerprint, (len(self.view.history.messages), self.view.saved))
+
+    @property
+    def written(self) -> View:
+        """The view that the host's file holds."""
+        if self._written.stale:
+            self._written = View(
+                self._reader.history, self._written.steering, self._written.pins.all
+            )
+        return self._written
+
+    def staged(self, scale: Scale) -> list[Staged]:
+        planned, written = _effects(self.view, scale), _effects(self.written, scale)
+        standing = {block.op.number for block in self.written.blocks}
+        for block in self._written_blocks:
+            if block.number not in standing:  # the host has since compacted or rewound into it
+                written[block] = Staged("compress", f"b{block.number}", block.label, 0)
+        new = [effect for key, effect in planned.items() if key not in written]
+        changed = {effect.id for effect in new}
+        gone = (effect for key, effect in written.items() if key not in planned)
+        covered = _covered(self.view) if self.view.blocks else set()
+        return new + [
+            replace(
+                effect,
+                action="discard" if effect.action == "quote" else "restore",
+                saved=-effect.saved,
+            )
+            for effect in gone
+            if effect.id not in changed and effect.id not in covered
+        ]
+
+    def _file_saving(self) -> Saving:
+        made = (op.at for op in self._reader.operations if isinstance(op, Hide | Compress | Quote))
+        return max(made, default=len(self._reader.history.messages)), self.written.saved
+
+
+def _steering(operations: Iterable[Operation]) -> Steering:
+    steering = Steering()
+    for operation in operations:
+        steering.apply(operation)
+    return steering
+
+
+def _outermost(operations: list[Operation], history: History) -> list[Compress]:
+    """The blocks that have a record of their own in the file. Each is read after its children."""
+    blocks: list[Compress] = []
+    for block in (op for op in operations if isinstance(op, Compress)):
+        start = history.by_key[block.first].number
+        while blocks and history.by_key[blocks[-1].first].number >= start:
+            blocks.pop()
+        blocks.append(block)
+    return blocks
+
+
+def _covered(view: View) -> set[str]:
+    """What a block has taken over is no longer in the file by itself, yet it is not restored."""
+    inner = {block.id for outer in view.blocks for block in outer.family()}
+    return inner | {part.id for part in view.hidden if view.compressed(part.message)}
+
+
+def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
+    """All that a view changes in a file, each under a key that is equal only if its text is."""
+    effects: dict[Hashable, Staged] = {}
+    for part, hide in view.hidden.items():
+        if not view.compressed(part.message):
+            saved = scale(part.tally) - scale(view.part_tally(part))
+            action = "extract" if hide.note else "discard"
+            effects[part, hide.label, hide.note] = Staged(action, part.id, hide.label, saved)
+    for block in view.blocks:
+        saved = scale(block.before) - scale(block.tally)
+        title = f"{block.first.id}–{block.last.id} {block.op.summary.partition(chr(10))[0]}"
+        inner = tuple(one.op.number for one in block.family())
+        effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
+    for _, quote in view.quotes:
+        id = _id_of(view.history, quote.key)
+        size = scale(quote.tally)
+        effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
+    if mended := view.steering.mended:
+        effects["repair", mended] = Staged("repair", "file", "mend the damage", 0)
+    return effects
+
+
+def _id_of(history: History, key: str) -> str:
+    message = history.by_key.get(key)
+    return f"q{message.number}" if message else "q"

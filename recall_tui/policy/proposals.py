@@ -1,0 +1,254 @@
+"""The policy at work on a session: a proposal for a person, and batches for a live session."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from recall_tui.core import calls
+from recall_tui.core.history import Part
+from recall_tui.core.operations import Compress, Hide
+from recall_tui.core.tokens import short
+from recall_tui.errors import RecallError
+from recall_tui.plan.draft import Draft
+from recall_tui.policy import stretches, tiers
+from recall_tui.policy.budget import changes_for
+from recall_tui.policy.context import Folding, Hiding, Scene
+from recall_tui.reports import Change
+from recall_tui.session import Session
+from recall_tui.settings import Settings
+from recall_tui.summary.sentences import clip
+
+_LARGE_OUTPUT = 2000  # raw tokens
+_BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One proposed change. It stands by itself, so any row can be left out."""
+
+    target: str
+    action: Literal["discard", "extract", "compress"]
+    reason: str
+    title: str
+    saving: int
+    text: str  # the note or the summary
+    protected: bool = False  # to accept it is to insist
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    rows: tuple[Row, ...]
+    before: int
+    after: int
+    budget: int | None
+    obstacle: str  # why the budget is not met, if it is not
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    target: str
+    tokens: int
+    title: str
+
+
+def parse_budget(text: str, current: int) -> int:
+    """Tokens, from `40000`, `40k`, `1.5m`, or `10%` of the `current` conversation."""
+    match = _BUDGET.fullmatch(text.strip().lower())
+    if not match or (match[2] == "%" and float(match[1]) > 100):
+        raise RecallError(
+            f"{text[:40]!r} is no budget; give tokens (40k) or a share up to 100% (10%)"
+        )
+    return int(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "%": current / 100}[match[2]])
+
+
+def propose(session: Session, budget: int | None = None) -> Proposal:
+    """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
+    proposal = _proposal(session, budget, budget)
+    # The policy only estimates what a pointer costs, so a near miss is worth another try.
+    if budget and budget < proposal.after < 1.1 * budget:
+        second = _proposal(session, budget, budget - 2 * (proposal.after - budget))
+        return min(proposal, second, key=lambda one: one.after)
+    return proposal
+
+
+def held_back(session: Session, proposal: Proposal) -> list[Row]:
+    """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
+    draft = session.draft(force=True)
+    scene = _scene(session, session.draft("policy"))
+    least = max(_LARGE_OUTPUT, proposal.after / 10)
+    large = (
+        Hiding(part, f"protected: it {reason}")
+        for message in scene.view.history.context
+        for part in message.parts
+        if part.kind == "output" and part.tokens >= least and part not in scene.view.hidden
+        if (reason := scene.guard.on_part(part))
+    )
+    rows = (_row(scene, change, saving) for change, saving in _apply(draft, large))
+    return [replace(row, protected=True) for row in rows]
+
+
+def accept(session: Session, rows: Sequence[Row]) -> Change:
+    """Stage these rows as one step. Any that has become protected or pinned is passed over."""
+    insists = any(row.protected for row in rows)
+    with session.change("prune", by="person" if insists else "policy") as draft:
+        for row in rows:
+            draft.force = row.protected
+            try:
+                if row.action == "compress":
+                    draft.compress(row.target, row.text)
+                else:
+                    draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
+            except RecallError as refusal:
+                draft.skipped.append(str(refusal))
+    return session.outcome(draft, "prune")
+
+
+def steer(session: Session, *, only_if_full: bool = False) -> Change | None:
+    """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
+    scene = _scene(session, session.draft("policy"))
+    if not tiers.is_full(scene) and (
+        only_if_full or _just_undone(session, scene) or not tiers.ripe_work(scene)
+    ):
+        return None
+    with session.change("prune", by="policy") as draft:
+        apply_batch(draft, session.settings, scene.window)
+    return session.outcome(draft, "prune") if draft.operations else None
+
+
+def worth_compressing(session: Session) -> list[Stretch]:
+    """Finished work, oldest first, in pieces that would each make a good block."""
+    scene = _scene(session, session.draft("agent"))
+    step = tiers.growth_step(scene)
+    work = tiers.finished_work(scene, stretches.units(scene), step * tiers.WORKING_SHARE)
+    return [
+        Stretch(f"{piece[0].first.id}..{piece[-1].last.id}", size, _opening(scene, piece))
+        for run in work
+        for piece in stretches.cut(run, step)
+        if (size := stretches.size(piece)) >= step / 10
+    ]
+
+
+def growth_step(session: Session) -> int:
+    return tiers.growth_step(_scene(session, session.draft("policy")))
+
+
+def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
+    """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
+
+    def scene() -> Scene:
+        return scene_of(draft, settings, window)
+
+    _apply(draft, tiers.batch(scene()))
+    for tier in (2, 3):
+        _apply(draft, tiers.distillation(scene(), tier))
+    for block, line in tiers.last_resort(scene()):
+        with suppress(RecallError):
+            draft.reword([(block, line)])
+
+
+def scene_of(draft: Draft, settings: Settings, window: int) -> Scene:
+    tools = draft.tools
+    return Scene(
+        draft.view, draft.guard, tools.scale, settings, window, tools.bodies.contents, tools.count
+    )
+
+
+def _scene(session: Session, draft: Draft) -> Scene:
+    return scene_of(draft, session.settings, session.tokens().window)
+
+
+def _proposal(session: Session, budget: int | None, aim: int | None) -> Proposal:
+    draft = session.draft("policy")
+    scene = _scene(session, draft)
+    before = scene.tokens
+    changes = sorted(changes_for(scene, aim), key=_position)
+    rows = [_row(scene, change, saving) for change, saving in _apply(draft, changes)]
+    missed = budget is not None and scene.tokens > budget
+    return Proposal(tuple(rows), before, scene.tokens, budget, _obstacle(scene) if missed else "")
+
+
+def _apply(draft: Draft, changes: Iterable[Hiding | Folding]) -> list[tuple[Hiding | Folding, int]]:
+    """Each change that the draft takes, with what it saves. The draft has the last word."""
+    taken, saved = [], draft.saved
+    for change in changes:
+        with suppress(RecallError):
+            if isinstance(change, Hiding):
+                draft.hide(change.part, change.note)
+            else:
+                draft.compress(change.target, change.summary)
+            taken.append((change, draft.saved - saved))
+            saved += taken[-1][1]
+    return taken
+
+
+def _position(change: Hiding | Folding) -> tuple[int, int]:
+    if isinstance(change, Folding):
+        return change.first.number, 0
+    return change.part.message.number, change.part.index
+
+
+def _row(scene: Scene, change: Hiding | Folding, saving: int) -> Row:
+    if isinstance(change, Folding):
+        title = _printable(change.summary.partition("\n")[0])
+        return Row(change.target, "compress", change.reason, title, saving, change.summary)
+    title = _printable(_describe(scene, change.part))
+    action: Literal["extract", "discard"] = "extract" if change.note else "discard"
+    return Row(change.part.id, action, change.reason, title, saving, change.note)
+
+
+def _describe(scene: Scene, part: Part) -> str:
+    if not (call := part.call):  # a pasted image, or a command that the person ran
+        said = (scene.content(one).text for one in part.message.parts if one.kind == "text")
+        return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
+    arguments = scene.content(call.input).arguments or {}
+    what = call.path or calls.command_of(arguments) or calls.argument_text(arguments)
+    cwd = scene.view.history.about.cwd
+    what = what.removeprefix(f"{cwd}/") if cwd else what
+    return clip(f"{call.tool}{' input' if part is call.input else ''} {what}", 80)
+
+
+def _opening(scene: Scene, piece: stretches.Run) -> str:
+    spoken = (p.text for p in scene.passages(i for u in piece for i in u.items) if p.kind == "text")
+    return _printable(clip(next(filter(str.strip, spoken), "tool calls"), 70))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
+
+
+def _obstacle(scene: Scene) -> str:
+    units, view = stretches.units(scene), scene.view
+    messages = [m for m in view.history.context if not view.compressed(m)]
+    pinned = {m.exchange for m in messages if view.pins.on_message(m)}
+    guarded = {unit.first.exchange for unit in units if unit.protected and not unit.tier} - pinned
+    sizes = {
+        "pinned": view.tally_of([m for m in messages if m.exchange in pinned]),
+        "protected": view.tally_of(
+            [
+                m
+                for m in messages
+                if m.exchange in guarded or (m.anchored and m.exchange not in pinned)
+            ]
+        ),
+    }
+    shares = {name: scene.scale(tally) for name, tally in sizes.items()}
+    shares["in summaries and in pieces too small to hide"] = scene.tokens - sum(shares.values())
+    return ", ".join(
+        f"{short(size)} tokens are {name}" for name, size in shares.items() if size > 0
+    )
+
+
+def _just_undone(session: Session, scene: Scene) -> bool:
+    """A batch that the person took back is not made again until the context has grown a step."""
+    made = [
+        operation.at
+        for step in session.plan.ledger.undone
+        for operation in (step.operations if step.by == "policy" else ())
+        if isinstance(operation, Hide | Compress)
+    ]
+    if not made:
+        return False
+    since = scene.view.history.messages[max(made) :]
+    return scene.scale(scene.view.tally_of(since)) < tiers.growth_step(scene)

@@ -1,0 +1,81 @@
+"""Content blocks in the style of Anthropic's Messages API. pi's differ only in a few names."""
+
+from typing import Any
+
+import orjson
+
+from recall_tui.core.content import Content, Json
+from recall_tui.core.json_values import object_of, text_of
+from recall_tui.protocols.images import image_tokens
+
+_ARGUMENTS_FIELD = {"tool_use": "input", "toolCall": "arguments"}
+
+
+def read_blocks(content: Any) -> list[Content]:
+    """One part for each block, in order, so that a part's index is its block's."""
+    if isinstance(content, str):
+        return [Content("text", content)]
+    return list(map(_read_block, content)) if isinstance(content, list) else []
+
+
+def read_output(content: Any, call_id: str, is_error: bool) -> Content:
+    parts = read_blocks(content)
+    if len(parts) == 1:
+        only = parts[0]
+        return Content("output", only.text, call_id, "", None, is_error, only.fixed_tokens)
+    text = "\n".join([part.text for part in parts if part.text])
+    images = sum([part.fixed_tokens for part in parts])
+    return Content("output", text, call_id, is_error=is_error, fixed_tokens=images)
+
+
+def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
+    if isinstance(content, str):
+        return stand_in
+    block = object_of(content[index])
+    kind = text_of(block.get("type"))
+    if kind in _ARGUMENTS_FIELD:
+        new = {**block, _ARGUMENTS_FIELD[kind]: stand_in}
+    elif kind == "tool_result":
+        new = {**block, "content": stand_in}
+    elif kind == "text":
+        new = {**block, "text": stand_in}
+        new.pop("citations", None)  # they point into the text that is gone
+    else:
+        new = {"type": "text", "text": stand_in}
+    return [*content[:index], new, *content[index + 1 :]]
+
+
+def is_typed(contents: list[Content]) -> bool:
+    """Whether a person typed any of this. Hosts wrap what they add in tags or brackets."""
+    return any(
+        part.kind == "image" or (part.kind == "text" and not _is_wrapped(part.text))
+        for part in contents
+    )
+
+
+def _is_wrapped(text: str) -> bool:
+    text = text.strip()
+    return not text or (text[0] + text[-1] == "<>") or text.startswith("[Request interrupted")
+
+
+def _read_block(value: Any) -> Content:
+    block = object_of(value)
+    kind = text_of(block.get("type"))
+    if kind == "text":
+        return Content("text", text_of(block.get("text")))
+    if kind in _ARGUMENTS_FIELD:
+        arguments = object_of(block.get(_ARGUMENTS_FIELD[kind]))
+        text = orjson.dumps(arguments).decode()
+        return Content(
+            "input", text, text_of(block.get("id")), text_of(block.get("name")), arguments
+        )
+    if kind == "tool_result":
+        call_id = text_of(block.get("tool_use_id"))
+        return read_output(block.get("content"), call_id, bool(block.get("is_error")))
+    if kind == "thinking":
+        return Content("thinking", text_of(block.get("thinking")))
+    if kind in ("image", "document"):
+        data = block.get("data") or object_of(block.get("source")).get("data")
+        return Content("image", fixed_tokens=image_tokens(data))
+    # Redacted thinking, server tools and whatever comes next: like thinking, kept whole.
+    return Content("thinking", "" if kind == "redacted_thinking" else orjson.dumps(block).decode())

@@ -1,0 +1,96 @@
+"""Requests to OpenAI's Chat Completions API, and to the many that imitate it."""
+
+from typing import Any
+
+import orjson
+
+from recall_tui.core.content import Content, Json
+from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.protocols import base
+from recall_tui.protocols.base import Addition, Piece, Wire
+
+_PICTURES = ("image_url", "file")
+_REASONING = "reasoning_content"
+
+
+class ChatWire(Wire):
+    def split(self, index: int, message: Json) -> list[Piece]:
+        if message.get("role") == "tool":
+            text, id = base.text_in(message.get("content")), text_of(message.get("tool_call_id"))
+            return [Piece(index, "user", "output", message, text, id)]
+        side, pieces = base.side_of(message), []
+        for value in base.blocks_of(message.get("content")):
+            block = object_of(value)
+            if (kind := block.get("type")) == "text":
+                pieces.append(Piece(index, side, "text", block, text_of(block.get("text"))))
+            else:
+                pieces.append(
+                    Piece(index, side, "image" if kind in _PICTURES else "thinking", value)
+                )
+        for call in objects_of(message.get("tool_calls")):
+            pieces.append(Piece(index, side, "input", call, "", text_of(call.get("id"))))
+        return pieces
+
+    def arguments(self, piece: Piece) -> Any:
+        holder, name = _arguments_field(piece.value)
+        return object_of(piece.value.get(holder)).get(name)
+
+    def rewrite(self, piece: Piece, text: str) -> Json:
+        value = piece.value
+        if piece.kind == "input":
+            holder, name = _arguments_field(value)
+            return {**value, holder: {**object_of(value.get(holder)), name: text}}
+        if piece.kind == "output":
+            return {**value, "content": base.result_content(value.get("content"), text)}
+        return base.text_block(text, base.marker_in(value))
+
+    def join(self, message: Json, pieces: list[Piece]) -> Json:
+        if message.get("role") == "tool":
+            return object_of(pieces[0].value)
+        joined = dict(message)
+        blocks = [piece.value for piece in pieces if piece.kind != "input"]
+        if base.blocks_of(content := message.get("content")):
+            joined["content"] = (
+                (blocks[0]["text"] if isinstance(content, str) else blocks) if blocks else None
+            )
+        if calls := [piece.value for piece in pieces if piece.kind == "input"]:
+            return joined | {"tool_calls": calls}
+        joined.pop("tool_calls", None)
+        return joined
+
+    def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
+        marker = addition.marker
+        return [
+            *_reply(addition, others),
+            *(
+                {"role": "tool", "tool_call_id": r.call_id, "content": r.text}
+                for r in addition.results
+            ),
+            *(
+                {"role": "user", "content": [base.text_block(text, marker)] if marker else text}
+                for text in addition.texts
+            ),
+        ]
+
+
+def _arguments_field(call: Json) -> tuple[str, str]:
+    return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
+
+
+def _reply(addition: Addition, others: list[Any]) -> list[Json]:
+    def said(kind: str) -> str:
+        return "\n".join(content.text for content in addition.reply if content.kind == kind)
+
+    calls = [_call(content) for content in addition.reply if content.kind == "input"]
+    if not calls and not said("text"):
+        return []
+    reply: Json = {"role": "assistant", "content": said("text")}
+    # Providers that return their reasoning want it back, and the others refuse the field.
+    if any(_REASONING in object_of(other) for other in others):
+        reply[_REASONING] = said("thinking")
+    return [reply | {"tool_calls": calls} if calls else reply]
+
+
+def _call(content: Content) -> Json:
+    function = {"name": content.tool, "arguments": orjson.dumps(content.arguments or {}).decode()}
+    return {"id": content.call_id, "type": "function", "function": function}

@@ -1,0 +1,85 @@
+"""Requests to OpenAI's Responses API."""
+
+from typing import Any
+
+from recall_tui.core.content import Content, Json
+from recall_tui.core.json_values import object_of, text_of
+from recall_tui.protocols import base
+from recall_tui.protocols.base import Addition, Piece, Wire
+from recall_tui.protocols.responses_items import user_item
+
+_ARGUMENTS_FIELD = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "local_shell_call": "action",
+}
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+_TEXTS = ("input_text", "output_text", "text")
+_PICTURES = ("input_image", "input_file")
+
+
+class ResponsesWire(Wire):
+    field = "input"
+
+    def split(self, index: int, message: Json) -> list[Piece]:
+        kind, id = text_of(message.get("type", "message")), text_of(message.get("call_id"))
+        if kind in _ARGUMENTS_FIELD:
+            return [Piece(index, "assistant", "input", message, "", id)]
+        if kind in _OUTPUTS:
+            return [
+                Piece(index, "user", "output", message, base.text_in(message.get("output")), id)
+            ]
+        if kind == "reasoning" or kind.endswith(("_call", "_output")):
+            # The provider's own tools and their results go where the rest of their reply goes.
+            return [Piece(index, "assistant", "thinking", message)]
+        if kind != "message":
+            return []
+        side, pieces = base.side_of(message), []
+        for value in base.blocks_of(message.get("content"), _text_type(side)):
+            block = object_of(value)
+            if (type := block.get("type")) in _TEXTS:
+                pieces.append(Piece(index, side, "text", block, text_of(block.get("text"))))
+            else:
+                pieces.append(
+                    Piece(index, side, "image" if type in _PICTURES else "thinking", value)
+                )
+        return pieces
+
+    def arguments(self, piece: Piece) -> Any:
+        return piece.value.get(_ARGUMENTS_FIELD[piece.value["type"]])
+
+    def rewrite(self, piece: Piece, text: str) -> Json:
+        item = piece.value
+        if piece.kind == "output":
+            return {**item, "output": text}
+        if piece.kind != "input":
+            return {"type": _text_type(piece.side), "text": text}
+        if item["type"] == "local_shell_call":  # its fixed fields have no room for a pointer
+            return object_of(item)
+        return {**item, _ARGUMENTS_FIELD[item["type"]]: text}
+
+    def join(self, message: Json, pieces: list[Piece]) -> Json:
+        if message.get("type", "message") != "message":
+            return object_of(pieces[0].value)
+        return {**message, "content": [piece.value for piece in pieces]}
+
+    def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
+        # A custom tool takes free text. Reasoning is left out: the history has only its summary.
+        custom = {c.call_id for c in addition.reply if not c.text.lstrip().startswith("{")}
+        contents = [c for c in (*addition.reply, *addition.results) if c.kind != "thinking"]
+        return [*(_item(c, c.call_id in custom) for c in contents), *map(user_item, addition.texts)]
+
+
+def _text_type(side: str) -> str:
+    return "output_text" if side == "assistant" else "input_text"
+
+
+def _item(content: Content, custom: bool) -> Json:
+    kind = "custom_tool_call" if custom else "function_call"
+    if content.kind == "input":
+        call = {"type": kind, "call_id": content.call_id, "name": content.tool}
+        return call | {_ARGUMENTS_FIELD[kind]: content.text}
+    if content.kind == "output":
+        return {"type": f"{kind}_output", "call_id": content.call_id, "output": content.text}
+    text = {"type": "output_text", "text": content.text}
+    return {"type": "message", "role": "assistant", "content": [text]}

@@ -1,0 +1,120 @@
+"""The items of OpenAI's Responses API, as they stand in a request, a plain log or a rollout."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from recall_tui.core.content import Content, Json, Role
+from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.tokens import estimate
+from recall_tui.protocols.anthropic_blocks import is_typed
+from recall_tui.protocols.images import image_tokens
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+_MESSAGES = ("message", "agent_message")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
+_FAILED_AS_JSON = re.compile(r'"metadata": ?\{"exit_code": ?[-1-9]')
+_STATUS_CHARS = 200  # a command's status stands at one end of its output
+_ENVELOPE_BYTES = 650  # what encryption adds, by Codex's own estimate
+
+
+def read_item(item: Json) -> tuple[Role | None, list[Content]]:
+    """The item's role and parts; no role if the model is not sent it."""
+    kind = _kind(item)
+    if kind in _MESSAGES:
+        contents = _read_blocks(item.get("content"))
+        if item.get("role") in ("system", "developer"):
+            return "system", contents
+        if item.get("role") == "assistant":
+            return "assistant", contents
+        return "user" if kind == "message" and is_typed(contents) else "note", contents
+    if kind in _CALLS:
+        return "assistant", [_read_call(item)]
+    if kind in _OUTPUTS:
+        return "tool", [_read_output(item)]
+    if "encrypted_content" in item or kind == "reasoning":
+        return "assistant" if kind == "reasoning" else "summary", [_read_encrypted(item)]
+    if kind == "image_generation_call":
+        prompt, cost = text_of(item.get("revised_prompt")), image_tokens(item.get("result"))
+        return "assistant", [Content("thinking", prompt, fixed_tokens=cost)]
+    if kind.endswith(("_call", "_output")):
+        # The provider's own tools have no place for a stand-in: like thinking, kept whole.
+        shown = {name: value for name, value in item.items() if not name.startswith("internal_")}
+        return "assistant", [Content("thinking", orjson.dumps(shown).decode())]
+    return None, []
+
+
+def replace_in_item(item: Json, part: int, stand_in: str | Json) -> Json:
+    kind = _kind(item)
+    if kind in _OUTPUTS:
+        return {**item, "output": stand_in}
+    if kind in _CALLS:
+        arguments = orjson.dumps(stand_in).decode()
+        if kind == "local_shell_call":  # its fixed fields have no room for a pointer
+            call = {"type": "function_call", "name": "shell", "call_id": item.get("call_id")}
+            return {**call, "arguments": arguments}
+        return {**item, "input" if kind == "custom_tool_call" else "arguments": arguments}
+    if not isinstance(content := item.get("content"), list):
+        return {**item, "content": stand_in}
+    block = {"type": "output_text" if item.get("role") == "assistant" else "input_text"}
+    return {**item, "content": [*content[:part], {**block, "text": stand_in}, *content[part + 1 :]]}
+
+
+def user_item(text: str) -> Json:
+    return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+
+
+def _kind(item: Json) -> str:
+    return text_of(item.get("type", "message" if "role" in item else ""))
+
+
+def _read_blocks(content: Any) -> list[Content]:
+    if isinstance(content, list):
+        return [_read_block(object_of(block)) for block in content]
+    if isinstance(content, dict):
+        return [_read_block(content)]
+    return [Content("text", content)] if isinstance(content, str) else []
+
+
+def _read_block(block: Json) -> Content:
+    if block.get("type") in ("input_image", "input_file"):
+        return Content("image", fixed_tokens=image_tokens(block.get("image_url")))
+    if "encrypted_content" in block:
+        return _read_encrypted(block)
+    return Content("text", text_of(block.get("text") or block.get("refusal")))
+
+
+def _read_encrypted(item: Json) -> Content:
+    """The model reads what is encrypted; the summary, which we can show, is part of that cost."""
+    shown = objects_of(item.get("summary")) + objects_of(item.get("content"))
+    text = "\n".join([text_of(block.get("text")) for block in shown])
+    size = len(text_of(item.get("encrypted_content"))) * 3 // 4 - _ENVELOPE_BYTES
+    return Content("thinking", text, fixed_tokens=max(0, size // 4 - estimate(text)))
+
+
+def _read_call(item: Json) -> Content:
+    written = item.get("arguments", item.get("input", item.get("action")))
+    text = written if isinstance(written, str) else orjson.dumps(written).decode()
+    arguments = None
+    with suppress(orjson.JSONDecodeError):
+        arguments = orjson.loads(text)
+    if not isinstance(arguments, dict):
+        arguments = {"input": text}  # a custom tool takes free text
+        if patched := _PATCHED_FILE.search(text):
+            arguments["path"] = patched[1].strip()
+    tool = text_of(item.get("name")) or "shell"
+    return Content("input", text, text_of(item.get("call_id")), tool, arguments)
+
+
+def _read_output(item: Json) -> Content:
+    blocks = _read_blocks(item.get("output"))
+    text = "\n".join([block.text for block in blocks if block.text])
+    status = _EXIT_CODE.search(text[:_STATUS_CHARS])
+    failed = status[1] != "0" if status else bool(_FAILED_AS_JSON.search(text[-_STATUS_CHARS:]))
+    fixed = sum([block.fixed_tokens for block in blocks])
+    call_id = text_of(item.get("call_id"))
+    return Content("output", text, call_id, is_error=failed, fixed_tokens=fixed)

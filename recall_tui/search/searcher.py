@@ -1,0 +1,266 @@
+"""Searching a session's whole history, or many sessions'."""
+
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from recall_tui.core.pins import covers
+from recall_tui.core.view import Block, View
+from recall_tui.errors import RecallError
+from recall_tui.search.documents import (
+    LAYERS,
+    Cancel,
+    Layer,
+    Match,
+    Place,
+    Progress,
+    Snippet,
+    Span,
+)
+from recall_tui.search.events import runs
+from recall_tui.search.indexer import address_of, indexer_of, present_model, unreported, warm_up
+from recall_tui.search.model import Model
+from recall_tui.search.snippets import fitted
+
+if TYPE_CHECKING:
+    from recall_tui.session import Session
+
+Scope = Literal["session", "workspace", "all"]
+HitState = Literal["visible", "hidden", "compacted", "abandoned"]
+
+RESULT_TOKENS = 800
+_TOKENS_AROUND_A_SNIPPET = 32
+_FEWEST_SNIPPET_TOKENS = 12
+_PATIENCE_SECONDS = 0.3
+_EMBEDDED_IN_PASSING = 32
+"""So few chunks are embedded by the search itself, if the model is at hand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    id: str  # m12 or b3
+    session: str  # what `open_session` takes
+    state: HitState
+    snippet: str
+    spans: tuple[Span, ...]  # the characters of the snippet that matched
+    target: str  # just the evidence, for `show` and `restore`: m12.2
+    role: str  # a message's role, or "block"
+    tool: str = ""
+    path: str = ""
+    block: str = ""  # the outermost block that covers it
+    line: int = 1
+    exact: bool = False
+    score: float = 0
+
+    @property
+    def hidden(self) -> bool:
+        """The model does not see it now."""
+        return self.state != "visible"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    range: tuple[str, str]
+    hits: int
+    session: str
+
+    @property
+    def target(self) -> str:
+        return "..".join(self.range)
+
+
+@dataclass(frozen=True, slots=True)
+class SearchResult:
+    hits: tuple[Hit, ...]
+    events: tuple[Event, ...]
+    layers: tuple[Layer, ...]  # those that took part
+    complete: bool = True  # False if some of what was to be searched is not indexed yet
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    role: str | None = None
+    tool: str | None = None
+    file: str | None = None
+    state: str | None = None
+
+    def passes(self, hit: Hit) -> bool:
+        file, path = self.file, hit.path
+        return (
+            self.role in (None, hit.role)
+            and self.state in (None, hit.state)
+            and (not self.tool or self.tool.lower() == hit.tool.lower())
+            and (not file or file in path or (bool(path) and covers(file, path)))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    query: str
+    limit: int
+    layers: Collection[Layer]
+    only: Filter
+    progress: Progress
+    cancel: Cancel
+
+
+def search(
+    session: "Session",
+    query: str,
+    *,
+    limit: int = 10,
+    scope: Scope = "session",
+    layers: Collection[Layer] = LAYERS,
+    role: str | None = None,
+    tool: str | None = None,
+    file: str | None = None,
+    state: HitState | None = None,
+    tokens: int | None = RESULT_TOKENS,
+    wait: bool = True,
+    progress: Progress = unreported,
+    cancel: threading.Event | None = None,
+) -> SearchResult:
+    """Find messages and block summaries, hidden or not, best first.
+
+    `file` is a glob or a piece of a path. Snippets are cut so that the result costs about `tokens`.
+    Without `wait`, a session that takes long to index is searched as far as it is indexed, and
+    the rest is indexed in the background.
+    """
+    if limit < 1 or scope not in get_args(Scope) or not set(layers) <= set(LAYERS):
+        raise RecallError(
+            "a search needs a limit of 1 or more, a scope of session, workspace or all, "
+            f"and layers among {', '.join(LAYERS)}"
+        )
+    only = Filter(role or None, tool or None, file or None, state or None)
+    request = Request(query, limit, layers, only, progress, (cancel or threading.Event()).is_set)
+    model = present_model(session) if "semantic" in layers else None
+    if scope == "session":
+        result = search_one(session, request, model, wait=wait)
+    else:
+        from recall_tui.search.scopes import search_many
+
+        result = search_many(session, scope, request, model)
+    hits = tuple(_originals_first(result.hits))
+    hits = hits if tokens is None else _within(hits, tokens)
+    return replace(result, hits=hits, events=tuple(_events(hits)))
+
+
+def search_one(
+    session: "Session", request: Request, model: Model | None, *, wait: bool = True
+) -> SearchResult:
+    indexer = indexer_of(session)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+
+    def gives_up() -> bool:
+        return request.cancel() or (not wait and time.monotonic() > deadline)
+
+    def work() -> SearchResult:
+        grown = indexer.is_behind(session)
+        complete = indexer.catch_up(session, request.progress, gives_up)
+        if grown and (indexer.warming or not (complete or wait)):
+            warm_up(session)
+        elif grown and model and len(indexer.index.backlog(model)) <= _EMBEDDED_IN_PASSING:
+            with suppress(RecallError):
+                indexer.embed(model, unreported, gives_up)
+        places = _Places(session.view, address_of(session.path))
+        ranking = indexer.index.search(
+            request.query,
+            limit=request.limit,
+            layers=request.layers,
+            model=model,
+            accept=places.has if request.only == Filter() else partial(places.passes, request.only),
+        )
+        return SearchResult(tuple(places.hits(ranking.matches)), (), ranking.layers, complete)
+
+    return indexer.index.recovering(work)
+
+
+class _Places:
+    """What the index's places are in one view. The index may hold more, such as undone blocks."""
+
+    def __init__(self, view: View, session: str) -> None:
+        self._view, self._session = view, session
+        self._blocks: dict[int, Block] = {block.op.number: block for block in view.all_blocks()}
+
+    def hits(self, matches: Collection[Match]) -> Iterator[Hit]:
+        for match in matches:
+            yield replace(
+                self._at(match.place), snippet=match.snippet.text, spans=match.snippet.spans,
+                line=match.line, exact=match.exact, score=match.score,
+            )  # fmt: skip
+
+    def has(self, place: Place) -> bool:
+        if place.document < 0:
+            return -place.document in self._blocks
+        messages = self._view.history.between(place.document, place.document)
+        return bool(messages) and place.part < len(messages[0].parts)
+
+    def passes(self, only: Filter, place: Place) -> bool:
+        return self.has(place) and only.passes(self._at(place))
+
+    def _at(self, place: Place) -> Hit:
+        view = self._view
+        if place.document < 0:
+            return self._of_block(self._blocks[-place.document])
+        message = view.history.message(place.document)
+        part, call = message.parts[place.part], message.parts[place.part].call
+        around = view.block_around(message) if view.compressed(message) else None
+        state: HitState = "hidden" if around or part in view.hidden else "visible"
+        return Hit(
+            message.id, self._session, state if message.place == "context" else message.place,
+            "", (), part.id, "tool" if part.kind == "output" else message.role,
+            call.tool if call else "", call.path if call else "", around.id if around else "",
+        )  # fmt: skip
+
+    def _of_block(self, block: Block) -> Hit:
+        outer = self._view.block_around(block.first)
+        inside = outer.id if outer and outer is not block else ""
+        place = block.first.place
+        state: HitState = place if place != "context" else "hidden" if inside else "visible"
+        return Hit(block.id, self._session, state, "", (), block.id, "block", block=inside)
+
+
+def _originals_first(hits: tuple[Hit, ...]) -> Iterator[Hit]:
+    """A summary that quotes the words is short, so it would outrank the evidence itself."""
+    # A score's whole part is its rank, which is 0 unless a whole string has matched.
+    for _, alike in groupby(hits, key=lambda hit: int(hit.score)):
+        yield from sorted(alike, key=lambda hit: hit.score >= 1 and hit.role == "block")
+
+
+def _within(hits: tuple[Hit, ...], tokens: int) -> tuple[Hit, ...]:
+    share = max(tokens // max(len(hits), 1) - _TOKENS_AROUND_A_SNIPPET, _FEWEST_SNIPPET_TOKENS)
+    snippets = (fitted(Snippet(hit.snippet, hit.spans), share) for hit in hits)
+    return tuple(
+        replace(hit, snippet=snippet.text, spans=snippet.spans)
+        for hit, snippet in zip(hits, snippets, strict=True)
+    )
+
+
+def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:
+    numbers: dict[str, list[int]] = {}
+    for hit in hits:
+        if hit.role != "block":
+            numbers.setdefault(hit.session, []).append(int(hit.id[1:]))
+    for session, found in numbers.items():
+        for run in runs(found):
+            yield Event((f"m{run.first}", f"m{run.last}"), run.hits, session)
+
+
+def as_text(result: SearchResult, session: Path) -> str:
+    """A result as a person or an agent reads it. Hits outside `session` name their own."""
+    lines, shown = [], address_of(session)
+    for hit in result.hits:
+        if hit.session != shown:
+            lines.append(f"In {(shown := hit.session)}:")
+        state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
+        lines.append(f"{hit.target} {hit.tool or hit.role}, {state}: {hit.snippet}")
+    here = (e for e in result.events if e.hits > 1 and e.session == address_of(session))
+    if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
+        lines.append(f"Events: {events}")
+    return "\n".join(lines) or "Nothing found."

@@ -1,0 +1,113 @@
+"""What a proxy and the other doors tell each other about a session, through two small files.
+
+The proxy writes its presence, and anyone may write the mode. Neither holds any of a request.
+"""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, cast, get_args
+
+import orjson
+import psutil
+
+from recall_tui.core.content import Json
+from recall_tui.errors import RecallError
+from recall_tui.settings.definitions import Mode
+from recall_tui.store import atomic
+from recall_tui.store.home import VERSION, Home
+
+if TYPE_CHECKING:
+    from recall_tui.session import Session
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+_FOLDER = "live"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Why the latest request did not carry the whole plan."""
+
+    text: str
+    failed: bool  # it went out as the host made it; otherwise only some of the plan was left out
+    since: float  # seconds since the epoch; the same while the cause is
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    """A running proxy that renders this session's plan into the host's requests."""
+
+    pid: int
+    notice: Notice | None
+
+
+def presence(session: "Session") -> Presence | None:
+    return _presence(_read(_file(session, "proxy")))
+
+
+def steered() -> dict[Path, Presence]:
+    """Every session that a running proxy steers."""
+    stored = map(_read, (Home.locate().root / _FOLDER).glob("*.proxy"))
+    return {Path(one["path"]): found for one in stored if (found := _presence(one))}
+
+
+def announce(session: "Session | Path", text: str = "", failed: bool = False) -> None:
+    """Say that this process steers the session, with a notice if there is `text`."""
+    notice = Notice(text, failed, time.time()) if text else None
+    started = psutil.Process().create_time()
+    process = {"pid": os.getpid(), "started": started}
+    _write(session, "proxy", {**process, "path": str(_path(session)), "notice": notice})
+
+
+def withdraw(session: "Session") -> None:
+    file = _file(session, "proxy")
+    if _read(file).get("pid") == os.getpid():
+        file.unlink(missing_ok=True)
+
+
+def mode(session: "Session") -> Mode:
+    """The mode chosen for this session, or else the one in the settings."""
+    chosen = _read(_file(session, "mode")).get("mode")
+    return cast(Mode, chosen) if chosen in MODES else session.settings.mode
+
+
+def set_mode(session: "Session", chosen: Mode) -> None:
+    """It holds from the next request on, and after a resume."""
+    if chosen not in MODES:
+        raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
+    _write(session, "mode", {"mode": chosen})
+
+
+def _presence(stored: Json) -> Presence | None:
+    with suppress(psutil.Error, KeyError, TypeError, ValueError):
+        if psutil.Process(stored["pid"]).create_time() == stored["started"]:
+            return Presence(stored["pid"], Notice(**stored["notice"]) if stored["notice"] else None)
+    return None
+
+
+def _path(session: "Session | Path") -> Path:
+    return (session if isinstance(session, Path) else session.path).resolve()
+
+
+def _file(session: "Session | Path", kind: str) -> Path:
+    name = hashlib.sha256(os.fsencode(_path(session))).hexdigest()[:20]
+    return Home.locate().root / _FOLDER / f"{name}.{kind}"
+
+
+def _read(file: Path) -> Json:
+    with suppress(OSError, ValueError):
+        stored = orjson.loads(file.read_bytes())
+        if isinstance(stored, dict) and stored.get("version") == VERSION:
+            return stored
+    return {}
+
+
+def _write(session: "Session | Path", kind: str, values: Json) -> None:
+    file = _file(session, kind)
+    with atomic.explained(f"write {file}", "check RECALL_HOME"):
+        Home.locate().prepare(file.parent)
+        atomic.write_file(file, [orjson.dumps({"version": VERSION, **values})])

@@ -1,0 +1,159 @@
+"""The timeline. A `Slot` is a light handle on a row, and `Rows.row` describes one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content
+from recall_tui.core.history import Message, Part
+from recall_tui.core.operations import Quote
+from recall_tui.core.tokens import Scale, Tally
+from recall_tui.core.view import Block, Item, View
+from recall_tui.reports import Row
+from recall_tui.transcript.bodies import Bodies
+
+# A Part stands for a call with its result: the output or, while there is none, the input.
+Slot = Message | Part | Block | Quote
+
+TITLE_CHARS = 160
+_OPENING_TAG = re.compile(r"^\s*<system-reminder>")
+_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
+
+
+def slots(items: Iterable[Item]) -> list[Slot]:
+    """A reply that holds nothing but answered calls gets no row; its calls' rows stand for it."""
+    found: list[Slot] = []
+    for item in items:
+        if not isinstance(item, Message):
+            found.append(item)
+            continue
+        said = False
+        for part in item.parts:
+            call = part.call
+            if call is None:
+                if not said:
+                    found.append(item)
+                said = True
+            elif part.kind == "output" or call.output is None:
+                found.append(part)
+    return found
+
+
+def inside(view: View, block: Block) -> list[Slot]:
+    """The rows one level down in a block. Those kept visible stand after it, not in it."""
+    items: list[Item] = []
+    at, kept = block.first.number, set(block.kept)
+    for child in (*block.children, None):
+        end = child.first.number - 1 if child else block.last.number
+        between = view.history.between(at, end)
+        items += [m for m in between if m.place == block.first.place and m not in kept]
+        if child:
+            items += [
+                child,
+                *(m for m in child.kept if m not in kept and m.place == block.first.place),
+            ]
+            at = child.last.number + 1
+    return slots(items)
+
+
+def slot_of(message: Message) -> Slot:
+    """The row that shows a message."""
+    own = slots([message])
+    call = next((part.call for part in message.parts if part.call), None)
+    return own[0] if own else (call.output or call.input) if call else message
+
+
+def parts_of(slot: Message | Part) -> list[Part]:
+    if isinstance(slot, Message):
+        return [part for part in slot.parts if part.call is None]
+    return list(dict.fromkeys([slot.call.input, slot])) if slot.call else [slot]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    view: View
+    bodies: Bodies
+    scale: Scale
+
+    def tokens(self, slot: Slot) -> tuple[int, int]:
+        """What a row costs now, and with nothing hidden. This reads no body."""
+        if isinstance(slot, Block):
+            return self.scale(slot.tally), self.scale(slot.original)
+        if isinstance(slot, Quote):
+            return (self.scale(slot.tally),) * 2
+        parts = parts_of(slot)
+        # A message's own cost goes to the row that shows its first part.
+        now = whole = Tally(messages=sum(part.index == 0 for part in parts))
+        for part in parts:
+            now, whole = now.plus(self.view.part_tally(part)), whole.plus(part.tally)
+        return self.scale(now), self.scale(whole)
+
+    def row(self, slot: Slot) -> Row:
+        view, (tokens, original) = self.view, self.tokens(slot)
+        if isinstance(slot, Block):
+            shown = "visible" if view.block_around(slot.first) is slot else "compressed"
+            return Row(
+                slot.id, "block", shown if slot.first.place == "context" else slot.first.place,
+                False, tokens, original, one_line(slot.op.summary.partition("\n")[0]),
+                tier=slot.op.tier, range=(slot.first.id, slot.last.id),
+                pointer=pointers.pointer("b", slot.op.blob),
+            )  # fmt: skip
+        if isinstance(slot, Quote):
+            source = view.history.by_key.get(slot.key)
+            id = f"q{source.number}" if source else slot.blob
+            pointer = pointers.pointer("q", slot.blob)
+            return Row(
+                id,
+                "quote",
+                "visible",
+                False,
+                tokens,
+                original,
+                one_line(slot.text),
+                pointer=pointer,
+            )
+        parts = parts_of(slot)
+        message = slot if isinstance(slot, Message) else slot.message
+        call = slot.call if isinstance(slot, Part) else None
+        hidden = [(part, view.hidden[part]) for part in parts if part in view.hidden]
+        state = view.state(message)
+        if state in ("visible", "hidden"):
+            state = "hidden" if hidden else "visible"
+        letter = "i" if hidden and hidden[-1][0].kind == "input" else "o"
+        return Row(
+            slot.id, "tool" if call else message.role, state,
+            any(map(view.pins.on_part, parts)), tokens, original,
+            self._title(parts), call.tool if call else "", call.path if call else "",
+            call.id if call else "", any(part.is_error for part in parts),
+            any(hide.note for _, hide in hidden),
+            pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
+        )  # fmt: skip
+
+    def _title(self, parts: list[Part]) -> str:
+        if parts and parts[0].kind == "input" and parts[0].call:
+            return self._call_title(self.bodies.content(parts[0]), parts[0].call.path)
+        contents = [self.bodies.content(part) for part in parts]
+        texts = [c.text for c in contents if c.kind != "thinking" and c.text.strip()]
+        # What a host adds to a message comes in tags, and says less than what was typed.
+        if text := next((t for t in texts if not t.startswith("<")), next(iter(texts), "")):
+            return one_line(_OPENING_TAG.sub("", text[: TITLE_CHARS * 4])) or one_line(text)
+        thought = next((c for c in contents if c.kind == "thinking"), None)
+        if thought:
+            return one_line(f"(thinking) {thought.text}")
+        return "(image)" if any(c.kind == "image" for c in contents) else "(empty)"
+
+    def _call_title(self, call: Content, path: str) -> str:
+        arguments, cwd = call.arguments or {}, self.view.history.about.cwd
+        told = next((v for name in _TELLING_ARGUMENTS if (v := arguments.get(name))), "")
+        told = " ".join(map(str, told)) if isinstance(told, list) else str(told)
+        if cwd:
+            told, path = told.removeprefix(f"cd {cwd} && "), path.removeprefix(f"{cwd}/")
+        return one_line(f"{told} {path}") or one_line(call.text)
+
+
+def one_line(text: str) -> str:
+    """A title: one short line with no control characters."""
+    printable = (c if c.isprintable() else " " for c in text[: TITLE_CHARS * 4])
+    line = " ".join("".join(printable).split())
+    return line if len(line) <= TITLE_CHARS else line[: TITLE_CHARS - 1] + "…"

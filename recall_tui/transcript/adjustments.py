@@ -1,0 +1,183 @@
+"""The edits that keep a file valid around our pointers, and those that mend its damage."""
+
+from recall_tui.core import branches
+from recall_tui.core.content import Reference
+from recall_tui.core.history import Call, Message, Record
+from recall_tui.core.tokens import Scale
+from recall_tui.transcript import damage
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.layout import Layout, Line
+
+_MISSING_RESULT = "This call was interrupted, and its result was never recorded."
+
+
+def relink(layout: Layout) -> None:
+    history, mended = layout.view.history, layout.view.steering.mended
+    broken = {r for r in history.breaks if branches.within(history, r, mended)}
+    for line in layout.lines if layout.stand_ins or broken else ():
+        group = layout.stand_ins.get(line.record)
+        if line.id is None or (group and group[0] is not line):
+            continue
+        parent = history.by_id.get(line.parent or "")
+        if line.record in broken:
+            parent = branches.bridge(history, line.record)
+            line.parent = parent.id if parent else None
+            layout.mended.add(line)
+        if parent in layout.stand_ins and layout.stand_ins[parent] is not group:
+            line.parent = layout.stand_ins[parent][1].id
+
+
+def mend(layout: Layout) -> None:
+    if not (mended := layout.view.steering.mended):
+        return
+    history, framing = layout.view.history, layout.reader.framing
+    lines = {line.record: line for line in reversed(layout.lines)}
+    for fault in damage.faults(layout.reader):
+        if not fault.mendable or not branches.within(history, fault.record, mended):
+            continue
+        if fault.in_tail:
+            layout.tail = framing.ending
+            continue
+        if (line := lines.get(fault.record)) is None:
+            continue
+        kind, message = fault.problem.kind, fault.record.message
+        if kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
+            line.lead = framing.mended(line.lead, first=not fault.record.index)
+        elif kind == "call-without-result" and fault.call and not layout.taken(fault.record):
+            line = _answer(layout, fault.call)
+        elif kind == "result-without-call" and message and not layout.taken(fault.record):
+            line = _retell(layout, line, message)
+        elif kind != "lone-surrogate":
+            continue
+        layout.mended.add(line)
+
+
+def _answer(layout: Layout, call: Call) -> Line:
+    asker = call.input.message
+    answer = layout.reader.format.answer(call.id, call.tool, _MISSING_RESULT, parsed(asker.record))
+    exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
+    end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
+    line = layout.insert(end.record, answer or {})
+    line.inserted = True
+    return line
+
+
+def _retell(layout: Layout, line: Line, result: Message) -> Line:
+    """A result as plain text. In a list, that must not part other calls from their results."""
+    format, said = layout.reader.format, layout.reader.bodies.text(result)
+    note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
+    end = layout.view.history.exchange(result)[-1]
+    if end is result or line.id or line.data or format.has_slots:
+        line.edited = note
+        return line
+    layout.unwanted.add(line)
+    line = layout.insert(end.record, note)
+    line.inserted = True
+    return line
+
+
+def set_links(layout: Layout) -> None:
+    format = layout.reader.format
+    for line in layout.lines:
+        if line.id is None:
+            continue
+        was = format.read(line.current()) if line.ours else line.record
+        if (was.id, was.parent) != (line.id, line.parent):
+            line.edited = format.link(line.current(), line.id, line.parent)
+
+
+def follow_leaders(layout: Layout) -> None:
+    if not (leaders := layout.reader.leaders):
+        return
+    hidden = {line.record: line for line in layout.lines if line.data and not line.ours}
+    for line in layout.lines:
+        leader = None if line.ours else leaders.get(line.record)
+        if leader is None:
+            continue
+        standing = layout.stand_ins[leader][0] if layout.taken(leader) else hidden.get(leader)
+        if standing:
+            record = line.current()
+            followed = layout.reader.format.follow(record, standing.current())
+            line.edited = line.edited if followed == record else followed
+
+
+def report_usage(layout: Layout, scale: Scale, window: int) -> None:
+    """Hosts decide to compact from the last reply's usage, so it must not be far too high."""
+    format, view = layout.reader.format, layout.view
+    if view.saved == type(view.saved)():
+        return
+    replies = (m for m in reversed(view.history.context) if m.usage and not view.compressed(m))
+    reply = next(replies, None)
+    if reply is None and not any(message.usage for message in view.history.context):
+        return
+    # Codex keeps its figures in records of their own, which outlive a block around the reply.
+    figures = []
+    for line in reversed(layout.lines):
+        if reported := not line.ours and format.read(line.current()).usage:
+            figures.append((line, reported))
+        if (reply and line.record is reply.record and not line.ours) or (figures and not reply):
+            break
+    later = view.history.messages[reply.number - 1 :] if reply else []
+    since = [m for m in later if m.place == "context" and not view.compressed(m)]
+    now = scale.overhead + scale(view.tally.minus(view.tally_of(since)))
+    reported = figures[0][1] if figures else 0
+    if now < reported * (1.0 if reported > window * 0.6 else 0.9):
+        for line, _ in figures:
+            line.edited = format.report_usage(line.current(), max(1, now))
+
+
+def drop_unwanted(layout: Layout) -> None:
+    """Repeats go too: a host reads the later copy, which would undo a change to the first."""
+    history, mended = layout.view.history, layout.view.steering.mended
+    if not history.repeated and not layout.unwanted:
+        return
+    changed = {line.record for line in layout.lines if line.data or line.edited}
+    kept: list[Line] = []
+    waiting: list[Record] = []
+    for line in layout.lines:
+        first = None if line.ours else line.record.repeats
+        repaired = first and branches.within(history, line.record, mended)
+        if repaired or first in changed or first in layout.stand_ins or line in layout.unwanted:
+            waiting.append(line.record)
+            if repaired or line in layout.mended:
+                layout.mended.add(kept[-1])
+            continue
+        if waiting:
+            line.dropped, waiting = (waiting, []), []
+        kept.append(line)
+    if waiting:
+        kept[-1].dropped = ((kept[-1].dropped or ([], []))[0], waiting)
+    layout.lines = kept
+
+
+def repoint(layout: Layout) -> None:
+    history = layout.view.history
+    referring = [line for line in layout.lines if line.record.refers and not line.ours]
+    if not referring:
+        return
+    positions = {line: at for at, line in enumerate(layout.lines)}
+    own = {line.record: line for line in reversed(layout.lines)}  # a block, for its first
+    for line in referring:
+        moved: dict[Reference, Reference] = {}
+        for old in line.record.refers:
+            if isinstance(old, str):
+                target = history.by_id.get(old)
+            else:
+                target = history.records[old] if 0 <= old < len(history.records) else None
+            if target and (target in own or target in layout.stand_ins):
+                starts = line.record.cut and line.record.cut.keeps_from == old
+                now = own.get(target) or layout.stand_ins[target][0]
+                if not starts and now.ours:
+                    now = layout.stand_ins[target][1]
+                new = now.id or old if isinstance(old, str) else positions[now]
+                # Read back, a bare reference to a block would be taken for its first record.
+                if new != old or (starts and now.ours and target is not now.record):
+                    moved[old] = new
+        if moved:
+            line.edited = layout.reader.format.repoint(line.current(), moved)
+
+
+def _answers_with(message: Message, asker: Message) -> bool:
+    """Without reply ids, a reply that follows an unanswered call is in its exchange too."""
+    askers = (part.call.input.message for part in message.parts if part.call)
+    return bool(asker.reply) or asker in askers

@@ -1,0 +1,121 @@
+"""Puts the originals behind an operation into blobs, and gives the operation their hash.
+
+The same originals always give the same hash, so a write seals everything again: that mends a
+lost blob, and takes in whatever the host has rewritten since the operation was staged.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recall_tui.core.content import Entry, Json
+from recall_tui.core.history import History, Part, Record
+from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
+from recall_tui.core.view import Block, View
+from recall_tui.hosts.base import Format
+from recall_tui.store.blobs import Batch
+from recall_tui.transcript import blob_format
+from recall_tui.transcript.blob_format import Kind, Piece, Receipt
+from recall_tui.transcript.bodies import parsed
+
+CHUNK_BYTES = 4 << 20
+
+
+def identity(entry: Entry) -> int:
+    """Recognises a record even after the host has given it new ids."""
+    said = [entry.role or entry.type, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
+    return zlib.crc32("\0".join(said).encode())
+
+
+def span(history: History, block: Block) -> list[Record]:
+    return history.records[block.first.record.index : block.last.record.index + 1]
+
+
+def followers(
+    format: Format, history: History, block: Block
+) -> Iterator[tuple[Record, Json | None]]:
+    """The records of a block's span that leave a line in the file: themselves, or a placeholder."""
+    kept = {message.record for message in block.kept}
+    vacates = type(format).vacate is not Format.vacate
+    for record in span(history, block):
+        needed = record.sticky and not record.repeats and (record.on_path or record.id is None)
+        if record in kept or needed:
+            yield record, None
+        elif vacates and (placeholder := format.vacate(parsed(record))):
+            yield record, placeholder
+
+
+@dataclass(frozen=True, slots=True)
+class Sealer:
+    format: Format
+    history: History
+    batch: Batch
+
+    def all(self, operations: list[Operation], view: View) -> list[Operation]:
+        """The operations that led to `view`, each with its hash if it leaves a pointer."""
+        compresses = any(isinstance(op, Compress) for op in operations)
+        blocks = {block.op: block for block in view.all_blocks()} if compresses else {}
+        by_key, sealed = self.history.by_key, []
+        for op in operations:
+            if isinstance(op, Hide):
+                op = self.hide(op, by_key[op.key].parts[op.part])
+            elif isinstance(op, Compress) and op in blocks:
+                op = self.block(blocks[op])
+            elif isinstance(op, Quote):
+                op = self.quote(op, by_key[op.after].record)
+            sealed.append(op)
+        return sealed
+
+    def hide(self, hide: Hide, part: Part) -> Hide:
+        record = part.message.record
+        if self.history.sealed.get(part) == hide and self.batch.keep(hide.blob):
+            return hide
+        receipt = self._receipt("part", hide, record, call_id=part.call.id if part.call else "")
+        blob = blob_format.store(self.batch, receipt, [(b"", record.body())])
+        self.history.sealed[part] = sealed = replace(hide, blob=blob)
+        return sealed
+
+    def block(self, block: Block) -> Compress:
+        start, first = block.first.record.index, block.first.number
+        family = list(block.family())
+        receipt = self._receipt(
+            "block",
+            block.op,
+            block.first.record,
+            chunks=[
+                blob_format.store(self.batch, Receipt("chunk"), c) for c in self._chunks(family)
+            ],
+            family=[
+                (to_json(one.op), one.first.number - first, one.last.number - first)
+                for one in family[1:]
+            ],
+            followers=[
+                (record.index - start, identity(self.format.read(held or parsed(record))), not held)
+                for record, held in followers(self.format, self.history, block)
+            ],
+        )
+        return replace(block.op, blob=blob_format.store(self.batch, receipt))
+
+    def quote(self, quote: Quote, like: Record) -> Quote:
+        receipt = self._receipt("quote", quote, like)
+        return replace(quote, blob=blob_format.store(self.batch, receipt))
+
+    def _receipt(self, kind: Kind, op: Hide | Compress | Quote, at: Record, **more: Any) -> Receipt:
+        stamp, number = (at.message.stamp, at.message.number) if at.message else ("", 0)
+        return Receipt(
+            kind, self.format.name, to_json(op) | {"blob": ""}, stamp, number=number, **more
+        )
+
+    def _chunks(self, family: list[Block]) -> Iterator[list[Piece]]:
+        """Cut at the children's edges, so that a parent shares their chunks."""
+        edges = {at for b in family for at in (b.first.record.index, b.last.record.index + 1)}
+        chunk: list[Piece] = []
+        size = 0
+        for record in span(self.history, family[0]):
+            if chunk and (record.index in edges or size >= CHUNK_BYTES):
+                yield chunk
+                chunk, size = [], 0
+            chunk.append((record.lead, record.body()))
+            size += record.end - record.start
+        yield chunk

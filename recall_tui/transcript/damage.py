@@ -1,0 +1,109 @@
+"""Problems in a session file: where each is, what the host would lose, and what can be mended."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from recall_tui.core import branches
+from recall_tui.core.history import Call, History, Problem, Record
+from recall_tui.hosts.base import Format
+from recall_tui.transcript.reader import Reader
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    problem: Problem
+    record: Record
+    mendable: bool = True
+    in_tail: bool = False
+    call: Call | None = None
+
+
+def faults(reader: Reader) -> list[Fault]:
+    """Every fault of the original file, whether or not the plan mends it."""
+    found = [*_in_bytes(reader), *_in_links(reader.history), *_in_calls(reader)]
+    return sorted(found, key=lambda fault: fault.problem.line)
+
+
+def open_faults(reader: Reader, mended: int, live: bool) -> list[Fault]:
+    """The faults that the plan leaves. A running host has simply not finished its last line."""
+    history = reader.history
+    return [
+        fault
+        for fault in faults(reader)
+        if not (fault.mendable and branches.within(history, fault.record, mended))
+        and not (live and (fault.in_tail or _is_running(history, fault.call)))
+    ]
+
+
+def _is_running(history: History, call: Call | None) -> bool:
+    return call is not None and call.input.message.exchange == history.context[-1].exchange
+
+
+def _in_bytes(reader: Reader) -> Iterator[Fault]:
+    history, framing = reader.history, reader.framing
+    for record in reader.odd_leads:
+        for problem in framing.faults(record.lead, record.line, between=True):
+            yield Fault(problem, record)
+    if history.records:
+        for problem in framing.faults(history.tail, framing.tail_line, between=False):
+            yield Fault(problem, history.records[-1], in_tail=True)
+    for record in reader.bad_text:
+        said = (
+            "the text has half of a surrogate pair or invalid UTF-8; a provider rejects the request"
+        )
+        yield Fault(Problem(record.line, "lone-surrogate", said), record)
+    for record in (history.records[index] for index in reader.format.gaps()):
+        said = (
+            "events before this one are missing or out of order; the host cannot load the session"
+        )
+        yield Fault(Problem(record.line, "missing-record", said), record, mendable=False)
+    for line, loss in reader.unpruner.losses:
+        yield Fault(Problem(line, "missing-blob", str(loss)), history.records[0], mendable=False)
+
+
+def _in_links(history: History) -> Iterator[Fault]:
+    for record in history.repeated:
+        first = record.repeats.line if record.repeats else 0
+        said = f"the record of line {first} is written again; the host reads one of them"
+        yield Fault(Problem(record.line, "duplicate-record", said), record)
+    for record in history.breaks:
+        lost = sum(1 for m in history.messages if m.record.index < record.index)
+        loops = record.parent in history.by_id
+        kind, cause = (
+            ("parent-cycle", "leads in a circle")
+            if loops
+            else ("missing-parent", "names no record")
+        )
+        said = f"the parent link {cause}; the host would lose the {lost} messages before it"
+        yield Fault(Problem(record.line, kind, said), record)
+
+
+def _in_calls(reader: Reader) -> Iterator[Fault]:
+    context = reader.history.context
+    answers = type(reader.format).answer is not Format.answer
+    answered = {p.call for m in context for p in m.parts if p.kind == "output"}
+    for message in context:
+        for part in message.parts:
+            call, line = part.call, message.record.line
+            if part.kind == "input" and call and call not in answered:
+                said = (
+                    f"the call {call.id} in {message.id} has no result; "
+                    "a provider rejects that unless the host fills one in"
+                )
+                yield Fault(
+                    Problem(line, "call-without-result", said), message.record, answers, call=call
+                )
+            elif (
+                part.kind == "output"
+                and message.role == "tool"
+                and (
+                    call is None
+                    or not (call.input.message.place == "context" or reader.history.breaks)
+                )
+            ):
+                said = f"the result {part.id} has no call before it; a provider rejects the request"
+                yield Fault(
+                    Problem(line, "result-without-call", said),
+                    message.record,
+                    len(message.parts) == 1,
+                )

@@ -1,0 +1,63 @@
+"""The records of a file that is being written, while they can still be changed."""
+
+from dataclasses import dataclass, field
+
+from recall_tui.core.content import Json
+from recall_tui.core.history import Record
+from recall_tui.core.view import View
+from recall_tui.hosts.jsonl import encode
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.reader import Reader
+from recall_tui.transcript.restorer import fresh_id
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """A record of the new file."""
+
+    record: Record  # the original or, for one of ours, the record that it is modelled on
+    lead: bytes
+    id: str | None
+    parent: str | None
+    data: Json | None = None  # with its pointers in, if it has any
+    ours: bool = False
+    edited: Json | None = None
+    mark: str = ""
+    inserted: bool = False
+    dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
+
+    def current(self) -> Json:
+        return self.edited or self.data or parsed(self.record)
+
+    def body(self) -> bytes:
+        return encode(self.data) if self.data else self.record.body()
+
+
+@dataclass(slots=True)
+class Layout:
+    reader: Reader
+    view: View
+    tail: bytes
+    lines: list[Line] = field(default_factory=list)
+    # For each record in a block's span: the block's line, and the last line of its group.
+    stand_ins: dict[Record, tuple[Line, Line]] = field(default_factory=dict)
+    mended: set[Line] = field(default_factory=set)
+    unwanted: set[Line] = field(default_factory=set)  # to be dropped, once all else is placed
+
+    def taken(self, record: Record) -> bool:
+        return bool(record.message and self.view.compressed(record.message))
+
+    def insert(self, after: Record, data: Json) -> Line:
+        """The new line takes over the id of the one before it, so that its children stay put."""
+        group = self.stand_ins.get(after)
+        near = [
+            (at, line)
+            for at, line in enumerate(self.lines)
+            if (self.stand_ins.get(line.record) is group if group else line.record is after)
+        ]
+        tip = next((line for _, line in reversed(near) if line.id), near[-1][1])
+        new = Line(after, self.reader.framing.separator, tip.id, None, data, ours=True)
+        if tip.id:
+            tip.id = new.parent = fresh_id(self.reader.format, tip.id, len(near))
+        self.lines.insert(near[-1][0] + 1, new)
+        return new

@@ -1,0 +1,204 @@
+"""Reads a session file into a history, and then whatever is appended to it."""
+
+import gc
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+import orjson
+
+from recall_tui import hosts
+from recall_tui.core import branches, pointers
+from recall_tui.core.content import Entry
+from recall_tui.core.history import History, Record
+from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
+from recall_tui.errors import RecallError
+from recall_tui.hosts.base import Format, Relation
+from recall_tui.hosts.json_document import JsonDocument
+from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw
+from recall_tui.store.blobs import Blobs
+from recall_tui.store.home import Home
+from recall_tui.store.ledger import blobs_planned_for
+from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.containers import open_file
+from recall_tui.transcript.restorer import BlockEnd, Event, Found, Unpruner
+from recall_tui.transcript.source import SessionFile
+
+# Told the bytes read so far and their total. It may raise to cancel.
+Progress = Callable[[int, int], None]
+
+_OPENING_RECORDS = 20
+_OPENING_BYTES = 1024
+_PROGRESS_EVERY = 2000
+
+
+class Reader:
+    def __init__(self, path: Path, blobs: Blobs) -> None:
+        self.file = open_file(path, blobs)
+        self.format, self.framing = _recognise(self.file)
+        self.history = History()
+        self.bodies = Bodies(self.format)
+        planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
+        self.unpruner = Unpruner(self.format, blobs, self.history, planned)
+        self.operations: list[Operation] = []  # those that the file has had written into it
+        self.bad_text: list[Record] = []
+        self.odd_leads: list[Record] = []
+        self.leaders: dict[Record, Record] = {}  # for each record that "follows" another
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([*self.unpruner.pointers, *self.unpruner.reworded])
+
+    def read(self, mended: int = 0, progress: Progress | None = None) -> None:
+        with _no_collection():
+            try:
+                self._read(progress)
+            except orjson.JSONEncodeError:
+                raise RecallError(TOO_DEEP) from None
+            branches.follow(self.history, mended)
+
+    def _read(self, progress: Progress | None) -> None:
+        file, framing, history, unpruner = self.file, self.framing, self.history, self.unpruner
+        file.begin_read()
+        read, total = self.format.read, file.stream.tell()
+        for count, raw in enumerate(framing.split(file.stream, file, self.format.owns), 1):
+            if unpruner.minds(raw):
+                self._take(unpruner.feed(raw))
+            else:
+                self._record(raw, read(raw.data))
+            if progress and count % _PROGRESS_EVERY == 0:
+                progress(raw.end, total)
+        self._take(unpruner.flush())
+        file.end_read()
+        history.tail = framing.tail
+        if (tail := unpruner.mended_tail) is not None:
+            untouched = framing.tail == framing.ending
+            history.tail = tail if untouched else tail.rstrip(b"\r\n") + framing.tail
+
+    def _take(self, events: Iterable[Event]) -> None:
+        """Operations get their keys from where they are found, since a fork may change them."""
+        messages = self.history.messages
+        for event in events:
+            match event:
+                case Found():
+                    self._add(event)
+                case BlockEnd(block, receipt, first) if first <= len(messages):  # not a repeat
+                    family = [(from_json(op), start, end) for op, start, end in receipt.family]
+                    own = (block, self._lift_opening(block, first), len(messages) - first)
+                    for one, start, end in [*family, own]:
+                        ends = messages[first - 1 + start].key, messages[first - 1 + end].key
+                        self.operations.append(
+                            replace(cast(Compress, one), first=ends[0], last=ends[1])
+                        )
+                case Quote() if messages:
+                    after = event.after or messages[-1].key
+                    self.operations.append(replace(event, after=after))
+                case Repair():
+                    self.operations.append(event)
+
+    def _lift_opening(self, block: Compress, first: int) -> int:
+        """A block in a slot comes after any visible messages that open it. Gives its true start."""
+        opener = self.history.by_key.get(block.first) if self.format.has_slots else None
+        if opener is None or opener.number >= first:
+            return 0
+        visible = self.history.between(opener.number, first - 1)
+        self.operations += [Lift(message.key, 0) for message in visible if not message.anchored]
+        return opener.number - first
+
+    def _add(self, found: Found) -> None:
+        history = self.history
+        if found.lost and found.entry.role == "user":
+            found.entry.role = "note"
+        if message := self._record(found.raw, found.entry).message:
+            self.operations += [replace(hide, key=message.key) for hide in found.hides]
+            history.lost |= {message.parts[index]: blob for index, blob in found.lost.items()}
+            for index, blob in found.lost.items():
+                if number := pointers.block_number(found.entry.contents[index]):
+                    history.lost_blocks[number] = blob
+            if found.kept and not message.anchored:
+                self.operations.append(Lift(message.key, 0))
+
+    def _record(self, raw: Raw, entry: Entry) -> Record:
+        history = self.history
+        relation = self.format.relate(raw.data, entry, len(history.records))
+        if relation is None and entry.id is None and entry.role:
+            relation = self._doubling(raw, entry)
+        if relation and relation.kind == "repeats":
+            entry = Entry(entry.type, sticky=True)
+        record = history.add(entry, raw.line, raw.lead, raw.source, raw.start, raw.end)
+        if relation:
+            self._note(record, relation)
+        if raw.bad_text:
+            self.bad_text.append(record)
+        if raw.lead != self.framing.separator:
+            self.odd_leads.append(record)
+        return record
+
+    def _doubling(self, raw: Raw, entry: Entry) -> Relation | None:
+        """With no ids to go by, a repeat is a message that has the bytes of the one before it."""
+        if not (records := self.history.records):
+            return None
+        last = records[-1].repeats or records[-1]
+        if last.end - last.start != raw.end - raw.start:
+            return None
+        unique = self.format.stamped or any(content.call_id for content in entry.contents)
+        same = unique and last.body() == raw.source.read(raw.start, raw.end)
+        return Relation("repeats", last.index) if same else None
+
+    def _note(self, record: Record, relation: Relation) -> None:
+        earlier = self.history.records[relation.index]
+        if relation.kind == "repeats":
+            record.repeats = earlier
+            self.history.repeated.append(record)
+            return
+        self.leaders[record] = earlier
+        if relation.most_tokens and earlier.message:
+            for part in earlier.message.parts:
+                part.tokens = part.most_tokens = min(part.tokens, relation.most_tokens)
+            self.history.epoch += 1
+
+
+def fingerprint(hashes: Iterable[str]) -> str:
+    """Names a file's pruned state, whatever has been appended to it. Empty if it has none."""
+    listed = " ".join(sorted(set(hashes)))
+    return hashlib.sha256(listed.encode()).hexdigest()[:16] if listed else ""
+
+
+def _recognise(file: SessionFile) -> tuple[Format, Framing]:
+    head = file.read(0, _OPENING_BYTES)
+    known = ", ".join(format.name for format in hosts.FORMATS)
+    if not head.strip():
+        raise RecallError(f"{file.path} is empty; name a session that has messages")
+    if b"\0" in head.strip(b"\0") and b'{"' not in head:
+        raise RecallError(f"{file.path} is binary, not a session; the formats are {known}")
+    if (document := JsonDocument.detect(file.stream)) and (
+        format := _format_of(file, copy(document))
+    ):
+        return format, document
+    if format := _format_of(file, JsonLines()):
+        return format, JsonLines(format.skips_debris)
+    raise RecallError(f"{file.path} is not a session in a known format; the formats are {known}")
+
+
+def _format_of(file: SessionFile, framing: Framing) -> Format | None:
+    raws = framing.split(file.stream, file, hosts.any_owns)
+    opening = [raw.data for raw in islice(raws, _OPENING_RECORDS)]
+    return hosts.recognise(opening) if opening else None
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Reading makes many objects and no garbage; looking for some would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

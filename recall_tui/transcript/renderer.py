@@ -1,0 +1,179 @@
+"""Turns a view into the bytes of the host's file, always starting from the original's.
+
+First come the pointers: hidden parts, blocks and quotes. Then come the edits of `adjusting`, such
+as links and usage figures. Those leave no pointer in the text, so each edited record gets a mark
+that names its blob. All other records are copied byte for byte.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+from recall_tui.core import pointers
+from recall_tui.core.history import Part, Record
+from recall_tui.core.operations import Repair, to_json
+from recall_tui.core.tokens import Scale
+from recall_tui.core.view import Block, View
+from recall_tui.store.blobs import Batch
+from recall_tui.transcript import adjustments, blob_format, blob_writer
+from recall_tui.transcript.blob_format import Piece, Receipt
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.layout import Layout, Line
+from recall_tui.transcript.reader import Reader
+from recall_tui.transcript.restorer import fresh_id
+
+
+@dataclass(slots=True)
+class Rendering:
+    reader: Reader
+    view: View
+    batch: Batch
+    scale: Scale
+    window: int
+    pointers: list[str] = field(default_factory=list)
+    _layout: Layout = field(init=False)
+    _hidden: dict[Record, list[Part]] = field(default_factory=dict)
+
+    def prepare(self) -> None:
+        """Work out the new file, and put every original that it points to into the batch."""
+        layout = self._layout = Layout(self.reader, self.view, self.view.history.tail)
+        self._place_pointers()
+        adjustments.relink(layout)
+        adjustments.mend(layout)
+        self._insert_quotes()
+        adjustments.set_links(layout)
+        adjustments.follow_leaders(layout)
+        adjustments.report_usage(layout, self.scale, self.window)
+        adjustments.drop_unwanted(layout)
+        adjustments.repoint(layout)
+        if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
+            layout.mended.add(layout.lines[-1])
+        if self.view.steering.mended and not layout.mended:  # the damage lies inside blocks
+            layout.mended.update([line for line in layout.lines if line.ours][:1])
+        for line in layout.lines:
+            if line.edited or line.dropped or line in layout.mended:
+                self._mark(line)
+
+    def chunks(self) -> Iterator[bytes]:
+        format, records = self.reader.format, self.view.history.records
+        padded = format.keeps_offsets(parsed(records[0]))
+        ends = list(accumulate(len(r.lead) + r.end - r.start for r in records)) if padded else []
+        at = 0
+        for line in self._layout.lines:
+            body = format.marked(line.current(), line.mark) if line.mark else line.body()
+            if padded and (line.mark or line.data):
+                short = ends[line.record.index] - at - len(line.lead) - len(body)
+                body = body[:-1] + b" " * short + b"}"
+            at += len(line.lead) + len(body)
+            yield line.lead
+            yield body
+        yield self._layout.tail
+
+    @property
+    def _sealer(self) -> blob_writer.Sealer:
+        return blob_writer.Sealer(self.reader.format, self.view.history, self.batch)
+
+    def _place_pointers(self) -> None:
+        records, at = self.view.history.records, 0
+        for part in self.view.hidden:
+            self._hidden.setdefault(part.message.record, []).append(part)
+        for block in self.view.blocks:
+            block = _from_first_taken(self.view, block) if self.reader.format.has_slots else block
+            self._layout.lines += map(self._line, records[at : block.first.record.index])
+            self._layout.lines += self._block_lines(block)
+            at = block.last.record.index + 1
+        self._layout.lines += map(self._line, records[at:])
+
+    def _line(self, record: Record) -> Line:
+        line = Line(record, record.lead, record.id, record.parent)
+        if parts := self._hidden.get(record):
+            format, line.data = self.reader.format, parsed(record)
+            contents = format.read(line.data).contents
+            for part in sorted(parts, key=lambda part: part.index):
+                hide = self._sealer.hide(self.view.hidden[part], part)
+                self.pointers.append(hide.blob)
+                stand_in = pointers.stand_in(hide, contents[part.index])
+                line.data = format.replace(line.data, part.index, stand_in)
+        return line
+
+    def _block_lines(self, block: Block) -> list[Line]:
+        """The group hangs from its first record's parent and ends in its last record's id.
+
+        So no line outside it has to change, and what the host appends fits the original too.
+        """
+        format, history = self.reader.format, self.view.history
+        first, last = block.first.record, block.last.record
+        sealed = self._sealer.block(block)
+        self.pointers.append(sealed.blob)
+        rest = [
+            Line(record, self.reader.framing.separator, None, None, held, ours=True)
+            if held
+            else self._line(record)
+            for record, held in blob_writer.followers(format, history, block)
+            if not (format.has_slots and (record is first or record.repeats))
+        ]
+        for line in rest:
+            line.lead = self.reader.framing.separator
+        chained = [line for line in rest if line.id]
+        id = fresh_id(format, first.id, "block") if chained else last.id
+        data = format.link(
+            format.note(pointers.block_text(sealed), parsed(first)), id, first.parent
+        )
+        head = tip = Line(first, first.lead, id, first.parent, data, ours=True)
+        for line in chained:
+            line.parent, tip = tip.id, line
+        tip.id = last.id
+        self._layout.stand_ins |= dict.fromkeys(blob_writer.span(history, block), (head, tip))
+        return [head, *rest]
+
+    def _insert_quotes(self) -> None:
+        for anchor, quote in self.view.quotes:
+            around = self.view.block_around(anchor)
+            like = around.last.record if around else anchor.record
+            sealed = self._sealer.quote(quote, like)
+            self.pointers.append(sealed.blob)
+            text = pointers.quote_text(sealed)
+            if note := self.reader.format.inserted(text, parsed(like)):
+                self._layout.insert(like, note)
+            else:
+                self._attach(like, text)
+
+    def _attach(self, before: Record, text: str) -> None:
+        """Add text to the latest message in the context that takes any."""
+        for line in reversed(self._layout.lines):
+            message = line.record.message
+            reachable = line.record.index <= before.index and message and message.place == "context"
+            if reachable and (extended := self.reader.format.extend(line.current(), text)):
+                line.edited = extended
+                return
+
+    def _mark(self, line: Line) -> None:
+        before, after = line.dropped or ([], [])
+        mended, history = line in self._layout.mended, self.view.history
+        keeps_lead = mended and not line.inserted and line.lead != line.record.lead
+        own: list[Piece] = [] if line.inserted else [(line.record.lead, line.body())]
+        tail_mended = line is self._layout.lines[-1] and self._layout.tail != history.tail
+        receipt = Receipt(
+            "edit",
+            operation=to_json(Repair(self.view.steering.mended)) if mended else None,
+            wrote=line.current(),
+            own=len(before) if own else -1,
+            keeps_lead=keeps_lead,
+            tail=history.tail.hex() if tail_mended else None,
+        )
+        pieces = [*map(_piece, before), *own, *map(_piece, after)]
+        blob = blob_format.store(self.batch, receipt, pieces)
+        if mended:
+            self.pointers.append(blob)
+        line.mark = pointers.pointer("r", blob)
+
+
+def _from_first_taken(view: View, block: Block) -> Block:
+    """Messages that stay visible keep their slots, so a block's is that of the first it hides."""
+    inside = view.history.between(block.first.number, block.last.number)
+    first = next(filter(view.compressed, inside))
+    return replace(block, first=first, kept=tuple(m for m in block.kept if m.number > first.number))
+
+
+def _piece(record: Record) -> Piece:
+    return record.lead, record.body()

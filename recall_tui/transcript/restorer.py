@@ -1,0 +1,362 @@
+"""Follows the pointers in a pruned file, and gives the records of the original.
+
+This mirrors `rendering`: first an edit's mark is undone, then the pointers. If the record is as
+we wrote it, the original's own bytes are used. If the host has rewritten it, in a fork or a
+migration, the host's changes are kept and only ours are taken back.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content, Entry, Json, Reference
+from recall_tui.core.history import History
+from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
+from recall_tui.hosts.base import Format
+from recall_tui.hosts.jsonl import Memory, Raw, decode
+from recall_tui.store.blobs import Blobs, LostBlobError
+from recall_tui.transcript import blob_format
+from recall_tui.transcript.blob_format import Receipt
+from recall_tui.transcript.blob_writer import identity
+
+_ABSENT = object()
+
+
+@dataclass(slots=True)
+class Found:
+    """An original record, and what had been done to it."""
+
+    raw: Raw
+    entry: Entry
+    hides: list[Hide] = field(default_factory=list)
+    lost: dict[int, str] = field(default_factory=dict)  # by part, the hash of a lost blob
+    kept: bool = False  # it stayed visible inside a block
+    edited: bool = False
+
+
+@dataclass(slots=True)
+class Expansion:
+    """A block whose record has been read, while the records that follow it are gathered."""
+
+    found: Found
+    blob: str
+    receipt: Receipt
+    awaited: list[tuple[int, int, bool]]
+    followers: dict[int, Found] = field(default_factory=dict)
+    strays: list[Found] = field(default_factory=list)
+    last_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BlockEnd:
+    """Comes after the originals of a block, whose first message has the number `first`."""
+
+    block: Compress
+    receipt: Receipt
+    first: int
+
+
+Event = Found | BlockEnd | Quote | Repair
+
+
+def fresh_id(format: Format, *seed: object) -> str:
+    return format.fresh_id(hashlib.sha256(repr(seed).encode()).hexdigest())
+
+
+class Unpruner:
+    def __init__(
+        self, format: Format, blobs: Blobs, history: History, planned: Callable[[], set[str]]
+    ) -> None:
+        self._format, self._blobs, self._history = format, blobs, history
+        self._planned = planned
+        self.pointers: list[str] = []
+        self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
+        self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
+        self.mended_tail: bytes | None = None
+        self._open: Expansion | None = None
+        self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
+        self._firsts: dict[Reference, Reference] = {}  # a block's id, and its first record's
+
+    def minds(self, raw: Raw) -> bool:
+        """False for the many records that are their own original and need no second look."""
+        return raw.has_pointer or bool(self.pointers) or self.mended_tail is not None
+
+    def feed(self, raw: Raw) -> Iterator[Event]:
+        if self.mended_tail is not None:
+            raw.lead, self.mended_tail = self.mended_tail.rstrip(b"\r\n") + raw.lead, None
+        for item in self._unedit(raw):
+            if isinstance(item, Repair | Quote):
+                yield item
+            else:
+                yield from self._route(item)
+
+    def flush(self) -> Iterator[Event]:
+        if expansion := self._open:
+            self._open = None
+            yield from self._expand(expansion)
+            yield from map(self._settle, expansion.strays)
+
+    def _unedit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
+        marked = raw.has_pointer and self._format.mark_in(
+            raw.data, raw.source.read(raw.start, raw.end)
+        )
+        mark, written = marked or ("", raw.data)
+        blob = pointers.hash_in(mark) if mark else None
+        receipt = self._load(blob, raw.line) if blob else None
+        if not blob or not receipt or receipt.kind != "edit":
+            yield Found(raw, self._format.read(raw.data))
+            return
+        if receipt.operation:
+            self.pointers.append(blob)
+            yield cast(Repair, from_json(receipt.operation))
+        for index, original in enumerate(self._originals(blob, raw.line)):
+            if index == receipt.own:
+                original.lead = original.lead if receipt.keeps_lead else raw.lead
+                original = _rewritten(original, _merge(receipt.wrote, written, original.data))
+            found = Found(original, self._format.read(original.data), edited=index == receipt.own)
+            if found.edited:
+                edited = self._format.read(written)
+                self._vanishes(edited.id, found.entry.id)
+                if edited.id and found.entry.id and edited.id != found.entry.id:
+                    self._firsts[edited.id] = found.entry.id
+                yield from self._attached(edited.contents[len(found.entry.contents) :], raw.line)
+            yield found
+        if receipt.own < 0:
+            inserted = self._format.read(written)
+            self._vanishes(inserted.id, inserted.parent)
+        if receipt.tail is not None:
+            self.mended_tail = bytes.fromhex(receipt.tail)
+
+    def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
+        """The quotes that were added to a message, for want of room for one of their own."""
+        for letter, blob in filter(None, map(pointers.standing_in, added)):
+            if letter == "q" and (receipt := self._load(blob, line)) and receipt.operation:
+                self.pointers.append(blob)
+                yield _operation(receipt, blob)
+
+    def _route(self, found: Found) -> Iterator[Event]:
+        whole = self._unhide(found) if found.raw.has_pointer else None
+        if self._open:
+            if not whole and self._gather(self._open, found):
+                if not self._open.awaited:
+                    yield from self.flush()
+                return
+            yield from self.flush()
+        if whole and (receipt := self._claim(found, 0, whole)):
+            operation = _operation(receipt, whole)
+            if isinstance(operation, Quote):
+                self._vanishes(found.entry.id, found.entry.parent)
+                yield replace(operation, after="")  # it follows whichever message came last
+            else:
+                self._open = Expansion(found, whole, receipt, list(receipt.followers))
+                if not receipt.followers:
+                    yield from self.flush()
+            return
+        yield self._settle(found)
+
+    def _unhide(self, found: Found) -> str | None:
+        """Put hidden parts back. If the whole record is a block or a quote, give its hash."""
+        for index, content in enumerate(found.entry.contents):
+            if standing := pointers.standing_in(content):
+                letter, blob = standing
+                if letter in "bq":
+                    if len(found.entry.contents) == 1 and content.kind == "text":
+                        return blob
+                elif receipt := self._claim(found, index, blob):
+                    found.hides.append(_operation(receipt, blob))
+        if found.hides:
+            original = next(self._originals(found.hides[0].blob, found.raw.line))
+            original.lead = found.raw.lead
+            base, contents = original.data, self._format.read(original.data).contents
+            for hide in found.hides:
+                base = self._format.replace(
+                    base, hide.part, pointers.stand_in(hide, contents[hide.part])
+                )
+            found.raw = _rewritten(original, _merge(base, found.raw.data, original.data))
+            found.entry = self._format.read(found.raw.data)
+        return None
+
+    def _claim(self, found: Found, index: int, blob: str) -> Receipt | None:
+        """The pointer's receipt, unless it is lost or the pointer is only being quoted.
+
+        If a note or summary was edited in the file, the receipt's operation gets the new text.
+        """
+        receipt = self._load(blob, found.raw.line)
+        if receipt is None:
+            found.lost[index] = blob
+        elif receipt.format != self._format.name or receipt.operation is None:
+            return None
+        else:
+            written = _operation(receipt, blob)
+            now = pointers.as_worded(written, found.entry.contents[index])
+            if now is None or not self._belongs(receipt, now, found.entry, index, now == written):
+                return None
+            if now != written:
+                self.reworded.append(repr(now))
+                receipt = replace(receipt, operation=to_json(now))
+        self.pointers.append(blob)
+        return receipt
+
+    def _belongs(
+        self, receipt: Receipt, op: Hide | Compress | Quote, entry: Entry, index: int, intact: bool
+    ) -> bool:
+        if isinstance(op, Hide) and op.part != index:
+            return False
+        if receipt.call_id:
+            return receipt.call_id == entry.contents[index].call_id
+        if receipt.stamp:
+            return receipt.stamp == entry.stamp
+        if op.blob in self.pointers:
+            return False
+        count = len(self._history.messages)
+        if isinstance(op, Quote):
+            return receipt.number == count or (intact and self._may_have_moved(op.blob))
+        unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
+        return receipt.number == count + 1 or (
+            intact and unseen and (bool(self._open) or self._may_have_moved(op.blob))
+        )
+
+    def _may_have_moved(self, blob: str) -> bool:
+        """Messages before a pointer come and go: in a fork, or when a program trims its log."""
+        return self._format.forks or bool(self.losses) or blob in self._planned()
+
+    def _gather(self, expansion: Expansion, found: Found) -> bool:
+        """Take the record if it follows from the block. A fork may have dropped some that did."""
+        mine = identity(found.entry)
+        at = next((i for i, (_, other, _) in enumerate(expansion.awaited) if other == mine), None)
+        if at is None:
+            if not found.entry.role:
+                expansion.strays.append(found)
+            return not found.entry.role
+        offset, _, is_original = expansion.awaited[at]
+        del expansion.awaited[0 if found.entry.role else at : at + 1]
+        if is_original:
+            expansion.followers[offset] = found
+        expansion.last_id = found.entry.id or expansion.last_id
+        return True
+
+    def _expand(self, expansion: Expansion) -> Iterator[Event]:
+        """A block's originals. After a fork or migration, they are fitted to the file as it is."""
+        written, first = expansion.found, len(self._history.messages) + 1
+        ids: set[str] = set()
+        root = self._settle(replace(written)).entry.parent  # it may hang from another block
+        tip, forked = root, {}
+        migrated = rekeyed = False
+        for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
+            original = self._format.read(raw.data)
+            if offset == 0:
+                raw.lead, opener = written.raw.lead, raw.data
+                forked = self._session_changes(raw.data, written.raw.data)
+                migrated = original.id is None and written.entry.id is not None
+                rekeyed = original.parent != root
+            id, parent = original.id, original.parent
+            if migrated:
+                id, parent = fresh_id(self._format, expansion.blob, offset), tip
+            elif rekeyed and id and parent not in ids:
+                parent = root
+            follower = expansion.followers.get(offset)
+            if id:
+                ids.add(id)
+                tip = id
+                if offset == 0 and written.entry.id:
+                    self._firsts[written.entry.id] = id
+                if follower and follower.entry.id:
+                    self._vanishes(follower.entry.id, id)
+                    self._firsts[follower.entry.id] = id
+            found = replace(follower, kept=True) if follower else Found(raw, original)
+            data = (
+                found.raw.data
+                if follower
+                else self._format.forked(raw.data, opener, written.raw.data)
+            )
+            if (found.entry.id, found.entry.parent) != (id, parent):
+                data = self._format.link(data, id, parent)
+            if forked:
+                data = data | {name: value for name, value in forked.items() if name in data}
+            if follower or data is not raw.data:
+                found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
+            yield self._settle(found) if follower else found
+        self._vanishes(written.entry.id, tip)
+        if expansion.last_id not in ids:
+            self._vanishes(expansion.last_id, tip)
+        yield BlockEnd(_operation(expansion.receipt, expansion.blob), expansion.receipt, first)
+
+    def _session_changes(self, original: Json, written: Json) -> Json:
+        names = (name for name in self._format.session_fields if name in written)
+        return {name: written[name] for name in names if written[name] != original.get(name)}
+
+    def _settle(self, found: Found) -> Found:
+        """Point what the host wrote about our records at the originals instead."""
+        entry, data = found.entry, found.raw.data
+        if entry.parent in self._parents and entry.parent not in self._history.by_id:
+            data = self._format.link(data, entry.id, self._parents[entry.parent])
+        kept = entry.cut.keeps_from if entry.cut else None
+        if kept in self._firsts and not (found.edited and kept in self._history.by_id):
+            data = self._format.repoint(data, {kept: self._firsts[kept]})
+        if data is not found.raw.data:
+            found.raw, found.entry = _rewritten(found.raw, data), self._format.read(data)
+        return found
+
+    def _vanishes(self, written_id: str | None, heir: str | None) -> None:
+        if written_id and written_id != heir:
+            if heir and heir not in self._history.by_id:
+                heir = self._parents.get(heir, heir)
+            self._parents[written_id] = heir
+
+    def _load(self, blob: str, line: int) -> Receipt | None:
+        try:
+            receipt = blob_format.load(self._blobs, blob)
+            for chunk in receipt.chunks:
+                self._blobs.get(chunk)
+        except LostBlobError as loss:
+            self.losses.append((line, loss))
+            return None
+        return receipt
+
+    def _originals(self, blob: str, line: int) -> Iterator[Raw]:
+        for (lead, body), source, start in blob_format.originals(self._blobs, blob):
+            data, mended = decode(body)
+            yield Raw(
+                data or {},
+                line,
+                lead,
+                source,
+                start,
+                start + len(body),
+                pointers.PREFIX in body,
+                mended,
+            )
+
+
+def _operation(receipt: Receipt, blob: str) -> Any:
+    return from_json({**(receipt.operation or {}), "blob": blob})
+
+
+def _rewritten(original: Raw, data: Json) -> Raw:
+    """The original's own bytes if they say the same, else new ones."""
+    if data == original.data:
+        return original
+    body = orjson.dumps(data)
+    return Raw(
+        data, original.line, original.lead, Memory(body), 0, len(body), pointers.PREFIX in body
+    )
+
+
+def _merge(wrote: Any, found: Any, original: Any) -> Any:
+    """Take back our change from `original` to `wrote`; keep the host's, from there to `found`."""
+    if found == wrote:
+        return original
+    if isinstance(wrote, dict) and isinstance(found, dict) and isinstance(original, dict):
+        sides = (wrote, found, original)
+        merged = {
+            key: _merge(*(side.get(key, _ABSENT) for side in sides))
+            for key in {**found, **original}
+        }
+        return {key: value for key, value in merged.items() if value is not _ABSENT}
+    if all(isinstance(side, list) and len(side) == len(wrote) for side in (wrote, found, original)):
+        return list(map(_merge, wrote, found, original))
+    return found

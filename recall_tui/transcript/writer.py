@@ -1,0 +1,74 @@
+"""The one step that touches the host's file: blobs first, then the plan's intent, then the swap."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.store import atomic
+from recall_tui.transcript.reader import fingerprint
+from recall_tui.transcript.renderer import Rendering
+
+if TYPE_CHECKING:
+    from recall_tui.session import Session
+
+_SETTLE_SECONDS = 0.6
+
+
+def refuse_if_live(session: "Session", force: bool) -> None:
+    if not force:
+        # A fresh time alone is no evidence, so give a host the chance to show that it is there.
+        age = time.time() - session.path.stat().st_mtime
+        time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
+        session.refresh()
+    _refuse_owner(session, force)
+
+
+def _refuse_owner(session: "Session", force: bool) -> None:
+    owner = session.owner()
+    if owner and (owner.holds_open or not force):
+        refusal = RecallError if owner.holds_open else ProtectedError
+        raise refusal(
+            f"the session is live: {owner.reason}; quit the host first, "
+            "write a copy with -o, or steer it live with `recall-tui run`"
+        )
+
+
+def refuse_to_overwrite(session: "Session", copy: Path) -> None:
+    """A copy replaces only our own last one, if that is untouched."""
+    if not copy.is_file():
+        if copy.exists():
+            raise RecallError(f"{copy} is no plain file; name a new file to write")
+        return
+    ours = session.plan.ledger.copies.get(copy.resolve()) == _signature(copy)
+    if copy.stat().st_size and not ours:
+        raise ProtectedError(f"{copy} exists; name a new file, or use --force to replace it")
+
+
+def write(session: "Session", copy: Path | None) -> None:
+    """The caller holds the plan's lock."""
+    reader, plan = session.reader, session.plan
+    with session.blobs.batch() as batch:
+        rendering = Rendering(reader, plan.view, batch, session.scale, session.tokens().window)
+        rendering.prepare()
+    pruned = fingerprint(rendering.pointers)
+    plan.ledger.leave_pins(pruned, plan.view.steering.pins)
+    if copy:
+        plan.ledger.note_copy(copy.resolve(), batch.names)
+        with atomic.explained(f"write {copy}", "choose another place"):
+            reader.file.copy_to(copy, rendering.chunks())
+            plan.ledger.note_copy(copy.resolve(), set(), _signature(copy))
+        return
+
+    def last_look() -> None:
+        _refuse_owner(session, force=True)  # a host may have opened the file meanwhile
+        plan.ledger.begin_write(pruned, batch.names)
+
+    with atomic.explained(f"write {session.path}", "the plan is kept, so write a copy with -o"):
+        reader.file.replace(rendering.chunks(), last_look)
+    plan.note_written(pruned)
+
+
+def _signature(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"

@@ -1,0 +1,133 @@
+"""The tools as a host reaches them: through the MCP SDK's own client."""
+
+import asyncio
+import json
+
+import pytest
+from mcp import Client
+
+from recall_tui import open_session
+from recall_tui.live.mcp_server import tool_server
+from recall_tui.settings import Settings, load_settings
+from recall_tui.store import live_state
+from tests.live.talk import output, save, story
+from tests.transcript import builders
+from tests.transcript.builders import Step
+
+SUMMARY = "Baking with ./bake: batch_1, batch_2 and batch_3 were baked, every tray."
+
+
+def talk_to(server, method, *arguments):
+    async def main():
+        async with Client(server) as client:
+            return await getattr(client, method)(*arguments)
+
+    return asyncio.run(main())
+
+
+def caller(server):
+    def call(name, refused=False, **arguments):
+        result = talk_to(server, "call_tool", name, arguments)
+        assert result.is_error == refused, result.content[0].text
+        return result.content[0].text
+
+    return call
+
+
+@pytest.fixture
+def session(tmp_path):
+    return open_session(save(tmp_path / "session.jsonl", story(12, lines=250)))
+
+
+@pytest.fixture
+def call(session):
+    live_state.announce(session)
+    return caller(tool_server(Settings(), session))
+
+
+def test_the_nine_definitions_cost_under_1500_tokens(exact_tokens):
+    import tiktoken
+
+    tools = talk_to(tool_server(Settings()), "list_tools").tools
+    written = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
+    assert len(tools) == 9
+    assert len(tiktoken.get_encoding("o200k_base").encode(written)) < 1500
+
+
+def test_a_tool_that_is_switched_off_is_not_offered():
+    server = tool_server(load_settings(None, {"tools.discard.enabled": False}))
+    assert "discard" not in [tool.name for tool in talk_to(server, "list_tools").tools]
+    assert "no tool" in caller(server)("discard", refused=True, targets=["m3"])
+
+
+def test_the_agent_is_named_in_the_plan_and_can_be_undone(call, session):
+    call("extract", targets=["m3"], note="All baked.")
+    assert [step.by for step in session.plan.ledger.done] == ["agent"]
+    assert [hide.note for hide in session.view.hidden.values()] == ["All baked."]
+    session.undo()
+    assert not session.view.hidden
+
+
+def test_the_agent_cannot_hide_what_is_pinned_or_recent(call, session):
+    session.pin("m3")
+    assert "pinned" in call("discard", refused=True, targets=["m3"])
+    assert "last 5" in call("discard", refused=True, targets=["m25"])
+    assert "takes targets" in call("discard", refused=True, targets=["m25"], force=True)
+
+
+def test_a_summary_has_to_pass_the_gate_and_its_block_can_be_found_and_opened(call, session):
+    assert "key terms" in call("compress", refused=True, range="m2..m7", summary="Did things.")
+    assert "b1" in call("compress", range="m2..m7", summary=SUMMARY)
+    assert call("search_context", query="batch_2").startswith("b1")
+    call("decompress", block="b1")
+    assert not session.view.blocks
+
+
+def test_a_large_restore_needs_force_and_is_then_protected(call, session):
+    pointer = session.discard("m3").pointers[0]
+    assert "restoreMaxBytes" in call("rcl_restore", refused=True, target=pointer)
+    assert "tray 77:" in call("rcl_explore", target=pointer, question="What of tray 77?")
+    assert session.view.hidden
+    call("rcl_restore", target=pointer, force=True)
+    assert "was restored" in call("discard", refused=True, targets=["m3"])
+
+
+def test_recall_is_coarse_and_then_detailed(call, session):
+    session.discard("m5")
+    assert call("recall", query="batch_2 tray 123:").startswith("m5 bash, hidden")
+    assert "at 293 degrees" in call("recall", query="tray 123:", target="m5", page=None)
+    assert call("recall", target="m5", page=2).endswith("[page 2 of 2]")
+    assert "no such session" in call("recall", refused=True, target="m5", session=str(session.path))
+
+
+def test_the_status_names_what_to_hide_but_not_the_window(call, session):
+    status = call("context_status")
+    assert "- m2..m" in status and "- m3 (" in status and "- m25 (" not in status
+    assert "200" not in status and "%" not in status
+
+
+def test_with_no_proxy_and_no_session_a_pointer_is_still_read(session, tmp_path, monkeypatch):
+    pointer = session.discard("m3").pointers[0]
+    monkeypatch.chdir(tmp_path)
+    call = caller(tool_server(Settings()))
+    assert call("rcl_restore", target=pointer, force=True) == output(1, 250)
+
+
+def test_of_two_agents_in_a_folder_the_one_that_called_is_served(
+    scratch_home, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(builders, "CWD", str(tmp_path))
+    monkeypatch.setattr(Step, "arguments", {"targets": ["m3"]})
+
+    def calling(talk):
+        for record in builders.pi(talk):
+            yield json.loads(json.dumps(record).replace('"bash"', '"recall_discard"'))
+
+    folder = scratch_home / ".pi/agent/sessions/--bakery--"
+    waiting = save(folder / "1_a.jsonl", [*story(), Step("Tidying.", "call_x")], calling)
+    newer = save(folder / "2_b.jsonl", story(), builders.pi)
+    call = caller(tool_server(Settings()))
+    assert "once the user writes" in call("discard", targets=["m3"])
+    assert [len(open_session(path).staged()) for path in (waiting, newer)] == [1, 0]
+    assert "which session" in call("discard", refused=True, targets=["m5"])

@@ -1,0 +1,64 @@
+"""What each released version stored has to open for ever. Mend the code, never `versions/`."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from recall_tui import open_session
+from recall_tui.maintenance import bundles, verification
+from recall_tui.store.home import VERSION
+from tests.transcript.builders import NEEDLE
+
+FROZEN = Path(__file__).with_name("versions")
+VERSIONS = [FROZEN / str(version) for version in range(1, VERSION + 1)]
+every_session = pytest.mark.parametrize(
+    "frozen", sorted(FROZEN.glob("*/sessions/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
+)
+
+
+def expected(version, name):
+    return json.loads((version / "expected.json").read_text())[name]
+
+
+def digest(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+@pytest.fixture
+def path(frozen, home, tmp_path):
+    shutil.copytree(frozen.parents[1] / "store", home.root)
+    return Path(shutil.copy(frozen, tmp_path))
+
+
+@every_session
+def test_a_pruned_session_restores_from_its_blobs_alone(frozen, path, restored, home):
+    session = open_session(path)
+    assert [block.op.tier for block in session.view.all_blocks()] == [2, 1]
+    assert len(session.view.hidden) == 2 and not session.staged() and not session.problems()
+    assert NEEDLE in session.show("b2")
+    assert digest(restored(path)) == expected(frozen.parents[1], path.name)["original"]
+    assert not verification.verify(home).faults
+
+
+@every_session
+def test_a_plan_is_found_and_can_be_undone_to_its_start(frozen, path, home):
+    known = expected(frozen.parents[1], path.name)
+    # A plan is named after its session's place, which differs in each run.
+    name = digest(bytes(path.resolve()) + b"\0" + known["first_key"].encode())[:20]
+    plan = frozen.parents[1] / "plans" / f"{path.name}.plan"
+    shutil.copy(plan, home.prepare(home.plans) / f"{name}.jsonl")
+    session = open_session(path)
+    assert [one.action for one in session.staged()] == ["discard"]
+    assert session.status().pins == ("src/**",)
+    assert all(session.undo().targets for _ in range(known["steps"]))
+    session.write(force=True)
+    assert digest(path.read_bytes()) == known["original"]
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+def test_a_bundle_imports(version, home, restored):
+    arrived = bundles.unbundle(home, version / "bundle.zip").path
+    assert digest(restored(arrived)) == expected(version, arrived.name)["original"]
