@@ -21,7 +21,7 @@ from recall_tui.transcript import containers
 from recall_tui.transcript.bodies import Bodies
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this
-_GLIMPSED_BYTES = 1 << 18
+_PREVIEW_BYTES = 1 << 18
 
 
 def open_session(
@@ -53,7 +53,7 @@ def path_of(session: str | PathLike[str]) -> Path:
     return containers.locate(locate(str(session)))
 
 
-def glimpse(path: Path) -> list[Row]:
+def preview_tail(path: Path) -> list[Row]:
     """The last rows, from the file's ends alone, to show while the rest is read.
 
     They have no ids, which depend on all that comes before. Whatever is wrong with the file is
@@ -63,9 +63,9 @@ def glimpse(path: Path) -> list[Row]:
         if not path.is_file():
             return []
         with path.open("rb") as file:
-            opening = _records(file.read(_GLIMPSED_BYTES))
-            file.seek(max(0, path.stat().st_size - _GLIMPSED_BYTES))
-            ending = _records(file.read(_GLIMPSED_BYTES).partition(b"\n")[2])
+            opening = _records(file.read(_PREVIEW_BYTES))
+            file.seek(max(0, path.stat().st_size - _PREVIEW_BYTES))
+            ending = _records(file.read(_PREVIEW_BYTES).partition(b"\n")[2])
     except (OSError, RecallError):
         return []
     format = hosts.recognise([raw.data for raw in opening]) if opening else None

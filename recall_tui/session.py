@@ -27,7 +27,7 @@ from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
 from recall_tui.timeline import rows
 from recall_tui.transcript import damage, writer
-from recall_tui.transcript.blob_writer import Sealer
+from recall_tui.transcript.blob_writer import BlobWriter
 from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
@@ -251,8 +251,8 @@ class Session:
             yield draft
             if draft.operations:
                 with self.blobs.batch() as batch:
-                    sealer = Sealer(self.reader.format, draft.view.history, batch)
-                    draft.operations = sealer.all(draft.operations, draft.view)
+                    blob_writer = BlobWriter(self.reader.format, draft.view.history, batch)
+                    draft.operations = blob_writer.all(draft.operations, draft.view)
                 step = Step(_label(verb, draft.touched), by, draft.saved, tuple(draft.operations))
                 self.plan.ledger.add(step)
                 self._update()

@@ -152,12 +152,12 @@ def _ordered(here: Path | None, subagents: bool) -> list[Listing]:
 
 
 def _file_sessions(subagents: bool) -> Iterator[Listing]:
-    from recall_tui.discovery.metadata import glance
+    from recall_tui.discovery.metadata import read_metadata
 
     names = _codex_names()
     for host, id, path, subagent in session_files(subagents=subagents):
         try:
-            seen = glance(host, path)
+            seen = read_metadata(host, path)
         except OSError:
             continue
         if seen.cwd or seen.prompt:  # hosts also leave files that hold no conversation

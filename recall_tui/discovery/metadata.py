@@ -31,7 +31,7 @@ _FORMATS = {format.name: format for format in (Claude(), Codex(), Pi())}
 
 
 @dataclass(slots=True)
-class Glance:
+class Metadata:
     size: int
     modified: float
     name: str = ""
@@ -42,11 +42,11 @@ class Glance:
     parent: str = ""
 
 
-def glance(host: str, path: str) -> Glance:
+def read_metadata(host: str, path: str) -> Metadata:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         status = os.fstat(descriptor)
-        seen = Glance(status.st_size, status.st_mtime)
+        seen = Metadata(status.st_size, status.st_mtime)
         with suppress(RecallError):  # a file past the limits is listed, and refused when opened
             if host == "dsh":
                 packed = path.endswith(".zstd")
@@ -59,7 +59,7 @@ def glance(host: str, path: str) -> Glance:
         os.close(descriptor)
 
 
-def _read_ends(seen: Glance, format: Format, descriptor: int) -> None:
+def _read_ends(seen: Metadata, format: Format, descriptor: int) -> None:
     head = os.read(descriptor, END_BYTES)
     _read_opening(seen, format, _lines(head, descriptor))
     if marker := _NAMING.get(format.name):
@@ -94,7 +94,7 @@ def _record(line: bytes) -> Json:
 
 
 def _read_opening(
-    seen: Glance, format: Format, lines: Iterable[bytes], follow: bool = True
+    seen: Metadata, format: Format, lines: Iterable[bytes], follow: bool = True
 ) -> None:
     for line in lines:
         if seen.cwd and not _may_give_title(line, seen):
@@ -116,7 +116,7 @@ def _without_instructions(line: bytes) -> bytes:
     return line[:at] + b"}}" if at > 0 and b'"cwd"' in line[:at] else line
 
 
-def _may_give_title(line: bytes, seen: Glance) -> bool:
+def _may_give_title(line: bytes, seen: Metadata) -> bool:
     """Spares the parsing of the bookkeeping and the slash commands with which many files open."""
     line = line[:_ENVELOPE_BYTES] + line[_ENVELOPE_BYTES:][-_ENVELOPE_BYTES:]
     if b'"user"' in line:
@@ -124,7 +124,7 @@ def _may_give_title(line: bytes, seen: Glance) -> bool:
     return not seen.remark and b'"assistant"' in line
 
 
-def _read_message(seen: Glance, format: Format, entry: Entry, follow: bool) -> None:
+def _read_message(seen: Metadata, format: Format, entry: Entry, follow: bool) -> None:
     for content in entry.contents:
         text = content.text if content.kind == "text" else ""
         if follow and (standing := pointers.standing_in(content)):
@@ -171,7 +171,7 @@ def _unpacked_head(descriptor: int) -> bytes:
     return head
 
 
-def _read_dsh(seen: Glance, lines: Iterable[bytes], follow: bool = True) -> None:
+def _read_dsh(seen: Metadata, lines: Iterable[bytes], follow: bool = True) -> None:
     for line in lines:
         if not _DSH_EVENTS.search(line, 0, _DSH_TYPE_WITHIN):
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recall_tui.core.history import Call
 from recall_tui.discovery import listings
-from recall_tui.discovery.metadata import glance
+from recall_tui.discovery.metadata import read_metadata
 from recall_tui.discovery.places import session_files
 from recall_tui.session import Session
 
@@ -41,7 +41,7 @@ def transcript_of(session: Session, call: Call) -> Path | None:
     others = session_files("dsh") if session.format == "dsh" else ()
     for path in (*beside.values(), *(Path(place.path) for place in others)):
         with suppress(OSError):
-            seen = glance(session.format, str(path))
+            seen = read_metadata(session.format, str(path))
             if (
                 prompt
                 and seen.prompt == prompt

@@ -20,7 +20,7 @@ TOOLS_ONLY = "`recall-tui install {}` gives it the tools, and `write` prunes bet
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LaunchRequest:
     program: str
     arguments: list[str]
     url: str  # the proxy as a base URL
@@ -29,7 +29,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class Launch:
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
     upstream: str = ""

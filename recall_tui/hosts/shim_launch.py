@@ -8,26 +8,33 @@ from pathlib import Path
 
 from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
-from recall_tui.hosts.launch import SERVER, TOOLS_COMMAND, TOOLS_VARIABLES, Run, Start, parse_json
+from recall_tui.hosts.launch import (
+    SERVER,
+    TOOLS_COMMAND,
+    TOOLS_VARIABLES,
+    Launch,
+    LaunchRequest,
+    parse_json,
+)
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
 SHIMS = Path(__file__).parent / "shims"
 
 
-def prepare_pi(run: Run) -> Start:
-    return Start(["--extension", str(SHIMS / "pi.js"), *run.arguments], _for_shims(run))
+def prepare_pi(run: LaunchRequest) -> Launch:
+    return Launch(["--extension", str(SHIMS / "pi.js"), *run.arguments], _for_shims(run))
 
 
-def prepare_opencode(run: Run) -> Start:
+def prepare_opencode(run: LaunchRequest) -> Launch:
     if "--pure" in run.arguments or os.environ.get("OPENCODE_PURE") in ("1", "true"):
         raise RecallError("OpenCode is steered by a plugin, which --pure keeps out; leave that off")
     config = parse_json(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
     config["plugin"] = [*config.get("plugin", []), (SHIMS / "opencode.js").as_uri()]
-    return Start(run.arguments, _for_shims(run) | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
+    return Launch(run.arguments, _for_shims(run) | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
 
 
-def prepare_dsh(run: Run) -> Start:
+def prepare_dsh(run: LaunchRequest) -> Launch:
     plugins, patches = [{"id": "recall-tui", "name": str(SHIMS / "dsh.js")}], dsh_patches()
     if not (patches.is_file() and dsh_server()["id"] in patches.read_text()):
         plugins.append(dsh_server())
@@ -35,7 +42,9 @@ def prepare_dsh(run: Run) -> Start:
     patch = home.prepare(home.cache) / f"dsh-{hashlib.sha256(text).hexdigest()[:12]}.yml"
     atomic.write_file(patch, [text])
     at = run.arguments[:1] == ["web"]  # that command takes its options after its name
-    return Start([*run.arguments[:at], "--patch", str(patch), *run.arguments[at:]], _for_shims(run))
+    return Launch(
+        [*run.arguments[:at], "--patch", str(patch), *run.arguments[at:]], _for_shims(run)
+    )
 
 
 def dsh_patches() -> Path:
@@ -53,5 +62,5 @@ def dsh_server() -> Json:
     }
 
 
-def _for_shims(run: Run) -> dict[str, str]:
+def _for_shims(run: LaunchRequest) -> dict[str, str]:
     return {"RECALL_HOOK": run.hook, "RECALL_TOOLS": json.dumps(TOOLS_COMMAND)}

@@ -12,9 +12,9 @@ from typing import Any
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally
 from recall_tui.errors import RecallError
-from recall_tui.live.matcher import Match, Prints, match
+from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Nudges, anchor, fresh_summary
-from recall_tui.live.renderer import RequestRendering
+from recall_tui.live.renderer import RequestRenderer
 from recall_tui.policy import proposals
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.session import Session
@@ -39,7 +39,7 @@ class Conversation:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._lock = threading.Lock()
-        self._prints = Prints(session.bodies)
+        self._fingerprints = FingerprintCache(session.bodies)
         self._head: Head | None = None
         self._nudges = Nudges()
         self._anchor = ("", "")  # a summary's key, and the text that follows it
@@ -95,7 +95,7 @@ class Conversation:
         notes: dict[str, str], basis: object,
     ) -> tuple[list[Any], str]:  # fmt: skip
         view, written = self.session.view, self.session.plan.written
-        rendering = RequestRendering(pieces, found, view, written, self._prints, notes)
+        rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
         edits, self._head = rendering.edits, None
         shown = wire.edited(messages, pieces, edits) if edits else messages
         last = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
@@ -115,9 +115,9 @@ class Conversation:
         return pieces, found
 
     def _match(self, wire: Wire, pieces: list[Piece]) -> Match:
-        if self._prints.bodies is not self.session.bodies:
-            self._prints = Prints(self.session.bodies)
-        return match(wire, pieces, self.session.plan.written, self._prints)
+        if self._fingerprints.bodies is not self.session.bodies:
+            self._fingerprints = FingerprintCache(self.session.bodies)
+        return match(wire, pieces, self.session.plan.written, self._fingerprints)
 
     def _opens_anew(self, pieces: list[Piece]) -> bool:
         opening = takewhile(lambda piece: piece.side != "assistant", pieces)

@@ -16,6 +16,7 @@ from recall_tui.core.json_values import object_of
 from recall_tui.discovery.places import codex_home
 from recall_tui.errors import RecallError
 from recall_tui.hosts import shim_launch
+from recall_tui.hosts.claude import launch as claude
 from recall_tui.hosts.codex import launch as codex
 from recall_tui.hosts.launch import SERVER, TOOLS_COMMAND, parse_json
 from recall_tui.live import launchers
@@ -74,7 +75,7 @@ def _place(host: str) -> tuple[Path, Callable[[str], tuple[int, str]]]:
     pi = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     path, insertion = {
-        "claude": (launch.state_file(), _for_claude),
+        "claude": (claude.state_file(), _for_claude),
         "codex": (codex_home() / "config.toml", _for_codex),
         "pi": (pi / "extensions/recall-tui.js", _for_pi),
         "opencode": (config / "opencode/plugins/recall-tui.js", _for_opencode),
@@ -84,7 +85,7 @@ def _place(host: str) -> tuple[Path, Callable[[str], tuple[int, str]]]:
 
 
 def _for_claude(old: str) -> tuple[int, str]:
-    ours = {SERVER: launch.server()}
+    ours = {SERVER: claude.server()}
     if not old.strip():
         return 0, json.dumps({"mcpServers": ours}, indent=2) + "\n"
     state = parse_json(old)
@@ -107,7 +108,7 @@ def _for_claude(old: str) -> tuple[int, str]:
 
 def _for_codex(old: str) -> tuple[int, str]:
     _refuse_if(SERVER in object_of(codex.parse_toml(old).get("mcp_servers")))
-    values = (f"{name} = {value}" for name, value in launch.server().items())
+    values = (f"{name} = {value}" for name, value in codex.server().items())
     at, text = _appended(old, f"[mcp_servers.{SERVER}]  # {_SIGNATURE}", *values)
     codex.parse_toml(old + text)
     return at, text

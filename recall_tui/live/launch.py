@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from recall_tui.errors import RecallError
-from recall_tui.hosts.launch import Run
+from recall_tui.hosts.launch import LaunchRequest
 from recall_tui.live import launchers
 from recall_tui.store import atomic
 
@@ -55,7 +55,7 @@ def run(command: Sequence[str], upstream: str | None, overrides: Mapping[str, ob
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
     listener, url = listen()
     hook = secrets.token_urlsafe(16)
-    start = prepare(Run(program, arguments, url, f"{url}/{hook}", upstream))
+    start = prepare(LaunchRequest(program, arguments, url, f"{url}/{hook}", upstream))
     if start.upstream:
         check_upstream(start.upstream)
     elif upstream:

@@ -11,9 +11,9 @@ from recall_tui.errors import RecallError
 from recall_tui.hosts import shim_launch
 from recall_tui.hosts.claude import launch as claude
 from recall_tui.hosts.codex import launch as codex
-from recall_tui.hosts.launch import Run, Start
+from recall_tui.hosts.launch import Launch, LaunchRequest
 
-PREPARE: dict[str, Callable[[Run], Start]] = {
+PREPARE: dict[str, Callable[[LaunchRequest], Launch]] = {
     "claude": claude.prepare,
     "codex": codex.prepare,
     "pi": shim_launch.prepare_pi,

@@ -26,7 +26,7 @@ _WRAPPING_CHARS = 400
 _IMAGE = 0
 
 
-class Print(NamedTuple):
+class Fingerprint(NamedTuple):
     """All that is remembered of a part's text."""
 
     hash: int
@@ -34,16 +34,16 @@ class Print(NamedTuple):
     opening: str
 
 
-class Prints(dict[Part, Print]):
+class FingerprintCache(dict[Part, Fingerprint]):
     """Each body is read once, however many requests follow."""
 
     def __init__(self, bodies: Bodies) -> None:
         self.bodies = bodies
 
-    def __missing__(self, part: Part) -> Print:
+    def __missing__(self, part: Part) -> Fingerprint:
         text = self.bodies.content(part).text.strip()
         least, most = _OPENING_CHARS
-        self[part] = Print(hash(text), len(text), text[:most] if len(text) >= least else "")
+        self[part] = Fingerprint(hash(text), len(text), text[:most] if len(text) >= least else "")
         return self[part]
 
 
@@ -62,9 +62,9 @@ class Match:
     is_this_session: bool = False
 
 
-def match(wire: Wire, pieces: list[Piece], written: View, prints: Prints) -> Match:
+def match(wire: Wire, pieces: list[Piece], written: View, fingerprints: FingerprintCache) -> Match:
     """`written` is the view that the host's file holds."""
-    return _Matcher(wire, pieces, written, prints).run()
+    return _Matcher(wire, pieces, written, fingerprints).run()
 
 
 def wire_ids(call_id: str) -> list[str]:
@@ -74,8 +74,15 @@ def wire_ids(call_id: str) -> list[str]:
 
 
 class _Matcher:
-    def __init__(self, wire: Wire, pieces: list[Piece], written: View, prints: Prints) -> None:
-        self.wire, self.pieces, self.written, self.prints = wire, pieces, written, prints
+    def __init__(
+        self, wire: Wire, pieces: list[Piece], written: View, fingerprints: FingerprintCache
+    ) -> None:
+        self.wire, self.pieces, self.written, self.fingerprints = (
+            wire,
+            pieces,
+            written,
+            fingerprints,
+        )
         self.found = Match()
         self.owners: dict[int, Message] = {}
         self.expected: list[Part] = []  # in the order sent
@@ -157,7 +164,7 @@ class _Matcher:
         return next((place for place in later if self._asks(piece, self.expected[place])), None)
 
     def _asks(self, piece: Piece, part: Part) -> bool:
-        content, given = self.prints.bodies.content(part), self.wire.arguments(piece)
+        content, given = self.fingerprints.bodies.content(part), self.wire.arguments(piece)
         if given == content.text:
             return True
         if isinstance(given, str):
@@ -173,7 +180,7 @@ class _Matcher:
         return (
             piece is not None
             and (piece.kind, piece.side) == (part.kind, part.message.role) == ("text", "assistant")
-            and hash(piece.text.strip()) == self.prints[part].hash
+            and hash(piece.text.strip()) == self.fingerprints[part].hash
         )
 
     def _match_texts(self, between: range, parts: list[Part]) -> None:
@@ -201,13 +208,13 @@ class _Matcher:
     def _match_wrapped(self, part: Part, left: list[int]) -> None:
         """A piece that may hold another message too is never dropped."""
         hide, message = self.written.hidden.get(part), part.message
-        openings = [self.prints[part].opening, pointers.hide_text(hide) if hide else ""]
+        openings = [self.fingerprints[part].opening, pointers.hide_text(hide) if hide else ""]
         for at in left:
             text = self.pieces[at].text
             if any(opening and opening in text for opening in openings):
                 self.found.parts[part] = at
                 self.found.wrapped.add(part)
-                room = _WRAPPING_CHARS + sum(self.prints[one].length for one in message.parts)
+                room = _WRAPPING_CHARS + sum(self.fingerprints[one].length for one in message.parts)
                 owner = self.owners.setdefault(at, message)
                 if owner is not message or len(text) > room:
                     self.found.entangled |= {owner, message}
@@ -215,7 +222,7 @@ class _Matcher:
 
     def _keys(self, part: Part) -> Iterator[int]:
         if not part.call:
-            yield _IMAGE if part.kind == "image" else self.prints[part].hash
+            yield _IMAGE if part.kind == "image" else self.fingerprints[part].hash
             if hide := self.written.hidden.get(part):
                 yield hash(pointers.hide_text(hide).strip())
 

@@ -82,7 +82,7 @@ def _fragments(session: Session, gone: list[Message]) -> Iterator[str]:
             return
 
 
-def _nudge(stretches: list[proposals.Stretch]) -> str:
+def _nudge(stretches: list[proposals.FinishedRange]) -> str:
     named = (
         f"- {s.target} ({short(s.tokens)} tokens): {s.title}" for s in stretches[:_STRETCHES_NAMED]
     )

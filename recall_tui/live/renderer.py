@@ -12,7 +12,7 @@ from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
-from recall_tui.live.matcher import Match, Prints, taken_by, wire_ids
+from recall_tui.live.matcher import FingerprintCache, Match, taken_by, wire_ids
 from recall_tui.protocols.base import Addition, Edits, Piece, marker_in
 
 # Claude Code appends its notes, and what the user typed meanwhile, to the text of a result.
@@ -20,17 +20,17 @@ _HOST_NOTE = "<system-reminder>"
 _NO_IMAGE = "[an image, which returns once the session is written and resumed]"
 
 
-class RequestRendering:
+class RequestRenderer:
     """`notes` are texts of ours, each to follow the message with that key."""
 
     def __init__(
-        self, pieces: list[Piece], match: Match, view: View, written: View, prints: Prints,
-        notes: Mapping[str, str],
+        self, pieces: list[Piece], match: Match, view: View, written: View,
+        fingerprints: FingerprintCache, notes: Mapping[str, str],
     ) -> None:  # fmt: skip
         self.edits = Edits()
         self.left_out: list[str] = []  # the ids of what the plan hides and the request still shows
         self._pieces, self._match, self._view, self._written = pieces, match, view, written
-        self._prints, self._notes = prints, notes
+        self._fingerprints, self._notes = fingerprints, notes
         self._reach = 0  # the first piece after all that has been placed
         self._returning: list[Message] = []  # an exchange that the host has only as a block
         self._reached = max(
@@ -86,13 +86,13 @@ class RequestRendering:
                 )
         elif hide and part in self._match.wrapped:
             text = self.edits.rewritten.get(at, text)
-            original = self._prints.bodies.content(part).text.strip()
+            original = self._fingerprints.bodies.content(part).text.strip()
             if original in text:
                 self.edits.rewritten[at] = text.replace(original, pointers.hide_text(hide), 1)
             else:
                 self.left_out.append(part.id)
         elif hide:
-            note = text.find(_HOST_NOTE, self._prints[part].length) if part.call else -1
+            note = text.find(_HOST_NOTE, self._fingerprints[part].length) if part.call else -1
             tail = f"\n\n{text[note:]}" if note >= 0 else ""
             self.edits.rewritten[at] = pointers.hide_text(hide) + tail
 
@@ -136,7 +136,9 @@ class RequestRendering:
         following = takewhile(lambda message: message.role != "assistant", later)
         lost = (m for m in (*block.kept, *following) if m not in self._match.pieces)
         for part in (part for m in lost if m.place == "context" for part in m.parts):
-            if part.kind != "text" or not (text := self._prints.bodies.content(part).text.strip()):
+            if part.kind != "text" or not (
+                text := self._fingerprints.bodies.content(part).text.strip()
+            ):
                 continue
             notes = (self._pieces[at].text.partition(_HOST_NOTE)[2] for at in places)
             if any(note and text in _HOST_NOTE + note for note in notes) and (
@@ -187,7 +189,7 @@ class RequestRendering:
         hide = self._view.hidden.get(part)
         if hide and part.kind != "input":
             return Content(part.kind, pointers.hide_text(hide), is_error=part.is_error)
-        content = self._prints.bodies.content(part)
+        content = self._fingerprints.bodies.content(part)
         if hide and isinstance(arguments := pointers.stand_in(hide, content), dict):
             return replace(content, text=orjson.dumps(arguments).decode(), arguments=arguments)
         if content.fixed_tokens and part.kind in ("image", "output"):

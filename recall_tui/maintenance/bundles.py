@@ -50,7 +50,7 @@ def bundle(session: Session, target: Path) -> Bundle:
     if target.exists():
         raise RecallError(f"{target} exists; choose another name with -o")
     session.refresh()
-    for _, loss in session.reader.unpruner.losses:
+    for _, loss in session.reader.restorer.losses:
         raise loss
     file, blobs = session.reader.file, _blobs_of(session)
     with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
@@ -120,7 +120,7 @@ def _check_receipt(content: bytes) -> None:
     header, _, records = content.partition(b"\n")
     fields = orjson.loads(header)
     refuse_newer(fields.pop("version"), "the bundle")
-    receipt = blob_format.Receipt(**fields)
+    receipt = blob_format.BlobHeader(**fields)
     for operation in filter(None, (receipt.operation, *(op for op, _, _ in receipt.family))):
         from_json(operation)
     if sum(map(sum, receipt.sizes)) > len(records):
@@ -130,7 +130,7 @@ def _check_receipt(content: bytes) -> None:
 def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
     reader, blobs, found = session.reader, session.blobs, set()
-    waiting = [*reader.unpruner.pointers, *reader.file.blobs]
+    waiting = [*reader.restorer.pointers, *reader.file.blobs]
     for blob in known.pointers_in(session.path.resolve()) - set(waiting):
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":

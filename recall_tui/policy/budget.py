@@ -6,9 +6,15 @@ from itertools import accumulate
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally
 from recall_tui.policy import stretches
-from recall_tui.policy.context import POINTER_TOKENS, Change, Folding, Hiding, Scene
+from recall_tui.policy.context import (
+    POINTER_TOKENS,
+    Change,
+    CompressProposal,
+    HideProposal,
+    PolicyContext,
+)
 from recall_tui.policy.strategies import suggestions
-from recall_tui.policy.stretches import Run, Unit
+from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.policy.tiers import growth_step
 from recall_tui.summary.digest import essential_tokens, write
 from recall_tui.summary.findings import findings_in
@@ -28,41 +34,43 @@ _MESSAGES_IN_SIGHT = 50
 READ_CLOSELY = 500_000
 
 
-def changes_for(scene: Scene, budget: int | None) -> Sequence[Change]:
-    messages = [item for item in scene.view.items() if isinstance(item, Message)]
-    if budget is None or budget >= scene.tokens:
-        return suggestions(scene, messages)
-    excess = scene.tokens - budget
-    if _most_that_hiding_saves(scene, messages) >= excess:
-        hidings = suggestions(scene, messages)
-        excess -= sum(map(scene.saving, hidings))
-        for hiding in _extracts(scene, hidings, messages[: len(messages) * 3 // 4]):
+def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Change]:
+    messages = [item for item in context.view.items() if isinstance(item, Message)]
+    if budget is None or budget >= context.tokens:
+        return suggestions(context, messages)
+    excess = context.tokens - budget
+    if _most_that_hiding_saves(context, messages) >= excess:
+        hidings = suggestions(context, messages)
+        excess -= sum(map(context.saving, hidings))
+        for hiding in _extracts(context, hidings, messages[: len(messages) * 3 // 4]):
             if excess <= 0:
                 break
             hidings.append(hiding)
-            excess -= scene.saving(hiding)
+            excess -= context.saving(hiding)
         if excess <= 0:
             return hidings
-    return _with_blocks(scene, budget, messages)
+    return _with_blocks(context, budget, messages)
 
 
-def _most_that_hiding_saves(scene: Scene, messages: list[Message]) -> float:
+def _most_that_hiding_saves(context: PolicyContext, messages: list[Message]) -> float:
     """From sizes alone, so that a large session is not read for a plan that cannot work."""
     parts = (p for m in messages for p in m.parts if p.kind not in ("text", "thinking"))
     raw = sum(max(0, part.tokens + part.fixed_tokens - POINTER_TOKENS) for part in parts)
-    return raw * max(1, scene.scale.per_token)
+    return raw * max(1, context.scale.per_token)
 
 
-def _extracts(scene: Scene, hidings: list[Hiding], messages: list[Message]) -> Iterator[Hiding]:
+def _extracts(
+    context: PolicyContext, hidings: list[HideProposal], messages: list[Message]
+) -> Iterator[HideProposal]:
     taken = {hiding.part for hiding in hidings}
     for part in (part for message in messages for part in message.parts):
         large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
-        if large and part not in taken and scene.may_hide(part):
-            yield Hiding(part, REASON, findings_in(part, scene.content(part).text))
+        if large and part not in taken and context.may_hide(part):
+            yield HideProposal(part, REASON, findings_in(part, context.content(part).text))
 
 
-def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Change]:
-    everything, excess = stretches.units(scene), scene.tokens - budget
+def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Change]:
+    everything, excess = stretches.units(context), context.tokens - budget
     chosen = _oldest(stretches.runs(everything), excess)
     if _covered(chosen) * (1 - USUAL_SHARE) < excess:
         with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
@@ -72,48 +80,48 @@ def _with_blocks(scene: Scene, budget: int, messages: list[Message]) -> list[Cha
             chosen = with_blocks
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
-    hidings, covered = suggestions(scene, rest), _covered(chosen)
-    room: float = covered - excess + sum(map(scene.saving, hidings))
+    hidings, covered = suggestions(context, rest), _covered(chosen)
+    room: float = covered - excess + sum(map(context.saving, hidings))
     if room < covered * USUAL_SHARE:
         # An exchange with one protected message cannot go in a block, but its other outputs can go.
-        extracts = list(_extracts(scene, hidings, rest))
-        hidings, room = hidings + extracts, room + sum(map(scene.saving, extracts))
+        extracts = list(_extracts(context, hidings, rest))
+        hidings, room = hidings + extracts, room + sum(map(context.saving, extracts))
     if room < _least_room(chosen):
         room = _room_when_missed(chosen, budget)
     piece = max(
-        growth_step(scene), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
+        growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    return [*_foldings(scene, pieces, room, _names_in_sight(scene, everything)), *hidings]
+    return [*_foldings(context, pieces, room, _names_in_sight(context, everything)), *hidings]
 
 
-def _names_in_sight(scene: Scene, everything: list[Unit]) -> set[str]:
+def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
     """The names in what is protected, and so stays visible."""
     protected = [item for unit in everything if unit.protected for item in unit.items]
     staying = [
-        scene.content(part).text
+        context.content(part).text
         for message in protected[:1] + protected[-_MESSAGES_IN_SIGHT:]
         if isinstance(message, Message)
         for part in message.parts
-        if part not in scene.view.hidden and (message.anchored or scene.guard.on_part(part))
+        if part not in context.view.hidden and (message.anchored or context.guard.on_part(part))
     ]
     return set(names("\n".join(staying)))
 
 
-def _covered(runs: list[Run]) -> int:
+def _covered(runs: list[Stretch]) -> int:
     return sum(map(stretches.size, runs))
 
 
-def _least_room(runs: list[Run]) -> float:
+def _least_room(runs: list[Stretch]) -> float:
     return sum(min(_LEAST_DIGEST, stretches.size(run) / 4) for run in runs)
 
 
-def _room_when_missed(runs: list[Run], budget: int) -> float:
+def _room_when_missed(runs: list[Stretch], budget: int) -> float:
     usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
     return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
 
 
-def _oldest(runs: list[Run], excess: float) -> list[Run]:
+def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
     """As few of the oldest units as save this much when their digests are roomy."""
     chosen, needed = [], excess / (1 - ROOMY_SHARE)
     for run in runs:
@@ -123,13 +131,15 @@ def _oldest(runs: list[Run], excess: float) -> list[Run]:
     return chosen
 
 
-def _foldings(scene: Scene, pieces: list[Run], room: float, known: set[str]) -> list[Folding]:
+def _foldings(
+    context: PolicyContext, pieces: list[Stretch], room: float, known: set[str]
+) -> list[CompressProposal]:
     """Share the room out, newest first. A name that is known or in a newer block is left out."""
-    scale = scene.scale
+    scale = context.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
     handovers = [
-        stretches.facts(scene, piece, skim=later > READ_CLOSELY)
+        stretches.facts(context, piece, skim=later > READ_CLOSELY)
         for piece, later in zip(pieces, after, strict=True)
     ]
     needs = [essential_tokens(handover) for handover in handovers]
@@ -152,10 +162,10 @@ def _foldings(scene: Scene, pieces: list[Run], room: float, known: set[str]) -> 
         for _ in range(3):
             asked = int(allowed / density)
             summary = write(handover, asked, known)
-            if (used := scene.count(summary)) <= allowed:
+            if (used := context.count(summary)) <= allowed:
                 break
             density = 1.02 * used / max(asked, 1)
-        foldings.append(Folding(piece[0].first, piece[-1].last, REASON, summary))
+        foldings.append(CompressProposal(piece[0].first, piece[-1].last, REASON, summary))
         known.update(names(summary))
         room, need_left, weight_left = room - used, need_left - need, weight_left - weight
     return foldings[::-1]

@@ -16,14 +16,14 @@ POINTER_TOKENS = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Hiding:
+class HideProposal:
     part: Part
     reason: str
     note: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Folding:
+class CompressProposal:
     first: Message
     last: Message
     reason: str
@@ -34,11 +34,11 @@ class Folding:
         return f"{self.first.id}..{self.last.id}"
 
 
-Change = Hiding | Folding
+Change = HideProposal | CompressProposal
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class PolicyContext:
     view: View
     guard: Guard
     scale: Scale
@@ -62,7 +62,7 @@ class Scene:
             and not (view.pins.on_part(part) or self.guard.on_part(part) or part.message.anchored)
         )
 
-    def saving(self, hiding: Hiding) -> int:
+    def saving(self, hiding: HideProposal) -> int:
         left = hiding.part.tally_at(POINTER_TOKENS + self.count(hiding.note))
         return self.scale(hiding.part.tally.minus(left))
 

@@ -7,7 +7,7 @@ from recall_tui.settings.definitions import Cache
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Bill:
     input_tokens: int
     cost: int
     cache_hit: float
@@ -29,14 +29,14 @@ class Meter:
         self._read += int(min(tokens, unchanged, self._sizes[-1] if self._sizes else 0))
         self._sizes.append(tokens)
 
-    def run(self) -> Run:
+    def run(self) -> Bill:
         total, ordered = sum(self._sizes), sorted(self._sizes) or [0]
         cost = (
             self._read * self._prices.read_price + (total - self._read) * self._prices.write_price
         )
         p50, p95, peak = (ordered[math.ceil(rank * len(ordered)) - 1] for rank in (0.5, 0.95, 1))
         hit = round(self._read / (total or 1), 4)
-        return Run(total, round(cost), hit, p50, p95, peak, tuple(self._sizes))
+        return Bill(total, round(cost), hit, p50, p95, peak, tuple(self._sizes))
 
 
 def calls_to_pay_back(rewritten: int, saving: int, prices: Cache) -> int | None:

@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import stretches, tiers
 from recall_tui.policy.budget import changes_for
-from recall_tui.policy.context import Folding, Hiding, Scene
+from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext
 from recall_tui.reports import Change
 from recall_tui.session import Session
 from recall_tui.settings import Settings
@@ -47,7 +47,7 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class FinishedRange:
     target: str
     tokens: int
     title: str
@@ -76,16 +76,16 @@ def propose(session: Session, budget: int | None = None) -> Proposal:
 def held_back(session: Session, proposal: Proposal) -> list[Row]:
     """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
     draft = session.draft(force=True)
-    scene = _scene(session, session.draft("policy"))
+    context = _context(session, session.draft("policy"))
     least = max(_LARGE_OUTPUT, proposal.after / 10)
     large = (
-        Hiding(part, f"protected: it {reason}")
-        for message in scene.view.history.context
+        HideProposal(part, f"protected: it {reason}")
+        for message in context.view.history.context
         for part in message.parts
-        if part.kind == "output" and part.tokens >= least and part not in scene.view.hidden
-        if (reason := scene.guard.on_part(part))
+        if part.kind == "output" and part.tokens >= least and part not in context.view.hidden
+        if (reason := context.guard.on_part(part))
     )
-    rows = (_row(scene, change, saving) for change, saving in _apply(draft, large))
+    rows = (_row(context, change, saving) for change, saving in _apply(draft, large))
     return [replace(row, protected=True) for row in rows]
 
 
@@ -107,23 +107,23 @@ def accept(session: Session, rows: Sequence[Row]) -> Change:
 
 def steer(session: Session, *, only_if_full: bool = False) -> Change | None:
     """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
-    scene = _scene(session, session.draft("policy"))
-    if not tiers.is_full(scene) and (
-        only_if_full or _just_undone(session, scene) or not tiers.ripe_work(scene)
+    context = _context(session, session.draft("policy"))
+    if not tiers.is_full(context) and (
+        only_if_full or _just_undone(session, context) or not tiers.ripe_work(context)
     ):
         return None
     with session.change("prune", by="policy") as draft:
-        apply_batch(draft, session.settings, scene.window)
+        apply_batch(draft, session.settings, context.window)
     return session.outcome(draft, "prune") if draft.operations else None
 
 
-def worth_compressing(session: Session) -> list[Stretch]:
+def worth_compressing(session: Session) -> list[FinishedRange]:
     """Finished work, oldest first, in pieces that would each make a good block."""
-    scene = _scene(session, session.draft("agent"))
-    step = tiers.growth_step(scene)
-    work = tiers.finished_work(scene, stretches.units(scene), step * tiers.WORKING_SHARE)
+    context = _context(session, session.draft("agent"))
+    step = tiers.growth_step(context)
+    work = tiers.finished_work(context, stretches.units(context), step * tiers.WORKING_SHARE)
     return [
-        Stretch(f"{piece[0].first.id}..{piece[-1].last.id}", size, _opening(scene, piece))
+        FinishedRange(f"{piece[0].first.id}..{piece[-1].last.id}", size, _opening(context, piece))
         for run in work
         for piece in stretches.cut(run, step)
         if (size := stretches.size(piece)) >= step / 10
@@ -131,50 +131,54 @@ def worth_compressing(session: Session) -> list[Stretch]:
 
 
 def growth_step(session: Session) -> int:
-    return tiers.growth_step(_scene(session, session.draft("policy")))
+    return tiers.growth_step(_context(session, session.draft("policy")))
 
 
 def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
     """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
 
-    def scene() -> Scene:
-        return scene_of(draft, settings, window)
+    def context() -> PolicyContext:
+        return policy_context(draft, settings, window)
 
-    _apply(draft, tiers.batch(scene()))
+    _apply(draft, tiers.batch(context()))
     for tier in (2, 3):
-        _apply(draft, tiers.distillation(scene(), tier))
-    for block, line in tiers.last_resort(scene()):
+        _apply(draft, tiers.distillation(context(), tier))
+    for block, line in tiers.last_resort(context()):
         with suppress(RecallError):
             draft.reword([(block, line)])
 
 
-def scene_of(draft: Draft, settings: Settings, window: int) -> Scene:
+def policy_context(draft: Draft, settings: Settings, window: int) -> PolicyContext:
     tools = draft.tools
-    return Scene(
+    return PolicyContext(
         draft.view, draft.guard, tools.scale, settings, window, tools.bodies.contents, tools.count
     )
 
 
-def _scene(session: Session, draft: Draft) -> Scene:
-    return scene_of(draft, session.settings, session.tokens().window)
+def _context(session: Session, draft: Draft) -> PolicyContext:
+    return policy_context(draft, session.settings, session.tokens().window)
 
 
 def _proposal(session: Session, budget: int | None, aim: int | None) -> Proposal:
     draft = session.draft("policy")
-    scene = _scene(session, draft)
-    before = scene.tokens
-    changes = sorted(changes_for(scene, aim), key=_position)
-    rows = [_row(scene, change, saving) for change, saving in _apply(draft, changes)]
-    missed = budget is not None and scene.tokens > budget
-    return Proposal(tuple(rows), before, scene.tokens, budget, _obstacle(scene) if missed else "")
+    context = _context(session, draft)
+    before = context.tokens
+    changes = sorted(changes_for(context, aim), key=_position)
+    rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
+    missed = budget is not None and context.tokens > budget
+    return Proposal(
+        tuple(rows), before, context.tokens, budget, _obstacle(context) if missed else ""
+    )
 
 
-def _apply(draft: Draft, changes: Iterable[Hiding | Folding]) -> list[tuple[Hiding | Folding, int]]:
+def _apply(
+    draft: Draft, changes: Iterable[HideProposal | CompressProposal]
+) -> list[tuple[HideProposal | CompressProposal, int]]:
     """Each change that the draft takes, with what it saves. The draft has the last word."""
     taken, saved = [], draft.saved
     for change in changes:
         with suppress(RecallError):
-            if isinstance(change, Hiding):
+            if isinstance(change, HideProposal):
                 draft.hide(change.part, change.note)
             else:
                 draft.compress(change.target, change.summary)
@@ -183,34 +187,36 @@ def _apply(draft: Draft, changes: Iterable[Hiding | Folding]) -> list[tuple[Hidi
     return taken
 
 
-def _position(change: Hiding | Folding) -> tuple[int, int]:
-    if isinstance(change, Folding):
+def _position(change: HideProposal | CompressProposal) -> tuple[int, int]:
+    if isinstance(change, CompressProposal):
         return change.first.number, 0
     return change.part.message.number, change.part.index
 
 
-def _row(scene: Scene, change: Hiding | Folding, saving: int) -> Row:
-    if isinstance(change, Folding):
+def _row(context: PolicyContext, change: HideProposal | CompressProposal, saving: int) -> Row:
+    if isinstance(change, CompressProposal):
         title = _printable(change.summary.partition("\n")[0])
         return Row(change.target, "compress", change.reason, title, saving, change.summary)
-    title = _printable(_describe(scene, change.part))
+    title = _printable(_describe(context, change.part))
     action: Literal["extract", "discard"] = "extract" if change.note else "discard"
     return Row(change.part.id, action, change.reason, title, saving, change.note)
 
 
-def _describe(scene: Scene, part: Part) -> str:
+def _describe(context: PolicyContext, part: Part) -> str:
     if not (call := part.call):  # a pasted image, or a command that the person ran
-        said = (scene.content(one).text for one in part.message.parts if one.kind == "text")
+        said = (context.content(one).text for one in part.message.parts if one.kind == "text")
         return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
-    arguments = scene.content(call.input).arguments or {}
+    arguments = context.content(call.input).arguments or {}
     what = call.path or calls.command_of(arguments) or calls.argument_text(arguments)
-    cwd = scene.view.history.about.cwd
+    cwd = context.view.history.about.cwd
     what = what.removeprefix(f"{cwd}/") if cwd else what
     return clip(f"{call.tool}{' input' if part is call.input else ''} {what}", 80)
 
 
-def _opening(scene: Scene, piece: stretches.Run) -> str:
-    spoken = (p.text for p in scene.passages(i for u in piece for i in u.items) if p.kind == "text")
+def _opening(context: PolicyContext, piece: stretches.Stretch) -> str:
+    spoken = (
+        p.text for p in context.passages(i for u in piece for i in u.items) if p.kind == "text"
+    )
     return _printable(clip(next(filter(str.strip, spoken), "tool calls"), 70))
 
 
@@ -218,8 +224,8 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
-def _obstacle(scene: Scene) -> str:
-    units, view = stretches.units(scene), scene.view
+def _obstacle(context: PolicyContext) -> str:
+    units, view = stretches.units(context), context.view
     messages = [m for m in view.history.context if not view.compressed(m)]
     pinned = {m.exchange for m in messages if view.pins.on_message(m)}
     guarded = {unit.first.exchange for unit in units if unit.protected and not unit.tier} - pinned
@@ -233,14 +239,14 @@ def _obstacle(scene: Scene) -> str:
             ]
         ),
     }
-    shares = {name: scene.scale(tally) for name, tally in sizes.items()}
-    shares["in summaries and in pieces too small to hide"] = scene.tokens - sum(shares.values())
+    shares = {name: context.scale(tally) for name, tally in sizes.items()}
+    shares["in summaries and in pieces too small to hide"] = context.tokens - sum(shares.values())
     return ", ".join(
         f"{short(size)} tokens are {name}" for name, size in shares.items() if size > 0
     )
 
 
-def _just_undone(session: Session, scene: Scene) -> bool:
+def _just_undone(session: Session, context: PolicyContext) -> bool:
     """A batch that the person took back is not made again until the context has grown a step."""
     made = [
         operation.at
@@ -250,5 +256,5 @@ def _just_undone(session: Session, scene: Scene) -> bool:
     ]
     if not made:
         return False
-    since = scene.view.history.messages[max(made) :]
-    return scene.scale(scene.view.tally_of(since)) < tiers.growth_step(scene)
+    since = context.view.history.messages[max(made) :]
+    return context.scale(context.view.tally_of(since)) < tiers.growth_step(context)

@@ -13,18 +13,18 @@ from recall_tui.core.tokens import Tally
 from recall_tui.core.view import Block, View
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import tiers
-from recall_tui.policy.costs import Meter, Run, calls_to_pay_back
-from recall_tui.policy.proposals import apply_batch, scene_of
+from recall_tui.policy.costs import Bill, Meter, calls_to_pay_back
+from recall_tui.policy.proposals import apply_batch, policy_context
 from recall_tui.session import Session
 from recall_tui.transcript.bodies import parsed
 
-__all__ = ["Replay", "Run", "payback", "replay"]
+__all__ = ["Bill", "Replay", "payback", "replay"]
 
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    baseline: Run
-    steered: Run
+    baseline: Bill
+    steered: Bill
     batches: int
     tiers: Mapping[int, int]  # how many blocks of each tier were made
 
@@ -37,11 +37,11 @@ def replay(session: Session, *, progress: Callable[[int, int], None] | None = No
     history = History()
     view = View(history, Steering(), session.view.pins.all)
     tools = session.draft("policy").tools
-    scene = scene_of(Draft(view, tools, 0, "policy", False), settings, window)
+    context = policy_context(Draft(view, tools, 0, "policy", False), settings, window)
     for _ in _calls(session, history, progress):
         unchanged = math.inf
-        scene = replace(scene, view=view, guard=Guard(view, tools.rules))
-        if tiers.is_full(scene) or tiers.ripe_work(scene):
+        context = replace(context, view=view, guard=Guard(view, tools.rules))
+        if tiers.is_full(context) or tiers.ripe_work(context):
             draft = Draft(view, tools, max(view.steering.blocks, default=0), "policy", False)
             apply_batch(draft, settings, window)
             if draft.operations:

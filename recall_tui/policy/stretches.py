@@ -6,7 +6,7 @@ from itertools import groupby
 
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.policy.context import Scene
+from recall_tui.policy.context import PolicyContext
 from recall_tui.summary.facts import Handover, gather
 
 # A shorter run costs little more than its block would.
@@ -25,17 +25,17 @@ class Unit:
     protected: bool = False
 
 
-Run = Sequence[Unit]
+Stretch = Sequence[Unit]
 
 
-def units(scene: Scene) -> list[Unit]:
+def units(context: PolicyContext) -> list[Unit]:
     found: list[Unit] = []
-    items = (item for item in scene.view.items() if isinstance(item, Message | Block))
+    items = (item for item in context.view.items() if isinstance(item, Message | Block))
     for key, group in groupby(items, lambda x: x.exchange if isinstance(x, Message) else x):
         if isinstance(key, Block):
-            found.append(Unit(key.first, key.last, [key], scene.scale(key.tally), key.op.tier))
+            found.append(Unit(key.first, key.last, [key], context.scale(key.tally), key.op.tier))
             continue
-        unit = _exchange(scene, [item for item in group if isinstance(item, Message)])
+        unit = _exchange(context, [item for item in group if isinstance(item, Message)])
         if found and found[-1].tier and unit.first.number <= found[-1].last.number:
             # What stayed visible in a block's range shares that block's fate.
             block = found.pop()
@@ -48,15 +48,15 @@ def units(scene: Scene) -> list[Unit]:
     return found
 
 
-def _exchange(scene: Scene, messages: list[Message]) -> Unit:
-    view, first, last = scene.view, messages[0], messages[-1]
-    protected = any(m.anchored or scene.guard.on_message(m) for m in messages)
+def _exchange(context: PolicyContext, messages: list[Message]) -> Unit:
+    view, first, last = context.view, messages[0], messages[-1]
+    protected = any(m.anchored or context.guard.on_message(m) for m in messages)
     if view.pins.all and any(map(view.pins.on_message, messages)):
         return Unit(first, last, [], 0, 0, protected)
-    return Unit(first, last, messages, scene.scale(view.tally_of(messages)), 0, protected)
+    return Unit(first, last, messages, context.scale(view.tally_of(messages)), 0, protected)
 
 
-def runs(everything: Iterable[Unit], highest_tier: int = 0) -> list[Run]:
+def runs(everything: Iterable[Unit], highest_tier: int = 0) -> list[Stretch]:
     """Consecutive units, parted by whatever is protected or above the tier."""
     groups = groupby(everything, lambda unit: unit.protected or unit.tier > highest_tier)
     found = [list(group) for barred, group in groups if not barred]
@@ -67,7 +67,7 @@ def size(run: Iterable[Unit]) -> int:
     return sum(unit.tokens for unit in run)
 
 
-def cut(run: Run, tokens: float) -> Iterator[Run]:
+def cut(run: Stretch, tokens: float) -> Iterator[Stretch]:
     """Pieces of about this size, each ending where a turn does if one is near."""
     left, start = size(run), 0
     while left > 1.5 * tokens and (end := boundary(run, tokens, start)) < len(run):
@@ -77,7 +77,7 @@ def cut(run: Run, tokens: float) -> Iterator[Run]:
         yield run[start:]
 
 
-def boundary(run: Run, tokens: float, start: int = 0) -> int:
+def boundary(run: Stretch, tokens: float, start: int = 0) -> int:
     """Where to end a piece of at least this size: before a user's message if one is near."""
     taken, enough = 0, len(run)
     for at in range(start, len(run)):
@@ -91,6 +91,6 @@ def boundary(run: Run, tokens: float, start: int = 0) -> int:
     return enough
 
 
-def facts(scene: Scene, run: Run, skim: bool = False) -> Handover:
+def facts(context: PolicyContext, run: Stretch, skim: bool = False) -> Handover:
     items = [item for unit in run for item in unit.items]
-    return gather(scene.skim(items) if skim else scene.passages(items))
+    return gather(context.skim(items) if skim else context.passages(items))

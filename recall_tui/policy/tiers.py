@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.policy import stretches
-from recall_tui.policy.context import Change, Folding, Scene
+from recall_tui.policy.context import Change, CompressProposal, PolicyContext
 from recall_tui.policy.strategies import suggestions
-from recall_tui.policy.stretches import Run, Unit
+from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
 from recall_tui.summary.sentences import clip
 
@@ -17,15 +17,18 @@ SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
 SHORTEST_DIGEST = 120
 
 
-def growth_step(scene: Scene) -> int:
-    return scene.settings.tiers.step or min(LARGEST_STEP, int(scene.window * STEP_SHARE))
+def growth_step(context: PolicyContext) -> int:
+    return context.settings.tiers.step or min(LARGEST_STEP, int(context.window * STEP_SHARE))
 
 
-def is_full(scene: Scene) -> bool:
-    return scene.tokens + scene.scale.overhead >= scene.window * scene.settings.tiers.hard_limit
+def is_full(context: PolicyContext) -> bool:
+    return (
+        context.tokens + context.scale.overhead
+        >= context.window * context.settings.tiers.hard_limit
+    )
 
 
-def finished_work(scene: Scene, everything: Sequence[Unit], keep: float) -> list[Run]:
+def finished_work(context: PolicyContext, everything: Sequence[Unit], keep: float) -> list[Stretch]:
     """The runs of messages that come before the newest `keep` tokens, or their turn's start."""
     end, kept = len(everything), 0
     for at in reversed(range(len(everything))):
@@ -38,67 +41,73 @@ def finished_work(scene: Scene, everything: Sequence[Unit], keep: float) -> list
     return stretches.runs(everything[:end])
 
 
-def ripe_work(scene: Scene) -> list[Run]:
+def ripe_work(context: PolicyContext) -> list[Stretch]:
     """The finished work, if a step of it has built up or the window is full. No text is read."""
-    step, full = growth_step(scene), is_full(scene)
-    if not full and scene.scale(scene.view.tally._replace(blocks=0)) < step:
+    step, full = growth_step(context), is_full(context)
+    if not full and context.scale(context.view.tally._replace(blocks=0)) < step:
         return []
-    work = finished_work(scene, stretches.units(scene), 0 if full else step * WORKING_SHARE)
+    work = finished_work(context, stretches.units(context), 0 if full else step * WORKING_SHARE)
     enough = step * (0.1 if full else 1 - WORKING_SHARE)
     return work if sum(map(stretches.size, work)) >= enough else []
 
 
-def batch(scene: Scene) -> list[Change]:
+def batch(context: PolicyContext) -> list[Change]:
     """Tier-1 blocks, and the strategies on what follows them, since its cache is lost anyway."""
-    pieces = [piece for run in ripe_work(scene) for piece in stretches.cut(run, growth_step(scene))]
+    pieces = [
+        piece for run in ripe_work(context) for piece in stretches.cut(run, growth_step(context))
+    ]
     if not pieces:
         return []
     end = pieces[-1][-1].last.number
-    rest = [item for item in scene.view.items() if isinstance(item, Message) and item.number > end]
-    blocks = [_fold(scene, piece, 1, "finished work") for piece in pieces]
-    return [*blocks, *suggestions(scene, rest)]
+    rest = [
+        item for item in context.view.items() if isinstance(item, Message) and item.number > end
+    ]
+    blocks = [_fold(context, piece, 1, "finished work") for piece in pieces]
+    return [*blocks, *suggestions(context, rest)]
 
 
-def distillation(scene: Scene, tier: int) -> list[Change]:
+def distillation(context: PolicyContext, tier: int) -> list[Change]:
     """Blocks of this tier, if the summaries of the tier below have passed their limit."""
-    limits = scene.settings.tiers
-    limit = min(limits.tier1_limit if tier == 2 else limits.tier2_limit, scene.window // 2**tier)
-    below = [b for b in scene.view.blocks if b.op.tier == tier - 1 and b.first.place == "context"]
-    if sum(scene.scale(block.tally) for block in below) <= limit:
+    limits = context.settings.tiers
+    limit = min(limits.tier1_limit if tier == 2 else limits.tier2_limit, context.window // 2**tier)
+    below = [b for b in context.view.blocks if b.op.tier == tier - 1 and b.first.place == "context"]
+    if sum(context.scale(block.tally) for block in below) <= limit:
         return []
     # The newest block stays as it is: its detail is the likeliest to be wanted.
     end = below[-2 if len(below) > 2 else -1].last.number
-    older = (unit for unit in stretches.units(scene) if unit.last.number <= end)
+    older = (unit for unit in stretches.units(context) if unit.last.number <= end)
     reason = f"tier {tier - 1} has passed its limit"
     runs = stretches.runs(older, highest_tier=tier - 1)
     return [
-        _fold(scene, run, tier, reason)
+        _fold(context, run, tier, reason)
         for run in runs
         if stretches.size(unit for unit in run if unit.tier == tier - 1) > limit / 10
     ]
 
 
-def last_resort(scene: Scene) -> list[tuple[Block, str]]:
+def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
     """At a full window the oldest blocks become one line, until there is room for a step."""
-    if not is_full(scene):
+    if not is_full(context):
         return []
-    limit = scene.window * scene.settings.tiers.hard_limit
-    excess = scene.tokens + scene.scale.overhead + growth_step(scene) - limit
+    limit = context.window * context.settings.tiers.hard_limit
+    excess = context.tokens + context.scale.overhead + growth_step(context) - limit
     # When one huge output fills the window, giving up every summary would not help.
-    excess = min(excess, scene.view.tally.blocks * scene.scale.per_token - scene.window * 0.05)
+    excess = min(
+        excess, context.view.tally.blocks * context.scale.per_token - context.window * 0.05
+    )
     shrunk = []
-    for block in scene.view.blocks:
+    for block in context.view.blocks:
         title = clip(block.op.summary.partition("\n")[0], TITLE_WIDTH)
         if excess > 0 and title != block.op.summary and block.first.place == "context":
             shrunk.append((block, title))
-            excess -= scene.scale(block.tally)
+            excess -= context.scale(block.tally)
     return shrunk
 
 
-def _fold(scene: Scene, run: Run, tier: int, reason: str) -> Folding:
-    handover = stretches.facts(scene, run)
-    raw = stretches.size(run) / scene.scale.per_token
+def _fold(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:
+    handover = stretches.facts(context, run)
+    raw = stretches.size(run) / context.scale.per_token
     # The user's own words outrank the ratio, but a block is always smaller than what it takes.
     wanted = max(raw / SHRINKS_BY[tier], SHORTEST_DIGEST)
     budget = max(wanted, min(essential_tokens(handover), 2 * wanted, raw / 2))
-    return Folding(run[0].first, run[-1].last, reason, write(handover, int(budget)))
+    return CompressProposal(run[0].first, run[-1].last, reason, write(handover, int(budget)))

@@ -7,13 +7,13 @@ EVENT_GAP = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Cluster:
     first: int
     last: int
     hits: int
 
 
-def runs(numbers: Sequence[int]) -> list[Run]:
+def runs(numbers: Sequence[int]) -> list[Cluster]:
     """Merge numbers at most `EVENT_GAP` apart. Runs come in the order of their first mention."""
     groups: list[list[int]] = []
     for number in sorted(set(numbers)):
@@ -22,4 +22,4 @@ def runs(numbers: Sequence[int]) -> list[Run]:
         else:
             groups.append([number])
     groups.sort(key=lambda group: min(map(numbers.index, group)))
-    return [Run(group[0], group[-1], len(group)) for group in groups]
+    return [Cluster(group[0], group[-1], len(group)) for group in groups]

@@ -20,7 +20,7 @@ Kind = Literal["part", "block", "quote", "chunk", "edit"]
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class BlobHeader:
     """A hidden "part", a "block", a "quote", a "chunk" of a block, or any other "edit"."""
 
     kind: Kind
@@ -47,25 +47,25 @@ class Receipt:
     sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
 
 
-_NAMES = [item.name for item in fields(Receipt)]
+_NAMES = [item.name for item in fields(BlobHeader)]
 _values = attrgetter(*_NAMES[:-1])
 # A header leaves these out.
-_DEFAULTS: tuple[object, ...] = (None, *_values(Receipt("chunk"))[1:], [])
+_DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 
 
-def store(batch: Batch, receipt: Receipt, pieces: Sequence[Piece] = ()) -> str:
-    values = (*_values(receipt), [(len(lead), len(body)) for lead, body in pieces])
+def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str:
+    values = (*_values(header), [(len(lead), len(body)) for lead, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    header = {"version": VERSION} | {name: value for name, value, usual in given if value != usual}
-    content = [orjson.dumps(header), b"\n", *(part for piece in pieces for part in piece)]
+    line = {"version": VERSION} | {name: value for name, value, usual in given if value != usual}
+    content = [orjson.dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
 
 
-def load(blobs: Blobs, blob: str) -> Receipt:
+def load(blobs: Blobs, blob: str) -> BlobHeader:
     content = blobs.get(blob)
     header = orjson.loads(content[: content.index(b"\n")])
     refuse_newer(header.pop("version"), f"blob {blob}")
-    return Receipt(**header)
+    return BlobHeader(**header)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +79,12 @@ class BlobSource:
 
 def originals(blobs: Blobs, blob: str) -> Iterator[tuple[Piece, BlobSource, int]]:
     """Each record behind a pointer, with where its body starts."""
-    receipt = load(blobs, blob)
-    for chunk in receipt.chunks:
+    header = load(blobs, blob)
+    for chunk in header.chunks:
         yield from originals(blobs, chunk)
     content, source = blobs.get(blob), BlobSource(blobs, blob)
     at = content.index(b"\n") + 1
-    for lead_size, body_size in receipt.sizes:
+    for lead_size, body_size in header.sizes:
         start = at + lead_size
         yield (content[at:start], content[start : start + body_size]), source, start
         at = start + body_size

@@ -16,7 +16,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Format
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.blob_format import Kind, Piece, Receipt
+from recall_tui.transcript.blob_format import BlobHeader, Kind, Piece
 from recall_tui.transcript.bodies import parsed
 
 CHUNK_BYTES = 4 << 20
@@ -47,7 +47,7 @@ def followers(
 
 
 @dataclass(frozen=True, slots=True)
-class Sealer:
+class BlobWriter:
     format: Format
     history: History
     batch: Batch
@@ -71,20 +71,20 @@ class Sealer:
         record = part.message.record
         if self.history.sealed.get(part) == hide and self.batch.keep(hide.blob):
             return hide
-        receipt = self._receipt("part", hide, record, call_id=part.call.id if part.call else "")
-        blob = blob_format.store(self.batch, receipt, [(b"", record.body())])
+        header = self._header("part", hide, record, call_id=part.call.id if part.call else "")
+        blob = blob_format.store(self.batch, header, [(b"", record.body())])
         self.history.sealed[part] = sealed = replace(hide, blob=blob)
         return sealed
 
     def block(self, block: Block) -> Compress:
         start, first = block.first.record.index, block.first.number
         family = list(block.family())
-        receipt = self._receipt(
+        header = self._header(
             "block",
             block.op,
             block.first.record,
             chunks=[
-                blob_format.store(self.batch, Receipt("chunk"), c) for c in self._chunks(family)
+                blob_format.store(self.batch, BlobHeader("chunk"), c) for c in self._chunks(family)
             ],
             family=[
                 (to_json(one.op), one.first.number - first, one.last.number - first)
@@ -95,15 +95,17 @@ class Sealer:
                 for record, held in followers(self.format, self.history, block)
             ],
         )
-        return replace(block.op, blob=blob_format.store(self.batch, receipt))
+        return replace(block.op, blob=blob_format.store(self.batch, header))
 
     def quote(self, quote: Quote, like: Record) -> Quote:
-        receipt = self._receipt("quote", quote, like)
-        return replace(quote, blob=blob_format.store(self.batch, receipt))
+        header = self._header("quote", quote, like)
+        return replace(quote, blob=blob_format.store(self.batch, header))
 
-    def _receipt(self, kind: Kind, op: Hide | Compress | Quote, at: Record, **more: Any) -> Receipt:
+    def _header(
+        self, kind: Kind, op: Hide | Compress | Quote, at: Record, **more: Any
+    ) -> BlobHeader:
         stamp, number = (at.message.stamp, at.message.number) if at.message else ("", 0)
-        return Receipt(
+        return BlobHeader(
             kind, self.format.name, to_json(op) | {"blob": ""}, stamp, number=number, **more
         )
 

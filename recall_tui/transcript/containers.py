@@ -74,7 +74,7 @@ class PackedFile(SessionFile):
 
             def keep(packed: list[bytes]) -> str:
                 pieces = [(b"", frame) for frame in packed]
-                return blob_format.store(batch, blob_format.Receipt("chunk"), pieces)
+                return blob_format.store(batch, blob_format.BlobHeader("chunk"), pieces)
 
             old = frames.unpack(self._on_disk(0, self.size))
             return list(frames.pack(b"".join(chunks), old, self._load, keep))

@@ -57,7 +57,7 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
             "events before this one are missing or out of order; the host cannot load the session"
         )
         yield Fault(Problem(record.line, "missing-record", said), record, mendable=False)
-    for line, loss in reader.unpruner.losses:
+    for line, loss in reader.restorer.losses:
         yield Fault(Problem(line, "missing-blob", str(loss)), history.records[0], mendable=False)
 
 

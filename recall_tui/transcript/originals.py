@@ -36,16 +36,16 @@ def show_pointer(target: str) -> str:
 
 
 def original_text(blobs: Blobs, blob: str) -> str:
-    receipt = blob_format.load(blobs, blob)
-    operation = receipt.operation or {}
-    if receipt.kind == "quote":
+    header = blob_format.load(blobs, blob)
+    operation = header.operation or {}
+    if header.kind == "quote":
         return str(operation["text"])
     bodies = (body for (_, body), _, _ in blob_format.originals(blobs, blob))
-    if receipt.kind in ("chunk", "edit"):
+    if header.kind in ("chunk", "edit"):
         return b"\n".join(bodies).decode(errors="replace")
-    format = hosts.named(receipt.format)
+    format = hosts.named(header.format)
     entries = [format.read(decode(body)[0] or {}) for body in bodies]
-    if receipt.kind == "part":
+    if header.kind == "part":
         return plain([entries[0].contents[operation["part"]]])
-    messages = enumerate((entry for entry in entries if entry.role), receipt.number)
+    messages = enumerate((entry for entry in entries if entry.role), header.number)
     return "\n\n".join(headed(f"m{n}", entry.role or "", entry.contents) for n, entry in messages)

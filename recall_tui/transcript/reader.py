@@ -27,7 +27,7 @@ from recall_tui.store.home import Home
 from recall_tui.store.ledger import blobs_planned_for
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.containers import open_file
-from recall_tui.transcript.restorer import BlockEnd, Event, Found, Unpruner
+from recall_tui.transcript.restorer import BlockEnd, Event, Found, Restorer
 from recall_tui.transcript.source import SessionFile
 
 # Told the bytes read so far and their total. It may raise to cancel.
@@ -45,7 +45,7 @@ class Reader:
         self.history = History()
         self.bodies = Bodies(self.format)
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
-        self.unpruner = Unpruner(self.format, blobs, self.history, planned)
+        self.restorer = Restorer(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it
         self.bad_text: list[Record] = []
         self.odd_leads: list[Record] = []
@@ -53,7 +53,7 @@ class Reader:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint([*self.unpruner.pointers, *self.unpruner.reworded])
+        return fingerprint([*self.restorer.pointers, *self.restorer.reworded])
 
     def read(self, mended: int = 0, progress: Progress | None = None) -> None:
         with _no_collection():
@@ -64,20 +64,20 @@ class Reader:
             branches.follow(self.history, mended)
 
     def _read(self, progress: Progress | None) -> None:
-        file, framing, history, unpruner = self.file, self.framing, self.history, self.unpruner
+        file, framing, history, restorer = self.file, self.framing, self.history, self.restorer
         file.begin_read()
         read, total = self.format.read, file.stream.tell()
         for count, raw in enumerate(framing.split(file.stream, file, self.format.owns), 1):
-            if unpruner.minds(raw):
-                self._take(unpruner.feed(raw))
+            if restorer.needs_restoring(raw):
+                self._take(restorer.feed(raw))
             else:
                 self._record(raw, read(raw.data))
             if progress and count % _PROGRESS_EVERY == 0:
                 progress(raw.end, total)
-        self._take(unpruner.flush())
+        self._take(restorer.flush())
         file.end_read()
         history.tail = framing.tail
-        if (tail := unpruner.mended_tail) is not None:
+        if (tail := restorer.mended_tail) is not None:
             untouched = framing.tail == framing.ending
             history.tail = tail if untouched else tail.rstrip(b"\r\n") + framing.tail
 
@@ -88,8 +88,8 @@ class Reader:
             match event:
                 case Found():
                     self._add(event)
-                case BlockEnd(block, receipt, first) if first <= len(messages):  # not a repeat
-                    family = [(from_json(op), start, end) for op, start, end in receipt.family]
+                case BlockEnd(block, header, first) if first <= len(messages):  # not a repeat
+                    family = [(from_json(op), start, end) for op, start, end in header.family]
                     own = (block, self._lift_opening(block, first), len(messages) - first)
                     for one, start, end in [*family, own]:
                         ends = messages[first - 1 + start].key, messages[first - 1 + end].key

@@ -16,7 +16,7 @@ from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer
-from recall_tui.transcript.blob_format import Piece, Receipt
+from recall_tui.transcript.blob_format import BlobHeader, Piece
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, Line
 from recall_tui.transcript.reader import Reader
@@ -24,7 +24,7 @@ from recall_tui.transcript.restorer import fresh_id
 
 
 @dataclass(slots=True)
-class Rendering:
+class FileRenderer:
     reader: Reader
     view: View
     batch: Batch
@@ -70,8 +70,8 @@ class Rendering:
         yield self._layout.tail
 
     @property
-    def _sealer(self) -> blob_writer.Sealer:
-        return blob_writer.Sealer(self.reader.format, self.view.history, self.batch)
+    def _blob_writer(self) -> blob_writer.BlobWriter:
+        return blob_writer.BlobWriter(self.reader.format, self.view.history, self.batch)
 
     def _place_pointers(self) -> None:
         records, at = self.view.history.records, 0
@@ -90,7 +90,7 @@ class Rendering:
             format, line.data = self.reader.format, parsed(record)
             contents = format.read(line.data).contents
             for part in sorted(parts, key=lambda part: part.index):
-                hide = self._sealer.hide(self.view.hidden[part], part)
+                hide = self._blob_writer.hide(self.view.hidden[part], part)
                 self.pointers.append(hide.blob)
                 stand_in = pointers.stand_in(hide, contents[part.index])
                 line.data = format.replace(line.data, part.index, stand_in)
@@ -103,7 +103,7 @@ class Rendering:
         """
         format, history = self.reader.format, self.view.history
         first, last = block.first.record, block.last.record
-        sealed = self._sealer.block(block)
+        sealed = self._blob_writer.block(block)
         self.pointers.append(sealed.blob)
         rest = [
             Line(record, self.reader.framing.separator, None, None, held, ours=True)
@@ -130,7 +130,7 @@ class Rendering:
         for anchor, quote in self.view.quotes:
             around = self.view.block_around(anchor)
             like = around.last.record if around else anchor.record
-            sealed = self._sealer.quote(quote, like)
+            sealed = self._blob_writer.quote(quote, like)
             self.pointers.append(sealed.blob)
             text = pointers.quote_text(sealed)
             if note := self.reader.format.inserted(text, parsed(like)):
@@ -153,7 +153,7 @@ class Rendering:
         keeps_lead = mended and not line.inserted and line.lead != line.record.lead
         own: list[Piece] = [] if line.inserted else [(line.record.lead, line.body())]
         tail_mended = line is self._layout.lines[-1] and self._layout.tail != history.tail
-        receipt = Receipt(
+        header = BlobHeader(
             "edit",
             operation=to_json(Repair(self.view.steering.mended)) if mended else None,
             wrote=line.current(),
@@ -162,7 +162,7 @@ class Rendering:
             tail=history.tail.hex() if tail_mended else None,
         )
         pieces = [*map(_piece, before), *own, *map(_piece, after)]
-        blob = blob_format.store(self.batch, receipt, pieces)
+        blob = blob_format.store(self.batch, header, pieces)
         if mended:
             self.pointers.append(blob)
         line.mark = pointers.pointer("r", blob)

@@ -20,7 +20,7 @@ from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import Memory, Raw, decode
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.blob_format import Receipt
+from recall_tui.transcript.blob_format import BlobHeader
 from recall_tui.transcript.blob_writer import identity
 
 _ABSENT = object()
@@ -44,7 +44,7 @@ class Expansion:
 
     found: Found
     blob: str
-    receipt: Receipt
+    header: BlobHeader
     awaited: list[tuple[int, int, bool]]
     followers: dict[int, Found] = field(default_factory=dict)
     strays: list[Found] = field(default_factory=list)
@@ -56,7 +56,7 @@ class BlockEnd:
     """Comes after the originals of a block, whose first message has the number `first`."""
 
     block: Compress
-    receipt: Receipt
+    header: BlobHeader
     first: int
 
 
@@ -67,7 +67,7 @@ def fresh_id(format: Format, *seed: object) -> str:
     return format.fresh_id(hashlib.sha256(repr(seed).encode()).hexdigest())
 
 
-class Unpruner:
+class Restorer:
     def __init__(
         self, format: Format, blobs: Blobs, history: History, planned: Callable[[], set[str]]
     ) -> None:
@@ -81,7 +81,7 @@ class Unpruner:
         self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
         self._firsts: dict[Reference, Reference] = {}  # a block's id, and its first record's
 
-    def minds(self, raw: Raw) -> bool:
+    def needs_restoring(self, raw: Raw) -> bool:
         """False for the many records that are their own original and need no second look."""
         return raw.has_pointer or bool(self.pointers) or self.mended_tail is not None
 
@@ -106,18 +106,18 @@ class Unpruner:
         )
         mark, written = marked or ("", raw.data)
         blob = pointers.hash_in(mark) if mark else None
-        receipt = self._load(blob, raw.line) if blob else None
-        if not blob or not receipt or receipt.kind != "edit":
+        header = self._load(blob, raw.line) if blob else None
+        if not blob or not header or header.kind != "edit":
             yield Found(raw, self._format.read(raw.data))
             return
-        if receipt.operation:
+        if header.operation:
             self.pointers.append(blob)
-            yield cast(Repair, from_json(receipt.operation))
+            yield cast(Repair, from_json(header.operation))
         for index, original in enumerate(self._originals(blob, raw.line)):
-            if index == receipt.own:
-                original.lead = original.lead if receipt.keeps_lead else raw.lead
-                original = _rewritten(original, _merge(receipt.wrote, written, original.data))
-            found = Found(original, self._format.read(original.data), edited=index == receipt.own)
+            if index == header.own:
+                original.lead = original.lead if header.keeps_lead else raw.lead
+                original = _rewritten(original, _merge(header.wrote, written, original.data))
+            found = Found(original, self._format.read(original.data), edited=index == header.own)
             if found.edited:
                 edited = self._format.read(written)
                 self._vanishes(edited.id, found.entry.id)
@@ -125,18 +125,18 @@ class Unpruner:
                     self._firsts[edited.id] = found.entry.id
                 yield from self._attached(edited.contents[len(found.entry.contents) :], raw.line)
             yield found
-        if receipt.own < 0:
+        if header.own < 0:
             inserted = self._format.read(written)
             self._vanishes(inserted.id, inserted.parent)
-        if receipt.tail is not None:
-            self.mended_tail = bytes.fromhex(receipt.tail)
+        if header.tail is not None:
+            self.mended_tail = bytes.fromhex(header.tail)
 
     def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
         """The quotes that were added to a message, for want of room for one of their own."""
         for letter, blob in filter(None, map(pointers.standing_in, added)):
-            if letter == "q" and (receipt := self._load(blob, line)) and receipt.operation:
+            if letter == "q" and (header := self._load(blob, line)) and header.operation:
                 self.pointers.append(blob)
-                yield _operation(receipt, blob)
+                yield _operation(header, blob)
 
     def _route(self, found: Found) -> Iterator[Event]:
         whole = self._unhide(found) if found.raw.has_pointer else None
@@ -146,14 +146,14 @@ class Unpruner:
                     yield from self.flush()
                 return
             yield from self.flush()
-        if whole and (receipt := self._claim(found, 0, whole)):
-            operation = _operation(receipt, whole)
+        if whole and (header := self._claim(found, 0, whole)):
+            operation = _operation(header, whole)
             if isinstance(operation, Quote):
                 self._vanishes(found.entry.id, found.entry.parent)
                 yield replace(operation, after="")  # it follows whichever message came last
             else:
-                self._open = Expansion(found, whole, receipt, list(receipt.followers))
-                if not receipt.followers:
+                self._open = Expansion(found, whole, header, list(header.followers))
+                if not header.followers:
                     yield from self.flush()
             return
         yield self._settle(found)
@@ -166,8 +166,8 @@ class Unpruner:
                 if letter in "bq":
                     if len(found.entry.contents) == 1 and content.kind == "text":
                         return blob
-                elif receipt := self._claim(found, index, blob):
-                    found.hides.append(_operation(receipt, blob))
+                elif header := self._claim(found, index, blob):
+                    found.hides.append(_operation(header, blob))
         if found.hides:
             original = next(self._originals(found.hides[0].blob, found.raw.line))
             original.lead = found.raw.lead
@@ -180,43 +180,48 @@ class Unpruner:
             found.entry = self._format.read(found.raw.data)
         return None
 
-    def _claim(self, found: Found, index: int, blob: str) -> Receipt | None:
+    def _claim(self, found: Found, index: int, blob: str) -> BlobHeader | None:
         """The pointer's receipt, unless it is lost or the pointer is only being quoted.
 
         If a note or summary was edited in the file, the receipt's operation gets the new text.
         """
-        receipt = self._load(blob, found.raw.line)
-        if receipt is None:
+        header = self._load(blob, found.raw.line)
+        if header is None:
             found.lost[index] = blob
-        elif receipt.format != self._format.name or receipt.operation is None:
+        elif header.format != self._format.name or header.operation is None:
             return None
         else:
-            written = _operation(receipt, blob)
+            written = _operation(header, blob)
             now = pointers.as_worded(written, found.entry.contents[index])
-            if now is None or not self._belongs(receipt, now, found.entry, index, now == written):
+            if now is None or not self._belongs(header, now, found.entry, index, now == written):
                 return None
             if now != written:
                 self.reworded.append(repr(now))
-                receipt = replace(receipt, operation=to_json(now))
+                header = replace(header, operation=to_json(now))
         self.pointers.append(blob)
-        return receipt
+        return header
 
     def _belongs(
-        self, receipt: Receipt, op: Hide | Compress | Quote, entry: Entry, index: int, intact: bool
+        self,
+        header: BlobHeader,
+        op: Hide | Compress | Quote,
+        entry: Entry,
+        index: int,
+        intact: bool,
     ) -> bool:
         if isinstance(op, Hide) and op.part != index:
             return False
-        if receipt.call_id:
-            return receipt.call_id == entry.contents[index].call_id
-        if receipt.stamp:
-            return receipt.stamp == entry.stamp
+        if header.call_id:
+            return header.call_id == entry.contents[index].call_id
+        if header.stamp:
+            return header.stamp == entry.stamp
         if op.blob in self.pointers:
             return False
         count = len(self._history.messages)
         if isinstance(op, Quote):
-            return receipt.number == count or (intact and self._may_have_moved(op.blob))
+            return header.number == count or (intact and self._may_have_moved(op.blob))
         unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
-        return receipt.number == count + 1 or (
+        return header.number == count + 1 or (
             intact and unseen and (bool(self._open) or self._may_have_moved(op.blob))
         )
 
@@ -283,7 +288,7 @@ class Unpruner:
         self._vanishes(written.entry.id, tip)
         if expansion.last_id not in ids:
             self._vanishes(expansion.last_id, tip)
-        yield BlockEnd(_operation(expansion.receipt, expansion.blob), expansion.receipt, first)
+        yield BlockEnd(_operation(expansion.header, expansion.blob), expansion.header, first)
 
     def _session_changes(self, original: Json, written: Json) -> Json:
         names = (name for name in self._format.session_fields if name in written)
@@ -307,15 +312,15 @@ class Unpruner:
                 heir = self._parents.get(heir, heir)
             self._parents[written_id] = heir
 
-    def _load(self, blob: str, line: int) -> Receipt | None:
+    def _load(self, blob: str, line: int) -> BlobHeader | None:
         try:
-            receipt = blob_format.load(self._blobs, blob)
-            for chunk in receipt.chunks:
+            header = blob_format.load(self._blobs, blob)
+            for chunk in header.chunks:
                 self._blobs.get(chunk)
         except LostBlobError as loss:
             self.losses.append((line, loss))
             return None
-        return receipt
+        return header
 
     def _originals(self, blob: str, line: int) -> Iterator[Raw]:
         for (lead, body), source, start in blob_format.originals(self._blobs, blob):
@@ -332,8 +337,8 @@ class Unpruner:
             )
 
 
-def _operation(receipt: Receipt, blob: str) -> Any:
-    return from_json({**(receipt.operation or {}), "blob": blob})
+def _operation(header: BlobHeader, blob: str) -> Any:
+    return from_json({**(header.operation or {}), "blob": blob})
 
 
 def _rewritten(original: Raw, data: Json) -> Raw:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.store import atomic
 from recall_tui.transcript.reader import fingerprint
-from recall_tui.transcript.renderer import Rendering
+from recall_tui.transcript.renderer import FileRenderer
 
 if TYPE_CHECKING:
     from recall_tui.session import Session
@@ -49,7 +49,7 @@ def write(session: "Session", copy: Path | None) -> None:
     """The caller holds the plan's lock."""
     reader, plan = session.reader, session.plan
     with session.blobs.batch() as batch:
-        rendering = Rendering(reader, plan.view, batch, session.scale, session.tokens().window)
+        rendering = FileRenderer(reader, plan.view, batch, session.scale, session.tokens().window)
         rendering.prepare()
     pruned = fingerprint(rendering.pointers)
     plan.ledger.leave_pins(pruned, plan.view.steering.pins)

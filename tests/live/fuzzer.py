@@ -16,8 +16,8 @@ from recall_tui import RecallError, open_session
 from recall_tui.core import pointers
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.live.matcher import Prints, match
-from recall_tui.live.renderer import RequestRendering
+from recall_tui.live.matcher import FingerprintCache, match
+from recall_tui.live.renderer import RequestRenderer
 from recall_tui.live.requests import wire_of
 from recall_tui.settings import Settings
 from tests.hosts.rules import faults_of
@@ -66,13 +66,13 @@ def check(sessions, choose):
     notes = {m.key: "A note." for m in session.history.context if choose(12) == 11}
 
     def render(messages):
-        before, pieces, prints = (
+        before, pieces, fingerprints = (
             copy.deepcopy(messages),
             wire.pieces(messages),
-            Prints(session.bodies),
+            FingerprintCache(session.bodies),
         )
-        found = match(wire, pieces, written, prints)
-        edits = RequestRendering(pieces, found, draft.view, written, prints, notes).edits
+        found = match(wire, pieces, written, fingerprints)
+        edits = RequestRenderer(pieces, found, draft.view, written, fingerprints, notes).edits
         sent = orjson.loads(orjson.dumps(wire.edited(messages, pieces, edits)))
         assert messages == before
         return sent

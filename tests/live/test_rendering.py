@@ -196,7 +196,7 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
         raise KeyError("sk-secret")
 
     live.session.discard("m3")
-    monkeypatch.setattr("recall_tui.live.conversation.RequestRendering", fail)
+    monkeypatch.setattr("recall_tui.live.conversation.RequestRenderer", fail)
     assert live.send(TALK) == messages_of(protocol, TALK)
     notice = live_state.presence(live.session).notice
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text

@@ -26,7 +26,9 @@ def snapshot(folder):
 
 def orphan(home):
     with Blobs(home).batch() as batch:
-        return blob_format.store(batch, blob_format.Receipt("chunk"), [(b"", b"nobody needs this")])
+        return blob_format.store(
+            batch, blob_format.BlobHeader("chunk"), [(b"", b"nobody needs this")]
+        )
 
 
 def test_looking_at_an_absent_store_does_not_create_it(recall, home):

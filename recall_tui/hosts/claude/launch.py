@@ -9,7 +9,15 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.discovery.places import claude_home
 from recall_tui.errors import RecallError
-from recall_tui.hosts.launch import SERVER, TOOLS_COMMAND, TOOLS_ONLY, Run, Start, parse_json, take
+from recall_tui.hosts.launch import (
+    SERVER,
+    TOOLS_COMMAND,
+    TOOLS_ONLY,
+    Launch,
+    LaunchRequest,
+    parse_json,
+    take,
+)
 
 _URL = "ANTHROPIC_BASE_URL"
 _CLOUDS = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
@@ -24,7 +32,7 @@ def server() -> Json:
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
-def prepare(run: Run) -> Start:
+def prepare(run: LaunchRequest) -> Launch:
     arguments = list(run.arguments)
     given = "".join(take(arguments, "--settings")[-1:]).strip()
     settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
@@ -36,7 +44,7 @@ def prepare(run: Run) -> Start:
     }
     ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: server()}})]
     ours += ["--settings", _unlisted(settings) if given else json.dumps(settings)]
-    return Start([*ours, *arguments], {_URL: run.url}, upstream)
+    return Launch([*ours, *arguments], {_URL: run.url}, upstream)
 
 
 def _upstream(given: Json, named: str | None) -> str:

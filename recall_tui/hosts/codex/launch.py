@@ -17,8 +17,8 @@ from recall_tui.hosts.launch import (
     TOOLS_COMMAND,
     TOOLS_ONLY,
     TOOLS_VARIABLES,
-    Run,
-    Start,
+    Launch,
+    LaunchRequest,
     take,
 )
 
@@ -30,7 +30,7 @@ def server() -> dict[str, str]:
     return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
 
 
-def prepare(run: Run) -> Start:
+def prepare(run: LaunchRequest) -> Launch:
     arguments = list(run.arguments)
     given = take(arguments, "-c", "--config")
     profiles = (f"{name}.config.toml" for name in take(list(arguments), "-p", "--profile"))
@@ -56,7 +56,7 @@ def prepare(run: Run) -> Start:
     # It gives a server that is not required one second, and then starts the turn without it.
     tools = server() | {"required": "true", "startup_timeout_sec": "60"}
     settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
-    return Start([*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream)
+    return Launch([*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream)
 
 
 def parse_toml(text: str) -> Json:

@@ -20,7 +20,7 @@ from recall_tui.tui.dialogs.table import Column, Listing, Table
 from recall_tui.tui.drawing import MUTED, count, dotted
 
 if TYPE_CHECKING:
-    from recall_tui.policy.replay import Run
+    from recall_tui.policy.replay import Bill
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
@@ -149,6 +149,6 @@ async def _original(desk: Desk) -> str:
     return await in_thread(lambda: "\n\n".join(map(desk.session.show, filter(None, ids))))
 
 
-def _figures(run: "Run") -> str:
+def _figures(run: "Bill") -> str:
     sizes = [*map(short, (run.input_tokens, run.cost)), f"{run.cache_hit:.0%}"]
     return "".join(f"{size:>9}" for size in [*sizes, *map(short, (run.p50, run.p95, run.peak))])

@@ -42,7 +42,7 @@ class Opening(Screen[None]):
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
     async def read(self) -> "tuple[Session, Picture]":
-        self.rows = await in_thread(lambda: loader.glimpse(Path(self._address)))
+        self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address)))
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
         self.set_interval(0.1, self._heading.redraw)
