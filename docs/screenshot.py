@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from recall_tui import open_session
 from recall_tui.samples import scratch_copy
-from tests.tui.driving import opened
+from tests.tui.driver import opened
 
 
 async def photograph(folder):

@@ -14,8 +14,8 @@ from recall_tui.samples import NAMES, scratch_copy
 from recall_tui.session import Session
 from recall_tui.store import live_state
 from recall_tui.tui.app import RecallApp
-from tests.tui import appending
-from tests.tui.driving import ROOT, Person, opened
+from tests.tui import fake_pi
+from tests.tui.driver import ROOT, Person, opened
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 
@@ -133,7 +133,7 @@ def test_live(looks_the_same, steered, size):
 @SIZES
 def test_problems(looks_the_same, tmp_path, size):
     path = scratch_copy("debugging", tmp_path)
-    appending.append(path, b'{"type":"mess')
+    fake_pi.append(path, b'{"type":"mess')
     assert looks_the_same(path, size, ["?1 problem", "exclamation_mark"])
 
 

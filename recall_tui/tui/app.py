@@ -11,8 +11,8 @@ from recall_tui.errors import RecallError
 from recall_tui.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.background import start
-from recall_tui.tui.parting import Parting
-from recall_tui.tui.screens.opening import Opening
+from recall_tui.tui.exit_message import Parting
+from recall_tui.tui.screens.loader import Opening
 
 
 class RecallApp(App[Parting | RecallError]):

@@ -13,8 +13,8 @@ from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.timeline.outline import Line, Past
 from recall_tui.timeline.rows import Rows, parts_of
-from recall_tui.tui.drawing import MUTED
-from recall_tui.tui.typesetting import Section
+from recall_tui.tui.text import MUTED
+from recall_tui.tui.text_layout import Section
 
 _COMMANDS = ("command", "cmd")
 _EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))

@@ -16,7 +16,7 @@ from tests.hosts.server import ModelServer
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step, log
 from tests.transcript.shapes import BY_NAME
-from tests.tui.driving import opened
+from tests.tui.driver import opened
 
 OVENS = 24
 STORY = (

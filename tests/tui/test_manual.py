@@ -9,7 +9,7 @@ import pytest
 
 from recall_tui.settings import Settings
 from recall_tui.tui.actions import ACTIONS, keys_of
-from tests.tui.driving import ROOT, opened
+from tests.tui.driver import ROOT, opened
 
 TOUR = (ROOT / "docs" / "tour.md").read_text(encoding="utf-8")
 KEYS = {"esc": "escape", "enter": "enter", "ctrl+r": "ctrl+r", "#": "number_sign", "/": "slash"}

@@ -7,8 +7,8 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.store import live_state
-from tests.tui import appending
-from tests.tui.driving import opened
+from tests.tui import fake_pi
+from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 
@@ -44,7 +44,7 @@ async def test_an_error_from_before_the_compaction_is_put_back(long):
 async def test_a_running_agents_huge_log_is_not_sent_again(debugging):
     async with opened(debugging) as me:
         live_state.announce(me.session)
-        appending.run(debugging, "cat huge.log", "a line of the huge log\n" * 5000)
+        fake_pi.run(debugging, "cat huge.log", "a line of the huge log\n" * 5000)
         await me.sees("$ cat huge.log")
         await me.press("d", "y")
         assert "from the next call" in me.screen

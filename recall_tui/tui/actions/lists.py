@@ -16,12 +16,12 @@ from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.rows import Slot
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
+from recall_tui.tui.actions.operations import carry_out, toggle_pin
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.actions.steering import carry_out, toggle_pin
-from recall_tui.tui.desk import Desk, account
+from recall_tui.tui.controller import Desk, account
 from recall_tui.tui.dialogs.table import Column, Deed, Listing, Table
-from recall_tui.tui.drawing import MUTED, bar, count, difference
-from recall_tui.tui.typesetting import Section
+from recall_tui.tui.text import MUTED, bar, count, difference
+from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.rows import size, who
 
 

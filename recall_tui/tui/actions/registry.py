@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from recall_tui.settings import Settings
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.widgets.hints import key_name
 
 Group = Literal["Steer", "Select", "Find", "Look", "Session", "Move"]

@@ -21,7 +21,7 @@ from recall_tui.timeline.selections import Order
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS
-from recall_tui.tui.drawing import MUTED, count, dotted, payback, saving, wrapped
+from recall_tui.tui.text import MUTED, count, dotted, payback, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 

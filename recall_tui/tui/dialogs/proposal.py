@@ -18,7 +18,7 @@ from recall_tui.session import Session
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import Prompt
-from recall_tui.tui.drawing import (
+from recall_tui.tui.text import (
     MUTED,
     count,
     difference,
@@ -30,7 +30,7 @@ from recall_tui.tui.drawing import (
     payback,
     saving,
 )
-from recall_tui.tui.typesetting import Section
+from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import fullness
 from recall_tui.tui.widgets.row_list import RowList

@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.terminal import printable
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
-from recall_tui.tui.drawing import MUTED
+from recall_tui.tui.text import MUTED
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 

@@ -10,7 +10,7 @@ from textual.binding import BindingType
 from recall_tui.errors import RecallError
 from recall_tui.tui.background import Errand, in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
-from recall_tui.tui.drawing import MUTED, meter
+from recall_tui.tui.text import MUTED, meter
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.plot import Curve, plot
 from recall_tui.tui.widgets.viewer import Source, Viewer

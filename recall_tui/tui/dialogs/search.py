@@ -20,8 +20,8 @@ from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, Prompt, field
-from recall_tui.tui.drawing import KEY, MUTED, count, dotted, fit, label, saving
-from recall_tui.tui.typesetting import Section
+from recall_tui.tui.text import KEY, MUTED, count, dotted, fit, label, saving
+from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, key_name
 from recall_tui.tui.widgets.row_list import RowList

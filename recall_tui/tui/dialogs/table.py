@@ -13,7 +13,7 @@ from textual.binding import BindingType
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import field
-from recall_tui.tui.drawing import MUTED, fit, fit_path, wrapped
+from recall_tui.tui.text import MUTED, fit, fit_path, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 from recall_tui.tui.widgets.row_list import RowList

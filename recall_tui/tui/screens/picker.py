@@ -15,7 +15,7 @@ from recall_tui.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
-from recall_tui.tui.drawing import MUTED, count, dotted, fit, spread
+from recall_tui.tui.text import MUTED, count, dotted, fit, spread
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList

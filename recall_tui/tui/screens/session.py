@@ -14,11 +14,11 @@ from textual.screen import Screen
 from recall_tui.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import start
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.dialogs.base import Dialog
-from recall_tui.tui.drawing import MUTED, count, dotted, label
-from recall_tui.tui.following import Follower
-from recall_tui.tui.picture import Picture
+from recall_tui.tui.follower import Follower
+from recall_tui.tui.text import MUTED, count, dotted, label
+from recall_tui.tui.view_model import Picture
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import gauge
 from recall_tui.tui.widgets.row_list import RowList

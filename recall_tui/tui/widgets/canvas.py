@@ -7,7 +7,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from recall_tui.tui.drawing import paint, wrapped
+from recall_tui.tui.text import paint, wrapped
 
 
 class Canvas(Widget):

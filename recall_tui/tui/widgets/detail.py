@@ -5,7 +5,7 @@ from rich.text import Text
 from recall_tui.reports import Row
 from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
 from recall_tui.tui import sections
-from recall_tui.tui.drawing import MUTED, dotted, label
+from recall_tui.tui.text import MUTED, dotted, label
 from recall_tui.tui.widgets.rows import size, who
 from recall_tui.tui.widgets.viewer import Viewer
 

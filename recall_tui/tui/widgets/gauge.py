@@ -5,8 +5,8 @@ from rich.text import Text
 from recall_tui.core.tokens import short
 from recall_tui.reports import Tokens
 from recall_tui.timeline.watcher import Pace, Pulse
-from recall_tui.tui.drawing import MUTED, count, dotted, spread
-from recall_tui.tui.picture import Picture
+from recall_tui.tui.text import MUTED, count, dotted, spread
+from recall_tui.tui.view_model import Picture
 
 # Each kind's colour, and its shade where there are no colours.
 _KINDS = {

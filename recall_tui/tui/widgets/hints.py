@@ -7,7 +7,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.keys import format_key
 
-from recall_tui.tui.drawing import KEY
+from recall_tui.tui.text import KEY
 
 _NAMES = {"enter": "enter", "pageup": "pgup", "pagedown": "pgdn"}
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from rich.text import Text
 
 from recall_tui.core.tokens import short
-from recall_tui.tui.drawing import MUTED, fit, spread
+from recall_tui.tui.text import MUTED, fit, spread
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 8

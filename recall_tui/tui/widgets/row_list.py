@@ -9,7 +9,7 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from recall_tui.tui.drawing import MUTED, paint, wrapped
+from recall_tui.tui.text import MUTED, paint, wrapped
 from recall_tui.tui.widgets.lines import Lines
 
 

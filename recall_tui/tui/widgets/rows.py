@@ -4,7 +4,7 @@ from rich.text import Text
 
 from recall_tui.core.tokens import short
 from recall_tui.reports import Row
-from recall_tui.tui.drawing import MUTED, bar, fit, fit_path
+from recall_tui.tui.text import MUTED, bar, fit, fit_path
 
 _SPEAKERS = {
     "user": ("you", "bold green"),

@@ -15,7 +15,7 @@ from recall_tui.timeline import insights, selections
 from recall_tui.timeline.outline import Line, Past, message_of
 from recall_tui.timeline.selections import Verb
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.drawing import KEY, MUTED, dotted, payback, saving, wrapped
+from recall_tui.tui.text import KEY, MUTED, dotted, payback, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 
 KeyOf = Callable[[str], str]  # an action's key, by its id

@@ -10,7 +10,7 @@ from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.drawing import fit
+from recall_tui.tui.text import fit
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
 

@@ -9,8 +9,8 @@ from functools import partial
 from textual.strip import Strip
 
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.drawing import count, paint
-from recall_tui.tui.typesetting import Section, Sheet, lines, rows_with, typeset
+from recall_tui.tui.text import count, paint
+from recall_tui.tui.text_layout import Section, Sheet, lines, rows_with, typeset
 from recall_tui.tui.widgets.lines import Lines
 
 Source = Callable[[], Iterable[Section]]

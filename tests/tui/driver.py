@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recall_tui.tui.app import RecallApp
 from recall_tui.tui.background import FLOWS, JOB
-from recall_tui.tui.screens.opening import Opening
+from recall_tui.tui.screens.loader import Opening
 from recall_tui.tui.screens.session import SessionScreen
 
 ROOT = Path(__file__).parents[2]

@@ -14,7 +14,7 @@ from rich.text import Span, Text
 from rich.theme import Theme
 
 from recall_tui.terminal import printable
-from recall_tui.tui.drawing import MATCH, MUTED, wrapped
+from recall_tui.tui.text import MATCH, MUTED, wrapped
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

@@ -15,9 +15,9 @@ from recall_tui.timeline import insights
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.dialogs.table import Column, Listing, Table
-from recall_tui.tui.drawing import MUTED, count, dotted
+from recall_tui.tui.text import MUTED, count, dotted
 
 if TYPE_CHECKING:
     from recall_tui.policy.replay import Bill
@@ -104,7 +104,7 @@ async def copy(desk: Desk) -> None:
 @action("Look", "o", "Pager")
 async def pager(desk: Desk) -> None:
     """Read the original in $PAGER."""
-    from recall_tui.tui.outside import hand_over
+    from recall_tui.tui.external_programs import hand_over
 
     await hand_over(desk.app, "PAGER", await _original(desk))
 
@@ -112,7 +112,7 @@ async def pager(desk: Desk) -> None:
 @action("Look", "E", "Editor")
 async def editor(desk: Desk) -> None:
     """Open a copy of the original in $EDITOR."""
-    from recall_tui.tui.outside import hand_over
+    from recall_tui.tui.external_programs import hand_over
 
     await hand_over(desk.app, "EDITOR", await _original(desk))
 

@@ -4,23 +4,23 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.store import live_state
-from tests.tui import appending
-from tests.tui.driving import opened
+from tests.tui import fake_pi
+from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 
 
 async def test_new_rows_are_followed_until_the_person_moves(debugging):
     async with opened(debugging) as me:
-        call = appending.call(debugging, "make install")
+        call = fake_pi.call(debugging, "make install")
         await me.sees("make install")
-        appending.answer(debugging, call, "installed it all")
+        fake_pi.answer(debugging, call, "installed it all")
         await me.sees("installed it all")
         assert me.desk.timeline.length == 23
         for sign in ("● live", "following", "a call · cache hits", "calls to compaction"):
             assert sign in me.screen
         await me.press("k")
-        appending.say(debugging, "one more thing")
+        fake_pi.say(debugging, "one more thing")
         await me.sees("24 rows")
         assert "paused" in me.screen
         assert me.desk.row.id == "m28"
@@ -30,13 +30,13 @@ async def test_new_rows_are_followed_until_the_person_moves(debugging):
 
 async def test_a_half_written_line_waits_and_is_no_problem(debugging):
     async with opened(debugging) as me:
-        appending.say(debugging, "first")
-        line = appending.line(debugging, {"role": "user", "content": "slowly written"})
-        appending.append(debugging, line[:30])
+        fake_pi.say(debugging, "first")
+        line = fake_pi.line(debugging, {"role": "user", "content": "slowly written"})
+        fake_pi.append(debugging, line[:30])
         await me.sees("● live")
         await me.settle()
         assert me.desk.problems == []
-        appending.append(debugging, line[30:])
+        fake_pi.append(debugging, line[30:])
         await me.sees("slowly written")
 
 
@@ -44,13 +44,13 @@ async def test_a_rewind_and_a_compaction_move_rows_into_the_past(debugging):
     async with opened(debugging) as me:
         await me.press("g")
         kept = me.session.history.message(20).record.id
-        appending.say(debugging, "let us try again", parent=kept)
+        fake_pi.say(debugging, "let us try again", parent=kept)
         await me.until(lambda: me.desk.timeline.length == 18)
         await me.press("g")
         assert "8 messages rewound" in me.screen
         last = me.session.history.records[-1].id
         cut = {"type": "compaction", "id": "c", "parentId": last, "firstKeptEntryId": last}
-        appending.append(debugging, json.dumps(cut | {"summary": "So far"}).encode() + b"\n")
+        fake_pi.append(debugging, json.dumps(cut | {"summary": "So far"}).encode() + b"\n")
         await me.until(lambda: me.desk.timeline.length == 4)
         await me.press("g")
         assert "20 messages compacted" in me.screen
@@ -113,7 +113,7 @@ async def test_the_person_is_told_when_steering_stops(debugging):
         await me.go_to("m3")
         await me.press("d")
         await me.sees("1 in effect")
-        appending.say(debugging, "carry on")
+        fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
         live_state.withdraw(me.session)
         await me.sees("Steering has stopped")
@@ -123,7 +123,7 @@ async def test_the_person_is_told_when_steering_stops(debugging):
 async def test_a_sorted_list_keeps_its_place_and_can_be_left_to_follow(debugging):
     async with opened(debugging) as me:
         await me.press("s", "d")
-        appending.say(debugging, "carry on")
+        fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
         assert me.desk.timeline.cursor == 0
         assert me.desk.row.tokens > 1000

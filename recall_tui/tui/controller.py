@@ -16,10 +16,10 @@ from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
 from recall_tui.timeline.watcher import Pulse
-from recall_tui.tui import picture
+from recall_tui.tui import view_model
 from recall_tui.tui.background import Errand, in_thread
-from recall_tui.tui.drawing import MUTED, count, dotted, saving
-from recall_tui.tui.picture import Picture
+from recall_tui.tui.text import MUTED, count, dotted, saving
+from recall_tui.tui.view_model import Picture
 from recall_tui.tui.widgets.detail import Detail
 from recall_tui.tui.widgets.status import Status
 from recall_tui.tui.widgets.timeline import Timeline
@@ -88,7 +88,7 @@ class Desk:
                 self.arrangement,
             ):
                 self.picture = await in_thread(
-                    lambda: picture.take(self.session, self.arrangement, shown)
+                    lambda: view_model.take(self.session, self.arrangement, shown)
                 )
                 self.timeline.show(self.picture.outline, follow)
 

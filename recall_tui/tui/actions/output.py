@@ -14,10 +14,10 @@ from recall_tui.store import live_state
 from recall_tui.timeline.selections import cause
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.dialogs.table import Column, Listing, Table
-from recall_tui.tui.drawing import MUTED, count, difference, dotted
-from recall_tui.tui.parting import Parting
+from recall_tui.tui.exit_message import Parting
+from recall_tui.tui.text import MUTED, count, difference, dotted
 from recall_tui.tui.widgets.gauge import fullness
 
 _MODES = {

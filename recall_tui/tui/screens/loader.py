@@ -14,14 +14,14 @@ from recall_tui.session import Session
 from recall_tui.settings import Settings
 from recall_tui.timeline.outline import Arrangement
 from recall_tui.tui.background import Errand, in_thread
-from recall_tui.tui.drawing import MUTED, dotted, meter, spread
+from recall_tui.tui.text import MUTED, dotted, meter, spread
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
 
 if TYPE_CHECKING:
-    from recall_tui.tui.picture import Picture
+    from recall_tui.tui.view_model import Picture
 
 
 class Opening(Screen[None]):
@@ -55,7 +55,7 @@ class Opening(Screen[None]):
         self.errand.cancelled.set()
 
     def _open(self) -> "tuple[Session, Picture]":
-        from recall_tui.tui.picture import take
+        from recall_tui.tui.view_model import take
 
         session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.errand.progress

@@ -8,8 +8,8 @@ from recall_tui.core.history import Part
 from recall_tui.discovery.subagents import starts_subagent
 from recall_tui.reports import Row
 from recall_tui.tui.actions.registry import keys_of, press
-from recall_tui.tui.desk import Desk
-from recall_tui.tui.drawing import KEY, MUTED, dotted
+from recall_tui.tui.controller import Desk
+from recall_tui.tui.text import KEY, MUTED, dotted
 from recall_tui.tui.widgets.hints import Hint, hint_line
 
 

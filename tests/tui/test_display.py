@@ -7,8 +7,8 @@ from recall_tui.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.app import RecallApp
-from tests.tui import appending
-from tests.tui.driving import opened
+from tests.tui import fake_pi
+from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 
@@ -225,8 +225,8 @@ async def test_wide_characters_keep_the_borders_straight(tmp_path):
 
 async def test_session_text_is_never_markup_or_an_escape(debugging):
     nasty = "[/bold][@click=app.quit]x[/] \x1b]0;title\x07\x1b[2J\x1b[31mred\x1b[0m\x9b"
-    appending.run(debugging, nasty, nasty, tool=nasty)
-    appending.say(debugging, f"<tag> {nasty}", "assistant")
+    fake_pi.run(debugging, nasty, nasty, tool=nasty)
+    fake_pi.say(debugging, f"<tag> {nasty}", "assistant")
     async with opened(debugging, (200, 50)) as me:
         assert "<tag> [/bold]" in me.screen
         for key in ("k", "T", "G", "enter", "e", "escape", "p"):

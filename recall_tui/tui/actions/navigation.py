@@ -6,7 +6,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.timeline.outline import Arrangement, Past, key_of
 from recall_tui.tui.actions.registry import action
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.dialogs.base import FAR
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from recall_tui.errors import RecallError
 from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.selections import Order
+from recall_tui.tui.actions.operations import carry_out
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.actions.steering import carry_out
-from recall_tui.tui.desk import Desk
-from recall_tui.tui.typesetting import Section
+from recall_tui.tui.controller import Desk
+from recall_tui.tui.text_layout import Section
 
 
 @action("Find", "slash", "Search")

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from tests.tui import appending
-from tests.tui.driving import opened
+from tests.tui import fake_pi
+from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 
@@ -210,7 +210,7 @@ async def test_an_action_that_does_not_apply_says_what_to_do(debugging):
 
 
 async def test_a_proposal_offers_a_huge_protected_output_unticked(debugging):
-    appending.run(debugging, "find .", "./objects/2d/d9964aa40a9c\n" * 5000)
+    fake_pi.run(debugging, "find .", "./objects/2d/d9964aa40a9c\n" * 5000)
     async with opened(debugging) as me:
         await me.press("a")
         assert "[ ] discard  m30" in me.screen

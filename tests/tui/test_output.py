@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from recall_tui import RecallError, open_session
-from tests.tui import appending
-from tests.tui.driving import ROOT, opened
+from tests.tui import fake_pi
+from tests.tui.driver import ROOT, opened
 
 pytestmark = pytest.mark.anyio
 
@@ -36,7 +36,7 @@ async def test_write_shows_a_review_and_then_the_resume_command(with_a_discard):
 
 async def test_a_live_session_is_refused_and_a_copy_offered(with_a_discard, tmp_path):
     async with opened(with_a_discard) as me:
-        appending.say(with_a_discard, "still here")
+        fake_pi.say(with_a_discard, "still here")
         await me.sees("still here")
         grown = with_a_discard.read_bytes()
         await me.press("w", "enter")
@@ -77,6 +77,8 @@ async def test_a_file_that_is_no_session_ends_the_app_with_the_reason(tmp_path):
 
 
 def test_resuming_hands_the_terminal_to_the_command():
-    code = "from recall_tui.tui.parting import Parting; Parting('expr 6 + 1', True).take_leave()"
+    code = (
+        "from recall_tui.tui.exit_message import Parting; Parting('expr 6 + 1', True).take_leave()"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
     assert done.stdout == "expr 6 + 1\n7\n"

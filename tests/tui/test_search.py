@@ -4,8 +4,8 @@ import pytest
 from textual import events
 
 from recall_tui import open_session
-from tests.tui import appending
-from tests.tui.driving import opened
+from tests.tui import fake_pi
+from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 
@@ -56,7 +56,7 @@ async def test_a_hit_in_another_session_opens_it_and_escape_leads_back(hosted, d
 
 async def test_find_within_reaches_the_end_of_a_huge_output(debugging):
     lines = "".join(f"line {number} of a long log\n" for number in range(40_000))
-    appending.run(debugging, "make", f"{lines}needle one\n{'x' * 20_000}needle two\n{lines}end")
+    fake_pi.run(debugging, "make", f"{lines}needle one\n{'x' * 20_000}needle two\n{lines}end")
     async with opened(debugging) as me:
         assert "+ lines" in me.screen
         await me.press("enter")
@@ -119,7 +119,7 @@ async def test_a_subagent_opens_from_its_call(shared):
 
 
 async def test_problems_are_shown_and_mended_by_a_staged_repair(debugging):
-    appending.append(debugging, b'{"type":"message","id":"to')
+    fake_pi.append(debugging, b'{"type":"message","id":"to')
     async with opened(debugging) as me:
         await me.sees("⚠ 1 problem")
         await me.press("exclamation_mark")

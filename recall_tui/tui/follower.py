@@ -12,8 +12,8 @@ from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
 from recall_tui.timeline.watcher import Pulse, watch
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.desk import Desk
-from recall_tui.tui.drawing import dotted, saving
+from recall_tui.tui.controller import Desk
+from recall_tui.tui.text import dotted, saving
 
 _RECOUNT_SECONDS = 5.0
 _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "embedding"}

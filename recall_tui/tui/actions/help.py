@@ -6,9 +6,9 @@ from rich.text import Text
 from textual.fuzzy import Matcher
 
 from recall_tui.tui.actions.registry import GROUPS, Action, action, in_order, keys_of
-from recall_tui.tui.desk import Desk
+from recall_tui.tui.controller import Desk
 from recall_tui.tui.dialogs.table import Column, Listing, Table
-from recall_tui.tui.drawing import KEY, MUTED
+from recall_tui.tui.text import KEY, MUTED
 
 _PRIMER = (
     "Hide what the agent no longer needs, then write. Until then changes are only staged. "

@@ -14,8 +14,8 @@ from recall_tui.timeline.outline import Line
 from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.desk import Desk
-from recall_tui.tui.drawing import MUTED, count, dotted, saving
+from recall_tui.tui.controller import Desk
+from recall_tui.tui.text import MUTED, count, dotted, saving
 
 _MOST_REASONS = 5
 

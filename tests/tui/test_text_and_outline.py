@@ -9,9 +9,9 @@ from recall_tui.terminal import printable
 from recall_tui.timeline.outline import Arrangement, arrange, key_of
 from recall_tui.tui import sections
 from recall_tui.tui.actions import ACTIONS
-from recall_tui.tui.drawing import fit_path
-from recall_tui.tui.typesetting import Section, lines, rows_with, typeset
-from tests.tui import appending
+from recall_tui.tui.text import fit_path
+from recall_tui.tui.text_layout import Section, lines, rows_with, typeset
+from tests.tui import fake_pi
 
 PIECES = [
     "word ",
@@ -80,11 +80,11 @@ def test_an_outline_that_grows_is_the_one_that_would_be_built_anew(debugging):
     for _ in range(60):
         for _ in range(chance.randint(1, 3)):
             if waiting and chance.random() < 0.7:
-                appending.answer(debugging, waiting.pop(0), "output\n" * 200)
+                fake_pi.answer(debugging, waiting.pop(0), "output\n" * 200)
             elif chance.random() < 0.6:
-                waiting.append(appending.call(debugging, "make"))
+                waiting.append(fake_pi.call(debugging, "make"))
             else:
-                appending.say(debugging, "words", chance.choice(["user", "assistant"]))
+                fake_pi.say(debugging, "words", chance.choice(["user", "assistant"]))
         session.refresh()
         outline, anew = (arrange(session.rows, Arrangement(), old) for old in (outline, None))
         assert list(map(key_of, outline.lines)) == list(map(key_of, anew.lines))
