@@ -90,19 +90,23 @@ async def responses(path, messages):
         began = time.perf_counter()
         app.post_message(events.Key(key, key))
         await until(done)
-        await desk.timeline.wait_for_refresh()
+        await controller.timeline.wait_for_refresh()
         return time.perf_counter() - began
 
     async with app.run_test(size=(80, 24)):
-        await until(lambda: hasattr(app.screen, "desk") and app.screen.desk.pulse.revision >= 0)
-        desk = app.screen.desk
-        await asyncio.to_thread(desk.session.search, "part1")  # the index is built once
-        timeline, moves, discards, appends = desk.timeline, [], [], []
+        await until(
+            lambda: hasattr(app.screen, "controller") and app.screen.controller.pulse.revision >= 0
+        )
+        controller = app.screen.controller
+        await asyncio.to_thread(controller.session.search, "part1")  # the index is built once
+        timeline, moves, discards, appends = controller.timeline, [], [], []
         for round in range(ROUNDS):
-            await desk.go_to(f"m{messages // 2 // 4 * 4 + 4 * round + 4}")
+            await controller.go_to(f"m{messages // 2 // 4 * 4 + 4 * round + 4}")
             at = timeline.cursor
             moves.append(await timed("k", lambda at=at: timeline.cursor != at))
-            discards.append(await timed("d", lambda round=round: desk.picture.staged > round))
+            discards.append(
+                await timed("d", lambda round=round: controller.view_model.staged > round)
+            )
         timeline.move_to(timeline.length)
         for number in range(messages // 4, messages // 4 + ROUNDS):
             await asyncio.sleep(0.5)
@@ -110,8 +114,8 @@ async def responses(path, messages):
                 file.write(turn(number, 2000 + 750 * number))
             # The wait for the next poll is the same at any size, so it is left out.
             began = time.perf_counter()
-            await asyncio.to_thread(desk.session.refresh)
-            await desk.sync(follow=True)
+            await asyncio.to_thread(controller.session.refresh)
+            await controller.sync(follow=True)
             await timeline.wait_for_refresh()
             appends.append(time.perf_counter() - began)
     return [median(times) for times in (moves, discards, appends)]

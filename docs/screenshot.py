@@ -25,7 +25,7 @@ async def photograph(folder):
         await me.go_to("m130")
         await me.press("space", "k", "k", "k", "space")
         await me.go_to("m123")
-        me.desk.timeline.scroll_to_line(0)
+        me.controller.timeline.scroll_to_line(0)
         await me.settle()
         return me.app.export_screenshot(title="recall-tui demo", simplify=True)
 

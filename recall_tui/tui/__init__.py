@@ -2,14 +2,14 @@
 
 app          starts, and moves between screens
 screens/     the picker, a session while it is read, and the session itself
-desk         one open session, as actions see it
-picture      what is shown of it, taken in a thread;  following  takes it again when others act
+controller         one open session, as actions see it
+view_model      what is shown of it, taken in a thread;  following  takes it again when others act
 actions/     everything a person can do, each defined once for keys, palette, footer and help
 dialogs/     questions, lists and reports that open over a session
 widgets/     the gauge, timeline and detail pane; all draw only the lines in sight
 sections     what the detail pane says of a row;  typesetting  turns that into lines
 drawing, themes, background   pieces of text, colours, threads
-outside, parting              the pager and editor, and what is left on the terminal
+outside, exit_message              the pager and editor, and what is left on the terminal
 """
 
 import gc
@@ -29,10 +29,10 @@ def run(session: str | None, theme: str | None = None) -> None:
 
     tune()
     app = RecallApp(session, theme)
-    parting = app.run()
+    exit_message = app.run()
     if app.return_code:
         raise SystemExit(app.return_code)
-    if isinstance(parting, Exception):
-        raise parting
-    if parting:
-        parting.take_leave()
+    if isinstance(exit_message, Exception):
+        raise exit_message
+    if exit_message:
+        exit_message.deliver()

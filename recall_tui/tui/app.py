@@ -11,11 +11,11 @@ from recall_tui.errors import RecallError
 from recall_tui.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.background import start
-from recall_tui.tui.exit_message import Parting
-from recall_tui.tui.screens.loader import Opening
+from recall_tui.tui.exit_message import ExitMessage
+from recall_tui.tui.screens.loader import LoadingScreen
 
 
-class RecallApp(App[Parting | RecallError]):
+class RecallApp(App[ExitMessage | RecallError]):
     TITLE = "recall"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # ours is an action, and lists the others
@@ -31,43 +31,45 @@ class RecallApp(App[Parting | RecallError]):
         self.warnings = list(self.settings.warnings)
         self._address = address
         try:
-            self.wear(themes.PLAIN if plain else theme or self.settings.theme or themes.DEFAULT)
+            self.apply_theme(
+                themes.PLAIN if plain else theme or self.settings.theme or themes.DEFAULT
+            )
         except RecallError as error:
             if theme:
                 raise
             self.warnings.append(str(error))
-            self.wear(themes.PLAIN)
+            self.apply_theme(themes.PLAIN)
 
     def on_mount(self) -> None:
         self.set_keymap(self.settings.keys)
         if address := self._address:
-            start(self, lambda: self.visit(address), lambda why: self.exit(RecallError(why)))
+            start(self, lambda: self.open_session(address), lambda why: self.exit(RecallError(why)))
         else:
-            self.pick()
+            self.show_picker()
 
-    def wear(self, name: str) -> None:
-        look = themes.load(name)
-        self.register_theme(look.theme)
-        if look.palette:
-            self.ansi_theme_dark = self.ansi_theme_light = look.palette
+    def apply_theme(self, name: str) -> None:
+        loaded = themes.load(name)
+        self.register_theme(loaded.theme)
+        if loaded.palette:
+            self.ansi_theme_dark = self.ansi_theme_light = loaded.palette
         self.theme = name
 
-    def pick(self, left: str = "") -> None:
+    def show_picker(self, left: str = "") -> None:
         """Leave every open session for the picker, from which Escape leads back to `left`."""
         from recall_tui.tui.screens.picker import Picker
 
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(Picker(self.visit, left))
+        self.push_screen(Picker(self.open_session, left))
 
-    async def visit(self, address: str, target: str = "", nested: bool = False) -> None:
+    async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
         """Open a session over the present screen. From a `nested` one, Escape leads back."""
-        opening = Opening(address, self.settings)
-        await self.push_screen(opening)
+        loading = LoadingScreen(address, self.settings)
+        await self.push_screen(loading)
         try:
-            session, picture = await opening.read()
+            session, view_model = await loading.read()
         except (RecallError, OSError):
-            cancelled = opening.errand.cancelled.is_set()
+            cancelled = loading.job.cancelled.is_set()
             if len(self.screen_stack) > 2:
                 await self.pop_screen()
             elif cancelled:
@@ -77,4 +79,4 @@ class RecallApp(App[Parting | RecallError]):
             raise
         from recall_tui.tui.screens.session import SessionScreen
 
-        await self.switch_screen(SessionScreen(self, session, picture, target, nested))
+        await self.switch_screen(SessionScreen(self, session, view_model, target, nested))

@@ -13,8 +13,8 @@ from recall_tui.errors import RecallError
 T = TypeVar("T")
 
 # The group of workers that may be waiting for a person rather than for a thread.
-FLOWS = "flows"
-JOB = "recall-job"
+INTERACTIVE = "flows"
+THREAD_NAME = "recall-job"
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -28,15 +28,15 @@ async def in_thread(work: Callable[[], T]) -> T:
             except Exception as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=run, name=JOB, daemon=True).start()
+    threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
     return await asyncio.wrap_future(outcome)
 
 
 def start(
     node: DOMNode,
     work: Callable[[], Awaitable[object]],
-    complain: Callable[[str], object],
-    group: str = FLOWS,
+    show_error: Callable[[str], object],
+    group: str = INTERACTIVE,
 ) -> None:
     """Run `work` beside the screen. In any group but the flows, it replaces the one before."""
 
@@ -44,12 +44,12 @@ def start(
         try:
             await work()
         except (RecallError, OSError) as error:
-            complain(str(error))
+            show_error(str(error))
 
-    node.run_worker(guarded, group=group, exclusive=group != FLOWS)  # type: ignore[arg-type]
+    node.run_worker(guarded, group=group, exclusive=group != INTERACTIVE)  # type: ignore[arg-type]
 
 
-class Errand:
+class Job:
     """How far some long work has come. Its `progress` stops the work once it is cancelled."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Errand:
         self.share = 0.0
         self.doing = ""
 
-    def tell(self, doing: str) -> None:
+    def report(self, doing: str) -> None:
         self.doing = doing
 
     def progress(self, done: int, total: int) -> None:

@@ -16,10 +16,9 @@ from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
 from recall_tui.timeline.watcher import Pulse
-from recall_tui.tui import view_model
-from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.text import MUTED, count, dotted, saving
-from recall_tui.tui.view_model import Picture
+from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
 from recall_tui.tui.widgets.status import Status
 from recall_tui.tui.widgets.timeline import Timeline
@@ -30,17 +29,17 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Desk:
+class SessionController:
     """What every action works with."""
 
-    def __init__(self, app: "RecallApp", session: Session, first: Picture, nested: bool) -> None:
-        self.app, self.session, self.picture, self.nested = app, session, first, nested
+    def __init__(self, app: "RecallApp", session: Session, first: ViewModel, nested: bool) -> None:
+        self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), Status()
         self.arrangement = Arrangement()
         self.pulse = Pulse()
         self.problems: list[Problem] = []
         self.query = ""  # the last search
-        self.warming = ""  # what the search index is busy with
+        self.index_progress = ""  # what the search index is busy with
         self.closed = threading.Event()
         self.changing = asyncio.Lock()
         self.changed_at = 0.0
@@ -70,11 +69,11 @@ class Desk:
     async def ask(self, dialog: Screen[T]) -> T:
         return await self.app.push_screen_wait(dialog)
 
-    async def wait_for(self, heading: str, work: Callable[[Errand], T]) -> T:
+    async def wait_for(self, heading: str, work: Callable[[Job], T]) -> T:
         """Do long work behind a dialog that shows its progress and can cancel it."""
-        from recall_tui.tui.dialogs.reports import Waiting
+        from recall_tui.tui.dialogs.reports import ProgressDialog
 
-        outcome = await self.ask(Waiting(heading, work))
+        outcome = await self.ask(ProgressDialog(heading, work))
         if outcome is None or isinstance(outcome, RecallError):
             raise outcome or RecallError("cancelled")
         return outcome
@@ -82,22 +81,22 @@ class Desk:
     async def sync(self, follow: bool = False) -> None:
         """Show the session as it is now."""
         async with self._syncing:
-            shown = self.picture
+            shown = self.view_model
             if (shown.revision, shown.outline.arrangement) != (
                 self.session.revision,
                 self.arrangement,
             ):
-                self.picture = await in_thread(
-                    lambda: view_model.take(self.session, self.arrangement, shown)
+                self.view_model = await in_thread(
+                    lambda: build_view_model(self.session, self.arrangement, shown)
                 )
-                self.timeline.show(self.picture.outline, follow)
+                self.timeline.show(self.view_model.outline, follow)
 
     async def arrange(self, arrangement: Arrangement) -> None:
         self.arrangement = arrangement
         with self.status.busy("Arranging"):
             await self.sync()
 
-    async def alter(self, work: Callable[[], T], doing: str = "Working") -> T:
+    async def run_exclusive(self, work: Callable[[], T], doing: str = "Working") -> T:
         """Changes happen one at a time, in the order asked for."""
         async with self.changing:
             with self.status.busy(doing):
@@ -108,13 +107,15 @@ class Desk:
 
     async def change(self, work: Callable[[], Change], idle: str = "nothing to do") -> Change:
         """Make a change of plan, and say what came of it."""
-        change = await self.alter(work)
+        change = await self.run_exclusive(work)
         if change.targets:
             self.timeline.select([])
         when = Text("from the next call" if self.pulse.proxy else "", MUTED)
         if self.pulse.live and not self.pulse.proxy and change.saved:
             when = Text("the running host sees this only after a write and a resume", "yellow")
-        self.status.say(dotted([account(change), when]) if change.targets else Text(idle, MUTED))
+        self.status.say(
+            dotted([describe_change(change), when]) if change.targets else Text(idle, MUTED)
+        )
         return change
 
     async def go_to(self, target: str, wanted: str = "") -> None:
@@ -124,20 +125,20 @@ class Desk:
         line = line_of(found)
         if key_of(line) in folds:
             folds = folds[: folds.index(key_of(line))]
-        if self.picture.outline.find(key_of(line)) is None:
+        if self.view_model.outline.find(key_of(line)) is None:
             now = self.arrangement
             flat = now.by_size and found.first.place == "context"
             await self.arrange(Arrangement(now.opened.union(folds), flat))
-        if (at := self.picture.outline.nearest(line)) is not None:
+        if (at := self.view_model.outline.nearest(line)) is not None:
             self.timeline.move_to(at, centre=True)
             self.describe(wanted)
 
     def go_to_quote_of(self, id: str, wanted: str = "") -> None:
         """What the host compacted comes back at the end, where the person should see it."""
-        view = self.picture.outline.rows.view
+        view = self.view_model.outline.rows.view
         for _, quote in view.quotes:
             source = view.history.by_key.get(quote.key)
-            at = self.picture.outline.find(key_of(quote))
+            at = self.view_model.outline.find(key_of(quote))
             if source and source.id == id and at is not None:
                 self.timeline.move_to(at, centre=True)
                 self.describe(wanted)
@@ -147,10 +148,10 @@ class Desk:
         await self.arrange(replace(now, opened=now.opened | keys if opened else now.opened - keys))
 
     def describe(self, wanted: str = "") -> None:
-        self.detail.describe(self.picture.outline, self.timeline.current, self.row, wanted)
+        self.detail.describe(self.view_model.outline, self.timeline.current, self.row, wanted)
 
 
-def account(change: Change) -> Text:
+def describe_change(change: Change) -> Text:
     """What a change did, in one line."""
     passed = Text()
     if left := (*change.lost, *change.skipped):

@@ -7,11 +7,11 @@ from recall_tui.terminal import printable
 
 
 @dataclass(frozen=True, slots=True)
-class Parting:
+class ExitMessage:
     text: str
     run: bool = False  # it is the command that resumes the host, and the person asked to run it
 
-    def take_leave(self) -> None:
+    def deliver(self) -> None:
         print(printable(self.text), flush=True)
         if self.run:
             os.execvp("sh", ["sh", "-c", self.text])

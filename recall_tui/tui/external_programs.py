@@ -16,7 +16,7 @@ from recall_tui.tui.background import in_thread
 _FALLBACKS = {"PAGER": "less", "EDITOR": "vi"}
 
 
-async def hand_over(app: App[Any], variable: Literal["PAGER", "EDITOR"], text: str) -> None:
+async def open_externally(app: App[Any], variable: Literal["PAGER", "EDITOR"], text: str) -> None:
     """The program gets a private copy, so nothing that it does changes the session."""
     command = os.environ.get(variable) or _FALLBACKS[variable]
     with tempfile.TemporaryDirectory(prefix="recall-") as folder:

@@ -1,4 +1,4 @@
-"""Keeps a desk up to date with what others do: the host, the proxy, the policy and the agent."""
+"""Keeps the screen in step with what others do: the host, the proxy, the policy and the agent."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
 from recall_tui.timeline.watcher import Pulse, watch
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.controller import Desk
+from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import dotted, saving
 
 _RECOUNT_SECONDS = 5.0
@@ -20,9 +20,11 @@ _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "e
 
 
 class Follower:
-    def __init__(self, desk: Desk, redraw: Callable[[], None]) -> None:
-        self._desk, self._redraw = desk, redraw
-        self._last_step = max((step.time for step in desk.session.plan.ledger.done), default=0.0)
+    def __init__(self, controller: SessionController, redraw: Callable[[], None]) -> None:
+        self._controller, self._redraw = controller, redraw
+        self._last_step = max(
+            (step.time for step in controller.session.plan.ledger.done), default=0.0
+        )
         self._examined: object = None
 
     def begin(self) -> None:
@@ -32,21 +34,21 @@ class Follower:
     def end(self) -> None:
         from recall_tui.search.indexer import cool_down
 
-        self._desk.closed.set()
-        cool_down(self._desk.session)
+        self._controller.closed.set()
+        cool_down(self._controller.session)
 
     def _watch(self) -> None:
-        watch(self._desk.session, self._desk.closed, self._tell)
+        watch(self._controller.session, self._controller.closed, self._tell)
 
     def _tell(self, pulse: Pulse) -> None:
         with suppress(RuntimeError):  # the app has quit
-            self._desk.timeline.call_later(self._receive, pulse)
+            self._controller.timeline.call_later(self._receive, pulse)
 
     def _prepare(self) -> None:
         """Exact counts and the search index are wanted, but nothing waits for them."""
         from recall_tui.search.indexer import warm_up
 
-        session, closed = self._desk.session, self._desk.closed
+        session, closed = self._controller.session, self._controller.closed
 
         def stop_if_closed(done: int, total: int) -> None:
             if closed.is_set():
@@ -55,45 +57,49 @@ class Follower:
         with suppress(RecallError, OSError):
             counted = session.count_tokens(stop_if_closed)
             stop_if_closed(0, 0)
-            warm_up(session, self._note_warming)
+            warm_up(session, self._note_index_progress)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
                 counted = session.count_tokens(stop_if_closed)
 
-    def _note_warming(self, stage: str, done: int, total: int) -> None:
+    def _note_index_progress(self, stage: str, done: int, total: int) -> None:
         doing = _STAGES.get(stage) if done < total else None
-        self._desk.warming = f"{doing} {done / total:.0%}" if doing else ""
+        self._controller.index_progress = f"{doing} {done / total:.0%}" if doing else ""
 
     def _receive(self, pulse: Pulse) -> None:
-        desk = self._desk
-        before, desk.pulse = desk.pulse, pulse
+        controller = self._controller
+        before, controller.pulse = controller.pulse, pulse
         notice = pulse.proxy.notice if pulse.proxy else None
         if pulse.trouble and pulse.trouble != before.trouble:
-            desk.status.complain(pulse.trouble)
+            controller.status.show_error(pulse.trouble)
         elif notice and notice != (before.proxy.notice if before.proxy else None):
             lead = "✗ the request went out unsteered: " if notice.failed else ""
-            desk.status.say(lead + notice.text, "red" if notice.failed else "yellow")
-        elif before.proxy and not pulse.proxy and not pulse.trouble and desk.picture.staged:
-            desk.status.say("Steering has stopped: nothing is hidden until you write.", "yellow")
+            controller.status.say(lead + notice.text, "red" if notice.failed else "yellow")
+        elif (
+            before.proxy and not pulse.proxy and not pulse.trouble and controller.view_model.staged
+        ):
+            controller.status.say(
+                "Steering has stopped: nothing is hidden until you write.", "yellow"
+            )
         elif before.trouble and not pulse.trouble:
-            desk.status.say()
+            controller.status.say()
         self._redraw()
         if not pulse.trouble:
-            start(desk.timeline, self._catch_up, desk.status.complain)
+            start(controller.timeline, self._catch_up, controller.status.show_error)
 
     async def _catch_up(self) -> None:
-        desk, session = self._desk, self._desk.session
-        await desk.sync(follow=True)
+        controller, session = self._controller, self._controller.session
+        await controller.sync(follow=True)
         step = next(reversed(session.plan.ledger.done), None)
         if step and step.time > self._last_step:
             self._last_step = step.time
-            ours = desk.changing.locked() or step.time <= desk.changed_at
+            ours = controller.changing.locked() or step.time <= controller.changed_at
             if not ours and (news := _news(step, session.settings)):
-                desk.status.say(news)
-        live = desk.pulse.live
+                controller.status.say(news)
+        live = controller.pulse.live
         state = session.history, session.view.steering.mended, live
         if state != self._examined:
             self._examined = state
-            desk.problems = await in_thread(lambda: session.problems(live))
+            controller.problems = await in_thread(lambda: session.problems(live))
             self._redraw()
 
 

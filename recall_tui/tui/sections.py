@@ -22,7 +22,7 @@ _IS_DIFF = re.compile(r"(?m)^(?:diff --git |@@ -\d|\*\*\* Begin Patch)")
 # Markdown would take a digest's next heading for more of the item above it.
 _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
 _LONGEST_COMPARED = 400  # lines; difflib is quadratic
-_PASTS = {
+_NOT_SENT_REASONS = {
     "compacted": "The host replaced these messages with its own summary, and no longer sends them.",
     "abandoned": "The host skips these: they were rewound, failed, or lie behind a broken link.",
 }
@@ -31,7 +31,7 @@ _STILL_HERE = "They are all still here. Open this row to read them, and restore 
 
 def original(rows: Rows, line: Line) -> Iterator[Section]:
     if isinstance(line, Past):
-        yield Section(f"{_PASTS[line.place]}\n\n{_STILL_HERE}", "prose")
+        yield Section(f"{_NOT_SENT_REASONS[line.place]}\n\n{_STILL_HERE}", "prose")
     elif isinstance(line, Quote):
         yield Section(line.text)
     elif isinstance(line, Block):
@@ -52,7 +52,7 @@ def original(rows: Rows, line: Line) -> Iterator[Section]:
 def as_sent(rows: Rows, line: Line) -> Iterator[Section]:
     view = rows.view
     if isinstance(line, Past):
-        yield Section(f"Nothing. {_PASTS[line.place]}", "prose", MUTED)
+        yield Section(f"Nothing. {_NOT_SENT_REASONS[line.place]}", "prose", MUTED)
         return
     if isinstance(line, Quote):
         yield Section(pointers.quote_text(line))
@@ -60,7 +60,7 @@ def as_sent(rows: Rows, line: Line) -> Iterator[Section]:
     message = line.first if isinstance(line, Block) else _message(line)
     around = view.block_around(message)
     if message.place != "context":
-        yield Section(f"Nothing. {_PASTS[message.place]}", "prose", MUTED)
+        yield Section(f"Nothing. {_NOT_SENT_REASONS[message.place]}", "prose", MUTED)
     elif around and (isinstance(line, Block) or view.compressed(message)):
         if around is not line:
             yield Section(f"{around.id} stands for it", "heading")

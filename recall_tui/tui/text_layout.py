@@ -1,4 +1,4 @@
-"""Turns sections of text into lines of one width, a sheet at a time, so length is no object."""
+"""Turns sections of text into lines of one width, a chunk at a time, so length is no object."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ from recall_tui.tui.text import MATCH, MUTED, wrapped
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-_SHEET = 6000  # characters; colouring this many does not hold up a frame
+_CHUNK_SIZE = 6000  # characters; colouring this many does not hold up a frame
 _LONGEST_PROSE = 40_000
 _ESCAPES_REACH = 64
 _HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # much faster to rule out than any escape
@@ -46,7 +46,7 @@ class Section:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sheet:
+class Chunk:
     """A piece of a section. Unless it comes `ready`, it is coloured when it is first shown."""
 
     section: Section
@@ -55,39 +55,39 @@ class Sheet:
     ready: tuple[Text, ...] = ()
 
 
-def typeset(sections: Iterable[Section], width: int) -> Iterator[Sheet]:
+def lay_out(sections: Iterable[Section], width: int) -> Iterator[Chunk]:
     width = max(8, width)
     for section in sections:
         if section.kind in ("heading", "prose", "markdown") and len(section.text) < _LONGEST_PROSE:
-            ready = tuple(_set_words(section, width))
-            yield Sheet(section, width, len(ready), ready)
+            ready = tuple(_wrap_prose(section, width))
+            yield Chunk(section, width, len(ready), ready)
             continue
         for piece in _pieces(section.text, width):
             height = _height(_plain(piece), width)
-            yield Sheet(Section(piece, section.kind, section.style, section.file), width, height)
+            yield Chunk(Section(piece, section.kind, section.style, section.file), width, height)
 
 
 @lru_cache(maxsize=32)
-def lines(sheet: Sheet, wanted: str = "") -> list[Text]:
-    """The sheet's lines, with what is `wanted` marked."""
-    whole = [line.copy() for line in sheet.ready] or _coloured(sheet.section).split(
+def lines(chunk: Chunk, wanted: str = "") -> list[Text]:
+    """The chunk's lines, with what is `wanted` marked."""
+    whole = [line.copy() for line in chunk.ready] or _coloured(chunk.section).split(
         allow_blank=True
     )
     found: list[Text] = []
     for line in whole:
         if wanted:
             line.highlight_regex(_pattern(wanted), MATCH)
-        found += [line] if sheet.ready else line.divide(_cuts(line.plain, sheet.width))
+        found += [line] if chunk.ready else line.divide(_cuts(line.plain, chunk.width))
     return found
 
 
-def rows_with(sheet: Sheet, wanted: str) -> list[int]:
+def rows_with(chunk: Chunk, wanted: str) -> list[int]:
     pattern = _pattern(wanted)
-    if sheet.ready:
-        return [row for row, line in enumerate(sheet.ready) if pattern.search(line.plain)]
-    plain, rows, top = _plain(sheet.section.text), set(), 0
+    if chunk.ready:
+        return [row for row, line in enumerate(chunk.ready) if pattern.search(line.plain)]
+    plain, rows, top = _plain(chunk.section.text), set(), 0
     for line in plain.split("\n") if wanted.lower() in plain.lower() else ():
-        cuts = _cuts(line, sheet.width)
+        cuts = _cuts(line, chunk.width)
         rows |= {top + sum(cut <= m.start() for cut in cuts) for m in pattern.finditer(line)}
         top += len(cuts) + 1
     return sorted(rows)
@@ -100,12 +100,12 @@ def _pattern(wanted: str) -> re.Pattern[str]:
 
 def _pieces(text: str, width: int) -> Iterator[str]:
     at, end = 0, len(text) - text.endswith("\n")
-    while end - at > _SHEET:
-        if (cut := text.rfind("\n", at, at + _SHEET)) >= 0:
+    while end - at > _CHUNK_SIZE:
+        if (cut := text.rfind("\n", at, at + _CHUNK_SIZE)) >= 0:
             yield text[at:cut]
             at = cut + 1
             continue
-        cut = at + max(1, _SHEET // width) * width
+        cut = at + max(1, _CHUNK_SIZE // width) * width
         escape = text.rfind("\x1b", cut - _ESCAPES_REACH, cut)
         cut = escape if escape > at else cut
         yield text[at:cut]
@@ -131,7 +131,7 @@ def _cuts(line: str, width: int) -> list[int]:
 
 
 def _coloured(section: Section) -> Text:
-    """Always the characters of `_plain`, from which the sheet's height was worked out."""
+    """Always the characters of `_plain`, from which the chunk's height was worked out."""
     plain = _plain(section.text)
     text = Text(plain, section.style)
     if "\x1b[" in section.text:
@@ -180,7 +180,7 @@ def _lexer(name: str) -> "Lexer | None":
     return found() if found else None
 
 
-def _set_words(section: Section, width: int) -> list[Text]:
+def _wrap_prose(section: Section, width: int) -> list[Text]:
     text = _plain(section.text).strip("\n")
     if section.kind == "heading":
         rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " * bool(text))

@@ -15,12 +15,12 @@ DEFAULT = "dark"
 PLAIN = "terminal"
 
 _PACKAGE = Path(__file__).parents[1]
-_SIXTEEN = ("muted", "red", "green", "yellow", "blue", "magenta", "cyan", "foreground")
-_COLOURS = ("background", "surface", "cursor", "border", *_SIXTEEN)
+_ANSI_NAMES = ("muted", "red", "green", "yellow", "blue", "magenta", "cyan", "foreground")
+_COLOURS = ("background", "surface", "cursor", "border", *_ANSI_NAMES)
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class LoadedTheme:
     theme: Theme
     palette: TerminalTheme | None  # None leaves the colours to the terminal
 
@@ -36,7 +36,7 @@ def user_folder() -> Path:
     return user_file().parent / "themes"
 
 
-def load(name: str) -> Look:
+def load(name: str) -> LoadedTheme:
     files = theme_files()
     if name not in files:
         raise RecallError(f"there is no theme {name!r}; the themes are {', '.join(files)}")
@@ -57,7 +57,7 @@ def _shipped() -> Path:
     return next(p for p in (_PACKAGE / "themes", _PACKAGE.parent / "themes") if p.is_dir())
 
 
-def _terminal(name: str) -> Look:
+def _terminal(name: str) -> LoadedTheme:
     base = BUILTIN_THEMES["ansi-dark"]
     variables = base.variables | {
         "border-blurred": "ansi_bright_black",
@@ -67,10 +67,10 @@ def _terminal(name: str) -> Look:
         "input-cursor-foreground": "ansi_default",
         "input-cursor-text-style": "reverse",
     }
-    return Look(replace(base, name=name, variables=variables), None)
+    return LoadedTheme(replace(base, name=name, variables=variables), None)
 
 
-def _coloured(name: str, values: dict[str, object]) -> Look:
+def _coloured(name: str, values: dict[str, object]) -> LoadedTheme:
     parsed = {key: Color.parse(str(values[key])) for key in _COLOURS}
     c = {key: colour.hex6 for key, colour in parsed.items()}
     variables = {
@@ -85,7 +85,7 @@ def _coloured(name: str, values: dict[str, object]) -> Look:
         c["foreground"], c["background"], c["surface"], c["surface"],
         dark=bool(values["dark"]), variables=variables,
     )  # fmt: skip
-    colours = [parsed[key].rgb for key in _SIXTEEN]
+    colours = [parsed[key].rgb for key in _ANSI_NAMES]
     # Bright black is quiet text. A log's black has to show on the background too.
     palette = TerminalTheme(
         parsed["background"].rgb,
@@ -93,4 +93,4 @@ def _coloured(name: str, values: dict[str, object]) -> Look:
         [parsed["border"].rgb, *colours[1:]],
         colours,
     )
-    return Look(theme, palette)
+    return LoadedTheme(theme, palette)

@@ -9,7 +9,7 @@ from recall_tui.timeline.watcher import Pace, pace
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class ViewModel:
     revision: int
     title: str
     host: str
@@ -19,11 +19,13 @@ class Picture:
     pace: Pace | None
 
 
-def take(session: Session, arrangement: Arrangement, earlier: Picture | None = None) -> Picture:
+def build_view_model(
+    session: Session, arrangement: Arrangement, earlier: ViewModel | None = None
+) -> ViewModel:
     revision = session.revision
     outline = arrange(session.rows, arrangement, earlier.outline if earlier else None)
     tokens = session.tokens()
     staged = len(session.staged())
-    return Picture(
+    return ViewModel(
         revision, session.title, session.format, outline, tokens, staged, pace(session, tokens)
     )

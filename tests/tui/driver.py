@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from recall_tui.tui.app import RecallApp
-from recall_tui.tui.background import FLOWS, JOB
-from recall_tui.tui.screens.loader import Opening
+from recall_tui.tui.background import INTERACTIVE, THREAD_NAME
+from recall_tui.tui.screens.loader import LoadingScreen
 from recall_tui.tui.screens.session import SessionScreen
 
 ROOT = Path(__file__).parents[2]
@@ -20,12 +20,14 @@ class Person:
         self.pilot, self.app = pilot, pilot.app
 
     @property
-    def desk(self):
-        return next(s for s in reversed(self.app.screen_stack) if isinstance(s, SessionScreen)).desk
+    def controller(self):
+        return next(
+            s for s in reversed(self.app.screen_stack) if isinstance(s, SessionScreen)
+        ).controller
 
     @property
     def session(self):
-        return self.desk.session
+        return self.controller.session
 
     @property
     def screen(self):
@@ -56,7 +58,7 @@ class Person:
         await self.settle()
 
     async def go_to(self, target):
-        await self.desk.go_to(target)
+        await self.controller.go_to(target)
         await self.settle()
 
     async def sees(self, text):
@@ -84,10 +86,10 @@ class Person:
             return True
         if self.app.message_queue_size:
             return False
-        working = any(w.group != FLOWS and not w.is_finished for w in self.app.workers)
-        reading = isinstance(self.app.screen, Opening) or len(self.app.screen_stack) < 2
-        reading |= isinstance(self.app.screen, SessionScreen) and self.desk.pulse.revision < 0
-        return not (working or reading or any(t.name == JOB for t in threading.enumerate()))
+        working = any(w.group != INTERACTIVE and not w.is_finished for w in self.app.workers)
+        reading = isinstance(self.app.screen, LoadingScreen) or len(self.app.screen_stack) < 2
+        reading |= isinstance(self.app.screen, SessionScreen) and self.controller.pulse.revision < 0
+        return not (working or reading or any(t.name == THREAD_NAME for t in threading.enumerate()))
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.anyio
 
 
 def chosen(me):
-    return [me.desk.timeline.row(line).id for line in me.desk.timeline.chosen()]
+    return [me.controller.timeline.row(line).id for line in me.controller.timeline.chosen()]
 
 
 async def test_arrows_and_vim_keys_move_alike(debugging):
@@ -25,7 +25,7 @@ async def test_arrows_and_vim_keys_move_alike(debugging):
     async with opened(debugging) as me:
         for key, id in moves.items():
             await me.press(key)
-            assert me.desk.row.id == id, key
+            assert me.controller.row.id == id, key
 
 
 async def test_rows_are_selected_one_by_one_or_in_ranges(debugging):
@@ -63,9 +63,9 @@ async def test_dialogs_work_by_mouse_alone(long):
 async def test_blocks_and_the_compacted_past_open_in_place_and_change_nothing(long):
     async with opened(long) as me:
         await me.press("g", "enter", "j")
-        assert (me.desk.row.id, me.desk.row.state) == ("m1", "compacted")
+        assert (me.controller.row.id, me.controller.row.state) == ("m1", "compacted")
         await me.press("h", "j", "j", "l", "j", "l", "j", "l", "j")
-        assert (me.desk.row.id, me.desk.row.state) == ("m12", "compressed")
+        assert (me.controller.row.id, me.controller.row.state) == ("m12", "compressed")
         await me.pilot.click("Timeline", (3, 3))
         await me.settle()
         assert "b3" not in me.screen
@@ -75,20 +75,20 @@ async def test_blocks_and_the_compacted_past_open_in_place_and_change_nothing(lo
 async def test_sorting_and_filtering_end_with_escape(long):
     async with opened(long) as me:
         await me.press("s")
-        assert me.desk.row.id == "m107"
+        assert me.controller.row.id == "m107"
         await me.answer("f", "failed")
         await me.press("ctrl+a")
         assert sorted(chosen(me)) == ["m117", "m132"]
         await me.answer("f", "unicorns")
         assert "No row matches" in me.screen
         await me.press("d", "enter", "escape", "escape")
-        assert me.desk.timeline.length == 45
+        assert me.controller.timeline.length == 45
 
 
 async def test_go_to_opens_nested_blocks(long):
     async with opened(long) as me:
         await me.answer("number_sign", "m17")
-        assert me.desk.row.id == "m17"
+        assert me.controller.row.id == "m17"
         await me.answer("number_sign", "b99")
         assert "there is no block b99" in me.screen
 
@@ -131,7 +131,7 @@ async def test_the_plots_show_the_context_and_both_runs(long):
 
 async def test_panes_adapt_to_the_width_and_zoom(debugging):
     async with opened(debugging) as me:
-        timeline, detail = me.desk.timeline, me.desk.detail
+        timeline, detail = me.controller.timeline, me.controller.detail
         assert detail.region.y > timeline.region.y
         await me.pilot.resize_terminal(200, 50)
         await me.settle()
@@ -173,7 +173,7 @@ async def test_the_palette_and_help_list_every_action(debugging):
             assert set(ACTIONS.values()) <= set(me.app.screen.items)
             await me.press("escape")
         await me.answer("ctrl+p", "sort")
-        assert me.desk.arrangement.by_size
+        assert me.controller.arrangement.by_size
 
 
 async def test_a_remapped_key_works_and_is_the_one_shown(debugging, configure):

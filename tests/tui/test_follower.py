@@ -16,14 +16,14 @@ async def test_new_rows_are_followed_until_the_person_moves(debugging):
         await me.sees("make install")
         fake_pi.answer(debugging, call, "installed it all")
         await me.sees("installed it all")
-        assert me.desk.timeline.length == 23
+        assert me.controller.timeline.length == 23
         for sign in ("● live", "following", "a call · cache hits", "calls to compaction"):
             assert sign in me.screen
         await me.press("k")
         fake_pi.say(debugging, "one more thing")
         await me.sees("24 rows")
         assert "paused" in me.screen
-        assert me.desk.row.id == "m28"
+        assert me.controller.row.id == "m28"
         await me.press("G")
         assert "following" in me.screen
 
@@ -35,7 +35,7 @@ async def test_a_half_written_line_waits_and_is_no_problem(debugging):
         fake_pi.append(debugging, line[:30])
         await me.sees("● live")
         await me.settle()
-        assert me.desk.problems == []
+        assert me.controller.problems == []
         fake_pi.append(debugging, line[30:])
         await me.sees("slowly written")
 
@@ -45,13 +45,13 @@ async def test_a_rewind_and_a_compaction_move_rows_into_the_past(debugging):
         await me.press("g")
         kept = me.session.history.message(20).record.id
         fake_pi.say(debugging, "let us try again", parent=kept)
-        await me.until(lambda: me.desk.timeline.length == 18)
+        await me.until(lambda: me.controller.timeline.length == 18)
         await me.press("g")
         assert "8 messages rewound" in me.screen
         last = me.session.history.records[-1].id
         cut = {"type": "compaction", "id": "c", "parentId": last, "firstKeptEntryId": last}
         fake_pi.append(debugging, json.dumps(cut | {"summary": "So far"}).encode() + b"\n")
-        await me.until(lambda: me.desk.timeline.length == 4)
+        await me.until(lambda: me.controller.timeline.length == 4)
         await me.press("g")
         assert "20 messages compacted" in me.screen
 
@@ -87,7 +87,7 @@ async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configu
             draft.extract("m3", note="zlib")
         await me.sees("1 staged")
         await me.settle()
-        told = me.desk.status.text
+        told = me.controller.status.text
         assert told == said if said else "the agent" not in told
         await me.press("H")
         assert "agent   extract m3" in me.screen
@@ -125,8 +125,8 @@ async def test_a_sorted_list_keeps_its_place_and_can_be_left_to_follow(debugging
         await me.press("s", "d")
         fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
-        assert me.desk.timeline.cursor == 0
-        assert me.desk.row.tokens > 1000
+        assert me.controller.timeline.cursor == 0
+        assert me.controller.row.tokens > 1000
         await me.press("G")
         assert "following" in me.screen
-        assert me.desk.row.title == "carry on"
+        assert me.controller.row.title == "carry on"

@@ -59,7 +59,7 @@ async def test_a_range_hides_its_outputs_and_leaves_what_was_said(debugging):
         await me.press("d")
         assert staged(me) == [("discard", "m3"), ("discard", "m7")]
         assert len(me.session.plan.ledger.done) == 1
-        assert not me.desk.timeline.selecting
+        assert not me.controller.timeline.selecting
 
 
 async def test_extract_offers_the_findings_and_takes_a_note_instead(debugging):
@@ -83,7 +83,7 @@ async def test_compress_takes_a_whole_turn_with_an_edited_summary(debugging):
         await me.press("enter")
         (block,) = me.session.view.blocks
         assert block.op.summary.startswith("Broken: I pulled main")
-        assert me.desk.row.id == "b1"
+        assert me.controller.row.id == "b1"
 
 
 async def test_blocks_compress_into_the_next_tier(debugging):
@@ -169,7 +169,7 @@ async def test_a_block_restores_one_level_or_all_the_way(long):
         assert [block.id for block in me.session.view.blocks][:2] == ["b3", "b6"]
         await me.press("R")
         assert me.session.view.blocks[0].id == "b6"
-        assert me.desk.row.id == "m12"
+        assert me.controller.row.id == "m12"
         await me.press("Z", "enter")
         assert me.session.tokens().current == me.session.tokens().original
 

@@ -36,7 +36,7 @@ async def test_an_error_from_before_the_compaction_is_put_back(long):
         assert "restoring it adds 1.1K" in me.screen
         await me.press("ctrl+r")
         assert [(one.action, one.id) for one in me.session.staged()] == [("quote", "q7")]
-        assert me.desk.row.id == "q7"
+        assert me.controller.row.id == "q7"
         await me.press("w", "enter")
     assert long.read_bytes().count(b"READONLY You can't write") == before + 1
 

@@ -26,7 +26,7 @@ async def test_enter_on_a_hit_jumps_into_a_nested_block(long):
         hits = me.app.screen.result.hits
         assert {hit.state for hit in hits} == {"hidden"}
         await me.press("enter")
-        assert me.desk.row.state == "compressed"
+        assert me.controller.row.state == "compressed"
         assert "match 1 of" in me.screen
 
 
@@ -49,7 +49,7 @@ async def test_a_hit_in_another_session_opens_it_and_escape_leads_back(hosted, d
         await me.press("slash", "ctrl+g", "ctrl+g")
         await me.type("READONLY You")
         await me.press("enter")
-        assert (me.session.format, me.desk.row.id) == ("claude", "m7")
+        assert (me.session.format, me.controller.row.id) == ("claude", "m7")
         await me.press("escape")
         assert me.session.format == "pi"
 
@@ -148,7 +148,7 @@ async def test_a_wrong_answer_stays_in_its_prompt_to_be_mended(debugging):
         await me.answer("number_sign", "m399")
         assert "there is no m399" in me.screen
         await me.press("backspace", "backspace", "enter")
-        assert me.desk.row.id == "m3"
+        assert me.controller.row.id == "m3"
 
 
 async def test_escape_leads_from_the_picker_back_to_the_session(debugging):

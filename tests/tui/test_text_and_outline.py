@@ -10,7 +10,7 @@ from recall_tui.timeline.outline import Arrangement, arrange, key_of
 from recall_tui.tui import sections
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.text import fit_path
-from recall_tui.tui.text_layout import Section, lines, rows_with, typeset
+from recall_tui.tui.text_layout import Section, lay_out, lines, rows_with
 from tests.tui import fake_pi
 
 PIECES = [
@@ -30,7 +30,7 @@ PIECES = [
 
 
 def drawn(found, width=40):
-    return [line for sheet in typeset(found, width) for line in lines(sheet)]
+    return [line for chunk in lay_out(found, width) for line in lines(chunk)]
 
 
 @pytest.mark.parametrize("kind", ["log", "code", "diff"])
@@ -38,9 +38,9 @@ def test_typesetting_loses_no_character_and_knows_its_height(kind):
     chance = random.Random(1)
     for _ in range(30):
         text = "".join(chance.choices(PIECES, k=chance.randrange(60)))
-        sheets = list(typeset([Section(text, kind, file="a.py")], 37))
-        assert [len(lines(sheet)) for sheet in sheets] == [sheet.height for sheet in sheets]
-        shown = [line for sheet in sheets for line in lines(sheet)]
+        chunks = list(lay_out([Section(text, kind, file="a.py")], 37))
+        assert [len(lines(chunk)) for chunk in chunks] == [chunk.height for chunk in chunks]
+        shown = [line for chunk in chunks for line in lines(chunk)]
         assert all(line.cell_len <= 37 for line in shown)
         assert "".join("".join(line.plain for line in shown).split()) == "".join(
             printable(text).split()
@@ -55,9 +55,9 @@ def test_a_logs_colours_are_kept():
 
 
 def test_a_match_is_found_across_a_wrapped_line():
-    (sheet,) = typeset([Section("one\n" + "x" * 17 + "needle")], 10)
-    assert rows_with(sheet, "needle") == [2]
-    assert rows_with(sheet, "Needle") == []
+    (chunk,) = lay_out([Section("one\n" + "x" * 17 + "needle")], 10)
+    assert rows_with(chunk, "needle") == [2]
+    assert rows_with(chunk, "Needle") == []
 
 
 def test_an_edit_reads_as_a_diff_and_a_file_as_code(long):

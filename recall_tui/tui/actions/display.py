@@ -15,8 +15,8 @@ from recall_tui.timeline import insights
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.controller import Desk
-from recall_tui.tui.dialogs.table import Column, Listing, Table
+from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED, count, dotted
 
 if TYPE_CHECKING:
@@ -26,41 +26,43 @@ _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
 
 @action("Look", "m", "Flip")
-async def flip(desk: Desk) -> None:
+async def flip(controller: SessionController) -> None:
     """Show the original, or what the model sees."""
-    desk.detail.as_sent = not desk.detail.as_sent
-    desk.describe()
+    controller.detail.as_sent = not controller.detail.as_sent
+    controller.describe()
 
 
 @action("Look", "z", "Zoom")
-async def zoom(desk: Desk) -> None:
+async def zoom(controller: SessionController) -> None:
     """Show this pane alone, or both again."""
-    (desk.timeline if desk.pane is desk.detail else desk.detail).toggle_class("away")
+    (
+        controller.timeline if controller.pane is controller.detail else controller.detail
+    ).toggle_class("away")
 
 
 @action("Look", "C", "Chart")
-async def chart(desk: Desk) -> None:
+async def chart(controller: SessionController) -> None:
     """Plot the context over time."""
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
 
-    if not (curve := await in_thread(partial(insights.context_curve, desk.session))):
+    if not (curve := await in_thread(partial(insights.context_curve, controller.session))):
         raise RecallError("the model has not been called yet, so there is nothing to plot")
-    tokens = desk.picture.tokens
+    tokens = controller.view_model.tokens
     sizes = [f"peak {short(max(curve))}", f"next {short(tokens.current + tokens.overhead)}"]
     says = dotted([count(len(curve), "call"), *sizes, f"{short(sum(curve))} sent in all"])
-    await desk.ask(Chart("Context over time", [says], Curve(curve, "blue"), None))
+    await controller.ask(Chart("Context over time", [says], Curve(curve, "blue"), None))
 
 
 @action("Look", "dollar_sign", "Replay")
-async def replay(desk: Desk) -> None:
+async def replay(controller: SessionController) -> None:
     """What the session would cost in auto mode."""
     from recall_tui.policy import replay
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
 
-    found = await desk.wait_for(
-        "Replaying", lambda errand: replay.replay(desk.session, progress=errand.progress)
+    found = await controller.wait_for(
+        "Replaying", lambda job: replay.replay(controller.session, progress=job.progress)
     )
     whole, steered = found.baseline, found.steered
     if not whole.curve:
@@ -76,77 +78,78 @@ async def replay(desk: Desk) -> None:
         Text.assemble((f"{'░ whole history':16}", "yellow"), _figures(whole)),
         Text.assemble((f"{'█ auto mode':16}", "green"), _figures(steered)),
     ]
-    await desk.ask(
+    await controller.ask(
         Chart("Replay", says, Curve(steered.curve, "green"), Curve(whole.curve, "yellow"))
     )
 
 
 @action("Look", "O", "Subagent")
-async def subagent(desk: Desk) -> None:
+async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
-    call = line.call if isinstance(line := desk.line, Part) else None
-    path = await in_thread(partial(transcript_of, desk.session, call)) if call else None
+    call = line.call if isinstance(line := controller.line, Part) else None
+    path = await in_thread(partial(transcript_of, controller.session, call)) if call else None
     if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")
-    await desk.app.visit(str(path), nested=True)
+    await controller.app.open_session(str(path), nested=True)
 
 
 @action("Look", "y", "Copy")
-async def copy(desk: Desk) -> None:
+async def copy(controller: SessionController) -> None:
     """Copy the original text to the clipboard."""
-    text = await _original(desk)
+    text = await _original(controller)
     if len(text) > _LONGEST_COPY:
         raise RecallError("this is too long for a terminal's clipboard; open it in the editor")
-    desk.app.copy_to_clipboard(printable(text))
-    desk.status.say(f"✓ copied {count(len(text), 'character')}", "green")
+    controller.app.copy_to_clipboard(printable(text))
+    controller.status.say(f"✓ copied {count(len(text), 'character')}", "green")
 
 
 @action("Look", "o", "Pager")
-async def pager(desk: Desk) -> None:
+async def pager(controller: SessionController) -> None:
     """Read the original in $PAGER."""
-    from recall_tui.tui.external_programs import hand_over
+    from recall_tui.tui.external_programs import open_externally
 
-    await hand_over(desk.app, "PAGER", await _original(desk))
+    await open_externally(controller.app, "PAGER", await _original(controller))
 
 
 @action("Look", "E", "Editor")
-async def editor(desk: Desk) -> None:
+async def editor(controller: SessionController) -> None:
     """Open a copy of the original in $EDITOR."""
-    from recall_tui.tui.external_programs import hand_over
+    from recall_tui.tui.external_programs import open_externally
 
-    await hand_over(desk.app, "EDITOR", await _original(desk))
+    await open_externally(controller.app, "EDITOR", await _original(controller))
 
 
 @action("Session", "t", "Theme")
-async def theme(desk: Desk) -> None:
+async def theme(controller: SessionController) -> None:
     """Choose the colours; the choice is remembered."""
-    app, names = desk.app, list(themes.theme_files())
+    app, names = controller.app, list(themes.theme_files())
     if app.no_color:
         raise RecallError("NO_COLOR is set; unset it to use a theme")
-    worn = app.theme
+    current = app.theme
 
-    def try_on(name: str) -> None:
+    def preview_theme(name: str) -> None:
         try:
-            app.wear(name)
+            app.apply_theme(name)
             table.status.say()
         except RecallError as error:
-            table.status.complain(str(error))
+            table.status.show_error(str(error))
 
-    listing = Listing[str](
+    spec = TableSpec[str](
         "Theme", lambda: names, [Column("", str)], "", "keep",
-        moved=try_on, start=names.index(worn) if worn in names else 0, height=min(12, len(names)),
+        moved=preview_theme, start=names.index(current) if current in names else 0,
+        height=min(12, len(names)),
     )  # fmt: skip
-    table: Table[str] = Table(listing)
-    chosen = await desk.ask(table)
-    app.wear(chosen or worn)
+    table: Table[str] = Table(spec)
+    chosen = await controller.ask(table)
+    app.apply_theme(chosen or current)
     if chosen:
         await in_thread(lambda: remember("theme", chosen))
 
 
-async def _original(desk: Desk) -> str:
-    lines, outline = desk.timeline.chosen(), desk.picture.outline
-    ids = (outline.row(line).id for line in lines) if len(lines) > 1 else [desk.target]
-    return await in_thread(lambda: "\n\n".join(map(desk.session.show, filter(None, ids))))
+async def _original(controller: SessionController) -> str:
+    lines, outline = controller.timeline.chosen(), controller.view_model.outline
+    ids = (outline.row(line).id for line in lines) if len(lines) > 1 else [controller.target]
+    return await in_thread(lambda: "\n\n".join(map(controller.session.show, filter(None, ids))))
 
 
 def _figures(run: "Bill") -> str:

@@ -6,49 +6,54 @@ from rich.text import Text
 from textual.fuzzy import Matcher
 
 from recall_tui.tui.actions.registry import GROUPS, Action, action, in_order, keys_of
-from recall_tui.tui.controller import Desk
-from recall_tui.tui.dialogs.table import Column, Listing, Table
+from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import KEY, MUTED
 
-_PRIMER = (
+_INTRODUCTION = (
     "Hide what the agent no longer needs, then write. Until then changes are only staged. "
     "Nothing is lost: you can always search, restore and undo."
 )
 
 
 @action("Session", "colon,ctrl+p", "Commands")
-async def palette(desk: Desk) -> None:
+async def palette(controller: SessionController) -> None:
     """Find any action by name."""
-    listing = Listing[Action | str](
-        "Commands", in_order, _columns(desk), "No command matches.", "do it", narrow=_matching
+    spec = TableSpec[Action | str](
+        "Commands", in_order, _columns(controller), "No command matches.", "do it", narrow=_matching
     )
-    await _run_chosen(desk, listing)
+    await _run_chosen(controller, spec)
 
 
 @action("Session", "question_mark,f1", "Help")
-async def help_(desk: Desk) -> None:
+async def help_(controller: SessionController) -> None:
     """List the keys."""
     rows: list[Action | str] = []
     for group in GROUPS:
         rows += [group, *(one for one in in_order() if one.group == group), ""]
-    listing = Listing[Action | str](
-        "Help", lambda: rows[:-1], _columns(desk), "", "do it", summary=lambda _: Text(_PRIMER)
+    spec = TableSpec[Action | str](
+        "Help",
+        lambda: rows[:-1],
+        _columns(controller),
+        "",
+        "do it",
+        summary=lambda _: Text(_INTRODUCTION),
     )
-    await _run_chosen(desk, listing)
+    await _run_chosen(controller, spec)
 
 
-async def _run_chosen(desk: Desk, listing: Listing[Action | str]) -> None:
-    if isinstance(chosen := await desk.ask(Table(listing)), Action):
-        await chosen.run(desk)
+async def _run_chosen(controller: SessionController, spec: TableSpec[Action | str]) -> None:
+    if isinstance(chosen := await controller.ask(Table(spec)), Action):
+        await chosen.run(controller)
 
 
-def _columns(desk: Desk) -> list[Column[Action | str]]:
+def _columns(controller: SessionController) -> list[Column[Action | str]]:
     """A string is the heading of a group."""
 
     def keys(one: Action | str) -> Text:
         if isinstance(one, str):
             return Text(one, "bold magenta")
-        return Text(" ".join(keys_of(desk.app.settings, one.id)), KEY)
+        return Text(" ".join(keys_of(controller.app.settings, one.id)), KEY)
 
     return [
         Column("", keys, 9),

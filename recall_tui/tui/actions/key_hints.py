@@ -8,36 +8,37 @@ from recall_tui.core.history import Part
 from recall_tui.discovery.subagents import starts_subagent
 from recall_tui.reports import Row
 from recall_tui.tui.actions.registry import keys_of, press
-from recall_tui.tui.controller import Desk
+from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import KEY, MUTED, dotted
 from recall_tui.tui.widgets.hints import Hint, hint_line
 
 
-def footer(desk: Desk, width: int) -> Text:
+def footer(controller: SessionController, width: int) -> Text:
     def hints(offers: dict[str, str]) -> list[Hint]:
-        found = ((id, word, keys_of(desk.app.settings, id)) for id, word in offers.items())
+        found = ((id, word, keys_of(controller.app.settings, id)) for id, word in offers.items())
         return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
 
-    kept = {"write": "write"} if desk.picture.staged and not desk.pulse.proxy else {}
-    offers = {id: word for id, word in _offers(desk) if id not in kept}
+    kept = {"write": "write"} if controller.view_model.staged and not controller.pulse.proxy else {}
+    offers = {id: word for id, word in _suggested_actions(controller) if id not in kept}
     return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
 
 
-def welcome(desk: Desk) -> Text:
+def welcome(controller: SessionController) -> Text:
     """The first thing said: where to begin."""
     ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
-    if desk.session.plan.steps:
+    if controller.session.plan.steps:
         ways = {"history": "lists earlier changes, to undo", "prune": ways["prune"]}
     return dotted(
-        Text.assemble((press(desk, id), KEY), (f" {does}", MUTED)) for id, does in ways.items()
+        Text.assemble((press(controller, id), KEY), (f" {does}", MUTED))
+        for id, does in ways.items()
     )
 
 
-def _offers(desk: Desk) -> Iterator[tuple[str, str]]:
-    timeline, row = desk.timeline, desk.row
-    if desk.pane is desk.detail:
+def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str]]:
+    timeline, row = controller.timeline, controller.row
+    if controller.pane is controller.detail:
         yield from {"back": "back", "find": "find", "flip": "flip", "explore": "ask"}.items()
-        if desk.detail.wanted:
+        if controller.detail.wanted:
             yield "next_match", "next"
         yield from {"copy": "copy", "pager": "pager", "zoom": "zoom"}.items()
         return
@@ -45,19 +46,19 @@ def _offers(desk: Desk) -> Iterator[tuple[str, str]]:
         yield from {"discard": "discard", "extract": "extract", "compress": "compress"}.items()
         yield from {"restore": "restore", "back": "clear", "pin": "pin"}.items()
         return
-    if desk.problems:
+    if controller.problems:
         yield "problems", "problems"
-    if desk.arrangement.filter or desk.nested:
-        yield "back", "show all" if desk.arrangement.filter else "back"
+    if controller.arrangement.filter or controller.nested:
+        yield "back", "show all" if controller.arrangement.filter else "back"
     yield "prune", "prune"
     if isinstance(line := timeline.current, Part) and line.call and starts_subagent(line.call):
         yield "subagent", "open subagent"
     if row:
         yield from _on_row(row)
-    if desk.session.plan.ledger.done:
+    if controller.session.plan.ledger.done:
         yield "undo", "undo"
     yield from {"search": "search", "select": "select", "sort": "sort"}.items()
-    if desk.pulse.proxy:
+    if controller.pulse.proxy:
         yield "mode", "mode"
     yield from {"files": "files", "tools": "tools", "history": "history", "blobs": "hidden"}.items()
     yield from {"chart": "chart", "palette": "commands", "quit": "quit"}.items()

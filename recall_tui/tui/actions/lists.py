@@ -16,68 +16,71 @@ from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.rows import Slot
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
-from recall_tui.tui.actions.operations import carry_out, toggle_pin
+from recall_tui.tui.actions.operations import stage_order, toggle_pin
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.controller import Desk, account
-from recall_tui.tui.dialogs.table import Column, Deed, Listing, Table
+from recall_tui.tui.controller import SessionController, describe_change
+from recall_tui.tui.dialogs.table import Column, RowAction, Table, TableSpec
 from recall_tui.tui.text import MUTED, bar, count, difference
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.rows import size, who
 
 
 @action("Look", "F", "Files")
-async def files(desk: Desk) -> None:
+async def files(controller: SessionController) -> None:
     """Tokens, repeats and pins by file."""
-    if share := await _shares(desk, "file", insights.by_file, ""):
-        await desk.arrange(Arrangement(desk.arrangement.opened, path=share.name))
+    if share := await _shares(controller, "file", insights.by_file, ""):
+        await controller.arrange(Arrangement(controller.arrangement.opened, path=share.name))
 
 
 @action("Look", "T", "Tools")
-async def tools(desk: Desk) -> None:
+async def tools(controller: SessionController) -> None:
     """Tokens, repeats and pins by tool."""
-    if share := await _shares(desk, "tool", insights.by_tool, "tool:"):
-        await desk.arrange(Arrangement(desk.arrangement.opened, tool=share.name))
+    if share := await _shares(controller, "tool", insights.by_tool, "tool:"):
+        await controller.arrange(Arrangement(controller.arrangement.opened, tool=share.name))
 
 
 @action("Look", "P", "Pins")
-async def pins(desk: Desk) -> None:
+async def pins(controller: SessionController) -> None:
     """Every pin, with what it protects."""
 
     async def unpin(holding: Holding) -> Text:
-        return account(await desk.change(lambda: desk.session.unpin(holding.name)))
+        return describe_change(
+            await controller.change(lambda: controller.session.unpin(holding.name))
+        )
 
     def protected(holding: Holding) -> list[Section]:
         return [Section(" ".join(holding.rows), "prose", MUTED), Section("\n".join(holding.files))]
 
-    listing = Listing[Holding](
+    spec = TableSpec[Holding](
         "Pins",
-        partial(insights.holdings, desk.session),
+        partial(insights.holdings, controller.session),
         [
             Column("pin", lambda one: Text(f"◆ {one.name}", "blue")),
             Column("rows", lambda one: f"{len(one.rows):,}", 6, True),
             Column("files", lambda one: f"{len(one.files):,}", 6, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),
         ],
-        f"Nothing is pinned. Press {press(desk, 'pin')} on a row to pin it, its file or its tool.",
+        f"Nothing is pinned. Press {press(controller, 'pin')} on a row to pin it, "
+        "its file or its tool.",
         "go there",
-        [Deed("p", "unpin", unpin)],
+        [RowAction("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
     )
-    if (holding := await desk.ask(Table(listing))) and holding.rows:
-        await desk.go_to(holding.rows[0])
+    if (holding := await controller.ask(Table(spec))) and holding.rows:
+        await controller.go_to(holding.rows[0])
 
 
 @action("Look", "b", "Hidden")
-async def blobs(desk: Desk) -> None:
+async def blobs(controller: SessionController) -> None:
     """Browse the blobs of all that is hidden."""
 
     async def restore(item: tuple[Slot, Row]) -> Text | None:
-        change = await carry_out(desk, Order("restore", (item[1].id,)))
-        return account(change) if change else None
+        change = await stage_order(controller, Order("restore", (item[1].id,)))
+        return describe_change(change) if change else None
 
-    listing = Listing[tuple[Slot, Row]](
+    spec = TableSpec[tuple[Slot, Row]](
         "Hidden",
-        partial(insights.hidden, desk.session),
+        partial(insights.hidden, controller.session),
         [
             Column("id", lambda one: Text(one[1].id, MUTED), 7),
             Column(
@@ -89,22 +92,25 @@ async def blobs(desk: Desk) -> None:
             Column("title", lambda one: one[1].title),
             Column("blob", lambda one: Text(one[1].pointer[7:-1], MUTED), 12),
         ],
-        f"Nothing is hidden. Press {press(desk, 'prune')} in the timeline to see what can go.",
+        f"Nothing is hidden. Press {press(controller, 'prune')} in the timeline "
+        "to see what can go.",
         "go there",
-        [Deed("r", "restore", restore)],
-        preview=lambda one: partial(sections.original, desk.session.rows, one[0]),
+        [RowAction("r", "restore", restore)],
+        preview=lambda one: partial(sections.original, controller.session.rows, one[0]),
     )
-    if item := await desk.ask(Table(listing)):
-        await desk.go_to(item[1].id)
+    if item := await controller.ask(Table(spec)):
+        await controller.go_to(item[1].id)
 
 
 @action("Look", "H", "History")
-async def history(desk: Desk) -> None:
+async def history(controller: SessionController) -> None:
     """Who changed what; go back to any point."""
     from recall_tui.discovery.listings import age
 
     async def travel(moment: Moment) -> Text:
-        return account(await desk.change(lambda: insights.travel(desk.session, moment)))
+        return describe_change(
+            await controller.change(lambda: insights.travel(controller.session, moment))
+        )
 
     def done(moment: Moment) -> Text:
         label = moment.step.label
@@ -115,9 +121,9 @@ async def history(desk: Desk) -> None:
             Text("you", "green") if moment.step.by == "person" else Text(moment.step.by, "magenta")
         )
 
-    listing = Listing[Moment](
+    spec = TableSpec[Moment](
         "History",
-        partial(insights.moments, desk.session),
+        partial(insights.moments, controller.session),
         [
             Column("when", lambda one: Text(age(one.step.time), MUTED), 5),
             Column("who", actor, 6),
@@ -125,61 +131,63 @@ async def history(desk: Desk) -> None:
             Column("context", lambda one: difference(one.step.saved), 8, True),
         ],
         "Nothing has been changed. Each change will be listed here, to undo at any time.",
-        deeds=[Deed("enter", "undo or redo", travel)],
+        row_actions=[RowAction("enter", "undo or redo", travel)],
         summary=lambda _: Text("Undoing a step also undoes all above it.", MUTED),
     )
-    await desk.ask(Table(listing))
+    await controller.ask(Table(spec))
 
 
 @action("Look", "exclamation_mark", "Problems")
-async def problems(desk: Desk) -> None:
+async def problems(controller: SessionController) -> None:
     """Damage in the file, and its repair."""
 
     async def mend(_: Problem) -> Text:
-        change = await desk.change(desk.session.repair)
+        change = await controller.change(controller.session.repair)
         if not change.targets:
             raise RecallError("this cannot be mended here")
-        return Text.assemble(account(change), " · staged until you write")
+        return Text.assemble(describe_change(change), " · staged until you write")
 
-    listing = Listing[Problem](
+    spec = TableSpec[Problem](
         "Problems",
-        partial(desk.session.problems, desk.pulse.live),
+        partial(controller.session.problems, controller.pulse.live),
         [
             Column("line", lambda one: f"{one.line:,}", 7, True),
             Column("kind", lambda one: Text(one.kind, "red"), 20),
             Column("what it means", lambda one: one.message),
         ],
         "No problems: the host can resume this session.",
-        deeds=[Deed("enter", "mend all that can be (undo takes it back)", mend)],
+        row_actions=[RowAction("enter", "mend all that can be (undo takes it back)", mend)],
         preview=lambda one: lambda: [Section(one.message, "prose")],
     )
-    await desk.ask(Table(listing))
+    await controller.ask(Table(spec))
 
 
 async def _shares(
-    desk: Desk, noun: str, load: Callable[[Session], list[Share]], prefix: str
+    controller: SessionController, noun: str, load: Callable[[Session], list[Share]], prefix: str
 ) -> Share | None:
-    session = desk.session
+    session = controller.session
 
     def name(share: Share) -> str:
         return insights.relative(session, share.name)
 
     async def pin(share: Share) -> Text:
-        return account(
-            await toggle_pin(desk, prefix + name(share).lower() if prefix else name(share))
+        return describe_change(
+            await toggle_pin(controller, prefix + name(share).lower() if prefix else name(share))
         )
 
     async def discard(share: Share) -> Text | None:
-        change = await carry_out(desk, selections.order_for(session.view, "discard", share.calls))
-        return account(change) if change and change.targets else None
+        change = await stage_order(
+            controller, selections.order_for(session.view, "discard", share.calls)
+        )
+        return describe_change(change) if change and change.targets else None
 
     def summary(shares: Sequence[Share]) -> Text:
         total = sum(share.tokens for share in shares)
-        part = total / max(1, desk.picture.tokens.current)
+        part = total / max(1, controller.view_model.tokens.current)
         said = f"{count(len(shares), noun)}: {short(total)} tokens, {part:.0%} of the conversation"
         return Text(said, "bold")
 
-    listing = Listing[Share](
+    spec = TableSpec[Share](
         f"By {noun}",
         partial(load, session),
         [
@@ -192,8 +200,8 @@ async def _shares(
         ],
         f"No call in the context names a {noun}.",
         "show its rows",
-        [Deed("p", "pin or unpin", pin), Deed("d", "discard its outputs", discard)],
+        [RowAction("p", "pin or unpin", pin), RowAction("d", "discard its outputs", discard)],
         summary,
     )
-    table: Table[Share] = Table(listing)
-    return await desk.ask(table)
+    table: Table[Share] = Table(spec)
+    return await controller.ask(table)

@@ -14,59 +14,61 @@ from recall_tui.timeline.outline import Line
 from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.controller import Desk
+from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import MUTED, count, dotted, saving
 
 _MOST_REASONS = 5
 
 
 @action("Steer", "a", "Prune")
-async def prune(desk: Desk) -> None:
+async def prune(controller: SessionController) -> None:
     """Propose what can go, row by row, for a budget."""
     from recall_tui.policy import proposals
-    from recall_tui.tui.dialogs.proposal import Proposing
+    from recall_tui.tui.dialogs.proposal import ProposalDialog
 
-    if rows := await desk.ask(Proposing(desk.session, desk.picture.tokens, desk.changing)):
-        await desk.change(lambda: proposals.accept(desk.session, rows))
+    if rows := await controller.ask(
+        ProposalDialog(controller.session, controller.view_model.tokens, controller.changing)
+    ):
+        await controller.change(lambda: proposals.accept(controller.session, rows))
 
 
 @action("Steer", "d,delete", "Discard")
-async def discard(desk: Desk) -> None:
+async def discard(controller: SessionController) -> None:
     """Put a pointer in the place of a row's bulk."""
-    await carry_out(desk, _order(desk, "discard"))
+    await stage_order(controller, _order(controller, "discard"))
 
 
 @action("Steer", "D", "Discard input")
-async def discard_input(desk: Desk) -> None:
+async def discard_input(controller: SessionController) -> None:
     """Hide a call's long arguments, not its output."""
-    await carry_out(desk, _order(desk, "discard input"))
+    await stage_order(controller, _order(controller, "discard input"))
 
 
 @action("Steer", "e", "Extract")
-async def extract(desk: Desk) -> None:
+async def extract(controller: SessionController) -> None:
     """Discard, but keep the findings or your note."""
-    await _edit(desk, _order(desk, "extract"))
+    await _edit(controller, _order(controller, "extract"))
 
 
 @action("Steer", "c", "Compress")
-async def compress(desk: Desk) -> None:
+async def compress(controller: SessionController) -> None:
     """Replace a range, or a turn, with a summary."""
-    await _edit(desk, _order(desk, "compress"))
+    await _edit(controller, _order(controller, "compress"))
 
 
 @action("Steer", "p", "Pin")
-async def pin(desk: Desk) -> None:
+async def pin(controller: SessionController) -> None:
     """Keep a file, tool or row in sight; or unpin it."""
     from recall_tui.tui.dialogs.questions import Prompt
 
-    session, lines = desk.session, desk.timeline.chosen()
-    if desk.timeline.selecting:
+    session, lines = controller.session, controller.timeline.chosen()
+    if controller.timeline.selecting:
         ids = [line.id for line in lines if isinstance(line, Message | Part | Block)]
         held = all(insights.pins_on(session.view, line) for line in lines)
-        await desk.change(lambda: (session.unpin if held else session.pin)(*ids))
+        await controller.change(lambda: (session.unpin if held else session.pin)(*ids))
         return
 
-    def foresee(what: str) -> Text:
+    def preview(what: str) -> Text:
         if insights.is_pin(session.view, what):
             return Text("This is pinned now. Enter unpins it.", "yellow")
         holding = insights.would_hold(session, what)
@@ -76,58 +78,60 @@ async def pin(desk: Desk) -> None:
         )
 
     advice = "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12)."
-    prompt = Prompt("Pin", advice, "pin", _pinnable(desk, lines), foresee)
-    if what := await desk.ask(prompt):
-        await toggle_pin(desk, what)
+    prompt = Prompt("Pin", advice, "pin", _default_pin(controller, lines), preview)
+    if what := await controller.ask(prompt):
+        await toggle_pin(controller, what)
 
 
 @action("Steer", "r", "Restore")
-async def restore(desk: Desk) -> None:
+async def restore(controller: SessionController) -> None:
     """Bring back what is hidden or compacted."""
-    await carry_out(desk, _order(desk, "restore"))
+    await stage_order(controller, _order(controller, "restore"))
 
 
 @action("Steer", "R", "Restore deep")
-async def restore_deep(desk: Desk) -> None:
+async def restore_deep(controller: SessionController) -> None:
     """Open a block all the way down."""
-    await carry_out(desk, _order(desk, "restore deep"))
+    await stage_order(controller, _order(controller, "restore deep"))
 
 
 @action("Steer", "Z", "Restore all")
-async def restore_all(desk: Desk) -> None:
+async def restore_all(controller: SessionController) -> None:
     """Bring back all that was ever hidden here."""
     from recall_tui.tui.dialogs.questions import Choice
 
-    tokens = desk.picture.tokens
+    tokens = controller.view_model.tokens
     says = Text.assemble("Restoring everything ", saving(tokens.current - tokens.original), ".")
-    if await desk.ask(Choice("Restore everything", [says], {"enter": "restore"})):
-        await desk.change(desk.session.restore_all, "nothing is hidden")
+    if await controller.ask(Choice("Restore everything", [says], {"enter": "restore"})):
+        await controller.change(controller.session.restore_all, "nothing is hidden")
 
 
 @action("Steer", "u,ctrl+z", "Undo")
-async def undo(desk: Desk) -> None:
+async def undo(controller: SessionController) -> None:
     """Take back the last change, even a written one."""
-    await desk.change(desk.session.undo, "nothing to undo")
+    await controller.change(controller.session.undo, "nothing to undo")
 
 
 @action("Steer", "U,ctrl+r", "Redo")
-async def redo(desk: Desk) -> None:
+async def redo(controller: SessionController) -> None:
     """Make the undone change again."""
-    await desk.change(desk.session.redo, "nothing to redo")
+    await controller.change(controller.session.redo, "nothing to redo")
 
 
-async def toggle_pin(desk: Desk, what: str) -> Change:
-    session = desk.session
+async def toggle_pin(controller: SessionController, what: str) -> Change:
+    session = controller.session
     pinned = insights.is_pin(session.view, what)
-    return await desk.change(lambda: (session.unpin if pinned else session.pin)(what))
+    return await controller.change(lambda: (session.unpin if pinned else session.pin)(what))
 
 
-async def carry_out(desk: Desk, order: Order, ask: bool = False) -> Change | None:
+async def stage_order(
+    controller: SessionController, order: Order, ask: bool = False
+) -> Change | None:
     """Stage an order. The person is asked first about protected rows or, with `ask`, anyway."""
     from recall_tui.tui.dialogs.questions import Choice
 
-    session = desk.session
-    async with desk.changing:
+    session = controller.session
+    async with controller.changing:
         forecast = await in_thread(lambda: selections.forecast(session, order))
     if forecast.refused and not forecast.done:
         raise RecallError(forecast.refused[0])
@@ -143,41 +147,43 @@ async def carry_out(desk: Desk, order: Order, ask: bool = False) -> Change | Non
         answers = {"y": f"{order.verb} anyway"}
         if forecast.done > len(reasons):
             answers["s"] = "skip the protected"
-        if not (answer := await desk.ask(Choice("Protected", says, answers))):
+        if not (answer := await controller.ask(Choice("Protected", says, answers))):
             return None
         force = answer == "y"
     elif ask:
         says = [Text.assemble(f"All of {', '.join(order.targets)} ", saving(forecast.saved), ".")]
-        if not await desk.ask(Choice(order.verb.capitalize(), says, {"enter": order.verb})):
+        if not await controller.ask(Choice(order.verb.capitalize(), says, {"enter": order.verb})):
             return None
     idle = f"nothing to {order.verb}: it is done already"
-    return await desk.change(lambda: selections.stage(session, order, force), idle)
+    return await controller.change(lambda: selections.stage(session, order, force), idle)
 
 
-async def _edit(desk: Desk, order: Order) -> None:
+async def _edit(controller: SessionController, order: Order) -> None:
     from recall_tui.tui.dialogs.editor import Editor
 
-    if edited := await desk.ask(Editor(desk.session, order)):
-        await carry_out(desk, edited)
+    if edited := await controller.ask(Editor(controller.session, order)):
+        await stage_order(controller, edited)
 
 
-def _order(desk: Desk, verb: Verb) -> Order:
-    order = selections.order_for(desk.session.view, verb, desk.timeline.chosen())
+def _order(controller: SessionController, verb: Verb) -> Order:
+    order = selections.order_for(controller.session.view, verb, controller.timeline.chosen())
     if order.targets:
         return order
     if verb.startswith("restore"):
-        raise RecallError(f"nothing here is hidden; press {press(desk, 'blobs')} to see what is")
+        raise RecallError(
+            f"nothing here is hidden; press {press(controller, 'blobs')} to see what is"
+        )
     if verb == "compress":
         raise RecallError("the host does not send this; choose rows of the context")
     side = "input" if verb == "discard input" else "output"
     raise RecallError(
-        f"there is no tool {side} here; press {press(desk, 'compress')} to compress instead"
+        f"there is no tool {side} here; press {press(controller, 'compress')} to compress instead"
     )
 
 
-def _pinnable(desk: Desk, lines: Sequence[Line]) -> str:
+def _default_pin(controller: SessionController, lines: Sequence[Line]) -> str:
     """What the person most likely means: the pin that is there, the row's file, or the row."""
-    if not lines or not (row := desk.row):
+    if not lines or not (row := controller.row):
         return ""
-    pins = insights.pins_on(desk.session.view, lines[0])
-    return pins[0] if pins else insights.relative(desk.session, row.path) or row.id
+    pins = insights.pins_on(controller.session.view, lines[0])
+    return pins[0] if pins else insights.relative(controller.session, row.path) or row.id

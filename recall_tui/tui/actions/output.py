@@ -14,9 +14,9 @@ from recall_tui.store import live_state
 from recall_tui.timeline.selections import cause
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
-from recall_tui.tui.controller import Desk
-from recall_tui.tui.dialogs.table import Column, Listing, Table
-from recall_tui.tui.exit_message import Parting
+from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.table import Column, Table, TableSpec
+from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED, count, difference, dotted
 from recall_tui.tui.widgets.gauge import fullness
 
@@ -28,25 +28,27 @@ _MODES = {
 
 
 @action("Session", "w", "Write")
-async def write(desk: Desk) -> None:
+async def write(controller: SessionController) -> None:
     """Review the changes, then write the host's file."""
     from recall_tui.tui.dialogs.questions import Choice
 
     def summary(staged: Sequence[Staged]) -> Text:
-        tokens = desk.picture.tokens
-        before = desk.session.scale(desk.session.plan.written.tally)
+        tokens = controller.view_model.tokens
+        before = controller.session.scale(controller.session.plan.written.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
-        if desk.pulse.proxy:
+        if controller.pulse.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")
         return said + Text("\nThe originals are kept, and undo works after a write too.", MUTED)
 
-    async with desk.changing:
-        nothing_staged = not desk.picture.staged
+    async with controller.changing:
+        nothing_staged = not controller.view_model.staged
     if nothing_staged:
-        raise RecallError(f"nothing is staged; press {press(desk, 'prune')} to see what can go")
-    listing = Listing[Staged](
-        f"Write {desk.session.path.name}",
-        desk.session.staged,
+        raise RecallError(
+            f"nothing is staged; press {press(controller, 'prune')} to see what can go"
+        )
+    spec = TableSpec[Staged](
+        f"Write {controller.session.path.name}",
+        controller.session.staged,
         [
             Column("change", lambda one: Text(one.action, "cyan"), 8),
             Column("id", lambda one: Text(one.id, MUTED), 8),
@@ -56,109 +58,118 @@ async def write(desk: Desk) -> None:
         "Nothing is staged.",
         "write",
         summary=summary,
-        height=min(12, desk.picture.staged),
+        height=min(12, controller.view_model.staged),
     )
-    if not await desk.ask(Table(listing)):
+    if not await controller.ask(Table(spec)):
         return
     try:
-        await _write(desk, None)
+        await _write(controller, None)
     except RecallError as refusal:
         answers = {"c": "write a copy"}
         says = [Text(f"Not written: {cause(refusal)}.", "yellow"), Text()]
         if isinstance(refusal, ProtectedError):
             answers["y"] = "write anyway"
-        if desk.pulse.proxy:
+        if controller.pulse.proxy:
             says.append(Text("The changes are in effect already. Write once the host has ended."))
-        elif desk.pulse.live or "y" in answers:
+        elif controller.pulse.live or "y" in answers:
             advice = (
                 "Quit the host first, or start it with `recall-tui run -- HOST` to steer it live."
             )
             says.append(Text(f"A running host keeps its own history in memory. {advice}"))
         says.append(Text("Your changes stay staged.", MUTED))
-        answer = await desk.ask(Choice("Write", says, answers))
+        answer = await controller.ask(Choice("Write", says, answers))
         if answer:
-            await (write_copy(desk) if answer == "c" else _write(desk, None, force=True))
+            await (
+                write_copy(controller) if answer == "c" else _write(controller, None, force=True)
+            )
 
 
 @action("Session", "W", "Write a copy")
-async def write_copy(desk: Desk) -> None:
+async def write_copy(controller: SessionController) -> None:
     """Write the result to another file."""
-    path = desk.session.path
+    path = controller.session.path
     advice = "The host's own file is left as it is."
-    if to := await _new_file(desk, "Write a copy", advice, f"{path.stem}.pruned{path.suffix}"):
-        await _write(desk, to, force=True)  # the person has agreed to replace what is there
+    if to := await _new_file(
+        controller, "Write a copy", advice, f"{path.stem}.pruned{path.suffix}"
+    ):
+        await _write(controller, to, force=True)  # the person has agreed to replace what is there
 
 
 @action("Session", "X", "Export")
-async def export(desk: Desk) -> None:
+async def export(controller: SessionController) -> None:
     """Save the session as Markdown or HTML."""
     from recall_tui import export
     from recall_tui.store import atomic
     from recall_tui.tui.dialogs.questions import Choice
 
     says = [Text("What the model would be sent next, or all that the session ever held?")]
-    extent = await desk.ask(Choice("Export", says, {"c": "the context", "h": "the whole history"}))
+    extent = await controller.ask(
+        Choice("Export", says, {"c": "the context", "h": "the whole history"})
+    )
     advice = "A name that ends in .html gives one self-contained page; any other, Markdown."
     if not (
-        to := extent and await _new_file(desk, "Export", advice, f"{desk.session.path.stem}.md")
+        to := extent
+        and await _new_file(controller, "Export", advice, f"{controller.session.path.stem}.md")
     ):
         return
 
     def save() -> None:
         html = to.suffix.lower() in (".html", ".htm")
-        pieces = export.export(desk.session, "html" if html else "markdown", extent == "h")
+        pieces = export.export(controller.session, "html" if html else "markdown", extent == "h")
         with atomic.explained(f"write {to}", "choose another place"):
             atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
 
-    await desk.alter(save, "Exporting")
-    desk.status.say(f"✓ exported to {to}", "green")
+    await controller.run_exclusive(save, "Exporting")
+    controller.status.say(f"✓ exported to {to}", "green")
 
 
 @action("Session", "M", "Mode")
-async def mode(desk: Desk) -> None:
+async def mode(controller: SessionController) -> None:
     """Who prunes live: you, the policy or the agent."""
     idle = "A mode acts only on a host started with: recall-tui run -- HOST"
-    listing = Listing[Mode](
+    spec = TableSpec[Mode](
         "Mode",
         lambda: live_state.MODES,
         [Column("", lambda one: Text(one, "bold"), 6), Column("", _MODES.__getitem__)],
         "",
         "choose",
-        summary=None if desk.pulse.proxy else lambda _: Text(idle, "yellow"),
-        start=live_state.MODES.index(desk.pulse.mode),
+        summary=None if controller.pulse.proxy else lambda _: Text(idle, "yellow"),
+        start=live_state.MODES.index(controller.pulse.mode),
         height=len(_MODES),
     )
-    if chosen := await desk.ask(Table(listing)):
-        await in_thread(partial(live_state.set_mode, desk.session, chosen))
-        desk.status.say(f"✓ {chosen} mode", "green")
+    if chosen := await controller.ask(Table(spec)):
+        await in_thread(partial(live_state.set_mode, controller.session, chosen))
+        controller.status.say(f"✓ {chosen} mode", "green")
 
 
 @action("Session", "S", "Sessions")
-async def sessions(desk: Desk) -> None:
+async def sessions(controller: SessionController) -> None:
     """Choose another session. Staged work is kept."""
     from recall_tui.search.indexer import address_of
 
-    async with desk.changing:
-        desk.app.pick(address_of(desk.session.path))
+    async with controller.changing:
+        controller.app.show_picker(address_of(controller.session.path))
 
 
 @action("Session", "q", "Quit")
-async def quit_(desk: Desk) -> None:
+async def quit_(controller: SessionController) -> None:
     """Leave. Staged work is kept."""
-    async with desk.changing:
-        staged = desk.picture.staged
+    async with controller.changing:
+        staged = controller.view_model.staged
         kept = (
             f"{count(staged, 'staged change')} kept. The host's file is as it was until you write."
         )
-        desk.app.exit(Parting(kept) if staged else None)
+        controller.app.exit(ExitMessage(kept) if staged else None)
 
 
-async def _new_file(desk: Desk, heading: str, advice: str, name: str) -> Path | None:
+async def _new_file(
+    controller: SessionController, heading: str, advice: str, name: str
+) -> Path | None:
     from recall_tui.tui.dialogs.questions import Choice, Prompt
 
     def place(typed: str) -> Path:
         path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
-        if path.resolve() == desk.session.path.resolve():
+        if path.resolve() == controller.session.path.resolve():
             raise RecallError("that is the session's own file; choose another name")
         if path.exists() and not path.is_file():
             raise RecallError(f"{path} is no plain file; choose another name")
@@ -166,34 +177,36 @@ async def _new_file(desk: Desk, heading: str, advice: str, name: str) -> Path | 
             raise RecallError(f"there is no folder {path.parent}")
         return path
 
-    if not (typed := await desk.ask(Prompt(heading, advice, "save", name, check=place))):
+    if not (typed := await controller.ask(Prompt(heading, advice, "save", name, check=place))):
         return None
     path = place(typed)
     says = [Text(f"{path} exists.", "yellow")]
     if not path.exists():
         return path
-    return path if await desk.ask(Choice(heading, says, {"y": "replace it"})) else None
+    return path if await controller.ask(Choice(heading, says, {"y": "replace it"})) else None
 
 
-async def _write(desk: Desk, to: Path | None, force: bool = False) -> None:
-    written = await desk.alter(lambda: desk.session.write(to, force=force), "Writing")
-    desk.status.say(f"✓ wrote {count(written.changes, 'change')}", "green")
-    await _offer_resume(desk, written)
+async def _write(controller: SessionController, to: Path | None, force: bool = False) -> None:
+    written = await controller.run_exclusive(
+        lambda: controller.session.write(to, force=force), "Writing"
+    )
+    controller.status.say(f"✓ wrote {count(written.changes, 'change')}", "green")
+    await _offer_resume(controller, written)
 
 
-async def _offer_resume(desk: Desk, written: Written) -> None:
+async def _offer_resume(controller: SessionController, written: Written) -> None:
     from recall_tui.tui.dialogs.questions import Choice
 
-    tokens = desk.picture.tokens
+    tokens = controller.view_model.tokens
     done = Text.assemble(("✓ ", "bold green"), f"{written.path.name} is written")
     says = [done, Text("  ") + fullness(tokens, tokens.current, tokens.current)]
     answers = {"enter": "quit"}
     if command := written.resume:
         says += [Text(), Text("Resume it with:", MUTED), Text(command, "bold")]
         answers = {"r": "resume now", "enter": "quit and print it", "y": "copy it"}
-    answer = await desk.ask(Choice("Written", says, answers, closing="stay"))
+    answer = await controller.ask(Choice("Written", says, answers, closing="stay"))
     if answer == "y":
-        desk.app.copy_to_clipboard(command)
-        desk.status.say("✓ copied the command", "green")
+        controller.app.copy_to_clipboard(command)
+        controller.status.say("✓ copied the command", "green")
     elif answer:
-        desk.app.exit(Parting(command, run=answer == "r") if command else None)
+        controller.app.exit(ExitMessage(command, run=answer == "r") if command else None)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from recall_tui.settings import Settings
-from recall_tui.tui.controller import Desk
+from recall_tui.tui.controller import SessionController
 from recall_tui.tui.widgets.hints import key_name
 
 Group = Literal["Steer", "Select", "Find", "Look", "Session", "Move"]
 GROUPS: tuple[Group, ...] = get_args(Group)
-Run = Callable[[Desk], Awaitable[None]]
+Handler = Callable[[SessionController], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,16 +20,16 @@ class Action:
     keys: str
     label: str
     tooltip: str
-    run: Run
+    run: Handler
 
 
 ACTIONS: dict[str, Action] = {}
 
 
-def action(group: Group, keys: str, label: str) -> Callable[[Run], Run]:
+def action(group: Group, keys: str, label: str) -> Callable[[Handler], Handler]:
     """The function's name is the action's id, and its docstring the tooltip."""
 
-    def register(run: Run) -> Run:
+    def register(run: Handler) -> Handler:
         id = run.__name__.rstrip("_")
         ACTIONS[id] = Action(id, group, keys, label, run.__doc__ or "", run)
         return run
@@ -52,6 +52,6 @@ def keys_of(settings: Settings, id: str) -> list[str]:
     return chosen.get(id) or [key for key in usual if key not in taken]
 
 
-def press(desk: Desk, id: str) -> str:
+def press(controller: SessionController, id: str) -> str:
     """How to name an action in advice."""
-    return next(iter(keys_of(desk.app.settings, id)), f"“{ACTIONS[id].label}” in the palette")
+    return next(iter(keys_of(controller.app.settings, id)), f"“{ACTIONS[id].label}” in the palette")

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from recall_tui.tui.background import FLOWS, start
+from recall_tui.tui.background import INTERACTIVE, start
 from recall_tui.tui.text import label
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
@@ -70,8 +70,8 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
         self.set_focus(next(iter(self.query("Input, TextArea")), None))
         self.ready.set()
 
-    def begin(self, work: Callable[[], Awaitable[object]], group: str = FLOWS) -> None:
-        start(self, work, self.status.complain, group)
+    def begin(self, work: Callable[[], Awaitable[object]], group: str = INTERACTIVE) -> None:
+        start(self, work, self.status.show_error, group)
 
     def finish(self, result: T | None) -> None:
         if self.is_active:  # a second press may come before the dialog has gone

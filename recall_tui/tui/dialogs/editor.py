@@ -77,7 +77,7 @@ class Editor(Dialog[Order]):
             if not self._asking:
                 self.status.say(effect)
 
-        self.begin(tell, "foresee")
+        self.begin(tell, "preview")
 
     def action_new_line(self) -> None:
         if not self._note.read_only:

@@ -41,7 +41,7 @@ _BUDGETS = (_STALE_ONLY, "50%", "25%", "10%")
 _TICK_COLUMNS = 5
 
 
-class Proposing(Dialog[list[Row]]):
+class ProposalDialog(Dialog[list[Row]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
         key("enter", "accept", "accept"),

@@ -33,7 +33,7 @@ def field(value: str = "", placeholder: str = "") -> Input:
 
 
 class Prompt(Dialog[str]):
-    """`foresee` says, as the person types, what the answer would do; it runs in a thread.
+    """`preview` says, as the person types, what the answer would do; it runs in a thread.
     `check` raises if the answer will not do, and the prompt then stays open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit")]
@@ -44,28 +44,28 @@ class Prompt(Dialog[str]):
         advice: str,
         verb: str,
         value: str = "",
-        foresee: Callable[[str], Text] | None = None,
+        preview: Callable[[str], Text] | None = None,
         check: Callable[[str], object] | None = None,
     ) -> None:
         super().__init__(heading)
-        self._advice, self._verb, self._foresee, self._check = advice, verb, foresee, check
+        self._advice, self._verb, self._preview, self._check = advice, verb, preview, check
         self._field = field(value)
 
     def body(self) -> ComposeResult:
-        yield Canvas.saying(Text(self._advice, MUTED), classes="spaced")
+        yield Canvas.from_paragraphs(Text(self._advice, MUTED), classes="spaced")
         yield self._field
 
     def hints(self) -> list[Hint]:
         return [Hint("enter", self._verb, "accept")]
 
     def on_input_changed(self) -> None:
-        foresee, value = self._foresee, self._field.value.strip()
+        preview, value = self._preview, self._field.value.strip()
 
         async def tell() -> None:
             await asyncio.sleep(TYPING_SECONDS)
-            self.status.say(await in_thread(lambda: foresee(value)) if foresee and value else "")
+            self.status.say(await in_thread(lambda: preview(value)) if preview and value else "")
 
-        self.begin(tell, "foresee")
+        self.begin(tell, "preview")
 
     def action_accept(self) -> None:
         value = self._field.value.strip()
@@ -73,8 +73,8 @@ class Prompt(Dialog[str]):
             if self._check and value:
                 self._check(value)
         except (RecallError, OSError) as error:
-            self.workers.cancel_group(self, "foresee")
-            self.status.complain(str(error))
+            self.workers.cancel_group(self, "preview")
+            self.status.show_error(str(error))
         else:
             self.finish(value)
 
@@ -89,7 +89,7 @@ class Choice(Dialog[str]):
         self._says, self._answers, self.closing = says, answers, closing
 
     def body(self) -> ComposeResult:
-        yield Canvas.saying(Text(), *self._says)
+        yield Canvas.from_paragraphs(Text(), *self._says)
 
     def hints(self) -> list[Hint]:
         return [Hint(name, label, f"answer('{name}')") for name, label in self._answers.items()]

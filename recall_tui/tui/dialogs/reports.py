@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.errors import RecallError
-from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
 from recall_tui.tui.text import MUTED, meter
 from recall_tui.tui.widgets.canvas import Canvas
@@ -18,7 +18,7 @@ from recall_tui.tui.widgets.viewer import Source, Viewer
 T = TypeVar("T")
 
 
-class Reading(Dialog[None]):
+class TextDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS]
     closing = "close"
 
@@ -41,16 +41,16 @@ class Chart(Dialog[None]):
         )
 
     def body(self) -> ComposeResult:
-        yield Canvas.saying(*self._says, Text())
+        yield Canvas.from_paragraphs(*self._says, Text())
         yield self._plot
 
 
-class Waiting(Dialog[T | RecallError]):
+class ProgressDialog(Dialog[T | RecallError]):
     """Does long work in a thread. Escape cancels it, and its result is then None."""
 
-    def __init__(self, heading: str, work: Callable[[Errand], T]) -> None:
+    def __init__(self, heading: str, work: Callable[[Job], T]) -> None:
         super().__init__(heading)
-        self._work, self._errand = work, Errand()
+        self._work, self._job = work, Job()
         self._meter = Canvas(self._draw_meter, "spaced")
 
     def body(self) -> ComposeResult:
@@ -61,16 +61,16 @@ class Waiting(Dialog[T | RecallError]):
         self.begin(self._do, "work")
 
     def on_unmount(self) -> None:
-        self._errand.cancelled.set()
+        self._job.cancelled.set()
 
     async def _do(self) -> None:
         try:
-            self.finish(await in_thread(lambda: self._work(self._errand)))
+            self.finish(await in_thread(lambda: self._work(self._job)))
         except RecallError as error:
             self.finish(error)
 
     def _draw_meter(self, width: int) -> list[Text]:
-        errand = self._errand
-        if not errand.share:
-            return [Text(errand.doing or "Working…", MUTED)]
-        return [meter(errand.share, width - 5) + Text(f"{errand.share:5.0%}", MUTED)]
+        job = self._job
+        if not job.share:
+            return [Text(job.doing or "Working…", MUTED)]
+        return [meter(job.share, width - 5) + Text(f"{job.share:5.0%}", MUTED)]

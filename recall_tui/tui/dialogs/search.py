@@ -41,13 +41,13 @@ _CHOICES = {
     "scope": ("workspace", "all"),
 }
 _STATES = {"visible": "green", "hidden": "yellow", "compacted": "magenta"}
-_INVITATION = "Type what you remember. Hidden and compacted text is searched too, typos and all."
+_EMPTY_TEXT = "Type what you remember. Hidden and compacted text is searched too, typos and all."
 _HITS = 50
-_AGAIN_SECONDS = 0.5
+_RETRY_SECONDS = 0.5
 _LEAD_IN = 16  # characters of a snippet before its match
 
 
-class Searching(Dialog[tuple[Hit, bool]]):
+class SearchDialog(Dialog[tuple[Hit, bool]]):
     """The result is a hit, and whether to restore it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -58,13 +58,13 @@ class Searching(Dialog[tuple[Hit, bool]]):
     ]
     closing = "close"
 
-    def __init__(self, session: Session, query: str, warming: Callable[[], str]) -> None:
+    def __init__(self, session: Session, query: str, index_progress: Callable[[], str]) -> None:
         super().__init__("Search", large=True)
-        self._session, self._warming = session, warming
+        self._session, self._index_progress = session, index_progress
         self.field = field(query, "Search everything that was ever said")
         self.filters: dict[str, Any] = {}
         self.result: SearchResult | None = None
-        self.moving = self._list = RowList(self._draw_row, _INVITATION)
+        self.moving = self._list = RowList(self._draw_row, _EMPTY_TEXT)
         self._chips = Canvas(self._draw_chips)
         self._preview = Viewer(classes="preview")
         self._settled = asyncio.Event()
@@ -81,7 +81,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
         return [Hint("enter", "go there", "accept"), *restore]
 
     def on_mount(self) -> None:
-        self.set_interval(_AGAIN_SECONDS, self._chips.redraw)
+        self.set_interval(_RETRY_SECONDS, self._chips.redraw)
 
     def on_unmount(self) -> None:
         self._stop.set()
@@ -111,8 +111,8 @@ class Searching(Dialog[tuple[Hit, bool]]):
             [hit.target, hit.path, f"in {hit.block}" * bool(hit.block), hit.session * (not here)]
         )
         self._preview.border_title = label(where, " ")
-        self._preview.show(lambda: self._evidence(hit), matched(hit))
-        self.begin(lambda: self._price(hit), "price")
+        self._preview.show(lambda: self._preview_sections(hit), matched(hit))
+        self.begin(lambda: self._show_cost(hit), "price")
 
     def action_filter(self, name: str) -> None:
         async def change() -> None:
@@ -155,7 +155,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
             (hit := self._hit) and (hit.hidden or hit.role == "block") and self.is_here(hit)
         )
 
-    def _evidence(self, hit: Hit) -> Iterable[Section]:
+    def _preview_sections(self, hit: Hit) -> Iterable[Section]:
         if not self.is_here(hit):
             return [Section(hit.snippet, "prose")]
         return sections.original(self._session.rows, line_of(self._session.resolve(hit.target)))
@@ -174,15 +174,15 @@ class Searching(Dialog[tuple[Hit, bool]]):
             found = await in_thread(lambda: search(self._session, query, wait=False, **options))
             self.result = found
             none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
-            self._list.empty = none if query.strip() else _INVITATION
+            self._list.empty = none if query.strip() else _EMPTY_TEXT
             self._list.fill(len(found.hits), cursor)
             self._settled.set()
             if found.complete or not query.strip():
                 return
-            await asyncio.sleep(_AGAIN_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
             cursor = self._list.cursor
 
-    async def _price(self, hit: Hit) -> None:
+    async def _show_cost(self, hit: Hit) -> None:
         result, cost = self.result, Text()
         if result and self._restorable:
             order = Order("restore", (hit.target,))
@@ -205,7 +205,7 @@ class Searching(Dialog[tuple[Hit, bool]]):
         whole = self.result and self.result.complete and "semantic" in self.result.layers
         return [
             Text("  ").join(chips),
-            fit("" if whole else self._warming(), width, MUTED, "right"),
+            fit("" if whole else self._index_progress(), width, MUTED, "right"),
         ]
 
     def _draw_row(self, at: int, width: int) -> Text:

@@ -32,7 +32,7 @@ class Column(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Deed(Generic[T]):
+class RowAction(Generic[T]):
     """What a key does to the item under the cursor. It returns a notice; the list reloads."""
 
     key: str
@@ -41,13 +41,13 @@ class Deed(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Listing(Generic[T]):
+class TableSpec(Generic[T]):
     heading: str
     load: Callable[[], Sequence[T]]  # runs in a thread
     columns: Sequence[Column[T]]
     empty: str
     enter: str = ""  # what Enter does; it closes the table with the item as its result
-    deeds: Sequence[Deed[T]] = ()
+    row_actions: Sequence[RowAction[T]] = ()
     summary: Callable[[Sequence[T]], Text] | None = None
     preview: Callable[[T], Source] | None = None
     moved: Callable[[T], object] | None = None
@@ -59,10 +59,10 @@ class Listing(Generic[T]):
 class Table(Dialog[T]):
     BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS, key("enter", "submit")]
 
-    def __init__(self, listing: Listing[T]) -> None:
-        super().__init__(listing.heading, large=not listing.height)
-        self.listing = listing
-        self.closing = "cancel" if listing.height else "close"
+    def __init__(self, spec: TableSpec[T]) -> None:
+        super().__init__(spec.heading, large=not spec.height)
+        self.spec = spec
+        self.closing = "cancel" if spec.height else "close"
         self.items: Sequence[T] = ()
         self._all: Sequence[T] = ()
         self._field = field(placeholder="Type to narrow the list")
@@ -70,28 +70,28 @@ class Table(Dialog[T]):
         self._head = Canvas(self._draw_head)
         self._preview = Viewer(classes="preview")
         self._loaded = asyncio.Event()
-        if listing.height:
-            self._list.styles.height = listing.height
+        if spec.height:
+            self._list.styles.height = spec.height
 
     def body(self) -> ComposeResult:
-        if self.listing.narrow:
+        if self.spec.narrow:
             yield self._field
         yield self._head
         yield self._list
-        if self.listing.preview:
+        if self.spec.preview:
             yield self._preview
 
     def hints(self) -> list[Hint]:
-        labels = {"enter": self.listing.enter} | {d.key: d.label for d in self.listing.deeds}
+        labels = {"enter": self.spec.enter} | {d.key: d.label for d in self.spec.row_actions}
         usable = labels.items() if self.items else ()
         return [Hint(name, label, f"press('{name}')") for name, label in usable if label]
 
     def on_mount(self) -> None:
-        self._list.cursor = self.listing.start
+        self._list.cursor = self.spec.start
         self.begin(self._load, "load")
 
     def on_key(self, event: events.Key) -> None:
-        if not self.listing.narrow:
+        if not self.spec.narrow:
             self.action_press(event.key)
 
     def on_input_changed(self) -> None:
@@ -103,30 +103,32 @@ class Table(Dialog[T]):
             self.action_press("enter")
 
     def on_row_list_moved(self) -> None:
-        listing = self.listing
-        if listing.preview:
-            self._preview.show(listing.preview(self._item) if self.items else tuple)
-        if listing.moved and self.items:
-            listing.moved(self._item)
+        spec = self.spec
+        if spec.preview:
+            self._preview.show(spec.preview(self._item) if self.items else tuple)
+        if spec.moved and self.items:
+            spec.moved(self._item)
 
     def action_accept(self) -> None:
         self.action_press("enter")
 
     def action_press(self, pressed: str) -> None:
-        deed = next((deed for deed in self.listing.deeds if deed.key == pressed), None)
+        row_action = next(
+            (row_action for row_action in self.spec.row_actions if row_action.key == pressed), None
+        )
 
         async def press() -> None:
             await self._loaded.wait()
-            if self.items and deed:
+            if self.items and row_action:
                 self._loaded.clear()  # a second press waits for the list that this one leaves
                 try:
-                    self.status.say(await deed.run(self._item) or "")
+                    self.status.say(await row_action.run(self._item) or "")
                 finally:
                     await self._load()
             elif self.items:
                 self.finish(self._item)
 
-        if deed or (pressed == "enter" and self.listing.enter):
+        if row_action or (pressed == "enter" and self.spec.enter):
             self.begin(press)
 
     @property
@@ -134,32 +136,32 @@ class Table(Dialog[T]):
         return self.items[self._list.cursor]
 
     async def _load(self) -> None:
-        self._all = await in_thread(self.listing.load)
+        self._all = await in_thread(self.spec.load)
         self._show()
         self._loaded.set()
 
     def _show(self) -> None:
-        narrow, typed = self.listing.narrow, self._field.value.strip()
+        narrow, typed = self.spec.narrow, self._field.value.strip()
         self.items = narrow(self._all, typed) if narrow and typed else self._all
-        self._list.empty = self.listing.empty
+        self._list.empty = self.spec.empty
         self._list.fill(len(self.items), self._list.cursor)
         self._preview.display = bool(self.items)
         self._head.redraw()
         self.footer.redraw()
 
     def _draw_head(self, width: int) -> list[Text]:
-        listing = self.listing
+        spec = self.spec
         if not self.items:
             return []
-        lines = [*wrapped(listing.summary(self.items), width), Text()] if listing.summary else []
-        names = [Text(column.name, MUTED) for column in listing.columns]
+        lines = [*wrapped(spec.summary(self.items), width), Text()] if spec.summary else []
+        names = [Text(column.name, MUTED) for column in spec.columns]
         return [*lines, self._cells(names, width)] if any(names) else lines
 
     def _draw_row(self, at: int, width: int) -> Text:
-        return self._cells([column.cell(self.items[at]) for column in self.listing.columns], width)
+        return self._cells([column.cell(self.items[at]) for column in self.spec.columns], width)
 
     def _cells(self, cells: Sequence[Text | str], width: int) -> Text:
-        columns = self.listing.columns
+        columns = self.spec.columns
         rest = width - sum(column.width + 2 for column in columns) + 1
         return Text("  ").join(
             fit_path(str(cell), rest)

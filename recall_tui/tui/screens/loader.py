@@ -13,7 +13,7 @@ from recall_tui.reports import Row
 from recall_tui.session import Session
 from recall_tui.settings import Settings
 from recall_tui.timeline.outline import Arrangement
-from recall_tui.tui.background import Errand, in_thread
+from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.text import MUTED, dotted, meter, spread
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
@@ -21,15 +21,15 @@ from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
 
 if TYPE_CHECKING:
-    from recall_tui.tui.view_model import Picture
+    from recall_tui.tui.view_model import ViewModel
 
 
-class Opening(Screen[None]):
+class LoadingScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "cancel")]
 
     def __init__(self, address: str, settings: Settings) -> None:
         super().__init__()
-        self.errand = Errand()
+        self.job = Job()
         self.rows: list[Row] = []
         self._address, self._settings = address, settings
         self._heading = Canvas(self._draw_heading)
@@ -41,7 +41,7 @@ class Opening(Screen[None]):
         yield self._list
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
-    async def read(self) -> "tuple[Session, Picture]":
+    async def read(self) -> "tuple[Session, ViewModel]":
         self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address)))
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
@@ -49,24 +49,24 @@ class Opening(Screen[None]):
         return await in_thread(self._open)
 
     def action_cancel(self) -> None:
-        self.errand.cancelled.set()
+        self.job.cancelled.set()
 
     def on_unmount(self) -> None:
-        self.errand.cancelled.set()
+        self.job.cancelled.set()
 
-    def _open(self) -> "tuple[Session, Picture]":
-        from recall_tui.tui.view_model import take
+    def _open(self) -> "tuple[Session, ViewModel]":
+        from recall_tui.tui.view_model import build_view_model
 
         session = loader.open_session(
-            self._address, settings=self._settings, count=False, progress=self.errand.progress
+            self._address, settings=self._settings, count=False, progress=self.job.progress
         )
-        self.errand.progress(1, 1)
-        return session, take(session, Arrangement())
+        self.job.progress(1, 1)
+        return session, build_view_model(session, Arrangement())
 
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text(Path(self._address).name, "bold")])
-        share = Text(f"reading {self.errand.share:.0%}", MUTED)
-        return [spread(name, share, width), meter(self.errand.share, width), Text()]
+        share = Text(f"reading {self.job.share:.0%}", MUTED)
+        return [spread(name, share, width), meter(self.job.share, width), Text()]
 
     def _draw_row(self, at: int, width: int) -> Text:
         largest = max(1, *(row.tokens for row in self.rows))

@@ -65,7 +65,7 @@ class Picker(Screen[None]):
             self._all = await in_thread(listings.find_sessions)
             self.on_input_changed()
 
-        start(self, look, self.status.complain, group="look")
+        start(self, look, self.status.show_error, group="look")
 
     def on_input_changed(self) -> None:
         self.shown = listings.matching(self._all, self._filter.value)
@@ -111,7 +111,7 @@ class Picker(Screen[None]):
                 async with self._opening:
                     await self._visit(await in_thread(address))
 
-        start(self, visit, self.status.complain)
+        start(self, visit, self.status.show_error)
 
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text("choose a session", "bold")])

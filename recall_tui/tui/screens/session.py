@@ -1,4 +1,4 @@
-"""The session screen. It lays out the desk's widgets, and routes keys and news to them."""
+"""The session screen. It lays out the controller's widgets, and routes keys and news to them."""
 
 import asyncio
 from contextlib import suppress
@@ -14,11 +14,11 @@ from textual.screen import Screen
 from recall_tui.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import start
-from recall_tui.tui.controller import Desk
+from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import Dialog
 from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
-from recall_tui.tui.view_model import Picture
+from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import gauge
 from recall_tui.tui.widgets.row_list import RowList
@@ -39,57 +39,65 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     ]
 
     def __init__(
-        self, app: "RecallApp", session: Session, first: Picture, target: str, nested: bool
+        self, app: "RecallApp", session: Session, first: ViewModel, target: str, nested: bool
     ) -> None:
         super().__init__()
-        self.desk = desk = Desk(app, session, first, nested)
+        self.controller = controller = SessionController(app, session, first, nested)
         self._target = target
-        self._gauge = Canvas(lambda width: gauge(desk.picture, desk.pulse, width, app.no_color))
-        self._footer = Canvas(lambda width: [footer(desk, width)])
-        self._follower = Follower(desk, self._redraw)
+        self._gauge = Canvas(
+            lambda width: gauge(controller.view_model, controller.pulse, width, app.no_color)
+        )
+        self._footer = Canvas(lambda width: [footer(controller, width)])
+        self._follower = Follower(controller, self._redraw)
         self._heading: tuple[Text, Text] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._gauge
-        yield Container(self.desk.timeline, self.desk.detail, id="panes")
-        yield self.desk.status
+        yield Container(self.controller.timeline, self.controller.detail, id="panes")
+        yield self.controller.status
         yield self._footer
 
     def on_mount(self) -> None:
-        desk = self.desk
-        desk.timeline.show(desk.picture.outline)
-        self.watch(desk.timeline, "scroll_y", self._title_timeline, init=False)
-        unknown = sorted(desk.app.settings.keys.keys() - ACTIONS.keys())
-        warnings = [*desk.app.warnings, *(f"keys: there is no action {id!r}" for id in unknown)]
-        desk.status.say(Text("; ".join(warnings), "yellow") or welcome(desk))
+        controller = self.controller
+        controller.timeline.show(controller.view_model.outline)
+        self.watch(controller.timeline, "scroll_y", self._title_timeline, init=False)
+        unknown = sorted(controller.app.settings.keys.keys() - ACTIONS.keys())
+        warnings = [
+            *controller.app.warnings,
+            *(f"keys: there is no action {id!r}" for id in unknown),
+        ]
+        controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
         if self._target:
-            start(self, lambda: desk.go_to(self._target), desk.status.complain)
+            start(self, lambda: controller.go_to(self._target), controller.status.show_error)
         self.call_after_refresh(self._follower.begin)
 
     def on_unmount(self) -> None:
         self._follower.end()
 
     async def action_do(self, id: str) -> None:
-        desk = self.desk
-        desk.status.say()
-        start(self, lambda: ACTIONS[id].run(desk), desk.status.complain)
+        controller = self.controller
+        controller.status.say()
+        start(self, lambda: ACTIONS[id].run(controller), controller.status.show_error)
         await asyncio.sleep(0)  # the action takes its first step before the next key can
         if isinstance(dialog := self.app.screen, Dialog):
             with suppress(TimeoutError):
                 await asyncio.wait_for(dialog.ready.wait(), 1)
 
     def on_row_list_moved(self) -> None:
-        desk = self.desk
-        desk.describe()
-        desk.status.foresee(
-            desk.session, desk.timeline.chosen(), desk.timeline.selecting, partial(press, desk)
+        controller = self.controller
+        controller.describe()
+        controller.status.show_forecast(
+            controller.session,
+            controller.timeline.chosen(),
+            controller.timeline.selecting,
+            partial(press, controller),
         )
         self._redraw()
 
     async def on_row_list_clicked(self, event: RowList.Clicked) -> None:
-        row = self.desk.row
+        row = self.controller.row
         on_fold = row and row.kind in ("block", "past") and event.column in _FOLD_COLUMNS
-        self.desk.status.say()
+        self.controller.status.say()
         if event.twice != bool(on_fold):
             await self.action_do("enter")
 
@@ -102,18 +110,19 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._title_timeline()
 
     def _title_timeline(self) -> None:
-        desk, timeline = self.desk, self.desk.timeline
-        arranged = desk.picture.outline.arrangement
+        controller, timeline = self.controller, self.controller.timeline
+        arranged = controller.view_model.outline.arrangement
+        problems = len(controller.problems)
         title = dotted([
             "Timeline",
-            Text("opened from another session" if desk.nested else "", "yellow"),
+            Text("opened from another session" if controller.nested else "", "yellow"),
             Text("largest first" if arranged.by_size else "", "yellow"),
             Text(f"only {arranged.filter}" if arranged.filter else "", "yellow"),
-            Text(f"⚠ {count(len(desk.problems), 'problem')}" if desk.problems else "", "bold red"),
+            Text(f"⚠ {count(problems, 'problem')}" if problems else "", "bold red"),
         ])  # fmt: skip
         place = Text(count(timeline.length, "row"), MUTED)
-        if desk.pulse.live:
-            paused = Text(f"paused: {press(desk, 'bottom')} follows", "yellow")
+        if controller.pulse.live:
+            paused = Text(f"paused: {press(controller, 'bottom')} follows", "yellow")
             place = dotted([Text("following", "green") if timeline.following else paused, place])
         if (title, place) != self._heading:
             self._heading = title, place

@@ -18,7 +18,7 @@ class Canvas(Widget):
         self._drawn: tuple[Size, list[Text]] | None = None
 
     @classmethod
-    def saying(cls, *paragraphs: Text, classes: str = "") -> "Canvas":
+    def from_paragraphs(cls, *paragraphs: Text, classes: str = "") -> "Canvas":
         return cls(lambda width: [line for p in paragraphs for line in wrapped(p, width)], classes)
 
     def redraw(self) -> None:

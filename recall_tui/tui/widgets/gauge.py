@@ -6,7 +6,7 @@ from recall_tui.core.tokens import short
 from recall_tui.reports import Tokens
 from recall_tui.timeline.watcher import Pace, Pulse
 from recall_tui.tui.text import MUTED, count, dotted, spread
-from recall_tui.tui.view_model import Picture
+from recall_tui.tui.view_model import ViewModel
 
 # Each kind's colour, and its shade where there are no colours.
 _KINDS = {
@@ -20,14 +20,14 @@ _KINDS = {
 }
 
 
-def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]:
-    tokens = picture.tokens
+def gauge(view_model: ViewModel, pulse: Pulse, width: int, plain: bool) -> list[Text]:
+    tokens = view_model.tokens
     figures = fullness(tokens, tokens.original, tokens.current)
-    if picture.staged:
+    if view_model.staged:
         state, style = ("in effect", "green") if pulse.proxy else ("staged", "bold yellow")
-        figures = dotted([figures, Text(f"{picture.staged:,} {state}", style)])
-    host = Text(picture.host, MUTED)
-    title = Text(picture.title, "bold")
+        figures = dotted([figures, Text(f"{view_model.staged:,} {state}", style)])
+    host = Text(view_model.host, MUTED)
+    title = Text(view_model.title, "bold")
     room = width - figures.cell_len - host.cell_len - len("recall ·  ·   ")
     title.truncate(max(8, min(room, width // 2)), overflow="ellipsis")
     heading = dotted([Text("recall", "bold blue"), title, host])
@@ -35,7 +35,7 @@ def gauge(picture: Picture, pulse: Pulse, width: int, plain: bool) -> list[Text]
     lines.append(_legend(tokens, width, plain))
     if pulse.live or pulse.trouble:
         speed = dotted(
-            [_liveness(pulse, picture.staged), _pace(picture.pace) if picture.pace else ""]
+            [_liveness(pulse, view_model.staged), _pace(view_model.pace) if view_model.pace else ""]
         )
         if lines[-1].cell_len + speed.cell_len + 3 <= width:
             lines[-1] = spread(lines[-1], speed, width)

@@ -21,18 +21,18 @@ from recall_tui.tui.widgets.canvas import Canvas
 KeyOf = Callable[[str], str]  # an action's key, by its id
 
 _DELAY_SECONDS = 0.12
-_PATIENCE_SECONDS = 0.4
+_BUSY_AFTER_SECONDS = 0.4
 _MOST_LINES = 4
 
 
 class Status(Canvas):
     def __init__(self) -> None:
         super().__init__(self._draw_status)
-        self._notice, self._outlook = Text(), Text()
+        self._notice, self._forecast = Text(), Text()
 
     @property
     def text(self) -> str:
-        return (self._notice or self._outlook).plain
+        return (self._notice or self._forecast).plain
 
     def say(self, notice: Text | str = "", style: str = "") -> None:
         """A notice stays until the next key."""
@@ -43,7 +43,7 @@ class Status(Canvas):
     def busy(self, doing: str) -> Iterator[None]:
         """Says what is going on, if it takes long enough to wonder."""
         notice = Text(f"{doing}…", "yellow")
-        timer = self.set_timer(_PATIENCE_SECONDS, lambda: self.say(notice))
+        timer = self.set_timer(_BUSY_AFTER_SECONDS, lambda: self.say(notice))
         try:
             yield
         finally:
@@ -51,26 +51,30 @@ class Status(Canvas):
             if self._notice is notice:
                 self.say()
 
-    def complain(self, why: str) -> None:
+    def show_error(self, why: str) -> None:
         self.say(f"✗ {why}", "red")
 
-    def foresee(self, session: Session, lines: Sequence[Line], selecting: bool, key: KeyOf) -> None:
+    def show_forecast(
+        self, session: Session, lines: Sequence[Line], selecting: bool, key: KeyOf
+    ) -> None:
         lead = Text(f"{len(lines):,} selected" if selecting else "", "bold blue")
 
         async def work_out() -> None:
             await asyncio.sleep(_DELAY_SECONDS)
-            self._outlook = dotted([lead, *await in_thread(lambda: _outlook(session, lines, key))])
+            self._forecast = dotted(
+                [lead, *await in_thread(lambda: _forecast(session, lines, key))]
+            )
             self.redraw()
 
-        self._outlook = lead
+        self._forecast = lead
         self.redraw()
-        start(self, work_out, self.log, group="foresee")
+        start(self, work_out, self.log, group="preview")
 
     def _draw_status(self, width: int) -> list[Text]:
-        return wrapped(self._notice, width)[:_MOST_LINES] if self._notice else [self._outlook]
+        return wrapped(self._notice, width)[:_MOST_LINES] if self._notice else [self._forecast]
 
 
-def _outlook(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
+def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     """The likeliest operation on these lines, with its effect."""
     if not lines or isinstance(lines[0], Past):
         return []

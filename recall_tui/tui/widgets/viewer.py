@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import count, paint
-from recall_tui.tui.text_layout import Section, Sheet, lines, rows_with, typeset
+from recall_tui.tui.text_layout import Chunk, Section, lay_out, lines, rows_with
 from recall_tui.tui.widgets.lines import Lines
 
 Source = Callable[[], Iterable[Section]]
@@ -26,11 +26,11 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         self.wanted = ""
         self._source = source
         self._width = 0
-        self._sheets: list[Sheet] = []
-        self._tops = [0]  # where each sheet starts, and then where the last one ends
+        self._chunks: list[Chunk] = []
+        self._tops = [0]  # where each chunk starts, and then where the last one ends
         self._matches: list[int] = []
         self._match = -1
-        self._rest: Iterator[Sheet] | None = None
+        self._rest: Iterator[Chunk] | None = None
         self._reading = self._to_end = False
 
     def show(
@@ -46,9 +46,9 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
 
         async def read() -> None:
             await asyncio.sleep(delay)
-            await self._read(typeset(_later(source), width), fresh=True, top=top)
+            await self._read(lay_out(_lazily(source), width), fresh=True, top=top)
 
-        start(self, read, self._complain, group="read")
+        start(self, read, self._show_error, group="read")
 
     def find(self, wanted: str) -> None:
         self.show(self._source, wanted)
@@ -82,28 +82,28 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
             return Strip.blank(self.columns, self.base)
         if row not in self.drawn:
             at = bisect_right(self._tops, row) - 1
-            text = lines(self._sheets[at], self.wanted)[row - self._tops[at]]
+            text = lines(self._chunks[at], self.wanted)[row - self._tops[at]]
             self.drawn[row] = paint(text, self.columns, self.base)
         return self.drawn[row]
 
-    def _hungry(self, top: int) -> bool:
+    def _needs_more(self, top: int) -> bool:
         return self._to_end or bool(self.wanted) or self._tops[-1] < top + _AHEAD
 
     def _read_on(self) -> None:
-        if (rest := self._rest) and not self._reading and self._hungry(self.scroll_offset.y):
+        if (rest := self._rest) and not self._reading and self._needs_more(self.scroll_offset.y):
             self._reading = True
-            start(self, lambda: self._read(rest), self._complain, group="read")
+            start(self, lambda: self._read(rest), self._show_error, group="read")
 
-    async def _read(self, rest: Iterator[Sheet], fresh: bool = False, top: int = 0) -> None:
+    async def _read(self, rest: Iterator[Chunk], fresh: bool = False, top: int = 0) -> None:
         wanted = self.wanted
-        while fresh or (self._rest and self._hungry(max(top, self.scroll_offset.y))):
+        while fresh or (self._rest and self._needs_more(max(top, self.scroll_offset.y))):
             batch, ended = await in_thread(partial(_slice, rest, wanted, fresh))
             if fresh:
-                self._sheets, self._tops, self._matches, self._match = [], [0], [], -1
-            for sheet, rows in batch:
+                self._chunks, self._tops, self._matches, self._match = [], [0], [], -1
+            for chunk, rows in batch:
                 self._matches += [self._tops[-1] + row for row in rows]
-                self._sheets.append(sheet)
-                self._tops.append(self._tops[-1] + sheet.height)
+                self._chunks.append(chunk)
+                self._tops.append(self._tops[-1] + chunk.height)
             self._rest = None if ended else rest
             self.set_length(self._tops[-1])
             if fresh or self._to_end:
@@ -127,26 +127,26 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         if label != (self.border_subtitle or ""):
             self.border_subtitle = label
 
-    def _complain(self, why: str) -> None:
+    def _show_error(self, why: str) -> None:
         self.show(lambda: [Section(why, "prose", "red")])
 
 
-def _later(source: Source) -> Iterator[Section]:
+def _lazily(source: Source) -> Iterator[Section]:
     """Calls the source only once the thread asks for its first section."""
     yield from source()
 
 
 def _slice(
-    rest: Iterator[Sheet], wanted: str, first: bool
-) -> tuple[list[tuple[Sheet, list[int]]], bool]:
-    """The next sheets, each with its matching rows, and whether they were the last."""
-    batch: list[tuple[Sheet, list[int]]] = []
+    rest: Iterator[Chunk], wanted: str, first: bool
+) -> tuple[list[tuple[Chunk, list[int]]], bool]:
+    """The next chunks, each with its matching rows, and whether they were the last."""
+    batch: list[tuple[Chunk, list[int]]] = []
     until, height = time.monotonic() + (0 if first else _SLICE_SECONDS), 0
-    for sheet in rest:
+    for chunk in rest:
         if first and height < _FIRST_SCREEN:
-            lines(sheet, wanted)  # coloured here, it is ready for the screen
-        batch.append((sheet, rows_with(sheet, wanted) if wanted else []))
-        height += sheet.height
+            lines(chunk, wanted)  # coloured here, it is ready for the screen
+        batch.append((chunk, rows_with(chunk, wanted) if wanted else []))
+        height += chunk.height
         if height > _AHEAD and time.monotonic() >= until:
             return batch, False
     return batch, True
