@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.session.conftest import host, pi  # noqa: F401
 from tests.transcript.shapes import SHAPES
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles, cleanup, verification
-from tests.maintenance.mishaps import fill_disk, kill, suffer
+from tests.store.mishaps import fill_disk, kill, suffer
 from tests.transcript.builders import NEEDLE
 from tests.transcript.shapes import BY_NAME
 

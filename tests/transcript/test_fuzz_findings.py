@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.maintenance.fuzz import exercise
+from tests.transcript.fuzz import exercise
 
 FINDINGS = {
     "an OpenCode message with no session id": "1a43b7cf0c",

@@ -1,7 +1,7 @@
 """Fuzzes every reader with atheris, which is not among the test dependencies.
 
     pip install atheris
-    python -m tests.maintenance.fuzz -max_total_time=300 -len_control=0 -max_len=64
+    python -m tests.transcript.fuzz -max_total_time=300 -len_control=0 -max_len=64
 
 Each input chooses a format, and then harms its records and its bytes. A session must be refused
 with a RecallError, or else be shown, pruned, written and restored byte for byte. An input that

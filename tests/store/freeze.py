@@ -1,4 +1,4 @@
-"""Adds the current stored format to `versions/`: `python -m tests.maintenance.freeze`.
+"""Adds the current stored format to `versions/`: `python -m tests.store.freeze`.
 
 Run it once for each new version. What a release has frozen is never written again.
 """

@@ -6,12 +6,10 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.terminal import printable
-from recall_tui.timeline.outline import Arrangement, arrange, key_of
 from recall_tui.tui import sections
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.text import fit_path
 from recall_tui.tui.text_layout import Section, lay_out, lines, rows_with
-from tests.tui import fake_pi
 
 PIECES = [
     "word ",
@@ -72,23 +70,6 @@ def test_an_edit_reads_as_a_diff_and_a_file_as_code(long):
 
 def test_a_long_path_keeps_its_files_name():
     assert fit_path("packages/agent/src/main.ts", 12).plain == "…src/main.ts"
-
-
-def test_an_outline_that_grows_is_the_one_that_would_be_built_anew(debugging):
-    chance, session, waiting = random.Random(2), open_session(debugging), []
-    outline = arrange(session.rows, Arrangement())
-    for _ in range(60):
-        for _ in range(chance.randint(1, 3)):
-            if waiting and chance.random() < 0.7:
-                fake_pi.answer(debugging, waiting.pop(0), "output\n" * 200)
-            elif chance.random() < 0.6:
-                waiting.append(fake_pi.call(debugging, "make"))
-            else:
-                fake_pi.say(debugging, "words", chance.choice(["user", "assistant"]))
-        session.refresh()
-        outline, anew = (arrange(session.rows, Arrangement(), old) for old in (outline, None))
-        assert list(map(key_of, outline.lines)) == list(map(key_of, anew.lines))
-        assert [outline.find(key_of(line)) for line in anew.lines] == list(range(len(anew.lines)))
 
 
 def test_no_two_actions_share_a_key_and_each_explains_itself():

@@ -1,0 +1,1 @@
+from tests.session.conftest import host, pi  # noqa: F401

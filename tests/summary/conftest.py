@@ -1,0 +1,1 @@
+from tests.policy.conftest import story  # noqa: F401
