@@ -1,0 +1,219 @@
+"""How a host says what its tools mean, and readers for the tools that many hosts have."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from recall_tui.core.actions import (
+    Action,
+    Delegation,
+    Edit,
+    Meaning,
+    Other,
+    Read,
+    Run,
+    Search,
+    Skill,
+    Todo,
+    Todos,
+    TodoStatus,
+    Wait,
+)
+from recall_tui.core.content import Json, path_in
+from recall_tui.core.json_values import objects_of, text_of
+
+_ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
+_CUT_NOTICE = re.compile(
+    r"(?i)truncated|more lines|use '?offset|showing lines|response clipped|output too large"
+)
+_NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends, or mid-way:
+_CUT_IN_THE_MIDDLE = re.compile(r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)")
+_LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
+_PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
+_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
+_STATUSES: dict[str, TodoStatus] = {
+    "in_progress": "in_progress", "completed": "completed", "cancelled": "cancelled",
+    "deleted": "cancelled",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A call and its result, as recorded."""
+
+    tool: str
+    arguments: Json
+    output: str | None = None  # None while there is no result
+    is_error: bool = False
+    cwd: str = ""
+    body: str = ""  # what a later message added to the result
+
+    @property
+    def succeeded(self) -> bool:
+        return self.output is not None and not self.is_error
+
+    @property
+    def path(self) -> str:
+        return resolve(self.cwd, path) if (path := path_in(self.arguments)) else ""
+
+    def text(self, *names: str) -> str:
+        """The first of these arguments that holds any."""
+        return next(filter(None, (text_of(self.arguments.get(name)) for name in names)), "")
+
+    def number(self, name: str) -> int | None:
+        value = str(self.arguments.get(name))
+        return int(value) if value.isdecimal() and len(value) < 12 else None
+
+
+ToolReader = Callable[[ToolCall], Iterable[Action]]
+
+
+@dataclass(frozen=True, slots=True)
+class Toolset:
+    """A host's tools by name. A tool with no reader, or whose reader gives nothing, is `Other`."""
+
+    readers: Mapping[str, ToolReader] = field(default_factory=dict)
+    # Matches the start of an error that is the user's refusal. Its group, if any, is their reason.
+    refusal: re.Pattern[str] | None = None
+    # The tools whose results hold the user's answers.
+    questions: frozenset[str] = frozenset()
+
+    def read(self, call: ToolCall) -> Meaning:
+        refusal = self.refusal and call.is_error and self.refusal.match(call.output or "")
+        reader = self.readers.get(call.tool)
+        if refusal:  # nothing ran, so there is no outcome to read
+            call = ToolCall(call.tool, call.arguments, None, True, call.cwd)
+        actions = tuple(reader(call) if reader else ()) or (other(call),)
+        if refusal:
+            reason = next(filter(None, refusal.groups()), "")
+            return Meaning(actions, refused=True, reason=reason.strip())
+        failed = any(isinstance(a, Run | Wait) and a.outcome == "failed" for a in actions)
+        return Meaning(actions, call.succeeded, call.is_error or failed)
+
+
+def resolve(folder: str, path: str) -> str:
+    folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
+    joined = path if _ABSOLUTE.match(path) else posixpath.join(folder, path)
+    return posixpath.normpath(joined) if joined else ""
+
+
+def is_cut(output: str) -> bool:
+    """Whether the host may have left out some of this output."""
+    opening = output[:_NOTICE_CHARS].split("\n")[:2]
+    ending = output[-_NOTICE_CHARS:].rstrip().split("\n")[-3:]
+    return bool(
+        output.count("\n") >= _LINE_LIMIT - 1
+        or _CUT_NOTICE.search("\n".join(opening + ending))
+        or (("truncated" in output or "omitted" in output) and _CUT_IN_THE_MIDDLE.search(output))
+    )
+
+
+def other(call: ToolCall) -> Other:
+    return Other(call.text(*_TELLING_ARGUMENTS))
+
+
+def read_file(call: ToolCall) -> Iterator[Read]:
+    """A path, with an optional `offset` that counts from 1 and a `limit` in lines."""
+    if not call.path:
+        return
+    first, limit = call.number("offset") or 1, call.number("limit")
+    complete = call.succeeded and not is_cut(call.output or "")
+    given = {name for name, value in call.arguments.items() if value and value != 1}
+    if len(given) > 1 + (first > 1) + bool(limit and limit > 1):  # pages, or some other range
+        yield Read(call.path, None)
+    else:
+        yield Read(call.path, first, first + limit - 1 if limit else None, complete)
+
+
+def write_file(call: ToolCall) -> Iterator[Edit]:
+    if call.path:
+        yield Edit(call.path, "write", len(call.text("content", "file_text").splitlines()))
+
+
+def edit_file(call: ToolCall) -> Iterator[Edit]:
+    """One replacement of an old text by a new one, or a list of them under `edits`."""
+    if not call.path:
+        return
+    added = removed = 0
+    for edit in objects_of(call.arguments.get("edits")) or [call.arguments]:
+        old, new = (_lines_under(edit, prefix) for prefix in ("old", "new"))
+        if old is None or new is None or edit.get("replace_all") or edit.get("replaceAll"):
+            yield Edit(call.path)
+            return
+        added, removed = added + (new - old).total(), removed + (old - new).total()
+    yield Edit(call.path, "change", added, removed)
+
+
+def _lines_under(edit: Json, prefix: str) -> Counter[str] | None:
+    texts = (value for name, value in edit.items() if name.startswith(prefix))
+    return next((Counter(text.splitlines()) for text in texts if isinstance(text, str)), None)
+
+
+def text_editor(call: ToolCall) -> Iterable[Action]:
+    """Anthropic's editor tool, whose `command` says what it does."""
+    match call.text("command"), call.arguments.get("view_range"):
+        case "view", [int(first), int(last)] if call.path:
+            complete = call.succeeded and not is_cut(call.output or "")
+            return [Read(call.path, first, last if last > 0 else None, complete)]
+        case "view", None:
+            plain = {"path": call.path}
+            return read_file(ToolCall(call.tool, plain, call.output, call.is_error))
+        case "create", _:
+            return write_file(call)
+        case "str_replace" | "insert" | "undo_edit", _:
+            return edit_file(call)
+    return ()
+
+
+def apply_patch(call: ToolCall) -> list[Edit]:
+    return patch_edits(call.text("input", "patch", "patchText"), call.cwd)
+
+
+def patch_edits(patch: str, folder: str) -> list[Edit]:
+    """The files of a patch in OpenAI's `*** Begin Patch` format."""
+    sections: list[tuple[str, str, Counter[str]]] = []
+    for line in patch.split("\n"):
+        if header := _PATCH_HEADER.match(line):
+            if header[1] == "Move to" and sections:
+                sections[-1] = ("Delete File", *sections[-1][1:])
+            sections.append((header[1], resolve(folder, header[2].strip()), Counter()))
+        elif sections:
+            sections[-1][2][line[:1]] += 1
+    return [
+        Edit(path, "delete")
+        if verb == "Delete File"
+        else Edit(path, "write" if verb == "Add File" else "change", marks["+"], marks["-"])
+        for verb, path, marks in sections
+    ]
+
+
+def search(call: ToolCall) -> list[Search]:
+    return [Search(call.text("pattern", "query", "url"), call.path)]
+
+
+def todo_status(value: object) -> TodoStatus:
+    return _STATUSES.get(text_of(value), "pending")
+
+
+def todo_list(call: ToolCall) -> Iterator[Todos]:
+    """A whole list, under `todos` or `plan`."""
+    listed = call.arguments.get("todos", call.arguments.get("plan"))
+    if isinstance(listed, list):
+        yield Todos(tuple(map(_todo, objects_of(listed))))
+
+
+def _todo(item: Json) -> Todo:
+    text = item.get("content") or item.get("step") or item.get("description")
+    return Todo(text_of(text), todo_status(item.get("status")))
+
+
+def delegate(call: ToolCall) -> list[Delegation]:
+    prompt = call.text("prompt", "message", "task")
+    return [Delegation(call.text("description", "summary", "task_name") or prompt, prompt)]
+
+
+def skill(call: ToolCall) -> list[Skill]:
+    """A skill whose body is the call's result."""
+    return [Skill(call.text("name", "skill"), (call.succeeded and call.output) or "")]
