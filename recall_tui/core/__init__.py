@@ -1,5 +1,6 @@
 """What a session is and what can be done to it, with no I/O.
 
+actions     what a call did, in the same terms for every host
 content     what a format reads out of one record
 history     every record and message, as offsets and sizes
 branches    which of them the host would send

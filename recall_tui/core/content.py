@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from recall_tui.core.actions import Meaning
+
 Json = dict[str, Any]
 
 # "user" is typed by a person; "note" is text that the host adds on the user's side;
@@ -30,6 +32,13 @@ class Content:
     fixed_tokens: int = 0  # images and encrypted content, by the provider's rule
     most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
+    said: str | None = None  # the user's words in a text, where the host has set them apart
+
+    def words(self, role: Role | None) -> str:
+        """The user's own words in this part of a message with that role."""
+        if self.said is not None:
+            return self.said
+        return self.text if role == "user" and self.kind == "text" else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +74,11 @@ class Entry:
     title: str = ""
     cwd: str = ""
     session_id: str = ""
+    extends: str = (
+        ""  # the id of a call whose result this message continues, as a skill's body does
+    )
+    # Keys and blobs are made from the role. Where version 0.1 read another, this is that one.
+    stored_role: Role | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +94,8 @@ class Passage:
     arguments: Json | None = None  # inputs only; an output shares its input's `call_id`
     path: str = ""
     is_error: bool = False
+    meaning: Meaning | None = None  # of its call: on the input, the output and a skill's body
+    said: str = ""  # the user's own words in it, free of the host's wrappers
 
 
 def path_in(arguments: Mapping[str, Any] | None) -> str:

@@ -2,9 +2,11 @@
 
 import zlib
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from recall_tui.core.actions import Meaning
 from recall_tui.core.content import Content, Cut, Entry, Kind, Passage, Reference, Role, path_in
 from recall_tui.core.operations import Hide
 from recall_tui.core.tokens import Tally, estimate
@@ -17,6 +19,14 @@ _TALLY_SLOT = {"text": 0, "thinking": 1, "input": 2, "output": 3, "image": 0}
 
 class Source(Protocol):
     def read(self, start: int, end: int) -> bytes: ...
+
+
+class Interpreter(Protocol):
+    """Reads a call's input and result from their source, and remembers what they mean."""
+
+    def meaning(self, call: "Call") -> Meaning: ...
+
+    def said(self, call: "Call") -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +64,24 @@ class Record:
 class Call:
     id: str  # it can repeat
     tool: str
-    path: str
+    path: str  # as its arguments give it; `meaning.paths` has every file that it works on
     input: "Part" = field(repr=False)
     output: "Part | None" = field(default=None, repr=False)
+    cwd: str = ""
+    previous: "Call | None" = field(default=None, repr=False)
+    interpreter: Interpreter | None = field(default=None, repr=False)
+    body: "Message | None" = field(default=None, repr=False)  # a message that extends the result
+
+    @property
+    def meaning(self) -> Meaning:
+        """Parsed on first use, so ask only for the calls that matter."""
+        return self.interpreter.meaning(self) if self.interpreter else Meaning()
+
+    def earlier(self) -> Iterator["Call"]:
+        call = self.previous
+        while call:
+            yield call
+            call = call.previous
 
 
 @dataclass(slots=True, eq=False)
@@ -71,11 +96,24 @@ class Part:
     most_tokens: int = 0
 
     def passage(self, content: Content) -> Passage:
-        tool, path = (self.call.tool, self.call.path) if self.call else ("", "")
+        call = self.owner
+        tool, path = (call.tool, call.path) if call else ("", "")
         return Passage(
             self.id, self.message.role, self.kind, content.text,
             content.call_id, tool, content.arguments, path, self.is_error,
+            call.meaning if call else None, self.said(content),
         )  # fmt: skip
+
+    def said(self, content: Content) -> str:
+        """The user's own words in this part, given its content."""
+        if self.kind == "output" and self.call and self.call.interpreter:
+            return self.call.interpreter.said(self.call)
+        return content.words(self.message.role)
+
+    @property
+    def owner(self) -> Call | None:
+        """The call that this is the input, the output or the body of."""
+        return self.call or self.message.extends
 
     def count(self, tokens: int) -> None:
         self.tokens = min(tokens, self.most_tokens or tokens)
@@ -112,6 +150,7 @@ class Message:
     place: Place = "abandoned"
     usage: int = 0  # on the first message of a reply: the input tokens reported for it
     cached: int = 0
+    extends: Call | None = field(default=None, repr=False)
 
     @property
     def id(self) -> str:
@@ -141,7 +180,8 @@ class About:
 class History:
     """Grows by `add`. `branches.follow` then says which of the messages are in the context."""
 
-    def __init__(self) -> None:
+    def __init__(self, interpreter: Interpreter | None = None) -> None:
+        self.interpreter = interpreter
         self.records: list[Record] = []
         self.tail = b""
         self.messages: list[Message] = []
@@ -165,6 +205,8 @@ class History:
         self._repeats: dict[str, int] = {}
         self._reply_start: Message | None = None
         self._total = (0, 0, Tally())
+        self._last_call: Call | None = None
+        self._cwd = ""  # the latest that a record gave
 
     def add(
         self, entry: Entry, line: int, lead: bytes, source: Source, start: int, end: int
@@ -180,6 +222,8 @@ class History:
                 record.repeats = first
                 self.repeated.append(record)
                 return record
+        if entry.cwd and entry.cwd != self._cwd:
+            self._cwd = entry.cwd
         if entry.rewinds:
             self.rewinds[record] = entry.rewinds
         if entry.leaf:
@@ -217,7 +261,7 @@ class History:
     def _add_message(self, entry: Entry, role: Role, record: Record) -> Message:
         messages = self.messages
         number = len(messages) + 1
-        key = entry.key or _content_key(role, entry)
+        key = entry.key or _content_key(entry.stored_role or role, entry)
         if key in self.by_key:
             repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
             key = f"{key}~{repeat}"
@@ -234,6 +278,9 @@ class History:
                 part.count(size)
             if content.call_id:
                 self._pair(part, content)
+        if entry.extends and (calls := self.calls.get(entry.extends)):
+            message.extends = calls[-1]
+            calls[-1].body = calls[-1].body or message
         if role == "user":
             self.turns.append(number)
         elif role == "assistant":
@@ -252,7 +299,10 @@ class History:
         if part.kind == "input":
             calls = self.calls.setdefault(content.call_id, [])
             path = content.path or path_in(content.arguments)
-            part.call = Call(content.call_id, content.tool, path, part)
+            part.call = self._last_call = Call(
+                content.call_id, content.tool, path, part, None,
+                self._cwd or self.about.cwd, self._last_call, self.interpreter,
+            )  # fmt: skip
             calls.append(part.call)
         elif calls := self.calls.get(content.call_id, []):
             at = len(calls) - 1

@@ -9,7 +9,7 @@ from recall_tui.core.operations import Pin
 
 
 class Pins:
-    """A pin on either side of a call holds both its input and its output."""
+    """A pin on any part of a call holds its input, its output and the body that extends it."""
 
     def __init__(self, pins: Iterable[Pin], cwd: str = "") -> None:
         self.all = tuple(dict.fromkeys(pins))
@@ -21,17 +21,21 @@ class Pins:
     def on_part(self, part: Part) -> Pin | None:
         if not self.all:
             return None
-        call = part.call
+        call = part.owner
         if call is None:
             return self._messages.get(part.message.key)
         for side in (part, call.input, call.output):
             if side and (pin := self._messages.get(side.message.key)):
                 return pin
+        if call.body and (pin := self._messages.get(call.body.key)):
+            return pin
         if pin := self._tools.get(call.tool.lower()):
             return pin
-        if not call.path:
+        if not self._globs:
             return None
-        return next((p for p in self._globs if covers(p.value, call.path, self._cwd)), None)
+        paths = [path for path in (call.path, *call.meaning.paths) if path]
+        held = (p for p in self._globs for path in paths if covers(p.value, path, self._cwd))
+        return next(held, None)
 
     def on_message(self, message: Message) -> Pin | None:
         return next(filter(None, map(self.on_part, message.parts)), None)

@@ -49,7 +49,7 @@ class Guard:
         return self._reasons.get(part.message) or self._tool(part)
 
     def _tool(self, part: Part) -> str | None:
-        if part.call and part.call.tool.lower() in self._rules.tools:
+        if part.owner and part.owner.tool.lower() in self._rules.tools:
             return "belongs to a protected tool"
         return None
 

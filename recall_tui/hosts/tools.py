@@ -29,7 +29,9 @@ _CUT_NOTICE = re.compile(
     r"(?i)truncated|more lines|use '?offset|showing lines|response clipped|output too large"
 )
 _NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends, or mid-way:
-_CUT_IN_THE_MIDDLE = re.compile(r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)")
+_CUT_IN_THE_MIDDLE = re.compile(
+    r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)"
+)
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
