@@ -295,7 +295,7 @@ class Session:
 
     def resume_command(self, copy: Path | None = None) -> str:
         about = self.history.about
-        words = self.reader.format.resume_command((copy or self.path).absolute(), about)
+        words = self.reader.host.resume_command((copy or self.path).absolute(), about)
         if copy and str(copy.absolute()) not in words:
             return ""  # the host finds sessions by id, so it would resume the original
         there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != Path.cwd()

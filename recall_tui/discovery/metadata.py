@@ -11,10 +11,10 @@ from recall_tui.core.content import Content, Entry, Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format
-from recall_tui.hosts.claude.format import Claude
-from recall_tui.hosts.codex.format import Codex
+from recall_tui.hosts.claude.format import ClaudeFormat
+from recall_tui.hosts.codex.format import CodexFormat
 from recall_tui.hosts.jsonl import decode
-from recall_tui.hosts.pi.format import Pi
+from recall_tui.hosts.pi.format import PiFormat
 
 END_BYTES = 64 << 10
 # The start is read further only while no prompt has shown: it may hold a pasted image.
@@ -27,7 +27,7 @@ _ENVELOPE_BYTES = 800  # a record's kind stands this near to one of its ends
 _LONGEST_NAMING = 600
 _DSH_EVENTS = re.compile(rb'"(?:session|session/title|user/message)"')
 _DSH_TYPE_WITHIN = 100
-_FORMATS = {format.name: format for format in (Claude(), Codex(), Pi())}
+_FORMATS = {format.name: format for format in (ClaudeFormat(), CodexFormat(), PiFormat())}
 
 
 @dataclass(slots=True)

@@ -1,46 +1,47 @@
-"""One module for each host's file, behind the interface in `base`. To add one, list it below.
+"""The agents whose sessions we read. No other package names one.
 
-base            the Format interface
-framing         how a file divides into records; JSON Lines
-document        records in one JSON document
-frames          concatenated zstd frames
-anthropic       content blocks, which several formats share
-responses       the items of the Responses API, likewise
-images          what an image costs
-wires/          requests to a model, for live steering
-opencode_store  OpenCode's export and import; the only module here that does I/O
+host           `Host`: all that is known of one agent; start here
+base           `Format`: reading and editing one record, and its optional capabilities
+marks          where an edited record names the blob of its original
+jsonl          how a file divides into records;  json_document  the same for one JSON document
+
+Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from recall_tui.core.content import Json
-from recall_tui.hosts.base import Format
-from recall_tui.hosts.chat.format import Chat
-from recall_tui.hosts.claude.format import Claude
-from recall_tui.hosts.codex.format import Codex
-from recall_tui.hosts.dsh.format import Dsh
-from recall_tui.hosts.opencode.format import OpenCode
-from recall_tui.hosts.pi.format import Pi
+if TYPE_CHECKING:
+    from recall_tui.core.content import Json
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.host import Host
 
-# The first to recognise a file reads it.
-FORMATS: tuple[Format, ...] = (
-    Dsh(),
-    Pi(),
-    Claude(),
-    Codex(),
-    OpenCode(),
-    Chat(),
+# The first to recognise a file reads it. A host loads on first use, to keep start-up short.
+NAMES = (
+    "dsh",
+    "pi",
+    "claude",
+    "codex",
+    "opencode",
+    "chat",
 )
 
 
-def recognise(opening: Sequence[Json]) -> Format | None:
-    """A reader of its own for a file that starts with these records."""
-    return next((type(format)() for format in FORMATS if format.recognises(opening)), None)
+def named(name: str) -> "Host":
+    host: Host = import_module(f"{__name__}.{NAMES[NAMES.index(name)]}.host").HOST
+    return host
 
 
-def any_owns(record: Json) -> bool:
-    return any(format.owns(record) for format in FORMATS)
+def every() -> Iterator["Host"]:
+    return map(named, NAMES)
 
 
-def named(name: str) -> Format:
-    return next(format for format in FORMATS if format.name == name)
+def recognise(opening: Sequence["Json"]) -> "Format | None":
+    """A new instance of the format of a file that starts with these records."""
+    formats = (host.format() for host in every())
+    return next((format for format in formats if format.recognises(opening)), None)
+
+
+def any_owns(record: "Json") -> bool:
+    return any(host.format().owns(record) for host in every())

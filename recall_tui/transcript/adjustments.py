@@ -4,6 +4,7 @@ from recall_tui.core import branches
 from recall_tui.core.content import Reference
 from recall_tui.core.history import Call, Message, Record
 from recall_tui.core.tokens import Scale
+from recall_tui.hosts.base import Relations, Repairs, Slots, Tree, UsageRecords, linked
 from recall_tui.transcript import damage
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, Line
@@ -53,11 +54,12 @@ def mend(layout: Layout) -> None:
 
 
 def _answer(layout: Layout, call: Call) -> Line:
-    asker = call.input.message
-    answer = layout.reader.format.answer(call.id, call.tool, _MISSING_RESULT, parsed(asker.record))
+    format, asker = layout.reader.format, call.input.message
+    assert isinstance(format, Repairs)  # otherwise the fault is not mendable
+    answer = format.answer(call.id, call.tool, _MISSING_RESULT, parsed(asker.record))
     exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
     end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
-    line = layout.insert(end.record, answer or {})
+    line = layout.insert(end.record, answer)
     line.inserted = True
     return line
 
@@ -67,7 +69,7 @@ def _retell(layout: Layout, line: Line, result: Message) -> Line:
     format, said = layout.reader.format, layout.reader.bodies.text(result)
     note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
     end = layout.view.history.exchange(result)[-1]
-    if end is result or line.id or line.data or format.has_slots:
+    if end is result or line.id or line.data or isinstance(format, Slots):
         line.edited = note
         return line
     layout.unwanted.add(line)
@@ -83,11 +85,12 @@ def set_links(layout: Layout) -> None:
             continue
         was = format.read(line.current()) if line.ours else line.record
         if (was.id, was.parent) != (line.id, line.parent):
-            line.edited = format.link(line.current(), line.id, line.parent)
+            line.edited = linked(format, line.current(), line.id, line.parent)
 
 
 def follow_leaders(layout: Layout) -> None:
-    if not (leaders := layout.reader.leaders):
+    format, leaders = layout.reader.format, layout.reader.leaders
+    if not (leaders and isinstance(format, Relations)):
         return
     hidden = {line.record: line for line in layout.lines if line.data and not line.ours}
     for line in layout.lines:
@@ -97,14 +100,14 @@ def follow_leaders(layout: Layout) -> None:
         standing = layout.stand_ins[leader][0] if layout.taken(leader) else hidden.get(leader)
         if standing:
             record = line.current()
-            followed = layout.reader.format.follow(record, standing.current())
+            followed = format.follow(record, standing.current())
             line.edited = line.edited if followed == record else followed
 
 
 def report_usage(layout: Layout, scale: Scale, window: int) -> None:
     """Hosts decide to compact from the last reply's usage, so it must not be far too high."""
     format, view = layout.reader.format, layout.view
-    if view.saved == type(view.saved)():
+    if not isinstance(format, UsageRecords) or view.saved == type(view.saved)():
         return
     replies = (m for m in reversed(view.history.context) if m.usage and not view.compressed(m))
     reply = next(replies, None)
@@ -151,9 +154,9 @@ def drop_unwanted(layout: Layout) -> None:
 
 
 def repoint(layout: Layout) -> None:
-    history = layout.view.history
+    format, history = layout.reader.format, layout.view.history
     referring = [line for line in layout.lines if line.record.refers and not line.ours]
-    if not referring:
+    if not (referring and isinstance(format, Tree)):
         return
     positions = {line: at for at, line in enumerate(layout.lines)}
     own = {line.record: line for line in reversed(layout.lines)}  # a block, for its first
@@ -174,7 +177,7 @@ def repoint(layout: Layout) -> None:
                 if new != old or (starts and now.ours and target is not now.record):
                     moved[old] = new
         if moved:
-            line.edited = layout.reader.format.repoint(line.current(), moved)
+            line.edited = format.repoint(line.current(), moved)
 
 
 def _answers_with(message: Message, asker: Message) -> bool:

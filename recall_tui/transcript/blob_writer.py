@@ -13,7 +13,7 @@ from recall_tui.core.content import Entry, Json
 from recall_tui.core.history import History, Part, Record
 from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
 from recall_tui.core.view import Block, View
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Format, Placeholders
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader, Kind, Piece
@@ -37,12 +37,11 @@ def followers(
 ) -> Iterator[tuple[Record, Json | None]]:
     """The records of a block's span that leave a line in the file: themselves, or a placeholder."""
     kept = {message.record for message in block.kept}
-    vacates = type(format).vacate is not Format.vacate
     for record in span(history, block):
         needed = record.sticky and not record.repeats and (record.on_path or record.id is None)
         if record in kept or needed:
             yield record, None
-        elif vacates and (placeholder := format.vacate(parsed(record))):
+        elif isinstance(format, Placeholders) and (placeholder := format.vacate(parsed(record))):
             yield record, placeholder
 
 

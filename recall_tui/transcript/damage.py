@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recall_tui.core import branches
 from recall_tui.core.history import Call, History, Problem, Record
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Relations, Repairs
 from recall_tui.transcript.reader import Reader
 
 
@@ -52,7 +52,8 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
             "the text has half of a surrogate pair or invalid UTF-8; a provider rejects the request"
         )
         yield Fault(Problem(record.line, "lone-surrogate", said), record)
-    for record in (history.records[index] for index in reader.format.gaps()):
+    gaps = reader.format.gaps() if isinstance(reader.format, Relations) else ()
+    for record in (history.records[index] for index in gaps):
         said = (
             "events before this one are missing or out of order; the host cannot load the session"
         )
@@ -80,7 +81,7 @@ def _in_links(history: History) -> Iterator[Fault]:
 
 def _in_calls(reader: Reader) -> Iterator[Fault]:
     context = reader.history.context
-    answers = type(reader.format).answer is not Format.answer
+    answers = isinstance(reader.format, Repairs)
     answered = {p.call for m in context for p in m.parts if p.kind == "output"}
     for message in context:
         for part in message.parts:

@@ -43,7 +43,7 @@ def original_text(blobs: Blobs, blob: str) -> str:
     bodies = (body for (_, body), _, _ in blob_format.originals(blobs, blob))
     if header.kind in ("chunk", "edit"):
         return b"\n".join(bodies).decode(errors="replace")
-    format = hosts.named(header.format)
+    format = hosts.named(header.format).format()
     entries = [format.read(decode(body)[0] or {}) for body in bodies]
     if header.kind == "part":
         return plain([entries[0].contents[operation["part"]]])

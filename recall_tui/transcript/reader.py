@@ -19,7 +19,7 @@ from recall_tui.core.content import Entry
 from recall_tui.core.history import History, Record
 from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
 from recall_tui.errors import RecallError
-from recall_tui.hosts.base import Format, Relation
+from recall_tui.hosts.base import Format, Relation, Relations, Slots
 from recall_tui.hosts.json_document import JsonDocument
 from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw
 from recall_tui.store.blobs import Blobs
@@ -42,6 +42,8 @@ class Reader:
     def __init__(self, path: Path, blobs: Blobs) -> None:
         self.file = open_file(path, blobs)
         self.format, self.framing = _recognise(self.file)
+        self.host = hosts.named(self.format.name)
+        self._relate = self.format.relate if isinstance(self.format, Relations) else None
         self.history = History()
         self.bodies = Bodies(self.format)
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
@@ -104,7 +106,7 @@ class Reader:
 
     def _lift_opening(self, block: Compress, first: int) -> int:
         """A block in a slot comes after any visible messages that open it. Gives its true start."""
-        opener = self.history.by_key.get(block.first) if self.format.has_slots else None
+        opener = self.history.by_key.get(block.first) if isinstance(self.format, Slots) else None
         if opener is None or opener.number >= first:
             return 0
         visible = self.history.between(opener.number, first - 1)
@@ -126,7 +128,7 @@ class Reader:
 
     def _record(self, raw: Raw, entry: Entry) -> Record:
         history = self.history
-        relation = self.format.relate(raw.data, entry, len(history.records))
+        relation = self._relate(raw.data, entry, len(history.records)) if self._relate else None
         if relation is None and entry.id is None and entry.role:
             relation = self._doubling(raw, entry)
         if relation and relation.kind == "repeats":
@@ -147,7 +149,7 @@ class Reader:
         last = records[-1].repeats or records[-1]
         if last.end - last.start != raw.end - raw.start:
             return None
-        unique = self.format.stamped or any(content.call_id for content in entry.contents)
+        unique = not self.format.plain_log or any(content.call_id for content in entry.contents)
         same = unique and last.body() == raw.source.read(raw.start, raw.end)
         return Relation("repeats", last.index) if same else None
 
@@ -172,7 +174,7 @@ def fingerprint(hashes: Iterable[str]) -> str:
 
 def _recognise(file: SessionFile) -> tuple[Format, Framing]:
     head = file.read(0, _OPENING_BYTES)
-    known = ", ".join(format.name for format in hosts.FORMATS)
+    known = ", ".join(hosts.NAMES)
     if not head.strip():
         raise RecallError(f"{file.path} is empty; name a session that has messages")
     if b"\0" in head.strip(b"\0") and b'{"' not in head:

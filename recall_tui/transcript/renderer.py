@@ -14,6 +14,7 @@ from recall_tui.core.history import Part, Record
 from recall_tui.core.operations import Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
+from recall_tui.hosts.base import Placeholders, Slots, linked
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer
 from recall_tui.transcript.blob_format import BlobHeader, Piece
@@ -56,11 +57,11 @@ class FileRenderer:
 
     def chunks(self) -> Iterator[bytes]:
         format, records = self.reader.format, self.view.history.records
-        padded = format.keeps_offsets(parsed(records[0]))
+        padded = isinstance(format, Placeholders) and format.keeps_offsets(parsed(records[0]))
         ends = list(accumulate(len(r.lead) + r.end - r.start for r in records)) if padded else []
         at = 0
         for line in self._layout.lines:
-            body = format.marked(line.current(), line.mark) if line.mark else line.body()
+            body = format.marks.add(line.current(), line.mark) if line.mark else line.body()
             if padded and (line.mark or line.data):
                 short = ends[line.record.index] - at - len(line.lead) - len(body)
                 body = body[:-1] + b" " * short + b"}"
@@ -78,7 +79,8 @@ class FileRenderer:
         for part in self.view.hidden:
             self._hidden.setdefault(part.message.record, []).append(part)
         for block in self.view.blocks:
-            block = _from_first_taken(self.view, block) if self.reader.format.has_slots else block
+            if isinstance(self.reader.format, Slots):
+                block = _from_first_taken(self.view, block)
             self._layout.lines += map(self._line, records[at : block.first.record.index])
             self._layout.lines += self._block_lines(block)
             at = block.last.record.index + 1
@@ -110,14 +112,14 @@ class FileRenderer:
             if held
             else self._line(record)
             for record, held in blob_writer.followers(format, history, block)
-            if not (format.has_slots and (record is first or record.repeats))
+            if not (isinstance(format, Slots) and (record is first or record.repeats))
         ]
         for line in rest:
             line.lead = self.reader.framing.separator
         chained = [line for line in rest if line.id]
         id = fresh_id(format, first.id, "block") if chained else last.id
-        data = format.link(
-            format.note(pointers.block_text(sealed), parsed(first)), id, first.parent
+        data = linked(
+            format, format.note(pointers.block_text(sealed), parsed(first)), id, first.parent
         )
         head = tip = Line(first, first.lead, id, first.parent, data, ours=True)
         for line in chained:
@@ -133,17 +135,20 @@ class FileRenderer:
             sealed = self._blob_writer.quote(quote, like)
             self.pointers.append(sealed.blob)
             text = pointers.quote_text(sealed)
-            if note := self.reader.format.inserted(text, parsed(like)):
+            format = self.reader.format
+            if not isinstance(format, Slots):
+                self._layout.insert(like, format.note(text, parsed(like)))
+            elif note := format.inserted(text, parsed(like)):
                 self._layout.insert(like, note)
             else:
-                self._attach(like, text)
+                self._attach(format, like, text)
 
-    def _attach(self, before: Record, text: str) -> None:
+    def _attach(self, format: Slots, before: Record, text: str) -> None:
         """Add text to the latest message in the context that takes any."""
         for line in reversed(self._layout.lines):
             message = line.record.message
             reachable = line.record.index <= before.index and message and message.place == "context"
-            if reachable and (extended := self.reader.format.extend(line.current(), text)):
+            if reachable and (extended := format.extend(line.current(), text)):
                 line.edited = extended
                 return
 

@@ -16,7 +16,7 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Forks, Format, Tree, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
@@ -64,7 +64,8 @@ Event = Found | BlockEnd | Quote | Repair
 
 
 def fresh_id(format: Format, *seed: object) -> str:
-    return format.fresh_id(hashlib.sha256(repr(seed).encode()).hexdigest())
+    digest = hashlib.sha256(repr(seed).encode()).hexdigest()
+    return format.fresh_id(digest) if isinstance(format, Tree) else digest[:16]
 
 
 class Restorer:
@@ -101,7 +102,7 @@ class Restorer:
             yield from map(self._settle, expansion.strays)
 
     def _unedit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
-        marked = raw.has_pointer and self._format.mark_in(
+        marked = raw.has_pointer and self._format.marks.find(
             raw.data, raw.source.read(raw.start, raw.end)
         )
         mark, written = marked or ("", raw.data)
@@ -227,7 +228,7 @@ class Restorer:
 
     def _may_have_moved(self, blob: str) -> bool:
         """Messages before a pointer come and go: in a fork, or when a program trims its log."""
-        return self._format.forks or bool(self.losses) or blob in self._planned()
+        return not self._format.plain_log or bool(self.losses) or blob in self._planned()
 
     def _gather(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if it follows from the block. A fork may have dropped some that did."""
@@ -249,13 +250,12 @@ class Restorer:
         written, first = expansion.found, len(self._history.messages) + 1
         ids: set[str] = set()
         root = self._settle(replace(written)).entry.parent  # it may hang from another block
-        tip, forked = root, {}
+        tip = root
         migrated = rekeyed = False
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
             original = self._format.read(raw.data)
             if offset == 0:
                 raw.lead, opener = written.raw.lead, raw.data
-                forked = self._session_changes(raw.data, written.raw.data)
                 migrated = original.id is None and written.entry.id is not None
                 rekeyed = original.parent != root
             id, parent = original.id, original.parent
@@ -273,15 +273,11 @@ class Restorer:
                     self._vanishes(follower.entry.id, id)
                     self._firsts[follower.entry.id] = id
             found = replace(follower, kept=True) if follower else Found(raw, original)
-            data = (
-                found.raw.data
-                if follower
-                else self._format.forked(raw.data, opener, written.raw.data)
-            )
+            data = found.raw.data
+            if not follower and isinstance(self._format, Forks):
+                data = self._format.forked(data, opener, written.raw.data)
             if (found.entry.id, found.entry.parent) != (id, parent):
-                data = self._format.link(data, id, parent)
-            if forked:
-                data = data | {name: value for name, value in forked.items() if name in data}
+                data = linked(self._format, data, id, parent)
             if follower or data is not raw.data:
                 found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
             yield self._settle(found) if follower else found
@@ -290,12 +286,10 @@ class Restorer:
             self._vanishes(expansion.last_id, tip)
         yield BlockEnd(_operation(expansion.header, expansion.blob), expansion.header, first)
 
-    def _session_changes(self, original: Json, written: Json) -> Json:
-        names = (name for name in self._format.session_fields if name in written)
-        return {name: written[name] for name in names if written[name] != original.get(name)}
-
     def _settle(self, found: Found) -> Found:
         """Point what the host wrote about our records at the originals instead."""
+        if not isinstance(self._format, Tree):
+            return found
         entry, data = found.entry, found.raw.data
         if entry.parent in self._parents and entry.parent not in self._history.by_id:
             data = self._format.link(data, entry.id, self._parents[entry.parent])

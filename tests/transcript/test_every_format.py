@@ -14,7 +14,7 @@ from tests.transcript.steps import SUMMARY, compress, holding, prune, restore_al
 
 
 def test_the_suite_covers_every_format():
-    assert {shape.format for shape in SHAPES} == {format.name for format in hosts.FORMATS}
+    assert {shape.format for shape in SHAPES} == set(hosts.NAMES)
 
 
 def test_it_is_recognised_by_content_and_read_whole(shape, path):

@@ -10,7 +10,8 @@ import orjson
 
 from recall_tui.core.content import Content, Entry, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Repairs
+from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.responses_items import read_item, replace_in_item
@@ -24,11 +25,10 @@ _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 
 
-class Chat(Format):
+class ChatFormat(Repairs):
     name = "chat"
-    mark_field = None
-    forks = False
-    stamped = False
+    marks = ShadowedMarks()
+    plain_log = True
     skips_debris = False
 
     def owns(self, record: Json) -> bool:

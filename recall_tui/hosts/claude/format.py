@@ -1,13 +1,11 @@
 """Claude Code: a tree by `uuid`, in which one reply spans several records."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from uuid import UUID
 
 from recall_tui.core.content import Cut, Entry, Json, Reference
-from recall_tui.core.history import About
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Forks, Repairs, Tree, UsageRecords
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
 from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks, replace_block
 
@@ -23,9 +21,8 @@ _PRESERVED_ENDS = ("headUuid", "tailUuid")
 _TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
-class Claude(Format):
+class ClaudeFormat(Tree, Forks, UsageRecords, Repairs):
     name = "claude"
-    session_fields = ("sessionId",)
 
     def owns(self, record: Json) -> bool:
         return "type" in record and any(
@@ -86,18 +83,16 @@ class Claude(Format):
         metadata.pop("preservedMessages", None)  # without this list, the host goes by the ends
         return {**record, "compactMetadata": {**metadata, "preservedSegment": run | ends}}
 
+    def forked(self, record: Json, first: Json, block: Json) -> Json:
+        session = block.get("sessionId", first.get("sessionId"))
+        moved = "sessionId" in record and session != first.get("sessionId")
+        return {**record, "sessionId": session} if moved else record
+
     def report_usage(self, record: Json, tokens: int) -> Json:
         message = record["message"]
         usage = message["usage"] | dict.fromkeys(_INPUT_USAGE, 0) | {"input_tokens": tokens}
         usage.pop("iterations", None)  # each repeats the old figures
         return {**record, "message": {**message, "usage": usage}}
-
-    def resume_command(self, path: Path, about: About) -> list[str]:
-        return [
-            "claude",
-            "--resume",
-            about.session_id if path.stem == about.session_id else str(path),
-        ]
 
 
 def _read_message(entry: Entry, record: Json) -> None:

@@ -5,12 +5,10 @@ Codex's own index. In such a file an edit is padded, and a removed record leaves
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.history import About
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Placeholders, Repairs, UsageRecords
 from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
 
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
@@ -18,10 +16,9 @@ _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compa
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 _OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
 _CHARS_PER_TOKEN = 4  # Codex's own rule
-_ID_LENGTH = 36
 
 
-class Codex(Format):
+class CodexFormat(Placeholders, UsageRecords, Repairs):
     name = "codex"
 
     def recognises(self, opening: Sequence[Json]) -> bool:
@@ -85,11 +82,6 @@ class Codex(Format):
         info = {**info, "last_token_usage": info["last_token_usage"] | usage}
         # Leaving out the rate limits, which are long stale, makes room for our mark.
         return {**record, "payload": {"type": "token_count", "info": info}}
-
-    def resume_command(self, path: Path, about: About) -> list[str]:
-        # A fork can repeat its parent's header, so the file's name is the surer source of the id.
-        named = path.name.startswith("rollout-") and len(path.stem) > _ID_LENGTH
-        return ["codex", "resume", path.stem[-_ID_LENGTH:] if named else about.session_id]
 
 
 def _is_standing(contents: Sequence[Content]) -> bool:

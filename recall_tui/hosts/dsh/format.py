@@ -7,17 +7,16 @@ empty reply, which DSH skips. So whatever the host appends fits the original too
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import orjson
 
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.history import About
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.errors import RecallError
-from recall_tui.hosts.base import Format, Relation
+from recall_tui.hosts.base import Placeholders, Relation, Relations, Slots, UsageRecords
+from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.images import MOST_TOKENS
 from recall_tui.protocols.responses_items import read_item
 
@@ -27,10 +26,9 @@ _INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 _FIRST_WITH_STREAMS = 2  # from this version on, a reply carries the stream that it was built from
 
 
-class Dsh(Format):
+class DshFormat(Relations, Slots, Placeholders, UsageRecords):
     name = "dsh"
-    mark_field = None
-    has_slots = True
+    marks = ShadowedMarks()
     skips_debris = False
 
     def __init__(self) -> None:
@@ -175,9 +173,6 @@ class Dsh(Format):
         data = _without_stream(record["data"])
         usage = {"inputTokens": tokens, "outputTokens": count_of(data["usage"].get("outputTokens"))}
         return {**record, "data": {**data, "usage": usage}}
-
-    def resume_command(self, path: Path, about: About) -> list[str]:
-        return ["dsh", "web"]  # its page lists the sessions; no flag names one
 
 
 def _read_message(entry: Entry, record: Json) -> None:

@@ -6,16 +6,15 @@ takes over those of the first message that it hides.
 
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.history import About
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Format, Relation
+from recall_tui.hosts.base import Forks, Relation, Relations, Slots, UsageRecords
 from recall_tui.hosts.jsonl import encode
+from recall_tui.hosts.marks import FieldMarks
 from recall_tui.protocols.images import image_tokens
 
 EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
@@ -23,9 +22,27 @@ _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that 
 _INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
 
 
-class OpenCode(Format):
+class SnapshotMarks(FieldMarks):
+    """OpenCode imports only parts of known types, and neither sends nor shows a snapshot."""
+
+    def add(self, record: Json, mark: str) -> bytes:
+        if not _is_message(record):
+            return super().add(record, mark)
+        info = object_of(record.get("info"))
+        part = _part({"type": "snapshot", "snapshot": mark}, info, "z")
+        return encode({**record, "parts": [*record["parts"], part]})
+
+    def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        for part in objects_of(record.get("parts")):
+            mark = text_of(part.get("snapshot"))
+            if part.get("type") == "snapshot" and mark.encode().startswith(pointers.PREFIX):
+                return mark, {**record, "parts": [p for p in record["parts"] if p is not part]}
+        return super().find(record, body)
+
+
+class OpenCodeFormat(Relations, Slots, Forks, UsageRecords):
     name = "opencode"
-    has_slots = True
+    marks = SnapshotMarks()
 
     def __init__(self) -> None:
         self._indexes: dict[str, int] = {}
@@ -121,31 +138,11 @@ class OpenCode(Format):
         parts = [{**part, "id": text_of(part.get("id")) + suffix, **links} for part in parts]
         return {"info": {**info, **parent, "id": id, "sessionID": session}, "parts": parts}
 
-    def marked(self, record: Json, mark: str) -> bytes:
-        """Only parts of known types are imported, and a snapshot is neither sent nor shown."""
-        if not _is_message(record):
-            return super().marked(record, mark)
-        info = object_of(record.get("info"))
-        part = _part({"type": "snapshot", "snapshot": mark}, info, "z")
-        return encode({**record, "parts": [*record["parts"], part]})
-
-    def mark_in(self, record: Json, body: bytes) -> tuple[str, Json] | None:
-        for part in objects_of(record.get("parts")):
-            mark = text_of(part.get("snapshot"))
-            if part.get("type") == "snapshot" and mark.encode().startswith(pointers.PREFIX):
-                return mark, {**record, "parts": [p for p in record["parts"] if p is not part]}
-        return super().mark_in(record, body)
-
     def report_usage(self, record: Json, tokens: int) -> Json:
         old = record["info"]["tokens"]
         total = tokens + count_of(old.get("output"))
         new = {**old, "total": total, "input": tokens, "cache": {"read": 0, "write": 0}}
         return {**record, "info": {**record["info"], "tokens": new}}
-
-    def resume_command(self, path: Path, about: About) -> list[str]:
-        if path.parts[-3:] == ("cache", EXPORTS, about.session_id):
-            return ["opencode", "--session", about.session_id]
-        return ["opencode", "import", str(path)]
 
 
 def _is_message(record: Json) -> bool:

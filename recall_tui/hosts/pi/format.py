@@ -1,19 +1,17 @@
 """pi: a header, then a list (version 1) or a tree (versions 2 and 3) of entries."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
-from recall_tui.core.history import About
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Repairs, Tree, UsageRecords
 from recall_tui.protocols.anthropic_blocks import read_blocks, read_output, replace_block
 
 _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
 _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 
-class Pi(Format):
+class PiFormat(Tree, UsageRecords, Repairs):
     name = "pi"
 
     def recognises(self, opening: Sequence[Json]) -> bool:
@@ -90,9 +88,6 @@ class Pi(Format):
         total = tokens + count_of(message["usage"].get("output"))
         usage = {"input": tokens, "cacheRead": 0, "cacheWrite": 0, "totalTokens": total}
         return {**record, "message": {**message, "usage": message["usage"] | usage}}
-
-    def resume_command(self, path: Path, about: About) -> list[str]:
-        return ["pi", "--session", str(path)]
 
 
 def _read_message(entry: Entry, message: Json) -> None:
