@@ -5,6 +5,7 @@ pip install atheris && python -m tests.live.fuzzer -max_total_time=60
 
 import copy
 import sys
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,10 @@ TALK = [
     Step("Done."), Ask("Go on."), step(3, 12), Step("Done."), Ask("Go on."), step(4, 12),
     Step("Oven two runs hot. " * 30), Ask("Fix it."), step(5, 12), step(6, 12), Step("Done."),
 ]  # fmt: skip
+OPERATIONS = (
+    "compress", "compress", "discard range", "discard", "pin",
+    "restore range", "restore", "restore block",
+)  # fmt: skip
 ODD = [
     None,
     0,
@@ -56,12 +61,12 @@ def sessions(folder):
 
 
 def check(sessions, choose):
-    """`choose(n)` gives a number below n."""
+    """`choose(n)` gives a number below n. Returns the operations that changed the plan."""
     session, protocol = sessions[choose(len(sessions))], list(ROUTES)[choose(len(ROUTES))]
     draft, wire = session.draft(force=True), wire_of(ROUTES[protocol])
-    operate(draft, choose)
+    succeeded = operate(draft, choose)
     written = draft.view.copy() if choose(2) else session.view
-    operate(draft, choose)
+    succeeded += operate(draft, choose)
     messages = messages_of(protocol, as_sent(written))
     notes = {m.key: "A note." for m in session.history.context if choose(12) == 11}
 
@@ -90,28 +95,34 @@ def check(sessions, choose):
     for _ in range(choose(4)):
         corrupt(messages, choose)
         render(messages)
+    return succeeded
 
 
 def operate(draft, choose):
+    """Tries a few random operations, and counts those that changed the plan."""
+    succeeded = Counter()
     for _ in range(choose(5)):
         first, last = sorted(1 + choose(draft.now) for _ in range(2))
         one, span = f"m{first}", f"m{first}..m{last}"
+        before = draft.view.tally, len(draft.view.steering.pins)
         with suppress(RecallError):
-            match choose(8):
-                case 0 | 1:
+            match name := OPERATIONS[choose(len(OPERATIONS))]:
+                case "compress":
                     draft.compress(span, f"Summary {first}-{last}.")
-                case 2:
+                case "discard range":
                     draft.discard(span, inputs=bool(choose(2)))
-                case 3:
+                case "discard":
                     draft.discard(one)
-                case 4:
+                case "pin":
                     draft.pin(one)
-                case 5:
+                case "restore range":
                     draft.restore(span)
-                case 6:
+                case "restore":
                     draft.restore(one)
-                case 7:
+                case "restore block":
                     draft.restore(f"b{1 + choose(3)}")
+            succeeded[name] += before != (draft.view.tally, len(draft.view.steering.pins))
+    return succeeded
 
 
 def as_sent(view):

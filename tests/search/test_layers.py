@@ -148,7 +148,10 @@ def test_a_query_is_only_text(indexed, query):
 def test_any_query_on_any_text_gives_spans_inside_a_printable_snippet(text, query):
     index = Index()
     index.add([Document(1, (text + query + text,))])
-    for match in index.search(query).matches:
+    matches = index.search(query).matches
+    if query.isprintable() and any(map(str.isalnum, query)):
+        assert matches
+    for match in matches:
         assert not {"\n", "\x1b"} & set(match.snippet.text)
         assert all(
             0 <= start < end <= len(match.snippet.text) for start, end in match.snippet.spans

@@ -3,7 +3,7 @@
 import os
 import random
 import shutil
-from contextlib import suppress
+from collections import Counter
 
 import pytest
 
@@ -11,18 +11,23 @@ from recall_tui import RecallError, open_session
 from tests.session.hosts_in_miniature import Claude, Pi, PiVersion1
 
 SEEDS = range(int(os.environ.get("RECALL_TEST_SEEDS", "12")))
+OPERATIONS = ("discard", "extract", "compress", "restore", "pin", "unpin", "undo", "redo", "write")
 
 
-class Run:
+class RandomWalk:
     def __init__(self, host, seed, scratch_home):
         self.host, self.random, self.store = host, random.Random(seed), scratch_home / "recall"
         self.forgetful = seed % 3 == 0
+        self.succeeded = Counter()  # the operations that changed something, by name
         for _ in range(5):
             self.append()
         self.session = open_session(host.path)
 
     def target(self):
         return f"m{self.random.randint(1, len(self.session.history.messages))}"
+
+    def output(self):
+        return self.random.choice(list(self.session.history.calls))
 
     def range(self):
         count = len(self.session.history.messages)
@@ -43,7 +48,9 @@ class Run:
 
     def write(self):
         session = self.session
+        before = self.host.path.read_bytes()
         session.write(force=True)
+        self.succeeded["write"] += self.host.path.read_bytes() != before
         self.host.assert_valid()
         planned = session.timeline()
         self.reopen()
@@ -71,37 +78,54 @@ class Run:
             shutil.rmtree(self.store / "plans", ignore_errors=True)
         self.session = open_session(self.host.path)
 
+    def state(self):
+        return self.session.tokens().current, set(self.session.view.steering.pins)
+
+    def attempt(self, operation, *targets, **options):
+        """A random target is often refused, and a refusal has to change nothing."""
+        self.session.refresh()
+        before = self.state()
+        try:
+            getattr(self.session, operation)(*targets, **options)
+        except RecallError:
+            assert self.state() == before
+        else:
+            self.succeeded[operation] += self.state() != before
+
     def step(self):
-        session, pick = self.session, self.random.choice
-        action = pick([
-            lambda: session.discard(pick([self.target, self.range])(), force=True),
-            lambda: session.discard(self.target(), inputs=True, force=True),
-            lambda: session.extract(self.target(), note="it compiled", force=True),
-            lambda: session.compress(self.range(), summary="Work was done.", force=True),
-            lambda: session.compress(self.range(), force=True),
-            lambda: session.restore(pick([self.range, self.block])(), deep=pick([False, True])),
-            lambda: session.restore(self.target()),
-            lambda: session.pin(pick([self.target(), f"src/file_{pick('123')}*"])),
-            lambda: session.unpin(pick(session.status().pins or ["none"])),
-            session.undo, session.redo, self.append, self.write, self.write, self.reopen,
-        ])  # fmt: skip
-        with suppress(*([] if action in (self.write, self.reopen) else [RecallError])):
-            action()
+        attempt, pick = self.attempt, self.random.choice
+        pick([
+            lambda: attempt("discard", pick([self.target, self.range])(), force=True),
+            lambda: attempt("discard", self.target(), inputs=True, force=True),
+            lambda: attempt("extract", self.output(), note="it compiled", force=True),
+            lambda: attempt("compress", self.range(), summary="Work was done.", force=True),
+            lambda: attempt("compress", self.range(), force=True),
+            lambda: attempt("restore", pick([self.range, self.block])(), deep=pick([False, True])),
+            lambda: attempt("restore", self.target()),
+            lambda: attempt("pin", pick([self.target(), f"src/file_{pick('123')}*"])),
+            lambda: attempt("unpin", pick(self.session.status().pins or ["none"])),
+            lambda: attempt("undo"),
+            lambda: attempt("redo"),
+            lambda: (attempt("undo"), attempt("redo")),
+            self.append, self.write, self.write, self.reopen,
+        ])()  # fmt: skip
+
+    def finish(self):
+        self.write()
+        self.session.restore_all()
+        self.session.write(force=True)
+        assert self.host.path.read_bytes() == self.host.appended
+        self.host.assert_valid()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", [Pi, PiVersion1, Claude])
-def test_files_stay_valid_and_restore_to_the_original_plus_appends(
-    kind, seed, tmp_path, scratch_home
-):
-    host = kind(tmp_path / "session.jsonl")
-    run = Run(host, seed, scratch_home)
-    for _ in range(45):
-        run.step()
-    run.write()
-
-    run.session.restore_all()
-    run.session.write(force=True)
-
-    assert host.path.read_bytes() == host.appended
-    host.assert_valid()
+def test_files_stay_valid_and_restore_to_the_original_plus_appends(kind, tmp_path, scratch_home):
+    succeeded = Counter()
+    for seed in SEEDS:
+        print("seed", seed)
+        walk = RandomWalk(kind(tmp_path / f"session-{seed}.jsonl"), seed, scratch_home)
+        for _ in range(45):
+            walk.step()
+        walk.finish()
+        succeeded += walk.succeeded
+    assert [name for name in OPERATIONS if succeeded[name] < len(SEEDS) // 4] == []

@@ -137,25 +137,36 @@ def test_call_ids_may_repeat(shape, saved):
     assert restore_all(path) == shape.content(story)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_sequence_of_operations_stays_valid_and_can_be_taken_back(shape, path, saved, seed):
-    chance, expected = random.Random(seed), shape.content()
-    for round in range(6):
+def test_any_sequence_of_operations_stays_valid_and_can_be_taken_back(shape, path, saved):
+    chance, expected = random.Random(0), shape.content()
+    waiting, pruned_rounds = set(OPERATIONS), 0
+    for round in range(60):
         with steering(path) as session:
-            for _ in range(3):
+            for name in chance.choices(OPERATIONS, k=3):
                 ends = sorted(chance.sample(range(1, len(session.history.messages) + 1), 2))
+                before = session.tokens().current
                 with suppress(RecallError):
-                    _operate(session, chance, *ends)
-        assert shape.sent(path)
+                    _operate(session, name, chance, *ends)
+                if session.tokens().current != before:
+                    waiting.discard(name)
+        assert (sent := shape.sent(path))
+        pruned_rounds += "[RCL:" in sent
         assert not open_session(path).staged()
         if round == 2:
             expected = shape.grown(expected, STORY, SEQUEL)
             saved(shape.grown(path.read_bytes(), STORY, SEQUEL))
+        if round >= 11 and not waiting:
+            break
+    assert not waiting, "these operations never changed anything"
+    assert pruned_rounds >= 3
     assert restore_all(path) == expected
 
 
-def _operate(session, chance, first, last):
-    match chance.choice(["discard", "compress", "compress", "restore", "undo"]):
+OPERATIONS = ("discard", "compress", "compress", "restore", "undo")
+
+
+def _operate(session, name, chance, first, last):
+    match name:
         case "discard":
             session.discard(f"m{first}..m{last}", inputs=chance.random() < 0.3, force=True)
         case "compress":
