@@ -147,7 +147,7 @@ def test_a_query_is_only_text(indexed, query):
 @given(st.text(max_size=60), st.text(max_size=20))
 def test_any_query_on_any_text_gives_spans_inside_a_printable_snippet(text, query):
     index = Index()
-    index.add([Document(1, (text + query + text,))])
+    index.add([Document(1, (text + query + text,)), Document(2, (f"{text} {query} {text}",))])
     matches = index.search(query).matches
     if query.isprintable() and any(map(str.isalnum, query)):
         assert matches

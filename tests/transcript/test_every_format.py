@@ -149,7 +149,8 @@ def test_any_sequence_of_operations_stays_valid_and_can_be_taken_back(shape, pat
                     _operate(session, name, chance, *ends)
                 if session.tokens().current != before:
                     waiting.discard(name)
-        assert (sent := shape.sent(path))
+        sent = shape.sent(path)
+        assert sent
         pruned_rounds += "[RCL:" in sent
         assert not open_session(path).staged()
         if round == 2:
