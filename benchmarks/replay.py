@@ -14,8 +14,6 @@ import tempfile
 from pathlib import Path
 
 from recall_tui import open_session
-from recall_tui.policy.proposals import steer
-from recall_tui.policy.replay import replay
 from recall_tui.settings import load_settings
 
 SETTINGS = {"window": 1_000_000, "semantic": False}
@@ -32,7 +30,7 @@ def steered_copy(source, folder, settings):
                 file.flush()
                 session = session or open_session(copy, settings=settings, count=False)
                 session.refresh()
-                steer(session)
+                session.policy.steer()
     session.refresh()
     return session
 
@@ -45,7 +43,7 @@ def main():
     os.environ["RECALL_HOME"] = str(folder / "home")
     try:
         settings = load_settings(folder, SETTINGS)
-        result = replay(open_session(source, settings=settings, count=False))
+        result = open_session(source, settings=settings, count=False).policy.replay()
         run = result.steered
         print(f"settings {SETTINGS}")
         print(f"{len(run.curve):,} calls, {result.batches} batches, blocks by tier {result.tiers}")

@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import mean
 
 from recall_tui import open_session
-from recall_tui.search.indexer import build_index, searched_texts
+from recall_tui.search.indexer import searched_texts
 from recall_tui.search.text import clean
 from recall_tui.settings import Settings
 
@@ -42,7 +42,7 @@ def locomo_recall(folder, settings, scratch):
                 message = {"role": role, "content": f"{turn['speaker']}: {turn['text']}"}
                 print(json.dumps(message), file=lines)
         session = open_session(chat, settings=settings, count=False)
-        if warning := build_index(session).warning:
+        if warning := session.index.build().warning:
             sys.exit(warning)
         for question in data["qa"]:
             named = re.findall(r"D\d+:\d+", " ".join(question["evidence"]))
@@ -84,7 +84,7 @@ def string_results(files, settings):
     rng, firsts, top_fives = random.Random(0), [], []
     for file in files:
         session = open_session(file, settings=settings, count=False)
-        build_index(session)
+        session.index.build()
         for rare, holder in rare_strings(message_texts(session), rng, STRINGS_PER_SESSION):
             firsts.append([hit.id for hit in session.search(rare).hits[:1]] == [holder])
             top_fives.append(

@@ -18,7 +18,6 @@ import orjson
 from search_quality import message_texts, rare_strings, with_typo
 
 from recall_tui import open_session
-from recall_tui.search.indexer import build_index
 from recall_tui.settings import Settings
 
 QUERIES_PER_KIND = 60
@@ -65,7 +64,7 @@ def main():
         session = open_session(path, settings=Settings(semantic=False), count=False)
         unit = median(seconds(parse, path) for _ in range(5))
         print(f"orjson pass    {unit * 1000:.0f} ms")
-        building = seconds(build_index, session)
+        building = seconds(session.index.build)
         size = sum(file.stat().st_size for file in Path(scratch).rglob("*.sqlite"))
         share = size / path.stat().st_size
         print(f"indexing       {building / unit:.0f}× the pass, {share:.1f}× the file")

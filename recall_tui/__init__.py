@@ -11,10 +11,9 @@ from recall_tui.errors import ProtectedError, RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.history import Problem
-    from recall_tui.loader import open_session
     from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
-    from recall_tui.search.searcher import Event, Hit, SearchResult
-    from recall_tui.session import Session
+    from recall_tui.search.results import Event, Hit, SearchResult
+    from recall_tui.session import Session, open_session
 
 __all__ = [
     "Change", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row", "SearchResult",
@@ -22,10 +21,10 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = {
-    "open_session": "loader",
+    "open_session": "session",
     "Session": "session",
     "Problem": "core.history",
-    **dict.fromkeys(("Event", "Hit", "SearchResult"), "search.searcher"),
+    **dict.fromkeys(("Event", "Hit", "SearchResult"), "search.results"),
 }
 
 

@@ -62,6 +62,7 @@ class Change:
     pointers: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()  # each names a target and the reason
     lost: tuple[str, ...] = ()  # why something could not be restored
+    notice: str = ""  # why the configured model's summary was not used
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,7 @@ def status_of(session: str, settings: Settings) -> Status:
                     problems=tuple(Problem(**one) for one in kept["status"]["problems"]),
                 )
 
-    from recall_tui.loader import open_session
+    from recall_tui.session import open_session
 
     opened = open_session(session, settings=settings)
     status = opened.status()

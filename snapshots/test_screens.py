@@ -8,11 +8,10 @@ import time
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
-from recall_tui import loader, open_session
+from recall_tui import open_session
 from recall_tui.discovery import listings
 from recall_tui.samples import NAMES, scratch_copy
-from recall_tui.session import Session
-from recall_tui.store import live_state
+from recall_tui.session import Session, loader
 from recall_tui.tui.app import RecallApp
 from tests.tui import fake_pi
 from tests.tui.driver import ROOT, Person, opened
@@ -126,7 +125,7 @@ def test_wide_characters(looks_the_same, tmp_path, size):
 
 @SIZES
 def test_live(looks_the_same, steered, size):
-    live_state.announce(open_session(steered))
+    open_session(steered).live.announce()
     assert looks_the_same(steered, size)
 
 

@@ -62,7 +62,7 @@ def kept_until_exit() -> Iterator[None]:
 
 
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
-    from recall_tui.loader import open_session
+    from recall_tui.session import open_session
 
     with kept_until_exit():
         found = open_session(session, settings=settings_in_force(**overrides), count=count)
@@ -118,6 +118,8 @@ def report(
     from recall_tui.core.tokens import short
     from recall_tui.errors import RecallError
 
+    if change.notice:
+        warn(change.notice)
     for reason in change.skipped[:5]:
         warn(f"skipped: {reason}")
     if len(change.skipped) > 5:

@@ -59,18 +59,18 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
     found = opened(session)
     limit = None if budget is None else proposals.parse_budget(budget, found.tokens().current)
-    proposal = proposals.propose(found, limit)
+    proposal = found.policy.propose(limit)
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
         warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
-        for row in proposals.held_back(found, proposal):
+        for row in found.policy.held_back(proposal):
             warn(f"{row.target} is {row.reason}; `discard --force` saves {short(row.saving)}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
     facts = asdict(proposal)
     if not dry_run:
         more = {key: facts[key] for key in ("rows", "budget", "obstacle")}
-        report(found, proposals.accept(found, proposal.rows), write, as_json, **more)
+        report(found, found.policy.accept(proposal.rows), write, as_json, **more)
     elif as_json:
         say_json({**facts, "saved": proposal.before - proposal.after})
     elif proposal.rows:
@@ -110,10 +110,8 @@ def replay(
     """
     from dataclasses import asdict
 
-    from recall_tui.policy import replay as replaying
-
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
-    result = replaying.replay(opened(session, None, **flags))
+    result = opened(session, None, **flags).policy.replay()
     if not as_json:
         _say_replay(result)
         return

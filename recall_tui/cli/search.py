@@ -4,15 +4,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
 from recall_tui.search.documents import LAYERS, Progress
-
-if TYPE_CHECKING:
-    from recall_tui.search.searcher import SearchResult
+from recall_tui.search.results import SearchResult, as_text
 
 # A query may begin with a dash, and "-hello" must not ask for help.
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
@@ -65,8 +63,6 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
       recall-tui search latest ECONNRESET
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
-    from recall_tui.search import searcher
-
     if unknown := [word for word in words[1:] if word.startswith("--")]:
         raise click.NoSuchOption(unknown[0])
     searched, query = opened(session, count=False), " ".join(words)
@@ -74,13 +70,13 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
         if query == "-":
             searched.refresh()
         with _progress() as progress:
-            result = searcher.search(searched, one, progress=progress, **options)
+            result = searched.index.search(one, progress=progress, **options)
         if as_json:
             say_json(_as_json(result))
         elif query == "-":
-            say(searcher.as_text(result, searched.path).replace("\n", "\t"))
+            say(as_text(result, searched.path).replace("\n", "\t"))
         else:
-            say(searcher.as_text(result, searched.path))
+            say(as_text(result, searched.path))
             wanted = searched.settings.semantic and "semantic" in options["layers"]
             if wanted and "semantic" not in result.layers and sys.stderr.isatty():
                 warn("searched by words only; `recall-tui index` adds search by meaning")
@@ -96,10 +92,8 @@ def index(session: str, as_json: bool) -> None:
 
     Example: recall-tui index latest
     """
-    from recall_tui.search.indexer import build_index
-
     with _progress() as progress:
-        indexed = build_index(opened(session, count=False), progress)
+        indexed = opened(session, count=False).index.build(progress)
     if indexed.warning:
         warn(f"search by meaning is left out: {indexed.warning}")
     layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
@@ -121,9 +115,7 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
 
     Example: recall-tui explore latest m131 "which test failed first?"
     """
-    from recall_tui.search import explorer
-
-    found = explorer.explore(opened(session, count=False), target, question)
+    found = opened(session, count=False).index.explore(target, question)
     if found.warning:
         warn(found.warning)
     if as_json:
@@ -136,7 +128,7 @@ def _input_lines() -> Iterator[str]:
     return (line.decode("utf-8-sig", "replace") for line in sys.stdin.buffer)
 
 
-def _as_json(result: "SearchResult") -> dict[str, object]:
+def _as_json(result: SearchResult) -> dict[str, object]:
     several = len({hit.session for hit in result.hits}) > 1
     hits = [
         {"id": hit.id, "session": hit.session, "hidden": hit.hidden, "snippet": hit.snippet}

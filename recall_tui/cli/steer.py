@@ -113,13 +113,7 @@ def compress(
     """
     steered = opened(session)
     if summary is None and steered.settings.model.configured:
-        from recall_tui.summary.summariser import summarise
-
         warn("asking the model for a summary; Ctrl+C cancels")
-        made = summarise(steered, target)
-        summary = made.text
-        if made.notice:
-            warn(made.notice)
     report(steered, steered.compress(target, summary=summary, force=force), write, as_json)
 
 

@@ -9,7 +9,7 @@ from recall_tui.core.history import Call
 from recall_tui.discovery import listings
 from recall_tui.discovery.metadata import read_metadata
 from recall_tui.discovery.places import session_files
-from recall_tui.session import Session
+from recall_tui.transcript.reader import Reader
 
 _STARTERS = ("task", "agent", "spawn_agent", "subagent", "subagent_fork")
 _NAMED = re.compile(
@@ -23,38 +23,38 @@ def starts_subagent(call: Call) -> bool:
     return call.tool.lower() in _STARTERS
 
 
-def transcript_of(session: Session, call: Call) -> Path | None:
+def transcript_of(reader: Reader, call: Call) -> Path | None:
     """Found by the id in the call's result or, while there is none, by its prompt."""
     if not starts_subagent(call):
         return None
-    beside = {path.stem.removeprefix("agent-"): path for path in _claude_files(session)}
+    beside = {path.stem.removeprefix("agent-"): path for path in _claude_files(reader)}
     if call.output:
         record = call.output.message.record.body().decode(errors="replace")
         for id in (
-            *_NAMED.findall(session.bodies.content(call.output).text),
+            *_NAMED.findall(reader.bodies.content(call.output).text),
             *_NAMED.findall(record),
         ):
-            found = beside.get(id) or listings.by_host_id(id, session.format)
-            if found and found.resolve() != session.path.resolve():
+            found = beside.get(id) or listings.by_host_id(id, reader.format.name)
+            if found and found.resolve() != reader.file.path.resolve():
                 return found
-    prompt = (session.bodies.content(call.input).arguments or {}).get("prompt")
-    others = session_files("dsh") if session.format == "dsh" else ()
+    prompt = (reader.bodies.content(call.input).arguments or {}).get("prompt")
+    others = session_files("dsh") if reader.format.name == "dsh" else ()
     for path in (*beside.values(), *(Path(place.path) for place in others)):
         with suppress(OSError):
-            seen = read_metadata(session.format, str(path))
+            seen = read_metadata(reader.format.name, str(path))
             if (
                 prompt
                 and seen.prompt == prompt
-                and seen.parent in ("", session.history.about.session_id)
+                and seen.parent in ("", reader.history.about.session_id)
             ):
                 return path
     return None
 
 
-def _claude_files(session: Session) -> Iterator[Path]:
-    if session.format == "claude":
-        path = session.path.resolve()
-        for folder in {path.stem, session.history.about.session_id}:
+def _claude_files(reader: Reader) -> Iterator[Path]:
+    if reader.format.name == "claude":
+        path = reader.file.path.resolve()
+        for folder in {path.stem, reader.history.about.session_id}:
             if re.fullmatch(r"[\w-]+", folder):
                 yield from sorted((path.parent / folder).glob("subagents/**/agent-*.jsonl"))
         yield from path.parent.glob("agent-*.jsonl")  # where older versions kept them

@@ -13,9 +13,8 @@ from recall_tui.core.operations import Quote
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.reports import Row
-from recall_tui.session import Session
+from recall_tui.session import Session, rows
 from recall_tui.terminal import printable
-from recall_tui.timeline import rows
 
 _SPEAKERS = {"user": "User", "summary": "The host's summary", "quote": "Restored"}
 

@@ -15,10 +15,8 @@ from recall_tui.errors import RecallError
 from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Nudges, anchor, fresh_summary
 from recall_tui.live.renderer import RequestRenderer
-from recall_tui.policy import proposals
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.session import Session
-from recall_tui.store import live_state
 
 _FILE_LAG_SECONDS = 0.3
 _UNSETTLED_MESSAGES = 3  # hosts move their cache markers along the newest ones
@@ -58,7 +56,7 @@ class Conversation:
                 head = None
             if not head and not aligned()[1].is_this_session:
                 return None
-            mode, setback, revision = live_state.mode(session), "", session.revision
+            mode, setback, revision = session.live.mode(), "", session.revision
             if is_turn and mode != "manual":
                 setback = self._run_policy(only_if_full=mode == "agent")
             if session.revision != revision:
@@ -66,7 +64,7 @@ class Conversation:
             notes = self._notes(
                 mode == "agent", lambda: _newest_result(*aligned()) if is_turn else None
             )
-            basis = wire, session.view, session.plan.written, notes
+            basis = wire, session.view, session.written_view, notes
             if head and head.basis == basis:
                 shown = (
                     messages if head.shown is None else head.shown + messages[len(head.original) :]
@@ -83,7 +81,7 @@ class Conversation:
 
     def tell(self, text: str = "", failed: bool = False) -> None:
         if (text, failed) != self._told:
-            live_state.announce(self.session, text, failed)
+            self.session.live.announce(text, failed)
             self._told = text, failed
 
     def greet(self) -> None:
@@ -94,7 +92,7 @@ class Conversation:
         self, wire: Wire, messages: list[Any], pieces: list[Piece], found: Match,
         notes: dict[str, str], basis: object,
     ) -> tuple[list[Any], str]:  # fmt: skip
-        view, written = self.session.view, self.session.plan.written
+        view, written = self.session.view, self.session.written_view
         rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
         edits, self._head = rendering.edits, None
         shown = wire.edited(messages, pieces, edits) if edits else messages
@@ -117,7 +115,7 @@ class Conversation:
     def _match(self, wire: Wire, pieces: list[Piece]) -> Match:
         if self._fingerprints.bodies is not self.session.bodies:
             self._fingerprints = FingerprintCache(self.session.bodies)
-        return match(wire, pieces, self.session.plan.written, self._fingerprints)
+        return match(wire, pieces, self.session.written_view, self._fingerprints)
 
     def _opens_anew(self, pieces: list[Piece]) -> bool:
         opening = takewhile(lambda piece: piece.side != "assistant", pieces)
@@ -128,7 +126,7 @@ class Conversation:
     def _run_policy(self, only_if_full: bool) -> str:
         """If the policy fails, the plan so far still has to go out, or the request may not fit."""
         try:
-            proposals.steer(self.session, only_if_full=only_if_full)
+            self.session.policy.steer(only_if_full=only_if_full)
         except Exception as error:
             return f"the policy could not run: {cause_of(error)}"
         return ""

@@ -5,7 +5,7 @@ from itertools import islice
 
 from recall_tui.core.history import History, Message
 from recall_tui.core.tokens import short
-from recall_tui.policy import proposals
+from recall_tui.policy.proposals import FinishedRange
 from recall_tui.session import Session
 from recall_tui.summary.findings import error_lines
 from recall_tui.summary.sentences import clip
@@ -27,13 +27,13 @@ class Nudges:
 
     def consider(self, session: Session, newest: Callable[[], Message | None]) -> None:
         """`newest` gives the last result in the request, if a nudge may follow it."""
-        history, steps = session.history, session.plan.steps
+        history, steps = session.history, session.steps
         if (plan := (len(steps), steps[-1:])) != self._plan:
             self._since = len(history.messages) if self._plan else self._since
             self._plan, self.standing = plan, {}
         if not self._is_due(session, history.messages[self._since :]):
             return
-        if (stretches := proposals.worth_compressing(session)) and (result := newest()):
+        if (stretches := session.policy.worth_compressing()) and (result := newest()):
             self.standing[result.key], self._since = _nudge(stretches), len(history.messages)
 
     def _is_due(self, session: Session, since: list[Message]) -> bool:
@@ -41,7 +41,7 @@ class Nudges:
         results = sum(part.kind == "output" for message in sent for part in message.parts)
         if results >= session.settings.tools.settings.nudge_frequency:
             return True
-        return session.scale(session.view.tally_of(sent)) >= proposals.growth_step(session)
+        return session.scale(session.view.tally_of(sent)) >= session.policy.growth_step()
 
 
 def fresh_summary(history: History) -> Message | None:
@@ -82,7 +82,7 @@ def _fragments(session: Session, gone: list[Message]) -> Iterator[str]:
             return
 
 
-def _nudge(stretches: list[proposals.FinishedRange]) -> str:
+def _nudge(stretches: list[FinishedRange]) -> str:
     named = (
         f"- {s.target} ({short(s.tokens)} tokens): {s.title}" for s in stretches[:_STRETCHES_NAMED]
     )

@@ -24,7 +24,7 @@ from recall_tui.protocols.chat import ChatWire
 from recall_tui.protocols.responses import ResponsesWire
 from recall_tui.session import Session
 from recall_tui.settings import Settings
-from recall_tui.store import live_state
+from recall_tui.store.live_state import LiveState
 
 log = logging.getLogger("recall_tui.live")
 
@@ -100,7 +100,7 @@ class Conversations:
             if conversation := known or (self._open.get(path) if path else self._fixed):
                 conversation.tell(text, failed=True)
             elif path:
-                live_state.announce(path, text, failed=True)
+                LiveState(path).announce(text, failed=True)
 
     def greet(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""
@@ -112,7 +112,7 @@ class Conversations:
 
     def close(self) -> None:
         for conversation in filter(None, (self._fixed, *self._open.values())):
-            live_state.withdraw(conversation.session)
+            conversation.session.live.withdraw()
 
     def _named(self, request: Request) -> Conversation | None:
         name, fixed = session_lookup.named_in(request.headers), self._fixed
@@ -137,7 +137,7 @@ class Conversations:
         conversation = conversation or Conversation(session_lookup.opened(path, self._settings))
         with self._lock:
             if len(self._open) >= _MOST_OPEN:
-                live_state.withdraw(self._open.pop(next(iter(self._open))).session)
+                self._open.pop(next(iter(self._open))).session.live.withdraw()
             return self._open.setdefault(path, conversation)
 
 

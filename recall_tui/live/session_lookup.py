@@ -12,8 +12,8 @@ from recall_tui.discovery import listings
 from recall_tui.discovery.places import session_files
 from recall_tui.errors import RecallError
 from recall_tui.hosts.opencode.database import SESSION_ID
-from recall_tui.loader import open_session
 from recall_tui.session import Session
+from recall_tui.session.loader import open_session
 from recall_tui.settings import Settings
 from recall_tui.store import live_state
 from recall_tui.transcript import containers

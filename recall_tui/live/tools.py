@@ -2,20 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
-from recall_tui.policy import proposals
 from recall_tui.reports import Change
+from recall_tui.search.results import Scope, as_text
 from recall_tui.session import Session
-from recall_tui.store import live_state
-from recall_tui.summary.summariser import check_summary
-
-if TYPE_CHECKING:
-    from recall_tui.search.searcher import Scope
 
 _LISTED = 10
 _OWN_HITS = 4
@@ -37,7 +31,7 @@ def extract(session: Session, targets: Sequence[str], note: str | None = None) -
 
 
 def compress(session: Session, range: str, summary: str) -> str:
-    if objection := check_summary(session, range, summary):
+    if objection := session.check_summary(range, summary):
         raise RecallError(f"{objection}; mend the summary and call again")
     with session.change("compress", by="agent") as draft:
         draft.compress(range, summary)
@@ -48,7 +42,7 @@ def decompress(session: Session, block: str, deep: bool = False) -> str:
     found = session.resolve(block).block
     if found is None:
         raise RecallError(f"{block} is no block; use rcl_restore for it")
-    if live_state.presence(session) is None:
+    if session.live.presence() is None:
         return _read_back(session, block, deep, force=False)
     with session.change("restore", by="agent") as draft:
         draft.restore(block, deep=deep)
@@ -57,7 +51,7 @@ def decompress(session: Session, block: str, deep: bool = False) -> str:
 
 
 def restore(session: Session, target: str, force: bool = False) -> str:
-    if live_state.presence(session) is None:
+    if session.live.presence() is None:
         return _read_back(session, target, False, force)
     within_limit(
         session.show(target), target, session.settings.tools.settings.restore_max_bytes, force
@@ -78,37 +72,31 @@ def within_limit(text: str, target: str, limit: int, force: bool) -> str:
 
 
 def explore(session: Session, target: str, question: str) -> str:
-    from recall_tui.search import explorer
-
-    found = explorer.explore(session, target, question)
+    found = session.index.explore(target, question)
     return f"{found.warning}:\n{found.answer}" if found.warning else found.answer
 
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: "Scope" = "session",
+    scope: Scope = "session",
 ) -> str:  # fmt: skip
     """Coarse with a query alone; in detail with a target."""
-    from recall_tui.search import explorer, indexer, searcher
-
     if target and query and page is None and not session.resolve(target).is_range:
-        return explorer.window(session, target, query)
+        return session.index.window(target, query)
     if target:
-        shown = explorer.page(session, target, int(page or 1))
+        shown = session.index.page(target, int(page or 1))
         return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
-    indexer.warm_up(session)  # so that later searches go by meaning too
+    session.index.warm_up()  # so that later searches go by meaning too
     found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
     # This very call holds the query, and earlier answers quote the hits.
     hits = tuple(hit for hit in found.hits if not hit.tool.endswith(_SEARCHING_TOOLS))
-    return searcher.as_text(replace(found, hits=hits[:_LISTED]), session.path)
+    return as_text(replace(found, hits=hits[:_LISTED]), session.path)
 
 
 def search_context(session: Session, query: str) -> str:
-    from recall_tui.search import searcher
-
-    return searcher.as_text(searcher.search(session, query, role="block"), session.path)
+    return as_text(session.index.search(query, role="block"), session.path)
 
 
 def context_status(session: Session) -> str:
@@ -117,7 +105,7 @@ def context_status(session: Session) -> str:
     def line(id: str, size: int, title: str) -> str:
         return f"- {id} ({short(size)}): {title[:_TITLE_CHARS]}"
 
-    stretches = proposals.worth_compressing(session)[:_LISTED]
+    stretches = session.policy.worth_compressing()[:_LISTED]
     outputs = [(part.id, rows.row(part)) for part in _large_outputs(session)]
     blocks = [rows.row(b) for b in session.view.blocks if b.first.place == "context"]
     sections = {
@@ -175,7 +163,7 @@ def _hidden(session: Session, change: Change) -> str:
         return "That is hidden already."
     lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
     lines += [f"Skipped: {reason}" for reason in change.skipped[:3]]
-    if live_state.presence(session) is None:
+    if session.live.presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)
 

@@ -50,9 +50,9 @@ def bundle(session: Session, target: Path) -> Bundle:
     if target.exists():
         raise RecallError(f"{target} exists; choose another name with -o")
     session.refresh()
-    for _, loss in session.reader.restorer.losses:
+    for _, loss in session.file.losses:
         raise loss
-    file, blobs = session.reader.file, _blobs_of(session)
+    file, blobs = session.file, _blobs_of(session)
     with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
         with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=3) as archive:
             archive.writestr(
@@ -65,7 +65,7 @@ def bundle(session: Session, target: Path) -> Bundle:
                 shutil.copyfileobj(source, member)
             for blob in blobs:
                 archive.writestr(_BLOBS + blob, session.blobs.load(blob))
-        if file.movement() == "replaced":
+        if file.is_replaced():
             raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
         packed.seek(0)
         atomic.write_file(target, _chunks(packed))
@@ -129,8 +129,8 @@ def _check_receipt(content: bytes) -> None:
 
 def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
-    reader, blobs, found = session.reader, session.blobs, set()
-    waiting = [*reader.restorer.pointers, *reader.file.blobs]
+    blobs, found = session.blobs, set()
+    waiting = list(session.file.blobs)
     for blob in known.pointers_in(session.path.resolve()) - set(waiting):
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":

@@ -93,6 +93,8 @@ def verify(home: Home) -> Verdict:
 
 
 def _losses(path: Path) -> Iterator[Fault]:
-    for line, loss in known.reopen(path).reader.restorer.losses:
+    with known.reopen(path) as session:
+        losses = session.file.losses
+    for line, loss in losses:
         message = f"line {line} needs blob {loss.blob}, which is missing or corrupt"
         yield Fault("lost-blob", path, message, loss.blob)

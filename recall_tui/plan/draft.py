@@ -4,7 +4,7 @@ Nothing is stored until a session commits the draft, so a draft is also the prev
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import orjson
 
@@ -17,36 +17,29 @@ from recall_tui.core.operations import (
     Hide,
     Lift,
     Operation,
+    Pin,
+    Reset,
+    Unpin,
     Unquote,
 )
-from recall_tui.core.protection import Guard, Rules
-from recall_tui.core.tokens import Scale, Tally, short
+from recall_tui.core.protection import Guard
+from recall_tui.core.tokens import Tally, short
 from recall_tui.core.view import Block, View
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.plan import pins, restoration, targets
+from recall_tui.plan.resources import Resources
 from recall_tui.plan.spans import Span, span_of
 from recall_tui.plan.targets import Target
-from recall_tui.store.blobs import Blobs
-from recall_tui.transcript.bodies import Bodies
 
 # How much smaller than its range a default digest aims to be, by tier.
 _DIGEST_RATIOS = {1: 20, 2: 4, 3: 3}
 _DIGEST_TOKENS = (150, 2500)
 
 
-@dataclass(frozen=True, slots=True)
-class Tools:
-    """What a draft needs from its session."""
-
-    bodies: Bodies
-    blobs: Blobs
-    scale: Scale
-    rules: Rules
-    count: Callable[[str], int]
-
-
 class Draft:
-    def __init__(self, view: View, tools: Tools, last_block: int, by: Actor, force: bool) -> None:
+    def __init__(
+        self, view: View, tools: Resources, last_block: int, by: Actor, force: bool
+    ) -> None:
         self.base, self.view = view, view.copy()
         self.tools, self.by = tools, by
         self.guard = Guard(view, tools.rules)
@@ -66,6 +59,10 @@ class Draft:
     def now(self) -> int:
         return len(self.view.history.messages)
 
+    def fork(self) -> "Draft":
+        """A draft that starts from this one's view, and leaves it as it is."""
+        return Draft(self.view, self.tools, self._last_block, self.by, self.force)
+
     def resolve(self, target: str) -> Target:
         return targets.resolve(self.view, self.tools.blobs, target)
 
@@ -78,10 +75,8 @@ class Draft:
         self._hide_all(wanted, inputs, lambda _, __: "")
 
     def extract(self, *wanted: str, note: str | None = None, inputs: bool = False) -> None:
-        from recall_tui.summary.findings import findings_in
-
         given = _clean(note or "")
-        self._hide_all(wanted, inputs, lambda part, text: given or findings_in(part, text))
+        self._hide_all(wanted, inputs, lambda part, text: given or self.tools.findings(part, text))
 
     def hide(self, part: Part, note: str = "") -> None:
         """Hide one part, or raise the reason why not."""
@@ -133,12 +128,10 @@ class Draft:
         return self.view.passages(span.items, self.tools.bodies.contents)
 
     def digest(self, span: Span) -> str:
-        from recall_tui.summary.digest import digest
-
         size = self.tools.scale.raw(span.tally)
         least, most = _DIGEST_TOKENS
         budget = min(max(size // _DIGEST_RATIOS[span.tier], least), most, size // 2)
-        return digest(self.passages(span), budget) or f"Messages {span.id}."
+        return self.tools.digest(self.passages(span), budget) or f"Messages {span.id}."
 
     def compress(self, wanted: str, summary: str | None = None) -> Compress:
         span = self.span(wanted)
@@ -172,16 +165,40 @@ class Draft:
 
     def restore(self, *wanted: str, deep: bool = False) -> None:
         for target in [self.resolve(text) for text in wanted]:
-            restoration.restore(self, target, deep)
+            restored = restoration.restore(self.view, self.tools, target, deep)
+            self.lost += restored.losses
+            if restored.operations:
+                self.add(restored.id, *restored.operations)
 
     def restore_all(self) -> None:
-        restoration.restore_all(self)
+        view, steering = self.view, self.view.steering
+        self.lost += restoration.losses(view, self.tools.blobs, view.history.lost)
+        recoverable = view.hidden or view.blocks or steering.quotes or steering.mended
+        if recoverable or (not self.lost and (steering.hides or steering.blocks)):
+            self.add("everything", Reset())
 
     def pin(self, *wanted: str) -> None:
-        pins.pin(self, [_clean(text) for text in wanted])
+        for text in map(_clean, wanted):
+            named = pins.parse(self.view, self.tools.blobs, text)
+            if new := [pin for pin in named if pin not in self.view.steering.pins]:
+                self.add(text, *new)
+        self.remark = pins.coverage(
+            self.view, [op for op in self.operations if isinstance(op, Pin)]
+        )
 
     def unpin(self, *wanted: str) -> None:
-        pins.unpin(self, [_clean(text) for text in wanted])
+        view = self.view
+        for text in map(_clean, wanted):
+            named = pins.parse(view, self.tools.blobs, text)
+            if held := [Unpin(pin.kind, pin.value) for pin in named if pin in view.steering.pins]:
+                self.add(text, *held)
+            elif any(pin in view.pins.all for pin in named):
+                raise RecallError(
+                    f"{text} is pinned by protectedFilePatterns; change it in the settings"
+                )
+            else:
+                names = ", ".join(pins.pin_names(view))
+                self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
 
     def _hide_all(
         self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
@@ -215,7 +232,7 @@ class Draft:
             if not done:
                 first = next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
                 whole = f"nothing in {target.text} can be hidden: " * target.is_range
-                raise type(first)(f"{whole}{first}")
+                raise type(first)(whole + first.cause, first.advice)
             self.skipped += map(str, refusals)
 
     def _hideable(self, target: Target, inputs: bool) -> list[Part]:
@@ -259,7 +276,7 @@ class Draft:
         if reason is None or self.force:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
-        return ProtectedError(f"{id} {reason}; {way_out}")
+        return ProtectedError(f"{id} {reason}", way_out)
 
 
 def _clean(text: str) -> str:

@@ -2,43 +2,33 @@
 
 import os
 from itertools import chain, groupby
-from typing import TYPE_CHECKING
 
-from recall_tui.core.operations import Pin, Unpin
+from recall_tui.core.operations import Pin
 from recall_tui.core.pins import Pins
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
-
-if TYPE_CHECKING:
-    from recall_tui.plan.draft import Draft
+from recall_tui.store.blobs import Blobs
 
 
-def pin(draft: "Draft", wanted: list[str]) -> None:
-    for text in wanted:
-        if new := [one for one in _meant(draft, text) if one not in draft.view.steering.pins]:
-            draft.add(text, *new)
-    patterns = [op for op in draft.operations if isinstance(op, Pin) and op.kind != "message"]
-    counts = {pin_name(draft.view, one): _calls_held(draft.view, one) for one in patterns}
+def parse(view: View, blobs: Blobs, text: str) -> list[Pin]:
+    if not text.removeprefix("tool:"):
+        raise RecallError("a pin is a path glob, tool:NAME or a target; this one is empty")
+    if text.startswith("tool:"):
+        return [Pin("tool", text.removeprefix("tool:").lower())]
+    if not targets.looks_like_target(view, text):
+        return [Pin("path", os.path.expanduser(text))]  # noqa: PTH111
+    messages = targets.resolve(view, blobs, text).messages(view)
+    return [Pin("message", message.key) for message in messages]
+
+
+def coverage(view: View, pins: list[Pin]) -> str:
+    """A remark on how many calls these pins hold, so that a mistyped glob is noticed."""
+    counts = {pin_name(view, pin): _calls_held(view, pin) for pin in pins if pin.kind != "message"}
     if idle := [name for name, held in counts.items() if not held]:
-        draft.remark = f" ({', '.join(idle)} matches no call in the context)"
-    elif total := sum(counts.values()):
-        draft.remark = f" (holds {total} call{'s' * (total != 1)})"
-
-
-def unpin(draft: "Draft", wanted: list[str]) -> None:
-    view = draft.view
-    for text in wanted:
-        pins = _meant(draft, text)
-        if held := [Unpin(p.kind, p.value) for p in pins if p in view.steering.pins]:
-            draft.add(text, *held)
-        elif any(one in view.pins.all for one in pins):
-            raise RecallError(
-                f"{text} is pinned by protectedFilePatterns; change it in the settings"
-            )
-        else:
-            names = ", ".join(pin_names(view))
-            draft.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
+        return f" ({', '.join(idle)} matches no call in the context)"
+    total = sum(counts.values())
+    return f" (holds {total} call{'s' * (total != 1)})" if total else ""
 
 
 def pin_name(view: View, pin: Pin) -> str:
@@ -60,16 +50,6 @@ def pin_names(view: View) -> tuple[str, ...]:
         first, *more = (number for _, number in run)
         names.append(f"m{first}..m{more[-1]}" if more else f"m{first}")
     return tuple(names)
-
-
-def _meant(draft: "Draft", text: str) -> list[Pin]:
-    if not text.removeprefix("tool:"):
-        raise RecallError("a pin is a path glob, tool:NAME or a target; this one is empty")
-    if text.startswith("tool:"):
-        return [Pin("tool", text.removeprefix("tool:").lower())]
-    if not targets.looks_like_target(draft.view, text):
-        return [Pin("path", os.path.expanduser(text))]  # noqa: PTH111
-    return [Pin("message", message.key) for message in draft.resolve(text).messages(draft.view)]
 
 
 def _calls_held(view: View, pin: Pin) -> int:

@@ -1,102 +1,102 @@
 """Bringing things back: from a pointer, from a block, or from the host's own compaction."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from recall_tui.core import pointers
 from recall_tui.core.history import Message, Part
-from recall_tui.core.operations import Lift, Open, Operation, Quote, Reset, Reveal
-from recall_tui.core.view import Block
+from recall_tui.core.operations import Lift, Open, Operation, Quote, Reveal
+from recall_tui.core.view import Block, View
 from recall_tui.errors import RecallError
+from recall_tui.plan.resources import Resources
 from recall_tui.plan.targets import Target
-from recall_tui.store.blobs import LostBlobError
+from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.bodies import plain
 
-if TYPE_CHECKING:
-    from recall_tui.plan.draft import Draft
+
+@dataclass(frozen=True, slots=True)
+class Restoration:
+    id: str
+    operations: list[Operation]
+    losses: list[str]
 
 
-def restore(draft: "Draft", target: Target, deep: bool) -> None:
-    view = draft.view
+def restore(view: View, tools: Resources, target: Target, deep: bool) -> Restoration:
     if target.block and target.first.place == "context":
-        operations = _open(draft, target.block, deep)
+        operations = _open(view, target.block, deep)
         if deep:
-            operations += _reveal(draft, target.parts(view))
-        draft.add(target.block.id, *operations)
-        return
+            operations += _reveal(view, target.parts(view))
+        return Restoration(target.block.id, operations, [])
     parts = target.parts(view)
     if not target.is_range:  # a call and its result come back together
         calls = [p.call for p in parts if p.call and not (target.part and p.kind == "input")]
         parts += [side for call in calls for side in (call.input, call.output) if side]
-    _note_losses(draft, parts)
     sent = [part for part in dict.fromkeys(parts) if part.message.place == "context"]
-    operations = _reveal(draft, sent) + _bring_out(draft, target)
+    operations = _reveal(view, sent) + _bring_out(view, target)
     for message in target.messages(view):
         alone = not target.is_range and not target.block
         if message.place == "compacted" or (message.place == "abandoned" and alone):
-            operations += _quote(draft, message, target.part)
+            operations += _quote(view, tools, message, target.part)
     if not target.is_range and not target.block:
         for part in sent:
-            if (
-                0 < part.most_tokens <= part.tokens and part not in view.hidden
-            ):  # the host has cut it short
-                operations += _quote(draft, part.message, part)
-    if operations:
-        draft.add(target.part.id if target.part else target.text, *operations)
+            cut_by_host = 0 < part.most_tokens <= part.tokens
+            if cut_by_host and part not in view.hidden:
+                operations += _quote(view, tools, part.message, part)
+    id = target.part.id if target.part else target.text
+    return Restoration(id, operations, losses(view, tools.blobs, parts))
 
 
-def restore_all(draft: "Draft") -> None:
-    steering = draft.view.steering
-    _note_losses(draft, list(draft.view.history.lost))
-    recoverable = draft.view.hidden or draft.view.blocks or steering.quotes or steering.mended
-    if recoverable or (not draft.lost and (steering.hides or steering.blocks)):
-        draft.add("everything", Reset())
-
-
-def _note_losses(draft: "Draft", parts: list[Part]) -> None:
-    for blob in filter(None, map(draft.view.history.lost.get, dict.fromkeys(parts))):
+def losses(view: View, blobs: Blobs, parts: Iterable[Part]) -> list[str]:
+    """Why any of these parts cannot be restored."""
+    reasons = []
+    for blob in filter(None, map(view.history.lost.get, dict.fromkeys(parts))):
         try:
-            list(blob_format.originals(draft.tools.blobs, blob))
+            list(blob_format.originals(blobs, blob))
         except LostBlobError as loss:
-            draft.lost.append(str(loss))
+            reasons.append(str(loss))
+    return reasons
 
 
-def _reveal(draft: "Draft", parts: list[Part]) -> list[Operation]:
-    lost = draft.view.history.lost
+def _now(view: View) -> int:
+    return len(view.history.messages)
+
+
+def _reveal(view: View, parts: list[Part]) -> list[Operation]:
+    lost = view.history.lost
     keys = ((part.message.key, part.index) for part in parts if part not in lost)
-    return [Reveal(*key, draft.now) for key in keys if key in draft.view.steering.hides]
+    return [Reveal(*key, _now(view)) for key in keys if key in view.steering.hides]
 
 
-def _open(draft: "Draft", block: Block, deep: bool) -> list[Operation]:
+def _open(view: View, block: Block, deep: bool) -> list[Operation]:
     """A block inside others can only be seen open if they are open too."""
     opened = list(block.family()) if deep else [block]
-    outer = draft.view.block_around(block.first)
+    outer = view.block_around(block.first)
     while outer and outer.op.number != block.op.number:
         opened.append(outer)
         inner = (c for c in outer.children if c.first.number <= block.first.number <= c.last.number)
         outer = next(inner, None)
-    return [Open(one.op.number, draft.now) for one in opened]
+    return [Open(one.op.number, _now(view)) for one in opened]
 
 
-def _bring_out(draft: "Draft", target: Target) -> list[Operation]:
+def _bring_out(view: View, target: Target) -> list[Operation]:
     """Blocks wholly inside a range open; from any other, only the named messages come out."""
-    view, first, last = draft.view, target.first.number, target.last.number
+    first, last = target.first.number, target.last.number
     operations: list[Operation] = []
     for block in view.blocks_between(first, last):
         if block.first.place != "context":
             continue
         if target.is_range and first <= block.first.number and block.last.number <= last:
-            operations += [Open(one.op.number, draft.now) for one in block.family()]
+            operations += [Open(one.op.number, _now(view)) for one in block.family()]
             continue
         inside = view.history.between(max(first, block.first.number), min(last, block.last.number))
         wanted = [m for m in inside if m.place == "context" and view.compressed(m)]
-        operations += [Lift(message.key, draft.now) for message in wanted]
+        operations += [Lift(message.key, _now(view)) for message in wanted]
     return operations
 
 
-def _quote(draft: "Draft", message: Message, part: Part | None) -> list[Operation]:
-    bodies, earlier = draft.tools.bodies, draft.view.steering.quotes.get(message.key)
+def _quote(view: View, tools: Resources, message: Message, part: Part | None) -> list[Operation]:
+    bodies, earlier = tools.bodies, view.steering.quotes.get(message.key)
     parts = [part] if part else [p for p in message.parts if p.kind != "thinking"] or message.parts
     if earlier and plain(map(bodies.content, parts)) in earlier.text:
         return []
@@ -108,17 +108,17 @@ def _quote(draft: "Draft", message: Message, part: Part | None) -> list[Operatio
     if not text.strip():
         return []
     label = f"{message.id} ({message.role}), quoted from earlier in this session"
-    quote = Quote(message.key, _last_whole_exchange(draft).key, label, text, 0, draft.now)
-    return [replace(quote, tokens=draft.tools.count(pointers.quote_text(quote)))]
+    quote = Quote(message.key, _last_whole_exchange(view).key, label, text, 0, _now(view))
+    return [replace(quote, tokens=tools.count(pointers.quote_text(quote)))]
 
 
 def _brief(arguments: dict[str, object] | None) -> str:
     return " ".join(map(str, pointers.short_arguments(arguments).values()))
 
 
-def _last_whole_exchange(draft: "Draft") -> Message:
+def _last_whole_exchange(view: View) -> Message:
     """The newest message that a user's can follow without parting a call from its result."""
-    history = draft.view.history
+    history = view.history
     newest_first = sorted(history.context, key=lambda message: -message.number)
     for message in newest_first:
         exchange = [m for m in history.exchange(message) if m.place == "context"]

@@ -1,4 +1,4 @@
-"""The policy at work on a session: a proposal for a person, and batches for a live session."""
+"""The policy at work on a draft: a proposal for a person, and batches for a live session."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,9 +15,8 @@ from recall_tui.plan.draft import Draft
 from recall_tui.policy import stretches, tiers
 from recall_tui.policy.budget import changes_for
 from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext
-from recall_tui.reports import Change
-from recall_tui.session import Session
 from recall_tui.settings import Settings
+from recall_tui.store.ledger import Step
 from recall_tui.summary.sentences import clip
 
 _LARGE_OUTPUT = 2000  # raw tokens
@@ -25,7 +24,7 @@ _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ProposedChange:
     """One proposed change. It stands by itself, so any row can be left out."""
 
     target: str
@@ -39,7 +38,7 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    rows: tuple[Row, ...]
+    rows: tuple[ProposedChange, ...]
     before: int
     after: int
     budget: int | None
@@ -63,20 +62,19 @@ def parse_budget(text: str, current: int) -> int:
     return int(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "%": current / 100}[match[2]])
 
 
-def propose(session: Session, budget: int | None = None) -> Proposal:
+def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -> Proposal:
     """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
-    proposal = _proposal(session, budget, budget)
+    proposal = _proposal(draft.fork(), settings, window, budget, budget)
     # The policy only estimates what a pointer costs, so a near miss is worth another try.
     if budget and budget < proposal.after < 1.1 * budget:
-        second = _proposal(session, budget, budget - 2 * (proposal.after - budget))
+        aim = budget - 2 * (proposal.after - budget)
+        second = _proposal(draft.fork(), settings, window, budget, aim)
         return min(proposal, second, key=lambda one: one.after)
     return proposal
 
 
-def held_back(session: Session, proposal: Proposal) -> list[Row]:
+def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[ProposedChange]:
     """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
-    draft = session.draft(force=True)
-    context = _context(session, session.draft("policy"))
     least = max(_LARGE_OUTPUT, proposal.after / 10)
     large = (
         HideProposal(part, f"protected: it {reason}")
@@ -89,37 +87,27 @@ def held_back(session: Session, proposal: Proposal) -> list[Row]:
     return [replace(row, protected=True) for row in rows]
 
 
-def accept(session: Session, rows: Sequence[Row]) -> Change:
-    """Stage these rows as one step. Any that has become protected or pinned is passed over."""
-    insists = any(row.protected for row in rows)
-    with session.change("prune", by="person" if insists else "policy") as draft:
-        for row in rows:
-            draft.force = row.protected
-            try:
-                if row.action == "compress":
-                    draft.compress(row.target, row.text)
-                else:
-                    draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
-            except RecallError as refusal:
-                draft.skipped.append(str(refusal))
-    return session.outcome(draft, "prune")
+def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
+    """Add these rows to the draft. Any that has become protected or pinned is passed over."""
+    for row in rows:
+        draft.force = row.protected
+        try:
+            if row.action == "compress":
+                draft.compress(row.target, row.text)
+            else:
+                draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
+        except RecallError as refusal:
+            draft.skipped.append(str(refusal))
 
 
-def steer(session: Session, *, only_if_full: bool = False) -> Change | None:
-    """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
-    context = _context(session, session.draft("policy"))
-    if not tiers.is_full(context) and (
-        only_if_full or _just_undone(session, context) or not tiers.ripe_work(context)
-    ):
-        return None
-    with session.change("prune", by="policy") as draft:
-        apply_batch(draft, session.settings, context.window)
-    return session.outcome(draft, "prune") if draft.operations else None
+def batch_is_due(context: PolicyContext, undone: Sequence[Step], only_if_full: bool) -> bool:
+    if tiers.is_full(context):
+        return True
+    return not (only_if_full or _just_undone(context, undone)) and bool(tiers.ripe_work(context))
 
 
-def worth_compressing(session: Session) -> list[FinishedRange]:
+def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
     """Finished work, oldest first, in pieces that would each make a good block."""
-    context = _context(session, session.draft("agent"))
     step = tiers.growth_step(context)
     work = tiers.finished_work(context, stretches.units(context), step * tiers.WORKING_SHARE)
     return [
@@ -128,10 +116,6 @@ def worth_compressing(session: Session) -> list[FinishedRange]:
         for piece in stretches.cut(run, step)
         if (size := stretches.size(piece)) >= step / 10
     ]
-
-
-def growth_step(session: Session) -> int:
-    return tiers.growth_step(_context(session, session.draft("policy")))
 
 
 def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
@@ -155,13 +139,10 @@ def policy_context(draft: Draft, settings: Settings, window: int) -> PolicyConte
     )
 
 
-def _context(session: Session, draft: Draft) -> PolicyContext:
-    return policy_context(draft, session.settings, session.tokens().window)
-
-
-def _proposal(session: Session, budget: int | None, aim: int | None) -> Proposal:
-    draft = session.draft("policy")
-    context = _context(session, draft)
+def _proposal(
+    draft: Draft, settings: Settings, window: int, budget: int | None, aim: int | None
+) -> Proposal:
+    context = policy_context(draft, settings, window)
     before = context.tokens
     changes = sorted(changes_for(context, aim), key=_position)
     rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
@@ -193,13 +174,17 @@ def _position(change: HideProposal | CompressProposal) -> tuple[int, int]:
     return change.part.message.number, change.part.index
 
 
-def _row(context: PolicyContext, change: HideProposal | CompressProposal, saving: int) -> Row:
+def _row(
+    context: PolicyContext, change: HideProposal | CompressProposal, saving: int
+) -> ProposedChange:
     if isinstance(change, CompressProposal):
         title = _printable(change.summary.partition("\n")[0])
-        return Row(change.target, "compress", change.reason, title, saving, change.summary)
+        return ProposedChange(
+            change.target, "compress", change.reason, title, saving, change.summary
+        )
     title = _printable(_describe(context, change.part))
     action: Literal["extract", "discard"] = "extract" if change.note else "discard"
-    return Row(change.part.id, action, change.reason, title, saving, change.note)
+    return ProposedChange(change.part.id, action, change.reason, title, saving, change.note)
 
 
 def _describe(context: PolicyContext, part: Part) -> str:
@@ -246,11 +231,11 @@ def _obstacle(context: PolicyContext) -> str:
     )
 
 
-def _just_undone(session: Session, context: PolicyContext) -> bool:
+def _just_undone(context: PolicyContext, undone: Sequence[Step]) -> bool:
     """A batch that the person took back is not made again until the context has grown a step."""
     made = [
         operation.at
-        for step in session.plan.ledger.undone
+        for step in undone
         for operation in (step.operations if step.by == "policy" else ())
         if isinstance(operation, Hide | Compress)
     ]

@@ -9,16 +9,15 @@ from recall_tui.core import branches
 from recall_tui.core.history import History, Message
 from recall_tui.core.operations import Compress, Operation, Steering
 from recall_tui.core.protection import Guard
-from recall_tui.core.tokens import Tally
+from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, View
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import tiers
 from recall_tui.policy.costs import Bill, Meter, calls_to_pay_back
 from recall_tui.policy.proposals import apply_batch, policy_context
-from recall_tui.session import Session
-from recall_tui.transcript.bodies import parsed
-
-__all__ = ["Bill", "Replay", "payback", "replay"]
+from recall_tui.settings import Settings
+from recall_tui.settings.definitions import Cache
+from recall_tui.transcript.bodies import Bodies
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,16 +28,17 @@ class Replay:
     tiers: Mapping[int, int]  # how many blocks of each tier were made
 
 
-def replay(session: Session, *, progress: Callable[[int, int], None] | None = None) -> Replay:
+def replay(
+    start: Draft, settings: Settings, window: int, progress: Callable[[int, int], None] | None
+) -> Replay:
     """Both runs start from the original messages: no plan of ours, and no host compaction."""
-    settings, window, scale = session.settings, session.tokens().window, session.scale
+    tools, scale = start.tools, start.tools.scale
     baseline, steered = Meter(settings.cache), Meter(settings.cache)
     batches = 0
     history = History()
-    view = View(history, Steering(), session.view.pins.all)
-    tools = session.draft("policy").tools
+    view = View(history, Steering(), start.view.pins.all)
     context = policy_context(Draft(view, tools, 0, "policy", False), settings, window)
-    for _ in _calls(session, history, progress):
+    for _ in _calls(start.view.history, tools.bodies, history, progress):
         unchanged = math.inf
         context = replace(context, view=view, guard=Guard(view, tools.rules))
         if tiers.is_full(context) or tiers.ripe_work(context):
@@ -54,18 +54,16 @@ def replay(session: Session, *, progress: Callable[[int, int], None] | None = No
     return Replay(baseline.run(), steered.run(), batches, dict(sorted(made.items())))
 
 
-def payback(session: Session, target: str, saving: int) -> int | None:
-    """After how many calls a change that starts at `target` has earned back the cache it loses."""
-    view, scale = session.view, session.scale
-    behind = view.tally.minus(_sent_before(view, session.resolve(target).first))
-    return calls_to_pay_back(max(0, scale(behind) - saving), saving, session.settings.cache)
+def payback(view: View, scale: Scale, prices: Cache, first: Message, saving: int) -> int | None:
+    """After how many calls a change that starts at `first` has earned back the cache it loses."""
+    behind = view.tally.minus(_sent_before(view, first))
+    return calls_to_pay_back(max(0, scale(behind) - saving), saving, prices)
 
 
 def _calls(
-    session: Session, history: History, progress: Callable[[int, int], None] | None
+    original: History, bodies: Bodies, history: History, progress: Callable[[int, int], None] | None
 ) -> Iterator[None]:
-    """Copy the session's messages into `history`, pausing wherever the model was called."""
-    original = session.history
+    """Copy the original's messages into `history`, pausing wherever the model was called."""
     history.about.cwd = original.about.cwd
     messages = [m for m in original.messages if m.place != "abandoned" and m.role != "summary"]
     # A summary with nothing before it is all that the model knew of the past.
@@ -78,7 +76,7 @@ def _calls(
         if progress and done % 100 == 0:
             progress(done, len(messages))
         old = message.record
-        entry = session.reader.format.read(parsed(old))
+        entry = bodies.entry(old)
         entry = replace(entry, id=None, parent=None, cut=None, aside=False, key=message.key)
         history.add(entry, old.line, old.lead, old.source, old.start, old.end)
         for part, counted in zip(history.messages[-1].parts, message.parts, strict=True):

@@ -1,23 +1,26 @@
 """Reading hidden content without putting it back: around a hit, by the page, or with a question."""
 
 import re
-import threading
 import time
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
+from recall_tui.core.history import History
 from recall_tui.errors import RecallError
-from recall_tui.search.indexer import present_model
+from recall_tui.plan.targets import Target
+from recall_tui.search.documents import Cancel
+from recall_tui.search.model import Model
 from recall_tui.search.passages import SEPARATOR, Passage, TextSearch
 from recall_tui.search.text import clean
-
-if TYPE_CHECKING:
-    from recall_tui.session import Session
+from recall_tui.settings import Settings
+from recall_tui.transcript.bodies import Bodies
 
 WINDOW_CHARACTERS = 4000
 PAGE_CHARACTERS = 8000
+
+# Given the instructions, the turns so far and a time limit in milliseconds, the model's reply.
+Ask = Callable[[str, list[str], int], str]
 
 _NEIGHBOURS = 2
 _MOST_STEPS = 8
@@ -55,33 +58,30 @@ class Exploration:
 
 
 def window(
-    session: "Session", target: str, query: str = "", characters: int = WINDOW_CHARACTERS
+    history: History, bodies: Bodies, found: Target, text: str, query: str, characters: int
 ) -> str:
-    """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
-    found = session.resolve(target)
+    """A hit's original `text` between its neighbours'. Of a long one, what bears on `query`."""
     if found.block:
         return _cut(f"## {found.block.id} block\n{found.block.op.summary}", characters)
     hit = found.first
-    around = session.history.between(max(1, hit.number - _NEIGHBOURS), hit.number + _NEIGHBOURS)
+    around = history.between(max(1, hit.number - _NEIGHBOURS), hit.number + _NEIGHBOURS)
     sections = {
-        message: _cut(clean(session.bodies.transcript([message])), characters // 8)
+        message: _cut(clean(bodies.transcript([message])), characters // 8)
         for message in around
         if message is not hit
     }
     heading = f"## {hit.id} {hit.role}\n"
     room = characters - len(heading) - sum(len(s) + len(SEPARATOR) for s in sections.values())
-    text = clean(session.show(found.part.id if found.part else hit.id))
+    text = clean(text)
     if len(text) > room:
         text = _listed(TextSearch(text).best(query, room)) or text
     sections[hit] = heading + _cut(text, room)
     return SEPARATOR.join(sections[message] for message in around)
 
 
-def page(
-    session: "Session", target: str, number: int = 1, characters: int = PAGE_CHARACTERS
-) -> Page:
+def page(text: str, target: str, number: int, characters: int) -> Page:
     """One page of the original text of an event's range, or of any other target."""
-    text, starts = session.show(target), [0]
+    starts = [0]
     while len(text) - starts[-1] > characters:
         limit = starts[-1] + characters
         starts.append(text.rfind("\n", limit - characters // 4, limit) + 1 or limit)
@@ -91,32 +91,26 @@ def page(
 
 
 def explore(
-    session: "Session",
-    target: str,
-    question: str,
-    *,
-    progress: Callable[[str], None] = lambda _: None,
-    cancel: threading.Event | None = None,
-) -> Exploration:
+    text: str, target: str, question: str, settings: Settings, *,
+    encoder: Model | None, ask: Ask | None, progress: Callable[[str], None], cancel: Cancel,
+) -> Exploration:  # fmt: skip
     """Answer from a target's original text, which stays out of the context.
 
-    The answer is the configured model's; with none, or if it fails, it is the best passages.
+    The answer is that of the model behind `ask`; with none, or if it fails, the best passages.
     """
     if not question.strip():
         raise RecallError("the question is empty; say what to look for")
-    limits, stop = session.settings.explore, cancel or threading.Event()
+    limits = settings.explore
     deadline = time.monotonic() + limits.timeout_ms / 1000
-    text = clean(session.show(target))
-    # A model tries other words by itself, so the time is better spent on it than on embedding.
-    encoder = None if session.settings.model.configured else present_model(session)
-    search = TextSearch(text, encoder, lambda: stop.is_set() or time.monotonic() > deadline)
+    text = clean(text)
+    search = TextSearch(text, encoder, lambda: cancel() or time.monotonic() > deadline)
     warning = ""
-    if session.settings.model.configured:
+    if ask:
         try:
-            answer = _Conversation(session, text, search, deadline, progress, stop).answer(question)
+            answer = _Conversation(ask, settings, text, search, deadline, progress).answer(question)
             return Exploration(_cut(answer, limits.max_result_chars), by_model=True)
         except RecallError as error:
-            if stop.is_set():
+            if cancel():
                 raise
             warning = f"{error}. These are the best passages instead"
     single = not _HEADING.match(text)
@@ -141,16 +135,16 @@ def _attributed(passages: list[Passage], transcript: str) -> str:
 class _Conversation:
     """A model reads and searches the text by plain replies, which every kind of model can give."""
 
-    session: "Session"
+    ask: Ask
+    settings: Settings
     text: str
     search: TextSearch
     deadline: float
     progress: Callable[[str], None]
-    cancel: threading.Event
 
     @property
     def _room(self) -> int:
-        return min(_STEP_CHARACTERS, self.session.settings.model.max_input_chars // 4)
+        return min(_STEP_CHARACTERS, self.settings.model.max_input_chars // 4)
 
     def answer(self, question: str) -> str:
         lines = self.text.removesuffix("\n").split("\n")
@@ -172,7 +166,7 @@ class _Conversation:
             else:
                 found = self._read(lines, int(wanted["first"]), int(wanted["last"]))
             turns += [reply, found or "There is nothing there."]
-            full = sum(map(len, turns)) + self._room > self.session.settings.model.max_input_chars
+            full = sum(map(len, turns)) + self._room > self.settings.model.max_input_chars
             if full or step == _MOST_STEPS:
                 break
         reply = self._ask([*turns[:-1], f"{turns[-1]}\n\nYou can see no more. Answer now."])
@@ -186,23 +180,15 @@ class _Conversation:
         return _cut(Passage(first, wanted).numbered(), self._room) if wanted else ""
 
     def _ask(self, turns: list[str]) -> str:
-        from recall_tui.summary.model import Prompt, ask
-
-        settings = self.session.settings
-        limits = settings.explore
+        limits = self.settings.explore
         late = RecallError(
             f"the model did not answer in {limits.timeout_ms} ms; raise explore.timeoutMs"
         )
         if (left := round((self.deadline - time.monotonic()) * 1000)) <= 0:
             raise late
-        model = replace(
-            settings.model, name=limits.agent_model or settings.model.name, timeout_ms=left
-        )
         instructions = _INSTRUCTIONS.format(limit=limits.max_result_chars)
         try:
-            reply = ask(
-                model, Prompt(instructions, turns, effort=limits.agent_variant), cancel=self.cancel
-            )
+            reply = self.ask(instructions, turns, left)
         except RecallError as error:
             raise (late if time.monotonic() >= self.deadline else error) from None
         if not reply:

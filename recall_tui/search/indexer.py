@@ -10,20 +10,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 from recall_tui.core.content import Content
 from recall_tui.core.history import History, Message
+from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, Progress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, local_model
+from recall_tui.search.results import address_of
+from recall_tui.settings import Settings
 from recall_tui.store.home import Home, offline
 from recall_tui.transcript.bodies import Bodies
-
-if TYPE_CHECKING:
-    from recall_tui.session import Session
 
 _EMBEDDED_AT_ONCE = 8
 _GENTLE_REST = 4
@@ -47,44 +46,45 @@ def unreported(stage: str, done: int, total: int) -> None:
 class Indexer:
     """The index of one session's file, and how far this process knows it to be up to date."""
 
-    def __init__(self, home: Home, path: Path) -> None:
-        self.index = index_of(home, path)
+    def __init__(self, home: Home, path: Path, settings: Settings) -> None:
+        self.index, self.address = index_of(home, path), address_of(path)
+        self._settings, self._models = settings, home.cache / "models"
+        self._model_name = settings.embedding_model or DEFAULT_MODEL
         self.warming: threading.Thread | None = None
-        self.told: Progress = unreported
-        self.stop = threading.Event()
+        self._warm_up_progress: Progress = unreported
+        self._stop = threading.Event()
         self._lock = threading.Lock()
+        self._starting = threading.Lock()
         self._epoch = ""
         self._history: History | None = None
         self._checked = 0
         self._stamps: dict[int, str] = {}
 
-    def is_behind(self, session: "Session") -> bool:
-        history = session.history
+    def is_behind(self, history: History) -> bool:
         return history is not self._history or self._checked < len(history.messages)
 
-    def catch_up(self, session: "Session", progress: Progress, cancel: Cancel) -> bool:
+    def catch_up(self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel) -> bool:
         """Index what is new. False if `cancel` left some of it undone."""
         while not self._lock.acquire(timeout=0.02):
             if cancel():
                 return False
         try:
-            history, epoch = session.history, self.index.note("epoch")
+            history, epoch = view.history, self.index.note("epoch")
             if history is not self._history or epoch != self._epoch:
                 self._history, self._epoch, self._checked = history, epoch, 0
                 self._stamps = self.index.stamps()
-            return self._add_new(session, history, progress, cancel)
+            return self._add_new(view, bodies, progress, cancel)
         finally:
             self._lock.release()
 
-    def _add_new(
-        self, session: "Session", history: History, progress: Progress, cancel: Cancel
-    ) -> bool:
-        bodies, total, reached = session.bodies, len(history.messages), self._checked
+    def _add_new(self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel) -> bool:
+        history = view.history
+        total, reached = len(history.messages), self._checked
         added: dict[int, str] = {}
 
         def documents() -> Iterator[Document]:
             nonlocal reached
-            for number, block in list(session.view.steering.blocks.items()):
+            for number, block in list(view.steering.blocks.items()):
                 stamp = _stamp(block.summary.encode(errors="replace"))
                 if self._stamps.get(-number) != stamp:
                     added[-number] = stamp
@@ -112,25 +112,76 @@ class Indexer:
             batch = backlog[start : start + _EMBEDDED_AT_ONCE]
             self.index.embed(model, batch)
             progress("embed", start + len(batch), len(backlog))
-            self.stop.wait((time.monotonic() - began) * rest)
+            self._stop.wait((time.monotonic() - began) * rest)
         return True
 
+    def build(
+        self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel, *,
+        embed: bool = True, rest: float = 0,
+    ) -> Indexed:  # fmt: skip
+        """Index everything now. Unless it is turned off, fetch the model and embed it all too."""
 
-_indexers: "WeakKeyDictionary[Session, Indexer]" = WeakKeyDictionary()
-_indexers_lock = threading.Lock()
+        def work() -> tuple[bool, str]:
+            if not (self.catch_up(view, bodies, progress, cancel) and embed):
+                return False, ""
+            try:
+                model = self.local_model() or self._download_model(progress)
+                return bool(model and self.embed(model, progress, cancel, rest)), ""
+            except RecallError as error:
+                return False, str(error)
+
+        semantic, warning = self.index.recovering(work)
+        return Indexed(len(view.history.messages), len(list(view.all_blocks())), semantic, warning)
+
+    def warm_up(self, view: View, bodies: Bodies, progress: Progress | None = None) -> None:
+        """Index and embed in a thread, as the `warmup` setting says. Returns at once.
+
+        From then on, a search that finds new messages starts the thread again.
+        """
+        pace = self._settings.warmup
+
+        def warm() -> None:
+            rest = _GENTLE_REST if pace == "gentle" else 0
+            report, stopped = self._warm_up_progress, self._stop.is_set
+            # If the file changes under this thread, the next search reports it.
+            with suppress(RecallError):
+                self.build(view, bodies, report, stopped, embed=pace != "off", rest=rest)
+
+        with self._starting:
+            self._warm_up_progress = progress or self._warm_up_progress
+            if not (self._stop.is_set() or (self.warming and self.warming.is_alive())):
+                self.warming = threading.Thread(target=warm, name="search warm-up", daemon=True)
+                _warmed.add(self)
+                self.warming.start()
+
+    def close(self) -> None:
+        """Stop the warm-up, without waiting for it. What it has done is kept."""
+        self._stop.set()
+
+    def local_model(self) -> Model | None:
+        """The embedding model, if it is wanted and already on disk."""
+        return local_model(self._model_name, self._models) if self._settings.semantic else None
+
+    def _download_model(self, progress: Progress) -> Model | None:
+        name = self._model_name
+        if not self._settings.semantic:
+            return None
+        if offline():
+            raise RecallError(
+                f"the model {name} is not here and RECALL_OFFLINE is set; "
+                "unset it, or name a folder in the setting embeddingModel"
+            )
+        if name in _failed_downloads:
+            raise RecallError(f"{name} could not be downloaded; `recall-tui index` tries again")
+        try:
+            return download_model(name, self._models, progress)
+        except RecallError:
+            _failed_downloads.add(name)
+            raise
+
+
+_warmed: WeakSet[Indexer] = WeakSet()
 _failed_downloads: set[str] = set()
-
-
-def indexer_of(session: "Session") -> Indexer:
-    with _indexers_lock:
-        if session not in _indexers:
-            _indexers[session] = Indexer(session.home, session.path)
-        return _indexers[session]
-
-
-def address_of(path: Path) -> str:
-    """What opens the session from any folder: its real path or, for one in a database, its id."""
-    return str(path.resolve() if path.exists() else path)
 
 
 def index_of(home: Home, path: Path) -> Index:
@@ -139,64 +190,6 @@ def index_of(home: Home, path: Path) -> Index:
         return Index(home.prepare(home.cache / "search"), name)
     except (OSError, RecallError):
         return Index()
-
-
-def build_index(
-    session: "Session",
-    progress: Progress = unreported,
-    cancel: threading.Event | None = None,
-    *,
-    embed: bool = True,
-    rest: float = 0,
-) -> Indexed:
-    """Index the session now. Unless it is turned off, fetch the model and embed everything too."""
-    indexer, stopped = indexer_of(session), (cancel or threading.Event()).is_set
-
-    def work() -> tuple[bool, str]:
-        if not (indexer.catch_up(session, progress, stopped) and embed):
-            return False, ""
-        try:
-            model = _fetched_model(session, progress)
-            return bool(model and indexer.embed(model, progress, stopped, rest)), ""
-        except RecallError as error:
-            return False, str(error)
-
-    semantic, warning = indexer.index.recovering(work)
-    view = session.view
-    return Indexed(len(view.history.messages), len(list(view.all_blocks())), semantic, warning)
-
-
-def warm_up(session: "Session", progress: Progress | None = None) -> None:
-    """Index and embed in a thread, as the `warmup` setting says. Returns at once.
-
-    From then on, a search that finds new messages starts the thread again.
-    """
-    indexer, pace = indexer_of(session), session.settings.warmup
-
-    def warm() -> None:
-        # A file that changed under the thread is met again by the next search, which reports it.
-        with suppress(RecallError):
-            rest = _GENTLE_REST if pace == "gentle" else 0
-            build_index(session, indexer.told, indexer.stop, embed=pace != "off", rest=rest)
-
-    with _indexers_lock:
-        indexer.told = progress or indexer.told
-        if not (indexer.warming and indexer.warming.is_alive()):
-            indexer.stop.clear()
-            indexer.warming = threading.Thread(target=warm, name="search warm-up", daemon=True)
-            indexer.warming.start()
-
-
-def cool_down(session: "Session") -> None:
-    """Stop the warm-up of a session that is no longer wanted. What it has done is kept."""
-    indexer_of(session).stop.set()
-
-
-def present_model(session: "Session") -> Model | None:
-    """The embedding model, if it is wanted and already on disk."""
-    settings = session.settings
-    name = settings.embedding_model or DEFAULT_MODEL
-    return local_model(name, session.home.cache / "models") if settings.semantic else None
 
 
 def searched_texts(bodies: Bodies, message: Message) -> tuple[str, ...]:
@@ -222,29 +215,10 @@ def _stamp(content: bytes) -> str:
     return f"{len(content):x}.{zlib.crc32(content):x}"
 
 
-def _fetched_model(session: "Session", progress: Progress) -> Model | None:
-    model, home = present_model(session), session.home
-    if model or not session.settings.semantic:
-        return model
-    name = session.settings.embedding_model or DEFAULT_MODEL
-    if offline():
-        raise RecallError(
-            f"the model {name} is not here and RECALL_OFFLINE is set; "
-            "unset it, or name a folder in the setting embeddingModel"
-        )
-    if name in _failed_downloads:
-        raise RecallError(f"{name} could not be downloaded; `recall-tui index` tries again")
-    try:
-        return download_model(name, home.cache / "models", progress)
-    except RecallError:
-        _failed_downloads.add(name)
-        raise
-
-
 @atexit.register
 def _stop_warming() -> None:
     """ONNX Runtime aborts the process if the interpreter ends under a running model."""
-    for indexer in list(_indexers.values()):
-        indexer.stop.set()
+    for indexer in list(_warmed):
+        indexer.close()
         if indexer.warming:
             indexer.warming.join(2)

@@ -1,86 +1,35 @@
-"""Searching a session's whole history, or many sessions'."""
+"""Searches one session's whole history, and fits the hits into a result."""
 
-import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
 
 from recall_tui.core.pins import covers
 from recall_tui.core.view import Block, View
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import (
-    LAYERS,
     Cancel,
     Layer,
     Match,
     Place,
     Progress,
     Snippet,
-    Span,
 )
 from recall_tui.search.events import runs
-from recall_tui.search.indexer import address_of, indexer_of, present_model, unreported, warm_up
+from recall_tui.search.indexer import Indexer, unreported
 from recall_tui.search.model import Model
+from recall_tui.search.results import Event, Hit, HitState, SearchResult
 from recall_tui.search.snippets import fitted
+from recall_tui.transcript.bodies import Bodies
 
-if TYPE_CHECKING:
-    from recall_tui.session import Session
-
-Scope = Literal["session", "workspace", "all"]
-HitState = Literal["visible", "hidden", "compacted", "abandoned"]
-
-RESULT_TOKENS = 800
 _TOKENS_AROUND_A_SNIPPET = 32
 _FEWEST_SNIPPET_TOKENS = 12
 _PATIENCE_SECONDS = 0.3
 _EMBEDDED_IN_PASSING = 32
 """So few chunks are embedded by the search itself, if the model is at hand."""
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    id: str  # m12 or b3
-    session: str  # what `open_session` takes
-    state: HitState
-    snippet: str
-    spans: tuple[Span, ...]  # the characters of the snippet that matched
-    target: str  # just the evidence, for `show` and `restore`: m12.2
-    role: str  # a message's role, or "block"
-    tool: str = ""
-    path: str = ""
-    block: str = ""  # the outermost block that covers it
-    line: int = 1
-    exact: bool = False
-    score: float = 0
-
-    @property
-    def hidden(self) -> bool:
-        """The model does not see it now."""
-        return self.state != "visible"
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    range: tuple[str, str]
-    hits: int
-    session: str
-
-    @property
-    def target(self) -> str:
-        return "..".join(self.range)
-
-
-@dataclass(frozen=True, slots=True)
-class SearchResult:
-    hits: tuple[Hit, ...]
-    events: tuple[Event, ...]
-    layers: tuple[Layer, ...]  # those that took part
-    complete: bool = True  # False if some of what was to be searched is not indexed yet
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +50,7 @@ class Filter:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SearchRequest:
     query: str
     limit: int
     layers: Collection[Layer]
@@ -110,65 +59,31 @@ class Request:
     cancel: Cancel
 
 
-def search(
-    session: "Session",
-    query: str,
-    *,
-    limit: int = 10,
-    scope: Scope = "session",
-    layers: Collection[Layer] = LAYERS,
-    role: str | None = None,
-    tool: str | None = None,
-    file: str | None = None,
-    state: HitState | None = None,
-    tokens: int | None = RESULT_TOKENS,
-    wait: bool = True,
-    progress: Progress = unreported,
-    cancel: threading.Event | None = None,
-) -> SearchResult:
-    """Find messages and block summaries, hidden or not, best first.
-
-    `file` is a glob or a piece of a path. Snippets are cut so that the result costs about `tokens`.
-    Without `wait`, a session that takes long to index is searched as far as it is indexed, and
-    the rest is indexed in the background.
-    """
-    if limit < 1 or scope not in get_args(Scope) or not set(layers) <= set(LAYERS):
-        raise RecallError(
-            "a search needs a limit of 1 or more, a scope of session, workspace or all, "
-            f"and layers among {', '.join(LAYERS)}"
-        )
-    only = Filter(role or None, tool or None, file or None, state or None)
-    request = Request(query, limit, layers, only, progress, (cancel or threading.Event()).is_set)
-    model = present_model(session) if "semantic" in layers else None
-    if scope == "session":
-        result = search_one(session, request, model, wait=wait)
-    else:
-        from recall_tui.search.scopes import search_many
-
-        result = search_many(session, scope, request, model)
+def finish(result: SearchResult, tokens: int | None) -> SearchResult:
+    """Put the hits in their final order, cut them to about `tokens`, and find the events."""
     hits = tuple(_originals_first(result.hits))
     hits = hits if tokens is None else _within(hits, tokens)
     return replace(result, hits=hits, events=tuple(_events(hits)))
 
 
 def search_one(
-    session: "Session", request: Request, model: Model | None, *, wait: bool = True
-) -> SearchResult:
-    indexer = indexer_of(session)
+    indexer: Indexer, view: View, bodies: Bodies, request: SearchRequest, model: Model | None, *,
+    wait: bool = True,
+) -> SearchResult:  # fmt: skip
     deadline = time.monotonic() + _PATIENCE_SECONDS
 
     def gives_up() -> bool:
         return request.cancel() or (not wait and time.monotonic() > deadline)
 
     def work() -> SearchResult:
-        grown = indexer.is_behind(session)
-        complete = indexer.catch_up(session, request.progress, gives_up)
+        grown = indexer.is_behind(view.history)
+        complete = indexer.catch_up(view, bodies, request.progress, gives_up)
         if grown and (indexer.warming or not (complete or wait)):
-            warm_up(session)
+            indexer.warm_up(view, bodies)
         elif grown and model and len(indexer.index.backlog(model)) <= _EMBEDDED_IN_PASSING:
             with suppress(RecallError):
                 indexer.embed(model, unreported, gives_up)
-        places = _Places(session.view, address_of(session.path))
+        places = _Places(view, indexer.address)
         ranking = indexer.index.search(
             request.query,
             limit=request.limit,
@@ -250,17 +165,3 @@ def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:
     for session, found in numbers.items():
         for run in runs(found):
             yield Event((f"m{run.first}", f"m{run.last}"), run.hits, session)
-
-
-def as_text(result: SearchResult, session: Path) -> str:
-    """A result as a person or an agent reads it. Hits outside `session` name their own."""
-    lines, shown = [], address_of(session)
-    for hit in result.hits:
-        if hit.session != shown:
-            lines.append(f"In {(shown := hit.session)}:")
-        state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
-        lines.append(f"{hit.target} {hit.tool or hit.role}, {state}: {hit.snippet}")
-    here = (e for e in result.events if e.hits > 1 and e.session == address_of(session))
-    if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
-        lines.append(f"Events: {events}")
-    return "\n".join(lines) or "Nothing found."

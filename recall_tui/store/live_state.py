@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 import orjson
 import psutil
@@ -19,9 +19,6 @@ from recall_tui.errors import RecallError
 from recall_tui.settings.definitions import Mode
 from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home
-
-if TYPE_CHECKING:
-    from recall_tui.session import Session
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 
@@ -45,8 +42,41 @@ class Presence:
     notice: Notice | None
 
 
-def presence(session: "Session") -> Presence | None:
-    return _presence(_read(_file(session, "proxy")))
+@dataclass(frozen=True, slots=True)
+class LiveState:
+    """The two files of the session at `path`."""
+
+    path: Path
+    default_mode: Mode = "manual"
+
+    def presence(self) -> Presence | None:
+        return _presence(_read(self._file("proxy")))
+
+    def announce(self, text: str = "", failed: bool = False) -> None:
+        """Say that this process steers the session, with a notice if there is `text`."""
+        notice = Notice(text, failed, time.time()) if text else None
+        process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
+        _write(self._file("proxy"), {**process, "path": str(self.path.resolve()), "notice": notice})
+
+    def withdraw(self) -> None:
+        file = self._file("proxy")
+        if _read(file).get("pid") == os.getpid():
+            file.unlink(missing_ok=True)
+
+    def mode(self) -> Mode:
+        """The mode chosen for this session, or else the one in the settings."""
+        chosen = _read(self._file("mode")).get("mode")
+        return cast(Mode, chosen) if chosen in MODES else self.default_mode
+
+    def set_mode(self, chosen: Mode) -> None:
+        """It holds from the next request on, and after a resume."""
+        if chosen not in MODES:
+            raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
+        _write(self._file("mode"), {"mode": chosen})
+
+    def _file(self, kind: str) -> Path:
+        name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:20]
+        return Home.locate().root / _FOLDER / f"{name}.{kind}"
 
 
 def steered() -> dict[Path, Presence]:
@@ -55,47 +85,11 @@ def steered() -> dict[Path, Presence]:
     return {Path(one["path"]): found for one in stored if (found := _presence(one))}
 
 
-def announce(session: "Session | Path", text: str = "", failed: bool = False) -> None:
-    """Say that this process steers the session, with a notice if there is `text`."""
-    notice = Notice(text, failed, time.time()) if text else None
-    started = psutil.Process().create_time()
-    process = {"pid": os.getpid(), "started": started}
-    _write(session, "proxy", {**process, "path": str(_path(session)), "notice": notice})
-
-
-def withdraw(session: "Session") -> None:
-    file = _file(session, "proxy")
-    if _read(file).get("pid") == os.getpid():
-        file.unlink(missing_ok=True)
-
-
-def mode(session: "Session") -> Mode:
-    """The mode chosen for this session, or else the one in the settings."""
-    chosen = _read(_file(session, "mode")).get("mode")
-    return cast(Mode, chosen) if chosen in MODES else session.settings.mode
-
-
-def set_mode(session: "Session", chosen: Mode) -> None:
-    """It holds from the next request on, and after a resume."""
-    if chosen not in MODES:
-        raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
-    _write(session, "mode", {"mode": chosen})
-
-
 def _presence(stored: Json) -> Presence | None:
     with suppress(psutil.Error, KeyError, TypeError, ValueError):
         if psutil.Process(stored["pid"]).create_time() == stored["started"]:
             return Presence(stored["pid"], Notice(**stored["notice"]) if stored["notice"] else None)
     return None
-
-
-def _path(session: "Session | Path") -> Path:
-    return (session if isinstance(session, Path) else session.path).resolve()
-
-
-def _file(session: "Session | Path", kind: str) -> Path:
-    name = hashlib.sha256(os.fsencode(_path(session))).hexdigest()[:20]
-    return Home.locate().root / _FOLDER / f"{name}.{kind}"
 
 
 def _read(file: Path) -> Json:
@@ -106,8 +100,7 @@ def _read(file: Path) -> Json:
     return {}
 
 
-def _write(session: "Session | Path", kind: str, values: Json) -> None:
-    file = _file(session, kind)
+def _write(file: Path, values: Json) -> None:
     with atomic.explained(f"write {file}", "check RECALL_HOME"):
         Home.locate().prepare(file.parent)
         atomic.write_file(file, [orjson.dumps({"version": VERSION, **values})])

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recall_tui.errors import RecallError
-from recall_tui.session import Session
+from recall_tui.plan.draft import Draft
+from recall_tui.settings import ModelSettings
 from recall_tui.summary.facts import gather
 from recall_tui.summary.gate import objection
 from recall_tui.summary.model import Cancelled, Progress, ask
@@ -24,14 +25,14 @@ class Summary:
 
 
 def summarise(
-    session: Session,
+    draft: Draft,
+    model: ModelSettings,
     target: str,
     *,
     progress: Callable[[Progress], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> Summary:
     """A summary to hand to `compress`. This changes nothing, and holds no lock while it waits."""
-    draft, model = session.draft(), session.settings.model
     span = draft.span(target)
     if not model.configured:
         return Summary(draft.digest(span), "digest")
@@ -52,8 +53,7 @@ def summarise(
     return Summary(text, "model")
 
 
-def check_summary(session: Session, target: str, text: str) -> str | None:
+def check_summary(draft: Draft, target: str, text: str) -> str | None:
     """Why the gate rejects this summary of the target, if it does."""
-    draft = session.draft()
     span = draft.span(target)
     return objection(text, gather(draft.passages(span)), draft.tools.scale.raw(span.tally))

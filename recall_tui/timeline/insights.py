@@ -11,9 +11,9 @@ from recall_tui.core.view import Block, View
 from recall_tui.plan.pins import pin_name
 from recall_tui.reports import Change, Row
 from recall_tui.session import Session
+from recall_tui.session.rows import Slot, parts_of, slot_of, slots
 from recall_tui.store.ledger import Step
 from recall_tui.timeline.outline import Line, message_of
-from recall_tui.timeline.rows import Slot, parts_of, slot_of, slots
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Moment:
 
 def moments(session: Session) -> list[Moment]:
     """The newest first."""
-    done, undone = session.plan.steps, session.plan.ledger.undone
+    done, undone = session.steps, session.undone_steps
     ahead = [Moment(step, True, len(undone) - at) for at, step in enumerate(undone)]
     return ahead + [Moment(step, False, at) for at, step in enumerate(reversed(done), 1)]
 
@@ -115,7 +115,7 @@ def hidden_by(session: Session, line: Line) -> Actor | None:
         parts = parts_of(line) if isinstance(line, Part) else message.parts
         wanted = [hide for hide in map(session.view.hidden.get, parts) if hide]
     # A step that starts afresh took over a file's pointers, and cannot know who made them.
-    steps = (s for s in reversed(session.plan.steps) if wanted and s.operations[:1] != (Reset(),))
+    steps = (s for s in reversed(session.steps) if wanted and s.operations[:1] != (Reset(),))
     return next((s.by for s in steps for op in s.operations if op is wanted[0]), None)
 
 

@@ -8,7 +8,7 @@ from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.plan.targets import Target
 from recall_tui.reports import Row
-from recall_tui.timeline.rows import Rows, Slot, inside, parts_of, slot_of, slots
+from recall_tui.session.rows import Rows, Slot, inside, parts_of, slot_of, slots
 
 _HEAVY_BYTES = 1 << 18
 

@@ -11,8 +11,8 @@ from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.plan.draft import Draft
 from recall_tui.reports import Change
 from recall_tui.session import Session
+from recall_tui.session.rows import parts_of
 from recall_tui.timeline.outline import Line, Past, message_of
-from recall_tui.timeline.rows import parts_of
 
 Verb = Literal["discard", "discard input", "extract", "compress", "restore", "restore deep"]
 
@@ -63,7 +63,7 @@ def is_restorable(view: View, line: Line) -> bool:
 def forecast(session: Session, order: Order) -> Forecast:
     draft = session.draft()
     refusals = _carry_out(draft, order)
-    protected = tuple(cause(r) for r in refusals if isinstance(r, ProtectedError))
+    protected = tuple(r.cause for r in refusals if isinstance(r, ProtectedError))
     if protected:
         draft = session.draft(force=True)
         refusals = _carry_out(draft, order)
@@ -83,20 +83,13 @@ def stage(session: Session, order: Order, force: bool = False) -> Change:
 
 def first_text(session: Session, order: Order) -> str:
     """The digest or the findings, for a person to edit. Several outputs each get their own."""
-    from recall_tui.summary.findings import findings_in
-
     if order.verb == "compress":
         draft = session.draft()
         return draft.digest(draft.span(order.targets[0]))
     if len(order.targets) > 1:
         return ""
     part = session.resolve(order.targets[0]).parts(session.view)[0]
-    return findings_in(part, session.bodies.content(part).text)
-
-
-def cause(refusal: RecallError) -> str:
-    """A refusal without its way out, for a door that offers its own."""
-    return str(refusal).rpartition("; ")[0] or str(refusal)
+    return session.draft().tools.findings(part, session.bodies.content(part).text)
 
 
 def _carry_out(draft: Draft, order: Order) -> list[RecallError]:

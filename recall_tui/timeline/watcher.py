@@ -60,8 +60,8 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Pulse], objec
                 live, asked_at = True, time.monotonic()
             elif live and time.monotonic() - asked_at > _OWNER_SECONDS:
                 live, asked_at = session.owner() is not None, time.monotonic()
-            proxy = live_state.presence(session)
-            pulse = Pulse(session.revision, live or bool(proxy), proxy, live_state.mode(session))
+            proxy = session.live.presence()
+            pulse = Pulse(session.revision, live or bool(proxy), proxy, session.live.mode())
         except (RecallError, OSError) as error:
             pulse = Pulse(session.revision, trouble=str(error))
         if pulse != last:

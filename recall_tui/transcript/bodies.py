@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from recall_tui.core.content import Content, Json, Passage
+from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format
@@ -48,8 +48,11 @@ class Bodies:
     def transcript(self, messages: Iterable[Message]) -> str:
         return "\n\n".join(headed(m.id, m.role, self.contents(m)) for m in messages)
 
+    def entry(self, record: Record) -> Entry:
+        return self._format.read(parsed(record))
+
     def _read(self, record: Record) -> list[Content]:
-        return list(self._format.read(parsed(record)).contents)
+        return list(self.entry(record).contents)
 
 
 def plain(contents: Iterable[Content]) -> str:

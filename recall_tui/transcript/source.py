@@ -37,7 +37,13 @@ class SessionFile:
         self._witness = b""
 
     def read(self, start: int, end: int) -> bytes:
+        if self.stream.closed:
+            raise RecallError("the session is closed", "open it again")
         return os.pread(self.stream.fileno(), end - start, start)
+
+    def close(self) -> None:
+        self.stream.close()
+        self._disk.close()
 
     def begin_read(self) -> None:
         self._seen = os.fstat(self._disk.fileno())

@@ -22,9 +22,7 @@ _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "e
 class Follower:
     def __init__(self, controller: SessionController, redraw: Callable[[], None]) -> None:
         self._controller, self._redraw = controller, redraw
-        self._last_step = max(
-            (step.time for step in controller.session.plan.ledger.done), default=0.0
-        )
+        self._last_step = max((step.time for step in controller.session.steps), default=0.0)
         self._examined: object = None
 
     def begin(self) -> None:
@@ -32,10 +30,9 @@ class Follower:
             threading.Thread(target=work, name="recall-follower", daemon=True).start()
 
     def end(self) -> None:
-        from recall_tui.search.indexer import cool_down
 
         self._controller.closed.set()
-        cool_down(self._controller.session)
+        self._controller.session.index.close()
 
     def _watch(self) -> None:
         watch(self._controller.session, self._controller.closed, self._tell)
@@ -46,7 +43,6 @@ class Follower:
 
     def _prepare(self) -> None:
         """Exact counts and the search index are wanted, but nothing waits for them."""
-        from recall_tui.search.indexer import warm_up
 
         session, closed = self._controller.session, self._controller.closed
 
@@ -57,7 +53,7 @@ class Follower:
         with suppress(RecallError, OSError):
             counted = session.count_tokens(stop_if_closed)
             stop_if_closed(0, 0)
-            warm_up(session, self._note_index_progress)
+            session.index.warm_up(self._note_index_progress)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
                 counted = session.count_tokens(stop_if_closed)
 
@@ -89,7 +85,7 @@ class Follower:
     async def _catch_up(self) -> None:
         controller, session = self._controller, self._controller.session
         await controller.sync(follow=True)
-        step = next(reversed(session.plan.ledger.done), None)
+        step = next(reversed(session.steps), None)
         if step and step.time > self._last_step:
             self._last_step = step.time
             ours = controller.changing.locked() or step.time <= controller.changed_at

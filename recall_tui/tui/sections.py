@@ -11,8 +11,8 @@ from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
+from recall_tui.session.rows import Rows, parts_of
 from recall_tui.timeline.outline import Line, Past
-from recall_tui.timeline.rows import Rows, parts_of
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 

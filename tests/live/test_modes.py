@@ -35,7 +35,7 @@ def path(tmp_path):
 def test_auto_mode_prunes_in_rare_batches(path, protocol):
     live, sent = grow(path, 60, protocol, mode="auto", **{"tiers.step": 15_000})
     changes = sum(after[: len(before)] != before for before, after in pairwise(sent))
-    steps = live.session.plan.ledger.done
+    steps = live.session.steps
     assert 1 <= changes == len(steps) <= 5 and {step.by for step in steps} == {"policy"}
     assert len(text(sent[-1])) < len(text(messages_of(protocol, story(60)))) / 2
     assert NOTE not in text(sent[-1])
@@ -44,7 +44,7 @@ def test_auto_mode_prunes_in_rare_batches(path, protocol):
 def test_the_mode_is_switched_from_another_process(path):
     live, sent = grow(path, 30, **{"tiers.step": 5000})
     assert sent[-1] == messages_of("anthropic", story(30))
-    live_state.set_mode(live.session, "auto")
+    live.session.live.set_mode("auto")
     assert output(1) in text(live.send(story(30), "/count_tokens")), "counting starts no batch"
     assert output(1) not in text(live.send(story(30)))
 
@@ -55,7 +55,7 @@ def test_a_nudge_comes_every_so_many_results_and_stays_until_the_plan_changes(pa
     counts = [text(messages).count(NOTE) for messages in sent]
     assert counts == [0] * 9 + [1] * 10 + [2] * 6
     assert all(after[: len(before)] == before for before, after in pairwise(sent))
-    assert not live.session.plan.ledger.done, "the model may decline"
+    assert not live.session.steps, "the model may decline"
     assert NOTE not in path.read_text()
     live.session.discard("m3")
     assert NOTE not in text(live.send(story(25)))
@@ -68,7 +68,7 @@ def test_there_is_no_nudge_while_nothing_is_worth_compressing(path):
 
 def test_at_the_hard_limit_the_policy_acts_for_a_model_that_declines(path):
     live, sent = grow(path, 40, mode="agent", window=20_000)
-    assert {step.by for step in live.session.plan.ledger.done} == {"policy"}
+    assert {step.by for step in live.session.steps} == {"policy"}
     assert output(1) not in text(sent[-1])
     assert not any(
         size in text(messages) for messages in sent for size in ("20000", "20.0K", "20K")

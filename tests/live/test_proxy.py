@@ -18,7 +18,6 @@ from recall_tui.live.launch import listen
 from recall_tui.live.proxy import Proxy
 from recall_tui.live.requests import Conversations
 from recall_tui.settings import Settings
-from recall_tui.store import live_state
 from tests.hosts.server import ModelServer
 from tests.live.talk import messages_of, output, save, story
 
@@ -175,12 +174,12 @@ def test_the_command_steers_a_session_and_keeps_no_credential(tmp_path, scratch_
                     headers={"x-api-key": key},
                     timeout=30,
                 )
-                assert live_state.presence(session).pid == proxy.pid
+                assert session.live.presence().pid == proxy.pid
             finally:
                 proxy.terminate()
             logged = proxy.stderr.read()
     assert output(1) not in server.requests[0].text and output(2) in server.requests[0].text
-    assert (proxy.returncode, live_state.presence(session)) == (0, None)
+    assert (proxy.returncode, session.live.presence()) == (0, None)
     assert "steered" in logged and key not in logged
     assert not any(key.encode() in f.read_bytes() for f in scratch_home.rglob("*") if f.is_file())
 

@@ -9,7 +9,6 @@ from mcp import Client
 from recall_tui import open_session
 from recall_tui.live.mcp_server import tool_server
 from recall_tui.settings import Settings, load_settings
-from recall_tui.store import live_state
 from tests.live.talk import output, save, story
 from tests.transcript import builders
 from tests.transcript.builders import Step
@@ -41,7 +40,7 @@ def session(tmp_path):
 
 @pytest.fixture
 def call(session):
-    live_state.announce(session)
+    session.live.announce()
     return caller(tool_server(Settings(), session))
 
 
@@ -62,7 +61,7 @@ def test_a_tool_that_is_switched_off_is_not_offered():
 
 def test_the_agent_is_named_in_the_plan_and_can_be_undone(call, session):
     call("extract", targets=["m3"], note="All baked.")
-    assert [step.by for step in session.plan.ledger.done] == ["agent"]
+    assert [step.by for step in session.steps] == ["agent"]
     assert [hide.note for hide in session.view.hidden.values()] == ["All baked."]
     session.undo()
     assert not session.view.hidden

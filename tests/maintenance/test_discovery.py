@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.discovery import listings, subagents
+from recall_tui.discovery import listings
 from recall_tui.discovery.listings import find_sessions, locate, matching
 from tests.transcript.builders import CWD, STORY, Ask, Step
 from tests.transcript.shapes import BY_NAME
@@ -233,7 +233,7 @@ def test_a_subagents_transcript_opens_from_its_call(result, put, save):
         file = path.with_suffix("") / f"subagents/agent-a{number}.jsonl"
         save(at=file, content=BY_NAME["claude"].content([Ask(f"Check oven {number}")]))
     session = open_session(path)
-    transcript = subagents.transcript_of(session, session.history.calls["call_1"][0])
+    transcript = session.subagent_transcript(session.history.calls["call_1"][0])
     assert open_session(transcript).title == "Check oven 2"
     assert titles() == ["Delegate."]
     assert len(find_sessions(subagents=True)) == 4
@@ -242,5 +242,5 @@ def test_a_subagents_transcript_opens_from_its_call(result, put, save):
 def test_every_real_subagent_is_found(shared):
     (path,) = (shared / "corpus/claude").glob("ef958aa1*.jsonl")
     session = open_session(path)
-    found = {subagents.transcript_of(session, calls[0]) for calls in session.history.calls.values()}
+    found = {session.subagent_transcript(calls[0]) for calls in session.history.calls.values()}
     assert found - {None} == set(map(Path.resolve, path.with_suffix("").glob("subagents/*")))

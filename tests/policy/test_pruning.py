@@ -5,8 +5,7 @@ import pytest
 
 from recall_tui import RecallError
 from recall_tui.policy import budget
-from recall_tui.policy.proposals import accept, parse_budget, propose, steer, worth_compressing
-from recall_tui.policy.replay import payback, replay
+from recall_tui.policy.proposals import parse_budget
 from tests.policy.story import bulk
 
 
@@ -28,9 +27,9 @@ def test_a_budget_is_met_in_one_step_with_every_request_kept(story, share):
     story.work(30)
     session, original = story.open(), story.path.read_bytes()
     before = session.tokens().current
-    proposal = propose(session, int(before * share))
+    proposal = session.policy.propose(int(before * share))
     assert session.tokens().current == before
-    change = accept(session, proposal.rows)
+    change = session.policy.accept(proposal.rows)
     assert change.after == proposal.after <= before * share
     assert sum(row.saving for row in proposal.rows) == change.saved
     session.write()
@@ -43,39 +42,39 @@ def test_a_budget_is_met_in_one_step_with_every_request_kept(story, share):
 def test_a_mild_budget_needs_no_blocks(story):
     story.work(10)
     session = story.open()
-    rows = propose(session, session.tokens().current * 6 // 10).rows
+    rows = session.policy.propose(session.tokens().current * 6 // 10).rows
     assert {row.action for row in rows} == {"extract"}
 
 
 def test_an_unticked_row_is_left_out(story):
     story.work(12)
     session = story.open(strategies__oldOutputs__minTokens=500)
-    unticked, *rows = propose(session).rows
-    assert accept(session, rows).saved == sum(row.saving for row in rows) > 0
-    assert [row.target for row in propose(session).rows] == [unticked.target]
+    unticked, *rows = session.policy.propose().rows
+    assert session.policy.accept(rows).saved == sum(row.saving for row in rows) > 0
+    assert [row.target for row in session.policy.propose().rows] == [unticked.target]
 
 
 def test_a_row_that_was_pinned_meanwhile_is_passed_over(story):
     story.work(12)
     session = story.open(strategies__oldOutputs__minTokens=500)
-    rows = propose(session).rows
+    rows = session.policy.propose().rows
     session.pin(rows[0].target)
-    change = accept(session, rows)
+    change = session.policy.accept(rows)
     assert (len(change.targets), len(change.skipped)) == (len(rows) - 1, 1)
 
 
 def test_a_tighter_budget_distils_the_blocks_of_a_looser_one(story):
     story.work(60)
     session = story.open()
-    accept(session, propose(session, 12_000).rows)
-    assert accept(session, propose(session, 4000).rows).after <= 4000
+    session.policy.accept(session.policy.propose(12_000).rows)
+    assert session.policy.accept(session.policy.propose(4000).rows).after <= 4000
     assert session.view.blocks[0].op.tier == 2
 
 
 def test_the_skimmed_part_of_a_huge_session_keeps_requests_outcomes_and_files(story, monkeypatch):
     monkeypatch.setattr(budget, "READ_CLOSELY", 10_000)
     story.work(60)
-    oldest = propose(story.open(), 18_000).rows[0].text
+    oldest = story.open().policy.propose(18_000).rows[0].text
     assert all(fact in oldest for fact in ("Request 0:", "Module 0 was slow", "module_0a.py"))
     assert "handler_0a" not in oldest
 
@@ -101,14 +100,14 @@ def grow_steered(story, session, turns, **options):
     for _ in range(turns):
         story.work(1)
         session.refresh()
-        changes.append(steer(session, **options))
+        changes.append(session.policy.steer(**options))
     return [change for change in changes if change]
 
 
 def test_the_policy_acts_in_rare_batches_cut_at_turns(story):
     story.work(1)
     session = story.open(tiers__step=20_000)
-    assert worth_compressing(session) == []
+    assert session.policy.worth_compressing() == []
     assert len(grow_steered(story, session, 20)) == 3
     assert {block.first.role for block in session.view.blocks} == {"user"}
     assert all(block.before.outputs > 30 * block.op.tokens for block in session.view.blocks)
@@ -117,8 +116,8 @@ def test_the_policy_acts_in_rare_batches_cut_at_turns(story):
 def test_a_batch_that_was_undone_is_not_made_again_for_a_step(story):
     story.work(10)
     session = story.open(tiers__step=20_000)
-    assert worth_compressing(session)[0].target.startswith("m1..")
-    assert steer(session)
+    assert session.policy.worth_compressing()[0].target.startswith("m1..")
+    assert session.policy.steer()
     session.undo()
     assert grow_steered(story, session, 3) == []
     assert len(grow_steered(story, session, 5)) == 1
@@ -154,7 +153,7 @@ def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(st
         if turn % 2:
             session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 90))
             session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 80))
-    assert steer(session)
+    assert session.policy.steer()
     summaries = [block.op.summary for block in session.view.blocks]
     assert summaries[0] == "Title 1" and "fact" in summaries[-1]
     assert "handler_0a" in session.show("m3")
@@ -162,7 +161,7 @@ def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(st
 
 def test_replay_prices_reads_and_writes_of_the_cache(story):
     story.work(3)
-    result = replay(story.open(cache__readPrice=0.5, cache__writePrice=2))
+    result = story.open(cache__readPrice=0.5, cache__writePrice=2).policy.replay()
     run = result.baseline
     assert result.steered == run and len(run.curve) == 12
     read = sum(run.curve[:-1])
@@ -174,7 +173,7 @@ def test_replay_prices_reads_and_writes_of_the_cache(story):
 def test_replay_charges_a_batch_for_the_cache_that_it_loses_and_stages_nothing(story):
     story.work(30)
     session = story.open()
-    result = replay(session)
+    result = session.policy.replay()
     curve = result.steered.curve
     free_rewrites = sum(map(min, curve, curve[1:])) / sum(curve)
     assert result.batches and result.steered.cache_hit < free_rewrites
@@ -186,10 +185,10 @@ def test_an_early_change_takes_longer_to_pay_back(story):
     story.work(10)
     session = story.open()
     total = session.tokens().current
-    assert payback(session, "m1", 1000) == pytest.approx((total - 1000) * 1.15 / 100, abs=1)
-    assert payback(session, "m75", 1000) < payback(session, "m3", 1000)
-    assert payback(session, "m1", total) == 0
-    assert payback(session, "m1", 0) is None
+    assert session.policy.payback("m1", 1000) == pytest.approx((total - 1000) * 1.15 / 100, abs=1)
+    assert session.policy.payback("m75", 1000) < session.policy.payback("m3", 1000)
+    assert session.policy.payback("m1", total) == 0
+    assert session.policy.payback("m1", 0) is None
 
 
 def test_replay_of_a_real_session_meets_its_targets(copy_of, recall):
@@ -207,7 +206,7 @@ def test_strategies_and_extracts_cut_the_six_turn_sample_by_more_than_half(story
         (Path(__file__).parents[2] / "sample_sessions/debugging.jsonl").read_bytes()
     )
     session = story.open()
-    proposal = propose(session, session.tokens().current * 4 // 10)
+    proposal = session.policy.propose(session.tokens().current * 4 // 10)
     assert {row.action for row in proposal.rows} == {"discard", "extract"}
-    assert accept(session, proposal.rows).after <= 0.4 * proposal.before
+    assert session.policy.accept(proposal.rows).after <= 0.4 * proposal.before
     assert any("undefined reference" in row.text for row in proposal.rows)

@@ -7,9 +7,9 @@ import pytest
 import tiktoken
 
 from recall_tui import RecallError, open_session
-from recall_tui.search import scopes
-from recall_tui.search.indexer import build_index, indexer_of, warm_up
-from recall_tui.search.searcher import as_text, search
+from recall_tui.search.results import as_text
+from recall_tui.session import scopes
+from recall_tui.session.state import SessionState
 from recall_tui.settings import Settings
 from tests.session.hosts_in_miniature import Claude, Pi, log
 
@@ -23,13 +23,13 @@ def host(request, tmp_path):
 
 
 def states(session, query, **options):
-    return [hit.state for hit in search(session, query, **options).hits]
+    return [hit.state for hit in session.index.search(query, **options).hits]
 
 
 def indexed_by(session, query):
     """The numbers of the messages that this search has to index."""
     numbers = []
-    search(session, query, progress=lambda _, number, __: numbers.append(number))
+    session.index.search(query, progress=lambda _, number, __: numbers.append(number))
     return numbers
 
 
@@ -54,7 +54,7 @@ def test_a_summary_is_found_only_while_its_block_exists(host):
     session.compress(f"m1..{session.search('ELOOP_4417').hits[0].id}", summary="Marzipan fixed.")
     assert [(h.id, h.state) for h in session.search("marzipan").hits] == [("b1", "visible")]
     assert [(h.block, h.state) for h in session.search("ELOOP_4417").hits] == [("b1", "hidden")]
-    assert [hit.id for hit in search(session, "fixed", role="block").hits] == ["b1"]
+    assert [hit.id for hit in session.index.search("fixed", role="block").hits] == ["b1"]
     session.undo()
     assert states(session, "marzipan") == []
 
@@ -111,18 +111,18 @@ def test_an_open_session_notices_that_its_index_is_gone(host):
 
 def test_a_cancelled_search_says_it_is_incomplete_and_the_next_finishes(host):
     session, cancel = open_session(host.path), threading.Event()
-    result = search(session, "gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
+    result = session.index.search("gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
     assert (result.hits, result.complete) == ((), False)
     assert states(session, "gearbox") == ["visible"]
 
 
 def test_a_search_that_will_not_wait_is_not_held_up_by_the_warm_up(host):
     session, started, go_on = open_session(host.path), threading.Event(), threading.Event()
-    warm_up(session, lambda *_: (started.set(), go_on.wait(30)))
+    session.index.warm_up(lambda *_: (started.set(), go_on.wait(30)))
     started.wait(30)
-    assert not search(session, "gearbox", wait=False).complete
+    assert not session.index.search("gearbox", wait=False).complete
     go_on.set()
-    indexer_of(session).warming.join()
+    session.index.indexer.warming.join()
     assert states(session, "gearbox", wait=False) == ["visible"]
 
 
@@ -148,7 +148,7 @@ def test_wrong_options_are_refused(host, options):
 
 def test_offline_the_semantic_layer_is_left_out_with_the_reason(host):
     session = open_session(host.path)
-    assert "RECALL_OFFLINE" in build_index(session).warning
+    assert "RECALL_OFFLINE" in session.index.build().warning
     assert session.search("gearbox").layers == ("literal", "fuzzy")
     assert not (session.home.cache / "models").exists()
 
@@ -165,8 +165,8 @@ def test_the_warm_up_embeds_as_the_settings_say(tmp_path, model_folder, settings
     session = open_session(
         host.path, settings=Settings(embedding_model=str(model_folder), **settings)
     )
-    warm_up(session)
-    indexer_of(session).warming.join()
+    session.index.warm_up()
+    session.index.indexer.warming.join()
     result = session.search("dog doctor")
     assert ("semantic" in result.layers) == joins
     assert [hit.id for hit in result.hits] == ["m1"] * joins
@@ -200,8 +200,8 @@ def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):
     opened = []
     monkeypatch.setattr(
         scopes,
-        "open_session",
-        lambda path, **more: opened.append(path) or open_session(path, **more),
+        "SessionState",
+        lambda path, settings: opened.append(str(path)) or SessionState(path, settings),
     )
     assert open_session(own.path).search("narwhal", scope="all").hits == ()
     assert opened == []
@@ -215,10 +215,10 @@ def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):
 def test_other_sessions_that_are_not_embedded_keep_the_semantic_layer_out(machine, model_folder):
     settings = Settings(embedding_model=str(model_folder))
     sessions = [open_session(host.path, settings=settings) for host in machine]
-    build_index(sessions[0])
+    sessions[0].index.build()
     assert "semantic" not in sessions[0].search("sea mammal", scope="all").layers
     for session in sessions:
-        build_index(session)
+        session.index.build()
     result = sessions[0].search("sea mammal", scope="all")
     assert "semantic" in result.layers
     assert len({hit.session for hit in result.hits}) == 3

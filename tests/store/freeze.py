@@ -58,12 +58,12 @@ def freeze(target, scratch):
         (path := scratch / name).write_bytes(original)
         session = steer(path)
         shutil.copyfile(path, target / "sessions" / path.name)
-        header, rest = session.plan.ledger.path.read_text().split("\n", 1)
+        header, rest = session.state.plan.ledger.path.read_text().split("\n", 1)
         header = json.loads(header) | {"session": f"/{path.name}".encode().hex()}
         (target / "plans" / f"{path.name}.plan").write_text(f"{json.dumps(header)}\n{rest}")
         expected[path.name] = {
             "original": hashlib.sha256(original).hexdigest(),
-            "steps": len(session.plan.ledger.done),
+            "steps": len(session.steps),
             "first_key": session.history.messages[0].key,
         }
     bundles.bundle(session, target / "bundle.zip")

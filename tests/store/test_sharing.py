@@ -123,6 +123,6 @@ def test_the_tui_cli_proxy_and_mcp_server_share_one_plan(save, restored, start, 
         send()
         assert model.last.text.count("[RCL:o:") == 11 and not model.faults
     session = open_session(path)
-    assert sorted(step.by for step in session.plan.ledger.done) == ["agent"] * 4 + ["person"] * 7
+    assert sorted(step.by for step in session.steps) == ["agent"] * 4 + ["person"] * 7
     assert session.write(force=True).changes == 11
     assert restored(path) == original

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from recall_tui import open_session
-from recall_tui.store import live_state
 from tests.tui import fake_pi
 from tests.tui.driver import opened
 
@@ -97,11 +96,11 @@ async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configu
 
 async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
     async with opened(debugging) as me:
-        live_state.announce(me.session)
+        me.session.live.announce()
         await me.sees("steered, manual")
         await me.press("M", "j", "enter")
         await me.sees("steered, auto")
-        live_state.announce(me.session, "rendering failed", failed=True)
+        me.session.live.announce("rendering failed", failed=True)
         await me.sees("the request went out unsteered: rendering failed")
         await me.press("j")
         assert "✗ not steered" in me.screen
@@ -109,13 +108,13 @@ async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
 
 async def test_the_person_is_told_when_steering_stops(debugging):
     async with opened(debugging) as me:
-        live_state.announce(me.session)
+        me.session.live.announce()
         await me.go_to("m3")
         await me.press("d")
         await me.sees("1 in effect")
         fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
-        live_state.withdraw(me.session)
+        me.session.live.withdraw()
         await me.sees("Steering has stopped")
         assert "live, not steered" in me.screen
 

@@ -58,7 +58,7 @@ async def test_a_range_hides_its_outputs_and_leaves_what_was_said(debugging):
         assert "7 selected · d discard saves 6.0K" in me.screen
         await me.press("d")
         assert staged(me) == [("discard", "m3"), ("discard", "m7")]
-        assert len(me.session.plan.ledger.done) == 1
+        assert len(me.session.steps) == 1
         assert not me.controller.timeline.selecting
 
 
@@ -218,7 +218,7 @@ async def test_a_proposal_offers_a_huge_protected_output_unticked(debugging):
         assert me.session.timeline()[-1].state == "visible"
         await me.press("a", "space", "enter")
         assert me.session.timeline()[-1].state == "hidden"
-        assert [step.by for step in me.session.plan.steps] == ["policy", "person"]
+        assert [step.by for step in me.session.steps] == ["policy", "person"]
 
 
 async def test_typing_replaces_the_findings_of_an_extract(debugging):

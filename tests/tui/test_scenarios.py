@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from recall_tui.store import live_state
 from tests.tui import fake_pi
 from tests.tui.driver import opened
 
@@ -43,7 +42,7 @@ async def test_an_error_from_before_the_compaction_is_put_back(long):
 
 async def test_a_running_agents_huge_log_is_not_sent_again(debugging):
     async with opened(debugging) as me:
-        live_state.announce(me.session)
+        me.session.live.announce()
         fake_pi.run(debugging, "cat huge.log", "a line of the huge log\n" * 5000)
         await me.sees("$ cat huge.log")
         await me.press("d", "y")
@@ -87,7 +86,7 @@ async def test_a_real_session_is_steered_written_and_restored(host, shared, copy
         await me.go_to(rows[len(rows) // 2].id)
         await me.type("KKKKKK")
         await confirm("c", "enter")
-        assert len(me.session.plan.ledger.done) == 4
+        assert len(me.session.steps) == 4
         await me.press("w", "enter")
     judge("valid", real, path)
     assert path.stat().st_size < real.stat().st_size
@@ -95,6 +94,6 @@ async def test_a_real_session_is_steered_written_and_restored(host, shared, copy
         await me.press("slash", "ctrl+s")
         await me.type(max(me.session.show(big[0].id).split("\n"), key=len).strip()[:60])
         await me.press("ctrl+r")
-        assert me.session.plan.ledger.done[-1].label.startswith("restore")
+        assert me.session.steps[-1].label.startswith("restore")
         await me.press("Z", "enter", "w", "enter")
     assert path.read_bytes() == real.read_bytes()

@@ -7,7 +7,6 @@ from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
-from recall_tui.discovery.subagents import transcript_of
 from recall_tui.errors import RecallError
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
@@ -20,7 +19,7 @@ from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED, count, dotted
 
 if TYPE_CHECKING:
-    from recall_tui.policy.replay import Bill
+    from recall_tui.policy.costs import Bill
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
@@ -57,12 +56,11 @@ async def chart(controller: SessionController) -> None:
 @action("Look", "dollar_sign", "Replay")
 async def replay(controller: SessionController) -> None:
     """What the session would cost in auto mode."""
-    from recall_tui.policy import replay
     from recall_tui.tui.dialogs.reports import Chart
     from recall_tui.tui.widgets.plot import Curve
 
     found = await controller.wait_for(
-        "Replaying", lambda job: replay.replay(controller.session, progress=job.progress)
+        "Replaying", lambda job: controller.session.policy.replay(progress=job.progress)
     )
     whole, steered = found.baseline, found.steered
     if not whole.curve:
@@ -87,7 +85,7 @@ async def replay(controller: SessionController) -> None:
 async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
     call = line.call if isinstance(line := controller.line, Part) else None
-    path = await in_thread(partial(transcript_of, controller.session, call)) if call else None
+    path = await in_thread(partial(controller.session.subagent_transcript, call)) if call else None
     if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")
     await controller.app.open_session(str(path), nested=True)

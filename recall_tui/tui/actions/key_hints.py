@@ -26,7 +26,7 @@ def footer(controller: SessionController, width: int) -> Text:
 def welcome(controller: SessionController) -> Text:
     """The first thing said: where to begin."""
     ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
-    if controller.session.plan.steps:
+    if controller.session.steps:
         ways = {"history": "lists earlier changes, to undo", "prune": ways["prune"]}
     return dotted(
         Text.assemble((press(controller, id), KEY), (f" {does}", MUTED))
@@ -55,7 +55,7 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
         yield "subagent", "open subagent"
     if row:
         yield from _on_row(row)
-    if controller.session.plan.ledger.done:
+    if controller.session.steps:
         yield "undo", "undo"
     yield from {"search": "search", "select": "select", "sort": "sort"}.items()
     if controller.pulse.proxy:

@@ -10,10 +10,10 @@ from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.session import Session
+from recall_tui.session.rows import Slot
 from recall_tui.timeline import insights, selections
 from recall_tui.timeline.insights import Holding, Moment, Share
 from recall_tui.timeline.outline import Arrangement
-from recall_tui.timeline.rows import Slot
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.actions.operations import stage_order, toggle_pin

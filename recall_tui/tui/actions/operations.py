@@ -23,13 +23,12 @@ _MOST_REASONS = 5
 @action("Steer", "a", "Prune")
 async def prune(controller: SessionController) -> None:
     """Propose what can go, row by row, for a budget."""
-    from recall_tui.policy import proposals
     from recall_tui.tui.dialogs.proposal import ProposalDialog
 
     if rows := await controller.ask(
         ProposalDialog(controller.session, controller.view_model.tokens, controller.changing)
     ):
-        await controller.change(lambda: proposals.accept(controller.session, rows))
+        await controller.change(lambda: controller.session.policy.accept(rows))
 
 
 @action("Steer", "d,delete", "Discard")

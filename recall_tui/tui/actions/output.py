@@ -11,7 +11,6 @@ from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.reports import Staged, Written
 from recall_tui.settings import Mode
 from recall_tui.store import live_state
-from recall_tui.timeline.selections import cause
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
@@ -34,7 +33,7 @@ async def write(controller: SessionController) -> None:
 
     def summary(staged: Sequence[Staged]) -> Text:
         tokens = controller.view_model.tokens
-        before = controller.session.scale(controller.session.plan.written.tally)
+        before = controller.session.scale(controller.session.written_view.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
         if controller.pulse.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")
@@ -66,7 +65,7 @@ async def write(controller: SessionController) -> None:
         await _write(controller, None)
     except RecallError as refusal:
         answers = {"c": "write a copy"}
-        says = [Text(f"Not written: {cause(refusal)}.", "yellow"), Text()]
+        says = [Text(f"Not written: {refusal.cause}.", "yellow"), Text()]
         if isinstance(refusal, ProtectedError):
             answers["y"] = "write anyway"
         if controller.pulse.proxy:
@@ -138,14 +137,14 @@ async def mode(controller: SessionController) -> None:
         height=len(_MODES),
     )
     if chosen := await controller.ask(Table(spec)):
-        await in_thread(partial(live_state.set_mode, controller.session, chosen))
+        await in_thread(partial(controller.session.live.set_mode, chosen))
         controller.status.say(f"✓ {chosen} mode", "green")
 
 
 @action("Session", "S", "Sessions")
 async def sessions(controller: SessionController) -> None:
     """Choose another session. Staged work is kept."""
-    from recall_tui.search.indexer import address_of
+    from recall_tui.search.results import address_of
 
     async with controller.changing:
         controller.app.show_picker(address_of(controller.session.path))

@@ -104,12 +104,11 @@ async def explore(controller: SessionController) -> None:
     advice = "The answer comes from the original text. The context does not change."
     if not (question := await controller.ask(Prompt(f"Ask about {target}", advice, "ask"))):
         return
-    from recall_tui.search import explorer
 
     found = await controller.wait_for(
         f"Exploring {target}",
-        lambda job: explorer.explore(
-            controller.session, target, question, progress=job.report, cancel=job.cancelled
+        lambda job: controller.session.index.explore(
+            target, question, progress=job.report, cancel=job.cancelled
         ),
     )
     sections = [

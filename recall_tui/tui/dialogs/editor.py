@@ -13,7 +13,6 @@ from textual.widgets import TextArea
 
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
-from recall_tui.policy import replay
 from recall_tui.session import Session
 from recall_tui.terminal import printable
 from recall_tui.timeline import selections
@@ -130,7 +129,6 @@ class Editor(Dialog[Order]):
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
         from recall_tui.summary.model import Cancelled
-        from recall_tui.summary.summariser import summarise
 
         def report(progress: "Progress") -> None:
             done = f"{progress.seconds:.0f} s, {count(progress.characters, 'character')}"
@@ -142,7 +140,7 @@ class Editor(Dialog[Order]):
         try:
             target = self._order.targets[0]
             summary = await in_thread(
-                lambda: summarise(self._session, target, progress=report, cancel=stop)
+                lambda: self._session.summarise(target, progress=report, cancel=stop)
             )
         except Cancelled:
             return "The model was stopped; this is the digest."
@@ -166,6 +164,6 @@ def _effect(session: Session, order: Order) -> Text:
     forecast = selections.forecast(session, order)
     if not forecast.done:
         return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
-    calls = replay.payback(session, order.targets[0], forecast.saved)
+    calls = session.policy.payback(order.targets[0], forecast.saved)
     guarded = Text(forecast.protected[0] if forecast.protected else "", "yellow")
     return dotted([saving(forecast.saved), Text(payback(calls), MUTED), guarded])

@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.tokens import short
-from recall_tui.policy import proposals, replay
-from recall_tui.policy.proposals import Proposal, Row
+from recall_tui.policy import proposals
+from recall_tui.policy.proposals import Proposal, ProposedChange
 from recall_tui.reports import Tokens
 from recall_tui.session import Session
 from recall_tui.tui.background import in_thread
@@ -41,7 +41,7 @@ _BUDGETS = (_STALE_ONLY, "50%", "25%", "10%")
 _TICK_COLUMNS = 5
 
 
-class ProposalDialog(Dialog[list[Row]]):
+class ProposalDialog(Dialog[list[ProposedChange]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
         key("enter", "accept", "accept"),
@@ -57,7 +57,7 @@ class ProposalDialog(Dialog[list[Row]]):
         self._session, self._tokens, self._changing = session, tokens, changing
         self.budget = first_budget(tokens)
         self.proposal: Proposal | None = None
-        self._rows: list[Row] = []
+        self._rows: list[ProposedChange] = []
         self._unticked: set[int] = set()
         self._settled = asyncio.Event()
         self.moving = self._list = RowList(self._draw_row)
@@ -122,7 +122,7 @@ class ProposalDialog(Dialog[list[Row]]):
         self.begin(accept)
 
     @property
-    def _ticked(self) -> list[Row]:
+    def _ticked(self) -> list[ProposedChange]:
         return [row for at, row in enumerate(self._rows) if at not in self._unticked]
 
     async def _propose(self) -> None:
@@ -130,11 +130,11 @@ class ProposalDialog(Dialog[list[Row]]):
             budget = (
                 proposals.parse_budget(self.budget, self._tokens.current) if self.budget else None
             )
-        proposal = await in_thread(lambda: proposals.propose(self._session, budget))
-        self._show(proposal, await in_thread(lambda: proposals.held_back(self._session, proposal)))
+        proposal = await in_thread(lambda: self._session.policy.propose(budget))
+        self._show(proposal, await in_thread(lambda: self._session.policy.held_back(proposal)))
         self._settled.set()
 
-    def _show(self, proposal: Proposal | None, protected: Sequence[Row] = ()) -> None:
+    def _show(self, proposal: Proposal | None, protected: Sequence[ProposedChange] = ()) -> None:
         self.proposal, self._rows = proposal, [*protected, *(proposal.rows if proposal else ())]
         self._unticked = set(range(len(protected)))
         nothing = (
@@ -152,7 +152,7 @@ class ProposalDialog(Dialog[list[Row]]):
             said: list[Text | str] = []
             if rows:
                 first = next((row for row in rows if not row.protected), rows[0]).target
-                calls = await in_thread(lambda: replay.payback(self._session, first, saved))
+                calls = await in_thread(lambda: self._session.policy.payback(first, saved))
                 said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
             if proposal and proposal.obstacle:
                 said.append(Text(f"over budget: {proposal.obstacle}", "yellow"))

@@ -10,8 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.search.indexer import address_of
-from recall_tui.search.searcher import Event, Hit, SearchResult, search
+from recall_tui.search.results import Event, Hit, SearchResult, address_of
 from recall_tui.session import Session
 from recall_tui.timeline import selections
 from recall_tui.timeline.outline import line_of
@@ -171,7 +170,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         if query.strip() and "scope" in options:
             self.status.say("Searching other sessions…", MUTED)
         while True:
-            found = await in_thread(lambda: search(self._session, query, wait=False, **options))
+            found = await in_thread(
+                lambda: self._session.index.search(query, wait=False, **options)
+            )
             self.result = found
             none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
             self._list.empty = none if query.strip() else _EMPTY_TEXT

@@ -8,9 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui import loader
 from recall_tui.reports import Row
-from recall_tui.session import Session
+from recall_tui.session import Session, loader
 from recall_tui.settings import Settings
 from recall_tui.timeline.outline import Arrangement
 from recall_tui.tui.background import Job, in_thread

@@ -94,7 +94,6 @@ def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]
 
 
 def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
-    from recall_tui.policy import replay
 
     order = selections.order_for(session.view, verb, lines)
     lead = Text.assemble((key(verb), KEY), f" {order.verb} ")
@@ -111,7 +110,7 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
     effect = [Text.assemble(lead, saving(forecast.saved))]
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
-        calls = replay.payback(session, f"m{min(starts)}", forecast.saved)
+        calls = session.policy.payback(f"m{min(starts)}", forecast.saved)
         effect.append(Text(payback(calls), MUTED))
     if forecast.protected:
         effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))

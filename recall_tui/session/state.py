@@ -1,65 +1,71 @@
-"""The Session: every door reads and changes a session through this class."""
+"""A session's file and plan, kept in step with the host and other processes under one lock."""
 
-import shlex
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
-from recall_tui.core.history import History, Problem
-from recall_tui.core.operations import Actor, Pin, Repair
+from recall_tui.core.history import History
+from recall_tui.core.operations import Actor, Pin
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, Tally, estimate
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
-from recall_tui.plan.draft import Draft, Tools
-from recall_tui.plan.pins import pin_names
+from recall_tui.plan.draft import Draft
 from recall_tui.plan.plan import Plan, plan_name
-from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
+from recall_tui.plan.resources import Resources
+from recall_tui.reports import Change, Tokens
 from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
-from recall_tui.timeline import rows
-from recall_tui.transcript import damage, writer
+from recall_tui.summary.digest import digest
+from recall_tui.summary.findings import findings_in
 from recall_tui.transcript.blob_writer import BlobWriter
 from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
+from recall_tui.transcript.source import SessionFile
 from recall_tui.transcript.token_counter import Counter
 
 if TYPE_CHECKING:
     from recall_tui.discovery.liveness import Owner
-    from recall_tui.search.documents import Layer
-    from recall_tui.search.searcher import Scope, SearchResult
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
 
-class Session:
-    """Changes are staged in a plan that other processes share. Only `write` touches the file.
-
-    Any thread may call any method. The public ones are listed in `docs/api.md`; the rest, such as
-    `view`, `draft` and `change`, serve the doors. `view` is a snapshot that changes replace.
-    """
+class SessionState:
+    """What the parts of a `Session` share. Any thread may call any method."""
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
-        self.path, self.settings = path, settings
+        self.path, self.given_settings = path, settings
+        self.settings = settings  # with those of the session's own project, once it is read
         self.home = Home.locate()
         self.blobs = blob_store(settings.store)
-        self.revision = 0  # moves whenever anything that is shown may have changed
+        self.revision = 0
         self._counter = Counter(self.home)
         self._lock = threading.RLock()
         self._grew_at: float | None = None
-        self._exact = False
-        self._load(progress)
+        self._exact = self._closed = False
+        # A file that was replaced stays open for as long as an earlier view still reads from it.
+        self._files: WeakSet[SessionFile] = WeakSet()
+        try:
+            self._load(progress)
+        except BaseException:
+            self.close()
+            raise
 
-    # What is there
+    def close(self) -> None:
+        """Waits for a change or a write that is under way."""
+        with self._lock:
+            self._closed = True
+            for file in list(self._files):
+                file.close()
 
     @property
     def format(self) -> str:
@@ -77,16 +83,6 @@ class Session:
     def bodies(self) -> Bodies:
         return self.reader.bodies
 
-    @property
-    def rows(self) -> rows.Rows:
-        return rows.Rows(self.view, self.bodies, self.scale)
-
-    @property
-    def title(self) -> str:
-        history = self.history
-        asked = self.rows.row(history.message(history.turns[0])).title if history.turns else ""
-        return rows.one_line(history.about.title) or asked or rows.one_line(self.path.name)
-
     def tokens(self) -> Tokens:
         scale, view = self.scale, self.view
         total = view.tally
@@ -99,20 +95,6 @@ class Session:
         return Tokens(
             scale(view.history.total), current, scale.overhead, not self._exact, window, by_kind
         )
-
-    def status(self) -> Status:
-        view, live = self.view, self.owner() is not None
-        return Status(
-            self.format, self.title, len(view.history.messages), sum(1 for _ in view.all_blocks()),
-            len(self.staged()), live, self.tokens(),
-            pin_names(view), tuple(self.problems(live)),
-        )  # fmt: skip
-
-    def timeline(self, whole_history: bool = False) -> list[Row]:
-        """The context as it would be sent or, with `whole_history`, every message."""
-        described = self.rows
-        items = described.view.history.messages if whole_history else described.view.items()
-        return [described.row(slot) for slot in rows.slots(items)]
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
@@ -131,13 +113,6 @@ class Session:
     def resolve(self, target: str) -> targets.Target:
         return targets.resolve(self.view, self.blobs, target)
 
-    def staged(self) -> list[Staged]:
-        """What `write` would change."""
-        return self.plan.staged(self.scale)
-
-    def problems(self, live: bool = False) -> list[Problem]:
-        return [f.problem for f in damage.open_faults(self.reader, self.view.steering.mended, live)]
-
     def owner(self) -> "Owner | None":
         """Evidence that a host is running on this session."""
         from recall_tui.discovery import liveness
@@ -147,86 +122,6 @@ class Session:
         if self._grew_at is not None and time.monotonic() - self._grew_at < GROWTH_IS_LIVE_SECONDS:
             return liveness.Owner("it grew a moment ago")
         return None
-
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        scope: "Scope" = "session",
-        layers: "Collection[Layer] | None" = None,
-    ) -> "SearchResult":
-        """Search the whole history, hidden text included; by default with every layer at hand."""
-        from recall_tui.search.documents import LAYERS
-        from recall_tui.search.searcher import search
-
-        wanted = LAYERS if layers is None else layers
-        return search(self, query, limit=limit, scope=scope, layers=wanted)
-
-    # Changing the plan
-
-    def pin(self, *what: str) -> Change:
-        """Keep files (by glob), tools (`tool:NAME`) or targets in the context, whatever happens."""
-        with self.change("pin") as draft:
-            draft.pin(*what)
-        return self.outcome(draft, "pin")
-
-    def unpin(self, *what: str) -> Change:
-        with self.change("unpin") as draft:
-            draft.unpin(*what)
-        return self.outcome(draft, "unpin")
-
-    def discard(self, *targets: str, inputs: bool = False, force: bool = False) -> Change:
-        """Put pointers in the place of outputs or, with `inputs`, of the calls' long arguments."""
-        with self.change("discard", force=force) as draft:
-            draft.discard(*targets, inputs=inputs)
-        return self.outcome(draft, "discard")
-
-    def extract(self, *targets: str, note: str | None = None, force: bool = False) -> Change:
-        """Discard, and keep the note or else the lines that matter."""
-        with self.change("extract", force=force) as draft:
-            draft.extract(*targets, note=note)
-        return self.outcome(draft, "extract")
-
-    def compress(self, target: str, *, summary: str | None = None, force: bool = False) -> Change:
-        """Make a block of a range. With no summary it gets a digest, which needs no model."""
-        with self.change("compress", force=force) as draft:
-            draft.compress(target, summary)
-        return self.outcome(draft, "compress")
-
-    def prune(self, budget: int | str | None = None) -> Change:
-        """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
-        from recall_tui.policy import proposals
-
-        if isinstance(budget, str):
-            budget = proposals.parse_budget(budget, self.tokens().current)
-        return proposals.accept(self, proposals.propose(self, budget).rows)
-
-    def restore(self, *targets: str, deep: bool = False) -> Change:
-        with self.change("restore") as draft:
-            draft.restore(*targets, deep=deep)
-        return self.outcome(draft, "restore")
-
-    def restore_all(self) -> Change:
-        with self.change("restore") as draft:
-            draft.restore_all()
-        return self.outcome(draft, "restore")
-
-    def repair(self) -> Change:
-        """Stage the mending of every problem that can be mended."""
-        with self.change("repair") as draft:
-            faults = damage.open_faults(
-                self.reader, self.view.steering.mended, self.owner() is not None
-            )
-            if lines := sorted({fault.problem.line for fault in faults if fault.mendable}):
-                draft.add(f"line {', '.join(map(str, lines[:5]))}", Repair(max(1, draft.now)))
-        return self.outcome(draft, "repair")
-
-    def undo(self) -> Change:
-        return self._travel(backwards=True)
-
-    def redo(self) -> Change:
-        return self._travel(backwards=False)
 
     def draft(self, by: Actor = "person", force: bool = False) -> Draft:
         """A scratch plan, for seeing what operations would do."""
@@ -240,13 +135,13 @@ class Session:
             ),
         )
         count = self._counter.count if self._exact else estimate
-        tools = Tools(self.bodies, self.blobs, self.scale, rules, count)
+        tools = Resources(self.bodies, self.blobs, self.scale, rules, count, digest, findings_in)
         return Draft(self.view, tools, self.plan.last_block, by, force)
 
     @contextmanager
     def change(self, verb: str, by: Actor = "person", force: bool = False) -> Iterator[Draft]:
         """A draft that becomes one step of the plan when the block ends without an error."""
-        with self._exclusive():
+        with self.exclusive():
             draft = self.draft(by, force)
             yield draft
             if draft.operations:
@@ -268,42 +163,11 @@ class Session:
             tuple(made), tuple(draft.skipped), tuple(draft.lost),
         )  # fmt: skip
 
-    # The file
-
-    def write(self, to: str | PathLike[str] | None = None, *, force: bool = False) -> Written:
-        """Write the view into the host's file, or into a copy.
-
-        `force` overrules evidence of a running host, unless that host holds the file open, and lets
-        a copy replace another file.
-        """
-        copy = Path(to) if to is not None and Path(to).resolve() != self.path.resolve() else None
-        with self._exclusive():
-            if self._appended:  # an append cannot show that nothing before it has changed
-                self._load(None)
-                self.plan.settle()
-            changes = len(self.staged())
-            if copy and not force:
-                writer.refuse_to_overwrite(self, copy)
-            if copy is None and changes:
-                writer.refuse_if_live(self, force)
-            if copy or changes:
-                writer.write(self, copy)
-                self.revision += 1
-            return Written(
-                copy or self.path, changes, self.scale(self.view.tally), self.resume_command(copy)
-            )
-
-    def resume_command(self, copy: Path | None = None) -> str:
-        about = self.history.about
-        words = self.reader.host.resume_command((copy or self.path).absolute(), about)
-        if copy and str(copy.absolute()) not in words:
-            return ""  # the host finds sessions by id, so it would resume the original
-        there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != Path.cwd()
-        return (f"cd {shlex.quote(about.cwd)} && " if words and there else "") + shlex.join(words)
-
     def refresh(self) -> bool:
         """Take in what the host and other processes have done. True if there was anything."""
         with self._lock:
+            if self._closed:
+                raise RecallError("the session is closed", "open it again")
             planned = self.plan.ledger.refresh()
             movement = self.reader.file.movement()
             if movement == "replaced":
@@ -334,13 +198,40 @@ class Session:
 
     def note_sent(self) -> None:
         """Record that the view went out in a request, which later usage figures will reflect."""
-        with self._exclusive():
+        with self.exclusive():
             saved, savings = self.view.saved, self.plan.savings
             if saved != (savings[-1][1] if savings else Tally()):
                 self.plan.ledger.note_saving((len(self.history.messages), saved))
 
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other threads and processes out, with all that they did taken in."""
+        with self._lock, self.plan.ledger.locked():
+            self.refresh()
+            self.plan.settle()
+            yield
+
+    def travel(self, backwards: bool) -> Change:
+        """Undo or redo one step."""
+        verb = "undo" if backwards else "redo"
+        with self.exclusive():
+            ledger, before = self.plan.ledger, self.scale(self.view.tally)
+            steps = (ledger.done if backwards else ledger.undone)[-1:]
+            if steps:
+                (ledger.undo if backwards else ledger.redo)()
+                self._update()
+            after, labels = self.scale(self.view.tally), [step.label for step in steps]
+            return Change(_label(verb, labels), tuple(labels), before, after, before - after)
+
+    def reload_if_appended(self) -> None:
+        """Reading an append cannot show that nothing before it has changed, which a write needs."""
+        if self._appended:
+            self._load(None)
+            self.plan.settle()
+
     def _load(self, progress: Progress | None) -> None:
         reader = Reader(self.path, self.blobs)
+        self._files.add(reader.file)
         with atomic.explained(f"read {self.path}", "check the file and try again"):
             reader.read(progress=progress)
         settings = with_project(self.settings, reader.history.about.cwd)
@@ -379,24 +270,6 @@ class Session:
         self.plan.fold()
         self.scale: Scale = self._meter.scale(self.plan.savings)
         self.revision += 1
-
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        with self._lock, self.plan.ledger.locked():
-            self.refresh()
-            self.plan.settle()
-            yield
-
-    def _travel(self, backwards: bool) -> Change:
-        verb = "undo" if backwards else "redo"
-        with self._exclusive():
-            ledger, before = self.plan.ledger, self.scale(self.view.tally)
-            steps = (ledger.done if backwards else ledger.undone)[-1:]
-            if steps:
-                (ledger.undo if backwards else ledger.redo)()
-                self._update()
-            after, labels = self.scale(self.view.tally), [step.label for step in steps]
-            return Change(_label(verb, labels), tuple(labels), before, after, before - after)
 
 
 def _label(verb: str, ids: list[str]) -> str:

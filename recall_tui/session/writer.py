@@ -2,54 +2,64 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.transcript.reader import fingerprint
 from recall_tui.transcript.renderer import FileRenderer
 
-if TYPE_CHECKING:
-    from recall_tui.session import Session
-
 _SETTLE_SECONDS = 0.6
 
 
-def refuse_if_live(session: "Session", force: bool) -> None:
+def write(state: SessionState, copy: Path | None, force: bool) -> int:
+    """Gives the number of changes written. The caller is inside `state.exclusive()`."""
+    state.reload_if_appended()
+    changes = len(state.plan.staged(state.scale))
+    if copy and not force:
+        _refuse_to_overwrite(state, copy)
+    if copy is None and changes:
+        _refuse_if_live(state, force)
+    if copy or changes:
+        _write(state, copy)
+        state.revision += 1
+    return changes
+
+
+def _refuse_if_live(state: SessionState, force: bool) -> None:
     if not force:
         # A fresh time alone is no evidence, so give a host the chance to show that it is there.
-        age = time.time() - session.path.stat().st_mtime
+        age = time.time() - state.path.stat().st_mtime
         time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
-        session.refresh()
-    _refuse_owner(session, force)
+        state.refresh()
+    _refuse_owner(state, force)
 
 
-def _refuse_owner(session: "Session", force: bool) -> None:
-    owner = session.owner()
+def _refuse_owner(state: SessionState, force: bool) -> None:
+    owner = state.owner()
     if owner and (owner.holds_open or not force):
         refusal = RecallError if owner.holds_open else ProtectedError
         raise refusal(
-            f"the session is live: {owner.reason}; quit the host first, "
-            "write a copy with -o, or steer it live with `recall-tui run`"
+            f"the session is live: {owner.reason}",
+            "quit the host first, write a copy with -o, or steer it live with `recall-tui run`",
         )
 
 
-def refuse_to_overwrite(session: "Session", copy: Path) -> None:
+def _refuse_to_overwrite(state: SessionState, copy: Path) -> None:
     """A copy replaces only our own last one, if that is untouched."""
     if not copy.is_file():
         if copy.exists():
             raise RecallError(f"{copy} is no plain file; name a new file to write")
         return
-    ours = session.plan.ledger.copies.get(copy.resolve()) == _signature(copy)
+    ours = state.plan.ledger.copies.get(copy.resolve()) == _signature(copy)
     if copy.stat().st_size and not ours:
-        raise ProtectedError(f"{copy} exists; name a new file, or use --force to replace it")
+        raise ProtectedError(f"{copy} exists", "name a new file, or use --force to replace it")
 
 
-def write(session: "Session", copy: Path | None) -> None:
-    """The caller holds the plan's lock."""
-    reader, plan = session.reader, session.plan
-    with session.blobs.batch() as batch:
-        rendering = FileRenderer(reader, plan.view, batch, session.scale, session.tokens().window)
+def _write(state: SessionState, copy: Path | None) -> None:
+    reader, plan = state.reader, state.plan
+    with state.blobs.batch() as batch:
+        rendering = FileRenderer(reader, plan.view, batch, state.scale, state.tokens().window)
         rendering.prepare()
     pruned = fingerprint(rendering.pointers)
     plan.ledger.leave_pins(pruned, plan.view.steering.pins)
@@ -61,10 +71,10 @@ def write(session: "Session", copy: Path | None) -> None:
         return
 
     def last_look() -> None:
-        _refuse_owner(session, force=True)  # a host may have opened the file meanwhile
+        _refuse_owner(state, force=True)  # a host may have opened the file meanwhile
         plan.ledger.begin_write(pruned, batch.names)
 
-    with atomic.explained(f"write {session.path}", "the plan is kept, so write a copy with -o"):
+    with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
         reader.file.replace(rendering.chunks(), last_look)
     plan.note_written(pruned)
 

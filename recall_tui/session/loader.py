@@ -14,10 +14,10 @@ from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.hosts.jsonl import JsonLines, Memory, Raw
 from recall_tui.reports import Row
-from recall_tui.session import Session
+from recall_tui.session import rows
+from recall_tui.session.paths import path_of
+from recall_tui.session.session import Session
 from recall_tui.settings import Settings, load_settings
-from recall_tui.timeline import rows
-from recall_tui.transcript import containers
 from recall_tui.transcript.bodies import Bodies
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this
@@ -42,15 +42,6 @@ def open_session(
     if count:
         opened.count_tokens()
     return opened
-
-
-def path_of(session: str | PathLike[str]) -> Path:
-    path = containers.locate(session)
-    if path != Path(session).expanduser() or path.exists():
-        return path
-    from recall_tui.discovery.listings import locate
-
-    return containers.locate(locate(str(session)))
 
 
 def preview_tail(path: Path) -> list[Row]:

@@ -1,0 +1,18 @@
+"""`Session`, the one interface of the doors, and its parts.
+
+session        the operations, and what can be asked of a session; start here
+loader         `open_session`, and a preview to show while a large file is read
+paths          from a path, an id or "latest" to the session's file
+state          the file and the plan, kept in step under one lock
+writer         the one step that touches the host's file
+policy         `session.policy`: proposals, automatic batches, replay
+index          `session.index`: search and explore
+scopes         a search of other sessions too
+rows           the timeline's rows
+file_contents  the blobs that the file needs
+"""
+
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+
+__all__ = ["Session", "open_session"]

@@ -1,0 +1,111 @@
+"""`session.index`: searching the history, and reading hidden content without restoring it."""
+
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import get_args
+
+from recall_tui.errors import RecallError
+from recall_tui.search import explorer
+from recall_tui.search.documents import LAYERS, Layer, Progress
+from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Exploration, Page
+from recall_tui.search.indexer import Indexed, Indexer, unreported
+from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
+from recall_tui.search.searcher import Filter, SearchRequest, finish, search_one
+from recall_tui.session.scopes import OtherSessions
+from recall_tui.session.state import SessionState
+
+
+class SessionIndex:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self.indexer = Indexer(state.home, state.path, state.settings)
+        self._others = OtherSessions(state, self.indexer)
+
+    def close(self) -> None:
+        self.indexer.close()
+        self._others.close()
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        scope: Scope = "session",
+        layers: Collection[Layer] = LAYERS,
+        role: str | None = None,
+        tool: str | None = None,
+        file: str | None = None,
+        state: HitState | None = None,
+        tokens: int | None = RESULT_TOKENS,
+        wait: bool = True,
+        progress: Progress = unreported,
+        cancel: threading.Event | None = None,
+    ) -> SearchResult:
+        """Find messages and block summaries, hidden or not, best first.
+
+        `file` is a glob or a piece of a path. Snippets are cut so that the result costs about
+        `tokens`. Without `wait`, a session that takes long to index is searched as far as it is
+        indexed, and the rest is indexed in the background.
+        """
+        if limit < 1 or scope not in get_args(Scope) or not set(layers) <= set(LAYERS):
+            raise RecallError(
+                "a search needs a limit of 1 or more, a scope of session, workspace or all, "
+                f"and layers among {', '.join(LAYERS)}"
+            )
+        only = Filter(role or None, tool or None, file or None, state or None)
+        stop = cancel or threading.Event()
+        request = SearchRequest(query, limit, layers, only, progress, stop.is_set)
+        model = self.indexer.local_model() if "semantic" in layers else None
+        if scope != "session":
+            return finish(self._others.search(scope, request, model), tokens)
+        view, bodies = self._state.view, self._state.bodies
+        return finish(search_one(self.indexer, view, bodies, request, model, wait=wait), tokens)
+
+    def build(self, progress: Progress = unreported) -> Indexed:
+        """Index the session now, embeddings included."""
+        return self.indexer.build(self._state.view, self._state.bodies, progress, lambda: False)
+
+    def warm_up(self, progress: Progress | None = None) -> None:
+        """Index the session in the background, until it is done or closed."""
+        self.indexer.warm_up(self._state.view, self._state.bodies, progress)
+
+    def window(self, target: str, query: str = "", characters: int = WINDOW_CHARACTERS) -> str:
+        """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
+        state = self._state
+        found = state.resolve(target)
+        text = "" if found.block else state.show((found.part or found.first).id)
+        return explorer.window(state.history, state.bodies, found, text, query, characters)
+
+    def page(self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> Page:
+        return explorer.page(self._state.show(target), target, number, characters)
+
+    def explore(
+        self,
+        target: str,
+        question: str,
+        *,
+        progress: Callable[[str], None] = lambda _: None,
+        cancel: threading.Event | None = None,
+    ) -> Exploration:
+        """Answer from a target's original text: by the configured model, or with passages."""
+        settings, stop = self._state.settings, cancel or threading.Event()
+        ask = self._asker(stop) if settings.model.configured else None
+        # A model tries other words by itself, so the time is better spent on it than on embedding.
+        encoder = None if ask else self.indexer.local_model()
+        return explorer.explore(
+            self._state.show(target), target, question, settings,
+            encoder=encoder, ask=ask, progress=progress, cancel=stop.is_set,
+        )  # fmt: skip
+
+    def _asker(self, cancel: threading.Event) -> explorer.Ask:
+        from recall_tui.summary.model import Prompt, ask  # loads the HTTP client
+
+        model, chosen = self._state.settings.model, self._state.settings.explore
+
+        def reply(instructions: str, turns: list[str], timeout_ms: int) -> str:
+            timed = replace(model, name=chosen.agent_model or model.name, timeout_ms=timeout_ms)
+            prompt = Prompt(instructions, turns, effort=chosen.agent_variant)
+            return ask(timed, prompt, cancel=cancel)
+
+        return reply

@@ -1,0 +1,15 @@
+"""From what a person calls a session to its path."""
+
+from os import PathLike
+from pathlib import Path
+
+from recall_tui.transcript import containers
+
+
+def path_of(session: str | PathLike[str]) -> Path:
+    path = containers.locate(session)
+    if path != Path(session).expanduser() or path.exists():
+        return path
+    from recall_tui.discovery.listings import locate
+
+    return containers.locate(locate(str(session)))

@@ -1,0 +1,327 @@
+"""The Session: every door reads and changes a session through this class."""
+
+import shlex
+import threading
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from recall_tui.core.history import Call, History, Problem
+from recall_tui.core.operations import Actor, Repair
+from recall_tui.core.tokens import Scale
+from recall_tui.core.view import View
+from recall_tui.discovery import subagents
+from recall_tui.plan import targets
+from recall_tui.plan.draft import Draft
+from recall_tui.plan.pins import pin_names
+from recall_tui.policy.proposals import parse_budget
+from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
+from recall_tui.search.documents import LAYERS, Layer
+from recall_tui.search.results import Scope, SearchResult
+from recall_tui.session import rows, writer
+from recall_tui.session.file_contents import FileContents
+from recall_tui.session.policy import SessionPolicy
+from recall_tui.session.state import SessionState
+from recall_tui.settings import Settings
+from recall_tui.store.blobs import Blobs
+from recall_tui.store.ledger import Step
+from recall_tui.store.live_state import LiveState
+from recall_tui.transcript import damage
+from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.reader import Progress
+
+if TYPE_CHECKING:
+    from recall_tui.discovery.liveness import Owner
+    from recall_tui.session.index import SessionIndex
+    from recall_tui.summary.model import Progress as ModelProgress
+    from recall_tui.summary.summariser import Summary
+
+
+class Session:
+    """Changes are staged in a plan that other processes share. Only `write` touches the file.
+
+    Any thread may call any method. The public ones are listed in `docs/api.md`; the rest, such as
+    `view`, `draft`, `policy` and `index`, serve the doors, which leave `state` alone.
+    """
+
+    def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
+        self.state = SessionState(path, settings, progress)
+        self.path, self.home = path, self.state.home
+        self.policy = SessionPolicy(self.state)
+        self._index: SessionIndex | None = None
+        self._index_lock = threading.Lock()
+        self.live = LiveState(path, self.settings.mode)
+
+    @property
+    def index(self) -> "SessionIndex":
+        from recall_tui.session.index import SessionIndex  # loads numpy
+
+        with self._index_lock:
+            self._index = self._index or SessionIndex(self.state)
+            return self._index
+
+    def close(self) -> None:
+        """Close the files and stop work in the background. What is staged is kept."""
+        self.state.close()
+        if self._index:
+            self._index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # What is there
+
+    @property
+    def settings(self) -> Settings:
+        return self.state.settings
+
+    @property
+    def revision(self) -> int:
+        """Moves whenever anything that is shown may have changed."""
+        return self.state.revision
+
+    @property
+    def format(self) -> str:
+        return self.state.format
+
+    @property
+    def view(self) -> View:
+        """A change replaces the view. Messages that the host appends join its history in place."""
+        return self.state.view
+
+    @property
+    def history(self) -> History:
+        return self.state.history
+
+    @property
+    def bodies(self) -> Bodies:
+        return self.state.bodies
+
+    @property
+    def blobs(self) -> Blobs:
+        return self.state.blobs
+
+    @property
+    def scale(self) -> Scale:
+        return self.state.scale
+
+    @property
+    def rows(self) -> rows.Rows:
+        return rows.Rows(self.view, self.bodies, self.scale)
+
+    @property
+    def title(self) -> str:
+        history = self.history
+        asked = self.rows.row(history.message(history.turns[0])).title if history.turns else ""
+        return rows.one_line(history.about.title) or asked or rows.one_line(self.path.name)
+
+    def tokens(self) -> Tokens:
+        return self.state.tokens()
+
+    def status(self) -> Status:
+        view, live = self.view, self.owner() is not None
+        return Status(
+            self.format, self.title, len(view.history.messages), sum(1 for _ in view.all_blocks()),
+            len(self.staged()), live, self.tokens(),
+            pin_names(view), tuple(self.problems(live)),
+        )  # fmt: skip
+
+    def timeline(self, whole_history: bool = False) -> list[Row]:
+        """The context as it would be sent or, with `whole_history`, every message."""
+        described = self.rows
+        items = described.view.history.messages if whole_history else described.view.items()
+        return [described.row(slot) for slot in rows.slots(items)]
+
+    def show(self, target: str) -> str:
+        """The original text, hidden or not."""
+        return self.state.show(target)
+
+    def resolve(self, target: str) -> targets.Target:
+        return self.state.resolve(target)
+
+    def staged(self) -> list[Staged]:
+        """What `write` would change."""
+        return self.state.plan.staged(self.scale)
+
+    def problems(self, live: bool = False) -> list[Problem]:
+        return [
+            f.problem
+            for f in damage.open_faults(self.state.reader, self.view.steering.mended, live)
+        ]
+
+    def owner(self) -> "Owner | None":
+        """Evidence that a host is running on this session."""
+        return self.state.owner()
+
+    def subagent_transcript(self, call: Call) -> Path | None:
+        """The session of the subagent that this call started."""
+        return subagents.transcript_of(self.state.reader, call)
+
+    @property
+    def steps(self) -> list[Step]:
+        """The plan's steps, oldest first."""
+        return list(self.state.plan.steps)
+
+    @property
+    def undone_steps(self) -> list[Step]:
+        """The steps that `redo` would take again, the next one last."""
+        return list(self.state.plan.ledger.undone)
+
+    @property
+    def written_view(self) -> View:
+        """The view that the host's file holds."""
+        return self.state.plan.written
+
+    @property
+    def file(self) -> FileContents:
+        return FileContents.of(self.state.reader)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        scope: Scope = "session",
+        layers: Collection[Layer] | None = None,
+    ) -> SearchResult:
+        """Search the whole history, hidden text included; by default with every layer at hand."""
+        wanted = LAYERS if layers is None else layers
+        return self.index.search(query, limit=limit, scope=scope, layers=wanted)
+
+    # Changing the plan
+
+    def pin(self, *what: str) -> Change:
+        """Keep files (by glob), tools (`tool:NAME`) or targets in the context, whatever happens."""
+        with self.change("pin") as draft:
+            draft.pin(*what)
+        return self.outcome(draft, "pin")
+
+    def unpin(self, *what: str) -> Change:
+        with self.change("unpin") as draft:
+            draft.unpin(*what)
+        return self.outcome(draft, "unpin")
+
+    def discard(self, *targets: str, inputs: bool = False, force: bool = False) -> Change:
+        """Put pointers in the place of outputs or, with `inputs`, of the calls' long arguments."""
+        with self.change("discard", force=force) as draft:
+            draft.discard(*targets, inputs=inputs)
+        return self.outcome(draft, "discard")
+
+    def extract(self, *targets: str, note: str | None = None, force: bool = False) -> Change:
+        """Discard, and keep the note or else the lines that matter."""
+        with self.change("extract", force=force) as draft:
+            draft.extract(*targets, note=note)
+        return self.outcome(draft, "extract")
+
+    def compress(self, target: str, *, summary: str | None = None, force: bool = False) -> Change:
+        """Make a block of a range. With no summary, it gets one from `summarise`."""
+        notice = ""
+        if summary is None and self.settings.model.configured:
+            self.refresh()
+            made = self.summarise(target)
+            summary, notice = made.text, made.notice
+        with self.change("compress", force=force) as draft:
+            draft.compress(target, summary)
+        return replace(self.outcome(draft, "compress"), notice=notice)
+
+    def summarise(
+        self, target: str, *, progress: "Callable[[ModelProgress], None] | None" = None,
+        cancel: threading.Event | None = None,
+    ) -> "Summary":  # fmt: skip
+        """The configured model's summary of a range, or else a digest. This changes nothing."""
+        from recall_tui.summary.summariser import summarise  # loads the HTTP client
+
+        return summarise(
+            self.draft(), self.settings.model, target, progress=progress, cancel=cancel
+        )
+
+    def check_summary(self, target: str, text: str) -> str | None:
+        """Why the gate rejects this summary of the target, if it does."""
+        from recall_tui.summary.summariser import check_summary  # loads the HTTP client
+
+        return check_summary(self.draft(), target, text)
+
+    def prune(self, budget: int | str | None = None) -> Change:
+        """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
+        if isinstance(budget, str):
+            budget = parse_budget(budget, self.tokens().current)
+        return self.policy.accept(self.policy.propose(budget).rows)
+
+    def restore(self, *targets: str, deep: bool = False) -> Change:
+        with self.change("restore") as draft:
+            draft.restore(*targets, deep=deep)
+        return self.outcome(draft, "restore")
+
+    def restore_all(self) -> Change:
+        with self.change("restore") as draft:
+            draft.restore_all()
+        return self.outcome(draft, "restore")
+
+    def repair(self) -> Change:
+        """Stage the mending of every problem that can be mended."""
+        with self.change("repair") as draft:
+            faults = damage.open_faults(
+                self.state.reader, self.view.steering.mended, self.owner() is not None
+            )
+            if lines := sorted({fault.problem.line for fault in faults if fault.mendable}):
+                draft.add(f"line {', '.join(map(str, lines[:5]))}", Repair(max(1, draft.now)))
+        return self.outcome(draft, "repair")
+
+    def undo(self) -> Change:
+        return self.state.travel(backwards=True)
+
+    def redo(self) -> Change:
+        return self.state.travel(backwards=False)
+
+    def draft(self, by: Actor = "person", force: bool = False) -> Draft:
+        """A scratch plan, for seeing what operations would do."""
+        return self.state.draft(by, force)
+
+    def change(
+        self, verb: str, by: Actor = "person", force: bool = False
+    ) -> AbstractContextManager[Draft]:
+        """A draft that becomes one step of the plan when the block ends without an error."""
+        return self.state.change(verb, by, force)
+
+    def outcome(self, draft: Draft, verb: str) -> Change:
+        return self.state.outcome(draft, verb)
+
+    # The file
+
+    def write(self, to: str | PathLike[str] | None = None, *, force: bool = False) -> Written:
+        """Write the view into the host's file, or into a copy.
+
+        `force` overrules evidence of a running host, unless that host holds the file open, and lets
+        a copy replace another file.
+        """
+        copy = Path(to) if to is not None and Path(to).resolve() != self.path.resolve() else None
+        with self.state.exclusive():
+            changes = writer.write(self.state, copy, force)
+            tokens = self.scale(self.view.tally)
+            return Written(copy or self.path, changes, tokens, self.resume_command(copy))
+
+    def resume_command(self, copy: Path | None = None) -> str:
+        about = self.history.about
+        words = self.state.reader.host.resume_command((copy or self.path).absolute(), about)
+        if copy and str(copy.absolute()) not in words:
+            return ""  # the host finds sessions by id, so it would resume the original
+        there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != Path.cwd()
+        return (f"cd {shlex.quote(about.cwd)} && " if words and there else "") + shlex.join(words)
+
+    def refresh(self) -> bool:
+        """Take in what the host and other processes have done. True if there was anything."""
+        return self.state.refresh()
+
+    def count_tokens(self, progress: Progress | None = None) -> bool:
+        """Replace the estimates with tiktoken's counts. False while its vocabulary is not here."""
+        return self.state.count_tokens(progress)
+
+    def note_sent(self) -> None:
+        """Record that the view went out in a request, which later usage figures will reflect."""
+        self.state.note_sent()
