@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import orjson
 
 from recall_tui.core.actions import (
     Action,
@@ -12,6 +14,8 @@ from recall_tui.core.actions import (
     Edit,
     Meaning,
     Other,
+    Plan,
+    Question,
     Read,
     Run,
     Search,
@@ -22,7 +26,7 @@ from recall_tui.core.actions import (
     Wait,
 )
 from recall_tui.core.content import Json, path_in
-from recall_tui.core.json_values import objects_of, text_of
+from recall_tui.core.json_values import object_of, objects_of, text_of
 
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
 _CUT_NOTICE = re.compile(
@@ -35,6 +39,7 @@ _CUT_IN_THE_MIDDLE = re.compile(
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
+_AFTER_ANSWERS = re.compile(r"(?:, |\. (?:You can now continue|Read the answers)[^\n]*)\Z")
 _STATUSES: dict[str, TodoStatus] = {
     "in_progress": "in_progress", "completed": "completed", "cancelled": "cancelled",
     "deleted": "cancelled",
@@ -90,6 +95,7 @@ class Toolset:
         actions = tuple(reader(call) if reader else ()) or (other(call),)
         if refusal:
             reason = next(filter(None, refusal.groups()), "")
+            actions = tuple(replace(a, approved=False) if isinstance(a, Plan) else a for a in actions)
             return Meaning(actions, refused=True, reason=reason.strip())
         failed = any(isinstance(a, Run | Wait) and a.outcome == "failed" for a in actions)
         return Meaning(actions, call.succeeded, call.is_error or failed)
@@ -99,6 +105,14 @@ def resolve(folder: str, path: str) -> str:
     folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
     joined = path if _ABSOLUTE.match(path) else posixpath.join(folder, path)
     return posixpath.normpath(joined) if joined else ""
+
+
+def json_in(text: str) -> Json:
+    """The object that a text is, if it is one."""
+    try:
+        return object_of(orjson.loads(text)) if text.startswith("{") else {}
+    except orjson.JSONDecodeError:
+        return {}
 
 
 def is_cut(output: str) -> bool:
@@ -209,6 +223,26 @@ def todo_list(call: ToolCall) -> Iterator[Todos]:
 def _todo(item: Json) -> Todo:
     text = item.get("content") or item.get("step") or item.get("description")
     return Todo(text_of(text), todo_status(item.get("status")))
+
+
+def quoted_answers(call: ToolCall) -> Iterator[Question]:
+    """Questions whose result lists `"question"="answer"`. Quotes in either are not escaped."""
+    asked = [text_of(one.get("question")) for one in objects_of(call.arguments.get("questions"))]
+    rest = (call.succeeded and call.output) or ""
+    answers: list[str] = []
+    for question in reversed(asked):
+        before, found, quoted = rest.rpartition(f'"{question}"="')
+        rest = before if found else rest
+        answers.append(_answer(quoted) if found else "")
+    return map(Question, asked, reversed(answers))
+
+
+def _answer(quoted: str) -> str:
+    """From the text after an answer's opening quote, which may go on with a preview and notes."""
+    quoted = _AFTER_ANSWERS.sub("", quoted)
+    quoted, _, notes = quoted.partition(" user notes: ")
+    chosen = quoted.partition('" selected preview:')[0] if '" selected preview:' in quoted else (quoted.rpartition('"')[0] or quoted)
+    return "; ".join(filter(None, (chosen if chosen != "Unanswered" else "", notes)))
 
 
 def delegate(call: ToolCall) -> list[Delegation]:

@@ -1,0 +1,143 @@
+"""What Codex's tools mean, called directly or from the JavaScript of `exec`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from recall_tui.core.actions import Action, Other, Outcome, Question, Wait
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.hosts import tools
+from recall_tui.hosts.codex.script import Script, ToolUse, read_script
+from recall_tui.hosts.shell import Result, script_in, shell_actions
+from recall_tui.hosts.tools import ToolCall, ToolReader, Toolset, json_in, resolve
+
+_REFUSAL = r"(?:exec command|patch) rejected by user|.{0,80}Rejected\(\\?\"rejected by user"
+# Codex has no error flag, so these openings are all that tells of a call that went wrong.
+ERROR = re.compile(
+    rf"Script failed|apply_patch verification failed|\w+ failed(?: for|:) |aborted|{_REFUSAL}"
+)
+_HEADER_END = "Output:\n"
+_HEADER_CHARS = 300
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
+_SESSION = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+_CELL = re.compile(r"Script running with cell ID (\S+)")
+_RESULT_LINE = re.compile(r'^\{"(?:chunk_id|wall_time_seconds)":.*', re.MULTILINE)
+_COMMANDS = ("exec_command", "shell_command", "shell", "container.exec", "write_stdin")
+
+
+def _split(output: str) -> tuple[str, str]:
+    """Codex's own lines about a command or script, and what that printed."""
+    at = output.find(_HEADER_END, 0, _HEADER_CHARS)
+    return (output[:at], output[at + len(_HEADER_END) :]) if at >= 0 else ("", output)
+
+
+def _status(code: object) -> Outcome:
+    return "unknown" if code is None else "passed" if str(code) == "0" else "failed"
+
+
+def _result(call: ToolCall) -> Result:
+    if call.output is None:
+        return Result()
+    if metadata := object_of((older := json_in(call.output)).get("metadata")):
+        return _json_result(older | metadata)
+    header, printed = _split(call.output)
+    code, session = _EXIT_CODE.search(header), _SESSION.search(header)
+    shown = printed if header or not call.is_error else None
+    return Result(_status(code[1] if code else None), shown, session[1] if session else "")
+
+
+def _json_result(result: Json) -> Result:
+    code = result.get("exit_code")
+    job = str(result.get("session_id") or "") if code is None else ""
+    return Result(_status(code), text_of(result.get("output")), job)
+
+
+def _command(call: ToolCall, result: Result | None = None) -> list[Action]:
+    result = result or _result(call)
+    if call.tool == "write_stdin":
+        job = str(call.arguments.get("session_id") or "")
+        wait = Wait(job, result.status, result.status != "unknown", result.job)
+        typed = call.text("chars")
+        return [wait, Other(f"typed {typed!r}")] if typed else [wait]
+    folder = resolve(call.cwd, call.text("workdir", "working_directory"))
+    match command := call.arguments.get("cmd") or call.arguments.get("command"):
+        case ["apply_patch", str(patch)]:
+            return list(tools.patch_edits(patch, folder))
+    script = script_in(command)
+    if script.startswith("apply_patch <<"):
+        return list(tools.patch_edits(script, folder))
+    return shell_actions(script, folder, result)
+
+
+def _exec(call: ToolCall) -> list[Action]:
+    script = read_script(call.text("input"))
+    results = _script_results(script, call)
+    return [a for use in script.uses for a in _use(use, call, results.get(use, Result()))]
+
+
+def _script_results(script: Script, call: ToolCall) -> dict[ToolUse, Result]:
+    """Each command's result, as far as the script's output can be told apart."""
+    commands = [use for use in script.uses if use.tool in _COMMANDS]
+    if cell := _CELL.match(call.output or ""):
+        return {commands[0]: Result(job=f"cell {cell[1]}")} if len(commands) == 1 else {}
+    if not call.succeeded:
+        return {}
+    printed = _split(call.output or "")[1].lstrip("\n")
+    results = {use: Result(output=printed) for use in script.printed_outputs}
+    whole = [use for use in script.printed_results if use in commands]
+    lines = _RESULT_LINE.findall(printed)
+    if len(lines) == len(whole):
+        for use, line in zip(whole, lines, strict=True):
+            results[use] = _json_result(json_in(line))
+    return results
+
+
+def _use(use: ToolUse, script: ToolCall, result: Result) -> list[Action]:
+    given = {"input": use.argument} if isinstance(use.argument, str) else object_of(use.argument)
+    call = ToolCall(use.tool, given, None, cwd=script.cwd)
+    actions: list[Action] = []
+    if use.certain and given.get("workdir", "") is not None:
+        if use.tool in _COMMANDS:
+            actions = _command(call, result)
+        elif reader := _READERS.get(use.tool):
+            actions = list(reader(call))
+    return actions or [Other(f"{use.tool} {tools.other(call).title or use.source[:200]}")]
+
+
+def _wait(call: ToolCall) -> list[Wait]:
+    """A script that was still running. Its end is the command's only if it prints an exit code."""
+    wait = Wait(f"cell {call.arguments.get('cell_id')}")
+    printed = _split(call.output or "")[1].strip()
+    if _CELL.match(call.output or "") or not _RESULT_LINE.fullmatch(printed):
+        return [wait]
+    result = _json_result(json_in(printed))
+    ended = result.status != "unknown"
+    return [replace(wait, outcome=result.status, ended=ended, next_job=result.job)]
+
+
+def _questions(call: ToolCall) -> Iterator[Question]:
+    answers = object_of(json_in(call.output or "").get("answers"))
+    for asked in objects_of(call.arguments.get("questions")):
+        chosen = object_of(answers.get(text_of(asked.get("id")))).get("answers")
+        words = map(text_of, chosen if isinstance(chosen, list) else ())
+        answer = "; ".join(word.removeprefix("user_note: ") for word in words)
+        yield Question(text_of(asked.get("question")), answer)
+
+
+_READERS: dict[str, ToolReader] = {
+    **dict.fromkeys(_COMMANDS, _command),
+    "apply_patch": tools.apply_patch,
+    "read_file": tools.read_file,
+    "view_image": tools.read_file,
+    "grep_files": tools.search,
+    "update_plan": tools.todo_list,
+    "request_user_input": _questions,
+    "spawn_agent": tools.delegate,
+    "wait_agent": lambda call: [Wait("agents")],
+}
+TOOLS = Toolset(
+    _READERS | {"exec": _exec, "wait": lambda call: _wait(call) if "cell_id" in call.arguments else ()},
+    re.compile(_REFUSAL),
+    frozenset({"request_user_input"}),
+)
