@@ -2,61 +2,67 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-import orjson
+import msgspec
 
-from recall_tui.core.history import About, Problem
+from recall_tui.core.history import About
 from recall_tui.discovery import liveness
-from recall_tui.reports import Status, Tokens
-from recall_tui.settings import Settings
+from recall_tui.reports import Status
+from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
 SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the program starts
 
+_Version = tuple[int, int, int]
 
-def status_of(session: str, settings: Settings) -> Status:
+
+class _Entry(msgspec.Struct):
+    state: str
+    about: About
+    status: Status
+
+
+def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
+    """The status, and the settings with those of the session's own project added."""
     path, home = Path(session).expanduser(), Home.locate()
     large = path.is_file() and path.stat().st_size > SMALLEST_CACHED
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:20]
-    entry, state = home.cache / "status" / f"{name}.json", ""
+    file = home.cache / "status" / f"{name}.json"
+    files = _files(path, home) if large else []  # taken first, so that a change meanwhile is a miss
     if large:
-        state = _state(path, home, settings)  # taken first, so that a change meanwhile is a miss
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            kept = orjson.loads(entry.read_bytes())
-            if kept["state"] == state and not liveness.owner(
-                path, kept["status"]["format"], About(**kept["about"])
+        with suppress(OSError, msgspec.MsgspecError):
+            kept = msgspec.json.decode(file.read_bytes(), type=_Entry)
+            in_force = with_project(settings, kept.about.cwd)
+            if kept.state == _state(files, in_force) and not liveness.owner(
+                path, kept.status.format, kept.about
             ):
-                status = Status(**kept["status"])
-                return replace(
-                    status,
-                    tokens=Tokens(**kept["status"]["tokens"]),
-                    pins=tuple(status.pins),
-                    problems=tuple(Problem(**one) for one in kept["status"]["problems"]),
-                )
+                return kept.status, in_force
 
-    from recall_tui.session import open_session
+    from recall_tui.session import open_session  # a cached status loads none of the engine
 
-    opened = open_session(session, settings=settings)
-    status = opened.status()
+    with open_session(session, settings=settings) as opened:
+        status = opened.status()
     if large and not status.live:
-        with suppress(OSError):
-            home.prepare(entry.parent)
-            content = orjson.dumps(
-                {"state": state, "status": status, "about": opened.history.about}
-            )
-            atomic.stage(entry, [content], durable=False).replace(entry)
-    return status
+        with suppress(OSError, UnicodeError):
+            home.prepare(file.parent)
+            entry = _Entry(_state(files, opened.settings), opened.history.about, status)
+            atomic.stage(file, [msgspec.json.encode(entry)], durable=False).replace(file)
+    return status, opened.settings
 
 
-def _state(path: Path, home: Home, settings: Settings) -> str:
-    """Changes with the file, any plan, the set of blobs, the settings and this program."""
-    stores = [home, *([Home(settings.store)] if settings.store else [])]
-    shards = [shard for store in stores for shard in store.blobs.glob("*")]
-    watched = [path, Path(__file__), *home.plans.glob("*.jsonl"), *shards]
-    stats = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(os.stat, sorted(watched))]
-    chosen = (settings.window, settings.protected_file_patterns)
-    return hashlib.sha256(repr((stats, chosen)).encode()).hexdigest()
+def _state(files: list[_Version], settings: Settings) -> str:
+    blobs = _versions(Home(settings.store).blobs.glob("*")) if settings.store else []
+    return hashlib.sha256(repr((files, blobs, settings)).encode()).hexdigest()
+
+
+def _files(path: Path, home: Home) -> list[_Version]:
+    """Changes with the session's file, any plan, the set of blobs and this program."""
+    return _versions([path, Path(__file__), *home.plans.glob("*.jsonl"), *home.blobs.glob("*")])
+
+
+def _versions(paths: Iterable[Path]) -> list[_Version]:
+    return [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(os.stat, sorted(paths))]

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -39,15 +39,18 @@ force_option = click.option(
 
 def settings_in_force(**overrides: object) -> "Settings":
     """The settings, overridden by the flags that were given."""
-    from pathlib import Path
-
     from recall_tui.settings import load_settings
 
     given = {key: value for key, value in overrides.items() if value is not None}
-    settings = load_settings(Path.cwd(), given)
-    for warning in settings.warnings:
-        warn(warning)
+    settings = load_settings(overrides=given)
+    warn_of(settings.warnings)
     return settings
+
+
+def warn_of(warnings: Iterable[str], said: Collection[str] = ()) -> None:
+    for warning in warnings:
+        if warning not in said:
+            warn(warning)
 
 
 @contextmanager
@@ -64,8 +67,10 @@ def kept_until_exit() -> Iterator[None]:
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
     from recall_tui.session import open_session
 
+    settings = settings_in_force(**overrides)
     with kept_until_exit():
-        found = open_session(session, settings=settings_in_force(**overrides), count=count)
+        found = open_session(session, settings=settings, count=count)
+    warn_of(found.settings.warnings, said=settings.warnings)
     if session == "latest":
         warn(
             f"latest is {found.history.about.session_id[:13]} ({found.format}): {found.title[:50]}"

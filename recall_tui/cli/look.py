@@ -16,6 +16,7 @@ from recall_tui.cli.common import (
     say_original,
     session_argument,
     settings_in_force,
+    warn_of,
     write_option,
 )
 
@@ -33,8 +34,10 @@ def status(session: str, as_json: bool) -> None:
     """
     from recall_tui.status_cache import status_of
 
+    settings = settings_in_force()
     with kept_until_exit():
-        found = status_of(session, settings_in_force())
+        found, in_force = status_of(session, settings)
+    warn_of(in_force.warnings, said=settings.warnings)
     if as_json:
         say_json(found)
     else:

@@ -44,7 +44,12 @@ class Pins:
 @lru_cache(maxsize=1 << 16)
 def covers(glob: str, path: str, cwd: str = "") -> bool:
     """Whether a glob names this file or a folder above it. A relative glob fits at any depth."""
-    from wcmatch import glob as matcher
+    # A backslash may escape the next character, or be a separator as typed on Windows.
+    return any(_covers(one, path, cwd) for one in {glob, glob.replace("\\", "/")})
+
+
+def _covers(glob: str, path: str, cwd: str) -> bool:
+    from wcmatch import glob as matcher  # slow to load, and most sessions have no such pin
 
     path = posixpath.normpath(posixpath.join(cwd, path).replace("\\", "/")).lstrip("/")
     stem = posixpath.normpath(glob)

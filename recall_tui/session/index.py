@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import get_args
+
+from msgspec.structs import replace
 
 from recall_tui.errors import RecallError
 from recall_tui.search import explorer

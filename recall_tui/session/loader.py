@@ -36,7 +36,7 @@ def open_session(
     This changes nothing. `count` says whether to count tokens exactly now; by default, unless
     the session is large. `progress` is told the bytes read so far and their total.
     """
-    opened = Session(path_of(session), settings or load_settings(Path.cwd()), progress)
+    opened = Session(path_of(session), settings or load_settings(), progress)
     if count is None:
         count = sum(r.end - r.start for r in opened.history.records) <= COUNTED_AT_ONCE
     if count:

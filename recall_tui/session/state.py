@@ -234,7 +234,7 @@ class SessionState:
         self._files.add(reader.file)
         with atomic.explained(f"read {self.path}", "check the file and try again"):
             reader.read(progress=progress)
-        settings = with_project(self.settings, reader.history.about.cwd)
+        settings = with_project(self.given_settings, reader.history.about.cwd)
         other_store, self.settings = settings.store != self.settings.store, settings
         if other_store:
             self.blobs = blob_store(settings.store)

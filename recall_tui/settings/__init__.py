@@ -3,13 +3,13 @@
 definitions   every key, with its type, default and meaning: the one source for the rest
 keys          the definitions as a flat table: checking a value, the JSON Schema
 jsonc         reading a file; changing one value in its text
-loading       finding and merging the files; what a project may not set
-remembering   changing one choice in the user's file, comments kept
+loader        finding and merging the files; what a project may not set
+saver         changing one choice in the user's file, comments kept
 """
 
 from recall_tui.settings.definitions import Mode, ModelSettings, Settings
 from recall_tui.settings.keys import json_schema
-from recall_tui.settings.loader import load_settings, user_file, with_project
+from recall_tui.settings.loader import load_settings, user_file, with_project, working_folder
 from recall_tui.settings.saver import remember
 
 __all__ = [
@@ -21,4 +21,5 @@ __all__ = [
     "remember",
     "user_file",
     "with_project",
+    "working_folder",
 ]

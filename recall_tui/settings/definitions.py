@@ -1,109 +1,102 @@
 """Every setting. In a file, an attribute's name is written in camelCase."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
+from msgspec import Meta, Struct, field
+
 Mode = Literal["manual", "auto", "agent"]
 
-
-@dataclass(frozen=True)
-class About:
-    """What a setting means and what it accepts."""
-
-    meaning: str
-    least: float = 0
-    most: float | None = None
-    # A project's file arrives with a cloned repository, so it is not trusted with these.
-    user_only: bool = False
+LARGEST_NUMBER = 2**53
+Count = Annotated[int, Meta(ge=0, le=LARGEST_NUMBER)]
+Positive = Annotated[int, Meta(ge=1, le=LARGEST_NUMBER)]
+Thousands = Annotated[int, Meta(ge=1000, le=LARGEST_NUMBER)]
+Price = Annotated[float, Meta(ge=0, le=LARGEST_NUMBER)]
+Share = Annotated[float, Meta(ge=0.1, le=1)]
+Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 
 
-ToolNames = Annotated[tuple[str, ...], About("Tools that this strategy leaves alone.")]
+def about(meaning: str, user_only: bool = False) -> Meta:
+    """A project's file comes with a cloned repository, so it cannot set what is `user_only`."""
+    return Meta(description=meaning, extra={"user_only": user_only})
 
 
-@dataclass(frozen=True)
-class TurnProtection:
-    enabled: Annotated[bool, About("Keep the policy and the agent off the newest turns.")] = False
-    turns: Annotated[int, About("How many of the newest turns are protected.")] = 4
+ToolNames = Annotated[tuple[Text, ...], about("Tools that this strategy leaves alone.")]
 
 
-@dataclass(frozen=True)
-class Explore:
-    enabled: Annotated[bool, About("Offer the agent the rcl_explore tool.")] = True
-    agent_model: Annotated[str | None, About("The model for explore, if not model.name.")] = None
-    agent_variant: Annotated[str | None, About("The reasoning effort asked of that model.")] = None
-    timeout_ms: Annotated[int, About("The time limit of one exploration.", least=1)] = 120_000
-    max_result_chars: Annotated[int, About("The longest answer.", least=1)] = 8000
+class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    pass
 
 
-@dataclass(frozen=True)
-class ToolSettings:
-    nudge_enabled: Annotated[bool, About("In agent mode, remind the model to prune.")] = True
-    nudge_frequency: Annotated[int, About("Tool results between reminders.", least=1)] = 10
+class TurnProtection(Section, frozen=True):
+    enabled: Annotated[bool, about("Keep the policy and the agent off the newest turns.")] = False
+    turns: Annotated[Count, about("How many of the newest turns are protected.")] = 4
+
+
+class Explore(Section, frozen=True):
+    enabled: Annotated[bool, about("Offer the agent the rcl_explore tool.")] = True
+    agent_model: Annotated[Text | None, about("The model for explore, if not model.name.")] = None
+    agent_variant: Annotated[Text | None, about("The reasoning effort asked of that model.")] = None
+    timeout_ms: Annotated[Positive, about("The time limit of one exploration.")] = 120_000
+    max_result_chars: Annotated[Positive, about("The longest answer.")] = 8000
+
+
+class ToolSettings(Section, frozen=True):
+    nudge_enabled: Annotated[bool, about("In agent mode, remind the model to prune.")] = True
+    nudge_frequency: Annotated[Positive, about("Tool results between reminders.")] = 10
     restore_protection_turns: Annotated[
-        int, About("Turns for which restored content is protected.")
+        Count, about("Turns for which restored content is protected.")
     ] = 4
-    restore_max_bytes: Annotated[int, About("The most the agent restores without force.")] = 8000
-    protected_tools: Annotated[tuple[str, ...], About("Tools whose calls stay visible.")] = ()
+    restore_max_bytes: Annotated[Count, about("The most the agent restores without force.")] = 8000
+    protected_tools: Annotated[tuple[Text, ...], about("Tools whose calls stay visible.")] = ()
 
 
-@dataclass(frozen=True)
-class DiscardTool:
-    enabled: Annotated[bool, About("Offer the agent the discard tool.")] = True
+class DiscardTool(Section, frozen=True):
+    enabled: Annotated[bool, about("Offer the agent the discard tool.")] = True
 
 
-@dataclass(frozen=True)
-class ExtractTool:
-    enabled: Annotated[bool, About("Offer the agent the extract tool.")] = True
-    show_distillation: Annotated[bool, About("Show the agent's note when it extracts.")] = False
+class ExtractTool(Section, frozen=True):
+    enabled: Annotated[bool, about("Offer the agent the extract tool.")] = True
+    show_distillation: Annotated[bool, about("Show the agent's note when it extracts.")] = False
 
 
-@dataclass(frozen=True)
-class Tools:
+class AgentTools(Section, frozen=True):
     settings: ToolSettings = ToolSettings()
     discard: DiscardTool = DiscardTool()
     extract: ExtractTool = ExtractTool()
 
 
-@dataclass(frozen=True)
-class Deduplication:
-    enabled: Annotated[bool, About("Of identical calls, keep only the newest output.")] = True
+class Deduplication(Section, frozen=True):
+    enabled: Annotated[bool, about("Of identical calls, keep only the newest output.")] = True
     protected_tools: ToolNames = ()
 
 
-@dataclass(frozen=True)
-class SupersedeWrites:
-    enabled: Annotated[bool, About("Fold a write once its file was read again in full.")] = True
+class SupersedeWrites(Section, frozen=True):
+    enabled: Annotated[bool, about("Fold a write once its file was read again in full.")] = True
 
 
-@dataclass(frozen=True)
-class PurgeErrors:
-    enabled: Annotated[bool, About("Cut an old failed call down to its error lines.")] = True
-    turns: Annotated[int, About("Turns for which a failed call stays whole.")] = 8
+class PurgeErrors(Section, frozen=True):
+    enabled: Annotated[bool, about("Cut an old failed call down to its error lines.")] = True
+    turns: Annotated[Count, about("Turns for which a failed call stays whole.")] = 8
     protected_tools: ToolNames = ()
 
 
-@dataclass(frozen=True)
-class StaleReads:
-    enabled: Annotated[bool, About("Hide a read once its file was changed.")] = True
+class StaleReads(Section, frozen=True):
+    enabled: Annotated[bool, about("Hide a read once its file was changed.")] = True
 
 
-@dataclass(frozen=True)
-class OldImages:
-    enabled: Annotated[bool, About("Hide old images.")] = True
-    turns: Annotated[int, About("Turns for which an image stays.")] = 3
+class OldImages(Section, frozen=True):
+    enabled: Annotated[bool, about("Hide old images.")] = True
+    turns: Annotated[Count, about("Turns for which an image stays.")] = 3
 
 
-@dataclass(frozen=True)
-class OldOutputs:
-    enabled: Annotated[bool, About("Extract old large outputs that nothing refers to.")] = True
-    messages: Annotated[int, About("Messages for which an output stays whole.")] = 40
-    min_tokens: Annotated[int, About("The smallest output that counts as large.")] = 1000
+class OldOutputs(Section, frozen=True):
+    enabled: Annotated[bool, about("Extract old large outputs that nothing refers to.")] = True
+    messages: Annotated[Count, about("Messages for which an output stays whole.")] = 40
+    min_tokens: Annotated[Count, about("The smallest output that counts as large.")] = 1000
 
 
-@dataclass(frozen=True)
-class Strategies:
+class Strategies(Section, frozen=True):
     deduplication: Deduplication = Deduplication()
     supersede_writes: SupersedeWrites = SupersedeWrites()
     purge_errors: PurgeErrors = PurgeErrors()
@@ -112,87 +105,86 @@ class Strategies:
     old_outputs: OldOutputs = OldOutputs()
 
 
-@dataclass(frozen=True)
-class Tiers:
+class Tiers(Section, frozen=True):
     step: Annotated[
-        int | None, About("Tokens of growth between batches; by default from the window.", least=1)
+        Positive | None, about("Tokens of growth between batches; by default from the window.")
     ] = None
     tier1_limit: Annotated[
-        int, About("Tokens of tier-1 summaries that are distilled to tier 2.", least=1)
+        Positive, about("Tokens of tier-1 summaries that are distilled to tier 2.")
     ] = 50_000
     tier2_limit: Annotated[
-        int, About("Tokens of tier-2 summaries that are distilled to tier 3.", least=1)
+        Positive, about("Tokens of tier-2 summaries that are distilled to tier 3.")
     ] = 25_000
-    hard_limit: Annotated[
-        float, About("The share of the window that counts as full.", least=0.1, most=1)
-    ] = 0.75
+    hard_limit: Annotated[Share, about("The share of the window that counts as full.")] = 0.75
 
 
-@dataclass(frozen=True)
-class Cache:
-    read_price: Annotated[float, About("A cached token's price, in uncached tokens.")] = 0.1
-    write_price: Annotated[float, About("The price of writing a token to the cache.")] = 1.25
+class Cache(Section, frozen=True):
+    read_price: Annotated[Price, about("A cached token's price, in uncached tokens.")] = 0.1
+    write_price: Annotated[Price, about("The price of writing a token to the cache.")] = 1.25
 
 
-@dataclass(frozen=True)
-class ModelSettings:
+class ModelSettings(Section, frozen=True):
     endpoint: Annotated[
-        str | None, About("The API's base URL, such as http://localhost:8080/v1.", user_only=True)
+        Text | None, about("The API's base URL, such as http://localhost:8080/v1.", user_only=True)
     ] = None
     api: Annotated[
-        Literal["openai", "anthropic"], About("What the endpoint speaks.", user_only=True)
+        Literal["openai", "anthropic"], about("What the endpoint speaks.", user_only=True)
     ] = "openai"
-    name: Annotated[str | None, About("The model's name at the endpoint.", user_only=True)] = None
+    name: Annotated[Text | None, about("The model's name at the endpoint.", user_only=True)] = None
     api_key_env: Annotated[
-        str | None, About("The environment variable that holds the key.", user_only=True)
+        Text | None, about("The environment variable that holds the key.", user_only=True)
     ] = None
     command: Annotated[
-        str | None, About("A command that answers a prompt on its input.", user_only=True)
+        Text | None, about("A command that answers a prompt on its input.", user_only=True)
     ] = None
-    timeout_ms: Annotated[int, About("The time limit of one summary.", least=1)] = 120_000
-    max_input_chars: Annotated[int, About("The most text sent at once.", least=1000)] = 200_000
+    timeout_ms: Annotated[Positive, about("The time limit of one summary.")] = 120_000
+    max_input_chars: Annotated[Thousands, about("The most text sent at once.")] = 200_000
 
     @property
     def configured(self) -> bool:
         return bool(self.endpoint or self.command)
 
 
-@dataclass(frozen=True)
-class Settings:
-    enabled: Annotated[bool, About("Steer live sessions; off, requests pass unchanged.")] = True
-    debug: Annotated[bool, About("Log what live steering does.")] = False
-    mode: Annotated[Mode, About("Who prunes a live session.")] = "manual"
+class SettingsFile(Section, frozen=True):
+    enabled: Annotated[bool, about("Steer live sessions; off, requests pass unchanged.")] = True
+    debug: Annotated[bool, about("Log what live steering does.")] = False
+    mode: Annotated[Mode, about("Who prunes a live session.")] = "manual"
     prune_notification: Annotated[
-        Literal["off", "minimal", "detailed"], About("How much is said about automatic changes.")
+        Literal["off", "minimal", "detailed"], about("How much is said about automatic changes.")
     ] = "detailed"
     store: Annotated[
-        Path | None, About("The folder for hidden content; a relative one is in the project.")
+        Path | None, about("The folder for hidden content; a relative one is in the project.")
     ] = None
     window: Annotated[
-        int | None, About("The context window in tokens; by default the model's.", least=1000)
+        Thousands | None, about("The context window in tokens; by default the model's.")
     ] = None
-    theme: Annotated[str | None, About("The TUI's theme.")] = None
+    theme: Annotated[Text | None, about("The TUI's theme.")] = None
     keys: Annotated[
-        Mapping[str, str], About('Keys by binding id, as in {"discard": "x,delete"}.')
+        dict[str, Text], about('Keys by binding id, as in {"discard": "x,delete"}.')
     ] = field(default_factory=dict)
     protected_file_patterns: Annotated[
-        tuple[str, ...], About("Globs of files whose reads and writes stay visible.")
+        tuple[Text, ...], about("Globs of files whose reads and writes stay visible.")
     ] = ()
-    semantic: Annotated[bool, About("Search by meaning too.")] = True
+    semantic: Annotated[bool, about("Search by meaning too.")] = True
     warmup: Annotated[
-        Literal["off", "gentle", "full"], About("How fast to embed in the background.")
+        Literal["off", "gentle", "full"], about("How fast to embed in the background.")
     ] = "full"
     embedding_model: Annotated[
-        str | None, About("An ONNX embedding model: a Hugging Face name or folder.", user_only=True)
+        Text | None,
+        about("An ONNX embedding model: a Hugging Face name or folder.", user_only=True),
     ] = None
     turn_protection: TurnProtection = TurnProtection()
     explore: Explore = Explore()
-    tools: Tools = Tools()
+    tools: AgentTools = AgentTools()
     strategies: Strategies = Strategies()
     tiers: Tiers = Tiers()
     cache: Cache = Cache()
     model: ModelSettings = ModelSettings()
 
-    # Not settings, but what loading them found. A dotted key with no origin has its default.
-    warnings: tuple[str, ...] = field(default=(), compare=False)
-    origins: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+class Settings(SettingsFile, frozen=True):
+    """The settings in force, with what loading them found."""
+
+    warnings: tuple[str, ...] = ()
+    # By dotted key. A key that is not here has its default.
+    origins: dict[str, str] = field(default_factory=dict)

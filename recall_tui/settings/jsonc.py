@@ -34,7 +34,7 @@ def read_file(path: Path) -> dict[str, object]:
 def parse(text: str, path: Path) -> dict[str, object]:
     if not _tokens(text):
         return {}
-    import json5
+    import json5  # slow to load, and most commands meet no settings file
 
     try:
         values = json5.loads(text)
@@ -43,7 +43,9 @@ def parse(text: str, path: Path) -> dict[str, object]:
         raise RecallError(f"{path} is not valid JSONC: {reason}") from error
     if not isinstance(values, dict):
         raise RecallError(f'{path} must hold one object, such as {{"mode": "auto"}}')
-    return values
+    # json5 leaves an escaped surrogate pair as two halves, which would equal no real character.
+    halves = json.dumps(values, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return dict(json.loads(halves.decode("utf-16", "replace")))
 
 
 def with_choice(text: str, name: str, value: str) -> str:

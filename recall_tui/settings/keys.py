@@ -1,37 +1,26 @@
-"""The definitions as a flat table of dotted keys, and the JSON Schema made from it."""
+"""The definitions as a flat table of dotted keys, and as a JSON Schema."""
 
 import json
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, get_args
 
-from recall_tui.settings.definitions import About, Settings
+import msgspec
+from msgspec import inspect
 
-_TEXT: dict[str, object] = {"type": "string"}
-# For each kind of value: how a message describes it, and its schema.
-_KINDS: dict[object, tuple[str, dict[str, object]]] = {
-    bool: ("true or false", {"type": "boolean"}),
-    int: ("a whole number", {"type": "integer"}),
-    float: ("a number", {"type": "number"}),
-    str: ("a string", _TEXT),
-    Path: ("a folder's path", _TEXT),
-    tuple: ("a list of strings", {"type": "array", "items": _TEXT}),
-    Mapping: ("an object of strings", {"type": "object", "additionalProperties": _TEXT}),
-}
+from recall_tui.errors import RecallError
+from recall_tui.settings.definitions import LARGEST_NUMBER, Section, Settings, SettingsFile
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(msgspec.Struct, frozen=True):
     name: str
     attributes: tuple[str, ...]
-    about: About
-    kind: object
-    choices: tuple[str, ...]
-    nullable: bool
+    annotation: Any
+
+    @property
+    def user_only(self) -> bool:
+        return bool(get_args(self.annotation)[-1].extra["user_only"])
 
     def value_in(self, settings: Settings) -> object:
         """The value as a file would give it."""
@@ -40,87 +29,64 @@ class Key:
             return list(value)
         return str(value) if isinstance(value, Path) else value
 
-    def accepts(self, value: object) -> bool:
-        if value is None:
-            return self.nullable
-        if self.choices:
-            return value in self.choices
-        if self.kind is bool or isinstance(value, bool):
-            return type(value) is self.kind
-        if self.kind in (int, float):
+    def parse(self, value: object, origin: str) -> object:
+        """The value as its attribute holds it."""
+        whole = int(value) if isinstance(value, float) and value.is_integer() else value
+        try:
+            return msgspec.convert(whole, self.annotation, dec_hook=_path)
+        except msgspec.ValidationError:
+            found = json.dumps(value, default=str)[:60]
+            allowed = _in_words(inspect.type_info(self.annotation))
+            raise RecallError(f"{origin}: {self.name} is {found}, but must be {allowed}") from None
+
+
+def _path(_: type, value: Any) -> Path:
+    if "\0" in str(value):
+        raise ValueError(value)
+    return Path(value)
+
+
+def _in_words(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.Metadata():
+            return _in_words(kind.type)
+        case inspect.UnionType():
+            return ", or ".join(map(_in_words, kind.types))
+        case inspect.LiteralType():
+            return f"one of {', '.join(map(str, kind.values))}"
+        case inspect.IntType() | inspect.FloatType():
+            number = "whole number" if isinstance(kind, inspect.IntType) else "number"
             return (
-                isinstance(value, int | float)
-                and self.about.least <= value <= (self.about.most or 2**53)
-                and (self.kind is float or value == math.floor(value))
+                f"a {number} from {kind.ge} to {'2^53' if kind.le == LARGEST_NUMBER else kind.le}"
             )
-        if self.kind is tuple:
-            return isinstance(value, list | tuple) and all(map(_is_text, value))
-        if self.kind is Mapping:
-            return isinstance(value, Mapping) and all(map(_is_text, value.values()))
-        return _is_text(value) or (self.kind is Path and isinstance(value, Path))
-
-    @property
-    def allowed(self) -> str:
-        words = f"one of {', '.join(self.choices)}" if self.choices else _KINDS[self.kind][0]
-        if self.kind in (int, float):
-            most = self.about.most or "2^53"
-            words += f" from {self.about.least} to {most}"
-        return words + (", or null" if self.nullable else "")
-
-    @property
-    def schema(self) -> dict[str, object]:
-        schema = {"enum": list(self.choices)} if self.choices else {**_KINDS[self.kind][1]}
-        result: dict[str, object] = {"description": self.about.meaning, **schema}
-        if self.nullable:
-            result["type"] = [result["type"], "null"]
-        if self.kind in (int, float):
-            result["minimum"] = self.about.least
-        if self.about.most:
-            result["maximum"] = self.about.most
-        return {**result, "default": self.value_in(Settings())}
+    return {
+        inspect.NoneType: "null",
+        inspect.BoolType: "true or false",
+        inspect.StrType: "a string",
+        inspect.CustomType: "a folder's path",
+        inspect.VarTupleType: "a list of strings",
+        inspect.DictType: "an object of strings",
+    }[type(kind)]
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and "\0" not in value
+def _keys(section: Any, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterator[Key]:
+    for field in msgspec.structs.fields(section):
+        name, attributes = prefix + field.encode_name, (*parents, field.name)
+        if isinstance(field.default, Section):
+            yield from _keys(field.type, f"{name}.", attributes)
+        else:
+            yield Key(name, attributes, field.type)
 
 
-def _camel_case(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.capitalize, rest))
-
-
-def _keys(section: Any, parents: tuple[str, ...] = ()) -> Iterator[Key]:
-    for field in fields(section):
-        attributes = (*parents, field.name)
-        if is_dataclass(field.type):
-            yield from _keys(field.type, attributes)
-        elif get_origin(field.type) is Annotated:
-            hint, about = get_args(field.type)
-            nullable = isinstance(hint, UnionType) and NoneType in get_args(hint)
-            hint = get_args(hint)[0] if nullable else hint
-            choices = get_args(hint) if get_origin(hint) is Literal else ()
-            name = ".".join(map(_camel_case, attributes))
-            yield Key(name, attributes, about, get_origin(hint) or hint, choices, nullable)
-
-
-KEYS = {key.name: key for key in _keys(Settings)}
+KEYS = {key.name: key for key in _keys(SettingsFile)}
 SECTIONS = {name.rsplit(".", cut)[0] for name in KEYS for cut in (1, 2)} - set(KEYS)
 
 
 def json_schema() -> str:
     """The text of the published schema."""
-    root: dict[str, Any] = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "recall-tui settings",
-        "type": "object",
-        "additionalProperties": False,
-        "properties": {"$schema": _TEXT},
-    }
-    for key in KEYS.values():
-        *sections, leaf = key.name.split(".")
-        node = root
-        for section in sections:
-            empty = {"type": "object", "additionalProperties": False, "properties": {}}
-            node = node["properties"].setdefault(section, empty)
-        node["properties"][leaf] = key.schema
-    return json.dumps(root, indent=2) + "\n"
+    sections = msgspec.json.schema(SettingsFile, schema_hook=lambda _: {"type": "string"})["$defs"]
+    root = sections.pop(SettingsFile.__name__)
+    root["title"] = "recall-tui settings"
+    root["properties"]["$schema"] = {"type": "string"}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps({**dialect, **root, "$defs": sections}, indent=2) + "\n"

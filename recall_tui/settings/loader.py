@@ -1,25 +1,22 @@
 """Finding, reading and merging the settings files."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from recall_tui.errors import RecallError
 from recall_tui.settings.definitions import Settings
 from recall_tui.settings.jsonc import read_file
-from recall_tui.settings.keys import KEYS, SECTIONS, Key
+from recall_tui.settings.keys import KEYS, SECTIONS
 
 PROJECT_FILES = (".opencode/rcl.jsonc", ".recall/settings.jsonc")
 
 
-@dataclass(frozen=True)
-class _Layer:
-    origin: str
-    values: Mapping[str, object]
-    trusted: bool = True
+_FLAG = "flag"
 
 
 def user_file() -> Path:
@@ -32,54 +29,83 @@ def load_settings(
     """The settings in force in `project` (by default the working folder).
 
     `overrides` maps dotted keys to the values of flags. Lists and `keys` add up across the
-    layers, so a project cannot take away a protection that its user chose.
+    files, so a project cannot take away a protection that its user chose.
     """
-    root = _project_root(project or Path())
-    users = (_config_folder() / "opencode" / "rcl.jsonc", user_file())
-    layers = [
-        *(_Layer(str(path), read_file(path)) for path in users),
-        *(_Layer(str(root / name), read_file(root / name), False) for name in PROJECT_FILES),
-        _Layer("flag", overrides or {}),
-    ]
-    settings, warnings, origins = Settings(), [], dict[str, str]()
-    for layer in layers:
-        for name, value in _flatten(layer.values, layer.origin):
-            if not (key := KEYS.get(name)):
-                warnings.append(f"{layer.origin}: unknown key {name!r}; {_nearest(name)}")
-                continue
-            if key.about.user_only and not layer.trusted:
-                warnings.append(
-                    f"{layer.origin}: {name} is ignored: a project cannot set it; use {user_file()}"
-                )
-                continue
-            check(key, value, layer.origin)
-            if key.kind is Path and value is not None:
-                value = root / os.path.expanduser(str(value))  # noqa: PTH111 (never raises)
-                if not layer.trusted and not _stays_inside(value, root):
-                    warnings.append(f"{layer.origin}: {name} is ignored: it leads outside {root}")
-                    continue
-            elif key.kind is int and value is not None:
-                value = int(value)
-            settings = _with_value(settings, key.attributes, value)
-            adds_up = key.kind in (tuple, Mapping) and name in origins
-            origins[name] = f"{origins[name]}, {layer.origin}" if adds_up else layer.origin
-    return replace(settings, warnings=tuple(warnings), origins=origins)
+    folder = project or working_folder()
+    root = _project_root(folder) if folder else None
+    settings = Settings()
+    for path in (_config_folder() / "opencode" / "rcl.jsonc", user_file()):
+        settings = _merged(settings, read_file(path), str(path), root or Path(), trusted=True)
+    if root:
+        for path in (root / name for name in PROJECT_FILES):
+            settings = _merged(settings, read_file(path), str(path), root, trusted=False)
+    return _merged(settings, overrides or {}, _FLAG, root or Path(), trusted=True)
 
 
 def with_project(settings: Settings, folder: str) -> Settings:
-    """Add the protections and the store of a session's own project, wherever it is opened from."""
+    """Add the settings of the project that a session ran in, wherever it is opened from.
+
+    Flags and a store that is already chosen still win. What is wrong in that project's files is
+    left out with a warning, since it must not keep anyone from restoring the session.
+    """
     if not os.path.isabs(folder) or not os.path.isdir(folder):  # noqa: PTH112, PTH117 (never raise)
         return settings
-    theirs = load_settings(Path(folder))
-    patterns = dict.fromkeys((*settings.protected_file_patterns, *theirs.protected_file_patterns))
-    store = settings.store or theirs.store
-    return replace(settings, protected_file_patterns=tuple(patterns), store=store)
+    root = _project_root(Path(folder))
+    fixed = {name for name, origin in settings.origins.items() if origin == _FLAG}
+    fixed |= {"store"} if settings.store else set()
+    for path in (root / name for name in PROJECT_FILES):
+        try:
+            values = [pair for pair in _flatten(read_file(path)) if pair[0] not in fixed]
+        except RecallError as error:
+            settings, values = _warned(settings, f"{error}; the file is ignored"), []
+        for name, value in values:
+            try:
+                settings = _with_setting(settings, name, value, str(path), root, trusted=False)
+            except RecallError as error:
+                settings = _warned(settings, f"{error}; it is ignored")
+    return settings
 
 
-def check(key: Key, value: object, origin: str) -> None:
-    if not key.accepts(value):
-        found = json.dumps(value, default=str)[:60]
-        raise RecallError(f"{origin}: {key.name} is {found}, but must be {key.allowed}")
+def working_folder() -> Path | None:
+    """None if it has been deleted."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return None
+
+
+def _merged(
+    settings: Settings, values: Mapping[str, object], origin: str, root: Path, trusted: bool
+) -> Settings:
+    for name, value in _flatten(values):
+        settings = _with_setting(settings, name, value, origin, root, trusted)
+    return settings
+
+
+def _with_setting(
+    settings: Settings, name: str, value: object, origin: str, root: Path, trusted: bool
+) -> Settings:
+    if name in SECTIONS:
+        inside = {key[len(name) :].split(".")[1] for key in KEYS if key.startswith(f"{name}.")}
+        raise RecallError(f"{origin}: {name} must be an object with {', '.join(sorted(inside))}")
+    if not (key := KEYS.get(name)):
+        return _warned(settings, f"{origin}: unknown key {name!r}; {_nearest(name)}")
+    ignored = f"{origin}: {name} is ignored"
+    if key.user_only and not trusted:
+        return _warned(settings, f"{ignored}: a project cannot set it; use {user_file()}")
+    value = key.parse(value, origin)
+    if isinstance(value, Path):
+        value = root / os.path.expanduser(value)  # noqa: PTH111 (never raises)
+        if not trusted and not _stays_inside(value, root):
+            return _warned(settings, f"{ignored}: it leads outside {root}")
+    if isinstance(value, tuple | dict) and (earlier := settings.origins.get(name)):
+        origin = earlier if origin in earlier else f"{earlier}, {origin}"
+    changed: Settings = _with_value(settings, key.attributes, value)
+    return replace(changed, origins={**settings.origins, name: origin})
+
+
+def _warned(settings: Settings, warning: str) -> Settings:
+    return replace(settings, warnings=tuple(dict.fromkeys((*settings.warnings, warning))))
 
 
 def _config_folder() -> Path:
@@ -101,26 +127,15 @@ def _stays_inside(store: Path, root: Path) -> bool:
     return all(Path(os.path.realpath(path)).is_relative_to(root) for path in paths)
 
 
-def _flatten(
-    values: Mapping[str, object], origin: str, prefix: str = ""
-) -> Iterator[tuple[str, Any]]:
+def _flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in values.items():
-        name = prefix + name
-        if name not in SECTIONS:
-            if name != "$schema":
-                yield name, value
-        elif isinstance(value, Mapping):
-            yield from _flatten(value, origin, f"{name}.")
-        else:
-            inside = sorted(
-                {key[len(name) :].split(".")[1] for key in KEYS if key.startswith(f"{name}.")}
-            )
-            raise RecallError(f"{origin}: {name} must be an object with {', '.join(inside)}")
+        if prefix + name in SECTIONS and isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        elif prefix + name != "$schema":
+            yield prefix + name, value
 
 
 def _nearest(name: str) -> str:
-    from difflib import get_close_matches
-
     known = [*KEYS, *sorted(SECTIONS)]
     misplaced = [key for key in known if key.endswith(f".{name.rpartition('.')[2]}")]
     close = get_close_matches(name, known, 1, 0.8) or get_close_matches(

@@ -7,16 +7,16 @@ from typing import Literal
 from recall_tui.errors import RecallError
 from recall_tui.settings.jsonc import parse, read_text, with_choice
 from recall_tui.settings.keys import KEYS
-from recall_tui.settings.loader import check, user_file
+from recall_tui.settings.loader import user_file
 
 
 def remember(name: Literal["theme"], value: str) -> None:
     """Set one choice in the user's file, leaving the rest of it, comments included, as it is."""
     path = user_file().resolve()
-    check(KEYS[name], value, str(path))
+    KEYS[name].parse(value, str(path))
     text = read_text(path)
     if name in (values := parse(text, path)):
-        check(KEYS[name], values[name], str(path))
+        KEYS[name].parse(values[name], str(path))
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

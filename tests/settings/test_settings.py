@@ -1,9 +1,12 @@
+import itertools
 import json
 from pathlib import Path
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
+from recall_tui import open_session, status_cache
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings, json_schema, load_settings, remember, user_file
 from recall_tui.settings.keys import KEYS
@@ -72,7 +75,7 @@ def test_a_project_adds_protections_but_removes_none(project):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ({"pruneNotification": "loud"}, 'pruneNotification is "loud".*off, minimal, detailed'),
+        ({"pruneNotification": "loud"}, 'pruneNotification is "loud".*detailed, minimal, off'),
         ({"turnProtection": {"turns": -1}}, "turnProtection.turns is -1.*whole number from 0"),
         ({"turnProtection": {"turns": True}}, "turnProtection.turns is true"),
         ({"turnProtection": True}, "turnProtection must be an object with enabled, turns"),
@@ -127,7 +130,7 @@ def test_a_project_cannot_set_a_command_an_endpoint_or_an_outside_store(project,
     (project / "holds-link/blobs").symlink_to(project.parent)
     put(project / ".opencode/rcl.jsonc", content)
     settings = load_settings(project)
-    assert settings == Settings()
+    assert replace(settings, warnings=()) == Settings()
     assert "is ignored" in settings.warnings[0]
 
 
@@ -161,12 +164,95 @@ def test_the_published_schema_matches_the_definitions():
     assert (ROOT / "docs/settings.schema.json").read_text() == json_schema()
 
 
-def test_the_schema_and_the_loader_accept_the_same_values():
-    jsonschema.Draft202012Validator.check_schema(json.loads(json_schema()))
+def test_the_schema_and_the_loader_accept_the_same_values(project):
+    schema = json.loads(json_schema())
+    jsonschema.Draft202012Validator.check_schema(schema)
+    validator = jsonschema.Draft202012Validator(schema)
     values = [None, True, -1, 0, 0.5, 5000, 5000.0, "off", "x", ["x"], [1], {"a": "b"}, {"a": 1}]
-    for key in KEYS.values():
-        validator = jsonschema.Draft202012Validator(key.schema)
-        assert [key.accepts(v) for v in values] == [validator.is_valid(v) for v in values], key.name
+    for name, value in itertools.product(KEYS, values):
+        content = value
+        for section in reversed(name.split(".")):
+            content = {section: content}
+        try:
+            accepted = bool(load_settings(project, content))
+        except RecallError:
+            accepted = False
+        assert accepted == validator.is_valid(content), content
+
+
+def session_in(project, path="src/app.py"):
+    call = {"type": "toolCall", "id": "c", "name": "read", "arguments": {"path": path}}
+    output = [{"type": "text", "text": "a line\n" * 500}]
+    messages = [
+        {"role": "user", "content": "Read it."},
+        {"role": "assistant", "content": [call]},
+        {"role": "toolResult", "toolCallId": "c", "toolName": "read", "content": output},
+        *({"role": role, "content": "Go on."} for role in ("assistant", "user") * 3),
+    ]
+    records = [{"type": "session", "version": 3, "id": "s", "cwd": str(project)}] + [
+        {"type": "message", "id": f"i{n}", "parentId": f"i{n - 1}" if n else None, "message": one}
+        for n, one in enumerate(messages)
+    ]
+    return put(project.parent / "session.jsonl", "".join(f"{json.dumps(r)}\n" for r in records))
+
+
+@pytest.mark.parametrize(
+    "protection",
+    [
+        {"tools": {"settings": {"protectedTools": ["read"]}}},
+        {"turnProtection": {"enabled": True, "turns": 9}},
+        {"protectedFilePatterns": ["src/**"]},
+    ],
+)
+def test_a_session_keeps_its_projects_protections_in_any_folder(project, protection):
+    path = session_in(project)
+    open_session(path).draft("agent").discard("m3")
+    put(project / ".recall/settings.jsonc", protection)
+    with pytest.raises(RecallError, match=r"protected|pinned|turns"):
+        open_session(path).draft("agent").discard("m3")
+
+
+def test_a_session_keeps_its_projects_window_unless_a_flag_is_given(project):
+    put(project / ".recall/settings.jsonc", {"window": 12_345})
+    assert open_session(session_in(project)).tokens().window == 12_345
+    flagged = load_settings(project.parent, {"window": 2000})
+    assert open_session(session_in(project), settings=flagged).tokens().window == 2000
+
+
+def test_a_cached_status_follows_the_projects_settings(project, monkeypatch):
+    monkeypatch.setattr(status_cache, "SMALLEST_CACHED", 0)
+    path = str(session_in(project))
+    first, _ = status_cache.status_of(path, Settings())
+    assert status_cache.status_of(path, Settings())[0] == first
+    put(project / ".recall/settings.jsonc", {"window": 12_345})
+    assert status_cache.status_of(path, Settings())[0].tokens.window == 12_345
+
+
+@pytest.mark.parametrize("wrong", [{"window": "big"}, {"tiers": 3}])
+def test_a_wrong_value_in_a_sessions_project_costs_only_that_value(project, recall, wrong):
+    put(project / ".recall/settings.jsonc", {**wrong, "protectedFilePatterns": ["*.sql"]})
+    done = recall("status", session_in(project), "--json")
+    assert json.loads(done.stdout)["pins"] == ["*.sql"]
+    assert "settings.jsonc" in done.stderr and "it is ignored" in done.stderr
+
+
+def test_a_broken_file_in_a_sessions_project_does_not_keep_it_from_being_restored(project, recall):
+    original = (path := session_in(project)).read_bytes()
+    recall("discard", path, "m3", "--write")
+    put(project / ".recall/settings.jsonc", "{ nonsense")
+    assert "not valid JSONC" in recall("restore", path, "--all", "--write").stderr
+    assert path.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    ("glob", "path"),
+    [("🦉/**", "🦉/a.py"), ("src\\auth\\**", "src/auth/a.py"), ("\\[id\\]*", "[id].tsx")],
+)
+def test_a_glob_protects_however_it_is_written(project, glob, path):
+    put(project / ".recall/settings.jsonc", {"protectedFilePatterns": [glob]})  # as ASCII escapes
+    assert [row.id for row in open_session(session_in(project, path)).timeline() if row.pinned] == [
+        "m3"
+    ]
 
 
 def test_config_shows_each_value_and_where_it_came_from(project, recall):
