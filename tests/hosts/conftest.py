@@ -7,8 +7,10 @@ from tests.hosts.server import ModelServer
 
 @pytest.fixture
 def server():
+    """Fails its test on any refused request, even one that the host retried without a word."""
     with ModelServer() as server:
         yield server
+    assert server.faults == []
 
 
 @pytest.fixture(params=NAMES)

@@ -1,6 +1,7 @@
 """Runs a real host, in a scratch HOME, against a model at some base URL.
 
 A host is one module `host_<name>.py` beside this one, with a subclass of `Host` named `HOST`.
+It runs with its built-in provider and its default model, and thinks.
 """
 
 import importlib
@@ -18,15 +19,16 @@ from tests.hosts.protocols import Call
 
 HERE = Path(__file__).parent
 INSTALLED = Path(os.environ.get("RECALL_TEST_HOSTS", HERE.parents[1] / ".hosts")).resolve() / "bin"
-NAMES = sorted(path.stem.removeprefix("host_") for path in HERE.glob("host_*.py"))
+NAMES = ["claude", "codex", "dsh", "opencode", "pi"]  # those that can be steered live
 SECONDS = 120
 
 
 class Host(ABC):
-    name: str  # its command, and the name of its format
-    window: int  # the context window that it assumes for the configured model
+    name: str  # the name of its format, and of its command at the newest version
+    window: int  # the context window that it is told to assume
+    tool_prefix = ""
 
-    def __init__(self, root: Path, url: str):
+    def __init__(self, root: Path, url: str, command: str | None = None):
         self.home, self.project = root / "home", root / "project"
         self.home.mkdir(exist_ok=True)
         self.project.mkdir(exist_ok=True)
@@ -34,6 +36,10 @@ class Host(ABC):
         self.env = {name: value for name, value in os.environ.items() if _is_ours(name)}
         self.env |= {"HOME": str(self.home), "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
         self.env |= {"PATH": f"{INSTALLED}{os.pathsep}{os.environ['PATH']}", "DO_NOT_TRACK": "1"}
+        if command and command != self.name:  # an older version, under the usual name
+            (root / "bin").mkdir()
+            (root / "bin" / self.name).symlink_to(INSTALLED / command)
+            self.env["PATH"] = f"{root / 'bin'}{os.pathsep}{self.env['PATH']}"
         self.configure(url)
 
     @abstractmethod
@@ -51,6 +57,10 @@ class Host(ABC):
     @abstractmethod
     def shell(self, command: str) -> Call:
         """A call to the host's own shell tool."""
+
+    def recall_tool(self, name: str, **arguments) -> Call:
+        """A call to one of our tools, as this host offers it."""
+        return Call(self.tool_prefix + name, arguments)
 
     def start(self, prompt: str) -> str:
         self.run(*self.arguments(prompt, None))
@@ -99,6 +109,8 @@ def _is_ours(variable: str) -> bool:
 
 
 def open_host(name: str, root: Path, url: str) -> Host:
+    """`name` is a host's, or with a version one that .ci/install-hosts keeps: pi-0.73."""
     if not (INSTALLED / name).exists():
         pytest.skip(f"{name} is not installed: run .ci/install-hosts")
-    return importlib.import_module(f"tests.hosts.host_{name}").HOST(root, url)
+    driver = importlib.import_module(f"tests.hosts.host_{name.partition('-')[0]}")
+    return driver.HOST(root, url, name)

@@ -7,6 +7,7 @@ from tests.hosts.harness import Call, Host
 class Claude(Host):
     name = "claude"
     window = 200_000
+    tool_prefix = "mcp__recall__"
 
     def configure(self, url):
         self.put(".claude.json", json.dumps({"hasCompletedOnboarding": True}))
@@ -15,7 +16,6 @@ class Claude(Host):
         self.env |= {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "dummy",
-            "ANTHROPIC_MODEL": "claude-sonnet-4-5",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(self.window),
             "DISABLE_AUTOUPDATER": "1",

@@ -1,11 +1,11 @@
+import json
 from pathlib import Path
 
 from tests.hosts.harness import Call, Host
 
 # The commands are the tests' own, and Codex's sandbox cannot start inside every container.
 CONFIG = """\
-model = "gpt-5.5"
-model_provider = "scripted"
+openai_base_url = "{url}/v1"
 model_context_window = {window}
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
@@ -13,12 +13,6 @@ check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
 features.plugins = false
-
-[model_providers.scripted]
-name = "scripted"
-base_url = "{url}/v1"
-env_key = "SCRIPTED_KEY"
-wire_api = "responses"
 """
 
 
@@ -28,7 +22,7 @@ class Codex(Host):
 
     def configure(self, url):
         self.put(".codex/config.toml", CONFIG.format(url=url, window=self.window))
-        self.env["SCRIPTED_KEY"] = "dummy"
+        self.env["CODEX_API_KEY"] = "dummy"
 
     def arguments(self, prompt, session):
         resume = ["resume", Path(session).stem[-36:]] if session else []
@@ -38,7 +32,16 @@ class Codex(Host):
         return self.find(".codex/sessions/*/*/*/rollout-*.jsonl")
 
     def shell(self, command):
-        return Call("exec_command", {"cmd": command})
+        arguments = json.dumps({"cmd": command})
+        return self.script(f"text((await tools.exec_command({arguments})).output);")
+
+    def recall_tool(self, name, **arguments):
+        result = f"await tools.mcp__recall__{name}({json.dumps(arguments)})"
+        return self.script(f"text(({result}).content[0].text);")
+
+    def script(self, source):
+        """In code mode the model writes JavaScript, and that calls the tools."""
+        return Call("exec", source)
 
 
 HOST = Codex

@@ -7,6 +7,7 @@ from tests.hosts.harness import HERE, Call, Host
 class Dsh(Host):
     name = "dsh"
     window = 200_000
+    tool_prefix = "mcp__recall__"
 
     def configure(self, url):
         model = {"id": "deepseek-v4-flash", "contextWindow": self.window, "maxTokens": 8_000}

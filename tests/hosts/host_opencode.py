@@ -5,27 +5,29 @@ from contextlib import closing
 from tests.hosts.harness import Call, Host
 
 OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
+DEFAULT = "claude-sonnet-4-6"  # its own choice, named here only to set the window
 
 
 class OpenCode(Host):
     name = "opencode"
     window = 200_000
+    tool_prefix = "recall_"
+    model = None  # the default is too old to bind its thinking, so some tests choose another
 
     def configure(self, url):
-        provider = {
-            "npm": "@ai-sdk/anthropic",
-            "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-            "models": {"model": {"limit": {"context": self.window, "output": 8_000}}},
-        }
-        config = {"model": "scripted/model", "provider": {"scripted": provider}}
-        config |= {"permission": "allow", "snapshot": False}
+        limit = {"limit": {"context": self.window, "output": 8_000}}
+        models = dict.fromkeys([DEFAULT, self.model or DEFAULT], limit)
+        provider = {"options": {"baseURL": f"{url}/v1"}, "models": models}
+        config = {"provider": {"anthropic": provider}, "permission": "allow", "snapshot": False}
+        config |= {"model": f"anthropic/{self.model}"} if self.model else {}
+        self.env["ANTHROPIC_API_KEY"] = "dummy"
         self.put(".config/opencode/opencode.json", json.dumps(config))
         self.env |= {f"OPENCODE_DISABLE_{feature}": "1" for feature in OFFLINE}
         # At each start it tries to install its plugin library, and would wait for the network.
         self.env["npm_config_offline"] = "true"
 
     def arguments(self, prompt, session):
-        return ["run", *(["--session", session] if session else []), prompt]
+        return ["run", "--variant", "high", *(["--session", session] if session else []), prompt]
 
     def sessions(self):
         query = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated"

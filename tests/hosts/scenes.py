@@ -39,6 +39,25 @@ def closing(host):
     return [*(Reply(calls=[host.shell(f"echo step {n}")]) for n in range(4)), Reply("All read.")]
 
 
+def tool(host, name, **arguments):
+    return Reply(calls=[host.recall_tool(name, **arguments)])
+
+
+def steer(host, mode="manual"):
+    host.wrapper = ["recall-tui", "run", "--mode", mode, "--"]
+
+
+def meanwhile(host, verb, *words):
+    """A reply for which the host waits while another process changes the plan."""
+
+    def reply(_):
+        session = host.sessions()[-1]
+        recall(host, verb, session, *(word(session) if callable(word) else word for word in words))
+        return Reply(calls=[host.shell("echo going on")])
+
+    return reply
+
+
 def attempt(host, *arguments):
     command = ["recall-tui", *map(str, arguments), "--json"]
     return subprocess.run(

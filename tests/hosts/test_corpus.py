@@ -12,15 +12,6 @@ from tests.hosts.scenes import POINTER, next_request, recall
 CLAUDE_SESSIONS = ["37f83ec9", "4379d1bf", "937c6e6b", "cb2e607c", "ef958aa1", "f852ad25"]
 
 
-def trust_signatures(server, path):
-    for line in path.read_bytes().splitlines():
-        content = json.loads(line).get("message", {}).get("content")
-        for block in content if isinstance(content, list) else []:
-            if block["type"] == "thinking":
-                signature = block.get("signature") or block.get("thinkingSignature")
-                server.trusted.add((block["thinking"], signature))
-
-
 def blocks_of(request, kind):
     contents = (message["content"] for message in request.messages)
     blocks = (block for content in contents if isinstance(content, list) for block in content)
@@ -51,10 +42,10 @@ def prune(host, path):
 
 def prove(host, server, path, carry_on):
     """`carry_on` has the host add a turn to the session, and gives the file that then holds it."""
-    trust_signatures(server, path)
     original = path.read_bytes()
     calls, characters = our_context(path)
-    whole = next_request(host, server, str(path))
+    with server.trusting(bound=False):
+        whole = next_request(host, server, str(path))
     assert sorted(calls) == sorted(block["id"] for block in blocks_of(whole, "tool_use"))
     # The host also tells an old session of today's skills and tools, which is no part of the file.
     said = re.sub(

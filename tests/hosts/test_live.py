@@ -6,10 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.hosts.scenes import POINTER, closing, make_log, next_request, reading, recall, row_of
-from tests.hosts.server import Call, Reply
-
-PREFIXES = {"claude": "mcp__recall__", "dsh": "mcp__recall__", "opencode": "recall_"}
+from tests.hosts.scenes import (
+    POINTER,
+    closing,
+    make_log,
+    meanwhile,
+    next_request,
+    reading,
+    recall,
+    row_of,
+    tool,
+)
+from tests.hosts.server import Reply
 
 
 @pytest.fixture
@@ -18,29 +26,8 @@ def steered(host):
     return host
 
 
-def tool(host, name, **arguments):
-    namespace = "mcp__recall" if host.name == "codex" else ""
-    return Reply(calls=[Call(PREFIXES.get(host.name, "") + name, arguments, namespace=namespace)])
-
-
 def last_result(request):
-    return json.dumps(request.messages[-1])
-
-
-def meanwhile(host, *words):
-    """A reply for which the host waits while another process changes the plan."""
-
-    def reply(_):
-        session = host.sessions()[-1]
-        recall(
-            host,
-            words[0],
-            session,
-            *(word(session) if callable(word) else word for word in words[1:]),
-        )
-        return Reply(calls=[host.shell("echo going on")])
-
-    return reply
+    return json.dumps([m for m in request.messages if m.get("role") != "system"][-1])
 
 
 def test_a_change_from_another_process_shows_in_the_next_request_and_after_a_resume(
@@ -109,7 +96,7 @@ def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, se
 
     assert server.faults == []
     status, compressed, discarded, recalled, restored, opened = server.turns[-6:]
-    assert "context_status" in json.dumps(server.turns[0].body["tools"])
+    assert "context_status" in json.dumps(server.turns[0].tools)
     assert "second.log" in last_result(status)
     assert first.line not in compressed.text and "Read first.log" in compressed.text
     assert second.line not in discarded.text

@@ -8,22 +8,26 @@ import pytest
 from rapidfuzz.distance import Prefix
 
 from recall_tui.settings import Settings
-from tests.hosts.scenes import POINTER, closing, make_log, next_request, reading, recall
+from tests.hosts.scenes import (
+    POINTER,
+    closing,
+    make_log,
+    meanwhile,
+    next_request,
+    reading,
+    recall,
+    steer,
+)
 from tests.hosts.server import Call, Reply
-from tests.hosts.test_corpus import results_of, trust_signatures
-from tests.hosts.test_live import meanwhile
+from tests.hosts.test_corpus import results_of
 
 NOTE = "<recall-note>"
-
-
-def steer(host, mode="manual"):
-    host.wrapper = ["recall-tui", "run", "--mode", mode, "--"]
 
 
 def prompt_bytes(request):
     """In the order in which a provider caches them."""
     return json.dumps(
-        [request.body["tools"], request.body.get("system"), request.messages]
+        [request.body.get("tools"), request.body.get("system"), request.messages]
     ).encode()
 
 
@@ -65,7 +69,6 @@ def test_the_hosts_compaction_stays_valid_and_is_followed_by_an_anchor(host, ser
 
 @pytest.mark.parametrize("host", ["claude"], indirect=True)
 def test_claudes_default_model_is_nudged_and_its_subagent_is_not(host, server):
-    del host.env["ANTHROPIC_MODEL"]
     host.put("mine.json", json.dumps({"env": {"FLAVOUR": "rye"}}))
     host.put(".config/recall-tui/settings.jsonc", json.dumps({"tiers": {"step": 20_000}}))
     steer(host, "agent")
@@ -88,27 +91,11 @@ def test_claudes_default_model_is_nudged_and_its_subagent_is_not(host, server):
     assert "flavour rye" in last.text
 
 
-def use_openai(host, server, api):
-    if host.name == "pi":
-        models = host.home / ".pi/agent/models.json"
-        config = json.loads(models.read_text())
-        config["providers"]["scripted"] |= {"api": api, "baseUrl": f"{server.url}/v1"}
-        models.write_text(json.dumps(config))
-    else:  # the built-in provider, which tries a WebSocket first
-        config = host.home / ".codex/config.toml"
-        built_in = f'openai_base_url = "{server.url}/v1"'
-        config.write_text(config.read_text().replace('model_provider = "scripted"', built_in))
-        host.env["CODEX_API_KEY"] = "dummy"
-
-
-@pytest.mark.parametrize(
-    ("host", "api"),
-    [("pi", "openai-completions"), ("pi", "openai-responses"), ("codex", "built-in")],
-    indirect=["host"],
-)
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
+@pytest.mark.parametrize("api", ["openai-completions", "openai-responses"])
 def test_a_hosts_other_ways_to_a_model_are_steered_too(host, server, api):
     steer(host)
-    use_openai(host, server, api)
+    host.use(server.url, api, "scripted")
     log = make_log(host, "first")
     everything = meanwhile(host, "prune", "--budget", "10%")
     server.script(reading(log), *closing(host)[:-1], everything, Reply("Done."))
@@ -129,8 +116,8 @@ def test_a_real_session_is_sent_alike_whether_steered_or_written(host, server, s
     header, rest = source.read_bytes().split(b"\n", 1)
     moved = json.loads(header) | {"cwd": str(host.project)}  # pi wants the folder to exist
     path.write_bytes(json.dumps(moved).encode() + b"\n" + rest)
-    trust_signatures(server, path)
-    whole = next_request(host, server, str(path))
+    with server.trusting(bound=False):
+        whole = next_request(host, server, str(path))
     recall(host, "prune", path, "--budget", "25%")
 
     steer(host)
