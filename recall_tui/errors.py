@@ -1,5 +1,8 @@
 """The one error type, which every door turns into a message."""
 
+NO_MEMORY = "there is not enough memory"
+MORE_MEMORY = "close other programs or raise the limit, and try again"
+
 
 class RecallError(Exception):
     """A refusal or failure, worded as one line: the cause, then the way out."""
@@ -12,3 +15,9 @@ class RecallError(Exception):
 
 class ProtectedError(RecallError):
     """A refusal that a person may overrule, with `force=True` or a confirmation."""
+
+
+def raise_if_out_of_memory(error: Exception) -> None:
+    """orjson and zstd report a lack of memory with the same error as bad input."""
+    if "not enough memory" in str(error).lower():
+        raise MemoryError from error

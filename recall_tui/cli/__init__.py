@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from recall_tui.cli.common import say_error
-from recall_tui.errors import RecallError
+from recall_tui.errors import MORE_MEMORY, NO_MEMORY, RecallError
 
 # Heading, then each module with its commands.
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -91,6 +91,9 @@ class _Commands(click.Group):
             raise
         except (RecallError, OSError) as error:
             say_error(error, as_json=ctx.meta.get("json", False))
+            ctx.exit(1)
+        except MemoryError:
+            say_error(RecallError(NO_MEMORY, MORE_MEMORY), as_json=ctx.meta.get("json", False))
             ctx.exit(1)
 
 

@@ -2,7 +2,19 @@
 
 from typing import Any
 
+import orjson
+
 from recall_tui.core.content import Json
+from recall_tui.errors import raise_if_out_of_memory
+
+
+def loads(text: bytes | str) -> Any:
+    """For wherever invalid JSON counts as damage, which a lack of memory must never do."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise_if_out_of_memory(error)
+        raise
 
 
 def text_of(value: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from recall_tui.errors import RecallError
+from recall_tui.errors import MORE_MEMORY, NO_MEMORY, RecallError
 
 SUFFIX = ".recall-tmp"
 _SYNCS_AT_ONCE = 32
@@ -79,3 +79,5 @@ def explained(doing: str, way_out: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise RecallError(f"cannot {doing}: {error.strerror or error}; {way_out}") from error
+    except MemoryError:
+        raise RecallError(f"cannot {doing}: {NO_MEMORY}", MORE_MEMORY) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import zstandard
 
-from recall_tui.errors import RecallError
+from recall_tui.errors import RecallError, raise_if_out_of_memory
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
@@ -55,7 +55,8 @@ class Blobs:
                 state = "corrupt"
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            except zstandard.ZstdError:
+            except zstandard.ZstdError as error:
+                raise_if_out_of_memory(error)
                 state = "corrupt"
             except OSError:
                 state = "unreadable"
