@@ -1,14 +1,53 @@
+import gc
 import gzip
+import os
 import shutil
 import subprocess
 import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
+import psutil
 import pytest
+
+from recall_tui.discovery import liveness
+from recall_tui.session import writer
 
 SHARED = Path(__file__).parents[2] / "shared"
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
+
+
+def runs_a_real_host(test):
+    """Of the fixtures named `host`, only the real one needs a model server."""
+    return {"host", "server"} <= set(test.fixturenames)
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook
+def pytest_collection_modifyitems(items):
+    """Real hosts run one at a time, so one worker takes them all and no other waits for them."""
+    for test in filter(runs_a_real_host, items):
+        test.add_marker(pytest.mark.xdist_group("hosts"))
+
+
+def pytest_collection_finish():
+    """Modules and tests live until the end, so the collector need not walk them again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def quiet_machine(request, monkeypatch):
+    """No other process runs, and a write waits neither for a host to show nor for the disk."""
+    if not runs_a_real_host(request.node):
+        monkeypatch.setattr(liveness, "other_processes", tuple)
+        monkeypatch.setattr(writer, "_SETTLE_SECONDS", 0)
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture
+def real_processes(quiet_machine, monkeypatch):
+    """The scan for hosts sees the processes that this test starts, but not another worker's."""
+    monkeypatch.setattr(liveness, "other_processes", lambda: psutil.Process().children(True))
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ class Hosts(tuple[Host, ...]):
     def running(cls, *claude_homes: Path) -> "Hosts":
         registry = _registry({claude_home(), *claude_homes})
         found = []
-        for process in _others():
+        for process in other_processes():
             with suppress(psutil.Error, OSError):
                 session_id, since = registry.get(process.pid, (None, 0.0))
                 # A killed Claude Code leaves its entry behind, and its pid may be used again.
@@ -91,7 +91,7 @@ class Hosts(tuple[Host, ...]):
 def owner(path: Path, format: str, about: About) -> Owner | None:
     """Unlike a scan for hosts, this also finds any other program that is writing to the file."""
     real = path.resolve()
-    for process in _others():
+    for process in other_processes():
         with suppress(psutil.Error, OSError):
             if _may_hold(process, real) and str(real) in _written_by(process):
                 return Owner(f"{process.name()} (pid {process.pid}) has it open for writing", True)
@@ -104,7 +104,8 @@ def owner(path: Path, format: str, about: About) -> Owner | None:
     return hosts.owner(real, format, about.session_id, about.cwd, modified, newest)
 
 
-def _others() -> Iterator[psutil.Process]:
+def other_processes() -> Iterator[psutil.Process]:
+    """Every scan starts here, so that tests can choose which processes there are."""
     for pid in psutil.pids():
         with suppress(psutil.Error):
             if pid != os.getpid():

@@ -15,6 +15,8 @@ from recall_tui.discovery.listings import find_sessions
 from tests.transcript.builders import CWD
 from tests.transcript.shapes import BY_NAME
 
+pytestmark = pytest.mark.usefixtures("real_processes")
+
 
 @pytest.fixture
 def start(tmp_path):

@@ -17,10 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 @pytest.fixture
-def at_every_step(home, tmp_path, monkeypatch):
+def at_every_step(home, tmp_path):
     """Yields each ending, with the store and the sessions put back as they were before it."""
-    # Neither a kill nor a full disk can tell whether the disk was waited for.
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
 
     def run(work, mishap):
         home.root.mkdir(exist_ok=True)

@@ -27,8 +27,3 @@ def saved(shape, tmp_path):
 @pytest.fixture
 def path(shape, saved):
     return saved(shape.content())
-
-
-@pytest.fixture(autouse=True)
-def no_waiting_for_the_disk(monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
