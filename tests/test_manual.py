@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import recall_tui
-from recall_tui.cli import cli
+from recall_tui.cli.group import cli
 from recall_tui.samples import scratch_copy
 
 ROOT = Path(__file__).parents[1]
