@@ -1,4 +1,4 @@
-"""The index's SQLite file. It is a cache: when it cannot be used, it is replaced."""
+"""The index's SQLite file. It is a cache: when it is damaged, it is replaced."""
 
 import sqlite3
 import threading
@@ -42,6 +42,16 @@ PRAGMA user_version = 1;
 COMMIT;
 """
 
+# SQLite's codes for a file that may be whole, but cannot be used just now.
+_UNAVAILABLE = {
+    sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM,
+}  # fmt: skip
+
+
+class TransactionError(Exception):
+    """A transaction failed in a way that the file may be to blame for."""
+
 
 class Database:
     """Transactions on the index called `name` in `folder`, or in memory without a folder.
@@ -57,9 +67,25 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        with self._connection() as connection, connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield connection
+        try:
+            with self._connection() as connection, connection:
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+        # A damaged page can also come back as rows that make no sense.
+        except (sqlite3.DatabaseError, OSError, ValueError, IndexError, TypeError) as error:
+            raise TransactionError(error) from error
+
+    def is_damaged(self, failure: TransactionError) -> bool:
+        """Only SQLite's own word counts, since embeddings take minutes to make again."""
+        if isinstance(failure.__cause__, sqlite3.DatabaseError):
+            return _reports_damage(failure.__cause__)
+        try:
+            with self._connection() as connection:
+                return bool(connection.execute("PRAGMA integrity_check").fetchone() != ("ok",))
+        except sqlite3.DatabaseError as error:
+            return _reports_damage(error)
+        except OSError:
+            return False
 
     def discard(self) -> None:
         """Delete the file; the next transaction starts an empty one."""
@@ -90,6 +116,11 @@ class Database:
 def read_note(connection: sqlite3.Connection, name: str) -> str:
     row = connection.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
     return str(row[0]) if row else ""
+
+
+def _reports_damage(error: sqlite3.DatabaseError) -> bool:
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code not in _UNAVAILABLE and not isinstance(error, sqlite3.ProgrammingError)
 
 
 def _open(path: Path) -> sqlite3.Connection:

@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +11,7 @@ from typing import TypeVar
 from recall_tui.errors import RecallError
 from recall_tui.search import text
 from recall_tui.search.catalog import Catalog, Reader, Scores
-from recall_tui.search.database import Database, read_note
+from recall_tui.search.database import Database, TransactionError, read_note
 from recall_tui.search.documents import LAYERS, Accept, Document, Layer, Ranking
 from recall_tui.search.model import Model
 from recall_tui.search.query import Query, parse
@@ -21,8 +21,6 @@ from recall_tui.search.vectors import READY_SHARE, Embedded
 T = TypeVar("T")
 
 _BATCH_CHARACTERS = 1_000_000
-# Damaged pages can also come back as rows that make no sense.
-_DAMAGE = (sqlite3.DatabaseError, OSError, UnicodeError, IndexError, TypeError)
 
 
 class Index:
@@ -38,13 +36,19 @@ class Index:
         self._embedded = Embedded()
 
     def recovering(self, work: Callable[[], T]) -> T:
-        """Do `work`, which must begin by adding what is missing. If the file fails, do it again
-        with a new file, and if that fails too, in memory."""
-        for remedy in (self._database.discard, self._database.move_to_memory):
-            try:
-                return work()
-            except _DAMAGE:
-                remedy()
+        """Do `work`, which must begin by adding what is missing.
+
+        If the file is damaged, do it again with a new one. If it only cannot be used, leave it
+        alone and do the work in memory.
+        """
+        try:
+            return work()
+        except TransactionError as failure:
+            if self._database.is_damaged(failure):
+                self._database.discard()
+                with suppress(TransactionError):
+                    return work()
+        self._database.move_to_memory()
         return work()
 
     def note(self, name: str) -> str:

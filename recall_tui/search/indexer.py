@@ -18,7 +18,7 @@ from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, Progress
 from recall_tui.search.index import Index
-from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, local_model
+from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_runtime, local_model
 from recall_tui.search.results import address_of
 from recall_tui.settings import Settings
 from recall_tui.store.home import Home, offline
@@ -159,13 +159,19 @@ class Indexer:
         self._stop.set()
 
     def local_model(self) -> Model | None:
-        """The embedding model, if it is wanted and already on disk."""
-        return local_model(self._model_name, self._models) if self._settings.semantic else None
+        """The embedding model, if it is wanted, on disk and can be run."""
+        usable = self._settings.semantic and has_runtime()
+        return local_model(self._model_name, self._models) if usable else None
 
     def _download_model(self, progress: Progress) -> Model | None:
         name = self._model_name
         if not self._settings.semantic:
             return None
+        if not has_runtime():
+            raise RecallError(
+                "ONNX Runtime is not installed; if it has a build for this system, "
+                "`pip install onnxruntime` adds it"
+            )
         if offline():
             raise RecallError(
                 f"the model {name} is not here and RECALL_OFFLINE is set; "

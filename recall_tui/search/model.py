@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,11 @@ class Model:
         return tokenizer.compile(), onnxruntime.InferenceSession(
             self.weights, options, providers=["CPUExecutionProvider"]
         )
+
+
+def has_runtime() -> bool:
+    """ONNX Runtime is not installed on systems that it has no build for."""
+    return find_spec("onnxruntime") is not None
 
 
 def local_model(name: str, downloads: Path) -> Model | None:

@@ -54,6 +54,7 @@ class SessionIndex:
                 "a search needs a limit of 1 or more, a scope of session, workspace or all, "
                 f"and layers among {', '.join(LAYERS)}"
             )
+        self._state.check_open()
         only = Filter(role or None, tool or None, file or None, state or None)
         stop = cancel or threading.Event()
         request = SearchRequest(query, limit, layers, only, progress, stop.is_set)

@@ -67,6 +67,10 @@ class SessionState:
             for file in list(self._files):
                 file.close()
 
+    def check_open(self) -> None:
+        if self._closed:
+            raise RecallError("the session is closed", "open it again")
+
     @property
     def format(self) -> str:
         return self.reader.format.name
@@ -166,8 +170,7 @@ class SessionState:
     def refresh(self) -> bool:
         """Take in what the host and other processes have done. True if there was anything."""
         with self._lock:
-            if self._closed:
-                raise RecallError("the session is closed", "open it again")
+            self.check_open()
             planned = self.plan.ledger.refresh()
             movement = self.reader.file.movement()
             if movement == "replaced":
@@ -230,6 +233,7 @@ class SessionState:
             self.plan.settle()
 
     def _load(self, progress: Progress | None) -> None:
+        self.check_open()
         reader = Reader(self.path, self.blobs)
         self._files.add(reader.file)
         with atomic.explained(f"read {self.path}", "check the file and try again"):

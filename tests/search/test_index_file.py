@@ -10,6 +10,8 @@ from contextlib import closing
 
 import pytest
 
+from recall_tui.search import database
+from recall_tui.search.database import TransactionError
 from recall_tui.search.documents import Document
 from recall_tui.search.index import Index
 
@@ -94,6 +96,30 @@ def test_a_damaged_index_rebuilds_itself(tmp_path, damage):
     damage(file_in(folder))
     assert first(index, "marker9x", documents(20)) == 9
     assert count_chunks(folder) == 60
+
+
+@pytest.mark.parametrize("error", [BrokenPipeError, TypeError, IndexError])
+def test_a_failure_of_the_caller_leaves_the_index_alone(tmp_path, error):
+    index = Index(tmp_path)
+    index.add(documents(20))
+
+    def fail(*_):
+        raise error
+
+    with pytest.raises(error):
+        index.recovering(fail)
+    with pytest.raises(TransactionError):
+        index.recovering(lambda: (index.add(documents(1)), index.search("marker1x", accept=fail)))
+    assert count_chunks(tmp_path) == 60
+
+
+def test_an_index_that_stays_locked_is_not_deleted(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_WAIT_SECONDS", 0)
+    Index(tmp_path).add(documents(20))
+    with closing(sqlite3.connect(file_in(tmp_path))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert first(Index(tmp_path), "marker3x", documents(5)) == 3
+    assert count_chunks(tmp_path) == 60
 
 
 def test_with_nowhere_to_write_it_works_in_memory(tmp_path):

@@ -1,8 +1,13 @@
 """Searching real session files, through the engine."""
 
+import json
+import resource
 import shutil
+import sys
 import threading
+from functools import partial
 
+import psutil
 import pytest
 import tiktoken
 
@@ -192,6 +197,38 @@ def test_other_sessions_are_searched_only_when_asked_for(machine):
         hits = session.search("walrus", scope=scope).hits
         assert sorted(hit.session for hit in hits) == sorted(paths[:count])
     assert session.search("tusks walrus", scope="all").hits[0].session == paths[1]
+
+
+def test_a_search_of_all_sessions_keeps_few_files_open(machine, recall):
+    own = machine[0].path
+    for number in range(90):
+        Pi(own.with_name(f"3_{number}.jsonl")).turn(ask=f"walrus number {number}")
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (48, 48))
+    done = recall("search", own, "walrus", "--scope=all", "--limit=99", "--json", preexec_fn=limit)
+    assert len(json.loads(done.stdout)["hits"]) == 93
+
+
+def test_closing_a_session_closes_every_file_that_it_opened(machine):
+    def open_sessions():
+        return {file.path for file in psutil.Process().open_files()} & paths
+
+    paths = {str(host.path.resolve()) for host in machine}
+    with open_session(machine[0].path) as session:
+        session.search("walrus", scope="all")
+        assert open_sessions() == paths
+    assert open_sessions() == set()
+    session.close()
+    for use in (session.refresh, session.undo, lambda: session.search("walrus")):
+        with pytest.raises(RecallError, match="closed"):
+            use()
+
+
+def test_without_onnx_runtime_only_the_semantic_layer_is_lost(host, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    session = open_session(host.path)
+    assert "ONNX Runtime is not installed" in session.index.build().warning
+    result = session.search("gearbox")
+    assert result.hits and result.layers == ("literal", "fuzzy")
 
 
 def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):

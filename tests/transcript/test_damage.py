@@ -222,6 +222,30 @@ def test_nesting_past_the_limit_is_refused(shape, saved, depth):
     assert path.read_bytes() == original
 
 
+@pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b'{"a":', b"}")])
+def test_nesting_up_to_the_limit_works(shape, saved, opening, closing):
+    def depth(value):
+        inner = value.values() if isinstance(value, dict) else value
+        return 1 + max(map(depth, inner), default=0) if isinstance(value, dict | list) else 0
+
+    records = shape.records()
+    levels = jsonl.DEEPEST_NESTING - max(map(depth, records))
+    nested = opening * levels + b"1" + closing * levels
+    arguments = json.dumps(STORY[2].arguments).encode()
+    plain = shape.plain(records).replace(arguments, b'{"command": %s}' % nested)
+    target = body(records[at(records, "oven 1 tray")])
+    nested = opening * 199 + b"1" + closing * 199
+    path = saved(shape.file.pack(plain.replace(target, b'{"deep": %s, %s' % (nested, target[1:]))))
+    original = path.read_bytes()
+    with steering(path) as session:
+        assert session.timeline() and session.search("oven").hits
+        session.discard("call_1", force=True)
+    assert path.read_bytes() != original
+    with steering(path) as session:
+        session.restore_all()
+    assert path.read_bytes() == original
+
+
 def test_a_record_past_the_longest_is_refused(path, monkeypatch):
     for module in (jsonl, json_document):
         monkeypatch.setattr(module, "LONGEST_LINE", 2000)
