@@ -62,6 +62,7 @@ class Change:
     pointers: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()  # each names a target and the reason
     lost: tuple[str, ...] = ()  # why something could not be restored
+    reasoning: int = 0  # the tokens of later reasoning that it invalidated; `saved` has them too
     notice: str = ""  # why the configured model's summary was not used
 
 
@@ -81,3 +82,4 @@ class Written:
     changes: int
     tokens: int
     resume: str  # the shell command that resumes the session, if its host has one
+    warning: str = ""  # why a provider may refuse it, which `repair` would mend

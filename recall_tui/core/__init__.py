@@ -6,6 +6,7 @@ history     every record and message, as offsets and sizes
 branches    which of them the host would send
 operations  the steps of a plan, and the steering they add up to
 view        the fold: history + steering = what the model sees
+reasoning   which signed reasoning is still valid in a view
 pins        what nothing may hide
 protection  what only a person may hide
 pointers    the texts left in place of hidden content

@@ -1,5 +1,6 @@
 """What a format reads out of one record. These hold text, so they are made on demand."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +17,7 @@ Kind = Literal["text", "thinking", "input", "output", "image"]
 # Another record: its id or, in a file without ids, its index.
 Reference = str | int
 
+_UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
 
 
@@ -32,6 +34,7 @@ class Content:
     fixed_tokens: int = 0  # images and encrypted content, by the provider's rule
     most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
+    signed: bool = False  # thinking with Claude's signature
     said: str | None = None  # the user's words in a text, where the host has set them apart
 
     def words(self, role: Role | None) -> str:
@@ -96,6 +99,11 @@ class Passage:
     is_error: bool = False
     meaning: Meaning | None = None  # of its call: on the input, the output and a skill's body
     said: str = ""  # the user's own words in it, free of the host's wrappers
+
+
+def binds_thinking(model: str) -> bool:
+    """Whether the model's signed thinking may be bound to what precedes it. Unknown ones do."""
+    return not _UNBOUND_MODELS.search(model)
 
 
 def path_in(arguments: Mapping[str, Any] | None) -> str:

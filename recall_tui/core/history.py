@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from recall_tui.core.actions import Meaning
-from recall_tui.core.content import Content, Cut, Entry, Kind, Passage, Reference, Role, path_in
+from recall_tui.core.content import (
+    Content,
+    Cut,
+    Entry,
+    Kind,
+    Passage,
+    Reference,
+    Role,
+    binds_thinking,
+    path_in,
+)
 from recall_tui.core.operations import Hide
 from recall_tui.core.tokens import Tally, estimate
 
@@ -94,6 +104,7 @@ class Part:
     is_error: bool
     call: Call | None = None
     most_tokens: int = 0
+    signed: bool = False  # thinking that is valid only while all before it stays the same
 
     def passage(self, content: Content) -> Passage:
         call = self.owner
@@ -150,6 +161,7 @@ class Message:
     place: Place = "abandoned"
     usage: int = 0  # on the first message of a reply: the input tokens reported for it
     cached: int = 0
+    signed: bool = False  # one of its parts is
     extends: Call | None = field(default=None, repr=False)
 
     @property
@@ -198,6 +210,7 @@ class History:
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
+        self.has_signed = False
         self.epoch = 0  # moves when anything but an append changes the context or its counts
         self.followed = 0  # how many records `branches.follow` has placed
         self.leaf: Record | None = None
@@ -276,6 +289,8 @@ class History:
             if content.most_tokens:
                 part.most_tokens = content.most_tokens
                 part.count(size)
+            if content.signed and binds_thinking(entry.model):
+                part.signed = message.signed = self.has_signed = True
             if content.call_id:
                 self._pair(part, content)
         if entry.extends and (calls := self.calls.get(entry.extends)):

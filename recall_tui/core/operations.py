@@ -109,11 +109,31 @@ class Repair:
 
 
 @dataclass(frozen=True, slots=True)
+class OmitReasoning:
+    """Leave out the invalid reasoning that a file holds. Any other change does that by itself."""
+
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
 class Reset:
     """Everything comes back. Pins stay."""
 
 
-Operation = Hide | Reveal | Compress | Open | Lift | Quote | Unquote | Pin | Unpin | Repair | Reset
+Operation = (
+    Hide
+    | Reveal
+    | Compress
+    | Open
+    | Lift
+    | Quote
+    | Unquote
+    | Pin
+    | Unpin
+    | Repair
+    | OmitReasoning
+    | Reset
+)
 
 # These names are stored in plans and blobs, so a class may not be renamed without a mapping.
 _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
@@ -141,14 +161,19 @@ class Steering:
     pins: dict[Pin, None] = field(default_factory=dict)
     restored: list[tuple[str, str, int]] = field(default_factory=list)  # first key, last key, at
     mended: int = 0
+    exact: bool = False  # all was just restored, so even invalid reasoning stays in the file
+    reasoning_repaired: int = 0
 
     def copy(self) -> "Steering":
         return Steering(
             self.hides.copy(), self.blocks.copy(), self.lifted.copy(), self.quotes.copy(),
-            self.pins.copy(), self.restored.copy(), self.mended,
+            self.pins.copy(), self.restored.copy(), self.mended, self.exact,
+            self.reasoning_repaired,
         )  # fmt: skip
 
     def apply(self, operation: Operation) -> None:
+        if not isinstance(operation, Pin | Unpin):
+            self.exact = isinstance(operation, Reset)
         match operation:
             case Hide():
                 self.hides[operation.key, operation.part] = operation
@@ -175,6 +200,8 @@ class Steering:
                 self.pins.pop(Pin(kind, value), None)
             case Repair(at):
                 self.mended = at
+            case OmitReasoning(at):
+                self.reasoning_repaired = at
             case Reset():
                 self.hides, self.blocks, self.lifted, self.quotes = {}, {}, set(), {}
-                self.mended = 0
+                self.mended = self.reasoning_repaired = 0

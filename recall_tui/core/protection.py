@@ -6,6 +6,7 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.view import View
 
 RECENT_MESSAGES = 5
+_RESTORING_TOOLS = ("rcl_restore", "decompress")  # the agent's; hosts put a prefix before them
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +19,7 @@ class Rules:
 class Guard:
     def __init__(self, view: View, rules: Rules) -> None:
         history = view.history
-        self._rules = rules
+        self._rules, self._history = rules, history
         self._reasons: dict[Message, str] = {}
         for first_key, last_key, at in view.steering.restored:
             first, last = history.by_key.get(first_key), history.by_key.get(last_key)
@@ -49,6 +50,10 @@ class Guard:
         return self._reasons.get(part.message) or self._tool(part)
 
     def _tool(self, part: Part) -> str | None:
+        turns = self._rules.restored_turns
+        is_restore = part.call and part.call.tool.endswith(_RESTORING_TOOLS)
+        if is_restore and self._history.turns_since(part.message.number) < turns:
+            return f"was restored in the last {turns} turns"
         if part.owner and part.owner.tool.lower() in self._rules.tools:
             return "belongs to a protected tool"
         return None

@@ -1,9 +1,10 @@
 """The fold: a history and its steering give the view, which is what the model sees."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from copy import copy
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 from recall_tui.core.content import Content, Passage
@@ -52,6 +53,7 @@ class View:
         self.history = history
         self.steering = steering
         self._standing = tuple(standing)  # pins from the settings
+        self.omitted: frozenset[Message] = frozenset()  # their signed reasoning is left out
         self._fold()
 
     def copy(self) -> "View":
@@ -63,6 +65,21 @@ class View:
             self._kept.copy(),
         )
         return twin
+
+    def omitting(self, messages: Set[Message]) -> "View":
+        """The view with the reasoning of just these messages left out."""
+        if messages == self.omitted:
+            return self
+        twin = copy(self)
+        twin.omitted = frozenset(messages)
+        twin.saved = self.saved.plus(self.reasoning_in(twin.omitted - self.omitted))
+        twin.saved = twin.saved.minus(self.reasoning_in(self.omitted - twin.omitted))
+        return twin
+
+    def reasoning_in(self, messages: Iterable[Message]) -> Tally:
+        """Their signed reasoning, unless a block or the host has taken it already."""
+        sent = (m for m in messages if m.place == "context" and not self.compressed(m))
+        return reduce(Tally.plus, (p.tally for m in sent for p in m.parts if p.signed), Tally())
 
     def apply(self, operations: Iterable[Operation]) -> None:
         """Hiding and compressing cost only what they touch. Use this on a `copy`."""
@@ -144,14 +161,16 @@ class View:
         return "hidden" if any(part in self.hidden for part in message.parts) else "visible"
 
     def part_tally(self, part: Part) -> Tally:
+        if part.signed and part.message in self.omitted:
+            return Tally()
         hide = self.hidden.get(part)
         return part.tally_at(hide.tokens) if hide else part.tally
 
     def tally_of(self, messages: list[Message]) -> Tally:
         """What these messages cost with their hidden parts hidden, blocks aside."""
         total = tally(messages)
-        if self.hidden:
-            for part in (p for message in messages for p in message.parts if p in self.hidden):
+        if self.hidden or self.omitted:
+            for part in (p for m in messages for p in m.parts if p in self.hidden or p.signed):
                 total = total.minus(part.tally).plus(self.part_tally(part))
         return total
 
@@ -175,8 +194,8 @@ class View:
         self.hidden: dict[Part, Hide] = {}  # those under a block included
         self.blocks: list[Block] = []  # the outermost, in order
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
-        self.saved = Tally()
         self._kept: set[Message] = set()
+        self.saved = self.reasoning_in(self.omitted)
         for hide in steering.hides.values():
             self._hide(hide)
         for operation in sorted(steering.blocks.values(), key=self._inner_first):

@@ -8,7 +8,7 @@ inherits from the matching capabilities below, and the engine asks with `isinsta
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -124,6 +124,14 @@ class UsageRecords(Format):
     @abstractmethod
     def report_usage(self, record: Json, tokens: int) -> Json:
         """Make the usage record say that the call's input was `tokens`."""
+
+
+class Thinking(Format):
+    """The file can hold thinking that Claude has signed, which a change before it invalidates."""
+
+    @abstractmethod
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        """The record without these thinking parts. It keeps its place and its links."""
 
 
 class Repairs(Format):

@@ -66,7 +66,9 @@ def _selection(command: Command) -> tuple[list[Read], list[str]]:
     elif program in ("head", "tail"):
         taken = 2 if words[:1] == ["-n"] else 1
         count = _LINE_COUNT.fullmatch(" ".join(words[:taken]))
-        ranges = [Read("", 1, int(count[1]) if count else 10) if program == "head" else Read("", None)]
+        ranges = [
+            Read("", 1, int(count[1]) if count else 10) if program == "head" else Read("", None)
+        ]
         words = words[taken:] if count else words
     else:
         ranges = []
@@ -98,9 +100,9 @@ def edits(pipeline: list[Command]) -> list[Edit]:
             lines = len(command.heredoc.splitlines()) if command.heredoc else None
             edit = Edit(path, "write", lines) if how == ">" else Edit(path, "change", lines, 0)
             return [] if path.startswith("/dev/") else [edit]
-        case (["sed", "-i", "", _, *files] | ["sed", "-i", _, *files]), _ if _plain(files):
+        case ((["sed", "-i", "", _, *files] | ["sed", "-i", _, *files]), _) if _plain(files):
             return [] if command.words[2] in ("-e", "-E") else [Edit(f) for f in files if f]
-        case (["rm", "-f", *files] | ["rm", *files]), _ if _plain(files):
+        case ((["rm", "-f", *files] | ["rm", *files]), _) if _plain(files):
             return [Edit(file, "delete") for file in files if file]
     return []
 

@@ -95,7 +95,9 @@ class Toolset:
         actions = tuple(reader(call) if reader else ()) or (other(call),)
         if refusal:
             reason = next(filter(None, refusal.groups()), "")
-            actions = tuple(replace(a, approved=False) if isinstance(a, Plan) else a for a in actions)
+            actions = tuple(
+                replace(a, approved=False) if isinstance(a, Plan) else a for a in actions
+            )
             return Meaning(actions, refused=True, reason=reason.strip())
         failed = any(isinstance(a, Run | Wait) and a.outcome == "failed" for a in actions)
         return Meaning(actions, call.succeeded, call.is_error or failed)
@@ -241,7 +243,11 @@ def _answer(quoted: str) -> str:
     """From the text after an answer's opening quote, which may go on with a preview and notes."""
     quoted = _AFTER_ANSWERS.sub("", quoted)
     quoted, _, notes = quoted.partition(" user notes: ")
-    chosen = quoted.partition('" selected preview:')[0] if '" selected preview:' in quoted else (quoted.rpartition('"')[0] or quoted)
+    chosen = (
+        quoted.partition('" selected preview:')[0]
+        if '" selected preview:' in quoted
+        else (quoted.rpartition('"')[0] or quoted)
+    )
     return "; ".join(filter(None, (chosen if chosen != "Unanswered" else "", notes)))
 
 

@@ -4,16 +4,17 @@ import json
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
 from typing import Any
 
 from recall_tui.core.history import Message
-from recall_tui.core.tokens import Tally
+from recall_tui.core.reasoning import START
 from recall_tui.errors import RecallError
 from recall_tui.live.matcher import FingerprintCache, Match, match
-from recall_tui.live.notes import Nudges, anchor, fresh_summary
+from recall_tui.live.notes import Notes
 from recall_tui.live.renderer import RequestRenderer
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.session import Session
@@ -39,13 +40,14 @@ class Conversation:
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
         self._head: Head | None = None
-        self._nudges = Nudges()
-        self._anchor = ("", "")  # a summary's key, and the text that follows it
+        self._notes = Notes(session)
         self._told: tuple[str, bool] | None = None
         self._openings: set[int] = set()
-        self._saved: Tally | None = None
+        self._noted: object = None
 
-    def render(self, wire: Wire, messages: list[Any], is_turn: bool) -> list[Any] | None:
+    def render(
+        self, wire: Wire, messages: list[Any], is_turn: bool, adds_tools: bool = False
+    ) -> list[Any] | None:
         """The messages as the view shows them; the same list if that changes nothing, and None
         if they are another conversation's."""
         with self._lock:
@@ -61,9 +63,10 @@ class Conversation:
                 setback = self._run_policy(only_if_full=mode == "agent")
             if session.revision != revision:
                 aligned.cache_clear()
-            notes = self._notes(
-                mode == "agent", lambda: _newest_result(*aligned()) if is_turn else None
-            )
+            if is_turn and mode == "agent" and session.settings.tools.settings.nudge_enabled:
+                self._notes.consider_nudge(lambda: _newest_result(*aligned()))
+            self._notes.consider_anchor()
+            notes = self._notes.visible()
             basis = wire, session.view, session.written_view, notes
             if head and head.basis == basis:
                 shown = (
@@ -74,15 +77,23 @@ class Conversation:
                 shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
             if is_turn:
                 self.tell(setback or shortfall)
-                if (saved := session.view.saved) != self._saved:
-                    session.note_sent()
-                    self._saved = saved
+                own = {*notes, START} if adds_tools else set(notes)
+                self._note_sent(wire, own, not shortfall, aligned)
             return shown
 
     def tell(self, text: str = "", failed: bool = False) -> None:
         if (text, failed) != self._told:
             self.session.live.announce(text, failed)
             self._told = text, failed
+        if failed:
+            self._noted = None
+            self.session.note_sent((), known=False)
+
+    def close(self) -> None:
+        if self.session.live.is_ours():  # otherwise another proxy has taken the session over
+            with suppress(RecallError):
+                self.session.note_unsteered()
+            self.session.live.withdraw()
 
     def greet(self) -> None:
         if self._told is None:
@@ -131,19 +142,26 @@ class Conversation:
             return f"the policy could not run: {cause_of(error)}"
         return ""
 
-    def _notes(self, nudging: bool, newest: Callable[[], Message | None]) -> dict[str, str]:
+    def _note_sent(
+        self,
+        wire: Wire,
+        own: set[str],
+        complete: bool,
+        aligned: Callable[[], tuple[list[Piece], Match]],
+    ) -> None:
+        """Tell the plan what later replies are bound to. A write needs that for their reasoning."""
         session = self.session
-        if nudging and session.settings.tools.settings.nudge_enabled:
-            self._nudges.consider(session, newest)
-        else:
-            self._nudges = Nudges()
-        notes = dict(self._nudges.standing)
-        if summary := fresh_summary(session.history):
-            if self._anchor[0] != summary.key:
-                self._anchor = summary.key, anchor(session)
-            if self._anchor[1]:
-                notes[summary.key] = self._anchor[1]
-        return notes
+        if (session.view, session.written_view, own, complete) == self._noted:
+            return
+        pieces, found = aligned()
+        caught_up = _has_last_reply(pieces, found)
+        if not caught_up and session.history.has_signed:
+            time.sleep(_FILE_LAG_SECONDS)
+            session.refresh()
+            caught_up = _has_last_reply(pieces, self._match(wire, pieces))
+        known = caught_up or not session.history.has_signed
+        session.note_sent(own, complete and known)
+        self._noted = (session.view, session.written_view, own, complete) if known else None
 
 
 def cause_of(error: Exception) -> str:
@@ -156,12 +174,19 @@ def cause_of(error: Exception) -> str:
 
 
 def _newest_result(pieces: list[Piece], found: Match) -> Message | None:
-    """The last result that the file has too, unless a prompt or a request to compact follows."""
+    """The last result of the last reply, unless a prompt or a request to compact follows it."""
     said = next((piece for piece in reversed(pieces) if piece.side != "host"), None)
     if said is None or said.kind != "output":
         return None
-    results = [part for part in found.parts if part.kind == "output"]
+    replied = max((at for at, piece in enumerate(pieces) if piece.side == "assistant"), default=0)
+    results = [part for part, at in found.parts.items() if part.kind == "output" and at > replied]
     return max((part.message for part in results), key=lambda m: m.number, default=None)
+
+
+def _has_last_reply(pieces: list[Piece], found: Match) -> bool:
+    """Whether the host's file has caught up with its request."""
+    replies = [at for at, piece in enumerate(pieces) if piece.side == "assistant"]
+    return not replies or any(replies[-1] in places for places in found.pieces.values())
 
 
 def _shortfall(ids: list[str]) -> str:

@@ -3,40 +3,69 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.policy.proposals import FinishedRange
 from recall_tui.session import Session
 from recall_tui.summary.findings import error_lines
 from recall_tui.summary.sentences import clip
 
-ANCHOR_TURNS = 3
 _FRAGMENT_CHARS = 400
 _FAILURES_READ = 5
 _STRETCHES_NAMED = 3
 _OPENING = "<recall-note>\nFrom recall-tui, which manages your context. The user does not see this."
 
 
-class Nudges:
-    """A nudge stays where it was put until the plan changes, so that it never costs the cache."""
+class Notes:
+    """A note stays where it was put, after a resume too. Taking one away would cost the cache and
+    the reasoning that follow it."""
 
-    def __init__(self) -> None:
-        self.standing: dict[str, str] = {}  # by the key of the message that each follows
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.standing = session.live.notes()  # by the key of the message that each follows
         self._plan: object = None
-        self._since = 0  # the number of the newest message at the last nudge or change of plan
+        noted = filter(None, map(session.history.by_key.get, self.standing))
+        # The number of the newest message at the last nudge or change of plan.
+        self._since = max((message.number for message in noted), default=0)
 
-    def consider(self, session: Session, newest: Callable[[], Message | None]) -> None:
+    def visible(self) -> dict[str, str]:
+        view = self._session.view
+        messages = filter(None, map(view.history.by_key.get, self.standing))
+        sent = (m for m in messages if m.place == "context" and not view.compressed(m))
+        return {message.key: self.standing[message.key] for message in sent}
+
+    def consider_nudge(self, newest: Callable[[], Message | None]) -> None:
         """`newest` gives the last result in the request, if a nudge may follow it."""
+        session = self._session
         history, steps = session.history, session.steps
         if (plan := (len(steps), steps[-1:])) != self._plan:
             self._since = len(history.messages) if self._plan else self._since
-            self._plan, self.standing = plan, {}
-        if not self._is_due(session, history.messages[self._since :]):
+            self._plan = plan
+        if not self._nudge_is_due(history.messages[self._since :]):
             return
         if (stretches := session.policy.worth_compressing()) and (result := newest()):
-            self.standing[result.key], self._since = _nudge(stretches), len(history.messages)
+            self._add(result, _nudge(stretches))
+            self._since = len(history.messages)
 
-    def _is_due(self, session: Session, since: list[Message]) -> bool:
+    def consider_anchor(self) -> None:
+        """Only before the first reply to a compaction, while adding it changes nothing sent."""
+        history = self._session.history
+        summary = next((m for m in history.context[: history.leading] if m.role == "summary"), None)
+        if summary is None or summary.key in self.standing:
+            return
+        answered = any(
+            m.role == "assistant" for m in islice(history.messages, summary.number, None)
+        )
+        if not answered and (text := anchor(self._session)):
+            self._add(summary, text)
+
+    def _add(self, after: Message, text: str) -> None:
+        if after.key not in self.standing:
+            self.standing[after.key] = text
+            self._session.live.save_notes(self.standing)
+
+    def _nudge_is_due(self, since: list[Message]) -> bool:
+        session = self._session
         sent = [message for message in since if message.place == "context"]
         results = sum(part.kind == "output" for message in sent for part in message.parts)
         if results >= session.settings.tools.settings.nudge_frequency:
@@ -44,14 +73,7 @@ class Nudges:
         return session.scale(session.view.tally_of(sent)) >= session.policy.growth_step()
 
 
-def fresh_summary(history: History) -> Message | None:
-    """The host's own summary, for the first turns after it was made."""
-    summary = next((m for m in history.context if m.role == "summary"), None)
-    return summary if summary and history.turns_since(summary.number) <= ANCHOR_TURNS else None
-
-
 def anchor(session: Session) -> str:
-    """It is made from compacted messages alone, so it stays the same for as long as it is sent."""
     gone = [message for message in session.history.messages if message.place == "compacted"]
     if not gone:
         return ""

@@ -147,8 +147,10 @@ class Proxy:
             async with asyncio.timeout(RENDER_SECONDS):
                 return await asyncio.to_thread(conversations.render, asked)
         except TimeoutError:
-            conversations.report(asked, f"rendering took more than {RENDER_SECONDS:.0f} s")
-            return body
+            asked.abandoned.set()
+            late = f"rendering took more than {RENDER_SECONDS:.0f} s"
+            conversations.report(asked, late)
+            return conversations.unsteered(asked)
         finally:
             task = asyncio.create_task(self._greet(replace(asked, body=b"")))
             self._greetings.add(task)

@@ -14,10 +14,12 @@ from typing import Any
 
 import orjson
 
+from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
 from recall_tui.live import session_lookup
 from recall_tui.live.conversation import Conversation, cause_of
 from recall_tui.live.matcher import UNIQUE_ID_LENGTH
+from recall_tui.live.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.protocols.anthropic import AnthropicWire
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.protocols.chat import ChatWire
@@ -45,6 +47,12 @@ class Request:
     body: bytes = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # names in lower case
     file: Path | None = None  # the session, if the host itself has named it
+    # Set once the proxy has stopped waiting for its rendering.
+    abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
+
+    @property
+    def is_turn(self) -> bool:
+        return not self.route.endswith(_SIDE_ROUTES)
 
 
 def wire_of(route: str) -> Wire | None:
@@ -62,11 +70,12 @@ class Conversations:
         self._open: dict[Path, Conversation] = {}  # the one used last is last
         self._paths: dict[tuple[str, str], Path] = {}
         self._lock = threading.Lock()
+        self._thinking = ThinkingFilter()
         if self._fixed and settings.enabled:
             self._fixed.greet()
 
     def render(self, request: Request) -> bytes:
-        """The body to send. Whatever goes wrong here, that is the original."""
+        """The body to send. Whatever goes wrong here, it is the original, less invalid thinking."""
         wire = wire_of(request.route)
         if wire is None or not self._settings.enabled:
             return request.body
@@ -78,17 +87,36 @@ class Conversations:
             if not isinstance(messages, list):
                 return request.body
             conversation = conversation or self._by_calls(wire.pieces(messages))
-            is_turn = not request.route.endswith(_SIDE_ROUTES)
-            shown = conversation.render(wire, messages, is_turn) if conversation else None
-            if shown is None or shown is messages:
-                why = "no session's" if shown is None else "as it came"
-                log.debug("%s, %d messages: %s", request.route, len(messages), why)
+            shown = None
+            if conversation:
+                shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+            log.debug(
+                "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
+            )
+            if request.abandoned.is_set():
                 return request.body
-            log.debug("%s, %d messages: steered", request.route, len(messages))
-            return encode({**body, wire.field: shown})
+            return self._finished(request, body, shown or messages, encode)
         except Exception as error:
             self.report(request, cause_of(error), conversation)
+            return self.unsteered(request)
+
+    def unsteered(self, request: Request) -> bytes:
+        """The host's own request, less the thinking that is bound to one that we changed."""
+        try:
+            body, encode = _decoded(request.body)
+            return self._finished(request, body, body["messages"], encode)
+        except Exception:  # the cause has been reported, and the request has to go out
             return request.body
+
+    def _finished(
+        self, request: Request, body: Json, shown: list[Any], encode: Callable[[Any], bytes]
+    ) -> bytes:
+        wire = wire_of(request.route)
+        if isinstance(wire, AnthropicWire):
+            shown = self._thinking.filtered(body, shown, request.is_turn)
+        if wire is None or shown is body[wire.field]:
+            return request.body
+        return encode({**body, wire.field: shown})
 
     def report(self, request: Request, cause: str, known: Conversation | None = None) -> None:
         """Say that the request went out as it came, even if its session could not be opened."""
@@ -112,7 +140,8 @@ class Conversations:
 
     def close(self) -> None:
         for conversation in filter(None, (self._fixed, *self._open.values())):
-            conversation.session.live.withdraw()
+            conversation.close()
+        self._thinking.close()
 
     def _named(self, request: Request) -> Conversation | None:
         name, fixed = session_lookup.named_in(request.headers), self._fixed
@@ -137,8 +166,12 @@ class Conversations:
         conversation = conversation or Conversation(session_lookup.opened(path, self._settings))
         with self._lock:
             if len(self._open) >= _MOST_OPEN:
-                self._open.pop(next(iter(self._open))).session.live.withdraw()
+                self._open.pop(next(iter(self._open))).close()
             return self._open.setdefault(path, conversation)
+
+
+def _outcome(shown: list[Any] | None, messages: list[Any]) -> str:
+    return "no session's" if shown is None else "as it came" if shown is messages else "steered"
 
 
 def _decoded(body: bytes) -> tuple[Any, Callable[[Any], bytes]]:

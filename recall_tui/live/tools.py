@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recall_tui.core import pointers
+from recall_tui.core.content import Content
 from recall_tui.core.history import Part
-from recall_tui.core.tokens import short
+from recall_tui.core.tokens import Tally, estimate, short
+from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
-from recall_tui.plan.draft import Draft
 from recall_tui.reports import Change
 from recall_tui.search.results import Scope, as_text
 from recall_tui.session import Session
+from recall_tui.transcript.bodies import headed
 
 _LISTED = 10
 _OWN_HITS = 4
@@ -39,27 +42,16 @@ def compress(session: Session, range: str, summary: str) -> str:
 
 
 def decompress(session: Session, block: str, deep: bool = False) -> str:
+    """Like `restore`, this changes nothing above, and so costs neither cache nor reasoning."""
     found = session.resolve(block).block
     if found is None:
         raise RecallError(f"{block} is no block; use rcl_restore for it")
-    if session.live.presence() is None:
-        return _read_back(session, block, deep, force=False)
-    with session.change("restore", by="agent") as draft:
-        draft.restore(block, deep=deep)
-        _refuse_overflow(session, draft, block)
-    return _restored(session, session.outcome(draft, "restore"), block)
+    return _fitting(session, session.show(block) if deep else _one_level(session, found), block)
 
 
 def restore(session: Session, target: str, force: bool = False) -> str:
-    if session.live.presence() is None:
-        return _read_back(session, target, False, force)
-    within_limit(
-        session.show(target), target, session.settings.tools.settings.restore_max_bytes, force
-    )
-    with session.change("restore", by="agent") as draft:
-        draft.restore(target)
-        _refuse_overflow(session, draft, target)
-    return _restored(session, session.outcome(draft, "restore"), target)
+    limit = session.settings.tools.settings.restore_max_bytes
+    return _fitting(session, within_limit(session.show(target), target, limit, force), target)
 
 
 def within_limit(text: str, target: str, limit: int, force: bool) -> str:
@@ -139,23 +131,38 @@ def _large_outputs(session: Session) -> list[Part]:
     return sorted(free, key=lambda part: -session.scale(part.tally))[:_LISTED]
 
 
-def _read_back(session: Session, target: str, deep: bool, force: bool) -> str:
-    """With no proxy nothing can change the host's requests, so the text itself is the answer."""
-    limit = session.settings.tools.settings.restore_max_bytes
-    text = within_limit(session.show(target), target, limit, force)
-    if session.resolve(target).first.place == "context":
-        with session.change("restore", by="agent") as draft:
-            draft.restore(target, deep=deep)
-    return text
+def _one_level(session: Session, block: Block) -> str:
+    """What the block took the place of: its children's summaries, and messages as last shown."""
+    view, texts = session.view, []
+    children = {child.first: child for child in block.children}
+    covered = 0
+    for message in view.history.between(block.first.number, block.last.number):
+        if child := children.get(message):
+            texts.append(pointers.block_text(child.op))
+            covered = child.last.number
+        elif message.number > covered and message.place == block.first.place:
+            shown = [
+                Content("text", pointers.hide_text(view.hidden[part], part.kind == "input"))
+                if part in view.hidden
+                else content
+                for part, content in zip(
+                    message.parts, session.bodies.contents(message), strict=True
+                )
+                if part.kind != "thinking"
+            ]
+            texts += [headed(message.id, message.role, shown)] if shown else []
+    return "\n\n".join(texts)
 
 
-def _refuse_overflow(session: Session, draft: Draft, target: str) -> None:
+def _fitting(session: Session, text: str, target: str) -> str:
     """What is restored is protected, so the policy could not make room again."""
     tokens = session.tokens()
-    if draft.saved < 0 and tokens.current + tokens.overhead - draft.saved > tokens.window:
+    size = session.scale(Tally(outputs=estimate(text)))
+    if tokens.current + tokens.overhead + size > tokens.window:
         raise RecallError(
             f"{target} is too large to bring back; read it with recall or rcl_explore"
         )
+    return text
 
 
 def _hidden(session: Session, change: Change) -> str:
@@ -166,10 +173,3 @@ def _hidden(session: Session, change: Change) -> str:
     if session.live.presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)
-
-
-def _restored(session: Session, change: Change, target: str) -> str:
-    if not change.targets:
-        return f"{target} is not hidden."
-    turns = session.settings.tools.settings.restore_protection_turns
-    return f"{target} is back in the conversation above, and protected for {turns} turns."

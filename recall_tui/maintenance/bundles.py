@@ -25,7 +25,7 @@ from recall_tui.maintenance import known
 from recall_tui.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
-from recall_tui.store.home import VERSION, Home, refuse_newer
+from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer
 from recall_tui.store.lock import holding
 from recall_tui.transcript import blob_format
 
@@ -119,7 +119,7 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
 def _check_receipt(content: bytes) -> None:
     header, _, records = content.partition(b"\n")
     fields = orjson.loads(header)
-    refuse_newer(fields.pop("version"), "the bundle")
+    refuse_newer(fields.pop("version"), "the bundle", BLOB_VERSION)
     receipt = blob_format.BlobHeader(**fields)
     for operation in filter(None, (receipt.operation, *(op for op, _, _ in receipt.family))):
         from_json(operation)

@@ -17,7 +17,7 @@ from recall_tui.hosts.opencode import database
 from recall_tui.session import Session
 from recall_tui.settings import load_settings
 from recall_tui.store import atomic
-from recall_tui.store.home import Home, refuse_newer
+from recall_tui.store.home import PLAN_VERSION, Home, refuse_newer
 from recall_tui.store.ledger import quoted_hashes
 from recall_tui.transcript.containers import locate
 
@@ -104,7 +104,7 @@ def _read_plan(path: Path) -> PlanFile:
     for line in content.split(b"\n")[:-1]:
         try:
             entry = orjson.loads(line)
-            refuse_newer(entry.get("version", 0), f"the plan {path}")
+            refuse_newer(entry.get("version", 0), f"the plan {path}", PLAN_VERSION)
             if named := entry.get("session") or entry.get("copy"):
                 sessions.append(Path(os.fsdecode(bytes.fromhex(named))))
         except (ValueError, TypeError, AttributeError):

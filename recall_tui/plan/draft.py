@@ -23,7 +23,7 @@ from recall_tui.core.operations import (
     Unquote,
 )
 from recall_tui.core.protection import Guard
-from recall_tui.core.tokens import Tally, short
+from recall_tui.core.tokens import Scale, Tally, short
 from recall_tui.core.view import Block, View
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.plan import pins, restoration, targets
@@ -54,6 +54,16 @@ class Draft:
     @property
     def saved(self) -> int:
         return self.tools.scale(self.base.tally) - self.tools.scale(self.view.tally)
+
+    def result(self) -> View:
+        """The view once the reasoning that the operations invalidate is left out.
+
+        That takes a walk through the context, so `view` and `saved` do without it.
+        """
+        return self.tools.without_invalid_reasoning(self.view)
+
+    def reasoning_given_up(self) -> int:
+        return reasoning_given_up(self.base, self.result(), self.tools.scale)
 
     @property
     def now(self) -> int:
@@ -174,7 +184,7 @@ class Draft:
         view, steering = self.view, self.view.steering
         self.lost += restoration.losses(view, self.tools.blobs, view.history.lost)
         recoverable = view.hidden or view.blocks or steering.quotes or steering.mended
-        if recoverable or (not self.lost and (steering.hides or steering.blocks)):
+        if recoverable or view.omitted or (not self.lost and (steering.hides or steering.blocks)):
             self.add("everything", Reset())
 
     def pin(self, *wanted: str) -> None:
@@ -277,6 +287,11 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
+
+
+def reasoning_given_up(before: View, after: View, scale: Scale) -> int:
+    """The tokens of reasoning that stays outside all blocks, but is no longer valid."""
+    return round(after.reasoning_in(after.omitted - before.omitted).thinking * scale.per_token)
 
 
 def _clean(text: str) -> str:

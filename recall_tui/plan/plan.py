@@ -3,15 +3,17 @@
 import hashlib
 import os
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 
 from recall_tui.core import branches
 from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Reset, Steering
+from recall_tui.core.reasoning import START
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Saving
 from recall_tui.core.view import View
+from recall_tui.plan.reasoning import Reasoning
 from recall_tui.reports import Staged
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Ledger, Step
@@ -41,6 +43,8 @@ class Plan:
         self._mended = 0
         self.view = View(reader.history, Steering(), self._standing)
         self._written = View(reader.history, _steering(reader.operations))
+        self._written = self._written.omitting(reader.omitted.keys())
+        self.reasoning = Reasoning(reader, self.ledger, lambda: self.written)
         self._written_blocks = _outermost(reader.operations, reader.history)
         self.ledger.refresh()
         self.fold()
@@ -99,21 +103,51 @@ class Plan:
             self._mended = self.view.steering.mended
             branches.retrace(history, self._mended)
             self.view = View(history, self.view.steering, self._standing)
+        self.reasoning.infer(adopting=self._adoption is not None)
+        self.view = self.reasoning.applied(self.view)
 
     def settle(self) -> None:
         """Under the lock, make the ledger agree with the file."""
+        self.reasoning.record_inferred()
         if self._adoption:
             self.ledger.adopt(self._adoption, self._fingerprint, self._file_saving())
             self.fold()
         elif self.ledger.written != self.ledger.writing:  # a write was killed on the way
-            self.ledger.end_write(
-                self._fingerprint, (len(self.view.history.messages), self.written.saved)
-            )
+            self._end_write(self.ledger.hashes)
 
-    def note_written(self, fingerprint: str) -> None:
-        self._fingerprint, self._written = fingerprint, self.view
-        self._written_blocks = [block.op for block in self.view.blocks]
-        self.ledger.end_write(fingerprint, (len(self.view.history.messages), self.view.saved))
+    def note_written(self, view: View, fingerprint: str, hashes: Mapping[str, str]) -> None:
+        self._fingerprint, self._written = fingerprint, view
+        self._written_blocks = [block.op for block in view.blocks]
+        self._end_write(hashes)
+
+    def note_sent(self, own: Collection[str], known: bool) -> None:
+        """A proxy has sent the view, with changes of its own at the messages with these keys."""
+        messages = self.view.history.messages
+        # A host may make its file only with the first reply, which then had our tools already.
+        replies = {message.exchange for message in messages if message.role == "assistant"}
+        is_new = START in own and len(replies) <= 1 and not self.ledger.has_log
+        at = 0 if is_new else len(messages)
+        if period := self.reasoning.from_proxy(self.view, own, at, known):
+            self.ledger.add_period(period)
+            self.fold()
+        self._note_saving(self.view.saved)
+
+    def note_unsteered(self) -> None:
+        """The proxy has gone, so the host sends its own file again."""
+        if self.reasoning.log.last.live and (period := self.reasoning.from_file(self.written, {})):
+            self.ledger.add_period(period)
+            self._note_saving(self.written.saved)
+
+    def _note_saving(self, saved: Tally) -> None:
+        """Later usage figures reflect it."""
+        savings = self.savings
+        if saved != (savings[-1][1] if savings else Tally()):
+            self.ledger.note_saving((len(self.view.history.messages), saved))
+
+    def _end_write(self, hashes: Mapping[str, str]) -> None:
+        saving = len(self.view.history.messages), self.written.saved
+        period = self.reasoning.from_file(self.written, hashes)
+        self.ledger.end_write(self._fingerprint, saving, period, hashes)
 
     @property
     def written(self) -> View:
@@ -121,10 +155,24 @@ class Plan:
         if self._written.stale:
             self._written = View(
                 self._reader.history, self._written.steering, self._written.pins.all
-            )
+            ).omitting(self._written.omitted)
         return self._written
 
-    def staged(self, scale: Scale) -> list[Staged]:
+    def staged(self, scale: Scale, writing: bool = False) -> list[Staged]:
+        """Reasoning goes with the change that invalidates it, and is listed only by itself."""
+        if changes := self._staged_content(scale):
+            return changes
+        if self.reasoning.log.last.live and not writing:
+            return []
+        view = self.reasoning.for_file(self.view, self.ledger.hashes) if writing else self.view
+        if view.omitted == {m for m in self.written.omitted if m.place == "context"}:
+            return []
+        saved = scale(self.written.tally) - scale(view.tally)
+        if view.omitted - self.written.omitted:
+            return [Staged("repair", "reasoning", "leave out invalid reasoning", saved)]
+        return [Staged("restore", "reasoning", "put the reasoning back", saved)]
+
+    def _staged_content(self, scale: Scale) -> list[Staged]:
         planned, written = _effects(self.view, scale), _effects(self.written, scale)
         standing = {block.op.number for block in self.written.blocks}
         for block in self._written_blocks:

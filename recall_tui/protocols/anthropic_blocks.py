@@ -1,5 +1,6 @@
 """Content blocks in the style of Anthropic's Messages API. pi's differ only in a few names."""
 
+from collections.abc import Collection
 from typing import Any
 
 import orjson
@@ -45,6 +46,10 @@ def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
     return [*content[:index], new, *content[index + 1 :]]
 
 
+def without_blocks(content: list[Any], indexes: Collection[int]) -> list[Any]:
+    return [block for index, block in enumerate(content) if index not in indexes]
+
+
 def is_typed(contents: list[Content]) -> bool:
     """Whether a person typed any of this. Hosts wrap what they add in tags or brackets."""
     return any(
@@ -73,9 +78,12 @@ def _read_block(value: Any) -> Content:
         call_id = text_of(block.get("tool_use_id"))
         return read_output(block.get("content"), call_id, bool(block.get("is_error")))
     if kind == "thinking":
-        return Content("thinking", text_of(block.get("thinking")))
+        signed = bool(block.get("signature"))
+        return Content("thinking", text_of(block.get("thinking")), signed=signed)
+    if kind == "redacted_thinking":
+        return Content("thinking", signed=True)
     if kind in ("image", "document"):
         data = block.get("data") or object_of(block.get("source")).get("data")
         return Content("image", fixed_tokens=image_tokens(data))
-    # Redacted thinking, server tools and whatever comes next: like thinking, kept whole.
-    return Content("thinking", "" if kind == "redacted_thinking" else orjson.dumps(block).decode())
+    # Server tools and whatever comes next: like thinking, kept whole.
+    return Content("thinking", orjson.dumps(block).decode())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from recall_tui.core.history import Call, History, Problem
-from recall_tui.core.operations import Actor, Repair
+from recall_tui.core.operations import Actor, OmitReasoning, Repair
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.discovery import subagents
@@ -150,10 +150,12 @@ class Session:
         return self.state.plan.staged(self.scale)
 
     def problems(self, live: bool = False) -> list[Problem]:
-        return [
-            f.problem
-            for f in damage.open_faults(self.state.reader, self.view.steering.mended, live)
-        ]
+        faults = damage.open_faults(self.state.reader, self.view.steering.mended, live)
+        return [*(fault.problem for fault in faults), *filter(None, [self.invalid_reasoning()])]
+
+    def invalid_reasoning(self) -> Problem | None:
+        """Signed reasoning that a provider would refuse, and that `repair` leaves out."""
+        return self.state.plan.reasoning.problem(self.view)
 
     def owner(self) -> "Owner | None":
         """Evidence that a host is running on this session."""
@@ -271,6 +273,8 @@ class Session:
             )
             if lines := sorted({fault.problem.line for fault in faults if fault.mendable}):
                 draft.add(f"line {', '.join(map(str, lines[:5]))}", Repair(max(1, draft.now)))
+            if self.invalid_reasoning():
+                draft.add("reasoning", OmitReasoning(draft.now))
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:
@@ -304,7 +308,9 @@ class Session:
         with self.state.exclusive():
             changes = writer.write(self.state, copy, force)
             tokens = self.scale(self.view.tally)
-            return Written(copy or self.path, changes, tokens, self.resume_command(copy))
+            flaw = self.invalid_reasoning() if not copy or self.view.steering.exact else None
+            warning = flaw.message if flaw else ""
+            return Written(copy or self.path, changes, tokens, self.resume_command(copy), warning)
 
     def resume_command(self, copy: Path | None = None) -> str:
         about = self.history.about
@@ -322,6 +328,17 @@ class Session:
         """Replace the estimates with tiktoken's counts. False while its vocabulary is not here."""
         return self.state.count_tokens(progress)
 
-    def note_sent(self) -> None:
-        """Record that the view went out in a request, which later usage figures will reflect."""
-        self.state.note_sent()
+    def note_sent(self, own: Collection[str], known: bool) -> None:
+        """For a proxy: the view went out, with its own changes at the messages with these keys.
+
+        `known` is False if the request may differ from that.
+        """
+        with self.state.exclusive():
+            self.state.plan.note_sent(own, known)
+            self.state.update()
+
+    def note_unsteered(self) -> None:
+        """For a proxy: it is ending."""
+        with self.state.exclusive():
+            self.state.plan.note_unsteered()
+            self.state.update()

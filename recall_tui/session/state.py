@@ -16,7 +16,7 @@ from recall_tui.core.tokens import Scale, Tally, estimate
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
-from recall_tui.plan.draft import Draft
+from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.plan.plan import Plan, plan_name
 from recall_tui.plan.resources import Resources
 from recall_tui.reports import Change, Tokens
@@ -139,7 +139,16 @@ class SessionState:
             ),
         )
         count = self._counter.count if self._exact else estimate
-        tools = Resources(self.bodies, self.blobs, self.scale, rules, count, digest, findings_in)
+        tools = Resources(
+            self.bodies,
+            self.blobs,
+            self.scale,
+            rules,
+            count,
+            digest,
+            findings_in,
+            self.plan.reasoning.previewed,
+        )
         return Draft(self.view, tools, self.plan.last_block, by, force)
 
     @contextmanager
@@ -152,9 +161,10 @@ class SessionState:
                 with self.blobs.batch() as batch:
                     blob_writer = BlobWriter(self.reader.format, draft.view.history, batch)
                     draft.operations = blob_writer.all(draft.operations, draft.view)
-                step = Step(_label(verb, draft.touched), by, draft.saved, tuple(draft.operations))
+                saved = self.scale(draft.base.tally) - self.scale(draft.result().tally)
+                step = Step(_label(verb, draft.touched), by, saved, tuple(draft.operations))
                 self.plan.ledger.add(step)
-                self._update()
+                self.update()
 
     def outcome(self, draft: Draft, verb: str) -> Change:
         if draft.lost and not draft.operations:
@@ -165,6 +175,7 @@ class SessionState:
             _label(verb, draft.touched) + draft.remark, tuple(draft.touched),
             before, after, before - after,
             tuple(made), tuple(draft.skipped), tuple(draft.lost),
+            reasoning_given_up(draft.base, self.view, self.scale),
         )  # fmt: skip
 
     def refresh(self) -> bool:
@@ -178,7 +189,7 @@ class SessionState:
             elif movement == "grown":
                 self._read_more()
             elif planned:
-                self._update()
+                self.update()
             return planned or movement != "same"
 
     def count_tokens(self, progress: Progress | None = None) -> bool:
@@ -196,15 +207,8 @@ class SessionState:
                 self._set_counts(0, counts)
                 reader.history.epoch += 1
                 self._exact = True
-                self._update()
+                self.update()
             return self._exact
-
-    def note_sent(self) -> None:
-        """Record that the view went out in a request, which later usage figures will reflect."""
-        with self.exclusive():
-            saved, savings = self.view.saved, self.plan.savings
-            if saved != (savings[-1][1] if savings else Tally()):
-                self.plan.ledger.note_saving((len(self.history.messages), saved))
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -218,13 +222,22 @@ class SessionState:
         """Undo or redo one step."""
         verb = "undo" if backwards else "redo"
         with self.exclusive():
-            ledger, before = self.plan.ledger, self.scale(self.view.tally)
+            ledger, base = self.plan.ledger, self.view
+            before = self.scale(base.tally)
             steps = (ledger.done if backwards else ledger.undone)[-1:]
             if steps:
                 (ledger.undo if backwards else ledger.redo)()
-                self._update()
+                self.update()
             after, labels = self.scale(self.view.tally), [step.label for step in steps]
-            return Change(_label(verb, labels), tuple(labels), before, after, before - after)
+            given_up = reasoning_given_up(base, self.view, self.scale)
+            return Change(
+                _label(verb, labels),
+                tuple(labels),
+                before,
+                after,
+                before - after,
+                reasoning=given_up,
+            )
 
     def reload_if_appended(self) -> None:
         """Reading an append cannot show that nothing before it has changed, which a write needs."""
@@ -248,7 +261,7 @@ class SessionState:
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
         self._meter = usage.Meter(reader.history)
         self._appended, recount, self._exact = False, self._exact, False
-        self._update()
+        self.update()
         if recount:
             self.count_tokens()
 
@@ -263,14 +276,14 @@ class SessionState:
         if self._exact:
             added = reader.history.messages[known:]
             self._set_counts(known, self._counter.count_messages(added, reader.bodies, None))
-        self._update()
+        self.update()
 
     def _set_counts(self, start: int, counts: list[list[int]]) -> None:
         for message, tokens in zip(self.reader.history.messages[start:], counts, strict=True):
             for part, count in zip(message.parts, tokens, strict=True):
                 part.count(count)
 
-    def _update(self) -> None:
+    def update(self) -> None:
         self.plan.fold()
         self.scale: Scale = self._meter.scale(self.plan.savings)
         self.revision += 1

@@ -1,11 +1,13 @@
 """The one step that touches the host's file: blobs first, then the plan's intent, then the swap."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
+from recall_tui.store.blobs import Batch
 from recall_tui.transcript.reader import fingerprint
 from recall_tui.transcript.renderer import FileRenderer
 
@@ -15,14 +17,14 @@ _SETTLE_SECONDS = 0.6
 def write(state: SessionState, copy: Path | None, force: bool) -> int:
     """Gives the number of changes written. The caller is inside `state.exclusive()`."""
     state.reload_if_appended()
-    changes = len(state.plan.staged(state.scale))
+    changes = len(state.plan.staged(state.scale, writing=True))
     if copy and not force:
         _refuse_to_overwrite(state, copy)
     if copy is None and changes:
         _refuse_if_live(state, force)
     if copy or changes:
         _write(state, copy)
-        state.revision += 1
+        state.update()
     return changes
 
 
@@ -59,8 +61,9 @@ def _refuse_to_overwrite(state: SessionState, copy: Path) -> None:
 def _write(state: SessionState, copy: Path | None) -> None:
     reader, plan = state.reader, state.plan
     with state.blobs.batch() as batch:
-        rendering = FileRenderer(reader, plan.view, batch, state.scale, state.tokens().window)
-        rendering.prepare()
+        rendering = _rendered(state, batch, plan.ledger.hashes)
+        if state.history.has_signed and rendering.rehashed != plan.ledger.hashes:
+            rendering = _rendered(state, batch, rendering.rehashed)  # a new hash is a change too
     pruned = fingerprint(rendering.pointers)
     plan.ledger.leave_pins(pruned, plan.view.steering.pins)
     if copy:
@@ -76,7 +79,18 @@ def _write(state: SessionState, copy: Path | None) -> None:
 
     with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
         reader.file.replace(rendering.chunks(), last_look)
-    plan.note_written(pruned)
+    plan.note_written(rendering.view, pruned, rendering.rehashed)
+
+
+def _rendered(state: SessionState, batch: Batch, hashes: Mapping[str, str]) -> FileRenderer:
+    reasoning = state.plan.reasoning
+    view = reasoning.for_file(state.view, hashes)
+    rendering = FileRenderer(
+        state.reader, view, batch, state.scale, state.tokens().window,
+        reasoning.bound_to_original(view),
+    )  # fmt: skip
+    rendering.prepare()
+    return rendering
 
 
 def _signature(path: Path) -> str:

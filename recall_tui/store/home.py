@@ -6,7 +6,9 @@ from pathlib import Path
 
 from recall_tui.errors import RecallError
 
-VERSION = 1
+VERSION = 1  # of the store, and of each format in it that has no version of its own
+PLAN_VERSION = 2
+BLOB_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,10 @@ class Home:
     @property
     def plans(self) -> Path:
         return self.root / "plans"
+
+    @property
+    def live(self) -> Path:
+        return self.root / "live"
 
     @property
     def cache(self) -> Path:
@@ -64,8 +70,8 @@ def offline() -> bool:
     return os.environ.get("RECALL_OFFLINE", "0") not in ("", "0")
 
 
-def refuse_newer(version: int, what: str) -> None:
-    if version > VERSION:
+def refuse_newer(version: int, what: str, newest: int = VERSION) -> None:
+    if version > newest:
         raise RecallError(
             f"{what} has format {version}, from a newer recall-tui; upgrade recall-tui to open it"
         )

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +12,12 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_json, to_json
+from recall_tui.core.reasoning import Edit, Period, SendLog
 from recall_tui.core.tokens import Tally
 from recall_tui.core.usage import Saving
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
-from recall_tui.store.home import VERSION, Home, refuse_newer
+from recall_tui.store.home import PLAN_VERSION, VERSION, Home, refuse_newer
 from recall_tui.store.lock import holding
 
 LOCK_SECONDS = 120
@@ -47,7 +48,12 @@ class Ledger:
         self.copies: dict[Path, str] = {}
         # Fingerprints of the pointers in the host's file: as last written, and as about to be.
         self.written, self.writing = "", ""
+        self.written_saving: Saving = (0, Tally())
+        self.send_log, self.has_log = SendLog(), False  # a plan of version 1 has none
+        self.flawed: frozenset[Edit] | None = None  # a file that came with invalid reasoning
+        self.hashes: dict[str, str] = {}  # of pointers that the last write gave new blobs
         self._listed: set[str] = set()
+        self._version = 0
         self._offset = 0
 
     def refresh(self) -> bool:
@@ -111,8 +117,18 @@ class Ledger:
         """`blobs` are listed so that they count as in use even if the file is moved."""
         self._append({"is": "note", "writing": fingerprint, "blobs": sorted(blobs - self._listed)})
 
-    def end_write(self, fingerprint: str, saving: Saving) -> None:
-        self._append({"is": "note", "written": fingerprint, **_saving_entry(saving)})
+    def end_write(
+        self, fingerprint: str, saving: Saving, period: Period | None, hashes: Mapping[str, str]
+    ) -> None:
+        written = {"written": fingerprint, "hashes": hashes, **_saving_entry(saving)}
+        self._append({"is": "note", **written, **_periods_entry([period] if period else [])})
+
+    def add_period(self, period: Period) -> None:
+        self._append({"is": "note", **_periods_entry([period])})
+
+    def start_log(self, periods: Iterable[Period], flawed: bool) -> None:
+        """Replace the log of what was sent."""
+        self._append({"is": "note", "anew": True, "flawed": flawed, **_periods_entry(periods)})
 
     def note_copy(self, path: Path, blobs: set[str], signature: str = "") -> None:
         """Record another file that points to the session's blobs, and how we left it."""
@@ -144,7 +160,8 @@ class Ledger:
     def _take(self, entry: Json) -> None:
         match entry["is"]:
             case "plan":
-                refuse_newer(entry["version"], f"the plan {self.path}")
+                refuse_newer(entry["version"], f"the plan {self.path}", PLAN_VERSION)
+                self._version = entry["version"]
             case "step":
                 operations = tuple(map(from_json, entry["operations"]))
                 self.done.append(
@@ -167,10 +184,29 @@ class Ledger:
             )
         if "saving" in entry:
             self.savings.append((entry["at"], Tally(*entry["saving"])))
+            if "written" in entry:
+                self.written_saving, self.hashes = self.savings[-1], entry.get("hashes", {})
+        if "periods" in entry:
+            self._take_periods(entry)
+
+    def _take_periods(self, entry: Json) -> None:
+        self.has_log = True
+        if "anew" in entry:
+            self.send_log = SendLog()
+        for at, added, removed, known, live in entry["periods"]:
+            edits = (tuple(Edit(*edit) for edit in side) for side in (added, removed))
+            self.send_log.add(Period(at, next(edits), next(edits), known, live))
+        if "anew" in entry:
+            self.flawed = frozenset(self.send_log.current) if entry["flawed"] else None
 
     def _append(self, entry: Json) -> None:
-        header = {"is": "plan", "version": VERSION, "session": os.fsencode(self._session).hex()}
-        entries = [entry] if self._offset else [header, entry]
+        header = {
+            "is": "plan",
+            "version": PLAN_VERSION,
+            "session": os.fsencode(self._session).hex(),
+        }
+        # An older plan gets a second header, so that older releases know to refuse it.
+        entries = [entry] if self._version == PLAN_VERSION else [header, entry]
         with self._explained("save"):
             descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
             with open(descriptor, "wb") as file:
@@ -203,6 +239,14 @@ def quoted_hashes(content: bytes) -> set[str]:
 def _step_entry(step: Step) -> Json:
     described = {"label": step.label, "by": step.by, "saved": step.saved, "time": step.time}
     return {"is": "step", **described, "operations": [to_json(op) for op in step.operations]}
+
+
+def _periods_entry(periods: Iterable[Period]) -> Json:
+    listed = [
+        [one.at, list(map(list, one.added)), list(map(list, one.removed)), one.known, one.live]
+        for one in periods
+    ]
+    return {"periods": listed}
 
 
 def _saving_entry(saving: Saving) -> Json:

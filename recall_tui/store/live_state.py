@@ -1,6 +1,6 @@
-"""What a proxy and the other doors tell each other about a session, through two small files.
+"""What a proxy and the other doors tell each other about a session, through small files.
 
-The proxy writes its presence, and anyone may write the mode. Neither holds any of a request.
+The proxy writes its presence and its notes, and anyone may write the mode.
 """
 
 import hashlib
@@ -44,7 +44,7 @@ class Presence:
 
 @dataclass(frozen=True, slots=True)
 class LiveState:
-    """The two files of the session at `path`."""
+    """The files of the session at `path`."""
 
     path: Path
     default_mode: Mode = "manual"
@@ -58,10 +58,13 @@ class LiveState:
         process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
         _write(self._file("proxy"), {**process, "path": str(self.path.resolve()), "notice": notice})
 
+    def is_ours(self) -> bool:
+        """Whether this process was the last to announce itself."""
+        return _read(self._file("proxy")).get("pid") == os.getpid()
+
     def withdraw(self) -> None:
-        file = self._file("proxy")
-        if _read(file).get("pid") == os.getpid():
-            file.unlink(missing_ok=True)
+        if self.is_ours():
+            self._file("proxy").unlink(missing_ok=True)
 
     def mode(self) -> Mode:
         """The mode chosen for this session, or else the one in the settings."""
@@ -73,6 +76,13 @@ class LiveState:
         if chosen not in MODES:
             raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
         _write(self._file("mode"), {"mode": chosen})
+
+    def notes(self) -> dict[str, str]:
+        """The texts that a proxy has added, each by the key of the message that it follows."""
+        return dict(_read(self._file("notes")).get("notes", {}))
+
+    def save_notes(self, notes: dict[str, str]) -> None:
+        _write(self._file("notes"), {"notes": notes})
 
     def _file(self, kind: str) -> Path:
         name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:20]

@@ -12,7 +12,7 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.store.blobs import Batch, Blobs
-from recall_tui.store.home import VERSION, refuse_newer
+from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
 # A record as it stood in the file: its lead, and its body.
 Piece = tuple[bytes, bytes]
@@ -44,6 +44,9 @@ class BlobHeader:
     keeps_lead: bool = False  # the lead was mended too
     tail: str | None = None  # in hex: what followed the file's last record, if that was mended
 
+    # The edit left reasoning out, which was made with nothing hidden or with something hidden.
+    reasoning: Literal["", "original", "steered"] = ""
+
     sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
 
 
@@ -56,7 +59,8 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str:
     values = (*_values(header), [(len(lead), len(body)) for lead, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    line = {"version": VERSION} | {name: value for name, value, usual in given if value != usual}
+    version = 2 if header.reasoning else 1  # the lowest that will do, so that hashes stay the same
+    line = {"version": version} | {name: value for name, value, usual in given if value != usual}
     content = [orjson.dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
 
@@ -64,7 +68,7 @@ def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str
 def load(blobs: Blobs, blob: str) -> BlobHeader:
     content = blobs.get(blob)
     header = orjson.loads(content[: content.index(b"\n")])
-    refuse_newer(header.pop("version"), f"blob {blob}")
+    refuse_newer(header.pop("version"), f"blob {blob}", BLOB_VERSION)
     return BlobHeader(**header)
 
 

@@ -24,6 +24,7 @@ class Line:
     edited: Json | None = None
     mark: str = ""
     inserted: bool = False
+    omitted: bool = False  # its signed reasoning is left out
     dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
 
     def current(self) -> Json:

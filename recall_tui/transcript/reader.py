@@ -16,7 +16,7 @@ import orjson
 from recall_tui import hosts
 from recall_tui.core import branches, pointers
 from recall_tui.core.content import Entry
-from recall_tui.core.history import History, Record
+from recall_tui.core.history import History, Message, Record
 from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format, Relation, Relations, Slots
@@ -49,6 +49,8 @@ class Reader:
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
         self.restorer = Restorer(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it
+        # Those whose reasoning the file leaves out: True if it was made with nothing hidden.
+        self.omitted: dict[Message, bool] = {}
         self.bad_text: list[Record] = []
         self.odd_leads: list[Record] = []
         self.leaders: dict[Record, Record] = {}  # for each record that "follows" another
@@ -123,6 +125,8 @@ class Reader:
             for index, blob in found.lost.items():
                 if number := pointers.block_number(found.entry.contents[index]):
                     history.lost_blocks[number] = blob
+            if found.omitted:
+                self.omitted[message] = found.omitted == "original"
             if found.kept and not message.anchored:
                 self.operations.append(Lift(message.key, 0))
 

@@ -5,16 +5,17 @@ as links and usage figures. Those leave no pointer in the text, so each edited r
 that names its blob. All other records are copied byte for byte.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import Literal
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Part, Record
+from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.operations import Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
-from recall_tui.hosts.base import Placeholders, Slots, linked
+from recall_tui.hosts.base import Placeholders, Slots, Thinking, linked
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer
 from recall_tui.transcript.blob_format import BlobHeader, Piece
@@ -31,7 +32,9 @@ class FileRenderer:
     batch: Batch
     scale: Scale
     window: int
+    from_original: Set[Message] = frozenset()  # omitted, but valid once all is restored
     pointers: list[str] = field(default_factory=list)
+    rehashed: dict[str, str] = field(default_factory=dict)  # blobs that differ from the plan's
     _layout: Layout = field(init=False)
     _hidden: dict[Record, list[Part]] = field(default_factory=dict)
 
@@ -39,6 +42,7 @@ class FileRenderer:
         """Work out the new file, and put every original that it points to into the batch."""
         layout = self._layout = Layout(self.reader, self.view, self.view.history.tail)
         self._place_pointers()
+        self._omit_reasoning()
         adjustments.relink(layout)
         adjustments.mend(layout)
         self._insert_quotes()
@@ -93,10 +97,23 @@ class FileRenderer:
             contents = format.read(line.data).contents
             for part in sorted(parts, key=lambda part: part.index):
                 hide = self._blob_writer.hide(self.view.hidden[part], part)
-                self.pointers.append(hide.blob)
+                self._point(self.view.hidden[part].blob, hide.blob)
                 stand_in = pointers.stand_in(hide, contents[part.index])
                 line.data = format.replace(line.data, part.index, stand_in)
         return line
+
+    def _point(self, planned: str, blob: str) -> None:
+        self.pointers.append(blob)
+        if planned and planned != blob:
+            self.rehashed[planned] = blob
+
+    def _omit_reasoning(self) -> None:
+        format = self.reader.format
+        for line in self._layout.lines if self.view.omitted else ():
+            message = line.record.message
+            if message in self.view.omitted and not line.ours and isinstance(format, Thinking):
+                signed = [part.index for part in message.parts if part.signed]
+                line.edited, line.omitted = format.omit(line.current(), signed), True
 
     def _block_lines(self, block: Block) -> list[Line]:
         """The group hangs from its first record's parent and ends in its last record's id.
@@ -106,7 +123,7 @@ class FileRenderer:
         format, history = self.reader.format, self.view.history
         first, last = block.first.record, block.last.record
         sealed = self._blob_writer.block(block)
-        self.pointers.append(sealed.blob)
+        self._point(block.op.blob, sealed.blob)
         rest = [
             Line(record, self.reader.framing.separator, None, None, held, ours=True)
             if held
@@ -133,7 +150,7 @@ class FileRenderer:
             around = self.view.block_around(anchor)
             like = around.last.record if around else anchor.record
             sealed = self._blob_writer.quote(quote, like)
-            self.pointers.append(sealed.blob)
+            self._point(quote.blob, sealed.blob)
             text = pointers.quote_text(sealed)
             format = self.reader.format
             if not isinstance(format, Slots):
@@ -166,9 +183,14 @@ class FileRenderer:
             keeps_lead=keeps_lead,
             tail=history.tail.hex() if tail_mended else None,
         )
+        if line.omitted and (message := line.record.message):
+            origin: Literal["original", "steered"] = (
+                "original" if message in self.from_original else "steered"
+            )
+            header = replace(header, reasoning=origin, number=message.number)
         pieces = [*map(_piece, before), *own, *map(_piece, after)]
         blob = blob_format.store(self.batch, header, pieces)
-        if mended:
+        if mended or line.omitted:
             self.pointers.append(blob)
         line.mark = pointers.pointer("r", blob)
 

@@ -7,6 +7,7 @@ migration, the host's changes are kept and only ours are taken back.
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -24,6 +25,7 @@ from recall_tui.transcript.blob_format import BlobHeader
 from recall_tui.transcript.blob_writer import identity
 
 _ABSENT = object()
+_SHORT_REPLY_BYTES = 100
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class Found:
     lost: dict[int, str] = field(default_factory=dict)  # by part, the hash of a lost blob
     kept: bool = False  # it stayed visible inside a block
     edited: bool = False
+    omitted: str = ""  # its reasoning was left out; as in `BlobHeader.reasoning`
 
 
 @dataclass(slots=True)
@@ -79,6 +82,7 @@ class Restorer:
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
         self.mended_tail: bytes | None = None
         self._open: Expansion | None = None
+        self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None  # by what we wrote
         self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
         self._firsts: dict[Reference, Reference] = {}  # a block's id, and its first record's
 
@@ -106,13 +110,14 @@ class Restorer:
             raw.data, raw.source.read(raw.start, raw.end)
         )
         mark, written = marked or ("", raw.data)
-        blob = pointers.hash_in(mark) if mark else None
+        blob = pointers.hash_in(mark) if mark else self._lost_mark(raw)
         header = self._load(blob, raw.line) if blob else None
         if not blob or not header or header.kind != "edit":
             yield Found(raw, self._format.read(raw.data))
             return
-        if header.operation:
+        if header.operation or header.reasoning:
             self.pointers.append(blob)
+        if header.operation:
             yield cast(Repair, from_json(header.operation))
         for index, original in enumerate(self._originals(blob, raw.line)):
             if index == header.own:
@@ -120,6 +125,7 @@ class Restorer:
                 original = _rewritten(original, _merge(header.wrote, written, original.data))
             found = Found(original, self._format.read(original.data), edited=index == header.own)
             if found.edited:
+                found.omitted = header.reasoning
                 edited = self._format.read(written)
                 self._vanishes(edited.id, found.entry.id)
                 if edited.id and found.entry.id and edited.id != found.entry.id:
@@ -131,6 +137,26 @@ class Restorer:
             self._vanishes(inserted.id, inserted.parent)
         if header.tail is not None:
             self.mended_tail = bytes.fromhex(header.tail)
+
+    def _lost_mark(self, raw: Raw) -> str | None:
+        """A program that saves its log anew drops our marks. Its plan still has their blobs."""
+        if not self._format.plain_log or not isinstance(raw.data.get("content"), list):
+            return None
+        if self._omissions is None:
+            self._omissions = {}
+            for blob in sorted(self._planned()):
+                with suppress(LostBlobError):
+                    if (header := blob_format.load(self._blobs, blob)).reasoning:
+                        self._omissions.setdefault(_canonical(header.wrote), []).append(
+                            (blob, header)
+                        )
+        # Short replies such as "Done." repeat, so for them the position has to agree too.
+        written, number = _canonical(raw.data), len(self._history.messages) + 1
+        distinct = len(written) > _SHORT_REPLY_BYTES or bool(self._open)
+        for blob, header in self._omissions.get(written, ()):
+            if header.number == number or (distinct and blob not in self.pointers):
+                return blob
+        return None
 
     def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
         """The quotes that were added to a message, for want of room for one of their own."""
@@ -333,6 +359,10 @@ class Restorer:
 
 def _operation(header: BlobHeader, blob: str) -> Any:
     return from_json({**(header.operation or {}), "blob": blob})
+
+
+def _canonical(record: Json | None) -> bytes:
+    return orjson.dumps(record, option=orjson.OPT_SORT_KEYS)
 
 
 def _rewritten(original: Raw, data: Json) -> Raw:

@@ -50,7 +50,7 @@ def test_the_mode_is_switched_from_another_process(path):
 
 
 @pytest.mark.parametrize("protocol", ROUTES)
-def test_a_nudge_comes_every_so_many_results_and_stays_until_the_plan_changes(path, protocol):
+def test_a_nudge_comes_every_so_many_results_and_stays_where_it_was_put(path, protocol):
     live, sent = grow(path, 25, protocol, mode="agent", **{"tiers.step": 20_000})
     counts = [text(messages).count(NOTE) for messages in sent]
     assert counts == [0] * 9 + [1] * 10 + [2] * 6
@@ -58,7 +58,7 @@ def test_a_nudge_comes_every_so_many_results_and_stays_until_the_plan_changes(pa
     assert not live.session.steps, "the model may decline"
     assert NOTE not in path.read_text()
     live.session.discard("m3")
-    assert NOTE not in text(live.send(story(25)))
+    assert text(Steered(path, protocol).send(story(25))).count(NOTE) == 2, "in a later run too"
 
 
 def test_there_is_no_nudge_while_nothing_is_worth_compressing(path):
@@ -80,7 +80,7 @@ def test_disabled_it_changes_nothing(path):
     assert sent[-1] == messages_of("anthropic", story(20))
 
 
-def test_after_a_compaction_an_anchor_stands_for_three_turns_and_a_quote_can_follow(path):
+def test_after_a_compaction_an_anchor_stays_and_a_quote_can_follow(path):
     summary = "The loaves burn because oven two runs hot."
     turns = [one for n in range(4) for one in (Ask(f"And {n}?"), Step(f"Yes, {n}."))]
 
@@ -99,7 +99,7 @@ def test_after_a_compaction_an_anchor_stands_for_three_turns_and_a_quote_can_fol
         assert said.index(summary) < said.index("Why do the loaves burn?") < said.index("And 0?")
     live.session.restore("m5")
     said = send(7)
-    assert NOTE not in said
+    assert said.count(NOTE) == 1
     assert said.index("And 2?") < said.index(output(2))
 
 

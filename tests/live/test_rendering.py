@@ -28,6 +28,13 @@ def live(path, protocol):
     return Steered(path, protocol)
 
 
+def without_thinking(message):
+    content = message.get("content")
+    if not isinstance(content, list):
+        return message
+    return message | {"content": [block for block in content if block["type"] != "thinking"]}
+
+
 def test_with_no_plan_the_very_bytes_go_out(live):
     body = json.dumps({"messages": messages_of("anthropic", TALK)}, indent=3).encode()
     assert live.conversations.render(Request("/v1/messages", body)) is body
@@ -38,7 +45,8 @@ def test_a_discard_changes_one_message_and_a_restore_changes_it_back(live, proto
     pointer = live.session.discard("m5").pointers[0]
     sent = live.send(TALK)
     assert pointer in text(sent) and output(2) not in text(sent)
-    assert sum(a != b for a, b in zip(sent, original, strict=True)) == 1
+    pairs = zip(map(without_thinking, sent), map(without_thinking, original), strict=True)
+    assert sum(a != b for a, b in pairs) == 1
     live.session.restore("m5")
     assert live.send(TALK) == original
 

@@ -9,7 +9,7 @@ from mcp import Client
 from recall_tui import open_session
 from recall_tui.live.mcp_server import tool_server
 from recall_tui.settings import Settings, load_settings
-from tests.live.talk import output, save, story
+from tests.live.talk import output, save, step, story
 from tests.transcript import builders
 from tests.transcript.builders import Step
 
@@ -78,8 +78,18 @@ def test_a_summary_has_to_pass_the_gate_and_its_block_can_be_found_and_opened(ca
     assert "key terms" in call("compress", refused=True, range="m2..m7", summary="Did things.")
     assert "b1" in call("compress", range="m2..m7", summary=SUMMARY)
     assert call("search_context", query="batch_2").startswith("b1")
-    call("decompress", block="b1")
-    assert not session.view.blocks
+    assert output(2, 250) in call("decompress", block="b1")
+    assert session.view.blocks, "the answer is appended, and nothing above it changes"
+
+
+def test_a_block_opens_one_level_unless_deep(call, session):
+    session.discard("m9")
+    session.compress("m2..m7", summary=SUMMARY)
+    session.compress("b1..m11", summary="Five batches.")
+    opened = call("decompress", block="b2")
+    assert SUMMARY in opened and output(5, 250) in opened and "[RCL:o:" in opened
+    assert output(2, 250) not in opened and output(4, 250) not in opened
+    assert output(2, 250) in call("decompress", block="b2", deep=True)
 
 
 def test_a_large_restore_needs_force_and_is_then_protected(call, session):
@@ -87,8 +97,15 @@ def test_a_large_restore_needs_force_and_is_then_protected(call, session):
     assert "restoreMaxBytes" in call("rcl_restore", refused=True, target=pointer)
     assert "tray 77:" in call("rcl_explore", target=pointer, question="What of tray 77?")
     assert session.view.hidden
-    call("rcl_restore", target=pointer, force=True)
-    assert "was restored" in call("discard", refused=True, targets=["m3"])
+    assert call("rcl_restore", target=pointer, force=True) == output(1, 250)
+    assert len(session.steps) == 1
+
+    def restoring(talk):
+        for record in builders.claude(talk):
+            yield json.loads(json.dumps(record).replace('"bash"', '"mcp__recall__rcl_restore"'))
+
+    save(session.path, story(20, lines=250), restoring)
+    assert "was restored" in call("discard", refused=True, targets=[step(13).call])
 
 
 def test_recall_is_coarse_and_then_detailed(call, session):

@@ -4,15 +4,16 @@ Each record says by its shape which it is. Programs send these logs to a provide
 so no field is ever added to a message.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import orjson
 
 from recall_tui.core.content import Content, Entry, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts.base import Repairs
+from recall_tui.hosts.base import Repairs, Thinking
 from recall_tui.hosts.marks import ShadowedMarks
-from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block
+from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block, without_blocks
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.responses_items import read_item, replace_in_item
 
@@ -25,7 +26,7 @@ _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 
 
-class ChatFormat(Repairs):
+class ChatFormat(Thinking, Repairs):
     name = "chat"
     marks = ShadowedMarks()
     plain_log = True
@@ -63,6 +64,11 @@ class ChatFormat(Repairs):
         else:
             calls[part - said] = {**call, "function": object_of(call.get("function")) | arguments}
         return {**record, "tool_calls": calls}
+
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        first = len(_read_reasoning(record))
+        content = without_blocks(record["content"], [part - first for part in parts])
+        return {**record, "content": content or "(reasoning left out)"}  # empty is refused
 
     def note(self, text: str, like: Json) -> Json:
         """This one shape is valid in all three protocols."""

@@ -1,13 +1,20 @@
 """Claude Code: a tree by `uuid`, in which one reply spans several records."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from uuid import UUID
 
 from recall_tui.core.content import Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import Forks, Repairs, Tree, UsageRecords
+from recall_tui.hosts.base import Forks, Repairs, Thinking, Tree, UsageRecords
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
-from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks, replace_block
+from recall_tui.hosts.jsonl import encode
+from recall_tui.hosts.marks import FieldMarks
+from recall_tui.protocols.anthropic_blocks import (
+    is_typed,
+    read_blocks,
+    replace_block,
+    without_blocks,
+)
 
 # In the host's own order, since it may skim a large file for these fields without parsing it.
 _USER_FIELDS = (
@@ -18,11 +25,28 @@ _INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input
 # The host repeats an output for its screen, and an input as the model wrote it.
 _SECOND_COPIES = ("toolUseResult", "wireToolInputs")
 _PRESERVED_ENDS = ("headUuid", "tailUuid")
+_OMITTED = "reasoning_omitted"
 _TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
-class ClaudeFormat(Tree, Forks, UsageRecords, Repairs):
+class LinkMarks(FieldMarks):
+    """A record that stands for omitted reasoning has its mark as its text, which any copy keeps."""
+
+    def add(self, record: Json, mark: str) -> bytes:
+        if record.get("subtype") != _OMITTED:
+            return super().add(record, mark)
+        return encode(record | {"content": mark})
+
+    def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        if record.get("subtype") != _OMITTED:
+            return super().find(record, body)
+        rest = {name: value for name, value in record.items() if name != "content"}
+        return text_of(record.get("content")), rest
+
+
+class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
     name = "claude"
+    marks = LinkMarks()
 
     def owns(self, record: Json) -> bool:
         return "type" in record and any(
@@ -62,6 +86,14 @@ class ClaudeFormat(Tree, Forks, UsageRecords, Repairs):
         content = replace_block(message["content"], part, stand_in)
         edited = {**record, "message": {**message, "content": content}}
         return {name: value for name, value in edited.items() if name not in _SECOND_COPIES}
+
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        """A record with nothing else in it stays as a link in the chain, which is never sent."""
+        message = record["message"]
+        if content := without_blocks(message["content"], parts):
+            return {**record, "message": {**message, "content": content}}
+        link = {name: value for name, value in record.items() if name != "message"}
+        return link | {"type": "system", "subtype": _OMITTED, "level": "info"}
 
     def note(self, text: str, like: Json) -> Json:
         return _user_record(text, like)

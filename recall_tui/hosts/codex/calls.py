@@ -137,7 +137,8 @@ _READERS: dict[str, ToolReader] = {
     "wait_agent": lambda call: [Wait("agents")],
 }
 TOOLS = Toolset(
-    _READERS | {"exec": _exec, "wait": lambda call: _wait(call) if "cell_id" in call.arguments else ()},
+    _READERS
+    | {"exec": _exec, "wait": lambda call: _wait(call) if "cell_id" in call.arguments else ()},
     re.compile(_REFUSAL),
     frozenset({"request_user_input"}),
 )

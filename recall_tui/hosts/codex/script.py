@@ -90,7 +90,9 @@ class _Tracer:
             case "identifier" | "shorthand_property_identifier":
                 return self._names.get(source_of(node))
             case "number":
-                return int(text) if (text := source_of(node)).isdecimal() and len(text) < 16 else None
+                return (
+                    int(text) if (text := source_of(node)).isdecimal() and len(text) < 16 else None
+                )
             case "string":
                 return _unescaped(source_of(node)[1:-1])
             case "string_fragment" | "escape_sequence":
@@ -226,4 +228,6 @@ def _unescaped(text: str) -> str:
         return chr(int(code, 16)) if code else _ESCAPED.get(match[4], match[4])
 
     # JavaScript writes a character beyond the first plane as two escapes.
-    return _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return (
+        _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )

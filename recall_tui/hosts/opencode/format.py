@@ -5,14 +5,14 @@ takes over those of the first message that it hides.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Forks, Relation, Relations, Slots, UsageRecords
+from recall_tui.hosts.base import Forks, Relation, Relations, Slots, Thinking, UsageRecords
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.protocols.images import image_tokens
@@ -40,7 +40,7 @@ class SnapshotMarks(FieldMarks):
         return super().find(record, body)
 
 
-class OpenCodeFormat(Relations, Slots, Forks, UsageRecords):
+class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords):
     name = "opencode"
     marks = SnapshotMarks()
 
@@ -108,13 +108,20 @@ class OpenCodeFormat(Relations, Slots, Forks, UsageRecords):
         elif content.kind == "output":
             parts[at] = {**old, "state": _with_output(old["state"], stand_in)}
         elif content.kind == "image":
-            links: Json = {
-                name: old[name] for name in ("id", "sessionID", "messageID") if name in old
-            }
-            parts[at] = {"type": "text", "text": stand_in, **links}
+            parts[at] = {"type": "text", "text": stand_in, **_links(old)}
         else:
             parts[at] = {**old, "text": stand_in}
         return {**record, "parts": parts}
+
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        """An empty snapshot takes each one's place, so that a fork's new ids still find theirs."""
+        places = {at for index, (at, _) in enumerate(_contents(record)) if index in parts}
+        inert = {"type": "snapshot", "snapshot": ""}
+        left = [
+            inert | _links(part) if at in places else part
+            for at, part in enumerate(objects_of(record["parts"]))
+        ]
+        return {**record, "parts": left}
 
     def note(self, text: str, like: Json) -> Json:
         return _user_message(text, like["info"], text_of(like["info"].get("id")))
@@ -164,6 +171,16 @@ def _read_reply(entry: Entry, info: Json) -> None:
     entry.usage = count_of(tokens.get("input")) + entry.cached + count_of(cache.get("write"))
 
 
+def _links(part: Json) -> Json:
+    return {name: part[name] for name in ("id", "sessionID", "messageID") if name in part}
+
+
+def _is_signed(reasoning: Json) -> bool:
+    """The metadata is filed under the name of the provider that served Claude."""
+    states = map(object_of, object_of(reasoning.get("metadata")).values())
+    return any(state.get("signature") or state.get("redactedData") for state in states)
+
+
 def _created(info: Json) -> int:
     return count_of(object_of(info.get("time")).get("created"))
 
@@ -179,7 +196,7 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
         if kind == "text" and text and not part.get("ignored"):
             yield at, Content("text", text)
         elif kind == "reasoning":
-            yield at, Content("thinking", text)
+            yield at, Content("thinking", text, signed=_is_signed(part))
         elif kind == "file" and part.get("mime") not in _INLINED_FILES:
             yield at, Content("image", fixed_tokens=image_tokens(part.get("url")))
         elif kind == "tool":

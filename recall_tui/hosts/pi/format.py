@@ -1,17 +1,22 @@
 """pi: a header, then a list (version 1) or a tree (versions 2 and 3) of entries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import Repairs, Tree, UsageRecords
-from recall_tui.protocols.anthropic_blocks import read_blocks, read_output, replace_block
+from recall_tui.hosts.base import Repairs, Thinking, Tree, UsageRecords
+from recall_tui.protocols.anthropic_blocks import (
+    read_blocks,
+    read_output,
+    replace_block,
+    without_blocks,
+)
 
 _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
 _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 
-class PiFormat(Tree, UsageRecords, Repairs):
+class PiFormat(Tree, Thinking, UsageRecords, Repairs):
     name = "pi"
 
     def recognises(self, opening: Sequence[Json]) -> bool:
@@ -63,6 +68,11 @@ class PiFormat(Tree, UsageRecords, Repairs):
             change = {"content": replace_block(message["content"], part, stand_in)}
         return {**record, "message": {**message, **change}}
 
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        message = record["message"]
+        content = without_blocks(message["content"], parts)
+        return {**record, "message": {**message, "content": content}}
+
     def note(self, text: str, like: Json) -> Json:
         return _record({"role": "user", "content": [{"type": "text", "text": text}]}, like)
 
@@ -98,6 +108,8 @@ def _read_message(entry: Entry, message: Json) -> None:
     elif role == "assistant":
         entry.role, entry.contents = "assistant", read_blocks(message.get("content"))
         entry.model = text_of(message.get("model"))
+        if message.get("api") == "anthropic-messages" or "claude" in entry.model:
+            _mark_signed(entry.contents, message.get("content"))
         entry.sent = message.get("stopReason") not in ("aborted", "error")
         usage = object_of(message.get("usage"))
         entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE]) * entry.sent
@@ -111,6 +123,14 @@ def _read_message(entry: Entry, message: Json) -> None:
     elif role in ("user", "custom", "hookMessage"):
         entry.role = "user" if role == "user" else "note"
         entry.contents = read_blocks(message.get("content"))
+
+
+def _mark_signed(contents: Sequence[Content], blocks: object) -> None:
+    """pi keeps every provider's reasoning state in this field, but only Claude's is bound."""
+    for content, block in zip(contents, blocks if isinstance(blocks, list) else (), strict=False):
+        content.signed = content.kind == "thinking" and bool(
+            object_of(block).get("thinkingSignature")
+        )
 
 
 def _record(message: Json, like: Json) -> Json:
