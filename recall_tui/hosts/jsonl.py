@@ -10,6 +10,7 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import Problem, Source
+from recall_tui.core.json_values import loads
 from recall_tui.core.pointers import PREFIX
 from recall_tui.errors import RecallError
 
@@ -48,7 +49,7 @@ class Memory:
 def decode(body: bytes) -> tuple[Json | None, bool]:
     """The object, if the bytes are one, and whether its text had to be mended to read it."""
     try:
-        data, mended = orjson.loads(body), False
+        data, mended = loads(body), False
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
             raise RecallError(TOO_DEEP) from None
@@ -57,7 +58,7 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
             return None, False
         try:
             lenient = json.loads(body.decode(errors="replace"), parse_constant=lambda _: None)
-            data = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+            data = loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             return None, False
     return (data, mended) if isinstance(data, dict) else (None, False)
@@ -161,7 +162,7 @@ class JsonLines:
 def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
     if line[:1] == b"{" and line[-2:] == b"}\n":  # nearly every line, so spare it a copy
         try:
-            return [(0, len(line) - 1, orjson.loads(line), False)]
+            return [(0, len(line) - 1, loads(line), False)]
         except orjson.JSONDecodeError:
             pass
     end = len(line.rstrip(_BLANK + b"\0"))

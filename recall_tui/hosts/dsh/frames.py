@@ -10,13 +10,13 @@ Bytes that do not unpack are read as one torn line, so they are reported and men
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 
 import zstandard
 
-from recall_tui.errors import RecallError
+from recall_tui.errors import RecallError, raise_if_out_of_memory
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 LARGEST_UNPACKED = 1 << 30
@@ -48,7 +48,7 @@ def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
     _refuse_if_larger(context, packed, room)
     while start < len(packed):
         reader, plain, at = context.decompressobj(), bytearray(), start
-        with suppress(zstandard.ZstdError):
+        with _until_damage():
             while not reader.eof and at < len(packed):
                 piece = reader.decompress(packed[at : at + _STEP])
                 at, room = min(at + _STEP, len(packed)), room - len(piece)
@@ -67,10 +67,18 @@ def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
         start = end
 
 
+@contextmanager
+def _until_damage() -> Iterator[None]:
+    try:
+        yield
+    except zstandard.ZstdError as error:
+        raise_if_out_of_memory(error)
+
+
 def _refuse_if_larger(context: zstandard.ZstdDecompressor, packed: bytes, room: int) -> None:
     """A first pass that keeps nothing, so that a refusal is quick and takes no memory."""
     reader = context.stream_reader(packed, read_across_frames=True)
-    with suppress(zstandard.ZstdError):
+    with _until_damage():
         while reader.read(1 << 17):
             if reader.tell() > room:
                 raise RecallError(_TOO_LARGE)
