@@ -6,17 +6,18 @@ import subprocess
 import sys
 
 _ID = re.compile(r'(?<=")(?:[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?:toolu|msg|req)_)')
+_ROLLOUT_ID = re.compile(r'(?<=id":")(?:call|msg|rs|fc|ctc)_')
 
 
-def pi(shared, megabytes, out):
-    source = next((shared / "corpus" / "pi").glob("*.jsonl"))
+def pi(shared, megabytes, out, source=None):
+    source = source or next((shared / "corpus" / "pi").glob("*.jsonl"))
     judge = [sys.executable, "-B", shared / "tools" / "judge.py"]
     subprocess.run([*judge, "grow", source, str(megabytes), out], check=True)
 
 
-def claude(shared, megabytes, out):
-    """The largest real session again and again, each lap with fresh ids and hung from the last."""
-    source = max((shared / "corpus" / "claude").glob("*.jsonl"), key=lambda p: p.stat().st_size)
+def claude(shared, megabytes, out, source=None):
+    """A real session again and again, each lap with fresh ids and hung from the last."""
+    source = source or max((shared / "corpus" / "claude").glob("*.jsonl"), key=lambda p: p.stat().st_size)
     lines = [line for line in source.read_text().split("\n") if '"uuid"' in line]
     leaf, lap = None, 0
     with out.open("w") as file:
@@ -24,9 +25,18 @@ def claude(shared, megabytes, out):
             lap += 1
             for line in lines:
                 record = json.loads(_ID.sub(lambda m, lap=lap: _renamed(m[0], lap), line))
-                record |= {"parentUuid": record["parentUuid"] or leaf, "sessionId": out.stem}
+                record |= {"parentUuid": record.get("parentUuid") or leaf, "sessionId": out.stem}
                 print(json.dumps(record, separators=(",", ":")), file=file)
-            leaf = record["uuid"]
+            leaf = record.get("uuid", leaf)
+
+
+def rollout(shared, megabytes, out, source):
+    """A real Codex session again and again, each lap with fresh ids."""
+    header, _, records = source.read_text().partition("\n")
+    with out.open("w") as file:
+        print(header, file=file)
+        while (lap := file.tell()) < megabytes * 1e6:
+            file.write(_ROLLOUT_ID.sub(rf"\g<0>{lap}_", records))
 
 
 def _renamed(start, lap):
