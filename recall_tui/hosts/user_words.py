@@ -1,7 +1,7 @@
 """Sets the user's own words apart from what a host wraps around them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from recall_tui.core.content import Entry
 
@@ -32,24 +32,3 @@ def find_words(entry: Entry, unwrap: Unwrap) -> None:
             content.said = unwrap(content.text)
     if entry.role == "note" and any(content.said for content in entry.contents):
         entry.role, entry.stored_role = "user", "note"
-
-
-_BARE_COMMAND = re.compile(r"/[\w:-]+")
-_PLAN_LEAD_IN = re.compile(r"(?i)\A(?:please )?implement (?:the following|this) plan:\s*(?:#+ *)?")
-_OWN_TAG = re.compile(r"\A<([\w-]+)>\s*(.*?)\s*</\1>", re.DOTALL)
-
-
-def headline(words: str) -> str:
-    """The part of a request that can name it. Empty for a bare command such as `/mode`."""
-    words = _OWN_TAG.sub(r"\2", _PLAN_LEAD_IN.sub("", words.strip()))
-    return "" if _BARE_COMMAND.fullmatch(words) else words
-
-
-def title_from(requests: Iterable[str]) -> str:
-    """The first request that says something, or else the first command."""
-    first = ""
-    for words in requests:
-        if title := headline(words):
-            return title
-        first = first or words
-    return first
