@@ -72,7 +72,8 @@ def _selection(command: Command) -> tuple[list[Read], list[str]]:
         words = words[taken:] if count else words
     else:
         ranges = []
-    return ([], []) if any(word.startswith("-") for word in words) else (ranges, words)
+    understood = ranges and not any(word.startswith("-") for word in words)
+    return (ranges, words) if understood else ([], [])
 
 
 def search(pipeline: list[Command]) -> Search | None:

@@ -29,6 +29,7 @@ from recall_tui.core.content import Json, path_in
 from recall_tui.core.json_values import object_of, objects_of, text_of
 
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
+_GIT_BASH_DRIVE = re.compile(r"/([a-z])/")
 _CUT_NOTICE = re.compile(
     r"(?i)truncated|more lines|use '?offset|showing lines|response clipped|output too large"
 )
@@ -105,6 +106,8 @@ class Toolset:
 
 def resolve(folder: str, path: str) -> str:
     folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
+    if folder[1:3] == ":/" and (drive := _GIT_BASH_DRIVE.match(path)):
+        path = f"{drive[1].upper()}:/{path[drive.end() :]}"
     joined = path if _ABSOLUTE.match(path) else posixpath.join(folder, path)
     return posixpath.normpath(joined) if joined else ""
 

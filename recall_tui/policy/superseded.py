@@ -104,23 +104,26 @@ def superseded_todos(context: PolicyContext, done: list[FinishedCall]) -> Iterat
 
 
 def finished_polls(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
-    """A poll shows only what is new. So the last one with news stays, and so do all errors."""
-    ends: dict[int, FinishedCall] = {}  # by the identity of the polled command
-    has_news: set[int] = set()
+    """A poll shows only what is new. So the last one with news stays, and so do error lines."""
+    # Both are keyed by the identity of the polled command, since two runs of one can be equal.
+    over: dict[int, bool] = {}
+    latest_news: dict[int, Part] = {}
     for call in done:
         match call.meaning.actions:
-            case [Wait(run=Run() as run) as wait]:
-                if wait.ended:
-                    ends.setdefault(id(run), call)
+            case [Wait(run=Run() as run, ended=ended)]:
+                # A script need not print the exit code. Then the turn's end is the polling's end.
+                left = context.view.history.turns_since(call.output.message.number) > 0
             case _:
                 continue
-        if id(run) not in ends:
+        if not over.setdefault(id(run), ended or left):
             continue
-        if id(run) in has_news and context.may_hide(call.output):
-            reason = f"the command had ended by {ends[id(run)].output.message.id}"
-            yield HideProposal(call.output, reason, "\n".join(error_lines(_printed(context, call))))
+        if news := latest_news.get(id(run)):
+            if context.may_hide(call.output):
+                reason = f"the command was polled again at {news.message.id}"
+                errors = "\n".join(error_lines(_printed(context, call)))
+                yield HideProposal(call.output, reason, errors)
         elif call.output.tokens >= _NEWS_TOKENS and _is_readable(context, call.output):
-            has_news.add(id(run))
+            latest_news[id(run)] = call.output
 
 
 def rerun_tests(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:

@@ -1,0 +1,113 @@
+"""Made-up sessions of Claude Code and Codex."""
+
+import json
+
+from recall_tui import open_session
+
+
+class Log:
+    def __init__(self, path):
+        self.path, self.count = path, 0
+        path.write_text("")
+
+    def write(self, record):
+        self.count += 1
+        with self.path.open("a") as file:
+            print(
+                json.dumps({"timestamp": f"2026-01-01T00:00:00.{self.count:06}Z", **record}),
+                file=file,
+            )
+
+    def chat(self, turns=3):
+        for _ in range(turns):
+            self.ask("Go on.")
+            self.say("Fine.")
+
+    def open(self):
+        return open_session(self.path)
+
+    def meanings(self):
+        return [call.meaning for calls in self.open().history.calls.values() for call in calls]
+
+    def said(self):
+        session = self.open()
+        return [p.said for p in session.bodies.passages(session.history.messages) if p.said]
+
+    def hidden(self):
+        """The ids of the calls whose parts the strategies would hide."""
+        return {row.change.part.call.id for row in self.open().policy.propose().rows}
+
+
+class ClaudeLog(Log):
+    cwd = "/app"
+
+    def add(self, role, content, **more):
+        links = {
+            "uuid": f"u{self.count + 1}",
+            "parentUuid": f"u{self.count}" if self.count else None,
+        }
+        message = {"id": f"r{self.count}", "role": role, "content": content}
+        self.write(
+            {"type": role, "sessionId": "s", "cwd": self.cwd, "message": message, **links, **more}
+        )
+
+    def ask(self, text, **more):
+        self.add("user", text, **more)
+
+    def say(self, text):
+        self.add("assistant", [{"type": "text", "text": text}])
+
+    def call(self, tool, output, failed=False, **arguments):
+        id = f"call{self.count}"
+        self.add("assistant", [{"type": "tool_use", "id": id, "name": tool, "input": arguments}])
+        self.ask(
+            [{"type": "tool_result", "tool_use_id": id, "content": output, "is_error": failed}]
+        )
+        return id
+
+
+class CodexLog(Log):
+    def __init__(self, path):
+        super().__init__(path)
+        self.write({"type": "session_meta", "payload": {"id": "s", "cwd": "/app"}})
+
+    def item(self, **payload):
+        self.write({"type": "response_item", "payload": payload})
+
+    def ask(self, text):
+        self.item(type="message", role="user", content=[{"type": "input_text", "text": text}])
+
+    def say(self, text):
+        self.item(type="message", role="assistant", content=[{"type": "output_text", "text": text}])
+
+    def call(self, tool, output, **arguments):
+        id = f"call{self.count}"
+        self.item(type="function_call", name=tool, call_id=id, arguments=json.dumps(arguments))
+        self.item(type="function_call_output", call_id=id, output=output)
+        return id
+
+    def script(self, source, *printed, status="completed"):
+        id = f"call{self.count}"
+        texts = [f"Script {status}\nWall time 0.1 seconds\nOutput:\n", *printed]
+        output = [{"type": "input_text", "text": text} for text in texts]
+        self.item(type="custom_tool_call", name="exec", call_id=id, input=source)
+        self.item(type="custom_tool_call_output", call_id=id, output=output)
+        return id
+
+    def shell(self, command, output, **result):
+        source = f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}))"
+        return self.script(source, printed(output, **(result or {"exit_code": 0})))
+
+    def poll(self, session, output, **result):
+        source = f'text(await tools.write_stdin({{session_id: {session}, chars: ""}}))'
+        return self.script(source, printed(output, **(result or {"session_id": session})))
+
+    def patch(self, path):
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-a\n+b\n+c\n*** End Patch"
+        return self.script(
+            f"const p = {json.dumps(patch)};\ntext(await tools.apply_patch(p));", "{}"
+        )
+
+
+def printed(output, **result):
+    return json.dumps({"chunk_id": "c", **result, "output": output}, separators=(",", ":"))
