@@ -37,6 +37,7 @@ _NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends,
 _CUT_IN_THE_MIDDLE = re.compile(
     r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)"
 )
+_UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")  # it refers to an earlier read
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
@@ -126,6 +127,7 @@ def is_cut(output: str) -> bool:
     ending = output[-_NOTICE_CHARS:].rstrip().split("\n")[-3:]
     return bool(
         output.count("\n") >= _LINE_LIMIT - 1
+        or (len(output) < _NOTICE_CHARS and _UNCHANGED.search(output))
         or _CUT_NOTICE.search("\n".join(opening + ending))
         or (("truncated" in output or "omitted" in output) and _CUT_IN_THE_MIDDLE.search(output))
     )

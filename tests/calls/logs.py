@@ -35,7 +35,12 @@ class Log:
 
     def hidden(self):
         """The ids of the calls whose parts the strategies would hide."""
-        return {row.change.part.call.id for row in self.open().policy.propose().rows}
+        return set(self.notes())
+
+    def notes(self):
+        session = self.open()
+        rows = session.policy.propose().rows
+        return {session.resolve(row.target).first.parts[0].call.id: row.text for row in rows}
 
 
 class ClaudeLog(Log):

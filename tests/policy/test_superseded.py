@@ -93,8 +93,7 @@ def test_finished_polls_leave_their_errors_and_the_last_news(codex):
     codex.poll(1, bulk("b"))
     codex.poll(1, "", exit_code=2)
     codex.chat()
-    (row,) = codex.open().policy.propose().rows
-    assert (row.change.part.call.id, row.change.note) == (early, "error: no rule")
+    assert codex.notes() == {early: "error: no rule"}
 
 
 def test_polls_stay_while_the_agent_is_waiting(codex):

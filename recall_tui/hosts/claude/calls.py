@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from recall_tui.core.actions import Action, Outcome, Plan, Read, Skill, Todo, Todos, Wait
+from recall_tui.core.actions import Action, Outcome, Plan, Skill, Todo, Todos, Wait
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
 from recall_tui.hosts.tools import ToolCall, Toolset, resolve
@@ -18,8 +17,6 @@ _REFUSAL = re.compile(
 )
 _BACKGROUND = re.compile(r"Command [^\n]{0,120}background[^\n]{0,40}?ID: ([\w-]+)")
 _NEVER_ENDED = ("<tool_use_error>", "[Request interrupted", "Permission ")
-_UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")
-_UNCHANGED_CHARS = 400
 _POLL_STATUS = re.compile(r"<status>(\w+)</status>(?:\s*<exit_code>(-?\d+)</exit_code>)?")
 _TASK_NUMBER = re.compile(r"Task #(\w+)")
 _APPROVED_PLAN = re.compile(r"^## Approved Plan[^\n]*\n(.*)", re.DOTALL | re.MULTILINE)
@@ -40,13 +37,6 @@ def _bash(call: ToolCall) -> list[Action]:
 
 def _powershell(call: ToolCall) -> list[Action]:
     return [unparsed_run(call.text("command"), resolve(call.cwd, ""), _result(call))]
-
-
-def _read(call: ToolCall) -> list[Read]:
-    """A second read of a file may only refer to the first."""
-    output = call.output or ""
-    refers = len(output) < _UNCHANGED_CHARS and _UNCHANGED.search(output)
-    return [replace(read, complete=False) if refers else read for read in tools.read_file(call)]
 
 
 def _poll(call: ToolCall) -> list[Wait]:
@@ -81,7 +71,7 @@ TOOLS = Toolset(
         "Bash": _bash,
         "PowerShell": _powershell,
         **dict.fromkeys(("BashOutput", "TaskOutput"), _poll),
-        **dict.fromkeys(("Read", "NotebookRead"), _read),
+        **dict.fromkeys(("Read", "NotebookRead"), tools.read_file),
         "Write": tools.write_file,
         **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit"), tools.edit_file),
         **dict.fromkeys(("Grep", "Glob", "LS", "WebSearch", "WebFetch"), tools.search),
