@@ -88,6 +88,8 @@ class Toolset:
     refusal: re.Pattern[str] | None = None
     # The tools whose results hold the user's answers.
     questions: frozenset[str] = frozenset()
+    # What a command printed, given a result in which the host has wrapped it.
+    printed: Callable[[str], str] = str
 
     def read(self, call: ToolCall) -> Meaning:
         refusal = self.refusal and call.is_error and self.refusal.match(call.output or "")

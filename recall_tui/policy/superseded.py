@@ -179,8 +179,7 @@ def _may_have_moved(context: PolicyContext, call: FinishedCall) -> bool:
 
 
 def _printed(context: PolicyContext, call: FinishedCall) -> str:
-    """A result's text, with real line ends even if the host gave it as JSON."""
-    return context.content(call.output).text.replace("\\r", "").replace("\\n", "\n")
+    return call.call.printed(context.content(call.output).text)
 
 
 def _is_readable(context: PolicyContext, output: Part) -> bool:

@@ -32,6 +32,15 @@ def _split(output: str) -> tuple[str, str]:
     return (output[:at], output[at + len(_HEADER_END) :]) if at >= 0 else ("", output)
 
 
+def _printed(output: str) -> str:
+    def unwrapped(result: str) -> str:
+        return text_of(json_in(result).get("output", result))
+
+    if "metadata" in json_in(output):
+        return unwrapped(output)
+    return _RESULT_LINE.sub(lambda line: unwrapped(line[0]), _split(output)[1])
+
+
 def _status(code: object) -> Outcome:
     return "unknown" if code is None else "passed" if str(code) == "0" else "failed"
 
@@ -141,4 +150,5 @@ TOOLS = Toolset(
     | {"exec": _exec, "wait": lambda call: _wait(call) if "cell_id" in call.arguments else ()},
     re.compile(_REFUSAL),
     frozenset({"request_user_input"}),
+    _printed,
 )
