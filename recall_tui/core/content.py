@@ -99,6 +99,7 @@ class Passage:
     is_error: bool = False
     meaning: Meaning | None = None  # of its call: on the input, the output and a skill's body
     said: str = ""  # the user's own words in it, free of the host's wrappers
+    printed: str = ""  # of an output: what the tool printed, without the host's header or JSON
 
 
 def binds_thinking(model: str) -> bool:

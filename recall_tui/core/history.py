@@ -38,6 +38,8 @@ class Interpreter(Protocol):
 
     def said(self, call: "Call") -> str: ...
 
+    def printed(self, result: str) -> str: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -74,18 +76,34 @@ class Record:
 class Call:
     id: str  # it can repeat
     tool: str
-    path: str  # as its arguments give it; `meaning.paths` has every file that it works on
+    path: str  # as its arguments give it, if they do
     input: "Part" = field(repr=False)
     output: "Part | None" = field(default=None, repr=False)
     cwd: str = ""
     previous: "Call | None" = field(default=None, repr=False)
     interpreter: Interpreter | None = field(default=None, repr=False)
     body: "Message | None" = field(default=None, repr=False)  # a message that extends the result
+    cache: object = field(default=None, repr=False)  # the interpreter's
 
     @property
     def meaning(self) -> Meaning:
         """Parsed on first use, so ask only for the calls that matter."""
         return self.interpreter.meaning(self) if self.interpreter else Meaning()
+
+    @property
+    def paths(self) -> list[str]:
+        """The file that its arguments name, or else those that its command or patch works on."""
+        meaning = self.meaning
+        return [self.path] if self.path and len(meaning.paths) < 2 else meaning.paths
+
+    @property
+    def said(self) -> str:
+        """The user's own words in its result. This is cheap to ask of every call."""
+        return self.interpreter.said(self) if self.interpreter else ""
+
+    def printed(self, result: str) -> str:
+        """What the tool printed, given the text of its result, which the host may have wrapped."""
+        return self.interpreter.printed(result) if self.interpreter else result
 
     def earlier(self) -> Iterator["Call"]:
         call = self.previous
@@ -113,12 +131,13 @@ class Part:
             self.id, self.message.role, self.kind, content.text,
             content.call_id, tool, content.arguments, path, self.is_error,
             call.meaning if call else None, self.said(content),
+            call.printed(content.text) if call and self.kind == "output" else "",
         )  # fmt: skip
 
     def said(self, content: Content) -> str:
         """The user's own words in this part, given its content."""
-        if self.kind == "output" and self.call and self.call.interpreter:
-            return self.call.interpreter.said(self.call)
+        if self.kind == "output" and self.call:
+            return self.call.said
         return content.words(self.message.role)
 
     @property

@@ -14,11 +14,13 @@ from typing import Literal
 
 from recall_tui.core.content import Entry, Json, Reference
 from recall_tui.hosts.marks import FieldMarks, Marks
+from recall_tui.hosts.tools import Toolset
 
 
 class Format(ABC):
     name: str  # the host's; it is stored in blobs
     marks: Marks = FieldMarks()
+    tools: Toolset = Toolset()  # what the calls of its agent mean
     # Whether the host reads on past a line that is no record.
     skips_debris = True
     # True for a program's own log: its records have no id or time, and nothing forks it.

@@ -35,7 +35,7 @@ def replay(
     tools, scale = start.tools, start.tools.scale
     baseline, steered = Meter(settings.cache), Meter(settings.cache)
     batches = 0
-    history = History()
+    history = History(start.view.history.interpreter)
     view = View(history, Steering(), start.view.pins.all)
     context = policy_context(Draft(view, tools, 0, "policy", False), settings, window)
     for _ in _calls(start.view.history, tools.bodies, history, progress):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
+from recall_tui.core.content import Role
+from recall_tui.core.history import Call, Part
 from recall_tui.core.pins import covers
 from recall_tui.core.view import Block, View
 from recall_tui.errors import RecallError
@@ -39,13 +41,14 @@ class Filter:
     file: str | None = None
     state: str | None = None
 
-    def passes(self, hit: Hit) -> bool:
-        file, path = self.file, hit.path
+    def passes(self, hit: Hit, call: Call | None) -> bool:
+        file = self.file
+        paths = call.paths if call and file else ()
         return (
             self.role in (None, hit.role)
             and self.state in (None, hit.state)
             and (not self.tool or self.tool.lower() == hit.tool.lower())
-            and (not file or file in path or (bool(path) and covers(file, path)))
+            and (not file or any(file in path or covers(file, path) for path in paths))
         )
 
 
@@ -83,7 +86,7 @@ def search_one(
         elif grown and model and len(indexer.index.backlog(model)) <= _EMBEDDED_IN_PASSING:
             with suppress(RecallError):
                 indexer.embed(model, unreported, gives_up)
-        places = _Places(view, indexer.address)
+        places = _Places(view, bodies, indexer.address)
         ranking = indexer.index.search(
             request.query,
             limit=request.limit,
@@ -99,14 +102,16 @@ def search_one(
 class _Places:
     """What the index's places are in one view. The index may hold more, such as undone blocks."""
 
-    def __init__(self, view: View, session: str) -> None:
-        self._view, self._session = view, session
+    def __init__(self, view: View, bodies: Bodies, session: str) -> None:
+        self._view, self._bodies, self._session = view, bodies, session
         self._blocks: dict[int, Block] = {block.op.number: block for block in view.all_blocks()}
 
     def hits(self, matches: Collection[Match]) -> Iterator[Hit]:
         for match in matches:
+            call = self._call(match.place)
             yield replace(
-                self._at(match.place), snippet=match.snippet.text, spans=match.snippet.spans,
+                self._at(match.place), path=next(iter(call.paths), "") if call else "",
+                snippet=match.snippet.text, spans=match.snippet.spans,
                 line=match.line, exact=match.exact, score=match.score,
             )  # fmt: skip
 
@@ -117,20 +122,34 @@ class _Places:
         return bool(messages) and place.part < len(messages[0].parts)
 
     def passes(self, only: Filter, place: Place) -> bool:
-        return self.has(place) and only.passes(self._at(place))
+        return self.has(place) and only.passes(self._at(place), self._call(place))
+
+    def _call(self, place: Place) -> Call | None:
+        if place.document < 0:
+            return None
+        return self._view.history.message(place.document).parts[place.part].owner
+
+    def _role(self, part: Part) -> Role:
+        """The user's words are theirs wherever they stand, and a host's wrapper is only a note."""
+        role = part.message.role
+        if part.kind == "output":
+            return "user" if part.call and part.call.said else "tool"
+        if part.kind != "text" or role not in ("user", "tool"):
+            return role
+        return "user" if part.said(self._bodies.content(part)) else "note"
 
     def _at(self, place: Place) -> Hit:
         view = self._view
         if place.document < 0:
             return self._of_block(self._blocks[-place.document])
         message = view.history.message(place.document)
-        part, call = message.parts[place.part], message.parts[place.part].call
+        part, call = message.parts[place.part], message.parts[place.part].owner
         around = view.block_around(message) if view.compressed(message) else None
         state: HitState = "hidden" if around or part in view.hidden else "visible"
         return Hit(
             message.id, self._session, state if message.place == "context" else message.place,
-            "", (), part.id, "tool" if part.kind == "output" else message.role,
-            call.tool if call else "", call.path if call else "", around.id if around else "",
+            "", (), part.id, self._role(part),
+            call.tool if call else "", "", around.id if around else "",
         )  # fmt: skip
 
     def _of_block(self, block: Block) -> Hit:

@@ -19,6 +19,7 @@ from recall_tui.session.paths import path_of
 from recall_tui.session.session import Session
 from recall_tui.settings import Settings, load_settings
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.meanings import Meanings
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this
 _PREVIEW_BYTES = 1 << 18
@@ -62,12 +63,13 @@ def preview_tail(path: Path) -> list[Row]:
     format = hosts.recognise([raw.data for raw in opening]) if opening else None
     if format is None:
         return []
-    history = History()
+    bodies = Bodies(format)
+    history = History(Meanings(format.tools, bodies))
     for raw in [*opening[:1], *ending]:
         history.add(format.read(raw.data), raw.line, raw.lead, raw.source, raw.start, raw.end)
     for message in history.messages:
         message.place = "context"
-    described = rows.Rows(View(history, Steering()), Bodies(format), prior(history.about.model))
+    described = rows.Rows(View(history, Steering()), bodies, prior(history.about.model))
     latest = [m for m in history.messages if m.record.index]
     return [replace(described.row(slot), id="") for slot in rows.slots(latest)]
 

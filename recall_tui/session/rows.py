@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recall_tui.core import pointers
-from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
+from recall_tui.core.titles import call_title, request_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
 from recall_tui.reports import Row
@@ -18,7 +18,6 @@ Slot = Message | Part | Block | Quote
 
 TITLE_CHARS = 160
 _OPENING_TAG = re.compile(r"^\s*<system-reminder>")
-_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
 
 
 def slots(items: Iterable[Item]) -> list[Slot]:
@@ -120,20 +119,25 @@ class Rows:
         state = view.state(message)
         if state in ("visible", "hidden"):
             state = "hidden" if hidden else "visible"
+        failed = any(part.is_error for part in parts) or bool(call and call.meaning.failed)
         letter = "i" if hidden and hidden[-1][0].kind == "input" else "o"
         return Row(
             slot.id, "tool" if call else message.role, state,
             any(map(view.pins.on_part, parts)), tokens, original,
-            self._title(parts), call.tool if call else "", call.path if call else "",
-            call.id if call else "", any(part.is_error for part in parts),
+            self._title(parts), call.tool if call else "",
+            next(iter(call.paths), "") if call else "", call.id if call else "", failed,
             any(hide.note for _, hide in hidden),
             pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
         )  # fmt: skip
 
     def _title(self, parts: list[Part]) -> str:
         if parts and parts[0].kind == "input" and parts[0].call:
-            return self._call_title(self.bodies.content(parts[0]), parts[0].call.path)
+            call, cwd = parts[0].call, self.view.history.about.cwd
+            title = call_title(call.meaning, cwd) or call.path.removeprefix(f"{cwd}/")
+            return one_line(title or self.bodies.content(parts[0]).text)
         contents = [self.bodies.content(part) for part in parts]
+        if said := next(filter(None, map(Part.said, parts, contents)), "").strip():
+            return one_line(request_title(said) or said)
         texts = [c.text for c in contents if c.kind != "thinking" and c.text.strip()]
         # What a host adds to a message comes in tags, and says less than what was typed.
         if text := next((t for t in texts if not t.startswith("<")), next(iter(texts), "")):
@@ -142,14 +146,6 @@ class Rows:
         if thought:
             return one_line(f"(thinking) {thought.text}")
         return "(image)" if any(c.kind == "image" for c in contents) else "(empty)"
-
-    def _call_title(self, call: Content, path: str) -> str:
-        arguments, cwd = call.arguments or {}, self.view.history.about.cwd
-        told = next((v for name in _TELLING_ARGUMENTS if (v := arguments.get(name))), "")
-        told = " ".join(map(str, told)) if isinstance(told, list) else str(told)
-        if cwd:
-            told, path = told.removeprefix(f"cd {cwd} && "), path.removeprefix(f"{cwd}/")
-        return one_line(f"{told} {path}") or one_line(call.text)
 
 
 def one_line(text: str) -> str:

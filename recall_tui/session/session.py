@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from recall_tui.core.history import Call, History, Problem
 from recall_tui.core.operations import Actor, OmitReasoning, Repair
+from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.discovery import subagents
@@ -118,7 +119,8 @@ class Session:
     @property
     def title(self) -> str:
         history = self.history
-        asked = self.rows.row(history.message(history.turns[0])).title if history.turns else ""
+        said = self.rows.bodies.passages(map(history.message, history.turns))
+        asked = rows.one_line(session_title(passage.said.strip() for passage in said))
         return rows.one_line(history.about.title) or asked or rows.one_line(self.path.name)
 
     def tokens(self) -> Tokens:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from recall_tui.core.calls import action_of
+from recall_tui.core.actions import Read
 from recall_tui.core.history import Part
 from recall_tui.summary.sentences import clip
 
@@ -54,9 +54,8 @@ _MOST_SOURCE = 200_000
 def findings_in(part: Part, text: str) -> str:
     """Of a source file that was read, what it defines: its error messages never happened."""
     call = part.call
-    is_read = (
-        call and part.kind == "output" and not part.is_error and action_of(call.tool) == "read"
-    )
+    text = call.printed(text) if call and part.kind == "output" else text
+    is_read = call and part.kind == "output" and not part.is_error and call.meaning.only(Read)
     defined = _DEFINITION.findall(text[:_MOST_SOURCE]) if is_read else []
     if not defined:
         return findings(text)

@@ -1,6 +1,6 @@
 """What each call did, read by the host's own code when it is first asked for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from recall_tui.core.actions import Meaning, Run, Wait
@@ -11,35 +11,42 @@ from recall_tui.transcript.bodies import Bodies
 _MOST_CALLS_BACK = 300  # how far before a poll its command is looked for
 
 
+@dataclass(slots=True)
+class _Known:
+    output: Part | None
+    body: Message | None
+    meaning: Meaning
+    traced: bool  # whether the commands that it polls have been looked for
+
+
 class Meanings:
     """The `Interpreter` of a history. Safe to use from any thread."""
 
     def __init__(self, tools: Toolset, bodies: Bodies) -> None:
         self._tools = tools
         self._bodies = bodies
-        # Each meaning holds while the call has the result and the body that it was read with.
-        self._known: dict[Call, tuple[Part | None, Message | None, Meaning]] = {}
 
     def meaning(self, call: Call) -> Meaning:
-        meaning = self._alone(call)
-        if not any(isinstance(a, Wait) and a.run is None for a in meaning.actions):
-            return meaning
-        actions = (self._traced(call, a) if isinstance(a, Wait) else a for a in meaning.actions)
-        meaning = replace(meaning, actions=tuple(actions))
-        self._known[call] = (*self._known[call][:2], meaning)
-        return meaning
+        known = self._known(call)
+        if not known.traced:
+            actions = known.meaning.actions
+            traced = (self._traced(call, a) if isinstance(a, Wait) else a for a in actions)
+            known.meaning, known.traced = replace(known.meaning, actions=tuple(traced)), True
+        return known.meaning
 
     def said(self, call: Call) -> str:
         """Most results cannot hold the user's words, and those are not parsed."""
         may = call.tool in self._tools.questions or (call.output and call.output.is_error)
-        return self._alone(call).said if may else ""
+        return self._known(call).meaning.said if may else ""
 
-    def _alone(self, call: Call) -> Meaning:
-        output, body = call.output, call.body
-        known = self._known.get(call)
-        if known and known[0] is output and known[1] is body:
-            return known[2]
-        bodies = self._bodies
+    def printed(self, result: str) -> str:
+        return self._tools.printed(result)
+
+    def _known(self, call: Call) -> _Known:
+        """Its meaning, read anew if a result or a body has come since."""
+        bodies, output, body = self._bodies, call.output, call.body
+        if isinstance(known := call.cache, _Known) and (known.output, known.body) == (output, body):
+            return known
         recorded = ToolCall(
             call.tool, bodies.content(call.input).arguments or {},
             bodies.content(output).text if output else None, bool(output and output.is_error),
@@ -48,14 +55,14 @@ class Meanings:
         meaning = self._tools.read(recorded)
         if output and output.most_tokens:  # the model was sent less than the file holds
             meaning = meaning.cut_short()
-        self._known[call] = (output, body, meaning)
-        return meaning
+        known = call.cache = _Known(output, body, meaning, traced=not meaning.of(Wait))
+        return known
 
     def _traced(self, call: Call, wait: Wait) -> Wait:
         """The poll with the command that it polls."""
         job = wait.job
-        for earlier in islice(call.earlier(), _MOST_CALLS_BACK):
-            for action in reversed(self._alone(earlier).actions):
+        for earlier in islice(call.earlier(), _MOST_CALLS_BACK if job else 0):
+            for action in reversed(self._known(earlier).meaning.actions):
                 if isinstance(action, Run) and action.job == job:
                     return wait.polling(action)
                 if isinstance(action, Wait) and job in (action.job, action.next_job):

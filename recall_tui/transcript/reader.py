@@ -27,6 +27,7 @@ from recall_tui.store.home import Home
 from recall_tui.store.ledger import blobs_planned_for
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.containers import open_file
+from recall_tui.transcript.meanings import Meanings
 from recall_tui.transcript.restorer import BlockEnd, Event, Found, Restorer
 from recall_tui.transcript.source import SessionFile
 
@@ -44,8 +45,8 @@ class Reader:
         self.format, self.framing = _recognise(self.file)
         self.host = hosts.named(self.format.name)
         self._relate = self.format.relate if isinstance(self.format, Relations) else None
-        self.history = History()
         self.bodies = Bodies(self.format)
+        self.history = History(Meanings(self.format.tools, self.bodies))
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
         self.restorer = Restorer(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it

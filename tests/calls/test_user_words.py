@@ -1,3 +1,5 @@
+# ruff: noqa: E501
+
 import zlib
 
 import pytest

@@ -12,7 +12,9 @@ import orjson
 from recall_tui.core.content import Content, Entry, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts.base import Repairs, Thinking
+from recall_tui.hosts.chat.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
+from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block, without_blocks
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.responses_items import read_item, replace_in_item
@@ -28,6 +30,7 @@ _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 
 class ChatFormat(Thinking, Repairs):
     name = "chat"
+    tools = TOOLS
     marks = ShadowedMarks()
     plain_log = True
     skips_debris = False
@@ -39,7 +42,10 @@ class ChatFormat(Thinking, Repairs):
 
     def read(self, record: Json) -> Entry:
         role, contents = read_item(record) if _is_item(record) else _read_message(record)
-        return Entry(role=role, contents=contents, sticky=role is None)
+        entry = Entry(role=role, contents=contents, sticky=role is None)
+        if role in ("note", "tool") and record.get("role") == "user":
+            find_words(entry, str.strip)  # no host is known to have added anything
+        return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
         if _is_item(record):

@@ -9,6 +9,7 @@ from typing import Any
 
 from recall_tui.core.content import Content, Entry, Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.hosts.claude.words import unwrap
 from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks
 
 _TEXT_FIELD = {
@@ -43,12 +44,14 @@ def read_attachment(entry: Entry, record: Json) -> None:
     entry.sticky = kind in _STANDING
     own = _own_text(attachment)
     if kind == "queued_command" and is_typed([Content("text", own)]):
-        entry.role, entry.contents = "user", [Content("text", own)]
+        entry.role, entry.contents = "user", [Content("text", own, said=unwrap(own))]
         return
     rendered = [_joined(item.get("content")) for item in objects_of(record.get("rendered"))]
     if kind not in _COUNTERS and (text := "\n".join(rendered) or own):
         entry.role = "system" if entry.sticky else "note"
         entry.contents = [Content("text", text, path=text_of(attachment.get("filename")))]
+        if kind == "queued_command" and (said := unwrap(own)):
+            entry.role, entry.stored_role, entry.contents[0].said = "user", "note", said
 
 
 def replace_attachment(record: Json, text: str) -> Json:

@@ -7,8 +7,11 @@ from recall_tui.core.content import Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
 from recall_tui.hosts.base import Forks, Repairs, Thinking, Tree, UsageRecords
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
+from recall_tui.hosts.claude.calls import TOOLS
+from recall_tui.hosts.claude.words import unwrap
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
+from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import (
     is_typed,
     read_blocks,
@@ -46,6 +49,7 @@ class LinkMarks(FieldMarks):
 
 class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
     name = "claude"
+    tools = TOOLS
     marks = LinkMarks()
 
     def owns(self, record: Json) -> bool:
@@ -142,8 +146,12 @@ def _read_message(entry: Entry, record: Json) -> None:
         entry.role = "summary"
     elif any(part.kind == "output" for part in contents):
         entry.role = "tool"
+        find_words(entry, unwrap)
+    elif record.get("isMeta"):
+        entry.role, entry.extends = "note", text_of(record.get("sourceToolUseID"))
     else:
-        entry.role = "user" if not record.get("isMeta") and is_typed(contents) else "note"
+        entry.role = "user" if is_typed(contents) else "note"
+        find_words(entry, unwrap)
 
 
 def _user_record(content: str | list[Json], like: Json) -> Json:

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import Placeholders, Repairs, UsageRecords
+from recall_tui.hosts.codex.calls import ERROR, TOOLS
+from recall_tui.hosts.codex.words import unwrap
+from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
 
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
@@ -20,6 +23,7 @@ _CHARS_PER_TOKEN = 4  # Codex's own rule
 
 class CodexFormat(Placeholders, UsageRecords, Repairs):
     name = "codex"
+    tools = TOOLS
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         return any(self.owns(record) and record["type"] in _OPENERS for record in opening)
@@ -34,14 +38,17 @@ class CodexFormat(Placeholders, UsageRecords, Repairs):
             entry.role, entry.contents = read_item(payload)
             if entry.role in ("user", "note") and _is_standing(entry.contents):
                 entry.role = "system"
+            elif entry.role in ("user", "note") and payload.get("role") == "user":
+                find_words(entry, unwrap)
             elif entry.role == "tool":
+                entry.contents[0].is_error |= bool(ERROR.match(entry.contents[0].text))
                 _limit(entry.contents[0], object_of(record.get("metadata")))
         elif kind == "compacted":
             entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
         elif kind == "event_msg":
             _read_event(entry, payload)
         elif kind == "turn_context":
-            entry.model = text_of(payload.get("model"))
+            entry.model, entry.cwd = text_of(payload.get("model")), text_of(payload.get("cwd"))
         elif kind == "session_meta":
             entry.session_id, entry.cwd = text_of(payload.get("id")), text_of(payload.get("cwd"))
         # A rollback goes with the turns that it dropped, or it would drop others in their place.

@@ -16,6 +16,7 @@ from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Placeholders, Relation, Relations, Slots, UsageRecords
+from recall_tui.hosts.dsh.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.images import MOST_TOKENS
 from recall_tui.protocols.responses_items import read_item
@@ -28,6 +29,7 @@ _FIRST_WITH_STREAMS = 2  # from this version on, a reply carries the stream that
 
 class DshFormat(Relations, Slots, Placeholders, UsageRecords):
     name = "dsh"
+    tools = TOOLS
     marks = ShadowedMarks()
     skips_debris = False
 

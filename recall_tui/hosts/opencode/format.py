@@ -15,6 +15,7 @@ from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import Forks, Relation, Relations, Slots, Thinking, UsageRecords
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
+from recall_tui.hosts.opencode.calls import TOOLS
 from recall_tui.protocols.images import image_tokens
 
 EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
@@ -42,6 +43,7 @@ class SnapshotMarks(FieldMarks):
 
 class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords):
     name = "opencode"
+    tools = TOOLS
     marks = SnapshotMarks()
 
     def __init__(self) -> None:
@@ -194,7 +196,7 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
     for at, part in enumerate(objects_of(record.get("parts"))):
         kind, text = part.get("type"), text_of(part.get("text"))
         if kind == "text" and text and not part.get("ignored"):
-            yield at, Content("text", text)
+            yield at, Content("text", text, said="" if part.get("synthetic") else None)
         elif kind == "reasoning":
             yield at, Content("thinking", text, signed=_is_signed(part))
         elif kind == "file" and part.get("mime") not in _INLINED_FILES:

@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
 from recall_tui.hosts.base import Repairs, Thinking, Tree, UsageRecords
+from recall_tui.hosts.pi.calls import TOOLS
+from recall_tui.hosts.pi.words import unwrap
+from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import (
     read_blocks,
     read_output,
@@ -18,6 +21,7 @@ _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 class PiFormat(Tree, Thinking, UsageRecords, Repairs):
     name = "pi"
+    tools = TOOLS
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         return (
@@ -123,6 +127,8 @@ def _read_message(entry: Entry, message: Json) -> None:
     elif role in ("user", "custom", "hookMessage"):
         entry.role = "user" if role == "user" else "note"
         entry.contents = read_blocks(message.get("content"))
+        if role == "user":
+            find_words(entry, unwrap)
 
 
 def _mark_signed(contents: Sequence[Content], blocks: object) -> None:
