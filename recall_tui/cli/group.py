@@ -3,6 +3,7 @@
 import os
 from difflib import get_close_matches
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -84,11 +85,25 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (RecallError, OSError) as error:
-            say_error(error, as_json=ctx.meta.get("json", False))
+            say_error(_explained(error), as_json=ctx.meta.get("json", False))
             ctx.exit(1)
         except MemoryError:
             say_error(RecallError(NO_MEMORY, MORE_MEMORY), as_json=ctx.meta.get("json", False))
             ctx.exit(1)
+
+
+def _explained(error: RecallError | OSError) -> RecallError:
+    """Words for an error of the system that no code on the way expected."""
+    if isinstance(error, FileNotFoundError) or isinstance(error.__cause__, FileNotFoundError):
+        try:
+            Path.cwd()
+        except FileNotFoundError:
+            return RecallError("the working folder has been deleted", "change to another one")
+    if isinstance(error, RecallError):
+        return error
+    return RecallError(
+        f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error))
+    )
 
 
 @click.group(

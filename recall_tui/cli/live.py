@@ -64,8 +64,9 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     import logging
 
     from recall_tui.live import launch
+    from recall_tui.live.failures import log
     from recall_tui.live.proxy import Proxy
-    from recall_tui.live.requests import Conversations, log
+    from recall_tui.live.requests import Conversations
 
     launch.check_upstream(upstream)
     fixed = opened(session, mode=mode) if session else None

@@ -12,6 +12,7 @@ import orjson
 
 from recall_tui.discovery.places import Place, codex_home, session_files
 from recall_tui.errors import RecallError
+from recall_tui.settings import working_folder
 from recall_tui.terminal import printable
 
 _TITLE_CHARS = 160
@@ -142,8 +143,8 @@ def opencode_sessions() -> Iterator[Listing]:
 
 
 def _ordered(here: Path | None, subagents: bool) -> list[Listing]:
-    folder = here or Path.cwd()
-    spellings = {str(folder), str(folder.resolve())}
+    folder = here or working_folder()
+    spellings = {str(folder), str(folder.resolve())} if folder else set()
     every = (*_file_sessions(subagents), *opencode_sessions())
     found = [listing for listing in every if subagents or not listing.subagent]
     for listing in found:

@@ -1,6 +1,5 @@
 """One steered session: before each request, the policy and the notes; then the view."""
 
-import json
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Any
 from recall_tui.core.history import Message
 from recall_tui.core.reasoning import START
 from recall_tui.errors import RecallError
+from recall_tui.live.failures import explain
 from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Notes
 from recall_tui.live.renderer import RequestRenderer
@@ -139,7 +139,7 @@ class Conversation:
         try:
             self.session.policy.steer(only_if_full=only_if_full)
         except Exception as error:
-            return f"the policy could not run: {cause_of(error)}"
+            return f"the policy could not run: {explain(error)}"
         return ""
 
     def _note_sent(
@@ -162,15 +162,6 @@ class Conversation:
         known = caught_up or not session.history.has_signed
         session.note_sent(own, complete and known)
         self._noted = (session.view, session.written_view, own, complete) if known else None
-
-
-def cause_of(error: Exception) -> str:
-    """A library's message may quote the request, so only ours and the system's are passed on."""
-    if isinstance(error, json.JSONDecodeError):
-        return "it is not valid JSON"
-    if isinstance(error, RecallError | OSError):
-        return str(error)
-    return f"{type(error).__name__} in recall-tui"
 
 
 def _newest_result(pieces: list[Piece], found: Match) -> Message | None:

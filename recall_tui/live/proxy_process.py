@@ -6,12 +6,12 @@ import os
 import socket
 import sys
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
 
 import orjson
 
+from recall_tui.live.failures import log
 from recall_tui.live.proxy import Proxy
-from recall_tui.live.requests import Conversations, log
+from recall_tui.live.requests import Conversations
 from recall_tui.settings import load_settings
 from recall_tui.store.home import Home
 
@@ -22,7 +22,7 @@ _LOG_BYTES = 1 << 20
 def main() -> None:
     """Its orders come on standard input, since any user can read a command line."""
     orders = orjson.loads(sys.stdin.buffer.read())
-    settings = load_settings(Path.cwd(), orders["overrides"])
+    settings = load_settings(overrides=orders["overrides"])
     if settings.debug:
         home = Home.locate()
         file = home.prepare(home.cache) / "live.log"

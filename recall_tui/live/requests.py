@@ -4,7 +4,6 @@ The session is the host's own file, so the TUI, the commands and the agent's too
 """
 
 import json
-import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,7 +16,8 @@ import orjson
 from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
 from recall_tui.live import session_lookup
-from recall_tui.live.conversation import Conversation, cause_of
+from recall_tui.live.conversation import Conversation
+from recall_tui.live.failures import explain, log
 from recall_tui.live.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.protocols.anthropic import AnthropicWire
@@ -27,8 +27,6 @@ from recall_tui.protocols.responses import ResponsesWire
 from recall_tui.session import Session
 from recall_tui.settings import Settings
 from recall_tui.store.live_state import LiveState
-
-log = logging.getLogger("recall_tui.live")
 
 _WIRES = {
     "/messages": AnthropicWire(),
@@ -97,7 +95,7 @@ class Conversations:
                 return request.body
             return self._finished(request, body, shown or messages, encode)
         except Exception as error:
-            self.report(request, cause_of(error), conversation)
+            self.report(request, explain(error), conversation)
             return self.unsteered(request)
 
     def unsteered(self, request: Request) -> bytes:

@@ -89,7 +89,7 @@ def hashes_in(content: bytes) -> set[str]:
 
 def reopen(path: Path) -> Session:
     """Open a session from any folder, although its project may keep blobs in a store of its own."""
-    session = Session(path, load_settings(Path.cwd()))
+    session = Session(path, load_settings())
     if session.file.losses and (cwd := session.history.about.cwd):
         with suppress(RecallError, OSError, ValueError):
             if (settings := load_settings(Path(cwd))).store:

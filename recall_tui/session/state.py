@@ -71,6 +71,13 @@ class SessionState:
         if self._closed:
             raise RecallError("the session is closed", "open it again")
 
+    def check_writable(self) -> None:
+        if self.plan.ledger.read_only:
+            raise RecallError(
+                f"the store at {self.home.root} is read-only, so nothing can be staged",
+                "`restore --write` and `write -o` still work",
+            )
+
     @property
     def format(self) -> str:
         return self.reader.format.name
@@ -155,6 +162,8 @@ class SessionState:
     def change(self, verb: str, by: Actor = "person", force: bool = False) -> Iterator[Draft]:
         """A draft that becomes one step of the plan when the block ends without an error."""
         with self.exclusive():
+            if verb != "restore":  # which can go straight into the file
+                self.check_writable()
             draft = self.draft(by, force)
             yield draft
             if draft.operations:
@@ -222,6 +231,7 @@ class SessionState:
         """Undo or redo one step."""
         verb = "undo" if backwards else "redo"
         with self.exclusive():
+            self.check_writable()
             ledger, base = self.plan.ledger, self.view
             before = self.scale(base.tally)
             steps = (ledger.done if backwards else ledger.undone)[-1:]

@@ -38,6 +38,7 @@ class Ledger:
     def __init__(self, home: Home, name: str, session: Path) -> None:
         self.path = home.plans / f"{name}.jsonl"
         self._home, self._session = home, session
+        self.read_only = False  # then what is added lasts only as long as this object
         self._clear()
 
     def _clear(self) -> None:
@@ -68,8 +69,8 @@ class Ledger:
         except RecallError as error:
             if not isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
                 raise
-            had_entries = self._offset > 0
-            self._clear()
+            if had_entries := self._offset > 0:
+                self._clear()
             return had_entries
         for line in lines:
             try:
@@ -85,8 +86,12 @@ class Ledger:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Every change is made under this lock, after a `refresh`."""
-        from filelock import FileLock, Timeout
+        from filelock import FileLock, Timeout  # slow to load, and looking takes no lock
 
+        self.read_only = self.read_only or not _can_write(self.path)
+        if self.read_only:
+            yield
+            return
         lock = FileLock(self.path.with_suffix(".lock"), timeout=LOCK_SECONDS, mode=0o600)
         with self._explained("lock"):
             self._home.prepare(self._home.plans)
@@ -137,7 +142,7 @@ class Ledger:
 
     def leave_pins(self, fingerprint: str, pins: Iterable[Pin]) -> None:
         """Pins are in no pointer, so they wait under a pruned file's fingerprint for its copies."""
-        if fingerprint:
+        if fingerprint and not self.read_only:
             path = self._home.plans / f"{fingerprint}.pins"
             with self._explained("save"):
                 if listed := [to_json(pin) for pin in pins]:
@@ -200,6 +205,9 @@ class Ledger:
             self.flawed = frozenset(self.send_log.current) if entry["flawed"] else None
 
     def _append(self, entry: Json) -> None:
+        if self.read_only:
+            self._take(entry)
+            return
         header = {
             "is": "plan",
             "version": PLAN_VERSION,
@@ -234,6 +242,12 @@ def blobs_planned_for(home: Home, session: Path) -> set[str]:
 
 def quoted_hashes(content: bytes) -> set[str]:
     return set(map(bytes.decode, re.findall(rb'"([0-9a-f]{12})"', content)))
+
+
+def _can_write(path: Path) -> bool:
+    """The file if it exists, and the nearest folder above it that does."""
+    folder = next(filter(Path.is_dir, path.parents))
+    return all(os.access(one, os.W_OK) for one in (folder, path) if one.exists())
 
 
 def _step_entry(step: Step) -> Json:

@@ -30,9 +30,9 @@ def show_pointer(target: str) -> str:
     try:
         return original_text(blob_store(None), blob)
     except LostBlobError:
-        from recall_tui.settings import load_settings
+        from recall_tui.settings import load_settings  # most pointers are found without it
 
-        return original_text(blob_store(load_settings(Path.cwd()).store), blob)
+        return original_text(blob_store(load_settings().store), blob)
 
 
 def original_text(blobs: Blobs, blob: str) -> str:

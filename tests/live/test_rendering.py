@@ -209,6 +209,18 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text
 
 
+def test_with_debug_a_failure_logs_where_it_happened_but_not_its_words(live, monkeypatch, caplog):
+    def fail(*_):
+        raise KeyError("sk-secret".upper())
+
+    live.session.discard("m3")
+    monkeypatch.setattr("recall_tui.live.conversation.RequestRenderer", fail)
+    caplog.set_level("DEBUG", "recall_tui.live")
+    live.send(TALK)
+    assert "conversation.py" in caplog.text and "in fail" in caplog.text
+    assert "SK-SECRET" not in caplog.text
+
+
 def test_what_is_restored_between_two_replies_returns_to_its_place(tmp_path, protocol):
     talk = [*TALK[:2], Step("Done."), Ask("Go on."), step(2), Step("All good."), *TALK[3:]]
     live = Steered(save(tmp_path / "session.jsonl", talk), protocol)
