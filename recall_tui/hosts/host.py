@@ -4,11 +4,13 @@ from pathlib import Path
 
 from recall_tui.core.history import About
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.writer import HostWriter
 
 
 class Host:
     format: type[Format]
     label: str  # as people call it
+    writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
 
     @property
     def name(self) -> str:
