@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import gc
+import shlex
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -140,6 +141,8 @@ def report(
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
     staged = len(session.staged())
+    if written:
+        warn_of_written(written)
     if as_json:
         say_json({**asdict(change), "staged": staged, "written": written, **more})
         return
@@ -152,10 +155,25 @@ def report(
         about = "~" * tokens.estimated
         sizes = f": {about}{short(change.before)} → {about}{short(change.after)} tokens, {effect}"
         say(change.label + (sizes if change.saved else ""))
+    say_reasoning(change.reasoning)
     if written:
         say_written(written)
     elif staged:
         say(f"{staged} staged; `recall-tui write` puts that into the file.")
+
+
+def say_reasoning(tokens: int) -> None:
+    from recall_tui.core.tokens import short
+
+    if tokens:
+        size = short(tokens)
+        say(f"It gives up {size} tokens of later reasoning, which the change makes invalid.")
+
+
+def warn_of_written(written: "Written") -> None:
+    if written.warning:
+        command = f"recall-tui doctor {shlex.quote(str(written.path))} --fix --write"
+        warn(f"{written.warning}; `{command}` leaves it out")
 
 
 def say_written(written: "Written") -> None:

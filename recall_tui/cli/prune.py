@@ -10,15 +10,18 @@ from recall_tui.cli.common import (
     report,
     say,
     say_json,
+    say_reasoning,
     session_argument,
     warn,
     write_option,
 )
+from recall_tui.cli.writing import announce, writer_option
 from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
     from recall_tui.policy.proposals import Proposal
     from recall_tui.policy.replay import Replay
+    from recall_tui.settings import Writer
 
 _MOST_ROWS_SHOWN = 40
 
@@ -42,10 +45,18 @@ def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> st
     callback=_check_budget,
     help="Also extract and compress, down to this size: 40k, or 10% of the conversation now.",
 )
+@writer_option
 @click.option("--dry-run", is_flag=True, help="Show the proposal and change nothing.")
 @write_option
 @json_option
-def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json: bool) -> None:
+def prune(
+    session: str,
+    budget: str | None,
+    writer: "Writer | None",
+    dry_run: bool,
+    write: bool,
+    as_json: bool,
+) -> None:
     """Hide what the agent no longer needs, down to a budget.
 
     Example: recall-tui prune latest --budget 10% --dry-run
@@ -60,6 +71,16 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
     found = opened(session)
     limit = None if budget is None else proposals.parse_budget(budget, found.tokens().current)
     proposal = found.policy.propose(limit)
+    # A dry run costs nothing, unless this very command names a writer.
+    if (chosen := found.summaries.writer(writer)) != "digest":
+        cost = found.policy.rewriting_cost(proposal)
+        if writer or not dry_run:
+            proposal = found.policy.rewrite(proposal, chosen, announce(found, chosen, cost))
+        elif cost.blocks:
+            recipient = found.summaries.recipient(chosen)
+            warn(f"these are digests; without --dry-run, {recipient} is asked for {cost}")
+    if proposal.notice:
+        warn(proposal.notice)
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
         warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
@@ -69,12 +90,13 @@ def prune(session: str, budget: str | None, dry_run: bool, write: bool, as_json:
         _say_rows(proposal, everything=dry_run)
     facts = asdict(proposal)
     if not dry_run:
-        more = {key: facts[key] for key in ("rows", "budget", "obstacle")}
+        more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice")}
         report(found, found.policy.accept(proposal.rows), write, as_json, **more)
     elif as_json:
         say_json({**facts, "saved": proposal.before - proposal.after})
     elif proposal.rows:
         say(f"Would go from {short(proposal.before)} to {short(proposal.after)} tokens.")
+        say_reasoning(proposal.reasoning)
     else:
         say("Nothing to prune.")
 

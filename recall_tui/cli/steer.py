@@ -1,5 +1,7 @@
 """Commands that change the plan, and the one that writes it."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from recall_tui.cli.common import (
@@ -11,9 +13,13 @@ from recall_tui.cli.common import (
     say_json,
     say_written,
     session_argument,
-    warn,
+    warn_of_written,
     write_option,
 )
+from recall_tui.cli.writing import announce, writer_option
+
+if TYPE_CHECKING:
+    from recall_tui.settings import Writer
 
 _targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
 _what = click.argument("what", nargs=-1, required=True)
@@ -98,23 +104,36 @@ def extract(
 @click.option(
     "--summary", metavar="TEXT", help="The block's text. By default, one is written for you."
 )
+@writer_option
 @force_option
 @write_option
 @json_option
 def compress(
-    session: str, target: str, summary: str | None, force: bool, write: bool, as_json: bool
+    session: str,
+    target: str,
+    summary: str | None,
+    writer: "Writer | None",
+    force: bool,
+    write: bool,
+    as_json: bool,
 ) -> None:
     """Replace a range of messages or blocks with a summary.
 
     \b
     Examples:
-      recall-tui compress latest m1..m80
+      recall-tui compress latest m1..m80 --writer agent
       recall-tui compress latest b1..b4 --summary 'Traced the timeout to the token refresh.'
     """
+    if summary is not None and writer:
+        raise click.UsageError("--summary is the text itself, so it cannot go with --writer.")
     steered = opened(session)
-    if summary is None and steered.settings.model.configured:
-        warn("asking the model for a summary; Ctrl+C cancels")
-    report(steered, steered.compress(target, summary=summary, force=force), write, as_json)
+    writer = steered.summaries.writer(writer, by_hand=True)
+    if summary is None and writer != "digest":
+        announce(
+            steered, writer, steered.summaries.cost([steered.summaries.request(target, force)])
+        )
+    change = steered.compress(target, summary=summary, writer=writer, force=force)
+    report(steered, change, write, as_json)
 
 
 @click.command()
@@ -194,6 +213,7 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
         raise click.UsageError("-o takes a file, not standard output.")
     steered = opened(session)
     written = steered.write(output, force=force)
+    warn_of_written(written)
     if as_json:
         say_json(written)
         return

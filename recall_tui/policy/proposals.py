@@ -1,7 +1,7 @@
 """The policy at work on a draft: a proposal for a person, and batches for a live session."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import stretches, tiers
 from recall_tui.policy.budget import changes_for
-from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext
+from recall_tui.policy.context import Change, CompressProposal, HideProposal, PolicyContext
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
 from recall_tui.summary.sentences import clip
@@ -43,6 +43,8 @@ class Proposal:
     after: int
     budget: int | None
     obstacle: str  # why the budget is not met, if it is not
+    reasoning: int = 0  # tokens of later reasoning that the rows make invalid
+    notice: str = ""  # why a model's summaries were not used, if any was not
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,16 +122,29 @@ def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
 
 def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
     """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
-
-    def context() -> PolicyContext:
-        return policy_context(draft, settings, window)
-
-    _apply(draft, tiers.batch(context()))
-    for tier in (2, 3):
-        _apply(draft, tiers.distillation(context(), tier))
-    for block, line in tiers.last_resort(context()):
+    apply_tiers(draft, settings, window)
+    for block, line in tiers.last_resort(policy_context(draft, settings, window)):
         with suppress(RecallError):
             draft.reword([(block, line)])
+
+
+def apply_tiers(
+    draft: Draft,
+    settings: Settings,
+    window: int,
+    rewrite: Callable[[Sequence[Change]], Sequence[Change]] = lambda changes: changes,
+) -> list[ProposedChange]:
+    """Each tier in turn. `rewrite` may give its blocks other summaries than their digests."""
+    rows: list[ProposedChange] = []
+    for tier in (1, 2, 3):
+        context = policy_context(draft, settings, window)
+        changes = tiers.batch(context) if tier == 1 else tiers.distillation(context, tier)
+        rows += (_row(context, *taken) for taken in _apply(draft, rewrite(changes)))
+    return rows
+
+
+def title_of(summary: str) -> str:
+    return _printable(summary.partition("\n")[0])
 
 
 def policy_context(draft: Draft, settings: Settings, window: int) -> PolicyContext:
@@ -146,10 +161,9 @@ def _proposal(
     before = context.tokens
     changes = sorted(changes_for(context, aim), key=_position)
     rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
-    missed = budget is not None and context.tokens > budget
-    return Proposal(
-        tuple(rows), before, context.tokens, budget, _obstacle(context) if missed else ""
-    )
+    after = draft.tools.scale(draft.result().tally)
+    obstacle = _obstacle(context) if budget is not None and after > budget else ""
+    return Proposal(tuple(rows), before, after, budget, obstacle, draft.reasoning_given_up())
 
 
 def _apply(
@@ -178,7 +192,7 @@ def _row(
     context: PolicyContext, change: HideProposal | CompressProposal, saving: int
 ) -> ProposedChange:
     if isinstance(change, CompressProposal):
-        title = _printable(change.summary.partition("\n")[0])
+        title = title_of(change.summary)
         return ProposedChange(
             change.target, "compress", change.reason, title, saving, change.summary
         )

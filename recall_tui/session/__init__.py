@@ -6,6 +6,7 @@ paths          from a path, an id or "latest" to the session's file
 state          the file and the plan, kept in step under one lock
 writer         the one step that touches the host's file
 policy         `session.policy`: proposals, automatic batches, replay
+summaries      `session.summaries`: who writes them, and the gate
 index          `session.index`: search and explore
 scopes         a search of other sessions too
 rows           the timeline's rows

@@ -3,23 +3,37 @@
 from collections.abc import Sequence
 
 from recall_tui.core.operations import Actor
-from recall_tui.policy import proposals, replay, tiers
+from recall_tui.policy import proposals, replay, tiers, writing
 from recall_tui.policy.context import PolicyContext
 from recall_tui.policy.proposals import FinishedRange, Proposal, ProposedChange
 from recall_tui.policy.replay import Replay
 from recall_tui.reports import Change
 from recall_tui.session.state import SessionState
+from recall_tui.session.summaries import SessionSummaries, WritingCost
+from recall_tui.settings import Writer
+from recall_tui.summary.summariser import UNWATCHED, Watch
 from recall_tui.transcript.reader import Progress
 
 
 class SessionPolicy:
-    def __init__(self, state: SessionState) -> None:
-        self._state = state
+    def __init__(self, state: SessionState, summaries: SessionSummaries) -> None:
+        self._state, self._summaries = state, summaries
 
     def propose(self, budget: int | None = None) -> Proposal:
         """What the strategies would hide and what else a budget takes. Changes nothing."""
         state = self._state
         return proposals.propose(state.draft("policy"), state.settings, self._window, budget)
+
+    def rewrite(self, proposal: Proposal, writer: Writer, watch: Watch = UNWATCHED) -> Proposal:
+        """The proposal with this writer's summaries for its digests. Changes nothing."""
+        if writer == "digest":
+            return proposal
+        summariser = self._summaries.summariser(writer, watch)
+        return writing.rewritten(self._state.draft("policy"), proposal, summariser)
+
+    def rewriting_cost(self, proposal: Proposal) -> WritingCost:
+        requests = writing.requests_for(self._state.draft("policy"), proposal)
+        return self._summaries.cost(list(requests.values()))
 
     def held_back(self, proposal: Proposal) -> list[ProposedChange]:
         """Large outputs that the proposal leaves because they are protected."""
@@ -40,6 +54,19 @@ class SessionPolicy:
         with state.change("prune", by="policy") as draft:
             proposals.apply_batch(draft, state.settings, self._window)
         return state.outcome(draft, "prune") if draft.operations else None
+
+    def batch_is_due(self) -> bool:
+        return proposals.batch_is_due(self._context(), self._state.plan.ledger.undone, False)
+
+    def is_full(self) -> bool:
+        return tiers.is_full(self._context())
+
+    def write_batch(self, writer: Writer, watch: Watch) -> tuple[list[ProposedChange], str]:
+        """The next batch with this writer's summaries, and a notice. Changes nothing."""
+        state, summariser = self._state, self._summaries.summariser(writer, watch)
+        return writing.written_batch(
+            state.draft("policy"), state.settings, self._window, summariser
+        )
 
     def worth_compressing(self) -> list[FinishedRange]:
         return proposals.worth_compressing(self._context("agent"))

@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
@@ -26,7 +26,8 @@ from recall_tui.session import rows, writer
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.policy import SessionPolicy
 from recall_tui.session.state import SessionState
-from recall_tui.settings import Settings
+from recall_tui.session.summaries import SessionSummaries
+from recall_tui.settings import Settings, Writer
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
@@ -37,8 +38,6 @@ from recall_tui.transcript.reader import Progress
 if TYPE_CHECKING:
     from recall_tui.discovery.liveness import Owner
     from recall_tui.session.index import SessionIndex
-    from recall_tui.summary.model import Progress as ModelProgress
-    from recall_tui.summary.summariser import Summary
 
 
 class Session:
@@ -51,7 +50,8 @@ class Session:
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
         self.state = SessionState(path, settings, progress)
         self.path, self.home = path, self.state.home
-        self.policy = SessionPolicy(self.state)
+        self.summaries = SessionSummaries(self.state)
+        self.policy = SessionPolicy(self.state, self.summaries)
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
         self.live = LiveState(path, self.settings.mode)
@@ -223,39 +223,26 @@ class Session:
             draft.extract(*targets, note=note)
         return self.outcome(draft, "extract")
 
-    def compress(self, target: str, *, summary: str | None = None, force: bool = False) -> Change:
-        """Make a block of a range. With no summary, it gets one from `summarise`."""
+    def compress(
+        self, target: str, *, summary: str | None = None, writer: Writer | None = None,
+        force: bool = False,
+    ) -> Change:  # fmt: skip
+        """Make a block of a range. With no summary, the writer gives it one."""
         notice = ""
-        if summary is None and self.settings.model.configured:
+        if summary is None and self.summaries.writer(writer, by_hand=True) != "digest":
             self.refresh()
-            made = self.summarise(target)
+            made = self.summaries.write(target, writer, force=force)
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:
             draft.compress(target, summary)
         return replace(self.outcome(draft, "compress"), notice=notice)
 
-    def summarise(
-        self, target: str, *, progress: "Callable[[ModelProgress], None] | None" = None,
-        cancel: threading.Event | None = None,
-    ) -> "Summary":  # fmt: skip
-        """The configured model's summary of a range, or else a digest. This changes nothing."""
-        from recall_tui.summary.summariser import summarise  # loads the HTTP client
-
-        return summarise(
-            self.draft(), self.settings.model, target, progress=progress, cancel=cancel
-        )
-
-    def check_summary(self, target: str, text: str) -> str | None:
-        """Why the gate rejects this summary of the target, if it does."""
-        from recall_tui.summary.summariser import check_summary  # loads the HTTP client
-
-        return check_summary(self.draft(), target, text)
-
-    def prune(self, budget: int | str | None = None) -> Change:
+    def prune(self, budget: int | str | None = None, *, writer: Writer | None = None) -> Change:
         """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
         if isinstance(budget, str):
             budget = parse_budget(budget, self.tokens().current)
-        return self.policy.accept(self.policy.propose(budget).rows)
+        proposal = self.policy.rewrite(self.policy.propose(budget), self.summaries.writer(writer))
+        return replace(self.policy.accept(proposal.rows), notice=proposal.notice)
 
     def restore(self, *targets: str, deep: bool = False) -> Change:
         with self.change("restore") as draft:

@@ -7,7 +7,7 @@ loader        finding and merging the files; what a project may not set
 saver         changing one choice in the user's file, comments kept
 """
 
-from recall_tui.settings.definitions import Mode, ModelSettings, Settings
+from recall_tui.settings.definitions import Mode, ModelSettings, Settings, Writer
 from recall_tui.settings.keys import json_schema
 from recall_tui.settings.loader import load_settings, user_file, with_project, working_folder
 from recall_tui.settings.saver import remember
@@ -16,6 +16,7 @@ __all__ = [
     "Mode",
     "ModelSettings",
     "Settings",
+    "Writer",
     "json_schema",
     "load_settings",
     "remember",

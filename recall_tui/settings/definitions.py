@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 Mode = Literal["manual", "auto", "agent"]
+Writer = Literal["digest", "agent", "model"]
 
 LARGEST_NUMBER = 2**53
 Count = Annotated[int, Meta(ge=0, le=LARGEST_NUMBER)]
@@ -137,7 +138,7 @@ class ModelSettings(Section, frozen=True):
     command: Annotated[
         Text | None, about("A command that answers a prompt on its input.", user_only=True)
     ] = None
-    timeout_ms: Annotated[Positive, about("The time limit of one summary.")] = 120_000
+    timeout_ms: Annotated[Positive, about("The time limit of one summary.")] = 300_000
     max_input_chars: Annotated[Thousands, about("The most text sent at once.")] = 200_000
 
     @property
@@ -149,6 +150,10 @@ class SettingsFile(Section, frozen=True):
     enabled: Annotated[bool, about("Steer live sessions; off, requests pass unchanged.")] = True
     debug: Annotated[bool, about("Log what live steering does.")] = False
     mode: Annotated[Mode, about("Who prunes a live session.")] = "manual"
+    writer: Annotated[
+        Writer | None,
+        about("Who writes summaries: rules, the session's own agent, or model.", user_only=True),
+    ] = None
     prune_notification: Annotated[
         Literal["off", "minimal", "detailed"], about("How much is said about automatic changes.")
     ] = "detailed"

@@ -2,34 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
+from recall_tui.core.actions import Edit
+from recall_tui.core.calls import argument_text
+from recall_tui.core.content import Passage
 from recall_tui.core.tokens import estimate
-from recall_tui.summary.facts import Handover, Section
+from recall_tui.summary.evidence import Evidence
+from recall_tui.summary.sentences import names
 
 KEY_TERMS = 10
 LEAST_KEPT = 0.3
+MOST_STRUCK = 0.15  # of a summary's lines
 
 _LONG_WORD = re.compile(r"[^\W\d_\u3040-\u9fff]{6,}")
 _CHARACTER_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 
 
-def key_terms(handover: Handover) -> list[str]:
-    """The files that were changed, then the names used most; in plain talk, its recurring words."""
-    changed = [path for path, verb in reversed(handover.files.items()) if verb != "read"]
-    files = [re.split(r"[/\\]", path)[-1] for path in changed[: KEY_TERMS // 2]]
-    # A log repeats names that nobody cares about, so those only count where there are few others.
-    used = handover.spoken if len(handover.spoken) >= 3 else handover.scores
-    names = sorted(used, key=lambda name: (-handover.scores[name], name))
-    terms = list(dict.fromkeys((*files, *names[:KEY_TERMS])))[:KEY_TERMS]
-    if len(terms) >= 3:
-        return terms
-    spoken = (Section.ASKED, Section.DECIDED)
-    talk = " ".join(line.text for line in handover.lines if line.section in spoken).lower()
-    words = Counter(_LONG_WORD.findall(talk) + _CHARACTER_PAIR.findall(talk))
-    return terms + [word for word, count in words.most_common(KEY_TERMS - len(terms)) if count > 1]
-
-
-def objection(summary: str, handover: Handover, tokens: int) -> str | None:
+def objection(summary: str, passages: Sequence[Passage], tokens: int) -> str | None:
     """Why a summary may not stand for so many raw tokens, worded so that it can be mended."""
     if not summary.strip():
         return "the summary is empty"
@@ -38,8 +28,63 @@ def objection(summary: str, handover: Handover, tokens: int) -> str | None:
     lines = [line for line in summary.split("\n") if len(line.strip()) > 3]
     if len(lines) > 2 * len(set(lines)):
         return "the summary repeats itself"
-    terms, lowered = key_terms(handover), summary.lower()
-    lost = [term for term in terms if term.lower() not in lowered]
-    if len(terms) - len(lost) < LEAST_KEPT * len(terms):
+    evidence = Evidence(passages)
+    if unfounded := [claim for line in lines for claim in evidence.unfounded(line)]:
+        return f"the summary gives what its range does not hold: {_listed(unfounded)}"
+    if lost := _lost_terms(summary, passages):
         return f"the summary has lost key terms: {', '.join(lost)}"
     return None
+
+
+def strike_unfounded(summary: str, passages: Sequence[Passage]) -> tuple[str, str]:
+    """The summary less the odd line whose path or quotation is not in the range, and those claims.
+
+    One slip is not worth a whole summary. With more, it stays as it is, for `objection` to reject.
+    """
+    evidence = Evidence(passages)
+    title, *lines = summary.split("\n")
+    claims = {line: found for line in lines if (found := evidence.unfounded(line))}
+    if len(claims) > MOST_STRUCK * sum(1 for line in lines if line.strip()):
+        return summary, ""
+    kept = "\n".join((title, *(line for line in lines if line not in claims)))
+    return kept, _listed([claim for found in claims.values() for claim in found])
+
+
+def _listed(claims: list[str]) -> str:
+    return ", ".join(claim[:80] for claim in list(dict.fromkeys(claims))[:3])
+
+
+def _lost_terms(summary: str, passages: Sequence[Passage]) -> list[str]:
+    """Empty unless the summary is so vague that it might be about something else."""
+    used = _names_used(passages)
+    if len(names(summary).keys() & used.keys()) >= KEY_TERMS:
+        return []
+    terms, lowered = _key_terms(passages, used), summary.lower()
+    lost = [term for term in terms if term.lower() not in lowered]
+    return lost if len(terms) - len(lost) < LEAST_KEPT * len(terms) else []
+
+
+def _names_used(passages: Sequence[Passage]) -> Counter[str]:
+    """In how many passages each name is. A log's names count only where there are few others."""
+    spoken: Counter[str] = Counter()
+    for passage in passages:
+        if passage.kind == "input":
+            spoken.update(names(argument_text(passage.arguments or {})).keys())
+        elif passage.kind == "text" and passage.role != "note":
+            spoken.update(2 * list(names(passage.text)))
+    if len(spoken) >= 3:
+        return spoken
+    return spoken + Counter(name for p in passages if p.kind == "output" for name in names(p.text))
+
+
+def _key_terms(passages: Sequence[Passage], used: Counter[str]) -> list[str]:
+    """The files that were changed, then the names used most; in plain talk, its recurring words."""
+    done = (p.meaning for p in reversed(passages) if p.meaning and p.meaning.done)
+    files = dict.fromkeys(e.path.rpartition("/")[2] for meaning in done for e in meaning.of(Edit))
+    frequent = (name for name, _ in used.most_common(KEY_TERMS))
+    terms = list(dict.fromkeys((*list(files)[: KEY_TERMS // 2], *frequent)))[:KEY_TERMS]
+    if len(terms) >= 3:
+        return terms
+    talk = " ".join(p.text for p in passages if p.kind == "text" and p.role != "note").lower()
+    words = Counter(_LONG_WORD.findall(talk) + _CHARACTER_PAIR.findall(talk))
+    return terms + [word for word, count in words.most_common(KEY_TERMS - len(terms)) if count > 1]

@@ -1,28 +1,29 @@
 """Asking the user's own model: at an OpenAI-compatible or Anthropic endpoint, or by a command."""
 
 import asyncio
-import codecs
 import os
 import shlex
 import tempfile
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import orjson
 
-from recall_tui.errors import RecallError
+from recall_tui.errors import Cancelled, RecallError
+from recall_tui.hosts.writer import unsteered_environment
 from recall_tui.settings import ModelSettings
+from recall_tui.summary import command
 
 LONGEST_REPLY = 1_000_000
 _TICK_SECONDS = 0.1
-
-
-class Cancelled(RecallError):
-    """The person stopped the request: no fallback should take its place."""
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,22 @@ def ask(
     """The model's reply, within `model.timeout_ms`. Blocks: call it off any event loop."""
     if not model.configured:
         raise RecallError("no model is configured; set model.endpoint or model.command")
-    return asyncio.run(_supervise(model, prompt, progress, cancel or threading.Event()))
+    reply = _run(model.command, prompt) if model.command else _request(model, prompt)
+    return asyncio.run(supervise(reply, model.timeout_ms, progress, cancel or threading.Event()))
 
 
-async def _supervise(
-    model: ModelSettings,
-    prompt: Prompt,
+async def supervise(
+    reply: AsyncGenerator[str, None],
+    timeout_ms: int,
     progress: Callable[[Progress], None] | None,
     cancel: threading.Event,
 ) -> str:
+    """The whole of a streamed reply, unless it is cancelled or takes too long."""
     pieces: list[str] = []
     characters = 0
 
     async def collect() -> None:
         nonlocal characters
-        reply = _run(model.command, prompt) if model.command else _request(model, prompt)
         async with aclosing(reply):
             async for piece in reply:
                 pieces.append(piece)
@@ -76,8 +78,8 @@ async def _supervise(
         if (await asyncio.wait([task], timeout=_TICK_SECONDS))[0]:
             task.result()
             return "".join(pieces).rpartition("</think>")[2].strip()
-        if (seconds := time.monotonic() - start) * 1000 > model.timeout_ms:
-            limit = f"{model.timeout_ms / 1000:g} s"
+        if (seconds := time.monotonic() - start) * 1000 > timeout_ms:
+            limit = f"{timeout_ms / 1000:g} s"
             raise RecallError(f"the model did not finish in {limit}; raise timeoutMs")
         if progress:
             progress(Progress(seconds, characters))
@@ -85,25 +87,39 @@ async def _supervise(
 
 
 async def _request(model: ModelSettings, prompt: Prompt) -> AsyncGenerator[str, None]:
-    import httpx
+    import aiohttp  # slow to load, and a command needs none
 
     url, headers, body = _request_parts(model, prompt)
     try:
         async with (
-            httpx.AsyncClient(timeout=None) as client,
-            client.stream("POST", url, headers=headers, json=body) as response,
+            aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=None), read_bufsize=LONGEST_REPLY
+            ) as client,
+            # A redirect would take the key and the session's text to another address.
+            client.post(
+                url, headers=headers, json=body, proxy=_web_proxy(url), allow_redirects=False
+            ) as response,
         ):
-            if not response.is_success:
-                reason = (await response.aread()).decode(errors="replace")
-                reason = _one_line(reason.replace(_key(model) or "\0", "…"))
-                raise RecallError(f"the model's endpoint answered {response.status_code}: {reason}")
-            async for line in response.aiter_lines():
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                reason = (await response.read()).decode(errors="replace")
+                reason = one_line(reason.replace(_key(model) or "\0", "…"))
+                raise RecallError(f"the model's endpoint answered {response.status}: {reason}")
+            async for raw in response.content:
+                line = raw.decode(errors="replace")
                 if line.startswith("data:") and line[5:].strip() not in ("", "[DONE]"):
                     yield _text_of(line[5:])
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError) as error:
         # The error's own text can quote a header, and so the key.
         reason = type(error).__name__
         raise RecallError(f"cannot reach the model ({reason}); check model.endpoint") from error
+
+
+def _web_proxy(url: str) -> str | None:
+    """The user's web proxy for this address. aiohttp's own look-up would also read `.netrc`."""
+    parts, proxies = urlsplit(url), getproxies()
+    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
+        return None
+    return proxies.get(parts.scheme) or proxies.get("all")
 
 
 def _request_parts(
@@ -149,54 +165,29 @@ def _text_of(data: str) -> str:
         case {"choices": [{"delta": {"content": str(text)}}, *_]} | {"delta": {"text": str(text)}}:
             return text
         case {"error": problem} if problem:
-            raise RecallError(f"the model's endpoint failed: {_one_line(str(problem))}")
+            raise RecallError(f"the model's endpoint failed: {one_line(str(problem))}")
     return ""
 
 
-async def _run(command: str, prompt: Prompt) -> AsyncGenerator[str, None]:
+async def _run(line: str, prompt: Prompt) -> AsyncGenerator[str, None]:
     # An empty folder keeps an agent's command away from the project's files and settings.
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tempfile.TemporaryFile() as question,
-        tempfile.TemporaryFile() as complaints,
-    ):
-        question.write(_as_text(prompt).encode(errors="replace"))
-        question.seek(0)
+    with tempfile.TemporaryDirectory() as folder:
         try:
-            program, *arguments = shlex.split(command) or [command]
-            process = await asyncio.create_subprocess_exec(
-                os.path.expanduser(program),  # noqa: PTH111 (a bare name must stay bare)
-                *arguments,
-                stdin=question,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=complaints,
-                cwd=folder,
+            program, *arguments = shlex.split(line) or [line]
+            program = os.path.expanduser(program)  # noqa: PTH111 (a bare name must stay bare)
+            output = command.run(
+                [program, *arguments], _as_text(prompt), Path(folder), unsteered_environment()
             )
+            async with aclosing(output):
+                async for piece in output:
+                    yield piece
         except (OSError, ValueError) as error:
             raise RecallError(f"cannot run model.command: {error}") from error
-        try:
-            decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-            while process.stdout and (chunk := await process.stdout.read(65536)):
-                yield decoder.decode(chunk)
-            if status := await process.wait():
-                complaints.seek(0)
-                reason = _one_line(complaints.read(1000).decode(errors="replace"))
-                raise RecallError(f"model.command ended with status {status}: {reason}")
-        finally:
-            if process.returncode is None:
-                _end_with_children(process.pid)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(process.communicate(), 1)
-
-
-def _end_with_children(pid: int) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in (*parent.children(recursive=True), parent):
-            with suppress(psutil.Error):
-                process.kill()
+        except command.CommandFailed as failure:
+            reason = one_line(failure.complaint)
+            raise RecallError(
+                f"model.command ended with status {failure.status}: {reason}"
+            ) from None
 
 
 def _as_text(prompt: Prompt) -> str:
@@ -206,5 +197,5 @@ def _as_text(prompt: Prompt) -> str:
     return "\n\n".join((prompt.system, *turns))
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text[:1000].split())))[:200]

@@ -1,59 +1,87 @@
-"""A range's summary by the user's model, checked by the gate, with the digest to fall back on."""
+"""`Summariser`: whoever writes blocks' summaries, be it the digest's rules or a model."""
 
 import threading
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
-from recall_tui.settings import ModelSettings
-from recall_tui.summary.facts import gather
-from recall_tui.summary.gate import objection
-from recall_tui.summary.model import Cancelled, Progress, ask
-from recall_tui.summary.prompt import briefing
+from recall_tui.plan.spans import Span
+from recall_tui.settings import Writer
 
-_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
-_SUMMARY_TOKENS = (200, 2000)
+# With no budget, how much smaller than its range a model's summary aims to be, by tier.
+_SHRINKS_BY = {1: 20, 2: 4, 3: 3}
+_USUAL_TOKENS = (400, 3000)
+_POINTER_TOKENS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class SummaryRequest:
+    """One block to write. Sizes are raw tokens."""
+
+    draft: Draft  # before the block is added
+    span: Span
+    digest: str  # it stands in if a model fails
+    aim: int
+    most: int
+
+    @classmethod
+    def unbudgeted(cls, draft: Draft, target: str) -> "SummaryRequest":
+        span = draft.span(target)
+        size, (least, largest) = draft.tools.scale.raw(span.tally), _USUAL_TOKENS
+        aim = min(max(size // _SHRINKS_BY[span.tier], least), largest, size // 2)
+        return cls(draft, span, draft.digest(span), aim, max(aim, size - _POINTER_TOKENS))
+
+    @property
+    def size(self) -> int:
+        return self.draft.tools.scale.raw(self.span.tally)
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
     text: str
-    by: Literal["model", "digest"]
-    notice: str = ""  # why the configured model's summary was not used
+    by: Writer
+    notice: str = ""  # why the model's summary, or some of it, was not used
 
 
-def summarise(
-    draft: Draft,
-    model: ModelSettings,
-    target: str,
-    *,
-    progress: Callable[[Progress], None] | None = None,
-    cancel: threading.Event | None = None,
-) -> Summary:
-    """A summary to hand to `compress`. This changes nothing, and holds no lock while it waits."""
-    span = draft.span(target)
-    if not model.configured:
-        return Summary(draft.digest(span), "digest")
-    passages = list(draft.passages(span))
-    handover, size = gather(passages), draft.tools.scale.raw(span.tally)
-    least, most = _SUMMARY_TOKENS
-    tokens = min(max(size // _SHRINKS_BY[span.tier], least), most)
-    prompt = briefing(passages, handover, tokens, model.max_input_chars)
-    try:
-        text = ask(model, prompt, progress=progress, cancel=cancel)
-        fault = objection(text, handover, size)
-    except Cancelled:
-        raise
-    except RecallError as error:
-        fault = str(error)
-    if fault:
-        return Summary(draft.digest(span), "digest", f"used the digest, not the model: {fault}")
-    return Summary(text, "model")
+@dataclass(frozen=True, slots=True)
+class WritingProgress:
+    done: int
+    total: int
+    seconds: float
 
 
-def check_summary(draft: Draft, target: str, text: str) -> str | None:
-    """Why the gate rejects this summary of the target, if it does."""
-    span = draft.span(target)
-    return objection(text, gather(draft.passages(span)), draft.tools.scale.raw(span.tally))
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """How the person follows and stops the writing. Cancelling raises `Cancelled`."""
+
+    progress: Callable[[WritingProgress], None] | None = None
+    cancel: threading.Event | None = None
+
+
+UNWATCHED = Watch()
+
+
+class Summariser(ABC):
+    writer: Writer
+
+    @abstractmethod
+    def write(self, requests: Sequence[SummaryRequest]) -> list[Summary]:
+        """One summary for each request, in order. It changes nothing, and holds no lock."""
+
+
+class DigestSummariser(Summariser):
+    writer = "digest"
+
+    def write(self, requests: Sequence[SummaryRequest]) -> list[Summary]:
+        return [Summary(request.digest, "digest") for request in requests]
+
+
+def notice_of(summaries: Sequence[Summary]) -> str:
+    """One line for all that went wrong."""
+    notices = list(dict.fromkeys(summary.notice for summary in summaries if summary.notice))
+    if len(summaries) == 1 or not notices:
+        return "".join(notices)
+    troubled = sum(1 for summary in summaries if summary.notice)
+    more = "; …" if len(notices) > 2 else ""
+    return f"in {troubled} of {len(summaries)} blocks, {'; '.join(notices[:2])}{more}"

@@ -6,9 +6,9 @@ import time
 import psutil
 import pytest
 
-from recall_tui.errors import RecallError
+from recall_tui.errors import Cancelled, RecallError
 from recall_tui.settings import ModelSettings
-from recall_tui.summary.model import Cancelled, Prompt, ask
+from recall_tui.summary.model import Prompt, ask
 from tests.hosts.server import ModelServer
 
 PROMPT = Prompt("Be brief.", ["What failed?", "Which run?", "The last."])

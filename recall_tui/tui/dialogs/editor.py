@@ -12,8 +12,9 @@ from textual.binding import BindingType
 from textual.widgets import TextArea
 
 from recall_tui.core.tokens import short
-from recall_tui.errors import RecallError
+from recall_tui.errors import Cancelled, RecallError
 from recall_tui.session import Session
+from recall_tui.summary.summariser import Watch
 from recall_tui.terminal import printable
 from recall_tui.timeline import selections
 from recall_tui.timeline.selections import Order
@@ -25,7 +26,7 @@ from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 
 if TYPE_CHECKING:
-    from recall_tui.summary.model import Progress
+    from recall_tui.summary.summariser import WritingProgress
 
 
 class Note(TextArea):
@@ -128,10 +129,9 @@ class Editor(Dialog[Order]):
 
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
-        from recall_tui.summary.model import Cancelled
 
-        def report(progress: "Progress") -> None:
-            done = f"{progress.seconds:.0f} s, {count(progress.characters, 'character')}"
+        def report(progress: "WritingProgress") -> None:
+            done = f"{progress.seconds:.0f} s"
             self.call_later(self.status.say, f"The model is writing: {done}", "yellow")
 
         self._asking = stop = threading.Event()
@@ -140,7 +140,9 @@ class Editor(Dialog[Order]):
         try:
             target = self._order.targets[0]
             summary = await in_thread(
-                lambda: self._session.summarise(target, progress=report, cancel=stop)
+                lambda: self._session.summaries.write(
+                    target, "model", Watch(report, stop), force=True
+                )
             )
         except Cancelled:
             return "The model was stopped; this is the digest."

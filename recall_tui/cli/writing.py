@@ -1,0 +1,38 @@
+"""`--writer`, and what a command says while a model writes summaries."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import warn
+
+if TYPE_CHECKING:
+    from recall_tui.session import Session
+    from recall_tui.session.summaries import WritingCost
+    from recall_tui.settings import Writer
+    from recall_tui.summary.summariser import Watch, WritingProgress
+
+writer_option = click.option(
+    "--writer",
+    type=click.Choice(["digest", "agent", "model"]),
+    help="Who writes summaries: rules, the session's own agent, or the model of the settings.",
+)
+
+
+def announce(session: "Session", writer: "Writer", cost: "WritingCost") -> "Watch":
+    """Say who is sent how much, and then each summary that is done."""
+    from recall_tui.summary.summariser import Watch
+
+    if obstacle := session.summaries.obstacle(writer):
+        raise obstacle
+    if cost.blocks:
+        warn(f"asking {session.summaries.recipient(writer)} for {cost}; Ctrl+C cancels")
+    told = 0
+
+    def tell(progress: "WritingProgress") -> None:
+        nonlocal told
+        if progress.total > 1 and progress.done > told:
+            told = progress.done
+            warn(f"{told} of {progress.total} done after {progress.seconds:.0f} s")
+
+    return Watch(tell)
