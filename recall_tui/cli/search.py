@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
-from recall_tui.search.documents import LAYERS, Progress
+from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.results import SearchResult, as_text
 
 # A query may begin with a dash, and "-hello" must not ask for help.
@@ -144,7 +144,7 @@ def _as_json(result: SearchResult) -> dict[str, object]:
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
+def _progress() -> Iterator[StageProgress]:
     """One line on a terminal's standard error, for work that outlasts a blink."""
     due, drawn = time.monotonic() + 0.3, False
 

@@ -14,7 +14,7 @@ import orjson
 from numpy.typing import NDArray
 
 from recall_tui.search.database import read_note
-from recall_tui.search.documents import Place
+from recall_tui.search.documents import DocumentPart
 from recall_tui.search.text import OVERLAP, Chunk
 from recall_tui.search.vocabulary import LONGEST, Vocabulary
 
@@ -55,8 +55,8 @@ class Catalog:
     def digests(self) -> Ids:
         return self._column("digest")
 
-    def place(self, chunk: int) -> Place:
-        return Place(*self.columns[1:3, chunk].tolist())
+    def place(self, chunk: int) -> DocumentPart:
+        return DocumentPart(*self.columns[1:3, chunk].tolist())
 
     def _column(self, name: str) -> Ids:
         column: Ids = self.columns[_COLUMNS.index(name)]
@@ -82,30 +82,30 @@ class Catalog:
         columns = np.zeros((len(_COLUMNS), last_chunk + 1), np.int64)
         columns[:, : len(known)] = known.columns
         columns[:, added[0]] = added
-        shelves = connection.execute(
+        buckets = connection.execute(
             "SELECT min(length(word), ?), group_concat(word, ' ') FROM words "
             "WHERE id > ? GROUP BY 1",
             (LONGEST, known.last_word),
         )
-        vocabulary = known.vocabulary.extended(shelves)
+        vocabulary = known.vocabulary.extended(buckets)
         (last_word,) = connection.execute("SELECT ifnull(max(id), 0) FROM words").fetchone()
         return replace(known, columns=columns, vocabulary=vocabulary, last_word=last_word)
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class IndexReader:
     """One consistent state of the index."""
 
     connection: sqlite3.Connection
     catalog: Catalog
     _looked_up: dict[tuple[str, str], Ids] = field(default_factory=dict)
 
-    def holding(self, phrases: Iterable[str], *, in_humps: bool = False) -> Ids:
+    def holding(self, phrases: Iterable[str], *, in_subwords: bool = False) -> Ids:
         """The chunks that hold any of the phrases. Quoted, a phrase is never an operator."""
         either = " OR ".join('"{}"'.format(phrase.replace('"', " ")) for phrase in phrases)
         if not either:
             return np.zeros(0, np.int64)
-        key = ("humps" if in_humps else "postings", either)
+        key = ("humps" if in_subwords else "postings", either)
         if key not in self._looked_up:
             self._looked_up[key] = self._look_up(*key)
         return self._looked_up[key]

@@ -7,24 +7,24 @@ from typing import Literal, NamedTuple
 Layer = Literal["literal", "fuzzy", "semantic"]
 LAYERS: tuple[Layer, ...] = ("literal", "fuzzy", "semantic")
 
-Span = tuple[int, int]
+TextSpan = tuple[int, int]
 """The start and end of some characters, as in a slice."""
 
-Progress = Callable[[str, int, int], None]
+StageProgress = Callable[[str, int, int], None]
 """Told the stage ("index", "download", "embed" or "sessions"), how much is done, and the total."""
 
 Cancel = Callable[[], bool]
 """Asked between steps of long work; true stops it, keeping what is done."""
 
 
-class Place(NamedTuple):
+class DocumentPart(NamedTuple):
     """One part of a document."""
 
     document: int
     part: int
 
 
-Accept = Callable[[Place], bool]
+Accept = Callable[[DocumentPart], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +45,14 @@ class Snippet:
     """One line of text, with the spans of it that matched."""
 
     text: str
-    spans: tuple[Span, ...] = ()
+    spans: tuple[TextSpan, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class DocumentMatch:
     """The best place in one document. Scores of different indexes can be compared."""
 
-    place: Place
+    place: DocumentPart
     line: int
     score: float
     exact: bool
@@ -63,5 +63,5 @@ class Match:
 class Ranking:
     """Matches, best first, and the layers that took part."""
 
-    matches: tuple[Match, ...]
+    matches: tuple[DocumentMatch, ...]
     layers: tuple[Layer, ...]

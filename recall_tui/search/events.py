@@ -13,8 +13,8 @@ class Cluster:
     hits: int
 
 
-def runs(numbers: Sequence[int]) -> list[Cluster]:
-    """Merge numbers at most `EVENT_GAP` apart. Runs come in the order of their first mention."""
+def clusters(numbers: Sequence[int]) -> list[Cluster]:
+    """Merge numbers at most `EVENT_GAP` apart, in the order of their first mention."""
     groups: list[list[int]] = []
     for number in sorted(set(numbers)):
         if groups and number - groups[-1][-1] <= EVENT_GAP:

@@ -11,7 +11,7 @@ from recall_tui.errors import RecallError
 from recall_tui.plan.targets import Target
 from recall_tui.search.documents import Cancel
 from recall_tui.search.model import Model
-from recall_tui.search.passages import SEPARATOR, Passage, TextSearch
+from recall_tui.search.passages import SEPARATOR, Excerpt, TextSearch
 from recall_tui.search.text import clean
 from recall_tui.settings import Settings
 from recall_tui.transcript.bodies import Bodies
@@ -43,7 +43,7 @@ the answer, say so."""
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class TextPage:
     text: str
     page: int
     pages: int
@@ -79,7 +79,7 @@ def window(
     return SEPARATOR.join(sections[message] for message in around)
 
 
-def page(text: str, target: str, number: int, characters: int) -> Page:
+def page(text: str, target: str, number: int, characters: int) -> TextPage:
     """One page of the original text of an event's range, or of any other target."""
     starts = [0]
     while len(text) - starts[-1] > characters:
@@ -87,7 +87,7 @@ def page(text: str, target: str, number: int, characters: int) -> Page:
         starts.append(text.rfind("\n", limit - characters // 4, limit) + 1 or limit)
     if not 1 <= number <= len(starts):
         raise RecallError(f"{target} has no page {number}; ask for 1 to {len(starts)}")
-    return Page(text[starts[number - 1] : [*starts, len(text)][number]], number, len(starts))
+    return TextPage(text[starts[number - 1] : [*starts, len(text)][number]], number, len(starts))
 
 
 def explore(
@@ -107,7 +107,9 @@ def explore(
     warning = ""
     if ask:
         try:
-            answer = _Conversation(ask, settings, text, search, deadline, progress).answer(question)
+            answer = _ModelExplorer(ask, settings, text, search, deadline, progress).answer(
+                question
+            )
             return Exploration(_cut(answer, limits.max_result_chars), by_model=True)
         except RecallError as error:
             if cancel():
@@ -123,7 +125,7 @@ def explore(
     return Exploration(_listed(best) if single else _attributed(best, text), False, lines, warning)
 
 
-def _attributed(passages: list[Passage], transcript: str) -> str:
+def _attributed(passages: list[Excerpt], transcript: str) -> str:
     """Each passage under the id of its message, which can then be shown or restored."""
     lines = enumerate(transcript.split("\n"), 1)
     starts = [(number, found[1]) for number, line in lines if (found := _HEADING.match(line))]
@@ -132,7 +134,7 @@ def _attributed(passages: list[Passage], transcript: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Conversation:
+class _ModelExplorer:
     """A model reads and searches the text by plain replies, which every kind of model can give."""
 
     ask: Ask
@@ -177,7 +179,7 @@ class _Conversation:
     def _read(self, lines: list[str], first: int, last: int) -> str:
         first = max(first, 1)
         wanted = "\n".join(lines[first - 1 : last])[: self._room]
-        return _cut(Passage(first, wanted).numbered(), self._room) if wanted else ""
+        return _cut(Excerpt(first, wanted).numbered(), self._room) if wanted else ""
 
     def _ask(self, turns: list[str]) -> str:
         limits = self.settings.explore
@@ -196,7 +198,7 @@ class _Conversation:
         return reply
 
 
-def _listed(passages: list[Passage]) -> str:
+def _listed(passages: list[Excerpt]) -> str:
     return SEPARATOR.join(passage.numbered() for passage in passages)
 
 

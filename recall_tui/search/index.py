@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from recall_tui.errors import RecallError
 from recall_tui.search import text
-from recall_tui.search.catalog import Catalog, Reader, Scores
+from recall_tui.search.catalog import Catalog, IndexReader, Scores
 from recall_tui.search.database import Database, TransactionError, read_note
 from recall_tui.search.documents import LAYERS, Accept, Document, Layer, Ranking
 from recall_tui.search.model import Model
@@ -131,16 +131,16 @@ class Index:
             return Ranking(tuple(islice(ranked.matches(accept), limit)), used)
 
     @contextmanager
-    def _reading(self) -> Iterator[Reader]:
+    def _reading(self) -> Iterator[IndexReader]:
         with self._database.transaction() as connection:
             self._catalog = catalog = self._catalog.refreshed(connection)
-            yield Reader(connection, catalog)
+            yield IndexReader(connection, catalog)
 
-    def _vectors(self, reader: Reader, model: Model) -> Embedded:
+    def _vectors(self, reader: IndexReader, model: Model) -> Embedded:
         self._embedded = embedded = self._embedded.refreshed(reader, model.key)
         return embedded
 
-    def _closeness(self, reader: Reader, model: Model, query: Query) -> Scores | None:
+    def _closeness(self, reader: IndexReader, model: Model, query: Query) -> Scores | None:
         embedded = self._vectors(reader, model)
         done, total = embedded.counts(reader.catalog)
         if not done or done < READY_SHARE * total:
@@ -177,16 +177,16 @@ def _insert(connection: sqlite3.Connection, document: Document, vocabulary: set[
     for part, content in enumerate(document.parts):
         for line, piece in text.chunks(text.clean(content)):
             words = text.distinct_words(piece)
-            humps = " ".join(filter(None, map(text.humps, words)))
-            vocabulary.update(f"{' '.join(words)} {humps}".lower().split())
+            subwords = " ".join(filter(None, map(text.subwords, words)))
+            vocabulary.update(f"{' '.join(words)} {subwords}".lower().split())
             chunk = run(
                 "INSERT INTO chunks (document, part, size, digest) VALUES (?, ?, ?, ?)",
                 (number, part, len(piece), _digest(piece)),
             ).lastrowid
             run("INSERT INTO texts VALUES (?, ?, ?)", (chunk, line, piece))
             run("INSERT INTO postings (rowid, text) VALUES (?, ?)", (chunk, text.spaced(piece)))
-            if humps:
-                run("INSERT INTO humps (rowid, text) VALUES (?, ?)", (chunk, humps))
+            if subwords:
+                run("INSERT INTO humps (rowid, text) VALUES (?, ?)", (chunk, subwords))
 
 
 def _digest(piece: str) -> int:

@@ -16,7 +16,7 @@ from recall_tui.core.content import Content
 from recall_tui.core.history import History, Message
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
-from recall_tui.search.documents import Cancel, Document, Progress
+from recall_tui.search.documents import Cancel, Document, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_runtime, local_model
 from recall_tui.search.results import address_of
@@ -51,7 +51,7 @@ class Indexer:
         self._settings, self._models = settings, home.cache / "models"
         self._model_name = settings.embedding_model or DEFAULT_MODEL
         self.warming: threading.Thread | None = None
-        self._warm_up_progress: Progress = unreported
+        self._warm_up_progress: StageProgress = unreported
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._starting = threading.Lock()
@@ -63,7 +63,7 @@ class Indexer:
     def is_behind(self, history: History) -> bool:
         return history is not self._history or self._checked < len(history.messages)
 
-    def catch_up(self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel) -> bool:
+    def catch_up(self, view: View, bodies: Bodies, progress: StageProgress, cancel: Cancel) -> bool:
         """Index what is new. False if `cancel` left some of it undone."""
         while not self._lock.acquire(timeout=0.02):
             if cancel():
@@ -77,7 +77,7 @@ class Indexer:
         finally:
             self._lock.release()
 
-    def _add_new(self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel) -> bool:
+    def _add_new(self, view: View, bodies: Bodies, progress: StageProgress, cancel: Cancel) -> bool:
         history = view.history
         total, reached = len(history.messages), self._checked
         added: dict[int, str] = {}
@@ -103,7 +103,7 @@ class Indexer:
         self._checked = reached
         return reached == total
 
-    def embed(self, model: Model, progress: Progress, cancel: Cancel, rest: float = 0) -> bool:
+    def embed(self, model: Model, progress: StageProgress, cancel: Cancel, rest: float = 0) -> bool:
         backlog = self.index.backlog(model)
         for start in range(0, len(backlog), _EMBEDDED_AT_ONCE):
             if cancel():
@@ -116,7 +116,7 @@ class Indexer:
         return True
 
     def build(
-        self, view: View, bodies: Bodies, progress: Progress, cancel: Cancel, *,
+        self, view: View, bodies: Bodies, progress: StageProgress, cancel: Cancel, *,
         embed: bool = True, rest: float = 0,
     ) -> Indexed:  # fmt: skip
         """Index everything now. Unless it is turned off, fetch the model and embed it all too."""
@@ -133,7 +133,7 @@ class Indexer:
         semantic, warning = self.index.recovering(work)
         return Indexed(len(view.history.messages), len(list(view.all_blocks())), semantic, warning)
 
-    def warm_up(self, view: View, bodies: Bodies, progress: Progress | None = None) -> None:
+    def warm_up(self, view: View, bodies: Bodies, progress: StageProgress | None = None) -> None:
         """Index and embed in a thread, as the `warmup` setting says. Returns at once.
 
         From then on, a search that finds new messages starts the thread again.
@@ -163,7 +163,7 @@ class Indexer:
         usable = self._settings.semantic and has_runtime()
         return local_model(self._model_name, self._models) if usable else None
 
-    def _download_model(self, progress: Progress) -> Model | None:
+    def _download_model(self, progress: StageProgress) -> Model | None:
         name = self._model_name
         if not self._settings.semantic:
             return None

@@ -15,7 +15,7 @@ import numpy as np
 
 from recall_tui.errors import RecallError
 from recall_tui.search.catalog import Vectors
-from recall_tui.search.documents import Progress
+from recall_tui.search.documents import StageProgress
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -97,7 +97,7 @@ def local_model(name: str, downloads: Path) -> Model | None:
     return None
 
 
-def download_model(name: str, downloads: Path, progress: Progress) -> Model:
+def download_model(name: str, downloads: Path, progress: StageProgress) -> Model:
     """Fetch a model from Hugging Face. A file appears under its name only when it is whole."""
     if not _HUB_NAME.fullmatch(name):
         raise RecallError(
@@ -115,7 +115,7 @@ def download_model(name: str, downloads: Path, progress: Progress) -> Model:
         ) from error
 
 
-def _fetch(name: str, folder: Path, progress: Progress) -> Path:
+def _fetch(name: str, folder: Path, progress: StageProgress) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError

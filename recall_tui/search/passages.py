@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import takewhile
 
 from recall_tui.errors import RecallError
-from recall_tui.search.documents import Cancel, Document, Match, Snippet
+from recall_tui.search.documents import Cancel, Document, DocumentMatch, Snippet
 from recall_tui.search.index import Index
 from recall_tui.search.model import Model
 from recall_tui.search.query import parse
@@ -25,7 +25,7 @@ _MOST_EMBEDDED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class Excerpt:
     first_line: int
     text: str
 
@@ -53,7 +53,7 @@ class TextSearch:
                 for chunk in takewhile(lambda _: not cancel(), self._index.backlog(model)):
                     self._index.embed(model, [chunk])
 
-    def best(self, question: str, characters: int) -> list[Passage]:
+    def best(self, question: str, characters: int) -> list[Excerpt]:
         """The best passages that fit in so many characters once numbered, best first."""
         self._add(self._worth_indexing(question))
         matches = self._index.search(question, limit=_MOST_PASSAGES, model=self._model).matches
@@ -62,7 +62,7 @@ class TextSearch:
             found = [_line_of(matches[0], found[0], characters)]
         return list(_fitting(found, characters))
 
-    def ends(self, characters: int) -> list[Passage]:
+    def ends(self, characters: int) -> list[Excerpt]:
         """How the text begins and ends, which is where a log says what it is and how it went."""
         ends = dict.fromkeys([*self._passages[:1], *self._passages[-2:]])
         return list(_fitting(ends, characters))
@@ -87,33 +87,33 @@ class TextSearch:
         return sorted(nlargest(_MOST_INDEXED, sorted(worth), key=worth.__getitem__))
 
 
-def _fitting(passages: Iterable[Passage], characters: int) -> Iterator[Passage]:
+def _fitting(passages: Iterable[Excerpt], characters: int) -> Iterator[Excerpt]:
     for passage in passages:
         if (size := len(passage.numbered())) <= characters:
             yield passage
             characters -= size + len(SEPARATOR)
 
 
-def _line_of(match: Match, passage: Passage, characters: int) -> Passage:
+def _line_of(match: DocumentMatch, passage: Excerpt, characters: int) -> Excerpt:
     number, line = passage.first_line + match.line - 1, passage.text.split("\n")[match.line - 1]
     marked = [match.snippet.text[start:end] for start, end in match.snippet.spans]
     snippet = Snippet(line, tuple(Highlighter(marked, ()).spans(line)))
-    return Passage(number, shortened(snippet, max(characters - len(f"{number}: ……"), 1)).text)
+    return Excerpt(number, shortened(snippet, max(characters - len(f"{number}: ……"), 1)).text)
 
 
-def passages(text: str) -> list[Passage]:
+def passages(text: str) -> list[Excerpt]:
     """A text in short runs of whole lines; a line too long for that is in several passages."""
-    found: list[Passage] = []
+    found: list[Excerpt] = []
     run: list[str] = []
     first, size = 1, 0
     for number, line in enumerate(clean(text).removesuffix("\n").split("\n"), 1):
         if run and size + len(line) > _PASSAGE_SIZE:
-            found.append(Passage(first, "\n".join(run)))
+            found.append(Excerpt(first, "\n".join(run)))
             run, first, size = [], number, 0
         if len(line) > CHUNK_SIZE:
-            found += (Passage(number, piece.text) for piece in chunks(line))
+            found += (Excerpt(number, piece.text) for piece in chunks(line))
             first = number + 1
         else:
             run.append(line)
             size += len(line) + 1
-    return [*found, Passage(first, "\n".join(run))] if run else found
+    return [*found, Excerpt(first, "\n".join(run))] if run else found

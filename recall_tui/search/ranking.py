@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recall_tui.search.catalog import Catalog, Reader, Scores, best_first
-from recall_tui.search.documents import Accept, Layer, Match
+from recall_tui.search.catalog import Catalog, IndexReader, Scores, best_first
+from recall_tui.search.documents import Accept, DocumentMatch, Layer
 from recall_tui.search.query import Query, looks_like_code
 from recall_tui.search.snippets import Highlighter
 from recall_tui.search.strings import EXACT_PIECE, StringSearch
@@ -32,7 +32,7 @@ _MOST_OF_IT = 0.5
 class Ranked:
     """Every chunk's score for one query; 0 for those that do not match."""
 
-    reader: Reader
+    reader: IndexReader
     scores: Scores
     exact_from: float
     highlighter: Highlighter
@@ -40,7 +40,7 @@ class Ranked:
     def chunks(self) -> Iterator[int]:
         return best_first(np.flatnonzero(self.scores > 0), self.scores)
 
-    def matches(self, accept: Accept) -> Iterator[Match]:
+    def matches(self, accept: Accept) -> Iterator[DocumentMatch]:
         """The best accepted chunk of each document, best first."""
         seen: set[int] = set()
         for chunk in self.chunks():
@@ -51,11 +51,11 @@ class Ranked:
                 focus, snippet = self.highlighter.snippet(text)
                 score = float(self.scores[chunk])
                 line += text.count("\n", 0, focus)
-                yield Match(place, line, score, score >= self.exact_from, snippet)
+                yield DocumentMatch(place, line, score, score >= self.exact_from, snippet)
 
 
 def rank(
-    reader: Reader,
+    reader: IndexReader,
     query: Query,
     layers: Collection[Layer],
     closeness: Scores | None,

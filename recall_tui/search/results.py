@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from recall_tui.search.documents import Layer, Span
+from recall_tui.search.documents import Layer, TextSpan
 
 Scope = Literal["session", "workspace", "all"]
 HitState = Literal["visible", "hidden", "compacted", "abandoned"]
@@ -18,7 +18,7 @@ class Hit:
     session: str  # what `open_session` takes
     state: HitState
     snippet: str
-    spans: tuple[Span, ...]  # the characters of the snippet that matched
+    spans: tuple[TextSpan, ...]  # the characters of the snippet that matched
     target: str  # just the evidence, for `show` and `restore`: m12.2
     role: str  # a message's role, or "block"
     tool: str = ""

@@ -14,13 +14,13 @@ from recall_tui.core.view import Block, View
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import (
     Cancel,
+    DocumentMatch,
+    DocumentPart,
     Layer,
-    Match,
-    Place,
-    Progress,
     Snippet,
+    StageProgress,
 )
-from recall_tui.search.events import runs
+from recall_tui.search.events import clusters
 from recall_tui.search.indexer import Indexer, unreported
 from recall_tui.search.model import Model
 from recall_tui.search.results import Event, Hit, HitState, SearchResult
@@ -58,7 +58,7 @@ class SearchRequest:
     limit: int
     layers: Collection[Layer]
     only: Filter
-    progress: Progress
+    progress: StageProgress
     cancel: Cancel
 
 
@@ -86,7 +86,7 @@ def search_one(
         elif grown and model and len(indexer.index.backlog(model)) <= _EMBEDDED_IN_PASSING:
             with suppress(RecallError):
                 indexer.embed(model, unreported, gives_up)
-        places = _Places(view, bodies, indexer.address)
+        places = _HitLocator(view, bodies, indexer.address)
         ranking = indexer.index.search(
             request.query,
             limit=request.limit,
@@ -99,14 +99,14 @@ def search_one(
     return indexer.index.recovering(work)
 
 
-class _Places:
+class _HitLocator:
     """What the index's places are in one view. The index may hold more, such as undone blocks."""
 
     def __init__(self, view: View, bodies: Bodies, session: str) -> None:
         self._view, self._bodies, self._session = view, bodies, session
         self._blocks: dict[int, Block] = {block.op.number: block for block in view.all_blocks()}
 
-    def hits(self, matches: Collection[Match]) -> Iterator[Hit]:
+    def hits(self, matches: Collection[DocumentMatch]) -> Iterator[Hit]:
         for match in matches:
             call = self._call(match.place)
             yield replace(
@@ -115,16 +115,16 @@ class _Places:
                 line=match.line, exact=match.exact, score=match.score,
             )  # fmt: skip
 
-    def has(self, place: Place) -> bool:
+    def has(self, place: DocumentPart) -> bool:
         if place.document < 0:
             return -place.document in self._blocks
         messages = self._view.history.between(place.document, place.document)
         return bool(messages) and place.part < len(messages[0].parts)
 
-    def passes(self, only: Filter, place: Place) -> bool:
+    def passes(self, only: Filter, place: DocumentPart) -> bool:
         return self.has(place) and only.passes(self._at(place), self._call(place))
 
-    def _call(self, place: Place) -> Call | None:
+    def _call(self, place: DocumentPart) -> Call | None:
         if place.document < 0:
             return None
         return self._view.history.message(place.document).parts[place.part].owner
@@ -138,7 +138,7 @@ class _Places:
             return role
         return "user" if part.said(self._bodies.content(part)) else "note"
 
-    def _at(self, place: Place) -> Hit:
+    def _at(self, place: DocumentPart) -> Hit:
         view = self._view
         if place.document < 0:
             return self._of_block(self._blocks[-place.document])
@@ -182,5 +182,5 @@ def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:
         if hit.role != "block":
             numbers.setdefault(hit.session, []).append(int(hit.id[1:]))
     for session, found in numbers.items():
-        for run in runs(found):
-            yield Event((f"m{run.first}", f"m{run.last}"), run.hits, session)
+        for cluster in clusters(found):
+            yield Event((f"m{cluster.first}", f"m{cluster.last}"), cluster.hits, session)

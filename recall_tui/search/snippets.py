@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from recall_tui.search.documents import Snippet, Span
+from recall_tui.search.documents import Snippet, TextSpan
 from recall_tui.search.text import LETTER, UNSPACED, is_unspaced, string_pattern
 
 SNIPPET_SIZE = 200
@@ -37,7 +37,7 @@ class Highlighter:
     def _words(self) -> re.Pattern[str]:
         return _either(map(_word_pattern, self.words))
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[TextSpan]:
         """The whole strings if the text has any, since their words alone would be noise."""
         return _spans(self._strings, text) or _spans(self._words, text)
 
@@ -60,14 +60,14 @@ class Highlighter:
         return focus, shortened(Snippet(line, marks), SNIPPET_SIZE, keep)
 
 
-def shortened(snippet: Snippet, size: int, keep: Span | None = None) -> Snippet:
+def shortened(snippet: Snippet, size: int, keep: TextSpan | None = None) -> Snippet:
     """About `size` characters of a snippet, around the span to keep: by default its first."""
     text = snippet.text
     if len(text) <= size:
         return snippet
     first, last = keep or (snippet.spans[0] if snippet.spans else (0, 0))
-    lead = max(0, min(size // 4, size - (last - first)))
-    start = max(0, min(first - lead, len(text) - size))
+    margin = max(0, min(size // 4, size - (last - first)))
+    start = max(0, min(first - margin, len(text) - size))
     end = start + size
     if start:
         start = text.find(" ", start - 1, min(first, start + 15)) + 1 or start
@@ -97,7 +97,7 @@ class Occurrence:
     """A line, counted from 1, and the characters of it that matched."""
 
     line: int
-    span: Span
+    span: TextSpan
 
 
 def find(text: str, string: str, limit: int = 10_000) -> list[Occurrence]:
@@ -115,7 +115,7 @@ def find(text: str, string: str, limit: int = 10_000) -> list[Occurrence]:
     return occurrences
 
 
-def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
+def _spans(pattern: re.Pattern[str], text: str) -> list[TextSpan]:
     return [match.span() for match in islice(pattern.finditer(text), _MOST_MARKS)]
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 from rapidfuzz import fuzz
 
-from recall_tui.search.catalog import Reader, Scores, best_first
+from recall_tui.search.catalog import IndexReader, Scores, best_first
 from recall_tui.search.documents import Accept
 from recall_tui.search.query import Query, looks_like_code
 from recall_tui.search.text import LETTER, OVERLAP, is_unspaced, string_pattern, words
@@ -43,7 +43,7 @@ class StringRanks:
 class StringSearch:
     """Checks candidates against their text, the most promising first, until it has enough."""
 
-    reader: Reader
+    reader: IndexReader
     promise: Scores
     accept: Accept
     enough: int

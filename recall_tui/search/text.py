@@ -21,7 +21,9 @@ LETTER = rf"[^\W_{UNSPACED}]"
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = re.compile(rf"{LETTER}+|[^\W_]")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CAMEL_CASE_BOUNDARY = re.compile(
+    r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+)
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _ASCII_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
@@ -70,11 +72,11 @@ def spaced(text: str) -> str:
 
 
 @lru_cache(maxsize=1 << 15)
-def humps(word: str) -> str:
+def subwords(word: str) -> str:
     """`getUserName` as "get User Name"; empty for a word that is not in camel case."""
     if len(word) > _LONGEST_IDENTIFIER:
         return ""
-    split = _HUMP.sub(" ", word)
+    split = _CAMEL_CASE_BOUNDARY.sub(" ", word)
     return split if split != word else ""
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from recall_tui.search.catalog import Catalog, Ids, Reader, Scores, Vectors
+from recall_tui.search.catalog import Catalog, Ids, IndexReader, Scores, Vectors
 
 READY_SHARE = 0.9
 """The layer joins when this share of the documents is embedded; sooner, it would favour those."""
@@ -20,7 +20,7 @@ class Embedded:
     vectors: Vectors = field(default_factory=lambda: np.zeros((0, 0), np.int8))
     lengths: Scores = field(default_factory=lambda: np.zeros(0, np.float32))
 
-    def refreshed(self, reader: Reader, model: str) -> "Embedded":
+    def refreshed(self, reader: IndexReader, model: str) -> "Embedded":
         source = (reader.catalog.epoch, model)
         known = self if source == self.source else Embedded(source)
         rows = reader.connection.execute(

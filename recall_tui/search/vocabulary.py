@@ -7,7 +7,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 LONGEST = 130
-"""Longer words are data, not spelling: they share one shelf and have no typos."""
+"""Longer words are data, not spelling: they share one bucket and have no typos."""
 
 _MOST_TYPOS = 24
 _SHORTEST_WITH_TWO_TYPOS = 8
@@ -15,33 +15,33 @@ _SHORTEST_WITH_TWO_TYPOS = 8
 
 @dataclass(frozen=True, slots=True)
 class Vocabulary:
-    """Lower-case words, shelved by length.
+    """Lower-case words, grouped by length.
 
-    A shelf is one string, " like this ", which takes a tenth of the memory of a list and is
+    A bucket is one string, " like this ", which takes a tenth of the memory of a list and is
     searched for a fragment at the speed of `str.find`.
     """
 
-    shelves: dict[int, str] = field(default_factory=dict)
+    buckets: dict[int, str] = field(default_factory=dict)
 
     def extended(self, additions: Iterable[tuple[int, str]]) -> "Vocabulary":
         """With more words, given as lengths and the words of that length between spaces."""
-        shelves = dict(self.shelves)
+        buckets = dict(self.buckets)
         for length, added in additions:
-            shelves[length] = f"{shelves.get(length, ' ')}{added} "
-        return Vocabulary(dict(sorted(shelves.items())))
+            buckets[length] = f"{buckets.get(length, ' ')}{added} "
+        return Vocabulary(dict(sorted(buckets.items())))
 
     def __contains__(self, word: str) -> bool:
-        return f" {word} " in self.shelves.get(min(len(word), LONGEST), "")
+        return f" {word} " in self.buckets.get(min(len(word), LONGEST), "")
 
     def containing(self, fragment: str) -> Iterator[str]:
         """The words that hold `fragment`, shortest first. A space in it is a word's edge."""
         shortest = min(len(fragment.strip()), LONGEST)
-        for length, shelf in self.shelves.items():
-            found = shelf.find(fragment) if length >= shortest else -1
+        for length, bucket in self.buckets.items():
+            found = bucket.find(fragment) if length >= shortest else -1
             while found >= 0:
-                end = shelf.find(" ", found + 1)
-                yield shelf[shelf.rfind(" ", 0, found + 1) + 1 : end]
-                found = shelf.find(fragment, end)
+                end = bucket.find(" ", found + 1)
+                yield bucket[bucket.rfind(" ", 0, found + 1) + 1 : end]
+                found = bucket.find(fragment, end)
 
     def misspelt_as(self, word: str) -> list[str]:
         """The words one edit away; failing that, for a long word, two."""
@@ -61,7 +61,7 @@ class Vocabulary:
 
     def _within(self, word: str, edits: int) -> list[str]:
         lengths = range(len(word) - edits, min(len(word) + edits + 1, LONGEST))
-        candidates = "".join(self.shelves.get(length, "") for length in lengths).split()
+        candidates = "".join(self.buckets.get(length, "") for length in lengths).split()
         close = process.extract(
             word, candidates, scorer=OSA.distance, score_cutoff=edits, limit=_MOST_TYPOS
         )

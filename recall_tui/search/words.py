@@ -12,9 +12,9 @@ from itertools import islice
 
 import numpy as np
 
-from recall_tui.search.catalog import Ids, Reader, Scores
+from recall_tui.search.catalog import Ids, IndexReader, Scores
 from recall_tui.search.query import Query
-from recall_tui.search.text import humps, is_unspaced
+from recall_tui.search.text import is_unspaced, subwords
 
 # What a variant is worth, where the word itself is worth 1.
 SPLIT = 0.8
@@ -46,10 +46,10 @@ class WordScores:
 class _Variant:
     worth: float
     phrases: list[str]
-    in_humps: bool = False
+    in_subwords: bool = False
 
 
-def score_words(reader: Reader, query: Query, *, fuzzy: bool) -> WordScores:
+def score_words(reader: IndexReader, query: Query, *, fuzzy: bool) -> WordScores:
     catalog = reader.catalog
     count = int(np.count_nonzero(catalog.documents))
     gains = {term: catalog.zeros() for term in query.terms}
@@ -70,7 +70,7 @@ def score_words(reader: Reader, query: Query, *, fuzzy: bool) -> WordScores:
         rarest = sorted(query.terms, key=lambda term: len(found[term]))[:_MOST_GUESSES]
         for term in (term for term in rarest if len(found[term]) <= _COMMON):
             for variant in _variants(reader, query, term, known=len(found[term]) > 0):
-                ids = reader.holding(variant.phrases, in_humps=variant.in_humps)
+                ids = reader.holding(variant.phrases, in_subwords=variant.in_subwords)
                 credit(term, ids, variant.worth)
                 spellings.update(variant.phrases if len(ids) else ())
         for pair in query.pairs:
@@ -98,12 +98,12 @@ def _rarity(holders: int, count: int) -> float:
     return math.log(1 + (max(count - holders, 0) + 0.5) / (holders + 0.5))
 
 
-def _variants(reader: Reader, query: Query, term: str, *, known: bool) -> Iterator[_Variant]:
+def _variants(reader: IndexReader, query: Query, term: str, *, known: bool) -> Iterator[_Variant]:
     if is_unspaced(term):
         return
     vocabulary, word = reader.catalog.vocabulary, term.lower()
-    split = humps(term)
-    yield _Variant(SPLIT, [split or term], in_humps=True)
+    split = subwords(term)
+    yield _Variant(SPLIT, [split or term], in_subwords=True)
     if split:
         yield _Variant(SPLIT, [split])
     # A word that the index has is taken as meant, unless the query has little else to go on.
@@ -117,5 +117,5 @@ def _variants(reader: Reader, query: Query, term: str, *, known: bool) -> Iterat
         meant = vocabulary.misspelt_as(word)
         worth = TYPO * (FRAGMENT if known else 1)
         yield from (_Variant(worth, [spelling]) for spelling in meant)
-        yield _Variant(worth * SPLIT, meant, in_humps=True)
+        yield _Variant(worth * SPLIT, meant, in_subwords=True)
         yield _Variant(worth, vocabulary.run_together_as(word))

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from recall_tui.errors import RecallError
 from recall_tui.search import explorer
-from recall_tui.search.documents import LAYERS, Layer, Progress
-from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Exploration, Page
+from recall_tui.search.documents import LAYERS, Layer, StageProgress
+from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Exploration, TextPage
 from recall_tui.search.indexer import Indexed, Indexer, unreported
 from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish, search_one
@@ -40,7 +40,7 @@ class SessionIndex:
         state: HitState | None = None,
         tokens: int | None = RESULT_TOKENS,
         wait: bool = True,
-        progress: Progress = unreported,
+        progress: StageProgress = unreported,
         cancel: threading.Event | None = None,
     ) -> SearchResult:
         """Find messages and block summaries, hidden or not, best first.
@@ -64,11 +64,11 @@ class SessionIndex:
         view, bodies = self._state.view, self._state.bodies
         return finish(search_one(self.indexer, view, bodies, request, model, wait=wait), tokens)
 
-    def build(self, progress: Progress = unreported) -> Indexed:
+    def build(self, progress: StageProgress = unreported) -> Indexed:
         """Index the session now, embeddings included."""
         return self.indexer.build(self._state.view, self._state.bodies, progress, lambda: False)
 
-    def warm_up(self, progress: Progress | None = None) -> None:
+    def warm_up(self, progress: StageProgress | None = None) -> None:
         """Index the session in the background, until it is done or closed."""
         self.indexer.warm_up(self._state.view, self._state.bodies, progress)
 
@@ -79,7 +79,7 @@ class SessionIndex:
         text = "" if found.block else state.show((found.part or found.first).id)
         return explorer.window(state.history, state.bodies, found, text, query, characters)
 
-    def page(self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> Page:
+    def page(self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> TextPage:
         return explorer.page(self._state.show(target), target, number, characters)
 
     def explore(

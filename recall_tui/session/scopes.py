@@ -22,7 +22,7 @@ _KEPT_OPEN = 16
 
 
 @dataclass(frozen=True, slots=True)
-class _Opened:
+class _OpenSession:
     state: SessionState
     indexer: Indexer
 
@@ -31,12 +31,12 @@ class _Opened:
 
 
 @dataclass(frozen=True, slots=True)
-class _Other:
+class _Candidate:
     """Another session, and its index."""
 
     listing: Listing
     index: Index
-    opened: Callable[[], _Opened]
+    opened: Callable[[], _OpenSession]
 
     def catch_up(self, request: SearchRequest) -> None:
         """Opens the session only if it or its plan has changed since it was last indexed."""
@@ -70,8 +70,8 @@ class OtherSessions:
     """Keeps the sessions that it used last open, since a search is often refined at once."""
 
     def __init__(self, state: SessionState, indexer: Indexer) -> None:
-        self._own = _Opened(state, indexer)
-        self._open: dict[str, _Opened] = {}  # by address, the one used longest ago first
+        self._own = _OpenSession(state, indexer)
+        self._open: dict[str, _OpenSession] = {}  # by address, the one used longest ago first
         self._lock = threading.Lock()
 
     def search(self, scope: Scope, request: SearchRequest, model: Model | None) -> SearchResult:
@@ -93,7 +93,7 @@ class OtherSessions:
             model = None
             result = self._own.search(request, None)
 
-        promising: list[tuple[float, _Other]] = []
+        promising: list[tuple[float, _Candidate]] = []
         for other in _each(others, request):
             with suppress(RecallError):
                 if best := other.index.recovering(partial(other.best_score, request, model)):
@@ -108,18 +108,18 @@ class OtherSessions:
                 hits = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
         return replace(result, hits=tuple(hits), complete=not request.cancel())
 
-    def _others(self, scope: Scope) -> Iterator[_Other]:
+    def _others(self, scope: Scope) -> Iterator[_Candidate]:
         own, cwd = self._own, self._own.state.history.about.cwd
         for listing in find_sessions(Path(cwd) if cwd else None):
             path = Path(listing.address)
             if (listing.here or scope == "all") and address_of(path) != own.indexer.address:
                 opened = partial(self._opened, listing.address)
-                yield _Other(listing, index_of(own.state.home, path), opened)
+                yield _Candidate(listing, index_of(own.state.home, path), opened)
 
-    def _opened(self, address: str) -> _Opened:
+    def _opened(self, address: str) -> _OpenSession:
         if (opened := self._open.pop(address, None)) is None:
             state = SessionState(path_of(address), self._own.state.given_settings)
-            opened = _Opened(state, Indexer(state.home, state.path, state.settings))
+            opened = _OpenSession(state, Indexer(state.home, state.path, state.settings))
         self._open[address] = opened
         if len(self._open) > _KEPT_OPEN:
             self._open.pop(next(iter(self._open))).state.close()
@@ -127,7 +127,7 @@ class OtherSessions:
         return opened
 
 
-def _embedded(own: Index, others: list[_Other], request: SearchRequest, model: Model) -> bool:
+def _embedded(own: Index, others: list[_Candidate], request: SearchRequest, model: Model) -> bool:
     """Whether enough of all that is searched is embedded for the semantic layer to join."""
     counts = [own.recovering(partial(own.embedded, model))]
     for other in _each(others, request):
@@ -136,7 +136,7 @@ def _embedded(own: Index, others: list[_Other], request: SearchRequest, model: M
     return sum(done for done, _ in counts) >= READY_SHARE * sum(total for _, total in counts)
 
 
-def _each(others: list[_Other], request: SearchRequest) -> Iterator[_Other]:
+def _each(others: list[_Candidate], request: SearchRequest) -> Iterator[_Candidate]:
     for done, other in enumerate(others):
         if request.cancel():
             return
