@@ -8,10 +8,10 @@ from recall_tui.core.tokens import Tally
 from recall_tui.policy import stretches
 from recall_tui.policy.context import (
     POINTER_TOKENS,
-    Change,
     CompressProposal,
     HideProposal,
     PolicyContext,
+    Suggestion,
 )
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
@@ -34,21 +34,21 @@ _MESSAGES_IN_SIGHT = 50
 READ_CLOSELY = 500_000
 
 
-def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Change]:
+def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
     messages = [item for item in context.view.items() if isinstance(item, Message)]
     if budget is None or budget >= context.tokens:
         return suggestions(context, messages)
     excess = context.tokens - budget
     if _most_that_hiding_saves(context, messages) >= excess:
-        hidings = suggestions(context, messages)
-        excess -= sum(map(context.saving, hidings))
-        for hiding in _extracts(context, hidings, messages[: len(messages) * 3 // 4]):
+        hides = suggestions(context, messages)
+        excess -= sum(map(context.saving, hides))
+        for hide in _extracts(context, hides, messages[: len(messages) * 3 // 4]):
             if excess <= 0:
                 break
-            hidings.append(hiding)
-            excess -= context.saving(hiding)
+            hides.append(hide)
+            excess -= context.saving(hide)
         if excess <= 0:
-            return hidings
+            return hides
     return _with_blocks(context, budget, messages)
 
 
@@ -60,16 +60,16 @@ def _most_that_hiding_saves(context: PolicyContext, messages: list[Message]) -> 
 
 
 def _extracts(
-    context: PolicyContext, hidings: list[HideProposal], messages: list[Message]
+    context: PolicyContext, hides: list[HideProposal], messages: list[Message]
 ) -> Iterator[HideProposal]:
-    taken = {hiding.part for hiding in hidings}
+    taken = {hide.part for hide in hides}
     for part in (part for message in messages for part in message.parts):
         large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
         if large and part not in taken and context.may_hide(part):
             yield HideProposal(part, REASON, findings_in(part, context.content(part).text))
 
 
-def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Change]:
+def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
     everything, excess = stretches.units(context), context.tokens - budget
     chosen = _oldest(stretches.runs(everything), excess)
     if _covered(chosen) * (1 - USUAL_SHARE) < excess:
@@ -80,19 +80,19 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
             chosen = with_blocks
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
-    hidings, covered = suggestions(context, rest), _covered(chosen)
-    room: float = covered - excess + sum(map(context.saving, hidings))
+    hides, covered = suggestions(context, rest), _covered(chosen)
+    room: float = covered - excess + sum(map(context.saving, hides))
     if room < covered * USUAL_SHARE:
         # An exchange with one protected message cannot go in a block, but its other outputs can go.
-        extracts = list(_extracts(context, hidings, rest))
-        hidings, room = hidings + extracts, room + sum(map(context.saving, extracts))
+        extracts = list(_extracts(context, hides, rest))
+        hides, room = hides + extracts, room + sum(map(context.saving, extracts))
     if room < _least_room(chosen):
         room = _room_when_missed(chosen, budget)
     piece = max(
         growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    return [*_foldings(context, pieces, room, _names_in_sight(context, everything)), *hidings]
+    return [*_compressions(context, pieces, room, _names_in_sight(context, everything)), *hides]
 
 
 def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
@@ -131,7 +131,7 @@ def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
     return chosen
 
 
-def _foldings(
+def _compressions(
     context: PolicyContext, pieces: list[Stretch], room: float, known: set[str]
 ) -> list[CompressProposal]:
     """Share the room out, newest first. A name that is known or in a newer block is left out."""
@@ -149,7 +149,7 @@ def _foldings(
         for at, piece in enumerate(pieces)
     ]
     need_left, weight_left = sum(needs), sum(weights)
-    foldings = []
+    compressions = []
     density = 1.0  # counted tokens for each that the digest estimates
     for piece, handover, need, weight in reversed(
         list(zip(pieces, handovers, needs, weights, strict=True))
@@ -165,7 +165,7 @@ def _foldings(
             if (used := context.count(summary)) <= allowed:
                 break
             density = 1.02 * used / max(asked, 1)
-        foldings.append(CompressProposal(piece[0].first, piece[-1].last, REASON, summary))
+        compressions.append(CompressProposal(piece[0].first, piece[-1].last, REASON, summary))
         known.update(names(summary))
         room, need_left, weight_left = room - used, need_left - need, weight_left - weight
-    return foldings[::-1]
+    return compressions[::-1]

@@ -34,7 +34,7 @@ class CompressProposal:
         return f"{self.first.id}..{self.last.id}"
 
 
-Change = HideProposal | CompressProposal
+Suggestion = HideProposal | CompressProposal
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +62,9 @@ class PolicyContext:
             and not (view.pins.on_part(part) or self.guard.on_part(part) or part.message.anchored)
         )
 
-    def saving(self, hiding: HideProposal) -> int:
-        left = hiding.part.tally_at(POINTER_TOKENS + self.count(hiding.note))
-        return self.scale(hiding.part.tally.minus(left))
+    def saving(self, hide: HideProposal) -> int:
+        left = hide.part.tally_at(POINTER_TOKENS + self.count(hide.note))
+        return self.scale(hide.part.tally.minus(left))
 
     def skim(self, items: Sequence[Message | Block]) -> Iterator[Passage]:
         """The user's words, each turn's last reply and the files touched, at little cost."""

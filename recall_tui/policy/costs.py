@@ -17,7 +17,7 @@ class Bill:
     curve: tuple[int, ...]  # the context at each call
 
 
-class Meter:
+class CostMeter:
     """What a call shares with the start of the previous one is read; the rest is written."""
 
     def __init__(self, prices: Cache) -> None:
@@ -29,7 +29,7 @@ class Meter:
         self._read += int(min(tokens, unchanged, self._sizes[-1] if self._sizes else 0))
         self._sizes.append(tokens)
 
-    def run(self) -> Bill:
+    def bill(self) -> Bill:
         total, ordered = sum(self._sizes), sorted(self._sizes) or [0]
         cost = (
             self._read * self._prices.read_price + (total - self._read) * self._prices.write_price

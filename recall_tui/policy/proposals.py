@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import stretches, tiers
 from recall_tui.policy.budget import changes_for
-from recall_tui.policy.context import Change, CompressProposal, HideProposal, PolicyContext
+from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext, Suggestion
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
 from recall_tui.summary.sentences import clip
@@ -105,7 +105,7 @@ def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
 def batch_is_due(context: PolicyContext, undone: Sequence[Step], only_if_full: bool) -> bool:
     if tiers.is_full(context):
         return True
-    return not (only_if_full or _just_undone(context, undone)) and bool(tiers.ripe_work(context))
+    return not (only_if_full or _just_undone(context, undone)) and bool(tiers.work_due(context))
 
 
 def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
@@ -132,7 +132,7 @@ def apply_tiers(
     draft: Draft,
     settings: Settings,
     window: int,
-    rewrite: Callable[[Sequence[Change]], Sequence[Change]] = lambda changes: changes,
+    rewrite: Callable[[Sequence[Suggestion]], Sequence[Suggestion]] = lambda changes: changes,
 ) -> list[ProposedChange]:
     """Each tier in turn. `rewrite` may give its blocks other summaries than their digests."""
     rows: list[ProposedChange] = []

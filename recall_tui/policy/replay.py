@@ -13,7 +13,7 @@ from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, View
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import tiers
-from recall_tui.policy.costs import Bill, Meter, calls_to_pay_back
+from recall_tui.policy.costs import Bill, CostMeter, calls_to_pay_back
 from recall_tui.policy.proposals import apply_batch, policy_context
 from recall_tui.settings import Settings
 from recall_tui.settings.definitions import Cache
@@ -33,7 +33,7 @@ def replay(
 ) -> Replay:
     """Both runs start from the original messages: no plan of ours, and no host compaction."""
     tools, scale = start.tools, start.tools.scale
-    baseline, steered = Meter(settings.cache), Meter(settings.cache)
+    baseline, steered = CostMeter(settings.cache), CostMeter(settings.cache)
     batches = 0
     history = History(start.view.history.interpreter)
     view = View(history, Steering(), start.view.pins.all)
@@ -41,7 +41,7 @@ def replay(
     for _ in _calls(start.view.history, tools.bodies, history, progress):
         unchanged = math.inf
         context = replace(context, view=view, guard=Guard(view, tools.rules))
-        if tiers.is_full(context) or tiers.ripe_work(context):
+        if tiers.is_full(context) or tiers.work_due(context):
             draft = Draft(view, tools, max(view.steering.blocks, default=0), "policy", False)
             apply_batch(draft, settings, window)
             if draft.operations:
@@ -51,7 +51,7 @@ def replay(
         baseline.call(scale.overhead + scale(history.total))
         steered.call(scale.overhead + scale(view.tally), unchanged)
     made = Counter(block.tier for block in view.steering.blocks.values())
-    return Replay(baseline.run(), steered.run(), batches, dict(sorted(made.items())))
+    return Replay(baseline.bill(), steered.bill(), batches, dict(sorted(made.items())))
 
 
 def payback(view: View, scale: Scale, prices: Cache, first: Message, saving: int) -> int | None:

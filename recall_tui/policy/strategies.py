@@ -27,14 +27,14 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
         (chosen.old_images.enabled, _old_images(context, messages)),
     )
     found: dict[Part, HideProposal] = {}
-    for enabled, hidings in strategies:
-        for hiding in hidings if enabled else ():
-            if context.may_hide(hiding.part) and not _holds_users_words(hiding.part):
-                found.setdefault(hiding.part, hiding)
+    for enabled, hides in strategies:
+        for hide in hides if enabled else ():
+            if context.may_hide(hide.part) and not _holds_users_words(hide.part):
+                found.setdefault(hide.part, hide)
     if chosen.old_outputs.enabled:
         others = [call for call in done if call.output not in found and not call.meaning.said]
-        found |= {hiding.part: hiding for hiding in _old_outputs(context, others, messages)}
-    return [hiding for hiding in found.values() if context.saving(hiding) > 0]
+        found |= {hide.part: hide for hide in _old_outputs(context, others, messages)}
+    return [hide for hide in found.values() if context.saving(hide) > 0]
 
 
 def _old_errors(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.policy import stretches
-from recall_tui.policy.context import Change, CompressProposal, PolicyContext
+from recall_tui.policy.context import CompressProposal, PolicyContext, Suggestion
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
@@ -41,7 +41,7 @@ def finished_work(context: PolicyContext, everything: Sequence[Unit], keep: floa
     return stretches.runs(everything[:end])
 
 
-def ripe_work(context: PolicyContext) -> list[Stretch]:
+def work_due(context: PolicyContext) -> list[Stretch]:
     """The finished work, if a step of it has built up or the window is full. No text is read."""
     step, full = growth_step(context), is_full(context)
     if not full and context.scale(context.view.tally._replace(blocks=0)) < step:
@@ -51,10 +51,10 @@ def ripe_work(context: PolicyContext) -> list[Stretch]:
     return work if sum(map(stretches.size, work)) >= enough else []
 
 
-def batch(context: PolicyContext) -> list[Change]:
+def batch(context: PolicyContext) -> list[Suggestion]:
     """Tier-1 blocks, and the strategies on what follows them, since its cache is lost anyway."""
     pieces = [
-        piece for run in ripe_work(context) for piece in stretches.cut(run, growth_step(context))
+        piece for run in work_due(context) for piece in stretches.cut(run, growth_step(context))
     ]
     if not pieces:
         return []
@@ -62,11 +62,11 @@ def batch(context: PolicyContext) -> list[Change]:
     rest = [
         item for item in context.view.items() if isinstance(item, Message) and item.number > end
     ]
-    blocks = [_fold(context, piece, 1, "finished work") for piece in pieces]
+    blocks = [_compression(context, piece, 1, "finished work") for piece in pieces]
     return [*blocks, *suggestions(context, rest)]
 
 
-def distillation(context: PolicyContext, tier: int) -> list[Change]:
+def distillation(context: PolicyContext, tier: int) -> list[Suggestion]:
     """Blocks of this tier, if the summaries of the tier below have passed their limit."""
     limits = context.settings.tiers
     limit = min(limits.tier1_limit if tier == 2 else limits.tier2_limit, context.window // 2**tier)
@@ -79,7 +79,7 @@ def distillation(context: PolicyContext, tier: int) -> list[Change]:
     reason = f"tier {tier - 1} has passed its limit"
     runs = stretches.runs(older, highest_tier=tier - 1)
     return [
-        _fold(context, run, tier, reason)
+        _compression(context, run, tier, reason)
         for run in runs
         if stretches.size(unit for unit in run if unit.tier == tier - 1) > limit / 10
     ]
@@ -104,7 +104,7 @@ def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
     return shrunk
 
 
-def _fold(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:
+def _compression(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:
     handover = stretches.facts(context, run)
     raw = stretches.size(run) / context.scale.per_token
     # The user's own words outrank the ratio, but a block is always smaller than what it takes.

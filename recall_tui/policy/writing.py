@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import proposals
-from recall_tui.policy.context import Change, CompressProposal
+from recall_tui.policy.context import CompressProposal, Suggestion
 from recall_tui.policy.proposals import Proposal, ProposedChange
 from recall_tui.settings import Settings
 from recall_tui.summary.summariser import Summariser, Summary, SummaryRequest, notice_of
@@ -57,7 +57,7 @@ def written_batch(
     """The automatic policy's next batch, and a notice. Each tier waits for the one below."""
     written: list[Summary] = []
 
-    def rewrite(changes: Sequence[Change]) -> list[Change]:
+    def rewrite(changes: Sequence[Suggestion]) -> list[Suggestion]:
         blocks = [change for change in changes if isinstance(change, CompressProposal)]
         summaries = summariser.write([_batch_request(draft, block) for block in blocks])
         written.extend(summaries)
