@@ -20,7 +20,7 @@ SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the
 _Version = tuple[int, int, int]
 
 
-class _Entry(msgspec.Struct):
+class _CachedStatus(msgspec.Struct):
     state: str
     about: About
     status: Status
@@ -35,7 +35,7 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     files = _files(path, home) if large else []  # taken first, so that a change meanwhile is a miss
     if large:
         with suppress(OSError, msgspec.MsgspecError):
-            kept = msgspec.json.decode(file.read_bytes(), type=_Entry)
+            kept = msgspec.json.decode(file.read_bytes(), type=_CachedStatus)
             in_force = with_project(settings, kept.about.cwd)
             if kept.state == _state(files, in_force) and not liveness.owner(
                 path, kept.status.format, kept.about
@@ -49,7 +49,7 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     if large and not status.live:
         with suppress(OSError, UnicodeError):
             home.prepare(file.parent)
-            entry = _Entry(_state(files, opened.settings), opened.history.about, status)
+            entry = _CachedStatus(_state(files, opened.settings), opened.history.about, status)
             atomic.stage(file, [msgspec.json.encode(entry)], durable=False).replace(file)
     return status, opened.settings
 

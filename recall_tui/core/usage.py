@@ -15,7 +15,7 @@ WINDOWS = (200_000, 1_000_000)
 Saving = tuple[int, Tally]
 
 
-class Meter:
+class ScaleFitter:
     """Keeps a history's scale up to date. Between full fits only the overhead follows the calls."""
 
     def __init__(self, history: History) -> None:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from recall_tui.export.sections import Section, facts
+from recall_tui.export.sections import ExportSection, facts
 from recall_tui.session import Session
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~$!@]|:(?=//)|(?<=www)\.")
 _BACKTICKS = re.compile("`{3,}")
 
 
-def render(session: Session, whole_history: bool, sections: Iterable[Section]) -> Iterator[str]:
+def render(
+    session: Session, whole_history: bool, sections: Iterable[ExportSection]
+) -> Iterator[str]:
     yield f"# {_escaped(session.title)}\n\n{_escaped(' · '.join(facts(session, whole_history)))}\n"
     for section in sections:
         level = "##" if section.row.kind in ("user", "block", "summary") else "###"

@@ -7,7 +7,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from recall_tui.core.tokens import short
-from recall_tui.export.sections import Piece, Section, facts
+from recall_tui.export.sections import ExportSection, Fragment, facts
 from recall_tui.session import Session
 
 # Prose keeps its emphasis, lists, tables and code. Tags, links and images stay text.
@@ -18,7 +18,9 @@ _LONGEST_PROSE = 20_000
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-def render(session: Session, whole_history: bool, sections: Iterable[Section]) -> Iterator[str]:
+def render(
+    session: Session, whole_history: bool, sections: Iterable[ExportSection]
+) -> Iterator[str]:
     title = escape(session.title)
     style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     yield (
@@ -42,7 +44,7 @@ def _gauge(session: Session) -> str:
     return f'<div class="gauge">{"".join(bars)}</div><p class="legend">{"".join(keys)}</p>'
 
 
-def _section(section: Section) -> str:
+def _section(section: ExportSection) -> str:
     row = section.row
     id, folded = escape(row.id), row.kind in ("tool", "note", "system")
     marks = "".join(f'<span class="mark {mark}">{mark}</span>' for mark in section.marks)
@@ -59,7 +61,7 @@ def _section(section: Section) -> str:
     )
 
 
-def _piece(piece: Piece, is_prose: bool) -> str:
+def _piece(piece: Fragment, is_prose: bool) -> str:
     text = piece.text.rstrip()
     if piece.kind == "text" and is_prose and len(text) <= _LONGEST_PROSE:
         return f'<div class="prose">{_PROSE.render(text)}</div>'

@@ -20,15 +20,15 @@ _SPEAKERS = {"user": "User", "summary": "The host's summary", "quote": "Restored
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Fragment:
     kind: Literal["text", "thinking", "input", "output", "image", "pointer"]
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
+class ExportSection:
     row: Row
-    pieces: list[Piece]
+    pieces: list[Fragment]
 
     @property
     def speaker(self) -> str:
@@ -49,18 +49,18 @@ class Section:
         return now if now == original else f"{original} → {now}"
 
 
-def sections(session: Session, whole_history: bool) -> Iterator[Section]:
+def sections(session: Session, whole_history: bool) -> Iterator[ExportSection]:
     described = session.rows
     view = described.view
     for slot in rows.slots(view.history.messages if whole_history else view.items()):
         if isinstance(slot, Block):
-            pieces = [Piece("text", slot.op.summary)]
+            pieces = [Fragment("text", slot.op.summary)]
         elif isinstance(slot, Quote):
-            pieces = [Piece("output", slot.text)]
+            pieces = [Fragment("output", slot.text)]
         else:
             pieces = [_piece(described, part, whole_history) for part in rows.parts_of(slot)]
-        safe = [Piece(piece.kind, printable(piece.text)) for piece in pieces if piece.text]
-        yield Section(described.row(slot), safe)
+        safe = [Fragment(piece.kind, printable(piece.text)) for piece in pieces if piece.text]
+        yield ExportSection(described.row(slot), safe)
 
 
 def facts(session: Session, whole_history: bool) -> list[str]:
@@ -74,15 +74,15 @@ def facts(session: Session, whole_history: bool) -> list[str]:
     ]
 
 
-def _piece(described: rows.Rows, part: Part, original: bool) -> Piece:
+def _piece(described: rows.Rows, part: Part, original: bool) -> Fragment:
     content = described.bodies.content(part)
     if not original and (hide := described.view.hidden.get(part)):
         stand_in = pointers.stand_in(hide, content)
-        return Piece("pointer", stand_in if isinstance(stand_in, str) else _arguments(stand_in))
+        return Fragment("pointer", stand_in if isinstance(stand_in, str) else _arguments(stand_in))
     if content.kind == "input" and content.arguments:
-        return Piece("input", _arguments(content.arguments))
+        return Fragment("input", _arguments(content.arguments))
     has_image = content.fixed_tokens and content.kind != "thinking"
-    return Piece(content.kind, content.text or ("[image]" if has_image else ""))
+    return Fragment(content.kind, content.text or ("[image]" if has_image else ""))
 
 
 def _arguments(arguments: Json) -> str:

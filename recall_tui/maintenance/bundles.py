@@ -104,7 +104,7 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
                 content = _member(archive, info, LARGEST_BLOB)
                 if _BLOBS + (blob := name_of(content)) != info.filename:
                     raise ValueError(info.filename)
-                _check_receipt(content)
+                _check_header(content)
                 if batch.put(content) != blob:
                     raise RecallError(
                         f"this store has another blob {blob}; use another RECALL_HOME"
@@ -116,14 +116,16 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
     return Bundle(target, len(members), size)
 
 
-def _check_receipt(content: bytes) -> None:
+def _check_header(content: bytes) -> None:
     header, _, records = content.partition(b"\n")
     fields = orjson.loads(header)
     refuse_newer(fields.pop("version"), "the bundle", BLOB_VERSION)
-    receipt = blob_format.BlobHeader(**fields)
-    for operation in filter(None, (receipt.operation, *(op for op, _, _ in receipt.family))):
+    blob_header = blob_format.BlobHeader(**fields)
+    for operation in filter(
+        None, (blob_header.operation, *(op for op, _, _ in blob_header.family))
+    ):
         from_json(operation)
-    if sum(map(sum, receipt.sizes)) > len(records):
+    if sum(map(sum, blob_header.sizes)) > len(records):
         raise ValueError(header)
 
 
@@ -138,10 +140,10 @@ def _blobs_of(session: Session) -> list[str]:
     while waiting:
         with suppress(LostBlobError):  # an inner block is made anew from its parent's chunks
             if (blob := waiting.pop()) not in found:
-                receipt = blob_format.load(blobs, blob)
+                blob_header = blob_format.load(blobs, blob)
                 found.add(blob)
-                inner = (pointers.hash_in(op.get("blob", "")) for op, _, _ in receipt.family)
-                waiting += [*receipt.chunks, *filter(None, inner)]
+                inner = (pointers.hash_in(op.get("blob", "")) for op, _, _ in blob_header.family)
+                waiting += [*blob_header.chunks, *filter(None, inner)]
     return sorted(found)
 
 

@@ -44,8 +44,8 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
 
 def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     plans = known.plan_files(home)
-    stranded = [plan for plan in plans if plan.stranded]
-    forgotten = {plan.path for plan in stranded if forget_missing}
+    orphaned = [plan for plan in plans if plan.orphaned]
+    forgotten = {plan.path for plan in orphaned if forget_missing}
     sessions = known.known_sessions(home, plans)
     planned = {path for plan in plans for path in plan.sessions}
     named = {blob for plan in plans if plan.path not in forgotten for blob in plan.blobs}
@@ -59,7 +59,7 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
-        tuple(plan.sessions[0] for plan in stranded),
+        tuple(plan.sessions[0] for plan in orphaned),
         usage([*loose, *leftovers, *forgotten]).bytes, removed,
     )  # fmt: skip
 

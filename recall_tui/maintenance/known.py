@@ -37,7 +37,7 @@ class PlanFile:
     damaged: bool
 
     @property
-    def stranded(self) -> bool:
+    def orphaned(self) -> bool:
         """None of its sessions is where it was. They may have been deleted, or only moved."""
         return bool(self.sessions) and not any(map(exists, self.sessions))
 
@@ -83,7 +83,7 @@ def pointers_in(session: Path) -> set[str]:
 
 
 def hashes_in(content: bytes) -> set[str]:
-    """The blobs that a plan or a receipt may name. Too many is safe; too few is not."""
+    """The blobs that a plan or a blob may name. Too many is safe; too few is not."""
     return _mentioned([content]) | quoted_hashes(content)
 
 

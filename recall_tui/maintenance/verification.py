@@ -29,7 +29,7 @@ class Size:
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class StoreFault:
     kind: str  # corrupt-blob, lost-blob, damaged-plan or unreadable-session
     path: Path
     message: str
@@ -41,7 +41,7 @@ class Verdict:
     blobs: int
     plans: int
     sessions: int  # those that hold pointers
-    faults: tuple[Fault, ...]
+    faults: tuple[StoreFault, ...]
 
 
 def usage(paths: Iterable[Path]) -> Usage:
@@ -71,7 +71,7 @@ def verify(home: Home) -> Verdict:
     """Changes nothing."""
     blobs, files, plans = Blobs(home), blob_files(home), known.plan_files(home)
     faults = [
-        Fault("damaged-plan", plan.path, "a line is damaged; move the plan away")
+        StoreFault("damaged-plan", plan.path, "a line is damaged; move the plan away")
         for plan in plans
         if plan.damaged
     ]
@@ -80,7 +80,7 @@ def verify(home: Home) -> Verdict:
             blobs.load(file.stem)
         except LostBlobError:
             message = f"blob {file.stem} does not match its hash"
-            faults.append(Fault("corrupt-blob", file, message, file.stem))
+            faults.append(StoreFault("corrupt-blob", file, message, file.stem))
     pruned = 0
     for path in known.known_sessions(home, plans):
         try:
@@ -88,13 +88,13 @@ def verify(home: Home) -> Verdict:
                 pruned += 1
                 faults += _losses(path)
         except RecallError as error:
-            faults.append(Fault("unreadable-session", path, str(error)))
+            faults.append(StoreFault("unreadable-session", path, str(error)))
     return Verdict(len(files), len(plans), pruned, tuple(faults))
 
 
-def _losses(path: Path) -> Iterator[Fault]:
+def _losses(path: Path) -> Iterator[StoreFault]:
     with known.reopen(path) as session:
         losses = session.file.losses
     for line, loss in losses:
         message = f"line {line} needs blob {loss.blob}, which is missing or corrupt"
-        yield Fault("lost-blob", path, message, loss.blob)
+        yield StoreFault("lost-blob", path, message, loss.blob)

@@ -269,7 +269,7 @@ class SessionState:
             return
         standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
-        self._meter = usage.Meter(reader.history)
+        self._fitter = usage.ScaleFitter(reader.history)
         self._appended, recount, self._exact = False, self._exact, False
         self.update()
         if recount:
@@ -295,7 +295,7 @@ class SessionState:
 
     def update(self) -> None:
         self.plan.fold()
-        self.scale: Scale = self._meter.scale(self.plan.savings)
+        self.scale: Scale = self._fitter.scale(self.plan.savings)
         self.revision += 1
 
 

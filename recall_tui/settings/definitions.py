@@ -13,7 +13,7 @@ Count = Annotated[int, Meta(ge=0, le=LARGEST_NUMBER)]
 Positive = Annotated[int, Meta(ge=1, le=LARGEST_NUMBER)]
 Thousands = Annotated[int, Meta(ge=1000, le=LARGEST_NUMBER)]
 Price = Annotated[float, Meta(ge=0, le=LARGEST_NUMBER)]
-Share = Annotated[float, Meta(ge=0.1, le=1)]
+WindowShare = Annotated[float, Meta(ge=0.1, le=1)]
 Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 
 
@@ -25,16 +25,16 @@ def about(meaning: str, user_only: bool = False) -> Meta:
 ToolNames = Annotated[tuple[Text, ...], about("Tools that this strategy leaves alone.")]
 
 
-class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+class SettingsGroup(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     pass
 
 
-class TurnProtection(Section, frozen=True):
+class TurnProtection(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Keep the policy and the agent off the newest turns.")] = False
     turns: Annotated[Count, about("How many of the newest turns are protected.")] = 4
 
 
-class Explore(Section, frozen=True):
+class Explore(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Offer the agent the rcl_explore tool.")] = True
     agent_model: Annotated[Text | None, about("The model for explore, if not model.name.")] = None
     agent_variant: Annotated[Text | None, about("The reasoning effort asked of that model.")] = None
@@ -42,7 +42,7 @@ class Explore(Section, frozen=True):
     max_result_chars: Annotated[Positive, about("The longest answer.")] = 8000
 
 
-class ToolSettings(Section, frozen=True):
+class ToolSettings(SettingsGroup, frozen=True):
     nudge_enabled: Annotated[bool, about("In agent mode, remind the model to prune.")] = True
     nudge_frequency: Annotated[Positive, about("Tool results between reminders.")] = 10
     restore_protection_turns: Annotated[
@@ -52,52 +52,52 @@ class ToolSettings(Section, frozen=True):
     protected_tools: Annotated[tuple[Text, ...], about("Tools whose calls stay visible.")] = ()
 
 
-class DiscardTool(Section, frozen=True):
+class DiscardTool(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Offer the agent the discard tool.")] = True
 
 
-class ExtractTool(Section, frozen=True):
+class ExtractTool(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Offer the agent the extract tool.")] = True
     show_distillation: Annotated[bool, about("Show the agent's note when it extracts.")] = False
 
 
-class AgentTools(Section, frozen=True):
+class AgentTools(SettingsGroup, frozen=True):
     settings: ToolSettings = ToolSettings()
     discard: DiscardTool = DiscardTool()
     extract: ExtractTool = ExtractTool()
 
 
-class Deduplication(Section, frozen=True):
+class Deduplication(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Of identical calls, keep only the newest output.")] = True
     protected_tools: ToolNames = ()
 
 
-class SupersedeWrites(Section, frozen=True):
+class SupersedeWrites(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Fold a write once its file was read again in full.")] = True
 
 
-class PurgeErrors(Section, frozen=True):
+class PurgeErrors(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Cut an old failed call down to its error lines.")] = True
     turns: Annotated[Count, about("Turns for which a failed call stays whole.")] = 8
     protected_tools: ToolNames = ()
 
 
-class StaleReads(Section, frozen=True):
+class StaleReads(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Hide a read once its file was changed.")] = True
 
 
-class OldImages(Section, frozen=True):
+class OldImages(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Hide old images.")] = True
     turns: Annotated[Count, about("Turns for which an image stays.")] = 3
 
 
-class OldOutputs(Section, frozen=True):
+class OldOutputs(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Extract old large outputs that nothing refers to.")] = True
     messages: Annotated[Count, about("Messages for which an output stays whole.")] = 40
     min_tokens: Annotated[Count, about("The smallest output that counts as large.")] = 1000
 
 
-class Strategies(Section, frozen=True):
+class Strategies(SettingsGroup, frozen=True):
     deduplication: Deduplication = Deduplication()
     supersede_writes: SupersedeWrites = SupersedeWrites()
     purge_errors: PurgeErrors = PurgeErrors()
@@ -106,7 +106,7 @@ class Strategies(Section, frozen=True):
     old_outputs: OldOutputs = OldOutputs()
 
 
-class Tiers(Section, frozen=True):
+class Tiers(SettingsGroup, frozen=True):
     step: Annotated[
         Positive | None, about("Tokens of growth between batches; by default from the window.")
     ] = None
@@ -116,15 +116,15 @@ class Tiers(Section, frozen=True):
     tier2_limit: Annotated[
         Positive, about("Tokens of tier-2 summaries that are distilled to tier 3.")
     ] = 25_000
-    hard_limit: Annotated[Share, about("The share of the window that counts as full.")] = 0.75
+    hard_limit: Annotated[WindowShare, about("The share of the window that counts as full.")] = 0.75
 
 
-class Cache(Section, frozen=True):
+class Cache(SettingsGroup, frozen=True):
     read_price: Annotated[Price, about("A cached token's price, in uncached tokens.")] = 0.1
     write_price: Annotated[Price, about("The price of writing a token to the cache.")] = 1.25
 
 
-class ModelSettings(Section, frozen=True):
+class ModelSettings(SettingsGroup, frozen=True):
     endpoint: Annotated[
         Text | None, about("The API's base URL, such as http://localhost:8080/v1.", user_only=True)
     ] = None
@@ -146,7 +146,7 @@ class ModelSettings(Section, frozen=True):
         return bool(self.endpoint or self.command)
 
 
-class SettingsFile(Section, frozen=True):
+class SettingsFile(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Steer live sessions; off, requests pass unchanged.")] = True
     debug: Annotated[bool, about("Log what live steering does.")] = False
     mode: Annotated[Mode, about("Who prunes a live session.")] = "manual"

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from recall_tui.errors import RecallError
-from recall_tui.settings.definitions import LARGEST_NUMBER, Section, Settings, SettingsFile
+from recall_tui.settings.definitions import LARGEST_NUMBER, Settings, SettingsFile, SettingsGroup
 
 
 class Key(msgspec.Struct, frozen=True):
@@ -72,7 +72,7 @@ def _in_words(kind: inspect.Type) -> str:
 def _keys(section: Any, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterator[Key]:
     for field in msgspec.structs.fields(section):
         name, attributes = prefix + field.encode_name, (*parents, field.name)
-        if isinstance(field.default, Section):
+        if isinstance(field.default, SettingsGroup):
             yield from _keys(field.type, f"{name}.", attributes)
         else:
             yield Key(name, attributes, field.type)
