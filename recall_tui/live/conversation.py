@@ -12,6 +12,7 @@ from typing import Any
 from recall_tui.core.history import Message
 from recall_tui.core.reasoning import START
 from recall_tui.errors import RecallError
+from recall_tui.live.batches import Batches
 from recall_tui.live.failures import explain
 from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Notes
@@ -41,6 +42,7 @@ class Conversation:
         self._fingerprints = FingerprintCache(session.bodies)
         self._head: Head | None = None
         self._notes = Notes(session)
+        self._batches = Batches(session)
         self._told: tuple[str, bool] | None = None
         self._openings: set[int] = set()
         self._noted: object = None
@@ -90,6 +92,7 @@ class Conversation:
             self.session.note_sent((), known=False)
 
     def close(self) -> None:
+        self._batches.cancel()
         if self.session.live.is_ours():  # otherwise another proxy has taken the session over
             with suppress(RecallError):
                 self.session.note_unsteered()
@@ -137,10 +140,9 @@ class Conversation:
     def _run_policy(self, only_if_full: bool) -> str:
         """If the policy fails, the plan so far still has to go out, or the request may not fit."""
         try:
-            self.session.policy.steer(only_if_full=only_if_full)
+            return self._batches.advance(only_if_full)
         except Exception as error:
             return f"the policy could not run: {explain(error)}"
-        return ""
 
     def _note_sent(
         self,

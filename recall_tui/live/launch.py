@@ -19,6 +19,7 @@ import orjson
 
 from recall_tui.errors import RecallError
 from recall_tui.hosts.launch import LaunchRequest
+from recall_tui.hosts.writer import undo_note
 from recall_tui.live import launchers
 from recall_tui.store import atomic
 
@@ -65,7 +66,8 @@ def run(command: Sequence[str], upstream: str | None, overrides: Mapping[str, ob
     # Python ignores these, and a program inherits that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    os.execve(program, [command[0], *start.arguments], {**os.environ, **_unproxied(), **start.env})
+    env = {**os.environ, **_unproxied(), **start.env, **undo_note(start.env)}
+    os.execve(program, [command[0], *start.arguments], env)
 
 
 def _start_companion(listener: socket.socket, orders: Mapping[str, object]) -> None:
