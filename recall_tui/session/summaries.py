@@ -10,7 +10,9 @@ from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.settings import Writer
+from recall_tui.summary.evidence import Evidence
 from recall_tui.summary.gate import objection
+from recall_tui.summary.material import lead_in
 from recall_tui.summary.summariser import (
     UNWATCHED,
     DigestSummariser,
@@ -102,7 +104,9 @@ class SessionSummaries:
         """Why the gate rejects this summary of the target, if it does."""
         draft = self._state.draft()
         span = draft.span(target)
-        return objection(text, list(draft.passages(span)), draft.tools.scale.raw(span.tally))
+        passages = list(draft.passages(span))
+        evidence = Evidence([*lead_in(draft, span), *passages])
+        return objection(text, passages, draft.tools.scale.raw(span.tally), evidence)
 
     def summariser(self, writer: Writer, watch: Watch = UNWATCHED) -> Summariser:
         if writer == "digest":

@@ -19,7 +19,9 @@ _LONG_WORD = re.compile(r"[^\W\d_\u3040-\u9fff]{6,}")
 _CHARACTER_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 
 
-def objection(summary: str, passages: Sequence[Passage], tokens: int) -> str | None:
+def objection(
+    summary: str, passages: Sequence[Passage], tokens: int, evidence: Evidence
+) -> str | None:
     """Why a summary may not stand for so many raw tokens, worded so that it can be mended."""
     if not summary.strip():
         return "the summary is empty"
@@ -28,7 +30,6 @@ def objection(summary: str, passages: Sequence[Passage], tokens: int) -> str | N
     lines = [line for line in summary.split("\n") if len(line.strip()) > 3]
     if len(lines) > 2 * len(set(lines)):
         return "the summary repeats itself"
-    evidence = Evidence(passages)
     if unfounded := [claim for line in lines for claim in evidence.unfounded(line)]:
         return f"the summary gives what its range does not hold: {_listed(unfounded)}"
     if lost := _lost_terms(summary, passages):
@@ -36,12 +37,11 @@ def objection(summary: str, passages: Sequence[Passage], tokens: int) -> str | N
     return None
 
 
-def strike_unfounded(summary: str, passages: Sequence[Passage]) -> tuple[str, str]:
+def strike_unfounded(summary: str, evidence: Evidence) -> tuple[str, str]:
     """The summary less the odd line whose path or quotation is not in the range, and those claims.
 
     One slip is not worth a whole summary. With more, it stays as it is, for `objection` to reject.
     """
-    evidence = Evidence(passages)
     title, *lines = summary.split("\n")
     claims = {line: found for line in lines if (found := evidence.unfounded(line))}
     if len(claims) > MOST_STRUCK * sum(1 for line in lines if line.strip()):

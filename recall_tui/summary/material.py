@@ -8,8 +8,10 @@ from recall_tui.core.history import Message
 from recall_tui.core.pointers import short_arguments
 from recall_tui.core.view import Block
 from recall_tui.plan.draft import Draft
+from recall_tui.plan.spans import Span
 
 HIDDEN = "[hidden]"
+_LOOK_BACK = 1000  # messages
 
 
 def shown_passages(draft: Draft, items: Iterable[Message | Block]) -> Iterator[Passage]:
@@ -25,3 +27,16 @@ def shown_passages(draft: Draft, items: Iterable[Message | Block]) -> Iterator[P
                 text = f"{HIDDEN} {hide.note}".strip()
                 passage = replace(passage, text=text, arguments=arguments, said="")
             yield passage
+
+
+def lead_in(draft: Draft, span: Span) -> list[Passage]:
+    """The request that the range serves or, if it opens with a reply, what that answers."""
+    history, number = draft.view.history, span.first.number
+    wanted = {"user", "assistant"} if span.first.role == "user" else {"user"}
+    found: list[Passage] = []
+    for message in reversed(history.between(max(1, number - _LOOK_BACK), number - 1)):
+        if message.place == "context" and message.role in wanted:
+            said = [p for p in shown_passages(draft, [message]) if p.kind == "text"]
+            found[:0] = said[-1:]
+            wanted -= {message.role} if said else set()
+    return found

@@ -10,8 +10,9 @@ from recall_tui.core.content import Passage
 from recall_tui.errors import Cancelled, RecallError
 from recall_tui.settings import Writer
 from recall_tui.summary.appendix import appendix
+from recall_tui.summary.evidence import Evidence
 from recall_tui.summary.gate import objection, strike_unfounded
-from recall_tui.summary.material import shown_passages
+from recall_tui.summary.material import lead_in, shown_passages
 from recall_tui.summary.model import Prompt
 from recall_tui.summary.prompt import summary_prompt
 from recall_tui.summary.reply_cache import ReplyCache
@@ -76,11 +77,13 @@ class ModelSummariser(Summariser):
         passages = list(shown_passages(draft, span.items))
         originals = _originals(request) if span.tier > 1 else passages
         facts = appendix(originals, int(request.aim * APPENDIX_SHARE))
-        prompt = summary_prompt(passages, request.aim - count(facts), self._most_characters)
+        before = lead_in(draft, span)
+        prompt = summary_prompt(before, passages, request.aim - count(facts), self._most_characters)
         cached = self._cache.get(prompt)
         reply = cached or self._answer(prompt, stop)
-        account, struck = strike_unfounded(_tidied(reply), passages)
-        if fault := objection(account, passages, request.size):
+        evidence = Evidence([*before, *passages])
+        account, struck = strike_unfounded(_tidied(reply), evidence)
+        if fault := objection(account, passages, request.size, evidence):
             raise RecallError(fault)
         account = _cut_to_fit(account, lambda text: count(f"{text}\n{facts}") <= request.most)
         if not cached:

@@ -63,7 +63,15 @@ carry over what still holds of it, with its ids.
 
 Write in the user's language, with no bold, tables or code blocks. Reply with the summary alone."""
 
-_TOKENS_PER_WORD = 2  # with paths, identifiers and message ids
+_LEAD_IN = "These entries came before the stretch. They explain it; do not summarise them."
+_TIGHT = """\
+The room is tight, so leave out the section headings, articles and all that is obvious, and join \
+related facts with semicolons. Put first what the agent could least work out again from the \
+files: the user's corrections, what was still wrong, what failed and what worked instead."""
+
+_TIGHT_WORDS = 300
+_TOKENS_PER_WORD = 1.9  # with paths, identifiers and message ids
+_REPLY_TOKENS = 8  # for each word: some models count their reasoning against the limit
 _SHORTEST_ENTRY = 60  # characters, for each unit of weight
 _OUR_MARKUP = re.compile(r"^(?=\[[mb]\d)|(?<=<)(?=/?transcript)", re.MULTILINE | re.IGNORECASE)
 _CUT = " [… cut …] "
@@ -75,15 +83,20 @@ _SELECTIONS: tuple[Callable[[Passage], bool], ...] = (
 )
 
 
-def summary_prompt(passages: Sequence[Passage], tokens: int, most_characters: int) -> Prompt:
+def summary_prompt(
+    before: Sequence[Passage], passages: Sequence[Passage], tokens: int, most_characters: int
+) -> Prompt:
     """A request for a summary of about `tokens`, with at most so much of the transcript."""
-    words = _rounded(tokens // _TOKENS_PER_WORD)
-    request = (
-        f"<transcript>\n{_transcript(passages, most_characters)}\n</transcript>\n\n"
+    words = _rounded(int(tokens / _TOKENS_PER_WORD))
+    lead_in = _transcript(before, most_characters // 20) if most_characters >= 20_000 else ""
+    parts = (
+        lead_in and f"{_LEAD_IN}\n<transcript-before>\n{lead_in}\n</transcript-before>",
+        f"<transcript>\n{_transcript(passages, most_characters - len(lead_in))}\n</transcript>",
         f"Summarise the transcript above as instructed, in at most {words} words. Use that room "
-        "if there are facts to fill it, but do not pass it: what is over is cut from the end."
+        "if there are facts to fill it, but do not pass it: what is over is cut from the end.",
+        _TIGHT if words < _TIGHT_WORDS else "",
     )
-    return Prompt(_SYSTEM, [request], max_tokens=4 * _TOKENS_PER_WORD * words)
+    return Prompt(_SYSTEM, ["\n\n".join(filter(None, parts))], max_tokens=_REPLY_TOKENS * words)
 
 
 def _rounded(number: int) -> int:

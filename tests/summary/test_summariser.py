@@ -76,7 +76,11 @@ def test_a_model_that_fails_falls_back_too(story):
 def test_a_long_range_is_cut_to_what_the_model_can_read(answering, server):
     answering(GOOD, model__maxInputChars=3000).summaries.write("m1..m16")
     sent = server.requests[0].messages[-1]["content"]
-    assert len(sent) < 3400 and "Request 0: tidy" in sent and "Request 8: tidy" in sent
+    assert (
+        sent.index("</transcript>") < 3100
+        and "Request 0: tidy" in sent
+        and "Request 8: tidy" in sent
+    )
 
 
 def test_nothing_is_sent_for_a_block_that_would_be_refused(answering, server):
@@ -94,6 +98,12 @@ def test_what_is_discarded_is_never_shown_to_a_model(story, answering, server):
     session.compress("b1..m19")
     assert len(server.requests) == 2 and "[m3 result] [hidden]" in server.requests[0].text
     assert "MADEUP" not in "".join([*(r.text for r in server.requests), *summaries(session)])
+
+
+def test_a_range_in_the_middle_of_a_turn_comes_with_its_request(answering, server):
+    answering(GOOD).summaries.write("m10..m15")
+    before, _, within = server.requests[0].text.partition("<transcript>")
+    assert "[m9 user] Request 8" in before and "Request" not in within
 
 
 def test_a_result_cannot_pass_for_the_user_or_end_the_transcript(story, answering, server):
