@@ -19,23 +19,23 @@ from recall_tui.hosts.launch import (
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
-SHIMS = Path(__file__).parent / "shims"
+SHIMS = Path(__file__).parent
 
 
 def prepare_pi(run: LaunchRequest) -> Launch:
-    return Launch(["--extension", str(SHIMS / "pi.js"), *run.arguments], _for_shims(run))
+    return Launch(["--extension", str(SHIMS / "pi/shim.js"), *run.arguments], _for_shims(run))
 
 
 def prepare_opencode(run: LaunchRequest) -> Launch:
     if "--pure" in run.arguments or os.environ.get("OPENCODE_PURE") in ("1", "true"):
         raise RecallError("OpenCode is steered by a plugin, which --pure keeps out; leave that off")
     config = parse_json(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
-    config["plugin"] = [*config.get("plugin", []), (SHIMS / "opencode.js").as_uri()]
+    config["plugin"] = [*config.get("plugin", []), (SHIMS / "opencode/shim.js").as_uri()]
     return Launch(run.arguments, _for_shims(run) | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
 
 
 def prepare_dsh(run: LaunchRequest) -> Launch:
-    plugins, patches = [{"id": "recall-tui", "name": str(SHIMS / "dsh.js")}], dsh_patches()
+    plugins, patches = [{"id": "recall-tui", "name": str(SHIMS / "dsh/shim.js")}], dsh_patches()
     if not (patches.is_file() and dsh_server()["id"] in patches.read_text()):
         plugins.append(dsh_server())
     text, home = json.dumps([{"insert": plugins}]).encode(), Home.locate()

@@ -119,7 +119,7 @@ def _for_pi(old: str) -> tuple[int, str]:
     return _appended(
         old,
         f"// {_SIGNATURE}",
-        f"import {{ offerTools }} from {json.dumps(str(shim_launch.SHIMS / 'pi-tools.js'))};",
+        f"import {{ offerTools }} from {json.dumps(str(shim_launch.SHIMS / 'pi/tools.js'))};",
         f"const command = {json.dumps(TOOLS_COMMAND)};",
         "// Under `recall-tui run` the tools are there already.",
         "export default (pi) => process.env.RECALL_HOOK || offerTools(pi, command);",

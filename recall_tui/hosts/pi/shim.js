@@ -1,5 +1,5 @@
-import { rendered } from "./hook.js";
-import { offerTools } from "./pi-tools.js";
+import { rendered } from "../hook.js";
+import { offerTools } from "./tools.js";
 
 const ROUTES = {
   "anthropic-messages": "/messages",

@@ -1,4 +1,4 @@
-import { renderEveryFetch } from "./hook.js";
+import { renderEveryFetch } from "../hook.js";
 
 export const name = "recall-tui";
 

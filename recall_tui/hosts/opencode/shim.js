@@ -1,4 +1,4 @@
-import { renderEveryFetch } from "./hook.js";
+import { renderEveryFetch } from "../hook.js";
 
 // OpenCode loads a module once, and calls its plugin for each project.
 renderEveryFetch("x-opencode-session-id");
