@@ -1,33 +1,46 @@
 """The agents whose sessions we read. No other package names one.
 
-host           `Host`: all that is known of one agent; start here
-base           `Format`: reading and editing one record, and its optional capabilities
-marks          where an edited record names the blob of its original
-jsonl          how a file divides into records;  json_document  the same for one JSON document
+host     `Host`: all that is known of one agent; start here. It leads to the next three
+base     `Format`: reading and editing one record, and its optional capabilities
+storage  `Container` and `Database`, for sessions that are no plain file of records
+launch   `Launcher`: live steering, and installing the agent's tools
+
+What several hosts share:
+
+jsonl, json_document  how a file divides into records
+marks                 where an edited record names the blob of its original
+tools                 what a tool call means
+folders, zstd         walking folders, and reading compressed files
+hook.js               how a shim has a request rendered
 
 Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.content import Json
     from recall_tui.hosts.base import Format
     from recall_tui.hosts.host import Host
+    from recall_tui.hosts.launch import Launcher
 
 # The first to recognise a file reads it. A host loads on first use, to keep start-up short.
 NAMES = (
+    "codex",
     "dsh",
     "pi",
     "claude",
-    "codex",
     "opencode",
     "chat",
 )
 
 
+@cache
 def named(name: str) -> "Host":
     host: Host = import_module(f"{__name__}.{NAMES[NAMES.index(name)]}.host").HOST
     return host
@@ -35,6 +48,24 @@ def named(name: str) -> "Host":
 
 def every() -> Iterator["Host"]:
     return map(named, NAMES)
+
+
+def agents() -> list["Host"]:
+    """In alphabetical order, the hosts that are programs, with sessions of their own to list."""
+    return [host for host in map(named, sorted(NAMES)) if host.programs]
+
+
+def launchers() -> dict[str, "Launcher"]:
+    return {host.name: host.launcher for host in agents() if host.launcher}
+
+
+def launcher(name: str) -> "Launcher":
+    if name not in (known := launchers()):
+        raise RecallError(
+            f"{name!r} is no host that we can steer",
+            f"choose one of {', '.join(known)}, or point another at `recall-tui proxy`",
+        )
+    return known[name]
 
 
 def recognise(opening: Sequence["Json"]) -> "Format | None":

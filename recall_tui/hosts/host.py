@@ -1,21 +1,88 @@
-"""`Host`: all that is known of one agent. Each has a subclass in `hosts/<name>/host.py`."""
+"""`Host`: all that is known of one agent. Each has a subclass in `hosts/<name>/host.py`.
 
+Only `format` and `label` are required. Every default says "this host has no such thing".
+"""
+
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from recall_tui.core.content import Json
 from recall_tui.core.history import About
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.launch import Launcher
+from recall_tui.hosts.storage import Container, Database
 from recall_tui.hosts.writer import HostWriter
+
+
+class SessionPath(NamedTuple):
+    id: str
+    path: str  # not a Path, which is slow to make for thousands of files
+    subagent: bool = False  # where the name alone tells
+    superseded: bool = False  # the host has carried the session on in another file
+
+
+class Lineage(NamedTuple):
+    subagent: bool = False
+    parent: str = ""  # the id of the session that started it, if that is recorded
+
+
+class Registration(NamedTuple):
+    session_id: str
+    started: float
 
 
 class Host:
     format: type[Format]
     label: str  # as people call it
+    container: Container | None = None
+    database: Database | None = None
+    launcher: Launcher | None = None
     writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
 
     @property
     def name(self) -> str:
         return self.format.name
 
+    # Finding sessions.
+
+    id_prefix = ""  # what every id starts with, and a person may leave out
+    title_marker = b""  # bytes that every record which renames the session holds
+
+    def session_files(self, subagents: bool) -> Iterable[SessionPath]:
+        """Without `subagents`, folders that hold only their transcripts may be skipped."""
+        return ()
+
+    def about(self, path: str) -> About:
+        """What the file's name and place say of a session, and its records do not."""
+        return About()
+
+    def titles(self) -> Mapping[str, str]:
+        """By session id, the titles that the host keeps outside the sessions' files."""
+        return {}
+
+    def lineage(self, first: Json) -> Lineage:
+        """What a file's first record says of how the session began."""
+        return Lineage()
+
+    def subagent_files(self, path: Path, session_id: str) -> Mapping[str, Path]:
+        """The files that may be this session's subagents, by the id that a call's result gives."""
+        return {}
+
     def resume_command(self, path: Path, about: About) -> list[str]:
         """Empty if no command resumes the session."""
         return []
+
+    # Telling whether it is running on a session.
+
+    programs: tuple[str, ...] = ()  # the names of its executable and of its npm package
+    holds_file_open = False  # so merely running in a session's folder means nothing
+    resumes_silently = False  # it writes nothing to a resumed session until the next prompt
+
+    def would_resume(self, path: Path, session_id: str) -> bool:
+        """False for a copy, which has the session's id and folder too, but another place."""
+        return any(folder.name == "sessions" for folder in path.parents[:4])
+
+    def registrations(self, path: Path | None) -> Mapping[int, Registration]:
+        """By process id, the session that the host says it is on. `path` is the one asked about."""
+        return {}

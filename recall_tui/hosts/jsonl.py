@@ -115,7 +115,7 @@ class JsonLines:
             if len(line) > LONGEST_LINE + 1:
                 raise RecallError(f"line {number} is longer than the limit of 256 MB")
             used, has_pointer = 0, PREFIX in line
-            for start, end, data, mended in _records_in(line, owns):
+            for start, end, data, mended in records_in(line, owns):
                 if start > used:
                     gap.append(line[used:start])
                 lead = gap[0] if len(gap) == 1 else b"".join(gap)
@@ -159,7 +159,7 @@ class JsonLines:
         return problems
 
 
-def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
+def records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
     if line[:1] == b"{" and line[-2:] == b"}\n":  # nearly every line, so spare it a copy
         try:
             return [(0, len(line) - 1, loads(line), False)]
@@ -191,7 +191,7 @@ def _records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
 def _between_returns(line: bytes, owns: Callable[[Json], bool]) -> Iterator[_Found]:
     at = 0
     for piece in line.split(b"\r"):
-        for start, end, data, mended in _records_in(piece, owns):
+        for start, end, data, mended in records_in(piece, owns):
             yield at + start, at + end, data, mended
         at += len(piece) + 1
 

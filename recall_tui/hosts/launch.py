@@ -1,8 +1,12 @@
-"""What every host is told of our tools, and help in reading its command line."""
+"""`Launcher`: how a host is steered live and given the agent's tools, and what launchers share."""
 
 import json
 import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of
@@ -11,21 +15,26 @@ from recall_tui.errors import RecallError
 SERVER = "recall"
 # -P, or a project's own modules would be imported in place of ours.
 TOOLS_COMMAND = [sys.executable, "-P", "-m", "recall_tui", "mcp"]
-# Codex and DSH start a tool server with few variables, and these say where things are.
+# Some hosts start a tool server with few variables, and it needs these to find its files.
 TOOLS_VARIABLES = (
     "RECALL_HOME", "RECALL_OFFLINE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME",
     "CODEX_HOME", "DSH_HOME", "HF_HOME", "TIKTOKEN_CACHE_DIR",
 )  # fmt: skip
 TOOLS_ONLY = "`recall-tui install {}` gives it the tools, and `write` prunes between runs"
+SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
 
 
 @dataclass(frozen=True, slots=True)
 class LaunchRequest:
     program: str
     arguments: list[str]
-    url: str  # the proxy as a base URL
-    hook: str  # and as a shim calls it
+    url: str  # the proxy, as a base URL
+    hook: str  # the proxy's URL for a shim, which has a request rendered and sends it itself
     upstream: str | None  # if the user has named one
+
+    @property
+    def shim_variables(self) -> dict[str, str]:
+        return {"RECALL_HOOK": self.hook, "RECALL_TOOLS": json.dumps(TOOLS_COMMAND)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +44,41 @@ class Launch:
     upstream: str = ""
 
 
-def take(arguments: list[str], *names: str) -> list[str]:
+class Insertion(NamedTuple):
+    at: int
+    text: str
+
+
+class Launcher(ABC):
+    # True if requests go through the proxy. A host with many providers loads a shim instead.
+    takes_base_url = False
+    session_header = ""  # the header of a model request that holds the session's id
+    # The keys in the `_meta` of an MCP call that hold the session's id, and the call's.
+    session_meta_key = ""
+    call_meta_key = ""
+
+    @abstractmethod
+    def prepare(self, request: LaunchRequest) -> Launch:
+        """The command line for one steered run. None of the host's files is changed."""
+
+    def session_id(self, headers: Mapping[str, str]) -> str:
+        """The session that a request belongs to, if it says. The names are in lower case."""
+        return headers.get(self.session_header, "")
+
+    @abstractmethod
+    def settings_file(self) -> Path:
+        """The file into which `install` puts the tools."""
+
+    @abstractmethod
+    def insertion(self, settings: str) -> Insertion:
+        """What `install` adds to that file's text."""
+
+    def without_tools(self, settings: str, inserted: str) -> str | None:
+        """The text without our tools, for a host that rewrites the file. None if it never does."""
+        return None
+
+
+def take_option(arguments: list[str], *names: str) -> list[str]:
     """Remove an option wherever it stands before `--`, and give its values."""
     values, at = [], 0
     while at < len(arguments) and arguments[at] != "--":
@@ -52,4 +95,16 @@ def parse_json(text: str) -> Json:
     try:
         return object_of(json.loads(text))
     except ValueError as error:
-        raise RecallError(f"the host's settings are not valid JSON: {error}; mend them") from None
+        raise RecallError(f"the host's settings are not valid JSON: {error}", "mend them") from None
+
+
+def at_end(settings: str, *lines: str) -> Insertion:
+    newline = "\r\n" if "\r\n" in settings else "\n"
+    return Insertion(len(settings), newline * bool(settings) + newline.join(lines) + newline)
+
+
+def refuse_if_taken(taken: bool) -> None:
+    if taken:
+        raise RecallError(
+            f"the host has tools named {SERVER!r} that we did not install", "remove them first"
+        )

@@ -37,7 +37,9 @@ _NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends,
 _CUT_IN_THE_MIDDLE = re.compile(
     r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)"
 )
-_UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")  # it refers to an earlier read
+_UNCHANGED = re.compile(
+    r"(?i)unchanged since|has not changed since"
+)  # it refers to an earlier read
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from recall_tui import hosts
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import text_of
 from recall_tui.discovery import listings
@@ -32,9 +33,10 @@ class Callers:
             return self._fixed
         if file := text_of(meta.get("recall/session")):
             return self._opened(Path(file))
-        thread = text_of(meta.get("threadId"))
-        if thread and (path := session_lookup.by_id("codex", thread)):
-            return self._opened(path)
+        for host, launcher in hosts.launchers().items():
+            id = text_of(meta.get(launcher.session_meta_key))
+            if id and (path := session_lookup.by_id(host, id)):
+                return self._opened(path)
         deadline = time.monotonic() + _LAG_SECONDS
         while True:
             late = time.monotonic() > deadline
@@ -73,8 +75,9 @@ class Callers:
 
 def _waits_for(session: Session, tool: str, arguments: Json, meta: Json) -> bool:
     history = session.history
-    if call_id := text_of(meta.get("claudecode/toolUseId")):
-        return call_id in history.calls
+    for launcher in hosts.launchers().values():
+        if call_id := text_of(meta.get(launcher.call_meta_key)):
+            return call_id in history.calls
     recent = (part for message in history.context[-20:] for part in message.parts)
     return any(
         part.call

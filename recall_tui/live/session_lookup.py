@@ -8,23 +8,15 @@ from pathlib import Path
 
 import psutil
 
-from recall_tui.discovery import listings
-from recall_tui.discovery.places import session_files
+from recall_tui import hosts
+from recall_tui.discovery import listings, lookup
 from recall_tui.errors import RecallError
-from recall_tui.hosts.opencode.database import SESSION_ID
 from recall_tui.session import Session
 from recall_tui.session.loader import open_session
 from recall_tui.settings import Settings
 from recall_tui.store import live_state
 from recall_tui.transcript import containers
 
-_ID_HEADERS = {
-    "x-claude-code-session-id": "claude",
-    "thread-id": "codex",
-    "x-opencode-session-id": "opencode",
-    "x-deepseek-harness-session-id": "dsh",
-}
-_SUBAGENT_HEADER = "x-claude-code-agent-id"
 _RECENT_SECONDS = 600
 _MOST_RECENT = 8
 _TAIL_BYTES = 1 << 20
@@ -32,24 +24,17 @@ _TAIL_BYTES = 1 << 20
 
 def named_in(headers: Mapping[str, str]) -> tuple[str, str] | None:
     """The host and its id for the session. The headers' names are in lower case."""
-    if agent := headers.get(_SUBAGENT_HEADER):
-        return "claude", f"agent-{agent}"
-    return next(
-        ((host, headers[name]) for name, host in _ID_HEADERS.items() if name in headers), None
-    )
+    named = ((host, one.session_id(headers)) for host, one in hosts.launchers().items())
+    return next(((host, id) for host, id in named if id), None)
 
 
-def by_id(host: str | None, id: str) -> Path | None:
-    if host == "claude" and id.startswith("agent-"):
-        places = session_files(host, subagents=True)
-        return next((Path(place.path) for place in places if place.id == id), None)
-    found = listings.by_host_id(id, host)
-    return containers.locate(found) if found and SESSION_ID.fullmatch(str(found)) else found
+def by_id(host: str, id: str) -> Path | None:
+    return lookup.by_id(id, hosts.named(host))
 
 
 def opened(path: Path, settings: Settings) -> Session:
-    """OpenCode's sessions have no file at their path until they have been opened by their id."""
-    return open_session(path.name if SESSION_ID.fullmatch(path.name) else path, settings=settings)
+    """A session in a database has no file at its path until it has been opened by its id."""
+    return open_session(path.name if containers.database_of(path) else path, settings=settings)
 
 
 def by_calls(call_ids: Sequence[str]) -> Path | None:
@@ -83,8 +68,8 @@ def in_this_folder(recent: bool) -> list[Path]:
 
 def _recent_files() -> Iterator[Path]:
     times = {}
-    for place in session_files():
+    for file in (file for host in hosts.agents() for file in lookup.current_files(host)):
         with suppress(OSError, RecallError):
-            times[Path(place.path)] = os.path.getmtime(place.path)  # noqa: PTH204
+            times[Path(file.path)] = os.path.getmtime(file.path)  # noqa: PTH204
     recent = (path for path in times if times[path] > time.time() - _RECENT_SECONDS)
     return iter(sorted(recent, key=lambda path: -times[path])[:_MOST_RECENT])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui import samples
-from recall_tui.hosts.dsh import frames
+from recall_tui.hosts import zstd
 from recall_tui.maintenance import known
 from recall_tui.maintenance.verification import blob_files, usage
 from recall_tui.store import atomic
@@ -85,7 +85,7 @@ def _with_all_inside(blobs: Blobs, named: set[str]) -> set[str]:
 def _holds_frames(blobs: Blobs, blob: str) -> bool:
     """Only a compressed log itself names the frames that it had, and it may have been moved."""
     with suppress(LostBlobError):
-        return blobs.get(blob).partition(b"\n")[2].startswith(frames.MAGIC)
+        return blobs.get(blob).partition(b"\n")[2].startswith(zstd.MAGIC)
     return False
 
 

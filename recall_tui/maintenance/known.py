@@ -2,31 +2,28 @@
 
 import os
 import re
-import sqlite3
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
 
-from recall_tui.discovery.places import session_files
+from recall_tui import hosts
 from recall_tui.errors import RecallError
-from recall_tui.hosts.dsh import frames
-from recall_tui.hosts.opencode import database
+from recall_tui.hosts.storage import Database
 from recall_tui.session import Session
 from recall_tui.settings import load_settings
 from recall_tui.store import atomic
 from recall_tui.store.home import PLAN_VERSION, Home, refuse_newer
 from recall_tui.store.ledger import quoted_hashes
-from recall_tui.transcript.containers import locate
+from recall_tui.transcript.containers import container_of, database_of, locate
 
 IMPORTED = "imported"
 
 _POINTER = re.compile(rb"RCL:[a-z]:([0-9a-f]{12})")
 _OVERLAP = len("RCL:o:") + 12
 _SCANNED_AT_ONCE = 4 << 20
-_TABLES = ("message", "part")  # of OpenCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +48,8 @@ def known_sessions(home: Home, plans: Iterable[PlanFile]) -> list[Path]:
     paths = [
         *(path for plan in plans for path in plan.sessions),
         *(home.root / IMPORTED).glob("*/[!.]*"),
-        *(Path(place.path) for place in session_files(subagents=True)),
-        *_pruned_in_opencode(),
+        *(Path(file.path) for host in hosts.agents() for file in host.session_files(True)),
+        *(path for database in _databases() for path in _pruned_in(database)),
     ]
     return [path for path in dict.fromkeys(map(Path.resolve, paths)) if exists(path)]
 
@@ -60,25 +57,22 @@ def known_sessions(home: Home, plans: Iterable[PlanFile]) -> list[Path]:
 def exists(session: Path) -> bool:
     """What cannot be looked at may well be there."""
     with suppress(RecallError, OSError):
-        if _is_opencode(session):
-            return bool(_ask_opencode("SELECT 1 FROM session WHERE id = ?", session.stem))
+        if database := database_of(session):
+            return any(one.id == session.stem for one in database.sessions())
         return session.is_file()
     return True
 
 
 def pointers_in(session: Path) -> set[str]:
     """Every hash that the session mentions, be it in a pointer or in text that quotes one."""
-    if _is_opencode(session):
-        query = "SELECT data FROM {} WHERE session_id = ? AND instr(data, 'RCL:')"
-        rows = (_ask_opencode(query.format(t), session.stem) for t in _TABLES)
-        return _mentioned(row.encode() for table in rows for row in table)
-    if session == database.database().resolve():
-        raise RecallError(f"cannot read {session}, whose sessions may need blobs; check OpenCode")
+    if database := database_of(session):
+        return _mentioned(text.encode() for _, text in database.texts_with("RCL:", session.stem))
+    if any(session == database.path().resolve() for database in _databases()):
+        raise RecallError(f"cannot read {session}, whose sessions may need blobs", "check its host")
     with _reading(session), session.open("rb") as file:
-        if file.peek().startswith(frames.MAGIC):
-            unpacked = list(frames.unpack(file.read()))
-            origins = {frame.origin for frame in unpacked if frame.origin}
-            return origins | _mentioned(frame.plain for frame in unpacked)
+        if container := container_of(file):
+            unpacked = container.unpack(file.read())
+            return {*unpacked.blobs, *_mentioned([unpacked.records])}
         return _mentioned(iter(lambda: file.read(_SCANNED_AT_ONCE), b""))
 
 
@@ -122,28 +116,16 @@ def _mentioned(chunks: Iterable[bytes]) -> set[str]:
     return set(map(bytes.decode, found))
 
 
-def _is_opencode(path: Path) -> bool:
-    named = database.SESSION_ID.fullmatch(path.stem)
-    return bool(named) and locate(path.stem).resolve() == path
+def _databases() -> list[Database]:
+    return [host.database for host in hosts.agents() if host.database]
 
 
-def _pruned_in_opencode() -> list[Path]:
-    """An unreadable database stands for its sessions, and so fails by itself like any of them."""
-    query = "SELECT DISTINCT session_id FROM {} WHERE instr(data, 'RCL:')"
+def _pruned_in(database: Database) -> list[Path]:
+    """If the database is unreadable, it is given in place of its sessions, to be reported."""
     try:
-        return [locate(id) for table in _TABLES for id in _ask_opencode(query.format(table))]
+        return [locate(id) for id in {id for id, _ in database.texts_with("RCL:")}]
     except RecallError:
-        return [database.database()]
-
-
-def _ask_opencode(query: str, *values: str) -> list[str]:
-    if not (store := database.database().absolute()).is_file():
-        return []
-    try:
-        with closing(sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)) as connection:
-            return [row[0] for row in connection.execute(query, values)]
-    except sqlite3.Error as error:
-        raise RecallError(f"cannot read {store}: {error}; its sessions may need blobs") from None
+        return [database.path()]
 
 
 def _reading(path: Path) -> AbstractContextManager[None]:

@@ -1,16 +1,13 @@
 """The host's file: reading its bytes, noticing that it has changed, and replacing it."""
 
-import fcntl
 import os
-import signal
 import stat
-import sys
-import time
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from recall_tui import posix
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 
@@ -39,7 +36,7 @@ class SessionFile:
     def read(self, start: int, end: int) -> bytes:
         if self.stream.closed:
             raise RecallError("the session is closed", "open it again")
-        return os.pread(self.stream.fileno(), end - start, start)
+        return posix.read_at(self.stream, start, end)
 
     def close(self) -> None:
         self.stream.close()
@@ -76,8 +73,7 @@ class SessionFile:
         status = target.stat()
         staged = atomic.stage(target, chunks, stat.S_IMODE(status.st_mode))
         try:
-            if os.geteuid() == 0:
-                os.chown(staged, status.st_uid, status.st_gid)
+            posix.keep_owner(staged, status)
             before()
             if self.movement() == "replaced":
                 raise RecallError(f"{self.path} was rewritten meanwhile; run the command again")
@@ -85,26 +81,12 @@ class SessionFile:
             staged.replace(target)
         finally:
             staged.unlink(missing_ok=True)
-        self._await_writers()
+        posix.wait_for_writers(self._disk, _LATE_WRITER_SECONDS)
         self._carry(carried, target)  # an append that had opened the old file just before the swap
         atomic.sync(target.parent)
 
     def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
-
-    def _await_writers(self) -> None:
-        """Linux grants a read lease only once nobody has the old file open for writing."""
-        deadline = time.monotonic() + _LATE_WRITER_SECONDS
-        while sys.platform == "linux" and time.monotonic() < deadline:
-            try:
-                fcntl.fcntl(self._disk, fcntl.F_SETSIG, signal.SIGURG)  # the default would kill us
-                fcntl.fcntl(self._disk, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-                fcntl.fcntl(self._disk, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-                return
-            except BlockingIOError:
-                time.sleep(0.001)
-            except OSError:  # not our file, or a file system with no leases
-                return
 
     def _carry(self, start: int, target: Path) -> int:
         late = self._on_disk(start, os.fstat(self._disk.fileno()).st_size)
@@ -115,7 +97,7 @@ class SessionFile:
         return start + len(late)
 
     def _on_disk(self, start: int, end: int) -> bytes:
-        return os.pread(self._disk.fileno(), max(0, end - start), start)
+        return posix.read_at(self._disk, start, end)
 
     def _ends(self) -> bytes:
         head = self._on_disk(0, min(self.size, _WITNESS_BYTES))

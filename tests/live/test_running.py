@@ -8,9 +8,8 @@ import sys
 import psutil
 import pytest
 
-from recall_tui import RecallError
+from recall_tui import RecallError, hosts
 from recall_tui.hosts.launch import LaunchRequest
-from recall_tui.live.launchers import PREPARE
 
 PROXY, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"
 
@@ -26,7 +25,7 @@ def fake_host(tmp_path):
 
 
 def prepared(host, *arguments, upstream=None):
-    return PREPARE[host](LaunchRequest(host, list(arguments), PROXY, f"{PROXY}/hook", upstream))
+    return hosts.launcher(host).prepare(LaunchRequest(host, list(arguments), PROXY, f"{PROXY}/hook", upstream))
 
 
 def test_arguments_input_and_exit_status_are_the_hosts(recall, fake_host):

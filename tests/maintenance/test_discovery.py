@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from recall_tui import RecallError, open_session
-from recall_tui.discovery import listings
+from recall_tui import RecallError, hosts, open_session
+from recall_tui.discovery import listings, lookup
 from recall_tui.discovery.listings import find_sessions, locate, matching
 from tests.transcript.builders import CWD, STORY, Ask, Step
 from tests.transcript.shapes import BY_NAME
@@ -167,8 +167,8 @@ def test_an_id_or_its_prefix_opens_the_session(host, put):
         == open_session(listing.id.removeprefix("session-")[:3]).path
         == path
     )
-    assert listings.by_host_id(listing.id) == path
-    assert listings.by_host_id(listing.short_id) is None
+    assert lookup.by_id(listing.id, hosts.named(host)) == path
+    assert lookup.by_id(listing.short_id, hosts.named(host)) is None
 
 
 def test_short_ids_differ_and_an_ambiguous_prefix_is_refused(put):

@@ -78,7 +78,7 @@ def harmed(data):
 
 
 def exercise(data, folder):
-    from recall_tui import RecallError, open_session
+    from recall_tui import RecallError, hosts, open_session
     from recall_tui.discovery.metadata import read_metadata
     from recall_tui.export import export
     from recall_tui.settings import Settings
@@ -87,7 +87,7 @@ def exercise(data, folder):
     path = folder / f"session{shape.file.suffix}"
     path.write_bytes(content)
     if shape.format in ("pi", "claude", "codex", "dsh"):
-        read_metadata(shape.format, str(path))
+        read_metadata(hosts.named(shape.format), str(path))
     try:
         session = open_session(path, settings=Settings(), count=False)
     except RecallError:

@@ -6,7 +6,7 @@ import pytest
 import zstandard
 
 from recall_tui import RecallError, open_session
-from recall_tui.hosts.dsh import frames
+from recall_tui.hosts import zstd
 from tests.transcript.builders import EPOCH, NEEDLE, log, text
 from tests.transcript.shapes import BY_NAME, body
 from tests.transcript.steps import compress, prune, restore_all, steering
@@ -76,7 +76,7 @@ def test_a_result_that_the_host_shortened_counts_as_short_and_goes_with_its_orig
 @pytest.mark.parametrize("where", ["end", "middle"])
 def test_a_broken_frame_is_a_problem_that_is_kept_until_it_is_mended(shape, saved, where):
     whole = shape.content()
-    at = len(whole) if where == "end" else whole.index(frames.MAGIC, len(whole) // 2)
+    at = len(whole) if where == "end" else whole.index(zstd.MAGIC, len(whole) // 2)
     original = whole[:at] + zstandard.compress(log(9).encode())[:40] + whole[at:]
     path = saved(original)
     assert [problem.kind for problem in open_session(path).problems()] == ["torn-line"]
@@ -98,7 +98,7 @@ def test_a_frame_that_is_still_being_written_is_read_once_it_is_whole(shape, pat
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(shape, saved, monkeypatch):
-    monkeypatch.setattr(frames, "LARGEST_UNPACKED", 1 << 20)
+    monkeypatch.setattr(zstd, "LARGEST_UNPACKED", 1 << 20)
     with pytest.raises(RecallError, match="limit of 1 GB"):
         open_session(saved(shape.content() + zstandard.compress(b" " * (2 << 20))))
 

@@ -1,24 +1,62 @@
-"""Claude Code as a host."""
+"""Claude Code. Each running process registers the session that it is on."""
 
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+import orjson
+
 from recall_tui.core.history import About
+from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.format import ClaudeFormat
+from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.claude.writer import ClaudeWriter
-from recall_tui.hosts.host import Host
+from recall_tui.hosts.folders import files_under
+from recall_tui.hosts.host import Host, Registration, SessionPath
 
 
 class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
+    launcher = ClaudeLauncher()
     writer = ClaudeWriter()
+    title_marker = b'-title"'
+    programs = ("claude", "claude-code")
+
+    def session_files(self, subagents: bool) -> Iterator[SessionPath]:
+        projects = paths.home() / "projects"
+        for file in files_under(projects, 1, ".jsonl"):
+            id = file.name.removesuffix(".jsonl")
+            yield SessionPath(id, file.path, subagent=id.startswith("agent-"))
+        for path in projects.glob("*/*/subagents/**/*.jsonl") if subagents else ():
+            yield SessionPath(path.stem, str(path), subagent=True)
+
+    def subagent_files(self, path: Path, session_id: str) -> Mapping[str, Path]:
+        files = []
+        for folder in dict.fromkeys([path.stem, session_id]):
+            if re.fullmatch(r"[\w-]+", folder):
+                files += sorted((path.parent / folder).glob("subagents/**/agent-*.jsonl"))
+        files += path.parent.glob("agent-*.jsonl")  # where older versions kept them
+        return {file.stem.removeprefix("agent-"): file for file in files}
 
     def resume_command(self, path: Path, about: About) -> list[str]:
-        return [
-            "claude",
-            "--resume",
-            about.session_id if path.stem == about.session_id else str(path),
-        ]
+        session = about.session_id if path.stem == about.session_id else str(path)
+        return ["claude", "--resume", session]
+
+    def would_resume(self, path: Path, session_id: str) -> bool:
+        return path.parent.parent.name == "projects" and path.stem == session_id
+
+    def registrations(self, path: Path | None) -> Mapping[int, Registration]:
+        """The session may lie in another CLAUDE_CONFIG_DIR than ours, so that is read too."""
+        homes = {paths.home(), *(path.parents[2:3] if path else ())}
+        found = {}
+        for file in (file for home in homes for file in home.glob("sessions/[0-9]*.json")):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                entry = orjson.loads(file.read_bytes())
+                started = entry["startedAt"] / 1000
+                found[int(file.stem)] = Registration(str(entry["sessionId"]), started)
+        return found
 
 
 HOST = Claude()

@@ -2,54 +2,100 @@
 
 import json
 import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from recall_tui import posix
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.discovery.places import claude_home
 from recall_tui.errors import RecallError
+from recall_tui.hosts.claude import paths
 from recall_tui.hosts.launch import (
     SERVER,
     TOOLS_COMMAND,
     TOOLS_ONLY,
+    Insertion,
     Launch,
+    Launcher,
     LaunchRequest,
     parse_json,
-    take,
+    refuse_if_taken,
+    take_option,
 )
 
 _URL = "ANTHROPIC_BASE_URL"
 _CLOUDS = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
 
 
-def state_file() -> Path:
-    return (claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+class ClaudeLauncher(Launcher):
+    takes_base_url = True
+    session_header = "x-claude-code-session-id"
+    call_meta_key = "claudecode/toolUseId"
+
+    def prepare(self, request: LaunchRequest) -> Launch:
+        arguments = list(request.arguments)
+        given = "".join(take_option(arguments, "--settings")[-1:]).strip()
+        settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
+        env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
+        upstream = _upstream(env, request.upstream)
+        settings["env"] = env | {_URL: request.url}
+        settings["permissions"] = permissions | {
+            "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
+        }
+        ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: _server()}})]
+        text = json.dumps(settings)
+        # The user's own settings may hold a key, which belongs on no command line and in no store.
+        ours += ["--settings", posix.inherited_file(text.encode()) if given else text]
+        return Launch([*ours, *arguments], {_URL: request.url}, upstream)
+
+    def session_id(self, headers: Mapping[str, str]) -> str:
+        agent = headers.get("x-claude-code-agent-id")
+        return f"agent-{agent}" if agent else super().session_id(headers)
+
+    def settings_file(self) -> Path:
+        return paths.state_file()
+
+    def insertion(self, settings: str) -> Insertion:
+        ours = {SERVER: _server()}
+        if not settings.strip():
+            return Insertion(0, json.dumps({"mcpServers": ours}, indent=2) + "\n")
+        state = parse_json(settings)
+        servers = object_of(state.get("mcpServers"))
+        refuse_if_taken(SERVER in servers)
+        wanted = state | {"mcpServers": servers | ours}
+
+        def candidates() -> Iterator[tuple[int, Json, bool]]:
+            yield settings.find("{") + 1, {"mcpServers": ours}, bool(state)
+            for found in re.finditer(r'"mcpServers"\s*:\s*\{', settings):  # projects have one too
+                yield found.end(), ours, bool(servers)
+
+        for at, members, has_more in candidates():
+            text = json.dumps(members)[1:-1] + "," * has_more
+            with suppress(ValueError):
+                if json.loads(settings[:at] + text + settings[at:]) == wanted:
+                    return Insertion(at, text)
+        raise RecallError("mcpServers in Claude Code's settings is no object", "mend it")
+
+    def without_tools(self, settings: str, inserted: str) -> str:
+        """Claude Code writes this file anew at every start."""
+        state = parse_json(settings.strip() or "{}")
+        if object_of(state.get("mcpServers")).pop(SERVER, None) is None:
+            return settings
+        if not state["mcpServers"] and "mcpServers" in inserted:
+            del state["mcpServers"]
+        return json.dumps(state, indent=2, ensure_ascii=False)
 
 
-def server() -> Json:
+def _server() -> Json:
     """Without `alwaysLoad` the model would have to search for a tool before it could use it."""
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
-def prepare(run: LaunchRequest) -> Launch:
-    arguments = list(run.arguments)
-    given = "".join(take(arguments, "--settings")[-1:]).strip()
-    settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
-    env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
-    upstream = _upstream(env, run.upstream)
-    settings["env"] = env | {_URL: run.url}
-    settings["permissions"] = permissions | {
-        "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
-    }
-    ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: server()}})]
-    ours += ["--settings", _unlisted(settings) if given else json.dumps(settings)]
-    return Launch([*ours, *arguments], {_URL: run.url}, upstream)
-
-
 def _upstream(given: Json, named: str | None) -> str:
     """Where Claude Code would have sent its requests."""
-    user = dict(os.environ) | _env_in(state_file()) | _env_in(claude_home() / "settings.json")
+    user = dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.home() / "settings.json")
     project = _env_in(Path(".claude/settings.json")) | _env_in(Path(".claude/settings.local.json"))
     env = user | project | given
     for cloud in _CLOUDS:
@@ -63,17 +109,6 @@ def _upstream(given: Json, named: str | None) -> str:
             f"this project's settings name their own {_URL}; if you trust it, give it as --upstream"
         )
     return named or text_of(env.get(_URL)) or "https://api.anthropic.com"
-
-
-def _unlisted(settings: Json) -> str:
-    """A file with no name, which the host inherits. The user's settings may hold a key, and that
-    belongs neither on a command line nor in our store."""
-    with TemporaryFile() as file:
-        file.write(json.dumps(settings).encode())
-        file.seek(0)
-        descriptor = os.dup(file.fileno())
-    os.set_inheritable(descriptor, True)
-    return f"/dev/fd/{descriptor}"
 
 
 def _env_in(file: Path) -> Json:

@@ -1,24 +1,64 @@
-"""Codex as a host."""
+"""Codex. A session is a thread, whose records are in one rollout file, or more after a revert."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from recall_tui.core.history import About
-from recall_tui.hosts.codex.format import CodexFormat
-from recall_tui.hosts.codex.writer import CodexWriter
-from recall_tui.hosts.host import Host
+import orjson
 
-_ID_LENGTH = 36
+from recall_tui.core.content import Json
+from recall_tui.core.history import About
+from recall_tui.core.json_values import object_of
+from recall_tui.hosts.codex import paths
+from recall_tui.hosts.codex.compression import CompressedRollout
+from recall_tui.hosts.codex.format import CodexFormat
+from recall_tui.hosts.codex.launch import CodexLauncher
+from recall_tui.hosts.codex.writer import CodexWriter
+from recall_tui.hosts.folders import files_under
+from recall_tui.hosts.host import Host, Lineage, SessionPath
 
 
 class Codex(Host):
     format = CodexFormat
     label = "Codex"
+    container = CompressedRollout()
+    launcher = CodexLauncher()
     writer = CodexWriter()
+    programs = ("codex",)
+    holds_file_open = True
+
+    def session_files(self, subagents: bool) -> Iterator[SessionPath]:
+        threads = defaultdict(list)
+        for folder in ("sessions", "archived_sessions"):
+            for file in files_under(paths.home() / folder, 3, *paths.SUFFIXES):
+                thread, rollout = paths.parse_name(file.name)
+                # A revert's file outranks the first, and rollout ids sort by time. Codex reads a
+                # plain file rather than its compressed twin.
+                rank = (rollout != thread, rollout, file.name.endswith(".jsonl"))
+                threads[thread].append((rank, file.path))
+        for thread, files in threads.items():
+            current = max(files)[0]
+            for rank, path in files:
+                yield SessionPath(thread, path, superseded=rank != current)
+
+    def titles(self) -> Mapping[str, str]:
+        titles = {}
+        with suppress(OSError):
+            for line in (paths.home() / "session_index.jsonl").read_bytes().splitlines():
+                with suppress(ValueError, KeyError, TypeError):
+                    named = orjson.loads(line)
+                    titles[named["id"]] = str(named["thread_name"])
+        return titles
+
+    def lineage(self, first: Json) -> Lineage:
+        return Lineage("subagent" in object_of(object_of(first.get("payload")).get("source")))
 
     def resume_command(self, path: Path, about: About) -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.
-        named = path.name.startswith("rollout-") and len(path.stem) > _ID_LENGTH
-        return ["codex", "resume", path.stem[-_ID_LENGTH:] if named else about.session_id]
+        thread = paths.parse_name(path.name).thread
+        named = path.name.startswith("rollout-") and not thread.startswith("rollout-")
+        return ["codex", "resume", thread if named else about.session_id]
 
 
 HOST = Codex()

@@ -9,54 +9,80 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import text_of
-from recall_tui.discovery.places import codex_home
+from recall_tui.core.json_values import object_of, text_of
 from recall_tui.errors import RecallError
+from recall_tui.hosts.codex import paths
 from recall_tui.hosts.launch import (
     SERVER,
+    SIGNATURE,
     TOOLS_COMMAND,
     TOOLS_ONLY,
     TOOLS_VARIABLES,
+    Insertion,
     Launch,
+    Launcher,
     LaunchRequest,
-    take,
+    at_end,
+    refuse_if_taken,
+    take_option,
 )
 
 
-def server() -> dict[str, str]:
+class CodexLauncher(Launcher):
+    takes_base_url = True
+    session_header = "thread-id"
+    session_meta_key = "threadId"
+
+    def prepare(self, request: LaunchRequest) -> Launch:
+        arguments = list(request.arguments)
+        given = take_option(arguments, "-c", "--config")
+        profiles = (
+            f"{name}.config.toml" for name in take_option(list(arguments), "-p", "--profile")
+        )
+        files = [
+            Path("/etc/codex/config.toml"),
+            *(paths.home() / n for n in ("config.toml", *profiles)),
+        ]
+        config: Json = {}
+        for layer in (
+            *(parse_toml(file.read_text()) for file in files if file.is_file()),
+            *map(_override, given),
+        ):
+            config |= dict(_flattened(layer))
+        provider = "oss" if "--oss" in arguments else config.get("model_provider", "openai")
+        key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
+        if provider != "openai" and key not in config:
+            raise RecallError(
+                f"Codex's provider {provider!r} has no base_url in its config, "
+                f"so it cannot be steered; {TOOLS_ONLY.format('codex')}"
+            )
+        upstream = (
+            request.upstream or text_of(config.get(key)) or _default_upstream(request.program)
+        )
+        settings = [*given, f'{key}="{request.url}"', "features.enable_request_compression=false"]
+        # It gives a server that is not required one second, and then starts the turn without it.
+        tools = _server() | {"required": "true", "startup_timeout_sec": "60"}
+        settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
+        return Launch(
+            [*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream
+        )
+
+    def settings_file(self) -> Path:
+        return paths.home() / "config.toml"
+
+    def insertion(self, settings: str) -> Insertion:
+        refuse_if_taken(SERVER in object_of(parse_toml(settings).get("mcp_servers")))
+        values = (f"{name} = {value}" for name, value in _server().items())
+        insertion = at_end(settings, f"[mcp_servers.{SERVER}]  # {SIGNATURE}", *values)
+        parse_toml(settings + insertion.text)  # an inline `mcp_servers` table takes no more keys
+        return insertion
+
+
+def _server() -> dict[str, str]:
     """Each value is TOML."""
     values = {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "env_vars": TOOLS_VARIABLES}
     values |= {"default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
     return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-
-
-def prepare(run: LaunchRequest) -> Launch:
-    arguments = list(run.arguments)
-    given = take(arguments, "-c", "--config")
-    profiles = (f"{name}.config.toml" for name in take(list(arguments), "-p", "--profile"))
-    files = [
-        Path("/etc/codex/config.toml"),
-        *(codex_home() / n for n in ("config.toml", *profiles)),
-    ]
-    config: Json = {}
-    for layer in (
-        *(parse_toml(file.read_text()) for file in files if file.is_file()),
-        *map(_override, given),
-    ):
-        config |= dict(_flattened(layer))
-    provider = "oss" if "--oss" in arguments else config.get("model_provider", "openai")
-    key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
-    if provider != "openai" and key not in config:
-        raise RecallError(
-            f"Codex's provider {provider!r} has no base_url in its config, "
-            f"so it cannot be steered; {TOOLS_ONLY.format('codex')}"
-        )
-    upstream = run.upstream or text_of(config.get(key)) or _default_upstream(run.program)
-    settings = [*given, f'{key}="{run.url}"', "features.enable_request_compression=false"]
-    # It gives a server that is not required one second, and then starts the turn without it.
-    tools = server() | {"required": "true", "startup_timeout_sec": "60"}
-    settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
-    return Launch([*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream)
 
 
 def parse_toml(text: str) -> Json:

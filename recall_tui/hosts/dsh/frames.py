@@ -3,25 +3,17 @@
 No two compressors give the same bytes, so frames that we change are kept in a blob, and their
 successor names that blob. The name is the value of a first "type" key in the frame's first record:
 a JSON parser keeps the last of two equal keys, so the host never sees it.
-
-Bytes that do not unpack are read as one torn line, so they are reported and mended like any other.
 """
 
 import re
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import BinaryIO
 
-import zstandard
+from recall_tui.hosts import zstd
+from recall_tui.hosts.storage import Archive, Container, Unpacked
 
-from recall_tui.errors import RecallError, raise_if_out_of_memory
-
-MAGIC = b"\x28\xb5\x2f\xfd"
-LARGEST_UNPACKED = 1 << 30
-_TOO_LARGE = "the file unpacks to more than the limit of 1 GB"
-_STEP = 2048  # zstd expands at most 32,768 times, so one step gives at most 64 MB
 _LINE = re.compile(rb"[^\r\n]*+\r?\n?")
 _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
@@ -30,12 +22,12 @@ _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 class Frame:
     packed: bytes
     plain: bytes
-    origin: str = ""  # if this frame is ours, the blob of those whose place it took
-    broken: bool = False
+    origin: str  # if this frame is ours, the blob of those whose place it took
+    broken: bool
 
 
 @dataclass(slots=True)
-class _Run:
+class _Change:
     """Lines that are in none of the host's frames, and the frames that they displace."""
 
     start: int
@@ -43,91 +35,68 @@ class _Run:
     displaced: list[Frame] = field(default_factory=list)
 
 
-def unpack(packed: bytes, room: int = LARGEST_UNPACKED) -> Iterator[Frame]:
-    context, start = zstandard.ZstdDecompressor(), 0
-    _refuse_if_larger(context, packed, room)
-    while start < len(packed):
-        reader, plain, at = context.decompressobj(), bytearray(), start
-        with _until_damage():
-            while not reader.eof and at < len(packed):
-                piece = reader.decompress(packed[at : at + _STEP])
-                at, room = min(at + _STEP, len(packed)), room - len(piece)
-                if room < 0:
-                    raise RecallError(_TOO_LARGE)
-                plain += piece
-        if not reader.eof:
-            end = following if (following := packed.find(MAGIC, start + 1)) > 0 else len(packed)
-            debris = packed[start:end]
-            yield Frame(debris, b"broken zstd frame %08x\n" % zlib.crc32(debris), broken=True)
+class Frames(Container):
+    def recognises(self, file: BinaryIO) -> bool:
+        return zstd.starts_with_frame(file)
+
+    def unpack(self, stored: bytes) -> Unpacked:
+        frames = list(_frames(stored))
+        return Unpacked(
+            b"".join([frame.plain for frame in frames]),
+            tuple(frame.origin for frame in frames if frame.origin),
+            extensible=not (frames and frames[-1].broken),  # DSH may still be writing that frame
+        )
+
+    def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
+        """The new content, in DSH's own frames wherever it has their lines."""
+        originals: list[Frame] = []
+        for frame in _frames(stored):
+            originals += (
+                chain(*map(_frames, archive.load(frame.origin))) if frame.origin else [frame]
+            )
+        packed = []
+        for piece in _align(records, originals):
+            if isinstance(piece, Frame):
+                packed.append(piece.packed)
+                continue
+            origin = archive.keep([frame.packed for frame in piece.displaced]).encode()
+            mark = b'{"type":"[RCL:f:%s]",' % origin
+            packed.append(zstd.compress(records[piece.start : piece.end].replace(b"{", mark, 1)))
+        return b"".join(packed)
+
+    def opening(self, file: BinaryIO) -> BinaryIO:
+        return zstd.opening(file)
+
+
+def _frames(stored: bytes) -> Iterator[Frame]:
+    for packed, plain, broken in zstd.frames(stored):
+        if marked := _ORIGIN.match(plain):
+            yield Frame(packed, marked[1] + plain[marked.end() :], marked[2].decode(), broken)
         else:
-            end = at - len(reader.unused_data)
-            origin = _ORIGIN.match(plain)
-            lines = bytes(origin[1] + plain[origin.end() :] if origin else plain)
-            yield Frame(packed[start:end], lines, origin[2].decode() if origin else "")
-        start = end
+            yield Frame(packed, plain, "", broken)
 
 
-@contextmanager
-def _until_damage() -> Iterator[None]:
-    try:
-        yield
-    except zstandard.ZstdError as error:
-        raise_if_out_of_memory(error)
-
-
-def _refuse_if_larger(context: zstandard.ZstdDecompressor, packed: bytes, room: int) -> None:
-    """A first pass that keeps nothing, so that a refusal is quick and takes no memory."""
-    reader = context.stream_reader(packed, read_across_frames=True)
-    with _until_damage():
-        while reader.read(1 << 17):
-            if reader.tell() > room:
-                raise RecallError(_TOO_LARGE)
-
-
-def pack(
-    plain: bytes,
-    frames: Iterable[Frame],
-    load: Callable[[str], Iterable[bytes]],
-    keep: Callable[[list[bytes]], str],
-) -> Iterator[bytes]:
-    """New content, in the host's own frames wherever it has their lines.
-
-    `keep` stores frames under one name; `load` gives them back, or none if they are lost.
-    """
-    hosts: list[Frame] = []
-    for frame in frames:
-        hosts += chain(*map(unpack, load(frame.origin))) if frame.origin else [frame]
-    for piece in _align(plain, hosts):
-        if isinstance(piece, Frame):
-            yield piece.packed
-            continue
-        origin = keep([frame.packed for frame in piece.displaced]).encode()
-        mark = b'{"type":"[RCL:f:%s]",' % origin
-        lines = plain[piece.start : piece.end].replace(b"{", mark, 1)
-        yield zstandard.ZstdCompressor(write_checksum=True).compress(lines)
-
-
-def _align(plain: bytes, frames: list[Frame]) -> list[Frame | _Run]:
+def _align(plain: bytes, frames: list[Frame]) -> list[Frame | _Change]:
     opening: dict[bytes, list[int]] = {}
     for index, frame in enumerate(frames):
         opening.setdefault(_line_at(frame.plain, 0), []).append(index)
-    pieces: list[Frame | _Run] = []
-    run = _Run(0, 0)  # the latest, which also takes in frames that have left no line
+    pieces: list[Frame | _Change] = []
+    change = _Change(0, 0)  # the latest, which also takes in frames that have left no line
     at = used = 0
     while line := _line_at(plain, at):
         fits = (
             i for i in opening.get(line, ()) if i >= used and plain.startswith(frames[i].plain, at)
         )
         if (found := next(fits, None)) is not None:
-            run.displaced += frames[used:found]
+            change.displaced += frames[used:found]
             pieces.append(frames[found])
             at, used = at + len(frames[found].plain), found + 1
             continue
-        if not pieces or pieces[-1] is not run:
-            run = _Run(at, at, [] if run.end else run.displaced)
-            pieces.append(run)
-        at = run.end = at + len(line)
-    run.displaced += frames[used:]
+        if not pieces or pieces[-1] is not change:
+            change = _Change(at, at, [] if change.end else change.displaced)
+            pieces.append(change)
+        at = change.end = at + len(line)
+    change.displaced += frames[used:]
     return pieces
 
 

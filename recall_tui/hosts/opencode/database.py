@@ -20,30 +20,89 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
+from recall_tui.hosts.folders import from_environment
+from recall_tui.hosts.storage import Database, DatabaseSession
+from recall_tui.store import atomic
 
-SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
+_SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
 _SECONDS = 600
+_TABLES = ("message", "part")
 _OWN_COLUMNS = ("id", "sessionID", "messageID")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def database() -> Path:
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+class OpenCodeDatabase(Database):
+    def path(self) -> Path:
+        return _path()
+
+    def is_id(self, text: str) -> bool:
+        return bool(_SESSION_ID.fullmatch(text))
+
+    def sessions(self) -> list[DatabaseSession]:
+        if not _path().is_file():
+            return []
+        with _connect("ro") as store:
+            query = "SELECT id, title, directory, time_updated, parent_id FROM session"
+            return [
+                DatabaseSession(id, title, cwd, updated / 1000, bool(parent))
+                for id, title, cwd, updated, parent in store.execute(query)
+            ]
+
+    def texts_with(self, text: str, session_id: str | None = None) -> Iterator[tuple[str, str]]:
+        if not _path().is_file():
+            return
+        only = "AND session_id = :id" if session_id else ""
+        with _connect("ro") as store:
+            for table in _TABLES:
+                query = f"SELECT session_id, data FROM {table} WHERE instr(data, :text) {only}"
+                yield from store.execute(query, {"text": text, "id": session_id})
+
+    def revision(self, session_id: str) -> str:
+        with _connect("ro") as store:
+            return _revision(store, session_id)
+
+    def export(self, session_id: str, revision: str, file: Path) -> None:
+        """`opencode export` takes seconds. Once the rows are seen to say the same, we read them."""
+        note = file.with_suffix(".revision")
+        known = note.read_text().split() if note.exists() and file.exists() else []
+        if revision in known:
+            return
+        note.unlink(missing_ok=True)
+        content = _reread(session_id, file.read_bytes()) if "rows" in known else None
+        rows_agree = content is not None
+        if content is None:
+            with TemporaryDirectory() as folder:
+                content = _run(["export", session_id], Path(folder), {})
+            rows_agree = _reread(session_id, content) == content
+        atomic.write_file(file, [content])
+        note.write_text(revision + " rows" * rows_agree)
+
+    def replace(self, session_id: str, old: bytes, new: bytes, revision: str) -> bool:
+        before = {message["info"]["id"]: message for message in json.loads(old)["messages"]}
+        session = json.loads(new)
+        changed = [m for m in session["messages"] if before.get(m["info"]["id"]) != m]
+        same = {m["info"]["id"] for m in session["messages"] if before.get(m["info"]["id"]) == m}
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            staged, file = folder / "staged.db", folder / "session.json"
+            file.write_text(json.dumps({"info": session["info"], "messages": changed}))
+            _run(["import", str(file)], folder, {"OPENCODE_DB": str(staged)})
+            with _connect("rw") as store:
+                store.execute("ATTACH ? AS staged", [str(staged)])
+                store.execute("BEGIN IMMEDIATE")
+                if _revision(store, session_id) != revision:
+                    return False
+                _swap(store, before.keys() - same, changed)
+                store.execute("COMMIT")
+        return True
+
+
+def _path() -> Path:
+    data = from_environment("XDG_DATA_HOME", "~/.local/share")
     return data / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")
 
 
-def revision(session_id: str) -> str:
-    """Changes whenever the session does. Far cheaper than an export."""
-    with _connect("ro") as store:
-        return _revision(store, session_id)
-
-
-def export(session_id: str) -> bytes:
-    with TemporaryDirectory() as folder:
-        return _run(["export", session_id], Path(folder), {})
-
-
-def reread(session_id: str, earlier: bytes) -> bytes | None:
+def _reread(session_id: str, earlier: bytes) -> bytes | None:
     """An earlier export, brought up to date from the store's rows. None if they are unfamiliar."""
     try:
         with _connect("ro") as store:
@@ -82,27 +141,6 @@ def _messages(store: sqlite3.Connection, session_id: str) -> list[Json]:
     return list(messages.values())
 
 
-def replace(session_id: str, old: bytes, new: bytes, at_revision: str) -> bool:
-    """Turn the session from one export into another. False if it has changed since `old`."""
-    before = {message["info"]["id"]: message for message in json.loads(old)["messages"]}
-    session = json.loads(new)
-    changed = [m for m in session["messages"] if before.get(m["info"]["id"]) != m]
-    same = {m["info"]["id"] for m in session["messages"] if before.get(m["info"]["id"]) == m}
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        staged, file = folder / "staged.db", folder / "session.json"
-        file.write_text(json.dumps({"info": session["info"], "messages": changed}))
-        _run(["import", str(file)], folder, {"OPENCODE_DB": str(staged)})
-        with _connect("rw") as store:
-            store.execute("ATTACH ? AS staged", [str(staged)])
-            store.execute("BEGIN IMMEDIATE")
-            if _revision(store, session_id) != at_revision:
-                return False
-            _swap(store, before.keys() - same, changed)
-            store.execute("COMMIT")
-    return True
-
-
 def _swap(store: sqlite3.Connection, outdated: set[str], changed: list[Json]) -> None:
     keys = [[message_id] for message_id in outdated]
     store.executemany("DELETE FROM main.part WHERE message_id = ?", keys)
@@ -132,7 +170,7 @@ def _revision(store: sqlite3.Connection, session_id: str) -> str:
     figures = found.fetchone()
     if figures is None:
         raise RecallError(f"OpenCode has no session {session_id}; see `recall-tui sessions`")
-    for table in ("message", "part"):
+    for table in _TABLES:
         query = f"SELECT count(*), sum(time_updated) FROM main.{table} WHERE session_id = ?"
         figures += store.execute(query, [session_id]).fetchone()
     return "-".join(map(str, figures))
@@ -140,7 +178,7 @@ def _revision(store: sqlite3.Connection, session_id: str) -> str:
 
 @contextmanager
 def _connect(mode: str) -> Iterator[sqlite3.Connection]:
-    path = database().absolute()
+    path = _path()
     if not path.exists():
         raise RecallError(f"OpenCode has no store at {path}; open an exported file instead")
     try:

@@ -1,22 +1,31 @@
-"""OpenCode as a host."""
+"""OpenCode, whose sessions are rows of one database."""
 
 from pathlib import Path
 
 from recall_tui.core.history import About
 from recall_tui.hosts.host import Host
-from recall_tui.hosts.opencode.format import EXPORTS, OpenCodeFormat
+from recall_tui.hosts.opencode.database import OpenCodeDatabase
+from recall_tui.hosts.opencode.format import OpenCodeFormat
+from recall_tui.hosts.opencode.launch import OpenCodeLauncher
 from recall_tui.hosts.opencode.writer import OpenCodeWriter
 
 
 class OpenCode(Host):
     format = OpenCodeFormat
     label = "OpenCode"
+    database = OpenCodeDatabase()
+    launcher = OpenCodeLauncher()
     writer = OpenCodeWriter()
+    programs = ("opencode", ".opencode")
 
     def resume_command(self, path: Path, about: About) -> list[str]:
-        if path.parts[-3:] == ("cache", EXPORTS, about.session_id):
+        if self.would_resume(path, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]
+
+    def would_resume(self, path: Path, session_id: str) -> bool:
+        """Only our export of a session in the database, not a file that the user exported."""
+        return path.parts[-2:] == (self.name, session_id)
 
 
 HOST = OpenCode()

@@ -1,20 +1,38 @@
-"""pi as a host."""
+"""pi. A running one shows only the folder that it works in, since it overwrites its arguments."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from recall_tui.core.history import About
-from recall_tui.hosts.host import Host
+from recall_tui.hosts.folders import files_under
+from recall_tui.hosts.host import Host, SessionPath
+from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi.format import PiFormat
+from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.pi.writer import PiWriter
 
 
 class Pi(Host):
     format = PiFormat
     label = "pi"
+    launcher = PiLauncher()
     writer = PiWriter()
+    title_marker = b'"session_info"'
+    programs = ("pi", "pi-coding-agent")
+    resumes_silently = True
+
+    def session_files(self, subagents: bool) -> Iterator[SessionPath]:
+        for root in dict.fromkeys([paths.home() / "sessions", paths.chosen_session_folder()]):
+            for file in files_under(root, 1, ".jsonl"):
+                yield SessionPath(file.name.removesuffix(".jsonl").rpartition("_")[2], file.path)
 
     def resume_command(self, path: Path, about: About) -> list[str]:
         return ["pi", "--session", str(path)]
+
+    def would_resume(self, path: Path, session_id: str) -> bool:
+        usual = path.parent.parent.name == "sessions"
+        placed = usual or path.parent == paths.chosen_session_folder().resolve()
+        return placed and path.stem.endswith(session_id)
 
 
 HOST = Pi()
