@@ -1,9 +1,11 @@
 """The command line.
 
-group     the `recall-tui` command; `_SECTIONS` there says which module has which subcommand
-common    the options and output that subcommands share
+group      the `recall-tui` command; its table says which module has which subcommand
+common     the options and output that subcommands share
+summaries  the progress and the cost of summaries that a model writes
 
-Subcommands import the engine inside their functions, which keeps `--help` and completion quick.
+`common` and `look` load the engine only inside functions: `--help`, `show HASH` and a cached
+`status` do without it, and would take several times as long with it.
 """
 
 import gc

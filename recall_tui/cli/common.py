@@ -1,14 +1,18 @@
 """Options and output that the commands share."""
 
-import gc
+import json
+import os
 import shlex
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
+from recall_tui.core.tokens import short
+from recall_tui.errors import RecallError
 from recall_tui.terminal import printable
 
 if TYPE_CHECKING:
@@ -23,7 +27,6 @@ def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
 
 
 def _complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
-    from click.shell_completion import CompletionItem
 
     return [CompletionItem(typed, type="file")]
 
@@ -54,23 +57,11 @@ def warn_of(warnings: Iterable[str], said: Collection[str] = ()) -> None:
             warn(warning)
 
 
-@contextmanager
-def kept_until_exit() -> Iterator[None]:
-    """A command needs its session to the end, so the collector never has to walk through it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
     from recall_tui.session import open_session
 
     settings = settings_in_force(**overrides)
-    with kept_until_exit():
-        found = open_session(session, settings=settings, count=count)
+    found = open_session(session, settings=settings, count=count)
     warn_of(found.settings.warnings, said=settings.warnings)
     if session == "latest":
         warn(
@@ -79,8 +70,23 @@ def opened(session: str, count: bool | None = None, **overrides: object) -> "Ses
     return found
 
 
+def _echo(text: str, err: bool = False) -> None:
+    """A command goes on to its end although nobody reads what it says, as in `prune | head`."""
+    try:
+        click.echo(text, err=err)
+    except BrokenPipeError:
+        with open(os.devnull, "w") as null:
+            os.dup2(null.fileno(), (sys.stderr if err else sys.stdout).fileno())
+        if not err:
+            click.get_current_context().meta["unread"] = True
+
+
+def output_is_unread() -> bool:
+    return "unread" in click.get_current_context().meta
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    _echo(printable(text))
 
 
 def counted(number: int, noun: str) -> str:
@@ -88,7 +94,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def warn(text: str) -> None:
-    click.echo(f"recall-tui: {' '.join(printable(text).splitlines())}", err=True)
+    _echo(f"recall-tui: {' '.join(printable(text).splitlines())}", err=True)
 
 
 def say_error(error: Exception, as_json: bool) -> None:
@@ -99,9 +105,7 @@ def say_error(error: Exception, as_json: bool) -> None:
 
 def say_json(value: object) -> None:
     """All in ASCII, so that no control character or undecodable path gets through."""
-    import json
-
-    click.echo(json.dumps(value, default=_plain, separators=(",", ":")))
+    _echo(json.dumps(value, default=_plain, separators=(",", ":")))
 
 
 def _plain(value: object) -> object:
@@ -119,13 +123,11 @@ def report(
     session: "Session", change: "Change", write: bool, as_json: bool, **more: object
 ) -> None:
     """Finish a command that changes the plan: write if asked, and say what happened."""
-    from dataclasses import asdict
-
-    from recall_tui.core.tokens import short
-    from recall_tui.errors import RecallError
 
     if change.notice:
         warn(change.notice)
+    if change.targets and not write:
+        session.check_writable()
     for reason in change.skipped[:5]:
         warn(f"skipped: {reason}")
     if len(change.skipped) > 5:
@@ -163,7 +165,6 @@ def report(
 
 
 def say_reasoning(tokens: int) -> None:
-    from recall_tui.core.tokens import short
 
     if tokens:
         size = short(tokens)
@@ -177,7 +178,6 @@ def warn_of_written(written: "Written") -> None:
 
 
 def say_written(written: "Written") -> None:
-    from recall_tui.core.tokens import short
 
     if written.changes:
         size = f"the conversation is about {short(written.tokens)} tokens"

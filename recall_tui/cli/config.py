@@ -5,6 +5,8 @@ import json
 import click
 
 from recall_tui.cli.common import json_option, say, say_json, warn
+from recall_tui.settings import json_schema, load_settings, user_file
+from recall_tui.settings.keys import KEYS
 
 
 @click.command()
@@ -15,8 +17,6 @@ def config(schema: bool, as_json: bool) -> None:
 
     Example: recall-tui config --json
     """
-    from recall_tui.settings import json_schema, load_settings, user_file
-    from recall_tui.settings.keys import KEYS
 
     if schema:
         click.echo(json_schema(), nl=False)

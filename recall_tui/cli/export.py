@@ -8,6 +8,8 @@ import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument
 from recall_tui.errors import RecallError
+from recall_tui.export import export as document
+from recall_tui.store import atomic
 
 
 @click.command()
@@ -33,13 +35,11 @@ def export(
       recall-tui export latest > context.md
       recall-tui export latest --all -o history.html
     """
-    from recall_tui import export as exporting
-    from recall_tui.store import atomic
 
     steered, target = opened(session), Path(output) if output and output != "-" else None
     named = chosen or (target.suffix.lower().lstrip(".") if target else "")
     form: Literal["markdown", "html"] = "html" if named in ("html", "htm") else "markdown"
-    pieces = exporting.export(steered, form, whole)
+    pieces = document(steered, form, whole)
     if target is None:
         if as_json:
             say_json({"format": form, "text": "".join(pieces)})

@@ -7,64 +7,78 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from recall_tui.cli.common import say_error
 from recall_tui.errors import MORE_MEMORY, NO_MEMORY, RecallError
 
-# Heading, then each module with its commands.
-_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Open": {"start": ("open", "demo"), "sessions": ("sessions",)},
+# By heading, each command with its module and its summary, so that listing them loads no module.
+_SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
+    "Open": {
+        "open": ("start", "Open a session in the TUI or, with none, pick one."),
+        "demo": ("start", "Open a scratch copy of a made-up session."),
+        "sessions": ("sessions", "List the sessions on this machine, this folder's first."),
+    },
     "Look": {
-        "look": ("status", "timeline", "show", "doctor"),
-        "search": ("search", "explore", "index"),
-        "export": ("export",),
+        "status": ("look", "Show how full the context is, and what fills it."),
+        "timeline": ("look", "List the blocks and messages, with their sizes."),
+        "show": ("look", "Print the original text of a message, block or pointer."),
+        "doctor": ("look", "List damage to the file, and what the host would lose by it."),
+        "search": ("search", "Find anything in the history, hidden or compacted too."),
+        "explore": ("search", "Answer from hidden content without restoring it."),
+        "index": ("search", "Build the search index now, embeddings included."),
+        "export": ("export", "Write the context as Markdown or as one HTML page."),
     },
     "Steer": {
-        "prune": ("prune", "replay"),
-        "steer": (
-            "pin",
-            "unpin",
-            "discard",
-            "extract",
-            "compress",
-            "restore",
-            "undo",
-            "redo",
-            "write",
-        ),
+        "prune": ("prune", "Hide what the agent no longer needs, down to a budget."),
+        "replay": ("prune", "Show what a session would have cost with and without the policy."),
+        "pin": ("steer", "Keep files, tools or messages in the context."),
+        "unpin": ("steer", "Take pins away."),
+        "discard": ("steer", "Hide outputs behind pointers."),
+        "extract": ("steer", "Hide outputs, and keep their findings."),
+        "compress": ("steer", "Replace a range of messages or blocks with a summary."),
+        "restore": ("steer", "Bring back what was hidden, compressed or compacted."),
+        "undo": ("steer", "Take back the last step, even if it was written."),
+        "redo": ("steer", "Take the undone step again."),
+        "write": ("steer", "Write the staged changes into the host's file."),
     },
-    "Steer a running agent": {"live": ("run", "proxy", "mcp", "install", "uninstall")},
-    "Look after": {"store": ("store",), "config": ("config",), "start": ("completion",)},
+    "Steer a running agent": {
+        "run": ("live", "Start a host with live steering and the agent's tools."),
+        "proxy": ("live", "Serve a base URL that renders the plan into each request."),
+        "mcp": ("live", "Serve the agent's tools over MCP, on standard input and output."),
+        "install": ("live", "Give a host the agent's tools for good, and show the change."),
+        "uninstall": ("live", "Take back exactly what `install` added."),
+    },
+    "Look after": {
+        "store": ("store", "Measure, verify, bundle or clean the stored originals."),
+        "config": ("config", "Show each setting and where its value came from."),
+        "completion": ("start", "Print the script that completes commands in a shell."),
+    },
 }
-_MODULE_OF = {
-    name: module
-    for group in _SECTIONS.values()
-    for module, names in group.items()
-    for name in names
-}
+_COMMANDS = {name: about for section in _SECTIONS.values() for name, about in section.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULE_OF)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF:
+        if cmd_name not in _COMMANDS:
             return None
-        members = vars(import_module(f"{__package__}.{_MODULE_OF[cmd_name]}")).values()
+        members = vars(import_module(f"{__package__}.{_COMMANDS[cmd_name][0]}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Whatever is no command is a session to open, unless it is plainly a mistyped command."""
         if args[:1] == ["help"]:
             args = [*args[1:2], "--help"]
-        elif args[:1] == ["--json"] and set(args[1:2]) & _MODULE_OF.keys():
+        elif args[:1] == ["--json"] and set(args[1:2]) & _COMMANDS.keys():
             args = [args[1], "--json", *args[2:]]
-        own = (*_MODULE_OF, *ctx.help_option_names, "--version")
+        own = (*_COMMANDS, *ctx.help_option_names, "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
             if args and args[0].isalpha() and not os.path.exists(args[0]):  # noqa: PTH110
                 near = [
-                    f" Did you mean {n!r}?" for n in get_close_matches(args[0], _MODULE_OF, 1, 0.75)
+                    f" Did you mean {n!r}?" for n in get_close_matches(args[0], _COMMANDS, 1, 0.75)
                 ]
                 if near or (len(args) > 1 and not args[1].startswith("-")):
                     ctx.fail(f"No such command {args[0]!r}.{''.join(near)}")
@@ -72,12 +86,14 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, modules in _SECTIONS.items():
-            commands = (self.get_command(ctx, name) for names in modules.values() for name in names)
+        for heading, commands in _SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{c.name:10}", c.get_short_help_str(64)) for c in commands if c]
-                )
+                formatter.write_dl([(f"{name:10}", text) for name, (_, text) in commands.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = (name for name in _COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=_COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

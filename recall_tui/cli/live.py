@@ -1,13 +1,14 @@
 """run, and its parts for setting up by hand: proxy, mcp, install and uninstall."""
 
-from typing import TYPE_CHECKING
+import logging
 
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
-
-if TYPE_CHECKING:
-    from recall_tui.live.install import Edit
+from recall_tui.live import install as installer
+from recall_tui.live import launch
+from recall_tui.live.failures import log
+from recall_tui.live.install import Edit
 
 _HOSTS = click.Choice(["claude", "codex", "pi", "opencode", "dsh"])
 
@@ -42,7 +43,6 @@ def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_jso
       recall-tui run -- claude --continue
       recall-tui run --mode auto -- codex
     """
-    from recall_tui.live import launch
 
     settings_in_force(mode=mode)  # what is wrong with them is said while the terminal is ours
     launch.run(command, upstream, {"mode": mode} if mode else {})
@@ -61,11 +61,8 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 
     Example: recall-tui proxy --upstream https://api.anthropic.com --port 8787
     """
-    import logging
 
-    from recall_tui.live import launch
-    from recall_tui.live.failures import log
-    from recall_tui.live.proxy import Proxy
+    from recall_tui.live.proxy import Proxy  # slow to load
     from recall_tui.live.requests import Conversations
 
     launch.check_upstream(upstream)
@@ -92,7 +89,7 @@ def mcp(session: str | None, as_json: bool) -> None:
 
     Example: recall-tui mcp --session chat.jsonl
     """
-    from recall_tui.live.mcp_server import serve
+    from recall_tui.live.mcp_server import serve  # slow to load
 
     fixed = opened(session) if session else None
     serve(fixed.settings if fixed else settings_in_force(), fixed)
@@ -107,9 +104,8 @@ def install(host: str, dry_run: bool, as_json: bool) -> None:
 
     Example: recall-tui install claude --dry-run
     """
-    from recall_tui.live import install as installing
 
-    edit = installing.install(host, dry_run)
+    edit = installer.install(host, dry_run)
     heading = "Would add to" if dry_run else "Added to"
     _show(edit, as_json, dry_run, heading, "+", f"The tools are in {edit.path} already.")
 
@@ -123,14 +119,13 @@ def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
 
     Example: recall-tui uninstall claude
     """
-    from recall_tui.live import install as installing
 
-    edit = installing.uninstall(host, dry_run)
+    edit = installer.uninstall(host, dry_run)
     heading = "Would remove from" if dry_run else "Removed from"
     _show(edit, as_json, dry_run, heading, "-", f"Nothing of ours is in {edit.path}.")
 
 
-def _show(edit: "Edit", as_json: bool, dry_run: bool, heading: str, sign: str, idle: str) -> None:
+def _show(edit: Edit, as_json: bool, dry_run: bool, heading: str, sign: str, idle: str) -> None:
     if as_json:
         say_json({"path": edit.path, "text": edit.text, "changed": bool(edit.text) and not dry_run})
     elif edit.text:

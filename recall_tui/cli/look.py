@@ -8,7 +8,6 @@ import click
 from recall_tui.cli.common import (
     counted,
     json_option,
-    kept_until_exit,
     opened,
     report,
     say,
@@ -19,6 +18,7 @@ from recall_tui.cli.common import (
     warn_of,
     write_option,
 )
+from recall_tui.core.tokens import short
 
 if TYPE_CHECKING:
     from recall_tui.reports import Row, Status
@@ -35,8 +35,7 @@ def status(session: str, as_json: bool) -> None:
     from recall_tui.status_cache import status_of
 
     settings = settings_in_force()
-    with kept_until_exit():
-        found, in_force = status_of(session, settings)
+    found, in_force = status_of(session, settings)
     warn_of(in_force.warnings, said=settings.warnings)
     if as_json:
         say_json(found)
@@ -127,7 +126,6 @@ def doctor(session: str, fix: bool, write: bool, as_json: bool) -> None:
 
 
 def _status_lines(found: "Status") -> list[str]:
-    from recall_tui.core.tokens import short
 
     tokens, mark = found.tokens, "~" * found.tokens.estimated
     used = tokens.current + tokens.overhead
@@ -159,7 +157,6 @@ def _status_lines(found: "Status") -> list[str]:
 
 
 def _row_line(row: "Row") -> str:
-    from recall_tui.core.tokens import short
 
     what = f"T{row.tier} {row.range[0]}–{row.range[1]}" if row.range else row.tool or row.kind
     state = "pinned" if row.pinned else "" if row.state == "visible" else row.state

@@ -1,6 +1,6 @@
 """prune and replay."""
 
-from typing import TYPE_CHECKING
+from dataclasses import asdict
 
 import click
 
@@ -15,19 +15,18 @@ from recall_tui.cli.common import (
     warn,
     write_option,
 )
-from recall_tui.cli.writing import announce, writer_option
+from recall_tui.cli.summaries import announce, writer_option
+from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
-
-if TYPE_CHECKING:
-    from recall_tui.policy.proposals import Proposal
-    from recall_tui.policy.replay import Replay
-    from recall_tui.settings import Writer
+from recall_tui.policy import proposals
+from recall_tui.policy.proposals import Proposal, parse_budget
+from recall_tui.policy.replay import Replay
+from recall_tui.settings import Writer
 
 _MOST_ROWS_SHOWN = 40
 
 
 def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    from recall_tui.policy.proposals import parse_budget
 
     try:
         if text is not None:
@@ -52,7 +51,7 @@ def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> st
 def prune(
     session: str,
     budget: str | None,
-    writer: "Writer | None",
+    writer: Writer | None,
     dry_run: bool,
     write: bool,
     as_json: bool,
@@ -61,10 +60,6 @@ def prune(
 
     Example: recall-tui prune latest --budget 10% --dry-run
     """
-    from dataclasses import asdict
-
-    from recall_tui.core.tokens import short
-    from recall_tui.policy import proposals
 
     if dry_run and write:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
@@ -101,8 +96,7 @@ def prune(
         say("Nothing to prune.")
 
 
-def _say_rows(proposal: "Proposal", everything: bool) -> None:
-    from recall_tui.core.tokens import short
+def _say_rows(proposal: Proposal, everything: bool) -> None:
 
     rows = proposal.rows if everything else proposal.rows[:_MOST_ROWS_SHOWN]
     width = max((len(row.target) for row in rows), default=0)
@@ -130,7 +124,6 @@ def replay(
 
     Example: recall-tui replay latest --read-price 0.25
     """
-    from dataclasses import asdict
 
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
     result = opened(session, None, **flags).policy.replay()
@@ -146,8 +139,7 @@ def replay(
     )
 
 
-def _say_replay(result: "Replay") -> None:
-    from recall_tui.core.tokens import short
+def _say_replay(result: Replay) -> None:
 
     baseline, steered = result.baseline, result.steered
     say(f"{'':14}{'baseline':>10}{'steered':>10}")

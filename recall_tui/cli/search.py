@@ -8,7 +8,15 @@ from typing import Any
 
 import click
 
-from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+from recall_tui.cli.common import (
+    json_option,
+    opened,
+    output_is_unread,
+    say,
+    say_json,
+    session_argument,
+    warn,
+)
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.results import SearchResult, as_text
 
@@ -80,6 +88,8 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
             wanted = searched.settings.semantic and "semantic" in options["layers"]
             if wanted and "semantic" not in result.layers and sys.stderr.isatty():
                 warn("searched by words only; `recall-tui index` adds search by meaning")
+        if output_is_unread():
+            return
 
 
 @click.command()

@@ -1,15 +1,13 @@
 """The list of every host's sessions."""
 
 import sys
-from typing import TYPE_CHECKING
+from shutil import get_terminal_size
 
 import click
 
 from recall_tui.cli.common import json_option, say, say_json, warn
+from recall_tui.discovery.listings import Listing, age, file_size, find_sessions, matching
 from recall_tui.terminal import printable
-
-if TYPE_CHECKING:
-    from recall_tui.discovery.listings import Listing
 
 _HOSTS = ("pi", "claude", "codex", "opencode", "dsh")
 _FOLDER_CELLS = 18
@@ -36,7 +34,6 @@ def sessions(
 
     Example: recall-tui sessions login timeout --host claude
     """
-    from recall_tui.discovery.listings import find_sessions, matching
 
     every = find_sessions(subagents=subagents)
     found = [one for one in every if host in (None, one.host) and (one.here or not here)]
@@ -51,7 +48,7 @@ def sessions(
         warn("no host has a session on this machine; try `recall-tui demo`")
 
 
-def _as_json(one: "Listing") -> dict[str, object]:
+def _as_json(one: Listing) -> dict[str, object]:
     path = None if one.host == "opencode" else printable(one.address)
     return {
         "id": printable(one.id), "host": one.host, "title": one.title, "cwd": one.cwd, "path": path,
@@ -60,8 +57,7 @@ def _as_json(one: "Listing") -> dict[str, object]:
     }  # fmt: skip
 
 
-def _print_table(found: list["Listing"]) -> None:
-    from recall_tui.discovery.listings import age, file_size
+def _print_table(found: list[Listing]) -> None:
 
     width = max(len(one.short_id) for one in found)
     rows = [
@@ -76,7 +72,6 @@ def _print_table(found: list["Listing"]) -> None:
     if not sys.stdout.isatty():
         say("\n".join(map("  ".join, rows)))
         return
-    from shutil import get_terminal_size
 
     from rich.cells import cell_len, set_cell_size
 

@@ -3,9 +3,11 @@
 import sys
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from recall_tui.cli.common import json_option, opened, say, say_json
 from recall_tui.errors import RecallError
+from recall_tui.samples import scratch_copy
 
 
 @click.command("open")
@@ -39,7 +41,6 @@ def demo(sample: str | None, as_json: bool) -> None:
 
     Example: recall-tui demo debugging
     """
-    from recall_tui.samples import scratch_copy
 
     path = scratch_copy(sample)
     if as_json:
@@ -59,7 +60,6 @@ def completion(ctx: click.Context, shell: str, as_json: bool) -> None:
 
     Example: eval "$(recall-tui completion bash)"
     """
-    from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
     completer = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     script = completer(ctx.find_root().command, {}, "recall-tui", "_RECALL_TUI_COMPLETE").source()
@@ -74,6 +74,6 @@ def _on_terminal() -> bool:
 
 
 def _run_tui(session: str | None, theme: str | None) -> None:
-    from recall_tui.tui import run
+    from recall_tui.tui import run  # slow to load
 
     run(session, theme=theme)

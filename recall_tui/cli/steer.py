@@ -1,7 +1,5 @@
 """Commands that change the plan, and the one that writes it."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from recall_tui.cli.common import (
@@ -16,10 +14,9 @@ from recall_tui.cli.common import (
     warn_of_written,
     write_option,
 )
-from recall_tui.cli.writing import announce, writer_option
-
-if TYPE_CHECKING:
-    from recall_tui.settings import Writer
+from recall_tui.cli.store import restore_everywhere
+from recall_tui.cli.summaries import announce, writer_option
+from recall_tui.settings import Writer
 
 _targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
 _what = click.argument("what", nargs=-1, required=True)
@@ -112,7 +109,7 @@ def compress(
     session: str,
     target: str,
     summary: str | None,
-    writer: "Writer | None",
+    writer: Writer | None,
     force: bool,
     write: bool,
     as_json: bool,
@@ -162,8 +159,6 @@ def restore(
     if everything == bool(targets):
         raise click.UsageError("Give either a session and targets, or --all.")
     if session is None:
-        from recall_tui.cli.store import restore_everywhere
-
         restore_everywhere(write, as_json)
         return
     steered = opened(session)

@@ -1,10 +1,16 @@
 """Commands that look after the store."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+from recall_tui.core.tokens import short
+from recall_tui.discovery.listings import file_size
+from recall_tui.maintenance import bundles, cleanup, verification
+from recall_tui.maintenance.restore_all import restore_every_session
+from recall_tui.store.home import Home
 
 _LISTED = 10
 
@@ -28,9 +34,6 @@ def size(as_json: bool) -> None:
 
     Example: recall-tui store size
     """
-    from recall_tui.discovery.listings import file_size
-    from recall_tui.maintenance import verification
-    from recall_tui.store.home import Home
 
     held = verification.size(Home.locate())
     if as_json:
@@ -54,10 +57,6 @@ def verify(ctx: click.Context, as_json: bool) -> None:
 
     Example: recall-tui store verify
     """
-    from dataclasses import asdict
-
-    from recall_tui.maintenance import verification
-    from recall_tui.store.home import Home
 
     verdict = verification.verify(Home.locate())
     if as_json:
@@ -89,8 +88,6 @@ def bundle(session: str, output: str | None, as_json: bool) -> None:
 
     Example: recall-tui store bundle latest -o login.recall.zip
     """
-    from recall_tui.discovery.listings import file_size
-    from recall_tui.maintenance import bundles
 
     steered = opened(session, count=False)
     made = bundles.bundle(steered, Path(output or f"{steered.path.stem}.recall.zip"))
@@ -110,8 +107,6 @@ def import_bundle(file: str, as_json: bool) -> None:
 
     Example: recall-tui store import login.recall.zip
     """
-    from recall_tui.maintenance import bundles
-    from recall_tui.store.home import Home
 
     taken = bundles.unbundle(Home.locate(), Path(file))
     if as_json:
@@ -134,9 +129,6 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
     Example: recall-tui store clean --yes
     """
-    from recall_tui.discovery.listings import file_size
-    from recall_tui.maintenance import cleanup
-    from recall_tui.store.home import Home
 
     sweep = cleanup.clean(Home.locate(), remove=yes, forget_missing=forget_missing)
     if as_json:
@@ -161,9 +153,6 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
 
 def restore_everywhere(write: bool, as_json: bool) -> None:
-    from recall_tui.core.tokens import short
-    from recall_tui.maintenance.restore_all import restore_every_session
-    from recall_tui.store.home import Home
 
     done = []
     for one in restore_every_session(Home.locate(), write):

@@ -8,6 +8,7 @@ page      one HTML file that loads nothing and runs nothing
 from collections.abc import Iterator
 from typing import Literal
 
+from recall_tui.export import markdown, page
 from recall_tui.export.sections import sections
 from recall_tui.session import Session
 
@@ -16,8 +17,5 @@ Form = Literal["markdown", "html"]
 
 def export(session: Session, form: Form = "markdown", whole_history: bool = False) -> Iterator[str]:
     """The document in pieces, so that a huge session is never held whole."""
-    if form == "html":
-        from recall_tui.export.page import render
-    else:
-        from recall_tui.export.markdown import render
+    render = page.render if form == "html" else markdown.render
     return render(session, whole_history, sections(session, whole_history))

@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from recall_tui.discovery.listings import locate
 from recall_tui.transcript import containers
 
 
@@ -10,6 +11,5 @@ def path_of(session: str | PathLike[str]) -> Path:
     path = containers.locate(session)
     if path != Path(session).expanduser() or path.exists():
         return path
-    from recall_tui.discovery.listings import locate
 
     return containers.locate(locate(str(session)))

@@ -15,6 +15,7 @@ from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.discovery import subagents
+from recall_tui.discovery.liveness import Owner
 from recall_tui.plan import targets
 from recall_tui.plan.draft import Draft
 from recall_tui.plan.pins import pin_names
@@ -27,7 +28,7 @@ from recall_tui.session.file_contents import FileContents
 from recall_tui.session.policy import SessionPolicy
 from recall_tui.session.state import SessionState
 from recall_tui.session.summaries import SessionSummaries
-from recall_tui.settings import Settings, Writer
+from recall_tui.settings import Settings, Writer, working_folder
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
@@ -36,7 +37,6 @@ from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
-    from recall_tui.discovery.liveness import Owner
     from recall_tui.session.index import SessionIndex
 
 
@@ -159,7 +159,7 @@ class Session:
         """Signed reasoning that a provider would refuse, and that `repair` leaves out."""
         return self.state.plan.reasoning.problem(self.view)
 
-    def owner(self) -> "Owner | None":
+    def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
         return self.state.owner()
 
@@ -306,8 +306,12 @@ class Session:
         words = self.state.reader.host.resume_command((copy or self.path).absolute(), about)
         if copy and str(copy.absolute()) not in words:
             return ""  # the host finds sessions by id, so it would resume the original
-        there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != Path.cwd()
+        there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != working_folder()
         return (f"cd {shlex.quote(about.cwd)} && " if words and there else "") + shlex.join(words)
+
+    def check_writable(self) -> None:
+        """Raises if the store is read-only, where a restore lasts only if it is written."""
+        self.state.check_writable()
 
     def refresh(self) -> bool:
         """Take in what the host and other processes have done. True if there was anything."""

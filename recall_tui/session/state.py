@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
@@ -14,6 +13,8 @@ from recall_tui.core.operations import Actor, Pin
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, Tally, estimate
 from recall_tui.core.view import View
+from recall_tui.discovery import liveness
+from recall_tui.discovery.liveness import Owner
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
 from recall_tui.plan.draft import Draft, reasoning_given_up
@@ -32,9 +33,6 @@ from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
 from recall_tui.transcript.token_counter import Counter
-
-if TYPE_CHECKING:
-    from recall_tui.discovery.liveness import Owner
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -124,9 +122,8 @@ class SessionState:
     def resolve(self, target: str) -> targets.Target:
         return targets.resolve(self.view, self.blobs, target)
 
-    def owner(self) -> "Owner | None":
+    def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
-        from recall_tui.discovery import liveness
 
         if found := liveness.owner(self.path, self.format, self.history.about):
             return found

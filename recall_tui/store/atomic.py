@@ -51,7 +51,7 @@ def sync_all(paths: list[str]) -> None:
     if len(paths) < _SYNCS_AT_ONCE:
         _sync_each(paths)
         return
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor  # slow to load
 
     shares = [paths[at::_SYNCS_AT_ONCE] for at in range(_SYNCS_AT_ONCE)]
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.errors import RecallError
+from recall_tui.store.atomic import write_file
 
 VERSION = 1  # of the store, and of each format in it that has no version of its own
 PLAN_VERSION = 2
@@ -59,8 +60,6 @@ class Home:
                 if level.is_relative_to(self.root):
                     level.mkdir(mode=0o700, exist_ok=True)
         if not (version := self.root / "VERSION").exists():
-            from recall_tui.store.atomic import write_file
-
             write_file(version, [b"%d\n" % VERSION])
         return folder
 

@@ -1,16 +1,12 @@
 """`--writer`, and what a command says while a model writes summaries."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from recall_tui.cli.common import warn
-
-if TYPE_CHECKING:
-    from recall_tui.session import Session
-    from recall_tui.session.summaries import WritingCost
-    from recall_tui.settings import Writer
-    from recall_tui.summary.summariser import Watch, WritingProgress
+from recall_tui.session import Session
+from recall_tui.session.summaries import WritingCost
+from recall_tui.settings import Writer
+from recall_tui.summary.summariser import Watch, WritingProgress
 
 writer_option = click.option(
     "--writer",
@@ -19,9 +15,8 @@ writer_option = click.option(
 )
 
 
-def announce(session: "Session", writer: "Writer", cost: "WritingCost") -> "Watch":
+def announce(session: Session, writer: Writer, cost: WritingCost) -> Watch:
     """Say who is sent how much, and then each summary that is done."""
-    from recall_tui.summary.summariser import Watch
 
     if obstacle := session.summaries.obstacle(writer):
         raise obstacle
@@ -29,7 +24,7 @@ def announce(session: "Session", writer: "Writer", cost: "WritingCost") -> "Watc
         warn(f"asking {session.summaries.recipient(writer)} for {cost}; Ctrl+C cancels")
     told = 0
 
-    def tell(progress: "WritingProgress") -> None:
+    def tell(progress: WritingProgress) -> None:
         nonlocal told
         if progress.total > 1 and progress.done > told:
             told = progress.done
