@@ -95,7 +95,9 @@ async def responses(path, messages):
 
     async with app.run_test(size=(80, 24)):
         await until(
-            lambda: hasattr(app.screen, "controller") and app.screen.controller.pulse.revision >= 0
+            lambda: (
+                hasattr(app.screen, "controller") and app.screen.controller.activity.revision >= 0
+            )
         )
         controller = app.screen.controller
         await asyncio.to_thread(controller.session.search, "part1")  # the index is built once

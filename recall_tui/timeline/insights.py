@@ -17,7 +17,7 @@ from recall_tui.timeline.outline import Line, message_of
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class CallGroup:
     """The calls in the context that have one file or one tool in common."""
 
     name: str
@@ -28,7 +28,7 @@ class Share:
 
 
 @dataclass(frozen=True, slots=True)
-class Holding:
+class PinCoverage:
     """What one pin protects."""
 
     name: str
@@ -38,7 +38,7 @@ class Holding:
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class StepEntry:
     """A step of the plan, done or undone."""
 
     step: Step
@@ -46,16 +46,16 @@ class Moment:
     distance: int  # how many undos take it back, or how many redos make it again
 
 
-def moments(session: Session) -> list[Moment]:
+def step_entries(session: Session) -> list[StepEntry]:
     """The newest first."""
     done, undone = session.steps, session.undone_steps
-    ahead = [Moment(step, True, len(undone) - at) for at, step in enumerate(undone)]
-    return ahead + [Moment(step, False, at) for at, step in enumerate(reversed(done), 1)]
+    ahead = [StepEntry(step, True, len(undone) - at) for at, step in enumerate(undone)]
+    return ahead + [StepEntry(step, False, at) for at, step in enumerate(reversed(done), 1)]
 
 
-def travel(session: Session, moment: Moment) -> Change:
+def undo_or_redo(session: Session, entry: StepEntry) -> Change:
     """Undo a step with all that came after it or, if it is undone, redo up to it."""
-    now = next((m for m in moments(session) if m.step.time == moment.step.time), moment)
+    now = next((m for m in step_entries(session) if m.step.time == entry.step.time), entry)
     changes = [session.redo() if now.undone else session.undo() for _ in range(now.distance)]
     first, last = changes[0], changes[-1]
     more = f" and {len(changes) - 1} more" if len(changes) > 1 else ""
@@ -64,27 +64,27 @@ def travel(session: Session, moment: Moment) -> Change:
     )
 
 
-def by_file(session: Session) -> list[Share]:
-    return _shares(session, lambda call: call.path)
+def by_file(session: Session) -> list[CallGroup]:
+    return _call_groups(session, lambda call: call.path)
 
 
-def by_tool(session: Session) -> list[Share]:
-    return _shares(session, lambda call: call.tool)
+def by_tool(session: Session) -> list[CallGroup]:
+    return _call_groups(session, lambda call: call.tool)
 
 
-def holdings(session: Session) -> list[Holding]:
+def pin_coverages(session: Session) -> list[PinCoverage]:
     view = session.view
     return [
-        _holding(session, pin_name(view, pin), Pins([pin], _cwd(view))) for pin in view.pins.all
+        _coverage(session, pin_name(view, pin), Pins([pin], _cwd(view))) for pin in view.pins.all
     ]
 
 
-def would_hold(session: Session, pattern: str) -> Holding:
+def would_cover(session: Session, pattern: str) -> PinCoverage:
     """What pinning this would protect."""
     draft = session.draft()
     draft.unpin(*(pin_name(draft.view, pin) for pin in draft.view.steering.pins))
     draft.pin(pattern)
-    return _holding(session, pattern, Pins(draft.view.steering.pins, _cwd(draft.view)))
+    return _coverage(session, pattern, Pins(draft.view.steering.pins, _cwd(draft.view)))
 
 
 def is_pin(view: View, name: str) -> bool:
@@ -148,22 +148,22 @@ def _calls(view: View) -> Iterator[tuple[Part, Call]]:
     return ((s, s.call) for s in slots(view.items()) if isinstance(s, Part) and s.call)
 
 
-def _shares(session: Session, name_of: Callable[[Call], str]) -> list[Share]:
+def _call_groups(session: Session, name_of: Callable[[Call], str]) -> list[CallGroup]:
     rows, groups = session.rows, defaultdict(list)
     for part, call in _calls(rows.view):
         if name := name_of(call):
             groups[name].append((part, call))
-    shares = []
+    found = []
     for name, group in groups.items():
         parts = tuple(part for part, _ in group)
         distinct = {hash((call.tool, rows.bodies.content(call.input).text)) for _, call in group}
         tokens = sum(rows.tokens(part)[0] for part in parts)
         pinned = all(map(rows.view.pins.on_part, parts))
-        shares.append(Share(name, tokens, len(group) - len(distinct), pinned, parts))
-    return sorted(shares, key=lambda share: -share.tokens)
+        found.append(CallGroup(name, tokens, len(group) - len(distinct), pinned, parts))
+    return sorted(found, key=lambda one: -one.tokens)
 
 
-def _holding(session: Session, name: str, pins: Pins) -> Holding:
+def _coverage(session: Session, name: str, pins: Pins) -> PinCoverage:
     rows = session.rows
     held = [
         slot
@@ -173,4 +173,4 @@ def _holding(session: Session, name: str, pins: Pins) -> Holding:
     paths = (slot.call.path for slot in held if isinstance(slot, Part) and slot.call)
     files = dict.fromkeys(relative(session, path) for path in paths if path)
     tokens = sum(rows.tokens(slot)[1] for slot in held)
-    return Holding(name, tokens, tuple(slot.id for slot in held), tuple(files))
+    return PinCoverage(name, tokens, tuple(slot.id for slot in held), tuple(files))

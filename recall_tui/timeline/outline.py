@@ -14,7 +14,7 @@ _HEAVY_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Past:
+class NotSent:
     """The messages that the host no longer sends, under one line."""
 
     place: Place
@@ -22,7 +22,7 @@ class Past:
     tokens: int
 
 
-Line = Slot | Past
+Line = Slot | NotSent
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Outline:
         return next((at for key in keys if (at := self.find(key)) is not None), None)
 
     def row(self, line: Line) -> Row:
-        if not isinstance(line, Past):
+        if not isinstance(line, NotSent):
             return self.rows.row(line)
         count = len(line.messages)
         fate = (
@@ -87,9 +87,9 @@ def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None
             return grown
     top: list[Line] = [*_matching(rows, arrangement, slots(view.items()))]
     if arrangement.by_size:
-        top.sort(key=lambda line: 0 if isinstance(line, Past) else -rows.tokens(line)[0])
+        top.sort(key=lambda line: 0 if isinstance(line, NotSent) else -rows.tokens(line)[0])
     elif not arrangement.filter:
-        top[:0] = _pasts(rows)
+        top[:0] = _not_sent(rows)
     depths: dict[str, int] = {}
     lines = list(_unfolded(view, top, arrangement.opened, depths)) if arrangement.opened else top
     positions = {key_of(line): at for at, line in enumerate(lines)}
@@ -102,7 +102,7 @@ def key_of(line: Line) -> str:
         return (line.call.input if line.call else line).id  # the same before and after its result
     if isinstance(line, Quote):
         return f"quote {line.key}"
-    return line.place if isinstance(line, Past) else line.id
+    return line.place if isinstance(line, NotSent) else line.id
 
 
 def message_of(line: Line) -> Message | None:
@@ -170,10 +170,10 @@ def _largest(rows: Rows, messages: list[Message]) -> int:
     return max(1, rows.scale(biggest.tally)) if biggest else 1
 
 
-def _pasts(rows: Rows) -> Iterator[Past]:
+def _not_sent(rows: Rows) -> Iterator[NotSent]:
     for place in ("compacted", "abandoned"):
         if messages := [m for m in rows.view.history.messages if m.place == place and m.parts]:
-            yield Past(place, messages, rows.scale(tally(messages)))
+            yield NotSent(place, messages, rows.scale(tally(messages)))
 
 
 def _unfolded(
@@ -187,7 +187,7 @@ def _unfolded(
         yield line
         if depth:
             depths[key_of(line)] = depth
-        if isinstance(line, Block | Past) and key_of(line) in opened:
+        if isinstance(line, Block | NotSent) and key_of(line) in opened:
             below = inside(view, line) if isinstance(line, Block) else slots(line.messages)
             yield from _unfolded(view, below, opened, depths, depth + 1)
 

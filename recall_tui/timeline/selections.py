@@ -12,7 +12,7 @@ from recall_tui.plan.draft import Draft
 from recall_tui.reports import Change
 from recall_tui.session import Session
 from recall_tui.session.rows import parts_of
-from recall_tui.timeline.outline import Line, Past, message_of
+from recall_tui.timeline.outline import Line, NotSent, message_of
 
 Verb = Literal["discard", "discard input", "extract", "compress", "restore", "restore deep"]
 
@@ -51,7 +51,7 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
 
 
 def is_restorable(view: View, line: Line) -> bool:
-    if isinstance(line, Past | Quote):
+    if isinstance(line, NotSent | Quote):
         return False
     if isinstance(line, Block):
         return True
@@ -62,11 +62,11 @@ def is_restorable(view: View, line: Line) -> bool:
 
 def forecast(session: Session, order: Order) -> Forecast:
     draft = session.draft()
-    refusals = _carry_out(draft, order)
+    refusals = _apply(draft, order)
     protected = tuple(r.cause for r in refusals if isinstance(r, ProtectedError))
     if protected:
         draft = session.draft(force=True)
-        refusals = _carry_out(draft, order)
+        refusals = _apply(draft, order)
     return Forecast(draft.saved, len(draft.touched), protected, (*map(str, refusals), *draft.lost))
 
 
@@ -74,7 +74,7 @@ def stage(session: Session, order: Order, force: bool = False) -> Change:
     """One step of the plan. Targets that are refused are passed over, unless all are."""
     verb = order.verb.split()[0]
     with session.change(verb, force=force) as draft:
-        refusals = _carry_out(draft, order)
+        refusals = _apply(draft, order)
         if refusals and not draft.operations:
             raise refusals[0]
         draft.skipped += map(str, refusals)
@@ -92,7 +92,7 @@ def first_text(session: Session, order: Order) -> str:
     return session.draft().tools.findings(part, session.bodies.content(part).text)
 
 
-def _carry_out(draft: Draft, order: Order) -> list[RecallError]:
+def _apply(draft: Draft, order: Order) -> list[RecallError]:
     refusals = []
     for target in order.targets:
         try:

@@ -29,12 +29,12 @@ class Pace:
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class Activity:
     revision: int = -1
     live: bool = False
     proxy: live_state.Presence | None = None
     mode: Mode = "manual"
-    trouble: str = ""  # why the file cannot be followed just now
+    error: str = ""  # why the file cannot be followed just now
 
 
 def pace(session: Session, tokens: Tokens) -> Pace | None:
@@ -49,9 +49,9 @@ def pace(session: Session, tokens: Tokens) -> Pace | None:
     return Pace(growth, cache_hit, int(room / growth) if growth else None)
 
 
-def watch(session: Session, stop: threading.Event, tell: Callable[[Pulse], object]) -> None:
+def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], object]) -> None:
     """Tell of each change until `stop` is set. While nothing runs, no process is looked at."""
-    last, live, asked_at = Pulse(), True, -math.inf  # so the first round looks for a host
+    last, live, asked_at = Activity(), True, -math.inf  # so the first round looks for a host
     while not stop.is_set():
         try:
             known = len(session.history.records)
@@ -61,9 +61,9 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Pulse], objec
             elif live and time.monotonic() - asked_at > _OWNER_SECONDS:
                 live, asked_at = session.owner() is not None, time.monotonic()
             proxy = session.live.presence()
-            pulse = Pulse(session.revision, live or bool(proxy), proxy, session.live.mode())
+            activity = Activity(session.revision, live or bool(proxy), proxy, session.live.mode())
         except (RecallError, OSError) as error:
-            pulse = Pulse(session.revision, trouble=str(error))
-        if pulse != last:
-            tell(last := pulse)
+            activity = Activity(session.revision, error=str(error))
+        if activity != last:
+            tell(last := activity)
         stop.wait(POLL_SECONDS)

@@ -15,7 +15,7 @@ from recall_tui.errors import RecallError
 from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
-from recall_tui.timeline.watcher import Pulse
+from recall_tui.timeline.watcher import Activity
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.text import MUTED, count, dotted, saving
 from recall_tui.tui.view_model import ViewModel, build_view_model
@@ -36,7 +36,7 @@ class SessionController:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), Status()
         self.arrangement = Arrangement()
-        self.pulse = Pulse()
+        self.activity = Activity()
         self.problems: list[Problem] = []
         self.query = ""  # the last search
         self.index_progress = ""  # what the search index is busy with
@@ -110,8 +110,8 @@ class SessionController:
         change = await self.run_exclusive(work)
         if change.targets:
             self.timeline.select([])
-        when = Text("from the next call" if self.pulse.proxy else "", MUTED)
-        if self.pulse.live and not self.pulse.proxy and change.saved:
+        when = Text("from the next call" if self.activity.proxy else "", MUTED)
+        if self.activity.live and not self.activity.proxy and change.saved:
             when = Text("the running host sees this only after a write and a resume", "yellow")
         self.status.say(
             dotted([describe_change(change), when]) if change.targets else Text(idle, MUTED)

@@ -10,7 +10,7 @@ from recall_tui.core.operations import Hide
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
-from recall_tui.timeline.watcher import Pulse, watch
+from recall_tui.timeline.watcher import Activity, watch
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import dotted, saving
@@ -37,9 +37,9 @@ class Follower:
     def _watch(self) -> None:
         watch(self._controller.session, self._controller.closed, self._tell)
 
-    def _tell(self, pulse: Pulse) -> None:
+    def _tell(self, activity: Activity) -> None:
         with suppress(RuntimeError):  # the app has quit
-            self._controller.timeline.call_later(self._receive, pulse)
+            self._controller.timeline.call_later(self._receive, activity)
 
     def _prepare(self) -> None:
         """Exact counts and the search index are wanted, but nothing waits for them."""
@@ -61,25 +61,28 @@ class Follower:
         doing = _STAGES.get(stage) if done < total else None
         self._controller.index_progress = f"{doing} {done / total:.0%}" if doing else ""
 
-    def _receive(self, pulse: Pulse) -> None:
+    def _receive(self, activity: Activity) -> None:
         controller = self._controller
-        before, controller.pulse = controller.pulse, pulse
-        notice = pulse.proxy.notice if pulse.proxy else None
-        if pulse.trouble and pulse.trouble != before.trouble:
-            controller.status.show_error(pulse.trouble)
+        before, controller.activity = controller.activity, activity
+        notice = activity.proxy.notice if activity.proxy else None
+        if activity.error and activity.error != before.error:
+            controller.status.show_error(activity.error)
         elif notice and notice != (before.proxy.notice if before.proxy else None):
             lead = "✗ the request went out unsteered: " if notice.failed else ""
             controller.status.say(lead + notice.text, "red" if notice.failed else "yellow")
         elif (
-            before.proxy and not pulse.proxy and not pulse.trouble and controller.view_model.staged
+            before.proxy
+            and not activity.proxy
+            and not activity.error
+            and controller.view_model.staged
         ):
             controller.status.say(
                 "Steering has stopped: nothing is hidden until you write.", "yellow"
             )
-        elif before.trouble and not pulse.trouble:
+        elif before.error and not activity.error:
             controller.status.say()
         self._redraw()
-        if not pulse.trouble:
+        if not activity.error:
             start(controller.timeline, self._catch_up, controller.status.show_error)
 
     async def _catch_up(self) -> None:
@@ -91,7 +94,7 @@ class Follower:
             ours = controller.changing.locked() or step.time <= controller.changed_at
             if not ours and (news := _news(step, session.settings)):
                 controller.status.say(news)
-        live = controller.pulse.live
+        live = controller.activity.live
         state = session.history, session.view.steering.mended, live
         if state != self._examined:
             self._examined = state

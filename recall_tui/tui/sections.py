@@ -12,7 +12,7 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, parts_of
-from recall_tui.timeline.outline import Line, Past
+from recall_tui.timeline.outline import Line, NotSent
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 
@@ -30,7 +30,7 @@ _STILL_HERE = "They are all still here. Open this row to read them, and restore 
 
 
 def original(rows: Rows, line: Line) -> Iterator[Section]:
-    if isinstance(line, Past):
+    if isinstance(line, NotSent):
         yield Section(f"{_NOT_SENT_REASONS[line.place]}\n\n{_STILL_HERE}", "prose")
     elif isinstance(line, Quote):
         yield Section(line.text)
@@ -51,7 +51,7 @@ def original(rows: Rows, line: Line) -> Iterator[Section]:
 
 def as_sent(rows: Rows, line: Line) -> Iterator[Section]:
     view = rows.view
-    if isinstance(line, Past):
+    if isinstance(line, NotSent):
         yield Section(f"Nothing. {_NOT_SENT_REASONS[line.place]}", "prose", MUTED)
         return
     if isinstance(line, Quote):

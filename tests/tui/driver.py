@@ -88,7 +88,9 @@ class Person:
             return False
         working = any(w.group != INTERACTIVE and not w.is_finished for w in self.app.workers)
         reading = isinstance(self.app.screen, LoadingScreen) or len(self.app.screen_stack) < 2
-        reading |= isinstance(self.app.screen, SessionScreen) and self.controller.pulse.revision < 0
+        reading |= (
+            isinstance(self.app.screen, SessionScreen) and self.controller.activity.revision < 0
+        )
         return not (working or reading or any(t.name == THREAD_NAME for t in threading.enumerate()))
 
 

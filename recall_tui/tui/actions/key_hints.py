@@ -18,7 +18,9 @@ def footer(controller: SessionController, width: int) -> Text:
         found = ((id, word, keys_of(controller.app.settings, id)) for id, word in offers.items())
         return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
 
-    kept = {"write": "write"} if controller.view_model.staged and not controller.pulse.proxy else {}
+    kept = (
+        {"write": "write"} if controller.view_model.staged and not controller.activity.proxy else {}
+    )
     offers = {id: word for id, word in _suggested_actions(controller) if id not in kept}
     return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
 
@@ -58,7 +60,7 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
     if controller.session.steps:
         yield "undo", "undo"
     yield from {"search": "search", "select": "select", "sort": "sort"}.items()
-    if controller.pulse.proxy:
+    if controller.activity.proxy:
         yield "mode", "mode"
     yield from {"files": "files", "tools": "tools", "history": "history", "blobs": "hidden"}.items()
     yield from {"chart": "chart", "palette": "commands", "quit": "quit"}.items()

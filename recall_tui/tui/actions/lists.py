@@ -12,7 +12,7 @@ from recall_tui.reports import Row
 from recall_tui.session import Session
 from recall_tui.session.rows import Slot
 from recall_tui.timeline import insights, selections
-from recall_tui.timeline.insights import Holding, Moment, Share
+from recall_tui.timeline.insights import CallGroup, PinCoverage, StepEntry
 from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
@@ -28,32 +28,35 @@ from recall_tui.tui.widgets.rows import size, who
 @action("Look", "F", "Files")
 async def files(controller: SessionController) -> None:
     """Tokens, repeats and pins by file."""
-    if share := await _shares(controller, "file", insights.by_file, ""):
-        await controller.arrange(Arrangement(controller.arrangement.opened, path=share.name))
+    if group := await _call_groups(controller, "file", insights.by_file, ""):
+        await controller.arrange(Arrangement(controller.arrangement.opened, path=group.name))
 
 
 @action("Look", "T", "Tools")
 async def tools(controller: SessionController) -> None:
     """Tokens, repeats and pins by tool."""
-    if share := await _shares(controller, "tool", insights.by_tool, "tool:"):
-        await controller.arrange(Arrangement(controller.arrangement.opened, tool=share.name))
+    if group := await _call_groups(controller, "tool", insights.by_tool, "tool:"):
+        await controller.arrange(Arrangement(controller.arrangement.opened, tool=group.name))
 
 
 @action("Look", "P", "Pins")
 async def pins(controller: SessionController) -> None:
     """Every pin, with what it protects."""
 
-    async def unpin(holding: Holding) -> Text:
+    async def unpin(coverage: PinCoverage) -> Text:
         return describe_change(
-            await controller.change(lambda: controller.session.unpin(holding.name))
+            await controller.change(lambda: controller.session.unpin(coverage.name))
         )
 
-    def protected(holding: Holding) -> list[Section]:
-        return [Section(" ".join(holding.rows), "prose", MUTED), Section("\n".join(holding.files))]
+    def protected(coverage: PinCoverage) -> list[Section]:
+        return [
+            Section(" ".join(coverage.rows), "prose", MUTED),
+            Section("\n".join(coverage.files)),
+        ]
 
-    spec = TableSpec[Holding](
+    spec = TableSpec[PinCoverage](
         "Pins",
-        partial(insights.holdings, controller.session),
+        partial(insights.pin_coverages, controller.session),
         [
             Column("pin", lambda one: Text(f"◆ {one.name}", "blue")),
             Column("rows", lambda one: f"{len(one.rows):,}", 6, True),
@@ -66,8 +69,8 @@ async def pins(controller: SessionController) -> None:
         [RowAction("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
     )
-    if (holding := await controller.ask(Table(spec))) and holding.rows:
-        await controller.go_to(holding.rows[0])
+    if (coverage := await controller.ask(Table(spec))) and coverage.rows:
+        await controller.go_to(coverage.rows[0])
 
 
 @action("Look", "b", "Hidden")
@@ -107,23 +110,21 @@ async def history(controller: SessionController) -> None:
     """Who changed what; go back to any point."""
     from recall_tui.discovery.listings import age
 
-    async def travel(moment: Moment) -> Text:
+    async def undo_or_redo(entry: StepEntry) -> Text:
         return describe_change(
-            await controller.change(lambda: insights.travel(controller.session, moment))
+            await controller.change(lambda: insights.undo_or_redo(controller.session, entry))
         )
 
-    def done(moment: Moment) -> Text:
-        label = moment.step.label
-        return Text(f"{label} (undone)", MUTED) if moment.undone else Text(label)
+    def done(entry: StepEntry) -> Text:
+        label = entry.step.label
+        return Text(f"{label} (undone)", MUTED) if entry.undone else Text(label)
 
-    def actor(moment: Moment) -> Text:
-        return (
-            Text("you", "green") if moment.step.by == "person" else Text(moment.step.by, "magenta")
-        )
+    def actor(entry: StepEntry) -> Text:
+        return Text("you", "green") if entry.step.by == "person" else Text(entry.step.by, "magenta")
 
-    spec = TableSpec[Moment](
+    spec = TableSpec[StepEntry](
         "History",
-        partial(insights.moments, controller.session),
+        partial(insights.step_entries, controller.session),
         [
             Column("when", lambda one: Text(age(one.step.time), MUTED), 5),
             Column("who", actor, 6),
@@ -131,7 +132,7 @@ async def history(controller: SessionController) -> None:
             Column("context", lambda one: difference(one.step.saved), 8, True),
         ],
         "Nothing has been changed. Each change will be listed here, to undo at any time.",
-        row_actions=[RowAction("enter", "undo or redo", travel)],
+        row_actions=[RowAction("enter", "undo or redo", undo_or_redo)],
         summary=lambda _: Text("Undoing a step also undoes all above it.", MUTED),
     )
     await controller.ask(Table(spec))
@@ -149,7 +150,7 @@ async def problems(controller: SessionController) -> None:
 
     spec = TableSpec[Problem](
         "Problems",
-        partial(controller.session.problems, controller.pulse.live),
+        partial(controller.session.problems, controller.activity.live),
         [
             Column("line", lambda one: f"{one.line:,}", 7, True),
             Column("kind", lambda one: Text(one.kind, "red"), 20),
@@ -162,32 +163,35 @@ async def problems(controller: SessionController) -> None:
     await controller.ask(Table(spec))
 
 
-async def _shares(
-    controller: SessionController, noun: str, load: Callable[[Session], list[Share]], prefix: str
-) -> Share | None:
+async def _call_groups(
+    controller: SessionController,
+    noun: str,
+    load: Callable[[Session], list[CallGroup]],
+    prefix: str,
+) -> CallGroup | None:
     session = controller.session
 
-    def name(share: Share) -> str:
-        return insights.relative(session, share.name)
+    def name(group: CallGroup) -> str:
+        return insights.relative(session, group.name)
 
-    async def pin(share: Share) -> Text:
+    async def pin(group: CallGroup) -> Text:
         return describe_change(
-            await toggle_pin(controller, prefix + name(share).lower() if prefix else name(share))
+            await toggle_pin(controller, prefix + name(group).lower() if prefix else name(group))
         )
 
-    async def discard(share: Share) -> Text | None:
+    async def discard(group: CallGroup) -> Text | None:
         change = await stage_order(
-            controller, selections.order_for(session.view, "discard", share.calls)
+            controller, selections.order_for(session.view, "discard", group.calls)
         )
         return describe_change(change) if change and change.targets else None
 
-    def summary(shares: Sequence[Share]) -> Text:
-        total = sum(share.tokens for share in shares)
+    def summary(groups: Sequence[CallGroup]) -> Text:
+        total = sum(group.tokens for group in groups)
         part = total / max(1, controller.view_model.tokens.current)
-        said = f"{count(len(shares), noun)}: {short(total)} tokens, {part:.0%} of the conversation"
+        said = f"{count(len(groups), noun)}: {short(total)} tokens, {part:.0%} of the conversation"
         return Text(said, "bold")
 
-    spec = TableSpec[Share](
+    spec = TableSpec[CallGroup](
         f"By {noun}",
         partial(load, session),
         [
@@ -203,5 +207,5 @@ async def _shares(
         [RowAction("p", "pin or unpin", pin), RowAction("d", "discard its outputs", discard)],
         summary,
     )
-    table: Table[Share] = Table(spec)
+    table: Table[CallGroup] = Table(spec)
     return await controller.ask(table)

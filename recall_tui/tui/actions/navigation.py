@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.timeline.outline import Arrangement, Past, key_of
+from recall_tui.timeline.outline import Arrangement, NotSent, key_of
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR
@@ -45,7 +45,7 @@ async def bottom(controller: SessionController) -> None:
     """The last row, which follows a live session."""
     if (
         controller.arrangement.by_size
-        and controller.pulse.live
+        and controller.activity.live
         and controller.pane is controller.timeline
     ):
         await controller.arrange(replace(controller.arrangement, by_size=False))
@@ -67,7 +67,9 @@ async def previous_turn(controller: SessionController) -> None:
 @action("Move", "enter", "Open")
 async def enter(controller: SessionController) -> None:
     """Open or close a block in place, or read a row."""
-    if controller.pane is controller.timeline and isinstance(line := controller.line, Block | Past):
+    if controller.pane is controller.timeline and isinstance(
+        line := controller.line, Block | NotSent
+    ):
         await controller.fold(line, key_of(line) not in controller.arrangement.opened)
     else:
         await switch_pane(controller)
@@ -76,7 +78,7 @@ async def enter(controller: SessionController) -> None:
 @action("Move", "right,l", "Unfold")
 async def unfold(controller: SessionController) -> None:
     """Open a block in place. This restores nothing."""
-    if isinstance(line := controller.line, Block | Past):
+    if isinstance(line := controller.line, Block | NotSent):
         await controller.fold(line, True)
 
 

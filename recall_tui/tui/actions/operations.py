@@ -70,10 +70,10 @@ async def pin(controller: SessionController) -> None:
     def preview(what: str) -> Text:
         if insights.is_pin(session.view, what):
             return Text("This is pinned now. Enter unpins it.", "yellow")
-        holding = insights.would_hold(session, what)
-        held = f"protects {count(len(holding.rows), 'row')}, {short(holding.tokens)} tokens"
+        coverage = insights.would_cover(session, what)
+        held = f"protects {count(len(coverage.rows), 'row')}, {short(coverage.tokens)} tokens"
         return dotted(
-            [Text(held, "green" if holding.rows else "yellow"), *holding.files[:3]], MUTED
+            [Text(held, "green" if coverage.rows else "yellow"), *coverage.files[:3]], MUTED
         )
 
     advice = "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12)."

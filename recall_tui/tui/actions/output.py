@@ -35,7 +35,7 @@ async def write(controller: SessionController) -> None:
         tokens = controller.view_model.tokens
         before = controller.session.scale(controller.session.written_view.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
-        if controller.pulse.proxy:
+        if controller.activity.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")
         return said + Text("\nThe originals are kept, and undo works after a write too.", MUTED)
 
@@ -68,9 +68,9 @@ async def write(controller: SessionController) -> None:
         says = [Text(f"Not written: {refusal.cause}.", "yellow"), Text()]
         if isinstance(refusal, ProtectedError):
             answers["y"] = "write anyway"
-        if controller.pulse.proxy:
+        if controller.activity.proxy:
             says.append(Text("The changes are in effect already. Write once the host has ended."))
-        elif controller.pulse.live or "y" in answers:
+        elif controller.activity.live or "y" in answers:
             advice = (
                 "Quit the host first, or start it with `recall-tui run -- HOST` to steer it live."
             )
@@ -132,8 +132,8 @@ async def mode(controller: SessionController) -> None:
         [Column("", lambda one: Text(one, "bold"), 6), Column("", _MODES.__getitem__)],
         "",
         "choose",
-        summary=None if controller.pulse.proxy else lambda _: Text(idle, "yellow"),
-        start=live_state.MODES.index(controller.pulse.mode),
+        summary=None if controller.activity.proxy else lambda _: Text(idle, "yellow"),
+        start=live_state.MODES.index(controller.activity.mode),
         height=len(_MODES),
     )
     if chosen := await controller.ask(Table(spec)):

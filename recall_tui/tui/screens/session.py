@@ -45,7 +45,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.controller = controller = SessionController(app, session, first, nested)
         self._target = target
         self._gauge = Canvas(
-            lambda width: gauge(controller.view_model, controller.pulse, width, app.no_color)
+            lambda width: gauge(controller.view_model, controller.activity, width, app.no_color)
         )
         self._footer = Canvas(lambda width: [footer(controller, width)])
         self._follower = Follower(controller, self._redraw)
@@ -121,7 +121,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             Text(f"⚠ {count(problems, 'problem')}" if problems else "", "bold red"),
         ])  # fmt: skip
         place = Text(count(timeline.length, "row"), MUTED)
-        if controller.pulse.live:
+        if controller.activity.live:
             paused = Text(f"paused: {press(controller, 'bottom')} follows", "yellow")
             place = dotted([Text("following", "green") if timeline.following else paused, place])
         if (title, place) != self._heading:

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from recall_tui.core.tokens import short
 from recall_tui.reports import Tokens
-from recall_tui.timeline.watcher import Pace, Pulse
+from recall_tui.timeline.watcher import Activity, Pace
 from recall_tui.tui.text import MUTED, count, dotted, spread
 from recall_tui.tui.view_model import ViewModel
 
@@ -20,11 +20,11 @@ _KINDS = {
 }
 
 
-def gauge(view_model: ViewModel, pulse: Pulse, width: int, plain: bool) -> list[Text]:
+def gauge(view_model: ViewModel, activity: Activity, width: int, plain: bool) -> list[Text]:
     tokens = view_model.tokens
     figures = fullness(tokens, tokens.original, tokens.current)
     if view_model.staged:
-        state, style = ("in effect", "green") if pulse.proxy else ("staged", "bold yellow")
+        state, style = ("in effect", "green") if activity.proxy else ("staged", "bold yellow")
         figures = dotted([figures, Text(f"{view_model.staged:,} {state}", style)])
     host = Text(view_model.host, MUTED)
     title = Text(view_model.title, "bold")
@@ -33,9 +33,12 @@ def gauge(view_model: ViewModel, pulse: Pulse, width: int, plain: bool) -> list[
     heading = dotted([Text("recall", "bold blue"), title, host])
     lines = [spread(heading, figures, width), _bar(tokens, width, plain)]
     lines.append(_legend(tokens, width, plain))
-    if pulse.live or pulse.trouble:
+    if activity.live or activity.error:
         speed = dotted(
-            [_liveness(pulse, view_model.staged), _pace(view_model.pace) if view_model.pace else ""]
+            [
+                _liveness(activity, view_model.staged),
+                _pace(view_model.pace) if view_model.pace else "",
+            ]
         )
         if lines[-1].cell_len + speed.cell_len + 3 <= width:
             lines[-1] = spread(lines[-1], speed, width)
@@ -57,13 +60,13 @@ def fullness(tokens: Tokens, before: int, after: int) -> Text:
     )
 
 
-def _liveness(pulse: Pulse, staged: int) -> Text:
-    if pulse.trouble:
+def _liveness(activity: Activity, staged: int) -> Text:
+    if activity.error:
         return Text("✗ unreadable", "bold red")
-    if pulse.proxy and pulse.proxy.notice and pulse.proxy.notice.failed:
+    if activity.proxy and activity.proxy.notice and activity.proxy.notice.failed:
         return Text("✗ not steered", "bold red")
-    if pulse.proxy:
-        return Text(f"● steered, {pulse.mode}", "bold green")
+    if activity.proxy:
+        return Text(f"● steered, {activity.mode}", "bold green")
     if staged:
         return Text("● live, not steered", "bold yellow")
     return Text("● live", "bold green")

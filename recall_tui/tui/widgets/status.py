@@ -12,7 +12,7 @@ from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
 from recall_tui.session import Session
 from recall_tui.timeline import insights, selections
-from recall_tui.timeline.outline import Line, Past, message_of
+from recall_tui.timeline.outline import Line, NotSent, message_of
 from recall_tui.timeline.selections import Verb
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import KEY, MUTED, dotted, payback, saving, wrapped
@@ -76,7 +76,7 @@ class Status(Canvas):
 
 def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
     """The likeliest operation on these lines, with its effect."""
-    if not lines or isinstance(lines[0], Past):
+    if not lines or isinstance(lines[0], NotSent):
         return []
     view, first = session.view, lines[0]
     if all(selections.is_restorable(view, line) for line in lines):
