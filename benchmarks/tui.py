@@ -22,7 +22,7 @@ from statistics import median
 import orjson
 from textual import events
 
-from recall_tui.tui import tune
+from recall_tui.tui import SWITCH_INTERVAL
 from recall_tui.tui.app import RecallApp
 
 SMALL, LARGE, ROUNDS = 100, 100_000, 9
@@ -129,7 +129,7 @@ def report(work, seconds, base, against):
 
 
 def main(messages=LARGE):
-    tune()
+    sys.setswitchinterval(SWITCH_INTERVAL)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(RECALL_HOME=f"{folder}/home", XDG_CONFIG_HOME=folder, RECALL_OFFLINE="1")
         sessions = {size: make(Path(folder, f"{size}.jsonl"), size) for size in (SMALL, messages)}

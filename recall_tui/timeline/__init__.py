@@ -1,8 +1,7 @@
-"""What a person looks at.
+"""What the TUI shows of a session, worked out with no screen.
 
-rows        the timeline's rows
 outline     the timeline as arranged: blocks opened, sorted, filtered
 selections  what an operation on chosen lines means, and would save
-insights    tokens by file and by tool, what pins hold, and what is out of sight
-watching    following a session that others change
+insights    tokens by file and by tool, what pins protect, and what is hidden
+watcher     follows a session that a host, the proxy or another process changes
 """

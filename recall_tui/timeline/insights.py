@@ -98,7 +98,7 @@ def pins_on(view: View, line: Line) -> list[str]:
 
 
 def hidden(session: Session) -> list[tuple[Slot, Row]]:
-    """Everything that a blob stands behind, in the order of the history."""
+    """Every block and hidden part, in the order of the history."""
     rows = session.rows
     parts = (slot_of(p.message) if not p.call else p.call.output or p for p in rows.view.hidden)
     found: list[Slot] = [*rows.view.all_blocks(), *dict.fromkeys(parts)]
@@ -114,7 +114,7 @@ def hidden_by(session: Session, line: Line) -> Actor | None:
     elif message := message_of(line):
         parts = parts_of(line) if isinstance(line, Part) else message.parts
         wanted = [hide for hide in map(session.view.hidden.get, parts) if hide]
-    # A step that starts afresh took over a file's pointers, and cannot know who made them.
+    # A step that starts with Reset adopts the pointers found in a file, whoever made them.
     steps = (s for s in reversed(session.steps) if wanted and s.operations[:1] != (Reset(),))
     return next((s.by for s in steps for op in s.operations if op is wanted[0]), None)
 

@@ -40,7 +40,7 @@ class Arrangement:
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """A snapshot. Lines are known by keys, which outlast any change to the session."""
+    """The lines at one revision. `key_of` a line finds it again in a later outline."""
 
     rows: Rows
     arrangement: Arrangement
@@ -76,7 +76,7 @@ class Outline:
 
 
 def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None) -> Outline:
-    """Given the `earlier` outline, hiding costs nothing and an append only the append."""
+    """Reuses the `earlier` outline's lines after a discard, and extends them after an append."""
     view, history = rows.view, rows.view.history
     sent = len(history.context)
     shape = (history, history.epoch, len(history.messages) - sent, view.blocks, view.quotes)
@@ -142,7 +142,7 @@ def is_heavy(line: Line) -> bool:
 
 
 def _grown(outline: Outline, sent: int) -> Outline | None:
-    """The last exchange is laid out again, since its calls may have been answered."""
+    """Adds the new messages, and redoes the last exchange, whose calls may now have results."""
     view, start = outline.rows.view, outline._sent
     context = view.history.context
     if not 0 < start < sent or outline.arrangement.by_size:

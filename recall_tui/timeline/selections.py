@@ -111,19 +111,19 @@ def _apply(draft: Draft, order: Order) -> list[RecallError]:
 
 
 def _is_mostly_input(view: View, line: Line) -> bool:
-    """Such as a file that was written: to discard the row is to discard its content."""
+    """Whether the call's input is its bulk, as when it writes a file. Discard then hides that."""
     if not isinstance(line, Part) or not line.call or line.call.input in view.hidden:
         return False
     return line.call.input.tokens > max(_LONG_INPUT, 2 * line.tokens) and line.kind == "output"
 
 
 def _is_block(view: View, id: str) -> bool:
-    """An earlier target of the same order may have opened it."""
+    """Whether the block still exists: restoring an earlier target may have opened it."""
     return int(id[1:]) in view.steering.blocks
 
 
 def _hideable(view: View, line: Line, verb: Verb, alone: bool) -> list[str]:
-    """What was said is hidden only when it alone is chosen."""
+    """A message's own text is a target only if that message `alone` is selected."""
     if isinstance(line, Part):
         return [line.id] if line.kind == "output" or verb == "discard input" else []
     if isinstance(line, Quote) and verb == "discard":

@@ -1,33 +1,34 @@
-"""The terminal interface. It draws and asks; the engine does the work, in other threads.
+"""The terminal interface. It draws and asks; a `Session` does the work, in other threads.
 
-app          starts, and moves between screens
-screens/     the picker, a session while it is read, and the session itself
-controller         one open session, as actions see it
-view_model      what is shown of it, taken in a thread;  following  takes it again when others act
-actions/     everything a person can do, each defined once for keys, palette, footer and help
-dialogs/     questions, lists and reports that open over a session
-widgets/     the gauge, timeline and detail pane; all draw only the lines in sight
-sections     what the detail pane says of a row;  typesetting  turns that into lines
-drawing, themes, background   pieces of text, colours, threads
-outside, exit_message              the pager and editor, and what is left on the terminal
+Each module imports only from those below it.
+
+app                starts, and moves between screens
+screens/           the picker, a session while it loads, and the session itself
+actions/           everything a person can do, each defined once for keys, palette, footer and help
+follower           updates the screen when a host, the proxy or another process changes the session
+controller         one open session with its widgets: what every action works with
+dialogs/           questions, lists and reports that open over a session
+widgets/           the gauge, timeline and detail pane; all draw only the lines in sight
+base_app           the settings and theme, and what screens may ask of the app
+view_model         what the session screen shows, built in a thread
+sections           what the detail pane says of a row
+text_layout        wraps and colours those sections
+external_programs  the user's pager and editor
+exit_message       what is left on the terminal
+text, themes, background    small pieces of text, colours, threads
 """
 
-import gc
 import sys
 
+from recall_tui.tui.app import RecallApp
 
-def tune() -> None:
-    """Set the interpreter up for a screen that answers while threads read a huge session."""
-    sys.setswitchinterval(0.001)  # the screen would wait 5 ms for each of its turns
-    # A history is millions of objects that live on, and walking them all holds up every thread.
-    gc.set_threshold(20_000, 20, 200)
+# While a thread reads a huge session, the screen would wait the default 5 ms for each of its turns.
+SWITCH_INTERVAL = 0.001
 
 
 def run(session: str | None, theme: str | None = None) -> None:
     """Open a session by its path or id or, with none, the picker."""
-    from recall_tui.tui.app import RecallApp
-
-    tune()
+    sys.setswitchinterval(SWITCH_INTERVAL)
     app = RecallApp(session, theme)
     exit_message = app.run()
     if app.return_code:

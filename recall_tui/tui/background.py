@@ -38,7 +38,7 @@ def start(
     show_error: Callable[[str], object],
     group: str = INTERACTIVE,
 ) -> None:
-    """Run `work` beside the screen. In any group but the flows, it replaces the one before."""
+    """Run `work` as a worker. In any group but INTERACTIVE, it cancels the one before."""
 
     async def guarded() -> None:
         try:

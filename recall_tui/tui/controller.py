@@ -1,11 +1,10 @@
 """One open session: its widgets, and how they are kept in step with the engine."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from rich.text import Text
 from textual.screen import Screen
@@ -17,14 +16,13 @@ from recall_tui.session import Session
 from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
 from recall_tui.timeline.watcher import Activity
 from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.base_app import BaseApp
+from recall_tui.tui.dialogs.reports import ProgressDialog
 from recall_tui.tui.text import MUTED, count, dotted, saving
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
 from recall_tui.tui.widgets.status import Status
 from recall_tui.tui.widgets.timeline import Timeline
-
-if TYPE_CHECKING:
-    from recall_tui.tui.app import RecallApp
 
 T = TypeVar("T")
 
@@ -32,7 +30,7 @@ T = TypeVar("T")
 class SessionController:
     """What every action works with."""
 
-    def __init__(self, app: "RecallApp", session: Session, first: ViewModel, nested: bool) -> None:
+    def __init__(self, app: BaseApp, session: Session, first: ViewModel, nested: bool) -> None:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), Status()
         self.arrangement = Arrangement()
@@ -40,7 +38,6 @@ class SessionController:
         self.problems: list[Problem] = []
         self.query = ""  # the last search
         self.index_progress = ""  # what the search index is busy with
-        self.closed = threading.Event()
         self.changing = asyncio.Lock()
         self.changed_at = 0.0
         self._syncing = asyncio.Lock()
@@ -71,7 +68,6 @@ class SessionController:
 
     async def wait_for(self, heading: str, work: Callable[[Job], T]) -> T:
         """Do long work behind a dialog that shows its progress and can cancel it."""
-        from recall_tui.tui.dialogs.reports import ProgressDialog
 
         outcome = await self.ask(ProgressDialog(heading, work))
         if outcome is None or isinstance(outcome, RecallError):
@@ -134,7 +130,7 @@ class SessionController:
             self.describe(wanted)
 
     def go_to_quote_of(self, id: str, wanted: str = "") -> None:
-        """What the host compacted comes back at the end, where the person should see it."""
+        """A compacted message is restored as a quote at the end, so move the cursor there."""
         view = self.view_model.outline.rows.view
         for _, quote in view.quotes:
             source = view.history.by_key.get(quote.key)

@@ -23,19 +23,18 @@ class Follower:
     def __init__(self, controller: SessionController, redraw: Callable[[], None]) -> None:
         self._controller, self._redraw = controller, redraw
         self._last_step = max((step.time for step in controller.session.steps), default=0.0)
-        self._examined: object = None
+        self._examined: object = None  # the state in which the file was last checked for problems
+        self._stopped = threading.Event()
 
     def begin(self) -> None:
         for work in (self._watch, self._prepare):
             threading.Thread(target=work, name="recall-follower", daemon=True).start()
 
     def end(self) -> None:
-
-        self._controller.closed.set()
-        self._controller.session.index.close()
+        self._stopped.set()
 
     def _watch(self) -> None:
-        watch(self._controller.session, self._controller.closed, self._tell)
+        watch(self._controller.session, self._stopped, self._tell)
 
     def _tell(self, activity: Activity) -> None:
         with suppress(RuntimeError):  # the app has quit
@@ -43,8 +42,7 @@ class Follower:
 
     def _prepare(self) -> None:
         """Exact counts and the search index are wanted, but nothing waits for them."""
-
-        session, closed = self._controller.session, self._controller.closed
+        session, closed = self._controller.session, self._stopped
 
         def stop_if_closed(done: int, total: int) -> None:
             if closed.is_set():

@@ -19,7 +19,7 @@ from recall_tui.tui.text_layout import Section
 _COMMANDS = ("command", "cmd")
 _EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
 _IS_DIFF = re.compile(r"(?m)^(?:diff --git |@@ -\d|\*\*\* Begin Patch)")
-# Markdown would take a digest's next heading for more of the item above it.
+# With no blank line after a list, Markdown joins a digest's next line to the last item.
 _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
 _LONGEST_COMPARED = 400  # lines; difflib is quadratic
 _NOT_SENT_REASONS = {

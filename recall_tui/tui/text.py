@@ -44,13 +44,13 @@ def fit(
 
 
 def fit_path(path: str, width: int, style: str = "") -> Text:
-    """A path loses its start rather than its file's name."""
+    """Like `fit`, but cuts the start, so that the file's name stays."""
     backwards = fit(path[::-1], width).plain.rstrip()
     return fit(backwards[::-1], width, style)
 
 
 def label(text: Text | str, margin: str = "") -> Text:
-    """For a border's title, which would read a string as markup."""
+    """Text for Textual to draw, as in a border's title. It would read a string as markup."""
     whole = Text.assemble(margin, text, margin)
     line = fit(whole, whole.cell_len)
     # Textual would take a style's name for one of its own colours, not the theme's.
@@ -59,7 +59,7 @@ def label(text: Text | str, margin: str = "") -> Text:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """Both ends of a line. The left gives way."""
+    """`left` and `right` at the two ends of a line. If they do not fit, `left` is cut."""
     return fit(left, width - right.cell_len - 1) + Text(" ") + right
 
 
@@ -96,14 +96,14 @@ def saving(tokens: int, past: bool = False) -> Text:
 
 
 def difference(saved: int) -> Text:
-    """A saving in a column: what happens to the context."""
+    """A saving as a signed change in the context's size, for a column."""
     if not saved:
         return Text()
     return Text(f"−{short(saved)}", "green") if saved > 0 else Text(f"+{short(-saved)}", "yellow")
 
 
 def payback(calls: int | None) -> str:
-    """When the prompt cache that a change loses is earned back."""
+    """After how many calls the saving makes up for the prompt cache that a change loses."""
     if calls is None:
         return "never pays back"
     if calls > _MOST_CALLS_TO_WAIT:

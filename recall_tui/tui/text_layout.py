@@ -1,28 +1,31 @@
-"""Turns sections of text into lines of one width, a chunk at a time, so length is no object."""
+"""Turns sections of text into lines of one width, a chunk at a time, however long they are."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from markdown_it import MarkdownIt
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_for_filename
+from pygments.token import Error
 from rich.cells import chop_cells
 from rich.console import Console
+from rich.markdown import Markdown
 from rich.style import Style
+from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 from rich.text import Span, Text
 from rich.theme import Theme
 
 from recall_tui.terminal import printable
 from recall_tui.tui.text import MATCH, MUTED, wrapped
 
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
-
 _CHUNK_SIZE = 6000  # characters; colouring this many does not hold up a frame
 _LONGEST_PROSE = 40_000
 _ESCAPES_REACH = 64
-_HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # much faster to rule out than any escape
+_HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # text with only these skips `printable`
 _DIFF = (("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:→|:(?= )| {2,})")
 _ALARM = re.compile(r"\b(?:\w*Error|error|ERROR|FAIL(?:ED)?|fatal|panic|Traceback)\b")
@@ -131,7 +134,7 @@ def _cuts(line: str, width: int) -> list[int]:
 
 
 def _coloured(section: Section) -> Text:
-    """Always the characters of `_plain`, from which the chunk's height was worked out."""
+    """Only adds styles to `_plain`'s text, since the chunk's height was measured from that."""
     plain = _plain(section.text)
     text = Text(plain, section.style)
     if "\x1b[" in section.text:
@@ -151,13 +154,11 @@ def _coloured(section: Section) -> Text:
 
 
 def _legible(style: Style | str) -> Style:
-    """A log may colour its text, but not conceal it."""
+    """Keep a log's colours, but not the escape code that makes text invisible."""
     return (Style.parse(style) if isinstance(style, str) else style) + Style(conceal=False)
 
 
 def _syntax(code: str, file: str) -> list[Span]:
-    from pygments.token import Error
-    from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 
     theme, spans = ANSISyntaxTheme(ANSI_DARK), []
     name = file.replace("\\", "/").rpartition("/")[2]
@@ -173,8 +174,7 @@ def _syntax(code: str, file: str) -> list[Span]:
 
 
 @cache
-def _lexer(name: str) -> "Lexer | None":
-    from pygments.lexers import find_lexer_class_for_filename
+def _lexer(name: str) -> Lexer | None:
 
     found = find_lexer_class_for_filename(name)
     return found() if found else None
@@ -191,10 +191,8 @@ def _wrap_prose(section: Section, width: int) -> list[Text]:
 
 
 def _markdown(text: str, width: int) -> list[Text]:
-    from markdown_it import MarkdownIt
-    from rich.markdown import Markdown
 
-    # Tags stay in sight and lines stay apart: the model reads them, so the person should.
+    # Show HTML tags and keep line breaks: the person should see all that the model reads.
     document = Markdown("", code_theme="ansi_dark", hyperlinks=False)
     document.parsed = MarkdownIt("js-default").parse(text)
     for token in (child for block in document.parsed for child in block.children or ()):

@@ -26,7 +26,7 @@ class LoadedTheme:
 
 
 def theme_files() -> dict[str, Path]:
-    """Ours, then the user's, which win."""
+    """By name. A user's theme replaces a shipped one of the same name."""
     return {
         p.stem: p for folder in (_shipped(), user_folder()) for p in sorted(folder.glob("*.toml"))
     }
@@ -86,7 +86,7 @@ def _coloured(name: str, values: dict[str, object]) -> LoadedTheme:
         dark=bool(values["dark"]), variables=variables,
     )  # fmt: skip
     colours = [parsed[key].rgb for key in _ANSI_NAMES]
-    # Bright black is quiet text. A log's black has to show on the background too.
+    # Bright black is our muted text. Black gets the border's colour, or a log's would not show.
     palette = TerminalTheme(
         parsed["background"].rgb,
         parsed["foreground"].rgb,

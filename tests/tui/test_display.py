@@ -1,5 +1,6 @@
 import pytest
 from rich.cells import cell_len
+from textual.command import CommandList
 
 from recall_tui import RecallError, open_session
 from recall_tui.samples import scratch_copy
@@ -168,12 +169,25 @@ async def test_the_pager_and_editor_get_the_original(
 
 async def test_the_palette_and_help_list_every_action(debugging):
     async with opened(debugging) as me:
-        for key in ("question_mark", "colon"):
-            await me.press(key)
-            assert set(ACTIONS.values()) <= set(me.app.screen.items)
-            await me.press("escape")
-        await me.answer("ctrl+p", "sort")
+        await me.press("question_mark")
+        assert set(ACTIONS.values()) <= set(me.app.screen.items)
+        await me.press("escape", "colon")
+        listed = [option.hit.text for option in me.app.screen.query_one(CommandList).options]
+        assert sorted(listed) == sorted(action.label for action in ACTIONS.values())
+        await me.press("escape")
+        await me.answer("ctrl+p", "largest")
         assert me.controller.arrangement.by_size
+
+
+async def test_the_palette_runs_the_whole_word_however_fast_it_is_typed(debugging):
+    async with opened(debugging) as me:
+        await me.go_to("m3")
+        await me.type(["colon", *"disc", "enter"])
+        assert len(me.session.staged()) == 1
+        await me.type(["colon", *"undo", "enter"])
+        assert me.session.staged() == []
+        await me.type(["colon", *"[/]zzz", "enter"])
+        await me.sees("No matches")
 
 
 async def test_a_remapped_key_works_and_is_the_one_shown(debugging, configure):

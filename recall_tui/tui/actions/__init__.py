@@ -1,21 +1,18 @@
 """Everything a person can do in a session. `@action` gives each its keys, name and explanation.
 
-registry   the table, and the keys in force      navigation    the cursor, folds and selection
-operations   changes of plan                       search   search, filter, sort, explore
-lists      files, tools, pins, blobs, steps      display   plots, panes, themes
-output    the host's file, export, leaving      key_hints    which keys the footer shows when
-help    the palette and help
+registry    the table of actions, and the keys in force
+operations  changes of plan: prune, discard, compress, pin, restore, undo
+navigation  the cursor, folds and selection
+search      search, filter, sort, explore
+lists       files, tools, pins, blobs, steps, problems
+display     plots, panes, other programs, themes
+output      write, export, the mode, leaving
+help        help and the palette
+key_hints   which keys the footer shows when
 """
 
-from recall_tui.tui.actions import (  # noqa: F401 (importing them fills the table)
-    display,
-    help,
-    lists,
-    navigation,
-    operations,
-    output,
-    search,
-)
+# Importing a module registers its actions, and help lists them in this order.
+from recall_tui.tui.actions import operations, navigation, search, lists, help, display, output  # noqa: F401, I001
 from recall_tui.tui.actions.key_hints import footer, welcome
 from recall_tui.tui.actions.registry import ACTIONS, keys_of, press
 

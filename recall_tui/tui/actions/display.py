@@ -1,13 +1,13 @@
 """Other ways to look: plots, panes, other programs and themes."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
+from recall_tui.policy.costs import Bill
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
 from recall_tui.timeline import insights
@@ -15,11 +15,11 @@ from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.reports import Chart
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
+from recall_tui.tui.external_programs import open_externally
 from recall_tui.tui.text import MUTED, count, dotted
-
-if TYPE_CHECKING:
-    from recall_tui.policy.costs import Bill
+from recall_tui.tui.widgets.plot import Curve
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 
@@ -42,8 +42,6 @@ async def zoom(controller: SessionController) -> None:
 @action("Look", "C", "Chart")
 async def chart(controller: SessionController) -> None:
     """Plot the context over time."""
-    from recall_tui.tui.dialogs.reports import Chart
-    from recall_tui.tui.widgets.plot import Curve
 
     if not (curve := await in_thread(partial(insights.context_curve, controller.session))):
         raise RecallError("the model has not been called yet, so there is nothing to plot")
@@ -56,8 +54,6 @@ async def chart(controller: SessionController) -> None:
 @action("Look", "dollar_sign", "Replay")
 async def replay(controller: SessionController) -> None:
     """What the session would cost in auto mode."""
-    from recall_tui.tui.dialogs.reports import Chart
-    from recall_tui.tui.widgets.plot import Curve
 
     found = await controller.wait_for(
         "Replaying", lambda job: controller.session.policy.replay(progress=job.progress)
@@ -104,7 +100,6 @@ async def copy(controller: SessionController) -> None:
 @action("Look", "o", "Pager")
 async def pager(controller: SessionController) -> None:
     """Read the original in $PAGER."""
-    from recall_tui.tui.external_programs import open_externally
 
     await open_externally(controller.app, "PAGER", await _original(controller))
 
@@ -112,7 +107,6 @@ async def pager(controller: SessionController) -> None:
 @action("Look", "E", "Editor")
 async def editor(controller: SessionController) -> None:
     """Open a copy of the original in $EDITOR."""
-    from recall_tui.tui.external_programs import open_externally
 
     await open_externally(controller.app, "EDITOR", await _original(controller))
 
@@ -150,6 +144,6 @@ async def _original(controller: SessionController) -> str:
     return await in_thread(lambda: "\n\n".join(map(controller.session.show, filter(None, ids))))
 
 
-def _figures(run: "Bill") -> str:
+def _figures(run: Bill) -> str:
     sizes = [*map(short, (run.input_tokens, run.cost)), f"{run.cache_hit:.0%}"]
     return "".join(f"{size:>9}" for size in [*sizes, *map(short, (run.p50, run.p95, run.peak))])

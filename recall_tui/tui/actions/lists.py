@@ -7,6 +7,7 @@ from rich.text import Text
 
 from recall_tui.core.history import Problem
 from recall_tui.core.tokens import short
+from recall_tui.discovery import listings
 from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.session import Session
@@ -108,7 +109,6 @@ async def blobs(controller: SessionController) -> None:
 @action("Look", "H", "History")
 async def history(controller: SessionController) -> None:
     """Who changed what; go back to any point."""
-    from recall_tui.discovery.listings import age
 
     async def undo_or_redo(entry: StepEntry) -> Text:
         return describe_change(
@@ -126,7 +126,7 @@ async def history(controller: SessionController) -> None:
         "History",
         partial(insights.step_entries, controller.session),
         [
-            Column("when", lambda one: Text(age(one.step.time), MUTED), 5),
+            Column("when", lambda one: Text(listings.age(one.step.time), MUTED), 5),
             Column("who", actor, 6),
             Column("change", done),
             Column("context", lambda one: difference(one.step.saved), 8, True),

@@ -15,6 +15,9 @@ from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.editor import Editor
+from recall_tui.tui.dialogs.proposal import ProposalDialog
+from recall_tui.tui.dialogs.questions import Choice, Prompt
 from recall_tui.tui.text import MUTED, count, dotted, saving
 
 _MOST_REASONS = 5
@@ -23,7 +26,6 @@ _MOST_REASONS = 5
 @action("Steer", "a", "Prune")
 async def prune(controller: SessionController) -> None:
     """Propose what can go, row by row, for a budget."""
-    from recall_tui.tui.dialogs.proposal import ProposalDialog
 
     if rows := await controller.ask(
         ProposalDialog(controller.session, controller.view_model.tokens, controller.changing)
@@ -58,7 +60,6 @@ async def compress(controller: SessionController) -> None:
 @action("Steer", "p", "Pin")
 async def pin(controller: SessionController) -> None:
     """Keep a file, tool or row in sight; or unpin it."""
-    from recall_tui.tui.dialogs.questions import Prompt
 
     session, lines = controller.session, controller.timeline.chosen()
     if controller.timeline.selecting:
@@ -97,7 +98,6 @@ async def restore_deep(controller: SessionController) -> None:
 @action("Steer", "Z", "Restore all")
 async def restore_all(controller: SessionController) -> None:
     """Bring back all that was ever hidden here."""
-    from recall_tui.tui.dialogs.questions import Choice
 
     tokens = controller.view_model.tokens
     says = Text.assemble("Restoring everything ", saving(tokens.current - tokens.original), ".")
@@ -127,7 +127,6 @@ async def stage_order(
     controller: SessionController, order: Order, ask: bool = False
 ) -> Change | None:
     """Stage an order. The person is asked first about protected rows or, with `ask`, anyway."""
-    from recall_tui.tui.dialogs.questions import Choice
 
     session = controller.session
     async with controller.changing:
@@ -158,7 +157,6 @@ async def stage_order(
 
 
 async def _edit(controller: SessionController, order: Order) -> None:
-    from recall_tui.tui.dialogs.editor import Editor
 
     if edited := await controller.ask(Editor(controller.session, order)):
         await stage_order(controller, edited)

@@ -1,4 +1,4 @@
-"""What leaves the TUI: the host's file, a copy, an export, the mode, and the person."""
+"""Writing the host's file, a copy or an export; setting the mode; leaving the session."""
 
 import os
 from collections.abc import Sequence
@@ -8,12 +8,15 @@ from pathlib import Path
 from rich.text import Text
 
 from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.export import export as export_session
 from recall_tui.reports import Staged, Written
+from recall_tui.search.results import address_of
 from recall_tui.settings import Mode
-from recall_tui.store import live_state
+from recall_tui.store import atomic, live_state
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.questions import Choice, Prompt
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED, count, difference, dotted
@@ -29,7 +32,6 @@ _MODES = {
 @action("Session", "w", "Write")
 async def write(controller: SessionController) -> None:
     """Review the changes, then write the host's file."""
-    from recall_tui.tui.dialogs.questions import Choice
 
     def summary(staged: Sequence[Staged]) -> Text:
         tokens = controller.view_model.tokens
@@ -97,9 +99,6 @@ async def write_copy(controller: SessionController) -> None:
 @action("Session", "X", "Export")
 async def export(controller: SessionController) -> None:
     """Save the session as Markdown or HTML."""
-    from recall_tui import export
-    from recall_tui.store import atomic
-    from recall_tui.tui.dialogs.questions import Choice
 
     says = [Text("What the model would be sent next, or all that the session ever held?")]
     extent = await controller.ask(
@@ -114,7 +113,7 @@ async def export(controller: SessionController) -> None:
 
     def save() -> None:
         html = to.suffix.lower() in (".html", ".htm")
-        pieces = export.export(controller.session, "html" if html else "markdown", extent == "h")
+        pieces = export_session(controller.session, "html" if html else "markdown", extent == "h")
         with atomic.explained(f"write {to}", "choose another place"):
             atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
 
@@ -144,10 +143,10 @@ async def mode(controller: SessionController) -> None:
 @action("Session", "S", "Sessions")
 async def sessions(controller: SessionController) -> None:
     """Choose another session. Staged work is kept."""
-    from recall_tui.search.results import address_of
 
     async with controller.changing:
-        controller.app.show_picker(address_of(controller.session.path))
+        # Made by this worker, the picker would inherit its context, and so keep the session alive.
+        controller.app.call_later(controller.app.show_picker, address_of(controller.session.path))
 
 
 @action("Session", "q", "Quit")
@@ -164,7 +163,6 @@ async def quit_(controller: SessionController) -> None:
 async def _new_file(
     controller: SessionController, heading: str, advice: str, name: str
 ) -> Path | None:
-    from recall_tui.tui.dialogs.questions import Choice, Prompt
 
     def place(typed: str) -> Path:
         path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
@@ -194,7 +192,6 @@ async def _write(controller: SessionController, to: Path | None, force: bool = F
 
 
 async def _offer_resume(controller: SessionController, written: Written) -> None:
-    from recall_tui.tui.dialogs.questions import Choice
 
     tokens = controller.view_model.tokens
     done = Text.assemble(("✓ ", "bold green"), f"{written.path.name} is written")

@@ -8,6 +8,9 @@ from recall_tui.timeline.selections import Order
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.questions import Prompt
+from recall_tui.tui.dialogs.reports import TextDialog
+from recall_tui.tui.dialogs.search import SearchDialog, matched
 from recall_tui.tui.text_layout import Section
 
 
@@ -17,7 +20,6 @@ async def search(controller: SessionController) -> None:
     if controller.pane is controller.detail:
         await find(controller)
         return
-    from recall_tui.tui.dialogs.search import SearchDialog, matched
 
     dialog = SearchDialog(controller.session, controller.query, lambda: controller.index_progress)
     chosen = await controller.ask(dialog)
@@ -38,7 +40,6 @@ async def search(controller: SessionController) -> None:
 @action("Find", "ctrl+f", "Find within")
 async def find(controller: SessionController) -> None:
     """Find text in this row's output or block."""
-    from recall_tui.tui.dialogs.questions import Prompt
 
     advice = "Case matters only if you type a capital."
     wanted = await controller.ask(Prompt("Find within", advice, "find", controller.detail.wanted))
@@ -61,7 +62,6 @@ async def previous_match(controller: SessionController) -> None:
 @action("Find", "number_sign", "Go to")
 async def go_to(controller: SessionController) -> None:
     """Jump to a message, block, call id or pointer."""
-    from recall_tui.tui.dialogs.questions import Prompt
 
     def meant(typed: str) -> str:
         return f"m{typed}" if typed.isdecimal() and len(typed) < 12 else typed
@@ -85,7 +85,6 @@ async def sort(controller: SessionController) -> None:
 @action("Find", "f", "Filter")
 async def filter_(controller: SessionController) -> None:
     """List only the rows with some words."""
-    from recall_tui.tui.dialogs.questions import Prompt
 
     now = controller.arrangement
     advice = "Words of a row's title, tool or file; or you, agent, block, hidden, pinned, failed."
@@ -97,8 +96,6 @@ async def filter_(controller: SessionController) -> None:
 @action("Find", "x", "Explore")
 async def explore(controller: SessionController) -> None:
     """Ask about a row without restoring it."""
-    from recall_tui.tui.dialogs.questions import Prompt
-    from recall_tui.tui.dialogs.reports import TextDialog
 
     target = controller.target
     advice = "The answer comes from the original text. The context does not change."

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
 
 from recall_tui.tui.background import INTERACTIVE, start
 from recall_tui.tui.text import label
@@ -20,8 +20,9 @@ from recall_tui.tui.widgets.viewer import Viewer
 
 T = TypeVar("T")
 
-FAR = 10**9
-# Where there is a text field, it takes the letters.
+FAR = 10**9  # more rows than any list has
+
+# A dialog's text field gets j, k, g and G as letters; only the other keys then move the list.
 LIST_KEYS = [
     Binding("down,j", "move(1, 0)", id="down", priority=True),
     Binding("up,k", "move(-1, 0)", id="up", priority=True),
@@ -37,6 +38,19 @@ def key(keys: str, action: str, hint: str = "") -> Binding:
     return Binding(keys, action, hint, priority=True)
 
 
+async def finish_typing(screen: Screen[Any]) -> None:
+    """Wait until the focused field has every letter typed so far, and the screen knows of them.
+
+    A priority key, such as Enter, overtakes the letters that were typed just before it.
+    """
+    field = screen.focused
+    # The field comes twice: once for the keys, and once for the change that they cause.
+    for node in (field, field, *field.ancestors[:-1]) if field else ():
+        reached = asyncio.Event()
+        if node.call_later(reached.set):
+            await reached.wait()
+
+
 class Dialog(ModalScreen[T | None], inherit_bindings=False):
     """Escape closes it, with the result None."""
 
@@ -47,7 +61,7 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
     def __init__(self, heading: str, large: bool = False) -> None:
         super().__init__(classes="large" if large else "")
         self.heading = heading
-        self.ready = asyncio.Event()  # from then on it takes keys
+        self.ready = asyncio.Event()  # set once it can take keys
         self.status = Status()
         self.moving: RowList | Viewer | None = None
         self.footer = Canvas(self._draw_footer)
@@ -78,12 +92,7 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
             self.dismiss(result)
 
     async def action_submit(self, then: str = "accept") -> None:
-        """A key that ends the typing. However fast they came, the letters before it count."""
-        field = self.focused
-        for node in (field, field, *field.ancestors[:-1]) if field else ():
-            reached = asyncio.Event()
-            if node.call_later(reached.set):
-                await reached.wait()
+        await finish_typing(self)
         await self.run_action(then)
 
     def action_close(self) -> None:

@@ -109,7 +109,8 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
             self._total()
 
     def action_tick_all(self) -> None:
-        guarded = {at for at, row in enumerate(self._rows) if row.protected}  # ticked only singly
+        """Protected rows stay unticked: each has to be ticked by itself."""
+        guarded = {at for at, row in enumerate(self._rows) if row.protected}
         self._unticked = guarded if self._unticked - guarded else set(range(len(self._rows)))
         self._list.redraw()
         self._total()
@@ -192,7 +193,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
 
 
 def _fit_title(title: str, width: int, style: str) -> Text:
-    """A tool and a path keep the file's name."""
+    """A title such as "read src/a.py" is cut in the middle, to keep the tool and the file."""
     tool, _, path = title.rpartition(" ")
     if "/" not in path or tool.count(" ") > 1 or len(tool) > width / 2:
         return fit(title, width, style)

@@ -23,7 +23,7 @@ TYPING_SECONDS = 0.06
 
 class _Field(Input):
     def on_paste(self, event: events.Paste) -> None:
-        event.text = " ".join(event.text.splitlines())  # it would keep only the first
+        event.text = " ".join(event.text.splitlines())  # Input keeps only the first line
 
 
 def field(value: str = "", placeholder: str = "") -> Input:

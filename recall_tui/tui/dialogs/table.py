@@ -1,4 +1,8 @@
-"""A list to look through and act on: files, tools, pins, blobs, steps, problems."""
+"""A list to look through and act on: files, tools, pins, blobs, steps, problems.
+
+It is no `DataTable`, which builds every cell at once, on the screen's thread: 0.36 s for 2,500 rows
+and 3.6 s for 25,000, against 0.05 s here. A pruned session can have that many hidden rows.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,7 +16,6 @@ from textual.binding import BindingType
 
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
-from recall_tui.tui.dialogs.questions import field
 from recall_tui.tui.text import MUTED, fit, fit_path, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
@@ -28,7 +31,7 @@ class Column(Generic[T]):
     cell: Callable[[T], Text | str]
     width: int = 0  # 0 takes what the others leave
     right: bool = False
-    path: bool = False  # its end matters most
+    path: bool = False  # cut at the start, to keep the file's name
 
 
 @dataclass(frozen=True)
@@ -51,21 +54,18 @@ class TableSpec(Generic[T]):
     summary: Callable[[Sequence[T]], Text] | None = None
     preview: Callable[[T], Source] | None = None
     moved: Callable[[T], object] | None = None
-    narrow: Callable[[Sequence[T], str], Sequence[T]] | None = None  # by what the person types
     start: int = 0
     height: int = 0  # in rows, if it is known to be short
 
 
 class Table(Dialog[T]):
-    BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS, key("enter", "submit")]
+    BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS, key("enter", "press('enter')")]
 
     def __init__(self, spec: TableSpec[T]) -> None:
         super().__init__(spec.heading, large=not spec.height)
         self.spec = spec
         self.closing = "cancel" if spec.height else "close"
         self.items: Sequence[T] = ()
-        self._all: Sequence[T] = ()
-        self._field = field(placeholder="Type to narrow the list")
         self.moving = self._list = RowList(self._draw_row, "Working…")
         self._head = Canvas(self._draw_head)
         self._preview = Viewer(classes="preview")
@@ -74,8 +74,6 @@ class Table(Dialog[T]):
             self._list.styles.height = spec.height
 
     def body(self) -> ComposeResult:
-        if self.spec.narrow:
-            yield self._field
         yield self._head
         yield self._list
         if self.spec.preview:
@@ -91,12 +89,7 @@ class Table(Dialog[T]):
         self.begin(self._load, "load")
 
     def on_key(self, event: events.Key) -> None:
-        if not self.spec.narrow:
-            self.action_press(event.key)
-
-    def on_input_changed(self) -> None:
-        self._list.cursor = 0
-        self._show()
+        self.action_press(event.key)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.twice:
@@ -109,9 +102,6 @@ class Table(Dialog[T]):
         if spec.moved and self.items:
             spec.moved(self._item)
 
-    def action_accept(self) -> None:
-        self.action_press("enter")
-
     def action_press(self, pressed: str) -> None:
         row_action = next(
             (row_action for row_action in self.spec.row_actions if row_action.key == pressed), None
@@ -120,7 +110,7 @@ class Table(Dialog[T]):
         async def press() -> None:
             await self._loaded.wait()
             if self.items and row_action:
-                self._loaded.clear()  # a second press waits for the list that this one leaves
+                self._loaded.clear()  # a second press waits until the list has reloaded
                 try:
                     self.status.say(await row_action.run(self._item) or "")
                 finally:
@@ -136,18 +126,13 @@ class Table(Dialog[T]):
         return self.items[self._list.cursor]
 
     async def _load(self) -> None:
-        self._all = await in_thread(self.spec.load)
-        self._show()
-        self._loaded.set()
-
-    def _show(self) -> None:
-        narrow, typed = self.spec.narrow, self._field.value.strip()
-        self.items = narrow(self._all, typed) if narrow and typed else self._all
+        self.items = await in_thread(self.spec.load)
         self._list.empty = self.spec.empty
         self._list.fill(len(self.items), self._list.cursor)
         self._preview.display = bool(self.items)
         self._head.redraw()
         self.footer.redraw()
+        self._loaded.set()
 
     def _draw_head(self, width: int) -> list[Text]:
         spec = self.spec

@@ -1,1 +1,1 @@
-"""The whole screens: `picker` lists sessions, `opening` reads one, and `session` steers it."""
+"""The whole screens: `picker` lists sessions, `loader` reads one, and `session` steers it."""

@@ -1,26 +1,25 @@
 """A session while it is read: its last rows at once, and progress for the rest."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.session import Session, loader
 from recall_tui.settings import Settings
 from recall_tui.timeline.outline import Arrangement
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.text import MUTED, dotted, meter, spread
+from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
-
-if TYPE_CHECKING:
-    from recall_tui.tui.view_model import ViewModel
 
 
 class LoadingScreen(Screen[None]):
@@ -40,7 +39,7 @@ class LoadingScreen(Screen[None]):
         yield self._list
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
-    async def read(self) -> "tuple[Session, ViewModel]":
+    async def read(self) -> tuple[Session, ViewModel]:
         self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address)))
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
@@ -53,13 +52,14 @@ class LoadingScreen(Screen[None]):
     def on_unmount(self) -> None:
         self.job.cancelled.set()
 
-    def _open(self) -> "tuple[Session, ViewModel]":
-        from recall_tui.tui.view_model import build_view_model
+    def _open(self) -> tuple[Session, ViewModel]:
 
         session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.job.progress
         )
-        self.job.progress(1, 1)
+        if self.job.cancelled.is_set():
+            session.close()
+            raise RecallError("cancelled")
         return session, build_view_model(session, Arrangement())
 
     def _draw_heading(self, width: int) -> list[Text]:

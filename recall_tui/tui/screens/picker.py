@@ -12,6 +12,7 @@ from textual.screen import Screen
 
 from recall_tui.discovery import listings
 from recall_tui.discovery.listings import Listing
+from recall_tui.samples import scratch_copy
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
@@ -40,9 +41,9 @@ class Picker(Screen[None]):
         *(Binding(hint.key, hint.action) for hint in _HINTS),
     ]
 
-    def __init__(self, visit: Callable[[str], Awaitable[None]], left: str) -> None:
+    def __init__(self, open_session: Callable[[str], Awaitable[None]], previous: str) -> None:
         super().__init__()
-        self._visit, self._left = visit, left
+        self._open_session, self._previous = open_session, previous
         self._opening = asyncio.Lock()
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
@@ -54,7 +55,7 @@ class Picker(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._filter, self._list, self.status)
-        leave = Hint("escape", "back" if self._left else "quit", "leave")
+        leave = Hint("escape", "back" if self._previous else "quit", "leave")
         yield Canvas(lambda width: [hint_line(_HINTS, width, [leave])])
 
     def on_mount(self) -> None:
@@ -93,15 +94,14 @@ class Picker(Screen[None]):
             self._open(lambda: address)
 
     def action_demo(self) -> None:
-        from recall_tui.samples import scratch_copy
 
         self._open(lambda: str(scratch_copy()))
 
     def action_leave(self) -> None:
         if self._filter.value:
             self._filter.clear()
-        elif self._left:
-            self._open(lambda: self._left)
+        elif self._previous:
+            self._open(lambda: self._previous)
         else:
             self.app.exit()
 
@@ -109,7 +109,7 @@ class Picker(Screen[None]):
         async def visit() -> None:
             if not self._opening.locked():  # a second press opens no second screen
                 async with self._opening:
-                    await self._visit(await in_thread(address))
+                    await self._open_session(await in_thread(address))
 
         start(self, visit, self.status.show_error)
 

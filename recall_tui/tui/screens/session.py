@@ -1,9 +1,9 @@
-"""The session screen. It lays out the controller's widgets, and routes keys and news to them."""
+"""The session screen. It lays out the controller's widgets, and routes keys and events to them."""
 
 import asyncio
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,18 +13,17 @@ from textual.screen import Screen
 
 from recall_tui.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
-from recall_tui.tui.background import start
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import Dialog
+from recall_tui.tui.dialogs.palette import Palette
 from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import gauge
 from recall_tui.tui.widgets.row_list import RowList
-
-if TYPE_CHECKING:
-    from recall_tui.tui.app import RecallApp
 
 _FOLD_COLUMNS = range(2, 7)
 
@@ -39,7 +38,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     ]
 
     def __init__(
-        self, app: "RecallApp", session: Session, first: ViewModel, target: str, nested: bool
+        self, app: BaseApp, session: Session, first: ViewModel, target: str, nested: bool
     ) -> None:
         super().__init__()
         self.controller = controller = SessionController(app, session, first, nested)
@@ -63,7 +62,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.watch(controller.timeline, "scroll_y", self._title_timeline, init=False)
         unknown = sorted(controller.app.settings.keys.keys() - ACTIONS.keys())
         warnings = [
-            *controller.app.warnings,
+            *dict.fromkeys([*controller.app.warnings, *controller.session.settings.warnings]),
             *(f"keys: there is no action {id!r}" for id in unknown),
         ]
         controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
@@ -71,15 +70,16 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             start(self, lambda: controller.go_to(self._target), controller.status.show_error)
         self.call_after_refresh(self._follower.begin)
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
         self._follower.end()
+        await in_thread(self.controller.session.close)  # it waits for a write that is under way
 
     async def action_do(self, id: str) -> None:
         controller = self.controller
         controller.status.say()
         start(self, lambda: ACTIONS[id].run(controller), controller.status.show_error)
         await asyncio.sleep(0)  # the action takes its first step before the next key can
-        if isinstance(dialog := self.app.screen, Dialog):
+        if isinstance(dialog := self.app.screen, Dialog | Palette):
             with suppress(TimeoutError):
                 await asyncio.wait_for(dialog.ready.wait(), 1)
 

@@ -42,5 +42,5 @@ class Canvas(Widget):
 
 
 def _bases(lines: list[Text]) -> list[object]:
-    """Texts compare equal whatever their base style."""
+    """Rich's `Text.__eq__` ignores the base style, so that is compared apart."""
     return [line.style for line in lines]

@@ -9,7 +9,7 @@ from recall_tui.tui.text import MUTED, dotted, label
 from recall_tui.tui.widgets.rows import size, who
 from recall_tui.tui.widgets.viewer import Viewer
 
-# A held key passes rows faster than they are worth reading.
+# Wait before reading a row, so that the rows that a held key passes are not read.
 _DELAY_SECONDS = 0.02
 _HEAVY_DELAY_SECONDS = 0.2
 

@@ -48,7 +48,7 @@ def gauge(view_model: ViewModel, activity: Activity, width: int, plain: bool) ->
 
 
 def fullness(tokens: Tokens, before: int, after: int) -> Text:
-    """As the provider would report it, so with the system prompt and the tools."""
+    """The context's size as the provider would report it: with the system prompt and tools."""
     used = after + tokens.overhead
     share, about = used / tokens.window, "~" * tokens.estimated
     colour = "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"

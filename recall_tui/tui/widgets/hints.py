@@ -1,4 +1,8 @@
-"""The line of keys at the foot of a screen or dialog. Each can be clicked."""
+"""The line of keys at the foot of a screen or dialog. Each can be clicked.
+
+Ours changes with the row under the cursor. Textual's `Footer` mounts its keys anew on each change,
+which takes 55 ms against 2 ms here, and in a narrow terminal it cuts off help and Escape.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +29,7 @@ def key_name(key: str) -> str:
 
 
 def hint_line(hints: Sequence[Hint], width: int, kept: Sequence[Hint] = ()) -> Text:
-    """As many `hints` as fit before those that are always `kept`."""
+    """As many `hints` as fit, followed by those in `kept`, which are always shown."""
     shown, last = [_drawn(hint) for hint in hints], [_drawn(hint) for hint in kept]
     while shown and sum(text.cell_len + 2 for text in shown + last) - 2 > width:
         shown.pop()

@@ -1,4 +1,4 @@
-"""What the scrolling widgets share: they draw the lines in sight, and remember the latest."""
+"""What the scrolling widgets share: they draw only the lines in sight, and cache them."""
 
 from collections.abc import Hashable
 

@@ -33,7 +33,7 @@ def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False)
     else:
         about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest))
     tokens = size(row)
-    room = _WHO + 1 + _MEASURE - max(0, len(row.id) - ids)  # a part's longer id moves no figure
+    room = _WHO + 1 + _MEASURE - max(0, len(row.id) - ids)  # keeps the sizes aligned
     about.rstrip()
     gap = " " * max(1, room - about.cell_len - tokens.cell_len)
     line = Text.assemble(

@@ -41,7 +41,7 @@ class Status(Canvas):
 
     @contextmanager
     def busy(self, doing: str) -> Iterator[None]:
-        """Says what is going on, if it takes long enough to wonder."""
+        """Show `doing`, but only if the work takes long enough to be noticed."""
         notice = Text(f"{doing}…", "yellow")
         timer = self.set_timer(_BUSY_AFTER_SECONDS, lambda: self.say(notice))
         try:

@@ -50,7 +50,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         return [self.outline.lines[at] for at in rows]
 
     def show(self, outline: Outline, follow: bool = False) -> None:
-        """The cursor keeps to its line, and that line to its place on the screen."""
+        """Show a new outline. The cursor stays on its row, and that row where it is on screen."""
         line, before = self.current, self.cursor
         follow = (follow and self.following) or line is None
         was_sorted, grown = self.outline.arrangement.by_size, len(outline.lines) - self.length
@@ -63,7 +63,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         )
         at = outline.nearest(line) if line and not follow else len(outline.lines) - 1
         if was_sorted and outline.arrangement.by_size and (at or 0) > before + max(0, grown):
-            at = before  # the row has shrunk, and the person still wants the large ones
+            at = before  # the row shrank and sorted down; stay among the large rows
         top = self.scroll_offset.y
         self.cursor = max(0, min(before if at is None else at, len(outline.lines) - 1))
         self.fill(len(outline.lines), self.cursor if follow else None)

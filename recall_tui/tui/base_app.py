@@ -1,0 +1,46 @@
+"""What screens and actions may ask of the app, which imports them and so cannot be imported."""
+
+import os
+from abc import abstractmethod
+
+from textual.app import App
+
+from recall_tui.errors import RecallError
+from recall_tui.settings import load_settings
+from recall_tui.tui import themes
+from recall_tui.tui.exit_message import ExitMessage
+
+
+class BaseApp(App[ExitMessage | RecallError]):
+    """Holds the settings and the theme. `RecallApp` adds the screens."""
+
+    def __init__(self, theme: str | None) -> None:
+        no_color = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=no_color or None)
+        self.no_color = no_color
+        self.animation_level = "none"
+        self.settings = load_settings()
+        self.warnings = list(self.settings.warnings)
+        chosen = theme or self.settings.theme or themes.DEFAULT
+        try:
+            self.apply_theme(themes.PLAIN if no_color else chosen)
+        except RecallError as error:
+            if theme:  # a wrong --theme ends the app, but a wrong setting only warns
+                raise
+            self.warnings.append(str(error))
+            self.apply_theme(themes.PLAIN)
+
+    def apply_theme(self, name: str) -> None:
+        loaded = themes.load(name)
+        self.register_theme(loaded.theme)
+        if loaded.palette:
+            self.ansi_theme_dark = self.ansi_theme_light = loaded.palette
+        self.theme = name
+
+    @abstractmethod
+    def show_picker(self, previous: str = "") -> None:
+        """Close every open session and show the picker. Escape there reopens `previous`."""
+
+    @abstractmethod
+    async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
+        """Open a session over the present screen. From a `nested` one, Escape leads back."""

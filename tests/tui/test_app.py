@@ -1,0 +1,42 @@
+import gc
+import weakref
+
+import psutil
+import pytest
+
+from tests.tui.driver import opened
+
+pytestmark = pytest.mark.anyio
+
+
+def is_open(path):
+    return str(path) in [file.path for file in psutil.Process().open_files()]
+
+
+def are_freed(*references):
+    gc.collect()
+    return all(reference() is None for reference in references)
+
+
+async def test_a_session_that_was_left_is_closed_and_freed(debugging):
+    async with opened(debugging) as me:
+        histories = []
+        for keys in (["k", "m"], ["slash", "z", "escape"], ["F", "escape", "colon", "escape"]):
+            histories.append(weakref.ref(me.session.history))
+            await me.press(*keys)
+            assert is_open(debugging)
+            await me.press("S")
+            await me.until(lambda: not is_open(debugging))
+            await me.press("escape")
+        await me.until(lambda: are_freed(*histories))
+
+
+async def test_a_nested_session_is_freed_and_the_one_below_stays_open(debugging, long):
+    async with opened(debugging) as me:
+        await me.app.open_session(str(long), nested=True)
+        await me.settle()
+        history = weakref.ref(me.session.history)
+        await me.press("k", "escape")
+        await me.until(lambda: not is_open(long))
+        await me.until(lambda: are_freed(history))
+        assert is_open(debugging)
