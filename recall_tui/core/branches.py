@@ -5,10 +5,10 @@ Records with ids form a tree, and records without are a list.
 
 from collections.abc import Callable
 
+from recall_tui.core import compactions
 from recall_tui.core.history import History, Message, Record
 
 _NEAR = 200  # records
-_SUMMARY_WITHIN = 50  # records after the start of a compaction
 
 
 def follow(history: History, mended: int = 0) -> None:
@@ -28,7 +28,7 @@ def retrace(history: History, mended: int = 0) -> None:
     for record in path:
         record.on_path = True
     thread = _with_siblings(history)
-    opening, rest = map(_sent, _after_compaction(history, thread))
+    opening, rest = map(_sent, compactions.split(history, thread))
     context = opening + rest
     for message in history.messages:
         message.place = "abandoned"
@@ -64,7 +64,7 @@ def _extend(history: History, record: Record) -> bool:
         return True
     if record.cut or record in history.rewinds or record in history.chosen_leaves:
         return False
-    if message and message.role == "summary":
+    if (message and message.role == "summary") or record.id in history.early_children:
         return False
     if record.id is None and history.by_id:
         return True
@@ -122,31 +122,57 @@ def _climb(
 
 def _path(history: History, mended: int) -> list[Record]:
     """The records from the newest leaf back to the root."""
-    history.breaks = []
+    history.breaks, history.starts_midway = [], False
     if not history.by_id:
         return _list_path(history)
+    cuts = [r for r in history.records if r.cut and compactions.preserved(history, r)]
+    path, seen = [], set()
+    cut: Record | None = None  # the latest compaction on the path, once it is reached
+    record: Record | None = _leaf(history)
+    while record:
+        path.append(record)
+        seen.add(record)
+        cut = cut or (record if record.cut else None)
+        parent = history.by_id.get(record.parent) if record.parent else None
+        while cuts and cuts[-1].index >= record.index:
+            cuts.pop()
+        if cuts and (anchor := compactions.rejoin(history, cuts[-1], record, parent)):
+            parent = anchor
+        elif record.cut and not parent:
+            parent = bridge(history, record)  # the host starts a new root; history goes on
+        elif record.parent and (
+            not parent
+            or parent in seen
+            or (parent.index > record.index and _loops(history, parent, seen))
+        ):
+            parent = _past_break(history, record, cut, mended)
+        record = None if parent in seen else parent
+    return path
+
+
+def _leaf(history: History) -> Record:
     linked = history.by_id.values()
     leaf = next((r for r in reversed(linked) if not r.aside), None) or next(reversed(linked))
     for chooser, id in reversed(history.chosen_leaves.items()):
         if chooser.index > leaf.index and id in history.by_id:
-            leaf = history.by_id[id]
+            return history.by_id[id]
+    for _ in range(_NEAR):  # the last record to be written may have a child that came before it
+        child = history.early_children.get(leaf.id)
+        if child is None or child.aside:
             break
-    path, seen = [], set()
-    record: Record | None = leaf
-    while record:
-        path.append(record)
-        seen.add(record)
-        parent = history.by_id.get(record.parent) if record.parent else None
-        if record.cut and not parent:
-            parent = bridge(history, record)  # the host starts a new root; history goes on
-        elif record.parent and (not parent or parent in seen or parent.index > record.index):
-            if parent and parent not in seen and not _loops(history, parent, seen):
-                record = parent
-                continue
-            history.breaks.append(record)
-            parent = bridge(history, record) if within(history, record, mended) else None
-        record = None if parent in seen else parent
-    return path
+        leaf = child
+    return leaf
+
+
+def _past_break(history: History, record: Record, cut: Record | None, mended: int) -> Record | None:
+    """Where the path goes on from a broken link, which is noted if it costs the host a message."""
+    if not history.messages or history.messages[0].record.index >= record.index:
+        history.starts_midway = True
+        return None
+    if cut and not compactions.reaches_before(history, cut, record):
+        return bridge(history, record)
+    history.breaks.append(record)
+    return bridge(history, record) if within(history, record, mended) else None
 
 
 def _list_path(history: History) -> list[Record]:
@@ -192,20 +218,6 @@ def _with_siblings(history: History) -> list[Record]:
                 thread.append(record)
                 answered.update(calls)
     return thread
-
-
-def _after_compaction(history: History, thread: list[Record]) -> tuple[list[Record], list[Record]]:
-    """The latest compaction through its summary, and then the run that it kept and all since."""
-    at = next((at for at in reversed(range(len(thread))) if thread[at].cut), None)
-    if at is None:
-        return [], thread
-    cut, after = thread[at], thread[at:]
-    kept = cut.cut.keeps_from if cut.cut else None
-    first = history.by_id.get(kept) if isinstance(kept, str) else None
-    start = kept if isinstance(kept, int) else first.index if first else cut.index
-    roles = [record.message and record.message.role for record in after[:_SUMMARY_WITHIN]]
-    end = roles.index("summary") + 1 if "summary" in roles else 1
-    return after[:end], [r for r in thread[:at] if r.index >= start and not r.cut] + after[end:]
 
 
 def _sent(records: list[Record]) -> list[Message]:

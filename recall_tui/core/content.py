@@ -32,6 +32,7 @@ class Content:
     arguments: Json | None = None
     is_error: bool = False
     fixed_tokens: int = 0  # images and encrypted content, by the provider's rule
+    images: int = 0  # how many an output holds
     most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
     signed: bool = False  # thinking with Claude's signature
@@ -49,6 +50,22 @@ class Cut:
     """A host compaction: nothing earlier is sent, apart from the run that it keeps."""
 
     keeps_from: Reference | None = None
+    # A compaction may instead name the whole run: by both of its ends, or record by record.
+    keeps_to: str | None = None
+    listed: tuple[str, ...] = ()
+    anchor: str | None = None  # the record after which such a run is sent
+
+    @property
+    def preserves(self) -> bool:
+        return bool(self.keeps_to or self.listed)
+
+
+@dataclass(frozen=True, slots=True)
+class Base:
+    """The start of another session's file, which the host sends before this one's records."""
+
+    session_id: str
+    end: int  # a byte offset
 
 
 @dataclass(slots=True)
@@ -65,6 +82,9 @@ class Entry:
     reply: str = ""  # shared by the records of one reply
     usage: int = 0  # the input tokens that the provider reported for the latest reply
     model: str = ""
+    chosen_model: str = ""  # as the user named it, which may select a variant
+    host_version: str = ""
+    base: Base | None = None
     window: int = 0
     cached: int = 0  # how many of `usage` came from the prompt cache
     cut: Cut | None = None

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from recall_tui.core.actions import Meaning
 from recall_tui.core.content import (
+    Base,
     Content,
     Cut,
     Entry,
@@ -18,12 +19,14 @@ from recall_tui.core.content import (
     binds_thinking,
     path_in,
 )
+from recall_tui.core.models import image_limit, prior
 from recall_tui.core.operations import Hide
 from recall_tui.core.tokens import Tally, estimate
 
 # "abandoned" is whatever the host skips without having compacted it: rewinds and failed replies.
 Place = Literal["context", "compacted", "abandoned"]
 
+_SWAPPED_WITHIN = 50  # messages
 _TALLY_SLOT = {"text": 0, "thinking": 1, "input": 2, "output": 3, "image": 0}
 
 
@@ -161,7 +164,7 @@ class Part:
 
     def tally_at(self, tokens: int, images: int = 0) -> Tally:
         """The tally of a text of this size, standing in this part's place."""
-        counts = [0, 0, 0, 0, 0, images, 0]
+        counts = [0, 0, 0, 0, 0, images, 0, int(self.kind == "input"), 0]
         counts[_TALLY_SLOT[self.kind]] = tokens
         return Tally._make(counts)
 
@@ -206,6 +209,10 @@ class About:
     title: str = ""
     model: str = ""
     window: int = 0
+    chosen_model: str = ""
+    host_version: str = ""
+    peak: int = 0  # the largest input that was reported for this model
+    base: Base | None = None
 
 
 class History:
@@ -234,6 +241,14 @@ class History:
         self.followed = 0  # how many records `branches.follow` has placed
         self.leaf: Record | None = None
         self.breaks: list[Record] = []  # where the path meets a missing parent or a cycle
+        self.starts_midway = False  # the first message's parent is in no record of this file
+        self.early_children: dict[str | None, Record] = {}  # by a parent's id, if not yet written
+        self.model_since = 0  # so many messages came before tokens were counted as they are now
+        self.unlisted = (
+            0  # the conversation's tokens beyond its messages; `usage.ScaleFitter` sets it
+        )
+        self._early_results: dict[str, Part] = {}
+        self._images: list[tuple[Part, int, int]] = []  # with their full cost and their number
         self._repeats: dict[str, int] = {}
         self._reply_start: Message | None = None
         self._total = (0, 0, Tally())
@@ -254,6 +269,8 @@ class History:
                 record.repeats = first
                 self.repeated.append(record)
                 return record
+            if entry.parent and entry.parent not in self.by_id:
+                self.early_children[entry.parent] = record
         if entry.cwd and entry.cwd != self._cwd:
             self._cwd = entry.cwd
         if entry.rewinds:
@@ -262,6 +279,8 @@ class History:
             self.chosen_leaves[record] = entry.leaf
         if entry.role:
             record.message = self._add_message(entry, entry.role, record)
+        if self.early_children and (child := self.early_children.get(entry.id)):
+            self._join_swapped(child)
         self._learn(entry)
         return record
 
@@ -288,7 +307,7 @@ class History:
         added = self.context[counted:]
         total = total.plus(tally(added))
         self._total = (epoch, counted + len(added), total)
-        return total
+        return total._replace(unlisted=self.unlisted)
 
     def _add_message(self, entry: Entry, role: Role, record: Record) -> Message:
         messages = self.messages
@@ -305,6 +324,9 @@ class History:
             size = estimate(content.text)
             part = Part(message, index, content.kind, size, content.fixed_tokens, content.is_error)
             message.parts.append(part)
+            if content.fixed_tokens and (images := content.images or content.kind == "image"):
+                self._images.append((part, content.fixed_tokens, images))
+                self._limit_images(self._images[-1:])
             if content.most_tokens:
                 part.most_tokens = content.most_tokens
                 part.count(size)
@@ -338,6 +360,9 @@ class History:
                 self._cwd or self.about.cwd, self._last_call, self.interpreter,
             )  # fmt: skip
             calls.append(part.call)
+            if self._early_results and (result := self._early_results.pop(content.call_id, None)):
+                result.call, part.call.output = part.call, result
+                self._join(result.message)
         elif calls := self.calls.get(content.call_id, []):
             at = len(calls) - 1
             asker = calls[at].input.message
@@ -346,6 +371,8 @@ class History:
             part.call = calls[at]
             part.call.output = part
             self._join(asker)
+        elif part.message.record.id:  # in a tree, the links give the order and the lines need not
+            self._early_results[content.call_id] = part
 
     def _join(self, earlier: Message) -> None:
         for message in reversed(self.messages):
@@ -353,23 +380,49 @@ class History:
                 break
             message.exchange = earlier.exchange
 
+    def _join_swapped(self, child: Record) -> None:
+        """A block that began or ended among lines written out of order would break their links."""
+        nearby = reversed(self.messages[-_SWAPPED_WITHIN:])
+        if before := next((m for m in nearby if m.record.index < child.index), None):
+            self._join(before)
+
     def _learn(self, entry: Entry) -> None:
         about = self.about
+        if entry.model and entry.model != about.model and not (entry.aside and about.model):
+            self._change_model(entry.model)
+        if entry.usage > about.peak:
+            about.peak = entry.usage
         if entry.usage and self._reply_start:
             self._reply_start.usage, self._reply_start.cached = entry.usage, entry.cached
         about.session_id = entry.session_id or about.session_id
         about.cwd = about.cwd or entry.cwd
         about.title = entry.title or about.title
-        about.model = entry.model or about.model
         about.window = entry.window or about.window
+        about.chosen_model = entry.chosen_model or about.chosen_model
+        about.host_version = entry.host_version or about.host_version
+        about.base = about.base or entry.base
+
+    def _change_model(self, model: str) -> None:
+        earlier, self.about.model, self.about.peak = self.about.model, model, 0
+        if earlier and prior(earlier) != prior(model):
+            self.model_since = max(0, len(self.messages) - 1)
+        if self._images and image_limit(earlier) != image_limit(model):
+            self._limit_images(self._images)
+            self.epoch += 1
+
+    def _limit_images(self, images: list[tuple[Part, int, int]]) -> None:
+        for part, full, count in images:
+            part.fixed_tokens = min(full, count * image_limit(self.about.model))
 
 
 def tally(messages: list[Message]) -> Tally:
-    counts = [0, 0, 0, 0, 0, 0, len(messages)]
+    counts = [0, 0, 0, 0, 0, 0, len(messages), 0]
     for message in messages:
         for part in message.parts:
             counts[_TALLY_SLOT[part.kind]] += part.tokens
-            if part.fixed_tokens:
+            if part.kind == "input":
+                counts[7] += 1
+            elif part.fixed_tokens:
                 counts[1 if part.kind == "thinking" else 5] += part.fixed_tokens
     return Tally(*counts)
 

@@ -1,82 +1,150 @@
-"""Pairs the provider's usage records with the context that each of them describes."""
+"""Sets the provider's usage records against our own count of the context that each describes."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
+from recall_tui.core.calibration import Growth, fit
 from recall_tui.core.history import History, Message, tally
-from recall_tui.core.tokens import Sample, Scale, Tally, anchored, fit, prior
+from recall_tui.core.models import prior
+from recall_tui.core.tokens import Scale, Tally
+from recall_tui.core.windows import USUAL_SIZES, Window
 
 FITTED_MESSAGES = 600
-_ANCHOR_MESSAGES = 60
-WINDOWS = (200_000, 1_000_000)
+# Our count and a usage record are far apart when they differ by more than both of these.
+_FAR_TOKENS = 10_000
+_FAR_SHARE = 0.1
+_MOST_OVERHEAD = 100_000  # a first call with more than this had conversation that the file lacks
 
 # From this many messages on, the host was sending a context smaller by this much.
 Saving = tuple[int, Tally]
 
 
-class ScaleFitter:
-    """Keeps a history's scale up to date. Between full fits only the overhead follows the calls."""
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the latest usage record says beyond the messages of the file."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
-        self._scale = Scale()
-        self._fitted = self._seen = (-1, 0)  # the history's epoch and length
+    reported: int = 0  # its input tokens; 0 if there has been no call since the host compacted
+    overhead: int = 0
+    inherited: int = 0  # what a fork takes from its parent's file
+    unexplained: int = 0  # negative if the host sent less than the file holds
+
+
+class ScaleFitter:
+    """Keeps a history's scale, and the tokens that its rows do not account for, up to date."""
+
+    def __init__(self, history: History, parent: Reading | None = None) -> None:
+        """For a fork, `parent` is the reading at the point where it left its parent."""
+        self._history, self._parent = history, parent
+        self._rates = Scale()
+        self._fitted = (-1, 0, 0)  # the history's epoch, its length and its last change of model
+        self.reading = Reading()
+        self.turn_thinking = 0  # sent only until the turn ends, so no row counts it
 
     def scale(self, savings: Sequence[Saving]) -> Scale:
         history = self._history
-        now = (history.epoch, len(history.records))
-        grown = now[1] - self._fitted[1]
-        if now[0] != self._fitted[0] or grown > min(now[1], FITTED_MESSAGES) // 5:
-            self._scale, self._fitted = scale(history, savings), now
-        elif now != self._seen and (latest := _latest(history, savings, _ANCHOR_MESSAGES)):
-            self._scale = anchored(self._scale, latest)
-        self._seen = now
-        return self._scale
+        epoch, length, model_since = self._fitted
+        grown = len(history.records) - length
+        changed = (epoch, model_since) != (history.epoch, history.model_since)
+        if changed or grown > min(len(history.records), FITTED_MESSAGES) // 5:
+            self._rates = fit(list(_steps(history, savings)), prior(history.about.model))
+            self._fitted = (history.epoch, len(history.records), history.model_since)
+        reading = self.reading = self._read(savings)
+        self.turn_thinking = self._running_thinking(len(history.context))
+        history.unlisted = reading.inherited + max(0, reading.unexplained) + self.turn_thinking
+        return replace(self._rates, overhead=reading.overhead)
 
+    def _read(self, savings: Sequence[Saving]) -> Reading:
+        """The first call shows the overhead best, since it has the fewest messages to miscount."""
+        history, context = self._history, self._history.context
+        parent = None if history.leading else self._parent
+        summary = context[history.leading - 1].number if history.leading else 0
+        since = range(bisect_left(context, summary, history.leading, key=_number), len(context))
+        first = next((at for at in since if context[at].usage), None)
+        if first is None:
+            return parent or Reading(overhead=self._opening_overhead())
+        last = next(at for at in reversed(since) if context[at].usage)
+        reported = context[last].usage
+        whole = history.total._replace(unlisted=0)
+        beyond = self._beyond(last, whole.minus(tally(context[last:])), savings)
+        if parent:
+            overhead = max(0, min(parent.overhead, beyond))
+            return Reading(reported, overhead, inherited=max(0, beyond - overhead))
+        overhead = max(0, self._beyond(first, tally(context[:first]), savings))
+        if overhead > _MOST_OVERHEAD or (history.starts_midway and not history.leading):
+            overhead = 0
+        if abs(beyond - overhead) > max(_FAR_TOKENS, _FAR_SHARE * reported):
+            return Reading(reported, overhead, unexplained=beyond - overhead)
+        return Reading(reported, beyond if beyond >= 0 else overhead)
 
-def _latest(history: History, savings: Sequence[Saving], count: int) -> list[Sample]:
-    summary = history.context[history.leading - 1].number if history.leading else 0
-    recent = history.context[-count:]
-    return _samples(recent, history.total.minus(tally(recent)), savings, after=summary)
+    def _beyond(self, at: int, before: Tally, savings: Sequence[Saving]) -> int:
+        """How much more the call at this place in the context reported than we count for it."""
+        call = self._history.context[at]
+        known = _savings_before(call, savings)
+        sent = before.minus(savings[known - 1][1]) if known else before
+        return call.usage - self._rates(sent) - self._running_thinking(at)
 
+    def _opening_overhead(self) -> int:
+        """With no call since the host compacted, the session's very first one is all we have."""
+        history = self._history
+        if self._parent:
+            return self._parent.overhead
+        opening = [m for m in history.messages[:FITTED_MESSAGES] if m.place != "abandoned"]
+        first = next((at for at, message in enumerate(opening) if message.usage), None)
+        if first is None or history.starts_midway:
+            return 0
+        overhead = opening[first].usage - self._rates(tally(opening[:first]))
+        return overhead if 0 < overhead <= _MOST_OVERHEAD else 0
 
-def scale(history: History, savings: Sequence[Saving] = ()) -> Scale:
-    start = prior(history.about.model)
-    found = _latest(history, savings, FITTED_MESSAGES)
-    if found or not history.leading:
-        return fit(found, start)
-    # No call since the host compacted, so learn from the session's first calls.
-    opening = [m for m in history.messages[:FITTED_MESSAGES] if m.place != "abandoned"]
-    end = next((at for at, m in enumerate(opening) if m.role == "summary" and at), len(opening))
-    found = _samples(opening[:end], Tally(), savings, after=0)
-    fitted = fit(found, start)
-    return (
-        replace(fitted, overhead=max(0, found[0].reported - fitted(found[0].tally)))
-        if found
-        else start
-    )
+    def _running_thinking(self, end: int) -> int:
+        """Where old thinking is dropped: that of the turn still running at this place."""
+        context = self._history.context
+        if self._rates.counts_thinking or not end or _ends_turn(context[end - 1]):
+            return 0
+        earlier = (context[at] for at in reversed(range(end)))
+        return round(_turn_thinking(earlier) * self._rates.per_thinking)
 
 
 def window(history: History) -> int:
-    """The host's own figure, or else the smallest usual window that holds what it has sent."""
-    reported = max((message.usage for message in history.messages[-FITTED_MESSAGES:]), default=0)
-    peak = reported or Scale()(history.total)
-    return history.about.window or next((size for size in WINDOWS if peak <= size), WINDOWS[-1])
+    return history.about.window or Window(USUAL_SIZES[0]).holding(history.about.peak).tokens
 
 
-def _samples(
-    messages: list[Message], total: Tally, savings: Sequence[Saving], after: int
-) -> list[Sample]:
-    samples = []
-    counted, thinking_this_turn = 0, 0
-    for at, message in enumerate(messages):
+def _steps(history: History, savings: Sequence[Saving]) -> Iterator[Growth]:
+    """The growth between recent calls of the current model, where nothing else came between."""
+    start = max(history.model_since, len(history.messages) - FITTED_MESSAGES)
+    previous: Message | None = None
+    added: list[Message] = []
+    thinking = finished = 0
+    for message in history.messages[start:]:
+        if message.role == "summary":
+            previous, thinking = None, 0
+        if message.place == "abandoned":
+            continue
+        if message.usage:
+            if previous and _savings_before(previous, savings) == _savings_before(message, savings):
+                yield Growth(tally(added), message.usage - previous.usage, finished)
+            previous, added, finished = message, [], 0
+        added.append(message)
         if message.role == "user":
-            thinking_this_turn = 0
-        if message.usage and message.number > after:
-            total, counted = total.plus(tally(messages[counted:at])), at
-            known = bisect_left(savings, message.number, key=lambda saving: saving[0])
-            seen = total.minus(savings[known - 1][1]) if known else total
-            samples.append(Sample(seen, message.usage, max(0, seen.thinking - thinking_this_turn)))
-        thinking_this_turn += tally([message]).thinking if message.role == "assistant" else 0
-    return samples
+            thinking, finished = 0, finished + thinking
+        elif message.role == "assistant":
+            thinking += tally([message]).thinking
+
+
+def _turn_thinking(latest_first: Iterable[Message]) -> int:
+    turn = takewhile(lambda message: message.role not in ("user", "summary"), latest_first)
+    return tally(list(turn)).thinking
+
+
+def _ends_turn(message: Message) -> bool:
+    last = message.parts[-1].kind if message.parts else ""
+    return message.role == "assistant" and last == "text"
+
+
+def _savings_before(call: Message, savings: Sequence[Saving]) -> int:
+    return bisect_left(savings, call.number, key=lambda saving: saving[0])
+
+
+def _number(message: Message) -> int:
+    return message.number

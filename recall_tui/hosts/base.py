@@ -62,6 +62,10 @@ class Tree(Format):
     def repoint(self, record: Json, moved: Mapping[Reference, Reference]) -> Json:
         """Update what the record's entry `refers` to."""
 
+    def relist(self, record: Json, ids: Sequence[str]) -> Json:
+        """Update the records that a compaction has `listed`."""
+        return record
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:

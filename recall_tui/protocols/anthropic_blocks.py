@@ -8,6 +8,7 @@ import orjson
 from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.reasoning import behind_either, behind_signature
 
 _ARGUMENTS_FIELD = {"tool_use": "input", "toolCall": "arguments"}
 
@@ -21,12 +22,12 @@ def read_blocks(content: Any) -> list[Content]:
 
 def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     parts = read_blocks(content)
-    if len(parts) == 1:
-        only = parts[0]
-        return Content("output", only.text, call_id, "", None, is_error, only.fixed_tokens)
+    if len(parts) == 1 and not parts[0].fixed_tokens:
+        return Content("output", parts[0].text, call_id, "", None, is_error)
     text = "\n".join([part.text for part in parts if part.text])
     images = sum([part.fixed_tokens for part in parts])
-    return Content("output", text, call_id, is_error=is_error, fixed_tokens=images)
+    count = sum([part.kind == "image" for part in parts])
+    return Content("output", text, call_id, is_error=is_error, fixed_tokens=images, images=count)
 
 
 def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
@@ -79,9 +80,12 @@ def _read_block(value: Any) -> Content:
         return read_output(block.get("content"), call_id, bool(block.get("is_error")))
     if kind == "thinking":
         signed = bool(block.get("signature"))
-        return Content("thinking", text_of(block.get("thinking")), signed=signed)
+        text = text_of(block.get("thinking"))
+        sealed = text_of(block.get("signature") or block.get("thinkingSignature"))
+        return Content("thinking", text, fixed_tokens=behind_either(sealed, text), signed=signed)
     if kind == "redacted_thinking":
-        return Content("thinking", signed=True)
+        size = behind_signature(text_of(block.get("data")), "")
+        return Content("thinking", fixed_tokens=size, signed=True)
     if kind in ("image", "document"):
         data = block.get("data") or object_of(block.get("source")).get("data")
         return Content("image", fixed_tokens=image_tokens(data))

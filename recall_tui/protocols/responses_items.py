@@ -8,9 +8,9 @@ import orjson
 
 from recall_tui.core.content import Content, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.core.tokens import estimate
 from recall_tui.protocols.anthropic_blocks import is_typed
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.reasoning import behind_encryption
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
@@ -19,7 +19,6 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULT
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _FAILED_AS_JSON = re.compile(r'"metadata": ?\{"exit_code": ?[-1-9]')
 _STATUS_CHARS = 200  # a command's status stands at one end of its output
-_ENVELOPE_BYTES = 650  # what encryption adds, by Codex's own estimate
 
 
 def read_item(item: Json) -> tuple[Role | None, list[Content]]:
@@ -92,8 +91,8 @@ def _read_encrypted(item: Json) -> Content:
     """The model reads what is encrypted; the summary, which we can show, is part of that cost."""
     shown = objects_of(item.get("summary")) + objects_of(item.get("content"))
     text = "\n".join([text_of(block.get("text")) for block in shown])
-    size = len(text_of(item.get("encrypted_content"))) * 3 // 4 - _ENVELOPE_BYTES
-    return Content("thinking", text, fixed_tokens=max(0, size // 4 - estimate(text)))
+    size = behind_encryption(text_of(item.get("encrypted_content")), text)
+    return Content("thinking", text, fixed_tokens=size)
 
 
 def _read_call(item: Json) -> Content:
@@ -117,4 +116,5 @@ def _read_output(item: Json) -> Content:
     failed = status[1] != "0" if status else bool(_FAILED_AS_JSON.search(text[-_STATUS_CHARS:]))
     fixed = sum([block.fixed_tokens for block in blocks])
     call_id = text_of(item.get("call_id"))
-    return Content("output", text, call_id, is_error=failed, fixed_tokens=fixed)
+    images = sum([block.kind == "image" for block in blocks]) if fixed else 0
+    return Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)

@@ -1,25 +1,22 @@
 """`open_session`, the way in for programs and doors alike."""
 
-import io
 from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from recall_tui import hosts
-from recall_tui.core.history import History
+from recall_tui.core.models import prior
 from recall_tui.core.operations import Steering
-from recall_tui.core.tokens import prior
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
-from recall_tui.hosts.jsonl import JsonLines, Memory, Raw
 from recall_tui.reports import Row
 from recall_tui.session import rows
 from recall_tui.session.paths import path_of
 from recall_tui.session.session import Session
 from recall_tui.settings import Settings, load_settings
 from recall_tui.transcript.bodies import Bodies
-from recall_tui.transcript.meanings import Meanings
+from recall_tui.transcript.excerpts import history_of, records_in
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this
 _PREVIEW_BYTES = 1 << 18
@@ -54,25 +51,15 @@ def preview_tail(path: Path) -> list[Row]:
     try:
         if not path.is_file():
             return []
-        with path.open("rb") as file:
-            opening = _records(file.read(_PREVIEW_BYTES))
-            file.seek(max(0, path.stat().st_size - _PREVIEW_BYTES))
-            ending = _records(file.read(_PREVIEW_BYTES).partition(b"\n")[2])
+        size = path.stat().st_size
+        opening = records_in(path, 0, _PREVIEW_BYTES)
+        ending = records_in(path, max(1, size - _PREVIEW_BYTES), size)
     except (OSError, RecallError):
         return []
     format = hosts.recognise([raw.data for raw in opening]) if opening else None
     if format is None:
         return []
-    bodies = Bodies(format)
-    history = History(Meanings(format.tools, bodies))
-    for raw in [*opening[:1], *ending]:
-        history.add(format.read(raw.data), raw.line, raw.lead, raw.source, raw.start, raw.end)
-    for message in history.messages:
-        message.place = "context"
+    history, bodies = history_of(format, [*opening[:1], *ending]), Bodies(format)
     described = rows.Rows(View(history, Steering()), bodies, prior(history.about.model))
     latest = [m for m in history.messages if m.record.index]
     return [replace(described.row(slot), id="") for slot in rows.slots(latest)]
-
-
-def _records(content: bytes) -> list[Raw]:
-    return list(JsonLines().split(io.BytesIO(content), Memory(content), hosts.any_owns))

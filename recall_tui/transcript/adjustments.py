@@ -1,6 +1,6 @@
 """The edits that keep a file valid around our pointers, and those that mend its damage."""
 
-from recall_tui.core import branches
+from recall_tui.core import branches, compactions
 from recall_tui.core.content import Reference
 from recall_tui.core.history import Call, Message, Record
 from recall_tui.core.tokens import Scale
@@ -178,6 +178,19 @@ def repoint(layout: Layout) -> None:
                     moved[old] = new
         if moved:
             line.edited = format.repoint(line.current(), moved)
+
+
+def relist(layout: Layout) -> None:
+    """If one record that a compaction lists is gone, the host drops all the others too."""
+    history, format = layout.view.history, layout.reader.format
+    if not isinstance(format, Tree):
+        return
+    for line in layout.lines:
+        cut = None if line.ours else line.record.cut
+        if cut and cut.listed and (run := set(compactions.preserved(history, line.record))):
+            ids = [one.id for one in layout.lines if one.id and one.record in run]
+            if set(ids) != set(cut.listed) or line.edited:
+                line.edited = format.relist(line.current(), ids)
 
 
 def _answers_with(message: Message, asker: Message) -> bool:

@@ -51,6 +51,7 @@ class FileRenderer:
         adjustments.report_usage(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
         adjustments.repoint(layout)
+        adjustments.relist(layout)
         if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
             layout.mended.add(layout.lines[-1])
         if self.view.steering.mended and not layout.mended:  # the damage lies inside blocks

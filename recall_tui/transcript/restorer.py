@@ -320,8 +320,9 @@ class Restorer:
         if entry.parent in self._parents and entry.parent not in self._history.by_id:
             data = self._format.link(data, entry.id, self._parents[entry.parent])
         kept = entry.cut.keeps_from if entry.cut else None
-        if kept in self._firsts and not (found.edited and kept in self._history.by_id):
-            data = self._format.repoint(data, {kept: self._firsts[kept]})
+        first = self._firsts.get(kept or "", kept)
+        if kept and first and first != kept and not (found.edited and kept in self._history.by_id):
+            data = self._format.repoint(data, {kept: first})
         if data is not found.raw.data:
             found.raw, found.entry = _rewritten(found.raw, data), self._format.read(data)
         return found

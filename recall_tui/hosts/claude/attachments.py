@@ -42,6 +42,8 @@ def read_attachment(entry: Entry, record: Json) -> None:
     attachment = object_of(record.get("attachment"))
     kind = text_of(attachment.get("type"))
     entry.sticky = kind in _STANDING
+    if kind == "model":
+        entry.chosen_model = text_of(object_of(attachment.get("identity")).get("modelId"))
     own = _own_text(attachment)
     if kind == "queued_command" and is_typed([Content("text", own)]):
         entry.role, entry.contents = "user", [Content("text", own, said=unwrap(own))]

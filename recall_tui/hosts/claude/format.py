@@ -1,10 +1,10 @@
 """Claude Code: a tree by `uuid`, in which one reply spans several records."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
 from recall_tui.core.content import Cut, Entry, Json, Reference
-from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import Forks, Repairs, Thinking, Tree, UsageRecords
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
 from recall_tui.hosts.claude.calls import TOOLS
@@ -72,9 +72,8 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
         elif record.get("subtype") == "local_command":
             entry.role, entry.contents = "note", read_blocks(record.get("content"))
         elif record.get("subtype") == "compact_boundary":
-            run = object_of(object_of(record.get("compactMetadata")).get("preservedSegment"))
-            entry.refers = tuple(filter(None, (text_of(run.get(end)) for end in _PRESERVED_ENDS)))
-            entry.cut, entry.sticky = Cut(text_of(run.get("headUuid")) or None), True
+            cut = entry.cut = _read_cut(object_of(record.get("compactMetadata")))
+            entry.refers, entry.sticky = tuple(filter(None, (cut.keeps_from, cut.keeps_to))), True
         elif kind == "last-prompt" and record.get("explicit"):  # the person has rewound
             entry.leaf = text_of(record.get("leafUuid")) or None
         elif kind in _TITLES:
@@ -124,6 +123,12 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
         moved = "sessionId" in record and session != first.get("sessionId")
         return {**record, "sessionId": session} if moved else record
 
+    def relist(self, record: Json, ids: Sequence[str]) -> Json:
+        metadata = record["compactMetadata"]
+        anchor = _read_cut(metadata).anchor
+        listed = {"anchorUuid": anchor, "uuids": list(ids)}
+        return {**record, "compactMetadata": {**metadata, "preservedMessages": listed}}
+
     def report_usage(self, record: Json, tokens: int) -> Json:
         message = record["message"]
         usage = message["usage"] | dict.fromkeys(_INPUT_USAGE, 0) | {"input_tokens": tokens}
@@ -139,7 +144,8 @@ def _read_message(entry: Entry, record: Json) -> None:
         entry.role, entry.reply = "assistant", text_of(message.get("id"))
         if (model := text_of(message.get("model"))) != "<synthetic>":
             entry.model = model
-        usage = object_of(message.get("usage"))
+        entry.host_version = text_of(record.get("version"))
+        usage = _opening_usage(object_of(message.get("usage")))
         entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE])
         entry.cached = count_of(usage.get("cache_read_input_tokens"))
     elif record.get("isCompactSummary"):
@@ -152,6 +158,24 @@ def _read_message(entry: Entry, record: Json) -> None:
     else:
         entry.role = "user" if is_typed(contents) else "note"
         find_words(entry, unwrap)
+
+
+def _opening_usage(usage: Json) -> Json:
+    """With server tools, one reply takes several calls of the model, and `usage` adds them up."""
+    for iteration in objects_of(usage.get("iterations")):
+        if iteration.get("type") == "message":
+            return iteration
+    return {} if any(object_of(usage.get("server_tool_use")).values()) else usage
+
+
+def _read_cut(metadata: Json) -> Cut:
+    ends, run = (
+        object_of(metadata.get("preservedSegment")),
+        object_of(metadata.get("preservedMessages")),
+    )
+    head, tail = (text_of(ends.get(end)) or None for end in _PRESERVED_ENDS)
+    listed = tuple(map(text_of, run["uuids"])) if isinstance(run.get("uuids"), list) else ()
+    return Cut(head, tail, listed, text_of((run or ends).get("anchorUuid")) or None)
 
 
 def _user_record(content: str | list[Json], like: Json) -> Json:

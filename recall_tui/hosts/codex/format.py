@@ -6,7 +6,7 @@ Codex's own index. In such a file an edit is padded, and a removed record leaves
 
 from collections.abc import Sequence
 
-from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import Placeholders, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
@@ -51,6 +51,10 @@ class CodexFormat(Placeholders, UsageRecords, Repairs):
             entry.model, entry.cwd = text_of(payload.get("model")), text_of(payload.get("cwd"))
         elif kind == "session_meta":
             entry.session_id, entry.cwd = text_of(payload.get("id")), text_of(payload.get("cwd"))
+            if base := object_of(payload.get("history_base")):
+                entry.base = Base(
+                    text_of(base.get("thread_id")), count_of(base.get("end_byte_offset"))
+                )
         # A rollback goes with the turns that it dropped, or it would drop others in their place.
         entry.sticky = entry.role is None and not entry.rewinds
         return entry

@@ -18,7 +18,7 @@ from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Placeholders, Relation, Relations, Slots, UsageRecords
 from recall_tui.hosts.dsh.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
-from recall_tui.protocols.images import MOST_TOKENS
+from recall_tui.protocols.images import USUAL_TOKENS
 from recall_tui.protocols.responses_items import read_item
 
 NEWEST_VERSION = 4
@@ -205,7 +205,7 @@ def _read_block(block: Json) -> Content:
     if kind == "tool-call":
         return read_item({**block, "type": "function_call", "call_id": block.get("id")})[1][0]
     if kind in ("image", "file"):
-        return Content("image", fixed_tokens=MOST_TOKENS)  # its bytes are kept outside the log
+        return Content("image", fixed_tokens=USUAL_TOKENS)  # its bytes are kept outside the log
     return Content("text" if kind == "text" else "thinking", text_of(block.get("text")))
 
 

@@ -17,6 +17,7 @@ from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.hosts.opencode.calls import TOOLS
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.reasoning import behind_encryption, behind_signature
 
 EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
@@ -198,11 +199,22 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
         if kind == "text" and text and not part.get("ignored"):
             yield at, Content("text", text, said="" if part.get("synthetic") else None)
         elif kind == "reasoning":
-            yield at, Content("thinking", text, signed=_is_signed(part))
+            yield at, Content("thinking", text, fixed_tokens=_unseen(part), signed=_is_signed(part))
         elif kind == "file" and part.get("mime") not in _INLINED_FILES:
             yield at, Content("image", fixed_tokens=image_tokens(part.get("url")))
         elif kind == "tool":
             yield from ((at, content) for content in _read_tool(part))
+
+
+def _unseen(reasoning: Json) -> int:
+    """The tokens of reasoning beyond its text, from what its provider has put in `metadata`."""
+    text = text_of(reasoning.get("text"))
+    for fields in map(object_of, object_of(reasoning.get("metadata")).values()):
+        if signature := text_of(fields.get("signature") or fields.get("redactedData")):
+            return behind_signature(signature, text)
+        if encrypted := text_of(fields.get("reasoningEncryptedContent")):
+            return behind_encryption(encrypted, text)
+    return 0
 
 
 def _read_tool(part: Json) -> Iterator[Content]:
@@ -220,6 +232,7 @@ def _read_tool(part: Json) -> Iterator[Content]:
             output.most_tokens = _CLEARED_TOKENS
         else:
             files = objects_of(state.get("attachments"))
+            output.images = len(files)
             output.fixed_tokens = sum([image_tokens(file.get("url")) for file in files])
         yield output
 

@@ -68,7 +68,8 @@ def _in_links(history: History) -> Iterator[Fault]:
         said = f"the record of line {first} is written again; the host reads one of them"
         yield Fault(Problem(record.line, "duplicate-record", said), record)
     for record in history.breaks:
-        lost = sum(1 for m in history.messages if m.record.index < record.index)
+        start = max((r.index for r in history.records[: record.index] if r.cut), default=0)
+        lost = sum(1 for m in history.messages if start <= m.record.index < record.index)
         loops = record.parent in history.by_id
         kind, cause = (
             ("parent-cycle", "leads in a circle")
