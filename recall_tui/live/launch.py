@@ -6,9 +6,7 @@ So the terminal, the signals and the exit status are the host's own, with nothin
 import os
 import secrets
 import shutil
-import signal
 import socket
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,10 +15,10 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from recall_tui import hosts, posix
 from recall_tui.errors import RecallError
 from recall_tui.hosts.launch import LaunchRequest
 from recall_tui.hosts.writer import undo_note
-from recall_tui.live import launchers
 from recall_tui.store import atomic
 
 LOOPBACK = "127.0.0.1"
@@ -51,43 +49,33 @@ def check_upstream(url: str) -> str:
 
 def run(command: Sequence[str], upstream: str | None, overrides: Mapping[str, object]) -> NoReturn:
     name, arguments = Path(command[0]).name, list(command[1:])
-    prepare = launchers.PREPARE[launchers.known(name)]
+    launcher = hosts.launcher(name)
     if (program := shutil.which(command[0])) is None:
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
     listener, url = listen()
     hook = secrets.token_urlsafe(16)
-    start = prepare(LaunchRequest(program, arguments, url, f"{url}/{hook}", upstream))
+    start = launcher.prepare(LaunchRequest(program, arguments, url, f"{url}/{hook}", upstream))
     if start.upstream:
         check_upstream(start.upstream)
     elif upstream:
         raise RecallError(f"{name} sends its requests itself; leave --upstream out")
-    orders = {"upstream": start.upstream, "hook": hook, "overrides": overrides}
-    _start_companion(listener, orders)
-    # Python ignores these, and a program inherits that.
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
-    env = {**os.environ, **_unproxied(), **start.env, **undo_note(start.env)}
-    os.execve(program, [command[0], *start.arguments], env)
+    _start_proxy(listener, {"upstream": start.upstream, "hook": hook, "overrides": overrides})
+    env = {**os.environ, **_proxy_exemption(), **start.env, **undo_note(start.env)}
+    posix.replace_process(program, [command[0], *start.arguments], env)
 
 
-def _start_companion(listener: socket.socket, orders: Mapping[str, object]) -> None:
-    """In a session of its own, so that the Ctrl-C which interrupts a reply does not reach it."""
+def _start_proxy(listener: socket.socket, options: Mapping[str, object]) -> None:
+    """Detached, so that the Ctrl-C which interrupts a reply does not stop it."""
     with listener:
-        companion = subprocess.Popen(
+        posix.start_detached(
             [sys.executable, "-P", "-m", "recall_tui.live.proxy_process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
+            stdin=orjson.dumps({**options, "listener": listener.fileno(), "host": os.getpid()}),
+            descriptors=[listener.fileno()],
         )
-        assert companion.stdin
-        with companion.stdin as pipe:
-            pipe.write(orjson.dumps({**orders, "listener": listener.fileno(), "host": os.getpid()}))
 
 
-def _unproxied() -> dict[str, str]:
-    """A company's web proxy cannot reach our loopback."""
+def _proxy_exemption() -> dict[str, str]:
+    """Variables that keep requests to our loopback away from a company's web proxy."""
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
         return {}
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")

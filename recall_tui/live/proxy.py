@@ -7,7 +7,6 @@ shim, and so never sees a credential.
 import asyncio
 import gc
 import logging
-import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +19,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from recall_tui import posix
 from recall_tui.live.requests import Conversations, Request, wire_of
 
 LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
@@ -86,8 +86,7 @@ class Proxy:
 
         async def main() -> None:
             waiting = asyncio.ensure_future(until() if until else asyncio.Event().wait())
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(stop, waiting.cancel)
+            posix.on_stop_signal(asyncio.get_running_loop(), waiting.cancel)
             async with self.serving(listener):
                 with suppress(asyncio.CancelledError):
                     await waiting
@@ -112,7 +111,7 @@ class Proxy:
 
     async def _forward(self, request: web.Request, upstream: URL) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
-            return _refusal(426, "use HTTP; a WebSocket cannot be steered")  # Codex then does
+            return _refusal(426, "use HTTP; a WebSocket cannot be steered")  # hosts then fall back
         body = await self._render(request, await request.read(), None)
         headers = _end_to_end(request.headers, "Host", "Content-Length", "Expect")
         try:

@@ -47,6 +47,7 @@ class Reader:
         self._relate = self.format.relate if isinstance(self.format, Relations) else None
         self.bodies = Bodies(self.format)
         self.history = History(Meanings(self.format.tools, self.bodies))
+        self.history.about = self.host.about(str(path))
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
         self.restorer = Restorer(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it

@@ -1,7 +1,6 @@
 """Raw token counts from tiktoken, with a cache. Without its vocabulary, counts stay estimates."""
 
 import os
-import subprocess
 import sys
 import time
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import orjson
 
+from recall_tui import posix
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
 from recall_tui.store import atomic
@@ -45,12 +45,8 @@ class Counter:
             if attempt.exists() and time.time() - attempt.stat().st_mtime < _RETRY_SECONDS:
                 return
             attempt.touch(0o600)
-            subprocess.Popen(
-                [sys.executable, "-P", "-c", _DOWNLOAD],
-                env={**os.environ, "TIKTOKEN_CACHE_DIR": str(self._folder)},
-                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                start_new_session=True, umask=0o077,
-            )  # fmt: skip
+            env = {**os.environ, "TIKTOKEN_CACHE_DIR": str(self._folder)}
+            posix.start_detached([sys.executable, "-P", "-c", _DOWNLOAD], env=env)
 
     def count(self, text: str) -> int:
         encode = _encoder(self._folder)
