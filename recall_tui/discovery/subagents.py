@@ -4,12 +4,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from recall_tui.core.actions import Delegation
 from recall_tui.core.history import Call
 from recall_tui.discovery import lookup
 from recall_tui.discovery.metadata import read_metadata
 from recall_tui.transcript.reader import Reader
 
-_STARTERS = ("task", "agent", "spawn_agent", "subagent", "subagent_fork")
 _NAMED = re.compile(
     r"""(?:agentId|agent_id|started subagent|task_id|task id|sessionId(?=":"ses_))"""
     r"""[\\"':= ]+([\w-]+)"""
@@ -17,8 +17,7 @@ _NAMED = re.compile(
 
 
 def starts_subagent(call: Call) -> bool:
-    """Costs nothing, so a row can say it."""
-    return call.tool.lower() in _STARTERS
+    return bool(call.meaning.of(Delegation))
 
 
 def transcript_of(reader: Reader, call: Call) -> Path | None:

@@ -80,7 +80,7 @@ def search(pipeline: list[Command]) -> Search | None:
     """A pipeline that only searches or lists files."""
     first = pipeline[0]
     looks = first.words[0] in _SEARCHERS or first.words[:2] == ["git", "grep"] or reads([first])
-    acts = any(word in _ACTING_FLAGS for word in first.words) or first.redirects
+    acts = any(word in _ACTING_FLAGS for word in first.words) or bool(first.redirects)
     acts = acts or (first.words[0] == "fd" and ("-x" in first.words or "-X" in first.words))
     if looks and not acts and all(map(is_filter, pipeline[1:])):
         return Search(" | ".join(command.text for command in pipeline))

@@ -1,9 +1,10 @@
 """What the policy looks at, and the changes that it suggests."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from recall_tui.core.actions import Edit, Read
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import Guard
@@ -74,15 +75,14 @@ class PolicyContext:
                 yield from self.passages([item])
                 continue
             for part in item.parts:
-                if (
-                    part.kind == "output"
-                    and (call := part.call)
-                    and call.path
-                    and not part.is_error
-                ):
-                    yield Passage(
-                        item.id, "tool", "output", "", call.id, call.tool, None, call.path
-                    )
+                if part.kind == "output" and (call := part.call):
+                    meaning = call.meaning
+                    files = tuple(a for a in meaning.actions if isinstance(a, Read | Edit))
+                    if (files and meaning.done) or call.said:
+                        yield Passage(
+                            item.id, "tool", "output", "", call.id, call.tool, None, call.path,
+                            meaning=replace(meaning, actions=files), said=call.said,
+                        )  # fmt: skip
 
     def passages(self, items: Iterable[Message | Block]) -> Iterator[Passage]:
         return self.view.passages(items, self.contents)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from recall_tui.core import calls
+from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Part
 from recall_tui.core.operations import Compress, Hide
+from recall_tui.core.titles import call_title
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
@@ -205,10 +206,8 @@ def _describe(context: PolicyContext, part: Part) -> str:
     if not (call := part.call):  # a pasted image, or a command that the person ran
         said = (context.content(one).text for one in part.message.parts if one.kind == "text")
         return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
-    arguments = context.content(call.input).arguments or {}
-    what = call.path or calls.command_of(arguments) or calls.argument_text(arguments)
-    cwd = context.view.history.about.cwd
-    what = what.removeprefix(f"{cwd}/") if cwd else what
+    what = call_title(call.meaning, context.view.history.about.cwd) or call.path
+    what = what or argument_text(context.content(call.input).arguments or {})
     return clip(f"{call.tool}{' input' if part is call.input else ''} {what}", 80)
 
 

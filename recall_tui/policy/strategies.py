@@ -24,6 +24,9 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
         (chosen.supersede_writes.enabled, superseded.superseded_writes(context, done)),
         (chosen.purge_errors.enabled, _old_errors(context, done)),
         (chosen.stale_reads.enabled, superseded.stale_reads(context, done)),
+        (chosen.supersede_todos.enabled, superseded.superseded_todos(context, done)),
+        (chosen.finished_polls.enabled, superseded.finished_polls(context, done)),
+        (chosen.rerun_tests.enabled, superseded.rerun_tests(context, done)),
         (chosen.old_images.enabled, _old_images(context, messages)),
     )
     found: dict[Part, HideProposal] = {}

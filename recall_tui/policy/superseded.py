@@ -27,7 +27,7 @@ def repeats(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HidePr
         if _may_have_moved(context, call):
             newest.clear()
         # A poll gives only what is new, and a skill that is loaded again may give no body.
-        if call.is_among(exempt) or call.meaning.of(Wait) or call.meaning.of(Skill):
+        if call.is_among(exempt) or any(isinstance(a, Wait | Skill) for a in call.meaning.actions):
             continue
         later = newest.get(signature := _signature(context, call))
         # A command's failure is its latest outcome, but a failed read says nothing of the file.

@@ -86,6 +86,18 @@ class StaleReads(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Hide a read once its file was changed.")] = True
 
 
+class SupersedeTodos(SettingsGroup, frozen=True):
+    enabled: Annotated[bool, about("Hide a to-do list once a newer one has replaced it.")] = True
+
+
+class FinishedPolls(SettingsGroup, frozen=True):
+    enabled: Annotated[bool, about("Hide the earlier polls of a finished command.")] = True
+
+
+class RerunTests(SettingsGroup, frozen=True):
+    enabled: Annotated[bool, about("Extract a test run once the tests were run again.")] = True
+
+
 class OldImages(SettingsGroup, frozen=True):
     enabled: Annotated[bool, about("Hide old images.")] = True
     turns: Annotated[Count, about("Turns for which an image stays.")] = 3
@@ -102,6 +114,9 @@ class Strategies(SettingsGroup, frozen=True):
     supersede_writes: SupersedeWrites = SupersedeWrites()
     purge_errors: PurgeErrors = PurgeErrors()
     stale_reads: StaleReads = StaleReads()
+    supersede_todos: SupersedeTodos = SupersedeTodos()
+    finished_polls: FinishedPolls = FinishedPolls()
+    rerun_tests: RerunTests = RerunTests()
     old_images: OldImages = OldImages()
     old_outputs: OldOutputs = OldOutputs()
 

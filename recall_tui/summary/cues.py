@@ -31,9 +31,3 @@ PROPOSALS = re.compile(
     r".*\n\n?(?: *(?:[-*•]|\d+[.)]) .*\n?)+",
     re.IGNORECASE | re.MULTILINE,
 )
-# What a host puts into a user's message: the editor's selection, a reminder, an interruption.
-HOSTS_OWN = re.compile(
-    r"\A(?:\s*<([a-z]+[_-][a-z_-]+)>.*?</\1>)+|\A\[Request interrupted[^\]]*\]", re.DOTALL
-)
-# The user's own words, which some hosts deliver as the result of a call.
-SAID_IN_RESULT = re.compile(r"the user said:\s*|^User has answered your questions?:\s*")

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from recall_tui.core import calls
+from recall_tui.core.actions import Delegation, Edit, Meaning, Other, Read, Run, Search, Todos, Wait
+from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Passage
 from recall_tui.summary import cues
 from recall_tui.summary.findings import error_lines, total_lines, without_asides
@@ -24,7 +25,6 @@ class Section(StrEnum):
 
 ESSENTIAL = 10.0  # from this weight up: the opening of a request, and the user's rules
 ELSEWHERE = "elsewhere"  # the home of a name that belongs to no file
-_VERBS = {"read": "read", "edit": "edited", "write": "written"}
 
 _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
@@ -70,6 +70,15 @@ def _as_proposals(match: re.Match[str]) -> str:
     return _ITEM.sub(r"\g<0>Proposed: ", match[0])
 
 
+def _home(meaning: Meaning) -> str:
+    """The file that a call works on, if it does nothing else."""
+    return meaning.paths[0] if meaning.only(Read, Edit) and len(meaning.paths) == 1 else ""
+
+
+def _verb(action: Read | Edit) -> str:
+    return "read" if isinstance(action, Read) else "written" if action.kind == "write" else "edited"
+
+
 def _last_words(output: str) -> str:
     return clip(output[-600:].strip().rpartition("\n")[2].strip("= "), 160)
 
@@ -88,6 +97,7 @@ class _Reader:
         self._commands: dict[str, Line] = {}
         self._failures: dict[str, _Failure] = {}
         self._reply: list[Line] = []  # the assistant's latest words, if no call has followed them
+        self._folders: dict[str, str] = {}  # where each command was first run
         self._last_run = ""
         self._open: list[str] = []
         self._plan: list[str] = []
@@ -101,11 +111,11 @@ class _Reader:
             self._output(passage)
         elif passage.kind == "thinking":
             self._score(passage.text, 1.5)
-        elif passage.kind == "text" and passage.role == "user":
+        elif passage.said:
             self._close_turn()
             self._open = [text for text in self._open if not text.endswith(("?", "？"))]  # answered
-            self._ask(passage.text)
-            self._score(passage.text, 4)
+            self._ask(passage.said)
+            self._score(passage.said, 4)
         elif passage.role in ("assistant", "summary"):
             self._reply = self._statements(passage.text)
             self._score(passage.text, 3)
@@ -148,7 +158,7 @@ class _Reader:
 
     def _ask(self, text: str) -> None:
         """Its opening and its rules always stay, word for word; the rest if there is room."""
-        typed = cues.HOSTS_OWN.sub("", text[:_LONGEST_ASK]).strip()
+        typed = text[:_LONGEST_ASK].strip()
         pieces, start = verbatim_pieces(typed), ""
         while pieces and len(start) < _OPENING:
             start += pieces.pop(0)
@@ -197,37 +207,37 @@ class _Reader:
     def _input(self, passage: Passage) -> None:
         self._reply = []
         self._inputs[passage.call_id] = passage
-        arguments = passage.arguments or {}
-        action = calls.action_of(passage.tool, arguments)
-        text = calls.argument_text(arguments) or passage.text
-        self._score(text, 2 if action in _VERBS else 3, passage.path if action in _VERBS else "")
-        if action == "plan":
-            self._plan = calls.unfinished_steps(arguments)
-        for path in calls.patched_files(text):
-            self._touch(path, "edited")
+        meaning = passage.meaning or Meaning()
+        text = argument_text(passage.arguments or {}) or passage.text
+        home = _home(meaning)
+        self._score(text, 2 if home else 3, home)
+        for todos in meaning.of(Todos):
+            if todos.whole:
+                left = (item for item in todos.items if item.status in ("pending", "in_progress"))
+                self._plan = [item.text for item in left]
 
     def _output(self, passage: Passage) -> None:
         call = self._inputs.pop(passage.call_id, passage)
-        arguments = call.arguments or {}
-        action = calls.action_of(call.tool, arguments)
-        on_file = action in _VERBS and call.path and not passage.is_error
-        self._score(passage.text, 1 if on_file else 0.7, call.path if on_file else "")
-        if said := cues.SAID_IN_RESULT.search(passage.text, 0, 500):
-            self._ask(passage.text[said.end() :])
-        elif on_file:
-            self._touch(call.path, _VERBS[action])
-        elif action == "run" and (command := calls.command_of(arguments)):
-            self._ran(clip(command, 110), passage)
+        meaning, arguments = passage.meaning or Meaning(), call.arguments or {}
+        home = _home(meaning) if meaning.done else ""
+        self._score(passage.text, 1 if home else 0.7, home)
+        for action in meaning.actions if meaning.done else ():
+            if isinstance(action, Read | Edit):
+                self._touch(action.path, _verb(action))
+        if passage.said:
+            self._ask(passage.said)
+        elif runs := meaning.of(Run):
+            for run in runs:
+                self._ran(run, passage)
         elif passage.is_error:
             what = f"{call.tool} {call.path.rpartition('/')[2]}".strip()
             self._add(Section.ERRORS, f"{what}: {clip(passage.text, 120)}", 0.3)
-        elif action == "delegate":
-            asked = arguments.get("description") or calls.argument_text(arguments)
+        elif tasks := meaning.of(Delegation):
             answer = clip(" ".join(prose(passage.text[:2000])[:2]), 160)
-            self._add(Section.COMMANDS, f"{call.tool} {clip(str(asked), 80)} → {answer}", 1.5)
-        elif action in ("poll", "other") and arguments:
-            what = f"{call.tool} {clip(calls.argument_text(arguments), 80)}"
-            self._add(Section.COMMANDS, f"{what} → {clip(passage.text, 120)}", 0.2)
+            self._add(Section.COMMANDS, f"{call.tool} {clip(tasks[0].title, 80)} → {answer}", 1.5)
+        elif meaning.only(Wait, Search, Other) and arguments:
+            what = f"{call.tool} {clip(argument_text(arguments), 80)}"
+            self._add(Section.COMMANDS, f"{what} → {clip(passage.printed, 120)}", 0.2)
 
     def _touch(self, path: str, verb: str) -> None:
         before = self._result.files.pop(path, "read")
@@ -236,14 +246,17 @@ class _Reader:
             for failure in list(self._failures.values())[-5:]:
                 failure.edited[path.rpartition("/")[2]] = None
 
-    def _ran(self, command: str, output: Passage) -> None:
-        text = without_asides(output.text)
+    def _ran(self, run: Run, output: Passage) -> None:
+        command = clip(run.command, 110)
+        if self._folders.setdefault(command, run.folder) != run.folder:
+            command = f"cd {run.folder} && {command}"
+        text = without_asides(output.printed or output.text)
         if len(text) > 2 * _OUTPUT_END and not output.is_error:
             text = f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}"
         looking = _LOOKING.match(command)  # what it prints is a file's text, not its own outcome
         errors = [] if looking else error_lines(text, 2)
         totals = [] if looking else total_lines(text)
-        failed = output.is_error or bool(errors)
+        failed = run.outcome == "failed" or bool(errors)
         self._last_run = self._last_run if looking else command
         outcome = "failed" if failed else "ok"
         if detail := totals[-1] if totals else text if len(text) < 100 else "":

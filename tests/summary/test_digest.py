@@ -6,20 +6,24 @@ from hypothesis import strategies as st
 
 from recall_tui.core.content import Passage, path_in
 from recall_tui.core.tokens import estimate
+from recall_tui.hosts.chat.calls import TOOLS
+from recall_tui.hosts.tools import ToolCall
 from recall_tui.summary.digest import digest
 from recall_tui.summary.facts import gather
 from recall_tui.summary.gate import objection
 
 
 def said(role, text):
-    return Passage("m1", role, "text", text)
+    return Passage("m1", role, "text", text, said=text if role == "user" else "")
 
 
 def call(tool, arguments, output, failed=False):
     path = path_in(arguments)
+    meaning = TOOLS.read(ToolCall(tool, arguments, output, failed))
+    both = {"call_id": "c", "tool": tool, "path": path, "meaning": meaning}
     return [
-        Passage("m1", "assistant", "input", json.dumps(arguments), "c", tool, arguments, path),
-        Passage("m2", "tool", "output", output, "c", tool, None, path, failed),
+        Passage("m1", "assistant", "input", json.dumps(arguments), arguments=arguments, **both),
+        Passage("m2", "tool", "output", output, is_error=failed, printed=output, **both),
     ]
 
 
@@ -33,7 +37,7 @@ STORY = [
     ),
     said("assistant", "The cause is that the clock is read in local time."),
     *call("edit", {"path": "/app/auth/clock.py", "new": "def utc_now(): ..."}, "Done."),
-    *call("bash", {"command": "pytest 2>&1 | tail -5"}, "collected\n12 passed in 1s"),
+    *call("bash", {"command": "pytest"}, "collected\n12 passed in 1s"),
     *call("TodoWrite", {"todos": [{"content": "Update the changelog", "status": "pending"}]}, "ok"),
     said("assistant", "Sessions now last a day, as they were meant to."),
 ]

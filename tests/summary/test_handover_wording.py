@@ -10,7 +10,8 @@ def test_what_was_only_proposed_or_asked_is_not_told_as_done():
         "The new entry point now starts and passes its checks.\n\nNext steps:\n"
         "1. Delete the old renderer and its tests\n\nDo you want me to clean that up too?"
     )
-    ask = Passage("m1", "user", "text", "Move the program to the new entry point.")
+    words = "Move the program to the new entry point."
+    ask = Passage("m1", "user", "text", words, said=words)
     text = digest([ask, Passage("m2", "assistant", "text", reply)], 400)
     done, _, still_open = text.partition("Still open:")
     assert "- Proposed: Delete the old renderer" in done
@@ -34,7 +35,7 @@ def test_the_extract_of_a_source_file_names_what_it_defines(tmp_path):
 
 def test_a_rule_typed_into_a_rejection_is_kept_in_the_users_words():
     text = "The user doesn't want to proceed. To go on, the user said:\nNever touch a.py, keep it."
-    rejection = Passage("m2", "tool", "output", text, "c1", "Edit", is_error=True)
+    rejection = Passage("m2", "tool", "output", text, "c1", "Edit", said=text.split("\n")[1])
     assert '"Never touch a.py, keep it."' in digest([rejection], 200)
 
 

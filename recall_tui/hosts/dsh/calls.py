@@ -64,7 +64,7 @@ TOOLS = Toolset(
         "todo_write": tools.todo_list,
         "ask_user_question": _questions,
         "skill": tools.skill,
-        "subagent": tools.delegate,
+        **dict.fromkeys(("subagent", "subagent_fork"), tools.delegate),
     },
     _REFUSAL,
     frozenset({"ask_user_question"}),
