@@ -46,6 +46,14 @@ class SessionPolicy:
             proposals.accept(draft, rows)
         return self._state.outcome(draft, "prune")
 
+    def reasoning_lost_by(self, rows: Sequence[ProposedChange]) -> int:
+        """The tokens of later reasoning that accepting just these rows would make invalid."""
+        if not self._state.history.has_signed:
+            return 0
+        draft = self._state.draft("person" if any(row.protected for row in rows) else "policy")
+        proposals.accept(draft, rows)
+        return draft.reasoning_given_up()
+
     def steer(self, *, only_if_full: bool = False) -> Change | None:
         """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
         state = self._state

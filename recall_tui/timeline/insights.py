@@ -13,12 +13,12 @@ from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.session.rows import Slot, parts_of, slot_of, slots
 from recall_tui.store.ledger import Step
-from recall_tui.timeline.outline import Line, message_of
+from recall_tui.timeline.outline import Line, files_of, message_of
 
 
 @dataclass(frozen=True, slots=True)
 class CallGroup:
-    """The calls in the context that have one file or one tool in common."""
+    """The calls in the context that have one file or tool in common. A call may be in several."""
 
     name: str
     tokens: int
@@ -65,11 +65,11 @@ def undo_or_redo(session: Session, entry: StepEntry) -> Change:
 
 
 def by_file(session: Session) -> list[CallGroup]:
-    return _call_groups(session, lambda call: call.path)
+    return _call_groups(session, lambda call: files_of(session.view, call))
 
 
 def by_tool(session: Session) -> list[CallGroup]:
-    return _call_groups(session, lambda call: call.tool)
+    return _call_groups(session, lambda call: [call.tool])
 
 
 def pin_coverages(session: Session) -> list[PinCoverage]:
@@ -148,10 +148,10 @@ def _calls(view: View) -> Iterator[tuple[Part, Call]]:
     return ((s, s.call) for s in slots(view.items()) if isinstance(s, Part) and s.call)
 
 
-def _call_groups(session: Session, name_of: Callable[[Call], str]) -> list[CallGroup]:
+def _call_groups(session: Session, names_of: Callable[[Call], list[str]]) -> list[CallGroup]:
     rows, groups = session.rows, defaultdict(list)
     for part, call in _calls(rows.view):
-        if name := name_of(call):
+        for name in filter(None, names_of(call)):
             groups[name].append((part, call))
     found = []
     for name, group in groups.items():
@@ -170,7 +170,7 @@ def _coverage(session: Session, name: str, pins: Pins) -> PinCoverage:
         for slot in slots(rows.view.history.context)
         if not isinstance(slot, Block | Quote) and any(map(pins.on_part, parts_of(slot)))
     ]
-    paths = (slot.call.path for slot in held if isinstance(slot, Part) and slot.call)
-    files = dict.fromkeys(relative(session, path) for path in paths if path)
+    calls = (slot.call for slot in held if isinstance(slot, Part) and slot.call)
+    files = dict.fromkeys(file for call in calls for file in files_of(rows.view, call))
     tokens = sum(rows.tokens(slot)[1] for slot in held)
     return PinCoverage(name, tokens, tuple(slot.id for slot in held), tuple(files))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from recall_tui.core.history import Message, Part, Place, tally
+from recall_tui.core.history import Call, Message, Part, Place, tally
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.plan.targets import Target
@@ -133,6 +133,17 @@ def folds_around(view: View, message: Message) -> list[str]:
     return keys
 
 
+def is_omitted(view: View, part: Part) -> bool:
+    """Whether this is reasoning that is left out because a change made it invalid."""
+    return part.signed and part.message in view.omitted
+
+
+def files_of(view: View, call: Call) -> list[str]:
+    """The files that a call works on, as they read from the session's own folder."""
+    cwd = view.history.about.cwd
+    return list(dict.fromkeys(path.removeprefix(f"{cwd}/") if cwd else path for path in call.paths))
+
+
 def is_heavy(line: Line) -> bool:
     """Whether describing this line means reading a very long record."""
     if not isinstance(line, Message | Part):
@@ -200,7 +211,7 @@ def _matching(rows: Rows, arrangement: Arrangement, found: list[Slot]) -> list[S
             if isinstance(slot, Part)
             and slot.call
             and arrangement.tool in ("", slot.call.tool)
-            and arrangement.path in ("", slot.call.path)
+            and (not arrangement.path or arrangement.path in files_of(rows.view, slot.call))
         ]
     words = arrangement.words.casefold().split()
     return [slot for slot in found if _has_all(rows.row(slot), words)] if words else found

@@ -8,7 +8,7 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.errors import ProtectedError, RecallError
-from recall_tui.plan.draft import Draft
+from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.reports import Change
 from recall_tui.session import Session
 from recall_tui.session.rows import parts_of
@@ -34,6 +34,7 @@ class Forecast:
     done: int  # how many targets it would change
     protected: tuple[str, ...]
     refused: tuple[str, ...]
+    reasoning: int  # the tokens of later reasoning that it makes invalid; `saved` includes them
 
 
 def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
@@ -67,7 +68,14 @@ def forecast(session: Session, order: Order) -> Forecast:
     if protected:
         draft = session.draft(force=True)
         refusals = _apply(draft, order)
-    return Forecast(draft.saved, len(draft.touched), protected, (*map(str, refusals), *draft.lost))
+    result, scale = draft.result() if draft.operations else draft.base, session.scale
+    return Forecast(
+        scale(draft.base.tally) - scale(result.tally),
+        len(draft.touched),
+        protected,
+        (*map(str, refusals), *draft.lost),
+        reasoning_given_up(draft.base, result, scale),
+    )
 
 
 def stage(session: Session, order: Order, force: bool = False) -> Change:

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import orjson
 
 from recall_tui.core import pointers
+from recall_tui.core.actions import Read
 from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, parts_of
-from recall_tui.timeline.outline import Line, NotSent
+from recall_tui.timeline.outline import Line, NotSent, is_omitted
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 
@@ -26,6 +27,7 @@ _NOT_SENT_REASONS = {
     "compacted": "The host replaced these messages with its own summary, and no longer sends them.",
     "abandoned": "The host skips these: they were rewound, failed, or lie behind a broken link.",
 }
+_OMITTED = "This reasoning is left out: a change before it made its signature invalid."
 _STILL_HERE = "They are all still here. Open this row to read them, and restore any that you need."
 
 
@@ -67,6 +69,9 @@ def as_sent(rows: Rows, line: Line) -> Iterator[Section]:
         yield Section(pointers.block_text(around.op), "prose")
     elif not isinstance(line, Block):
         for part in parts_of(line):
+            if is_omitted(view, part):
+                yield from (Section(part.kind, "heading"), Section(_OMITTED, "prose", MUTED))
+                continue
             hide = view.hidden.get(part)
             content = rows.bodies.content(part) if part.kind == "input" or not hide else None
             sent = pointers.stand_in(hide, content or Content(part.kind)) if hide else None
@@ -89,6 +94,8 @@ def _parts(rows: Rows, parts: list[Part]) -> Iterator[Section]:
         elif part.kind == "output":
             yield _output(part, content)
         elif part.kind == "thinking":
+            if is_omitted(rows.view, part):
+                yield Section(_OMITTED, "prose", "yellow")
             yield Section(content.text or "(encrypted reasoning)", "prose", f"italic {MUTED}")
         elif part.kind == "image":
             yield Section("(an image)", "prose", MUTED)
@@ -101,8 +108,8 @@ def _output(part: Part, content: Content) -> Section:
     if not content.text.strip():
         return Section("(an image)" if content.fixed_tokens else "(no output)", "prose", MUTED)
     call = part.call
-    if call and call.path and call.tool.lower().startswith(("read", "view")) and not part.is_error:
-        return Section(content.text, "code", file=call.path)
+    if call and call.meaning.only(Read) and len(call.paths) == 1 and not part.is_error:
+        return Section(content.text, "code", file=call.paths[0])
     return Section(content.text, "diff" if _IS_DIFF.search(content.text, 0, 2000) else "log")
 
 

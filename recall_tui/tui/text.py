@@ -95,6 +95,12 @@ def saving(tokens: int, past: bool = False) -> Text:
     return Text(f"{'saved' if past else 'saves'} {short(tokens)}", "bold green")
 
 
+def reasoning_lost(tokens: int, past: bool = False) -> Text:
+    """Empty unless a change makes later signed reasoning invalid, which is then left out."""
+    said = f"{'gave' if past else 'gives'} up {short(tokens)} of reasoning"
+    return Text(said if tokens else "", "yellow")
+
+
 def difference(saved: int) -> Text:
     """A saving as a signed change in the context's size, for a column."""
     if not saved:

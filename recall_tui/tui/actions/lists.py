@@ -171,12 +171,9 @@ async def _call_groups(
 ) -> CallGroup | None:
     session = controller.session
 
-    def name(group: CallGroup) -> str:
-        return insights.relative(session, group.name)
-
     async def pin(group: CallGroup) -> Text:
         return describe_change(
-            await toggle_pin(controller, prefix + name(group).lower() if prefix else name(group))
+            await toggle_pin(controller, prefix + group.name.lower() if prefix else group.name)
         )
 
     async def discard(group: CallGroup) -> Text | None:
@@ -186,7 +183,8 @@ async def _call_groups(
         return describe_change(change) if change and change.targets else None
 
     def summary(groups: Sequence[CallGroup]) -> Text:
-        total = sum(group.tokens for group in groups)
+        rows, calls = session.rows, {call for group in groups for call in group.calls}
+        total = sum(rows.tokens(call)[0] for call in calls)
         part = total / max(1, controller.view_model.tokens.current)
         said = f"{count(len(groups), noun)}: {short(total)} tokens, {part:.0%} of the conversation"
         return Text(said, "bold")
@@ -195,7 +193,7 @@ async def _call_groups(
         f"By {noun}",
         partial(load, session),
         [
-            Column(noun, name, path=True),
+            Column(noun, lambda one: one.name, path=True),
             Column("", lambda one: Text("◆ pinned" * one.pinned, "bold blue"), 8),
             Column("calls", lambda one: f"{len(one.calls):,}", 5, True),
             Column("repeats", lambda one: Text(f"{one.repeats or ''}", "yellow"), 7, True),

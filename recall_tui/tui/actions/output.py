@@ -188,11 +188,17 @@ async def _write(controller: SessionController, to: Path | None, force: bool = F
         lambda: controller.session.write(to, force=force), "Writing"
     )
     controller.status.say(f"✓ wrote {count(written.changes, 'change')}", "green")
+    if written.warning:
+        says = [Text(f"Written, but {written.warning}.", "yellow")]
+        answers = {"enter": "repair the file and write again"}
+        if await controller.ask(Choice("Write", says, answers, closing="leave it")):
+            await controller.change(controller.session.repair)
+            await _write(controller, to, force)
+            return
     await _offer_resume(controller, written)
 
 
 async def _offer_resume(controller: SessionController, written: Written) -> None:
-
     tokens = controller.view_model.tokens
     done = Text.assemble(("✓ ", "bold green"), f"{written.path.name} is written")
     says = [done, Text("  ") + fullness(tokens, tokens.current, tokens.current)]

@@ -19,7 +19,7 @@ from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, Prompt, field
-from recall_tui.tui.text import KEY, MUTED, count, dotted, fit, label, saving
+from recall_tui.tui.text import KEY, MUTED, count, dotted, fit, label, reasoning_lost, saving
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, key_name
@@ -188,7 +188,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         if result and self._restorable:
             order = Order("restore", (hit.target,))
             forecast = await in_thread(lambda: selections.forecast(self._session, order))
-            cost = Text.assemble("restoring it ", saving(forecast.saved)) if forecast.done else cost
+            if forecast.done:
+                cost = Text.assemble("restoring it ", saving(forecast.saved))
+                cost = dotted([cost, reasoning_lost(forecast.reasoning)])
         if result:
             hits = count(len(result.hits), "hit") + ("" if result.complete else ", still indexing")
             near = (e for e in result.events if e.session == hit.session and e.hits > 1)

@@ -22,8 +22,13 @@ _STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not
 _WHO, _MEASURE, _BAR = 7, 18, 11
 
 
-def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False) -> Text:
-    """`ids` is the width of the first column, and `largest` the size that fills the bar."""
+def draw_row(
+    row: Row, width: int, ids: int, largest: int, opened: bool = False, omitted: bool = False
+) -> Text:
+    """`ids` is the width of the first column, and `largest` the size that fills the bar.
+
+    `opened` is for a block that shows its rows, and `omitted` for reasoning that is left out.
+    """
     fold = ("▾ " if opened else "▸ ") if row.kind in ("block", "past") else "  "
     if row.kind == "past":
         title = f"{row.title} · {short(row.tokens)}, not sent"
@@ -31,7 +36,7 @@ def draw_row(row: Row, width: int, ids: int, largest: int, opened: bool = False)
     if row.range:
         about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))
     else:
-        about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest))
+        about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest, omitted))
     tokens = size(row)
     room = _WHO + 1 + _MEASURE - max(0, len(row.id) - ids)  # keeps the sizes aligned
     about.rstrip()
@@ -72,9 +77,11 @@ def _is_sent(row: Row) -> bool:
     return row.state == "visible"
 
 
-def _state(row: Row, largest: int) -> Text:
+def _state(row: Row, largest: int, omitted: bool) -> Text:
     if row.state in _STATES:
         return Text(_STATES[row.state], MUTED)
+    if omitted:
+        return Text("−thinking", "italic green")
     if row.pinned:
         return Text("◆ pinned", "bold blue")
     if row.state == "hidden":

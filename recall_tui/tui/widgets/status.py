@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -15,7 +16,7 @@ from recall_tui.timeline import insights, selections
 from recall_tui.timeline.outline import Line, NotSent, message_of
 from recall_tui.timeline.selections import Verb
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.text import KEY, MUTED, dotted, payback, saving, wrapped
+from recall_tui.tui.text import KEY, MUTED, dotted, payback, reasoning_lost, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 
 KeyOf = Callable[[str], str]  # an action's key, by its id
@@ -100,14 +101,18 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
     try:
         if verb == "compress":
             span = session.draft().span(order.targets[0])
-            size = Text(f"saves up to {short(session.scale(span.tally))}", "bold green")
-            return [Text.assemble(lead, f"{span.first.id}–{span.last.id} ", size)]
+            lost = 0
+            if session.history.has_signed:  # the summary's words make no difference to it
+                lost = selections.forecast(session, replace(order, text="…")).reasoning
+            size = Text(f"saves up to {short(session.scale(span.tally) + lost)}", "bold green")
+            first_to_last = f"{span.first.id}–{span.last.id} "
+            return [Text.assemble(lead, first_to_last, size), reasoning_lost(lost)]
         forecast = selections.forecast(session, order)
     except RecallError:
         return []
     if not forecast.done:
         return []
-    effect = [Text.assemble(lead, saving(forecast.saved))]
+    effect = [Text.assemble(lead, saving(forecast.saved)), reasoning_lost(forecast.reasoning)]
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
         calls = session.policy.payback(f"m{min(starts)}", forecast.saved)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rich.text import Text
 from textual import events
 
+from recall_tui.core.history import Message
 from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
@@ -153,7 +154,9 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         ids = len(str(len(outline.rows.view.history.messages))) + 1
         opened = key in outline.arrangement.opened
         room = width - start.cell_len
-        text = start + fit(draw_row(self.row(line), room, ids, outline.largest, opened), room)
+        omitted = isinstance(line, Message) and line in outline.rows.view.omitted
+        drawn = draw_row(self.row(line), room, ids, outline.largest, opened, omitted)
+        text = start + fit(drawn, room)
         if selected:
             text.stylize("bold blue", 0, start.cell_len + 2 + ids)
         return text
