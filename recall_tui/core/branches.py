@@ -49,7 +49,7 @@ def bridge(history: History, record: Record) -> Record | None:
 
 
 def within(history: History, record: Record, messages: int) -> bool:
-    """Whether the record was there when the history had so many messages."""
+    """Whether the record had been written by the time the history had this many messages."""
     if not messages:
         return False
     return (
@@ -110,7 +110,7 @@ def _switch_sides(history: History, record: Record) -> bool:
 def _climb(
     history: History, record: Record | None, stop: Callable[[Record], bool]
 ) -> tuple[list[Record], Record | None]:
-    """The records from this one up to a near ancestor at which to stop, and that ancestor."""
+    """Follow parents to a near ancestor at which to stop. Gives the records on the way, and it."""
     passed: list[Record] = []
     while record and len(passed) < _NEAR and not record.cut:
         if stop(record):
@@ -139,7 +139,7 @@ def _path(history: History, mended: int) -> list[Record]:
         if cuts and (anchor := compactions.rejoin(history, cuts[-1], record, parent)):
             parent = anchor
         elif record.cut and not parent:
-            parent = bridge(history, record)  # the host starts a new root; history goes on
+            parent = bridge(history, record)  # a compaction starts a new root in the file
         elif record.parent and (
             not parent
             or parent in seen

@@ -77,7 +77,7 @@ class Record:
 
 @dataclass(slots=True, eq=False)
 class Call:
-    id: str  # it can repeat
+    id: str  # not unique: some hosts reuse ids
     tool: str
     path: str  # as its arguments give it, if they do
     input: "Part" = field(repr=False)
@@ -158,7 +158,7 @@ class Part:
 
     @property
     def tally(self) -> Tally:
-        if self.kind == "thinking":  # what is fixed here is encrypted reasoning
+        if self.kind == "thinking":  # its fixed tokens are encrypted reasoning, not an image
             return self.tally_at(self.tokens + self.fixed_tokens)
         return self.tally_at(self.tokens, self.fixed_tokens)
 
@@ -178,12 +178,12 @@ class Message:
     stamp: str
     reply: str
     sent: bool
-    exchange: int  # the number of the first message from which this one cannot be parted
+    exchange: int  # the number of the first message of its reply, which its results share
     parts: list[Part] = field(default_factory=list, repr=False)
     place: Place = "abandoned"
     usage: int = 0  # on the first message of a reply: the input tokens reported for it
     cached: int = 0
-    signed: bool = False  # one of its parts is
+    signed: bool = False  # it has a signed part
     extends: Call | None = field(default=None, repr=False)
 
     @property
@@ -224,7 +224,8 @@ class History:
         self.tail = b""
         self.messages: list[Message] = []
         self.context: list[Message] = []  # in the order sent
-        self.leading = 0  # so many come first although written later; the rest are in file order
+        # The number of summary messages that are sent first but stored later.
+        self.leading = 0
         self.turns: list[int] = []  # the numbers of the user's messages
         self.by_key: dict[str, Message] = {}
         self.by_id: dict[str, Record] = {}
@@ -232,7 +233,7 @@ class History:
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
-        self.sealed: dict[Part, Hide] = {}  # those whose blob was made from these very bytes
+        self.sealed: dict[Part, Hide] = {}  # whose blobs were made from this reading of the file
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
@@ -253,7 +254,7 @@ class History:
         self._reply_start: Message | None = None
         self._total = (0, 0, Tally())
         self._last_call: Call | None = None
-        self._cwd = ""  # the latest that a record gave
+        self._cwd = ""  # the working folder in the latest record that names one
 
     def add(
         self, entry: Entry, line: int, lead: bytes, source: Source, start: int, end: int
@@ -291,7 +292,7 @@ class History:
         return self.messages[first - 1 : last]
 
     def exchange(self, message: Message) -> list[Message]:
-        """The messages that stand or fall with this one: a reply and its calls' results."""
+        """The reply that this message belongs to, with its calls' results. None is sent alone."""
         end = bisect_right(self.messages, message.exchange, key=lambda m: m.exchange)
         return self.messages[message.exchange - 1 : end]
 

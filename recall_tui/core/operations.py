@@ -117,7 +117,7 @@ class OmitReasoning:
 
 @dataclass(frozen=True, slots=True)
 class Reset:
-    """Everything comes back. Pins stay."""
+    """Restore everything. Pins stay."""
 
 
 Operation = (
@@ -152,7 +152,7 @@ def from_json(stored: Json) -> Operation:
 
 @dataclass(slots=True)
 class Steering:
-    """What a list of operations comes to."""
+    """The net effect of a list of operations: what is hidden, compressed, quoted and pinned."""
 
     hides: dict[tuple[str, int], Hide] = field(default_factory=dict)
     blocks: dict[int, Compress] = field(default_factory=dict)

@@ -50,7 +50,7 @@ def standing_in(content: Content) -> tuple[str, str] | None:
 
 
 def block_number(content: Content) -> int | None:
-    """The number in a block's own text, for when its blob cannot be asked."""
+    """The block's number as its text gives it, for when its blob is lost."""
     match = re.match(r"\[RCL:b:\w+\] b([0-9]{1,9}),", content.text)
     return int(match[1]) if match else None
 
@@ -77,7 +77,7 @@ def quote_text(quote: Quote) -> str:
 
 
 def as_worded(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
-    """The operation with the text that follows its first line here; None if that line differs."""
+    """The operation with its note or summary as edited in the file. None if its heading differs."""
     text = pointer_text(content)
     rest = text.partition("\n")[2]
     if isinstance(op, Hide):

@@ -1,4 +1,4 @@
-"""What policies and the agent never hide, and a person only when insisting."""
+"""What policies and the agent never hide, and a person only with `force`."""
 
 from dataclasses import dataclass
 

@@ -1,8 +1,8 @@
 """Looking after the store, across all sessions.
 
-known     the sessions that may point into the store, and the blobs that they name
-checking  the store's size, and whether all in it is whole
-cleaning  removing what nothing points to
-bundles   a session with its blobs, for another machine
-leaving   restoring every session
+known         the sessions that may point into the store, and the blobs that they name
+verification  the store's size, and whether all in it is whole
+cleanup       removing what nothing points to
+bundles       a session with its blobs, for another machine
+restore_all   restoring every session
 """

@@ -1,11 +1,11 @@
 """The operations, and the plan that they make.
 
 draft        every operation, checked and previewed; start here
+resources    what a draft needs from the layers around it
 targets      what `m12` or `b1..b4` names
 spans        the range that `compress` takes
-restoring    bringing things back
-pinning      pins, as a person types and reads them
+restoration  the operations that bring a target back
+pins         pins, as a person types and reads them
+reasoning    which signed reasoning a view leaves out
 plan         the ledger, reconciled with what the file holds
-pruning      the policy at work on a session;  replaying  what that would have saved
-summarising  a summary by the user's model
 """

@@ -213,7 +213,7 @@ class Draft:
     def _hide_all(
         self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
     ) -> None:
-        """A target named alone has to work. In a range, what cannot be hidden is passed over."""
+        """A single target that cannot be hidden is an error. In a range, it is skipped."""
         for target in [self.resolve(text) for text in wanted]:
             quoted = target.first.key in self.view.steering.quotes and not target.is_range
             if quoted and (target.first.place != "context" or target.names_quote):

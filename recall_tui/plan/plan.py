@@ -21,7 +21,7 @@ from recall_tui.transcript.reader import Reader
 
 
 def plan_name(reader: Reader) -> str:
-    """A copy has a plan of its own, and so has another session saved under the same name."""
+    """Made of the path and the first message, so neither a copy nor a namesake shares the plan."""
     first = reader.history.messages[0].key if reader.history.messages else ""
     path = os.fsencode(reader.file.path.resolve())
     return hashlib.sha256(path + b"\0" + first.encode()).hexdigest()[:20]
@@ -139,7 +139,7 @@ class Plan:
             self._note_saving(self.written.saved)
 
     def _note_saving(self, saved: Tally) -> None:
-        """Later usage figures reflect it."""
+        """Record how much smaller requests are from now on, since later usage figures show that."""
         savings = self.savings
         if saved != (savings[-1][1] if savings else Tally()):
             self.ledger.note_saving((len(self.view.history.messages), saved))
@@ -216,13 +216,13 @@ def _outermost(operations: list[Operation], history: History) -> list[Compress]:
 
 
 def _covered(view: View) -> set[str]:
-    """What a block has taken over is no longer in the file by itself, yet it is not restored."""
+    """The ids of what now lies inside a block. Its pointer leaves the file, but is not restored."""
     inner = {block.id for outer in view.blocks for block in outer.family()}
     return inner | {part.id for part in view.hidden if view.compressed(part.message)}
 
 
 def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
-    """All that a view changes in a file, each under a key that is equal only if its text is."""
+    """Each change that a view makes to a file. Two keys are equal only if the texts written are."""
     effects: dict[Hashable, Staged] = {}
     for part, hide in view.hidden.items():
         if not view.compressed(part.message):

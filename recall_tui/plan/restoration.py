@@ -117,7 +117,7 @@ def _brief(arguments: dict[str, object] | None) -> str:
 
 
 def _last_whole_exchange(view: View) -> Message:
-    """The newest message that a user's can follow without parting a call from its result."""
+    """The newest message after which a quote does not come between a call and its result."""
     history = view.history
     newest_first = sorted(history.context, key=lambda message: -message.number)
     for message in newest_first:

@@ -24,7 +24,7 @@ REASON = "to meet the budget"
 LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
-# A budget that is out of reach is no reason to starve the digests: they get this share of it.
+# When a budget cannot be met anyway, the digests still get this share of it.
 _MISSED_SHARE = 0.5
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
@@ -122,7 +122,7 @@ def _room_when_missed(runs: list[Stretch], budget: int) -> float:
 
 
 def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
-    """As few of the oldest units as save this much when their digests are roomy."""
+    """The fewest of the oldest units that save this much with digests of full size."""
     chosen, needed = [], excess / (1 - ROOMY_SHARE)
     for run in runs:
         if needed > 0:
@@ -150,7 +150,7 @@ def _compressions(
     ]
     need_left, weight_left = sum(needs), sum(weights)
     compressions = []
-    density = 1.0  # counted tokens for each that the digest estimates
+    density = 1.0  # real tokens per token that the digest estimates
     for piece, handover, need, weight in reversed(
         list(zip(pieces, handovers, needs, weights, strict=True))
     ):

@@ -18,7 +18,7 @@ class Bill:
 
 
 class CostMeter:
-    """What a call shares with the start of the previous one is read; the rest is written."""
+    """Bills the prefix that a call shares with the last as a cache read, the rest as a write."""
 
     def __init__(self, prices: Cache) -> None:
         self._prices = prices
@@ -40,7 +40,7 @@ class CostMeter:
 
 
 def calls_to_pay_back(rewritten: int, saving: int, prices: Cache) -> int | None:
-    """Rewriting is paid for once, and the saving is earned at every call. None is never."""
+    """Rewriting is paid for once, and the saving is earned at every call. None means never."""
     loss, gain = rewritten * (prices.write_price - prices.read_price), saving * prices.read_price
     if saving > 0 and loss <= 0:
         return 0

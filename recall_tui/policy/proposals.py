@@ -34,7 +34,7 @@ class ProposedChange:
     title: str
     saving: int
     text: str  # the note or the summary
-    protected: bool = False  # to accept it is to insist
+    protected: bool = False  # accepting it overrules the protection
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +170,7 @@ def _proposal(
 def _apply(
     draft: Draft, changes: Iterable[HideProposal | CompressProposal]
 ) -> list[tuple[HideProposal | CompressProposal, int]]:
-    """Each change that the draft takes, with what it saves. The draft has the last word."""
+    """Each change that the draft takes, with what it saves. Those that it refuses are left out."""
     taken, saved = [], draft.saved
     for change in changes:
         with suppress(RecallError):

@@ -37,7 +37,7 @@ def units(context: PolicyContext) -> list[Unit]:
             continue
         unit = _exchange(context, [item for item in group if isinstance(item, Message)])
         if found and found[-1].tier and unit.first.number <= found[-1].last.number:
-            # What stayed visible in a block's range shares that block's fate.
+            # A message that stayed visible in a block's range belongs to that block's unit.
             block = found.pop()
             if not unit.first.anchored:
                 taken, tokens = [*block.items, *unit.items], block.tokens + unit.tokens

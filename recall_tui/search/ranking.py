@@ -77,12 +77,12 @@ def rank(
         matching = (strings.ranks > 0) | (words.coverage >= _MOST_OF_IT)
     if closeness is not None:
         scores = scores + MEANING * closeness.clip(min=0)
-        # An identifier or a sign has no meaning to be close to.
+        # Embeddings say nothing useful about an identifier or a symbol.
         by_name = not query.terms or (query.is_one_piece and looks_like_code(query.text))
         if not (by_name and (literal or fuzzy)):
             matching |= closeness >= _RELATED
     scores = scores + _from_neighbours(catalog, scores)
-    # Below 1, so under any rank; and lower in an index that lacks some of the words altogether.
+    # Scale to below 1, so that a whole string always wins. Words that no chunk has lower it more.
     squashed = (scores + 0.01) / (scores + 1) * (0.25 + 0.75 * words.attainable)
     return Ranked(
         reader,
@@ -101,5 +101,5 @@ def _from_neighbours(catalog: Catalog, scores: Scores) -> Scores:
     lent = np.zeros_like(best)
     for offset, share in NEIGHBOURS.items():
         lent += share * np.roll(best, -offset)
-    # What stands alone is its own neighbour, or it could never compete.
+    # A block has no neighbours, so boost it by its own score, or it could never compete.
     return np.where(documents > 0, lent[documents], scores * sum(NEIGHBOURS.values()) / 2)

@@ -14,7 +14,7 @@ from recall_tui.search.text import LETTER, UNSPACED, is_unspaced, string_pattern
 SNIPPET_SIZE = 200
 
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ation|ion|ly)$")
-# Errs on the dear side: hashes and paths cost far more than their length suggests.
+# An overestimate, since hashes and paths cost far more than their length suggests.
 _TOKEN = re.compile(
     rf"[A-Z]?[a-z]{{1,8}}|\d{{1,3}}|[^\W\d_{UNSPACED}]{{1,3}}|[!-/:-@\[-`{{-~]{{1,2}}|\S"
 )

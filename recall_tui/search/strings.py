@@ -1,4 +1,4 @@
-"""Whole strings, found exactly (the literal layer) or but for a slip or two (the fuzzy one)."""
+"""Whole strings, found exactly (the literal layer) or with a typo or two (the fuzzy one)."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -90,7 +90,7 @@ class StringSearch:
             quality = max(qualities, default=-1)
             if quality >= (0 if inside_words else _WHOLE_WORDS):
                 yield chunk, quality
-                # The search for the same case is given up in the end; that for the string never.
+                # After so many candidates, settle for matches in another case.
                 if quality == _WHOLE_WORDS + _SAME_CASE or checked > 10 * self.enough:
                     perfect.add(int(documents[chunk]))
             if len(perfect) >= self.enough:
@@ -119,7 +119,7 @@ class StringSearch:
 
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
         candidates = self._texts(best_first(np.flatnonzero(self.promise > 0), self.promise))
-        # Two slips leave one third of the string as it was, which is quick to rule out.
+        # Two typos leave one third of the string as it was, which is quick to rule out.
         third = len(string) // 3
         thirds = (string[:third], string[third:-third], string[-third:])
         for chunk, text in islice(candidates, _MOST_NEAR_CANDIDATES):
@@ -141,6 +141,6 @@ def _quality(match: re.Match[str], string: str) -> float:
         edge > 0 and _IS_LETTER.match(text, edge - 1) and _IS_LETTER.match(text, edge)
         for edge in match.span()
     )
-    # Whoever types no capitals has said nothing about case.
+    # A query with no capitals matches any case.
     same_case = string.islower() or match[0].split() == string.split()
     return (0 if cuts_a_word else _WHOLE_WORDS) + (_SAME_CASE if same_case else 0)

@@ -106,11 +106,11 @@ def _variants(reader: IndexReader, query: Query, term: str, *, known: bool) -> I
     yield _Variant(SPLIT, [split or term], in_subwords=True)
     if split:
         yield _Variant(SPLIT, [split])
-    # A word that the index has is taken as meant, unless the query has little else to go on.
+    # A word that is in the index counts as spelt right, unless the query has few other words.
     if known and len(query.terms) > 1:
         return
     if len(word) >= 3:
-        # Beginnings first: the word may still be being typed.
+        # Prefixes first: the word may still be being typed.
         for fragment, worth in ((f" {word}", SPLIT), (word, FRAGMENT)):
             yield _Variant(worth, list(islice(vocabulary.containing(fragment), _MOST_FRAGMENTS)))
     if len(word) >= (5 if known else 3 if len(query.terms) > 1 else 4):

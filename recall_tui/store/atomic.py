@@ -47,7 +47,7 @@ def write_file(target: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None
 
 
 def sync_all(paths: list[str]) -> None:
-    """A file system commits at once all the syncs that are waiting, so many wait side by side."""
+    """Sync in threads: a file system commits all waiting syncs together, which is far quicker."""
     if len(paths) < _SYNCS_AT_ONCE:
         _sync_each(paths)
         return
@@ -74,7 +74,7 @@ def sync(path: Path | str) -> None:
 
 @contextmanager
 def explained(doing: str, way_out: str) -> Iterator[None]:
-    """Turn the system's refusal into one of ours."""
+    """Turn an `OSError` into a `RecallError` that says what failed and what to do."""
     try:
         yield
     except OSError as error:

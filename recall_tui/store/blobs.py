@@ -36,7 +36,7 @@ class Blobs:
 
     def __init__(self, *homes: Home) -> None:
         self.homes = homes
-        self.stored: dict[str, tuple[int, int]] = {}  # by this process, with how it left each file
+        self.stored: dict[str, tuple[int, int]] = {}  # size and time of what this process stored
         self.get = lru_cache(maxsize=16)(self.load)
 
     def path(self, blob: str, home: Home | None = None) -> Path:
@@ -92,7 +92,7 @@ class Batch:
         target = self._path(blob)
         if os.access(target, os.F_OK):
             with suppress(LostBlobError):
-                # Short hashes can collide, and the first owner keeps the name.
+                # Short hashes can collide. The later content gains a newline, and so a new name.
                 same = self._blobs.load(blob, self._home) == content
                 return blob if same else self.put(content + b"\n")
         if blob not in self.waiting:

@@ -141,7 +141,7 @@ class Ledger:
         self._append({"is": "note", **copy, "blobs": sorted(blobs - self._listed)})
 
     def leave_pins(self, fingerprint: str, pins: Iterable[Pin]) -> None:
-        """Pins are in no pointer, so they wait under a pruned file's fingerprint for its copies."""
+        """Save the pins under the pruned file's fingerprint, so that a copy of it finds them."""
         if fingerprint and not self.read_only:
             path = self._home.plans / f"{fingerprint}.pins"
             with self._explained("save"):

@@ -65,7 +65,7 @@ def _answer(layout: Layout, call: Call) -> Line:
 
 
 def _retell(layout: Layout, line: Line, result: Message) -> Line:
-    """A result as plain text. In a list, that must not part other calls from their results."""
+    """Turn a result into plain text, placed where it separates no other call from its result."""
     format, said = layout.reader.format, layout.reader.bodies.text(result)
     note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
     end = layout.view.history.exchange(result)[-1]
@@ -130,7 +130,7 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
 
 
 def drop_unwanted(layout: Layout) -> None:
-    """Repeats go too: a host reads the later copy, which would undo a change to the first."""
+    """Also drop the repeats of a changed record, since the host would read the later copy."""
     history, mended = layout.view.history, layout.view.steering.mended
     if not history.repeated and not layout.unwanted:
         return
@@ -159,7 +159,9 @@ def repoint(layout: Layout) -> None:
     if not (referring and isinstance(format, Tree)):
         return
     positions = {line: at for at, line in enumerate(layout.lines)}
-    own = {line.record: line for line in reversed(layout.lines)}  # a block, for its first
+    own = {
+        line.record: line for line in reversed(layout.lines)
+    }  # a block stands for its first record
     for line in referring:
         moved: dict[Reference, Reference] = {}
         for old in line.record.refers:

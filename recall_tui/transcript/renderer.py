@@ -1,6 +1,6 @@
 """Turns a view into the bytes of the host's file, always starting from the original's.
 
-First come the pointers: hidden parts, blocks and quotes. Then come the edits of `adjusting`, such
+First come the pointers: hidden parts, blocks and quotes. Then come the edits of `adjustments`, such
 as links and usage figures. Those leave no pointer in the text, so each edited record gets a mark
 that names its blob. All other records are copied byte for byte.
 """
@@ -162,7 +162,7 @@ class FileRenderer:
                 self._attach(format, like, text)
 
     def _attach(self, format: Slots, before: Record, text: str) -> None:
-        """Add text to the latest message in the context that takes any."""
+        """Append the text to the latest message in the context that can hold text."""
         for line in reversed(self._layout.lines):
             message = line.record.message
             reachable = line.record.index <= before.index and message and message.place == "context"

@@ -1,6 +1,6 @@
 """Follows the pointers in a pruned file, and gives the records of the original.
 
-This mirrors `rendering`: first an edit's mark is undone, then the pointers. If the record is as
+This mirrors `renderer`: first an edit's mark is undone, then the pointers. If the record is as
 we wrote it, the original's own bytes are used. If the host has rewritten it, in a fork or a
 migration, the host's changes are kept and only ours are taken back.
 """
@@ -159,7 +159,7 @@ class Restorer:
         return None
 
     def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
-        """The quotes that were added to a message, for want of room for one of their own."""
+        """The quotes that were appended to a message, in a format that allows no new record."""
         for letter, blob in filter(None, map(pointers.standing_in, added)):
             if letter == "q" and (header := self._load(blob, line)) and header.operation:
                 self.pointers.append(blob)
@@ -313,7 +313,7 @@ class Restorer:
         yield BlockEnd(_operation(expansion.header, expansion.blob), expansion.header, first)
 
     def _settle(self, found: Found) -> Found:
-        """Point what the host wrote about our records at the originals instead."""
+        """Change the host's references to our records into references to the originals."""
         if not isinstance(self._format, Tree):
             return found
         entry, data = found.entry, found.raw.data
@@ -367,7 +367,7 @@ def _canonical(record: Json | None) -> bytes:
 
 
 def _rewritten(original: Raw, data: Json) -> Raw:
-    """The original's own bytes if they say the same, else new ones."""
+    """The original's own bytes if the data is unchanged; otherwise the data encoded anew."""
     if data == original.data:
         return original
     body = orjson.dumps(data)

@@ -40,7 +40,7 @@ class Counter:
         """Download the vocabulary in a process that may outlive a short command."""
         if self.ready or offline():
             return
-        with suppress(OSError):  # estimates serve meanwhile
+        with suppress(OSError):  # without it, counts stay estimates
             attempt = self._home.prepare(self._home.cache) / "vocabulary-attempt"
             if attempt.exists() and time.time() - attempt.stat().st_mtime < _RETRY_SECONDS:
                 return
