@@ -100,6 +100,11 @@ class Call:
         return [self.path] if self.path and len(meaning.paths) < 2 else meaning.paths
 
     @property
+    def file(self) -> str:
+        """The first of its `paths`, under which lists show it."""
+        return next(iter(self.paths), "")
+
+    @property
     def said(self) -> str:
         """The user's own words in its result. This is cheap to ask of every call."""
         return self.interpreter.said(self) if self.interpreter else ""

@@ -110,7 +110,7 @@ class _HitLocator:
         for match in matches:
             call = self._call(match.place)
             yield replace(
-                self._at(match.place), path=next(iter(call.paths), "") if call else "",
+                self._at(match.place), path=call.file if call else "",
                 snippet=match.snippet.text, spans=match.snippet.spans,
                 line=match.line, exact=match.exact, score=match.score,
             )  # fmt: skip

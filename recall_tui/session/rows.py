@@ -125,7 +125,7 @@ class Rows:
             slot.id, "tool" if call else message.role, state,
             any(map(view.pins.on_part, parts)), tokens, original,
             self._title(parts), call.tool if call else "",
-            next(iter(call.paths), "") if call else "", call.id if call else "", failed,
+            call.file if call else "", call.id if call else "", failed,
             any(hide.note for _, hide in hidden),
             pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
         )  # fmt: skip

@@ -19,7 +19,7 @@ def said(role, text):
 
 def call(tool, arguments, output, failed=False):
     path = path_in(arguments)
-    meaning = TOOLS.read(ToolCall(tool, arguments, output, failed))
+    meaning = TOOLS.read(ToolCall(tool, arguments, output, failed, "/app"))
     both = {"call_id": "c", "tool": tool, "path": path, "meaning": meaning}
     return [
         Passage("m1", "assistant", "input", json.dumps(arguments), arguments=arguments, **both),
@@ -37,7 +37,7 @@ STORY = [
     ),
     said("assistant", "The cause is that the clock is read in local time."),
     *call("edit", {"path": "/app/auth/clock.py", "new": "def utc_now(): ..."}, "Done."),
-    *call("bash", {"command": "pytest"}, "collected\n12 passed in 1s"),
+    *call("bash", {"command": "pytest 2>&1 | tail -5"}, "collected\n12 passed in 1s"),
     *call("TodoWrite", {"todos": [{"content": "Update the changelog", "status": "pending"}]}, "ok"),
     said("assistant", "Sessions now last a day, as they were meant to."),
 ]
