@@ -1,6 +1,6 @@
 """Looking after the store, across all sessions.
 
-known         the sessions that may point into the store, and the blobs that they name
+references    the sessions that may point into the store, and the blobs that they name
 verification  the store's size, and whether all in it is whole
 cleanup       removing what nothing points to
 bundles       a session with its blobs, for another machine

@@ -21,7 +21,7 @@ import orjson
 from recall_tui.core import pointers
 from recall_tui.core.operations import from_json
 from recall_tui.errors import RecallError
-from recall_tui.maintenance import known
+from recall_tui.maintenance import references
 from recall_tui.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
@@ -97,7 +97,7 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
     with archive.open(_SESSION) as session:
         for chunk in _chunks(session):
             digest.update(chunk)
-    target = home.root / known.IMPORTED / digest.hexdigest()[:12] / _plain(manifest["name"])
+    target = home.root / references.IMPORTED / digest.hexdigest()[:12] / _plain(manifest["name"])
     with holding(home):
         with Blobs(home).batch() as batch:
             for info in members:
@@ -133,7 +133,7 @@ def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
     blobs, found = session.blobs, set()
     waiting = list(session.file.blobs)
-    for blob in known.pointers_in(session.path.resolve()) - set(waiting):
+    for blob in references.pointers_in(session.path.resolve()) - set(waiting):
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":
                 waiting.append(blob)

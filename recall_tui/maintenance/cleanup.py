@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recall_tui import samples
 from recall_tui.hosts import zstd
-from recall_tui.maintenance import known
+from recall_tui.maintenance import references
 from recall_tui.maintenance.verification import blob_files, usage
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
@@ -43,18 +43,18 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
 
 
 def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
-    plans = known.plan_files(home)
+    plans = references.plan_files(home)
     orphaned = [plan for plan in plans if plan.orphaned]
     forgotten = {plan.path for plan in orphaned if forget_missing}
-    sessions = known.known_sessions(home, plans)
+    sessions = references.known_sessions(home, plans)
     planned = {path for plan in plans for path in plan.sessions}
     named = {blob for plan in plans if plan.path not in forgotten for blob in plan.blobs}
     named |= samples.blob_names()  # a demo's copy has no plan until it is steered
     for path in {*sessions, *_neighbours(planned)}:
-        named |= known.pointers_in(path)
+        named |= references.pointers_in(path)
     needed = _with_all_inside(Blobs(home), named)
     loose = [file for file in blob_files(home) if file.stem not in needed]
-    if not forget_missing and not all(map(known.exists, planned)):
+    if not forget_missing and not all(map(references.exists, planned)):
         loose = [file for file in loose if not _holds_frames(Blobs(home), file.stem)]
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
     return Sweep(
@@ -76,7 +76,7 @@ def _with_all_inside(blobs: Blobs, named: set[str]) -> set[str]:
         blob = waiting.pop()
         with suppress(LostBlobError):
             blob_format.load(blobs, blob)  # refuses a newer format, whose references we cannot know
-            inside = known.hashes_in(blobs.get(blob)) - needed
+            inside = references.hashes_in(blobs.get(blob)) - needed
             needed |= inside
             waiting += inside
     return needed

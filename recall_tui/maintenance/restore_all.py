@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.errors import RecallError
-from recall_tui.maintenance import known
+from recall_tui.maintenance import references
 from recall_tui.store.home import Home
 
 
@@ -19,21 +19,23 @@ class Restored:
 
 def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
     """One that fails does not stop the rest. Those with nothing hidden are passed over."""
-    plans = known.plan_files(home)
+    plans = references.plan_files(home)
     planned = {plan.sessions[0] for plan in plans if plan.sessions}
-    for path in known.known_sessions(home, plans):
+    for path in references.known_sessions(home, plans):
         try:
-            if (path in planned or known.pointers_in(path)) and (done := _restore(path, write)):
+            if (path in planned or references.pointers_in(path)) and (
+                done := _restore(path, write)
+            ):
                 yield done
         except RecallError as error:
             yield Restored(path, "failed", error=str(error))
     for path in dict.fromkeys(path for plan in plans for path in plan.sessions):
-        if not known.exists(path):
+        if not references.exists(path):
             yield Restored(path, "missing")
 
 
 def _restore(path: Path, write: bool) -> Restored | None:
-    session = known.reopen(path)
+    session = references.reopen(path)
     change = session.restore_all()
     if not (staged := session.staged()) and not change.targets:
         return None

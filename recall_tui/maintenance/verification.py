@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.errors import RecallError
-from recall_tui.maintenance import known
+from recall_tui.maintenance import references
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import VERSION, Home
 
@@ -61,7 +61,7 @@ def size(home: Home) -> Size:
     parts = (
         usage(blob_files(home)),
         usage(home.plans.glob("*.jsonl")),
-        usage((home.root / known.IMPORTED).rglob("*")),
+        usage((home.root / references.IMPORTED).rglob("*")),
         usage(home.cache.rglob("*")),
     )
     return Size(home.root, VERSION, *parts, sum(part.bytes for part in parts))
@@ -69,7 +69,7 @@ def size(home: Home) -> Size:
 
 def verify(home: Home) -> Verdict:
     """Changes nothing."""
-    blobs, files, plans = Blobs(home), blob_files(home), known.plan_files(home)
+    blobs, files, plans = Blobs(home), blob_files(home), references.plan_files(home)
     faults = [
         StoreFault("damaged-plan", plan.path, "a line is damaged; move the plan away")
         for plan in plans
@@ -82,9 +82,9 @@ def verify(home: Home) -> Verdict:
             message = f"blob {file.stem} does not match its hash"
             faults.append(StoreFault("corrupt-blob", file, message, file.stem))
     pruned = 0
-    for path in known.known_sessions(home, plans):
+    for path in references.known_sessions(home, plans):
         try:
-            if known.pointers_in(path):
+            if references.pointers_in(path):
                 pruned += 1
                 faults += _losses(path)
         except RecallError as error:
@@ -93,7 +93,7 @@ def verify(home: Home) -> Verdict:
 
 
 def _losses(path: Path) -> Iterator[StoreFault]:
-    with known.reopen(path) as session:
+    with references.reopen(path) as session:
         losses = session.file.losses
     for line, loss in losses:
         message = f"line {line} needs blob {loss.blob}, which is missing or corrupt"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recall_tui.core.operations import Actor
-from recall_tui.policy import proposals, replay, tiers, writing
+from recall_tui.policy import proposals, replay, summaries, tiers
 from recall_tui.policy.context import PolicyContext
 from recall_tui.policy.proposals import FinishedRange, Proposal, ProposedChange
 from recall_tui.policy.replay import Replay
@@ -29,10 +29,10 @@ class SessionPolicy:
         if writer == "digest":
             return proposal
         summariser = self._summaries.summariser(writer, watch)
-        return writing.rewritten(self._state.draft("policy"), proposal, summariser)
+        return summaries.rewritten(self._state.draft("policy"), proposal, summariser)
 
     def rewriting_cost(self, proposal: Proposal) -> WritingCost:
-        requests = writing.requests_for(self._state.draft("policy"), proposal)
+        requests = summaries.requests_for(self._state.draft("policy"), proposal)
         return self._summaries.cost(list(requests.values()))
 
     def held_back(self, proposal: Proposal) -> list[ProposedChange]:
@@ -72,7 +72,7 @@ class SessionPolicy:
     def write_batch(self, writer: Writer, watch: Watch) -> tuple[list[ProposedChange], str]:
         """The next batch with this writer's summaries, and a notice. Changes nothing."""
         state, summariser = self._state, self._summaries.summariser(writer, watch)
-        return writing.written_batch(
+        return summaries.written_batch(
             state.draft("policy"), state.settings, self._window, summariser
         )
 
