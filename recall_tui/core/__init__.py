@@ -1,15 +1,22 @@
 """What a session is and what can be done to it, with no I/O.
 
-actions     what a call did, in the same terms for every host
-content     what a format reads out of one record
-history     every record and message, as offsets and sizes
-branches    which of them the host would send
-operations  the steps of a plan, and the steering they add up to
-view        the fold: history + steering = what the model sees
-reasoning   which signed reasoning is still valid in a view
-pins        what nothing may hide
-protection  what only a person may hide
-pointers    the texts left in place of hidden content
-tokens      tallies, and their fit to the provider's own counts
-usage       the calls that the fit is made from
+actions      what a call did, in the same terms for every host
+calls        a call's arguments as text
+titles       what to call a call or a request in a list
+json_values  reading JSON of unknown shape
+content      what a format reads out of one record
+history      every record and message, as offsets and sizes
+branches     which of them the host would send
+compactions  what a host's own compaction keeps
+operations   the steps of a plan, and the steering they add up to
+view         the fold: history + steering = what the model sees
+reasoning    which signed reasoning is still valid in a view
+pins         what nothing may hide
+protection   what only a person may hide
+pointers     the texts left in place of hidden content
+tokens       tallies, and their fit to the provider's own counts
+usage        the calls that the fit is made from
+calibration  the fit itself
+models       how a model's provider counts tokens
+windows      the context window
 """

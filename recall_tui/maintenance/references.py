@@ -87,7 +87,9 @@ def reopen(path: Path) -> Session:
     if session.file.losses and (cwd := session.history.about.cwd):
         with suppress(RecallError, OSError, ValueError):
             if (settings := load_settings(Path(cwd))).store:
-                return Session(path, settings)
+                other = Session(path, settings)
+                session.close()
+                return other
     return session
 
 

@@ -35,12 +35,14 @@ def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
 
 
 def _restore(path: Path, write: bool) -> Restored | None:
-    session = references.reopen(path)
-    change = session.restore_all()
-    if not (staged := session.staged()) and not change.targets:
-        return None
-    if write:
-        session.write()
+    with references.reopen(path) as session:
+        change = session.restore_all()
+        if not (staged := session.staged()) and not change.targets:
+            return None
+        if write:
+            session.write()
+        else:
+            session.check_writable()
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
     return Restored(path, "written" if write else "staged", -sum(one.saved for one in staged))

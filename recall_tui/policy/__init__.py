@@ -1,18 +1,14 @@
-"""What is worth hiding, and what to say in its place. Only `model` does any I/O.
+"""What is worth hiding, and when. It works on drafts, and stores nothing.
 
-wording     sentences, and the names in a text that nobody could guess
-cues        the turns of phrase that say what a sentence is for
-calls       what a tool call does, whatever its host calls the tool
-findings    the lines that matter in an output
-handover    the facts of a stretch of work, each with a weight
-digest      those facts as a summary that fits a budget
-gate        whether a model's summary may stand for its range
-briefing    what a model is told when it is asked for one
-scene       what the policy looks at, and the changes that it suggests
-strategies  rules that find what is no longer needed
-stretches   the runs that a block could take, and where to cut them
-budget      meeting a budget with the gentlest means that can
-tiers       the automatic policy, in batches
-costs       the price of calls under a prompt cache
-model       asking the user's own model
+proposals       a proposal for a person, and a batch for a live session; start here
+context         what the policy looks at, and the changes that it suggests
+strategies      rules that find what is no longer needed
+superseded      those of them that go by a later call
+finished_calls  the calls that the strategies look at
+stretches       the runs that a block could take, and where to cut them
+budget          meeting a budget with the gentlest means that can
+tiers           the automatic policy, in batches
+summaries       a model's summaries in the place of the planned digests
+costs           the price of calls under a prompt cache
+replay          what a session would have cost with and without the policy
 """

@@ -1,11 +1,18 @@
 """A host's file to a history, and a view back to the file.
 
-source      the bytes on disk;  containers  those of compressed logs and of OpenCode's store
-reading     builds the history, while  unpruning  follows pointers back to the originals
-bodies      the text of messages, read on demand;  counting  their tokens
-damage      the file's problems, and which of them can be mended
+containers     opens a session's bytes, wherever its host keeps them
+reader         builds the history
+restorer       follows the pointers in a pruned file back to the original records
+excerpts       a history from a stretch of a file, for listings and previews
+bodies         the text of messages, read on demand
+meanings       what each call did, read on demand
+token_counter  exact token counts
+damage         the file's problems, and which of them can be repaired
 
-receipts    what a pointer's blob holds;  sealing  writes one, and  originals  reads one
-rendering   puts pointers and blocks into a  layout  of records;  adjusting  keeps that valid
-writing     the one step that touches the host's file
+blob_format    what a pointer's blob holds
+blob_writer    stores the originals behind an operation
+originals      reads them with no session
+renderer       turns a view into the bytes of the file
+layout         the file's records while they are being rendered
+adjustments    the edits that keep the file valid around our pointers
 """
