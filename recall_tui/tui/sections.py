@@ -8,7 +8,6 @@ import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.actions import Read
-from recall_tui.core.actions import Read
 from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
