@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.core.history import Problem
+from recall_tui.core.tokens import short
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,19 @@ class Tokens:
     estimated: bool
     window: int
     by_kind: dict[str, int]  # `current`, split into outputs, inputs, text, thinking, images, blocks
+    # `by_kind` also has "inherited" and "unexplained" for conversation that the file lacks.
+    window_guessed: bool = False
+    reported: int = 0  # the input of the last call, by its usage record
+    unexplained: int = 0  # by how much that is above our count, or below it, if they are far apart
+
+    @property
+    def disagreement(self) -> str:
+        """In words, for whoever is shown the figures."""
+        if not self.unexplained:
+            return ""
+        way = "more" if self.unexplained > 0 else "less"
+        gap = short(abs(self.unexplained))
+        return f"the last call reported {short(self.reported)}, {gap} {way} than the file holds"
 
 
 @dataclass(frozen=True, slots=True)

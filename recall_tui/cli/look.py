@@ -129,6 +129,7 @@ def _status_lines(found: "Status") -> list[str]:
 
     tokens, mark = found.tokens, "~" * found.tokens.estimated
     used = tokens.current + tokens.overhead
+    window = "~" * tokens.window_guessed + short(tokens.window)
     kinds = sorted(tokens.by_kind.items(), key=lambda item: -item[1])
     shares = " · ".join(
         f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size > tokens.current / 200
@@ -137,11 +138,14 @@ def _status_lines(found: "Status") -> list[str]:
     facts = {
         "session": f"{found.format} · {counted(found.messages, 'message')} · "
         f"{counted(found.blocks, 'block')}" + " · live" * found.live,
-        "context": f"{mark}{short(used)} of {short(tokens.window)} tokens "
-        f"({used / tokens.window:.0%})",
+        "context": f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})",
+        "window": "a guess; if it is wrong, set `window`" * tokens.window_guessed,
         "messages": f"{mark}{short(tokens.current)}{was}",
         "": shares,
         "overhead": f"{short(tokens.overhead)} of system prompt and tools" * bool(tokens.overhead),
+        "warning": tokens.disagreement,
+        " ": "the host had cleared some of it; resuming can send it again"
+        * (tokens.unexplained < 0),
         "staged": f"{found.staged}, not yet written" * bool(found.staged),
         "pins": ", ".join(found.pins),
     }

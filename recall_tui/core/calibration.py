@@ -11,9 +11,11 @@ from recall_tui.core.tokens import Scale, Tally
 
 # For each of a scale's rates, in the order of its fields: how many tokens (or calls, or messages)
 # of evidence the starting value is worth, and the range that the rate may take.
-_PRIOR_EVIDENCE = (3000, 1000, 1000, 300, 3, 100)
+_PRIOR_EVIDENCE = (1000, 1000, 1000, 200, 2, 100)
 _RANGES = ((0.6, 2.5), (0.6, 2.5), (0.6, 2.5), (0.0, 8.0), (0.0, 300.0), (0.0, 8.0))
 _NOISE = 200  # tokens; beyond this, a step's error grows with its size
+_USUAL_ERROR = 0.05  # of a step's size
+_PASSES = 2
 _SWEEPS = 40
 
 _Point = tuple[tuple[int, ...], int]  # how many of each thing were added, and what that cost
@@ -44,7 +46,10 @@ def _fit(steps: Sequence[Growth], start: Scale, counts_thinking: bool) -> tuple[
         start.per_call, start.per_message,
     )  # fmt: skip
     points = [_point(step, counts_thinking) for step in steps]
-    rates = _least_squares([point for point in points if _is_plausible(point, prior)], prior)
+    usable = [point for point in points if _is_plausible(point, prior)]
+    rates: Sequence[float] = prior
+    for _ in range(_PASSES):
+        rates = _least_squares(usable, [_weight(point, rates) for point in usable], prior)
     error = sum(abs(cost - _dot(amounts, rates)) for amounts, cost in points)
     text, inputs, outputs, thinking, call, message = rates
     return error, Scale(text, inputs, outputs, thinking, call, message, counts_thinking)
@@ -66,9 +71,19 @@ def _is_plausible(point: _Point, prior: Sequence[float]) -> bool:
     return expected - slack - _NOISE <= cost <= expected + 2 * slack + 5 * _NOISE
 
 
-def _least_squares(points: Sequence[_Point], prior: Sequence[float]) -> list[float]:
-    """Weighted, drawn towards `prior` and kept within `_RANGES`, by coordinate descent."""
-    weights = [1 / (abs(_dot(amounts, prior)) + _NOISE) for amounts, _ in points]
+def _weight(point: _Point, rates: Sequence[float]) -> float:
+    """Huber's: a step that is far off, as after an unrecorded reminder, counts for less."""
+    amounts, cost = point
+    expected = _dot(amounts, rates)
+    size = abs(expected) + _NOISE
+    usual = _USUAL_ERROR * size + abs(amounts[3]) * rates[3]
+    return min(1.0, usual / max(1.0, abs(cost - expected))) / size
+
+
+def _least_squares(
+    points: Sequence[_Point], weights: Sequence[float], prior: Sequence[float]
+) -> list[float]:
+    """Drawn towards `prior` and kept within `_RANGES`, by coordinate descent."""
     columns = [[amounts[at] for amounts, _ in points] for at in range(len(prior))]
     weighted = [list(map(mul, column, weights)) for column in columns]
     products = [[_dot(one, other) for other in columns] for one in weighted]

@@ -9,9 +9,9 @@ from recall_tui.core.calibration import Growth, fit
 from recall_tui.core.history import History, Message, tally
 from recall_tui.core.models import prior
 from recall_tui.core.tokens import Scale, Tally
-from recall_tui.core.windows import USUAL_SIZES, Window
 
 FITTED_MESSAGES = 600
+_KINDS = ("outputs", "inputs", "text", "thinking", "images", "blocks")
 # Our count and a usage record are far apart when they differ by more than both of these.
 _FAR_TOKENS = 10_000
 _FAR_SHARE = 0.1
@@ -54,6 +54,17 @@ class ScaleFitter:
         self.turn_thinking = self._running_thinking(len(history.context))
         history.unlisted = reading.inherited + max(0, reading.unexplained) + self.turn_thinking
         return replace(self._rates, overhead=reading.overhead)
+
+    def by_kind(self, total: Tally) -> dict[str, int]:
+        """A context's tokens by what they are spent on, with the framing shared out among them."""
+        rates, reading = self._rates, self.reading
+        sizes = {kind: rates(Tally(**{kind: getattr(total, kind)})) for kind in _KINDS}
+        sizes["inputs"] += rates(Tally(calls=total.calls))
+        share = rates(total._replace(unlisted=0)) / (sum(sizes.values()) or 1)
+        sizes = {kind: round(size * share) for kind, size in sizes.items()}
+        sizes["thinking"] += self.turn_thinking
+        outside = {"inherited": reading.inherited, "unexplained": reading.unexplained}
+        return sizes | {kind: size for kind, size in outside.items() if size > 0}
 
     def _read(self, savings: Sequence[Saving]) -> Reading:
         """The first call shows the overhead best, since it has the fewest messages to miscount."""
@@ -104,10 +115,6 @@ class ScaleFitter:
             return 0
         earlier = (context[at] for at in reversed(range(end)))
         return round(_turn_thinking(earlier) * self._rates.per_thinking)
-
-
-def window(history: History) -> int:
-    return history.about.window or Window(USUAL_SIZES[0]).holding(history.about.peak).tokens
 
 
 def _steps(history: History, savings: Sequence[Saving]) -> Iterator[Growth]:

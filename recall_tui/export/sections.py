@@ -70,7 +70,7 @@ def facts(session: Session, whole_history: bool) -> list[str]:
         "The whole history" if whole_history else "The context, as the model is sent it",
         *filter(None, (session.format, rows.one_line(history.about.model))),
         f"{len(history.messages):,} messages",
-        f"{used} of {short(tokens.window)} tokens",
+        f"{used} of {'~' * tokens.window_guessed}{short(tokens.window)} tokens",
     ]
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from recall_tui.core.content import Json
+from recall_tui.core.content import Base, Json
 from recall_tui.core.history import About
+from recall_tui.core.windows import Window
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.storage import Container, Database
@@ -72,6 +73,20 @@ class Host:
     def resume_command(self, path: Path, about: About) -> list[str]:
         """Empty if no command resumes the session."""
         return []
+
+    # What a session's file leaves to other files, or unsaid.
+
+    def window(self, about: About) -> Window | None:
+        """The window by the host's own rules, where its files do not record one."""
+        return None
+
+    def spill_file(self, path: Path, output: str) -> Path | None:
+        """The file that holds the whole of an output, if the session has only its start."""
+        return None
+
+    def base_file(self, path: Path, base: Base) -> Path | None:
+        """The file whose start the session at `path` inherits."""
+        return None
 
     # Telling whether it is running on a session.
 

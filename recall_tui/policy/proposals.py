@@ -238,6 +238,7 @@ def _obstacle(context: PolicyContext) -> str:
         ),
     }
     shares = {name: context.scale(tally) for name, tally in sizes.items()}
+    shares["outside this file's messages"] = view.tally.unlisted
     shares["in summaries and in pieces too small to hide"] = context.tokens - sum(shares.values())
     return ", ".join(
         f"{short(size)} tokens are {name}" for name, size in shares.items() if size > 0

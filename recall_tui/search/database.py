@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-FORMAT = 1
+FORMAT = 2
 """Part of the file's name, so that two releases never read each other's index."""
 
 _WAIT_SECONDS = 120

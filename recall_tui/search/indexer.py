@@ -199,7 +199,7 @@ def index_of(home: Home, path: Path) -> Index:
 
 
 def searched_texts(bodies: Bodies, message: Message) -> tuple[str, ...]:
-    return tuple(map(_searched_text, bodies.contents(message)))
+    return tuple(map(_searched_text, bodies.whole_contents(message)))
 
 
 def _searched_text(content: Content) -> str:

@@ -11,8 +11,9 @@ from recall_tui.core import pointers, usage
 from recall_tui.core.history import History
 from recall_tui.core.operations import Actor, Pin
 from recall_tui.core.protection import Rules
-from recall_tui.core.tokens import Scale, Tally, estimate
+from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
+from recall_tui.core.windows import Window
 from recall_tui.discovery import liveness
 from recall_tui.discovery.liveness import Owner
 from recall_tui.errors import RecallError
@@ -21,6 +22,8 @@ from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.plan.plan import Plan, plan_name
 from recall_tui.plan.resources import Resources
 from recall_tui.reports import Change, Tokens
+from recall_tui.session.forks import inheritance
+from recall_tui.session.window import window_of
 from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
@@ -93,31 +96,29 @@ class SessionState:
         return self.reader.bodies
 
     def tokens(self) -> Tokens:
-        scale, view = self.scale, self.view
-        total = view.tally
-        current = scale(total)
-        kinds = ("outputs", "inputs", "text", "thinking", "images", "blocks")
-        sizes = {kind: scale(Tally(**{kind: getattr(total, kind)})) for kind in kinds}
-        share = current / (sum(sizes.values()) or 1)
-        by_kind = {kind: round(size * share) for kind, size in sizes.items()}
-        window = self.settings.window or usage.window(view.history)
+        scale, view, fitter = self.scale, self.view, self._fitter
+        window = Window(self.settings.window or 0)
+        if not window.tokens:
+            window = window_of(view.history.about, self.reader.host, self.home)
         return Tokens(
-            scale(view.history.total), current, scale.overhead, not self._exact, window, by_kind
-        )
+            scale(view.history.total), scale(view.tally), scale.overhead, not self._exact,
+            window.tokens, fitter.by_kind(view.tally), window.guessed,
+            fitter.reading.reported, fitter.reading.unexplained,
+        )  # fmt: skip
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
         if (blob := pointers.hash_in(target)) and target not in self.history.calls:
-            return original_text(self.blobs, blob)
+            return self.bodies.with_spill(original_text(self.blobs, blob))
         found = self.resolve(target)
         if not found.is_range:
             for blob in filter(None, map(self.history.lost.get, found.parts(self.view))):
                 return original_text(self.blobs, blob)
         if found.part:
-            return plain([self.bodies.content(found.part)])
+            return plain([self.bodies.whole_contents(found.first)[found.part.index]])
         if found.is_range or found.block:
             return self.bodies.transcript(found.messages(self.view))
-        return self.bodies.text(found.first)
+        return plain(self.bodies.whole_contents(found.first))
 
     def resolve(self, target: str) -> targets.Target:
         return targets.resolve(self.view, self.blobs, target)
@@ -266,7 +267,9 @@ class SessionState:
             return
         standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
         self.reader, self.plan = reader, Plan(self.home, reader, standing)
-        self._fitter = usage.ScaleFitter(reader.history)
+        base = reader.history.about.base
+        parent = inheritance(reader.host, self.path, base) if base else None
+        self._fitter = usage.ScaleFitter(reader.history, parent)
         self._appended, recount, self._exact = False, self._exact, False
         self.update()
         if recount:

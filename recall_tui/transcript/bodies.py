@@ -1,7 +1,10 @@
 """The text of messages, read from their source when it is wanted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.history import Message, Part, Record
@@ -10,6 +13,7 @@ from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import decode
 
 _CACHED_BYTES = 1 << 18
+_SPILL_BYTES = 16 << 20
 
 
 def parsed(record: Record) -> Json:
@@ -22,8 +26,10 @@ def parsed(record: Record) -> Json:
 class Bodies:
     """Safe to use from any thread. Everything here is the original, hidden or not."""
 
-    def __init__(self, format: Format) -> None:
-        self._format = format
+    def __init__(
+        self, format: Format, spill_file: Callable[[str], Path | None] = lambda output: None
+    ) -> None:
+        self._format, self._spill_file = format, spill_file
         self._recent = lru_cache(maxsize=256)(self._read)
 
     def contents(self, message: Message) -> list[Content]:
@@ -33,6 +39,26 @@ class Bodies:
         if len(contents) != len(message.parts):
             raise RecallError("the session file was rewritten while it was being read; try again")
         return contents
+
+    def whole_contents(self, message: Message) -> list[Content]:
+        """For showing and searching: with all that the host saved of its outputs elsewhere."""
+        return [
+            replace(content, text=self.with_spill(content.text))
+            if content.kind == "output"
+            else content
+            for content in self.contents(message)
+        ]
+
+    def with_spill(self, output: str) -> str:
+        with suppress(OSError):
+            if file := self._spill_file(output):
+                with file.open("rb") as stream:
+                    whole = stream.read(_SPILL_BYTES)
+                    cut = "\n[cut; the file has more]" if stream.read(1) else ""
+                if b"\0" not in whole:
+                    heading = f"[The whole output, from {file.name}; the model was not sent it]"
+                    return f"{output}\n\n{heading}\n{whole.decode(errors='replace')}{cut}"
+        return output
 
     def content(self, part: Part) -> Content:
         return self.contents(part.message)[part.index]

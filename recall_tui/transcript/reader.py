@@ -45,7 +45,7 @@ class Reader:
         self.format, self.framing = _recognise(self.file)
         self.host = hosts.named(self.format.name)
         self._relate = self.format.relate if isinstance(self.format, Relations) else None
-        self.bodies = Bodies(self.format)
+        self.bodies = Bodies(self.format, partial(self.host.spill_file, path))
         self.history = History(Meanings(self.format.tools, self.bodies))
         self.history.about = self.host.about(str(path))
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan

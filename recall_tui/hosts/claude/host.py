@@ -8,9 +8,11 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.history import About
-from recall_tui.hosts.claude import paths
+from recall_tui.core.windows import Window
+from recall_tui.hosts.claude import paths, spills
 from recall_tui.hosts.claude.format import ClaudeFormat
 from recall_tui.hosts.claude.launch import ClaudeLauncher
+from recall_tui.hosts.claude.window import window_of
 from recall_tui.hosts.claude.writer import ClaudeWriter
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Registration, SessionPath
@@ -43,6 +45,12 @@ class Claude(Host):
     def resume_command(self, path: Path, about: About) -> list[str]:
         session = about.session_id if path.stem == about.session_id else str(path)
         return ["claude", "--resume", session]
+
+    def window(self, about: About) -> Window | None:
+        return window_of(about)
+
+    def spill_file(self, path: Path, output: str) -> Path | None:
+        return spills.spill_file(path, output)
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         return path.parent.parent.name == "projects" and path.stem == session_id

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import orjson
 
-from recall_tui.core.content import Json
+from recall_tui.core.content import Base, Json
 from recall_tui.core.history import About
 from recall_tui.core.json_values import object_of
 from recall_tui.hosts.codex import paths
@@ -53,6 +54,16 @@ class Codex(Host):
 
     def lineage(self, first: Json) -> Lineage:
         return Lineage("subagent" in object_of(object_of(first.get("payload")).get("source")))
+
+    def base_file(self, path: Path, base: Base) -> Path | None:
+        """Beside a copy, or else among the sessions."""
+        stored = (file.path for file in self.session_files(subagents=True))
+        beside = (file.path for file in files_under(path.parent, 0, ".jsonl"))
+        for file in map(Path, chain(beside, stored)):
+            named = paths.parse_name(file.name).rollout == base.session_id
+            if named and file.suffix == ".jsonl" and file != path:
+                return file
+        return None
 
     def resume_command(self, path: Path, about: About) -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.

@@ -16,6 +16,8 @@ _KINDS = {
     "thinking": ("blue", "▚"),
     "images": ("red", "▞"),
     "blocks": ("magenta", "▀"),
+    "inherited": ("bright_green", "▙"),
+    "unexplained": ("bright_red", "?"),
     "system+tools": (MUTED, "▄"),
 }
 
@@ -44,6 +46,8 @@ def gauge(view_model: ViewModel, activity: Activity, width: int, plain: bool) ->
             lines[-1] = spread(lines[-1], speed, width)
         else:
             lines.append(speed)
+    if tokens.disagreement:
+        lines.append(Text(f"! {tokens.disagreement}", "yellow"))
     return lines
 
 
@@ -55,7 +59,7 @@ def fullness(tokens: Tokens, before: int, after: int) -> Text:
     return Text.assemble(
         (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
         (f"{about}{short(used)}", "bold"),
-        (f" of {short(tokens.window).replace('.0', '')} ", MUTED),
+        (f" of {'~' * tokens.window_guessed}{short(tokens.window).replace('.0', '')} ", MUTED),
         (f"{share:.0%}", f"bold {colour}"),
     )
 

@@ -1,0 +1,52 @@
+"""A session's window: from the host's record, else by the host's rules, else from the model."""
+
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import orjson
+
+from recall_tui.core.history import About
+from recall_tui.core.windows import USUAL_SIZES, Window
+from recall_tui.hosts.host import Host
+from recall_tui.store import atomic
+from recall_tui.store.home import Home
+
+
+def window_of(about: About, host: Host, home: Home) -> Window:
+    if about.window:
+        return Window(about.window)
+    # A model's own limit is still a guess: hosts and subscriptions often allow less.
+    window = host.window(about) or Window(_model_limit(about.model, home), guessed=True)
+    return window.holding(about.peak)
+
+
+@cache
+def _model_limit(model: str, home: Home) -> int:
+    """Answers are kept on disk, since loading the table takes as long as a whole command."""
+    if not model:
+        return USUAL_SIZES[0]
+    table = find_spec("genai_prices")
+    key = f"{model} {Path(table.origin).stat().st_mtime_ns if table and table.origin else 0}"
+    path = home.cache / "windows.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return int(orjson.loads(path.read_bytes())[key])
+    limit = _look_up(model) or USUAL_SIZES[0]
+    known = {key: limit}
+    with suppress(OSError, ValueError, TypeError):
+        known = orjson.loads(path.read_bytes()) | known
+    with suppress(OSError):
+        home.prepare(path.parent)
+        atomic.stage(path, [orjson.dumps(known)], durable=False).replace(path)
+    return limit
+
+
+def _look_up(model: str) -> int | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    name = model.rpartition("/")[2]  # gateways put the maker first
+    try:
+        return get_snapshot().find_provider_model(name, None, None, None)[1].context_window
+    except LookupError:
+        return None

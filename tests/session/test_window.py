@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from recall_tui import open_session
+from tests.transcript import builders
+from tests.transcript import claude_trees as trees
+
+
+def claude(tmp_path, model, version="", usage=1000, chosen=""):
+    identity = {"type": "model", "identity": {"modelId": chosen}}
+    reply = trees.reply(3, 2, model=model, usage={"input_tokens": usage}) | {"version": version}
+    records = [trees.ask(1, 0), trees.record(2, 1, "attachment", attachment=identity), reply]
+    return trees.write(tmp_path / "s.jsonl", records)
+
+
+def window(path):
+    tokens = open_session(path).tokens()
+    return tokens.window, tokens.window_guessed
+
+
+@pytest.mark.parametrize("model, facts, expected", [
+    ("claude-sonnet-4-20250514", {}, (200_000, False)),
+    ("claude-sonnet-4-5", {"usage": 250_000}, (1_000_000, False)),
+    ("claude-opus-4-6", {}, (200_000, True)),
+    ("claude-opus-4-6", {"chosen": "claude-opus-4-6"}, (200_000, False)),
+    ("claude-opus-4-6", {"chosen": "claude-opus-4-6[1m]"}, (1_000_000, False)),
+    ("claude-opus-5", {"version": "2.1.217"}, (1_000_000, False)),
+    ("claude-opus-5", {"version": "2.1.217", "usage": 300_000}, (1_000_000, False)),
+    ("claude-opus-5", {"version": "2.1.300"}, (1_000_000, True)),
+    ("claude-opus-7-1", {"version": "2.1.358"}, (400_000, False)),
+    ("claude-opus-5", {"version": "2.1.358", "usage": 450_000}, (1_000_000, True)),
+])  # fmt: skip
+def test_claude_codes_window_follows_its_own_rules(model, facts, expected, tmp_path):
+    assert window(claude(tmp_path, model, **facts)) == expected
+
+
+@pytest.mark.parametrize("model, size", [
+    ("gpt-5.2", 400_000), ("openai/gpt-5.2", 400_000), ("made-up-9", 200_000),
+])  # fmt: skip
+def test_a_window_that_only_the_model_gives_is_a_guess(model, size, tmp_path):
+    records = list(builders.pi(builders.STORY))
+    records[-1]["message"]["model"] = model
+    assert window(trees.write(tmp_path / "s.jsonl", records)) == (size, True)
+
+
+def test_the_hosts_record_comes_before_the_model(copy_of):
+    assert window(copy_of("corpus/recent/codex-shell.jsonl")) == (258_400, False)
+
+
+def test_status_marks_a_guess_and_the_table_of_models_is_loaded_once(tmp_path, recall, monkeypatch):
+    path = claude(tmp_path, "gpt-5.2")
+    assert "of ~400.0K tokens" in recall("status", path).stdout
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    again = recall("status", path, "--json")
+    assert json.loads(again.stdout)["tokens"]["window_guessed"] is True
+    assert "genai_prices" not in again.stderr
+
+
+def test_status_says_when_the_last_call_was_far_from_the_file(copy_of, recall):
+    shown = recall("status", copy_of("corpus/recent/claude-microcompact.jsonl")).stdout
+    assert "the last call reported 136.8K" in shown
