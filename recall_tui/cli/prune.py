@@ -1,6 +1,6 @@
 """prune and replay."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
@@ -65,9 +65,10 @@ def prune(
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
     found = opened(session)
     limit = None if budget is None else proposals.parse_budget(budget, found.tokens().current)
-    proposal = found.policy.propose(limit)
+    chosen, notice = found.summaries.choose(writer)
+    proposal = replace(found.policy.propose(limit), notice=notice)
     # A dry run costs nothing, unless this very command names a writer.
-    if (chosen := found.summaries.writer(writer)) != "digest":
+    if chosen != "digest":
         cost = found.policy.rewriting_cost(proposal)
         if writer or not dry_run:
             proposal = found.policy.rewrite(proposal, chosen, announce(found, chosen, cost))

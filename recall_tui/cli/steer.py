@@ -124,11 +124,9 @@ def compress(
     if summary is not None and writer:
         raise click.UsageError("--summary is the text itself, so it cannot go with --writer.")
     steered = opened(session)
-    writer = steered.summaries.writer(writer, by_hand=True)
-    if summary is None and writer != "digest":
-        announce(
-            steered, writer, steered.summaries.cost([steered.summaries.request(target, force)])
-        )
+    summaries = steered.summaries
+    if summary is None and (chosen := summaries.choose(writer, by_hand=True)[0]) != "digest":
+        announce(steered, chosen, summaries.cost([summaries.request(target, force)]))
     change = steered.compress(target, summary=summary, writer=writer, force=force)
     report(steered, change, write, as_json)
 

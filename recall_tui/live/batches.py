@@ -27,22 +27,19 @@ class Batches:
     def advance(self, only_if_full: bool) -> str:
         """Call it before each request: it never waits for a model. Gives what went wrong last."""
         session, policy = self._session, self._session.policy
-        writer = session.summaries.writer()
+        writer, notice = session.summaries.choose()
         if writer == "digest" or only_if_full:
             self.cancel()
-            policy.steer(only_if_full=only_if_full)
-            return ""
+            if policy.steer(only_if_full=only_if_full):
+                self._notice = notice
+            return self._notice
         self._take_in()
         if policy.is_full():  # this request has to fit, and only the digest is ready now
             self.cancel()
             if policy.steer():
                 self._notice = f"used the digest, not the {writer}: the context was full"
         elif not self._pending and policy.batch_is_due():
-            if obstacle := session.summaries.obstacle(writer):
-                self._notice = f"used the digest: {obstacle}"
-                policy.steer()
-            else:
-                self._start(writer)
+            self._start(writer)
         return self._notice
 
     def cancel(self) -> None:

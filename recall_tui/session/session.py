@@ -228,10 +228,12 @@ class Session:
         force: bool = False,
     ) -> Change:  # fmt: skip
         """Make a block of a range. With no summary, the writer gives it one."""
-        notice = ""
-        if summary is None and self.summaries.writer(writer, by_hand=True) != "digest":
+        chosen, notice = self.summaries.choose(
+            writer if summary is None else "digest", by_hand=True
+        )
+        if chosen != "digest":
             self.refresh()
-            made = self.summaries.write(target, writer, force=force)
+            made = self.summaries.write(target, chosen, force=force)
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:
             draft.compress(target, summary)
@@ -241,8 +243,9 @@ class Session:
         """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
         if isinstance(budget, str):
             budget = parse_budget(budget, self.tokens().current)
-        proposal = self.policy.rewrite(self.policy.propose(budget), self.summaries.writer(writer))
-        return replace(self.policy.accept(proposal.rows), notice=proposal.notice)
+        chosen, notice = self.summaries.choose(writer)
+        proposal = self.policy.rewrite(self.policy.propose(budget), chosen)
+        return replace(self.policy.accept(proposal.rows), notice=notice or proposal.notice)
 
     def restore(self, *targets: str, deep: bool = False) -> Change:
         with self.change("restore") as draft:

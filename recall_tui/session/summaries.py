@@ -1,8 +1,8 @@
 """`session.summaries`: who writes this session's summaries, and what they are sent."""
 
-import shutil
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from shutil import which
 from typing import get_args
 from urllib.parse import urlsplit
 
@@ -33,22 +33,37 @@ class WritingCost:
     read: int
     written: int
 
+    @property
+    def tokens(self) -> str:
+        return f"about {short(self.read)} tokens in and {short(self.written)} out"
+
     def __str__(self) -> str:
         blocks = f"{self.blocks} summaries" if self.blocks != 1 else "1 summary"
-        return f"{blocks}, about {short(self.read)} tokens in and {short(self.written)} out"
+        return f"{blocks}, {self.tokens}"
 
 
 class SessionSummaries:
     def __init__(self, state: SessionState) -> None:
         self._state = state
 
-    def writer(self, given: Writer | None = None, *, by_hand: bool = False) -> Writer:
-        """With no choice made, only a `compress` by hand uses a model: the configured one."""
+    def choose(
+        self, given: Writer | None = None, *, by_hand: bool = False, setting: Writer | None = None
+    ) -> tuple[Writer, str]:
+        """The writer, and a notice if the digest has to stand in for that of the settings.
+
+        One that is `given` has to be usable. With no choice made, only a `compress` by hand uses
+        a model: the configured one. `setting` is a choice made since the settings were read.
+        """
         if given is not None and given not in get_args(Writer):
             raise RecallError(f"{given!r} is no writer", f"choose {', '.join(get_args(Writer))}")
         settings = self._state.settings
         usual: Writer = "model" if by_hand and settings.model.configured else "digest"
-        return given or settings.writer or usual
+        writer = given or setting or settings.writer or usual
+        if not (obstacle := self.obstacle(writer)):
+            return writer, ""
+        if given:
+            raise obstacle
+        return "digest", f"used the digest: {obstacle.cause}"
 
     def obstacle(self, writer: Writer) -> RecallError | None:
         """Why this writer cannot be used here, if it cannot."""
@@ -60,7 +75,7 @@ class SessionSummaries:
         advice = "choose the writer digest or model"
         if host.writer is None:
             return RecallError(f"{host.label} cannot write summaries", advice)
-        if not shutil.which(host.writer.program):
+        if not which(host.writer.program):
             cause = f"{host.label} cannot write summaries: `{host.writer.program}` is not found"
             return RecallError(cause, f"install it, or {advice}")
         return None
@@ -97,8 +112,9 @@ class SessionSummaries:
         force: bool = False,
     ) -> Summary:
         """A summary to hand to `compress`. This changes nothing."""
-        summariser = self.summariser(self.writer(writer, by_hand=True), watch)
-        return summariser.write([self.request(target, force)])[0]
+        chosen, notice = self.choose(writer, by_hand=True)
+        (summary,) = self.summariser(chosen, watch).write([self.request(target, force)])
+        return replace(summary, notice=notice or summary.notice)
 
     def check(self, target: str, text: str) -> str | None:
         """Why the gate rejects this summary of the target, if it does."""

@@ -10,7 +10,7 @@ from recall_tui.settings.keys import KEYS
 from recall_tui.settings.loader import user_file
 
 
-def remember(name: Literal["theme"], value: str) -> None:
+def remember(name: Literal["theme", "writer"], value: str) -> None:
     """Set one choice in the user's file, leaving the rest of it, comments included, as it is."""
     path = user_file().resolve()
     KEYS[name].parse(value, str(path))

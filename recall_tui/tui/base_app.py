@@ -20,6 +20,8 @@ class BaseApp(App[ExitMessage | RecallError]):
         self.no_color = no_color
         self.animation_level = "none"
         self.settings = load_settings()
+        self.writer = self.settings.writer  # as last chosen here
+        self.writer_offered = False
         self.warnings = list(self.settings.warnings)
         chosen = theme or self.settings.theme or themes.DEFAULT
         try:

@@ -13,6 +13,7 @@ from recall_tui.core.history import Problem
 from recall_tui.errors import RecallError
 from recall_tui.reports import Change, Row
 from recall_tui.session import Session
+from recall_tui.terminal import printable
 from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
 from recall_tui.timeline.watcher import Activity
 from recall_tui.tui.background import Job, in_thread
@@ -153,4 +154,5 @@ def describe_change(change: Change) -> Text:
     if left := (*change.lost, *change.skipped):
         passed = Text(f"passed over {count(len(left), 'row')}: {left[0]}", "yellow")
     done = Text.assemble(("✓ ", "bold green"), change.label)
-    return dotted([done, saving(change.saved, past=True) if change.saved else "", passed])
+    saved = saving(change.saved, past=True) if change.saved else ""
+    return dotted([done, saved, Text(printable(change.notice), "yellow"), passed])

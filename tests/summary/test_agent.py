@@ -61,3 +61,13 @@ def test_a_chat_log_has_no_agent(tmp_path):
     log.write_text(json.dumps([{"role": "user", "content": "Hello. " * 200}] * 9))
     with pytest.raises(RecallError, match="cannot write summaries; choose the writer digest or"):
         open_session(log).compress("m1..m2", writer="agent")
+
+
+def test_the_agent_of_the_settings_gives_way_to_the_digest_where_there_is_none(
+    story, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    story.work(9)
+    session = story.open(writer="agent")
+    for change in (session.compress("m1..m8"), session.prune("20%")):
+        assert change.targets and change.notice.endswith("`pi` is not found")

@@ -182,7 +182,7 @@ def test_a_project_cannot_switch_a_writer_on(story):
     (story.path.parent / ".recall").mkdir()
     (story.path.parent / ".recall/settings.jsonc").write_text('{"writer": "agent"}')
     session = story.open()
-    assert session.summaries.writer() == "digest" and "writer" in session.settings.warnings[0]
+    assert session.summaries.choose() == ("digest", "") and "writer" in session.settings.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from recall_tui.samples import scratch_copy
+from recall_tui.session import summaries
 from recall_tui.settings import user_file
 from recall_tui.timeline import watcher
 from recall_tui.tui.dialogs import editor, questions, search
@@ -27,6 +28,12 @@ def no_delays(monkeypatch):
     for module in (detail, status):
         monkeypatch.setattr(module, "_DELAY_SECONDS", 0)
     monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
+
+
+@pytest.fixture(autouse=True)
+def no_agents(monkeypatch):
+    """An agent that this machine happens to have would be offered as the writer of summaries."""
+    monkeypatch.setattr(summaries, "which", lambda program: None)
 
 
 @pytest.fixture

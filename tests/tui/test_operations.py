@@ -120,7 +120,7 @@ async def test_a_slow_model_shows_progress_and_can_be_stopped(debugging, configu
     async with opened(debugging) as me:
         await me.press("g")
         me.app.simulate_key("c")
-        await me.sees("The model is writing")
+        await me.sees("Asking your model.command")
         await me.press("escape", "enter")
         assert me.session.view.blocks[0].op.summary.startswith("I pulled main")
 

@@ -2,6 +2,7 @@
 
 registry    the table of actions, and the keys in force
 operations  changes of plan: prune, discard, compress, pin, restore, undo
+summaries   who writes them: the offer, and the wait
 navigation  the cursor, folds and selection
 search      search, filter, sort, explore
 lists       files, tools, pins, blobs, steps, problems

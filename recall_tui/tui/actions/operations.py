@@ -1,6 +1,7 @@
 """Changes of plan. Each is staged, says what it saves, and can be undone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -13,6 +14,7 @@ from recall_tui.timeline import insights, selections
 from recall_tui.timeline.outline import Line
 from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.actions.summaries import with_summaries, writer_for
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.editor import Editor
@@ -27,10 +29,14 @@ _MOST_REASONS = 5
 async def prune(controller: SessionController) -> None:
     """Propose what can go, row by row, for a budget."""
 
-    if rows := await controller.ask(
-        ProposalDialog(controller.session, controller.view_model.tokens, controller.changing)
-    ):
-        await controller.change(lambda: controller.session.policy.accept(rows))
+    session = controller.session
+    writer, _ = session.summaries.choose(setting=controller.app.writer)
+    dialog = ProposalDialog(session, controller.view_model.tokens, controller.changing, writer)
+    if (rows := await controller.ask(dialog)) and dialog.proposal:
+        written = await with_summaries(controller, replace(dialog.proposal, rows=tuple(rows)))
+        await controller.change(
+            lambda: replace(session.policy.accept(written.rows), notice=written.notice)
+        )
 
 
 @action("Steer", "d,delete", "Discard")
@@ -48,13 +54,19 @@ async def discard_input(controller: SessionController) -> None:
 @action("Steer", "e", "Extract")
 async def extract(controller: SessionController) -> None:
     """Discard, but keep the findings or your note."""
-    await _edit(controller, _order(controller, "extract"))
+    await _edit(controller, Editor(controller.session, _order(controller, "extract")))
 
 
 @action("Steer", "c", "Compress")
 async def compress(controller: SessionController) -> None:
     """Replace a range, or a turn, with a summary."""
-    await _edit(controller, _order(controller, "compress"))
+    order, summaries = _order(controller, "compress"), controller.session.summaries
+    writer, notice = await writer_for(
+        controller,
+        lambda: summaries.cost([summaries.request(order.targets[0], True)]),
+        by_hand=True,
+    )
+    await _edit(controller, Editor(controller.session, order, writer, notice))
 
 
 @action("Steer", "p", "Pin")
@@ -156,9 +168,9 @@ async def stage_order(
     return await controller.change(lambda: selections.stage(session, order, force), idle)
 
 
-async def _edit(controller: SessionController, order: Order) -> None:
+async def _edit(controller: SessionController, editor: Editor) -> None:
 
-    if edited := await controller.ask(Editor(controller.session, order)):
+    if edited := await controller.ask(editor):
         await stage_order(controller, edited)
 
 

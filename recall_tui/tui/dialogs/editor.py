@@ -14,6 +14,7 @@ from textual.widgets import TextArea
 from recall_tui.core.tokens import short
 from recall_tui.errors import Cancelled, RecallError
 from recall_tui.session import Session
+from recall_tui.settings import Writer
 from recall_tui.summary.summariser import Watch
 from recall_tui.terminal import printable
 from recall_tui.timeline import selections
@@ -41,11 +42,14 @@ class Note(TextArea):
 class Editor(Dialog[Order]):
     BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+s", "accept"), key("ctrl+l", "clear")]
 
-    def __init__(self, session: Session, order: Order) -> None:
+    def __init__(
+        self, session: Session, order: Order, writer: Writer = "digest", notice: str = ""
+    ) -> None:
         one = len(order.targets) == 1
         what = order.targets[0] if one else count(len(order.targets), "output")
         super().__init__(f"Extract {what}" if order.verb == "extract" else "Compress", large=True)
         self._session, self._order = session, order
+        self._writer, self._notice = writer, notice
         self._note = Note(highlight_cursor_line=False)
         self._note.cursor_blink = False
         self._advice = Text("Reading…", MUTED)
@@ -121,18 +125,19 @@ class Editor(Dialog[Order]):
                 if order.verb == "extract":
                     self._note.select_all()
             self._advise(advice)
-            if order.verb == "compress" and session.settings.model.configured:
-                self._advise(advice + Text(f" {await self._ask_model()}", "yellow"))
+            notice = self._notice if self._writer == "digest" else await self._ask_model()
+            if notice:
+                self._advise(advice + Text(f" {printable(notice)}", "yellow"))
         finally:
             self._filled.set()
         self.on_text_area_changed()
 
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
+        who = printable(self._session.summaries.recipient(self._writer))
 
         def report(progress: "WritingProgress") -> None:
-            done = f"{progress.seconds:.0f} s"
-            self.call_later(self.status.say, f"The model is writing: {done}", "yellow")
+            self.call_later(self.status.say, f"Asking {who}: {progress.seconds:.0f} s", "yellow")
 
         self._asking = stop = threading.Event()
         self._note.read_only = True
@@ -141,7 +146,7 @@ class Editor(Dialog[Order]):
             target = self._order.targets[0]
             summary = await in_thread(
                 lambda: self._session.summaries.write(
-                    target, "model", Watch(report, stop), force=True
+                    target, self._writer, Watch(report, stop), force=True
                 )
             )
         except Cancelled:
@@ -149,7 +154,7 @@ class Editor(Dialog[Order]):
         finally:
             self._asking, self._note.read_only = None, False
         self._note.text = printable(summary.text)
-        return summary.notice or "The model wrote it."
+        return summary.notice or f"Written by {who}."
 
 
 def _advice(session: Session, order: Order) -> Text:

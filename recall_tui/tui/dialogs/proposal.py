@@ -15,6 +15,8 @@ from recall_tui.policy import proposals
 from recall_tui.policy.proposals import Proposal, ProposedChange
 from recall_tui.reports import Tokens
 from recall_tui.session import Session
+from recall_tui.settings import Writer
+from recall_tui.terminal import printable
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import Prompt
@@ -52,9 +54,12 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         key("a", "tick_all", "all or none"),
     ]
 
-    def __init__(self, session: Session, tokens: Tokens, changing: asyncio.Lock) -> None:
+    def __init__(
+        self, session: Session, tokens: Tokens, changing: asyncio.Lock, writer: Writer
+    ) -> None:
         super().__init__("Prune", large=True)
         self._session, self._tokens, self._changing = session, tokens, changing
+        self._writer = writer
         self.budget = first_budget(tokens)
         self.proposal: Proposal | None = None
         self._rows: list[ProposedChange] = []
@@ -155,6 +160,9 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
                 first = next((row for row in rows if not row.protected), rows[0]).target
                 calls = await in_thread(lambda: self._session.policy.payback(first, saved))
                 said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
+            if self._writer != "digest" and any(row.action == "compress" for row in rows):
+                who = printable(self._session.summaries.recipient(self._writer))
+                said.append(Text(f"{who} will rewrite these digests", "yellow"))
             if proposal and proposal.obstacle:
                 said.append(Text(f"over budget: {proposal.obstacle}", "yellow"))
             self.status.say(dotted(said))

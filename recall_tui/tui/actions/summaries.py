@@ -1,0 +1,98 @@
+"""Who writes summaries. The person is asked once, when they first make a block."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from rich.text import Text
+
+from recall_tui.policy.proposals import Proposal
+from recall_tui.session import Session
+from recall_tui.session.summaries import WritingCost
+from recall_tui.settings import Writer, remember
+from recall_tui.summary.summariser import Watch, WritingProgress
+from recall_tui.terminal import printable
+from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.questions import Choice
+from recall_tui.tui.text import MUTED
+
+# Neither Enter nor a key that leads to the offer answers it, so a double press agrees to nothing.
+_ANSWERS: dict[str, Writer] = {"y": "agent", "m": "model", "n": "digest"}
+
+
+@action("Session", "A", "Writer")
+async def writer(controller: SessionController) -> None:
+    """Choose who writes summaries: rules, or a model."""
+    summaries = controller.session.summaries
+    if (obstacle := summaries.obstacle("agent")) and summaries.obstacle("model"):
+        raise obstacle
+    if chosen := await _offer(controller, None):
+        who = "the digest" if chosen == "digest" else summaries.recipient(chosen)
+        controller.status.say(Text.assemble(("✓ ", "bold green"), f"{who} writes summaries"))
+
+
+async def writer_for(
+    controller: SessionController, cost: Callable[[], WritingCost], by_hand: bool
+) -> tuple[Writer, str]:
+    """The writer, and why it is not the chosen one, if it is not."""
+    app, summaries = controller.app, controller.session.summaries
+    undecided = not (app.writer or app.writer_offered)
+    if undecided and summaries.choose(by_hand=by_hand)[0] == "digest":
+        needed = await in_thread(cost) if _usable(controller.session) else None
+        if needed and needed.blocks:
+            await _offer(controller, needed)
+    return summaries.choose(by_hand=by_hand, setting=app.writer)
+
+
+async def with_summaries(controller: SessionController, proposal: Proposal) -> Proposal:
+    """The proposal with the writer's summaries. Escape cancels all of it."""
+    session = controller.session
+    if not any(row.action == "compress" for row in proposal.rows):
+        return proposal
+    cost = partial(session.policy.rewriting_cost, proposal)
+    chosen, notice = await writer_for(controller, cost, by_hand=False)
+    if chosen == "digest":
+        return replace(proposal, notice=notice)
+
+    def write(job: Job) -> Proposal:
+        tokens = cost().tokens
+
+        def report(now: WritingProgress) -> None:
+            job.report(f"{now.done} of {now.total} done · {now.seconds:.0f} s · {tokens}")
+
+        return session.policy.rewrite(proposal, chosen, Watch(report, job.cancelled))
+
+    heading = f"Asking {session.summaries.recipient(chosen)} for summaries"
+    return await controller.wait_for(heading, write)
+
+
+def _usable(session: Session) -> list[Writer]:
+    writers: tuple[Writer, ...] = ("agent", "model")
+    return [one for one in writers if not session.summaries.obstacle(one)]
+
+
+async def _offer(controller: SessionController, cost: WritingCost | None) -> Writer | None:
+    session, app = controller.session, controller.app
+    agent, model = session.summaries.recipient("agent"), session.summaries.recipient("model")
+    says = [Text("The digest is made by rule. A model keeps more of what matters."), Text()]
+    answers = {}
+    if "agent" in _usable(session):
+        answers["y"] = f"use {agent}"
+        sent = f"{agent} would send the text being compressed to its provider, with your log-in."
+        says.append(Text(f"{sent} It gets no tools, and saves no session.", "yellow"))
+    if "model" in _usable(session):
+        answers["m"] = "use your model"
+        says.append(Text(printable(f"With your model, the text goes to {model}."), "yellow"))
+    if cost:
+        says += [Text(), Text(f"This time: {cost}, at your usual rates.")]
+    kept = "Your answer is saved, and holds for commands and auto mode too."
+    says += [Text(), Text(f"{kept} To change it, press {press(controller, 'writer')}.", MUTED)]
+    app.writer_offered = True
+    dialog = Choice("Who writes summaries?", says, answers | {"n": "keep the digest"}, "not now")
+    if not (answer := await controller.ask(dialog)):
+        return None
+    app.writer = chosen = _ANSWERS[answer]
+    await in_thread(lambda: remember("writer", chosen))
+    return chosen
