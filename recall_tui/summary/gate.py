@@ -15,6 +15,7 @@ KEY_TERMS = 10
 LEAST_KEPT = 0.3
 MOST_STRUCK = 0.15  # of a summary's lines
 
+_FEW = 3
 _LONG_WORD = re.compile(r"[^\W\d_\u3040-\u9fff]{6,}")
 _CHARACTER_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 
@@ -56,25 +57,26 @@ def _listed(claims: list[str]) -> str:
 
 def _lost_terms(summary: str, passages: Sequence[Passage]) -> list[str]:
     """Empty unless the summary is so vague that it might be about something else."""
-    used = _names_used(passages)
-    if len(names(summary).keys() & used.keys()) >= KEY_TERMS:
+    used, enough = _names_spoken(passages), KEY_TERMS
+    if len(used) < _FEW:  # there is little but logs, and nobody can say which of their names matter
+        used.update(name for p in passages if p.kind == "output" for name in names(p.text))
+        enough = 1
+    if len(names(summary).keys() & used.keys()) >= enough:
         return []
     terms, lowered = _key_terms(passages, used), summary.lower()
     lost = [term for term in terms if term.lower() not in lowered]
     return lost if len(terms) - len(lost) < LEAST_KEPT * len(terms) else []
 
 
-def _names_used(passages: Sequence[Passage]) -> Counter[str]:
-    """In how many passages each name is. A log's names count only where there are few others."""
+def _names_spoken(passages: Sequence[Passage]) -> Counter[str]:
+    """In how many messages and calls each name is; a message counts double."""
     spoken: Counter[str] = Counter()
     for passage in passages:
         if passage.kind == "input":
             spoken.update(names(argument_text(passage.arguments or {})).keys())
         elif passage.kind == "text" and passage.role != "note":
             spoken.update(2 * list(names(passage.text)))
-    if len(spoken) >= 3:
-        return spoken
-    return spoken + Counter(name for p in passages if p.kind == "output" for name in names(p.text))
+    return spoken
 
 
 def _key_terms(passages: Sequence[Passage], used: Counter[str]) -> list[str]:
@@ -83,7 +85,7 @@ def _key_terms(passages: Sequence[Passage], used: Counter[str]) -> list[str]:
     files = dict.fromkeys(e.path.rpartition("/")[2] for meaning in done for e in meaning.of(Edit))
     frequent = (name for name, _ in used.most_common(KEY_TERMS))
     terms = list(dict.fromkeys((*list(files)[: KEY_TERMS // 2], *frequent)))[:KEY_TERMS]
-    if len(terms) >= 3:
+    if len(terms) >= _FEW:
         return terms
     talk = " ".join(p.text for p in passages if p.kind == "text" and p.role != "note").lower()
     words = Counter(_LONG_WORD.findall(talk) + _CHARACTER_PAIR.findall(talk))
