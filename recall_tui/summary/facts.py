@@ -247,7 +247,7 @@ class _Reader:
                 failure.edited[path.rpartition("/")[2]] = None
 
     def _ran(self, run: Run, output: Passage) -> None:
-        command = clip(run.command, 110)
+        command = clip(" && ".join(run.tests) if run.only_tests else run.command, 110)
         if self._folders.setdefault(command, run.folder) != run.folder:
             command = f"cd {run.folder} && {command}"
         text = without_asides(output.printed or output.text)

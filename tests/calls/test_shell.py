@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from recall_tui.core.actions import Edit, Read, Run, Search
+from recall_tui.hosts.codex.script import read_script
 from recall_tui.hosts.shell import Result, shell_actions
 
 
@@ -129,3 +132,16 @@ def test_test_runs_are_recognised(script, tests, only):
 def test_a_commit_is_a_command_and_not_a_mention():
     assert read("git add . && git -C lib commit -m 'x'")[0].is_commit
     assert not read("gh pr comment --body 'git commit'")[0].is_commit
+
+
+SHELL = "cat sed -n -i 1,2p head tail rm cd a .. && || ; | & > >> < <<E E ( ) { } ' \" ` $x \n"
+JAVASCRIPT = r"const = => [ ] , text( tools.x( .map( .output for of await \u{d800} \ud83d é"
+PIECES = f"{SHELL} {JAVASCRIPT}".split(" ")
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=9))
+def test_any_text_can_be_read_as_a_command_or_a_script(pieces):
+    text = " ".join(pieces)
+    assert read(text) or not text.strip()
+    assert all(use.tool == "x" for use in read_script(text).uses)
