@@ -87,7 +87,7 @@ def _rendered(state: SessionState, batch: Batch, hashes: Mapping[str, str]) -> F
     view = reasoning.for_file(state.view, hashes)
     rendering = FileRenderer(
         state.reader, view, batch, state.scale, state.tokens().window,
-        reasoning.bound_to_original(view),
+        reasoning.bound_to_original(view), corrects_usage=not state.plan.ledger.read_only,
     )  # fmt: skip
     rendering.prepare()
     return rendering

@@ -33,6 +33,7 @@ class FileRenderer:
     scale: Scale
     window: int
     from_original: Set[Message] = frozenset()  # omitted, but valid once all is restored
+    corrects_usage: bool = True  # which takes a new blob for the old figure
     pointers: list[str] = field(default_factory=list)
     rehashed: dict[str, str] = field(default_factory=dict)  # blobs that differ from the plan's
     _layout: Layout = field(init=False)
@@ -48,7 +49,8 @@ class FileRenderer:
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
-        adjustments.report_usage(layout, self.scale, self.window)
+        if self.corrects_usage:
+            adjustments.report_usage(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
         adjustments.repoint(layout)
         adjustments.relist(layout)
