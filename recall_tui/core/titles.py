@@ -28,7 +28,9 @@ _OWN_TAG = re.compile(r"\A<([\w-]+)>\s*(.*?)\s*</\1>", re.DOTALL)
 
 def request_title(words: str) -> str:
     """The part of the user's words that can name them. Empty for a bare command like `/model`."""
-    words = _OWN_TAG.sub(r"\2", _PLAN_LEAD_IN.sub("", words.strip()))
+    words = _PLAN_LEAD_IN.sub("", words.strip())
+    if tagged := _OWN_TAG.match(words):
+        words = tagged[2] + words[tagged.end() :]
     return "" if _BARE_COMMAND.fullmatch(words) else words
 
 

@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from recall_tui import hosts
-from recall_tui.core.titles import request_title
 from recall_tui.discovery import liveness, lookup
 from recall_tui.discovery.metadata import read_metadata
 from recall_tui.errors import RecallError
@@ -119,8 +118,7 @@ def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
         except OSError:
             continue
         if read.cwd or read.prompt:  # hosts also leave files that hold no conversation
-            spoken = request_title(read.prompt) or read.fallback or "(no prompt)"
-            title = titles.get(id) or read.title or spoken
+            title = titles.get(id) or read.title or read.fallback or "(no prompt)"
             yield Listing(
                 id, name, _one_line(title), read.cwd or host.about(path).cwd, path,
                 read.modified, read.size, subagent or read.lineage.subagent,
@@ -159,5 +157,7 @@ def _shorten_ids(listings: list[Listing]) -> None:
 def _one_line(text: str) -> str:
     text = text[: _TITLE_CHARS * 2]
     if not text.isprintable():
+        text = " ".join(text.split())
+    if not text.isprintable():  # it had more than line breaks
         text = " ".join(printable(text).split())
     return text if len(text) <= _TITLE_CHARS else text[: _TITLE_CHARS - 1] + "…"

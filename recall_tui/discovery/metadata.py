@@ -4,12 +4,11 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from recall_tui.core import pointers
-from recall_tui.core.content import Entry, Json
+from recall_tui.core.content import Json
 from recall_tui.core.titles import request_title
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format
@@ -21,9 +20,11 @@ from recall_tui.transcript.originals import blob_store
 
 END_BYTES = 64 << 10
 # The start is read further only until the first prompt, which may hold a pasted image.
-_MOST_OPENING_BYTES = 16 << 20
-_MOST_OPENING_RECORDS = 100
-_LONGEST_TITLE_RECORD = 600
+_MOST_OPENING_BYTES = 4 << 20
+_MOST_OPENING_LINES = 100
+_KEPT_OF_A_LONG_LINE = 2 << 10  # at each of its ends
+_LONGEST_TITLE_LINE = 600
+_NO_LINEAGE = Lineage()
 
 
 @dataclass(slots=True)
@@ -33,94 +34,123 @@ class Metadata:
     cwd: str = ""
     title: str = ""  # one that the person or the host gave
     prompt: str = ""  # the first thing typed that is more than a bare command
-    fallback: str = ""  # the first command or reply, for a session with no such prompt
-    lineage: Lineage = field(default_factory=Lineage)
+    fallback: str = ""  # a title for want of that one: from the prompt, a command or a reply
+    lineage: Lineage = _NO_LINEAGE
 
 
 def read_metadata(host: Host, path: str) -> Metadata:
     format = host.format()
     # A file that is past the reader's limits is listed, and refused when it is opened.
-    with open(path, "rb", buffering=END_BYTES) as file, suppress(RecallError):
+    with open(path, "rb", buffering=0) as file, suppress(RecallError):
         status = os.fstat(file.fileno())
         metadata = Metadata(status.st_size, status.st_mtime)
-        stream: BinaryIO = file
-        if host.container and host.container.recognises(file):
-            file.seek(0)
-            stream = host.container.opening(file)
-        stream.seek(0)
-        records = _document(stream, format) if path.endswith(".json") else _lines(stream, format)
-        if (first := next(records, None)) is not None:
-            metadata.lineage = host.lineage(first)
-            if not _read_opening(metadata, format, [first]):
-                _read_opening(metadata, format, islice(records, _MOST_OPENING_RECORDS))
-        if host.title_marker:
-            metadata.title = _latest_title(stream, format, host.title_marker) or metadata.title
+        stream, head = _opening(host, file)
+        if path.endswith(".json"):
+            records = _document(head + stream.read(_MOST_OPENING_BYTES), format)
+        else:
+            records = _records(_likely_first(_lines(head, stream), metadata), format)
+        for index, record in enumerate(records):
+            if index == 0:
+                metadata.lineage = host.lineage(record)
+            _read_record(metadata, format, record)
+            if metadata.prompt:
+                break
+        if marker := host.title_marker:
+            tail = b""
+            if len(head) == END_BYTES:
+                stream.seek(-END_BYTES, os.SEEK_END)
+                tail = stream.read(END_BYTES)
+            title = _last_title(tail, marker, format) or _last_title(head, marker, format)
+            metadata.title = title or metadata.title
     return metadata
 
 
-def _lines(stream: BinaryIO, format: Format) -> Iterator[Json]:
-    room = _MOST_OPENING_BYTES
-    while line := stream.readline(room):
-        room -= len(line)
-        for _, _, record, _ in records_in(line, format.owns):
-            yield record
+def _opening(host: Host, file: BinaryIO) -> tuple[BinaryIO, bytes]:
+    """A stream of the file's records, and the first bytes, which have been read from it."""
+    head = file.read(END_BYTES)
+    if head.startswith(b"{") or not host.container:
+        return file, head
+    file.seek(0)
+    packed = host.container.recognises(file)
+    file.seek(0)
+    stream = host.container.opening(file) if packed else file
+    return stream, stream.read(END_BYTES)
 
 
-def _document(stream: BinaryIO, format: Format) -> Iterator[Json]:
-    start = stream.read(_MOST_OPENING_BYTES)
+def _lines(chunk: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    """A very long line loses its middle, which is the inside of an image or of pasted text."""
+    start, room, kept = 0, _MOST_OPENING_BYTES, _KEPT_OF_A_LONG_LINE
+    for _ in range(_MOST_OPENING_LINES):
+        pieces = []
+        while not (end := chunk.find(b"\n", start) + 1):
+            pieces[2:-1] = []
+            pieces.append(chunk[start:])
+            start, room = 0, room - END_BYTES
+            if room < 0 or not (chunk := stream.read(END_BYTES)):
+                yield b"".join(pieces)
+                return
+        line, start = chunk[start:end], end
+        if len(pieces) > 2:
+            line = (pieces[0] + pieces[1][:kept])[:kept] + (pieces[-1][-kept:] + line)[-kept:]
+        elif pieces:
+            line = b"".join([*pieces, line])
+        yield line
+
+
+def _likely_first(lines: Iterable[bytes], metadata: Metadata) -> Iterator[bytes]:
+    """Once the folder is known, lines that do not name the user wait: most are never needed."""
+    others = []
+    for line in lines:
+        if metadata.cwd and b'"user"' not in line:
+            others.append(line)
+        else:
+            yield line
+    yield from others
+
+
+def _records(lines: Iterable[bytes], format: Format) -> Iterator[Json]:
+    return (found[2] for line in lines for found in records_in(line, format.owns))
+
+
+def _document(start: bytes, format: Format) -> Iterator[Json]:
     if document := JsonDocument.detect(io.BytesIO(start)):
         for raw in document.split(io.BytesIO(start), Memory(start), format.owns):
             yield raw.data
 
 
-def _read_opening(
-    metadata: Metadata, format: Format, records: Iterable[Json], follow_pointers: bool = True
-) -> bool:
-    """True once the first prompt is found."""
-    for record in records:
-        entry = format.read(record)
-        metadata.cwd, metadata.title = metadata.cwd or entry.cwd, entry.title or metadata.title
-        if entry.role in ("user", "note", "assistant"):
-            _read_message(metadata, format, entry, follow_pointers)
-            if metadata.prompt:
-                return True
-    return False
-
-
-def _read_message(metadata: Metadata, format: Format, entry: Entry, follow_pointers: bool) -> None:
-    for content in entry.contents:
+def _read_record(metadata: Metadata, format: Format, record: Json, original: bool = False) -> None:
+    """An `original` comes from a blob, so what looks like a pointer in it is only text."""
+    entry = format.read(record)
+    metadata.cwd, metadata.title = metadata.cwd or entry.cwd, entry.title or metadata.title
+    for content in entry.contents if entry.role in ("user", "note", "assistant") else ():
         if metadata.prompt or content.kind != "text":
             continue
-        if follow_pointers and (pointer := pointers.standing_in(content)):
+        if not original and (pointer := pointers.standing_in(content)):
             try:
-                _read_opening(metadata, format, _originals(pointer[1]), follow_pointers=False)
+                _read_blob(metadata, format, pointer[1])
             except RecallError:  # the blob is lost, so the summary below the pointer has to do
-                metadata.prompt = content.text.partition("\n")[2]
-        elif words := content.words(entry.role).strip():
-            metadata.prompt = words if request_title(words) else ""
-            metadata.fallback = metadata.fallback or words
-        elif entry.role == "assistant":
-            metadata.fallback = metadata.fallback or content.text.strip()
+                metadata.prompt = metadata.fallback = content.text.partition("\n")[2]
+        elif (words := content.words(entry.role)) and (title := request_title(words)):
+            metadata.prompt, metadata.fallback = words, title
+        elif words or entry.role == "assistant":
+            metadata.fallback = metadata.fallback or (words or content.text).strip()
 
 
-def _originals(blob: str) -> Iterator[Json]:
+def _read_blob(metadata: Metadata, format: Format, blob: str) -> None:
     for (_, body), _, _ in blob_format.originals(blob_store(None), blob):
-        yield decode(body)[0] or {}
+        _read_record(metadata, format, decode(body)[0] or {}, original=True)
+        if metadata.prompt:
+            return
 
 
-def _latest_title(stream: BinaryIO, format: Format, marker: bytes) -> str:
+def _last_title(chunk: bytes, marker: bytes, format: Format) -> str:
     """Only short lines are searched for the marker, which is several times faster than all."""
-    for start in dict.fromkeys([max(0, stream.seek(0, os.SEEK_END) - END_BYTES), 0]):
-        stream.seek(start)
-        chunk = stream.read(END_BYTES)
-        end = len(chunk)
-        while end > 0:
-            newline = chunk.rfind(b"\n", 0, end)
-            if end - newline < _LONGEST_TITLE_RECORD and marker in (
-                line := chunk[newline + 1 : end]
-            ):
-                for _, _, record, _ in records_in(line, format.owns):
-                    if title := format.read(record).title:
-                        return title
-            end = newline
+    end = len(chunk)
+    while end > 0:
+        newline = chunk.rfind(b"\n", 0, end)
+        if end - newline < _LONGEST_TITLE_LINE and marker in (line := chunk[newline + 1 : end]):
+            for record in _records([line], format):
+                if title := format.read(record).title:
+                    return title
+        end = newline
     return ""
