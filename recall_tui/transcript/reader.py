@@ -1,9 +1,7 @@
 """Reads a session file into a history, and then whatever is appended to it."""
 
-import gc
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
@@ -62,12 +60,11 @@ class Reader:
         return fingerprint([*self.restorer.pointers, *self.restorer.reworded])
 
     def read(self, mended: int = 0, progress: Progress | None = None) -> None:
-        with _no_collection():
-            try:
-                self._read(progress)
-            except orjson.JSONEncodeError:
-                raise RecallError(TOO_DEEP) from None
-            branches.follow(self.history, mended)
+        try:
+            self._read(progress)
+        except orjson.JSONEncodeError:
+            raise RecallError(TOO_DEEP) from None
+        branches.follow(self.history, mended)
 
     def _read(self, progress: Progress | None) -> None:
         file, framing, history, restorer = self.file, self.framing, self.history, self.restorer
@@ -198,15 +195,3 @@ def _format_of(file: SessionFile, framing: Framing) -> Format | None:
     raws = framing.split(file.stream, file, hosts.any_owns)
     opening = [raw.data for raw in islice(raws, _OPENING_RECORDS)]
     return hosts.recognise(opening) if opening else None
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Reading makes many objects and no garbage; looking for some would double its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
