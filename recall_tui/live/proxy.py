@@ -5,7 +5,6 @@ shim, and so never sees a credential.
 """
 
 import asyncio
-import gc
 import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -37,7 +36,6 @@ _CONNECT_SECONDS = 30
 _LARGEST_HEADER = 1 << 16
 # aiohttp quotes a header that it cannot parse, and that may be the one with the key.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Proxy:
@@ -91,9 +89,6 @@ class Proxy:
                 with suppress(asyncio.CancelledError):
                     await waiting
 
-        # Parsing a request makes thousands of objects, and each collection walks whole sessions.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         asyncio.run(main())
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:

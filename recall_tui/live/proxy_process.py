@@ -1,6 +1,7 @@
 """The proxy's process during a run. The host is its parent, and it ends when the host does."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -21,6 +22,7 @@ _LOG_BYTES = 1 << 20
 
 def main() -> None:
     """Its orders come on standard input, since any user can read a command line."""
+    gc.set_threshold(100_000)  # as `cli.main` does, and for the same reason
     orders = orjson.loads(sys.stdin.buffer.read())
     settings = load_settings(overrides=orders["overrides"])
     if settings.debug:
