@@ -21,10 +21,6 @@ def read_at(file: IO[bytes], start: int, end: int) -> bytes:
     return os.pread(file.fileno(), max(0, end - start), start)
 
 
-def set_mode(descriptor: int, mode: int) -> None:
-    os.fchmod(descriptor, mode)
-
-
 def keep_owner(path: Path, original: os.stat_result) -> None:
     """Under `sudo`, a file that replaces a user's own would otherwise belong to root."""
     if os.geteuid() == 0:

@@ -4,13 +4,15 @@ import logging
 
 import click
 
+from recall_tui import hosts
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
+from recall_tui.cli.host_names import HostChoice, HostCommand
 from recall_tui.live import install as installer
 from recall_tui.live import launch
 from recall_tui.live.failures import log
 from recall_tui.live.install import Edit
 
-_HOSTS = click.Choice(["claude", "codex", "pi", "opencode", "dsh"])
+_HOSTS = HostChoice(hosts.launchers)
 
 mode_option = click.option(
     "--mode",
@@ -23,25 +25,24 @@ session_option = click.option(
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=HostCommand, context_settings={"allow_interspersed_args": False})
 @click.argument(
     "command", metavar="-- HOST [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED
 )
 @mode_option
-@click.option(
-    "--upstream", metavar="URL", help="For claude and codex: the provider, if not the usual one."
-)
+@click.option("--upstream", metavar="URL", help="The provider, if not the usual one.")
 @json_option
 def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_json: bool) -> None:
     """Start a host with live steering and the agent's tools.
 
-    HOST is claude, codex, pi, opencode or dsh. What you hide or restore from another terminal
-    holds from its next call on. Its files and settings are not touched.
+    HOST is {hosts}. What you hide or restore from another terminal
+    holds from its next call on. Its files and settings are not touched. --upstream is only
+    for {proxied}; the others send their requests themselves.
 
     \b
     Examples:
-      recall-tui run -- claude --continue
-      recall-tui run --mode auto -- codex
+      recall-tui run -- {host} --continue
+      recall-tui run --mode auto -- {host}
     """
 
     settings_in_force(mode=mode)  # what is wrong with them is said while the terminal is ours
@@ -95,14 +96,14 @@ def mcp(session: str | None, as_json: bool) -> None:
     serve(fixed.settings if fixed else settings_in_force(), fixed)
 
 
-@click.command()
+@click.command(cls=HostCommand)
 @click.argument("host", type=_HOSTS)
 @dry_run_option
 @json_option
 def install(host: str, dry_run: bool, as_json: bool) -> None:
     """Give a host the agent's tools for good, and show the change.
 
-    Example: recall-tui install claude --dry-run
+    Example: recall-tui install {host} --dry-run
     """
 
     edit = installer.install(host, dry_run)
@@ -110,14 +111,14 @@ def install(host: str, dry_run: bool, as_json: bool) -> None:
     _show(edit, as_json, dry_run, heading, "+", f"The tools are in {edit.path} already.")
 
 
-@click.command()
+@click.command(cls=HostCommand)
 @click.argument("host", type=_HOSTS)
 @dry_run_option
 @json_option
 def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
     """Take back exactly what `install` added.
 
-    Example: recall-tui uninstall claude
+    Example: recall-tui uninstall {host}
     """
 
     edit = installer.uninstall(host, dry_run)

@@ -5,17 +5,19 @@ from shutil import get_terminal_size
 
 import click
 
+from recall_tui import hosts
 from recall_tui.cli.common import json_option, say, say_json, warn
+from recall_tui.cli.host_names import HostChoice, HostCommand
 from recall_tui.discovery.listings import Listing, age, file_size, find_sessions, matching
 from recall_tui.terminal import printable
 
-_HOSTS = ("pi", "claude", "codex", "opencode", "dsh")
+_HOSTS = HostChoice(lambda: [host.name for host in hosts.agents()])
 _FOLDER_CELLS = 18
 
 
-@click.command()
+@click.command(cls=HostCommand)
 @click.argument("words", nargs=-1, metavar="[FILTER...]")
-@click.option("--host", type=click.Choice(_HOSTS), help="Only this host's.")
+@click.option("--host", type=_HOSTS, help="Only this host's.")
 @click.option("--here", is_flag=True, help="Only this folder's.")
 @click.option("--subagents", is_flag=True, help="Subagents' transcripts too.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
@@ -32,7 +34,7 @@ def sessions(
 
     An id from the list, or `latest`, names a session in any command. FILTER forgives typos.
 
-    Example: recall-tui sessions login timeout --host claude
+    Example: recall-tui sessions login timeout --host {host}
     """
 
     every = find_sessions(subagents=subagents)
@@ -49,7 +51,7 @@ def sessions(
 
 
 def _as_json(one: Listing) -> dict[str, object]:
-    path = None if one.host == "opencode" else printable(one.address)
+    path = printable(one.address) if one.path else None
     return {
         "id": printable(one.id), "host": one.host, "title": one.title, "cwd": one.cwd, "path": path,
         "modified": one.modified, "size": one.size, "live": one.live, "here": one.here,

@@ -17,7 +17,7 @@ from recall_tui.samples import scratch_copy
 def open_tui(session: str | None, theme: str | None, as_json: bool) -> None:
     """Open a session in the TUI or, with none, pick one. The default.
 
-    Example: recall-tui ~/.pi/agent/sessions/*/2026-03-01*.jsonl
+    Example: recall-tui sessions/2026-03-01.jsonl
     """
     if session and as_json:
         say_json(opened(session).status())

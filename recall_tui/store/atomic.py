@@ -28,7 +28,7 @@ def stage(target: Path, chunks: Iterable[bytes], mode: int = 0o600, durable: boo
         with open(descriptor, "wb", buffering=1 << 20) as file:
             file.writelines(chunks)
             file.flush()
-            os.fchmod(descriptor, mode)
+            staged.chmod(mode)
             if durable:
                 os.fsync(descriptor)
     except BaseException:

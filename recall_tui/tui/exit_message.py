@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from recall_tui import posix
 from recall_tui.terminal import printable
 
 
@@ -14,4 +15,4 @@ class ExitMessage:
     def deliver(self) -> None:
         print(printable(self.text), flush=True)
         if self.run:
-            os.execvp("sh", ["sh", "-c", self.text])
+            posix.replace_process("sh", ["sh", "-c", self.text], os.environ)

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from recall_tui import hosts
 from recall_tui.discovery import listings
 from recall_tui.discovery.listings import Listing
 from recall_tui.samples import scratch_copy
@@ -22,8 +23,9 @@ from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.status import Status
 
+_LABELS = [host.label for host in hosts.agents()]
 _NONE = (
-    "No sessions of Claude Code, Codex, pi, OpenCode or DSH were found on this machine.\n\n"
+    f"No sessions of {', '.join(_LABELS[:-1])} or {_LABELS[-1]} were found on this machine.\n\n"
     "Press ^t to try a made-up one, or name a file: recall-tui PATH"
 )
 _HINTS = (
