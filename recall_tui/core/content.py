@@ -37,6 +37,14 @@ class Content:
     path: str = ""  # only where the arguments do not name it by a usual key
     signed: bool = False  # thinking with Claude's signature
     said: str | None = None  # the user's words in a text, where the host has set them apart
+    # Of an input: what the provider wants back with it.
+    raw: bool = False  # a custom tool takes text, not JSON
+    namespace: str = ""
+    thought_signature: str = ""
+    # Of an output:
+    interim: bool = False  # the call reports this while it runs, besides its result
+    refers_back: bool = False  # it only says that the last read of its file still holds
+    loads_tools: bool = False  # the model has some deferred tools only as long as this is sent
 
     def words(self, role: Role | None) -> str:
         """The user's own words in this part of a message with that role."""

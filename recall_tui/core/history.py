@@ -87,6 +87,13 @@ class Call:
     interpreter: Interpreter | None = field(default=None, repr=False)
     body: "Message | None" = field(default=None, repr=False)  # a message that extends the result
     cache: object = field(default=None, repr=False)  # the interpreter's
+    interim: tuple["Part", ...] = field(default=(), repr=False)  # outputs sent while it ran
+
+    @property
+    def results(self) -> list["Part"]:
+        """Every output that the call has, in order."""
+        outputs = {*self.interim, self.output} if self.output else set()
+        return sorted(outputs, key=lambda part: (part.message.number, part.index))
 
     @property
     def meaning(self) -> Meaning:
@@ -239,6 +246,8 @@ class History:
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
         self.sealed: dict[Part, Hide] = {}  # whose blobs were made from this reading of the file
+        self.tool_loaders: set[Part] = set()
+        self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
@@ -301,6 +310,22 @@ class History:
         end = bisect_right(self.messages, message.exchange, key=lambda m: m.exchange)
         return self.messages[message.exchange - 1 : end]
 
+    def referrers(self, part: Part) -> list[Part]:
+        """The results in the context that say nothing but "as in this one"."""
+        return [note for note in self.referred_to.get(part, ()) if note.message.place == "context"]
+
+    def needed_in(self, first: int, last: int, staying: set[int]) -> set[int]:
+        """The exchanges that no block over this range can take, beside those `staying` anyway.
+
+        They load a tool, or a result that stays visible points at them.
+        """
+        parts, span = [*self.tool_loaders], range(first, last + 1)
+        for read in self.referred_to:
+            notes = (note.message for note in self.referrers(read))
+            if any(note.number not in span or note.exchange in staying for note in notes):
+                parts.append(read)
+        return {part.message.exchange for part in parts if part.message.number in span}
+
     def turns_since(self, number: int) -> int:
         return len(self.turns) - bisect_right(self.turns, number)
 
@@ -340,6 +365,8 @@ class History:
                 part.signed = message.signed = self.has_signed = True
             if content.call_id:
                 self._pair(part, content)
+            if content.loads_tools or content.refers_back:
+                self._note_need(part, content)
         if entry.extends and (calls := self.calls.get(entry.extends)):
             message.extends = calls[-1]
             calls[-1].body = calls[-1].body or message
@@ -375,10 +402,23 @@ class History:
             while at and calls[at - 1].input.message is asker and not calls[at - 1].output:
                 at -= 1
             part.call = calls[at]
-            part.call.output = part
+            if content.interim:
+                part.call.interim += (part,)
+            if not (content.interim and part.call.output):
+                part.call.output = part
             self._join(asker)
         elif part.message.record.id:  # in a tree, the links give the order and the lines need not
             self._early_results[content.call_id] = part
+
+    def _note_need(self, part: Part, content: Content) -> None:
+        if content.loads_tools:
+            self.tool_loaders.add(part)
+        elif (call := part.call) and call.path:
+            same = (c.output for c in call.earlier() if (c.tool, c.path) == (call.tool, call.path))
+            notes = {note for notes in self.referred_to.values() for note in notes}
+            if read := next((r for r in same if r and not r.is_error and r not in notes), None):
+                self.referred_to.setdefault(read, []).append(part)
+                self.epoch += 1  # the read may be hidden, and then has to come back
 
     def _join(self, earlier: Message) -> None:
         for message in reversed(self.messages):

@@ -60,7 +60,7 @@ def pointer_text(content: Content) -> str:
     if content.kind != "input":
         return content.text
     text = (content.arguments or {}).get(INPUT_ARGUMENT)
-    return text if isinstance(text, str) else ""
+    return text if isinstance(text, str) else content.text if content.raw else ""
 
 
 def hide_text(hide: Hide, is_input: bool = False) -> str:
@@ -99,10 +99,11 @@ def short_arguments(arguments: Json | None) -> Json:
 
 
 def stand_in(hide: Hide, original: Content) -> str | Json:
-    """What takes a part's place: text or, for an input, its new arguments."""
-    if original.kind == "input":
-        return {**short_arguments(original.arguments), INPUT_ARGUMENT: hide_text(hide, True)}
-    return hide_text(hide)
+    """What takes a part's place: text or, for an input in JSON, its new arguments."""
+    text = hide_text(hide, original.kind == "input")
+    if original.kind == "input" and not original.raw:
+        return {**short_arguments(original.arguments), INPUT_ARGUMENT: text}
+    return text
 
 
 def _head(letter: str, blob: str, label: str) -> str:

@@ -49,10 +49,15 @@ Item = Message | Block | Quote
 class View:
     """Stays right while the history only grows; `stale` says when it has to be folded again."""
 
-    def __init__(self, history: History, steering: Steering, standing: Iterable[Pin] = ()) -> None:
+    def __init__(
+        self, history: History, steering: Steering, standing: Iterable[Pin] = (),
+        *, as_written: bool = False,
+    ) -> None:  # fmt: skip
+        """`as_written` says what a file holds, even if it hides what the model now needs."""
         self.history = history
         self.steering = steering
         self._standing = tuple(standing)  # pins from the settings
+        self._as_written = as_written
         self.omitted: frozenset[Message] = frozenset()  # their signed reasoning is left out
         self._fold()
 
@@ -218,6 +223,8 @@ class View:
         part = message.parts[hide.part]
         if part in self.history.lost or self.pins.on_part(part):
             return True
+        if not self._as_written and self.history.referrers(part):
+            return True
         before = self.part_tally(part)
         self.hidden[part] = hide
         if message.place == "context":
@@ -263,6 +270,8 @@ class View:
         latest = self.history.exchange(inside[-1])
         if any(m.number > inside[-1].number and m.place == first.place for m in latest):
             held.add(inside[-1].exchange)
+        if not self._as_written:
+            held |= self.history.needed_in(inside[0].number, inside[-1].number, held)
         return [
             message
             for message in inside

@@ -37,9 +37,7 @@ _NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends,
 _CUT_IN_THE_MIDDLE = re.compile(
     r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)"
 )
-_UNCHANGED = re.compile(
-    r"(?i)unchanged since|has not changed since"
-)  # it refers to an earlier read
+_UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
@@ -125,13 +123,18 @@ def json_in(text: str) -> Json:
         return {}
 
 
+def refers_back(output: str) -> bool:
+    """A second read of a file may only refer to the first."""
+    return len(output) < _NOTICE_CHARS and bool(_UNCHANGED.search(output))
+
+
 def is_cut(output: str) -> bool:
     """Whether the host may have left out some of this output."""
     opening = output[:_NOTICE_CHARS].split("\n")[:2]
     ending = output[-_NOTICE_CHARS:].rstrip().split("\n")[-3:]
     return bool(
         output.count("\n") >= _LINE_LIMIT - 1
-        or (len(output) < _NOTICE_CHARS and _UNCHANGED.search(output))
+        or refers_back(output)
         or _CUT_NOTICE.search("\n".join(opening + ending))
         or (("truncated" in output or "omitted" in output) and _CUT_IN_THE_MIDDLE.search(output))
     )

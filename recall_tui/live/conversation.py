@@ -14,6 +14,7 @@ from recall_tui.core.reasoning import START
 from recall_tui.errors import RecallError
 from recall_tui.live.batches import Batches
 from recall_tui.live.failures import explain
+from recall_tui.live.fallback import Fallback
 from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Notes
 from recall_tui.live.renderer import RequestRenderer
@@ -41,6 +42,7 @@ class Conversation:
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
         self._head: Head | None = None
+        self._fallback = Fallback()
         self._notes = Notes(session)
         self._batches = Batches(session)
         self._told: tuple[str, bool] | None = None
@@ -77,7 +79,11 @@ class Conversation:
                 shortfall = ""
             else:
                 shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
-            if is_turn:
+            shown, refused = self._fallback.checked(wire, messages, shown)
+            if refused:
+                self._head = None
+                self.tell(refused, failed=True)
+            elif is_turn:
                 self.tell(setback or shortfall)
                 own = {*notes, START} if adds_tools else set(notes)
                 self._note_sent(wire, own, not shortfall, aligned)
@@ -112,7 +118,9 @@ class Conversation:
         shown = wire.edited(messages, pieces, edits) if edits else messages
         last = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
         settled = len(messages) - _UNSETTLED_MESSAGES
-        if rendering.complete and last < len(pieces) and pieces[last].message + 1 < settled:
+        ends_alike = shown[-_UNSETTLED_MESSAGES:] == messages[settled:]
+        early = last < len(pieces) and pieces[last].message + 1 < settled
+        if rendering.complete and early and ends_alike:
             start = shown[:-_UNSETTLED_MESSAGES] if edits else None
             self._head = Head(messages[:settled], start, basis)
         return shown, _shortfall(rendering.left_out)

@@ -24,6 +24,7 @@ _OPENING_CHARS = (24, 200)  # the least and the most by which text is found insi
 _UNSAFE_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
 _WRAPPING_CHARS = 400
 _IMAGE = 0
+_REMINDER = re.compile(r"<system-reminder>(.*)</system-reminder>", re.DOTALL)
 
 
 class Fingerprint(NamedTuple):
@@ -42,6 +43,7 @@ class FingerprintCache(dict[Part, Fingerprint]):
 
     def __missing__(self, part: Part) -> Fingerprint:
         text = self.bodies.content(part).text.strip()
+        text = bare(text) if part.kind == "text" else text
         least, most = _OPENING_CHARS
         self[part] = Fingerprint(hash(text), len(text), text[:most] if len(text) >= least else "")
         return self[part]
@@ -55,6 +57,8 @@ class Match:
     wrapped: set[Part] = field(default_factory=set)  # the host has put text of its own around these
     pieces: dict[Message, list[int]] = field(default_factory=dict)  # all that goes if it goes
     entangled: set[Message] = field(default_factory=set)  # inseparable from something unknown
+    # A system message may join several of the host's notes. Each piece, with those found in it:
+    joined: dict[int, list[Part]] = field(default_factory=dict)
     # What a host that has loaded a pruned file sends:
     stand_ins: dict[str, int] = field(default_factory=dict)  # blocks and quotes, by their text
     folded: dict[Message, int] = field(default_factory=dict)  # each with its block's piece
@@ -65,6 +69,17 @@ class Match:
 def match(wire: Wire, pieces: list[Piece], written: View, fingerprints: FingerprintCache) -> Match:
     """`written` is the view that the host's file holds."""
     return _Matcher(wire, pieces, written, fingerprints).run()
+
+
+def bare(text: str) -> str:
+    """Without the tags that Claude Code takes off a note to send it as a system message."""
+    text = text.strip()
+    return inner[1].strip() if (inner := _REMINDER.fullmatch(text)) else text
+
+
+def says_more_than(parts: list[Part], text: str, fingerprints: FingerprintCache) -> bool:
+    """Whether the text is long enough to say more than these parts and the host's wrapping."""
+    return len(text) > _WRAPPING_CHARS + sum(fingerprints[part].length for part in parts)
 
 
 def wire_ids(call_id: str) -> list[str]:
@@ -112,7 +127,7 @@ class _Matcher:
         ours = {
             piece.text.strip(): at
             for at, piece in enumerate(self.pieces)
-            if piece.kind == "text" and piece.side == "user" and piece.text.startswith("[RCL:")
+            if piece.kind == "text" and piece.side != "host" and piece.text.startswith("[RCL:")
         }
         for _, quote in written.quotes:
             if (text := pointers.quote_text(quote).strip()) in ours:
@@ -137,6 +152,7 @@ class _Matcher:
                 for id in (call.id,) if call.id in on_wire else wire_ids(call.id):
                     places.setdefault(id, []).append(place)
         waiting: dict[str, list[Call | None]] = {}
+        answered: dict[str, Call | None] = {}
         passed = -1
         for at, piece in enumerate(self.pieces):
             if piece.kind == "input":
@@ -148,13 +164,16 @@ class _Matcher:
                     if found > passed:
                         self.anchors.append((at, passed := found))
             elif piece.kind == "output" and (asked := waiting.get(piece.call_id)):
-                self._answer(at, asked.pop(0))
+                answered[piece.call_id] = asked.pop(0)
+                self._answer(at, answered[piece.call_id])
+            elif piece.kind == "output":  # one more for the same call, as from notify()
+                self._answer(at, answered.get(piece.call_id))
 
     def _answer(self, at: int, call: Call | None) -> None:
         if call:
             self.owners[at] = call.input.message  # so that they can only go together
-            if call.output:
-                self.found.parts[call.output] = at
+            if result := next((r for r in call.results if r not in self.found.parts), None):
+                self.found.parts[result] = at
 
     def _place_of(self, piece: Piece, places: list[int], passed: int) -> int | None:
         if len(places) == 1 and len(piece.call_id) >= UNIQUE_ID_LENGTH:
@@ -165,22 +184,20 @@ class _Matcher:
 
     def _asks(self, piece: Piece, part: Part) -> bool:
         content, given = self.fingerprints.bodies.content(part), self.wire.arguments(piece)
-        if given == content.text:
+        hide = self.written.hidden.get(part)
+        if given == content.text or (hide and pointers.pointer("i", hide.blob) in str(given)):
             return True
         if isinstance(given, str):
             with suppress(orjson.JSONDecodeError):
                 given = orjson.loads(given)
-        hide = self.written.hidden.get(part)
-        return bool(
-            given == content.arguments or (hide and given == pointers.stand_in(hide, content))
-        )
+        return bool(given == content.arguments)
 
     def _is_text(self, at: int, part: Part, after: int) -> bool:
         piece = self.pieces[at] if at > after else None
         return (
             piece is not None
             and (piece.kind, piece.side) == (part.kind, part.message.role) == ("text", "assistant")
-            and hash(piece.text.strip()) == self.fingerprints[part].hash
+            and hash(bare(piece.text)) == self.fingerprints[part].hash
         )
 
     def _match_texts(self, between: range, parts: list[Part]) -> None:
@@ -193,7 +210,7 @@ class _Matcher:
         for at in between:
             piece = self.pieces[at]
             if piece.kind in ("text", "image"):
-                key = _IMAGE if piece.kind == "image" else hash(piece.text.strip())
+                key = _IMAGE if piece.kind == "image" else hash(bare(piece.text))
                 alike = known.get((piece.side == "assistant", key), [])
                 while alike and alike[0] in self.found.parts:
                     del alike[0]
@@ -214,9 +231,11 @@ class _Matcher:
             if any(opening and opening in text for opening in openings):
                 self.found.parts[part] = at
                 self.found.wrapped.add(part)
-                room = _WRAPPING_CHARS + sum(self.fingerprints[one].length for one in message.parts)
+                if self.pieces[at].side == "host":
+                    self.found.joined.setdefault(at, []).append(part)
+                    return
                 owner = self.owners.setdefault(at, message)
-                if owner is not message or len(text) > room:
+                if owner is not message or says_more_than(message.parts, text, self.fingerprints):
                     self.found.entangled |= {owner, message}
                 return
 

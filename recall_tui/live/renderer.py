@@ -12,7 +12,14 @@ from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
-from recall_tui.live.matcher import FingerprintCache, Match, taken_by, wire_ids
+from recall_tui.live.matcher import (
+    FingerprintCache,
+    Match,
+    bare,
+    says_more_than,
+    taken_by,
+    wire_ids,
+)
 from recall_tui.protocols.base import Addition, Edits, Piece, marker_in
 
 # Claude Code appends its notes, and what the user typed meanwhile, to the text of a result.
@@ -77,7 +84,7 @@ class RequestRenderer:
         text = self._pieces[at].text
         pointer = pointers.hide_text(was).strip() if was else None
         if part.kind == "input":
-            if hide or pointers.INPUT_ARGUMENT in str(self._pieces[at].value):
+            if hide or pointers.PREFIX.decode() in str(self._pieces[at].value):
                 self.edits.rewritten[at] = self._content(part).text
         elif pointer and pointer in text:
             if (new := self._content(part).text) != pointer:
@@ -86,8 +93,7 @@ class RequestRenderer:
                 )
         elif hide and part in self._match.wrapped:
             text = self.edits.rewritten.get(at, text)
-            original = self._fingerprints.bodies.content(part).text.strip()
-            if original in text:
+            if original := self._as_sent(part, text):
                 self.edits.rewritten[at] = text.replace(original, pointers.hide_text(hide), 1)
             else:
                 self.left_out.append(part.id)
@@ -100,14 +106,22 @@ class RequestRenderer:
         match, taken = self._match, taken_by(self._view, block)
         places = [at for message in taken for at in match.pieces.get(message, ())]
         folded = [match.folded[message] for message in taken if message in match.folded]
-        if not (places or folded) or not self._is_whole(block, taken):
+        inside = set(taken)
+        joined = [
+            at for at, parts in match.joined.items() if any(p.message in inside for p in parts)
+        ]
+        if not (places or folded or joined) or not self._is_whole(block, taken):
             self.left_out.append(block.id)
             for message in taken:
                 self._message(message)
             return
         self.edits.dropped.update(places)
+        for at in joined:
+            self._cut_out(at, [part for part in match.joined[at] if part.message in inside])
         kept = (at for m in block.kept if not m.anchored for at in match.pieces.get(m, ()))
-        start = max(min([*places, *folded, *kept]), self._reach if taken[0] in match.folded else 0)
+        start = max(
+            min([*places, *folded, *kept, *joined]), self._reach if taken[0] in match.folded else 0
+        )
         text = pointers.block_text(block.op)
         if not self._keep(text):
             marker = next(filter(None, [marker_in(self._pieces[at].value) for at in places]), None)
@@ -115,6 +129,26 @@ class RequestRenderer:
         for rescued in self._swallowed(block, places):
             self._add(start, Addition(texts=[rescued]))
         self._reach = max(self._reach, start, *(at + 1 for at in places if not block.kept))
+
+    def _cut_out(self, at: int, parts: list[Part]) -> None:
+        """Take these notes out of a system message, and leave whatever else it says."""
+        text = self.edits.rewritten.get(at, self._pieces[at].text)
+        alone = parts == self._match.joined[at]
+        if alone and not says_more_than(parts, text, self._fingerprints):
+            text = ""
+        for note in filter(None, (self._as_sent(part, text) for part in parts)):
+            before, _, after = text.partition(note)
+            text = f"{before.rstrip()}\n\n{after.lstrip()}".strip()
+        if text:
+            self.edits.rewritten[at] = text
+        else:
+            self.edits.dropped.add(at)
+
+    def _as_sent(self, part: Part, text: str) -> str:
+        """The part's words in a longer text; empty if the host has changed them."""
+        was = self._written.hidden.get(part)
+        said = pointers.hide_text(was) if was else self._fingerprints.bodies.content(part).text
+        return next((form for form in (said.strip(), bare(said)) if form in text), "")
 
     def _is_whole(self, block: Block, taken: list[Message]) -> bool:
         """A request may end inside the block, after a rewind that the file does not show yet."""
@@ -172,7 +206,7 @@ class RequestRenderer:
             content, call = self._content(part), part.call
             if call and call.input in present and call.output in present:
                 content = replace(content, call_id=wire_ids(call.id)[0])
-                if part is call.input or part is call.output:
+                if part is call.input or part in call.results:
                     (reply if part is call.input else results).append(content)
             elif part.kind != "input" and content.text.strip():
                 if part.message.role != "assistant":
@@ -190,7 +224,9 @@ class RequestRenderer:
         if hide and part.kind != "input":
             return Content(part.kind, pointers.hide_text(hide), is_error=part.is_error)
         content = self._fingerprints.bodies.content(part)
-        if hide and isinstance(arguments := pointers.stand_in(hide, content), dict):
+        if hide:
+            if isinstance(arguments := pointers.stand_in(hide, content), str):
+                return replace(content, text=arguments)
             return replace(content, text=orjson.dumps(arguments).decode(), arguments=arguments)
         if content.fixed_tokens and part.kind in ("image", "output"):
             return replace(content, text=f"{content.text}\n{_NO_IMAGE}".strip())

@@ -14,6 +14,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.json_values import text_of
 from recall_tui.errors import RecallError
 from recall_tui.live import session_lookup
 from recall_tui.live.conversation import Conversation
@@ -84,6 +85,7 @@ class Conversations:
             messages = body.get(wire.field) if isinstance(body, dict) else None
             if not isinstance(messages, list):
                 return request.body
+            wire = wire.for_model(text_of(body.get("model")))
             conversation = conversation or self._by_calls(wire.pieces(messages))
             shown = None
             if conversation:

@@ -94,9 +94,11 @@ class Draft:
             raise refusal
         scale, call = self.tools.scale, part.call
         what = f"{call.tool[:40]} {part.kind}" if call else part.kind
+        content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
+        if content.raw and call and call.paths:  # it has no short arguments that could stay
+            what += f" for {', '.join(call.paths[:3])[:200]}"
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
-        content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
         hide = Hide(part.message.key, part.index, label, note, 0, self.now)
         stand_in = pointers.stand_in(hide, content)
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
@@ -124,6 +126,13 @@ class Draft:
             return RecallError(f"{part.id} is already inside {block.id}; restore it first")
         if part in self.view.history.lost:
             return RecallError(f"{part.id} is a pointer whose blob is missing; see `doctor`")
+        if part in self.view.history.tool_loaders:
+            return RecallError(f"{part.id} loads a deferred tool, which the model would lose")
+        if notes := self.view.history.referrers(part):
+            return RecallError(
+                f"{notes[0].id} says only that the file is unchanged since {part.id}",
+                "compress the two together",
+            )
         if pin := self.view.pins.on_part(part):
             return RecallError(
                 f"{part.id} is pinned by {pins.pin_name(self.view, pin)}; unpin that first"
@@ -256,12 +265,16 @@ class Draft:
             parts = [p for p in parts if p.message.place == "context"]
         if inputs:
             return list(dict.fromkeys(p.call.input for p in parts if p.call))
+        if target.part and (call := target.part.call) and target.text == call.id:
+            return call.results or parts
         if target.part and (
             target.part.kind != "input" or "." in target.text or "RCL" in target.text
         ):
             return parts
-        results = (p.call.output if p.call and p.kind == "input" else p for p in parts)
-        bulky = list(dict.fromkeys(p for p in results if p and p.kind in ("output", "image")))
+        results = (
+            r for p in parts for r in (p.call.results if p.call and p.kind == "input" else [p])
+        )
+        bulky = list(dict.fromkeys(p for p in results if p.kind in ("output", "image")))
         if target.is_range:
             return [p for p in bulky if p.message.number <= target.last.number] or bulky
         return (

@@ -42,7 +42,7 @@ class Plan:
         self._fingerprint = reader.fingerprint
         self._mended = 0
         self.view = View(reader.history, Steering(), self._standing)
-        self._written = View(reader.history, _steering(reader.operations))
+        self._written = View(reader.history, _steering(reader.operations), as_written=True)
         self._written = self._written.omitting(reader.omitted.keys())
         self.reasoning = Reasoning(reader, self.ledger, lambda: self.written)
         self._written_blocks = _outermost(reader.operations, reader.history)
@@ -154,7 +154,10 @@ class Plan:
         """The view that the host's file holds."""
         if self._written.stale:
             self._written = View(
-                self._reader.history, self._written.steering, self._written.pins.all
+                self._reader.history,
+                self._written.steering,
+                self._written.pins.all,
+                as_written=True,
             ).omitting(self._written.omitted)
         return self._written
 

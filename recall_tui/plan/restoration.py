@@ -31,7 +31,7 @@ def restore(view: View, tools: Resources, target: Target, deep: bool) -> Restora
     parts = target.parts(view)
     if not target.is_range:  # a call and its result come back together
         calls = [p.call for p in parts if p.call and not (target.part and p.kind == "input")]
-        parts += [side for call in calls for side in (call.input, call.output) if side]
+        parts += [side for call in calls for side in (call.input, *call.results)]
     sent = [part for part in dict.fromkeys(parts) if part.message.place == "context"]
     operations = _reveal(view, sent) + _bring_out(view, target)
     for message in target.messages(view):

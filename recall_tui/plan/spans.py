@@ -39,8 +39,13 @@ def span_of(view: View, target: Target) -> Span:
         last = max(last, children[-1].last, key=lambda m: m.number)
     messages = [m for m in view.history.between(first.number, last.number) if m.place == "context"]
     held = {m.exchange for m in messages if view.pins.all and view.pins.on_message(m)}
+    held |= view.history.needed_in(first.number, last.number, held)
     loose = [m for m in messages if not (m.exchange in held or m.anchored or view.compressed(m))]
     items: list[Message | Block] = [*loose, *children]
+    if not items and not any(map(view.pins.on_message, messages)):
+        raise RecallError(
+            f"the model needs {target.text}: it loads a tool, or a result refers to it"
+        )
     if not items:
         raise RecallError(f"everything in {target.text} is pinned; unpin it first")
     items.sort(key=lambda item: (item.first if isinstance(item, Block) else item).number)

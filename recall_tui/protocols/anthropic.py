@@ -1,12 +1,13 @@
 """Requests to Anthropic's Messages API."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.protocols import base
+from recall_tui.protocols import base, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
 
 
@@ -48,6 +49,20 @@ class AnthropicWire(Wire):
         texts = [base.text_block(text, addition.marker) for text in addition.texts]
         sides = {"assistant": reply, "user": [*map(_block, addition.results), *texts]}
         return [{"role": role, "content": blocks} for role, blocks in sides.items() if blocks]
+
+    def faults(self, messages: list[Any]) -> Iterator[str]:
+        return validity.anthropic(messages)
+
+    def arranged(self, messages: list[Any]) -> list[Any]:
+        """System messages come after all that the user's side says, directly before the reply."""
+        system = [message for message in messages if object_of(message).get("role") == "system"]
+        if not system:
+            return messages
+        said: list[Any] = []
+        for message in messages:
+            if object_of(message).get("role") != "system":
+                self.append(said, message)
+        return said + super().arranged(system)
 
     def append(self, messages: list[Any], message: Any) -> None:
         """Anthropic joins neighbours of one role by itself, but not every gateway does."""

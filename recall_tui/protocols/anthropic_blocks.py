@@ -11,6 +11,7 @@ from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.reasoning import behind_either, behind_signature
 
 _ARGUMENTS_FIELD = {"tool_use": "input", "toolCall": "arguments"}
+_TOOL_LOADERS = ("tool_reference", "tool_search_tool_result")
 
 
 def read_blocks(content: Any) -> list[Content]:
@@ -23,11 +24,16 @@ def read_blocks(content: Any) -> list[Content]:
 def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     parts = read_blocks(content)
     if len(parts) == 1 and not parts[0].fixed_tokens:
-        return Content("output", parts[0].text, call_id, "", None, is_error)
+        only = parts[0]
+        return Content(
+            "output", only.text, call_id, "", None, is_error, loads_tools=only.loads_tools
+        )
     text = "\n".join([part.text for part in parts if part.text])
     images = sum([part.fixed_tokens for part in parts])
     count = sum([part.kind == "image" for part in parts])
-    return Content("output", text, call_id, is_error=is_error, fixed_tokens=images, images=count)
+    output = Content("output", text, call_id, is_error=is_error, fixed_tokens=images, images=count)
+    output.loads_tools = any(part.loads_tools for part in parts)
+    return output
 
 
 def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
@@ -72,8 +78,9 @@ def _read_block(value: Any) -> Content:
     if kind in _ARGUMENTS_FIELD:
         arguments = object_of(block.get(_ARGUMENTS_FIELD[kind]))
         text = orjson.dumps(arguments).decode()
+        id, tool = text_of(block.get("id")), text_of(block.get("name"))
         return Content(
-            "input", text, text_of(block.get("id")), text_of(block.get("name")), arguments
+            "input", text, id, tool, arguments, namespace=text_of(block.get("namespace"))
         )
     if kind == "tool_result":
         call_id = text_of(block.get("tool_use_id"))
@@ -90,4 +97,4 @@ def _read_block(value: Any) -> Content:
         data = block.get("data") or object_of(block.get("source")).get("data")
         return Content("image", fixed_tokens=image_tokens(data))
     # Server tools and whatever comes next: like thinking, kept whole.
-    return Content("thinking", orjson.dumps(block).decode())
+    return Content("thinking", orjson.dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from recall_tui.core.content import Content, Json, Kind
 from recall_tui.core.json_values import object_of, text_of
+from recall_tui.protocols.reminders import without_repeats
 
 # "host" is whatever neither party said: system text, and items that we do not know.
 Side = Literal["user", "assistant", "host"]
@@ -71,9 +72,24 @@ class Wire(ABC):
     def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
         """New messages, in the manner of the others."""
 
+    @abstractmethod
+    def faults(self, messages: list[Any]) -> Iterator[str]:
+        """Each reason for which the provider would refuse these messages."""
+
+    def for_model(self, model: str) -> "Wire":
+        """The variant of the protocol that this model's provider speaks."""
+        return self
+
     def append(self, messages: list[Any], message: Any) -> None:
         """Add a message at a seam, where it and the one before it were not neighbours."""
         messages.append(message)
+
+    def is_reply(self, message: Any) -> bool:
+        return object_of(message).get("role") == "assistant"
+
+    def arranged(self, messages: list[Any]) -> list[Any]:
+        """All that an edit has left between two replies, in an order that the provider takes."""
+        return without_repeats(messages)
 
     def pieces(self, messages: list[Any]) -> list[Piece]:
         row: list[Piece] = []
@@ -93,20 +109,40 @@ class Wire(ABC):
             if piece.message in remade:
                 places[piece.message].append(at)
         result: list[Any] = []
+        seams: list[int] = []
+
+        def attach(message: Any) -> None:
+            self.append(result, message)
+            seams.append(len(result) - 1)
+
         for index, message in enumerate(messages):
             if index in remade:
                 for new in self._remade(messages, pieces, places[index], edits):
-                    self.append(result, new)
+                    attach(new)
             elif index in cut:
                 continue
             elif index - 1 in remade or index - 1 in cut:
-                self.append(result, message)
+                attach(message)
             else:
                 result.append(message)
         for addition in edits.added.get(len(pieces), ()):
             for message in self.compose(addition, messages):
-                self.append(result, message)
+                attach(message)
+        self._arrange_around(seams, result)
         return result
+
+    def _arrange_around(self, seams: list[int], messages: list[Any]) -> None:
+        start = len(messages) + 1
+        for seam in reversed(seams):
+            if seam >= start:
+                continue
+            start = end = seam
+            while start and not self.is_reply(messages[start - 1]):
+                start -= 1
+            while end < len(messages) and not self.is_reply(messages[end]):
+                end += 1
+            if end - start > 1:
+                messages[start:end] = self.arranged(messages[start:end])
 
     def _remade(
         self, messages: list[Any], pieces: list[Piece], places: list[int], edits: Edits
@@ -158,6 +194,16 @@ def marker_in(value: Any) -> Json | None:
     if CACHE_MARKER in value or not isinstance(inner := value.get("content"), list):
         return value.get(CACHE_MARKER)
     return next(filter(None, map(marker_in, inner)), None)
+
+
+def unmarked(message: Any) -> Any:
+    """The message without its cache markers, which hosts move from one request to the next."""
+    if not isinstance(message, dict):
+        return message
+    bare = {name: value for name, value in message.items() if name != CACHE_MARKER}
+    if "content" in bare:
+        bare["content"] = list(map(unmarked, blocks_of(bare["content"]))) or bare["content"]
+    return bare
 
 
 def text_block(text: str, marker: Json | None = None) -> Json:

@@ -1,12 +1,13 @@
 """Requests to OpenAI's Chat Completions API, and to the many that imitate it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.protocols import base
+from recall_tui.protocols import base, mistral, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
 
 _PICTURES = ("image_url", "file")
@@ -72,6 +73,28 @@ class ChatWire(Wire):
             ),
         ]
 
+    def faults(self, messages: list[Any]) -> Iterator[str]:
+        return validity.chat(messages)
+
+    def for_model(self, model: str) -> Wire:
+        return _MISTRAL if mistral.is_model(model) else self
+
+
+class MistralWire(ChatWire):
+    """Only a reply may follow a tool's result, so one is put before any text of ours."""
+
+    def append(self, messages: list[Any], message: Any) -> None:
+        before = object_of(messages[-1] if messages else None).get("role")
+        if before == "tool" and object_of(message).get("role") in ("user", "system"):
+            messages.append({"role": "assistant", "content": mistral.BRIDGE})
+        messages.append(message)
+
+    def faults(self, messages: list[Any]) -> Iterator[str]:
+        return validity.mistral(messages)
+
+
+_MISTRAL = MistralWire()
+
 
 def _arguments_field(call: Json) -> tuple[str, str]:
     return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
@@ -92,5 +115,10 @@ def _reply(addition: Addition, others: list[Any]) -> list[Json]:
 
 
 def _call(content: Content) -> Json:
-    function = {"name": content.tool, "arguments": orjson.dumps(content.arguments or {}).decode()}
-    return {"id": content.call_id, "type": "function", "function": function}
+    arguments = content.text if content.raw else orjson.dumps(content.arguments or {}).decode()
+    call: Json = {"id": content.call_id, "type": "custom" if content.raw else "function"}
+    holder, name = _arguments_field(call)
+    call[holder] = {"name": content.tool, name: arguments}
+    if content.thought_signature:
+        call["extra_content"] = {"google": {"thought_signature": content.thought_signature}}
+    return call

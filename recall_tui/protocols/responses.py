@@ -1,10 +1,11 @@
 """Requests to OpenAI's Responses API."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.protocols import base
+from recall_tui.protocols import base, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
 from recall_tui.protocols.responses_items import user_item
 
@@ -64,10 +65,17 @@ class ResponsesWire(Wire):
         return {**message, "content": [piece.value for piece in pieces]}
 
     def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
-        # A custom tool takes free text. Reasoning is left out: the history has only its summary.
-        custom = {c.call_id for c in addition.reply if not c.text.lstrip().startswith("{")}
+        # Reasoning is left out: the history has only its summary.
+        custom = {content.call_id for content in addition.reply if content.raw}
         contents = [c for c in (*addition.reply, *addition.results) if c.kind != "thinking"]
         return [*(_item(c, c.call_id in custom) for c in contents), *map(user_item, addition.texts)]
+
+    def faults(self, messages: list[Any]) -> Iterator[str]:
+        return validity.responses(messages)
+
+    def is_reply(self, message: Any) -> bool:
+        kind = text_of(object_of(message).get("type"))
+        return kind.endswith(("_call", "reasoning")) or super().is_reply(message)
 
 
 def _text_type(side: str) -> str:
@@ -78,6 +86,7 @@ def _item(content: Content, custom: bool) -> Json:
     kind = "custom_tool_call" if custom else "function_call"
     if content.kind == "input":
         call = {"type": kind, "call_id": content.call_id, "name": content.tool}
+        call |= {"namespace": content.namespace} if content.namespace else {}
         return call | {_ARGUMENTS_FIELD[kind]: content.text}
     if content.kind == "output":
         return {"type": f"{kind}_output", "call_id": content.call_id, "output": content.text}

@@ -43,7 +43,8 @@ def read_item(item: Json) -> tuple[Role | None, list[Content]]:
     if kind.endswith(("_call", "_output")):
         # The provider's own tools have no place for a stand-in: like thinking, kept whole.
         shown = {name: value for name, value in item.items() if not name.startswith("internal_")}
-        return "assistant", [Content("thinking", orjson.dumps(shown).decode())]
+        text = orjson.dumps(shown).decode()
+        return "assistant", [Content("thinking", text, loads_tools=kind == "tool_search_output")]
     return None, []
 
 
@@ -52,7 +53,7 @@ def replace_in_item(item: Json, part: int, stand_in: str | Json) -> Json:
     if kind in _OUTPUTS:
         return {**item, "output": stand_in}
     if kind in _CALLS:
-        arguments = orjson.dumps(stand_in).decode()
+        arguments = as_text(stand_in)
         if kind == "local_shell_call":  # its fixed fields have no room for a pointer
             call = {"type": "function_call", "name": "shell", "call_id": item.get("call_id")}
             return {**call, "arguments": arguments}
@@ -61,6 +62,10 @@ def replace_in_item(item: Json, part: int, stand_in: str | Json) -> Json:
         return {**item, "content": stand_in}
     block = {"type": "output_text" if item.get("role") == "assistant" else "input_text"}
     return {**item, "content": [*content[:part], {**block, "text": stand_in}, *content[part + 1 :]]}
+
+
+def as_text(arguments: str | Json) -> str:
+    return arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
 
 
 def user_item(text: str) -> Json:
@@ -106,7 +111,9 @@ def _read_call(item: Json) -> Content:
         if patched := _PATCHED_FILE.search(text):
             arguments["path"] = patched[1].strip()
     tool = text_of(item.get("name")) or "shell"
-    return Content("input", text, text_of(item.get("call_id")), tool, arguments)
+    call = Content("input", text, text_of(item.get("call_id")), tool, arguments)
+    call.raw, call.namespace = _kind(item) == "custom_tool_call", text_of(item.get("namespace"))
+    return call
 
 
 def _read_output(item: Json) -> Content:
@@ -117,4 +124,7 @@ def _read_output(item: Json) -> Content:
     fixed = sum([block.fixed_tokens for block in blocks])
     call_id = text_of(item.get("call_id"))
     images = sum([block.kind == "image" for block in blocks]) if fixed else 0
-    return Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)
+    output = Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)
+    # Of the outputs of a script, Codex gives a name only to those from notify().
+    output.interim = _kind(item) == "custom_tool_call_output" and bool(item.get("name"))
+    return output

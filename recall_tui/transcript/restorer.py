@@ -200,9 +200,10 @@ class Restorer:
             original.lead = found.raw.lead
             base, contents = original.data, self._format.read(original.data).contents
             for hide in found.hides:
-                base = self._format.replace(
-                    base, hide.part, pointers.stand_in(hide, contents[hide.part])
-                )
+                content = contents[hide.part]
+                if pointers.INPUT_ARGUMENT in (found.entry.contents[hide.part].arguments or ()):
+                    content = replace(content, raw=False)  # version 0.1 wrote every input as JSON
+                base = self._format.replace(base, hide.part, pointers.stand_in(hide, content))
             found.raw = _rewritten(original, _merge(base, found.raw.data, original.data))
             found.entry = self._format.read(found.raw.data)
         return None

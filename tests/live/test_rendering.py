@@ -133,9 +133,10 @@ def test_markers_unknown_blocks_and_the_hosts_own_notes_survive(path):
     live, messages = Steered(path), messages_of("anthropic", TALK)
     unknown = {"type": "server_tool_use", "id": "srv_1", "name": "search", "input": {}}
     note = "<system-reminder>The user says: mind the rolls.</system-reminder>"
-    messages[1]["content"].insert(1, unknown)
+    found = {"type": "web_search_tool_result", "tool_use_id": "srv_1", "content": []}
+    messages[1]["content"][1:1] = [unknown, found]
     messages[2]["content"][0] |= {"cache_control": MARKER, "content": f"{output(1)}\n\n{note}"}
-    messages[5]["content"].insert(1, {**unknown, "id": "srv_2"})
+    messages[5]["content"][1:1] = [unknown | {"id": "srv_2"}, found | {"tool_use_id": "srv_2"}]
     messages[6]["content"][0]["cache_control"] = MARKER
     messages[6]["content"].append({"type": "hologram", "depth": 3})
     live.session.discard("m3")

@@ -25,7 +25,9 @@ def fake_host(tmp_path):
 
 
 def prepared(host, *arguments, upstream=None):
-    return hosts.launcher(host).prepare(LaunchRequest(host, list(arguments), PROXY, f"{PROXY}/hook", upstream))
+    return hosts.launcher(host).prepare(
+        LaunchRequest(host, list(arguments), PROXY, f"{PROXY}/hook", upstream)
+    )
 
 
 def test_arguments_input_and_exit_status_are_the_hosts(recall, fake_host):

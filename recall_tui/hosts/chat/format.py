@@ -17,7 +17,7 @@ from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block, without_blocks
 from recall_tui.protocols.images import image_tokens
-from recall_tui.protocols.responses_items import read_item, replace_in_item
+from recall_tui.protocols.responses_items import as_text, read_item, replace_in_item
 
 _ROLES: dict[str, Role] = {
     "system": "system", "developer": "system", "user": "user", "assistant": "assistant",
@@ -58,7 +58,7 @@ class ChatFormat(Thinking, Repairs):
             content = record["content"]
             new = replace_block(content, part, stand_in) if isinstance(content, list) else stand_in
             return {**record, "content": new}
-        arguments = {"arguments": orjson.dumps(stand_in).decode()}
+        arguments = {"arguments": as_text(stand_in)}
         if not (calls := objects_of(record.get("tool_calls"))):
             return {**record, "function_call": record["function_call"] | arguments}
         call = calls[part - said]
@@ -143,5 +143,9 @@ def _read_calls(message: Json) -> list[Content]:
     contents = []
     for call in calls:
         function = object_of(call.get("function") or call.get("custom"))
-        contents += read_item({**function, "type": "function_call", "call_id": call.get("id")})[1]
+        kind = "custom_tool_call" if "custom" in call else "function_call"
+        (content,) = read_item({**function, "type": kind, "call_id": call.get("id")})[1]
+        google = object_of(object_of(call.get("extra_content")).get("google"))
+        content.thought_signature = text_of(google.get("thought_signature"))
+        contents.append(content)
     return contents

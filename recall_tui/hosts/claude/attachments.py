@@ -29,8 +29,8 @@ _TEXT_FIELD = {
 }
 # Said once for the whole session. If a block took these, the host would only say them again.
 _STANDING = (
-    "agent_listing_delta", "date", "deferred_tools_delta", "environment", "instructions",
-    "mcp_instructions_delta", "model", "prompt_snapshot", "remote_session_change",
+    "agent_listing_delta", "date", "deferred_tools_delta", "deferred_tools_record", "environment",
+    "instructions", "mcp_instructions_delta", "model", "prompt_snapshot", "remote_session_change",
     "session_context", "skill_listing",
 )  # fmt: skip
 # A few tokens after every result: part of the cost of a message, not a message to show.

@@ -11,6 +11,7 @@ from recall_tui.hosts.claude.calls import TOOLS
 from recall_tui.hosts.claude.words import unwrap
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
+from recall_tui.hosts.tools import refers_back
 from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import (
     is_typed,
@@ -152,6 +153,8 @@ def _read_message(entry: Entry, record: Json) -> None:
         entry.role = "summary"
     elif any(part.kind == "output" for part in contents):
         entry.role = "tool"
+        for content in contents:
+            content.refers_back = content.kind == "output" and refers_back(content.text)
         find_words(entry, unwrap)
     elif record.get("isMeta"):
         entry.role, entry.extends = "note", text_of(record.get("sourceToolUseID"))

@@ -221,7 +221,11 @@ def _read_tool(part: Json) -> Iterator[Content]:
     call_id, state = text_of(part.get("callID")), object_of(part.get("state"))
     arguments, metadata = object_of(state.get("input")), object_of(state.get("metadata"))
     tool = text_of(part.get("tool"))
-    yield Content("input", orjson.dumps(arguments).decode(), call_id, tool, arguments)
+    call = Content("input", orjson.dumps(arguments).decode(), call_id, tool, arguments)
+    for fields in map(object_of, object_of(part.get("metadata")).values()):  # by provider
+        call.namespace = text_of(fields.get("namespace")) or call.namespace
+        call.thought_signature = text_of(fields.get("thoughtSignature")) or call.thought_signature
+    yield call
     if state.get("status") == "error":
         partial = text_of(metadata.get("output")) if metadata.get("interrupted") else ""
         yield Content("output", partial or text_of(state.get("error")), call_id, is_error=True)
