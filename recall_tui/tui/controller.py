@@ -19,7 +19,7 @@ from recall_tui.timeline.watcher import Activity
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.reports import ProgressDialog
-from recall_tui.tui.text import MUTED, count, dotted, saving
+from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
 from recall_tui.tui.widgets.status import Status
@@ -155,4 +155,5 @@ def describe_change(change: Change) -> Text:
         passed = Text(f"passed over {count(len(left), 'row')}: {left[0]}", "yellow")
     done = Text.assemble(("✓ ", "bold green"), change.label)
     saved = saving(change.saved, past=True) if change.saved else ""
-    return dotted([done, saved, Text(printable(change.notice), "yellow"), passed])
+    lost, notice = reasoning_lost(change.reasoning, past=True), printable(change.notice)
+    return dotted([done, saved, lost, Text(notice, "yellow"), passed])

@@ -20,7 +20,7 @@ from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.editor import Editor
 from recall_tui.tui.dialogs.proposal import ProposalDialog
 from recall_tui.tui.dialogs.questions import Choice, Prompt
-from recall_tui.tui.text import MUTED, count, dotted, saving
+from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 
 _MOST_REASONS = 5
 
@@ -145,14 +145,16 @@ async def stage_order(
         forecast = await in_thread(lambda: selections.forecast(session, order))
     if forecast.refused and not forecast.done:
         raise RecallError(forecast.refused[0])
-    force = False
+    force, effect = False, saving(forecast.saved)
+    if forecast.reasoning:
+        effect = Text.assemble(effect, " and ", reasoning_lost(forecast.reasoning))
     if reasons := forecast.protected:
         says = [Text(f"{reason}.", "yellow") for reason in reasons[:_MOST_REASONS]]
         if len(reasons) > _MOST_REASONS:
             says.append(Text(f"…and {len(reasons) - _MOST_REASONS:,} more.", "yellow"))
         says += [
             Text(),
-            Text.assemble("The agent may need this. Going on ", saving(forecast.saved), "."),
+            Text.assemble("The agent may need this. Going on ", effect, "."),
         ]
         answers = {"y": f"{order.verb} anyway"}
         if forecast.done > len(reasons):
@@ -161,7 +163,7 @@ async def stage_order(
             return None
         force = answer == "y"
     elif ask:
-        says = [Text.assemble(f"All of {', '.join(order.targets)} ", saving(forecast.saved), ".")]
+        says = [Text.assemble(f"All of {', '.join(order.targets)} ", effect, ".")]
         if not await controller.ask(Choice(order.verb.capitalize(), says, {"enter": order.verb})):
             return None
     idle = f"nothing to {order.verb}: it is done already"

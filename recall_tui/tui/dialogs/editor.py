@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
@@ -15,19 +15,16 @@ from recall_tui.core.tokens import short
 from recall_tui.errors import Cancelled, RecallError
 from recall_tui.session import Session
 from recall_tui.settings import Writer
-from recall_tui.summary.summariser import Watch
+from recall_tui.summary.summariser import Watch, WritingProgress
 from recall_tui.terminal import printable
 from recall_tui.timeline import selections
 from recall_tui.timeline.selections import Order
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS
-from recall_tui.tui.text import MUTED, count, dotted, payback, saving, wrapped
+from recall_tui.tui.text import MUTED, count, dotted, payback, reasoning_lost, saving, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
-
-if TYPE_CHECKING:
-    from recall_tui.summary.summariser import WritingProgress
 
 
 class Note(TextArea):
@@ -136,7 +133,7 @@ class Editor(Dialog[Order]):
         """Put the model's summary in the digest's place, and say whose it is in the end."""
         who = printable(self._session.summaries.recipient(self._writer))
 
-        def report(progress: "WritingProgress") -> None:
+        def report(progress: WritingProgress) -> None:
             self.call_later(self.status.say, f"Asking {who}: {progress.seconds:.0f} s", "yellow")
 
         self._asking = stop = threading.Event()
@@ -173,4 +170,5 @@ def _effect(session: Session, order: Order) -> Text:
         return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
     calls = session.policy.payback(order.targets[0], forecast.saved)
     guarded = Text(forecast.protected[0] if forecast.protected else "", "yellow")
-    return dotted([saving(forecast.saved), Text(payback(calls), MUTED), guarded])
+    lost = reasoning_lost(forecast.reasoning)
+    return dotted([saving(forecast.saved), lost, Text(payback(calls), MUTED), guarded])

@@ -30,6 +30,7 @@ from recall_tui.tui.text import (
     label,
     meter,
     payback,
+    reasoning_lost,
     saving,
 )
 from recall_tui.tui.text_layout import Section
@@ -64,6 +65,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         self.proposal: Proposal | None = None
         self._rows: list[ProposedChange] = []
         self._unticked: set[int] = set()
+        self._reasoning = 0  # tokens of later reasoning that the ticked rows make invalid
         self._settled = asyncio.Event()
         self.moving = self._list = RowList(self._draw_row)
         self._head = Canvas(self._draw_head)
@@ -152,14 +154,18 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
 
     def _total(self) -> None:
         rows, proposal = self._ticked, self.proposal
-        saved = sum(row.saving for row in rows)
+        policy, self._reasoning = self._session.policy, 0
 
         async def tell() -> None:
             said: list[Text | str] = []
             if rows:
+                self._reasoning = lost = await in_thread(lambda: policy.reasoning_lost_by(rows))
+                self._head.redraw()
+                saved = sum(row.saving for row in rows) + lost
                 first = next((row for row in rows if not row.protected), rows[0]).target
-                calls = await in_thread(lambda: self._session.policy.payback(first, saved))
-                said = [count(len(rows), "change"), saving(saved), Text(payback(calls), MUTED)]
+                calls = await in_thread(lambda: policy.payback(first, saved))
+                said = [count(len(rows), "change"), saving(saved), reasoning_lost(lost)]
+                said.append(Text(payback(calls), MUTED))
             if self._writer != "digest" and any(row.action == "compress" for row in rows):
                 who = printable(self._session.summaries.recipient(self._writer))
                 said.append(Text(f"{who} will rewrite these digests", "yellow"))
@@ -179,7 +185,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
             choices.append(" ")
         tokens = self._tokens
         before = self.proposal.before if self.proposal else tokens.current
-        after = before - sum(row.saving for row in self._ticked)
+        after = before - sum(row.saving for row in self._ticked) - self._reasoning
         figures = fullness(tokens, before, after)
         share = (after + tokens.overhead) / tokens.window
         bar = meter(share, max(0, width - figures.cell_len - 2), "green")
