@@ -23,7 +23,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("look", "Show how full the context is, and what fills it."),
         "timeline": ("look", "List the blocks and messages, with their sizes."),
         "show": ("look", "Print the original text of a message, block or pointer."),
-        "doctor": ("look", "List damage to the file, and what the host would lose by it."),
+        "doctor": ("doctor", "List what the host would lose, or its provider refuse."),
         "search": ("search", "Find anything in the history, hidden or compacted too."),
         "explore": ("search", "Answer from hidden content without restoring it."),
         "index": ("search", "Build the search index now, embeddings included."),

@@ -9,14 +9,12 @@ from recall_tui.cli.common import (
     counted,
     json_option,
     opened,
-    report,
     say,
     say_json,
     say_original,
     session_argument,
     settings_in_force,
     warn_of,
-    write_option,
 )
 from recall_tui.core.tokens import short
 
@@ -89,40 +87,6 @@ def show(words: tuple[str, ...], as_json: bool) -> None:
         say_json({"target": words[-1], "text": text})
     else:
         say_original(text)
-
-
-@click.command()
-@session_argument
-@click.option("--fix", is_flag=True, help="Stage the repairs; `undo` takes them back.")
-@write_option
-@json_option
-def doctor(session: str, fix: bool, write: bool, as_json: bool) -> None:
-    """List damage to the file, and what the host would lose by it.
-
-    Example: recall-tui doctor session.jsonl --fix --write
-    """
-    if write and not fix:
-        raise click.UsageError("--write goes with --fix.")
-    patient = opened(session, count=False)
-    problems = patient.status().problems
-    waiting = any(change.action == "repair" for change in patient.staged())
-    fine = (
-        "No problems once `recall-tui write` has put in the staged repair."
-        if waiting
-        else "No problems."
-    )
-    if not as_json:
-        say("\n".join(f"line {p.line}: {p.kind}: {p.message}" for p in problems) or fine)
-    if fix:
-        change = patient.repair()
-        left = patient.status().problems
-        report(patient, change, write, as_json, problems=problems, remaining=left)
-        if left and not as_json:
-            say(f"{len(left)} cannot be mended here: line {', '.join(str(p.line) for p in left)}.")
-    elif as_json:
-        say_json({"problems": problems})
-    elif problems:
-        say("`recall-tui doctor --fix` stages the repairs.")
 
 
 def _status_lines(found: "Status") -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from recall_tui.core.actions import Meaning
@@ -35,6 +35,8 @@ class Content:
     images: int = 0  # how many an output holds
     most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
+    # The blocks that it was read from, if they may hold something that a provider refuses.
+    blocks: Any = field(default=None, repr=False, compare=False, kw_only=True)
     signed: bool = False  # thinking with Claude's signature
     said: str | None = None  # the user's words in a text, where the host has set them apart
     # Of an input: what the provider wants back with it.

@@ -252,6 +252,8 @@ class History:
         self.chosen_leaves: dict[Record, str] = {}
         self.about = About()
         self.has_signed = False
+        self.opaque: list[Part] = []  # server tools, unsigned thinking, and blocks of unknown types
+        self.strays: dict[Part, str] = {}  # pointers that were not followed, each with its hash
         self.epoch = 0  # moves when anything but an append changes the context or its counts
         self.followed = 0  # how many records `branches.follow` has placed
         self.leaf: Record | None = None
@@ -363,6 +365,8 @@ class History:
                 part.count(size)
             if content.signed and binds_thinking(entry.model):
                 part.signed = message.signed = self.has_signed = True
+            elif content.blocks and content.kind == "thinking":
+                self.opaque.append(part)
             if content.call_id:
                 self._pair(part, content)
             if content.loads_tools or content.refers_back:

@@ -101,11 +101,17 @@ class Unpin:
     value: str
 
 
+# A call's id and which occurrence of that it is, then the id and the tool name that it gets.
+Rename = tuple[str, int, str, str]
+
+
 @dataclass(frozen=True, slots=True)
 class Repair:
     """Mend the damage that the file had when its history was `at` messages long."""
 
     at: int
+    renames: tuple[Rename, ...] = ()
+    omits: tuple[tuple[str, int], ...] = ()  # thinking that is left out: a message's key, a part
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,12 +147,17 @@ _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
 
 def to_json(operation: Operation) -> Json:
     values: Json = {name: getattr(operation, name) for name in operation.__match_args__}
+    if isinstance(operation, Repair):  # a plain one is stored as in version 1
+        values = {name: value for name, value in values.items() if value != ()}
     return {"op": type(operation).__name__.lower(), **values}
 
 
 def from_json(stored: Json) -> Operation:
     values = dict(stored)
     operation: Operation = _BY_NAME[values.pop("op")](**values)
+    if isinstance(operation, Repair):  # JSON has no tuples
+        renames = tuple((old, nth, id, tool) for old, nth, id, tool in operation.renames)
+        return Repair(operation.at, renames, tuple((key, part) for key, part in operation.omits))
     return operation
 
 
@@ -163,12 +174,14 @@ class Steering:
     mended: int = 0
     exact: bool = False  # all was just restored, so even invalid reasoning stays in the file
     reasoning_repaired: int = 0
+    renames: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
+    omits: frozenset[tuple[str, int]] = frozenset()
 
     def copy(self) -> "Steering":
         return Steering(
             self.hides.copy(), self.blocks.copy(), self.lifted.copy(), self.quotes.copy(),
             self.pins.copy(), self.restored.copy(), self.mended, self.exact,
-            self.reasoning_repaired,
+            self.reasoning_repaired, self.renames.copy(), self.omits,
         )  # fmt: skip
 
     def apply(self, operation: Operation) -> None:
@@ -198,10 +211,12 @@ class Steering:
                 self.pins[operation] = None
             case Unpin(kind, value):
                 self.pins.pop(Pin(kind, value), None)
-            case Repair(at):
-                self.mended = at
+            case Repair(at, renames, omits):
+                self.mended, self.omits = at, self.omits.union(omits)
+                self.renames |= {rename[:2]: rename[2:] for rename in renames}
             case OmitReasoning(at):
                 self.reasoning_repaired = at
             case Reset():
                 self.hides, self.blocks, self.lifted, self.quotes = {}, {}, set(), {}
                 self.mended = self.reasoning_repaired = 0
+                self.renames, self.omits = {}, frozenset()

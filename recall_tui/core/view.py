@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Literal
 
 from recall_tui.core.content import Content, Passage
-from recall_tui.core.history import History, Message, Part, tally
+from recall_tui.core.history import Call, History, Message, Part, tally
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
 from recall_tui.core.pins import Pins
 from recall_tui.core.tokens import Tally
@@ -165,8 +165,18 @@ class View:
             return "compressed"
         return "hidden" if any(part in self.hidden for part in message.parts) else "visible"
 
+    def renamed(self) -> dict[Call, tuple[str, str]]:
+        """The calls that a repair has given another id or tool name, outside all blocks."""
+        calls = self.history.calls
+        return {
+            call: names
+            for (id, occurrence), names in self.steering.renames.items()
+            for call in calls.get(id, [])[occurrence : occurrence + 1]
+            if not self.compressed(call.input.message)
+        }
+
     def part_tally(self, part: Part) -> Tally:
-        if part.signed and part.message in self.omitted:
+        if part.message in self.omitted if part.signed else part in self.refused:
             return Tally()
         hide = self.hidden.get(part)
         return part.tally_at(hide.tokens) if hide else part.tally
@@ -174,8 +184,10 @@ class View:
     def tally_of(self, messages: list[Message]) -> Tally:
         """What these messages cost with their hidden parts hidden, blocks aside."""
         total = tally(messages)
-        if self.hidden or self.omitted:
-            for part in (p for m in messages for p in m.parts if p in self.hidden or p.signed):
+        if self.hidden or self.omitted or self.refused:
+            for part in (
+                p for m in messages for p in m.parts if p in self.hidden or p.kind == "thinking"
+            ):
                 total = total.minus(part.tally).plus(self.part_tally(part))
         return total
 
@@ -201,6 +213,15 @@ class View:
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
         self._kept: set[Message] = set()
         self.saved = self.reasoning_in(self.omitted)
+        self.refused = {  # thinking that a repair leaves out
+            part
+            for key, index in steering.omits
+            if (message := history.by_key.get(key))
+            for part in message.parts[index : index + 1]
+        }
+        for part in self.refused:
+            if part.message.place == "context" and not part.signed:  # else it is in `omitted`
+                self.saved = self.saved.plus(part.tally)
         for hide in steering.hides.values():
             self._hide(hide)
         for operation in sorted(steering.blocks.values(), key=self._inner_first):

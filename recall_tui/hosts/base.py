@@ -8,13 +8,16 @@ inherits from the matching capabilities below, and the engine asks with `isinsta
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from recall_tui.core.content import Entry, Json, Reference
 from recall_tui.hosts.marks import FieldMarks, Marks
 from recall_tui.hosts.tools import Toolset
+from recall_tui.protocols import limits
+from recall_tui.protocols.limits import Limits
+from recall_tui.protocols.provider_errors import ProviderError
 
 
 class Format(ABC):
@@ -25,10 +28,16 @@ class Format(ABC):
     skips_debris = True
     # True for a program's own log: its records have no id or time, and nothing forks it.
     plain_log = False
+    # The kinds of problem that the newest host puts right by itself before it sends a request.
+    mends: frozenset[str] = frozenset()
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         """Whether a file that starts with these records is in this format."""
         return any(map(self.owns, opening))
+
+    def limits(self, model: str, sample: Iterable[Json]) -> Limits:
+        """Those of the provider that the session goes to. `sample` is a few of its records."""
+        return limits.of_model(model)
 
     @abstractmethod
     def owns(self, record: Json) -> bool:
@@ -146,6 +155,21 @@ class Repairs(Format):
     @abstractmethod
     def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
         """A failed result for a call that has none."""
+
+
+class Renames(Format):
+    """A call can be given another id or tool name, where a provider refuses its own."""
+
+    @abstractmethod
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        """Edit a call's input or output, or a record that "follows" the input."""
+
+
+class ErrorRecords(Format):
+    """The host records a request that failed."""
+
+    @abstractmethod
+    def error(self, record: Json) -> ProviderError | None: ...
 
 
 def linked(format: Format, record: Json, id: str | None, parent: str | None) -> Json:

@@ -30,6 +30,7 @@ from recall_tui.plan import pins, restoration, targets
 from recall_tui.plan.resources import Resources
 from recall_tui.plan.spans import Span, span_of
 from recall_tui.plan.targets import Target
+from recall_tui.transcript.damage.pointers import strays
 
 # How much smaller than its range a default digest aims to be, by tier.
 _DIGEST_RATIOS = {1: 20, 2: 4, 3: 3}
@@ -192,6 +193,7 @@ class Draft:
     def restore_all(self) -> None:
         view, steering = self.view, self.view.steering
         self.lost += restoration.losses(view, self.tools.blobs, view.history.lost)
+        self.lost += [fault.problem.message for fault in strays(view.history, self.tools.blobs)]
         recoverable = view.hidden or view.blocks or steering.quotes or steering.mended
         if recoverable or view.omitted or (not self.lost and (steering.hides or steering.blocks)):
             self.add("everything", Reset())

@@ -243,6 +243,13 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
     if mended := view.steering.mended:
         effects["repair", mended] = Staged("repair", "file", "mend the damage", 0)
+    for call, names in view.renamed().items():
+        effects[call, names] = Staged("repair", call.input.id, "rename the call", 0)
+    for part in sorted(view.refused, key=lambda part: (part.message.number, part.index)):
+        if not view.compressed(part.message):
+            effects["omit", part] = Staged(
+                "repair", part.id, "leave out the thinking", scale(part.tally)
+            )
     return effects
 
 

@@ -11,7 +11,7 @@ from recall_tui.core.reasoning import Edit, Period, ReasoningCheck, SendLog, edi
 from recall_tui.core.tokens import Tally
 from recall_tui.core.view import View
 from recall_tui.store.ledger import Ledger
-from recall_tui.transcript import damage
+from recall_tui.transcript.damage import structure
 from recall_tui.transcript.reader import Reader
 
 _NEVER_SENT = ("torn-line", "nul-run", "duplicate-record")
@@ -138,7 +138,9 @@ class Reasoning:
         return ReasoningCheck(view, edits, log, set()), set()
 
     def _edits(self, view: View, hashes: Mapping[str, str]) -> set[Edit]:
-        repaired = _repaired(self._reader, view.steering.mended)
+        repaired = [*_repaired(self._reader, view.steering.mended)]
+        repaired += [part.message for part in view.refused if not view.compressed(part.message)]
+        repaired += [call.input.message for call in view.renamed()]
         return {*edits_of(view, hashes), *(Edit(message.key, "repair") for message in repaired)}
 
     def _infer_log(self, adopting: bool) -> SendLog:
@@ -179,8 +181,8 @@ class Reasoning:
 def _repaired(reader: Reader, mended: int) -> Iterator[Message]:
     """The first message that each repair changes, as a provider sees it."""
     history = reader.history
-    for fault in damage.faults(reader) if mended else ():
-        applies = fault.mendable and branches.within(history, fault.record, mended)
+    for fault in structure.faults(reader) if mended else ():
+        applies = fault.remedy and branches.within(history, fault.record, mended)
         if not applies or fault.problem.kind in _NEVER_SENT:
             continue
         if fault.record in history.breaks:  # all that the break cut off comes back

@@ -31,7 +31,15 @@ def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     text = "\n".join([part.text for part in parts if part.text])
     images = sum([part.fixed_tokens for part in parts])
     count = sum([part.kind == "image" for part in parts])
-    output = Content("output", text, call_id, is_error=is_error, fixed_tokens=images, images=count)
+    output = Content(
+        "output",
+        text,
+        call_id,
+        is_error=is_error,
+        fixed_tokens=images,
+        images=count,
+        blocks=content,
+    )
     output.loads_tools = any(part.loads_tools for part in parts)
     return output
 
@@ -89,12 +97,16 @@ def _read_block(value: Any) -> Content:
         signed = bool(block.get("signature"))
         text = text_of(block.get("thinking"))
         sealed = text_of(block.get("signature") or block.get("thinkingSignature"))
+        if not sealed:
+            return Content("thinking", text, blocks=block)
         return Content("thinking", text, fixed_tokens=behind_either(sealed, text), signed=signed)
     if kind == "redacted_thinking":
         size = behind_signature(text_of(block.get("data")), "")
         return Content("thinking", fixed_tokens=size, signed=True)
     if kind in ("image", "document"):
         data = block.get("data") or object_of(block.get("source")).get("data")
-        return Content("image", fixed_tokens=image_tokens(data))
+        return Content("image", fixed_tokens=image_tokens(data), blocks=block)
     # Server tools and whatever comes next: like thinking, kept whole.
-    return Content("thinking", orjson.dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS)
+    return Content(
+        "thinking", orjson.dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS, blocks=block
+    )

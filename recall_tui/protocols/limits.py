@@ -49,6 +49,7 @@ class Limits:
     input_length: int = UNLIMITED
     output_length: int = UNLIMITED
 
+    server_tools: bool = False  # whether its own tools' calls and results are paired by id
     empty_text: bool = True
     unsigned_thinking: bool = True
 
@@ -68,6 +69,8 @@ class Limits:
             limits = replace(limits, unique_ids=True)
         if re.search(r"tool_use\.id: String should match", refusal):
             limits = replace(limits, plain_ids=True)
+        if re.search(r"\.name'?: string (?:does not|should) match", refusal, re.IGNORECASE):
+            limits = replace(limits, plain_names=True)
         if "`signature`" in refusal:
             limits = replace(limits, unsigned_thinking=False)
         if longest := re.search(r"[._]id'.{0,60}maximum length (\d\d)\b", refusal):
@@ -93,6 +96,7 @@ ANTHROPIC = Limits(
     unique_ids=True,
     plain_ids=True,
     name_length=200,
+    server_tools=True,
     empty_text=False,
     unsigned_thinking=False,
 )
@@ -106,7 +110,6 @@ OPENAI = Limits(
     document_bytes=50 * MB * 4 // 3,
     request_bytes=512 * MB,
     id_length=64,
-    plain_names=True,
     name_length=128,
     input_length=MB,
     output_length=10 * MB,

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Content, Json, Role
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import loads, object_of, objects_of, text_of
 from recall_tui.protocols.anthropic_blocks import is_typed
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.reasoning import behind_encryption
@@ -86,7 +86,7 @@ def _read_blocks(content: Any) -> list[Content]:
 
 def _read_block(block: Json) -> Content:
     if block.get("type") in ("input_image", "input_file"):
-        return Content("image", fixed_tokens=image_tokens(block.get("image_url")))
+        return Content("image", fixed_tokens=image_tokens(block.get("image_url")), blocks=block)
     if "encrypted_content" in block:
         return _read_encrypted(block)
     return Content("text", text_of(block.get("text") or block.get("refusal")))
@@ -105,7 +105,7 @@ def _read_call(item: Json) -> Content:
     text = written if isinstance(written, str) else orjson.dumps(written).decode()
     arguments = None
     with suppress(orjson.JSONDecodeError):
-        arguments = orjson.loads(text)
+        arguments = loads(text)
     if not isinstance(arguments, dict):
         arguments = {"input": text}  # a custom tool takes free text
         if patched := _PATCHED_FILE.search(text):
@@ -125,6 +125,7 @@ def _read_output(item: Json) -> Content:
     call_id = text_of(item.get("call_id"))
     images = sum([block.kind == "image" for block in blocks]) if fixed else 0
     output = Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)
+    output.blocks = item.get("output") if images else None
     # Of the outputs of a script, Codex gives a name only to those from notify().
     output.interim = _kind(item) == "custom_tool_call_output" and bool(item.get("name"))
     return output

@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from recall_tui.core.history import Call, History, Problem
-from recall_tui.core.operations import Actor, OmitReasoning, Repair
+from recall_tui.core.operations import Actor
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.discovery import subagents
 from recall_tui.discovery.liveness import Owner
-from recall_tui.plan import targets
+from recall_tui.plan import repairs, targets
 from recall_tui.plan.draft import Draft
 from recall_tui.plan.pins import pin_names
 from recall_tui.policy.proposals import parse_budget
 from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.search.documents import LAYERS, Layer
 from recall_tui.search.results import Scope, SearchResult
-from recall_tui.session import rows, writer
+from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.policy import SessionPolicy
 from recall_tui.session.state import SessionState
@@ -32,7 +32,6 @@ from recall_tui.settings import Settings, Writer, working_folder
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
-from recall_tui.transcript import damage
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.reader import Progress
 
@@ -151,9 +150,17 @@ class Session:
         """What `write` would change."""
         return self.state.plan.staged(self.scale)
 
-    def problems(self, live: bool = False) -> list[Problem]:
-        faults = damage.open_faults(self.state.reader, self.view.steering.mended, live)
-        return [*(fault.problem for fault in faults), *filter(None, [self.invalid_reasoning()])]
+    def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
+        """Those that the plan leaves or, with `written`, those of the file as it stands."""
+        view = self.state.plan.written if written else self.view
+        return [fault.problem for fault in diagnosis.faults(self.state, view, live)]
+
+    def can_repair(self, live: bool = False) -> bool:
+        return any(fault.remedy for fault in diagnosis.faults(self.state, self.view, live))
+
+    def last_error(self) -> Problem | None:
+        """The provider's error that the session ends in, even one that is no fault of the file."""
+        return diagnosis.last_error(self.state)
 
     def invalid_reasoning(self) -> Problem | None:
         """Signed reasoning that a provider would refuse, and that `repair` leaves out."""
@@ -260,13 +267,8 @@ class Session:
     def repair(self) -> Change:
         """Stage the mending of every problem that can be mended."""
         with self.change("repair") as draft:
-            faults = damage.open_faults(
-                self.state.reader, self.view.steering.mended, self.owner() is not None
-            )
-            if lines := sorted({fault.problem.line for fault in faults if fault.mendable}):
-                draft.add(f"line {', '.join(map(str, lines[:5]))}", Repair(max(1, draft.now)))
-            if self.invalid_reasoning():
-                draft.add("reasoning", OmitReasoning(draft.now))
+            live = self.owner() is not None
+            repairs.repair(draft, diagnosis.faults(self.state, self.view, live))
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:

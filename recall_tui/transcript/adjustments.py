@@ -4,9 +4,9 @@ from recall_tui.core import branches, compactions
 from recall_tui.core.content import Reference
 from recall_tui.core.history import Call, Message, Record
 from recall_tui.core.tokens import Scale
-from recall_tui.hosts.base import Relations, Repairs, Slots, Tree, UsageRecords, linked
-from recall_tui.transcript import damage
+from recall_tui.hosts.base import Relations, Renames, Repairs, Slots, Tree, UsageRecords, linked
 from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.damage import structure
 from recall_tui.transcript.layout import Layout, Line
 
 _MISSING_RESULT = "This call was interrupted, and its result was never recorded."
@@ -33,8 +33,8 @@ def mend(layout: Layout) -> None:
         return
     history, framing = layout.view.history, layout.reader.framing
     lines = {line.record: line for line in reversed(layout.lines)}
-    for fault in damage.faults(layout.reader):
-        if not fault.mendable or not branches.within(history, fault.record, mended):
+    for fault in structure.faults(layout.reader):
+        if not fault.remedy or not branches.within(history, fault.record, mended):
             continue
         if fault.in_tail:
             layout.tail = framing.ending
@@ -53,10 +53,36 @@ def mend(layout: Layout) -> None:
         layout.mended.add(line)
 
 
+def rename_calls(layout: Layout) -> None:
+    """Comes before any part is left out, which would move the others."""
+    format, history, renamed = layout.reader.format, layout.view.history, layout.view.renamed()
+    if not (renamed and isinstance(format, Renames)):
+        return
+    lines = {line.record: line for line in layout.lines if not line.ours}
+    followers: dict[Record, list[Record]] = {}
+    for record, leader in layout.reader.leaders.items():
+        followers.setdefault(leader, []).append(record)
+    for call, (id, tool) in renamed.items():
+        asker = call.input.message
+        sides = [p for m in history.exchange(asker) for p in m.parts if p.call is call]
+        places = [(part.message.record, part.index) for part in sides]
+        # A host may repeat each call of a reply in a record of its own, and a result too.
+        nth = [part for part in asker.parts if part.kind == "input"].index(call.input)
+        repeats = followers.get(asker.record, [])[nth : nth + 1]
+        if call.output and call.output.message is not asker:
+            repeats += followers.get(call.output.message.record, [])
+        for record, part in [*places, *((record, 0) for record in repeats)]:
+            if line := lines.get(record):
+                line.edited = format.rename(line.current(), part, id, tool)
+        lines[asker.record].renames += ((call.id, history.calls[call.id].index(call), id, tool),)
+        layout.mended.add(lines[asker.record])
+
+
 def _answer(layout: Layout, call: Call) -> Line:
     format, asker = layout.reader.format, call.input.message
     assert isinstance(format, Repairs)  # otherwise the fault is not mendable
-    answer = format.answer(call.id, call.tool, _MISSING_RESULT, parsed(asker.record))
+    id, tool = layout.view.renamed().get(call, (call.id, call.tool))
+    answer = format.answer(id, tool, _MISSING_RESULT, parsed(asker.record))
     exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
     end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
     line = layout.insert(end.record, answer)

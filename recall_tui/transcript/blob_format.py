@@ -11,6 +11,7 @@ from typing import Literal
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.json_values import loads
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
@@ -59,7 +60,8 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str:
     values = (*_values(header), [(len(lead), len(body)) for lead, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    version = 2 if header.reasoning else 1  # the lowest that will do, so that hashes stay the same
+    newer = header.reasoning or (header.operation or {}).keys() & {"renames", "omits"}
+    version = 2 if newer else 1  # the lowest that will do, so that hashes stay the same
     line = {"version": version} | {name: value for name, value, usual in given if value != usual}
     content = [orjson.dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
@@ -67,7 +69,7 @@ def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str
 
 def load(blobs: Blobs, blob: str) -> BlobHeader:
     content = blobs.get(blob)
-    header = orjson.loads(content[: content.index(b"\n")])
+    header = loads(content[: content.index(b"\n")])
     refuse_newer(header.pop("version"), f"blob {blob}", BLOB_VERSION)
     return BlobHeader(**header)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import Record
+from recall_tui.core.operations import Rename
 from recall_tui.core.view import View
 from recall_tui.hosts.jsonl import encode
 from recall_tui.transcript.bodies import parsed
@@ -24,6 +25,7 @@ class Line:
     edited: Json | None = None
     mark: str = ""
     inserted: bool = False
+    renames: tuple[Rename, ...] = ()  # of the calls that it makes
     omitted: bool = False  # its signed reasoning is left out
     dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
 

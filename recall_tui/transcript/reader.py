@@ -39,6 +39,7 @@ _PROGRESS_EVERY = 2000
 
 class Reader:
     def __init__(self, path: Path, blobs: Blobs) -> None:
+        self.blobs = blobs
         self.file = open_file(path, blobs)
         self.format, self.framing = _recognise(self.file)
         self.host = hosts.named(self.format.name)
@@ -51,6 +52,7 @@ class Reader:
         self.operations: list[Operation] = []  # those that the file has had written into it
         # Those whose reasoning the file leaves out: True if it was made with nothing hidden.
         self.omitted: dict[Message, bool] = {}
+        self._omitting: Repair | None = None  # waits for the key of the message that it is about
         self.bad_text: list[Record] = []
         self.odd_leads: list[Record] = []
         self.leaders: dict[Record, Record] = {}  # for each record that "follows" another
@@ -103,7 +105,8 @@ class Reader:
                     after = event.after or messages[-1].key
                     self.operations.append(replace(event, after=after))
                 case Repair():
-                    self.operations.append(event)
+                    self.operations.append(replace(event, omits=()))
+                    self._omitting = event if event.omits else None
 
     def _lift_opening(self, block: Compress, first: int) -> int:
         """A block in a slot comes after any visible messages that open it. Gives its true start."""
@@ -126,8 +129,19 @@ class Reader:
                     history.lost_blocks[number] = blob
             if found.omitted:
                 self.omitted[message] = found.omitted == "original"
+            if found.raw.has_pointer:
+                self._note_strays(found, message)
+            if found.edited and self._omitting:
+                omits = tuple((message.key, part) for _, part in self._omitting.omits)
+                self.operations.append(replace(self._omitting, omits=omits))
+                self._omitting = None
             if found.kept and not message.anchored:
                 self.operations.append(Lift(message.key, 0))
+
+    def _note_strays(self, found: Found, message: Message) -> None:
+        for part, content in zip(message.parts, found.entry.contents, strict=True):
+            if (standing := pointers.standing_in(content)) and part.index not in found.lost:
+                self.history.strays[part] = standing[1]
 
     def _record(self, raw: Raw, entry: Entry) -> Record:
         history = self.history

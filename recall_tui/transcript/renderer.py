@@ -43,6 +43,7 @@ class FileRenderer:
         """Work out the new file, and put every original that it points to into the batch."""
         layout = self._layout = Layout(self.reader, self.view, self.view.history.tail)
         self._place_pointers()
+        adjustments.rename_calls(layout)
         self._omit_reasoning()
         adjustments.relink(layout)
         adjustments.mend(layout)
@@ -111,12 +112,17 @@ class FileRenderer:
             self.rehashed[planned] = blob
 
     def _omit_reasoning(self) -> None:
-        format = self.reader.format
-        for line in self._layout.lines if self.view.omitted else ():
+        format, view = self.reader.format, self.view
+        for line in self._layout.lines if view.omitted or view.refused else ():
             message = line.record.message
-            if message in self.view.omitted and not line.ours and isinstance(format, Thinking):
-                signed = [part.index for part in message.parts if part.signed]
-                line.edited, line.omitted = format.omit(line.current(), signed), True
+            if not message or line.ours or not isinstance(format, Thinking):
+                continue
+            line.omitted = message in view.omitted
+            if not view.refused.isdisjoint(message.parts):
+                self._layout.mended.add(line)
+            parts = (p for p in message.parts if (line.omitted if p.signed else p in view.refused))
+            if gone := [part.index for part in parts]:
+                line.edited = format.omit(line.current(), gone)
 
     def _block_lines(self, block: Block) -> list[Line]:
         """The group hangs from its first record's parent and ends in its last record's id.
@@ -172,6 +178,12 @@ class FileRenderer:
                 line.edited = extended
                 return
 
+    def _repair_of(self, line: Line) -> Repair:
+        """A mark holds only its own line's share of the repairs."""
+        parts = line.record.message.parts if line.record.message and not line.ours else []
+        omits = tuple((p.message.key, p.index) for p in parts if p in self.view.refused)
+        return Repair(self.view.steering.mended, line.renames, omits)
+
     def _mark(self, line: Line) -> None:
         before, after = line.dropped or ([], [])
         mended, history = line in self._layout.mended, self.view.history
@@ -180,7 +192,7 @@ class FileRenderer:
         tail_mended = line is self._layout.lines[-1] and self._layout.tail != history.tail
         header = BlobHeader(
             "edit",
-            operation=to_json(Repair(self.view.steering.mended)) if mended else None,
+            operation=to_json(self._repair_of(line)) if mended else None,
             wrote=line.current(),
             own=len(before) if own else -1,
             keeps_lead=keeps_lead,

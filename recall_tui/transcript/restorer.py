@@ -80,6 +80,9 @@ class Restorer:
         self.pointers: list[str] = []
         self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
+        self.ids_in_blocks: set[str] = set()
+        self.ids_in_file: set[str | None] = set()  # from the first pointer on
+        self._folded = 0  # how many messages the blocks so far hold, beyond their own
         self.mended_tail: bytes | None = None
         self._open: Expansion | None = None
         self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None  # by what we wrote
@@ -113,7 +116,9 @@ class Restorer:
         blob = pointers.hash_in(mark) if mark else self._lost_mark(raw)
         header = self._load(blob, raw.line) if blob else None
         if not blob or not header or header.kind != "edit":
-            yield Found(raw, self._format.read(raw.data))
+            entry = self._format.read(raw.data)
+            self.ids_in_file.add(entry.id)
+            yield Found(raw, entry)
             return
         if header.operation or header.reasoning:
             self.pointers.append(blob)
@@ -127,6 +132,7 @@ class Restorer:
             if found.edited:
                 found.omitted = header.reasoning
                 edited = self._format.read(written)
+                self.ids_in_file.add(edited.id)
                 self._vanishes(edited.id, found.entry.id)
                 if edited.id and found.entry.id and edited.id != found.entry.id:
                     self._firsts[edited.id] = found.entry.id
@@ -134,6 +140,7 @@ class Restorer:
             yield found
         if header.own < 0:
             inserted = self._format.read(written)
+            self.ids_in_file.add(inserted.id)
             self._vanishes(inserted.id, inserted.parent)
         if header.tail is not None:
             self.mended_tail = bytes.fromhex(header.tail)
@@ -249,8 +256,10 @@ class Restorer:
         if isinstance(op, Quote):
             return header.number == count or (intact and self._may_have_moved(op.blob))
         unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
+        # A store that lacked the blobs of earlier blocks counted each of them as one message.
+        miscounted = count - self._folded < header.number <= count
         return header.number == count + 1 or (
-            intact and unseen and (bool(self._open) or self._may_have_moved(op.blob))
+            intact and unseen and (miscounted or bool(self._open) or self._may_have_moved(op.blob))
         )
 
     def _may_have_moved(self, blob: str) -> bool:
@@ -308,6 +317,8 @@ class Restorer:
             if follower or data is not raw.data:
                 found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
             yield self._settle(found) if follower else found
+        self.ids_in_blocks |= ids
+        self._folded += len(self._history.messages) - first - len(expansion.followers)
         self._vanishes(written.entry.id, tip)
         if expansion.last_id not in ids:
             self._vanishes(expansion.last_id, tip)

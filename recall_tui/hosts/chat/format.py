@@ -4,19 +4,22 @@ Each record says by its shape which it is. Programs send these logs to a provide
 so no field is ever added to a message.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
 
 from recall_tui.core.content import Content, Entry, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts.base import Repairs, Thinking
+from recall_tui.hosts.base import Renames, Repairs, Thinking
 from recall_tui.hosts.chat.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.hosts.user_words import find_words
+from recall_tui.protocols import limits
 from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block, without_blocks
+from recall_tui.protocols.calls import rename_block, rename_item
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.limits import Limits
 from recall_tui.protocols.responses_items import as_text, read_item, replace_in_item
 
 _ROLES: dict[str, Role] = {
@@ -26,9 +29,10 @@ _ROLES: dict[str, Role] = {
 _BODIES = ("content", "tool_calls", "function_call")
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "thinking", "image", "document")
 
 
-class ChatFormat(Thinking, Repairs):
+class ChatFormat(Thinking, Repairs, Renames):
     name = "chat"
     tools = TOOLS
     marks = ShadowedMarks()
@@ -76,6 +80,34 @@ class ChatFormat(Thinking, Repairs):
         content = without_blocks(record["content"], [part - first for part in parts])
         return {**record, "content": content or "(reasoning left out)"}  # empty is refused
 
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        if _is_item(record):
+            return rename_item(record, call_id, tool)
+        if _role(record) == "tool":
+            return {**record, "tool_call_id": call_id}
+        part -= len(_read_reasoning(record))
+        if part < (said := len(_read_content(record))):
+            return {**record, "content": rename_block(record["content"], part, call_id, tool)}
+        if not (calls := objects_of(record.get("tool_calls"))):
+            return record  # the oldest form has no id
+        call = calls[part - said]
+        kind = "custom" if "custom" in call else "function"
+        calls[part - said] = {
+            **call,
+            "id": call_id,
+            kind: {**object_of(call.get(kind)), "name": tool},
+        }
+        return {**record, "tool_calls": calls}
+
+    def limits(self, model: str, sample: Iterable[Json]) -> Limits:
+        """A log names no model. Many providers speak OpenAI Chat, so that shape tells nothing."""
+        for record in sample:
+            if _is_item(record):
+                return limits.OPENAI
+            if any(b.get("type") in _ANTHROPIC_BLOCKS for b in objects_of(record.get("content"))):
+                return limits.ANTHROPIC
+        return Limits()
+
     def note(self, text: str, like: Json) -> Json:
         """This one shape is valid in all three protocols."""
         return {"role": "user", "content": text}
@@ -109,7 +141,7 @@ def _read_message(message: Json) -> tuple[Role, list[Content]]:
         text = "\n".join([content.text for content in contents if content.text])
         call_id = text_of(message.get("tool_call_id") or message.get("name"))
         images = sum([content.fixed_tokens for content in contents])
-        return role, [Content("output", text, call_id, fixed_tokens=images)]
+        return role, [Content("output", text, call_id, fixed_tokens=images, blocks=message)]
     if role == "user" and any(content.kind == "output" for content in contents):
         return "tool", contents
     return role, [*_read_reasoning(message), *contents, *_read_calls(message)]
@@ -132,7 +164,9 @@ def _read_content(message: Json) -> list[Content]:
 def _read_block(block: Json) -> Content:
     if block.get("type") in _MEDIA_BLOCKS:
         address: Any = block.get("image_url")
-        return Content("image", fixed_tokens=image_tokens(object_of(address).get("url", address)))
+        return Content(
+            "image", fixed_tokens=image_tokens(object_of(address).get("url", address)), blocks=block
+        )
     return read_blocks([block])[0]
 
 

@@ -1,11 +1,19 @@
 """Claude Code: a tree by `uuid`, in which one reply spans several records."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from uuid import UUID
 
 from recall_tui.core.content import Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Forks, Repairs, Thinking, Tree, UsageRecords
+from recall_tui.hosts.base import (
+    ErrorRecords,
+    Forks,
+    Renames,
+    Repairs,
+    Thinking,
+    Tree,
+    UsageRecords,
+)
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
 from recall_tui.hosts.claude.calls import TOOLS
 from recall_tui.hosts.claude.words import unwrap
@@ -13,12 +21,16 @@ from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.hosts.tools import refers_back
 from recall_tui.hosts.user_words import find_words
+from recall_tui.protocols import limits
 from recall_tui.protocols.anthropic_blocks import (
     is_typed,
     read_blocks,
     replace_block,
     without_blocks,
 )
+from recall_tui.protocols.calls import rename_block
+from recall_tui.protocols.limits import Limits
+from recall_tui.protocols.provider_errors import ProviderError
 
 # In the host's own order, since it may skim a large file for these fields without parsing it.
 _USER_FIELDS = (
@@ -48,8 +60,9 @@ class LinkMarks(FieldMarks):
         return text_of(record.get("content")), rest
 
 
-class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
+class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "claude"
+    mends = frozenset({"too-many-images", "empty-text"})
     tools = TOOLS
     marks = LinkMarks()
 
@@ -98,6 +111,24 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs):
             return {**record, "message": {**message, "content": content}}
         link = {name: value for name, value in record.items() if name != "message"}
         return link | {"type": "system", "subtype": _OMITTED, "level": "info"}
+
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        message = record["message"]
+        content = rename_block(message["content"], part, call_id, tool)
+        edited = {**record, "message": {**message, "content": content}}
+        edited.pop("wireToolInputs", None)  # it is keyed by the old id
+        return edited
+
+    def limits(self, model: str, sample: Iterable[Json]) -> Limits:
+        return limits.of_model(model or "claude")
+
+    def error(self, record: Json) -> ProviderError | None:
+        if not record.get("isApiErrorMessage"):
+            return None
+        said = read_blocks(object_of(record.get("message")).get("content"))
+        usual = 400 if record.get("error") == "invalid_request" else 0
+        status = count_of(record.get("apiErrorStatus")) or usual
+        return ProviderError(" ".join(content.text for content in said), status)
 
     def note(self, text: str, like: Json) -> Json:
         return _user_record(text, like)

@@ -4,14 +4,18 @@ A rollout whose records have an `ordinal` is addressed by byte offset, both from
 Codex's own index. In such a file an edit is padded, and a removed record leaves an inert one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Placeholders, Repairs, UsageRecords
+from recall_tui.hosts.base import ErrorRecords, Placeholders, Renames, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
 from recall_tui.hosts.codex.words import unwrap
 from recall_tui.hosts.user_words import find_words
+from recall_tui.protocols import limits
+from recall_tui.protocols.calls import rename_item
+from recall_tui.protocols.limits import Limits
+from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
 
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
@@ -21,8 +25,9 @@ _OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is s
 _CHARS_PER_TOKEN = 4  # Codex's own rule
 
 
-class CodexFormat(Placeholders, UsageRecords, Repairs):
+class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "codex"
+    mends = frozenset({"bad-image", "large-image", "long-output"})
     tools = TOOLS
 
     def recognises(self, opening: Sequence[Json]) -> bool:
@@ -70,6 +75,24 @@ class CodexFormat(Placeholders, UsageRecords, Repairs):
                 return {**record, "payload": {**payload, "replacement_history": items}}
             part -= parts
         return {**record, "payload": {**payload, "message": stand_in}}
+
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        payload = record["payload"]
+        if record["type"] == "response_item":
+            return {**record, "payload": rename_item(payload, call_id, tool)}
+        items = objects_of(payload.get("replacement_history"))
+        owners = [at for at, item in _summary_first(payload) for _ in read_item(item)[1]]
+        items[owners[part]] = rename_item(items[owners[part]], call_id, tool)
+        return {**record, "payload": {**payload, "replacement_history": items}}
+
+    def limits(self, model: str, sample: Iterable[Json]) -> Limits:
+        return limits.of_model(model) if model else limits.OPENAI
+
+    def error(self, record: Json) -> ProviderError | None:
+        event = object_of(record.get("payload")) if record.get("type") == "event_msg" else {}
+        error = event if event.get("type") == "error" else object_of(event.get("error"))
+        failed = event.get("type") in ("error", "task_complete") and error
+        return ProviderError(text_of(error.get("message"))) if failed else None
 
     def note(self, text: str, like: Json) -> Json:
         return _record("response_item", user_item(text), like)

@@ -15,10 +15,19 @@ from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.errors import RecallError
-from recall_tui.hosts.base import Placeholders, Relation, Relations, Slots, UsageRecords
+from recall_tui.hosts.base import (
+    ErrorRecords,
+    Placeholders,
+    Relation,
+    Relations,
+    Renames,
+    Slots,
+    UsageRecords,
+)
 from recall_tui.hosts.dsh.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.images import USUAL_TOKENS
+from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.responses_items import read_item
 
 NEWEST_VERSION = 4
@@ -27,8 +36,9 @@ _INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 _FIRST_WITH_STREAMS = 2  # from this version on, a reply carries the stream that it was built from
 
 
-class DshFormat(Relations, Slots, Placeholders, UsageRecords):
+class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorRecords):
     name = "dsh"
+    mends = frozenset({"unsigned-thinking", "empty-text"})
     tools = TOOLS
     marks = ShadowedMarks()
     skips_debris = False
@@ -141,6 +151,25 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords):
         else:
             blocks[part] = {**blocks[part], "arguments": orjson.dumps(stand_in).decode()}
         return _with_content(record, blocks)
+
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        data, message = record["data"], _message(record)
+        blocks = objects_of(message.get("content"))
+        if record["type"] == "tool/call":
+            return {**record, "data": {**data, "callId": call_id, "name": tool}}
+        if record["type"] == "assistant/message":
+            blocks[part] = {**blocks[part], "id": call_id, "name": tool}
+            return _with_content(record, blocks)
+        named = {"toolCallId": call_id}
+        change = {"content": [blocks[0] | named]} if _is_wrapped(blocks) else named
+        source = object_of(message.get("source")) | {"callId": call_id}
+        return {**record, "data": {**data, "message": {**message, **change, "source": source}}}
+
+    def error(self, record: Json) -> ProviderError | None:
+        error = object_of(object_of(object_of(record.get("data")).get("reason")).get("error"))
+        if record.get("type") != "turn/end" or not error:
+            return None
+        return ProviderError(text_of(error.get("message")), count_of(error.get("status")))
 
     def note(self, text: str, like: Json) -> Json:
         id = _message(like).get("id") or f"recall-{like.get('seq')}"

@@ -12,11 +12,21 @@ import orjson
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Forks, Relation, Relations, Slots, Thinking, UsageRecords
+from recall_tui.hosts.base import (
+    ErrorRecords,
+    Forks,
+    Relation,
+    Relations,
+    Renames,
+    Slots,
+    Thinking,
+    UsageRecords,
+)
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.hosts.opencode.calls import TOOLS
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.reasoning import behind_encryption, behind_signature
 
 EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
@@ -42,8 +52,9 @@ class SnapshotMarks(FieldMarks):
         return super().find(record, body)
 
 
-class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords):
+class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, ErrorRecords):
     name = "opencode"
+    mends = frozenset({"bad-call-id", "unsigned-thinking", "empty-text"})
     tools = TOOLS
     marks = SnapshotMarks()
 
@@ -126,6 +137,18 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords):
         ]
         return {**record, "parts": left}
 
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        at, parts = list(_contents(record))[part][0], objects_of(record["parts"])
+        parts[at] = {**parts[at], "callID": call_id, "tool": tool}
+        return {**record, "parts": parts}
+
+    def error(self, record: Json) -> ProviderError | None:
+        error = object_of(object_of(record.get("info")).get("error"))
+        if not error or error.get("name") == "MessageAbortedError":
+            return None
+        data = object_of(error.get("data"))
+        return ProviderError(text_of(data.get("message")), count_of(data.get("statusCode")))
+
     def note(self, text: str, like: Json) -> Json:
         return _user_message(text, like["info"], text_of(like["info"].get("id")))
 
@@ -201,7 +224,7 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
         elif kind == "reasoning":
             yield at, Content("thinking", text, fixed_tokens=_unseen(part), signed=_is_signed(part))
         elif kind == "file" and part.get("mime") not in _INLINED_FILES:
-            yield at, Content("image", fixed_tokens=image_tokens(part.get("url")))
+            yield at, Content("image", fixed_tokens=image_tokens(part.get("url")), blocks=part)
         elif kind == "tool":
             yield from ((at, content) for content in _read_tool(part))
 
@@ -235,7 +258,7 @@ def _read_tool(part: Json) -> Iterator[Content]:
         if object_of(state.get("time")).get("compacted"):
             output.most_tokens = _CLEARED_TOKENS
         else:
-            files = objects_of(state.get("attachments"))
+            output.blocks = files = objects_of(state.get("attachments"))
             output.images = len(files)
             output.fixed_tokens = sum([image_tokens(file.get("url")) for file in files])
         yield output

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import Repairs, Thinking, Tree, UsageRecords
+from recall_tui.hosts.base import ErrorRecords, Renames, Repairs, Thinking, Tree, UsageRecords
 from recall_tui.hosts.pi.calls import TOOLS
 from recall_tui.hosts.pi.words import unwrap
 from recall_tui.hosts.user_words import find_words
@@ -14,13 +14,18 @@ from recall_tui.protocols.anthropic_blocks import (
     replace_block,
     without_blocks,
 )
+from recall_tui.protocols.calls import rename_block
+from recall_tui.protocols.provider_errors import ProviderError
 
 _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
 _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 
-class PiFormat(Tree, Thinking, UsageRecords, Repairs):
+class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "pi"
+    mends = frozenset(
+        {"bad-call-id", "long-call-id", "unsigned-thinking", "empty-text", "media-in-error"}
+    )
     tools = TOOLS
 
     def recognises(self, opening: Sequence[Json]) -> bool:
@@ -76,6 +81,18 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs):
         message = record["message"]
         content = without_blocks(message["content"], parts)
         return {**record, "message": {**message, "content": content}}
+
+    def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
+        message = record["message"]
+        if message["role"] == "toolResult":
+            return {**record, "message": {**message, "toolCallId": call_id, "toolName": tool}}
+        content = rename_block(message["content"], part, call_id, tool)
+        return {**record, "message": {**message, "content": content}}
+
+    def error(self, record: Json) -> ProviderError | None:
+        message = object_of(record.get("message"))
+        failed = message.get("stopReason") == "error"
+        return ProviderError(text_of(message.get("errorMessage"))) if failed else None
 
     def note(self, text: str, like: Json) -> Json:
         return _record({"role": "user", "content": [{"type": "text", "text": text}]}, like)

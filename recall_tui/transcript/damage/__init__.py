@@ -1,5 +1,50 @@
-"""Problems in a session file: where each is, what the host would lose, and what can be mended."""
+"""Problems in a session: where each is, what the host would lose, and what can be mended.
 
-from recall_tui.transcript.damage.structure import faults, open_faults
+fault       a problem with its remedy
+structure   torn bytes, broken links and missing results;  pointers  those that cannot be followed
+request     what the host would send next, checked against the provider's limits in
+            media,  calls  and  texts
+refusal     the provider's error that the session ends in
+"""
 
-__all__ = ["faults", "open_faults"]
+from recall_tui.core import branches
+from recall_tui.core.history import Call, History
+from recall_tui.core.view import View
+from recall_tui.transcript.damage import calls, media, pointers, refusal, structure, texts
+from recall_tui.transcript.damage.fault import Fault
+from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.reader import Reader
+
+_REQUEST_CHECKS = (
+    media.faults,
+    calls.name_faults,
+    calls.server_faults,
+    texts.length_faults,
+    texts.empty_faults,
+    texts.thinking_faults,
+)
+
+
+def open_faults(
+    reader: Reader, view: View, window: int, live: bool, known: list[Fault]
+) -> list[Fault]:
+    """The faults that the view leaves, besides those `known`.
+
+    A running host has simply not finished its last line.
+    """
+    history, mended = reader.history, view.steering.mended
+    found = known + [
+        fault
+        for fault in (*structure.faults(reader), *pointers.faults(reader))
+        if not (fault.remedy and branches.within(history, fault.record, mended))
+        and not (live and (fault.in_tail or _is_running(history, fault.call)))
+    ]
+    request = Request(reader, view, window)
+    for check in _REQUEST_CHECKS:
+        found += [fault for fault in check(request) if not request.host_mends(fault.problem.kind)]
+    found += list(refusal.faults(request, found))
+    return sorted(found, key=lambda fault: fault.problem.line)
+
+
+def _is_running(history: History, call: Call | None) -> bool:
+    return call is not None and call.input.message.exchange == history.context[-1].exchange

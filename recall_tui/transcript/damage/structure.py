@@ -1,42 +1,21 @@
-"""Problems in a session file: where each is, what the host would lose, and what can be mended."""
+"""Damage to the file itself: its bytes, its links, and calls parted from their results.
+
+A `Repair` step mends exactly these faults, found anew at each write. Stored plans rely on that, so
+a new kind of fault belongs in another module.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from recall_tui.core import branches
-from recall_tui.core.history import Call, History, Problem, Record
+from recall_tui.core.history import History, Problem
 from recall_tui.hosts.base import Relations, Repairs
+from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.reader import Reader
-
-
-@dataclass(frozen=True, slots=True)
-class Fault:
-    problem: Problem
-    record: Record
-    mendable: bool = True
-    in_tail: bool = False
-    call: Call | None = None
 
 
 def faults(reader: Reader) -> list[Fault]:
     """Every fault of the original file, whether or not the plan mends it."""
     found = [*_in_bytes(reader), *_in_links(reader.history), *_in_calls(reader)]
     return sorted(found, key=lambda fault: fault.problem.line)
-
-
-def open_faults(reader: Reader, mended: int, live: bool) -> list[Fault]:
-    """The faults that the plan leaves. A running host has simply not finished its last line."""
-    history = reader.history
-    return [
-        fault
-        for fault in faults(reader)
-        if not (fault.mendable and branches.within(history, fault.record, mended))
-        and not (live and (fault.in_tail or _is_running(history, fault.call)))
-    ]
-
-
-def _is_running(history: History, call: Call | None) -> bool:
-    return call is not None and call.input.message.exchange == history.context[-1].exchange
 
 
 def _in_bytes(reader: Reader) -> Iterator[Fault]:
@@ -57,9 +36,7 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
         said = (
             "events before this one are missing or out of order; the host cannot load the session"
         )
-        yield Fault(Problem(record.line, "missing-record", said), record, mendable=False)
-    for line, loss in reader.restorer.losses:
-        yield Fault(Problem(line, "missing-blob", str(loss)), history.records[0], mendable=False)
+        yield Fault(Problem(record.line, "missing-record", said), record, None)
 
 
 def _in_links(history: History) -> Iterator[Fault]:
@@ -93,7 +70,10 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
                     "a provider rejects that unless the host fills one in"
                 )
                 yield Fault(
-                    Problem(line, "call-without-result", said), message.record, answers, call=call
+                    Problem(line, "call-without-result", said),
+                    message.record,
+                    "mend" if answers else None,
+                    call=call,
                 )
             elif (
                 part.kind == "output"
@@ -107,5 +87,5 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
                 yield Fault(
                     Problem(line, "result-without-call", said),
                     message.record,
-                    len(message.parts) == 1,
+                    "mend" if len(message.parts) == 1 else None,
                 )

@@ -1,0 +1,141 @@
+"""The command that finds and mends what keeps a session from being resumed."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import click
+
+from recall_tui.cli.common import (
+    counted,
+    json_option,
+    opened,
+    report,
+    say,
+    say_json,
+    settings_in_force,
+    warn,
+    write_option,
+)
+from recall_tui.errors import RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import Problem
+    from recall_tui.session import Session
+
+_SHOWN_OF_EACH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Checked:
+    id: str
+    host: str
+    title: str
+    session: str  # as commands take it
+    problems: Sequence["Problem"] = ()
+    error: str = ""  # why it could not be read
+
+
+@click.command()
+@click.argument("session", required=False, type=click.Path(readable=False))
+@click.option("--fix", is_flag=True, help="Stage the repairs; `undo` takes them back.")
+@write_option
+@json_option
+def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
+    """List what the host would lose, or its provider refuse.
+
+    \b
+    Examples:
+      recall-tui doctor                  check every session on this machine
+      recall-tui doctor latest --fix --write
+    """
+    if write and not fix:
+        raise click.UsageError("--write goes with --fix.")
+    if session is None and fix:
+        raise click.UsageError("--fix takes one session; `recall-tui doctor` lists those in need.")
+    if session is None:
+        _check_all(as_json)
+    elif fix:
+        _fix(opened(session, count=False), write, as_json)
+    else:
+        _check(opened(session, count=False), session, as_json)
+
+
+def _check(session: "Session", name: str, as_json: bool) -> None:
+    live = session.owner() is not None
+    problems, failure = session.problems(live), session.last_error()
+    if as_json:
+        say_json({"problems": problems, "last_error": failure})
+        return
+    if problems:
+        say("\n".join(map(_line, problems)))
+        say(_advice(session, name, live))
+    elif session.staged() and session.problems(live, written=True):
+        say("No problems once `recall-tui write` has put in the staged repair.")
+    else:
+        say("No problems.")
+    if failure and not any(problem.kind == failure.kind for problem in problems):
+        warn(f"line {failure.line}: {failure.message}")
+
+
+def _advice(session: "Session", name: str, live: bool) -> str:
+    if session.can_repair(live):
+        return f"`recall-tui doctor {shlex.quote(name)} --fix` stages the repairs."
+    return "`--fix` has no repair for this."
+
+
+def _fix(session: "Session", write: bool, as_json: bool) -> None:
+    live = session.owner() is not None
+    problems = session.problems(live)
+    if problems and not as_json:
+        say("\n".join(map(_line, problems)))
+    change = session.repair()
+    left = session.problems(live)
+    report(session, change, write, as_json, problems=problems, remaining=left)
+    if left and not as_json:
+        say(f"{len(left)} cannot be mended here: line {', '.join(str(p.line) for p in left)}.")
+
+
+def _check_all(as_json: bool) -> None:
+    checked, faulty = 0, []
+    for one in _each_session():
+        checked += 1
+        if one.problems or one.error:
+            faulty.append(one)
+            if not as_json:
+                say(_paragraph(one))
+    if as_json:
+        say_json({"checked": checked, "sessions": faulty})
+    elif faulty:
+        say(f"Problems in {len(faulty)} of {counted(checked, 'session')}.")
+        say("`recall-tui doctor ID --fix` stages a session's repairs.")
+    else:
+        say(f"No problems in {counted(checked, 'session')}.")
+
+
+def _each_session() -> Iterator[_Checked]:
+    """One that cannot be read does not stop the rest."""
+    from recall_tui.discovery.listings import find_sessions
+    from recall_tui.session.loader import open_session
+
+    settings = settings_in_force()
+    for one in find_sessions():
+        names = one.short_id, one.host, one.title, one.address
+        try:
+            with open_session(one.address, settings=settings, count=False) as session:
+                checked = _Checked(*names, session.problems(one.live))
+        except RecallError as error:
+            checked = _Checked(*names, error=str(error))
+        yield checked
+
+
+def _paragraph(one: _Checked) -> str:
+    lines = [one.error] if one.error else list(map(_line, one.problems[:_SHOWN_OF_EACH]))
+    if (more := len(one.problems) - _SHOWN_OF_EACH) > 0:
+        lines.append(f"and {more} more")
+    return "\n  ".join([f"{one.id}  {one.host}  {one.title[:60]}", *lines])
+
+
+def _line(problem: "Problem") -> str:
+    return f"line {problem.line}: {problem.kind}: {problem.message}"

@@ -1,0 +1,78 @@
+"""Turns the faults that `doctor` finds into operations."""
+
+import hashlib
+import re
+from dataclasses import replace
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.history import Call, Part
+from recall_tui.core.operations import Hide, OmitReasoning, Rename, Repair
+from recall_tui.plan import pins
+from recall_tui.plan.draft import Draft
+from recall_tui.transcript.damage.fault import Fault
+
+_LONGEST_NOTE = 20_000  # characters
+_SAFE_NAME_LENGTH = 64  # every provider takes this
+
+
+def repair(draft: Draft, faults: list[Fault]) -> None:
+    """Recent messages are not protected here, since the session cannot go on with them."""
+    hides: dict[Part, Hide] = {}
+    renames: dict[Call, Rename] = {}
+    omits: list[tuple[str, int]] = []
+    lines = set()
+    for fault in faults:
+        kind = fault.problem.kind
+        if fault.remedy == "hide":
+            free = [part for part in fault.parts if not _is_pinned(draft, part)]
+            hides |= {part: _hidden(draft, part, kind) for part in free}
+            if not free:
+                continue
+        elif fault.remedy == "rename" and (call := fault.parts[0].call):
+            renames[call] = _renamed(draft, call, kind, renames.get(call))
+        elif fault.remedy == "omit" and fault.parts:
+            omits += [(part.message.key, part.index) for part in fault.parts]
+        elif fault.remedy != "mend":
+            continue
+        lines.add(fault.problem.line)
+    mends = renames or omits or any(fault.remedy == "mend" for fault in faults)
+    mending = [Repair(max(1, draft.now), tuple(renames.values()), tuple(omits))] if mends else []
+    if lines:
+        listed = ", ".join(map(str, sorted(lines)[:5])) + " and more" * (len(lines) > 5)
+        draft.add(f"line {listed}", *mending, *hides.values())
+    if any(fault.remedy == "omit" and not fault.parts for fault in faults):
+        draft.add("reasoning", OmitReasoning(draft.now))
+
+
+def _is_pinned(draft: Draft, part: Part) -> bool:
+    if pin := draft.view.pins.on_part(part):
+        name = pins.pin_name(draft.view, pin)
+        draft.skipped.append(f"{part.id} is pinned by {name}; unpin that first")
+    return pin is not None
+
+
+def _hidden(draft: Draft, part: Part, kind: str) -> Hide:
+    """The text of a result or of a server tool stays as the note, unless it is too long."""
+    content = draft.tools.bodies.content(part)
+    what = f"{part.call.tool[:40]} {part.kind}" if part.call else "content"
+    label = " ".join(f"{what} that the provider refuses ({kind})".split())
+    keeps_text = part.kind in ("output", "thinking") and not kind.startswith("long-")
+    note = content.text.strip() if keeps_text else ""
+    note = note[:_LONGEST_NOTE] + " […]" * (len(note) > _LONGEST_NOTE)
+    hide = Hide(part.message.key, part.index, label, note, 0, draft.now)
+    stand_in = pointers.stand_in(hide, content)
+    text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+    return replace(hide, tokens=draft.tools.count(text))
+
+
+def _renamed(draft: Draft, call: Call, kind: str, so_far: Rename | None) -> Rename:
+    occurrence = draft.view.history.calls[call.id].index(call)
+    earlier = draft.view.steering.renames.get((call.id, occurrence), (call.id, call.tool))
+    id, tool = so_far[2:] if so_far else earlier
+    if kind == "bad-tool-name":
+        tool = re.sub(r"[^a-zA-Z0-9_-]", "_", tool)[:_SAFE_NAME_LENGTH] or "unnamed"
+    else:
+        id = "call_" + hashlib.sha256(f"{occurrence} {call.id}".encode()).hexdigest()[:24]
+    return call.id, occurrence, id, tool

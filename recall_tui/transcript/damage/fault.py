@@ -1,0 +1,30 @@
+"""A problem, with what it takes to mend it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from recall_tui.core.history import Call, Part, Problem, Record
+
+# "mend" edits the file's structure, "hide" puts pointers in the place of parts, "rename" gives a
+# call another id or tool name, and "omit" leaves reasoning out.
+Remedy = Literal["mend", "hide", "rename", "omit"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    problem: Problem
+    record: Record
+    remedy: Remedy | None = "mend"
+    in_tail: bool = False
+    call: Call | None = None
+    parts: tuple[Part, ...] = ()  # those that the remedy applies to
+
+
+def fault_in(part: Part, kind: str, message: str, remedy: Remedy, *others: Part) -> Fault:
+    record = part.message.record
+    return Fault(Problem(record.line, kind, message), record, remedy, parts=(part, *others))
+
+
+def quoted(text: str, longest: int = 60) -> str:
+    """Text from the session, cut to fit into a message."""
+    return text if len(text) <= longest else f"{text[:longest]}…"

@@ -1,0 +1,43 @@
+"""Text that is empty or too long for a provider, and thinking that it has not signed."""
+
+from collections.abc import Iterator
+
+from recall_tui.core.history import Part
+from recall_tui.protocols.limits import UNLIMITED
+from recall_tui.transcript.damage.fault import Fault, fault_in
+from recall_tui.transcript.damage.request import Request
+
+_REJECTS = "the provider rejects the request"
+_BLANK_TOKENS = 1  # only a text this small is read to see whether it is blank
+
+
+def length_faults(request: Request) -> Iterator[Fault]:
+    limits = request.limits
+    longest = {"input": limits.input_length, "output": limits.output_length}
+    for part in request.parts if min(longest.values()) < UNLIMITED else ():
+        record, limit = part.message.record, longest.get(part.kind, UNLIMITED)
+        if record.end - record.start > limit and (length := len(_text(request, part))) > limit:
+            said = f"the {part.kind} {part.id} has {length:,} characters; the limit is {limit:,}"
+            yield fault_in(part, f"long-{part.kind}", said, "hide")
+
+
+def empty_faults(request: Request) -> Iterator[Fault]:
+    if request.limits.empty_text or request.host_mends("empty-text"):
+        return
+    for part in request.parts:
+        small = part.kind == "text" and part.tokens <= _BLANK_TOKENS
+        if small and part.message.role != "system" and not _text(request, part).strip():
+            yield fault_in(part, "empty-text", f"the text {part.id} is empty; {_REJECTS}", "hide")
+
+
+def thinking_faults(request: Request) -> Iterator[Fault]:
+    if request.limits.unsigned_thinking or request.host_mends("unsigned-thinking"):
+        return
+    for part, block in request.opaque().items():
+        if block.get("type") == "thinking":
+            said = f"the thinking in {part.id} has no signature; {_REJECTS}"
+            yield fault_in(part, "unsigned-thinking", said, "omit")
+
+
+def _text(request: Request, part: Part) -> str:
+    return request.reader.bodies.content(part).text
