@@ -33,7 +33,7 @@ class SessionIndex:
         *,
         limit: int = 10,
         scope: Scope = "session",
-        layers: Collection[Layer] = LAYERS,
+        layers: Collection[Layer] | None = None,
         role: str | None = None,
         tool: str | None = None,
         file: str | None = None,
@@ -49,6 +49,7 @@ class SessionIndex:
         `tokens`. Without `wait`, a session that takes long to index is searched as far as it is
         indexed, and the rest is indexed in the background.
         """
+        layers = LAYERS if layers is None else layers
         if limit < 1 or scope not in get_args(Scope) or not set(layers) <= set(LAYERS):
             raise RecallError(
                 "a search needs a limit of 1 or more, a scope of session, workspace or all, "

@@ -19,6 +19,9 @@ class SessionPolicy:
     def __init__(self, state: SessionState, summaries: SessionSummaries) -> None:
         self._state, self._summaries = state, summaries
 
+    def parse_budget(self, text: str) -> int:
+        return proposals.parse_budget(text, self._state.tokens().current)
+
     def propose(self, budget: int | None = None) -> Proposal:
         """What the strategies would hide and what else a budget takes. Changes nothing."""
         state = self._state

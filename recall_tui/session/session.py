@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -19,15 +20,10 @@ from recall_tui.discovery.liveness import Owner
 from recall_tui.plan import repairs, targets
 from recall_tui.plan.draft import Draft
 from recall_tui.plan.pins import pin_names
-from recall_tui.policy.proposals import parse_budget
 from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
-from recall_tui.search.documents import LAYERS, Layer
-from recall_tui.search.results import Scope, SearchResult
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.file_contents import FileContents
-from recall_tui.session.policy import SessionPolicy
 from recall_tui.session.state import SessionState
-from recall_tui.session.summaries import SessionSummaries
 from recall_tui.settings import Settings, Writer, working_folder
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
@@ -36,7 +32,11 @@ from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
+    from recall_tui.search.documents import Layer
+    from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.index import SessionIndex
+    from recall_tui.session.policy import SessionPolicy
+    from recall_tui.session.summaries import SessionSummaries
 
 
 class Session:
@@ -49,15 +49,27 @@ class Session:
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
         self.state = SessionState(path, settings, progress)
         self.path, self.home = path, self.state.home
-        self.summaries = SessionSummaries(self.state)
-        self.policy = SessionPolicy(self.state, self.summaries)
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
         self.live = LiveState(path, self.settings.mode)
 
+    # These parts load on first use. They are slow to import, and most commands need none of them.
+
+    @cached_property
+    def policy(self) -> "SessionPolicy":
+        from recall_tui.session.policy import SessionPolicy
+
+        return SessionPolicy(self.state, self.summaries)
+
+    @cached_property
+    def summaries(self) -> "SessionSummaries":
+        from recall_tui.session.summaries import SessionSummaries
+
+        return SessionSummaries(self.state)
+
     @property
     def index(self) -> "SessionIndex":
-        from recall_tui.session.index import SessionIndex  # loads numpy
+        from recall_tui.session.index import SessionIndex
 
         with self._index_lock:
             self._index = self._index or SessionIndex(self.state)
@@ -198,12 +210,11 @@ class Session:
         query: str,
         *,
         limit: int = 10,
-        scope: Scope = "session",
-        layers: Collection[Layer] | None = None,
-    ) -> SearchResult:
+        scope: "Scope" = "session",
+        layers: "Collection[Layer] | None" = None,
+    ) -> "SearchResult":
         """Search the whole history, hidden text included; by default with every layer at hand."""
-        wanted = LAYERS if layers is None else layers
-        return self.index.search(query, limit=limit, scope=scope, layers=wanted)
+        return self.index.search(query, limit=limit, scope=scope, layers=layers)
 
     # Changing the plan
 
@@ -249,7 +260,7 @@ class Session:
     def prune(self, budget: int | str | None = None, *, writer: Writer | None = None) -> Change:
         """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
         if isinstance(budget, str):
-            budget = parse_budget(budget, self.tokens().current)
+            budget = self.policy.parse_budget(budget)
         chosen, notice = self.summaries.choose(writer)
         proposal = self.policy.rewrite(self.policy.propose(budget), chosen)
         return replace(self.policy.accept(proposal.rows), notice=notice or proposal.notice)

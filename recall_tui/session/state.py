@@ -28,8 +28,6 @@ from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
-from recall_tui.summary.digest import digest
-from recall_tui.summary.findings import findings_in
 from recall_tui.transcript.blob_writer import BlobWriter
 from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.originals import blob_store, original_text
@@ -134,6 +132,10 @@ class SessionState:
 
     def draft(self, by: Actor = "person", force: bool = False) -> Draft:
         """A scratch plan, for seeing what operations would do."""
+        # Slow to load, and looking at a session makes no draft.
+        from recall_tui.summary.digest import digest
+        from recall_tui.summary.findings import findings_in
+
         settings = self.settings
         turns = settings.turn_protection
         rules = Rules(
