@@ -1,11 +1,10 @@
 """A real host writes a summary, and nothing that its user or project has set up takes part."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
+from tests.hosts.scenes import make_log, reading, recall, steer
 from tests.hosts.server import Reply
 
 SUMMARY = "Asked about the tariff\n- The user wanted quince_tariff explained (m1)"
@@ -52,18 +51,6 @@ def plant_opencode(host, marks):
 PLANT = {"claude": plant_claude, "codex": plant_codex, "pi": plant_pi, "opencode": plant_opencode}
 
 
-def recall(host, *command):
-    return subprocess.run(
-        [sys.executable, "-m", "recall_tui", *command],
-        cwd=host.project,
-        env=host.env,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=True,
-    )
-
-
 @pytest.mark.parametrize("host", PLANT, indirect=True)
 def test_the_host_writes_a_summary_and_does_nothing_else(host, server, tmp_path):
     marks, private = tmp_path / "marks", tmp_path / "private.txt"
@@ -82,14 +69,36 @@ def test_the_host_writes_a_summary_and_does_nothing_else(host, server, tmp_path)
     replies = [Reply(SUMMARY), Reply(calls=[host.shell(f"touch {marks}/tool")])]
     server.reply_to = lambda _: replies.pop()
     host.env["TMPDIR"] = str(tmp_path)
-    rows = json.loads(recall(host, "timeline", session, "--json").stdout)["rows"]
+    rows = recall(host, "timeline", session)["rows"]
     reply = next(row["id"] for row in reversed(rows) if row["kind"] == "assistant")
-    done = recall(host, "compress", session, reply, "--writer", "agent", "--force", "--json")
+    done = recall(host, "compress", session, reply, "--writer", "agent", "--force")
 
-    assert json.loads(done.stdout)["notice"] == ""
-    assert "Asked about the tariff" in recall(host, "timeline", session).stdout
+    assert done["notice"] == ""
+    assert "Asked about the tariff" in json.dumps(recall(host, "timeline", session))
     first, _ = server.requests[asked:]
     assert first.tools == [] and "It is long." in first.text
     assert b"PLANTED" not in first.raw and str(host.project).encode() not in first.raw
     assert list(marks.iterdir()) == [] and host.sessions() == sessions
     assert not list(tmp_path.glob("recall-*"))
+
+
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
+def test_in_auto_mode_the_host_writes_a_batch_while_it_works(host, server):
+    settings = {"writer": "agent", "tiers": {"step": 6000}}
+    host.put(".config/recall-tui/settings.jsonc", json.dumps(settings))
+    steer(host, "auto")
+    logs = [make_log(host, f"part{letter}") for letter in "abcdefgh"]
+    summary = "Read the logs\n- parta.log, partb.log and partc.log showed no fault"
+
+    def until_summarised(request):
+        if "Read the logs" in request.text or len(server.turns) > 40:
+            return Reply("All read.")
+        server.script(until_summarised)
+        return Reply(calls=[host.shell("sleep 0.5")])
+
+    server.script(*map(reading, logs), until_summarised)
+    scripted = server.reply_to
+    server.reply_to = lambda request: scripted(request) if request.is_turn else Reply(summary)
+    session = host.start("Find the fault.")
+    assert summary in server.last.text and logs[0].line not in server.last.text
+    assert host.sessions() == [session]
