@@ -246,8 +246,20 @@ def test_a_chat_log_that_its_program_saved_anew_gets_its_reasoning_back(agent, t
     assert json.loads(path.read_text()) == messages
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_no_sequence_of_steps_writes_and_runs_is_refused(agent, seed):
+def test_no_sequence_of_steps_writes_and_runs_is_refused(tmp_path):
+    done = Counter()
+    for seed in range(12):
+        print("seed", seed)
+        agent = Agent(tmp_path / f"session-{seed}.jsonl")
+        for name in "abcd":
+            agent.turn(name)
+        done += take_random_steps(agent, seed)
+    steps = ("hide", "compress", "restore", "pin", "undo", "all")
+    assert [name for name in steps if done[name] < 2] == []
+
+
+def take_random_steps(agent, seed):
+    """Returns how often each kind of step changed something."""
     chance, session, done = random.Random(seed), agent.open(), Counter()
     names = iter(f"t{number}" for number in range(99))
 
@@ -260,15 +272,17 @@ def test_no_sequence_of_steps_writes_and_runs_is_refused(agent, seed):
                 *[("hide", lambda: session.discard(span))] * 2,
                 *[("compress", lambda: session.compress(span, summary="Work."))] * 2,
                 ("restore", lambda: session.restore(span)),
-                ("open", lambda: session.restore(blocks[0].id if blocks else span)),
+                ("restore", lambda: session.restore(blocks[0].id if blocks else span)),
                 ("pin", lambda: session.pin(f"m{first}")),
                 ("undo", session.undo),
                 ("redo", session.redo),
                 ("all", session.restore_all),
             ]
         )
+        before = session.tokens().current, session.status().pins
         with suppress(RecallError):
-            done[name] += bool(operation().targets)
+            operation()
+            done[name] += before != (session.tokens().current, session.status().pins)
 
     for _ in range(7):
         step()
@@ -291,3 +305,4 @@ def test_no_sequence_of_steps_writes_and_runs_is_refused(agent, seed):
     session.restore_all()
     written(session)
     assert agent.file.path.read_bytes() == agent.file.appended
+    return done

@@ -84,13 +84,16 @@ class RandomWalk:
     def attempt(self, operation, *targets, **options):
         """A random target is often refused, and a refusal has to change nothing."""
         self.session.refresh()
-        before = self.state()
+        before, hidden = self.state(), len(self.session.view.hidden)
         try:
             getattr(self.session, operation)(*targets, **options)
         except RecallError:
             assert self.state() == before
         else:
-            self.succeeded[operation] += self.state() != before
+            if operation in ("discard", "extract"):  # taking a quote out is no proof of hiding
+                self.succeeded[operation] += len(self.session.view.hidden) > hidden
+            else:
+                self.succeeded[operation] += self.state() != before
 
     def step(self):
         attempt, pick = self.attempt, self.random.choice

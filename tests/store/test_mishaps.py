@@ -89,6 +89,7 @@ def test_a_plan_change_is_whole_or_absent(first, mishap, save, restored, at_ever
         again.discard("call_4", force=True)
         assert not verification.verify(home).faults
         again.write(force=True)
+        assert path.read_bytes() != original
         assert restored(path) == original
 
 
@@ -107,6 +108,7 @@ def test_search_finds_everything_after_a_broken_index_update(mishap, save, prune
 def test_a_killed_import_can_be_run_again(save, prune, restored, at_every_step, home, tmp_path):
     path = save()
     original, packed = path.read_bytes(), bundles.bundle(prune(path), tmp_path / "b.zip").path
+    assert path.read_bytes() != original
     shutil.rmtree(home.root)
     for _ in at_every_step(lambda: bundles.unbundle(home, packed), kill):
         assert not verification.verify(home).faults

@@ -78,6 +78,7 @@ def harmed(data):
 
 
 def exercise(data, folder):
+    """Returns the kinds of pointer that the file held before it was restored."""
     from recall_tui import RecallError, hosts, open_session
     from recall_tui.discovery.metadata import read_metadata
     from recall_tui.export import export
@@ -91,11 +92,11 @@ def exercise(data, folder):
     try:
         session = open_session(path, settings=Settings(), count=False)
     except RecallError:
-        return
+        return set()
     session.problems()
     "".join(export(session, whole_history=True))
     if len(data) % 4 != 1:  # writing is far slower, so only one input in four goes on
-        return
+        return set()
     count = len(session.history.messages)
     for change in (
         lambda: session.discard(f"m1..m{count}", force=True),
@@ -108,9 +109,12 @@ def exercise(data, folder):
     session.write(force=True)
     again = open_session(path, settings=Settings(), count=False)
     assert len(again.history.messages) == count
+    pointers = {row.pointer[5] for row in again.timeline() if row.pointer}
+    written = path.read_bytes() != content
     again.restore_all()
     again.write(force=True)
     assert path.read_bytes() == content
+    return pointers if written else set()
 
 
 def main():

@@ -1,7 +1,5 @@
 """Inputs of `fuzz.py` that once failed."""
 
-import pytest
-
 from tests.transcript.fuzz import exercise
 
 FINDINGS = {
@@ -15,6 +13,9 @@ FINDINGS = {
 }
 
 
-@pytest.mark.parametrize("data", FINDINGS.values(), ids=FINDINGS)
-def test_an_odd_session_is_refused_or_restores_exactly(data, tmp_path):
-    exercise(bytes.fromhex(data), tmp_path)
+def test_an_odd_session_is_refused_or_restores_exactly(tmp_path_factory):
+    pointers = set()
+    for finding, data in FINDINGS.items():
+        print(finding)
+        pointers |= exercise(bytes.fromhex(data), tmp_path_factory.mktemp("finding"))
+    assert "b" in pointers and pointers & {"o", "i"}, "nothing was compressed, or nothing hidden"
