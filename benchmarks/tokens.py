@@ -15,6 +15,8 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from msgspec import structs
+
 from recall_tui import Session, open_session
 from recall_tui.core.history import History, Message, tally
 from recall_tui.core.usage import ScaleFitter
@@ -79,7 +81,7 @@ def _known_at(history: History, call: Message, known_through: Message) -> Histor
     known.messages = history.messages[: known_through.number]
     later = history.messages[known_through.number : call.number - 1]
     known.context = _sent(history.messages[: call.number - 1][: known_through.number])
-    known.context += [replace(message, usage=0) for message in _sent(later)]
+    known.context += [structs.replace(message, usage=0) for message in _sent(later)]
     return known
 
 

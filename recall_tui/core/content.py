@@ -1,9 +1,15 @@
-"""What a format reads out of one record. These hold text, so they are made on demand."""
+"""What a format reads out of one record. These hold text, so they are made on demand.
+
+What is made for every record is a msgspec `Struct`, which builds several times faster than a
+dataclass. Copy one with `msgspec.structs.replace`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from recall_tui.core.actions import Meaning
 
@@ -21,8 +27,7 @@ _UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
 
 
-@dataclass(slots=True)
-class Content:
+class Content(Struct):
     """One part of a message, as the model sees it."""
 
     kind: Kind
@@ -36,7 +41,7 @@ class Content:
     most_tokens: int = 0  # if set, the host sends only this much of the text
     path: str = ""  # only where the arguments do not name it by a usual key
     # The blocks that it was read from, if they may hold something that a provider refuses.
-    blocks: Any = field(default=None, repr=False, compare=False, kw_only=True)
+    blocks: Any = None
     signed: bool = False  # thinking with Claude's signature
     said: str | None = None  # the user's words in a text, where the host has set them apart
     # Of an input: what the provider wants back with it.
@@ -78,8 +83,7 @@ class Base:
     end: int  # a byte offset
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     """One record. Without a role it is bookkeeping, and no message."""
 
     type: str = ""

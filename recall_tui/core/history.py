@@ -3,8 +3,10 @@
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct, field
 
 from recall_tui.core.actions import Meaning
 from recall_tui.core.content import (
@@ -51,8 +53,7 @@ class Problem:
     message: str
 
 
-@dataclass(slots=True, eq=False)
-class Record:
+class Record(Struct, eq=False):
     """One JSON object of the original file. The file is every `lead` and body, then a tail."""
 
     index: int
@@ -75,19 +76,21 @@ class Record:
         return self.source.read(self.start, self.end)
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     id: str  # not unique: some hosts reuse ids
     tool: str
     path: str  # as its arguments give it, if they do
-    input: "Part" = field(repr=False)
-    output: "Part | None" = field(default=None, repr=False)
+    input: "Part"
+    output: "Part | None" = None
     cwd: str = ""
-    previous: "Call | None" = field(default=None, repr=False)
-    interpreter: Interpreter | None = field(default=None, repr=False)
-    body: "Message | None" = field(default=None, repr=False)  # a message that extends the result
-    cache: object = field(default=None, repr=False)  # the interpreter's
-    interim: tuple["Part", ...] = field(default=(), repr=False)  # outputs sent while it ran
+    previous: "Call | None" = None
+    interpreter: Interpreter | None = None
+    body: "Message | None" = None  # a message that extends the result
+    cache: object = None  # the interpreter's
+    interim: tuple["Part", ...] = ()  # outputs sent while it ran
+
+    def __repr__(self) -> str:
+        return f"<Call {self.tool} {self.id}>"
 
     @property
     def results(self) -> list["Part"]:
@@ -127,9 +130,8 @@ class Call:
             call = call.previous
 
 
-@dataclass(slots=True, eq=False)
-class Part:
-    message: "Message" = field(repr=False)
+class Part(Struct, eq=False):
+    message: "Message"
     index: int
     kind: Kind
     tokens: int  # raw; an estimate until the history is counted
@@ -138,6 +140,9 @@ class Part:
     call: Call | None = None
     most_tokens: int = 0
     signed: bool = False  # thinking that is valid only while all before it stays the same
+
+    def __repr__(self) -> str:
+        return f"<Part {self.id} {self.kind}>"
 
     def passage(self, content: Content) -> Passage:
         call = self.owner
@@ -181,22 +186,24 @@ class Part:
         return Tally._make(counts)
 
 
-@dataclass(slots=True, eq=False)
-class Message:
+class Message(Struct, eq=False):
     number: int
     key: str
     role: Role
-    record: Record = field(repr=False)
+    record: Record
     stamp: str
     reply: str
     sent: bool
     exchange: int  # the number of the first message of its reply, which its results share
-    parts: list[Part] = field(default_factory=list, repr=False)
+    parts: list[Part] = field(default_factory=list)
     place: Place = "abandoned"
     usage: int = 0  # on the first message of a reply: the input tokens reported for it
     cached: int = 0
     signed: bool = False  # it has a signed part
-    extends: Call | None = field(default=None, repr=False)
+    extends: Call | None = None
+
+    def __repr__(self) -> str:
+        return f"<Message {self.id} {self.role}>"
 
     @property
     def id(self) -> str:

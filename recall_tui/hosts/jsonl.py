@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 import orjson
+from msgspec import Struct
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import Problem, Source
@@ -24,8 +25,7 @@ _BLANK = b" \t\r\n"
 _Found = tuple[int, int, Json, bool]
 
 
-@dataclass(slots=True)
-class Raw:
+class Raw(Struct):
     """A parsed record and where its bytes are."""
 
     data: Json

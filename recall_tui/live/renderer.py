@@ -2,10 +2,10 @@
 start alike are still alike afterwards, and the provider's cache holds."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from itertools import islice, takewhile
 
 import orjson
+from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
@@ -205,7 +205,7 @@ class RequestRenderer:
         for part in (part for message in messages for part in message.parts):
             content, call = self._content(part), part.call
             if call and call.input in present and call.output in present:
-                content = replace(content, call_id=wire_ids(call.id)[0])
+                content = structs.replace(content, call_id=wire_ids(call.id)[0])
                 if part is call.input or part in call.results:
                     (reply if part is call.input else results).append(content)
             elif part.kind != "input" and content.text.strip():
@@ -226,10 +226,12 @@ class RequestRenderer:
         content = self._fingerprints.bodies.content(part)
         if hide:
             if isinstance(arguments := pointers.stand_in(hide, content), str):
-                return replace(content, text=arguments)
-            return replace(content, text=orjson.dumps(arguments).decode(), arguments=arguments)
+                return structs.replace(content, text=arguments)
+            return structs.replace(
+                content, text=orjson.dumps(arguments).decode(), arguments=arguments
+            )
         if content.fixed_tokens and part.kind in ("image", "output"):
-            return replace(content, text=f"{content.text}\n{_NO_IMAGE}".strip())
+            return structs.replace(content, text=f"{content.text}\n{_NO_IMAGE}".strip())
         return content
 
     def _add(self, at: int, addition: Addition) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from recall_tui.core import pointers
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Lift, Open, Operation, Quote, Reveal
@@ -103,7 +105,7 @@ def _quote(view: View, tools: Resources, message: Message, part: Part | None) ->
     if earlier:
         parts = message.parts
     calls = [p.call.input for p in parts if p.call and p.kind == "output"]
-    asked = [replace(c, text=_brief(c.arguments)) for c in map(bodies.content, calls)]
+    asked = [structs.replace(c, text=_brief(c.arguments)) for c in map(bodies.content, calls)]
     text = plain([*asked, *map(bodies.content, parts)])
     if not text.strip():
         return []

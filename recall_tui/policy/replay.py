@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from recall_tui.core import branches
 from recall_tui.core.history import History, Message
 from recall_tui.core.operations import Compress, Operation, Steering
@@ -77,7 +79,7 @@ def _calls(
             progress(done, len(messages))
         old = message.record
         entry = bodies.entry(old)
-        entry = replace(entry, id=None, parent=None, cut=None, aside=False, key=message.key)
+        entry = structs.replace(entry, id=None, parent=None, cut=None, aside=False, key=message.key)
         history.add(entry, old.line, old.lead, old.source, old.start, old.end)
         for part, counted in zip(history.messages[-1].parts, message.parts, strict=True):
             part.tokens = counted.tokens

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import structs
 
 from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.history import Message, Part, Record
@@ -43,7 +44,7 @@ class Bodies:
     def whole_contents(self, message: Message) -> list[Content]:
         """For showing and searching: with all that the host saved of its outputs elsewhere."""
         return [
-            replace(content, text=self.with_spill(content.text))
+            structs.replace(content, text=self.with_spill(content.text))
             if content.kind == "output"
             else content
             for content in self.contents(message)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import orjson
+from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
@@ -209,7 +210,9 @@ class Restorer:
             for hide in found.hides:
                 content = contents[hide.part]
                 if pointers.INPUT_ARGUMENT in (found.entry.contents[hide.part].arguments or ()):
-                    content = replace(content, raw=False)  # version 0.1 wrote every input as JSON
+                    content = structs.replace(
+                        content, raw=False
+                    )  # version 0.1 wrote every input as JSON
                 base = self._format.replace(base, hide.part, pointers.stand_in(hide, content))
             found.raw = _rewritten(original, _merge(base, found.raw.data, original.data))
             found.entry = self._format.read(found.raw.data)
