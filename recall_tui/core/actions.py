@@ -5,15 +5,16 @@ An action says what was asked for: whether it happened is `Meaning.done`. What t
 show is None or "unknown", never a guess.
 """
 
-from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 Outcome = Literal["passed", "failed", "unknown"]
 TodoStatus = Literal["pending", "in_progress", "completed", "cancelled"]
 
 
-@dataclass(frozen=True, slots=True)
-class Read:
+class Read(Struct, frozen=True):
     path: str
     first: int | None = 1  # None if the lines have no known numbers, as with `tail`
     last: int | None = None  # None for the end of the file
@@ -35,16 +36,14 @@ class Read:
         return self.first <= (other.first or 1) and reaches
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Struct, frozen=True):
     path: str
     kind: Literal["change", "write", "delete"] = "change"  # a write gives the whole content
     added: int | None = None  # lines
     removed: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     """A shell command that does more than read and search."""
 
     command: str  # as written, less an opening `cd`
@@ -61,53 +60,45 @@ class Run:
         return bool(self.tests)
 
 
-@dataclass(frozen=True, slots=True)
-class Search:
+class Search(Struct, frozen=True):
     query: str  # a pattern, a glob, an address or words for a search engine
     path: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     text: str
     approved: bool | None = None  # None until the user has answered
 
 
-@dataclass(frozen=True, slots=True)
-class Todo:
+class Todo(Struct, frozen=True):
     text: str  # empty in an update that only names the item by its id
     status: TodoStatus = "pending"
     id: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Todos:
+class Todos(Struct, frozen=True):
     items: tuple[Todo, ...]
     whole: bool = True  # the list replaces the earlier one; else its items are merged in by id
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Struct, frozen=True):
     text: str
     answer: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Skill:
+class Skill(Struct, frozen=True):
     name: str
     body: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Delegation:
+class Delegation(Struct, frozen=True):
     """Work given to another agent. Its report is the call's result, unless it came later."""
 
     title: str
     prompt: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """A poll of something that an earlier call left running. Its result holds only what is new."""
 
     job: str
@@ -120,8 +111,7 @@ class Wait:
         return replace(self, run=run, outcome="unknown" if run.masked else self.outcome)
 
 
-@dataclass(frozen=True, slots=True)
-class Other:
+class Other(Struct, frozen=True):
     title: str = ""
 
 
@@ -129,8 +119,7 @@ Action = Read | Edit | Run | Search | Plan | Todos | Question | Skill | Delegati
 _A = TypeVar("_A", bound=Action)
 
 
-@dataclass(frozen=True, slots=True)
-class Meaning:
+class Meaning(Struct, frozen=True):
     """One call with its result. A script or a compound command has several actions, in order."""
 
     actions: tuple[Action, ...] = (Other(),)

@@ -3,7 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Edit, Outcome, Read, Run, Search
 from recall_tui.hosts import shell_programs as programs

@@ -1,7 +1,8 @@
 """What well-known programs do with their arguments. Anything unusual is left unread."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Outcome, Read, Search
 from recall_tui.hosts.shell_steps import Command

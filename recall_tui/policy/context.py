@@ -1,8 +1,10 @@
 """What the policy looks at, and the changes that it suggests."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
+
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Read
 from recall_tui.core.content import Content, Passage

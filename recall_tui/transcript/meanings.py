@@ -1,7 +1,9 @@
 """What each call did, read by the host's own code when it is first asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
+
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Meaning, Run, Wait
 from recall_tui.core.history import Call, Message, Part

@@ -1,6 +1,6 @@
 """What the tools in a chat log mean. Any program may have written it, so only usual names count."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Read
 from recall_tui.hosts import tools

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Other, Outcome, Question, Wait
 from recall_tui.core.content import Json
