@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tests.hosts.harness import SECONDS
 from tests.hosts.server import Call, Reply
 
-POINTER = re.compile(r"\[RCL:([a-z]):[0-9a-f]{12}\]")
+POINTER = re.compile(r"\[RCL:([a-z]):[0-9a-f]{12}\](?!, or an id)")  # not a tool's example
 WORDS = re.findall(r"\w+", "the request cache worker retried opened closed after before queue slow")
 
 
@@ -44,7 +44,8 @@ def tool(host, name, **arguments):
 
 
 def steer(host, mode="manual"):
-    host.wrapper = ["recall-tui", "run", "--mode", mode, "--"]
+    """Has the host start under `recall-tui run` from now on or, with no mode, by itself."""
+    host.wrapper = ["recall-tui", "run", "--mode", mode, "--"] if mode else []
 
 
 def meanwhile(host, verb, *words):
@@ -69,6 +70,17 @@ def recall(host, *arguments):
     done = attempt(host, *arguments)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def write(host, session):
+    """Writes. An exact restore can leave later reasoning invalid, and then offers this repair."""
+    if recall(host, "write", session).get("warning"):
+        recall(host, "doctor", session, "--fix", "--write")
+
+
+def restore_all(host, session):
+    recall(host, "restore", session, "--all")
+    write(host, session)
 
 
 def row_of(host, session, words):
