@@ -145,11 +145,12 @@ class _Matcher:
         ]
 
     def _match_calls(self) -> None:
-        on_wire = {piece.call_id for piece in self.pieces}
+        on_wire, renamed = {piece.call_id for piece in self.pieces}, self.written.renamed()
         places: dict[str, list[int]] = {}
         for place, part in enumerate(self.expected):
             if call := part.call:
-                for id in (call.id,) if call.id in on_wire else wire_ids(call.id):
+                in_file = renamed[call][0] if call in renamed else call.id
+                for id in (in_file,) if in_file in on_wire else wire_ids(in_file):
                     places.setdefault(id, []).append(place)
         waiting: dict[str, list[Call | None]] = {}
         answered: dict[str, Call | None] = {}

@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
 from recall_tui import hosts
+from recall_tui.core.json_values import loads
 from recall_tui.errors import RecallError
 from recall_tui.hosts.storage import Database
 from recall_tui.session import Session
@@ -99,7 +98,7 @@ def _read_plan(path: Path) -> PlanFile:
     sessions, damaged = [], False
     for line in content.split(b"\n")[:-1]:
         try:
-            entry = orjson.loads(line)
+            entry = loads(line)
             refuse_newer(entry.get("version", 0), f"the plan {path}", PLAN_VERSION)
             if named := entry.get("session") or entry.get("copy"):
                 sessions.append(Path(os.fsdecode(bytes.fromhex(named))))

@@ -26,7 +26,7 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
     for fault in faults:
         kind = fault.problem.kind
         if fault.remedy == "hide":
-            free = [part for part in fault.parts if not _is_pinned(draft, part)]
+            free = [part for part in fault.parts if not _must_stay(draft, part)]
             hides |= {part: _hidden(draft, part, kind) for part in free}
             if not free:
                 continue
@@ -46,11 +46,15 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
         draft.add("reasoning", OmitReasoning(draft.now))
 
 
-def _is_pinned(draft: Draft, part: Part) -> bool:
+def _must_stay(draft: Draft, part: Part) -> bool:
     if pin := draft.view.pins.on_part(part):
         name = pins.pin_name(draft.view, pin)
         draft.skipped.append(f"{part.id} is pinned by {name}; unpin that first")
-    return pin is not None
+    elif needed := draft.view.history.referrers(part):
+        draft.skipped.append(f"{needed[0].id} depends on {part.id}; compress their range instead")
+    else:
+        return False
+    return True
 
 
 def _hidden(draft: Draft, part: Part, kind: str) -> Hide:

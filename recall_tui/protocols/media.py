@@ -25,6 +25,8 @@ _MAGIC = {
     PDF: rb".{0,1024}?%PDF-",
 }
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
+_HEAD, _TAIL = 1 << 15, 64  # characters, in whole groups of four
+_SIGNS_OF_A_CUT = " .[<…\n"
 _NESTED = ("content", "source", "image_url", "file", "inlineData")
 _URLS = ("url", "image_url", "file_data")
 _TYPES = ("media_type", "mimeType")
@@ -93,6 +95,16 @@ def _inspect(stated: str, text: str, is_image: bool | None) -> Media:
     stated = stated[:40].lower()
     is_image = stated.startswith("image/") if is_image is None else is_image
     media = Media(stated, len(text), is_image=is_image)
+    # Decoding a whole image is slow, and its two ends are enough to show that it is sound.
+    if is_image and len(text) > 2 * _HEAD and not any(sign in text for sign in _SIGNS_OF_A_CUT):
+        quick = _decoded(media, text[:_HEAD] + text[-_TAIL - len(text) % 4 :])
+        if not quick.flaw:
+            return quick
+    return _decoded(media, text)
+
+
+def _decoded(media: Media, text: str) -> Media:
+    stated = media.stated
     try:
         data = binascii.a2b_base64(_padded(text), strict_mode=True)
     except ValueError:

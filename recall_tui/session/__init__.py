@@ -5,6 +5,7 @@ loader         `open_session`, and a preview to show while a large file is read
 paths          from a path, an id or "latest" to the session's file
 state          the file and the plan, kept in step under one lock
 writer         the one step that touches the host's file
+diagnosis      its problems
 policy         `session.policy`: proposals, automatic batches, replay
 summaries      `session.summaries`: who writes them, and the gate
 index          `session.index`: search and explore

@@ -11,6 +11,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.json_values import loads
 from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_json, to_json
 from recall_tui.core.reasoning import Edit, Period, SendLog
 from recall_tui.core.tokens import Tally
@@ -74,7 +75,7 @@ class Ledger:
             return had_entries
         for line in lines:
             try:
-                self._take(orjson.loads(line))
+                self._take(loads(line))
             except (ValueError, KeyError, TypeError, IndexError) as error:
                 raise RecallError(
                     f"the plan {self.path} is damaged; move it away, "

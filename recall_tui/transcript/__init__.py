@@ -7,7 +7,7 @@ excerpts       a history from a stretch of a file, for listings and previews
 bodies         the text of messages, read on demand
 meanings       what each call did, read on demand
 token_counter  exact token counts
-damage         the file's problems, and which of them can be repaired
+damage         the problems of the file and of its next request, and which of them can be repaired
 
 blob_format    what a pointer's blob holds
 blob_writer    stores the originals behind an operation

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from recall_tui import open_session
+from recall_tui.core.operations import from_json, to_json
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step, text
 from tests.transcript.media import BMP, GIF, HTML, pdf, png
@@ -14,6 +15,7 @@ from tests.transcript.shapes import BY_NAME
 
 CLAUDE, BINDING, GPT = "claude-sonnet-4-5", "claude-opus-5-5", "gpt-5.5"
 MB = 1 << 20
+LARGE = png(padding=80_000)
 
 
 @pytest.fixture
@@ -123,7 +125,11 @@ ASKED = (*builders.STORY, Ask("Are you there?"))
 
 
 @pytest.mark.parametrize("name", WITH_MEDIA)
-@pytest.mark.parametrize("data", [HTML, png()[:60], "", png()[:40] + "[cut]" + png()[40:]])
+@pytest.mark.parametrize(
+    "data",
+    [HTML, png()[:60], "", LARGE[:-400], LARGE[:50_000] + "[...cut]" + LARGE[50_000:]],
+    ids=len,
+)
 def test_a_corrupt_image_goes_and_the_text_beside_it_stays(save, name, data):
     path = save(name, attach(story(name), ("image/png", data)))
     assert kinds(path) == ["bad-image"]
@@ -305,6 +311,17 @@ def test_a_repair_takes_out_the_reasoning_that_it_invalidates(save, fault):
     written = mended(save("claude", records)).read_text()
     assert "Bound to it all." not in written
     assert ("Try each oven." in written) == (fault != "signature")
+
+
+def test_a_repair_of_the_released_version_mends_only_what_it_did_then(save):
+    records = attach(story("claude", with_ids("call_1")), ("image/png", HTML))
+    session = open_session(save("claude", records))
+    before = session.problems()
+    with session.change("repair") as draft:
+        draft.add("line 1", from_json({"op": "repair", "at": draft.now}))
+    assert to_json(draft.operations[0]) == {"op": "repair", "at": draft.now}
+    session.write()
+    assert open_session(session.path).problems() == before
 
 
 def test_a_new_id_survives_pruning_and_a_second_repair(save):
