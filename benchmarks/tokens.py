@@ -1,6 +1,6 @@
 """How well token counts agree with what providers recorded.
 
-Usage: python benchmarks/tokens.py SESSION...
+Usage: python -m benchmarks.tokens SESSION...
 
 growth  From each call, the growth over the next 50 as we predict it, against the recorded one.
         The prediction is made from a history that has no usage record after that call.
@@ -36,7 +36,7 @@ def growth_errors(session: Session) -> list[float]:
     ]
     errors = []
     for first, last in stretches[:: len(stretches) // STARTS + 1]:
-        predicted = _predicted(history, last, first) - _predicted(history, first, first)
+        predicted = _predicted(session, last, first) - _predicted(session, first, first)
         errors.append(abs(predicted / (last.usage - first.usage) - 1))
     return errors
 
@@ -47,7 +47,7 @@ def output_errors(session: Session) -> list[float]:
         between = _sent(history.between(before.number, after.number - 1))
         added = tally(between)
         if added.outputs > LARGE_OUTPUT and all(m.role != "user" for m in between):
-            scale = replace(ScaleFitter(_known_at(history, before, before)).scale(()), overhead=0)
+            scale = replace(ScaleFitter(_known_at(session, before, before)).scale(()), overhead=0)
             rest = replace(scale, counts_thinking=True)(added._replace(outputs=0))
             recorded = after.usage - before.usage - rest
             errors.append(abs(added.outputs * scale.per_output / max(1, recorded) - 1))
@@ -66,23 +66,34 @@ def _runs(history: History) -> Iterator[list[Message]]:
     yield run
 
 
-def _predicted(history: History, call: Message, known_through: Message) -> int:
+def _predicted(session: Session, call: Message, known_through: Message) -> int:
     """Our count of the conversation before a call."""
-    known = _known_at(history, call, known_through)
-    meter = ScaleFitter(known)
-    scale = meter.scale(())
-    return scale(known.total._replace(unlisted=meter.turn_thinking))
+    known = _known_at(session, call, known_through)
+    fitter = ScaleFitter(known)
+    scale = fitter.scale(())
+    return scale(known.total._replace(unlisted=fitter.turn_thinking))
 
 
-def _known_at(history: History, call: Message, known_through: Message) -> History:
+def _known_at(session: Session, call: Message, known_through: Message) -> History:
     """The history before a call, with no usage record later than `known_through`."""
-    known = History()
+    history, known = session.history, History()
     known.about, known.model_since = history.about, min(history.model_since, known_through.number)
     known.messages = history.messages[: known_through.number]
     later = history.messages[known_through.number : call.number - 1]
     known.context = _sent(history.messages[: call.number - 1][: known_through.number])
-    known.context += [structs.replace(message, usage=0) for message in _sent(later)]
+    known.context += [_without_usage(session, message) for message in _sent(later)]
     return known
+
+
+def _without_usage(session: Session, message: Message) -> Message:
+    """A usage record can also give the size of reasoning, so that is read anew."""
+    parts = [
+        structs.replace(part, fixed_tokens=session.bodies.content(part).fixed_tokens)
+        if part.kind == "thinking"
+        else part
+        for part in message.parts
+    ]
+    return structs.replace(message, usage=0, parts=parts)
 
 
 def _sent(messages: list[Message]) -> list[Message]:

@@ -96,6 +96,7 @@ class Entry(Struct):
     reply: str = ""  # shared by the records of one reply
     usage: int = 0  # the input tokens that the provider reported for the latest reply
     model: str = ""
+    reasoning: int | None = None  # the reasoning tokens that were reported along with `usage`
     chosen_model: str = ""  # as the user named it, which may select a variant
     host_version: str = ""
     base: Base | None = None

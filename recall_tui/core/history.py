@@ -447,17 +447,35 @@ class History:
         about = self.about
         if entry.model and entry.model != about.model and not (entry.aside and about.model):
             self._change_model(entry.model)
-        if entry.usage > about.peak:
-            about.peak = entry.usage
-        if entry.usage and self._reply_start:
-            self._reply_start.usage, self._reply_start.cached = entry.usage, entry.cached
-        about.session_id = entry.session_id or about.session_id
-        about.cwd = about.cwd or entry.cwd
-        about.title = entry.title or about.title
-        about.window = entry.window or about.window
-        about.chosen_model = entry.chosen_model or about.chosen_model
-        about.host_version = entry.host_version or about.host_version
-        about.base = about.base or entry.base
+        if usage := entry.usage:
+            if usage > about.peak:
+                about.peak = usage
+            if start := self._reply_start:
+                start.usage, start.cached = usage, entry.cached
+                if entry.reasoning is not None:
+                    self._size_reasoning(start, entry.reasoning)
+            about.host_version = entry.host_version or about.host_version
+        if entry.session_id:
+            about.session_id = entry.session_id
+            about.chosen_model = entry.chosen_model or about.chosen_model
+            about.base = about.base or entry.base
+        if entry.title:
+            about.title = entry.title
+        if entry.window:
+            about.window = entry.window
+        if not about.cwd:
+            about.cwd = entry.cwd
+
+    def _size_reasoning(self, start: Message, tokens: int) -> None:
+        """The provider's own count takes the place of our estimate for encrypted reasoning."""
+        reply = (m for m in self.messages[start.number - 1 :] if m.role == "assistant")
+        parts = [p for m in reply for p in m.parts if p.fixed_tokens and p.kind == "thinking"]
+        for part in parts:
+            size = max(1, tokens // len(parts) - part.tokens)
+            if part.message.place == "context":  # it was read earlier, so the total has it
+                total = self.total.plus(Tally(thinking=size - part.fixed_tokens))
+                self._total = (self.epoch, len(self.context), total)
+            part.fixed_tokens = size
 
     def _change_model(self, model: str) -> None:
         earlier, self.about.model, self.about.peak = self.about.model, model, 0

@@ -29,6 +29,7 @@ class Format(ABC):
     # True for a program's own log: its records have no id or time, and nothing forks it.
     plain_log = False
     # The kinds of problem that the newest host puts right by itself before it sends a request.
+    # "unfinished-call" is a "call-without-result" at the very end of the session.
     mends: frozenset[str] = frozenset()
 
     def recognises(self, opening: Sequence[Json]) -> bool:

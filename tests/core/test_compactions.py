@@ -48,7 +48,7 @@ def test_a_block_takes_only_its_own_messages_from_the_host_wherever_it_is(name, 
     path = trees.write(tmp_path / "s.jsonl", records)
     original = path.read_bytes()
     history = open_session(path).history
-    movable = [m.id for m in history.context[history.leading :]]
+    movable = [m.id for m in history.context[history.leading :] if not m.awaits_result]
     for at, first in enumerate(movable):
         for last in movable[at : at + 2]:
             session = open_session(path)
@@ -96,3 +96,7 @@ def test_a_sound_real_session_has_no_problems_and_its_recorded_size(name, copy_o
     assert status.problems == ()
     assert tokens.current + tokens.overhead == pytest.approx(tokens.reported, rel=0.02)
     assert tokens.unexplained == 0
+
+
+def test_a_last_call_that_pi_answers_by_itself_is_no_problem(copy_of):
+    assert open_session(copy_of("corpus/recent/pi-v3.jsonl")).status().problems == ()

@@ -7,7 +7,10 @@ import pytest
 from benchmarks import tokens as benchmark
 from recall_tui import open_session
 from recall_tui.core.calibration import Growth, fit
+from recall_tui.core.history import tally
 from recall_tui.core.tokens import Scale, Tally
+from recall_tui.transcript.bodies import parsed
+from tests.transcript import builders
 from tests.transcript import claude_trees as trees
 
 OVERHEAD = 20_000
@@ -101,8 +104,8 @@ def test_the_fit_finds_each_rate_and_whether_old_thinking_is_sent(kept):
     steps.append(Growth(Tally(text=10, messages=1), 50_000, 0))  # something unrecorded
     fitted = fit(steps, Scale(counts_thinking=not kept))
     assert fitted.counts_thinking is kept
-    for tally in (Tally(text=1000), Tally(inputs=1000), Tally(outputs=1000)):
-        assert fitted(tally) == pytest.approx(true(tally), rel=0.04)
+    for kind in (Tally(text=1000), Tally(inputs=1000), Tally(outputs=1000)):
+        assert fitted(kind) == pytest.approx(true(kind), rel=0.04)
 
 
 def test_a_tally_stored_before_calls_were_counted_still_loads():
@@ -131,3 +134,27 @@ def test_iterations_are_not_added_up(copy_of):
     tokens = open_session(copy_of("cases/usage-iterations.jsonl")).tokens()
     assert tokens.current + tokens.overhead == pytest.approx(103_000, rel=0.02)
     assert tokens.window == 200_000
+
+
+def test_codexs_own_count_sizes_encrypted_reasoning_also_when_it_comes_later(tmp_path):
+    story = [builders.Ask("Why?"), builders.Step("Because.", thinking="Hm.")]
+    path = trees.write(tmp_path / "s.jsonl", builders.codex(story))
+    session = open_session(path)
+    usage = {"input_tokens": 5000, "reasoning_output_tokens": 3000}
+    count = {"type": "token_count", "info": {"last_token_usage": usage}}
+    trees.write(path, [*builders.codex(story), {"type": "event_msg", "payload": count}])
+    session.refresh()
+    assert session.history.total.thinking == open_session(path).history.total.thinking == 3000
+
+
+@pytest.mark.parametrize("name", ["attachments", "manual-compact", "result-first"])
+def test_a_reply_that_thinks_is_about_the_size_that_was_billed(name, copy_of, exact_tokens):
+    """The fit never sees output tokens, so they check the rows independently."""
+    session, replies, errors = open_session(copy_of(f"corpus/recent/claude-{name}.jsonl")), {}, []
+    for message in session.history.context:
+        replies.setdefault(message.reply, []).append(message)
+    for reply in (messages for id, messages in replies.items() if id):
+        if tally(reply).thinking > 300:
+            billed = parsed(reply[-1].record)["message"]["usage"]["output_tokens"]
+            errors.append(abs(session.scale(tally(reply)) / billed - 1))
+    assert statistics.median(errors) < 0.08

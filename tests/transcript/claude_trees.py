@@ -132,6 +132,7 @@ TREES = {
         [ask(1, 0), result(3, 2, "c1"), reply(2, 1, "c1"), *talk(4, 6, 3)],
         [1, 2, 3, 4, 5, 6],
     ),
+    "the last call never finished": ([*SIX[:3], reply(4, 3, "c1")], [1, 2, 3, 4]),
     "the last two lines are swapped": ([*SIX[:4], SIX[5], SIX[4]], [1, 2, 3, 4, 5, 6]),
     "a microcompaction lasts only until the host quits": (
         [

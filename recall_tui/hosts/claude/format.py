@@ -62,7 +62,7 @@ class LinkMarks(FieldMarks):
 
 class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "claude"
-    mends = frozenset({"too-many-images", "empty-text"})
+    mends = frozenset({"too-many-images", "empty-text", "unfinished-call"})
     tools = TOOLS
     marks = LinkMarks()
 
@@ -196,10 +196,12 @@ def _read_message(entry: Entry, record: Json) -> None:
 
 def _opening_usage(usage: Json) -> Json:
     """With server tools, one reply takes several calls of the model, and `usage` adds them up."""
-    for iteration in objects_of(usage.get("iterations")):
-        if iteration.get("type") == "message":
-            return iteration
-    return {} if any(object_of(usage.get("server_tool_use")).values()) else usage
+    iterations = usage.get("iterations")
+    if not isinstance(iterations, list) or not iterations:
+        return {} if any(object_of(usage.get("server_tool_use")).values()) else usage
+    if len(iterations) == 1:
+        return usage
+    return next((one for one in objects_of(iterations) if one.get("type") == "message"), usage)
 
 
 def _read_cut(metadata: Json) -> Cut:

@@ -147,6 +147,8 @@ def _read_event(entry: Entry, event: Json) -> None:
             usage = object_of(info.get("last_token_usage"))
             entry.usage = count_of(usage.get("input_tokens"))
             entry.cached = count_of(usage.get("cached_input_tokens"))
+            if "reasoning_output_tokens" in usage:
+                entry.reasoning = count_of(usage["reasoning_output_tokens"])
             entry.window = count_of(info.get("model_context_window"))
         case "thread_rolled_back":
             entry.rewinds = count_of(event.get("num_turns"))

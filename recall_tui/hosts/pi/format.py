@@ -24,7 +24,14 @@ _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "pi"
     mends = frozenset(
-        {"bad-call-id", "long-call-id", "unsigned-thinking", "empty-text", "media-in-error"}
+        {
+            "bad-call-id",
+            "long-call-id",
+            "unsigned-thinking",
+            "empty-text",
+            "media-in-error",
+            "unfinished-call",
+        }
     )
     tools = TOOLS
 

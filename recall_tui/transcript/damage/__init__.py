@@ -33,11 +33,13 @@ def open_faults(
     A running host has simply not finished its last line.
     """
     history, mended = reader.history, view.steering.mended
+    may_run = live or "unfinished-call" in reader.format.mends
     found = known + [
         fault
         for fault in (*structure.faults(reader), *pointers.faults(reader))
         if not (fault.remedy and branches.within(history, fault.record, mended))
-        and not (live and (fault.in_tail or _is_running(history, fault.call)))
+        and not (live and fault.in_tail)
+        and not (may_run and _is_running(history, fault.call))
     ]
     request = Request(reader, view, window)
     for check in _REQUEST_CHECKS:
