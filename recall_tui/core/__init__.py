@@ -14,9 +14,9 @@ reasoning    which signed reasoning is still valid in a view
 pins         what nothing may hide
 protection   what only a person may hide
 pointers     the texts left in place of hidden content
-tokens       tallies, and their fit to the provider's own counts
-usage        the calls that the fit is made from
-calibration  the fit itself
+tokens       tallies, and the scale to the provider's own counts
+usage        usage records set against our count: the overhead, and what is unexplained
+calibration  the fit of a scale to those records
 models       how a model's provider counts tokens
 windows      the context window
 """

@@ -4,6 +4,8 @@ session        the operations, and what can be asked of a session; start here
 loader         `open_session`, and a preview to show while a large file is read
 paths          from a path, an id or "latest" to the session's file
 state          the file and the plan, kept in step under one lock
+window         the context window, by the host or the model
+forks          what a fork inherits from another file
 writer         the one step that touches the host's file
 diagnosis      its problems
 policy         `session.policy`: proposals, automatic batches, replay
