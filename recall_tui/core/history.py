@@ -252,7 +252,9 @@ class History:
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
-        self.sealed: dict[Part, Hide] = {}  # whose blobs were made from this reading of the file
+        self.stored_hides: dict[
+            Part, Hide
+        ] = {}  # whose blobs were made from this reading of the file
         self.tool_loaders: set[Part] = set()
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
         self.rewinds: dict[Record, int] = {}

@@ -15,13 +15,13 @@ PREFIX = b"[RCL:"
 INPUT_ARGUMENT = "_recall"
 LONGEST_KEPT_ARGUMENT = 300
 
-_UNSEALED = "0a1b2c3d4e5f"  # costs about as many tokens as a real hash
+_PLACEHOLDER_HASH = "0a1b2c3d4e5f"  # costs about as many tokens as a real hash
 _ANYWHERE = re.compile(r"(?:\[?RCL:[a-z]:)?([0-9a-f]{12})\]?")
 _OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2`")
 
 
 def pointer(letter: str, blob: str) -> str:
-    return f"[RCL:{letter}:{blob or _UNSEALED}]"
+    return f"[RCL:{letter}:{blob or _PLACEHOLDER_HASH}]"
 
 
 def of(operation: Operation, history: History) -> str | None:
@@ -107,4 +107,6 @@ def stand_in(hide: Hide, original: Content) -> str | Json:
 
 
 def _head(letter: str, blob: str, label: str) -> str:
-    return f"{pointer(letter, blob)} {label}. Original: `recall-tui show {blob or _UNSEALED}`"
+    return (
+        f"{pointer(letter, blob)} {label}. Original: `recall-tui show {blob or _PLACEHOLDER_HASH}`"
+    )

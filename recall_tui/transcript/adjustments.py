@@ -7,7 +7,7 @@ from recall_tui.core.tokens import Scale
 from recall_tui.hosts.base import Relations, Renames, Repairs, Slots, Tree, UsageRecords, linked
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage import structure
-from recall_tui.transcript.layout import Layout, Line
+from recall_tui.transcript.layout import Layout, OutputRecord
 
 _MISSING_RESULT = "This call was interrupted, and its result was never recorded."
 
@@ -78,7 +78,7 @@ def rename_calls(layout: Layout) -> None:
         layout.mended.add(lines[asker.record])
 
 
-def _answer(layout: Layout, call: Call) -> Line:
+def _answer(layout: Layout, call: Call) -> OutputRecord:
     format, asker = layout.reader.format, call.input.message
     assert isinstance(format, Repairs)  # otherwise the fault is not mendable
     id, tool = layout.view.renamed().get(call, (call.id, call.tool))
@@ -90,7 +90,7 @@ def _answer(layout: Layout, call: Call) -> Line:
     return line
 
 
-def _retell(layout: Layout, line: Line, result: Message) -> Line:
+def _retell(layout: Layout, line: OutputRecord, result: Message) -> OutputRecord:
     """Turn a result into plain text, placed where it separates no other call from its result."""
     format, said = layout.reader.format, layout.reader.bodies.text(result)
     note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
@@ -161,7 +161,7 @@ def drop_unwanted(layout: Layout) -> None:
     if not history.repeated and not layout.unwanted:
         return
     changed = {line.record for line in layout.lines if line.data or line.edited}
-    kept: list[Line] = []
+    kept: list[OutputRecord] = []
     waiting: list[Record] = []
     for line in layout.lines:
         first = None if line.ours else line.record.repeats

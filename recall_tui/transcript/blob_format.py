@@ -1,6 +1,6 @@
 """What a pointer's blob holds: a line of JSON, then the original records byte for byte.
 
-A receipt carries its operation too, so a pruned file and its blobs give back the plan.
+The header carries its operation too, so a pruned file and its blobs give back the plan.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,15 +16,15 @@ from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
 # A record as it stood in the file: its lead, and its body.
-Piece = tuple[bytes, bytes]
-Kind = Literal["part", "block", "quote", "chunk", "edit"]
+RecordBytes = tuple[bytes, bytes]
+BlobKind = Literal["part", "block", "quote", "chunk", "edit"]
 
 
 @dataclass(frozen=True, slots=True)
 class BlobHeader:
     """A hidden "part", a "block", a "quote", a "chunk" of a block, or any other "edit"."""
 
-    kind: Kind
+    kind: BlobKind
     format: str = ""
     operation: Json | None = None
 
@@ -57,7 +57,7 @@ _values = attrgetter(*_NAMES[:-1])
 _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 
 
-def store(batch: Batch, header: BlobHeader, pieces: Sequence[Piece] = ()) -> str:
+def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) -> str:
     values = (*_values(header), [(len(lead), len(body)) for lead, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
     newer = header.reasoning or (header.operation or {}).keys() & {"renames", "omits"}
@@ -83,7 +83,7 @@ class BlobSource:
         return self.blobs.get(self.blob)[start:end]
 
 
-def originals(blobs: Blobs, blob: str) -> Iterator[tuple[Piece, BlobSource, int]]:
+def originals(blobs: Blobs, blob: str) -> Iterator[tuple[RecordBytes, BlobSource, int]]:
     """Each record behind a pointer, with where its body starts."""
     header = load(blobs, blob)
     for chunk in header.chunks:

@@ -1,6 +1,6 @@
 """Puts the originals behind an operation into blobs, and gives the operation their hash.
 
-The same originals always give the same hash, so a write seals everything again: that mends a
+The same originals always give the same hash, so a write stores everything again: that mends a
 lost blob, and takes in whatever the host has rewritten since the operation was staged.
 """
 
@@ -16,7 +16,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Format, Placeholders
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.blob_format import BlobHeader, Kind, Piece
+from recall_tui.transcript.blob_format import BlobHeader, BlobKind, RecordBytes
 from recall_tui.transcript.bodies import parsed
 
 CHUNK_BYTES = 4 << 20
@@ -56,7 +56,7 @@ class BlobWriter:
         """The operations that led to `view`, each with its hash if it leaves a pointer."""
         compresses = any(isinstance(op, Compress) for op in operations)
         blocks = {block.op: block for block in view.all_blocks()} if compresses else {}
-        by_key, sealed = self.history.by_key, []
+        by_key, stored = self.history.by_key, []
         for op in operations:
             if isinstance(op, Hide):
                 op = self.hide(op, by_key[op.key].parts[op.part])
@@ -64,17 +64,17 @@ class BlobWriter:
                 op = self.block(blocks[op])
             elif isinstance(op, Quote):
                 op = self.quote(op, by_key[op.after].record)
-            sealed.append(op)
-        return sealed
+            stored.append(op)
+        return stored
 
     def hide(self, hide: Hide, part: Part) -> Hide:
         record = part.message.record
-        if self.history.sealed.get(part) == hide and self.batch.keep(hide.blob):
+        if self.history.stored_hides.get(part) == hide and self.batch.keep(hide.blob):
             return hide
         header = self._header("part", hide, record, call_id=part.call.id if part.call else "")
         blob = blob_format.store(self.batch, header, [(b"", record.body())])
-        self.history.sealed[part] = sealed = replace(hide, blob=blob)
-        return sealed
+        self.history.stored_hides[part] = stored = replace(hide, blob=blob)
+        return stored
 
     def block(self, block: Block) -> Compress:
         start, first = block.first.record.index, block.first.number
@@ -102,17 +102,17 @@ class BlobWriter:
         return replace(quote, blob=blob_format.store(self.batch, header))
 
     def _header(
-        self, kind: Kind, op: Hide | Compress | Quote, at: Record, **more: Any
+        self, kind: BlobKind, op: Hide | Compress | Quote, at: Record, **more: Any
     ) -> BlobHeader:
         stamp, number = (at.message.stamp, at.message.number) if at.message else ("", 0)
         return BlobHeader(
             kind, self.format.name, to_json(op) | {"blob": ""}, stamp, number=number, **more
         )
 
-    def _chunks(self, family: list[Block]) -> Iterator[list[Piece]]:
+    def _chunks(self, family: list[Block]) -> Iterator[list[RecordBytes]]:
         """Cut at the children's edges, so that a parent shares their chunks."""
         edges = {at for b in family for at in (b.first.record.index, b.last.record.index + 1)}
-        chunk: list[Piece] = []
+        chunk: list[RecordBytes] = []
         size = 0
         for record in span(self.history, family[0]):
             if chunk and (record.index in edges or size >= CHUNK_BYTES):

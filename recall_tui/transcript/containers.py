@@ -79,7 +79,7 @@ class PackedFile(SessionFile):
             self.size += len(added)
 
     def end_read(self) -> None:
-        self._witness = self._ends()
+        self._ends_seen = self._ends()
 
     def movement(self) -> Movement:
         movement = super().movement()

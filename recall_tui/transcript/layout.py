@@ -13,7 +13,7 @@ from recall_tui.transcript.restorer import fresh_id
 
 
 @dataclass(slots=True, eq=False)
-class Line:
+class OutputRecord:
     """A record of the new file."""
 
     record: Record  # the original or, for one of ours, the record that it is modelled on
@@ -41,16 +41,18 @@ class Layout:
     reader: Reader
     view: View
     tail: bytes
-    lines: list[Line] = field(default_factory=list)
+    lines: list[OutputRecord] = field(default_factory=list)
     # For each record in a block's span: the block's line, and the last line of its group.
-    stand_ins: dict[Record, tuple[Line, Line]] = field(default_factory=dict)
-    mended: set[Line] = field(default_factory=set)
-    unwanted: set[Line] = field(default_factory=set)  # to be dropped, once all else is placed
+    stand_ins: dict[Record, tuple[OutputRecord, OutputRecord]] = field(default_factory=dict)
+    mended: set[OutputRecord] = field(default_factory=set)
+    unwanted: set[OutputRecord] = field(
+        default_factory=set
+    )  # to be dropped, once all else is placed
 
     def taken(self, record: Record) -> bool:
         return bool(record.message and self.view.compressed(record.message))
 
-    def insert(self, after: Record, data: Json) -> Line:
+    def insert(self, after: Record, data: Json) -> OutputRecord:
         """The new line takes over the id of the one before it, so that its children stay put."""
         group = self.stand_ins.get(after)
         near = [
@@ -59,7 +61,7 @@ class Layout:
             if (self.stand_ins.get(line.record) is group if group else line.record is after)
         ]
         tip = next((line for _, line in reversed(near) if line.id), near[-1][1])
-        new = Line(after, self.reader.framing.separator, tip.id, None, data, ours=True)
+        new = OutputRecord(after, self.reader.framing.separator, tip.id, None, data, ours=True)
         if tip.id:
             tip.id = new.parent = fresh_id(self.reader.format, tip.id, len(near))
         self.lines.insert(near[-1][0] + 1, new)

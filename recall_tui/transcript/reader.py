@@ -26,7 +26,7 @@ from recall_tui.store.ledger import blobs_planned_for
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.containers import open_file
 from recall_tui.transcript.meanings import Meanings
-from recall_tui.transcript.restorer import BlockEnd, Event, Found, Restorer
+from recall_tui.transcript.restorer import BlockEnd, Found, RestoreEvent, Restorer
 from recall_tui.transcript.source import SessionFile
 
 # Told the bytes read so far and their total. It may raise to cancel.
@@ -86,7 +86,7 @@ class Reader:
             untouched = framing.tail == framing.ending
             history.tail = tail if untouched else tail.rstrip(b"\r\n") + framing.tail
 
-    def _take(self, events: Iterable[Event]) -> None:
+    def _take(self, events: Iterable[RestoreEvent]) -> None:
         """Operations get their keys from where they are found, since a fork may change them."""
         messages = self.history.messages
         for event in events:

@@ -18,9 +18,9 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Placeholders, Slots, Thinking, linked
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer
-from recall_tui.transcript.blob_format import BlobHeader, Piece
+from recall_tui.transcript.blob_format import BlobHeader, RecordBytes
 from recall_tui.transcript.bodies import parsed
-from recall_tui.transcript.layout import Layout, Line
+from recall_tui.transcript.layout import Layout, OutputRecord
 from recall_tui.transcript.reader import Reader
 from recall_tui.transcript.restorer import fresh_id
 
@@ -94,8 +94,8 @@ class FileRenderer:
             at = block.last.record.index + 1
         self._layout.lines += map(self._line, records[at:])
 
-    def _line(self, record: Record) -> Line:
-        line = Line(record, record.lead, record.id, record.parent)
+    def _line(self, record: Record) -> OutputRecord:
+        line = OutputRecord(record, record.lead, record.id, record.parent)
         if parts := self._hidden.get(record):
             format, line.data = self.reader.format, parsed(record)
             contents = format.read(line.data).contents
@@ -124,17 +124,17 @@ class FileRenderer:
             if gone := [part.index for part in parts]:
                 line.edited = format.omit(line.current(), gone)
 
-    def _block_lines(self, block: Block) -> list[Line]:
+    def _block_lines(self, block: Block) -> list[OutputRecord]:
         """The group hangs from its first record's parent and ends in its last record's id.
 
         So no line outside it has to change, and what the host appends fits the original too.
         """
         format, history = self.reader.format, self.view.history
         first, last = block.first.record, block.last.record
-        sealed = self._blob_writer.block(block)
-        self._point(block.op.blob, sealed.blob)
+        stored = self._blob_writer.block(block)
+        self._point(block.op.blob, stored.blob)
         rest = [
-            Line(record, self.reader.framing.separator, None, None, held, ours=True)
+            OutputRecord(record, self.reader.framing.separator, None, None, held, ours=True)
             if held
             else self._line(record)
             for record, held in blob_writer.followers(format, history, block)
@@ -145,9 +145,9 @@ class FileRenderer:
         chained = [line for line in rest if line.id]
         id = fresh_id(format, first.id, "block") if chained else last.id
         data = linked(
-            format, format.note(pointers.block_text(sealed), parsed(first)), id, first.parent
+            format, format.note(pointers.block_text(stored), parsed(first)), id, first.parent
         )
-        head = tip = Line(first, first.lead, id, first.parent, data, ours=True)
+        head = tip = OutputRecord(first, first.lead, id, first.parent, data, ours=True)
         for line in chained:
             line.parent, tip = tip.id, line
         tip.id = last.id
@@ -158,9 +158,9 @@ class FileRenderer:
         for anchor, quote in self.view.quotes:
             around = self.view.block_around(anchor)
             like = around.last.record if around else anchor.record
-            sealed = self._blob_writer.quote(quote, like)
-            self._point(quote.blob, sealed.blob)
-            text = pointers.quote_text(sealed)
+            stored = self._blob_writer.quote(quote, like)
+            self._point(quote.blob, stored.blob)
+            text = pointers.quote_text(stored)
             format = self.reader.format
             if not isinstance(format, Slots):
                 self._layout.insert(like, format.note(text, parsed(like)))
@@ -178,17 +178,17 @@ class FileRenderer:
                 line.edited = extended
                 return
 
-    def _repair_of(self, line: Line) -> Repair:
+    def _repair_of(self, line: OutputRecord) -> Repair:
         """A mark holds only its own line's share of the repairs."""
         parts = line.record.message.parts if line.record.message and not line.ours else []
         omits = tuple((p.message.key, p.index) for p in parts if p in self.view.refused)
         return Repair(self.view.steering.mended, line.renames, omits)
 
-    def _mark(self, line: Line) -> None:
+    def _mark(self, line: OutputRecord) -> None:
         before, after = line.dropped or ([], [])
         mended, history = line in self._layout.mended, self.view.history
         keeps_lead = mended and not line.inserted and line.lead != line.record.lead
-        own: list[Piece] = [] if line.inserted else [(line.record.lead, line.body())]
+        own: list[RecordBytes] = [] if line.inserted else [(line.record.lead, line.body())]
         tail_mended = line is self._layout.lines[-1] and self._layout.tail != history.tail
         header = BlobHeader(
             "edit",
@@ -217,5 +217,5 @@ def _from_first_taken(view: View, block: Block) -> Block:
     return replace(block, first=first, kept=tuple(m for m in block.kept if m.number > first.number))
 
 
-def _piece(record: Record) -> Piece:
+def _piece(record: Record) -> RecordBytes:
     return record.lead, record.body()

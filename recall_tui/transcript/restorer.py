@@ -64,7 +64,7 @@ class BlockEnd:
     first: int
 
 
-Event = Found | BlockEnd | Quote | Repair
+RestoreEvent = Found | BlockEnd | Quote | Repair
 
 
 def fresh_id(format: Format, *seed: object) -> str:
@@ -94,7 +94,7 @@ class Restorer:
         """False for the many records that are their own original and need no second look."""
         return raw.has_pointer or bool(self.pointers) or self.mended_tail is not None
 
-    def feed(self, raw: Raw) -> Iterator[Event]:
+    def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
         if self.mended_tail is not None:
             raw.lead, self.mended_tail = self.mended_tail.rstrip(b"\r\n") + raw.lead, None
         for item in self._unedit(raw):
@@ -103,7 +103,7 @@ class Restorer:
             else:
                 yield from self._route(item)
 
-    def flush(self) -> Iterator[Event]:
+    def flush(self) -> Iterator[RestoreEvent]:
         if expansion := self._open:
             self._open = None
             yield from self._expand(expansion)
@@ -173,7 +173,7 @@ class Restorer:
                 self.pointers.append(blob)
                 yield _operation(header, blob)
 
-    def _route(self, found: Found) -> Iterator[Event]:
+    def _route(self, found: Found) -> Iterator[RestoreEvent]:
         whole = self._unhide(found) if found.raw.has_pointer else None
         if self._open:
             if not whole and self._gather(self._open, found):
@@ -219,9 +219,9 @@ class Restorer:
         return None
 
     def _claim(self, found: Found, index: int, blob: str) -> BlobHeader | None:
-        """The pointer's receipt, unless it is lost or the pointer is only being quoted.
+        """The pointer's blob header, unless it is lost or the pointer is only being quoted.
 
-        If a note or summary was edited in the file, the receipt's operation gets the new text.
+        If a note or summary was edited in the file, the blob header's operation gets the new text.
         """
         header = self._load(blob, found.raw.line)
         if header is None:
@@ -284,7 +284,7 @@ class Restorer:
         expansion.last_id = found.entry.id or expansion.last_id
         return True
 
-    def _expand(self, expansion: Expansion) -> Iterator[Event]:
+    def _expand(self, expansion: Expansion) -> Iterator[RestoreEvent]:
         """A block's originals. After a fork or migration, they are fitted to the file as it is."""
         written, first = expansion.found, len(self._history.messages) + 1
         ids: set[str] = set()

@@ -13,7 +13,7 @@ from recall_tui.store import atomic
 
 Movement = Literal["same", "grown", "replaced"]
 
-_WITNESS_BYTES = 4096
+_COMPARED_BYTES = 4096
 _LATE_WRITER_SECONDS = 2.0
 
 
@@ -31,7 +31,7 @@ class SessionFile:
         self.blobs: list[str] = []  # those that it points to from outside its records
         self._seen = os.fstat(self._disk.fileno())
         self.size = 0
-        self._witness = b""
+        self._ends_seen = b""
 
     def read(self, start: int, end: int) -> bytes:
         if self.stream.closed:
@@ -48,7 +48,7 @@ class SessionFile:
 
     def end_read(self) -> None:
         self.size = self.stream.tell()
-        self._witness = self._ends()
+        self._ends_seen = self._ends()
 
     def movement(self) -> Movement:
         with atomic.explained(f"read {self.path}", "put the file back, or open its new path"):
@@ -62,7 +62,7 @@ class SessionFile:
                 if grew_while_read or now.st_mtime_ns == self._seen.st_mtime_ns
                 else "replaced"
             )
-        return "grown" if self._ends() == self._witness else "replaced"
+        return "grown" if self._ends() == self._ends_seen else "replaced"
 
     def replace(self, chunks: Iterable[bytes], before: Callable[[], None]) -> None:
         """Swap in new content, followed by whatever the host has appended since our read.
@@ -100,5 +100,5 @@ class SessionFile:
         return posix.read_at(self._disk, start, end)
 
     def _ends(self) -> bytes:
-        head = self._on_disk(0, min(self.size, _WITNESS_BYTES))
-        return head + self._on_disk(max(0, self.size - _WITNESS_BYTES), self.size)
+        head = self._on_disk(0, min(self.size, _COMPARED_BYTES))
+        return head + self._on_disk(max(0, self.size - _COMPARED_BYTES), self.size)
