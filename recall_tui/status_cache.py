@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.discovery import liveness
 from recall_tui.reports import Status
 from recall_tui.settings import Settings, with_project
@@ -22,7 +22,7 @@ _Version = tuple[int, int, int]
 
 class _CachedStatus(msgspec.Struct):
     state: str
-    about: About
+    about: SessionInfo
     status: Status
 
 

@@ -220,7 +220,7 @@ class Message(Struct, eq=False):
 
 
 @dataclass(slots=True)
-class About:
+class SessionInfo:
     """What the records say of the session as a whole."""
 
     session_id: str = ""
@@ -259,7 +259,7 @@ class History:
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
-        self.about = About()
+        self.about = SessionInfo()
         self.has_signed = False
         self.opaque: list[Part] = []  # server tools, unsigned thinking, and blocks of unknown types
         self.strays: dict[Part, str] = {}  # pointers that were not followed, each with its hash

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from recall_tui import hosts, posix
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.host import Host
 
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash")
@@ -84,7 +84,7 @@ def running(among: Sequence[Host], path: Path | None = None) -> list[HostProcess
     return found
 
 
-def owner(path: Path, format: str, about: About) -> Owner | None:
+def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
     """Unlike a scan for hosts, this also finds any other program that is writing to the file."""
     real, host = path.resolve(), hosts.named(format)
     for process in other_processes():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recall_tui.core.content import Base, Json
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.launch import Launcher
@@ -54,9 +54,9 @@ class Host:
         """Without `subagents`, folders that hold only their transcripts may be skipped."""
         return ()
 
-    def about(self, path: str) -> About:
+    def about(self, path: str) -> SessionInfo:
         """What the file's name and place say of a session, and its records do not."""
-        return About()
+        return SessionInfo()
 
     def titles(self) -> Mapping[str, str]:
         """By session id, the titles that the host keeps outside the sessions' files."""
@@ -70,13 +70,13 @@ class Host:
         """The files that may be this session's subagents, by the id that a call's result gives."""
         return {}
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         """Empty if no command resumes the session."""
         return []
 
     # What a session's file leaves to other files, or unsaid.
 
-    def window(self, about: About) -> Window | None:
+    def window(self, about: SessionInfo) -> Window | None:
         """The window by the host's own rules, where its files do not record one."""
         return None
 

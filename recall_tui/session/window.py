@@ -7,14 +7,14 @@ from pathlib import Path
 
 import orjson
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import USUAL_SIZES, Window
 from recall_tui.hosts.host import Host
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
 
-def window_of(about: About, host: Host, home: Home) -> Window:
+def window_of(about: SessionInfo, host: Host, home: Home) -> Window:
     if about.window:
         return Window(about.window)
     # A model's own limit is still a guess: hosts and subscriptions often allow less.

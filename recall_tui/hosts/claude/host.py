@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.claude import paths, spills
 from recall_tui.hosts.claude.format import ClaudeFormat
@@ -42,11 +42,11 @@ class Claude(Host):
         files += path.parent.glob("agent-*.jsonl")  # where older versions kept them
         return {file.stem.removeprefix("agent-"): file for file in files}
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         session = about.session_id if path.stem == about.session_id else str(path)
         return ["claude", "--resume", session]
 
-    def window(self, about: About) -> Window | None:
+    def window(self, about: SessionInfo) -> Window | None:
         return window_of(about)
 
     def spill_file(self, path: Path, output: str) -> Path | None:

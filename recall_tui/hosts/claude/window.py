@@ -2,7 +2,7 @@
 
 import re
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.models import claude_version
 from recall_tui.core.windows import Window
 
@@ -13,7 +13,7 @@ _SUFFIX = "[1m]"
 _LAST_UNCAPPED, _FIRST_CAPPED = (2, 1, 219), (2, 1, 358)
 
 
-def window_of(about: About) -> Window | None:
+def window_of(about: SessionInfo) -> Window | None:
     model = claude_version(about.model)
     if model is None:
         return None

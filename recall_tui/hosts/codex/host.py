@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.content import Base, Json
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.compression import CompressedRollout
@@ -65,7 +65,7 @@ class Codex(Host):
                 return file
         return None
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.
         thread = paths.parse_name(path.name).thread
         named = path.name.startswith("rollout-") and not thread.startswith("rollout-")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recall_tui.core.content import Json
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import text_of
 from recall_tui.hosts.dsh import paths
 from recall_tui.hosts.dsh.format import DshFormat
@@ -41,7 +41,7 @@ class Dsh(Host):
         """They lie among the other sessions, and only their headers tell them apart."""
         return {one.id: Path(one.path) for one in self.session_files(True) if not one.superseded}
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["dsh", "web"]  # its page lists the sessions; no flag names one
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat
@@ -18,7 +18,7 @@ class OpenCode(Host):
     writer = OpenCodeWriter()
     programs = ("opencode", ".opencode")
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         if self.would_resume(path, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from recall_tui.core.history import About
+from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.pi import paths
@@ -26,7 +26,7 @@ class Pi(Host):
             for file in files_under(root, 1, ".jsonl"):
                 yield SessionPath(file.name.removesuffix(".jsonl").rpartition("_")[2], file.path)
 
-    def resume_command(self, path: Path, about: About) -> list[str]:
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["pi", "--session", str(path)]
 
     def would_resume(self, path: Path, session_id: str) -> bool:
