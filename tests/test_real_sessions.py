@@ -31,7 +31,8 @@ def test_pruning_is_valid_and_smaller_and_restores_exactly(name, copy_of, shared
     path = copy_of(name)
     session = open_session(path)
     rows = session.timeline()
-    sizes = {row.id: len(session.show(row.id)) for row in rows if row.kind == "tool"}
+    shown = {row.id: session.show(row.id) for row in rows if row.kind == "tool"}
+    sizes = {id: len(text) for id, text in shown.items() if '"tool_reference"' not in text}
     discarded, extracted = sorted(sizes, key=sizes.get, reverse=True)[:2]
     text = session.show(discarded)
     session.pin(

@@ -12,6 +12,9 @@ export async function rendered(route, body, { headers, file, signal }) {
   }
 }
 
+// Tells recall-tui of the provider's error for a request that it had changed.
+export const refused = (error, session) => rendered("/refused", error, session);
+
 // For hosts with no hook on the finished request: those that name a session in this header are ours.
 export function renderEveryFetch(header) {
   const next = globalThis.fetch;
@@ -22,7 +25,9 @@ export function renderEveryFetch(header) {
     const body = await rendered(new URL(url.url ?? url).pathname, options.body, session);
     if (body === null) return next(url, options);
     headers.delete("content-length");
-    return next(url, { ...options, headers, body });
+    const reply = await next(url, { ...options, headers, body });
+    if (!reply.ok) await refused(`${reply.status} ${await reply.clone().text()}`, session);
+    return reply;
   };
   globalThis.fetch = Object.assign(steered, next);
   return () => {

@@ -1,4 +1,4 @@
-"""The loopback server. It renders requests, and leaves replies alone.
+"""The loopback server. It renders requests, and passes replies on as they are.
 
 With an upstream it is a host's base URL. With a hook it only hands rendered requests back to a
 shim, and so never sees a credential.
@@ -7,6 +7,7 @@ shim, and so never sees a credential.
 import asyncio
 import logging
 import socket
+import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ from yarl import URL
 
 from recall_tui import posix
 from recall_tui.live.requests import Conversations, Request, wire_of
+from recall_tui.protocols.provider_errors import ProviderError
 
 LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
 RENDER_SECONDS = 60.0
@@ -34,6 +36,7 @@ _CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _GREETING_DELAYS = (0.3, 1, 2, 4, 8)
 _CONNECT_SECONDS = 30
 _LARGEST_HEADER = 1 << 16
+_LARGEST_ERROR = 1 << 16
 # aiohttp quotes a header that it cannot parse, and that may be the one with the key.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
@@ -100,14 +103,18 @@ class Proxy:
         if not request.path.startswith(f"/{self._hook}/"):
             return _refusal(404, "there is nothing here")
         original = await request.read()
-        file = request.query.get("file")
-        body = await self._render(request, original, Path(file) if file else None)
+        file = Path(name) if (name := request.query.get("file", "")) else None
+        if request.path == f"/{self._hook}/refused":  # only the shim has seen the answer
+            await self._report_refusal(_asked(request, b"", file), original)
+            return web.Response(status=204)
+        body = await self._render(request, original, file)
         return web.Response(status=204) if body is original else web.Response(body=body)
 
     async def _forward(self, request: web.Request, upstream: URL) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return _refusal(426, "use HTTP; a WebSocket cannot be steered")  # hosts then fall back
-        body = await self._render(request, await request.read(), None)
+        original = await request.read()
+        body = await self._render(request, original, None)
         headers = _end_to_end(request.headers, "Host", "Content-Length", "Expect")
         try:
             reply = await self._client.request(
@@ -121,6 +128,8 @@ class Proxy:
                 status=reply.status, reason=reply.reason, headers=_end_to_end(reply.headers)
             )
             try:
+                if body is not original and not reply.ok:
+                    return await self._pass_error_on(_asked(request, original), reply)
                 await response.prepare(request)
                 async for chunk in reply.content.iter_any():
                     await response.write(chunk)
@@ -129,12 +138,22 @@ class Proxy:
                     request.transport.close()
             return response
 
+    async def _pass_error_on(self, asked: Request, reply: aiohttp.ClientResponse) -> web.Response:
+        body = await reply.read()
+        text = _unpacked(body) if "Content-Encoding" in reply.headers else body
+        await self._report_refusal(asked, text, reply.status)
+        headers = _end_to_end(reply.headers)
+        return web.Response(body=body, status=reply.status, reason=reply.reason, headers=headers)
+
+    async def _report_refusal(self, asked: Request, text: bytes, status: int = 0) -> None:
+        error = ProviderError(text[:_LARGEST_ERROR].decode(errors="replace"), status)
+        await asyncio.to_thread(self._conversations.report_refusal, asked, error)
+
     async def _render(self, request: web.Request, body: bytes, file: Path | None) -> bytes:
         if request.method != "POST" or wire_of(request.path) is None:
             return body
-        headers = {name.lower(): value for name, value in request.headers.items()}
-        asked, conversations = Request(request.path, body, headers, file), self._conversations
-        if headers.get("content-encoding", "identity") != "identity":
+        asked, conversations = _asked(request, body, file), self._conversations
+        if asked.headers.get("content-encoding", "identity") != "identity":
             conversations.report(asked, "it is compressed; turn the host's request compression off")
             return body
         try:
@@ -155,6 +174,18 @@ class Proxy:
             await asyncio.sleep(delay)
             if await asyncio.to_thread(self._conversations.greet, request):
                 return
+
+
+def _asked(request: web.Request, body: bytes, file: Path | None = None) -> Request:
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    return Request(request.path, body, headers, file)
+
+
+def _unpacked(error: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32).decompress(error, _LARGEST_ERROR)
+    except zlib.error:  # neither gzip nor deflate
+        return b"(the cause is in the host's own output)"
 
 
 def _address(upstream: URL, asked: URL) -> URL:

@@ -24,6 +24,7 @@ from recall_tui.live.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.protocols.anthropic import AnthropicWire
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.protocols.chat import ChatWire
+from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.responses import ResponsesWire
 from recall_tui.session import Session
 from recall_tui.settings import Settings
@@ -129,6 +130,18 @@ class Conversations:
                 conversation.tell(text, failed=True)
             elif path:
                 LiveState(path).announce(text, failed=True)
+
+    def report_refusal(self, request: Request, error: ProviderError) -> None:
+        """Record that the provider has refused what we made of this request."""
+        if not error.is_refusal:
+            return
+        log.warning("the provider refused a changed request")  # its message may quote the request
+        with suppress(RecallError, OSError, ValueError):
+            conversation = self._named(request)
+            if not conversation and request.body and (wire := wire_of(request.route)):
+                conversation = self._by_calls(wire.pieces(_decoded(request.body)[0][wire.field]))
+            if conversation:
+                conversation.session.live.record_refusal(error.message)
 
     def greet(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""

@@ -1,6 +1,6 @@
 """What a proxy and the other doors tell each other about a session, through small files.
 
-The proxy writes its presence and its notes, and anyone may write the mode.
+The proxy writes its presence, its notes and any refusal, and anyone may write the mode.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from recall_tui.store.home import VERSION, Home
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 _FOLDER = "live"
+_REFUSAL_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,14 @@ class Notice:
     text: str
     failed: bool  # it went out as the host made it; otherwise only some of the plan was left out
     since: float  # seconds since the epoch; the same while the cause is
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A provider's answer to a request that we had changed. Hosts may retry without a word."""
+
+    cause: str
+    time: float  # seconds since the epoch
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +74,16 @@ class LiveState:
     def withdraw(self) -> None:
         if self.is_ours():
             self._file("proxy").unlink(missing_ok=True)
+
+    def refusal(self) -> Refusal | None:
+        """The latest, for a day, whether or not the proxy still runs."""
+        match _read(self._file("refusal")):
+            case {"cause": str(cause), "time": float(at)} if time.time() - at < _REFUSAL_SECONDS:
+                return Refusal(cause, at)
+        return None
+
+    def record_refusal(self, cause: str) -> None:
+        _write(self._file("refusal"), {"cause": cause, "time": time.time()})
 
     def mode(self) -> Mode:
         """The mode chosen for this session, or else the one in the settings."""

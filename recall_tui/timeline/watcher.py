@@ -35,6 +35,7 @@ class Activity:
     proxy: live_state.Presence | None = None
     mode: Mode = "manual"
     error: str = ""  # why the file cannot be followed just now
+    refusal: live_state.Refusal | None = None
 
 
 def pace(session: Session, tokens: Tokens) -> Pace | None:
@@ -61,7 +62,8 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
             elif live and time.monotonic() - asked_at > _OWNER_SECONDS:
                 live, asked_at = session.owner() is not None, time.monotonic()
             proxy = session.live.presence()
-            activity = Activity(session.revision, live or bool(proxy), proxy, session.live.mode())
+            mode, refusal = session.live.mode(), session.live.refusal()
+            activity = Activity(session.revision, live or bool(proxy), proxy, mode, refusal=refusal)
         except (RecallError, OSError) as error:
             activity = Activity(session.revision, error=str(error))
         if activity != last:

@@ -1,6 +1,7 @@
 """Keeps the screen in step with what others do: the host, the proxy, the policy and the agent."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -65,8 +66,11 @@ class Follower:
         notice = activity.proxy.notice if activity.proxy else None
         if activity.error and activity.error != before.error:
             controller.status.show_error(activity.error)
+        elif (refusal := activity.refusal) and refusal != before.refusal:
+            at = time.strftime("%H:%M", time.localtime(refusal.time))
+            controller.status.say(f"✗ Refused by the provider at {at}: {refusal.cause}", "red")
         elif notice and notice != (before.proxy.notice if before.proxy else None):
-            lead = "✗ the request went out unsteered: " if notice.failed else ""
+            lead = "✗ " if notice.failed else ""
             controller.status.say(lead + notice.text, "red" if notice.failed else "yellow")
         elif (
             before.proxy

@@ -101,9 +101,16 @@ async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
         await me.press("M", "j", "enter")
         await me.sees("steered, auto")
         me.session.live.announce("rendering failed", failed=True)
-        await me.sees("the request went out unsteered: rendering failed")
+        await me.sees("✗ rendering failed")
         await me.press("j")
         assert "✗ not steered" in me.screen
+
+
+async def test_a_providers_refusal_is_shown_with_its_cause_after_the_proxy_has_gone(debugging):
+    async with opened(debugging) as me:
+        me.session.live.record_refusal("400 messages.3: [bold]no")
+        await me.sees("Refused by the provider at")
+        assert me.controller.status.text.endswith(": 400 messages.3: [bold]no")
 
 
 async def test_the_person_is_told_when_steering_stops(debugging):
