@@ -97,7 +97,8 @@ class Follower:
             if not ours and (news := _news(step, session.settings)):
                 controller.status.say(news)
         live = controller.activity.live
-        state = session.history, session.view.steering.mended, live
+        # A check walks the whole context, so a plain append does not start one.
+        state = session.history, step, live, await in_thread(session.last_error)
         if state != self._examined:
             self._examined = state
             controller.problems = await in_thread(lambda: session.problems(live))
