@@ -279,7 +279,7 @@ class Session:
         """Stage the mending of every problem that can be mended."""
         with self.change("repair") as draft:
             live = self.owner() is not None
-            repairs.repair(draft, diagnosis.faults(self.state, self.view, live))
+            repairs.repair(draft, diagnosis.faults_to_repair(self.state, live))
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:

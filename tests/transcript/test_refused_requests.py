@@ -324,6 +324,14 @@ def test_a_repair_of_the_released_version_mends_only_what_it_did_then(save):
     assert open_session(session.path).problems() == before
 
 
+def test_one_step_also_mends_what_a_broken_link_had_cut_off(save):
+    records = attach(story("claude"), ("image/png", HTML))
+    records[8]["parentUuid"] = "gone"
+    path = save("claude", records)
+    assert kinds(path) == ["missing-parent"]
+    assert "image/png" not in mended(path).read_text()
+
+
 def test_a_new_id_survives_pruning_and_a_second_repair(save):
     session = open_session(save("claude", story("claude", with_ids("same"))))
     session.repair()
