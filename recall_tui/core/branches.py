@@ -27,14 +27,13 @@ def retrace(history: History, mended: int = 0) -> None:
     path = _path(history, mended)
     for record in path:
         record.on_path = True
-    thread = _with_siblings(history)
-    opening, rest = map(_sent, compactions.split(history, thread))
+    thread, omitted = _with_siblings(history), _omitted(history)
+    opening, rest = (_sent(run, omitted) for run in compactions.split(history, thread))
     context = opening + rest
     for message in history.messages:
         message.place = "abandoned"
-    for record in thread:
-        if record.message and record.message.sent:
-            record.message.place = "compacted"
+    for message in _sent(thread, omitted):
+        message.place = "compacted"
     for message in context:
         message.place = "context"
     history.context, history.leading = context, len(opening)
@@ -63,6 +62,8 @@ def _extend(history: History, record: Record) -> bool:
     if record.repeats:
         return True
     if record.cut or record in history.rewinds or record in history.chosen_leaves:
+        return False
+    if history.omissions and any(record in edits for edits in history.omissions.values()):
         return False
     if (message and message.role == "summary") or record.id in history.early_children:
         return False
@@ -220,5 +221,15 @@ def _with_siblings(history: History) -> list[Record]:
     return thread
 
 
-def _sent(records: list[Record]) -> list[Message]:
-    return [record.message for record in records if record.message and record.message.sent]
+def _omitted(history: History) -> set[Message]:
+    """Of a message's edits, the latest on the active branch decides."""
+    return {
+        message
+        for message, edits in history.omissions.items()
+        if next((omits for edit, omits in reversed(edits.items()) if edit.on_path), False)
+    }
+
+
+def _sent(records: list[Record], omitted: set[Message]) -> list[Message]:
+    messages = (record.message for record in records if record.message)
+    return [message for message in messages if message.sent and message not in omitted]

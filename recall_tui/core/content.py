@@ -53,6 +53,13 @@ class Content(Struct):
     refers_back: bool = False  # it only says that the last read of its file still holds
     loads_tools: bool = False  # the model has some deferred tools only as long as this is sent
 
+    @property
+    def raw_input(self) -> str:
+        """What a custom tool was given. Some hosts store that as the one argument of the call."""
+        values = list((self.arguments or {}).values())
+        wrapped = self.text.startswith('{"') and len(values) == 1 and isinstance(values[0], str)
+        return values[0] if wrapped else self.text
+
     def words(self, role: Role | None) -> str:
         """The user's own words in this part of a message with that role."""
         if self.said is not None:

@@ -257,6 +257,8 @@ class History:
         ] = {}  # whose blobs were made from this reading of the file
         self.tool_loaders: set[Part] = set()
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
+        # Messages that a later record leaves out, with each record that edits them and if it omits.
+        self.omissions: dict[Message, dict[Record, bool]] = {}
         self.rewinds: dict[Record, int] = {}
         self.chosen_leaves: dict[Record, str] = {}
         self.about = SessionInfo()

@@ -60,7 +60,7 @@ def pointer_text(content: Content) -> str:
     if content.kind != "input":
         return content.text
     text = (content.arguments or {}).get(INPUT_ARGUMENT)
-    return text if isinstance(text, str) else content.text if content.raw else ""
+    return text if isinstance(text, str) else content.raw_input if content.raw else ""
 
 
 def hide_text(hide: Hide, is_input: bool = False) -> str:

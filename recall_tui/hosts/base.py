@@ -84,6 +84,7 @@ class Relation:
     kind: Literal["repeats", "follows"]
     index: int  # the earlier record's
     most_tokens: int = 0  # from here on, the host sends only this much of the earlier one
+    omits: bool = False  # or none of it, while this is its latest follower on the active branch
 
 
 class Relations(Format):
@@ -164,6 +165,14 @@ class Renames(Format):
     @abstractmethod
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         """Edit a call's input or output, or a record that "follows" the input."""
+
+
+class Replies(Format):
+    """The host sends its records as they stand, even to a provider that orders roles strictly."""
+
+    @abstractmethod
+    def reply(self, text: str, like: Json, earlier: Json) -> Json:
+        """As `note`, but the assistant's message, by the model of the `earlier` reply."""
 
 
 class ErrorRecords(Format):

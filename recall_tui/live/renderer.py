@@ -20,6 +20,7 @@ from recall_tui.live.matcher import (
     taken_by,
     wire_ids,
 )
+from recall_tui.protocols.anthropic_blocks import as_arguments
 from recall_tui.protocols.base import Addition, Edits, Piece, marker_in
 
 # Claude Code appends its notes, and what the user typed meanwhile, to the text of a result.
@@ -85,7 +86,10 @@ class RequestRenderer:
         pointer = pointers.hide_text(was).strip() if was else None
         if part.kind == "input":
             if hide or pointers.PREFIX.decode() in str(self._pieces[at].value):
-                self.edits.rewritten[at] = self._content(part).text
+                content = self._content(part)
+                self.edits.rewritten[at] = (
+                    content.raw_input if self._pieces[at].raw else content.text
+                )
         elif pointer and pointer in text:
             if (new := self._content(part).text) != pointer:
                 self.edits.rewritten[at] = self.edits.rewritten.get(at, text).replace(
@@ -225,8 +229,7 @@ class RequestRenderer:
             return Content(part.kind, pointers.hide_text(hide), is_error=part.is_error)
         content = self._fingerprints.bodies.content(part)
         if hide:
-            if isinstance(arguments := pointers.stand_in(hide, content), str):
-                return structs.replace(content, text=arguments)
+            arguments = as_arguments(pointers.stand_in(hide, content), content.arguments or {})
             return structs.replace(
                 content, text=orjson.dumps(arguments).decode(), arguments=arguments
             )

@@ -50,7 +50,8 @@ def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
     block = object_of(content[index])
     kind = text_of(block.get("type"))
     if kind in _ARGUMENTS_FIELD:
-        new = {**block, _ARGUMENTS_FIELD[kind]: stand_in}
+        field = _ARGUMENTS_FIELD[kind]
+        new = {**block, field: as_arguments(stand_in, object_of(block.get(field)))}
     elif kind == "tool_result":
         new = {**block, "content": stand_in}
     elif kind == "text":
@@ -59,6 +60,11 @@ def replace_block(content: Any, index: int, stand_in: str | Json) -> Any:
     else:
         new = {"type": "text", "text": stand_in}
     return [*content[:index], new, *content[index + 1 :]]
+
+
+def as_arguments(stand_in: str | Json, original: Json) -> Json:
+    """Raw text goes into the one argument in which the host keeps a custom tool's input."""
+    return {next(iter(original), "input"): stand_in} if isinstance(stand_in, str) else stand_in
 
 
 def without_blocks(content: list[Any], indexes: Collection[int]) -> list[Any]:

@@ -25,6 +25,7 @@ class Piece:
     value: Any
     text: str = ""
     call_id: str = ""
+    raw: bool = False  # a custom tool's input, which is text and not JSON
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,8 @@ class ChatWire(Wire):
                     Piece(index, side, "image" if kind in _PICTURES else "thinking", value)
                 )
         for call in objects_of(message.get("tool_calls")):
-            pieces.append(Piece(index, side, "input", call, "", text_of(call.get("id"))))
+            id, raw = text_of(call.get("id")), call.get("type") == "custom"
+            pieces.append(Piece(index, side, "input", call, "", id, raw))
         return pieces
 
     def arguments(self, piece: Piece) -> Any:
@@ -115,7 +116,7 @@ def _reply(addition: Addition, others: list[Any]) -> list[Json]:
 
 
 def _call(content: Content) -> Json:
-    arguments = content.text if content.raw else orjson.dumps(content.arguments or {}).decode()
+    arguments = content.raw_input if content.raw else orjson.dumps(content.arguments or {}).decode()
     call: Json = {"id": content.call_id, "type": "custom" if content.raw else "function"}
     holder, name = _arguments_field(call)
     call[holder] = {"name": content.tool, name: arguments}

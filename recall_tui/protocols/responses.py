@@ -25,7 +25,7 @@ class ResponsesWire(Wire):
     def split(self, index: int, message: Json) -> list[Piece]:
         kind, id = text_of(message.get("type", "message")), text_of(message.get("call_id"))
         if kind in _ARGUMENTS_FIELD:
-            return [Piece(index, "assistant", "input", message, "", id)]
+            return [Piece(index, "assistant", "input", message, "", id, kind == "custom_tool_call")]
         if kind in _OUTPUTS:
             return [
                 Piece(index, "user", "output", message, base.text_in(message.get("output")), id)
@@ -87,7 +87,7 @@ def _item(content: Content, custom: bool) -> Json:
     if content.kind == "input":
         call = {"type": kind, "call_id": content.call_id, "name": content.tool}
         call |= {"namespace": content.namespace} if content.namespace else {}
-        return call | {_ARGUMENTS_FIELD[kind]: content.text}
+        return call | {_ARGUMENTS_FIELD[kind]: content.raw_input if custom else content.text}
     if content.kind == "output":
         return {"type": f"{kind}_output", "call_id": content.call_id, "output": content.text}
     text = {"type": "output_text", "text": content.text}

@@ -7,15 +7,17 @@ that names its blob. All other records are copied byte for byte.
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Message, Part, Record
-from recall_tui.core.operations import Repair, to_json
+from recall_tui.core.content import Json
+from recall_tui.core.history import Call, Message, Part, Record
+from recall_tui.core.operations import Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
-from recall_tui.hosts.base import Placeholders, Slots, Thinking, linked
+from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, linked
+from recall_tui.protocols import mistral
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer
 from recall_tui.transcript.blob_format import BlobHeader, RecordBytes
@@ -37,11 +39,13 @@ class FileRenderer:
     pointers: list[str] = field(default_factory=list)
     rehashed: dict[str, str] = field(default_factory=dict)  # blobs that differ from the plan's
     _layout: Layout = field(init=False)
+    _after_mistral: dict[Block | Quote, Call] = field(init=False)
     _hidden: dict[Record, list[Part]] = field(default_factory=dict)
 
     def prepare(self) -> None:
         """Work out the new file, and put every original that it points to into the batch."""
         layout = self._layout = Layout(self.reader, self.view, self.view.history.tail)
+        self._after_mistral = _after_mistrals_results(self.view)
         self._place_pointers()
         adjustments.rename_calls(layout)
         self._omit_reasoning()
@@ -145,7 +149,7 @@ class FileRenderer:
         chained = [line for line in rest if line.id]
         id = fresh_id(format, first.id, "block") if chained else last.id
         data = linked(
-            format, format.note(pointers.block_text(stored), parsed(first)), id, first.parent
+            format, self._note(block, pointers.block_text(stored), first), id, first.parent
         )
         head = tip = OutputRecord(first, first.lead, id, first.parent, data, ours=True)
         for line in chained:
@@ -153,6 +157,13 @@ class FileRenderer:
         tip.id = last.id
         self._layout.stand_ins |= dict.fromkeys(blob_writer.span(history, block), (head, tip))
         return [head, *rest]
+
+    def _note(self, item: Block | Quote, text: str, like: Record) -> Json:
+        """Our text as the user's or, where Mistral would refuse that, as the assistant's."""
+        format = self.reader.format
+        if isinstance(format, Replies) and (call := self._after_mistral.get(item)):
+            return format.reply(text, parsed(like), parsed(call.input.message.record))
+        return format.note(text, parsed(like))
 
     def _insert_quotes(self) -> None:
         for anchor, quote in self.view.quotes:
@@ -163,7 +174,7 @@ class FileRenderer:
             text = pointers.quote_text(stored)
             format = self.reader.format
             if not isinstance(format, Slots):
-                self._layout.insert(like, format.note(text, parsed(like)))
+                self._layout.insert(like, self._note(quote, text, like))
             elif note := format.inserted(text, parsed(like)):
                 self._layout.insert(like, note)
             else:
@@ -208,6 +219,19 @@ class FileRenderer:
         if mended or line.omitted:
             self.pointers.append(blob)
         line.mark = pointers.pointer("r", blob)
+
+
+def _after_mistrals_results(view: View) -> dict[Block | Quote, Call]:
+    """The blocks and quotes that directly follow a result in a session with Mistral."""
+    history = view.history
+    if not mistral.is_session(history.about.model, history.calls):
+        return {}
+    return {
+        item: call
+        for before, item in pairwise(view.items())
+        if isinstance(before, Message) and before.role == "tool" and not isinstance(item, Message)
+        if (call := next(filter(None, (part.call for part in before.parts)), None))
+    }
 
 
 def _from_first_taken(view: View, block: Block) -> Block:

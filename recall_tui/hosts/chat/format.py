@@ -11,7 +11,7 @@ import orjson
 
 from recall_tui.core.content import Content, Entry, Json, Role
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts.base import Renames, Repairs, Thinking
+from recall_tui.hosts.base import Renames, Repairs, Replies, Thinking
 from recall_tui.hosts.chat.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.hosts.user_words import find_words
@@ -32,7 +32,7 @@ _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "thinking", "image", "document")
 
 
-class ChatFormat(Thinking, Repairs, Renames):
+class ChatFormat(Thinking, Repairs, Renames, Replies):
     name = "chat"
     tools = TOOLS
     marks = ShadowedMarks()
@@ -111,6 +111,9 @@ class ChatFormat(Thinking, Repairs, Renames):
     def note(self, text: str, like: Json) -> Json:
         """This one shape is valid in all three protocols."""
         return {"role": "user", "content": text}
+
+    def reply(self, text: str, like: Json, earlier: Json) -> Json:
+        return {"role": "assistant", "content": text}
 
     def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
         if _is_item(like):

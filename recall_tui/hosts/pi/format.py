@@ -2,9 +2,21 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, text_of
-from recall_tui.hosts.base import ErrorRecords, Renames, Repairs, Thinking, Tree, UsageRecords
+from recall_tui.core.tokens import estimate
+from recall_tui.hosts.base import (
+    ErrorRecords,
+    Relation,
+    Relations,
+    Renames,
+    Repairs,
+    Replies,
+    Thinking,
+    Tree,
+    UsageRecords,
+)
 from recall_tui.hosts.pi.calls import TOOLS
 from recall_tui.hosts.pi.words import unwrap
 from recall_tui.hosts.user_words import find_words
@@ -21,7 +33,7 @@ _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
 _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 
-class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
+class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Relations, Replies):
     name = "pi"
     mends = frozenset(
         {
@@ -34,6 +46,9 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
         }
     )
     tools = TOOLS
+
+    def __init__(self) -> None:
+        self._indexes: dict[str, int] = {}
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         return (
@@ -70,6 +85,31 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
                 entry.title = text_of(record.get("name"))
         return entry
 
+    def relate(self, record: Json, entry: Entry, index: int) -> Relation | None:
+        """A `context_edit` has pi send other content in an earlier message's place, or nothing."""
+        if entry.role and entry.id:
+            self._indexes.setdefault(entry.id, index)
+        if entry.type != "context_edit":
+            return None
+        if (target := self._indexes.get(text_of(record.get("targetId")))) is None:
+            return None
+        if not (replacement := object_of(record.get("replacement"))):
+            return Relation("follows", target, omits=True)
+        size = sum(estimate(content.text) for content in read_blocks(replacement.get("content")))
+        return Relation("follows", target, max(1, size))
+
+    def follow(self, record: Json, leader: Json) -> Json:
+        """A block has taken an id over, but not its edits. A pointer has to show through one."""
+        found = [pointers.standing_in(content) for content in self.read(leader).contents]
+        if not (found and found[0] and all(found)):
+            return record
+        if found[0][0] == "b":
+            return {**record, "targetId": ""}
+        content = object_of(leader.get("message")).get("content", leader.get("content"))
+        return (
+            record | {"replacement": {"content": content}} if record.get("replacement") else record
+        )
+
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
         if record["type"] == "custom_message":
             return {**record, "content": replace_block(record["content"], part, stand_in)}
@@ -103,6 +143,15 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
 
     def note(self, text: str, like: Json) -> Json:
         return _record({"role": "user", "content": [{"type": "text", "text": text}]}, like)
+
+    def reply(self, text: str, like: Json, earlier: Json) -> Json:
+        """pi resumes with the model of the last reply, and reads each reply's usage."""
+        message = object_of(earlier.get("message"))
+        model = {name: message[name] for name in ("api", "provider", "model") if name in message}
+        counts = dict.fromkeys((*_INPUT_USAGE, "output"), 0)
+        usage = {**counts, "totalTokens": 0, "cost": {**counts, "total": 0}}
+        said = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+        return _record({**said, **model, "usage": usage, "stopReason": "stop"}, like)
 
     def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
         content = [{"type": "text", "text": text}]
@@ -138,10 +187,14 @@ def _read_message(entry: Entry, message: Json) -> None:
         entry.model = text_of(message.get("model"))
         if message.get("api") == "anthropic-messages" or "claude" in entry.model:
             _mark_signed(entry.contents, message.get("content"))
+        for content in entry.contents:  # OpenAI's custom calls, with their text as one argument
+            content.raw = "|ctc_" in content.call_id
         entry.sent = message.get("stopReason") not in ("aborted", "error")
         usage = object_of(message.get("usage"))
         entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE]) * entry.sent
         entry.cached = count_of(usage.get("cacheRead"))
+    elif role == "system":  # the prompt and the tools, or a change to them
+        entry.sticky = True
     elif role == "bashExecution":
         command, output = text_of(message.get("command")), text_of(message.get("output"))
         failed = bool(message.get("exitCode"))
