@@ -96,4 +96,4 @@ class Written:
     changes: int
     tokens: int
     resume: str  # the shell command that resumes the session, if its host has one
-    warning: str = ""  # why a provider may refuse it, which `repair` would mend
+    warning: str = ""  # why a provider may refuse it, which `repair` would fix

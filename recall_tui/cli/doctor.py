@@ -1,4 +1,4 @@
-"""The command that finds and mends what keeps a session from being resumed."""
+"""The command that finds and repairs what keeps a session from being resumed."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -94,7 +94,7 @@ def _fix(session: "Session", write: bool, as_json: bool) -> None:
     left = session.problems(live)
     report(session, change, write, as_json, problems=problems, remaining=left)
     if left and not as_json:
-        say(f"{len(left)} cannot be mended here: line {', '.join(str(p.line) for p in left)}.")
+        say(f"{len(left)} cannot be repaired here: line {', '.join(str(p.line) for p in left)}.")
 
 
 def _check_all(as_json: bool) -> None:

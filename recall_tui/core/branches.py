@@ -11,20 +11,20 @@ from recall_tui.core.history import History, Message, Record
 _NEAR = 200  # records
 
 
-def follow(history: History, mended: int = 0) -> None:
+def follow(history: History, repaired_at: int = 0) -> None:
     """Place the records added since the last call, retracing only if they are no plain append."""
     for record in history.records[history.followed :]:
         if not _extend(history, record):
-            retrace(history, mended)
+            retrace(history, repaired_at)
             break
     history.followed = len(history.records)
 
 
-def retrace(history: History, mended: int = 0) -> None:
-    """Place every record anew. Broken links among the first `mended` messages are bridged."""
+def retrace(history: History, repaired_at: int = 0) -> None:
+    """Place every record anew. Broken links among the first `repaired_at` messages are bridged."""
     for record in history.records:
         record.on_path = False
-    path = _path(history, mended)
+    path = _path(history, repaired_at)
     for record in path:
         record.on_path = True
     thread, omitted = _with_siblings(history), _omitted(history)
@@ -121,7 +121,7 @@ def _climb(
     return passed, None
 
 
-def _path(history: History, mended: int) -> list[Record]:
+def _path(history: History, repaired_at: int) -> list[Record]:
     """The records from the newest leaf back to the root."""
     history.breaks, history.starts_midway = [], False
     if not history.by_id:
@@ -146,7 +146,7 @@ def _path(history: History, mended: int) -> list[Record]:
             or parent in seen
             or (parent.index > record.index and _loops(history, parent, seen))
         ):
-            parent = _past_break(history, record, cut, mended)
+            parent = _past_break(history, record, cut, repaired_at)
         record = None if parent in seen else parent
     return path
 
@@ -165,7 +165,9 @@ def _leaf(history: History) -> Record:
     return leaf
 
 
-def _past_break(history: History, record: Record, cut: Record | None, mended: int) -> Record | None:
+def _past_break(
+    history: History, record: Record, cut: Record | None, repaired_at: int
+) -> Record | None:
     """Where the path goes on from a broken link, which is noted if it costs the host a message."""
     if not history.messages or history.messages[0].record.index >= record.index:
         history.starts_midway = True
@@ -173,7 +175,7 @@ def _past_break(history: History, record: Record, cut: Record | None, mended: in
     if cut and not compactions.reaches_before(history, cut, record):
         return bridge(history, record)
     history.breaks.append(record)
-    return bridge(history, record) if within(history, record, mended) else None
+    return bridge(history, record) if within(history, record, repaired_at) else None
 
 
 def _list_path(history: History) -> list[Record]:

@@ -54,11 +54,11 @@ class Problem:
 
 
 class Record(Struct, eq=False):
-    """One JSON object of the original file. The file is every `lead` and body, then a tail."""
+    """One JSON object of the original file. The file is every `prefix` and body, then a tail."""
 
     index: int
     line: int
-    lead: bytes  # all between the previous body and this one: the line end, and any debris
+    prefix: bytes  # all between the previous body and this one: the line end, and any debris
     source: Source
     start: int
     end: int
@@ -284,10 +284,10 @@ class History:
         self._cwd = ""  # the working folder in the latest record that names one
 
     def add(
-        self, entry: Entry, line: int, lead: bytes, source: Source, start: int, end: int
+        self, entry: Entry, line: int, prefix: bytes, source: Source, start: int, end: int
     ) -> Record:
         record = Record(
-            len(self.records), line, lead, source, start, end,
+            len(self.records), line, prefix, source, start, end,
             entry.id, entry.parent, entry.cut, entry.refers, entry.aside, entry.sticky,
         )  # fmt: skip
         self.records.append(record)

@@ -107,7 +107,7 @@ Rename = tuple[str, int, str, str]
 
 @dataclass(frozen=True, slots=True)
 class Repair:
-    """Mend the damage that the file had when its history was `at` messages long."""
+    """Repair the damage that the file had when its history was `at` messages long."""
 
     at: int
     renames: tuple[Rename, ...] = ()
@@ -171,7 +171,7 @@ class Steering:
     quotes: dict[str, Quote] = field(default_factory=dict)
     pins: dict[Pin, None] = field(default_factory=dict)
     restored: list[tuple[str, str, int]] = field(default_factory=list)  # first key, last key, at
-    mended: int = 0
+    repaired_at: int = 0
     exact: bool = False  # all was just restored, so even invalid reasoning stays in the file
     reasoning_repaired: int = 0
     renames: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
@@ -180,7 +180,7 @@ class Steering:
     def copy(self) -> "Steering":
         return Steering(
             self.hides.copy(), self.blocks.copy(), self.lifted.copy(), self.quotes.copy(),
-            self.pins.copy(), self.restored.copy(), self.mended, self.exact,
+            self.pins.copy(), self.restored.copy(), self.repaired_at, self.exact,
             self.reasoning_repaired, self.renames.copy(), self.omits,
         )  # fmt: skip
 
@@ -212,11 +212,11 @@ class Steering:
             case Unpin(kind, value):
                 self.pins.pop(Pin(kind, value), None)
             case Repair(at, renames, omits):
-                self.mended, self.omits = at, self.omits.union(omits)
+                self.repaired_at, self.omits = at, self.omits.union(omits)
                 self.renames |= {rename[:2]: rename[2:] for rename in renames}
             case OmitReasoning(at):
                 self.reasoning_repaired = at
             case Reset():
                 self.hides, self.blocks, self.lifted, self.quotes = {}, {}, set(), {}
-                self.mended = self.reasoning_repaired = 0
+                self.repaired_at = self.reasoning_repaired = 0
                 self.renames, self.omits = {}, frozenset()

@@ -30,7 +30,7 @@ class Format(ABC):
     plain_log = False
     # The kinds of problem that the newest host puts right by itself before it sends a request.
     # "unfinished-call" is a "call-without-result" at the very end of the session.
-    mends: frozenset[str] = frozenset()
+    handled_faults: frozenset[str] = frozenset()
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         """Whether a file that starts with these records is in this format."""
@@ -152,7 +152,7 @@ class Thinking(Format):
 
 
 class Repairs(Format):
-    """The file can hold damage that takes a new record to mend."""
+    """The file can hold damage that takes a new record to repair."""
 
     @abstractmethod
     def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:

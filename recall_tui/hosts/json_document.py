@@ -29,7 +29,7 @@ _HEADER = b'"info"'  # OpenCode's account of the session, which is read as the f
 
 
 class JsonDocument:
-    """The brackets, commas and other fields are the records' leads and the tail."""
+    """The brackets, commas and other fields are the records' prefixes and the tail."""
 
     def __init__(self, opens_at: int, header: tuple[int, int] | None, wrapped: bool) -> None:
         self.separator = b","
@@ -67,23 +67,23 @@ class JsonDocument:
         stream.seek(base)
         text = stream.read()
         used = 0
-        for start, end, data, mended in self._records(text, base, owns):
-            lead = text[used:start]
-            if _COMMA.fullmatch(lead):
-                lead = self.separator = self.separator if lead == self.separator else lead
+        for start, end, data, bad_text in self._records(text, base, owns):
+            prefix = text[used:start]
+            if _COMMA.fullmatch(prefix):
+                prefix = self.separator = self.separator if prefix == self.separator else prefix
             elif (opening := self._opens_at - base - used) > 0:
-                self._openings[lead] = lead[:opening] if lead[opening:].strip() else lead
-            line = self._line + lead.count(b"\n")
+                self._openings[prefix] = prefix[:opening] if prefix[opening:].strip() else prefix
+            line = self._line + prefix.count(b"\n")
             self._offset, self._line, used = base + end, line + text.count(b"\n", start, end), end
             has_pointer = text.find(PREFIX, start, end) >= 0
-            yield Raw(data, line, lead, source, base + start, base + end, has_pointer, mended)
+            yield Raw(data, line, prefix, source, base + start, base + end, has_pointer, bad_text)
         self.tail = text[used:]
         self._closing = self.tail[max(0, self._opens_at - base - used) :]
         if _CLOSING.match(self._closing) and _NEXT_DOCUMENT.search(self._closing):
             raise RecallError("it holds several conversations; save one in a file of its own")
 
-    def mended(self, lead: bytes, first: bool) -> bytes:
-        return self._openings.get(lead, self.separator)
+    def cleaned(self, prefix: bytes, first: bool) -> bytes:
+        return self._openings.get(prefix, self.separator)
 
     @property
     def tail_line(self) -> int:
@@ -104,9 +104,9 @@ class JsonDocument:
         self, text: bytes, base: int, owns: Callable[[Json], bool]
     ) -> Iterator[tuple[int, int, Json, bool]]:
         if self._header and not base:
-            data, mended = decode(text[slice(*self._header)])
+            data, bad_text = decode(text[slice(*self._header)])
             if data is not None and "id" in data and owns(data):
-                yield *self._header, data, mended
+                yield *self._header, data, bad_text
         at = max(0, self._opens_at - base)
         in_step, attempts = True, _RECOVERY_ATTEMPTS
         unclosed: set[int] = set()
@@ -119,10 +119,10 @@ class JsonDocument:
             end = _end_of(text, start, unclosed)
             if end and end - start > LONGEST_LINE:
                 raise RecallError("a record is longer than the limit of 256 MB")
-            data, mended = decode(text[start:end]) if end else (None, False)
+            data, bad_text = decode(text[start:end]) if end else (None, False)
             # After damage, an object may be a piece of a torn record.
             if end and data is not None and (in_step or owns(data)):
-                yield start, end, data, mended
+                yield start, end, data, bad_text
                 at, in_step = end, True
             else:
                 at = end if end and data is not None else start + 1

@@ -21,7 +21,7 @@ _GLUE_ATTEMPTS = 2000
 TOO_DEEP = f"a record is nested deeper than the limit of {DEEPEST_NESTING} levels"
 _BLANK = b" \t\r\n"
 
-# A record in a line: its start, its end, its value, and whether its text had to be mended.
+# A record in a line: its start, its end, its value, and whether its text had to be repaired.
 _Found = tuple[int, int, Json, bool]
 
 
@@ -30,7 +30,7 @@ class Raw(Struct):
 
     data: Json
     line: int
-    lead: bytes
+    prefix: bytes
     source: Source
     start: int
     end: int
@@ -47,21 +47,21 @@ class Memory:
 
 
 def decode(body: bytes) -> tuple[Json | None, bool]:
-    """The object, if the bytes are one, and whether its text had to be mended to read it."""
+    """The object, if the bytes are one, and whether its text had to be repaired to read it."""
     try:
-        data, mended = loads(body), False
+        data, bad_text = loads(body), False
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
             raise RecallError(TOO_DEEP) from None
-        mended = "surrogate" in error.msg or "UTF-8" in error.msg
-        if not mended and b"NaN" not in body and b"Infinity" not in body:  # Python writes these
+        bad_text = "surrogate" in error.msg or "UTF-8" in error.msg
+        if not bad_text and b"NaN" not in body and b"Infinity" not in body:  # Python writes these
             return None, False
         try:
             lenient = json.loads(body.decode(errors="replace"), parse_constant=lambda _: None)
             data = loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             return None, False
-    return (data, mended) if isinstance(data, dict) else (None, False)
+    return (data, bad_text) if isinstance(data, dict) else (None, False)
 
 
 def encode(record: Json) -> bytes:
@@ -72,9 +72,9 @@ def encode(record: Json) -> bytes:
 
 
 class Framing(Protocol):
-    """A file is each record's lead and body, and then a tail."""
+    """A file is each record's prefix and body, and then a tail."""
 
-    separator: bytes  # the usual lead
+    separator: bytes  # the usual prefix
     tail: bytes
 
     @property
@@ -92,12 +92,12 @@ class Framing(Protocol):
     def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
         """What is wrong with a gap that ends on `line`."""
 
-    def mended(self, lead: bytes, first: bool) -> bytes:
-        """The lead without its debris."""
+    def cleaned(self, prefix: bytes, first: bool) -> bytes:
+        """The prefix without its debris."""
 
 
 class JsonLines:
-    """A record to a line. Whatever is no record stays in the next one's lead."""
+    """A record to a line. Whatever is no record stays in the next one's prefix."""
 
     def __init__(self, host_skips_debris: bool = True) -> None:
         self._skips = host_skips_debris
@@ -115,15 +115,15 @@ class JsonLines:
             if len(line) > LONGEST_LINE + 1:
                 raise RecallError(f"line {number} is longer than the limit of 256 MB")
             used, has_pointer = 0, PREFIX in line
-            for start, end, data, mended in records_in(line, owns):
+            for start, end, data, bad_text in records_in(line, owns):
                 if start > used:
                     gap.append(line[used:start])
-                lead = gap[0] if len(gap) == 1 else b"".join(gap)
-                if lead in (b"\r\n", b"\r"):
-                    self.separator = lead
+                prefix = gap[0] if len(gap) == 1 else b"".join(gap)
+                if prefix in (b"\r\n", b"\r"):
+                    self.separator = prefix
                 self._offset, self._line, used, gap = position + end, number, end, []
                 start += position
-                yield Raw(data, number, lead, source, start, self._offset, has_pointer, mended)
+                yield Raw(data, number, prefix, source, start, self._offset, has_pointer, bad_text)
             gap.append(line[used:])
             position += len(line)
             number += 1
@@ -133,7 +133,7 @@ class JsonLines:
     def ending(self) -> bytes:
         return self.separator
 
-    def mended(self, lead: bytes, first: bool) -> bytes:
+    def cleaned(self, prefix: bytes, first: bool) -> bytes:
         return b"" if first else self.separator
 
     @property
@@ -169,9 +169,9 @@ def records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
     start = line.find(b"{", 0, end)
     if start < 0:
         return []
-    data, mended = decode(line[start:end])
+    data, bad_text = decode(line[start:end])
     if data is not None and (start == 0 or _is_padding(line[:start]) or owns(data)):
-        return [(start, end, data, mended)]
+        return [(start, end, data, bad_text)]
     if line.find(b"\r", start, end) >= 0:  # lines that end in CR alone
         return list(_between_returns(line, owns))
     # A writer died mid-record, and the next record was appended to the stub.
@@ -180,19 +180,19 @@ def records_in(line: bytes, owns: Callable[[Json], bool]) -> list[_Found]:
         at = line.rfind(b'{"', start + 1, at)
         if at < 0:
             break
-        data, mended = decode(line[at:end])
+        data, bad_text = decode(line[at:end])
         if data is not None and owns(data):
             before, bad = decode(line[start:at])
             whole = [(start, at, before, bad)] if before is not None and owns(before) else []
-            return [*whole, (at, end, data, mended)]
+            return [*whole, (at, end, data, bad_text)]
     return []
 
 
 def _between_returns(line: bytes, owns: Callable[[Json], bool]) -> Iterator[_Found]:
     at = 0
     for piece in line.split(b"\r"):
-        for start, end, data, mended in records_in(piece, owns):
-            yield at + start, at + end, data, mended
+        for start, end, data, bad_text in records_in(piece, owns):
+            yield at + start, at + end, data, bad_text
         at += len(piece) + 1
 
 

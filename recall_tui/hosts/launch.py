@@ -95,7 +95,9 @@ def parse_json(text: str) -> Json:
     try:
         return object_of(json.loads(text))
     except ValueError as error:
-        raise RecallError(f"the host's settings are not valid JSON: {error}", "mend them") from None
+        raise RecallError(
+            f"the host's settings are not valid JSON: {error}", "correct them"
+        ) from None
 
 
 def at_end(settings: str, *lines: str) -> Insertion:

@@ -35,7 +35,7 @@ def extract(session: Session, targets: Sequence[str], note: str | None = None) -
 
 def compress(session: Session, range: str, summary: str) -> str:
     if objection := session.summaries.check(range, summary):
-        raise RecallError(f"{objection}; mend the summary and call again")
+        raise RecallError(f"{objection}; correct the summary and call again")
     with session.change("compress", by="agent") as draft:
         draft.compress(range, summary)
     return _hidden(session, session.outcome(draft, "compress"))

@@ -5,7 +5,7 @@ resources    what a draft needs from the layers around it
 targets      what `m12` or `b1..b4` names
 spans        the range that `compress` takes
 restoration  the operations that bring a target back
-repairs      the operations that mend what `doctor` finds
+repairs      the operations that repair what `doctor` finds
 pins         pins, as a person types and reads them
 reasoning    which signed reasoning a view leaves out
 plan         the ledger, reconciled with what the file holds

@@ -120,7 +120,9 @@ class Draft:
                 f"{part.id} is reasoning, which is kept whole; compress its exchange"
             )
         if message.place == "abandoned" and self.view.history.breaks:
-            return RecallError(f"{part.id} is cut off by a broken link; `doctor --fix` mends that")
+            return RecallError(
+                f"{part.id} is cut off by a broken link; `doctor --fix` repairs that"
+            )
         if message.place != "context":
             return RecallError(f"{part.id} is {message.place}, so the host does not send it anyway")
         if self.view.compressed(message) and (block := self.view.block_around(message)):
@@ -194,7 +196,7 @@ class Draft:
         view, steering = self.view, self.view.steering
         self.lost += restoration.losses(view, self.tools.blobs, view.history.lost)
         self.lost += [fault.problem.message for fault in strays(view.history, self.tools.blobs)]
-        recoverable = view.hidden or view.blocks or steering.quotes or steering.mended
+        recoverable = view.hidden or view.blocks or steering.quotes or steering.repaired_at
         if recoverable or view.omitted or (not self.lost and (steering.hides or steering.blocks)):
             self.add("everything", Reset())
 

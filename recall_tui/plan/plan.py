@@ -40,7 +40,7 @@ class Plan:
         self._folded: list[Step] = []
         self._adoption: Step | None = None
         self._fingerprint = reader.fingerprint
-        self._mended = 0
+        self._repaired_at = 0
         self.view = View(reader.history, Steering(), self._standing)
         self._written = View(reader.history, _steering(reader.operations), as_written=True)
         self._written = self._written.omitting(reader.omitted.keys())
@@ -99,9 +99,9 @@ class Plan:
             operations = (op for step in steps for op in step.operations)
             self.view = View(history, _steering(operations), self._standing)
         self._folded = list(steps)
-        if self.view.steering.mended != self._mended:
-            self._mended = self.view.steering.mended
-            branches.retrace(history, self._mended)
+        if self.view.steering.repaired_at != self._repaired_at:
+            self._repaired_at = self.view.steering.repaired_at
+            branches.retrace(history, self._repaired_at)
             self.view = View(history, self.view.steering, self._standing)
         self.reasoning.infer(adopting=self._adoption is not None)
         self.view = self.reasoning.applied(self.view)
@@ -241,8 +241,8 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         id = _id_of(view.history, quote.key)
         size = scale(quote.tally)
         effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
-    if mended := view.steering.mended:
-        effects["repair", mended] = Staged("repair", "file", "mend the damage", 0)
+    if repaired_at := view.steering.repaired_at:
+        effects["repair", repaired_at] = Staged("repair", "file", "repair the damage", 0)
     for call, names in view.renamed().items():
         effects[call, names] = Staged("repair", call.input.id, "rename the call", 0)
     for part in sorted(view.refused, key=lambda part: (part.message.number, part.index)):

@@ -138,7 +138,7 @@ class Reasoning:
         return ReasoningCheck(view, edits, log, set()), set()
 
     def _edits(self, view: View, hashes: Mapping[str, str]) -> set[Edit]:
-        repaired = [*_repaired(self._reader, view.steering.mended)]
+        repaired = [*_repaired(self._reader, view.steering.repaired_at)]
         repaired += [part.message for part in view.refused if not view.compressed(part.message)]
         repaired += [call.input.message for call in view.renamed()]
         return {*edits_of(view, hashes), *(Edit(message.key, "repair") for message in repaired)}
@@ -178,11 +178,11 @@ class Reasoning:
                 yield message, "original" if saving[1] == Tally() else "unknown"
 
 
-def _repaired(reader: Reader, mended: int) -> Iterator[Message]:
+def _repaired(reader: Reader, repaired_at: int) -> Iterator[Message]:
     """The first message that each repair changes, as a provider sees it."""
     history = reader.history
-    for fault in structure.faults(reader) if mended else ():
-        applies = fault.remedy and branches.within(history, fault.record, mended)
+    for fault in structure.faults(reader) if repaired_at else ():
+        applies = fault.remedy and branches.within(history, fault.record, repaired_at)
         if not applies or fault.problem.kind in _NEVER_SENT:
             continue
         if fault.record in history.breaks:  # all that the break cut off comes back

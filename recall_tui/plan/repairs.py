@@ -34,14 +34,16 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
             renames[call] = _renamed(draft, call, kind, renames.get(call))
         elif fault.remedy == "omit" and fault.parts:
             omits += [(part.message.key, part.index) for part in fault.parts]
-        elif fault.remedy != "mend":
+        elif fault.remedy != "edit":
             continue
         lines.add(fault.problem.line)
-    mends = renames or omits or any(fault.remedy == "mend" for fault in faults)
-    mending = [Repair(max(1, draft.now), tuple(renames.values()), tuple(omits))] if mends else []
+    needs_repair = renames or omits or any(fault.remedy == "edit" for fault in faults)
+    repairs = (
+        [Repair(max(1, draft.now), tuple(renames.values()), tuple(omits))] if needs_repair else []
+    )
     if lines:
         listed = ", ".join(map(str, sorted(lines)[:5])) + " and more" * (len(lines) > 5)
-        draft.add(f"line {listed}", *mending, *hides.values())
+        draft.add(f"line {listed}", *repairs, *hides.values())
     if any(fault.remedy == "omit" and not fault.parts for fault in faults):
         draft.add("reasoning", OmitReasoning(draft.now))
 

@@ -80,7 +80,7 @@ def _calls(
         old = message.record
         entry = bodies.entry(old)
         entry = structs.replace(entry, id=None, parent=None, cut=None, aside=False, key=message.key)
-        history.add(entry, old.line, old.lead, old.source, old.start, old.end)
+        history.add(entry, old.line, old.prefix, old.source, old.start, old.end)
         for part, counted in zip(history.messages[-1].parts, message.parts, strict=True):
             part.tokens = counted.tokens
         branches.follow(history)

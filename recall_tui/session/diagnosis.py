@@ -25,7 +25,7 @@ def faults_to_repair(state: SessionState, live: bool) -> list[Fault]:
     try:
         return faults(state, View(history, view.steering, view.pins.all), live)
     finally:
-        branches.retrace(history, view.steering.mended)
+        branches.retrace(history, view.steering.repaired_at)
 
 
 def last_error(state: SessionState) -> Problem | None:

@@ -276,7 +276,7 @@ class Session:
         return self.outcome(draft, "restore")
 
     def repair(self) -> Change:
-        """Stage the mending of every problem that can be mended."""
+        """Stage the repair of every problem that can be repaired."""
         with self.change("repair") as draft:
             live = self.owner() is not None
             repairs.repair(draft, diagnosis.faults_to_repair(self.state, live))

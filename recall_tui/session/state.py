@@ -280,7 +280,7 @@ class SessionState:
     def _read_more(self) -> None:
         reader, known = self.reader, len(self.history.messages)
         pruned = reader.fingerprint
-        reader.read(self.view.steering.mended)
+        reader.read(self.view.steering.repaired_at)
         self._appended, self._grew_at = True, time.monotonic()
         if reader.fingerprint != pruned or (not known and plan_name(reader) != self.plan.name):
             self._load(None)

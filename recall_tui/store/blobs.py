@@ -86,7 +86,7 @@ class Batch:
         self.waiting: dict[str, str] = {}  # the file that is to become each blob
 
     def put(self, content: bytes) -> str:
-        """Store content that may gain trailing newlines, and mend its blob if that is corrupt."""
+        """Store content that may gain trailing newlines, and repair its blob if that is corrupt."""
         blob = name_of(content)
         self.names.add(blob)
         target = self._path(blob)

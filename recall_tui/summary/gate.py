@@ -23,7 +23,7 @@ _CHARACTER_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 def objection(
     summary: str, passages: Sequence[Passage], tokens: int, evidence: Evidence
 ) -> str | None:
-    """Why a summary may not stand for so many raw tokens, worded so that it can be mended."""
+    """Why a summary may not stand for so many raw tokens, worded so that it can be repaired."""
     if not summary.strip():
         return "the summary is empty"
     if estimate(summary) >= tokens:

@@ -1,4 +1,4 @@
-"""The edits that keep a file valid around our pointers, and those that mend its damage."""
+"""The edits that keep a file valid around our pointers, and those that repair its damage."""
 
 from recall_tui.core import branches, compactions
 from recall_tui.core.content import Reference
@@ -13,8 +13,8 @@ _MISSING_RESULT = "This call was interrupted, and its result was never recorded.
 
 
 def relink(layout: Layout) -> None:
-    history, mended = layout.view.history, layout.view.steering.mended
-    broken = {r for r in history.breaks if branches.within(history, r, mended)}
+    history, repaired_at = layout.view.history, layout.view.steering.repaired_at
+    broken = {r for r in history.breaks if branches.within(history, r, repaired_at)}
     for line in layout.lines if layout.stand_ins or broken else ():
         group = layout.stand_ins.get(line.record)
         if line.id is None or (group and group[0] is not line):
@@ -23,18 +23,18 @@ def relink(layout: Layout) -> None:
         if line.record in broken:
             parent = branches.bridge(history, line.record)
             line.parent = parent.id if parent else None
-            layout.mended.add(line)
+            layout.repaired.add(line)
         if parent in layout.stand_ins and layout.stand_ins[parent] is not group:
             line.parent = layout.stand_ins[parent][1].id
 
 
-def mend(layout: Layout) -> None:
-    if not (mended := layout.view.steering.mended):
+def repair(layout: Layout) -> None:
+    if not (repaired_at := layout.view.steering.repaired_at):
         return
     history, framing = layout.view.history, layout.reader.framing
     lines = {line.record: line for line in reversed(layout.lines)}
     for fault in structure.faults(layout.reader):
-        if not fault.remedy or not branches.within(history, fault.record, mended):
+        if not fault.remedy or not branches.within(history, fault.record, repaired_at):
             continue
         if fault.in_tail:
             layout.tail = framing.ending
@@ -42,15 +42,15 @@ def mend(layout: Layout) -> None:
         if (line := lines.get(fault.record)) is None:
             continue
         kind, message = fault.problem.kind, fault.record.message
-        if kind in ("torn-line", "nul-run") and line.lead == fault.record.lead:
-            line.lead = framing.mended(line.lead, first=not fault.record.index)
+        if kind in ("torn-line", "nul-run") and line.prefix == fault.record.prefix:
+            line.prefix = framing.cleaned(line.prefix, first=not fault.record.index)
         elif kind == "call-without-result" and fault.call and not layout.taken(fault.record):
             line = _answer(layout, fault.call)
         elif kind == "result-without-call" and message and not layout.taken(fault.record):
             line = _retell(layout, line, message)
         elif kind != "lone-surrogate":
             continue
-        layout.mended.add(line)
+        layout.repaired.add(line)
 
 
 def rename_calls(layout: Layout) -> None:
@@ -75,12 +75,12 @@ def rename_calls(layout: Layout) -> None:
             if line := lines.get(record):
                 line.edited = format.rename(line.current(), part, id, tool)
         lines[asker.record].renames += ((call.id, history.calls[call.id].index(call), id, tool),)
-        layout.mended.add(lines[asker.record])
+        layout.repaired.add(lines[asker.record])
 
 
 def _answer(layout: Layout, call: Call) -> OutputRecord:
     format, asker = layout.reader.format, call.input.message
-    assert isinstance(format, Repairs)  # otherwise the fault is not mendable
+    assert isinstance(format, Repairs)  # otherwise the fault is not repairable
     id, tool = layout.view.renamed().get(call, (call.id, call.tool))
     answer = format.answer(id, tool, _MISSING_RESULT, parsed(asker.record))
     exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
@@ -157,7 +157,7 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
 
 def drop_unwanted(layout: Layout) -> None:
     """Also drop the repeats of a changed record, since the host would read the later copy."""
-    history, mended = layout.view.history, layout.view.steering.mended
+    history, repaired_at = layout.view.history, layout.view.steering.repaired_at
     if not history.repeated and not layout.unwanted:
         return
     changed = {line.record for line in layout.lines if line.data or line.edited}
@@ -165,11 +165,11 @@ def drop_unwanted(layout: Layout) -> None:
     waiting: list[Record] = []
     for line in layout.lines:
         first = None if line.ours else line.record.repeats
-        repaired = first and branches.within(history, line.record, mended)
+        repaired = first and branches.within(history, line.record, repaired_at)
         if repaired or first in changed or first in layout.stand_ins or line in layout.unwanted:
             waiting.append(line.record)
-            if repaired or line in layout.mended:
-                layout.mended.add(kept[-1])
+            if repaired or line in layout.repaired:
+                layout.repaired.add(kept[-1])
             continue
         if waiting:
             line.dropped, waiting = (waiting, []), []

@@ -15,7 +15,7 @@ from recall_tui.core.json_values import loads
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
-# A record as it stood in the file: its lead, and its body.
+# A record as it stood in the file: its prefix, and its body.
 RecordBytes = tuple[bytes, bytes]
 BlobKind = Literal["part", "block", "quote", "chunk", "edit"]
 
@@ -42,13 +42,13 @@ class BlobHeader:
 
     wrote: Json | None = None  # an edit's result, to tell what the host has changed since
     own: int = -1  # which piece was edited; -1 if the record was inserted. The others were dropped
-    keeps_lead: bool = False  # the lead was mended too
-    tail: str | None = None  # in hex: what followed the file's last record, if that was mended
+    keeps_lead: bool = False  # the prefix was repaired too. Field names are on disk
+    tail: str | None = None  # in hex: what followed the file's last record, if that was repaired
 
     # The edit left reasoning out, which was made with nothing hidden or with something hidden.
     reasoning: Literal["", "original", "steered"] = ""
 
-    sizes: list[tuple[int, int]] = field(default_factory=list)  # of each lead and body
+    sizes: list[tuple[int, int]] = field(default_factory=list)  # of each prefix and body
 
 
 _NAMES = [item.name for item in fields(BlobHeader)]
@@ -58,7 +58,7 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 
 
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) -> str:
-    values = (*_values(header), [(len(lead), len(body)) for lead, body in pieces])
+    values = (*_values(header), [(len(prefix), len(body)) for prefix, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
     newer = header.reasoning or (header.operation or {}).keys() & {"renames", "omits"}
     version = 2 if newer else 1  # the lowest that will do, so that hashes stay the same
@@ -90,7 +90,7 @@ def originals(blobs: Blobs, blob: str) -> Iterator[tuple[RecordBytes, BlobSource
         yield from originals(blobs, chunk)
     content, source = blobs.get(blob), BlobSource(blobs, blob)
     at = content.index(b"\n") + 1
-    for lead_size, body_size in header.sizes:
-        start = at + lead_size
+    for prefix_size, body_size in header.sizes:
+        start = at + prefix_size
         yield (content[at:start], content[start : start + body_size]), source, start
         at = start + body_size

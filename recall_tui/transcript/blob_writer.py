@@ -1,6 +1,6 @@
 """Puts the originals behind an operation into blobs, and gives the operation their hash.
 
-The same originals always give the same hash, so a write stores everything again: that mends a
+The same originals always give the same hash, so a write stores everything again: that repairs a
 lost blob, and takes in whatever the host has rewritten since the operation was staged.
 """
 
@@ -118,6 +118,6 @@ class BlobWriter:
             if chunk and (record.index in edges or size >= CHUNK_BYTES):
                 yield chunk
                 chunk, size = [], 0
-            chunk.append((record.lead, record.body()))
+            chunk.append((record.prefix, record.body()))
             size += record.end - record.start
         yield chunk

@@ -26,7 +26,7 @@ def history_of(format: Format, records: Iterable[Raw]) -> History:
     """All of its messages count as being in the context."""
     history = History(Meanings(format.tools, Bodies(format)))
     for raw in records:
-        history.add(format.read(raw.data), raw.line, raw.lead, raw.source, raw.start, raw.end)
+        history.add(format.read(raw.data), raw.line, raw.prefix, raw.source, raw.start, raw.end)
     for message in history.messages:
         message.place = "context"
     history.context = list(history.messages)

@@ -17,7 +17,7 @@ class OutputRecord:
     """A record of the new file."""
 
     record: Record  # the original or, for one of ours, the record that it is modelled on
-    lead: bytes
+    prefix: bytes
     id: str | None
     parent: str | None
     data: Json | None = None  # with its pointers in, if it has any
@@ -44,7 +44,7 @@ class Layout:
     lines: list[OutputRecord] = field(default_factory=list)
     # For each record in a block's span: the block's line, and the last line of its group.
     stand_ins: dict[Record, tuple[OutputRecord, OutputRecord]] = field(default_factory=dict)
-    mended: set[OutputRecord] = field(default_factory=set)
+    repaired: set[OutputRecord] = field(default_factory=set)
     unwanted: set[OutputRecord] = field(
         default_factory=set
     )  # to be dropped, once all else is placed

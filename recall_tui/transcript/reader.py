@@ -54,19 +54,19 @@ class Reader:
         self.omitted: dict[Message, bool] = {}
         self._omitting: Repair | None = None  # waits for the key of the message that it is about
         self.bad_text: list[Record] = []
-        self.odd_leads: list[Record] = []
+        self.odd_prefixes: list[Record] = []
         self.leaders: dict[Record, Record] = {}  # for each record that "follows" another
 
     @property
     def fingerprint(self) -> str:
         return fingerprint([*self.restorer.pointers, *self.restorer.reworded])
 
-    def read(self, mended: int = 0, progress: Progress | None = None) -> None:
+    def read(self, repaired_at: int = 0, progress: Progress | None = None) -> None:
         try:
             self._read(progress)
         except orjson.JSONEncodeError:
             raise RecallError(TOO_DEEP) from None
-        branches.follow(self.history, mended)
+        branches.follow(self.history, repaired_at)
 
     def _read(self, progress: Progress | None) -> None:
         file, framing, history, restorer = self.file, self.framing, self.history, self.restorer
@@ -82,7 +82,7 @@ class Reader:
         self._take(restorer.flush())
         file.end_read()
         history.tail = framing.tail
-        if (tail := restorer.mended_tail) is not None:
+        if (tail := restorer.repaired_tail) is not None:
             untouched = framing.tail == framing.ending
             history.tail = tail if untouched else tail.rstrip(b"\r\n") + framing.tail
 
@@ -150,13 +150,13 @@ class Reader:
             relation = self._doubling(raw, entry)
         if relation and relation.kind == "repeats":
             entry = Entry(entry.type, sticky=True)
-        record = history.add(entry, raw.line, raw.lead, raw.source, raw.start, raw.end)
+        record = history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
         if relation:
             self._note(record, relation)
         if raw.bad_text:
             self.bad_text.append(record)
-        if raw.lead != self.framing.separator:
-            self.odd_leads.append(record)
+        if raw.prefix != self.framing.separator:
+            self.odd_prefixes.append(record)
         return record
 
     def _doubling(self, raw: Raw, entry: Entry) -> Relation | None:

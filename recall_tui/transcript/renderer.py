@@ -50,7 +50,7 @@ class FileRenderer:
         adjustments.rename_calls(layout)
         self._omit_reasoning()
         adjustments.relink(layout)
-        adjustments.mend(layout)
+        adjustments.repair(layout)
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
@@ -60,25 +60,25 @@ class FileRenderer:
         adjustments.repoint(layout)
         adjustments.relist(layout)
         if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
-            layout.mended.add(layout.lines[-1])
-        if self.view.steering.mended and not layout.mended:  # the damage lies inside blocks
-            layout.mended.update([line for line in layout.lines if line.ours][:1])
+            layout.repaired.add(layout.lines[-1])
+        if self.view.steering.repaired_at and not layout.repaired:  # the damage lies inside blocks
+            layout.repaired.update([line for line in layout.lines if line.ours][:1])
         for line in layout.lines:
-            if line.edited or line.dropped or line in layout.mended:
+            if line.edited or line.dropped or line in layout.repaired:
                 self._mark(line)
 
     def chunks(self) -> Iterator[bytes]:
         format, records = self.reader.format, self.view.history.records
         padded = isinstance(format, Placeholders) and format.keeps_offsets(parsed(records[0]))
-        ends = list(accumulate(len(r.lead) + r.end - r.start for r in records)) if padded else []
+        ends = list(accumulate(len(r.prefix) + r.end - r.start for r in records)) if padded else []
         at = 0
         for line in self._layout.lines:
             body = format.marks.add(line.current(), line.mark) if line.mark else line.body()
             if padded and (line.mark or line.data):
-                short = ends[line.record.index] - at - len(line.lead) - len(body)
+                short = ends[line.record.index] - at - len(line.prefix) - len(body)
                 body = body[:-1] + b" " * short + b"}"
-            at += len(line.lead) + len(body)
-            yield line.lead
+            at += len(line.prefix) + len(body)
+            yield line.prefix
             yield body
         yield self._layout.tail
 
@@ -99,7 +99,7 @@ class FileRenderer:
         self._layout.lines += map(self._line, records[at:])
 
     def _line(self, record: Record) -> OutputRecord:
-        line = OutputRecord(record, record.lead, record.id, record.parent)
+        line = OutputRecord(record, record.prefix, record.id, record.parent)
         if parts := self._hidden.get(record):
             format, line.data = self.reader.format, parsed(record)
             contents = format.read(line.data).contents
@@ -123,7 +123,7 @@ class FileRenderer:
                 continue
             line.omitted = message in view.omitted
             if not view.refused.isdisjoint(message.parts):
-                self._layout.mended.add(line)
+                self._layout.repaired.add(line)
             parts = (p for p in message.parts if (line.omitted if p.signed else p in view.refused))
             if gone := [part.index for part in parts]:
                 line.edited = format.omit(line.current(), gone)
@@ -145,13 +145,13 @@ class FileRenderer:
             if not (isinstance(format, Slots) and (record is first or record.repeats))
         ]
         for line in rest:
-            line.lead = self.reader.framing.separator
+            line.prefix = self.reader.framing.separator
         chained = [line for line in rest if line.id]
         id = fresh_id(format, first.id, "block") if chained else last.id
         data = linked(
             format, self._note(block, pointers.block_text(stored), first), id, first.parent
         )
-        head = tip = OutputRecord(first, first.lead, id, first.parent, data, ours=True)
+        head = tip = OutputRecord(first, first.prefix, id, first.parent, data, ours=True)
         for line in chained:
             line.parent, tip = tip.id, line
         tip.id = last.id
@@ -193,21 +193,21 @@ class FileRenderer:
         """A mark holds only its own line's share of the repairs."""
         parts = line.record.message.parts if line.record.message and not line.ours else []
         omits = tuple((p.message.key, p.index) for p in parts if p in self.view.refused)
-        return Repair(self.view.steering.mended, line.renames, omits)
+        return Repair(self.view.steering.repaired_at, line.renames, omits)
 
     def _mark(self, line: OutputRecord) -> None:
         before, after = line.dropped or ([], [])
-        mended, history = line in self._layout.mended, self.view.history
-        keeps_lead = mended and not line.inserted and line.lead != line.record.lead
-        own: list[RecordBytes] = [] if line.inserted else [(line.record.lead, line.body())]
-        tail_mended = line is self._layout.lines[-1] and self._layout.tail != history.tail
+        repaired, history = line in self._layout.repaired, self.view.history
+        keeps_lead = repaired and not line.inserted and line.prefix != line.record.prefix
+        own: list[RecordBytes] = [] if line.inserted else [(line.record.prefix, line.body())]
+        tail_repaired = line is self._layout.lines[-1] and self._layout.tail != history.tail
         header = BlobHeader(
             "edit",
-            operation=to_json(self._repair_of(line)) if mended else None,
+            operation=to_json(self._repair_of(line)) if repaired else None,
             wrote=line.current(),
             own=len(before) if own else -1,
             keeps_lead=keeps_lead,
-            tail=history.tail.hex() if tail_mended else None,
+            tail=history.tail.hex() if tail_repaired else None,
         )
         if line.omitted and (message := line.record.message):
             origin: Literal["original", "steered"] = (
@@ -216,7 +216,7 @@ class FileRenderer:
             header = replace(header, reasoning=origin, number=message.number)
         pieces = [*map(_piece, before), *own, *map(_piece, after)]
         blob = blob_format.store(self.batch, header, pieces)
-        if mended or line.omitted:
+        if repaired or line.omitted:
             self.pointers.append(blob)
         line.mark = pointers.pointer("r", blob)
 
@@ -242,4 +242,4 @@ def _from_first_taken(view: View, block: Block) -> Block:
 
 
 def _piece(record: Record) -> RecordBytes:
-    return record.lead, record.body()
+    return record.prefix, record.body()

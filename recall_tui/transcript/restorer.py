@@ -84,7 +84,7 @@ class Restorer:
         self.ids_in_blocks: set[str] = set()
         self.ids_in_file: set[str | None] = set()  # from the first pointer on
         self._folded = 0  # how many messages the blocks so far hold, beyond their own
-        self.mended_tail: bytes | None = None
+        self.repaired_tail: bytes | None = None
         self._open: Expansion | None = None
         self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None  # by what we wrote
         self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
@@ -92,11 +92,11 @@ class Restorer:
 
     def needs_restoring(self, raw: Raw) -> bool:
         """False for the many records that are their own original and need no second look."""
-        return raw.has_pointer or bool(self.pointers) or self.mended_tail is not None
+        return raw.has_pointer or bool(self.pointers) or self.repaired_tail is not None
 
     def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
-        if self.mended_tail is not None:
-            raw.lead, self.mended_tail = self.mended_tail.rstrip(b"\r\n") + raw.lead, None
+        if self.repaired_tail is not None:
+            raw.prefix, self.repaired_tail = self.repaired_tail.rstrip(b"\r\n") + raw.prefix, None
         for item in self._unedit(raw):
             if isinstance(item, Repair | Quote):
                 yield item
@@ -127,7 +127,7 @@ class Restorer:
             yield cast(Repair, from_json(header.operation))
         for index, original in enumerate(self._originals(blob, raw.line)):
             if index == header.own:
-                original.lead = original.lead if header.keeps_lead else raw.lead
+                original.prefix = original.prefix if header.keeps_lead else raw.prefix
                 original = _rewritten(original, _merge(header.wrote, written, original.data))
             found = Found(original, self._format.read(original.data), edited=index == header.own)
             if found.edited:
@@ -144,7 +144,7 @@ class Restorer:
             self.ids_in_file.add(inserted.id)
             self._vanishes(inserted.id, inserted.parent)
         if header.tail is not None:
-            self.mended_tail = bytes.fromhex(header.tail)
+            self.repaired_tail = bytes.fromhex(header.tail)
 
     def _lost_mark(self, raw: Raw) -> str | None:
         """A program that saves its log anew drops our marks. Its plan still has their blobs."""
@@ -205,7 +205,7 @@ class Restorer:
                     found.hides.append(_operation(header, blob))
         if found.hides:
             original = next(self._originals(found.hides[0].blob, found.raw.line))
-            original.lead = found.raw.lead
+            original.prefix = found.raw.prefix
             base, contents = original.data, self._format.read(original.data).contents
             for hide in found.hides:
                 content = contents[hide.part]
@@ -294,7 +294,7 @@ class Restorer:
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
             original = self._format.read(raw.data)
             if offset == 0:
-                raw.lead, opener = written.raw.lead, raw.data
+                raw.prefix, opener = written.raw.prefix, raw.data
                 migrated = original.id is None and written.entry.id is not None
                 rekeyed = original.parent != root
             id, parent = original.id, original.parent
@@ -359,17 +359,17 @@ class Restorer:
         return header
 
     def _originals(self, blob: str, line: int) -> Iterator[Raw]:
-        for (lead, body), source, start in blob_format.originals(self._blobs, blob):
-            data, mended = decode(body)
+        for (prefix, body), source, start in blob_format.originals(self._blobs, blob):
+            data, bad_text = decode(body)
             yield Raw(
                 data or {},
                 line,
-                lead,
+                prefix,
                 source,
                 start,
                 start + len(body),
                 pointers.PREFIX in body,
-                mended,
+                bad_text,
             )
 
 
@@ -387,7 +387,7 @@ def _rewritten(original: Raw, data: Json) -> Raw:
         return original
     body = orjson.dumps(data)
     return Raw(
-        data, original.line, original.lead, Memory(body), 0, len(body), pointers.PREFIX in body
+        data, original.line, original.prefix, Memory(body), 0, len(body), pointers.PREFIX in body
     )
 
 

@@ -62,7 +62,7 @@ class LinkMarks(FieldMarks):
 
 class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "claude"
-    mends = frozenset({"too-many-images", "empty-text", "unfinished-call"})
+    handled_faults = frozenset({"too-many-images", "empty-text", "unfinished-call"})
     tools = TOOLS
     marks = LinkMarks()
 

@@ -76,7 +76,7 @@ class ClaudeLauncher(Launcher):
             with suppress(ValueError):
                 if json.loads(settings[:at] + text + settings[at:]) == wanted:
                     return Insertion(at, text)
-        raise RecallError("mcpServers in Claude Code's settings is no object", "mend it")
+        raise RecallError("mcpServers in Claude Code's settings is no object", "correct it")
 
     def without_tools(self, settings: str, inserted: str) -> str:
         """Claude Code writes this file anew at every start."""

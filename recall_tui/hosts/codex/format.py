@@ -27,7 +27,7 @@ _CHARS_PER_TOKEN = 4  # Codex's own rule
 
 class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "codex"
-    mends = frozenset({"bad-image", "large-image", "long-output"})
+    handled_faults = frozenset({"bad-image", "large-image", "long-output"})
     tools = TOOLS
 
     def recognises(self, opening: Sequence[Json]) -> bool:

@@ -89,7 +89,7 @@ def parse_toml(text: str) -> Json:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise RecallError(f"Codex's config is not valid TOML: {error}; mend it") from None
+        raise RecallError(f"Codex's config is not valid TOML: {error}; correct it") from None
 
 
 def _default_upstream(program: str) -> str:

@@ -38,7 +38,7 @@ _FIRST_WITH_STREAMS = 2  # from this version on, a reply carries the stream that
 
 class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorRecords):
     name = "dsh"
-    mends = frozenset({"unsigned-thinking", "empty-text"})
+    handled_faults = frozenset({"unsigned-thinking", "empty-text"})
     tools = TOOLS
     marks = ShadowedMarks()
     skips_debris = False

@@ -54,7 +54,7 @@ class SnapshotMarks(FieldMarks):
 
 class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, ErrorRecords):
     name = "opencode"
-    mends = frozenset({"bad-call-id", "unsigned-thinking", "empty-text"})
+    handled_faults = frozenset({"bad-call-id", "unsigned-thinking", "empty-text"})
     tools = TOOLS
     marks = SnapshotMarks()
 

@@ -79,7 +79,7 @@ def _parse(text: str, folder: Path) -> Json:
     try:
         return object_of(json5.loads(text.strip() or "{}"))
     except ValueError:
-        raise RecallError(f"OpenCode's config in {folder} is not valid JSON; mend it") from None
+        raise RecallError(f"OpenCode's config in {folder} is not valid JSON; correct it") from None
 
 
 def _recent_model(env: Mapping[str, str]) -> Json:

@@ -35,7 +35,7 @@ _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Relations, Replies):
     name = "pi"
-    mends = frozenset(
+    handled_faults = frozenset(
         {
             "bad-call-id",
             "long-call-id",

@@ -1,4 +1,4 @@
-"""Problems in a session: where each is, what the host would lose, and what can be mended.
+"""Problems in a session: where each is, what the host would lose, and what can be repaired.
 
 fault       a problem with its remedy
 structure   torn bytes, broken links and missing results;  pointers  those that cannot be followed
@@ -32,18 +32,18 @@ def open_faults(
 
     A running host has simply not finished its last line.
     """
-    history, mended = reader.history, view.steering.mended
-    may_run = live or "unfinished-call" in reader.format.mends
+    history, repaired_at = reader.history, view.steering.repaired_at
+    may_run = live or "unfinished-call" in reader.format.handled_faults
     found = known + [
         fault
         for fault in (*structure.faults(reader), *pointers.faults(reader))
-        if not (fault.remedy and branches.within(history, fault.record, mended))
+        if not (fault.remedy and branches.within(history, fault.record, repaired_at))
         and not (live and fault.in_tail)
         and not (may_run and _is_running(history, fault.call))
     ]
     request = Request(reader, view, window)
     for check in _REQUEST_CHECKS:
-        found += [fault for fault in check(request) if not request.host_mends(fault.problem.kind)]
+        found += [fault for fault in check(request) if not request.host_handles(fault.problem.kind)]
     found += list(refusal.faults(request, found))
     return sorted(found, key=lambda fault: fault.problem.line)
 

@@ -1,20 +1,20 @@
-"""A problem, with what it takes to mend it."""
+"""A problem, with what it takes to correct it."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from recall_tui.core.history import Call, Part, Problem, Record
 
-# "mend" edits the file's structure, "hide" puts pointers in the place of parts, "rename" gives a
+# "edit" alters the file's structure, "hide" puts pointers in the place of parts, "rename" gives a
 # call another id or tool name, and "omit" leaves reasoning out.
-Remedy = Literal["mend", "hide", "rename", "omit"]
+Remedy = Literal["edit", "hide", "rename", "omit"]
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
     problem: Problem
     record: Record
-    remedy: Remedy | None = "mend"
+    remedy: Remedy | None = "edit"
     in_tail: bool = False
     call: Call | None = None
     parts: tuple[Part, ...] = ()  # those that the remedy applies to

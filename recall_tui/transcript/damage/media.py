@@ -33,7 +33,7 @@ def held_in(request: Request) -> Held:
 
 
 def faults(request: Request) -> Iterator[Fault]:
-    """Each check counts only what would be left once the earlier faults are mended."""
+    """Each check counts only what would be left once the earlier faults are repaired."""
     held = held_in(request)
     for check in (_alone, _totals, _edges):
         for fault in check(request, held):

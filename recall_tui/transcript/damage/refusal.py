@@ -36,7 +36,7 @@ def faults(request: Request, found: list[Fault]) -> Iterator[Fault]:
 def _changed_since(view: View, record: Record) -> bool:
     steering = view.steering
     made = [hide.at for hide in view.hidden.values()] + [block.op.at for block in view.blocks]
-    latest = max([steering.mended, steering.reasoning_repaired, *made])
+    latest = max([steering.repaired_at, steering.reasoning_repaired, *made])
     messages = view.history.messages
     return latest > 0 and (latest >= len(messages) or messages[latest].record.index >= record.index)
 

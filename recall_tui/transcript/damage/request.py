@@ -68,9 +68,9 @@ class Request:
     def refusal_is_about(self, kind: str) -> bool:
         return kind in _TOPICS and bool(re.search(_TOPICS[kind], self.refusal, re.IGNORECASE))
 
-    def host_mends(self, kind: str) -> bool:
+    def host_handles(self, kind: str) -> bool:
         """A refusal shows that this version of the host does not."""
-        return kind in self.reader.format.mends and not self.refusal_is_about(kind)
+        return kind in self.reader.format.handled_faults and not self.refusal_is_about(kind)
 
     def opaque(self) -> dict[Part, Json]:
         """The blocks that are sent, and are neither text, calls, media nor signed thinking."""

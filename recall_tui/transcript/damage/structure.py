@@ -1,6 +1,6 @@
 """Damage to the file itself: its bytes, its links, and calls parted from their results.
 
-A `Repair` step mends exactly these faults, found anew at each write. Stored plans rely on that, so
+A `Repair` step fixes exactly these faults, found anew at each write. Stored plans rely on that, so
 a new kind of fault belongs in another module.
 """
 
@@ -13,15 +13,15 @@ from recall_tui.transcript.reader import Reader
 
 
 def faults(reader: Reader) -> list[Fault]:
-    """Every fault of the original file, whether or not the plan mends it."""
+    """Every fault of the original file, whether or not the plan repairs it."""
     found = [*_in_bytes(reader), *_in_links(reader.history), *_in_calls(reader)]
     return sorted(found, key=lambda fault: fault.problem.line)
 
 
 def _in_bytes(reader: Reader) -> Iterator[Fault]:
     history, framing = reader.history, reader.framing
-    for record in reader.odd_leads:
-        for problem in framing.faults(record.lead, record.line, between=True):
+    for record in reader.odd_prefixes:
+        for problem in framing.faults(record.prefix, record.line, between=True):
             yield Fault(problem, record)
     if history.records:
         for problem in framing.faults(history.tail, framing.tail_line, between=False):
@@ -72,7 +72,7 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
                 yield Fault(
                     Problem(line, "call-without-result", said),
                     message.record,
-                    "mend" if answers else None,
+                    "edit" if answers else None,
                     call=call,
                 )
             elif (
@@ -87,5 +87,5 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
                 yield Fault(
                     Problem(line, "result-without-call", said),
                     message.record,
-                    "mend" if len(message.parts) == 1 else None,
+                    "edit" if len(message.parts) == 1 else None,
                 )

@@ -22,7 +22,7 @@ def length_faults(request: Request) -> Iterator[Fault]:
 
 
 def empty_faults(request: Request) -> Iterator[Fault]:
-    if request.limits.empty_text or request.host_mends("empty-text"):
+    if request.limits.empty_text or request.host_handles("empty-text"):
         return
     for part in request.parts:
         small = part.kind == "text" and part.tokens <= _BLANK_TOKENS
@@ -31,7 +31,7 @@ def empty_faults(request: Request) -> Iterator[Fault]:
 
 
 def thinking_faults(request: Request) -> Iterator[Fault]:
-    if request.limits.unsigned_thinking or request.host_mends("unsigned-thinking"):
+    if request.limits.unsigned_thinking or request.host_handles("unsigned-thinking"):
         return
     for part, block in request.opaque().items():
         if block.get("type") == "thinking":

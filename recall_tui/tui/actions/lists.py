@@ -142,10 +142,10 @@ async def history(controller: SessionController) -> None:
 async def problems(controller: SessionController) -> None:
     """Damage in the file, and its repair."""
 
-    async def mend(_: Problem) -> Text:
+    async def repair(_: Problem) -> Text:
         change = await controller.change(controller.session.repair)
         if not change.targets:
-            raise RecallError("this cannot be mended here")
+            raise RecallError("this cannot be repaired here")
         return Text.assemble(describe_change(change), " · staged until you write")
 
     spec = TableSpec[Problem](
@@ -157,7 +157,7 @@ async def problems(controller: SessionController) -> None:
             Column("what it means", lambda one: one.message),
         ],
         "No problems: the host can resume this session.",
-        row_actions=[RowAction("enter", "mend all that can be (undo takes it back)", mend)],
+        row_actions=[RowAction("enter", "repair all that can be (undo takes it back)", repair)],
         preview=lambda one: lambda: [Section(one.message, "prose")],
     )
     await controller.ask(Table(spec))
