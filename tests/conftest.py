@@ -12,6 +12,7 @@ import pytest
 
 from recall_tui.discovery import liveness
 from recall_tui.session import writer
+from tests.fork_server import ForkServer
 
 SHARED = Path(__file__).parents[2] / "shared"
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
@@ -92,13 +93,26 @@ def copy_of(shared, tmp_path):
     return lambda name: Path(shutil.copyfile(shared / name, tmp_path / Path(name).name))
 
 
-@pytest.fixture
-def recall():
-    """Runs the command line in a process of its own."""
+@pytest.fixture(scope="session")
+def fork_server():
+    with ForkServer() as server:
+        yield server
 
-    def run(*words, expect=0, **options):
-        command = [sys.executable, "-m", "recall_tui", *map(str, words)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+@pytest.fixture
+def recall(fork_server):
+    """Runs the command line in a process of its own.
+
+    With `cold`, or any option of `subprocess.run`, that is a new interpreter and not a fork.
+    """
+
+    def run(*words, expect=0, cold=False, **options):
+        words = list(map(str, words))
+        if cold or options:
+            command = [sys.executable, "-m", "recall_tui", *words]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+        else:
+            done = fork_server.run(words)
         assert done.returncode == expect, done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -99,7 +99,7 @@ def test_a_newer_store_is_refused_untouched(words, save, prune, home, recall, tm
 
 def test_clean_refuses_a_plan_from_a_newer_version(home):
     blob = orphan(home)
-    (home.prepare(home.plans) / "future.jsonl").write_text('{"is":"plan","version":2}\n')
+    (home.prepare(home.plans) / "future.jsonl").write_text('{"is":"plan","version":99}\n')
     with pytest.raises(RecallError, match="newer"):
         cleanup.clean(home, remove=True)
     assert Blobs(home).load(blob)

@@ -116,7 +116,7 @@ def test_the_tui_cli_proxy_and_mcp_server_share_one_plan(save, restored, start, 
         def begin():
             return [
                 pool.submit(use_mcp),
-                *(pool.submit(recall, "discard", path, c) for c in by_cli),
+                *(pool.submit(recall, "discard", path, c, cold=True) for c in by_cli),
             ]
 
         asyncio.run(use_tui(begin))

@@ -1,7 +1,6 @@
 import shlex
 import sys
 import threading
-import time
 
 import psutil
 import pytest
@@ -86,8 +85,8 @@ def test_a_model_that_cannot_answer_says_why(model, words):
 
 
 def test_cancelling_ends_the_command():
-    cancel, start = threading.Event(), time.time()
+    cancel, before = threading.Event(), set(psutil.Process().children())
     model = python("import time; print('started', flush=True); time.sleep(60)")
     with pytest.raises(Cancelled):
         ask(model, PROMPT, progress=lambda now: now.characters and cancel.set(), cancel=cancel)
-    assert not [child for child in psutil.Process().children() if child.create_time() >= start - 1]
+    assert set(psutil.Process().children()) <= before

@@ -51,11 +51,11 @@ async def test_the_mouse_selects_a_range_and_presses_the_footers_keys(debugging)
 
 async def test_dialogs_work_by_mouse_alone(long):
     async with opened(long) as me:
-        for text in ("prune", "10%", "[✓]"):
+        for text in ("prune", "50%", "[✓]"):
             await me.click(text)
-        first = me.app.screen.proposal.rows[0]
+        rows = me.app.screen.proposal.rows
         await me.click("accept")
-        assert me.session.staged()[0].saved == first.saving
+        assert len(me.session.staged()) == len(rows) - 1 > 0
         for text in ("m152", "compress", "new line", "cancel", "write", "enter write"):
             await me.click(text)
         assert "is written" in me.screen

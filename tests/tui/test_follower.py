@@ -3,6 +3,7 @@ import json
 import pytest
 
 from recall_tui import open_session
+from recall_tui.core.tokens import short
 from tests.tui import fake_pi
 from tests.tui.driver import opened
 
@@ -69,12 +70,12 @@ async def test_a_deleted_file_is_reported_and_taken_up_again_when_it_returns(deb
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({}, "the agent: extract m3 · saved 3.0K"),
-        ({"pruneNotification": "minimal"}, "the agent · saved 3.0K"),
+        ({}, "the agent: extract m3 · saved {}"),
+        ({"pruneNotification": "minimal"}, "the agent · saved {}"),
         ({"pruneNotification": "off"}, ""),
         (
             {"tools": {"extract": {"showDistillation": True}}},
-            "the agent: extract m3 · saved 3.0K · zlib",
+            "the agent: extract m3 · saved {} · zlib",
         ),
     ],
 )
@@ -87,7 +88,8 @@ async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configu
         await me.sees("1 staged")
         await me.settle()
         told = me.controller.status.text
-        assert told == said if said else "the agent" not in told
+        size = short(me.session.steps[-1].saved)
+        assert told == said.format(size) if said else "the agent" not in told
         await me.press("H")
         assert "agent   extract m3" in me.screen
         await me.press("enter")

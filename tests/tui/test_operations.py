@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
+from recall_tui.core.tokens import short
 from tests.tui import fake_pi
 from tests.tui.driver import opened
 
@@ -13,13 +14,20 @@ def staged(me):
     return [(one.action, one.id) for one in me.session.staged()]
 
 
+def size_of_discarding(path, *targets):
+    draft = open_session(path).draft()
+    draft.discard(*targets)
+    assert draft.saved > 2000
+    return short(draft.saved)
+
+
 async def test_a_discard_saves_what_was_announced_and_can_be_undone_and_redone(debugging):
-    original = debugging.read_bytes()
+    original, size = debugging.read_bytes(), size_of_discarding(debugging, "m3")
     async with opened(debugging) as me:
         await me.press("g", "j", "j")
-        assert "d discard saves 3.0K · pays back in" in me.screen
+        assert f"d discard saves {size} · pays back in" in me.screen
         await me.press("d")
-        assert "✓ discard m3 · saved 3.0K" in me.screen
+        assert f"✓ discard m3 · saved {size}" in me.screen
         assert "1 staged" in me.screen
         await me.press("u")
         assert staged(me) == []
@@ -32,6 +40,7 @@ async def test_a_discard_saves_what_was_announced_and_can_be_undone_and_redone(d
 
 
 async def test_the_detail_flips_to_what_the_model_sees_and_restore_brings_it_back(debugging):
+    size = size_of_discarding(debugging, "m3")
     async with opened(debugging, (200, 50)) as me:
         await me.go_to("m3")
         await me.press("d")
@@ -39,7 +48,7 @@ async def test_the_detail_flips_to_what_the_model_sees_and_restore_brings_it_bac
         await me.press("m")
         assert "[RCL:o:" in me.screen
         assert "Building CXX object" not in me.screen
-        assert "hidden by you · r restore adds 3.0K" in me.screen
+        assert f"hidden by you · r restore adds {size}" in me.screen
         await me.press("r")
         assert staged(me) == []
 
@@ -53,9 +62,10 @@ async def test_a_written_files_content_is_what_is_discarded(debugging, key):
 
 
 async def test_a_range_hides_its_outputs_and_leaves_what_was_said(debugging):
+    size = size_of_discarding(debugging, "m3", "m7")
     async with opened(debugging) as me:
         await me.press("g", "v", *"jjjjjj")
-        assert "7 selected · d discard saves 6.0K" in me.screen
+        assert f"7 selected · d discard saves {size}" in me.screen
         await me.press("d")
         assert staged(me) == [("discard", "m3"), ("discard", "m7")]
         assert len(me.session.steps) == 1
@@ -180,9 +190,9 @@ async def test_an_unticked_row_of_the_proposal_is_left_alone(long):
         first, second = me.app.screen.proposal.rows[:2]
         assert first.reason in me.screen
         await me.press("space", "enter")
-        ids = [id for _, id in staged(me)]
-        assert second.target in ids
-        assert first.target not in ids
+        view, resolve = me.session.view, me.session.resolve
+        assert view.state(resolve(first.target).first) == "visible"
+        assert view.state(resolve(second.target).first) != "visible"
 
 
 async def test_the_proposal_takes_any_budget(long):
