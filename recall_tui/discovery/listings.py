@@ -112,9 +112,15 @@ def _ordered(here: Path | None, subagents: bool) -> list[Listing]:
 
 def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
     name, titles = host.name, host.titles()
-    for id, path, subagent, _ in lookup.current_files(host, subagents):
+    files = list(host.session_files(subagents))
+    earlier = {file.id: file.path for file in sorted(files, reverse=True) if file.superseded}
+    for id, path, subagent, superseded in files:
+        if superseded or (subagent and not subagents):
+            continue
         try:
             read = read_metadata(host, path)
+            if read.inherits and id in earlier:  # its first prompt is in the session's first file
+                read.fallback = read_metadata(host, earlier[id]).fallback
         except OSError:
             continue
         if read.cwd or read.prompt:  # hosts also leave files that hold no conversation

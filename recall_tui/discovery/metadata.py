@@ -36,6 +36,7 @@ class Metadata:
     prompt: str = ""  # the first thing typed that is more than a bare command
     fallback: str = ""  # a title for want of that one: from the prompt, a command or a reply
     lineage: Lineage = _NO_LINEAGE
+    inherits: bool = False  # its conversation starts in another file
 
 
 def read_metadata(host: Host, path: str) -> Metadata:
@@ -81,7 +82,7 @@ def _lines(chunk: bytes, stream: BinaryIO) -> Iterator[bytes]:
     """A very long line loses its middle, which is the inside of an image or of pasted text."""
     start, room, kept = 0, _MOST_OPENING_BYTES, _KEPT_OF_A_LONG_LINE
     for _ in range(_MOST_OPENING_LINES):
-        pieces = []
+        pieces: list[bytes] = []
         while not (end := chunk.find(b"\n", start) + 1):
             pieces[2:-1] = []
             pieces.append(chunk[start:])
@@ -121,6 +122,7 @@ def _document(start: bytes, format: Format) -> Iterator[Json]:
 def _read_record(metadata: Metadata, format: Format, record: Json, original: bool = False) -> None:
     """An `original` comes from a blob, so what looks like a pointer in it is only text."""
     entry = format.read(record)
+    metadata.inherits |= entry.base is not None
     metadata.cwd, metadata.title = metadata.cwd or entry.cwd, entry.title or metadata.title
     for content in entry.contents if entry.role in ("user", "note", "assistant") else ():
         if metadata.prompt or content.kind != "text":

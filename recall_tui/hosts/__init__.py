@@ -36,6 +36,7 @@ NAMES = (
     "pi",
     "claude",
     "opencode",
+    "gemini",
     "chat",
 )
 

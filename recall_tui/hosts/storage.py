@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
+from recall_tui.core.history import Problem
+
 
 class Unpacked(NamedTuple):
     records: bytes
     blobs: tuple[str, ...] = ()  # those that the container itself points to
     # Whether what the host appends to the file can be unpacked alone, and added to `records`.
     extensible: bool = False
+    problems: tuple[Problem, ...] = ()  # damage that does not show in `records`
 
 
 class Archive(Protocol):

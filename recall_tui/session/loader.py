@@ -15,6 +15,7 @@ from recall_tui.session import rows
 from recall_tui.session.paths import path_of
 from recall_tui.session.session import Session
 from recall_tui.settings import Settings, load_settings
+from recall_tui.transcript import containers
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.excerpts import history_of, records_in
 
@@ -51,6 +52,9 @@ def preview_tail(path: Path) -> list[Row]:
     try:
         if not path.is_file():
             return []
+        with path.open("rb") as file:
+            if containers.container_of(file):  # its ends mean nothing without the rest
+                return []
         size = path.stat().st_size
         opening = records_in(path, 0, _PREVIEW_BYTES)
         ending = records_in(path, max(1, size - _PREVIEW_BYTES), size)

@@ -72,7 +72,7 @@ class PackedFile(SessionFile):
     def begin_read(self) -> None:
         super().begin_read()
         if self._extensible and (added := self._on_disk(self.size, self._seen.st_size)):
-            records, blobs, self._extensible = self._container.unpack(added)
+            records, blobs, self._extensible, self.problems = self._container.unpack(added)
             self.stream.write(records)
             self.stream.flush()
             self.blobs += blobs

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from recall_tui import posix
+from recall_tui.core.history import Problem
 from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 
@@ -29,6 +30,7 @@ class SessionFile:
         weakref.finalize(self, self._disk.close)
         self.stream: BinaryIO = self._disk  # the content
         self.blobs: list[str] = []  # those that it points to from outside its records
+        self.problems: tuple[Problem, ...] = ()  # likewise, damage outside its records
         self._seen = os.fstat(self._disk.fileno())
         self.size = 0
         self._ends_seen = b""

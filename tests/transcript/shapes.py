@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import zstandard
 
-from tests.transcript import builders
+from tests.transcript import builders, gemini_shapes
 
 
 def body(record):
@@ -178,6 +178,10 @@ def _dsh(records):
     return _messages(node["data"].get("message", node["data"]) for node in surface)
 
 
+def _gemini(records):
+    return (Seen(*part) for part in gemini_shapes.sent(records))
+
+
 @dataclass(frozen=True)
 class Shape:
     name: str
@@ -223,6 +227,7 @@ REQUEST = Document(
     b'{"model": "made-up", "tools": [{"name": "]"}], "messages": [\n', b'\n], "n": 1}'
 )
 EXPORT = Export(b'{"info": %s,\n"messages": [\n', b"\n]}\n")
+CHAT = Document(gemini_shapes.OPENING, b'\n  ],\n  "kind": "main"\n}')
 SHAPES = (
     Shape("pi", "pi", builders.pi, Lines(), _tree("id", "parentId"), "parentId"),
     Shape("pi-v1", "pi", builders.pi_v1, Lines(), _listed("message")),
@@ -231,6 +236,8 @@ SHAPES = (
     Shape("opencode", "opencode", builders.opencode, EXPORT, _opencode),
     Shape("dsh", "dsh", builders.dsh, Frames(), _dsh),
     Shape("dsh-v4-raw", "dsh", builders.dsh_v4, Lines(), _dsh),
+    Shape("gemini", "gemini", gemini_shapes.log, Lines(), _gemini),
+    Shape("gemini-json", "gemini", gemini_shapes.messages, CHAT, _gemini),
     Shape("openai-lines", "chat", builders.openai_chat, Lines(), _chat),
     Shape("openai-array", "chat", builders.openai_chat, ARRAY, _chat),
     Shape("responses-lines", "chat", builders.responses, Lines(), _chat),

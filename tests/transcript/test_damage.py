@@ -13,6 +13,10 @@ from tests.transcript.shapes import SHAPES, Document, body
 from tests.transcript.steps import compress, prune, restore_all, steering, texts
 
 TREES = [shape for shape in SHAPES if shape.parent_field]
+# Gemini's log is only ever appended to, so its damage is never mended; see test_gemini.py.
+edited_in_place = pytest.mark.parametrize(
+    "shape", [shape for shape in SHAPES if shape.name != "gemini"], ids=lambda shape: shape.name
+)
 STUB = b'{"type": "note", "half": {"a record": "cut sho'
 
 
@@ -102,6 +106,7 @@ def problems(path):
     return [problem.kind for problem in open_session(path).problems()]
 
 
+@edited_in_place
 def test_every_message_is_read_and_the_problem_is_named(damaged, kind):
     session, (_, problem) = open_session(damaged), DAMAGE[kind]
     assert problems(damaged) == ([problem] if problem else [])
@@ -112,6 +117,7 @@ def test_every_message_is_read_and_the_problem_is_named(damaged, kind):
     assert session.search(NEEDLE, layers=["literal"]).hits[0].id == needle.id
 
 
+@edited_in_place
 def test_pruning_works_and_restoring_gives_the_damage_back(shape, damaged):
     original, known = damaged.read_bytes(), problems(damaged)
     with steering(damaged) as session:
@@ -123,11 +129,12 @@ def test_pruning_works_and_restoring_gives_the_damage_back(shape, damaged):
 
 
 @pytest.mark.parametrize("kind", FAULTS)
+@edited_in_place
 def test_a_repair_makes_the_file_valid_and_undo_takes_it_back(shape, damaged, kind):
     original = damaged.read_bytes()
     with steering(damaged) as session:
         session.repair()
-    if kind == "call-without-result" and shape.format in ("opencode", "dsh"):
+    if kind == "call-without-result" and shape.format in ("opencode", "dsh", "gemini"):
         assert damaged.read_bytes() == original  # these hosts fill in the result themselves
         return
     assert problems(damaged) == []
@@ -139,6 +146,7 @@ def test_a_repair_makes_the_file_valid_and_undo_takes_it_back(shape, damaged, ki
 
 
 @pytest.mark.parametrize("kind", ["torn-last-line", "torn-line-glued-to-next"])
+@edited_in_place
 def test_a_problem_names_its_line(shape, damaged):
     lines = shape.file.unpack(damaged.read_bytes()).split(b"\n")
     [problem] = open_session(damaged).problems()
@@ -197,6 +205,7 @@ def mutations(value):
         yield changed
 
 
+@edited_in_place
 def test_no_malformed_record_makes_reading_fail(shape, saved):
     records = shape.records(STORY[:2])
     path = saved(

@@ -98,7 +98,9 @@ def test_records_that_nothing_touches_keep_their_bytes(shape, path):
         session.discard("call_2", force=True)
     pruned = shape.file.unpack(path.read_bytes())
     changed = [record for record in shape.records() if body(record)[1:] not in pruned]
-    assert [NEEDLE in str(record) for record in changed] == [True]
+    assert [NEEDLE in str(record) for record in changed] == (
+        [] if shape.name == "gemini" else [True]
+    )
 
 
 @pytest.mark.parametrize("words", ["Why do the loaves", "oven 1 tray", "oven 3 tray"])

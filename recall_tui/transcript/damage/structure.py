@@ -26,6 +26,7 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
     if history.records:
         for problem in framing.faults(history.tail, framing.tail_line, between=False):
             yield Fault(problem, history.records[-1], in_tail=True)
+        yield from (Fault(problem, history.records[0], None) for problem in reader.file.problems)
     for record in reader.bad_text:
         said = (
             "the text has half of a surrogate pair or invalid UTF-8; a provider rejects the request"

@@ -1,0 +1,162 @@
+"""Gemini CLI: a list of messages, in which a reply holds both its calls and their results.
+
+That is the whole of a `.json` session. `log` brings a `.jsonl` one into the same shape.
+"""
+
+import zlib
+from collections.abc import Sequence
+
+import orjson
+
+from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.hosts.base import Forks, Slots
+from recall_tui.hosts.gemini import calls, words
+from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
+from recall_tui.protocols.images import image_tokens
+
+# Two fields in which `conversation` says what the later records of a log did to a message.
+REMOVED = "removed"  # "rewound" or "compacted"
+SUMMARY = "replacesEarlier"
+_TYPES = ("user", "gemini", "info", "error", "warning")
+# On resuming, the host leaves out a user's message that starts with any of these.
+_REMADE = ("<session_context>", "<hook_context>")
+_COMMANDS = ("/", "?")
+
+
+class GeminiFormat(Slots, Forks):
+    name = "gemini"
+    tools = calls.TOOLS
+    handled_faults = frozenset({"unfinished-call"})
+
+    def owns(self, record: Json) -> bool:
+        if "projectHash" in record:
+            return "sessionId" in record
+        return record.get("type") in _TYPES and record.keys() >= {"id", "timestamp", "content"}
+
+    def read(self, record: Json) -> Entry:
+        if "id" not in record:
+            header = object_of(record.get("$set")) or record
+            session_id, title = text_of(header.get("sessionId")), text_of(header.get("summary"))
+            return Entry("session", sticky=True, session_id=session_id, title=title)
+        entry = Entry(text_of(record.get("type")), stamp=text_of(record.get("timestamp")))
+        entry.key, entry.sent = text_of(record["id"]), record.get(REMOVED) != "rewound"
+        if entry.type == "gemini":
+            _read_reply(entry, record)
+        elif entry.type == "user":
+            _read_user(entry, record)
+        entry.sticky = entry.role is None
+        return entry
+
+    def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
+        content = self.read(record).contents[part]
+        if record["type"] == "user":
+            parts = parts_of(record["content"])
+            hidden = content.kind == "output"
+            parts[part] = (
+                _response(parts[part]["functionResponse"], stand_in, content.is_error)
+                if hidden
+                else {"text": stand_in}
+            )
+            return {**record, "content": parts}
+        if content.kind == "text":
+            return {**record, "content": stand_in}
+        edited = objects_of(record["toolCalls"])
+        kinds = [other.kind for other in self.read(record).contents[: part + 1]]
+        if content.kind == "input":
+            at = kinds.count("input") - 1
+            edited[at] = {**edited[at], "args": stand_in}
+        else:
+            at = [at for at, call in enumerate(edited) if result_of(call)][
+                kinds.count("output") - 1
+            ]
+            edited = [
+                {**call, "result": result_of(call)} if call.get("result") else call
+                for call in edited
+            ]
+            result = [_response(edited[at], stand_in, content.is_error)]
+            edited[at] = {**edited[at], "result": result, "resultDisplay": stand_in}
+        return {**record, "toolCalls": edited}
+
+    def note(self, text: str, like: Json) -> Json:
+        kept = {name: like[name] for name in ("id", "timestamp", REMOVED) if name in like}
+        return {**kept, "type": "user", "content": [{"text": text}]}
+
+    def inserted(self, text: str, after: Json) -> Json:
+        return self.note(text, after) | {"id": f"{after['id']}-{zlib.crc32(text.encode()):08x}"}
+
+    def forked(self, record: Json, first: Json, block: Json) -> Json:
+        """When the host takes a block out of its log, all that the block stands for goes too."""
+        return (
+            record | {REMOVED: record.get(REMOVED, block[REMOVED])} if REMOVED in block else record
+        )
+
+
+def _read_reply(entry: Entry, record: Json) -> None:
+    """Its `thoughts` are shown on the host's screen, but are not sent again."""
+    text, tool_calls = spoken(record.get("content")), objects_of(record.get("toolCalls"))
+    contents = [Content("text", text)] if text else []
+    for call in tool_calls:
+        arguments, tool = object_of(call.get("args")), text_of(call.get("name"))
+        contents.append(
+            Content("input", orjson.dumps(arguments).decode(), id_of(call), tool, arguments)
+        )
+    contents += [
+        _read_result(id_of(call), result) for call in tool_calls if (result := result_of(call))
+    ]
+    tokens = object_of(record.get("tokens"))
+    if contents:
+        entry.role, entry.contents, entry.reply = "assistant", contents, entry.key
+        entry.usage, entry.cached = count_of(tokens.get("input")), count_of(tokens.get("cached"))
+    entry.model = text_of(record.get("model"))
+
+
+def _read_user(entry: Entry, record: Json) -> None:
+    parts, text = parts_of(record.get("content")), spoken(record.get("content")).lstrip()
+    if not parts or text.startswith(_REMADE):
+        return
+    entry.contents = contents = [_read_part(part) for part in parts]
+    entry.sent = entry.sent and not text.startswith(_COMMANDS)
+    if record.get(SUMMARY) is True:
+        entry.role, entry.cut = "summary", Cut()
+    elif by_call(parts):
+        entry.role = "tool"
+    else:
+        words.set_apart(contents)
+        said = any(content.kind == "image" or content.words("user") for content in contents)
+        entry.role = "user" if said else "note"
+
+
+def _read_part(part: Json) -> Content:
+    if "functionResponse" in part:
+        return _read_result(id_of(object_of(part["functionResponse"])), [part])
+    if "inlineData" in part or "fileData" in part:
+        data = object_of(part.get("inlineData")).get("data")
+        return Content("image", fixed_tokens=image_tokens(data), blocks=part)
+    return Content("text", text_of(part.get("text")))
+
+
+def _read_result(call_id: str, parts: Sequence[Json]) -> Content:
+    output, texts = Content("output", call_id=call_id, blocks=list(parts)), []
+    for part in parts:
+        others = [part]
+        if "functionResponse" in part:
+            function = object_of(part["functionResponse"])
+            response, others = (
+                object_of(function.get("response")),
+                objects_of(function.get("parts")),
+            )
+            output.is_error = "error" in response
+            texts += [
+                v if isinstance(v, str) else orjson.dumps(v).decode() for v in response.values()
+            ]
+        for other in map(_read_part, others):
+            texts.append(other.text)
+            output.fixed_tokens += other.fixed_tokens
+    output.text = "\n".join(filter(None, texts))
+    return output
+
+
+def _response(call: Json, text: str | Json, is_error: bool) -> Json:
+    named = {name: call[name] for name in ("id", "name") if name in call}
+    return {"functionResponse": {**named, "response": {"error" if is_error else "output": text}}}

@@ -1,0 +1,65 @@
+"""Gemini CLI. Each project has a folder with its `chats`, and a file that names the project."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from recall_tui.core.content import Json
+from recall_tui.core.history import SessionInfo
+from recall_tui.hosts.folders import entries, files_under, from_environment
+from recall_tui.hosts.gemini.format import GeminiFormat
+from recall_tui.hosts.gemini.log import UpdateLog
+from recall_tui.hosts.host import Host, Lineage, SessionPath
+
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
+_ID_WITHIN = 1024
+
+
+class Gemini(Host):
+    format = GeminiFormat
+    label = "Gemini CLI"
+    container = UpdateLog()
+    title_marker = b'"summary"'
+    programs = ("gemini", "gemini-cli")
+
+    def session_files(self, subagents: bool) -> Iterator[SessionPath]:
+        for project in entries(from_environment("GEMINI_CLI_HOME", "~") / ".gemini/tmp"):
+            chats = Path(project.path, "chats")
+            paths = {file.path for file in files_under(chats, int(subagents), ".json", ".jsonl")}
+            for path in sorted(paths):
+                if id := _session_id(path):  # a file's name has only the start of it
+                    # On resuming a `.json` session, the host carries it on in a `.jsonl` one.
+                    yield SessionPath(id, path, Path(path).parent != chats, f"{path}l" in paths)
+
+    def about(self, path: str) -> SessionInfo:
+        about = SessionInfo(session_id=_session_id(path))
+        for chats in Path(path).resolve().parents[:2]:
+            if chats.name == "chats":
+                with suppress(OSError):
+                    about.cwd = (chats.parent / ".project_root").read_text(errors="replace").strip()
+        return about
+
+    def lineage(self, first: Json) -> Lineage:
+        return Lineage(subagent=first.get("kind") == "subagent")
+
+    def subagent_files(self, path: Path, session_id: str) -> Mapping[str, Path]:
+        folders = (folder for folder in entries(path.parent) if folder.name == session_id)
+        files = (Path(file) for folder in folders for file in files_under(folder.path, 0, ".jsonl"))
+        return {file.stem: file for file in files}
+
+    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+        return ["gemini", "--resume", about.session_id] if about.session_id else []
+
+    def would_resume(self, path: Path, session_id: str) -> bool:
+        return path.parent.name == "chats"
+
+
+def _session_id(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        if found := _SESSION_ID.search(file.read(_ID_WITHIN)):
+            return found[1].decode()
+    return ""
+
+
+HOST = Gemini()
