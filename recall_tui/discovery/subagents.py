@@ -10,11 +10,6 @@ from recall_tui.discovery import lookup
 from recall_tui.discovery.metadata import read_metadata
 from recall_tui.transcript.reader import Reader
 
-_NAMED = re.compile(
-    r"""(?:agentId|agent_id|started subagent|task_id|task id|sessionId(?=":"ses_))"""
-    r"""[\\"':= ]+([\w-]+)"""
-)
-
 
 def starts_subagent(call: Call) -> bool:
     return bool(call.meaning.of(Delegation))
@@ -26,12 +21,10 @@ def transcript_of(reader: Reader, call: Call) -> Path | None:
         return None
     host, own, session_id = reader.host, reader.file.path.resolve(), reader.history.about.session_id
     candidates = host.subagent_files(own, session_id)
-    if call.output:
+    if call.output and host.subagent_label:
         record = call.output.message.record.body().decode(errors="replace")
-        for id in (
-            *_NAMED.findall(reader.bodies.content(call.output).text),
-            *_NAMED.findall(record),
-        ):
+        text = f"{reader.bodies.content(call.output).text}\n{record}"
+        for id in re.findall(rf"""(?:{host.subagent_label})[\\"':= ]+([\w-]+)""", text):
             found = candidates.get(id) or lookup.by_id(id, host)
             if found and found.resolve() != own:
                 return found

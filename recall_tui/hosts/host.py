@@ -49,6 +49,7 @@ class Host:
 
     id_prefix = ""  # what every id starts with, and a person may leave out
     title_marker = b""  # bytes that every record which renames the session holds
+    subagent_label = ""  # a pattern for what stands before a subagent's id in a call's result
 
     def session_files(self, subagents: bool) -> Iterable[SessionPath]:
         """Without `subagents`, folders that hold only their transcripts may be skipped."""

@@ -72,7 +72,7 @@ def match(wire: Wire, pieces: list[Piece], written: View, fingerprints: Fingerpr
 
 
 def bare(text: str) -> str:
-    """Without the tags that Claude Code takes off a note to send it as a system message."""
+    """Without the tags that a host takes off a note to send it as a system message."""
     text = text.strip()
     return inner[1].strip() if (inner := _REMINDER.fullmatch(text)) else text
 

@@ -23,7 +23,7 @@ from recall_tui.live.matcher import (
 from recall_tui.protocols.anthropic_blocks import as_arguments
 from recall_tui.protocols.base import Addition, Edits, Piece, marker_in
 
-# Claude Code appends its notes, and what the user typed meanwhile, to the text of a result.
+# A host may append its notes, and what the user typed meanwhile, to the text of a result.
 _HOST_NOTE = "<system-reminder>"
 _NO_IMAGE = "[an image, which returns once the session is written and resumed]"
 

@@ -1,4 +1,4 @@
-"""Content blocks in the style of Anthropic's Messages API. pi's differ only in a few names."""
+"""Content blocks in the style of Anthropic's Messages API. Some hosts' differ in a few names."""
 
 from collections.abc import Collection
 from typing import Any

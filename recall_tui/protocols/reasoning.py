@@ -6,7 +6,7 @@ Each function gives the raw tokens that the model reads beyond the readable text
 # Fitted to the usage records of public sessions, on models with and without readable thinking.
 _SIGNATURE_ENVELOPE = 290  # characters
 _TOKENS_PER_SIGNATURE_CHAR = 0.172
-_ENCRYPTED_ENVELOPE = 650  # bytes, by Codex's own estimate
+_ENCRYPTED_ENVELOPE = 650  # bytes, by the estimate in OpenAI's own client
 _SHORTEST_ENCRYPTED = 100  # characters; anything less was stripped from the file
 _TYPICAL_TOKENS = 100
 _PROSE_BYTES_PER_TOKEN = 4.7
@@ -27,7 +27,7 @@ def behind_encryption(encrypted: str, text: str) -> int:
 
 
 def behind_either(signature: str, text: str) -> int:
-    """pi keeps a whole Responses item, as JSON, where Claude has its signature."""
+    """A host may keep a whole Responses item, as JSON, where Claude has its signature."""
     if not signature.startswith("{"):
         return behind_signature(signature, text)
     encrypted = signature.partition('"encrypted_content":"')[2].partition('"')[0]

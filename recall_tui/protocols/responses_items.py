@@ -126,6 +126,6 @@ def _read_output(item: Json) -> Content:
     images = sum([block.kind == "image" for block in blocks]) if fixed else 0
     output = Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)
     output.blocks = item.get("output") if images else None
-    # Of the outputs of a script, Codex gives a name only to those from notify().
+    # Of the outputs of a script, only those from notify() have a name.
     output.interim = _kind(item) == "custom_tool_call_output" and bool(item.get("name"))
     return output

@@ -139,7 +139,7 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
     reply = next(replies, None)
     if reply is None and not any(message.usage for message in view.history.context):
         return
-    # Codex keeps its figures in records of their own, which outlive a block around the reply.
+    # A host may keep its figures in records of their own, which outlive a block around the reply.
     figures = []
     for line in reversed(layout.lines):
         if reported := not line.ours and format.read(line.current()).usage:

@@ -24,6 +24,7 @@ class Claude(Host):
     launcher = ClaudeLauncher()
     writer = ClaudeWriter()
     title_marker = b'-title"'
+    subagent_label = "agentId"
     programs = ("claude", "claude-code")
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:

@@ -26,6 +26,7 @@ class Codex(Host):
     container = CompressedRollout()
     launcher = CodexLauncher()
     writer = CodexWriter()
+    subagent_label = "agent_id"
     programs = ("codex",)
     holds_file_open = True
 

@@ -24,6 +24,7 @@ class Dsh(Host):
     launcher = DshLauncher()
     id_prefix = "session-"
     title_marker = b'"session/title"'
+    subagent_label = "started subagent"
     programs = ("dsh",)
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:

@@ -49,33 +49,25 @@ class GeminiFormat(Slots, Forks):
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
-        content = self.read(record).contents[part]
+        contents = self.read(record).contents
+        kind, failed = contents[part].kind, contents[part].is_error
         if record["type"] == "user":
             parts = parts_of(record["content"])
-            hidden = content.kind == "output"
-            parts[part] = (
-                _response(parts[part]["functionResponse"], stand_in, content.is_error)
-                if hidden
-                else {"text": stand_in}
-            )
+            answered = parts[part].get("functionResponse")
+            parts[part] = _response(answered, stand_in, failed) if answered else {"text": stand_in}
             return {**record, "content": parts}
-        if content.kind == "text":
+        if kind == "text":
             return {**record, "content": stand_in}
         edited = objects_of(record["toolCalls"])
-        kinds = [other.kind for other in self.read(record).contents[: part + 1]]
-        if content.kind == "input":
-            at = kinds.count("input") - 1
-            edited[at] = {**edited[at], "args": stand_in}
-        else:
-            at = [at for at, call in enumerate(edited) if result_of(call)][
-                kinds.count("output") - 1
-            ]
-            edited = [
-                {**call, "result": result_of(call)} if call.get("result") else call
-                for call in edited
-            ]
-            result = [_response(edited[at], stand_in, content.is_error)]
-            edited[at] = {**edited[at], "result": result, "resultDisplay": stand_in}
+        rank = [content.kind for content in contents[:part]].count(kind)
+        if kind == "input":
+            edited[rank] = {**edited[rank], "args": stand_in}
+            return {**record, "toolCalls": edited}
+        finished = [at for at, call in enumerate(edited) if result_of(call)]
+        for at in finished:  # so that no other call's result keeps a copy of this one
+            edited[at] = {**edited[at], "result": result_of(edited[at])}
+        call = edited[finished[rank]]
+        call |= {"result": [_response(call, stand_in, failed)], "resultDisplay": stand_in}
         return {**record, "toolCalls": edited}
 
     def note(self, text: str, like: Json) -> Json:

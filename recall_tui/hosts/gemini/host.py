@@ -21,6 +21,7 @@ class Gemini(Host):
     label = "Gemini CLI"
     container = UpdateLog()
     title_marker = b'"summary"'
+    subagent_label = "agentId"
     programs = ("gemini", "gemini-cli")
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:

@@ -17,6 +17,7 @@ from recall_tui.hosts.jsonl import JsonLines, Memory, Raw, encode, records_in
 from recall_tui.hosts.storage import Archive, Container, Unpacked
 
 _LONGEST_HEADER = 16 << 10
+_HEADER_FIELDS = ("sessionId", "projectHash", "summary")
 
 
 class UpdateLog(Container):
@@ -34,7 +35,8 @@ class UpdateLog(Container):
             conversation.apply(raw.data)
             problems += lines.faults(raw.prefix, raw.line, between=True)
         problems += lines.faults(lines.tail, lines.tail_line, between=False)
-        records = (conversation.header, *conversation.simplified().values())
+        header = {name: conversation.header.get(name) for name in _HEADER_FIELDS}
+        records = (header, *conversation.simplified().values())
         array = b"[\n" + b",\n".join(map(encode, records)) + b"\n]\n"
         return Unpacked(array, problems=tuple(problems))
 

@@ -29,7 +29,6 @@ from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.reasoning import behind_encryption, behind_signature
 
-EXPORTS = "opencode"  # the folder of our cache in which sessions of OpenCode's store are mirrored
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
 _INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
 

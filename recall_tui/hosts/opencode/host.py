@@ -16,6 +16,7 @@ class OpenCode(Host):
     database = OpenCodeDatabase()
     launcher = OpenCodeLauncher()
     writer = OpenCodeWriter()
+    subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
