@@ -58,4 +58,4 @@ def test_every_hosts_folder_is_registered():
 def test_help_loads_no_host():
     command = [sys.executable, "-v", "-m", "recall_tui", "--help"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert set(re.findall(r"import '(recall_tui.hosts.*)'", imported)) == {"recall_tui.hosts"}
+    assert "import 'recall_tui.cli" in imported and "import 'recall_tui.hosts" not in imported

@@ -1,35 +1,24 @@
-"""Choices and help texts that list the hosts. They load the hosts only when they are used."""
+"""Help texts that take the hosts' names from the registry."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-
-import click
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from recall_tui import hosts
 
-
-class HostChoice(click.Choice[str]):
-    def __init__(self, names: Callable[[], Iterable[str]]) -> None:
-        self._names, self.case_sensitive = names, True
-
-    @cached_property
-    def choices(self) -> Sequence[str]:  # type: ignore[override]
-        return tuple(self._names())
+_Function = TypeVar("_Function", bound=Callable[..., None])
 
 
-class HostCommand(click.Command):
-    """In its help, `{hosts}` lists those that can be steered, `{proxied}` those whose requests go
-    through the proxy, and `{host}` is one for an example."""
-
-    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        launchers = hosts.launchers()
-        proxied = [name for name, launcher in launchers.items() if launcher.takes_base_url]
-        self.help = (self.help or "").format(
-            hosts=listed(launchers), proxied=listed(proxied), host=next(iter(launchers))
-        )
-        super().format_help_text(ctx, formatter)
+def names_hosts(command: _Function) -> _Function:
+    """In the docstring, `{hosts}` lists those that can be steered, `{proxied}` those whose requests
+    go through the proxy, and `{host}` is one for an example."""
+    launchers = hosts.launchers()
+    proxied = [name for name, launcher in launchers.items() if launcher.takes_base_url]
+    command.__doc__ = (command.__doc__ or "").format(
+        hosts=_listed(launchers), proxied=_listed(proxied), host=next(iter(launchers))
+    )
+    return command
 
 
-def listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} or {last}" if others else last

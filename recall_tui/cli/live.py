@@ -6,13 +6,13 @@ import click
 
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
-from recall_tui.cli.host_names import HostChoice, HostCommand
+from recall_tui.cli.host_names import names_hosts
 from recall_tui.live import install as installer
 from recall_tui.live import launch
 from recall_tui.live.failures import log
 from recall_tui.live.install import Edit
 
-_HOSTS = HostChoice(hosts.launchers)
+_HOSTS = click.Choice(list(hosts.launchers()))
 
 mode_option = click.option(
     "--mode",
@@ -25,13 +25,14 @@ session_option = click.option(
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
 
 
-@click.command(cls=HostCommand, context_settings={"allow_interspersed_args": False})
+@click.command(context_settings={"allow_interspersed_args": False})
 @click.argument(
     "command", metavar="-- HOST [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED
 )
 @mode_option
 @click.option("--upstream", metavar="URL", help="The provider, if not the usual one.")
 @json_option
+@names_hosts
 def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_json: bool) -> None:
     """Start a host with live steering and the agent's tools.
 
@@ -96,10 +97,11 @@ def mcp(session: str | None, as_json: bool) -> None:
     serve(fixed.settings if fixed else settings_in_force(), fixed)
 
 
-@click.command(cls=HostCommand)
+@click.command()
 @click.argument("host", type=_HOSTS)
 @dry_run_option
 @json_option
+@names_hosts
 def install(host: str, dry_run: bool, as_json: bool) -> None:
     """Give a host the agent's tools for good, and show the change.
 
@@ -111,10 +113,11 @@ def install(host: str, dry_run: bool, as_json: bool) -> None:
     _show(edit, as_json, dry_run, heading, "+", f"The tools are in {edit.path} already.")
 
 
-@click.command(cls=HostCommand)
+@click.command()
 @click.argument("host", type=_HOSTS)
 @dry_run_option
 @json_option
+@names_hosts
 def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
     """Take back exactly what `install` added.
 

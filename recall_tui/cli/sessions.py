@@ -7,21 +7,22 @@ import click
 
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, say, say_json, warn
-from recall_tui.cli.host_names import HostChoice, HostCommand
+from recall_tui.cli.host_names import names_hosts
 from recall_tui.discovery.listings import Listing, age, file_size, find_sessions, matching
 from recall_tui.terminal import printable
 
-_HOSTS = HostChoice(lambda: [host.name for host in hosts.agents()])
+_HOSTS = click.Choice([host.name for host in hosts.agents()])
 _FOLDER_CELLS = 18
 
 
-@click.command(cls=HostCommand)
+@click.command()
 @click.argument("words", nargs=-1, metavar="[FILTER...]")
 @click.option("--host", type=_HOSTS, help="Only this host's.")
 @click.option("--here", is_flag=True, help="Only this folder's.")
 @click.option("--subagents", is_flag=True, help="Subagents' transcripts too.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
 @json_option
+@names_hosts
 def sessions(
     words: tuple[str, ...],
     host: str | None,

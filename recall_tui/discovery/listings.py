@@ -51,7 +51,7 @@ def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[
 
 def matching(listings: Sequence[Listing], query: str) -> list[Listing]:
     """Those that hold every word of the query; then those with a typo or left-out letters."""
-    from rapidfuzz.distance import LCSseq
+    from rapidfuzz.distance import LCSseq  # slow to load, and only a filter needs it
     from rapidfuzz.fuzz import partial_ratio
 
     def fit(word: str, listing: Listing) -> float:

@@ -1,15 +1,17 @@
 """The agents whose sessions we read. No other package names one.
 
-host     `Host`: all that is known of one agent; start here. It leads to the next three
+host     `Host`: all that is known of one agent; start here. It leads to the next four
 base     `Format`: reading and editing one record, and its optional capabilities
 storage  `Container` and `Database`, for sessions that are no plain file of records
 launch   `Launcher`: live steering, and installing the agent's tools
+writer   `HostWriter`: the host as a writer of summaries
 
 What several hosts share:
 
 jsonl, json_document  how a file divides into records
 marks                 where an edited record names the blob of its original
-tools                 what a tool call means
+tools                 what a tool call means;  user_words  what the user typed, less the wrappers
+shell                 what a command did, from shell_steps, shell_programs and syntax
 folders, zstd         walking folders, and reading compressed files
 hook.js               how a shim has a request rendered
 

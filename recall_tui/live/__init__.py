@@ -1,11 +1,16 @@
 """A running agent: its requests, and its calls to our tools.
 
-requests      a request goes in as the host made it, and comes out showing the view; start here
-finding       whose session a request is;  callers  the same for a call to a tool
-conversation  one steered session: the policy, then the notes, then the view
-matching      which piece of a request is which part of the history
-rendering     the edits that make the request show the view
-notes         the nudge and the anchor, which only the model sees
-tools         what the agent's tools do
-steering      what a proxy and the other doors tell each other
+launch, install  start a host beside the proxy; give it the tools for good
+proxy            the loopback server;  proxy_process  its process during a run
+requests         a request goes in as the host made it, and comes out showing the view; start here
+session_lookup   whose session a request is;  callers  the same for a call to a tool
+conversation     one steered session: the policy, then the notes, then the view
+batches          what auto mode prunes, prepared ahead
+notes            the nudge and the anchor, which only the model sees
+matcher          which piece of a request is which part of the history
+renderer         the edits that make the request show the view
+fallback         what is sent when a rendering would break a provider's rule
+reasoning        leaves out the thinking that the edits have made invalid
+failures         reports why steering failed
+mcp_server       serves the agent's `tools`, as `tool_definitions` describes them
 """

@@ -1,4 +1,4 @@
-"""A request's messages as a flat row of pieces, and the way back, whatever the protocol."""
+"""A request's messages as a flat list of pieces, and the way back, whatever the protocol."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,10 @@ CACHE_MARKER = "cache_control"
 
 @dataclass(slots=True, eq=False)
 class Piece:
-    """A block of a message, or a message that has none. Unknown ones have the kind "thinking"."""
+    """A block of a message, or a whole message that has no blocks.
+
+    One that we do not know gets the kind "thinking", since that kind is never rewritten.
+    """
 
     message: int
     side: Side
@@ -40,7 +43,7 @@ class Addition:
 
 @dataclass(slots=True)
 class Edits:
-    """Changes to a row of pieces, each by its index."""
+    """Changes to a list of pieces, each by its index."""
 
     dropped: set[int] = field(default_factory=set)
     rewritten: dict[int, str] = field(default_factory=dict)  # for an input, its arguments
@@ -55,7 +58,7 @@ class Wire(ABC):
 
     @abstractmethod
     def split(self, index: int, message: Json) -> list[Piece]:
-        """The message's pieces. With none, it is carried along as it is."""
+        """The message's pieces. A message with none is passed on unchanged."""
 
     @abstractmethod
     def arguments(self, piece: Piece) -> Any:
@@ -63,7 +66,7 @@ class Wire(ABC):
 
     @abstractmethod
     def rewrite(self, piece: Piece, text: str) -> Json:
-        """The piece's value, saying this instead."""
+        """The piece's value with this text in it."""
 
     @abstractmethod
     def join(self, message: Json, pieces: list[Piece]) -> Json:
@@ -71,7 +74,7 @@ class Wire(ABC):
 
     @abstractmethod
     def compose(self, addition: Addition, others: list[Any]) -> list[Json]:
-        """New messages, in the manner of the others."""
+        """New messages, in the same shape as the request's `others`."""
 
     @abstractmethod
     def faults(self, messages: list[Any]) -> Iterator[str]:
@@ -82,7 +85,7 @@ class Wire(ABC):
         return self
 
     def append(self, messages: list[Any], message: Any) -> None:
-        """Add a message at a seam, where it and the one before it were not neighbours."""
+        """Add a message at a seam: a place where two messages meet only because of an edit."""
         messages.append(message)
 
     def is_reply(self, message: Any) -> bool:
@@ -93,14 +96,14 @@ class Wire(ABC):
         return without_repeats(messages)
 
     def pieces(self, messages: list[Any]) -> list[Piece]:
-        row: list[Piece] = []
+        pieces: list[Piece] = []
         for index, message in enumerate(messages):
             split = self.split(index, message) if isinstance(message, dict) else None
-            row += split or [Piece(index, "host", "thinking", message)]
-        return row
+            pieces += split or [Piece(index, "host", "thinking", message)]
+        return pieces
 
     def edited(self, messages: list[Any], pieces: list[Piece], edits: Edits) -> list[Any]:
-        """A message that no edit touches is the very object that it was."""
+        """The edited messages. One that no edit touches stays the same object."""
         dropped = edits.dropped
         remade = {pieces[at].message for at in (*edits.rewritten, *edits.added) if at < len(pieces)}
         cut = {pieces[at].message for at in dropped}

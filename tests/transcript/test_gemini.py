@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recall_tui import open_session
+from recall_tui import RecallError, open_session
 from recall_tui.core.actions import Edit, Question, Read, Run
 from tests.transcript import gemini_shapes
 from tests.transcript.builders import NEEDLE, STORY, log
@@ -48,6 +48,15 @@ def test_both_forms_of_file_read_alike(path, tmp_path):
     assert (
         open_session(tmp_path / "chat.json").resume_command() == open_session(path).resume_command()
     )
+
+
+def test_a_log_is_known_by_its_header_and_never_read_as_a_plain_list(path):
+    whole, content = context(path), path.read_bytes()
+    path.write_bytes(b"# a note\n" + content)
+    assert context(path) == whole
+    path.write_bytes(content.partition(b"\n")[2])
+    with pytest.raises(RecallError, match="known format"):
+        open_session(path)
 
 
 def test_a_write_only_appends(path):

@@ -29,6 +29,11 @@ class GeminiFormat(Slots, Forks):
     tools = calls.TOOLS
     handled_faults = frozenset({"unfinished-call"})
 
+    def recognises(self, opening: Sequence[Json]) -> bool:
+        """Updates mean a log that has lost its header, which the host cannot load either."""
+        updates = any(record.keys() & {"$set", "$patch"} for record in opening)
+        return super().recognises(opening) and not updates
+
     def owns(self, record: Json) -> bool:
         if "projectHash" in record:
             return "sessionId" in record

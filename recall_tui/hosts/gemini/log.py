@@ -22,11 +22,11 @@ _HEADER_FIELDS = ("sessionId", "projectHash", "summary")
 
 class UpdateLog(Container):
     def recognises(self, file: BinaryIO) -> bool:
-        line = file.read(_LONGEST_HEADER).lstrip().partition(b"\n")[0]
-        found = records_in(line, _never) if b'"projectHash"' in line else []
-        return any(
-            "projectHash" in header and "messages" not in header for _, _, header, _ in found
+        lines = file.read(_LONGEST_HEADER).split(b"\n")
+        found = (
+            one[2] for line in lines if b"projectHash" in line for one in records_in(line, _never)
         )
+        return any("projectHash" in header and "messages" not in header for header in found)
 
     def unpack(self, stored: bytes) -> Unpacked:
         """An array, so that the records in the blobs of a pruned `.json` session fit into it."""
