@@ -36,9 +36,13 @@ class SessionFile:
         self._ends_seen = b""
 
     def read(self, start: int, end: int) -> bytes:
-        if self.stream.closed:
-            raise RecallError("the session is closed", "open it again")
-        return posix.read_at(self.stream, start, end)
+        try:
+            return posix.read_at(self.stream, start, end)
+        finally:
+            # Checked afterwards: another thread may close the file during the read, which then
+            # fails, or reads from whichever file has taken over the descriptor.
+            if self.stream.closed:
+                raise RecallError("the session is closed", "open it again")
 
     def close(self) -> None:
         self.stream.close()

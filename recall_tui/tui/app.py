@@ -1,14 +1,18 @@
-"""The app: the way from screen to screen."""
+"""The app: the way from screen to screen.
 
+The picker and the session screen are imported when they are first shown. They load Textual's
+inputs, Markdown and Pygments, which would delay a session's first rows by about a fifth.
+"""
+
+import gc
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
 from recall_tui.errors import RecallError
-from recall_tui.tui.background import start
+from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.screens.loader import LoadingScreen
-from recall_tui.tui.screens.picker import Picker
 
 
 class RecallApp(BaseApp):
@@ -21,6 +25,7 @@ class RecallApp(BaseApp):
     def __init__(self, address: str | None = None, theme: str | None = None) -> None:
         super().__init__(theme)
         self._address = address
+        self._is_first_session = True
 
     def on_mount(self) -> None:
         self.set_keymap(self.settings.keys)
@@ -30,6 +35,8 @@ class RecallApp(BaseApp):
             self.show_picker()
 
     def show_picker(self, previous: str = "") -> None:
+        from recall_tui.tui.screens.picker import Picker
+
         while len(self.screen_stack) > 1:
             self.pop_screen()
         self.push_screen(Picker(self.open_session, previous))
@@ -37,6 +44,10 @@ class RecallApp(BaseApp):
     async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
         loading = LoadingScreen(address, self.settings)
         await self.push_screen(loading)
+        if not self._is_first_session:
+            # A history is full of reference cycles, so one that was left stays until a collection.
+            await in_thread(gc.collect)
+        self._is_first_session = False
         try:
             session, view_model = await loading.read()
         except (RecallError, OSError):
@@ -48,7 +59,6 @@ class RecallApp(BaseApp):
             if cancelled:
                 return
             raise
-        # It loads the editor, Markdown and Pygments, which the first rows need not wait for.
         from recall_tui.tui.screens.session import SessionScreen
 
         await self.switch_screen(SessionScreen(self, session, view_model, target, nested))

@@ -18,7 +18,9 @@ def are_freed(*references):
     return all(reference() is None for reference in references)
 
 
-async def test_a_session_that_was_left_is_closed_and_freed(debugging):
+async def test_a_session_that_was_left_is_closed_and_freed(debugging, request):
+    gc.disable()  # the program collects so seldom that it is as good as off
+    request.addfinalizer(gc.enable)
     async with opened(debugging) as me:
         histories = []
         for keys in (["k", "m"], ["slash", "z", "escape"], ["F", "escape", "colon", "escape"]):
@@ -28,6 +30,7 @@ async def test_a_session_that_was_left_is_closed_and_freed(debugging):
             await me.press("S")
             await me.until(lambda: not is_open(debugging))
             await me.press("escape")
+        assert histories[0]() is None
         await me.until(lambda: are_freed(*histories))
 
 
