@@ -20,6 +20,7 @@ DEEPEST_NESTING = 200  # orjson writes no deeper than 255
 _GLUE_ATTEMPTS = 2000
 TOO_DEEP = f"a record is nested deeper than the limit of {DEEPEST_NESTING} levels"
 _BLANK = b" \t\r\n"
+_ONE_NEWLINE = [b"\n"]
 
 # A record in a line: its start, its end, its value, and whether its text had to be repaired.
 _Found = tuple[int, int, Json, bool]
@@ -110,11 +111,23 @@ class JsonLines:
         self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
     ) -> Iterator[Raw]:
         stream.seek(self._offset)
-        position, number, gap = self._offset, self._line, []
+        position, number, gap = self._offset, self._line, list[bytes]()
         while line := stream.readline(LONGEST_LINE + 2):
             if len(line) > LONGEST_LINE + 1:
                 raise RecallError(f"line {number} is longer than the limit of 256 MB")
-            used, has_pointer = 0, PREFIX in line
+            used, has_pointer = 0, line.find(PREFIX) >= 0
+            # Nearly every line is one whole record after another, and this way is much quicker.
+            if gap == _ONE_NEWLINE and line.endswith(b"}\n"):
+                try:
+                    data = orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    pass
+                else:
+                    start, position = position, position + len(line)
+                    self._offset, self._line = position - 1, number
+                    yield Raw(data, number, b"\n", source, start, position - 1, has_pointer)
+                    number += 1
+                    continue
             for start, end, data, bad_text in records_in(line, owns):
                 if start > used:
                     gap.append(line[used:start])

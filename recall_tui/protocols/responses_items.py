@@ -1,7 +1,6 @@
 """The items of OpenAI's Responses API, as they stand in a request, a plain log or a rollout."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -32,9 +31,9 @@ def read_item(item: Json) -> tuple[Role | None, list[Content]]:
             return "assistant", contents
         return "user" if kind == "message" and is_typed(contents) else "note", contents
     if kind in _CALLS:
-        return "assistant", [_read_call(item)]
+        return "assistant", [_read_call(item, kind)]
     if kind in _OUTPUTS:
-        return "tool", [_read_output(item)]
+        return "tool", [_read_output(item, kind)]
     if "encrypted_content" in item or kind == "reasoning":
         return "assistant" if kind == "reasoning" else "summary", [_read_encrypted(item)]
     if kind == "image_generation_call":
@@ -100,32 +99,37 @@ def _read_encrypted(item: Json) -> Content:
     return Content("thinking", text, fixed_tokens=size)
 
 
-def _read_call(item: Json) -> Content:
+def _read_call(item: Json, kind: str) -> Content:
     written = item.get("arguments", item.get("input", item.get("action")))
     text = written if isinstance(written, str) else orjson.dumps(written).decode()
-    arguments = None
-    with suppress(orjson.JSONDecodeError):
+    try:
         arguments = loads(text)
+    except orjson.JSONDecodeError:
+        arguments = None
     if not isinstance(arguments, dict):
         arguments = {"input": text}  # a custom tool takes free text
         if patched := _PATCHED_FILE.search(text):
             arguments["path"] = patched[1].strip()
     tool = text_of(item.get("name")) or "shell"
     call = Content("input", text, text_of(item.get("call_id")), tool, arguments)
-    call.raw, call.namespace = _kind(item) == "custom_tool_call", text_of(item.get("namespace"))
+    call.raw, call.namespace = kind == "custom_tool_call", text_of(item.get("namespace"))
     return call
 
 
-def _read_output(item: Json) -> Content:
-    blocks = _read_blocks(item.get("output"))
-    text = "\n".join([block.text for block in blocks if block.text])
-    status = _EXIT_CODE.search(text[:_STATUS_CHARS])
-    failed = status[1] != "0" if status else bool(_FAILED_AS_JSON.search(text[-_STATUS_CHARS:]))
-    fixed = sum([block.fixed_tokens for block in blocks])
-    call_id = text_of(item.get("call_id"))
-    images = sum([block.kind == "image" for block in blocks]) if fixed else 0
-    output = Content("output", text, call_id, is_error=failed, fixed_tokens=fixed, images=images)
-    output.blocks = item.get("output") if images else None
+def _read_output(item: Json, kind: str) -> Content:
+    given, call_id = item.get("output"), text_of(item.get("call_id"))
+    output = Content("output", text_of(given), call_id)
+    if not isinstance(given, str):
+        blocks = _read_blocks(given)
+        output.text = "\n".join([block.text for block in blocks if block.text])
+        output.fixed_tokens = sum([block.fixed_tokens for block in blocks])
+        if output.fixed_tokens:
+            output.images = sum([block.kind == "image" for block in blocks])
+            output.blocks = given if output.images else None
+    if status := _EXIT_CODE.search(output.text, 0, _STATUS_CHARS):
+        output.is_error = status[1] != "0"
+    else:
+        output.is_error = bool(_FAILED_AS_JSON.search(output.text[-_STATUS_CHARS:]))
     # Of the outputs of a script, only those from notify() have a name.
-    output.interim = _kind(item) == "custom_tool_call_output" and bool(item.get("name"))
+    output.interim = kind == "custom_tool_call_output" and bool(item.get("name"))
     return output
