@@ -10,7 +10,7 @@ from recall_tui.cli.host_names import names_hosts
 from recall_tui.live import install as installer
 from recall_tui.live import launch
 from recall_tui.live.failures import log
-from recall_tui.live.install import Edit
+from recall_tui.live.install import ConfigChange
 
 _HOSTS = click.Choice(list(hosts.launchers()))
 
@@ -129,7 +129,9 @@ def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
     _show(edit, as_json, dry_run, heading, "-", f"Nothing of ours is in {edit.path}.")
 
 
-def _show(edit: Edit, as_json: bool, dry_run: bool, heading: str, sign: str, idle: str) -> None:
+def _show(
+    edit: ConfigChange, as_json: bool, dry_run: bool, heading: str, sign: str, idle: str
+) -> None:
     if as_json:
         say_json({"path": edit.path, "text": edit.text, "changed": bool(edit.text) and not dry_run})
     elif edit.text:

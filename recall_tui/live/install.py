@@ -17,12 +17,12 @@ from recall_tui.store.home import VERSION, Home, refuse_newer
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class ConfigChange:
     path: Path
     text: str  # what is inserted or removed; empty if there is nothing to do
 
 
-def install(host: str, dry_run: bool = False) -> Edit:
+def install(host: str, dry_run: bool = False) -> ConfigChange:
     launcher = hosts.launcher(host)
     path = launcher.settings_file()
     old, earlier = _read(path), _receipt(host)
@@ -31,7 +31,7 @@ def install(host: str, dry_run: bool = False) -> Edit:
     rest = _without(launcher, old, earlier) if earlier else old
     at, text = launcher.insertion(rest)
     if earlier and earlier["text"] == text and rest != old:
-        return Edit(path, "")
+        return ConfigChange(path, "")
     if not dry_run:
         created = [str(place) for place in (path, *path.parents) if not place.exists()]
         receipt = {"path": str(path), "text": text, "created": earlier.get("created", created)}
@@ -39,14 +39,14 @@ def install(host: str, dry_run: bool = False) -> Edit:
         Home.locate().prepare(file.parent)
         atomic.write_file(file, [json.dumps({"version": VERSION, **receipt}).encode()])
         _write(path, rest[:at] + text + rest[at:])
-    return Edit(path, text)
+    return ConfigChange(path, text)
 
 
-def uninstall(host: str, dry_run: bool = False) -> Edit:
+def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
     launcher = hosts.launcher(host)
     receipt = _receipt(host)
     if not receipt:
-        return Edit(launcher.settings_file(), "")
+        return ConfigChange(launcher.settings_file(), "")
     path = Path(receipt["path"])
     old = _read(path)
     new = _without(launcher, old, receipt)
@@ -59,7 +59,7 @@ def uninstall(host: str, dry_run: bool = False) -> Edit:
         elif new != old:
             _write(path, new)
         _receipt_file(host).unlink()
-    return Edit(path, receipt["text"] if new != old else "")
+    return ConfigChange(path, receipt["text"] if new != old else "")
 
 
 def _without(launcher: Launcher, text: str, receipt: Json) -> str:
