@@ -1,0 +1,1 @@
+from tests.maintenance.conftest import home, prune, restored, save  # noqa: F401
