@@ -1,6 +1,6 @@
 """Speed and memory on large sessions, each against a baseline measured in the same run.
 
-    python benchmarks/large.py SHARED [--peers BIN] [--work FOLDER] [--no-gigabyte]
+    python benchmarks/large.py SHARED [--peers BIN] [--work FOLDER] [--no-gigabyte] [--cpu]
 
 docs/performance.md explains the arguments and the method.
 """
@@ -30,8 +30,8 @@ class Cost(NamedTuple):
 
 
 class Bench:
-    def __init__(self, work):
-        self.work, self.missed = work, False
+    def __init__(self, work, cpu=False):
+        self.work, self.cpu, self.missed = work, cpu, False
         self.home = work / "home"
         self.environment = os.environ | {f"COZEMPIC_{name}": "1" for name in QUIET_PEER}
         self.environment |= {"HOME": str(self.home), "RECALL_HOME": str(self.home / "recall")}
@@ -52,7 +52,8 @@ class Bench:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"{command} failed: {(self.work / 'output').read_text()[-2000:]}")
-        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        seconds = usage.ru_utime + usage.ru_stime if self.cpu else time.perf_counter() - start
+        return Cost(seconds, usage.ru_maxrss / 1024)
 
     def parse(self, path):
         return self.run(sys.executable, "-c", PARSE, path)
@@ -104,6 +105,17 @@ def sizes(bench, shared, gigabyte):
         tenth, huge = best(lambda: bench.status(large), lambda: bench.status(path), rounds=3)
         bench.say("status, 1 GB against 100 MB", huge.seconds / tenth.seconds, "x", 12)
         bench.say("  its memory", huge.mebibytes, "MiB", 800)
+
+
+def other_sessions(bench, shared):
+    """The cost goes by the number of records, and sessions differ threefold in that."""
+    growers = {"pi": grown.pi, "claude": grown.claude, "codex": grown.rollout}
+    for source in sorted((shared / "corpus" / "recent").glob("*.jsonl")):
+        grow = growers[source.stem.partition("-")[0]]
+        path = bench.file(source.stem, partial(grow, shared, 100, source=source))
+        parse, status = best(partial(bench.parse, path), partial(bench.status, path), rounds=3)
+        ratio = status.seconds / parse.seconds
+        bench.say(f"first status, 100 MB like {source.stem}", ratio, "x parse", 4)
 
 
 def start_up(bench):
@@ -197,10 +209,12 @@ def main():
     parser.add_argument("--peers", type=Path)
     parser.add_argument("--work", type=Path, help="keep the grown sessions here, for the next run")
     parser.add_argument("--no-gigabyte", action="store_true")
+    parser.add_argument("--cpu", action="store_true", help="compare CPU time, on a busy machine")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(given.work or Path(scratch))
+        bench = Bench(given.work or Path(scratch), given.cpu)
         sizes(bench, given.shared, not given.no_gigabyte)
+        other_sessions(bench, given.shared)
         start_up(bench)
         peers(bench, given.shared, given.peers)
         shapes(bench)

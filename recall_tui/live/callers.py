@@ -67,7 +67,7 @@ class Callers:
         with self._lock:
             session = self._open.pop(path, None) or session_lookup.opened(path, self._settings)
             if len(self._open) >= _MOST_OPEN:
-                del self._open[next(iter(self._open))]
+                self._open.pop(next(iter(self._open))).close()
             self._open[path] = session
         session.refresh()
         return session

@@ -19,6 +19,25 @@ def test_discarding_stages_a_pointer_and_leaves_the_file_alone(pi):
     assert open_session(pi.path).status().staged == 1
 
 
+def test_a_refusal_gives_its_cause_apart_from_its_advice(pi):
+    session = open_session(pi.path)
+    last = [row.id for row in session.timeline() if row.kind == "tool"][-1]
+    with pytest.raises(ProtectedError) as refusal:
+        session.discard(f"{last}..{last}")
+    assert last in refusal.value.cause and "--force" not in refusal.value.cause
+    assert refusal.value.advice == "use --force to hide it anyway"
+
+
+def test_a_view_keeps_its_plan_but_shares_the_growing_history(pi):
+    session = open_session(pi.path)
+    view, known = session.view, len(session.history.messages)
+    session.discard("m3")
+    pi.turn()
+    session.refresh()
+    assert not view.hidden and session.view.hidden
+    assert len(view.history.messages) == len(session.history.messages) > known
+
+
 def test_a_write_changes_only_the_records_that_it_has_to(pi):
     pi.turns(8)
     session = open_session(pi.path)
