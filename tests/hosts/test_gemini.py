@@ -68,7 +68,7 @@ def test_a_pruned_log_resumes_and_restores_to_what_the_host_wrote(host, server):
     assert places == sorted(places)
 
 
-def test_write_refuses_while_the_host_runs(host, server):
+def test_a_session_is_live_while_the_host_runs(host, server):
     alpha = make_log(host, "alpha")
 
     def reply(_):
