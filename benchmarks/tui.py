@@ -8,6 +8,7 @@ figures are from a key press, or an append, until the screen has drawn the resul
 
 import asyncio
 import fcntl
+import gc
 import os
 import pty
 import struct
@@ -22,6 +23,7 @@ from statistics import median
 import orjson
 from textual import events
 
+from recall_tui.cli import OBJECTS_BETWEEN_COLLECTIONS
 from recall_tui.tui import SWITCH_INTERVAL
 from recall_tui.tui.app import RecallApp
 
@@ -129,6 +131,7 @@ def report(work, seconds, base, against):
 
 
 def main(messages=LARGE):
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # both as the real program sets them
     sys.setswitchinterval(SWITCH_INTERVAL)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(RECALL_HOME=f"{folder}/home", XDG_CONFIG_HOME=folder, RECALL_OFFLINE="1")

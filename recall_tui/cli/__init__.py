@@ -13,13 +13,13 @@ import os
 import sys
 
 # A session is a great many objects and no garbage, and each collection walks through them all.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
     try:
         _prepare_streams()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         from recall_tui.cli.group import cli  # here, so that Ctrl-C is handled while it loads
 
         cli(prog_name="recall-tui")
