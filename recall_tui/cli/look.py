@@ -16,6 +16,7 @@ from recall_tui.cli.common import (
     settings_in_force,
     warn_of,
 )
+from recall_tui.core.pointers import hash_in
 from recall_tui.core.tokens import short
 
 if TYPE_CHECKING:
@@ -64,25 +65,29 @@ def timeline(session: str, whole: bool, largest: int | None, as_json: bool) -> N
 
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="[SESSION] TARGET")
+@click.option("--outline", is_flag=True, help="List its messages, with their ids and sizes.")
 @json_option
-def show(words: tuple[str, ...], as_json: bool) -> None:
+def show(words: tuple[str, ...], outline: bool, as_json: bool) -> None:
     """Print the original text of a message, block or pointer.
 
     \b
     Examples:
       recall-tui show latest m12
       recall-tui show 3fa9c1d2e7b4    a pointer or its hash needs no session
+      recall-tui show 3fa9c1d2e7b4 --outline
+      recall-tui show 3fa9c1d2e7b4 m12    one message of that block
     """
     if len(words) == 1 and (words[0] == "latest" or os.path.isfile(words[0])):  # noqa: PTH113
         raise click.UsageError("Give a target after the session, such as m12.")
     if len(words) > 2:
         raise click.UsageError("Give one target, or a range such as m12..m40.")
-    if len(words) == 2:
-        text = opened(words[0], count=False).show(words[1])
+    if len(words) == 2 and (os.path.exists(words[0]) or not hash_in(words[0])):  # noqa: PTH110
+        found = opened(words[0], count=False)
+        text = found.outline(words[1]) if outline else found.show(words[1])
     else:
         from recall_tui.transcript.originals import show_pointer
 
-        text = show_pointer(words[0])
+        text = show_pointer(words[0], "".join(words[1:]), outline)
     if as_json:
         say_json({"target": words[-1], "text": text})
     else:

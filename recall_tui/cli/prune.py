@@ -84,9 +84,11 @@ def prune(
             warn(f"{row.target} is {row.reason}; `discard --force` saves {short(row.saving)}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
+        for kept in proposal.kept if limit is not None and proposal.rows else ():
+            say(f"{kept.target} stays whole: {kept.reason} ({short(kept.tokens)})")
     facts = asdict(proposal)
     if not dry_run:
-        more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice")}
+        more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice", "kept")}
         report(found, found.policy.accept(proposal.rows), write, as_json, **more)
     elif as_json:
         say_json({**facts, "saved": proposal.before - proposal.after})

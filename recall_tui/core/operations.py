@@ -11,6 +11,9 @@ from recall_tui.core.content import Json
 from recall_tui.core.tokens import Tally
 
 Actor = Literal["person", "policy", "agent"]
+STATEMENT = "statement:"  # how the key of a statement of where things stand begins
+# Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
+NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,7 @@ class Hide:
     tokens: int  # of what stands in its place
     at: int
     blob: str = ""
+    by_policy: bool = False  # only then may a digest still read it
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,7 @@ class Compress:
     tokens: int
     at: int
     blob: str = ""
+    outlined: bool = False  # its heading points to its outline, not to the whole original
 
     @property
     def tally(self) -> Tally:
@@ -69,7 +74,10 @@ class Lift:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """What the host compacted comes back as a new message, after the message `after`."""
+    """What the host compacted comes back as a new message, after the message `after`.
+
+    The statement of where things stand is placed in the same way.
+    """
 
     key: str
     after: str
@@ -78,6 +86,10 @@ class Quote:
     tokens: int
     at: int
     blob: str = ""
+
+    @property
+    def is_statement(self) -> bool:
+        return self.key.startswith(STATEMENT)
 
     @property
     def tally(self) -> Tally:
@@ -147,8 +159,7 @@ _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
 
 def to_json(operation: Operation) -> Json:
     values: Json = {name: getattr(operation, name) for name in operation.__match_args__}
-    if isinstance(operation, Repair):  # a plain one is stored as in version 1
-        values = {name: value for name, value in values.items() if value != ()}
+    values = {name: value for name, value in values.items() if value or name not in NEWER_FIELDS}
     return {"op": type(operation).__name__.lower(), **values}
 
 

@@ -17,7 +17,7 @@ LONGEST_KEPT_ARGUMENT = 300
 
 _PLACEHOLDER_HASH = "0a1b2c3d4e5f"  # costs about as many tokens as a real hash
 _ANYWHERE = re.compile(r"(?:\[?RCL:[a-z]:)?([0-9a-f]{12})\]?")
-_OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2`")
+_OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2(?: --outline)?`")
 
 
 def pointer(letter: str, blob: str) -> str:
@@ -69,6 +69,9 @@ def hide_text(hide: Hide, is_input: bool = False) -> str:
 
 
 def block_text(block: Compress) -> str:
+    if block.outlined:
+        command = f"recall-tui show {block.blob or _PLACEHOLDER_HASH} --outline"
+        return f"{pointer('b', block.blob)} {block.label}. Outline: `{command}`\n{block.summary}"
     return f"{_head('b', block.blob, block.label)}\n{block.summary}"
 
 

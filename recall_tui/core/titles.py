@@ -34,6 +34,11 @@ def request_title(words: str) -> str:
     return "" if _BARE_COMMAND.fullmatch(words) else words
 
 
+def is_plan(words: str) -> bool:
+    """Whether the words are an approved plan, which hosts hand on as the user's message."""
+    return bool(_PLAN_LEAD_IN.match(words[:100].lstrip()))
+
+
 def session_title(requests: Iterable[str]) -> str:
     """The first request that says something, or else the first command."""
     first = ""

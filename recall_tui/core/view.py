@@ -227,7 +227,9 @@ class View:
         for operation in sorted(steering.blocks.values(), key=self._inner_first):
             self._cover(operation)
         for quote in steering.quotes.values():
-            if anchor := history.by_key.get(quote.after):
+            anchor = history.by_key.get(quote.after)
+            # A statement goes with its block, through which the host may have cut.
+            if anchor and (not quote.is_statement or self.block_around(anchor)):
                 self.quotes.append((anchor, quote))
                 if anchor.place == "context":
                     self.saved = self.saved.minus(quote.tally)

@@ -6,6 +6,7 @@ targets      what `m12` or `b1..b4` names
 spans        the range that `compress` takes
 restoration  the operations that bring a target back
 repairs      the operations that repair what `doctor` finds
+statements   where the statement of where things stand goes
 pins         pins, as a person types and reads them
 reasoning    which signed reasoning a view leaves out
 plan         the ledger, reconciled with what the file holds

@@ -26,15 +26,16 @@ from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Scale, Tally, short
 from recall_tui.core.view import Block, View
 from recall_tui.errors import ProtectedError, RecallError
-from recall_tui.plan import pins, restoration, targets
+from recall_tui.plan import pins, restoration, statements, targets
 from recall_tui.plan.resources import Resources
-from recall_tui.plan.spans import Span, span_of
+from recall_tui.plan.spans import Span, originals, span_of
 from recall_tui.plan.targets import Target
 from recall_tui.transcript.damage.pointers import strays
 
 # How much smaller than its range a default digest aims to be, by tier.
 _DIGEST_RATIOS = {1: 20, 2: 4, 3: 3}
-_DIGEST_TOKENS = (150, 2500)
+_DIGEST_TOKENS = (200, 2500)
+_MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
 
 
 class Draft:
@@ -51,17 +52,28 @@ class Draft:
         self.remark = ""  # follows the label
         self.force = force and by == "person"
         self._last_block = last_block
+        self._stated = (view, 0)  # the view that the statement fits, and the operations up to it
 
     @property
     def saved(self) -> int:
         return self.tools.scale(self.base.tally) - self.tools.scale(self.view.tally)
 
     def result(self) -> View:
-        """The view once the reasoning that the operations invalidate is left out.
+        """The view with its statement, and without the reasoning that the operations invalidate.
 
         That takes a walk through the context, so `view` and `saved` do without it.
         """
+        self.restate()
         return self.tools.without_invalid_reasoning(self.view)
+
+    def restate(self) -> None:
+        """Bring the statement of where things stand into line with the operations so far."""
+        before, known = self._stated
+        if known != len(self.operations):
+            changes = statements.restated(before, self.view, self.tools, self.by != "policy")
+            self.view.apply(changes)
+            self.operations += changes
+            self._stated = (self.view.copy(), len(self.operations))
 
     def reasoning_given_up(self) -> int:
         return reasoning_given_up(self.base, self.result(), self.tools.scale)
@@ -100,12 +112,13 @@ class Draft:
             what += f" for {', '.join(call.paths[:3])[:200]}"
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
-        hide = Hide(part.message.key, part.index, label, note, 0, self.now)
+        hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", self.by == "policy")
         stand_in = pointers.stand_in(hide, content)
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
-        hide = Hide(hide.key, hide.part, label, note, self.tools.count(text), hide.at)
+        hide = replace(hide, tokens=self.tools.count(text))
         left = scale(part.tally_at(hide.tokens))
-        if part in self.view.hidden and hide.tokens >= self.view.hidden[part].tokens:
+        earlier = self.view.hidden.get(part)
+        if earlier and hide.tokens >= earlier.tokens and earlier.by_policy <= hide.by_policy:
             raise RecallError(f"{part.id} is hidden already; restore it to keep a longer note")
         if left >= (whole := scale(part.tally)):
             raise RecallError(
@@ -153,7 +166,8 @@ class Draft:
         size = self.tools.scale.raw(span.tally)
         least, most = _DIGEST_TOKENS
         budget = min(max(size // _DIGEST_RATIOS[span.tier], least), most, size // 2)
-        return self.tools.digest(self.passages(span), budget) or f"Messages {span.id}."
+        messages = originals(self.view, span.items)
+        return self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS))
 
     def compress(self, wanted: str, summary: str | None = None) -> Compress:
         span = self.span(wanted)
@@ -169,7 +183,7 @@ class Draft:
         number = self._last_block + 1
         label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
         block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
-        block = self._sized(block, span.tally, span.id)
+        block = self._sized(replace(block, outlined=True), span.tally, span.id)
         lifted = [m.key for m in messages if m.key in self.view.steering.lifted]
         self.add(f"b{number}", *(Lift(key, self.now, lifted=False) for key in lifted), block)
         self._last_block = number
@@ -242,7 +256,7 @@ class Draft:
                         raise refusal
                     note = note_for(part, self.tools.bodies.content(part).text)
                     hide = self.view.hidden.get(part)
-                    if hide is None or (note and note != hide.note):
+                    if hide is None or hide.by_policy or (note and note != hide.note):
                         self.hide(part, note)
                     done = True
                 except RecallError as error:

@@ -8,7 +8,16 @@ from dataclasses import replace
 
 from recall_tui.core import branches
 from recall_tui.core.history import History
-from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Reset, Steering
+from recall_tui.core.operations import (
+    Compress,
+    Hide,
+    OmitReasoning,
+    Operation,
+    Pin,
+    Quote,
+    Reset,
+    Steering,
+)
 from recall_tui.core.reasoning import START
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Saving
@@ -82,7 +91,14 @@ class Plan:
         if self._fingerprint in (ledger.written, ledger.writing):
             self._adoption = None
         elif self._adoption is None:
-            found = (Reset(), *self._reader.operations, *ledger.pins_left(self._fingerprint))
+            # A bare reset would ask for the reasoning that the file leaves out.
+            omits = [OmitReasoning(0)] if self._reader.omitted else []
+            found = (
+                Reset(),
+                *omits,
+                *self._reader.operations,
+                *ledger.pins_left(self._fingerprint),
+            )
             label = (
                 "the pruning found in the file"
                 if self._fingerprint
@@ -238,6 +254,8 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         inner = tuple(one.op.number for one in block.family())
         effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
     for _, quote in view.quotes:
+        if quote.is_statement:  # it comes and goes with the blocks
+            continue
         id = _id_of(view.history, quote.key)
         size = scale(quote.tally)
         effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)

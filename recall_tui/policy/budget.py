@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from recall_tui.core.history import Message
-from recall_tui.core.tokens import Tally
+from recall_tui.core.tokens import Tally, estimate
+from recall_tui.plan.statements import LEAST_HIDDEN
 from recall_tui.policy import stretches
 from recall_tui.policy.context import (
     POINTER_TOKENS,
@@ -16,9 +17,13 @@ from recall_tui.policy.context import (
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.policy.tiers import growth_step
-from recall_tui.summary.digest import essential_tokens, write
+from recall_tui.summary.digest import NAMES_SHARE, essential_tokens, ranked, write
+from recall_tui.summary.excerpts import ESSENTIAL
+from recall_tui.summary.facts import READ_CLOSELY, Account
 from recall_tui.summary.findings import findings_in
 from recall_tui.summary.sentences import names
+from recall_tui.summary.standing import Standing
+from recall_tui.summary.statement import statement
 
 REASON = "to meet the budget"
 LARGE_OUTPUT = 400
@@ -30,8 +35,10 @@ _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
 _MESSAGES_IN_SIGHT = 50
-# Of a huge session, only the newest tokens are read in full, so that pruning takes seconds.
-READ_CLOSELY = 500_000
+_STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
+# The user's words overrule a budget, unless they are more than it and more than this: then the
+# session is mostly talk, and nothing else could meet one.
+_WORDS_THAT_OVERRULE = 4000
 
 
 def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
@@ -71,28 +78,53 @@ def _extracts(
 
 def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
     everything, excess = stretches.units(context), context.tokens - budget
+    stated, _ = _statement_cost(context, _chosen(everything, excess, budget))
+    chosen = _chosen(everything, excess + stated, budget)
+    stated, whole = _statement_cost(context, chosen)
+    end = chosen[-1][-1].last.number if chosen else 0
+    rest = [message for message in messages if message.number > end]
+    hides, covered = suggestions(context, rest), _covered(chosen)
+    room: float = covered - excess - stated + sum(map(context.saving, hides))
+    if room < covered * USUAL_SHARE:
+        # An exchange with one protected message cannot go in a block, but its other outputs can go.
+        extracts = list(_extracts(context, hides, rest))
+        hides, room = hides + extracts, room + sum(map(context.saving, extracts))
+    fallback = _room_when_missed(chosen, budget)
+    if room < _least_room(chosen) or room < fallback / 2 < room + whole:
+        room = fallback
+    piece = max(
+        growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
+    )
+    pieces = [part for run in chosen for part in stretches.cut(run, piece)]
+    known = _names_in_sight(context, everything)
+    return [*_compressions(context, pieces, room, budget, known), *hides]
+
+
+def _chosen(everything: list[Unit], excess: float, budget: int) -> list[Stretch]:
+    """The runs that become blocks: with existing blocks only if messages are not enough."""
     chosen = _oldest(stretches.runs(everything), excess)
     if _covered(chosen) * (1 - USUAL_SHARE) < excess:
         with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
         reachable = _covered(with_blocks) - excess >= _least_room(with_blocks)
         summaries = stretches.size(unit for run in with_blocks for unit in run if unit.tier)
         if reachable or summaries > 2 * _room_when_missed(with_blocks, budget):
-            chosen = with_blocks
-    end = chosen[-1][-1].last.number if chosen else 0
-    rest = [message for message in messages if message.number > end]
-    hides, covered = suggestions(context, rest), _covered(chosen)
-    room: float = covered - excess + sum(map(context.saving, hides))
-    if room < covered * USUAL_SHARE:
-        # An exchange with one protected message cannot go in a block, but its other outputs can go.
-        extracts = list(_extracts(context, hides, rest))
-        hides, room = hides + extracts, room + sum(map(context.saving, extracts))
-    if room < _least_room(chosen):
-        room = _room_when_missed(chosen, budget)
-    piece = max(
-        growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
-    )
-    pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    return [*_compressions(context, pieces, room, _names_in_sight(context, everything)), *hides]
+            return with_blocks
+    return chosen
+
+
+def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[float, float]:
+    """What the statement after these blocks adds, and how much of it is what stays whole."""
+    view, per_token = context.view, context.scale.per_token
+    if not chosen:
+        return 0, 0
+    end = max([chosen[-1][-1].last.number, *(block.last.number for block in view.blocks[-1:])])
+    standing = Standing(context.reading, end)
+    whole = sum(context.count(w.text) for w in standing.whole if w.message.place == "context")
+    if not (whole or view.blocks) and _covered(chosen) < LEAST_HIDDEN / 2:
+        return 0, 0
+    brief = context.count(statement(standing, "", lambda _: False)) + _STATEMENT_FRAME
+    old = sum(q.tokens for at, q in view.quotes if q.is_statement and at.place == "context")
+    return (brief + whole - old) * per_token, whole * per_token
 
 
 def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
@@ -132,40 +164,57 @@ def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
 
 
 def _compressions(
-    context: PolicyContext, pieces: list[Stretch], room: float, known: set[str]
+    context: PolicyContext, pieces: list[Stretch], room: float, budget: int, known: set[str]
 ) -> list[CompressProposal]:
-    """Share the room out, newest first. A name that is known or in a newer block is left out."""
+    """Write them newest first. A name that is known or in a newer block is not listed again."""
     scale = context.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
-    handovers = [
-        stretches.facts(context, piece, skim=later > READ_CLOSELY)
+    accounts = [
+        stretches.facts(context, piece, READ_CLOSELY - later)
         for piece, later in zip(pieces, after, strict=True)
     ]
-    needs = [essential_tokens(handover) for handover in handovers]
-    # Newer work is likelier to be wanted again, and a summary is denser than what it sums up.
-    weights = [
-        sum(u.tokens / (ROOMY_SHARE if u.tier else 1) for u in piece) * (1 + at / len(pieces))
-        for at, piece in enumerate(pieces)
-    ]
-    need_left, weight_left = sum(needs), sum(weights)
+    needs = [essential_tokens(account) for account in accounts]
+    if sum(needs) <= max(budget, _WORDS_THAT_OVERRULE):
+        room = max(room, sum(needs))
+    shares = _shares(accounts, needs, room)
     compressions = []
+    left = sum(shares)
     density = 1.0  # real tokens per token that the digest estimates
-    for piece, handover, need, weight in reversed(
-        list(zip(pieces, handovers, needs, weights, strict=True))
+    for piece, account, need, share in reversed(
+        list(zip(pieces, accounts, needs, shares, strict=True))
     ):
-        spare = room - need_left
-        allowed = need + spare * weight / weight_left if spare > 0 else need * room / need_left
-        allowed = min(
-            allowed, stretches.size(piece) * (0.7 if any(u.tier for u in piece) else 0.25)
-        )
+        size = stretches.size(piece) / scale.per_token
+        most = size * 0.7 if any(u.tier for u in piece) else min(size * 0.25 + need, size * 0.7)
+        allowed = min(room * share / left, most)
+        least = min(need if share >= need else 0, int(most))
         for _ in range(3):
-            asked = int(allowed / density)
-            summary = write(handover, asked, known)
-            if (used := context.count(summary)) <= allowed:
+            summary = write(account, max(int(allowed / density), least), known)
+            used = context.count(summary)
+            density = 1.01 * used / max(estimate(summary), 1)
+            if used <= allowed:
                 break
-            density = 1.02 * used / max(asked, 1)
         compressions.append(CompressProposal(piece[0].first, piece[-1].last, REASON, summary))
-        known.update(names(summary))
-        room, need_left, weight_left = room - used, need_left - need, weight_left - weight
+        known.update(names(summary) if account.scores else ())
+        room, left = room - used, left - share
     return compressions[::-1]
+
+
+def _shares(accounts: list[Account], needs: list[int], room: float) -> list[float]:
+    """The user's words first. The rest goes to the best facts, in whichever block they are."""
+    if (spare := room - sum(needs)) <= 0:
+        return [need * max(room, 1) / sum(needs) for need in needs]
+    shares = [float(need) for need in needs]
+    # Newer work is likelier to be wanted again.
+    offers = [
+        (worth * (1 + 0.3 * at / len(accounts)), cost, at)
+        for at, account in enumerate(accounts)
+        for worth, cost, piece, _ in ranked(account)
+        if piece.weight < ESSENTIAL
+    ]
+    spare -= room * NAMES_SHARE
+    for _, cost, at in sorted(offers, reverse=True):
+        if (spare := spare - cost) < 0:
+            break
+        shares[at] += cost
+    return shares

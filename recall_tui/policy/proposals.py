@@ -18,7 +18,9 @@ from recall_tui.policy.budget import changes_for
 from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext, Suggestion
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
+from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.sentences import clip
+from recall_tui.summary.whole import kept_whole
 
 _LARGE_OUTPUT = 2000  # raw tokens
 _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
@@ -38,6 +40,13 @@ class ProposedChange:
 
 
 @dataclass(frozen=True, slots=True)
+class KeptWhole:
+    target: str
+    reason: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
 class Proposal:
     rows: tuple[ProposedChange, ...]
     before: int
@@ -46,6 +55,7 @@ class Proposal:
     obstacle: str  # why the budget is not met, if it is not
     reasoning: int = 0  # tokens of later reasoning that the rows make invalid
     notice: str = ""  # why a model's summaries were not used, if any was not
+    kept: tuple[KeptWhole, ...] = ()  # in its place, or in the statement after the blocks
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +83,21 @@ def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -
         aim = budget - 2 * (proposal.after - budget)
         second = _proposal(draft.fork(), settings, window, budget, aim)
         return min(proposal, second, key=lambda one: one.after)
+    # For the same reason room may be left over, which the digests can use.
+    digests = any(row.action == "compress" for row in proposal.rows)
+    if budget and digests and proposal.after < 0.98 * budget and proposal.before < READ_CLOSELY:
+        aim = budget + int(0.8 * (budget - proposal.after))
+        second = _proposal(draft.fork(), settings, window, budget, aim)
+        return second if proposal.after < second.after <= budget else proposal
     return proposal
+
+
+def net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[ProposedChange, ...]:
+    """The last block's row pays for the statement after it, so that the rows add up."""
+    draft.restate()
+    cost = sum(row.saving for row in rows) - draft.saved
+    last = next((row for row in reversed(rows) if row.action == "compress"), None)
+    return tuple(replace(row, saving=row.saving - cost) if row is last else row for row in rows)
 
 
 def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[ProposedChange]:
@@ -127,6 +151,7 @@ def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
     for block, line in tiers.last_resort(policy_context(draft, settings, window)):
         with suppress(RecallError):
             draft.reword([(block, line)])
+    draft.restate()
 
 
 def apply_tiers(
@@ -163,8 +188,17 @@ def _proposal(
     changes = sorted(changes_for(context, aim), key=_position)
     rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
     after = draft.tools.scale(draft.result().tally)
-    obstacle = _obstacle(context) if budget is not None and after > budget else ""
-    return Proposal(tuple(rows), before, after, budget, obstacle, draft.reasoning_given_up())
+    per_token = context.scale.per_token
+    kept = tuple(
+        KeptWhole(whole.message.id, whole.reason, round(context.count(whole.text) * per_token))
+        for whole in kept_whole(context.reading)
+        if whole.message.place == "context"
+    )
+    obstacle = _obstacle(context, kept) if budget is not None and after > budget else ""
+    given_up = draft.reasoning_given_up()
+    return Proposal(
+        net_of_statement(rows, draft), before, after, budget, obstacle, given_up, kept=kept
+    )
 
 
 def _apply(
@@ -222,7 +256,7 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
-def _obstacle(context: PolicyContext) -> str:
+def _obstacle(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
     units, view = stretches.units(context), context.view
     messages = [m for m in view.history.context if not view.compressed(m)]
     pinned = {m.exchange for m in messages if view.pins.on_message(m)}
@@ -238,6 +272,9 @@ def _obstacle(context: PolicyContext) -> str:
         ),
     }
     shares = {name: context.scale(tally) for name, tally in sizes.items()}
+    taken = [one for one in kept if view.compressed(view.history.message(int(one.target[1:])))]
+    named = ", ".join(f"{one.reason} at {one.target}" for one in taken)
+    shares[f"kept whole ({named})"] = sum(one.tokens for one in taken)
     shares["outside this file's messages"] = view.tally.unlisted
     shares["in summaries and in pieces too small to hide"] = context.tokens - sum(shares.values())
     return ", ".join(

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from recall_tui.core import branches
 from recall_tui.core.history import History, Message
-from recall_tui.core.operations import Compress, Operation, Steering
+from recall_tui.core.operations import STATEMENT, Compress, Operation, Steering
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, View
@@ -88,6 +88,8 @@ def _calls(
 
 def _first_number(history: History, operation: Operation) -> int:
     key = operation.first if isinstance(operation, Compress) else getattr(operation, "key", "")
+    if key.startswith(STATEMENT):  # it stands after its message
+        return history.by_key[key.removeprefix(STATEMENT)].number + 1
     return history.by_key[key].number
 
 

@@ -6,8 +6,9 @@ from itertools import groupby
 
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
+from recall_tui.plan.spans import originals
 from recall_tui.policy.context import PolicyContext
-from recall_tui.summary.facts import Handover, gather
+from recall_tui.summary.facts import READ_CLOSELY, Account, gather
 
 # A shorter run costs little more than its block would.
 SMALLEST_TOKENS = 300
@@ -91,6 +92,6 @@ def boundary(run: Stretch, tokens: float, start: int = 0) -> int:
     return enough
 
 
-def facts(context: PolicyContext, run: Stretch, skim: bool = False) -> Handover:
-    items = [item for unit in run for item in unit.items]
-    return gather(context.skim(items) if skim else context.passages(items))
+def facts(context: PolicyContext, run: Stretch, closely: float = READ_CLOSELY) -> Account:
+    messages = originals(context.view, (item for unit in run for item in unit.items))
+    return gather(context.reading, messages, context.whole, closely)

@@ -48,7 +48,9 @@ def rewritten(draft: Draft, proposal: Proposal, summariser: Summariser) -> Propo
         proposals.accept(trial, [row])
         rows.append(replace(row, saving=trial.saved - saved))
     after, notice = trial.tools.scale(trial.result().tally), notice_of(list(summaries.values()))
-    return replace(proposal, rows=tuple(rows), after=after, notice=notice)
+    return replace(
+        proposal, rows=proposals.net_of_statement(rows, trial), after=after, notice=notice
+    )
 
 
 def written_batch(

@@ -9,12 +9,14 @@ from recall_tui.policy.context import CompressProposal, PolicyContext, Suggestio
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
+from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.sentences import clip
 
 LARGEST_STEP, STEP_SHARE = 50_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is
 SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
 SHORTEST_DIGEST = 120
+_READ_AGAIN = 50_000  # tokens; a higher tier has room only for the main facts of the rest
 
 
 def growth_step(context: PolicyContext) -> int:
@@ -105,9 +107,9 @@ def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
 
 
 def _compression(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:
-    handover = stretches.facts(context, run)
+    account = stretches.facts(context, run, READ_CLOSELY if tier == 1 else _READ_AGAIN)
     raw = stretches.size(run) / context.scale.per_token
     # The user's own words outrank the ratio, but a block is always smaller than what it takes.
     wanted = max(raw / SHRINKS_BY[tier], SHORTEST_DIGEST)
-    budget = max(wanted, min(essential_tokens(handover), 2 * wanted, raw / 2))
-    return CompressProposal(run[0].first, run[-1].last, reason, write(handover, int(budget)))
+    budget = max(wanted, min(essential_tokens(account) + wanted / 2, raw / 2))
+    return CompressProposal(run[0].first, run[-1].last, reason, write(account, int(budget)))

@@ -109,7 +109,7 @@ class Rows:
                 False,
                 tokens,
                 original,
-                one_line(slot.text),
+                slot.label if slot.is_statement else one_line(slot.text),
                 pointer=pointer,
             )
         parts = parts_of(slot)

@@ -29,6 +29,7 @@ from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from recall_tui.session.index import SessionIndex
     from recall_tui.session.policy import SessionPolicy
     from recall_tui.session.summaries import SessionSummaries
+    from recall_tui.summary.standing import Standing
 
 
 class Session:
@@ -154,6 +156,26 @@ class Session:
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
         return self.state.show(target)
+
+    def outline(self, target: str) -> str:
+        """The target's messages at one line each, with their ids and sizes."""
+        messages = self.resolve(target).messages(self.view)
+        listed = [(m.id, m.role, self.bodies.contents(m)) for m in messages]
+        return outline(listed, self.state.address)
+
+    def standing(self) -> "Standing":
+        """Where things stand as of the newest message, from the whole history."""
+        from recall_tui.summary.reading import Reading  # slow to load, as is the next
+        from recall_tui.summary.standing import Standing
+
+        view = self.view
+        return Standing(Reading(view, self.bodies.contents), len(view.history.messages))
+
+    def standing_text(self, words_tokens: int = 0) -> str:
+        """The same as text. `words_tokens` is room for the user's words and the files changed."""
+        from recall_tui.summary.statement import full_statement  # slow to load
+
+        return full_statement(self.standing(), self.state.address, words_tokens)
 
     def resolve(self, target: str) -> targets.Target:
         return self.state.resolve(target)

@@ -4,17 +4,18 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
 from recall_tui.core.history import History
-from recall_tui.core.operations import Actor, Pin
+from recall_tui.core.operations import Actor, Pin, Quote
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
 from recall_tui.core.windows import Window
-from recall_tui.discovery import liveness
+from recall_tui.discovery import liveness, lookup
 from recall_tui.discovery.liveness import Owner
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
@@ -93,6 +94,13 @@ class SessionState:
     def bodies(self) -> Bodies:
         return self.reader.bodies
 
+    @cached_property
+    def address(self) -> str:
+        """What names the session on a command line: its id if that finds it, or else its path."""
+        id = self.history.about.session_id
+        found = lookup.by_id(id, self.reader.host) if id else None
+        return id if found and found.resolve() == self.path.resolve() else str(self.path.absolute())
+
     def tokens(self) -> Tokens:
         scale, view, fitter = self.scale, self.view, self._fitter
         window = Window(self.settings.window or 0)
@@ -135,6 +143,9 @@ class SessionState:
         # Slow to load, and looking at a session makes no draft.
         from recall_tui.summary.digest import digest
         from recall_tui.summary.findings import findings_in
+        from recall_tui.summary.reading import Reading
+        from recall_tui.summary.standing import Standing
+        from recall_tui.summary.statement import statement
 
         settings = self.settings
         turns = settings.turn_protection
@@ -146,13 +157,17 @@ class SessionState:
             ),
         )
         count = self._counter.count if self._exact else estimate
+        contents = self.bodies.contents
         tools = Resources(
             self.bodies,
             self.blobs,
             self.scale,
             rules,
             count,
-            digest,
+            lambda view, *rest: digest(Reading(view, contents), *rest),
+            lambda view, last, is_gone: statement(
+                Standing(Reading(view, contents), last.number), self.address, is_gone
+            ),
             findings_in,
             self.plan.reasoning.previewed,
         )
@@ -167,6 +182,7 @@ class SessionState:
             draft = self.draft(by, force)
             yield draft
             if draft.operations:
+                draft.restate()
                 with self.blobs.batch() as batch:
                     blob_writer = BlobWriter(self.reader.format, draft.view.history, batch)
                     draft.operations = blob_writer.all(draft.operations, draft.view)
@@ -179,7 +195,8 @@ class SessionState:
         if draft.lost and not draft.operations:
             raise RecallError(draft.lost[0])
         before, after = draft.tools.scale(draft.base.tally), self.scale(self.view.tally)
-        made = filter(None, (pointers.of(op, draft.view.history) for op in draft.operations))
+        asked = (op for op in draft.operations if not (isinstance(op, Quote) and op.is_statement))
+        made = filter(None, (pointers.of(op, draft.view.history) for op in asked))
         return Change(
             _label(verb, draft.touched) + draft.remark, tuple(draft.touched),
             before, after, before - after,

@@ -1,14 +1,20 @@
 """What stands in the place of hidden content: blocks' summaries, and extracts' findings.
 
 summariser        the interface of all writers, and the digest as one; start here
-digest            the summary that needs no model
-facts             what a digest is made from
+digest            the summary that needs no model, and the exact facts added to a model's
+facts             what happened in a range, in order and by weight
+reading           the original messages, less what was discarded on purpose
+excerpts, cues    a text as pieces to keep or cut; the turns of phrase that rank the agent's
+runs, changes     what can be said of a command, and of an edit
+skimming          the main facts of a call, without parsing it
+standing          where things stand, as data
+statement         the same as text, with how to get anything back
+whole             what stays whole by default
 findings          the lines that matter in an output
-sentences, cues   sentences and names, and the turns of phrase that say what a sentence is for
+sentences         a text on one line, and the names in it
 model_summariser  a model as the writer: in parallel, checked, with the digest to fall back on
 material          what a model may read of a range
 prompt            what it is told
-appendix          the exact facts that are added to its summary
 gate, evidence    whether its summary may stand; whether the range holds its paths and quotations
 reply_cache       its replies, by their prompt
 model, agent      asking the model of the settings, or the session's own host

@@ -1,169 +1,181 @@
-"""The summary that needs no model: a colleague's handover, cut to a budget."""
+"""The summary that needs no model: an account of a range, in order, cut to a budget."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 
-from recall_tui.core.content import Passage
+from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
-from recall_tui.summary.facts import ELSEWHERE, ESSENTIAL, Handover, Line, Section, gather
+from recall_tui.summary.excerpts import ESSENTIAL, Piece
+from recall_tui.summary.facts import Account, Fact, gather
+from recall_tui.summary.reading import Reading
 from recall_tui.summary.sentences import clip, names
+from recall_tui.summary.whole import parts_kept_whole
 
 TITLE_WIDTH = 70
-# The most of the budget that each kind of fact takes before the others have had their turn.
-_ESSENTIAL_SHARE = 0.7
-_FILES_SHARE = 0.2
-_SHARES = {
-    Section.OPEN: 0.06,
-    Section.DECIDED: 0.15,
-    Section.COMMANDS: 0.07,
-    Section.ERRORS: 0.06,
-    Section.ASKED: 0.04,
-}
-_ONE_FILE = 50  # tokens
-_STRONG = 0.5
-_SYMBOLS_PER_FILE = 12
-_PASSING_MENTION = 0.6  # the score of a name that only went by once, long ago, in some output
+NAMES_SHARE = 0.15
+CUT = "[…]"
+_NAMES_HEADING = "Other names edited, defined or spoken of: "
+_LEFT_OUT_TOKENS = 25
+_NAMES_ABOVE = 5.5  # facts of this weight come before the list of names
+_LISTED_IDS = 5
+
+Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost
 
 
-def digest(passages: Iterable[Passage], budget: int) -> str:
-    """A title, then the handover, in about `budget` tokens at most."""
-    return write(gather(passages), budget)
+def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int = 0) -> str:
+    """A title and the account in about `tokens`, or up to `most` to keep the user's words."""
+    account = gather(reading, messages, parts_kept_whole(reading))
+    return write(account, max(tokens, min(essential_tokens(account) + tokens // 2, most)))
 
 
-def write(handover: Handover, budget: int, known: Set[str] | None = None) -> str:
-    """Given the names `known` to be kept elsewhere, spare room goes to keeping all the others."""
-    title = _title(handover)
-    page = _Page(handover, budget - estimate(title))
-    ranked = sorted(handover.lines, key=lambda line: -line.weight)
-    strong = [line for line in ranked if line.weight >= _STRONG]
-    page.take_lines([x for x in strong if x.weight >= ESSENTIAL], _ESSENTIAL_SHARE * budget)
-    page.take_files(max(_FILES_SHARE * budget, _ONE_FILE))
-    for section, share in _SHARES.items():
-        lines = [line for line in strong if line.section is section]
-        first = estimate(lines[0].text) + 10 if lines else 0  # however small the share
-        page.take_lines(lines, max(share * budget, first))
-    page.take_names(known or set(), _SYMBOLS_PER_FILE if known is None else math.inf)
-    page.take_files(budget)
-    page.take_lines(ranked, budget)
-    return "\n".join((title, *page.text()))
+def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
+    """The names `known` are in the context anyway."""
+    heading = title(account)
+    room = budget - estimate(heading) - 1
+    order = ranked(account)
+    first = sum(cost for worth, cost, _, _ in order if worth >= _NAMES_ABOVE)
+    for_names = min(max(0, room - first), NAMES_SHARE * budget) if account.scores else 0
+    body = _entries(account, order, room - for_names)
+    if for_names:
+        size = estimate(body)
+        allowed = min(room - size - 1, size * NAMES_SHARE / (1 - NAMES_SHARE))
+        body += _other_names(account, {*known, *names(body)}, allowed, len(body))
+    return f"{heading}\n{body}".strip()
 
 
-def essential_tokens(handover: Handover) -> int:
-    """The least budget in which every request's opening and every rule has its place."""
-    lines = sum(estimate(line.text) + 2 for line in handover.lines if line.weight >= ESSENTIAL)
-    return int((lines + 10) / _ESSENTIAL_SHARE) + TITLE_WIDTH // 4
+def exact_facts(account: Account, budget: int) -> str:
+    """Only the user's words, the files changed, the commits and the commands' last outcomes."""
+    facts = []
+    for fact in account.facts:
+        if fact.kind == "user":
+            facts.append(fact)
+        elif fact.kind in ("edit", "commit") or (fact.kind == "check" and not fact.later):
+            facts.append(replace(fact, pieces=fact.pieces[:1]))
+    exact = Account(facts)
+    return _entries(exact, ranked(exact), budget)
 
 
-def _title(handover: Handover) -> str:
-    openings = (x.text for x in handover.lines if x.section is Section.ASKED and not x.continues)
-    asks = [ask for ask in openings if len(ask.encode()) >= 25]
-    changed = [path for path, verb in handover.files.items() if verb != "read"]
-    listed = ", ".join(path.rpartition("/")[2] for path in reversed(changed or handover.files))
-    candidates = (
-        next((ask for ask in asks if ask[0].isalnum()), ""),  # not a pasted prompt or list
-        next(iter(asks), ""),
-        listed and f"{'Edited' if changed else 'Read'} {listed}",
-        max(handover.lines, key=lambda line: line.weight).text if handover.lines else "",
+def essential_tokens(account: Account) -> int:
+    """The least budget that holds all the user's own words."""
+    words = sum(
+        _cost(piece, fact)
+        for fact in account.facts
+        for piece in fact.pieces
+        if piece.weight >= ESSENTIAL
     )
-    return clip(next(filter(None, candidates), "Earlier work"), TITLE_WIDTH)
+    return words + _LEFT_OUT_TOKENS + TITLE_WIDTH // 3
 
 
-def _shared_folder(paths: Iterable[str]) -> str:
-    """The folder whose naming once, in the heading, saves the most."""
-    paths = list(paths)
-    if not all(path.startswith("/") for path in paths):
-        return ""
-    folders = Counter(p[: at + 1] for p in paths for at, letter in enumerate(p) if letter == "/")
-    best = max(folders, key=lambda folder: (folders[folder] - 1) * (len(folder) - 1), default="")
-    return best if folders[best] > 1 and best != "/" else ""
+def ranked(account: Account) -> list[Ranked]:
+    """The pieces, best first. Of two alike, the later is likelier to hold still."""
+    order = []
+    for at, fact in enumerate(account.facts):
+        recency = 0.88 + 0.24 * at / len(account.facts)
+        for piece in fact.pieces:
+            if piece.weight:
+                worth = piece.weight * (recency if piece.weight < ESSENTIAL else 1 + recency / 100)
+                order.append((worth, _cost(piece, fact), piece, fact))
+    order.sort(key=lambda entry: -entry[0])
+    return order
 
 
-class _Page:
-    """The facts chosen so far, and the room that is left."""
-
-    def __init__(self, handover: Handover, room: int) -> None:
-        self._handover = handover
-        self._room: float = room
-        self._lines: set[Line] = set()
-        self._said: set[str] = set()
-        self._headed: set[Section] = set()
-        self._symbols: dict[str, list[str]] = {}
-        self._folder = _shared_folder(handover.files)
-
-    def take_lines(self, lines: list[Line], allowance: float) -> None:
-        floor = max(0, self._room - allowance)
-        for line in lines:
-            if self._room - floor < 5:
-                break
-            wanted = line.opening in self._lines if line.opening else line.text not in self._said
-            if line in self._lines or not wanted:
-                continue
-            if self._pay(line.section, estimate(line.text) + 2, floor):
-                self._lines.add(line)
-                self._said.add(line.text)
-
-    def take_files(self, allowance: float) -> None:
-        floor, files = max(0, self._room - allowance), self._handover.files
-        newest_first = list(files)[::-1]
-        for path in sorted(newest_first, key=lambda path: files[path] == "read"):
-            if path not in self._symbols and self._pay(Section.FILES, self._file_cost(path), floor):
-                self._symbols[path] = []
-
-    def take_names(self, known: Set[str], most_per_file: float) -> None:
-        scores = self._handover.scores
-        present = names("\n".join((*self._said, *self._symbols)))
-        wanted = (
-            name
-            for name, score in scores.items()
-            if score > _PASSING_MENTION and name not in present and name not in known
+def title(account: Account) -> str:
+    """What was done, from the calls; where there were none, what was talked about."""
+    subjects = [subject for subject in account.commits if subject]
+    if subjects:
+        more = len(account.commits) - 1
+        done = f"{more + 1} commits, last: " if more else "Committed: "
+        return clip(done + subjects[-1], TITLE_WIDTH)
+    if account.edited:
+        done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
+    elif account.commands:
+        done = f"Ran {clip(account.commands[-1], 30)}"
+    elif account.read:
+        done = f"Read {_files(account.read)}"
+    else:
+        return clip(
+            f"Discussed: {account.request}" if account.request else "Earlier work", TITLE_WIDTH
         )
-        for name in sorted(wanted, key=lambda name: -scores[name] / (len(name) + 12)):
-            if self._room < 3:
-                break
-            home = self._handover.homes.get(name, ELSEWHERE)
-            home = home if home in self._symbols else ELSEWHERE
-            listed = self._symbols.get(home)
-            cost = (len(name) + 2) / 3.8 + (4 if listed is None else 0)
-            if len(listed or ()) < most_per_file and self._pay(Section.FILES, cost, 0):
-                self._symbols.setdefault(home, []).append(name)
+    fits = account.request and len(done) < TITLE_WIDTH - 25
+    return clip(f"{done}, for: {account.request}" if fits else done, TITLE_WIDTH)
 
-    def text(self) -> list[str]:
-        entries: dict[Section, list[str]] = {section: [] for section in Section}
-        for line in filter(self._lines.__contains__, self._handover.lines):
-            section = entries[line.section]
-            if not line.continues:
-                section.append(line.text)
-            elif line.continues in self._lines:
-                section[-1] += line.text
-            else:
-                section[-1] += f"… {line.text.removeprefix('… ')}"
-        entries[Section.ASKED] = [f'"{ask.strip()}"' for ask in entries[Section.ASKED]]
-        for path in sorted(self._symbols, key=lambda path: path == ELSEWHERE):
-            symbols = ", ".join(self._symbols[path])
-            entries[Section.FILES].append(self._file(path) + (symbols and f": {symbols}"))
-        return [
-            text
-            for section, items in entries.items()
-            if items
-            for text in (self._heading(section), *(f"- {item}" for item in items))
-        ]
 
-    def _pay(self, section: Section, cost: float, floor: float) -> bool:
-        cost += 0 if section in self._headed else estimate(self._heading(section)) + 1
-        if self._room - cost < floor:
-            return False
-        self._room -= cost
-        self._headed.add(section)
-        return True
+def _files(paths: list[str]) -> str:
+    files = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+    shown = 2 if len("".join(files[:2])) < 45 else 1
+    return ", ".join(files[:shown]) + f" and {len(files) - shown} more" * (len(files) > shown)
 
-    def _heading(self, section: Section) -> str:
-        under = f", under {self._folder}" if section is Section.FILES and self._folder else ""
-        return f"{section}{under}:"
 
-    def _file(self, path: str) -> str:
-        verb = self._handover.files.get(path)
-        return f"{clip(path.removeprefix(self._folder), 300)} ({verb})" if verb else path
+def _cost(piece: Piece, fact: Fact) -> int:
+    """The first piece pays for the entry's id, speaker and sequel."""
+    frame = 4 + estimate(fact.speaker + fact.later) + bool(fact.later)
+    return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
 
-    def _file_cost(self, path: str) -> int:
-        return estimate(self._file(path)) + 1
+
+def _entries(account: Account, order: list[Ranked], room: float) -> str:
+    asked = [fact for fact in account.facts if fact.kind == "user"]
+    limit = room
+    for _ in range(4):  # marks and frames are only estimated
+        chosen = _choose(order, limit)
+        lines = [line for fact in account.facts if (line := _entry(fact, chosen))]
+        if missing := [f"m{fact.number}" for fact in asked if chosen.isdisjoint(fact.pieces)]:
+            ids = missing if len(missing) <= _LISTED_IDS else [*missing[:2], "…", missing[-1]]
+            lines.append(f"[… {len(missing)} of the user's messages left out: {', '.join(ids)}]")
+        text = "\n".join(lines)
+        if (over := estimate(text) - room) <= 0:
+            return text
+        limit -= over + max(5, over / 2)
+    return text if limit > 0 else ""
+
+
+def _choose(order: list[Ranked], room: float) -> set[Piece]:
+    chosen: set[Piece] = set()
+    for _, cost, piece, fact in order:
+        if room < 4:
+            break
+        if cost > room or piece in chosen:
+            continue
+        wanted, needs = [piece], piece.needs
+        while needs and needs not in chosen:
+            wanted.append(needs)
+            cost, needs = cost + _cost(needs, fact), needs.needs
+        if cost <= room:
+            chosen.update(wanted)
+            room -= cost
+    return chosen
+
+
+def _entry(fact: Fact, chosen: Set[Piece]) -> str:
+    if chosen.isdisjoint(fact.pieces):
+        return ""
+    later = f" [{fact.later}]" if fact.later else ""
+    if not fact.speaker:
+        head, *details = (piece.text for piece in fact.pieces if piece in chosen)
+        return f"m{fact.number} {head}{''.join(details)}{later}"
+    text = "".join(_quoted(fact, chosen)).strip()
+    if fact.kind == "user":
+        return f'm{fact.number} {fact.speaker}: "{text}"'
+    # Indented, no line of a reply or a report can pass for an entry of its own.
+    return f"m{fact.number} {fact.speaker}{later}: " + text.replace("\n", "\n ")
+
+
+def _quoted(fact: Fact, chosen: Set[Piece]) -> Iterator[str]:
+    cut = False
+    for piece in fact.pieces:
+        if piece in chosen:
+            yield piece.text
+        elif not cut:
+            yield CUT + ("\n" if piece.text.endswith("\n") else " ")
+        cut = piece not in chosen
+
+
+def _other_names(account: Account, known: Set[str], tokens: float, beside: int) -> str:
+    """At most their share of the digest, in tokens and in characters."""
+    scores = account.scores
+    room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
+    listed = []
+    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / (len(n) + 12), n)):
+        if (room := room - len(name) - 1) < 0:
+            break
+        listed.append(name)
+    return f"\n{_NAMES_HEADING}{' '.join(listed)}" if listed else ""

@@ -1,312 +1,413 @@
-"""The facts of a stretch of work, each with a weight. `digest` chooses among them."""
+"""What happened in a run of messages, in order, as weighted facts. `digest` chooses among them."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
-from enum import StrEnum
+from typing import Literal
 
-from recall_tui.core.actions import Delegation, Edit, Meaning, Other, Read, Run, Search, Todos, Wait
-from recall_tui.core.calls import argument_text
-from recall_tui.core.content import Passage
-from recall_tui.summary import cues
-from recall_tui.summary.findings import error_lines, total_lines, without_asides
-from recall_tui.summary.sentences import clip, names, prose, verbatim_pieces
-
-
-class Section(StrEnum):
-    ASKED = "The user said"
-    DECIDED = "Found, decided and done"
-    FILES = "Files and their symbols"
-    COMMANDS = "Commands"
-    ERRORS = "Errors and fixes"
-    OPEN = "Still open"
-
-
-ESSENTIAL = 10.0  # from this weight up: the opening of a request, and the user's rules
-ELSEWHERE = "elsewhere"  # the home of a name that belongs to no file
-
-_LOOKING = re.compile(
-    r"(?:grep|rg|cat|ls|find|sed|head|tail|wc|echo|git (?:diff|show|log|status))\b"
+from recall_tui.core.actions import (
+    Delegation,
+    Edit,
+    Meaning,
+    Other,
+    Plan,
+    Question,
+    Read,
+    Run,
+    Search,
+    Skill,
 )
-_FILE_LINE = re.compile(r"(.+?)(?: \((read|edited|written)\))?(?:: (.*))?")
-_ITEM = re.compile(r"^ *(?:[-*•]|\d+[.)]) +", re.MULTILINE)
-_SPOKEN = 2  # the least weight of a text that the user or the agent wrote
-_OPENING = 100
-_LONGEST_ASK = 50_000
-_MOST_RULES = 12
-_OUTPUT_END = 3000
+from recall_tui.core.calls import argument_text
+from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.titles import call_title, request_title
+from recall_tui.summary import cues, excerpts, runs
+from recall_tui.summary.changes import Change, change_in, content_in
+from recall_tui.summary.excerpts import ESSENTIAL, OPENING, Piece
+from recall_tui.summary.findings import definitions
+from recall_tui.summary.reading import Reading
+from recall_tui.summary.sentences import clip, names
+from recall_tui.summary.skimming import Skimmer
+
+Kind = Literal["user", "agent", "edit", "commit", "check", "call"]
+
+# Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
+READ_CLOSELY = 500_000
+_SHORT_ANSWER = 120  # characters
+_LONGEST_QUESTION = 1500
+_SHORT_GIST = 160
+_LISTED_READS = 8
+_SHOWN_LINES = (3, 9)  # of an edit: at first, and if there is room
+_LOOK_BACK = 5  # messages
+_TELLING_LINE = re.compile(r"(?!(?:import|from|use|using|package|#include) ).*?\w{3}.*\w{3}")
+_DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
 @dataclass(slots=True, eq=False)
-class Line:
-    section: Section
-    text: str
-    weight: float
-    continues: "Line | None" = None  # the previous piece of the same message
-    opening: "Line | None" = None  # and its first
+class Fact:
+    """One entry of a digest. A quoted one has a mark wherever a piece is left out."""
+
+    number: int  # of its message
+    kind: Kind
+    pieces: list[Piece]
+    speaker: str = ""  # if it is a quotation
+    later: str = ""  # what a later event in the range made of it
 
 
 @dataclass(slots=True)
-class Handover:
-    lines: list[Line] = field(default_factory=list)  # in the order in which things happened
-    files: dict[str, str] = field(default_factory=dict)  # what was done to each; the latest last
-    scores: dict[str, float] = field(default_factory=dict)  # how much each name matters
-    homes: dict[str, str] = field(default_factory=dict)  # the file in which each name was seen
-    spoken: set[str] = field(default_factory=set)  # names used by someone, not only printed
+class Account:
+    facts: list[Fact] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)  # of names edited, defined or spoken of
+    request: str = ""  # the first that says something
+    edited: dict[str, int] = field(default_factory=dict)  # files whose changes stand, and how often
+    commits: list[str] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
 
 
-def gather(passages: Iterable[Passage]) -> Handover:
-    reader = _Reader()
-    ordered = list(passages)
-    for number, passage in enumerate(ordered):
-        reader.recency = 0.5 + number / len(ordered)
-        reader.read(passage)
+def gather(
+    reading: Reading,
+    messages: Sequence[Message],
+    whole: Set[Part] = frozenset(),
+    closely: float = READ_CLOSELY,
+) -> Account:
+    """`whole` is kept elsewhere. Before the last `closely` tokens, only the main facts are read."""
+    start = len(messages)
+    while start and closely > 0:
+        start -= 1
+        closely -= sum(part.tokens for part in messages[start].parts)
+    reader = _Reader(reading, whole)
+    for at, message in enumerate(messages):
+        reader.closely, reader.recency = at >= start, 0.5 + at / len(messages)
+        reader.read(message)
     return reader.finish()
 
 
-def _as_proposals(match: re.Match[str]) -> str:
-    """The items of a list of options or next steps must not read as work that was done."""
-    return _ITEM.sub(r"\g<0>Proposed: ", match[0])
-
-
-def _home(meaning: Meaning) -> str:
-    """The file that a call works on, if it does nothing else."""
-    return meaning.paths[0] if meaning.only(Read, Edit) and len(meaning.paths) == 1 else ""
-
-
-def _verb(action: Read | Edit) -> str:
-    return "read" if isinstance(action, Read) else "written" if action.kind == "write" else "edited"
-
-
-def _last_words(output: str) -> str:
-    return clip(output[-600:].strip().rpartition("\n")[2].strip("= "), 160)
-
-
 @dataclass(slots=True)
-class _Failure:
-    line: Line
-    edited: dict[str, None] = field(default_factory=dict)
+class _FileEdits:
+    """What one turn did to one file."""
+
+    fact: Fact
+    verb: str
+    count: int = 0
+    lines: dict[str, None] = field(default_factory=dict)  # that it added, and that still stand
+    changes: list[Change] = field(default_factory=list)
+    removed: tuple[str, ...] = ()
+    committed: bool = False
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.recency = 1.0
-        self._result = Handover()
-        self._inputs: dict[str, Passage] = {}
-        self._commands: dict[str, Line] = {}
-        self._failures: dict[str, _Failure] = {}
-        self._reply: list[Line] = []  # the assistant's latest words, if no call has followed them
-        self._folders: dict[str, str] = {}  # where each command was first run
-        self._last_run = ""
-        self._open: list[str] = []
-        self._plan: list[str] = []
+    def __init__(self, reading: Reading, whole: Set[Part]) -> None:
+        self.closely, self.recency = True, 1.0
+        self._reading, self._whole = reading, whole
+        self._account, self._skimmer = Account(), Skimmer(reading)
+        self._speech: list[Part] = []  # the agent's latest words, if no call has followed them
+        self._turn: dict[str, _FileEdits] = {}
+        self._edits: dict[str, list[_FileEdits]] = {}
+        self._reads: dict[str, int] = {}
+        self._runs: dict[tuple[str, str], list[tuple[Fact, Run]]] = {}
+        self._uncommitted: list[_FileEdits] = []
+        self._repeated: set[str] = set()
+        self._documents: dict[str, Fact] = {}
 
-    def read(self, passage: Passage) -> None:
-        if passage.role == "block":
-            self._block(passage.text)
-        elif passage.kind == "input":
-            self._input(passage)
-        elif passage.kind == "output":
-            self._output(passage)
-        elif passage.kind == "thinking":
-            self._score(passage.text, 1.5)
-        elif passage.said:
-            self._close_turn()
-            self._open = [text for text in self._open if not text.endswith(("?", "？"))]  # answered
-            self._ask(passage.said)
-            self._score(passage.said, 4)
-        elif passage.role in ("assistant", "summary"):
-            self._reply = self._statements(passage.text)
-            self._score(passage.text, 3)
-        elif passage.kind == "text":
-            self._score(passage.text, 0.5)
+    def read(self, message: Message) -> None:
+        for part in message.parts:
+            if part.kind == "text" and message.role == "assistant":
+                self._speech.append(part)
+            elif part.kind == "input":
+                self._remarks()
+            elif part.kind == "output":
+                if part.call and part is part.call.output:
+                    self._call(part.call, message.number)
+            elif part.kind == "thinking":
+                self._score(self._reading.text(part) if self.closely else "", 1.5)
+            elif said := self._reading.said(part):
+                self._ask(part, said)
+            elif note := self._reading.note(part):
+                self._add(message.number, "call", f"hidden, with the note: {clip(note, 600)}", 7)
 
-    def finish(self) -> Handover:
+    def finish(self) -> Account:
         self._close_turn()
-        for text in (*self._plan, *self._open):
-            self._add(Section.OPEN, clip(text, 200), 3)
-        # An earlier failure has most often been checked again in other words.
-        if self._last_run in self._failures:
-            self._add(Section.OPEN, f"`{self._last_run}` failed when last run", 2)
-        # Of what was said twice, the later stands.
-        latest = {(line.section, line.text): line for line in self._result.lines}
-        self._result.lines = [
-            line
-            for line in self._result.lines
-            if line.weight
-            and (latest[line.section, line.text] is line or line.section is Section.ASKED)
+        for path, turns in self._edits.items():
+            for edits in turns:
+                self._word_edits(path, edits)
+            if standing := sum(edits.count for edits in turns if not edits.fact.later):
+                self._account.edited[path] = standing
+        self._account.facts.sort(key=lambda fact: fact.number)
+        return self._account
+
+    def _add(self, number: int, kind: Kind, text: str, weight: float) -> Fact:
+        self._account.facts.append(fact := Fact(number, kind, [Piece(text, weight)]))
+        return fact
+
+    def _quote(self, number: int, kind: Kind, speaker: str, pieces: list[Piece]) -> Fact:
+        self._account.facts.append(fact := Fact(number, kind, pieces, speaker))
+        return fact
+
+    def _score(self, text: str, weight: float) -> None:
+        scores = self._account.scores
+        for name, count in names(text).items() if text and self.closely else ():
+            scores[name] = scores.get(name, 0) + weight * self.recency * (1 + math.log(count))
+
+    # What was said
+
+    def _ask(self, part: Part, said: str) -> None:
+        account, number = self._account, part.message.number
+        if not (account.facts or self._speech):
+            self._speech = self._words_before(part.message)
+        undone = list(self._turn.values()) if cues.REVERSAL.search(said[:1000]) else []
+        answered = self._close_turn()
+        for fact in (*(edits.fact for edits in undone), *(answered if undone else ())):
+            fact.later = fact.later or f"but see m{number}, where the user speaks of reverting"
+        if answered and len(said) <= _SHORT_ANSWER:
+            _keep_question(answered[-1].pieces, said)
+        pieces = excerpts.users_words(said)
+        if part in self._whole:
+            pieces[1:] = [Piece(" ", 0)] * (len(pieces) > 1)
+        if not account.request and (title := request_title(said[:400])):
+            account.request = title
+            pieces[0].weight *= 1.5  # it says what all the rest is for
+        self._quote(number, "user", "User", pieces)
+        for piece in pieces if self.closely else ():
+            self._score(piece.text, 4 if piece.weight >= ESSENTIAL else 0.3)
+
+    def _words_before(self, message: Message) -> list[Part]:
+        """A range that opens with a short answer needs the question, which is outside it."""
+        if sum(len(self._reading.said(part)) for part in message.parts) > _SHORT_ANSWER:
+            return []
+        history, number = self._reading.view.history, message.number
+        for earlier in reversed(history.between(max(1, number - _LOOK_BACK), number - 1)):
+            if earlier.place == message.place and earlier.role in ("assistant", "user"):
+                texts = [part for part in earlier.parts if part.kind == "text"][-1:]
+                asks = texts and re.search("[?？]", self._reading.text(texts[0])[-400:])
+                return texts if asks and earlier.role == "assistant" else []
+        return []
+
+    def _close_turn(self) -> list[Fact]:
+        if self._reads:
+            paths = [clip(self._reading.relative(path), 200) for path in self._reads]
+            more = len(paths) - _LISTED_READS
+            listed = ", ".join(paths[:_LISTED_READS]) + f" and {more} more" * (more > 0)
+            onwards = "and later calls " * (len(set(self._reads.values())) > 1)
+            self._add(min(self._reads.values()), "call", f"{onwards}read {listed}", 3)
+        self._turn, self._reads = {}, {}
+        return [
+            self._quote(number, "agent", "Agent", excerpts.reply(text, 5.5))
+            for number, text in self._take_speech()
         ]
-        return self._result
 
-    def _add(self, section: Section, text: str, weight: float) -> Line:
-        self._result.lines.append(line := Line(section, text, weight * self.recency))
-        return line
+    def _remarks(self) -> None:
+        if not self.closely:
+            self._speech = []
+        for number, text in self._take_speech() if self._speech else ():
+            self._quote(number, "agent", "Agent", excerpts.remark(text))
 
-    def _score(self, text: str, weight: float, home: str = "") -> None:
-        if not text:
+    def _take_speech(self) -> list[tuple[int, str]]:
+        parts, self._speech = self._speech, []
+        texts = [(part.message.number, self._reading.text(part).strip()) for part in parts]
+        for _, text in texts:
+            self._score(text, 3)
+        return [(number, text) for number, text in texts if text]
+
+    # What was done
+
+    def _call(self, call: Call, number: int) -> None:
+        reading = self._reading
+        meaning = reading.meaning(call) if self.closely else self._skimmer.meaning(call)
+        if meaning is None:
             return
-        scores, homes = self._result.scores, self._result.homes
-        found = names(text)
-        if weight >= _SPOKEN:
-            self._result.spoken.update(found)
-        weight *= self.recency
-        for name, count in found.items():
-            scores[name] = scores.get(name, 0) + weight * (1 + math.log(count))
-            if home and name not in homes:
-                homes[name] = home
+        if self.closely:
+            self._score_call(call, meaning)
+        if meaning.refused and not meaning.of(Plan):
+            self._add(number, "call", f"the user refused {self._title(call, meaning)}", 9)
+        for action in meaning.actions:
+            if isinstance(action, Edit) and meaning.done:
+                self._edit(call, number, action, alone=len(meaning.paths) == 1)
+            elif isinstance(action, Read) and meaning.done:
+                self._reads.setdefault(action.path, number)
+                self._account.read.append(action.path)
+            elif isinstance(action, Plan):
+                self._plan(call, number, action)
+            elif isinstance(action, Question) and action.answer:
+                asked = f"User, asked “{clip(action.text, 400)}”"
+                self._quote(number, "user", asked, excerpts.users_words(action.answer))
+            elif isinstance(action, Skill) and meaning.done:
+                self._add(number, "call", f"loaded the skill {clip(action.name, 80)}", 6)
+        if meaning.reason:
+            speaker = f"User, refusing {self._title(call, meaning)}"
+            self._quote(number, "user", speaker, excerpts.users_words(meaning.reason))
+        ran = runs.runs_in(meaning)
+        for run in ran:
+            self._run(call, number, run, shares_output=len(ran) > 1)
+        if call.output and not ran and (note := reading.note(call.output)):
+            self._add(number, "call", f"{self._title(call, meaning)}: {clip(note, 600)}", 7)
+        elif self.closely and not (ran or meaning.refused):
+            self._other(call, number, meaning)
 
-    def _ask(self, text: str) -> None:
-        """Its opening and its rules always stay, word for word; the rest if there is room."""
-        typed = text[:_LONGEST_ASK].strip()
-        pieces, start = verbatim_pieces(typed), ""
-        while pieces and len(start) < _OPENING:
-            start += pieces.pop(0)
-        if not start:
+    def _title(self, call: Call, meaning: Meaning) -> str:
+        title = call_title(meaning, self._reading.view.history.about.cwd)
+        if not title or meaning.only(Other):
+            title = argument_text(self._reading.arguments(call))
+        return clip(f"{call.tool} {title}", 140)
+
+    def _score_call(self, call: Call, meaning: Meaning) -> None:
+        self._score(argument_text(self._reading.arguments(call)), 2 if meaning.of(Edit) else 3)
+        if any(isinstance(action, Read | Search) for action in meaning.actions):
+            self._score(" ".join(definitions(self._reading.printed(call))), 1)
+
+    def _other(self, call: Call, number: int, meaning: Meaning) -> None:
+        if meaning.of(Delegation) and meaning.done:
+            report = excerpts.reply(self._reading.printed(call), 3.6)
+            self._quote(number, "call", f"Result of {self._title(call, meaning)}", report)
+        elif meaning.failed or (meaning.actions and meaning.only(Search, Other)):
+            printed = clip(self._reading.printed(call), 200)
+            text = f"{self._title(call, meaning)}{' failed' * meaning.failed} → {printed}"
+            if text not in self._repeated:
+                self._repeated.add(text)
+                self._add(number, "call", text, 2.8 if meaning.only(Other) else 1.4)
+
+    def _plan(self, call: Call, number: int, plan: Plan) -> None:
+        verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
+        pieces = excerpts.reply(plan.text, 4 if plan.approved else 2)
+        if call.output in self._whole or not pieces:
+            title = clip(plan.text.lstrip("# \n").partition("\n")[0], 120)
+            self._add(number, "call", f"plan {verdict}: {title}", 8)
+        else:
+            pieces[0].weight = 6
+            self._quote(number, "call", f"Plan, {verdict}", pieces)
+
+    def _edit(self, call: Call, number: int, edit: Edit, alone: bool) -> None:
+        earlier = self._edits.setdefault(edit.path, [])
+        known = alone and self.closely
+        change = change_in(self._reading.arguments(call)) if known else Change((), ())
+        undoes = False
+        for edits in earlier if self.closely or edit.kind != "change" else ():
+            for line in change.removed if edit.kind == "change" else list(edits.lines):
+                edits.lines.pop(line, None)
+            if known and (change.added or change.removed) and change.inverse in edits.changes:
+                edits.changes.remove(change.inverse)
+                undoes = len(edits.changes) == 0
+                if undoes:
+                    edits.fact.later = f"reverted in m{number}"
+            elif edit.kind != "change" and edits.verb != "deleted" and not edits.fact.later:
+                fate = "deleted" if edit.kind == "delete" else "written anew"
+                edits.fact.later = f"{fate} in m{number}"
+        if undoes:
             return
-        line = opening = self._add(Section.ASKED, start, 0)
-        # A rule outlives a request, and the first request says what all the rest is for.
-        lasting = cues.RULE.search(start) or line is self._result.lines[0]
-        line.weight = ESSENTIAL * (3 if lasting else 2) + self.recency
-        rules = 0
-        for number, piece in enumerate(pieces):
-            # What is pasted into a message sits in its middle, and the person's words at its ends.
-            weight = (4 if cues.WISH.search(piece) else 2) / min(number + 1, len(pieces) - number)
-            if cues.RULE.search(piece) and (rules := rules + 1) <= _MOST_RULES:
-                weight += ESSENTIAL
-            line = Line(Section.ASKED, piece, weight, line, opening)
-            self._result.lines.append(line)
+        if self._document(call, number, edit, known):
+            change = Change((), ())
+        current = self._turn.get(edit.path)
+        if not current or current.fact.later or current.committed or current.verb == "deleted":
+            verb = {"change": "edited", "write": "wrote", "delete": "deleted"}[edit.kind]
+            current = self._turn[edit.path] = _FileEdits(self._add(number, "edit", "", 7.5), verb)
+            earlier.append(current)
+            self._uncommitted.append(current)
+        current.fact.number, current.count = number, current.count + 1
+        current.lines.update(dict.fromkeys(change.added))
+        current.changes.append(change)
+        current.removed = change.removed if current.count == 1 else ()
 
-    def _statements(self, text: str) -> list[Line]:
-        lines = []
-        for sentence in prose(cues.PROPOSALS.sub(_as_proposals, text[:6000])):
-            lowered = sentence.lower()
-            if len(sentence.encode()) < 25 or cues.FILLER.match(lowered):
-                continue
-            reasoned = cues.REASONING.search(lowered)
-            if sentence.endswith((":", "：")):  # it only leads in to a list or a call
-                self._add(Section.DECIDED, clip(sentence[:-1], 240), 1 if reasoned else 0.15)
-            else:
-                lines.append(
-                    self._add(Section.DECIDED, clip(sentence, 240), 2 if reasoned else 0.3)
-                )
-        return lines
+    def _document(self, call: Call, number: int, edit: Edit, known: bool) -> bool:
+        """A document that the agent writes, such as a plan, is quoted like a reply."""
+        if earlier := self._documents.get(edit.path):
+            earlier.later = earlier.later or f"edited since, first in m{number}"
+            if edit.kind != "change":
+                self._account.facts.remove(self._documents.pop(edit.path))
+        if not (known and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
+            return False
+        pieces = excerpts.reply(content_in(self._reading.arguments(call)), 5)
+        if pieces:
+            speaker = f"Text of {clip(self._reading.relative(edit.path), 200)}"
+            self._documents[edit.path] = self._quote(number, "call", speaker, pieces)
+        return bool(pieces)
 
-    def _close_turn(self) -> None:
-        """A turn's last reply opens with its outcome, and says what is left."""
-        for number, line in enumerate(self._reply):
-            line.weight += 2.5 * self.recency / (number + 1)
-        if self._reply:
-            left = [x for x in self._reply if cues.PENDING.search(x.text) or x.text[-1] in "?？"]
-            self._open = [line.text for line in left[-3:]]
-            for line in left:
-                if line.text[-1] in "?？":  # a question is no finding
-                    line.weight = 0
-        self._reply = []
-
-    def _input(self, passage: Passage) -> None:
-        self._reply = []
-        self._inputs[passage.call_id] = passage
-        meaning = passage.meaning or Meaning()
-        text = argument_text(passage.arguments or {}) or passage.text
-        home = _home(meaning)
-        self._score(text, 2 if home else 3, home)
-        for todos in meaning.of(Todos):
-            if todos.whole:
-                left = (item for item in todos.items if item.status in ("pending", "in_progress"))
-                self._plan = [item.text for item in left]
-
-    def _output(self, passage: Passage) -> None:
-        call = self._inputs.pop(passage.call_id, passage)
-        meaning, arguments = passage.meaning or Meaning(), call.arguments or {}
-        home = _home(meaning) if meaning.done else ""
-        self._score(passage.text, 1 if home else 0.7, home)
-        for action in meaning.actions if meaning.done else ():
-            if isinstance(action, Read | Edit):
-                self._touch(action.path, _verb(action))
-        if passage.said:
-            self._ask(passage.said)
-        elif runs := meaning.of(Run):
-            for run in runs:
-                self._ran(run, passage)
-        elif passage.is_error:
-            what = f"{call.tool} {call.path.rpartition('/')[2]}".strip()
-            self._add(Section.ERRORS, f"{what}: {clip(passage.text, 120)}", 0.3)
-        elif tasks := meaning.of(Delegation):
-            answer = clip(" ".join(prose(passage.text[:2000])[:2]), 160)
-            self._add(Section.COMMANDS, f"{call.tool} {clip(tasks[0].title, 80)} → {answer}", 1.5)
-        elif meaning.only(Wait, Search, Other) and arguments:
-            what = f"{call.tool} {clip(argument_text(arguments), 80)}"
-            self._add(Section.COMMANDS, f"{what} → {clip(passage.printed, 120)}", 0.2)
-
-    def _touch(self, path: str, verb: str) -> None:
-        before = self._result.files.pop(path, "read")
-        self._result.files[path] = before if verb == "read" or before == "written" else verb
-        if verb != "read":
-            for failure in list(self._failures.values())[-5:]:
-                failure.edited[path.rpartition("/")[2]] = None
-
-    def _ran(self, run: Run, output: Passage) -> None:
-        command = clip(" && ".join(run.tests) if run.only_tests else run.command, 110)
-        if self._folders.setdefault(command, run.folder) != run.folder:
-            command = f"cd {run.folder} && {command}"
-        text = without_asides(output.printed or output.text)
-        if len(text) > 2 * _OUTPUT_END and not output.is_error:
-            text = f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}"
-        looking = _LOOKING.match(command)  # what it prints is a file's text, not its own outcome
-        errors = [] if looking else error_lines(text, 2)
-        totals = [] if looking else total_lines(text)
-        failed = run.outcome == "failed" or bool(errors)
-        self._last_run = self._last_run if looking else command
-        outcome = "failed" if failed else "ok"
-        if detail := totals[-1] if totals else text if len(text) < 100 else "":
-            outcome += f": {clip(detail.strip('= '), 90)}"
-        weight = 0.2 if looking else 1.5 if "git commit" in command else 1.0
-        if earlier := self._commands.get(command):
-            weight, earlier.weight = weight + earlier.weight / 2, 0
-        self._commands[command] = self._add(Section.COMMANDS, f"`{command}` → {outcome}", weight)
-        if failed and not looking:
-            cause = "; ".join(clip(line, 160) for line in errors) or _last_words(text)
-            self._failures.pop(command, None)
-            line = self._add(Section.ERRORS, f"`{clip(command, 50)}`: {cause}", 1)
-            self._failures[command] = _Failure(line)
-        elif failure := self._failures.pop(command, None):
-            edited = ", ".join(list(failure.edited)[:4])
-            failure.line.text += (
-                f" → passed after editing {edited}" if edited else " → passed later"
-            )
-            failure.line.weight *= 2
-
-    def _block(self, summary: str) -> None:
-        """Read one of our own digests back into facts, and any other summary as prose."""
-        self._close_turn()
-        section, folder, foreign, still_open = None, "", [], []
-        for text in summary.split("\n"):
-            heading, _, under = text.removesuffix(":").partition(", under ")
-            if heading in tuple(Section):
-                section, folder = Section(heading), under
-            elif not section or not text.startswith("- "):
-                foreign.append(text)
-            elif section is Section.FILES:
-                self._file_line(text[2:], folder)
-            elif section is Section.ASKED:
-                self._ask(text[2:].removeprefix('"').removesuffix('"'))
-            elif section is Section.OPEN:
-                still_open.append(text[2:])
-            else:
-                self._add(section, text[2:], 1.5)
-        self._open = still_open
-        self._score(summary, 2)
-        # Our own title repeats what follows it; another writer's text is all chosen with care.
-        for sentence in prose("\n".join(foreign[1:] if section else foreign)):
-            self._add(Section.DECIDED, clip(sentence, 400), 3)
-
-    def _file_line(self, text: str, folder: str) -> None:
-        if not (match := _FILE_LINE.fullmatch(text)):
+    def _word_edits(self, path: str, edits: _FileEdits) -> None:
+        head = edits.fact.pieces[0]
+        times = f" ({edits.count} edits up to here)" * (edits.count > 1)
+        head.text = f"{edits.verb} {clip(self._reading.relative(path), 300)}{times}"
+        if edits.fact.later or not (edits.lines or edits.removed):
             return
-        path = "" if not match[2] else match[1] if match[1].startswith("/") else folder + match[1]
-        if path:
-            self._touch(path, match[2])
-        # Symbols are listed by weight, so their order carries it to the next tier.
-        for rank, name in enumerate((match[3] or "").split(", ")):
-            self._score(name, 8 / (rank + 4), path)
+        lines = [line for line in edits.lines if _TELLING_LINE.match(line[:200])]
+        defined = list(dict.fromkeys(definitions("\n".join(lines))))
+        few, many = _SHOWN_LINES
+        details = (
+            ("defines", [", ".join(defined[:many])] * bool(defined), 4.2),
+            ("new lines include", lines[:few], 3.4 if len(lines) <= many else 2.6),
+            ("and", lines[few:many], 2),
+            ("removed", edits.removed if len(edits.removed) <= few else (), 2.4),
+        )
+        for label, shown, weight in details:
+            if shown:
+                text = f"; {label} " + " ".join(f"`{clip(line, 160)}`" for line in shown)
+                needs = edits.fact.pieces[-1] if label == "and" else head
+                edits.fact.pieces.append(Piece(text, weight, needs))
+
+    def _run(self, call: Call, number: int, run: Run, shares_output: bool) -> None:
+        reading = self._reading
+        if run.outcome == "passed" and "git " in run.command:
+            self._revert(number, run)
+        if not (self.closely or run.is_commit or run.is_test):
+            return
+        printed = reading.printed(call) if self.closely or run.is_commit else ""
+        commit = runs.commit_line(printed) if run.is_commit else ""
+        if commit or (run.is_commit and run.outcome == "passed"):
+            self._commit(number, run, commit)
+            return
+        if not (self.closely or run.is_test):
+            return
+        looks = runs.only_looks(run)
+        troubled = run.outcome == "failed" or (not shares_output and runs.errors_of(run, printed))
+        weight = 1.5 if looks else 6.5 if run.is_test else 5 if troubled else 3.6
+        kind: Kind = "check" if not looks and (run.is_test or troubled) else "call"
+        fact = self._add(number, kind, runs.described(reading, run), weight)
+        if not shares_output and (gist := runs.gist(run, printed)):
+            first, bar, rest = gist.partition(" | ") if len(gist) > _SHORT_GIST else (gist, "", "")
+            fact.pieces.append(Piece(f": {first}", weight * 0.95, fact.pieces[0]))
+            fact.pieces += [Piece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
+        if not looks:
+            self._account.commands.append(run.command)
+            self._supersede(fact, run)
+
+    def _supersede(self, fact: Fact, run: Run) -> None:
+        """An earlier run of the same command is history, and says where to find the last."""
+        same = self._runs.setdefault(runs.identity(run), [])
+        for earlier, _ in same[-1:]:
+            for piece in earlier.pieces:
+                piece.weight *= 0.7 if earlier.kind == "check" and run.outcome != "failed" else 0.4
+            if earlier.kind == "check":
+                fact.kind, fact.pieces[0].weight = "check", max(fact.pieces[0].weight, 5.5)
+        for earlier, before in same[-20:]:
+            if earlier.kind == "check" and not before.outcome == run.outcome == "passed":
+                verdict: str = "ran again" if run.outcome == "unknown" else run.outcome
+                verdict += " again" * (before.outcome == run.outcome == "failed")
+                earlier.later = f"{verdict} in m{fact.number}"
+        same.append((fact, run))
+
+    def _commit(self, number: int, run: Run, line: str) -> None:
+        command = runs.described(self._reading, run, 500)
+        fact = self._add(number, "commit", f"committed {line}" if line else command, 8.5)
+        if line and len(run.command) > len(line) + 60:
+            fact.pieces.append(Piece(f"; {command}", 2.7, fact.pieces[0]))
+        self._account.commits.append(line.partition("] ")[2])
+        while self._uncommitted:
+            self._uncommitted.pop().committed = True
+
+    def _revert(self, number: int, run: Run) -> None:
+        for path, turns in self._edits.items():
+            if turns and not turns[-1].committed and runs.reverts(run, path):
+                # Git leaves a new file alone, and a write may have made one.
+                if turns[0].verb == "wrote" and path.rpartition("/")[2] not in run.command:
+                    continue
+                for edits in (edits for edits in turns if not edits.committed):
+                    edits.fact.later = f"reverted in m{number}"
+
+
+def _keep_question(pieces: list[Piece], answer: str) -> None:
+    """A short answer means nothing without the question, or the list that it chooses from."""
+    asking = [piece for piece in pieces[-3:] if re.search("[?？]", piece.text[-300:])][-1:]
+    kept = asking or (pieces[-1:] if len(answer) < _SHORT_ANSWER / 4 else [])
+    for piece in kept:
+        if len(piece.text) <= _LONGEST_QUESTION:
+            piece.weight = OPENING * 0.99 if asking and len(piece.text) < 400 else 9
+        if (at := pieces.index(piece)) and len(piece.text) < _SHORT_ANSWER:
+            pieces[at - 1].weight = max(pieces[at - 1].weight, 7)

@@ -56,10 +56,15 @@ def findings_in(part: Part, text: str) -> str:
     call = part.call
     text = call.printed(text) if call and part.kind == "output" else text
     is_read = call and part.kind == "output" and not part.is_error and call.meaning.only(Read)
-    defined = _DEFINITION.findall(text[:_MOST_SOURCE]) if is_read else []
+    defined = definitions(text) if is_read else []
     if not defined:
         return findings(text)
     return clip(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
+
+
+def definitions(source: str) -> list[str]:
+    """The names of the functions and types that a file's text defines."""
+    return _DEFINITION.findall(source[:_MOST_SOURCE])
 
 
 def without_asides(text: str) -> str:

@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from recall_tui.core.content import Passage
 from recall_tui.errors import Cancelled, RecallError
+from recall_tui.plan.spans import originals
 from recall_tui.settings import Writer
-from recall_tui.summary.appendix import appendix
+from recall_tui.summary.digest import essential_tokens, exact_facts
 from recall_tui.summary.evidence import Evidence
+from recall_tui.summary.facts import gather
 from recall_tui.summary.gate import objection, strike_unfounded
 from recall_tui.summary.material import lead_in, shown_passages
 from recall_tui.summary.model import Prompt
 from recall_tui.summary.prompt import summary_prompt
+from recall_tui.summary.reading import Reading
 from recall_tui.summary.reply_cache import ReplyCache
 from recall_tui.summary.summariser import (
     Summariser,
@@ -23,11 +25,13 @@ from recall_tui.summary.summariser import (
     Watch,
     WritingProgress,
 )
+from recall_tui.summary.whole import parts_kept_whole
 
 Ask = Callable[[Prompt, threading.Event], str]
 
 AT_ONCE = 4
-APPENDIX_SHARE = 0.35
+APPENDIX_SHARE = 0.3
+_MOST_FOR_WORDS = 0.6  # of the room, if the user's words need more than that share
 CUT_MARK = "[… cut to fit …]"
 _MOST_CUT = 0.5  # of a summary's lines
 _TICK_SECONDS = 0.1
@@ -75,8 +79,10 @@ class ModelSummariser(Summariser):
     def _by_model(self, request: SummaryRequest, stop: threading.Event) -> Summary:
         draft, span, count = request.draft, request.span, request.draft.tools.count
         passages = list(shown_passages(draft, span.items))
-        originals = _originals(request) if span.tier > 1 else passages
-        facts = appendix(originals, int(request.aim * APPENDIX_SHARE))
+        reading = Reading(draft.view, draft.tools.bodies.contents)
+        exact = gather(reading, originals(draft.view, span.items), parts_kept_whole(reading))
+        for_words = min(essential_tokens(exact), request.aim * _MOST_FOR_WORDS)
+        facts = exact_facts(exact, int(max(request.aim * APPENDIX_SHARE, for_words)))
         before = lead_in(draft, span)
         prompt = summary_prompt(before, passages, request.aim - count(facts), self._most_characters)
         cached = self._cache.get(prompt)
@@ -89,7 +95,7 @@ class ModelSummariser(Summariser):
         if not cached:
             self._cache.put(prompt, reply)
         # The room that the model left goes to more of the facts.
-        text = f"{account}\n{appendix(originals, request.aim - count(account))}"
+        text = f"{account}\n{exact_facts(exact, request.aim - count(account))}"
         if len(text) < len(account) + len(facts) or count(text) > request.most:
             text = f"{account}\n{facts}"
         notice = struck and f"left out the lines that give what the range does not hold: {struck}"
@@ -106,12 +112,6 @@ class ModelSummariser(Summariser):
             raise
         self._failures = []
         return reply
-
-
-def _originals(request: SummaryRequest) -> list[Passage]:
-    span = request.span
-    inside = request.draft.view.history.between(span.first.number, span.last.number)
-    return list(shown_passages(request.draft, (m for m in inside if m.place == "context")))
 
 
 def _tidied(reply: str) -> str:

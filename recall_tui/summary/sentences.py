@@ -1,4 +1,4 @@
-"""Sentences, and the names in a text that nobody could guess."""
+"""A text on one line, and the names in a text that nobody could guess."""
 
 import re
 import string
@@ -12,12 +12,6 @@ _LONGEST_NAME = 64
 _FILE = re.compile(r"(?!this\.|self\.)\.?[A-Za-z_][\w-]+(?:\.[\w-]+)*\.[a-z][a-z0-9]{0,4}")
 _SYMBOL = re.compile(r"[a-z][A-Z]|[A-Za-z0-9]_+[A-Za-z0-9]|^[A-Z]{1,4}\d{3,5}$")
 _NOISE = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]+\d+[A-Za-z]+\d|^\d")  # hashes, ids and base64
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\.g\.)(?<!\.e\.) +|(?<=[。！？；])")
-_PIECE = re.compile(
-    r"(?:.{1,240}?(?:[.!?](?=\s)|[。！？；]|$)|.{1,240}\s|.{1,240})\s*", re.MULTILINE
-)
-_SPACE = re.compile(r"\s+")
-_LIST_MARK = re.compile(r"^(?:[-*•>]|\d+[.)]) +")
 
 
 def clip(text: str, width: int) -> str:
@@ -27,23 +21,6 @@ def clip(text: str, width: int) -> str:
         return line
     space = line.rfind(" ", width - 15, width)
     return line[: space if space > 0 else width - 1] + "…"
-
-
-def verbatim_pieces(text: str) -> list[str]:
-    """Sentences and lines of bounded length that join up to the text again, on one line."""
-    return [_SPACE.sub(" ", piece) for piece in _PIECE.findall(text)]
-
-
-def prose(markdown: str) -> list[str]:
-    """The sentences of a text, without its code, tables and headings."""
-    lines = (line.strip() for text in markdown.split("```")[::2] for line in text.split("\n"))
-    return [
-        sentence
-        for line in lines
-        if line and line[0] not in "#|"
-        for sentence in _SENTENCE_END.split(_LIST_MARK.sub("", line).replace("**", ""))
-        if sentence
-    ]
 
 
 def names(text: str) -> Counter[str]:

@@ -12,6 +12,7 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import loads
+from recall_tui.core.operations import NEWER_FIELDS
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
@@ -60,7 +61,7 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) -> str:
     values = (*_values(header), [(len(prefix), len(body)) for prefix, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    newer = header.reasoning or (header.operation or {}).keys() & {"renames", "omits"}
+    newer = header.reasoning or (header.operation or {}).keys() & NEWER_FIELDS
     version = 2 if newer else 1  # the lowest that will do, so that hashes stay the same
     line = {"version": version} | {name: value for name, value, usual in given if value != usual}
     content = [orjson.dumps(line), b"\n", *(part for piece in pieces for part in piece)]

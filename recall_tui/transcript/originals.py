@@ -1,5 +1,6 @@
 """Reads what a pointer stands for from the blobs alone, with no session."""
 
+import re
 from pathlib import Path
 
 from recall_tui import hosts, samples
@@ -10,6 +11,9 @@ from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.bodies import headed, plain
+from recall_tui.transcript.outlines import outline
+
+_MESSAGES = re.compile(r"m([0-9]{1,9})(?:\.\.m([0-9]{1,9}))?")
 
 
 def blob_store(project_store: Path | None) -> Blobs:
@@ -21,22 +25,25 @@ def blob_store(project_store: Path | None) -> Blobs:
     return Blobs(*homes)
 
 
-def show_pointer(target: str) -> str:
+def show_pointer(target: str, within: str = "", as_outline: bool = False) -> str:
+    """`within` names some of a block's messages."""
     blob = pointers.hash_in(target)
     if blob is None:
         raise RecallError(
             f"{target!r} is no pointer or hash; for other targets, name the session too"
         )
     try:
-        return original_text(blob_store(None), blob)
+        return original_text(blob_store(None), blob, within, as_outline)
     except LostBlobError:
         from recall_tui.settings import load_settings  # most pointers are found without it
 
-        return original_text(blob_store(load_settings().store), blob)
+        return original_text(blob_store(load_settings().store), blob, within, as_outline)
 
 
-def original_text(blobs: Blobs, blob: str) -> str:
+def original_text(blobs: Blobs, blob: str, within: str = "", as_outline: bool = False) -> str:
     header = blob_format.load(blobs, blob)
+    if (within or as_outline) and header.kind != "block":
+        raise RecallError(f"{blob} is no block", f"`recall-tui show {blob}` prints it")
     operation = header.operation or {}
     if header.kind == "quote":
         return str(operation["text"])
@@ -47,5 +54,17 @@ def original_text(blobs: Blobs, blob: str) -> str:
     entries = [format.read(decode(body)[0] or {}) for body in bodies]
     if header.kind == "part":
         return plain([entries[0].contents[operation["part"]]])
-    messages = enumerate((entry for entry in entries if entry.role), header.number)
-    return "\n\n".join(headed(f"m{n}", entry.role or "", entry.contents) for n, entry in messages)
+    numbered = enumerate((entry for entry in entries if entry.role), header.number)
+    messages = {n: (f"m{n}", entry.role or "", entry.contents) for n, entry in numbered}
+    shown = [messages[number] for number in _numbers(within, list(messages))]
+    return outline(shown, blob) if as_outline else "\n\n".join(headed(*one) for one in shown)
+
+
+def _numbers(within: str, held: list[int]) -> list[int]:
+    if not within:
+        return held
+    found = _MESSAGES.fullmatch(within)
+    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if not (wanted := [number for number in held if first <= number <= last]):
+        raise RecallError(f"the block holds m{held[0]}..m{held[-1]}, and not {within[:40]!r}")
+    return wanted

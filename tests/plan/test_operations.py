@@ -80,7 +80,8 @@ def test_blocks_of_blocks_climb_tiers_and_open_one_level_or_all(pi):
     session.compress("b1..b2", summary="More work. " * 20)
     session.compress("b3..b4", summary="More work. " * 20)
     session.compress("b5..b6", summary="All the work.")
-    assert [(row.id, row.tier) for row in session.timeline()[:2]] == [("b7", 3), ("m33", 0)]
+    block, statement, after = session.timeline()[:3]
+    assert (block.id, block.tier, statement.kind, after.id) == ("b7", 3, "quote", "m33")
     session.restore("b7")
     assert [row.id for row in session.timeline()[:2]] == ["b5", "b6"]
     session.restore("b5", deep=True)

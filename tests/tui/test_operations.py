@@ -92,7 +92,7 @@ async def test_compress_takes_a_whole_turn_with_an_edited_summary(debugging):
         await me.type("Broken: ")
         await me.press("enter")
         (block,) = me.session.view.blocks
-        assert block.op.summary.startswith("Broken: I pulled main")
+        assert block.op.summary.startswith("Broken: Ran cmake")
         assert me.controller.row.id == "b1"
 
 
@@ -116,9 +116,7 @@ async def test_a_summary_that_saves_nothing_stays_in_the_editor(debugging):
 
 
 async def test_the_configured_model_writes_the_summary(debugging, configure, tmp_path):
-    session = open_session(debugging)
-    draft = session.draft()
-    (tmp_path / "answer").write_text("By the model.\n" + draft.digest(draft.span("m1..m4")))
+    (tmp_path / "answer").write_text("By the model.\nLinking tile_writer.cpp fails on deflateEnd.")
     configure(model={"command": f"cat {tmp_path / 'answer'}"})
     async with opened(debugging) as me:
         await me.press("g", "c", "enter")
@@ -132,7 +130,7 @@ async def test_a_slow_model_shows_progress_and_can_be_stopped(debugging, configu
         me.app.simulate_key("c")
         await me.sees("Asking your model.command")
         await me.press("escape", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("I pulled main")
+        assert me.session.view.blocks[0].op.summary.startswith("Ran cmake")
 
 
 async def test_a_protected_row_needs_a_confirmation(debugging):

@@ -1,0 +1,71 @@
+"""The original messages, less what was discarded on purpose. Digests read nothing else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
+from recall_tui.core.content import Content, Json
+from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.view import View
+from recall_tui.summary.findings import without_asides
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the policy hid was only in the way. What a person or the agent hid is not wanted."""
+
+    view: View
+    contents: Callable[[Message], Sequence[Content]]
+
+    def withheld(self, part: Part) -> bool:
+        # The plan's own entry, since a pin may show the part for a while.
+        hides = self.view.steering.hides
+        hide = hides.get((part.message.key, part.index)) if hides else None
+        return bool(hide and not hide.by_policy) or part in self.view.history.lost
+
+    def note(self, part: Part) -> str:
+        """What was chosen to stand for a withheld part."""
+        hide = self.view.hidden.get(part)
+        return hide.note if hide and not hide.by_policy else ""
+
+    def text(self, part: Part) -> str:
+        return "" if self.withheld(part) else self.contents(part.message)[part.index].text
+
+    def said(self, part: Part) -> str:
+        """The user's own words in the part."""
+        if part.kind == "output" and part.call:
+            return "" if self.withheld(part) else part.call.said
+        if part.kind != "text" or part.message.role == "assistant" or self.withheld(part):
+            return ""
+        return part.said(self.contents(part.message)[part.index]).strip()
+
+    def arguments(self, call: Call) -> Json:
+        part = call.input
+        if self.withheld(part):
+            return {}
+        return self.contents(part.message)[part.index].arguments or {}
+
+    def printed(self, call: Call) -> str:
+        if not call.output:
+            return ""
+        return self.note(call.output) or without_asides(call.printed(self.text(call.output)))
+
+    def meaning(self, call: Call) -> Meaning:
+        """Of a withheld call, only the files remain and, if its input stays, the command."""
+        meaning = call.meaning
+        if not self.view.steering.hides:
+            return meaning
+        if self.withheld(call.input):
+            kinds: tuple[type, ...] = (Read, Edit)
+        elif any(map(self.withheld, (*call.results, *(call.body.parts if call.body else ())))):
+            kinds = (Read, Edit, Run, Wait)
+        else:
+            return meaning
+        actions = tuple(action for action in meaning.actions if isinstance(action, kinds))
+        return replace(meaning, actions=actions, reason="")
+
+    def relative(self, path: str) -> str:
+        cwd = self.view.history.about.cwd.replace("\\", "/")
+        return path.removeprefix(f"{cwd}/") if cwd else path

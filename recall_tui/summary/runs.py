@@ -1,0 +1,106 @@
+"""What can be said of a shell command: which one it was, how it ended, and what it took back."""
+
+import posixpath
+import re
+
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Meaning, Run, Wait
+from recall_tui.summary.findings import error_lines, total_lines
+from recall_tui.summary.reading import Reading
+from recall_tui.summary.sentences import clip
+
+_LOOKING = re.compile(
+    r"(?:grep|rg|cat|ls|find|sed|nl|head|tail|wc|echo|sleep|pwd|which"
+    r"|git (?:diff|show|log|status|grep|branch))\b"
+)
+_FILTERS = re.compile(r"(?: 2>&1)?(?: \| *(?:head|tail|grep|rg|tee|cat)\b[^;&\n]*)?$")
+_COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
+_RESTORE = re.compile(r"git (?:restore|checkout(?: HEAD)?)(?: --)?((?: [^\s;&|-][^\s;&|]*)+)")
+_STEPS = re.compile(r" *(?:&&|;|\n) *")
+_OUTPUT_END = 3000
+_SHORT_OUTPUT = 240
+
+
+def runs_in(meaning: Meaning) -> list[Run]:
+    """The commands that a call ran, and those whose end it saw."""
+    runs = []
+    for action in meaning.actions if not meaning.refused else ():
+        if isinstance(action, Run):
+            runs.append(action)
+        elif isinstance(action, Wait) and action.run and action.ended:
+            runs.append(replace(action.run, outcome=action.outcome, job=""))
+    return runs
+
+
+def identity(run: Run) -> tuple[str, str]:
+    """The same for two runs of one command in one folder, however their output is filtered."""
+    if run.only_tests:
+        return run.folder, " && ".join(run.tests)
+    return run.folder, _FILTERS.sub("", run.command, count=1)
+
+
+def only_looks(run: Run) -> bool:
+    """What such a command prints is a file's text, and its status is no verdict on the work."""
+    return all(map(_LOOKING.match, _STEPS.split(run.command)))
+
+
+def described(reading: Reading, run: Run, width: int = 160) -> str:
+    cwd = reading.view.history.about.cwd.replace("\\", "/")
+    here = run.folder in ("", cwd)
+    where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"
+    shortens = here and len(cwd) > 1 and "cd " not in run.command
+    command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
+    # A script's opening is its imports, which say nothing of it.
+    script = command.count("\n") > 3 and not run.is_commit
+    command = clip(command, width // 4 if script else width)
+    return f"`{command}`{where} {_verdict(run)}"
+
+
+def _verdict(run: Run) -> str:
+    if run.outcome == "unknown":
+        return "was started" if run.job else "ran, outcome unknown"
+    return "succeeded" if run.outcome == "passed" and not run.is_test else run.outcome
+
+
+def commit_line(printed: str) -> str:
+    """Git's own word that it made a commit, with the branch, the hash and the subject."""
+    return clip(found[0], 200) if (found := _COMMITTED.search(printed)) else ""
+
+
+def errors_of(run: Run, printed: str) -> list[str]:
+    return [] if run.outcome == "passed" or only_looks(run) else error_lines(_ends(printed), 3)
+
+
+def gist(run: Run, printed: str) -> str:
+    """A short output whole; of a long one its errors and totals, or else how it ends."""
+    if len(printed) <= _SHORT_OUTPUT:
+        return " | ".join(filter(None, (clip(line, _SHORT_OUTPUT) for line in printed.split("\n"))))
+    if only_looks(run):
+        return clip(printed, _SHORT_OUTPUT // 2)
+    lines = dict.fromkeys((*errors_of(run, printed), *total_lines(printed)[-2:]))
+    last = [line for line in printed[-600:].split("\n")[1:] if line.strip()][-2:]
+    shown = [line.strip("= ") for line in lines] or [clip(line, 120) for line in last]
+    return f"… {' | '.join(shown)}" if shown else ""
+
+
+def reverts(run: Run, path: str) -> bool:
+    """Whether the command certainly threw away the uncommitted changes to a tracked file."""
+    if run.outcome != "passed" or "git " not in run.command:
+        return False
+    for step in _STEPS.split(run.command):
+        if step.startswith("cd "):
+            break
+        if step in ("git reset --hard", "git reset --hard HEAD"):
+            return path.startswith(f"{run.folder}/")
+        found = _RESTORE.fullmatch(step)
+        for name in found[1].split() if found else ():
+            named = posixpath.normpath(posixpath.join(run.folder, name.strip("'\"")))
+            if path == named or (name.endswith((".", "/")) and path.startswith(f"{named}/")):
+                return True
+    return False
+
+
+def _ends(text: str) -> str:
+    long = len(text) > 2 * _OUTPUT_END
+    return f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}" if long else text

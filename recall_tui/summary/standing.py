@@ -1,0 +1,156 @@
+"""Where things stand as of one message, as data. `statement` words it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from recall_tui.core.actions import Edit, Run
+from recall_tui.core.history import Call, Message
+from recall_tui.core.titles import request_title
+from recall_tui.summary import runs
+from recall_tui.summary.reading import Reading
+from recall_tui.summary.whole import Whole, kept_whole
+
+_CALLS_BACK = 150  # an older outcome says little about now
+_EDITS_BACK = 1000
+_MOST_CHECKS = 5
+_MOST_REQUESTS = 3
+_TELLING_REQUEST = 60  # bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """The last run of a test, or of a command that failed or printed errors."""
+
+    id: str
+    run: Run
+    gist: str
+    edited_since: bool
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Each fact is read when it is first asked for. Nothing that was discarded is among them."""
+
+    reading: Reading
+    as_of: int  # a message's number
+
+    @cached_property
+    def first_request(self) -> Words | None:
+        return next(self._requests(self.reading.view.history.turns), None)
+
+    @cached_property
+    def last_requests(self) -> list[Words]:
+        """The latest and, if that is as short as "yes", those before it. Oldest first."""
+        found: list[Words] = []
+        for words in islice(self._requests(self.reading.view.history.turns[::-1]), _MOST_REQUESTS):
+            found.insert(0, words)
+            if len(words.text.encode()) >= _TELLING_REQUEST:
+                break
+        return [words for words in found if words != self.first_request]
+
+    @cached_property
+    def words(self) -> list[Words]:
+        """All that the user has said, answers and reasons for refusals included."""
+        said = ((m.id, self.reading.said(part)) for m in self.messages for part in m.parts)
+        return [Words(id, text) for id, text in said if text]
+
+    @cached_property
+    def whole(self) -> list[Whole]:
+        return kept_whole(self.reading, self.as_of)
+
+    @property
+    def plan(self) -> Whole | None:
+        return next((whole for whole in self.whole if whole.kind == "plan"), None)
+
+    @property
+    def todos(self) -> Whole | None:
+        return next((whole for whole in self.whole if whole.kind == "to-dos"), None)
+
+    @property
+    def instructions(self) -> list[Whole]:
+        return [whole for whole in self.whole if whole.kind in ("skill", "instructions")]
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """Oldest first."""
+        found: list[Check] = []
+        seen, edited, cwd = set(), False, self.reading.view.history.about.cwd
+        for message, call in islice(self._calls_backwards(), _CALLS_BACK):
+            meaning = self.reading.meaning(call)
+            ran = runs.runs_in(meaning)
+            for run in reversed(ran):
+                folder, command = runs.identity(run)
+                # Run again with its path put right, it is the same check.
+                key = folder, command.replace(f"{cwd}/", "").replace("../", "")
+                if key in seen or runs.only_looks(run):
+                    continue
+                seen.add(key)
+                printed = self.reading.printed(call) if len(ran) == 1 else ""
+                troubled = run.outcome == "failed" or runs.errors_of(run, printed)
+                # A command that went wrong once, long ago, was most often put another way.
+                if run.is_test or (troubled and len(seen) <= _MOST_CHECKS):
+                    found.append(Check(message.id, run, runs.gist(run, printed), edited))
+            edited = edited or (meaning.done and bool(meaning.of(Edit)))
+        return found[:_MOST_CHECKS][::-1]
+
+    @property
+    def commit(self) -> Words | None:
+        """The last commit that the agent made, as git reported it."""
+        return self._since_commit[0]
+
+    @property
+    def uncommitted(self) -> list[str]:
+        """The files edited since that commit or a clean status, and not restored. Latest first."""
+        return self._since_commit[1]
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """Every file that a call has edited, latest first."""
+        meanings = (self.reading.meaning(call) for _, call in self._calls_backwards())
+        paths = (edit.path for meaning in meanings if meaning.done for edit in meaning.of(Edit))
+        return list(dict.fromkeys(map(self.reading.relative, paths)))
+
+    @property
+    def messages(self) -> list[Message]:
+        history = self.reading.view.history
+        return [m for m in history.between(1, self.as_of) if m.place != "abandoned"]
+
+    @cached_property
+    def _since_commit(self) -> tuple[Words | None, list[str]]:
+        paths: dict[str, None] = {}
+        later: list[Run] = []
+        clean = False
+        for message, call in islice(self._calls_backwards(), _EDITS_BACK):
+            meaning = self.reading.meaning(call)
+            for run in (run for run in runs.runs_in(meaning) if "git " in run.command):
+                printed = self.reading.printed(call)
+                line = runs.commit_line(printed) if run.is_commit else ""
+                if line or (run.is_commit and run.outcome == "passed"):
+                    return Words(message.id, line), list(paths)
+                clean = clean or ("git status" in run.command and "working tree clean" in printed)
+                later += [run] * any(word in run.command for word in ("checkout", "res"))
+            for edit in meaning.of(Edit) if meaning.done and not clean else ():
+                if edit.kind == "write" or not any(runs.reverts(run, edit.path) for run in later):
+                    paths[self.reading.relative(edit.path)] = None
+        return None, list(paths)
+
+    def _requests(self, turns: list[int]) -> Iterator[Words]:
+        for message in map(self.reading.view.history.message, turns):
+            if message.number <= self.as_of and message.place != "abandoned":
+                said = "\n".join(filter(None, map(self.reading.said, message.parts)))
+                if request_title(said[:400]):
+                    yield Words(message.id, said)
+
+    def _calls_backwards(self) -> Iterator[tuple[Message, Call]]:
+        for message in map(self.reading.view.history.message, range(self.as_of, 0, -1)):
+            for part in reversed(message.parts) if message.place != "abandoned" else ():
+                if part.call and part is part.call.output:
+                    yield message, part.call

@@ -1,0 +1,97 @@
+"""The one statement of where things stand, and of how to get anything back."""
+
+import shlex
+from collections.abc import Callable, Iterator
+
+from recall_tui.core.history import Message
+from recall_tui.summary import runs
+from recall_tui.summary.digest import CUT, exact_facts
+from recall_tui.summary.facts import gather
+from recall_tui.summary.sentences import clip
+from recall_tui.summary.standing import Standing, Words
+from recall_tui.summary.whole import Whole
+
+_REQUEST_WIDTH = 200
+_LISTED_FILES = 20
+
+
+def statement(standing: Standing, address: str, is_gone: Callable[[Message], bool]) -> str:
+    """What stays whole is given in full if its message `is_gone`, and otherwise by its id.
+
+    `address` names the session on a command line.
+    """
+    lines = [
+        *_requests(standing),
+        *(_whole(whole, standing, is_gone) for whole in standing.whole),
+        *_checks(standing),
+        *_files(standing),
+        _directions(shlex.quote(address), standing.as_of),
+    ]
+    return "\n".join(lines)
+
+
+def full_statement(standing: Standing, address: str, words_tokens: int) -> str:
+    """For a reader who has nothing else: all in full, after the user's words and files changed."""
+    lines = [f"Where things stand as of m{standing.as_of}:"]
+    if words_tokens:
+        account = gather(standing.reading, standing.messages)
+        lines[:0] = ["The user's words, and what was changed:", exact_facts(account, words_tokens)]
+    return "\n".join((*lines, statement(standing, address, lambda _: True)))
+
+
+def _requests(standing: Standing) -> Iterator[str]:
+    if first := standing.first_request:
+        yield f"The session's first request: {_quoted(first)}"
+    if latest := standing.last_requests:
+        yield f"The latest: {', then '.join(map(_quoted, latest))}"
+
+
+def _quoted(words: Words) -> str:
+    text = clip(words.text, _REQUEST_WIDTH)
+    cut = text != " ".join(words.text.split())
+    return f'{words.id} "{text.removesuffix("…")} {CUT}"' if cut else f'{words.id} "{text}"'
+
+
+def _whole(whole: Whole, standing: Standing, is_gone: Callable[[Message], bool]) -> str:
+    id = whole.message.id
+    if whole.kind == "plan":
+        heading = f"The latest plan that the user approved ({id}; parts may be done or changed)"
+    elif whole.kind == "to-dos":
+        left = sum(item.status in ("pending", "in_progress") for item in whole.items)
+        turns = standing.reading.view.history.turns_since
+        age = turns(whole.message.number) - turns(standing.as_of)
+        stale = f", {age} of the user's messages ago" * (age > 1)
+        heading = f"The to-do list as last written ({id}{stale}; {left} not ticked off then)"
+    else:
+        edited = f"; the file was edited in {whole.edited_in}" * bool(whole.edited_in)
+        heading = f"{whole.reason[0].upper()}{whole.reason[1:]} ({id}{edited})"
+    if not any(is_gone(part.message) for part in whole.parts):
+        return f"{heading}."
+    return f"{heading}:\n{whole.text}" + f"\n(end of {id})" * (whole.kind != "to-dos")
+
+
+def _checks(standing: Standing) -> Iterator[str]:
+    if standing.checks:
+        yield "Tests and failures, each as last run:"
+    for check in standing.checks:
+        gist = f": {clip(check.gist, 240)}" if check.gist and check.run.outcome != "passed" else ""
+        since = " [files were edited since]" * check.edited_since
+        yield f"- {check.id} {runs.described(standing.reading, check.run)}{gist}{since}"
+
+
+def _files(standing: Standing) -> Iterator[str]:
+    if commit := standing.commit:
+        yield f"The agent's last commit: {commit.id} {commit.text}".strip()
+    if paths := standing.uncommitted:
+        more = len(paths) - _LISTED_FILES
+        listed = ", ".join(clip(path, 300) for path in paths[:_LISTED_FILES])
+        yield f"Edited, with no commit seen since: {listed}" + f" and {more} more" * (more > 0)
+
+
+def _directions(address: str, example: int) -> str:
+    return (
+        f"Nothing is lost, and {CUT} marks a cut. Search all of this session with "
+        f'`recall-tui search {address} "some words"`; read a message or a range (m3..m9) with '
+        f"`recall-tui show {address} m{example}`. "
+        "If you have the tool `recall`, it does both, given a `query` or a `target`."
+    )

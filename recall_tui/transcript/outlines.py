@@ -1,0 +1,64 @@
+"""Messages at one line each, so that a reader can fetch only the one that is wanted."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import groupby
+
+from recall_tui.core.calls import argument_text
+from recall_tui.core.content import Content, path_in
+from recall_tui.core.tokens import estimate, short
+
+Numbered = tuple[str, str, Sequence[Content]]  # a message's id, role and contents
+
+_MOST_LINES = 150
+_WIDTH = 70
+
+
+def outline(messages: Sequence[Numbered], source: str) -> str:
+    """A call is listed with its result. `source` is what `show` takes before an id."""
+    calls: dict[str, tuple[str, Content]] = {}
+    lines: list[tuple[str, bool, str]] = []
+    for id, role, contents in messages:
+        for content in contents:
+            size = short(estimate(content.text))
+            if content.kind == "input":
+                calls[content.call_id] = (id, content)
+            elif content.kind == "output" and content.call_id in calls:
+                asked, call = calls.pop(content.call_id)
+                ids = id if asked == id else f"{asked}→{id}"
+                size = f"failed, {size}" if content.is_error else size
+                lines.append((asked, False, f"{ids} {_call(call)} ({size})"))
+            elif content.kind != "thinking":
+                text = _opening(content.said or content.text) or content.kind
+                lines.append((id, role == "user", f"{id} {role}: {text} ({size})"))
+    lines += ((id, False, f"{id} {_call(call)} (no result)") for id, call in calls.values())
+    shown = _folded(lines) if len(lines) > _MOST_LINES else [line for _, _, line in lines]
+    command = f"recall-tui show {shlex.quote(source)}"
+    example = lines[0][0] if lines else "m1"
+    ending = f"Sizes are tokens. To read a message or a range: `{command} {example}`"
+    return "\n".join((*shown, f"{ending}. Add --outline to list a range."))
+
+
+def _folded(lines: list[tuple[str, bool, str]]) -> list[str]:
+    """The user's messages, and the last line of each stretch between them."""
+    shown = []
+    for is_users, group in groupby(lines, lambda line: line[1]):
+        run = list(group)
+        for start in range(0, len(run), _MOST_LINES):
+            part = run[start : start + _MOST_LINES]
+            if not is_users and len(part) > 2:
+                shown.append(f"{part[0][0]}..{part[-1][0]} [{len(part)} entries, ending in:]")
+                part = part[-1:]
+            shown += (line for _, _, line in part)
+    return shown
+
+
+def _call(call: Content) -> str:
+    path = call.path or path_in(call.arguments)
+    what = _opening(path[-_WIDTH:] or argument_text(call.arguments or {}) or call.text)
+    return f"{call.tool} {'…' * (len(path) > _WIDTH)}{what}"
+
+
+def _opening(text: str) -> str:
+    line = " ".join(text[: 4 * _WIDTH].split())
+    return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"
