@@ -79,7 +79,9 @@ def bare(text: str) -> str:
 
 def says_more_than(parts: list[Part], text: str, fingerprints: FingerprintCache) -> bool:
     """Whether the text is long enough to say more than these parts and the host's wrapping."""
-    return len(text) > _WRAPPING_CHARS + sum(fingerprints[part].length for part in parts)
+    one_note = bare(text) != text.strip() and text.count("</system-reminder>") == 1
+    room = _WRAPPING_CHARS + sum(fingerprints[part].length for part in parts)
+    return not one_note and len(text) > room
 
 
 def wire_ids(call_id: str) -> list[str]:

@@ -69,6 +69,16 @@ class Host(ABC):
     def resume(self, session: str, prompt: str) -> str:
         return self.run(*self.arguments(prompt, session))
 
+    def fork(self, session: str, prompt: str) -> str:
+        """Answers the prompt in a copy of the session, and gives the copy."""
+        before = set(self.sessions())
+        self.run(*self.fork_arguments(prompt, session))
+        (fork,) = set(self.sessions()) - before
+        return fork
+
+    def fork_arguments(self, prompt: str, session: str) -> list[str]:
+        raise NotImplementedError
+
     def run(self, *arguments: str) -> str:
         with self.running(*arguments) as process:
             output, errors = process.communicate(timeout=SECONDS)

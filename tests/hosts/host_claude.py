@@ -24,6 +24,9 @@ class Claude(Host):
     def arguments(self, prompt, session):
         return [*(["--resume", Path(session).stem] if session else []), "--print", prompt]
 
+    def fork_arguments(self, prompt, session):
+        return ["--fork-session", *self.arguments(prompt, session)]
+
     def sessions(self):
         return self.find(".claude/projects/*/*.jsonl")
 

@@ -28,6 +28,9 @@ class Codex(Host):
         resume = ["resume", Path(session).stem[-36:]] if session else []
         return ["exec", "--skip-git-repo-check", *resume, prompt]
 
+    def fork_arguments(self, prompt, session):
+        return ["exec", "--skip-git-repo-check", "fork", Path(session).stem[-36:], prompt]
+
     def sessions(self):
         return self.find(".codex/sessions/*/*/*/rollout-*.jsonl")
 

@@ -29,6 +29,9 @@ class OpenCode(Host):
     def arguments(self, prompt, session):
         return ["run", "--variant", "high", *(["--session", session] if session else []), prompt]
 
+    def fork_arguments(self, prompt, session):
+        return [*self.arguments(prompt, session), "--fork"]
+
     def sessions(self):
         query = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated"
         with closing(sqlite3.connect(self.home / ".local/share/opencode/opencode.db")) as store:

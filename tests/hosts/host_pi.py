@@ -28,6 +28,9 @@ class Pi(Host):
     def arguments(self, prompt, session):
         return [*(["--session", session] if session else []), "--print", prompt]
 
+    def fork_arguments(self, prompt, session):
+        return ["--fork", session, "--print", prompt]
+
     def sessions(self):
         return self.find(".pi/agent/sessions/*/*.jsonl")
 

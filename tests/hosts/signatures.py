@@ -53,6 +53,7 @@ class Signatures:
 
     def __init__(self):
         self._signed: dict[str, Signed] = {}
+        self._adopted: set[tuple[str, str]] = set()  # OpenAI's summaries, with what they sum up
 
     def issue(self, thinking, body, *, shown=True):
         """Signs the thinking with which the reply to this request begins."""
@@ -77,11 +78,13 @@ class Signatures:
         for item in messages_of(protocol, body):
             if secret := item.get("encrypted_content"):
                 summary = "".join(part["text"] for part in item.get("summary", []))
-                self._signed.setdefault(secret, Signed(summary))
+                self._adopted.add((summary, secret))
 
     def is_genuine(self, thinking, signature):
         signed = self._signed.get(signature)
-        return signed.shown == thinking if signed else signature == sign(thinking)
+        if signed:
+            return signed.shown == thinking
+        return signature == sign(thinking) or (thinking, signature) in self._adopted
 
     def unshown(self, block):
         return self._signed.get(signature_of(block), Signed("")).unshown

@@ -1,108 +1,134 @@
-"""Other people's real sessions, from older hosts, which today's hosts migrate or fork."""
+"""Other people's real sessions, which today's hosts resume, migrate or fork."""
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from recall_tui import open_session
-from tests.hosts.scenes import POINTER, next_request, recall
+from tests.hosts.scenes import POINTER, next_request, recall, restore_all, steer, write
 
-CLAUDE_SESSIONS = ["37f83ec9", "4379d1bf", "937c6e6b", "cb2e607c", "ef958aa1", "f852ad25"]
+RECENT = [
+    "claude-attachments", "claude-continued", "claude-manual-compact", "claude-microcompact",
+    "claude-result-first", "codex-code-mode", "codex-shell", "pi-v3",
+]  # fmt: skip
 
 
-def blocks_of(request, kind):
-    contents = (message["content"] for message in request.messages)
+def place(host, source):
+    """Copies a session to where the host looks for it."""
+    data = source.read_bytes()
+    header, rest = data.split(b"\n", 1)
+    if host.name == "claude":
+        id = re.search(rb'"sessionId": ?"([^"]+)"', data)[1].decode()
+        name = f".claude/projects/{re.sub(r'[^a-zA-Z0-9]', '-', str(host.project))}/{id}"
+    elif host.name == "codex":
+        id = json.loads(header)["payload"]["id"]
+        name = f".codex/sessions/2026/07/01/rollout-2026-07-01T00-00-00-{id}"
+    else:  # pi wants the session's folder to exist
+        name, moved = "session", json.loads(header) | {"cwd": str(host.project)}
+        data = json.dumps(moved, separators=(",", ":")).encode() + b"\n" + rest
+    path = host.home / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def unpruned(host, server, source):
+    """What the host sends of the original, and a fresh copy of that in an untouched HOME."""
+    host.window = 1_000_000
+    host.configure(server.url)
+    # Thinking from Claude 5 on is taken as bound, which is one release stricter than the API.
+    with server.trusting(bound=b'"claude-opus-5' in source.read_bytes()):
+        whole = next_request(host, server, str(place(host, source)))
+    shutil.rmtree(host.home)
+    host.configure(server.url)
+    return whole, place(host, source)
+
+
+def exchanges(request):
+    """The calls and results of a request, in order."""
+    contents = (message.get("content", [message]) for message in request.messages)
     blocks = (block for content in contents if isinstance(content, list) for block in content)
-    return [block for block in blocks if block["type"] == kind]
-
-
-def results_of(request):
-    return {block["tool_use_id"]: block["content"] for block in blocks_of(request, "tool_result")}
-
-
-def our_context(path):
-    """The calls that we believe the host will send, and the characters in the conversation."""
-    session = open_session(path)
-    passages = [p for p in session.bodies.passages(session.history.context) if p.role != "system"]
-    calls = [passage.call_id for passage in passages if passage.kind == "input"]
-    return calls, sum(len(passage.text) for passage in passages)
+    ends = ("tool_use", "tool_result", "_call", "_call_output")
+    fields = ("call_id", "tool_use_id", "name", "input", "arguments", "content", "output")
+    return [list(map(block.get, fields)) for block in blocks if block["type"].endswith(ends)]
 
 
 def prune(host, path):
-    """A block with a pinned exchange inside it, and then all that a small budget calls for."""
-    rows = recall(host, "timeline", path)["rows"]
-    ids = [row["id"] for row in rows if row["kind"] not in ("summary", "system")]
-    third = len(ids) // 3
-    recall(host, "pin", path, ids[third // 2])
-    recall(host, "compress", path, f"{ids[0]}..{ids[third]}", "--summary", "The start.", "--force")
-    recall(host, "prune", path, "--budget", "30%", "--write")
+    """A block with a pinned exchange inside it, and all that a small budget calls for.
+
+    Gives the pinned call's id.
+    """
+    with open_session(path) as session:
+        messages = [m for m in session.history.context if not m.anchored]
+    third = sorted(messages[: len(messages) // 3], key=lambda message: message.number)
+    pinned = next(m for m in third[len(third) // 2 :] if m.role == "tool")
+    recall(host, "pin", path, pinned.id)
+    span = f"{third[0].id}..{third[-1].id}"
+    recall(host, "compress", path, span, "--summary", "The start.", "--force")
+    recall(host, "prune", path, "--budget", "30%")
+    return pinned.parts[0].call.id.partition("|")[0]
 
 
-def prove(host, server, path, carry_on):
-    """`carry_on` has the host add a turn to the session, and gives the file that then holds it."""
-    original = path.read_bytes()
-    calls, characters = our_context(path)
-    with server.trusting(bound=False):
-        whole = next_request(host, server, str(path))
-    assert sorted(calls) == sorted(block["id"] for block in blocks_of(whole, "tool_use"))
-    # The host also tells an old session of today's skills and tools, which is no part of the file.
-    said = re.sub(
-        r"(?ms)^<system-reminder>\n(?:The following|Available|# Env).*?</system-reminder>",
-        "",
-        whole.text,
-    )
-    assert characters == pytest.approx(len(said), rel=0.05, abs=2500)
-    path.write_bytes(original)
+@pytest.mark.parametrize(
+    ("host", "name"), [(name.partition("-")[0], name) for name in RECENT], indirect=["host"]
+)
+def test_a_recent_session_is_pruned_steered_written_resumed_and_restored(
+    host, server, shared, name
+):
+    whole, path = unpruned(host, server, shared / f"corpus/recent/{name}.jsonl")
+    original, pinned = path.read_bytes(), prune(host, path)
 
-    prune(host, path)
-    path = carry_on(path)
-    assert server.faults == []
-    assert server.last.tokens < whole.tokens
-    assert "b" in POINTER.findall(server.last.text)
+    steer(host)
+    live = next_request(host, server, str(path), "Where were we?")
+    steer(host, None)
+    write(host, path)
+    written = next_request(host, server, str(path))
+    assert live.tokens < whole.tokens * 0.8
+    assert pinned in json.dumps(exchanges(written))
+    assert POINTER.findall(live.text) == POINTER.findall(written.text)
+    assert exchanges(live) == exchanges(written)
 
-    recall(host, "restore", path, "--all", "--write")
+    warning = recall(host, "restore", path, "--all", "--write")["written"].get("warning")
+    assert path.read_bytes().startswith(original)
+    if warning:
+        recall(host, "doctor", path, "--fix", "--write")
     restored = next_request(host, server, str(path))
-    assert not POINTER.search(restored.text)
-    assert "Where were we?" in restored.text
-    assert blocks_of(restored, "tool_use") == blocks_of(whole, "tool_use")
-    assert results_of(restored) == results_of(whole)
+    assert not POINTER.search(restored.text) and "Where were we?" in restored.text
+    assert exchanges(restored) == exchanges(whole)
+    assert server.dropped == []
 
 
-@pytest.mark.parametrize("host", ["claude"], indirect=True)
-@pytest.mark.parametrize("name", CLAUDE_SESSIONS)
-def test_a_real_session_survives_a_fork_by_claude_code(host, server, shared, name):
-    source = next((shared / "corpus/claude").glob(f"{name}*.jsonl"))
-    path = Path(host.start("Hello.")).with_name(source.name)
-    path.write_bytes(source.read_bytes())
-
-    def fork(path):
-        host.run("--fork-session", *host.arguments("Where were we?", str(path)))
-        assert host.sessions()[-1] != str(path)
-        return host.sessions()[-1]
-
-    prove(host, server, path, fork)
-
-
-@pytest.mark.parametrize("host", ["pi"], indirect=True)
-@pytest.mark.parametrize("how", ["migration", "fork"])
-def test_a_real_session_survives_a_rewrite_by_pi(host, server, copy_of, how):
-    path = copy_of("corpus/pi/before-compaction.jsonl")
-    header, rest = path.read_bytes().split(b"\n", 1)
-    moved = json.loads(header) | {"cwd": str(host.project)}  # pi wants the folder to exist
-    path.write_bytes(json.dumps(moved).encode() + b"\n" + rest)
-
-    if how == "fork":
+@pytest.mark.parametrize(
+    ("host", "name", "how"),
+    [
+        *(("claude", f"claude/{id}", "fork") for id in ("37f83ec9", "937c6e6b", "f852ad25")),
+        ("pi", "pi/before-compaction", "migration"),
+        ("pi", "pi/before-compaction", "fork"),
+        ("pi-0.73", "pi/before-compaction", "migration"),
+    ],
+    indirect=["host"],
+)
+def test_an_older_session_survives_a_rewrite_by_its_host(host, server, shared, name, how):
+    whole, path = unpruned(host, server, next((shared / "corpus").glob(f"{name}*.jsonl")))
+    with open_session(path) as session:
+        calls = sum(p.kind == "input" for m in session.history.context for p in m.parts)
+    assert len(exchanges(whole)) == 2 * calls
+    if (host.name, how) == ("pi", "fork"):
         host.resume(str(path), "Hello.")  # pi forks a version 1 file into an empty session
 
-    def migrate(path):
+    prune(host, path)
+    write(host, path)
+    if how == "fork":
+        path = Path(host.fork(str(path), "Where were we?"))
+    else:
         host.resume(str(path), "Where were we?")
         assert json.loads(path.read_bytes().split(b"\n")[0])["version"] == 3
-        return path
+    assert server.last.tokens < whole.tokens and "b" in POINTER.findall(server.last.text)
 
-    def fork(path):
-        host.run("--fork", str(path), "--print", "Where were we?")
-        return host.sessions()[-1]
-
-    prove(host, server, path, migrate if how == "migration" else fork)
+    restore_all(host, path)
+    restored = next_request(host, server, str(path))
+    assert not POINTER.search(restored.text) and "Where were we?" in restored.text
+    assert exchanges(restored) == exchanges(whole)

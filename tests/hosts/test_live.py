@@ -30,9 +30,7 @@ def last_result(request):
     return json.dumps([m for m in request.messages if m.get("role") != "system"][-1])
 
 
-def test_a_change_from_another_process_shows_in_the_next_request_and_after_a_resume(
-    steered, server
-):
+def test_a_change_from_another_process_shows_in_the_next_request(steered, server):
     host = steered
     first, second, third = (make_log(host, name) for name in ("first", "second", "third"))
 
@@ -57,20 +55,6 @@ def test_a_change_from_another_process_shows_in_the_next_request_and_after_a_res
     ]  # fmt: skip
     assert POINTER.findall(server.last.text) == ["o", "b"]
     assert recall(host, "status", session)["staged"] == 2, "the host's file is not touched"
-
-    resumed = next_request(host, server, session)
-    assert shown(resumed) == ["second"]
-    assert "The third log is clean." in resumed.text
-
-    recall(host, "write", session)
-    host.wrapper = ()
-    assert POINTER.findall(next_request(host, server, session, "Once more.").text) == ["o", "b"]
-
-    host.wrapper = ["recall-tui", "run", "--"]
-    recall(host, "restore", session, "--all")
-    restored = next_request(host, server, session, "And again.")
-    assert shown(restored) == ["first", "second", "third"]
-    assert not POINTER.search(restored.text)
 
 
 def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, server):

@@ -2,12 +2,13 @@
 
 import json
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from rapidfuzz.distance import Prefix
 
+from recall_tui import open_session
 from recall_tui.settings import Settings
+from tests.hosts.harness import SECONDS
 from tests.hosts.scenes import (
     POINTER,
     closing,
@@ -16,10 +17,11 @@ from tests.hosts.scenes import (
     next_request,
     reading,
     recall,
+    row_of,
     steer,
+    write,
 )
-from tests.hosts.server import Call, Reply
-from tests.hosts.test_corpus import results_of
+from tests.hosts.server import Call, Refusal, Reply
 
 NOTE = "<recall-note>"
 
@@ -92,41 +94,41 @@ def test_claudes_default_model_is_nudged_and_its_subagent_is_not(host, server):
 
 
 @pytest.mark.parametrize("host", ["pi"], indirect=True)
-@pytest.mark.parametrize("api", ["openai-completions", "openai-responses"])
-def test_a_hosts_other_ways_to_a_model_are_steered_too(host, server, api):
-    steer(host)
-    host.use(server.url, api, "scripted")
-    log = make_log(host, "first")
-    everything = meanwhile(host, "prune", "--budget", "10%")
-    server.script(reading(log), *closing(host)[:-1], everything, Reply("Done."))
-    host.start("Find the fault.")
-
-    assert server.faults == []
-    assert [log.line in request.text for request in server.turns[-2:]] == [True, False]
-
-
 @pytest.mark.parametrize(
-    ("host", "name"),
-    [("claude", "claude/f852ad25"), ("claude", "claude/937c6e6b"), ("pi", "pi/before")],
-    indirect=["host"],
-)  # fmt: skip
-def test_a_real_session_is_sent_alike_whether_steered_or_written(host, server, shared, name):
-    source = next((shared / "corpus").glob(f"{name}*.jsonl"))
-    path = Path(host.start("Hello.")).with_name(source.name)
-    header, rest = source.read_bytes().split(b"\n", 1)
-    moved = json.loads(header) | {"cwd": str(host.project)}  # pi wants the folder to exist
-    path.write_bytes(json.dumps(moved).encode() + b"\n" + rest)
-    with server.trusting(bound=False):
-        whole = next_request(host, server, str(path))
-    recall(host, "prune", path, "--budget", "25%")
-
+    ("api", "model"),
+    [
+        ("openai-completions", "gpt-5"),
+        ("openai-responses", "gpt-5"),
+        ("openai-completions", "devstral"),
+    ],
+)
+def test_a_hosts_other_ways_to_a_model_are_steered_and_written_too(host, server, api, model):
     steer(host)
-    live = next_request(host, server, str(path))
-    host.wrapper = ()
-    recall(host, "write", path)
-    written = next_request(host, server, str(path))
+    host.use(server.url, api, model)
+    first, second = make_log(host, "first"), make_log(host, "second")
 
-    assert live.tokens < whole.tokens
-    assert sorted(POINTER.findall(live.text)) == sorted(POINTER.findall(written.text))
-    assert results_of(live).keys() == results_of(written).keys()
-    assert live.tokens == pytest.approx(written.tokens, rel=0.03)
+    def span(session):
+        return "{0}..{0}".format(row_of(host, session, "Reading second"))
+
+    compress = meanwhile(host, "compress", span, "--summary", "Clean.", "--force")
+    server.script(reading(first), reading(second), compress, Reply("Done."))
+    session = host.start("Find the fault.")
+    assert [second.line in request.text for request in server.turns[-2:]] == [True, False]
+
+    steer(host, None)
+    write(host, session)
+    request = next_request(host, server, session)
+    assert POINTER.findall(request.text) == ["b"] and request.model == model
+
+
+@pytest.mark.parametrize("host", ["claude", "pi", "dsh"], indirect=True)
+def test_the_refusal_of_a_changed_request_is_recorded_with_its_cause(host, server):
+    """Each of these reaches us in its own way: a base URL, an extension, and a wrapped fetch."""
+    steer(host)
+    log = make_log(host, "first")
+    discard = meanwhile(host, "discard", log.call.id, "--force")
+    server.script(reading(log), discard, Refusal("messages.2: a rule of tomorrow"))
+    with host.running(*host.arguments("Find the fault.", None)) as process:
+        process.communicate(timeout=SECONDS)
+    with open_session(host.sessions()[-1]) as session:
+        assert session.live.refusal().cause == "400 messages.2: a rule of tomorrow"

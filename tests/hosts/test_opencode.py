@@ -12,6 +12,7 @@ from tests.hosts.scenes import (
     next_request,
     reading,
     recall,
+    restore_all,
     row_of,
 )
 from tests.hosts.server import Call, Reply
@@ -53,10 +54,9 @@ def test_a_fork_of_a_pruned_session_restores_by_itself(host, server, alpha):
     server.script(reading(alpha), *closing(host))
     session = host.start("Find the fault.")
     compress_opening(host, session)
-    host.run("run", "--session", session, "--fork", "Try another way.")
-    [fork] = set(host.sessions()) - {session}
+    fork = host.fork(session, "Try another way.")
 
-    recall(host, "restore", fork, "--all", "--write")
+    restore_all(host, fork)
     restored = next_request(host, server, fork).text
 
     assert not POINTER.search(restored)

@@ -8,7 +8,19 @@ from uuid import UUID
 
 import pytest
 
-from tests.hosts.scenes import POINTER, closing, make_log, next_request, reading, recall, row_of
+from tests.hosts.scenes import (
+    POINTER,
+    closing,
+    make_log,
+    meanwhile,
+    next_request,
+    reading,
+    recall,
+    restore_all,
+    row_of,
+    steer,
+    write,
+)
 from tests.hosts.server import Call, Reply
 
 codex = pytest.mark.parametrize("host", ["codex"], indirect=True)
@@ -28,12 +40,6 @@ def titles(host, session):
     return "\n".join(row["title"] for row in recall(host, "timeline", session)["rows"])
 
 
-def fork_codex(host, parent):
-    host.run("exec", "--skip-git-repo-check", "fork", Path(parent).stem[-36:], "Try another way.")
-    (fork,) = set(host.sessions()) - {parent}
-    return fork
-
-
 def codex_screen(host):
     """What Codex would show of its sessions, which it keeps in an index of byte offsets."""
     with closed(sqlite3.connect(host.home / ".codex/thread_history_1.sqlite")) as index:
@@ -45,14 +51,14 @@ def test_a_codex_fork_and_its_screen_survive_the_pruning_of_the_parent(host, ser
     alpha, beta = make_log(host, "alpha"), make_log(host, "beta")
     server.script(reading(alpha), reading(beta), *closing(host))
     parent = host.start("Find the fault.")
-    fork = fork_codex(host, parent)
+    fork = host.fork(parent, "Try another way.")
 
     row = row_of(host, parent, "beta")
     recall(host, "discard", parent, alpha.call.id)
     recall(host, "compress", parent, f"{row}..{row}", "--summary", "Beta is clean.", "--write")
     assert sorted(POINTER.findall(next_request(host, server, fork).text)) == ["b", "o"]
     next_request(host, server, parent, "Said while pruned.")
-    recall(host, "restore", parent, "--all", "--write")
+    restore_all(host, parent)
     assert beta.line in next_request(host, server, fork).text
     next_request(host, server, parent, "Said once restored.")
 
@@ -66,7 +72,7 @@ def test_a_codex_fork_and_its_screen_survive_a_quote_in_the_parent(host, server)
     server.script(reading(alpha), Reply("Nearly full.", input_tokens=host.window - 1000))
     parent = host.start("Find the fault.")
     assert alpha.line not in next_request(host, server, parent).text
-    fork = fork_codex(host, parent)
+    fork = host.fork(parent, "Try another way.")
 
     recall(host, "restore", parent, alpha.call.id, "--write")
     assert alpha.line in next_request(host, server, parent, "Said with the quote.").text
@@ -80,7 +86,8 @@ def test_a_codex_fork_and_its_screen_survive_a_quote_in_the_parent(host, server)
 @codex
 def test_a_hidden_patch_is_still_a_custom_call_that_names_its_file(host, server):
     body = "".join(f"+line {n} of the new module\n" for n in range(100))
-    patch = Call("apply_patch", f"*** Begin Patch\n*** Add File: new.py\n{body}*** End Patch")
+    text = f"*** Begin Patch\n*** Add File: new.py\n{body}*** End Patch"
+    patch = host.script(f"await tools.apply_patch({json.dumps(text)});")
     server.script(Reply(calls=[patch]), *closing(host))
     session = host.start("Write the module.")
     assert (host.project / "new.py").exists()
@@ -91,7 +98,7 @@ def test_a_hidden_patch_is_still_a_custom_call_that_names_its_file(host, server)
     assert "new.py" in sent["input"]
     assert "line 50" not in request.text
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     assert patch.input in next_request(host, server, session).text
 
 
@@ -119,7 +126,7 @@ def test_a_rewound_turn_stays_out_of_the_context_under_a_block_and_after_it(host
     assert "Both are clean." in pruned
     assert "A wrong turn." not in pruned
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     restored = next_request(host, server, session).text
     assert all(back in restored for back in (alpha.line, "A better idea.", beta.line))
     assert "A wrong turn." not in restored
@@ -139,7 +146,7 @@ def test_a_file_that_claude_code_attached_can_be_hidden(host, server):
     assert POINTER.findall(request.text) == ["o"]
     assert alpha.line not in request.text
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     assert alpha.line in next_request(host, server, session).text
 
 
@@ -182,12 +189,13 @@ def test_a_block_can_take_the_run_that_claude_code_kept_through_a_compaction(hos
     assert POINTER.findall(pruned) == ["b"]
     assert kept.strip() not in pruned
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     assert kept.strip() in next_request(host, server, session).text
 
 
 @pytest.mark.parametrize("host", ["pi", "claude", "codex"], indirect=True)
 def test_a_session_that_the_host_compacts_while_pruned_can_still_be_restored(host, server):
+    host.put(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 10}}))
     logs = [make_log(host, name) for name in ("alpha", "beta", "gamma")]
     server.script(*map(reading, logs), Reply("Nothing yet."))
     session = host.start("Find the fault.")
@@ -200,7 +208,39 @@ def test_a_session_that_the_host_compacts_while_pruned_can_still_be_restored(hos
     assert recall(host, "status", session)["problems"] == []
     assert "summary" in [row["kind"] for row in recall(host, "timeline", session)["rows"]]
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     assert "After the compaction." in next_request(host, server, session).text
     assert all(log.line in Path(session).read_text() for log in logs)
     assert not POINTER.search(server.last.text) or host.name == "codex"
+
+
+@pytest.mark.parametrize("host", ["claude", "pi"], indirect=True)
+def test_a_fork_of_a_session_with_reasoning_left_out_gets_it_back(host, server):
+    alpha, beta = make_log(host, "alpha"), make_log(host, "beta")
+    server.script(reading(alpha), reading(beta), Reply("Both read."))
+    session = host.start("Find the fault.")
+    recall(host, "discard", session, alpha.call.id, "--force", "--write")
+    fork = host.fork(session, "Try another way.")
+    assert len(server.last.thinking) == 1
+
+    restore_all(host, fork)
+    request = next_request(host, server, fork)
+    assert alpha.line in request.text
+    assert (len(request.thinking), server.dropped) == (3, [])
+
+
+@claude
+def test_a_deferred_tool_stays_loaded_under_a_block_live_and_written(host, server):
+    steer(host)
+    alpha, beta = make_log(host, "alpha"), make_log(host, "beta")
+    load = Reply(calls=[Call("ToolSearch", {"query": "select:CronList", "max_results": 1})])
+    compress = meanwhile(host, "compress", f"m1..{beta.call.id}", "--force")
+    server.script(reading(alpha), load, reading(beta), compress)
+    server.script(Reply(calls=[Call("CronList", {})]), Reply("No jobs."))
+    session = host.start("Find the fault.")
+    assert POINTER.findall(server.last.text) == ["b"]
+
+    steer(host, None)
+    write(host, session)
+    server.script(Reply(calls=[Call("CronList", {})]), Reply("Still none."))
+    assert next_request(host, server, session).text.count("No scheduled jobs") == 2

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from tests.hosts.harness import NAMES
-from tests.hosts.scenes import POINTER, attempt, make_log, reading, recall, steer, tool, write
+from tests.hosts.scenes import POINTER, attempt, make_log, reading, restore_all, steer, tool, write
 from tests.hosts.server import Call, Reply
 
 SEEDS = os.environ.get("RECALL_TEST_SEEDS", "1").split()
@@ -119,8 +119,7 @@ def test_a_random_run_meets_no_refusal(host, server, model, seed):
         run.turn(mode)
     assert run.done.total() >= 8, run.done
 
-    recall(host, "restore", run.session, "--all")
-    write(host, run.session)
+    restore_all(host, run.session)
     steer(host, None)
     host.resume(run.session, "Is it all there?")
     assert (server.faults, server.dropped) == ([], [])

@@ -14,6 +14,7 @@ from tests.hosts.scenes import (
     next_request,
     reading,
     recall,
+    restore_all,
     row_of,
 )
 from tests.hosts.server import Reply
@@ -50,7 +51,7 @@ def test_a_pruned_session_resumes_and_a_restored_one_is_whole_again(host, server
     assert expected == pytest.approx(pruned.tokens, rel=0.03)
     assert whole.tokens - expected == pytest.approx(whole.tokens - pruned.tokens, rel=0.05)
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     restored = next_request(host, server, session)
 
     assert not POINTER.search(restored.text)
@@ -70,7 +71,7 @@ def test_a_block_can_take_whole_turns_up_to_the_last_message(host, server):
     assert SUMMARY in pruned.text
     assert not any(gone in pruned.text for gone in (alpha.line, beta.line, "Try the other log."))
 
-    recall(host, "restore", session, "--all", "--write")
+    restore_all(host, session)
     restored = next_request(host, server, session).text
     places = [restored.index(text) for text in (alpha.line, beta.line, "Nor there.", "What now?")]
     assert places == sorted(places)

@@ -82,7 +82,7 @@ def test_the_host_writes_a_summary_and_does_nothing_else(host, server, tmp_path)
     assert not list(tmp_path.glob("recall-*"))
 
 
-@pytest.mark.parametrize("host", ["pi"], indirect=True)
+@pytest.mark.parametrize("host", ["pi", "claude"], indirect=True)
 def test_in_auto_mode_the_host_writes_a_batch_while_it_works(host, server):
     settings = {"writer": "agent", "tiers": {"step": 6000}}
     host.put(".config/recall-tui/settings.jsonc", json.dumps(settings))
