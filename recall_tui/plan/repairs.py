@@ -7,10 +7,12 @@ from dataclasses import replace
 import orjson
 
 from recall_tui.core import pointers
+from recall_tui.core.content import Content
 from recall_tui.core.history import Call, Part
 from recall_tui.core.operations import Hide, OmitReasoning, Rename, Repair
 from recall_tui.plan import pins
 from recall_tui.plan.draft import Draft
+from recall_tui.protocols.calls import server_result_id
 from recall_tui.transcript.damage.fault import Fault
 
 _LONGEST_NOTE = 20_000  # characters
@@ -60,17 +62,22 @@ def _must_stay(draft: Draft, part: Part) -> bool:
 
 
 def _hidden(draft: Draft, part: Part, kind: str) -> Hide:
-    """The text of a result or of a server tool stays as the note, unless it is too long."""
+    """The text of a result stays as the note, unless it is too long."""
     content = draft.tools.bodies.content(part)
     what = f"{part.call.tool[:40]} {part.kind}" if part.call else "content"
     label = " ".join(f"{what} that the provider refuses ({kind})".split())
-    keeps_text = part.kind in ("output", "thinking") and not kind.startswith("long-")
-    note = content.text.strip() if keeps_text else ""
+    note = "" if kind.startswith("long-") else _result_text(content).strip()
     note = note[:_LONGEST_NOTE] + " […]" * (len(note) > _LONGEST_NOTE)
     hide = Hide(part.message.key, part.index, label, note, 0, draft.now)
     stand_in = pointers.stand_in(hide, content)
     text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
     return replace(hide, tokens=draft.tools.count(text))
+
+
+def _result_text(content: Content) -> str:
+    if server_result_id(content.blocks):
+        return orjson.dumps(content.blocks.get("content")).decode()
+    return content.text if content.kind == "output" else ""
 
 
 def _renamed(draft: Draft, call: Call, kind: str, so_far: Rename | None) -> Rename:

@@ -27,7 +27,7 @@ _MAGIC = {
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
 _HEAD, _TAIL = 1 << 15, 64  # characters, in whole groups of four
 _SIGNS_OF_A_CUT = " .[<…\n"
-_NESTED = ("content", "source", "image_url", "file", "inlineData")
+_NESTED = ("content", "source", "image_url", "file", "inlineData", "functionResponse", "parts")
 _URLS = ("url", "image_url", "file_data")
 _TYPES = ("media_type", "mimeType")
 

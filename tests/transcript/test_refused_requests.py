@@ -451,3 +451,16 @@ def test_the_reported_cases(copy_of, case, kind, line):
     assert (cause.kind, cause.line, error.kind) == (kind, line, "provider-error")
     assert error.message.endswith(f"on line {line}")
     mended(path)
+
+
+def test_a_corrupt_image_in_a_gemini_response_and_the_error_after_it(save):
+    records = story("gemini-json", ASKED)
+    response = next(one for one in objects(records) if "functionResponse" in one)
+    response["functionResponse"]["parts"] = [
+        {"inlineData": {"mimeType": "image/png", "data": HTML}}
+    ]
+    said = '[API Error: {"error": {"message": "Bad image.", "status": "INVALID_ARGUMENT"}}]'
+    error = {**records[-1], "id": "failed", "type": "error", "content": said}
+    path = save("gemini-json", [*records, error])
+    assert kinds(path) == ["bad-image", "provider-error"]
+    assert HTML not in mended(path).read_text()

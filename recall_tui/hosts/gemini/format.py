@@ -10,10 +10,11 @@ import orjson
 
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
-from recall_tui.hosts.base import Forks, Slots
+from recall_tui.hosts.base import ErrorRecords, Forks, Slots
 from recall_tui.hosts.gemini import calls, words
 from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
 from recall_tui.protocols.images import image_tokens
+from recall_tui.protocols.provider_errors import ProviderError
 
 # Two fields in which `conversation` says what the later records of a log did to a message.
 REMOVED = "removed"  # "rewound" or "compacted"
@@ -24,7 +25,7 @@ _REMADE = ("<session_context>", "<hook_context>")
 _COMMANDS = ("/", "?")
 
 
-class GeminiFormat(Slots, Forks):
+class GeminiFormat(Slots, Forks, ErrorRecords):
     name = "gemini"
     tools = calls.TOOLS
     handled_faults = frozenset({"unfinished-call"})
@@ -74,6 +75,10 @@ class GeminiFormat(Slots, Forks):
         call = edited[finished[rank]]
         call |= {"result": [_response(call, stand_in, failed)], "resultDisplay": stand_in}
         return {**record, "toolCalls": edited}
+
+    def error(self, record: Json) -> ProviderError | None:
+        text = spoken(record.get("content")) if record.get("type") == "error" else ""
+        return ProviderError(text) if "API Error" in text else None
 
     def note(self, text: str, like: Json) -> Json:
         kept = {name: like[name] for name in ("id", "timestamp", REMOVED) if name in like}
