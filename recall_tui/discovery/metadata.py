@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -40,30 +39,35 @@ class Metadata:
 
 
 def read_metadata(host: Host, path: str) -> Metadata:
-    format = host.format()
-    # A file that is past the reader's limits is listed, and refused when it is opened.
-    with open(path, "rb", buffering=0) as file, suppress(RecallError):
+    with io.FileIO(path) as file:
         status = os.fstat(file.fileno())
         metadata = Metadata(status.st_size, status.st_mtime)
-        stream, head = _opening(host, file)
-        if path.endswith(".json"):
-            records = _document(head + stream.read(_MOST_OPENING_BYTES), format)
-        else:
-            records = _records(_likely_first(_lines(head, stream), metadata), format)
-        for index, record in enumerate(records):
-            if index == 0:
-                metadata.lineage = host.lineage(record)
-            _read_record(metadata, format, record)
-            if metadata.prompt:
-                break
-        if marker := host.title_marker:
-            tail = b""
-            if len(head) == END_BYTES:
-                stream.seek(-END_BYTES, os.SEEK_END)
-                tail = stream.read(END_BYTES)
-            title = _last_title(tail, marker, format) or _last_title(head, marker, format)
-            metadata.title = title or metadata.title
+        try:
+            _read_ends(metadata, host, file, is_document=path.endswith(".json"))
+        except RecallError:  # a file past the reader's limits is listed, and refused when opened
+            return metadata
     return metadata
+
+
+def _read_ends(metadata: Metadata, host: Host, file: BinaryIO, is_document: bool) -> None:
+    format, (stream, head) = host.format(), _opening(host, file)
+    if is_document:
+        records = _document(head + stream.read(_MOST_OPENING_BYTES), format)
+    else:
+        records = _records(_lines(head, stream), format, metadata)
+    for index, record in enumerate(records):
+        if index == 0:
+            metadata.lineage = host.lineage(record)
+        _read_record(metadata, format, record)
+        if metadata.prompt:
+            break
+    if marker := host.title_marker:
+        tail = b""
+        if len(head) == END_BYTES:
+            stream.seek(-END_BYTES, os.SEEK_END)
+            tail = stream.read(END_BYTES)
+        title = _last_title(tail, marker, format) or _last_title(head, marker, format)
+        metadata.title = title or metadata.title
 
 
 def _opening(host: Host, file: BinaryIO) -> tuple[BinaryIO, bytes]:
@@ -98,19 +102,16 @@ def _lines(chunk: bytes, stream: BinaryIO) -> Iterator[bytes]:
         yield line
 
 
-def _likely_first(lines: Iterable[bytes], metadata: Metadata) -> Iterator[bytes]:
-    """Once the folder is known, lines that do not name the user wait: most are never needed."""
+def _records(lines: Iterable[bytes], format: Format, metadata: Metadata) -> Iterator[Json]:
+    """Once the folder is known, lines that do not name the user come last: few are ever needed."""
     others = []
     for line in lines:
         if metadata.cwd and b'"user"' not in line:
             others.append(line)
-        else:
-            yield line
-    yield from others
-
-
-def _records(lines: Iterable[bytes], format: Format) -> Iterator[Json]:
-    return (found[2] for line in lines for found in records_in(line, format.owns))
+            continue
+        for _, _, record, _ in records_in(line, format.owns):
+            yield record
+    yield from (found[2] for line in others for found in records_in(line, format.owns))
 
 
 def _document(start: bytes, format: Format) -> Iterator[Json]:
@@ -151,7 +152,7 @@ def _last_title(chunk: bytes, marker: bytes, format: Format) -> str:
     while end > 0:
         newline = chunk.rfind(b"\n", 0, end)
         if end - newline < _LONGEST_TITLE_LINE and marker in (line := chunk[newline + 1 : end]):
-            for record in _records([line], format):
+            for _, _, record, _ in records_in(line, format.owns):
                 if title := format.read(record).title:
                     return title
         end = newline
