@@ -14,7 +14,7 @@ FITTED_MESSAGES = 600
 _KINDS = ("outputs", "inputs", "text", "thinking", "images", "blocks")
 # Our count and a usage record are far apart when they differ by more than both of these.
 _FAR_TOKENS = 10_000
-_FAR_SHARE = 0.1
+_FAR_SHARE = 0.15  # sizes estimated from lengths can be over a tenth off by themselves
 _MOST_OVERHEAD = 100_000  # a first call with more than this had conversation that the file lacks
 
 # From this many messages on, the host was sending a context smaller by this much.

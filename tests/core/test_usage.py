@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from benchmarks import tokens as benchmark
-from recall_tui import open_session
+from recall_tui import open_session, samples
 from recall_tui.core.calibration import Growth, fit
 from recall_tui.core.history import tally
 from recall_tui.core.tokens import Scale, Tally
@@ -158,3 +158,9 @@ def test_a_reply_that_thinks_is_about_the_size_that_was_billed(name, copy_of, ex
             billed = parsed(reply[-1].record)["message"]["usage"]["output_tokens"]
             errors.append(abs(session.scale(tally(reply)) / billed - 1))
     assert statistics.median(errors) < 0.08
+
+
+def test_the_error_of_an_estimate_is_not_taken_for_something_unexplained():
+    tokens = open_session(samples.folder() / "long.jsonl").tokens()
+    assert tokens.estimated
+    assert tokens.unexplained == 0
