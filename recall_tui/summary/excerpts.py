@@ -18,7 +18,7 @@ _LONGEST_WORDS = 12_000  # beyond this, the middle of a message was hardly typed
 _OPENING_WIDTH = 100
 _PIECE_WIDTH = 400
 _WHOLE_LIST = 1200
-_HALF_READ = 1500  # characters; further down a long reply, each paragraph adds less
+_FINDING = 5.0
 _SENTENCE = re.compile(
     r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}", re.DOTALL
 )
@@ -64,12 +64,15 @@ def users_words(text: str) -> list[Piece]:
     return pieces
 
 
-def reply(text: str, weight: float) -> list[Piece]:
-    """A reply opens with its outcome and closes with what is left. Its code weighs less."""
+def reply(text: str, weight: float, half_read: int = 1500) -> list[Piece]:
+    """A reply opens with its outcome and closes with what is left. Its code weighs less.
+
+    Further down, each paragraph adds less: halfway to the least after `half_read` characters.
+    """
     pieces: list[Piece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(text[:_LONGEST_TEXT].replace("\r\n", "\n")):
-        worth = weight * (0.55 + 0.45 / (1 + read / _HALF_READ))
+        worth = weight * (0.55 + 0.45 / (1 + read / half_read))
         read += 0 if "```" in paragraph else len(paragraph)
         if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:
             lead_in, fence, code = paragraph.partition("```")
@@ -91,7 +94,7 @@ def reply(text: str, weight: float) -> list[Piece]:
     if len(text) > _LONGEST_TEXT:
         pieces.append(Piece(" ", 0))
     elif pieces and "```" not in pieces[-1].text:
-        pieces[-1].weight = weight
+        pieces[-1].weight = max(pieces[-1].weight, weight * 0.85)
     if pieces:
         pieces[0].weight = weight * 1.3
     return pieces
@@ -102,17 +105,21 @@ def remark(text: str) -> list[Piece]:
     if len(text) > 2 * _PIECE_WIDTH or "```" in text or any(map(_ITEM.match, text.split("\n"))):
         return reply(text, 4.6)
     text = re.sub(r"\n\s*\n", "\n", text)
-    return [
-        Piece("".join(sentences), weight)
-        for weight, sentences in groupby(_SENTENCE.findall(text), _remark_weight)
-    ]
+    sentences = _SENTENCE.findall(text)
+    weights = list(map(_remark_weight, sentences))
+    # What follows a finding is most often what is done about it.
+    for at in range(1, len(weights)):
+        if weights[at - 1] > _FINDING and weights[at] > 1:
+            weights[at] = max(weights[at], _FINDING if weights[at] > 3.5 else 3.8)
+    grouped = groupby(zip(weights, sentences, strict=True), lambda pair: pair[0])
+    return [Piece("".join(text for _, text in same), weight) for weight, same in grouped]
 
 
 def _remark_weight(sentence: str) -> float:
     if len(sentence.encode()) > 30 and cues.REASONING.search(sentence):
-        return 5.2
+        return _FINDING + 0.4
     if cues.ANNOUNCEMENT.match(sentence.strip()):
-        return 1.6 if len(sentence) > 60 else 0.7
+        return 3 if len(sentence) > 80 else 1.8 if len(sentence) > 50 else 0.7
     return 4 if len(sentence.encode()) > 60 else 2.2
 
 

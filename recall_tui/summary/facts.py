@@ -17,6 +17,7 @@ from recall_tui.core.actions import (
     Run,
     Search,
     Skill,
+    Wait,
 )
 from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
@@ -32,10 +33,11 @@ from recall_tui.summary.skimming import Skimmer
 Kind = Literal["user", "agent", "edit", "commit", "check", "call"]
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
-READ_CLOSELY = 500_000
+READ_CLOSELY = 350_000
 _SHORT_ANSWER = 120  # characters
 _LONGEST_QUESTION = 1500
 _SHORT_GIST = 160
+_REPEATED_WIDTH = 300
 _LISTED_READS = 8
 _SHOWN_LINES = (3, 9)  # of an edit: at first, and if there is room
 _LOOK_BACK = 5  # messages
@@ -162,6 +164,10 @@ class _Reader:
         if answered and len(said) <= _SHORT_ANSWER:
             _keep_question(answered[-1].pieces, said)
         pieces = excerpts.users_words(said)
+        for piece in pieces[1:]:  # such as the preamble that a wrapper puts before every request
+            if len(piece.text) > _REPEATED_WIDTH and piece.text in self._repeated:
+                piece.weight = 0
+            self._repeated.add(piece.text)
         if part in self._whole:
             pieces[1:] = [Piece(" ", 0)] * (len(pieces) > 1)
         if not account.request and (title := request_title(said[:400])):
@@ -190,9 +196,11 @@ class _Reader:
             listed = ", ".join(paths[:_LISTED_READS]) + f" and {more} more" * (more > 0)
             onwards = "and later calls " * (len(set(self._reads.values())) > 1)
             self._add(min(self._reads.values()), "call", f"{onwards}read {listed}", 3)
+        # After edits, a reply mostly tells them again. With none, it is the work itself.
+        half_read = 600 if self._turn else 4000
         self._turn, self._reads = {}, {}
         return [
-            self._quote(number, "agent", "Agent", excerpts.reply(text, 5.5))
+            self._quote(number, "agent", "Agent", excerpts.reply(text, 5.5, half_read))
             for number, text in self._take_speech()
         ]
 
@@ -236,9 +244,12 @@ class _Reader:
         if meaning.reason:
             speaker = f"User, refusing {self._title(call, meaning)}"
             self._quote(number, "user", speaker, excerpts.users_words(meaning.reason))
+        for wait in meaning.of(Wait):
+            if wait.run and not wait.ended:
+                self._poll(call, number, wait.run)
         ran = runs.runs_in(meaning)
         for run in ran:
-            self._run(call, number, run, shares_output=len(ran) > 1)
+            self._run(call, number, run, ran)
         if call.output and not ran and (note := reading.note(call.output)):
             self._add(number, "call", f"{self._title(call, meaning)}: {clip(note, 600)}", 7)
         elif self.closely and not (ran or meaning.refused):
@@ -332,7 +343,7 @@ class _Reader:
         few, many = _SHOWN_LINES
         details = (
             ("defines", [", ".join(defined[:many])] * bool(defined), 4.2),
-            ("new lines include", lines[:few], 3.4 if len(lines) <= many else 2.6),
+            ("new lines include", lines[:few], 3.9 if len(lines) <= many else 2.8),
             ("and", lines[few:many], 2),
             ("removed", edits.removed if len(edits.removed) <= few else (), 2.4),
         )
@@ -342,8 +353,8 @@ class _Reader:
                 needs = edits.fact.pieces[-1] if label == "and" else head
                 edits.fact.pieces.append(Piece(text, weight, needs))
 
-    def _run(self, call: Call, number: int, run: Run, shares_output: bool) -> None:
-        reading = self._reading
+    def _run(self, call: Call, number: int, run: Run, ran: list[Run]) -> None:
+        reading, shares_output, is_last = self._reading, len(ran) > 1, run is ran[-1]
         if run.outcome == "passed" and "git " in run.command:
             self._revert(number, run)
         if not (self.closely or run.is_commit or run.is_test):
@@ -357,16 +368,33 @@ class _Reader:
             return
         looks = runs.only_looks(run)
         troubled = run.outcome == "failed" or (not shares_output and runs.errors_of(run, printed))
-        weight = 1.5 if looks else 6.5 if run.is_test else 5 if troubled else 3.6
-        kind: Kind = "check" if not looks and (run.is_test or troubled) else "call"
+        weight = 1.5 if looks else 6.5 if run.is_test or run.is_commit else 5 if troubled else 3.6
+        kind: Kind = "check" if not looks and (run.is_test or run.is_commit or troubled) else "call"
         fact = self._add(number, kind, runs.described(reading, run), weight)
-        if not shares_output and (gist := runs.gist(run, printed)):
+        if shares_output:
+            if is_last and (gist := runs.gist(run, printed)):
+                shared = f"; the commands of this call printed: {gist}"
+                fact.pieces.append(Piece(shared, weight * 0.8, fact.pieces[0]))
+        elif gist := runs.gist(run, printed):
             first, bar, rest = gist.partition(" | ") if len(gist) > _SHORT_GIST else (gist, "", "")
             fact.pieces.append(Piece(f": {first}", weight * 0.95, fact.pieces[0]))
             fact.pieces += [Piece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
+            if not (looks or run.is_test) and (more := runs.opening(printed)):
+                fact.pieces.append(Piece(f"; the output begins: {more}", 1.3, fact.pieces[0]))
         if not looks:
             self._account.commands.append(run.command)
             self._supersede(fact, run)
+
+    def _poll(self, call: Call, number: int, run: Run) -> None:
+        """The end of a command may never show, so its entry gets the last that it printed."""
+        printed = self._reading.printed(call)
+        if run.is_commit and (line := runs.commit_line(printed)):
+            self._commit(number, run, line)
+        elif (started := self._runs.get(runs.identity(run))) and (gist := runs.gist(run, printed)):
+            pieces = started[-1][0].pieces
+            pieces[1:] = [
+                Piece(f"; last printed, in m{number}: {gist}", pieces[0].weight, pieces[0])
+            ]
 
     def _supersede(self, fact: Fact, run: Run) -> None:
         """An earlier run of the same command is history, and says where to find the last."""

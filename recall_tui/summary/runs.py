@@ -18,6 +18,7 @@ _FILTERS = re.compile(r"(?: 2>&1)?(?: \| *(?:head|tail|grep|rg|tee|cat)\b[^;&\n]
 _COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
 _RESTORE = re.compile(r"git (?:restore|checkout(?: HEAD)?)(?: --)?((?: [^\s;&|-][^\s;&|]*)+)")
 _STEPS = re.compile(r" *(?:&&|;|\n) *")
+_INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 240
 
@@ -51,9 +52,10 @@ def described(reading: Reading, run: Run, width: int = 160) -> str:
     where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"
     shortens = here and len(cwd) > 1 and "cd " not in run.command
     command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
-    # A script's opening is its imports, which say nothing of it.
-    script = command.count("\n") > 3 and not run.is_commit
-    command = clip(command, width // 4 if script else width)
+    # The opening of a program given inline is its imports, which say nothing of it.
+    inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
+    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()[: 4 * width]
+    command = clip(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
     return f"`{command}`{where} {_verdict(run)}"
 
 
@@ -82,6 +84,11 @@ def gist(run: Run, printed: str) -> str:
     last = [line for line in printed[-600:].split("\n")[1:] if line.strip()][-2:]
     shown = [line.strip("= ") for line in lines] or [clip(line, 120) for line in last]
     return f"… {' | '.join(shown)}" if shown else ""
+
+
+def opening(printed: str) -> str:
+    """More of a long output, for a digest with room to spare."""
+    return clip(printed, 2 * _SHORT_OUTPUT) if len(printed) > _SHORT_OUTPUT else ""
 
 
 def reverts(run: Run, path: str) -> bool:

@@ -96,14 +96,14 @@ class Standing:
                 printed = self.reading.printed(call) if len(ran) == 1 else ""
                 troubled = run.outcome == "failed" or runs.errors_of(run, printed)
                 # A command that went wrong once, long ago, was most often put another way.
-                if run.is_test or (troubled and len(seen) <= _MOST_CHECKS):
+                if (run.is_test and not run.job) or (troubled and len(seen) <= _MOST_CHECKS):
                     found.append(Check(message.id, run, runs.gist(run, printed), edited))
             edited = edited or (meaning.done and bool(meaning.of(Edit)))
         return found[:_MOST_CHECKS][::-1]
 
     @property
     def commit(self) -> Words | None:
-        """The last commit that the agent made, as git reported it."""
+        """The agent's last commit as git reported it, or else the command with its outcome."""
         return self._since_commit[0]
 
     @property
@@ -133,8 +133,9 @@ class Standing:
             for run in (run for run in runs.runs_in(meaning) if "git " in run.command):
                 printed = self.reading.printed(call)
                 line = runs.commit_line(printed) if run.is_commit else ""
-                if line or (run.is_commit and run.outcome == "passed"):
-                    return Words(message.id, line), list(paths)
+                if line or (run.is_commit and run.outcome != "failed"):
+                    told = line or runs.described(self.reading, run, 240)
+                    return Words(message.id, told), list(paths)
                 clean = clean or ("git status" in run.command and "working tree clean" in printed)
                 later += [run] * any(word in run.command for word in ("checkout", "res"))
             for edit in meaning.of(Edit) if meaning.done and not clean else ():

@@ -22,7 +22,7 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
     """
     lines = [
         *_requests(standing),
-        *(_whole(whole, standing, is_gone) for whole in standing.whole),
+        *(_whole(whole, standing, is_gone) for whole in standing.whole if _counts(whole, is_gone)),
         *_checks(standing),
         *_files(standing),
         _directions(shlex.quote(address), standing.as_of),
@@ -50,6 +50,11 @@ def _quoted(words: Words) -> str:
     text = clip(words.text, _REQUEST_WIDTH)
     cut = text != " ".join(words.text.split())
     return f'{words.id} "{text.removesuffix("…")} {CUT}"' if cut else f'{words.id} "{text}"'
+
+
+def _counts(whole: Whole, is_gone: Callable[[Message], bool]) -> bool:
+    """Of what the host has compacted, only the plan is worth a pointer."""
+    return whole.kind == "plan" or whole.message.place == "context" or is_gone(whole.message)
 
 
 def _whole(whole: Whole, standing: Standing, is_gone: Callable[[Message], bool]) -> str:
@@ -81,7 +86,7 @@ def _checks(standing: Standing) -> Iterator[str]:
 
 def _files(standing: Standing) -> Iterator[str]:
     if commit := standing.commit:
-        yield f"The agent's last commit: {commit.id} {commit.text}".strip()
+        yield f"The agent's last commit seen: {commit.id} {commit.text}".strip()
     if paths := standing.uncommitted:
         more = len(paths) - _LISTED_FILES
         listed = ", ".join(clip(path, 300) for path in paths[:_LISTED_FILES])

@@ -22,7 +22,7 @@ _SKILL_FILE = "SKILL.md"
 _GIVEN_FILE = re.compile(r"(?:Contents of (\S+\.md)|# (\S+\.md) instructions(?: for (\S+))?)")
 _GIVEN_SKILL = re.compile(r'\s*<skill(?: name="|>\s*<name>)([^"<]+)')
 _OPENING = 300
-_PARSED_MESSAGES = 1500
+_PARSED_MESSAGES = 500
 _SHORT_TOKENS = 100
 _PROMISING_TOOL = re.compile(r"(?i)plan|todo|task|skill")
 # For each history: how many messages have been looked through, and the numbers of those that count.
