@@ -30,7 +30,8 @@ LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
 # When a budget cannot be met anyway, the digests still get this share of it.
-_MISSED_SHARE = 0.5
+_MISSED_SHARE = 2 / 3
+_MISSED_RATIO = 1 / 15  # and at most this of their ranges
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
@@ -149,7 +150,7 @@ def _least_room(runs: list[Stretch]) -> float:
 
 
 def _room_when_missed(runs: list[Stretch], budget: int) -> float:
-    usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
+    usual = sum(u.tokens * (1 / 3 if u.tier else _MISSED_RATIO) for run in runs for u in run)
     return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
+from recall_tui.summary.evidence import is_file_name
 from recall_tui.summary.excerpts import ESSENTIAL, Piece
 from recall_tui.summary.facts import Account, Fact, gather
 from recall_tui.summary.reading import Reading
@@ -16,7 +17,7 @@ NAMES_SHARE = 0.15
 CUT = "[…]"
 _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
-_NAMES_ABOVE = 5.5  # facts of this weight come before the list of names
+_NAMES_ABOVE = 7.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
 
 Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost
@@ -169,12 +170,17 @@ def _quoted(fact: Fact, chosen: Set[Piece]) -> Iterator[str]:
         cut = piece not in chosen
 
 
+def _price(name: str) -> float:
+    """An attribute such as `console.log` only looks like a file, and is easy to guess."""
+    return (len(name) + 40) * (2 if "." in name and not is_file_name(name) else 1)
+
+
 def _other_names(account: Account, known: Set[str], tokens: float, beside: int) -> str:
     """At most their share of the digest, in tokens and in characters."""
     scores = account.scores
     room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
     listed = []
-    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / (len(n) + 12), n)):
+    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / _price(n), n)):
         if (room := room - len(name) - 1) < 0:
             break
         listed.append(name)

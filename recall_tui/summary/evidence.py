@@ -71,6 +71,10 @@ class Evidence:
         return all(_letters(piece) in self._letters for piece in _OMISSION.split(quotation))
 
 
+def is_file_name(name: str) -> bool:
+    return bool(_FILE.fullmatch(name))
+
+
 def _paths(line: str) -> list[str]:
     words = (word.rstrip("./-") for word in _PATH_LIKE.findall(_slashed(line.replace("**", " "))))
     found = []

@@ -25,7 +25,7 @@ from recall_tui.core.titles import call_title, request_title
 from recall_tui.summary import cues, excerpts, runs
 from recall_tui.summary.changes import Change, change_in, content_in
 from recall_tui.summary.excerpts import ESSENTIAL, OPENING, Piece
-from recall_tui.summary.findings import definitions
+from recall_tui.summary.findings import bound_names, definitions
 from recall_tui.summary.reading import Reading
 from recall_tui.summary.sentences import clip, names
 from recall_tui.summary.skimming import Skimmer
@@ -264,7 +264,7 @@ class _Reader:
     def _score_call(self, call: Call, meaning: Meaning) -> None:
         self._score(argument_text(self._reading.arguments(call)), 2 if meaning.of(Edit) else 3)
         if any(isinstance(action, Read | Search) for action in meaning.actions):
-            self._score(" ".join(definitions(self._reading.printed(call))), 1)
+            self._score(" ".join(bound_names(self._reading.printed(call))), 1.5)
 
     def _other(self, call: Call, number: int, meaning: Meaning) -> None:
         if meaning.of(Delegation) and meaning.done:

@@ -47,6 +47,13 @@ _DEFINITION = re.compile(
     r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])",
     re.MULTILINE,
 )
+_BINDING = re.compile(
+    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?[ \t]{0,16}((?:import|from|use) (?:\{[^}]{0,600}\})?.{0,200}"
+    r"|(?:(?:export|pub|async|public|private|static) ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|fn|func(?: \([^)\n]*\))?|type|const|let|var) \w+"
+    r"|[\w, ]{1,60} :=)",
+    re.MULTILINE,
+)
 _TAIL_CHARS = 2000
 _MOST_SOURCE = 200_000
 
@@ -65,6 +72,11 @@ def findings_in(part: Part, text: str) -> str:
 def definitions(source: str) -> list[str]:
     """The names of the functions and types that a file's text defines."""
     return _DEFINITION.findall(source[:_MOST_SOURCE])
+
+
+def bound_names(source: str) -> list[str]:
+    """Pieces of a file's text that define names at any depth, by import or assignment too."""
+    return _BINDING.findall(source[:_MOST_SOURCE])
 
 
 def without_asides(text: str) -> str:
