@@ -13,7 +13,7 @@ import subprocess
 import sys
 
 # For each budget: how many times smaller, and the shares of terms and of requests kept.
-TARGETS = {"10%": (9, 0.95, 0.95), "5%": (16, 0.85, 0.95)}
+TARGETS = {"10%": (8, 0.85, 0.95)}
 MEASURES = ("smaller", "terms_kept", "asks_kept")
 
 

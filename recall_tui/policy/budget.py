@@ -30,8 +30,7 @@ LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
 # When a budget cannot be met anyway, the digests still get this share of it.
-_MISSED_SHARE = 2 / 3
-_MISSED_RATIO = 1 / 15  # and at most this of their ranges
+_MISSED_SHARE = 0.5
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
@@ -150,7 +149,7 @@ def _least_room(runs: list[Stretch]) -> float:
 
 
 def _room_when_missed(runs: list[Stretch], budget: int) -> float:
-    usual = sum(u.tokens * (1 / 3 if u.tier else _MISSED_RATIO) for run in runs for u in run)
+    usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
     return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
 
 
@@ -208,7 +207,7 @@ def _shares(accounts: list[Account], needs: list[int], room: float) -> list[floa
     shares = [float(need) for need in needs]
     # Newer work is likelier to be wanted again.
     offers = [
-        (worth * (1 + 0.3 * at / len(accounts)), cost, at)
+        (worth * (1 + 0.3 * at / max(1, len(accounts) - 1)), cost, at)
         for at, account in enumerate(accounts)
         for worth, cost, piece, _ in ranked(account)
         if piece.weight < ESSENTIAL

@@ -17,7 +17,7 @@ NAMES_SHARE = 0.15
 CUT = "[…]"
 _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
-_NAMES_ABOVE = 7.5  # facts of this weight come before the list of names
+_NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
 
 Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost

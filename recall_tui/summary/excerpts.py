@@ -126,7 +126,7 @@ def _remark_weight(sentence: str) -> float:
 def _paragraphs(text: str) -> Iterator[str]:
     """A heading or a lead-in stays with what follows it, and a list stays together."""
     held = ""
-    for paragraph in (found.rstrip() for found in _PARAGRAPH.findall(text)):
+    for paragraph in (found.rstrip() for found in _PARAGRAPH.findall(text) if found.strip("-\n")):
         last = held.rpartition("\n")[2]
         goes_on = _ITEM.match(paragraph) and (_ITEM.match(last) or last.startswith(" "))
         if held and (goes_on or _HEADING.fullmatch(last)):

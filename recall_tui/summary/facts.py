@@ -262,9 +262,13 @@ class _Reader:
         return clip(f"{call.tool} {title}", 140)
 
     def _score_call(self, call: Call, meaning: Meaning) -> None:
-        self._score(argument_text(self._reading.arguments(call)), 2 if meaning.of(Edit) else 3)
-        if any(isinstance(action, Read | Search) for action in meaning.actions):
-            self._score(" ".join(bound_names(self._reading.printed(call))), 1.5)
+        given = argument_text(self._reading.arguments(call))
+        self._score(given, 2 if meaning.of(Edit) else 3)
+        looks = any(isinstance(action, Read | Search) for action in meaning.actions)
+        source = self._reading.printed(call) if looks else given if meaning.of(Edit) else ""
+        inner, outer = bound_names(source)
+        self._score(inner, 1)
+        self._score(outer, 3)  # other files use these too
 
     def _other(self, call: Call, number: int, meaning: Meaning) -> None:
         if meaning.of(Delegation) and meaning.done:
@@ -305,7 +309,7 @@ class _Reader:
                 edits.fact.later = f"{fate} in m{number}"
         if undoes:
             return
-        if self._document(call, number, edit, known):
+        if self._document(call, number, edit, change if known else None):
             change = Change((), ())
         current = self._turn.get(edit.path)
         if not current or current.fact.later or current.committed or current.verb == "deleted":
@@ -318,15 +322,20 @@ class _Reader:
         current.changes.append(change)
         current.removed = change.removed if current.count == 1 else ()
 
-    def _document(self, call: Call, number: int, edit: Edit, known: bool) -> bool:
+    def _document(self, call: Call, number: int, edit: Edit, change: Change | None) -> bool:
         """A document that the agent writes, such as a plan, is quoted like a reply."""
         if earlier := self._documents.get(edit.path):
             earlier.later = earlier.later or f"edited since, first in m{number}"
+            replaced = [line for line in change.removed if len(line) > 20] if change else []
+            for piece in earlier.pieces[1:]:
+                piece.weight *= not any(line in piece.text for line in replaced)
             if edit.kind != "change":
                 self._account.facts.remove(self._documents.pop(edit.path))
-        if not (known and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
+        if not (change and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
             return False
         pieces = excerpts.reply(content_in(self._reading.arguments(call)), 5)
+        for piece in pieces:  # an empty box would read as open work long after it was ticked
+            piece.weight *= 0.3 if "- [ ]" in piece.text else 1
         if pieces:
             speaker = f"Text of {clip(self._reading.relative(edit.path), 200)}"
             self._documents[edit.path] = self._quote(number, "call", speaker, pieces)

@@ -48,7 +48,7 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _BINDING = re.compile(
-    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?[ \t]{0,16}((?:import|from|use) (?:\{[^}]{0,600}\})?.{0,200}"
+    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?([ \t]{0,16})((?:import|from|use) (?:\{[^}]{0,600}\})?.{0,200}"
     r"|(?:(?:export|pub|async|public|private|static) ){0,3}"
     r"(?:def|class|function|interface|struct|enum|fn|func(?: \([^)\n]*\))?|type|const|let|var) \w+"
     r"|[\w, ]{1,60} :=)",
@@ -74,9 +74,11 @@ def definitions(source: str) -> list[str]:
     return _DEFINITION.findall(source[:_MOST_SOURCE])
 
 
-def bound_names(source: str) -> list[str]:
-    """Pieces of a file's text that define names at any depth, by import or assignment too."""
-    return _BINDING.findall(source[:_MOST_SOURCE])
+def bound_names(source: str) -> tuple[str, str]:
+    """Where a file's text binds names, by import too: inside something, and at the top level."""
+    found = _BINDING.findall(source[:_MOST_SOURCE])
+    inner = " ".join(text for indent, text in found if indent)
+    return inner, " ".join(text for indent, text in found if not indent)
 
 
 def without_asides(text: str) -> str:

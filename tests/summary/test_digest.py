@@ -79,6 +79,19 @@ def test_a_line_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story
     assert entry(text, written).endswith(f"wrote tmp.py [deleted in {deleted}]")
 
 
+def test_a_written_plan_is_quoted_without_the_items_ticked_since(story):
+    box = "- [ ] Move the tariffs to the ledger"
+    story.call("write", "Done.", path="/app/plan.md", content=f"# Goal\nOne ledger.\n\n{box}\n")
+    edit(story, "/app/plan.md", box, box.replace("[ ]", "[x]"))
+    text = account(story)
+    assert "Text of plan.md [edited since, first in m4]: # Goal\n One ledger.\n […]" in text
+
+
+def test_a_command_is_told_as_it_was_written(story):
+    story.call("bash", "ok", command="cd sub && ./check /app/a.py\n./ship")
+    assert "`./check /app/a.py ⏎ ./ship` (in sub/)" in account(story)
+
+
 def test_a_block_claims_nothing_about_open_work(story):
     story.say("Next steps:\n1. Delete the old renderer\n2. Still need to add tests")
     text = account(story)
