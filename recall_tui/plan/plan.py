@@ -139,10 +139,13 @@ class Plan:
     def note_sent(self, own: Collection[str], known: bool) -> None:
         """A proxy has sent the view, with changes of its own at the messages with these keys."""
         messages = self.view.history.messages
-        # A host may make its file only with the first reply, which then had our tools already.
-        replies = {message.exchange for message in messages if message.role == "assistant"}
-        is_new = START in own and len(replies) <= 1 and not self.ledger.has_log
-        at = 0 if is_new else len(messages)
+        at = len(messages)
+        if at and messages[-1].role == "assistant" and not messages[-1].parts:
+            at -= 1  # a host may store the reply, still empty, before it asks for it
+        if START in own and not self.ledger.has_log:
+            # Or it makes its file only with the first reply, which then had our tools already.
+            replies = {m.exchange for m in messages[:at] if m.role == "assistant"}
+            at = at if len(replies) > 1 else 0
         if period := self.reasoning.from_proxy(self.view, own, at, known):
             self.ledger.add_period(period)
             self.fold()
