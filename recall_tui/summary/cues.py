@@ -7,7 +7,8 @@ import re
 
 REASONING = re.compile(
     r"(?i)\b(?:because|cause[ds]?|since|(?:issue|problem|bug|fix|reason) (?:is|was)|decided|chose"
-    r"|instead|turns out|rather than|so that|found|actually|but|doesn't|isn't|can't)\b"
+    r"|instead|turns out|rather than|so that|found|actually|but|still|not|\w+n't)\b"
+    r"|\b(?:looks like|seems|see that)\b"
     r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
 )
 ANNOUNCEMENT = re.compile(

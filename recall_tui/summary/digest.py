@@ -19,6 +19,7 @@ _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
 _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
+_USUAL_COST = 40
 
 Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost
 
@@ -68,14 +69,16 @@ def essential_tokens(account: Account) -> int:
 
 
 def ranked(account: Account) -> list[Ranked]:
-    """The pieces, best first. Of two alike, the later is likelier to hold still."""
+    """The pieces, best first. Of two alike, the shorter wins, and the later."""
     order = []
     for at, fact in enumerate(account.facts):
         recency = 0.88 + 0.24 * at / len(account.facts)
         for piece in fact.pieces:
             if piece.weight:
-                worth = piece.weight * (recency if piece.weight < ESSENTIAL else 1 + recency / 100)
-                order.append((worth, _cost(piece, fact), piece, fact))
+                cost = _cost(piece, fact)
+                bias = recency * (_USUAL_COST / max(cost, _USUAL_COST / 2)) ** 0.08
+                worth = piece.weight * (bias if piece.weight < ESSENTIAL else 1 + bias / 100)
+                order.append((worth, cost, piece, fact))
     order.sort(key=lambda entry: -entry[0])
     return order
 

@@ -72,7 +72,7 @@ def reply(text: str, weight: float, half_read: int = 1500) -> list[Piece]:
     pieces: list[Piece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(text[:_LONGEST_TEXT].replace("\r\n", "\n")):
-        worth = weight * (0.55 + 0.45 / (1 + read / half_read))
+        worth = weight * (0.5 + 0.5 / (1 + read / half_read))
         read += 0 if "```" in paragraph else len(paragraph)
         if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:
             lead_in, fence, code = paragraph.partition("```")
@@ -118,9 +118,9 @@ def remark(text: str) -> list[Piece]:
 def _remark_weight(sentence: str) -> float:
     if len(sentence.encode()) > 30 and cues.REASONING.search(sentence):
         return _FINDING + 0.4
-    if cues.ANNOUNCEMENT.match(sentence.strip()):
+    if cues.ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
         return 3 if len(sentence) > 80 else 1.8 if len(sentence) > 50 else 0.7
-    return 4 if len(sentence.encode()) > 60 else 2.2
+    return 4.2 if len(sentence.encode()) > 30 else 2.2
 
 
 def _paragraphs(text: str) -> Iterator[str]:

@@ -354,7 +354,7 @@ class _Reader:
             ("defines", [", ".join(defined[:many])] * bool(defined), 4.2),
             ("new lines include", lines[:few], 3.9 if len(lines) <= many else 2.8),
             ("and", lines[few:many], 2),
-            ("removed", edits.removed if len(edits.removed) <= few else (), 2.4),
+            ("removed", edits.removed if len(edits.removed) + len(lines) <= few else (), 2.4),
         )
         for label, shown, weight in details:
             if shown:
@@ -386,6 +386,8 @@ class _Reader:
                 fact.pieces.append(Piece(shared, weight * 0.8, fact.pieces[0]))
         elif gist := runs.gist(run, printed):
             first, bar, rest = gist.partition(" | ") if len(gist) > _SHORT_GIST else (gist, "", "")
+            # How a long output ends says little, unless it is a verdict.
+            weight *= 0.7 if kind == "call" and gist.startswith("…") else 1
             fact.pieces.append(Piece(f": {first}", weight * 0.95, fact.pieces[0]))
             fact.pieces += [Piece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
             if not (looks or run.is_test) and (more := runs.opening(printed)):
@@ -414,7 +416,9 @@ class _Reader:
             if earlier.kind == "check":
                 fact.kind, fact.pieces[0].weight = "check", max(fact.pieces[0].weight, 5.5)
         for earlier, before in same[-20:]:
-            if earlier.kind == "check" and not before.outcome == run.outcome == "passed":
+            if before.outcome == run.outcome == "passed":
+                earlier.later = ""
+            elif earlier.kind == "check":
                 verdict: str = "ran again" if run.outcome == "unknown" else run.outcome
                 verdict += " again" * (before.outcome == run.outcome == "failed")
                 earlier.later = f"{verdict} in m{fact.number}"

@@ -56,6 +56,8 @@ def described(reading: Reading, run: Run, width: int = 160) -> str:
     inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
     lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()[: 4 * width]
     command = clip(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
+    if unseen := [test for test in run.tests if command.endswith("…") and test[:20] not in command]:
+        where += f" (with `{clip(unseen[-1], width // 2)}`)"
     return f"`{command}`{where} {_verdict(run)}"
 
 

@@ -41,7 +41,7 @@ def full_statement(standing: Standing, address: str, words_tokens: int) -> str:
 
 def _requests(standing: Standing) -> Iterator[str]:
     if first := standing.first_request:
-        yield f"The session's first request: {_quoted(first)}"
+        yield f"Slash commands aside, the first request: {_quoted(first)}"
     if latest := standing.last_requests:
         yield f"The latest: {', then '.join(map(_quoted, latest))}"
 

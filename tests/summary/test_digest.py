@@ -109,6 +109,15 @@ def test_neither_an_unknown_outcome_nor_another_folder_makes_a_pass(story):
     assert "outcome unknown" in entry(text, masked)
 
 
+def test_an_entry_points_to_the_last_run_and_not_to_one_between(story):
+    ids = [
+        story.call("bash", "1 failed" if failed else "1 passed", failed, command="pytest")[1]
+        for failed in (False, True, False)
+    ]
+    text = account(story)
+    assert "[" not in entry(text, ids[0]) and entry(text, ids[1]).endswith(f"[passed in {ids[2]}]")
+
+
 @pytest.mark.parametrize("starts_at_answer", [False, True])
 def test_a_short_reply_keeps_its_question(story, starts_at_answer):
     story.ask("Look around.")
