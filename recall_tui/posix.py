@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import termios
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +15,10 @@ from typing import IO, TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # which a program would inherit
+_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+_PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def read_at(file: IO[bytes], start: int, end: int) -> bytes:
@@ -35,6 +40,13 @@ def folder_lock(folder: Path, exclusive: bool) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def file_lock(path: Path) -> Iterator[None]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def wait_for_writers(file: IO[bytes], seconds: float) -> None:
@@ -80,7 +92,7 @@ def start_detached(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
-) -> None:
+) -> "subprocess.Popen[bytes]":
     """Start a process that a Ctrl-C in our terminal does not reach. Its files are private."""
     process = subprocess.Popen(
         command, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
@@ -89,13 +101,54 @@ def start_detached(
     assert process.stdin
     with process.stdin as pipe:
         pipe.write(stdin)
+    return process
 
 
 def replace_process(program: str, arguments: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """Become another program. `arguments` begins with the name under which it was called."""
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, which is inherited
+    for ignored in _IGNORED_BY_PYTHON:
         signal.signal(ignored, signal.SIG_DFL)
     os.execvpe(program, list(arguments), env)
+
+
+def run_in_foreground(
+    program: str, arguments: Sequence[str], env: Mapping[str, str], started: Callable[[int], None]
+) -> int:
+    """Run a program in our terminal, and stop when it stops. A negative status is its signal."""
+    pid = os.posix_spawn(program, list(arguments), env, setsigdef=_IGNORED_BY_PYTHON)
+
+    def pass_on(number: int, _: object) -> None:
+        with suppress(OSError, termios.error):
+            # The terminal sends its keys' signals to both of us, if it sends any.
+            is_typed = number in _FROM_KEYBOARD and termios.tcgetattr(0)[3] & termios.ISIG
+            if not is_typed and number != signal.SIGTSTP:
+                os.kill(pid, number)
+
+    before = {number: signal.signal(number, pass_on) for number in (*_FROM_KEYBOARD, *_PASSED_ON)}
+    try:
+        started(pid)
+        while os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            os.kill(os.getpid(), os.WSTOPSIG(status))  # the shell continues us both
+            signal.signal(signal.SIGTSTP, pass_on)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return os.waitstatus_to_exitcode(status)
+
+
+def exit_as(status: int) -> NoReturn:
+    """End as a program did whose status `run_in_foreground` gave."""
+    if status < 0:
+        with suppress(OSError):  # SIGKILL has no handler
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
+
+
+def discard_typed_input() -> None:
+    with suppress(termios.error):
+        termios.tcflush(0, termios.TCIFLUSH)
 
 
 def on_stop_signal(loop: "AbstractEventLoop", callback: Callable[[], object]) -> None:

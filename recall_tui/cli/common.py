@@ -136,6 +136,8 @@ def report(
     if change.saved < 0 and tokens.current + tokens.overhead > tokens.window:
         warn(f"the context overflows its window of {short(tokens.window)}; `undo` or `prune` first")
     try:
+        if write:
+            wait_for_host(session)
         written = session.write() if write else None
     except RecallError as error:
         staged_now = f"{change.label} is staged, but not written: " * bool(change.targets)
@@ -162,6 +164,13 @@ def report(
         say_written(written)
     elif staged:
         say(f"{staged} staged; `recall-tui write` puts that into the file.")
+
+
+def wait_for_host(session: "Session") -> None:
+    """Before a write: a host's server may hold the file for a while after the person has quit."""
+    if session.unwritten() and session.host_is_leaving():
+        warn("waiting for the host's background server to close the session: about a minute")
+        session.wait_for_host()
 
 
 def say_reasoning(tokens: int) -> None:

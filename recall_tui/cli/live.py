@@ -1,12 +1,14 @@
 """run, and its parts for setting up by hand: proxy, mcp, install and uninstall."""
 
 import logging
+import signal
 
 import click
 
-from recall_tui import hosts
-from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force
+from recall_tui import hosts, posix
+from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.cli.host_names import names_hosts
+from recall_tui.errors import RecallError
 from recall_tui.live import install as installer
 from recall_tui.live import launch
 from recall_tui.live.failures import log
@@ -31,9 +33,12 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the cha
 )
 @mode_option
 @click.option("--upstream", metavar="URL", help="The provider, if not the usual one.")
+@click.option("--tui", "with_tui", is_flag=True, help="In tmux, open the TUI beside the host.")
 @json_option
 @names_hosts
-def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_json: bool) -> None:
+def run(
+    command: tuple[str, ...], mode: str | None, upstream: str | None, with_tui: bool, as_json: bool
+) -> None:
     """Start a host with live steering and the agent's tools.
 
     HOST is {hosts}. What you hide or restore from another terminal
@@ -43,11 +48,23 @@ def run(command: tuple[str, ...], mode: str | None, upstream: str | None, as_jso
     \b
     Examples:
       recall-tui run -- {host} --continue
-      recall-tui run --mode auto -- {host}
+      recall-tui run --tui --mode auto -- {host}
     """
 
-    settings_in_force(mode=mode)  # what is wrong with them is said while the terminal is ours
-    launch.run(command, upstream, {"mode": mode} if mode else {})
+    settings = settings_in_force(mode=mode)  # any fault is said while the terminal is ours
+    overrides = {"mode": mode} if mode else {}
+    status, ended = launch.run(command, upstream, settings.mode, overrides, with_tui)
+    try:
+        if ended.sessions and -status not in (signal.SIGHUP, signal.SIGTERM):
+            from recall_tui.cli.after_run import offer_to_write  # slow to load
+
+            flags = [*(("--mode", mode) if mode else ()), *(("--tui",) if with_tui else ())]
+            flags += ("--upstream", upstream) if upstream else ()
+            offer_to_write(ended, settings, ["recall-tui", "run", *flags, "--"])
+    except (RecallError, OSError) as error:
+        warn(str(error))
+    finally:
+        posix.exit_as(status)
 
 
 @click.command()

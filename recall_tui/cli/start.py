@@ -13,8 +13,9 @@ from recall_tui.samples import scratch_copy
 @click.command("open")
 @click.argument("session", required=False, type=click.Path(readable=False))
 @click.option("--theme", metavar="NAME", help="Use this theme for once.")
+@click.option("--run", default="", hidden=True)  # how `run --tui` starts its pane
 @json_option
-def open_tui(session: str | None, theme: str | None, as_json: bool) -> None:
+def open_tui(session: str | None, theme: str | None, run: str, as_json: bool) -> None:
     """Open a session in the TUI or, with none, pick one. The default.
 
     Example: recall-tui sessions/2026-03-01.jsonl
@@ -22,7 +23,7 @@ def open_tui(session: str | None, theme: str | None, as_json: bool) -> None:
     if session and as_json:
         say_json(opened(session).status())
     elif _on_terminal() and not as_json:
-        _run_tui(session, theme)
+        _run_tui(session, theme, run)
     else:
         if session:
             opened(session, count=False)  # a bad file is the better thing to report
@@ -73,7 +74,7 @@ def _on_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def _run_tui(session: str | None, theme: str | None) -> None:
+def _run_tui(session: str | None, theme: str | None, run_id: str = "") -> None:
     from recall_tui.tui import run  # slow to load
 
-    run(session, theme=theme)
+    run(session, theme=theme, run=run_id)

@@ -11,6 +11,7 @@ from recall_tui.cli.common import (
     say_json,
     say_written,
     session_argument,
+    wait_for_host,
     warn_of_written,
     write_option,
 )
@@ -205,6 +206,8 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     if output == "-":
         raise click.UsageError("-o takes a file, not standard output.")
     steered = opened(session)
+    if not output:
+        wait_for_host(steered)
     written = steered.write(output, force=force)
     warn_of_written(written)
     if as_json:

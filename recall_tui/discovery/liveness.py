@@ -25,6 +25,7 @@ _CLOCK_SLACK = 2.0  # the start of a process is known only to about a second
 class Owner:
     reason: str
     holds_open: bool = False  # its next records would go to the file that a write replaces
+    is_leaving: bool = False  # only the host's server is left, which lets go within a minute or so
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,8 @@ def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
     for process in other_processes():
         with suppress(psutil.Error, OSError):
             if posix.may_have_open(process.pid, real) and str(real) in _written_by(process):
-                return Owner(f"{process.name()} (pid {process.pid}) has it open for writing", True)
+                reason = f"{process.name()} (pid {process.pid}) has it open for writing"
+                return Owner(reason, True, _is_leaving(host, process, about.cwd))
     processes = running([host], real)
     modified, newest = time.time(), True
     with suppress(OSError):
@@ -103,12 +105,34 @@ def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
     return next(filter(None, owners), None)
 
 
+def written_by_family(pid: int) -> set[str]:
+    """The files that a process, or the program that it has started, has open for writing."""
+    found: set[str] = set()
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for member in (process, *(process.children() if _is_script(process) else ())):
+            found.update(_written_by(member))
+    return found
+
+
 def other_processes() -> Iterator[psutil.Process]:
     """Every scan starts here, so that tests can choose which processes there are."""
     for pid in psutil.pids():
         with suppress(psutil.Error):
             if pid != os.getpid():
                 yield psutil.Process(pid)
+
+
+def _is_script(process: psutil.Process) -> bool:
+    return any(Path(word).name in _INTERPRETERS for word in process.cmdline()[:1])
+
+
+def _is_leaving(host: Host, holder: psutil.Process, cwd: str) -> bool:
+    if not host.is_server(holder.cmdline()):
+        return False
+    servers = {holder.pid, *(child.pid for child in holder.children(recursive=True))}
+    others = (one for one in running([host]) if one.pid not in servers)
+    return not any(one.cwd == cwd and not host.is_server(one.arguments) for one in others)
 
 
 def _names(process: psutil.Process) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui import hosts
+from recall_tui.discovery.metadata import read_metadata
 from recall_tui.errors import RecallError
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.storage import DatabaseSession
@@ -47,6 +48,14 @@ def by_prefix(text: str) -> Path:
             "give more of the id",
         )
     return _newest(address for _, address in found)
+
+
+def is_subagent(host: Host, path: Path) -> bool:
+    if host.database:
+        return any(one.subagent for one in database_sessions(host) if one.id == path.name)
+    if not any(Path(file.path) == path for file in current_files(host)):
+        return any(Path(file.path) == path for file in current_files(host, subagents=True))
+    return read_metadata(host, str(path)).lineage.subagent
 
 
 def has_prefix(host: Host, session_id: str, prefix: str) -> bool:

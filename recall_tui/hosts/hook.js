@@ -3,14 +3,19 @@ const send = globalThis.fetch;
 
 export async function rendered(route, body, { headers, file, signal }) {
   const query = file ? `?file=${encodeURIComponent(file)}` : "";
-  try {
-    const url = process.env.RECALL_HOOK + route + query;
-    const reply = await send(url, { method: "POST", body, headers, signal });
-    return reply.status === 200 ? await reply.text() : null;
-  } catch {
-    return null;
+  const url = process.env.RECALL_HOOK + route + query;
+  // If the proxy dies on a request, the next try waits in its socket for the one that replaces it.
+  for (let tries = 0; tries < 3 && !signal?.aborted; tries++) {
+    try {
+      const reply = await send(url, { method: "POST", body, headers, signal });
+      return reply.status === 200 ? await reply.text() : null;
+    } catch {}
   }
+  return null;
 }
+
+// Tells recall-tui that the host has moved to this session. The host does not wait for that.
+export const switched = (session) => void rendered("/switched", "", session);
 
 // Tells recall-tui of the provider's error for a request that it had changed.
 export const refused = (error, session) => rendered("/refused", error, session);

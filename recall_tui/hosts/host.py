@@ -3,7 +3,7 @@
 Only `format` and `label` are required. Every default says "this host has no such thing".
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,6 +94,10 @@ class Host:
     programs: tuple[str, ...] = ()  # the names of its executable and of its npm package
     holds_file_open = False  # so merely running in a session's folder means nothing
     resumes_silently = False  # it writes nothing to a resumed session until the next prompt
+
+    def is_server(self, arguments: Sequence[str]) -> bool:
+        """Whether a process is one that stays on, and holds files open, after its user has quit."""
+        return False
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         """False for a copy, which has the session's id and folder too, but another place."""

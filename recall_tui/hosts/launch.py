@@ -31,6 +31,8 @@ class LaunchRequest:
     url: str  # the proxy, as a base URL
     hook: str  # the proxy's URL for a shim, which has a request rendered and sends it itself
     upstream: str | None  # if the user has named one
+    variables: Mapping[str, str] = field(default_factory=dict)  # for the host and our tools
+    settings_file: Path | None = None  # a place for settings, which outlasts the run
 
     @property
     def shim_variables(self) -> dict[str, str]:
@@ -56,10 +58,18 @@ class Launcher(ABC):
     # The keys in the `_meta` of an MCP call that hold the session's id, and the call's.
     session_meta_key = ""
     call_meta_key = ""
+    moves_sessions = False  # a session may go on in another file, under the same id
+    batch_words: tuple[str, ...] = ()  # arguments with which it answers once and ends
 
     @abstractmethod
     def prepare(self, request: LaunchRequest) -> Launch:
         """The command line for one steered run. None of the host's files is changed."""
+
+    def is_interactive(self, arguments: list[str]) -> bool:
+        return not any(word.partition("=")[0] in self.batch_words for word in arguments)
+
+    def finish(self, settings_file: Path) -> None:  # noqa: B027
+        """The proxy has gone for good, so nothing that the host keeps may lead to it."""
 
     def session_id(self, headers: Mapping[str, str]) -> str:
         """The session that a request belongs to, if it says. The names are in lower case."""

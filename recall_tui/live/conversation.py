@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from recall_tui.core.history import Message
@@ -48,6 +49,19 @@ class Conversation:
         self._told: tuple[str, bool] | None = None
         self._openings: set[int] = set()
         self._noted: object = None
+        self._may_be_fork = True
+
+    @cached_property
+    def base_file(self) -> Path | None:
+        return self.session.lineage.base_file()
+
+    @property
+    def is_behind(self) -> bool:
+        """Its file has no message yet, as when a fork has still to be copied."""
+        if self._may_be_fork:
+            with self._lock:
+                self._catch_up()
+        return self._may_be_fork and not self.session.history.messages
 
     def render(
         self, wire: Wire, messages: list[Any], is_turn: bool, adds_tools: bool = False
@@ -56,7 +70,7 @@ class Conversation:
         if they are another conversation's."""
         with self._lock:
             session, head = self.session, self._head
-            session.refresh()
+            self._catch_up()
             aligned = cache(lambda: self._align(wire, messages))
             if head and messages[: len(head.original)] != head.original:
                 head = None
@@ -79,6 +93,13 @@ class Conversation:
                 shortfall = ""
             else:
                 shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
+            if shortfall and (shortfall, False) != self._told:
+                time.sleep(_FILE_LAG_SECONDS)  # the host may have rewound, and not yet said so
+                self._catch_up()
+                aligned.cache_clear()
+                notes = self._notes.visible()
+                basis = wire, session.view, session.written_view, notes
+                shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
             shown, refused = self._fallback.checked(wire, messages, shown)
             if refused:
                 self._head = None
@@ -87,6 +108,26 @@ class Conversation:
                 self.tell(setback or shortfall)
                 own = {*notes, START} if adds_tools else set(notes)
                 self._note_sent(wire, own, not shortfall, aligned)
+            return shown
+
+    def render_as_base(
+        self, wire: Wire, messages: list[Any], offset: int, superseded: bool
+    ) -> list[Any]:
+        """A later session's messages, of which our file holds the first, up to `offset`."""
+        with self._lock:
+            session = self.session
+            session.refresh()
+            view, written = session.lineage.view_as_base(offset, superseded), session.written_view
+            notes = self._notes.visible()
+            if not (notes or any(v.hidden or v.blocks or v.quotes for v in (view, written))):
+                return messages
+            pieces = wire.pieces(messages)
+            found = self._match(wire, pieces)
+            notes = {k: v for k, v in notes.items() if view.history.by_key[k] in found.pieces}
+            edits = RequestRenderer(pieces, found, view, written, self._fingerprints, notes).edits
+            shown = wire.edited(messages, pieces, edits) if edits else messages
+            shown, refused = Fallback().checked(wire, messages, shown)
+            self.tell(refused, failed=bool(refused))
             return shown
 
     def tell(self, text: str = "", failed: bool = False) -> None:
@@ -99,14 +140,44 @@ class Conversation:
 
     def close(self) -> None:
         self._batches.cancel()
-        if self.session.live.is_ours():  # otherwise another proxy has taken the session over
-            with suppress(RecallError):
-                self.session.note_unsteered()
-            self.session.live.withdraw()
+        self.release()
+
+    def release(self, unless_busy: bool = False) -> None:
+        """The host has left the session. Its next request takes it up again."""
+        with self._lock:
+            if self._told is None or (unless_busy and self._awaits_reply()):
+                return
+            self._told = self._noted = self._head = None
+            if self.session.live.is_ours():  # otherwise another proxy has taken the session over
+                with suppress(RecallError):
+                    self.session.note_unsteered()
+                self.session.live.withdraw()
 
     def greet(self) -> None:
-        if self._told is None:
-            self.tell()
+        with self._lock:
+            self._catch_up()
+            if self._told is None:
+                self.tell()
+
+    def _awaits_reply(self) -> bool:
+        with suppress(RecallError):
+            self.session.refresh()
+        spoken = (m for m in reversed(self.session.history.context) if m.role != "note")
+        last = next(spoken, None)
+        return last is not None and (last.role != "assistant" or last.awaits_result)
+
+    def _catch_up(self) -> None:
+        """Take in what the host has done, forks and rewinds included."""
+        session = self.session
+        session.refresh()
+        # A fork's file may be there a moment before its messages are.
+        history = session.history
+        replied = (message.role == "assistant" for message in history.messages)
+        if self._may_be_fork and (history.about.base or any(replied)):
+            self._may_be_fork = False
+            if session.lineage.inherit_plan():
+                self._notes = Notes(session)
+        session.lineage.keep_cut_blocks()
 
     def _render_whole(
         self, wire: Wire, messages: list[Any], pieces: list[Piece], found: Match,

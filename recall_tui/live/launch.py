@@ -1,6 +1,7 @@
-"""`run`: start the proxy beside us, and then become the host.
+"""`run`: start the host, with a proxy beside it.
 
-So the terminal, the signals and the exit status are the host's own, with nothing to pass on.
+In a script we become the host, so that its signals and exit status are its own. For a person we
+stay, as its parent, to make an offer when it ends.
 """
 
 import os
@@ -8,20 +9,28 @@ import secrets
 import shutil
 import socket
 import sys
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 from urllib.parse import urlsplit
 
-import orjson
+import psutil
 
 from recall_tui import hosts, posix
 from recall_tui.errors import RecallError
 from recall_tui.hosts.launch import LaunchRequest
 from recall_tui.hosts.writer import undo_note
-from recall_tui.store import atomic
+from recall_tui.live import supervisor, tmux
+from recall_tui.settings import Mode, working_folder
+from recall_tui.store import atomic, runs
+from recall_tui.store.home import Home
+from recall_tui.store.live_state import ProcessId
+from recall_tui.store.runs import Run
 
 LOOPBACK = "127.0.0.1"
+_RESTART_SECONDS = 0.5
 
 
 def listen(port: int = 0) -> tuple[socket.socket, str]:
@@ -47,31 +56,67 @@ def check_upstream(url: str) -> str:
     return url
 
 
-def run(command: Sequence[str], upstream: str | None, overrides: Mapping[str, object]) -> NoReturn:
+def run(
+    command: Sequence[str], upstream: str | None, mode: Mode, overrides: Mapping[str, object],
+    with_tui: bool = False,
+) -> tuple[int, Run]:  # fmt: skip
+    """Returns only to a person: the host's exit status, and what the run has steered."""
     name, arguments = Path(command[0]).name, list(command[1:])
     launcher = hosts.launcher(name)
     if (program := shutil.which(command[0])) is None:
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
+    if with_tui:
+        tmux.check()
+    _tidy_up()
+    id, hook = secrets.token_hex(6), secrets.token_urlsafe(16)
     listener, url = listen()
-    hook = secrets.token_urlsafe(16)
-    start = launcher.prepare(LaunchRequest(program, arguments, url, f"{url}/{hook}", upstream))
+    start = launcher.prepare(
+        LaunchRequest(
+            program, arguments, url, f"{url}/{hook}", upstream,
+            {runs.VARIABLE: id}, runs.settings_file(id),
+        )
+    )  # fmt: skip
     if start.upstream:
         check_upstream(start.upstream)
     elif upstream:
         raise RecallError(f"{name} sends its requests itself; leave --upstream out")
-    _start_proxy(listener, {"upstream": start.upstream, "hook": hook, "overrides": overrides})
-    env = {**os.environ, **_proxy_exemption(), **start.env, **undo_note(start.env)}
-    posix.replace_process(program, [command[0], *start.arguments], env)
+    orders = supervisor.Orders(id, url, listener.fileno(), start.upstream, hook, dict(overrides))
+    record = Run(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
+    record.save()
+    if with_tui:
+        tmux.open_tui(id)
+    changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
+    env = {**os.environ, **_proxy_exemption(), **changes, **undo_note(changes)}
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
+        supervisor.start(orders)
+        posix.replace_process(program, words, env)
+
+    ended = threading.Event()
+
+    def started(pid: int) -> None:
+        replace(record, process=ProcessId.of(pid)).save()
+        threading.Thread(target=_keep_supervised, args=(orders, ended), daemon=True).start()
+
+    with listener, atomic.explained(f"start {program}", "check that it runs by itself"):
+        status = posix.run_in_foreground(program, words, env, started)
+        ended.set()
+    return status, runs.read(id) or record
 
 
-def _start_proxy(listener: socket.socket, options: Mapping[str, object]) -> None:
-    """Detached, so that the Ctrl-C which interrupts a reply does not stop it."""
-    with listener:
-        posix.start_detached(
-            [sys.executable, "-P", "-m", "recall_tui.live.proxy_process"],
-            stdin=orjson.dumps({**options, "listener": listener.fileno(), "host": os.getpid()}),
-            descriptors=[listener.fileno()],
-        )
+def _keep_supervised(orders: supervisor.Orders, ended: threading.Event) -> None:
+    """For when the supervisor and the proxy are killed together."""
+    with suppress(OSError):  # the host has ended at once, and the socket is closed
+        while supervisor.start(orders).wait() and not ended.wait(_RESTART_SECONDS):
+            pass
+
+
+def _tidy_up() -> None:
+    """Finish the runs that ended with the machine, and so left a dead address behind."""
+    with atomic.explained("prepare the run", "check RECALL_HOME"):
+        Home.locate().prepare(runs.folder())
+        for run in runs.every():
+            if 0 < run.process.started < psutil.boot_time():
+                supervisor.finish(run)
 
 
 def _proxy_exemption() -> dict[str, str]:

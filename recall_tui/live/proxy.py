@@ -42,9 +42,15 @@ _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
 
 class Proxy:
-    def __init__(self, conversations: Conversations, upstream: str = "", hook: str = "") -> None:
-        """`hook` is a secret path: what it answers may hold a session's hidden text."""
-        self._conversations, self._hook = conversations, hook
+    def __init__(
+        self, conversations: Conversations, upstream: str = "", hook: str = "",
+        on_switch: Callable[[Request], None] | None = None,
+    ) -> None:  # fmt: skip
+        """`hook` is a secret path: what it answers may hold a session's hidden text.
+
+        `on_switch` is told when a shim says that its host has moved to another session.
+        """
+        self._conversations, self._hook, self._on_switch = conversations, hook, on_switch
         self._upstream = URL(upstream) if upstream else None
         self._greetings: set[asyncio.Task[None]] = set()
 
@@ -107,6 +113,8 @@ class Proxy:
         if request.path == f"/{self._hook}/refused":  # only the shim has seen the answer
             await self._report_refusal(_asked(request, b"", file), original)
             return web.Response(status=204)
+        if request.path == f"/{self._hook}/switched" and self._on_switch:
+            await asyncio.to_thread(self._on_switch, _asked(request, b"", file))
         body = await self._render(request, original, file)
         return web.Response(status=204) if body is original else web.Response(body=body)
 

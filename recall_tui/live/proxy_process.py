@@ -1,30 +1,31 @@
-"""The proxy's process during a run. The host is its parent, and it ends when the host does."""
+"""The proxy's process during a run. Its parent is the supervisor, which ends it."""
 
 import asyncio
 import gc
 import logging
 import os
 import socket
-import sys
+from dataclasses import replace
 from logging.handlers import RotatingFileHandler
 
-import orjson
-
+from recall_tui.live import supervisor
 from recall_tui.live.failures import log
 from recall_tui.live.proxy import Proxy
 from recall_tui.live.requests import Conversations
+from recall_tui.live.run_tracker import RunTracker
 from recall_tui.settings import load_settings
+from recall_tui.store import runs
 from recall_tui.store.home import Home
+from recall_tui.store.live_state import ProcessId
 
 _POLL_SECONDS = 0.2
 _LOG_BYTES = 1 << 20
 
 
 def main() -> None:
-    """Its orders come on standard input, since any user can read a command line."""
     gc.set_threshold(100_000)  # as `cli.main` does, and for the same reason
-    orders = orjson.loads(sys.stdin.buffer.read())
-    settings = load_settings(overrides=orders["overrides"])
+    parent, orders = os.getppid(), supervisor.read_orders()
+    settings = load_settings(overrides=orders.overrides)
     if settings.debug:
         home = Home.locate()
         file = home.prepare(home.cache) / "live.log"
@@ -33,12 +34,24 @@ def main() -> None:
         log.addHandler(handler)
         log.setLevel(logging.DEBUG)
 
-    async def host_ends() -> None:
-        while os.getppid() == orders["host"]:
-            await asyncio.sleep(_POLL_SECONDS)
+    if (run := runs.read(orders.run)) is None:
+        return
+    conversations = Conversations(settings)
+    tracker = RunTracker(replace(run, proxy=ProcessId.of(os.getpid())), conversations)
+    conversations.on_greeted = tracker.note_request
 
-    proxy = Proxy(Conversations(settings), orders["upstream"], orders["hook"])
-    proxy.serve(socket.socket(fileno=orders["listener"]), host_ends)
+    async def while_supervised() -> None:
+        if settings.enabled:
+            await asyncio.to_thread(tracker.begin)
+        while os.getppid() == parent and parent != 1:
+            if settings.enabled:
+                await asyncio.to_thread(tracker.poll)
+            await asyncio.sleep(_POLL_SECONDS)
+        supervisor.start(orders)  # which starts a proxy of its own
+
+    on_switch = tracker.switch_to if settings.enabled else None
+    proxy = Proxy(conversations, orders.upstream, orders.hook, on_switch)
+    proxy.serve(socket.socket(fileno=orders.listener), while_supervised)
 
 
 if __name__ == "__main__":

@@ -13,10 +13,12 @@ from typing import Any
 
 import orjson
 
+from recall_tui import hosts
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import text_of
 from recall_tui.errors import RecallError
 from recall_tui.live import session_lookup
+from recall_tui.live.ancestors import with_ancestors_plans
 from recall_tui.live.conversation import Conversation
 from recall_tui.live.failures import explain, log
 from recall_tui.live.matcher import UNIQUE_ID_LENGTH
@@ -37,7 +39,7 @@ _WIRES = {
 }
 # These carry the conversation too. They show the plan, but never set the policy off.
 _SIDE_ROUTES = ("/count_tokens", "/input_tokens", "/compact")
-_MOST_OPEN = 16
+_MOST_OPEN = 64
 _CALLS_LOOKED_FOR = 3
 
 
@@ -71,6 +73,7 @@ class Conversations:
         self._paths: dict[tuple[str, str], Path] = {}
         self._lock = threading.Lock()
         self._thinking = ThinkingFilter()
+        self.on_greeted: Callable[[Conversation], None] = lambda _: None
         if self._fixed and settings.enabled:
             self._fixed.greet()
 
@@ -81,16 +84,19 @@ class Conversations:
             return request.body
         conversation = None
         try:
-            conversation = self._named(request)
+            conversation = self.named(request)
             body, encode = _decoded(request.body)
             messages = body.get(wire.field) if isinstance(body, dict) else None
             if not isinstance(messages, list):
                 return request.body
             wire = wire.for_model(text_of(body.get("model")))
-            conversation = conversation or self._by_calls(wire.pieces(messages))
+            if not conversation or conversation.is_behind:  # a fork's file may lag
+                conversation = self._by_calls(wire.pieces(messages)) or conversation
             shown = None
             if conversation:
                 shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+            if conversation and conversation.base_file:
+                shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
             log.debug(
                 "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
             )
@@ -137,7 +143,7 @@ class Conversations:
             return
         log.warning("the provider refused a changed request")  # its message may quote the request
         with suppress(RecallError, OSError, ValueError):
-            conversation = self._named(request)
+            conversation = self.named(request)
             if not conversation and request.body and (wire := wire_of(request.route)):
                 conversation = self._by_calls(wire.pieces(_decoded(request.body)[0][wire.field]))
             if conversation:
@@ -146,23 +152,29 @@ class Conversations:
     def greet(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""
         with suppress(RecallError, OSError):
-            if self._settings.enabled and (conversation := self._named(request)):
+            if self._settings.enabled and (conversation := self.named(request)):
                 conversation.greet()
+                self.on_greeted(conversation)
                 return True
         return not (request.file or session_lookup.named_in(request.headers))
 
+    def every(self) -> list[Conversation]:
+        with self._lock:
+            return list(filter(None, (self._fixed, *self._open.values())))
+
     def close(self) -> None:
-        for conversation in filter(None, (self._fixed, *self._open.values())):
+        for conversation in self.every():
             conversation.close()
         self._thinking.close()
 
-    def _named(self, request: Request) -> Conversation | None:
+    def named(self, request: Request) -> Conversation | None:
         name, fixed = session_lookup.named_in(request.headers), self._fixed
         if request.file:
             return self._opened(request.file) if request.file.exists() else None
         if name is None or (fixed and name[1] == fixed.session.history.about.session_id):
             return fixed
-        if name not in self._paths and (path := session_lookup.by_id(*name)):
+        look = name not in self._paths or hosts.launcher(name[0]).moves_sessions
+        if look and (path := session_lookup.by_id(*name)):
             self._paths[name] = path
         return self._opened(self._paths[name]) if name in self._paths else fixed
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from recall_tui import hosts
 from recall_tui.discovery import listings, lookup
 from recall_tui.errors import RecallError
 from recall_tui.session import Session
 from recall_tui.session.loader import open_session
 from recall_tui.settings import Settings
-from recall_tui.store import live_state
+from recall_tui.store import live_state, runs
 from recall_tui.transcript import containers
 
 _RECENT_SECONDS = 600
@@ -48,13 +46,10 @@ def by_calls(call_ids: Sequence[str]) -> Path | None:
 
 
 def steered_for_my_host() -> list[Path]:
-    """The sessions of the proxy that `run` has started beside the host that has started us."""
-    ancestors = {process.pid for process in psutil.Process().parents()[:3]} - {1}
-    found = []
-    for path, presence in live_state.steered().items():
-        with suppress(psutil.Error):
-            found += [path] if psutil.Process(presence.pid).ppid() in ancestors else []
-    return found
+    """The sessions of the run whose host has started us."""
+    run = runs.read(os.environ.get(runs.VARIABLE, ""))
+    proxy = run.proxy.pid if run and run.proxy else None
+    return [path for path, presence in live_state.steered().items() if presence.pid == proxy]
 
 
 def in_this_folder(recent: bool) -> list[Path]:

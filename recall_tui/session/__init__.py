@@ -11,6 +11,7 @@ diagnosis      its problems
 policy         `session.policy`: proposals, automatic batches, replay
 summaries      `session.summaries`: who writes them, and the gate
 index          `session.index`: search and explore
+lineage        `session.lineage`: the plan through forks and rewinds
 scopes         a search of other sessions too
 rows           the timeline's rows
 file_contents  the blobs that the file needs

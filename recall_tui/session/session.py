@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.index import SessionIndex
+    from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
     from recall_tui.session.summaries import SessionSummaries
     from recall_tui.summary.standing import Standing
@@ -68,6 +69,12 @@ class Session:
         from recall_tui.session.summaries import SessionSummaries
 
         return SessionSummaries(self.state)
+
+    @cached_property
+    def lineage(self) -> "SessionLineage":
+        from recall_tui.session.lineage import SessionLineage
+
+        return SessionLineage(self.state)
 
     @property
     def index(self) -> "SessionIndex":
@@ -184,6 +191,10 @@ class Session:
         """What `write` would change."""
         return self.state.plan.staged(self.scale)
 
+    def unwritten(self) -> list[Staged]:
+        """As `staged`, with the reasoning that is valid only for as long as a proxy steers."""
+        return self.state.plan.staged(self.scale, writing=True)
+
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
         view = self.state.plan.written if written else self.view
@@ -203,6 +214,15 @@ class Session:
     def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
         return self.state.owner()
+
+    def host_is_leaving(self) -> bool:
+        """The person has quit the host, but its server still has the file open."""
+        return bool((owner := self.owner()) and owner.is_leaving)
+
+    def wait_for_host(self, progress: Progress | None = None) -> bool:
+        """True once it has left. `progress` is told seconds, and may raise to cancel."""
+        writer.wait_for_host(self.state, progress)
+        return not self.host_is_leaving()
 
     def subagent_transcript(self, call: Call) -> Path | None:
         """The session of the subagent that this call started."""
@@ -339,11 +359,13 @@ class Session:
             warning = flaw.message if flaw else ""
             return Written(copy or self.path, changes, tokens, self.resume_command(copy), warning)
 
-    def resume_command(self, copy: Path | None = None) -> str:
+    def resume_command(self, copy: Path | None = None, wrapper: Sequence[str] = ()) -> str:
+        """`wrapper` goes before the host's name."""
         about = self.history.about
         words = self.state.reader.host.resume_command((copy or self.path).absolute(), about)
         if copy and str(copy.absolute()) not in words:
             return ""  # the host finds sessions by id, so it would resume the original
+        words = [*wrapper, *words] if words else []
         there = about.cwd and Path(about.cwd).is_dir() and Path(about.cwd) != working_folder()
         return (f"cd {shlex.quote(about.cwd)} && " if words and there else "") + shlex.join(words)
 

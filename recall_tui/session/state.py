@@ -138,6 +138,11 @@ class SessionState:
             return liveness.Owner("it grew a moment ago")
         return None
 
+    def forget_growth(self) -> None:
+        """The host has closed the file, so what it appended last is no sign that it runs."""
+        self.refresh()
+        self._grew_at = None
+
     def draft(self, by: Actor = "person", force: bool = False) -> Draft:
         """A scratch plan, for seeing what operations would do."""
         # Slow to load, and looking at a session makes no draft.

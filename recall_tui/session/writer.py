@@ -8,10 +8,11 @@ from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript.reader import fingerprint
+from recall_tui.transcript.reader import Progress, fingerprint
 from recall_tui.transcript.renderer import FileRenderer
 
 _SETTLE_SECONDS = 0.6
+_LEAVING_SECONDS = 90
 
 
 def write(state: SessionState, copy: Path | None, force: bool) -> int:
@@ -28,6 +29,16 @@ def write(state: SessionState, copy: Path | None, force: bool) -> int:
     return changes
 
 
+def wait_for_host(state: SessionState, progress: Progress | None) -> None:
+    for waited in range(_LEAVING_SECONDS):
+        if not ((owner := state.owner()) and owner.is_leaving):
+            break
+        if progress:
+            progress(waited, _LEAVING_SECONDS)
+        time.sleep(1)
+    state.forget_growth()
+
+
 def _refuse_if_live(state: SessionState, force: bool) -> None:
     if not force:
         # A fresh time alone is no evidence, so give a host the chance to show that it is there.
@@ -40,6 +51,11 @@ def _refuse_if_live(state: SessionState, force: bool) -> None:
 def _refuse_owner(state: SessionState, force: bool) -> None:
     owner = state.owner()
     if owner and (owner.holds_open or not force):
+        if owner.is_leaving:
+            raise RecallError(
+                f"the host's background server is still on the session: {owner.reason}",
+                "it lets go a minute after its work is done; try then, or write a copy with -o",
+            )
         refusal = RecallError if owner.holds_open else ProtectedError
         raise refusal(
             f"the session is live: {owner.reason}",

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -239,6 +239,13 @@ def blobs_planned_for(home: Home, session: Path) -> set[str]:
     named = f'"{os.fsencode(session.resolve()).hex()}"'.encode()
     plans = map(Path.read_bytes, home.plans.glob("*.jsonl"))
     return {blob for plan in plans if named in plan for blob in quoted_hashes(plan)}
+
+
+def planned_sessions(home: Home) -> Iterator[Path]:
+    """The sessions that have a plan, that with the latest change first."""
+    for plan in sorted(home.plans.glob("*.jsonl"), key=os.path.getmtime, reverse=True):
+        with suppress(OSError, ValueError, KeyError, TypeError), plan.open("rb") as file:
+            yield Path(os.fsdecode(bytes.fromhex(loads(file.readline())["session"])))
 
 
 def quoted_hashes(content: bytes) -> set[str]:

@@ -6,10 +6,11 @@ The proxy writes its presence, its notes and any refusal, and anyone may write t
 import hashlib
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import cast, get_args
+from typing import Self, cast, get_args
 
 import orjson
 import psutil
@@ -24,6 +25,32 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 _FOLDER = "live"
 _REFUSAL_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessId:
+    """With its start, since a pid is used again."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        with suppress(psutil.Error):
+            return cls(pid, psutil.Process(pid).create_time())
+        return cls(pid, 0.0)
+
+    def exists(self) -> bool:
+        return self._status() not in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
+
+    def is_working(self) -> bool:
+        return self.exists() and self._status() != psutil.STATUS_STOPPED
+
+    def _status(self) -> str:
+        with suppress(psutil.Error):
+            if (process := psutil.Process(self.pid)).create_time() == self.started:
+                return process.status()
+        return psutil.STATUS_DEAD
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +76,7 @@ class Presence:
 
     pid: int
     notice: Notice | None
+    mode: Mode | None = None  # the proxy's own, for a session that has chosen none
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,17 +87,17 @@ class LiveState:
     default_mode: Mode = "manual"
 
     def presence(self) -> Presence | None:
-        return _presence(_read(self._file("proxy")))
+        return _presence(read_state(self._file("proxy")))
 
     def announce(self, text: str = "", failed: bool = False) -> None:
         """Say that this process steers the session, with a notice if there is `text`."""
         notice = Notice(text, failed, time.time()) if text else None
-        process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
-        _write(self._file("proxy"), {**process, "path": str(self.path.resolve()), "notice": notice})
+        proxy = {**asdict(ProcessId.of(os.getpid())), "mode": self.default_mode, "notice": notice}
+        write_state(self._file("proxy"), {**proxy, "path": str(self.path.resolve())})
 
     def is_ours(self) -> bool:
         """Whether this process was the last to announce itself."""
-        return _read(self._file("proxy")).get("pid") == os.getpid()
+        return read_state(self._file("proxy")).get("pid") == os.getpid()
 
     def withdraw(self) -> None:
         if self.is_ours():
@@ -77,31 +105,40 @@ class LiveState:
 
     def refusal(self) -> Refusal | None:
         """The latest, for a day, whether or not the proxy still runs."""
-        match _read(self._file("refusal")):
+        match read_state(self._file("refusal")):
             case {"cause": str(cause), "time": float(at)} if time.time() - at < _REFUSAL_SECONDS:
                 return Refusal(cause, at)
         return None
 
     def record_refusal(self, cause: str) -> None:
-        _write(self._file("refusal"), {"cause": cause, "time": time.time()})
+        write_state(self._file("refusal"), {"cause": cause, "time": time.time()})
 
     def mode(self) -> Mode:
         """The mode chosen for this session, or else the one in the settings."""
-        chosen = _read(self._file("mode")).get("mode")
-        return cast(Mode, chosen) if chosen in MODES else self.default_mode
+        return self.chosen_mode() or self.default_mode
+
+    def chosen_mode(self) -> Mode | None:
+        return _mode(read_state(self._file("mode")))
 
     def set_mode(self, chosen: Mode) -> None:
         """It holds from the next request on, and after a resume."""
         if chosen not in MODES:
             raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
-        _write(self._file("mode"), {"mode": chosen})
+        write_state(self._file("mode"), {"mode": chosen})
 
     def notes(self) -> dict[str, str]:
         """The texts that a proxy has added, each by the key of the message that it follows."""
-        return dict(_read(self._file("notes")).get("notes", {}))
+        return dict(read_state(self._file("notes")).get("notes", {}))
 
     def save_notes(self, notes: dict[str, str]) -> None:
-        _write(self._file("notes"), {"notes": notes})
+        write_state(self._file("notes"), {"notes": notes})
+
+    def inherit(self, parent: "LiveState", keys: Mapping[str, str]) -> None:
+        """Take over the mode, and the notes of the messages whose new `keys` are given."""
+        if (mode := parent.chosen_mode()) and not self.chosen_mode():
+            self.set_mode(mode)
+        if notes := {keys[key]: text for key, text in parent.notes().items() if key in keys}:
+            self.save_notes(notes)
 
     def _file(self, kind: str) -> Path:
         name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:20]
@@ -110,18 +147,23 @@ class LiveState:
 
 def steered() -> dict[Path, Presence]:
     """Every session that a running proxy steers."""
-    stored = map(_read, (Home.locate().root / _FOLDER).glob("*.proxy"))
+    stored = map(read_state, (Home.locate().root / _FOLDER).glob("*.proxy"))
     return {Path(one["path"]): found for one in stored if (found := _presence(one))}
 
 
 def _presence(stored: Json) -> Presence | None:
-    with suppress(psutil.Error, KeyError, TypeError, ValueError):
-        if psutil.Process(stored["pid"]).create_time() == stored["started"]:
-            return Presence(stored["pid"], Notice(**stored["notice"]) if stored["notice"] else None)
+    with suppress(KeyError, TypeError, ValueError):
+        if ProcessId(stored["pid"], stored["started"]).is_working():
+            notice = Notice(**stored["notice"]) if stored["notice"] else None
+            return Presence(stored["pid"], notice, _mode(stored))
     return None
 
 
-def _read(file: Path) -> Json:
+def _mode(stored: Json) -> Mode | None:
+    return cast(Mode, stored["mode"]) if stored.get("mode") in MODES else None
+
+
+def read_state(file: Path) -> Json:
     with suppress(OSError, ValueError):
         stored = orjson.loads(file.read_bytes())
         if isinstance(stored, dict) and stored.get("version") == VERSION:
@@ -129,7 +171,7 @@ def _read(file: Path) -> Json:
     return {}
 
 
-def _write(file: Path, values: Json) -> None:
+def write_state(file: Path, values: Json) -> None:
     with atomic.explained(f"write {file}", "check RECALL_HOME"):
         Home.locate().prepare(file.parent)
         atomic.write_file(file, [orjson.dumps({"version": VERSION, **values})])

@@ -62,7 +62,8 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
             elif live and time.monotonic() - asked_at > _OWNER_SECONDS:
                 live, asked_at = session.owner() is not None, time.monotonic()
             proxy = session.live.presence()
-            mode, refusal = session.live.mode(), session.live.refusal()
+            mode = session.live.chosen_mode() or (proxy and proxy.mode) or session.live.mode()
+            mode, refusal = mode, session.live.refusal()
             activity = Activity(session.revision, live or bool(proxy), proxy, mode, refusal=refusal)
         except (RecallError, OSError) as error:
             activity = Activity(session.revision, error=str(error))

@@ -26,10 +26,10 @@ from recall_tui.tui.app import RecallApp
 SWITCH_INTERVAL = 0.001
 
 
-def run(session: str | None, theme: str | None = None) -> None:
-    """Open a session by its path or id or, with none, the picker."""
+def run(session: str | None, theme: str | None = None, run: str = "") -> None:
+    """Open a session by its path or id or, with none, the picker; or follow the `run`."""
     sys.setswitchinterval(SWITCH_INTERVAL)
-    app = RecallApp(session, theme)
+    app = RecallApp(session, theme, run)
     exit_message = app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

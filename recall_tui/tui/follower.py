@@ -81,7 +81,7 @@ class Follower:
             controller.status.say(
                 "Steering has stopped: nothing is hidden until you write.", "yellow"
             )
-        elif before.error and not activity.error:
+        elif (before.error and not activity.error) or _has_recovered(before, activity):
             controller.status.say()
         self._redraw()
         if not activity.error:
@@ -103,6 +103,12 @@ class Follower:
             self._examined = state
             controller.problems = await in_thread(lambda: session.problems(live))
             self._redraw()
+
+
+def _has_recovered(before: Activity, now: Activity) -> bool:
+    """Steering is back, or whole again, so what was said of it no longer holds."""
+    was_short = before.proxy.notice is not None if before.proxy else before.revision >= 0
+    return was_short and now.proxy is not None and now.proxy.notice is None
 
 
 def _news(step: Step, settings: Settings) -> Text | None:

@@ -58,6 +58,11 @@ class Screen:
     def text(self):
         return self.tmux("capture-pane", "-p", "-J", "-t", self._pane)
 
+    @property
+    def look(self):
+        """With its colours, which may be all that shows a choice."""
+        return self.tmux("capture-pane", "-p", "-e", "-t", self._pane)
+
     def until(self, condition, what="a condition"):
         """Gives the condition's first true value, or fails with what the screen shows."""
         deadline = time.monotonic() + SECONDS

@@ -1,16 +1,26 @@
 """`run` with a stand-in for the host, which makes no request."""
 
+import http.client
 import json
+import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 from recall_tui import RecallError, hosts
 from recall_tui.hosts.launch import LaunchRequest
+from recall_tui.live import supervisor
+from recall_tui.store import runs
+from tests.hosts.screen import open_screen
 
+RUN = [sys.executable, "-m", "recall_tui", "run", "--"]
 PROXY, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"
 
 
@@ -36,14 +46,99 @@ def test_arguments_input_and_exit_status_are_the_hosts(recall, fake_host):
     assert done.stdout == "--json|two words|--|-x|typed"
 
 
-def test_a_signal_reaches_the_host_and_the_proxy_ends_with_it(fake_host):
-    command = [sys.executable, "-m", "recall_tui", "run", fake_host("echo ready; exec sleep 60")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as host:
-        host.stdout.readline()
-        (proxy,) = psutil.Process(host.pid).children()
-        host.terminate()
-    assert host.returncode == -signal.SIGTERM
-    assert psutil.wait_procs([proxy], timeout=30)[1] == [] or proxy.status() == psutil.STATUS_ZOMBIE
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def serving(besides=None):
+    """The one run, once it has a proxy other than this one."""
+    return until(lambda: [r for r in runs.every() if r.is_served and r.proxy != besides])[0]
+
+
+def status_at(url):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
+    with closing(connection):
+        connection.request("POST", f"{urlsplit(url).path}/messages", b"{}")
+        return connection.getresponse().status
+
+
+def test_the_proxy_survives_crashes_and_the_host_and_ends_with_its_last_user(fake_host):
+    script = fake_host('sleep 600 >/dev/null & echo "$! $RECALL_HOOK"; exec sleep 600')
+    with subprocess.Popen([*RUN, script], stdout=subprocess.PIPE, text=True) as host:
+        background, url = host.stdout.readline().split()
+        try:
+            first = serving().proxy
+            os.kill(first.pid, signal.SIGKILL)
+            assert status_at(url) in (200, 204), "the request waits for the next proxy"
+            second = serving(besides=first).proxy
+            psutil.Process(second.pid).parent().kill()
+            third = serving(besides=second).proxy
+            host.terminate()
+            assert host.wait() == -signal.SIGTERM
+            time.sleep(supervisor.GRACE_SECONDS + 1)
+            assert status_at(url) in (200, 204)
+        finally:
+            host.kill()
+            os.kill(int(background), signal.SIGKILL)
+    until(lambda: not third.exists() and not any(runs.folder().iterdir()))
+    with pytest.raises(ConnectionRefusedError):
+        status_at(url)
+
+
+def test_on_a_terminal_keys_resizes_and_the_exit_status_are_still_the_hosts(fake_host, tmp_path):
+    script = fake_host(
+        'trap "echo interrupted" INT; trap "echo resized" WINCH; trap "echo continued" CONT\n'
+        'echo ready; until [ "$line" = end ]; do read line; done; exit 7'
+    )
+    terminal = SimpleNamespace(name="pi", env=dict(os.environ), project=tmp_path)
+    with open_screen(terminal) as screen:
+        screen.shell(*RUN, script)
+        screen.wait_for("ready")
+        proxy = psutil.Process(serving().proxy.pid)
+        for process in (proxy.parent(), proxy):
+            process.kill()
+        until(lambda: serving().proxy.pid != proxy.pid)
+        screen.press("C-c")
+        screen.wait_for("interrupted")
+        screen.tmux("resize-window", "-x", 90)
+        screen.wait_for("resized")
+        screen.press("C-z")
+        screen.wait_for("Stopped")
+        screen.command('fg; echo "status $?"')
+        screen.wait_for("continued")
+        screen.command("end")
+        screen.wait_for("status 7")
+        assert screen.text.count("interrupted") == 1
+
+
+def test_the_tui_flag_needs_tmux(recall, fake_host, monkeypatch):
+    monkeypatch.delenv("TMUX_PANE", raising=False)
+    assert "no tmux session" in recall("run", "--tui", "--", fake_host("true"), expect=1).stderr
+
+
+def test_claude_is_told_that_the_proxy_is_anthropic_only_if_it_leads_there():
+    name = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
+    assert prepared("claude").env[name] == "1"
+    assert name not in prepared("claude", upstream=GATEWAY).env
+
+
+def test_a_sleeping_background_session_of_claude_is_left_no_dead_address(scratch_home, tmp_path):
+    launcher, file = hosts.launcher("claude"), tmp_path / "run.json"
+    start = launcher.prepare(LaunchRequest("claude", [], PROXY, "", None, settings_file=file))
+    assert PROXY in file.read_text() and PROXY not in " ".join(start.arguments)
+    (job := scratch_home / ".claude/jobs/1").mkdir(parents=True)
+    (job / "state.json").write_text(json.dumps({"respawnFlags": start.arguments}))
+    launcher.finish(file)
+    assert json.loads(file.read_text()) == {}
+
+
+def test_codex_keeps_the_path_by_which_it_knows_chatgpt():
+    start = prepared("codex", upstream="http://127.0.0.1:2/backend-api/codex")
+    assert f'openai_base_url="{PROXY}/backend-api/codex"' in start.arguments
 
 
 def test_an_unknown_or_absent_host_is_named(recall, tmp_path):

@@ -59,12 +59,17 @@ class Claude(Host):
     def registrations(self, path: Path | None) -> Mapping[int, Registration]:
         """The session may lie in another CLAUDE_CONFIG_DIR than ours, so that is read too."""
         homes = {paths.home(), *(path.parents[2:3] if path else ())}
-        found = {}
+        found, jobs, parked = {}, {}, {}
         for file in (file for home in homes for file in home.glob("sessions/[0-9]*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 entry = orjson.loads(file.read_bytes())
                 started = entry["startedAt"] / 1000
                 found[int(file.stem)] = Registration(str(entry["sessionId"]), started)
+                jobs[entry.get("jobId")] = str(entry["sessionId"])
+                parked[int(file.stem)] = entry.get("parkedJobId")
+        for pid, job in parked.items():  # it has moved its session to the background, and shows it
+            if job and job in jobs:
+                found[pid] = found[pid]._replace(session_id=jobs[job])
         return found
 
 

@@ -24,8 +24,10 @@ from recall_tui.hosts.launch import (
     refuse_if_taken,
     take_option,
 )
+from recall_tui.store import atomic
 
 _URL = "ANTHROPIC_BASE_URL"
+_ANTHROPIC = "https://api.anthropic.com"
 _CLOUDS = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
 
 
@@ -33,6 +35,7 @@ class ClaudeLauncher(Launcher):
     takes_base_url = True
     session_header = "x-claude-code-session-id"
     call_meta_key = "claudecode/toolUseId"
+    batch_words = ("-p", "--print", "--bg", "--background")
 
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
@@ -40,15 +43,27 @@ class ClaudeLauncher(Launcher):
         settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
         env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
         upstream = _upstream(env, request.upstream)
-        settings["env"] = env | {_URL: request.url}
+        changes = {_URL: request.url, **_features_kept(upstream)}
+        settings["env"] = env | changes | dict(request.variables)
         settings["permissions"] = permissions | {
             "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
         }
         ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: _server()}})]
         text = json.dumps(settings)
-        # The user's own settings may hold a key, which belongs on no command line and in no store.
-        ours += ["--settings", posix.inherited_file(text.encode()) if given else text]
-        return Launch([*ours, *arguments], {_URL: request.url}, upstream)
+        if given:  # they may hold a key, which belongs on no command line and in no store
+            text = posix.inherited_file(text.encode())
+        elif request.settings_file:
+            atomic.write_file(request.settings_file, [text.encode()])
+            text = str(request.settings_file)
+        return Launch([*ours, "--settings", text, *arguments], changes, upstream)
+
+    def finish(self, settings_file: Path) -> None:
+        """A background session is woken with the arguments that it had, however much later."""
+        jobs = paths.home().glob("jobs/*/state.json")
+        if any(settings_file.name.encode() in job.read_bytes() for job in jobs):
+            atomic.write_file(settings_file, [b"{}"])
+        else:
+            settings_file.unlink(missing_ok=True)
 
     def session_id(self, headers: Mapping[str, str]) -> str:
         agent = headers.get("x-claude-code-agent-id")
@@ -93,6 +108,12 @@ def _server() -> Json:
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
+def _features_kept(upstream: str) -> dict[str, str]:
+    """Any other base URL turns off tool search and the large window, unless it is vouched for."""
+    is_anthropic = f"{upstream}/".startswith(f"{_ANTHROPIC}/")
+    return {"_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL": "1"} if is_anthropic else {}
+
+
 def _upstream(given: Json, named: str | None) -> str:
     """Where Claude Code would have sent its requests."""
     user = dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.home() / "settings.json")
@@ -108,7 +129,7 @@ def _upstream(given: Json, named: str | None) -> str:
         raise RecallError(
             f"this project's settings name their own {_URL}; if you trust it, give it as --upstream"
         )
-    return named or text_of(env.get(_URL)) or "https://api.anthropic.com"
+    return named or text_of(env.get(_URL)) or _ANTHROPIC
 
 
 def _env_in(file: Path) -> Json:

@@ -1,7 +1,7 @@
 """Codex. A session is a thread, whose records are in one rollout file, or more after a revert."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -65,6 +65,9 @@ class Codex(Host):
             if named and file.suffix == ".jsonl" and file != path:
                 return file
         return None
+
+    def is_server(self, arguments: Sequence[str]) -> bool:
+        return "app-server" in arguments
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.

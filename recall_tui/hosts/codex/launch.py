@@ -27,11 +27,15 @@ from recall_tui.hosts.launch import (
     take_option,
 )
 
+_CHATGPT_PATH = "/backend-api/codex"
+
 
 class CodexLauncher(Launcher):
     takes_base_url = True
     session_header = "thread-id"
     session_meta_key = "threadId"
+    moves_sessions = True  # at a rewind
+    batch_words = ("exec", "e", "review")
 
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
@@ -59,9 +63,12 @@ class CodexLauncher(Launcher):
         upstream = (
             request.upstream or text_of(config.get(key)) or _default_upstream(request.program)
         )
-        settings = [*given, f'{key}="{request.url}"', "features.enable_request_compression=false"]
+        # It offers ChatGPT's own routes only where the base URL ends as theirs does.
+        url = request.url + _CHATGPT_PATH * upstream.rstrip("/").endswith(_CHATGPT_PATH)
+        settings = [*given, f'{key}="{url}"', "features.enable_request_compression=false"]
         # It gives a server that is not required one second, and then starts the turn without it.
         tools = _server() | {"required": "true", "startup_timeout_sec": "60"}
+        tools["cwd"] = json.dumps(str(Path.cwd()), ensure_ascii=False)  # a session's may be gone
         settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
         return Launch(
             [*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream
@@ -100,7 +107,7 @@ def _default_upstream(program: str) -> str:
     if status.returncode and not os.environ.get("CODEX_API_KEY"):
         raise RecallError("Codex is not logged in; run `codex login` first, or name --upstream")
     by_key = "API key" in status.stdout + status.stderr or os.environ.get("CODEX_API_KEY")
-    return "https://api.openai.com/v1" if by_key else "https://chatgpt.com/backend-api/codex"
+    return "https://api.openai.com/v1" if by_key else f"https://chatgpt.com{_CHATGPT_PATH}"
 
 
 def _override(setting: str) -> Json:

@@ -25,6 +25,7 @@ _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 class OpenCodeLauncher(Launcher):
     session_header = "x-opencode-session-id"
+    batch_words = ("run",)
 
     def prepare(self, request: LaunchRequest) -> Launch:
         if "--pure" in request.arguments or os.environ.get("OPENCODE_PURE") in ("1", "true"):

@@ -20,6 +20,8 @@ _TOOLS = Path(__file__).with_name("tools.js")
 
 
 class PiLauncher(Launcher):
+    batch_words = ("-p", "--print", "--mode")
+
     def prepare(self, request: LaunchRequest) -> Launch:
         return Launch(["--extension", str(_SHIM), *request.arguments], request.shim_variables)
 

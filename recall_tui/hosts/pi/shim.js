@@ -1,4 +1,4 @@
-import { refused, rendered } from "../hook.js";
+import { refused, rendered, switched } from "../hook.js";
 import { offerTools } from "./tools.js";
 
 const ROUTES = {
@@ -11,6 +11,7 @@ const ROUTES = {
 
 export default function (pi) {
   offerTools(pi, JSON.parse(process.env.RECALL_TOOLS));
+  pi.on("session_start", (_, { sessionManager }) => switched({ file: sessionManager.getSessionFile() }));
   let changed = false;
   pi.on("before_provider_request", async ({ payload }, { model, sessionManager, signal }) => {
     const route = ROUTES[model?.api];

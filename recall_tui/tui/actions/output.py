@@ -184,6 +184,10 @@ async def _new_file(
 
 
 async def _write(controller: SessionController, to: Path | None, force: bool = False) -> None:
+    session = controller.session
+    if not to and controller.activity.live and await in_thread(session.host_is_leaving):
+        heading = "Waiting for the host's background server to close the session"
+        await controller.wait_for(heading, lambda job: session.wait_for_host(job.progress))
     written = await controller.run_exclusive(
         lambda: controller.session.write(to, force=force), "Writing"
     )

@@ -50,6 +50,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._follower = Follower(controller, self._redraw)
         self._heading: tuple[Text, Text] | None = None
 
+    @property
+    def followed_path(self) -> str | None:
+        controller = self.controller
+        return (
+            None
+            if controller.nested or controller.changing.locked()
+            else str(controller.session.path)
+        )
+
     def compose(self) -> ComposeResult:
         yield self._gauge
         yield Container(self.controller.timeline, self.controller.detail, id="panes")

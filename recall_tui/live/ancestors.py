@@ -1,0 +1,33 @@
+"""The part of a request that an earlier file holds, where a fork has only its own turns."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from recall_tui.live.conversation import Conversation
+from recall_tui.protocols.base import Wire
+
+_MOST_ANCESTORS = 48  # each rewind may add one
+
+
+def with_ancestors_plans(
+    fork: Conversation, wire: Wire, messages: list[Any], opened: Callable[[Path], Conversation]
+) -> list[Any]:
+    """The messages, with each ancestor's plan applied to those that came from it."""
+    thread = fork.session.history.about.session_id
+    for ancestor, offset in _ancestors(fork, opened):
+        superseded = ancestor.session.history.about.session_id == thread
+        messages = ancestor.render_as_base(wire, messages, offset, superseded)
+    return messages
+
+
+def _ancestors(
+    heir: Conversation, opened: Callable[[Path], Conversation]
+) -> Iterator[tuple[Conversation, int]]:
+    """Each with the end of its bytes that are inherited. A compaction ends the line."""
+    for _ in range(_MOST_ANCESTORS):
+        history = heir.session.history
+        if not (history.about.base and heir.base_file) or history.leading:
+            return
+        heir = opened(heir.base_file)
+        yield heir, history.about.base.end

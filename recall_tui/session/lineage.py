@@ -1,0 +1,155 @@
+"""`session.lineage`: keeping the plan in force when the host forks or rewinds a session.
+
+Most hosts copy the messages into a fork, which then gets a copy of the plan. Others leave them in
+the parent's file, its *base*, whose own plan then goes on to apply to them.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from recall_tui.core.history import Message
+from recall_tui.core.operations import Open
+from recall_tui.core.view import View
+from recall_tui.errors import RecallError
+from recall_tui.plan import rewinds
+from recall_tui.plan.inheritance import Overlap, inherit
+from recall_tui.session.state import SessionState
+from recall_tui.store.ledger import planned_sessions
+from recall_tui.store.live_state import LiveState
+
+_MOST_PLANS = 100  # the newest, among which a parent is looked for
+_MOST_RELATIVES = 4
+_OPENING_BYTES = 1 << 19
+
+
+class SessionLineage:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self._examined: set[object] = set()
+
+    def inherit_plan(self) -> bool:
+        """If this is a new fork with no plan of its own, give it its parent's."""
+        state = self._state
+        if self._has_plan():
+            return False
+        if base := self.base_file():
+            self._inherit_from_base(base)
+            return True
+        with ExitStack() as opened:
+            found = [
+                (Overlap(relative.history, state.history), relative)
+                for relative in islice(self._relatives(opened), _MOST_RELATIVES)
+            ]
+            forked = [pair for pair in found if pair[0].is_new_fork]
+            if not forked:
+                return False
+            overlap, parent = max(forked, key=lambda pair: len(pair[0].pairs))
+            with state.exclusive():
+                if any(step.saved for step in state.plan.steps):  # another process was faster
+                    return False
+                inherit(state.plan, parent.plan, overlap)
+                state.update()
+            LiveState(state.path).inherit(LiveState(parent.path), overlap.keys)
+        return True
+
+    def keep_cut_blocks(self) -> None:
+        """After a rewind into a block, compress what is left of its range."""
+        state = self._state
+        cut = rewinds.cut_blocks(state.view)
+        if not cut or not self._is_new((*cut, state.history.epoch)):
+            return
+        with state.change("keep compressed", "policy") as draft:
+            taken = [*state.plan.steps, *state.plan.ledger.undone]
+            for block in rewinds.cut_blocks(draft.view):
+                end = rewinds.last_survivor(state.reader, block)
+                rewinds.compress_start(draft, block, end, taken)
+
+    def base_file(self) -> Path | None:
+        state, base = self._state, self._state.history.about.base
+        return state.reader.host.base_file(state.path, base) if base else None
+
+    def view_as_base(self, offset: int, superseded: bool) -> View:
+        """The view for a session that inherits this file's bytes up to `offset`.
+
+        `superseded` says that it is this session after a rewind, and not a fork of it.
+        """
+        state = self._state
+        end = self._last_message_before(offset)
+        if end and (cut := rewinds.straddling(state.view, end)) and self._is_new((*cut, end.key)):
+            self._divide_at(end, superseded)
+        view, written = state.view, state.plan.written.steering.blocks
+        steering, by_key = view.steering.copy(), view.history.by_key
+
+        def is_inherited(key: str) -> bool:
+            return bool(end and key in by_key and by_key[key].number <= end.number)
+
+        steering.hides = {at: op for at, op in steering.hides.items() if is_inherited(op.key)}
+        steering.quotes = {at: op for at, op in steering.quotes.items() if is_inherited(op.after)}
+        steering.blocks = {
+            at: op for at, op in steering.blocks.items() if at in written or is_inherited(op.last)
+        }
+        return View(view.history, steering, view.pins.all)
+
+    def _inherit_from_base(self, base: Path) -> None:
+        """Its mode, and its pins on files and tools, hold for this session's own turns too."""
+        state = self._state
+        LiveState(state.path).inherit(LiveState(base), {})
+        with closing(SessionState(base, state.given_settings)) as parent:
+            pins = [pin for pin in parent.view.steering.pins if pin.kind != "message"]
+        with state.change("pin") as draft:
+            for pin in pins:
+                draft.add(pin.value, pin)
+
+    def _divide_at(self, end: Message, superseded: bool) -> None:
+        """Give the start of each block around `end` a block of its own, inside it."""
+        state = self._state
+        with state.change("keep compressed", "policy") as draft:
+            taken = [*state.plan.steps, *state.plan.ledger.undone]
+            written = state.plan.written.steering.blocks
+            cut = [op for op in rewinds.straddling(draft.view, end) if op.number not in written]
+            opening = [Open(block.number, draft.now) for block in cut]
+            draft.view.apply(opening)
+            for block in cut:
+                rewinds.compress_start(draft, block, end, taken)
+            if superseded:  # or a write would put the rewound work into the context, as a summary
+                draft.operations[:0] = opening
+            else:
+                draft.view.apply(cut)
+
+    def _last_message_before(self, offset: int) -> Message | None:
+        reader, last = self._state.reader, None
+        for record in reader.history.records:
+            if record.source is reader.file and record.start >= offset:
+                break
+            last = record.message or last
+        return last
+
+    def _is_new(self, case: object) -> bool:
+        known = len(self._examined)
+        self._examined.add(case)
+        return len(self._examined) > known
+
+    def _has_plan(self) -> bool:
+        ledger = self._state.plan.ledger
+        return bool(ledger.done or ledger.undone or ledger.has_log)
+
+    def _relatives(self, opened: ExitStack) -> Iterator[SessionState]:
+        """Sessions with a plan that begin as this one does, the last changed first.
+
+        What hosts record of a parent does not serve: some name none, and some a grandparent.
+        """
+        state, history = self._state, self._state.history
+        own_id = history.about.session_id
+        stamps = (message.stamp for message in history.messages if message.role == "user")
+        if not (mark := next(stamps, "") or next(iter(history.calls), "")):
+            return
+        for path in islice(planned_sessions(state.home), _MOST_PLANS):
+            with suppress(OSError, RecallError):
+                with path.open("rb") as file:
+                    start = file.read(_OPENING_BYTES)
+                # One that starts by naming this session is itself, a copy or a fork of it.
+                before, found, after = start.partition(mark.encode())
+                if found and own_id.encode() not in before + after.partition(b"\n")[0]:
+                    yield opened.enter_context(closing(SessionState(path, state.given_settings)))
