@@ -14,6 +14,7 @@ from typing import Literal
 
 from recall_tui.core.content import Entry, Json, Reference
 from recall_tui.hosts.marks import FieldMarks, Marks
+from recall_tui.hosts.meter import Meter
 from recall_tui.hosts.tools import Toolset
 from recall_tui.protocols import limits
 from recall_tui.protocols.limits import Limits
@@ -24,6 +25,7 @@ class Format(ABC):
     name: str  # the host's; it is stored in blobs
     marks: Marks = FieldMarks()
     tools: Toolset = Toolset()  # what the calls of its agent mean
+    meter: type[Meter] = Meter  # what its calls of the model were charged
     # Whether the host reads on past a line that is no record.
     skips_debris = True
     # True for a program's own log: its records have no id or time, and nothing forks it.

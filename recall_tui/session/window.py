@@ -12,6 +12,7 @@ from recall_tui.core.windows import USUAL_SIZES, Window
 from recall_tui.hosts.host import Host
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.usage.prices import listing
 
 
 def window_of(about: SessionInfo, host: Host, home: Home) -> Window:
@@ -32,7 +33,8 @@ def _model_limit(model: str, home: Home) -> int:
     path = home.cache / "windows.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
         return int(orjson.loads(path.read_bytes())[key])
-    limit = _look_up(model) or USUAL_SIZES[0]
+    listed = listing(model)
+    limit = (listed and listed.context_window) or USUAL_SIZES[0]
     known = {key: limit}
     with suppress(OSError, ValueError, TypeError):
         known = orjson.loads(path.read_bytes()) | known
@@ -40,13 +42,3 @@ def _model_limit(model: str, home: Home) -> int:
         home.prepare(path.parent)
         atomic.stage(path, [orjson.dumps(known)], durable=False).replace(path)
     return limit
-
-
-def _look_up(model: str) -> int | None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    name = model.rpartition("/")[2]  # gateways put the maker first
-    try:
-        return get_snapshot().find_provider_model(name, None, None, None)[1].context_window
-    except LookupError:
-        return None

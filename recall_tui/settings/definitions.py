@@ -1,7 +1,7 @@
 """Every setting. In a file, an attribute's name is written in camelCase."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from msgspec import Meta, Struct, field
 
@@ -139,6 +139,16 @@ class Cache(SettingsGroup, frozen=True):
     write_price: Annotated[Price, about("The price of writing a token to the cache.")] = 1.25
 
 
+class ModelPrices(TypedDict):
+    """US dollars for a million tokens."""
+
+    input: Price
+    output: Price
+    cacheRead: NotRequired[Price]
+    cacheWrite: NotRequired[Price]
+    cacheWrite1h: NotRequired[Price]
+
+
 class ModelSettings(SettingsGroup, frozen=True):
     endpoint: Annotated[
         Text | None, about("The API's base URL, such as http://localhost:8080/v1.", user_only=True)
@@ -193,6 +203,9 @@ class SettingsFile(SettingsGroup, frozen=True):
         Text | None,
         about("An ONNX embedding model: a Hugging Face name or folder.", user_only=True),
     ] = None
+    prices: Annotated[
+        dict[str, ModelPrices], about("Dollars for a million tokens, by a model's name or a glob.")
+    ] = field(default_factory=dict)
     turn_protection: TurnProtection = TurnProtection()
     explore: Explore = Explore()
     tools: AgentTools = AgentTools()

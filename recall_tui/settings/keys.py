@@ -54,6 +54,8 @@ def _in_words(kind: inspect.Type) -> str:
             return ", or ".join(map(_in_words, kind.types))
         case inspect.LiteralType():
             return f"one of {', '.join(map(str, kind.values))}"
+        case inspect.DictType(value_type=inspect.TypedDictType()):
+            return 'like {"a-model": {"input": 3, "output": 15}}'
         case inspect.IntType() | inspect.FloatType():
             number = "whole number" if isinstance(kind, inspect.IntType) else "number"
             return (

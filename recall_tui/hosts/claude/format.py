@@ -16,6 +16,7 @@ from recall_tui.hosts.base import (
 )
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
 from recall_tui.hosts.claude.calls import TOOLS
+from recall_tui.hosts.claude.meter import ClaudeMeter
 from recall_tui.hosts.claude.words import unwrap
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
@@ -64,6 +65,7 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
     name = "claude"
     handled_faults = frozenset({"too-many-images", "empty-text", "unfinished-call"})
     tools = TOOLS
+    meter = ClaudeMeter
     marks = LinkMarks()
 
     def owns(self, record: Json) -> bool:

@@ -10,6 +10,7 @@ from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import ErrorRecords, Placeholders, Renames, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
+from recall_tui.hosts.codex.meter import CodexMeter
 from recall_tui.hosts.codex.words import unwrap
 from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols import limits
@@ -29,6 +30,7 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "codex"
     handled_faults = frozenset({"bad-image", "large-image", "long-output"})
     tools = TOOLS
+    meter = CodexMeter
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         return any(self.owns(record) and record["type"] in _OPENERS for record in opening)

@@ -25,6 +25,7 @@ from recall_tui.hosts.base import (
     UsageRecords,
 )
 from recall_tui.hosts.dsh.calls import TOOLS
+from recall_tui.hosts.dsh.meter import DshMeter
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.images import USUAL_TOKENS
 from recall_tui.protocols.provider_errors import ProviderError
@@ -40,6 +41,7 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
     name = "dsh"
     handled_faults = frozenset({"unsigned-thinking", "empty-text"})
     tools = TOOLS
+    meter = DshMeter
     marks = ShadowedMarks()
     skips_debris = False
 

@@ -12,6 +12,7 @@ from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.base import ErrorRecords, Forks, Slots
 from recall_tui.hosts.gemini import calls, words
+from recall_tui.hosts.gemini.meter import GeminiMeter
 from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.provider_errors import ProviderError
@@ -28,6 +29,7 @@ _COMMANDS = ("/", "?")
 class GeminiFormat(Slots, Forks, ErrorRecords):
     name = "gemini"
     tools = calls.TOOLS
+    meter = GeminiMeter
     handled_faults = frozenset({"unfinished-call"})
 
     def recognises(self, opening: Sequence[Json]) -> bool:

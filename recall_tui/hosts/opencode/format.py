@@ -25,6 +25,7 @@ from recall_tui.hosts.base import (
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.hosts.opencode.calls import TOOLS
+from recall_tui.hosts.opencode.meter import OpenCodeMeter
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.reasoning import behind_encryption, behind_signature
@@ -55,6 +56,7 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
     name = "opencode"
     handled_faults = frozenset({"bad-call-id", "unsigned-thinking", "empty-text"})
     tools = TOOLS
+    meter = OpenCodeMeter
     marks = SnapshotMarks()
 
     def __init__(self) -> None:

@@ -18,6 +18,7 @@ from recall_tui.hosts.base import (
     UsageRecords,
 )
 from recall_tui.hosts.pi.calls import TOOLS
+from recall_tui.hosts.pi.meter import PiMeter
 from recall_tui.hosts.pi.words import unwrap
 from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import (
@@ -46,6 +47,7 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         }
     )
     tools = TOOLS
+    meter = PiMeter
 
     def __init__(self) -> None:
         self._indexes: dict[str, int] = {}

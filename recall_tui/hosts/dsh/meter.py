@@ -1,0 +1,24 @@
+"""DSH keeps a reply's usage in the reply's event."""
+
+from recall_tui.core.charges import Charge
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.hosts.meter import Meter, seconds
+
+_COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
+
+
+class DshMeter(Meter):
+    markers = (b'"usage"',)
+
+    def read(self, record: Json) -> list[Charge]:
+        data = object_of(record.get("data"))
+        is_reply = record.get("type") == "assistant/message"
+        usage = object_of(data.get("usage"))
+        if not usage or not (is_reply or record.get("type") == "compaction/summary"):
+            return []
+        source = object_of(object_of(data.get("message")).get("source")) or data
+        id, time = f"{record.get('seq')}@{record.get('time')}", seconds(record.get("time"))
+        fresh, read, written = (count_of(usage.get(name)) for name in _COUNTS)
+        model, output = text_of(source.get("model")), count_of(usage.get("outputTokens"))
+        return [Charge(id, time, model, fresh, read, written, 0, output, aside=not is_reply)]
