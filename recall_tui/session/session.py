@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
     from recall_tui.session.summaries import SessionSummaries
+    from recall_tui.session.usage import SessionUsage
     from recall_tui.summary.standing import Standing
 
 
@@ -75,6 +76,12 @@ class Session:
         from recall_tui.session.lineage import SessionLineage
 
         return SessionLineage(self.state)
+
+    @cached_property
+    def usage(self) -> "SessionUsage":
+        from recall_tui.session.usage import SessionUsage
+
+        return SessionUsage(self.state)
 
     @property
     def index(self) -> "SessionIndex":
