@@ -2,9 +2,12 @@
 
 launch, install  start a host beside the proxy; give it the tools for good
 proxy            the loopback server;  proxy_process  its process during a run
+supervisor       keeps a run's address open, and its proxy alive, while anything uses them
+run_tracker      which session a run's host is on;  tmux  opens the TUI beside it
 requests         a request goes in as the host made it, and comes out showing the view; start here
 session_lookup   whose session a request is;  callers  the same for a call to a tool
 conversation     one steered session: the policy, then the notes, then the view
+ancestors        the plans of the earlier files that hold a fork's start
 batches          what auto mode prunes, prepared ahead
 notes            the nudge and the anchor, which only the model sees
 matcher          which piece of a request is which part of the history

@@ -9,5 +9,7 @@ repairs      the operations that repair what `doctor` finds
 statements   where the statement of where things stand goes
 pins         pins, as a person types and reads them
 reasoning    which signed reasoning a view leaves out
+inheritance  a parent's plan, in the terms of its fork
+rewinds      blocks of which the host has kept only the start
 plan         the ledger, reconciled with what the file holds
 """

@@ -6,5 +6,6 @@ lock        keeps a clean-up apart from other work
 blobs       originals, compressed and named by their hash
 ledger      one session's plan
 live_state  what a proxy and the other doors tell each other
+runs        the processes and sessions of each `run`, while it lasts
 bindings    what the thinking that passed through a proxy is bound to
 """

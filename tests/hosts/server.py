@@ -97,8 +97,8 @@ class Request:
 
     @property
     def is_turn(self):
-        """Hosts also ask for titles and summaries, and offer no tools when they do."""
-        return bool(self.tools)
+        """Hosts also ask for titles and summaries, with no tools or with a schema to answer in."""
+        return bool(self.tools) and "format" not in (self.body.get("text") or {})
 
     @property
     def tokens(self):
