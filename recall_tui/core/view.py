@@ -91,11 +91,14 @@ class View:
         refold = False
         for operation in operations:
             replaces = isinstance(operation, Compress) and operation.number in self.steering.blocks
+            is_new = isinstance(operation, Quote) and operation.key not in self.steering.quotes
             self.steering.apply(operation)
             if refold:
                 continue
             if isinstance(operation, Hide):
                 refold = not self._hide(operation)
+            elif isinstance(operation, Quote) and is_new:
+                self._quote(operation)
             else:
                 refold = replaces or not (
                     isinstance(operation, Compress) and self._cover(operation)
@@ -227,12 +230,15 @@ class View:
         for operation in sorted(steering.blocks.values(), key=self._inner_first):
             self._cover(operation)
         for quote in steering.quotes.values():
-            anchor = history.by_key.get(quote.after)
-            # A statement goes with its block, through which the host may have cut.
-            if anchor and (not quote.is_statement or self.block_around(anchor)):
-                self.quotes.append((anchor, quote))
-                if anchor.place == "context":
-                    self.saved = self.saved.minus(quote.tally)
+            self._quote(quote)
+
+    def _quote(self, quote: Quote) -> None:
+        anchor = self.history.by_key.get(quote.after)
+        # A statement goes with its block, through which the host may have cut.
+        if anchor and (not quote.is_statement or self.block_around(anchor)):
+            self.quotes = [*self.quotes, (anchor, quote)]  # copies of the view share the list
+            if anchor.place == "context":
+                self.saved = self.saved.minus(quote.tally)
 
     def _inner_first(self, operation: Compress) -> tuple[int, int, int]:
         first, last = map(self.history.by_key.get, (operation.first, operation.last))

@@ -23,7 +23,10 @@ _TEST = re.compile(
     r"|(?:go|cargo|deno|dotnet|swift|mix|mvnw?|gradlew?|playwright|flutter|bazel) test"
     r"|(?:npm|pnpm|yarn|bun|mise|make|just|task|rake)(?: run)? test(?:[:_-]\S+)?)(?: |$)"
 )
-_NO_RUN_FLAGS = ("--help", "--version", "--collect-only", "--co", "--no-run", "--list", "-list")
+_NO_RUN_FLAGS = (
+    *("--help", "--version", "--collect-only", "--co", "--no-run", "--list", "-list"),
+    *("--markers", "--fixtures"),
+)
 _TESTS_FAILED = re.compile(
     r"^(?:[= ]*|\s*Tests:? +)[1-9]\d* failed\b|^(?:--- )?FAIL\b|^test result: FAILED", re.MULTILINE
 )

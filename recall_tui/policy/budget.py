@@ -34,6 +34,7 @@ _MISSED_SHARE = 0.5
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
+_HUGE = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
 _MESSAGES_IN_SIGHT = 50
 _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
 # The user's words overrule a budget, unless they are more than it and more than this: then the
@@ -170,8 +171,9 @@ def _compressions(
     scale = context.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
+    closely = READ_CLOSELY if context.tokens < _HUGE else READ_CLOSELY / 4
     accounts = [
-        stretches.facts(context, piece, READ_CLOSELY - later)
+        stretches.facts(context, piece, closely - later)
         for piece, later in zip(pieces, after, strict=True)
     ]
     needs = [essential_tokens(account) for account in accounts]

@@ -16,6 +16,7 @@ from recall_tui.summary.summariser import Summariser, Summary, SummaryRequest, n
 
 LEAST_ROOM = 100  # tokens; in less, a model is not worth a call
 _LARGEST_AIM, _LARGEST_SHARE = 6000, 0.1  # spare room beyond this, or this of the range, is left
+_ROOM_WHEN_MISSED = 700
 _BATCH_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
 _BATCH_LEEWAY = 1.3
 
@@ -31,6 +32,9 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
         size, used = scale.raw(span.tally), draft.tools.count(row.text)
         most = max(used, min(int(used + spare * size / (total or 1)), size // 2))
         aim = min(most, max(used, int(min(size * _LARGEST_SHARE, _LARGEST_AIM))))
+        if proposal.obstacle:  # the budget is missed anyway, and a few words help nobody
+            aim = max(aim, min(_ROOM_WHEN_MISSED, size // 10))
+            most = max(most, aim)
         if aim >= LEAST_ROOM:
             requests[row.target] = SummaryRequest(draft, span, row.text, aim, most)
     return requests

@@ -379,7 +379,7 @@ class _Reader:
         troubled = run.outcome == "failed" or (not shares_output and runs.errors_of(run, printed))
         weight = 1.5 if looks else 6.5 if run.is_test or run.is_commit else 5 if troubled else 3.6
         kind: Kind = "check" if not looks and (run.is_test or run.is_commit or troubled) else "call"
-        fact = self._add(number, kind, runs.described(reading, run), weight)
+        fact = self._add(number, kind, runs.described(reading, run, printed), weight)
         if shares_output:
             if is_last and (gist := runs.gist(run, printed)):
                 shared = f"; the commands of this call printed: {gist}"
@@ -425,7 +425,7 @@ class _Reader:
         same.append((fact, run))
 
     def _commit(self, number: int, run: Run, line: str) -> None:
-        command = runs.described(self._reading, run, 500)
+        command = runs.described(self._reading, run, width=500)
         fact = self._add(number, "commit", f"committed {line}" if line else command, 8.5)
         if line and len(run.command) > len(line) + 60:
             fact.pieces.append(Piece(f"; {command}", 2.7, fact.pieces[0]))

@@ -19,6 +19,8 @@ _COMMITTED = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
 _RESTORE = re.compile(r"git (?:restore|checkout(?: HEAD)?)(?: --)?((?: [^\s;&|-][^\s;&|]*)+)")
 _STEPS = re.compile(r" *(?:&&|;|\n) *")
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
+_TEST_FILE = re.compile(r"(?<= )[\w./-]*(?:test|spec)[\w./-]*\.[a-z]{1,4}(?![\w/])")
+_NO_FOLDER = re.compile(r"(?i)\bcd:.*(?:no such file|can't cd)")
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 240
 
@@ -36,9 +38,13 @@ def runs_in(meaning: Meaning) -> list[Run]:
 
 def identity(run: Run) -> tuple[str, str]:
     """The same for two runs of one command in one folder, however their output is filtered."""
-    if run.only_tests:
-        return run.folder, " && ".join(run.tests)
-    return run.folder, _FILTERS.sub("", run.command, count=1)
+    if not run.only_tests:
+        return run.folder, _FILTERS.sub("", run.command, count=1)
+    # Tests that are named by their files are the same from any folder.
+    tests, files = _TEST_FILE.subn(
+        lambda file: posixpath.normpath(posixpath.join(run.folder, file[0])), " && ".join(run.tests)
+    )
+    return "" if files and len(run.tests) == 1 else run.folder, tests
 
 
 def only_looks(run: Run) -> bool:
@@ -46,7 +52,9 @@ def only_looks(run: Run) -> bool:
     return all(map(_LOOKING.match, _STEPS.split(run.command)))
 
 
-def described(reading: Reading, run: Run, width: int = 160) -> str:
+def described(reading: Reading, run: Run, printed: str = "", width: int = 160) -> str:
+    if run.outcome == "failed" and _NO_FOLDER.search(printed[:300]):
+        run = replace(run, folder="")  # it never got there
     cwd = reading.view.history.about.cwd.replace("\\", "/")
     here = run.folder in ("", cwd)
     where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"

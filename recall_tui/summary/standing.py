@@ -82,21 +82,23 @@ class Standing:
     def checks(self) -> list[Check]:
         """Oldest first."""
         found: list[Check] = []
-        seen, edited, cwd = set(), False, self.reading.view.history.about.cwd
+        seen: set[tuple[str, str]] = set()
+        commands, edited, cwd = 0, False, self.reading.view.history.about.cwd
         for message, call in islice(self._calls_backwards(), _CALLS_BACK):
             meaning = self.reading.meaning(call)
             ran = runs.runs_in(meaning)
             for run in reversed(ran):
-                folder, command = runs.identity(run)
                 # Run again with its path put right, it is the same check.
-                key = folder, command.replace(f"{cwd}/", "").replace("../", "")
-                if key in seen or runs.only_looks(run):
+                words = " && ".join(run.tests) if run.only_tests else run.command
+                loose = run.folder, words.replace(f"{cwd}/", "").replace("../", "")
+                if runs.only_looks(run) or not seen.isdisjoint(keys := (loose, runs.identity(run))):
                     continue
-                seen.add(key)
+                seen.update(keys)
+                commands += 1
                 printed = self.reading.printed(call) if len(ran) == 1 else ""
                 troubled = run.outcome == "failed" or runs.errors_of(run, printed)
                 # A command that went wrong once, long ago, was most often put another way.
-                if (run.is_test and not run.job) or (troubled and len(seen) <= _MOST_CHECKS):
+                if (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS):
                     found.append(Check(message.id, run, runs.gist(run, printed), edited))
             edited = edited or (meaning.done and bool(meaning.of(Edit)))
         return found[:_MOST_CHECKS][::-1]
@@ -134,7 +136,7 @@ class Standing:
                 printed = self.reading.printed(call)
                 line = runs.commit_line(printed) if run.is_commit else ""
                 if line or (run.is_commit and run.outcome != "failed"):
-                    told = line or runs.described(self.reading, run, 240)
+                    told = line or runs.described(self.reading, run, width=240)
                     return Words(message.id, told), list(paths)
                 clean = clean or ("git status" in run.command and "working tree clean" in printed)
                 later += [run] * any(word in run.command for word in ("checkout", "res"))

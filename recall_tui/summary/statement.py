@@ -81,7 +81,7 @@ def _checks(standing: Standing) -> Iterator[str]:
     for check in standing.checks:
         gist = f": {clip(check.gist, 240)}" if check.gist and check.run.outcome != "passed" else ""
         since = " [files were edited since]" * check.edited_since
-        yield f"- {check.id} {runs.described(standing.reading, check.run)}{gist}{since}"
+        yield f"- {check.id} {runs.described(standing.reading, check.run, check.gist)}{gist}{since}"
 
 
 def _files(standing: Standing) -> Iterator[str]:

@@ -54,6 +54,15 @@ def test_it_follows_the_last_block_and_says_where_things_stand(story):
     assert "edited old.py" in session.standing_text(500)
 
 
+def test_a_test_file_that_passed_from_another_folder_no_longer_fails(story):
+    story.call("bash", "1 failed", True, command="pytest test/test_a.py")
+    story.call("bash", "cd: no such file or directory: sub", True, command="cd sub && ./check")
+    story.call("bash", "1 passed", command="cd test && pytest /app/test/test_a.py")
+    session = story.open()
+    assert [check.id for check in session.standing().checks] == ["m4", "m6"]
+    assert "(in sub/)" not in session.standing_text()
+
+
 def test_it_moves_with_the_blocks_and_rewrites_none(story):
     story.work(9)
     session, original = story.open(), story.path.read_bytes()
