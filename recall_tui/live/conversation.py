@@ -13,6 +13,7 @@ from typing import Any
 from recall_tui.core.history import Message
 from recall_tui.core.reasoning import START
 from recall_tui.errors import RecallError
+from recall_tui.hosts.tools import refers_back
 from recall_tui.live.batches import Batches
 from recall_tui.live.failures import explain
 from recall_tui.live.fallback import Fallback
@@ -70,6 +71,8 @@ class Conversation:
         if they are another conversation's."""
         with self._lock:
             session, head = self.session, self._head
+            if _ends_in_reference(wire, messages):  # the read that it points at may have to return
+                time.sleep(_FILE_LAG_SECONDS)
             self._catch_up()
             aligned = cache(lambda: self._align(wire, messages))
             if head and messages[: len(head.original)] != head.original:
@@ -81,8 +84,17 @@ class Conversation:
                 setback = self._run_policy(only_if_full=mode == "agent")
             if session.revision != revision:
                 aligned.cache_clear()
+
+            def newest_result() -> Message | None:
+                pieces, found = aligned()
+                if _ends_in_result(pieces) and not _newest_result(pieces, found):
+                    time.sleep(_FILE_LAG_SECONDS)  # a host may save a result after it has sent it
+                    self._catch_up()
+                    aligned.cache_clear()
+                return _newest_result(*aligned())
+
             if is_turn and mode == "agent" and session.settings.tools.settings.nudge_enabled:
-                self._notes.consider_nudge(lambda: _newest_result(*aligned()))
+                self._notes.consider_nudge(newest_result)
             self._notes.consider_anchor()
             notes = self._notes.visible()
             basis = wire, session.view, session.written_view, notes
@@ -245,10 +257,20 @@ class Conversation:
         self._noted = (session.view, session.written_view, own, complete) if known else None
 
 
+def _ends_in_result(pieces: list[Piece]) -> bool:
+    said = next((piece for piece in reversed(pieces) if piece.side != "host"), None)
+    return said is not None and said.kind == "output"
+
+
+def _ends_in_reference(wire: Wire, messages: list[Any]) -> bool:
+    latest = reversed(wire.pieces(messages[-_UNSETTLED_MESSAGES:]))
+    results = takewhile(lambda piece: piece.side != "assistant", latest)
+    return any(piece.kind == "output" and refers_back(piece.text) for piece in results)
+
+
 def _newest_result(pieces: list[Piece], found: Match) -> Message | None:
     """The last result of the last reply, unless a prompt or a request to compact follows it."""
-    said = next((piece for piece in reversed(pieces) if piece.side != "host"), None)
-    if said is None or said.kind != "output":
+    if not _ends_in_result(pieces):
         return None
     replied = max((at for at, piece in enumerate(pieces) if piece.side == "assistant"), default=0)
     results = [part for part, at in found.parts.items() if part.kind == "output" and at > replied]

@@ -19,6 +19,10 @@ MISMATCH = (
     'to "drop_block". ({cause})'
 )
 
+# Claude Code keeps the last replies through its own compaction, thinking and all. We have to take
+# what a host sends by itself, so thinking from before such a summary is passed over.
+HOSTS_SUMMARY = "This session is being continued from a previous conversation"
+
 
 def sign(thinking):
     """A signature that is bound to its own text only, as those of older models are."""
@@ -97,16 +101,20 @@ class Signatures:
         found = list(positions(body))
         tools = sorted(digest(p.value) for p in found if p.path.startswith("tools"))
         paths, prefix, run, failed = ["tools"], [digest(tools)], [], {}
+        summary = None
         for position in found[len(tools) :]:
             block = position.block
             if block.get("type") not in THINKING:
                 paths.append(position.path)
                 prefix.append(digest(position.value))
+                summary = prefix[-1] if block.get("text", "").startswith(HOSTS_SUMMARY) else summary
                 continue
             here = Binding(tuple(prefix), tuple(run))
             if visit:
                 visit(block, here)
             made = self._signed.get(signature_of(block), Signed("")).binding
+            if made and summary and summary not in made.prefix:
+                continue
             if made and (cause := _difference(made, here, [*paths, position.path])):
                 failed[position.path] = MISMATCH.format(path=position.path, cause=cause)
             elif made:

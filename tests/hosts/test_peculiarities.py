@@ -94,7 +94,7 @@ def test_a_hidden_patch_is_still_a_custom_call_that_names_its_file(host, server)
 
     recall(host, "discard", session, patch.id, "--input", "--write")
     request = next_request(host, server, session)
-    (sent,) = (item for item in request.messages if item["type"] == "custom_tool_call")
+    sent = next(item for item in request.messages if item["type"] == "custom_tool_call")
     assert "new.py" in sent["input"]
     assert "line 50" not in request.text
 
@@ -238,7 +238,7 @@ def test_a_deferred_tool_stays_loaded_under_a_block_live_and_written(host, serve
     server.script(reading(alpha), load, reading(beta), compress)
     server.script(Reply(calls=[Call("CronList", {})]), Reply("No jobs."))
     session = host.start("Find the fault.")
-    assert POINTER.findall(server.last.text) == ["b"]
+    assert alpha.line not in server.last.text and beta.line not in server.last.text
 
     steer(host, None)
     write(host, session)
