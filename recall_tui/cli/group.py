@@ -46,8 +46,12 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "run": ("live", "Start a host with live steering and the agent's tools."),
         "proxy": ("live", "Serve a base URL that renders the plan into each request."),
         "mcp": ("live", "Serve the agent's tools over MCP, on standard input and output."),
-        "install": ("live", "Give a host the agent's tools for good, and show the change."),
-        "uninstall": ("live", "Take back exactly what `install` added."),
+    },
+    "Help an agent, with no wrapper": {
+        "install": ("hooks", "Give a host the tools, a recap after compactions and a status line."),
+        "uninstall": ("hooks", "Take back exactly what `install` added."),
+        "statusline": ("hooks", "Print one line for a host's status bar."),
+        "hook": ("hooks", "Answer a host's hook."),
     },
     "Look after": {
         "store": ("store", "Measure, verify, bundle or clean the stored originals."),

@@ -1,20 +1,16 @@
-"""run, and its parts for setting up by hand: proxy, mcp, install and uninstall."""
+"""run, and its parts for setting up by hand: proxy and mcp."""
 
 import logging
 import signal
 
 import click
 
-from recall_tui import hosts, posix
+from recall_tui import posix
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.cli.host_names import names_hosts
 from recall_tui.errors import RecallError
-from recall_tui.live import install as installer
 from recall_tui.live import launch
 from recall_tui.live.failures import log
-from recall_tui.live.install import ConfigChange
-
-_HOSTS = click.Choice(list(hosts.launchers()))
 
 mode_option = click.option(
     "--mode",
@@ -24,7 +20,6 @@ mode_option = click.option(
 session_option = click.option(
     "--session", metavar="S", help="The session, if it cannot be found by itself."
 )
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -112,47 +107,3 @@ def mcp(session: str | None, as_json: bool) -> None:
 
     fixed = opened(session) if session else None
     serve(fixed.settings if fixed else settings_in_force(), fixed)
-
-
-@click.command()
-@click.argument("host", type=_HOSTS)
-@dry_run_option
-@json_option
-@names_hosts
-def install(host: str, dry_run: bool, as_json: bool) -> None:
-    """Give a host the agent's tools for good, and show the change.
-
-    Example: recall-tui install {host} --dry-run
-    """
-
-    edit = installer.install(host, dry_run)
-    heading = "Would add to" if dry_run else "Added to"
-    _show(edit, as_json, dry_run, heading, "+", f"The tools are in {edit.path} already.")
-
-
-@click.command()
-@click.argument("host", type=_HOSTS)
-@dry_run_option
-@json_option
-@names_hosts
-def uninstall(host: str, dry_run: bool, as_json: bool) -> None:
-    """Take back exactly what `install` added.
-
-    Example: recall-tui uninstall {host}
-    """
-
-    edit = installer.uninstall(host, dry_run)
-    heading = "Would remove from" if dry_run else "Removed from"
-    _show(edit, as_json, dry_run, heading, "-", f"Nothing of ours is in {edit.path}.")
-
-
-def _show(
-    edit: ConfigChange, as_json: bool, dry_run: bool, heading: str, sign: str, idle: str
-) -> None:
-    if as_json:
-        say_json({"path": edit.path, "text": edit.text, "changed": bool(edit.text) and not dry_run})
-    elif edit.text:
-        say(f"{heading} {edit.path}:")
-        say("\n".join(f"{sign} {line}" for line in edit.text.strip().splitlines()))
-    else:
-        say(idle)

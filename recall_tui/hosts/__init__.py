@@ -1,10 +1,11 @@
 """The agents whose sessions we read. No other package names one.
 
-host     `Host`: all that is known of one agent; start here. It leads to the next four
-base     `Format`: reading and editing one record, and its optional capabilities
-storage  `Container` and `Database`, for sessions that are no plain file of records
-launch   `Launcher`: live steering, and installing the agent's tools
-writer   `HostWriter`: the host as a writer of summaries
+host       `Host`: all that is known of one agent; start here. It leads to the next five
+base       `Format`: reading and editing one record, and its optional capabilities
+storage    `Container` and `Database`, for sessions that are no plain file of records
+launch     `Launcher`: live steering
+installer  `Installer`: what `install` adds to its files, by `json_edits` where they are JSON
+writer     `HostWriter`: the host as a writer of summaries
 
 What several hosts share:
 
@@ -14,6 +15,7 @@ tools                 what a tool call means;  user_words  what the user typed, 
 shell                 what a command did, from shell_steps, shell_programs and syntax
 folders, zstd         walking folders, and reading compressed files
 hook.js               how a shim has a request rendered
+hook_io, command.js   what a hook is given and answers; how an installed extension calls us
 
 Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below.
 """
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from recall_tui.core.content import Json
     from recall_tui.hosts.base import Format
     from recall_tui.hosts.host import Host
+    from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
 
 # The first to recognise a file reads it. A host loads on first use, to keep start-up short.
@@ -68,6 +71,16 @@ def launcher(name: str) -> "Launcher":
             f"{name!r} is no host that we can steer",
             f"choose one of {', '.join(known)}, or point another at `recall-tui proxy`",
         )
+    return known[name]
+
+
+def installers() -> dict[str, "Installer"]:
+    return {host.name: host.installer for host in agents() if host.installer}
+
+
+def installer_of(name: str) -> "Installer":
+    if name not in (known := installers()):
+        raise RecallError(f"nothing can be installed in {name!r}", f"choose {', '.join(known)}")
     return known[name]
 
 

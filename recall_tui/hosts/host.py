@@ -11,6 +11,7 @@ from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.storage import Container, Database
 from recall_tui.hosts.writer import HostWriter
@@ -39,6 +40,8 @@ class Host:
     container: Container | None = None
     database: Database | None = None
     launcher: Launcher | None = None
+    installer: Installer | None = None
+    rewind_note = ""  # what its way back to an earlier prompt offers where there is a block
     writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
 
     @property

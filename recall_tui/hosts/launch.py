@@ -1,4 +1,4 @@
-"""`Launcher`: how a host is steered live and given the agent's tools, and what launchers share."""
+"""`Launcher`: how a host is steered live, and what launchers share."""
 
 import json
 import sys
@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of
@@ -21,7 +20,6 @@ TOOLS_VARIABLES = (
     "CODEX_HOME", "DSH_HOME", "HF_HOME", "TIKTOKEN_CACHE_DIR",
 )  # fmt: skip
 TOOLS_ONLY = "`recall-tui install {}` gives it the tools, and `write` prunes between runs"
-SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +42,6 @@ class Launch:
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
     upstream: str = ""
-
-
-class Insertion(NamedTuple):
-    at: int
-    text: str
 
 
 class Launcher(ABC):
@@ -75,18 +68,6 @@ class Launcher(ABC):
         """The session that a request belongs to, if it says. The names are in lower case."""
         return headers.get(self.session_header, "")
 
-    @abstractmethod
-    def settings_file(self) -> Path:
-        """The file into which `install` puts the tools."""
-
-    @abstractmethod
-    def insertion(self, settings: str) -> Insertion:
-        """What `install` adds to that file's text."""
-
-    def without_tools(self, settings: str, inserted: str) -> str | None:
-        """The text without our tools, for a host that rewrites the file. None if it never does."""
-        return None
-
 
 def take_option(arguments: list[str], *names: str) -> list[str]:
     """Remove an option wherever it stands before `--`, and give its values."""
@@ -108,15 +89,3 @@ def parse_json(text: str) -> Json:
         raise RecallError(
             f"the host's settings are not valid JSON: {error}", "correct them"
         ) from None
-
-
-def at_end(settings: str, *lines: str) -> Insertion:
-    newline = "\r\n" if "\r\n" in settings else "\n"
-    return Insertion(len(settings), newline * bool(settings) + newline.join(lines) + newline)
-
-
-def refuse_if_taken(taken: bool) -> None:
-    if taken:
-        raise RecallError(
-            f"the host has tools named {SERVER!r} that we did not install", "remove them first"
-        )

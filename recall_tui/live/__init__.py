@@ -1,6 +1,6 @@
 """A running agent: its requests, and its calls to our tools.
 
-launch, install  start a host beside the proxy; give it the tools for good
+launch           starts a host beside the proxy
 proxy            the loopback server;  proxy_process  its process during a run
 supervisor       keeps a run's address open, and its proxy alive, while anything uses them
 run_tracker      which session a run's host is on;  tmux  opens the TUI beside it
@@ -15,5 +15,7 @@ renderer         the edits that make the request show the view
 fallback         what is sent when a rendering would break a provider's rule
 reasoning        leaves out the thinking that the edits have made invalid
 failures         reports why steering failed
+install          gives a host the tools and hooks for good;  install_check  tries them
+hooks            what those hooks answer;  status_figures  measures for the status line
 mcp_server       serves the agent's `tools`, as `tool_definitions` describes them
 """

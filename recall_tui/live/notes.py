@@ -1,17 +1,13 @@
 """What only the model sees: a nudge to compress, and an anchor after the host has compacted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.policy.proposals import FinishedRange
 from recall_tui.session import Session
-from recall_tui.summary.findings import error_lines
-from recall_tui.summary.sentences import clip
 
-_FRAGMENT_CHARS = 400
-_FAILURES_READ = 5
 _STRETCHES_NAMED = 3
 _OPENING = "<recall-note>\nFrom recall-tui, which manages your context. The user does not see this."
 
@@ -56,8 +52,9 @@ class Notes:
         answered = any(
             m.role == "assistant" for m in islice(history.messages, summary.number, None)
         )
-        if not answered and (text := anchor(self._session)):
-            self._add(summary, text)
+        gone = any(message.place == "compacted" for message in history.messages)
+        if gone and not answered and not self._session.compaction.has_recap():  # from a hook
+            self._add(summary, self._session.compaction.recap())
 
     def _add(self, after: Message, text: str) -> None:
         if after.key not in self.standing:
@@ -71,37 +68,6 @@ class Notes:
         if results >= session.settings.tools.settings.nudge_frequency:
             return True
         return session.scale(session.view.tally_of(sent)) >= session.policy.growth_step()
-
-
-def anchor(session: Session) -> str:
-    gone = [message for message in session.history.messages if message.place == "compacted"]
-    if not gone:
-        return ""
-    return "\n".join(
-        [
-            _OPENING,
-            "Earlier messages were replaced by a summary, but none is lost. In their own words:",
-            *_fragments(session, gone),
-            "For any other detail, search with the `recall` tool before you guess or redo work.",
-            "</recall-note>",
-        ]
-    )
-
-
-def _fragments(session: Session, gone: list[Message]) -> Iterator[str]:
-    def quoted(what: str, id: str, text: str) -> str:
-        return f"- {what} ({id}): {clip(' '.join(text.split()), _FRAGMENT_CHARS)}"
-
-    asks = [message for message in gone if message.role == "user"]
-    for what, message in zip(
-        ("The first request", "The latest request"), asks[:1] + asks[1:][-1:], strict=False
-    ):
-        yield quoted(what, message.id, session.bodies.text(message))
-    failures = (part for message in reversed(gone) for part in message.parts if part.is_error)
-    for part in islice(failures, _FAILURES_READ):
-        if lines := error_lines(session.bodies.content(part).text, 2):
-            yield quoted("The latest failure", part.id, " ".join(lines))
-            return
 
 
 def _nudge(stretches: list[FinishedRange]) -> str:

@@ -22,6 +22,7 @@ class HideProposal:
     part: Part
     reason: str
     note: str = ""
+    kind: str = ""  # what its strategy finds, in the plural
 
 
 @dataclass(frozen=True, slots=True)

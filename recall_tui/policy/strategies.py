@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from recall_tui.core.actions import Skill
 from recall_tui.core.history import Message, Part
@@ -19,24 +20,33 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
     chosen = context.settings.strategies
     done = list(finished_calls(messages))
     strategies = (
-        (chosen.deduplication.enabled, superseded.repeats(context, done)),
-        (chosen.deduplication.enabled, superseded.covered_reads(context, done)),
-        (chosen.supersede_writes.enabled, superseded.superseded_writes(context, done)),
-        (chosen.purge_errors.enabled, _old_errors(context, done)),
-        (chosen.stale_reads.enabled, superseded.stale_reads(context, done)),
-        (chosen.supersede_todos.enabled, superseded.superseded_todos(context, done)),
-        (chosen.finished_polls.enabled, superseded.finished_polls(context, done)),
-        (chosen.rerun_tests.enabled, superseded.rerun_tests(context, done)),
-        (chosen.old_images.enabled, _old_images(context, messages)),
+        (chosen.deduplication.enabled, superseded.repeats(context, done), "repeated calls"),
+        (chosen.deduplication.enabled, superseded.covered_reads(context, done), "repeated reads"),
+        (
+            chosen.supersede_writes.enabled,
+            superseded.superseded_writes(context, done),
+            "superseded writes",
+        ),
+        (chosen.purge_errors.enabled, _old_errors(context, done), "old errors"),
+        (chosen.stale_reads.enabled, superseded.stale_reads(context, done), "stale reads"),
+        (
+            chosen.supersede_todos.enabled,
+            superseded.superseded_todos(context, done),
+            "old to-do lists",
+        ),
+        (chosen.finished_polls.enabled, superseded.finished_polls(context, done), "finished polls"),
+        (chosen.rerun_tests.enabled, superseded.rerun_tests(context, done), "old test runs"),
+        (chosen.old_images.enabled, _old_images(context, messages), "old images"),
     )
     found: dict[Part, HideProposal] = {}
-    for enabled, hides in strategies:
+    for enabled, hides, kind in strategies:
         for hide in hides if enabled else ():
             if context.may_hide(hide.part) and not _holds_users_words(hide.part):
-                found.setdefault(hide.part, hide)
+                found.setdefault(hide.part, replace(hide, kind=kind))
     if chosen.old_outputs.enabled:
         others = [call for call in done if call.output not in found and not call.meaning.said]
-        found |= {hide.part: hide for hide in _old_outputs(context, others, messages)}
+        old = _old_outputs(context, others, messages)
+        found |= {hide.part: replace(hide, kind="old outputs") for hide in old}
     return [hide for hide in found.values() if context.saving(hide) > 0]
 
 

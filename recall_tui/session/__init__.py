@@ -12,6 +12,9 @@ policy         `session.policy`: proposals, automatic batches, replay
 summaries      `session.summaries`: who writes them, and the gate
 index          `session.index`: search and explore
 lineage        `session.lineage`: the plan through forks and rewinds
+compaction     `session.compaction`: a recap after the host's, or blocks in its place
+waste          what the strategies would hide, by kind
+caveat         what the host's own screen loses by a write
 scopes         a search of other sessions too
 rows           the timeline's rows
 file_contents  the blobs that the file needs

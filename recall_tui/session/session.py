@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -22,6 +23,7 @@ from recall_tui.plan.draft import Draft
 from recall_tui.plan.pins import pin_names
 from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.session import diagnosis, rows, writer
+from recall_tui.session.caveat import caveat
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.state import SessionState
 from recall_tui.settings import Settings, Writer, working_folder
@@ -35,6 +37,7 @@ from recall_tui.transcript.reader import Progress
 if TYPE_CHECKING:
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
+    from recall_tui.session.compaction import SessionCompaction
     from recall_tui.session.index import SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
@@ -82,6 +85,12 @@ class Session:
         from recall_tui.session.usage import SessionUsage
 
         return SessionUsage(self.state)
+
+    @cached_property
+    def compaction(self) -> "SessionCompaction":
+        from recall_tui.session.compaction import SessionCompaction
+
+        return SessionCompaction(self.state)
 
     @property
     def index(self) -> "SessionIndex":
@@ -202,6 +211,16 @@ class Session:
         """As `staged`, with the reasoning that is valid only for as long as a proxy steers."""
         return self.state.plan.staged(self.scale, writing=True)
 
+    def waste(self) -> Counter[str]:
+        """The tokens that the strategies would save, by the kind of content."""
+        from recall_tui.session.waste import waste_by_kind  # slow to load
+
+        return waste_by_kind(self.state)
+
+    def write_caveat(self) -> str:
+        """What the host's own screen would lose by a write, if anything."""
+        return caveat(self.state)
+
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
         view = self.state.plan.written if written else self.view
@@ -249,6 +268,11 @@ class Session:
     def written_view(self) -> View:
         """The view that the host's file holds."""
         return self.state.plan.written
+
+    @property
+    def plan_files(self) -> list[Path]:
+        """Those that change when the plan does, and when a proxy starts or stops steering."""
+        return [self.state.plan.ledger.path, self.live.presence_file]
 
     @property
     def file(self) -> FileContents:

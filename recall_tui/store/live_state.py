@@ -86,6 +86,10 @@ class LiveState:
     path: Path
     default_mode: Mode = "manual"
 
+    @property
+    def presence_file(self) -> Path:
+        return self._file("proxy")
+
     def presence(self) -> Presence | None:
         return _presence(read_state(self._file("proxy")))
 

@@ -9,6 +9,7 @@ runs, changes     what can be said of a command, and of an edit
 skimming          the main facts of a call, without parsing it
 standing          where things stand, as data
 statement         the same as text, with how to get anything back
+recap             that and the user's words, for an agent whose host has compacted
 whole             what stays whole by default
 findings          the lines that matter in an output
 sentences         a text on one line, and the names in it

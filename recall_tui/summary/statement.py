@@ -32,11 +32,17 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
 
 def full_statement(standing: Standing, address: str, words_tokens: int) -> str:
     """For a reader who has nothing else: all in full, after the user's words and files changed."""
-    lines = [f"Where things stand as of m{standing.as_of}:"]
-    if words_tokens:
-        account = gather(standing.reading, standing.messages)
-        lines[:0] = ["The user's words, and what was changed:", exact_facts(account, words_tokens)]
-    return "\n".join((*lines, statement(standing, address, lambda _: True)))
+    words = [users_words(standing, words_tokens)] if words_tokens else []
+    return "\n".join((*words, dated_statement(standing, address, lambda _: True)))
+
+
+def users_words(standing: Standing, tokens: int) -> str:
+    account = gather(standing.reading, standing.messages)
+    return f"The user's words, and what was changed:\n{exact_facts(account, tokens)}"
+
+
+def dated_statement(standing: Standing, address: str, is_gone: Callable[[Message], bool]) -> str:
+    return f"Where things stand as of m{standing.as_of}:\n{statement(standing, address, is_gone)}"
 
 
 def _requests(standing: Standing) -> Iterator[str]:

@@ -66,7 +66,7 @@ def test_the_hosts_compaction_stays_valid_and_is_followed_by_an_anchor(host, ser
     request = next_request(host, server, session)
 
     assert logs[1].line not in request.text
-    assert "Find the fault in the oven's logs." in request.text.partition(NOTE)[2]
+    assert "Find the fault in the oven's logs." in request.text.partition("<recall-recap>")[2]
 
 
 @pytest.mark.parametrize("host", ["claude"], indirect=True)

@@ -99,7 +99,7 @@ def test_after_a_compaction_an_anchor_stays_and_a_quote_can_follow(path):
         assert said.index(summary) < said.index("Why do the loaves burn?") < said.index("And 0?")
     live.session.restore("m5")
     said = send(7)
-    assert said.count(NOTE) == 1
+    assert said.count("<recall-recap>") == 1
     assert said.index("And 2?") < said.index(output(2))
 
 

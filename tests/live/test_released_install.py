@@ -42,7 +42,7 @@ def test_uninstall_takes_it_out(host, settings, scratch_home):
 @every_host
 def test_installing_again_leaves_one_copy(host, settings, scratch_home):
     install(host)
-    assert settings.read_text().count('"mcp"') == 1
+    assert settings.read_text().count('"recall_tui"') == 1
     uninstall(host)
     assert [path.name for path in scratch_home.iterdir()] == ["recall"]
 

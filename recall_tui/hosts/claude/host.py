@@ -11,6 +11,7 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.claude import paths, spills
 from recall_tui.hosts.claude.format import ClaudeFormat
+from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.claude.window import window_of
 from recall_tui.hosts.claude.writer import ClaudeWriter
@@ -22,6 +23,8 @@ class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
     launcher = ClaudeLauncher()
+    installer = ClaudeInstaller()
+    rewind_note = "/rewind offers a block with its first prompt's checkpoint."
     writer = ClaudeWriter()
     title_marker = b'-title"'
     subagent_label = "agentId"

@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 
 from recall_tui import posix
@@ -16,12 +14,10 @@ from recall_tui.hosts.launch import (
     SERVER,
     TOOLS_COMMAND,
     TOOLS_ONLY,
-    Insertion,
     Launch,
     Launcher,
     LaunchRequest,
     parse_json,
-    refuse_if_taken,
     take_option,
 )
 from recall_tui.store import atomic
@@ -48,7 +44,7 @@ class ClaudeLauncher(Launcher):
         settings["permissions"] = permissions | {
             "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
         }
-        ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: _server()}})]
+        ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: tool_server()}})]
         text = json.dumps(settings)
         if given:  # they may hold a key, which belongs on no command line and in no store
             text = posix.inherited_file(text.encode())
@@ -69,41 +65,8 @@ class ClaudeLauncher(Launcher):
         agent = headers.get("x-claude-code-agent-id")
         return f"agent-{agent}" if agent else super().session_id(headers)
 
-    def settings_file(self) -> Path:
-        return paths.state_file()
 
-    def insertion(self, settings: str) -> Insertion:
-        ours = {SERVER: _server()}
-        if not settings.strip():
-            return Insertion(0, json.dumps({"mcpServers": ours}, indent=2) + "\n")
-        state = parse_json(settings)
-        servers = object_of(state.get("mcpServers"))
-        refuse_if_taken(SERVER in servers)
-        wanted = state | {"mcpServers": servers | ours}
-
-        def candidates() -> Iterator[tuple[int, Json, bool]]:
-            yield settings.find("{") + 1, {"mcpServers": ours}, bool(state)
-            for found in re.finditer(r'"mcpServers"\s*:\s*\{', settings):  # projects have one too
-                yield found.end(), ours, bool(servers)
-
-        for at, members, has_more in candidates():
-            text = json.dumps(members)[1:-1] + "," * has_more
-            with suppress(ValueError):
-                if json.loads(settings[:at] + text + settings[at:]) == wanted:
-                    return Insertion(at, text)
-        raise RecallError("mcpServers in Claude Code's settings is no object", "correct it")
-
-    def without_tools(self, settings: str, inserted: str) -> str:
-        """Claude Code writes this file anew at every start."""
-        state = parse_json(settings.strip() or "{}")
-        if object_of(state.get("mcpServers")).pop(SERVER, None) is None:
-            return settings
-        if not state["mcpServers"] and "mcpServers" in inserted:
-            del state["mcpServers"]
-        return json.dumps(state, indent=2, ensure_ascii=False)
-
-
-def _server() -> Json:
+def tool_server() -> Json:
     """Without `alwaysLoad` the model would have to search for a tool before it could use it."""
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 

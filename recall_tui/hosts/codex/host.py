@@ -14,6 +14,7 @@ from recall_tui.core.json_values import object_of
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
+from recall_tui.hosts.codex.installer import CodexInstaller
 from recall_tui.hosts.codex.launch import CodexLauncher
 from recall_tui.hosts.codex.writer import CodexWriter
 from recall_tui.hosts.folders import files_under
@@ -25,6 +26,8 @@ class Codex(Host):
     label = "Codex"
     container = CompressedRollout()
     launcher = CodexLauncher()
+    installer = CodexInstaller()
+    rewind_note = "Esc Esc offers each block as one prompt."
     writer = CodexWriter()
     subagent_label = "agent_id"
     programs = ("codex",)

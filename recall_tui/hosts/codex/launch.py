@@ -9,21 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import text_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.launch import (
     SERVER,
-    SIGNATURE,
     TOOLS_COMMAND,
     TOOLS_ONLY,
     TOOLS_VARIABLES,
-    Insertion,
     Launch,
     Launcher,
     LaunchRequest,
-    at_end,
-    refuse_if_taken,
     take_option,
 )
 
@@ -67,25 +63,15 @@ class CodexLauncher(Launcher):
         url = request.url + _CHATGPT_PATH * upstream.rstrip("/").endswith(_CHATGPT_PATH)
         settings = [*given, f'{key}="{url}"', "features.enable_request_compression=false"]
         # It gives a server that is not required one second, and then starts the turn without it.
-        tools = _server() | {"required": "true", "startup_timeout_sec": "60"}
+        tools = tool_server() | {"required": "true", "startup_timeout_sec": "60"}
         tools["cwd"] = json.dumps(str(Path.cwd()), ensure_ascii=False)  # a session's may be gone
         settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
         return Launch(
             [*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream
         )
 
-    def settings_file(self) -> Path:
-        return paths.home() / "config.toml"
 
-    def insertion(self, settings: str) -> Insertion:
-        refuse_if_taken(SERVER in object_of(parse_toml(settings).get("mcp_servers")))
-        values = (f"{name} = {value}" for name, value in _server().items())
-        insertion = at_end(settings, f"[mcp_servers.{SERVER}]  # {SIGNATURE}", *values)
-        parse_toml(settings + insertion.text)  # an inline `mcp_servers` table takes no more keys
-        return insertion
-
-
-def _server() -> dict[str, str]:
+def tool_server() -> dict[str, str]:
     """Each value is TOML."""
     values = {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "env_vars": TOOLS_VARIABLES}
     values |= {"default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}

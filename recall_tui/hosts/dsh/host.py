@@ -10,6 +10,7 @@ from recall_tui.core.json_values import text_of
 from recall_tui.hosts.dsh import paths
 from recall_tui.hosts.dsh.format import DshFormat
 from recall_tui.hosts.dsh.frames import Frames
+from recall_tui.hosts.dsh.installer import DshInstaller
 from recall_tui.hosts.dsh.launch import DshLauncher
 from recall_tui.hosts.folders import entries
 from recall_tui.hosts.host import Host, Lineage, SessionPath
@@ -22,6 +23,7 @@ class Dsh(Host):
     label = "DSH"
     container = Frames()
     launcher = DshLauncher()
+    installer = DshInstaller()
     id_prefix = "session-"
     title_marker = b'"session/title"'
     subagent_label = "started subagent"

@@ -6,6 +6,7 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat
+from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 from recall_tui.hosts.opencode.launch import OpenCodeLauncher
 from recall_tui.hosts.opencode.writer import OpenCodeWriter
 
@@ -15,6 +16,8 @@ class OpenCode(Host):
     label = "OpenCode"
     database = OpenCodeDatabase()
     launcher = OpenCodeLauncher()
+    installer = OpenCodeInstaller()
+    rewind_note = "/timeline offers each block as one prompt."
     writer = OpenCodeWriter()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")

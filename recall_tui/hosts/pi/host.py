@@ -8,6 +8,7 @@ from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi.format import PiFormat
+from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.pi.writer import PiWriter
 
@@ -16,6 +17,8 @@ class Pi(Host):
     format = PiFormat
     label = "pi"
     launcher = PiLauncher()
+    installer = PiInstaller()
+    rewind_note = "/tree and /fork offer each block as one prompt."
     writer = PiWriter()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")

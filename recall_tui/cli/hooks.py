@@ -1,0 +1,156 @@
+"""install and uninstall, and the two commands that a host then calls: hook and statusline."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, get_args
+
+import click
+
+from recall_tui import hosts
+from recall_tui.cli.common import json_option, say, say_json
+from recall_tui.cli.host_names import names_hosts
+from recall_tui.errors import RecallError
+from recall_tui.hosts.hook_io import added_context
+from recall_tui.live import hooks, install_check
+from recall_tui.live import install as installer
+from recall_tui.statusline import status_line
+
+if TYPE_CHECKING:
+    from recall_tui.live.install import ConfigChange
+    from recall_tui.live.install_check import HostCheck
+
+_HOSTS = click.Choice(list(hosts.installers()))
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask, even on a terminal.")
+
+
+@click.command()
+@click.argument("host", type=_HOSTS, required=False)
+@click.option("--check", is_flag=True, help="Say what is installed, and whether it works.")
+@dry_run_option
+@yes_option
+@json_option
+@names_hosts
+def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Give a host the agent's tools, a recap after compactions and a status line.
+
+    They work with no wrapper and no proxy. With no HOST, this checks every host.
+
+    \b
+    Examples:
+      recall-tui install {host} --dry-run
+      recall-tui install --check
+    """
+    if check or not host:
+        checks = [install_check.check(name) for name in ([host] if host else hosts.installers())]
+        _show_checks(checks, as_json)
+        return
+    made = _apply(installer.install, host, dry_run, yes, as_json, adding=True)
+    if not (as_json or dry_run) and made is not None:
+        features = (one for change in made.changes for one in change.features)
+        for obstacle in dict.fromkeys(
+            filter(None, map(hosts.installer_of(host).obstacle, features))
+        ):
+            say(f"One thing is left to do: {obstacle}.")
+
+
+@click.command()
+@click.argument("host", type=_HOSTS)
+@dry_run_option
+@yes_option
+@json_option
+@names_hosts
+def uninstall(host: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Take back exactly what `install` added.
+
+    Example: recall-tui uninstall {host}
+    """
+    _apply(installer.uninstall, host, dry_run, yes, as_json, adding=False)
+
+
+@click.command()
+@json_option
+def statusline(as_json: bool) -> None:
+    """Print one line for a host's status bar, from its JSON on standard input.
+
+    It gives the fill, the tokens hidden and the largest waste.
+
+    Example: echo '{"transcript_path": "chat.jsonl"}' | recall-tui statusline
+    """
+    if sys.stdin.isatty():
+        raise click.UsageError("It reads a host's JSON from standard input.")
+    try:
+        line = status_line(sys.stdin.read())
+    except ValueError as error:
+        raise RecallError(f"standard input is not JSON: {error}") from None
+    if as_json:
+        say_json({"line": line})
+    else:
+        say(line)
+
+
+@click.command()
+@click.argument("host", type=_HOSTS)
+@click.argument("event", type=click.Choice(get_args(hooks.Event)))
+@json_option
+@names_hosts
+def hook(host: str, event: hooks.Event, as_json: bool) -> None:
+    """Answer a host's hook, from its JSON on standard input. `install` sets this up.
+
+    It never fails: `install --check` says what went wrong.
+
+    Example: echo '{{"transcript_path": "chat.jsonl"}}' | recall-tui hook {host} recap
+    """
+    text = hooks.answer(host, event, sys.stdin.buffer.read().decode(errors="replace"))
+    if as_json:
+        say_json({"text": text})
+    elif text:
+        say_json(added_context(text))
+
+
+def _apply(
+    action: Callable[[str, bool], "ConfigChange"],
+    host: str, dry_run: bool, yes: bool, as_json: bool, adding: bool,
+) -> "ConfigChange | None":  # fmt: skip
+    """On a terminal, shows the change and asks first. None if the answer is no."""
+    asks = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run or as_json)
+    edit = action(host, dry_run or asks)
+    if as_json:
+        changed = bool(edit.changes) and not dry_run
+        say_json(
+            {"path": edit.path, "text": edit.text, "changed": changed, "changes": edit.changes}
+        )
+        return edit
+    if not edit.changes:
+        say(f"All is in {edit.path} already." if adding else f"Nothing of ours is in {edit.path}.")
+    _show_changes(edit, adding, done=not (dry_run or asks))
+    if asks and edit.changes and not click.confirm("Go ahead?"):
+        return None
+    return action(host, False) if asks else edit
+
+
+def _show_changes(edit: "ConfigChange", adding: bool, done: bool) -> None:
+    heading = (("Would remove from", "Removed from"), ("Would add to", "Added to"))[adding][done]
+    ours, theirs = "+-" if adding else "-+"
+    for change in edit.changes:
+        say(f"{heading} {change.path} ({', '.join(change.features)}):")
+        for sign, text in ((theirs, change.replaces), (ours, change.text)):
+            for line in text.lstrip(",").strip().splitlines():
+                say(f"{sign} {line}")
+
+
+def _show_checks(checks: list["HostCheck"], as_json: bool) -> None:
+    if as_json:
+        say_json({"hosts": checks})
+    for check in () if as_json else checks:
+        installed = any(one.installed for one in check.features)
+        absent = "" if check.found else " (its program is not on the PATH)"
+        say(f"{check.host}{'' if installed else ': nothing is installed'}{absent}")
+        for one in check.features if installed else ():
+            state = "works" if one.works else f"does not work: {one.problem}"
+            missing = f"not installed; run `recall-tui install {check.host}`"
+            say(f"  {one.feature:12} {state if one.installed else missing}")
+    if broken := [c.host for c in checks if any(one.problem for one in c.features)]:
+        click.echo(f"recall-tui: not all works in {', '.join(broken)}", err=True)
+        sys.exit(1)

@@ -1,0 +1,97 @@
+"""Claude Code gets the tools in its state file, and all else in the user's settings."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from recall_tui.core.json_values import object_of, text_of
+from recall_tui.hosts import json_edits
+from recall_tui.hosts.claude import paths
+from recall_tui.hosts.claude.launch import tool_server
+from recall_tui.hosts.installer import (
+    HOOK_SECONDS,
+    PACKAGE,
+    PROGRAM,
+    READING_TOOLS,
+    Addition,
+    Feature,
+    Installer,
+    JsonAddition,
+    JsonElements,
+    hook_command,
+    read_settings,
+    refuse_if_taken,
+)
+from recall_tui.hosts.json_edits import Insertion
+from recall_tui.hosts.launch import SERVER, parse_json
+
+_REFRESH_SECONDS = 10  # a change of plan is no event of the host's
+
+
+class ClaudeInstaller(Installer):
+    def additions(self) -> list[Addition]:
+        settings = paths.home() / "settings.json"
+        allowed = [f"mcp__{SERVER}__{tool}" for tool in READING_TOOLS]
+        # It passes on 10,000 characters of one hook's output, so each half has a hook of its own.
+        hooks = [
+            {"type": "command", "command": hook_command("claude", half), "timeout": HOOK_SECONDS}
+            for half in ("words", "standing")
+        ]
+        after_compaction = {"matcher": "compact", "hooks": hooks}
+        return [
+            _Tools(("tools",), paths.state_file(), ("mcpServers", SERVER)),
+            JsonElements(("permissions",), settings, ("permissions", "allow"), allowed),
+            JsonElements(("recap",), settings, ("hooks", "SessionStart"), [after_compaction]),
+            _StatusLine(("status line",), settings, ("statusLine",)),
+        ]
+
+    def obstacle(self, feature: Feature) -> str:
+        settings = parse_json(
+            read_settings(paths.home() / "settings.json").lstrip("\ufeff") or "{}"
+        )
+        if feature in ("recap", "status line") and settings.get("disableAllHooks"):
+            return "disableAllHooks is set in its settings"
+        return ""
+
+
+@dataclass(frozen=True)
+class _Tools(JsonAddition):
+    def insertion(self, settings: str) -> Insertion:
+        refuse_if_taken(self.value_in(settings) is not None)
+        return json_edits.setting(settings, self.keys, tool_server())
+
+    def _without_ours(self, settings: str, inserted: str, replaced: str) -> str:
+        return self._without_value(settings)
+
+
+@dataclass(frozen=True)
+class _StatusLine(JsonAddition):
+    """The shell runs the user's own command and then ours, so theirs never depends on us."""
+
+    def insertion(self, settings: str) -> Insertion:
+        ours = f"{shlex.join([*PROGRAM, 'statusline'])} 2>/dev/null || true"
+        if not (theirs := self._command(settings)):
+            line = {"type": "command", "command": ours, "refreshInterval": _REFRESH_SECONDS}
+            return json_edits.setting(settings, self.keys, line)
+        if f"-m {PACKAGE} statusline" in theirs or "recall-tui statusline" in theirs:
+            return Insertion(0, "")
+        feed = """printf '%s\\n' "$recall_input" |"""
+        both = (
+            f"recall_input=$(cat); recall_line=$({feed} eval {shlex.quote(theirs)}); "
+            f"""[ -z "$recall_line" ] || printf '%s\\n' "$recall_line"; {feed} {ours}"""
+        )
+        return json_edits.setting(settings, (*self.keys, "command"), both)
+
+    def _without_ours(self, settings: str, inserted: str, replaced: str) -> str:
+        command = self._command(settings)
+        if json.dumps(command) not in inserted:
+            if f"-m {PACKAGE} statusline" in command:
+                raise self._edited()
+            return settings
+        keys = (*self.keys, "command") if replaced.startswith('"') else self.keys
+        if replaced and (span := json_edits.find(settings, keys)):
+            return settings[: span.start] + replaced + settings[span.end :]
+        return self._without_value(settings)
+
+    def _command(self, settings: str) -> str:
+        return text_of(object_of(self.value_in(settings)).get("command"))

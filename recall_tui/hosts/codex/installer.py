@@ -1,0 +1,68 @@
+"""Codex gets the tools in its config, and a hook that it runs once the user has trusted it."""
+
+from dataclasses import dataclass
+
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import object_of, objects_of
+from recall_tui.hosts.codex import paths
+from recall_tui.hosts.codex.launch import parse_toml, tool_server
+from recall_tui.hosts.installer import (
+    HOOK_SECONDS,
+    SIGNATURE,
+    Addition,
+    Feature,
+    Installer,
+    JsonElements,
+    at_end,
+    hook_command,
+    read_settings,
+    refuse_if_taken,
+)
+from recall_tui.hosts.json_edits import Insertion
+from recall_tui.hosts.launch import SERVER, parse_json
+
+_HOOK_TOKENS = 12_000  # above this, Codex gives the model a file's name in place of a hook's output
+
+
+class CodexInstaller(Installer):
+    def additions(self) -> list[Addition]:
+        hooks = paths.home() / "hooks.json"
+        return [
+            _Tools(("tools", "permissions"), paths.home() / "config.toml"),
+            JsonElements(("recap",), hooks, ("hooks", "SessionStart"), [_after_compaction()]),
+        ]
+
+    def obstacle(self, feature: Feature) -> str:
+        """Trust is the user's to give, in Codex. It is recorded by the hook's file and position."""
+        if feature != "recap":
+            return ""
+        config = parse_toml(read_settings(paths.home() / "config.toml"))
+        if object_of(config.get("features")).get("hooks") is False:
+            return "features.hooks is off in its config"
+        hooks = object_of(
+            parse_json(read_settings(paths.home() / "hooks.json") or "{}").get("hooks")
+        )
+        groups = objects_of(hooks.get("SessionStart"))
+        at = groups.index(ours) if (ours := _after_compaction()) in groups else len(groups)
+        states = object_of(object_of(config.get("hooks")).get("state"))
+        files = (home / "hooks.json" for home in (paths.home(), paths.home().resolve()))
+        found = (states.get(f"{file}:session_start:{at}:0") for file in files)
+        state = object_of(next(filter(None, found), None))
+        if state.get("enabled") is False:
+            return "its hook is turned off; turn it on with /hooks in Codex"
+        return "" if state.get("trusted_hash") else "trust its hook when Codex asks, or with /hooks"
+
+
+@dataclass(frozen=True)
+class _Tools(Addition):
+    def insertion(self, settings: str) -> Insertion:
+        refuse_if_taken(SERVER in object_of(parse_toml(settings).get("mcp_servers")))
+        values = (f"{name} = {value}" for name, value in tool_server().items())
+        insertion = at_end(settings, f"[mcp_servers.{SERVER}]  # {SIGNATURE}", *values)
+        parse_toml(settings + insertion.text)  # an inline `mcp_servers` table takes no more keys
+        return insertion
+
+
+def _after_compaction() -> Json:
+    hook = {"type": "command", "command": hook_command("codex", "recap"), "timeout": HOOK_SECONDS}
+    return {"matcher": "compact", "hooks": [hook | {"additionalContextLimit": _HOOK_TOKENS}]}

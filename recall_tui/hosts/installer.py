@@ -1,0 +1,173 @@
+"""`Installer`: what `install` adds to a host's files, and the kinds of addition."""
+
+import json
+import re
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import object_of
+from recall_tui.errors import RecallError
+from recall_tui.hosts import json_edits
+from recall_tui.hosts.json_edits import Insertion
+from recall_tui.hosts.launch import SERVER, parse_json
+
+Feature = Literal["tools", "permissions", "recap", "compaction", "status line"]
+
+PROGRAM = [sys.executable, "-P", "-m", "recall_tui"]
+PACKAGE = PROGRAM[-1]  # a text that names it is ours
+SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
+HOOK_SECONDS = 30
+_CALLS_US = re.compile(rf'-m[\s",]+{PACKAGE}\b')  # in a command line, or in a list of arguments
+# They change neither the plan nor a file, so the host need not ask before a call.
+READING_TOOLS = (
+    "context_status", "decompress", "rcl_restore", "rcl_explore", "recall", "search_context",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Addition(ABC):
+    """One piece of text in one of a host's files. Its first feature names it in the receipt."""
+
+    features: tuple[Feature, ...]
+    path: Path
+
+    @abstractmethod
+    def insertion(self, settings: str) -> Insertion:
+        """What to add to the file's text. It has no text if nothing is needed."""
+
+    def removed(self, settings: str, inserted: str, replaced: str) -> str:
+        """The file's text as it would be had we never added to it."""
+        if inserted in settings:
+            return settings.replace(inserted, replaced, 1)
+        if PACKAGE in settings:
+            raise self._edited()
+        return settings
+
+    def same(self, one: str, other: str) -> bool:
+        """Whether two texts of the file say the same."""
+        return one == other
+
+    def _edited(self) -> RecallError:
+        return RecallError(f"our lines in {self.path} have been edited", "remove them by hand")
+
+
+class Installer(ABC):
+    @abstractmethod
+    def additions(self) -> list[Addition]:
+        """The tools come first."""
+
+    def obstacle(self, feature: Feature) -> str:
+        """Why the host would not use a feature that is installed, and what to do. Often empty."""
+        return ""
+
+
+@dataclass(frozen=True)
+class OwnFile(Addition):
+    lines: Sequence[str]
+
+    def insertion(self, settings: str) -> Insertion:
+        refuse_if_taken(bool(settings))
+        return at_end(settings, *self.lines)
+
+
+@dataclass(frozen=True)
+class JsonAddition(Addition):
+    """Hosts write such files anew in their own layout, so ours is found by its place and value."""
+
+    keys: tuple[str, ...]
+
+    def parse(self, settings: str) -> Json:
+        return parse_json(settings.lstrip("\ufeff").strip() or "{}")
+
+    def same(self, one: str, other: str) -> bool:
+        values = [self.value_in(text) for text in (one, other)]
+        if isinstance(values[0], list) and isinstance(values[1], list):
+            return all(element in values[1] for element in values[0])
+        return values[0] == values[1]
+
+    def value_in(self, settings: str) -> object:
+        value: object = self.parse(settings)
+        for key in self.keys:
+            value = object_of(value).get(key)
+        return value
+
+    def removed(self, settings: str, inserted: str, replaced: str) -> str:
+        self.parse(settings)
+        if settings.endswith(inserted) and not self.parse(rest := settings[: -len(inserted)]):
+            return rest
+        rest = self._without_ours(settings, inserted, replaced)
+        for depth in range(len(self.keys), 0, -1) if rest != settings else ():
+            keys = self.keys[:depth]
+            span = json_edits.find(rest, keys)
+            if span and f'"{keys[-1]}":' in inserted and not json_edits.elements(rest, keys):
+                rest = json_edits.without(rest, keys[:-1], span)
+        exact = settings.replace(inserted, replaced, 1)  # the same, down to the spaces around it
+        with suppress(RecallError):
+            return exact if self.parse(exact) == self.parse(rest) else rest
+        return rest
+
+    @abstractmethod
+    def _without_ours(self, settings: str, inserted: str, replaced: str) -> str: ...
+
+    def _without_value(self, settings: str) -> str:
+        span = json_edits.find(settings, self.keys)
+        return json_edits.without(settings, self.keys[:-1], span) if span else settings
+
+
+@dataclass(frozen=True)
+class JsonElements(JsonAddition):
+    """Values at the end of a list. Those that the user has there already stay the user's."""
+
+    values: Sequence[object]
+
+    def insertion(self, settings: str) -> Insertion:
+        present = self.value_in(settings)
+        new = [one for one in self.values if not (isinstance(present, list) and one in present)]
+        return json_edits.appending(settings, self.keys, new) if new else Insertion(0, "")
+
+    def _without_ours(self, settings: str, inserted: str, replaced: str) -> str:
+        for span in reversed(json_edits.elements(settings, self.keys)):
+            text = settings[span.start : span.end]
+            ours = text in inserted if text.startswith('"') else bool(_CALLS_US.search(text))
+            if ours and text.count('"command":') > len(_CALLS_US.findall(text)):
+                raise self._edited()  # the user's own commands have joined ours
+            settings = json_edits.without(settings, self.keys, span) if ours else settings
+        return settings
+
+
+def hook_command(host: str, event: str) -> str:
+    """For a shell. It stays silent and succeeds even once this program has been deleted."""
+    return f"{shlex.join([*PROGRAM, 'hook', host, event])} 2>/dev/null || true"
+
+
+def extension_lines(module: Path, export: str) -> list[str]:
+    """A script that hands over to one of ours, and does nothing once that has been deleted."""
+    return [
+        f"// {SIGNATURE}",
+        f"const options = {json.dumps({'command': PROGRAM, 'readingTools': READING_TOOLS})};",
+        f"const ours = await import({json.dumps(str(module))}).catch(() => null);",
+        f"{export} async (host) => (await ours?.start(host, options)) ?? {{}};",
+    ]
+
+
+def read_settings(path: Path) -> str:
+    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
+
+
+def at_end(settings: str, *lines: str) -> Insertion:
+    newline = "\r\n" if "\r\n" in settings else "\n"
+    return Insertion(len(settings), newline * bool(settings) + newline.join(lines) + newline)
+
+
+def refuse_if_taken(taken: bool) -> None:
+    if taken:
+        raise RecallError(
+            f"the host has tools named {SERVER!r} that we did not install", "remove them first"
+        )

@@ -1,0 +1,50 @@
+// What `recall-tui install opencode` gives OpenCode's server: the tools and the compaction.
+import { hook } from "../command.js";
+
+// OpenCode always asks a model for the summary. With ours at hand, that call is made next to free.
+const SHORTEST_PROMPT = 'Answer with the one word "Done".';
+
+export function start(_, { command, readingTools }) {
+  const ask = (event, input) => hook(command, "opencode", event, input);
+  let starting; // a compaction whose messages are about to be shown to us
+  const compactions = new Map(); // by session, what to make of the model's summary
+
+  return {
+    async config(config) {
+      config.mcp = { ...config.mcp, recall: { type: "local", command: [...command, "mcp"] } };
+      allow(config, readingTools);
+    },
+    async "experimental.session.compacting"({ sessionID }, request) {
+      starting = { sessionID, request };
+    },
+    // This comes before every call of the model: for a compaction, with the messages that will go.
+    async "experimental.chat.messages.transform"(_, { messages }) {
+      const compaction = starting;
+      const last = messages.at(-1)?.info;
+      starting = undefined;
+      compactions.delete(last?.sessionID);
+      if (!compaction || compaction.sessionID !== last?.sessionID) return;
+      const session_id = last.sessionID;
+      const compacted = messages.map(({ info }) => info.id);
+      const summary = await ask("compact", { session_id, compacted });
+      compactions.set(session_id, { summary, recap: summary ? "" : await ask("recap", { session_id }) });
+      if (summary) {
+        compaction.request.prompt = SHORTEST_PROMPT;
+        messages.length = 0;
+      }
+    },
+    async "experimental.text.complete"({ sessionID }, reply) {
+      const { summary, recap } = compactions.get(sessionID) ?? {};
+      compactions.delete(sessionID);
+      if (summary) reply.text = summary;
+      else if (recap) reply.text += `\n\n${recap}`;
+    },
+  };
+}
+
+// Only where every tool would ask, and the user has no rule for ours.
+function allow(config, tools) {
+  const rules = typeof config.permission === "string" ? { "*": config.permission } : config.permission;
+  if (rules?.["*"] !== "ask" || Object.keys(rules).some((name) => name.startsWith("recall"))) return;
+  config.permission = { ...rules, ...Object.fromEntries(tools.map((t) => [`recall_${t}`, "allow"])) };
+}

@@ -1,0 +1,48 @@
+"""Measures a session for the status line, which starts this in the background."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from recall_tui import statusline
+from recall_tui.hosts.hook_io import HookInput
+from recall_tui.live.hooks import opened
+from recall_tui.statusline import Figures
+from recall_tui.store import atomic
+
+_REST = 15  # times its own CPU time, so that it never takes much of a core
+_LEAST_WASTE = 1000
+
+
+def measure(given: HookInput) -> Figures:
+    status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
+    with opened(given) as session:
+        watched = statusline.stamps(session.plan_files)
+        session.refresh()
+        tokens = session.tokens()
+        sent = tokens.current
+        if not session.live.presence():
+            sent = session.scale(session.written_view.tally)
+        largest = session.waste().most_common(1)
+        name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
+        return Figures(
+            given.path or given.session_id, sent + tokens.overhead, tokens.window,
+            tokens.original - sent, sent - tokens.current, waste, name,
+            len(session.history.messages), given.used,
+            status.st_ino if status else 0, status.st_size if status else 0, watched,
+        )  # fmt: skip
+
+
+def main() -> None:
+    os.nice(10)
+    given = HookInput(*json.load(sys.stdin))
+    file = statusline.cache_file(given)
+    content = json.dumps(measure(given)._asdict()).encode()
+    statusline.rest(file, _REST * time.process_time())
+    atomic.stage(file, [content], durable=False).replace(file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""What a host's own screen loses when the staged blocks are written."""
+
+from recall_tui.session.state import SessionState
+
+
+def caveat(state: SessionState) -> str:
+    """A host lists the prompts that it would send, so those inside a block cannot stay listed."""
+    host, view, written = state.reader.host, state.view, state.plan.written
+    prompts = map(view.history.message, view.history.turns if view.blocks else ())
+    going = sum(
+        prompt.place == "context" and view.compressed(prompt) and not written.compressed(prompt)
+        for prompt in prompts
+    )
+    if not going or not host.rewind_note:
+        return ""
+    counted = "1 prompt" if going == 1 else f"{going} prompts"
+    return (
+        f"{host.label} cannot go back to {counted} in blocks until you restore. {host.rewind_note}"
+    )

@@ -1,0 +1,131 @@
+"""`session.compaction`: what we add to a host's compaction, or put in its place."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import groupby
+
+from recall_tui.core import pointers
+from recall_tui.core.history import Message
+from recall_tui.core.operations import Quote
+from recall_tui.core.tokens import estimate
+from recall_tui.core.view import Block, View
+from recall_tui.errors import RecallError
+from recall_tui.session.state import SessionState
+from recall_tui.summary.reading import Reading
+from recall_tui.summary.recap import HALVES, OPENING, Half, recap
+from recall_tui.summary.standing import Standing
+
+_HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
+_BLOCK_TOKENS = 20_000  # raw; a block ends at the next prompt after this, or at twice this
+_EARLIER_SHARE = 0.08  # of the window, for what earlier compactions left
+_BLOCK = re.compile(r"^(\[RCL:b:\w+\] .*\n.*)(?:\n(?!\[RCL:b:).*)*", re.MULTILINE)
+
+
+class SessionCompaction:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+
+    def recap(self, halves: Collection[Half] = HALVES) -> str:
+        state = self._state
+        standing = Standing(Reading(state.view, state.bodies.contents), len(state.history.messages))
+        return recap(standing, state.address, halves)
+
+    def has_recap(self) -> bool:
+        """Whether one stands in the latest compaction's summary, or has been added since."""
+        if not (summary := self._summary()):
+            return False
+        since = self._state.history.messages[summary.number - 1 :]
+        notes = (
+            m for m in since if m.place == "context" and m.role in ("summary", "note", "system")
+        )
+        return any(OPENING in self._state.bodies.text(note) for note in notes)
+
+    def supply(self, first_kept: str = "", compacted: Collection[str] = ()) -> str:
+        """Make blocks of what the host is about to drop, and give the text that it should keep.
+
+        The host names either the id of the first record that stays, or the keys of all that go.
+        """
+        state = self._state
+        with state.change("compress", by="policy") as draft:
+            draft.force = True  # the host has chosen the range, and drops it whatever we protect
+            going = self._going(first_kept, set(compacted))
+            for piece in list(_pieces(draft.view, going)):
+                with suppress(RecallError):  # too small to be worth a block, or pinned
+                    draft.compress(f"{piece[0].id}..{piece[-1].id}")
+            if not any(map(draft.view.compressed, going)):
+                raise RecallError("nothing in the range can be compressed")
+        texts = self._texts(state.view, going)  # only now have the blocks their hashes
+        earlier = self._earlier()
+        # The user's words are in the new blocks, but those from before may have been shortened.
+        closing = self.recap(HALVES if earlier else ["standing"])
+        return "\n\n".join(filter(None, (_HEADING, earlier, *texts, closing)))
+
+    def _summary(self) -> Message | None:
+        history = self._state.history
+        return next((m for m in history.context[: history.leading] if m.role == "summary"), None)
+
+    def _going(self, first_kept: str, compacted: set[str]) -> list[Message]:
+        history = self._state.history
+        sent = [message for message in history.context if not message.anchored]
+        if compacted:
+            return [message for message in sent if message.key in compacted]
+        # A written block has the id of its last record, and stays whole.
+        if (kept := history.by_id.get(first_kept)) is None:
+            raise RecallError("the session's file lacks the record from which the host goes on")
+        block = kept.message and self._state.plan.written.block_around(kept.message)
+        end = block.first.record if block else kept
+        return [message for message in sent if message.record.index < end.index]
+
+    def _texts(self, view: View, going: list[Message]) -> Iterator[str]:
+        gone, quoted = set(going), {quote: anchor for anchor, quote in view.quotes}
+        for item in view.items():
+            if isinstance(item, Block):
+                if gone.intersection(view.history.between(item.first.number, item.last.number)):
+                    yield pointers.block_text(item.op)
+            elif isinstance(item, Quote):
+                if quoted[item] in gone and not item.is_statement:
+                    yield pointers.quote_text(item)
+            elif item in gone and (text := self._as_seen(view, item)):
+                yield f"{item.id} ({item.role}), in full:\n{text}"
+
+    def _as_seen(self, view: View, message: Message) -> str:
+        contents = zip(message.parts, self._state.bodies.contents(message), strict=True)
+        text = "\n".join(
+            pointers.hide_text(view.hidden[part]) if part in view.hidden else content.text
+            for part, content in contents
+            if part.kind != "thinking"
+        )
+        return "" if message.role == "note" and OPENING in text else text.strip()
+
+    def _earlier(self) -> str:
+        """The last compaction's text. While it is too long, its oldest blocks keep only a title."""
+        if not (summary := self._summary()):
+            return ""
+        text = self._state.bodies.text(summary).removeprefix(_HEADING)
+        text = text.rpartition(f"\n{OPENING}\n")[0] or text
+        room = _EARLIER_SHARE * self._state.tokens().window
+        for count in range(1, len(_BLOCK.findall(text)) + 1):
+            if estimate(text) > room:
+                text = _BLOCK.sub(r"\1\n", text, count)
+        return text.strip()
+
+
+def _pieces(view: View, going: list[Message]) -> Iterator[list[Message]]:
+    """Runs of whole exchanges that no block holds yet, and that no compaction divides."""
+    leading = view.history.context[: view.history.leading]
+    divide = leading[-1].number if leading else 0
+    for (in_block, _), run in groupby(
+        going, lambda m: (view.block_around(m) is not None, m.number > divide)
+    ):
+        piece: list[Message] = []
+        size = 0
+        for message in () if in_block else run:
+            full = size >= _BLOCK_TOKENS * (1 if message.role == "user" else 2)
+            if full and message.exchange != piece[-1].exchange:
+                yield piece
+                piece, size = [], 0
+            piece.append(message)
+            size += sum(part.tokens for part in message.parts)
+        if piece:
+            yield piece

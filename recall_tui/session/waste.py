@@ -1,0 +1,15 @@
+"""What the context holds and no longer needs, by kind."""
+
+from collections import Counter
+
+from recall_tui.policy.proposals import policy_context
+from recall_tui.policy.strategies import suggestions
+from recall_tui.session.state import SessionState
+
+
+def waste_by_kind(state: SessionState) -> Counter[str]:
+    context = policy_context(state.draft("policy"), state.settings, state.tokens().window)
+    kinds: Counter[str] = Counter()
+    for hide in suggestions(context, state.history.context):
+        kinds[hide.kind] += context.saving(hide)
+    return kinds
