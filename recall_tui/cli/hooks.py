@@ -33,7 +33,7 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask, even on
 @json_option
 @names_hosts
 def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Give a host the agent's tools, a recap after compactions and a status line.
+    """Give a host the tools, a recap after compactions and a status line.
 
     They work with no wrapper and no proxy. With no HOST, this checks every host.
 
@@ -72,9 +72,10 @@ def uninstall(host: str, dry_run: bool, yes: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def statusline(as_json: bool) -> None:
-    """Print one line for a host's status bar, from its JSON on standard input.
+    """Print one line for a host's status bar.
 
-    It gives the fill, the tokens hidden and the largest waste.
+    It reads the host's JSON from standard input, and gives the fill, the tokens hidden and the
+    largest waste.
 
     Example: echo '{"transcript_path": "chat.jsonl"}' | recall-tui statusline
     """
@@ -96,9 +97,10 @@ def statusline(as_json: bool) -> None:
 @json_option
 @names_hosts
 def hook(host: str, event: hooks.Event, as_json: bool) -> None:
-    """Answer a host's hook, from its JSON on standard input. `install` sets this up.
+    """Answer a host's hook.
 
-    It never fails: `install --check` says what went wrong.
+    `install` sets this up. It reads the host's JSON from standard input, and never fails:
+    `install --check` says what went wrong.
 
     Example: echo '{{"transcript_path": "chat.jsonl"}}' | recall-tui hook {host} recap
     """

@@ -1,7 +1,6 @@
 """Measures a session for the status line, which starts this in the background."""
 
 import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -36,7 +35,6 @@ def measure(given: HookInput) -> Figures:
 
 
 def main() -> None:
-    os.nice(10)
     given = HookInput(*json.load(sys.stdin))
     file = statusline.cache_file(given)
     content = json.dumps(measure(given)._asdict()).encode()
