@@ -1,10 +1,11 @@
 """The agents whose sessions we read. No other package names one.
 
-host       `Host`: all that is known of one agent; start here. It leads to the next five
+host       `Host`: all that is known of one agent; start here. It leads to the next six
 base       `Format`: reading and editing one record, and its optional capabilities
 storage    `Container` and `Database`, for sessions that are no plain file of records
 launch     `Launcher`: live steering
 installer  `Installer`: what `install` adds to its files, by `json_edits` where they are JSON
+appearance `Appearance`: what its own screen needs of a written session
 writer     `HostWriter`: the host as a writer of summaries
 
 What several hosts share:

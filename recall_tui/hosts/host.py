@@ -10,6 +10,7 @@ from typing import NamedTuple
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
+from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher
@@ -41,7 +42,7 @@ class Host:
     database: Database | None = None
     launcher: Launcher | None = None
     installer: Installer | None = None
-    rewind_note = ""  # what its way back to an earlier prompt offers where there is a block
+    appearance = Appearance()
     writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
 
     @property

@@ -11,9 +11,7 @@ def caveat(state: SessionState) -> str:
         prompt.place == "context" and view.compressed(prompt) and not written.compressed(prompt)
         for prompt in prompts
     )
-    if not going or not host.rewind_note:
+    if not going or not host.appearance.rewind_note:
         return ""
     counted = "1 prompt" if going == 1 else f"{going} prompts"
-    return (
-        f"{host.label} cannot go back to {counted} in blocks until you restore. {host.rewind_note}"
-    )
+    return f"{host.label} cannot go back to {counted} in blocks until you restore. {host.appearance.rewind_note}"

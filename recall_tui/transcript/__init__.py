@@ -15,4 +15,5 @@ originals      reads them with no session
 renderer       turns a view into the bytes of the file
 layout         the file's records while they are being rendered
 adjustments    the edits that keep the file valid around our pointers
+appearance     those that keep its title and checkpoints in the host
 """

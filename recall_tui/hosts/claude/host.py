@@ -10,6 +10,7 @@ import orjson
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.claude import paths, spills
+from recall_tui.hosts.claude.appearance import ClaudeAppearance
 from recall_tui.hosts.claude.format import ClaudeFormat
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
@@ -24,7 +25,7 @@ class Claude(Host):
     label = "Claude Code"
     launcher = ClaudeLauncher()
     installer = ClaudeInstaller()
-    rewind_note = "/rewind offers a block with its first prompt's checkpoint."
+    appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
     writer = ClaudeWriter()
     title_marker = b'-title"'
     subagent_label = "agentId"

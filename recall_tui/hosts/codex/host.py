@@ -11,6 +11,7 @@ import orjson
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
+from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
@@ -27,7 +28,7 @@ class Codex(Host):
     container = CompressedRollout()
     launcher = CodexLauncher()
     installer = CodexInstaller()
-    rewind_note = "Esc Esc offers each block as one prompt."
+    appearance = Appearance("Esc Esc offers each block as one prompt.")
     writer = CodexWriter()
     subagent_label = "agent_id"
     programs = ("codex",)

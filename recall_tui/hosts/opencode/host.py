@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from recall_tui.core.history import SessionInfo
+from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat
@@ -17,7 +18,7 @@ class OpenCode(Host):
     database = OpenCodeDatabase()
     launcher = OpenCodeLauncher()
     installer = OpenCodeInstaller()
-    rewind_note = "/timeline offers each block as one prompt."
+    appearance = Appearance("/timeline offers each block as one prompt.")
     writer = OpenCodeWriter()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")

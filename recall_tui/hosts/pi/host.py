@@ -7,6 +7,7 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.pi import paths
+from recall_tui.hosts.pi.appearance import PiAppearance
 from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
@@ -18,7 +19,7 @@ class Pi(Host):
     label = "pi"
     launcher = PiLauncher()
     installer = PiInstaller()
-    rewind_note = "/tree and /fork offer each block as one prompt."
+    appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
     writer = PiWriter()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
