@@ -1,7 +1,8 @@
 """Puts the originals behind an operation into blobs, and gives the operation their hash.
 
 The same originals always give the same hash, so a write stores everything again: that repairs a
-lost blob, and takes in whatever the host has rewritten since the operation was staged.
+lost blob, and takes in whatever the host has rewritten since the operation was staged. It skips
+only what this process has stored from the same reading of the file, and is untouched since.
 """
 
 import zlib
@@ -16,7 +17,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Format, Placeholders
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.blob_format import BlobHeader, BlobKind, RecordBytes
+from recall_tui.transcript.blob_format import BlobHeader, BlobKind
 from recall_tui.transcript.bodies import parsed
 
 CHUNK_BYTES = 4 << 20
@@ -83,9 +84,7 @@ class BlobWriter:
             "block",
             block.op,
             block.first.record,
-            chunks=[
-                blob_format.store(self.batch, BlobHeader("chunk"), c) for c in self._chunks(family)
-            ],
+            chunks=[self._chunk(indexes) for indexes in self._chunks(family)],
             family=[
                 (to_json(one.op), one.first.number - first, one.last.number - first)
                 for one in family[1:]
@@ -109,15 +108,21 @@ class BlobWriter:
             kind, self.format.name, to_json(op) | {"blob": ""}, stamp, number=number, **more
         )
 
-    def _chunks(self, family: list[Block]) -> Iterator[list[RecordBytes]]:
+    def _chunk(self, indexes: range) -> str:
+        stored = self.history.stored_chunks
+        if indexes not in stored or not self.batch.keep(stored[indexes]):
+            records = self.history.records[indexes.start : indexes.stop]
+            pieces = [(record.prefix, record.body()) for record in records]
+            stored[indexes] = blob_format.store(self.batch, BlobHeader("chunk"), pieces)
+        return stored[indexes]
+
+    def _chunks(self, family: list[Block]) -> Iterator[range]:
         """Cut at the children's edges, so that a parent shares their chunks."""
         edges = {at for b in family for at in (b.first.record.index, b.last.record.index + 1)}
-        chunk: list[RecordBytes] = []
-        size = 0
+        start, size = family[0].first.record.index, 0
         for record in span(self.history, family[0]):
-            if chunk and (record.index in edges or size >= CHUNK_BYTES):
-                yield chunk
-                chunk, size = [], 0
-            chunk.append((record.prefix, record.body()))
+            if record.index > start and (record.index in edges or size >= CHUNK_BYTES):
+                yield range(start, record.index)
+                start, size = record.index, 0
             size += record.end - record.start
-        yield chunk
+        yield range(start, family[0].last.record.index + 1)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,21 @@ def test_a_missing_blob_is_named_and_the_rest_restores(pi, scratch_home):
     kept.rename(blob)
     restore_all(pi.path)
     assert pi.path.read_bytes() == pi.appended
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda blob: blob.write_bytes(b"spoilt")])
+def test_a_write_stores_a_block_again_if_it_was_harmed_since_staging(pi, scratch_home, harm):
+    original = pi.path.read_bytes()
+    session = open_session(pi.path)
+    session.compress("m5..m12", summary="Work.")
+    blobs = list((scratch_home / "recall").rglob("*.zst"))
+    assert len(blobs) > 1
+    for blob in blobs:
+        harm(blob)
+    session.write()
+    assert pi.path.read_bytes() != original
+    restore_all(pi.path)
+    assert pi.path.read_bytes() == original
 
 
 def test_a_block_whose_blob_is_missing_keeps_its_number_and_stays_in_sight(pi, scratch_home):
