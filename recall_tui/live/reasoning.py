@@ -53,13 +53,14 @@ class ThinkingFilter:
             original = body["messages"]
             memory = self._memory(original)
             theirs = memory.original.of(original)
-            ours = theirs if rendered is original else memory.rendered.of(rendered)
-            asked = _learn(bindings, memory, original, theirs)
+            sent = memory.original if rendered is original else memory.rendered
+            ours = theirs if rendered is original else sent.of(rendered)
+            asked = _learn(bindings, memory, theirs)
             tools_digest = digest(thinking.loaded_tools(body))
             untouched = not has_our_tools(body)
             previous, invalid = "", set()
-            for at, message in enumerate(rendered):
-                if not (signed := thinking.signatures(message)):
+            for at, signed in enumerate(sent.signatures):
+                if not signed:
                     continue
                 if (bound := memory.bound.get(signed[0])) is not None:
                     valid = bound == digest(tools_digest, ours[at], previous)
@@ -95,15 +96,15 @@ class ThinkingFilter:
 
 
 def _learn(
-    bindings: Bindings, memory: _Memory, messages: list[Any], prefixes: list[bytes]
+    bindings: Bindings, memory: _Memory, prefixes: list[bytes]
 ) -> dict[str, tuple[bytes, str]]:
     """Tie each new signature to the request that it answered.
 
     Gives, by signature, the prefix and the thinking that precede it in the host's own request.
     """
     preceding, previous = {}, ""
-    for message, prefix in zip(messages, prefixes, strict=False):
-        if signed := thinking.signatures(message):
+    for signed, prefix in zip(memory.original.signatures, prefixes, strict=False):
+        if signed:
             if signed[0] not in memory.bound:
                 key = digest(signed[0])
                 if bindings.get(key) is None:

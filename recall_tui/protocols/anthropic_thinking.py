@@ -61,6 +61,7 @@ class Prefixes:
     def __init__(self) -> None:
         self._messages: list[Any] = []
         self._digests = [b""]
+        self.signatures: list[list[str]] = []  # of each message of the last request
 
     def of(self, messages: list[Any]) -> list[bytes]:
         """One more than there are messages: the last is for the reply to come."""
@@ -74,6 +75,7 @@ class Prefixes:
                 rolling = digest(rolling, role, block)
             digests.append(rolling)
         self._messages, self._digests = messages, digests
+        self.signatures[same:] = map(signatures, messages[same:])
         return digests
 
 

@@ -4,9 +4,9 @@ A fault is worded without its position, so that those of two versions of a reque
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from recall_tui.core.content import Json
@@ -20,22 +20,17 @@ def anthropic(messages: list[Any]) -> Iterator[str]:
     turns = _turns(objects_of(messages))
     waiting: list[str] = []
     for role, blocks in turns:
-        results = _ids(blocks, "tool_result", "tool_use_id")
-        yield from _unpaired(waiting, results)
-        if len(_ids(blocks[: len(results)], "tool_result", "tool_use_id")) < len(results):
+        calls, results, misplaced = _exchanged(blocks)
+        if waiting != results:
+            yield from _unpaired(waiting, results)
+        if misplaced:
             yield "a result comes after other content"
-        waiting = _ids(blocks, "tool_use", "id") if role == "assistant" else []
+        waiting = calls if role == "assistant" else []
     yield from _unpaired(waiting, [])
     for before, role in pairwise(["", *(role for role, _ in turns)]):
         if (role == "system" and before != "user") or (before == "system" and role != "assistant"):
             yield "a system message is not between a user's message and a reply"
-    blocks = [block for _, blocks in turns for block in blocks]
-    calls = Counter(_ids(blocks, "tool_use", "id"))
-    yield from (f"the call id {id} is used twice" for id, uses in calls.items() if uses > 1)
-    yield from _server_tools(blocks)
-    yield from _blank(blocks)
-    if sum("cache_control" in block for block in blocks) > _MOST_CACHE_MARKERS:
-        yield "there are too many cache markers"
+    yield from _in_blocks([block for _, blocks in turns for block in blocks])
 
 
 def chat(messages: list[Any]) -> Iterator[str]:
@@ -79,38 +74,54 @@ def responses(messages: list[Any]) -> Iterator[str]:
 
 def _turns(messages: Iterable[Json]) -> list[tuple[str, list[Json]]]:
     """Anthropic joins neighbours of one role. A system message that says nothing is no turn."""
-    spoken = (m for m in messages if m.get("content") or m.get("role") != "system")
-    return [
-        (role, [block for message in run for block in _blocks(message.get("content"))])
-        for role, run in groupby(spoken, lambda message: text_of(message.get("role")))
-    ]
+    turns: list[tuple[str, list[Json]]] = []
+    for message in messages:
+        role, content = text_of(message.get("role")), message.get("content")
+        if content or role != "system":
+            blocks = objects_of(content) or [{"type": "text", "text": text_of(content)}]
+            if turns and turns[-1][0] == role:
+                turns[-1][1].extend(blocks)
+            else:
+                turns.append((role, blocks))
+    return turns
 
 
-def _blocks(content: Any) -> list[Json]:
-    return objects_of(content) or [{"type": "text", "text": text_of(content)}]
+def _exchanged(blocks: list[Json]) -> tuple[list[str], list[str], bool]:
+    """The ids of a turn's calls and of its results, and whether a result follows anything else."""
+    calls: list[str] = []
+    results: list[str] = []
+    misplaced = False
+    for at, block in enumerate(blocks):
+        if (kind := block.get("type")) == "tool_use":
+            calls.append(text_of(block.get("id")))
+        elif kind == "tool_result":
+            misplaced = misplaced or at > len(results)
+            results.append(text_of(block.get("tool_use_id")))
+    return calls, results, misplaced
 
 
-def _ids(blocks: list[Json], kind: str, field: str) -> list[str]:
-    return [text_of(block.get(field)) for block in blocks if block.get("type") == kind]
+def _in_blocks(blocks: list[Json]) -> Iterator[str]:
+    """The rules that hold across all turns."""
+    by_type: defaultdict[str, list[Json]] = defaultdict(list)
+    for block in blocks:
+        by_type[text_of(block.get("type"))].append(block)
+
+    def of_server(ending: str, field: str) -> list[str]:
+        kinds = (kind for kind in by_type if kind.endswith(ending))
+        return [text_of(block.get(field)) for kind in kinds for block in by_type[kind]]
+
+    calls = Counter([text_of(block.get("id")) for block in by_type["tool_use"]])
+    yield from (f"the call id {id} is used twice" for id, uses in calls.items() if uses > 1)
+    yield from _unpaired(of_server("_tool_use", "id"), of_server("_tool_result", "tool_use_id"))
+    yield from ("a text is empty" for b in by_type["text"] if not text_of(b.get("text")).strip())
+    if sum(["cache_control" in block for block in blocks]) > _MOST_CACHE_MARKERS:
+        yield "there are too many cache markers"
 
 
 def _unpaired(calls: list[str], results: list[str]) -> Iterator[str]:
     if calls != results:
         yield from (f"the call {id} has no result" for id in Counter(calls) - Counter(results))
         yield from (f"the result of {id} has no call" for id in Counter(results) - Counter(calls))
-
-
-def _server_tools(blocks: list[Json]) -> Iterator[str]:
-    def ids(ending: str, field: str) -> list[str]:
-        return [text_of(b.get(field)) for b in blocks if text_of(b.get("type")).endswith(ending)]
-
-    return _unpaired(ids("_tool_use", "id"), ids("_tool_result", "tool_use_id"))
-
-
-def _blank(blocks: list[Json]) -> Iterator[str]:
-    for block in blocks:
-        if block.get("type") == "text" and not text_of(block.get("text")).strip():
-            yield "a text is empty"
 
 
 def _not_raw(call: Json) -> Iterator[str]:
