@@ -9,6 +9,7 @@ history      every record and message, as offsets and sizes
 branches     which of them the host would send
 compactions  what a host's own compaction keeps
 operations   the steps of a plan, and the steering they add up to
+versions     what newer stored formats added to them
 view         the fold: history + steering = what the model sees
 reasoning    which signed reasoning is still valid in a view
 pins         what nothing may hide

@@ -1,7 +1,8 @@
 """What a format reads out of one record. These hold text, so they are made on demand.
 
 What is made for every record is a msgspec `Struct`, which builds several times faster than a
-dataclass. Copy one with `msgspec.structs.replace`.
+dataclass, and faster still where no cycle can run through it (`gc=False`). Copy one with
+`msgspec.structs.replace`.
 """
 
 import re
@@ -27,7 +28,7 @@ _UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
 
 
-class Content(Struct):
+class Content(Struct, gc=False):
     """One part of a message, as the model sees it."""
 
     kind: Kind
@@ -90,7 +91,7 @@ class Base:
     end: int  # a byte offset
 
 
-class Entry(Struct):
+class Entry(Struct, gc=False):
     """One record. Without a role it is bookkeeping, and no message."""
 
     type: str = ""

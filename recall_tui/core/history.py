@@ -4,7 +4,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -22,8 +22,10 @@ from recall_tui.core.content import (
     path_in,
 )
 from recall_tui.core.models import image_limit, prior
-from recall_tui.core.operations import Hide
 from recall_tui.core.tokens import Tally, estimate
+
+if TYPE_CHECKING:
+    from recall_tui.core.operations import Hide
 
 # "abandoned" is whatever the host skips without having compacted it: rewinds and failed replies.
 Place = Literal["context", "compacted", "abandoned"]
@@ -252,9 +254,9 @@ class History:
         self.repeated: list[Record] = []
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
-        self.stored_hides: dict[
-            Part, Hide
-        ] = {}  # whose blobs were made from this reading of the file
+        # The blobs made from this reading of the file. A chunk goes by its range of records.
+        self.stored_hides: dict[Part, Hide] = {}
+        self.stored_chunks: dict[range, str] = {}
         self.tool_loaders: set[Part] = set()
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
         # Messages that a later record leaves out, with each record that edits them and if it omits.

@@ -9,11 +9,10 @@ from typing import Literal, get_args
 
 from recall_tui.core.content import Json
 from recall_tui.core.tokens import Tally
+from recall_tui.core.versions import NEWER_FIELDS
 
 Actor = Literal["person", "policy", "agent"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
-# Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
-NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined"})
 
 
 @dataclass(frozen=True, slots=True)

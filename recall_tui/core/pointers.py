@@ -1,13 +1,14 @@
 """The texts that stand in for hidden content. Their shape is part of the stored format."""
 
 import re
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import orjson
 
 from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
-from recall_tui.core.history import History
-from recall_tui.core.operations import Compress, Hide, Operation, Quote
+
+if TYPE_CHECKING:  # slow to load, and `show HASH` and a cached `status` make no operation
+    from recall_tui.core.operations import Compress, Hide, Quote
 
 PREFIX = b"[RCL:"
 # A hidden input loses its long arguments and gains this one. A pointer left where file content
@@ -22,19 +23,6 @@ _OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2(?
 
 def pointer(letter: str, blob: str) -> str:
     return f"[RCL:{letter}:{blob or _PLACEHOLDER_HASH}]"
-
-
-def of(operation: Operation, history: History) -> str | None:
-    """The pointer that an operation leaves, if any."""
-    match operation:
-        case Hide(key, part):
-            kind = history.by_key[key].parts[part].kind
-            return pointer("i" if kind == "input" else "o", operation.blob)
-        case Compress():
-            return pointer("b", operation.blob)
-        case Quote():
-            return pointer("q", operation.blob)
-    return None
 
 
 def hash_in(target: str) -> str | None:
@@ -63,34 +51,20 @@ def pointer_text(content: Content) -> str:
     return text if isinstance(text, str) else content.raw_input if content.raw else ""
 
 
-def hide_text(hide: Hide, is_input: bool = False) -> str:
+def hide_text(hide: "Hide", is_input: bool = False) -> str:
     head = _head("i" if is_input else "o", hide.blob, f"{hide.label}, hidden")
     return f"{head}\n{hide.note}" if hide.note else head
 
 
-def block_text(block: Compress) -> str:
+def block_text(block: "Compress") -> str:
     if block.outlined:
         command = f"recall-tui show {block.blob or _PLACEHOLDER_HASH} --outline"
         return f"{pointer('b', block.blob)} {block.label}. Outline: `{command}`\n{block.summary}"
     return f"{_head('b', block.blob, block.label)}\n{block.summary}"
 
 
-def quote_text(quote: Quote) -> str:
+def quote_text(quote: "Quote") -> str:
     return f"{_head('q', quote.blob, quote.label)}\n{quote.text}"
-
-
-def as_worded(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
-    """The operation with its note or summary as edited in the file. None if its heading differs."""
-    text = pointer_text(content)
-    rest = text.partition("\n")[2]
-    if isinstance(op, Hide):
-        op = replace(op, note=rest)
-        return op if hide_text(op, content.kind == "input") == text else None
-    if isinstance(op, Compress):
-        op = replace(op, summary=rest)
-        return op if block_text(op) == text else None
-    op = replace(op, text=rest)
-    return op if quote_text(op) == text else None
 
 
 def short_arguments(arguments: Json | None) -> Json:
@@ -101,7 +75,7 @@ def short_arguments(arguments: Json | None) -> Json:
     }
 
 
-def stand_in(hide: Hide, original: Content) -> str | Json:
+def stand_in(hide: "Hide", original: Content) -> str | Json:
     """What takes a part's place: text or, for an input in JSON, its new arguments."""
     text = hide_text(hide, original.kind == "input")
     if original.kind == "input" and not original.raw:

@@ -42,19 +42,24 @@ class Guard:
 
     def on_message(self, message: Message) -> str | None:
         """Why the message is protected, worded to follow its id."""
-        return self._reasons.get(message) or next(
-            filter(None, map(self._tool, message.parts)), None
-        )
+        if reason := self._reasons.get(message):
+            return reason
+        for part in message.parts:
+            if reason := self._tool(part):
+                return reason
+        return None
 
     def on_part(self, part: Part) -> str | None:
         return self._reasons.get(part.message) or self._tool(part)
 
     def _tool(self, part: Part) -> str | None:
+        if not (owner := part.owner):
+            return None
         turns = self._rules.restored_turns
         is_restore = part.call and part.call.tool.endswith(_RESTORING_TOOLS)
         if is_restore and self._history.turns_since(part.message.number) < turns:
             return f"was restored in the last {turns} turns"
-        if part.owner and part.owner.tool.lower() in self._rules.tools:
+        if owner.tool.lower() in self._rules.tools:
             return "belongs to a protected tool"
         return None
 

@@ -26,7 +26,7 @@ _ONE_NEWLINE = [b"\n"]
 _Found = tuple[int, int, Json, bool]
 
 
-class Raw(Struct):
+class Raw(Struct, gc=False):
     """A parsed record and where its bytes are."""
 
     data: Json
@@ -115,7 +115,7 @@ class JsonLines:
         while line := stream.readline(LONGEST_LINE + 2):
             if len(line) > LONGEST_LINE + 1:
                 raise RecallError(f"line {number} is longer than the limit of 256 MB")
-            used, has_pointer = 0, line.find(PREFIX) >= 0
+            used, has_pointer = 0, line.rfind(PREFIX) >= 0  # in JSON, backwards is the quicker way
             # Nearly every line is one whole record after another, and this way is much quicker.
             if gap == _ONE_NEWLINE and line.endswith(b"}\n"):
                 try:

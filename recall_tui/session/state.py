@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
 from recall_tui.core.history import History
-from recall_tui.core.operations import Actor, Pin, Quote
+from recall_tui.core.operations import Actor, Compress, Hide, Operation, Pin, Quote
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
@@ -201,7 +201,7 @@ class SessionState:
             raise RecallError(draft.lost[0])
         before, after = draft.tools.scale(draft.base.tally), self.scale(self.view.tally)
         asked = (op for op in draft.operations if not (isinstance(op, Quote) and op.is_statement))
-        made = filter(None, (pointers.of(op, draft.view.history) for op in asked))
+        made = filter(None, (_pointer_of(op, draft.view.history) for op in asked))
         return Change(
             _label(verb, draft.touched) + draft.remark, tuple(draft.touched),
             before, after, before - after,
@@ -321,6 +321,19 @@ class SessionState:
         self.plan.fold()
         self.scale: Scale = self._fitter.scale(self.plan.savings)
         self.revision += 1
+
+
+def _pointer_of(operation: Operation, history: History) -> str | None:
+    """The pointer that an operation leaves, if any."""
+    match operation:
+        case Hide(key, part):
+            kind = history.by_key[key].parts[part].kind
+            return pointers.pointer("i" if kind == "input" else "o", operation.blob)
+        case Compress():
+            return pointers.pointer("b", operation.blob)
+        case Quote():
+            return pointers.pointer("q", operation.blob)
+    return None
 
 
 def _label(verb: str, ids: list[str]) -> str:

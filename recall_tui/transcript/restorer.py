@@ -230,7 +230,7 @@ class Restorer:
             return None
         else:
             written = _operation(header, blob)
-            now = pointers.as_worded(written, found.entry.contents[index])
+            now = _as_worded(written, found.entry.contents[index])
             if now is None or not self._belongs(header, now, found.entry, index, now == written):
                 return None
             if now != written:
@@ -375,6 +375,20 @@ class Restorer:
 
 def _operation(header: BlobHeader, blob: str) -> Any:
     return from_json({**(header.operation or {}), "blob": blob})
+
+
+def _as_worded(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
+    """The operation with its note or summary as edited in the file. None if its heading differs."""
+    text = pointers.pointer_text(content)
+    rest = text.partition("\n")[2]
+    if isinstance(op, Hide):
+        op = replace(op, note=rest)
+        return op if pointers.hide_text(op, content.kind == "input") == text else None
+    if isinstance(op, Compress):
+        op = replace(op, summary=rest)
+        return op if pointers.block_text(op) == text else None
+    op = replace(op, text=rest)
+    return op if pointers.quote_text(op) == text else None
 
 
 def _canonical(record: Json | None) -> bytes:

@@ -180,7 +180,7 @@ def _read_message(entry: Entry, record: Json) -> None:
             entry.model = model
         entry.host_version = text_of(record.get("version"))
         usage = _opening_usage(object_of(message.get("usage")))
-        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE])
+        entry.usage = sum(map(count_of, map(usage.get, _INPUT_USAGE)))
         entry.cached = count_of(usage.get("cache_read_input_tokens"))
     elif record.get("isCompactSummary"):
         entry.role = "summary"

@@ -149,7 +149,8 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
     def reply(self, text: str, like: Json, earlier: Json) -> Json:
         """pi resumes with the model of the last reply, and reads each reply's usage."""
         message = object_of(earlier.get("message"))
-        model = {name: message[name] for name in ("api", "provider", "model") if name in message}
+        names: tuple[str, ...] = ("api", "provider", "model")
+        model = {name: message[name] for name in names if name in message}
         counts = dict.fromkeys((*_INPUT_USAGE, "output"), 0)
         usage = {**counts, "totalTokens": 0, "cost": {**counts, "total": 0}}
         said = {"role": "assistant", "content": [{"type": "text", "text": text}]}
@@ -193,7 +194,7 @@ def _read_message(entry: Entry, message: Json) -> None:
             content.raw = "|ctc_" in content.call_id
         entry.sent = message.get("stopReason") not in ("aborted", "error")
         usage = object_of(message.get("usage"))
-        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE]) * entry.sent
+        entry.usage = sum(map(count_of, map(usage.get, _INPUT_USAGE))) * entry.sent
         entry.cached = count_of(usage.get("cacheRead"))
     elif role == "system":  # the prompt and the tools, or a change to them
         entry.sticky = True
@@ -213,9 +214,8 @@ def _read_message(entry: Entry, message: Json) -> None:
 def _mark_signed(contents: Sequence[Content], blocks: object) -> None:
     """pi keeps every provider's reasoning state in this field, but only Claude's is bound."""
     for content, block in zip(contents, blocks if isinstance(blocks, list) else (), strict=False):
-        content.signed = content.kind == "thinking" and bool(
-            object_of(block).get("thinkingSignature")
-        )
+        if content.kind == "thinking":
+            content.signed = bool(object_of(block).get("thinkingSignature"))
 
 
 def _record(message: Json, like: Json) -> Json:

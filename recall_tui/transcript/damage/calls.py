@@ -16,12 +16,14 @@ def name_faults(request: Request) -> Iterator[Fault]:
     """A hidden input keeps its id and name, so hidden parts count here too."""
     limits, view = request.limits, request.view
     renamed, name_fault = view.renamed(), cache(limits.name_fault)
+    # A host that fits ids to the provider may have a bad one in every call.
+    checks_ids = not all(map(request.host_handles, ("long-call-id", "bad-call-id")))
     seen: dict[str, Part] = {}
     for part in (p for m in request.messages for p in m.parts if p.kind == "input"):
         if (call := part.call) is None:
             continue
         id, tool = renamed.get(call) or (call.id, call.tool)
-        if why := limits.id_fault(id):
+        if checks_ids and (why := limits.id_fault(id)):
             kind = "long-call-id" if len(id) > limits.id_length else "bad-call-id"
             said = f"the call id {quoted(id)} in {part.id} {why}; {_REJECTS}"
             yield fault_in(part, kind, said, "rename")
