@@ -164,7 +164,7 @@ class Conversations:
 
     def close(self) -> None:
         for conversation in self.every():
-            conversation.close()
+            self._close(conversation)
         self._thinking.close()
 
     def named(self, request: Request) -> Conversation | None:
@@ -187,12 +187,22 @@ class Conversations:
 
     def _opened(self, path: Path) -> Conversation:
         with self._lock:
-            conversation = self._open.pop(path, None)
-        conversation = conversation or Conversation(session_lookup.opened(path, self._settings))
+            if known := self._open.pop(path, None):
+                return self._open.setdefault(path, known)
+        new = Conversation(session_lookup.opened(path, self._settings))  # slow, so with no lock
         with self._lock:
-            if len(self._open) >= _MOST_OPEN:
-                self._open.pop(next(iter(self._open))).close()
-            return self._open.setdefault(path, conversation)
+            conversation = self._open.setdefault(path, new)
+            unused = [new] if new is not conversation else []
+            if len(self._open) > _MOST_OPEN:
+                unused.append(self._open.pop(next(iter(self._open))))
+        for other in unused:
+            self._close(other)
+        return conversation
+
+    def _close(self, conversation: Conversation) -> None:
+        conversation.close()
+        if conversation is not self._fixed:  # that session belongs to whoever gave it
+            conversation.session.close()
 
 
 def _outcome(shown: list[Any] | None, messages: list[Any]) -> str:

@@ -3,9 +3,11 @@ import os
 from itertools import pairwise
 from uuid import UUID
 
+import psutil
 import pytest
 
 from recall_tui import open_session
+from recall_tui.live import requests
 from recall_tui.live.requests import Conversations, Request
 from recall_tui.settings import load_settings
 from recall_tui.store import live_state
@@ -134,3 +136,18 @@ def test_a_session_that_cannot_be_opened_is_reported_too(path):
     request = Request("/messages", b'{"messages": []}', file=path)
     assert Conversations(load_settings()).render(request) is request.body
     assert "not a session" in live_state.steered()[path].notice.text
+
+
+def test_the_proxy_closes_the_sessions_that_it_no_longer_keeps(tmp_path, monkeypatch):
+    def still_open():
+        return {file.path for file in psutil.Process().open_files()} & set(map(str, paths))
+
+    monkeypatch.setattr(requests, "_MOST_OPEN", 2)
+    conversations, paths = Conversations(load_settings()), [tmp_path / f"{n}.jsonl" for n in "abc"]
+    for path in paths:
+        save(path, story(2))
+    used = [conversations.named(Request("/messages", b"", file=paths[at])) for at in (0, 1, 0, 2)]
+    assert used[0] is used[2]
+    assert still_open() == {str(paths[0]), str(paths[2])}
+    conversations.close()
+    assert not still_open()
