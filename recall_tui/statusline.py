@@ -53,7 +53,8 @@ def status_line(text: str) -> str:
     used, window, about = given.used, given.window, ""
     if figures and not (used and window):
         used, window, about = figures.used, window or figures.window, "~"
-    pieces = [f"{about}{round(100 * used / window)}% of {short(window)}"] if used and window else []
+    size = short(window).replace(".0", "")
+    pieces = [f"{about}{round(100 * used / window)}% of {size}"] if used and window else []
     if figures:
         pieces += [f"{short(figures.hidden)} hidden"] * (figures.hidden > 0)
         pieces += [f"{short(figures.staged)} staged"] * (figures.staged > 0)

@@ -24,6 +24,7 @@ PROGRAM = [sys.executable, "-P", "-m", "recall_tui"]
 PACKAGE = PROGRAM[-1]  # a text that names it is ours
 SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
 HOOK_SECONDS = 30
+_EMPTY = "{}[] \t\r\n"
 _CALLS_US = re.compile(rf'-m[\s",]+{PACKAGE}\b')  # in a command line, or in a list of arguments
 # They change neither the plan nor a file, so the host need not ask before a call.
 READING_TOOLS = (
@@ -103,10 +104,13 @@ class JsonAddition(Addition):
         if settings.endswith(inserted) and not self.parse(rest := settings[: -len(inserted)]):
             return rest
         rest = self._without_ours(settings, inserted, replaced)
-        for depth in range(len(self.keys), 0, -1) if rest != settings else ():
-            keys = self.keys[:depth]
-            span = json_edits.find(rest, keys)
-            if span and f'"{keys[-1]}":' in inserted and not json_edits.elements(rest, keys):
+        # The insertion begins with the outermost key that it had to make, if any.
+        made = [self.keys.index(key) for key in self.keys if re.match(rf'\W*"{key}":', inserted)]
+        for depth in reversed(range(*made, len(self.keys))) if made and rest != settings else ():
+            keys = self.keys[: depth + 1]
+            if (span := json_edits.find(rest, keys)) and not rest[span.start : span.end].strip(
+                _EMPTY
+            ):
                 rest = json_edits.without(rest, keys[:-1], span)
         exact = settings.replace(inserted, replaced, 1)  # the same, down to the spaces around it
         with suppress(RecallError):

@@ -111,7 +111,7 @@ def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
     if entries and not dry_run:
         created = {Path(place) for entry in entries.values() for place in entry.created}
         for path, text in files.texts.items():
-            if not text and path in created:
+            if text.strip() in ("", "{}") and path in created:
                 path.unlink(missing_ok=True)
             elif text != read_settings(path):
                 _write(path, text)

@@ -14,4 +14,5 @@ def caveat(state: SessionState) -> str:
     if not going or not host.appearance.rewind_note:
         return ""
     counted = "1 prompt" if going == 1 else f"{going} prompts"
-    return f"{host.label} cannot go back to {counted} in blocks until you restore. {host.appearance.rewind_note}"
+    lost = f"{host.label} cannot go back to {counted} in blocks until you restore."
+    return f"{lost} {host.appearance.rewind_note}"
