@@ -137,6 +137,11 @@ def run_in_foreground(
     return os.waitstatus_to_exitcode(status)
 
 
+def was_told_to_end(status: int) -> bool:
+    """By the system or a closed terminal, so nobody is there to be asked anything."""
+    return -status in (signal.SIGHUP, signal.SIGTERM)
+
+
 def exit_as(status: int) -> NoReturn:
     """End as a program did whose status `run_in_foreground` gave."""
     if status < 0:

@@ -4,6 +4,7 @@ The host has just printed its own command, with which it would send all that was
 """
 
 import shlex
+import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ from recall_tui.session import Session, open_session
 from recall_tui.settings import Settings
 from recall_tui.store.runs import Run
 
+_TITLE_CHARS = 28
+
 
 def offer_to_write(run: Run, settings: Settings, wrapper: list[str]) -> None:
     """`wrapper` is this run's command line, up to the host's name."""
@@ -27,14 +30,16 @@ def offer_to_write(run: Run, settings: Settings, wrapper: list[str]) -> None:
     last, pending = sessions[0], [session for session in sessions if session.unwritten()]
     running = [session for session in pending if session.live.presence() and session.owner()]
     for session in running:
-        say(f"“{session.title[:50]}” goes on in the background, and is still steered.")
+        say(f"{_name(session)} is still steered, in the background.")
     pending = [session for session in pending if session not in running]
     if not pending:
         return
-    say()
+    say("\nrecall-tui has not written this into the host's files yet:")
     for session in pending:
-        say(_described(session))
-    say("A plain resume sends everything again, and the model may refuse its earlier reasoning."
+        say(f"  {_described(session)}")
+        if caveat := session.write_caveat():
+            say(f"    {caveat}")
+    say("A plain resume sends everything again, with reasoning that is no longer valid."
         if any(session.history.has_signed for session in pending)
         else "A plain resume sends everything again.")  # fmt: skip
     written = _confirmed() and not [session for session in pending if not _write(session)]
@@ -55,16 +60,23 @@ def _sessions(run: Run, settings: Settings) -> Iterator[Session]:
 
 
 def _described(session: Session) -> str:
-    changes, name = session.unwritten(), session.history.about.session_id[:13]
+    changes = session.unwritten()
     saved = sum(change.saved for change in changes)
-    saving = f", which would save ~{short(saved)} tokens" * (saved > 0)
-    return f"{name} “{session.title[:24]}”: {counted(len(changes), 'change')} not written{saving}."
+    if all(change.id == "reasoning" for change in changes):
+        return f"{_name(session)}: leaving out the reasoning that is bound to this run"
+    saving = f", saving ~{short(saved)} tokens" * (saved > 0)
+    return f"{_name(session)}: {counted(len(changes), 'change')}{saving}"
+
+
+def _name(session: Session) -> str:
+    title = textwrap.shorten(session.title, _TITLE_CHARS, placeholder="…")
+    return f"{session.history.about.session_id[:13]} “{title}”"
 
 
 def _confirmed() -> bool:
     posix.discard_typed_input()  # the keys that ended the host are no answer
     try:
-        return click.confirm("Write the plan now? Nothing is lost.", default=True, err=True)
+        return click.confirm("Write the plan now? The originals are kept.", default=True, err=True)
     except click.Abort:
         say()
         return False

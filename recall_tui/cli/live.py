@@ -1,7 +1,6 @@
 """run, and its parts for setting up by hand: proxy and mcp."""
 
 import logging
-import signal
 
 import click
 
@@ -50,7 +49,7 @@ def run(
     overrides = {"mode": mode} if mode else {}
     status, ended = launch.run(command, upstream, settings.mode, overrides, with_tui)
     try:
-        if ended.sessions and -status not in (signal.SIGHUP, signal.SIGTERM):
+        if ended.sessions and not posix.was_told_to_end(status):
             from recall_tui.cli.after_run import offer_to_write  # slow to load
 
             flags = [*(("--mode", mode) if mode else ()), *(("--tui",) if with_tui else ())]

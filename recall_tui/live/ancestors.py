@@ -14,10 +14,8 @@ def with_ancestors_plans(
     fork: Conversation, wire: Wire, messages: list[Any], opened: Callable[[Path], Conversation]
 ) -> list[Any]:
     """The messages, with each ancestor's plan applied to those that came from it."""
-    thread = fork.session.history.about.session_id
     for ancestor, offset in _ancestors(fork, opened):
-        superseded = ancestor.session.history.about.session_id == thread
-        messages = ancestor.render_as_base(wire, messages, offset, superseded)
+        messages = ancestor.render_as_base(wire, messages, offset)
     return messages
 
 

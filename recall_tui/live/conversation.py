@@ -122,14 +122,12 @@ class Conversation:
                 self._note_sent(wire, own, not shortfall, aligned)
             return shown
 
-    def render_as_base(
-        self, wire: Wire, messages: list[Any], offset: int, superseded: bool
-    ) -> list[Any]:
+    def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
         """A later session's messages, of which our file holds the first, up to `offset`."""
         with self._lock:
             session = self.session
             session.refresh()
-            view, written = session.lineage.view_as_base(offset, superseded), session.written_view
+            view, written = session.lineage.view_as_base(offset), session.written_view
             notes = self._notes.visible()
             if not (notes or any(v.hidden or v.blocks or v.quotes for v in (view, written))):
                 return messages

@@ -5,11 +5,12 @@ import gc
 import logging
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import replace
 from logging.handlers import RotatingFileHandler
 
 from recall_tui.live import supervisor
-from recall_tui.live.failures import log
+from recall_tui.live.failures import explain, log
 from recall_tui.live.proxy import Proxy
 from recall_tui.live.requests import Conversations
 from recall_tui.live.run_tracker import RunTracker
@@ -40,12 +41,17 @@ def main() -> None:
     tracker = RunTracker(replace(run, proxy=ProcessId.of(os.getpid())), conversations)
     conversations.on_greeted = tracker.note_request
 
-    async def while_supervised() -> None:
-        if settings.enabled:
-            await asyncio.to_thread(tracker.begin)
-        while os.getppid() == parent and parent != 1:
+    async def track(step: Callable[[], None]) -> None:
+        try:
             if settings.enabled:
-                await asyncio.to_thread(tracker.poll)
+                await asyncio.to_thread(step)
+        except Exception as error:  # requests matter more than what the TUI follows
+            log.warning("the host's session is unknown: %s", explain(error))
+
+    async def while_supervised() -> None:
+        await track(tracker.begin)
+        while os.getppid() == parent and parent != 1:
+            await track(tracker.poll)
             await asyncio.sleep(_POLL_SECONDS)
         supervisor.start(orders)  # which starts a proxy of its own
 

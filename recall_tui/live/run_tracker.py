@@ -108,8 +108,10 @@ class RunTracker:
 
     def _release_unused(self, busy_too: bool = False) -> None:
         """A session that the host has left is no longer steered, and may be resumed without us."""
-        for conversation in self._conversations.every():
-            session = conversation.session
-            is_current = self._host_runs and str(session.path) == self._run.current
-            if not is_current and session.history.about.session_id not in self._elsewhere:
+        opened = {one.session.path: one for one in self._conversations.every()}
+        in_use = Path(self._run.current) if self._host_runs else None
+        while in_use in opened:  # with the files that hold its start
+            in_use = opened.pop(in_use).base_file
+        for conversation in opened.values():
+            if conversation.session.history.about.session_id not in self._elsewhere:
                 conversation.release(unless_busy=not busy_too)

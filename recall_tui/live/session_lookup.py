@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from recall_tui import hosts
@@ -13,6 +14,8 @@ from recall_tui.session import Session
 from recall_tui.session.loader import open_session
 from recall_tui.settings import Settings
 from recall_tui.store import live_state, runs
+from recall_tui.store.home import Home
+from recall_tui.store.ledger import planned_sessions
 from recall_tui.transcript import containers
 
 _RECENT_SECONDS = 600
@@ -38,7 +41,10 @@ def opened(path: Path, settings: Settings) -> Session:
 def by_calls(call_ids: Sequence[str]) -> Path | None:
     """The file in use that has the newest of these calls. A fork shares only the older ones."""
     tails = {}
-    for path in _recent_files():
+    # A fork's first request may come before its file does, and its parent may be old.
+    for path in dict.fromkeys(
+        [*_recent_files(), *islice(planned_sessions(Home.locate()), _MOST_RECENT)]
+    ):
         with suppress(OSError), path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
             tails[path] = file.read()

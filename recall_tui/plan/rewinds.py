@@ -49,9 +49,9 @@ def straddling(view: View, end: Message) -> list[Compress]:
     return [block.op for block in blocks][::-1]
 
 
-def compress_start(draft: Draft, block: Compress, end: Message, taken: Iterable[Step]) -> None:
+def compress_again(draft: Draft, first: Message, last: Message, taken: Iterable[Step]) -> None:
     """Once only: a range that one of the steps `taken` compressed may have been restored since."""
-    wanted = f"{draft.view.history.by_key[block.first].id}..{end.id}"
+    wanted = f"{first.id}..{last.id}"
     earlier = [*(op for step in taken for op in step.operations), *draft.operations]
     made = {(op.first, op.last) for op in earlier if isinstance(op, Compress)}
     draft.force = True  # it was hidden already, however recent the rewind has made it

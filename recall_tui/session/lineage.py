@@ -4,6 +4,7 @@ Most hosts copy the messages into a fork, which then gets a copy of the plan. Ot
 the parent's file, its *base*, whose own plan then goes on to apply to them.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
@@ -19,8 +20,10 @@ from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
 
+_VERB = "keep compressed"
 _MOST_PLANS = 100  # the newest, among which a parent is looked for
 _MOST_RELATIVES = 4
+_WAIT_SECONDS, _MOST_WAITS = 0.15, 50
 _OPENING_BYTES = 1 << 19
 
 
@@ -38,10 +41,12 @@ class SessionLineage:
             self._inherit_from_base(base)
             return True
         with ExitStack() as opened:
-            found = [
-                (Overlap(relative.history, state.history), relative)
-                for relative in islice(self._relatives(opened), _MOST_RELATIVES)
-            ]
+            relatives = list(islice(self._relatives(opened), _MOST_RELATIVES))
+            for _ in range(_MOST_WAITS if relatives else 0):  # the host may still be copying
+                time.sleep(_WAIT_SECONDS)
+                if not state.refresh():
+                    break
+            found = [(Overlap(one.history, state.history), one) for one in relatives]
             forked = [pair for pair in found if pair[0].is_new_fork]
             if not forked:
                 return False
@@ -60,25 +65,22 @@ class SessionLineage:
         cut = rewinds.cut_blocks(state.view)
         if not cut or not self._is_new((*cut, state.history.epoch)):
             return
-        with state.change("keep compressed", "policy") as draft:
+        with state.change(_VERB, "policy") as draft:
             taken = [*state.plan.steps, *state.plan.ledger.undone]
             for block in rewinds.cut_blocks(draft.view):
                 end = rewinds.last_survivor(state.reader, block)
-                rewinds.compress_start(draft, block, end, taken)
+                rewinds.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
 
     def base_file(self) -> Path | None:
         state, base = self._state, self._state.history.about.base
         return state.reader.host.base_file(state.path, base) if base else None
 
-    def view_as_base(self, offset: int, superseded: bool) -> View:
-        """The view for a session that inherits this file's bytes up to `offset`.
-
-        `superseded` says that it is this session after a rewind, and not a fork of it.
-        """
+    def view_as_base(self, offset: int) -> View:
+        """The view for a session that inherits this file's bytes up to `offset`."""
         state = self._state
         end = self._last_message_before(offset)
         if end and (cut := rewinds.straddling(state.view, end)) and self._is_new((*cut, end.key)):
-            self._divide_at(end, superseded)
+            self._divide_at(end)
         view, written = state.view, state.plan.written.steering.blocks
         steering, by_key = view.steering.copy(), view.history.by_key
 
@@ -102,21 +104,21 @@ class SessionLineage:
             for pin in pins:
                 draft.add(pin.value, pin)
 
-    def _divide_at(self, end: Message, superseded: bool) -> None:
-        """Give the start of each block around `end` a block of its own, inside it."""
+    def _divide_at(self, end: Message) -> None:
+        """Split each block around `end`, or a write would give the heir all of its summary."""
         state = self._state
-        with state.change("keep compressed", "policy") as draft:
-            taken = [*state.plan.steps, *state.plan.ledger.undone]
-            written = state.plan.written.steering.blocks
-            cut = [op for op in rewinds.straddling(draft.view, end) if op.number not in written]
-            opening = [Open(block.number, draft.now) for block in cut]
-            draft.view.apply(opening)
+        with state.change(_VERB, "policy") as draft:
+            undone, history = state.plan.ledger.undone, draft.view.history
+            taken = [*state.plan.steps, *undone]
+            stay = {op.number for step in undone for op in step.operations if isinstance(op, Open)}
+            stay |= state.plan.written.steering.blocks.keys()
+            cut = [op for op in rewinds.straddling(draft.view, end) if op.number not in stay]
             for block in cut:
-                rewinds.compress_start(draft, block, end, taken)
-            if superseded:  # or a write would put the rewound work into the context, as a summary
-                draft.operations[:0] = opening
-            else:
-                draft.view.apply(cut)
+                draft.add(f"b{block.number}", Open(block.number, draft.now))
+            for block in cut:
+                first, last = history.by_key[block.first], history.by_key[block.last]
+                rewinds.compress_again(draft, first, end, taken)
+                rewinds.compress_again(draft, history.message(end.number + 1), last, taken)
 
     def _last_message_before(self, offset: int) -> Message | None:
         reader, last = self._state.reader, None

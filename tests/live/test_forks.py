@@ -115,8 +115,7 @@ def test_a_fork_from_inside_a_block_keeps_the_start_of_its_range_compressed(pare
     assert_keeps_only_the_start(text(Steered(path).send(REWOUND)))
 
 
-@pytest.mark.parametrize("thread", [FIRST, SECOND], ids=["a rewind", "a fork"])
-def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_path, thread):
+def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_path):
     def rollout(name, talk, **header):
         meta, *items = builders.codex(talk)
         return [meta | {"payload": meta["payload"] | {"id": name} | header}, *items]
@@ -127,11 +126,11 @@ def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_pa
     session.compress(RANGE, summary=SUMMARY, force=True)
     session.pin("*.md")
     inherited = {"thread_id": FIRST, "end_byte_offset": end}
-    path = write(tmp_path / "heir.jsonl", rollout(thread, REWOUND[5:], history_base=inherited))
+    path = write(tmp_path / "heir.jsonl", rollout(SECOND, REWOUND[5:], history_base=inherited))
 
     body = json.dumps({field("responses"): messages_of("responses", REWOUND)}).encode()
     sent = Conversations(load_settings()).render(Request(ROUTES["responses"], body, file=path))
     assert_keeps_only_the_start(text(json.loads(sent)["input"]))
     assert open_session(path).status().pins == ("*.md",)
     session.refresh()
-    assert [block.id for block in session.view.blocks] == ["b2" if thread == FIRST else "b1"]
+    assert [block.id for block in session.view.blocks] == ["b2", "b3"], "divided where they part"

@@ -85,7 +85,7 @@ def test_the_proxy_survives_crashes_and_the_host_and_ends_with_its_last_user(fak
             host.kill()
             os.kill(int(background), signal.SIGKILL)
     until(lambda: not third.exists() and not any(runs.folder().iterdir()))
-    with pytest.raises(ConnectionRefusedError):
+    with pytest.raises(ConnectionError):
         status_at(url)
 
 
@@ -120,10 +120,12 @@ def test_the_tui_flag_needs_tmux(recall, fake_host, monkeypatch):
     assert "no tmux session" in recall("run", "--tui", "--", fake_host("true"), expect=1).stderr
 
 
-def test_claude_is_told_that_the_proxy_is_anthropic_only_if_it_leads_there():
-    name = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
-    assert prepared("claude").env[name] == "1"
+def test_claude_keeps_tool_search_where_it_would_have_had_it(monkeypatch):
+    name = "ENABLE_TOOL_SEARCH"
+    assert prepared("claude").env[name] == "true"
     assert name not in prepared("claude", upstream=GATEWAY).env
+    monkeypatch.setenv(name, "false")
+    assert name not in prepared("claude").env
 
 
 def test_a_sleeping_background_session_of_claude_is_left_no_dead_address(scratch_home, tmp_path):

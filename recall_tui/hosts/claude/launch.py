@@ -24,6 +24,7 @@ from recall_tui.store import atomic
 
 _URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"
+_TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
 _CLOUDS = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
 
 
@@ -39,7 +40,7 @@ class ClaudeLauncher(Launcher):
         settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
         env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
         upstream = _upstream(env, request.upstream)
-        changes = {_URL: request.url, **_features_kept(upstream)}
+        changes = {_URL: request.url, **_tool_search_kept(upstream, env)}
         settings["env"] = env | changes | dict(request.variables)
         settings["permissions"] = permissions | {
             "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
@@ -71,17 +72,25 @@ def tool_server() -> Json:
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
-def _features_kept(upstream: str) -> dict[str, str]:
-    """Any other base URL turns off tool search and the large window, unless it is vouched for."""
+def _tool_search_kept(upstream: str, given: Json) -> dict[str, str]:
+    """Older releases turn it off for any other base URL, in case that cannot pass it on."""
     is_anthropic = f"{upstream}/".startswith(f"{_ANTHROPIC}/")
-    return {"_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL": "1"} if is_anthropic else {}
+    is_chosen = any(_TOOL_SEARCH in env for env in (_users_env(), _projects_env(), given))
+    return {_TOOL_SEARCH: "true"} if is_anthropic and not is_chosen else {}
+
+
+def _users_env() -> Json:
+    return dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.home() / "settings.json")
+
+
+def _projects_env() -> Json:
+    return _env_in(Path(".claude/settings.json")) | _env_in(Path(".claude/settings.local.json"))
 
 
 def _upstream(given: Json, named: str | None) -> str:
     """Where Claude Code would have sent its requests."""
-    user = dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.home() / "settings.json")
-    project = _env_in(Path(".claude/settings.json")) | _env_in(Path(".claude/settings.local.json"))
-    env = user | project | given
+    user = _users_env()
+    env = user | _projects_env() | given
     for cloud in _CLOUDS:
         if str(env.get(cloud, "")).lower() not in ("", "0", "false"):
             raise RecallError(

@@ -82,6 +82,7 @@ async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
     call = line.call if isinstance(line := controller.line, Part) else None
     path = await in_thread(partial(controller.session.subagent_transcript, call)) if call else None
+    path = path or await in_thread(controller.session.lineage.base_file)
     if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")
     await controller.app.open_session(str(path), nested=True)

@@ -30,6 +30,8 @@ def welcome(controller: SessionController) -> Text:
     ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
     if controller.session.steps:
         ways = {"history": "lists earlier changes, to undo", "prune": ways["prune"]}
+    if controller.session.history.about.base:
+        ways = {"subagent": "opens the earlier turns, which another file holds"}
     return dotted(
         Text.assemble((press(controller, id), KEY), (f" {does}", MUTED))
         for id, does in ways.items()

@@ -31,6 +31,7 @@ _FOLD_COLUMNS = range(2, 7)
 class SessionScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Timeline"
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (130, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "short"), (18, "tall")]  # noqa: RUF012
     # With priority, a key is dealt with before the next is read, however fast they come.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(a.keys, f"do('{a.id}')", a.label, tooltip=a.tooltip, id=a.id, priority=True)
