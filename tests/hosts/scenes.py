@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from tests.hosts.harness import SECONDS
 from tests.hosts.server import Call, Reply
 
-POINTER = re.compile(r"\[RCL:([a-z]):[0-9a-f]{12}\](?!, or an id)")  # not a tool's example
+# Neither the example in a tool's description, nor the statement that follows the last block.
+POINTER = re.compile(r"\[RCL:([a-z]):[0-9a-f]{12}\](?!, or an id| Where things stood)")
 WORDS = re.findall(r"\w+", "the request cache worker retried opened closed after before queue slow")
 
 

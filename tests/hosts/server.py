@@ -22,7 +22,7 @@ from tests.hosts.cache import Cache, Usage
 from tests.hosts.prompts import THINKING, blocks_of, messages_of
 from tests.hosts.protocols import ANSWERS, Call, Refusal, Reply
 from tests.hosts.rules import drops_blocks, faults_of, unloaded
-from tests.hosts.signatures import BETA, Signatures, sign
+from tests.hosts.signatures import BETA, Signatures, claude_version, sign
 
 __all__ = ["Call", "ModelServer", "Refusal", "Reply", "Request"]
 
@@ -102,9 +102,12 @@ class Request:
 
     @property
     def tokens(self):
-        """The usage to report: one token for four characters, system prompt and tools included."""
+        """The usage to report, system prompt and tools included: one token for four characters,
+        or for three from Claude 4.7 on, whose tokenizer makes about a third more."""
+        characters = 3 if (claude_version(self.model) or (0, 0)) >= (4, 7) else 4
         fixed = [self.body.get(key, "") for key in ("system", "instructions", "systemInstruction")]
-        return (len(self.text) + len(self.unshown) + len(json.dumps([*fixed, self.tools]))) // 4
+        size = len(self.text) + len(self.unshown) + len(json.dumps([*fixed, self.tools]))
+        return size // characters
 
 
 class ModelServer(ThreadingHTTPServer):

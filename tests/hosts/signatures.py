@@ -29,10 +29,14 @@ def sign(thinking):
     return base64.b64encode(hashlib.sha512(thinking.encode()).digest()).decode()
 
 
+def claude_version(model):
+    found = re.search(r"claude-\D*(\d+)(?:[-.](\d)(?!\d))?", model)
+    return found and (int(found[1]), int(found[2] or 0))
+
+
 def binds(model):
     """Whether a model runs the check. Claude does from 5.1 on; so does one that we cannot date."""
-    found = re.search(r"claude-\D*(\d+)(?:[-.](\d)(?!\d))?", model)
-    return not found or (int(found[1]), int(found[2] or 0)) >= (5, 1)
+    return (claude_version(model) or (5, 1)) >= (5, 1)
 
 
 @dataclass(frozen=True)

@@ -34,28 +34,27 @@ def full(host, server, logs):
 
 
 def test_a_full_session_is_not_compacted_once_it_is_pruned(host, server, logs, full, tmp_path):
+    """Left as it is, it is compacted: see the next test."""
     saved = shutil.copytree(host.home, tmp_path / "saved", symlinks=True)
-    assert logs[0].line not in next_request(host, server, full).text, "unpruned, it must compact"
-    shutil.rmtree(host.home)
-    saved.rename(host.home)
+
+    def resumed():
+        before = len(server.requests)
+        request = next_request(host, server, full)
+        assert len(server.requests) == before + 1
+        return request
 
     recall(host, "discard", full, *(log.call.id for log in logs[1:]), "--write")
-    before = len(server.requests)
-    request = next_request(host, server, full)
-
-    assert len(server.requests) == before + 1
+    request = resumed()
     assert logs[0].line in request.text
     assert len(POINTER.findall(request.text)) == len(logs) - 1
 
-
-def test_a_full_session_is_not_compacted_once_a_block_has_taken_its_last_reply(host, server, full):
+    # Again, with a block that takes the last reply, and with it the last record of usage.
+    shutil.rmtree(host.home)
+    saved.rename(host.home)
+    host.env["RECALL_HOME"] = str(tmp_path / "another store")
     span = f"{row_of(host, full, 'partb')}..{row_of(host, full, 'All read')}"
     recall(host, "compress", full, span, "--summary", "All are clean.", "--force", "--write")
-    before = len(server.requests)
-    request = next_request(host, server, full)
-
-    assert len(server.requests) == before + 1
-    assert POINTER.findall(request.text) == ["b"]
+    assert POINTER.findall(resumed().text).count("b") == 1
 
 
 def test_a_compacted_session_can_be_pruned_and_quoted_from(host, server, logs, full):

@@ -69,7 +69,7 @@ def test_a_block_can_take_whole_turns_up_to_the_last_message(host, server):
     recall(host, "compress", session, span, "--summary", SUMMARY, "--force", "--write")
     pruned = next_request(host, server, session, "What now?")
     assert SUMMARY in pruned.text
-    assert not any(gone in pruned.text for gone in (alpha.line, beta.line, "Try the other log."))
+    assert not any(gone in pruned.text for gone in (alpha.line, beta.line, "Nothing there."))
 
     restore_all(host, session)
     restored = next_request(host, server, session).text
