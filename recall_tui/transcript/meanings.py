@@ -38,11 +38,17 @@ class Meanings:
 
     def said(self, call: Call) -> str:
         """Most results cannot hold the user's words, and those are not parsed."""
-        may = call.tool in self._tools.questions or (call.output and call.output.is_error)
+        may = call.tool in self._tools.questions or self._is_refused(call)
         return self._known(call).meaning.said if may else ""
 
     def printed(self, result: str) -> str:
         return self._tools.printed(result)
+
+    def _is_refused(self, call: Call) -> bool:
+        refusal, output = self._tools.refusal, call.output
+        if not (refusal and output and output.is_error):
+            return False
+        return bool(refusal.match(self._bodies.content(output).text))
 
     def _known(self, call: Call) -> _Known:
         """Its meaning, read anew if a result or a body has come since."""
