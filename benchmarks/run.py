@@ -30,6 +30,7 @@ def main():
             "tui": [],
             "listing": sessions,
             "proxy": [],
+            "statusline": [given.shared],
             "search_speed": [grown],
             "search_quality": ["--locomo", corpus / "locomo", *model, "--sessions", *sessions],
             "retention": [given.shared / "tools" / "judge.py", *sessions],

@@ -135,6 +135,7 @@ def report(
     tokens = session.tokens()
     if change.saved < 0 and tokens.current + tokens.overhead > tokens.window:
         warn(f"the context overflows its window of {short(tokens.window)}; `undo` or `prune` first")
+    caveat = session.write_caveat() if write or change.saved > 0 else ""
     try:
         if write:
             wait_for_host(session)
@@ -160,6 +161,8 @@ def report(
         sizes = f": {about}{short(change.before)} → {about}{short(change.after)} tokens, {effect}"
         say(change.label + (sizes if change.saved else ""))
     say_reasoning(change.reasoning)
+    if caveat:
+        say(caveat)
     if written:
         say_written(written)
     elif staged:

@@ -206,6 +206,8 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     if output == "-":
         raise click.UsageError("-o takes a file, not standard output.")
     steered = opened(session)
+    if not as_json and (caveat := steered.write_caveat()):
+        say(caveat)
     if not output:
         wait_for_host(steered)
     written = steered.write(output, force=force)

@@ -37,6 +37,8 @@ async def write(controller: SessionController) -> None:
         tokens = controller.view_model.tokens
         before = controller.session.scale(controller.session.written_view.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
+        if caveat := controller.session.write_caveat():
+            said += Text(f"\n{caveat}", "yellow")
         if controller.activity.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")
         return said + Text("\nThe originals are kept, and undo works after a write too.", MUTED)
