@@ -19,6 +19,7 @@ _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
 _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
+_LATEST_CHECKS = 5
 _USUAL_COST = 40
 
 Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost
@@ -47,11 +48,14 @@ def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
 
 def exact_facts(account: Account, budget: int) -> str:
     """Only the user's words, the files changed, the commits and the commands' last outcomes."""
+    # A failure from long before the end is an attempt that was given up, and only noise here.
+    checks = [fact for fact in account.facts if fact.kind == "check" and not fact.later]
+    latest = {id(fact) for fact in checks[-_LATEST_CHECKS:]}
     facts = []
     for fact in account.facts:
         if fact.kind == "user":
             facts.append(fact)
-        elif fact.kind in ("edit", "commit") or (fact.kind == "check" and not fact.later):
+        elif fact.kind in ("edit", "commit") or id(fact) in latest:
             facts.append(replace(fact, pieces=fact.pieces[:1]))
     exact = Account(facts)
     return _entries(exact, ranked(exact), budget)
