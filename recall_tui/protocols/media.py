@@ -2,7 +2,6 @@
 
 import binascii
 import io
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -145,7 +144,9 @@ def _is_cut_short(kind: str, data: bytes) -> bool:
 
 
 def _with_pages(media: Media, data: bytes) -> Media:
-    import pypdf  # slow to load, and most sessions have no PDF
+    import logging  # both are slow to load, and most sessions have no PDF
+
+    import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it logs each flaw that it reads past
     try:

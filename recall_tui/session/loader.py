@@ -43,8 +43,8 @@ def open_session(
     return opened
 
 
-def preview_tail(path: Path) -> list[Row]:
-    """The last rows, from the file's ends alone, to show while the rest is read.
+def preview_tail(path: Path, most: int) -> list[Row]:
+    """The last `most` rows, from the file's ends alone, to show while the rest is read.
 
     They have no ids, which depend on all that comes before. Whatever is wrong with the file is
     left for `open_session` to report.
@@ -66,4 +66,4 @@ def preview_tail(path: Path) -> list[Row]:
     history, bodies = history_of(format, [*opening[:1], *ending]), Bodies(format)
     described = rows.Rows(View(history, Steering()), bodies, prior(history.about.model))
     latest = [m for m in history.messages if m.record.index]
-    return [replace(described.row(slot), id="") for slot in rows.slots(latest)]
+    return [replace(described.row(slot), id="") for slot in rows.slots(latest)[-most:]]

@@ -40,7 +40,8 @@ class LoadingScreen(Screen[None]):
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
     async def read(self) -> tuple[Session, ViewModel]:
-        self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address)))
+        height = self.app.size.height
+        self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address), height))
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
         self.set_interval(0.1, self._heading.redraw)
