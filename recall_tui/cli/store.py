@@ -135,10 +135,11 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
         say_json(sweep)
         return
     kinds = {"blob": sweep.blobs, "plan": sweep.plans, "unfinished file": sweep.leftovers}
+    kinds["cached file"] = sweep.caches
     what = ", ".join(_count(len(found), kind) for kind, found in kinds.items() if found)
     if what:
         say(f"{'Removed' if yes else 'Would remove'} {what}: {file_size(sweep.bytes)}.")
-        _list([*sweep.blobs, *sweep.leftovers])
+        _list([*sweep.blobs, *sweep.leftovers, *sweep.caches])
     else:
         say("Nothing to remove.")
     if sweep.missing:

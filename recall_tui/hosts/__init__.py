@@ -7,6 +7,7 @@ launch     `Launcher`: live steering
 installer  `Installer`: what `install` adds to its files, by `json_edits` where they are JSON
 appearance `Appearance`: what its own screen needs of a written session
 writer     `HostWriter`: the host as a writer of summaries
+redaction  `Redactor`: its copies of a session's text, and destroying its reasoning
 
 What several hosts share:
 

@@ -14,6 +14,7 @@ from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher
+from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
 from recall_tui.hosts.writer import HostWriter
 
@@ -44,6 +45,7 @@ class Host:
     installer: Installer | None = None
     appearance = Appearance()
     writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
+    redactor: type[Redactor] = Redactor
 
     @property
     def name(self) -> str:
@@ -77,6 +79,10 @@ class Host:
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         """Empty if no command resumes the session."""
+        return []
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        """Starts a new session with a prompt that asks it to read the file. Empty if none does."""
         return []
 
     # What a session's file leaves to other files, or unsaid.

@@ -3,6 +3,8 @@
 references    the sessions that may point into the store, and the blobs that they name
 verification  the store's size, and whether all in it is whole
 cleanup       removing what nothing points to
+stale         what is cached of sessions that are gone
+redaction     destroying a secret wherever it is
 bundles       a session with its blobs, for another machine
 restore_all   restoring every session
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recall_tui import samples
 from recall_tui.hosts import zstd
-from recall_tui.maintenance import references
+from recall_tui.maintenance import references, stale
 from recall_tui.maintenance.verification import blob_files, usage
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
@@ -28,6 +28,7 @@ class Sweep:
     missing: tuple[Path, ...]  # sessions that have a plan, and are not where they were
     bytes: int
     removed: bool
+    caches: tuple[Path, ...] = ()  # search indexes, exports and handovers of sessions that are gone
 
 
 def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> Sweep:
@@ -37,7 +38,12 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
     with holding(home, alone=True):
         sweep, blobs = _survey(home, forget_missing, remove), Blobs(home)
         with atomic.explained("clean the store", "check its permissions"):
-            for path in (*sweep.plans, *map(blobs.path, sweep.blobs), *sweep.leftovers):
+            for path in (
+                *sweep.plans,
+                *map(blobs.path, sweep.blobs),
+                *sweep.leftovers,
+                *sweep.caches,
+            ):
                 path.unlink(missing_ok=True)
         return sweep
 
@@ -57,10 +63,11 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     if not forget_missing and not all(map(references.exists, planned)):
         loose = [file for file in loose if not _holds_frames(Blobs(home), file.stem)]
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
+    caches = sorted(stale.files(home, sessions))
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
         tuple(plan.sessions[0] for plan in orphaned),
-        usage([*loose, *leftovers, *forgotten]).bytes, removed,
+        usage([*loose, *leftovers, *forgotten, *caches]).bytes, removed, tuple(caches),
     )  # fmt: skip
 
 

@@ -25,6 +25,7 @@ from recall_tui.core.operations import (
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Scale, Tally, short
 from recall_tui.core.view import Block, View
+from recall_tui.credentials import masked
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.plan import pins, restoration, statements, targets
 from recall_tui.plan.resources import Resources
@@ -112,6 +113,7 @@ class Draft:
             what += f" for {', '.join(call.paths[:3])[:200]}"
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
+        note = masked(note)
         hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", self.by == "policy")
         stand_in = pointers.stand_in(hide, content)
         text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
@@ -167,7 +169,7 @@ class Draft:
         least, most = _DIGEST_TOKENS
         budget = min(max(size // _DIGEST_RATIOS[span.tier], least), most, size // 2)
         messages = originals(self.view, span.items)
-        return self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS))
+        return masked(self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS)))
 
     def compress(self, wanted: str, summary: str | None = None) -> Compress:
         span = self.span(wanted)
@@ -177,7 +179,7 @@ class Draft:
                 raise RecallError(f"{message.id} is a pointer whose blob is missing; see `doctor`")
             if refusal := self._protected(message.id, self.guard.on_message(message)):
                 raise refusal
-        text = self.digest(span) if summary is None else _clean(summary)
+        text = self.digest(span) if summary is None else masked(_clean(summary))
         if not text:
             raise RecallError("the summary is empty; write one, or leave it out to get a digest")
         number = self._last_block + 1
@@ -192,7 +194,7 @@ class Draft:
     def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
         """Give blocks new summaries. Each has to stay smaller than what it replaced."""
         changed = [
-            self._sized(replace(block.op, summary=_clean(text)), block.before, block.id)
+            self._sized(replace(block.op, summary=masked(_clean(text))), block.before, block.id)
             for block, text in summaries
         ]
         self.view.apply(changed)
@@ -254,7 +256,7 @@ class Draft:
                 try:
                     if refusal := self.refusal(part):
                         raise refusal
-                    note = note_for(part, self.tools.bodies.content(part).text)
+                    note = masked(note_for(part, self.tools.bodies.content(part).text))
                     hide = self.view.hidden.get(part)
                     if hide is None or hide.by_policy or (note and note != hide.note):
                         self.hide(part, note)

@@ -10,6 +10,7 @@ from recall_tui.core import pointers
 from recall_tui.core.history import Message
 from recall_tui.core.operations import STATEMENT, Operation, Quote, Unquote
 from recall_tui.core.view import View
+from recall_tui.credentials import masked
 from recall_tui.plan.resources import Resources
 
 # Unless it keeps something whole, it is left out where the blocks hide fewer raw tokens than this.
@@ -53,7 +54,7 @@ def _statement(view: View, tools: Resources, full: bool) -> Quote | None:
         return None
     label = f"Where things stood at {last.id}; what follows is newer"
     # Made of nothing but the view, so that taking a change back gives the same bytes again.
-    quote = Quote(f"{STATEMENT}{last.key}", last.key, label, text, 0, last.number)
+    quote = Quote(f"{STATEMENT}{last.key}", last.key, label, masked(text), 0, last.number)
     return replace(quote, tokens=tools.count(pointers.quote_text(quote)))
 
 

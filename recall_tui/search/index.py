@@ -51,6 +51,9 @@ class Index:
         self._database.move_to_memory()
         return work()
 
+    def discard(self) -> None:
+        self._database.discard()
+
     def note(self, name: str) -> str:
         """A value kept with the index, or "". The note "epoch" changes when content is lost."""
         with self._database.transaction() as connection:

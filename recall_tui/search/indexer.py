@@ -1,7 +1,6 @@
 """Keeps a session's search index up with its history: now, or in the background."""
 
 import atexit
-import hashlib
 import os
 import threading
 import time
@@ -19,7 +18,7 @@ from recall_tui.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_runtime, local_model
-from recall_tui.search.results import address_of
+from recall_tui.search.results import address_of, index_name
 from recall_tui.settings import Settings
 from recall_tui.store.home import Home, offline
 from recall_tui.transcript.bodies import Bodies
@@ -73,6 +72,8 @@ class Indexer:
             if history is not self._history or epoch != self._epoch:
                 self._history, self._epoch, self._checked = history, epoch, 0
                 self._stamps = self.index.stamps()
+                if not self._stamps:  # so that `store clean` can tell when the session is gone
+                    self.index.keep_note("session", os.fsencode(self.address).hex())
             return self._add_new(view, bodies, progress, cancel)
         finally:
             self._lock.release()
@@ -158,6 +159,15 @@ class Indexer:
         """Stop the warm-up, without waiting for it. What it has done is kept."""
         self._stop.set()
 
+    def forget(self) -> None:
+        """Delete the index, once the warm-up can no longer add to it."""
+        with self._starting:
+            if self.warming and self.warming.is_alive():
+                self._stop.set()
+                self.warming.join()
+                self._stop.clear()
+            self.index.discard()
+
     def local_model(self) -> Model | None:
         """The embedding model, if it is wanted, on disk and can be run."""
         usable = self._settings.semantic and has_runtime()
@@ -191,7 +201,7 @@ _failed_downloads: set[str] = set()
 
 
 def index_of(home: Home, path: Path) -> Index:
-    name = hashlib.sha256(os.fsencode(address_of(path))).hexdigest()[:20]
+    name = index_name(address_of(path))
     try:
         return Index(home.prepare(home.cache / "search"), name)
     except (OSError, RecallError):

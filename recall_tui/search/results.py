@@ -1,5 +1,7 @@
 """What a search returns, and how it reads as text."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -56,6 +58,10 @@ class SearchResult:
 def address_of(path: Path) -> str:
     """What opens the session from any folder: its real path or, for one in a database, its id."""
     return str(path.resolve() if path.exists() else path)
+
+
+def index_name(address: str) -> str:
+    return hashlib.sha256(os.fsencode(address)).hexdigest()[:20]
 
 
 def as_text(result: SearchResult, session: Path) -> str:

@@ -16,6 +16,9 @@ compaction     `session.compaction`: a recap after the host's, or blocks in its 
 waste          what the strategies would hide, by kind
 caveat         what the host's own screen loses by a write
 scopes         a search of other sessions too
+secrets        `session.secrets`: what looks like a credential
+redaction      destroying one in the file and the plan
+handoff        `session.handoff`: a handover, and the new session that starts from it
 rows           the timeline's rows
 file_contents  the blobs that the file needs
 """

@@ -10,6 +10,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.operations import Quote
 from recall_tui.core.tokens import estimate
 from recall_tui.core.view import Block, View
+from recall_tui.credentials import masked
 from recall_tui.errors import RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.summary.reading import Reading
@@ -29,7 +30,7 @@ class SessionCompaction:
     def recap(self, halves: Collection[Half] = HALVES) -> str:
         state = self._state
         standing = Standing(Reading(state.view, state.bodies.contents), len(state.history.messages))
-        return recap(standing, state.address, halves)
+        return masked(recap(standing, state.address, halves))
 
     def has_recap(self) -> bool:
         """Whether one stands in the latest compaction's summary, or has been added since."""

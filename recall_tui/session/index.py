@@ -69,6 +69,10 @@ class SessionIndex:
         """Index the session now, embeddings included."""
         return self.indexer.build(self._state.view, self._state.bodies, progress, lambda: False)
 
+    def forget(self) -> None:
+        """Delete the index. The next search builds it anew."""
+        self.indexer.forget()
+
     def warm_up(self, progress: StageProgress | None = None) -> None:
         """Index the session in the background, until it is done or closed."""
         self.indexer.warm_up(self._state.view, self._state.bodies, progress)

@@ -7,6 +7,7 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 from recall_tui.core.tokens import short
+from recall_tui.credentials import masked
 from recall_tui.errors import RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.settings import Writer
@@ -139,6 +140,7 @@ class SessionSummaries:
         agent = self._state.reader.host.writer if writer == "agent" else None
 
         def asker(prompt: Prompt, stop: threading.Event) -> str:
+            prompt = replace(prompt, turns=list(map(masked, prompt.turns)))
             if agent:
                 return ask_agent(agent, prompt, model.timeout_ms, stop)
             return ask(model, prompt, cancel=stop)

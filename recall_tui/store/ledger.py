@@ -40,6 +40,7 @@ class Ledger:
         self.path = home.plans / f"{name}.jsonl"
         self._home, self._session = home, session
         self.read_only = False  # then what is added lasts only as long as this object
+        self._inode = 0
         self._clear()
 
     def _clear(self) -> None:
@@ -62,7 +63,9 @@ class Ledger:
         """Take in what has been appended, by any process. A half-written line is not there yet."""
         try:
             with self._explained("read"), self.path.open("rb") as file:
-                shrunk = os.fstat(file.fileno()).st_size < self._offset
+                status = os.fstat(file.fileno())
+                replaced = self._offset > 0 and status.st_ino != self._inode  # by a redaction
+                shrunk, self._inode = replaced or status.st_size < self._offset, status.st_ino
                 if shrunk:
                     self._clear()
                 file.seek(self._offset)

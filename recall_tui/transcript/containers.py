@@ -137,3 +137,6 @@ class ExportedFile(SessionFile):
             raise RecallError(
                 f"the host changed {self.path.stem} meanwhile", "run the command again"
             )
+
+    def overwrite(self, stored: bytes, before: Callable[[], None]) -> None:
+        self.replace([stored], before)

@@ -91,6 +91,13 @@ class SessionFile:
         self._carry(carried, target)  # an append that had opened the old file just before the swap
         atomic.sync(target.parent)
 
+    def overwrite(self, stored: bytes, before: Callable[[], None]) -> None:
+        """As `replace`, given the bytes as they are to be stored. Nothing of the old is kept."""
+        SessionFile.replace(self, [stored], before)
+
+    def stored(self) -> bytes:
+        return self._on_disk(0, self.size)
+
     def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
 

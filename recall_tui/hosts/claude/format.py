@@ -42,6 +42,7 @@ _INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input
 # The host repeats an output for its screen, and an input as the model wrote it.
 _SECOND_COPIES = ("toolUseResult", "wireToolInputs")
 _PRESERVED_ENDS = ("headUuid", "tailUuid")
+DESTROYED = "reasoning_redacted"  # stands where `redact` destroyed a record of only reasoning
 _OMITTED = "reasoning_omitted"
 _TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
 
@@ -85,6 +86,8 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
             _read_message(entry, record)
         elif kind == "attachment":
             read_attachment(entry, record)
+        elif record.get("subtype") == DESTROYED:
+            entry.role, entry.reply = "assistant", text_of(record.get("reply"))
         elif record.get("subtype") == "local_command":
             entry.role, entry.contents = "note", read_blocks(record.get("content"))
         elif record.get("subtype") == "compact_boundary":

@@ -1,7 +1,7 @@
 """Claude Code. Each running process registers the session that it is on."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from recall_tui.hosts.claude.appearance import ClaudeAppearance
 from recall_tui.hosts.claude.format import ClaudeFormat
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
+from recall_tui.hosts.claude.redaction import ClaudeRedactor
 from recall_tui.hosts.claude.window import window_of
 from recall_tui.hosts.claude.writer import ClaudeWriter
 from recall_tui.hosts.folders import files_under
@@ -23,6 +24,7 @@ from recall_tui.hosts.host import Host, Registration, SessionPath
 class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
+    redactor = ClaudeRedactor
     launcher = ClaudeLauncher()
     installer = ClaudeInstaller()
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
@@ -46,6 +48,10 @@ class Claude(Host):
                 files += sorted((path.parent / folder).glob("subagents/**/agent-*.jsonl"))
         files += path.parent.glob("agent-*.jsonl")  # where older versions kept them
         return {file.stem.removeprefix("agent-"): file for file in files}
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        """A mention attaches the file. The prompt comes first, or an option could take it."""
+        return ["claude", f'{prompt} @"{file}"', *arguments]
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         session = about.session_id if path.stem == about.session_id else str(path)

@@ -19,6 +19,7 @@ from recall_tui.protocols.limits import Limits
 from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
 
+DESTROYED = "recallRedacted"  # marks the event that stands where `redact` destroyed reasoning
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
 # Codex says these once, in the user's name, and afterwards only what has changed.
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
@@ -52,6 +53,8 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
                 _limit(entry.contents[0], object_of(record.get("metadata")))
         elif kind == "compacted":
             entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
+        elif DESTROYED in payload:
+            entry.role = "assistant"
         elif kind == "event_msg":
             _read_event(entry, payload)
         elif kind == "turn_context":

@@ -17,6 +17,7 @@ from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
 from recall_tui.hosts.codex.installer import CodexInstaller
 from recall_tui.hosts.codex.launch import CodexLauncher
+from recall_tui.hosts.codex.redaction import CodexRedactor
 from recall_tui.hosts.codex.writer import CodexWriter
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
@@ -25,6 +26,7 @@ from recall_tui.hosts.host import Host, Lineage, SessionPath
 class Codex(Host):
     format = CodexFormat
     label = "Codex"
+    redactor = CodexRedactor
     container = CompressedRollout()
     launcher = CodexLauncher()
     installer = CodexInstaller()
@@ -72,6 +74,9 @@ class Codex(Host):
 
     def is_server(self, arguments: Sequence[str]) -> bool:
         return "app-server" in arguments
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        return ["codex", *arguments, prompt]
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.

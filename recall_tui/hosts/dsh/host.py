@@ -12,6 +12,7 @@ from recall_tui.hosts.dsh.format import DshFormat
 from recall_tui.hosts.dsh.frames import Frames
 from recall_tui.hosts.dsh.installer import DshInstaller
 from recall_tui.hosts.dsh.launch import DshLauncher
+from recall_tui.hosts.dsh.redaction import DshRedactor
 from recall_tui.hosts.folders import entries
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 
@@ -21,6 +22,7 @@ _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 class Dsh(Host):
     format = DshFormat
     label = "DSH"
+    redactor = DshRedactor
     container = Frames()
     launcher = DshLauncher()
     installer = DshInstaller()

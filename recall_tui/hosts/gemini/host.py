@@ -1,7 +1,7 @@
 """Gemini CLI. Each project has a folder with its `chats`, and a file that names the project."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.hosts.folders import entries, files_under, from_environment
 from recall_tui.hosts.gemini.format import GeminiFormat
 from recall_tui.hosts.gemini.log import UpdateLog
+from recall_tui.hosts.gemini.redaction import GeminiRedactor
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
@@ -19,6 +20,7 @@ _ID_WITHIN = 1024
 class Gemini(Host):
     format = GeminiFormat
     label = "Gemini CLI"
+    redactor = GeminiRedactor
     container = UpdateLog()
     title_marker = b'"summary"'
     subagent_label = "agentId"
@@ -48,6 +50,10 @@ class Gemini(Host):
         folders = (folder for folder in entries(path.parent) if folder.name == session_id)
         files = (Path(file) for folder in folders for file in files_under(folder.path, 0, ".jsonl"))
         return {file.stem: file for file in files}
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        folder = f"--include-directories={file.parent}"
+        return ["gemini", *arguments, folder, "--prompt-interactive", prompt]
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["gemini", "--resume", about.session_id] if about.session_id else []

@@ -41,18 +41,22 @@ class UpdateLog(Container):
         return Unpacked(array, problems=tuple(problems))
 
     def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
-        """Each line of ours brings the line end before it, so that it can go without a trace."""
-        raws, conversation = list(_split(stored, JsonLines())), Conversation()
-        pieces = []
-        for raw in raws:
-            if OURS in raw.data:
-                pieces.append(raw.prefix.removesuffix(b"\n").removesuffix(b"\r"))
-            else:
-                conversation.apply(raw.data)
-                pieces += [raw.prefix, stored[raw.start : raw.end]]
-        wanted = {record["id"]: record for record in loads(records)[1:]}
-        pieces += [b"\n" + encode({OURS: {}} | update) for update in _updates(conversation, wanted)]
-        return b"".join([*pieces, stored[raws[-1].end :]])
+        return with_updates(records, stored)
+
+
+def with_updates(records: bytes, stored: bytes) -> bytes:
+    """Each line of ours brings the line end before it, so that it can go without a trace."""
+    raws, conversation = list(_split(stored, JsonLines())), Conversation()
+    pieces = []
+    for raw in raws:
+        if OURS in raw.data:
+            pieces.append(raw.prefix.removesuffix(b"\n").removesuffix(b"\r"))
+        else:
+            conversation.apply(raw.data)
+            pieces += [raw.prefix, stored[raw.start : raw.end]]
+    wanted = {record["id"]: record for record in loads(records)[1:]}
+    pieces += [b"\n" + encode({OURS: {}} | update) for update in _updates(conversation, wanted)]
+    return b"".join([*pieces, stored[raws[-1].end :]])
 
 
 def _split(content: bytes, lines: JsonLines) -> Iterator[Raw]:

@@ -1,5 +1,6 @@
 """OpenCode, whose sessions are rows of one database."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from recall_tui.core.history import SessionInfo
@@ -9,12 +10,14 @@ from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat
 from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 from recall_tui.hosts.opencode.launch import OpenCodeLauncher
+from recall_tui.hosts.opencode.redaction import OpenCodeRedactor
 from recall_tui.hosts.opencode.writer import OpenCodeWriter
 
 
 class OpenCode(Host):
     format = OpenCodeFormat
     label = "OpenCode"
+    redactor = OpenCodeRedactor
     database = OpenCodeDatabase()
     launcher = OpenCodeLauncher()
     installer = OpenCodeInstaller()
@@ -22,6 +25,11 @@ class OpenCode(Host):
     writer = OpenCodeWriter()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        if "run" in arguments[:1]:
+            return ["opencode", "run", prompt, *arguments[1:], "--file", str(file)]
+        return ["opencode", *arguments, "--prompt", prompt]
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         if self.would_resume(path, about.session_id):

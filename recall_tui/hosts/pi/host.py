@@ -1,6 +1,6 @@
 """pi. A running one shows only the folder that it works in, since it overwrites its arguments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from recall_tui.core.history import SessionInfo
@@ -11,12 +11,14 @@ from recall_tui.hosts.pi.appearance import PiAppearance
 from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
+from recall_tui.hosts.pi.redaction import PiRedactor
 from recall_tui.hosts.pi.writer import PiWriter
 
 
 class Pi(Host):
     format = PiFormat
     label = "pi"
+    redactor = PiRedactor
     launcher = PiLauncher()
     installer = PiInstaller()
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
@@ -29,6 +31,9 @@ class Pi(Host):
         for root in dict.fromkeys([paths.home() / "sessions", paths.chosen_session_folder()]):
             for file in files_under(root, 1, ".jsonl"):
                 yield SessionPath(file.name.removesuffix(".jsonl").rpartition("_")[2], file.path)
+
+    def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
+        return ["pi", *arguments, f"@{file}", prompt]
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["pi", "--session", str(path)]
