@@ -19,7 +19,7 @@ class Insertion(NamedTuple):
     replaces: str = ""  # the text at that place which gives way to it
 
 
-class Span(NamedTuple):
+class TextRange(NamedTuple):
     start: int
     end: int
 
@@ -27,15 +27,15 @@ class Span(NamedTuple):
 class _Member(NamedTuple):
     key: str  # empty in an array
     start: int  # of its key, if it has one
-    value: Span
+    value: TextRange
 
 
-def find(text: str, keys: Sequence[str]) -> Span | None:
+def find(text: str, keys: Sequence[str]) -> TextRange | None:
     span, missing = _deepest(text, keys)
     return None if missing else span
 
 
-def elements(text: str, keys: Sequence[str]) -> list[Span]:
+def elements(text: str, keys: Sequence[str]) -> list[TextRange]:
     span = find(text, keys)
     return [member.value for member in _members(text, span)] if span else []
 
@@ -59,7 +59,7 @@ def appending(text: str, keys: Sequence[str], values: Sequence[object]) -> Inser
     return _last_in(text, span, json.dumps(values), keys)
 
 
-def without(text: str, keys: Sequence[str], value: Span) -> str:
+def without(text: str, keys: Sequence[str], value: TextRange) -> str:
     """The text without a member of the array or object at these keys."""
     container = find(text, keys)
     assert container
@@ -72,7 +72,7 @@ def without(text: str, keys: Sequence[str], value: Span) -> str:
     return text[: container.start + 1] + text[container.end - 1 :]
 
 
-def _last_in(text: str, container: Span, added: str, keys: Sequence[str]) -> Insertion:
+def _last_in(text: str, container: TextRange, added: str, keys: Sequence[str]) -> Insertion:
     """`added` is a container of the same kind, whose members are taken."""
     if text[container.start] != added[0]:
         kind = "list" if added[0] == "[" else "object"
@@ -84,9 +84,9 @@ def _last_in(text: str, container: Span, added: str, keys: Sequence[str]) -> Ins
     return Insertion(members[-1].value.end, f",{indent}{added[1:-1]}")
 
 
-def _deepest(text: str, keys: Sequence[str]) -> tuple[Span | None, Sequence[str]]:
+def _deepest(text: str, keys: Sequence[str]) -> tuple[TextRange | None, Sequence[str]]:
     """The value as far along the keys as there is one, and the keys that are left."""
-    span = next((member.value for member in _members(text, Span(-1, len(text) + 1))), None)
+    span = next((member.value for member in _members(text, TextRange(-1, len(text) + 1))), None)
     while span and keys:
         named = [member.value for member in _members(text, span) if member.key == keys[0]]
         if not named:
@@ -95,7 +95,7 @@ def _deepest(text: str, keys: Sequence[str]) -> tuple[Span | None, Sequence[str]
     return span, keys
 
 
-def _members(text: str, container: Span) -> Iterator[_Member]:
+def _members(text: str, container: TextRange) -> Iterator[_Member]:
     tokens: list[re.Match[str]] = []
     depth = 0
     for token in _TOKEN.finditer(text, container.start + 1, container.end - 1):
@@ -111,5 +111,5 @@ def _members(text: str, container: Span) -> Iterator[_Member]:
 
 def _member(tokens: Sequence[re.Match[str]]) -> _Member:
     keyed = len(tokens) > 2 and tokens[1][0] == ":"
-    value = Span(tokens[2 * keyed].start(), tokens[-1].end())
+    value = TextRange(tokens[2 * keyed].start(), tokens[-1].end())
     return _Member(tokens[0][0][1:-1] if keyed else "", tokens[0].start(), value)

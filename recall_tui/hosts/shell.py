@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Edit, Outcome, Read, Run, Search
 from recall_tui.hosts import shell_programs as programs
-from recall_tui.hosts.shell_steps import Step, steps_of
+from recall_tui.hosts.shell_steps import Pipeline, steps_of
 from recall_tui.hosts.tools import ToolCall, is_cut, resolve
 
 _LONGEST_SCRIPT = 100_000
@@ -85,21 +85,21 @@ def shell_actions(script: str, folder: str, result: Result) -> list[Action]:
     return [replace(run, outcome=_outcome(run, steps[-1], result)), *actions]
 
 
-def _cd_target(step: Step) -> str:
+def _cd_target(step: Pipeline) -> str:
     match [command.words for command in step.commands]:
         case [["cd", str(target)]] if not target.startswith("-") and not step.background:
             return target
     return ""
 
 
-def _idle(step: Step) -> bool:
+def _idle(step: Pipeline) -> bool:
     """It only changes the folder, or prints a heading between the outputs of others."""
     command, *piped = step.commands
     heading = command.words[0] in _PRINTERS and None not in command.words
     return bool(_cd_target(step)) or (heading and not piped and not command.redirects)
 
 
-def _placed(steps: list[Step], start: str) -> Iterator[tuple[Step, str | None]]:
+def _placed(steps: list[Pipeline], start: str) -> Iterator[tuple[Pipeline, str | None]]:
     """Each step with its folder, which is None once that cannot be told."""
     folder: str | None = start
     for step in steps:
@@ -111,7 +111,7 @@ def _placed(steps: list[Step], start: str) -> Iterator[tuple[Step, str | None]]:
             folder = folder if command.text.startswith("(") else None
 
 
-def _file_actions(step: Step, folder: str | None) -> list[Read | Edit | Search]:
+def _file_actions(step: Pipeline, folder: str | None) -> list[Read | Edit | Search]:
     if folder is None or step.background or step.after == "||":
         return []
     on_files: list[Read | Edit] = [*programs.reads(step.commands), *programs.edits(step.commands)]
@@ -121,7 +121,7 @@ def _file_actions(step: Step, folder: str | None) -> list[Read | Edit | Search]:
 
 
 def _as_shown(
-    steps: list[Step], found: list[list[Read | Edit | Search]], result: Result
+    steps: list[Pipeline], found: list[list[Read | Edit | Search]], result: Result
 ) -> Iterator[Action]:
     """A read is complete if the output is whole and no earlier step can have stopped it."""
     output = result.output
@@ -138,17 +138,17 @@ def _as_shown(
         reached = reached and (_idle(step) or any(isinstance(a, Read) for a in actions))
 
 
-def _test_name(step: Step, folder: str, start: str) -> str:
+def _test_name(step: Pipeline, folder: str, start: str) -> str:
     text = step.commands[0].text
     return text if folder == start else f"cd {shlex.quote(folder)} && {text}"
 
 
-def _is_plain_test(step: Step) -> bool:
+def _is_plain_test(step: Pipeline) -> bool:
     first, *filters = step.commands
     return programs.is_test(first) and not first.redirects and all(map(programs.is_filter, filters))
 
 
-def _is_masked(steps: list[Step], others: list[Step]) -> bool:
+def _is_masked(steps: list[Pipeline], others: list[Pipeline]) -> bool:
     """Whether the script can end well although one of these commands of it has failed."""
     if not others:
         return False
@@ -161,7 +161,7 @@ def _is_masked(steps: list[Step], others: list[Step]) -> bool:
     )
 
 
-def _outcome(run: Run, last: Step, result: Result) -> Outcome:
+def _outcome(run: Run, last: Pipeline, result: Result) -> Outcome:
     if result.status == "failed" and last.commands[-1].words[0] not in _COMPARERS:
         return "failed"
     if not run.masked and result.status != "unknown":

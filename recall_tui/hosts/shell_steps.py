@@ -27,7 +27,7 @@ class Command:
 
 
 @dataclass(slots=True)
-class Step:
+class Pipeline:
     """One pipeline."""
 
     after: str  # the operator before it; ";" also for a line end or the script's start
@@ -36,11 +36,11 @@ class Step:
     background: bool = False
 
 
-def steps_of(script: str) -> list[Step] | None:
+def steps_of(script: str) -> list[Pipeline] | None:
     """None if the script cannot be parsed."""
     if (root := parse("bash", script)) is None:
         return None
-    steps: list[Step] = []
+    steps: list[Pipeline] = []
     operator = ";"
     for node in _leaves(root):
         if node.type in _OPERATORS:
@@ -55,7 +55,7 @@ def steps_of(script: str) -> list[Step] | None:
             if operator in ("|", "|&") and steps:
                 steps[-1].commands.append(_command(node))
             else:
-                steps.append(Step(operator, node.start_byte, [_command(node)]))
+                steps.append(Pipeline(operator, node.start_byte, [_command(node)]))
             operator = ";"
     return steps
 

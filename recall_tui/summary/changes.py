@@ -10,16 +10,16 @@ _HUNK_MARKS = ("*** Begin Patch", "\n@@")
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LineChange:
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
     @property
-    def inverse(self) -> "Change":
-        return Change(self.removed, self.added)
+    def inverse(self) -> "LineChange":
+        return LineChange(self.removed, self.added)
 
 
-def change_in(arguments: Json) -> Change:
+def change_in(arguments: Json) -> LineChange:
     old: list[str] = []
     new: list[str] = []
     for name, text in _texts(arguments):
@@ -32,7 +32,7 @@ def change_in(arguments: Json) -> Change:
             old += (line[1:] for line in lines if line[:1] == "-" and line[:3] != "---")
             new += (line[1:] for line in lines if line[:1] == "+" and line[:3] != "+++")
     before, after = (dict.fromkeys(filter(None, map(str.strip, side))) for side in (old, new))
-    return Change(
+    return LineChange(
         tuple(line for line in after if line not in before),
         tuple(line for line in before if line not in after),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
 from recall_tui.summary.evidence import is_file_name
-from recall_tui.summary.excerpts import ESSENTIAL, Piece
+from recall_tui.summary.excerpts import ESSENTIAL, DigestPiece
 from recall_tui.summary.facts import Account, Fact, gather
 from recall_tui.summary.reading import Reading
 from recall_tui.summary.sentences import clip, names
@@ -22,7 +22,7 @@ _LISTED_IDS = 5
 _LATEST_CHECKS = 5
 _USUAL_COST = 40
 
-Ranked = tuple[float, int, Piece, Fact]  # with its worth and its cost
+RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cost
 
 
 def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int = 0) -> str:
@@ -72,7 +72,7 @@ def essential_tokens(account: Account) -> int:
     return words + _LEFT_OUT_TOKENS + TITLE_WIDTH // 3
 
 
-def ranked(account: Account) -> list[Ranked]:
+def ranked(account: Account) -> list[RankedPiece]:
     """The pieces, best first. Of two alike, the shorter wins, and the later."""
     order = []
     for at, fact in enumerate(account.facts):
@@ -114,13 +114,13 @@ def _files(paths: list[str]) -> str:
     return ", ".join(files[:shown]) + f" and {len(files) - shown} more" * (len(files) > shown)
 
 
-def _cost(piece: Piece, fact: Fact) -> int:
+def _cost(piece: DigestPiece, fact: Fact) -> int:
     """The first piece pays for the entry's id, speaker and sequel."""
     frame = 4 + estimate(fact.speaker + fact.later) + bool(fact.later)
     return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
 
 
-def _entries(account: Account, order: list[Ranked], room: float) -> str:
+def _entries(account: Account, order: list[RankedPiece], room: float) -> str:
     asked = [fact for fact in account.facts if fact.kind == "user"]
     limit = room
     for _ in range(4):  # marks and frames are only estimated
@@ -136,8 +136,8 @@ def _entries(account: Account, order: list[Ranked], room: float) -> str:
     return text if limit > 0 else ""
 
 
-def _choose(order: list[Ranked], room: float) -> set[Piece]:
-    chosen: set[Piece] = set()
+def _choose(order: list[RankedPiece], room: float) -> set[DigestPiece]:
+    chosen: set[DigestPiece] = set()
     for _, cost, piece, fact in order:
         if room < 4:
             break
@@ -153,7 +153,7 @@ def _choose(order: list[Ranked], room: float) -> set[Piece]:
     return chosen
 
 
-def _entry(fact: Fact, chosen: Set[Piece]) -> str:
+def _entry(fact: Fact, chosen: Set[DigestPiece]) -> str:
     if chosen.isdisjoint(fact.pieces):
         return ""
     later = f" [{fact.later}]" if fact.later else ""
@@ -167,7 +167,7 @@ def _entry(fact: Fact, chosen: Set[Piece]) -> str:
     return f"m{fact.number} {fact.speaker}{later}: " + text.replace("\n", "\n ")
 
 
-def _quoted(fact: Fact, chosen: Set[Piece]) -> Iterator[str]:
+def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
     cut = False
     for piece in fact.pieces:
         if piece in chosen:

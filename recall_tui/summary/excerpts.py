@@ -32,26 +32,26 @@ _LEAST_PASTE = (4, 300)  # lines, or characters
 
 
 @dataclass(slots=True, eq=False)
-class Piece:
+class DigestPiece:
     text: str  # with the space that parts it from its neighbour
     weight: float  # 0 for what is never shown
-    needs: "Piece | None" = None  # such as the heading without which it would mislead
+    needs: "DigestPiece | None" = None  # such as the heading without which it would mislead
 
 
-def users_words(text: str) -> list[Piece]:
+def users_words(text: str) -> list[DigestPiece]:
     """Pieces that join up to the text. What was pasted is told by its shape, and weighs least."""
     if len(text) <= _OPENING_WIDTH * 2:
-        return [Piece(text, OPENING)]
+        return [DigestPiece(text, OPENING)]
     if len(text) > _LONGEST_TEXT:
         end = _LONGEST_TEXT // 2
-        return [*users_words(text[:end]), Piece(" ", 0), *users_words(text[-end:])[1:]]
-    pieces: list[Piece] = []
+        return [*users_words(text[:end]), DigestPiece(" ", 0), *users_words(text[-end:])[1:]]
+    pieces: list[DigestPiece] = []
     for pasted, run in _runs(text):
-        pieces += _paste(run) if pasted else (Piece(p, ESSENTIAL) for p in _grouped(run))
+        pieces += _paste(run) if pasted else (DigestPiece(p, ESSENTIAL) for p in _grouped(run))
     first = pieces[0].text
     opening = next(_grouped(first, _OPENING_WIDTH))
-    rest = [Piece(first[len(opening) :], pieces[0].weight)] * (opening != first)
-    pieces[:1] = [Piece(opening, OPENING), *rest]
+    rest = [DigestPiece(first[len(opening) :], pieces[0].weight)] * (opening != first)
+    pieces[:1] = [DigestPiece(opening, OPENING), *rest]
     if len(opening) < _OPENING_WIDTH and len(pieces) > 1:
         pieces[1].weight = max(pieces[1].weight, ESSENTIAL)
     typed = [piece for piece in pieces[1:] if piece.weight == ESSENTIAL]
@@ -64,35 +64,35 @@ def users_words(text: str) -> list[Piece]:
     return pieces
 
 
-def reply(text: str, weight: float, half_read: int = 1500) -> list[Piece]:
+def reply(text: str, weight: float, half_read: int = 1500) -> list[DigestPiece]:
     """A reply opens with its outcome and closes with what is left. Its code weighs less.
 
     Further down, each paragraph adds less: halfway to the least after `half_read` characters.
     """
-    pieces: list[Piece] = []
+    pieces: list[DigestPiece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(text[:_LONGEST_TEXT].replace("\r\n", "\n")):
         worth = weight * (0.5 + 0.5 / (1 + read / half_read))
         read += 0 if "```" in paragraph else len(paragraph)
         if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:
             lead_in, fence, code = paragraph.partition("```")
-            above = Piece(lead_in, worth * 0.8, heading) if lead_in.strip() else None
+            above = DigestPiece(lead_in, worth * 0.8, heading) if lead_in.strip() else None
             pieces += filter(
-                None, (above, Piece(f"{fence}{code}\n", worth / 2.5, above or heading))
+                None, (above, DigestPiece(f"{fence}{code}\n", worth / 2.5, above or heading))
             )
             heading = above if lead_in.startswith("#") else heading
             continue
         first, *rest = _divided(paragraph)
         titled = paragraph.startswith("#")
         pieces.append(
-            lead := Piece(
+            lead := DigestPiece(
                 first, worth * (0.8 if "```" in first else 1), None if titled else heading
             )
         )
-        pieces += (Piece(more, worth * 0.95, lead) for more in rest)
+        pieces += (DigestPiece(more, worth * 0.95, lead) for more in rest)
         heading = lead if titled else heading
     if len(text) > _LONGEST_TEXT:
-        pieces.append(Piece(" ", 0))
+        pieces.append(DigestPiece(" ", 0))
     elif pieces and "```" not in pieces[-1].text:
         pieces[-1].weight = max(pieces[-1].weight, weight * 0.85)
     if pieces:
@@ -100,7 +100,7 @@ def reply(text: str, weight: float, half_read: int = 1500) -> list[Piece]:
     return pieces
 
 
-def remark(text: str) -> list[Piece]:
+def remark(text: str) -> list[DigestPiece]:
     """Between calls, what the agent has found counts for more than what it is about to do."""
     if len(text) > 2 * _PIECE_WIDTH or "```" in text or any(map(_ITEM.match, text.split("\n"))):
         return reply(text, 4.6)
@@ -112,7 +112,7 @@ def remark(text: str) -> list[Piece]:
         if weights[at - 1] > _FINDING and weights[at] > 1:
             weights[at] = max(weights[at], _FINDING if weights[at] > 3.5 else 3.8)
     grouped = groupby(zip(weights, sentences, strict=True), lambda pair: pair[0])
-    return [Piece("".join(text for _, text in same), weight) for weight, same in grouped]
+    return [DigestPiece("".join(text for _, text in same), weight) for weight, same in grouped]
 
 
 def _remark_weight(sentence: str) -> float:
@@ -186,7 +186,7 @@ def _runs(text: str) -> Iterator[tuple[bool, str]]:
         yield pasted, "".join(run for _, run in same)
 
 
-def _paste(text: str) -> Iterator[Piece]:
+def _paste(text: str) -> Iterator[DigestPiece]:
     """Its first line and its errors say what it is."""
     errors = [line[:40] for line in error_lines(text, 3)]
     held, far = "", 0
@@ -194,12 +194,12 @@ def _paste(text: str) -> Iterator[Piece]:
         error = next((e for e in errors if e in " ".join(line.split())), None) if errors else None
         telling = (error or not at) and len(line) < _PIECE_WIDTH
         if held and (telling or len(held) > _PIECE_WIDTH):
-            yield Piece(held, 3.5 / (far := far + 1))
+            yield DigestPiece(held, 3.5 / (far := far + 1))
             held = ""
         if telling:
             errors = [other for other in errors if other != error]
-            yield Piece(line, 6)
+            yield DigestPiece(line, 6)
         else:
             held += line
     if held:
-        yield Piece(held, 3.5 / (far + 1))
+        yield DigestPiece(held, 3.5 / (far + 1))

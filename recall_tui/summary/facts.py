@@ -23,14 +23,14 @@ from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.titles import call_title, request_title
 from recall_tui.summary import cues, excerpts, runs
-from recall_tui.summary.changes import Change, change_in, content_in
-from recall_tui.summary.excerpts import ESSENTIAL, OPENING, Piece
+from recall_tui.summary.changes import LineChange, change_in, content_in
+from recall_tui.summary.excerpts import ESSENTIAL, OPENING, DigestPiece
 from recall_tui.summary.findings import bound_names, definitions
 from recall_tui.summary.reading import Reading
 from recall_tui.summary.sentences import clip, names
 from recall_tui.summary.skimming import Skimmer
 
-Kind = Literal["user", "agent", "edit", "commit", "check", "call"]
+FactKind = Literal["user", "agent", "edit", "commit", "check", "call"]
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
 READ_CLOSELY = 350_000
@@ -50,8 +50,8 @@ class Fact:
     """One entry of a digest. A quoted one has a mark wherever a piece is left out."""
 
     number: int  # of its message
-    kind: Kind
-    pieces: list[Piece]
+    kind: FactKind
+    pieces: list[DigestPiece]
     speaker: str = ""  # if it is a quotation
     later: str = ""  # what a later event in the range made of it
 
@@ -93,7 +93,7 @@ class _FileEdits:
     verb: str
     count: int = 0
     lines: dict[str, None] = field(default_factory=dict)  # that it added, and that still stand
-    changes: list[Change] = field(default_factory=list)
+    changes: list[LineChange] = field(default_factory=list)
     removed: tuple[str, ...] = ()
     committed: bool = False
 
@@ -138,11 +138,11 @@ class _Reader:
         self._account.facts.sort(key=lambda fact: fact.number)
         return self._account
 
-    def _add(self, number: int, kind: Kind, text: str, weight: float) -> Fact:
-        self._account.facts.append(fact := Fact(number, kind, [Piece(text, weight)]))
+    def _add(self, number: int, kind: FactKind, text: str, weight: float) -> Fact:
+        self._account.facts.append(fact := Fact(number, kind, [DigestPiece(text, weight)]))
         return fact
 
-    def _quote(self, number: int, kind: Kind, speaker: str, pieces: list[Piece]) -> Fact:
+    def _quote(self, number: int, kind: FactKind, speaker: str, pieces: list[DigestPiece]) -> Fact:
         self._account.facts.append(fact := Fact(number, kind, pieces, speaker))
         return fact
 
@@ -169,7 +169,7 @@ class _Reader:
                 piece.weight = 0
             self._repeated.add(piece.text)
         if part in self._whole:
-            pieces[1:] = [Piece(" ", 0)] * (len(pieces) > 1)
+            pieces[1:] = [DigestPiece(" ", 0)] * (len(pieces) > 1)
         if not account.request and (title := request_title(said[:400])):
             account.request = title
             pieces[0].weight *= 1.5  # it says what all the rest is for
@@ -294,7 +294,7 @@ class _Reader:
     def _edit(self, call: Call, number: int, edit: Edit, alone: bool) -> None:
         earlier = self._edits.setdefault(edit.path, [])
         known = alone and self.closely
-        change = change_in(self._reading.arguments(call)) if known else Change((), ())
+        change = change_in(self._reading.arguments(call)) if known else LineChange((), ())
         undoes = False
         for edits in earlier if self.closely or edit.kind != "change" else ():
             for line in change.removed if edit.kind == "change" else list(edits.lines):
@@ -310,7 +310,7 @@ class _Reader:
         if undoes:
             return
         if self._document(call, number, edit, change if known else None):
-            change = Change((), ())
+            change = LineChange((), ())
         current = self._turn.get(edit.path)
         if not current or current.fact.later or current.committed or current.verb == "deleted":
             verb = {"change": "edited", "write": "wrote", "delete": "deleted"}[edit.kind]
@@ -322,7 +322,7 @@ class _Reader:
         current.changes.append(change)
         current.removed = change.removed if current.count == 1 else ()
 
-    def _document(self, call: Call, number: int, edit: Edit, change: Change | None) -> bool:
+    def _document(self, call: Call, number: int, edit: Edit, change: LineChange | None) -> bool:
         """A document that the agent writes, such as a plan, is quoted like a reply."""
         if earlier := self._documents.get(edit.path):
             earlier.later = earlier.later or f"edited since, first in m{number}"
@@ -360,7 +360,7 @@ class _Reader:
             if shown:
                 text = f"; {label} " + " ".join(f"`{clip(line, 160)}`" for line in shown)
                 needs = edits.fact.pieces[-1] if label == "and" else head
-                edits.fact.pieces.append(Piece(text, weight, needs))
+                edits.fact.pieces.append(DigestPiece(text, weight, needs))
 
     def _run(self, call: Call, number: int, run: Run, ran: list[Run]) -> None:
         reading, shares_output, is_last = self._reading, len(ran) > 1, run is ran[-1]
@@ -378,20 +378,22 @@ class _Reader:
         looks = runs.only_looks(run)
         troubled = run.outcome == "failed" or (not shares_output and runs.errors_of(run, printed))
         weight = 1.5 if looks else 6.5 if run.is_test or run.is_commit else 5 if troubled else 3.6
-        kind: Kind = "check" if not looks and (run.is_test or run.is_commit or troubled) else "call"
+        kind: FactKind = (
+            "check" if not looks and (run.is_test or run.is_commit or troubled) else "call"
+        )
         fact = self._add(number, kind, runs.described(reading, run, printed), weight)
         if shares_output:
             if is_last and (gist := runs.gist(run, printed)):
                 shared = f"; the commands of this call printed: {gist}"
-                fact.pieces.append(Piece(shared, weight * 0.8, fact.pieces[0]))
+                fact.pieces.append(DigestPiece(shared, weight * 0.8, fact.pieces[0]))
         elif gist := runs.gist(run, printed):
             first, bar, rest = gist.partition(" | ") if len(gist) > _SHORT_GIST else (gist, "", "")
             # How a long output ends says little, unless it is a verdict.
             weight *= 0.7 if kind == "call" and gist.startswith("…") else 1
-            fact.pieces.append(Piece(f": {first}", weight * 0.95, fact.pieces[0]))
-            fact.pieces += [Piece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
+            fact.pieces.append(DigestPiece(f": {first}", weight * 0.95, fact.pieces[0]))
+            fact.pieces += [DigestPiece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
             if not (looks or run.is_test) and (more := runs.opening(printed)):
-                fact.pieces.append(Piece(f"; the output begins: {more}", 1.3, fact.pieces[0]))
+                fact.pieces.append(DigestPiece(f"; the output begins: {more}", 1.3, fact.pieces[0]))
         if not looks:
             self._account.commands.append(run.command)
             self._supersede(fact, run)
@@ -404,7 +406,7 @@ class _Reader:
         elif (started := self._runs.get(runs.identity(run))) and (gist := runs.gist(run, printed)):
             pieces = started[-1][0].pieces
             pieces[1:] = [
-                Piece(f"; last printed, in m{number}: {gist}", pieces[0].weight, pieces[0])
+                DigestPiece(f"; last printed, in m{number}: {gist}", pieces[0].weight, pieces[0])
             ]
 
     def _supersede(self, fact: Fact, run: Run) -> None:
@@ -428,7 +430,7 @@ class _Reader:
         command = runs.described(self._reading, run, width=500)
         fact = self._add(number, "commit", f"committed {line}" if line else command, 8.5)
         if line and len(run.command) > len(line) + 60:
-            fact.pieces.append(Piece(f"; {command}", 2.7, fact.pieces[0]))
+            fact.pieces.append(DigestPiece(f"; {command}", 2.7, fact.pieces[0]))
         self._account.commits.append(line.partition("] ")[2])
         while self._uncommitted:
             self._uncommitted.pop().committed = True
@@ -443,7 +445,7 @@ class _Reader:
                     edits.fact.later = f"reverted in m{number}"
 
 
-def _keep_question(pieces: list[Piece], answer: str) -> None:
+def _keep_question(pieces: list[DigestPiece], answer: str) -> None:
     """A short answer means nothing without the question, or the list that it chooses from."""
     asking = [piece for piece in pieces[-3:] if re.search("[?？]", piece.text[-300:])][-1:]
     kept = asking or (pieces[-1:] if len(answer) < _SHORT_ANSWER / 4 else [])

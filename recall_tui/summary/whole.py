@@ -16,7 +16,7 @@ from recall_tui.core.titles import is_plan
 from recall_tui.summary.reading import Reading
 from recall_tui.summary.sentences import clip
 
-Kind = Literal["plan", "to-dos", "skill", "instructions"]
+WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
 
 _SKILL_FILE = "SKILL.md"
 _GIVEN_FILE = re.compile(r"(?:Contents of (\S+\.md)|# (\S+\.md) instructions(?: for (\S+))?)")
@@ -31,7 +31,7 @@ _found: WeakKeyDictionary[History, tuple[int, list[tuple[int, int]]]] = WeakKeyD
 
 @dataclass(frozen=True, slots=True)
 class Whole:
-    kind: Kind
+    kind: WholeKind
     name: str
     text: str
     parts: tuple[Part, ...]  # those that hold it; the last gives its id

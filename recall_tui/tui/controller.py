@@ -22,7 +22,7 @@ from recall_tui.tui.dialogs.reports import ProgressDialog
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
-from recall_tui.tui.widgets.status import Status
+from recall_tui.tui.widgets.status import StatusLine
 from recall_tui.tui.widgets.timeline import Timeline
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class SessionController:
 
     def __init__(self, app: BaseApp, session: Session, first: ViewModel, nested: bool) -> None:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
-        self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), Status()
+        self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), StatusLine()
         self.arrangement = Arrangement()
         self.activity = Activity()
         self.problems: list[Problem] = []

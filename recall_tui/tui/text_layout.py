@@ -49,7 +49,7 @@ class Section:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Chunk:
+class SectionPiece:
     """A piece of a section. Unless it comes `ready`, it is coloured when it is first shown."""
 
     section: Section
@@ -58,20 +58,22 @@ class Chunk:
     ready: tuple[Text, ...] = ()
 
 
-def lay_out(sections: Iterable[Section], width: int) -> Iterator[Chunk]:
+def lay_out(sections: Iterable[Section], width: int) -> Iterator[SectionPiece]:
     width = max(8, width)
     for section in sections:
         if section.kind in ("heading", "prose", "markdown") and len(section.text) < _LONGEST_PROSE:
             ready = tuple(_wrap_prose(section, width))
-            yield Chunk(section, width, len(ready), ready)
+            yield SectionPiece(section, width, len(ready), ready)
             continue
         for piece in _pieces(section.text, width):
             height = _height(_plain(piece), width)
-            yield Chunk(Section(piece, section.kind, section.style, section.file), width, height)
+            yield SectionPiece(
+                Section(piece, section.kind, section.style, section.file), width, height
+            )
 
 
 @lru_cache(maxsize=32)
-def lines(chunk: Chunk, wanted: str = "") -> list[Text]:
+def lines(chunk: SectionPiece, wanted: str = "") -> list[Text]:
     """The chunk's lines, with what is `wanted` marked."""
     whole = [line.copy() for line in chunk.ready] or _coloured(chunk.section).split(
         allow_blank=True
@@ -84,7 +86,7 @@ def lines(chunk: Chunk, wanted: str = "") -> list[Text]:
     return found
 
 
-def rows_with(chunk: Chunk, wanted: str) -> list[int]:
+def rows_with(chunk: SectionPiece, wanted: str) -> list[int]:
     pattern = _pattern(wanted)
     if chunk.ready:
         return [row for row, line in enumerate(chunk.ready) if pattern.search(line.plain)]

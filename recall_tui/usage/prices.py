@@ -17,7 +17,7 @@ _KEYS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _PERIOD = 1800  # seconds; prices change by the date and by the time of day, on the half hour
 
 # Each with the prompt size above which it holds, the largest first.
-Tiers = tuple[tuple[int, Rates], ...]
+RatesBySize = tuple[tuple[int, Rates], ...]
 
 
 class Prices:
@@ -53,7 +53,7 @@ def listing(model: str) -> "ModelInfo | None":
 
 
 @lru_cache(maxsize=4096)
-def _listed(model: str, period: int) -> Tiers:
+def _listed(model: str, period: int) -> RatesBySize:
     if not (info := listing(model) if model else None):
         return ()
     when = datetime.fromtimestamp(period * _PERIOD, UTC) if period else datetime.now(UTC)

@@ -19,7 +19,7 @@ _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class MarkedFrame:
     packed: bytes
     plain: bytes
     origin: str  # if this frame is ours, the blob of those whose place it took
@@ -32,7 +32,7 @@ class _Change:
 
     start: int
     end: int
-    displaced: list[Frame] = field(default_factory=list)
+    displaced: list[MarkedFrame] = field(default_factory=list)
 
 
 class Frames(Container):
@@ -49,14 +49,14 @@ class Frames(Container):
 
     def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
         """The new content, in DSH's own frames wherever it has their lines."""
-        originals: list[Frame] = []
+        originals: list[MarkedFrame] = []
         for frame in _frames(stored):
             originals += (
                 chain(*map(_frames, archive.load(frame.origin))) if frame.origin else [frame]
             )
         packed = []
         for piece in _align(records, originals):
-            if isinstance(piece, Frame):
+            if isinstance(piece, MarkedFrame):
                 packed.append(piece.packed)
                 continue
             origin = archive.keep([frame.packed for frame in piece.displaced]).encode()
@@ -68,19 +68,19 @@ class Frames(Container):
         return zstd.opening(file)
 
 
-def _frames(stored: bytes) -> Iterator[Frame]:
+def _frames(stored: bytes) -> Iterator[MarkedFrame]:
     for packed, plain, broken in zstd.frames(stored):
         if marked := _ORIGIN.match(plain):
-            yield Frame(packed, marked[1] + plain[marked.end() :], marked[2].decode(), broken)
+            yield MarkedFrame(packed, marked[1] + plain[marked.end() :], marked[2].decode(), broken)
         else:
-            yield Frame(packed, plain, "", broken)
+            yield MarkedFrame(packed, plain, "", broken)
 
 
-def _align(plain: bytes, frames: list[Frame]) -> list[Frame | _Change]:
+def _align(plain: bytes, frames: list[MarkedFrame]) -> list[MarkedFrame | _Change]:
     opening: dict[bytes, list[int]] = {}
     for index, frame in enumerate(frames):
         opening.setdefault(_line_at(frame.plain, 0), []).append(index)
-    pieces: list[Frame | _Change] = []
+    pieces: list[MarkedFrame | _Change] = []
     change = _Change(0, 0)  # the latest, which also takes in frames that have left no line
     at = used = 0
     while line := _line_at(plain, at):

@@ -12,7 +12,7 @@ from recall_tui.core.history import Call, History
 from recall_tui.core.view import View
 from recall_tui.transcript.damage import calls, media, pointers, refusal, structure, texts
 from recall_tui.transcript.damage.fault import Fault
-from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.reader import Reader
 
 _REQUEST_CHECKS = (
@@ -41,7 +41,7 @@ def open_faults(
         and not (live and fault.in_tail)
         and not (may_run and _is_running(history, fault.call))
     ]
-    request = Request(reader, view, window)
+    request = NextRequest(reader, view, window)
     for check in _REQUEST_CHECKS:
         found += [fault for fault in check(request) if not request.host_handles(fault.problem.kind)]
     found += list(refusal.faults(request, found))

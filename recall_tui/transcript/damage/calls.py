@@ -6,13 +6,13 @@ from functools import cache
 from recall_tui.core.history import Part
 from recall_tui.protocols.calls import server_call_id, server_result_id
 from recall_tui.transcript.damage.fault import Fault, fault_in, quoted
-from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.damage.request import NextRequest
 
 _REJECTS = "the provider rejects the request"
 _OR_DROPS = f"{_REJECTS}, unless the host drops the pair"
 
 
-def name_faults(request: Request) -> Iterator[Fault]:
+def name_faults(request: NextRequest) -> Iterator[Fault]:
     """A hidden input keeps its id and name, so hidden parts count here too."""
     limits, view = request.limits, request.view
     renamed, name_fault = view.renamed(), cache(limits.name_fault)
@@ -35,7 +35,7 @@ def name_faults(request: Request) -> Iterator[Fault]:
             yield fault_in(part, "bad-tool-name", said, "rename")
 
 
-def server_faults(request: Request) -> Iterator[Fault]:
+def server_faults(request: NextRequest) -> Iterator[Fault]:
     """A server tool's call may wait while the client's calls are answered, but not for a user."""
     if not (request.limits.server_tools and (blocks := request.opaque())):
         return

@@ -7,7 +7,7 @@ from recall_tui.core.history import Part
 from recall_tui.protocols.limits import MANY_IMAGES, MB
 from recall_tui.protocols.media import Media, media_in
 from recall_tui.transcript.damage.fault import Fault, fault_in
-from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.reader import Reader
 
 _BYTES_PER_TOKEN = 4
@@ -18,7 +18,7 @@ Held = dict[Part, list[Media]]
 _inspected: WeakKeyDictionary[Reader, Held] = WeakKeyDictionary()
 
 
-def held_in(request: Request) -> Held:
+def held_in(request: NextRequest) -> Held:
     """The parts that hold inlined media, in the order sent."""
     known, bodies = _inspected.setdefault(request.reader, {}), request.reader.bodies
     parts = [
@@ -32,7 +32,7 @@ def held_in(request: Request) -> Held:
     return {part: known[part] for part in parts if known[part]}
 
 
-def faults(request: Request) -> Iterator[Fault]:
+def faults(request: NextRequest) -> Iterator[Fault]:
     """Each check counts only what would be left once the earlier faults are repaired."""
     held = held_in(request)
     for check in (_alone, _totals, _edges):
@@ -42,7 +42,7 @@ def faults(request: Request) -> Iterator[Fault]:
                 del held[part]
 
 
-def _alone(request: Request, held: Held) -> Iterator[Fault]:
+def _alone(request: NextRequest, held: Held) -> Iterator[Fault]:
     limits = request.limits
     for part, files in list(held.items()):
         for media in files:
@@ -59,7 +59,7 @@ def _alone(request: Request, held: Held) -> Iterator[Fault]:
             break
 
 
-def _totals(request: Request, held: Held) -> Iterator[Fault]:
+def _totals(request: NextRequest, held: Held) -> Iterator[Fault]:
     limits, tally = request.limits, request.view.tally
     text = (tally.text + tally.inputs + tally.outputs + tally.blocks) * _BYTES_PER_TOKEN
     checks: list[tuple[str, str, Callable[[Media], int], int]] = [
@@ -79,7 +79,7 @@ def _totals(request: Request, held: Held) -> Iterator[Fault]:
             yield fault_in(oldest[0], kind, said, "hide", *oldest[1:])
 
 
-def _edges(request: Request, held: Held) -> Iterator[Fault]:
+def _edges(request: NextRequest, held: Held) -> Iterator[Fault]:
     """Among many images each has to be smaller. Either the large or the oldest have to go."""
     edge = request.limits.edge_of_many
     count = sum(media.is_image for files in held.values() for media in files)
@@ -98,7 +98,9 @@ def _document_bytes(media: Media) -> int:
     return 0 if media.is_image else media.size
 
 
-def _oldest(request: Request, held: Held, size: Callable[[Media], int], excess: int) -> list[Part]:
+def _oldest(
+    request: NextRequest, held: Held, size: Callable[[Media], int], excess: int
+) -> list[Part]:
     """The oldest parts that make up the excess. Pinned ones come last."""
     chosen = []
     for part in sorted(held, key=lambda part: request.view.pins.on_part(part) is not None):

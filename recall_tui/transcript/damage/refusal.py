@@ -8,13 +8,13 @@ from recall_tui.core.history import Message, Problem, Record
 from recall_tui.core.view import View
 from recall_tui.transcript.damage import media
 from recall_tui.transcript.damage.fault import Fault, fault_in
-from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.damage.request import NextRequest
 
 _POSITION = re.compile(r"\bmessages[.\[](\d{1,6})\b")
 _WORD = re.compile(r"[\w-]{8,}")
 
 
-def faults(request: Request, found: list[Fault]) -> Iterator[Fault]:
+def faults(request: NextRequest, found: list[Fault]) -> Iterator[Fault]:
     """Nothing once the context has been changed, since the next request is then another."""
     if not request.failure or _changed_since(request.view, request.failure.record):
         return
@@ -41,7 +41,7 @@ def _changed_since(view: View, record: Record) -> bool:
     return latest > 0 and (latest >= len(messages) or messages[latest].record.index >= record.index)
 
 
-def _suspect_thinking(request: Request) -> Iterator[Fault]:
+def _suspect_thinking(request: NextRequest) -> Iterator[Fault]:
     """We cannot check a signature, so all thinking has to go."""
     if not request.refusal_is_about("refused-thinking"):
         return
@@ -52,7 +52,7 @@ def _suspect_thinking(request: Request) -> Iterator[Fault]:
         yield fault_in(signed[0], "refused-thinking", said, "omit", *signed[1:])
 
 
-def _suspect_media(request: Request) -> Iterator[Fault]:
+def _suspect_media(request: NextRequest) -> Iterator[Fault]:
     """A file can be broken in ways that we do not see. Media never yet accepted are suspect."""
     if not re.search(r"could not process|not a valid|not valid|valid image", request.refusal, re.I):
         return
@@ -64,7 +64,7 @@ def _suspect_media(request: Request) -> Iterator[Fault]:
             yield fault_in(part, kind, said, "hide")
 
 
-def _named(request: Request) -> Message | None:
+def _named(request: NextRequest) -> Message | None:
     """By a call's id, or else by position. Hosts add messages, so a position is only a guide."""
     calls = request.view.history.calls
     if id := next((word for word in _WORD.findall(request.refusal) if word in calls), None):

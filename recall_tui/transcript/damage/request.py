@@ -53,7 +53,7 @@ class Failure:
         return f'"{quoted(self.error.message, _SHOWN)}"'
 
 
-class Request:
+class NextRequest:
     def __init__(self, reader: Reader, view: View, window: int) -> None:
         self.reader, self.view = reader, view
         context = view.history.context

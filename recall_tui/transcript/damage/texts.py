@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from recall_tui.core.history import Part
 from recall_tui.protocols.limits import UNLIMITED
 from recall_tui.transcript.damage.fault import Fault, fault_in
-from recall_tui.transcript.damage.request import Request
+from recall_tui.transcript.damage.request import NextRequest
 
 _REJECTS = "the provider rejects the request"
 _BLANK_TOKENS = 1  # only a text this small is read to see whether it is blank
 
 
-def length_faults(request: Request) -> Iterator[Fault]:
+def length_faults(request: NextRequest) -> Iterator[Fault]:
     limits = request.limits
     longest = {"input": limits.input_length, "output": limits.output_length}
     for part in request.parts if min(longest.values()) < UNLIMITED else ():
@@ -21,7 +21,7 @@ def length_faults(request: Request) -> Iterator[Fault]:
             yield fault_in(part, f"long-{part.kind}", said, "hide")
 
 
-def empty_faults(request: Request) -> Iterator[Fault]:
+def empty_faults(request: NextRequest) -> Iterator[Fault]:
     if request.limits.empty_text or request.host_handles("empty-text"):
         return
     for part in request.parts:
@@ -30,7 +30,7 @@ def empty_faults(request: Request) -> Iterator[Fault]:
             yield fault_in(part, "empty-text", f"the text {part.id} is empty; {_REJECTS}", "hide")
 
 
-def thinking_faults(request: Request) -> Iterator[Fault]:
+def thinking_faults(request: NextRequest) -> Iterator[Fault]:
     if request.limits.unsigned_thinking or request.host_handles("unsigned-thinking"):
         return
     for part, block in request.opaque().items():
@@ -39,5 +39,5 @@ def thinking_faults(request: Request) -> Iterator[Fault]:
             yield fault_in(part, "unsigned-thinking", said, "omit")
 
 
-def _text(request: Request, part: Part) -> str:
+def _text(request: NextRequest, part: Part) -> str:
     return request.reader.bodies.content(part).text

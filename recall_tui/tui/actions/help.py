@@ -4,9 +4,9 @@ from functools import partial
 
 from rich.text import Text
 
-from recall_tui.tui.actions.registry import GROUPS, Action, action, in_order, keys_of
+from recall_tui.tui.actions.registry import GROUPS, KeyAction, action, in_order, keys_of
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.dialogs.palette import Command, Palette
+from recall_tui.tui.dialogs.palette import Palette, PaletteEntry
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import KEY, MUTED
 
@@ -21,7 +21,7 @@ async def palette(controller: SessionController) -> None:
     """Find any action by name."""
     screen, settings = controller.timeline.screen, controller.app.settings
     commands = [
-        Command(
+        PaletteEntry(
             one.label,
             " ".join(keys_of(settings, one.id)),
             one.tooltip,
@@ -35,10 +35,10 @@ async def palette(controller: SessionController) -> None:
 @action("Session", "question_mark,f1", "Help")
 async def help_(controller: SessionController) -> None:
     """List the keys."""
-    rows: list[Action | str] = []
+    rows: list[KeyAction | str] = []
     for group in GROUPS:
         rows += [group, *(one for one in in_order() if one.group == group), ""]
-    spec = TableSpec[Action | str](
+    spec = TableSpec[KeyAction | str](
         "Help",
         lambda: rows[:-1],
         _columns(controller),
@@ -46,14 +46,14 @@ async def help_(controller: SessionController) -> None:
         "do it",
         summary=lambda _: Text(_INTRODUCTION),
     )
-    if isinstance(chosen := await controller.ask(Table(spec)), Action):
+    if isinstance(chosen := await controller.ask(Table(spec)), KeyAction):
         await chosen.run(controller)
 
 
-def _columns(controller: SessionController) -> list[Column[Action | str]]:
+def _columns(controller: SessionController) -> list[Column[KeyAction | str]]:
     """A string is the heading of a group."""
 
-    def keys(one: Action | str) -> Text:
+    def keys(one: KeyAction | str) -> Text:
         if isinstance(one, str):
             return Text(one, "bold magenta")
         return Text(" ".join(keys_of(controller.app.settings, one.id)), KEY)

@@ -19,7 +19,7 @@ from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.editor import Editor
 from recall_tui.tui.dialogs.proposal import ProposalDialog
-from recall_tui.tui.dialogs.questions import Choice, Prompt
+from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 
 _MOST_REASONS = 5
@@ -90,7 +90,7 @@ async def pin(controller: SessionController) -> None:
         )
 
     advice = "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12)."
-    prompt = Prompt("Pin", advice, "pin", _default_pin(controller, lines), preview)
+    prompt = TextQuestion("Pin", advice, "pin", _default_pin(controller, lines), preview)
     if what := await controller.ask(prompt):
         await toggle_pin(controller, what)
 

@@ -16,7 +16,7 @@ from recall_tui.store import atomic, live_state
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.dialogs.questions import Choice, Prompt
+from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED, count, difference, dotted
@@ -176,7 +176,9 @@ async def _new_file(
             raise RecallError(f"there is no folder {path.parent}")
         return path
 
-    if not (typed := await controller.ask(Prompt(heading, advice, "save", name, check=place))):
+    if not (
+        typed := await controller.ask(TextQuestion(heading, advice, "save", name, check=place))
+    ):
         return None
     path = place(typed)
     says = [Text(f"{path} exists.", "yellow")]

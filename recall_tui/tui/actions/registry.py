@@ -14,7 +14,7 @@ Handler = Callable[[SessionController], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class KeyAction:
     id: str
     group: Group
     keys: str
@@ -23,7 +23,7 @@ class Action:
     run: Handler
 
 
-ACTIONS: dict[str, Action] = {}
+ACTIONS: dict[str, KeyAction] = {}
 
 
 def action(group: Group, keys: str, label: str) -> Callable[[Handler], Handler]:
@@ -31,13 +31,13 @@ def action(group: Group, keys: str, label: str) -> Callable[[Handler], Handler]:
 
     def register(run: Handler) -> Handler:
         id = run.__name__.rstrip("_")
-        ACTIONS[id] = Action(id, group, keys, label, run.__doc__ or "", run)
+        ACTIONS[id] = KeyAction(id, group, keys, label, run.__doc__ or "", run)
         return run
 
     return register
 
 
-def in_order() -> list[Action]:
+def in_order() -> list[KeyAction]:
     return sorted(ACTIONS.values(), key=lambda one: GROUPS.index(one.group))
 
 

@@ -8,7 +8,7 @@ from recall_tui.timeline.selections import Order
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.dialogs.questions import Prompt
+from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.search import SearchDialog, matched
 from recall_tui.tui.text_layout import Section
@@ -42,7 +42,9 @@ async def find(controller: SessionController) -> None:
     """Find text in this row's output or block."""
 
     advice = "Case matters only if you type a capital."
-    wanted = await controller.ask(Prompt("Find within", advice, "find", controller.detail.wanted))
+    wanted = await controller.ask(
+        TextQuestion("Find within", advice, "find", controller.detail.wanted)
+    )
     if wanted is not None:
         controller.detail.find(wanted)
 
@@ -67,7 +69,7 @@ async def go_to(controller: SessionController) -> None:
         return f"m{typed}" if typed.isdecimal() and len(typed) < 12 else typed
 
     advice = "A message (m12), a block (b3), a call's id or a pointer."
-    prompt = Prompt(
+    prompt = TextQuestion(
         "Go to", advice, "go", check=lambda text: controller.session.resolve(meant(text))
     )
     if typed := await controller.ask(prompt):
@@ -88,7 +90,7 @@ async def filter_(controller: SessionController) -> None:
 
     now = controller.arrangement
     advice = "Words of a row's title, tool or file; or you, agent, block, hidden, pinned, failed."
-    words = await controller.ask(Prompt("Filter", advice, "filter", now.words))
+    words = await controller.ask(TextQuestion("Filter", advice, "filter", now.words))
     if words is not None:
         await controller.arrange(Arrangement(now.opened, now.by_size, words))
 
@@ -99,7 +101,7 @@ async def explore(controller: SessionController) -> None:
 
     target = controller.target
     advice = "The answer comes from the original text. The context does not change."
-    if not (question := await controller.ask(Prompt(f"Ask about {target}", advice, "ask"))):
+    if not (question := await controller.ask(TextQuestion(f"Ask about {target}", advice, "ask"))):
         return
 
     found = await controller.wait_for(

@@ -15,7 +15,7 @@ from recall_tui.tui.text import label
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
-from recall_tui.tui.widgets.status import Status
+from recall_tui.tui.widgets.status import StatusLine
 from recall_tui.tui.widgets.viewer import Viewer
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
         super().__init__(classes="large" if large else "")
         self.heading = heading
         self.ready = asyncio.Event()  # set once it can take keys
-        self.status = Status()
+        self.status = StatusLine()
         self.moving: RowList | Viewer | None = None
         self.footer = Canvas(self._draw_footer)
 

@@ -16,15 +16,15 @@ from recall_tui.tui.text import KEY, MUTED, fit, label
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class PaletteEntry:
     name: str
     keys: str
     help: str
     run: Callable[[], object]
 
 
-class _Commands(SimpleProvider):
-    def __init__(self, screen: Screen[object], commands: Sequence[Command]) -> None:
+class _EntryProvider(SimpleProvider):
+    def __init__(self, screen: Screen[object], commands: Sequence[PaletteEntry]) -> None:
         super().__init__(screen, [])
         self._all = commands
 
@@ -37,7 +37,7 @@ class _Commands(SimpleProvider):
                 line = Text.assemble(fit(one.keys, 11, KEY), fit(one.name, 16), (one.help, MUTED))
                 yield Hit(score, label(line), one.run, one.name)
 
-    def _score(self, command: Command, query: str) -> float:
+    def _score(self, command: PaletteEntry, query: str) -> float:
         """The exact name comes first, then similar names, then those with the words in the help."""
         if query in ("", command.name.casefold()):
             return 1.0
@@ -50,8 +50,8 @@ class _Commands(SimpleProvider):
 class Palette(CommandPalette):
     BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit")]
 
-    def __init__(self, over: Screen[object], commands: Sequence[Command]) -> None:
-        super().__init__([_Commands(over, commands)], placeholder="Type to narrow the list")  # type: ignore[list-item]
+    def __init__(self, over: Screen[object], commands: Sequence[PaletteEntry]) -> None:
+        super().__init__([_EntryProvider(over, commands)], placeholder="Type to narrow the list")  # type: ignore[list-item]
         self.ready = asyncio.Event()
 
     def on_mount(self) -> None:

@@ -19,7 +19,7 @@ from recall_tui.settings import Writer
 from recall_tui.terminal import printable
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
-from recall_tui.tui.dialogs.questions import Prompt
+from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.text import (
     MUTED,
     count,
@@ -97,7 +97,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         async def ask() -> None:
             advice = "How much of the conversation may stay: tokens (40k) or a share (30%)."
             check = partial(proposals.parse_budget, current=self._tokens.current)
-            prompt = Prompt("Budget", advice, "propose", check=check)
+            prompt = TextQuestion("Budget", advice, "propose", check=check)
             if text := await self.app.push_screen_wait(prompt):
                 self.action_choose(text)
 

@@ -32,7 +32,7 @@ def field(value: str = "", placeholder: str = "") -> Input:
     return made
 
 
-class Prompt(Dialog[str]):
+class TextQuestion(Dialog[str]):
     """`preview` says, as the person types, what the answer would do; it runs in a thread.
     `check` raises if the answer will not do, and the prompt then stays open."""
 

@@ -13,7 +13,7 @@ from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
 from recall_tui.tui.text import MUTED, meter
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.plot import Curve, plot
-from recall_tui.tui.widgets.viewer import Source, Viewer
+from recall_tui.tui.widgets.viewer import SectionSource, Viewer
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class TextDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [*LIST_KEYS]
     closing = "close"
 
-    def __init__(self, heading: str, source: Source) -> None:
+    def __init__(self, heading: str, source: SectionSource) -> None:
         super().__init__(heading, large=True)
         self.moving = self._viewer = Viewer(source)
 

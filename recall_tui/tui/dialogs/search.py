@@ -18,7 +18,7 @@ from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
-from recall_tui.tui.dialogs.questions import TYPING_SECONDS, Prompt, field
+from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
 from recall_tui.tui.text import KEY, MUTED, count, dotted, fit, label, reasoning_lost, saving
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.canvas import Canvas
@@ -116,7 +116,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
     def action_filter(self, name: str) -> None:
         async def change() -> None:
             if name == "file":
-                ask = Prompt(
+                ask = TextQuestion(
                     "Only this file", "A glob or a piece of a path; empty for any.", "filter"
                 )
                 value = await self.app.push_screen_wait(ask)

@@ -20,7 +20,7 @@ from recall_tui.tui.text import MUTED, fit, fit_path, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 from recall_tui.tui.widgets.row_list import RowList
-from recall_tui.tui.widgets.viewer import Source, Viewer
+from recall_tui.tui.widgets.viewer import SectionSource, Viewer
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class TableSpec(Generic[T]):
     enter: str = ""  # what Enter does; it closes the table with the item as its result
     row_actions: Sequence[RowAction[T]] = ()
     summary: Callable[[Sequence[T]], Text] | None = None
-    preview: Callable[[T], Source] | None = None
+    preview: Callable[[T], SectionSource] | None = None
     moved: Callable[[T], object] | None = None
     start: int = 0
     height: int = 0  # in rows, if it is known to be short

@@ -21,7 +21,7 @@ from recall_tui.tui.text import MUTED, count, dotted, fit, spread
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
-from recall_tui.tui.widgets.status import Status
+from recall_tui.tui.widgets.status import StatusLine
 
 _LABELS = [host.label for host in hosts.agents()]
 _NONE = (
@@ -53,7 +53,7 @@ class Picker(Screen[None]):
         self._list = RowList(self._draw_row, "Looking for sessions…", "pane lit")
         self._list.border_title = "Sessions"
         self._heading = Canvas(self._draw_heading)
-        self.status = Status()
+        self.status = StatusLine()
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._filter, self._list, self.status)

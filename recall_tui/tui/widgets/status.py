@@ -26,7 +26,7 @@ _BUSY_AFTER_SECONDS = 0.4
 _MOST_LINES = 4
 
 
-class Status(Canvas):
+class StatusLine(Canvas):
     def __init__(self) -> None:
         super().__init__(self._draw_status)
         self._notice, self._forecast = Text(), Text()

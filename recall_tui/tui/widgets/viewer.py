@@ -10,10 +10,10 @@ from textual.strip import Strip
 
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import count, paint
-from recall_tui.tui.text_layout import Chunk, Section, lay_out, lines, rows_with
+from recall_tui.tui.text_layout import Section, SectionPiece, lay_out, lines, rows_with
 from recall_tui.tui.widgets.lines import Lines
 
-Source = Callable[[], Iterable[Section]]
+SectionSource = Callable[[], Iterable[Section]]
 
 _SLICE_SECONDS = 0.15
 _FIRST_SCREEN = 60  # lines
@@ -21,20 +21,20 @@ _AHEAD = 500  # lines
 
 
 class Viewer(Lines, inherit_bindings=False, can_focus=False):
-    def __init__(self, source: Source = tuple, classes: str = "") -> None:
+    def __init__(self, source: SectionSource = tuple, classes: str = "") -> None:
         super().__init__(classes=classes)
         self.wanted = ""
         self._source = source
         self._width = 0
-        self._chunks: list[Chunk] = []
+        self._chunks: list[SectionPiece] = []
         self._tops = [0]  # where each chunk starts, and then where the last one ends
         self._matches: list[int] = []
         self._match = -1
-        self._rest: Iterator[Chunk] | None = None
+        self._rest: Iterator[SectionPiece] | None = None
         self._reading = self._to_end = False
 
     def show(
-        self, source: Source, wanted: str = "", delay: float = 0.0, stay: bool = False
+        self, source: SectionSource, wanted: str = "", delay: float = 0.0, stay: bool = False
     ) -> None:
         """What is there stays until the new text is ready. It opens at the first `wanted` text."""
         self._source, self.wanted, self._to_end = source, wanted, False
@@ -94,7 +94,7 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
             self._reading = True
             start(self, lambda: self._read(rest), self._show_error, group="read")
 
-    async def _read(self, rest: Iterator[Chunk], fresh: bool = False, top: int = 0) -> None:
+    async def _read(self, rest: Iterator[SectionPiece], fresh: bool = False, top: int = 0) -> None:
         wanted = self.wanted
         while fresh or (self._rest and self._needs_more(max(top, self.scroll_offset.y))):
             batch, ended = await in_thread(partial(_slice, rest, wanted, fresh))
@@ -131,16 +131,16 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         self.show(lambda: [Section(why, "prose", "red")])
 
 
-def _lazily(source: Source) -> Iterator[Section]:
+def _lazily(source: SectionSource) -> Iterator[Section]:
     """Calls the source only once the thread asks for its first section."""
     yield from source()
 
 
 def _slice(
-    rest: Iterator[Chunk], wanted: str, first: bool
-) -> tuple[list[tuple[Chunk, list[int]]], bool]:
+    rest: Iterator[SectionPiece], wanted: str, first: bool
+) -> tuple[list[tuple[SectionPiece, list[int]]], bool]:
     """The next chunks, each with its matching rows, and whether they were the last."""
-    batch: list[tuple[Chunk, list[int]]] = []
+    batch: list[tuple[SectionPiece, list[int]]] = []
     until, height = time.monotonic() + (0 if first else _SLICE_SECONDS), 0
     for chunk in rest:
         if first and height < _FIRST_SCREEN:
