@@ -1,5 +1,6 @@
 """Claude Code. Each running process registers the session that it is on."""
 
+import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -77,8 +78,10 @@ class Claude(Host):
                 found[int(file.stem)] = Registration(str(entry["sessionId"]), started)
                 jobs[entry.get("jobId")] = str(entry["sessionId"])
                 parked[int(file.stem)] = entry.get("parkedJobId")
-        for pid, job in parked.items():  # it has moved its session to the background, and shows it
-            if job and job in jobs:
+        # After ←, a process shows a fork in the background, which has a file from its first prompt.
+        for pid, job in parked.items():
+            file_name = f"projects/*/{glob.escape(jobs.get(job, ''))}.jsonl"
+            if job and any(file for home in homes for file in home.glob(file_name)):
                 found[pid] = found[pid]._replace(session_id=jobs[job])
         return found
 
