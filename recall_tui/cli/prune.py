@@ -19,6 +19,7 @@ from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.policy import proposals
+from recall_tui.policy.bills import Bill
 from recall_tui.policy.proposals import Proposal, parse_budget
 from recall_tui.policy.replay import Replay
 from recall_tui.settings import Writer
@@ -133,18 +134,45 @@ def replay(
     if not as_json:
         _say_replay(result)
         return
-    runs = {name: asdict(getattr(result, name)) for name in ("baseline", "steered")}
-    for run in runs.values():
-        del run["curve"]
-    tiers = {str(tier): count for tier, count in result.tiers.items()}
-    say_json(
-        {**runs, "calls": len(result.baseline.curve), "batches": result.batches, "tiers": tiers}
-    )
+    facts = asdict(result)
+    for name in ("baseline", "steered", "modelled"):
+        del facts[name]["curve"]
+    facts["tiers"] = {str(tier): count for tier, count in result.tiers.items()}
+    facts["compactions"] = dict(zip(("recorded", "steered"), result.compactions, strict=True))
+    say_json({**facts, "calls": len(result.baseline.curve)})
 
 
 def _say_replay(result: Replay) -> None:
+    usd, used, (compactions, remaining) = result.usd, result.hidden_use, result.compactions
+    if usd.recorded and usd.modelled and usd.steered:
+        off = usd.modelled / usd.recorded - 1
+        say(f"recorded  ${usd.recorded:8,.2f}  at API prices, from the session's usage records")
+        say(f"modelled  ${usd.modelled:8,.2f}  our model of the same calls ({off:+.0%})")
+        say(f"steered   ${usd.steered:8,.2f}  with the policy ({usd.modelled / usd.steered:.1f}×)")
+        if usd.summaries:
+            say(f"Steered includes ${usd.summaries:,.2f} for the summaries.")
+        if usd.unforeseen:
+            say(
+                f"Recorded includes ${usd.unforeseen:,.2f} for cache misses that we cannot foresee."
+            )
+    else:
+        say("No money is shown: the session has no usage records, or a model has no known price.")
+    say(
+        f"Calls: {len(result.baseline.curve)}. Batches: {result.batches}. "
+        f"Host compactions: {compactions}, and {remaining} when steered."
+    )
+    if result.reasoning:
+        say(f"The batches give up {short(result.reasoning)} tokens of later reasoning.")
+    if result.batches:
+        say(
+            f"{used.names} of {used.calls} tool calls used a name that was hidden by then, "
+            f"and {used.blind_edits} of {used.edits} edits a hidden file."
+        )
+    _say_tokens(result.baseline, result.steered)
 
-    baseline, steered = result.baseline, result.steered
+
+def _say_tokens(baseline: Bill, steered: Bill) -> None:
+    say("")
     say(f"{'':14}{'baseline':>10}{'steered':>10}")
     for label, before, after in (
         ("input tokens", baseline.input_tokens, steered.input_tokens),
@@ -156,7 +184,5 @@ def _say_replay(result: Replay) -> None:
         ratio = f"{before / after:8.1f}×" if after else ""
         say(f"{label:14}{short(before):>10}{short(after):>10}{ratio}")
     say(f"{'cache hits':14}{baseline.cache_hit:>10.1%}{steered.cache_hit:>10.1%}")
-    say(
-        f"Calls: {len(baseline.curve)}. Batches: {result.batches}. "
-        "Cost is in units of one uncached input token."
-    )
+    say("In this table the baseline never compacts, the cache never expires,")
+    say("and cost is in units of one uncached input token.")

@@ -38,7 +38,7 @@ class Batches:
             self.cancel()
             if policy.steer():
                 self._notice = f"used the digest, not the {writer}: the context was full"
-        elif not self._pending and policy.batch_is_due():
+        elif not self._pending and policy.batch_is_due(by_model=True):
             self._start(writer)
         return self._notice
 

@@ -24,6 +24,7 @@ from recall_tui.live.failures import explain, log
 from recall_tui.live.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.protocols.anthropic import AnthropicWire
+from recall_tui.protocols.anthropic_cache import with_breakpoint
 from recall_tui.protocols.base import Piece, Wire
 from recall_tui.protocols.chat import ChatWire
 from recall_tui.protocols.provider_errors import ProviderError
@@ -97,6 +98,9 @@ class Conversations:
                 shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
             if conversation and conversation.base_file:
                 shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
+            if conversation and shown and isinstance(wire, AnthropicWire):
+                block = conversation.session.policy.breakpoint()
+                shown = with_breakpoint(body, shown, block) if block else shown
             log.debug(
                 "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
             )

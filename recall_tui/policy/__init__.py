@@ -9,6 +9,10 @@ stretches       the runs that a block could take, and where to cut them
 budget          meeting a budget with the gentlest means that can
 tiers           the automatic policy, in batches
 summaries       a model's summaries in the place of the planned digests
-costs           the price of calls under a prompt cache
-replay          what a session would have cost with and without the policy
+timing          when the automatic policy acts
+costs           the prompt cache: its terms, what a change loses of it, and payback
+bills           what a run of calls adds up to
+replay          what a session cost by that model, and would have with the policy
+playback        a history played back call by call
+hidden_use      how often the real agent used what the policy would have hidden
 """

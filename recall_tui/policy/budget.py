@@ -14,6 +14,7 @@ from recall_tui.policy.context import (
     PolicyContext,
     Suggestion,
 )
+from recall_tui.policy.costs import SMALLEST_TOKENS
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.policy.tiers import growth_step
@@ -159,7 +160,7 @@ def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
     chosen, needed = [], excess / (1 - ROOMY_SHARE)
     for run in runs:
         if needed > 0:
-            chosen.append(run[: stretches.boundary(run, max(needed, stretches.SMALLEST_TOKENS))])
+            chosen.append(run[: stretches.boundary(run, max(needed, SMALLEST_TOKENS))])
             needed -= stretches.size(chosen[-1])
     return chosen
 

@@ -13,9 +13,10 @@ from recall_tui.core.titles import call_title
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
-from recall_tui.policy import stretches, tiers
+from recall_tui.policy import stretches, tiers, timing
 from recall_tui.policy.budget import changes_for
 from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext, Suggestion
+from recall_tui.policy.costs import CacheState
 from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
 from recall_tui.summary.facts import READ_CLOSELY
@@ -127,10 +128,12 @@ def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
             draft.skipped.append(str(refusal))
 
 
-def batch_is_due(context: PolicyContext, undone: Sequence[Step], only_if_full: bool) -> bool:
-    if tiers.is_full(context):
-        return True
-    return not (only_if_full or _just_undone(context, undone)) and bool(tiers.work_due(context))
+def batch_is_due(
+    context: PolicyContext, cache: Callable[[], CacheState], undone: Sequence[Step], by_model: bool
+) -> bool:
+    if _just_undone(context, undone):
+        return tiers.is_full(context)
+    return timing.is_due(context, cache, by_model)
 
 
 def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
@@ -194,7 +197,7 @@ def _proposal(
         for whole in kept_whole(context.reading)
         if whole.message.place == "context"
     )
-    obstacle = _obstacle(context, kept) if budget is not None and after > budget else ""
+    obstacle = obstacle_in(context, kept) if budget is not None and after > budget else ""
     given_up = draft.reasoning_given_up()
     return Proposal(
         net_of_statement(rows, draft), before, after, budget, obstacle, given_up, kept=kept
@@ -256,7 +259,7 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
-def _obstacle(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
+def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
     units, view = stretches.units(context), context.view
     messages = [m for m in view.history.context if not view.compressed(m)]
     pinned = {m.exchange for m in messages if view.pins.on_message(m)}

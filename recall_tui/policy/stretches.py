@@ -8,10 +8,8 @@ from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.plan.spans import originals
 from recall_tui.policy.context import PolicyContext
+from recall_tui.policy.costs import SMALLEST_TOKENS
 from recall_tui.summary.facts import READ_CLOSELY, Account, gather
-
-# A shorter run costs little more than its block would.
-SMALLEST_TOKENS = 300
 
 
 @dataclass(frozen=True, slots=True)

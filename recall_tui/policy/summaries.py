@@ -17,7 +17,7 @@ from recall_tui.summary.summariser import Summariser, Summary, SummaryRequest, n
 LEAST_ROOM = 100  # tokens; in less, a model is not worth a call
 _LARGEST_AIM, _LARGEST_SHARE = 6000, 0.1  # spare room beyond this, or this of the range, is left
 _ROOM_WHEN_MISSED = 700
-_BATCH_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
+BATCH_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
 _BATCH_LEEWAY = 1.3
 
 
@@ -40,7 +40,9 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
     return requests
 
 
-def rewritten(draft: Draft, proposal: Proposal, summariser: Summariser) -> Proposal:
+def rewritten(
+    draft: Draft, settings: Settings, window: int, proposal: Proposal, summariser: Summariser
+) -> Proposal:
     """The proposal with this writer's summaries, and the savings that follow. Changes nothing."""
     requests = requests_for(draft, proposal)
     summaries = dict(zip(requests, summariser.write(list(requests.values())), strict=True))
@@ -52,9 +54,12 @@ def rewritten(draft: Draft, proposal: Proposal, summariser: Summariser) -> Propo
         proposals.accept(trial, [row])
         rows.append(replace(row, saving=trial.saved - saved))
     after, notice = trial.tools.scale(trial.result().tally), notice_of(list(summaries.values()))
-    return replace(
-        proposal, rows=proposals.net_of_statement(rows, trial), after=after, notice=notice
-    )
+    obstacle = ""
+    if proposal.budget is not None and after > proposal.budget:
+        context = proposals.policy_context(trial, settings, window)
+        obstacle = proposals.obstacle_in(context, proposal.kept)
+    net = proposals.net_of_statement(rows, trial)
+    return replace(proposal, rows=net, after=after, obstacle=obstacle, notice=notice)
 
 
 def written_batch(
@@ -78,6 +83,6 @@ def written_batch(
 def _batch_request(draft: Draft, block: CompressProposal) -> SummaryRequest:
     span = draft.span(block.target)
     size = draft.tools.scale.raw(span.tally)
-    aim = max(draft.tools.count(block.summary), size // _BATCH_SHRINKS_BY[span.tier], LEAST_ROOM)
+    aim = max(draft.tools.count(block.summary), size // BATCH_SHRINKS_BY[span.tier], LEAST_ROOM)
     most = max(aim, min(int(aim * _BATCH_LEEWAY), size // 2))
     return SummaryRequest(draft, span, block.summary, aim, most)

@@ -1,19 +1,25 @@
 """The automatic policy: rare batches, since each change costs the prompt cache all after it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from recall_tui.core.actions import Edit, Read
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.policy import stretches
 from recall_tui.policy.context import CompressProposal, PolicyContext, Suggestion
+from recall_tui.policy.finished_calls import finished_calls
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
 from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.sentences import clip
 
-LARGEST_STEP, STEP_SHARE = 50_000, 0.15
+LARGEST_STEP, STEP_SHARE = 25_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is
+_LEAST_SHARE = 0.1  # of a step: less work than this makes no batch
+_IN_HAND_SHARE = 0.4  # of a step: the most that stays in sight of the files being edited
+_EDITED_WITHIN = 10  # calls
 SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
 SHORTEST_DIGEST = 120
 _READ_AGAIN = 50_000  # tokens; a higher tier has room only for the main facts of the rest
@@ -43,20 +49,25 @@ def finished_work(context: PolicyContext, everything: Sequence[Unit], keep: floa
     return stretches.runs(everything[:end])
 
 
-def work_due(context: PolicyContext) -> list[Stretch]:
-    """The finished work, if a step of it has built up or the window is full. No text is read."""
-    step, full = growth_step(context), is_full(context)
-    if not full and context.scale(context.view.tally._replace(blocks=0)) < step:
-        return []
-    work = finished_work(context, stretches.units(context), 0 if full else step * WORKING_SHARE)
-    enough = step * (0.1 if full else 1 - WORKING_SHARE)
-    return work if sum(map(stretches.size, work)) >= enough else []
+def ready_work(context: PolicyContext) -> list[Stretch]:
+    """What a batch would take now. Only a full window costs the agent its newest work."""
+    step, everything = growth_step(context), stretches.units(context)
+    if is_full(context):
+        work = finished_work(context, everything, 0)
+    else:
+        in_sight = _in_hand(context, everything, step * _IN_HAND_SHARE)
+        everything = [
+            replace(unit, protected=True) if unit.first.exchange in in_sight else unit
+            for unit in everything
+        ]
+        work = finished_work(context, everything, step * WORKING_SHARE)
+    return work if sum(map(stretches.size, work)) >= step * _LEAST_SHARE else []
 
 
 def batch(context: PolicyContext) -> list[Suggestion]:
     """Tier-1 blocks, and the strategies on what follows them, since its cache is lost anyway."""
     pieces = [
-        piece for run in work_due(context) for piece in stretches.cut(run, growth_step(context))
+        piece for run in ready_work(context) for piece in stretches.cut(run, growth_step(context))
     ]
     if not pieces:
         return []
@@ -104,6 +115,27 @@ def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
             shrunk.append((block, title))
             excess -= context.scale(block.tally)
     return shrunk
+
+
+def _in_hand(context: PolicyContext, everything: Sequence[Unit], room: float) -> set[int]:
+    """The exchanges that show the files being edited, each back to its latest whole copy."""
+    loose = [unit for unit in everything if not unit.tier]
+    sizes = {unit.first.exchange: unit.tokens for unit in loose}
+    calls = list(finished_calls([m for u in loose for m in u.items if isinstance(m, Message)]))
+    edits = (edit for call in calls[:_EDITED_WITHIN] for edit in call.meaning.of(Edit))
+    paths = {edit.path for edit in edits if edit.kind != "delete"}
+    kept: set[int] = set()
+    for call in calls:
+        shown = {read.path: read.whole for read in call.meaning.of(Read)}
+        shown |= {edit.path: True for edit in call.meaning.of(Edit) if edit.kind == "write"}
+        exchange = call.input.message.exchange
+        size = 0 if exchange in kept else sizes[exchange]
+        visible = call.meaning.done and call.output not in context.view.hidden
+        if visible and size <= room and not paths.isdisjoint(shown):
+            kept.add(exchange)
+            room -= size
+            paths -= {path for path, whole in shown.items() if whole}
+    return kept
 
 
 def _compression(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:

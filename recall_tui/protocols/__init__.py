@@ -6,6 +6,7 @@ base                        `Wire`: a request as a flat list of pieces, and the 
 anthropic, chat, responses  one for each protocol;  mistral  its one rule beyond Chat's
 validity                    the providers' rules for the order and pairing of messages
 anthropic_thinking          what a thinking block's signature is bound to
+anthropic_cache             a cache breakpoint of ours, beside the host's
 reminders                   what a host repeats with each call
 
 Content, as hosts also store it in their files:

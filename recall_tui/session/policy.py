@@ -1,23 +1,29 @@
 """`session.policy`: proposals for a person, batches for a live session, and what they cost."""
 
 from collections.abc import Sequence
+from time import time
 
+from recall_tui.core import pointers
 from recall_tui.core.operations import Actor
-from recall_tui.policy import proposals, replay, summaries, tiers
+from recall_tui.policy import costs, proposals, replay, summaries, tiers
 from recall_tui.policy.context import PolicyContext
+from recall_tui.policy.costs import CacheState, Payback, Tariff
 from recall_tui.policy.proposals import FinishedRange, Proposal, ProposedChange
 from recall_tui.policy.replay import Replay
 from recall_tui.reports import Change
 from recall_tui.session.state import SessionState
 from recall_tui.session.summaries import SessionSummaries, WritingCost
+from recall_tui.session.usage import SessionUsage
 from recall_tui.settings import Writer
 from recall_tui.summary.summariser import UNWATCHED, Watch
 from recall_tui.transcript.reader import Progress
 
 
 class SessionPolicy:
-    def __init__(self, state: SessionState, summaries: SessionSummaries) -> None:
-        self._state, self._summaries = state, summaries
+    def __init__(
+        self, state: SessionState, summaries: SessionSummaries, usage: SessionUsage
+    ) -> None:
+        self._state, self._summaries, self._usage = state, summaries, usage
 
     def parse_budget(self, text: str) -> int:
         return proposals.parse_budget(text, self._state.tokens().current)
@@ -31,8 +37,10 @@ class SessionPolicy:
         """The proposal with this writer's summaries for its digests. Changes nothing."""
         if writer == "digest":
             return proposal
-        summariser = self._summaries.summariser(writer, watch)
-        return summaries.rewritten(self._state.draft("policy"), proposal, summariser)
+        state, summariser = self._state, self._summaries.summariser(writer, watch)
+        return summaries.rewritten(
+            state.draft("policy"), state.settings, self._window, proposal, summariser
+        )
 
     def rewriting_cost(self, proposal: Proposal) -> WritingCost:
         requests = summaries.requests_for(self._state.draft("policy"), proposal)
@@ -60,14 +68,20 @@ class SessionPolicy:
     def steer(self, *, only_if_full: bool = False) -> Change | None:
         """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
         state = self._state
-        if not proposals.batch_is_due(self._context(), state.plan.ledger.undone, only_if_full):
+        if not (self.is_full() if only_if_full else self.batch_is_due()):
             return None
         with state.change("prune", by="policy") as draft:
             proposals.apply_batch(draft, state.settings, self._window)
         return state.outcome(draft, "prune") if draft.operations else None
 
-    def batch_is_due(self) -> bool:
-        return proposals.batch_is_due(self._context(), self._state.plan.ledger.undone, False)
+    def batch_is_due(self, by_model: bool = False) -> bool:
+        undone = self._state.plan.ledger.undone
+        return proposals.batch_is_due(self._context(), lambda: self._cache(True), undone, by_model)
+
+    def breakpoint(self) -> str | None:
+        """The text of the block after which the next batch will start."""
+        block = costs.breakpoint_block(self._state.view, self._state.scale)
+        return pointers.block_text(block.op) if block else None
 
     def is_full(self) -> bool:
         return tiers.is_full(self._context())
@@ -88,13 +102,28 @@ class SessionPolicy:
     def replay(self, *, progress: Progress | None = None) -> Replay:
         """What the session would have cost with and without the automatic policy."""
         state = self._state
-        return replay.replay(state.draft("policy"), state.settings, self._window, progress)
+        settings = state.settings
+        models = {"agent": "", "model": settings.model.name or ""}
+        return replay.replay(
+            state.draft("policy"), settings, self._window, self._usage.charges(), self._tariff,
+            models.get(self._summaries.choose()[0]), progress,
+        )  # fmt: skip
 
-    def payback(self, target: str, saving: int) -> int | None:
+    def payback(self, target: str, saving: int) -> Payback:
         """After how many calls a change that starts at `target` has paid for the cache it loses."""
         state = self._state
-        first = state.resolve(target).first
-        return replay.payback(state.view, state.scale, state.settings.cache, first, saving)
+        cache = self._cache(marked=state.plan.reasoning.log.last.live)
+        return costs.payback(state.view, state.scale, cache, state.resolve(target).first, saving)
+
+    def _cache(self, marked: bool) -> CacheState:
+        state = self._state
+        calls = [charge for charge in self._usage.charges() if not charge.aside]
+        tokens = state.scale.overhead + state.scale(state.view.tally)
+        return self._tariff.state(calls, tokens, time(), marked)
+
+    @property
+    def _tariff(self) -> Tariff:
+        return Tariff(self._usage.prices, self._state.settings.cache)
 
     @property
     def _window(self) -> int:

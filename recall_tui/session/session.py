@@ -66,7 +66,7 @@ class Session:
     def policy(self) -> "SessionPolicy":
         from recall_tui.session.policy import SessionPolicy
 
-        return SessionPolicy(self.state, self.summaries)
+        return SessionPolicy(self.state, self.summaries, self.usage)
 
     @cached_property
     def summaries(self) -> "SessionSummaries":

@@ -11,6 +11,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from recall_tui.core.tokens import short
+from recall_tui.policy.costs import Payback
 
 MUTED = "bright_black"
 KEY = "bold blue"
@@ -108,8 +109,11 @@ def difference(saved: int) -> Text:
     return Text(f"−{short(saved)}", "green") if saved > 0 else Text(f"+{short(-saved)}", "yellow")
 
 
-def payback(calls: int | None) -> str:
+def payback(found: Payback) -> str:
     """After how many calls the saving makes up for the prompt cache that a change loses."""
+    calls = found.calls
+    if found.cold and calls == 0:
+        return "free: the cache is cold"
     if calls is None:
         return "never pays back"
     if calls > _MOST_CALLS_TO_WAIT:

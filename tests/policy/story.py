@@ -15,13 +15,16 @@ class Story:
         self.path, self.count = path, 0
         path.write_text('{"type":"session","version":3,"id":"s","timestamp":"t","cwd":"/app"}\n')
 
+    def stamp(self):
+        return f"2025-01-01T00:00:00.{self.count:06}Z"
+
     def add(self, role, content, **more):
         self.count += 1
         record = {
             "type": "message",
             "id": f"{self.count:08x}",
             "parentId": f"{self.count - 1:08x}" if self.count > 1 else None,
-            "timestamp": f"2025-01-01T00:00:00.{self.count:06}Z",
+            "timestamp": self.stamp(),
             "message": {"role": role, "content": content, **more},
         }
         with self.path.open("a") as file:

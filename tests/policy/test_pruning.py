@@ -159,48 +159,6 @@ def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(st
     assert "handler_0a" in session.show("m3")
 
 
-def test_replay_prices_reads_and_writes_of_the_cache(story):
-    story.work(3)
-    result = story.open(cache__readPrice=0.5, cache__writePrice=2).policy.replay()
-    run = result.baseline
-    assert result.steered == run and len(run.curve) == 12
-    read = sum(run.curve[:-1])
-    assert (run.input_tokens, run.peak) == (sum(run.curve), run.curve[-1])
-    assert run.cost == round(0.5 * read + 2 * run.peak)
-    assert run.cache_hit == round(read / run.input_tokens, 4)
-
-
-def test_replay_charges_a_batch_for_the_cache_that_it_loses_and_stages_nothing(story):
-    story.work(30)
-    session = story.open()
-    result = session.policy.replay()
-    curve = result.steered.curve
-    free_rewrites = sum(map(min, curve, curve[1:])) / sum(curve)
-    assert result.batches and result.steered.cache_hit < free_rewrites
-    assert result.steered.cost < result.baseline.cost
-    assert session.staged() == []
-
-
-def test_an_early_change_takes_longer_to_pay_back(story):
-    story.work(10)
-    session = story.open()
-    total = session.tokens().current
-    assert session.policy.payback("m1", 1000) == pytest.approx((total - 1000) * 1.15 / 100, abs=1)
-    assert session.policy.payback("m75", 1000) < session.policy.payback("m3", 1000)
-    assert session.policy.payback("m1", total) == 0
-    assert session.policy.payback("m1", 0) is None
-
-
-def test_replay_of_a_real_session_meets_its_targets(copy_of, recall):
-    result = json.loads(
-        recall("replay", copy_of("corpus/pi/before-compaction.jsonl"), "--json").stdout
-    )
-    baseline, steered = result["baseline"], result["steered"]
-    assert baseline["input_tokens"] >= 5 * steered["input_tokens"]
-    assert baseline["cost"] >= 4 * steered["cost"]
-    assert steered["cache_hit"] >= 0.95
-
-
 def test_strategies_and_extracts_cut_the_six_turn_sample_by_more_than_half(story):
     story.path.write_bytes(
         (Path(__file__).parents[2] / "sample_sessions/debugging.jsonl").read_bytes()

@@ -25,7 +25,7 @@ async def test_a_discard_saves_what_was_announced_and_can_be_undone_and_redone(d
     original, size = debugging.read_bytes(), size_of_discarding(debugging, "m3")
     async with opened(debugging) as me:
         await me.press("g", "j", "j")
-        assert f"d discard saves {size} · pays back in" in me.screen
+        assert f"d discard saves {size} · free: the cache is cold" in me.screen
         await me.press("d")
         assert f"✓ discard m3 · saved {size}" in me.screen
         assert "1 staged" in me.screen

@@ -7,7 +7,7 @@ from rich.text import Text
 from recall_tui.core.history import Part
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
-from recall_tui.policy.costs import Bill
+from recall_tui.policy.bills import Bill
 from recall_tui.settings import remember
 from recall_tui.terminal import printable
 from recall_tui.timeline import insights
@@ -62,10 +62,9 @@ async def replay(controller: SessionController) -> None:
     if not whole.curve:
         raise RecallError("the model has not been called yet, so there is nothing to replay")
     names = "".join(f"{name:>9}" for name in ("input", "cost", "cached", "p50", "p95", "peak"))
-    gains = (
-        f"{whole.input_tokens / max(1, steered.input_tokens):.1f}× fewer tokens, "
-        f"{whole.cost / max(1, steered.cost):.1f}× lower cost"
-    )
+    gains, usd = f"{whole.input_tokens / max(1, steered.input_tokens):.1f}× fewer tokens", found.usd
+    if usd.modelled and usd.steered:
+        gains += f", and ${usd.steered:,.2f} instead of ${usd.modelled:,.2f} at API prices"
     says = [
         Text(gains if found.batches else "Too short for auto mode to change anything", "bold"),
         Text(f"{'':16}{names}", MUTED),

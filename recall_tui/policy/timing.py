@@ -1,0 +1,62 @@
+"""When the automatic policy acts. A live session and a replay both ask here."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from recall_tui.policy import stretches, tiers
+from recall_tui.policy.context import PolicyContext
+from recall_tui.policy.costs import CacheState, Terms, payback
+
+# Of a step, the least work that is taken: when the cache is cold, and when payback is quick.
+_COLD_SHARE, _EARLY_SHARE = 0.25, 0.5
+_QUICK_CALLS = 3
+# A session is expected to go on for this share of the calls that it has made, up to a limit.
+_REMAINING_SHARE, _MOST_CALLS = 0.2, 30
+_TELLING_MESSAGES = 1000  # enough to hold the calls that reach that limit
+_EXPECTED_SHRINKING = 20  # a digest with its share of the statement, on the safe side
+
+
+def is_due(context: PolicyContext, cache: Callable[[], CacheState], by_model: bool) -> bool:
+    """Whether the window demands a batch, or the cache is cold, or a batch will pay back.
+
+    No text is read, and `cache` is asked only once there is work to take.
+    """
+    if tiers.is_full(context):
+        return True
+    step = tiers.growth_step(context)
+    unsummarised = context.scale(context.view.tally._replace(blocks=0, unlisted=0))
+    whole = step * (1 - tiers.WORKING_SHARE)
+    if context.settings.tiers.step:  # whoever sets it gets a batch at each step, at any price
+        return unsummarised >= step and _size(tiers.ready_work(context)) >= whole
+    if unsummarised < step * _COLD_SHARE:
+        return False
+    # A model writes ahead, so its batch comes only after the cache has been filled again.
+    state = replace(cache(), cold=False) if by_model else cache()
+    least = step * _COLD_SHARE if state.cold else step * _EARLY_SHARE
+    work = tiers.ready_work(context) if unsummarised >= least else []
+    size = _size(work)
+    if not work or size < least:
+        return False
+    summary = size / _EXPECTED_SHRINKING
+    fee = writing_cost(state.terms, size, summary) if by_model else 0
+    calls = payback(context.view, context.scale, state, work[0][0].first, size - summary, fee).calls
+    patience = (
+        _calls_to_come(context) if size >= whole else min(_QUICK_CALLS, _calls_to_come(context))
+    )
+    return calls is not None and calls <= patience
+
+
+def _size(work: list[stretches.Stretch]) -> int:
+    return sum(map(stretches.size, work))
+
+
+def _calls_to_come(context: PolicyContext) -> float:
+    """The longer a session has run, the longer it is likely to go on."""
+    latest = context.view.history.messages[-_TELLING_MESSAGES:]
+    made = len({message.exchange for message in latest if message.role == "assistant"})
+    return min(made * _REMAINING_SHARE, _MOST_CALLS)
+
+
+def writing_cost(terms: Terms, read: float, written: float) -> float:
+    """Of a model's summary, in units of one uncached input token."""
+    return read + written * terms.output
