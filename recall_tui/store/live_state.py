@@ -6,11 +6,11 @@ The proxy writes its presence, its notes and any refusal, and anyone may write t
 import hashlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self, cast, get_args
+from typing import Any, Self, cast, get_args
 
 import orjson
 import psutil
@@ -136,6 +136,13 @@ class LiveState:
 
     def save_notes(self, notes: dict[str, str]) -> None:
         write_state(self._file("notes"), {"notes": notes})
+
+    def overhead(self) -> list[list[Any]]:
+        """The names and sizes of what the latest request had before its conversation."""
+        return list(read_state(self._file("overhead")).get("items", ()))
+
+    def save_overhead(self, items: Sequence[Sequence[object]]) -> None:
+        write_state(self._file("overhead"), {"items": items})
 
     def inherit(self, parent: "LiveState", keys: Mapping[str, str]) -> None:
         """Take over the mode, and the notes of the messages whose new `keys` are given."""

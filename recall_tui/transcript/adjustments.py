@@ -135,6 +135,11 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
     format, view = layout.reader.format, layout.view
     if not isinstance(format, UsageRecords) or view.saved == type(view.saved)():
         return
+    if receipt := _closing_receipt(layout):
+        now = scale.overhead + scale(view.tally)
+        if now < format.meter().read(receipt.current())[0].prompt:
+            receipt.data = format.report_usage(receipt.current(), max(1, now))
+        return
     replies = (m for m in reversed(view.history.context) if m.usage and not view.compressed(m))
     reply = next(replies, None)
     if reply is None and not any(message.usage for message in view.history.context):
@@ -153,6 +158,16 @@ def report_usage(layout: Layout, scale: Scale, window: int) -> None:
     if now < reported * (1.0 if reported > window * 0.6 else 0.9):
         for line, _ in figures:
             line.edited = format.report_usage(line.current(), max(1, now))
+
+
+def _closing_receipt(layout: Layout) -> OutputRecord | None:
+    """In a list, the host takes a receipt after the last visible reply for the last reply."""
+    replies = (r for r in reversed(layout.receipts) if r.record.message and not r.record.id)
+    if (receipt := next(replies, None)) is None:
+        return None
+    later = (r for r in reversed(layout.lines) if r.record.index > receipt.record.index)
+    reported = any(not r.ours and layout.reader.format.read(r.current()).usage for r in later)
+    return None if reported else receipt
 
 
 def drop_unwanted(layout: Layout) -> None:
@@ -186,7 +201,7 @@ def repoint(layout: Layout) -> None:
         return
     positions = {line: at for at, line in enumerate(layout.lines)}
     own = {
-        line.record: line for line in reversed(layout.lines)
+        line.record: line for line in reversed(layout.lines) if line not in layout.receipts
     }  # a block stands for its first record
     for line in referring:
         moved: dict[Reference, Reference] = {}

@@ -44,10 +44,17 @@ class Layout:
     lines: list[OutputRecord] = field(default_factory=list)
     # For each record in a block's span: the block's line, and the last line of its group.
     stand_ins: dict[Record, tuple[OutputRecord, OutputRecord]] = field(default_factory=dict)
+    # They keep the usage of calls that blocks hide. Each follows the original with this index.
+    receipts: dict[OutputRecord, int] = field(default_factory=dict)
     repaired: set[OutputRecord] = field(default_factory=set)
     unwanted: set[OutputRecord] = field(
         default_factory=set
     )  # to be dropped, once all else is placed
+
+    @property
+    def last(self) -> OutputRecord:
+        """The last line that can take a mark, which a receipt has already."""
+        return next(r for r in reversed(self.lines) if not (r.mark and r in self.receipts))
 
     def taken(self, record: Record) -> bool:
         return bool(record.message and self.view.compressed(record.message))

@@ -41,7 +41,7 @@ class Reader:
     def __init__(self, path: Path, blobs: Blobs) -> None:
         self.blobs = blobs
         self.file = open_file(path, blobs)
-        self.format, self.framing = _recognise(self.file)
+        self.format, self.framing = recognise(self.file)
         self.host = hosts.named(self.format.name)
         self._relate = self.format.relate if isinstance(self.format, Relations) else None
         self.bodies = Bodies(self.format, partial(self.host.spill_file, path))
@@ -191,7 +191,7 @@ def fingerprint(hashes: Iterable[str]) -> str:
     return hashlib.sha256(listed.encode()).hexdigest()[:16] if listed else ""
 
 
-def _recognise(file: SessionFile) -> tuple[Format, Framing]:
+def recognise(file: SessionFile) -> tuple[Format, Framing]:
     head = file.read(0, _OPENING_BYTES)
     known = ", ".join(hosts.NAMES)
     if not head.strip():

@@ -19,7 +19,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, linked
 from recall_tui.protocols import mistral
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript import adjustments, blob_format, blob_writer
+from recall_tui.transcript import adjustments, blob_format, blob_writer, receipts
 from recall_tui.transcript.blob_format import BlobHeader, RecordBytes
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
@@ -40,6 +40,7 @@ class FileRenderer:
     rehashed: dict[str, str] = field(default_factory=dict)  # blobs that differ from the plan's
     _layout: Layout = field(init=False)
     _after_mistral: dict[Block | Quote, Call] = field(init=False)
+    _block_blobs: dict[Block, str] = field(default_factory=dict)
     _hidden: dict[Record, list[Part]] = field(default_factory=dict)
 
     def prepare(self) -> None:
@@ -54,18 +55,21 @@ class FileRenderer:
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
+        receipts.make(layout, self._block_blobs)
         if self.corrects_usage:
             adjustments.report_usage(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
+        receipts.place(layout)
         adjustments.repoint(layout)
         adjustments.relist(layout)
         if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
-            layout.repaired.add(layout.lines[-1])
+            layout.repaired.add(layout.last)
         if self.view.steering.repaired_at and not layout.repaired:  # the damage lies inside blocks
-            layout.repaired.update([line for line in layout.lines if line.ours][:1])
+            layout.repaired.update([one for one in layout.lines if one.ours and not one.mark][:1])
         for line in layout.lines:
             if line.edited or line.dropped or line in layout.repaired:
                 self._mark(line)
+        receipts.leave_for_reasoning(layout)
 
     def chunks(self) -> Iterator[bytes]:
         format, records = self.reader.format, self.view.history.records
@@ -137,6 +141,7 @@ class FileRenderer:
         first, last = block.first.record, block.last.record
         stored = self._blob_writer.block(block)
         self._point(block.op.blob, stored.blob)
+        self._block_blobs[block] = stored.blob
         rest = [
             OutputRecord(record, self.reader.framing.separator, None, None, held, ours=True)
             if held
@@ -200,7 +205,7 @@ class FileRenderer:
         repaired, history = line in self._layout.repaired, self.view.history
         keeps_lead = repaired and not line.inserted and line.prefix != line.record.prefix
         own: list[RecordBytes] = [] if line.inserted else [(line.record.prefix, line.body())]
-        tail_repaired = line is self._layout.lines[-1] and self._layout.tail != history.tail
+        tail_repaired = self._layout.tail != history.tail and line is self._layout.last
         header = BlobHeader(
             "edit",
             operation=to_json(self._repair_of(line)) if repaired else None,

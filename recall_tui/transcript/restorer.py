@@ -6,6 +6,7 @@ migration, the host's changes are kept and only ours are taken back.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,11 +21,13 @@ from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
 from recall_tui.hosts.base import Forks, Format, Tree, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
+from recall_tui.hosts.meter import RECEIPT
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader
 from recall_tui.transcript.blob_writer import identity
 
+_RECEIPT_MARK = re.compile(rb'"\[RCL:%s:([0-9a-f]{12})\]"' % RECEIPT.encode())
 _ABSENT = object()
 _SHORT_REPLY_BYTES = 100
 
@@ -89,12 +92,21 @@ class Restorer:
         self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None  # by what we wrote
         self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
         self._firsts: dict[Reference, Reference] = {}  # a block's id, and its first record's
+        self._loadable: dict[str, bool] = {}  # the blobs that receipts name
+        self._receipts: list[str] = []  # the ids of the receipts since the last other record
+        self._successors: dict[Reference, Reference] = {}  # by a receipt's id, that next record's
 
     def needs_restoring(self, raw: Raw) -> bool:
         """False for the many records that are their own original and need no second look."""
         return raw.has_pointer or bool(self.pointers) or self.repaired_tail is not None
 
     def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
+        if raw.has_pointer and (blob := self._receipt_blob(raw)):
+            yield from self._pass_receipt(raw, blob)
+            return
+        if self._receipts and (id := self._format.read(raw.data).id):
+            self._successors |= dict.fromkeys(self._receipts, id)
+            self._receipts = []
         if self.repaired_tail is not None:
             raw.prefix, self.repaired_tail = self.repaired_tail.rstrip(b"\r\n") + raw.prefix, None
         for item in self._unedit(raw):
@@ -108,6 +120,27 @@ class Restorer:
             self._open = None
             yield from self._expand(expansion)
             yield from map(self._settle, expansion.strays)
+
+    def _receipt_blob(self, raw: Raw) -> str | None:
+        """A record that has anything to send, or no usage, merely quotes the mark."""
+        format, mark = self._format, _RECEIPT_MARK.search(raw.source.read(raw.start, raw.end))
+        if mark and not format.read(raw.data).contents and format.meter().read(raw.data):
+            return mark[1].decode()
+        return None
+
+    def _pass_receipt(self, raw: Raw, blob: str) -> Iterator[Found]:
+        """The original has the usage again. If that is lost, the receipt stays, as no message."""
+        entry = self._format.read(raw.data)
+        self.ids_in_file.add(entry.id)
+        if blob not in self._loadable:
+            losses = len(self.losses)
+            self._loadable[blob] = self._load(blob, raw.line) is not None
+            del self.losses[losses:]  # the block reports it
+        if not self._loadable[blob]:
+            yield Found(raw, Entry(entry.type, entry.id, entry.parent))
+            return
+        self._vanishes(entry.id, entry.parent)
+        self._receipts += filter(None, [entry.id])
 
     def _unedit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
         marked = raw.has_pointer and self._format.marks.find(
@@ -335,7 +368,8 @@ class Restorer:
         if entry.parent in self._parents and entry.parent not in self._history.by_id:
             data = self._format.link(data, entry.id, self._parents[entry.parent])
         kept = entry.cut.keeps_from if entry.cut else None
-        first = self._firsts.get(kept or "", kept)
+        start = self._successors.get(kept or "", kept)
+        first = self._firsts.get(start or "", start)
         if kept and first and first != kept and not (found.edited and kept in self._history.by_id):
             data = self._format.repoint(data, {kept: first})
         if data is not found.raw.data:

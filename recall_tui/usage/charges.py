@@ -1,11 +1,24 @@
 """A session's recorded calls, read when they are first asked for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
 
+from msgspec import structs
+
+from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
+from recall_tui.core.content import Json
 from recall_tui.core.history import History, Record
-from recall_tui.hosts.jsonl import decode
+from recall_tui.hosts.base import Format
+from recall_tui.hosts.host import Host
+from recall_tui.hosts.jsonl import Framing, JsonLines, decode, records_in
 from recall_tui.hosts.meter import Meter
+from recall_tui.store.blobs import Blobs
+from recall_tui.transcript.containers import locate, open_file
+from recall_tui.transcript.originals import blob_store
+from recall_tui.transcript.reader import Reader, recognise
+from recall_tui.transcript.source import SessionFile
 
 
 class ChargeReader:
@@ -32,7 +45,7 @@ class ChargeReader:
             self._reply = 0
         self._reply = self._reply or own
         body = record.body()
-        if not any(marker in body for marker in self._meter.markers):
+        if not self._meter.concerns(body):
             return
         if charges := self._meter.read(decode(body)[0] or {}):
             charges[0].message, self._reply = own or self._reply, 0
@@ -51,3 +64,51 @@ def gather(known: dict[str, Charge], charges: Iterable[Charge]) -> None:
         elif size > earlier.prompt + earlier.output:
             charge.time, charge.message = earlier.time, earlier.message
             known[charge.id] = charge
+
+
+def recorded_in(path: Path, blobs: Blobs | None = None, originals: bool = True) -> list[Charge]:
+    """The calls of a file, without opening it as a session: far quicker, but with no `message`.
+
+    Without `originals`, pointers are not followed, which is how other programs see the file.
+    """
+    blobs = blobs or blob_store(None)
+    with closing(open_file(path, blobs)) as file:
+        format, framing = recognise(file)
+        meter, known = format.meter(), dict[str, Charge]()
+        for record, has_pointer in _records(file, framing, format, meter):
+            if has_pointer and originals:
+                return _behind_pointers(path, blobs)
+            gather(known, meter.read(record))
+    return list(known.values())
+
+
+def recorded_in_database(host: Host, session_id: str, blobs: Blobs) -> list[Charge]:
+    """Straight from its rows, since an export takes seconds. Only a pruned one needs that."""
+    assert host.database
+    if list(host.database.texts_with(pointers.PREFIX.decode(), session_id)):
+        return recorded_in(locate(session_id), blobs)
+    meter, known = host.format.meter(), dict[str, Charge]()
+    for marker in meter.markers:
+        for _, text in host.database.texts_with(marker.decode(), session_id):
+            gather(known, meter.read(decode(text.encode())[0] or {}))
+    return list(known.values())
+
+
+def _records(
+    file: SessionFile, framing: Framing, format: Format, meter: Meter
+) -> Iterator[tuple[Json, bool]]:
+    file.stream.seek(0)
+    if not isinstance(framing, JsonLines):
+        yield from ((r.data, r.has_pointer) for r in framing.split(file.stream, file, format.owns))
+        return
+    for line in file.stream:
+        if (has_pointer := pointers.PREFIX in line) or meter.concerns(line):
+            yield from ((found[2], has_pointer) for found in records_in(line, format.owns))
+
+
+def _behind_pointers(path: Path, blobs: Blobs) -> list[Charge]:
+    reader = Reader(path, blobs)
+    with closing(reader.file):
+        reader.read()
+        charges = ChargeReader(reader.history, reader.format.meter()).charges()
+    return [structs.replace(charge, message=0) for charge in charges]

@@ -1,19 +1,77 @@
 """Claude Code repeats a reply's usage in each of its records, and the output grows as it goes."""
 
+import re
+
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.meter import Meter, seconds
+from recall_tui.protocols.preamble import Preamble
+
+_INERT = "recall-usage"  # Claude Code passes over a type that it does not know
+_CALL_FIELDS = ("requestId", "timestamp", "sessionId", "costUSD")
+_REPLY_FIELDS = ("parentUuid", "isSidechain", "message", "type", "uuid", "cwd", "version")
 
 
 class ClaudeMeter(Meter):
     markers = (b'"usage"',)
+    preamble_markers = (b'"attachment"', b'"api-request-shape"')
 
     def read(self, record: Json) -> list[Charge]:
         if record.get("type") == "progress":  # some versions relay a subagent's replies
             relayed = object_of(object_of(record.get("data")).get("message"))
             return _charges(relayed, aside=True)
         return _charges(record, aside=bool(record.get("isSidechain")))
+
+    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        if record.get("type") not in ("assistant", _INERT):
+            return None
+        message = {name: record["message"].get(name) for name in ("model", "id", "usage")}
+        message |= {"type": "message", "role": "assistant", "content": []}
+        message["stop_sequence"] = mark  # a fork drops the fields that it does not know
+        if block is None:
+            kept = {name: record[name] for name in _CALL_FIELDS if name in record}
+            return {"type": _INERT, "message": message, **kept}
+        kept = {name: record[name] for name in record if name in (*_CALL_FIELDS, *_REPLY_FIELDS)}
+        return kept | {"message": message}
+
+    def read_preamble(self, record: Json, preamble: Preamble) -> None:
+        attachment, texts = object_of(record.get("attachment")), preamble.texts
+        listing = "" if attachment.get("isInitial") else text_of(record.get("uuid"))
+        match attachment.get("type") or record.get("type"):
+            case "api-request-shape" if object_of(record.get("shape")).get("tools"):
+                preamble.add_prompt("system", record["shape"].get("system"))
+                preamble.tools = {name: {} for name, sent in preamble.tools.items() if not sent}
+                preamble.add_tools(record["shape"]["tools"])
+            case "prompt_snapshot":
+                preamble.add_prompt("system", attachment.get("systemPrompt"))
+                tools = objects_of(attachment.get("tools"))
+                preamble.add_tools([tool.get("schema", tool) for tool in tools])
+            case "instructions":
+                for file in objects_of(attachment.get("files")):
+                    path = text_of(file.get("path"))
+                    texts[path] = "instructions", path, text_of(file.get("content"))
+            case "skill_listing":
+                preamble.add_prompt(f"skills {listing}", attachment.get("content"), "skills")
+            case "agent_listing_delta":
+                preamble.add_prompt(f"agents {listing}", attachment.get("addedLines"), "agents")
+            case "deferred_tools_delta":
+                preamble.tools = {name: {} for name in _strings(attachment, "addedNames")} | {
+                    name: sent
+                    for name, sent in preamble.tools.items()
+                    if name not in _strings(attachment, "removedNames")
+                }
+            case "mcp_instructions_delta":
+                names, blocks = (_strings(attachment, f"added{key}") for key in ("Names", "Blocks"))
+                for name, text in zip(names, blocks, strict=False):
+                    texts[f"server {name}"] = "server", re.sub(r"[^\w-]", "_", name), text
+                for name in _strings(attachment, "removedNames"):
+                    texts.pop(f"server {name}", None)
+
+
+def _strings(attachment: Json, field: str) -> list[str]:
+    values = attachment.get(field)
+    return [text_of(value) for value in values] if isinstance(values, list) else []
 
 
 def _charges(record: Json, aside: bool) -> list[Charge]:

@@ -2,12 +2,16 @@
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.meter import Meter, seconds
+from recall_tui.protocols.preamble import Preamble
+
+_OPENING_CHARS = 24
 
 
 class CodexMeter(Meter):
     markers = (b'"token_count"', b'"turn_context"')
+    preamble_markers = (b'"session_meta"', b'"developer"', b"# AGENTS.md")
 
     def __init__(self) -> None:
         self._model = self._turn = ""
@@ -31,3 +35,16 @@ class CodexMeter(Meter):
         written = min(prompt - read, count_of(usage.get("cache_write_input_tokens")))
         time, output = seconds(record.get("timestamp")), count_of(usage.get("output_tokens"))
         return [Charge(id, time, self._model, prompt - read - written, read, written, 0, output)]
+
+    def read_preamble(self, record: Json, preamble: Preamble) -> None:
+        """A text is said again after a compaction, so its opening words are its key."""
+        payload = object_of(record.get("payload"))
+        if record.get("type") == "session_meta":
+            prompt = text_of(object_of(payload.get("base_instructions")).get("text"))
+            preamble.add_prompt(prompt[:_OPENING_CHARS], prompt)
+            preamble.add_tools(payload.get("dynamic_tools"))
+        elif record.get("type") == "response_item":
+            preamble.add_tools(payload.get("tools") if "role" in payload else None)
+            for block in objects_of(payload.get("content")):
+                text, ours = text_of(block.get("text")), payload.get("role") == "developer"
+                preamble.add_prompt(text[:_OPENING_CHARS], text, "prompt" if ours else "message")

@@ -192,12 +192,18 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         if "step" not in step:  # DSH takes a reply only within a step
             return self.note("(summarised)", record)
         source = {"kind": "model", "provider": "recall-tui", "model": "none"}
+        billed = record.get("type") == "assistant/message" and "usage" in data
+        if billed:
+            real = object_of(_message(record).get("source"))
+            source |= {name: real[name] for name in ("provider", "model") if name in real}
         message = {"id": f"recall-{record.get('seq')}", "role": "assistant", "content": []}
         reply = {
             "turn": step.get("turn"),
             "step": step["step"],
             "message": message | {"source": source},
         }
+        if billed:
+            reply["usage"] = data["usage"]
         if self._version >= _FIRST_WITH_STREAMS:
             reply["stream"] = []
         return _event("assistant/message", reply, record) | {"surfaceOp": "append"}

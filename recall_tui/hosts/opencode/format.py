@@ -174,7 +174,7 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
 
     def report_usage(self, record: Json, tokens: int) -> Json:
         old = record["info"]["tokens"]
-        total = tokens + count_of(old.get("output"))
+        total = tokens + sum(charge.output for charge in self.meter().read(record))
         new = {**old, "total": total, "input": tokens, "cache": {"read": 0, "write": 0}}
         return {**record, "info": {**record["info"], "tokens": new}}
 

@@ -2,12 +2,16 @@
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.hosts.meter import Meter, seconds
+from recall_tui.protocols.preamble import Preamble
+
+_REPLY_FIELDS = ("api", "provider", "model", "responseModel", "usage", "timestamp")
 
 
 class PiMeter(Meter):
     markers = (b'"usage"',)
+    preamble_markers = (b'"system"',)
 
     def __init__(self) -> None:
         self._model = ""
@@ -29,3 +33,34 @@ class PiMeter(Meter):
             written - for_an_hour, for_an_hour, count_of(usage.get("output")), aside=not is_reply,
         )  # fmt: skip
         return [charge]
+
+    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        """pi sends no empty reply and shows none, unless it is marked as aborted or failed."""
+        message = object_of(record.get("message"))
+        envelope = {
+            name: record[name] for name in ("id", "parentId", "timestamp") if name in record
+        }
+        if message.get("role") != "assistant":
+            holder = message or record
+            named = {name: holder.get(name, "") for name in ("provider", "model")}
+            return {
+                "type": "usage",
+                **envelope,
+                "kind": "recall",
+                **named,
+                "usage": holder["usage"],
+            }
+        kept = {name: message[name] for name in _REPLY_FIELDS if name in message}
+        reply = {"role": "assistant", "content": [], **kept, "stopReason": "stop"}
+        return {"type": "message", **envelope, "message": reply}
+
+    def read_preamble(self, record: Json, preamble: Preamble) -> None:
+        """The first system message has it all, and later ones what has changed."""
+        message = object_of(record.get("message"))
+        if message.get("role") == "system":
+            preamble.add_prompt(text_of(record.get("id")), message.get("content"))
+            for name, section in object_of(message.get("sections")).items():
+                preamble.add_prompt(name, section)
+            for tool in objects_of(message.get("toolsRemoved")):
+                preamble.tools.pop(text_of(tool.get("name")), None)
+            preamble.add_tools(message.get("toolsAdded"))

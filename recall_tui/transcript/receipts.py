@@ -1,0 +1,96 @@
+"""Keeps the bill in a pruned file. Hosts and other tools add it up from the replies' records.
+
+So each call whose record we take away leaves a receipt: a record with its usage and nothing to
+send. A receipt stands for no original, and the restorer simply drops it.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Json
+from recall_tui.core.history import Record
+from recall_tui.core.view import Block
+from recall_tui.hosts.base import Placeholders, linked
+from recall_tui.hosts.jsonl import decode
+from recall_tui.hosts.meter import RECEIPT, Meter
+from recall_tui.transcript import blob_writer
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.layout import Layout, OutputRecord
+from recall_tui.transcript.restorer import fresh_id
+
+
+def make(layout: Layout, blobs: Mapping[Block, str]) -> None:
+    """Those of the blocks. In a tree they form a branch apart, as if it had been rewound."""
+    format = layout.reader.format
+    if isinstance(format, Placeholders):  # the record that holds a reply's place has its usage
+        held = (line for line in layout.lines if line.ours and format.meter().read(line.current()))
+        layout.receipts = {line: line.record.index for line in held}
+        return
+    for block, blob in blobs.items():
+        layout.receipts |= _of(layout, block, blob)
+
+
+def place(layout: Layout) -> None:
+    waiting = deque(line for line in layout.receipts if line.mark)
+    if not waiting:
+        return
+    lines = []
+    for line in layout.lines:
+        is_quote = line.ours and layout.stand_ins.get(line.record, (None,))[0] is not line
+        while waiting and layout.receipts[waiting[0]] < line.record.index + is_quote:
+            lines.append(waiting.popleft())
+        lines.append(line)
+    layout.lines = [*lines, *waiting]
+
+
+def leave_for_reasoning(layout: Layout) -> None:
+    """A record of nothing but reasoning may lose its usage with it, and be its reply's last."""
+    format, messages, lines = layout.reader.format, layout.view.history.messages, []
+    for line in layout.lines:
+        lines.append(line)
+        message, meter = line.record.message, format.meter()
+        if not (line.omitted and message) or meter.read(line.current()):
+            continue
+        goes_on = any(m.reply == message.reply for m in messages[message.number :][:1])
+        mark = pointers.pointer(RECEIPT, pointers.hash_in(line.mark) or "")
+        if not goes_on and meter.read(original := parsed(line.record)):
+            receipt = meter.receipt(original, None, mark)
+            lines += [_line(layout, line.record, receipt, mark)] if receipt else []
+    layout.lines = lines
+
+
+def _of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:
+    format, view, meter = layout.reader.format, layout.view, layout.reader.format.meter()
+    head, latest = layout.stand_ins[block.first.record][0], view.history.context[-1:]
+    goes_on = any(message.number > block.last.number for message in latest)
+    staying = {record for record, _ in blob_writer.followers(format, view.history, block)}
+    taken = (record for record in blob_writer.span(view.history, block) if record not in staying)
+    parent, mark = None, pointers.pointer(RECEIPT, blob)
+    for record in _last_of_each_call(taken, meter):
+        # A host takes the newest record of a tree for the end of the conversation.
+        could_end = bool(record.id) and not goes_on
+        receipt = meter.receipt(parsed(record), None if could_end else head.current(), mark)
+        if not receipt:
+            continue
+        after = record.index
+        if record.id and format.read(receipt).id:
+            id = fresh_id(format, record.id, "receipt")
+            receipt, parent = linked(format, receipt, id, parent), id
+            after = head.record.index - 1 if could_end else after
+        yield _line(layout, record, receipt, mark), after
+
+
+def _last_of_each_call(records: Iterable[Record], meter: Meter) -> list[Record]:
+    last: dict[str, Record] = {}
+    for record in records:
+        if not record.repeats and meter.concerns(body := record.body()):
+            for charge in meter.read(decode(body)[0] or {})[:1]:
+                if charge.prompt or charge.output:
+                    last[charge.id] = record
+    return sorted(last.values(), key=lambda record: record.index)
+
+
+def _line(layout: Layout, record: Record, receipt: Json, mark: str) -> OutputRecord:
+    prefix = layout.reader.framing.separator
+    return OutputRecord(record, prefix, None, None, receipt, ours=True, mark=mark)

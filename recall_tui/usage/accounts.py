@@ -1,0 +1,177 @@
+"""Each session's priced calls, in a cache, so that only the files that have changed are read."""
+
+import hashlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import DecodeError, Raw, Struct, msgpack, structs
+
+from recall_tui import hosts
+from recall_tui.core.charges import Charge
+from recall_tui.errors import RecallError
+from recall_tui.hosts.host import Host
+from recall_tui.hosts.storage import DatabaseSession
+from recall_tui.settings import Settings
+from recall_tui.store import atomic
+from recall_tui.store.home import Home
+from recall_tui.terminal import printable
+from recall_tui.usage.prices import Prices
+from recall_tui.usage.totals import Totals
+
+_FILE = "usage-1.msgpack"  # the number moves when what is read or stored does
+
+Line = tuple[str, str, Totals]  # a day, a model, and their calls
+
+
+class Entry(Struct, array_like=True, gc=False):
+    charge: Charge
+    day: str  # local; empty if the host gave no time
+    usd: float | None
+
+    @property
+    def size(self) -> int:
+        return self.charge.prompt + self.charge.output
+
+
+class Account(Struct, array_like=True):
+    id: str
+    host: str
+    revision: str
+    modified: float
+    title: str = ""
+    cwd: str = ""
+    subagent: bool = False
+    parents: tuple[str, ...] = ()  # of which one may be the id of the session that started it
+    started: float = 0.0
+    lines: list[Line] = []
+    hashes: bytes = b""  # of the calls' ids
+    packed: Raw = Raw(msgpack.encode([]))
+
+    @property
+    def keys(self) -> memoryview:
+        return memoryview(self.hashes).cast("q")
+
+    def entries(self) -> list[Entry]:
+        return msgpack.decode(self.packed, type=list[Entry])
+
+
+class Stored(Struct):
+    terms: bytes  # all that the days and the prices depend on
+    accounts: dict[bytes, Account]
+
+
+class Source(NamedTuple):
+    address: str  # a path or, in a database, an id
+    host: Host
+    blank: Account
+
+
+def read_accounts(
+    settings: Settings, progress: Callable[[int, int], None] | None = None
+) -> tuple[list[Account], list[str]]:
+    """Every session's account, and why any could not be read."""
+    home, prices, terms = Home.locate(), Prices(settings.prices), _terms(settings)
+    stored, accounts, unread = _load(home), dict[bytes, Account](), list[str]()
+    sources, changed = list(_sources(unread)), stored.terms != terms
+    for done, source in enumerate(sources):
+        account = stored.accounts.get(name := os.fsencode(source.address))
+        if account is None or account.revision != source.blank.revision:
+            if progress:
+                progress(done, len(sources))
+            try:
+                account, changed = _priced(*_read(source, settings), prices), True
+            except (RecallError, OSError) as error:
+                unread.append(str(error))
+                continue
+        elif stored.terms != terms:
+            account = _priced(account, [entry.charge for entry in account.entries()], prices)
+        accounts[name] = account
+    if changed or accounts.keys() != stored.accounts.keys():
+        with suppress(OSError):  # a read-only store only makes the next run slow
+            path = home.prepare(home.cache) / _FILE
+            atomic.stage(path, [msgpack.encode(Stored(terms, accounts))], durable=False).replace(
+                path
+            )
+    return list(accounts.values()), unread
+
+
+def lines_of(entries: Iterable[Entry]) -> list[Line]:
+    groups = defaultdict[tuple[str, str], Totals](Totals)
+    for entry in entries:
+        groups[entry.day, entry.charge.model].add(Totals.of(entry.charge, entry.usd))
+    return [(day, model, totals) for (day, model), totals in groups.items()]
+
+
+def _sources(unread: list[str]) -> Iterator[Source]:
+    for host in hosts.agents():
+        for id, path, subagent, _ in host.session_files(subagents=True):
+            with suppress(OSError):  # it has gone since it was listed
+                status = os.stat(path)  # noqa: PTH116
+                revision = f"{status.st_size} {status.st_mtime_ns}"
+                blank = Account(id, host.name, revision, status.st_mtime, subagent=subagent)
+                yield Source(path, host, blank)
+        try:
+            listed: list[DatabaseSession] = host.database.sessions() if host.database else []
+            for id, title, cwd, modified, subagent in listed:
+                revision = host.database.revision(id) if host.database else ""
+                yield Source(
+                    id, host, Account(id, host.name, revision, modified, title, cwd, subagent)
+                )
+        except RecallError as error:
+            unread.append(str(error))
+
+
+def _read(source: Source, settings: Settings) -> tuple[Account, list[Charge]]:
+    # These are slow to import, and a run in which no file has changed needs none of them.
+    from recall_tui.discovery.metadata import read_metadata
+    from recall_tui.transcript.originals import blob_store
+    from recall_tui.usage.charges import recorded_in, recorded_in_database
+
+    address, host, account = source
+    blobs = blob_store(settings.store)
+    if host.database:
+        return account, recorded_in_database(host, address, blobs)
+    about, path = read_metadata(host, address), Path(address)
+    account.id, account.title = printable(account.id), about.title or about.fallback
+    account.cwd = printable(about.cwd or host.about(address).cwd)
+    account.subagent |= about.lineage.subagent
+    if account.subagent:
+        folders = (printable(folder.name) for folder in path.parents[:4])
+        account.parents = (about.lineage.parent, *folders)
+    # Hosts also leave files that hold no conversation, and are in no format.
+    return account, recorded_in(path, blobs) if about.cwd or about.fallback else []
+
+
+def _priced(account: Account, charges: list[Charge], prices: Prices) -> Account:
+    entries = [Entry(charge, _day(charge.time), prices.usd(charge)) for charge in charges]
+    digests = (hashlib.blake2b(charge.id.encode(), digest_size=8).digest() for charge in charges)
+    return structs.replace(
+        account,
+        title=" ".join(account.title[:160].split()),
+        started=charges[0].time if charges else 0.0,
+        lines=lines_of(entries),
+        hashes=b"".join(digests),
+        packed=Raw(msgpack.encode(entries)),
+    )
+
+
+def _day(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(seconds)) if seconds else ""
+
+
+def _terms(settings: Settings) -> bytes:
+    table = find_spec("genai_prices")
+    installed = Path(table.origin).stat().st_mtime_ns if table and table.origin else 0
+    return msgpack.encode([installed, settings.prices, time.tzname, time.timezone])
+
+
+def _load(home: Home) -> Stored:
+    with suppress(OSError, DecodeError):
+        return msgpack.decode((home.cache / _FILE).read_bytes(), type=Stored)
+    return Stored(b"", {})

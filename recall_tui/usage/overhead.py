@@ -1,0 +1,138 @@
+"""The overhead opened up: what every call carries besides the conversation."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import orjson
+
+from recall_tui.core.history import History
+from recall_tui.core.tokens import estimate
+from recall_tui.hosts.jsonl import decode
+from recall_tui.hosts.meter import Meter
+from recall_tui.protocols.preamble import Preamble
+from recall_tui.transcript.bodies import Bodies
+
+# How hosts set instruction files and skills off within a text. A group captures a file's name.
+_NEXT = r"(?=\n(?:Contents of |Instructions from: |Skills provide |</system-reminder>)|\Z)"
+_SECTIONS = {
+    "instructions": re.compile(
+        r'<project_instructions path="([^"\n]+)">.*?</project_instructions>'
+        r"|^# AGENTS\.md instructions for ([^\n]+).*?</INSTRUCTIONS>"
+        rf"|^Contents of ([^\n]+?) \([^\n]*\):\n.*?{_NEXT}"
+        rf"|^Instructions from: ([^\n]+)\n.*?{_NEXT}",
+        re.DOTALL | re.MULTILINE,
+    ),
+    "skills": re.compile(
+        r"<skills_instructions>.*?</skills_instructions>|<available_skills>.*?</available_skills>"
+        r"|^The following skills are available[^\n]*\n\n.*?(?=\n\n(?!- )|\Z)",
+        re.DOTALL | re.MULTILINE,
+    ),
+}
+_LONGEST_NAME = 200
+_ESTIMATE_ERROR = 0.1
+
+Source = Literal["request", "file", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    kind: str  # prompt, instructions, skills, agents, server, tools or unknown
+    name: str  # of a file or a server
+    tokens: int
+    tools: tuple[str, ...] = ()
+    calls: int | None = None  # of its tools; None if they may be called from scripts
+
+    @property
+    def label(self) -> str:
+        name = {
+            "prompt": "system prompt", "instructions": self.name or "instructions",
+            "skills": "list of skills", "agents": "list of subagents", "tools": "the host's tools",
+            "server": f"MCP server {self.name}", "unknown": "not recorded",
+        }  # fmt: skip
+        return name.get(self.kind, self.kind)
+
+    @property
+    def use(self) -> str:
+        if not self.tools:
+            return ""
+        tools = f"{len(self.tools)} tool{'s' * (len(self.tools) != 1)}"
+        if self.calls is None:
+            return tools
+        return f"{tools}, " + {0: "never called", 1: "1 call"}.get(
+            self.calls, f"{self.calls} calls"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Overhead:
+    source: Source
+    items: tuple[Item, ...]  # the largest first
+
+    @property
+    def tokens(self) -> int:
+        return sum(item.tokens for item in self.items)
+
+    @property
+    def unused(self) -> list[Item]:
+        return [one for one in self.items if one.kind == "server" and one.tools and one.calls == 0]
+
+
+def in_file(history: History, meter: Meter) -> Preamble:
+    preamble = Preamble()
+    for record in history.records if meter.preamble_markers else ():
+        if record.message is None or record.message.role in ("system", "note"):
+            body = record.body()
+            if any(marker in body for marker in meter.preamble_markers):
+                meter.read_preamble(decode(body)[0] or {}, preamble)
+    return preamble
+
+
+def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Item]:
+    """Names and raw sizes, and none of the text."""
+    sizes, tools = Counter[tuple[str, str]](), dict[tuple[str, str], tuple[str, ...]]()
+    for kind, name, text in _sections(preamble):
+        sizes[kind, name[:_LONGEST_NAME]] += estimate(text)
+    for name, definition in preamble.tools.items():
+        key = ("server", server) if (server := server_of(name)) else ("tools", "")
+        sizes[key] += estimate(orjson.dumps(definition).decode() if definition else name)
+        tools[key] = (*tools.get(key, ()), name)
+    return [Item(*key, size, tools.get(key, ())) for key, size in sizes.items() if size]
+
+
+def with_calls(items: Sequence[Item], history: History, bodies: Bodies) -> list[Item]:
+    calls = [call for same_id in history.calls.values() for call in same_id]
+    made = Counter(call.tool for call in calls)
+    inputs, counted = None, []
+    for item in items:
+        # A file may name a call without its namespace.
+        names = {one for tool in item.tools for one in (tool, tool.rpartition("__")[2])}
+        count: int | None = sum(made[name] for name in item.tools) or sum(made[n] for n in names)
+        if item.kind == "server" and not count:
+            inputs = inputs or [bodies.content(call.input).text for call in calls]
+            count = None if any(f"{t}(" in text for t in item.tools for text in inputs) else 0
+        counted.append(replace(item, calls=count) if item.tools else item)
+    return counted
+
+
+def completed(items: Sequence[Item], rate: float, whole: int) -> tuple[Item, ...]:
+    """In the provider's tokens. `whole` is what its usage records put before the conversation."""
+    raw = sum(item.tokens for item in items)
+    if whole and raw * rate > whole >= raw * 0.8:  # the records know the rate better than we do
+        rate = whole / raw
+    scaled = [replace(item, tokens=round(item.tokens * rate)) for item in items]
+    if (rest := whole - round(raw * rate)) > whole * _ESTIMATE_ERROR:
+        scaled.append(Item("unknown", "", rest))
+    return tuple(sorted(scaled, key=lambda item: -item.tokens))
+
+
+def _sections(preamble: Preamble) -> Iterator[tuple[str, str, str]]:
+    for kind, name, text in preamble.texts.values():
+        for section, pattern in _SECTIONS.items() if kind in ("prompt", "message") else ():
+            for found in pattern.finditer(text):
+                yield section, next(filter(None, found.groups()), ""), found[0]
+            text = pattern.sub("", text)
+        if kind != "message":
+            yield kind, name, text.strip()

@@ -1,0 +1,55 @@
+"""One session's bill and its reasons, as every door shows them."""
+
+from dataclasses import dataclass
+
+from recall_tui.core.tokens import short
+from recall_tui.usage.causes import Miss
+from recall_tui.usage.overhead import Overhead
+from recall_tui.usage.totals import Totals, total
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A tool's output over its lifetime."""
+
+    id: str
+    title: str
+    tokens: int
+    calls: int  # that sent it
+    usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class UsageReport:
+    models: dict[str, Totals]  # with the subagents' calls
+    subagents: Totals
+    calls: tuple[Totals, ...]  # the session's own, one by one
+    outputs: tuple[Output, ...]  # the dearest
+    misses: tuple[Miss, ...]
+    overhead: Overhead
+
+    @property
+    def totals(self) -> Totals:
+        return total(self.models.values())
+
+    @property
+    def advice(self) -> list[str]:
+        said = [
+            f"MCP server {server.name} was never called in this conversation: turning it off saves "
+            f"about {short(server.tokens)} tokens in every call."
+            for server in self.overhead.unused
+        ]
+        unknown = any(item.kind == "unknown" for item in self.overhead.items)
+        if unknown and self.overhead.source != "request":
+            said.append("The file does not say what is in the part that is not recorded.")
+        return said
+
+
+def explain(miss: Miss) -> str:
+    minutes = round(miss.pause / 60)
+    pause = f"{minutes} min" if minutes < 120 else f"{round(minutes / 60)} h"
+    return {
+        "pause": f"a pause of {pause}", "model-switch": "a switch of model",
+        "compaction": "the host's compaction", "our-change": "a change by recall-tui",
+        "rewind": "a rewind", "unknown": "cause unknown",
+    }[miss.cause]  # fmt: skip

@@ -1,0 +1,88 @@
+"""What others add up from a pruned file is what it was, but for one call's lowered input."""
+
+import json
+import shutil
+
+import pytest
+
+from recall_tui import open_session
+from recall_tui.store.home import Home
+from recall_tui.usage.charges import recorded_in
+from tests.transcript.steps import compress, context, prune, restore_all, steering
+from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
+
+WITH_RECEIPTS = [name for name, shape in BILLED.items() if shape.format != "gemini"]
+only = lambda *names: pytest.mark.parametrize("shape", names, indirect=True)  # noqa: E731
+
+
+def lowered(path):
+    return [c for c in recorded_in(path, originals=False) if c.prompt < FRESH + READ + WRITTEN]
+
+
+@only(*WITH_RECEIPTS)
+@pytest.mark.parametrize("last", ["oven 2 tray", "You are welcome"])
+def test_a_block_keeps_the_bill_and_is_restored_exactly(shape, path, last):
+    calls = open_session(path).usage.charges()
+    compress(path, "Why do the loaves", last)
+    seen = recorded_in(path, originals=False)
+    assert [(c.time, c.model, c.output) for c in seen] == [
+        (c.time, c.model, c.output) for c in calls
+    ]
+    assert len(lowered(path)) <= 1
+    reopened = open_session(path)
+    assert (reopened.usage.charges(), reopened.problems(), reopened.staged()) == (calls, [], [])
+    assert restore_all(path) == shape.content()
+
+
+def test_our_own_bill_is_whole_whatever_is_hidden(path):
+    calls = recorded_in(path)
+    prune(path)
+    assert recorded_in(path) == calls != []
+
+
+@only("pi-v1", "opencode")
+def test_in_a_list_the_last_receipt_has_the_lowered_figure(path):
+    compress(path, "Why do the loaves", "You are welcome")
+    assert lowered(path) == recorded_in(path, originals=False)[-1:]
+
+
+@only("claude", "pi")
+@pytest.mark.parametrize("last", ["oven 2 tray", "You are welcome"])
+def test_in_a_tree_no_receipt_is_on_the_way_from_the_newest_record(shape, path, last):
+    compress(path, "Why do the loaves", last)
+    records = map(json.loads, path.read_text().splitlines()[shape.format == "pi" :])
+    by_id = {id: record for record in records if (id := record.get("uuid", record.get("id")))}
+    record = list(by_id.values())[-1]
+    while record:
+        assert "[RCL:u:" not in record.get("recall", "")
+        record = by_id.get(record[shape.parent_field])
+
+
+@only("claude", "pi", "pi-v1", "opencode")
+def test_without_the_blobs_receipts_are_no_messages_and_survive_a_write(shape, path, tmp_path):
+    compress(path, "Why do the loaves", "oven 2 tray")
+    bill, blobs = recorded_in(path, originals=False), Home.locate().blobs
+    shutil.move(blobs, tmp_path / "away")
+    assert all(text for _, text in context(path))
+    with steering(path) as session:
+        session.discard("call_4", force=True)
+    assert len(recorded_in(path, originals=False)) == len(bill)
+    shutil.copytree(tmp_path / "away", blobs, dirs_exist_ok=True)
+    assert restore_all(path) == shape.content()
+
+
+@only("pi-v1")
+def test_a_compaction_that_keeps_from_a_receipt_survives_migration_and_a_restore(path):
+    compress(path, "Why do the loaves", "oven 2 tray")
+    header, *records = map(json.loads, path.read_text().splitlines())
+    for at, record in enumerate(records):
+        record |= {"id": f"e{at}", "parentId": f"e{at - 1}" if at else None}
+    receipt = [record for record in records if "[RCL:u:" in record.get("recall", "")][-1]
+    links = {"id": "cut", "parentId": records[-1]["id"], "firstKeptEntryId": receipt["id"]}
+    compaction = {"type": "compaction", "timestamp": "later", "summary": "Ovens.", **links}
+    migrated = [header | {"version": 3}, *records, compaction]
+    path.write_text("".join(json.dumps(record) + "\n" for record in migrated))
+    sent = context(path)
+    restore_all(path)
+    assert (context(path), open_session(path).problems()) == (sent, [])
+    assert len(sent) > 5 and "[RCL:" not in path.read_text()
