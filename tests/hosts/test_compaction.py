@@ -76,4 +76,5 @@ def test_a_compacted_session_can_be_pruned_and_quoted_from(host, server, logs, f
     assert request.text.index(before) < request.text.index(logs[0].line)
     assert sorted(POINTER.findall(request.text)) == ["b", "o", "q"]
     assert not any(log.line in request.text for log in (logs[1], later, last))
-    assert expected == pytest.approx(request.tokens, rel=0.03)
+    # The quote is a quarter of the request, and no call has yet shown what such text costs.
+    assert expected == pytest.approx(request.tokens, rel=0.06)
