@@ -59,3 +59,15 @@ def test_help_loads_no_host():
     command = [sys.executable, "-v", "-m", "recall_tui", "--help"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "import 'recall_tui.cli" in imported and "import 'recall_tui.hosts" not in imported
+
+
+def test_opening_a_session_loads_nothing_that_only_other_commands_need():
+    """Speed is measured by the benchmarks; this names what would most easily creep back."""
+    program = (
+        "import sys; from recall_tui import open_session, samples\n"
+        "open_session(samples.folder() / 'debugging.jsonl', count=False).status()\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    parts = r"recall_tui\.(hosts\.(\w+\.)?(launch|installer|writer)$|policy|search|live|tui)"
+    assert [name for name in loaded if re.match(parts, name)] == []

@@ -15,6 +15,7 @@ jsonl, json_document  how a file divides into records
 marks                 where an edited record names the blob of its original
 tools                 what a tool call means;  user_words  what the user typed, less the wrappers
 shell                 what a command did, from shell_steps, shell_programs and syntax
+deferred              a host's part that is imported on first use
 folders, zstd         walking folders, and reading compressed files
 hook.js               how a shim has a request rendered
 hook_io, command.js   what a hook is given and answers; how an installed extension calls us

@@ -5,18 +5,20 @@ Only `format` and `label` are required. Every default says "this host has no suc
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
 from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.base import Format
-from recall_tui.hosts.installer import Installer
-from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
-from recall_tui.hosts.writer import HostWriter
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.writer import HostWriter
 
 
 class SessionPath(NamedTuple):
@@ -41,10 +43,11 @@ class Host:
     label: str  # as people call it
     container: Container | None = None
     database: Database | None = None
-    launcher: Launcher | None = None
-    installer: Installer | None = None
+    launcher: "Launcher | None" = None
+    installer: "Installer | None" = None
     appearance = Appearance()
-    writer: HostWriter | None = None  # if it can be made to write summaries and nothing else
+    # If it can be made to write summaries and nothing else.
+    writer: "HostWriter | None" = None
     redactor: type[Redactor] = Redactor
 
     @property

@@ -13,11 +13,9 @@ from recall_tui.core.windows import Window
 from recall_tui.hosts.claude import paths, spills
 from recall_tui.hosts.claude.appearance import ClaudeAppearance
 from recall_tui.hosts.claude.format import ClaudeFormat
-from recall_tui.hosts.claude.installer import ClaudeInstaller
-from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.claude.redaction import ClaudeRedactor
 from recall_tui.hosts.claude.window import window_of
-from recall_tui.hosts.claude.writer import ClaudeWriter
+from recall_tui.hosts.deferred import deferred
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Registration, SessionPath
 
@@ -26,10 +24,10 @@ class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
     redactor = ClaudeRedactor
-    launcher = ClaudeLauncher()
-    installer = ClaudeInstaller()
+    launcher = deferred("launch.ClaudeLauncher")
+    installer = deferred("installer.ClaudeInstaller")
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
-    writer = ClaudeWriter()
+    writer = deferred("writer.ClaudeWriter")
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")

@@ -15,10 +15,8 @@ from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
-from recall_tui.hosts.codex.installer import CodexInstaller
-from recall_tui.hosts.codex.launch import CodexLauncher
 from recall_tui.hosts.codex.redaction import CodexRedactor
-from recall_tui.hosts.codex.writer import CodexWriter
+from recall_tui.hosts.deferred import deferred
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 
@@ -28,10 +26,10 @@ class Codex(Host):
     label = "Codex"
     redactor = CodexRedactor
     container = CompressedRollout()
-    launcher = CodexLauncher()
-    installer = CodexInstaller()
+    launcher = deferred("launch.CodexLauncher")
+    installer = deferred("installer.CodexInstaller")
     appearance = Appearance("Esc Esc offers each block as one prompt.")
-    writer = CodexWriter()
+    writer = deferred("writer.CodexWriter")
     subagent_label = "agent_id"
     programs = ("codex",)
     holds_file_open = True

@@ -4,25 +4,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from recall_tui.core.history import SessionInfo
+from recall_tui.hosts.deferred import deferred
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi.appearance import PiAppearance
 from recall_tui.hosts.pi.format import PiFormat
-from recall_tui.hosts.pi.installer import PiInstaller
-from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.pi.redaction import PiRedactor
-from recall_tui.hosts.pi.writer import PiWriter
 
 
 class Pi(Host):
     format = PiFormat
     label = "pi"
     redactor = PiRedactor
-    launcher = PiLauncher()
-    installer = PiInstaller()
+    launcher = deferred("launch.PiLauncher")
+    installer = deferred("installer.PiInstaller")
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
-    writer = PiWriter()
+    writer = deferred("writer.PiWriter")
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True
