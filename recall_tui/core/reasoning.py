@@ -19,7 +19,7 @@ from recall_tui.core.view import View
 START = ""  # the key of an edit that precedes every message, such as a change of tools
 
 
-class Edit(NamedTuple):
+class Difference(NamedTuple):
     """One way in which what is sent differs from the original, placed by a message's key."""
 
     key: str
@@ -33,8 +33,8 @@ class Period:
     """What changed in the host's requests once the history had `at` messages."""
 
     at: int
-    added: tuple[Edit, ...] = ()
-    removed: tuple[Edit, ...] = ()
+    added: tuple[Difference, ...] = ()
+    removed: tuple[Difference, ...] = ()
     known: bool = True  # False if we cannot tell what was sent, so its reasoning is never kept
     live: bool = False  # a proxy made the requests, not the host from its file
 
@@ -44,9 +44,9 @@ class SendLog:
 
     def __init__(self, periods: Iterable[Period] = ()) -> None:
         self.periods = [Period(0)]
-        self.current: set[Edit] = set()
+        self.current: set[Difference] = set()
         self.known = -1
-        self._in_force: dict[str, dict[Edit, int]] = {}  # by key, the periods of each edit
+        self._in_force: dict[str, dict[Difference, int]] = {}  # by key, the periods of each edit
         for period in periods:
             self.add(period)
 
@@ -55,7 +55,7 @@ class SendLog:
         return self.periods[-1]
 
     def next_period(
-        self, at: int, edits: Set[Edit], known: bool = True, live: bool = False
+        self, at: int, edits: Set[Difference], known: bool = True, live: bool = False
     ) -> Period | None:
         """The period in which exactly these edits are sent; None if that is the current one."""
         added, removed = sorted(edits - self.current), sorted(self.current - edits)
@@ -81,17 +81,19 @@ class SendLog:
     def period_of(self, message: Message) -> int:
         return 1 << bisect_left(self.periods, message.number, key=lambda one: one.at) - 1
 
-    def in_force(self, key: str) -> Mapping[Edit, int]:
+    def in_force(self, key: str) -> Mapping[Difference, int]:
         return self._in_force.get(key, {})
 
 
 class ReasoningCheck:
     """Walks the context once. As the history grows, `advance` goes on from where it stopped."""
 
-    def __init__(self, view: View, edits: Iterable[Edit], log: SendLog, gone: Set[Message]) -> None:
+    def __init__(
+        self, view: View, edits: Iterable[Difference], log: SendLog, gone: Set[Message]
+    ) -> None:
         """`gone` is reasoning that is left out whether it is valid or not."""
         self._view, self._log, self._gone = view, log, gone
-        self._edits: dict[str, set[Edit]] = {}
+        self._edits: dict[str, set[Difference]] = {}
         for edit in edits:
             self._edits.setdefault(edit.key, set()).add(edit)
         self.omitted: set[Message] = set()
@@ -113,7 +115,7 @@ class ReasoningCheck:
         return self.omitted
 
     def _decide(self, message: Message) -> None:
-        left_out = self._log.in_force(message.key).get(Edit(message.key, "omit"), 0)
+        left_out = self._log.in_force(message.key).get(Difference(message.key, "omit"), 0)
         if self._agreeing & self._log.period_of(message) and message not in self._gone:
             self._agreeing &= ~left_out
         else:
@@ -128,7 +130,7 @@ class ReasoningCheck:
                 self._agreeing &= periods if edit in ours else ~periods
 
 
-def edits_of(view: View, hashes: Mapping[str, str]) -> Iterator[Edit]:
+def edits_of(view: View, hashes: Mapping[str, str]) -> Iterator[Difference]:
     """The view's pointers, blocks and quotes. `hashes` has those that a write gave new blobs."""
 
     def checksum(text: str, blob: str) -> int:
@@ -137,14 +139,14 @@ def edits_of(view: View, hashes: Mapping[str, str]) -> Iterator[Edit]:
     for part, hide in view.hidden.items():
         if not view.compressed(part.message):
             text = f"{part.index} {pointers.hide_text(hide)}"
-            yield Edit(part.message.key, "hide", checksum(text, hide.blob))
+            yield Difference(part.message.key, "hide", checksum(text, hide.blob))
     for block in view.blocks:
         kept = " ".join(str(message.number - block.first.number) for message in block.kept)
         text = f"{kept} {pointers.block_text(block.op)}"
-        yield Edit(block.first.key, "block", checksum(text, block.op.blob))
+        yield Difference(block.first.key, "block", checksum(text, block.op.blob))
     for anchor, quote in view.quotes:
-        yield Edit(anchor.key, "quote", checksum(pointers.quote_text(quote), quote.blob))
+        yield Difference(anchor.key, "quote", checksum(pointers.quote_text(quote), quote.blob))
 
 
-def omissions(messages: Iterable[Message]) -> set[Edit]:
-    return {Edit(message.key, "omit") for message in messages}
+def omissions(messages: Iterable[Message]) -> set[Difference]:
+    return {Difference(message.key, "omit") for message in messages}

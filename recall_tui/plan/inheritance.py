@@ -24,7 +24,7 @@ from recall_tui.core.operations import (
     Unpin,
     Unquote,
 )
-from recall_tui.core.reasoning import START, Edit, Period
+from recall_tui.core.reasoning import START, Difference, Period
 from recall_tui.plan.plan import Plan
 
 
@@ -85,7 +85,7 @@ class Overlap:
                 return op
         return None
 
-    def edits(self, edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+    def edits(self, edits: tuple[Difference, ...]) -> tuple[Difference, ...]:
         return tuple(one._replace(key=self.keys[one.key]) for one in edits if one.key in self.keys)
 
     def _quote_key(self, key: str) -> str:

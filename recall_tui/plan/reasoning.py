@@ -7,7 +7,14 @@ from itertools import groupby, islice
 from recall_tui.core import branches
 from recall_tui.core.history import Message, Problem
 from recall_tui.core.operations import Steering
-from recall_tui.core.reasoning import Edit, Period, ReasoningCheck, SendLog, edits_of, omissions
+from recall_tui.core.reasoning import (
+    Difference,
+    Period,
+    ReasoningCheck,
+    SendLog,
+    edits_of,
+    omissions,
+)
 from recall_tui.core.tokens import Tally
 from recall_tui.core.view import View
 from recall_tui.store.ledger import Ledger
@@ -22,7 +29,7 @@ class Reasoning:
         """`written` gives the view that the host's file holds."""
         self._reader, self._ledger, self._written = reader, ledger, written
         self._inferred: SendLog | None = None
-        self._inferred_flaw: frozenset[Edit] | None = None
+        self._inferred_flaw: frozenset[Difference] | None = None
         self._check: tuple[object, ReasoningCheck | None, Set[Message]] | None = None
 
     @property
@@ -114,7 +121,7 @@ class Reasoning:
         alike = ("hide", "block", "quote") if self._reader.format.plain_log else ("hide",)
         unlike = [edit for edit in edits - written if edit.kind not in alike]
         unlike += [edit for edit in written - edits if edit.kind != "hide"]
-        edits |= {Edit(key, "live") for key in (*own, *(edit.key for edit in unlike))}
+        edits |= {Difference(key, "live") for key in (*own, *(edit.key for edit in unlike))}
         omitted = ReasoningCheck(view, edits, self.log, self._written().omitted).advance()
         return self.log.next_period(at, edits | omissions(omitted), known, live=True)
 
@@ -134,14 +141,19 @@ class Reasoning:
         if flaw and not steering.reasoning_repaired:
             left_out = {edit for edit in flaw if edit.kind == "omit"}
             if edits == flaw - left_out:
-                return None, {m for m in view.history.context if Edit(m.key, "omit") in left_out}
+                return None, {
+                    m for m in view.history.context if Difference(m.key, "omit") in left_out
+                }
         return ReasoningCheck(view, edits, log, set()), set()
 
-    def _edits(self, view: View, hashes: Mapping[str, str]) -> set[Edit]:
+    def _edits(self, view: View, hashes: Mapping[str, str]) -> set[Difference]:
         repaired = [*_repaired(self._reader, view.steering.repaired_at)]
         repaired += [part.message for part in view.refused if not view.compressed(part.message)]
         repaired += [call.input.message for call in view.renamed()]
-        return {*edits_of(view, hashes), *(Edit(message.key, "repair") for message in repaired)}
+        return {
+            *edits_of(view, hashes),
+            *(Difference(message.key, "repair") for message in repaired),
+        }
 
     def _infer_log(self, adopting: bool) -> SendLog:
         """For a file that was moved or forked, or whose plan is of version 1."""

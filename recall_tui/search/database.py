@@ -53,7 +53,7 @@ class TransactionError(Exception):
     """A transaction failed in a way that the file may be to blame for."""
 
 
-class Database:
+class IndexFile:
     """Transactions on the index called `name` in `folder`, or in memory without a folder.
 
     Each transaction has a connection of its own. That makes threads and processes alike, lets a

@@ -20,7 +20,7 @@ WINDOW_CHARACTERS = 4000
 PAGE_CHARACTERS = 8000
 
 # Given the instructions, the turns so far and a time limit in milliseconds, the model's reply.
-Ask = Callable[[str, list[str], int], str]
+AskModel = Callable[[str, list[str], int], str]
 
 _NEIGHBOURS = 2
 _MOST_STEPS = 8
@@ -92,7 +92,7 @@ def page(text: str, target: str, number: int, characters: int) -> TextPage:
 
 def explore(
     text: str, target: str, question: str, settings: Settings, *,
-    encoder: Model | None, ask: Ask | None, progress: Callable[[str], None], cancel: Cancel,
+    encoder: Model | None, ask: AskModel | None, progress: Callable[[str], None], cancel: Cancel,
 ) -> Exploration:  # fmt: skip
     """Answer from a target's original text, which stays out of the context.
 
@@ -137,7 +137,7 @@ def _attributed(passages: list[Excerpt], transcript: str) -> str:
 class _ModelExplorer:
     """A model reads and searches the text by plain replies, which every kind of model can give."""
 
-    ask: Ask
+    ask: AskModel
     settings: Settings
     text: str
     search: TextSearch

@@ -11,7 +11,7 @@ from typing import TypeVar
 from recall_tui.errors import RecallError
 from recall_tui.search import text
 from recall_tui.search.catalog import Catalog, IndexReader, Scores
-from recall_tui.search.database import Database, TransactionError, read_note
+from recall_tui.search.database import IndexFile, TransactionError, read_note
 from recall_tui.search.documents import LAYERS, Accept, Document, Layer, Ranking
 from recall_tui.search.model import Model
 from recall_tui.search.query import Query, parse
@@ -31,7 +31,7 @@ class Index:
     """
 
     def __init__(self, folder: Path | None = None, name: str = "index") -> None:
-        self._database = Database(folder, name)
+        self._database = IndexFile(folder, name)
         self._catalog = Catalog()
         self._embedded = Embedded()
 

@@ -105,7 +105,7 @@ class SessionIndex:
             encoder=encoder, ask=ask, progress=progress, cancel=stop.is_set,
         )  # fmt: skip
 
-    def _asker(self, cancel: threading.Event) -> explorer.Ask:
+    def _asker(self, cancel: threading.Event) -> explorer.AskModel:
         from recall_tui.summary.model import Prompt, ask  # loads the HTTP client
 
         model, chosen = self._state.settings.model, self._state.settings.explore

@@ -13,7 +13,7 @@ import orjson
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import loads
 from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_json, to_json
-from recall_tui.core.reasoning import Edit, Period, SendLog
+from recall_tui.core.reasoning import Difference, Period, SendLog
 from recall_tui.core.tokens import Tally
 from recall_tui.core.usage import Saving
 from recall_tui.errors import RecallError
@@ -53,7 +53,7 @@ class Ledger:
         self.written, self.writing = "", ""
         self.written_saving: Saving = (0, Tally())
         self.send_log, self.has_log = SendLog(), False  # a plan of version 1 has none
-        self.flawed: frozenset[Edit] | None = None  # a file that came with invalid reasoning
+        self.flawed: frozenset[Difference] | None = None  # a file that came with invalid reasoning
         self.hashes: dict[str, str] = {}  # of pointers that the last write gave new blobs
         self._listed: set[str] = set()
         self._version = 0
@@ -203,7 +203,7 @@ class Ledger:
         if "anew" in entry:
             self.send_log = SendLog()
         for at, added, removed, known, live in entry["periods"]:
-            edits = (tuple(Edit(*edit) for edit in side) for side in (added, removed))
+            edits = (tuple(Difference(*edit) for edit in side) for side in (added, removed))
             self.send_log.add(Period(at, next(edits), next(edits), known, live))
         if "anew" in entry:
             self.flawed = frozenset(self.send_log.current) if entry["flawed"] else None

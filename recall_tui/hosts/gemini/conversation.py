@@ -18,7 +18,7 @@ HIDDEN = "hidden"  # the reason for a message that one of our blocks stands for
 _THANKS = "Got it. Thanks for the additional context!"  # what the host replies to its summary
 
 
-class Conversation:
+class ConversationRecord:
     def __init__(self) -> None:
         self.header: Json = {}
         self.messages: dict[str, Json] = {}  # in order, with those that the host has removed

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import loads, object_of, objects_of, text_of
-from recall_tui.hosts.gemini.conversation import HIDDEN, OURS, Conversation
+from recall_tui.hosts.gemini.conversation import HIDDEN, OURS, ConversationRecord
 from recall_tui.hosts.gemini.format import REMOVED
 from recall_tui.hosts.gemini.parts import id_of, parts_of
 from recall_tui.hosts.jsonl import JsonLines, Memory, Raw, encode, records_in
@@ -30,7 +30,7 @@ class UpdateLog(Container):
 
     def unpack(self, stored: bytes) -> Unpacked:
         """An array, so that the records in the blobs of a pruned `.json` session fit into it."""
-        lines, conversation, problems = JsonLines(), Conversation(), []
+        lines, conversation, problems = JsonLines(), ConversationRecord(), []
         for raw in _split(stored, lines):
             conversation.apply(raw.data)
             problems += lines.faults(raw.prefix, raw.line, between=True)
@@ -46,7 +46,7 @@ class UpdateLog(Container):
 
 def with_updates(records: bytes, stored: bytes) -> bytes:
     """Each line of ours brings the line end before it, so that it can go without a trace."""
-    raws, conversation = list(_split(stored, JsonLines())), Conversation()
+    raws, conversation = list(_split(stored, JsonLines())), ConversationRecord()
     pieces = []
     for raw in raws:
         if OURS in raw.data:
@@ -68,7 +68,7 @@ def _never(record: Json) -> bool:
     return False
 
 
-def _updates(conversation: Conversation, wanted: dict[str, Json]) -> Iterator[Json]:
+def _updates(conversation: ConversationRecord, wanted: dict[str, Json]) -> Iterator[Json]:
     """The records that turn the conversation into the wanted one. Each is applied to it too."""
     current, responses = conversation.simplified(), conversation.responses()
     reasons = {
