@@ -17,12 +17,12 @@ from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.session import Session, open_session
 from recall_tui.settings import Settings
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 
 _TITLE_CHARS = 28
 
 
-def offer_to_write(run: Run, settings: Settings, wrapper: list[str]) -> None:
+def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None:
     """`wrapper` is this run's command line, up to the host's name."""
     sessions = list(_sessions(run, settings))
     if not sessions:
@@ -47,7 +47,7 @@ def offer_to_write(run: Run, settings: Settings, wrapper: list[str]) -> None:
         say(f"Resume with: {command}")
 
 
-def _sessions(run: Run, settings: Settings) -> Iterator[Session]:
+def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:
     """The latest first, each followed by the files that hold its start."""
     waiting, seen = [Path(path) for path in run.sessions], set()
     while waiting:

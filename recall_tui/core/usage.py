@@ -22,7 +22,7 @@ Saving = tuple[int, Tally]
 
 
 @dataclass(frozen=True, slots=True)
-class UsageReport:
+class LastUsage:
     """What the latest usage record says beyond the messages of the file."""
 
     reported: int = 0  # its input tokens; 0 if there has been no call since the host compacted
@@ -34,12 +34,12 @@ class UsageReport:
 class ScaleFitter:
     """Keeps a history's scale, and the tokens that its rows do not account for, up to date."""
 
-    def __init__(self, history: History, parent: UsageReport | None = None) -> None:
+    def __init__(self, history: History, parent: LastUsage | None = None) -> None:
         """For a fork, `parent` is the reading at the point where it left its parent."""
         self._history, self._parent = history, parent
         self._rates = Scale()
         self._fitted = (-1, 0, 0)  # the history's epoch, its length and its last change of model
-        self.reading = UsageReport()
+        self.reading = LastUsage()
         self.turn_thinking = 0  # sent only until the turn ends, so no row counts it
 
     def scale(self, savings: Sequence[Saving]) -> Scale:
@@ -66,7 +66,7 @@ class ScaleFitter:
         outside = {"inherited": reading.inherited, "unexplained": reading.unexplained}
         return sizes | {kind: size for kind, size in outside.items() if size > 0}
 
-    def _read(self, savings: Sequence[Saving]) -> UsageReport:
+    def _read(self, savings: Sequence[Saving]) -> LastUsage:
         """The first call shows the overhead best, since it has the fewest messages to miscount."""
         history, context = self._history, self._history.context
         parent = None if history.leading else self._parent
@@ -74,20 +74,20 @@ class ScaleFitter:
         since = range(bisect_left(context, summary, history.leading, key=_number), len(context))
         first = next((at for at in since if context[at].usage), None)
         if first is None:
-            return parent or UsageReport(overhead=self._opening_overhead())
+            return parent or LastUsage(overhead=self._opening_overhead())
         last = next(at for at in reversed(since) if context[at].usage)
         reported = context[last].usage
         whole = history.total._replace(unlisted=0)
         beyond = self._beyond(last, whole.minus(tally(context[last:])), savings)
         if parent:
             overhead = max(0, min(parent.overhead, beyond))
-            return UsageReport(reported, overhead, inherited=max(0, beyond - overhead))
+            return LastUsage(reported, overhead, inherited=max(0, beyond - overhead))
         overhead = max(0, self._beyond(first, tally(context[:first]), savings))
         if overhead > _MOST_OVERHEAD or (history.starts_midway and not history.leading):
             overhead = 0
         if abs(beyond - overhead) > max(_FAR_TOKENS, _FAR_SHARE * reported):
-            return UsageReport(reported, overhead, unexplained=beyond - overhead)
-        return UsageReport(reported, beyond if beyond >= 0 else overhead)
+            return LastUsage(reported, overhead, unexplained=beyond - overhead)
+        return LastUsage(reported, beyond if beyond >= 0 else overhead)
 
     def _beyond(self, at: int, before: Tally, savings: Sequence[Saving]) -> int:
         """How much more the call at this place in the context reported than we count for it."""

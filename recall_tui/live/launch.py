@@ -27,7 +27,7 @@ from recall_tui.settings import Mode, working_folder
 from recall_tui.store import atomic, runs
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import ProcessId
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 
 LOOPBACK = "127.0.0.1"
 _RESTART_SECONDS = 0.5
@@ -59,7 +59,7 @@ def check_upstream(url: str) -> str:
 def run(
     command: Sequence[str], upstream: str | None, mode: Mode, overrides: Mapping[str, object],
     with_tui: bool = False,
-) -> tuple[int, Run]:  # fmt: skip
+) -> tuple[int, HostRun]:  # fmt: skip
     """Returns only to a person: the host's exit status, and what the run has steered."""
     name, arguments = Path(command[0]).name, list(command[1:])
     launcher = hosts.launcher(name)
@@ -81,7 +81,7 @@ def run(
     elif upstream:
         raise RecallError(f"{name} sends its requests itself; leave --upstream out")
     orders = supervisor.Orders(id, url, listener.fileno(), start.upstream, hook, dict(overrides))
-    record = Run(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
+    record = HostRun(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
     record.save()
     if with_tui:
         tmux.open_tui(id)

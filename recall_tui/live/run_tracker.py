@@ -14,7 +14,7 @@ from recall_tui.discovery import liveness, lookup
 from recall_tui.errors import RecallError
 from recall_tui.live.conversation import Conversation
 from recall_tui.live.requests import Conversations, Request
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 
 # The polls after a switch at which a session with no file is looked for again.
 _RETRIES = frozenset({1, 2, 4, 8, 16, 32})
@@ -23,7 +23,7 @@ _RETRIES = frozenset({1, 2, 4, 8, 16, 32})
 class RunTracker:
     """Any thread may call any method."""
 
-    def __init__(self, run: Run, conversations: Conversations) -> None:
+    def __init__(self, run: HostRun, conversations: Conversations) -> None:
         self._run, self._conversations = run, conversations
         self._host = hosts.named(run.host)
         self._lock = threading.RLock()

@@ -50,7 +50,7 @@ def read_orders() -> Orders:
     return msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
 
 
-def finish(run: runs.Run) -> None:
+def finish(run: runs.HostRun) -> None:
     hosts.launcher(run.host).finish(runs.settings_file(run.id))
     run.remove()
 

@@ -8,17 +8,19 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
 
 # A "prompt" may have instruction files and skills in it. Of a "message", only those count.
-Kind = Literal["prompt", "message", "instructions", "skills", "agents", "server"]
+PreambleKind = Literal["prompt", "message", "instructions", "skills", "agents", "server"]
 
 
 @dataclass(slots=True)
 class Preamble:
     """A later entry takes the place of an earlier one with the same key."""
 
-    texts: dict[str, tuple[Kind, str, str]] = field(default_factory=dict)  # a kind, name and text
+    texts: dict[str, tuple[PreambleKind, str, str]] = field(
+        default_factory=dict
+    )  # a kind, name and text
     tools: dict[str, Json] = field(default_factory=dict)  # empty for one sent by name only
 
-    def add_prompt(self, key: str, content: object, kind: Kind = "prompt") -> None:
+    def add_prompt(self, key: str, content: object, kind: PreambleKind = "prompt") -> None:
         """From a string, or a list of strings or of text blocks."""
         pieces = content if isinstance(content, list) else [content]
         texts = (text_of(piece) or text_of(object_of(piece).get("text")) for piece in pieces)
@@ -45,6 +47,6 @@ def of_request(body: Json) -> Preamble:
     opening = takewhile(lambda item: item.get("role") in ("system", "developer", "user"), items)
     for at, item in enumerate(opening):
         preamble.add_tools(item.get("tools"))
-        kind: Kind = "message" if item["role"] == "user" else "prompt"
+        kind: PreambleKind = "message" if item["role"] == "user" else "prompt"
         preamble.add_prompt(str(at), item.get("content"), kind)
     return preamble

@@ -6,7 +6,7 @@ from pathlib import Path
 from recall_tui.core.content import Base
 from recall_tui.core.history import History, tally
 from recall_tui.core.models import prior
-from recall_tui.core.usage import UsageReport
+from recall_tui.core.usage import LastUsage
 from recall_tui.errors import RecallError
 from recall_tui.hosts.host import Host
 from recall_tui.transcript.excerpts import history_of, records_in
@@ -15,7 +15,7 @@ _EXCERPT_BYTES = 1 << 20
 _MOST_ANCESTORS = 20
 
 
-def inheritance(host: Host, path: Path, base: Base) -> UsageReport:
+def inheritance(host: Host, path: Path, base: Base) -> LastUsage:
     """The parent's overhead and the size of its conversation, from its usage records alone."""
     with suppress(OSError, RecallError):
         if parent := host.base_file(path, base):
@@ -23,11 +23,11 @@ def inheritance(host: Host, path: Path, base: Base) -> UsageReport:
             ending = _excerpt(host, parent, base.end - _EXCERPT_BYTES, base.end)
             calls = [at for at, message in enumerate(ending.messages) if message.usage]
             if not calls:
-                return UsageReport(overhead=overhead)
+                return LastUsage(overhead=overhead)
             since = ending.messages[calls[-1] :]
             size = since[0].usage + prior(ending.about.model)(tally(since))
-            return UsageReport(overhead=overhead, inherited=max(0, size - overhead))
-    return UsageReport()
+            return LastUsage(overhead=overhead, inherited=max(0, size - overhead))
+    return LastUsage()
 
 
 def _overhead(host: Host, path: Path) -> int:

@@ -17,7 +17,7 @@ from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import LiveState
 from recall_tui.usage import causes, overhead
 from recall_tui.usage.charges import ChargeReader, gather, recorded_in
-from recall_tui.usage.overhead import Item, Overhead, Source
+from recall_tui.usage.overhead import Overhead, OverheadItem, OverheadSource
 from recall_tui.usage.prices import Prices
 from recall_tui.usage.report import Output, UsageReport
 from recall_tui.usage.totals import Totals, grouped, total
@@ -71,10 +71,12 @@ class SessionUsage:
         state, history = self._state, self._state.history
         meter, live = state.reader.format.meter(), LiveState(state.path)
         items = overhead.measure(overhead.in_file(history, meter), meter.server_of)
-        source: Source = "file" if items else "none"
+        source: OverheadSource = "file" if items else "none"
         if (seen := live.overhead()) and (live.presence() or not any(i.tools for i in items)):
             source = "request"
-            items = [Item(kind, name, size, tuple(tools)) for kind, name, size, tools, _ in seen]
+            items = [
+                OverheadItem(kind, name, size, tuple(tools)) for kind, name, size, tools, _ in seen
+            ]
         standing = tally([message for message in history.context if message.role == "system"])
         whole = state.scale.overhead + state.scale(standing)
         counted = overhead.with_calls(items, history, state.bodies)

@@ -20,7 +20,7 @@ VARIABLE = "RECALL_RUN"  # holds the run's id, for the tools that its host start
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class HostRun:
     id: str
     host: str
     cwd: str
@@ -42,25 +42,25 @@ class Run:
             file.unlink(missing_ok=True)
 
 
-def read(id: str) -> Run | None:
+def read(id: str) -> HostRun | None:
     with suppress(msgspec.ValidationError):
-        return msgspec.convert(live_state.read_state(_file(id)), Run)
+        return msgspec.convert(live_state.read_state(_file(id)), HostRun)
     return None
 
 
-def every() -> list[Run]:
+def every() -> list[HostRun]:
     """Newest first, with those that a crash of the machine has left behind."""
     found = filter(None, (read(file.stem) for file in folder().glob("*.run")))
     return sorted(found, key=lambda run: -run.process.started)
 
 
-def in_folder(cwd: Path | None) -> Run | None:
+def in_folder(cwd: Path | None) -> HostRun | None:
     """The newest run whose host is still in its terminal there."""
     here = (run for run in every() if cwd and run.cwd == os.fspath(cwd))
     return next((run for run in here if run.process.exists()), None)
 
 
-def on_session(path: Path) -> Run | None:
+def on_session(path: Path) -> HostRun | None:
     on_it = (
         run for run in every() if run.current and Path(run.current).resolve() == path.resolve()
     )

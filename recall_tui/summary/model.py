@@ -27,7 +27,7 @@ _TICK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class WritingProgress:
+class ReplyProgress:
     seconds: float
     characters: int
 
@@ -44,7 +44,7 @@ def ask(
     model: ModelSettings,
     prompt: Prompt,
     *,
-    progress: Callable[[WritingProgress], None] | None = None,
+    progress: Callable[[ReplyProgress], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> str:
     """The model's reply, within `model.timeout_ms`. Blocks: call it off any event loop."""
@@ -57,7 +57,7 @@ def ask(
 async def supervise(
     reply: AsyncGenerator[str, None],
     timeout_ms: int,
-    progress: Callable[[WritingProgress], None] | None,
+    progress: Callable[[ReplyProgress], None] | None,
     cancel: threading.Event,
 ) -> str:
     """The whole of a streamed reply, unless it is cancelled or takes too long."""
@@ -82,7 +82,7 @@ async def supervise(
             limit = f"{timeout_ms / 1000:g} s"
             raise RecallError(f"the model did not finish in {limit}; raise timeoutMs")
         if progress:
-            progress(WritingProgress(seconds, characters))
+            progress(ReplyProgress(seconds, characters))
     raise Cancelled("cancelled")
 
 

@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.search.results import address_of
 from recall_tui.settings import working_folder
 from recall_tui.store import runs
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.screens.loader import LoadingScreen
@@ -108,7 +108,7 @@ class RecallApp(BaseApp):
         elif run.current != self._followed and shown in ("", self._followed):
             self._show_run(run)
 
-    def _show_run(self, run: Run) -> None:
+    def _show_run(self, run: HostRun) -> None:
         self._run, self._followed = run.id, run.current
         while len(self.screen_stack) > 1:
             self.pop_screen()

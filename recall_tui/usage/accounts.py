@@ -26,10 +26,10 @@ from recall_tui.usage.totals import Totals
 
 _FILE = "usage-1.msgpack"  # the number moves when what is read or stored does
 
-Line = tuple[str, str, Totals]  # a day, a model, and their calls
+AccountLine = tuple[str, str, Totals]  # a day, a model, and their calls
 
 
-class Entry(Struct, array_like=True, gc=False):
+class PricedCharge(Struct, array_like=True, gc=False):
     charge: Charge
     day: str  # local; empty if the host gave no time
     usd: float | None
@@ -39,7 +39,7 @@ class Entry(Struct, array_like=True, gc=False):
         return self.charge.prompt + self.charge.output
 
 
-class Account(Struct, array_like=True):
+class SessionAccount(Struct, array_like=True):
     id: str
     host: str
     revision: str
@@ -49,7 +49,7 @@ class Account(Struct, array_like=True):
     subagent: bool = False
     parents: tuple[str, ...] = ()  # of which one may be the id of the session that started it
     started: float = 0.0
-    lines: list[Line] = []
+    lines: list[AccountLine] = []
     hashes: bytes = b""  # of the calls' ids
     packed: Raw = Raw(msgpack.encode([]))
 
@@ -57,27 +57,27 @@ class Account(Struct, array_like=True):
     def keys(self) -> memoryview:
         return memoryview(self.hashes).cast("q")
 
-    def entries(self) -> list[Entry]:
-        return msgpack.decode(self.packed, type=list[Entry])
+    def entries(self) -> list[PricedCharge]:
+        return msgpack.decode(self.packed, type=list[PricedCharge])
 
 
 class Stored(Struct):
     terms: bytes  # all that the days and the prices depend on
-    accounts: dict[bytes, Account]
+    accounts: dict[bytes, SessionAccount]
 
 
-class Source(NamedTuple):
+class AccountSource(NamedTuple):
     address: str  # a path or, in a database, an id
     host: Host
-    blank: Account
+    blank: SessionAccount
 
 
 def read_accounts(
     settings: Settings, progress: Callable[[int, int], None] | None = None
-) -> tuple[list[Account], list[str]]:
+) -> tuple[list[SessionAccount], list[str]]:
     """Every session's account, and why any could not be read."""
     home, prices, terms = Home.locate(), Prices(settings.prices), _terms(settings)
-    stored, accounts, unread = _load(home), dict[bytes, Account](), list[str]()
+    stored, accounts, unread = _load(home), dict[bytes, SessionAccount](), list[str]()
     sources, changed = list(_sources(unread)), stored.terms != terms
     for done, source in enumerate(sources):
         account = stored.accounts.get(name := os.fsencode(source.address))
@@ -101,33 +101,35 @@ def read_accounts(
     return list(accounts.values()), unread
 
 
-def lines_of(entries: Iterable[Entry]) -> list[Line]:
+def lines_of(entries: Iterable[PricedCharge]) -> list[AccountLine]:
     groups = defaultdict[tuple[str, str], Totals](Totals)
     for entry in entries:
         groups[entry.day, entry.charge.model].add(Totals.of(entry.charge, entry.usd))
     return [(day, model, totals) for (day, model), totals in groups.items()]
 
 
-def _sources(unread: list[str]) -> Iterator[Source]:
+def _sources(unread: list[str]) -> Iterator[AccountSource]:
     for host in hosts.agents():
         for id, path, subagent, _ in host.session_files(subagents=True):
             with suppress(OSError):  # it has gone since it was listed
                 status = os.stat(path)  # noqa: PTH116
                 revision = f"{status.st_size} {status.st_mtime_ns}"
-                blank = Account(id, host.name, revision, status.st_mtime, subagent=subagent)
-                yield Source(path, host, blank)
+                blank = SessionAccount(id, host.name, revision, status.st_mtime, subagent=subagent)
+                yield AccountSource(path, host, blank)
         try:
             listed: list[DatabaseSession] = host.database.sessions() if host.database else []
             for id, title, cwd, modified, subagent in listed:
                 revision = host.database.revision(id) if host.database else ""
-                yield Source(
-                    id, host, Account(id, host.name, revision, modified, title, cwd, subagent)
+                yield AccountSource(
+                    id,
+                    host,
+                    SessionAccount(id, host.name, revision, modified, title, cwd, subagent),
                 )
         except RecallError as error:
             unread.append(str(error))
 
 
-def _read(source: Source, settings: Settings) -> tuple[Account, list[Charge]]:
+def _read(source: AccountSource, settings: Settings) -> tuple[SessionAccount, list[Charge]]:
     # These are slow to import, and a run in which no file has changed needs none of them.
     from recall_tui.discovery.metadata import read_metadata
     from recall_tui.transcript.originals import blob_store
@@ -148,8 +150,8 @@ def _read(source: Source, settings: Settings) -> tuple[Account, list[Charge]]:
     return account, recorded_in(path, blobs) if about.cwd or about.fallback else []
 
 
-def _priced(account: Account, charges: list[Charge], prices: Prices) -> Account:
-    entries = [Entry(charge, _day(charge.time), prices.usd(charge)) for charge in charges]
+def _priced(account: SessionAccount, charges: list[Charge], prices: Prices) -> SessionAccount:
+    entries = [PricedCharge(charge, _day(charge.time), prices.usd(charge)) for charge in charges]
     digests = (hashlib.blake2b(charge.id.encode(), digest_size=8).digest() for charge in charges)
     return structs.replace(
         account,

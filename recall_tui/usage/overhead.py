@@ -34,11 +34,11 @@ _SECTIONS = {
 _LONGEST_NAME = 200
 _ESTIMATE_ERROR = 0.1
 
-Source = Literal["request", "file", "none"]
+OverheadSource = Literal["request", "file", "none"]
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class OverheadItem:
     kind: str  # prompt, instructions, skills, agents, server, tools or unknown
     name: str  # of a file or a server
     tokens: int
@@ -68,15 +68,15 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Overhead:
-    source: Source
-    items: tuple[Item, ...]  # the largest first
+    source: OverheadSource
+    items: tuple[OverheadItem, ...]  # the largest first
 
     @property
     def tokens(self) -> int:
         return sum(item.tokens for item in self.items)
 
     @property
-    def unused(self) -> list[Item]:
+    def unused(self) -> list[OverheadItem]:
         return [one for one in self.items if one.kind == "server" and one.tools and one.calls == 0]
 
 
@@ -90,7 +90,7 @@ def in_file(history: History, meter: Meter) -> Preamble:
     return preamble
 
 
-def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Item]:
+def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[OverheadItem]:
     """Names and raw sizes, and none of the text."""
     sizes, tools = Counter[tuple[str, str]](), dict[tuple[str, str], tuple[str, ...]]()
     for kind, name, text in _sections(preamble):
@@ -99,10 +99,12 @@ def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Item]:
         key = ("server", server) if (server := server_of(name)) else ("tools", "")
         sizes[key] += estimate(orjson.dumps(definition).decode() if definition else name)
         tools[key] = (*tools.get(key, ()), name)
-    return [Item(*key, size, tools.get(key, ())) for key, size in sizes.items() if size]
+    return [OverheadItem(*key, size, tools.get(key, ())) for key, size in sizes.items() if size]
 
 
-def with_calls(items: Sequence[Item], history: History, bodies: Bodies) -> list[Item]:
+def with_calls(
+    items: Sequence[OverheadItem], history: History, bodies: Bodies
+) -> list[OverheadItem]:
     calls = [call for same_id in history.calls.values() for call in same_id]
     made = Counter(call.tool for call in calls)
     inputs, counted = None, []
@@ -117,14 +119,14 @@ def with_calls(items: Sequence[Item], history: History, bodies: Bodies) -> list[
     return counted
 
 
-def completed(items: Sequence[Item], rate: float, whole: int) -> tuple[Item, ...]:
+def completed(items: Sequence[OverheadItem], rate: float, whole: int) -> tuple[OverheadItem, ...]:
     """In the provider's tokens. `whole` is what its usage records put before the conversation."""
     raw = sum(item.tokens for item in items)
     if whole and raw * rate > whole >= raw * 0.8:  # the records know the rate better than we do
         rate = whole / raw
     scaled = [replace(item, tokens=round(item.tokens * rate)) for item in items]
     if (rest := whole - round(raw * rate)) > whole * _ESTIMATE_ERROR:
-        scaled.append(Item("unknown", "", rest))
+        scaled.append(OverheadItem("unknown", "", rest))
     return tuple(sorted(scaled, key=lambda item: -item.tokens))
 
 

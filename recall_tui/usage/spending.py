@@ -6,7 +6,13 @@ from typing import Literal, NamedTuple, get_args
 
 from recall_tui.settings import Settings
 from recall_tui.terminal import printable
-from recall_tui.usage.accounts import Account, Entry, Line, lines_of, read_accounts
+from recall_tui.usage.accounts import (
+    AccountLine,
+    PricedCharge,
+    SessionAccount,
+    lines_of,
+    read_accounts,
+)
 from recall_tui.usage.totals import Totals, grouped, total
 
 Grouping = Literal["day", "project", "model", "session", "host"]
@@ -67,14 +73,16 @@ def spending_here(
     return Spending(shares, titles, unread)
 
 
-def _without_copies(accounts: Sequence[Account]) -> Iterator[tuple[Account, list[Line]]]:
+def _without_copies(
+    accounts: Sequence[SessionAccount],
+) -> Iterator[tuple[SessionAccount, list[AccountLine]]]:
     """Few files share a call with another, and only those need a look at each of their calls."""
     seen, shared = set[int](), set[int]()
     for account in accounts:
         keys = account.keys
         shared |= seen.intersection(keys)
         seen.update(keys)
-    owners: dict[int, tuple[int, Entry]] = {}
+    owners: dict[int, tuple[int, PricedCharge]] = {}
     for at, account in enumerate(accounts):
         if not shared or shared.isdisjoint(account.keys):
             yield account, account.lines
@@ -83,7 +91,7 @@ def _without_copies(accounts: Sequence[Account]) -> Iterator[tuple[Account, list
             owner, known = owners.setdefault(key, (at, entry))
             if entry is not known and entry.size > known.size:  # a copy made in mid-reply
                 owners[key] = owner, entry
-    owned: dict[int, list[Entry]] = {}
+    owned: dict[int, list[PricedCharge]] = {}
     for owner, entry in owners.values():
         owned.setdefault(owner, []).append(entry)
     yield from ((accounts[at], lines_of(entries)) for at, entries in owned.items())

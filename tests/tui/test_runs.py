@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from recall_tui.store.live_state import LiveState, ProcessId
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 from tests.live.talk import save, story
 from tests.transcript.builders import Ask
 from tests.tui.driver import opened
@@ -18,7 +18,7 @@ GONE = ProcessId(os.getpid(), 1.0)
 @pytest.fixture
 def run():
     us = ProcessId.of(os.getpid())
-    run = Run("1", "claude", str(Path.cwd()), "auto", us, us)
+    run = HostRun("1", "claude", str(Path.cwd()), "auto", us, us)
     run.save()
     return run
 

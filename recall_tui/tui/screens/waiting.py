@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui.store.runs import Run
+from recall_tui.store.runs import HostRun
 from recall_tui.tui.text import MUTED, dotted, spread, wrapped
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
@@ -20,7 +20,7 @@ class WaitingScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit"), Binding("S", "sessions")]
     followed_path = ""
 
-    def __init__(self, run: Run, show_picker: Callable[[], None]) -> None:
+    def __init__(self, run: HostRun, show_picker: Callable[[], None]) -> None:
         super().__init__()
         self._run, self._show_picker = run, show_picker
         self._says = Text("The session appears here with its first prompt.", MUTED)
@@ -33,7 +33,7 @@ class WaitingScreen(Screen[None]):
         yield self._body
         yield Canvas(lambda width: [hint_line(_HINTS, width)])
 
-    def show(self, run: Run) -> None:
+    def show(self, run: HostRun) -> None:
         self._run = run
         self._heading.redraw()
 
