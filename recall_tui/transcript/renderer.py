@@ -19,7 +19,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, linked
 from recall_tui.protocols import mistral
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript import adjustments, blob_format, blob_writer, receipts
+from recall_tui.transcript import adjustments, appearance, blob_format, blob_writer, receipts
 from recall_tui.transcript.blob_format import BlobHeader, RecordBytes
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
@@ -55,6 +55,8 @@ class FileRenderer:
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
+        appearance.keep_checkpoints(layout)
+        appearance.keep_title(layout)
         receipts.make(layout, self._block_blobs)
         if self.corrects_usage:
             adjustments.report_usage(layout, self.scale, self.window)
