@@ -28,7 +28,7 @@ _LOST_SECONDS = 120.0  # after which a measurement that never finished is starte
 class Figures(NamedTuple):
     address: str
     used: int
-    window: int
+    window: int  # 0 if it is only a guess
     hidden: int  # what the host no longer sends
     staged: int  # what a write would save besides
     waste: int
@@ -56,6 +56,7 @@ def status_line(text: str) -> str:
     size = short(window).replace(".0", "")
     pieces = [f"{about}{round(100 * used / window)}% of {size}"] if used and window else []
     if figures:
+        pieces = pieces or [f"~{short(used)} in context"]
         pieces += [f"{short(figures.hidden)} hidden"] * (figures.hidden > 0)
         pieces += [f"{short(figures.staged)} staged"] * (figures.staged > 0)
         pieces += [f"waste: {short(figures.waste)} in {figures.waste_name}"] * (figures.waste > 0)

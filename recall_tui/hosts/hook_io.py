@@ -18,7 +18,6 @@ class HookInput(NamedTuple):
     # Our extensions add these. A compaction names the first record that stays, or all that go.
     first_kept: str = ""
     compacted: tuple[str, ...] = ()
-    recorded: bool = False  # the compaction is in the session's file already
 
 
 def read_input(text: str) -> HookInput:
@@ -35,7 +34,6 @@ def read_input(text: str) -> HookInput:
         _count(context.get("context_window_size")),
         _text(given.get("first_kept")),
         tuple(map(_text, compacted)) if isinstance(compacted, list) else (),
-        given.get("recorded") is True,
     )
 
 

@@ -105,12 +105,12 @@ class JsonAddition(Addition):
             return rest
         rest = self._without_ours(settings, inserted, replaced)
         # The insertion begins with the outermost key that it had to make, if any.
-        made = [self.keys.index(key) for key in self.keys if re.match(rf'\W*"{key}":', inserted)]
-        for depth in reversed(range(*made, len(self.keys))) if made and rest != settings else ():
+        made = (at for at, key in enumerate(self.keys) if re.match(rf'\W*"{key}":', inserted))
+        outermost = next(made, len(self.keys)) if rest != settings else len(self.keys)
+        for depth in reversed(range(outermost, len(self.keys))):
             keys = self.keys[: depth + 1]
-            if (span := json_edits.find(rest, keys)) and not rest[span.start : span.end].strip(
-                _EMPTY
-            ):
+            span = json_edits.find(rest, keys)
+            if span and not rest[span.start : span.end].strip(_EMPTY):
                 rest = json_edits.without(rest, keys[:-1], span)
         exact = settings.replace(inserted, replaced, 1)  # the same, down to the spaces around it
         with suppress(RecallError):

@@ -47,8 +47,7 @@ def _answer(event: Event, given: HookInput) -> str:
     with opened(given) as session:
         if event == "compact":
             return session.compaction.supply(given.first_kept, given.compacted)
-        # A proxy adds the same text to the request.
-        if session.live.presence() or (given.recorded and session.compaction.has_recap()):
+        if session.live.presence():  # the proxy adds the same text to the request
             return ""
         return session.compaction.recap() if event == "recap" else session.compaction.recap([event])
 

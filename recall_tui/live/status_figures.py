@@ -27,7 +27,8 @@ def measure(given: HookInput) -> Figures:
         largest = session.waste().most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
         return Figures(
-            given.path or given.session_id, sent + tokens.overhead, tokens.window,
+            given.path or given.session_id, sent + tokens.overhead,
+            0 if tokens.window_guessed else tokens.window,
             tokens.original - sent, sent - tokens.current, waste, name,
             len(session.history.messages), given.used,
             status.st_ino if status else 0, status.st_size if status else 0, watched,

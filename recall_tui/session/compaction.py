@@ -14,7 +14,7 @@ from recall_tui.credentials import masked
 from recall_tui.errors import RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.summary.reading import Reading
-from recall_tui.summary.recap import HALVES, OPENING, Half, recap
+from recall_tui.summary.recap import CLOSING, HALVES, OPENING, Half, recap
 from recall_tui.summary.standing import Standing
 
 _HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
@@ -36,11 +36,10 @@ class SessionCompaction:
         """Whether one stands in the latest compaction's summary, or has been added since."""
         if not (summary := self._summary()):
             return False
-        since = self._state.history.messages[summary.number - 1 :]
-        notes = (
-            m for m in since if m.place == "context" and m.role in ("summary", "note", "system")
-        )
-        return any(OPENING in self._state.bodies.text(note) for note in notes)
+        text = self._state.bodies.text
+        since = self._state.history.messages[summary.number :]
+        notes = (m for m in since if m.place == "context" and m.role in ("note", "system"))
+        return text(summary).rstrip().endswith(CLOSING) or any(OPENING in text(m) for m in notes)
 
     def supply(self, first_kept: str = "", compacted: Collection[str] = ()) -> str:
         """Make blocks of what the host is about to drop, and give the text that it should keep.

@@ -11,7 +11,7 @@ Half = Literal["words", "standing"]
 HALVES: tuple[Half, ...] = ("words", "standing")
 
 OPENING = "<recall-recap>"
-_CLOSING = "</recall-recap>"
+CLOSING = "</recall-recap>"
 _SOURCE = "From recall-tui, which has all that the summary replaced. This note needs no answer."
 MOST_CHARS = 9500  # of each half; a host cuts a hook's output at 10,000
 _WORDS_TOKENS = 2400
@@ -20,7 +20,7 @@ _WORDS_TOKENS = 2400
 def recap(standing: Standing, address: str, halves: Collection[Half] = HALVES) -> str:
     texts = [_words(standing)] if "words" in halves else []
     texts += [_statement(standing, address)] if "standing" in halves else []
-    return "\n".join((OPENING, _SOURCE, *texts, _CLOSING))
+    return "\n".join((OPENING, _SOURCE, *texts, CLOSING))
 
 
 def _words(standing: Standing) -> str:

@@ -2,12 +2,16 @@
 
 import json
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from recall_tui import open_session
+from recall_tui import hosts, open_session
 from recall_tui.live import hooks
 from recall_tui.summary.recap import OPENING
+from tests.hosts.harness import INSTALLED
 from tests.live.talk import Steered, output, save, step, story, text
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step
@@ -95,7 +99,6 @@ def test_the_hook_is_silent_where_a_proxy_adds_the_recap(path):
 
 def test_the_proxy_is_silent_where_a_hook_has_added_the_recap(path):
     summary = compact(path, "More?")
-    assert answer(path, "recap", recorded=True) == ""
     say(path, "user", "And now?")
     sent = Steered(path).send([Ask(summary), *TALK[-2:], Ask("And now?")])
     assert text(sent).count(OPENING) == 1
@@ -141,3 +144,22 @@ def test_many_compactions_stay_within_a_share_of_the_window(path, scratch_home):
     blocks = summary.partition(OPENING)[0]
     assert len(re.findall(r"\[RCL:b:\w+\]", blocks)) >= 6
     assert blocks.count("mind oven 0") < 10 < blocks.count("mind oven 5")
+
+
+def test_pi_compacts_by_itself_if_our_program_is_gone_or_fails():
+    if not (node := shutil.which("node") or shutil.which("node", path=INSTALLED)):
+        pytest.skip("needs node")
+    extension = Path(hosts.__file__).with_name("pi") / "extension.js"
+    script = f"""
+        const {{ start }} = await import({json.dumps(extension.as_uri())});
+        for (const command of [["/deleted/python"], ["false"], ["echo", "no JSON"]]) {{
+          const handlers = {{}};
+          const on = (name, handler) => (handlers[name] = handler);
+          start({{ on, registerCommand() {{}} }}, {{ command }});
+          const context = {{ sessionManager: {{ getSessionFile: () => "session.jsonl" }} }};
+          console.log(await handlers.session_before_compact({{ preparation: {{}} }}, context));
+        }}
+    """
+    command = [node, "--input-type=module", "--eval", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.stdout.split() == ["undefined"] * 3, done.stderr

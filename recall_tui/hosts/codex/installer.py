@@ -1,5 +1,7 @@
 """Codex gets the tools in its config, and a hook that it runs once the user has trusted it."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 
 from recall_tui.core.content import Json
@@ -50,7 +52,8 @@ class CodexInstaller(Installer):
         state = object_of(next(filter(None, found), None))
         if state.get("enabled") is False:
             return "its hook is turned off; turn it on with /hooks in Codex"
-        return "" if state.get("trusted_hash") else "trust its hook when Codex asks, or with /hooks"
+        trusted = state.get("trusted_hash") == _fingerprint(ours)
+        return "" if trusted else "trust its hook when Codex asks, or with /hooks"
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ class _Tools(Addition):
         insertion = at_end(settings, f"[mcp_servers.{SERVER}]  # {SIGNATURE}", *values)
         parse_toml(settings + insertion.text)  # an inline `mcp_servers` table takes no more keys
         return insertion
+
+
+def _fingerprint(group: Json) -> str:
+    """What Codex records of a hook that is trusted. A changed command has to be trusted again."""
+    hooks = [hook | {"async": False} for hook in group["hooks"]]
+    identity = group | {"event_name": "session_start", "hooks": hooks}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
 def _after_compaction() -> Json:
