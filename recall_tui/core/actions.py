@@ -96,6 +96,7 @@ class Delegation(Struct, frozen=True):
 
     title: str
     prompt: str = ""
+    background: bool = False  # the result only says that it has started
 
 
 class Wait(Struct, frozen=True):

@@ -13,9 +13,14 @@ from recall_tui.hosts.shell_steps import Pipeline, steps_of
 from recall_tui.hosts.tools import ToolCall, is_cut, resolve
 
 _LONGEST_SCRIPT = 100_000
+_ERROR_CHARS = 2000
 _PRINTERS = ("echo", "printf", "pwd", "true")
 _COMPARERS = ("grep", "egrep", "rg", "diff", "test")  # their status is an answer, not a failure
 _MOVES = re.compile(r"\b(?:cd|pushd|popd)\b")
+_OPENS_WITH_MOVE = re.compile(r"(?i)\s*(?:cd|pushd|set-location|push-location) ")
+_NO_FOLDER = re.compile(
+    r"(?i)^\S*(?: line \d+:| \d+:)? ?cd:.*(?:no such file|can't cd)", re.MULTILINE
+)
 _FILE_ERROR = re.compile(
     r"^(?:cat|sed|nl|head|tail|\S*sh|\(eval\)):.*(?i:no such|denied|is a directory)", re.MULTILINE
 )
@@ -55,6 +60,7 @@ def unparsed_run(script: str, folder: str, result: Result) -> Run:
     """A command in another shell, or one that could not be parsed."""
     masked = any(mark in script.strip() for mark in ";|\n")
     outcome = "unknown" if masked and result.status == "passed" else result.status
+    folder = "" if _OPENS_WITH_MOVE.match(script) else folder
     return Run(script.strip(), folder, outcome, job=result.job, masked=masked)
 
 
@@ -65,6 +71,10 @@ def shell_actions(script: str, folder: str, result: Result) -> list[Action]:
     steps = steps_of(script) if len(script) <= _LONGEST_SCRIPT else None
     if not steps:
         return [unparsed_run(script, folder, result)]
+    if _NO_FOLDER.search(result.output or "", 0, _ERROR_CHARS) and any(map(_cd_target, steps)):
+        # What ran after a failed `cd`, and where, cannot be told.
+        commits = any(programs.is_commit(step.commands[0]) for step in steps)
+        return [replace(unparsed_run(script, folder, result), is_commit=commits)]
     while len(steps) > 1 and steps[1].after in ("&&", ";") and (target := _cd_target(steps[0])):
         folder, steps = resolve(folder, target), steps[1:]
     placed = list(_placed(steps, folder))
@@ -166,7 +176,8 @@ def _outcome(run: Run, last: Pipeline, result: Result) -> Outcome:
         return "failed"
     if not run.masked and result.status != "unknown":
         return result.status
-    if run.tests and result.output and not result.job:
+    # A test that is run twice, as without a fix and then with it, may have ended both ways.
+    if run.tests and len(set(run.tests)) == len(run.tests) and result.output and not result.job:
         reported = programs.reported_outcome(result.output)
         if reported == "failed" or (run.only_tests and len(run.tests) == 1):
             return reported

@@ -91,8 +91,8 @@ def title(account: Account) -> str:
     """What was done, from the calls; where there were none, what was talked about."""
     subjects = [subject for subject in account.commits if subject]
     if subjects:
-        more = len(account.commits) - 1
-        done = f"{more + 1} commits, last: " if more else "Committed: "
+        counted = len(account.commits) == len(subjects) > 1
+        done = f"{len(subjects)} commits, last: " if counted else "Committed: "
         return clip(done + subjects[-1], TITLE_WIDTH)
     if account.edited:
         done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
@@ -105,7 +105,8 @@ def title(account: Account) -> str:
             f"Discussed: {account.request}" if account.request else "Earlier work", TITLE_WIDTH
         )
     fits = account.request and len(done) < TITLE_WIDTH - 25
-    return clip(f"{done}, for: {account.request}" if fits else done, TITLE_WIDTH)
+    link = ", for" if account.one_request else "; first asked"
+    return clip(f"{done}{link}: {account.request}" if fits else done, TITLE_WIDTH)
 
 
 def _files(paths: list[str]) -> str:

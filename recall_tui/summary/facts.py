@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal
@@ -41,6 +42,7 @@ _REPEATED_WIDTH = 300
 _LISTED_READS = 8
 _SHOWN_LINES = (3, 9)  # of an edit: at first, and if there is room
 _LOOK_BACK = 5  # messages
+_RUNS_BACK = 20
 _TELLING_LINE = re.compile(r"(?!(?:import|from|use|using|package|#include) ).*?\w{3}.*\w{3}")
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
@@ -61,8 +63,9 @@ class Account:
     facts: list[Fact] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)  # of names edited, defined or spoken of
     request: str = ""  # the first that says something
+    one_request: bool = True  # every call was made for that one
     edited: dict[str, int] = field(default_factory=dict)  # files whose changes stand, and how often
-    commits: list[str] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)  # subjects; empty where git gave none
     read: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
 
@@ -91,10 +94,12 @@ class _FileEdits:
 
     fact: Fact
     verb: str
+    first: int  # the number of the first edit's message
     count: int = 0
     lines: dict[str, None] = field(default_factory=dict)  # that it added, and that still stand
     changes: list[LineChange] = field(default_factory=list)
     removed: tuple[str, ...] = ()
+    old_lines: set[str] = field(default_factory=set)  # put back, these are not new
     committed: bool = False
 
 
@@ -108,6 +113,9 @@ class _Reader:
         self._edits: dict[str, list[_FileEdits]] = {}
         self._reads: dict[str, int] = {}
         self._runs: dict[tuple[str, str], list[tuple[Fact, Run]]] = {}
+        self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
+        self._reported_commit = ""  # a command that git has answered, and that is still running
+        self._requests = 0
         self._uncommitted: list[_FileEdits] = []
         self._repeated: set[str] = set()
         self._documents: dict[str, Fact] = {}
@@ -170,7 +178,8 @@ class _Reader:
             self._repeated.add(piece.text)
         if part in self._whole:
             pieces[1:] = [DigestPiece(" ", 0)] * (len(pieces) > 1)
-        if not account.request and (title := request_title(said[:400])):
+        self._requests += bool(title := request_title(said[:400]))
+        if title and not account.request:
             account.request = title
             pieces[0].weight *= 1.5  # it says what all the rest is for
         self._quote(number, "user", "User", pieces)
@@ -224,6 +233,7 @@ class _Reader:
         meaning = reading.meaning(call) if self.closely else self._skimmer.meaning(call)
         if meaning is None:
             return
+        self._account.one_request &= self._requests == 1
         if self.closely:
             self._score_call(call, meaning)
         if meaning.refused and not meaning.of(Plan):
@@ -271,7 +281,9 @@ class _Reader:
         self._score(outer, 3)  # other files use these too
 
     def _other(self, call: Call, number: int, meaning: Meaning) -> None:
-        if meaning.of(Delegation) and meaning.done:
+        if any(work.background for work in meaning.of(Delegation)):
+            self._add(number, "call", f"started {self._title(call, meaning)} in the background", 4)
+        elif meaning.of(Delegation) and meaning.done:
             report = excerpts.reply(self._reading.printed(call), 3.6)
             self._quote(number, "call", f"Result of {self._title(call, meaning)}", report)
         elif meaning.failed or (meaning.actions and meaning.only(Search, Other)):
@@ -296,6 +308,8 @@ class _Reader:
         known = alone and self.closely
         change = change_in(self._reading.arguments(call)) if known else LineChange((), ())
         undoes = False
+        current = self._turn.get(edit.path)
+        old_lines = [line for line in change.removed if not (current and line in current.lines)]
         for edits in earlier if self.closely or edit.kind != "change" else ():
             for line in change.removed if edit.kind == "change" else list(edits.lines):
                 edits.lines.pop(line, None)
@@ -311,14 +325,15 @@ class _Reader:
             return
         if self._document(call, number, edit, change if known else None):
             change = LineChange((), ())
-        current = self._turn.get(edit.path)
         if not current or current.fact.later or current.committed or current.verb == "deleted":
             verb = {"change": "edited", "write": "wrote", "delete": "deleted"}[edit.kind]
-            current = self._turn[edit.path] = _FileEdits(self._add(number, "edit", "", 7.5), verb)
+            fact = self._add(number, "edit", "", 7.5)
+            current = self._turn[edit.path] = _FileEdits(fact, verb, number)
             earlier.append(current)
             self._uncommitted.append(current)
         current.fact.number, current.count = number, current.count + 1
-        current.lines.update(dict.fromkeys(change.added))
+        current.lines.update((line, None) for line in change.added if line not in current.old_lines)
+        current.old_lines.update(old_lines)
         current.changes.append(change)
         current.removed = change.removed if current.count == 1 else ()
 
@@ -343,7 +358,8 @@ class _Reader:
 
     def _word_edits(self, path: str, edits: _FileEdits) -> None:
         head = edits.fact.pieces[0]
-        times = f" ({edits.count} edits up to here)" * (edits.count > 1)
+        since = f" from m{edits.first} on" * (edits.first != edits.fact.number)
+        times = f" ({edits.count} edits{since})" * (edits.count > 1)
         head.text = f"{edits.verb} {clip(self._reading.relative(path), 300)}{times}"
         if edits.fact.later or not (edits.lines or edits.removed):
             return
@@ -369,9 +385,7 @@ class _Reader:
         if not (self.closely or run.is_commit or run.is_test):
             return
         printed = reading.printed(call) if self.closely or run.is_commit else ""
-        commit = runs.commit_line(printed) if run.is_commit else ""
-        if commit or (run.is_commit and run.outcome == "passed"):
-            self._commit(number, run, commit)
+        if run.is_commit and self._commits(number, run, printed):
             return
         if not (self.closely or run.is_test):
             return
@@ -381,7 +395,7 @@ class _Reader:
         kind: FactKind = (
             "check" if not looks and (run.is_test or run.is_commit or troubled) else "call"
         )
-        fact = self._add(number, kind, runs.described(reading, run, printed), weight)
+        fact = self._add(number, kind, runs.described(reading, run), weight)
         if shares_output:
             if is_last and (gist := runs.gist(run, printed)):
                 shared = f"; the commands of this call printed: {gist}"
@@ -401,8 +415,8 @@ class _Reader:
     def _poll(self, call: Call, number: int, run: Run) -> None:
         """The end of a command may never show, so its entry gets the last that it printed."""
         printed = self._reading.printed(call)
-        if run.is_commit and (line := runs.commit_line(printed)):
-            self._commit(number, run, line)
+        if run.is_commit and runs.commit_lines(printed):
+            self._commits(number, run, printed)
         elif (started := self._runs.get(runs.identity(run))) and (gist := runs.gist(run, printed)):
             pieces = started[-1][0].pieces
             pieces[1:] = [
@@ -417,7 +431,7 @@ class _Reader:
                 piece.weight *= 0.7 if earlier.kind == "check" and run.outcome != "failed" else 0.4
             if earlier.kind == "check":
                 fact.kind, fact.pieces[0].weight = "check", max(fact.pieces[0].weight, 5.5)
-        for earlier, before in same[-20:]:
+        for earlier, before in same[-_RUNS_BACK:]:
             if before.outcome == run.outcome == "passed":
                 earlier.later = ""
             elif earlier.kind == "check":
@@ -425,6 +439,24 @@ class _Reader:
                 verdict += " again" * (before.outcome == run.outcome == "failed")
                 earlier.later = f"{verdict} in m{fact.number}"
         same.append((fact, run))
+        for earlier, before in self._failures:
+            if not earlier.later.startswith("passed") and (good := runs.made_good(before, run)):
+                earlier.later = f"{good} in m{fact.number}"
+        if run.outcome == "failed":
+            self._failures.append((fact, run))
+
+    def _commits(self, number: int, run: Run, printed: str) -> bool:
+        """Whether there is no more to say of this command."""
+        lines = runs.commit_lines(printed)
+        reported = run.command == self._reported_commit
+        self._reported_commit = run.command if lines and run.job else ""
+        if reported and not lines:
+            return run.outcome != "failed"
+        for line in lines or [""] * (run.outcome == "passed"):
+            self._commit(number, run, line)
+        if not (lines or run.job) and run.outcome == "unknown":
+            self._account.commits.append("")  # there may be one, so the title gives no count
+        return bool(lines) or run.outcome == "passed"
 
     def _commit(self, number: int, run: Run, line: str) -> None:
         command = runs.described(self._reading, run, width=500)

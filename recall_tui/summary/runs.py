@@ -20,7 +20,6 @@ _RESTORE = re.compile(r"git (?:restore|checkout(?: HEAD)?)(?: --)?((?: [^\s;&|-]
 _STEPS = re.compile(r" *(?:&&|;|\n) *")
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
 _TEST_FILE = re.compile(r"(?<= )[\w./-]*(?:test|spec)[\w./-]*\.[a-z]{1,4}(?![\w/])")
-_NO_FOLDER = re.compile(r"(?i)\bcd:.*(?:no such file|can't cd)")
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 240
 
@@ -47,14 +46,27 @@ def identity(run: Run) -> tuple[str, str]:
     return "" if files and len(run.tests) == 1 else run.folder, tests
 
 
+def made_good(failed: Run, later: Run) -> str:
+    """What a later command that passed, and is not the same one, shows of one that failed."""
+    if later.outcome != "passed" or later.folder != failed.folder:
+        return ""
+    if (steps := _chain(failed)) and steps <= _chain(later):
+        return "passed"
+    return "its tests passed" if failed.tests and {*failed.tests} <= {*later.tests} else ""
+
+
+def _chain(run: Run) -> set[str]:
+    """The commands that `&&` joins, where nothing else can be meant by it."""
+    plain = not re.search(r"""[\n"'`(]|\bcd |\|\|""", run.command)
+    return set(run.command.split(" && ")) if plain else set()
+
+
 def only_looks(run: Run) -> bool:
     """What such a command prints is a file's text, and its status is no verdict on the work."""
     return all(map(_LOOKING.match, _STEPS.split(run.command)))
 
 
-def described(reading: Reading, run: Run, printed: str = "", width: int = 160) -> str:
-    if run.outcome == "failed" and _NO_FOLDER.search(printed[:300]):
-        run = replace(run, folder="")  # it never got there
+def described(reading: Reading, run: Run, width: int = 160) -> str:
     cwd = reading.view.history.about.cwd.replace("\\", "/")
     here = run.folder in ("", cwd)
     where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"
@@ -62,7 +74,8 @@ def described(reading: Reading, run: Run, printed: str = "", width: int = 160) -
     command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
     # The opening of a program given inline is its imports, which say nothing of it.
     inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
-    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()[: 4 * width]
+    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()
+    lines = lines if len(lines) <= 4 * width else f"{lines[: 4 * width]}…"
     command = clip(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
     if unseen := [test for test in run.tests if command.endswith("…") and test[:20] not in command]:
         where += f" (with `{clip(unseen[-1], width // 2)}`)"
@@ -75,9 +88,9 @@ def _verdict(run: Run) -> str:
     return "succeeded" if run.outcome == "passed" and not run.is_test else run.outcome
 
 
-def commit_line(printed: str) -> str:
-    """Git's own word that it made a commit, with the branch, the hash and the subject."""
-    return clip(found[0], 200) if (found := _COMMITTED.search(printed)) else ""
+def commit_lines(printed: str) -> list[str]:
+    """Git's own word of each commit that it made, with the branch, the hash and the subject."""
+    return [clip(line, 200) for line in _COMMITTED.findall(printed)]
 
 
 def errors_of(run: Run, printed: str) -> list[str]:

@@ -20,8 +20,10 @@ _LONGEST_KEY = 4000
 def clip(text: str, width: int) -> str:
     """One line of at most `width` characters, cut between words where it has any."""
     line = " ".join(text[: 4 * width].split())
-    if len(line) <= width:
+    if len(line) <= width and not text[4 * width :].strip():
         return line
+    if len(line) < width:
+        return f"{line}…"
     if " " not in line[width - 15 : width] or "PRIVATE KEY" in line:
         # The start of a key that is cut would no longer look like one.
         line = " ".join(masked(text[: 4 * width + _LONGEST_KEY]).split())

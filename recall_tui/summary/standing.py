@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from recall_tui.core.actions import Edit, Run
+from recall_tui.core.actions import Edit, Run, Wait
 from recall_tui.core.history import Call, Message
 from recall_tui.core.titles import request_title
 from recall_tui.summary import runs
@@ -33,6 +33,14 @@ class Check:
     run: Run
     gist: str
     edited_since: bool
+    later: str = ""  # what another command has since shown of a failure
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    text: str  # as git reported it, or else the command with its outcome
+    reported: bool
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ class Standing:
         """Oldest first."""
         found: list[Check] = []
         seen: set[tuple[str, str]] = set()
+        passed: list[tuple[str, Run]] = []  # latest first
         commands, edited, cwd = 0, False, self.reading.view.history.about.cwd
         for message, call in islice(self._calls_backwards(), _CALLS_BACK):
             meaning = self.reading.meaning(call)
@@ -98,20 +107,29 @@ class Standing:
                 printed = self.reading.printed(call) if len(ran) == 1 else ""
                 troubled = run.outcome == "failed" or runs.errors_of(run, printed)
                 # A command that went wrong once, long ago, was most often put another way.
-                if (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS):
-                    found.append(Check(message.id, run, runs.gist(run, printed), edited))
+                counts = (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS)
+                good = ((runs.made_good(run, other), id) for id, other in passed if counts)
+                later = next((f"{what} in {id}" for what, id in good if what), "")
+                if counts and not (later and (run.outcome == "passed" or run.only_tests)):
+                    found.append(Check(message.id, run, runs.gist(run, printed), edited, later))
+                passed += [(message.id, run)] * (run.outcome == "passed")
             edited = edited or (meaning.done and bool(meaning.of(Edit)))
         return found[:_MOST_CHECKS][::-1]
 
     @property
-    def commit(self) -> Words | None:
-        """The agent's last commit as git reported it, or else the command with its outcome."""
+    def commit(self) -> Commit | None:
+        """The agent's last commit, or its last try at one that is not known to have failed."""
         return self._since_commit[0]
 
     @property
     def uncommitted(self) -> list[str]:
         """The files edited since that commit or a clean status, and not restored. Latest first."""
-        return self._since_commit[1]
+        return list(self._since_commit[1])
+
+    @property
+    def deleted(self) -> set[str]:
+        """Those of them whose last edit removed them."""
+        return {path for path, edit in self._since_commit[1].items() if edit.kind == "delete"}
 
     @cached_property
     def changed(self) -> list[str]:
@@ -126,24 +144,29 @@ class Standing:
         return [m for m in history.between(1, self.as_of) if m.place != "abandoned"]
 
     @cached_property
-    def _since_commit(self) -> tuple[Words | None, list[str]]:
-        paths: dict[str, None] = {}
+    def _since_commit(self) -> tuple[Commit | None, dict[str, Edit]]:
+        paths: dict[str, Edit] = {}
+        unreported: Commit | None = None  # the end of a command whose earlier output may tell more
         later: list[Run] = []
         clean = False
         for message, call in islice(self._calls_backwards(), _EDITS_BACK):
             meaning = self.reading.meaning(call)
-            for run in (run for run in runs.runs_in(meaning) if "git " in run.command):
+            polled = [wait.run for wait in meaning.of(Wait) if wait.run and not wait.ended]
+            for run in (run for run in (*runs.runs_in(meaning), *polled) if "git " in run.command):
                 printed = self.reading.printed(call)
-                line = runs.commit_line(printed) if run.is_commit else ""
-                if line or (run.is_commit and run.outcome != "failed"):
-                    told = line or runs.described(self.reading, run, width=240)
-                    return Words(message.id, told), list(paths)
+                if run.is_commit and (lines := runs.commit_lines(printed)):
+                    return Commit(message.id, lines[-1], True), paths
+                if run.is_commit and run.outcome != "failed" and run not in polled:
+                    told = runs.described(self.reading, run, width=240)
+                    unreported = unreported or Commit(message.id, told, False)
+                    if run in meaning.actions:
+                        return unreported, paths
                 clean = clean or ("git status" in run.command and "working tree clean" in printed)
                 later += [run] * any(word in run.command for word in ("checkout", "res"))
-            for edit in meaning.of(Edit) if meaning.done and not clean else ():
+            for edit in meaning.of(Edit) if meaning.done and not (clean or unreported) else ():
                 if edit.kind == "write" or not any(runs.reverts(run, edit.path) for run in later):
-                    paths[self.reading.relative(edit.path)] = None
-        return None, list(paths)
+                    paths.setdefault(self.reading.relative(edit.path), edit)
+        return unreported, paths
 
     def _requests(self, turns: list[int]) -> Iterator[Words]:
         for message in map(self.reading.view.history.message, turns):

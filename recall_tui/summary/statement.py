@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from recall_tui.core.history import Message
 from recall_tui.summary import runs
@@ -47,7 +48,9 @@ def dated_statement(standing: Standing, address: str, is_gone: Callable[[Message
 
 def _requests(standing: Standing) -> Iterator[str]:
     if first := standing.first_request:
-        yield f"Slash commands aside, the first request: {_quoted(first)}"
+        before = takewhile(lambda message: message.id != first.id, standing.messages)
+        after = " after the host's summary" * any(message.role == "summary" for message in before)
+        yield f"Slash commands aside, the first request{after}: {_quoted(first)}"
     if latest := standing.last_requests:
         yield f"The latest: {', then '.join(map(_quoted, latest))}"
 
@@ -86,16 +89,21 @@ def _checks(standing: Standing) -> Iterator[str]:
         yield "Tests and failures, each as last run:"
     for check in standing.checks:
         gist = f": {clip(check.gist, 240)}" if check.gist and check.run.outcome != "passed" else ""
-        since = " [files were edited since]" * check.edited_since
-        yield f"- {check.id} {runs.described(standing.reading, check.run, check.gist)}{gist}{since}"
+        since = f" [{check.later}]" if check.later else ""
+        since += " [files were edited since]" * check.edited_since
+        yield f"- {check.id} {runs.described(standing.reading, check.run)}{gist}{since}"
 
 
 def _files(standing: Standing) -> Iterator[str]:
     if commit := standing.commit:
-        yield f"The agent's last commit seen: {commit.id} {commit.text}".strip()
+        what = "commit seen" if commit.reported else "command with a `git commit` in it"
+        yield f"The agent's last {what}: {commit.id} {commit.text}"
     if paths := standing.uncommitted:
         more = len(paths) - _LISTED_FILES
-        listed = ", ".join(clip(path, 300) for path in paths[:_LISTED_FILES])
+        deleted = standing.deleted
+        listed = ", ".join(
+            clip(path, 300) + " (deleted)" * (path in deleted) for path in paths[:_LISTED_FILES]
+        )
         yield f"Edited, with no commit seen since: {listed}" + f" and {more} more" * (more > 0)
 
 

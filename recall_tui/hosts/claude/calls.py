@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from recall_tui.core.actions import Action, Outcome, Plan, Skill, Todo, Todos, Wait
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Action, Delegation, Outcome, Plan, Skill, Todo, Todos, Wait
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
 from recall_tui.hosts.tools import ToolCall, Toolset, resolve
@@ -55,6 +57,11 @@ def _plan(call: ToolCall) -> list[Plan]:
     return [Plan(repeated[1].strip() if repeated else call.text("plan"), approved)]
 
 
+def _delegate(call: ToolCall) -> list[Delegation]:
+    background = (call.output or "").startswith("Async agent launched")
+    return [replace(work, background=background) for work in tools.delegate(call)]
+
+
 def _new_task(call: ToolCall) -> Iterator[Todos]:
     number = _TASK_NUMBER.match(call.output or "")
     yield Todos((Todo(call.text("subject"), id=number[1] if number else ""),), whole=False)
@@ -81,7 +88,7 @@ TOOLS = Toolset(
         "TaskUpdate": _task_update,
         "AskUserQuestion": tools.quoted_answers,
         "Skill": lambda call: [Skill(call.text("skill", "command"), call.body)],
-        **dict.fromkeys(("Task", "Agent"), tools.delegate),
+        **dict.fromkeys(("Task", "Agent"), _delegate),
     },
     _REFUSAL,
     frozenset({"AskUserQuestion"}),

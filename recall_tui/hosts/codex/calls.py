@@ -24,6 +24,7 @@ _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re
 _SESSION = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
 _CELL = re.compile(r"Script running with cell ID (\S+)")
 _RESULT_LINE = re.compile(r'^\{"(?:chunk_id|wall_time_seconds)":.*', re.MULTILINE)
+_INTERRUPT = "\x03"  # Ctrl+C: the exit code is then no verdict on the command's work
 _COMMANDS = ("exec_command", "shell_command", "shell", "container.exec", "write_stdin")
 
 
@@ -67,8 +68,9 @@ def _command(call: ToolCall, result: Result | None = None) -> list[Action]:
     result = result or _result(call)
     if call.tool == "write_stdin":
         job = str(call.arguments.get("session_id") or "")
-        wait = Wait(job, result.status, result.status != "unknown", result.job)
         typed = call.text("chars")
+        outcome = "unknown" if _INTERRUPT in typed else result.status
+        wait = Wait(job, outcome, result.status != "unknown", result.job)
         return [wait, Other(f"typed {typed!r}")] if typed else [wait]
     folder = resolve(call.cwd, call.text("workdir", "working_directory"))
     match command := call.arguments.get("cmd") or call.arguments.get("command"):
