@@ -24,9 +24,10 @@ from recall_tui.store import atomic
 @click.option(
     "--all", "--history", "whole", is_flag=True, help="The whole history, with nothing hidden."
 )
+@click.option("--mask", is_flag=True, help="Mask what looks like a credential.")
 @json_option
 def export(
-    session: str, output: str | None, chosen: str | None, whole: bool, as_json: bool
+    session: str, output: str | None, chosen: str | None, whole: bool, mask: bool, as_json: bool
 ) -> None:
     """Write the context as Markdown or as one HTML page.
 
@@ -39,7 +40,7 @@ def export(
     steered, target = opened(session), Path(output) if output and output != "-" else None
     named = chosen or (target.suffix.lower().lstrip(".") if target else "")
     form: Literal["markdown", "html"] = "html" if named in ("html", "htm") else "markdown"
-    pieces = document(steered, form, whole)
+    pieces = document(steered, form, whole, mask)
     if target is None:
         if as_json:
             say_json({"format": form, "text": "".join(pieces)})

@@ -63,10 +63,13 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def erase_rows(path: Path, session_id: str, secrets: SecretTexts, gone: Set[str]) -> None:
+def erase_rows(
+    path: Path, session_id: str, secrets: SecretTexts, gone: Set[str], dirty: bool
+) -> None:
     """Clean the rows that name the session, and then the free pages and the write-ahead log.
 
-    `gone` are the digests of strings to empty wherever a column's JSON repeats them.
+    `gone` are the digests of strings to empty wherever a column's JSON repeats them. `dirty` says
+    that its free pages may have either, even if no row does.
     """
     try:
         with closing(_connect(path)) as database:
@@ -81,6 +84,8 @@ def erase_rows(path: Path, session_id: str, secrets: SecretTexts, gone: Set[str]
             for statement, values in edits:
                 database.execute(statement, values)
             database.execute("COMMIT")
+            if not (edits or dirty):
+                return
             database.execute("VACUUM")
             if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise sqlite3.OperationalError("another program is reading it")

@@ -15,7 +15,13 @@ from recall_tui.session import Session
 Form = Literal["markdown", "html"]
 
 
-def export(session: Session, form: Form = "markdown", whole_history: bool = False) -> Iterator[str]:
+def export(
+    session: Session, form: Form = "markdown", whole_history: bool = False, mask: bool = False
+) -> Iterator[str]:
     """The document in pieces, so that a huge session is never held whole."""
     render = page.render if form == "html" else markdown.render
-    return render(session, whole_history, sections(session, whole_history))
+    title, parts = session.title, sections(session, whole_history)
+    if mask:
+        masker = session.secrets.masker()
+        title, parts = masker(title), (section.edited(masker) for section in parts)
+    return render(session, title, whole_history, parts)

@@ -11,9 +11,9 @@ _BACKTICKS = re.compile("`{3,}")
 
 
 def render(
-    session: Session, whole_history: bool, sections: Iterable[ExportSection]
+    session: Session, title: str, whole_history: bool, sections: Iterable[ExportSection]
 ) -> Iterator[str]:
-    yield f"# {_escaped(session.title)}\n\n{_escaped(' · '.join(facts(session, whole_history)))}\n"
+    yield f"# {_escaped(title)}\n\n{_escaped(' · '.join(facts(session, whole_history)))}\n"
     for section in sections:
         level = "##" if section.row.kind in ("user", "block", "summary") else "###"
         words = [section.row.id, section.speaker, *section.marks, f"{section.size} tokens"]

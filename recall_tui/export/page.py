@@ -19,9 +19,9 @@ _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 def render(
-    session: Session, whole_history: bool, sections: Iterable[ExportSection]
+    session: Session, title: str, whole_history: bool, sections: Iterable[ExportSection]
 ) -> Iterator[str]:
-    title = escape(session.title)
+    title = escape(title)
     style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     yield (
         '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'

@@ -1,7 +1,7 @@
 """One section for each row of the timeline, with its text made safe for a terminal."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import orjson
@@ -29,6 +29,10 @@ class Fragment:
 class ExportSection:
     row: Row
     pieces: list[Fragment]
+
+    def edited(self, edit: Callable[[str], str]) -> "ExportSection":
+        pieces = [Fragment(piece.kind, edit(piece.text)) for piece in self.pieces]
+        return ExportSection(replace(self.row, title=edit(self.row.title)), pieces)
 
     @property
     def speaker(self) -> str:

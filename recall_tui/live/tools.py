@@ -1,6 +1,7 @@
 """What the agent's tools do, and what they tell the model. It is never told the window's size."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from recall_tui.core import pointers
@@ -10,11 +11,12 @@ from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
 from recall_tui.reports import Change
-from recall_tui.search.results import Scope, as_text
-from recall_tui.session import Session
+from recall_tui.search.results import Hit, Scope, as_text
+from recall_tui.session import Session, open_session
 from recall_tui.transcript.bodies import headed
 
 _LISTED = 10
+_MOST_HANDOVERS = 3
 _OWN_HITS = 4
 _SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
@@ -83,8 +85,23 @@ def recall(
     session.index.warm_up()  # so that later searches go by meaning too
     found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
     # This very call holds the query, and earlier answers quote the hits.
-    hits = tuple(hit for hit in found.hits if not hit.tool.endswith(_SEARCHING_TOOLS))
-    return as_text(replace(found, hits=hits[:_LISTED]), session.path)
+    hits = _without_searches(found.hits)
+    if scope != "all":
+        hits += tuple(hit for hit in _earlier_hits(session, query) if hit not in hits)
+    return as_text(replace(found, hits=hits), session.path)
+
+
+def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
+    return tuple(hit for hit in hits if not hit.tool.endswith(_SEARCHING_TOOLS))[:_LISTED]
+
+
+def _earlier_hits(session: Session, query: str, depth: int = _MOST_HANDOVERS) -> tuple[Hit, ...]:
+    """In the session that this one took over from, and in those before that."""
+    if depth and (source := session.handoff.source()):
+        with suppress(RecallError), open_session(source, count=False) as earlier:  # it may be gone
+            hits = _without_searches(earlier.search(query, limit=_LISTED).hits)
+            return hits + _earlier_hits(earlier, query, depth - 1)
+    return ()
 
 
 def search_context(session: Session, query: str) -> str:

@@ -48,6 +48,17 @@ def journal_file(home: Home, session: Path) -> Path:
     return home.plans / f"{name}.redacting"
 
 
+def read_journal(home: Home, session: Path) -> Journal | None:
+    if not (file := journal_file(home, session)).exists():
+        return None
+    try:
+        journal = msgspec.json.decode(file.read_bytes(), type=Journal)
+    except msgspec.MsgspecError:
+        raise RecallError(f"{file} is damaged", "delete it") from None
+    refuse_newer(journal.version, str(file))
+    return journal
+
+
 class SessionRedaction:
     def __init__(self, state: SessionState, secrets: SecretTexts) -> None:
         self._state, self._secrets = state, secrets
@@ -68,14 +79,7 @@ class SessionRedaction:
         return {*planned, *reader.restorer.pointers, *reader.file.blobs}
 
     def journal(self) -> Journal | None:
-        if not self.journal_file.exists():
-            return None
-        try:
-            journal = msgspec.json.decode(self.journal_file.read_bytes(), type=Journal)
-        except msgspec.MsgspecError:
-            raise RecallError(f"{self.journal_file} is damaged", "delete it") from None
-        refuse_newer(journal.version, str(self.journal_file))
-        return journal
+        return read_journal(self._state.home, self._state.path)
 
     def preview(self) -> RedactedFile:
         return redacted(self._state.reader, self._secrets, self._told_at())
@@ -112,8 +116,10 @@ class SessionRedaction:
         state, secrets = self._state, self._secrets
         base = state.history.about.base
         parent = state.reader.host.base_file(state.path, base) if base else None
-        if parent and erasure.holds(parent, secrets):
-            return 0
+        if base and parent:
+            with parent.open("rb") as file:
+                if secrets.found_in(file.read(base.end)):
+                    return 0
         steps = (*state.plan.steps, *state.plan.ledger.undone)
         made = (op for step in steps for op in step.operations)
         told = (op for op in made if isinstance(op, Hide | Compress | Quote))

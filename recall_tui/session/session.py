@@ -35,12 +35,16 @@ from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
+    from recall_tui.credentials.texts import SecretTexts
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.compaction import SessionCompaction
+    from recall_tui.session.handoff import SessionHandoff
     from recall_tui.session.index import SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
+    from recall_tui.session.redaction import SessionRedaction
+    from recall_tui.session.secrets import SessionSecrets
     from recall_tui.session.summaries import SessionSummaries
     from recall_tui.session.usage import SessionUsage
     from recall_tui.summary.standing import Standing
@@ -91,6 +95,23 @@ class Session:
         from recall_tui.session.compaction import SessionCompaction
 
         return SessionCompaction(self.state)
+
+    @cached_property
+    def secrets(self) -> "SessionSecrets":
+        from recall_tui.session.secrets import SessionSecrets
+
+        return SessionSecrets(self.state)
+
+    @cached_property
+    def handoff(self) -> "SessionHandoff":
+        from recall_tui.session.handoff import SessionHandoff
+
+        return SessionHandoff(self.state, self.summaries, self.secrets)
+
+    def redaction(self, secrets: "SecretTexts") -> "SessionRedaction":
+        from recall_tui.session.redaction import SessionRedaction
+
+        return SessionRedaction(self.state, secrets)
 
     @property
     def index(self) -> "SessionIndex":

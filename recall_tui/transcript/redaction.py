@@ -28,6 +28,22 @@ class RedactedFile:
     unreadable: list[str] = field(default_factory=list)  # what stays, and may repeat a secret
 
 
+@dataclass(frozen=True, slots=True)
+class _Records:
+    """Parsed on demand, since all of them at once take many times the file's size."""
+
+    bodies: list[bytes]
+
+    def __len__(self) -> int:
+        return len(self.bodies)
+
+    def __getitem__(self, at: int) -> Json:
+        return decode(self.bodies[at])[0] or {}
+
+    def __iter__(self) -> Iterator[Json]:
+        return map(self.__getitem__, range(len(self)))
+
+
 def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> RedactedFile:
     """`told_at` is the number of messages after which the model knew a secret from elsewhere."""
     format, redactor, result = reader.format, reader.host.redactor(), RedactedFile()
@@ -36,7 +52,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
     for (_, old), new in zip(pieces, bodies, strict=True):
         if old != new:
             _check_structure(format, old, new)
-    records = [decode(body)[0] or {} for body in bodies]
+    records = _Records(bodies)
     edited = _without_split_secrets(reader, records, secrets)
     holders = [
         at
@@ -46,7 +62,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
     result.records = len(holders) + secrets.found_in(tail)
     start = _start(format, records, holders, told_at)
     for at in range(start, len(records)):
-        record = edited.get(at, records[at])
+        record = edited.get(at) or records[at]
         if (stripped := redactor.without_reasoning(record)) != record:
             edited[at] = stripped
             result.reasoning += 1
@@ -59,7 +75,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
         result.unreadable.append("reasoning in the damaged last line")
     padded = isinstance(format, Placeholders) and format.keeps_offsets(records[0])
     for at, record in edited.items():
-        records[at], body = record, encode(record)
+        body = encode(record)
         bodies[at] = body[:-1] + b" " * (len(bodies[at]) - len(body)) * padded + b"}"
     if result.gone:
         result.gone -= {digest(text) for record in records for text in _strings(record)}
@@ -100,7 +116,7 @@ def _shape(entry: Entry) -> object:
 
 
 def _without_split_secrets(
-    reader: Reader, records: list[Json], secrets: SecretTexts
+    reader: Reader, records: _Records, secrets: SecretTexts
 ) -> dict[int, Json]:
     """By index, the records with streamed pieces that add up to a secret."""
     redactor = reader.host.redactor()
@@ -115,7 +131,7 @@ def _without_split_secrets(
     return edited
 
 
-def _start(format: Format, records: list[Json], holders: list[int], told_at: int | None) -> int:
+def _start(format: Format, records: _Records, holders: list[int], told_at: int | None) -> int:
     """The first record whose reasoning may repeat a secret."""
     starts = [len(records)]
     if told_at is not None:

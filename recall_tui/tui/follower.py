@@ -14,7 +14,7 @@ from recall_tui.store.ledger import Step
 from recall_tui.timeline.watcher import Activity, watch
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.text import dotted, saving
+from recall_tui.tui.text import count, dotted, saving
 
 _RECOUNT_SECONDS = 5.0
 _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "embedding"}
@@ -26,6 +26,7 @@ class Follower:
         self._last_step = max((step.time for step in controller.session.steps), default=0.0)
         self._examined: object = None  # the state in which the file was last checked for problems
         self._stopped = threading.Event()
+        self._scanned = False  # for secrets, all of it once; then only what is appended
 
     def begin(self) -> None:
         for work in (self._watch, self._prepare):
@@ -42,7 +43,7 @@ class Follower:
             self._controller.timeline.call_later(self._receive, activity)
 
     def _prepare(self) -> None:
-        """Exact counts and the search index are wanted, but nothing waits for them."""
+        """Exact counts, secrets and the search index are wanted, but nothing waits for them."""
         session, closed = self._controller.session, self._stopped
 
         def stop_if_closed(done: int, total: int) -> None:
@@ -52,9 +53,29 @@ class Follower:
         with suppress(RecallError, OSError):
             counted = session.count_tokens(stop_if_closed)
             stop_if_closed(0, 0)
+            session.secrets.find(stop_if_closed)
+            self._scanned = True
+            with suppress(RuntimeError):  # the app has quit
+                self._controller.timeline.call_later(self._mark_secrets)
             session.index.warm_up(self._note_index_progress)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
                 counted = session.count_tokens(stop_if_closed)
+
+    def _mark_secrets(self) -> None:
+        controller, timeline = self._controller, self._controller.timeline
+
+        async def mark() -> None:
+            findings = await in_thread(controller.session.secrets.find)
+            found = {message for finding in findings for message in finding.messages}
+            if found and not timeline.with_secrets:
+                said = f"{count(len(findings), 'secret')} may be in this session"
+                controller.status.say(f"{said}; see “Secrets” in the palette.", "yellow")
+            if found != timeline.with_secrets:
+                timeline.with_secrets = found
+                timeline.redraw()
+
+        if self._scanned:
+            start(timeline, mark, timeline.log)
 
     def _note_index_progress(self, stage: str, done: int, total: int) -> None:
         doing = _STAGES.get(stage) if done < total else None
@@ -90,6 +111,7 @@ class Follower:
     async def _catch_up(self) -> None:
         controller, session = self._controller, self._controller.session
         await controller.sync(follow=True)
+        self._mark_secrets()
         step = next(reversed(session.steps), None)
         if step and step.time > self._last_step:
             self._last_step = step.time

@@ -113,9 +113,18 @@ async def export(controller: SessionController) -> None:
     ):
         return
 
+    mask = ""
+    if found := await in_thread(controller.session.secrets.find):
+        says = [Text(f"{count(len(found), 'secret')} may be in this session.", "yellow")]
+        answers = {"m": "mask them", "k": "keep them"}
+        if not (mask := await controller.ask(Choice("Export", says, answers))):
+            return
+
     def save() -> None:
         html = to.suffix.lower() in (".html", ".htm")
-        pieces = export_session(controller.session, "html" if html else "markdown", extent == "h")
+        pieces = export_session(
+            controller.session, "html" if html else "markdown", extent == "h", mask == "m"
+        )
         with atomic.explained(f"write {to}", "choose another place"):
             atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
 

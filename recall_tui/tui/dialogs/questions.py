@@ -46,10 +46,12 @@ class TextQuestion(Dialog[str]):
         value: str = "",
         preview: Callable[[str], Text] | None = None,
         check: Callable[[str], object] | None = None,
+        hidden: bool = False,
     ) -> None:
         super().__init__(heading)
         self._advice, self._verb, self._preview, self._check = advice, verb, preview, check
         self._field = field(value)
+        self._field.password = hidden
 
     def body(self) -> ComposeResult:
         yield Canvas.from_paragraphs(Text(self._advice, MUTED), classes="spaced")

@@ -6,9 +6,10 @@ from dataclasses import replace
 from rich.text import Text
 from textual import events
 
-from recall_tui.core.history import Message
+from recall_tui.core.history import Message, Part
 from recall_tui.errors import RecallError
 from recall_tui.reports import Row
+from recall_tui.session.rows import parts_of
 from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import fit
@@ -17,6 +18,7 @@ from recall_tui.tui.widgets.rows import draw_row
 
 _UNREAD = Row("", "", "visible", False, 0, 0, "…")
 _MOST_CACHED = 2000
+_SECRET = "‹secret›"
 
 
 class Timeline(RowList, can_focus=True, inherit_bindings=False):
@@ -24,6 +26,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         super().__init__(self._draw_line, classes="pane")
         self.outline = outline
         self.marked: set[str] = set()
+        self.with_secrets: set[Message] = set()
         self.anchor_key: str | None = None  # a range runs from this line to the cursor
         self._rows: dict[str, Row] = {}
         self._heavy_rows: dict[str, Row] = {}
@@ -155,8 +158,18 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         opened = key in outline.arrangement.opened
         room = width - start.cell_len
         omitted = isinstance(line, Message) and line in outline.rows.view.omitted
-        drawn = draw_row(self.row(line), room, ids, outline.largest, opened, omitted)
+        row = self.row(line)
+        if self.with_secrets and not self.with_secrets.isdisjoint(_messages_of(line)):
+            row = replace(row, title=f"{_SECRET} {row.title}")
+        drawn = draw_row(row, room, ids, outline.largest, opened, omitted)
+        if self.with_secrets:
+            drawn.highlight_words([_SECRET], "bold red")
         text = start + fit(drawn, room)
         if selected:
             text.stylize("bold blue", 0, start.cell_len + 2 + ids)
         return text
+
+
+def _messages_of(line: Line) -> list[Message]:
+    """Those of a call and its result, or of a message. What a block hides is not marked."""
+    return [part.message for part in parts_of(line)] if isinstance(line, Message | Part) else []

@@ -1,0 +1,56 @@
+"""The command that hands a session's work to a fresh agent."""
+
+import os
+
+import click
+
+from recall_tui import posix
+from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+from recall_tui.cli.summaries import announce, writer_option
+from recall_tui.settings import Writer
+from recall_tui.summary.summariser import UNWATCHED
+
+
+@click.command()
+@session_argument
+@click.argument("arguments", metavar="[-- ARGS...]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--to", metavar="HOST", help="Start a new session of this host from it.")
+@writer_option
+@json_option
+@click.pass_context
+def handoff(
+    ctx: click.Context, session: str, arguments: tuple[str, ...], to: str | None,
+    writer: Writer | None, as_json: bool,
+) -> None:  # fmt: skip
+    """Print what a fresh agent needs to carry on, or start one from it.
+
+    The session is not changed. With --to, the host starts in the session's folder, as under `run`,
+    and is given ARGS too.
+
+    Example: recall-tui handoff latest > handover.md
+    """
+    if arguments and not to:
+        raise click.UsageError("Arguments for a host need --to.")
+    with opened(session) as found:
+        if to:
+            found.handoff.check(to)  # before a writer is paid
+        chosen, notice = found.summaries.choose(writer)
+        watch = UNWATCHED if chosen == "digest" else announce(found, chosen, found.handoff.cost())
+        handover = found.handoff.write(chosen, watch)
+        if notice := notice or handover.notice:
+            warn(notice)
+        new = found.handoff.new_session(to, handover.text, arguments) if to else None
+    if new is None:
+        if as_json:
+            say_json({"text": handover.text, "writer": chosen, "notice": notice})
+        else:
+            say(handover.text.rstrip())
+        return
+    if new.folder:
+        os.chdir(new.folder)
+        os.environ["PWD"] = str(new.folder)  # some hosts go by this
+    if not new.steerable:
+        posix.replace_process(new.command[0], new.command, os.environ)
+    from recall_tui.cli.live import run  # slow to load
+
+    ctx.invoke(run, command=tuple(new.command))

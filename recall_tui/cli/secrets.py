@@ -1,0 +1,119 @@
+"""secrets and redact."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+import click
+
+from recall_tui.cli.common import (
+    counted,
+    json_option,
+    opened,
+    say,
+    say_json,
+    session_argument,
+    warn,
+)
+from recall_tui.errors import RecallError
+from recall_tui.maintenance.redaction import ROTATE, Place, Redaction
+
+_LISTED = 8
+
+
+@click.command()
+@session_argument
+@json_option
+def secrets(session: str, as_json: bool) -> None:
+    """List what looks like a credential, masked.
+
+    Example: recall-tui secrets latest
+    """
+    found = [
+        (one.credential, [message.id for message in one.messages])
+        for one in opened(session, count=False).secrets.find()
+    ]
+    if as_json:
+        say_json(
+            {"secrets": [{"rule": c.rule, "masked": c.masked, "ids": ids} for c, ids in found]}
+        )
+        return
+    for credential, ids in found:
+        more = f" and {len(ids) - _LISTED} more" * (len(ids) > _LISTED)
+        say(f"{credential.rule:24} {credential.masked:24} {', '.join(ids[:_LISTED])}{more}")
+    if found:
+        say("`recall-tui show` prints a message, and `recall-tui redact` destroys a text.")
+    else:
+        say("Nothing looks like a credential. The rules miss some, such as plain passwords.")
+
+
+@click.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@session_argument
+@click.option("--yes", is_flag=True, help="Destroy without asking.")
+@json_option
+@click.pass_context
+def redact(ctx: click.Context, session: str, yes: bool, as_json: bool) -> None:
+    """Destroy the texts given on standard input, one a line. There is no undo.
+
+    It lists every place, and asks. With no terminal to ask on and no --yes, it only lists them.
+
+    Example: recall-tui redact latest < leaked.txt
+    """
+    if ctx.args:  # not quoted, as they may be the secret
+        raise click.UsageError(
+            "Give the texts on standard input: arguments stay in a shell's history."
+        )
+    with opened(session, count=False) as found, Redaction(found, _read_texts()) as redaction:
+        survey = redaction.survey
+        if survey.places:
+            redaction.refuse_if_live()
+        if not as_json:
+            _say_places("To be destroyed in:", survey.places)
+            _say_places("Left as they are:", survey.left if not (yes and survey.places) else ())
+        agreed = bool(survey.places) and (yes or (not as_json and _asks()))
+        left = redaction.apply() if agreed else survey.left
+    if as_json:
+        say_json({"places": survey.places, "left": left, "redacted": agreed, "advice": ROTATE})
+    elif agreed:
+        say(f"Destroyed in {counted(len(survey.places), 'place')}.")
+        _say_places("Left as they are:", left)
+        say(ROTATE)
+    elif survey.places:
+        say(f"Nothing was changed. --yes destroys this for good.\n{ROTATE}")
+    else:
+        say("This session has none of the texts.")
+
+
+def _read_texts() -> list[str]:
+    if not sys.stdin.isatty():
+        try:
+            return sys.stdin.buffer.read().decode("utf-8-sig").splitlines()
+        except UnicodeError:
+            raise RecallError("standard input is not UTF-8") from None
+    warn("paste each text and press Enter; it is not shown. An empty line ends the list")
+    ask = partial(click.prompt, "Text", "", hide_input=True, show_default=False, err=True)
+    return list(iter(ask, ""))
+
+
+def _asks() -> bool:
+    """Standard input has brought the texts, so the answer comes from the terminal itself."""
+    if not sys.stdout.isatty():
+        return False
+    try:
+        with open("/dev/tty") as terminal:
+            click.echo("Destroy this for good? There is no undo. [y/N] ", nl=False)
+            return terminal.readline().strip().lower() in ("y", "yes")
+    except OSError:
+        return False
+
+
+def _say_places(heading: str, places: Sequence[Place]) -> None:
+    if places:
+        say(heading)
+    for (kind, detail), group in groupby(places, lambda place: (place.kind, place.detail)):
+        paths = [str(place.path) for place in group]
+        if kind == "blob" and len(paths) > _LISTED:
+            paths[_LISTED:] = [f"and {len(paths) - _LISTED} more, which --json lists"]
+        for path in paths:
+            say(f"  {kind:16} {path}{f': {detail}' * bool(detail)}")
