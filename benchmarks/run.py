@@ -34,7 +34,7 @@ def main():
             "search_speed": [grown],
             "search_quality": ["--locomo", corpus / "locomo", *model, "--sessions", *sessions],
             "retention": [given.shared / "tools" / "judge.py", *sessions],
-            "replay": [grown],
+            "billion": [grown],
         }
         missed = []
         for name, words in benchmarks.items():

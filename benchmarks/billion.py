@@ -1,6 +1,6 @@
 """The automatic policy over a billion input tokens, on a very long session.
 
-    python benchmarks/replay.py SESSION
+    python benchmarks/billion.py SESSION
 
 SESSION should have some 20,000 calls: for instance a real one repeated to 100 MB with fresh ids.
 It is replayed in memory, and then a scratch copy is steered for real to get its first message back.
