@@ -34,6 +34,7 @@ def main():
             "search_speed": [grown],
             "search_quality": ["--locomo", corpus / "locomo", *model, "--sessions", *sessions],
             "retention": [given.shared / "tools" / "judge.py", *sessions],
+            "replay": [*sessions, *sorted(corpus.glob("recent/*"))],
             "billion": [grown],
         }
         missed = []

@@ -91,6 +91,15 @@ class _Run:
         self._changes.append((self.view, first))
         self.view = view
 
+    def sent(self, scale: Scale) -> Tally:
+        """Reasoning that is sent only until its turn ends is in no row, but goes with its block."""
+        view = self.view
+        if scale.counts_thinking or not view.blocks:
+            return view.tally
+        turn = takewhile(lambda message: message.role != "user", reversed(view.history.context))
+        gone = round(tally([m for m in turn if view.compressed(m)]).thinking * scale.per_thinking)
+        return view.tally._replace(unlisted=max(0, view.history.unlisted - gone))
+
     def found(self, scale: Scale, terms: Terms) -> float:
         cached = (still_cached(view, scale, m, terms, self._marked) for view, m in self._changes)
         return min(cached, default=math.inf)
@@ -154,12 +163,12 @@ class _Replayer:
             scale = replace(scale, overhead=max(0, charge.prompt - scale(recorded.view.tally)))
         flat, size = self._tariff.flat, partial(self._size, scale)
         self._flat_whole.call(size(self._whole_before(reply)), flat)
-        self._flat_steered.call(size(steered.view.tally), flat, steered.found(scale, flat))
+        self._flat_steered.call(size(steered.sent(scale)), flat, steered.found(scale, flat))
         same_model = not made or made[-1].model == charge.model
         made.append(charge)
         read_before = recorded.meter.read
         for run in (recorded, steered):
-            tokens = size(run.view.tally)
+            tokens = size(run.sent(scale))
             run.bill(tokens, scale, self._tariff.terms(made, tokens), time, same_model)
         missed = min(recorded.meter.read - read_before, charge.prompt) - charge.cache_read
         if missed > (1 - _NEARLY) * charge.prompt:
