@@ -10,6 +10,8 @@ from recall_tui.policy.costs import CacheState, Terms, payback
 # Of a step, the least work that is taken: when the cache is cold, and when payback is quick.
 _COLD_SHARE, _EARLY_SHARE = 0.25, 0.5
 _QUICK_CALLS = 3
+# A prompt below this size and this share of the window is cheap, and keeps its warm cache.
+_SMALL_TOKENS, _SMALL_SHARE = 45_000, 0.25
 # A session is expected to go on for this share of the calls that it has made, up to a limit.
 _REMAINING_SHARE, _MOST_CALLS = 0.2, 30
 _TELLING_MESSAGES = 1000  # enough to hold the calls that reach that limit
@@ -32,6 +34,9 @@ def is_due(context: PolicyContext, cache: Callable[[], CacheState], by_model: bo
         return False
     # A model writes ahead, so its batch comes only after the cache has been filled again.
     state = replace(cache(), cold=False) if by_model else cache()
+    prompt = context.scale.overhead + context.tokens
+    if not state.cold and prompt < min(_SMALL_TOKENS, context.window * _SMALL_SHARE):
+        return False
     least = step * _COLD_SHARE if state.cold else step * _EARLY_SHARE
     work = tiers.ready_work(context) if unsummarised >= least else []
     size = _size(work)

@@ -119,12 +119,12 @@ def test_a_compaction_that_the_window_forced_goes_and_one_that_was_asked_for_sta
 
 
 def test_replay_decides_each_call_without_knowing_the_later_ones(billed):
-    billed.work(15)
+    billed.work(20)
     before = billed.open().policy.replay()
     billed.now += 4000
     billed.work(10)
     after = billed.open().policy.replay()
-    assert before.batches and after.steered.curve[:60] == before.steered.curve
+    assert before.batches and after.steered.curve[:80] == before.steered.curve
 
 
 def test_a_model_that_writes_the_summaries_is_paid_for(billed):
@@ -150,9 +150,11 @@ def test_the_policy_takes_a_small_batch_only_once_the_cache_is_cold(billed):
 
 def test_the_policy_waits_where_a_batch_would_not_pay_back_unless_the_window_is_full(billed):
     billed.work(10)
+    assert not billed.open().policy.batch_is_due(), "the prompt is still small"
+    billed.work(5)
     assert billed.open().policy.batch_is_due()
     assert not billed.open(cache__readPrice=0.005).policy.batch_is_due()
-    assert billed.open(cache__readPrice=0.005, window=36_000).policy.batch_is_due()
+    assert billed.open(cache__readPrice=0.005, window=55_000).policy.batch_is_due()
 
 
 def test_an_early_change_takes_longer_to_pay_back(story):
@@ -180,7 +182,7 @@ def test_the_file_that_is_being_edited_stays_in_sight(story):
     story.ask("Fix the oven.")
     _, oven = story.call("read", bulk("oven"), path="/app/oven.py")
     _, other = story.call("read", bulk("other"), path="/app/other.py")
-    story.work(10)
+    story.work(16)
     edit(story, "/app/oven.py", "line")
     session = story.open()
     assert session.policy.steer()
@@ -191,11 +193,11 @@ def test_the_file_that_is_being_edited_stays_in_sight(story):
 def test_replay_counts_the_calls_that_used_what_was_hidden(story):
     story.ask("Look around.")
     story.call("read", f"{bulk('oven')}# see rare_constant\n{bulk('tray')}", path="/app/oven.py")
-    story.work(15)
+    story.work(20)
     edit(story, "/app/oven.py", "rare_constant")
     edit(story, "/app/new.py", "never_seen")
     used = story.open().policy.replay().hidden_use
-    assert (used.calls, used.names, used.edits, used.blind_edits) == (48, 1, 2, 1)
+    assert (used.calls, used.names, used.edits, used.blind_edits) == (63, 1, 2, 1)
 
 
 def test_replay_of_a_real_session_meets_its_targets(copy_of, recall):
