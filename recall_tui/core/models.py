@@ -1,4 +1,4 @@
-"""What a model's name says about how its provider counts tokens."""
+"""What a model's name says about how its provider counts and caches tokens."""
 
 import re
 from functools import cache
@@ -18,6 +18,11 @@ Version = tuple[int, int]
 
 def claude_version(model: str) -> Version | None:
     return _version(_CLAUDE, model)
+
+
+def needs_breakpoints(model: str) -> bool:
+    """Whether its provider caches only the prefixes that a request marks."""
+    return "claude" in model.lower()
 
 
 @cache

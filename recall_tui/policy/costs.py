@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge
 from recall_tui.core.history import Message
+from recall_tui.core.models import needs_breakpoints
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, View
 from recall_tui.settings.definitions import Cache
@@ -67,7 +68,7 @@ class Tariff:
         last, given, default = calls[-1], self.given, Cache()
         wrote = next((call for call in reversed(calls[-_TELLING_CALLS:]) if call.cache_write), None)
         for_an_hour = bool(wrote and wrote.cache_write_1h > wrote.cache_write_5m)
-        marks = "claude" in last.model.lower()
+        marks = needs_breakpoints(last.model)
         short = SHORT_CACHE_SECONDS if marks else _UNMARKED_SECONDS
         lifetime = LONG_CACHE_SECONDS if for_an_hour else short
         rates = self.prices.rates(last.model, last.time, tokens)

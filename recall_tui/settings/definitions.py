@@ -123,7 +123,7 @@ class Strategies(SettingsGroup, frozen=True):
 
 class Tiers(SettingsGroup, frozen=True):
     step: Annotated[
-        Positive | None, about("Tokens of growth between batches; by default from the window.")
+        Positive | None, about("Tokens of growth between batches; by default the price decides.")
     ] = None
     tier1_limit: Annotated[
         Positive, about("Tokens of tier-1 summaries that are distilled to tier 2.")
