@@ -22,7 +22,7 @@ def claude_version(model: str) -> Version | None:
 
 def needs_breakpoints(model: str) -> bool:
     """Whether its provider caches only the prefixes that a request marks."""
-    return "claude" in model.lower()
+    return "claude-" in model.lower()
 
 
 @cache
