@@ -39,6 +39,7 @@ SCENES = {
     "hidden": ["b"],
     "history": ["H"],
     "chart": ["C"],
+    "usage": ["B", "?This session"],
     "replay": ["dollar_sign", "?fewer tokens"],
     "review": ["w"],
     "export": ["X"],

@@ -27,6 +27,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "search": ("search", "Find anything in the history, hidden or compacted too."),
         "explore": ("search", "Answer from hidden content without restoring it."),
         "index": ("search", "Build the search index now, embeddings included."),
+        "usage": ("usage", "Show what was spent, in tokens and at API prices, and why."),
         "export": ("export", "Write the context as Markdown or as one HTML page."),
     },
     "Steer": {

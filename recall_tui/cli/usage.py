@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from shutil import get_terminal_size
 from typing import TYPE_CHECKING
 
 import click
@@ -22,7 +23,8 @@ from recall_tui.usage.totals import Totals, dollars, total
 if TYPE_CHECKING:
     from recall_tui.usage.report import UsageReport
 
-_NAME_CELLS = 30
+_NAME_CELLS = 28
+_FIGURES_CELLS = 52
 _BAR_CELLS = 20
 _ROWS = 10
 
@@ -129,16 +131,18 @@ def _headline(models: Mapping[str, Totals]) -> Iterator[str]:
 
 
 def _table(heading: str, rows: list[tuple[str, Totals]]) -> Iterator[str]:
-    from rich.cells import set_cell_size
+    from rich.cells import cell_len, set_cell_size
 
+    cells = min(_NAME_CELLS, max(map(cell_len, [heading, *(name for name, _ in rows)])))
+    room = min(_BAR_CELLS, get_terminal_size().columns - cells - _FIGURES_CELLS)
     yield (
-        f"\n{heading.upper():{_NAME_CELLS}} {'CALLS':>6} {'INPUT':>7} {'CACHED':>7} {'WRITTEN':>7} "
+        f"\n{heading.upper():{cells}} {'CALLS':>6} {'INPUT':>7} {'CACHED':>7} {'WRITTEN':>7} "
         f"{'OUTPUT':>7} {'PRICE':>10}"
     )
     most = max((one.priced_usd for _, one in rows), default=0) or 1
     for name, one in rows:
         counts = (one.input, one.cache_read, one.cache_write, one.output)
         sizes = " ".join(f"{short(count):>7}" for count in counts)
-        bar = "█" * round(_BAR_CELLS * one.priced_usd / most) * (len(rows) > 1)
-        line = f"{set_cell_size(name, _NAME_CELLS)} {one.calls:6} {sizes} {one.price:>10} {bar}"
+        bar = "█" * round(room * one.priced_usd / most) * (len(rows) > 1)
+        line = f"{set_cell_size(name, cells)} {one.calls:6} {sizes} {one.price:>10} {bar}"
         yield line.rstrip()

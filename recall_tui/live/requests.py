@@ -96,6 +96,8 @@ class Conversations:
             shown = None
             if conversation:
                 shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+            if conversation and shown is not None and request.is_turn:
+                conversation.session.usage.note_request(body)
             if conversation and conversation.base_file:
                 shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
             if conversation and shown and isinstance(wire, AnthropicWire):

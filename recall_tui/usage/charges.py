@@ -20,6 +20,8 @@ from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.reader import Reader, recognise
 from recall_tui.transcript.source import SessionFile
 
+_ABSURD = 2**40  # tokens in one call; only damage gives more, and sums have to fit 64 bits
+
 
 class ChargeReader:
     """Reads the original records, so what is hidden or abandoned still counts."""
@@ -59,9 +61,9 @@ def gather(known: dict[str, Charge], charges: Iterable[Charge]) -> None:
     for charge in charges:
         size = charge.prompt + charge.output
         if (earlier := known.get(charge.id)) is None:
-            if size:
+            if 0 < size < _ABSURD:
                 known[charge.id] = charge
-        elif size > earlier.prompt + earlier.output:
+        elif earlier.prompt + earlier.output < size < _ABSURD:
             charge.time, charge.message = earlier.time, earlier.message
             known[charge.id] = charge
 

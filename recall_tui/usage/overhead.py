@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import orjson
@@ -39,16 +40,17 @@ OverheadSource = Literal["request", "file", "none"]
 
 @dataclass(frozen=True, slots=True)
 class OverheadItem:
-    kind: str  # prompt, instructions, skills, agents, server, tools or unknown
+    kind: str  # prompt, instructions, skills, agents, server, tools, deferred or unknown
     name: str  # of a file or a server
     tokens: int
     tools: tuple[str, ...] = ()
-    calls: int | None = None  # of its tools; None if they may be called from scripts
+    calls: int | None = None  # of a server's tools; None if that cannot be told
 
     @property
     def label(self) -> str:
+        file = self.name if self.name.endswith(".md") else f"instructions for {self.name}"
         name = {
-            "prompt": "system prompt", "instructions": self.name or "instructions",
+            "prompt": "system prompt", "instructions": file, "deferred": "tools sent by name only",
             "skills": "list of skills", "agents": "list of subagents", "tools": "the host's tools",
             "server": f"MCP server {self.name}", "unknown": "not recorded",
         }  # fmt: skip
@@ -96,7 +98,8 @@ def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Overhea
     for kind, name, text in _sections(preamble):
         sizes[kind, name[:_LONGEST_NAME]] += estimate(text)
     for name, definition in preamble.tools.items():
-        key = ("server", server) if (server := server_of(name)) else ("tools", "")
+        server = server_of(name)
+        key = "server" if server else "tools" if definition else "deferred", server
         sizes[key] += estimate(orjson.dumps(definition).decode() if definition else name)
         tools[key] = (*tools.get(key, ()), name)
     return [OverheadItem(*key, size, tools.get(key, ())) for key, size in sizes.items() if size]
@@ -107,16 +110,14 @@ def with_calls(
 ) -> list[OverheadItem]:
     calls = [call for same_id in history.calls.values() for call in same_id]
     made = Counter(call.tool for call in calls)
-    inputs, counted = None, []
-    for item in items:
-        # A file may name a call without its namespace.
-        names = {one for tool in item.tools for one in (tool, tool.rpartition("__")[2])}
-        count: int | None = sum(made[name] for name in item.tools) or sum(made[n] for n in names)
-        if item.kind == "server" and not count:
-            inputs = inputs or [bodies.content(call.input).text for call in calls]
-            count = None if any(f"{t}(" in text for t in item.tools for text in inputs) else 0
-        counted.append(replace(item, calls=count) if item.tools else item)
-    return counted
+    inputs = cache(lambda: "\n".join(bodies.content(call.input).text for call in calls))
+
+    def count(tools: Sequence[str]) -> int | None:
+        named = sum(made[tool] for tool in tools)
+        bare = sum(made[tool.rpartition("__")[2]] for tool in tools)  # a file may drop namespaces
+        return named or (None if bare or any(f"{tool}(" in inputs() for tool in tools) else 0)
+
+    return [replace(i, calls=count(i.tools)) if i.kind == "server" else i for i in items]
 
 
 def completed(items: Sequence[OverheadItem], rate: float, whole: int) -> tuple[OverheadItem, ...]:

@@ -34,14 +34,16 @@ class UsageReport:
 
     @property
     def advice(self) -> list[str]:
-        said = [
-            f"MCP server {server.name} was never called in this conversation: turning it off saves "
-            f"about {short(server.tokens)} tokens in every call."
-            for server in self.overhead.unused
-        ]
+        said, unused = [], self.overhead.unused
+        if unused:
+            names, saved = ", ".join(one.name for one in unused), sum(one.tokens for one in unused)
+            said.append(
+                f"To save about {short(saved)} tokens in every call, turn off what this "
+                f"conversation has never called: {names}."
+            )
         unknown = any(item.kind == "unknown" for item in self.overhead.items)
         if unknown and self.overhead.source != "request":
-            said.append("The file does not say what is in the part that is not recorded.")
+            said.append("What the file does not record is measured under `recall-tui run`.")
         return said
 
 

@@ -17,6 +17,7 @@ from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.reports import Chart
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
+from recall_tui.tui.dialogs.usage import UsageDialog
 from recall_tui.tui.external_programs import open_externally
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.widgets.plot import Curve
@@ -49,6 +50,15 @@ async def chart(controller: SessionController) -> None:
     sizes = [f"peak {short(max(curve))}", f"next {short(tokens.current + tokens.overhead)}"]
     says = dotted([count(len(curve), "call"), *sizes, f"{short(sum(curve))} sent in all"])
     await controller.ask(Chart("Context over time", [says], Curve(curve, "blue"), None))
+
+
+@action("Look", "B", "Usage")
+async def usage(controller: SessionController) -> None:
+    """The bill: what was spent, and why."""
+    session = controller.session
+    report = await controller.wait_for("Adding up", lambda _: session.usage.report())
+    if expense := await controller.ask(UsageDialog(report, session.settings)):
+        await controller.go_to(expense.target)
 
 
 @action("Look", "dollar_sign", "Replay")

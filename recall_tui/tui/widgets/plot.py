@@ -1,6 +1,6 @@
-"""Curves of tokens against calls, as filled columns."""
+"""Curves, by default of tokens against calls, as filled columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,6 +17,8 @@ _AXIS = 8
 class Curve:
     values: Sequence[int]
     style: str
+    label: Callable[[int], str] = short
+    ends: tuple[str, str] | None = None  # what the first and the last value are of
 
 
 def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Text]:
@@ -27,7 +29,7 @@ def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Te
     lines = []
     for row in reversed(range(rows)):
         labelled = (rows - 1 - row) % 4 == 0
-        label = f"{short(top * (row + 1) // rows)} ┤" if labelled else "│"
+        label = f"{front.label(top * (row + 1) // rows)} ┤" if labelled else "│"
         line = fit(label, _AXIS, MUTED, "right")
         for one, other in zip(near, far, strict=True):
             eighths = max(0, min(8, round((one / top * rows - row) * 8)))
@@ -38,8 +40,8 @@ def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Te
                 line.append(_EIGHTHS[8 if shaded else eighths], front.style)
         lines.append(line)
     axis = fit("0 └", _AXIS, MUTED, "right") + Text("─" * columns, MUTED)
-    last = Text(f"call {len(front.values):,}", MUTED)
-    return [*lines, axis, spread(Text(f"{'':{_AXIS}}call 1", MUTED), last, width)]
+    first, last = front.ends or ("call 1", f"call {len(front.values):,}")
+    return [*lines, axis, spread(Text(f"{'':{_AXIS}}{first}", MUTED), Text(last, MUTED), width)]
 
 
 def _peaks(values: Sequence[int], columns: int) -> list[int]:
