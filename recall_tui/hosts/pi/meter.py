@@ -37,7 +37,7 @@ class PiMeter(Meter):
     def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """pi sends no empty reply and shows none, unless it is marked as aborted or failed."""
         message = object_of(record.get("message"))
-        envelope = {
+        envelope: Json = {
             name: record[name] for name in ("id", "parentId", "timestamp") if name in record
         }
         if message.get("role") != "assistant":
