@@ -11,7 +11,6 @@ import orjson
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
-from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
@@ -28,7 +27,6 @@ class Codex(Host):
     container = CompressedRollout()
     launcher = deferred("launch.CodexLauncher")
     installer = deferred("installer.CodexInstaller")
-    appearance = Appearance("Esc Esc offers each block as one prompt.")
     writer = deferred("writer.CodexWriter")
     subagent_label = "agent_id"
     programs = ("codex",)
