@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import dropwhile, pairwise, takewhile
+from itertools import dropwhile, takewhile
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.history import History, Message, tally
@@ -169,10 +169,10 @@ class _Replayer:
         read_before = recorded.meter.read
         for run in (recorded, steered):
             tokens = size(run.sent(scale))
-            run.bill(tokens, scale, self._tariff.terms(made, tokens), time, same_model)
+            run.bill(tokens, scale, self._terms(tokens), time, same_model)
         missed = min(recorded.meter.read - read_before, charge.prompt) - charge.cache_read
         if missed > (1 - _NEARLY) * charge.prompt:
-            terms = self._tariff.terms(made, charge.prompt)
+            terms = self._terms(charge.prompt)
             self._unforeseen += missed * (terms.write - terms.read) * (terms.usd or 0)
 
     def result(self, charges: Sequence[Charge]) -> Replay:
@@ -214,6 +214,10 @@ class _Replayer:
                 read = scale(block.before)
                 written = max(scale(block.tally), read / BATCH_SHRINKS_BY[block.op.tier])
                 self._summaries += timing.writing_cost(terms, read, written) * (terms.usd or 0)
+
+    def _terms(self, tokens: int) -> Terms:
+        terms = self._tariff.terms(self._made, tokens)
+        return terms if self._made[-1].id else replace(terms, usd=None)
 
     def _would_compact(self) -> bool:
         """It would if the steered context is nearly as large, or holds much that the file lacks.
@@ -257,12 +261,21 @@ class _Replayer:
 
 
 def _calls(history: History, charges: Sequence[Charge]) -> dict[int, Charge]:
-    """By the number of each reply's first message. With no usage records, each reply is a call."""
-    if calls := {c.message: c for c in reversed(charges) if c.message and not c.aside}:
-        return calls
-    replies = [m for m in history.messages if m.role == "assistant" and m.place != "abandoned"]
-    firsts = [*replies[:1], *(b for a, b in pairwise(replies) if a.exchange != b.exchange)]
-    return {m.number: Charge("", 0, "", message=m.number) for m in firsts}
+    """By the number of each reply's first message. A call with no id is in no bill of money.
+
+    Those are the replies of a session with no usage records, and copies of a call already charged.
+    """
+    calls = {c.message: c for c in reversed(charges) if c.message and not c.aside}
+    has_records, model, exchange = bool(calls), "", 0
+    for reply in history.messages:
+        if charge := calls.get(reply.number):
+            model = charge.model
+        if reply.role != "assistant" or reply.exchange == exchange:
+            continue
+        exchange = reply.exchange
+        if not charge and reply.place != "abandoned" and (reply.usage or not has_records):
+            calls[reply.number] = Charge("", seconds(reply.stamp), model, reply.usage)
+    return calls
 
 
 def _first_number(history: History, operation: Operation) -> int:

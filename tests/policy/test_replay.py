@@ -98,6 +98,16 @@ def test_the_modelled_bill_goes_by_lifetime_and_not_by_the_recorded_split(
     assert usd.modelled + usd.unforeseen == pytest.approx(usd.recorded, rel=0.02)
 
 
+def test_a_copy_of_a_call_is_replayed_but_not_paid_for_twice(billed):
+    billed.work(1)
+    once = billed.open().policy.replay()
+    billed.now, billed.size = START, OVERHEAD
+    billed.work(1)
+    twice = billed.open().policy.replay()
+    assert (len(once.steered.curve), len(twice.steered.curve)) == (4, 8)
+    assert twice.usd.modelled == pytest.approx(once.usd.modelled, rel=0.01)
+
+
 def test_a_model_with_no_price_gets_tokens_and_no_money(billed, recall):
     billed.model = "home-made"
     billed.work(2)
