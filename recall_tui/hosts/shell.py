@@ -135,7 +135,8 @@ def _as_shown(
 ) -> Iterator[Action]:
     """A read is complete if the output is whole and no earlier step can have stopped it."""
     output = result.output
-    intact = bool(output and not result.job and not is_cut(output))
+    reads = any(isinstance(action, Read) for actions in found for action in actions)
+    intact = bool(reads and output and not result.job and not is_cut(output))
     intact = intact and not _FILE_ERROR.search(output or "")
     reached = True
     for at, (step, actions) in enumerate(zip(steps, found, strict=True)):

@@ -97,7 +97,7 @@ def _word(node: "Node") -> str | None:
         case "raw_string":
             return text[1:-1]
         case "word" | "number" if not _EXPANDED.search(text):
-            return re.sub(r"\\(.)", r"\1", text)
+            return re.sub(r"\\(.)", r"\1", text) if "\\" in text else text
         case "string" if all(child.type == "string_content" for child in node.named_children):
             return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
         case "concatenation" | "command_name":

@@ -173,7 +173,8 @@ def edit_file(call: ToolCall) -> Iterator[Edit]:
         if old is None or new is None or edit.get("replace_all") or edit.get("replaceAll"):
             yield Edit(call.path)
             return
-        added, removed = added + (new - old).total(), removed + (old - new).total()
+        same = sum([min(old[line], new[line]) for line in old.keys() & new.keys()])
+        added, removed = added + new.total() - same, removed + old.total() - same
     yield Edit(call.path, "change", added, removed)
 
 

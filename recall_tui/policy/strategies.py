@@ -1,7 +1,7 @@
 """Rules that find what the context no longer needs. Those that go by age are here."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from recall_tui.core.actions import Skill
@@ -19,6 +19,7 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
     """What the enabled strategies would hide among these messages, the end of the context."""
     chosen = context.settings.strategies
     done = list(finished_calls(messages))
+    found: dict[Part, HideProposal] = {}  # no strategy writes a note for what an earlier one took
     strategies = (
         (chosen.deduplication.enabled, superseded.repeats(context, done), "repeated calls"),
         (chosen.deduplication.enabled, superseded.covered_reads(context, done), "repeated reads"),
@@ -27,7 +28,7 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
             superseded.superseded_writes(context, done),
             "superseded writes",
         ),
-        (chosen.purge_errors.enabled, _old_errors(context, done), "old errors"),
+        (chosen.purge_errors.enabled, _old_errors(context, done, found), "old errors"),
         (chosen.stale_reads.enabled, superseded.stale_reads(context, done), "stale reads"),
         (
             chosen.supersede_todos.enabled,
@@ -35,10 +36,9 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
             "old to-do lists",
         ),
         (chosen.finished_polls.enabled, superseded.finished_polls(context, done), "finished polls"),
-        (chosen.rerun_tests.enabled, superseded.rerun_tests(context, done), "old test runs"),
+        (chosen.rerun_tests.enabled, superseded.rerun_tests(context, done, found), "old test runs"),
         (chosen.old_images.enabled, _old_images(context, messages), "old images"),
     )
-    found: dict[Part, HideProposal] = {}
     for enabled, hides, kind in strategies:
         for hide in hides if enabled else ():
             if context.may_hide(hide.part) and not _holds_users_words(hide.part):
@@ -50,7 +50,9 @@ def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[Hid
     return [hide for hide in found.values() if context.saving(hide) > 0]
 
 
-def _old_errors(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
+def _old_errors(
+    context: PolicyContext, done: list[FinishedCall], taken: Container[Part]
+) -> Iterator[HideProposal]:
     rule = context.settings.strategies.purge_errors
     for call in done:
         if (call.output.is_error or call.meaning.failed) and not call.is_among(
@@ -58,7 +60,7 @@ def _old_errors(context: PolicyContext, done: list[FinishedCall]) -> Iterator[Hi
         ):
             age = context.view.history.turns_since(call.output.message.number)
             reason = f"failed {age} turns ago"
-            if age >= rule.turns and context.may_hide(call.output):
+            if age >= rule.turns and call.output not in taken and context.may_hide(call.output):
                 text = call.call.printed(context.content(call.output).text)
                 yield HideProposal(
                     call.output, reason, "\n".join(error_lines(text, 4)) or findings(text)

@@ -5,7 +5,7 @@ A call with several actions is superseded only if every one of them is.
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 
 import orjson
 
@@ -126,7 +126,9 @@ def finished_polls(context: PolicyContext, done: list[FinishedCall]) -> Iterator
             latest_news[id(run)] = call.output
 
 
-def rerun_tests(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
+def rerun_tests(
+    context: PolicyContext, done: list[FinishedCall], taken: Container[Part]
+) -> Iterator[HideProposal]:
     """What a run found stays as a note, since the later one may have shown less of its output."""
     reruns: dict[tuple[str, str], tuple[Run, Part]] = {}
     for call in done:
@@ -140,7 +142,7 @@ def rerun_tests(context: PolicyContext, done: list[FinishedCall]) -> Iterator[Hi
                 continue
         later = [reruns.get((run.folder, test)) for test in run.tests]
         if later[0] and all(one and one[0] is not run for one in later):
-            if context.may_hide(call.output):
+            if call.output not in taken and context.may_hide(call.output):
                 reason = f"the tests were run again at {later[0][1].message.id}"
                 yield HideProposal(call.output, reason, findings(_printed(context, call)))
         # After a failure, the tests further on in a command may never have run.
