@@ -62,6 +62,11 @@ class Bench:
         self.fresh()
         return self.run(*RECALL, "status", path)
 
+    def status_of_known_model(self, path):
+        """After `status`: the store keeps the model's window, and forgets the session."""
+        shutil.rmtree(self.home / "recall" / "cache" / "status")
+        return self.run(*RECALL, "status", path)
+
     def on_copy(self, path, *command):
         self.fresh(path)
         return self.run(*(self.home / path.name if word is path else word for word in command))
@@ -87,16 +92,18 @@ def best(*works, rounds=5):
 
 def sizes(bench, shared, gigabyte):
     small, large = (bench.file(f"pi-{n}", lambda p, n=n: grown.pi(shared, n, p)) for n in (10, 100))
-    parse, tenth, first, again, prune = best(
+    parse, tenth, first, known, again, prune = best(
         lambda: bench.parse(large),
         lambda: bench.status(small),
         lambda: bench.status(large),
+        lambda: bench.status_of_known_model(large),
         lambda: bench.run(*RECALL, "status", large),
         lambda: bench.on_copy(large, *RECALL, "prune", large, "--budget", "10%", "--write"),
     )
     bench.say("parse, 100 MB", parse.seconds, "seconds")
     bench.say("first status, 100 MB", first.seconds / parse.seconds, "x parse", 4)
     bench.say("  its memory", first.mebibytes, "MiB", 200)
+    bench.say("  with its model's window known", known.seconds / parse.seconds, "x parse", 4)
     bench.say("status again", again.seconds / parse.seconds, "x parse", 1.5)
     bench.say("status, 100 MB against 10 MB", first.seconds / tenth.seconds, "x", 12)
     bench.say("prune --budget 10% --write, 100 MB", prune.seconds / parse.seconds, "x parse", 15)
