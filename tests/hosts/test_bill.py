@@ -14,6 +14,7 @@ def test_a_block_keeps_the_bill_and_the_host_sends_no_more(host, server, monkeyp
     session = host.start("Find the fault.")
     spent = recall(host, "usage", session)
     turns = [request for request in server.requests if "Find the fault." in request.text]
+    assert recall(host, "usage")["output"] == spent["output"]
     assert spent["calls"] == len(logs) + len(closing(host)) <= len(turns)
 
     span = f"{row_of(host, session, 'Find the')}..{row_of(host, session, 'step 2')}"
