@@ -4,15 +4,22 @@ import json
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
 from recall_tui import open_session
+from recall_tui.cli.secrets import redact
 from recall_tui.store.home import Home
 from recall_tui.usage.charges import recorded_in
+from tests.transcript.builders import NEEDLE
 from tests.transcript.steps import compress, context, prune, restore_all, steering
 from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
+from tests.usage.story import Story
 
 WITH_RECEIPTS = [name for name, shape in BILLED.items() if shape.format != "gemini"]
-only = lambda *names: pytest.mark.parametrize("shape", names, indirect=True)  # noqa: E731
+
+
+def only(*names):
+    return pytest.mark.parametrize("shape", names, indirect=True)
 
 
 def lowered(path):
@@ -86,3 +93,25 @@ def test_a_compaction_that_keeps_from_a_receipt_survives_migration_and_a_restore
     restore_all(path)
     assert (context(path), open_session(path).problems()) == (sent, [])
     assert len(sent) > 5 and "[RCL:" not in path.read_text()
+
+
+def test_a_reply_of_nothing_but_reasoning_keeps_its_usage_when_that_is_left_out(tmp_path):
+    story = Story(tmp_path / "s.jsonl").call(0, 100, "crumb " * 3000)
+    thinking = [{"type": "thinking", "thinking": "Hmm.", "signature": "c2lnbmVk" * 40}]
+    reply = {"id": "thought", "model": "claude-opus-5-6", "content": thinking}
+    story.add(type="assistant", message=reply | {"usage": {"output_tokens": 77}})
+    original = story.say("Go on.").call(100, 0).say("Thanks.").path.read_bytes()
+    with steering(story.path) as session:
+        session.discard("m3", force=True)
+    assert "Hmm." not in story.path.read_text()
+    assert [call.output for call in recorded_in(story.path, originals=False)] == [0, 77, 0]
+    assert restore_all(story.path) == original
+
+
+@only("claude", "pi")
+def test_receipts_follow_their_block_through_a_redaction(shape, path):
+    compress(path, "Why do the loaves", "oven 2 tray")
+    done = CliRunner().invoke(redact, [str(path), "--yes"], input=NEEDLE)
+    assert done.exit_code == 0, done.output
+    assert len(recorded_in(path, originals=False)) == len(recorded_in(path)) == 8
+    assert b"RCL:" not in restore_all(path)
