@@ -93,10 +93,10 @@ def statusline(as_json: bool) -> None:
 
 @click.command()
 @click.argument("host", type=_HOSTS)
-@click.argument("event", type=click.Choice(get_args(hooks.Event)))
+@click.argument("event", type=click.Choice(get_args(hooks.HookEvent)))
 @json_option
 @names_hosts
-def hook(host: str, event: hooks.Event, as_json: bool) -> None:
+def hook(host: str, event: hooks.HookEvent, as_json: bool) -> None:
     """Answer a host's hook.
 
     `install` sets this up. It reads the host's JSON from standard input, and never fails:

@@ -65,7 +65,7 @@ class Search(Struct, frozen=True):
     path: str = ""
 
 
-class Plan(Struct, frozen=True):
+class ProposedPlan(Struct, frozen=True):
     text: str
     approved: bool | None = None  # None until the user has answered
 
@@ -116,7 +116,9 @@ class Other(Struct, frozen=True):
     title: str = ""
 
 
-Action = Read | Edit | Run | Search | Plan | Todos | Question | Skill | Delegation | Wait | Other
+Action = (
+    Read | Edit | Run | Search | ProposedPlan | Todos | Question | Skill | Delegation | Wait | Other
+)
 _A = TypeVar("_A", bound=Action)
 
 

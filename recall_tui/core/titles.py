@@ -11,7 +11,7 @@ from recall_tui.core.actions import (
     Edit,
     Meaning,
     Other,
-    Plan,
+    ProposedPlan,
     Question,
     Read,
     Run,
@@ -76,7 +76,7 @@ def _title(action: Action, cwd: str) -> str:
             return command if folder in ("", cwd) else f"cd {_relative(folder, cwd)} && {command}"
         case Search(query, path):
             return f"{query} {'' if path == cwd else _relative(path, cwd)}".strip()
-        case Plan(text):
+        case ProposedPlan(text):
             return text.lstrip("# \n").partition("\n")[0] or "plan"
         case Todos(items, whole=True):
             return f"{sum(item.status == 'completed' for item in items)} of {len(items)} done"

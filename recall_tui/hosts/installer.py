@@ -33,7 +33,7 @@ READING_TOOLS = (
 
 
 @dataclass(frozen=True)
-class Addition(ABC):
+class ConfigAddition(ABC):
     """One piece of text in one of a host's files. Its first feature names it in the receipt."""
 
     features: tuple[Feature, ...]
@@ -61,7 +61,7 @@ class Addition(ABC):
 
 class Installer(ABC):
     @abstractmethod
-    def additions(self) -> list[Addition]:
+    def additions(self) -> list[ConfigAddition]:
         """The tools come first."""
 
     def obstacle(self, feature: Feature) -> str:
@@ -70,7 +70,7 @@ class Installer(ABC):
 
 
 @dataclass(frozen=True)
-class OwnFile(Addition):
+class OwnFile(ConfigAddition):
     lines: Sequence[str]
 
     def insertion(self, settings: str) -> Insertion:
@@ -79,7 +79,7 @@ class OwnFile(Addition):
 
 
 @dataclass(frozen=True)
-class JsonAddition(Addition):
+class JsonAddition(ConfigAddition):
     """Hosts write such files anew in their own layout, so ours is found by its place and value."""
 
     keys: tuple[str, ...]

@@ -15,7 +15,7 @@ from recall_tui.core.actions import (
     Edit,
     Meaning,
     Other,
-    Plan,
+    ProposedPlan,
     Question,
     Read,
     Run,
@@ -101,7 +101,7 @@ class Toolset:
         if refusal:
             reason = next(filter(None, refusal.groups()), "")
             actions = tuple(
-                replace(a, approved=False) if isinstance(a, Plan) else a for a in actions
+                replace(a, approved=False) if isinstance(a, ProposedPlan) else a for a in actions
             )
             return Meaning(actions, refused=True, reason=reason.strip())
         failed = any(isinstance(a, Run | Wait) and a.outcome == "failed" for a in actions)

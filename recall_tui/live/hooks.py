@@ -10,10 +10,10 @@ from recall_tui.session import Session, open_session
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 
-Event = Literal["recap", "words", "standing", "compact"]
+HookEvent = Literal["recap", "words", "standing", "compact"]
 
 
-def answer(host: str, event: Event, given: str) -> str:
+def answer(host: str, event: HookEvent, given: str) -> str:
     """A failure is kept for `install --check`, until a later call succeeds."""
     try:
         text = _answer(event, read_input(given))
@@ -41,7 +41,7 @@ def opened(given: HookInput) -> Session:
     return open_session(address)
 
 
-def _answer(event: Event, given: HookInput) -> str:
+def _answer(event: HookEvent, given: HookInput) -> str:
     if given.is_subagent or not (given.path or given.session_id):
         return ""
     with opened(given) as session:

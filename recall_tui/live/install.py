@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.errors import RecallError
-from recall_tui.hosts.installer import Addition, Feature, read_settings
+from recall_tui.hosts.installer import ConfigAddition, Feature, read_settings
 from recall_tui.hosts.launch import parse_json
 from recall_tui.store import atomic
 from recall_tui.store.home import Home, refuse_newer
@@ -58,7 +58,7 @@ class _Files:
             self.texts[path] = read_settings(path)
         return self.texts[path]
 
-    def take_out(self, addition: Addition, receipt: Receipt) -> bool:
+    def take_out(self, addition: ConfigAddition, receipt: Receipt) -> bool:
         path = Path(receipt.path)
         before = self[path]
         there = replace(addition, path=path)
@@ -123,7 +123,7 @@ def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
     return ConfigChange(Path(tools.path) if tools else additions[0].path, changes[::-1])
 
 
-def state_of(addition: Addition, receipt: Receipt) -> str:
+def state_of(addition: ConfigAddition, receipt: Receipt) -> str:
     """ "current", "outdated" if `install` would now write something else, or "removed"."""
     settings = read_settings(addition.path)
     rest = addition.removed(settings, receipt.text, receipt.replaced)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from recall_tui import hosts, samples
 from recall_tui.errors import RecallError
-from recall_tui.hosts.installer import PROGRAM, Addition, Feature, read_settings
+from recall_tui.hosts.installer import PROGRAM, ConfigAddition, Feature, read_settings
 from recall_tui.live import hooks, install
 
 _SECONDS = 60
@@ -47,7 +47,7 @@ def check(host: str) -> HostCheck:
     return HostCheck(host, found, [one for a in additions for one in _checks(host, a)])
 
 
-def _checks(host: str, addition: Addition) -> Iterator[FeatureCheck]:
+def _checks(host: str, addition: ConfigAddition) -> Iterator[FeatureCheck]:
     receipts, again = install.receipts(host), f"run `recall-tui install {host}`"
     receipt = receipts.get(addition.features[0])
     for feature in addition.features:

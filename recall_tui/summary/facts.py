@@ -12,7 +12,7 @@ from recall_tui.core.actions import (
     Edit,
     Meaning,
     Other,
-    Plan,
+    ProposedPlan,
     Question,
     Read,
     Run,
@@ -236,7 +236,7 @@ class _Reader:
         self._account.one_request &= self._requests == 1
         if self.closely:
             self._score_call(call, meaning)
-        if meaning.refused and not meaning.of(Plan):
+        if meaning.refused and not meaning.of(ProposedPlan):
             self._add(number, "call", f"the user refused {self._title(call, meaning)}", 9)
         for action in meaning.actions:
             if isinstance(action, Edit) and meaning.done:
@@ -244,7 +244,7 @@ class _Reader:
             elif isinstance(action, Read) and meaning.done:
                 self._reads.setdefault(action.path, number)
                 self._account.read.append(action.path)
-            elif isinstance(action, Plan):
+            elif isinstance(action, ProposedPlan):
                 self._plan(call, number, action)
             elif isinstance(action, Question) and action.answer:
                 asked = f"User, asked “{clip(action.text, 400)}”"
@@ -293,7 +293,7 @@ class _Reader:
                 self._repeated.add(text)
                 self._add(number, "call", text, 2.8 if meaning.only(Other) else 1.4)
 
-    def _plan(self, call: Call, number: int, plan: Plan) -> None:
+    def _plan(self, call: Call, number: int, plan: ProposedPlan) -> None:
         verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
         pieces = excerpts.reply(plan.text, 4 if plan.approved else 2)
         if call.output in self._whole or not pieces:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
-from recall_tui.core.actions import Plan, Read, Search
+from recall_tui.core.actions import ProposedPlan, Read, Search
 from recall_tui.core.content import Passage
 from recall_tui.errors import RecallError
 from recall_tui.summary.model import Prompt
@@ -149,7 +149,7 @@ def _speaker(passage: Passage) -> str:
 def _weight(passage: Passage) -> int:
     """How much of a long entry stays, against others. A file can be read again; talk cannot."""
     meaning = passage.meaning
-    if passage.role in ("block", "summary") or (meaning and meaning.of(Plan)):
+    if passage.role in ("block", "summary") or (meaning and meaning.of(ProposedPlan)):
         return 30
     if passage.said or (passage.role == "assistant" and passage.kind == "text"):
         return 10

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 
 from recall_tui import hosts
-from recall_tui.core.actions import Edit, Meaning, Plan, Read, Skill, Todo, Todos
+from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Read, Skill, Todo, Todos
 from recall_tui.core.history import Call, History, Message, Part
 from recall_tui.core.titles import is_plan
 from recall_tui.summary.reading import Reading
@@ -102,7 +102,7 @@ def _may_count(reading: Reading, part: Part, is_recent: bool) -> bool:
     return any(
         _instructs(action.path)
         if isinstance(action, Read | Edit)
-        else isinstance(action, Plan | Todos | Skill)
+        else isinstance(action, ProposedPlan | Todos | Skill)
         for action in call.meaning.actions
     )
 
@@ -135,7 +135,7 @@ def _given(reading: Reading, part: Part) -> Iterator[Whole]:
 def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) -> Iterator[Whole]:
     meaning, parts = call.meaning, (call.input, output)
     for action in meaning.actions:
-        if isinstance(action, Plan) and action.approved:
+        if isinstance(action, ProposedPlan) and action.approved:
             yield Whole("plan", "", action.text.strip(), parts)
         elif isinstance(action, Skill):
             body = call.body.parts if call.body else ()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recall_tui import RecallError, hosts
-from recall_tui.core.actions import Edit, Other, Plan, Question, Read, Run, Todo, Todos
+from recall_tui.core.actions import Edit, Other, ProposedPlan, Question, Read, Run, Todo, Todos
 from recall_tui.hosts.tools import ToolCall
 from tests.calls.logs import printed
 from tests.policy.story import bulk
@@ -140,7 +140,7 @@ def meaning(host, tool, output, failed=False, **arguments):
         ("claude", "Read", {"file_path": "a"}, "File unchanged since last read", Read("/app/a")),
         ("claude", "Read", {"file_path": "a.pdf", "pages": "2"}, "x", Read("/app/a.pdf", None)),
         ("claude", "Edit", {"file_path": "a", "old_string": "a\nb", "new_string": "a\nc\nd"}, "ok", Edit("/app/a", "change", 2, 1)),
-        ("claude", "ExitPlanMode", {}, "User has approved your plan.\n\n## Approved Plan:\nDig.", Plan("Dig.", True)),
+        ("claude", "ExitPlanMode", {}, "User has approved your plan.\n\n## Approved Plan:\nDig.", ProposedPlan("Dig.", True)),
         ("claude", "TaskCreate", {"subject": "Dig"}, "Task #3 created", Todos((Todo("Dig", id="3"),), False)),
         ("claude", "Bash", {"command": "make"}, "Command running in background with ID: b1", Run("make", "/app", job="b1")),
         ("claude", "mcp__x__read", {"path": "a"}, "x", Other()),

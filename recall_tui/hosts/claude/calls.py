@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from recall_tui.core.actions import Action, Delegation, Outcome, Plan, Skill, Todo, Todos, Wait
+from recall_tui.core.actions import (
+    Action,
+    Delegation,
+    Outcome,
+    ProposedPlan,
+    Skill,
+    Todo,
+    Todos,
+    Wait,
+)
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
 from recall_tui.hosts.tools import ToolCall, Toolset, resolve
@@ -50,11 +59,11 @@ def _poll(call: ToolCall) -> list[Wait]:
     return [Wait(job, outcome, ended=True)]
 
 
-def _plan(call: ToolCall) -> list[Plan]:
+def _plan(call: ToolCall) -> list[ProposedPlan]:
     """The result repeats the plan if it was kept in a file, or if the user edited it."""
     repeated = _APPROVED_PLAN.search(call.output or "")
     approved = (call.output or "").startswith("User has approved") or None
-    return [Plan(repeated[1].strip() if repeated else call.text("plan"), approved)]
+    return [ProposedPlan(repeated[1].strip() if repeated else call.text("plan"), approved)]
 
 
 def _delegate(call: ToolCall) -> list[Delegation]:

@@ -13,7 +13,7 @@ from recall_tui.hosts.installer import (
     PACKAGE,
     PROGRAM,
     READING_TOOLS,
-    Addition,
+    ConfigAddition,
     Feature,
     Installer,
     JsonAddition,
@@ -29,7 +29,7 @@ _REFRESH_SECONDS = 10  # a change of plan is no event of the host's
 
 
 class ClaudeInstaller(Installer):
-    def additions(self) -> list[Addition]:
+    def additions(self) -> list[ConfigAddition]:
         settings = paths.home() / "settings.json"
         allowed = [f"mcp__{SERVER}__{tool}" for tool in READING_TOOLS]
         # It passes on 10,000 characters of one hook's output, so each half has a hook of its own.

@@ -11,7 +11,7 @@ from recall_tui.hosts.codex.launch import parse_toml, tool_server
 from recall_tui.hosts.installer import (
     HOOK_SECONDS,
     SIGNATURE,
-    Addition,
+    ConfigAddition,
     Feature,
     Installer,
     JsonElements,
@@ -27,7 +27,7 @@ _HOOK_TOKENS = 12_000  # above this, Codex gives the model a file's name in plac
 
 
 class CodexInstaller(Installer):
-    def additions(self) -> list[Addition]:
+    def additions(self) -> list[ConfigAddition]:
         hooks = paths.home() / "hooks.json"
         return [
             _Tools(("tools", "permissions"), paths.home() / "config.toml"),
@@ -57,7 +57,7 @@ class CodexInstaller(Installer):
 
 
 @dataclass(frozen=True)
-class _Tools(Addition):
+class _Tools(ConfigAddition):
     def insertion(self, settings: str) -> Insertion:
         refuse_if_taken(SERVER in object_of(parse_toml(settings).get("mcp_servers")))
         values = (f"{name} = {value}" for name, value in tool_server().items())

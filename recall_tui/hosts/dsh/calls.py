@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from recall_tui.core.actions import Action, Outcome, Plan, Question, Wait
+from recall_tui.core.actions import Action, Outcome, ProposedPlan, Question, Wait
 from recall_tui.core.json_values import objects_of, text_of
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
@@ -60,7 +60,7 @@ TOOLS = Toolset(
         "edit": tools.edit_file,
         "str_replace_editor": tools.text_editor,
         **dict.fromkeys(("grep", "glob", "web_search", "web_fetch"), tools.search),
-        "exit_plan_mode": lambda call: [Plan(call.text("plan"), call.succeeded or None)],
+        "exit_plan_mode": lambda call: [ProposedPlan(call.text("plan"), call.succeeded or None)],
         "todo_write": tools.todo_list,
         "ask_user_question": _questions,
         "skill": tools.skill,

@@ -5,17 +5,17 @@ import re
 from dataclasses import dataclass
 
 from recall_tui.hosts.dsh.launch import TOOLS_ID, patch_file, tools_plugin
-from recall_tui.hosts.installer import SIGNATURE, Addition, Installer, at_end, refuse_if_taken
+from recall_tui.hosts.installer import SIGNATURE, ConfigAddition, Installer, at_end, refuse_if_taken
 from recall_tui.hosts.json_edits import Insertion
 
 
 class DshInstaller(Installer):
-    def additions(self) -> list[Addition]:
+    def additions(self) -> list[ConfigAddition]:
         return [_Tools(("tools",), patch_file())]
 
 
 @dataclass(frozen=True)
-class _Tools(Addition):
+class _Tools(ConfigAddition):
     def insertion(self, settings: str) -> Insertion:
         """The file is a YAML list, in brackets or in lines."""
         refuse_if_taken(TOOLS_ID in settings)

@@ -9,7 +9,7 @@ from recall_tui.errors import RecallError
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.installer import (
     PROGRAM,
-    Addition,
+    ConfigAddition,
     Feature,
     Installer,
     JsonElements,
@@ -21,7 +21,7 @@ _FEATURES: tuple[Feature, ...] = ("tools", "permissions", "recap", "compaction")
 
 
 class OpenCodeInstaller(Installer):
-    def additions(self) -> list[Addition]:
+    def additions(self) -> list[ConfigAddition]:
         home = from_environment("XDG_CONFIG_HOME", "~/.config") / "opencode"
         lines = extension_lines(Path(__file__).with_name("plugin.js"), "export const Recall =")
         screen = [Path(__file__).with_name("status.js").as_uri(), {"command": PROGRAM}]
