@@ -29,6 +29,8 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "index": ("search", "Build the search index now, embeddings included."),
         "usage": ("usage", "Show what was spent, in tokens and at API prices, and why."),
         "export": ("export", "Write the context as Markdown or as one HTML page."),
+        "handoff": ("handoff", "Print what a fresh agent needs to carry on, or start one from it."),
+        "secrets": ("secrets", "List what looks like a credential, masked."),
     },
     "Steer": {
         "prune": ("prune", "Hide what the agent no longer needs, down to a budget."),
@@ -56,6 +58,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Look after": {
         "store": ("store", "Measure, verify, bundle or clean the stored originals."),
+        "redact": ("secrets", "Destroy the texts given on standard input, for good."),
         "config": ("config", "Show each setting and where its value came from."),
         "completion": ("start", "Print the script that completes commands in a shell."),
     },

@@ -54,9 +54,9 @@ def secrets(session: str, as_json: bool) -> None:
 @json_option
 @click.pass_context
 def redact(ctx: click.Context, session: str, yes: bool, as_json: bool) -> None:
-    """Destroy the texts given on standard input, one a line. There is no undo.
+    """Destroy the texts given on standard input, for good.
 
-    It lists every place, and asks. With no terminal to ask on and no --yes, it only lists them.
+    Give one a line. It lists every place, and asks; with no terminal and no --yes, it only lists.
 
     Example: recall-tui redact latest < leaked.txt
     """

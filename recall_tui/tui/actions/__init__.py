@@ -8,12 +8,16 @@ search      search, filter, sort, explore
 lists       files, tools, pins, blobs, steps, problems
 display     plots, panes, other programs, themes
 output      write, export, the mode, leaving
+secrets     credentials, and destroying one
+handoff     handing over to a new session
 help        help and the palette
 key_hints   which keys the footer shows when
 """
 
 # Importing a module registers its actions, and help lists them in this order.
-from recall_tui.tui.actions import operations, navigation, search, lists, help, display, output  # noqa: F401, I001
+from recall_tui.tui.actions import (  # noqa: F401, I001
+    operations, navigation, search, lists, help, display, output, secrets, handoff,
+)  # fmt: skip
 from recall_tui.tui.actions.key_hints import footer, welcome
 from recall_tui.tui.actions.registry import ACTIONS, keys_of, press
 

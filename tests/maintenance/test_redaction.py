@@ -1,0 +1,288 @@
+"""`redact` destroys the texts and the later reasoning everywhere, and nothing else."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from itertools import count
+from uuid import UUID
+
+import pytest
+import zstandard
+
+from recall_tui import RecallError, open_session
+from recall_tui.discovery.liveness import Owner
+from recall_tui.maintenance import cleanup, verification
+from recall_tui.maintenance.redaction import Redaction
+from recall_tui.session.state import SessionState
+from tests.maintenance.leaks import EARLIER, KEY, LATER, PASSWORD, STORY, files_with
+from tests.store.mishaps import kill, suffer
+from tests.transcript import builders, steps
+from tests.transcript.shapes import BY_NAME, SHAPES
+
+TEXTS = (KEY, PASSWORD)
+GONE = (*TEXTS, KEY[4:], LATER)
+
+
+@pytest.fixture
+def leak(scratch_home):
+    def save(shape="claude", place="work/session", records=None):
+        shape = BY_NAME[shape]
+        path = scratch_home / f"{place}{shape.file.suffix}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(shape.file.pack(shape.plain(records or shape.records(STORY))))
+        return path
+
+    return save
+
+
+def redact(path, texts=TEXTS):
+    with open_session(path) as session, Redaction(session, texts) as redaction:
+        return redaction.survey, redaction.apply()
+
+
+def prune(path):
+    with steps.steering(path) as session:
+        session.discard("call_4", force=True)
+        session.extract("call_5", note=f"Baked, with {PASSWORD}.", force=True)
+    steps.compress(path, "Oven one first", "oven 3 tray", f"Logged in with {PASSWORD}.")
+
+
+def hidden_rows(path):
+    """What is hidden, by message. A part's number goes down when thinking before it goes."""
+    hidden = (row for row in open_session(path).timeline() if row.state != "visible" or row.range)
+    return [(row.id.partition(".")[0], row.range) for row in hidden]
+
+
+def without_secrets(path):
+    """All that is said apart from reasoning, by message, less the lines that have a secret."""
+    session = open_session(path)
+    passages = session.bodies.passages(session.history.messages)
+    lines = (
+        (p.id.partition(".")[0], line)
+        for p in passages
+        if p.kind != "thinking"
+        for line in p.text.split("\n")
+    )
+    marks = (KEY, "dough", "[REDACTED]", "(reasoning removed)")
+    return [(id, line) for id, line in lines if not any(mark in line for mark in marks)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.name)
+@pytest.mark.parametrize("pruned", [False, True])
+def test_no_byte_is_left_and_all_else_restores(shape, pruned, leak, scratch_home, home):
+    path = leak(shape.name)
+    said, had_reasoning = without_secrets(path), files_with([EARLIER], scratch_home)
+    if pruned:
+        prune(path)
+    with open_session(path) as session:
+        session.search("loaves", layers=["literal", "fuzzy"])
+        session.pin(steps.holding(session, "Fix it").id)
+        session.live.save_notes({"k": f"Remember {KEY}"})
+    before = hidden_rows(path)
+
+    _, left = redact(path)
+
+    assert left == []
+    assert files_with(GONE, scratch_home) == []
+    assert hidden_rows(path) == before
+    assert ("Logged in with [REDACTED]" in shape.sent(path)) == pruned
+    with open_session(path) as session:
+        assert not session.problems() and not session.staged() and session.status().pins
+        assert session.search("calibrate", layers=["literal"]).hits
+        while session.undo().targets:
+            session.write(force=True)
+    steps.restore_all(path)
+    assert without_secrets(path) == said and shape.sent(path)
+    assert (path in files_with([EARLIER], scratch_home)) == bool(had_reasoning)
+    assert files_with(GONE, scratch_home) == []
+    assert not verification.verify(home).faults
+
+
+def test_what_was_staged_stays_staged_and_other_lines_keep_their_bytes(leak):
+    path = leak("pi")
+    old = path.read_bytes().splitlines()
+    open_session(path).discard("call_4", force=True)
+    redact(path)
+    assert [one.action for one in open_session(path).staged()] == ["discard"]
+    untouched = [line for line in old if not any(w in line for w in (b"ghp", b"dough"))]
+    assert [line for line in path.read_bytes().splitlines() if line in old] == untouched
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_kill_at_any_step_leaves_a_usable_session_and_a_second_run_finishes(
+    leak, scratch_home, tmp_path, home
+):
+    path = leak("codex")
+    said = without_secrets(path)
+    prune(path)
+    before = hidden_rows(path)
+    shutil.copytree(scratch_home, tmp_path / "saved")
+    for step in count():
+        ending = suffer(lambda: redact(path), kill, step)
+        if ending == "untouched":
+            break
+        assert ending == "killed", step
+        assert BY_NAME["codex"].sent(path) and without_secrets(path) == said, step
+        assert redact(path)[1] == [], step
+        assert files_with(GONE, scratch_home) == [], step
+        assert hidden_rows(path) == before and not open_session(path).staged(), step
+        assert not list(home.plans.glob("*.redacting")), step
+        shutil.rmtree(scratch_home)
+        shutil.copytree(tmp_path / "saved", scratch_home)
+    assert step > 20
+
+
+def test_a_live_session_is_refused(leak, monkeypatch):
+    path = leak()
+    old = path.read_bytes()
+    monkeypatch.setattr(SessionState, "owner", lambda _: Owner("claude is running on it"))
+    with pytest.raises(RecallError, match="is live"):
+        redact(path)
+    assert path.read_bytes() == old
+
+
+@pytest.mark.parametrize("text", ["", "abc", "assistant", "parentUuid", "call_2", "[REDACTED]"])
+def test_a_text_that_would_break_the_file_is_refused(text, leak):
+    path = leak()
+    old = path.read_bytes()
+    with pytest.raises(RecallError):
+        redact(path, [text])
+    assert path.read_bytes() == old
+
+
+def test_forks_that_share_blobs_are_redacted_too_and_other_sessions_are_named(leak, scratch_home):
+    path = leak(place=".claude/projects/p/one")
+    said, other = without_secrets(path), leak("pi", ".pi/agent/sessions/p/other")
+    prune(path)
+    prune(other)
+    fork = path.with_name("fork.jsonl")
+    shutil.copy(path, fork)
+    copy = open_session(path).write(scratch_home / "copy.jsonl").path
+
+    survey, left = redact(path)
+
+    assert {p.path for p in survey.places if p.kind == "fork or copy"} == {fork, copy}
+    assert [p.path for p in left if p.kind == "another session"] == [other]
+    assert set(files_with(TEXTS, scratch_home)) <= {place.path for place in left}
+    assert KEY.encode() in steps.restore_all(other)
+    for one in (path, fork, copy):
+        assert KEY.encode() not in steps.restore_all(one) and without_secrets(one) == said
+    redact(other)
+    assert files_with(GONE, scratch_home) == []
+
+
+def test_claude_codes_duplicates_spills_subagents_and_history(leak, scratch_home):
+    records = BY_NAME["claude"].records(STORY)
+    records[4]["toolUseResult"] = {"stdout": KEY}
+    reply, call = records[5], records[5]["message"]["content"]
+    thinking = {**reply, "uuid": "thought", "message": {**reply["message"], "content": call[:1]}}
+    rest = {**reply, "parentUuid": "thought", "message": {**reply["message"], "content": call[1:]}}
+    request = {"type": "api-request-blob", "sessionId": "s", "message": {"content": call}}
+    path = leak(
+        place=".claude/projects/p/one",
+        records=[*records[:5], thinking, rest, *records[6:], request],
+    )
+    leak(place=".claude/projects/p/one/subagents/agent-1")
+    for name in ("projects/p/one/tool-results/a.txt", "history.jsonl", "settings.json"):
+        (file := scratch_home / ".claude" / name).parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps({"text": KEY}))
+    with steps.steering(path) as session:
+        session.compress("m6..m9", summary="Logged in.", force=True)
+    before, said = hidden_rows(path), without_secrets(path)
+
+    _, left = redact(path)
+
+    assert files_with(GONE, scratch_home) == [place.path for place in left] == [file]
+    assert (hidden_rows(path), without_secrets(path)) == (before, said)
+    assert not open_session(path).problems()
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_codexs_events_offsets_compactions_and_databases(compressed, leak, scratch_home):
+    def event(kind, **payload):
+        return {"timestamp": builders.stamp(99), "type": kind, "payload": payload}
+
+    user = {"type": "message", "role": "user", "content": [builders.text(KEY, "input_text")]}
+    sealed = {"type": "compaction", "encrypted_content": "c2VhbGVk"}
+    records = [
+        *BY_NAME["codex"].records(STORY),
+        event("event_msg", type="user_message", message=KEY),
+        event("event_msg", type="agent_reasoning", text=LATER),
+        event(
+            "event_msg", type="item_completed", item={"type": "Reasoning", "summary_text": [LATER]}
+        ),
+        event("compacted", message="", replacement_history=[user, sealed]),
+    ]
+    records = [record | {"ordinal": at} for at, record in enumerate(records)]
+    path = leak("codex", ".codex/sessions/2026/06/01/rollout", records)
+    sizes = list(map(len, path.read_bytes().splitlines()))
+    if compressed:
+        path.write_bytes(zstandard.compress(path.read_bytes()))
+    with closing(sqlite3.connect(scratch_home / ".codex/state.sqlite")) as database, database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("CREATE TABLE items (thread, item)")
+        own = records[0]["payload"]["id"]
+        items = [(own, json.dumps([text])) for text in (KEY, LATER, "kept")] + [
+            ("deleted", KEY * 900)
+        ]
+        database.executemany("INSERT INTO items VALUES (?, ?)", items)
+        database.execute("DELETE FROM items WHERE thread = 'deleted'")
+
+    _, left = redact(path)
+
+    assert files_with(GONE, scratch_home) == []
+    assert files_with(["kept"], scratch_home / ".codex")
+    assert ["encrypted compaction" in place.detail for place in left] == [True]
+    plain = zstandard.decompress(path.read_bytes()) if compressed else path.read_bytes()
+    assert list(map(len, plain.splitlines())) == sizes
+
+
+def test_a_secret_that_dsh_streamed_in_pieces_goes_too(leak):
+    records = BY_NAME["dsh"].records(STORY)
+    pieces = {
+        "turn": 1,
+        "step": 1,
+        "index": 0,
+        "dt": [1, 1],
+        "texts": [KEY[:15], KEY[15:30], KEY[30:]],
+    }
+    thoughts = pieces | {"texts": LATER.partition("and")}
+    for at, (kind, data) in enumerate((("text-chunks", pieces), ("reasoning-chunks", thoughts))):
+        records.append(
+            {"type": kind, "seq0": records[-1 - at]["seq"] + 1 + 3 * at, "time0": 0, "data": data}
+        )
+    path = leak("dsh", records=records)
+    redact(path)
+    assert files_with([KEY[:15], KEY[15:30], KEY[30:], "shall remember"], path.parent) == []
+
+
+def test_the_command_previews_and_takes_no_text_as_an_argument(leak, recall, scratch_home):
+    path = leak()
+    old = path.read_bytes()
+    assert KEY not in recall("redact", path, KEY, expect=2).stderr
+    preview = recall("redact", path, input=f"{KEY}\r\n\n{PASSWORD}\n").stdout
+    assert path.read_bytes() == old and "m5, m6, m9" in preview and KEY not in preview
+    done = recall("redact", path, "--yes", input=f"{KEY}\n{PASSWORD}").stdout
+    assert "Rotate" in done and files_with(GONE, scratch_home) == []
+
+
+def test_clean_removes_the_index_of_a_deleted_session_and_no_other(leak, home):
+    gone, staying = leak(), leak("pi", "elsewhere/session", BY_NAME["pi"].records())
+    for path in (gone, staying):
+        open_session(path).search("loaves", layers=["literal"])
+    gone.unlink()
+    assert cleanup.clean(home).caches and files_with([KEY], home.root)
+    cleanup.clean(home, remove=True)
+    assert files_with([KEY], home.root) == [] and files_with([builders.NEEDLE], home.root)
+
+
+def test_a_fork_that_reads_its_parents_file_loses_its_reasoning(leak, scratch_home):
+    path = leak("codex", ".codex/sessions/2026/06/01/rollout-t-" + str(UUID(int=0)))
+    records = BY_NAME["codex"].records([STORY[0], STORY[4]])
+    base = {"thread_id": str(UUID(int=0)), "end_byte_offset": path.stat().st_size}
+    records[0]["payload"] |= {"id": str(UUID(int=1)), "history_base": base}
+    fork = leak("codex", ".codex/sessions/2026/06/01/rollout-t-" + str(UUID(int=1)), records)
+    assert fork in files_with([LATER], scratch_home)
+    assert fork in [place.path for place in redact(path)[0].places]
+    assert files_with(GONE, scratch_home) == []
