@@ -15,7 +15,7 @@ def keep_title(layout: Layout) -> None:
         return
     first = history.message(history.turns[0])
     by_block = view.blocks and view.blocks[0].first.number <= first.number
-    if not by_block and not any(part in view.hidden for part in first.parts):
+    if not by_block and not any(part in view.hidden for part in first.parts[:1]):
         return
     said = reader.bodies.passages(map(history.message, history.turns))
     text = " ".join(session_title(passage.said.strip() for passage in said).split())

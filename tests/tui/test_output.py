@@ -16,6 +16,13 @@ def with_a_discard(debugging):
     return debugging
 
 
+async def test_the_review_says_which_prompts_the_host_will_lose(debugging):
+    open_session(debugging).compress("m1..m9")
+    async with opened(debugging) as me:
+        await me.press("w")
+        assert "pi cannot go back to" in me.screen
+
+
 async def test_write_shows_a_review_and_then_the_resume_command(with_a_discard):
     original = with_a_discard.read_bytes()
     async with opened(with_a_discard) as me:
