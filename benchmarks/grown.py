@@ -17,7 +17,9 @@ def pi(shared, megabytes, out, source=None):
 
 def claude(shared, megabytes, out, source=None):
     """A real session again and again, each lap with fresh ids and hung from the last."""
-    source = source or max((shared / "corpus" / "claude").glob("*.jsonl"), key=lambda p: p.stat().st_size)
+    source = source or max(
+        (shared / "corpus" / "claude").glob("*.jsonl"), key=lambda p: p.stat().st_size
+    )
     lines = [line for line in source.read_text().split("\n") if '"uuid"' in line]
     leaf, lap = None, 0
     with out.open("w") as file:
