@@ -67,28 +67,33 @@ def _of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord,
     staying = {record for record, _ in blob_writer.followers(format, view.history, block)}
     taken = (record for record in blob_writer.span(view.history, block) if record not in staying)
     parent, mark = None, pointers.pointer(RECEIPT, blob)
-    for record in _last_of_each_call(taken, meter):
-        # A host takes the newest record of a tree for the end of the conversation.
-        could_end = bool(record.id) and not goes_on
-        receipt = meter.receipt(parsed(record), None if could_end else head.current(), mark)
+
+    def could_end(record: Record) -> bool:
+        """A host takes the newest record of a tree for the end of the conversation."""
+        return bool(record.id) and not goes_on
+
+    last: dict[str, tuple[Record, Json | None]] = {}  # for each call
+    for call, record, data in _charged(taken, meter):
+        beside = None if could_end(record) else head.current()
+        last[call] = record, meter.receipt(data, beside, mark)
+    for record, receipt in sorted(last.values(), key=lambda one: one[0].index):
         if not receipt:
             continue
         after = record.index
         if record.id and format.read(receipt).id:
             id = fresh_id(format, record.id, "receipt")
             receipt, parent = linked(format, receipt, id, parent), id
-            after = head.record.index - 1 if could_end else after
+            after = head.record.index - 1 if could_end(record) else after
         yield _line(layout, record, receipt, mark), after
 
 
-def _last_of_each_call(records: Iterable[Record], meter: Meter) -> list[Record]:
-    last: dict[str, Record] = {}
+def _charged(records: Iterable[Record], meter: Meter) -> Iterator[tuple[str, Record, Json]]:
+    """The records that hold usage, each with its call's id and its value."""
     for record in records:
         if not record.repeats and meter.concerns(body := record.body()):
-            for charge in meter.read(decode(body)[0] or {})[:1]:
+            for charge in meter.read(data := decode(body)[0] or {})[:1]:
                 if charge.prompt or charge.output:
-                    last[charge.id] = record
-    return sorted(last.values(), key=lambda record: record.index)
+                    yield charge.id, record, data
 
 
 def _line(layout: Layout, record: Record, receipt: Json, mark: str) -> OutputRecord:
