@@ -8,6 +8,7 @@ from recall_tui.core.actions import Edit
 from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Passage
 from recall_tui.core.tokens import estimate
+from recall_tui.credentials import masked
 from recall_tui.summary.evidence import Evidence
 from recall_tui.summary.sentences import names
 
@@ -34,7 +35,7 @@ def objection(
     if unfounded := [claim for line in lines for claim in evidence.unfounded(line)]:
         return f"the summary gives what its range does not hold: {_listed(unfounded)}"
     if lost := _lost_terms(summary, passages):
-        return f"the summary has lost key terms: {', '.join(lost)}"
+        return masked(f"the summary has lost key terms: {', '.join(lost)}")
     return None
 
 

@@ -2,12 +2,15 @@
 
 import json
 import os
+import shlex
 import sys
 
 import pytest
 
 from recall_tui import open_session
 from recall_tui.live import tools
+from recall_tui.settings import load_settings
+from tests.maintenance import leaks
 from tests.transcript import builders, steps
 from tests.transcript.shapes import BY_NAME, SHAPES
 
@@ -61,3 +64,26 @@ def test_a_host_that_cannot_be_started_is_refused_with_the_choices(tmp_path, rec
     path = saved(BY_NAME["pi"], tmp_path)
     assert "choose one of claude" in recall("handoff", path, "--to", "dsh", expect=1).stderr
     assert "no model is configured" in recall("handoff", path, "--writer", "model", expect=1).stderr
+
+
+def test_a_writer_summarises_the_long_stretches_and_is_sent_no_secret(tmp_path):
+    sent, summary = (
+        tmp_path / "sent",
+        "Read GITHUB_TOKEN in .env, and ran ./bake until the loaves were fine.",
+    )
+    script = f"import sys; open({str(sent)!r}, 'a').write(sys.stdin.read()); print({summary!r})"
+    settings = load_settings(
+        overrides={"model.command": shlex.join([sys.executable, "-c", script])}
+    )
+    session = open_session(saved(BY_NAME["pi"], tmp_path, leaks.STORY), settings=settings)
+    handover = session.handoff.write("model")
+    assert summary in handover.text, handover.notice
+    assert "GITHUB_TOKEN=[secret]" in sent.read_text() and leaks.KEY not in sent.read_text()
+
+
+def test_many_blocks_are_summarised_again(tmp_path):
+    session = open_session(saved(BY_NAME["openai-lines"], tmp_path, builders.SEQUEL * 12))
+    for first in range(1, 40, 4):
+        session.compress(f"m{first}..m{first + 3}", summary="Rolls.", force=True)
+    text = session.handoff.write().text
+    assert text.count("\n## m") == 1 and "And the rolls?" in text
