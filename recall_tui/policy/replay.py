@@ -161,14 +161,16 @@ class _Replayer:
 
         if not made:  # only the first call's total can show the system prompt and the tools
             scale = replace(scale, overhead=max(0, charge.prompt - scale(recorded.view.tally)))
-        flat, size = self._tariff.flat, partial(self._size, scale)
-        self._flat_whole.call(size(self._whole_before(reply)), flat)
-        self._flat_steered.call(size(steered.sent(scale)), flat, steered.found(scale, flat))
+        flat, fixed = self._tariff.flat, scale.overhead
+        self._flat_whole.call(fixed + scale(self._whole_before(reply)), flat)
+        self._flat_steered.call(
+            fixed + scale(steered.sent(scale)), flat, steered.found(scale, flat)
+        )
         same_model = not made or made[-1].model == charge.model
         made.append(charge)
         read_before = recorded.meter.read
         for run in (recorded, steered):
-            tokens = size(run.sent(scale))
+            tokens = self._size(scale, run.sent(scale))
             run.bill(tokens, scale, self._terms(tokens), time, same_model)
         missed = min(recorded.meter.read - read_before, charge.prompt) - charge.cache_read
         if missed > (1 - _NEARLY) * charge.prompt:
@@ -232,7 +234,7 @@ class _Replayer:
         )
 
     def _size(self, scale: Scale, conversation: Tally) -> int:
-        """Where the host sent less than its file holds, every run gets the same share of that."""
+        """Where the host sent less than its file holds, both bills get the same share of that."""
         recorded = scale(self.playback.recorded.total)
         cleared = min(recorded, max(0, -self._fitter.reading.unexplained))
         return scale.overhead + round(scale(conversation) * (1 - cleared / (recorded or 1)))

@@ -74,7 +74,8 @@ async def replay(controller: SessionController) -> None:
     names = "".join(f"{name:>9}" for name in ("input", "cost", "cached", "p50", "p95", "peak"))
     gains, usd = f"{whole.input_tokens / max(1, steered.input_tokens):.1f}× fewer tokens", found.usd
     if usd.modelled and usd.steered:
-        gains += f", and ${usd.steered:,.2f} instead of ${usd.modelled:,.2f} at API prices"
+        gains += f"; modelled ${usd.modelled:,.2f} → ${usd.steered:,.2f}"
+        gains += f", recorded ${usd.recorded:,.2f}"
     says = [
         Text(gains if found.batches else "Too short for auto mode to change anything", "bold"),
         Text(f"{'':16}{names}", MUTED),
