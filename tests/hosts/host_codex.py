@@ -19,9 +19,11 @@ features.plugins = false
 class Codex(Host):
     name = "codex"
     window = 200_000
+    model = None  # its own default
 
     def configure(self, url):
-        self.put(".codex/config.toml", CONFIG.format(url=url, window=self.window))
+        chosen = f'model = "{self.model}"\n' if self.model else ""
+        self.put(".codex/config.toml", chosen + CONFIG.format(url=url, window=self.window))
         self.env["CODEX_API_KEY"] = "dummy"
 
     def arguments(self, prompt, session):

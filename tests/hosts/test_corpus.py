@@ -14,6 +14,10 @@ RECENT = [
     "claude-attachments", "claude-continued", "claude-manual-compact", "claude-microcompact",
     "claude-result-first", "codex-code-mode", "codex-shell", "pi-v3",
 ]  # fmt: skip
+# Given its default model instead, Codex compacts this session before it asks anything.
+OWN_MODELS = {"codex-shell": "gpt-5.5"}
+# What pi, and what `doctor --fix`, give a call that has no result.
+NO_RESULT = ("No result provided", "This call was interrupted, and its result was never recorded.")
 
 
 def place(host, source):
@@ -37,7 +41,7 @@ def place(host, source):
 
 def unpruned(host, server, source):
     """What the host sends of the original, and a fresh copy of that in an untouched HOME."""
-    host.window = 1_000_000
+    host.window, host.model = 1_000_000, OWN_MODELS.get(source.stem)
     host.configure(server.url)
     # Thinking from Claude 5 on is taken as bound, which is one release stricter than the API.
     with server.trusting(bound=b'"claude-opus-5' in source.read_bytes()):
@@ -53,7 +57,8 @@ def exchanges(request):
     blocks = (block for content in contents if isinstance(content, list) for block in content)
     ends = ("tool_use", "tool_result", "_call", "_call_output")
     fields = ("call_id", "tool_use_id", "name", "input", "arguments", "content", "output")
-    return [list(map(block.get, fields)) for block in blocks if block["type"].endswith(ends)]
+    found = (map(block.get, fields) for block in blocks if block["type"].endswith(ends))
+    return [[None if value in NO_RESULT else value for value in values] for values in found]
 
 
 def prune(host, path):
