@@ -35,7 +35,8 @@ def test_a_redacted_session_resumes_and_no_file_has_the_key(host, server, scratc
     session = host.start("Find the fault.")
     server.script(Reply("Noted.", [], THOUGHT))
     host.resume(session, f"Mind {KEY} please.")
-    recall(host, "discard", session, "m1..m12", "--force", "--write")
+    last = recall(host, "status", session)["messages"]
+    recall(host, "discard", session, f"m1..m{last}", "--force", "--write")
 
     command = ["recall-tui", "redact", session, "--yes"]
     done = subprocess.run(
