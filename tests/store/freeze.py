@@ -7,13 +7,14 @@ import hashlib
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles
-from recall_tui.store.home import VERSION
-from tests.transcript.builders import SEQUEL, STORY, stamp
+from recall_tui.store.home import PLAN_VERSION
+from tests.transcript.builders import SEQUEL, STORY, Step, stamp
 from tests.transcript.shapes import BY_NAME
 
 SHAPES = ("pi", "pi-v1", "claude", "codex", "opencode", "dsh", "openai-array")
@@ -28,6 +29,13 @@ def compacted_and_torn():
     summary = {"summary": "The rolls were golden.", "firstKeptEntryId": records[at]["id"]}
     records.insert(at, {"type": "compaction", **links, **summary})
     return BY_NAME["pi"].plain(records).replace(b"\n", b'\n{"type": "mess\n', 1)
+
+
+def with_bound_reasoning():
+    """A session from which a write leaves reasoning out."""
+    story = [replace(one, thinking="Hm.") if isinstance(one, Step) else one for one in STORY]
+    content = BY_NAME["claude"].plain(BY_NAME["claude"].records(story))
+    return content.replace(b"claude-sonnet-4-5", b"claude-opus-5-5")
 
 
 def steer(path):
@@ -54,6 +62,7 @@ def freeze(target, scratch):
     for name in ("sessions", "plans"):
         (target / name).mkdir(parents=True)
     originals = {name + BY_NAME[name].file.suffix: BY_NAME[name].content() for name in SHAPES}
+    originals["claude-reasoning.jsonl"] = with_bound_reasoning()
     for name, original in {**originals, "pi-compacted.jsonl": compacted_and_torn()}.items():
         (path := scratch / name).write_bytes(original)
         session = steer(path)
@@ -74,4 +83,4 @@ def freeze(target, scratch):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        freeze(Path(__file__).with_name("versions") / str(VERSION), Path(folder))
+        freeze(Path(__file__).with_name("versions") / str(PLAN_VERSION), Path(folder))

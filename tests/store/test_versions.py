@@ -9,11 +9,11 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles, verification
-from recall_tui.store.home import VERSION
+from recall_tui.store.home import PLAN_VERSION
 from tests.transcript.builders import NEEDLE
 
 FROZEN = Path(__file__).with_name("versions")
-VERSIONS = [FROZEN / str(version) for version in range(1, VERSION + 1)]
+VERSIONS = [FROZEN / str(version) for version in range(1, PLAN_VERSION + 1)]
 every_session = pytest.mark.parametrize(
     "frozen", sorted(FROZEN.glob("*/sessions/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
 )
