@@ -12,6 +12,7 @@ from recall_tui import open_session
 from recall_tui.discovery import listings
 from recall_tui.samples import NAMES, scratch_copy
 from recall_tui.session import Session, loader
+from recall_tui.session.state import SessionState
 from recall_tui.tui.app import RecallApp
 from tests.tui import fake_pi
 from tests.tui.driver import ROOT, Person, opened
@@ -61,6 +62,7 @@ def no_clock_or_path(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(listings, "age", lambda modified: "2h")
     monkeypatch.setattr(Session, "resume_command", lambda *_: "claude --resume 7cef97fe")
+    monkeypatch.setattr(SessionState, "address", "7cef97fe")
 
 
 @pytest.fixture

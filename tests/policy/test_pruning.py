@@ -139,7 +139,8 @@ def test_tiers_rise_each_smaller_than_its_children_and_the_first_message_comes_b
     assert all(b.op.tokens < sum(child.op.tokens for child in b.children) for b in parents)
     session.restore("m1")
     session.write(force=True)
-    sent = [json.loads(line)["message"] for line in story.path.read_text().splitlines()[1:]]
+    records = map(json.loads, story.path.read_text().splitlines())
+    sent = [record["message"] for record in records if record["type"] == "message"]
     assert {"type": "text", "text": "Request 0: tidy the next module."} in sent[1]["content"]
 
 
