@@ -2,6 +2,13 @@
 
 The names below, as `docs/api.md` describes them, are the public API. They load on first use, so
 that a command pays only for what it needs.
+
+`docs/architecture.md` maps the packages. Beside them are:
+
+reports       the values that a session returns;  errors  the error that every door reports
+statusline    a host's status line;  status_cache  the saved status of a large session
+samples       the made-up sessions
+terminal      makes session text safe to print;  posix  the calls that only POSIX systems have
 """
 
 from importlib import import_module

@@ -1,7 +1,8 @@
 """The agents whose sessions we read. No other package names one.
 
-host       `Host`: all that is known of one agent; start here. It leads to the next six
+host       `Host`: all that is known of one agent; start here. It leads to the next eight
 base       `Format`: reading and editing one record, and its optional capabilities
+meter      `Meter`: what its records say that each call was charged
 storage    `Container` and `Database`, for sessions that are no plain file of records
 launch     `Launcher`: live steering
 installer  `Installer`: what `install` adds to its files, by `json_edits` where they are JSON

@@ -10,6 +10,7 @@ statements   where the statement of where things stand goes
 pins         pins, as a person types and reads them
 reasoning    which signed reasoning a view leaves out
 inheritance  a parent's plan, in the terms of its fork
+portable     operations in a form that outlasts a redaction
 rewinds      blocks of which the host has kept only the start
 plan         the ledger, reconciled with what the file holds
 """

@@ -8,6 +8,7 @@ validity                    the providers' rules for the order and pairing of me
 anthropic_thinking          what a thinking block's signature is bound to
 anthropic_cache             a cache breakpoint of ours, beside the host's
 reminders                   what a host repeats with each call
+preamble                    what precedes the conversation: system prompt, instructions and tools
 
 Content, as hosts also store it in their files:
 

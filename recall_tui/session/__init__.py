@@ -6,13 +6,14 @@ paths          from a path, an id or "latest" to the session's file
 state          the file and the plan, kept in step under one lock
 window         the context window, by the host or the model
 forks          what a fork inherits from another file
-writer         the one step that touches the host's file
+writer         writing the view into the host's file
 diagnosis      its problems
 policy         `session.policy`: proposals, automatic batches, replay
 summaries      `session.summaries`: who writes them, and the gate
 index          `session.index`: search and explore
 lineage        `session.lineage`: the plan through forks and rewinds
 compaction     `session.compaction`: a recap after the host's, or blocks in its place
+usage          `session.usage`: what was spent, and why
 waste          what the strategies would hide, by kind
 caveat         what the host's own screen loses by a write
 scopes         a search of other sessions too

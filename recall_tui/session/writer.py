@@ -1,4 +1,4 @@
-"""The one step that touches the host's file: blobs first, then the plan's intent, then the swap."""
+"""Writes the host's file: blobs first, then the plan's intent, then the swap."""
 
 import time
 from collections.abc import Mapping

@@ -3,7 +3,7 @@
 Each module imports only from those below it.
 
 app                starts, and moves between screens
-screens/           the picker, a session while it loads, and the session itself
+screens/           the picker, a session while it loads or is still empty, and the session itself
 actions/           everything a person can do, each defined once for keys, palette, footer and help
 follower           updates the screen when a host, the proxy or another process changes the session
 controller         one open session with its widgets: what every action works with
