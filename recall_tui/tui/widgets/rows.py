@@ -1,7 +1,10 @@
 """How one row of the timeline looks."""
 
+from dataclasses import replace
+
 from rich.text import Text
 
+from recall_tui.core import pointers
 from recall_tui.core.tokens import short
 from recall_tui.reports import Row
 from recall_tui.tui.text import MUTED, bar, fit, fit_path
@@ -12,6 +15,7 @@ _SPEAKERS = {
     "summary": ("summary", "magenta"),
     "block": ("block", "magenta"),
     "quote": ("quote", "green"),
+    "state": ("state", "magenta"),
 }
 _SHORTER = {
     "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
@@ -33,6 +37,8 @@ def draw_row(
     if row.kind == "past":
         title = f"{row.title} · {short(row.tokens)}, not sent"
         return Text.assemble((fold, "magenta"), (title, f"italic {MUTED}"))
+    if row.kind == "quote" and pointers.hash_in(row.id):  # the statement, whose id is too wide
+        row = replace(row, id="", kind="state")
     if row.range:
         about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))
     else:
