@@ -51,6 +51,7 @@ class Conversation:
         self._openings: set[int] = set()
         self._noted: object = None
         self._may_be_fork = True
+        self._adds_tools = False
 
     @cached_property
     def base_file(self) -> Path | None:
@@ -118,7 +119,8 @@ class Conversation:
                 self.tell(refused, failed=True)
             elif is_turn:
                 self.tell(setback or shortfall)
-                own = {*notes, START} if adds_tools else set(notes)
+                self._adds_tools |= adds_tools  # a request for a title, with none, may come later
+                own = {*notes, START} if self._adds_tools else set(notes)
                 self._note_sent(wire, own, not shortfall, aligned)
             return shown
 

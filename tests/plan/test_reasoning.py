@@ -221,6 +221,19 @@ def test_our_tools_come_and_go(agent):
     assert agent.thinking()[-1] == "d." and agent.faults() == []
 
 
+def test_a_request_with_no_tools_does_not_hide_that_ours_were_there(agent):
+    with agent.steered(OUR_TOOLS):
+        agent.file.ask("Once more.")
+        body = agent.request()
+        agent.tools = []
+        agent.request()
+        signed = {"thinking": "Late.", "signature": agent.signatures.issue("Late.", body)}
+        for block in ({"type": "thinking", **signed}, {"type": "text", "text": "Done."}):
+            agent.file.message("assistant", [block], id="msg_last", model=MODEL)
+    written(agent.open())
+    assert agent.faults() == []
+
+
 def test_when_we_fail_the_original_goes_out_without_what_is_bound_to_our_changes(
     agent, monkeypatch
 ):
