@@ -1,1 +1,0 @@
-"""Who writes summaries: the person is asked once, when a block is first made."""
