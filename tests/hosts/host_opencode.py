@@ -25,6 +25,11 @@ class OpenCode(Host):
         self.env |= {f"OPENCODE_DISABLE_{feature}": "1" for feature in OFFLINE}
         # At each start it tries to install its plugin library, and would wait for the network.
         self.env["npm_config_offline"] = "true"
+        # A run that ends during that leaves a lock, on which the next waits a minute.
+        needs = {"dependencies": {"@opencode-ai/plugin": "*"}}
+        self.put(".config/opencode/node_modules/.keep", "")
+        self.put(".config/opencode/package.json", json.dumps(needs))
+        self.put(".config/opencode/package-lock.json", json.dumps({"packages": {"": needs}}))
 
     def arguments(self, prompt, session):
         return ["run", "--variant", "high", *(["--session", session] if session else []), prompt]
