@@ -26,12 +26,12 @@ def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
     return value
 
 
-def _complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
+def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
 
     return [CompletionItem(typed, type="file")]
 
 
-session_argument = click.argument("session", shell_complete=_complete_path)
+session_argument = click.argument("session", shell_complete=complete_path)
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object."
 )

@@ -1,27 +1,41 @@
 """Commands that find things again."""
 
+import shlex
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
+from recall_tui import hosts
 from recall_tui.cli.common import (
+    complete_path,
+    counted,
     json_option,
     opened,
     output_is_unread,
     say,
     say_json,
     session_argument,
+    settings_in_force,
     warn,
+    warn_of,
 )
+from recall_tui.errors import RecallError
 from recall_tui.search.documents import LAYERS, StageProgress
-from recall_tui.search.results import SearchResult, as_text
+from recall_tui.search.results import SearchResult, Source, as_text
+from recall_tui.session.archive import Among, Archive
+from recall_tui.session.paths import path_of
 
 # A query may begin with a dash, and "-hello" must not ask for help.
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+_SHORT_ID = 8
+_DAY = click.DateTime(["%Y-%m-%d"])
 _STAGES = {
     "index": "Indexing",
     "download": "Downloading the model",
@@ -37,15 +51,30 @@ def _layers(_: click.Context, __: click.Parameter, value: str) -> list[str]:
     return layers
 
 
+def _host(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value not in (None, *(names := [host.name for host in hosts.agents()])):
+        raise click.BadParameter(f"choose among {', '.join(names)}.")
+    return value
+
+
 @click.command(context_settings=_FREE_TEXT)
-@session_argument
-@click.argument("words", nargs=-1, required=True, metavar="QUERY")
+@click.argument(
+    "words", nargs=-1, required=True, metavar="[SESSION] QUERY", shell_complete=complete_path
+)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, help="The most hits (10).")
 @click.option(
     "--scope",
     type=click.Choice(["session", "workspace", "all"]),
     default="session",
-    help="Also search this project's other sessions, or every session.",
+    help="Search this project's sessions, or every session. Then SESSION may be left out.",
+)
+@click.option("--host", metavar="NAME", callback=_host, help="Only this host's sessions.")
+@click.option("--project", metavar="TEXT", help="Only sessions with this in their folder's path.")
+@click.option(
+    "--since", type=_DAY, metavar="DATE", help="Only sessions last changed then or later."
+)
+@click.option(
+    "--until", type=_DAY, metavar="DATE", help="Only sessions last changed then or before."
 )
 @click.option("--layers", default=",".join(LAYERS), callback=_layers, show_default=True)
 @click.option(
@@ -61,7 +90,7 @@ def _layers(_: click.Context, __: click.Parameter, value: str) -> list[str]:
     help="Only what is in this state.",
 )
 @json_option
-def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Find anything in the history, hidden or compacted too.
 
     With - as the QUERY, reads one query a line and prints one result a line.
@@ -69,39 +98,69 @@ def search(session: str, words: tuple[str, ...], as_json: bool, **options: Any) 
     \b
     Examples:
       recall-tui search latest ECONNRESET
+      recall-tui search ECONNRESET --scope all --since 2026-03-01
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
-    if unknown := [word for word in words[1:] if word.startswith("--")]:
+    since, until = (day and day.date() for day in (options.pop("since"), options.pop("until")))
+    among = Among(options.pop("host"), options.pop("project"), since, until)
+    wide = options["scope"] != "session"
+    if not wide and (len(words) < 2 or among != Among()):
+        raise click.UsageError(
+            "Give a SESSION and a QUERY, or --scope workspace or all; "
+            "--host, --project, --since and --until need such a scope."
+        )
+    named = not wide or (len(words) > 1 and _names_a_session(words[0]))
+    if unknown := [word for word in words[named + 1 :] if word.startswith("--")]:
         raise click.NoSuchOption(unknown[0])
-    searched, query = opened(session, count=False), " ".join(words)
+    session, query = opened(words[0], count=False) if named else None, " ".join(words[named:])
+    settings = session.settings if session else settings_in_force()
+    path = session.path if session else None
+    find: Callable[..., SearchResult]
+    if session and among == Among():
+        find = session.index.search
+    else:
+        folder = session.history.about.cwd if session else ""
+        among = replace(among, folder=Path(folder) if folder else None)
+        find = partial(Archive(settings).search, among=among)
     for one in _input_lines() if query == "-" else [query]:
-        if query == "-":
-            searched.refresh()
+        if session and query == "-":
+            session.refresh()
         with _progress() as progress:
-            result = searched.index.search(one, progress=progress, **options)
+            result = find(one, progress=progress, **options)
+        wanted = settings.semantic and "semantic" in options["layers"]
+        if wanted and "semantic" not in result.layers and not result.note:
+            command = f"recall-tui index {'--all' if wide else shlex.quote(words[0])}"
+            result = replace(result, note=f"searched by words only; `{command}` adds meaning")
         if as_json:
             say_json(_as_json(result))
         elif query == "-":
-            say(as_text(result, searched.path).replace("\n", "\t"))
+            say(as_text(result, path).replace("\n", "\t"))
         else:
-            say(as_text(result, searched.path))
-            wanted = searched.settings.semantic and "semantic" in options["layers"]
-            if wanted and "semantic" not in result.layers and sys.stderr.isatty():
-                warn("searched by words only; `recall-tui index` adds search by meaning")
+            say(as_text(result, path))
+        if result.note and query != "-":
+            warn(result.note)
         if output_is_unread():
             return
 
 
 @click.command()
-@session_argument
+@click.argument("session", required=False, shell_complete=complete_path)
+@click.option("--all", "every", is_flag=True, help="Every session on this machine.")
 @json_option
-def index(session: str, as_json: bool) -> None:
+def index(session: str | None, every: bool, as_json: bool) -> None:
     """Build the search index now, embeddings included.
 
     The first run downloads the embedding model, unless RECALL_OFFLINE=1.
 
-    Example: recall-tui index latest
+    It can be stopped at any time, and goes on from there when it is run again.
+
+    Example: recall-tui index --all
     """
+    if every == (session is not None):
+        raise click.UsageError("Give either a SESSION or --all.")
+    if session is None:
+        _index_all(as_json)
+        return
     with _progress() as progress:
         indexed = opened(session, count=False).index.build(progress)
     if indexed.warning:
@@ -134,6 +193,27 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
         say(found.answer)
 
 
+def _index_all(as_json: bool) -> None:
+    with _progress() as progress:
+        indexed = Archive(settings_in_force()).build(progress)
+    warn_of(indexed.warnings)
+    layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
+    if as_json:
+        say_json({"sessions": indexed.sessions, "layers": layers})
+    else:
+        say(f"Indexed {counted(indexed.sessions, 'session')} for {', '.join(layers)} search.")
+
+
+def _names_a_session(word: str) -> bool:
+    """Or else it is the first word of a query. A word such as "add" may start an id by chance."""
+    if word == "latest" or word.endswith(".jsonl"):
+        return True
+    with suppress(RecallError, OSError):
+        if Path(word).is_file() or not word.isalpha() or len(word) >= _SHORT_ID:
+            return not path_of(word).is_dir()
+    return False
+
+
 def _input_lines() -> Iterator[str]:
     return (line.decode("utf-8-sig", "replace") for line in sys.stdin.buffer)
 
@@ -144,6 +224,7 @@ def _as_json(result: SearchResult) -> dict[str, object]:
         {"id": hit.id, "session": hit.session, "hidden": hit.hidden, "snippet": hit.snippet}
         | ({"state": hit.state} if hit.hidden else {})
         | ({"target": hit.target} if hit.target != hit.id else {})
+        | _source_as_json(result.sources.get(hit.session))
         for hit in result.hits
     ]
     events = [
@@ -151,6 +232,11 @@ def _as_json(result: SearchResult) -> dict[str, object]:
         for event in result.events
     ]
     return {"hits": hits, "events": events, "layers": result.layers}
+
+
+def _source_as_json(source: Source | None) -> dict[str, object]:
+    names = ("title", "host", "project", "date", "subagent") if source else ()
+    return {name: getattr(source, name) for name in names}
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Listing:
 
 def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[Listing]:
     """The sessions of the folder `here` come first, and then the newest."""
-    found = _ordered(here, subagents)
+    found = listed(here, subagents)
     _mark_live(found)
     _shorten_ids(found)
     return found
@@ -76,7 +76,7 @@ def locate(text: str) -> Path:
     if text and os.path.lexists(text):
         return Path(text)
     if text == "latest":
-        if found := _ordered(None, subagents=False):
+        if found := listed(None, subagents=False):
             return containers.locate(found[0].address)
         raise RecallError("no host has a session on this machine; name a session's file instead")
     if not text or os.sep in text or "." in text:
@@ -100,7 +100,8 @@ def file_size(size: int | None) -> str:
     return f"{size} B"
 
 
-def _ordered(here: Path | None, subagents: bool) -> list[Listing]:
+def listed(here: Path | None, subagents: bool) -> list[Listing]:
+    """As `find_sessions`, but quicker: without `live` and `short_id`."""
     folder = here or working_folder()
     spellings = {str(folder), str(folder.resolve())} if folder else set()
     every = (listing for host in hosts.agents() for listing in _sessions_of(host, subagents))

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.maintenance import references
+from recall_tui.search import directory
 from recall_tui.search.database import read_note
 from recall_tui.search.results import address_of, index_name
 from recall_tui.store import handoffs
 from recall_tui.store.home import Home
+from recall_tui.transcript.containers import locate
 
 
 def files(home: Home, known: Iterable[Path]) -> Iterator[Path]:
@@ -25,7 +27,13 @@ def files(home: Home, known: Iterable[Path]) -> Iterator[Path]:
     yield from (file for file in exports if file not in present)
     names = {index_name(address_of(path)) for path in (*known, *present)}
     for index in home.cache.glob("search/*.sqlite"):
-        if index.name.partition(".")[0] not in names and not _session_exists(index):
+        name = index.name.partition(".")[0]
+        if name == directory.NAME:
+            entered = directory.sessions_in(index)
+            is_stale = entered is None or not all(map(references.exists, map(locate, entered)))
+        else:
+            is_stale = name not in names and not _session_exists(index)
+        if is_stale:
             yield from index.parent.glob(f"{index.name}*")
     for folder, source in handoffs.sources(home).items():
         if not references.exists(source):

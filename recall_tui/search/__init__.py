@@ -11,6 +11,7 @@ documents   what goes in and what comes out
 text        cleaning, words and chunks
 database    the SQLite file: its schema, its transactions, its recovery
 index       `Index`: add, embed, search
+directory   which sessions hold a word
 catalog     the small in-memory copy of the index that ranking works on
 query       what a query asks for
 words       ranked words (literal), and their typos and fragments (fuzzy)

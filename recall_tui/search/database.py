@@ -2,11 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
+
+T = TypeVar("T")
 
 FORMAT = 2
 """Part of the file's name, so that two releases never read each other's index."""
@@ -60,7 +63,8 @@ class IndexFile:
     search read while another thread writes, and notices at once when the file has been deleted.
     """
 
-    def __init__(self, folder: Path | None, name: str) -> None:
+    def __init__(self, folder: Path | None, name: str, schema: str = _SCHEMA) -> None:
+        self._schema = schema
         self._path = folder / f"{name}.v{FORMAT}.sqlite" if folder else None
         self._memory: sqlite3.Connection | None = None
         self._memory_lock = threading.RLock()
@@ -87,6 +91,15 @@ class IndexFile:
         except OSError:
             return False
 
+    def replacing_if_damaged(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except TransactionError as failure:
+            if not self.is_damaged(failure):
+                raise
+        self.discard()
+        return work()
+
     def discard(self) -> None:
         """Delete the file; the next transaction starts an empty one."""
         if self._path:
@@ -101,7 +114,7 @@ class IndexFile:
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         if path := self._path:
-            with closing(_open(path)) as connection:
+            with closing(_open(path, self._schema)) as connection:
                 yield connection
             return
         with self._memory_lock:
@@ -109,7 +122,7 @@ class IndexFile:
                 self._memory = sqlite3.connect(
                     ":memory:", isolation_level=None, check_same_thread=False
                 )
-                self._memory.executescript(_SCHEMA)
+                self._memory.executescript(self._schema)
             yield self._memory
 
 
@@ -123,7 +136,7 @@ def _reports_damage(error: sqlite3.DatabaseError) -> bool:
     return primary_code not in _UNAVAILABLE and not isinstance(error, sqlite3.ProgrammingError)
 
 
-def _open(path: Path) -> sqlite3.Connection:
+def _open(path: Path, schema: str) -> sqlite3.Connection:
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
@@ -134,7 +147,7 @@ def _open(path: Path) -> sqlite3.Connection:
             with _creation_lock(path):
                 if not _has_schema(connection):
                     connection.execute("PRAGMA journal_mode = WAL")
-                    connection.executescript(_SCHEMA)
+                    connection.executescript(schema)
         connection.execute("PRAGMA synchronous = NORMAL")
     except BaseException:
         connection.close()

@@ -41,13 +41,8 @@ class Index:
         If the file is damaged, do it again with a new one. If it only cannot be used, leave it
         alone and do the work in memory.
         """
-        try:
-            return work()
-        except TransactionError as failure:
-            if self._database.is_damaged(failure):
-                self._database.discard()
-                with suppress(TransactionError):
-                    return work()
+        with suppress(TransactionError):
+            return self._database.replacing_if_damaged(work)
         self._database.move_to_memory()
         return work()
 
@@ -67,6 +62,12 @@ class Index:
         """The stamp of each document held."""
         with self._database.transaction() as connection:
             return dict(connection.execute("SELECT number, stamp FROM documents"))
+
+    def vocabulary(self) -> str:
+        """Every word held, in lower case, between spaces."""
+        with self._database.transaction() as connection:
+            (words,) = connection.execute("SELECT group_concat(word, ' ') FROM words").fetchone()
+            return words or ""
 
     def add(self, documents: Iterable[Document]) -> None:
         """Add documents, replacing any of the same number with another stamp."""

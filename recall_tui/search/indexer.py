@@ -15,6 +15,7 @@ from recall_tui.core.content import Content
 from recall_tui.core.history import History, Message
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
+from recall_tui.search.directory import Directory
 from recall_tui.search.documents import Cancel, Document, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_runtime, local_model
@@ -47,7 +48,7 @@ class Indexer:
 
     def __init__(self, home: Home, path: Path, settings: Settings) -> None:
         self.index, self.address = index_of(home, path), address_of(path)
-        self._settings, self._models = settings, home.cache / "models"
+        self._home, self._settings, self._models = home, settings, home.cache / "models"
         self._model_name = settings.embedding_model or DEFAULT_MODEL
         self.warming: threading.Thread | None = None
         self._warm_up_progress: StageProgress = unreported
@@ -160,18 +161,17 @@ class Indexer:
         self._stop.set()
 
     def forget(self) -> None:
-        """Delete the index, once the warm-up can no longer add to it."""
+        """Delete the index and the directory of words, once the warm-up can add no more."""
         with self._starting:
             if self.warming and self.warming.is_alive():
                 self._stop.set()
                 self.warming.join()
                 self._stop.clear()
             self.index.discard()
+            Directory(self._home.cache / "search").file.discard()
 
     def local_model(self) -> Model | None:
-        """The embedding model, if it is wanted, on disk and can be run."""
-        usable = self._settings.semantic and has_runtime()
-        return local_model(self._model_name, self._models) if usable else None
+        return chosen_model(self._home, self._settings)
 
     def _download_model(self, progress: StageProgress) -> Model | None:
         name = self._model_name
@@ -198,6 +198,12 @@ class Indexer:
 
 _warmed: WeakSet[Indexer] = WeakSet()
 _failed_downloads: set[str] = set()
+
+
+def chosen_model(home: Home, settings: Settings) -> Model | None:
+    """The embedding model, if it is wanted, on disk and can be run."""
+    name, usable = settings.embedding_model or DEFAULT_MODEL, settings.semantic and has_runtime()
+    return local_model(name, home.cache / "models") if usable else None
 
 
 def index_of(home: Home, path: Path) -> Index:

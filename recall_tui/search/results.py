@@ -2,16 +2,20 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from recall_tui.search.documents import Layer, TextSpan
+from recall_tui.terminal import printable
 
 Scope = Literal["session", "workspace", "all"]
 HitState = Literal["visible", "hidden", "compacted", "abandoned"]
 
 RESULT_TOKENS = 800
+_TITLE_CHARACTERS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +52,33 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """The session that a hit is from."""
+
+    title: str
+    host: str
+    project: str
+    modified: float
+    subagent: bool
+
+    @property
+    def date(self) -> str:
+        return datetime.fromtimestamp(self.modified).date().isoformat()
+
+    def __str__(self) -> str:
+        host = f"{self.host} subagent" if self.subagent else self.host
+        about = (self.title[:_TITLE_CHARACTERS], host, Path(self.project).name, self.date)
+        return " · ".join(" ".join(printable(one).split()) for one in about if one)
+
+
+@dataclass(frozen=True, slots=True)
 class SearchResult:
     hits: tuple[Hit, ...]
     events: tuple[Event, ...]
     layers: tuple[Layer, ...]  # those that took part
     complete: bool = True  # False if some of what was to be searched is not indexed yet
+    sources: Mapping[str, Source] = field(default_factory=dict, hash=False)  # by `Hit.session`
+    note: str = ""  # why there may be more to find, and how
 
 
 def address_of(path: Path) -> str:
@@ -64,15 +90,17 @@ def index_name(address: str) -> str:
     return hashlib.sha256(os.fsencode(address)).hexdigest()[:20]
 
 
-def as_text(result: SearchResult, session: Path) -> str:
+def as_text(result: SearchResult, session: Path | None) -> str:
     """A result as a person or an agent reads it. Hits outside `session` name their own."""
-    lines, shown = [], address_of(session)
+    lines, own = [], address_of(session) if session else ""
+    shown = own
     for hit in result.hits:
         if hit.session != shown:
-            lines.append(f"In {(shown := hit.session)}:")
+            source = result.sources.get(shown := hit.session)
+            lines.append(f"In {source} ({shown}):" if source else f"In {shown}:")
         state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
         lines.append(f"{hit.target} {hit.tool or hit.role}, {state}: {hit.snippet}")
-    here = (e for e in result.events if e.hits > 1 and e.session == address_of(session))
+    here = (e for e in result.events if e.hits > 1 and e.session == own)
     if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
         lines.append(f"Events: {events}")
     return "\n".join(lines) or "Nothing found."

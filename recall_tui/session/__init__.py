@@ -17,6 +17,7 @@ usage          `session.usage`: what was spent, and why
 waste          what the strategies would hide, by kind
 caveat         what the host's own screen loses by a write
 scopes         a search of other sessions too
+archive        a search of every session, and their indexing, with none open
 secrets        `session.secrets`: what looks like a credential
 redaction      destroying one in the file and the plan
 handoff        `session.handoff`: a handover, and the new session that starts from it

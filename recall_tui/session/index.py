@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
+from recall_tui.discovery.listings import listed
 from recall_tui.errors import RecallError
 from recall_tui.search import explorer
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
@@ -13,7 +15,7 @@ from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Explo
 from recall_tui.search.indexer import Indexed, Indexer, unreported
 from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish, search_one
-from recall_tui.session.scopes import OtherSessions
+from recall_tui.session.scopes import ManySessions, OpenSession
 from recall_tui.session.state import SessionState
 
 
@@ -21,7 +23,9 @@ class SessionIndex:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self.indexer = Indexer(state.home, state.path, state.settings)
-        self._others = OtherSessions(state, self.indexer)
+        self._others = ManySessions(
+            state.home, state.given_settings, OpenSession(state, self.indexer)
+        )
 
     def close(self) -> None:
         self.indexer.close()
@@ -61,7 +65,10 @@ class SessionIndex:
         request = SearchRequest(query, limit, layers, only, progress, stop.is_set)
         model = self.indexer.local_model() if "semantic" in layers else None
         if scope != "session":
-            return finish(self._others.search(scope, request, model), tokens)
+            cwd = self._state.history.about.cwd
+            every = listed(Path(cwd) if cwd else None, subagents=True)
+            listings = [one for one in every if one.here or scope == "all"]
+            return finish(self._others.search(listings, request, model), tokens)
         view, bodies = self._state.view, self._state.bodies
         return finish(search_one(self.indexer, view, bodies, request, model, wait=wait), tokens)
 

@@ -1,125 +1,230 @@
 """Searching a workspace's sessions, or every one, while opening as few of them as possible."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from recall_tui.discovery.listings import Listing, find_sessions
+from recall_tui.discovery.listings import Listing
 from recall_tui.errors import RecallError
+from recall_tui.search.database import TransactionError
+from recall_tui.search.directory import Directory, Version
+from recall_tui.search.documents import LAYERS, Cancel, Layer, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.indexer import Indexer, index_of, unreported
 from recall_tui.search.model import Model
-from recall_tui.search.results import Scope, SearchResult, address_of
+from recall_tui.search.query import parse
+from recall_tui.search.results import Hit, SearchResult, Source, address_of
 from recall_tui.search.searcher import SearchRequest, search_one
+from recall_tui.search.strings import EXACT
+from recall_tui.search.text import words
 from recall_tui.search.vectors import READY_SHARE
 from recall_tui.session.paths import path_of
 from recall_tui.session.state import SessionState
+from recall_tui.settings import Settings
+from recall_tui.store.home import Home
 
+T = TypeVar("T")
+
+FEW_SESSIONS = 32
+"""So many are all ranked, whatever the query."""
 _KEPT_OPEN = 16
+_LITERAL: tuple[Layer, ...] = ("literal",)
 
 
 @dataclass(frozen=True, slots=True)
-class _OpenSession:
+class OpenSession:
     state: SessionState
     indexer: Indexer
 
     def search(self, request: SearchRequest, model: Model | None) -> SearchResult:
         return search_one(self.indexer, self.state.view, self.state.bodies, request, model)
 
+    def marks(self, hit: Hit) -> set[tuple[str, str]]:
+        """What a hit shares with its copy in a fork, which keeps a message's id or its time."""
+        if hit.role == "block":
+            return {(hit.id, hit.snippet)}
+        message = self.state.history.message(int(hit.id[1:]))
+        return {(mark, hit.snippet) for mark in (message.key, message.stamp) if mark}
+
 
 @dataclass(frozen=True, slots=True)
-class _Candidate:
-    """Another session, and its index."""
+class Candidate:
+    """A session that is not open yet. It keeps no index, as a thousand would fill the memory."""
 
     listing: Listing
-    index: Index
-    opened: Callable[[], _OpenSession]
+    home: Home
+    opened: Callable[[], OpenSession]
 
-    def catch_up(self, request: SearchRequest) -> None:
+    def ask(self, question: Callable[[Index], T], cancel: Cancel) -> tuple[Version | None, T]:
+        """Bring its index up to date, and ask it. There is no version if that was cancelled."""
+        index = index_of(self.home, Path(self.listing.address))
+        return index.recovering(lambda: (self._catch_up(index, cancel), question(index)))
+
+    def is_at(self, version: Version | None) -> bool:
+        return version is not None and version == self._version(version.plan)
+
+    def _catch_up(self, index: Index, cancel: Cancel) -> Version | None:
         """Opens the session only if it or its plan has changed since it was last indexed."""
-        if self.index.note("indexed") == self._state(self.index.note("plan")):
-            return
+        if self.is_at(version := Version(index.note("plan"), index.note("indexed"))):
+            return version
         opened = self.opened()
         session, indexer = opened.state, opened.indexer
-        plan = str(session.plan.ledger.path)
-        state = self._state(plan)
-        work = partial(indexer.catch_up, session.view, session.bodies, unreported, request.cancel)
-        if indexer.index.recovering(work):
-            self.index.keep_note("plan", plan)
-            self.index.keep_note("indexed", state)
+        version = self._version(str(session.plan.ledger.path))
+        work = partial(indexer.catch_up, session.view, session.bodies, unreported, cancel)
+        if not indexer.index.recovering(work):
+            return None
+        index.keep_note("plan", version.plan)
+        index.keep_note("indexed", version.state)
+        return version
 
-    def embedded(self, request: SearchRequest, model: Model) -> tuple[int, int]:
-        self.catch_up(request)
-        return self.index.embedded(model)
-
-    def best_score(self, request: SearchRequest, model: Model | None) -> float:
-        """No hit of this session scores more, whatever the filter."""
-        self.catch_up(request)
-        ranking = self.index.search(request.query, limit=1, layers=request.layers, model=model)
-        return max((match.score for match in ranking.matches), default=0)
-
-    def _state(self, plan: str) -> str:
+    def _version(self, plan: str) -> Version:
         planned = Path(plan).stat().st_size if Path(plan).is_file() else 0
-        return f"{self.listing.modified} {self.listing.size} {planned}"
+        return Version(plan, f"{self.listing.modified} {self.listing.size} {planned}")
 
 
-class OtherSessions:
+class _Merger:
+    """The best hits of several sessions. Of a message's copies, the first to come is kept."""
+
+    def __init__(self, limit: int) -> None:
+        self.hits: list[Hit] = []
+        self.sources: dict[str, Source] = {}
+        self._limit = limit
+        self._seen: set[tuple[str, str]] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.hits) == self._limit
+
+    def add(self, session: OpenSession, hits: Sequence[Hit], listing: Listing | None) -> None:
+        marks = [session.marks(hit) for hit in hits]
+        new = (hit for hit, own in zip(hits, marks, strict=True) if self._seen.isdisjoint(own))
+        self.hits = sorted([*self.hits, *new], key=lambda hit: -hit.score)[: self._limit]
+        self._seen.update(*marks)
+        if listing:
+            self.sources[session.indexer.address] = Source(
+                listing.title, listing.host, listing.cwd, listing.modified, listing.subagent
+            )
+
+    def result(self, layers: tuple[Layer, ...], complete: bool, note: str = "") -> SearchResult:
+        sources = {
+            h.session: self.sources[h.session] for h in self.hits if h.session in self.sources
+        }
+        return SearchResult(tuple(self.hits), (), layers, complete, sources, note)
+
+
+class ManySessions:
     """Keeps the sessions that it used last open, since a search is often refined at once."""
 
-    def __init__(self, state: SessionState, indexer: Indexer) -> None:
-        self._own = _OpenSession(state, indexer)
-        self._open: dict[str, _OpenSession] = {}  # by address, the one used longest ago first
+    def __init__(self, home: Home, settings: Settings, own: OpenSession | None = None) -> None:
+        self._home, self._settings, self._own = home, settings, own
+        self._open: dict[str, OpenSession] = {}  # by address, the one used longest ago first
         self._lock = threading.Lock()
 
-    def search(self, scope: Scope, request: SearchRequest, model: Model | None) -> SearchResult:
-        """The session itself and the others in scope. One that cannot be read is passed over."""
+    def search(
+        self, listings: Sequence[Listing], request: SearchRequest, model: Model | None
+    ) -> SearchResult:
+        """These sessions, and the own one if there is one. An unreadable one is passed over."""
         with self._lock:  # or one search could close a session that another is reading
-            return self._search(scope, request, model)
+            candidates = self.candidates(listings)
+            return self._look_up(candidates, request) or self._rank(candidates, request, model)
 
     def close(self) -> None:
         for opened in list(self._open.values()):
             opened.state.close()
 
-    def _search(self, scope: Scope, request: SearchRequest, model: Model | None) -> SearchResult:
-        others = list(self._others(scope))
-        result = self._own.search(request, model)
-        if model and not (
-            "semantic" in result.layers
-            and _embedded(self._own.indexer.index, others, request, model)
-        ):
-            model = None
-            result = self._own.search(request, None)
+    def close_when_idle(self) -> None:
+        with self._lock:
+            self.close()
 
-        promising: list[tuple[float, _Candidate]] = []
-        for other in _each(others, request):
+    def candidates(self, listings: Sequence[Listing]) -> list[Candidate]:
+        return [Candidate(one, self._home, partial(self._opened, one.address)) for one in listings]
+
+    def updated_directory(
+        self, candidates: Sequence[Candidate], progress: StageProgress, cancel: Cancel
+    ) -> Directory:
+        directory = Directory(self._home.prepare(self._home.cache / "search"))
+        versions = directory.file.replacing_if_damaged(directory.versions)
+        behind = [one for one in candidates if not one.is_at(versions.get(one.listing.address))]
+        for one in each(behind, "index", progress, cancel):
             with suppress(RecallError):
-                if best := other.index.recovering(partial(other.best_score, request, model)):
-                    promising.append((best, other))
+                version, vocabulary = one.ask(Index.vocabulary, cancel)
+                if version:
+                    directory.enter(one.listing.address, version, vocabulary)
+        return directory
 
-        hits = list(result.hits)
-        for best, other in sorted(promising, key=lambda pair: -pair[0]):
-            if request.cancel() or (len(hits) == request.limit and hits[-1].score >= best):
+    def _look_up(self, candidates: list[Candidate], request: SearchRequest) -> SearchResult | None:
+        """The quick way, for a string that stands somewhere exactly: its first hits, as listed."""
+        query = parse(request.query)
+        is_string = query.is_one_piece or set(request.layers) == {"literal"}
+        wanted = words(query.text) if is_string and "literal" in request.layers else []
+        if self._own or len(candidates) <= FEW_SESSIONS or not wanted:
+            return None
+        try:
+            directory = self.updated_directory(candidates, request.progress, request.cancel)
+            holders = directory.holding(wanted)
+        except (TransactionError, OSError):  # as on a full disk; ranking does without the file
+            return None
+        merger, literal = _Merger(request.limit), replace(request, layers=_LITERAL)
+        left = [one for one in candidates if one.listing.address in holders]
+        while left and not (merger.is_full or request.cancel()):
+            one = left.pop(0)
+            with suppress(RecallError):
+                opened = one.opened()
+                exact = [hit for hit in opened.search(literal, None).hits if hit.score >= EXACT]
+                merger.add(opened, exact, one.listing)
+        note = "only exact matches are shown; leave literal out of --layers for near ones"
+        if left:
+            note = (
+                f"these are the first exact matches, and {len(left):,} more sessions have the "
+                "words; raise --limit, or filter"
+            )
+        return merger.result(_LITERAL, not request.cancel(), note) if merger.hits else None
+
+    def _rank(
+        self, candidates: list[Candidate], request: SearchRequest, model: Model | None
+    ) -> SearchResult:
+        own, merger, own_listing = self._own, _Merger(request.limit), None
+        if own:
+            for one in list(candidates):
+                if address_of(Path(one.listing.address)) == own.indexer.address:
+                    candidates.remove(one)
+                    own_listing = one.listing
+            result = own.search(request, model)
+            model = model if "semantic" in result.layers else None
+        if model and not _embedded(own, candidates, request, model):
+            model = None
+            result = own.search(request, None) if own else SearchResult((), (), ())
+        if own:
+            merger.add(own, result.hits, own_listing)
+
+        def best_score(index: Index) -> float:
+            """No hit of this session scores more, whatever the filter."""
+            ranking = index.search(request.query, limit=1, layers=request.layers, model=model)
+            return max((match.score for match in ranking.matches), default=0)
+
+        promising: list[tuple[float, Candidate]] = []
+        for one in each(candidates, "sessions", request.progress, request.cancel):
+            with suppress(RecallError):
+                if best := one.ask(best_score, request.cancel)[1]:
+                    promising.append((best, one))
+
+        for best, one in sorted(promising, key=lambda pair: -pair[0]):
+            if request.cancel() or (merger.is_full and merger.hits[-1].score >= best):
                 break
             with suppress(RecallError):
-                hits += other.opened().search(request, model).hits
-                hits = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
-        return replace(result, hits=tuple(hits), complete=not request.cancel())
+                opened = one.opened()
+                merger.add(opened, opened.search(request, model).hits, one.listing)
+        layers = (one for one in LAYERS if one in request.layers and (model or one != "semantic"))
+        return merger.result(tuple(layers), not request.cancel())
 
-    def _others(self, scope: Scope) -> Iterator[_Candidate]:
-        own, cwd = self._own, self._own.state.history.about.cwd
-        for listing in find_sessions(Path(cwd) if cwd else None):
-            path = Path(listing.address)
-            if (listing.here or scope == "all") and address_of(path) != own.indexer.address:
-                opened = partial(self._opened, listing.address)
-                yield _Candidate(listing, index_of(own.state.home, path), opened)
-
-    def _opened(self, address: str) -> _OpenSession:
+    def _opened(self, address: str) -> OpenSession:
         if (opened := self._open.pop(address, None)) is None:
-            state = SessionState(path_of(address), self._own.state.given_settings)
-            opened = _OpenSession(state, Indexer(state.home, state.path, state.settings))
+            state = SessionState(path_of(address), self._settings)
+            opened = OpenSession(state, Indexer(state.home, state.path, state.settings))
         self._open[address] = opened
         if len(self._open) > _KEPT_OPEN:
             self._open.pop(next(iter(self._open))).state.close()
@@ -127,18 +232,23 @@ class OtherSessions:
         return opened
 
 
-def _embedded(own: Index, others: list[_Candidate], request: SearchRequest, model: Model) -> bool:
+def _embedded(
+    own: OpenSession | None, others: list[Candidate], request: SearchRequest, model: Model
+) -> bool:
     """Whether enough of all that is searched is embedded for the semantic layer to join."""
-    counts = [own.recovering(partial(own.embedded, model))]
-    for other in _each(others, request):
+    count = partial(Index.embedded, model=model)
+    counts = [own.indexer.index.recovering(partial(count, own.indexer.index))] if own else []
+    for other in each(others, "sessions", request.progress, request.cancel):
         with suppress(RecallError):
-            counts.append(other.index.recovering(partial(other.embedded, request, model)))
+            counts.append(other.ask(count, request.cancel)[1])
     return sum(done for done, _ in counts) >= READY_SHARE * sum(total for _, total in counts)
 
 
-def _each(others: list[_Candidate], request: SearchRequest) -> Iterator[_Candidate]:
-    for done, other in enumerate(others):
-        if request.cancel():
+def each(
+    candidates: Sequence[Candidate], stage: str, progress: StageProgress, cancel: Cancel
+) -> Iterator[Candidate]:
+    for done, one in enumerate(candidates):
+        if cancel():
             return
-        request.progress("sessions", done, len(others))
-        yield other
+        progress(stage, done, len(candidates))
+        yield one

@@ -62,7 +62,7 @@ class RecallApp(BaseApp):
 
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(Picker(self.open_session, previous))
+        self.push_screen(Picker(self.open_session, previous, self.settings))
 
     async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
         loading = LoadingScreen(address, self.settings)

@@ -14,7 +14,10 @@ from recall_tui import RecallError, open_session
 from recall_tui.discovery.liveness import Owner
 from recall_tui.maintenance import cleanup, verification
 from recall_tui.maintenance.redaction import Redaction
+from recall_tui.search.directory import Directory
+from recall_tui.session.archive import Archive
 from recall_tui.session.state import SessionState
+from recall_tui.settings import Settings
 from tests.maintenance.leaks import EARLIER, KEY, LATER, PASSWORD, STORY, files_with
 from tests.store.mishaps import kill, suffer
 from tests.transcript import builders, steps
@@ -275,6 +278,22 @@ def test_clean_removes_the_index_of_a_deleted_session_and_no_other(leak, home):
     assert cleanup.clean(home).caches and files_with([KEY], home.root)
     cleanup.clean(home, remove=True)
     assert files_with([KEY], home.root) == [] and files_with([builders.NEEDLE], home.root)
+
+
+@pytest.mark.parametrize("how", ["redact", "clean"])
+def test_the_directory_of_all_sessions_words_forgets_too(leak, home, how):
+    path = leak("claude", ".claude/projects/work/session")
+    Archive(Settings(semantic=False)).build()
+    directory = Directory(home.cache / "search")
+    assert directory.holding([KEY[4:]]) == {str(path)}
+    assert cleanup.clean(home).caches == ()
+    if how == "redact":
+        redact(path)
+    else:
+        path.unlink()
+        cleanup.clean(home, remove=True)
+    assert list(home.cache.glob("search/directory*")) == []
+    assert files_with([KEY[4:]], home.root) == []
 
 
 def test_a_fork_that_reads_its_parents_file_loses_its_reasoning(leak, scratch_home):

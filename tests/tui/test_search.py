@@ -91,6 +91,16 @@ async def test_the_picker_filters_opens_and_is_returned_to(hosted):
         assert "2 sessions" in me.screen
 
 
+async def test_slash_in_the_picker_searches_every_session_and_enter_opens_the_hit(hosted):
+    async with opened() as me:
+        await me.press("slash")
+        await me.type("READONLY You")
+        await me.sees("Search all sessions")
+        await me.sees("Fix login")
+        await me.press("enter")
+        assert (me.session.format, me.controller.row.id) == ("claude", "m7")
+
+
 async def test_a_session_that_has_gone_leaves_the_picker_open(hosted, scratch_home):
     async with opened() as me:
         for path in scratch_home.glob(".*/**/*.jsonl"):

@@ -105,10 +105,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         if hit is None:
             self.status.say()
             return
-        here = self.is_here(hit)
-        where = dotted(
-            [hit.target, hit.path, f"in {hit.block}" * bool(hit.block), hit.session * (not here)]
-        )
+        sources = self.result.sources if self.result else {}
+        source = "" if self.is_here(hit) else str(sources.get(hit.session, hit.session))
+        where = dotted([hit.target, hit.path, f"in {hit.block}" * bool(hit.block), source])
         self._preview.border_title = label(where, " ")
         self._preview.show(lambda: self._preview_sections(hit), matched(hit))
         self.begin(lambda: self._show_cost(hit), "price")
@@ -214,18 +213,25 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
     def _draw_row(self, at: int, width: int) -> Text:
         assert self.result
         hit = self.result.hits[at]
-        snippet = Text(hit.snippet)
-        for span in hit.spans:
-            snippet.stylize("bold underline yellow", *span)
-        if hit.spans and hit.spans[0][1] > width - 32 and hit.spans[0][0] > _LEAD_IN:
-            snippet = Text("…") + snippet[hit.spans[0][0] - _LEAD_IN :]
-        state = hit.state if self.is_here(hit) else "elsewhere"
+        source = None if self.is_here(hit) else self.result.sources.get(hit.session)
+        state = Text(hit.state, _STATES.get(hit.state, MUTED))
+        place = fit(source.title, 24, "bold") if source else fit(state, 10)
         return Text(" ").join([
             fit(hit.id, 7, MUTED),
             fit(speaker(hit.role, hit.tool), 8),
-            fit(state, 10, _STATES.get(state, MUTED)),
-            snippet,
+            place,
+            marked_snippet(hit, width - place.cell_len - 22),
         ])  # fmt: skip
+
+
+def marked_snippet(hit: Hit, width: int) -> Text:
+    """It starts later if its first match would not fit in the width."""
+    snippet = Text(hit.snippet)
+    for span in hit.spans:
+        snippet.stylize("bold underline yellow", *span)
+    if hit.spans and hit.spans[0][1] > width and hit.spans[0][0] > _LEAD_IN:
+        return Text("…") + snippet[hit.spans[0][0] - _LEAD_IN :]
+    return snippet
 
 
 def _holds(event: Event, hit: Hit) -> bool:

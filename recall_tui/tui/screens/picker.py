@@ -14,7 +14,10 @@ from recall_tui import hosts
 from recall_tui.discovery import listings
 from recall_tui.discovery.listings import Listing
 from recall_tui.samples import scratch_copy
+from recall_tui.search.results import Hit
+from recall_tui.settings import Settings
 from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.dialogs.archive import ArchiveDialog
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
 from recall_tui.tui.text import MUTED, count, dotted, fit, spread
@@ -30,6 +33,7 @@ _NONE = (
 )
 _HINTS = (
     Hint("enter", "open", "open"),
+    Hint("slash", "search all", "search"),
     Hint("ctrl+t", "try the demo", "demo"),
     Hint("ctrl+r", "look again", "look"),
 )
@@ -43,9 +47,12 @@ class Picker(Screen[None]):
         *(Binding(hint.key, hint.action) for hint in _HINTS),
     ]
 
-    def __init__(self, open_session: Callable[[str], Awaitable[None]], previous: str) -> None:
+    def __init__(
+        self, open_session: Callable[[str, str], Awaitable[None]], previous: str, settings: Settings
+    ) -> None:
         super().__init__()
         self._open_session, self._previous = open_session, previous
+        self._settings = settings
         self._opening = asyncio.Lock()
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
@@ -71,6 +78,9 @@ class Picker(Screen[None]):
         start(self, look, self.status.show_error, group="look")
 
     def on_input_changed(self) -> None:
+        if self._filter.value.startswith("/"):  # later in the filter, it is part of a folder
+            self.action_search()
+            return
         self.shown = listings.matching(self._all, self._filter.value)
         self._list.empty = "No session matches." if self._all else _NONE
         self._list.fill(len(self.shown), 0)
@@ -95,8 +105,17 @@ class Picker(Screen[None]):
             address = self.shown[self._list.cursor].address
             self._open(lambda: address)
 
-    def action_demo(self) -> None:
+    def action_search(self) -> None:
+        def open_hit(hit: Hit | None) -> None:
+            if hit:
+                self._open(lambda: hit.session, hit.target)
 
+        typed = self._filter.value.removeprefix("/")
+        self._filter.clear()
+        if self.is_active:
+            self.app.push_screen(ArchiveDialog(self._settings, typed), open_hit)
+
+    def action_demo(self) -> None:
         self._open(lambda: str(scratch_copy()))
 
     def action_leave(self) -> None:
@@ -107,11 +126,11 @@ class Picker(Screen[None]):
         else:
             self.app.exit()
 
-    def _open(self, address: Callable[[], str]) -> None:
+    def _open(self, address: Callable[[], str], target: str = "") -> None:
         async def visit() -> None:
             if not self._opening.locked():  # a second press opens no second screen
                 async with self._opening:
-                    await self._open_session(await in_thread(address))
+                    await self._open_session(await in_thread(address), target)
 
         start(self, visit, self.status.show_error)
 

@@ -1,0 +1,108 @@
+"""Searching and indexing every session, with none named."""
+
+import json
+import os
+from datetime import datetime
+
+import pytest
+
+from recall_tui.session import scopes
+from recall_tui.session.archive import Archive
+from recall_tui.settings import Settings
+from recall_tui.store.home import Home
+from tests.session.hosts_in_miniature import Claude, Pi
+
+WORDS_ONLY = Settings(semantic=False)
+
+
+@pytest.fixture
+def machine(scratch_home):
+    pi, claude = scratch_home / ".pi/agent/sessions/app", scratch_home / ".claude/projects/app"
+    pi.mkdir(parents=True)
+    claude.mkdir(parents=True)
+    old = Pi(pi / "1_old.jsonl").turn(ask="the walrus is far away")
+    old.path.write_bytes(old.path.read_bytes().replace(b'"/app"', b'"/other"'))
+    os.utime(old.path, (datetime(2020, 5, 17, 12).timestamp(),) * 2)
+    return old, Claude(claude / "new.jsonl").turn(ask="a walrus with its tusks")
+
+
+def found(query, **options):
+    return Archive(WORDS_ONLY).search(query, **options)
+
+
+def test_a_hit_names_its_session_and_the_missing_layer_is_said(machine, recall):
+    done = recall("search", "far", "away", "--scope=all")
+    heading = f"In the walrus is far away · pi · other · 2020-05-17 ({machine[0].path}):"
+    assert done.stdout.splitlines()[0] == heading
+    assert "recall-tui index --all" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "hosts"),
+    [((), ["claude", "pi"]), (("--host=pi",), ["pi"]), (("--project=APP",), ["claude"]),
+     (("--since=2020-05-18",), ["claude"]), (("--until=2020-05-17",), ["pi"])],
+)  # fmt: skip
+def test_sessions_are_filtered(machine, recall, flags, hosts):
+    hits = json.loads(recall("search", "walrus", "--scope=all", "--json", *flags).stdout)["hits"]
+    assert sorted(hit["host"] for hit in hits) == hosts
+
+
+@pytest.mark.parametrize(
+    "words", [("search", "walrus"), ("search", "latest", "x", "--host=pi"), ("index",)]
+)
+def test_what_needs_a_scope_or_a_session_is_wrong_usage(recall, words):
+    assert "SESSION" in recall(*words, expect=2).stderr
+
+
+@pytest.mark.parametrize("new_ids", [False, True])
+def test_a_forks_copies_count_once(machine, new_ids):
+    parent = machine[1]
+    parent.fork(parent.path.with_name("fork.jsonl"), new_ids)
+    parent.ask("longer tusks")
+    snippets = sorted(hit.snippet for hit in found("tusks").hits)
+    assert snippets == ["a walrus with its tusks", "longer tusks"]
+
+
+def test_a_subagent_is_searched(machine):
+    folder = machine[1].path.with_suffix("") / "subagents"
+    folder.mkdir(parents=True)
+    Claude(folder / "agent-a1.jsonl").turn(ask="count the narwhals")
+    assert [source.subagent for source in found("narwhals").sources.values()] == [True]
+
+
+def test_among_many_sessions_a_string_is_looked_up_and_a_typo_still_found(
+    machine, monkeypatch
+):
+    monkeypatch.setattr(scopes, "FEW_SESSIONS", 1)
+    assert (len(found("TUSKS").hits), found("tusks").layers) == (1, ("literal",))
+    assert "1 more sessions" in found("walrus", limit=1).note
+    machine[0].ask("tusks again")
+    assert len(found("tusks").hits) == 2
+    next(Home.locate().cache.glob("search/directory*.sqlite")).write_bytes(b"damaged" * 999)
+    assert (len(found("tusks").hits), found("tusks").layers) == (2, ("literal",))
+    assert (len(found("walrsu").hits), found("walrsu").layers) == (2, ("literal", "fuzzy"))
+
+
+def test_indexing_goes_on_where_it_was_stopped(machine):
+    def stop(_, done, __):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Archive(WORDS_ONLY).build(stop)
+    steps = []
+    assert Archive(WORDS_ONLY).build(lambda *step: steps.append(step)).sessions == 2
+    assert [step for step in steps if step[0] == "index"] == [("index", 0, 1)]
+
+
+def test_index_all_says_why_a_layer_is_left_out(machine, recall):
+    done = recall("index", "--all", "--json")
+    assert json.loads(done.stdout) == {"sessions": 2, "layers": ["literal", "fuzzy"]}
+    assert done.stderr.count("RECALL_OFFLINE") == 1
+
+
+def test_index_all_adds_search_by_meaning(machine, model_folder):
+    archive = Archive(Settings(embedding_model=str(model_folder)))
+    assert "semantic" not in archive.search("sea mammal").layers
+    assert archive.build().semantic
+    assert "walrus" in archive.search("arctic mammal", layers=["semantic"]).hits[0].snippet
