@@ -41,7 +41,7 @@ def populate(projects, models):
 def measured(command):
     """Wall seconds, CPU seconds and peak MiB. To the null device, grep would stop early."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         while process.stdout.read(1 << 20):
             pass
         _, status, used = os.wait4(process.pid, 0)

@@ -101,7 +101,7 @@ def main():
     options = parser.parse_args()
     variants = [("literal, fuzzy", Settings(semantic=False), 0.62)]
     if options.model:
-        variants.append(("all layers", Settings(embedding_model=options.model), 0.72))
+        variants.append(("all layers", Settings(embedding_model=options.model), 0.74))
     met = []
 
     def report(name, results, target):

@@ -21,6 +21,7 @@ BEGIN;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 INSERT INTO notes VALUES ('epoch', hex(randomblob(8)));
 CREATE TABLE documents (number INTEGER PRIMARY KEY, stamp TEXT NOT NULL);
+-- A chunk whose digest is 0 is not embedded.
 -- Ids are never reused, so what `postings` still says of a replaced chunk is harmless.
 CREATE TABLE chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -38,6 +38,8 @@ class Document:
     number: int
     parts: tuple[str, ...]
     stamp: str = ""
+    unembedded: frozenset[int] = frozenset()
+    """The parts that are found by their words alone."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from recall_tui.errors import RecallError
 from recall_tui.search import text
 from recall_tui.search.catalog import Catalog, IndexReader, Scores
 from recall_tui.search.database import IndexFile, TransactionError, read_note
-from recall_tui.search.documents import LAYERS, Accept, Document, Layer, Ranking
+from recall_tui.search.documents import LAYERS, Accept, Document, DocumentMatch, Layer, Ranking
 from recall_tui.search.model import Model
 from recall_tui.search.query import Query, parse
 from recall_tui.search.ranking import rank
@@ -21,6 +21,7 @@ from recall_tui.search.vectors import READY_SHARE, Embedded
 T = TypeVar("T")
 
 _BATCH_CHARACTERS = 1_000_000
+_MINOR_SHARE = 0.5
 
 
 class Index:
@@ -117,8 +118,12 @@ class Index:
         layers: Collection[Layer] = LAYERS,
         model: Model | None = None,
         accept: Accept = lambda _: True,
+        is_minor: Accept = lambda _: False,
     ) -> Ranking:
-        """The best place in each of the best documents, among the places that are accepted."""
+        """The best place in each of the best documents, among the places that are accepted.
+
+        A minor place scores less, unless it has a whole string of the query.
+        """
         parsed = parse(query)
         with self._reading() as reader:
             closeness = None
@@ -132,7 +137,7 @@ class Index:
             if not parsed.text:
                 return Ranking((), used)
             ranked = rank(reader, parsed, used, closeness, accept, limit)
-            return Ranking(tuple(islice(ranked.matches(accept), limit)), used)
+            return Ranking(_best(ranked.matches(accept), is_minor, limit), used)
 
     @contextmanager
     def _reading(self) -> Iterator[IndexReader]:
@@ -153,6 +158,20 @@ class Index:
             return embedded.closeness(reader.catalog, model.embed([query.text])[0])
         except RecallError:
             return None
+
+
+def _best(
+    matches: Iterable[DocumentMatch], is_minor: Accept, limit: int
+) -> tuple[DocumentMatch, ...]:
+    found, wanted = [], limit
+    for match in matches:
+        if match.score < 1 and is_minor(match.place):
+            found.append(replace(match, score=match.score * _MINOR_SHARE))
+            continue
+        found.append(match)
+        if not (wanted := wanted - 1):
+            break
+    return tuple(sorted(found, key=lambda match: -match.score)[:limit])
 
 
 def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
@@ -185,7 +204,7 @@ def _insert(connection: sqlite3.Connection, document: Document, vocabulary: set[
             vocabulary.update(f"{' '.join(words)} {subwords}".lower().split())
             chunk = run(
                 "INSERT INTO chunks (document, part, size, digest) VALUES (?, ?, ?, ?)",
-                (number, part, len(piece), _digest(piece)),
+                (number, part, len(piece), 0 if part in document.unembedded else _digest(piece)),
             ).lastrowid
             run("INSERT INTO texts VALUES (?, ?, ?)", (chunk, line, piece))
             run("INSERT INTO postings (rowid, text) VALUES (?, ?)", (chunk, text.spaced(piece)))

@@ -12,7 +12,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from recall_tui.core.content import Content
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History, Message, Part
 from recall_tui.core.view import View
 from recall_tui.errors import RecallError
 from recall_tui.search.directory import Directory
@@ -96,7 +96,9 @@ class Indexer:
                     return
                 stamp = _stamp(message.record.body())
                 if self._stamps.get(message.number) != stamp:
-                    yield Document(message.number, searched_texts(bodies, message), stamp)
+                    texts = searched_texts(bodies, message)
+                    rest = frozenset(part.index for part in message.parts if not _is_embedded(part))
+                    yield Document(message.number, texts, stamp, rest)
                     progress("index", message.number, total)
                 reached = message.number
 
@@ -216,6 +218,13 @@ def index_of(home: Home, path: Path) -> Index:
 
 def searched_texts(bodies: Bodies, message: Message) -> tuple[str, ...]:
     return tuple(map(_searched_text, bodies.whole_contents(message)))
+
+
+def _is_embedded(part: Part) -> bool:
+    """What is said, and calls such as commands. The rest is most of the work, and does not help."""
+    if part.kind == "input":
+        return not (part.call and part.call.path)
+    return part.kind == "text" or bool(part.kind == "output" and part.call and part.call.said)
 
 
 def _searched_text(content: Content) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
+from recall_tui.core.actions import Todos
 from recall_tui.core.content import Role
 from recall_tui.core.history import Call, Part
 from recall_tui.core.pins import covers
@@ -93,6 +94,7 @@ def search_one(
             layers=request.layers,
             model=model,
             accept=places.has if request.only == Filter() else partial(places.passes, request.only),
+            is_minor=places.is_todo_list,
         )
         return SearchResult(tuple(places.hits(ranking.matches)), (), ranking.layers, complete)
 
@@ -123,6 +125,11 @@ class _HitLocator:
 
     def passes(self, only: Filter, place: DocumentPart) -> bool:
         return self.has(place) and only.passes(self._at(place), self._call(place))
+
+    def is_todo_list(self, place: DocumentPart) -> bool:
+        """Such a list names every topic of the work, again and again, and says little of any."""
+        call = self._call(place)
+        return bool(call and call.meaning.of(Todos) and call.meaning.only(Todos))
 
     def _call(self, place: DocumentPart) -> Call | None:
         if place.document < 0:

@@ -47,7 +47,7 @@ class Embedded:
 
     def backlog(self, catalog: Catalog) -> Ids:
         """Chunks to embed: every document's opening first, so that the layer joins early."""
-        order = np.concatenate([_openings(catalog), np.flatnonzero(catalog.documents)])
+        order = np.concatenate([_openings(catalog), np.flatnonzero(catalog.digests)])
         order = order[~np.isin(catalog.digests[order], self.digests)]
         _, distinct = np.unique(catalog.digests[order], return_index=True)
         return order[np.sort(distinct)]
@@ -63,5 +63,7 @@ class Embedded:
 
 
 def _openings(catalog: Catalog) -> Ids:
-    documents = catalog.documents
-    return np.flatnonzero((documents != np.roll(documents, 1)) & (documents != 0))
+    """Each document's first chunk among those that are to be embedded."""
+    chunks = np.flatnonzero(catalog.digests)
+    openings: Ids = chunks[np.diff(catalog.documents[chunks], prepend=0) != 0]
+    return openings

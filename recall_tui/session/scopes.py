@@ -26,6 +26,7 @@ from recall_tui.session.paths import path_of
 from recall_tui.session.state import SessionState
 from recall_tui.settings import Settings
 from recall_tui.store.home import Home
+from recall_tui.transcript.containers import locate
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ class Candidate:
 
     def ask(self, question: Callable[[Index], T], cancel: Cancel) -> tuple[Version | None, T]:
         """Bring its index up to date, and ask it. There is no version if that was cancelled."""
-        index = index_of(self.home, Path(self.listing.address))
+        index = index_of(self.home, locate(self.listing.address))
         return index.recovering(lambda: (self._catch_up(index, cancel), question(index)))
 
     def is_at(self, version: Version | None) -> bool:
@@ -176,7 +177,7 @@ class ManySessions:
                 opened = one.opened()
                 exact = [hit for hit in opened.search(literal, None).hits if hit.score >= EXACT]
                 merger.add(opened, exact, one.listing)
-        note = "only exact matches are shown; leave literal out of --layers for near ones"
+        note = "only exact matches are shown; `--layers fuzzy,semantic` finds near ones"
         if left:
             note = (
                 f"these are the first exact matches, and {len(left):,} more sessions have the "
@@ -190,7 +191,7 @@ class ManySessions:
         own, merger, own_listing = self._own, _Merger(request.limit), None
         if own:
             for one in list(candidates):
-                if address_of(Path(one.listing.address)) == own.indexer.address:
+                if address_of(locate(one.listing.address)) == own.indexer.address:
                     candidates.remove(one)
                     own_listing = one.listing
             result = own.search(request, model)

@@ -71,3 +71,11 @@ def test_without_the_command_the_way_out_is_named(host, server):
     refused = attempt(host, "status", session)
     assert refused.returncode == 1
     assert "exported file" in refused.stderr
+
+
+def test_a_search_of_all_sessions_finds_one_in_the_database(host, server):
+    server.script(Reply("The walrus did it."))
+    host.start("Find the fault.")
+    for _ in ("cold", "warm"):
+        hit = recall(host, "search", "walrus", "--scope", "all")["hits"][0]
+        assert (hit["host"], hit["snippet"]) == ("opencode", "The walrus did it.")

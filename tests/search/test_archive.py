@@ -63,6 +63,14 @@ def test_a_forks_copies_count_once(machine, new_ids):
     assert snippets == ["a walrus with its tusks", "longer tusks"]
 
 
+def test_the_workspace_is_the_working_folder_and_files_filter_too(machine, tmp_path, monkeypatch):
+    old = machine[0].path
+    old.write_bytes(old.read_bytes().replace(b'"/other"', json.dumps(str(tmp_path)).encode()))
+    monkeypatch.chdir(tmp_path)
+    assert [hit.session for hit in found("walrus", scope="workspace").hits] == [str(old)]
+    assert found("src", file="src/*.py").hits and not found("src", file="*.md").hits
+
+
 def test_a_subagent_is_searched(machine):
     folder = machine[1].path.with_suffix("") / "subagents"
     folder.mkdir(parents=True)
@@ -70,9 +78,7 @@ def test_a_subagent_is_searched(machine):
     assert [source.subagent for source in found("narwhals").sources.values()] == [True]
 
 
-def test_among_many_sessions_a_string_is_looked_up_and_a_typo_still_found(
-    machine, monkeypatch
-):
+def test_among_many_sessions_a_string_is_looked_up_and_a_typo_still_found(machine, monkeypatch):
     monkeypatch.setattr(scopes, "FEW_SESSIONS", 1)
     assert (len(found("TUSKS").hits), found("tusks").layers) == (1, ("literal",))
     assert "1 more sessions" in found("walrus", limit=1).note

@@ -177,6 +177,26 @@ def test_the_warm_up_embeds_as_the_settings_say(tmp_path, model_folder, settings
     assert [hit.id for hit in result.hits] == ["m1"] * joins
 
 
+def test_what_is_said_is_embedded_and_a_tools_output_is_not(tmp_path, model_folder):
+    host = Pi(tmp_path / "s.jsonl").turn(ask="my puppy needs a vet", output="my puppy needs a vet")
+    session = open_session(host.path, settings=Settings(embedding_model=str(model_folder)))
+    assert session.index.build().semantic
+    assert [hit.role for hit in session.search("dog doctor").hits] == ["user"]
+    assert sorted(hit.role for hit in session.search("puppy needs").hits[:2]) == ["tool", "user"]
+
+
+def test_a_todo_list_comes_after_the_evidence_unless_it_is_quoted(tmp_path):
+    host = Claude(tmp_path / "s.jsonl").turn(ask="Tests here are run by uv, " + "as ever, " * 40)
+    host.turns(2)
+    todos = {"todos": [{"content": "Run tests", "status": "pending"}]}
+    host.message(
+        "assistant", [{"type": "tool_use", "id": "t", "name": "TodoWrite", "input": todos}]
+    )
+    session = open_session(host.path)
+    assert [hit.tool for hit in session.search("how do I run tests").hits] == ["", "TodoWrite"]
+    assert session.search("Run tests").hits[0].tool == "TodoWrite"
+
+
 @pytest.fixture
 def machine(scratch_home):
     """Two hosts' sessions in the folder /app, and one in another."""
