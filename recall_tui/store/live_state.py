@@ -23,7 +23,6 @@ from recall_tui.store.home import VERSION, Home
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 
-_FOLDER = "live"
 _REFUSAL_SECONDS = 24 * 3600
 
 
@@ -153,12 +152,12 @@ class LiveState:
 
     def _file(self, kind: str) -> Path:
         name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:20]
-        return Home.locate().root / _FOLDER / f"{name}.{kind}"
+        return Home.locate().live / f"{name}.{kind}"
 
 
 def steered() -> dict[Path, Presence]:
     """Every session that a running proxy steers."""
-    stored = map(read_state, (Home.locate().root / _FOLDER).glob("*.proxy"))
+    stored = map(read_state, Home.locate().live.glob("*.proxy"))
     return {Path(one["path"]): found for one in stored if (found := _presence(one))}
 
 
