@@ -20,5 +20,6 @@ usage        usage records set against our count: the overhead, and what is unex
 calibration  the fit of a scale to those records
 models       how a model's provider counts tokens
 windows      the context window
+times        when a record was written
 charges      what a provider charged for one call, and the rates that make it money
 """

@@ -101,6 +101,7 @@ class Entry(Struct, gc=False):
     contents: Sequence[Content] = ()
     key: str = ""  # stays the same if the host rewrites the file; by default, from the content
     stamp: str = ""  # a time that survives forks; it tells our records from quotes of them
+    written: object = None  # when, as the record gives it, if `stamp` is no ISO time
     reply: str = ""  # shared by the records of one reply
     usage: int = 0  # the input tokens that the provider reported for the latest reply
     model: str = ""

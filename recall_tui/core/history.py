@@ -22,6 +22,7 @@ from recall_tui.core.content import (
     path_in,
 )
 from recall_tui.core.models import image_limit, prior
+from recall_tui.core.times import seconds
 from recall_tui.core.tokens import Tally, estimate
 
 if TYPE_CHECKING:
@@ -203,6 +204,7 @@ class Message(Struct, eq=False):
     cached: int = 0
     signed: bool = False  # it has a signed part
     extends: Call | None = None
+    written: object = None  # parsed only when `time` is asked for
 
     def __repr__(self) -> str:
         return f"<Message {self.id} {self.role}>"
@@ -210,6 +212,11 @@ class Message(Struct, eq=False):
     @property
     def id(self) -> str:
         return f"m{self.number}"
+
+    @property
+    def time(self) -> float:
+        """In seconds since the epoch; 0 if the host did not record it."""
+        return seconds(self.written or self.stamp)
 
     @property
     def anchored(self) -> bool:
@@ -363,6 +370,7 @@ class History:
             repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
             key = f"{key}~{repeat}"
         message = Message(number, key, role, record, entry.stamp, entry.reply, entry.sent, number)
+        message.written = entry.written
         previous = messages[-1] if messages else None
         messages.append(message)
         self.by_key[key] = message

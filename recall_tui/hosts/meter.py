@@ -1,14 +1,10 @@
 """`Meter`: reads from a host's records what each call was charged, and for what overhead."""
 
-from contextlib import suppress
-from datetime import datetime
-
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
 from recall_tui.protocols.preamble import Preamble
 
 RECEIPT = "u"  # the letter in the mark of a record that only keeps the usage of a hidden call
-_LAST_SECOND = 2**35  # far beyond today, and well within what `datetime` takes
 
 
 class Meter:
@@ -40,12 +36,3 @@ class Meter:
     def server_of(self, tool: str) -> str:
         """The MCP server that offers a tool; empty for one of the host's own."""
         return tool.split("__")[1] if tool.startswith("mcp__") else ""
-
-
-def seconds(stamp: object) -> float:
-    """From an ISO time or from milliseconds; 0 for anything else."""
-    time = stamp / 1000 if isinstance(stamp, int | float) else 0.0
-    if isinstance(stamp, str):
-        with suppress(ValueError, OverflowError):
-            time = datetime.fromisoformat(stamp).timestamp()
-    return time if 0 < time < _LAST_SECOND else 0.0

@@ -13,7 +13,6 @@ from recall_tui.core.operations import STATEMENT, Compress, Operation, Steering
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import ScaleFitter
 from recall_tui.core.view import View
-from recall_tui.hosts.meter import seconds
 from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.plan.resources import Resources
 from recall_tui.policy import timing
@@ -153,7 +152,7 @@ class _Replayer:
         self.playback.catch_up(compacts)
         recorded.follow(scale)
         steered.follow(scale)
-        stamps = (seconds(message.stamp) for message in self.playback.recorded.context[-1:])
+        stamps = (message.time for message in self.playback.recorded.context[-1:])
         time = next(stamps, 0) or charge.time
         self._steer(replace(self._tools, scale=scale), time)
         answer = (m for m in self._original.exchange(reply) if m.role == "assistant")
@@ -276,7 +275,7 @@ def _calls(history: History, charges: Sequence[Charge]) -> dict[int, Charge]:
             continue
         exchange = reply.exchange
         if not charge and reply.place != "abandoned" and (reply.usage or not has_records):
-            calls[reply.number] = Charge("", seconds(reply.stamp), model, reply.usage)
+            calls[reply.number] = Charge("", reply.time, model, reply.usage)
     return calls
 
 

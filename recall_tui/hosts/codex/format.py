@@ -41,7 +41,7 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
 
     def read(self, record: Json) -> Entry:
         kind, payload = text_of(record.get("type")), object_of(record.get("payload"))
-        entry = Entry(kind)
+        entry = Entry(kind, written=record.get("timestamp"))
         if kind == "response_item":
             entry.role, entry.contents = read_item(payload)
             if entry.role in ("user", "note") and _is_standing(entry.contents):

@@ -67,7 +67,7 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
 
     def read(self, record: Json) -> Entry:
         kind, data = text_of(record.get("type")), object_of(record.get("data"))
-        entry = Entry(kind, stamp=_stamp(record))
+        entry = Entry(kind, stamp=_stamp(record), written=record.get("time"))
         if kind in _MESSAGES:
             _read_message(entry, record)
         elif kind == "session":

@@ -81,7 +81,8 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         info, parts = record["info"], objects_of(record["parts"])
         entry = Entry("message", contents=[content for _, content in _contents(record)])
         entry.key = entry.reply = text_of(info.get("id"))
-        entry.stamp = str(_created(info))  # a fork keeps the times, but not the ids
+        entry.written = _created(info)
+        entry.stamp = str(entry.written)  # a fork keeps the times, but not the ids
         if info.get("role") == "assistant":
             _read_reply(entry, info)
         elif info.get("role") == "user" and not _compaction(record):
