@@ -3,6 +3,7 @@
 actions      what a call did, in the same terms for every host
 calls        a call's arguments as text
 titles       what to call a call or a request in a list
+wording      counts and short lists in a sentence
 json_values  reading JSON of unknown shape
 content      what a format reads out of one record
 history      every record and message, as offsets and sizes

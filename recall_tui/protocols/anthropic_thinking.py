@@ -13,10 +13,9 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.protocols.base import CACHE_MARKER, blocks_of
+from recall_tui.protocols.base import CACHE_MARKER, UNSETTLED_MESSAGES, blocks_of
 
 _SIGNATURE_FIELD = {"thinking": "signature", "redacted_thinking": "data"}
-_UNSETTLED_MESSAGES = 3  # hosts move their cache markers along the newest ones
 
 
 def digest(*values: Any) -> bytes:
@@ -65,7 +64,7 @@ class Prefixes:
 
     def of(self, messages: list[Any]) -> list[bytes]:
         """One more than there are messages: the last is for the reply to come."""
-        same = max(0, min(len(messages), len(self._messages) - _UNSETTLED_MESSAGES))
+        same = max(0, min(len(messages), len(self._messages) - UNSETTLED_MESSAGES))
         if messages[:same] != self._messages[:same]:
             same = 0
         digests = self._digests[: same + 1]

@@ -13,6 +13,7 @@ from recall_tui.protocols.reminders import without_repeats
 Side = Literal["user", "assistant", "host"]
 
 CACHE_MARKER = "cache_control"
+UNSETTLED_MESSAGES = 3  # hosts move their cache markers along this many of the newest
 
 
 @dataclass(slots=True, eq=False)

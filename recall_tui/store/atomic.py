@@ -46,6 +46,11 @@ def write_file(target: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None
     sync(target.parent)
 
 
+def write_cache(target: Path, content: bytes) -> None:
+    """As `write_file`, but without waiting for the disk: for a file that can be made again."""
+    stage(target, [content], durable=False).replace(target)
+
+
 def sync_all(paths: list[str]) -> None:
     """Sync in threads: a file system commits all waiting syncs together, which is far quicker."""
     if len(paths) < _SYNCS_AT_ONCE:

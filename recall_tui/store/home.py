@@ -64,6 +64,13 @@ class Home:
         return folder
 
 
+def name_for(session: Path) -> str:
+    """What the store's files about a session are called, however its path was spelt."""
+    import hashlib  # slow to load, and the status line does without it
+
+    return hashlib.sha256(os.fsencode(session.resolve())).hexdigest()[:20]
+
+
 def offline() -> bool:
     """Whether the user has forbidden downloads into the cache."""
     return os.environ.get("RECALL_OFFLINE", "0") not in ("", "0")

@@ -3,7 +3,6 @@
 The proxy writes its presence, its notes and any refusal, and anyone may write the mode.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -19,7 +18,7 @@ from recall_tui.core.content import Json
 from recall_tui.errors import RecallError
 from recall_tui.settings.definitions import Mode
 from recall_tui.store import atomic
-from recall_tui.store.home import VERSION, Home
+from recall_tui.store.home import VERSION, Home, name_for
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 
@@ -151,8 +150,7 @@ class LiveState:
             self.save_notes(notes)
 
     def _file(self, kind: str) -> Path:
-        name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:20]
-        return Home.locate().live / f"{name}.{kind}"
+        return Home.locate().live / f"{name_for(self.path)}.{kind}"
 
 
 def steered() -> dict[Path, Presence]:
