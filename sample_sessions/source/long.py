@@ -1,5 +1,8 @@
 """A day in Claude Code: one host compaction, blocks of three tiers, and a context filling again."""
 
+import os
+from pathlib import Path
+
 from recall_tui import open_session
 
 from parcel import Parcel
@@ -7,8 +10,10 @@ from recorders import Claude
 
 CWD = "/home/dev/parcel-api"
 SESSION, REFRESH, TOKENS, MIDDLEWARE = (f"src/auth/{name}.ts" for name in ("session", "refresh", "tokens", "middleware"))
+REPORT = "docs/incidents/2026-03-11-logouts.md"
 LOAD = "k6 run load/login.js"
 TEST = "npm test -- --reporter=verbose"
+SECONDS = {"k6 run": 92, "npm test": 14, "scripts/repeat": 150, "scripts/ci-log": 110, "scripts/deploy": 140}
 
 
 class Day(Claude):
@@ -16,10 +21,15 @@ class Day(Claude):
         super().__init__(path, CWD, "2026-03-11T08:42:00")
         self.project = Parcel()
         self.compressed = 0
+        # Found where its host keeps it, a session is named by its id and not by this path.
+        hosted = Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", CWD.replace("/", "-"))
+        hosted.mkdir(parents=True)
+        (hosted / f"{self.session}.jsonl").symlink_to(path.absolute())
 
     def bash(self, command, output, failed=False, **said):
         output = f"Exit code 1\n{output}" if failed else output
-        self.call("Bash", {"command": command}, output, failed=failed, **said)
+        seconds = sum(took for words, took in SECONDS.items() if words in command) or 1
+        self.call("Bash", {"command": command}, output, failed=failed, seconds=seconds, **said)
 
     def read(self, path, text=None, **said):
         lines = enumerate((text or self.project.files[path]).splitlines(), 1)
@@ -39,18 +49,24 @@ class Day(Claude):
         arguments = {"file_path": f"{CWD}/{path}", "old_string": old, "new_string": new}
         self.call("Edit", arguments, f"The file {CWD}/{path} has been updated.", **said)
 
-    def block(self, summary, of=None):
+    def todos(self, items, done):
+        """The first `done` items are ticked off, and the next is in progress."""
+        statuses = ["completed"] * done + ["in_progress"] + ["pending"] * len(items)
+        todos = [{"content": item, "status": status} for item, status in zip(items, statuses, strict=False)]
+        self.call("TodoWrite", {"todos": todos}, "Todos have been modified successfully.")
+
+    def block(self, of=None):
         """Compress what has been said since the last block, or else the blocks `of`."""
         session = open_session(self.path, count=True)
         target = of or f"m{self.compressed + 1}..m{self.messages}"
-        self.context -= session.compress(target, summary=summary, force=True).saved
+        self.context -= session.compress(target, writer="digest", force=True).saved
         session.write(force=True)
         self.cached, self.compressed = self.overhead, self.messages
 
 
 def record(path):
     day = Day(path)
-    for chapter in (triage, reproduce, diagnose, fix_pool, fix_race, harden, measure, ship, flaky):
+    for chapter in (triage, reproduce, diagnose, fix_pool, fix_race, harden, measure, ship, flaky, roll_out, forget):
         chapter(day)
     day.title("Fix login timeouts under load")
 
@@ -59,7 +75,8 @@ def triage(day):
     parcel = day.project
     day.user(
         "Since Tuesday's deploy, support gets about 40 tickets a day: the dashboard hangs for 30 "
-        "seconds and then drops people on the login page. Can you find out why? Start with prod."
+        "seconds and then drops people on the login page. Can you find out why? Start with prod.",
+        at="08:43",
     )
     day.title("Fix login timeouts under load")
     timeout = [
@@ -106,7 +123,7 @@ def triage(day):
 
 
 def reproduce(day):
-    day.user("OK, go on. Reproduce it locally before you change anything.")
+    day.user("Reproduce it locally before you change anything.", at="09:26")
     day.read(MIDDLEWARE, say="First, the path that a request takes.")
     day.read(SESSION)
     day.write("load/login.js", say="I'll imitate the dashboard: four requests at once on one cookie.")
@@ -119,18 +136,11 @@ def reproduce(day):
     waiting = ["ERROR session rejected: Error: timeout exceeded when trying to connect"]
     day.bash("docker compose logs api --tail=480", day.project.requests(479, "09:34", waiting, 504))
     day.say("Reproduced: with 40 users, 18% of requests fail and p95 is 30.01 s, as in production.")
-    day.block(
-        "Reproduced the 30 s hang with a load test\n"
-        "- Wrote `load/login.js` (k6): 40 users, four parallel requests on one cookie.\n"
-        "- It fails only when tokens expire during the run: start the API with "
-        "`ACCESS_TTL_SECONDS=70`.\n"
-        "- Baseline: **18.42% failed, p95 30.01 s**.\n"
-        "- The user wants it reproduced before anything is changed."
-    )
+    day.block()
 
 
 def diagnose(day):
-    day.user("Good. So where do the connections go?")
+    day.user("Good. So where do the connections go?", at="09:48")
     day.read(REFRESH)
     day.read(TOKENS)
     day.read("src/db/pool.ts")
@@ -150,25 +160,12 @@ def diagnose(day):
         "and `issueTokens` asks for a second. Ten refreshes at once hold all ten, until the 30 s "
         "timeout. A larger pool would only move the threshold."
     )
-    day.block(
-        "Found the cause: the connection pool deadlocks on itself\n"
-        "- `refreshTokens` (src/auth/refresh.ts) holds a client, then `issueTokens` "
-        "(src/auth/tokens.ts:27) asks the pool for another.\n"
-        "- With `max: 10`, ten refreshes block each other until `connectionTimeoutMillis` (30 s).\n"
-        "- Proof: `pg_stat_activity` showed ten connections `idle in transaction`.\n"
-        "- Rejected: a larger pool, which only moves the threshold."
-    )
-    day.block(
-        "Traced the login hang to a pool deadlock in the token refresh\n"
-        "`refreshTokens` holds one of ten connections while `issueTokens` waits for another. "
-        "Reproduce with `ACCESS_TTL_SECONDS=70` and `k6 run load/login.js`: 18.42% failed, p95 30 s. "
-        "A larger pool was rejected.",
-        of="b1..b2",
-    )
+    day.block()
+    day.block(of="b1..b2")
 
 
 def fix_pool(day):
-    day.user("Makes sense. Fix it, and don't touch the pool size.")
+    day.user("Makes sense. Fix it, and don't touch the pool size.", at="10:14")
     day.edit(
         TOKENS, "  familyId: string = randomUUID(),\n",
         '  familyId: string = randomUUID(),\n  db: Pick<typeof pool, "query"> = pool,\n',
@@ -183,17 +180,11 @@ def fix_pool(day):
         "The hang is gone (p95 61 ms), but 6% of requests still get a 401. Parallel requests all "
         "present the same refresh token, and the second looks like theft."
     )
-    day.block(
-        "Ended the deadlock; 6% of requests still get a 401\n"
-        "- `issueTokens` takes a `db` argument, and `refreshTokens` passes its own client.\n"
-        "- Load test: p95 30 s → 61 ms, failures 18.42% → 6.10%.\n"
-        "- The rest log `refresh token reused, revoking family`: parallel requests share one token.\n"
-        "- The user said: **don't touch the pool size**."
-    )
+    day.block()
 
 
 def fix_race(day):
-    day.user("Security signed off on reuse detection, so no grace period. Find another way.")
+    day.user("Security signed off on reuse detection, so no grace period. Find another way.", at="10:55")
     day.write("src/auth/single-flight.ts", say="Then only one request may refresh, across all pods.")
     day.edit(
         SESSION, "    session.tokens = await refreshTokens(session.tokens.refresh);\n",
@@ -219,31 +210,13 @@ def fix_race(day):
     day.bash(LOAD, day.project.load_test(0, "74ms"))
     day.bash("docker compose logs api --tail=480", day.project.requests(480, "11:02"))
     day.say("No failures now, at a p95 of 74 ms. Reuse detection is unchanged.")
-    day.block(
-        "Made the refresh single-flight; the load test passes\n"
-        "- New `src/auth/single-flight.ts`: a Redis lock for each session (5 s). `resumeSession` "
-        "rotates under it, and waiting requests read the stored tokens.\n"
-        "- Load test: **0% failed, p95 74 ms**.\n"
-        "- The user said: **no grace period** for reused tokens; Security signed that off."
-    )
-    day.block(
-        "Fixed the deadlock and the refresh race\n"
-        "`issueTokens` joins the caller's transaction, and `src/auth/single-flight.ts` lets one "
-        "request rotate. Load test: 0% failed, p95 74 ms. Constraints: keep the pool size; no "
-        "grace period for reused tokens.",
-        of="b4..b5",
-    )
-    day.block(
-        "Found and fixed the 30 s login hang\n"
-        "A pool deadlock in `refreshTokens`, then a race between parallel refreshes; both fixed in "
-        "`src/auth/`. `k6 run load/login.js`: 18% failed → 0%. Keep the pool size, and allow no "
-        "grace period for reused tokens.",
-        of="b3..b6",
-    )
+    day.block()
+    day.block(of="b4..b5")
+    day.block(of="b3..b6")
 
 
 def harden(day):
-    day.user("Why did a database timeout log people out at all? That should be a 503. Add tests too.")
+    day.user("Why did a database timeout log people out at all? That should be a 503. Add tests too.", at="12:22")
     day.read(MIDDLEWARE)
     day.edit(
         MIDDLEWARE, "  } catch (error) {\n",
@@ -255,18 +228,12 @@ def harden(day):
     day.write("test/auth/session.test.ts")
     day.bash(TEST, day.project.tests())
     day.say("An outage now answers 503 and keeps the cookie. Four new tests; all 220 pass.")
-    day.block(
-        "An outage now answers 503 and keeps the cookie\n"
-        "- `requireSession` (src/auth/middleware.ts) cleared the cookie on any error; now only on a 401.\n"
-        "- Added four tests in `test/auth/session.test.ts`: early refresh, concurrent refresh, the "
-        "next refresh, a stolen token.\n"
-        "- `npm test`: 220 passed."
-    )
+    day.block()
 
 
 def measure(day):
     explain = "psql $STAGING -c \"explain analyze select * from refresh_tokens where token_hash = 'x'\""
-    day.user("Staging has a copy of the prod data. Is the refresh query itself OK there?")
+    day.user("Staging has a copy of the prod data. Is the refresh query itself OK there?", at="12:35")
     day.bash(
         explain,
         "Seq Scan on refresh_tokens  (cost=0.00..61240.10 rows=1 width=148) (actual time=412.6..412.6 rows=0)\n"
@@ -286,41 +253,27 @@ def measure(day):
     day.bash("kubectl -n staging logs deploy/parcel-api --tail=400", day.project.requests(400, "12:40"))
     day.bash(f"API=$STAGING_API {LOAD}", day.project.load_test(0, "39ms"))
     day.say("The lookup went from 413 ms to 0.07 ms. On staging the load test's p95 is 39 ms.")
-    day.block(
-        "Indexed the token lookup: 413 ms → 0.07 ms\n"
-        "- `refresh_tokens.token_hash` had no index, so each refresh scanned 1.9M rows.\n"
-        "- `migrations/0042_refresh_token_hash.sql` builds it concurrently, outside a transaction. "
-        "Applied on staging only.\n"
-        "- Load test on staging: 0% failed, p95 39 ms."
-    )
-    day.block(
-        "Added 503s for outages, four auth tests and a missing index\n"
-        "Only a 401 clears the cookie. Tests are in `test/auth/session.test.ts`. Migration 0042 "
-        "indexes `token_hash`; it is on staging, **not yet in production**.",
-        of="b8..b9",
-    )
+    day.block()
+    day.block(of="b8..b9")
 
 
 def ship(day):
-    day.user("Looks good. Review your own diff and open a PR.")
+    day.user("Looks good. Review your own diff and open a PR.", at="12:52")
     day.bash("git diff", day.project.diff())
     day.bash(f"npm run lint && {TEST}", day.project.tests())
     day.bash(
-        "git add -A && git commit -qm 'Stop token refreshes from deadlocking the pool' && gh pr create --fill",
+        "git add -A && git commit -m 'Stop token refreshes from deadlocking the pool' && gh pr create --fill",
+        "[fix/login-timeout a83f1c6] Stop token refreshes from deadlocking the pool\n 8 files changed\n"
         "Creating pull request for fix/login-timeout into main\n\nhttps://git.example.com/parcel/api/pull/812",
     )
     day.project.commit()
     day.say("Opened pull request 812. Migration 0042 has to run before the deploy.")
-    day.block(
-        "Reviewed the diff and opened pull request 812\n"
-        "- Branch `fix/login-timeout`, one commit; lint and all 220 tests pass locally.\n"
-        "- Still to do: run migration 0042 in production **before** the deploy."
-    )
+    day.block()
 
 
 def flaky(day):
     parcel = day.project
-    day.user("CI is red on the PR, but it's green on my machine. Flaky?")
+    day.user("CI is red on the PR, but it's green on my machine. Flaky?", at="14:38")
     day.bash(
         "gh run view --log > /tmp/ci.log; wc -l /tmp/ci.log",
         f"{len((log := parcel.ci_log()).splitlines())} /tmp/ci.log",
@@ -344,7 +297,7 @@ def flaky(day):
     )  # fmt: skip
     day.say("It fails on one core, so this is a real race and no fault of the test's.")
 
-    day.user("Then don't paper over it with a retry. Find the race.")
+    day.user("Then don't paper over it with a retry. Find the race.", at="14:50")
     day.read(SESSION)
     day.read("src/auth/single-flight.ts")
     day.read(REFRESH)
@@ -367,7 +320,7 @@ def flaky(day):
         "must not write the tokens."
     )
 
-    day.user("Nice catch. Fix it, and prove it on one core.")
+    day.user("Nice catch. Fix it, and prove it on one core.", at="15:19")
     day.edit(
         SESSION, "  session.lastSeenAt = clock.now();\n  await saveSession(session);\n",
         "  // Saving the whole record here could put back a token that was just rotated.\n"
@@ -383,18 +336,43 @@ def flaky(day):
     day.bash("taskset -c 0 scripts/repeat 30 npx vitest run test/auth", runs)
     day.say("Fixed. The auth tests passed 30 times running on one core, and the load test is clean.")
 
-    day.user("Push it, make sure CI is green, and draft the incident report.")
+    day.user("Push it, make sure CI is green, and draft the incident report.", at="15:41")
     log = parcel.ci_log(failing=False)
     day.bash(
-        "git commit -qam 'Touch a session without saving its tokens' && git push -q && scripts/ci-log > /tmp/ci.log",
-        "Run 20417 finished in 1m48s",
+        "git commit -am 'Touch a session without saving its tokens' && git push -q && scripts/ci-log > /tmp/ci.log",
+        "[fix/login-timeout 5d0e7b2] Touch a session without saving its tokens\n"
+        " 1 file changed, 6 insertions(+), 1 deletion(-)\nRun 20417 finished in 1m48s",
     )
     day.read("/tmp/ci.log", log)
-    day.write("docs/incidents/2026-03-11-logouts.md", say="CI is green. Now the report.")
+    day.write(REPORT, say="CI is green. Now the report.")
     day.bash("redis-cli --scan --pattern 'flight:*' | wc -l", "0", say="One last check, that no lock is left behind.")
     day.say("The fix is pushed and CI is green. The report is drafted, but for one gap: last night's Redis error.")
 
-    day.user("You saw that one this morning. What was the exact error, and on which node?")
+
+def roll_out(day):
+    parcel = day.project
+    steps = [
+        "Deploy the branch to staging", "Run the load test there", "Read each pod's log",
+        "Add the results to the report", "Name last night's Redis error in the report",
+    ]  # fmt: skip
+    day.user("First try it on staging, with all four pods. I want every pod's log checked.", at="16:02")
+    day.todos(steps, done=0)
+    day.bash("scripts/deploy staging --replicas 4", 'deployment "parcel-api" successfully rolled out')
+    day.bash(f"API=$STAGING_API {LOAD}", parcel.load_test(0, "41ms"))
+    day.todos(steps, done=2)
+    for pod in range(4):
+        day.bash(f"kubectl -n staging logs parcel-api-{pod} --tail=480", parcel.requests(480, "16:06"))
+    day.edit(
+        REPORT, "## Still to do\n",
+        "On staging with four pods, no request failed and p95 was 41 ms.\n\n## Still to do\n",
+        say="No pod logged a reused token or a timeout.",
+    )  # fmt: skip
+    day.todos(steps, done=4)
+    day.say("Staging is clean on all four pods, at a p95 of 41 ms. The report lacks only the Redis error.")
+
+
+def forget(day):
+    day.user("You saw that one this morning. What was the exact error, and on which node?", at="16:31")
     day.say(
         "I no longer have it. My summary of this morning says only that a cache error occurred "
         "overnight, and that pod's log has been rotated since. If you can put the original output "

@@ -4,7 +4,7 @@ import base64
 import json
 import random
 import uuid
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from pathlib import Path
 
 import tiktoken
@@ -17,6 +17,7 @@ def compact(value):
 class Recorder:
     overhead = 0  # the system prompt and the tools
     per_token, per_message = 1.0, 4
+    cache_lifetime = timedelta(minutes=30)
 
     def __init__(self, path: Path, cwd: str, start: str):
         self.path, self.cwd = path, cwd
@@ -24,7 +25,7 @@ class Recorder:
         self.clock = datetime.fromisoformat(start)
         self.session = self.uuid()
         self.context = self.overhead
-        self.cached = 0
+        self.cached, self.cached_at = 0, self.clock
         self.encoding = tiktoken.get_encoding("o200k_base")
         path.write_bytes(b"")
 
@@ -47,8 +48,9 @@ class Recorder:
 
     def bill(self, *texts):
         """The fresh input, cached input and output of a reply."""
-        sent, cached = self.context, min(self.cached, self.context)
-        self.cached = sent
+        expired = self.clock - self.cached_at > self.cache_lifetime
+        sent, cached = self.context, 0 if expired else min(self.cached, self.context)
+        self.cached, self.cached_at = sent, self.clock
         return sent - cached, cached, self.spend(*texts)
 
     def append(self, record):
@@ -57,7 +59,8 @@ class Recorder:
 
 
 class Claude(Recorder):
-    overhead, per_token, per_message = 17_400, 1.16, 18
+    overhead, per_token, per_message = 46_100, 1.5, 18
+    cache_lifetime = timedelta(hours=1)
     parent = None
     messages = 0
 
@@ -65,7 +68,7 @@ class Claude(Recorder):
         id = self.uuid()
         self.append({
             "parentUuid": self.parent, "isSidechain": False, "userType": "external",
-            "cwd": self.cwd, "sessionId": self.session, "version": "2.1.114",
+            "cwd": self.cwd, "sessionId": self.session, "version": "2.1.358",
             "gitBranch": "fix/login-timeout", "type": kind, **fields,
             "uuid": id, "timestamp": self.stamp(*pause),
         })  # fmt: skip
@@ -75,19 +78,23 @@ class Claude(Recorder):
     def title(self, text):
         self.append({"type": "custom-title", "customTitle": text, "sessionId": self.session})
 
-    def user(self, text):
+    def user(self, text, at):
+        """`at` is the time of day, such as "14:05"."""
+        typed = datetime.combine(self.clock, time.fromisoformat(at))
+        assert typed > self.clock, f"the turn before {at} ends at {self.clock}"
+        self.clock = typed
         self.spend(text)
-        self.chain("user", (90, 900), message={"role": "user", "content": text})
+        self.chain("user", (0, 50), message={"role": "user", "content": text})
 
     def say(self, text, think=""):
         self.reply(text, think, None)
 
-    def call(self, tool, arguments, output, say="", think="", failed=False):
+    def call(self, tool, arguments, output, say="", think="", failed=False, seconds=0.3):
         id = f"toolu_01{self.noise(22)}"
         self.reply(say, think, {"type": "tool_use", "id": id, "name": tool, "input": arguments})
         self.spend(output)
         result = {"tool_use_id": id, "type": "tool_result", "content": output, "is_error": failed}
-        self.chain("user", (0.2, 20), message={"role": "user", "content": [result]})
+        self.chain("user", (seconds, 1.2 * seconds), message={"role": "user", "content": [result]})
 
     def reply(self, text, think, call):
         blocks = [
@@ -99,14 +106,15 @@ class Claude(Recorder):
         usage = {
             "input_tokens": 3, "cache_creation_input_tokens": fresh - 3,
             "cache_read_input_tokens": cached, "output_tokens": output,
+            "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": fresh - 3},
         }  # fmt: skip
         id = f"msg_01{self.noise(22)}"
         for block in filter(None, blocks):
             message = {
-                "model": "claude-sonnet-4-5", "id": id, "type": "message", "role": "assistant",
+                "model": "claude-opus-5", "id": id, "type": "message", "role": "assistant",
                 "content": [block], "stop_reason": "tool_use" if call else "end_turn", "usage": usage,
             }  # fmt: skip
-            self.chain("assistant", message=message)
+            self.chain("assistant", (2, 12), message=message)
 
     def compaction(self, summary):
         last, self.parent = self.parent, None
@@ -122,6 +130,7 @@ class Claude(Recorder):
 
 class Pi(Recorder):
     overhead, per_token, per_message = 2_900, 1.16, 18
+    cache_lifetime = timedelta(minutes=5)
     parent = None
 
     def begin(self, name):
@@ -137,8 +146,8 @@ class Pi(Recorder):
         self.parent = id
 
     def message(self, role, content, **fields):
-        time = (self.clock - datetime(1970, 1, 1)) // timedelta(milliseconds=1)
-        self.chain("message", message={"role": role, "content": content, **fields, "timestamp": time})
+        epoch = (self.clock - datetime(1970, 1, 1)) // timedelta(milliseconds=1)
+        self.chain("message", message={"role": role, "content": content, **fields, "timestamp": epoch})
 
     def user(self, text):
         self.stamp(40, 300)

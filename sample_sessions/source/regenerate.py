@@ -14,11 +14,17 @@ import debugging
 import long
 import translation
 
+# Copies of the demo that an earlier release made still point to these.
+RELEASED = Path(__file__).with_name("released_blobs.txt").read_text().split()
+
 
 def main(folder: Path) -> None:
-    shutil.rmtree(folder / "store", ignore_errors=True)
+    for blob in list(folder.glob("store/blobs/*/*.zst")):
+        if blob.stem not in RELEASED:
+            blob.unlink()
     with TemporaryDirectory() as scratch:
         os.environ["RECALL_HOME"] = scratch
+        os.environ["CLAUDE_CONFIG_DIR"] = str(Path(scratch, "claude"))
         for sample in (debugging, long, translation):
             sample.record(folder / f"{sample.__name__}.jsonl")
         keep_blobs(Path(scratch), folder)

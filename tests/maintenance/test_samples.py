@@ -59,6 +59,18 @@ def test_the_usage_records_fit_the_text(name, demo, exact_tokens):
     assert median(errors) < 0.03
 
 
+@pytest.mark.parametrize("name", samples.NAMES)
+def test_a_replay_comes_close_to_the_recorded_bill(name, demo, exact_tokens):
+    usd = demo(name).policy.replay().usd
+    assert usd.modelled == pytest.approx(usd.recorded, rel=0.1)
+
+
+def test_the_blobs_of_released_demos_are_still_shipped():
+    released = (samples.folder() / "source/released_blobs.txt").read_text().split()
+    assert "11dc9621e9a4" in released  # b7 of the first release
+    assert set(released) <= samples.blob_names()
+
+
 def test_an_unknown_sample_is_refused_with_the_names():
     with pytest.raises(RecallError, match="debugging"):
         samples.scratch_copy("../README")
@@ -70,4 +82,6 @@ def test_the_script_writes_the_same_conversations(demo, exact_tokens, tmp_path):
     subprocess.run([sys.executable, "-B", script, folder], check=True, timeout=100)
     for name in ("debugging.jsonl", "translation.jsonl"):
         assert (folder / name).read_bytes() == (samples.folder() / name).read_bytes()
-    assert (folder / "long.jsonl").read_text().count("[RCL:b:") == 3
+    long = (folder / "long.jsonl").read_text()
+    assert long.count("[RCL:b:") == 3
+    assert str(tmp_path) not in long
