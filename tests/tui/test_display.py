@@ -56,7 +56,7 @@ async def test_dialogs_work_by_mouse_alone(long):
         rows = me.app.screen.proposal.rows
         await me.click("accept")
         assert len(me.session.staged()) == len(rows) - 1 > 0
-        for text in ("m152", "compress", "new line", "cancel", "write", "enter write"):
+        for text in ("m187", "compress", "new line", "cancel", "write", "enter write"):
             await me.click(text)
         assert "is written" in me.screen
 
@@ -83,7 +83,7 @@ async def test_sorting_and_filtering_end_with_escape(long):
         await me.answer("f", "unicorns")
         assert "No row matches" in me.screen
         await me.press("d", "enter", "escape", "escape")
-        assert me.controller.timeline.length == 45
+        assert me.controller.timeline.length == 59
 
 
 async def test_go_to_opens_nested_blocks(long):
@@ -124,7 +124,7 @@ async def test_the_blob_browser_shows_originals_and_restores_them(debugging):
 async def test_the_plots_show_the_context_and_both_runs(long):
     async with opened(long) as me:
         await me.press("C")
-        assert "73 calls · peak 148.7K" in me.screen
+        assert "84 calls · peak 295.8K" in me.screen
         await me.press("escape", "dollar_sign")
         await me.sees("fewer tokens")
         assert "░░" in me.screen
