@@ -11,6 +11,7 @@ _SEARCHERS = ("rg", "grep", "egrep", "ag", "find", "fd", "ls", "tree", "wc")
 _FILTERS = ("head", "tail", "sort", "uniq", "cut", "tr", "wc", "nl", "cat", "grep", "egrep", "rg")
 _ACTING_FLAGS = ("-exec", "-execdir", "-ok", "-delete", "--exec", "--exec-batch")
 _NUMBERING_FLAGS = {"cat": ("-n", "--"), "nl": ("-ba", "-b", "a")}
+_ALL_LINES, _SOME_LINES = Read(""), Read("", None)  # of a file that is not yet named
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
 _LINE_COUNT = re.compile(r"(?:-n ?|-|--lines=)(\d{1,9})")
 _LAUNCHER = (
@@ -24,9 +25,10 @@ _TEST = re.compile(
     r"|(?:npm|pnpm|yarn|bun|mise|make|just|task|rake)(?: run)? test(?:[:_-]\S+)?)(?: |$)"
 )
 _NO_RUN_FLAGS = (
-    *("--help", "--version", "--collect-only", "--co", "--no-run", "--list", "-list"),
-    *("--markers", "--fixtures"),
-)
+    "-h", "--help", "--version", "--collect-only", "--co", "--no-run", "--list", "-list",
+    "--markers", "--fixtures",
+)  # fmt: skip
+_NO_COMMIT_FLAGS = ("-h", "--help", "--dry-run")
 _TESTS_FAILED = re.compile(
     r"^(?:[= ]*|\s*Tests:? +)[1-9]\d* failed\b|^(?:--- )?FAIL\b|^test result: FAILED", re.MULTILINE
 )
@@ -45,10 +47,10 @@ def reads(pipeline: list[Command]) -> list[Read]:
         narrower, others = _selection(command)
         if others or not narrower:
             return []
-        if narrower != [Read("")]:
-            ranges = narrower if ranges == [Read("")] and len(files) == 1 else [Read("", None)]
+        if narrower != [_ALL_LINES]:
+            ranges = narrower if ranges == [_ALL_LINES] and len(files) == 1 else [_SOME_LINES]
     if len(files) > 1 and pipeline[0].words[0] == "sed":  # it numbers all their lines as one
-        ranges = ranges and [Read("", None)]
+        ranges = ranges and [_SOME_LINES]
     return [replace(lines, path=file) for file in files for lines in ranges]
 
 
@@ -57,7 +59,7 @@ def _selection(command: Command) -> tuple[list[Read], list[str]]:
     if None in command.words:
         return [], []
     program, *words = [word or "" for word in command.words]
-    ranges = [Read("")]
+    ranges = [_ALL_LINES]
     if program in _NUMBERING_FLAGS:
         while words and words[0] in _NUMBERING_FLAGS[program]:
             words.pop(0)
@@ -70,13 +72,11 @@ def _selection(command: Command) -> tuple[list[Read], list[str]]:
     elif program in ("head", "tail"):
         taken = 2 if words[:1] == ["-n"] else 1
         count = _LINE_COUNT.fullmatch(" ".join(words[:taken]))
-        ranges = [
-            Read("", 1, int(count[1]) if count else 10) if program == "head" else Read("", None)
-        ]
+        ranges = [Read("", 1, int(count[1]) if count else 10) if program == "head" else _SOME_LINES]
         words = words[taken:] if count else words
     else:
         ranges = []
-    understood = ranges and not any(word.startswith("-") for word in words)
+    understood = ranges and not any(word.startswith(("-", "+")) for word in words)
     return (ranges, words) if understood else ([], [])
 
 
@@ -105,11 +105,19 @@ def edits(pipeline: list[Command]) -> list[Edit]:
             lines = len(command.heredoc.splitlines()) if command.heredoc else None
             edit = Edit(path, "write", lines) if how == ">" else Edit(path, "change", lines, 0)
             return [] if path.startswith("/dev/") else [edit]
-        case ((["sed", "-i", "", _, *files] | ["sed", "-i", _, *files]), _) if _plain(files):
-            return [] if command.words[2] in ("-e", "-E") else [Edit(f) for f in files if f]
+        case ["sed", "-i", *words], _:
+            return [Edit(file) for file in _edited_by_sed(words) if file]
         case ((["rm", "-f", *files] | ["rm", *files]), _) if _plain(files):
             return [Edit(file, "delete") for file in files if file]
     return []
+
+
+def _edited_by_sed(words: list[str | None]) -> list[str | None]:
+    """Given the words after `-i`. On macOS, the first of them is the suffix of a backup."""
+    if words and (words[0] == "" or (words[0] or "").startswith(".")):
+        words = words[1:]
+    # After an option or an unknown word, we cannot tell the script from the files.
+    return words[1:] if _plain(words) else []
 
 
 def _plain(files: list[str | None]) -> bool:
@@ -126,7 +134,8 @@ def is_commit(command: Command) -> bool:
     program, *words = command.words
     while words[:1] in (["-C"], ["-c"]):
         words = words[2:]
-    return program == "git" and words[:1] == ["commit"] and "--dry-run" not in words
+    commits = program == "git" and words[:1] == ["commit"]
+    return commits and not any(word in _NO_COMMIT_FLAGS for word in words)
 
 
 def reported_outcome(output: str) -> Outcome:

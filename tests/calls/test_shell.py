@@ -52,6 +52,11 @@ def test_shell_reads_have_their_files_and_lines(script, expected):
         "cat 'a.py",
         "find . -name a -delete",
         "rm -rf build",
+        "tail +5 a.log",
+        "sed -i -r 's/a/b/' a.py",
+        "sed -i '' -e 's/a/b/' a.py",
+        "sed -i '' -E 's/a/b/' a.py",
+        "sed -i $FLAGS 's/a/b/' a.py",
     ],
 )
 def test_what_is_unsure_is_only_a_command(script):
@@ -70,6 +75,11 @@ def test_what_is_unsure_is_only_a_command(script):
 )
 def test_a_read_that_may_not_have_shown_everything_is_not_complete(script, status, output):
     assert read(script, status, output)[-1] == Read("/app/a", complete=False)
+
+
+@pytest.mark.parametrize("backup", ["", "''", ".bak"])
+def test_sed_edits_its_files_and_not_its_script(backup):
+    assert read(f"sed -i {backup} 's/a/b/' a.py b.py") == [Edit("/app/a.py"), Edit("/app/b.py")]
 
 
 def test_a_filtered_read_is_a_search():
@@ -121,12 +131,18 @@ def test_an_outcome_is_known_only_where_nothing_hides_it(script, status, output,
         (".venv/bin/python -m pytest", (".venv/bin/python -m pytest",), True),
         ("cargo fmt && cargo test a", ("cargo test a",), False),
         ("pytest --collect-only", (), False),
+        ("pytest -h", (), False),
         ("pip install pytest", (), False),
     ],
 )
 def test_test_runs_are_recognised(script, tests, only):
     (run,) = read(script)
     assert (run.tests, run.only_tests) == (tests, only)
+
+
+@pytest.mark.parametrize("flag", ["--dry-run", "--help", "-h"])
+def test_git_commit_may_commit_nothing(flag):
+    assert not read(f"git commit {flag}")[0].is_commit
 
 
 def test_a_commit_is_a_command_and_not_a_mention():
