@@ -2,7 +2,7 @@
 
     python benchmarks/large.py SHARED [--peers BIN] [--work FOLDER] [--no-gigabyte] [--cpu]
 
-docs/performance.md explains the arguments and the method.
+docs/measurements.md explains the arguments and the method.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/run.py SHARED [--peers BIN] [--model FOLDER] [--no-gigabyte]
 
-SHARED holds `corpus/` and `tools/judge.py`. See docs/performance.md.
+SHARED holds `corpus/` and `tools/judge.py`. See docs/measurements.md.
 """
 
 import argparse

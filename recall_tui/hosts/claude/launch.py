@@ -40,6 +40,8 @@ class ClaudeLauncher(Launcher):
         settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
         env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
         upstream = _upstream(env, request.upstream)
+        # The switch that treats another address as Anthropic's stays off: with it, each request
+        # carries a checksum of its body, which a changed request would not match.
         changes = {_URL: request.url, **_tool_search_kept(upstream, env)}
         settings["env"] = env | changes | dict(request.variables)
         settings["permissions"] = permissions | {
