@@ -37,7 +37,7 @@ class Figures(NamedTuple):
     host_used: int  # the host's figure at the time
     inode: int
     size: int
-    watched: dict[str, list[int]]  # the plan's files, each with its `stamp`
+    watched: dict[str, list[int]]  # the plan's files, each with its size and time
 
 
 def main() -> None:
@@ -74,8 +74,8 @@ def stamps(files: Iterable[Path]) -> dict[str, list[int]]:
     return {str(file): _stamp(file) for file in files}
 
 
-def rest(file: Path, seconds: float) -> None:
-    """No measurement starts for this long. The time is kept as that of an empty file."""
+def postpone(file: Path, seconds: float) -> None:
+    """No measurement starts for this long. The end is kept as an empty file's modified time."""
     marker, until = file.with_suffix(".due"), time.time() + seconds
     marker.touch(0o600)
     os.utime(marker, (until, until))
@@ -91,7 +91,7 @@ def _figures(given: HookInput) -> tuple[Figures | None, bool]:
     if not Path(given.path).is_file():
         return None, False
     status = Path(given.path).stat()
-    figures = _holding(given, file, status)
+    figures = _still_valid(given, file, status)
     if not (figures and figures.size == status.st_size):
         # Figures that no longer hold are deleted, so a missing file also means "under way".
         waits = not figures and status.st_size < _QUICK_BYTES
@@ -99,12 +99,13 @@ def _figures(given: HookInput) -> tuple[Figures | None, bool]:
             if not figures:
                 file.unlink(missing_ok=True)
             _measure(given, file, _WAIT_SECONDS * waits)
-            figures = figures or _holding(given, file, status := Path(given.path).stat())
+            figures = figures or _still_valid(given, file, status := Path(given.path).stat())
     return figures, bool(figures and figures.size == status.st_size)
 
 
-def _holding(given: HookInput, file: Path, status: os.stat_result) -> Figures | None:
-    """An append hides nothing and removes no waste, unless it is a compaction or a rewind."""
+def _still_valid(given: HookInput, file: Path, status: os.stat_result) -> Figures | None:
+    """The cached figures, if the file has only grown. A compaction or a rewind is an append too,
+    and is told by the fall in the host's own figure."""
     if (figures := _cached(given, file)) is None:
         return None
     only_grown = figures.inode == status.st_ino and figures.size <= status.st_size
@@ -130,7 +131,7 @@ def _measure(given: HookInput, file: Path, wait: float) -> None:
     from recall_tui import posix
 
     Home.locate().prepare(file.parent)
-    rest(file, _LOST_SECONDS)
+    postpone(file, _LOST_SECONDS)
     process = posix.start_detached(_MEASURE, stdin=json.dumps(given).encode())
     with suppress(TimeoutExpired):
         process.wait(wait)

@@ -26,7 +26,7 @@ def line(path, used=50_000):
 
 
 def hold_measurements(path):
-    statusline.rest(statusline.cache_file(HookInput(str(path))), 3600)
+    statusline.postpone(statusline.cache_file(HookInput(str(path))), 3600)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ session_lookup   whose session a request is;  callers  the same for a call to a 
 conversation     one steered session: the policy, then the notes, then the view
 ancestors        the plans of the earlier files that hold a fork's start
 batches          what auto mode prunes, prepared ahead
-notes            the nudge and the anchor, which only the model sees
+notes            the nudge and the recap, which only the model sees
 matcher          which piece of a request is which part of the history
 renderer         the edits that make the request show the view
 fallback         what is sent when a rendering would break a provider's rule

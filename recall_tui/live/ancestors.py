@@ -20,12 +20,15 @@ def with_ancestors_plans(
 
 
 def _ancestors(
-    heir: Conversation, opened: Callable[[Path], Conversation]
+    fork: Conversation, opened: Callable[[Path], Conversation]
 ) -> Iterator[tuple[Conversation, int]]:
-    """Each with the end of its bytes that are inherited. A compaction ends the line."""
+    """The parent, its parent and so on, each with the offset at which its child branched off.
+
+    A session that the host has compacted no longer sends its parent's messages.
+    """
     for _ in range(_MOST_ANCESTORS):
-        history = heir.session.history
-        if not (history.about.base and heir.base_file) or history.leading:
+        history = fork.session.history
+        if not (history.about.base and fork.base_file) or history.leading:
             return
-        heir = opened(heir.base_file)
-        yield heir, history.about.base.end
+        fork = opened(fork.base_file)
+        yield fork, history.about.base.end

@@ -18,12 +18,13 @@ from recall_tui.transcript import containers
 _LAG_SECONDS = 1.5  # a host may call a tool before it has written the call into its file
 _POLL_SECONDS = 0.1
 _MOST_OPEN = 8
+_RECENT_MESSAGES = 20
 
 
 class Callers:
     def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
         self._settings, self._fixed = settings, fixed
-        self._open: dict[Path, Session] = {}  # the one used last is last
+        self._open: dict[Path, Session] = {}  # least recently used first
         self._lock = threading.Lock()
 
     def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Session:
@@ -55,7 +56,7 @@ class Callers:
             "cannot tell which session is calling; the user can name it with `mcp --session`"
         )
 
-    def other(self, address: str) -> Session:
+    def named(self, address: str) -> Session:
         """Only a session that a search could find: the model's word is never opened as a path."""
         for listing in listings.find_sessions(subagents=True):
             path = containers.locate(listing.address)
@@ -74,11 +75,12 @@ class Callers:
 
 
 def _waits_for(session: Session, tool: str, arguments: Json, meta: Json) -> bool:
+    """Whether the session's file has this call: by its id, or as one that has no result yet."""
     history = session.history
     for launcher in hosts.launchers().values():
         if call_id := text_of(meta.get(launcher.call_meta_key)):
             return call_id in history.calls
-    recent = (part for message in history.context[-20:] for part in message.parts)
+    recent = (part for message in history.context[-_RECENT_MESSAGES:] for part in message.parts)
     return any(
         part.call
         and part.call.output is None

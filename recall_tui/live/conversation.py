@@ -2,16 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from recall_tui.core.history import Message
 from recall_tui.core.reasoning import START
+from recall_tui.core.wording import first_few
 from recall_tui.errors import RecallError
 from recall_tui.hosts.tools import refers_back
 from recall_tui.live.batches import Batches
@@ -20,20 +20,33 @@ from recall_tui.live.fallback import Fallback
 from recall_tui.live.matcher import FingerprintCache, Match, match
 from recall_tui.live.notes import Notes
 from recall_tui.live.renderer import RequestRenderer
-from recall_tui.protocols.base import Piece, Wire
+from recall_tui.protocols.base import UNSETTLED_MESSAGES, Piece, Wire
 from recall_tui.session import Session
 
-_FILE_LAG_SECONDS = 0.3
-_UNSETTLED_MESSAGES = 3  # hosts move their cache markers along the newest ones
+_FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
+
+
+@dataclass(slots=True)
+class _Request:
+    wire: Wire
+    messages: list[Any]
+    # Matching is most of the work, so it is done on first use, and again if the session changes.
+    matched: tuple[list[Piece], Match] | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Head:
+class _RenderedPrefix:
     """The start of an earlier request, with every edit in it. Most requests only add to it."""
 
     original: list[Any]
     shown: list[Any] | None  # None if nothing was edited
     basis: object  # all else that the edits depend on
+
+    def starts(self, messages: list[Any]) -> bool:
+        return messages[: len(self.original)] == self.original
+
+    def applied_to(self, messages: list[Any]) -> list[Any]:
+        return messages if self.shown is None else self.shown + messages[len(self.original) :]
 
 
 class Conversation:
@@ -43,13 +56,14 @@ class Conversation:
         self.session = session
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
-        self._head: Head | None = None
+        self._prefix: _RenderedPrefix | None = None
         self._fallback = Fallback()
         self._notes = Notes(session)
         self._batches = Batches(session)
-        self._told: tuple[str, bool] | None = None
-        self._openings: set[int] = set()
-        self._noted: object = None
+        # The notice last announced, and whether it was a failure. None while we do not steer.
+        self._notice: tuple[str, bool] | None = None
+        self._openings: set[int] = set()  # a hash of how each unmatched request began
+        self._last_sent: object = None  # what the plan was last told has gone out
         self._may_be_fork = True
         self._adds_tools = False
 
@@ -70,58 +84,34 @@ class Conversation:
     ) -> list[Any] | None:
         """The messages as the view shows them; the same list if that changes nothing, and None
         if they are another conversation's."""
+        request = _Request(wire, messages)
         with self._lock:
-            session, head = self.session, self._head
-            if _ends_in_reference(wire, messages):  # the read that it points at may have to return
+            if _ends_in_reference(wire, messages):  # that read may be hidden, and has to return
                 time.sleep(_FILE_LAG_SECONDS)
             self._catch_up()
-            aligned = cache(lambda: self._align(wire, messages))
-            if head and messages[: len(head.original)] != head.original:
-                head = None
-            if not head and not aligned()[1].is_this_session:
+            prefix = self._prefix if self._prefix and self._prefix.starts(messages) else None
+            if not prefix and not self._matched(request)[1].is_this_session:
                 return None
-            mode, setback, revision = session.live.mode(), "", session.revision
-            if is_turn and mode != "manual":
-                setback = self._run_policy(only_if_full=mode == "agent")
-            if session.revision != revision:
-                aligned.cache_clear()
-
-            def newest_result() -> Message | None:
-                pieces, found = aligned()
-                if _ends_in_result(pieces) and not _newest_result(pieces, found):
-                    time.sleep(_FILE_LAG_SECONDS)  # a host may save a result after it has sent it
-                    self._catch_up()
-                    aligned.cache_clear()
-                return _newest_result(*aligned())
-
-            if is_turn and mode == "agent" and session.settings.tools.settings.nudge_enabled:
-                self._notes.consider_nudge(newest_result)
-            self._notes.consider_anchor()
+            policy_notice = self._steer(request) if is_turn else ""
+            self._notes.consider_recap()
             notes = self._notes.visible()
-            basis = wire, session.view, session.written_view, notes
-            if head and head.basis == basis:
-                shown = (
-                    messages if head.shown is None else head.shown + messages[len(head.original) :]
-                )
-                shortfall = ""
+            if prefix and prefix.basis == self._basis(wire, notes):
+                shown, shortfall = prefix.applied_to(messages), ""
             else:
-                shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
-            if shortfall and (shortfall, False) != self._told:
-                time.sleep(_FILE_LAG_SECONDS)  # the host may have rewound, and not yet said so
-                self._catch_up()
-                aligned.cache_clear()
+                shown, shortfall = self._render_whole(request, notes)
+            if shortfall and (shortfall, False) != self._notice:
+                self._wait_for_file(request)  # the host may have rewound, and not yet said so
                 notes = self._notes.visible()
-                basis = wire, session.view, session.written_view, notes
-                shown, shortfall = self._render_whole(wire, messages, *aligned(), notes, basis)
+                shown, shortfall = self._render_whole(request, notes)
             shown, refused = self._fallback.checked(wire, messages, shown)
             if refused:
-                self._head = None
-                self.tell(refused, failed=True)
+                self._prefix = None
+                self.set_notice(refused, failed=True)
             elif is_turn:
-                self.tell(setback or shortfall)
+                self.set_notice(policy_notice or shortfall)
                 self._adds_tools |= adds_tools  # a request for a title, with none, may come later
                 own = {*notes, START} if self._adds_tools else set(notes)
-                self._note_sent(wire, own, not shortfall, aligned)
+                self._note_sent(request, own, complete=not shortfall)
             return shown
 
     def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
@@ -139,15 +129,15 @@ class Conversation:
             edits = RequestRenderer(pieces, found, view, written, self._fingerprints, notes).edits
             shown = wire.edited(messages, pieces, edits) if edits else messages
             shown, refused = Fallback().checked(wire, messages, shown)
-            self.tell(refused, failed=bool(refused))
+            self.set_notice(refused, failed=bool(refused))
             return shown
 
-    def tell(self, text: str = "", failed: bool = False) -> None:
-        if (text, failed) != self._told:
+    def set_notice(self, text: str = "", failed: bool = False) -> None:
+        if (text, failed) != self._notice:
             self.session.live.announce(text, failed)
-            self._told = text, failed
+            self._notice = text, failed
         if failed:
-            self._noted = None
+            self._last_sent = None
             self.session.note_sent((), known=False)
 
     def close(self) -> None:
@@ -157,19 +147,20 @@ class Conversation:
     def release(self, unless_busy: bool = False) -> None:
         """The host has left the session. Its next request takes it up again."""
         with self._lock:
-            if self._told is None or (unless_busy and self._awaits_reply()):
+            if self._notice is None or (unless_busy and self._awaits_reply()):
                 return
-            self._told = self._noted = self._head = None
+            self._notice = self._last_sent = self._prefix = None
             if self.session.live.is_ours():  # otherwise another proxy has taken the session over
                 with suppress(RecallError):
                     self.session.note_unsteered()
                 self.session.live.withdraw()
 
-    def greet(self) -> None:
+    def announce(self) -> None:
+        """Show the session as steered, even before a request has been matched to it."""
         with self._lock:
             self._catch_up()
-            if self._told is None:
-                self.tell()
+            if self._notice is None:
+                self.set_notice()
 
     def _awaits_reply(self) -> bool:
         with suppress(RecallError):
@@ -191,31 +182,67 @@ class Conversation:
                 self._notes = Notes(session)
         session.lineage.keep_cut_blocks()
 
-    def _render_whole(
-        self, wire: Wire, messages: list[Any], pieces: list[Piece], found: Match,
-        notes: dict[str, str], basis: object,
-    ) -> tuple[list[Any], str]:  # fmt: skip
-        view, written = self.session.view, self.session.written_view
-        rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
-        edits, self._head = rendering.edits, None
-        shown = wire.edited(messages, pieces, edits) if edits else messages
-        last = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
-        settled = len(messages) - _UNSETTLED_MESSAGES
-        ends_alike = shown[-_UNSETTLED_MESSAGES:] == messages[settled:]
-        early = last < len(pieces) and pieces[last].message + 1 < settled
-        if rendering.complete and early and ends_alike:
-            start = shown[:-_UNSETTLED_MESSAGES] if edits else None
-            self._head = Head(messages[:settled], start, basis)
-        return shown, _shortfall(rendering.left_out)
+    def _wait_for_file(self, request: _Request) -> None:
+        time.sleep(_FILE_LAG_SECONDS)
+        self._catch_up()
+        request.matched = None
 
-    def _align(self, wire: Wire, messages: list[Any]) -> tuple[list[Piece], Match]:
-        pieces = wire.pieces(messages)
-        found = self._match(wire, pieces)
-        if not found.opens_alike and self._told and self._opens_anew(pieces):
-            time.sleep(_FILE_LAG_SECONDS)  # the host may have compacted, and not yet said so
-            if self.session.refresh():
-                found = self._match(wire, pieces)
-        return pieces, found
+    def _steer(self, request: _Request) -> str:
+        """Let the policy prune and nudge, as the mode allows. Gives its notice, if it has one."""
+        session, mode = self.session, self.session.live.mode()
+        if mode == "manual":
+            return ""
+        revision = session.revision
+        try:
+            notice = self._batches.advance(only_if_full=mode == "agent")
+        except Exception as error:  # the plan so far has to go out, or the request may not fit
+            notice = f"the policy could not run: {explain(error)}"
+        if session.revision != revision:
+            request.matched = None
+        if mode == "agent" and session.settings.tools.settings.nudge_enabled:
+            self._notes.consider_nudge(lambda: self._result_to_nudge_after(request))
+        return notice
+
+    def _result_to_nudge_after(self, request: _Request) -> Message | None:
+        pieces, found = self._matched(request)
+        if _ends_in_result(pieces) and not _newest_result(pieces, found):
+            self._wait_for_file(request)  # a host may save a result after it has sent it
+        return _newest_result(*self._matched(request))
+
+    def _basis(self, wire: Wire, notes: dict[str, str]) -> object:
+        return wire, self.session.view, self.session.written_view, notes
+
+    def _render_whole(self, request: _Request, notes: dict[str, str]) -> tuple[list[Any], str]:
+        """The messages, and a notice of what the plan hides that could not be found in them."""
+        wire, messages = request.wire, request.messages
+        pieces, found = self._matched(request)
+        view, written = self.session.view, self.session.written_view
+        basis = self._basis(wire, notes)
+        rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
+        edits, self._prefix = rendering.edits, None
+        shown = wire.edited(messages, pieces, edits) if edits else messages
+        last_edit = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
+        settled = len(messages) - UNSETTLED_MESSAGES
+        ends_alike = shown[-UNSETTLED_MESSAGES:] == messages[settled:]
+        edits_settled = last_edit < len(pieces) and pieces[last_edit].message + 1 < settled
+        if rendering.complete and edits_settled and ends_alike:
+            start = shown[:-UNSETTLED_MESSAGES] if edits else None
+            self._prefix = _RenderedPrefix(messages[:settled], start, basis)
+        if not rendering.left_out:
+            return shown, ""
+        missing = first_few(rendering.left_out)
+        return shown, f"{missing} could not be found in the host's request; `write` applies all"
+
+    def _matched(self, request: _Request) -> tuple[list[Piece], Match]:
+        if request.matched is None:
+            pieces = request.wire.pieces(request.messages)
+            found = self._match(request.wire, pieces)
+            if not found.opens_alike and self._notice and self._opens_anew(pieces):
+                time.sleep(_FILE_LAG_SECONDS)  # the host may have compacted, and not yet said so
+                if self.session.refresh():
+                    found = self._match(request.wire, pieces)
+            request.matched = pieces, found
+        return request.matched
 
     def _match(self, wire: Wire, pieces: list[Piece]) -> Match:
         if self._fingerprints.bodies is not self.session.bodies:
@@ -223,38 +250,27 @@ class Conversation:
         return match(wire, pieces, self.session.written_view, self._fingerprints)
 
     def _opens_anew(self, pieces: list[Piece]) -> bool:
-        opening = takewhile(lambda piece: piece.side != "assistant", pieces)
-        known = len(self._openings)
-        self._openings.add(hash(tuple(piece.text for piece in opening)))
-        return len(self._openings) > known
+        """True only the first time that a request begins like this."""
+        before_reply = takewhile(lambda piece: piece.side != "assistant", pieces)
+        opening = hash(tuple(piece.text for piece in before_reply))
+        is_new = opening not in self._openings
+        self._openings.add(opening)
+        return is_new
 
-    def _run_policy(self, only_if_full: bool) -> str:
-        """If the policy fails, the plan so far still has to go out, or the request may not fit."""
-        try:
-            return self._batches.advance(only_if_full)
-        except Exception as error:
-            return f"the policy could not run: {explain(error)}"
-
-    def _note_sent(
-        self,
-        wire: Wire,
-        own: set[str],
-        complete: bool,
-        aligned: Callable[[], tuple[list[Piece], Match]],
-    ) -> None:
+    def _note_sent(self, request: _Request, own: set[str], complete: bool) -> None:
         """Tell the plan what later replies are bound to. A write needs that for their reasoning."""
         session = self.session
-        if (session.view, session.written_view, own, complete) == self._noted:
+        if (session.view, session.written_view, own, complete) == self._last_sent:
             return
-        pieces, found = aligned()
+        pieces, found = self._matched(request)
         caught_up = _has_last_reply(pieces, found)
         if not caught_up and session.history.has_signed:
             time.sleep(_FILE_LAG_SECONDS)
             session.refresh()
-            caught_up = _has_last_reply(pieces, self._match(wire, pieces))
+            caught_up = _has_last_reply(pieces, self._match(request.wire, pieces))
         known = caught_up or not session.history.has_signed
         session.note_sent(own, complete and known)
-        self._noted = (session.view, session.written_view, own, complete) if known else None
+        self._last_sent = (session.view, session.written_view, own, complete) if known else None
 
 
 def _ends_in_result(pieces: list[Piece]) -> bool:
@@ -263,7 +279,8 @@ def _ends_in_result(pieces: list[Piece]) -> bool:
 
 
 def _ends_in_reference(wire: Wire, messages: list[Any]) -> bool:
-    latest = reversed(wire.pieces(messages[-_UNSETTLED_MESSAGES:]))
+    """Whether a new result only says that an earlier read still holds."""
+    latest = reversed(wire.pieces(messages[-UNSETTLED_MESSAGES:]))
     results = takewhile(lambda piece: piece.side != "assistant", latest)
     return any(piece.kind == "output" and refers_back(piece.text) for piece in results)
 
@@ -281,9 +298,3 @@ def _has_last_reply(pieces: list[Piece], found: Match) -> bool:
     """Whether the host's file has caught up with its request."""
     replies = [at for at, piece in enumerate(pieces) if piece.side == "assistant"]
     return not replies or any(replies[-1] in places for places in found.pieces.values())
-
-
-def _shortfall(ids: list[str]) -> str:
-    more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
-    names = ", ".join(ids[:3]) + more
-    return f"{names} could not be found in the host's request; `write` applies all" if ids else ""

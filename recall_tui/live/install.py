@@ -7,6 +7,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from recall_tui import hosts
 from recall_tui.errors import RecallError
@@ -38,7 +39,7 @@ class ConfigChange:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """Of one addition."""
+    """What `install` did for one addition, so that `uninstall` can take it back."""
 
     path: str
     text: str
@@ -123,8 +124,10 @@ def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
     return ConfigChange(Path(tools.path) if tools else additions[0].path, changes[::-1])
 
 
-def state_of(addition: ConfigAddition, receipt: Receipt) -> str:
-    """ "current", "outdated" if `install` would now write something else, or "removed"."""
+def state_of(
+    addition: ConfigAddition, receipt: Receipt
+) -> Literal["current", "outdated", "removed"]:
+    """An addition is outdated if `install` would now write something else."""
     settings = read_settings(addition.path)
     rest = addition.removed(settings, receipt.text, receipt.replaced)
     if rest == settings:
@@ -138,7 +141,8 @@ def receipts(host: str) -> dict[str, Receipt]:
     stored = parse_json(read_settings(_receipt_file(host)) or "{}")
     refuse_newer(stored.pop("version", 0), "the record of what was installed", _RECEIPT_VERSION)
     try:
-        entries = (Receipt(**entry) for entry in stored.get("additions", [stored] * bool(stored)))
+        listed = stored.get("additions", [stored] if stored else [])
+        entries = (Receipt(**entry) for entry in listed)
         return {entry.feature: entry for entry in entries}
     except TypeError:
         raise RecallError(f"{_receipt_file(host)} is damaged", "move it away") from None

@@ -80,7 +80,9 @@ def run(
         check_upstream(start.upstream)
     elif upstream:
         raise RecallError(f"{name} sends its requests itself; leave --upstream out")
-    orders = supervisor.Orders(id, url, listener.fileno(), start.upstream, hook, dict(overrides))
+    config = supervisor.ProxyConfig(
+        id, url, listener.fileno(), start.upstream, hook, dict(overrides)
+    )
     record = HostRun(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
     record.save()
     if with_tui:
@@ -88,14 +90,14 @@ def run(
     changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
     env = {**os.environ, **_proxy_exemption(), **changes, **undo_note(changes)}
     if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
-        supervisor.start(orders)
+        supervisor.start(config)
         posix.replace_process(program, words, env)
 
     ended = threading.Event()
 
     def started(pid: int) -> None:
         replace(record, process=ProcessId.of(pid)).save()
-        threading.Thread(target=_keep_supervised, args=(orders, ended), daemon=True).start()
+        threading.Thread(target=_keep_supervised, args=(config, ended), daemon=True).start()
 
     with listener, atomic.explained(f"start {program}", "check that it runs by itself"):
         status = posix.run_in_foreground(program, words, env, started)
@@ -103,10 +105,10 @@ def run(
     return status, runs.read(id) or record
 
 
-def _keep_supervised(orders: supervisor.Orders, ended: threading.Event) -> None:
+def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> None:
     """For when the supervisor and the proxy are killed together."""
     with suppress(OSError):  # the host has ended at once, and the socket is closed
-        while supervisor.start(orders).wait() and not ended.wait(_RESTART_SECONDS):
+        while supervisor.start(config).wait() and not ended.wait(_RESTART_SECONDS):
             pass
 
 

@@ -22,8 +22,8 @@ from recall_tui.transcript.bodies import Bodies
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as call_1, may be any conversation's
 _OPENING_CHARS = (24, 200)  # the least and the most by which text is found inside a longer one
 _UNSAFE_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
-_WRAPPING_CHARS = 400
-_IMAGE = 0
+_WRAPPING_CHARS = 400  # the most that a host is taken to put around a text
+_IMAGE = 0  # in the place of a text's hash
 _REMINDER = re.compile(r"<system-reminder>(.*)</system-reminder>", re.DOTALL)
 
 
@@ -62,7 +62,7 @@ class Match:
     # What a host that has loaded a pruned file sends:
     stand_ins: dict[str, int] = field(default_factory=dict)  # blocks and quotes, by their text
     folded: dict[Message, int] = field(default_factory=dict)  # each with its block's piece
-    opens_alike: bool = False
+    opens_alike: bool = False  # it has the session's first prompt, or a block in its place
     is_this_session: bool = False
 
 
@@ -94,12 +94,8 @@ class _Matcher:
     def __init__(
         self, wire: Wire, pieces: list[Piece], written: View, fingerprints: FingerprintCache
     ) -> None:
-        self.wire, self.pieces, self.written, self.fingerprints = (
-            wire,
-            pieces,
-            written,
-            fingerprints,
-        )
+        self.wire, self.pieces = wire, pieces
+        self.written, self.fingerprints = written, fingerprints
         self.found = Match()
         self.owners: dict[int, Message] = {}
         self.expected: list[Part] = []  # in the order sent
@@ -114,17 +110,18 @@ class _Matcher:
                 self._take(before - 1, self.expected[low + 1])  # the usual words before a call
             elif high - low > 1:
                 self._match_texts(range(after + 1, before), self.expected[low + 1 : high])
-        self._adopt_strays()
+        self._adopt_unowned()
         found = self.found
         for at, message in self.owners.items():
             found.pieces.setdefault(message, []).append(at)
         asked = (part.message for part in self.expected if part.message.role in ("user", "summary"))
         first = next(asked, None)
         found.opens_alike = first in found.pieces or bool(found.folded)
-        found.is_this_session = found.is_this_session or (found.opens_alike and self._goes_on())
+        found.is_this_session = found.is_this_session or (found.opens_alike and self._has_a_reply())
         return found
 
     def _expect(self) -> None:
+        """Find the written blocks and quotes, and list the parts that should come besides."""
         found, written = self.found, self.written
         ours = {
             piece.text.strip(): at
@@ -183,9 +180,11 @@ class _Matcher:
             self.found.is_this_session = True
             return None if self.expected[places[0]] in self.found.parts else places[0]
         later = (place for place in places if place > passed)
-        return next((place for place in later if self._asks(piece, self.expected[place])), None)
+        return next(
+            (place for place in later if self._same_arguments(piece, self.expected[place])), None
+        )
 
-    def _asks(self, piece: Piece, part: Part) -> bool:
+    def _same_arguments(self, piece: Piece, part: Part) -> bool:
         content, given = self.fingerprints.bodies.content(part), self.wire.arguments(piece)
         hide = self.written.hidden.get(part)
         if given == content.text or (hide and pointers.pointer("i", hide.blob) in str(given)):
@@ -251,14 +250,14 @@ class _Matcher:
     def _take(self, at: int, part: Part) -> None:
         self.found.parts[part], self.owners[at] = at, part.message
 
-    def _adopt_strays(self) -> None:
+    def _adopt_unowned(self) -> None:
         """Reasoning, and all else unknown in a reply, belongs to what follows it in that reply."""
         pieces, owners = self.pieces, self.owners
         replying = [piece.side == "assistant" for piece in pieces] + [False]
         end = 0
-        for stray in [at for at in range(len(pieces)) if replying[at] and at not in owners]:
-            if stray >= end:
-                start, end = stray, replying.index(False, stray)
+        for unowned in [at for at in range(len(pieces)) if replying[at] and at not in owners]:
+            if unowned >= end:
+                start, end = unowned, replying.index(False, unowned)
                 while replying[start - 1]:
                     start -= 1
                 self._adopt(range(start, end))
@@ -277,7 +276,7 @@ class _Matcher:
             else:
                 owners[at] = owner
 
-    def _goes_on(self) -> bool:
+    def _has_a_reply(self) -> bool:
         """A request for a title opens as its session does, but has none of the replies."""
         replies = [part for part in self.expected if part.message.role == "assistant"]
         return not replies or any(part in self.found.parts for part in replies)

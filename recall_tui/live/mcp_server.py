@@ -27,13 +27,13 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
         if (tool := tools.get(name)) is None:
             raise RecallError(f"there is no tool {name!r}; the tools are {', '.join(tools)}")
         arguments = _checked(tool, given)
+        other = arguments.pop("session", "")
         try:
-            other = arguments.pop("session", "")
             caller = (
-                callers.other(other) if other else callers.find(name, given, meta, tool.read_only)
+                callers.named(other) if other else callers.find(name, given, meta, tool.read_only)
             )
             if name == "rcl_restore":
-                caller.resolve(arguments["target"])
+                caller.resolve(arguments["target"])  # raises if it is not this session's
         except RecallError:
             if name != "rcl_restore" or not pointers.hash_in(target := arguments["target"]):
                 raise

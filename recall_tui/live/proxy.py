@@ -33,7 +33,7 @@ _HOP_BY_HOP = (
     "TE", "Trailer", "Transfer-Encoding", "Upgrade",
 )  # fmt: skip
 _CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
-_GREETING_DELAYS = (0.3, 1, 2, 4, 8)
+_ANNOUNCE_DELAYS = (0.3, 1, 2, 4, 8)  # seconds; a new session's file follows its first request
 _CONNECT_SECONDS = 30
 _LARGEST_HEADER = 1 << 16
 _LARGEST_ERROR = 1 << 16
@@ -52,7 +52,7 @@ class Proxy:
         """
         self._conversations, self._hook, self._on_switch = conversations, hook, on_switch
         self._upstream = URL(upstream) if upstream else None
-        self._greetings: set[asyncio.Task[None]] = set()
+        self._announcing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -82,14 +82,14 @@ class Proxy:
                 yield
             finally:
                 await runner.cleanup()
-                for task in self._greetings:
+                for task in self._announcing:
                     task.cancel()
                 self._conversations.close()
 
     def serve(
         self, listener: socket.socket, until: Callable[[], Awaitable[object]] | None = None
     ) -> None:
-        """Until that is over, or we are told to stop."""
+        """Returns when `until` does, or on a signal to stop."""
 
         async def main() -> None:
             waiting = asyncio.ensure_future(until() if until else asyncio.Event().wait())
@@ -101,8 +101,8 @@ class Proxy:
         asyncio.run(main())
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        name = request.headers.get("Host", "").lower().partition(":")[0]
-        if name not in _OWN_NAMES or any(header in request.headers for header in _BROWSER_HEADERS):
+        host = request.headers.get("Host", "").lower().partition(":")[0]
+        if host not in _OWN_NAMES or any(header in request.headers for header in _BROWSER_HEADERS):
             return _refusal(403, "only programs on this machine are served, and no web page")
         if self._upstream:
             return await self._forward(request, self._upstream)
@@ -111,10 +111,10 @@ class Proxy:
         original = await request.read()
         file = Path(name) if (name := request.query.get("file", "")) else None
         if request.path == f"/{self._hook}/refused":  # only the shim has seen the answer
-            await self._report_refusal(_asked(request, b"", file), original)
+            await self._report_refusal(_our_request(request, b"", file), original)
             return web.Response(status=204)
         if request.path == f"/{self._hook}/switched" and self._on_switch:
-            await asyncio.to_thread(self._on_switch, _asked(request, b"", file))
+            await asyncio.to_thread(self._on_switch, _our_request(request, b"", file))
         body = await self._render(request, original, file)
         return web.Response(status=204) if body is original else web.Response(body=body)
 
@@ -137,7 +137,7 @@ class Proxy:
             )
             try:
                 if body is not original and not reply.ok:
-                    return await self._pass_error_on(_asked(request, original), reply)
+                    return await self._pass_error_on(_our_request(request, original), reply)
                 await response.prepare(request)
                 async for chunk in reply.content.iter_any():
                     await response.write(chunk)
@@ -160,7 +160,7 @@ class Proxy:
     async def _render(self, request: web.Request, body: bytes, file: Path | None) -> bytes:
         if request.method != "POST" or wire_of(request.path) is None:
             return body
-        asked, conversations = _asked(request, body, file), self._conversations
+        asked, conversations = _our_request(request, body, file), self._conversations
         if asked.headers.get("content-encoding", "identity") != "identity":
             conversations.report(asked, "it is compressed; turn the host's request compression off")
             return body
@@ -173,18 +173,18 @@ class Proxy:
             conversations.report(asked, late)
             return conversations.unsteered(asked)
         finally:
-            task = asyncio.create_task(self._greet(replace(asked, body=b"")))
-            self._greetings.add(task)
-            task.add_done_callback(self._greetings.discard)
+            task = asyncio.create_task(self._announce(replace(asked, body=b"")))
+            self._announcing.add(task)
+            task.add_done_callback(self._announcing.discard)
 
-    async def _greet(self, request: Request) -> None:
-        for delay in _GREETING_DELAYS:
+    async def _announce(self, request: Request) -> None:
+        for delay in _ANNOUNCE_DELAYS:
             await asyncio.sleep(delay)
-            if await asyncio.to_thread(self._conversations.greet, request):
+            if await asyncio.to_thread(self._conversations.announce, request):
                 return
 
 
-def _asked(request: web.Request, body: bytes, file: Path | None = None) -> Request:
+def _our_request(request: web.Request, body: bytes, file: Path | None = None) -> Request:
     headers = {name.lower(): value for name, value in request.headers.items()}
     return Request(request.path, body, headers, file)
 

@@ -25,8 +25,8 @@ _LOG_BYTES = 1 << 20
 
 def main() -> None:
     gc.set_threshold(100_000)  # as `cli.main` does, and for the same reason
-    parent, orders = os.getppid(), supervisor.read_orders()
-    settings = load_settings(overrides=orders.overrides)
+    parent, config = os.getppid(), supervisor.read_config()
+    settings = load_settings(overrides=config.overrides)
     if settings.debug:
         home = Home.locate()
         file = home.prepare(home.cache) / "live.log"
@@ -35,11 +35,11 @@ def main() -> None:
         log.addHandler(handler)
         log.setLevel(logging.DEBUG)
 
-    if (run := runs.read(orders.run)) is None:
+    if (run := runs.read(config.run)) is None:
         return
     conversations = Conversations(settings)
     tracker = RunTracker(replace(run, proxy=ProcessId.of(os.getpid())), conversations)
-    conversations.on_greeted = tracker.note_request
+    conversations.on_announced = tracker.note_request
 
     async def track(step: Callable[[], None]) -> None:
         try:
@@ -53,11 +53,11 @@ def main() -> None:
         while os.getppid() == parent and parent != 1:
             await track(tracker.poll)
             await asyncio.sleep(_POLL_SECONDS)
-        supervisor.start(orders)  # which starts a proxy of its own
+        supervisor.start(config)  # which starts a proxy of its own
 
     on_switch = tracker.switch_to if settings.enabled else None
-    proxy = Proxy(conversations, orders.upstream, orders.hook, on_switch)
-    proxy.serve(socket.socket(fileno=orders.listener), while_supervised)
+    proxy = Proxy(conversations, config.upstream, config.hook, on_switch)
+    proxy.serve(socket.socket(fileno=config.listener), while_supervised)
 
 
 if __name__ == "__main__":

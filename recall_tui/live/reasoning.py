@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recall_tui.core.content import Json, binds_thinking
-from recall_tui.core.json_values import text_of
+from recall_tui.core.json_values import objects_of, text_of
 from recall_tui.protocols import anthropic_thinking as thinking
 from recall_tui.protocols.anthropic_thinking import Prefixes, digest
 from recall_tui.store.bindings import Bindings
@@ -21,8 +21,8 @@ _ALWAYS_OFFERED = "rcl_restore"  # hosts put a prefix of their own before it
 
 
 def has_our_tools(body: Json) -> bool:
-    """Whether our tools are where they would change what precedes every message as they go."""
-    names = (text_of(tool.get("name")) for tool in thinking.loaded_tools(body))
+    """Whether our tools are in the list that thinking is bound to, which a plain resume changes."""
+    names = (text_of(tool.get("name")) for tool in objects_of(body.get("tools")))
     ours = any(name.endswith(_ALWAYS_OFFERED) for name in names)
     return ours and not thinking.declares_tool_changes(body)
 
@@ -33,7 +33,8 @@ class _Memory:
 
     original: Prefixes = field(default_factory=Prefixes)
     rendered: Prefixes = field(default_factory=Prefixes)
-    bound: dict[str, bytes | None] = field(default_factory=dict)  # by signature
+    # By signature, the digest of the request that it answered; None if no proxy sent that.
+    bound: dict[str, bytes | None] = field(default_factory=dict)
 
 
 class ThinkingFilter:
@@ -41,7 +42,7 @@ class ThinkingFilter:
 
     def __init__(self) -> None:
         self._bindings: Bindings | None = None
-        self._memories: dict[bytes, _Memory] = {}  # by the first message; the one used last is last
+        self._memories: dict[bytes, _Memory] = {}  # by first message, least recently used first
         self._lock = threading.Lock()
 
     def filtered(self, body: Json, rendered: list[Any], is_turn: bool) -> list[Any]:

@@ -39,9 +39,10 @@ class RequestRenderer:
         self.left_out: list[str] = []  # the ids of what the plan hides and the request still shows
         self._pieces, self._match, self._view, self._written = pieces, match, view, written
         self._fingerprints, self._notes = fingerprints, notes
-        self._reach = 0  # the first piece after all that has been placed
+        self._next = 0  # the first piece after all that has been placed
         self._returning: list[Message] = []  # an exchange that the host has only as a block
-        self._reached = max(
+        # The number of the newest message that the request has.
+        self._newest = max(
             (message.number for message in (*match.pieces, *match.folded)), default=0
         )
         self._anchors = {quote: anchor for anchor, quote in view.quotes}
@@ -49,16 +50,19 @@ class RequestRenderer:
         for item in view.items():
             if isinstance(item, Message):
                 self._message(item)
+                continue
+            self._bring_back()
+            if isinstance(item, Block):
+                self._block(item)
             else:
-                self._bring_back()
-                self._block(item) if isinstance(item, Block) else self._quote(item)
+                self._quote(item)
         self._bring_back()
 
     @property
     def complete(self) -> bool:
         """Nothing of the view waits for messages that the request does not have yet."""
         anchors = self._anchors.values()
-        return not self.left_out and all(self._reached >= anchor.exchange for anchor in anchors)
+        return not self.left_out and all(self._newest >= anchor.exchange for anchor in anchors)
 
     def _message(self, message: Message) -> None:
         match, returning = self._match, self._returning
@@ -69,12 +73,12 @@ class RequestRenderer:
             return
         for part in message.parts:
             at = match.parts.get(part)
-            if at is not None and at >= self._reach:
-                self._reach = at + 1
+            if at is not None and at >= self._next:
+                self._next = at + 1
             if part in self._view.hidden or part in self._written.hidden:
                 self._rewrite(part, at)
         if note := self._notes.get(message.key):
-            self._add(self._reach, Addition(texts=[note]))
+            self._add(self._next, Addition(texts=[note]))
 
     def _rewrite(self, part: Part, at: int | None) -> None:
         hide, was = self._view.hidden.get(part), self._written.hidden.get(part)
@@ -124,15 +128,15 @@ class RequestRenderer:
             self._cut_out(at, [part for part in match.joined[at] if part.message in inside])
         kept = (at for m in block.kept if not m.anchored for at in match.pieces.get(m, ()))
         start = max(
-            min([*places, *folded, *kept, *joined]), self._reach if taken[0] in match.folded else 0
+            min([*places, *folded, *kept, *joined]), self._next if taken[0] in match.folded else 0
         )
         text = pointers.block_text(block.op)
         if not self._keep(text):
             marker = next(filter(None, [marker_in(self._pieces[at].value) for at in places]), None)
             self._add(start, Addition(texts=[text], marker=marker))
-        for rescued in self._swallowed(block, places):
-            self._add(start, Addition(texts=[rescued]))
-        self._reach = max(self._reach, start, *(at + 1 for at in places if not block.kept))
+        for buried in self._buried_in_results(block, places):
+            self._add(start, Addition(texts=[buried]))
+        self._next = max(self._next, start, *(at + 1 for at in places if not block.kept))
 
     def _cut_out(self, at: int, parts: list[Part]) -> None:
         """Take these notes out of a system message, and leave whatever else it says."""
@@ -163,20 +167,20 @@ class RequestRenderer:
         )
         spoken = [message.exchange for message in taken if message.role != "note"]
         return (
-            self._reached >= max(spoken, default=0)
+            self._newest >= max(spoken, default=0)
             and match.entangled.isdisjoint(present)
             and all(part in match.parts for part in answered)
         )
 
-    def _swallowed(self, block: Block, places: list[int]) -> Iterable[str]:
+    def _buried_in_results(self, block: Block, places: list[int]) -> Iterable[str]:
         """What has to stay visible, though the host has put it inside a result that goes."""
+        bodies = self._fingerprints.bodies
         later = islice(self._view.history.messages, block.last.number, None)
         following = takewhile(lambda message: message.role != "assistant", later)
         lost = (m for m in (*block.kept, *following) if m not in self._match.pieces)
         for part in (part for m in lost if m.place == "context" for part in m.parts):
-            if part.kind != "text" or not (
-                text := self._fingerprints.bodies.content(part).text.strip()
-            ):
+            text = bodies.content(part).text.strip() if part.kind == "text" else ""
+            if not text:
                 continue
             notes = (self._pieces[at].text.partition(_HOST_NOTE)[2] for at in places)
             if any(note and text in _HOST_NOTE + note for note in notes) and (
@@ -186,15 +190,15 @@ class RequestRenderer:
 
     def _quote(self, quote: Quote) -> None:
         text = pointers.quote_text(quote)
-        if not self._keep(text) and self._reached >= self._anchors[quote].exchange:
-            self._add(self._reach, Addition(texts=[text]))
+        if not self._keep(text) and self._newest >= self._anchors[quote].exchange:
+            self._add(self._next, Addition(texts=[text]))
 
     def _keep(self, text: str) -> bool:
         """Whether the host already sends this stand-in, which then stays."""
         at = self._match.stand_ins.get(text.strip())
         if at is not None:
             self.edits.dropped.discard(at)
-            self._reach = max(self._reach, at + 1)
+            self._next = max(self._next, at + 1)
         return at is not None
 
     def _bring_back(self) -> None:
@@ -219,8 +223,8 @@ class RequestRenderer:
                     reply.append(
                         content if part.kind == "thinking" else Content("text", content.text)
                     )
-        self._reach = max(self._reach, self._match.folded[messages[0]])
-        self._add(self._reach, Addition(reply, results, texts))
+        self._next = max(self._next, self._match.folded[messages[0]])
+        self._add(self._next, Addition(reply, results, texts))
 
     def _content(self, part: Part) -> Content:
         """The part as the view shows it."""
@@ -238,7 +242,7 @@ class RequestRenderer:
         return content
 
     def _add(self, at: int, addition: Addition) -> None:
-        """At the first place from `at` on that is in no reply, and parts no call and result."""
+        """At the first place from `at` on that splits neither a reply nor a call and its result."""
         pieces = self._pieces
         while at < len(pieces) and (pieces[at].kind == "output" or self._continues_reply(at)):
             at += 1

@@ -70,13 +70,13 @@ class Conversations:
     def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
         self._settings = settings
         self._fixed = Conversation(fixed) if fixed else None
-        self._open: dict[Path, Conversation] = {}  # the one used last is last
-        self._paths: dict[tuple[str, str], Path] = {}
+        self._open: dict[Path, Conversation] = {}  # least recently used first
+        self._paths: dict[tuple[str, str], Path] = {}  # by host and session id
         self._lock = threading.Lock()
         self._thinking = ThinkingFilter()
-        self.on_greeted: Callable[[Conversation], None] = lambda _: None
+        self.on_announced: Callable[[Conversation], None] = lambda _: None
         if self._fixed and settings.enabled:
-            self._fixed.greet()
+            self._fixed.announce()
 
     def render(self, request: Request) -> bytes:
         """The body to send. Whatever goes wrong here, it is the original, less invalid thinking."""
@@ -93,16 +93,7 @@ class Conversations:
             wire = wire.for_model(text_of(body.get("model")))
             if not conversation or conversation.is_behind:  # a fork's file may lag
                 conversation = self._by_calls(wire.pieces(messages)) or conversation
-            shown = None
-            if conversation:
-                shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
-            if conversation and shown is not None and request.is_turn:
-                conversation.session.usage.note_request(body)
-            if conversation and conversation.base_file:
-                shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
-            if conversation and shown and isinstance(wire, AnthropicWire):
-                block = conversation.session.policy.breakpoint()
-                shown = with_breakpoint(body, shown, block) if block else shown
+            shown = self._steered(conversation, request, wire, body) if conversation else None
             log.debug(
                 "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
             )
@@ -120,6 +111,20 @@ class Conversations:
             return self._finished(request, body, body["messages"], encode)
         except Exception:  # the cause has been reported, and the request has to go out
             return request.body
+
+    def _steered(
+        self, conversation: Conversation, request: Request, wire: Wire, body: Json
+    ) -> list[Any] | None:
+        """The messages with every plan that applies. None if they are not this session's."""
+        session, messages = conversation.session, body[wire.field]
+        shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+        if shown is not None and request.is_turn:
+            session.usage.note_request(body)
+        if conversation.base_file:
+            shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
+        if shown and isinstance(wire, AnthropicWire) and (block := session.policy.breakpoint()):
+            shown = with_breakpoint(body, shown, block)
+        return shown
 
     def _finished(
         self, request: Request, body: Json, shown: list[Any], encode: Callable[[Any], bytes]
@@ -139,7 +144,7 @@ class Conversations:
         path = request.file or (self._paths.get(name) if name else None)
         with suppress(RecallError):
             if conversation := known or (self._open.get(path) if path else self._fixed):
-                conversation.tell(text, failed=True)
+                conversation.set_notice(text, failed=True)
             elif path:
                 LiveState(path).announce(text, failed=True)
 
@@ -155,12 +160,12 @@ class Conversations:
             if conversation:
                 conversation.session.live.record_refusal(error.message)
 
-    def greet(self, request: Request) -> bool:
+    def announce(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""
         with suppress(RecallError, OSError):
             if self._settings.enabled and (conversation := self.named(request)):
-                conversation.greet()
-                self.on_greeted(conversation)
+                conversation.announce()
+                self.on_announced(conversation)
                 return True
         return not (request.file or session_lookup.named_in(request.headers))
 
@@ -174,6 +179,7 @@ class Conversations:
         self._thinking.close()
 
     def named(self, request: Request) -> Conversation | None:
+        """The one that the request names by its file or in a header, or else the fixed one."""
         name, fixed = session_lookup.named_in(request.headers), self._fixed
         if request.file:
             return self._opened(request.file) if request.file.exists() else None
@@ -207,7 +213,7 @@ class Conversations:
 
     def _close(self, conversation: Conversation) -> None:
         conversation.close()
-        if conversation is not self._fixed:  # that session belongs to whoever gave it
+        if conversation is not self._fixed:  # the caller closes that one's session
             conversation.session.close()
 
 

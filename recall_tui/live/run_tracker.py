@@ -1,7 +1,7 @@
 """Which session a run's host is on, for the TUI to follow and for the offer at its end.
 
-A prompt tells. Before that, a host may say so itself: through its shim, its own list of running
-sessions, or the file that it opens.
+The session that gets a prompt is the one. Before any prompt, a host may say so itself: through its
+shim, its own list of running sessions, or the file that it opens.
 """
 
 import threading
@@ -18,6 +18,7 @@ from recall_tui.store.runs import HostRun
 
 # The polls after a switch at which a session with no file is looked for again.
 _RETRIES = frozenset({1, 2, 4, 8, 16, 32})
+_POLLS_PER_FILE_SCAN = 4
 
 
 class RunTracker:
@@ -28,10 +29,10 @@ class RunTracker:
         self._host = hosts.named(run.host)
         self._lock = threading.RLock()
         self._prompts: dict[Path, int] = {}  # how many each session had when it was last seen
-        self._registered = ""
-        self._awaited: Request | None = None
-        self._polls = 0
-        self._held: set[str] = set()
+        self._registered = ""  # the session that the host's own list last gave for its process
+        self._awaited: Request | None = None  # names a session that has no file yet
+        self._polls = 0  # since the last switch
+        self._held: set[str] = set()  # the files that the host had open at the last scan
         self._elsewhere: set[str] = set()  # the ids of sessions in the host's other processes
         self._host_runs = True
 
@@ -48,7 +49,7 @@ class RunTracker:
             self._awaited, self._polls = named, 0
             conversation = self._conversations.named(named)
             if conversation:
-                conversation.greet()
+                conversation.announce()
             self._make_current(conversation)
 
     def note_request(self, conversation: Conversation) -> None:
@@ -80,7 +81,7 @@ class RunTracker:
                 self.switch_to(Request("", b"", {host.launcher.session_header: own}))
             elif self._awaited and self._polls in _RETRIES:
                 self._look_again(self._awaited)
-            if self._host_runs and host.holds_file_open and self._polls % 4 == 0:
+            if self._host_runs and host.holds_file_open and self._polls % _POLLS_PER_FILE_SCAN == 0:
                 self._follow_open_files()
 
     def _look_again(self, awaited: Request) -> None:

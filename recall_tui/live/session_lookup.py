@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,8 +10,7 @@ from pathlib import Path
 from recall_tui import hosts
 from recall_tui.discovery import listings, lookup
 from recall_tui.errors import RecallError
-from recall_tui.session import Session
-from recall_tui.session.loader import open_session
+from recall_tui.session import Session, open_session
 from recall_tui.settings import Settings
 from recall_tui.store import live_state, runs
 from recall_tui.store.home import Home
@@ -42,9 +41,8 @@ def by_calls(call_ids: Sequence[str]) -> Path | None:
     """The file in use that has the newest of these calls. A fork shares only the older ones."""
     tails = {}
     # A fork's first request may come before its file does, and its parent may be old.
-    for path in dict.fromkeys(
-        [*_recent_files(), *islice(planned_sessions(Home.locate()), _MOST_RECENT)]
-    ):
+    planned = islice(planned_sessions(Home.locate()), _MOST_RECENT)
+    for path in dict.fromkeys([*_recent_files(), *planned]):
         with suppress(OSError), path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
             tails[path] = file.read()
@@ -67,10 +65,10 @@ def in_this_folder(recent: bool) -> list[Path]:
     return [containers.locate(listing.address) for listing in listed][:_MOST_RECENT]
 
 
-def _recent_files() -> Iterator[Path]:
+def _recent_files() -> list[Path]:
     times = {}
     for file in (file for host in hosts.agents() for file in lookup.current_files(host)):
         with suppress(OSError, RecallError):
-            times[Path(file.path)] = os.path.getmtime(file.path)  # noqa: PTH204
+            times[Path(file.path)] = Path(file.path).stat().st_mtime
     recent = (path for path in times if times[path] > time.time() - _RECENT_SECONDS)
-    return iter(sorted(recent, key=lambda path: -times[path])[:_MOST_RECENT])
+    return sorted(recent, key=lambda path: -times[path])[:_MOST_RECENT]

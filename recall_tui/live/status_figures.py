@@ -11,7 +11,7 @@ from recall_tui.live.hooks import opened
 from recall_tui.statusline import Figures
 from recall_tui.store import atomic
 
-_REST = 15  # times its own CPU time, so that it never takes much of a core
+_PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a core
 _LEAST_WASTE = 1000
 
 
@@ -27,20 +27,27 @@ def measure(given: HookInput) -> Figures:
         largest = session.waste().most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
         return Figures(
-            given.path or given.session_id, sent + tokens.overhead,
-            0 if tokens.window_guessed else tokens.window,
-            tokens.original - sent, sent - tokens.current, waste, name,
-            len(session.history.messages), given.used,
-            status.st_ino if status else 0, status.st_size if status else 0, watched,
-        )  # fmt: skip
+            address=given.path or given.session_id,
+            used=sent + tokens.overhead,
+            window=0 if tokens.window_guessed else tokens.window,
+            hidden=tokens.original - sent,
+            staged=sent - tokens.current,
+            waste=waste,
+            waste_name=name,
+            last_message=len(session.history.messages),
+            host_used=given.used,
+            inode=status.st_ino if status else 0,
+            size=status.st_size if status else 0,
+            watched=watched,
+        )
 
 
 def main() -> None:
     given = HookInput(*json.load(sys.stdin))
     file = statusline.cache_file(given)
     content = json.dumps(measure(given)._asdict()).encode()
-    statusline.rest(file, _REST * time.process_time())
-    atomic.stage(file, [content], durable=False).replace(file)
+    statusline.postpone(file, _PAUSE_FACTOR * time.process_time())
+    atomic.write_cache(file, content)
 
 
 if __name__ == "__main__":

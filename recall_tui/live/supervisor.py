@@ -26,28 +26,28 @@ GRACE_SECONDS = 4.0
 _RESTART_SECONDS = 1.0
 
 
-class Orders(msgspec.Struct, frozen=True):
-    """They go to a process on its standard input, since any user can read a command line."""
+class ProxyConfig(msgspec.Struct, frozen=True):
+    """It goes to a process on its standard input, since any user can read a command line."""
 
-    run: str
+    run: str  # its id
     url: str
-    listener: int
+    listener: int  # the socket's descriptor
     upstream: str
     hook: str
-    overrides: dict[str, object]
+    overrides: dict[str, object]  # of the settings
 
 
-def start(orders: Orders, module: str = "supervisor") -> "subprocess.Popen[bytes]":
+def start(config: ProxyConfig, module: str = "supervisor") -> "subprocess.Popen[bytes]":
     """Detached, so that the Ctrl-C which interrupts a reply does not stop it."""
     return posix.start_detached(
         [sys.executable, "-P", "-m", f"recall_tui.live.{module}"],
-        stdin=msgspec.json.encode(orders),
-        descriptors=[orders.listener],
+        stdin=msgspec.json.encode(config),
+        descriptors=[config.listener],
     )
 
 
-def read_orders() -> Orders:
-    return msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
+def read_config() -> ProxyConfig:
+    return msgspec.json.decode(sys.stdin.buffer.read(), type=ProxyConfig)
 
 
 def finish(run: runs.HostRun) -> None:
@@ -56,30 +56,30 @@ def finish(run: runs.HostRun) -> None:
 
 
 def main() -> None:
-    orders = read_orders()
-    with posix.file_lock(runs.lock_file(orders.run)):  # a second supervisor stands by here
-        if run := runs.read(orders.run):
-            _supervise(orders, run.process)
+    config = read_config()
+    with posix.file_lock(runs.lock_file(config.run)):  # a second supervisor stands by here
+        if run := runs.read(config.run):
+            _supervise(config, run.process)
             finish(run)
-        runs.lock_file(orders.run).unlink(missing_ok=True)
+        runs.lock_file(config.run).unlink(missing_ok=True)
 
 
-def _supervise(orders: Orders, host: ProcessId) -> None:
-    proxy, started = start(orders, "proxy_process"), time.monotonic()
+def _supervise(config: ProxyConfig, host: ProcessId) -> None:
+    proxy, started = start(config, "proxy_process"), time.monotonic()
     users, used = [host], started
     while (now := time.monotonic()) - used < GRACE_SECONDS:
         if proxy.poll() is not None and now - started > _RESTART_SECONDS:
-            proxy, started = start(orders, "proxy_process"), now
+            proxy, started = start(config, "proxy_process"), now
         if not any(user.exists() for user in users):
-            users = _given(orders.url, besides={os.getpid(), proxy.pid})
-        if users or _is_answering(proxy.pid, orders.url):
+            users = _users_of(config.url, besides={os.getpid(), proxy.pid})
+        if users or _is_answering(proxy.pid, config.url):
             used = time.monotonic()
         time.sleep(_POLL_SECONDS)
     proxy.terminate()
     proxy.wait()
 
 
-def _given(url: str, besides: set[int]) -> list[ProcessId]:
+def _users_of(url: str, besides: set[int]) -> list[ProcessId]:
     """The processes that have the address in their environment or among their arguments."""
     address, found = re.compile(rf"{re.escape(url)}\b"), []
     for process in liveness.other_processes():

@@ -17,7 +17,7 @@ from recall_tui.transcript.bodies import headed
 
 _LISTED = 10
 _MOST_HANDOVERS = 3
-_OWN_HITS = 4
+_OWN_HITS = 4  # room for the hits on searches, which are then left out
 _SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
 _TITLE_CHARS = 70
@@ -26,13 +26,13 @@ _TITLE_CHARS = 70
 def discard(session: Session, targets: Sequence[str]) -> str:
     with session.change("discard", by="agent") as draft:
         draft.discard(*targets)
-    return _hidden(session, session.outcome(draft, "discard"))
+    return _confirmation(session, session.outcome(draft, "discard"))
 
 
 def extract(session: Session, targets: Sequence[str], note: str | None = None) -> str:
     with session.change("extract", by="agent") as draft:
         draft.extract(*targets, note=note)
-    return _hidden(session, session.outcome(draft, "extract"))
+    return _confirmation(session, session.outcome(draft, "extract"))
 
 
 def compress(session: Session, range: str, summary: str) -> str:
@@ -40,7 +40,7 @@ def compress(session: Session, range: str, summary: str) -> str:
         raise RecallError(f"{objection}; correct the summary and call again")
     with session.change("compress", by="agent") as draft:
         draft.compress(range, summary)
-    return _hidden(session, session.outcome(draft, "compress"))
+    return _confirmation(session, session.outcome(draft, "compress"))
 
 
 def decompress(session: Session, block: str, deep: bool = False) -> str:
@@ -48,12 +48,12 @@ def decompress(session: Session, block: str, deep: bool = False) -> str:
     found = session.resolve(block).block
     if found is None:
         raise RecallError(f"{block} is no block; use rcl_restore for it")
-    return _fitting(session, session.show(block) if deep else _one_level(session, found), block)
+    return _if_it_fits(session, session.show(block) if deep else _one_level(session, found), block)
 
 
 def restore(session: Session, target: str, force: bool = False) -> str:
     limit = session.settings.tools.settings.restore_max_bytes
-    return _fitting(session, within_limit(session.show(target), target, limit, force), target)
+    return _if_it_fits(session, within_limit(session.show(target), target, limit, force), target)
 
 
 def within_limit(text: str, target: str, limit: int, force: bool) -> str:
@@ -74,7 +74,7 @@ def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
     scope: Scope = "session",
 ) -> str:  # fmt: skip
-    """Coarse with a query alone; in detail with a target."""
+    """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if target and query and page is None and not session.resolve(target).is_range:
         return session.index.window(target, query)
     if target:
@@ -114,11 +114,11 @@ def context_status(session: Session) -> str:
     def line(id: str, size: int, title: str) -> str:
         return f"- {id} ({short(size)}): {title[:_TITLE_CHARS]}"
 
-    stretches = session.policy.worth_compressing()[:_LISTED]
+    finished = session.policy.worth_compressing()[:_LISTED]
     outputs = [(part.id, rows.row(part)) for part in _large_outputs(session)]
     blocks = [rows.row(b) for b in session.view.blocks if b.first.place == "context"]
     sections = {
-        "Finished work, for compress": [line(s.target, s.tokens, s.title) for s in stretches],
+        "Finished work, for compress": [line(r.target, r.tokens, r.title) for r in finished],
         "Large outputs, for discard or extract": [
             line(id, row.tokens, f"{row.tool} {row.title}") for id, row in outputs
         ],
@@ -130,7 +130,7 @@ def context_status(session: Session) -> str:
     ]
     for heading, entries in sections.items():
         lines += [f"{heading}:", *entries] if entries else []
-    return "\n".join(lines if stretches or outputs else [*lines, "Nothing is worth hiding now."])
+    return "\n".join(lines if finished or outputs else [*lines, "Nothing is worth hiding now."])
 
 
 def _large_outputs(session: Session) -> list[Part]:
@@ -171,7 +171,7 @@ def _one_level(session: Session, block: Block) -> str:
     return "\n\n".join(texts)
 
 
-def _fitting(session: Session, text: str, target: str) -> str:
+def _if_it_fits(session: Session, text: str, target: str) -> str:
     """What is restored is protected, so the policy could not make room again."""
     tokens = session.tokens()
     size = session.scale(Tally(outputs=estimate(text)))
@@ -182,7 +182,7 @@ def _fitting(session: Session, text: str, target: str) -> str:
     return text
 
 
-def _hidden(session: Session, change: Change) -> str:
+def _confirmation(session: Session, change: Change) -> str:
     if not change.targets:
         return "That is hidden already."
     lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
