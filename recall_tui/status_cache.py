@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,10 +13,9 @@ from recall_tui.reports import Status
 from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.store.versions import FileVersion, versions_of
 
 SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the program starts
-
-_Version = tuple[int, int, int]
 
 
 class _CachedStatus(msgspec.Struct):
@@ -54,15 +52,11 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     return status, opened.settings
 
 
-def _state(files: list[_Version], settings: Settings) -> str:
-    blobs = _versions(Home(settings.store).blobs.glob("*")) if settings.store else []
+def _state(files: list[FileVersion], settings: Settings) -> str:
+    blobs = versions_of(Home(settings.store).blobs.glob("*")) if settings.store else []
     return hashlib.sha256(repr((files, blobs, settings)).encode()).hexdigest()
 
 
-def _files(path: Path, home: Home) -> list[_Version]:
+def _files(path: Path, home: Home) -> list[FileVersion]:
     """Changes with the session's file, any plan, the set of blobs and this program."""
-    return _versions([path, Path(__file__), *home.plans.glob("*.jsonl"), *home.blobs.glob("*")])
-
-
-def _versions(paths: Iterable[Path]) -> list[_Version]:
-    return [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(os.stat, sorted(paths))]
+    return versions_of([path, Path(__file__), *home.plans.glob("*.jsonl"), *home.blobs.glob("*")])

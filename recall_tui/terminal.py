@@ -16,3 +16,8 @@ def printable(text: str, keep_colour: bool = False) -> str:
         return _ESCAPE.sub("", text)
     safe = _ESCAPE.sub(lambda match: match["colour"] or "", text)
     return safe + "\x1b[0m" if "\x1b" in safe else safe
+
+
+def folder_name(path: str) -> str:
+    """The last piece of a session's folder, which may have been recorded on Windows."""
+    return " ".join(printable(re.split(r"[/\\]", path.rstrip("/\\"))[-1]).split())

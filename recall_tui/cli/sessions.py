@@ -9,7 +9,7 @@ from recall_tui import hosts
 from recall_tui.cli.common import json_option, say, say_json, warn
 from recall_tui.cli.host_names import names_hosts
 from recall_tui.discovery.listings import Listing, age, file_size, find_sessions, matching
-from recall_tui.terminal import printable
+from recall_tui.terminal import folder_name, printable
 
 _HOSTS = click.Choice([host.name for host in hosts.agents()])
 _FOLDER_CELLS = 18
@@ -67,7 +67,7 @@ def _print_table(found: list[Listing]) -> None:
         (
             f"{one.short_id:{width}}  {one.host:8} {age(one.modified):>4} "
             f"{file_size(one.size):>7} {'live' if one.live else '':4}",
-            " ".join(one.cwd.rpartition("/")[2].split()),
+            folder_name(one.cwd),
             one.title,
         )
         for one in found
@@ -82,5 +82,5 @@ def _print_table(found: list[Listing]) -> None:
     rows, columns = [heading, *rows], get_terminal_size().columns
     cells = min(_FOLDER_CELLS, max(cell_len(folder) for _, folder, _ in rows))
     for facts, folder, title in rows:
-        line = f"{facts} {set_cell_size(printable(folder), cells)}  {title}"
+        line = f"{facts} {set_cell_size(folder, cells)}  {title}"
         say(line if cell_len(line) <= columns else set_cell_size(line, columns - 1) + "…")

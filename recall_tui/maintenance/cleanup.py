@@ -28,7 +28,7 @@ class Sweep:
     missing: tuple[Path, ...]  # sessions that have a plan, and are not where they were
     bytes: int
     removed: bool
-    caches: tuple[Path, ...] = ()  # search indexes, exports and handovers of sessions that are gone
+    caches: tuple[Path, ...] = ()  # what still has the text of sessions that are gone
 
 
 def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> Sweep:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.maintenance import references
+from recall_tui.overview import cache as overviews
 from recall_tui.search import directory
 from recall_tui.search.database import read_note
 from recall_tui.search.results import address_of, index_name
@@ -35,6 +36,9 @@ def files(home: Home, known: Iterable[Path]) -> Iterator[Path]:
             is_stale = name not in names and not _session_exists(index)
         if is_stale:
             yield from index.parent.glob(f"{index.name}*")
+    for file, session in overviews.sessions(home).items():
+        if not (session and references.exists(session)):
+            yield file
     for folder, source in handoffs.sources(home).items():
         if not references.exists(source):
             yield from folder.iterdir()

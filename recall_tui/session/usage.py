@@ -44,13 +44,15 @@ class SessionUsage:
                 self._reader = ChargeReader(state.history, state.reader.format.meter())
             return self._reader.charges()
 
+    def totals(self) -> Totals:
+        """The report's, without the work of finding the reasons."""
+        prices, every = self.prices, self._with_subagents(self.charges())
+        return total(Totals.of(charge, prices.usd(charge)) for charge in every.values())
+
     def report(self) -> UsageReport:
         state, prices, view, own = self._state, self.prices, self._state.view, self.charges()
         calls = causes.own_calls(own)
-        every = {charge.id: charge for charge in own}
-        for path in self._subagent_files():
-            with suppress(RecallError, OSError):  # one that has only just begun, say
-                gather(every, recorded_in(path, state.blobs))
+        every = self._with_subagents(own)
         priced = {id: Totals.of(charge, prices.usd(charge)) for id, charge in every.items()}
         elsewhere = every.keys() - {charge.id for charge in own}
         changes = [number for number, _ in state.plan.ledger.savings]
@@ -90,7 +92,7 @@ class SessionUsage:
             with suppress(RecallError):  # a figure is no reason to hold a request up
                 LiveState(self._state.path).save_overhead([astuple(item) for item in items])
 
-    def _subagent_files(self) -> Iterator[Path]:
+    def subagent_files(self) -> Iterator[Path]:
         state, about = self._state, self._state.history.about
         listed = state.reader.host.subagent_files(state.path.resolve(), about.session_id)
         folders = {state.path.stem, about.session_id}
@@ -98,3 +100,10 @@ class SessionUsage:
         for call in (call for same_id in state.history.calls.values() for call in same_id):
             files.update(filter(None, [subagents.transcript_of(state.reader, call)]))
         yield from sorted(files - {state.path.resolve()})
+
+    def _with_subagents(self, own: list[Charge]) -> dict[str, Charge]:
+        every = {charge.id: charge for charge in own}
+        for path in self.subagent_files():
+            with suppress(RecallError, OSError):  # one that has only just begun, say
+                gather(every, recorded_in(path, self._state.blobs))
+        return every

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import orjson
 
@@ -12,7 +10,7 @@ from recall_tui.core.windows import USUAL_SIZES, Window
 from recall_tui.hosts.host import Host
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
-from recall_tui.usage.prices import listing
+from recall_tui.usage.prices import listing, table_version
 
 
 def window_of(about: SessionInfo, host: Host, home: Home) -> Window:
@@ -28,8 +26,7 @@ def _model_limit(model: str, home: Home) -> int:
     """Answers are kept on disk, since loading the table takes as long as a whole command."""
     if not model:
         return USUAL_SIZES[0]
-    table = find_spec("genai_prices")
-    key = f"{model} {Path(table.origin).stat().st_mtime_ns if table and table.origin else 0}"
+    key = f"{model} {table_version()}"
     path = home.cache / "windows.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
         return int(orjson.loads(path.read_bytes())[key])

@@ -8,5 +8,6 @@ ledger      one session's plan
 live_state  what a proxy and the other doors tell each other
 runs        the processes and sessions of each `run`, while it lasts
 bindings    what the thinking that passed through a proxy is bound to
+versions    whether a file has changed since a cache's entry was made
 handoffs    the handovers given to new sessions
 """

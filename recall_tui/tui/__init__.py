@@ -6,6 +6,7 @@ app                starts, and moves between screens
 screens/           the picker, a session while it loads or is still empty, and the session itself
 actions/           everything a person can do, each defined once for keys, palette, footer and help
 follower           updates the screen when a host, the proxy or another process changes the session
+overviews          fetches the picker's figures and previews, those in sight first
 controller         one open session with its widgets: what every action works with
 dialogs/           questions, lists and reports that open over a session
 widgets/           the gauge, timeline and detail pane; all draw only the lines in sight

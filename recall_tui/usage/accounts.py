@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from recall_tui.settings import Settings
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.terminal import printable
-from recall_tui.usage.prices import Prices
+from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals
 
 _FILE = "usage-1.msgpack"  # the number moves when what is read or stored does
@@ -168,9 +167,7 @@ def _day(seconds: float) -> str:
 
 
 def _terms(settings: Settings) -> bytes:
-    table = find_spec("genai_prices")
-    installed = Path(table.origin).stat().st_mtime_ns if table and table.origin else 0
-    return msgpack.encode([installed, settings.prices, time.tzname, time.timezone])
+    return msgpack.encode([table_version(), settings.prices, time.tzname, time.timezone])
 
 
 def _load(home: Home) -> Stored:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recall_tui.core.charges import Charge, Rates
@@ -39,6 +41,12 @@ class Prices:
     def usd(self, charge: Charge) -> float | None:
         rates = self.rates_of(charge)
         return rates.of(charge) if rates else None
+
+
+def table_version() -> int:
+    """Moves when another release of the table is installed. This does not load it."""
+    table = find_spec("genai_prices")
+    return Path(table.origin).stat().st_mtime_ns if table and table.origin else 0
 
 
 @cache

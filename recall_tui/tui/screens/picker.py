@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from recall_tui import hosts
@@ -20,9 +20,11 @@ from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.archive import ArchiveDialog
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
-from recall_tui.tui.text import MUTED, count, dotted, fit, spread
+from recall_tui.tui.overviews import Overviews
+from recall_tui.tui.text import MUTED, count, dotted, label, spread
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
+from recall_tui.tui.widgets.overview import column_names, listing_row, preview
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.status import StatusLine
 
@@ -41,6 +43,8 @@ _HINTS = (
 
 class Picker(Screen[None]):
     AUTO_FOCUS = "Input"
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "short"), (20, "tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
         Binding("escape", "leave"),
@@ -57,22 +61,42 @@ class Picker(Screen[None]):
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
         self._filter = field(placeholder="Type to filter by title, folder, host or id")
-        self._list = RowList(self._draw_row, "Looking for sessions…", "pane lit")
-        self._list.border_title = "Sessions"
+        self._list = RowList(self._draw_row, "Looking for sessions…")
+        self._names = Canvas(self._draw_names)
+        self._preview = Canvas(self._draw_preview, "pane")
+        self._preview.id = "preview"
         self._heading = Canvas(self._draw_heading)
         self.status = StatusLine()
+        self._overviews = Overviews(self.status, settings, self._show_overviews)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._filter, self._list, self.status)
+        sessions = Vertical(self._names, self._list, id="sessions", classes="pane lit")
+        sessions.border_title = "Sessions"
+        panes = Container(sessions, self._preview, id="panes")
+        yield from (self._heading, self._filter, panes, self.status)
         leave = Hint("escape", "back" if self._previous else "quit", "leave")
         yield Canvas(lambda width: [hint_line(_HINTS, width, [leave])])
 
     def on_mount(self) -> None:
         self.action_look()
+        self.watch(self._list, "scroll_y", self._want_overviews, init=False)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._want_overviews)
+
+    def on_screen_resume(self) -> None:
+        self._want_overviews()
+
+    def on_screen_suspend(self) -> None:
+        self._overviews.stop()  # opening or searching needs the processor more
+
+    def on_unmount(self) -> None:
+        self._overviews.stop()
 
     def action_look(self) -> None:
         async def look() -> None:
             self._all = await in_thread(listings.find_sessions)
+            self._overviews.forget()
             self.on_input_changed()
 
         start(self, look, self.status.show_error, group="look")
@@ -85,6 +109,7 @@ class Picker(Screen[None]):
         self._list.empty = "No session matches." if self._all else _NONE
         self._list.fill(len(self.shown), 0)
         self._heading.redraw()
+        self._names.redraw()
 
     def on_input_submitted(self) -> None:
         self.action_open()
@@ -94,16 +119,19 @@ class Picker(Screen[None]):
             self.action_open()
 
     def on_row_list_moved(self) -> None:
-        listing = self.shown[self._list.cursor] if self.shown else None
+        listing = self._current
         self.status.say(dotted([listing.short_id, listing.cwd], MUTED) if listing else "")
+        self._preview.visible = listing is not None
+        self._preview.border_title = label(listing.title if listing else "")
+        self._preview.redraw()
+        self._want_overviews()
 
     def action_move(self, rows: int, pages: int) -> None:
         self._list.move_by(rows + pages * self._list.page)
 
     def action_open(self) -> None:
-        if self.shown:
-            address = self.shown[self._list.cursor].address
-            self._open(lambda: address)
+        if listing := self._current:
+            self._open(lambda: listing.address)
 
     def action_search(self) -> None:
         def open_hit(hit: Hit | None) -> None:
@@ -126,6 +154,21 @@ class Picker(Screen[None]):
         else:
             self.app.exit()
 
+    @property
+    def _current(self) -> Listing | None:
+        return self.shown[self._list.cursor] if self.shown else None
+
+    def _want_overviews(self) -> None:
+        """The cursor's row, those in sight, and the next page. The rest may never be looked at."""
+        top, page = self._list.scroll_offset.y, self._list.size.height
+        if self.is_active:
+            current = self._current
+            self._overviews.want([current, *self.shown[top : top + 2 * page]] if current else [])
+
+    def _show_overviews(self) -> None:
+        self._list.redraw()
+        self._preview.redraw()
+
     def _open(self, address: Callable[[], str], target: str = "") -> None:
         async def visit() -> None:
             if not self._opening.locked():  # a second press opens no second screen
@@ -137,16 +180,16 @@ class Picker(Screen[None]):
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text("choose a session", "bold")])
         some = f"{len(self.shown):,} of " if self._filter.value else ""
-        return [spread(name, Text(some + count(len(self._all), "session"), MUTED), width), Text()]
+        return [spread(name, Text(some + count(len(self._all), "session"), MUTED), width)]
 
     def _draw_row(self, at: int, width: int) -> Text:
-        one = self.shown[at]
-        folder = Text("here", "green") if one.here else Text(Path(one.cwd).name, MUTED)
-        age = Text("● live", "bold green") if one.live else Text(listings.age(one.modified), MUTED)
-        columns = Text(" ").join([
-            fit(folder, min(28, width // 6)),
-            fit(one.host, 8, "cyan"),
-            fit(age, 6, align="right"),
-            fit(listings.file_size(one.size), 9, MUTED, "right"),
-        ])  # fmt: skip
-        return spread(Text(f" {one.title or one.short_id}"), columns, width)
+        listing = self.shown[at]
+        return Text(" ") + listing_row(listing, self._overviews.of(listing), width - 1)
+
+    def _draw_names(self, width: int) -> list[Text]:
+        return [column_names(width)] if self.shown else []
+
+    def _draw_preview(self, width: int) -> list[Text]:
+        if listing := self._current:
+            return preview(self._overviews.of(listing), width, self._preview.size.height)
+        return []

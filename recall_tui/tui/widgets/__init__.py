@@ -5,4 +5,5 @@ gauge      how full the context is          timeline   the rows of a session, an
 status     a notice, or what a key saves    viewer     text of any length;  detail  a row's text
 lines      what lists and viewers share     rows       how one row looks
 hints      the keys that fit the moment     plot       curves
+overview   a session in the picker
 """

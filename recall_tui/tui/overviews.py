@@ -1,0 +1,92 @@
+"""Fetches the overviews of the sessions in sight: from the cache, or else by measuring them."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
+
+from recall_tui.discovery.listings import Listing
+from recall_tui.overview import cache
+from recall_tui.overview.values import Overview, Unreadable
+from recall_tui.overview.worker import Worker
+from recall_tui.session.loader import COUNTED_AT_ONCE
+from recall_tui.settings import Settings
+from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.widgets.status import StatusLine
+
+
+class Overviews:
+    """Slow sessions have a worker of their own, so that a huge one holds up no small one."""
+
+    def __init__(self, status: StatusLine, settings: Settings, changed: Callable[[], None]) -> None:
+        self._status, self._settings, self._changed = status, settings, changed
+        self._known: dict[str, Overview | Unreadable] = {}  # by address
+        self._uncached: set[str] = set()
+        self._wanted: Sequence[Listing] = ()
+        self._running: set[str] = set()  # the groups of our tasks that are at work
+        self._workers: dict[str, Worker] = {}  # by group
+
+    def of(self, listing: Listing) -> Overview | Unreadable | None:
+        return self._known.get(listing.address)
+
+    def want(self, listings: Sequence[Listing]) -> None:
+        """The most urgent first, which is the one under the cursor."""
+        self._wanted = listings
+        if any(self._unchecked()):
+            self._start("cached", self._look_up)
+        for group, slow in (("quick", False), ("slow", True)):
+            if any(self._unmeasured(slow)):
+                self._start(group, partial(self._measure, group, slow))
+
+    def stop(self) -> None:
+        """End all work and all processes. `want` starts them again."""
+        self._wanted = ()
+        for group in self._running:
+            self._status.workers.cancel_group(self._status, group)
+        self._running.clear()
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def forget(self) -> None:
+        self.stop()
+        self._known.clear()
+        self._uncached.clear()
+
+    def _start(self, group: str, step: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            await step()
+            self._running.discard(group)
+            self._changed()
+            self.want(self._wanted)
+
+        if group not in self._running:
+            self._running.add(group)
+            start(self._status, run, self._status.show_error, group)
+
+    def _unchecked(self) -> Iterator[Listing]:
+        return (one for one in self._missing() if one.address not in self._uncached)
+
+    def _unmeasured(self, slow: bool) -> Iterator[Listing]:
+        """A session in a database is exported by running its host, so it waits for the cursor."""
+        for one in self._missing():
+            is_due = one.address in self._uncached and (one.path or one is self._wanted[0])
+            if is_due and slow == (one.size is None or one.size > COUNTED_AT_ONCE):
+                yield one
+
+    def _missing(self) -> Iterator[Listing]:
+        return (one for one in self._wanted if one.address not in self._known)
+
+    async def _look_up(self) -> None:
+        listings = list(self._unchecked())
+        found = await in_thread(lambda: [cache.cached(one, self._settings) for one in listings])
+        for listing, overview in zip(listings, found, strict=True):
+            if overview:
+                self._known[listing.address] = overview
+            else:
+                self._uncached.add(listing.address)
+
+    async def _measure(self, group: str, slow: bool) -> None:
+        if (listing := next(self._unmeasured(slow), None)) is None:
+            return
+        worker = self._workers[group] = self._workers.get(group) or Worker()
+        found = self._known[listing.address] = await in_thread(lambda: worker.measure(listing))
+        if slow or isinstance(found, Unreadable):  # it holds much memory, or may have died
+            self._workers.pop(group).close()
