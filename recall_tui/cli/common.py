@@ -58,16 +58,31 @@ def warn_of(warnings: Iterable[str], said: Collection[str] = ()) -> None:
 
 
 def opened(session: str, count: bool | None = None, **overrides: object) -> "Session":
+    found = _open(session, count, **overrides)
+    if session == "latest":
+        warn(f"{_which_is_latest(found)}: {found.title[:50]}")
+    return found
+
+
+def opened_without_title(session: str) -> "Session":
+    """For the commands about secrets: a title is often the first request, which may hold one."""
+    found = _open(session, count=False)
+    if session == "latest":
+        warn(_which_is_latest(found))
+    return found
+
+
+def _open(session: str, count: bool | None, **overrides: object) -> "Session":
     from recall_tui.session import open_session
 
     settings = settings_in_force(**overrides)
     found = open_session(session, settings=settings, count=count)
     warn_of(found.settings.warnings, said=settings.warnings)
-    if session == "latest":
-        warn(
-            f"latest is {found.history.about.session_id[:13]} ({found.format}): {found.title[:50]}"
-        )
     return found
+
+
+def _which_is_latest(found: "Session") -> str:
+    return f"latest is {found.history.about.session_id[:13]} ({found.format})"
 
 
 def _echo(text: str, err: bool = False) -> None:

@@ -10,7 +10,7 @@ import click
 from recall_tui.cli.common import (
     counted,
     json_option,
-    opened,
+    opened_without_title,
     say,
     say_json,
     session_argument,
@@ -32,7 +32,7 @@ def secrets(session: str, as_json: bool) -> None:
     """
     found = [
         (one.credential, [message.id for message in one.messages])
-        for one in opened(session, count=False).secrets.find()
+        for one in opened_without_title(session).secrets.find()
     ]
     if as_json:
         say_json(
@@ -64,7 +64,7 @@ def redact(ctx: click.Context, session: str, yes: bool, as_json: bool) -> None:
         raise click.UsageError(
             "Give the texts on standard input: arguments stay in a shell's history."
         )
-    with opened(session, count=False) as found, Redaction(found, _read_texts()) as redaction:
+    with opened_without_title(session) as found, Redaction(found, _read_texts()) as redaction:
         survey = redaction.survey
         if survey.places:
             redaction.refuse_if_live()

@@ -60,6 +60,16 @@ def test_secrets_lists_each_with_its_messages_even_when_hidden(save, recall):
     assert masked in recall("secrets", path).stdout
 
 
+@pytest.mark.parametrize("command", ["secrets", "redact"])
+def test_a_secret_in_the_latest_sessions_title_is_not_printed(command, save, scratch_home, recall):
+    folder = scratch_home / ".pi/agent/sessions/--bakery--"
+    folder.mkdir(parents=True)
+    save([Ask(f"Use {KEY}"), *STORY[1:]]).rename(folder / "session.jsonl")
+    done = recall(command, "latest", input=KEY)
+    assert "latest is" in done.stderr
+    assert KEY[:12] not in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize("secret", [KEY, LONG, PEM], ids=["short", "long", "lines"])
 @pytest.mark.parametrize("padding", [0, 7, 15, 24, 33, 44, 300])
 def test_no_summary_repeats_a_secret_or_the_start_of_one(secret, padding, save):
