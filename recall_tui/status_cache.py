@@ -1,7 +1,6 @@
 """The status of a large session, kept for as long as nothing that it rests on has changed."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from recall_tui.discovery import liveness
 from recall_tui.reports import Status
 from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
-from recall_tui.store.home import Home
+from recall_tui.store.home import Home, name_for
 from recall_tui.store.versions import FileVersion, versions_of
 
 SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the program starts
@@ -28,16 +27,14 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     """The status, and the settings with those of the session's own project added."""
     path, home = Path(session).expanduser(), Home.locate()
     large = path.is_file() and path.stat().st_size > SMALLEST_CACHED
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:20]
-    file = home.cache / "status" / f"{name}.json"
+    file = home.cache / "status" / f"{name_for(path)}.json"
     files = _files(path, home) if large else []  # taken first, so that a change meanwhile is a miss
     if large:
         with suppress(OSError, msgspec.MsgspecError):
             kept = msgspec.json.decode(file.read_bytes(), type=_CachedStatus)
             in_force = with_project(settings, kept.about.cwd)
-            if kept.state == _state(files, in_force) and not liveness.owner(
-                path, kept.status.format, kept.about
-            ):
+            unchanged = kept.state == _state(files, in_force)
+            if unchanged and not liveness.owner(path, kept.status.format, kept.about):
                 return kept.status, in_force
 
     from recall_tui.session import open_session  # a cached status loads none of the engine
@@ -48,7 +45,7 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
         with suppress(OSError, UnicodeError):
             home.prepare(file.parent)
             entry = _CachedStatus(_state(files, opened.settings), opened.history.about, status)
-            atomic.stage(file, [msgspec.json.encode(entry)], durable=False).replace(file)
+            atomic.write_cache(file, msgspec.json.encode(entry))
     return status, opened.settings
 
 

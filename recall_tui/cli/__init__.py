@@ -1,10 +1,10 @@
 """The command line.
 
-group      the `recall-tui` command; its table says which module has which subcommand
-common     the options and output that subcommands share
-summaries  the progress and the cost of summaries that a model writes
-after_run  the offer to write, when a host has ended
-host_names help texts that take the hosts' names from the registry
+group       the `recall-tui` command; its table says which module has which subcommand
+common      the options and output that subcommands share
+summaries   the progress and the cost of summaries that a model writes
+after_run   the offer to write, when a host has ended
+host_names  help texts that take the hosts' names from the registry
 
 `common` and `look` load the engine only inside functions: `--help`, `show HASH` and a cached
 `status` do without it, and would take several times as long with it.

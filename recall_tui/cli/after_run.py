@@ -39,10 +39,13 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
         say(f"  {_described(session)}")
         if caveat := session.write_caveat():
             say(f"    {caveat}")
-    say("A plain resume sends everything again, with reasoning that is no longer valid."
-        if any(session.history.has_signed for session in pending)
-        else "A plain resume sends everything again.")  # fmt: skip
-    written = _confirmed() and not [session for session in pending if not _write(session)]
+    if any(session.history.has_signed for session in pending):
+        say("A plain resume sends everything again, with reasoning that is no longer valid.")
+    else:
+        say("A plain resume sends everything again.")
+    # One failure does not keep the other sessions from being written.
+    outcomes = [_write(session) for session in pending] if _confirmed() else [False]
+    written = all(outcomes)
     if last not in running and (command := last.resume_command(wrapper=() if written else wrapper)):
         say(f"Resume with: {command}")
 

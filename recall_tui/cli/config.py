@@ -4,7 +4,7 @@ import json
 
 import click
 
-from recall_tui.cli.common import json_option, say, say_json, warn
+from recall_tui.cli.common import json_option, say, say_json, warn_of
 from recall_tui.settings import json_schema, load_settings, user_file
 from recall_tui.settings.keys import KEYS
 
@@ -17,13 +17,11 @@ def config(schema: bool, as_json: bool) -> None:
 
     Example: recall-tui config --json
     """
-
     if schema:
         click.echo(json_schema(), nl=False)
         return
     settings = load_settings()
-    for warning in settings.warnings:
-        warn(warning)
+    warn_of(settings.warnings)
     values = {name: key.value_in(settings) for name, key in KEYS.items()}
     origins = {name: settings.origins.get(name, "default") for name in KEYS}
     if as_json:

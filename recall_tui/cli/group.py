@@ -85,11 +85,10 @@ class _Commands(click.Group):
         own = (*_COMMANDS, *ctx.help_option_names, "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
             if args and args[0].isalpha() and not os.path.exists(args[0]):  # noqa: PTH110
-                near = [
-                    f" Did you mean {n!r}?" for n in get_close_matches(args[0], _COMMANDS, 1, 0.75)
-                ]
+                near = get_close_matches(args[0], _COMMANDS, n=1, cutoff=0.75)
                 if near or (len(args) > 1 and not args[1].startswith("-")):
-                    ctx.fail(f"No such command {args[0]!r}.{''.join(near)}")
+                    hint = f" Did you mean {near[0]!r}?" if near else ""
+                    ctx.fail(f"No such command {args[0]!r}.{hint}")
             args = ["open", *args]
         return super().parse_args(ctx, args)
 

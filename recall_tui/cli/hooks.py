@@ -2,22 +2,20 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 
 from recall_tui import hosts
-from recall_tui.cli.common import json_option, say, say_json
+from recall_tui.cli.common import json_option, say, say_json, warn
 from recall_tui.cli.host_names import names_hosts
 from recall_tui.errors import RecallError
 from recall_tui.hosts.hook_io import added_context
 from recall_tui.live import hooks, install_check
 from recall_tui.live import install as installer
+from recall_tui.live.install import ConfigChange
+from recall_tui.live.install_check import HostCheck
 from recall_tui.statusline import status_line
-
-if TYPE_CHECKING:
-    from recall_tui.live.install import ConfigChange
-    from recall_tui.live.install_check import HostCheck
 
 _HOSTS = click.Choice(list(hosts.installers()))
 
@@ -49,9 +47,8 @@ def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bo
     made = _apply(installer.install, host, dry_run, yes, as_json, adding=True)
     if not (as_json or dry_run) and made is not None:
         features = (one for change in made.changes for one in change.features)
-        for obstacle in dict.fromkeys(
-            filter(None, map(hosts.installer_of(host).obstacle, features))
-        ):
+        obstacles = filter(None, map(hosts.installer_of(host).obstacle, features))
+        for obstacle in dict.fromkeys(obstacles):
             say(f"One thing is left to do: {obstacle}.")
 
 
@@ -112,9 +109,9 @@ def hook(host: str, event: hooks.HookEvent, as_json: bool) -> None:
 
 
 def _apply(
-    action: Callable[[str, bool], "ConfigChange"],
+    action: Callable[[str, bool], ConfigChange],
     host: str, dry_run: bool, yes: bool, as_json: bool, adding: bool,
-) -> "ConfigChange | None":  # fmt: skip
+) -> ConfigChange | None:  # fmt: skip
     """On a terminal, shows the change and asks first. None if the answer is no."""
     asks = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run or as_json)
     edit = action(host, dry_run or asks)
@@ -132,9 +129,11 @@ def _apply(
     return action(host, False) if asks else edit
 
 
-def _show_changes(edit: "ConfigChange", adding: bool, done: bool) -> None:
-    heading = (("Would remove from", "Removed from"), ("Would add to", "Added to"))[adding][done]
-    ours, theirs = "+-" if adding else "-+"
+def _show_changes(edit: ConfigChange, adding: bool, done: bool) -> None:
+    if adding:
+        heading, ours, theirs = "Added to" if done else "Would add to", "+", "-"
+    else:
+        heading, ours, theirs = "Removed from" if done else "Would remove from", "-", "+"
     for change in edit.changes:
         say(f"{heading} {change.path} ({', '.join(change.features)}):")
         for sign, text in ((theirs, change.replaces), (ours, change.text)):
@@ -142,17 +141,22 @@ def _show_changes(edit: "ConfigChange", adding: bool, done: bool) -> None:
                 say(f"{sign} {line}")
 
 
-def _show_checks(checks: list["HostCheck"], as_json: bool) -> None:
+def _show_checks(checks: list[HostCheck], as_json: bool) -> None:
     if as_json:
         say_json({"hosts": checks})
-    for check in () if as_json else checks:
-        installed = any(one.installed for one in check.features)
-        absent = "" if check.found else " (its program is not on the PATH)"
-        say(f"{check.host}{'' if installed else ': nothing is installed'}{absent}")
-        for one in check.features if installed else ():
-            state = "works" if one.works else f"does not work: {one.problem}"
-            missing = f"not installed; run `recall-tui install {check.host}`"
-            say(f"  {one.feature:12} {state if one.installed else missing}")
+    else:
+        for check in checks:
+            _say_check(check)
     if broken := [c.host for c in checks if any(one.problem for one in c.features)]:
-        click.echo(f"recall-tui: not all works in {', '.join(broken)}", err=True)
+        warn(f"not all works in {', '.join(broken)}")
         sys.exit(1)
+
+
+def _say_check(check: HostCheck) -> None:
+    installed = any(one.installed for one in check.features)
+    absent = "" if check.found else " (its program is not on the PATH)"
+    say(f"{check.host}{'' if installed else ': nothing is installed'}{absent}")
+    for one in check.features if installed else ():
+        state = "works" if one.works else f"does not work: {one.problem}"
+        missing = f"not installed; run `recall-tui install {check.host}`"
+        say(f"  {one.feature:12} {state if one.installed else missing}")

@@ -44,7 +44,6 @@ def run(
       recall-tui run -- {host} --continue
       recall-tui run --tui --mode auto -- {host}
     """
-
     settings = settings_in_force(mode=mode)  # any fault is said while the terminal is ours
     overrides = {"mode": mode} if mode else {}
     status, ended = launch.run(command, upstream, settings.mode, overrides, with_tui)
@@ -74,7 +73,6 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 
     Example: recall-tui proxy --upstream https://api.anthropic.com --port 8787
     """
-
     from recall_tui.live.proxy import Proxy  # slow to load
     from recall_tui.live.requests import Conversations
 

@@ -22,6 +22,8 @@ from recall_tui.core.tokens import short
 if TYPE_CHECKING:
     from recall_tui.reports import Row, Status
 
+_PROBLEMS_SHOWN = 3
+
 
 @click.command()
 @session_argument
@@ -95,7 +97,6 @@ def show(words: tuple[str, ...], outline: bool, as_json: bool) -> None:
 
 
 def _status_lines(found: "Status") -> list[str]:
-
     tokens, mark = found.tokens, "~" * found.tokens.estimated
     used = tokens.current + tokens.overhead
     window = "~" * tokens.window_guessed + short(tokens.window)
@@ -104,33 +105,29 @@ def _status_lines(found: "Status") -> list[str]:
         f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size > tokens.current / 200
     )
     was = f" ({short(tokens.original)} with nothing hidden)" * (tokens.original != tokens.current)
-    facts = {
-        "session": f"{found.format} · {counted(found.messages, 'message')} · "
-        f"{counted(found.blocks, 'block')}" + " · live" * found.live,
-        "context": f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})",
-        "window": "a guess; if it is wrong, set `window`" * tokens.window_guessed,
-        "messages": f"{mark}{short(tokens.current)}{was}",
-        "": shares,
-        "overhead": f"{short(tokens.overhead)} of system prompt and tools" * bool(tokens.overhead),
-        "warning": tokens.disagreement,
-        " ": "the host had cleared some of it; resuming can send it again"
-        * (tokens.unexplained < 0),
-        "staged": f"{found.staged}, not yet written" * bool(found.staged),
-        "pins": ", ".join(found.pins),
-    }
-    lines = [
-        found.title[:79] + "…" * (len(found.title) > 79),
-        *(f"{name:10}{fact}" for name, fact in facts.items() if fact),
+    sizes = f"{counted(found.messages, 'message')} · {counted(found.blocks, 'block')}"
+    overhead = f"{short(tokens.overhead)} of system prompt and tools"
+    cleared = "the host had cleared some of it; resuming can send it again"
+    facts = [  # an empty one is left out
+        ("session", f"{found.format} · {sizes}" + " · live" * found.live),
+        ("context", f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})"),
+        ("window", "a guess; if it is wrong, set `window`" * tokens.window_guessed),
+        ("messages", f"{mark}{short(tokens.current)}{was}"),
+        ("", shares),
+        ("overhead", overhead * bool(tokens.overhead)),
+        ("warning", tokens.disagreement),
+        ("", cleared * (tokens.unexplained < 0)),
+        ("staged", f"{found.staged}, not yet written" * bool(found.staged)),
+        ("pins", ", ".join(found.pins)),
+        *(("problem", f"line {p.line}: {p.message}") for p in found.problems[:_PROBLEMS_SHOWN]),
     ]
-    lines += [f"{'problem':10}line {p.line}: {p.message}" for p in found.problems[:3]]
-    more = len(found.problems) - 3
-    return (
-        [*lines, f"{'':10}and {more} more; `recall-tui doctor` lists them"] if more > 0 else lines
-    )
+    if (more := len(found.problems) - _PROBLEMS_SHOWN) > 0:
+        facts.append(("", f"and {more} more; `recall-tui doctor` lists them"))
+    title = found.title[:79] + "…" * (len(found.title) > 79)
+    return [title, *(f"{name:10}{fact}" for name, fact in facts if fact)]
 
 
 def _row_line(row: "Row") -> str:
-
     what = f"T{row.tier} {row.range[0]}–{row.range[1]}" if row.range else row.tool or row.kind
     state = "pinned" if row.pinned else "" if row.state == "visible" else row.state
     size = (

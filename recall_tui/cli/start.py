@@ -42,7 +42,6 @@ def demo(sample: str | None, as_json: bool) -> None:
 
     Example: recall-tui demo debugging
     """
-
     path = scratch_copy(sample)
     if as_json:
         say_json({"path": path})
@@ -61,7 +60,6 @@ def completion(ctx: click.Context, shell: str, as_json: bool) -> None:
 
     Example: eval "$(recall-tui completion bash)"
     """
-
     completer = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     script = completer(ctx.find_root().command, {}, "recall-tui", "_RECALL_TUI_COMPLETE").source()
     if as_json:

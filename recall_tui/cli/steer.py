@@ -35,8 +35,8 @@ def pin(session: str, what: tuple[str, ...], write: bool, as_json: bool) -> None
 
     Example: recall-tui pin latest 'src/auth/**' tool:TodoWrite m3
     """
-    steered = opened(session)
-    report(steered, steered.pin(*what), write, as_json)
+    found = opened(session)
+    report(found, found.pin(*what), write, as_json)
 
 
 @click.command()
@@ -49,8 +49,8 @@ def unpin(session: str, what: tuple[str, ...], write: bool, as_json: bool) -> No
 
     Example: recall-tui unpin latest 'src/auth/**'
     """
-    steered = opened(session)
-    report(steered, steered.unpin(*what), write, as_json)
+    found = opened(session)
+    report(found, found.unpin(*what), write, as_json)
 
 
 @click.command()
@@ -69,8 +69,8 @@ def discard(
 
     Example: recall-tui discard latest m12 m20..m40 --write
     """
-    steered = opened(session)
-    report(steered, steered.discard(*targets, inputs=inputs, force=force), write, as_json)
+    found = opened(session)
+    report(found, found.discard(*targets, inputs=inputs, force=force), write, as_json)
 
 
 @click.command()
@@ -92,8 +92,8 @@ def extract(
 
     Example: recall-tui extract latest m12 --note 'only test_refresh fails, with a 401'
     """
-    steered = opened(session)
-    report(steered, steered.extract(*targets, note=note, force=force), write, as_json)
+    found = opened(session)
+    report(found, found.extract(*targets, note=note, force=force), write, as_json)
 
 
 @click.command()
@@ -124,12 +124,12 @@ def compress(
     """
     if summary is not None and writer:
         raise click.UsageError("--summary is the text itself, so it cannot go with --writer.")
-    steered = opened(session)
-    summaries = steered.summaries
+    found = opened(session)
+    summaries = found.summaries
     if summary is None and (chosen := summaries.choose(writer, by_hand=True)[0]) != "digest":
-        announce(steered, chosen, summaries.cost([summaries.request(target, force)]))
-    change = steered.compress(target, summary=summary, writer=writer, force=force)
-    report(steered, change, write, as_json)
+        announce(found, chosen, summaries.cost([summaries.request(target, force)]))
+    change = found.compress(target, summary=summary, writer=writer, force=force)
+    report(found, change, write, as_json)
 
 
 @click.command()
@@ -160,9 +160,9 @@ def restore(
     if session is None:
         restore_everywhere(write, as_json)
         return
-    steered = opened(session)
-    change = steered.restore_all() if everything else steered.restore(*targets, deep=deep)
-    report(steered, change, write, as_json)
+    found = opened(session)
+    change = found.restore_all() if everything else found.restore(*targets, deep=deep)
+    report(found, change, write, as_json)
 
 
 @click.command()
@@ -174,8 +174,8 @@ def undo(session: str, write: bool, as_json: bool) -> None:
 
     Example: recall-tui undo latest --write
     """
-    steered = opened(session)
-    report(steered, steered.undo(), write, as_json)
+    found = opened(session)
+    report(found, found.undo(), write, as_json)
 
 
 @click.command()
@@ -187,8 +187,8 @@ def redo(session: str, write: bool, as_json: bool) -> None:
 
     Example: recall-tui redo latest
     """
-    steered = opened(session)
-    report(steered, steered.redo(), write, as_json)
+    found = opened(session)
+    report(found, found.redo(), write, as_json)
 
 
 @click.command()
@@ -205,16 +205,16 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     """
     if output == "-":
         raise click.UsageError("-o takes a file, not standard output.")
-    steered = opened(session)
-    if not as_json and (caveat := steered.write_caveat()):
+    found = opened(session)
+    if not as_json and (caveat := found.write_caveat()):
         say(caveat)
     if not output:
-        wait_for_host(steered)
-    written = steered.write(output, force=force)
+        wait_for_host(found)
+    written = found.write(output, force=force)
     warn_of_written(written)
     if as_json:
         say_json(written)
         return
     say_written(written)
-    if not written.resume and steered.resume_command():
-        say(f"{steered.format} finds sessions by id, so it will not resume this copy.")
+    if not written.resume and found.resume_command():
+        say(f"{found.format} finds sessions by id, so it will not resume this copy.")

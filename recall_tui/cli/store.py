@@ -1,5 +1,6 @@
 """Commands that look after the store."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,9 +8,10 @@ import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import counted
 from recall_tui.discovery.listings import file_size
-from recall_tui.maintenance import bundles, cleanup, verification
-from recall_tui.maintenance.restore_all import restore_every_session
+from recall_tui.maintenance import bundles, cleanup, sizes, verification
+from recall_tui.maintenance.restore_all import Restored, restore_every_session
 from recall_tui.store.home import Home
 
 _LISTED = 10
@@ -34,8 +36,7 @@ def size(as_json: bool) -> None:
 
     Example: recall-tui store size
     """
-
-    held = verification.size(Home.locate())
+    held = sizes.of_store(Home.locate())
     if as_json:
         say_json(held)
         return
@@ -46,7 +47,7 @@ def size(as_json: bool) -> None:
         ("imported", held.imported, "sessions from bundles"),
         ("cache", held.cache, "safe to delete"),
     ):
-        say(f"  {name:8} {file_size(part.bytes):>7} {_count(part.files, 'file'):>12}  {meaning}")
+        say(f"  {name:8} {file_size(part.bytes):>7} {counted(part.files, 'file'):>12}  {meaning}")
 
 
 @store.command()
@@ -57,7 +58,6 @@ def verify(ctx: click.Context, as_json: bool) -> None:
 
     Example: recall-tui store verify
     """
-
     verdict = verification.verify(Home.locate())
     if as_json:
         say_json({"ok": not verdict.faults, **asdict(verdict)})
@@ -66,12 +66,12 @@ def verify(ctx: click.Context, as_json: bool) -> None:
             say(f"{fault.path}: {fault.message}")
         end = "." if verdict.faults else ": all whole."
         say(
-            f"Checked {_count(verdict.blobs, 'blob')}, {_count(verdict.plans, 'plan')} and "
-            f"{_count(verdict.sessions, 'pruned session')}{end}"
+            f"Checked {counted(verdict.blobs, 'blob')}, {counted(verdict.plans, 'plan')} and "
+            f"{counted(verdict.sessions, 'pruned session')}{end}"
         )
     if verdict.faults:
         warn(
-            f"{_count(len(verdict.faults), 'fault')}, the first: {verdict.faults[0].message}; "
+            f"{counted(len(verdict.faults), 'fault')}, the first: {verdict.faults[0].message}; "
             "a backup or a bundle can bring a blob back"
         )
         ctx.exit(1)
@@ -88,15 +88,14 @@ def bundle(session: str, output: str | None, as_json: bool) -> None:
 
     Example: recall-tui store bundle latest -o login.recall.zip
     """
-
-    steered = opened(session, count=False)
-    made = bundles.bundle(steered, Path(output or f"{steered.path.stem}.recall.zip"))
-    if staged := len(steered.staged()):
-        warn(f"the bundle holds the file as it is, without {_count(staged, 'staged change')}")
+    found = opened(session, count=False)
+    made = bundles.bundle(found, Path(output or f"{found.path.stem}.recall.zip"))
+    if staged := len(found.staged()):
+        warn(f"the bundle holds the file as it is, without {counted(staged, 'staged change')}")
     if as_json:
         say_json(made)
     else:
-        say(f"Wrote {made.path}, {file_size(made.bytes)} with {_count(made.blobs, 'blob')}.")
+        say(f"Wrote {made.path}, {file_size(made.bytes)} with {counted(made.blobs, 'blob')}.")
 
 
 @store.command("import")
@@ -107,12 +106,11 @@ def import_bundle(file: str, as_json: bool) -> None:
 
     Example: recall-tui store import login.recall.zip
     """
-
     taken = bundles.unbundle(Home.locate(), Path(file))
     if as_json:
         say_json(taken)
     else:
-        say(f"Imported {_count(taken.blobs, 'blob')}. The session, to open or copy to its host:")
+        say(f"Imported {counted(taken.blobs, 'blob')}. The session, to open or copy to its host:")
         say(str(taken.path))
 
 
@@ -129,60 +127,61 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
 
     Example: recall-tui store clean --yes
     """
-
     sweep = cleanup.clean(Home.locate(), remove=yes, forget_missing=forget_missing)
     if as_json:
         say_json(sweep)
         return
-    kinds = {"blob": sweep.blobs, "plan": sweep.plans, "unfinished file": sweep.leftovers}
-    kinds["cached file"] = sweep.caches
-    what = ", ".join(_count(len(found), kind) for kind, found in kinds.items() if found)
+    kinds = {
+        "blob": sweep.blobs,
+        "plan": sweep.plans,
+        "unfinished file": sweep.leftovers,
+        "cached file": sweep.caches,
+    }
+    what = ", ".join(counted(len(found), kind) for kind, found in kinds.items() if found)
     if what:
         say(f"{'Removed' if yes else 'Would remove'} {what}: {file_size(sweep.bytes)}.")
         _list([*sweep.blobs, *sweep.leftovers, *sweep.caches])
     else:
         say("Nothing to remove.")
     if sweep.missing:
-        gone = f"{_count(len(sweep.missing), 'session')} no longer found"
+        gone = f"{counted(len(sweep.missing), 'session')} no longer found"
         if forget_missing:
             say(f"That gives up {gone}. One that was only moved can then not be restored:")
         else:
             say(f"Blobs are kept for {gone}; if they were deleted, add --forget-missing:")
-        _list(list(sweep.missing))
+        _list(sweep.missing)
     if what and not yes:
         say("Nothing was changed. Add --yes to remove this.")
 
 
 def restore_everywhere(write: bool, as_json: bool) -> None:
-
     done = []
     for one in restore_every_session(Home.locate(), write):
         done.append(one)
         if not as_json:
-            detail = one.error or {"missing": "if it was moved, restore it by its new path"}.get(
-                one.state, f"~{short(one.tokens)} tokens back"
-            )
-            say(f"{one.state:8} {one.path}: {detail}")
+            say(f"{one.state:8} {one.path}: {_outcome(one)}")
     restored = sum(one.state in ("written", "staged") for one in done)
     failed = [one for one in done if one.state == "failed"]
     if as_json:
         say_json({"sessions": done, "restored": restored, "failed": len(failed)})
     elif restored and not write:
-        say(f"Staged for {_count(restored, 'session')}; add --write to put that into the files.")
+        say(f"Staged for {counted(restored, 'session')}; add --write to put that into the files.")
     elif restored:
-        say(f"Restored {_count(restored, 'session')}.")
+        say(f"Restored {counted(restored, 'session')}.")
     elif not failed:
         say("Nothing is hidden in any known session.")
     if failed:
-        warn(f"{_count(len(failed), 'session')} not restored; {failed[0].path}: {failed[0].error}")
+        warn(f"{counted(len(failed), 'session')} not restored; {failed[0].path}: {failed[0].error}")
         click.get_current_context().exit(1)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _outcome(session: Restored) -> str:
+    if session.state == "missing":
+        return "if it was moved, restore it by its new path"
+    return session.error or f"~{short(session.tokens)} tokens back"
 
 
-def _list(things: list[object]) -> None:
+def _list(things: Sequence[object]) -> None:
     for thing in things[:_LISTED]:
         say(f"  {thing}")
     if len(things) > _LISTED:

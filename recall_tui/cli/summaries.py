@@ -17,7 +17,6 @@ writer_option = click.option(
 
 def announce(session: Session, writer: Writer, cost: WritingCost) -> Watch:
     """Say who is sent how much, and then each summary that is done."""
-
     if cost.blocks:
         warn(f"asking {session.summaries.recipient(writer)} for {cost}; Ctrl+C cancels")
     told = 0

@@ -48,7 +48,10 @@ def usage(session: str | None, by: Grouping | None, since: datetime | None, as_j
         if by or since:
             raise click.UsageError("--by and --since are for all sessions; leave SESSION out")
         report = opened(session).usage.report()
-        say_json(_session_json(report)) if as_json else say("\n".join(_session_lines(report)))
+        if as_json:
+            say_json(_session_json(report))
+        else:
+            say("\n".join(_session_lines(report)))
         return
     spent = spending_here(settings_in_force())
     spent = spent.since(since.date().isoformat()) if since else spent
@@ -56,7 +59,10 @@ def usage(session: str | None, by: Grouping | None, since: datetime | None, as_j
         warn(f"left out: {reason}")
     if len(spent.unread) > 5:
         warn(f"left out {len(spent.unread) - 5} more")
-    say_json(_all_json(spent)) if as_json else say("\n".join(_all_lines(spent, by)))
+    if as_json:
+        say_json(_all_json(spent))
+    else:
+        say("\n".join(_all_lines(spent, by)))
 
 
 def _figures(totals: Totals) -> dict[str, object]:
@@ -86,9 +92,11 @@ def _all_json(spent: Spending) -> dict[str, object]:
 
 def _all_lines(spent: Spending, by: Grouping | None) -> Iterator[str]:
     yield from _headline(spent.by("model"))
-    for grouping in [by] if by else GROUPINGS[:4] if spent.shares else ():
+    usual = [one for one in GROUPINGS if one != "host"] if spent.shares else []
+    for grouping in [by] if by else usual:
         rows = [(spent.label(grouping, name), one) for name, one in spent.by(grouping).items()]
-        shown = rows if by else rows[-_ROWS:] if grouping == "day" else rows[:_ROWS]
+        first_page = rows[-_ROWS:] if grouping == "day" else rows[:_ROWS]  # the latest days
+        shown = rows if by else first_page
         yield from _table(grouping, shown)
         if len(shown) < len(rows):
             yield f"and {len(rows) - len(shown)} more; `--by {grouping}` lists all"
@@ -98,8 +106,8 @@ def _session_lines(report: "UsageReport") -> Iterator[str]:
     from recall_tui.usage.report import explain  # with the session's engine, which is slow to load
 
     yield from _headline(report.models)
-    if helpers := report.subagents.calls:
-        yield f"Of that, subagents: {report.subagents.price} for {counted(helpers, 'call')}."
+    if calls := report.subagents.calls:
+        yield f"Of that, subagents: {report.subagents.price} for {counted(calls, 'call')}."
     yield from _table("model", list(report.models.items())) if report.models else ()
     if report.outputs:
         yield "\nThe outputs that cost most, by their size and the calls that sent them:"
@@ -131,7 +139,7 @@ def _headline(models: Mapping[str, Totals]) -> Iterator[str]:
 
 
 def _table(heading: str, rows: list[tuple[str, Totals]]) -> Iterator[str]:
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len, set_cell_size  # slow to load, and --json does without
 
     cells = min(_NAME_CELLS, max(map(cell_len, [heading, *(name for name, _ in rows)])))
     room = min(_BAR_CELLS, get_terminal_size().columns - cells - _FIGURES_CELLS)

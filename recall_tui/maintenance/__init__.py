@@ -1,7 +1,8 @@
 """Looking after the store, across all sessions.
 
 references    the sessions that may point into the store, and the blobs that they name
-verification  the store's size, and whether all in it is whole
+sizes         how much the store holds
+verification  whether all in it is whole
 cleanup       removing what nothing points to
 stale         what is cached of sessions that are gone
 redaction     destroying a secret wherever it is

@@ -31,7 +31,8 @@ from recall_tui.transcript import blob_format
 
 _MANIFEST, _SESSION, _BLOBS = "bundle.json", "session", "blobs/"
 _LARGEST_MANIFEST = 1 << 16
-_AT_ONCE = 1 << 20
+_CHUNK_BYTES = 1 << 20
+# What reading a broken zip file, manifest or blob header may raise.
 _DAMAGE = (
     BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, TypeError,
     AttributeError,
@@ -56,7 +57,7 @@ def bundle(session: Session, target: Path) -> Bundle:
     with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
         with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=3) as archive:
             archive.writestr(
-                _MANIFEST, orjson.dumps({"version": VERSION, "name": _plain(file.path.name)})
+                _MANIFEST, orjson.dumps({"version": VERSION, "name": _safe_name(file.path.name)})
             )
             with (
                 file.path.open("rb") as source,
@@ -97,7 +98,9 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
     with archive.open(_SESSION) as session:
         for chunk in _chunks(session):
             digest.update(chunk)
-    target = home.root / references.IMPORTED / digest.hexdigest()[:12] / _plain(manifest["name"])
+    target = (
+        home.root / references.IMPORTED / digest.hexdigest()[:12] / _safe_name(manifest["name"])
+    )
     with holding(home):
         with Blobs(home).batch() as batch:
             for info in members:
@@ -121,10 +124,9 @@ def _check_header(content: bytes) -> None:
     fields = orjson.loads(header)
     refuse_newer(fields.pop("version"), "the bundle", BLOB_VERSION)
     blob_header = blob_format.BlobHeader(**fields)
-    for operation in filter(
-        None, (blob_header.operation, *(op for op, _, _ in blob_header.family))
-    ):
-        from_json(operation)
+    operations = (blob_header.operation, *(op for op, _, _ in blob_header.family))
+    for operation in filter(None, operations):
+        from_json(operation)  # raises if it is none that we know
     if sum(map(sum, blob_header.sizes)) > len(records):
         raise ValueError(header)
 
@@ -154,9 +156,9 @@ def _member(archive: ZipFile, info: ZipInfo, limit: int) -> bytes:
         return member.read(info.file_size)
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-200:].lstrip(".-") or "session.jsonl"
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, _AT_ONCE), b"")
+    return iter(partial(file.read, _CHUNK_BYTES), b"")

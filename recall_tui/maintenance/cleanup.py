@@ -9,7 +9,7 @@ from pathlib import Path
 from recall_tui import samples
 from recall_tui.hosts import zstd
 from recall_tui.maintenance import references, stale
-from recall_tui.maintenance.verification import blob_files, usage
+from recall_tui.maintenance.sizes import blob_files, disk_use
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
@@ -67,7 +67,7 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
         tuple(plan.sessions[0] for plan in orphaned),
-        usage([*loose, *leftovers, *forgotten, *caches]).bytes, removed, tuple(caches),
+        disk_use([*loose, *leftovers, *forgotten, *caches]).bytes, removed, tuple(caches),
     )  # fmt: skip
 
 

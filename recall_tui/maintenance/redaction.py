@@ -12,15 +12,16 @@ from typing import Self
 
 from recall_tui import hosts
 from recall_tui.core.json_values import loads
+from recall_tui.core.wording import counted
 from recall_tui.credentials import erasure
 from recall_tui.credentials.texts import SecretTexts
 from recall_tui.errors import RecallError
 from recall_tui.hosts import zstd
 from recall_tui.hosts.jsonl import decode
 from recall_tui.maintenance import references
-from recall_tui.maintenance.verification import blob_files
+from recall_tui.maintenance.sizes import blob_files
 from recall_tui.session import Session
-from recall_tui.session.redaction import read_journal
+from recall_tui.session.redaction import SessionRedaction, read_journal
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
@@ -33,8 +34,8 @@ ROTATE = "Rotate the key all the same: the provider was sent it, and backups may
 
 _DATABASE_SUFFIXES = ("-wal", "-shm", "-journal")
 _HEADER_BYTES = 1 << 17
-_DOWNLOADS = ("models", "tiktoken")  # in the cache
-_PROGRAMS = ("node_modules", "bin", "packages")  # in a host's folder
+# Folders that are not searched: downloads in our cache, and programs in a host's folder.
+_SKIPPED = ("models", "tiktoken", "node_modules", "bin", "packages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +56,9 @@ class Redaction:
     """Making one changes nothing. `survey` is the preview, and `apply` destroys."""
 
     def __init__(self, session: Session, texts: Iterable[str]) -> None:
-        self._secrets, self._own, self._home = SecretTexts(texts), session, session.home
+        self._secrets, self._session, self._home = SecretTexts(texts), session, session.home
         self._host, self._opened = hosts.named(session.format), ExitStack()
-        self._targets: list[Session] = []
+        self._targets: list[Session] = []  # those that are cleaned
         self._others: list[Place] = []  # sessions that have a secret, and stay as they are
         self.survey = Survey()
         try:
@@ -75,16 +76,16 @@ class Redaction:
         self._opened.close()
 
     def refuse_if_live(self) -> None:
-        for session in (self._own, *self._targets):
+        for session in (self._session, *self._targets):
             session.redaction(self._secrets).refuse_if_live()
 
     def apply(self) -> list[Place]:
         """Gives the places that a search afterwards still finds, or cannot see into."""
         self.refuse_if_live()
-        parts = [session.redaction(self._secrets) for session in self._targets]
-        for part in reversed(parts):  # forks first, since they may read their parent
-            part.apply()
-        journals = list(filter(None, (part.journal() for part in parts)))
+        redactions = self._redactions()
+        for redaction in reversed(redactions):  # forks first, since they may read their parent
+            redaction.apply()
+        journals = list(filter(None, (redaction.journal() for redaction in redactions)))
         gone = {digest for journal in journals for digest in journal.gone}
         with atomic.explained("finish the redaction", "run this again"):
             failures = list(self._clean_copies(gone))
@@ -92,8 +93,8 @@ class Redaction:
                 self._clean_store({blob for journal in journals for blob in journal.blobs})
             if failures:
                 raise RecallError(f"all else is cleaned, but {failures[0]}")
-            for part in reversed(parts):
-                part.journal_file.unlink(missing_ok=True)
+            for redaction in reversed(redactions):
+                redaction.journal_file.unlink(missing_ok=True)
         unreadable = [
             _unreadable(session.path, what)
             for session, journal in zip(self._targets, journals, strict=True)
@@ -101,10 +102,16 @@ class Redaction:
         ]
         return [*self._others, *unreadable, *self._remaining(())]
 
+    def _redactions(self) -> list[SessionRedaction]:
+        return [session.redaction(self._secrets) for session in self._targets]
+
+    def _target_paths(self) -> set[Path]:
+        return {session.path.resolve() for session in self._targets}
+
     # Finding
 
     def _find_sessions(self) -> None:
-        own, plans = self._own, references.plan_files(self._home)
+        own, plans = self._session, references.plan_files(self._home)
         family = self._family()
         shared = self._with_chunks(own.redaction(self._secrets).blobs())
         self._consider(own, "session")
@@ -128,9 +135,9 @@ class Redaction:
         self.survey.left += self._others
 
     def _consider(self, session: Session, kind: str) -> None:
-        part = session.redaction(self._secrets)
-        clean, unfinished = part.preview(), part.journal_file.exists()
-        if not (clean.records or clean.reasoning or unfinished or part.in_plan()):
+        redaction = session.redaction(self._secrets)
+        preview, unfinished = redaction.preview(), redaction.journal_file.exists()
+        if not (preview.records or preview.reasoning or unfinished or redaction.in_plan()):
             return
         self._targets.append(session)
         self.survey.unfinished |= unfinished
@@ -140,16 +147,16 @@ class Redaction:
             if self._secrets.found_in(message.record.body())
         ]
         details = [
-            f"{_counted(clean.records, 'record')} ({', '.join(ids)})".removesuffix(" ()"),
-            f"later reasoning in {_counted(clean.reasoning, 'record')}" * bool(clean.reasoning),
+            f"{counted(preview.records, 'record')} ({', '.join(ids)})".removesuffix(" ()"),
+            f"later reasoning in {counted(preview.reasoning, 'record')}" * bool(preview.reasoning),
             "its plan loses its undo history" * bool(session.steps or session.undone_steps),
         ]
         self.survey.places.append(Place(kind, session.path, "; ".join(filter(None, details))))
-        self.survey.left += [_unreadable(session.path, what) for what in clean.unreadable]
+        self.survey.left += [_unreadable(session.path, what) for what in preview.unreadable]
 
     def _family(self) -> dict[Path, str]:
         """Its subagents, its earlier files, and the forks that read its file."""
-        own, id = self._own, self._own.history.about.session_id
+        own, id = self._session, self._session.history.about.session_id
         calls = {part.call for message in own.history.messages for part in message.parts}
         transcripts = (own.subagent_transcript(call) for call in calls if call)
         found = {path.resolve(): "subagent" for path in transcripts if path}
@@ -183,17 +190,21 @@ class Redaction:
         if database := database_of(path):
             rows = database.texts_with("", path.stem)
             return any(self._secrets.found_in(text.encode()) for _, text in rows)
-        return self._holds(path)
+        return self._file_holds(path)
 
     def _list_files(self) -> None:
-        sessions = dict.fromkeys([self._own, *self._targets])
+        sessions = dict.fromkeys([self._session, *self._targets])
         copies = dict.fromkeys(file for session in sessions for file in self._copies(session))
         places = self.survey.places
-        places += [Place("the host's copy", file) for file in copies if self._holds_with_log(file)]
+        places += [
+            Place("the host's copy", file) for file in copies if self._file_or_log_holds(file)
+        ]
         theirs = self._needed_by_others()
         blobs = [file for file in self._blob_files() if file.stem not in theirs]
         places += [Place("blob", file) for file in blobs if self._blob_holds(file.stem)]
-        places += [Place("our file", file) for file in self._store_files() if self._holds(file)]
+        places += [
+            Place("our file", file) for file in self._store_files() if self._file_holds(file)
+        ]
         self.survey.left += self._remaining({place.path.resolve() for place in places})
 
     def _copies(self, session: Session) -> list[Path]:
@@ -207,7 +218,7 @@ class Redaction:
         folders = (*self._host.redactor().folders(), *(home.root for home in self._homes()))
         own = (session.path for session in self._targets)
         for file in dict.fromkeys([*own, *(file for folder in folders for file in _files(folder))]):
-            if _database_of(file).resolve() in known:
+            if _main_file(file).resolve() in known:
                 continue
             try:
                 found = (
@@ -228,26 +239,29 @@ class Redaction:
     # Cleaning
 
     def _clean_copies(self, gone: set[str]) -> Iterator[RecallError]:
-        for session in dict.fromkeys([self._own, *self._targets]):
+        for session in dict.fromkeys([self._session, *self._targets]):
             id, in_database = session.history.about.session_id, bool(database_of(session.path))
             for file in self._copies(session):
                 try:
                     if erasure.is_database(file):
-                        dirty = in_database or self.survey.unfinished or self._holds_with_log(file)
+                        dirty = (
+                            in_database or self.survey.unfinished or self._file_or_log_holds(file)
+                        )
                         erasure.erase_rows(file, id, self._secrets, gone, dirty)
-                    elif self._holds(file):
+                    elif self._file_holds(file):
                         erasure.overwrite(file, self._secrets)
                 except (RecallError, OSError) as error:
                     yield RecallError(str(error))
 
     def _clean_store(self, had: set[str]) -> None:
-        parts = [session.redaction(self._secrets) for session in self._targets]
-        own, current = {s.path.resolve() for s in self._targets}, {p.plan_file for p in parts}
+        """`had` are the blobs that the sessions named before they were redacted."""
+        redactions, own = self._redactions(), self._target_paths()
+        current = {redaction.plan_file for redaction in redactions}
         for plan in references.plan_files(self._home):  # a plan is named after the first message
             if plan.sessions and plan.sessions[0] in own and plan.path not in current:
                 plan.path.unlink()
         theirs = self._needed_by_others()
-        in_use = theirs | self._with_chunks({b for part in parts for b in part.blobs_in_use()})
+        in_use = theirs | self._with_chunks({b for one in redactions for b in one.blobs_in_use()})
         had = self._with_chunks(had)
         doomed = [
             file
@@ -259,7 +273,7 @@ class Redaction:
             file
             for folder in {*(path.parent for path in own), self._home.plans}
             for file in folder.glob(f".*{atomic.SUFFIX}")
-            if folder == self._home.plans or self._holds(file)
+            if folder == self._home.plans or self._file_holds(file)
         ]
         leftovers += [f for home in self._homes() for f in home.blobs.glob(f"*/.*{atomic.SUFFIX}")]
         for file in (*doomed, *leftovers):
@@ -267,18 +281,18 @@ class Redaction:
         for session in self._targets:
             session.index.forget()
         for file in self._store_files():
-            if not self._holds(file):
+            if not self._file_holds(file):
                 continue
             cached = file.is_relative_to(self._home.cache) and file.resolve() not in own
-            if cached or erasure.is_database(_database_of(file)):
+            if cached or erasure.is_database(_main_file(file)):
                 for suffix in (*_DATABASE_SUFFIXES, ""):
-                    Path(f"{_database_of(file)}{suffix}").unlink(missing_ok=True)
+                    Path(f"{_main_file(file)}{suffix}").unlink(missing_ok=True)
             else:
                 erasure.overwrite(file, self._secrets)
 
     def _store_files(self) -> Iterator[Path]:
         """All but the blobs, and the plans and imported files of the sessions that stay."""
-        home, own = self._home, {session.path.resolve() for session in self._targets}
+        home, own = self._home, self._target_paths()
         plans = references.plan_files(home)
         theirs = {p.path for p in plans if not p.orphaned and own.isdisjoint(p.sessions[:1])}
         for file in _files(home.root):
@@ -287,7 +301,7 @@ class Redaction:
                 yield file
 
     def _needed_by_others(self) -> set[str]:
-        own = {session.path.resolve() for session in self._targets}
+        own = self._target_paths()
         plans, named = references.plan_files(self._home), set[str]()
         for plan in plans:
             if not plan.orphaned and own.isdisjoint(plan.sessions[:1]):
@@ -298,8 +312,8 @@ class Redaction:
         return self._with_chunks(named)
 
     def _homes(self) -> list[Home]:
-        """The last that a session reads from is that of the shipped samples."""
-        sessions = (self._own, *self._targets)
+        """The stores that the sessions read, less each one's last: that of the shipped samples."""
+        sessions = (self._session, *self._targets)
         return list(dict.fromkeys(home for one in sessions for home in one.blobs.homes[:-1]))
 
     def _blob_files(self) -> list[Path]:
@@ -316,14 +330,14 @@ class Redaction:
 
     def _blob_holds(self, blob: str) -> bool:
         if not (content := self._content(blob)):  # it is corrupt, but some of it may still unpack
-            files = (self._own.blobs.path(blob, home) for home in self._homes())
-            return any(map(self._holds, files))
+            files = (self._session.blobs.path(blob, home) for home in self._homes())
+            return any(map(self._file_holds, files))
         if (records := content.partition(b"\n")[2]).startswith(zstd.MAGIC):
             content += b"".join(frame.plain for frame in zstd.frames(records))
         return self._secrets.found_in(content)
 
     def _has_reasoning(self, blob: str) -> bool:
-        """Or streamed pieces, or the host's compressed frames, which may have either."""
+        """Also true of streamed pieces and compressed frames, which cannot be looked into."""
         with suppress(LostBlobError):
             for (_, body), _, _ in blob_format.originals(Blobs(*self._homes()), blob):
                 redactor, record = self._host.redactor(), decode(body)[0]
@@ -336,13 +350,13 @@ class Redaction:
             return False
         return True
 
-    def _holds(self, file: Path) -> bool:
+    def _file_holds(self, file: Path) -> bool:
         with suppress(FileNotFoundError), atomic.explained(f"read {file}", "make it readable"):
             return file.exists() and erasure.holds(file, self._secrets)
         return False
 
-    def _holds_with_log(self, file: Path) -> bool:
-        return self._holds(file) or self._holds(Path(f"{file}-wal"))
+    def _file_or_log_holds(self, file: Path) -> bool:
+        return self._file_holds(file) or self._file_holds(Path(f"{file}-wal"))
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -351,7 +365,7 @@ def _files(folder: Path) -> Iterator[Path]:
     elif folder.is_dir():
         with suppress(OSError):
             for inner in sorted(folder.iterdir()):
-                if not inner.is_symlink() and inner.name not in (*_DOWNLOADS, *_PROGRAMS):
+                if not inner.is_symlink() and inner.name not in _SKIPPED:
                     yield from _files(inner)
 
 
@@ -359,7 +373,7 @@ def _is_blob(file: Path) -> bool:
     return file.suffix == ".zst" and file.parent.parent.name == "blobs"
 
 
-def _database_of(file: Path) -> Path:
+def _main_file(file: Path) -> Path:
     """The file itself, unless it is one of those that SQLite keeps beside a database."""
     suffix = next((one for one in _DATABASE_SUFFIXES if file.name.endswith(one)), "")
     return file.with_name(file.name.removesuffix(suffix))
@@ -367,7 +381,3 @@ def _database_of(file: Path) -> Path:
 
 def _unreadable(path: Path, what: str) -> Place:
     return Place("unreadable", path, f"{what} has to stay, and may repeat it")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

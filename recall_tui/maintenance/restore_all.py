@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from recall_tui.errors import RecallError
 from recall_tui.maintenance import references
@@ -12,7 +13,7 @@ from recall_tui.store.home import Home
 @dataclass(frozen=True, slots=True)
 class Restored:
     path: Path
-    state: str  # written, staged, missing or failed
+    state: Literal["written", "staged", "missing", "failed"]
     tokens: int = 0  # how many came back
     error: str = ""
 
@@ -23,9 +24,8 @@ def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
     planned = {plan.sessions[0] for plan in plans if plan.sessions}
     for path in references.known_sessions(home, plans):
         try:
-            if (path in planned or references.pointers_in(path)) and (
-                done := _restore(path, write)
-            ):
+            may_be_pruned = path in planned or references.pointers_in(path)
+            if may_be_pruned and (done := _restore(path, write)):
                 yield done
         except RecallError as error:
             yield Restored(path, "failed", error=str(error))

@@ -1,31 +1,14 @@
-"""The store's size, and whether every blob, plan and pruned session is whole."""
+"""Whether every blob, plan and pruned session is whole."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.errors import RecallError
 from recall_tui.maintenance import references
+from recall_tui.maintenance.sizes import blob_files
 from recall_tui.store.blobs import Blobs, LostBlobError
-from recall_tui.store.home import VERSION, Home
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    files: int
-    bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class Size:
-    path: Path
-    version: int
-    blobs: Usage
-    plans: Usage
-    imported: Usage
-    cache: Usage
-    bytes: int
+from recall_tui.store.home import Home
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,29 +25,6 @@ class Verdict:
     plans: int
     sessions: int  # those that hold pointers
     faults: tuple[StoreFault, ...]
-
-
-def usage(paths: Iterable[Path]) -> Usage:
-    sizes = []
-    for path in paths:
-        with suppress(FileNotFoundError):  # another process may be at work
-            if path.is_file():
-                sizes.append(path.lstat().st_size)
-    return Usage(len(sizes), sum(sizes))
-
-
-def blob_files(home: Home) -> list[Path]:
-    return sorted(home.blobs.glob(f"??/{'[0-9a-f]' * 12}.zst"))
-
-
-def size(home: Home) -> Size:
-    parts = (
-        usage(blob_files(home)),
-        usage(home.plans.glob("*.jsonl")),
-        usage((home.root / references.IMPORTED).rglob("*")),
-        usage(home.cache.rglob("*")),
-    )
-    return Size(home.root, VERSION, *parts, sum(part.bytes for part in parts))
 
 
 def verify(home: Home) -> Verdict:

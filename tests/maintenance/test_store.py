@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.maintenance import bundles, cleanup, verification
+from recall_tui.maintenance import bundles, cleanup, sizes, verification
 from recall_tui.maintenance.restore_all import restore_every_session
 from recall_tui.samples import scratch_copy
 from recall_tui.store.blobs import Blobs, name_of
@@ -41,7 +41,7 @@ def test_looking_at_an_absent_store_does_not_create_it(recall, home):
 
 def test_size_counts_blobs_and_plans(save, prune, home):
     prune(save())
-    size = verification.size(home)
+    size = sizes.of_store(home)
     assert size.plans.files == 1
     assert size.blobs.bytes == sum(path.stat().st_size for path in home.blobs.rglob("*.zst")) > 0
 
@@ -68,7 +68,7 @@ def test_a_harmed_blob_is_named_and_the_rest_restores(harm, save, home, recall):
 
 def test_a_bundle_mends_a_corrupt_blob(save, prune, home, tmp_path):
     packed = bundles.bundle(prune(save()), tmp_path / "backup.zip").path
-    for file in verification.blob_files(home):
+    for file in sizes.blob_files(home):
         file.write_bytes(b"rot")
     bundles.unbundle(home, packed)
     assert not verification.verify(home).faults
@@ -193,7 +193,7 @@ def test_forgetting_a_deleted_session_frees_its_blobs(save, prune, home):
     prune(path)
     path.unlink()
     cleanup.clean(home, remove=True, forget_missing=True)
-    assert verification.size(home).bytes == 0
+    assert sizes.of_store(home).bytes == 0
 
 
 def test_clean_waits_for_a_change_in_progress(save, home):
@@ -205,7 +205,7 @@ def test_clean_waits_for_a_change_in_progress(save, home):
         cleaner.join(0.3)
         assert cleaner.is_alive()
     cleaner.join()
-    assert len(verification.blob_files(home)) == 1
+    assert len(sizes.blob_files(home)) == 1
 
 
 @every_shape
@@ -263,7 +263,7 @@ GOOD = {"bundle.json": '{"version": 1, "name": "s.jsonl"}', "session": "{}"}
 def test_a_bad_bundle_is_refused_whole(members, cause, home, tmp_path):
     with pytest.raises(RecallError, match=cause):
         bundles.unbundle(home, zipped(tmp_path / "b.zip", members))
-    assert verification.size(home).bytes == 0
+    assert sizes.of_store(home).bytes == 0
 
 
 def test_restoring_everywhere_reaches_copies_and_forks(save, prune, recall, tmp_path, scratch_home):
@@ -307,7 +307,7 @@ def test_restoring_everywhere_finds_a_projects_own_store(save, prune, home, tmp_
     monkeypatch.chdir(tmp_path)
     prune(path := save(content=original))
     monkeypatch.chdir("/")
-    assert not verification.blob_files(home) and not verification.verify(home).faults
+    assert not sizes.blob_files(home) and not verification.verify(home).faults
     list(restore_every_session(home, write=True))
     assert path.read_bytes() == original
 
