@@ -39,7 +39,7 @@ def test_a_stream_of_searches_ends_when_nobody_reads_it(path, closed_pipe):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=closed_pipe) as process:
         process.stdin.write(b"step\n")
         process.stdin.flush()
-        process.wait(60)
+        assert process.wait(60) == 0
 
 
 def test_a_command_works_with_its_standard_streams_closed(path):

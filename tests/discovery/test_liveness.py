@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+import psutil
 import pytest
 
 from recall_tui import ProtectedError, RecallError, open_session
@@ -23,12 +24,13 @@ def start(tmp_path):
     started = []
 
     def start(name, **options):
-        started.append(
-            subprocess.Popen(
-                [name], executable="cat", stdin=subprocess.PIPE, cwd=tmp_path, **options
-            )
+        process = subprocess.Popen(
+            [name], executable="cat", stdin=subprocess.PIPE, cwd=tmp_path, **options
         )
-        return started[-1]
+        started.append(process)
+        while psutil.Process(process.pid).cmdline() != [name]:  # it is set after Popen returns
+            time.sleep(0.01)
+        return process
 
     yield start
     for process in started:

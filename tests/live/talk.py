@@ -47,6 +47,16 @@ def save(path: Path, talk, builder=builders.claude):
     return path
 
 
+def write(path: Path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def records_in(path: Path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
 def messages_of(protocol, talk):
     messages = list(BUILDERS[protocol](talk))
     for message in messages:

@@ -8,7 +8,18 @@ import pytest
 from recall_tui import open_session
 from recall_tui.live.requests import Conversations, Request
 from recall_tui.settings import load_settings
-from tests.live.talk import ROUTES, Steered, field, messages_of, output, save, step, story, text
+from tests.live.talk import (
+    ROUTES,
+    Steered,
+    field,
+    messages_of,
+    output,
+    save,
+    step,
+    story,
+    text,
+    write,
+)
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step
 
@@ -17,12 +28,6 @@ RANGE = f"{step(2).call}..{step(6).call}"
 REWOUND = [*TALK[:5], Ask("Try the oven instead.")]
 FIRST, SECOND = str(UUID(int=1)), str(UUID(int=2))
 SUMMARY = "Batches 2 to 6 were fine."
-
-
-def write(path, records):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
 
 
 def fork_of(path, talk, new_keys=False):
@@ -126,7 +131,7 @@ def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_pa
     session.compress(RANGE, summary=SUMMARY, force=True)
     session.pin("*.md")
     inherited = {"thread_id": FIRST, "end_byte_offset": end}
-    path = write(tmp_path / "heir.jsonl", rollout(SECOND, REWOUND[5:], history_base=inherited))
+    path = write(tmp_path / "fork.jsonl", rollout(SECOND, REWOUND[5:], history_base=inherited))
 
     body = json.dumps({field("responses"): messages_of("responses", REWOUND)}).encode()
     sent = Conversations(load_settings()).render(Request(ROUTES["responses"], body, file=path))

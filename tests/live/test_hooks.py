@@ -2,8 +2,6 @@
 
 import json
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,8 +9,7 @@ import pytest
 from recall_tui import hosts, open_session
 from recall_tui.live import hooks
 from recall_tui.summary.recap import OPENING
-from tests.hosts.harness import INSTALLED
-from tests.live.talk import Steered, output, save, step, story, text
+from tests.live.talk import Steered, output, records_in, save, step, story, text
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step
 
@@ -24,16 +21,12 @@ def answer(path, event, **more):
     return hooks.answer("pi", event, json.dumps({"transcript_path": str(path), **more}))
 
 
-def records(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
 def id_of(path, words):
-    return next(record["id"] for record in records(path) if words in json.dumps(record))
+    return next(record["id"] for record in records_in(path) if words in json.dumps(record))
 
 
 def append(path, **fields):
-    number = len(before := records(path))
+    number = len(before := records_in(path))
     links = {"id": f"a{number:07}", "parentId": before[-1]["id"]}
     with path.open("a") as file:
         print(json.dumps({**links, "timestamp": builders.stamp(number), **fields}), file=file)
@@ -146,9 +139,7 @@ def test_many_compactions_stay_within_a_share_of_the_window(path, scratch_home):
     assert blocks.count("mind oven 0") < 10 < blocks.count("mind oven 5")
 
 
-def test_pi_compacts_by_itself_if_our_program_is_gone_or_fails():
-    if not (node := shutil.which("node") or shutil.which("node", path=INSTALLED)):
-        pytest.skip("needs node")
+def test_pi_compacts_by_itself_if_our_program_is_gone_or_fails(run_javascript):
     extension = Path(hosts.__file__).with_name("pi") / "extension.js"
     script = f"""
         const {{ start }} = await import({json.dumps(extension.as_uri())});
@@ -160,6 +151,5 @@ def test_pi_compacts_by_itself_if_our_program_is_gone_or_fails():
           console.log(await handlers.session_before_compact({{ preparation: {{}} }}, context));
         }}
     """
-    command = [node, "--input-type=module", "--eval", script]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    done = run_javascript(script)
     assert done.stdout.split() == ["undefined"] * 3, done.stderr

@@ -82,7 +82,7 @@ def test_disabled_it_changes_nothing(path):
     assert sent[-1] == messages_of("anthropic", story(20))
 
 
-def test_after_a_compaction_an_anchor_stays_and_a_quote_can_follow(path):
+def test_after_a_compaction_a_recap_stays_and_a_quote_can_follow(path):
     summary = "The loaves burn because oven two runs hot."
     turns = [one for n in range(4) for one in (Ask(f"And {n}?"), Step(f"Yes, {n}."))]
 

@@ -10,7 +10,18 @@ from recall_tui.protocols.anthropic import AnthropicWire
 from recall_tui.protocols.base import Wire
 from recall_tui.protocols.provider_errors import ProviderError
 from tests.hosts.rules import faults_of
-from tests.live.talk import ROUTES, Steered, messages_of, output, save, step, story, text
+from tests.live.talk import (
+    ROUTES,
+    Steered,
+    messages_of,
+    output,
+    records_in,
+    save,
+    step,
+    story,
+    text,
+    write,
+)
 
 TALK = story()
 EFFORT = {"role": "system", "content": [], "output_config": {"effort": "low"}}
@@ -22,9 +33,7 @@ def path(tmp_path):
 
 
 def log(tmp_path, messages):
-    path = tmp_path / "log.jsonl"
-    path.write_text("".join(json.dumps(message) + "\n" for message in messages))
-    return path
+    return write(tmp_path / "log.jsonl", messages)
 
 
 def before_each_reply(make):
@@ -75,7 +84,7 @@ def test_a_block_takes_its_notes_out_of_a_system_message_and_leaves_the_rest(tmp
         "diagnostics": "oven.py has two new warnings from the linter.",
     }
     path = save(tmp_path / "session.jsonl", TALK)
-    records = [json.loads(line) for line in path.read_text().splitlines()]
+    records = records_in(path)
     at = next(at for at, record in enumerate(records) if output(1) in text(record)) + 1
     parent = records[at - 1]["uuid"]
     for kind, words in notes.items():
@@ -122,7 +131,7 @@ def test_the_outputs_of_notify_go_and_come_back_with_their_call(tmp_path, operat
     assert not any(output(n) in text(live.render(items)) for n in (91, 92, 93))
 
     live.session.write()
-    written = [json.loads(line) for line in live.session.path.read_text().splitlines()]
+    written = records_in(live.session.path)
     assert faults_of("responses", {"input": written}) == []
     live.session.restore(call)
     assert all(output(n) in text(live.render(written)) for n in (91, 92, 93))
@@ -136,7 +145,7 @@ def test_a_custom_input_is_raw_text_when_hidden_and_when_back(tmp_path):
     assert hidden.startswith("[RCL:i:")
 
     live.session.write()
-    written = [json.loads(line) for line in live.session.path.read_text().splitlines()]
+    written = records_in(live.session.path)
     assert written[1]["input"] == hidden
     live.session.restore_all()
     assert live.render(written) == items
@@ -148,7 +157,7 @@ def test_a_custom_input_that_version_0_1_hid_as_json_is_restored(tmp_path):
     original, session = path.read_bytes(), open_session(path)
     session.discard(call, inputs=True)
     session.write()
-    written = [json.loads(line) for line in path.read_text().splitlines()]
+    written = records_in(path)
     written[1]["input"] = json.dumps({"_recall": written[1]["input"]}, separators=(",", ":"))
 
     session = open_session(log(tmp_path, written))
@@ -175,7 +184,7 @@ def test_a_call_that_comes_back_live_has_what_its_provider_gave_it(tmp_path, pro
     live = Steered(log(tmp_path, messages), protocol)
     live.session.compress(f"{step(1).call}..{step(3).call}", summary="Fine.")
     live.session.write()
-    written = [json.loads(line) for line in live.session.path.read_text().splitlines()]
+    written = records_in(live.session.path)
     live.session.restore_all()
     assert [call.items() >= extra.items() for call in calls(live.render(written))] == [True] * 8
 

@@ -12,6 +12,7 @@ import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from yarl import URL
 
 from recall_tui import open_session
 from recall_tui.live.launch import listen
@@ -75,8 +76,6 @@ def test_an_error_comes_back_with_its_status_headers_and_encoded_bytes():
 
 @pytest.mark.parametrize("path", ["/files/a%2Fb?x=%20&y", "/v1/files/a%2Fb?x=%20&y"])
 def test_an_unknown_path_passes_and_the_base_is_not_doubled(path):
-    from yarl import URL
-
     seen, _, _ = exchange(
         web.Response(), "PUT", URL(path, encoded=True), base="/v1", data=b"\xff\0"
     )

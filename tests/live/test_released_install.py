@@ -1,8 +1,6 @@
 """What `install` wrote in version 0.1.0 still works, and can be taken out."""
 
 import json
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from string import Template
@@ -11,7 +9,6 @@ import pytest
 
 import recall_tui
 from recall_tui.live.install import install, uninstall
-from tests.hosts.harness import INSTALLED
 
 RECEIPTS = Path(__file__).with_name("installed-0.1.0.json").read_text()
 every_host = pytest.mark.parametrize("host", json.loads(RECEIPTS))
@@ -48,10 +45,8 @@ def test_installing_again_leaves_one_copy(host, settings, scratch_home):
 
 
 @pytest.mark.parametrize("host", ["pi"])
-def test_pis_extension_still_offers_the_tools(settings):
+def test_pis_extension_still_offers_the_tools(settings, run_javascript):
     """It names both a file of this package and the command that all the hosts were given."""
-    if not (node := shutil.which("node") or shutil.which("node", path=INSTALLED)):
-        pytest.skip("needs node")
     module = settings.rename(settings.with_suffix(".mjs"))
     script = f"""
         const {{ default: extension }} = await import({json.dumps(module.as_uri())});
@@ -64,6 +59,5 @@ def test_pis_extension_still_offers_the_tools(settings):
         await handlers.before_agent_start();
         handlers.session_shutdown();
     """
-    command = [node, "--input-type=module", "--eval", script]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    done = run_javascript(script)
     assert "rcl_restore" in done.stdout.split(), done.stderr

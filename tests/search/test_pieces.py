@@ -12,7 +12,7 @@ from recall_tui.search.text import distinct_words, words
 LOG = "".join(f"compiled module {n}\n" for n in range(1, 700)) + "FAILED test_login: got 401\n"
 
 
-@settings(max_examples=200, derandomize=True, database=None)
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.text())
 def test_the_quick_way_to_words_agrees_with_the_plain_one(text):
     assert distinct_words(text) == set(words(text))
@@ -33,7 +33,7 @@ def test_a_fitted_snippet_keeps_its_match():
     assert len(short.text.split()) <= 10
 
 
-def test_find_gives_lines_and_columns_and_minds_case_only_for_capitals():
+def test_find_gives_lines_and_columns_and_case_matters_only_with_a_capital():
     text = "a.b Error\n\nerror a.b axb"
     assert find(text, "a.b") == [Occurrence(1, (0, 3)), Occurrence(3, (6, 9))]
     assert [hit.line for hit in find(text, "error")] == [1, 3]

@@ -124,7 +124,7 @@ def test_a_cancelled_search_says_it_is_incomplete_and_the_next_finishes(host):
 def test_a_search_that_will_not_wait_is_not_held_up_by_the_warm_up(host):
     session, started, go_on = open_session(host.path), threading.Event(), threading.Event()
     session.index.warm_up(lambda *_: (started.set(), go_on.wait(30)))
-    started.wait(30)
+    assert started.wait(30)
     assert not session.index.search("gearbox", wait=False).complete
     go_on.set()
     session.index.indexer.warming.join()
