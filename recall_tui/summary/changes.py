@@ -1,27 +1,38 @@
-"""The lines that an edit put in and took out, from whichever arguments carry them."""
+"""What an edit changed: the lines that it put in and took out, as far as its call shows them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from recall_tui.core.actions import Edit
 from recall_tui.core.content import PATH_ARGUMENTS, Json
+from recall_tui.core.history import Call
 
-_LONGEST = 40_000
+_LONGEST = 40_000  # characters of an argument that are read
+_WORD = re.compile(r"\w")
 _HUNK_MARKS = ("*** Begin Patch", "\n@@")
 
 
 @dataclass(frozen=True, slots=True)
 class LineChange:
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    around: frozenset[str] = frozenset()  # unchanged lines with words in them
 
-    @property
-    def inverse(self) -> "LineChange":
-        return LineChange(self.removed, self.added)
+    def undoes(self, other: "LineChange") -> bool:
+        """Lines that one edit takes out and another puts in elsewhere are a move, not an undo."""
+        if (self.added, self.removed) != (other.removed, other.added):
+            return False
+        same_place = not self.around.isdisjoint(other.around)
+        return bool(self.added and self.removed) or (
+            same_place and bool(self.added or self.removed)
+        )
 
 
 def change_in(arguments: Json) -> LineChange:
     old: list[str] = []
     new: list[str] = []
+    context: list[str] = []
     for name, text in _texts(arguments):
         lines = text[:_LONGEST].split("\n")
         if name.startswith("old"):
@@ -31,11 +42,29 @@ def change_in(arguments: Json) -> LineChange:
         elif any(mark in text for mark in _HUNK_MARKS):
             old += (line[1:] for line in lines if line[:1] == "-" and line[:3] != "---")
             new += (line[1:] for line in lines if line[:1] == "+" and line[:3] != "+++")
+            context += (line.strip() for line in lines if line[:1] == " ")
     before, after = (dict.fromkeys(filter(None, map(str.strip, side))) for side in (old, new))
     return LineChange(
         tuple(line for line in after if line not in before),
         tuple(line for line in before if line not in after),
+        frozenset(filter(_WORD.search, (*context, *(before.keys() & after.keys())))),
     )
+
+
+def cancel_out(changes: Iterable[LineChange]) -> bool:
+    """Whether each of the changes is taken back by another."""
+    left: list[LineChange] = []
+    for change in changes:
+        if undone := next(filter(change.undoes, left), None):
+            left.remove(undone)
+        else:
+            left.append(change)
+    return not left
+
+
+def is_certain(call: Call, edit: Edit) -> bool:
+    """False for a shell's substitution, such as `sed -i`, which succeeds even with no match."""
+    return bool(call.path) or edit.kind != "change" or edit.removed is not None
 
 
 def content_in(arguments: Json) -> str:

@@ -16,6 +16,11 @@ ANNOUNCEMENT = re.compile(
     r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m going to|you're (?:\w+ )?right)\b"
     r"|\w+[!.]$|让我|我先|我来|现在我"
 )
+# Recorded reasoning can lack its line breaks, which makes "branchThe" look like an identifier.
+LOST_LINE_BREAK = re.compile(
+    r"(?<=[a-z])(?=(?:The|This|That|These|There|But|So|And|Now|Let|Then|However|Also|Actually|Wait"
+    r"|Looking|If|It|We|I)(?:['’]\w+)?,? [a-z`\"])"
+)
 REVERSAL = re.compile(
     r"(?i)\b(?:revert(?:ed)?|undo|undid|roll(?:ed)? (?:\w+ )?back)\b|撤销|回滚|还原"
 )

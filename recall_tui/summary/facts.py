@@ -24,10 +24,10 @@ from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.titles import call_title, request_title
 from recall_tui.summary import cues, excerpts, runs
-from recall_tui.summary.changes import LineChange, change_in, content_in
+from recall_tui.summary.changes import LineChange, change_in, content_in, is_certain
 from recall_tui.summary.excerpts import ESSENTIAL, OPENING, DigestPiece
 from recall_tui.summary.findings import bound_names, definitions
-from recall_tui.summary.reading import Reading
+from recall_tui.summary.reading import Reading, file_key
 from recall_tui.summary.sentences import clip, names
 from recall_tui.summary.skimming import Skimmer
 
@@ -44,6 +44,7 @@ _SHOWN_LINES = (3, 9)  # of an edit: at first, and if there is room
 _LOOK_BACK = 5  # messages
 _RUNS_BACK = 20
 _TELLING_LINE = re.compile(r"(?!(?:import|from|use|using|package|#include) ).*?\w{3}.*\w{3}")
+_PERHAPS = "may have edited"
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
@@ -93,6 +94,7 @@ class _FileEdits:
     """What one turn did to one file."""
 
     fact: Fact
+    path: str  # as it was last spelt
     verb: str
     first: int  # the number of the first edit's message
     count: int = 0
@@ -130,7 +132,8 @@ class _Reader:
                 if part.call and part is part.call.output:
                     self._call(part.call, message.number)
             elif part.kind == "thinking":
-                self._score(self._reading.text(part) if self.closely else "", 1.5)
+                thought = self._reading.text(part) if self.closely else ""
+                self._score(cues.LOST_LINE_BREAK.sub("\n", thought), 1.5)
             elif said := self._reading.said(part):
                 self._ask(part, said)
             elif note := self._reading.note(part):
@@ -138,11 +141,12 @@ class _Reader:
 
     def finish(self) -> Account:
         self._close_turn()
-        for path, turns in self._edits.items():
+        for turns in self._edits.values():
             for edits in turns:
-                self._word_edits(path, edits)
-            if standing := sum(edits.count for edits in turns if not edits.fact.later):
-                self._account.edited[path] = standing
+                self._word_edits(turns[-1].path, edits)
+            lasting = (edits for edits in turns if not edits.fact.later and edits.verb != _PERHAPS)
+            if count := sum(edits.count for edits in lasting):
+                self._account.edited[turns[-1].path] = count
         self._account.facts.sort(key=lambda fact: fact.number)
         return self._account
 
@@ -304,17 +308,18 @@ class _Reader:
             self._quote(number, "call", f"Plan, {verdict}", pieces)
 
     def _edit(self, call: Call, number: int, edit: Edit, alone: bool) -> None:
-        earlier = self._edits.setdefault(edit.path, [])
+        key = file_key(edit.path)
+        earlier = self._edits.setdefault(key, [])
         known = alone and self.closely
-        change = change_in(self._reading.arguments(call)) if known else LineChange((), ())
+        change = change_in(self._reading.arguments(call)) if known else LineChange()
         undoes = False
-        current = self._turn.get(edit.path)
+        current = self._turn.get(key)
         old_lines = [line for line in change.removed if not (current and line in current.lines)]
         for edits in earlier if self.closely or edit.kind != "change" else ():
             for line in change.removed if edit.kind == "change" else list(edits.lines):
                 edits.lines.pop(line, None)
-            if known and (change.added or change.removed) and change.inverse in edits.changes:
-                edits.changes.remove(change.inverse)
+            if undone := next(filter(change.undoes, edits.changes), None):
+                edits.changes.remove(undone)
                 undoes = len(edits.changes) == 0
                 if undoes:
                     edits.fact.later = f"reverted in m{number}"
@@ -324,14 +329,20 @@ class _Reader:
         if undoes:
             return
         if self._document(call, number, edit, change if known else None):
-            change = LineChange((), ())
+            change = LineChange()
+        verb = {"change": "edited", "write": "wrote", "delete": "deleted"}[edit.kind]
+        verb = verb if is_certain(call, edit) else _PERHAPS
         if not current or current.fact.later or current.committed or current.verb == "deleted":
-            verb = {"change": "edited", "write": "wrote", "delete": "deleted"}[edit.kind]
             fact = self._add(number, "edit", "", 7.5)
-            current = self._turn[edit.path] = _FileEdits(fact, verb, number)
+            current = self._turn[key] = _FileEdits(fact, edit.path, verb, number)
             earlier.append(current)
             self._uncommitted.append(current)
-        current.fact.number, current.count = number, current.count + 1
+        elif verb == _PERHAPS != current.verb:  # the file is listed, and only sure edits count
+            current.changes.append(change)
+            return
+        elif current.verb == _PERHAPS != verb:
+            current.verb, current.first, current.count = verb, number, 0
+        current.path, current.fact.number, current.count = edit.path, number, current.count + 1
         current.lines.update((line, None) for line in change.added if line not in current.old_lines)
         current.old_lines.update(old_lines)
         current.changes.append(change)
@@ -339,13 +350,13 @@ class _Reader:
 
     def _document(self, call: Call, number: int, edit: Edit, change: LineChange | None) -> bool:
         """A document that the agent writes, such as a plan, is quoted like a reply."""
-        if earlier := self._documents.get(edit.path):
+        if earlier := self._documents.get(key := file_key(edit.path)):
             earlier.later = earlier.later or f"edited since, first in m{number}"
             replaced = [line for line in change.removed if len(line) > 20] if change else []
             for piece in earlier.pieces[1:]:
                 piece.weight *= not any(line in piece.text for line in replaced)
             if edit.kind != "change":
-                self._account.facts.remove(self._documents.pop(edit.path))
+                self._account.facts.remove(self._documents.pop(key))
         if not (change and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
             return False
         pieces = excerpts.reply(content_in(self._reading.arguments(call)), 5)
@@ -353,13 +364,14 @@ class _Reader:
             piece.weight *= 0.3 if "- [ ]" in piece.text else 1
         if pieces:
             speaker = f"Text of {clip(self._reading.relative(edit.path), 200)}"
-            self._documents[edit.path] = self._quote(number, "call", speaker, pieces)
+            self._documents[key] = self._quote(number, "call", speaker, pieces)
         return bool(pieces)
 
     def _word_edits(self, path: str, edits: _FileEdits) -> None:
         head = edits.fact.pieces[0]
         since = f" from m{edits.first} on" * (edits.first != edits.fact.number)
-        times = f" ({edits.count} edits{since})" * (edits.count > 1)
+        noun = "times" if edits.verb == _PERHAPS else "edits"
+        times = f" ({edits.count} {noun}{since})" * (edits.count > 1)
         head.text = f"{edits.verb} {clip(self._reading.relative(path), 300)}{times}"
         if edits.fact.later or not (edits.lines or edits.removed):
             return
@@ -468,8 +480,8 @@ class _Reader:
             self._uncommitted.pop().committed = True
 
     def _revert(self, number: int, run: Run) -> None:
-        for path, turns in self._edits.items():
-            if turns and not turns[-1].committed and runs.reverts(run, path):
+        for turns in self._edits.values():
+            if turns and not turns[-1].committed and runs.reverts(run, path := turns[-1].path):
                 # Git leaves a new file alone, and a write may have made one.
                 if turns[0].verb == "wrote" and path.rpartition("/")[2] not in run.command:
                     continue

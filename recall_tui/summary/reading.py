@@ -1,5 +1,6 @@
 """The original messages, less what was discarded on purpose. Digests read nothing else."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,13 @@ from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.view import View
 from recall_tui.summary.findings import without_asides
+
+_CASELESS_ROOT = re.compile(r"/Users/|[A-Za-z]:/")  # macOS and Windows
+
+
+def file_key(path: str) -> str:
+    """The same for every spelling of one file, on a system that ignores the case of names."""
+    return path.casefold() if _CASELESS_ROOT.match(path) else path
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,4 +76,5 @@ class Reading:
 
     def relative(self, path: str) -> str:
         cwd = self.view.history.about.cwd.replace("\\", "/")
-        return path.removeprefix(f"{cwd}/") if cwd else path
+        inside = cwd and file_key(path[: len(cwd) + 1]) == file_key(f"{cwd}/")
+        return path[len(cwd) + 1 :] if inside else path

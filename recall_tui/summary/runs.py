@@ -2,12 +2,13 @@
 
 import posixpath
 import re
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Meaning, Run, Wait
 from recall_tui.summary.findings import error_lines, total_lines
-from recall_tui.summary.reading import Reading
+from recall_tui.summary.reading import Reading, file_key
 from recall_tui.summary.sentences import clip
 
 _LOOKING = re.compile(
@@ -20,6 +21,7 @@ _RESTORE = re.compile(r"git (?:restore|checkout(?: HEAD)?)(?: --)?((?: [^\s;&|-]
 _STEPS = re.compile(r" *(?:&&|;|\n) *")
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
 _TEST_FILE = re.compile(r"(?<= )[\w./-]*(?:test|spec)[\w./-]*\.[a-z]{1,4}(?![\w/])")
+_TEST_NAME = re.compile(r""" (?:-k|-t|-run)[ =](?:"[^"]*"|'[^']*'|\S+)|::\S+""")
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 240
 
@@ -52,7 +54,31 @@ def made_good(failed: Run, later: Run) -> str:
         return ""
     if (steps := _chain(failed)) and steps <= _chain(later):
         return "passed"
-    return "its tests passed" if failed.tests and {*failed.tests} <= {*later.tests} else ""
+    passed, failing = ([_selection(test) for test in run.tests] for run in (later, failed))
+    if not failing or not all(any(one.includes(test) for one in passed) for test in failing):
+        return ""
+    # A run that names no files need not find the same ones, so less is claimed of it.
+    named = all(one.files for one in passed) or {*failing} <= {*passed}
+    return "its tests passed" if named else "a wider run passed"
+
+
+class _Selection(NamedTuple):
+    """The tests that a command asks for."""
+
+    runner: str  # the command without the two below
+    files: frozenset[str]  # with no ending, so that a test renamed from .ts to .tsx is the same
+    names: frozenset[str]
+
+    def includes(self, other: "_Selection") -> bool:
+        files = not self.files or bool(other.files and other.files <= self.files)
+        return self.runner == other.runner and files and self.names in (frozenset(), other.names)
+
+
+def _selection(test: str) -> _Selection:
+    words = _TEST_FILE.sub("", unnamed := _TEST_NAME.sub("", test)).split()
+    files = (posixpath.splitext(file)[0] for file in _TEST_FILE.findall(unnamed))
+    runner = " ".join(word for word in words if word != "--")
+    return _Selection(runner, frozenset(files), frozenset(_TEST_NAME.findall(test)))
 
 
 def _chain(run: Run) -> set[str]:
@@ -118,14 +144,15 @@ def reverts(run: Run, path: str) -> bool:
     """Whether the command certainly threw away the uncommitted changes to a tracked file."""
     if run.outcome != "passed" or "git " not in run.command:
         return False
+    path = file_key(path)
     for step in _STEPS.split(run.command):
         if step.startswith("cd "):
             break
         if step in ("git reset --hard", "git reset --hard HEAD"):
-            return path.startswith(f"{run.folder}/")
+            return path.startswith(file_key(f"{run.folder}/"))
         found = _RESTORE.fullmatch(step)
         for name in found[1].split() if found else ():
-            named = posixpath.normpath(posixpath.join(run.folder, name.strip("'\"")))
+            named = file_key(posixpath.normpath(posixpath.join(run.folder, name.strip("'\""))))
             if path == named or (name.endswith((".", "/")) and path.startswith(f"{named}/")):
                 return True
     return False

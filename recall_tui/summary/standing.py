@@ -9,7 +9,8 @@ from recall_tui.core.actions import Edit, Run, Wait
 from recall_tui.core.history import Call, Message
 from recall_tui.core.titles import request_title
 from recall_tui.summary import runs
-from recall_tui.summary.reading import Reading
+from recall_tui.summary.changes import cancel_out, change_in, is_certain
+from recall_tui.summary.reading import Reading, file_key
 from recall_tui.summary.whole import Whole, kept_whole
 
 _CALLS_BACK = 150  # an older outcome says little about now
@@ -17,6 +18,8 @@ _EDITS_BACK = 1000
 _MOST_CHECKS = 5
 _MOST_REQUESTS = 3
 _TELLING_REQUEST = 60  # bytes
+
+_FileEdits = list[tuple[Call, Edit]]  # of one file, latest first
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,19 +127,28 @@ class Standing:
     @property
     def uncommitted(self) -> list[str]:
         """The files edited since that commit or a clean status, and not restored. Latest first."""
-        return list(self._since_commit[1])
+        return list(self._uncommitted)
 
     @property
     def deleted(self) -> set[str]:
         """Those of them whose last edit removed them."""
-        return {path for path, edit in self._since_commit[1].items() if edit.kind == "delete"}
+        return {path for path, edits in self._uncommitted.items() if edits[0][1].kind == "delete"}
+
+    @property
+    def uncertain(self) -> set[str]:
+        """Those of them that no call is sure to have changed."""
+        files = self._uncommitted.items()
+        return {path for path, edits in files if not any(is_certain(*edit) for edit in edits)}
 
     @cached_property
     def changed(self) -> list[str]:
         """Every file that a call has edited, latest first."""
         meanings = (self.reading.meaning(call) for _, call in self._calls_backwards())
         paths = (edit.path for meaning in meanings if meaning.done for edit in meaning.of(Edit))
-        return list(dict.fromkeys(map(self.reading.relative, paths)))
+        spellings: dict[str, str] = {}
+        for path in paths:
+            spellings.setdefault(file_key(path), path)
+        return list(map(self.reading.relative, spellings.values()))
 
     @property
     def messages(self) -> list[Message]:
@@ -144,8 +156,20 @@ class Standing:
         return [m for m in history.between(1, self.as_of) if m.place != "abandoned"]
 
     @cached_property
-    def _since_commit(self) -> tuple[Commit | None, dict[str, Edit]]:
-        paths: dict[str, Edit] = {}
+    def _uncommitted(self) -> dict[str, _FileEdits]:
+        lasting = (edits for edits in self._since_commit[1].values() if not self._undone(edits))
+        return {self.reading.relative(edits[0][1].path): edits for edits in lasting}
+
+    def _undone(self, edits: _FileEdits) -> bool:
+        """Whether later edits have put back all that earlier ones changed."""
+        plain = all(edit.kind == "change" and len(call.meaning.paths) == 1 for call, edit in edits)
+        balanced = sum((edit.added or 0) - (edit.removed or 0) for _, edit in edits) == 0
+        changes = (change_in(self.reading.arguments(call)) for call, _ in edits)
+        return plain and balanced and cancel_out(changes)
+
+    @cached_property
+    def _since_commit(self) -> tuple[Commit | None, dict[str, _FileEdits]]:
+        paths: dict[str, _FileEdits] = {}
         unreported: Commit | None = None  # the end of a command whose earlier output may tell more
         later: list[Run] = []
         clean = False
@@ -163,9 +187,11 @@ class Standing:
                         return unreported, paths
                 clean = clean or ("git status" in run.command and "working tree clean" in printed)
                 later += [run] * any(word in run.command for word in ("checkout", "res"))
-            for edit in meaning.of(Edit) if meaning.done and not (clean or unreported) else ():
+            for edit in (
+                meaning.of(Edit)[::-1] if meaning.done and not (clean or unreported) else ()
+            ):
                 if edit.kind == "write" or not any(runs.reverts(run, edit.path) for run in later):
-                    paths.setdefault(self.reading.relative(edit.path), edit)
+                    paths.setdefault(file_key(edit.path), []).append((call, edit))
         return unreported, paths
 
     def _requests(self, turns: list[int]) -> Iterator[Words]:

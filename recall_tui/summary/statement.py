@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from recall_tui.core.history import Message
+from recall_tui.core.wording import first_few
 from recall_tui.summary import runs
 from recall_tui.summary.digest import CUT, exact_facts
 from recall_tui.summary.facts import gather
@@ -99,12 +100,10 @@ def _files(standing: Standing) -> Iterator[str]:
         what = "commit seen" if commit.reported else "command with a `git commit` in it"
         yield f"The agent's last {what}: {commit.id} {commit.text}"
     if paths := standing.uncommitted:
-        more = len(paths) - _LISTED_FILES
-        deleted = standing.deleted
-        listed = ", ".join(
-            clip(path, 300) + " (deleted)" * (path in deleted) for path in paths[:_LISTED_FILES]
-        )
-        yield f"Edited, with no commit seen since: {listed}" + f" and {more} more" * (more > 0)
+        marks = dict.fromkeys(standing.deleted, " (deleted)")
+        marks |= dict.fromkeys(standing.uncertain, " (perhaps)")
+        listed = [clip(path, 300) + marks.get(path, "") for path in paths]
+        yield f"Edited, with no commit seen since: {first_few(listed, _LISTED_FILES)}"
 
 
 def _directions(address: str, example: int) -> str:

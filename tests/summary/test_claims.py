@@ -129,3 +129,68 @@ def test_the_launch_of_an_agent_is_not_its_result(claude):
     claude.ask("Survey the docs.")
     claude.call("Agent", "Async agent launched successfully.", description="Survey", prompt="Go")
     assert entry(account(claude), "m3") == "m3 started Agent Survey in the background"
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing", "mark"),
+    [
+        ("npm test -- a.test.ts b.test.ts", "npm test -- b.test.ts a.test.tsx", "its tests passed"),
+        ("pytest test_a.py::test_one", "pytest test_a.py test_b.py", "its tests passed"),
+        ("pytest test_a.py -k expiry", "pytest", "a wider run passed"),
+        ("go test ./a -run TestOne", "go test ./a", "a wider run passed"),
+        ("pytest test_a.py test_b.py", "pytest test_a.py", ""),
+        ("pytest test_a.py", "pytest test_a.py -k expiry", ""),
+        ("pytest", "pytest test_a.py", ""),
+        ("go test -tags e2e ./a", "go test ./a", ""),
+    ],
+)
+def test_a_failed_test_is_made_good_only_by_a_run_that_includes_it(story, failing, passing, mark):
+    story.call("bash", "no", True, command=failing)
+    story.call("bash", "yes", command=passing)
+    later = f" [{mark} in m4]" * bool(mark)
+    assert entry(account(story), "m2") == f"m2 `{failing}` failed: no{later}"
+    assert ("` failed" in statement(story)) == (not mark)
+
+
+@pytest.mark.parametrize(("folder", "files"), [("/Users/me", 1), ("C:/work", 1), ("/home/me", 2)])
+def test_two_spellings_are_one_file_where_the_system_ignores_case(story, folder, files):
+    first = story.call("write", "Done.", path=f"{folder}/Menu.ts", content="a")[1]
+    story.ask("Again.")
+    story.call("write", "Done.", path=f"{folder}/menu.ts", content="b")
+    assert ("[written anew in" in entry(account(story), first)) == (files == 1)
+    standing = story.open().standing()
+    assert len(standing.uncommitted) == len(standing.changed) == files
+    assert standing.uncommitted[0] == f"{folder}/menu.ts"
+
+
+def test_a_file_whose_edits_were_all_undone_is_not_listed_as_edited(story):
+    for path in ("/app/undone.py", "/app/kept.py"):
+        edit(story, path, "one = 1", "one = 2")
+        edit(story, path, "one = 2", "one = 1")
+    edit(story, "/app/kept.py", "two = 2", "two = 3")
+    assert "seen since: kept.py\n" in statement(story)
+
+
+@pytest.mark.parametrize(("place", "reverted"), [("def one():", True), ("def two():", False)])
+def test_lines_that_come_back_in_another_place_were_moved_and_not_reverted(story, place, reverted):
+    edit(story, old="def one():\nlock()", new="def one():")
+    edit(story, old=place, new=f"{place}\nlock()")
+    assert ("[reverted in" in account(story)) == reverted
+    assert ("clock.py" not in statement(story)) == reverted
+
+
+def test_a_substitution_that_may_have_matched_nothing_is_not_called_an_edit(story):
+    id = story.call("bash", "", command="sed -i s/local/utc/ clock.py")[1]
+    assert entry(account(story), id) == f"{id} may have edited clock.py"
+    assert not account(story).startswith("Changed")
+    assert "since: clock.py (perhaps)\n" in statement(story)
+    id = edit(story)
+    assert entry(account(story), id).startswith(f"{id} edited clock.py;")
+    assert "since: clock.py\n" in statement(story)
+
+
+def test_words_that_a_lost_line_break_has_joined_are_no_name(story):
+    thought = "It is also on my branchThe fault must be in parseHeader then."
+    story.ask("Why does it fail? " * 30)
+    story.add("assistant", [{"type": "thinking", "thinking": thought}])
+    assert account(story).endswith("spoken of: parseHeader")
