@@ -6,6 +6,8 @@ from pathlib import Path
 from recall_tui.core.history import Problem
 from recall_tui.core.tokens import short
 
+THINKING = "(thinking)"  # opens the title of a reply that only thinks
+
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
@@ -62,6 +64,7 @@ class Row:
     tier: int = 0
     range: tuple[str, str] | None = None
     pointer: str = ""
+    outcome: str = ""  # of a call, such as "+12 −3", "41 passed" or "✗ 2 failed"
 
 
 @dataclass(frozen=True, slots=True)

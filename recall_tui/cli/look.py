@@ -135,5 +135,6 @@ def _row_line(row: "Row") -> str:
         if row.tokens == row.original
         else f"{short(row.original)}→{short(row.tokens)}"
     )
-    title = "✗ " * row.is_error + row.title[:80]
-    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}"
+    title = row.title[:79] + "…" * (len(row.title) > 79)
+    outcome = row.outcome[:40] or "✗" * row.is_error
+    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}  {outcome}".rstrip()

@@ -1,6 +1,8 @@
 """What a session is and what can be done to it, with no I/O.
 
 actions      what a call did, in the same terms for every host
+inputs       what it was given: commands, diffs and other arguments
+plain_text   Markdown, tags, code and paths as plain words for a title
 calls        a call's arguments as text
 titles       what to call a call or a request in a list
 wording      counts and short lists in a sentence

@@ -81,9 +81,25 @@ class Todos(Struct, frozen=True):
     whole: bool = True  # the list replaces the earlier one; else its items are merged in by id
 
 
+class Option(Struct, frozen=True):
+    label: str
+    description: str = ""
+
+
 class Question(Struct, frozen=True):
     text: str
-    answer: str = ""
+    answer: str = ""  # the chosen labels and the user's own words, joined by "; "
+    options: tuple[Option, ...] = ()
+
+    @property
+    def chosen(self) -> list[Option]:
+        """An option that the user's own words only mention is not chosen."""
+        labels = {option.label for option in self.options}
+        named = {self.answer}
+        for piece in self.answer.split("; "):
+            listed = set(piece.split(", "))  # how some hosts join several choices
+            named |= listed if listed <= labels else {piece}
+        return [option for option in self.options if self.answer and option.label in named]
 
 
 class Skill(Struct, frozen=True):
@@ -130,6 +146,8 @@ class Meaning(Struct, frozen=True):
     failed: bool = False  # the host reported an error, or a command in it failed
     refused: bool = False  # the user did not allow it
     reason: str = ""  # the user's words on refusing it
+    by_shell: bool = False  # its actions were read out of a command or a script
+    purpose: str = ""  # of such a call, in the agent's own words
 
     def of(self, kind: type[_A]) -> list[_A]:
         return [action for action in self.actions if isinstance(action, kind)]

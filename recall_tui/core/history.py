@@ -21,6 +21,7 @@ from recall_tui.core.content import (
     binds_thinking,
     path_in,
 )
+from recall_tui.core.inputs import Input
 from recall_tui.core.models import image_limit, prior
 from recall_tui.core.times import seconds
 from recall_tui.core.tokens import Tally, estimate
@@ -43,6 +44,8 @@ class Interpreter(Protocol):
     """Reads a call's input and result from their source, and remembers what they mean."""
 
     def meaning(self, call: "Call") -> Meaning: ...
+
+    def inputs(self, call: "Call") -> list[Input]: ...
 
     def said(self, call: "Call") -> str: ...
 
@@ -121,6 +124,10 @@ class Call(Struct, eq=False):
     def said(self) -> str:
         """The user's own words in its result. This is cheap to ask of every call."""
         return self.interpreter.said(self) if self.interpreter else ""
+
+    def inputs(self) -> list[Input]:
+        """What it was given, in full. This is read anew each time."""
+        return self.interpreter.inputs(self) if self.interpreter else []
 
     def printed(self, result: str) -> str:
         """What the tool printed, given the text of its result, which the host may have wrapped."""

@@ -56,7 +56,7 @@ def call_title(meaning: Meaning, cwd: str) -> str:
     command = ""
     for path, group in groupby(meaning.actions, lambda a: isinstance(a, Read) and a.path):
         if path:
-            spans = ",".join(filter(None, (_span(a) for a in group if isinstance(a, Read))))
+            spans = ",".join(filter(None, (line_span(a) for a in group if isinstance(a, Read))))
             if not command:
                 titles.append(_relative(path, cwd) + (spans and f":{spans}"))
             continue
@@ -93,7 +93,7 @@ def _title(action: Action, cwd: str) -> str:
             assert_never(action)
 
 
-def _span(read: Read) -> str:
+def line_span(read: Read) -> str:
     return f"{read.first}-{read.last or ''}" if read.first and read.ranged else ""
 
 

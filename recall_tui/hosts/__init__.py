@@ -16,6 +16,8 @@ jsonl, json_document  how a file divides into records
 marks                 where an edited record names the blob of its original
 tools                 what a tool call means;  user_words  what the user typed, less the wrappers
 shell                 what a command did, from shell_steps, shell_programs and syntax
+shell_gist            a command without its set-up;  runner_totals  how many tests passed and failed
+inputs, diffs         a call's arguments as commands and diffs, for a person to read
 deferred              a host's part that is imported on first use
 folders, zstd         walking folders, and reading compressed files
 hook.js               how a shim has a request rendered

@@ -56,6 +56,15 @@ def script_in(command: object) -> str:
     return ""
 
 
+def patch_in(command: object) -> str:
+    """The patch of a command that only runs `apply_patch`."""
+    match command:
+        case ["apply_patch", str(patch)]:
+            return patch
+    script = script_in(command)
+    return script if script.startswith("apply_patch <<") else ""
+
+
 def unparsed_run(script: str, folder: str, result: Result) -> Run:
     """A command in another shell, or one that could not be parsed."""
     masked = any(mark in script.strip() for mark in ";|\n")

@@ -14,6 +14,7 @@ from recall_tui.core.actions import (
     Delegation,
     Edit,
     Meaning,
+    Option,
     Other,
     ProposedPlan,
     Question,
@@ -27,7 +28,12 @@ from recall_tui.core.actions import (
     Wait,
 )
 from recall_tui.core.content import Json, path_in
+from recall_tui.core.inputs import Program
 from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.hosts import diffs
+
+PATCH_ARGUMENTS = ("input", "patch", "patchText")
+CONTENT_ARGUMENTS = ("content", "file_text")
 
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
 _GIT_BASH_DRIVE = re.compile(r"/([a-z])/")
@@ -40,7 +46,6 @@ _CUT_IN_THE_MIDDLE = re.compile(
 )
 _UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
-_PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
 _AFTER_ANSWERS = re.compile(r"(?:, |\. (?:You can now continue|Read the answers)[^\n]*)\Z")
 _STATUSES: dict[str, TodoStatus] = {
@@ -91,6 +96,10 @@ class Toolset:
     questions: frozenset[str] = frozenset()
     # What a command printed, given a result in which the host has wrapped it.
     printed: Callable[[str], str] = str
+    # The tools that run a shell command, or a script that calls other tools.
+    shells: frozenset[str] = frozenset()
+    # The calls that such a script makes, or the script itself if they cannot all be told.
+    inner_calls: Callable[[ToolCall], list[ToolCall] | Program] = lambda call: []
 
     def read(self, call: ToolCall) -> Meaning:
         refusal = self.refusal and call.is_error and self.refusal.match(call.output or "")
@@ -98,14 +107,19 @@ class Toolset:
         if refusal:  # nothing ran, so there is no outcome to read
             call = ToolCall(call.tool, call.arguments, None, True, call.cwd)
         actions = tuple(reader(call) if reader else ()) or (other(call),)
+        by_shell = call.tool in self.shells
+        purpose = call.text("description") if by_shell else ""
         if refusal:
             reason = next(filter(None, refusal.groups()), "")
             actions = tuple(
                 replace(a, approved=False) if isinstance(a, ProposedPlan) else a for a in actions
             )
-            return Meaning(actions, refused=True, reason=reason.strip())
+            return Meaning(
+                actions, refused=True, reason=reason.strip(), by_shell=by_shell, purpose=purpose
+            )
         failed = any(isinstance(a, Run | Wait) and a.outcome == "failed" for a in actions)
-        return Meaning(actions, call.succeeded, call.is_error or failed)
+        failed = failed or call.is_error
+        return Meaning(actions, call.succeeded, failed, by_shell=by_shell, purpose=purpose)
 
 
 def resolve(folder: str, path: str) -> str:
@@ -160,27 +174,21 @@ def read_file(call: ToolCall) -> Iterator[Read]:
 
 def write_file(call: ToolCall) -> Iterator[Edit]:
     if call.path:
-        yield Edit(call.path, "write", len(call.text("content", "file_text").splitlines()))
+        yield Edit(call.path, "write", len(call.text(*CONTENT_ARGUMENTS).splitlines()))
 
 
 def edit_file(call: ToolCall) -> Iterator[Edit]:
     """One replacement of an old text by a new one, or a list of them under `edits`."""
     if not call.path:
         return
-    added = removed = 0
-    for edit in objects_of(call.arguments.get("edits")) or [call.arguments]:
-        old, new = (_lines_under(edit, prefix) for prefix in ("old", "new"))
-        if old is None or new is None or edit.get("replace_all") or edit.get("replaceAll"):
-            yield Edit(call.path)
-            return
-        same = sum([min(old[line], new[line]) for line in old.keys() & new.keys()])
-        added, removed = added + new.total() - same, removed + old.total() - same
-    yield Edit(call.path, "change", added, removed)
-
-
-def _lines_under(edit: Json, prefix: str) -> Counter[str] | None:
-    texts = (value for name, value in edit.items() if name.startswith(prefix))
-    return next((Counter(text.splitlines()) for text in texts if isinstance(text, str)), None)
+    pairs = diffs.replacements(call.arguments)
+    edits = objects_of(call.arguments.get("edits")) or [call.arguments]
+    everywhere = any(edit.get("replace_all") or edit.get("replaceAll") for edit in edits)
+    if everywhere or not pairs or not all(diffs.is_comparable(*pair) for pair in pairs):
+        yield Edit(call.path)
+    else:
+        marks = Counter(line[0] for pair in pairs for line in diffs.diff_lines(*pair))
+        yield Edit(call.path, "change", marks["+"], marks["-"])
 
 
 def text_editor(call: ToolCall) -> Iterable[Action]:
@@ -200,25 +208,20 @@ def text_editor(call: ToolCall) -> Iterable[Action]:
 
 
 def apply_patch(call: ToolCall) -> list[Edit]:
-    return patch_edits(call.text("input", "patch", "patchText"), call.cwd)
+    return patch_edits(call.text(*PATCH_ARGUMENTS), call.cwd)
 
 
 def patch_edits(patch: str, folder: str) -> list[Edit]:
     """The files of a patch in OpenAI's `*** Begin Patch` format."""
-    sections: list[tuple[str, str, Counter[str]]] = []
-    for line in patch.split("\n"):
-        if header := _PATCH_HEADER.match(line):
-            if header[1] == "Move to" and sections:
-                sections[-1] = ("Delete File", *sections[-1][1:])
-            sections.append((header[1], resolve(folder, header[2].strip()), Counter()))
-        elif sections:
-            sections[-1][2][line[:1]] += 1
-    return [
-        Edit(path, "delete")
-        if verb == "Delete File"
-        else Edit(path, "write" if verb == "Add File" else "change", marks["+"], marks["-"])
-        for verb, path, marks in sections
-    ]
+    edits = []
+    for verb, path, lines in diffs.patch_files(patch):
+        marks, file = Counter(line[:1] for line in lines), resolve(folder, path)
+        edits.append(
+            Edit(file, "delete")
+            if verb == "Delete File"
+            else Edit(file, "write" if verb == "Add File" else "change", marks["+"], marks["-"])
+        )
+    return edits
 
 
 def search(call: ToolCall) -> list[Search]:
@@ -241,16 +244,25 @@ def _todo(item: Json) -> Todo:
     return Todo(text_of(text), todo_status(item.get("status")))
 
 
+def question(asked: Json, answer: str) -> Question:
+    """From an object with a `question` and its `options`."""
+    options = (
+        Option(text_of(option.get("label")), text_of(option.get("description")))
+        for option in objects_of(asked.get("options"))
+    )
+    return Question(text_of(asked.get("question")), answer, tuple(options))
+
+
 def quoted_answers(call: ToolCall) -> Iterator[Question]:
     """Questions whose result lists `"question"="answer"`. Quotes in either are not escaped."""
-    asked = [text_of(one.get("question")) for one in objects_of(call.arguments.get("questions"))]
+    asked = objects_of(call.arguments.get("questions"))
     rest = (call.succeeded and call.output) or ""
     answers: list[str] = []
-    for question in reversed(asked):
-        before, found, quoted = rest.rpartition(f'"{question}"="')
+    for one in reversed(asked):
+        before, found, quoted = rest.rpartition(f'"{text_of(one.get("question"))}"="')
         rest = before if found else rest
         answers.append(_answer(quoted) if found else "")
-    return map(Question, asked, reversed(answers))
+    return map(question, asked, reversed(answers))
 
 
 def _answer(quoted: str) -> str:

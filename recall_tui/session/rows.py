@@ -1,23 +1,26 @@
 """The timeline. A `Slot` is a light handle on a row, and `Rows.row` describes one."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Message, Part
+from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.operations import Quote
-from recall_tui.core.titles import call_title, request_title
+from recall_tui.core.plain_text import arguments_title, short_paths, without_markdown, without_tags
+from recall_tui.core.titles import request_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
-from recall_tui.reports import Row
+from recall_tui.hosts.tools import json_in
+from recall_tui.reports import THINKING, Row
+from recall_tui.terminal import printable
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.call_outcomes import call_outcome
+from recall_tui.transcript.call_titles import row_title
 
 # A Part stands for a call with its result: the output or, while there is none, the input.
 Slot = Message | Part | Block | Quote
 
 TITLE_CHARS = 160
-_OPENING_TAG = re.compile(r"^\s*<system-reminder>")
 
 
 def slots(items: Iterable[Item]) -> list[Slot]:
@@ -94,7 +97,7 @@ class Rows:
             shown = "visible" if view.block_around(slot.first) is slot else "compressed"
             return Row(
                 slot.id, "block", shown if slot.first.place == "context" else slot.first.place,
-                False, tokens, original, one_line(slot.op.summary.partition("\n")[0]),
+                False, tokens, original, _prose(slot.op.summary.partition("\n")[0]),
                 tier=slot.op.tier, range=(slot.first.id, slot.last.id),
                 pointer=pointers.pointer("b", slot.op.blob),
             )  # fmt: skip
@@ -128,28 +131,43 @@ class Rows:
             call.file if call else "", call.id if call else "", failed,
             any(hide.note for _, hide in hidden),
             pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
+            outcome=self._outcome(call) if call else "",
         )  # fmt: skip
 
+    def _outcome(self, call: Call) -> str:
+        def printed() -> str:
+            return call.printed(self.bodies.content(call.output).text) if call.output else ""
+
+        return one_line(call_outcome(call.meaning, printed))
+
     def _title(self, parts: list[Part]) -> str:
+        cwd = self.view.history.about.cwd
         if parts and parts[0].kind == "input" and parts[0].call:
-            call, cwd = parts[0].call, self.view.history.about.cwd
-            title = call_title(call.meaning, cwd) or call.path.removeprefix(f"{cwd}/")
-            return one_line(title or self.bodies.content(parts[0]).text)
+            return one_line(row_title(parts[0].call, self.bodies.content(parts[0]), cwd))
         contents = [self.bodies.content(part) for part in parts]
         if said := next(filter(None, map(Part.said, parts, contents)), "").strip():
-            return one_line(request_title(said) or said)
+            return _prose(request_title(said) or said)
+        if attached := next((c.path for c in contents if c.path), ""):
+            return one_line(short_paths(attached.replace("\\", "/"), cwd))
         texts = [c.text for c in contents if c.kind != "thinking" and c.text.strip()]
         # What a host adds to a message comes in tags, and says less than what was typed.
         if text := next((t for t in texts if not t.startswith("<")), next(iter(texts), "")):
-            return one_line(_OPENING_TAG.sub("", text[: TITLE_CHARS * 4])) or one_line(text)
-        thought = next((c for c in contents if c.kind == "thinking"), None)
-        if thought:
-            return one_line(f"(thinking) {thought.text}")
+            if parts[0].message.role != "assistant":
+                text = short_paths(printable(without_tags(text)), cwd)
+            return _prose(text)
+        if thoughts := [c.text for c in contents if c.kind == "thinking"]:
+            thought = next(filter(str.strip, thoughts), "")
+            # The provider's own tool calls are kept as reasoning, in JSON.
+            return one_line(f"{THINKING} {arguments_title(json_in(thought)) or _prose(thought)}")
         return "(image)" if any(c.kind == "image" for c in contents) else "(empty)"
+
+
+def _prose(text: str) -> str:
+    return one_line(without_markdown(text)) or one_line(text)
 
 
 def one_line(text: str) -> str:
     """A title: one short line with no control characters."""
-    printable = (c if c.isprintable() else " " for c in text[: TITLE_CHARS * 4])
-    line = " ".join("".join(printable).split())
+    start = text[: TITLE_CHARS * 4]
+    line = " ".join("".join(c if c.isprintable() else " " for c in start).split())
     return line if len(line) <= TITLE_CHARS else line[: TITLE_CHARS - 1] + "…"

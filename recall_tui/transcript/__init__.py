@@ -7,6 +7,8 @@ restorer       follows the pointers in a pruned file back to the original record
 excerpts       a history from a stretch of a file, for listings and previews
 bodies         the text of messages, read on demand
 meanings       what each call did, read on demand
+call_titles    what its row is titled
+call_outcomes  what came of it, in a few cells
 outlines       messages at one line each
 token_counter  exact token counts
 damage         the problems of the file and of its next request, and which of them can be repaired

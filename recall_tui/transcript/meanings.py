@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from recall_tui.core.actions import Meaning, Run, Wait
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.inputs import Input
+from recall_tui.hosts.inputs import inputs_of
 from recall_tui.hosts.tools import ToolCall, Toolset
 from recall_tui.transcript.bodies import Bodies
 
@@ -43,6 +45,11 @@ class Meanings:
 
     def printed(self, result: str) -> str:
         return self._tools.printed(result)
+
+    def inputs(self, call: Call) -> list[Input]:
+        arguments = self._bodies.content(call.input).arguments or {}
+        given = ToolCall(call.tool, arguments, cwd=call.cwd)
+        return inputs_of(self._tools, given, self.meaning(call))
 
     def _is_refused(self, call: Call) -> bool:
         refusal, output = self._tools.refusal, call.output

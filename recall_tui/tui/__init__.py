@@ -13,6 +13,8 @@ widgets/           the gauge, timeline and detail pane; all draw only the lines 
 base_app           the settings and theme, and what screens may ask of the app
 view_model         what the session screen shows, built in a thread
 sections           what the detail pane says of a row
+call_sections      what it says of a call
+row_titles         fits a title and its outcome to a row
 text_layout        wraps and colours those sections
 external_programs  the user's pager and editor
 exit_message       what is left on the terminal

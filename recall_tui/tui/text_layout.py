@@ -23,7 +23,8 @@ from recall_tui.terminal import printable
 from recall_tui.tui.text import MATCH, MUTED, wrapped
 
 _CHUNK_SIZE = 6000  # characters; colouring this many does not hold up a frame
-_LONGEST_PROSE = 40_000
+# A longer text is cut at the edge instead, which needs no look at its words.
+_LONGEST_WRAPPED = {"heading": 40_000, "prose": 40_000, "markdown": 40_000, "command": _CHUNK_SIZE}
 _ESCAPES_REACH = 64
 _HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # text with only these skips `printable`
 _DIFF = (("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
@@ -43,9 +44,13 @@ _MARKDOWN = {
 @dataclass(frozen=True, slots=True)
 class Section:
     text: str
-    kind: Literal["heading", "prose", "markdown", "code", "diff", "log"] = "log"
+    kind: Literal["heading", "prose", "markdown", "command", "code", "diff", "log"] = "log"
     style: str = ""
-    file: str = ""  # its name tells the language of code
+    file: str = (
+        ""  # its name tells the language of code, and of a command: code that wraps by words
+    )
+    bullet: str = ""  # before prose, whose further lines are indented to match
+    spans: tuple[Span, ...] = ()  # styles within prose
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,7 +66,7 @@ class SectionPiece:
 def lay_out(sections: Iterable[Section], width: int) -> Iterator[SectionPiece]:
     width = max(8, width)
     for section in sections:
-        if section.kind in ("heading", "prose", "markdown") and len(section.text) < _LONGEST_PROSE:
+        if len(section.text) < _LONGEST_WRAPPED.get(section.kind, 0):
             ready = tuple(_wrap_prose(section, width))
             yield SectionPiece(section, width, len(ready), ready)
             continue
@@ -144,7 +149,7 @@ def _coloured(section: Section) -> Text:
         logged.expand_tabs(4)
         if plain.rstrip() == logged.plain.rstrip():
             text.spans = [Span(s.start, s.end, _legible(s.style)) for s in logged.spans]
-    elif section.kind == "code":
+    elif section.kind in ("code", "command"):
         text.spans = _syntax(plain, section.file)
         text.highlight_regex(_LINE_NUMBER, f"not bold not italic not underline {MUTED}")
     elif section.kind == "diff":
@@ -187,8 +192,15 @@ def _wrap_prose(section: Section, width: int) -> list[Text]:
     if section.kind == "heading":
         rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " * bool(text))
         return [rule + Text("─" * (width - rule.cell_len), MUTED)]
+    if section.kind == "command":
+        return wrapped(_coloured(section), width)
     if section.kind == "prose":
-        return wrapped(Text(text, section.style), width)
+        prose = Text(text, section.style, spans=[*section.spans] if text == section.text else [])
+        indent = " " * len(section.bullet)
+        return [
+            Text.assemble((indent if at else section.bullet, section.style), line)
+            for at, line in enumerate(wrapped(prose, width - len(indent)))
+        ]
     return _markdown(text, width) or [Text()]
 
 

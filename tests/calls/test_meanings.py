@@ -97,9 +97,9 @@ def test_rows_have_the_title_path_and_failure_of_what_was_done(codex):
     codex.shell("cd api && npm test", "no", exit_code=1)
     rows = [(row.title, row.path, row.is_error) for row in codex.open().timeline()][1:]
     assert rows == [
-        ("src/a.py:1-80", "/app/src/a.py", False),
-        ("src/a.py", "/app/src/a.py", False),
-        ("cd api && npm test", "", True),
+        ("read src/a.py:1-80", "/app/src/a.py", False),
+        ("edit src/a.py", "/app/src/a.py", False),
+        ("npm test (in api)", "", True),
     ]
 
 

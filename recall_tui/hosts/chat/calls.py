@@ -39,11 +39,12 @@ def _spellings(name: str) -> tuple[str, ...]:
     return name, capitalised, capitalised.lower(), name[0] + capitalised[1:]
 
 
+_READERS = {
+    spelling: reader
+    for reader, names in _USUAL_NAMES.items()
+    for name in names.split()
+    for spelling in _spellings(name)
+}
 TOOLS = Toolset(
-    {
-        spelling: reader
-        for reader, names in _USUAL_NAMES.items()
-        for name in names.split()
-        for spelling in _spellings(name)
-    }
+    _READERS, shells=frozenset(name for name, reader in _READERS.items() if reader is _command)
 )

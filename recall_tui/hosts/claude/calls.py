@@ -101,4 +101,5 @@ TOOLS = Toolset(
     },
     _REFUSAL,
     frozenset({"AskUserQuestion"}),
+    shells=frozenset({"Bash", "PowerShell"}),
 )

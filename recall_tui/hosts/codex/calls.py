@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Other, Outcome, Question, Wait
 from recall_tui.core.content import Json
+from recall_tui.core.inputs import Program
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts import tools
 from recall_tui.hosts.codex.script import Script, ToolUse, read_script
-from recall_tui.hosts.shell import Result, script_in, shell_actions
+from recall_tui.hosts.shell import Result, patch_in, script_in, shell_actions
 from recall_tui.hosts.tools import ToolCall, ToolReader, Toolset, json_in, resolve
 
 _REFUSAL = r"(?:exec command|patch) rejected by user|.{0,80}Rejected\(\\?\"rejected by user"
@@ -73,13 +74,10 @@ def _command(call: ToolCall, result: Result | None = None) -> list[Action]:
         wait = Wait(job, outcome, result.status != "unknown", result.job)
         return [wait, Other(f"typed {typed!r}")] if typed else [wait]
     folder = resolve(call.cwd, call.text("workdir", "working_directory"))
-    match command := call.arguments.get("cmd") or call.arguments.get("command"):
-        case ["apply_patch", str(patch)]:
-            return list(tools.patch_edits(patch, folder))
-    script = script_in(command)
-    if script.startswith("apply_patch <<"):
-        return list(tools.patch_edits(script, folder))
-    return shell_actions(script, folder, result)
+    command = call.arguments.get("cmd") or call.arguments.get("command")
+    if patch := patch_in(command):
+        return list(tools.patch_edits(patch, folder))
+    return shell_actions(script_in(command), folder, result)
 
 
 def _exec(call: ToolCall) -> list[Action]:
@@ -105,11 +103,29 @@ def _script_results(script: Script, call: ToolCall) -> dict[ToolUse, Result]:
     return results
 
 
-def _use(use: ToolUse, script: ToolCall, result: Result) -> list[Action]:
+def _as_call(use: ToolUse, script: ToolCall) -> ToolCall:
     given = {"input": use.argument} if isinstance(use.argument, str) else object_of(use.argument)
-    call = ToolCall(use.tool, given, None, cwd=script.cwd)
+    return ToolCall(use.tool, given, None, cwd=script.cwd)
+
+
+def _inner_calls(call: ToolCall) -> list[ToolCall] | Program:
+    if call.tool != "exec" or not (source := call.text("input")):
+        return []
+    uses = read_script(source).uses
+    known = all(use.certain and use.tool in _READERS and _is_known(use.argument) for use in uses)
+    return [_as_call(use, call) for use in uses] if uses and known else Program(source, "exec.js")
+
+
+def _is_known(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_known, value.values()))
+    return all(map(_is_known, value)) if isinstance(value, list) else isinstance(value, str | int)
+
+
+def _use(use: ToolUse, script: ToolCall, result: Result) -> list[Action]:
+    call = _as_call(use, script)
     actions: list[Action] = []
-    if use.certain and given.get("workdir", "") is not None:
+    if use.certain and call.arguments.get("workdir", "") is not None:
         if use.tool in _COMMANDS:
             actions = _command(call, result)
         elif reader := _READERS.get(use.tool):
@@ -134,7 +150,7 @@ def _questions(call: ToolCall) -> Iterator[Question]:
         chosen = object_of(answers.get(text_of(asked.get("id")))).get("answers")
         words = map(text_of, chosen if isinstance(chosen, list) else ())
         answer = "; ".join(word.removeprefix("user_note: ") for word in words)
-        yield Question(text_of(asked.get("question")), answer)
+        yield tools.question(asked, answer)
 
 
 _READERS: dict[str, ToolReader] = {
@@ -154,4 +170,6 @@ TOOLS = Toolset(
     re.compile(_REFUSAL),
     frozenset({"request_user_input"}),
     _printed,
+    frozenset({*_COMMANDS, "exec"}),
+    _inner_calls,
 )

@@ -93,6 +93,8 @@ class _Tracer:
                 return (
                     int(text) if (text := source_of(node)).isdecimal() and len(text) < 16 else None
                 )
+            case "true" | "false":
+                return node.type == "true"
             case "string":
                 return _unescaped(source_of(node)[1:-1])
             case "string_fragment" | "escape_sequence":
@@ -216,7 +218,7 @@ def _member(owner: Any, name: str) -> Any:
 def _joined(pieces: list[Any]) -> str | _Text | None:
     if uses := [use for piece in pieces if isinstance(piece, _Text) for use in piece.uses]:
         return _Text(tuple(dict.fromkeys(uses)))
-    if not all(isinstance(piece, str | int) for piece in pieces):
+    if not all(type(piece) in (str, int) for piece in pieces):  # Python spells a bool otherwise
         return None
     text = "".join(map(str, pieces))
     return text if len(text) < _LONGEST_STRING else None

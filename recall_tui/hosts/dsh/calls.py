@@ -48,7 +48,7 @@ def _questions(call: ToolCall) -> Iterator[Question]:
         answer = next((one for one in answers if one.get("id") == asked.get("id")), {})
         selected = answer.get("selected")
         words = [*(selected if isinstance(selected, list) else ()), answer.get("custom")]
-        yield Question(text_of(asked.get("question")), "; ".join(filter(None, map(text_of, words))))
+        yield tools.question(asked, "; ".join(filter(None, map(text_of, words))))
 
 
 TOOLS = Toolset(
@@ -68,4 +68,5 @@ TOOLS = Toolset(
     },
     _REFUSAL,
     frozenset({"ask_user_question"}),
+    shells=frozenset({"bash", "pwsh"}),
 )

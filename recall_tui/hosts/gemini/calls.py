@@ -60,8 +60,8 @@ def _search(call: ToolCall) -> list[Search]:
 def _ask_user(call: ToolCall) -> Iterator[Question]:
     """The answers are keyed by the questions' positions."""
     answers = object_of((decode((call.output or "").encode())[0] or {}).get("answers"))
-    for at, question in enumerate(objects_of(call.arguments.get("questions"))):
-        yield Question(text_of(question.get("question")), text_of(answers.get(str(at))))
+    for at, asked in enumerate(objects_of(call.arguments.get("questions"))):
+        yield tools.question(asked, text_of(answers.get(str(at))))
 
 
 TOOLS = Toolset(
@@ -79,4 +79,5 @@ TOOLS = Toolset(
     },
     _REFUSAL,
     frozenset({"ask_user"}),
+    shells=frozenset({"run_shell_command"}),
 )

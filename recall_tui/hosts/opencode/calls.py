@@ -37,4 +37,5 @@ TOOLS = Toolset(
     },
     _REFUSAL,
     frozenset({"question"}),
+    shells=frozenset({"bash"}),
 )

@@ -11,5 +11,6 @@ TOOLS = Toolset(
         "write": tools.write_file,
         "edit": tools.edit_file,
         **dict.fromkeys(("grep", "find", "ls"), tools.search),
-    }
+    },
+    shells=frozenset({"bash"}),
 )

@@ -1,0 +1,60 @@
+"""The lines that a replacement or a patch changes."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from recall_tui.core.content import Json
+from recall_tui.core.json_values import objects_of
+
+_PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
+_MOST_COMPARED = 2000  # lines; difflib is quadratic
+
+
+def replacements(arguments: Json) -> list[tuple[str, str]]:
+    """The old and new text of one replacement, or of each under `edits`. Empty if one lacks any."""
+    pairs = []
+    for edit in objects_of(arguments.get("edits")) or [arguments]:
+        old, new = _text_under(edit, "old"), _text_under(edit, "new")
+        if old is None or new is None:
+            return []
+        pairs.append((old, new))
+    return pairs
+
+
+def _text_under(edit: Json, prefix: str) -> str | None:
+    values = (value for name, value in edit.items() if name.startswith(prefix))
+    return next((value for value in values if isinstance(value, str)), None)
+
+
+def is_comparable(old: str, new: str) -> bool:
+    return min(old.count("\n"), new.count("\n")) <= _MOST_COMPARED
+
+
+def diff_lines(old: str, new: str) -> Iterator[str]:
+    """Every line of both texts, marked "-", "+" or " ". Very long texts are not compared."""
+    before, after = old.splitlines(), new.splitlines()
+    matches = [(len(before), len(after), 0)]
+    if is_comparable(old, new):
+        matches = [*SequenceMatcher(None, before, after).get_matching_blocks()]
+    old_at = new_at = 0
+    for old_start, new_start, length in matches:
+        yield from (f"-{line}" for line in before[old_at:old_start])
+        yield from (f"+{line}" for line in after[new_at:new_start])
+        old_at, new_at = old_start + length, new_start + length
+        yield from (f" {line}" for line in before[old_start:old_at])
+
+
+def patch_files(patch: str) -> list[tuple[str, str, list[str]]]:
+    """The verb, path and lines of each file of a patch in OpenAI's `*** Begin Patch` format."""
+    files: list[tuple[str, str, list[str]]] = []
+    for line in patch.split("\n"):
+        if header := _PATCH_HEADER.match(line):
+            if header[1] == "Move to" and files:
+                files[-1] = ("Delete File", *files[-1][1:])
+            files.append((header[1], header[2].strip(), []))
+        elif line.startswith("*** End Patch"):
+            files.append(("", "", []))  # takes what follows, such as the end of a here-document
+        elif files:
+            files[-1][2].append(line)
+    return [file for file in files if file[0]]

@@ -1,0 +1,61 @@
+"""What came of a call, in the few cells that end its row."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Question, Run, Wait
+from recall_tui.core.plain_text import without_markdown
+from recall_tui.core.wording import counted
+from recall_tui.hosts.runner_totals import totals_in
+from recall_tui.hosts.tools import is_cut
+
+
+def call_outcome(meaning: Meaning, printed: Callable[[], str]) -> str:
+    """Empty where the record does not show it. `printed` reads the result, if that is needed."""
+    if meaning.refused:
+        return "✗ refused"
+    totals = _test_totals(meaning, printed)
+    if totals["failed"]:
+        return f"✗ {totals['failed']:,} failed"
+    if totals["errors"]:
+        return f"✗ {counted(totals['errors'], 'error')}"
+    if meaning.failed or not meaning.done:
+        return "✗" if meaning.failed else ""
+    if totals["passed"]:
+        return f"{totals['passed']:,} passed"
+    if answers := [question.answer for question in meaning.of(Question) if question.answer]:
+        return f"→ {without_markdown('; '.join(answers))}"
+    if any(plan.approved for plan in meaning.of(ProposedPlan)):
+        return "✓ approved"
+    commands: list[Run | Wait] = [*meaning.of(Run), *meaning.of(Wait)]
+    if not commands:
+        return line_counts(meaning.of(Edit))
+    if any(run.job for run in meaning.of(Run)):
+        return "started"
+    # Most commands succeed, so it is news only of a test, a commit, or one that was waited for.
+    is_news = any(isinstance(one, Wait) or one.is_test or one.is_commit for one in commands)
+    return "✓" if is_news and all(one.outcome == "passed" for one in commands) else ""
+
+
+def line_counts(edits: Sequence[Edit]) -> str:
+    """Such as "+12 −3". What a written or deleted file held before is not known."""
+    match edits:
+        case [Edit(kind="write", added=int(lines), removed=None)]:
+            return counted(lines, "line")
+    if any(edit.added is None or edit.removed is None for edit in edits):
+        return ""
+    added, removed = sum(e.added or 0 for e in edits), sum(e.removed or 0 for e in edits)
+    return " ".join(f"{sign}{n:,}" for sign, n in (("+", added), ("−", removed)) if n)
+
+
+def _test_totals(meaning: Meaning, printed: Callable[[], str]) -> Counter[str]:
+    """Only of one test command that has ended, and where no file was printed along with it."""
+    match meaning.actions:
+        case [Run(tests=[_], job="") as run]:
+            is_whole = not run.masked
+        case [Wait(run=Run(tests=[_]), ended=True)]:
+            is_whole = False  # a poll holds only what is new
+        case _:
+            return Counter()
+    output = printed()
+    return totals_in(output, is_whole and not is_cut(output))
