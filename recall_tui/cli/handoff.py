@@ -1,12 +1,15 @@
 """The command that hands a session's work to a fresh agent."""
 
 import os
+import sys
 
 import click
 
 from recall_tui import posix
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+from recall_tui.cli.host_names import names_hosts
 from recall_tui.cli.summaries import announce, writer_option
+from recall_tui.core.tokens import short
 from recall_tui.settings import Writer
 from recall_tui.summary.summariser import UNWATCHED
 
@@ -18,6 +21,7 @@ from recall_tui.summary.summariser import UNWATCHED
 @writer_option
 @json_option
 @click.pass_context
+@names_hosts
 def handoff(
     ctx: click.Context, session: str, arguments: tuple[str, ...], to: str | None,
     writer: Writer | None, as_json: bool,
@@ -27,7 +31,10 @@ def handoff(
     The session is not changed. With --to, the host starts in the session's folder, as under `run`,
     and is given ARGS too.
 
-    Example: recall-tui handoff latest > handover.md
+    \b
+    Examples:
+      recall-tui handoff latest --to {host}
+      recall-tui handoff latest > handover.md
     """
     if arguments and not to:
         raise click.UsageError("Arguments for a host need --to.")
@@ -45,6 +52,8 @@ def handoff(
             say_json({"text": handover.text, "writer": chosen, "notice": notice})
         else:
             say(handover.text.rstrip())
+            if sys.stdout.isatty():
+                warn(f"about {short(handover.tokens)} tokens; `--to HOST` starts an agent from it")
         return
     if new.folder:
         os.chdir(new.folder)

@@ -10,6 +10,7 @@ from shutil import which
 
 from recall_tui import hosts
 from recall_tui.core.history import Message, tally
+from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
 from recall_tui.session.secrets import SessionSecrets
@@ -44,6 +45,7 @@ _PROMPT = (
 @dataclass(frozen=True, slots=True)
 class Handover:
     text: str
+    tokens: int  # an estimate
     notice: str = ""  # why the digest stood in for the writer
 
 
@@ -89,7 +91,12 @@ class SessionHandoff:
             *self._last_reply(),
             f"## Now\n\n{full_statement(standing, state.address, words)}",
         ]
-        return Handover(self._secrets.masker()("\n\n".join(sections) + "\n"), notice_of(summaries))
+        whole = self._secrets.masker()("\n\n".join(sections) + "\n")
+        return Handover(whole, state.scale(Tally(text=estimate(whole))), notice_of(summaries))
+
+    def save(self, text: str) -> Path:
+        """In a private file. A session whose first prompt names it can search this one."""
+        return handoffs.save(self._state.home, text, self._state.path)
 
     def hosts(self) -> dict[str, str]:
         """The labels of the installed hosts that can take over, by name."""
@@ -111,7 +118,7 @@ class SessionHandoff:
         """The text goes into a private file, and only that file's name on the command line."""
         self.check(name)
         state, host = self._state, hosts.named(name)
-        file, cwd = handoffs.save(state.home, text, state.path), state.history.about.cwd
+        file, cwd = self.save(text), state.history.about.cwd
         command = host.start_command(_PROMPT.format(file=file), file, arguments)
         return NewSession(command, Path(cwd) if cwd else None, host.launcher is not None)
 

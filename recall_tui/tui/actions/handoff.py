@@ -1,39 +1,89 @@
 """Handing the work over to a fresh agent."""
 
 import sys
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from rich.text import Text
 
+from recall_tui.core.tokens import short
+from recall_tui.errors import RecallError
+from recall_tui.session import Session
+from recall_tui.session.handoff import Handover
+from recall_tui.settings import Writer
+from recall_tui.summary.summariser import Watch
+from recall_tui.terminal import printable
 from recall_tui.tui.actions.registry import action
-from recall_tui.tui.background import in_thread
+from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.dialogs.table import Column, Table, TableSpec
+from recall_tui.tui.dialogs.handover import HandoverDialog
 from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED
+from recall_tui.tui.text_layout import Section
 
-_COPY = "copy"
+_FOR_ANY_AGENT = {"save": "Save it to a file, for any agent", "copy": "Copy it to the clipboard"}
 
 
 @action("Session", "greater_than_sign", "Hand over")
 async def hand_over(controller: SessionController) -> None:
     """Carry on in a new session of any host."""
     session = controller.session
-    choices = {name: f"Start {label} from it" for name, label in session.handoff.hosts().items()}
-    choices[_COPY] = "Copy it to the clipboard"
-    about = (
-        "A handover has the user's words, summaries, and where things stand. This session stays."
-    )
-    spec = TableSpec[str](
-        "Hand over", lambda: list(choices), [Column("", choices.__getitem__)], "", "choose",
-        summary=lambda _: Text(about, MUTED), height=len(choices),
-    )  # fmt: skip
-    chosen = await controller.ask(Table(spec))
-    if chosen == _COPY:
-        handover = await controller.run_exclusive(session.handoff.write, "Summarising")
-        controller.app.copy_to_clipboard(handover.text)
-        controller.status.say("✓ copied the handover", "green")
+    writer, _ = session.summaries.choose(setting=controller.app.writer)
+    hosts, obstacle = await in_thread(lambda: _hosts(session))
+    says = [Text("A new session starts from this handover. The old one is not changed.")]
+    if writer != "digest":
+        sent = f"Its summaries are first rewritten by {session.summaries.recipient(writer)}."
+        says.append(Text(printable(sent), "yellow"))
+    if obstacle:
+        says.append(Text(printable(f"No agent can be started from here: {obstacle}."), "yellow"))
+    choices = {name: f"Quit, and start {label} from it" for name, label in hosts.items()}
+    by_digest = cache(session.handoff.write)
+    dialog = HandoverDialog(says, choices | _FOR_ANY_AGENT, lambda: _preview(session, by_digest))
+    chosen = await controller.ask(dialog)
+    if chosen in _FOR_ANY_AGENT:
+        handover = await _written(controller, writer, by_digest)
+        if chosen == "copy":
+            controller.app.copy_to_clipboard(handover.text)
+            said = "✓ copied the handover, if your terminal allows that"
+        else:
+            file = await in_thread(lambda: session.handoff.save(handover.text))
+            said = f"✓ saved; tell the agent to take over from {file}"
+        notice = (f" · {printable(handover.notice)}" * bool(handover.notice), "yellow")
+        controller.status.say(Text.assemble((printable(said), "green"), notice))
     elif chosen:
-        await in_thread(lambda: session.handoff.check(chosen))
-        ours = (sys.executable, "-P", "-m", "recall_tui")
-        command = (*ours, "handoff", str(session.path.absolute()), "--to", chosen)
-        controller.app.exit(ExitMessage("Handing over…", command=command))
+        ours = (sys.executable, "-P", "-m", "recall_tui", "handoff", str(session.path.absolute()))
+        command = (*ours, "--to", chosen, "--writer", writer)
+        controller.app.exit(ExitMessage(f"Handing over to {hosts[chosen]}…", command=command))
+
+
+def _hosts(session: Session) -> tuple[dict[str, str], str]:
+    """Those that can be started, or else why none can."""
+    if not (hosts := session.handoff.hosts()):
+        return {}, "none is on the PATH"
+    try:
+        session.handoff.check(next(iter(hosts)))
+    except RecallError as error:
+        return {}, error.cause
+    return hosts, ""
+
+
+def _preview(session: Session, by_digest: Callable[[], Handover]) -> Iterator[Section]:
+    handover, now = by_digest(), session.tokens().current
+    size = f"About {short(handover.tokens)} tokens, in place of {short(now)}. Secrets are masked."
+    yield Section(size, "prose", MUTED)
+    yield Section(handover.text, "prose")
+
+
+async def _written(
+    controller: SessionController, writer: Writer, by_digest: Callable[[], Handover]
+) -> Handover:
+    session = controller.session
+    if writer == "digest":
+        return await controller.run_exclusive(by_digest, "Summarising")
+
+    def write(job: Job) -> Handover:
+        watch = Watch(lambda now: job.report(f"{now.done} of {now.total} done"), job.cancelled)
+        return session.handoff.write(writer, watch)
+
+    heading = f"Asking {session.summaries.recipient(writer)} for summaries"
+    return await controller.wait_for(heading, write)
