@@ -28,7 +28,8 @@ from recall_tui.cli.common import (
 )
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import LAYERS, StageProgress
-from recall_tui.search.results import SearchResult, Source, as_text
+from recall_tui.search.periods import Period
+from recall_tui.search.results import Hit, SearchResult, Source, as_text
 from recall_tui.session.archive import Among, Archive
 from recall_tui.session.paths import path_of
 
@@ -70,11 +71,9 @@ def _host(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 )
 @click.option("--host", metavar="NAME", callback=_host, help="Only this host's sessions.")
 @click.option("--project", metavar="TEXT", help="Only sessions with this in their folder's path.")
+@click.option("--since", type=_DAY, metavar="DATE", help="Only what was said on that day or later.")
 @click.option(
-    "--since", type=_DAY, metavar="DATE", help="Only sessions last changed then or later."
-)
-@click.option(
-    "--until", type=_DAY, metavar="DATE", help="Only sessions last changed then or before."
+    "--until", type=_DAY, metavar="DATE", help="Only what was said on that day or before."
 )
 @click.option("--layers", default=",".join(LAYERS), callback=_layers, show_default=True)
 @click.option(
@@ -102,7 +101,7 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
     since, until = (day and day.date() for day in (options.pop("since"), options.pop("until")))
-    among = Among(options.pop("host"), options.pop("project"), since, until)
+    among = Among(options.pop("host"), options.pop("project"), Period(since, until))
     wide = options["scope"] != "session"
     if not wide and (len(words) < 2 or among != Among()):
         raise click.UsageError(
@@ -224,7 +223,7 @@ def _as_json(result: SearchResult) -> dict[str, object]:
         {"id": hit.id, "session": hit.session, "hidden": hit.hidden, "snippet": hit.snippet}
         | ({"state": hit.state} if hit.hidden else {})
         | ({"target": hit.target} if hit.target != hit.id else {})
-        | _source_as_json(result.sources.get(hit.session))
+        | _source_as_json(hit, result.sources.get(hit.session))
         for hit in result.hits
     ]
     events = [
@@ -234,9 +233,13 @@ def _as_json(result: SearchResult) -> dict[str, object]:
     return {"hits": hits, "events": events, "layers": result.layers}
 
 
-def _source_as_json(source: Source | None) -> dict[str, object]:
-    names = ("title", "host", "project", "date", "subagent") if source else ()
-    return {name: getattr(source, name) for name in names}
+def _source_as_json(hit: Hit, source: Source | None) -> dict[str, object]:
+    if source is None:
+        return {}
+    return {
+        "title": source.title, "host": source.host, "project": source.project,
+        "date": hit.date or None, "subagent": source.subagent,
+    }  # fmt: skip
 
 
 @contextmanager

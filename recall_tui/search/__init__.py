@@ -2,6 +2,7 @@
 
 searcher    searches one history; start here
 results     what a search returns
+periods     the days that a search is confined to
 indexer     keeps the index up with a history, now or in the background
 explorer    reads hidden content around a hit, by the page, or with a question
 

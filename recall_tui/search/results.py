@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from recall_tui.search.documents import Layer, TextSpan
-from recall_tui.terminal import printable
+from recall_tui.terminal import folder_name, printable
 
 Scope = Literal["session", "workspace", "all"]
 HitState = Literal["visible", "hidden", "compacted", "abandoned"]
@@ -33,6 +33,11 @@ class Hit:
     line: int = 1
     exact: bool = False
     score: float = 0
+    time: float = 0  # of its message, or of a block's last; 0 if the host did not record it
+
+    @property
+    def date(self) -> str:
+        return _day(self.time) if self.time else ""
 
     @property
     def hidden(self) -> bool:
@@ -63,11 +68,16 @@ class Source:
 
     @property
     def date(self) -> str:
-        return datetime.fromtimestamp(self.modified).date().isoformat()
+        """Of its last change. A hit has a date of its own."""
+        return _day(self.modified)
+
+    @property
+    def agent(self) -> str:
+        return f"{self.host} subagent" if self.subagent else self.host
 
     def __str__(self) -> str:
-        host = f"{self.host} subagent" if self.subagent else self.host
-        about = (self.title[:_TITLE_CHARACTERS], host, Path(self.project).name, self.date)
+        cut = "…" * (len(self.title) > _TITLE_CHARACTERS)
+        about = (self.title[:_TITLE_CHARACTERS] + cut, self.agent, folder_name(self.project))
         return " · ".join(" ".join(printable(one).split()) for one in about if one)
 
 
@@ -79,6 +89,10 @@ class SearchResult:
     complete: bool = True  # False if some of what was to be searched is not indexed yet
     sources: Mapping[str, Source] = field(default_factory=dict, hash=False)  # by `Hit.session`
     note: str = ""  # why there may be more to find, and how
+
+
+def _day(time: float) -> str:
+    return datetime.fromtimestamp(time).date().isoformat()
 
 
 def address_of(path: Path) -> str:
@@ -99,7 +113,8 @@ def as_text(result: SearchResult, session: Path | None) -> str:
             source = result.sources.get(shown := hit.session)
             lines.append(f"In {source} ({shown}):" if source else f"In {shown}:")
         state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
-        lines.append(f"{hit.target} {hit.tool or hit.role}, {state}: {hit.snippet}")
+        day = f", {hit.date}" if hit.date and result.sources else ""
+        lines.append(f"{hit.target} {hit.tool or hit.role}, {state}{day}: {hit.snippet}")
     here = (e for e in result.events if e.hits > 1 and e.session == own)
     if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
         lines.append(f"Events: {events}")

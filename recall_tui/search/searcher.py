@@ -24,6 +24,7 @@ from recall_tui.search.documents import (
 from recall_tui.search.events import clusters
 from recall_tui.search.indexer import Indexer, unreported
 from recall_tui.search.model import Model
+from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.results import Event, Hit, HitState, SearchResult
 from recall_tui.search.snippets import fitted
 from recall_tui.transcript.bodies import Bodies
@@ -41,6 +42,7 @@ class Filter:
     tool: str | None = None
     file: str | None = None
     state: str | None = None
+    period: Period = ALWAYS
 
     def passes(self, hit: Hit, call: Call | None) -> bool:
         file = self.file
@@ -48,6 +50,7 @@ class Filter:
         return (
             self.role in (None, hit.role)
             and self.state in (None, hit.state)
+            and self.period.holds(hit.time)
             and (not self.tool or self.tool.lower() == hit.tool.lower())
             and (not file or any(file in path or covers(file, path) for path in paths))
         )
@@ -156,7 +159,7 @@ class _HitLocator:
         return Hit(
             message.id, self._session, state if message.place == "context" else message.place,
             "", (), part.id, self._role(part),
-            call.tool if call else "", "", around.id if around else "",
+            call.tool if call else "", "", around.id if around else "", time=message.time,
         )  # fmt: skip
 
     def _of_block(self, block: Block) -> Hit:
@@ -164,7 +167,8 @@ class _HitLocator:
         inside = outer.id if outer and outer is not block else ""
         place = block.first.place
         state: HitState = place if place != "context" else "hidden" if inside else "visible"
-        return Hit(block.id, self._session, state, "", (), block.id, "block", block=inside)
+        hit = Hit(block.id, self._session, state, "", (), block.id, "block", block=inside)
+        return replace(hit, time=block.last.time)
 
 
 def _originals_first(hits: tuple[Hit, ...]) -> Iterator[Hit]:

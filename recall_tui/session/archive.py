@@ -4,7 +4,6 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
 from pathlib import Path
 
 from recall_tui.discovery.listings import Listing, listed
@@ -13,7 +12,8 @@ from recall_tui.search.database import TransactionError
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.indexer import chosen_model, unreported
-from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
+from recall_tui.search.periods import ALWAYS, Period
+from recall_tui.search.results import RESULT_TOKENS, Hit, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish
 from recall_tui.session.scopes import Candidate, ManySessions, each
 from recall_tui.settings import Settings
@@ -22,20 +22,18 @@ from recall_tui.store.home import Home
 
 @dataclass(frozen=True, slots=True)
 class Among:
-    """Which sessions are searched. A session's date is that of its last change."""
+    """Which sessions are searched, and which of their messages."""
 
     host: str | None = None
     project: str | None = None  # a piece of its folder's path
-    since: date | None = None
-    until: date | None = None
+    period: Period = ALWAYS
     folder: Path | None = None  # the workspace; by default, the working folder
 
     def passes(self, listing: Listing) -> bool:
-        day = datetime.fromtimestamp(listing.modified).date()
         return (
             self.host in (None, listing.host)
             and (self.project or "").casefold() in listing.cwd.casefold()
-            and (self.since or day) <= day <= (self.until or day)
+            and not self.period.starts_after(listing.modified)  # no message is newer than its file
         )
 
 
@@ -75,13 +73,17 @@ class Archive:
         cancel: threading.Event | None = None,
     ) -> SearchResult:
         """As `session.index.search`."""
-        only = Filter(role or None, tool or None, file or None, state or None)
+        only = Filter(role or None, tool or None, file or None, state or None, among.period)
         stop = cancel or threading.Event()
         request = SearchRequest(query, limit, layers, only, progress, stop.is_set)
         model = chosen_model(self._home, self._settings) if "semantic" in layers else None
         every = listed(among.folder, subagents=True)
         listings = [one for one in every if (one.here or scope == "all") and among.passes(one)]
         return finish(self._sessions.search(listings, request, model), tokens)
+
+    def show(self, hit: Hit) -> str:
+        """The whole text that a hit is in."""
+        return self._sessions.show(hit.session, hit.target)
 
     def build(self, progress: StageProgress = unreported) -> AllIndexed:
         """Index every session's words, and then embed them. A stop loses only the batch in hand."""

@@ -16,6 +16,7 @@ from recall_tui.search.documents import LAYERS, Cancel, Layer, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.indexer import Indexer, index_of, unreported
 from recall_tui.search.model import Model
+from recall_tui.search.periods import Period
 from recall_tui.search.query import parse
 from recall_tui.search.results import Hit, SearchResult, Source, address_of
 from recall_tui.search.searcher import SearchRequest, search_one
@@ -78,6 +79,8 @@ class Candidate:
         work = partial(indexer.catch_up, session.view, session.bodies, unreported, cancel)
         if not indexer.index.recovering(work):
             return None
+        times = (message.time for message in session.history.messages)
+        index.keep_note("began", str(min(filter(None, times), default=0)))
         index.keep_note("plan", version.plan)
         index.keep_note("indexed", version.state)
         return version
@@ -133,6 +136,10 @@ class ManySessions:
             candidates = self.candidates(listings)
             return self._look_up(candidates, request) or self._rank(candidates, request, model)
 
+    def show(self, address: str, target: str) -> str:
+        with self._lock:
+            return self._opened(address).state.show(target)
+
     def close(self) -> None:
         for opened in list(self._open.values()):
             opened.state.close()
@@ -170,10 +177,13 @@ class ManySessions:
         except (TransactionError, OSError):  # as on a full disk; ranking does without the file
             return None
         merger, literal = _Merger(request.limit), replace(request, layers=_LITERAL)
+        period = request.only.period
         left = [one for one in candidates if one.listing.address in holders]
         while left and not (merger.is_full or request.cancel()):
             one = left.pop(0)
             with suppress(RecallError):
+                if period and one.ask(partial(_begins_after, period), request.cancel)[1]:
+                    continue
                 opened = one.opened()
                 exact = [hit for hit in opened.search(literal, None).hits if hit.score >= EXACT]
                 merger.add(opened, exact, one.listing)
@@ -204,6 +214,8 @@ class ManySessions:
 
         def best_score(index: Index) -> float:
             """No hit of this session scores more, whatever the filter."""
+            if _begins_after(request.only.period, index):
+                return 0
             ranking = index.search(request.query, limit=1, layers=request.layers, model=model)
             return max((match.score for match in ranking.matches), default=0)
 
@@ -231,6 +243,11 @@ class ManySessions:
             self._open.pop(next(iter(self._open))).state.close()
         opened.state.refresh()
         return opened
+
+
+def _begins_after(period: Period, index: Index) -> bool:
+    """Then the session need not be opened."""
+    return bool(period.until) and period.ends_before(float(index.note("began") or 0))
 
 
 def _embedded(

@@ -1,13 +1,13 @@
 """Searching and indexing every session, with none named."""
 
 import json
-import os
-from datetime import datetime
+from datetime import date
 
 import pytest
 
+from recall_tui.search.periods import Period
 from recall_tui.session import scopes
-from recall_tui.session.archive import Archive
+from recall_tui.session.archive import Among, Archive
 from recall_tui.settings import Settings
 from recall_tui.store.home import Home
 from tests.session.hosts_in_miniature import Claude, Pi
@@ -22,7 +22,7 @@ def machine(scratch_home):
     claude.mkdir(parents=True)
     old = Pi(pi / "1_old.jsonl").turn(ask="the walrus is far away")
     old.path.write_bytes(old.path.read_bytes().replace(b'"/app"', b'"/other"'))
-    os.utime(old.path, (datetime(2020, 5, 17, 12).timestamp(),) * 2)
+    old.path.write_bytes(old.path.read_bytes().replace(b"2026-03-01", b"2020-05-17"))
     return old, Claude(claude / "new.jsonl").turn(ask="a walrus with its tusks")
 
 
@@ -32,8 +32,9 @@ def found(query, **options):
 
 def test_a_hit_names_its_session_and_the_missing_layer_is_said(machine, recall):
     done = recall("search", "far", "away", "--scope=all")
-    heading = f"In the walrus is far away · pi · other · 2020-05-17 ({machine[0].path}):"
+    heading = f"In the walrus is far away · pi · other ({machine[0].path}):"
     assert done.stdout.splitlines()[0] == heading
+    assert done.stdout.splitlines()[1].startswith("m1 user, visible, 2020-05-17: ")
     assert "recall-tui index --all" in done.stderr
 
 
@@ -45,6 +46,7 @@ def test_a_hit_names_its_session_and_the_missing_layer_is_said(machine, recall):
 def test_sessions_are_filtered(machine, recall, flags, hosts):
     hits = json.loads(recall("search", "walrus", "--scope=all", "--json", *flags).stdout)["hits"]
     assert sorted(hit["host"] for hit in hits) == hosts
+    assert all((hit["date"] == "2020-05-17") == (hit["host"] == "pi") for hit in hits)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,21 @@ def test_sessions_are_filtered(machine, recall, flags, hosts):
 )
 def test_what_needs_a_scope_or_a_session_is_wrong_usage(recall, words):
     assert "SESSION" in recall(*words, expect=2).stderr
+
+
+@pytest.mark.parametrize("few", [1, 32], ids=["looked up", "ranked"])
+def test_dates_are_those_of_the_messages_in_a_session_that_spans_years(machine, monkeypatch, few):
+    monkeypatch.setattr(scopes, "FEW_SESSIONS", few)
+    machine[0].ask("the walrus is back")
+
+    def dates(**ends):
+        return sorted(hit.date for hit in found("walrus", among=Among(period=Period(**ends))).hits)
+
+    assert dates() == ["2020-05-17", "2026-03-01", "2026-03-01"]
+    assert dates(until=date(2021, 1, 1)) == ["2020-05-17"]
+    assert dates(since=date(2021, 1, 1)) == ["2026-03-01", "2026-03-01"]
+    monkeypatch.setattr(scopes, "SessionState", None)  # none that began later is opened
+    assert dates(until=date(2019, 1, 1)) == []
 
 
 @pytest.mark.parametrize("new_ids", [False, True])

@@ -141,7 +141,8 @@ class Picker(Screen[None]):
         typed = self._filter.value.removeprefix("/")
         self._filter.clear()
         if self.is_active:
-            self.app.push_screen(ArchiveDialog(self._settings, typed), open_hit)
+            present = sorted({one.host for one in self._all})
+            self.app.push_screen(ArchiveDialog(self._settings, typed, present), open_hit)
 
     def action_demo(self) -> None:
         self._open(lambda: str(scratch_copy()))

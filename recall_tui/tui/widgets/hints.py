@@ -11,7 +11,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.keys import format_key
 
-from recall_tui.tui.text import KEY
+from recall_tui.tui.text import KEY, MUTED
 
 _NAMES = {"enter": "enter", "pageup": "pgup", "pagedown": "pgdn"}
 
@@ -34,6 +34,14 @@ def hint_line(hints: Sequence[Hint], width: int, kept: Sequence[Hint] = ()) -> T
     while shown and sum(text.cell_len + 2 for text in shown + last) - 2 > width:
         shown.pop()
     return Text("  ").join(shown + last)
+
+
+def filter_chip(key: str, name: str, value: str | None, usual: str = "") -> Text:
+    """A search's filter, with its key and its value. A click does what the key does."""
+    said = (f"{name} {value}", "bold yellow") if value else (usual or f"any {name}", MUTED)
+    chip = Text.assemble((key_name(key), KEY), " ", said)
+    chip.stylize(Style(meta={"@click": f"screen.filter('{name}')"}))
+    return chip
 
 
 def _drawn(hint: Hint) -> Text:
