@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -41,8 +42,10 @@ class Day:
     @property
     def run(self):
         home = Path(self.host.env.get("RECALL_HOME", self.host.home / ".local/share/recall-tui"))
-        records = [json.loads(file.read_text()) for file in home.glob("live/runs/*.run")]
-        return records[0] if records else None
+        for file in home.glob("live/runs/*.run"):
+            with suppress(FileNotFoundError):  # the run has just ended
+                return json.loads(file.read_text())
+        return None
 
     @property
     def current(self):
@@ -54,11 +57,11 @@ class Day:
 
     def work_and_prune(self):
         self.tui.wait_for("● steered, auto")
-        assert "new session" in self.tui.text
+        self.tui.wait_for("new session")
         for log in self.logs:
             self.screen.ask(f"Look at the {log.name} log.", self.server, reading(log))
         self.tui.wait_for("Look at the third log")
-        assert "steered, auto" in self.tui.text
+        self.tui.wait_for("steered, auto")
         host, session, (first, _, third) = self.host, self.current, self.logs
         recall(host, "discard", session, first.call.id, "--force")
         span = f"{row_of(host, session, 'Reading second')}..{third.call.id}"
@@ -88,10 +91,13 @@ class Day:
         self.screen.wait_for("Stopped")
         self.screen.command("fg")
         self.screen.until(lambda: "Stopped" not in self.screen.text[-300:], "the host")
-        self.screen.wait_for(self.screen.signs.ready)
+        # Claude Code may draw its footer again without the hint that shows it ready at the start.
+        signs = (self.screen.signs.ready, "? for shortcuts")
+        self.screen.until(lambda: any(sign in self.screen.text for sign in signs), "the prompt")
 
     def quit_and_write(self):
-        proxy = psutil.Process(self.run["proxy"]["pid"])
+        proxy = psutil.Process(self.run["proxy"]["pid"])  # first, since it ends soon after the host
+        self.screen.command(self.screen.signs.quit)
         self.screen.wait_for("Write the plan now?")
         self.screen.press("Enter")
         self.screen.wait_for(f"Resume with: {self.host.name} ")
@@ -184,11 +190,10 @@ def test_steering_survives_a_day(host, server):
         screen.until(lambda: "Or rather not" not in screen.text, "an empty screen")
         assert not POINTER.search(screen.ask("Start afresh.", server).text)
         day.tui.wait_for("Start afresh")
-        assert "Or rather not" not in day.tui.text
+        day.tui.until(lambda: "Or rather not" not in day.tui.text, "only the new session")
         resume(screen, rewound)
         day.assert_steered("Back again.")
 
-        screen.command(screen.signs.quit)
         day.quit_and_write()
 
     host.wrapper = ()
