@@ -1,5 +1,6 @@
 """Reading JSON of unknown shape: a value of the wrong type counts as empty."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -31,3 +32,27 @@ def count_of(value: Any) -> int:
 
 def objects_of(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def texts_of(value: Any) -> list[str]:
+    return [text_of(item) for item in value] if isinstance(value, list) else []
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Every string at any depth, in order. Keys do not count."""
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            waiting.extend(reversed(value.values() if isinstance(value, dict) else value))
+
+
+def only(fields: Json, *names: str) -> Json:
+    """Those of these fields that are there, in the order of `names`."""
+    return {name: fields[name] for name in names if name in fields}
+
+
+def without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,12 +14,12 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts import json_edits
+from recall_tui.hosts.config_files import parse_json
 from recall_tui.hosts.json_edits import Insertion
-from recall_tui.hosts.launch import SERVER, parse_json
+from recall_tui.hosts.launch import PROGRAM, SERVER
 
 Feature = Literal["tools", "permissions", "recap", "compaction", "status line"]
 
-PROGRAM = [sys.executable, "-P", "-m", "recall_tui"]
 PACKAGE = PROGRAM[-1]  # a text that names it is ours
 SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
 HOOK_SECONDS = 30
@@ -34,7 +33,7 @@ READING_TOOLS = (
 
 @dataclass(frozen=True)
 class ConfigAddition(ABC):
-    """One piece of text in one of a host's files. Its first feature names it in the receipt."""
+    """One piece of text in one of a host's files. `install` records it by its first feature."""
 
     features: tuple[Feature, ...]
     path: Path
@@ -85,7 +84,7 @@ class JsonAddition(ConfigAddition):
     keys: tuple[str, ...]
 
     def parse(self, settings: str) -> Json:
-        return parse_json(settings.lstrip("\ufeff").strip() or "{}")
+        return parse_json(settings, self.path)
 
     def same(self, one: str, other: str) -> bool:
         values = [self.value_in(text) for text in (one, other)]
@@ -146,9 +145,9 @@ class JsonElements(JsonAddition):
         return settings
 
 
-def hook_command(host: str, event: str) -> str:
-    """For a shell. It stays silent and succeeds even once this program has been deleted."""
-    return f"{shlex.join([*PROGRAM, 'hook', host, event])} 2>/dev/null || true"
+def shell_command(*arguments: str) -> str:
+    """Runs this program. It stays silent and succeeds even once the program has been deleted."""
+    return f"{shlex.join([*PROGRAM, *arguments])} 2>/dev/null || true"
 
 
 def extension_lines(module: Path, export: str) -> list[str]:
@@ -159,10 +158,6 @@ def extension_lines(module: Path, export: str) -> list[str]:
         f"const ours = await import({json.dumps(str(module))}).catch(() => null);",
         f"{export} async (host) => (await ours?.start(host, options)) ?? {{}};",
     ]
-
-
-def read_settings(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
 
 
 def at_end(settings: str, *lines: str) -> Insertion:

@@ -7,13 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of
-from recall_tui.errors import RecallError
-
 SERVER = "recall"
 # -P, or a project's own modules would be imported in place of ours.
-TOOLS_COMMAND = [sys.executable, "-P", "-m", "recall_tui", "mcp"]
+PROGRAM = [sys.executable, "-P", "-m", "recall_tui"]
+TOOLS_COMMAND = [*PROGRAM, "mcp"]
 # Some hosts start a tool server with few variables, and it needs these to find its files.
 TOOLS_VARIABLES = (
     "RECALL_HOME", "RECALL_OFFLINE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME",
@@ -80,12 +77,3 @@ def take_option(arguments: list[str], *names: str) -> list[str]:
         else:
             at += 1
     return values
-
-
-def parse_json(text: str) -> Json:
-    try:
-        return object_of(json.loads(text))
-    except ValueError as error:
-        raise RecallError(
-            f"the host's settings are not valid JSON: {error}", "correct them"
-        ) from None

@@ -6,7 +6,7 @@ from typing import Protocol
 import orjson
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import text_of
+from recall_tui.core.json_values import text_of, without
 from recall_tui.hosts.jsonl import encode
 
 _FIELD = "recall"
@@ -28,8 +28,7 @@ class FieldMarks:
         return encode(record | {_FIELD: mark})
 
     def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
-        rest = {name: value for name, value in record.items() if name != _FIELD}
-        return (mark, rest) if (mark := text_of(record.get(_FIELD))) else None
+        return (mark, without(record, _FIELD)) if (mark := text_of(record.get(_FIELD))) else None
 
 
 class ShadowedMarks:

@@ -10,7 +10,7 @@ from typing import Any
 
 from recall_tui.core.content import Json
 
-REMOVED = "(reasoning removed)"  # where a provider refuses a message with nothing in it
+REMOVAL_NOTICE = "(reasoning removed)"  # for providers that refuse an empty message
 
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _TOOL_DATA = ("input", "arguments", "args", "toolUseResult", "details", "state", "response")
@@ -22,7 +22,7 @@ class Redactor:
     """One instance serves one pass through a file, in order."""
 
     def without_reasoning(self, record: Json) -> Json:
-        """With no reasoning of any kind, readable or not, in the record or in what it repeats."""
+        """The record with no reasoning, readable or not, in itself or in what it repeats."""
         stripped: Json = strip_reasoning(record)
         return stripped
 
@@ -35,10 +35,11 @@ class Redactor:
         return []
 
     def restreamed(self, record: Json, pieces: Sequence[str]) -> Json:
+        """The record with these in the place of its `streamed` pieces."""
         return record
 
     def log(self, records: bytes, stored: bytes) -> bytes:
-        """Of a file in a container, the host's own lines, given its original records."""
+        """For a file in a container: the lines that the host stores for these records."""
         return records
 
     def packed(self, lines: bytes) -> bytes:

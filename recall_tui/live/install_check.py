@@ -12,7 +12,9 @@ from tempfile import TemporaryDirectory
 
 from recall_tui import hosts, samples
 from recall_tui.errors import RecallError
-from recall_tui.hosts.installer import PROGRAM, ConfigAddition, Feature, read_settings
+from recall_tui.hosts.config_files import read_settings
+from recall_tui.hosts.installer import ConfigAddition, Feature
+from recall_tui.hosts.launch import PROGRAM
 from recall_tui.live import hooks, install
 
 _SECONDS = 60

@@ -2,36 +2,40 @@
 
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
 
-# A "prompt" may have instruction files and skills in it. Of a "message", only those count.
+# A "prompt" counts whole, and may have instruction files and skills in it. A "message" is in the
+# user's name, and only the instruction files and skills in it count.
 PreambleKind = Literal["prompt", "message", "instructions", "skills", "agents", "server"]
+
+
+class PreambleText(NamedTuple):
+    kind: PreambleKind
+    name: str  # of the file or the server that it comes from, if any
+    text: str
 
 
 @dataclass(slots=True)
 class Preamble:
     """A later entry takes the place of an earlier one with the same key."""
 
-    texts: dict[str, tuple[PreambleKind, str, str]] = field(
-        default_factory=dict
-    )  # a kind, name and text
+    texts: dict[str, PreambleText] = field(default_factory=dict)
     tools: dict[str, Json] = field(default_factory=dict)  # empty for one sent by name only
 
     def add_prompt(self, key: str, content: object, kind: PreambleKind = "prompt") -> None:
         """From a string, or a list of strings or of text blocks."""
         pieces = content if isinstance(content, list) else [content]
         texts = (text_of(piece) or text_of(object_of(piece).get("text")) for piece in pieces)
-        self.texts[key] = kind, "", "\n".join(texts)
+        self.texts[key] = PreambleText(kind, "", "\n".join(texts))
 
     def add_tools(self, definitions: object, namespace: str = "") -> None:
         """In the shape of any of the three protocols."""
         for tool in objects_of(definitions):
-            name = text_of(
-                (object_of(tool.get("function")) or tool).get("name") or tool.get("type")
-            )
+            function = object_of(tool.get("function")) or tool
+            name = text_of(function.get("name") or tool.get("type"))
             if tool.get("type") == "namespace":
                 self.add_tools(tool.get("tools"), name.removesuffix("__") + "__")
             else:

@@ -57,22 +57,16 @@ class ChatFormat(Thinking, Repairs, Renames, Replies):
         if _role(record) == "tool":
             return {**record, "content": stand_in}
         part -= len(_read_reasoning(record))
-        said = len(_read_content(record))
-        if part < said:
+        blocks = len(_read_content(record))  # its calls come after these
+        if part < blocks:
             content = record["content"]
             new = replace_block(content, part, stand_in) if isinstance(content, list) else stand_in
             return {**record, "content": new}
-        arguments = {"arguments": as_text(stand_in)}
+        text, at = as_text(stand_in), part - blocks
         if not (calls := objects_of(record.get("tool_calls"))):
-            return {**record, "function_call": record["function_call"] | arguments}
-        call = calls[part - said]
-        if "custom" in call:
-            calls[part - said] = {
-                **call,
-                "custom": call["custom"] | {"input": arguments["arguments"]},
-            }
-        else:
-            calls[part - said] = {**call, "function": object_of(call.get("function")) | arguments}
+            return {**record, "function_call": record["function_call"] | {"arguments": text}}
+        field = "input" if "custom" in calls[at] else "arguments"
+        calls[at] = _with_function_field(calls[at], field, text)
         return {**record, "tool_calls": calls}
 
     def omit(self, record: Json, parts: Collection[int]) -> Json:
@@ -86,17 +80,12 @@ class ChatFormat(Thinking, Repairs, Renames, Replies):
         if _role(record) == "tool":
             return {**record, "tool_call_id": call_id}
         part -= len(_read_reasoning(record))
-        if part < (said := len(_read_content(record))):
+        if part < (blocks := len(_read_content(record))):
             return {**record, "content": rename_block(record["content"], part, call_id, tool)}
         if not (calls := objects_of(record.get("tool_calls"))):
             return record  # the oldest form has no id
-        call = calls[part - said]
-        kind = "custom" if "custom" in call else "function"
-        calls[part - said] = {
-            **call,
-            "id": call_id,
-            kind: {**object_of(call.get(kind)), "name": tool},
-        }
+        at = part - blocks
+        calls[at] = _with_function_field(calls[at] | {"id": call_id}, "name", tool)
         return {**record, "tool_calls": calls}
 
     def limits(self, model: str, sample: Iterable[Json]) -> Limits:
@@ -130,6 +119,11 @@ def _is_item(record: Json) -> bool:
     """Whether the record is in the form of the Responses API."""
     blocks = objects_of(record.get("content"))
     return "role" not in record or any(block.get("type") in _RESPONSES_BLOCKS for block in blocks)
+
+
+def _with_function_field(call: Json, field: str, value: str) -> Json:
+    holder = "custom" if "custom" in call else "function"
+    return {**call, holder: {**object_of(call.get(holder)), field: value}}
 
 
 def _role(message: Json) -> Role:

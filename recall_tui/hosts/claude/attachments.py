@@ -35,7 +35,7 @@ _STANDING = (
 )  # fmt: skip
 # A few tokens after every result: part of the cost of a message, not a message to show.
 _COUNTERS = ("total_tokens_reminder", "token_usage", "output_token_usage", "budget_usd")
-_HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")
+_SENT_HOOKS = ("SessionStart", "UserPromptSubmit")  # only their output reaches the model
 
 
 def read_attachment(entry: Entry, record: Json) -> None:
@@ -65,7 +65,7 @@ def replace_attachment(record: Json, text: str) -> Json:
 
 def _own_text(attachment: Json) -> str:
     kind = text_of(attachment.get("type"))
-    if kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_HEARD:
+    if kind == "hook_success" and attachment.get("hookEvent") not in _SENT_HOOKS:
         return ""
     value: Any = attachment
     for name in _TEXT_FIELD.get(kind, ()):

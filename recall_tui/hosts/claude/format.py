@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from uuid import UUID
 
 from recall_tui.core.content import Cut, Entry, Json, Reference
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import (
+    count_of,
+    object_of,
+    objects_of,
+    only,
+    text_of,
+    texts_of,
+    without,
+)
 from recall_tui.hosts.base import (
     ErrorRecords,
     Forks,
@@ -58,8 +66,7 @@ class LinkMarks(FieldMarks):
     def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
         if record.get("subtype") != _OMITTED:
             return super().find(record, body)
-        rest = {name: value for name, value in record.items() if name != "content"}
-        return text_of(record.get("content")), rest
+        return text_of(record.get("content")), without(record, "content")
 
 
 class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
@@ -104,25 +111,18 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
             return replace_attachment(record, text_of(stand_in))
         if record["type"] == "system":
             return {**record, "content": replace_block(record["content"], part, stand_in)}
-        message = record["message"]
-        content = replace_block(message["content"], part, stand_in)
-        edited = {**record, "message": {**message, "content": content}}
-        return {name: value for name, value in edited.items() if name not in _SECOND_COPIES}
+        content = replace_block(record["message"]["content"], part, stand_in)
+        return without(_with_content(record, content), *_SECOND_COPIES)
 
     def omit(self, record: Json, parts: Collection[int]) -> Json:
-        """A record with nothing else in it stays as a link in the chain, which is never sent."""
-        message = record["message"]
-        if content := without_blocks(message["content"], parts):
-            return {**record, "message": {**message, "content": content}}
-        link = {name: value for name, value in record.items() if name != "message"}
-        return link | {"type": "system", "subtype": _OMITTED, "level": "info"}
+        """A record with nothing else in it has to stay, or its children would lose their parent."""
+        if content := without_blocks(record["message"]["content"], parts):
+            return _with_content(record, content)
+        return unsent_link(record, _OMITTED)
 
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
-        message = record["message"]
-        content = rename_block(message["content"], part, call_id, tool)
-        edited = {**record, "message": {**message, "content": content}}
-        edited.pop("wireToolInputs", None)  # it is keyed by the old id
-        return edited
+        content = rename_block(record["message"]["content"], part, call_id, tool)
+        return without(_with_content(record, content), "wireToolInputs")  # keyed by the old id
 
     def limits(self, model: str, sample: Iterable[Json]) -> Limits:
         return limits.of_model(model or "claude")
@@ -130,10 +130,10 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
     def error(self, record: Json) -> ProviderError | None:
         if not record.get("isApiErrorMessage"):
             return None
-        said = read_blocks(object_of(record.get("message")).get("content"))
-        usual = 400 if record.get("error") == "invalid_request" else 0
-        status = count_of(record.get("apiErrorStatus")) or usual
-        return ProviderError(" ".join(content.text for content in said), status)
+        contents = read_blocks(object_of(record.get("message")).get("content"))
+        implied = 400 if record.get("error") == "invalid_request" else 0
+        status = count_of(record.get("apiErrorStatus")) or implied
+        return ProviderError(" ".join(content.text for content in contents), status)
 
     def note(self, text: str, like: Json) -> Json:
         return _user_record(text, like)
@@ -173,6 +173,15 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
         return {**record, "message": {**message, "usage": usage}}
 
 
+def unsent_link(record: Json, subtype: str) -> Json:
+    """A record that keeps this one's place in the tree, but has no message to send."""
+    return without(record, "message") | {"type": "system", "subtype": subtype, "level": "info"}
+
+
+def _with_content(record: Json, content: object) -> Json:
+    return {**record, "message": {**record["message"], "content": content}}
+
+
 def _read_message(entry: Entry, record: Json) -> None:
     message = record["message"]
     contents = entry.contents = read_blocks(message.get("content"))
@@ -210,15 +219,13 @@ def _opening_usage(usage: Json) -> Json:
 
 
 def _read_cut(metadata: Json) -> Cut:
-    ends, run = (
-        object_of(metadata.get("preservedSegment")),
-        object_of(metadata.get("preservedMessages")),
-    )
+    ends = object_of(metadata.get("preservedSegment"))
+    run = object_of(metadata.get("preservedMessages"))
     head, tail = (text_of(ends.get(end)) or None for end in _PRESERVED_ENDS)
-    listed = tuple(map(text_of, run["uuids"])) if isinstance(run.get("uuids"), list) else ()
+    listed = tuple(texts_of(run.get("uuids")))
     return Cut(head, tail, listed, text_of((run or ends).get("anchorUuid")) or None)
 
 
 def _user_record(content: str | list[Json], like: Json) -> Json:
     fields = like | {"type": "user", "message": {"role": "user", "content": content}}
-    return {name: fields[name] for name in _USER_FIELDS if name in fields}
+    return only(fields, *_USER_FIELDS)

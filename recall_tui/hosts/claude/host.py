@@ -76,7 +76,8 @@ class Claude(Host):
                 found[int(file.stem)] = Registration(str(entry["sessionId"]), started)
                 jobs[entry.get("jobId")] = str(entry["sessionId"])
                 parked[int(file.stem)] = entry.get("parkedJobId")
-        # After ←, a process shows a fork in the background, which has a file from its first prompt.
+        # The ← key parks a session as a background job, which is a fork with an id of its own.
+        # The process counts as being on that fork once it has a file, at its first prompt.
         for pid, job in parked.items():
             file_name = f"projects/*/{glob.escape(jobs.get(job, ''))}.jsonl"
             if job and any(file for home in homes for file in home.glob(file_name)):

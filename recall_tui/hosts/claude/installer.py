@@ -8,35 +8,32 @@ from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts import json_edits
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.launch import tool_server
+from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.installer import (
     HOOK_SECONDS,
     PACKAGE,
-    PROGRAM,
     READING_TOOLS,
     ConfigAddition,
     Feature,
     Installer,
     JsonAddition,
     JsonElements,
-    hook_command,
-    read_settings,
     refuse_if_taken,
+    shell_command,
 )
 from recall_tui.hosts.json_edits import Insertion
-from recall_tui.hosts.launch import SERVER, parse_json
+from recall_tui.hosts.launch import SERVER
 
 _REFRESH_SECONDS = 10  # a change of plan is no event of the host's
 
 
 class ClaudeInstaller(Installer):
     def additions(self) -> list[ConfigAddition]:
-        settings = paths.home() / "settings.json"
+        settings = paths.settings_file()
         allowed = [f"mcp__{SERVER}__{tool}" for tool in READING_TOOLS]
-        # It passes on 10,000 characters of one hook's output, so each half has a hook of its own.
-        hooks = [
-            {"type": "command", "command": hook_command("claude", half), "timeout": HOOK_SECONDS}
-            for half in ("words", "standing")
-        ]
+        # It passes on only 10,000 characters of a hook's output, so the recap comes in two halves.
+        commands = (shell_command("hook", "claude", half) for half in ("words", "standing"))
+        hooks = [{"type": "command", "command": one, "timeout": HOOK_SECONDS} for one in commands]
         after_compaction = {"matcher": "compact", "hooks": hooks}
         return [
             _Tools(("tools",), paths.state_file(), ("mcpServers", SERVER)),
@@ -46,9 +43,7 @@ class ClaudeInstaller(Installer):
         ]
 
     def obstacle(self, feature: Feature) -> str:
-        settings = parse_json(
-            read_settings(paths.home() / "settings.json").lstrip("\ufeff") or "{}"
-        )
+        settings = read_json(paths.settings_file())
         if feature in ("recap", "status line") and settings.get("disableAllHooks"):
             return "disableAllHooks is set in its settings"
         return ""
@@ -69,7 +64,7 @@ class _StatusLine(JsonAddition):
     """The shell runs the user's own command and then ours, so theirs never depends on us."""
 
     def insertion(self, settings: str) -> Insertion:
-        ours = f"{shlex.join([*PROGRAM, 'statusline'])} 2>/dev/null || true"
+        ours = shell_command("statusline")
         if not (theirs := self._command(settings)):
             line = {"type": "command", "command": ours, "refreshInterval": _REFRESH_SECONDS}
             return json_edits.setting(settings, self.keys, line)

@@ -4,10 +4,18 @@ import re
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import (
+    count_of,
+    object_of,
+    objects_of,
+    only,
+    text_of,
+    texts_of,
+    without,
+)
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.protocols.preamble import Preamble, PreambleText
 
 _INERT = "recall-usage"  # Claude Code passes over a type that it does not know
 _CALL_FIELDS = ("requestId", "timestamp", "sessionId", "costUSD")
@@ -31,14 +39,14 @@ class ClaudeMeter(Meter):
         message |= {"type": "message", "role": "assistant", "content": []}
         message["stop_sequence"] = mark  # a fork drops the fields that it does not know
         if block is None:
-            kept = {name: record[name] for name in _CALL_FIELDS if name in record}
-            return {"type": _INERT, "message": message, **kept}
+            return {"type": _INERT, "message": message, **only(record, *_CALL_FIELDS)}
         kept = {name: record[name] for name in record if name in (*_CALL_FIELDS, *_REPLY_FIELDS)}
         return kept | {"message": message}
 
     def read_preamble(self, record: Json, preamble: Preamble) -> None:
         attachment, texts = object_of(record.get("attachment")), preamble.texts
         listing = "" if attachment.get("isInitial") else text_of(record.get("uuid"))
+        added, removed = (texts_of(attachment.get(key)) for key in ("addedNames", "removedNames"))
         match attachment.get("type") or record.get("type"):
             case "api-request-shape" if object_of(record.get("shape")).get("tools"):
                 preamble.add_prompt("system", record["shape"].get("system"))
@@ -51,28 +59,20 @@ class ClaudeMeter(Meter):
             case "instructions":
                 for file in objects_of(attachment.get("files")):
                     path = text_of(file.get("path"))
-                    texts[path] = "instructions", path, text_of(file.get("content"))
+                    texts[path] = PreambleText("instructions", path, text_of(file.get("content")))
             case "skill_listing":
                 preamble.add_prompt(f"skills {listing}", attachment.get("content"), "skills")
             case "agent_listing_delta":
                 preamble.add_prompt(f"agents {listing}", attachment.get("addedLines"), "agents")
             case "deferred_tools_delta":
-                preamble.tools = {name: {} for name in _strings(attachment, "addedNames")} | {
-                    name: sent
-                    for name, sent in preamble.tools.items()
-                    if name not in _strings(attachment, "removedNames")
-                }
+                preamble.tools = {name: {} for name in added} | without(preamble.tools, *removed)
             case "mcp_instructions_delta":
-                names, blocks = (_strings(attachment, f"added{key}") for key in ("Names", "Blocks"))
-                for name, text in zip(names, blocks, strict=False):
-                    texts[f"server {name}"] = "server", re.sub(r"[^\w-]", "_", name), text
-                for name in _strings(attachment, "removedNames"):
+                for name, text in zip(added, texts_of(attachment.get("addedBlocks")), strict=False):
+                    texts[f"server {name}"] = PreambleText(
+                        "server", re.sub(r"[^\w-]", "_", name), text
+                    )
+                for name in removed:
                     texts.pop(f"server {name}", None)
-
-
-def _strings(attachment: Json, field: str) -> list[str]:
-    values = attachment.get(field)
-    return [text_of(value) for value in values] if isinstance(values, list) else []
 
 
 def _charges(record: Json, aside: bool) -> list[Charge]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of
 from recall_tui.hosts.claude import paths
-from recall_tui.hosts.claude.format import DESTROYED
+from recall_tui.hosts.claude.format import DESTROYED, unsent_link
 from recall_tui.hosts.redaction import Redactor
 
 
@@ -16,16 +16,10 @@ class ClaudeRedactor(Redactor):
         message = object_of(stripped.get("message"))
         if stripped == record or record.get("type") != "assistant" or message.get("content"):
             return stripped
-        link = {name: value for name, value in stripped.items() if name != "message"}
-        return link | {
-            "type": "system",
-            "subtype": DESTROYED,
-            "level": "info",
-            "reply": message.get("id"),
-        }
+        return unsent_link(stripped, DESTROYED) | {"reply": message.get("id")}
 
     def copies(self, path: Path, session_id: str) -> Iterator[Path]:
-        own = path.parent.parent if path.parent.name == "subagents" else path.with_suffix("")
+        own = paths.folder_of(path)
         yield from own.glob("tool-results/**/*")
         yield from own.glob("subagents/**/*.meta.json")
         home = paths.home()

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from recall_tui.hosts.claude import paths
+
 _FOLDER = "tool-results"
 _NOTICE_CHARS = 1000  # the notice opens the output, before a preview
 _NOTICE = re.compile(rf"saved to[^\n]*?[/\\]{_FOLDER}[/\\](\w[\w.-]{{0,200}}\w)", re.ASCII)
@@ -13,8 +15,5 @@ def spill_file(session: Path, output: str) -> Path | None:
     notice = _NOTICE.search(output, 0, _NOTICE_CHARS)
     if notice is None:
         return None
-    session = session.resolve()
-    # A subagent's outputs are saved with those of the session that started it.
-    own = session.parent.parent if session.parent.name == "subagents" else session.with_suffix("")
-    file = own / _FOLDER / notice[1]
+    file = paths.folder_of(session.resolve()) / _FOLDER / notice[1]
     return file if file.is_file() and file.resolve() == file else None

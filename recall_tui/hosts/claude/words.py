@@ -31,6 +31,6 @@ def unwrap(text: str) -> str:
         prompts = text.startswith("<command-message>") or len(arguments.split()) > _SETTING_WORDS
         return f"/{name[1]} {arguments}".strip() if prompts else ""
     text = _without_tags(text)
-    return (
-        "" if text.startswith("[Request interrupted") else text.partition(_PLAN_FOOTER)[0].strip()
-    )
+    if text.startswith("[Request interrupted"):
+        return ""
+    return text.partition(_PLAN_FOOTER)[0].strip()

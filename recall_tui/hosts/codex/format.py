@@ -7,7 +7,7 @@ Codex's own index. In such a file an edit is padded, and a removed record leaves
 from collections.abc import Iterable, Sequence
 
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.hosts.base import ErrorRecords, Placeholders, Renames, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
 from recall_tui.hosts.codex.meter import CodexMeter
@@ -111,8 +111,7 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
         return "ordinal" in first
 
     def vacate(self, record: Json) -> Json | None:
-        inert = _record("event_msg", {"type": "token_count"}, record)
-        return inert if "ordinal" in record else None
+        return inert_event(record) if "ordinal" in record else None
 
     def report_usage(self, record: Json, tokens: int) -> Json:
         info = record["payload"]["info"]
@@ -121,6 +120,11 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
         info = {**info, "last_token_usage": info["last_token_usage"] | usage}
         # Leaving out the rate limits, which are long stale, makes room for our mark.
         return {**record, "payload": {"type": "token_count", "info": info}}
+
+
+def inert_event(like: Json, fields: Json | None = None) -> Json:
+    """An event that says nothing to Codex, to hold the place of `like`."""
+    return _record("event_msg", {"type": "token_count", **(fields or {})}, like)
 
 
 def _is_standing(contents: Sequence[Content]) -> bool:
@@ -140,7 +144,7 @@ def _read_compaction(payload: Json) -> list[Content]:
 
 
 def _summary_first(payload: Json) -> list[tuple[int, Json]]:
-    """A compaction's items and their places. A readable summary, stored last, names the message."""
+    """A compaction's items, each with its index. The summary, stored last, leads as their title."""
     items = list(enumerate(objects_of(payload.get("replacement_history"))))
     return items[-1:] + items[:-1] if payload.get("message") else items
 
@@ -162,5 +166,4 @@ def _read_event(entry: Entry, event: Json) -> None:
 
 
 def _record(kind: str, payload: Json, like: Json) -> Json:
-    envelope: Json = {name: like[name] for name in ("timestamp", "ordinal") if name in like}
-    return {**envelope, "type": kind, "payload": payload}
+    return {**only(like, "timestamp", "ordinal"), "type": kind, "payload": payload}

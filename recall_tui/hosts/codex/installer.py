@@ -8,6 +8,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.launch import parse_toml, tool_server
+from recall_tui.hosts.config_files import read_json, read_settings
 from recall_tui.hosts.installer import (
     HOOK_SECONDS,
     SIGNATURE,
@@ -16,12 +17,11 @@ from recall_tui.hosts.installer import (
     Installer,
     JsonElements,
     at_end,
-    hook_command,
-    read_settings,
     refuse_if_taken,
+    shell_command,
 )
 from recall_tui.hosts.json_edits import Insertion
-from recall_tui.hosts.launch import SERVER, parse_json
+from recall_tui.hosts.launch import SERVER
 
 _HOOK_TOKENS = 12_000  # above this, Codex gives the model a file's name in place of a hook's output
 
@@ -41,9 +41,7 @@ class CodexInstaller(Installer):
         config = parse_toml(read_settings(paths.home() / "config.toml"))
         if object_of(config.get("features")).get("hooks") is False:
             return "features.hooks is off in its config"
-        hooks = object_of(
-            parse_json(read_settings(paths.home() / "hooks.json") or "{}").get("hooks")
-        )
+        hooks = object_of(read_json(paths.home() / "hooks.json").get("hooks"))
         groups = objects_of(hooks.get("SessionStart"))
         at = groups.index(ours) if (ours := _after_compaction()) in groups else len(groups)
         states = object_of(object_of(config.get("hooks")).get("state"))
@@ -75,5 +73,6 @@ def _fingerprint(group: Json) -> str:
 
 
 def _after_compaction() -> Json:
-    hook = {"type": "command", "command": hook_command("codex", "recap"), "timeout": HOOK_SECONDS}
+    command = shell_command("hook", "codex", "recap")
+    hook = {"type": "command", "command": command, "timeout": HOOK_SECONDS}
     return {"matcher": "compact", "hooks": [hook | {"additionalContextLimit": _HOOK_TOKENS}]}

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,19 +36,7 @@ class CodexLauncher(Launcher):
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
         given = take_option(arguments, "-c", "--config")
-        profiles = (
-            f"{name}.config.toml" for name in take_option(list(arguments), "-p", "--profile")
-        )
-        files = [
-            Path("/etc/codex/config.toml"),
-            *(paths.home() / n for n in ("config.toml", *profiles)),
-        ]
-        config: Json = {}
-        for layer in (
-            *(parse_toml(file.read_text()) for file in files if file.is_file()),
-            *map(_override, given),
-        ):
-            config |= dict(_flattened(layer))
+        config = _config(take_option(list(arguments), "-p", "--profile"), given)
         provider = "oss" if "--oss" in arguments else config.get("model_provider", "openai")
         key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
         if provider != "openai" and key not in config:
@@ -66,9 +54,11 @@ class CodexLauncher(Launcher):
         tools = tool_server() | {"required": "true", "startup_timeout_sec": "60"}
         tools["cwd"] = json.dumps(str(Path.cwd()), ensure_ascii=False)  # a session's may be gone
         settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
-        return Launch(
-            [*(word for one in settings for word in ("-c", one)), *arguments], {}, upstream
-        )
+        return Launch([*config_flags(settings), *arguments], {}, upstream)
+
+
+def config_flags(settings: Iterable[str]) -> list[str]:
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def tool_server() -> dict[str, str]:
@@ -83,6 +73,15 @@ def parse_toml(text: str) -> Json:
         return tomllib.loads(text)
     except ValueError as error:
         raise RecallError(f"Codex's config is not valid TOML: {error}; correct it") from None
+
+
+def _config(profiles: list[str], overrides: list[str]) -> Json:
+    """By dotted key, the settings that Codex would run with."""
+    names = ["config.toml", *(f"{profile}.config.toml" for profile in profiles)]
+    files = [Path("/etc/codex/config.toml"), *(paths.home() / name for name in names)]
+    layers = [parse_toml(file.read_text()) for file in files if file.is_file()]
+    layers += map(_override, overrides)
+    return {key: value for layer in layers for key, value in _flattened(layer)}
 
 
 def _default_upstream(program: str) -> str:

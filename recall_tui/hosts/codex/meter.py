@@ -5,7 +5,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.protocols.preamble import Preamble, PreambleKind
 
 _OPENING_CHARS = 24
 
@@ -47,5 +47,6 @@ class CodexMeter(Meter):
         elif record.get("type") == "response_item":
             preamble.add_tools(payload.get("tools") if "role" in payload else None)
             for block in objects_of(payload.get("content")):
-                text, ours = text_of(block.get("text")), payload.get("role") == "developer"
-                preamble.add_prompt(text[:_OPENING_CHARS], text, "prompt" if ours else "message")
+                text, is_prompt = text_of(block.get("text")), payload.get("role") == "developer"
+                kind: PreambleKind = "prompt" if is_prompt else "message"
+                preamble.add_prompt(text[:_OPENING_CHARS], text, kind)

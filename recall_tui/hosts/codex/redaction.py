@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import object_of, objects_of, text_of, without
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
-from recall_tui.hosts.codex.format import DESTROYED
+from recall_tui.hosts.codex.format import DESTROYED, inert_event
 from recall_tui.hosts.redaction import Redactor
 
 
@@ -19,15 +19,11 @@ class CodexRedactor(Redactor):
         kinds = (text_of(one.get("type")) for one in (payload, object_of(payload.get("item"))))
         if any("reasoning" in kind.lower() for kind in kinds):
             self._follows_reasoning |= is_item
-            envelope: Json = {
-                name: record[name] for name in ("timestamp", "ordinal") if name in record
-            }
-            inert = {"type": "token_count"} | ({DESTROYED: 1} if is_item else {})
-            return {**envelope, "type": "event_msg", "payload": inert}
+            return inert_event(record, {DESTROYED: 1} if is_item else {})
         if is_item and self._follows_reasoning:
             # By its id, the provider would look for the reasoning that led to this item.
             self._follows_reasoning = False
-            return {**record, "payload": {k: v for k, v in payload.items() if k != "id"}}
+            return {**record, "payload": without(payload, "id")}
         return super().without_reasoning(record)
 
     def unreadable(self, record: Json) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.errors import RecallError
+from recall_tui.hosts.codex.launch import config_flags
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only")
@@ -59,7 +60,9 @@ class CodexWriter(HostWriter):
             f"model_instructions_file={_toml(instructions)}",
         )
         # With no execution environment, a tool that a later version adds has nowhere to run.
-        return Invocation([*_FLAGS, *_overrides(settings), "-"], {"CODEX_EXEC_SERVER_URL": "none"})
+        return Invocation(
+            [*_FLAGS, *config_flags(settings), "-"], {"CODEX_EXEC_SERVER_URL": "none"}
+        )
 
     def escape(self, prompt: str) -> str:
         """`$name` would have the user's skill of that name read and sent."""
@@ -79,7 +82,7 @@ class CodexWriter(HostWriter):
 def _query(request: WriterRequest, *command: str) -> Any:
     try:
         answer = subprocess.run(
-            [request.program, *_overrides(_SETTINGS), *command],
+            [request.program, *config_flags(_SETTINGS), *command],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=request.folder,
@@ -92,10 +95,6 @@ def _query(request: WriterRequest, *command: str) -> Any:
         raise RecallError(
             f"`codex {' '.join(command)}` failed, so its tools cannot be turned off; update Codex"
         ) from error
-
-
-def _overrides(settings: tuple[str, ...]) -> list[str]:
-    return [word for setting in settings for word in ("-c", setting)]
 
 
 def _toml(text: object) -> str:

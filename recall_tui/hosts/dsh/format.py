@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import (
@@ -25,7 +25,7 @@ from recall_tui.hosts.base import (
     UsageRecords,
 )
 from recall_tui.hosts.dsh.calls import TOOLS
-from recall_tui.hosts.dsh.meter import DshMeter
+from recall_tui.hosts.dsh.meter import INPUT_USAGE, DshMeter
 from recall_tui.hosts.marks import ShadowedMarks
 from recall_tui.protocols.images import USUAL_TOKENS
 from recall_tui.protocols.provider_errors import ProviderError
@@ -33,7 +33,6 @@ from recall_tui.protocols.responses_items import read_item
 
 NEWEST_VERSION = 4
 _MESSAGES = ("user/message", "assistant/message", "tool/result")
-_INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 _FIRST_WITH_STREAMS = 2  # from this version on, a reply carries the stream that it was built from
 
 
@@ -48,9 +47,9 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
     def __init__(self) -> None:
         self._version = self._next_seq = 0
         self._gaps: list[int] = []
-        self._indexes: dict[str, int] = {}
+        self._indexes: dict[str, int] = {}  # by an event's stamp
         self._surface: list[tuple[Any, int]] = []  # each node's seq, and its message's index
-        self._askers: dict[str, int] = {}
+        self._askers: dict[str, int] = {}  # by a call's id, the index of the reply that made it
         self._step: Json = {}
         self._steps: dict[str, Json] = {}  # the step that was open at each of the user's messages
 
@@ -75,10 +74,8 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         elif kind == "session/title":
             entry.title = text_of(data.get("title"))
         elif kind == "request/context":
-            entry.model, entry.window = (
-                text_of(data.get("model")),
-                count_of(data.get("contextWindow")),
-            )
+            entry.model = text_of(data.get("model"))
+            entry.window = count_of(data.get("contextWindow"))
         entry.sticky = entry.role is None
         return entry
 
@@ -133,7 +130,7 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         contents = self.read(leader).contents
         if record["type"] == "tool/result":
             if leader["type"] != "tool/result":
-                return self.vacate(record) | _placement(record)
+                return self.vacate(record) | only(record, "sourceEventSeqs", "surfaceOp")
             return self.replace(record, 0, contents[0].text)
         call_id = record["data"].get("callId")
         if call := next((c for c in contents if c.call_id == call_id), None):
@@ -194,8 +191,7 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         source = {"kind": "model", "provider": "recall-tui", "model": "none"}
         billed = record.get("type") == "assistant/message" and "usage" in data
         if billed:
-            real = object_of(_message(record).get("source"))
-            source |= {name: real[name] for name in ("provider", "model") if name in real}
+            source |= only(object_of(_message(record).get("source")), "provider", "model")
         message = {"id": f"recall-{record.get('seq')}", "role": "assistant", "content": []}
         reply = {
             "turn": step.get("turn"),
@@ -233,7 +229,7 @@ def _read_message(entry: Entry, record: Json) -> None:
     elif blocks:
         usage = object_of(record["data"].get("usage"))
         entry.role, entry.reply, entry.model = "assistant", entry.key, text_of(source.get("model"))
-        entry.usage = sum([count_of(usage.get(name)) for name in _INPUT_USAGE])
+        entry.usage = sum([count_of(usage.get(name)) for name in INPUT_USAGE])
         entry.cached = count_of(usage.get("cacheReadTokens"))
 
 
@@ -265,19 +261,13 @@ def _with_content(record: Json, blocks: list[Json]) -> Json:
     message = {**_message(record), "content": blocks}
     if record["type"] == "user/message":
         return {**record, "data": message}
-    return {
-        **record,
-        "data": {**_without_stream(object_of(record.get("data"))), "message": message},
-    }
+    data = _without_stream(object_of(record.get("data")))
+    return {**record, "data": {**data, "message": message}}
 
 
 def _without_stream(data: Json) -> Json:
     """DSH checks a reply against its stream, unless that is empty."""
     return {**data, "stream": []} if "stream" in data else data
-
-
-def _placement(record: Json) -> Json:
-    return {name: record[name] for name in ("sourceEventSeqs", "surfaceOp") if name in record}
 
 
 def _event(kind: str, data: Json, like: Json) -> Json:

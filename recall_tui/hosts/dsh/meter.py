@@ -7,7 +7,7 @@ from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
 from recall_tui.protocols.preamble import Preamble
 
-_COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
+INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
 class DshMeter(Meter):
@@ -22,7 +22,7 @@ class DshMeter(Meter):
             return []
         source = object_of(object_of(data.get("message")).get("source")) or data
         id, time = f"{record.get('seq')}@{record.get('time')}", seconds(record.get("time"))
-        fresh, read, written = (count_of(usage.get(name)) for name in _COUNTS)
+        fresh, read, written = (count_of(usage.get(name)) for name in INPUT_USAGE)
         model, output = text_of(source.get("model")), count_of(usage.get("outputTokens"))
         return [Charge(id, time, model, fresh, read, written, 0, output, aside=not is_reply)]
 

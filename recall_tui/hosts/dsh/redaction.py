@@ -8,7 +8,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts import zstd
 from recall_tui.hosts.dsh import paths
-from recall_tui.hosts.redaction import REMOVED, Redactor
+from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
 
 _PIECES = ("text", "texts", "args", "argumentsDelta")
 
@@ -71,7 +71,7 @@ def _without_reasoning(value: Any) -> Any:
         return value
     kind = text_of(value.get("type"))
     if kind == "reasoning":
-        return {"type": kind, "text": REMOVED}
+        return {"type": kind, "text": REMOVAL_NOTICE}
     if kind.startswith("reasoning-"):
         return _with_pieces(value, lambda _: "")
     # `replayState` has a provider's signatures and encrypted reasoning.

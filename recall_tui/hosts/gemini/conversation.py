@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import object_of, objects_of, only, text_of, texts_of, without
 from recall_tui.hosts.gemini.format import REMOVED, SUMMARY
 from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
 
@@ -18,7 +18,7 @@ HIDDEN = "hidden"  # the reason for a message that one of our blocks stands for
 _THANKS = "Got it. Thanks for the additional context!"  # what the host replies to its summary
 
 
-class ConversationRecord:
+class Conversation:
     def __init__(self) -> None:
         self.header: Json = {}
         self.messages: dict[str, Json] = {}  # in order, with those that the host has removed
@@ -44,7 +44,8 @@ class ConversationRecord:
     def responses(self) -> dict[str, list[str]]:
         """By a reply's id, the user's messages in which the host sends its calls' results."""
         found: dict[str, list[str]] = {}
-        askers: dict[tuple[str, bool], str] = {}  # by call, the latest reply and the latest present
+        # By a call's id, the latest reply that made it: among all (False) and those present (True).
+        askers: dict[tuple[str, bool], str] = {}
         for id, message in self.messages.items():
             present = id not in self.removed
             if message.get("type") == "gemini":
@@ -67,19 +68,18 @@ class ConversationRecord:
                 sent = [one for one in ids if one not in self.removed or id in self.removed]
                 message = _with_results(message, [self.messages[one] for one in sent])
             if id not in folded:
-                simple[id] = (
-                    message | {REMOVED: self.removed[id]} if id in self.removed else message
-                )
+                removal = {REMOVED: self.removed[id]} if id in self.removed else {}
+                simple[id] = message | removal
         return simple
 
     def _put(self, message: Json) -> None:
         id = message["id"]
         if self.removed.pop(id, None):
             del self.messages[id]  # it comes back at the end
-        self.messages[id] = {name: value for name, value in message.items() if name != OURS}
+        self.messages[id] = without(message, OURS)
 
     def _set(self, fields: Json) -> None:
-        self.header |= {name: value for name, value in fields.items() if name != "messages"}
+        self.header |= without(fields, "messages")
         if isinstance(fields.get("messages"), list):
             listed = [m for m in objects_of(fields["messages"]) if isinstance(m.get("id"), str)]
             for message in listed:
@@ -93,9 +93,9 @@ class ConversationRecord:
             id = text_of(update.get("id"))
             if id in self.messages and id not in self.removed:
                 self.messages[id] = _updated(self.messages[id], update)
-        self._remove(_strings(patch.get("removeIds")), reasons)
+        self._remove(texts_of(patch.get("removeIds")), reasons)
         if "orderIds" in patch:
-            self._reorder(_strings(patch["orderIds"]))
+            self._reorder(texts_of(patch["orderIds"]))
 
     def _remove(self, ids: Iterable[str], reasons: Json) -> None:
         """The host compacts by adding its summary, and then removing all that came before."""
@@ -123,12 +123,8 @@ class ConversationRecord:
         self.messages = dict(sorted(self.messages.items(), key=lambda item: ranks[item[0]]))
 
 
-def _strings(value: object) -> list[str]:
-    return [one for one in value if isinstance(one, str)] if isinstance(value, list) else []
-
-
 def _updated(message: Json, update: Json) -> Json:
-    message = message | {name: update[name] for name in ("content",) if name in update}
+    message = message | only(update, "content")
     results = {id_of(c): c["result"] for c in objects_of(update.get("toolCalls")) if "result" in c}
     if results and (calls := objects_of(message.get("toolCalls"))):
         message["toolCalls"] = [
@@ -154,6 +150,5 @@ def _with_results(reply: Json, responses: list[Json]) -> Json:
     for call in _calls(reply):
         result = results.get(id_of(call)) or result_of(call)
         calls.append(call | {"result": result} if result else call)
-    return (
-        reply | {"content": spoken(reply.get("content"))} | ({"toolCalls": calls} if calls else {})
-    )
+    reply = reply | {"content": spoken(reply.get("content"))}
+    return reply | {"toolCalls": calls} if calls else reply

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import orjson
 
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.hosts.base import ErrorRecords, Forks, Slots
 from recall_tui.hosts.gemini import calls, words
 from recall_tui.hosts.gemini.meter import GeminiMeter
@@ -83,7 +83,7 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
         return ProviderError(text) if "API Error" in text else None
 
     def note(self, text: str, like: Json) -> Json:
-        kept = {name: like[name] for name in ("id", "timestamp", REMOVED) if name in like}
+        kept = only(like, "id", "timestamp", REMOVED)
         return {**kept, "type": "user", "content": [{"text": text}]}
 
     def inserted(self, text: str, after: Json) -> Json:
@@ -91,9 +91,9 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
 
     def forked(self, record: Json, first: Json, block: Json) -> Json:
         """When the host takes a block out of its log, all that the block stands for goes too."""
-        return (
-            record | {REMOVED: record.get(REMOVED, block[REMOVED])} if REMOVED in block else record
-        )
+        if REMOVED not in block:
+            return record
+        return record | {REMOVED: record.get(REMOVED, block[REMOVED])}
 
 
 def _read_reply(entry: Entry, record: Json) -> None:
@@ -146,10 +146,8 @@ def _read_result(call_id: str, parts: Sequence[Json]) -> Content:
         others = [part]
         if "functionResponse" in part:
             function = object_of(part["functionResponse"])
-            response, others = (
-                object_of(function.get("response")),
-                objects_of(function.get("parts")),
-            )
+            response = object_of(function.get("response"))
+            others = objects_of(function.get("parts"))
             output.is_error = "error" in response
             texts += [
                 v if isinstance(v, str) else orjson.dumps(v).decode() for v in response.values()
@@ -162,5 +160,5 @@ def _read_result(call_id: str, parts: Sequence[Json]) -> Content:
 
 
 def _response(call: Json, text: str | Json, is_error: bool) -> Json:
-    named = {name: call[name] for name in ("id", "name") if name in call}
+    named = only(call, "id", "name")
     return {"functionResponse": {**named, "response": {"error" if is_error else "output": text}}}

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.hosts.folders import entries, files_under, from_environment
+from recall_tui.hosts.folders import entries, files_under
+from recall_tui.hosts.gemini import paths
 from recall_tui.hosts.gemini.format import GeminiFormat
 from recall_tui.hosts.gemini.log import UpdateLog
 from recall_tui.hosts.gemini.redaction import GeminiRedactor
@@ -27,20 +28,19 @@ class Gemini(Host):
     programs = ("gemini", "gemini-cli")
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
-        for project in entries(from_environment("GEMINI_CLI_HOME", "~") / ".gemini/tmp"):
+        for project in entries(paths.home() / "tmp"):
             chats = Path(project.path, "chats")
-            paths = {file.path for file in files_under(chats, int(subagents), ".json", ".jsonl")}
-            for path in sorted(paths):
+            files = {file.path for file in files_under(chats, int(subagents), ".json", ".jsonl")}
+            for path in sorted(files):
                 if id := _session_id(path):  # a file's name has only the start of it
                     # On resuming a `.json` session, the host carries it on in a `.jsonl` one.
-                    yield SessionPath(id, path, Path(path).parent != chats, f"{path}l" in paths)
+                    yield SessionPath(id, path, Path(path).parent != chats, f"{path}l" in files)
 
     def about(self, path: str) -> SessionInfo:
         about = SessionInfo(session_id=_session_id(path))
-        for chats in Path(path).resolve().parents[:2]:
-            if chats.name == "chats":
-                with suppress(OSError):
-                    about.cwd = (chats.parent / ".project_root").read_text(errors="replace").strip()
+        if project := paths.project_of(Path(path).resolve()):
+            with suppress(OSError):
+                about.cwd = (project / ".project_root").read_text(errors="replace").strip()
         return about
 
     def lineage(self, first: Json) -> Lineage:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import loads, object_of, objects_of, text_of
-from recall_tui.hosts.gemini.conversation import HIDDEN, OURS, ConversationRecord
+from recall_tui.core.json_values import loads, object_of, objects_of, only, text_of, without
+from recall_tui.hosts.gemini.conversation import HIDDEN, OURS, Conversation
 from recall_tui.hosts.gemini.format import REMOVED
 from recall_tui.hosts.gemini.parts import id_of, parts_of
 from recall_tui.hosts.jsonl import JsonLines, Memory, Raw, encode, records_in
@@ -30,7 +30,7 @@ class UpdateLog(Container):
 
     def unpack(self, stored: bytes) -> Unpacked:
         """An array, so that the records in the blobs of a pruned `.json` session fit into it."""
-        lines, conversation, problems = JsonLines(), ConversationRecord(), []
+        lines, conversation, problems = JsonLines(), Conversation(), []
         for raw in _split(stored, lines):
             conversation.apply(raw.data)
             problems += lines.faults(raw.prefix, raw.line, between=True)
@@ -45,8 +45,11 @@ class UpdateLog(Container):
 
 
 def with_updates(records: bytes, stored: bytes) -> bytes:
-    """Each line of ours brings the line end before it, so that it can go without a trace."""
-    raws, conversation = list(_split(stored, JsonLines())), ConversationRecord()
+    """The stored log, with updates of ours that make it add up to `records`.
+
+    A line of ours has its line end before it, so that removing both gives the host's bytes back.
+    """
+    raws, conversation = list(_split(stored, JsonLines())), Conversation()
     pieces = []
     for raw in raws:
         if OURS in raw.data:
@@ -68,7 +71,7 @@ def _never(record: Json) -> bool:
     return False
 
 
-def _updates(conversation: ConversationRecord, wanted: dict[str, Json]) -> Iterator[Json]:
+def _updates(conversation: Conversation, wanted: dict[str, Json]) -> Iterator[Json]:
     """The records that turn the conversation into the wanted one. Each is applied to it too."""
     current, responses = conversation.simplified(), conversation.responses()
     reasons = {
@@ -97,7 +100,7 @@ def _updates(conversation: ConversationRecord, wanted: dict[str, Json]) -> Itera
 def _stored(message: Json, earlier: Json, response_ids: list[str]) -> list[Json]:
     """The message, and the one that sends its results, in the form that the host gives them when
     it resumes. It then has nothing to patch, and so makes no copies of our pointers."""
-    message = {name: value for name, value in message.items() if name != REMOVED}
+    message = without(message, REMOVED)
     if message.get("type") != "gemini":
         return [message]
     calls = objects_of(message.get("toolCalls"))
@@ -125,6 +128,4 @@ def _call_part(call: Json, earlier: Json) -> Json:
     """A call keeps its thought signature, which stands beside it in its part."""
     parts = parts_of(earlier.get("content"))
     old = next((p for p in parts if id_of(object_of(p.get("functionCall"))) == id_of(call)), {})
-    return old | {
-        "functionCall": {name: call[name] for name in ("id", "name", "args") if name in call}
-    }
+    return old | {"functionCall": only(call, "id", "name", "args")}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recall_tui.core.content import Json
-from recall_tui.hosts.folders import from_environment
+from recall_tui.hosts.gemini import paths
 from recall_tui.hosts.gemini.log import with_updates
 from recall_tui.hosts.redaction import Redactor
 
@@ -18,13 +18,12 @@ class GeminiRedactor(Redactor):
         return with_updates(records, stored)
 
     def copies(self, path: Path, session_id: str) -> Iterator[Path]:
-        for chats in path.parents[:2]:
-            if chats.name == "chats":
-                yield from (chats.parent / name for name in ("logs.json", "shell_history"))
-                yield from chats.parent.glob("tool-outputs/**/*")
+        if project := paths.project_of(path):
+            yield from (project / name for name in ("logs.json", "shell_history"))
+            yield from project.glob("tool-outputs/**/*")
 
     def folders(self) -> list[Path]:
-        return [from_environment("GEMINI_CLI_HOME", "~") / ".gemini"]
+        return [paths.home()]
 
 
 def _without_thoughts(record: Any) -> Any:

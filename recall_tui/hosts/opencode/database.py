@@ -19,16 +19,17 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.json_values import without
 from recall_tui.errors import RecallError
 from recall_tui.hosts.folders import from_environment
+from recall_tui.hosts.opencode.format import LINK_FIELDS
 from recall_tui.hosts.storage import Database, DatabaseSession
 from recall_tui.store import atomic
+from recall_tui.terminal import printable
 
 _SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
 _SECONDS = 600
 _TABLES = ("message", "part")
-_OWN_COLUMNS = ("id", "sessionID", "messageID")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class OpenCodeDatabase(Database):
@@ -62,7 +63,10 @@ class OpenCodeDatabase(Database):
             return _revision(store, session_id)
 
     def export(self, session_id: str, revision: str, file: Path) -> None:
-        """`opencode export` takes seconds. Once the rows are seen to say the same, we read them."""
+        """`opencode export` takes seconds, so it is skipped once the rows have matched an export.
+
+        A note beside the file has its revision, and the word "rows" if they matched.
+        """
         note = file.with_suffix(".revision")
         known = note.read_text().split() if note.exists() and file.exists() else []
         if revision in known:
@@ -117,13 +121,9 @@ def _reread(session_id: str, earlier: bytes) -> bytes | None:
 def _info(store: sqlite3.Connection, session_id: str, earlier: Json) -> Json:
     query = "SELECT title, directory, revert FROM session WHERE id = ?"
     title, directory, revert = store.execute(query, [session_id]).fetchone()
-    info = {
-        **earlier,
-        "title": title,
-        "directory": directory,
-        "revert": orjson.loads(revert or "{}"),
-    }
-    return {name: value for name, value in info.items() if value or name != "revert"}
+    info = {**earlier, "title": title, "directory": directory}
+    undone = orjson.loads(revert or "{}")
+    return info | {"revert": undone} if undone else without(info, "revert")
 
 
 def _messages(store: sqlite3.Connection, session_id: str) -> list[Json]:
@@ -161,8 +161,7 @@ def _swap(store: sqlite3.Connection, outdated: set[str], changed: list[Json]) ->
 
 
 def _data(value: Json) -> str:
-    fields = {name: field for name, field in value.items() if name not in _OWN_COLUMNS}
-    return json.dumps(fields, separators=(",", ":"))
+    return json.dumps(without(value, *LINK_FIELDS), separators=(",", ":"))
 
 
 def _revision(store: sqlite3.Connection, session_id: str) -> str:
@@ -210,7 +209,7 @@ def _run(arguments: list[str], folder: Path, variables: Mapping[str, str]) -> by
         except (OSError, subprocess.TimeoutExpired) as error:
             raise RecallError(f"`opencode {arguments[0]}` did not finish: {error}") from None
         if done.returncode:
-            reason = " ".join(_COLOUR.sub("", done.stderr.decode(errors="replace")).split())
+            reason = " ".join(printable(done.stderr.decode(errors="replace")).split())
             raise RecallError(f"`opencode {arguments[0]}` failed: {reason[-300:]}")
         output.seek(0)
         return output.read()

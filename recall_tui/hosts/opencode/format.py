@@ -11,7 +11,7 @@ import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.hosts.base import (
     ErrorRecords,
     Forks,
@@ -30,6 +30,7 @@ from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.provider_errors import ProviderError
 from recall_tui.protocols.reasoning import behind_encryption, behind_signature
 
+LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
 _INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
 
@@ -124,17 +125,16 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         elif content.kind == "output":
             parts[at] = {**old, "state": _with_output(old["state"], stand_in)}
         elif content.kind == "image":
-            parts[at] = {"type": "text", "text": stand_in, **_links(old)}
+            parts[at] = {"type": "text", "text": stand_in, **only(old, *LINK_FIELDS)}
         else:
             parts[at] = {**old, "text": stand_in}
         return {**record, "parts": parts}
 
     def omit(self, record: Json, parts: Collection[int]) -> Json:
-        """An empty snapshot takes each one's place, so that a fork's new ids still find theirs."""
+        """The other parts keep their positions, by which they are matched after a fork."""
         places = {at for index, (at, _) in enumerate(_contents(record)) if index in parts}
-        inert = {"type": "snapshot", "snapshot": ""}
         left = [
-            inert | _links(part) if at in places else part
+            inert_part(part) if at in places else part
             for at, part in enumerate(objects_of(record["parts"]))
         ]
         return {**record, "parts": left}
@@ -187,8 +187,8 @@ def _is_message(record: Json) -> bool:
 
 def _read_reply(entry: Entry, info: Json) -> None:
     error = object_of(info.get("error"))
-    said = any(content.kind != "thinking" for content in entry.contents)
-    entry.sent = not error or (error.get("name") == "MessageAbortedError" and said)
+    has_output = any(content.kind != "thinking" for content in entry.contents)
+    entry.sent = not error or (error.get("name") == "MessageAbortedError" and has_output)
     if info.get("summary") and info.get("finish") and not error:
         entry.role = "summary"
         return
@@ -199,8 +199,9 @@ def _read_reply(entry: Entry, info: Json) -> None:
     entry.usage = count_of(tokens.get("input")) + entry.cached + count_of(cache.get("write"))
 
 
-def _links(part: Json) -> Json:
-    return {name: part[name] for name in ("id", "sessionID", "messageID") if name in part}
+def inert_part(part: Json) -> Json:
+    """What can hold this part's place: OpenCode neither sends nor shows a snapshot."""
+    return {"type": "snapshot", "snapshot": "", **only(part, *LINK_FIELDS)}
 
 
 def _is_signed(reasoning: Json) -> bool:
@@ -224,14 +225,19 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
         if kind == "text" and text and not part.get("ignored"):
             yield at, Content("text", text, said="" if part.get("synthetic") else None)
         elif kind == "reasoning":
-            yield at, Content("thinking", text, fixed_tokens=_unseen(part), signed=_is_signed(part))
+            yield (
+                at,
+                Content(
+                    "thinking", text, fixed_tokens=_encrypted_tokens(part), signed=_is_signed(part)
+                ),
+            )
         elif kind == "file" and part.get("mime") not in _INLINED_FILES:
             yield at, Content("image", fixed_tokens=image_tokens(part.get("url")), blocks=part)
         elif kind == "tool":
             yield from ((at, content) for content in _read_tool(part))
 
 
-def _unseen(reasoning: Json) -> int:
+def _encrypted_tokens(reasoning: Json) -> int:
     """The tokens of reasoning beyond its text, from what its provider has put in `metadata`."""
     text = text_of(reasoning.get("text"))
     for fields in map(object_of, object_of(reasoning.get("metadata")).values()):

@@ -8,7 +8,6 @@ from recall_tui.core.json_values import object_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.installer import (
-    PROGRAM,
     ConfigAddition,
     Feature,
     Installer,
@@ -16,6 +15,7 @@ from recall_tui.hosts.installer import (
     OwnFile,
     extension_lines,
 )
+from recall_tui.hosts.launch import PROGRAM
 
 _FEATURES: tuple[Feature, ...] = ("tools", "permissions", "recap", "compaction")
 

@@ -5,12 +5,8 @@ import os
 from pathlib import Path
 
 from recall_tui.errors import RecallError
-from recall_tui.hosts.launch import (
-    Launch,
-    Launcher,
-    LaunchRequest,
-    parse_json,
-)
+from recall_tui.hosts.config_files import parse_json
+from recall_tui.hosts.launch import Launch, Launcher, LaunchRequest
 
 _SHIM = Path(__file__).with_name("shim.js")
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -25,6 +21,6 @@ class OpenCodeLauncher(Launcher):
             raise RecallError(
                 "OpenCode is steered by a plugin, which --pure keeps out", "leave that off"
             )
-        config = parse_json(os.environ.get(_CONFIG) or "{}")
+        config = parse_json(os.environ.get(_CONFIG, ""))
         config["plugin"] = [*config.get("plugin", []), _SHIM.as_uri()]
         return Launch(request.arguments, request.shim_variables | {_CONFIG: json.dumps(config)})

@@ -7,6 +7,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import objects_of
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
+from recall_tui.hosts.opencode.format import inert_part
 from recall_tui.hosts.redaction import Redactor
 
 
@@ -15,7 +16,8 @@ class OpenCodeRedactor(Redactor):
         if "parts" not in record:
             return record
         parts = [
-            _inert(p) if p.get("type") == "reasoning" else p for p in objects_of(record["parts"])
+            inert_part(p) if p.get("type") == "reasoning" else p
+            for p in objects_of(record["parts"])
         ]
         return super().without_reasoning({**record, "parts": parts})
 
@@ -32,9 +34,3 @@ class OpenCodeRedactor(Redactor):
 
 def _state() -> Path:
     return from_environment("XDG_STATE_HOME", "~/.local/state") / "opencode"
-
-
-def _inert(part: Json) -> Json:
-    """OpenCode neither sends nor shows a snapshot."""
-    links: Json = {name: part[name] for name in ("id", "sessionID", "messageID") if name in part}
-    return {"type": "snapshot", "snapshot": "", **links}

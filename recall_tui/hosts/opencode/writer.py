@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import object_of, only, text_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
 
@@ -36,7 +36,7 @@ class OpenCodeWriter(HostWriter):
     def invocation(self, request: WriterRequest) -> Invocation:
         config = _recent_model(request.env)
         for layer in _layers(request.env):
-            config = _merged(config, {key: layer[key] for key in _KEPT if key in layer})
+            config = _merged(config, only(layer, *_KEPT))
         agent = {"mode": "primary", "prompt": request.instructions, "permission": {"*": "deny"}}
         config |= _FIXED | {"agent": {_AGENT: agent}}
         env = _ENV | dict.fromkeys(_FOLDERS, str(request.scratch))
@@ -72,7 +72,7 @@ def _layers(env: Mapping[str, str]) -> Iterator[Json]:
 
 def _parse(text: str, folder: Path) -> Json:
     """A `{file:…}` reference is relative to its config file, which the writer does not read."""
-    import json5  # slow to load, and every command loads the hosts
+    import json5  # slow to load, and needed only once a summary is asked for
 
     prefix = json.dumps(str(folder))[1:-1]
     text = re.sub(r"\{file:(?![/~])", lambda _: f"{{file:{prefix}/", text)

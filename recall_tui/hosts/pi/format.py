@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
-from recall_tui.core.json_values import count_of, object_of, text_of
+from recall_tui.core.json_values import count_of, object_of, only, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
     ErrorRecords,
@@ -18,7 +18,7 @@ from recall_tui.hosts.base import (
     UsageRecords,
 )
 from recall_tui.hosts.pi.calls import TOOLS
-from recall_tui.hosts.pi.meter import PiMeter
+from recall_tui.hosts.pi.meter import ENVELOPE, PiMeter
 from recall_tui.hosts.pi.words import unwrap
 from recall_tui.hosts.user_words import find_words
 from recall_tui.protocols.anthropic_blocks import (
@@ -101,7 +101,11 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         return Relation("follows", target, max(1, size))
 
     def follow(self, record: Json, leader: Json) -> Json:
-        """A block has taken an id over, but not its edits. A pointer has to show through one."""
+        """Keep a `context_edit` from replacing our text.
+
+        One whose target's id has passed to a block loses its target. One whose target is hidden
+        gets the pointer as its replacement.
+        """
         found = [pointers.standing_in(content) for content in self.read(leader).contents]
         if not (found and found[0] and all(found)):
             return record
@@ -148,13 +152,11 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
 
     def reply(self, text: str, like: Json, earlier: Json) -> Json:
         """pi resumes with the model of the last reply, and reads each reply's usage."""
-        message = object_of(earlier.get("message"))
-        names: tuple[str, ...] = ("api", "provider", "model")
-        model = {name: message[name] for name in names if name in message}
+        model = only(object_of(earlier.get("message")), "api", "provider", "model")
         counts = dict.fromkeys((*_INPUT_USAGE, "output"), 0)
         usage = {**counts, "totalTokens": 0, "cost": {**counts, "total": 0}}
-        said = {"role": "assistant", "content": [{"type": "text", "text": text}]}
-        return _record({**said, **model, "usage": usage, "stopReason": "stop"}, like)
+        reply = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+        return _record({**reply, **model, "usage": usage, "stopReason": "stop"}, like)
 
     def answer(self, call_id: str, tool: str, text: str, like: Json) -> Json:
         content = [{"type": "text", "text": text}]
@@ -219,6 +221,6 @@ def _mark_signed(contents: Sequence[Content], blocks: object) -> None:
 
 
 def _record(message: Json, like: Json) -> Json:
-    envelope: Json = {name: like[name] for name in ("id", "parentId", "timestamp") if name in like}
+    envelope = only(like, *ENVELOPE)
     time = count_of(object_of(like.get("message")).get("timestamp"))
     return {"type": "message", **envelope, "message": {**message, "timestamp": time}}

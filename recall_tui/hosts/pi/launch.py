@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-from recall_tui.hosts.launch import (
-    Launch,
-    Launcher,
-    LaunchRequest,
-)
+from recall_tui.hosts.launch import Launch, Launcher, LaunchRequest
 
 _SHIM = Path(__file__).with_name("shim.js")
 

@@ -2,11 +2,12 @@
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, text_of
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
 from recall_tui.protocols.preamble import Preamble
 
+ENVELOPE = ("id", "parentId", "timestamp")  # an entry's fields around its message
 _REPLY_FIELDS = ("api", "provider", "model", "responseModel", "usage", "timestamp")
 
 
@@ -38,9 +39,7 @@ class PiMeter(Meter):
     def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """pi sends no empty reply and shows none, unless it is marked as aborted or failed."""
         message = object_of(record.get("message"))
-        envelope: Json = {
-            name: record[name] for name in ("id", "parentId", "timestamp") if name in record
-        }
+        envelope = only(record, *ENVELOPE)
         if message.get("role") != "assistant":
             holder = message or record
             named = {name: holder.get(name, "") for name in ("provider", "model")}
@@ -51,7 +50,7 @@ class PiMeter(Meter):
                 **named,
                 "usage": holder["usage"],
             }
-        kept = {name: message[name] for name in _REPLY_FIELDS if name in message}
+        kept = only(message, *_REPLY_FIELDS)
         reply = {"role": "assistant", "content": [], **kept, "stopReason": "stop"}
         return {"type": "message", **envelope, "message": reply}
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recall_tui.core.json_values import text_of
-from recall_tui.hosts.launch import parse_json
+from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
 
 # pi's MCP client is an extension, and so are hooks.
@@ -23,8 +23,6 @@ class PiWriter(HostWriter):
 def _model(request: WriterRequest) -> list[str]:
     """Named outright: if an extension provides it, pi must fail, not turn to another provider."""
     home = Path(request.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
-    file = home / "settings.json"
-    text = file.read_text(encoding="utf-8-sig") if file.is_file() else ""
-    settings = parse_json(text.strip() or "{}")
+    settings = read_json(home / "settings.json")
     provider, model = (text_of(settings.get(key)) for key in ("defaultProvider", "defaultModel"))
     return ["--provider", provider, "--model", model] if provider and model else []
