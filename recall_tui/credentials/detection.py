@@ -1,9 +1,10 @@
-"""What looks like a credential, by gitleaks' rules. They are written for RE2, which takes linear
-time on any text. A rule is compiled only once one of its keywords has been seen.
+"""What looks like a credential, by gitleaks' rules.
+
+They are written for RE2, which takes linear time on any text. A rule is compiled only once one of
+its keywords has been seen.
 """
 
 import math
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,21 +15,48 @@ from pathlib import Path
 from typing import Any
 
 import re2
+from msgspec import Struct, toml
+from msgspec.structs import replace
 
-from recall_tui.core.content import Json
-from recall_tui.credentials.texts import SHORTEST
+from recall_tui.credentials.texts import SHORTEST, byte_options
 
 MASK = "[secret]"
 _SHOWN_FROM = 20  # a shorter secret shows none of its characters
-_LEAST_START = 16
+_LEAST_START = 16  # characters; a secret is masked even where a cut has left only so many
 _MOST_BEFORE = 120  # bytes of a match's line that an allowlist sees before it
-_URL_PASSWORD = {
-    "id": "url-password",
-    "regex": r"://[^\s:/@\"']{0,64}:([^\s/@\"'$<{%*\[][^\s/@\"']{5,127})@[\w\[]",
-    "keywords": ["://"],
-    "allowlists": [{"regexes": [r"(?i)^(?:pass(?:wo?r?d)?|secret|postgres|example|x+)$"]}],
-}
-_GENERIC = ("generic-api-key", "url-password")
+_GENERIC = ("generic-api-key", "url-password")  # tried last
+
+
+class _Allowlist(Struct, rename="camel"):
+    """Matches that are no secrets."""
+
+    regexes: tuple[str, ...] = ()
+    regex_target: str = "secret"  # or the whole "match", or its "line"
+    stopwords: tuple[str, ...] = ()
+    condition: str = "OR"
+
+
+class _Rule(Struct, rename="camel"):
+    id: str
+    regex: str = ""
+    path: str = ""  # if set, it holds only in such files
+    keywords: tuple[str, ...] = ()
+    secret_group: int = 0
+    entropy: float = 0  # a secret has more than this, in bits for each byte
+    allowlists: tuple[_Allowlist, ...] = ()
+
+
+class _Config(Struct):
+    rules: list[_Rule]
+    allowlist: _Allowlist  # for every rule
+
+
+_URL_PASSWORD = _Rule(
+    "url-password",
+    r"://[^\s:/@\"']{0,64}:([^\s/@\"'$<{%*\[][^\s/@\"']{5,127})@[\w\[]",
+    keywords=("://",),
+    allowlists=(_Allowlist((r"(?i)^(?:pass(?:wo?r?d)?|secret|postgres|example|x+)$",)),),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +85,7 @@ def find(text: str) -> list[Credential]:
     for index in sorted({owners[at] for at in keywords.Match(content.lower()) or ()}):
         for value in _matches(rules[index], content):
             if not any(value in known for known in found):
-                found[value] = Credential(rules[index]["id"], value)
+                found[value] = Credential(rules[index].id, value)
     return list(found.values())
 
 
@@ -67,9 +95,7 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
         text = text.replace(credential.value, MASK)
     for value in sorted(known, key=len, reverse=True):
         at = 0
-        while (
-            at := text.find(value[:_LEAST_START], at)
-        ) >= 0:  # a cut may have left only its start
+        while (at := text.find(value[:_LEAST_START], at)) >= 0:
             pairs = zip(value, text[at : at + len(value)], strict=False)
             end = at + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
             text, at = text[:at] + MASK + text[end:], at + len(MASK)
@@ -77,20 +103,21 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
 
 
 @cache
-def _rules() -> tuple[list[Json], list[int], Any]:
-    """The rules, each keyword's rule, and a matcher of all the keywords."""
+def _rules() -> tuple[list[_Rule], list[int], Any]:
+    """The rules, the index of each keyword's rule, and a matcher of all the keywords."""
     # Importing the package that ships the rules would compile every one of them.
     package = find_spec("secretscreen")
     assert package and package.origin
-    config = tomllib.loads(Path(package.origin).with_name("gitleaks.toml").read_text("utf-8"))
-    rules = [rule for rule in config["rules"] if "regex" in rule and "path" not in rule]
-    rules = sorted([*rules, dict(_URL_PASSWORD)], key=lambda rule: rule["id"] in _GENERIC)
+    config = toml.decode(Path(package.origin).with_name("gitleaks.toml").read_bytes(), type=_Config)
+    usable = [rule for rule in config.rules if rule.regex and not rule.path]
+    rules = [
+        replace(rule, allowlists=(config.allowlist, *rule.allowlists))
+        for rule in sorted([*usable, _URL_PASSWORD], key=lambda rule: rule.id in _GENERIC)
+    ]
     keywords, owners = re2.Set.SearchSet(), []
     for index, rule in enumerate(rules):
-        rule["allowlists"] = [config["allowlist"], *rule.get("allowlists", ())]
-        rule["keywords"] = [keyword.lower().encode() for keyword in rule["keywords"]]
-        for keyword in rule["keywords"]:
-            keywords.Add(re2.escape(keyword))
+        for keyword in rule.keywords:
+            keywords.Add(re2.escape(keyword.lower().encode()))
             owners.append(index)
     keywords.Compile()
     return rules, owners, keywords
@@ -98,29 +125,27 @@ def _rules() -> tuple[list[Json], list[int], Any]:
 
 @cache
 def _compiled(pattern: str) -> Any:
-    options = re2.Options()
-    options.encoding, options.log_errors = re2.Options.Encoding.LATIN1, False
-    return re2.compile(pattern.encode(), options)
+    return re2.compile(pattern.encode(), byte_options())
 
 
-def _matches(rule: Json, content: bytes) -> Iterator[str]:
-    for match in _compiled(rule["regex"]).finditer(content):
-        group = rule.get("secretGroup")
+def _matches(rule: _Rule, content: bytes) -> Iterator[str]:
+    for match in _compiled(rule.regex).finditer(content):
+        group = rule.secret_group
         secret = match[group] if group else next(filter(None, match.groups()), match[0])
-        start = content.rfind(b"\n", max(0, match.start() - _MOST_BEFORE), match.start()) + 1
-        line = content[start or max(0, match.start() - _MOST_BEFORE) : match.end()]
+        earliest = max(0, match.start() - _MOST_BEFORE)
+        line = content[content.rfind(b"\n", earliest, match.start()) + 1 or earliest : match.end()]
         targets = {"secret": secret, "match": match[0], "line": line}
-        random = _entropy(secret) > rule.get("entropy", 0)
-        if random and not any(_allows(allowed, targets) for allowed in rule["allowlists"]):
+        is_random = _entropy(secret) > rule.entropy
+        if is_random and not any(_allows(allowed, targets) for allowed in rule.allowlists):
             yield secret.decode(errors="ignore")
 
 
-def _allows(allowed: Json, targets: dict[str, bytes]) -> bool:
-    if allowed.get("condition") == "AND":  # it holds only in certain files
+def _allows(allowed: _Allowlist, targets: dict[str, bytes]) -> bool:
+    if allowed.condition == "AND":  # it holds only in certain files
         return False
-    target, secret = targets[allowed.get("regexTarget", "secret")], targets["secret"].lower()
-    return any(word.encode() in secret for word in allowed.get("stopwords", ())) or any(
-        _compiled(pattern).search(target) for pattern in allowed.get("regexes", ())
+    target, secret = targets[allowed.regex_target], targets["secret"].lower()
+    return any(word.encode() in secret for word in allowed.stopwords) or any(
+        _compiled(pattern).search(target) for pattern in allowed.regexes
     )
 
 

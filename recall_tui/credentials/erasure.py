@@ -136,7 +136,7 @@ def _emptied(value: Any, gone: Set[str]) -> Any:
 
 
 def _pieces(file: BinaryIO, overlap: int) -> Iterator[tuple[int, bytes]]:
-    """Each after its offset. They overlap, so that every text is whole in one of them."""
+    """Pieces of the file, each with its offset. They overlap, so every text is whole in one."""
     at, carried = 0, b""
     while more := file.read(_READ_AT_ONCE):
         yield at - len(carried), carried + more

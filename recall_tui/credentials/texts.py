@@ -12,6 +12,13 @@ SHORTEST = 6
 REDACTED = b"[REDACTED]"
 
 
+def byte_options() -> Any:
+    """RE2's options for matching raw bytes. Its log is off, since that would quote a pattern."""
+    options = re2.Options()
+    options.encoding, options.log_errors = re2.Options.Encoding.LATIN1, False
+    return options
+
+
 class SecretTexts:
     def __init__(self, texts: Iterable[str]) -> None:
         wanted = sorted({text.strip() for text in texts} - {""}, key=len, reverse=True)
@@ -19,8 +26,7 @@ class SecretTexts:
             raise RecallError("there is no text to destroy", "give each on a line of its own")
         if len(wanted[-1]) < SHORTEST:
             raise RecallError(f"a text of under {SHORTEST} characters would match far too much")
-        options = re2.Options()
-        options.encoding, options.log_errors = re2.Options.Encoding.LATIN1, False
+        options = byte_options()
         options.max_mem = 1 << 28
         try:
             self._pattern = re2.compile("|".join(map(_spellings, wanted)).encode(), options)
@@ -35,9 +41,9 @@ class SecretTexts:
         return self._pattern.search(content) is not None
 
     def replacements(self, content: bytes) -> Iterator[tuple[int, bytes]]:
-        """Each place, and what overwrites it. That is as long, so no offset in a file moves."""
+        """Each match's offset, with a filler of the same length, so that no offset moves."""
         for match in self._pattern.finditer(content):
-            yield match.start(), _filler(match.end() - match.start())
+            yield match.start(), _overwritten(match)
 
     def erased(self, content: bytes) -> bytes:
         erased: bytes = self._pattern.sub(_overwritten, content)

@@ -10,6 +10,9 @@ from recall_tui.core.json_values import object_of, text_of
 from recall_tui.protocols import base, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
 
+_TEXTS = ("text",)
+_PICTURES = ("image", "document")
+
 
 class AnthropicWire(Wire):
     def split(self, index: int, message: Json) -> list[Piece]:
@@ -17,15 +20,13 @@ class AnthropicWire(Wire):
         for value in base.blocks_of(message.get("content")):
             block = object_of(value)
             kind = block.get("type")
-            if kind == "text":
-                piece = Piece(index, side, "text", block, text_of(block.get("text")))
-            elif kind == "tool_use":
+            if kind == "tool_use":
                 piece = Piece(index, side, "input", block, "", text_of(block.get("id")))
             elif kind == "tool_result":
                 text, id = base.text_in(block.get("content")), text_of(block.get("tool_use_id"))
                 piece = Piece(index, side, "output", block, text, id)
             else:
-                piece = Piece(index, side, "image" if kind in _PICTURES else "thinking", value)
+                piece = base.block_piece(index, side, value, _TEXTS, _PICTURES)
             pieces.append(piece)
         return pieces
 
@@ -58,11 +59,11 @@ class AnthropicWire(Wire):
         system = [message for message in messages if object_of(message).get("role") == "system"]
         if not system:
             return messages
-        said: list[Any] = []
+        others: list[Any] = []
         for message in messages:
             if object_of(message).get("role") != "system":
-                self.append(said, message)
-        return said + super().arranged(system)
+                self.append(others, message)
+        return others + super().arranged(system)
 
     def append(self, messages: list[Any], message: Any) -> None:
         """Anthropic joins neighbours of one role by itself, but not every gateway does."""
@@ -73,9 +74,6 @@ class AnthropicWire(Wire):
             messages[-1] = {**before, "content": blocks}
         else:
             messages.append(message)
-
-
-_PICTURES = ("image", "document")
 
 
 def _block(content: Content) -> Json:

@@ -29,17 +29,9 @@ def read_output(content: Any, call_id: str, is_error: bool) -> Content:
             "output", only.text, call_id, "", None, is_error, loads_tools=only.loads_tools
         )
     text = "\n".join([part.text for part in parts if part.text])
-    images = sum([part.fixed_tokens for part in parts])
-    count = sum([part.kind == "image" for part in parts])
-    output = Content(
-        "output",
-        text,
-        call_id,
-        is_error=is_error,
-        fixed_tokens=images,
-        images=count,
-        blocks=content,
-    )
+    output = Content("output", text, call_id, is_error=is_error, blocks=content)
+    output.fixed_tokens = sum([part.fixed_tokens for part in parts])
+    output.images = sum([part.kind == "image" for part in parts])
     output.loads_tools = any(part.loads_tools for part in parts)
     return output
 
@@ -102,10 +94,10 @@ def _read_block(value: Any) -> Content:
     if kind == "thinking":
         signed = bool(block.get("signature"))
         text = text_of(block.get("thinking"))
-        sealed = text_of(block.get("signature") or block.get("thinkingSignature"))
-        if not sealed:
+        signature = text_of(block.get("signature") or block.get("thinkingSignature"))
+        if not signature:
             return Content("thinking", text, blocks=block)
-        return Content("thinking", text, fixed_tokens=behind_either(sealed, text), signed=signed)
+        return Content("thinking", text, fixed_tokens=behind_either(signature, text), signed=signed)
     if kind == "redacted_thinking":
         size = behind_signature(text_of(block.get("data")), "")
         return Content("thinking", fixed_tokens=size, signed=True)

@@ -5,16 +5,21 @@ from typing import Any
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.protocols.base import CACHE_MARKER, blocks_of, marker_in, unmarked
-
-_MOST_MARKERS = 4
+from recall_tui.protocols.base import (
+    CACHE_MARKER,
+    MOST_CACHE_MARKERS,
+    blocks_of,
+    marker_in,
+    unmarked,
+)
 
 
 def with_breakpoint(body: Json, messages: list[Any], text: str) -> list[Any]:
     """The messages with a marker on the block that holds `text`; the same list if none fits.
 
-    Ours copies the host's next one, since a longer lifetime may not follow a shorter. If the host
-    has used all four, one of its messages' gives way: the last finds what that one would have.
+    Ours copies the host's next marker, since a longer lifetime may not follow a shorter. If the
+    host has used all four, its first among the messages is removed. A later marker still finds
+    the prefix that this one would have.
     """
     place = next(_places_of(text, messages), None)
     if place is None:
@@ -27,7 +32,7 @@ def with_breakpoint(body: Json, messages: list[Any], text: str) -> list[Any]:
         return messages
     fixed = [*objects_of(body.get("tools")), *objects_of(body.get("system"))]
     result = list(messages)
-    if len(marked) + sum(bool(block.get(CACHE_MARKER)) for block in fixed) >= _MOST_MARKERS:
+    if len(marked) + sum(bool(block.get(CACHE_MARKER)) for block in fixed) >= MOST_CACHE_MARKERS:
         if len(marked) < 2:
             return messages
         _replace(result, marked[0][0], None)

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import object_of, objects_of, text_of, without
 from recall_tui.protocols.base import CACHE_MARKER, UNSETTLED_MESSAGES, blocks_of
 
 _SIGNATURE_FIELD = {"thinking": "signature", "redacted_thinking": "data"}
@@ -45,7 +45,7 @@ def without_thinking(message: Json) -> Json | None:
 
 def loaded_tools(body: Json) -> list[Json]:
     tools = (tool for tool in objects_of(body.get("tools")) if not tool.get("defer_loading"))
-    return sorted(map(_unmarked, tools), key=lambda tool: text_of(tool.get("name")))
+    return sorted(map(_canonical, tools), key=lambda tool: text_of(tool.get("name")))
 
 
 def declares_tool_changes(body: Json) -> bool:
@@ -82,19 +82,20 @@ def _bound_blocks(message: Any) -> Iterator[tuple[Any, Any]]:
     """Block by block, since the provider joins neighbouring messages of one role."""
     message = object_of(message)
     if message.get("role") == "system":  # it may be empty, and only change a setting
-        yield "system", {name: value for name, value in message.items() if name != "content"}
+        yield "system", without(message, "content")
     for block in blocks_of(message.get("content")):
         if not signature_of(block):
-            yield message.get("role"), _unmarked(block)
+            yield message.get("role"), _canonical(block)
 
 
-def _unmarked(block: Any) -> Any:
+def _canonical(block: Any) -> Any:
+    """Without the differences that do not count."""
     if not isinstance(block, dict):
         return block
-    bare = {name: value for name, value in block.items() if name != CACHE_MARKER}
+    bare = without(block, CACHE_MARKER)
     if bare.get("type") == "text":
         bare["text"] = text_of(bare.get("text")).strip()
     elif bare.get("type") == "tool_result":
-        bare["content"] = list(map(_unmarked, blocks_of(bare.get("content"))))
+        bare["content"] = list(map(_canonical, blocks_of(bare.get("content"))))
         bare["is_error"] = bool(bare.get("is_error"))
     return bare

@@ -1,18 +1,19 @@
 """A request's messages as a flat list of pieces, and the way back, whatever the protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from recall_tui.core.content import Content, Json, Kind
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import object_of, text_of, without
 from recall_tui.protocols.reminders import without_repeats
 
 # "host" is whatever neither party said: system text, and items that we do not know.
 Side = Literal["user", "assistant", "host"]
 
 CACHE_MARKER = "cache_control"
+MOST_CACHE_MARKERS = 4  # in one request to Anthropic
 UNSETTLED_MESSAGES = 3  # hosts move their cache markers along this many of the newest
 
 
@@ -23,7 +24,7 @@ class Piece:
     One that we do not know gets the kind "thinking", since that kind is never rewritten.
     """
 
-    message: int
+    message: int  # its message's index in the request
     side: Side
     kind: Kind
     value: Any
@@ -179,6 +180,17 @@ def side_of(message: Json) -> Side:
     return "assistant" if role == "assistant" else "user" if role == "user" else "host"
 
 
+def block_piece(
+    index: int, side: Side, value: Any, texts: Collection[str], pictures: Collection[str]
+) -> Piece:
+    """For a block that is no call or result, given the protocol's types of text and of picture."""
+    block = object_of(value)
+    kind = text_of(block.get("type"))
+    if kind in texts:
+        return Piece(index, side, "text", block, text_of(block.get("text")))
+    return Piece(index, side, "image" if kind in pictures else "thinking", value)
+
+
 def blocks_of(content: Any, text_type: str = "text") -> list[Any]:
     if isinstance(content, list):
         return content
@@ -205,7 +217,7 @@ def unmarked(message: Any) -> Any:
     """The message without its cache markers, which hosts move from one request to the next."""
     if not isinstance(message, dict):
         return message
-    bare = {name: value for name, value in message.items() if name != CACHE_MARKER}
+    bare = without(message, CACHE_MARKER)
     if "content" in bare:
         bare["content"] = list(map(unmarked, blocks_of(bare["content"]))) or bare["content"]
     return bare

@@ -10,6 +10,7 @@ from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.protocols import base, mistral, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
 
+_TEXTS = ("text",)
 _PICTURES = ("image_url", "file")
 _REASONING = "reasoning_content"
 
@@ -19,15 +20,8 @@ class ChatWire(Wire):
         if message.get("role") == "tool":
             text, id = base.text_in(message.get("content")), text_of(message.get("tool_call_id"))
             return [Piece(index, "user", "output", message, text, id)]
-        side, pieces = base.side_of(message), []
-        for value in base.blocks_of(message.get("content")):
-            block = object_of(value)
-            if (kind := block.get("type")) == "text":
-                pieces.append(Piece(index, side, "text", block, text_of(block.get("text"))))
-            else:
-                pieces.append(
-                    Piece(index, side, "image" if kind in _PICTURES else "thinking", value)
-                )
+        side, blocks = base.side_of(message), base.blocks_of(message.get("content"))
+        pieces = [base.block_piece(index, side, block, _TEXTS, _PICTURES) for block in blocks]
         for call in objects_of(message.get("tool_calls")):
             id, raw = text_of(call.get("id")), call.get("type") == "custom"
             pieces.append(Piece(index, side, "input", call, "", id, raw))
@@ -52,9 +46,8 @@ class ChatWire(Wire):
         joined = dict(message)
         blocks = [piece.value for piece in pieces if piece.kind != "input"]
         if base.blocks_of(content := message.get("content")):
-            joined["content"] = (
-                (blocks[0]["text"] if isinstance(content, str) else blocks) if blocks else None
-            )
+            is_plain = blocks and isinstance(content, str)
+            joined["content"] = blocks[0]["text"] if is_plain else blocks or None
         if calls := [piece.value for piece in pieces if piece.kind == "input"]:
             return joined | {"tool_calls": calls}
         joined.pop("tool_calls", None)
@@ -102,16 +95,16 @@ def _arguments_field(call: Json) -> tuple[str, str]:
 
 
 def _reply(addition: Addition, others: list[Any]) -> list[Json]:
-    def said(kind: str) -> str:
+    def all_of(kind: str) -> str:
         return "\n".join(content.text for content in addition.reply if content.kind == kind)
 
     calls = [_call(content) for content in addition.reply if content.kind == "input"]
-    if not calls and not said("text"):
+    if not calls and not all_of("text"):
         return []
-    reply: Json = {"role": "assistant", "content": said("text")}
+    reply: Json = {"role": "assistant", "content": all_of("text")}
     # Providers that return their reasoning want it back, and the others refuse the field.
     if any(_REASONING in object_of(other) for other in others):
-        reply[_REASONING] = said("thinking")
+        reply[_REASONING] = all_of("thinking")
     return [reply | {"tool_calls": calls} if calls else reply]
 
 

@@ -25,7 +25,7 @@ _MAGIC = {
 }
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
 _HEAD, _TAIL = 1 << 15, 64  # characters, in whole groups of four
-_SIGNS_OF_A_CUT = " .[<…\n"
+_SIGNS_OF_A_CUT = " .[<…\n"  # no part of base64, but of a notice that text was left out
 _NESTED = ("content", "source", "image_url", "file", "inlineData", "functionResponse", "parts")
 _URLS = ("url", "image_url", "file_data")
 _TYPES = ("media_type", "mimeType")
@@ -71,7 +71,7 @@ class Media:
 
 
 def media_in(value: Any, is_image: bool | None = None) -> Iterator[Media]:
-    """Those in content blocks of any protocol. One that is only linked to cannot be checked."""
+    """The media inlined in content blocks of any protocol. A mere link cannot be checked."""
     if isinstance(value, list):
         for item in value:
             yield from media_in(item)

@@ -32,7 +32,6 @@ def _subject(value: Any) -> str:
         return ""
     text = text_of(content) or "\n".join(text_of(block["text"]) for block in blocks)
     if len(text) <= _COUNTER_CHARS and _COUNTER.search(text):
-        text = _FIGURE.sub("", text)
-    return orjson.dumps(
-        [text, sorted(message), sorted(object_of(message.get("output_config")))]
-    ).decode()
+        text = _FIGURE.sub("", text)  # a count of the tokens left differs only in its figures
+    settings = sorted(object_of(message.get("output_config")))
+    return orjson.dumps([text, sorted(message), settings]).decode()

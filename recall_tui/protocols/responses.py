@@ -7,16 +7,14 @@ from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.protocols import base, validity
 from recall_tui.protocols.base import Addition, Piece, Wire
-from recall_tui.protocols.responses_items import user_item
+from recall_tui.protocols.responses_items import OUTPUTS, PICTURES, is_reply, user_item
 
 _ARGUMENTS_FIELD = {
     "function_call": "arguments",
     "custom_tool_call": "input",
     "local_shell_call": "action",
 }
-_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 _TEXTS = ("input_text", "output_text", "text")
-_PICTURES = ("input_image", "input_file")
 
 
 class ResponsesWire(Wire):
@@ -26,25 +24,17 @@ class ResponsesWire(Wire):
         kind, id = text_of(message.get("type", "message")), text_of(message.get("call_id"))
         if kind in _ARGUMENTS_FIELD:
             return [Piece(index, "assistant", "input", message, "", id, kind == "custom_tool_call")]
-        if kind in _OUTPUTS:
-            return [
-                Piece(index, "user", "output", message, base.text_in(message.get("output")), id)
-            ]
+        if kind in OUTPUTS:
+            text = base.text_in(message.get("output"))
+            return [Piece(index, "user", "output", message, text, id)]
         if kind == "reasoning" or kind.endswith(("_call", "_output")):
             # The provider's own tools and their results go where the rest of their reply goes.
             return [Piece(index, "assistant", "thinking", message)]
         if kind != "message":
             return []
-        side, pieces = base.side_of(message), []
-        for value in base.blocks_of(message.get("content"), _text_type(side)):
-            block = object_of(value)
-            if (type := block.get("type")) in _TEXTS:
-                pieces.append(Piece(index, side, "text", block, text_of(block.get("text"))))
-            else:
-                pieces.append(
-                    Piece(index, side, "image" if type in _PICTURES else "thinking", value)
-                )
-        return pieces
+        side = base.side_of(message)
+        blocks = base.blocks_of(message.get("content"), _text_type(side))
+        return [base.block_piece(index, side, block, _TEXTS, PICTURES) for block in blocks]
 
     def arguments(self, piece: Piece) -> Any:
         return piece.value.get(_ARGUMENTS_FIELD[piece.value["type"]])
@@ -74,8 +64,7 @@ class ResponsesWire(Wire):
         return validity.responses(messages)
 
     def is_reply(self, message: Any) -> bool:
-        kind = text_of(object_of(message).get("type"))
-        return kind.endswith(("_call", "reasoning")) or super().is_reply(message)
+        return is_reply(object_of(message))
 
 
 def _text_type(side: str) -> str:

@@ -11,8 +11,10 @@ from recall_tui.protocols.anthropic_blocks import is_typed
 from recall_tui.protocols.images import image_tokens
 from recall_tui.protocols.reasoning import behind_encryption
 
+OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+PICTURES = ("input_image", "input_file")
+
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 _MESSAGES = ("message", "agent_message")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
@@ -32,7 +34,7 @@ def read_item(item: Json) -> tuple[Role | None, list[Content]]:
         return "user" if kind == "message" and is_typed(contents) else "note", contents
     if kind in _CALLS:
         return "assistant", [_read_call(item, kind)]
-    if kind in _OUTPUTS:
+    if kind in OUTPUTS:
         return "tool", [_read_output(item, kind)]
     if "encrypted_content" in item or kind == "reasoning":
         return "assistant" if kind == "reasoning" else "summary", [_read_encrypted(item)]
@@ -49,7 +51,7 @@ def read_item(item: Json) -> tuple[Role | None, list[Content]]:
 
 def replace_in_item(item: Json, part: int, stand_in: str | Json) -> Json:
     kind = _kind(item)
-    if kind in _OUTPUTS:
+    if kind in OUTPUTS:
         return {**item, "output": stand_in}
     if kind in _CALLS:
         arguments = as_text(stand_in)
@@ -71,6 +73,12 @@ def user_item(text: str) -> Json:
     return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
 
 
+def is_reply(item: Json) -> bool:
+    """Whether the model made it."""
+    kind = text_of(item.get("type"))
+    return item.get("role") == "assistant" or kind.endswith(("_call", "reasoning"))
+
+
 def _kind(item: Json) -> str:
     return text_of(item.get("type", "message" if "role" in item else ""))
 
@@ -84,7 +92,7 @@ def _read_blocks(content: Any) -> list[Content]:
 
 
 def _read_block(block: Json) -> Content:
-    if block.get("type") in ("input_image", "input_file"):
+    if block.get("type") in PICTURES:
         return Content("image", fixed_tokens=image_tokens(block.get("image_url")), blocks=block)
     if "encrypted_content" in block:
         return _read_encrypted(block)

@@ -11,8 +11,9 @@ from typing import Any
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.protocols.base import CACHE_MARKER, MOST_CACHE_MARKERS
+from recall_tui.protocols.responses_items import is_reply
 
-_MOST_CACHE_MARKERS = 4
 _JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 
 
@@ -61,7 +62,7 @@ def responses(messages: list[Any]) -> Iterator[str]:
     calls, answered = set(), set()
     for item, following in pairwise([*objects_of(messages), {}]):
         kind, id = text_of(item.get("type")), text_of(item.get("call_id"))
-        if kind == "reasoning" and not _is_reply(following):
+        if kind == "reasoning" and not is_reply(following):
             yield "reasoning lacks the item that followed it"
         elif id and kind.endswith("_call"):
             calls.add(id)
@@ -114,7 +115,7 @@ def _in_blocks(blocks: list[Json]) -> Iterator[str]:
     yield from (f"the call id {id} is used twice" for id, uses in calls.items() if uses > 1)
     yield from _unpaired(of_server("_tool_use", "id"), of_server("_tool_result", "tool_use_id"))
     yield from ("a text is empty" for b in by_type["text"] if not text_of(b.get("text")).strip())
-    if sum(["cache_control" in block for block in blocks]) > _MOST_CACHE_MARKERS:
+    if sum([CACHE_MARKER in block for block in blocks]) > MOST_CACHE_MARKERS:
         yield "there are too many cache markers"
 
 
@@ -127,8 +128,3 @@ def _unpaired(calls: list[str], results: list[str]) -> Iterator[str]:
 def _not_raw(call: Json) -> Iterator[str]:
     if _JSON_OBJECT.match(text_of(call.get("input"))):
         yield "a custom tool's input is JSON, not raw text"
-
-
-def _is_reply(item: Json) -> bool:
-    kind = text_of(item.get("type"))
-    return item.get("role") == "assistant" or kind.endswith(("_call", "reasoning"))
