@@ -17,11 +17,11 @@ class ProtectedError(RecallError):
     """A refusal that a person may overrule, with `force=True` or a confirmation."""
 
 
+class Cancelled(RecallError):
+    """The person stopped a request to a model: no fallback should take its place."""
+
+
 def raise_if_out_of_memory(error: Exception) -> None:
     """orjson and zstd report a lack of memory with the same error as bad input."""
     if "not enough memory" in str(error).lower():
         raise MemoryError from error
-
-
-class Cancelled(RecallError):
-    """The person stopped a request to a model: no fallback should take its place."""

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from recall_tui.core import compactions
 from recall_tui.core.history import History, Message, Record
 
-_NEAR = 200  # records
+_NEAR = 200  # how many links are followed in a search for a near relative
+_LONGEST_LOOP = 1000  # links
 
 
 def follow(history: History, repaired_at: int = 0) -> None:
@@ -83,7 +84,10 @@ def _extend(history: History, record: Record) -> bool:
 
 
 def _switch_sides(history: History, record: Record) -> bool:
-    """Move the path to the side branch of a parallel call, which leaves the context as it is."""
+    """If the record hangs from the side branch of a parallel call, move the path there.
+
+    Both branches are sent, so the context stays as it is. False for any other kind of branch.
+    """
     message = record.message
     if message is None:
         return False
@@ -95,11 +99,11 @@ def _switch_sides(history: History, record: Record) -> bool:
         m.exchange == message.exchange and m.place == "context" and (m.reply or m.role == "tool")
         for m in moved
     )
-    again = any(part.call in calls for m in moved if m.role == "tool" for part in m.parts)
-    shared = (
-        fork and fork.message and fork.message.reply and fork.message.exchange == message.exchange
-    )
-    if not (fork and reached and parallel and not again and (shared or not moved)):
+    answered_again = any(part.call in calls for m in moved if m.role == "tool" for part in m.parts)
+    if not (fork and reached and parallel) or answered_again:
+        return False
+    at_fork = fork.message
+    if moved and not (at_fork and at_fork.reply and at_fork.exchange == message.exchange):
         return False
     for other in leaving:
         other.on_path = False
@@ -111,7 +115,7 @@ def _switch_sides(history: History, record: Record) -> bool:
 def _climb(
     history: History, record: Record | None, stop: Callable[[Record], bool]
 ) -> tuple[list[Record], Record | None]:
-    """Follow parents to a near ancestor at which to stop. Gives the records on the way, and it."""
+    """The records on the way up to the first at which to `stop`, and that one if it is near."""
     passed: list[Record] = []
     while record and len(passed) < _NEAR and not record.cut:
         if stop(record):
@@ -192,7 +196,7 @@ def _list_path(history: History) -> list[Record]:
 def _loops(history: History, start: Record, seen: set[Record]) -> bool:
     """Whether a parent that was written after its child leads back to that child."""
     record: Record | None = start
-    for _ in range(1000):
+    for _ in range(_LONGEST_LOOP):
         if record is None:
             return False
         if record in seen:
@@ -224,7 +228,7 @@ def _with_siblings(history: History) -> list[Record]:
 
 
 def _omitted(history: History) -> set[Message]:
-    """Of a message's edits, the latest on the active branch decides."""
+    """The messages that the host leaves out. The latest edit on the active branch decides."""
     return {
         message
         for message, edits in history.omissions.items()

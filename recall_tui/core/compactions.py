@@ -50,19 +50,26 @@ def preserved(history: History, record: Record) -> list[Record]:
     return []
 
 
-def rejoin(history: History, cut: Record, record: Record, parent: Record | None) -> Record | None:
-    """If a later record's link leads around this preserving compaction: where it enters it."""
-    assert cut.cut
-    around = parent.index < cut.index if parent else record.id == cut.cut.keeps_from
-    if not around:
+def rejoin(
+    history: History, compaction: Record, record: Record, parent: Record | None
+) -> Record | None:
+    """The parent that the host gives `record` if its link skips a compaction that preserves a run.
+
+    None if the link does not skip it.
+    """
+    cut = compaction.cut
+    assert cut
+    skips = parent.index < compaction.index if parent else record.id == cut.keeps_from
+    if not skips:
         return None
-    anchor = history.by_id.get(cut.cut.anchor or "")
-    return anchor if anchor and cut.index < anchor.index < record.index else cut
+    anchor = history.by_id.get(cut.anchor or "")
+    return anchor if anchor and compaction.index < anchor.index < record.index else compaction
 
 
-def reaches_before(history: History, cut: Record, record: Record) -> bool:
+def reaches_before(history: History, compaction: Record, record: Record) -> bool:
     """Whether the host follows this record's parent link to find what the compaction keeps."""
-    return not (cut.cut and cut.cut.preserves) and _first_kept(history, cut) < record.index
+    cut = compaction.cut
+    return not (cut and cut.preserves) and _first_kept(history, compaction) < record.index
 
 
 def _first_kept(history: History, record: Record) -> int:

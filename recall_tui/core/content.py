@@ -51,7 +51,7 @@ class Content(Struct, gc=False):
     thought_signature: str = ""
     # Of an output:
     interim: bool = False  # the call reports this while it runs, besides its result
-    refers_back: bool = False  # it only says that the last read of its file still holds
+    refers_back: bool = False  # it only says that its file is unchanged since the last read
     loads_tools: bool = False  # the model has some deferred tools only as long as this is sent
 
     @property
@@ -121,10 +121,8 @@ class Entry(Struct, gc=False):
     title: str = ""
     cwd: str = ""
     session_id: str = ""
-    extends: str = (
-        ""  # the id of a call whose result this message continues, as a skill's body does
-    )
-    # Keys and blobs are made from the role. Where version 0.1 read another, this is that one.
+    extends: str = ""  # the id of a call whose result this continues, as a skill's body does
+    # The role that version 0.1 read, if it differs. Stored keys and blobs are made from that one.
     stored_role: Role | None = None
 
 

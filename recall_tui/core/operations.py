@@ -12,6 +12,7 @@ from recall_tui.core.tokens import Tally
 from recall_tui.core.versions import NEWER_FIELDS
 
 Actor = Literal["person", "policy", "agent"]
+PinKind = Literal["path", "tool", "message"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
 
 
@@ -23,7 +24,7 @@ class Hide:
     part: int
     label: str
     note: str
-    tokens: int  # of what stands in its place
+    tokens: int  # of the pointer and the note
     at: int
     blob: str = ""
     by_policy: bool = False  # only then may a digest still read it
@@ -31,6 +32,8 @@ class Hide:
 
 @dataclass(frozen=True, slots=True)
 class Reveal:
+    """A hidden part comes back."""
+
     key: str
     part: int
     at: int
@@ -58,6 +61,8 @@ class Compress:
 
 @dataclass(frozen=True, slots=True)
 class Open:
+    """A block gives way to its messages, or to its children."""
+
     number: int
     at: int
 
@@ -102,13 +107,13 @@ class Unquote:
 
 @dataclass(frozen=True, slots=True)
 class Pin:
-    kind: Literal["path", "tool", "message"]
+    kind: PinKind
     value: str
 
 
 @dataclass(frozen=True, slots=True)
 class Unpin:
-    kind: Literal["path", "tool", "message"]
+    kind: PinKind
     value: str
 
 
@@ -179,11 +184,12 @@ class Steering:
     blocks: dict[int, Compress] = field(default_factory=dict)
     lifted: set[str] = field(default_factory=set)
     quotes: dict[str, Quote] = field(default_factory=dict)
-    pins: dict[Pin, None] = field(default_factory=dict)
+    pins: dict[Pin, None] = field(default_factory=dict)  # a set that keeps its order
     restored: list[tuple[str, str, int]] = field(default_factory=list)  # first key, last key, at
-    repaired_at: int = 0
+    repaired_at: int = 0  # the `at` of the latest `Repair`
     exact: bool = False  # all was just restored, so even invalid reasoning stays in the file
-    reasoning_repaired: int = 0
+    reasoning_repaired: int = 0  # the `at` of the latest `OmitReasoning`
+    # These two add up the fields of the same names in every `Repair`.
     renames: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
     omits: frozenset[tuple[str, int]] = frozenset()
 

@@ -22,6 +22,10 @@ _OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2(?
 
 
 def pointer(letter: str, blob: str) -> str:
+    """The letter is o for an output, i for an input, b for a block or q for a quote.
+
+    Marks, which the model never sees, have r for an edited record and u for a receipt.
+    """
     return f"[RCL:{letter}:{blob or _PLACEHOLDER_HASH}]"
 
 
@@ -48,7 +52,9 @@ def pointer_text(content: Content) -> str:
     if content.kind != "input":
         return content.text
     text = (content.arguments or {}).get(INPUT_ARGUMENT)
-    return text if isinstance(text, str) else content.raw_input if content.raw else ""
+    if isinstance(text, str):
+        return text
+    return content.raw_input if content.raw else ""
 
 
 def hide_text(hide: "Hide", is_input: bool = False) -> str:
@@ -84,6 +90,5 @@ def stand_in(hide: "Hide", original: Content) -> str | Json:
 
 
 def _head(letter: str, blob: str, label: str) -> str:
-    return (
-        f"{pointer(letter, blob)} {label}. Original: `recall-tui show {blob or _PLACEHOLDER_HASH}`"
-    )
+    command = f"recall-tui show {blob or _PLACEHOLDER_HASH}"
+    return f"{pointer(letter, blob)} {label}. Original: `{command}`"

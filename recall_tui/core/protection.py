@@ -33,26 +33,22 @@ class Guard:
             )
         recent = history.context[-RECENT_MESSAGES:]
         self._protect(recent, f"is one of the last {RECENT_MESSAGES} messages")
-        asks = (history.message(number) for number in reversed(history.turns))
-        if ask := next((m for m in asks if m.place == "context"), None):
-            self._protect([ask], "is the last user message")
+        requests = (history.message(number) for number in reversed(history.turns))
+        if request := next((m for m in requests if m.place == "context"), None):
+            self._protect([request], "is the last user message")
         for message in history.exchange(recent[-1]) if recent else ():
             if message.awaits_result:
                 self._protect([message], "has a call that is still running")
 
     def on_message(self, message: Message) -> str | None:
         """Why the message is protected, worded to follow its id."""
-        if reason := self._reasons.get(message):
-            return reason
-        for part in message.parts:
-            if reason := self._tool(part):
-                return reason
-        return None
+        by_tool = filter(None, map(self._for_its_tool, message.parts))
+        return self._reasons.get(message) or next(by_tool, None)
 
     def on_part(self, part: Part) -> str | None:
-        return self._reasons.get(part.message) or self._tool(part)
+        return self._reasons.get(part.message) or self._for_its_tool(part)
 
-    def _tool(self, part: Part) -> str | None:
+    def _for_its_tool(self, part: Part) -> str | None:
         if not (owner := part.owner):
             return None
         turns = self._rules.restored_turns

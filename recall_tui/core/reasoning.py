@@ -17,6 +17,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.view import View
 
 START = ""  # the key of an edit that precedes every message, such as a change of tools
+_EVERY_PERIOD = -1  # all bits set
 
 
 class Difference(NamedTuple):
@@ -45,7 +46,7 @@ class SendLog:
     def __init__(self, periods: Iterable[Period] = ()) -> None:
         self.periods = [Period(0)]
         self.current: set[Difference] = set()
-        self.known = -1
+        self.known = _EVERY_PERIOD  # the periods in which we can tell what was sent
         self._in_force: dict[str, dict[Difference, int]] = {}  # by key, the periods of each edit
         for period in periods:
             self.add(period)
@@ -74,14 +75,15 @@ class SendLog:
             periods = self._in_force.setdefault(edit.key, {})
             periods[edit] = periods.get(edit, 0) | -this  # this one and all later ones
         for edit in period.removed:
-            self._in_force[edit.key][edit] &= this - 1
+            self._in_force[edit.key][edit] &= this - 1  # only the earlier ones
         self.current.difference_update(period.removed)
         self.current.update(period.added)
 
     def period_of(self, message: Message) -> int:
-        return 1 << bisect_left(self.periods, message.number, key=lambda one: one.at) - 1
+        return 1 << (bisect_left(self.periods, message.number, key=lambda one: one.at) - 1)
 
     def in_force(self, key: str) -> Mapping[Difference, int]:
+        """The edits that a message has ever had, each with the periods in which it was sent."""
         return self._in_force.get(key, {})
 
 
@@ -102,6 +104,7 @@ class ReasoningCheck:
         self._compare(START, ("live",))
 
     def advance(self) -> set[Message]:
+        """The messages whose reasoning has to be left out."""
         context = self._view.history.context
         for message in context[self._walked :]:
             edited = message.key in self._edits or self._log.in_force(message.key)
@@ -123,6 +126,7 @@ class ReasoningCheck:
             self._agreeing &= left_out
 
     def _compare(self, key: str, kinds: tuple[str, ...]) -> None:
+        """Rule out the periods whose edits of these kinds at this message differ from ours."""
         ours, logged = self._edits.get(key, set()), self._log.in_force(key)
         for edit in ours | logged.keys():
             if edit.kind in kinds:

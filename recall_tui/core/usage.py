@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from operator import attrgetter
 
 from recall_tui.core.calibration import Growth, fit
 from recall_tui.core.history import History, Message, tally
@@ -17,7 +18,7 @@ _FAR_TOKENS = 10_000
 _FAR_SHARE = 0.15  # sizes estimated from lengths can be over a tenth off by themselves
 _MOST_OVERHEAD = 100_000  # a first call with more than this had conversation that the file lacks
 
-# From this many messages on, the host was sending a context smaller by this much.
+# A number of messages, and how much smaller the context was sent once the history had so many.
 Saving = tuple[int, Tally]
 
 
@@ -35,7 +36,7 @@ class ScaleFitter:
     """Keeps a history's scale, and the tokens that its rows do not account for, up to date."""
 
     def __init__(self, history: History, parent: LastUsage | None = None) -> None:
-        """For a fork, `parent` is the reading at the point where it left its parent."""
+        """For a fork, `parent` is the parent's last usage before the fork left it."""
         self._history, self._parent = history, parent
         self._rates = Scale()
         self._fitted = (-1, 0, 0)  # the history's epoch, its length and its last change of model
@@ -71,25 +72,26 @@ class ScaleFitter:
         history, context = self._history, self._history.context
         parent = None if history.leading else self._parent
         summary = context[history.leading - 1].number if history.leading else 0
-        since = range(bisect_left(context, summary, history.leading, key=_number), len(context))
+        start = bisect_left(context, summary, history.leading, key=attrgetter("number"))
+        since = range(start, len(context))  # the messages written after the host's last compaction
         first = next((at for at in since if context[at].usage), None)
         if first is None:
             return parent or LastUsage(overhead=self._opening_overhead())
         last = next(at for at in reversed(since) if context[at].usage)
         reported = context[last].usage
         whole = history.total._replace(unlisted=0)
-        beyond = self._beyond(last, whole.minus(tally(context[last:])), savings)
+        excess = self._excess(last, whole.minus(tally(context[last:])), savings)
         if parent:
-            overhead = max(0, min(parent.overhead, beyond))
-            return LastUsage(reported, overhead, inherited=max(0, beyond - overhead))
-        overhead = max(0, self._beyond(first, tally(context[:first]), savings))
+            overhead = max(0, min(parent.overhead, excess))
+            return LastUsage(reported, overhead, inherited=max(0, excess - overhead))
+        overhead = max(0, self._excess(first, tally(context[:first]), savings))
         if overhead > _MOST_OVERHEAD or (history.starts_midway and not history.leading):
             overhead = 0
-        if abs(beyond - overhead) > max(_FAR_TOKENS, _FAR_SHARE * reported):
-            return LastUsage(reported, overhead, unexplained=beyond - overhead)
-        return LastUsage(reported, beyond if beyond >= 0 else overhead)
+        if abs(excess - overhead) > max(_FAR_TOKENS, _FAR_SHARE * reported):
+            return LastUsage(reported, overhead, unexplained=excess - overhead)
+        return LastUsage(reported, excess if excess >= 0 else overhead)
 
-    def _beyond(self, at: int, before: Tally, savings: Sequence[Saving]) -> int:
+    def _excess(self, at: int, before: Tally, savings: Sequence[Saving]) -> int:
         """How much more the call at this place in the context reported than we count for it."""
         call = self._history.context[at]
         known = _savings_before(call, savings)
@@ -109,7 +111,7 @@ class ScaleFitter:
         return overhead if 0 < overhead <= _MOST_OVERHEAD else 0
 
     def _running_thinking(self, end: int) -> int:
-        """Where old thinking is dropped: that of the turn still running at this place."""
+        """If the provider drops old thinking: the tokens of that in the turn running at `end`."""
         context = self._history.context
         if self._rates.counts_thinking or not end or _ends_turn(context[end - 1]):
             return 0
@@ -150,8 +152,5 @@ def _ends_turn(message: Message) -> bool:
 
 
 def _savings_before(call: Message, savings: Sequence[Saving]) -> int:
+    """How many of them had begun by the time of this call."""
     return bisect_left(savings, call.number, key=lambda saving: saving[0])
-
-
-def _number(message: Message) -> int:
-    return message.number

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
+from operator import attrgetter
 from typing import Literal
 
 from recall_tui.core.content import Content, Passage
@@ -50,13 +51,13 @@ class View:
     """Stays right while the history only grows; `stale` says when it has to be folded again."""
 
     def __init__(
-        self, history: History, steering: Steering, standing: Iterable[Pin] = (),
+        self, history: History, steering: Steering, settings_pins: Iterable[Pin] = (),
         *, as_written: bool = False,
     ) -> None:  # fmt: skip
-        """`as_written` says what a file holds, even if it hides what the model now needs."""
+        """With `as_written`, it shows a file as it is, even where that hides what is now needed."""
         self.history = history
         self.steering = steering
-        self._standing = tuple(standing)  # pins from the settings
+        self._settings_pins = tuple(settings_pins)
         self._as_written = as_written
         self.omitted: frozenset[Message] = frozenset()  # their signed reasoning is left out
         self._fold()
@@ -64,11 +65,9 @@ class View:
     def copy(self) -> "View":
         twin = copy(self)
         twin.steering = self.steering.copy()
-        twin.hidden, twin.blocks, twin._kept = (
-            self.hidden.copy(),
-            self.blocks.copy(),
-            self._kept.copy(),
-        )
+        twin.hidden = self.hidden.copy()
+        twin.blocks = self.blocks.copy()
+        twin._kept = self._kept.copy()
         return twin
 
     def omitting(self, messages: Set[Message]) -> "View":
@@ -99,10 +98,10 @@ class View:
                 refold = not self._hide(operation)
             elif isinstance(operation, Quote) and is_new:
                 self._quote(operation)
+            elif isinstance(operation, Compress) and not replaces:
+                refold = not self._cover(operation)
             else:
-                refold = replaces or not (
-                    isinstance(operation, Compress) and self._cover(operation)
-                )
+                refold = True
         if refold:
             self._fold()
 
@@ -125,12 +124,10 @@ class View:
         at = len(opening)
         for block in self.blocks:
             if block.first.place == "context":
-                items += context[at : bisect_left(context, block.first.number, at, key=_number)]
-                items += [
-                    block,
-                    *(m for m in block.kept if m.place == "context" and m not in opening),
-                ]
-                at = bisect_right(context, block.last.number, at, key=_number)
+                start = bisect_left(context, block.first.number, at, key=attrgetter("number"))
+                kept = (m for m in block.kept if m.place == "context" and m not in opening)
+                items += [*context[at:start], block, *kept]
+                at = bisect_right(context, block.last.number, at, key=attrgetter("number"))
         items += context[at:]
         for anchor, quote in reversed(self.quotes):
             if anchor.place == "context":
@@ -143,11 +140,9 @@ class View:
     def block_around(self, message: Message) -> Block | None:
         """The outermost block whose range holds the message, even if it is kept visible."""
         at = bisect_right(self.blocks, message.number, key=lambda block: block.first.number)
-        return (
-            self.blocks[at - 1]
-            if at and message.number <= self.blocks[at - 1].last.number
-            else None
-        )
+        if at and message.number <= self.blocks[at - 1].last.number:
+            return self.blocks[at - 1]
+        return None
 
     def blocks_between(self, first: int, last: int) -> list[Block]:
         """The outermost blocks that overlap these message numbers."""
@@ -179,7 +174,8 @@ class View:
         }
 
     def part_tally(self, part: Part) -> Tally:
-        if part.message in self.omitted if part.signed else part in self.refused:
+        is_left_out = part.message in self.omitted if part.signed else part in self.refused
+        if is_left_out:
             return Tally()
         hide = self.hidden.get(part)
         return part.tally_at(hide.tokens) if hide else part.tally
@@ -188,9 +184,10 @@ class View:
         """What these messages cost with their hidden parts hidden, blocks aside."""
         total = tally(messages)
         if self.hidden or self.omitted or self.refused:
-            for part in (
+            parts = (
                 p for m in messages for p in m.parts if p in self.hidden or p.kind == "thinking"
-            ):
+            )
+            for part in parts:
                 total = total.minus(part.tally).plus(self.part_tally(part))
         return total
 
@@ -210,7 +207,7 @@ class View:
     def _fold(self) -> None:
         history, steering = self.history, self.steering
         self._epoch, self._length = history.epoch, len(history.messages)
-        self.pins = Pins([*steering.pins, *self._standing], history.about.cwd)
+        self.pins = Pins([*steering.pins, *self._settings_pins], history.about.cwd)
         self.hidden: dict[Part, Hide] = {}  # those under a block included
         self.blocks: list[Block] = []  # the outermost, in order
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
@@ -234,7 +231,7 @@ class View:
 
     def _quote(self, quote: Quote) -> None:
         anchor = self.history.by_key.get(quote.after)
-        # A statement goes with its block, through which the host may have cut.
+        # A statement is dropped with its block, as when the host has compacted a part of that.
         if anchor and (not quote.is_statement or self.block_around(anchor)):
             self.quotes = [*self.quotes, (anchor, quote)]  # copies of the view share the list
             if anchor.place == "context":
@@ -245,7 +242,7 @@ class View:
         return (last.number, -first.number, operation.number) if first and last else (0, 0, 0)
 
     def _hide(self, hide: Hide) -> bool:
-        """False if the change reaches into a block, whose figures are then out of date."""
+        """Hide a part, if it may be. False if that puts the figures of a block out of date."""
         message = self.history.by_key.get(hide.key)
         if message is None or hide.part >= len(message.parts):
             return True
@@ -261,7 +258,7 @@ class View:
         return not self.compressed(message)
 
     def _cover(self, operation: Compress) -> bool:
-        """False if the host has cut through the block, or another block lies around it."""
+        """Place a block. False if the host has compacted a part of it, or another is around it."""
         first, last = map(self.history.by_key.get, (operation.first, operation.last))
         if not first or not last or first.place != last.place or first.number > last.number:
             return False
@@ -288,6 +285,7 @@ class View:
         return True
 
     def _survivors(self, inside: list[Message], first: Message) -> list[Message]:
+        """Of the messages in a block's range, those that are still sent."""
         lifted, pins = self.steering.lifted, self.pins
         held = {
             message.exchange
@@ -307,7 +305,3 @@ class View:
             if (message.exchange in held and message.place == first.place)
             or (message.anchored and message.record.on_path)
         ]
-
-
-def _number(message: Message) -> int:
-    return message.number

@@ -11,8 +11,8 @@ from typing import Literal
 
 from recall_tui import hosts
 from recall_tui.errors import RecallError
-from recall_tui.hosts.installer import ConfigAddition, Feature, read_settings
-from recall_tui.hosts.launch import parse_json
+from recall_tui.hosts.config_files import parse_json, read_settings
+from recall_tui.hosts.installer import ConfigAddition, Feature
 from recall_tui.store import atomic
 from recall_tui.store.home import Home, refuse_newer
 

@@ -160,6 +160,20 @@ def test_claudes_own_gateway_stays_its_upstream(scratch_home):
         assert json.load(settings)["env"] == {"KEY": "sk-mine", "ANTHROPIC_BASE_URL": PROXY}
 
 
+@pytest.mark.parametrize(
+    ("host", "file", "content", "upstream"),
+    [
+        ("claude", ".claude/settings.json", '{"é":0,"env":{"ANTHROPIC_BASE_URL":"%s"}}', GATEWAY),
+        ("codex", ".codex/config.toml", '# café\nopenai_base_url = "%s"', GATEWAY),
+        ("dsh", ".dsh/cordis.patch.yml", "# café %s", ""),
+    ],
+)
+def test_a_hosts_settings_need_not_be_utf8(scratch_home, host, file, content, upstream):
+    (scratch_home / file).parent.mkdir()
+    (scratch_home / file).write_text(content % GATEWAY, encoding="latin-1")
+    assert prepared(host).upstream == upstream
+
+
 def test_a_project_cannot_choose_the_upstream(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".claude").mkdir()

@@ -10,6 +10,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.claude import paths
+from recall_tui.hosts.config_files import parse_json, read_json
 from recall_tui.hosts.launch import (
     SERVER,
     TOOLS_COMMAND,
@@ -17,7 +18,6 @@ from recall_tui.hosts.launch import (
     Launch,
     Launcher,
     LaunchRequest,
-    parse_json,
     take_option,
 )
 from recall_tui.store import atomic
@@ -37,7 +37,8 @@ class ClaudeLauncher(Launcher):
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
         given = "".join(take_option(arguments, "--settings")[-1:]).strip()
-        settings = parse_json(Path(given).read_text() if given[:1] not in "{" else given or "{}")
+        is_file = given and not given.startswith("{")
+        settings = parse_json(Path(given).read_text(errors="surrogateescape") if is_file else given)
         env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
         upstream = _upstream(env, request.upstream)
         # The switch that treats another address as Anthropic's stays off: with it, each request
@@ -82,7 +83,7 @@ def _tool_search_kept(upstream: str, given: Json) -> dict[str, str]:
 
 
 def _users_env() -> Json:
-    return dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.home() / "settings.json")
+    return dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.settings_file())
 
 
 def _projects_env() -> Json:
@@ -107,5 +108,4 @@ def _upstream(given: Json, named: str | None) -> str:
 
 
 def _env_in(file: Path) -> Json:
-    text = file.read_text(encoding="utf-8-sig") if file.is_file() else ""
-    return object_of(parse_json(text.strip() or "{}").get("env"))
+    return object_of(read_json(file).get("env"))

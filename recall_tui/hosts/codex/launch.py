@@ -12,6 +12,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import text_of
 from recall_tui.errors import RecallError
 from recall_tui.hosts.codex import paths
+from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.launch import (
     SERVER,
     TOOLS_COMMAND,
@@ -79,7 +80,7 @@ def _config(profiles: list[str], overrides: list[str]) -> Json:
     """By dotted key, the settings that Codex would run with."""
     names = ["config.toml", *(f"{profile}.config.toml" for profile in profiles)]
     files = [Path("/etc/codex/config.toml"), *(paths.home() / name for name in names)]
-    layers = [parse_toml(file.read_text()) for file in files if file.is_file()]
+    layers = [parse_toml(read_settings(file)) for file in files if file.is_file()]
     layers += map(_override, overrides)
     return {key: value for layer in layers for key, value in _flattened(layer)}
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from recall_tui.core.content import Json
+from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.dsh import paths
 from recall_tui.hosts.launch import (
     SERVER,
@@ -26,8 +27,8 @@ class DshLauncher(Launcher):
     session_header = "x-deepseek-harness-session-id"
 
     def prepare(self, request: LaunchRequest) -> Launch:
-        plugins, installed = [{"id": "recall-tui", "name": str(_SHIM)}], patch_file()
-        if not (installed.is_file() and TOOLS_ID in installed.read_text()):
+        plugins = [{"id": "recall-tui", "name": str(_SHIM)}]
+        if TOOLS_ID not in read_settings(patch_file()):
             plugins.append(tools_plugin())
         text, home = json.dumps([{"insert": plugins}]).encode(), Home.locate()
         patch = home.prepare(home.cache) / f"dsh-{hashlib.sha256(text).hexdigest()[:12]}.yml"

@@ -12,6 +12,7 @@ from pathlib import Path
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, only, text_of
 from recall_tui.errors import RecallError
+from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
 
 _AGENT = "recall-writer"
@@ -66,7 +67,7 @@ def _layers(env: Mapping[str, str]) -> Iterator[Json]:
         *(Path(folder, name) for folder in others for name in names),
     )
     for file in filter(Path.is_file, files):
-        yield _parse(file.read_text(encoding="utf-8-sig"), file.parent.absolute())
+        yield _parse(read_settings(file).removeprefix("\ufeff"), file.parent.absolute())
     yield _parse(env.get("OPENCODE_CONFIG_CONTENT", ""), Path.cwd())
 
 
@@ -85,7 +86,7 @@ def _parse(text: str, folder: Path) -> Json:
 def _recent_model(env: Mapping[str, str]) -> Json:
     """Named outright: if a plugin provides it, OpenCode must fail, not turn to another provider."""
     file = Path(env.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "opencode/model.json"
-    match _parse(file.read_text(encoding="utf-8") if file.is_file() else "", file.parent):
+    match _parse(read_settings(file), file.parent):
         case {"recent": [{"providerID": provider, "modelID": model}, *_]}:
             return {"model": f"{provider}/{model}"}
     return {}
