@@ -8,7 +8,7 @@ import asyncio
 import logging
 import socket
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from recall_tui import posix
-from recall_tui.live.requests import Conversations, Request, wire_of
+from recall_tui.live.requests import TOO_SLOW, Conversations, Request, wire_of
 from recall_tui.protocols.provider_errors import ProviderError
 
 LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
@@ -52,7 +52,7 @@ class Proxy:
         """
         self._conversations, self._hook, self._on_switch = conversations, hook, on_switch
         self._upstream = URL(upstream) if upstream else None
-        self._announcing: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -82,7 +82,7 @@ class Proxy:
                 yield
             finally:
                 await runner.cleanup()
-                for task in self._announcing:
+                for task in self._tasks:
                     task.cancel()
                 self._conversations.close()
 
@@ -162,20 +162,24 @@ class Proxy:
             return body
         asked, conversations = _our_request(request, body, file), self._conversations
         if asked.headers.get("content-encoding", "identity") != "identity":
-            conversations.report(asked, "it is compressed; turn the host's request compression off")
+            cause = "it is compressed; turn the host's request compression off"
+            await asyncio.to_thread(conversations.report, asked, cause)
             return body
         try:
             async with asyncio.timeout(RENDER_SECONDS):
                 return await asyncio.to_thread(conversations.render, asked)
         except TimeoutError:
             asked.abandoned.set()
-            late = f"rendering took more than {RENDER_SECONDS:.0f} s"
-            conversations.report(asked, late)
+            # The report waits for the session, which whatever is slow may still be holding.
+            self._in_background(asyncio.to_thread(conversations.report, asked, TOO_SLOW))
             return conversations.unsteered(asked)
         finally:
-            task = asyncio.create_task(self._announce(replace(asked, body=b"")))
-            self._announcing.add(task)
-            task.add_done_callback(self._announcing.discard)
+            self._in_background(self._announce(replace(asked, body=b"")))
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def _announce(self, request: Request) -> None:
         for delay in _ANNOUNCE_DELAYS:

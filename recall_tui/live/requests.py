@@ -33,6 +33,8 @@ from recall_tui.session import Session
 from recall_tui.settings import Settings
 from recall_tui.store.live_state import LiveState
 
+TOO_SLOW = "rendering it took too long"
+
 _WIRES = {
     "/messages": AnthropicWire(),
     "/chat/completions": ChatWire(),
@@ -98,6 +100,7 @@ class Conversations:
                 "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
             )
             if request.abandoned.is_set():
+                self.report(request, TOO_SLOW, conversation)  # the rendering counted itself as sent
                 return request.body
             return self._finished(request, body, shown or messages, encode)
         except Exception as error:

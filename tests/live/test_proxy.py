@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from threading import Event
 
 import aiohttp
 import httpx
@@ -17,10 +18,10 @@ from yarl import URL
 from recall_tui import open_session
 from recall_tui.live.launch import listen
 from recall_tui.live.proxy import Proxy
-from recall_tui.live.requests import Conversations
+from recall_tui.live.requests import Conversations, Request
 from recall_tui.settings import Settings
 from tests.hosts.server import ModelServer
-from tests.live.talk import messages_of, output, save, story
+from tests.live.talk import Steered, messages_of, output, save, story
 
 
 @asynccontextmanager
@@ -151,6 +152,41 @@ def test_a_reply_that_breaks_off_does_not_look_finished():
                 await (await client.post("/v1/messages")).read()
 
     asyncio.run(main())
+
+
+def test_a_request_goes_out_unchanged_while_its_session_is_busy(tmp_path, monkeypatch):
+    monkeypatch.setattr("recall_tui.live.proxy.RENDER_SECONDS", 0.1)
+    session = open_session(save(tmp_path / "session.jsonl", story()))
+    session.discard("m3")
+    conversations, busy, answered = Conversations(Settings(), session), Event(), Event()
+
+    def hold_the_session():
+        with session.change("pin"):
+            busy.set()
+            return answered.wait(20)
+
+    async def main():
+        listener, url = listen()
+        proxy = Proxy(conversations, hook="secret")
+        async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
+            holding = asyncio.ensure_future(asyncio.to_thread(hold_the_session))
+            await asyncio.to_thread(busy.wait)
+            body = {"messages": messages_of("chat", story())}
+            reply = await client.post("/secret/chat/completions", json=body)
+            answered.set()
+            return reply.status, await holding
+
+    assert asyncio.run(main()) == (204, True)
+
+
+def test_a_rendering_that_came_too_late_is_not_shown_as_sent(tmp_path):
+    live = Steered(save(tmp_path / "session.jsonl", story()), "chat")
+    live.session.discard("m3")
+    body = json.dumps({"messages": messages_of("chat", story())}).encode()
+    request = Request("/chat/completions", body)
+    request.abandoned.set()
+    assert live.conversations.render(request) is body
+    assert "went out unchanged" in live.session.live.presence().notice.text
 
 
 def test_the_command_steers_a_session_and_keeps_no_credential(tmp_path, scratch_home):
