@@ -28,20 +28,22 @@ def needs_a_host_or_a_person(words):
     return opens_the_screen or words[0] in ("run", "redact") or "--to" in words
 
 
-def test_the_guides_commands_run_and_leave_the_original(scratch_home, recall):
+def test_the_guides_commands_run_and_restoring_gives_the_original(scratch_home, recall):
     folder = scratch_home / ".claude/projects/demo"
     folder.mkdir(parents=True)
     path = scratch_copy("long", folder)
     recall("restore", path, "--all", "--write")
     original = path.read_bytes()
-    printed = {}
+    printed, restored = {}, []
     for words in commands_in(GUIDE):
         if not needs_a_host_or_a_person(words):
             done = recall(*("digest" if word == "agent" else word for word in words))
             printed[words[0]] = done.stdout
+            if words[0] == "restore" and "--all" in words:
+                restored.append(path.read_bytes())
     assert "READONLY You can't write" in printed["show"]
     assert printed["prune"].splitlines()[-1].startswith("Resume with: claude --resume")
-    assert path.read_bytes() == original
+    assert restored == [original, original]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
