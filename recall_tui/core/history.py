@@ -331,6 +331,11 @@ class History:
     def message(self, number: int) -> Message:
         return self.messages[number - 1]
 
+    @property
+    def summary(self) -> Message | None:
+        """What the host's latest compaction put in the place of the earlier messages."""
+        return next((m for m in self.context[: self.leading] if m.role == "summary"), None)
+
     def between(self, first: int, last: int) -> list[Message]:
         return self.messages[first - 1 : last]
 

@@ -64,9 +64,8 @@ def matching(listings: Sequence[Listing], query: str) -> list[Listing]:
 
     scored = []
     for listing in listings:
-        if (
-            score := min((fit(word, listing) for word in query.split()), default=100)
-        ) >= _TYPO_SCORE:
+        score = min((fit(word, listing) for word in query.split()), default=100)
+        if score >= _TYPO_SCORE:
             scored.append((score, listing))
     return [listing for _, listing in sorted(scored, key=lambda pair: -pair[0])]
 

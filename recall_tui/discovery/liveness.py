@@ -77,11 +77,11 @@ def running(among: Sequence[Host], path: Path | None = None) -> list[HostProcess
                 if process.create_time() <= registration.started + _CLOCK_SLACK:
                     host, session_id = registrar, registration.session_id
             if host := host or next(filter(None, map(by_program.get, _names(process))), None):
-                running = HostProcess(
+                host_process = HostProcess(
                     host, process.pid, process.cwd(), process.create_time(),
                     tuple(process.cmdline()[1:]), frozenset(_written_by(process)), session_id,
                 )  # fmt: skip
-                found.append(running)
+                found.append(host_process)
     return found
 
 

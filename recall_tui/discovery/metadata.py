@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -33,7 +34,7 @@ class Metadata:
     cwd: str = ""
     title: str = ""  # one that the person or the host gave
     prompt: str = ""  # the first thing typed that is more than a bare command
-    fallback: str = ""  # a title for want of that one: from the prompt, a command or a reply
+    fallback: str = ""  # used if there is no title: from the prompt, a command or a reply
     lineage: Lineage = _NO_LINEAGE
     inherits: bool = False  # its conversation starts in another file
 
@@ -42,10 +43,8 @@ def read_metadata(host: Host, path: str) -> Metadata:
     with io.FileIO(path) as file:
         status = os.fstat(file.fileno())
         metadata = Metadata(status.st_size, status.st_mtime)
-        try:
+        with suppress(RecallError):  # a file past the reader's limits is refused only when opened
             _read_ends(metadata, host, file, is_document=path.endswith(".json"))
-        except RecallError:  # a file past the reader's limits is listed, and refused when opened
-            return metadata
     return metadata
 
 
@@ -88,7 +87,7 @@ def _lines(chunk: bytes, stream: BinaryIO) -> Iterator[bytes]:
     for _ in range(_MOST_OPENING_LINES):
         pieces: list[bytes] = []
         while not (end := chunk.find(b"\n", start) + 1):
-            pieces[2:-1] = []
+            del pieces[2:-1]  # only the line's first and last pieces are used
             pieces.append(chunk[start:])
             start, room = 0, room - END_BYTES
             if room < 0 or not (chunk := stream.read(END_BYTES)):

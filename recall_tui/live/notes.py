@@ -46,7 +46,7 @@ class Notes:
     def consider_recap(self) -> None:
         """Only before the first reply to a compaction, while adding it changes nothing sent."""
         history = self._session.history
-        summary = next((m for m in history.context[: history.leading] if m.role == "summary"), None)
+        summary = history.summary
         if summary is None or summary.key in self._texts:
             return
         answered = any(

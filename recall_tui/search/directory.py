@@ -1,6 +1,6 @@
 """Which sessions hold a word: one file for all of them, so that a search opens few indexes.
 
-It is made from the sessions' own indexes, quickly, so it is deleted whole to forget anything.
+It is quickly made again from the sessions' own indexes, so to forget anything it is deleted whole.
 """
 
 import os
@@ -31,10 +31,10 @@ _SPARE_ROWS = 500
 
 
 class Version(NamedTuple):
-    """A session as it was indexed: its plan's file, and a text that any change to either moves."""
+    """A session as it was when it was indexed."""
 
-    plan: str
-    state: str
+    plan: str  # the path of its plan's file
+    state: str  # differs after any change to the session or its plan
 
 
 class Directory:

@@ -107,9 +107,8 @@ def explore(
     warning = ""
     if ask:
         try:
-            answer = _ModelExplorer(ask, settings, text, search, deadline, progress).answer(
-                question
-            )
+            explorer = _ModelExplorer(ask, settings, text, search, deadline, progress)
+            answer = explorer.answer(question)
             return Exploration(_cut(answer, limits.max_result_chars), by_model=True)
         except RecallError as error:
             if cancel():

@@ -97,8 +97,8 @@ class Indexer:
                 stamp = _stamp(message.record.body())
                 if self._stamps.get(message.number) != stamp:
                     texts = searched_texts(bodies, message)
-                    rest = frozenset(part.index for part in message.parts if not _is_embedded(part))
-                    yield Document(message.number, texts, stamp, rest)
+                    unembedded = (part.index for part in message.parts if not _is_embedded(part))
+                    yield Document(message.number, texts, stamp, frozenset(unembedded))
                     progress("index", message.number, total)
                 reached = message.number
 

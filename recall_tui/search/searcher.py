@@ -33,7 +33,7 @@ _TOKENS_AROUND_A_SNIPPET = 32
 _FEWEST_SNIPPET_TOKENS = 12
 _PATIENCE_SECONDS = 0.3
 _EMBEDDED_IN_PASSING = 32
-"""So few chunks are embedded by the search itself, if the model is at hand."""
+"""A backlog of up to this many chunks is embedded by the search itself."""
 
 
 @dataclass(frozen=True, slots=True)

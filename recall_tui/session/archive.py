@@ -15,7 +15,7 @@ from recall_tui.search.indexer import chosen_model, unreported
 from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.results import RESULT_TOKENS, Hit, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish
-from recall_tui.session.scopes import Candidate, ManySessions, each
+from recall_tui.session.scopes import Candidate, ManySessions, with_progress
 from recall_tui.settings import Settings
 from recall_tui.store.home import Home
 
@@ -91,7 +91,7 @@ class Archive:
         with suppress(TransactionError):  # a search does without the directory
             self._sessions.updated_directory(candidates, progress, _never)
         indexed, semantic, warnings = 0, bool(candidates), []
-        for one in each(candidates, "embed", progress, _never):
+        for one in with_progress(candidates, "embed", progress, _never):
             try:
                 # After a warning about the model, no other session would fare better.
                 failure = self._embed(one, attempt=semantic)

@@ -1,5 +1,6 @@
 """What a host's own screen loses when the staged blocks are written."""
 
+from recall_tui.core.wording import counted
 from recall_tui.session.state import SessionState
 
 
@@ -13,6 +14,5 @@ def caveat(state: SessionState) -> str:
     )
     if not going or not host.appearance.rewind_note:
         return ""
-    counted = "1 prompt" if going == 1 else f"{going} prompts"
-    lost = f"{host.label} cannot go back to {counted} in blocks until you restore."
+    lost = f"{host.label} cannot go back to {counted(going, 'prompt')} in blocks until you restore."
     return f"{lost} {host.appearance.rewind_note}"

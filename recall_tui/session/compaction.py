@@ -34,7 +34,7 @@ class SessionCompaction:
 
     def has_recap(self) -> bool:
         """Whether one stands in the latest compaction's summary, or has been added since."""
-        if not (summary := self._summary()):
+        if not (summary := self._state.history.summary):
             return False
         text = self._state.bodies.text
         since = self._state.history.messages[summary.number :]
@@ -49,23 +49,19 @@ class SessionCompaction:
         state = self._state
         with state.change("compress", by="policy") as draft:
             draft.force = True  # the host has chosen the range, and drops it whatever we protect
-            going = self._going(first_kept, set(compacted))
-            for piece in list(_pieces(draft.view, going)):
+            dropped = self._dropped(first_kept, set(compacted))
+            for piece in list(_pieces(draft.view, dropped)):
                 with suppress(RecallError):  # too small to be worth a block, or pinned
                     draft.compress(f"{piece[0].id}..{piece[-1].id}")
-            if not any(map(draft.view.compressed, going)):
+            if not any(map(draft.view.compressed, dropped)):
                 raise RecallError("nothing in the range can be compressed")
-        texts = self._texts(state.view, going)  # only now have the blocks their hashes
+        texts = self._texts(state.view, dropped)  # only now have the blocks their hashes
         earlier = self._earlier()
         # The user's words are in the new blocks, but those from before may have been shortened.
         closing = self.recap(HALVES if earlier else ["standing"])
         return "\n\n".join(filter(None, (_HEADING, earlier, *texts, closing)))
 
-    def _summary(self) -> Message | None:
-        history = self._state.history
-        return next((m for m in history.context[: history.leading] if m.role == "summary"), None)
-
-    def _going(self, first_kept: str, compacted: set[str]) -> list[Message]:
+    def _dropped(self, first_kept: str, compacted: set[str]) -> list[Message]:
         history = self._state.history
         sent = [message for message in history.context if not message.anchored]
         if compacted:
@@ -77,8 +73,8 @@ class SessionCompaction:
         end = block.first.record if block else kept
         return [message for message in sent if message.record.index < end.index]
 
-    def _texts(self, view: View, going: list[Message]) -> Iterator[str]:
-        gone, quoted = set(going), {quote: anchor for anchor, quote in view.quotes}
+    def _texts(self, view: View, dropped: list[Message]) -> Iterator[str]:
+        gone, quoted = set(dropped), {quote: anchor for anchor, quote in view.quotes}
         for item in view.items():
             if isinstance(item, Block):
                 if gone.intersection(view.history.between(item.first.number, item.last.number)):
@@ -100,7 +96,7 @@ class SessionCompaction:
 
     def _earlier(self) -> str:
         """The last compaction's text. While it is too long, its oldest blocks keep only a title."""
-        if not (summary := self._summary()):
+        if not (summary := self._state.history.summary):
             return ""
         text = self._state.bodies.text(summary).removeprefix(_HEADING)
         text = text.rpartition(f"\n{OPENING}\n")[0] or text
@@ -111,12 +107,12 @@ class SessionCompaction:
         return text.strip()
 
 
-def _pieces(view: View, going: list[Message]) -> Iterator[list[Message]]:
+def _pieces(view: View, dropped: list[Message]) -> Iterator[list[Message]]:
     """Runs of whole exchanges that no block holds yet, and that no compaction divides."""
     leading = view.history.context[: view.history.leading]
     divide = leading[-1].number if leading else 0
     for (in_block, _), run in groupby(
-        going, lambda m: (view.block_around(m) is not None, m.number > divide)
+        dropped, lambda m: (view.block_around(m) is not None, m.number > divide)
     ):
         piece: list[Message] = []
         size = 0

@@ -104,7 +104,7 @@ class SessionIndex:
     ) -> Exploration:
         """Answer from a target's original text: by the configured model, or with passages."""
         settings, stop = self._state.settings, cancel or threading.Event()
-        ask = self._asker(stop) if settings.model.configured else None
+        ask = self._model_caller(stop) if settings.model.configured else None
         # A model tries other words by itself, so the time is better spent on it than on embedding.
         encoder = None if ask else self.indexer.local_model()
         return explorer.explore(
@@ -112,7 +112,7 @@ class SessionIndex:
             encoder=encoder, ask=ask, progress=progress, cancel=stop.is_set,
         )  # fmt: skip
 
-    def _asker(self, cancel: threading.Event) -> explorer.AskModel:
+    def _model_caller(self, cancel: threading.Event) -> explorer.AskModel:
         from recall_tui.summary.model import Prompt, ask  # loads the HTTP client
 
         model, chosen = self._state.settings.model, self._state.settings.explore

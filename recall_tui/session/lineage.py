@@ -105,7 +105,7 @@ class SessionLineage:
                 draft.add(pin.value, pin)
 
     def _divide_at(self, end: Message) -> None:
-        """Split each block around `end`, or a write would give the heir all of its summary."""
+        """Split each block around `end`, or a write would give the fork all of its summary."""
         state = self._state
         with state.change(_VERB, "policy") as draft:
             undone, history = state.plan.ledger.undone, draft.view.history
@@ -129,9 +129,10 @@ class SessionLineage:
         return last
 
     def _is_new(self, case: object) -> bool:
-        known = len(self._examined)
+        """True only once for each case, so that no request repeats an attempt that has failed."""
+        is_new = case not in self._examined
         self._examined.add(case)
-        return len(self._examined) > known
+        return is_new
 
     def _has_plan(self) -> bool:
         ledger = self._state.plan.ledger
@@ -140,7 +141,7 @@ class SessionLineage:
     def _relatives(self, opened: ExitStack) -> Iterator[SessionState]:
         """Sessions with a plan that begin as this one does, the last changed first.
 
-        What hosts record of a parent does not serve: some name none, and some a grandparent.
+        The parent that a host records is no help: some name none, and some a grandparent.
         """
         state, history = self._state, self._state.history
         own_id = history.about.session_id

@@ -4,7 +4,6 @@ The file is replaced by its redacted original, and then pruned again as it was. 
 first, has what a second run could no longer work out after a kill. It holds no secret.
 """
 
-import hashlib
 import os
 import time
 from pathlib import Path
@@ -22,7 +21,7 @@ from recall_tui.plan import portable
 from recall_tui.session import writer
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
-from recall_tui.store.home import VERSION, Home, refuse_newer
+from recall_tui.store.home import VERSION, Home, name_for, refuse_newer
 from recall_tui.store.ledger import Step, quoted_hashes
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.blob_writer import BlobWriter
@@ -44,8 +43,7 @@ class Journal(msgspec.Struct):
 
 
 def journal_file(home: Home, session: Path) -> Path:
-    name = hashlib.sha256(os.fsencode(session.resolve())).hexdigest()[:20]
-    return home.plans / f"{name}.redacting"
+    return home.plans / f"{name_for(session)}.redacting"
 
 
 def read_journal(home: Home, session: Path) -> Journal | None:
@@ -112,7 +110,10 @@ class SessionRedaction:
         state.refresh()
 
     def _told_at(self) -> int | None:
-        """A fork's parent, or a summary, may have told the model what no record of its own does."""
+        """The message from which the model knew a secret through a fork's parent or a summary.
+
+        Its reasoning may repeat the secret from then on, although no earlier record has it.
+        """
         state, secrets = self._state, self._secrets
         base = state.history.about.base
         parent = state.reader.host.base_file(state.path, base) if base else None

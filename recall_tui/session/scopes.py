@@ -32,7 +32,7 @@ from recall_tui.transcript.containers import locate
 T = TypeVar("T")
 
 FEW_SESSIONS = 32
-"""So many are all ranked, whatever the query."""
+"""Up to this many sessions are all ranked. Among more, an exact string is looked up first."""
 _KEPT_OPEN = 16
 _LITERAL: tuple[Layer, ...] = ("literal",)
 
@@ -45,7 +45,7 @@ class OpenSession:
     def search(self, request: SearchRequest, model: Model | None) -> SearchResult:
         return search_one(self.indexer, self.state.view, self.state.bodies, request, model)
 
-    def marks(self, hit: Hit) -> set[tuple[str, str]]:
+    def identities(self, hit: Hit) -> set[tuple[str, str]]:
         """What a hit shares with its copy in a fork, which keeps a message's id or its time."""
         if hit.role == "block":
             return {(hit.id, hit.snippet)}
@@ -104,10 +104,10 @@ class _Merger:
         return len(self.hits) == self._limit
 
     def add(self, session: OpenSession, hits: Sequence[Hit], listing: Listing | None) -> None:
-        marks = [session.marks(hit) for hit in hits]
-        new = (hit for hit, own in zip(hits, marks, strict=True) if self._seen.isdisjoint(own))
+        identities = [session.identities(hit) for hit in hits]
+        new = (hit for hit, own in zip(hits, identities, strict=True) if self._seen.isdisjoint(own))
         self.hits = sorted([*self.hits, *new], key=lambda hit: -hit.score)[: self._limit]
-        self._seen.update(*marks)
+        self._seen.update(*identities)
         if listing:
             self.sources[session.indexer.address] = Source(
                 listing.title, listing.host, listing.cwd, listing.modified, listing.subagent
@@ -125,13 +125,13 @@ class ManySessions:
 
     def __init__(self, home: Home, settings: Settings, own: OpenSession | None = None) -> None:
         self._home, self._settings, self._own = home, settings, own
-        self._open: dict[str, OpenSession] = {}  # by address, the one used longest ago first
+        self._open: dict[str, OpenSession] = {}  # by address, least recently used first
         self._lock = threading.Lock()
 
     def search(
         self, listings: Sequence[Listing], request: SearchRequest, model: Model | None
     ) -> SearchResult:
-        """These sessions, and the own one if there is one. An unreadable one is passed over."""
+        """These sessions, and the open one if there is one. An unreadable one is passed over."""
         with self._lock:  # or one search could close a session that another is reading
             candidates = self.candidates(listings)
             return self._look_up(candidates, request) or self._rank(candidates, request, model)
@@ -157,7 +157,7 @@ class ManySessions:
         directory = Directory(self._home.prepare(self._home.cache / "search"))
         versions = directory.file.replacing_if_damaged(directory.versions)
         behind = [one for one in candidates if not one.is_at(versions.get(one.listing.address))]
-        for one in each(behind, "index", progress, cancel):
+        for one in with_progress(behind, "index", progress, cancel):
             with suppress(RecallError):
                 version, vocabulary = one.ask(Index.vocabulary, cancel)
                 if version:
@@ -220,7 +220,7 @@ class ManySessions:
             return max((match.score for match in ranking.matches), default=0)
 
         promising: list[tuple[float, Candidate]] = []
-        for one in each(candidates, "sessions", request.progress, request.cancel):
+        for one in with_progress(candidates, "sessions", request.progress, request.cancel):
             with suppress(RecallError):
                 if best := one.ask(best_score, request.cancel)[1]:
                     promising.append((best, one))
@@ -256,13 +256,13 @@ def _embedded(
     """Whether enough of all that is searched is embedded for the semantic layer to join."""
     count = partial(Index.embedded, model=model)
     counts = [own.indexer.index.recovering(partial(count, own.indexer.index))] if own else []
-    for other in each(others, "sessions", request.progress, request.cancel):
+    for other in with_progress(others, "sessions", request.progress, request.cancel):
         with suppress(RecallError):
             counts.append(other.ask(count, request.cancel)[1])
     return sum(done for done, _ in counts) >= READY_SHARE * sum(total for _, total in counts)
 
 
-def each(
+def with_progress(
     candidates: Sequence[Candidate], stage: str, progress: StageProgress, cancel: Cancel
 ) -> Iterator[Candidate]:
     for done, one in enumerate(candidates):

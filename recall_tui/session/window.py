@@ -37,5 +37,5 @@ def _model_limit(model: str, home: Home) -> int:
         known = orjson.loads(path.read_bytes()) | known
     with suppress(OSError):
         home.prepare(path.parent)
-        atomic.stage(path, [orjson.dumps(known)], durable=False).replace(path)
+        atomic.write_cache(path, orjson.dumps(known))
     return limit
