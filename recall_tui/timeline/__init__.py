@@ -1,6 +1,10 @@
 """What the TUI shows of a session, worked out with no screen.
 
-outline     the timeline as arranged: blocks opened, sorted, filtered
+turns       rows grouped by the request that they answer
+outcomes    what came of a turn: files, tests, commits
+lines       the kinds of line in the timeline, and their keys
+outline     the timeline as arranged: folded by turn or flat, opened, sorted, filtered
+context_map what lies where in the context
 selections  what an operation on chosen lines means, and would save
 insights    tokens by file and by tool, what pins protect, and what is hidden
 watcher     follows a session that a host, the proxy or another process changes

@@ -13,7 +13,8 @@ from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.session.rows import Slot, parts_of, slot_of, slots
 from recall_tui.store.ledger import Step
-from recall_tui.timeline.outline import Line, files_of, message_of
+from recall_tui.timeline.lines import Line, message_of
+from recall_tui.timeline.outline import files_of
 
 
 @dataclass(frozen=True, slots=True)

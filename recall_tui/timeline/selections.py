@@ -12,7 +12,7 @@ from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.reports import Change
 from recall_tui.session import Session
 from recall_tui.session.rows import parts_of
-from recall_tui.timeline.outline import Line, NotSent, message_of
+from recall_tui.timeline.lines import Line, message_of
 
 Verb = Literal["discard", "discard input", "extract", "compress", "restore", "restore deep"]
 
@@ -52,10 +52,8 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
 
 
 def is_restorable(view: View, line: Line) -> bool:
-    if isinstance(line, NotSent | Quote):
-        return False
-    if isinstance(line, Block):
-        return True
+    if not isinstance(line, Message | Part):
+        return isinstance(line, Block)
     message = line if isinstance(line, Message) else line.message
     away = message.place != "context" or view.compressed(message)
     return away or any(p in view.hidden or p in view.history.lost for p in parts_of(line))

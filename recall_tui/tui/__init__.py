@@ -12,9 +12,12 @@ dialogs/           questions, lists and reports that open over a session
 widgets/           the gauge, timeline and detail pane; all draw only the lines in sight
 base_app           the settings and theme, and what screens may ask of the app
 view_model         what the session screen shows, built in a thread
-sections           what the detail pane says of a row
+figures            what it shows but does not wait for: the map, the bill and the waste
+turn_sections      what the detail pane says of a turn, and of the overhead
+sections           what it says of any other row
 call_sections      what it says of a call
 row_titles         fits a title and its outcome to a row
+turn_text          a turn's outcome, and a pause, in one line
 text_layout        wraps and colours those sections
 external_programs  the user's pager and editor
 exit_message       what is left on the terminal

@@ -14,11 +14,21 @@ from recall_tui.errors import RecallError
 from recall_tui.reports import Change, Row
 from recall_tui.session import Session
 from recall_tui.terminal import printable
-from recall_tui.timeline.outline import Arrangement, Line, folds_around, key_of, line_of
+from recall_tui.timeline.lines import (
+    Fold,
+    Line,
+    SystemAndTools,
+    fold_key,
+    folds_around,
+    key_of,
+    line_of,
+)
+from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.watcher import Activity
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.reports import ProgressDialog
+from recall_tui.tui.figures import Figures
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
@@ -33,8 +43,10 @@ class SessionController:
 
     def __init__(self, app: BaseApp, session: Session, first: ViewModel, nested: bool) -> None:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
-        self.timeline, self.detail, self.status = Timeline(first.outline), Detail(), StatusLine()
-        self.arrangement = Arrangement()
+        self.figures = Figures(session)
+        self.timeline = Timeline(first.outline, lambda: self.figures.overhead.value)
+        self.detail, self.status = Detail(lambda: session.usage.overhead()), StatusLine()
+        self.arrangement = first.outline.arrangement
         self.activity = Activity()
         self.problems: list[Problem] = []
         self.query = ""  # the last search
@@ -56,6 +68,8 @@ class SessionController:
 
     @property
     def target(self) -> str:
+        if isinstance(self.line, SystemAndTools):
+            raise RecallError("this is no part of the conversation; choose a turn or a message")
         if not (id := self.timeline.row(self.line).id):
             raise RecallError("open this row, and choose a message in it")
         return id
@@ -123,9 +137,8 @@ class SessionController:
         if key_of(line) in folds:
             folds = folds[: folds.index(key_of(line))]
         if self.view_model.outline.find(key_of(line)) is None:
-            now = self.arrangement
-            flat = now.by_size and found.first.place == "context"
-            await self.arrange(Arrangement(now.opened.union(folds), flat))
+            now = self.arrangement.filtered().opening(*folds)
+            await self.arrange(replace(now, by_size=now.by_size and found.first.place == "context"))
         if (at := self.view_model.outline.nearest(line)) is not None:
             self.timeline.move_to(at, centre=True)
             self.describe(wanted)
@@ -140,9 +153,9 @@ class SessionController:
                 self.timeline.move_to(at, centre=True)
                 self.describe(wanted)
 
-    async def fold(self, line: Line, opened: bool) -> None:
-        now, keys = self.arrangement, {key_of(line)}
-        await self.arrange(replace(now, opened=now.opened | keys if opened else now.opened - keys))
+    async def fold(self, line: Fold, opened: bool) -> None:
+        now, key = self.arrangement, fold_key(line)
+        await self.arrange(now.opening(key) if opened else now.closing(key))
 
     def describe(self, wanted: str = "") -> None:
         self.detail.describe(self.view_model.outline, self.timeline.current, self.row, wanted)

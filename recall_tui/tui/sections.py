@@ -12,8 +12,9 @@ from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
-from recall_tui.session.rows import Rows, parts_of
-from recall_tui.timeline.outline import Line, NotSent, is_omitted
+from recall_tui.session.rows import Rows, Slot, parts_of
+from recall_tui.timeline.lines import NotSent
+from recall_tui.timeline.outline import is_omitted
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 
@@ -31,7 +32,7 @@ _OMITTED = "This reasoning is left out: a change before it made its signature in
 _STILL_HERE = "They are all still here. Open this row to read them, and restore any that you need."
 
 
-def original(rows: Rows, line: Line) -> Iterator[Section]:
+def original(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
     if isinstance(line, NotSent):
         yield Section(f"{_NOT_SENT_REASONS[line.place]}\n\n{_STILL_HERE}", "prose")
     elif isinstance(line, Quote):
@@ -51,7 +52,7 @@ def original(rows: Rows, line: Line) -> Iterator[Section]:
         yield from _parts(rows, parts_of(line))
 
 
-def as_sent(rows: Rows, line: Line) -> Iterator[Section]:
+def as_sent(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
     view = rows.view
     if isinstance(line, NotSent):
         yield Section(f"Nothing. {_NOT_SENT_REASONS[line.place]}", "prose", MUTED)

@@ -2,7 +2,8 @@ import random
 
 from recall_tui import open_session
 from recall_tui.samples import scratch_copy
-from recall_tui.timeline.outline import Arrangement, arrange, key_of
+from recall_tui.timeline.lines import key_of
+from recall_tui.timeline.outline import Arrangement, arrange
 from tests.tui import fake_pi
 
 

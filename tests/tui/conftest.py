@@ -6,6 +6,7 @@ from recall_tui.samples import scratch_copy
 from recall_tui.session import summaries
 from recall_tui.settings import user_file
 from recall_tui.timeline import watcher
+from recall_tui.tui import figures
 from recall_tui.tui.dialogs import editor, questions, search
 from recall_tui.tui.widgets import detail, status
 
@@ -27,6 +28,7 @@ def no_delays(monkeypatch):
         monkeypatch.setattr(module, "TYPING_SECONDS", 0)
     for module in (detail, status):
         monkeypatch.setattr(module, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(figures, "_REST", 0)
     monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
 
 

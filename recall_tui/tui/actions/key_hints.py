@@ -1,16 +1,20 @@
 """The footer: the keys that fit the moment, the most useful first."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.discovery.subagents import starts_subagent
 from recall_tui.reports import Row
+from recall_tui.timeline.lines import Fold
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import KEY, MUTED, dotted
 from recall_tui.tui.widgets.hints import Hint, hint_line
+
+_MOST_HINTS = 7  # however wide the terminal is; help and the palette have the rest
 
 
 def footer(controller: SessionController, width: int) -> Text:
@@ -21,13 +25,14 @@ def footer(controller: SessionController, width: int) -> Text:
     kept = (
         {"write": "write"} if controller.view_model.staged and not controller.activity.proxy else {}
     )
-    offers = {id: word for id, word in _suggested_actions(controller) if id not in kept}
+    suggested = ((id, word) for id, word in _suggested_actions(controller) if id not in kept)
+    offers = dict(islice(suggested, _MOST_HINTS))
     return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
 
 
 def welcome(controller: SessionController) -> Text:
     """The first thing said: where to begin."""
-    ways = {"prune": "proposes what can go", "sort": "shows the largest rows first"}
+    ways = {"prune": "proposes what can go", "usage": "explains the bill", "sort": "sorts by size"}
     if controller.session.steps:
         ways = {"history": "lists earlier changes, to undo", "prune": ways["prune"]}
     if controller.session.history.about.base:
@@ -57,29 +62,35 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
     yield "prune", "prune"
     if isinstance(line := timeline.current, Part) and line.call and starts_subagent(line.call):
         yield "subagent", "open subagent"
+    if isinstance(line, Fold):
+        yield "enter", "close" if controller.arrangement.is_open(line) else "open"
     if row:
         yield from _on_row(row)
     if controller.session.steps:
         yield "undo", "undo"
-    yield from {"search": "search", "select": "select", "sort": "sort"}.items()
     if controller.activity.proxy:
         yield "mode", "mode"
-    yield from {"files": "files", "tools": "tools", "history": "history", "blobs": "hidden"}.items()
-    yield from {"chart": "chart", "palette": "commands", "quit": "quit"}.items()
+    yield "search", "search"
+    yield "flat", "flat list" if controller.arrangement.has_turns else "by turn"
+    yield from {"select": "select", "usage": "bill", "palette": "commands"}.items()
 
 
 def _on_row(row: Row) -> Iterator[tuple[str, str]]:
-    if row.kind in ("block", "past"):
-        yield "enter", "open"
+    if row.kind in ("past", "overhead"):
+        return
     if row.kind == "quote":
         yield "discard", "take out"
-    elif row.kind == "block" or (row.state != "visible" and row.kind != "past"):
+    elif row.kind == "block" or row.state != "visible":
         yield from {"restore": "restore", "flip": "flip"}.items()
     elif row.pinned:
         yield "pin", "unpin"
     elif row.kind == "tool":
         yield from {"discard": "discard", "extract": "extract", "pin": "pin"}.items()
+    elif row.kind == "turn":
+        yield from {"compress": "compress", "discard": "discard"}.items()
+        if row.tokens < row.original:
+            yield "restore", "restore"
     elif row.kind == "note":
         yield from {"discard": "discard", "compress": "compress", "pin": "pin"}.items()
-    elif row.kind != "past":
+    else:
         yield from {"compress": "compress", "pin": "pin"}.items()

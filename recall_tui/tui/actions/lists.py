@@ -14,7 +14,6 @@ from recall_tui.session import Session
 from recall_tui.session.rows import Slot
 from recall_tui.timeline import insights, selections
 from recall_tui.timeline.insights import CallGroup, PinCoverage, StepEntry
-from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.actions.operations import stage_order, toggle_pin
@@ -30,14 +29,14 @@ from recall_tui.tui.widgets.rows import size, who
 async def files(controller: SessionController) -> None:
     """Tokens, repeats and pins by file."""
     if group := await _call_groups(controller, "file", insights.by_file, ""):
-        await controller.arrange(Arrangement(controller.arrangement.opened, path=group.name))
+        await controller.arrange(controller.arrangement.filtered(path=group.name))
 
 
 @action("Look", "T", "Tools")
 async def tools(controller: SessionController) -> None:
     """Tokens, repeats and pins by tool."""
     if group := await _call_groups(controller, "tool", insights.by_tool, "tool:"):
-        await controller.arrange(Arrangement(controller.arrangement.opened, tool=group.name))
+        await controller.arrange(controller.arrangement.filtered(tool=group.name))
 
 
 @action("Look", "P", "Pins")

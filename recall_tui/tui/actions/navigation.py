@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from recall_tui.core.history import Message
-from recall_tui.core.view import Block
-from recall_tui.timeline.outline import Arrangement, NotSent, key_of
+from recall_tui.timeline.lines import Fold
+from recall_tui.timeline.turns import Turn
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR
@@ -66,35 +66,38 @@ async def previous_turn(controller: SessionController) -> None:
 
 @action("Move", "enter", "Open")
 async def enter(controller: SessionController) -> None:
-    """Open or close a block in place, or read a row."""
-    if controller.pane is controller.timeline and isinstance(
-        line := controller.line, Block | NotSent
-    ):
-        await controller.fold(line, key_of(line) not in controller.arrangement.opened)
+    """Open or close a turn or block, or read a row."""
+    if controller.pane is controller.timeline and isinstance(line := controller.line, Fold):
+        await controller.fold(line, not controller.arrangement.is_open(line))
     else:
         await switch_pane(controller)
 
 
 @action("Move", "right,l", "Unfold")
 async def unfold(controller: SessionController) -> None:
-    """Open a block in place. This restores nothing."""
-    if isinstance(line := controller.line, Block | NotSent):
+    """Open a turn or block. This restores nothing."""
+    if isinstance(line := controller.line, Fold):
         await controller.fold(line, True)
 
 
 @action("Move", "left,h", "Fold")
 async def fold(controller: SessionController) -> None:
-    """Close this block, or the one around this row."""
-    outline, at = controller.view_model.outline, controller.timeline.cursor
+    """Close this turn or block, or the one around it."""
     if controller.pane is controller.detail:
         await switch_pane(controller)
         return
-    depth = outline.depths.get(key_of(controller.line), 0)
-    if depth and key_of(controller.line) not in controller.arrangement.opened:
-        while outline.depths.get(key_of(outline.lines[at]), 0) >= depth:
-            at -= 1
-        controller.timeline.move_to(at)
-    await controller.fold(controller.line, False)
+    parent = controller.view_model.outline.parent(controller.timeline.cursor)
+    if parent is not None and not controller.arrangement.is_open(controller.line):
+        controller.timeline.move_to(parent)
+    if isinstance(line := controller.line, Fold):
+        await controller.fold(line, False)
+
+
+@action("Find", "L", "Flat list")
+async def flat(controller: SessionController) -> None:
+    """List every row, or fold them by turn again."""
+    now = controller.arrangement
+    await controller.arrange(replace(now.filtered(), flat=now.has_turns, by_size=False))
 
 
 @action("Move", "tab,shift+tab", "Other pane")
@@ -116,7 +119,7 @@ async def back(controller: SessionController) -> None:
     elif controller.timeline.selecting:
         controller.timeline.select([])
     elif now.filter:
-        await controller.arrange(Arrangement(now.opened, now.by_size))
+        await controller.arrange(now.filtered())
     elif now.by_size:
         await controller.arrange(replace(now, by_size=False))
     elif controller.nested:
@@ -161,5 +164,10 @@ async def select_all(controller: SessionController) -> None:
 
 def _to_turn(controller: SessionController, rows: range) -> None:
     lines = controller.view_model.outline.lines
-    asks = (at for at in rows if isinstance(ask := lines[at], Message) and ask.role == "user")
-    controller.timeline.move_to(next(asks, controller.timeline.cursor))
+
+    def starts_turn(at: int) -> bool:
+        if isinstance(line := lines[at], Message):
+            return line.role == "user" and not (at and isinstance(lines[at - 1], Turn))
+        return isinstance(line, Turn)
+
+    controller.timeline.move_to(next(filter(starts_turn, rows), controller.timeline.cursor))

@@ -11,7 +11,7 @@ from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
 from recall_tui.reports import Change
 from recall_tui.timeline import insights, selections
-from recall_tui.timeline.outline import Line
+from recall_tui.timeline.lines import Line
 from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.summaries import with_summaries, writer_for
@@ -74,7 +74,7 @@ async def pin(controller: SessionController) -> None:
     """Keep a file, tool or row in sight; or unpin it."""
 
     session, lines = controller.session, controller.timeline.chosen()
-    if controller.timeline.selecting:
+    if controller.timeline.selecting or len(lines) > 1:
         ids = [line.id for line in lines if isinstance(line, Message | Part | Block)]
         held = all(insights.pins_on(session.view, line) for line in lines)
         await controller.change(lambda: (session.unpin if held else session.pin)(*ids))

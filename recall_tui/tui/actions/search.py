@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from recall_tui.errors import RecallError
-from recall_tui.timeline.outline import Arrangement
 from recall_tui.timeline.selections import Order
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
@@ -92,7 +91,7 @@ async def filter_(controller: SessionController) -> None:
     advice = "Words of a row's title, tool or file; or you, agent, block, hidden, pinned, failed."
     words = await controller.ask(TextQuestion("Filter", advice, "filter", now.words))
     if words is not None:
-        await controller.arrange(Arrangement(now.opened, now.by_size, words))
+        await controller.arrange(now.filtered(words))
 
 
 @action("Find", "x", "Explore")

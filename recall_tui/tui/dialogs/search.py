@@ -13,7 +13,7 @@ from textual.binding import BindingType
 from recall_tui.search.results import Event, Hit, SearchResult, address_of
 from recall_tui.session import Session
 from recall_tui.timeline import selections
-from recall_tui.timeline.outline import line_of
+from recall_tui.timeline.lines import line_of
 from recall_tui.timeline.selections import Order
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread

@@ -61,7 +61,7 @@ class LoadingScreen(Screen[None]):
         if self.job.cancelled.is_set():
             session.close()
             raise RecallError("cancelled")
-        return session, build_view_model(session, Arrangement())
+        return session, build_view_model(session, Arrangement.at_first(session.view))
 
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text(Path(self._address).name, "bold")])

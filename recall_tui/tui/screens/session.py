@@ -1,6 +1,7 @@
 """The session screen. It lays out the controller's widgets, and routes keys and events to them."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from typing import ClassVar
@@ -11,7 +12,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
+from recall_tui.core.tokens import short
 from recall_tui.session import Session
+from recall_tui.timeline.lines import Fold
+from recall_tui.timeline.turns import Turn
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
@@ -22,10 +26,13 @@ from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
+from recall_tui.tui.widgets.context_strip import context_strip
 from recall_tui.tui.widgets.gauge import gauge
 from recall_tui.tui.widgets.row_list import RowList
 
 _FOLD_COLUMNS = range(2, 7)
+_LEAST_WASTE = 1000  # tokens
+_BORDER_MARGIN = 8
 
 
 class SessionScreen(Screen[None], inherit_bindings=False):
@@ -43,9 +50,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     ) -> None:
         super().__init__()
         self.controller = controller = SessionController(app, session, first, nested)
-        self._target = target
+        self._target, figures = target, controller.figures
         self._gauge = Canvas(
-            lambda width: gauge(controller.view_model, controller.activity, width, app.no_color)
+            lambda width: gauge(
+                controller.view_model, controller.activity, figures.spent.value, width, app.no_color
+            )
+        )
+        self._strip = Canvas(
+            lambda width: [context_strip(figures.map.value, controller.timeline.current, width)],
+            classes="strip",
         )
         self._footer = Canvas(lambda width: [footer(controller, width)])
         self._follower = Follower(controller, self._redraw)
@@ -63,6 +76,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self._gauge
         yield Container(self.controller.timeline, self.controller.detail, id="panes")
+        yield self._strip
         yield self.controller.status
         yield self._footer
 
@@ -78,6 +92,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
         if self._target:
             start(self, lambda: controller.go_to(self._target), controller.status.show_error)
+        else:
+            self.call_after_refresh(controller.timeline.open_on_newest_turn)
         self.call_after_refresh(self._follower.begin)
 
     async def on_unmount(self) -> None:
@@ -100,22 +116,30 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             controller.session,
             controller.timeline.chosen(),
             controller.timeline.selecting,
+            isinstance(controller.timeline.current, Turn) and not controller.timeline.selecting,
             partial(press, controller),
         )
         self._redraw()
 
     async def on_row_list_clicked(self, event: RowList.Clicked) -> None:
-        row = self.controller.row
-        on_fold = row and row.kind in ("block", "past") and event.column in _FOLD_COLUMNS
+        on_fold = (
+            isinstance(self.controller.timeline.current, Fold) and event.column in _FOLD_COLUMNS
+        )
         self.controller.status.say()
-        if event.twice != bool(on_fold):
+        if event.twice != on_fold:
             await self.action_do("enter")
 
     def on_descendant_focus(self) -> None:
         self._redraw()
 
+    def _show_figures(self) -> None:
+        self.controller.timeline.redraw()
+        self._redraw()
+
     def _redraw(self) -> None:
+        self.controller.figures.update(self, self._show_figures)
         self._gauge.redraw()
+        self._strip.redraw()
         self._footer.redraw()
         self._title_timeline()
 
@@ -130,10 +154,23 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             Text(f"only {arranged.filter}" if arranged.filter else "", "yellow"),
             Text(f"⚠ {count(problems, 'problem')}" if problems else "", "bold red"),
         ])  # fmt: skip
-        place = Text(count(timeline.length, "row"), MUTED)
+        place = Text("" if arranged.has_turns else count(timeline.length, "row"), MUTED)
         if controller.activity.live:
             paused = Text(f"paused: {press(controller, 'bottom')} follows", "yellow")
             place = dotted([Text("following", "green") if timeline.following else paused, place])
+        place = dotted([_waste(controller.figures.waste, timeline.size.width - len(place)), place])
         if (title, place) != self._heading:
             self._heading = title, place
             timeline.border_title, timeline.border_subtitle = label(title), label(place)
+
+
+def _waste(kinds: Counter[str], width: int) -> Text:
+    """How much the strategies would hide, with as many of the largest kinds as fit."""
+    if kinds.total() < _LEAST_WASTE:
+        return Text()
+    line = Text(f"{short(kinds.total())} could go:", "yellow")
+    for at, (kind, tokens) in enumerate(kinds.most_common(3)):
+        entry = f"{',' * bool(at)} {kind} {short(tokens)}"
+        if at == 0 or line.cell_len + len(entry) + _BORDER_MARGIN <= width:
+            line.append(entry, MUTED)
+    return line

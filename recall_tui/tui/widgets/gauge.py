@@ -7,6 +7,7 @@ from recall_tui.reports import Tokens
 from recall_tui.timeline.watcher import Activity, Pace
 from recall_tui.tui.text import MUTED, count, dotted, spread
 from recall_tui.tui.view_model import ViewModel
+from recall_tui.usage.totals import Totals
 
 # Each kind's colour, and its shade where there are no colours.
 _KINDS = {
@@ -22,13 +23,16 @@ _KINDS = {
 }
 
 
-def gauge(view_model: ViewModel, activity: Activity, width: int, plain: bool) -> list[Text]:
+def gauge(
+    view_model: ViewModel, activity: Activity, spent: Totals | None, width: int, plain: bool
+) -> list[Text]:
     tokens = view_model.tokens
     figures = fullness(tokens, tokens.original, tokens.current)
     if view_model.staged:
         state, style = ("in effect", "green") if activity.proxy else ("staged", "bold yellow")
         figures = dotted([figures, Text(f"{view_model.staged:,} {state}", style)])
-    host = Text(view_model.host, MUTED)
+    price = spent.price if spent and spent.priced_usd else ""
+    host = dotted([Text(view_model.host, MUTED), price])
     title = Text(view_model.title, "bold")
     room = width - figures.cell_len - host.cell_len - len("recall ·  ·   ")
     title.truncate(max(8, min(room, width // 2)), overflow="ellipsis")
@@ -62,6 +66,10 @@ def fullness(tokens: Tokens, before: int, after: int) -> Text:
         (f" of {'~' * tokens.window_guessed}{short(tokens.window).replace('.0', '')} ", MUTED),
         (f"{share:.0%}", f"bold {colour}"),
     )
+
+
+def colour_of(kind: str) -> str:
+    return _KINDS[kind][0]
 
 
 def _liveness(activity: Activity, staged: int) -> Text:

@@ -52,6 +52,9 @@ class RowList(Lines, inherit_bindings=False, can_focus=False):
         row = offset.y + self.scroll_offset.y if offset else self.length
         return row if row < self.length else None
 
+    def is_lit(self, row: int) -> bool:
+        return row == self.cursor
+
     def on_resize(self) -> None:
         self._bring_into_sight(centre=False)
 
@@ -68,7 +71,7 @@ class RowList(Lines, inherit_bindings=False, can_focus=False):
             return paint(text, self.columns, self.base)
         if row >= self.length:
             return Strip.blank(self.columns, self.base)
-        if row == self.cursor:
+        if self.is_lit(row):
             lit = self.get_component_rich_style("row-list--cursor", partial=True)
             text = Text.assemble(("▌", "blue"), self._draw(row, self.columns - 1))
             return paint(text, self.columns, self.base, lit)

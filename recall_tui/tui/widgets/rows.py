@@ -16,6 +16,7 @@ _SPEAKERS = {
     "block": ("block", "magenta"),
     "quote": ("quote", "green"),
     "state": ("state", "magenta"),
+    "turn": ("turn", "bold green"),
 }
 _SHORTER = {
     "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
@@ -23,7 +24,8 @@ _SHORTER = {
     "agent": "subtask", "task": "subtask",
 }  # fmt: skip
 _STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not sent"}
-_WHO, _MEASURE, _BAR = 7, 18, 11
+_WHO = 7
+_WIDE = 90  # columns; below that, a row's title needs the room more than its bar does
 
 
 def draw_row(
@@ -33,7 +35,7 @@ def draw_row(
 
     `opened` is for a block that shows its rows, and `omitted` for reasoning that is left out.
     """
-    fold = ("▾ " if opened else "▸ ") if row.kind in ("block", "past") else "  "
+    fold = fold_mark(opened) if row.kind in ("block", "past") else "  "
     if row.kind == "past":
         title = f"{row.title} · {short(row.tokens)}, not sent"
         return Text.assemble((fold, "magenta"), (title, f"italic {MUTED}"))
@@ -42,9 +44,11 @@ def draw_row(
     if row.range:
         about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))
     else:
-        about = Text.assemble(fit(who(row), _WHO), " ", _state(row, largest, omitted))
+        about = Text.assemble(
+            fit(who(row), _WHO), " ", _state(row, largest, omitted, measure_width(width) - _WHO - 7)
+        )
     tokens = size(row)
-    room = _WHO + 1 + _MEASURE - max(0, len(row.id) - ids)  # keeps the sizes aligned
+    room = measure_width(width) - max(0, len(row.id) - ids)  # keeps the sizes aligned
     about.rstrip()
     gap = " " * max(1, room - about.cell_len - tokens.cell_len)
     line = Text.assemble(
@@ -60,6 +64,15 @@ def draw_row(
     style = "bold" if row.kind == "user" else ""
     cut = fit_path if row.path and row.path.endswith(row.title) else fit
     return line + cut(row.title, width - line.cell_len, style if _is_sent(row) else MUTED)
+
+
+def measure_width(width: int) -> int:
+    """The columns between a row's id and its title."""
+    return 26 if width >= _WIDE else 22
+
+
+def fold_mark(opened: bool) -> str:
+    return "▾ " if opened else "▸ "
 
 
 def who(row: Row) -> Text:
@@ -83,7 +96,7 @@ def _is_sent(row: Row) -> bool:
     return row.state == "visible"
 
 
-def _state(row: Row, largest: int, omitted: bool) -> Text:
+def _state(row: Row, largest: int, omitted: bool, cells: int) -> Text:
     if row.state in _STATES:
         return Text(_STATES[row.state], MUTED)
     if omitted:
@@ -93,5 +106,5 @@ def _state(row: Row, largest: int, omitted: bool) -> Text:
     if row.state == "hidden":
         return Text("extract" if row.extracted else "hidden", "italic green")
     return Text(
-        bar(row.tokens / largest, _BAR), "yellow" if row.kind in ("tool", "note") else "green"
+        bar(row.tokens / largest, cells), "yellow" if row.kind in ("tool", "note") else "green"
     )

@@ -13,7 +13,7 @@ from recall_tui.core.view import Block
 from recall_tui.errors import RecallError
 from recall_tui.session import Session
 from recall_tui.timeline import insights, selections
-from recall_tui.timeline.outline import Line, NotSent, message_of
+from recall_tui.timeline.lines import Line, NotSent, SystemAndTools, message_of
 from recall_tui.timeline.selections import Verb
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import KEY, MUTED, dotted, payback, reasoning_lost, saving, wrapped
@@ -56,14 +56,14 @@ class StatusLine(Canvas):
         self.say(f"✗ {why}", "red")
 
     def show_forecast(
-        self, session: Session, lines: Sequence[Line], selecting: bool, key: KeyOf
+        self, session: Session, lines: Sequence[Line], selecting: bool, is_turn: bool, key: KeyOf
     ) -> None:
         lead = Text(f"{len(lines):,} selected" if selecting else "", "bold blue")
 
         async def work_out() -> None:
             await asyncio.sleep(_DELAY_SECONDS)
             self._forecast = dotted(
-                [lead, *await in_thread(lambda: _forecast(session, lines, key))]
+                [lead, *await in_thread(lambda: _forecast(session, lines, is_turn, key))]
             )
             self.redraw()
 
@@ -75,9 +75,9 @@ class StatusLine(Canvas):
         return wrapped(self._notice, width)[:_MOST_LINES] if self._notice else [self._forecast]
 
 
-def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]:
+def _forecast(session: Session, lines: Sequence[Line], is_turn: bool, key: KeyOf) -> list[Text]:
     """The likeliest operation on these lines, with its effect."""
-    if not lines or isinstance(lines[0], NotSent):
+    if not lines or isinstance(lines[0], NotSent | SystemAndTools):
         return []
     view, first = session.view, lines[0]
     if all(selections.is_restorable(view, line) for line in lines):
@@ -87,6 +87,8 @@ def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]
         return [who, *_effect(session, "restore", lines, key)]
     if len(lines) == 1 and (pins := insights.pins_on(view, first)):
         return [Text(f"pinned by {', '.join(pins)}", "blue")]
+    if is_turn:
+        return _effect(session, "compress", lines, key)
     said = all(isinstance(line, Message) for line in lines)
     if said and (len(lines) > 1 or (isinstance(first, Message) and first.role == "user")):
         return _effect(session, "compress", lines, key)
@@ -95,7 +97,6 @@ def _forecast(session: Session, lines: Sequence[Line], key: KeyOf) -> list[Text]
 
 
 def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> list[Text]:
-
     order = selections.order_for(session.view, verb, lines)
     lead = Text.assemble((key(verb), KEY), f" {order.verb} ")
     try:
@@ -113,10 +114,10 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
     if not forecast.done:
         return []
     effect = [Text.assemble(lead, saving(forecast.saved)), reasoning_lost(forecast.reasoning)]
+    if forecast.protected:
+        effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
         calls = session.policy.payback(f"m{min(starts)}", forecast.saved)
         effect.append(Text(payback(calls), MUTED))
-    if forecast.protected:
-        effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))
     return effect

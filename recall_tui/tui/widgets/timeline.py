@@ -1,35 +1,48 @@
 """The rows of a session, and which of them are selected."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from rich.text import Text
 from textual import events
 
 from recall_tui.core.history import Message, Part
-from recall_tui.errors import RecallError
+from recall_tui.core.view import Block
 from recall_tui.reports import Row
 from recall_tui.session.rows import parts_of
-from recall_tui.timeline.outline import Line, Outline, is_heavy, key_of
-from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.text import fit
+from recall_tui.timeline.lines import (
+    Caption,
+    Line,
+    SystemAndTools,
+    expanded,
+    key_of,
+    takes_cursor,
+)
+from recall_tui.timeline.outcomes import uncached_after
+from recall_tui.timeline.outline import Outline
+from recall_tui.timeline.turns import Pause, Turn
+from recall_tui.tui.text import MUTED, fit
+from recall_tui.tui.turn_text import outcome_line, pause_line
+from recall_tui.tui.widgets.line_cache import LineCache
 from recall_tui.tui.widgets.row_list import RowList
-from recall_tui.tui.widgets.rows import draw_row
+from recall_tui.tui.widgets.rows import draw_row, fold_mark
+from recall_tui.tui.widgets.turn_rows import draw_overhead, draw_turn
+from recall_tui.usage.overhead import Overhead
 
-_UNREAD = Row("", "", "visible", False, 0, 0, "…")
-_MOST_CACHED = 2000
+_CLOCK = len("14:02")
 _SECRET = "‹secret›"
 
 
 class Timeline(RowList, can_focus=True, inherit_bindings=False):
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, overhead: Callable[[], Overhead | None]) -> None:
         super().__init__(self._draw_line, classes="pane")
         self.outline = outline
         self.marked: set[str] = set()
         self.with_secrets: set[Message] = set()
         self.anchor_key: str | None = None  # a range runs from this line to the cursor
-        self._rows: dict[str, Row] = {}
-        self._heavy_rows: dict[str, Row] = {}
+        self._overhead = overhead
+        self._cache = LineCache(self, outline, self._filled_in)
+        self._untouched = False  # the cursor is still on the turn where the session opened
         self._pressed: int | None = None
 
     @property
@@ -43,22 +56,46 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
     @property
     def following(self) -> bool:
         """New rows are followed from the last one, until the person scrolls, selects or reads."""
-        at_end = self.cursor >= self.length - 1 and self.scroll_offset.y >= self.max_scroll_y
+        at_end = self.is_lit(self.length - 1) and self.scroll_offset.y >= self.max_scroll_y
         busy = self.selecting or self.screen.focused not in (self, None)
-        return at_end and not busy and not self.outline.arrangement.by_size
+        return (at_end or self._untouched) and not busy and not self.outline.arrangement.by_size
 
     def chosen(self) -> list[Line]:
-        """The selected lines or else the one under the cursor."""
-        found = {at for at in map(self.outline.find, self.marked) if at is not None}
-        rows = sorted(found.union(self._range())) or [self.cursor][: self.length]
-        return [self.outline.lines[at] for at in rows]
+        """The selected lines or else the one under the cursor. A turn stands for its rows."""
+        lines = self.outline.lines
+        ranged = self._markable(lines[at] for at in self._range())
+        found = {at for at in map(self.outline.find, self.marked | ranged) if at is not None}
+        return expanded(lines[at] for at in sorted(found) or [self.cursor][: self.length])
+
+    def open_on_newest_turn(self) -> None:
+        """Put its head low in the pane, so that the turns before it are in sight."""
+        lines, height = self.outline.lines, self.size.height
+        heads = (at for at in reversed(range(self.length)) if isinstance(lines[at], Turn))
+        if (head := next(heads, None)) is not None:
+            self.move_to(head)
+            top = max(0, head - height + max(3, height // 3))
+            self.scroll_to_line(top + isinstance(lines[top], Caption))
+            self._untouched = True
+
+    def is_lit(self, row: int) -> bool:
+        after = row == self.cursor + 1 and isinstance(self.outline.lines[row], Caption)
+        return after or row == self.cursor
+
+    def move_to(self, row: int, centre: bool = False) -> None:
+        """A line that takes no cursor is passed, in the direction of the move."""
+        lines, row = self.outline.lines, max(0, min(row, self.length - 1))
+        step = -1 if row < self.cursor else 1
+        onward = range(row, self.length if step > 0 else -1, step)
+        super().move_to(next((at for at in onward if takes_cursor(lines[at])), row), centre)
 
     def show(self, outline: Outline, follow: bool = False) -> None:
         """Show a new outline. The cursor stays on its row, and that row where it is on screen."""
         line, before = self.current, self.cursor
         follow = (follow and self.following) or line is None
+        follow &= not self._untouched or len(outline.lines) > self.length
         was_sorted, grown = self.outline.arrangement.by_size, len(outline.lines) - self.length
-        self.outline, self._rows = outline, {}
+        self.outline = outline
+        self._cache.show(outline)
         self.marked = {key for key in self.marked if outline.find(key) is not None}
         self.empty = (
             "No row matches. Escape clears the filter."
@@ -69,7 +106,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         if was_sorted and outline.arrangement.by_size and (at or 0) > before + max(0, grown):
             at = before  # the row shrank and sorted down; stay among the large rows
         top = self.scroll_offset.y
-        self.cursor = max(0, min(before if at is None else at, len(outline.lines) - 1))
+        self.cursor = self._owner(max(0, min(before if at is None else at, len(outline.lines) - 1)))
         self.fill(len(outline.lines), self.cursor if follow else None)
         if not follow and self.cursor != before:
             self.scroll_to_line(top + self.cursor - before)
@@ -79,7 +116,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         if self.anchor_key is not None:
             self.end_range()
         elif line := self.current:
-            self.marked ^= {key_of(line)}
+            self._toggle(line)
         self.move_by(0)
 
     def begin_range(self) -> None:
@@ -88,25 +125,16 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         self.move_by(0)
 
     def end_range(self) -> None:
-        self.marked |= {key_of(self.outline.lines[at]) for at in self._range()}
+        self.marked |= self._markable(self.outline.lines[at] for at in self._range())
         self.anchor_key = None
 
     def select(self, lines: Iterable[Line]) -> None:
-        self.marked, self.anchor_key = set(map(key_of, lines)), None
+        self.marked, self.anchor_key = self._markable(lines), None
         self.redraw()
         self.post_message(self.Moved())
 
     def row(self, line: Line) -> Row:
-        """A very long record is read in a thread, and its row filled in later."""
-        key = key_of(line)
-        if key not in self._rows:
-            if len(self._rows) > _MOST_CACHED:
-                self._rows.clear()
-            try:
-                self._rows[key] = self._heavy(line) if is_heavy(line) else self.outline.row(line)
-            except (RecallError, OSError):  # the file was replaced; a new outline is on its way
-                return _UNREAD
-        return self._rows[key]
+        return self._cache.row(line)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self._pressed = row = self.row_at(event)
@@ -114,7 +142,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
             self.begin_range()
         elif row is not None and (event.ctrl or event.x < self.gutter.left + 2):
             self.end_range()
-            self.marked ^= {key_of(self.outline.lines[row])}
+            self._toggle(self.outline.lines[self._owner(row)])
         else:
             self.end_range()
 
@@ -136,40 +164,74 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
             return range(0)
         return range(min(anchor, self.cursor), max(anchor, self.cursor) + 1)
 
-    def _heavy(self, line: Line) -> Row:
-        key, outline = key_of(line), self.outline
+    def _put_cursor(self, row: int) -> None:
+        before = self.cursor
+        super()._put_cursor(self._owner(max(0, min(row, self.length - 1))))
+        self._untouched &= self.cursor == before
+        self.refresh_lines(max(before, self.cursor) + 1)  # a caption is lit with its turn
 
-        async def read() -> None:
-            self._rows[key] = self._heavy_rows[key] = await in_thread(lambda: outline.row(line))
-            self.redraw()
+    def _owner(self, at: int) -> int:
+        """The turn's line for its caption or its pause, and else the line itself."""
+        line = self.outline.lines[at] if self.outline.lines else None
+        return at - isinstance(line, Caption) + isinstance(line, Pause)
 
-        start(self, read, self.log, group=key)
-        return self._heavy_rows.get(key) or replace(_UNREAD, id=key)
+    def _markable(self, lines: Iterable[Line]) -> set[str]:
+        """The keys to mark. The head of an open turn has none, since its rows are listed."""
+        is_open = self.outline.arrangement.is_open
+        rows = (line for line in lines if not (isinstance(line, Turn) and is_open(line)))
+        return {key_of(line) for line in rows if takes_cursor(line)}
+
+    def _toggle(self, line: Line) -> None:
+        keys = self._markable([line]) or self._markable(expanded([line]))
+        self.marked = self.marked - keys if keys <= self.marked else self.marked | keys
+        self.redraw()
+
+    def _filled_in(self, key: str) -> None:
+        self.redraw()
+        if (line := self.current) and key_of(line) == key:
+            self.post_message(self.Moved())
 
     def _draw_line(self, at: int, width: int) -> Text:
         outline = self.outline
         line = outline.lines[at]
-        key = key_of(line)
-        selected = key in self.marked or at in self._range()
+        selected = key_of(line) in self.marked or (at in self._range() and takes_cursor(line))
         start = Text.assemble(
-            ("●" if selected else " ", "bold blue"), ("│" * outline.depths.get(key, 0), "magenta")
+            ("●" if selected else " ", "bold blue"), ("│" * outline.depth(at), MUTED)
         )
-        ids = len(str(len(outline.rows.view.history.messages))) + 1
-        opened = key in outline.arrangement.opened
+        ids = max(len(str(len(outline.rows.view.history.messages))) + 1, _CLOCK)
+        # The line of a fold takes the place of the indent, so that the columns stay straight.
+        indent = 1 if outline.depth(at) and not isinstance(line, Turn | Block | Caption) else 0
         room = width - start.cell_len
-        omitted = isinstance(line, Message) and line in outline.rows.view.omitted
-        row = self.row(line)
-        if self.with_secrets and not self.with_secrets.isdisjoint(_messages_of(line)):
-            row = replace(row, title=f"{_SECRET} {row.title}")
-        drawn = draw_row(row, room, ids, outline.largest, opened, omitted)
+        drawn = self._draw_content(line, room + indent, ids)[indent:]
         if self.with_secrets:
             drawn.highlight_words([_SECRET], "bold red")
         text = start + fit(drawn, room)
         if selected:
-            text.stylize("bold blue", 0, start.cell_len + 2 + ids)
+            text.stylize("bold blue", 0, start.cell_len + 2 + ids - indent)
         return text
+
+    def _draw_content(self, line: Line, width: int, ids: int) -> Text:
+        outline = self.outline
+        if isinstance(line, Pause):
+            return Text("  ") + pause_line(line, uncached_after(outline.rows, line))
+        if isinstance(line, Caption):
+            return Text(" " * (ids + 3)) + outcome_line(self._cache.outcome(line.turn))
+        row, opened = self.row(line), outline.arrangement.is_open(line)
+        if self.with_secrets and not self.with_secrets.isdisjoint(_messages_of(line)):
+            row = replace(row, title=f"{_SECRET} {row.title}")
+        if isinstance(line, SystemAndTools):
+            return draw_overhead(row, self._overhead(), width, ids)
+        if isinstance(line, Turn):
+            about = Text(row.title, "bold" if row.state == "visible" else "")
+            if opened and not line.is_continued:  # the request is on the next line
+                about = outcome_line(self._cache.outcome(line), with_reply=False)
+            drawn = draw_turn(line, row, about, width, ids, outline.largest_turn)
+            return Text.assemble((fold_mark(opened), "magenta"), drawn)
+        omitted = isinstance(line, Message) and line in outline.rows.view.omitted
+        return draw_row(row, width, ids, outline.largest, opened, omitted)
 
 
 def _messages_of(line: Line) -> list[Message]:
-    """Those of a call and its result, or of a message. What a block hides is not marked."""
-    return [part.message for part in parts_of(line)] if isinstance(line, Message | Part) else []
+    """Those of a turn, of a call and its result, or of a message. A block's are not marked."""
+    rows = (row for row in expanded([line]) if isinstance(row, Message | Part))
+    return [part.message for row in rows for part in parts_of(row)]

@@ -1,0 +1,73 @@
+"""What the detail pane says of a turn, and of the overhead."""
+
+from collections.abc import Iterator
+
+from recall_tui.core.tokens import short
+from recall_tui.session.rows import Rows
+from recall_tui.timeline.outcomes import TurnOutcome, outcome_of
+from recall_tui.timeline.turns import Turn
+from recall_tui.tui import sections
+from recall_tui.tui.text import MUTED, count
+from recall_tui.tui.text_layout import Section
+from recall_tui.tui.turn_text import changed_lines, duration, local_time
+from recall_tui.usage.overhead import Overhead
+
+_LONGEST_REQUEST = 1500  # characters; a pasted log would push the outcome out of sight
+_TEST_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "unknown": ("?", MUTED)}
+
+
+def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
+    """The request, what was done, and the agent's closing words."""
+    outcome = outcome_of(rows, turn)
+    if request := turn.request:
+        said = "\n".join(filter(None, (one.said for one in rows.bodies.passages([request]))))
+        cut = f"… (the rest is in {request.id})" if len(said) > _LONGEST_REQUEST else ""
+        yield Section(said[:_LONGEST_REQUEST].strip() + cut or "(no words)", "prose", "bold")
+    yield Section(" · ".join(filter(None, _figures(turn, outcome))), "prose", MUTED)
+    if outcome.files:
+        yield Section("files edited", "heading")
+        cwd = rows.view.history.about.cwd.replace("\\", "/")
+        for path, lines in outcome.files.items():
+            name = path.removeprefix(f"{cwd}/") if cwd else path
+            yield Section(f"{name}  {changed_lines(lines).plain}")
+    if outcome.tests:
+        yield Section("tests, as last run", "heading")
+        for run in outcome.tests.values():
+            mark, style = _TEST_MARKS[run.outcome]
+            yield Section(f"{mark} {' && '.join(run.tests)}", "prose", style)
+    if commits := [commit for commit in outcome.commits if commit]:
+        yield Section("commits", "heading")
+        yield Section("\n".join(commits), "prose", "magenta")
+    if outcome.reply:
+        yield Section("reply", "heading")
+        yield Section(outcome.reply, "markdown")
+
+
+def turn_as_sent(rows: Rows, turn: Turn) -> Iterator[Section]:
+    is_sent = rows.view.state(turn.first) in ("visible", "hidden")
+    for slot in turn.slots if is_sent else turn.slots[:1]:
+        yield from sections.as_sent(rows, slot)
+
+
+def overhead_items(overhead: Overhead, row_tokens: int) -> Iterator[Section]:
+    yield Section(
+        "Every call carries this before the conversation. Only the host's settings can shrink it.",
+        "prose",
+    )
+    yield Section("what it holds", "heading")
+    for item in overhead.items:
+        use = f" ({item.use})" if item.use else ""
+        style = "yellow" if item in overhead.unused else ""
+        yield Section(f"{short(item.tokens):>7}  {item.label}{use}", style=style)
+    if overhead.tokens > row_tokens:
+        more = "This list includes the system messages that have rows of their own."
+        yield from (Section("", "prose"), Section(more, "prose", MUTED))
+
+
+def _figures(turn: Turn, outcome: TurnOutcome) -> Iterator[str]:
+    yield "continued" if turn.is_continued and turn.request else ""
+    yield local_time(turn.first.time, "%a %-d %b %Y, %H:%M")
+    yield f"took {duration(turn.seconds)}" if turn.seconds >= 1 else ""
+    if calls := outcome.tools.total():
+        tools = ", ".join(f"{number} {tool}" for tool, number in outcome.tools.most_common())
+        yield f"{count(calls, 'call')}: {tools}"

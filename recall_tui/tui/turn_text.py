@@ -1,0 +1,58 @@
+"""A turn's outcome, and a pause, in one line."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from recall_tui.core.tokens import short
+from recall_tui.timeline.outcomes import ChangedLines, TurnOutcome
+from recall_tui.timeline.turns import Pause
+from recall_tui.tui.text import MUTED, count, dotted
+
+_VERDICT_STYLES = {"tests passed": "green", "last test passed": "green", "tests failed": "red"}
+_LONGEST_REPLY = 300
+
+
+def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
+    """None is one that is still being worked out."""
+    if outcome is None:
+        return Text("…", MUTED)
+    calls, files = outcome.tools.total(), len(outcome.files)
+    changed = Text.assemble((f"{count(files, 'file')} ", MUTED), changed_lines(outcome.lines))
+    changed.rstrip()
+    commits = len(outcome.commits)
+    reply = " ".join(outcome.reply[:_LONGEST_REPLY].replace("`", "").replace("**", "").split())
+    facts = [
+        Text(count(calls, "call") if calls else "", MUTED),
+        changed if files else "",
+        Text(outcome.verdict, _VERDICT_STYLES.get(outcome.verdict, MUTED)),
+        Text(count(commits, "commit") if commits else "", "magenta"),
+    ]
+    said = Text(f"“{reply}”" if reply and with_reply else "", f"italic {MUTED}")
+    return dotted([*facts, said]) or Text("no calls" if reply else "no reply", MUTED)
+
+
+def changed_lines(lines: ChangedLines) -> Text:
+    added = Text(f"+{lines.added:,}" if lines.added else "", "green")
+    removed = Text(f"−{lines.removed:,}" if lines.removed else "", "red")
+    both = Text(" ").join(filter(None, (added, removed)))
+    return both if lines.complete or not both else Text.assemble(("≥", MUTED), both)
+
+
+def pause_line(pause: Pause, uncached: int) -> Text:
+    days = [local_time(m.time, "%a %-d %b") for m in (pause.before, pause.turn.first)]
+    later = f"{duration(pause.seconds)} later" + (f", {days[1]}" if days[0] != days[1] else "")
+    cache = f"{short(uncached)} not read from the cache" if uncached else ""
+    return Text.assemble(("┄ ", MUTED), dotted([later, cache], f"italic {MUTED}"))
+
+
+def local_time(seconds: float, pattern: str) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().strftime(pattern) if seconds else ""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.0f} h" if seconds < 48 * 3600 else f"{seconds / 86400:.0f} days"
