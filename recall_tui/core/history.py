@@ -33,7 +33,14 @@ if TYPE_CHECKING:
 Place = Literal["context", "compacted", "abandoned"]
 
 _SWAPPED_WITHIN = 50  # messages
-_TALLY_SLOT = {"text": 0, "thinking": 1, "input": 2, "output": 3, "image": 0}
+# Tallies are added up in a list, which is much quicker than making one for each part.
+_TEXT, _THINKING, _INPUTS, _OUTPUTS, _IMAGES, _MESSAGES, _CALLS = map(
+    Tally._fields.index, ("text", "thinking", "inputs", "outputs", "images", "messages", "calls")
+)
+_TALLY_SLOT = {
+    "text": _TEXT, "image": _TEXT, "thinking": _THINKING, "input": _INPUTS, "output": _OUTPUTS,
+}  # fmt: skip
+_NO_COUNTS = list(Tally())
 
 
 class Source(Protocol):
@@ -60,7 +67,10 @@ class Problem:
 
 
 class Record(Struct, eq=False):
-    """One JSON object of the original file. The file is every `prefix` and body, then a tail."""
+    """One JSON object of the original file. The file is every `prefix` and body, then a tail.
+
+    The fields from `id` to `sticky` are those of its `Entry`.
+    """
 
     index: int
     line: int
@@ -76,7 +86,7 @@ class Record(Struct, eq=False):
     sticky: bool
     message: "Message | None" = None
     repeats: "Record | None" = None  # the earlier record with the same id
-    on_path: bool = False
+    on_path: bool = False  # it is on the branch from which the host resumes
 
     def body(self) -> bytes:
         return self.source.read(self.start, self.end)
@@ -191,7 +201,8 @@ class Part(Struct, eq=False):
 
     def tally_at(self, tokens: int, images: int = 0) -> Tally:
         """The tally of a text of this size, standing in this part's place."""
-        counts = [0, 0, 0, 0, 0, images, 0, int(self.kind == "input"), 0]
+        counts = _NO_COUNTS.copy()
+        counts[_IMAGES], counts[_CALLS] = images, int(self.kind == "input")
         counts[_TALLY_SLOT[self.kind]] = tokens
         return Tally._make(counts)
 
@@ -265,7 +276,7 @@ class History:
         self.by_key: dict[str, Message] = {}
         self.by_id: dict[str, Record] = {}
         self.calls: dict[str, list[Call]] = {}
-        self.repeated: list[Record] = []
+        self.repeated: list[Record] = []  # those that repeat an earlier record
         self.lost: dict[Part, str] = {}  # pointers whose blob is gone, each with its hash
         self.lost_blocks: dict[int, str] = {}  # the same, for blocks by their number
         # The blobs made from this reading of the file. A chunk goes by its range of records.
@@ -273,10 +284,10 @@ class History:
         self.stored_chunks: dict[range, str] = {}
         self.tool_loaders: set[Part] = set()
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
-        # Messages that a later record leaves out, with each record that edits them and if it omits.
+        # Messages that the host has left out. For each record that edits one: whether it omits it.
         self.omissions: dict[Message, dict[Record, bool]] = {}
-        self.rewinds: dict[Record, int] = {}
-        self.chosen_leaves: dict[Record, str] = {}
+        self.rewinds: dict[Record, int] = {}  # as `Entry.rewinds`
+        self.chosen_leaves: dict[Record, str] = {}  # as `Entry.leaf`
         self.about = SessionInfo()
         self.has_signed = False
         self.opaque: list[Part] = []  # server tools, unsigned thinking, and blocks of unknown types
@@ -287,15 +298,14 @@ class History:
         self.breaks: list[Record] = []  # where the path meets a missing parent or a cycle
         self.starts_midway = False  # the first message's parent is in no record of this file
         self.early_children: dict[str | None, Record] = {}  # by a parent's id, if not yet written
-        self.model_since = 0  # so many messages came before tokens were counted as they are now
-        self.unlisted = (
-            0  # the conversation's tokens beyond its messages; `usage.ScaleFitter` sets it
-        )
-        self._early_results: dict[str, Part] = {}
+        # The number of messages before the last change to a model that counts tokens differently.
+        self.model_since = 0
+        self.unlisted = 0  # tokens of conversation that no message holds; `ScaleFitter` sets it
+        self._early_results: dict[str, Part] = {}  # written before their calls; by the call's id
         self._images: list[tuple[Part, int, int]] = []  # with their full cost and their number
-        self._repeats: dict[str, int] = {}
+        self._repeats: dict[str, int] = {}  # how often each key has come again
         self._reply_start: Message | None = None
-        self._total = (0, 0, Tally())
+        self._total = (0, 0, Tally())  # an epoch, how many messages were counted, and their tally
         self._last_call: Call | None = None
         self._cwd = ""  # the working folder in the latest record that names one
 
@@ -315,7 +325,7 @@ class History:
                 return record
             if entry.parent and entry.parent not in self.by_id:
                 self.early_children[entry.parent] = record
-        if entry.cwd and entry.cwd != self._cwd:
+        if entry.cwd and entry.cwd != self._cwd:  # so that calls share one string
             self._cwd = entry.cwd
         if entry.rewinds:
             self.rewinds[record] = entry.rewinds
@@ -325,7 +335,7 @@ class History:
             record.message = self._add_message(entry, entry.role, record)
         if self.early_children and (child := self.early_children.get(entry.id)):
             self._join_swapped(child)
-        self._learn(entry)
+        self._note_session_info(entry)
         return record
 
     def message(self, number: int) -> Message:
@@ -345,13 +355,14 @@ class History:
         return self.messages[message.exchange - 1 : end]
 
     def referrers(self, part: Part) -> list[Part]:
-        """The results in the context that say nothing but "as in this one"."""
+        """The results in the context that only say that the file of this read is unchanged."""
         return [note for note in self.referred_to.get(part, ()) if note.message.place == "context"]
 
     def needed_in(self, first: int, last: int, staying: set[int]) -> set[int]:
-        """The exchanges that no block over this range can take, beside those `staying` anyway.
+        """The exchanges that a block over this range has to leave visible.
 
-        They load a tool, or a result that stays visible points at them.
+        They load a tool, or a visible result refers back to them: one outside the range, or in an
+        exchange that is `staying` anyway.
         """
         parts, span = [*self.tool_loaders], range(first, last + 1)
         for read in self.referred_to:
@@ -403,25 +414,22 @@ class History:
             if content.call_id:
                 self._pair(part, content)
             if content.loads_tools or content.refers_back:
-                self._note_need(part, content)
+                self._note_dependency(part, content)
         if entry.extends and (calls := self.calls.get(entry.extends)):
             message.extends = calls[-1]
             calls[-1].body = calls[-1].body or message
         if role == "user":
             self.turns.append(number)
         elif role == "assistant":
-            start = self._reply_start
-            if start and (
-                entry.reply == start.reply
-                if entry.reply
-                else previous and previous.role == "assistant"
-            ):
+            start, after_reply = self._reply_start, previous and previous.role == "assistant"
+            if start and (entry.reply == start.reply if entry.reply else after_reply):
                 self._join(start)
             else:
                 self._reply_start = message
         return message
 
     def _pair(self, part: Part, content: Content) -> None:
+        """Make a call of an input, or give an output to its call."""
         if part.kind == "input":
             calls = self.calls.setdefault(content.call_id, [])
             path = content.path or path_in(content.arguments)
@@ -447,7 +455,7 @@ class History:
         elif part.message.record.id:  # in a tree, the links give the order and the lines need not
             self._early_results[content.call_id] = part
 
-    def _note_need(self, part: Part, content: Content) -> None:
+    def _note_dependency(self, part: Part, content: Content) -> None:
         if content.loads_tools:
             self.tool_loaders.add(part)
         elif (call := part.call) and call.path:
@@ -458,18 +466,19 @@ class History:
                 self.epoch += 1  # the read may be hidden, and then has to come back
 
     def _join(self, earlier: Message) -> None:
+        """Put all the messages since `earlier` into its exchange."""
         for message in reversed(self.messages):
             if message.exchange <= earlier.exchange:
                 break
             message.exchange = earlier.exchange
 
     def _join_swapped(self, child: Record) -> None:
-        """A block that began or ended among lines written out of order would break their links."""
+        """Make one exchange of a child and its later parent, so that no block parts them."""
         nearby = reversed(self.messages[-_SWAPPED_WITHIN:])
         if before := next((m for m in nearby if m.record.index < child.index), None):
             self._join(before)
 
-    def _learn(self, entry: Entry) -> None:
+    def _note_session_info(self, entry: Entry) -> None:
         about = self.about
         if entry.model and entry.model != about.model and not (entry.aside and about.model):
             self._change_model(entry.model)
@@ -517,14 +526,15 @@ class History:
 
 
 def tally(messages: list[Message]) -> Tally:
-    counts = [0, 0, 0, 0, 0, 0, len(messages), 0]
+    counts = _NO_COUNTS.copy()
+    counts[_MESSAGES] = len(messages)
     for message in messages:
         for part in message.parts:
             counts[_TALLY_SLOT[part.kind]] += part.tokens
             if part.kind == "input":
-                counts[7] += 1
+                counts[_CALLS] += 1
             elif part.fixed_tokens:
-                counts[1 if part.kind == "thinking" else 5] += part.fixed_tokens
+                counts[_THINKING if part.kind == "thinking" else _IMAGES] += part.fixed_tokens
     return Tally(*counts)
 
 

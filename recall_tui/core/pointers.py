@@ -1,7 +1,7 @@
 """The texts that stand in for hidden content. Their shape is part of the stored format."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
@@ -21,6 +21,11 @@ _ANYWHERE = re.compile(r"(?:\[?RCL:[a-z]:)?([0-9a-f]{12})\]?")
 _OURS = re.compile(r"\[RCL:([oibq]):([0-9a-f]{12})\] [^\n]*`recall-tui show \2(?: --outline)?`")
 
 
+class Pointer(NamedTuple):
+    letter: str
+    blob: str
+
+
 def pointer(letter: str, blob: str) -> str:
     """The letter is o for an output, i for an input, b for a block or q for a quote.
 
@@ -35,10 +40,10 @@ def hash_in(target: str) -> str | None:
     return match[1] if match else None
 
 
-def standing_in(content: Content) -> tuple[str, str] | None:
-    """The letter and hash, if this part has the shape of one that we wrote."""
+def found_in(content: Content) -> Pointer | None:
+    """The pointer that a part opens with, if its first line has the shape that we write."""
     match = _OURS.match(pointer_text(content))
-    return (match[1], match[2]) if match else None
+    return Pointer(match[1], match[2]) if match else None
 
 
 def block_number(content: Content) -> int | None:

@@ -127,9 +127,9 @@ def _read_record(metadata: Metadata, format: Format, record: Json, original: boo
     for content in entry.contents if entry.role in ("user", "note", "assistant") else ():
         if metadata.prompt or content.kind != "text":
             continue
-        if not original and (pointer := pointers.standing_in(content)):
+        if not original and (pointer := pointers.found_in(content)):
             try:
-                _read_blob(metadata, format, pointer[1])
+                _read_blob(metadata, format, pointer.blob)
             except RecallError:  # the blob is lost, so the summary below the pointer has to do
                 metadata.prompt = metadata.fallback = content.text.partition("\n")[2]
         elif (words := content.words(entry.role)) and (title := request_title(words)):
@@ -139,7 +139,7 @@ def _read_record(metadata: Metadata, format: Format, record: Json, original: boo
 
 
 def _read_blob(metadata: Metadata, format: Format, blob: str) -> None:
-    for (_, body), _, _ in blob_format.originals(blob_store(None), blob):
+    for body in blob_format.bodies(blob_store(None), blob):
         _read_record(metadata, format, decode(body)[0] or {}, original=True)
         if metadata.prompt:
             return

@@ -20,10 +20,13 @@ shell_gist            a command without its set-up;  runner_totals  how many tes
 inputs, diffs         a call's arguments as commands and diffs, for a person to read
 deferred              a host's part that is imported on first use
 folders, zstd         walking folders, and reading compressed files
+config_files          reading a host's own settings
 hook.js               how a shim has a request rendered
 hook_io, command.js   what a hook is given and answers; how an installed extension calls us
 
-Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below.
+Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below. There,
+`format` holds its `Format`, `calls` its tools, `words` its wrappers around the user's words, and
+`paths` where its files are. Any other module that has the name of one above implements that one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -54,7 +57,9 @@ NAMES = (
 
 @cache
 def named(name: str) -> "Host":
-    host: Host = import_module(f"{__name__}.{NAMES[NAMES.index(name)]}.host").HOST
+    if name not in NAMES:  # it may come from a blob or a run of a newer release
+        raise RecallError(f"this version knows no host {name!r}", "upgrade recall-tui")
+    host: Host = import_module(f"{__name__}.{name}.host").HOST
     return host
 
 

@@ -7,6 +7,7 @@ leave the given one as it was. Each file gets an instance of its own.
 inherits from the matching capabilities below, and the engine asks with `isinstance`.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Format(ABC):
         return any(map(self.owns, opening))
 
     def limits(self, model: str, sample: Iterable[Json]) -> Limits:
-        """Those of the provider that the session goes to. `sample` is a few of its records."""
+        """The limits of the session's provider. `sample` is a few of its records."""
         return limits.of_model(model)
 
     @abstractmethod
@@ -94,7 +95,7 @@ class Relations(Format):
 
     @abstractmethod
     def relate(self, record: Json, entry: Entry, index: int) -> Relation | None:
-        """Told each original record in turn. May complete its entry from the earlier ones."""
+        """Called with each original record in turn. May complete its entry from earlier ones."""
 
     def follow(self, record: Json, leader: Json) -> Json:
         """Make a record agree with what now stands for the one that it "follows"."""
@@ -181,9 +182,16 @@ class ErrorRecords(Format):
     """The host records a request that failed."""
 
     @abstractmethod
-    def error(self, record: Json) -> ProviderError | None: ...
+    def error(self, record: Json) -> ProviderError | None:
+        """The provider's error, if the record reports one."""
 
 
 def linked(format: Format, record: Json, id: str | None, parent: str | None) -> Json:
     """The record at this place in the tree. In a list, its position says it all."""
     return format.link(record, id, parent) if isinstance(format, Tree) else record
+
+
+def fresh_id(format: Format, *seed: object) -> str:
+    """An id for a record of ours, which is always the same for the same seed."""
+    digest = hashlib.sha256(repr(seed).encode()).hexdigest()
+    return format.fresh_id(digest) if isinstance(format, Tree) else digest[:16]

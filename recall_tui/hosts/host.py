@@ -105,7 +105,7 @@ class Host:
     # Telling whether it is running on a session.
 
     programs: tuple[str, ...] = ()  # the names of its executable and of its npm package
-    holds_file_open = False  # so merely running in a session's folder means nothing
+    holds_file_open = False  # then only an open file shows which session it is on
     resumes_silently = False  # it writes nothing to a resumed session until the next prompt
 
     def is_server(self, arguments: Sequence[str]) -> bool:
@@ -113,7 +113,7 @@ class Host:
         return False
 
     def would_resume(self, path: Path, session_id: str) -> bool:
-        """False for a copy, which has the session's id and folder too, but another place."""
+        """Whether the host resumes the session from this file. False for a copy elsewhere."""
         return any(folder.name == "sessions" for folder in path.parents[:4])
 
     def registrations(self, path: Path | None) -> Mapping[int, Registration]:

@@ -43,7 +43,7 @@ class ConfigAddition(ABC):
         """What to add to the file's text. It has no text if nothing is needed."""
 
     def removed(self, settings: str, inserted: str, replaced: str) -> str:
-        """The file's text as it would be had we never added to it."""
+        """The file's text without our addition: `inserted`, which took the place of `replaced`."""
         if inserted in settings:
             return settings.replace(inserted, replaced, 1)
         if PACKAGE in settings:
@@ -61,7 +61,7 @@ class ConfigAddition(ABC):
 class Installer(ABC):
     @abstractmethod
     def additions(self) -> list[ConfigAddition]:
-        """The tools come first."""
+        """What `install` adds, with the tools first."""
 
     def obstacle(self, feature: Feature) -> str:
         """Why the host would not use a feature that is installed, and what to do. Often empty."""

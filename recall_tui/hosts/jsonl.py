@@ -17,7 +17,7 @@ from recall_tui.errors import RecallError
 
 LONGEST_LINE = 256 << 20
 DEEPEST_NESTING = 200  # orjson writes no deeper than 255
-_GLUE_ATTEMPTS = 2000
+_GLUE_ATTEMPTS = 2000  # places tried for the start of a record that follows a torn one
 TOO_DEEP = f"a record is nested deeper than the limit of {DEEPEST_NESTING} levels"
 _BLANK = b" \t\r\n"
 _ONE_NEWLINE = [b"\n"]
@@ -70,6 +70,11 @@ def encode(record: Json) -> bytes:
         return orjson.dumps(record)
     except orjson.JSONEncodeError:
         raise RecallError(TOO_DEEP) from None
+
+
+def pad(body: bytes, size: int) -> bytes:
+    """The same record, filled up to at least this size with spaces."""
+    return body[:-1].ljust(size - 1) + b"}"
 
 
 class Framing(Protocol):

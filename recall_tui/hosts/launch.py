@@ -59,7 +59,7 @@ class Launcher(ABC):
         return not any(word.partition("=")[0] in self.batch_words for word in arguments)
 
     def finish(self, settings_file: Path) -> None:  # noqa: B027
-        """The proxy has gone for good, so nothing that the host keeps may lead to it."""
+        """Called once the proxy has ended: remove its address from all that the host keeps."""
 
     def session_id(self, headers: Mapping[str, str]) -> str:
         """The session that a request belongs to, if it says. The names are in lower case."""

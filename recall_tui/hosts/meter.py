@@ -15,7 +15,7 @@ class Meter:
     preamble_markers: tuple[bytes, ...] = ()  # likewise, for `read_preamble`
 
     def read(self, record: Json) -> list[Charge]:
-        """Told each record in turn. A call may come again, with its counts further along."""
+        """Called with each record in turn. A call may come again, with higher counts."""
         return []
 
     def concerns(self, body: bytes) -> bool:
@@ -31,7 +31,7 @@ class Meter:
         return None
 
     def read_preamble(self, record: Json, preamble: Preamble) -> None:
-        """Told the records in turn. Adds what each says of the system prompt and the tools."""
+        """Called with each record in turn. Adds what it says of the system prompt and the tools."""
 
     def server_of(self, tool: str) -> str:
         """The MCP server that offers a tool; empty for one of the host's own."""

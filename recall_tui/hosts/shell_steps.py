@@ -28,8 +28,6 @@ class Command:
 
 @dataclass(slots=True)
 class Pipeline:
-    """One pipeline."""
-
     after: str  # the operator before it; ";" also for a line end or the script's start
     start: int  # its offset in the script, in bytes
     commands: list[Command]

@@ -31,14 +31,14 @@ class Container(ABC):
 
     @abstractmethod
     def recognises(self, file: BinaryIO) -> bool:
-        """Given the file at its start."""
+        """Whether the file is such a container. Its position is at the start."""
 
     @abstractmethod
     def unpack(self, stored: bytes) -> Unpacked: ...
 
     @abstractmethod
     def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
-        """What replaces `stored`. For the original records, that is the host's original bytes."""
+        """The bytes that replace `stored`. The original records give the host's own bytes."""
 
     def opening(self, file: BinaryIO) -> BinaryIO:
         """A stream that starts with the first records, for a listing. It may end early."""

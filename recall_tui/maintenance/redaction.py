@@ -339,7 +339,7 @@ class Redaction:
     def _has_reasoning(self, blob: str) -> bool:
         """Also true of streamed pieces and compressed frames, which cannot be looked into."""
         with suppress(LostBlobError):
-            for (_, body), _, _ in blob_format.originals(Blobs(*self._homes()), blob):
+            for body in blob_format.bodies(Blobs(*self._homes()), blob):
                 redactor, record = self._host.redactor(), decode(body)[0]
                 if (
                     not record

@@ -58,9 +58,8 @@ def _in_words(kind: inspect.Type) -> str:
             return 'like {"a-model": {"input": 3, "output": 15}}'
         case inspect.IntType() | inspect.FloatType():
             number = "whole number" if isinstance(kind, inspect.IntType) else "number"
-            return (
-                f"a {number} from {kind.ge} to {'2^53' if kind.le == LARGEST_NUMBER else kind.le}"
-            )
+            most = "2^53" if kind.le == LARGEST_NUMBER else kind.le
+            return f"a {number} from {kind.ge} to {most}"
     return {
         inspect.NoneType: "null",
         inspect.BoolType: "true or false",
@@ -95,7 +94,7 @@ def json_schema() -> str:
 
 
 def _inlined(schema: Any, sections: dict[str, Any]) -> Any:
-    """The layout that scripts know: each section in its place, and null as one more `type`."""
+    """The published layout: no `$ref`, and null as one more `type` rather than an `anyOf`."""
     if not isinstance(schema, dict):
         return schema
     node = dict(schema)

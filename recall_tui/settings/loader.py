@@ -14,9 +14,7 @@ from recall_tui.settings.jsonc import read_file
 from recall_tui.settings.keys import KEYS, SECTIONS
 
 PROJECT_FILES = (".opencode/rcl.jsonc", ".recall/settings.jsonc")
-
-
-_FLAG = "flag"
+_FLAG = "flag"  # the origin of a value from the command line
 
 
 def user_file() -> Path:
@@ -138,9 +136,8 @@ def _flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[s
 def _nearest(name: str) -> str:
     known = [*KEYS, *sorted(SECTIONS)]
     misplaced = [key for key in known if key.endswith(f".{name.rpartition('.')[2]}")]
-    close = get_close_matches(name, known, 1, 0.8) or get_close_matches(
-        name, misplaced or known, 1, 0
-    )
+    misspelt = get_close_matches(name, known, n=1, cutoff=0.8)
+    close = misspelt or get_close_matches(name, misplaced or known, n=1, cutoff=0)
     return f"did you mean {close[0]}?"
 
 

@@ -17,6 +17,7 @@ def name_beside(target: str) -> str:
 
 
 def private(path: str, flags: int) -> int:
+    """An `opener` for files that only the user may read."""
     return os.open(path, flags, 0o600)
 
 

@@ -22,7 +22,7 @@ class Home:
         if chosen := os.environ.get("RECALL_HOME"):
             home = cls(Path(chosen).expanduser().absolute())
         else:
-            import platformdirs
+            import platformdirs  # slow to load, and not needed with RECALL_HOME
 
             home = cls(platformdirs.user_data_path("recall-tui", appauthor=False))
         home.check()

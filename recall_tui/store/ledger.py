@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 
 import orjson
@@ -47,15 +48,16 @@ class Ledger:
         self.done: list[Step] = []
         self.undone: list[Step] = []
         self.savings: list[Saving] = []
-        self.last_block = 0
-        self.copies: dict[Path, str] = {}
+        self.last_block = 0  # the highest number given, even to a block that was undone
+        self.copies: dict[Path, str] = {}  # as `note_copy` was told: each with its signature
         # Fingerprints of the pointers in the host's file: as last written, and as about to be.
         self.written, self.writing = "", ""
         self.written_saving: Saving = (0, Tally())
         self.send_log, self.has_log = SendLog(), False  # a plan of version 1 has none
-        self.flawed: frozenset[Difference] | None = None  # a file that came with invalid reasoning
+        # If the file came to us with invalid reasoning in it, the edits that it had then.
+        self.flawed: frozenset[Difference] | None = None
         self.hashes: dict[str, str] = {}  # of pointers that the last write gave new blobs
-        self._listed: set[str] = set()
+        self._listed: set[str] = set()  # the blobs that its notes have named
         self._version = 0
         self._offset = 0
 
@@ -113,7 +115,7 @@ class Ledger:
         self._append(_step_entry(step))
 
     def adopt(self, step: Step, fingerprint: str, saving: Saving) -> None:
-        """Record that the file holds what we did not write into it, and what that is."""
+        """Take on pointers that this plan did not write, as in a copy. `step` describes them."""
         self._append({**_step_entry(step), "written": fingerprint, **_saving_entry(saving)})
 
     def undo(self) -> None:
@@ -141,7 +143,7 @@ class Ledger:
 
     def note_copy(self, path: Path, blobs: set[str], signature: str = "") -> None:
         """Record another file that points to the session's blobs, and how we left it."""
-        copy = {"copy": os.fsencode(path).hex(), "signature": signature}
+        copy = {"copy": _as_hex(path), "signature": signature}
         self._append({"is": "note", **copy, "blobs": sorted(blobs - self._listed)})
 
     def leave_pins(self, fingerprint: str, pins: Iterable[Pin]) -> None:
@@ -155,6 +157,7 @@ class Ledger:
                     path.unlink(missing_ok=True)
 
     def pins_left(self, fingerprint: str) -> list[Operation]:
+        """Those that `leave_pins` saved, in the plan of any session."""
         try:
             left = orjson.loads((self._home.plans / f"{fingerprint}.pins").read_bytes())
         except (OSError, ValueError):
@@ -188,9 +191,7 @@ class Ledger:
         self.writing = entry.get("writing", self.writing)
         self._listed.update(entry.get("blobs", ()))
         if "copy" in entry:
-            self.copies[Path(os.fsdecode(bytes.fromhex(entry["copy"])))] = entry.get(
-                "signature", ""
-            )
+            self.copies[_path_from(entry["copy"])] = entry.get("signature", "")
         if "saving" in entry:
             self.savings.append((entry["at"], Tally(*entry["saving"])))
             if "written" in entry:
@@ -203,8 +204,8 @@ class Ledger:
         if "anew" in entry:
             self.send_log = SendLog()
         for at, added, removed, known, live in entry["periods"]:
-            edits = (tuple(Difference(*edit) for edit in side) for side in (added, removed))
-            self.send_log.add(Period(at, next(edits), next(edits), known, live))
+            added, removed = (tuple(starmap(Difference, side)) for side in (added, removed))
+            self.send_log.add(Period(at, added, removed, known, live))
         if "anew" in entry:
             self.flawed = frozenset(self.send_log.current) if entry["flawed"] else None
 
@@ -212,11 +213,7 @@ class Ledger:
         if self.read_only:
             self._take(entry)
             return
-        header = {
-            "is": "plan",
-            "version": PLAN_VERSION,
-            "session": os.fsencode(self._session).hex(),
-        }
+        header = {"is": "plan", "version": PLAN_VERSION, "session": _as_hex(self._session)}
         # An older plan gets a second header, so that older releases know to refuse it.
         entries = [entry] if self._version == PLAN_VERSION else [header, entry]
         with self._explained("save"):
@@ -239,7 +236,7 @@ class Ledger:
 
 def blobs_planned_for(home: Home, session: Path) -> set[str]:
     """The blobs of every plan that is for this path, or that has written a copy to it."""
-    named = f'"{os.fsencode(session.resolve()).hex()}"'.encode()
+    named = f'"{_as_hex(session.resolve())}"'.encode()
     plans = map(Path.read_bytes, home.plans.glob("*.jsonl"))
     return {blob for plan in plans if named in plan for blob in quoted_hashes(plan)}
 
@@ -248,15 +245,24 @@ def planned_sessions(home: Home) -> Iterator[Path]:
     """The sessions that have a plan, that with the latest change first."""
     for plan in sorted(home.plans.glob("*.jsonl"), key=os.path.getmtime, reverse=True):
         with suppress(OSError, ValueError, KeyError, TypeError), plan.open("rb") as file:
-            yield Path(os.fsdecode(bytes.fromhex(loads(file.readline())["session"])))
+            yield _path_from(loads(file.readline())["session"])
 
 
 def quoted_hashes(content: bytes) -> set[str]:
     return set(map(bytes.decode, re.findall(rb'"([0-9a-f]{12})"', content)))
 
 
+def _as_hex(path: Path) -> str:
+    """A path need not be valid UTF-8, as a string in JSON has to be."""
+    return os.fsencode(path).hex()
+
+
+def _path_from(digits: str) -> Path:
+    return Path(os.fsdecode(bytes.fromhex(digits)))
+
+
 def _can_write(path: Path) -> bool:
-    """The file if it exists, and the nearest folder above it that does."""
+    """Checks the file if it exists, and the nearest folder above it that does."""
     folder = next(filter(Path.is_dir, path.parents))
     return all(os.access(one, os.W_OK) for one in (folder, path) if one.exists())
 

@@ -27,7 +27,7 @@ _REFUSAL_SECONDS = 24 * 3600
 
 @dataclass(frozen=True, slots=True)
 class ProcessId:
-    """With its start, since a pid is used again."""
+    """Names one process. Its start time is a part of that, since a pid may be used again."""
 
     pid: int
     started: float
@@ -57,7 +57,7 @@ class Notice:
 
     text: str
     failed: bool  # it went out as the host made it; otherwise only some of the plan was left out
-    since: float  # seconds since the epoch; the same while the cause is
+    since: float  # seconds since the epoch; it does not move while the cause stays the same
 
 
 @dataclass(frozen=True, slots=True)

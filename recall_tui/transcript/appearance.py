@@ -1,9 +1,9 @@
 """The edits that keep a written session right on its host's screen: its title and checkpoints."""
 
 from recall_tui.core.titles import session_title
+from recall_tui.hosts.base import fresh_id
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
-from recall_tui.transcript.restorer import fresh_id
 
 _TITLE_CHARS = 200
 

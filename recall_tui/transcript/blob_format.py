@@ -19,6 +19,8 @@ from recall_tui.store.home import BLOB_VERSION, refuse_newer
 # A record as it stood in the file: its prefix, and its body.
 RecordBytes = tuple[bytes, bytes]
 BlobKind = Literal["part", "block", "quote", "chunk", "edit"]
+# Whether reasoning was made with nothing hidden ("original"), or with something hidden.
+ReasoningOrigin = Literal["", "original", "steered"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +37,10 @@ class BlobHeader:
     number: int = 0
 
     chunks: list[str] = field(default_factory=list)
-    # A block and those inside it, each with its first and last message, counted from the first.
+    # The blocks inside a block, each with its first and last message, counted from the outer one's.
     family: list[tuple[Json, int, int]] = field(default_factory=list)
-    # The records written after a block's own: which original each stands for, its identity,
-    # and whether it is that original or only holds its place.
+    # The records written after a block's own. Each has the offset of its original in the block,
+    # its `blob_writer.identity`, and whether it is that original or only holds its place.
     followers: list[tuple[int, int, bool]] = field(default_factory=list)
 
     wrote: Json | None = None  # an edit's result, to tell what the host has changed since
@@ -46,15 +48,14 @@ class BlobHeader:
     keeps_lead: bool = False  # the prefix was repaired too. Field names are on disk
     tail: str | None = None  # in hex: what followed the file's last record, if that was repaired
 
-    # The edit left reasoning out, which was made with nothing hidden or with something hidden.
-    reasoning: Literal["", "original", "steered"] = ""
+    reasoning: ReasoningOrigin = ""  # set if the edit left reasoning out
 
     sizes: list[tuple[int, int]] = field(default_factory=list)  # of each prefix and body
 
 
 _NAMES = [item.name for item in fields(BlobHeader)]
 _values = attrgetter(*_NAMES[:-1])
-# A header leaves these out.
+# By field, the value that is not stored. `kind` is always stored, and `sizes` is the last field.
 _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 
 
@@ -85,7 +86,7 @@ class BlobSource:
 
 
 def originals(blobs: Blobs, blob: str) -> Iterator[tuple[RecordBytes, BlobSource, int]]:
-    """Each record behind a pointer, with where its body starts."""
+    """Each record behind a pointer, with the blob that holds it and where its body starts."""
     header = load(blobs, blob)
     for chunk in header.chunks:
         yield from originals(blobs, chunk)
@@ -95,3 +96,7 @@ def originals(blobs: Blobs, blob: str) -> Iterator[tuple[RecordBytes, BlobSource
         start = at + prefix_size
         yield (content[at:start], content[start : start + body_size]), source, start
         at = start + body_size
+
+
+def bodies(blobs: Blobs, blob: str) -> Iterator[bytes]:
+    return (body for (_, body), _, _ in originals(blobs, blob))

@@ -26,8 +26,8 @@ CHUNK_BYTES = 4 << 20
 def identity(entry: Entry) -> int:
     """Recognises a record even after the host has given it new ids."""
     role = entry.stored_role or entry.role or entry.type
-    said = [role, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
-    return zlib.crc32("\0".join(said).encode())
+    pieces = [role, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
+    return zlib.crc32("\0".join(pieces).encode())
 
 
 def span(history: History, block: Block) -> list[Record]:

@@ -15,12 +15,13 @@ from recall_tui.hosts.jsonl import decode
 
 _CACHED_BYTES = 1 << 18
 _SPILL_BYTES = 16 << 20
+_REWRITTEN = "the session file was rewritten while it was being read; try again"
 
 
 def parsed(record: Record) -> Json:
     data, _ = decode(record.body())
     if data is None:
-        raise RecallError("the session file was rewritten while it was being read; try again")
+        raise RecallError(_REWRITTEN)
     return data
 
 
@@ -38,7 +39,7 @@ class Bodies:
         small = record.end - record.start <= _CACHED_BYTES
         contents = self._recent(record) if small else self._read(record)
         if len(contents) != len(message.parts):
-            raise RecallError("the session file was rewritten while it was being read; try again")
+            raise RecallError(_REWRITTEN)
         return contents
 
     def whole_contents(self, message: Message) -> list[Content]:
@@ -51,6 +52,7 @@ class Bodies:
         ]
 
     def with_spill(self, output: str) -> str:
+        """The output, and then the file in which the host saved all of it, if there is one."""
         with suppress(OSError):
             if file := self._spill_file(output):
                 with file.open("rb") as stream:
@@ -93,6 +95,5 @@ def headed(id: str, role: str, contents: Iterable[Content]) -> str:
 def _as_text(content: Content) -> str:
     if content.kind == "input":
         return f"{content.tool} {content.text}"
-    return content.text or (
-        "[image]" if content.fixed_tokens and content.kind != "thinking" else ""
-    )
+    has_image = content.fixed_tokens and content.kind != "thinking"
+    return content.text or ("[image]" if has_image else "")

@@ -108,7 +108,7 @@ class _BlobArchive:
 
     def load(self, blob: str) -> list[bytes]:
         try:
-            return [body for (_, body), _, _ in blob_format.originals(self.blobs, blob)]
+            return list(blob_format.bodies(self.blobs, blob))
         except LostBlobError:
             return []  # only the compression is lost, for the records have blobs of their own
 

@@ -6,10 +6,10 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Record
 from recall_tui.core.operations import Rename
 from recall_tui.core.view import View
+from recall_tui.hosts.base import fresh_id
 from recall_tui.hosts.jsonl import encode
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.reader import Reader
-from recall_tui.transcript.restorer import fresh_id
 
 
 @dataclass(slots=True, eq=False)

@@ -47,7 +47,7 @@ def original_text(blobs: Blobs, blob: str, within: str = "", as_outline: bool = 
     operation = header.operation or {}
     if header.kind == "quote":
         return str(operation["text"])
-    bodies = (body for (_, body), _, _ in blob_format.originals(blobs, blob))
+    bodies = blob_format.bodies(blobs, blob)
     if header.kind in ("chunk", "edit"):
         return b"\n".join(bodies).decode(errors="replace")
     format = hosts.named(header.format).format()

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Content, path_in
@@ -14,10 +15,16 @@ _MOST_LINES = 150
 _WIDTH = 70
 
 
+class _Line(NamedTuple):
+    id: str
+    text: str
+    is_users: bool = False
+
+
 def outline(messages: Sequence[Numbered], source: str) -> str:
     """A call is listed with its result. `source` is what `show` takes before an id."""
     calls: dict[str, tuple[str, Content]] = {}
-    lines: list[tuple[str, bool, str]] = []
+    lines: list[_Line] = []
     for id, role, contents in messages:
         for content in contents:
             size = short(estimate(content.text))
@@ -27,29 +34,29 @@ def outline(messages: Sequence[Numbered], source: str) -> str:
                 asked, call = calls.pop(content.call_id)
                 ids = id if asked == id else f"{asked}→{id}"
                 size = f"failed, {size}" if content.is_error else size
-                lines.append((asked, False, f"{ids} {_call(call)} ({size})"))
+                lines.append(_Line(asked, f"{ids} {_call(call)} ({size})"))
             elif content.kind != "thinking":
                 text = _opening(content.said or content.text) or content.kind
-                lines.append((id, role == "user", f"{id} {role}: {text} ({size})"))
-    lines += ((id, False, f"{id} {_call(call)} (no result)") for id, call in calls.values())
-    shown = _folded(lines) if len(lines) > _MOST_LINES else [line for _, _, line in lines]
+                lines.append(_Line(id, f"{id} {role}: {text} ({size})", role == "user"))
+    lines += (_Line(id, f"{id} {_call(call)} (no result)") for id, call in calls.values())
+    shown = _folded(lines) if len(lines) > _MOST_LINES else [line.text for line in lines]
     command = f"recall-tui show {shlex.quote(source)}"
-    example = lines[0][0] if lines else "m1"
+    example = lines[0].id if lines else "m1"
     ending = f"Sizes are tokens. To read a message or a range: `{command} {example}`"
     return "\n".join((*shown, f"{ending}. Add --outline to list a range."))
 
 
-def _folded(lines: list[tuple[str, bool, str]]) -> list[str]:
+def _folded(lines: list[_Line]) -> list[str]:
     """The user's messages, and the last line of each stretch between them."""
     shown = []
-    for is_users, group in groupby(lines, lambda line: line[1]):
+    for is_users, group in groupby(lines, lambda line: line.is_users):
         run = list(group)
         for start in range(0, len(run), _MOST_LINES):
             part = run[start : start + _MOST_LINES]
             if not is_users and len(part) > 2:
-                shown.append(f"{part[0][0]}..{part[-1][0]} [{len(part)} entries, ending in:]")
+                shown.append(f"{part[0].id}..{part[-1].id} [{len(part)} entries, ending in:]")
                 part = part[-1:]
-            shown += (line for _, _, line in part)
+            shown += (line.text for line in part)
     return shown
 
 

@@ -23,13 +23,14 @@ from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import blobs_planned_for
+from recall_tui.transcript.blob_format import BlobHeader
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.containers import open_file
 from recall_tui.transcript.meanings import Meanings
 from recall_tui.transcript.restorer import BlockEnd, Found, RestoreEvent, Restorer
 from recall_tui.transcript.source import SessionFile
 
-# Told the bytes read so far and their total. It may raise to cancel.
+# Called with the bytes read so far and their total. It may raise to cancel.
 Progress = Callable[[int, int], None]
 
 _OPENING_RECORDS = 20
@@ -50,11 +51,11 @@ class Reader:
         planned = cache(partial(blobs_planned_for, Home.locate(), path))  # it reads every plan
         self.restorer = Restorer(self.format, blobs, self.history, planned)
         self.operations: list[Operation] = []  # those that the file has had written into it
-        # Those whose reasoning the file leaves out: True if it was made with nothing hidden.
+        # Messages whose reasoning the file leaves out: True if it was made with nothing hidden.
         self.omitted: dict[Message, bool] = {}
         self._omitting: Repair | None = None  # waits for the key of the message that it is about
-        self.bad_text: list[Record] = []
-        self.odd_prefixes: list[Record] = []
+        self.bad_text: list[Record] = []  # as `Raw.bad_text`
+        self.odd_prefixes: list[Record] = []  # those with more than the usual separator before them
         self.leaders: dict[Record, Record] = {}  # for each record that "follows" another
 
     @property
@@ -76,7 +77,7 @@ class Reader:
             if restorer.needs_restoring(raw):
                 self._take(restorer.feed(raw))
             else:
-                self._record(raw, read(raw.data))
+                self._add_record(raw, read(raw.data))
             if progress and count % _PROGRESS_EVERY == 0:
                 progress(raw.end, total)
         self._take(restorer.flush())
@@ -92,15 +93,9 @@ class Reader:
         for event in events:
             match event:
                 case Found():
-                    self._add(event)
+                    self._add_found(event)
                 case BlockEnd(block, header, first) if first <= len(messages):  # not a repeat
-                    family = [(from_json(op), start, end) for op, start, end in header.family]
-                    own = (block, self._lift_opening(block, first), len(messages) - first)
-                    for one, start, end in [*family, own]:
-                        ends = messages[first - 1 + start].key, messages[first - 1 + end].key
-                        self.operations.append(
-                            replace(cast(Compress, one), first=ends[0], last=ends[1])
-                        )
+                    self._add_blocks(block, header, first)
                 case Quote() if messages:
                     after = event.after or messages[-1].key
                     self.operations.append(replace(event, after=after))
@@ -108,8 +103,20 @@ class Reader:
                     self.operations.append(replace(event, omits=()))
                     self._omitting = event if event.omits else None
 
+    def _add_blocks(self, block: Compress, header: BlobHeader, first: int) -> None:
+        """The block whose originals have just been read, and the blocks inside it."""
+        messages = self.history.messages
+        inner = [(cast(Compress, from_json(op)), start, end) for op, start, end in header.family]
+        outer = (block, self._lift_opening(block, first), len(messages) - first)
+        for one, start, end in [*inner, outer]:
+            opener, closer = messages[first - 1 + start], messages[first - 1 + end]
+            self.operations.append(replace(one, first=opener.key, last=closer.key))
+
     def _lift_opening(self, block: Compress, first: int) -> int:
-        """A block in a slot comes after any visible messages that open it. Gives its true start."""
+        """Where the block really starts, counted from `first`.
+
+        With `Slots`, the messages at its start that stay visible are written before it.
+        """
         opener = self.history.by_key.get(block.first) if isinstance(self.format, Slots) else None
         if opener is None or opener.number >= first:
             return 0
@@ -117,11 +124,11 @@ class Reader:
         self.operations += [Lift(message.key, 0) for message in visible if not message.anchored]
         return opener.number - first
 
-    def _add(self, found: Found) -> None:
+    def _add_found(self, found: Found) -> None:
         history = self.history
         if found.lost and found.entry.role == "user":
             found.entry.role = "note"
-        if message := self._record(found.raw, found.entry).message:
+        if message := self._add_record(found.raw, found.entry).message:
             self.operations += [replace(hide, key=message.key) for hide in found.hides]
             history.lost |= {message.parts[index]: blob for index, blob in found.lost.items()}
             for index, blob in found.lost.items():
@@ -140,26 +147,26 @@ class Reader:
 
     def _note_strays(self, found: Found, message: Message) -> None:
         for part, content in zip(message.parts, found.entry.contents, strict=True):
-            if (standing := pointers.standing_in(content)) and part.index not in found.lost:
-                self.history.strays[part] = standing[1]
+            if (pointer := pointers.found_in(content)) and part.index not in found.lost:
+                self.history.strays[part] = pointer.blob
 
-    def _record(self, raw: Raw, entry: Entry) -> Record:
+    def _add_record(self, raw: Raw, entry: Entry) -> Record:
         history = self.history
         relation = self._relate(raw.data, entry, len(history.records)) if self._relate else None
         if relation is None and entry.id is None and entry.role:
-            relation = self._doubling(raw, entry)
+            relation = self._repeat_of_last(raw, entry)
         if relation and relation.kind == "repeats":
             entry = Entry(entry.type, sticky=True)
         record = history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
         if relation:
-            self._note(record, relation)
+            self._note_relation(record, relation)
         if raw.bad_text:
             self.bad_text.append(record)
         if raw.prefix != self.framing.separator:
             self.odd_prefixes.append(record)
         return record
 
-    def _doubling(self, raw: Raw, entry: Entry) -> Relation | None:
+    def _repeat_of_last(self, raw: Raw, entry: Entry) -> Relation | None:
         """With no ids to go by, a repeat is a message that has the bytes of the one before it."""
         if not (records := self.history.records):
             return None
@@ -170,7 +177,7 @@ class Reader:
         same = unique and last.body() == raw.source.read(raw.start, raw.end)
         return Relation("repeats", last.index) if same else None
 
-    def _note(self, record: Record, relation: Relation) -> None:
+    def _note_relation(self, record: Record, relation: Relation) -> None:
         earlier = self.history.records[relation.index]
         if relation.kind == "repeats":
             record.repeats = earlier
@@ -198,9 +205,8 @@ def recognise(file: SessionFile) -> tuple[Format, Framing]:
         raise RecallError(f"{file.path} is empty; name a session that has messages")
     if b"\0" in head.strip(b"\0") and b'{"' not in head:
         raise RecallError(f"{file.path} is binary, not a session; the formats are {known}")
-    if (document := JsonDocument.detect(file.stream)) and (
-        format := _format_of(file, copy(document))
-    ):
+    document = JsonDocument.detect(file.stream)
+    if document and (format := _format_of(file, copy(document))):
         return format, document
     if format := _format_of(file, JsonLines()):
         return format, JsonLines(format.skips_debris)

@@ -11,13 +11,12 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Json
 from recall_tui.core.history import Record
 from recall_tui.core.view import Block
-from recall_tui.hosts.base import Placeholders, linked
+from recall_tui.hosts.base import Placeholders, fresh_id, linked
 from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.meter import RECEIPT, Meter
 from recall_tui.transcript import blob_writer
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
-from recall_tui.transcript.restorer import fresh_id
 
 
 def make(layout: Layout, blobs: Mapping[Block, str]) -> None:

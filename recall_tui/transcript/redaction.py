@@ -4,14 +4,14 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import Any
 
 from recall_tui.core.content import Entry, Json
+from recall_tui.core.json_values import strings_in
 from recall_tui.credentials.erasure import digest
 from recall_tui.credentials.texts import SecretTexts
 from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format, Placeholders
-from recall_tui.hosts.jsonl import JsonLines, Memory, decode, encode
+from recall_tui.hosts.jsonl import JsonLines, Memory, decode, encode, pad
 from recall_tui.transcript.blob_format import RecordBytes
 from recall_tui.transcript.containers import PackedFile
 from recall_tui.transcript.reader import Reader
@@ -66,7 +66,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
         if (stripped := redactor.without_reasoning(record)) != record:
             edited[at] = stripped
             result.reasoning += 1
-            result.gone.update(map(digest, _strings(record)))
+            result.gone.update(map(digest, _texts(record)))
         if what := redactor.unreadable(stripped):
             result.unreadable.append(f"{what} in record {at + 1}")
         if at > start and _is_torn_reasoning(pieces[at][0]):
@@ -76,9 +76,9 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
     padded = isinstance(format, Placeholders) and format.keeps_offsets(records[0])
     for at, record in edited.items():
         body = encode(record)
-        bodies[at] = body[:-1] + b" " * (len(bodies[at]) - len(body)) * padded + b"}"
+        bodies[at] = pad(body, len(bodies[at])) if padded else body
     if result.gone:
-        result.gone -= {digest(text) for record in records for text in _strings(record)}
+        result.gone -= {digest(text) for record in records for text in _texts(record)}
     lines = (
         secrets.erased(prefix) + body for (prefix, _), body in zip(pieces, bodies, strict=True)
     )
@@ -140,11 +140,8 @@ def _start(format: Format, records: _Records, holders: list[int], told_at: int |
     if holders:
         at, first = holders[0], format.read(records[holders[0]])
         # If the model wrote it, it was in the thinking that led up to that.
-        while (
-            at
-            and first.role in ("assistant", None)
-            and _leads_to(format.read(records[at - 1]), first)
-        ):
+        by_model = first.role in ("assistant", None)
+        while at and by_model and _leads_to(format.read(records[at - 1]), first):
             at -= 1
         starts.append(at)
     return min(starts)
@@ -160,10 +157,6 @@ def _is_torn_reasoning(debris: bytes) -> bool:
     return any(word in debris for word in (b'"thinking"', b'"reasoning"', b'"thoughts"'))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        if " " in value or len(value) >= _OPAQUE_FROM:
-            yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+def _texts(record: Json) -> Iterator[str]:
+    """Its prose and signatures, but not its ids and other short names."""
+    return (text for text in strings_in(record) if " " in text or len(text) >= _OPAQUE_FROM)

@@ -8,7 +8,6 @@ that names its blob. All other records are copied byte for byte.
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Literal
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
@@ -16,15 +15,15 @@ from recall_tui.core.history import Call, Message, Part, Record
 from recall_tui.core.operations import Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
-from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, linked
+from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_id, linked
+from recall_tui.hosts.jsonl import pad
 from recall_tui.protocols import mistral
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, appearance, blob_format, blob_writer, receipts
-from recall_tui.transcript.blob_format import BlobHeader, RecordBytes
+from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin, RecordBytes
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
 from recall_tui.transcript.reader import Reader
-from recall_tui.transcript.restorer import fresh_id
 
 
 @dataclass(slots=True)
@@ -35,8 +34,8 @@ class FileRenderer:
     scale: Scale
     window: int
     from_original: Set[Message] = frozenset()  # omitted, but valid once all is restored
-    corrects_usage: bool = True  # which takes a new blob for the old figure
-    pointers: list[str] = field(default_factory=list)
+    corrects_usage: bool = True  # lowers the last usage record, which takes one more blob
+    pointers: list[str] = field(default_factory=list)  # the hashes of those written
     rehashed: dict[str, str] = field(default_factory=dict)  # blobs that differ from the plan's
     _layout: Layout = field(init=False)
     _after_mistral: dict[Block | Quote, Call] = field(init=False)
@@ -81,8 +80,7 @@ class FileRenderer:
         for line in self._layout.lines:
             body = format.marks.add(line.current(), line.mark) if line.mark else line.body()
             if padded and (line.mark or line.data):
-                short = ends[line.record.index] - at - len(line.prefix) - len(body)
-                body = body[:-1] + b" " * short + b"}"
+                body = pad(body, ends[line.record.index] - at - len(line.prefix))
             at += len(line.prefix) + len(body)
             yield line.prefix
             yield body
@@ -111,12 +109,12 @@ class FileRenderer:
             contents = format.read(line.data).contents
             for part in sorted(parts, key=lambda part: part.index):
                 hide = self._blob_writer.hide(self.view.hidden[part], part)
-                self._point(self.view.hidden[part].blob, hide.blob)
+                self._note_pointer(self.view.hidden[part].blob, hide.blob)
                 stand_in = pointers.stand_in(hide, contents[part.index])
                 line.data = format.replace(line.data, part.index, stand_in)
         return line
 
-    def _point(self, planned: str, blob: str) -> None:
+    def _note_pointer(self, planned: str, blob: str) -> None:
         self.pointers.append(blob)
         if planned and planned != blob:
             self.rehashed[planned] = blob
@@ -142,7 +140,7 @@ class FileRenderer:
         format, history = self.reader.format, self.view.history
         first, last = block.first.record, block.last.record
         stored = self._blob_writer.block(block)
-        self._point(block.op.blob, stored.blob)
+        self._note_pointer(block.op.blob, stored.blob)
         self._block_blobs[block] = stored.blob
         rest = [
             OutputRecord(record, self.reader.framing.separator, None, None, held, ours=True)
@@ -156,7 +154,7 @@ class FileRenderer:
         chained = [line for line in rest if line.id]
         id = fresh_id(format, first.id, "block") if chained else last.id
         data = linked(
-            format, self._note(block, pointers.block_text(stored), first), id, first.parent
+            format, self._message_for(block, pointers.block_text(stored), first), id, first.parent
         )
         head = tip = OutputRecord(first, first.prefix, id, first.parent, data, ours=True)
         for line in chained:
@@ -165,7 +163,7 @@ class FileRenderer:
         self._layout.stand_ins |= dict.fromkeys(blob_writer.span(history, block), (head, tip))
         return [head, *rest]
 
-    def _note(self, item: Block | Quote, text: str, like: Record) -> Json:
+    def _message_for(self, item: Block | Quote, text: str, like: Record) -> Json:
         """Our text as the user's or, where Mistral would refuse that, as the assistant's."""
         format = self.reader.format
         if isinstance(format, Replies) and (call := self._after_mistral.get(item)):
@@ -177,11 +175,11 @@ class FileRenderer:
             around = self.view.block_around(anchor)
             like = around.last.record if around else anchor.record
             stored = self._blob_writer.quote(quote, like)
-            self._point(quote.blob, stored.blob)
+            self._note_pointer(quote.blob, stored.blob)
             text = pointers.quote_text(stored)
             format = self.reader.format
             if not isinstance(format, Slots):
-                self._layout.insert(like, self._note(quote, text, like))
+                self._layout.insert(like, self._message_for(quote, text, like))
             elif note := format.inserted(text, parsed(like)):
                 self._layout.insert(like, note)
             else:
@@ -203,6 +201,7 @@ class FileRenderer:
         return Repair(self.view.steering.repaired_at, line.renames, omits)
 
     def _mark(self, line: OutputRecord) -> None:
+        """Store the line as it was before its edit, with the records dropped around it."""
         before, after = line.dropped or ([], [])
         repaired, history = line in self._layout.repaired, self.view.history
         keeps_lead = repaired and not line.inserted and line.prefix != line.record.prefix
@@ -217,9 +216,7 @@ class FileRenderer:
             tail=history.tail.hex() if tail_repaired else None,
         )
         if line.omitted and (message := line.record.message):
-            origin: Literal["original", "steered"] = (
-                "original" if message in self.from_original else "steered"
-            )
+            origin: ReasoningOrigin = "original" if message in self.from_original else "steered"
             header = replace(header, reasoning=origin, number=message.number)
         pieces = [*map(_piece, before), *own, *map(_piece, after)]
         blob = blob_format.store(self.batch, header, pieces)

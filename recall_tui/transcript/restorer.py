@@ -5,7 +5,6 @@ we wrote it, the original's own bytes are used. If the host has rewritten it, in
 migration, the host's changes are kept and only ours are taken back.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -19,12 +18,12 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
-from recall_tui.hosts.base import Forks, Format, Tree, linked
+from recall_tui.hosts.base import Forks, Format, Tree, fresh_id, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
 from recall_tui.hosts.meter import RECEIPT
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.blob_format import BlobHeader
+from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin
 from recall_tui.transcript.blob_writer import identity
 
 _RECEIPT_MARK = re.compile(rb'"\[RCL:%s:([0-9a-f]{12})\]"' % RECEIPT.encode())
@@ -41,8 +40,8 @@ class Found:
     hides: list[Hide] = field(default_factory=list)
     lost: dict[int, str] = field(default_factory=dict)  # by part, the hash of a lost blob
     kept: bool = False  # it stayed visible inside a block
-    edited: bool = False
-    omitted: str = ""  # its reasoning was left out; as in `BlobHeader.reasoning`
+    edited: bool = False  # it had a mark
+    omitted: ReasoningOrigin = ""  # set if its reasoning was left out
 
 
 @dataclass(slots=True)
@@ -52,9 +51,9 @@ class Expansion:
     found: Found
     blob: str
     header: BlobHeader
-    awaited: list[tuple[int, int, bool]]
-    followers: dict[int, Found] = field(default_factory=dict)
-    strays: list[Found] = field(default_factory=list)
+    awaited: list[tuple[int, int, bool]]  # those of `header.followers` that have not come yet
+    followers: dict[int, Found] = field(default_factory=dict)  # by their offset in the block
+    bookkeeping: list[Found] = field(default_factory=list)  # that the host put in between
     last_id: str | None = None
 
 
@@ -70,28 +69,26 @@ class BlockEnd:
 RestoreEvent = Found | BlockEnd | Quote | Repair
 
 
-def fresh_id(format: Format, *seed: object) -> str:
-    digest = hashlib.sha256(repr(seed).encode()).hexdigest()
-    return format.fresh_id(digest) if isinstance(format, Tree) else digest[:16]
-
-
 class Restorer:
     def __init__(
         self, format: Format, blobs: Blobs, history: History, planned: Callable[[], set[str]]
     ) -> None:
+        """`planned` gives the blobs of every plan for this file."""
         self._format, self._blobs, self._history = format, blobs, history
         self._planned = planned
-        self.pointers: list[str] = []
+        self.pointers: list[str] = []  # the hashes of ours, so far
         self.reworded: list[str] = []  # the texts of pointers that someone has edited by hand
         self.losses: list[tuple[int, LostBlobError]] = []  # each with its line
         self.ids_in_blocks: set[str] = set()
         self.ids_in_file: set[str | None] = set()  # from the first pointer on
-        self._folded = 0  # how many messages the blocks so far hold, beyond their own
+        self._extra_messages = 0  # how many more the blocks so far hold than the file shows
         self.repaired_tail: bytes | None = None
         self._open: Expansion | None = None
-        self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None  # by what we wrote
-        self._parents: dict[str, str | None] = {}  # ids in the file that the original lacks
-        self._firsts: dict[Reference, Reference] = {}  # a block's id, and its first record's
+        # The planned edits that left reasoning out, by the record that each wrote.
+        self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None
+        # For each id in the file that the original lacks, the parent that its children get.
+        self._parents: dict[str, str | None] = {}
+        self._first_ids: dict[Reference, Reference] = {}  # a block's id, and its first record's
         self._loadable: dict[str, bool] = {}  # the blobs that receipts name
         self._receipts: list[str] = []  # the ids of the receipts since the last other record
         self._successors: dict[Reference, Reference] = {}  # by a receipt's id, that next record's
@@ -101,35 +98,37 @@ class Restorer:
         return raw.has_pointer or bool(self.pointers) or self.repaired_tail is not None
 
     def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
+        """Take the file's next record. A block's events wait until its followers have come."""
         if raw.has_pointer and (blob := self._receipt_blob(raw)):
-            yield from self._pass_receipt(raw, blob)
+            yield from self._drop_receipt(raw, blob)
             return
         if self._receipts and (id := self._format.read(raw.data).id):
             self._successors |= dict.fromkeys(self._receipts, id)
             self._receipts = []
         if self.repaired_tail is not None:
             raw.prefix, self.repaired_tail = self.repaired_tail.rstrip(b"\r\n") + raw.prefix, None
-        for item in self._unedit(raw):
+        for item in self._undo_edit(raw):
             if isinstance(item, Repair | Quote):
                 yield item
             else:
-                yield from self._route(item)
+                yield from self._undo_pointers(item)
 
     def flush(self) -> Iterator[RestoreEvent]:
+        """Stop waiting for the followers of a block."""
         if expansion := self._open:
             self._open = None
             yield from self._expand(expansion)
-            yield from map(self._settle, expansion.strays)
+            yield from map(self._relink, expansion.bookkeeping)
 
     def _receipt_blob(self, raw: Raw) -> str | None:
-        """A record that has anything to send, or no usage, merely quotes the mark."""
+        """The hash, if this is a receipt. One with content, or with no usage, only quotes one."""
         format, mark = self._format, _RECEIPT_MARK.search(raw.source.read(raw.start, raw.end))
         if mark and not format.read(raw.data).contents and format.meter().read(raw.data):
             return mark[1].decode()
         return None
 
-    def _pass_receipt(self, raw: Raw, blob: str) -> Iterator[Found]:
-        """The original has the usage again. If that is lost, the receipt stays, as no message."""
+    def _drop_receipt(self, raw: Raw, blob: str) -> Iterator[Found]:
+        """Drop it, since the original has the usage. If that is lost, keep it as bookkeeping."""
         entry = self._format.read(raw.data)
         self.ids_in_file.add(entry.id)
         if blob not in self._loadable:
@@ -139,10 +138,11 @@ class Restorer:
         if not self._loadable[blob]:
             yield Found(raw, Entry(entry.type, entry.id, entry.parent))
             return
-        self._vanishes(entry.id, entry.parent)
+        self._redirect(entry.id, entry.parent)
         self._receipts += filter(None, [entry.id])
 
-    def _unedit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
+    def _undo_edit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
+        """The record as it was before the edit that its mark names, with any that this dropped."""
         marked = raw.has_pointer and self._format.marks.find(
             raw.data, raw.source.read(raw.start, raw.end)
         )
@@ -167,15 +167,17 @@ class Restorer:
                 found.omitted = header.reasoning
                 edited = self._format.read(written)
                 self.ids_in_file.add(edited.id)
-                self._vanishes(edited.id, found.entry.id)
+                self._redirect(edited.id, found.entry.id)
                 if edited.id and found.entry.id and edited.id != found.entry.id:
-                    self._firsts[edited.id] = found.entry.id
-                yield from self._attached(edited.contents[len(found.entry.contents) :], raw.line)
+                    self._first_ids[edited.id] = found.entry.id
+                yield from self._attached_quotes(
+                    edited.contents[len(found.entry.contents) :], raw.line
+                )
             yield found
         if header.own < 0:
             inserted = self._format.read(written)
             self.ids_in_file.add(inserted.id)
-            self._vanishes(inserted.id, inserted.parent)
+            self._redirect(inserted.id, inserted.parent)
         if header.tail is not None:
             self.repaired_tail = bytes.fromhex(header.tail)
 
@@ -188,9 +190,8 @@ class Restorer:
             for blob in sorted(self._planned()):
                 with suppress(LostBlobError):
                     if (header := blob_format.load(self._blobs, blob)).reasoning:
-                        self._omissions.setdefault(_canonical(header.wrote), []).append(
-                            (blob, header)
-                        )
+                        alike = self._omissions.setdefault(_canonical(header.wrote), [])
+                        alike.append((blob, header))
         # Short replies such as "Done." repeat, so for them the position has to agree too.
         written, number = _canonical(raw.data), len(self._history.messages) + 1
         distinct = len(written) > _SHORT_REPLY_BYTES or bool(self._open)
@@ -199,42 +200,43 @@ class Restorer:
                 return blob
         return None
 
-    def _attached(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
+    def _attached_quotes(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
         """The quotes that were appended to a message, in a format that allows no new record."""
-        for letter, blob in filter(None, map(pointers.standing_in, added)):
+        for letter, blob in filter(None, map(pointers.found_in, added)):
             if letter == "q" and (header := self._load(blob, line)) and header.operation:
                 self.pointers.append(blob)
                 yield _operation(header, blob)
 
-    def _route(self, found: Found) -> Iterator[RestoreEvent]:
+    def _undo_pointers(self, found: Found) -> Iterator[RestoreEvent]:
+        """The record may follow the open block, be a block or a quote, or be the host's own."""
         whole = self._unhide(found) if found.raw.has_pointer else None
         if self._open:
-            if not whole and self._gather(self._open, found):
+            if not whole and self._take_follower(self._open, found):
                 if not self._open.awaited:
                     yield from self.flush()
                 return
             yield from self.flush()
-        if whole and (header := self._claim(found, 0, whole)):
+        if whole and (header := self._accept_pointer(found, 0, whole)):
             operation = _operation(header, whole)
             if isinstance(operation, Quote):
-                self._vanishes(found.entry.id, found.entry.parent)
+                self._redirect(found.entry.id, found.entry.parent)
                 yield replace(operation, after="")  # it follows whichever message came last
             else:
                 self._open = Expansion(found, whole, header, list(header.followers))
                 if not header.followers:
                     yield from self.flush()
             return
-        yield self._settle(found)
+        yield self._relink(found)
 
     def _unhide(self, found: Found) -> str | None:
         """Put hidden parts back. If the whole record is a block or a quote, give its hash."""
         for index, content in enumerate(found.entry.contents):
-            if standing := pointers.standing_in(content):
-                letter, blob = standing
+            if pointer := pointers.found_in(content):
+                letter, blob = pointer
                 if letter in "bq":
                     if len(found.entry.contents) == 1 and content.kind == "text":
                         return blob
-                elif header := self._claim(found, index, blob):
+                elif header := self._accept_pointer(found, index, blob):
                     found.hides.append(_operation(header, blob))
         if found.hides:
             original = next(self._originals(found.hides[0].blob, found.raw.line))
@@ -242,16 +244,15 @@ class Restorer:
             base, contents = original.data, self._format.read(original.data).contents
             for hide in found.hides:
                 content = contents[hide.part]
+                # Version 0.1 wrote every hidden input as JSON, even that of a custom tool.
                 if pointers.INPUT_ARGUMENT in (found.entry.contents[hide.part].arguments or ()):
-                    content = structs.replace(
-                        content, raw=False
-                    )  # version 0.1 wrote every input as JSON
+                    content = structs.replace(content, raw=False)
                 base = self._format.replace(base, hide.part, pointers.stand_in(hide, content))
             found.raw = _rewritten(original, _merge(base, found.raw.data, original.data))
             found.entry = self._format.read(found.raw.data)
         return None
 
-    def _claim(self, found: Found, index: int, blob: str) -> BlobHeader | None:
+    def _accept_pointer(self, found: Found, index: int, blob: str) -> BlobHeader | None:
         """The pointer's blob header, unless it is lost or the pointer is only being quoted.
 
         If a note or summary was edited in the file, the blob header's operation gets the new text.
@@ -263,7 +264,7 @@ class Restorer:
             return None
         else:
             written = _operation(header, blob)
-            now = _as_worded(written, found.entry.contents[index])
+            now = _with_text_of(written, found.entry.contents[index])
             if now is None or not self._belongs(header, now, found.entry, index, now == written):
                 return None
             if now != written:
@@ -280,6 +281,10 @@ class Restorer:
         index: int,
         intact: bool,
     ) -> bool:
+        """Whether the pointer is where we wrote it: by its call, its time, or else its position.
+
+        Only one whose text is `intact` is trusted to have moved.
+        """
         if isinstance(op, Hide) and op.part != index:
             return False
         if header.call_id:
@@ -293,7 +298,7 @@ class Restorer:
             return header.number == count or (intact and self._may_have_moved(op.blob))
         unseen = (op.key if isinstance(op, Hide) else op.first) not in self._history.by_key
         # A store that lacked the blobs of earlier blocks counted each of them as one message.
-        miscounted = count - self._folded < header.number <= count
+        miscounted = count - self._extra_messages < header.number <= count
         return header.number == count + 1 or (
             intact and unseen and (miscounted or bool(self._open) or self._may_have_moved(op.blob))
         )
@@ -302,13 +307,13 @@ class Restorer:
         """Messages before a pointer come and go: in a fork, or when a program trims its log."""
         return not self._format.plain_log or bool(self.losses) or blob in self._planned()
 
-    def _gather(self, expansion: Expansion, found: Found) -> bool:
-        """Take the record if it follows from the block. A fork may have dropped some that did."""
+    def _take_follower(self, expansion: Expansion, found: Found) -> bool:
+        """Take the record if the block awaits it. A fork may have dropped some that it awaits."""
         mine = identity(found.entry)
         at = next((i for i, (_, other, _) in enumerate(expansion.awaited) if other == mine), None)
         if at is None:
             if not found.entry.role:
-                expansion.strays.append(found)
+                expansion.bookkeeping.append(found)
             return not found.entry.role
         offset, _, is_original = expansion.awaited[at]
         del expansion.awaited[0 if found.entry.role else at : at + 1]
@@ -321,7 +326,7 @@ class Restorer:
         """A block's originals. After a fork or migration, they are fitted to the file as it is."""
         written, first = expansion.found, len(self._history.messages) + 1
         ids: set[str] = set()
-        root = self._settle(replace(written)).entry.parent  # it may hang from another block
+        root = self._relink(replace(written)).entry.parent  # it may hang from another block
         tip = root
         migrated = rekeyed = False
         for offset, raw in enumerate(self._originals(expansion.blob, written.raw.line)):
@@ -340,10 +345,10 @@ class Restorer:
                 ids.add(id)
                 tip = id
                 if offset == 0 and written.entry.id:
-                    self._firsts[written.entry.id] = id
+                    self._first_ids[written.entry.id] = id
                 if follower and follower.entry.id:
-                    self._vanishes(follower.entry.id, id)
-                    self._firsts[follower.entry.id] = id
+                    self._redirect(follower.entry.id, id)
+                    self._first_ids[follower.entry.id] = id
             found = replace(follower, kept=True) if follower else Found(raw, original)
             data = found.raw.data
             if not follower and isinstance(self._format, Forks):
@@ -352,15 +357,15 @@ class Restorer:
                 data = linked(self._format, data, id, parent)
             if follower or data is not raw.data:
                 found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
-            yield self._settle(found) if follower else found
+            yield self._relink(found) if follower else found
         self.ids_in_blocks |= ids
-        self._folded += len(self._history.messages) - first - len(expansion.followers)
-        self._vanishes(written.entry.id, tip)
+        self._extra_messages += len(self._history.messages) - first - len(expansion.followers)
+        self._redirect(written.entry.id, tip)
         if expansion.last_id not in ids:
-            self._vanishes(expansion.last_id, tip)
+            self._redirect(expansion.last_id, tip)
         yield BlockEnd(_operation(expansion.header, expansion.blob), expansion.header, first)
 
-    def _settle(self, found: Found) -> Found:
+    def _relink(self, found: Found) -> Found:
         """Change the host's references to our records into references to the originals."""
         if not isinstance(self._format, Tree):
             return found
@@ -369,18 +374,19 @@ class Restorer:
             data = self._format.link(data, entry.id, self._parents[entry.parent])
         kept = entry.cut.keeps_from if entry.cut else None
         start = self._successors.get(kept or "", kept)
-        first = self._firsts.get(start or "", start)
+        first = self._first_ids.get(start or "", start)
         if kept and first and first != kept and not (found.edited and kept in self._history.by_id):
             data = self._format.repoint(data, {kept: first})
         if data is not found.raw.data:
             found.raw, found.entry = _rewritten(found.raw, data), self._format.read(data)
         return found
 
-    def _vanishes(self, written_id: str | None, heir: str | None) -> None:
-        if written_id and written_id != heir:
-            if heir and heir not in self._history.by_id:
-                heir = self._parents.get(heir, heir)
-            self._parents[written_id] = heir
+    def _redirect(self, written_id: str | None, new_parent: str | None) -> None:
+        """Note the parent that the children of a record of ours have in the original."""
+        if written_id and written_id != new_parent:
+            if new_parent and new_parent not in self._history.by_id:
+                new_parent = self._parents.get(new_parent, new_parent)
+            self._parents[written_id] = new_parent
 
     def _load(self, blob: str, line: int) -> BlobHeader | None:
         try:
@@ -395,23 +401,15 @@ class Restorer:
     def _originals(self, blob: str, line: int) -> Iterator[Raw]:
         for (prefix, body), source, start in blob_format.originals(self._blobs, blob):
             data, bad_text = decode(body)
-            yield Raw(
-                data or {},
-                line,
-                prefix,
-                source,
-                start,
-                start + len(body),
-                pointers.PREFIX in body,
-                bad_text,
-            )
+            end, has_pointer = start + len(body), pointers.PREFIX in body
+            yield Raw(data or {}, line, prefix, source, start, end, has_pointer, bad_text)
 
 
 def _operation(header: BlobHeader, blob: str) -> Any:
     return from_json({**(header.operation or {}), "blob": blob})
 
 
-def _as_worded(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
+def _with_text_of(op: Hide | Compress | Quote, content: Content) -> Hide | Compress | Quote | None:
     """The operation with its note or summary as edited in the file. None if its heading differs."""
     text = pointers.pointer_text(content)
     rest = text.partition("\n")[2]

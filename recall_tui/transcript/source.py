@@ -63,11 +63,8 @@ class SessionFile:
             return "replaced"
         if now.st_size == self.size:
             grew_while_read = self._seen.st_size < self.size
-            return (
-                "same"
-                if grew_while_read or now.st_mtime_ns == self._seen.st_mtime_ns
-                else "replaced"
-            )
+            untouched = now.st_mtime_ns == self._seen.st_mtime_ns
+            return "same" if grew_while_read or untouched else "replaced"
         return "grown" if self._ends() == self._ends_seen else "replaced"
 
     def replace(self, chunks: Iterable[bytes], before: Callable[[], None]) -> None:
@@ -102,6 +99,7 @@ class SessionFile:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
 
     def _carry(self, start: int, target: Path) -> int:
+        """Append to `target` what the old file has from `start` on. Gives where that ended."""
         late = self._on_disk(start, os.fstat(self._disk.fileno()).st_size)
         if late:
             with target.open("ab") as file:

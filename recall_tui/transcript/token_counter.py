@@ -82,13 +82,13 @@ class Counter:
         if cache_name and len(known) > size:
             with suppress(OSError):
                 self._home.prepare(path.parent)
-                atomic.stage(path, [orjson.dumps(known)], durable=False).replace(path)
+                atomic.write_cache(path, orjson.dumps(known))
         return counts
 
 
 @cache
 def _encoder(folder: Path) -> Callable[[str], list[int]] | None:
-    import tiktoken
+    import tiktoken  # slow to load, and not needed while counts are estimates
 
     os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)  # tiktoken has no other way to be told
     try:

@@ -9,7 +9,9 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles, verification
+from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import PLAN_VERSION
+from recall_tui.transcript import blob_format
 from tests.transcript.builders import NEEDLE
 
 FROZEN = Path(__file__).with_name("versions")
@@ -62,3 +64,10 @@ def test_a_plan_is_found_and_can_be_undone_to_its_start(frozen, path, home):
 def test_a_bundle_imports(version, home, restored):
     arrived = bundles.unbundle(home, version / "bundle.zip").path
     assert digest(restored(arrived)) == expected(version, arrived.name)["original"]
+
+
+def test_a_blob_of_a_host_that_is_added_later_asks_for_an_upgrade(home, recall):
+    header = blob_format.BlobHeader("part", "newhost", {"part": 0})
+    with Blobs(home).batch() as batch:
+        blob = blob_format.store(batch, header, [(b"", b"{}")])
+    assert "no host 'newhost'; upgrade recall-tui" in recall("show", blob, expect=1).stderr

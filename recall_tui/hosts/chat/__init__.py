@@ -1,0 +1,1 @@
+"""Plain chat logs, as any program may write them."""

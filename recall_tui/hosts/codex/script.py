@@ -35,7 +35,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True, slots=True)
-class _Text:
+class _OutputText:
     """A string that holds the whole `output` of these calls."""
 
     uses: tuple[ToolUse, ...]
@@ -90,9 +90,8 @@ class _Tracer:
             case "identifier" | "shorthand_property_identifier":
                 return self._names.get(source_of(node))
             case "number":
-                return (
-                    int(text) if (text := source_of(node)).isdecimal() and len(text) < 16 else None
-                )
+                digits = source_of(node)
+                return int(digits) if digits.isdecimal() and len(digits) < 16 else None
             case "true" | "false":
                 return node.type == "true"
             case "string":
@@ -116,10 +115,10 @@ class _Tracer:
             case "for_in_statement" if source_of(child("operator")) == "of":
                 self._repeat(self.value(child("right")), child("left"), child("body"))
             case _:
-                self._perhaps(children)
+                self._visit_uncertain(children)
         return None
 
-    def _perhaps(self, nodes: list["Node"]) -> None:
+    def _visit_uncertain(self, nodes: list["Node"]) -> None:
         """Code that may run once, often or never. If it can leave early, so may what follows."""
         certain, self._certain = self._certain, False
         known = dict(self._names)
@@ -157,7 +156,7 @@ class _Tracer:
     def _repeat(self, items: Any, pattern: "Node | None", body: "Node | None") -> list[Any] | None:
         if not isinstance(items, list):
             self._bind(pattern, None)
-            self._perhaps([body] if body else [])
+            self._visit_uncertain([body] if body else [])
             return None
         values = []
         for item in items:
@@ -205,19 +204,19 @@ class _Tracer:
     def _print(self, value: Any) -> None:
         if isinstance(value, ToolUse) and self._certain:
             self.script.printed_results.append(value)
-        elif isinstance(value, _Text) and self._certain:
+        elif isinstance(value, _OutputText) and self._certain:
             self.script.printed_outputs += value.uses
 
 
 def _member(owner: Any, name: str) -> Any:
     if isinstance(owner, ToolUse):
-        return _Text((owner,)) if name == "output" else None
+        return _OutputText((owner,)) if name == "output" else None
     return owner.get(name) if isinstance(owner, dict) else None
 
 
-def _joined(pieces: list[Any]) -> str | _Text | None:
-    if uses := [use for piece in pieces if isinstance(piece, _Text) for use in piece.uses]:
-        return _Text(tuple(dict.fromkeys(uses)))
+def _joined(pieces: list[Any]) -> str | _OutputText | None:
+    if uses := [use for piece in pieces if isinstance(piece, _OutputText) for use in piece.uses]:
+        return _OutputText(tuple(dict.fromkeys(uses)))
     if not all(type(piece) in (str, int) for piece in pieces):  # Python spells a bool otherwise
         return None
     text = "".join(map(str, pieces))
@@ -230,6 +229,5 @@ def _unescaped(text: str) -> str:
         return chr(int(code, 16)) if code else _ESCAPED.get(match[4], match[4])
 
     # JavaScript writes a character beyond the first plane as two escapes.
-    return (
-        _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    units = _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass")
+    return units.decode("utf-16", "replace")

@@ -106,10 +106,10 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         One whose target's id has passed to a block loses its target. One whose target is hidden
         gets the pointer as its replacement.
         """
-        found = [pointers.standing_in(content) for content in self.read(leader).contents]
+        found = [pointers.found_in(content) for content in self.read(leader).contents]
         if not (found and found[0] and all(found)):
             return record
-        if found[0][0] == "b":
+        if found[0].letter == "b":
             return {**record, "targetId": ""}
         content = object_of(leader.get("message")).get("content", leader.get("content"))
         return (

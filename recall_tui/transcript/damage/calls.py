@@ -5,11 +5,10 @@ from functools import cache
 
 from recall_tui.core.history import Part
 from recall_tui.protocols.calls import server_call_id, server_result_id
-from recall_tui.transcript.damage.fault import Fault, fault_in, quoted
+from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in, quoted
 from recall_tui.transcript.damage.request import NextRequest
 
-_REJECTS = "the provider rejects the request"
-_OR_DROPS = f"{_REJECTS}, unless the host drops the pair"
+_OR_DROPS = f"{REJECTED}, unless the host drops the pair"
 
 
 def name_faults(request: NextRequest) -> Iterator[Fault]:
@@ -25,14 +24,14 @@ def name_faults(request: NextRequest) -> Iterator[Fault]:
         id, tool = renamed.get(call) or (call.id, call.tool)
         if checks_ids and (why := limits.id_fault(id)):
             kind = "long-call-id" if len(id) > limits.id_length else "bad-call-id"
-            said = f"the call id {quoted(id)} in {part.id} {why}; {_REJECTS}"
-            yield fault_in(part, kind, said, "rename")
+            text = f"the call id {quoted(id)} in {part.id} {why}; {REJECTED}"
+            yield fault_in(part, kind, text, "rename")
         if limits.unique_ids and (first := seen.setdefault(id, part)) is not part:
-            said = f"the call in {part.id} has the id {quoted(id)}, as in {first.id}; {_OR_DROPS}"
-            yield fault_in(part, "duplicate-call-id", said, "rename")
+            text = f"the call in {part.id} has the id {quoted(id)}, as in {first.id}; {_OR_DROPS}"
+            yield fault_in(part, "duplicate-call-id", text, "rename")
         if why := name_fault(tool):
-            said = f"the tool name {quoted(tool)} in {part.id} {why}; {_REJECTS}"
-            yield fault_in(part, "bad-tool-name", said, "rename")
+            text = f"the tool name {quoted(tool)} in {part.id} {why}; {REJECTED}"
+            yield fault_in(part, "bad-tool-name", text, "rename")
 
 
 def server_faults(request: NextRequest) -> Iterator[Fault]:
@@ -55,13 +54,13 @@ def server_faults(request: NextRequest) -> Iterator[Fault]:
             elif (id := server_result_id(block)) and not waiting.pop(id, None):
                 yield _unpaired(parted.pop(id, None), part)
     for call in parted.values():
-        said = f"the server tool's call in {call.id} has no result; {_OR_DROPS}"
-        yield fault_in(call, "split-server-tool", said, "hide")
+        text = f"the server tool's call in {call.id} has no result; {_OR_DROPS}"
+        yield fault_in(call, "split-server-tool", text, "hide")
 
 
 def _unpaired(call: Part | None, result: Part) -> Fault:
     if call is None:
-        said = f"the server tool's result in {result.id} has no call; {_OR_DROPS}"
-        return fault_in(result, "split-server-tool", said, "hide")
-    said = f"a message parts the server tool's call in {call.id} from its result in {result.id}"
-    return fault_in(call, "split-server-tool", f"{said}; {_OR_DROPS}", "hide", result)
+        text = f"the server tool's result in {result.id} has no call; {_OR_DROPS}"
+        return fault_in(result, "split-server-tool", text, "hide")
+    text = f"a message parts the server tool's call in {call.id} from its result in {result.id}"
+    return fault_in(call, "split-server-tool", f"{text}; {_OR_DROPS}", "hide", result)

@@ -9,13 +9,15 @@ from recall_tui.core.history import Call, Part, Problem, Record
 # call another id or tool name, and "omit" leaves reasoning out.
 Remedy = Literal["edit", "hide", "rename", "omit"]
 
+REJECTED = "the provider rejects the request"
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:
     problem: Problem
     record: Record
     remedy: Remedy | None = "edit"
-    in_tail: bool = False
+    in_tail: bool = False  # it lies after the last record
     call: Call | None = None
     parts: tuple[Part, ...] = ()  # those that the remedy applies to
 

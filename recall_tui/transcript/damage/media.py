@@ -4,21 +4,22 @@ from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
 from recall_tui.core.history import Part
+from recall_tui.core.wording import first_few
 from recall_tui.protocols.limits import MANY_IMAGES, MB
 from recall_tui.protocols.media import Media, media_in
-from recall_tui.transcript.damage.fault import Fault, fault_in
+from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.reader import Reader
 
 _BYTES_PER_TOKEN = 4
 
-Held = dict[Part, list[Media]]
+MediaByPart = dict[Part, list[Media]]
 
 # A watched session is checked after every append, and its media should be decoded only once.
-_inspected: WeakKeyDictionary[Reader, Held] = WeakKeyDictionary()
+_inspected: WeakKeyDictionary[Reader, MediaByPart] = WeakKeyDictionary()
 
 
-def held_in(request: NextRequest) -> Held:
+def held_in(request: NextRequest) -> MediaByPart:
     """The parts that hold inlined media, in the order sent."""
     known, bodies = _inspected.setdefault(request.reader, {}), request.reader.bodies
     parts = [
@@ -35,14 +36,14 @@ def held_in(request: NextRequest) -> Held:
 def faults(request: NextRequest) -> Iterator[Fault]:
     """Each check counts only what would be left once the earlier faults are repaired."""
     held = held_in(request)
-    for check in (_alone, _totals, _edges):
+    for check in (_faults_of_each, _faults_of_totals, _faults_among_many):
         for fault in check(request, held):
             yield fault
             for part in fault.parts:
                 del held[part]
 
 
-def _alone(request: NextRequest, held: Held) -> Iterator[Fault]:
+def _faults_of_each(request: NextRequest, held: MediaByPart) -> Iterator[Fault]:
     limits = request.limits
     for part, files in list(held.items()):
         for media in files:
@@ -54,12 +55,12 @@ def _alone(request: NextRequest, held: Held) -> Iterator[Fault]:
                 kind, why = "media-in-error", "is in a failed result, which may hold only text"
             else:
                 continue
-            said = f"the {media.noun} in {part.id} {why}; the provider rejects the request"
-            yield fault_in(part, kind, said, "hide")
+            description = f"the {media.noun} in {part.id} {why}; {REJECTED}"
+            yield fault_in(part, kind, description, "hide")
             break
 
 
-def _totals(request: NextRequest, held: Held) -> Iterator[Fault]:
+def _faults_of_totals(request: NextRequest, held: MediaByPart) -> Iterator[Fault]:
     limits, tally = request.limits, request.view.tally
     text = (tally.text + tally.inputs + tally.outputs + tally.blocks) * _BYTES_PER_TOKEN
     checks: list[tuple[str, str, Callable[[Media], int], int]] = [
@@ -72,14 +73,14 @@ def _totals(request: NextRequest, held: Held) -> Iterator[Fault]:
         total = sum(size(media) for files in held.values() for media in files)
         if limit > 0 and (oldest := _oldest(request, held, size, total - limit)):
             unit = MB if what.startswith("MB") else 1
-            said = (
+            description = (
                 f"the context holds {total / unit:.0f} {what}, and the provider takes "
                 f"{limit / unit:.0f}; the oldest are in {_listed(oldest)}"
             )
-            yield fault_in(oldest[0], kind, said, "hide", *oldest[1:])
+            yield fault_in(oldest[0], kind, description, "hide", *oldest[1:])
 
 
-def _edges(request: NextRequest, held: Held) -> Iterator[Fault]:
+def _faults_among_many(request: NextRequest, held: MediaByPart) -> Iterator[Fault]:
     """Among many images each has to be smaller. Either the large or the oldest have to go."""
     edge = request.limits.edge_of_many
     count = sum(media.is_image for files in held.values() for media in files)
@@ -87,11 +88,11 @@ def _edges(request: NextRequest, held: Held) -> Iterator[Fault]:
     if count > MANY_IMAGES and large:
         oldest = _oldest(request, held, lambda media: media.is_image, count - MANY_IMAGES)
         first, *others = min(large, oldest, key=len)
-        said = (
+        description = (
             f"the context holds {count} images, and with more than {MANY_IMAGES} the provider "
             f"rejects those over {edge} pixels: {_listed(large)}"
         )
-        yield fault_in(first, "large-image", said, "hide", *others)
+        yield fault_in(first, "large-image", description, "hide", *others)
 
 
 def _document_bytes(media: Media) -> int:
@@ -99,7 +100,7 @@ def _document_bytes(media: Media) -> int:
 
 
 def _oldest(
-    request: NextRequest, held: Held, size: Callable[[Media], int], excess: int
+    request: NextRequest, held: MediaByPart, size: Callable[[Media], int], excess: int
 ) -> list[Part]:
     """The oldest parts that make up the excess. Pinned ones come last."""
     chosen = []
@@ -111,5 +112,4 @@ def _oldest(
 
 
 def _listed(parts: list[Part]) -> str:
-    more = f" and {len(parts) - 3} more" if len(parts) > 3 else ""
-    return ", ".join(part.id for part in parts[:3]) + more
+    return first_few([part.id for part in parts])

@@ -20,11 +20,11 @@ def faults(reader: Reader) -> Iterator[Fault]:
         for record in history.records:
             if record.parent in absent and record.on_path and record.source is reader.file:
                 lost = sum(1 for m in history.context if m.record.index < record.index)
-                said = (
+                text = (
                     "the parent link names a record that a block has replaced; "
                     f"the host would lose the {lost} messages before it"
                 )
-                yield Fault(Problem(record.line, "missing-parent", said), record)
+                yield Fault(Problem(record.line, "missing-parent", text), record)
 
 
 def strays(history: History, blobs: Blobs) -> Iterator[Fault]:
@@ -32,16 +32,16 @@ def strays(history: History, blobs: Blobs) -> Iterator[Fault]:
     for part, blob in history.strays.items():
         with suppress(LostBlobError):
             if not _is_quotation(history, part, blob_format.load(blobs, blob)):
-                said = (
+                text = (
                     f"{part.id} is a pointer that has been moved or edited, so it cannot be "
                     f"restored in place; `recall-tui show {blob}` prints its original"
                 )
                 record = part.message.record
-                yield Fault(Problem(record.line, "stray-pointer", said), record, None)
+                yield Fault(Problem(record.line, "stray-pointer", text), record, None)
 
 
 def _is_quotation(history: History, part: Part, header: BlobHeader) -> bool:
-    """It is if it belongs to another message, or if the history holds its original after all."""
+    """Whether the pointer belongs to another message, or the history holds its original."""
     if header.kind not in ("part", "block") or not header.operation:
         return True
     if header.call_id:

@@ -6,7 +6,7 @@ a new kind of fault belongs in another module.
 
 from collections.abc import Iterator
 
-from recall_tui.core.history import History, Problem
+from recall_tui.core.history import Call, History, Problem
 from recall_tui.hosts.base import Relations, Repairs
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.reader import Reader
@@ -28,34 +28,31 @@ def _in_bytes(reader: Reader) -> Iterator[Fault]:
             yield Fault(problem, history.records[-1], in_tail=True)
         yield from (Fault(problem, history.records[0], None) for problem in reader.file.problems)
     for record in reader.bad_text:
-        said = (
+        text = (
             "the text has half of a surrogate pair or invalid UTF-8; a provider rejects the request"
         )
-        yield Fault(Problem(record.line, "lone-surrogate", said), record)
+        yield Fault(Problem(record.line, "lone-surrogate", text), record)
     gaps = reader.format.gaps() if isinstance(reader.format, Relations) else ()
     for record in (history.records[index] for index in gaps):
-        said = (
+        text = (
             "events before this one are missing or out of order; the host cannot load the session"
         )
-        yield Fault(Problem(record.line, "missing-record", said), record, None)
+        yield Fault(Problem(record.line, "missing-record", text), record, None)
 
 
 def _in_links(history: History) -> Iterator[Fault]:
     for record in history.repeated:
         first = record.repeats.line if record.repeats else 0
-        said = f"the record of line {first} is written again; the host reads one of them"
-        yield Fault(Problem(record.line, "duplicate-record", said), record)
+        text = f"the record of line {first} is written again; the host reads one of them"
+        yield Fault(Problem(record.line, "duplicate-record", text), record)
     for record in history.breaks:
         start = max((r.index for r in history.records[: record.index] if r.cut), default=0)
         lost = sum(1 for m in history.messages if start <= m.record.index < record.index)
         loops = record.parent in history.by_id
-        kind, cause = (
-            ("parent-cycle", "leads in a circle")
-            if loops
-            else ("missing-parent", "names no record")
-        )
-        said = f"the parent link {cause}; the host would lose the {lost} messages before it"
-        yield Fault(Problem(record.line, kind, said), record)
+        kind = "parent-cycle" if loops else "missing-parent"
+        cause = "leads in a circle" if loops else "names no record"
+        text = f"the parent link {cause}; the host would lose the {lost} messages before it"
+        yield Fault(Problem(record.line, kind, text), record)
 
 
 def _in_calls(reader: Reader) -> Iterator[Fault]:
@@ -66,27 +63,27 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
         for part in message.parts:
             call, line = part.call, message.record.line
             if part.kind == "input" and call and call not in answered:
-                said = (
+                text = (
                     f"the call {call.id} in {message.id} has no result; "
                     "a provider rejects that unless the host fills one in"
                 )
                 yield Fault(
-                    Problem(line, "call-without-result", said),
+                    Problem(line, "call-without-result", text),
                     message.record,
                     "edit" if answers else None,
                     call=call,
                 )
             elif (
-                part.kind == "output"
-                and message.role == "tool"
-                and (
-                    call is None
-                    or not (call.input.message.place == "context" or reader.history.breaks)
-                )
+                part.kind == "output" and message.role == "tool" and _is_lost(reader.history, call)
             ):
-                said = f"the result {part.id} has no call before it; a provider rejects the request"
+                text = f"the result {part.id} has no call before it; a provider rejects the request"
                 yield Fault(
-                    Problem(line, "result-without-call", said),
+                    Problem(line, "result-without-call", text),
                     message.record,
                     "edit" if len(message.parts) == 1 else None,
                 )
+
+
+def _is_lost(history: History, call: Call | None) -> bool:
+    """A call that a broken link has cut off does not count: mending the link brings it back."""
+    return call is None or not (call.input.message.place == "context" or history.breaks)

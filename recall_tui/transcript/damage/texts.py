@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from recall_tui.core.history import Part
 from recall_tui.protocols.limits import UNLIMITED
-from recall_tui.transcript.damage.fault import Fault, fault_in
+from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
 
-_REJECTS = "the provider rejects the request"
 _BLANK_TOKENS = 1  # only a text this small is read to see whether it is blank
 
 
@@ -17,8 +16,8 @@ def length_faults(request: NextRequest) -> Iterator[Fault]:
     for part in request.parts if min(longest.values()) < UNLIMITED else ():
         record, limit = part.message.record, longest.get(part.kind, UNLIMITED)
         if record.end - record.start > limit and (length := len(_text(request, part))) > limit:
-            said = f"the {part.kind} {part.id} has {length:,} characters; the limit is {limit:,}"
-            yield fault_in(part, f"long-{part.kind}", said, "hide")
+            text = f"the {part.kind} {part.id} has {length:,} characters; the limit is {limit:,}"
+            yield fault_in(part, f"long-{part.kind}", text, "hide")
 
 
 def empty_faults(request: NextRequest) -> Iterator[Fault]:
@@ -27,7 +26,7 @@ def empty_faults(request: NextRequest) -> Iterator[Fault]:
     for part in request.parts:
         small = part.kind == "text" and part.tokens <= _BLANK_TOKENS
         if small and part.message.role != "system" and not _text(request, part).strip():
-            yield fault_in(part, "empty-text", f"the text {part.id} is empty; {_REJECTS}", "hide")
+            yield fault_in(part, "empty-text", f"the text {part.id} is empty; {REJECTED}", "hide")
 
 
 def thinking_faults(request: NextRequest) -> Iterator[Fault]:
@@ -35,8 +34,8 @@ def thinking_faults(request: NextRequest) -> Iterator[Fault]:
         return
     for part, block in request.opaque().items():
         if block.get("type") == "thinking":
-            said = f"the thinking in {part.id} has no signature; {_REJECTS}"
-            yield fault_in(part, "unsigned-thinking", said, "omit")
+            text = f"the thinking in {part.id} has no signature; {REJECTED}"
+            yield fault_in(part, "unsigned-thinking", text, "omit")
 
 
 def _text(request: NextRequest, part: Part) -> str:
