@@ -67,3 +67,11 @@ async def test_a_wrong_date_is_explained_and_escape_keeps_the_hits():
         assert "'soon' is no date" in me.screen
         await me.press("escape")
         assert "any date" in me.screen and "2 hits" in me.screen
+
+
+async def test_words_that_no_title_has_are_searched_for_with_enter():
+    async with opened() as me:
+        await me.type("keeps order")
+        assert "Enter searches all that was said" in me.screen
+        await me.press("enter")
+        await me.sees("2020-05-17")

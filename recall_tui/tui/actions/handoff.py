@@ -1,7 +1,7 @@
 """Handing the work over to a fresh agent."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 from rich.text import Text
@@ -67,11 +67,12 @@ def _hosts(session: Session) -> tuple[dict[str, str], str]:
     return hosts, ""
 
 
-def _preview(session: Session, by_digest: Callable[[], Handover]) -> Iterator[Section]:
+def _preview(session: Session, by_digest: Callable[[], Handover]) -> list[Section]:
     handover, now = by_digest(), session.tokens().current
-    size = f"About {short(handover.tokens)} tokens, in place of {short(now)}. Secrets are masked."
-    yield Section(size, "prose", MUTED)
-    yield Section(handover.text, "prose")
+    size = f"About {short(handover.tokens)} tokens, in place of {short(now)} of messages."
+    # Line by line, since a very long section would be broken inside its words.
+    lines = (Section(line, "prose") for line in handover.text.splitlines())
+    return [Section(size, "prose", MUTED), *lines]
 
 
 async def _written(

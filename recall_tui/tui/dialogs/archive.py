@@ -176,9 +176,9 @@ class ArchiveDialog(Dialog[Hit]):
         hit = self.result.hits[at]
         source = self.result.sources[hit.session]
         cells = [fit(hit.date, 10, MUTED), fit(source.title, min(28, width // 5), "bold")]
-        if width >= _ROOMY:
+        if roomy := width >= _ROOMY:
             cells += [fit(source.host, 8, "cyan"), fit(folder_name(source.project), 12, MUTED)]
-        about = Text(" ").join([*cells, fit(speaker(hit.role, hit.tool), 5)])
+        about = Text(" ").join([*cells, fit(speaker(hit.role, hit.tool), 7 if roomy else 5)])
         return Text(" ").join([about, marked_snippet(hit, width - about.cell_len - 4)])
 
 

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.text import label
 from recall_tui.tui.widgets.canvas import Canvas
@@ -23,9 +24,10 @@ class HandoverDialog(Dialog[str]):
     def __init__(self, says: list[Text], choices: Mapping[str, str], text: SectionSource) -> None:
         super().__init__("Continue in another agent", large=True)
         self._says, self._choices = says, list(choices.items())
+        self._text = text
         self._list = RowList(lambda at, _: Text(self._choices[at][1]))
         self._list.styles.height = len(choices)
-        self._preview = Viewer(text, classes="preview")
+        self._preview = Viewer(classes="preview")
         self._preview.border_title = label("The handover", " ")
 
     def body(self) -> ComposeResult:
@@ -36,6 +38,7 @@ class HandoverDialog(Dialog[str]):
 
     def on_mount(self) -> None:
         self._list.fill(len(self._choices), 0)
+        self.begin(self._load, "load")
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.twice:
@@ -47,3 +50,8 @@ class HandoverDialog(Dialog[str]):
 
     def action_accept(self) -> None:
         self.finish(self._choices[self._list.cursor][0])
+
+    async def _load(self) -> None:
+        with self.status.busy("Summarising"):
+            sections = await in_thread(self._text)
+        self._preview.show(lambda: sections)

@@ -33,6 +33,7 @@ _NONE = (
     f"No sessions of {', '.join(_LABELS[:-1])} or {_LABELS[-1]} were found on this machine.\n\n"
     "Press ^t to try a made-up one, or name a file: recall-tui PATH"
 )
+_NO_MATCH = "No title, folder, host or id matches. Enter searches all that was said."
 _HINTS = (
     Hint("enter", "open", "open"),
     Hint("slash", "search all", "search"),
@@ -106,7 +107,7 @@ class Picker(Screen[None]):
             self.action_search()
             return
         self.shown = listings.matching(self._all, self._filter.value)
-        self._list.empty = "No session matches." if self._all else _NONE
+        self._list.empty = _NO_MATCH if self._all else _NONE
         self._list.fill(len(self.shown), 0)
         self._heading.redraw()
         self._names.redraw()
@@ -132,6 +133,8 @@ class Picker(Screen[None]):
     def action_open(self) -> None:
         if listing := self._current:
             self._open(lambda: listing.address)
+        elif self._all:
+            self.action_search()
 
     def action_search(self) -> None:
         def open_hit(hit: Hit | None) -> None:
