@@ -26,7 +26,8 @@ def inputs_of(toolset: Toolset, call: ToolCall, meaning: Meaning) -> list[Input]
     found = [one for own in inner for one in _direct(toolset, own, toolset.read(own))]
     # Only the script's own meaning says what its polls wait for.
     known = iter([action for action in meaning.actions if isinstance(action, Wait)])
-    return [next(known, one) if isinstance(one, Wait) else one for one in found]
+    found = [next(known, one) if isinstance(one, Wait) else one for one in found]
+    return [*found, Argument("called by", "a script")]
 
 
 def _direct(toolset: Toolset, call: ToolCall, meaning: Meaning) -> list[Input]:
@@ -34,7 +35,7 @@ def _direct(toolset: Toolset, call: ToolCall, meaning: Meaning) -> list[Input]:
     rest = [
         Argument(name, value if isinstance(value, str) else orjson.dumps(value).decode())
         for name, value in call.arguments.items()
-        if name not in used
+        if name not in used and value != ""
     ]
     # A long body would push the short arguments out of sight.
     return [*rest, *found] if any(isinstance(one, FileChange) for one in found) else found + rest
@@ -65,8 +66,8 @@ def _understood(
 
 
 def _changes(call: ToolCall, edit: Edit) -> tuple[list[Input], tuple[str, ...]]:
-    if not call.path:
-        return [*_patch(call.text(*tools.PATCH_ARGUMENTS), call.cwd)], tools.PATCH_ARGUMENTS
+    if files := [*_patch(call.text(*tools.PATCH_ARGUMENTS), call.cwd)]:
+        return [*files], PATH_ARGUMENTS + tools.PATCH_ARGUMENTS
     if edit.kind == "write":
         change = FileChange(edit, call.text(*tools.CONTENT_ARGUMENTS), is_content=True)
         return [change], PATH_ARGUMENTS + tools.CONTENT_ARGUMENTS

@@ -40,8 +40,9 @@ def gist_of(script: str, depth: int = 0) -> Gist:
     if not steps:
         return _unparsed(script[:_LONGEST_SCRIPT])
     working = [step for step in steps if not _is_idle(step)]
-    working = working or [step for step in steps if not _SET_UP.match(_text(step.commands[0]))]
-    working = working or steps
+    if not working:  # the work, if any, is inside an assignment or a heading
+        texts = (_text(step.commands[0]) for step in steps if not _is_move(step))
+        return Gist("; ".join(texts) or script, len(steps) == 1)
     gists = [_pipeline(step, depth) for step in working]
     chain = _chain(working, gists)
     commits = [at for at, step in enumerate(working) if programs.is_commit(step.commands[0])]
@@ -60,6 +61,10 @@ def _unparsed(script: str) -> Gist:
     while (_SET_UP.match(rest) or _HEADING.match(rest)) and (end := _STEP_END.search(rest)):
         rest = rest[end.end() :]
     return Gist(rest or script, not _STEP_END.search(rest))
+
+
+def _is_move(step: Pipeline) -> bool:
+    return step.commands[0].words[0] in ("cd", "pushd", "Set-Location")
 
 
 def _is_idle(step: Pipeline) -> bool:

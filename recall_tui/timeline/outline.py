@@ -293,6 +293,7 @@ def _matching(rows: Rows, arrangement: Arrangement, found: list[Slot]) -> list[S
 def _has_all(row: Row, words: list[str]) -> bool:
     marks = {"pinned": row.pinned, "failed error": row.is_error, "you": row.kind == "user"}
     marks |= {"agent": row.kind == "assistant", "extract": row.extracted}
-    said = [row.kind, row.tool, row.path, row.state, row.title, *filter(marks.get, marks)]
+    said = [row.kind, row.tool, row.path, row.state, row.title, row.outcome]
+    said += filter(marks.get, marks)
     text = " ".join(said).casefold()
     return all(word in text for word in words)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import assert_never
 
 from rich.text import Text
 
-from recall_tui.core.actions import Edit, ProposedPlan, Question, Read, Todos, Wait
+from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Question, Read, Todos, Wait
 from recall_tui.core.content import PATH_ARGUMENTS, Content
 from recall_tui.core.history import Call, Part
 from recall_tui.core.inputs import Argument, FileChange, Input, Program, ShellCommand
@@ -31,10 +32,26 @@ def input_sections(call: Call | None, content: Content, cwd: str) -> Iterator[Se
     if not call or not content.arguments:
         yield _log(content.text) if content.text != "{}" else Section("(no arguments)", style=MUTED)
         return
-    for at, one in enumerate(call.inputs()):
+    for at, one in enumerate(_with_short_arguments_joined(call.inputs())):
         if at and isinstance(one, FileChange | Question | ShellCommand):
             yield Section("", "prose")
-        yield from _input(one, call, cwd.replace("\\", "/"))
+        if isinstance(one, str):
+            yield Section(one, "prose", MUTED)
+        else:
+            yield from _input(one, call, cwd.replace("\\", "/"))
+
+
+def _with_short_arguments_joined(inputs: list[Input]) -> Iterator[Input | str]:
+    for are_short, group in groupby(inputs, lambda one: bool(_short_form(one))):
+        alike = list(group)
+        yield from [" · ".join(map(_short_form, alike))] if are_short else alike
+
+
+def _short_form(one: Input) -> str:
+    """Empty for all but an argument that fits in a line or two."""
+    if not isinstance(one, Argument) or one.name in PATH_ARGUMENTS or "\n" in one.text:
+        return ""
+    return f"{one.name}: {one.text}" if len(one.text) <= _LONGEST_SHORT_ARGUMENT else ""
 
 
 def result_heading(part: Part) -> Section:
@@ -47,15 +64,19 @@ def result_heading(part: Part) -> Section:
 
 def output_section(part: Part, content: Content) -> Section:
     call = part.call
-    text = call.printed(content.text) if call else content.text
-    is_receipt = call and call.meaning.done and call.meaning.only(Edit, Todos, Question)
-    if not text.strip() or (is_receipt and text.strip() == "{}"):
+    meaning = call.meaning if call else Meaning()
+    text = (call.printed(content.text) if call else content.text).lstrip("\n")
+    # A script may print the empty object that these tools return.
+    if any(isinstance(action, Edit | Todos) for action in meaning.actions):
+        text = text.removeprefix("{}").lstrip("\n")
+    if not text.strip():
         return Section("(an image)" if content.fixed_tokens else "(no output)", "prose", MUTED)
-    if call and call.meaning.only(Read) and len(call.paths) == 1 and not part.is_error:
-        return Section(text, "code", file=call.paths[0])
-    if is_receipt or (call and call.meaning.only(ProposedPlan) and call.meaning.done):
+    if meaning.only(Read) and len(meaning.paths) == 1 and not part.is_error:
+        return Section(text, "code", file=meaning.paths[0])
+    # These results only confirm what is shown above them.
+    if meaning.done and meaning.only(Todos, Question, ProposedPlan):
         return Section(text, "prose", MUTED)
-    return _log(text)
+    return Section(text, style=MUTED) if meaning.done and meaning.only(Edit) else _log(text)
 
 
 def _log(text: str) -> Section:
@@ -85,9 +106,7 @@ def _input(one: Input, call: Call, cwd: str) -> Iterator[Section]:
         case Question():
             yield from _question(one)
         case Wait(job, run=run):
-            yield Section("waits for" if run else f"waits for {job}", "prose", MUTED)
-            if run:
-                yield Section(f"$ {run.command}", "command", "bold", "command.sh")
+            yield Section(f"waits for {run.command if run else job}", "command", "bold")
         case Argument():
             yield from _argument(one, call, cwd)
         case _:
@@ -125,8 +144,6 @@ def _argument(argument: Argument, call: Call, cwd: str) -> Iterator[Section]:
     name, text = argument.name, argument.text
     if name in PATH_ARGUMENTS:
         yield Section(short_paths(text, cwd), style="bold")
-    elif "\n" not in text and len(text) <= _LONGEST_SHORT_ARGUMENT:
-        yield Section(f"{name}: {text}", "prose", MUTED)
     else:
         yield Section(name, "heading")
         if _IS_DIFF.search(text, 0, _DIFF_CHARS):

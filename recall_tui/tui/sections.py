@@ -1,29 +1,24 @@
 """What the detail pane says of a row: the original, or what the model sees in its place."""
 
-import difflib
 import re
 from collections.abc import Iterator
 
 import orjson
 
 from recall_tui.core import pointers
-from recall_tui.core.actions import Read
-from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
+from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, Slot, parts_of
 from recall_tui.timeline.lines import NotSent
 from recall_tui.timeline.outline import is_omitted
+from recall_tui.tui.call_sections import input_sections, output_section, result_heading
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 
-_COMMANDS = ("command", "cmd")
-_EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
-_IS_DIFF = re.compile(r"(?m)^(?:diff --git |@@ -\d|\*\*\* Begin Patch)")
 # With no blank line after a list, Markdown joins a digest's next line to the last item.
 _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
-_LONGEST_COMPARED = 400  # lines; difflib is quadratic
 _NOT_SENT_REASONS = {
     "compacted": "The host replaced these messages with its own summary, and no longer sends them.",
     "abandoned": "The host skips these: they were rewound, failed, or lie behind a broken link.",
@@ -88,12 +83,12 @@ def _message(line: Message | Part) -> Message:
 def _parts(rows: Rows, parts: list[Part]) -> Iterator[Section]:
     for at, part in enumerate(parts):
         if at and part.kind != "thinking":
-            yield Section("failed" if part.is_error else "", "heading", "bold red")
+            yield result_heading(part)
         content = rows.bodies.content(part)
         if part.kind == "input":
-            yield from _arguments(content, part.call.path if part.call else "")
+            yield from input_sections(part.call, content, rows.view.history.about.cwd)
         elif part.kind == "output":
-            yield _output(part, content)
+            yield output_section(part, content)
         elif part.kind == "thinking":
             if is_omitted(rows.view, part):
                 yield Section(_OMITTED, "prose", "yellow")
@@ -103,52 +98,3 @@ def _parts(rows: Rows, parts: list[Part]) -> Iterator[Section]:
         else:
             written = part.message.role in ("assistant", "summary")
             yield Section(content.text, "markdown" if written else "prose")
-
-
-def _output(part: Part, content: Content) -> Section:
-    if not content.text.strip():
-        return Section("(an image)" if content.fixed_tokens else "(no output)", "prose", MUTED)
-    call = part.call
-    if call and call.meaning.only(Read) and len(call.paths) == 1 and not part.is_error:
-        return Section(content.text, "code", file=call.paths[0])
-    return Section(content.text, "diff" if _IS_DIFF.search(content.text, 0, 2000) else "log")
-
-
-def _arguments(call: Content, path: str) -> Iterator[Section]:
-    arguments = dict(call.arguments or {})
-    if not arguments:
-        yield Section(call.text, "diff" if _IS_DIFF.search(call.text, 0, 2000) else "log")
-    listed = arguments.get("edits")
-    edits = [e for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
-    diffs = list(filter(None, map(_diff, [arguments, *edits])))
-    shown = {"edits", *(name for pair in _EDITS for name in pair)} if diffs else set()
-    long = []
-    for name, value in arguments.items():
-        text = value if isinstance(value, str) else orjson.dumps(value).decode()
-        if name in _COMMANDS:
-            words = " ".join(map(str, value)) if isinstance(value, list) else text
-            yield Section(f"$ {words}", "code", "bold", "command.sh")
-        elif name in PATH_ARGUMENTS:
-            yield Section(text, style="bold")
-        elif name in shown:
-            continue
-        elif "\n" not in text:
-            yield Section(f"{name}: {text}", style=MUTED)
-        else:
-            kind = "diff" if _IS_DIFF.search(text, 0, 2000) else "code" if path else "prose"
-            long += [Section(name, "heading"), Section(text, kind, file=path)]  # type: ignore[arg-type]
-    yield from long
-    yield from diffs
-
-
-def _diff(edit: Json) -> Section | None:
-    for old_name, new_name in _EDITS:
-        if isinstance(old := edit.get(old_name), str) and isinstance(
-            new := edit.get(new_name), str
-        ):
-            before, after = old.split("\n"), new.split("\n")
-            lines = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
-            if len(lines) <= _LONGEST_COMPARED:
-                lines = list(difflib.unified_diff(before, after, n=len(lines), lineterm=""))[3:]
-            return Section("\n".join(lines), "diff")
-    return None

@@ -7,7 +7,8 @@ from rich.text import Text
 from recall_tui.core import pointers
 from recall_tui.core.tokens import short
 from recall_tui.reports import Row
-from recall_tui.tui.text import MUTED, bar, fit, fit_path
+from recall_tui.tui.row_titles import draw_title, is_thought
+from recall_tui.tui.text import MUTED, bar, fit
 
 _SPEAKERS = {
     "user": ("you", "bold green"),
@@ -21,7 +22,11 @@ _SPEAKERS = {
 _SHORTER = {
     "exec_command": "exec", "shell_command": "shell", "apply_patch": "patch",
     "todowrite": "todo", "webfetch": "fetch", "websearch": "search",
-    "agent": "subtask", "task": "subtask",
+    "agent": "subtask", "task": "subtask", "run_shell_command": "shell", "powershell": "pwsh",
+    "write_stdin": "poll", "bashoutput": "poll", "read_file": "read", "write_file": "write",
+    "multiedit": "edit", "grep_search": "grep", "exitplanmode": "plan", "update_plan": "todo",
+    "taskcreate": "todo", "taskupdate": "todo", "askuserquestion": "ask", "question": "ask",
+    "request_user_input": "ask",
 }  # fmt: skip
 _STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not sent"}
 _WHO = 7
@@ -29,11 +34,13 @@ _WIDE = 90  # columns; below that, a row's title needs the room more than its ba
 
 
 def draw_row(
-    row: Row, width: int, ids: int, largest: int, opened: bool = False, omitted: bool = False
-) -> Text:
+    row: Row, width: int, ids: int, largest: int, opened: bool = False, omitted: bool = False,
+    above: Row | None = None,
+) -> Text:  # fmt: skip
     """`ids` is the width of the first column, and `largest` the size that fills the bar.
 
     `opened` is for a block that shows its rows, and `omitted` for reasoning that is left out.
+    `above` is the call before it, from which its title is to be told apart.
     """
     fold = fold_mark(opened) if row.kind in ("block", "past") else "  "
     if row.kind == "past":
@@ -59,11 +66,9 @@ def draw_row(
         gap,
         tokens,
         "  ",
-        ("✗ " if row.is_error else "", "bold red"),
     )
     style = "bold" if row.kind == "user" else ""
-    cut = fit_path if row.path and row.path.endswith(row.title) else fit
-    return line + cut(row.title, width - line.cell_len, style if _is_sent(row) else MUTED)
+    return line + draw_title(row, width - line.cell_len, style if _is_sent(row) else MUTED, above)
 
 
 def measure_width(width: int) -> int:
@@ -76,7 +81,7 @@ def fold_mark(opened: bool) -> str:
 
 
 def who(row: Row) -> Text:
-    return speaker(row.kind, row.tool)
+    return Text("thinks", MUTED) if is_thought(row) else speaker(row.kind, row.tool)
 
 
 def speaker(kind: str, tool: str) -> Text:

@@ -30,6 +30,7 @@ from recall_tui.tui.widgets.turn_rows import draw_overhead, draw_turn
 from recall_tui.usage.overhead import Overhead
 
 _CLOCK = len("14:02")
+_NEAR_LINES = 3  # a thought and a remark may stand between two calls
 _SECRET = "‹secret›"
 
 
@@ -202,7 +203,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         # The line of a fold takes the place of the indent, so that the columns stay straight.
         indent = 1 if outline.depth(at) and not isinstance(line, Turn | Block | Caption) else 0
         room = width - start.cell_len
-        drawn = self._draw_content(line, room + indent, ids)[indent:]
+        drawn = self._draw_content(at, room + indent, ids)[indent:]
         if self.with_secrets:
             drawn.highlight_words([_SECRET], "bold red")
         text = start + fit(drawn, room)
@@ -210,8 +211,9 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
             text.stylize("bold blue", 0, start.cell_len + 2 + ids - indent)
         return text
 
-    def _draw_content(self, line: Line, width: int, ids: int) -> Text:
+    def _draw_content(self, at: int, width: int, ids: int) -> Text:
         outline = self.outline
+        line = outline.lines[at]
         if isinstance(line, Pause):
             return Text("  ") + pause_line(line, uncached_after(outline.rows, line))
         if isinstance(line, Caption):
@@ -228,7 +230,12 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
             drawn = draw_turn(line, row, about, width, ids, outline.largest_turn)
             return Text.assemble((fold_mark(opened), "magenta"), drawn)
         omitted = isinstance(line, Message) and line in outline.rows.view.omitted
-        return draw_row(row, width, ids, outline.largest, opened, omitted)
+        above = self._call_above(at) if row.tool else None
+        return draw_row(row, width, ids, outline.largest, opened, omitted, above)
+
+    def _call_above(self, at: int) -> Row | None:
+        near = reversed(self.outline.lines[max(0, at - _NEAR_LINES) : at])
+        return next((self.row(line) for line in near if isinstance(line, Part)), None)
 
 
 def _messages_of(line: Line) -> list[Message]:
