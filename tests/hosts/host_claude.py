@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 from tests.hosts.harness import Call, Host
@@ -29,6 +30,12 @@ class Claude(Host):
 
     def sessions(self):
         return self.find(".claude/projects/*/*.jsonl")
+
+    def place_for(self, id):
+        """Where the host looks for this session of the project. The folder is made."""
+        folder = self.home / ".claude/projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(self.project))
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{id}.jsonl"
 
     def shell(self, command):
         return Call("Bash", {"command": command})

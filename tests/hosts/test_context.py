@@ -1,7 +1,6 @@
 """What we take to be in the context, and how large it may grow, against the real hosts."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -13,16 +12,10 @@ from tests.transcript import claude_trees as trees
 claude = pytest.mark.parametrize("host", ["claude"], indirect=True)
 
 
-def place(host, name):
-    folder = host.home / ".claude/projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(host.project))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / f"{name}.jsonl"
-
-
 @claude
 def test_claude_code_sends_what_is_listed_for_each_unusual_tree(host, server):
     for name, (records, expected) in trees.TREES.items():
-        path = trees.write(place(host, trees.SESSION), records)
+        path = trees.write(host.place_for(trees.SESSION), records)
         assert trees.numbers_in(next_request(host, server, str(path)).text) == expected, name
 
 
@@ -33,7 +26,7 @@ def test_claude_code_sends_what_is_listed_for_each_unusual_tree(host, server):
     ("a result comes before its call", "m2", [99, 4, 5, 6]),
 ])  # fmt: skip
 def test_claude_code_loses_nothing_around_a_block(host, server, name, target, expected):
-    path = trees.write(place(host, trees.SESSION), trees.TREES[name][0])
+    path = trees.write(host.place_for(trees.SESSION), trees.TREES[name][0])
     recall(host, "compress", path, target, "--summary", "<99>", "--force", "--write")
     assert trees.numbers_in(next_request(host, server, str(path)).text) == expected
 
@@ -42,7 +35,7 @@ def test_claude_code_loses_nothing_around_a_block(host, server, name, target, ex
 @pytest.mark.parametrize("name", ["continued", "manual-compact", "microcompact", "result-first"])
 def test_claude_code_sends_the_calls_and_results_of_our_context(host, server, shared, name):
     source = shared / f"corpus/recent/claude-{name}.jsonl"
-    path = place(host, re.search(r'"sessionId":"([^"]+)"', source.read_text())[1])
+    path = host.place_for(re.search(r'"sessionId":"([^"]+)"', source.read_text())[1])
     path.write_bytes(source.read_bytes())
     session = open_session(path)
     passages = list(session.bodies.passages(session.history.context))
@@ -83,8 +76,7 @@ def test_an_output_that_claude_code_spilled_is_found_and_shown(host, server):
 def test_what_a_codex_fork_inherits_is_conversation(host, server):
     server.script(reading(make_log(host, "alpha", lines=400)), Reply("Read."))
     parent = host.start("Find the fault.")
-    host.run("exec", "--skip-git-repo-check", "fork", Path(parent).stem[-36:], "Try another way.")
-    (fork,) = set(host.sessions()) - {parent}
+    fork = host.fork(parent, "Try another way.")
     before, after = open_session(parent).tokens(), open_session(fork).tokens()
     assert after.by_kind["inherited"] == pytest.approx(before.current, rel=0.1)
     assert after.current + after.overhead == pytest.approx(server.last.tokens, rel=0.03)

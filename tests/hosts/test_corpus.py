@@ -26,14 +26,13 @@ def place(host, source):
     header, rest = data.split(b"\n", 1)
     if host.name == "claude":
         id = re.search(rb'"sessionId": ?"([^"]+)"', data)[1].decode()
-        name = f".claude/projects/{re.sub(r'[^a-zA-Z0-9]', '-', str(host.project))}/{id}"
+        path = host.place_for(id)
     elif host.name == "codex":
         id = json.loads(header)["payload"]["id"]
-        name = f".codex/sessions/2026/07/01/rollout-2026-07-01T00-00-00-{id}"
+        path = host.home / f".codex/sessions/2026/07/01/rollout-2026-07-01T00-00-00-{id}.jsonl"
     else:  # pi wants the session's folder to exist
-        name, moved = "session", json.loads(header) | {"cwd": str(host.project)}
+        path, moved = host.home / "session.jsonl", json.loads(header) | {"cwd": str(host.project)}
         data = json.dumps(moved, separators=(",", ":")).encode() + b"\n" + rest
-    path = host.home / f"{name}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path

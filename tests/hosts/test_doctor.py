@@ -1,7 +1,6 @@
 """Sessions that a provider refuses, before and after `doctor --fix`."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,21 +33,21 @@ def kinds(host, session):
 def test_a_reported_case_resumes_after_its_repair(host, server, shared, case, refused, lost):
     original = (shared / "cases" / f"{case}.jsonl").read_text()
     name = json.loads(original.partition("\n")[0])["sessionId"]
-    place = f".claude/projects/{re.sub(r'[^a-zA-Z0-9]', '-', str(host.project))}/{name}.jsonl"
-    host.put(place, original)
+    place = host.place_for(name)
+    place.write_text(original)
     [session] = host.sessions()
     resume_anyhow(host, session)
     faults = server.take_faults()
     assert refused in faults[0] if refused else lost not in server.last.text
 
-    host.put(place, original)
+    place.write_text(original)
     assert recall(host, "doctor", session, "--fix", "--write")["remaining"] == []
     sent = next_request(host, server, session).text
     assert lost in sent
     assert "[Tool use interrupted]" not in sent
     assert kinds(host, session) == []
     recall(host, "restore", session, "--all", "--write")
-    assert (host.home / place).read_text().startswith(original)
+    assert place.read_text().startswith(original)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def assert_recap(request):
 
 
 @only("claude")
-def test_claude_code(host, server):
+def test_claude_code_gets_the_status_line_the_recap_and_the_tools(host, server):
     mine = """echo "mine: $(grep -c transcript_path)" """
     merge(host, ".claude/settings.json", statusLine={"type": "command", "command": mine})
     recall(host, "install", "claude")
@@ -100,7 +100,7 @@ def test_under_run_too_an_automatic_compaction_is_followed_by_one_recap(host, se
 
 
 @only("codex")
-def test_codex(host, server):
+def test_codex_gets_the_recap_once_its_hook_is_trusted(host, server):
     recall(host, "install", "codex")
     log = make_log(host, "oven")
     with open_screen(host) as screen:
@@ -121,7 +121,7 @@ def test_codex(host, server):
 
 
 @only("pi")
-def test_pi(host, server):
+def test_pi_compacts_with_no_model_and_can_take_that_back(host, server):
     merge(host, ".pi/agent/settings.json", compaction={"keepRecentTokens": 100})
     recall(host, "install", "pi")
     logs = [make_log(host, name) for name in ("oven", "mixer", "scales")]
@@ -176,7 +176,7 @@ def test_pi_keeps_the_title_of_a_written_session(host, server):
 
 
 @only("opencode")
-def test_opencode(host, server):
+def test_opencode_compacts_without_sending_the_conversation(host, server):
     asking = {"permission": {"*": "ask", "bash": "allow"}, "compaction": {"tail_turns": 1}}
     merge(host, ".config/opencode/opencode.json", **asking)
     recall(host, "install", "opencode")

@@ -5,15 +5,21 @@
 
 Each input chooses a format, and then harms its records and its bytes. A session must be refused
 with a RecallError, or else be shown, pruned, written and restored byte for byte. An input that
-fails belongs in `test_fuzz_findings.py`.
+fails belongs in `test_fuzz_findings.py`, with the name of the shape that its first byte chose.
+
+The product is imported inside functions, so that atheris can instrument it first.
 """
 
+import json
 import os
 import sys
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
+
+from tests.transcript.shapes import SHAPES
 
 ODD_VALUES = (
     None, True, 0, -1, 1.5, 2**63, 1e300, "", " ", "x", "\ud800", "\0",
@@ -44,14 +50,8 @@ def places(value):
             yield from places(value[key])
 
 
-def harmed(data):
-    """The shape that the first byte chooses, and its file after a harm for each further four."""
-    import json
-    from copy import deepcopy
-
-    from tests.transcript.shapes import SHAPES
-
-    shape = SHAPES[data[0] % len(SHAPES)]
+def harmed(shape, data):
+    """The shape's file after one harm for each four bytes that follow the first."""
     records, cuts = deepcopy(shape.records()), []
     for at in range(1, len(data) - 3, 4):
         kind, where, what = data[at] % 8, int.from_bytes(data[at + 1 : at + 3]), data[at + 3]
@@ -74,17 +74,17 @@ def harmed(data):
     for where, what in cuts:
         at = where % (len(content) + 1)
         content = content[:at] + ODD_BYTES[what % len(ODD_BYTES)] + content[at + what // 4 :]
-    return shape, shape.file.pack(content or b"\n")
+    return shape.file.pack(content or b"\n")
 
 
-def exercise(data, folder):
+def exercise(shape, data, folder):
     """Returns the kinds of pointer that the file held before it was restored."""
     from recall_tui import RecallError, hosts, open_session
     from recall_tui.discovery.metadata import read_metadata
     from recall_tui.export import export
     from recall_tui.settings import Settings
 
-    shape, content = harmed(data)
+    content = harmed(shape, data)
     path = folder / f"session{shape.file.suffix}"
     path.write_bytes(content)
     if shape.format in ("pi", "claude", "codex", "dsh"):
@@ -125,7 +125,8 @@ def main():
 
     def one(data):
         with TemporaryDirectory() as folder, patch.dict(os.environ, RECALL_HOME=f"{folder}/store"):
-            exercise(data or b"\0", Path(folder))
+            data = data or b"\0"
+            exercise(SHAPES[data[0] % len(SHAPES)], data, Path(folder))
 
     with patch("os.fsync"), patch("recall_tui.discovery.liveness.owner", return_value=None):
         atheris.Setup(sys.argv, one)

@@ -1,11 +1,17 @@
 """What the format tests do to a session. Each step opens it anew, as a command would."""
 
+import json
 import os
 from contextlib import contextmanager
 
 from recall_tui import open_session
 
 SUMMARY = "The second oven was the hot one."
+
+
+def save_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
 
 
 @contextmanager
@@ -40,6 +46,7 @@ def prune(path):
 
 
 def restore_all(path):
+    """Gives the bytes of the restored file."""
     with steering(path) as session:
         session.restore_all()
     return path.read_bytes()

@@ -9,6 +9,7 @@ from recall_tui import open_session
 from tests.live.talk import save, step, story
 from tests.transcript import builders
 from tests.transcript.builders import Ask, Step
+from tests.transcript.steps import restore_all
 
 # With Claude Code's file, the prompts are the messages 1, 5 and 9.
 TALK = [*story(1), Step("One."), Ask("Next."), step(2), Step("Two."), Ask("Last."), Step("Done.")]
@@ -25,13 +26,6 @@ def write_block(path, target):
         session.write(force=True)
 
 
-def restored(path):
-    with open_session(path) as session:
-        session.restore_all()
-        session.write(force=True)
-    return path.read_bytes()
-
-
 @pytest.mark.parametrize("builder", [builders.pi, builders.pi_v1])
 @pytest.mark.parametrize(("target", "names"), [("m1..m8", [TALK[0].text]), ("m5..m8", [])])
 def test_pi_gets_a_title_only_where_a_block_would_be_it(tmp_path, builder, target, names):
@@ -39,7 +33,7 @@ def test_pi_gets_a_title_only_where_a_block_would_be_it(tmp_path, builder, targe
     write_block(path, target)
     assert [record["name"] for record in records(path, "session_info")] == names
     assert not open_session(path).problems(written=True)
-    assert restored(path) == original
+    assert restore_all(path) == original
 
 
 def snapshot(prompt, backups, update=False):
@@ -76,7 +70,7 @@ def test_a_block_has_the_checkpoint_from_before_all_its_edits(tmp_path):
     block = records(path, "user")[0]["uuid"]
     assert by_prompt[block] == snapshot(block, {"a": "a@v1", "b": "b@v1"})["snapshot"]
     assert by_prompt[LAST] == snapshot(LAST, {"a": "a@v2", "b": "b@v2"})["snapshot"]
-    assert restored(path) == original
+    assert restore_all(path) == original
 
 
 def test_the_prompts_that_the_host_loses_are_counted_before_the_write(tmp_path, recall):

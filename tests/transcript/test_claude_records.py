@@ -1,11 +1,9 @@
 """Which of Claude Code's records reach the model, as the running host showed it."""
 
-import json
-
 import pytest
 
 from recall_tui import open_session
-from tests.transcript.steps import context
+from tests.transcript.steps import context, save_lines
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
 
@@ -27,9 +25,7 @@ def transcript(tmp_path):
             | record
             for n, record in enumerate(records)
         )
-        path = tmp_path / "s.jsonl"
-        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
-        return path
+        return save_lines(tmp_path / "s.jsonl", lines)
 
     return write
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recall_tui import open_session
-from tests.transcript.steps import context, restore_all, steering
+from tests.transcript.steps import context, restore_all, save_lines, steering
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
 
@@ -43,9 +43,7 @@ def rollout(tmp_path):
             | record
             for n, record in enumerate(records)
         )
-        path = tmp_path / "rollout.jsonl"
-        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
-        return path
+        return save_lines(tmp_path / "rollout.jsonl", lines)
 
     return write
 

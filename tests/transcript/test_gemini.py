@@ -244,7 +244,7 @@ def meaning(path, name, arguments, **response):
         ),
     ],
 )
-def test_what_a_call_did(path, name, arguments, output, action):
+def test_each_tool_is_read_as_what_it_did(path, name, arguments, output, action):
     assert meaning(path, name, arguments, output=output).actions == (action,)
 
 

@@ -61,7 +61,7 @@ def test_a_pointer_whose_first_line_was_edited_is_named(host):
 
 
 @pytest.mark.parametrize("fix", [True, False])
-def test_a_record_that_an_idle_host_hangs_from_inside_a_block(host, fix):
+def test_a_record_that_hangs_from_inside_a_block_is_relinked_by_any_write(host, fix):
     original = host.path.read_bytes()
     inside = open_session(host.path).history.message(8).record.id
     compress(host.path, "m1..m16")

@@ -8,26 +8,18 @@ import pytest
 from recall_tui import open_session
 from tests.live.talk import output, step, story
 from tests.transcript import builders
+from tests.transcript.steps import restore_all, save_lines
 
 
 def save(tmp_path, records):
     for before, record in pairwise(records[1:]):
         record.setdefault("parentId", before["id"])
-    path = tmp_path / "session.jsonl"
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
+    return save_lines(tmp_path / "session.jsonl", records)
 
 
 def written(session):
     session.write()
     return [json.loads(line) for line in session.path.read_text().splitlines()]
-
-
-def assert_restores(path, original):
-    session = open_session(path)
-    session.restore_all()
-    session.write()
-    assert path.read_bytes() == original
 
 
 def edit(id, target, content, **more):
@@ -50,7 +42,7 @@ def test_a_block_leaves_the_prompt_and_the_tools_in_place(tmp_path, records):
     original, session = path.read_bytes(), open_session(path)
     session.compress("m2..m7", summary="Fine.")
     assert written(session)[3]["message"] == tools
-    assert_restores(path, original)
+    assert restore_all(path) == original
 
 
 def test_the_latest_edit_on_the_branch_says_whether_a_message_is_sent(tmp_path, records):
@@ -70,7 +62,7 @@ def test_a_replaced_output_counts_and_is_hidden_as_what_pi_sends(tmp_path, recor
     assert session.history.message(3).parts[0].tokens == pytest.approx(whole / 2, rel=0.3)
     session.discard("m3")
     assert written(session)[-1]["replacement"]["content"][0]["text"].startswith("[RCL:o:")
-    assert_restores(path, original)
+    assert restore_all(path) == original
 
 
 @pytest.mark.parametrize("content", [None, "Short."])
@@ -82,7 +74,7 @@ def test_an_edit_never_lands_on_the_block_that_took_its_message(tmp_path, record
     now = written(session)
     block = next(record for record in now if "[RCL:b:" in json.dumps(record.get("message")))
     assert now[-1]["targetId"] != block["id"]
-    assert_restores(path, original)
+    assert restore_all(path) == original
 
 
 def test_a_custom_tools_input_keeps_the_argument_that_pi_sends_as_its_text(tmp_path, records):
@@ -93,7 +85,7 @@ def test_a_custom_tools_input_keeps_the_argument_that_pi_sends_as_its_text(tmp_p
     original, session = path.read_bytes(), open_session(path)
     session.discard("m3", inputs=True)
     assert written(session)[2]["message"]["content"][-1]["arguments"]["code"].startswith("[RCL:i:")
-    assert_restores(path, original)
+    assert restore_all(path) == original
 
 
 @pytest.mark.parametrize(("model", "role"), [("devstral-2", "assistant"), ("gpt-5", "user")])
@@ -104,7 +96,7 @@ def test_for_mistral_a_block_after_a_result_is_a_reply(tmp_path, records, model,
     original, session = path.read_bytes(), open_session(path)
     session.compress("m4..m7", summary="Fine.")
     assert written(session)[4]["message"]["role"] == role
-    assert_restores(path, original)
+    assert restore_all(path) == original
 
 
 def test_a_plain_log_is_known_as_mistrals_by_its_call_ids(tmp_path):
@@ -115,4 +107,4 @@ def test_a_plain_log_is_known_as_mistrals_by_its_call_ids(tmp_path):
     session = open_session(path)
     session.compress("aB3dE5gH2..aB3dE5gH3", summary="Fine.")
     assert ("tool", "user") not in pairwise(message["role"] for message in written(session))
-    assert_restores(path, lines.encode())
+    assert restore_all(path) == lines.encode()

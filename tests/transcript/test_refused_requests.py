@@ -154,7 +154,7 @@ def test_sound_images_are_no_problem(save, name):
         ([("image/png", png(2001, 1))] * 21, "large-image"),
     ],
 )
-def test_images_that_only_anthropic_refuses(save, name, files, kind):
+def test_some_images_are_a_problem_only_for_anthropic(save, name, files, kind):
     path = save(name, attach(story(name), *files))
     assert kinds(path) == [kind]
     mended(path)
@@ -174,7 +174,7 @@ def test_images_that_only_anthropic_refuses(save, name, files, kind):
     ],
     ids=["sound", "restricted", "long", "locked", "cut", "html"],
 )
-def test_documents(save, data, found):
+def test_a_document_is_a_problem_only_if_it_is_unreadable_or_too_long(save, data, found):
     path = save("claude", attach(story("claude"), ("application/pdf", data), kind="document"))
     assert kinds(path) == found
     assert not found or "application/pdf" not in mended(path).read_text()
@@ -273,7 +273,9 @@ def test_repeated_call_ids_are_sound_elsewhere(save, name):
     ],
     ids=lambda value: value[:20],
 )
-def test_ids_names_and_inputs_that_the_provider_refuses(save, name, model, old, new, kind):
+def test_an_id_name_or_input_that_the_provider_refuses_is_replaced(
+    save, name, model, old, new, kind
+):
     path = save(name, json.loads(json.dumps(story(name, model=model)).replace(old, new)))
     assert set(kinds(path)) == {kind}
     repaired = mended(path)
@@ -398,12 +400,12 @@ def test_unsigned_thinking_is_sound_where_it_is_not_sent_or_not_checked(save, na
     assert kinds(save(name, records)) == []
 
 
-def test_empty_text_in_a_log_for_anthropic(save):
+def test_an_empty_text_in_a_log_for_anthropic_is_replaced(save):
     records = story("anthropic-request")
     records[1]["content"][1]["text"] = "\n\n"
     path = save("anthropic-request", records)
     assert kinds(path) == ["empty-text"]
-    BY_NAME["anthropic-request"].sent(mended(path))
+    assert "oven 1 tray 59" in BY_NAME["anthropic-request"].sent(mended(path))
 
 
 @pytest.mark.parametrize("name", WITH_ERRORS)
@@ -444,7 +446,7 @@ def test_a_refusal_that_a_reply_has_followed_is_over(save):
         ("split-server-tool", "split-server-tool", 6),
     ],
 )
-def test_the_reported_cases(copy_of, case, kind, line):
+def test_a_reported_refusal_is_traced_to_its_line_and_repaired(copy_of, case, kind, line):
     path = copy_of(f"cases/{case}.jsonl")
     os.utime(path, (0, 0))
     cause, error = open_session(path).problems()
@@ -453,7 +455,7 @@ def test_the_reported_cases(copy_of, case, kind, line):
     mended(path)
 
 
-def test_a_corrupt_image_in_a_gemini_response_and_the_error_after_it(save):
+def test_a_corrupt_image_in_a_gemini_response_is_found_and_goes(save):
     records = story("gemini-json", ASKED)
     response = next(one for one in objects(records) if "functionResponse" in one)
     response["functionResponse"]["parts"] = [

@@ -8,6 +8,7 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from tests.session.hosts_in_miniature import Claude, PiVersion1
+from tests.transcript.steps import restore_all
 
 
 def prune(host):
@@ -21,12 +22,6 @@ def prune(host):
     return session
 
 
-def restore_all(path):
-    session = open_session(path)
-    session.restore_all()
-    session.write(force=True)
-
-
 def test_a_moved_file_with_no_ledger_keeps_its_blocks_and_restores(host, scratch_home):
     rows = [(row.id, row.state, row.tier) for row in prune(host).timeline()]
     moved = host.path.rename(host.path.with_name("moved.jsonl"))
@@ -35,8 +30,7 @@ def test_a_moved_file_with_no_ledger_keeps_its_blocks_and_restores(host, scratch
     assert [(row.id, row.state, row.tier) for row in session.timeline()] == rows
     session.restore("b2")
     assert session.timeline()[0].id == "b1"
-    restore_all(moved)
-    assert moved.read_bytes() == host.appended
+    assert restore_all(moved) == host.appended
 
 
 def test_a_fresh_copy_over_a_pruned_file_has_nothing_staged(host):
@@ -83,8 +77,7 @@ def test_a_staged_plan_survives_a_migration(tmp_path):
     migrated = host.path.read_bytes()
     assert open_session(host.path).write().changes == 1
     host.assert_valid()
-    restore_all(host.path)
-    assert host.path.read_bytes() == migrated
+    assert restore_all(host.path) == migrated
 
 
 def test_a_compaction_that_keeps_from_a_block_keeps_all_of_it_once_restored(pi):
@@ -109,8 +102,7 @@ def test_text_that_quotes_a_real_pointer_stays_text(host):
     texts = [text[0]["text"] if isinstance(text, list) else text for text in texts]
     block, output = (next(t for t in texts if t and t.startswith(f"[RCL:{c}:")) for c in "bo")
     host.turn(ask=block, output=output)
-    restore_all(host.path)
-    assert host.path.read_bytes() == host.appended
+    assert restore_all(host.path) == host.appended
 
 
 def test_a_missing_blob_is_named_and_the_rest_restores(pi, scratch_home):
@@ -126,8 +118,7 @@ def test_a_missing_blob_is_named_and_the_rest_restores(pi, scratch_home):
     session.write()
     assert "call_6_0 step 30" in pi.sent()
     kept.rename(blob)
-    restore_all(pi.path)
-    assert pi.path.read_bytes() == pi.appended
+    assert restore_all(pi.path) == pi.appended
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda blob: blob.write_bytes(b"spoilt")])
@@ -141,8 +132,7 @@ def test_a_write_stores_a_block_again_if_it_was_harmed_since_staging(pi, scratch
         harm(blob)
     session.write()
     assert pi.path.read_bytes() != original
-    restore_all(pi.path)
-    assert pi.path.read_bytes() == original
+    assert restore_all(pi.path) == original
 
 
 def test_a_block_whose_blob_is_missing_keeps_its_number_and_stays_in_sight(pi, scratch_home):
@@ -179,5 +169,4 @@ def test_a_summary_or_note_edited_in_the_file_stands_and_still_restores(host):
     host.path.write_bytes(host.path.read_bytes().replace(b"sk-123", b"XXX"))
     session = open_session(host.path)
     assert (session.timeline()[0].title, session.staged()) == ("The key is XXX.", [])
-    restore_all(host.path)
-    assert host.path.read_bytes() == host.appended
+    assert restore_all(host.path) == host.appended
