@@ -6,13 +6,13 @@ plain_text   Markdown, tags, code and paths as plain words for a title
 calls        a call's arguments as text
 titles       what to call a call or a request in a list
 wording      counts and short lists in a sentence
-json_values  reading JSON of unknown shape
+json_values  reading JSON of unknown shape, and picking its fields
 content      what a format reads out of one record
 history      every record and message, as offsets and sizes
 branches     which of them the host would send
 compactions  what a host's own compaction keeps
 operations   the steps of a plan, and the steering they add up to
-versions     what newer stored formats added to them
+newer_fields what newer stored formats added to them
 view         the fold: history + steering = what the model sees
 reasoning    which signed reasoning is still valid in a view
 pins         what nothing may hide

@@ -38,7 +38,7 @@ def texts_of(value: Any) -> list[str]:
     return [text_of(item) for item in value] if isinstance(value, list) else []
 
 
-def strings_in(value: object) -> Iterator[str]:
+def nested_strings(value: object) -> Iterator[str]:
     """Every string at any depth, in order. Keys do not count."""
     waiting = [value]
     while waiting:

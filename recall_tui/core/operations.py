@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from recall_tui.core.content import Json
+from recall_tui.core.newer_fields import NEWER_FIELDS
 from recall_tui.core.tokens import Tally
-from recall_tui.core.versions import NEWER_FIELDS
 
 Actor = Literal["person", "policy", "agent"]
 PinKind = Literal["path", "tool", "message"]

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import objects_of
 
 _PATCH_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _MOST_COMPARED = 2000  # lines; difflib is quadratic
+
+
+class PatchedFile(NamedTuple):
+    verb: str  # "Add File", "Update File", "Delete File" or "Move to"
+    path: str
+    lines: list[str]
 
 
 def replacements(arguments: Json) -> list[tuple[str, str]]:
@@ -45,16 +52,17 @@ def diff_lines(old: str, new: str) -> Iterator[str]:
         yield from (f" {line}" for line in before[old_start:old_at])
 
 
-def patch_files(patch: str) -> list[tuple[str, str, list[str]]]:
-    """The verb, path and lines of each file of a patch in OpenAI's `*** Begin Patch` format."""
-    files: list[tuple[str, str, list[str]]] = []
+def patch_files(patch: str) -> list[PatchedFile]:
+    """The files of a patch in OpenAI's `*** Begin Patch` format."""
+    files: list[PatchedFile] = []
     for line in patch.split("\n"):
         if header := _PATCH_HEADER.match(line):
             if header[1] == "Move to" and files:
-                files[-1] = ("Delete File", *files[-1][1:])
-            files.append((header[1], header[2].strip(), []))
+                files[-1] = files[-1]._replace(verb="Delete File")
+            files.append(PatchedFile(header[1], header[2].strip(), []))
         elif line.startswith("*** End Patch"):
-            files.append(("", "", []))  # takes what follows, such as the end of a here-document
+            # This takes what follows, such as the end of a here-document.
+            files.append(PatchedFile("", "", []))
         elif files:
-            files[-1][2].append(line)
-    return [file for file in files if file[0]]
+            files[-1].lines.append(line)
+    return [file for file in files if file.verb]

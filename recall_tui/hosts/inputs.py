@@ -78,5 +78,5 @@ def _changes(call: ToolCall, edit: Edit) -> tuple[list[Input], tuple[str, ...]]:
 
 def _patch(patch: str, folder: str) -> Iterator[FileChange]:
     edits = tools.patch_edits(patch, folder)
-    for edit, (_, _, lines) in zip(edits, diffs.patch_files(patch), strict=True):
-        yield FileChange(edit, "\n".join(lines).removeprefix("@@\n"))
+    for edit, file in zip(edits, diffs.patch_files(patch), strict=True):
+        yield FileChange(edit, "\n".join(file.lines).removeprefix("@@\n"))

@@ -12,7 +12,7 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import loads
-from recall_tui.core.versions import NEWER_FIELDS
+from recall_tui.core.newer_fields import NEWER_FIELDS
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 from recall_tui.core.content import Entry, Json
-from recall_tui.core.json_values import strings_in
+from recall_tui.core.json_values import nested_strings
 from recall_tui.credentials.erasure import digest
 from recall_tui.credentials.texts import SecretTexts
 from recall_tui.errors import RecallError
@@ -159,4 +159,4 @@ def _is_torn_reasoning(debris: bytes) -> bool:
 
 def _texts(record: Json) -> Iterator[str]:
     """Its prose and signatures, but not its ids and other short names."""
-    return (text for text in strings_in(record) if " " in text or len(text) >= _OPAQUE_FROM)
+    return (text for text in nested_strings(record) if " " in text or len(text) >= _OPAQUE_FROM)
