@@ -8,6 +8,7 @@ from recall_tui.core.actions import Delegation
 from recall_tui.core.history import Call
 from recall_tui.discovery import lookup
 from recall_tui.discovery.metadata import read_metadata
+from recall_tui.hosts.tools import Toolset, delegate
 from recall_tui.transcript.reader import Reader
 
 
@@ -17,7 +18,7 @@ def starts_subagent(call: Call) -> bool:
 
 def transcript_of(reader: Reader, call: Call) -> Path | None:
     """Found by the id in the call's result or, while there is none, by its prompt."""
-    if not starts_subagent(call):
+    if not (_may_delegate(reader.format.tools, call) and starts_subagent(call)):
         return None
     host, own, session_id = reader.host, reader.file.path.resolve(), reader.history.about.session_id
     candidates = host.subagent_files(own, session_id)
@@ -35,3 +36,11 @@ def transcript_of(reader: Reader, call: Call) -> Path | None:
             if metadata.prompt == prompt and metadata.lineage.parent in ("", session_id):
                 return path
     return None
+
+
+def _may_delegate(tools: Toolset, call: Call) -> bool:
+    """Commands are most of the calls and slow to parse. A script has to name the tool it calls."""
+    if call.tool not in tools.shells:
+        return True
+    script = call.input.message.record.body()
+    return any(name.encode() in script for name, read in tools.readers.items() if read is delegate)

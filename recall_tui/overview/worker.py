@@ -6,6 +6,7 @@ would stay with the app. The process reads a listing from each line, and answers
 
 import gc
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -76,4 +77,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    finally:
+        os._exit(0)  # freeing a huge session object by object would take seconds

@@ -12,6 +12,8 @@ from recall_tui.settings import Settings
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.widgets.status import StatusLine
 
+_MUCH_LARGER = 2  # times; such a session gives way to the one under the cursor
+
 
 class Overviews:
     """Slow sessions have a worker of their own, so that a huge one holds up no small one."""
@@ -23,6 +25,7 @@ class Overviews:
         self._wanted: Sequence[Listing] = ()
         self._running: set[str] = set()  # the groups of our tasks that are at work
         self._workers: dict[str, Worker] = {}  # by group
+        self._slow_size = 0  # of the session that the slow worker was last given
 
     def of(self, listing: Listing) -> Overview | Unreadable | None:
         return self._known.get(listing.address)
@@ -30,6 +33,9 @@ class Overviews:
     def want(self, listings: Sequence[Listing]) -> None:
         """The most urgent first, which is the one under the cursor."""
         self._wanted = listings
+        waiting = next(self._unmeasured(slow=True), None)
+        if waiting and waiting is listings[0]:
+            self._make_way(waiting)
         if any(self._unchecked()):
             self._start("cached", self._look_up)
         for group, slow in (("quick", False), ("slow", True)):
@@ -39,16 +45,24 @@ class Overviews:
     def stop(self) -> None:
         """End all work and all processes. `want` starts them again."""
         self._wanted = ()
-        for group in self._running:
-            self._status.workers.cancel_group(self._status, group)
-        self._running.clear()
-        while self._workers:
-            self._workers.popitem()[1].close()
+        for group in {*self._running, *self._workers}:
+            self._end(group)
 
     def forget(self) -> None:
         self.stop()
         self._known.clear()
         self._uncached.clear()
+
+    def _make_way(self, listing: Listing) -> None:
+        if self._slow_size > _MUCH_LARGER * (listing.size or 0):
+            self._slow_size = 0
+            self._end("slow")
+
+    def _end(self, group: str) -> None:
+        self._status.workers.cancel_group(self._status, group)
+        self._running.discard(group)
+        if worker := self._workers.pop(group, None):
+            worker.close()
 
     def _start(self, group: str, step: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
@@ -86,6 +100,8 @@ class Overviews:
     async def _measure(self, group: str, slow: bool) -> None:
         if (listing := next(self._unmeasured(slow), None)) is None:
             return
+        if slow:
+            self._slow_size = listing.size or 0
         worker = self._workers[group] = self._workers.get(group) or Worker()
         found = self._known[listing.address] = await in_thread(lambda: worker.measure(listing))
         if slow or isinstance(found, Unreadable):  # it holds much memory, or may have died

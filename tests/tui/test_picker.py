@@ -132,6 +132,17 @@ async def test_a_huge_session_holds_up_neither_other_rows_nor_opening(folder, he
         await me.until(lambda: not workers())
 
 
+async def test_a_huge_session_gives_way_to_a_large_one_under_the_cursor(folder, held, monkeypatch):
+    Claude(folder / "large.jsonl").turn(ask="The large one")
+    Claude(folder / "huge.jsonl").turn(ask="The huge one").turns(4)
+    monkeypatch.setattr(overviews, "COUNTED_AT_ONCE", 0)
+    async with RecallApp().run_test() as pilot:
+        me = Person(pilot)
+        await me.until(workers)
+        me.app.simulate_key("down")
+        await me.sees("you   The large one")
+
+
 async def test_looking_again_takes_in_what_was_appended(folder):
     host = Claude(folder / "a.jsonl").turn()
     async with opened() as me:

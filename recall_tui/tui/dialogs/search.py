@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
-from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -19,10 +18,10 @@ from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
-from recall_tui.tui.text import KEY, MUTED, count, dotted, fit, label, reasoning_lost, saving
+from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.widgets.canvas import Canvas
-from recall_tui.tui.widgets.hints import Hint, key_name
+from recall_tui.tui.widgets.hints import Hint, filter_chip
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import speaker
 from recall_tui.tui.widgets.viewer import Viewer
@@ -107,7 +106,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             return
         sources = self.result.sources if self.result else {}
         source = "" if self.is_here(hit) else str(sources.get(hit.session, hit.session))
-        where = dotted([hit.target, hit.path, f"in {hit.block}" * bool(hit.block), source])
+        where = dotted(
+            [hit.target, hit.date, hit.path, f"in {hit.block}" * bool(hit.block), source]
+        )
         self._preview.border_title = label(where, " ")
         self._preview.show(lambda: self._preview_sections(hit), matched(hit))
         self.begin(lambda: self._show_cost(hit), "price")
@@ -197,13 +198,10 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             self.status.say(dotted([cost, hits, event, ", ".join(result.layers)], MUTED))
 
     def _draw_chips(self, width: int) -> list[Text]:
-        chips = []
-        for name, pressed in _FILTERS.items():
-            value = self.filters.get(name)
-            usual = "this session" if name == "scope" else f"any {name}"
-            said = (f"{name} {value}", "bold yellow") if value else (usual, MUTED)
-            chips.append(Text.assemble((key_name(pressed), KEY), " ", said))
-            chips[-1].stylize(Style(meta={"@click": f"screen.filter('{name}')"}))
+        chips = (
+            filter_chip(pressed, name, self.filters.get(name), "this session" * (name == "scope"))
+            for name, pressed in _FILTERS.items()
+        )
         whole = self.result and self.result.complete and "semantic" in self.result.layers
         return [
             Text("  ").join(chips),

@@ -59,13 +59,16 @@ def fullness(tokens: Tokens, before: int, after: int) -> Text:
     """The context's size as the provider would report it: with the system prompt and tools."""
     used = after + tokens.overhead
     share, about = used / tokens.window, "~" * tokens.estimated
-    colour = "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"
     return Text.assemble(
         (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
         (f"{about}{short(used)}", "bold"),
         (f" of {'~' * tokens.window_guessed}{short(tokens.window).replace('.0', '')} ", MUTED),
-        (f"{share:.0%}", f"bold {colour}"),
+        (f"{share:.0%}", f"bold {fullness_colour(share)}"),
     )
+
+
+def fullness_colour(share: float) -> str:
+    return "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"
 
 
 def colour_of(kind: str) -> str:

@@ -15,7 +15,7 @@ from recall_tui.reports import Tokens
 from recall_tui.terminal import folder_name
 from recall_tui.tui.text import MUTED, count, dotted, fit, meter, spread, wrapped
 from recall_tui.tui.text_layout import Section, lay_out, lines
-from recall_tui.tui.widgets.gauge import fullness
+from recall_tui.tui.widgets.gauge import fullness, fullness_colour
 
 Found = Overview | Unreadable | None  # None until it has been read
 
@@ -80,7 +80,7 @@ def _fill(tokens: Tokens, width: int) -> Text:
     used = tokens.current + tokens.overhead
     share = used / tokens.window
     about = "~" * (tokens.estimated or tokens.window_guessed)
-    colour = "red" if share >= 0.8 else "yellow" if share >= 0.5 else "green"
+    colour = fullness_colour(share)
     percent = Text(f"{about}{share:.0%}".rjust(5), colour)
     if width < _ROOMY:
         return percent
@@ -121,7 +121,7 @@ def _brief(found: Overview, facts: list[Text], width: int, height: int) -> list[
     """Each text as one paragraph, beside its speaker."""
     inner, room = width - _SPEAKER_CELLS, height - len(facts)
     request, reply = (
-        wrapped(Text(" ".join(one.text.split())) if one else Text("(nothing yet)", MUTED), inner)
+        wrapped(Text(" ".join(one.text.split())) if one else Text("(none)", MUTED), inner)
         for one in (found.request, found.reply)
     )
     request = _cut(request, max(room // 2, room - len(reply)), inner)
@@ -142,7 +142,7 @@ def _passage(
 ) -> list[Text]:
     if excerpt and excerpt.time:
         name += time.strftime(" · %Y-%m-%d %H:%M", time.localtime(excerpt.time))
-    body = Section(excerpt.text, kind) if excerpt else Section("(nothing yet)", "prose", MUTED)
+    body = Section(excerpt.text, kind) if excerpt else Section("(none)", "prose", MUTED)
     pieces = lay_out([Section(name, "heading"), body], width)
     return [Text(), *(line for piece in pieces for line in lines(piece))]
 
