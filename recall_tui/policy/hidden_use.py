@@ -7,7 +7,7 @@ from recall_tui.core.actions import Edit, Read
 from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.core.view import Block, View
-from recall_tui.summary.sentences import names
+from recall_tui.summary.names import names
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from recall_tui.policy import superseded
 from recall_tui.policy.context import HideProposal, PolicyContext
 from recall_tui.policy.finished_calls import FinishedCall, finished_calls
 from recall_tui.summary.findings import error_lines, findings, findings_in
-from recall_tui.summary.sentences import names
+from recall_tui.summary.names import names
 
 _NAMES_THAT_REFER = 3
 

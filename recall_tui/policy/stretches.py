@@ -9,7 +9,8 @@ from recall_tui.core.view import Block
 from recall_tui.plan.spans import originals
 from recall_tui.policy.context import PolicyContext
 from recall_tui.policy.costs import SMALLEST_TOKENS
-from recall_tui.summary.facts import READ_CLOSELY, Account, gather
+from recall_tui.summary.account import Account
+from recall_tui.summary.facts import READ_CLOSELY, gather
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ from recall_tui.policy.context import CompressProposal, PolicyContext, Suggestio
 from recall_tui.policy.finished_calls import finished_calls
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
+from recall_tui.summary.clipping import clip
 from recall_tui.summary.digest import TITLE_WIDTH, essential_tokens, write
 from recall_tui.summary.facts import READ_CLOSELY
-from recall_tui.summary.sentences import clip
 
 LARGEST_STEP, STEP_SHARE = 25_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
-from recall_tui.summary.evidence import is_file_name
+from recall_tui.core.wording import first_few
+from recall_tui.summary.account import Account, Fact
+from recall_tui.summary.clipping import clip
 from recall_tui.summary.excerpts import ESSENTIAL, DigestPiece
-from recall_tui.summary.facts import Account, Fact, gather
+from recall_tui.summary.facts import gather
+from recall_tui.summary.names import is_file_name, names
 from recall_tui.summary.reading import Reading
-from recall_tui.summary.sentences import clip, names
 from recall_tui.summary.whole import parts_kept_whole
 
 TITLE_WIDTH = 70
@@ -20,7 +22,7 @@ _LEFT_OUT_TOKENS = 25
 _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
 _LATEST_CHECKS = 5
-_USUAL_COST = 40
+_USUAL_COST = 40  # tokens of a piece
 
 RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cost
 
@@ -32,7 +34,7 @@ def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int
 
 
 def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
-    """The names `known` are in the context anyway."""
+    """The account in `budget` tokens. Names that are `known` from the context are not listed."""
     heading = title(account)
     room = budget - estimate(heading) - 1
     order = ranked(account)
@@ -111,12 +113,11 @@ def title(account: Account) -> str:
 
 def _files(paths: list[str]) -> str:
     files = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
-    shown = 2 if len("".join(files[:2])) < 45 else 1
-    return ", ".join(files[:shown]) + f" and {len(files) - shown} more" * (len(files) > shown)
+    return first_few(files, 2 if len("".join(files[:2])) < 45 else 1)
 
 
 def _cost(piece: DigestPiece, fact: Fact) -> int:
-    """The first piece pays for the entry's id, speaker and sequel."""
+    """In tokens. Those of the entry's id, speaker and `later` mark count for its first piece."""
     frame = 4 + estimate(fact.speaker + fact.later) + bool(fact.later)
     return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
 
@@ -179,12 +180,12 @@ def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
 
 
 def _price(name: str) -> float:
-    """An attribute such as `console.log` only looks like a file, and is easy to guess."""
+    """What a name's score is divided by. One like `console.log` is easy to guess, so it is dear."""
     return (len(name) + 40) * (2 if "." in name and not is_file_name(name) else 1)
 
 
 def _other_names(account: Account, known: Set[str], tokens: float, beside: int) -> str:
-    """At most their share of the digest, in tokens and in characters."""
+    """The best names, within `tokens` and within their share beside a text of this length."""
     scores = account.scores
     room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
     listed = []

@@ -6,14 +6,8 @@ from functools import cached_property
 
 from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Passage
+from recall_tui.summary.names import is_file_name
 
-# Without a folder, only these endings tell a file from an attribute, a version or a domain.
-_ENDINGS = (
-    "bat c cc cfg cjs conf cpp cs css csv dart ex exs go gradle h hpp html ini ipynb java js json "
-    "jsonc jsonl jsx kt lock lua md mjs php proto ps1 py pyi rb rs rst scala scss sh sql svelte "
-    "swift tf toml ts tsx txt vue xml yaml yml zig"
-)
-_FILE = re.compile(rf"[\w-][\w.-]*\.(?:{'|'.join(_ENDINGS.split())})", re.ASCII)
 _PATH_LIKE = re.compile(r"[\w.~@+*{}<>…$/-]+", re.ASCII)
 _PATTERN = re.compile(r"[*{}<>…$]|\.\.\.")  # a glob, a placeholder or a shortened path
 _PRODUCT = re.compile(r"[A-Z]\w*\.js")  # Node.js
@@ -71,10 +65,6 @@ class Evidence:
         return all(_letters(piece) in self._letters for piece in _OMISSION.split(quotation))
 
 
-def is_file_name(name: str) -> bool:
-    return bool(_FILE.fullmatch(name))
-
-
 def _paths(line: str) -> list[str]:
     words = (word.rstrip("./-") for word in _PATH_LIKE.findall(_slashed(line.replace("**", " "))))
     found = []
@@ -82,11 +72,9 @@ def _paths(line: str) -> list[str]:
         if _PATTERN.search(word) or _PRODUCT.fullmatch(word):
             continue
         steps = word.split("/")
-        if all(map(_FILE.fullmatch, steps)):  # one name, or "a.py/b.py" for both
+        if all(map(is_file_name, steps)):  # one name, or "a.py/b.py" for both
             found += [step for step in steps if not _PRODUCT.fullmatch(step)]
-        elif _ROOTS.match(word) or (
-            _FILE.fullmatch(steps[-1]) and not _PRODUCT.fullmatch(steps[-1])
-        ):
+        elif _ROOTS.match(word) or (is_file_name(steps[-1]) and not _PRODUCT.fullmatch(steps[-1])):
             found.append(word)
     return found
 

@@ -14,11 +14,11 @@ ESSENTIAL = 20.0
 OPENING = 2 * ESSENTIAL
 
 _LONGEST_TEXT = 60_000  # characters; of a longer one, only the ends are read
-_LONGEST_WORDS = 12_000  # beyond this, the middle of a message was hardly typed
+_LONGEST_WORDS = 12_000  # characters; the middle of a longer message was most likely pasted
 _OPENING_WIDTH = 100
 _PIECE_WIDTH = 400
 _WHOLE_LIST = 1200
-_FINDING = 5.0
+_FINDING = 5.0  # the weight of a remark that gives a cause or a decision
 _SENTENCE = re.compile(
     r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}", re.DOTALL
 )
@@ -33,7 +33,7 @@ _LEAST_PASTE = (4, 300)  # lines, or characters
 
 @dataclass(slots=True, eq=False)
 class DigestPiece:
-    text: str  # with the space that parts it from its neighbour
+    text: str  # with the white space between it and the next
     weight: float  # 0 for what is never shown
     needs: "DigestPiece | None" = None  # such as the heading without which it would mislead
 
@@ -46,7 +46,7 @@ def users_words(text: str) -> list[DigestPiece]:
         end = _LONGEST_TEXT // 2
         return [*users_words(text[:end]), DigestPiece(" ", 0), *users_words(text[-end:])[1:]]
     pieces: list[DigestPiece] = []
-    for pasted, run in _runs(text):
+    for pasted, run in _typed_and_pasted(text):
         pieces += _paste(run) if pasted else (DigestPiece(p, ESSENTIAL) for p in _grouped(run))
     first = pieces[0].text
     opening = next(_grouped(first, _OPENING_WIDTH))
@@ -64,15 +64,15 @@ def users_words(text: str) -> list[DigestPiece]:
     return pieces
 
 
-def reply(text: str, weight: float, half_read: int = 1500) -> list[DigestPiece]:
+def reply(text: str, weight: float, fades_over: int = 1500) -> list[DigestPiece]:
     """A reply opens with its outcome and closes with what is left. Its code weighs less.
 
-    Further down, each paragraph adds less: halfway to the least after `half_read` characters.
+    Paragraphs fade to half of `weight`, and are halfway there after `fades_over` characters.
     """
     pieces: list[DigestPiece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(text[:_LONGEST_TEXT].replace("\r\n", "\n")):
-        worth = weight * (0.5 + 0.5 / (1 + read / half_read))
+        worth = weight * (0.5 + 0.5 / (1 + read / fades_over))
         read += 0 if "```" in paragraph else len(paragraph)
         if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:
             lead_in, fence, code = paragraph.partition("```")
@@ -159,8 +159,8 @@ def _grouped(text: str, width: int = _PIECE_WIDTH) -> Iterator[str]:
         yield held
 
 
-def _runs(text: str) -> Iterator[tuple[bool, str]]:
-    """The text in turns of typed and pasted lines."""
+def _typed_and_pasted(text: str) -> Iterator[tuple[bool, str]]:
+    """The text in runs of lines, each with whether it looks pasted."""
     lines = text.splitlines(keepends=True)
     shapes = [_DIGITS.sub("0", line[:40])[:12] for line in lines]
     counts = Counter(shapes)
@@ -187,7 +187,7 @@ def _runs(text: str) -> Iterator[tuple[bool, str]]:
 
 
 def _paste(text: str) -> Iterator[DigestPiece]:
-    """Its first line and its errors say what it is."""
+    """A pasted text in pieces. Its first line and its errors weigh most, and the rest ever less."""
     errors = [line[:40] for line in error_lines(text, 3)]
     held, far = "", 0
     for at, line in enumerate(text.splitlines(keepends=True)):

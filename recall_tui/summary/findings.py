@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from recall_tui.core.actions import Read
 from recall_tui.core.history import Part
-from recall_tui.summary.sentences import clip
+from recall_tui.summary.clipping import clip
 
 MOST_ERRORS = 8
 MOST_TOTALS = 3

@@ -10,7 +10,7 @@ from recall_tui.core.content import Passage
 from recall_tui.core.tokens import estimate
 from recall_tui.credentials import masked
 from recall_tui.summary.evidence import Evidence
-from recall_tui.summary.sentences import names
+from recall_tui.summary.names import names
 
 KEY_TERMS = 10
 LEAST_KEPT = 0.3
@@ -40,9 +40,9 @@ def objection(
 
 
 def strike_unfounded(summary: str, evidence: Evidence) -> tuple[str, str]:
-    """The summary less the odd line whose path or quotation is not in the range, and those claims.
+    """The summary without the lines whose path or quotation is not in the range, and those claims.
 
-    One slip is not worth a whole summary. With more, it stays as it is, for `objection` to reject.
+    If there are many such lines it is returned unchanged, for `objection` to reject.
     """
     title, *lines = summary.split("\n")
     claims = {line: found for line in lines if (found := evidence.unfounded(line))}

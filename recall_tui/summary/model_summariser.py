@@ -26,17 +26,17 @@ from recall_tui.summary.summariser import (
     WritingProgress,
 )
 from recall_tui.summary.whole import parts_kept_whole
+from recall_tui.terminal import printable
 
 Ask = Callable[[Prompt, threading.Event], str]
 
 AT_ONCE = 4
-APPENDIX_SHARE = 0.3
+APPENDIX_SHARE = 0.3  # of the room, for the exact facts below the model's text
 _MOST_FOR_WORDS = 0.6  # of the room, if the user's words need more than that share
 CUT_MARK = "[… cut to fit …]"
 _MOST_CUT = 0.5  # of a summary's lines
 _TICK_SECONDS = 0.1
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
-_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class ModelSummariser(Summariser):
@@ -80,24 +80,24 @@ class ModelSummariser(Summariser):
         draft, span, count = request.draft, request.span, request.draft.tools.count
         passages = list(shown_passages(draft, span.items))
         reading = Reading(draft.view, draft.tools.bodies.contents)
-        exact = gather(reading, originals(draft.view, span.items), parts_kept_whole(reading))
-        for_words = min(essential_tokens(exact), request.aim * _MOST_FOR_WORDS)
-        facts = exact_facts(exact, int(max(request.aim * APPENDIX_SHARE, for_words)))
+        account = gather(reading, originals(draft.view, span.items), parts_kept_whole(reading))
+        for_words = min(essential_tokens(account), request.aim * _MOST_FOR_WORDS)
+        facts = exact_facts(account, int(max(request.aim * APPENDIX_SHARE, for_words)))
         before = lead_in(draft, span)
         prompt = summary_prompt(before, passages, request.aim - count(facts), self._most_characters)
         cached = self._cache.get(prompt)
         reply = cached or self._answer(prompt, stop)
         evidence = Evidence([*before, *passages])
-        account, struck = strike_unfounded(_tidied(reply), evidence)
-        if fault := objection(account, passages, request.size, evidence):
+        summary, struck = strike_unfounded(_tidied(reply), evidence)
+        if fault := objection(summary, passages, request.size, evidence):
             raise RecallError(fault)
-        account = _cut_to_fit(account, lambda text: count(f"{text}\n{facts}") <= request.most)
+        summary = _cut_to_fit(summary, lambda text: count(f"{text}\n{facts}") <= request.most)
         if not cached:
             self._cache.put(prompt, reply)
         # The room that the model left goes to more of the facts.
-        text = f"{account}\n{exact_facts(exact, request.aim - count(account))}"
-        if len(text) < len(account) + len(facts) or count(text) > request.most:
-            text = f"{account}\n{facts}"
+        text = f"{summary}\n{exact_facts(account, request.aim - count(summary))}"
+        if len(text) < len(summary) + len(facts) or count(text) > request.most:
+            text = f"{summary}\n{facts}"
         notice = struck and f"left out the lines that give what the range does not hold: {struck}"
         return Summary(text.strip(), self.writer, notice)
 
@@ -115,17 +115,17 @@ class ModelSummariser(Summariser):
 
 
 def _tidied(reply: str) -> str:
-    text = _CONTROL.sub("", reply).strip()
+    text = printable(reply).strip()
     fenced = _FENCED.fullmatch(text)
     title, *lines = (fenced[1].strip() if fenced else text).split("\n")
     return "\n".join((title.strip("#* "), *filter(str.strip, lines)))
 
 
-def _cut_to_fit(account: str, fits: Callable[[str], bool]) -> str:
+def _cut_to_fit(summary: str, fits: Callable[[str], bool]) -> str:
     """Whole lines go from the end, where the prompt puts what matters least."""
-    if fits(account):
-        return account
-    lines = account.split("\n")
+    if fits(summary):
+        return summary
+    lines = summary.split("\n")
     for kept in range(len(lines) - 1, int(len(lines) * (1 - _MOST_CUT)), -1):
         text = "\n".join((*lines[:kept], CUT_MARK))
         if not lines[kept - 1].endswith(":") and fits(text):

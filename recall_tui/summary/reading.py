@@ -22,13 +22,13 @@ def file_key(path: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What the policy hid was only in the way. What a person or the agent hid is not wanted."""
+    """What a person or the agent hid is withheld. What the policy hid, only for room, is not."""
 
     view: View
     contents: Callable[[Message], Sequence[Content]]
 
     def withheld(self, part: Part) -> bool:
-        # The plan's own entry, since a pin may show the part for a while.
+        # Not `view.hidden`, which leaves out a hidden part for as long as a pin shows it.
         hides = self.view.steering.hides
         hide = hides.get((part.message.key, part.index)) if hides else None
         return bool(hide and not hide.by_policy) or part in self.view.history.lost

@@ -15,7 +15,8 @@ _COMMIT = Meaning((Run("git commit", is_commit=True),))
 class Skimmer:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._models: dict[str, Read | Edit | None] = {}  # what each file tool did the first time
+        # By tool, its first call's action, which later ones are taken to repeat; None if it varies.
+        self._first_actions: dict[str, Read | Edit | None] = {}
 
     def meaning(self, call: Call) -> Meaning | None:
         """None if the call says nothing of files, commits or the user's wishes."""
@@ -28,14 +29,14 @@ class Skimmer:
             return _COMMIT if b"git commit" in record else None
         if not call.output or call.output.is_error:
             return None
-        if call.tool not in self._models:
+        if call.tool not in self._first_actions:
             first, *more = call.meaning.actions
             varies = more or "command" in self._reading.arguments(call)
-            self._models[call.tool] = (
+            self._first_actions[call.tool] = (
                 first if isinstance(first, Read | Edit) and not varies else None
             )
         path = resolve(call.cwd, call.path)
-        match self._models[call.tool]:
+        match self._first_actions[call.tool]:
             case Edit(kind=kind):
                 return Meaning((Edit(path, kind),), done=True)
             case Read():

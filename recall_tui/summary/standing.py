@@ -17,7 +17,8 @@ _CALLS_BACK = 150  # an older outcome says little about now
 _EDITS_BACK = 1000
 _MOST_CHECKS = 5
 _MOST_REQUESTS = 3
-_TELLING_REQUEST = 60  # bytes
+_RESTORING_WORDS = ("checkout", "restore", "reset")
+_FULL_REQUEST = 60  # bytes; a shorter request needs those before it
 
 _FileEdits = list[tuple[Call, Edit]]  # of one file, latest first
 
@@ -63,31 +64,13 @@ class Standing:
         found: list[Words] = []
         for words in islice(self._requests(self.reading.view.history.turns[::-1]), _MOST_REQUESTS):
             found.insert(0, words)
-            if len(words.text.encode()) >= _TELLING_REQUEST:
+            if len(words.text.encode()) >= _FULL_REQUEST:
                 break
         return [words for words in found if words != self.first_request]
 
     @cached_property
-    def words(self) -> list[Words]:
-        """All that the user has said, answers and reasons for refusals included."""
-        said = ((m.id, self.reading.said(part)) for m in self.messages for part in m.parts)
-        return [Words(id, text) for id, text in said if text]
-
-    @cached_property
     def whole(self) -> list[Whole]:
         return kept_whole(self.reading, self.as_of)
-
-    @property
-    def plan(self) -> Whole | None:
-        return next((whole for whole in self.whole if whole.kind == "plan"), None)
-
-    @property
-    def todos(self) -> Whole | None:
-        return next((whole for whole in self.whole if whole.kind == "to-dos"), None)
-
-    @property
-    def instructions(self) -> list[Whole]:
-        return [whole for whole in self.whole if whole.kind in ("skill", "instructions")]
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -109,7 +92,7 @@ class Standing:
                 commands += 1
                 printed = self.reading.printed(call) if len(ran) == 1 else ""
                 troubled = run.outcome == "failed" or runs.errors_of(run, printed)
-                # A command that went wrong once, long ago, was most often put another way.
+                # An old failure of a command that is no test was most often worked around.
                 counts = (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS)
                 good = ((runs.made_good(run, other), id) for id, other in passed if counts)
                 later = next((f"{what} in {id}" for what, id in good if what), "")
@@ -140,16 +123,6 @@ class Standing:
         files = self._uncommitted.items()
         return {path for path, edits in files if not any(is_certain(*edit) for edit in edits)}
 
-    @cached_property
-    def changed(self) -> list[str]:
-        """Every file that a call has edited, latest first."""
-        meanings = (self.reading.meaning(call) for _, call in self._calls_backwards())
-        paths = (edit.path for meaning in meanings if meaning.done for edit in meaning.of(Edit))
-        spellings: dict[str, str] = {}
-        for path in paths:
-            spellings.setdefault(file_key(path), path)
-        return list(map(self.reading.relative, spellings.values()))
-
     @property
     def messages(self) -> list[Message]:
         history = self.reading.view.history
@@ -170,8 +143,8 @@ class Standing:
     @cached_property
     def _since_commit(self) -> tuple[Commit | None, dict[str, _FileEdits]]:
         paths: dict[str, _FileEdits] = {}
-        unreported: Commit | None = None  # the end of a command whose earlier output may tell more
-        later: list[Run] = []
+        unreported: Commit | None = None  # seen to end; an earlier poll may hold git's own line
+        restoring: list[Run] = []  # later commands that may have thrown edits away
         clean = False
         for message, call in islice(self._calls_backwards(), _EDITS_BACK):
             meaning = self.reading.meaning(call)
@@ -186,11 +159,13 @@ class Standing:
                     if run in meaning.actions:
                         return unreported, paths
                 clean = clean or ("git status" in run.command and "working tree clean" in printed)
-                later += [run] * any(word in run.command for word in ("checkout", "res"))
+                restoring += [run] * any(word in run.command for word in _RESTORING_WORDS)
             for edit in (
                 meaning.of(Edit)[::-1] if meaning.done and not (clean or unreported) else ()
             ):
-                if edit.kind == "write" or not any(runs.reverts(run, edit.path) for run in later):
+                if edit.kind == "write" or not any(
+                    runs.reverts(run, edit.path) for run in restoring
+                ):
                     paths.setdefault(file_key(edit.path), []).append((call, edit))
         return unreported, paths
 

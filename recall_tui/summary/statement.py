@@ -7,9 +7,9 @@ from itertools import takewhile
 from recall_tui.core.history import Message
 from recall_tui.core.wording import first_few
 from recall_tui.summary import runs
+from recall_tui.summary.clipping import clip
 from recall_tui.summary.digest import CUT, exact_facts
 from recall_tui.summary.facts import gather
-from recall_tui.summary.sentences import clip
 from recall_tui.summary.standing import Standing, Words
 from recall_tui.summary.whole import Whole
 
@@ -24,7 +24,11 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
     """
     lines = [
         *_requests(standing),
-        *(_whole(whole, standing, is_gone) for whole in standing.whole if _counts(whole, is_gone)),
+        *(
+            _whole(whole, standing, is_gone)
+            for whole in standing.whole
+            if _is_listed(whole, is_gone)
+        ),
         *_checks(standing),
         *_files(standing),
         _directions(shlex.quote(address), standing.as_of),
@@ -62,8 +66,8 @@ def _quoted(words: Words) -> str:
     return f'{words.id} "{text.removesuffix("…")} {CUT}"' if cut else f'{words.id} "{text}"'
 
 
-def _counts(whole: Whole, is_gone: Callable[[Message], bool]) -> bool:
-    """Of what the host has compacted, only the plan is worth a pointer."""
+def _is_listed(whole: Whole, is_gone: Callable[[Message], bool]) -> bool:
+    """Of what the host has compacted, only the plan is worth naming."""
     return whole.kind == "plan" or whole.message.place == "context" or is_gone(whole.message)
 
 

@@ -13,8 +13,8 @@ from recall_tui import hosts
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Read, Skill, Todo, Todos
 from recall_tui.core.history import Call, History, Message, Part
 from recall_tui.core.titles import is_plan
+from recall_tui.summary.clipping import clip
 from recall_tui.summary.reading import Reading
-from recall_tui.summary.sentences import clip
 
 WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
 
@@ -25,12 +25,14 @@ _OPENING = 300
 _PARSED_MESSAGES = 500
 _SHORT_TOKENS = 100
 _PROMISING_TOOL = re.compile(r"(?i)plan|todo|task|skill")
-# For each history: how many messages have been looked through, and the numbers of those that count.
+# For each history: how many messages have been searched, and each candidate's message and part.
 _found: WeakKeyDictionary[History, tuple[int, list[tuple[int, int]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
 class Whole:
+    """A text that the agent needs word for word, so that no summary may stand in for it."""
+
     kind: WholeKind
     name: str
     text: str
@@ -53,7 +55,7 @@ class Whole:
 
 
 def kept_whole(reading: Reading, until: int | None = None) -> list[Whole]:
-    """The latest of each as of a message, oldest first. A discarded one brings back no older."""
+    """The latest of each as of a message, oldest first. If that was discarded, there is none."""
     latest: dict[tuple[str, str], Whole] = {}
     for part in _candidates(reading):
         if part.message.place == "abandoned" or (until and part.message.number > until):
@@ -76,7 +78,7 @@ def parts_kept_whole(reading: Reading) -> set[Part]:
 
 
 def _candidates(reading: Reading) -> list[Part]:
-    """Remembered, since a live session asks at every batch and a history only grows."""
+    """The parts that may hold one. Cached, since a live session asks at every batch."""
     history = reading.view.history
     seen, places = _found.get(history, (0, []))
     added, recent = history.messages[seen:], len(history.messages) - _PARSED_MESSAGES
@@ -146,7 +148,7 @@ def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) 
         reads = meaning.of(Read)
         name = ", ".join(map(reading.relative, meaning.paths))
         if not any(read.first == 1 and (read.last or 100) >= 100 for read in reads):
-            return  # a look at some lines is no loading
+            return  # a look at a few lines does not load the instructions
         yield Whole("instructions", name, reading.printed(call).strip(), parts)
 
 

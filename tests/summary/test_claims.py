@@ -2,7 +2,7 @@
 
 import pytest
 
-from recall_tui.summary.sentences import clip
+from recall_tui.summary.clipping import clip
 from tests.calls.logs import ClaudeLog, CodexLog, printed
 from tests.summary.test_digest import account, edit, entry
 
@@ -159,7 +159,7 @@ def test_two_spellings_are_one_file_where_the_system_ignores_case(story, folder,
     story.call("write", "Done.", path=f"{folder}/menu.ts", content="b")
     assert ("[written anew in" in entry(account(story), first)) == (files == 1)
     standing = story.open().standing()
-    assert len(standing.uncommitted) == len(standing.changed) == files
+    assert len(standing.uncommitted) == files
     assert standing.uncommitted[0] == f"{folder}/menu.ts"
 
 

@@ -49,8 +49,8 @@ def test_it_follows_the_last_block_and_says_where_things_stand(story):
     assert f"- {failed} `pytest` failed: 1 failed" in statement.text
     assert "no commit seen since: new.py\n" in statement.text
     standing = session.standing()
-    assert (standing.uncommitted, standing.changed) == (["new.py"], ["new.py", "old.py"])
-    assert standing.words[0].text == "Move the tariffs."
+    assert standing.uncommitted == ["new.py"]
+    assert standing.first_request.text == "Move the tariffs."
     assert "edited old.py" in session.standing_text(500)
 
 
