@@ -8,10 +8,10 @@ It is replayed in memory, and then a scratch copy is steered for real to get its
 
 import argparse
 import os
-import shutil
-import sys
 import tempfile
 from pathlib import Path
+
+from common import exit_with
 
 from recall_tui import open_session
 from recall_tui.settings import load_settings
@@ -39,9 +39,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("session", type=Path)
     source = parser.parse_args().session
-    folder = Path(tempfile.mkdtemp())
-    os.environ["RECALL_HOME"] = str(folder / "home")
-    try:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        os.environ["RECALL_HOME"] = str(folder / "home")
         settings = load_settings(folder, SETTINGS)
         result = open_session(source, settings=settings, count=False).policy.replay()
         run = result.steered
@@ -65,11 +65,7 @@ def main():
             f"m1 found inside a tier-{tier} block": any(hit.id == "m1" for hit in hits),
             "m1 restored": written.view.state(written.history.message(1)) == "visible",
         }
-    finally:
-        shutil.rmtree(folder)
-    for name, passed in checks.items():
-        print(f"{'met' if passed else 'MISSED':6} {name}")
-    sys.exit(not all(checks.values()))
+    exit_with(checks)
 
 
 if __name__ == "__main__":

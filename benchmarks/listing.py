@@ -6,10 +6,11 @@ Run: python benchmarks/listing.py [SESSION...]   (by default, copies of the samp
 import os
 import shutil
 import sys
-import time
 import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from common import cpu_seconds
 
 from recall_tui import open_session, samples
 from recall_tui.discovery.listings import find_sessions
@@ -17,6 +18,7 @@ from recall_tui.discovery.metadata import END_BYTES
 
 SESSIONS = 2000
 ROUNDS = 7
+TARGET = 3
 PLACES = {
     "claude": ".claude/projects/-work-{folder}/{id}.jsonl",
     "pi": ".pi/agent/sessions/--work-{folder}--/2026-03-01T10-00-00-000Z_{id}.jsonl",
@@ -43,12 +45,6 @@ def read_ends(home: Path) -> None:
             file.read(END_BYTES)
 
 
-def seconds(work) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def main() -> None:
     with TemporaryDirectory() as name:
         home = Path(name)
@@ -59,12 +55,13 @@ def main() -> None:
         given = [Path(word) for word in sys.argv[1:]]
         populate(home, given or [samples.scratch_copy(one, home) for one in samples.NAMES])
         assert len(find_sessions()) == SESSIONS
-        rounds = [(seconds(lambda: read_ends(home)), seconds(find_sessions)) for _ in range(ROUNDS)]
+        rounds = [(cpu_seconds(read_ends, home), cpu_seconds(find_sessions)) for _ in range(ROUNDS)]
     ends, listing = map(min, zip(*rounds, strict=True))
     print(
         f"list {SESSIONS:,} sessions: {listing * 1e3:.0f} ms, {listing / ends:.1f}× "
-        f"reading their ends ({ends * 1e3:.0f} ms); target 3×"
+        f"reading their ends ({ends * 1e3:.0f} ms); target {TARGET}×"
     )
+    sys.exit(listing / ends > TARGET)
 
 
 if __name__ == "__main__":

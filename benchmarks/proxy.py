@@ -8,7 +8,6 @@ the baseline take turns, and medians are compared.
 """
 
 import http.client
-import os
 import random
 import statistics
 import subprocess
@@ -17,9 +16,9 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import orjson
+from common import scratch_store
 
 from recall_tui import open_session
 
@@ -102,10 +101,9 @@ def measure(folder: Path, upstream: int, calls: int) -> float:
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder, ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as server:
-        os.environ |= {"RECALL_HOME": folder, "RECALL_OFFLINE": "1"}
+    with scratch_store() as folder, ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        ratios = [measure(Path(folder), server.server_port, calls) for calls in (100, 400)]
+        ratios = [measure(folder, server.server_port, calls) for calls in (100, 400)]
         server.shutdown()
     sys.exit(max(ratios) > TARGET)
 

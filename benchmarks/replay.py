@@ -13,9 +13,11 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from common import exit_with
+
 from recall_tui import open_session
 
-CHECKED_FROM, LONG_FROM = 100, 200  # calls
+CHECKED_FROM, LONG_FROM = 100, 200  # calls: for the error to count, and for the saving to
 
 
 def replayed(paths):
@@ -69,9 +71,7 @@ def main(paths):
         f"long sessions 2× cheaper: median {median(ratios):.2f}×, "
         f"from {min(ratios):.2f}× to {max(ratios):.2f}×": median(ratios) >= 2,
     }
-    for name, passed in checks.items():
-        print(f"{'met' if passed else 'MISSED':6} {name}")
-    sys.exit(not all(checks.values()))
+    exit_with(checks)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Runs every benchmark, one after another.
+"""Runs the benchmarks, one after another.
 
     python benchmarks/run.py SHARED [--peers BIN] [--model FOLDER] [--no-gigabyte]
 
-SHARED holds `corpus/` and `tools/judge.py`. See docs/measurements.md.
+SHARED holds `corpus/` and `tools/judge.py`. See docs/measurements.md. These are run by
+themselves: search_all, search_exam, tokens and usage.
 """
 
 import argparse

@@ -2,21 +2,22 @@
 
     python benchmarks/search_exam.py EXAM_FOLDER CORPUS_FOLDER [MODEL_FOLDER]
 
-Answers are prose, so this is a proxy: one hit's text has half of the answer's own words.
+Answers are prose, so one counts as found if a hit's text has half of its words.
 """
 
 import json
-import os
 import sys
-import tempfile
 from pathlib import Path
 from statistics import mean
+
+from common import scratch_store
 
 from recall_tui import open_session
 from recall_tui.search.query import parse
 from recall_tui.settings import Settings
 
-_STEM = 5
+TARGET = 0.8
+_STEM = 5  # letters of a word that are compared
 
 
 def stems(text):
@@ -42,13 +43,13 @@ def main():
     exams, corpus, *model = sys.argv[1:]
     settings = Settings(embedding_model=model[0]) if model else Settings(semantic=False)
     results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"RECALL_HOME": scratch, "RECALL_OFFLINE": "1"}
-        for session, questions in sessions(Path(exams), Path(corpus), Path(scratch), settings):
+    with scratch_store() as scratch:
+        for session, questions in sessions(Path(exams), Path(corpus), scratch, settings):
             if warning := session.index.build().warning:
                 sys.exit(warning)
             results += [answered(session, question) for question in questions]
-    print(f"{sum(results)} of {len(results)} answered by the top five; target 80%")
+    print(f"{sum(results)} of {len(results)} answered by the top five; target {TARGET:.0%}")
+    sys.exit(mean(results) < TARGET)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ import random
 import re
 import string
 import sys
-import tempfile
 from pathlib import Path
 from statistics import mean
+
+from common import scratch_store
 
 from recall_tui import open_session
 from recall_tui.search.indexer import searched_texts
@@ -108,11 +109,10 @@ def main():
         print(f"{name:48} {mean(results):.3f}  target {target}  {len(results)} queries", flush=True)
         met.append(mean(results) >= target)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"RECALL_HOME": scratch, "RECALL_OFFLINE": "1"}
+    with scratch_store() as scratch:
         for name, settings, target in variants:
             if options.locomo:
-                recalls = locomo_recall(options.locomo, settings, Path(scratch))
+                recalls = locomo_recall(options.locomo, settings, scratch)
                 report(f"LoCoMo recall@10 ({name})", recalls, target)
             if options.sessions:
                 firsts, top_fives = string_results(options.sessions, settings)

@@ -6,15 +6,13 @@ No query is timed twice. Times are CPU times. Exits with 1 if a kind's median is
 """
 
 import argparse
-import os
 import random
 import sys
-import tempfile
-import time
 from pathlib import Path
 from statistics import median, quantiles
 
 import orjson
+from common import cpu_seconds, scratch_store
 from search_quality import message_texts, rare_strings, with_typo
 
 from recall_tui import open_session
@@ -22,12 +20,6 @@ from recall_tui.settings import Settings
 
 QUERIES_PER_KIND = 60
 TARGET = 0.1
-
-
-def seconds(work, *arguments):
-    start = time.process_time()
-    work(*arguments)
-    return time.process_time() - start
 
 
 def parse(path):
@@ -59,19 +51,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("session", type=Path)
     path = parser.parse_args().session
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"RECALL_HOME": scratch, "RECALL_OFFLINE": "1"}
+    with scratch_store() as scratch:
         session = open_session(path, settings=Settings(semantic=False), count=False)
-        unit = median(seconds(parse, path) for _ in range(5))
+        unit = median(cpu_seconds(parse, path) for _ in range(5))
         print(f"orjson pass    {unit * 1000:.0f} ms")
-        building = seconds(session.index.build)
-        size = sum(file.stat().st_size for file in Path(scratch).rglob("*.sqlite"))
+        building = cpu_seconds(session.index.build)
+        size = sum(file.stat().st_size for file in scratch.rglob("*.sqlite"))
         share = size / path.stat().st_size
         print(f"indexing       {building / unit:.0f}× the pass, {share:.1f}× the file")
         session.search("warm")
         medians = []
         for kind, typed in queries(session).items():
-            ratios = [seconds(session.search, query) / unit for query in typed]
+            ratios = [cpu_seconds(session.search, query) / unit for query in typed]
             medians.append(median(ratios))
             slow = quantiles(ratios, n=10)[-1]
             print(f"{kind:14} median {medians[-1]:.3f}×  90th percentile {slow:.3f}×")

@@ -6,13 +6,13 @@ Run: python benchmarks/usage.py SHARED --ccusage PROGRAM
 import argparse
 import json
 import os
-import resource
 import shutil
-import subprocess
 import sys
 import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from common import timed_output
 
 SESSIONS = 1000
 ROUNDS = 3
@@ -35,9 +35,8 @@ OURS = [sys.executable, "-m", "recall_tui", "usage", "--json"]
 def run(command: list[str], home: Path) -> tuple[dict, float]:
     """Its JSON, and the CPU time that it took."""
     environment = {"HOME": str(home), "PATH": os.environ["PATH"], "RECALL_OFFLINE": "1"}
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(command, env=environment, capture_output=True, check=True)
-    return json.loads(done.stdout), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    output, seconds = timed_output(command, env=environment)
+    return json.loads(output), seconds
 
 
 def totals(corpus: Path, home: Path, theirs: list[str]) -> None:
