@@ -8,6 +8,7 @@ from typing import Literal
 
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge, Rates
 from recall_tui.core.history import History, Part
+from recall_tui.core.operations import Compress, Hide
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.usage.prices import Prices
@@ -21,6 +22,8 @@ _LEAST_SHARE = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Miss:
+    """A call that sent afresh much of what the call before had left in the cache."""
+
     id: str  # of the reply; empty if the call left none
     time: float
     cause: Cause
@@ -31,6 +34,8 @@ class Miss:
 
 @dataclass(frozen=True, slots=True)
 class Resent:
+    """An output, with the calls that sent it and what they paid for it."""
+
     part: Part
     tokens: int
     calls: int
@@ -87,11 +92,16 @@ def resent(
     carried = [0.0, *accumulate(_carried_rate(*step) for step in steps)]
     unpriced = [0, *accumulate(rate is None for rate in rates)]
     summaries = [message.number for message in history.messages if message.role == "summary"]
+    shrinks = [
+        call.message - 1
+        for before, call in pairwise(calls)
+        if before.prompt - call.prompt >= _LEAST_TOKENS
+    ]
     found = []
     for message in (m for m in history.messages if m.place != "abandoned"):
         for part in (part for part in message.parts if part.kind == "output"):
             first = bisect_right(numbers, message.number)
-            end = bisect_right(numbers, _last_sent(view, part, summaries, changes))
+            end = bisect_right(numbers, _last_sent(view, part, summaries, changes, shrinks))
             if first >= end:
                 continue
             tokens, rate, usd = scale(part.tally), rates[first], None
@@ -101,18 +111,25 @@ def resent(
     return sorted(found, key=lambda one: (-(one.usd or 0), -one.tokens * one.calls))
 
 
-def _last_sent(view: View, part: Part, summaries: Sequence[int], changes: Sequence[int]) -> int:
-    """The number of messages when the host compacted it away, or our hiding it took effect."""
+def _last_sent(
+    view: View, part: Part, summaries: Sequence[int], changes: Sequence[int], shrinks: Sequence[int]
+) -> int:
+    """The number of messages when the host compacted it away, or our hiding it took effect.
+
+    `shrinks` has the number of messages at each call that was much smaller than the one before.
+    """
     message = part.message
     ends = [len(view.history.messages)]
     if message.place == "compacted":
         ends += summaries[bisect_right(summaries, message.number) :][:1]
-    hidings = [hide.at] if (hide := view.hidden.get(part)) else []
+    hidings: list[Hide | Compress] = [hide] if (hide := view.hidden.get(part)) else []
     if view.compressed(message) and (block := view.block_around(message)):
         around = (b for b in block.family() if b.first.number <= message.number <= b.last.number)
-        hidings += [one.op.at for one in around]
-    if hidings:
-        ends += changes[bisect_left(changes, min(hidings)) :][:1]
+        hidings += [one.op for one in around]
+    for hiding in hidings:
+        ends += changes[bisect_left(changes, hiding.at) :][:1]
+        if hiding.blob:  # it was found in the file, so the ledger may not know when it was written
+            ends += shrinks[bisect_left(shrinks, hiding.at) :][:1]
     return min(ends)
 
 

@@ -1,6 +1,8 @@
 """Why a session cost what it did."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,18 @@ def test_an_output_is_written_once_and_then_read_until_the_host_compacts(story):
     dearest = open_session(story.path).usage.report().outputs[0]
     assert (dearest.id, dearest.calls) == ("m3", 3)
     assert dearest.usd == pytest.approx(dearest.tokens * (6.25 + 0.5 + 0.5) / 1e6)
+
+
+def test_a_copy_of_a_pruned_session_is_not_charged_for_what_it_no_longer_sent(story, tmp_path):
+    story.call(0, 1000, LONG).call(1000, 12_000)
+    session = open_session(story.path)
+    session.discard("m3", force=True)
+    session.write(force=True)
+    story.records = list(map(json.loads, story.path.read_text().splitlines()))
+    story.call(1000, 100).call(1100, 0).call(1100, 0)
+    for path in (story.path, Path(shutil.copy(story.path, tmp_path / "copy.jsonl"))):
+        dearest = open_session(path).usage.report().outputs[0]
+        assert (dearest.id, dearest.calls) == ("m3", 1)
 
 
 def tool(name):
