@@ -17,7 +17,7 @@ _ERROR_CHARS = 2000
 _PRINTERS = ("echo", "printf", "pwd", "true")
 _COMPARERS = ("grep", "egrep", "rg", "diff", "test")  # their status is an answer, not a failure
 _MOVES = re.compile(r"\b(?:cd|pushd|popd)\b")
-_OPENS_WITH_MOVE = re.compile(r"(?i)\s*(?:cd|pushd|set-location|push-location) ")
+_OPENS_WITH_MOVE = re.compile(r"(?i)\s*(?:cd|pushd|set-location|push-location) ([^;&|\n]*)")
 _NO_FOLDER = re.compile(
     r"(?i)^\S*(?: line \d+:| \d+:)? ?cd:.*(?:no such file|can't cd)", re.MULTILINE
 )
@@ -63,6 +63,12 @@ def patch_in(command: object) -> str:
             return patch
     script = script_in(command)
     return script if script.startswith("apply_patch <<") else ""
+
+
+def opening_move(script: str) -> str:
+    """The folder that a script in any shell begins by moving to, as it is written."""
+    found = _OPENS_WITH_MOVE.match(script)
+    return found[1].strip().strip("'\"") if found else ""
 
 
 def unparsed_run(script: str, folder: str, result: Result) -> Run:

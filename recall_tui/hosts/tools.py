@@ -100,6 +100,8 @@ class Toolset:
     shells: frozenset[str] = frozenset()
     # The calls that such a script makes, or the script itself if they cannot all be told.
     inner_calls: Callable[[ToolCall], list[ToolCall] | Program] = lambda call: []
+    # Whether its shell stays in the folder that a command has moved to.
+    keeps_folder: bool = False
 
     def read(self, call: ToolCall) -> Meaning:
         refusal = self.refusal and call.is_error and self.refusal.match(call.output or "")
@@ -122,11 +124,15 @@ class Toolset:
         return Meaning(actions, call.succeeded, failed, by_shell=by_shell, purpose=purpose)
 
 
+def is_absolute(path: str) -> bool:
+    return bool(_ABSOLUTE.match(path))
+
+
 def resolve(folder: str, path: str) -> str:
     folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
     if folder[1:3] == ":/" and (drive := _GIT_BASH_DRIVE.match(path)):
         path = f"{drive[1].upper()}:/{path[drive.end() :]}"
-    joined = path if _ABSOLUTE.match(path) else posixpath.join(folder, path)
+    joined = path if is_absolute(path) else posixpath.join(folder, path)
     return posixpath.normpath(joined) if joined else ""
 
 

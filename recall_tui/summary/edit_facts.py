@@ -131,7 +131,7 @@ class EditFacts:
         since = f" from m{edits.first} on" * (edits.first != edits.fact.number)
         noun = "times" if edits.verb == _UNSURE_VERB else "edits"
         times = f" ({edits.count} {noun}{since})" * (edits.count > 1)
-        head.text = f"{edits.verb} {clip(self._reading.relative(path), 300)}{times}"
+        head.text = f"{edits.verb} {clip(self._reading.edited_file(path), 300)}{times}"
         if edits.fact.later or not (edits.lines or edits.removed):
             return
         lines = [line for line in edits.lines if _WORTH_SHOWING.match(line[:200])]

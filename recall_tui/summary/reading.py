@@ -10,6 +10,7 @@ from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
 from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.view import View
+from recall_tui.hosts.tools import is_absolute
 from recall_tui.summary.findings import without_asides
 
 _CASELESS_ROOT = re.compile(r"/Users/|[A-Za-z]:/")  # macOS and Windows
@@ -73,6 +74,11 @@ class Reading:
             return meaning
         actions = tuple(action for action in meaning.actions if isinstance(action, kinds))
         return replace(meaning, actions=actions, reason="")
+
+    def edited_file(self, path: str) -> str:
+        """As `relative`. A path whose folder the records do not show is marked as cut."""
+        unplaced = self.view.history.about.cwd and not (is_absolute(path) or path[:1] == "~")
+        return f"…/{path}" if unplaced else self.relative(path)
 
     def relative(self, path: str) -> str:
         cwd = self.view.history.about.cwd.replace("\\", "/")

@@ -131,7 +131,7 @@ class Standing:
     @cached_property
     def _uncommitted(self) -> dict[str, _FileEdits]:
         lasting = (edits for edits in self._since_commit[1].values() if not self._undone(edits))
-        return {self.reading.relative(edits[0][1].path): edits for edits in lasting}
+        return {self.reading.edited_file(edits[0][1].path): edits for edits in lasting}
 
     def _undone(self, edits: _FileEdits) -> bool:
         """Whether later edits have put back all that earlier ones changed."""

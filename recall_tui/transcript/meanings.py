@@ -1,18 +1,21 @@
 """What each call did, read by the host's own code when it is first asked for."""
 
+import dataclasses
 from dataclasses import dataclass
 from itertools import islice
 
 from msgspec.structs import replace
 
-from recall_tui.core.actions import Meaning, Run, Wait
+from recall_tui.core.actions import Edit, Meaning, Run, Wait
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.inputs import Input
 from recall_tui.hosts.inputs import inputs_of
-from recall_tui.hosts.tools import ToolCall, Toolset
+from recall_tui.hosts.shell import opening_move, script_in
+from recall_tui.hosts.tools import ToolCall, Toolset, is_absolute, resolve
 from recall_tui.transcript.bodies import Bodies
 
-_MOST_CALLS_BACK = 300  # how far before a poll its command is looked for
+_MOST_CALLS_BACK = 300  # how far back a polled command or a file is looked for
+_MOST_CALLS_SINCE_MOVE = 20
 
 
 @dataclass(slots=True)
@@ -68,10 +71,34 @@ class Meanings:
             call.cwd, bodies.text(body) if body else "",
         )  # fmt: skip
         meaning = self._tools.read(recorded)
+        if call.tool in self._tools.shells and meaning.of(Edit) and self._has_stale_folder(call):
+            meaning = self._with_relative_edits(call, recorded, meaning)
         if output and output.most_tokens:  # the model was sent less than the file holds
             meaning = meaning.cut_short()
         known = call.cache = _Known(output, body, meaning, traced=not meaning.of(Wait))
         return known
+
+    def _has_stale_folder(self, call: Call) -> bool:
+        """Whether the shell has moved into a subfolder, although the records show no change."""
+        for earlier in islice(call.earlier(), _MOST_CALLS_SINCE_MOVE):
+            if not self._tools.keeps_folder or earlier.cwd != call.cwd:
+                break
+            arguments = self._bodies.content(earlier.input).arguments or {}
+            if target := opening_move(script_in(arguments.get("command"))):
+                return resolve(call.cwd, target).startswith(f"{resolve(call.cwd, '')}/")
+        return False
+
+    def _with_relative_edits(self, call: Call, recorded: ToolCall, meaning: Meaning) -> Meaning:
+        """An edited path is joined to the recorded folder only if that gives a known file."""
+        edits = self._tools.read(dataclasses.replace(recorded, cwd="")).of(Edit)
+        paths = {resolve(call.cwd, e.path): e.path for e in edits if not is_absolute(e.path)}
+        for earlier in islice(call.earlier(), _MOST_CALLS_BACK):
+            paths.pop(resolve(earlier.cwd, earlier.path), None)
+        actions = (
+            replace(a, path=paths.get(a.path, a.path)) if isinstance(a, Edit) else a
+            for a in meaning.actions
+        )
+        return replace(meaning, actions=tuple(actions))
 
     def _traced(self, call: Call, wait: Wait) -> Wait:
         """The poll with the command that it polls."""

@@ -64,6 +64,33 @@ def test_powershell_does_not_run_in_the_folder_that_it_leaves(claude):
     assert "npm run build` ran" in account(claude)
 
 
+@pytest.mark.parametrize(
+    ("move", "recorded", "named"),
+    [
+        ("Set-Location /app/site; npm ci", "/app", "…/a.json"),
+        ("cd site && npm ci", "/app", "…/a.json"),
+        ("cd site && npm ci", "/app/site", "site/a.json"),
+        ("cd /app && npm ci", "/app", "a.json"),
+    ],
+)
+def test_a_file_is_not_placed_in_a_folder_that_the_shell_has_left(claude, move, recorded, named):
+    claude.ask("Build.")
+    claude.call("Bash" if move.startswith("cd") else "PowerShell", "added 3 packages", command=move)
+    claude.cwd = recorded
+    claude.call("Bash", "", command="echo {} > a.json")
+    claude.cwd = "/app"
+    claude.ask("Thanks.")
+    assert entry(account(claude), "m5") == f"m5 wrote {named}"
+    assert f"seen since: {named}\n" in statement(claude)
+
+
+def test_a_file_that_the_agent_has_read_keeps_its_place_after_a_move(claude):
+    claude.call("Read", "{}", file_path="/app/a.json")
+    claude.call("Bash", "added 3 packages", command="cd site && npm ci")
+    claude.call("Bash", "", command="echo {} > a.json")
+    assert "seen since: a.json\n" in statement(claude)
+
+
 def test_a_command_that_the_agent_interrupts_has_not_failed(codex):
     codex.shell("gh pr checks --watch", "pending", session_id=7)
     source = 'text(await tools.write_stdin({session_id: 7, chars: "\\u0003"}))'

@@ -102,4 +102,5 @@ TOOLS = Toolset(
     _REFUSAL,
     frozenset({"AskUserQuestion"}),
     shells=frozenset({"Bash", "PowerShell"}),
+    keeps_folder=True,
 )
