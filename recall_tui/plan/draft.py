@@ -29,13 +29,11 @@ from recall_tui.credentials import masked
 from recall_tui.errors import ProtectedError, RecallError
 from recall_tui.plan import pins, restoration, statements, targets
 from recall_tui.plan.resources import Resources
-from recall_tui.plan.spans import Span, originals, span_of
+from recall_tui.plan.spans import SHRINKS_BY, Span, originals, span_of
 from recall_tui.plan.targets import Target
 from recall_tui.transcript.damage.pointers import strays
 
-# How much smaller than its range a default digest aims to be, by tier.
-_DIGEST_RATIOS = {1: 20, 2: 4, 3: 3}
-_DIGEST_TOKENS = (200, 2500)
+_DIGEST_TOKENS = (200, 2500)  # the least and the most
 _MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
 
 
@@ -47,10 +45,10 @@ class Draft:
         self.tools, self.by = tools, by
         self.guard = Guard(view, tools.rules)
         self.operations: list[Operation] = []
-        self.touched: list[str] = []
-        self.skipped: list[str] = []
-        self.lost: list[str] = []
-        self.remark = ""  # follows the label
+        self.touched: list[str] = []  # the ids of what the operations change
+        self.skipped: list[str] = []  # a reason for each target that was passed over
+        self.lost: list[str] = []  # a reason for each that could not be restored
+        self.remark = ""  # to be added to the step's label
         self.force = force and by == "person"
         self._last_block = last_block
         self._stated = (view, 0)  # the view that the statement fits, and the operations up to it
@@ -81,6 +79,7 @@ class Draft:
 
     @property
     def now(self) -> int:
+        """The length of the history, by which operations are dated."""
         return len(self.view.history.messages)
 
     def fork(self) -> "Draft":
@@ -115,9 +114,7 @@ class Draft:
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
         note = masked(note)
         hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", self.by == "policy")
-        stand_in = pointers.stand_in(hide, content)
-        text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
-        hide = replace(hide, tokens=self.tools.count(text))
+        hide = self.counted(hide, content)
         left = scale(part.tally_at(hide.tokens))
         earlier = self.view.hidden.get(part)
         if earlier and hide.tokens >= earlier.tokens and earlier.by_policy <= hide.by_policy:
@@ -128,7 +125,14 @@ class Draft:
             )
         self.add(((call and call.output) or part).id, hide)  # the id of its row
 
+    def counted(self, hide: Hide, content: Content) -> Hide:
+        """The operation with the size of the pointer that it leaves in this content's place."""
+        stand_in = pointers.stand_in(hide, content)
+        text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+        return replace(hide, tokens=self.tools.count(text))
+
     def refusal(self, part: Part) -> RecallError | None:
+        """Why the part may not be hidden, if it may not."""
         message = part.message
         if part.kind == "thinking":
             return RecallError(
@@ -167,7 +171,7 @@ class Draft:
     def digest(self, span: Span) -> str:
         size = self.tools.scale.raw(span.tally)
         least, most = _DIGEST_TOKENS
-        budget = min(max(size // _DIGEST_RATIOS[span.tier], least), most, size // 2)
+        budget = min(max(size // SHRINKS_BY[span.tier], least), most, size // 2)
         messages = originals(self.view, span.items)
         return masked(self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS)))
 
@@ -275,6 +279,7 @@ class Draft:
             self.skipped += map(str, refusals)
 
     def _hideable(self, target: Target, inputs: bool) -> list[Part]:
+        """The parts that a target means: a call stands for its results, unless `inputs`."""
         if target.block:
             raise RecallError(
                 f"{target.text} is a block, so it is hidden already; "
@@ -305,10 +310,7 @@ class Draft:
 
     def _sized(self, block: Compress, before: Tally, name: str) -> Compress:
         block = replace(block, tokens=self.tools.count(pointers.block_text(block)))
-        was, now = (
-            self.tools.scale(before),
-            self.tools.scale(block.tally),
-        )
+        was, now = self.tools.scale(before), self.tools.scale(block.tally)
         if now >= was:
             raise RecallError(
                 f"compressing {name} would save nothing: it has {was} tokens, and the summary {now}"

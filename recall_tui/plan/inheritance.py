@@ -53,7 +53,7 @@ class Overlap:
 
     @property
     def is_new_fork(self) -> bool:
-        """A fork that has gone its own way for long is not to be changed by surprise."""
+        """Only a fork with at most one reply of its own inherits: later it would be a surprise."""
         return self.own_replies <= 1 and any(_is_reply(copy) for _, copy in self.pairs)
 
     def length(self, at: int) -> int:
@@ -119,7 +119,7 @@ def _periods(parent: Plan, overlap: Overlap) -> Iterator[Period]:
         if period.at < last:
             added, removed = overlap.edits(period.added), overlap.edits(period.removed)
             yield replace(period, at=overlap.length(period.at), added=added, removed=removed)
-    yield Period(copied, known=False)  # nobody noted what a reply since the fork was asked with
+    yield Period(copied, known=False)  # what was sent since the fork was not logged
 
 
 def _shape(message: Message) -> tuple[str, str, list[str]]:

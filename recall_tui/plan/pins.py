@@ -6,6 +6,7 @@ from itertools import chain, groupby
 from recall_tui.core.operations import Pin
 from recall_tui.core.pins import Pins
 from recall_tui.core.view import View
+from recall_tui.core.wording import counted
 from recall_tui.errors import RecallError
 from recall_tui.plan import targets
 from recall_tui.store.blobs import Blobs
@@ -28,7 +29,7 @@ def coverage(view: View, pins: list[Pin]) -> str:
     if idle := [name for name, held in counts.items() if not held]:
         return f" ({', '.join(idle)} matches no call in the context)"
     total = sum(counts.values())
-    return f" (holds {total} call{'s' * (total != 1)})" if total else ""
+    return f" (holds {counted(total, 'call')})" if total else ""
 
 
 def pin_name(view: View, pin: Pin) -> str:

@@ -3,8 +3,7 @@
 import hashlib
 import os
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 
 from recall_tui.core import branches
 from recall_tui.core.history import History
@@ -23,6 +22,7 @@ from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Saving
 from recall_tui.core.view import View
 from recall_tui.plan.reasoning import Reasoning
+from recall_tui.plan.staged import content_changes
 from recall_tui.reports import Staged
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Ledger, Step
@@ -42,15 +42,16 @@ class Plan:
     That is how a moved, copied or forked session, or one whose ledger is lost, gets its plan back.
     """
 
-    def __init__(self, home: Home, reader: Reader, standing: Iterable[Pin]) -> None:
+    def __init__(self, home: Home, reader: Reader, settings_pins: Iterable[Pin]) -> None:
         self.name = plan_name(reader)
         self.ledger = Ledger(home, self.name, reader.file.path.resolve())
-        self._reader, self._standing = reader, tuple(standing)
+        self._reader, self._settings_pins = reader, tuple(settings_pins)
         self._folded: list[Step] = []
+        # What the file holds and the ledger does not know of, as a step that `settle` will store.
         self._adoption: Step | None = None
         self._fingerprint = reader.fingerprint
         self._repaired_at = 0
-        self.view = View(reader.history, Steering(), self._standing)
+        self.view = View(reader.history, Steering(), self._settings_pins)
         self._written = View(reader.history, _steering(reader.operations), as_written=True)
         self._written = self._written.omitting(reader.omitted.keys())
         self.reasoning = Reasoning(reader, self.ledger, lambda: self.written)
@@ -74,6 +75,7 @@ class Plan:
 
     @property
     def savings(self) -> list[Saving]:
+        """How much smaller the requests were, from each length of the history on."""
         known, history = self.ledger.savings, self._reader.history
         if self._adoption:
             known = [*known, self._file_saving()]
@@ -113,12 +115,12 @@ class Plan:
                 self.view = view
         else:
             operations = (op for step in steps for op in step.operations)
-            self.view = View(history, _steering(operations), self._standing)
+            self.view = View(history, _steering(operations), self._settings_pins)
         self._folded = list(steps)
         if self.view.steering.repaired_at != self._repaired_at:
             self._repaired_at = self.view.steering.repaired_at
             branches.retrace(history, self._repaired_at)
-            self.view = View(history, self.view.steering, self._standing)
+            self.view = View(history, self.view.steering, self._settings_pins)
         self.reasoning.infer(adopting=self._adoption is not None)
         self.view = self.reasoning.applied(self.view)
 
@@ -143,7 +145,7 @@ class Plan:
         if at and messages[-1].role == "assistant" and not messages[-1].parts:
             at -= 1  # a host may store the reply, still empty, before it asks for it
         if START in own and not self.ledger.has_log:
-            # Or it makes its file only with the first reply, which then had our tools already.
+            # A host may make its file only after the first reply, which had our tools already.
             replies = {m.exchange for m in messages[:at] if m.role == "assistant"}
             at = at if len(replies) > 1 else 0
         if period := self.reasoning.from_proxy(self.view, own, at, known):
@@ -181,8 +183,8 @@ class Plan:
         return self._written
 
     def staged(self, scale: Scale, writing: bool = False) -> list[Staged]:
-        """Reasoning goes with the change that invalidates it, and is listed only by itself."""
-        if changes := self._staged_content(scale):
+        """Left-out reasoning is listed only if nothing else is, being part of any other change."""
+        if changes := content_changes(self.view, self.written, self._written_blocks, scale):
             return changes
         if self.reasoning.log.last.live and not writing:
             return []
@@ -193,26 +195,6 @@ class Plan:
         if view.omitted - self.written.omitted:
             return [Staged("repair", "reasoning", "leave out invalid reasoning", saved)]
         return [Staged("restore", "reasoning", "put the reasoning back", saved)]
-
-    def _staged_content(self, scale: Scale) -> list[Staged]:
-        planned, written = _effects(self.view, scale), _effects(self.written, scale)
-        standing = {block.op.number for block in self.written.blocks}
-        for block in self._written_blocks:
-            if block.number not in standing:  # the host has since compacted or rewound into it
-                written[block] = Staged("compress", f"b{block.number}", block.label, 0)
-        new = [effect for key, effect in planned.items() if key not in written]
-        changed = {effect.id for effect in new}
-        gone = (effect for key, effect in written.items() if key not in planned)
-        covered = _covered(self.view) if self.view.blocks else set()
-        return new + [
-            replace(
-                effect,
-                action="discard" if effect.action == "quote" else "restore",
-                saved=-effect.saved,
-            )
-            for effect in gone
-            if effect.id not in changed and effect.id not in covered
-        ]
 
     def _file_saving(self) -> Saving:
         made = (op.at for op in self._reader.operations if isinstance(op, Hide | Compress | Quote))
@@ -235,45 +217,3 @@ def _outermost(operations: list[Operation], history: History) -> list[Compress]:
             blocks.pop()
         blocks.append(block)
     return blocks
-
-
-def _covered(view: View) -> set[str]:
-    """The ids of what now lies inside a block. Its pointer leaves the file, but is not restored."""
-    inner = {block.id for outer in view.blocks for block in outer.family()}
-    return inner | {part.id for part in view.hidden if view.compressed(part.message)}
-
-
-def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
-    """Each change that a view makes to a file. Two keys are equal only if the texts written are."""
-    effects: dict[Hashable, Staged] = {}
-    for part, hide in view.hidden.items():
-        if not view.compressed(part.message):
-            saved = scale(part.tally) - scale(view.part_tally(part))
-            action = "extract" if hide.note else "discard"
-            effects[part, hide.label, hide.note] = Staged(action, part.id, hide.label, saved)
-    for block in view.blocks:
-        saved = scale(block.before) - scale(block.tally)
-        title = f"{block.first.id}–{block.last.id} {block.op.summary.partition(chr(10))[0]}"
-        inner = tuple(one.op.number for one in block.family())
-        effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
-    for _, quote in view.quotes:
-        if quote.is_statement:  # it comes and goes with the blocks
-            continue
-        id = _id_of(view.history, quote.key)
-        size = scale(quote.tally)
-        effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
-    if repaired_at := view.steering.repaired_at:
-        effects["repair", repaired_at] = Staged("repair", "file", "repair the damage", 0)
-    for call, names in view.renamed().items():
-        effects[call, names] = Staged("repair", call.input.id, "rename the call", 0)
-    for part in sorted(view.refused, key=lambda part: (part.message.number, part.index)):
-        if not view.compressed(part.message):
-            effects["omit", part] = Staged(
-                "repair", part.id, "leave out the thinking", scale(part.tally)
-            )
-    return effects
-
-
-def _id_of(history: History, key: str) -> str:
-    message = history.by_key.get(key)
-    return f"q{message.number}" if message else "q"

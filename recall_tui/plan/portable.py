@@ -20,7 +20,7 @@ _TEXTS = ("label", "note", "summary", "text", "value")
 
 
 def by_numbers(view: View, clean: Callable[[str], str]) -> list[Json]:
-    """Each names its messages by number, and has its texts cleaned."""
+    """The view's operations, each naming its messages by number and with its texts cleaned."""
     by_key, listed = view.history.by_key, []
     for op in map(to_json, _operations(view)):
         named = {name: op[name].removeprefix(STATEMENT) for name in _key_fields(op)}
@@ -38,13 +38,14 @@ def by_numbers(view: View, clean: Callable[[str], str]) -> list[Json]:
 
 
 def by_keys(listed: list[Json], history: History) -> list[Operation]:
+    """The reverse of `by_numbers`, for the history as it is after the redaction."""
     operations = []
     for op in map(dict, listed):
         messages = {name: history.message(number) for name, number in op.pop("numbers").items()}
         op |= {name: op[name] + message.key for name, message in messages.items()}
         if "part" in op:
             op["part"] = _hideable(messages["key"])[op["part"]]
-        if "omits" in op:  # of that thinking, some may be destroyed by now
+        if "omits" in op:  # the redaction may have removed some of that thinking
             parts = (p for n, at in op["omits"] for p in history.message(n).parts[at : at + 1])
             op["omits"] = [(p.message.key, p.index) for p in parts if p.kind == "thinking"]
         operations.append(from_json(op))

@@ -29,7 +29,9 @@ class Reasoning:
         """`written` gives the view that the host's file holds."""
         self._reader, self._ledger, self._written = reader, ledger, written
         self._inferred: SendLog | None = None
+        # How the file differed from the original, if it came with invalid reasoning.
         self._inferred_flaw: frozenset[Difference] | None = None
+        # What `applied` last went by, and what `_start` gave for that.
         self._check: tuple[object, ReasoningCheck | None, Set[Message]] | None = None
 
     @property
@@ -46,7 +48,7 @@ class Reasoning:
             self._inferred_flaw = frozenset(self._inferred.current) if flawed else None
 
     def record_inferred(self) -> None:
-        """Under the ledger's lock."""
+        """Store the inferred log. The caller holds the ledger's lock."""
         if self._inferred and (self._inferred.periods[1:] or self._ledger.has_log):
             self._ledger.start_log(self._inferred.periods[1:], self._inferred_flaw is not None)
             self._inferred = None
@@ -80,7 +82,7 @@ class Reasoning:
         """The reasoning that a file with this view would hold, although a provider refuses it."""
         if not view.history.has_signed:
             return []
-        edits = self._edits(view, self._ledger.hashes)
+        edits = self._differences(view, self._ledger.hashes)
         found = ReasoningCheck(view, edits, self.log, view.omitted).advance() - view.omitted
         return sorted(found, key=lambda message: message.number)
 
@@ -111,13 +113,13 @@ class Reasoning:
 
     def from_file(self, view: View, hashes: Mapping[str, str]) -> Period | None:
         """The period that starts when the host sends a file with this view."""
-        edits = self._edits(view, hashes) | omissions(view.omitted)
+        edits = self._differences(view, hashes) | omissions(view.omitted)
         return self.log.next_period(len(view.history.messages), edits)
 
     def from_proxy(self, view: View, own: Iterable[str], at: int, known: bool) -> Period | None:
         """The period in which a proxy sends this view. `own` are the keys of its own changes."""
-        edits, written = self._edits(view, {}), self._edits(self._written(), {})
-        # A proxy words a pointer as the file does, but only a plain log has blocks alike too.
+        edits, written = self._differences(view, {}), self._differences(self._written(), {})
+        # A proxy sends a pointer as the file would. For blocks, that holds only of a plain log.
         alike = ("hide", "block", "quote") if self._reader.format.plain_log else ("hide",)
         unlike = [edit for edit in edits - written if edit.kind not in alike]
         unlike += [edit for edit in written - edits if edit.kind != "hide"]
@@ -131,11 +133,11 @@ class Reasoning:
         """A check to run or, where nothing new is to be left out, what stays left out."""
         log, steering = self.log, view.steering
         if live:
-            edits = self._edits(view, {}) | {e for e in log.current if e.kind == "live"}
+            edits = self._differences(view, {}) | {e for e in log.current if e.kind == "live"}
             return ReasoningCheck(view, edits, log, self._written().omitted), set()
         if steering.exact:
             return None, set()
-        edits = self._edits(view, hashes)
+        edits = self._differences(view, hashes)
         # Opening a file changes nothing in it, so a flaw that it came with waits for a repair.
         flaw = self._inferred_flaw if self._inferred else self._ledger.flawed
         if flaw and not steering.reasoning_repaired:
@@ -146,7 +148,7 @@ class Reasoning:
                 }
         return ReasoningCheck(view, edits, log, set()), set()
 
-    def _edits(self, view: View, hashes: Mapping[str, str]) -> set[Difference]:
+    def _differences(self, view: View, hashes: Mapping[str, str]) -> set[Difference]:
         repaired = [*_repaired(self._reader, view.steering.repaired_at)]
         repaired += [part.message for part in view.refused if not view.compressed(part.message)]
         repaired += [call.input.message for call in view.renamed()]
@@ -158,7 +160,7 @@ class Reasoning:
     def _infer_log(self, adopting: bool) -> SendLog:
         """For a file that was moved or forked, or whose plan is of version 1."""
         written, log = self._written(), SendLog()
-        in_file = self._edits(written, {}) | omissions(written.omitted)
+        in_file = self._differences(written, {}) | omissions(written.omitted)
         states = {"original": set(), "unknown": set(), "file": in_file}
         origins = self._origins(adopting)
         for origin, group in groupby(origins, key=lambda pair: pair[1]):

@@ -2,11 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import replace
 
 import orjson
 
-from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.history import Call, Part
 from recall_tui.core.operations import Hide, OmitReasoning, Rename, Repair
@@ -51,6 +49,7 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
 
 
 def _must_stay(draft: Draft, part: Part) -> bool:
+    """If so, the reason is added to the draft's `skipped`."""
     if pin := draft.view.pins.on_part(part):
         name = pins.pin_name(draft.view, pin)
         draft.skipped.append(f"{part.id} is pinned by {name}; unpin that first")
@@ -68,10 +67,7 @@ def _hidden(draft: Draft, part: Part, kind: str) -> Hide:
     label = " ".join(f"{what} that the provider refuses ({kind})".split())
     note = "" if kind.startswith("long-") else _result_text(content).strip()
     note = note[:_LONGEST_NOTE] + " […]" * (len(note) > _LONGEST_NOTE)
-    hide = Hide(part.message.key, part.index, label, note, 0, draft.now)
-    stand_in = pointers.stand_in(hide, content)
-    text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
-    return replace(hide, tokens=draft.tools.count(text))
+    return draft.counted(Hide(part.message.key, part.index, label, note, 0, draft.now), content)
 
 
 def _result_text(content: Content) -> str:

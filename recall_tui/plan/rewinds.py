@@ -31,6 +31,7 @@ def cut_blocks(view: View) -> list[Compress]:
 
 
 def last_survivor(reader: Reader, block: Compress) -> Message:
+    """The last message of a cut block's range that is still in the context."""
     history, read = reader.history, reader.format.read
     first = history.by_key[block.first]
     if last := history.by_key.get(block.last):
@@ -50,7 +51,7 @@ def straddling(view: View, end: Message) -> list[Compress]:
 
 
 def compress_again(draft: Draft, first: Message, last: Message, taken: Iterable[Step]) -> None:
-    """Once only: a range that one of the steps `taken` compressed may have been restored since."""
+    """Not if a step in `taken` compressed this range, since it was then restored on purpose."""
     wanted = f"{first.id}..{last.id}"
     earlier = [*(op for step in taken for op in step.operations), *draft.operations]
     made = {(op.first, op.last) for op in earlier if isinstance(op, Compress)}

@@ -10,6 +10,8 @@ from recall_tui.errors import RecallError
 from recall_tui.plan.targets import Target
 
 HIGHEST_TIER = 3
+# With no budget, how much smaller than its range a summary aims to be, by tier.
+SHRINKS_BY = {1: 20, 2: 4, 3: 3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,7 @@ def _movable(messages: list[Message]) -> list[Message]:
 
 
 def _beside_compaction(history: History, messages: list[Message]) -> list[Message]:
-    """A compaction of several records cannot move into a block, so take one side of it."""
+    """A compaction that takes several records cannot move into a block, so it is left out."""
     opening = history.context[: history.leading]
     if not opening or opening[-1].record.cut:
         return messages

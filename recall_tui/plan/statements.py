@@ -19,7 +19,10 @@ _CHEAP_GAP = 2000  # raw tokens of cache that moving it may cost
 
 
 def restated(base: View, view: View, tools: Resources, must_save: bool) -> list[Operation]:
-    """What brings the statement into line with the changes from `base` to `view`."""
+    """The operations that update the statement for the changes from `base` to `view`.
+
+    With `must_save`, it is shortened or dropped if it would use up all that those changes save.
+    """
     start = _first_change(base, view)
     if start is None:
         return []
@@ -42,6 +45,7 @@ def restated(base: View, view: View, tools: Resources, must_save: bool) -> list[
 
 
 def _statement(view: View, tools: Resources, full: bool) -> Quote | None:
+    """If `full`, a plan or to-do list inside a block is given word for word, and not by its id."""
     blocks = [block for block in view.blocks if block.first.place == "context"]
     if not blocks:
         return None
@@ -77,7 +81,7 @@ def _first_change(base: View, view: View) -> int | None:
 
 
 def _stays(view: View, anchor: Message, start: int) -> bool:
-    """Taking it away would cost cache or signed reasoning that the change itself does not."""
+    """Whether removing an old statement would cost cache or reasoning that the change does not."""
     if anchor.place != "context":
         return True
     between = view.history.between(anchor.number + 1, max(anchor.number, start - 1))

@@ -46,9 +46,8 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
     one, other = _single(view, blobs, start), _single(view, blobs, end)
     context, leading = view.history.context, view.history.leading
     if one.first in context[:leading] and other.last not in context[:leading] and context[leading:]:
-        one = Target(
-            start, context[leading], context[leading]
-        )  # a summary: sent first, stored later
+        # The host's summary is sent first but numbered later, so start from the next that is sent.
+        one = Target(start, context[leading], context[leading])
     if one.first.number > other.last.number:
         raise RecallError(f"{text} runs backwards; write {end}..{start}")
     return Target(text, one.first, other.last, is_range=True)

@@ -60,7 +60,7 @@ class PolicyContext:
 
     @cached_property
     def whole(self) -> set[Part]:
-        """What no strategy hides. A block may take it, since the statement then has it in full."""
+        """The plan, to-do list and instructions. Only a block, with its statement, hides them."""
         return parts_kept_whole(self.reading)
 
     def content(self, part: Part) -> Content:

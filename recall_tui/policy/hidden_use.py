@@ -20,7 +20,7 @@ class HiddenUse:
     blind_edits: int = 0  # changed one whose reads and writes were all hidden
 
 
-class Sight:
+class _Visible:
     """The names and the files that a view shows."""
 
     def __init__(self, contents: Callable[[Message], Sequence[Content]]) -> None:
@@ -31,7 +31,7 @@ class Sight:
         self._length = 0
 
     def follow(self, view: View) -> None:
-        """An append costs only the append."""
+        """Catch up with the view. After an append, only the new messages are read."""
         history = view.history
         if self._basis == (view, history.epoch):
             self._add(view, history.context[self._length :])
@@ -59,7 +59,7 @@ class HiddenUseCounter:
     def __init__(self, contents: Callable[[Message], Sequence[Content]]) -> None:
         self.found = HiddenUse()
         self._contents = contents
-        self._had, self._has = Sight(contents), Sight(contents)
+        self._recorded, self._steered = _Visible(contents), _Visible(contents)
 
     def check(self, reply: Iterable[Message], recorded: View, steered: View) -> None:
         """`reply` is what the agent really did, with the `recorded` context before it."""
@@ -69,13 +69,15 @@ class HiddenUseCounter:
         self.found.edits += sum(map(bool, edited))
         if not (steered.blocks or steered.hidden):
             return
-        had, has = self._had, self._has
-        had.follow(recorded)
-        has.follow(steered)
+        before, after = self._recorded, self._steered
+        before.follow(recorded)
+        after.follow(steered)
         for call, paths in zip(calls, edited, strict=True):
             used = names(self._contents(call.input.message)[call.input.index].text).keys()
-            self.found.names += any(name in had.names and name not in has.names for name in used)
-            self.found.blind_edits += bool((paths & had.files) - has.files)
+            self.found.names += any(
+                name in before.names and name not in after.names for name in used
+            )
+            self.found.blind_edits += bool((paths & before.files) - after.files)
 
 
 def _files_shown(part: Part) -> Iterator[str]:

@@ -94,6 +94,7 @@ class Playback:
 
 
 def _add(history: History, entry: Entry, counted: Message) -> Record:
+    """Add a copy of a message with the same token counts, so that nothing is counted again."""
     old = counted.record
     record = history.add(entry, old.line, old.prefix, old.source, old.start, old.end)
     for part, same in zip(history.messages[-1].parts, counted.parts, strict=True):

@@ -65,7 +65,7 @@ def replay(
     return replayer.result(charges)
 
 
-class _Run:
+class _SentContext:
     """One context as it is sent call after call, and its bill."""
 
     def __init__(self, view: View, cached: int, marked: bool) -> None:
@@ -91,7 +91,7 @@ class _Run:
         self.view = view
 
     def sent(self, scale: Scale) -> Tally:
-        """Reasoning that is sent only until its turn ends is in no row, but goes with its block."""
+        """What a call sends. A block also hides its reasoning of this turn, which is in no row."""
         view = self.view
         if scale.counts_thinking or not view.blocks:
             return view.tally
@@ -100,6 +100,7 @@ class _Run:
         return view.tally._replace(unlisted=max(0, view.history.unlisted - gone))
 
     def found(self, scale: Scale, terms: Terms) -> float:
+        """The tokens that a warm cache still holds after the changes since the last call."""
         cached = (still_cached(view, scale, m, terms, self._marked) for view, m in self._changes)
         return min(cached, default=math.inf)
 
@@ -129,9 +130,11 @@ class _Replayer:
         self._fitter = ScaleFitter(self.playback.recorded)
         # A file that starts midway follows calls that it does not hold.
         cached = calls[min(calls)].prompt if calls and self._original.starts_midway else 0
-        self._recorded = _Run(View(self.playback.recorded, Steering()), cached, marked=False)
+        self._recorded = _SentContext(
+            View(self.playback.recorded, Steering()), cached, marked=False
+        )
         steered = View(self.playback.steered, Steering(), start.view.pins.all)
-        self._steered = _Run(steered, cached, marked=True)
+        self._steered = _SentContext(steered, cached, marked=True)
         self._flat_whole, self._flat_steered = CostMeter(), CostMeter()
         self._whole, self._counted = Tally(), 0
         self._hidden_use = HiddenUseCounter(start.tools.bodies.contents)
@@ -142,7 +145,7 @@ class _Replayer:
         self._summaries = self._unforeseen = 0.0
 
     def call(self, reply: Message, charge: Charge) -> None:
-        """Nothing of `charge` reaches the policy before it has decided."""
+        """Bill one call in every run. The policy decides first, without seeing `charge`."""
         recorded, steered, made = self._recorded, self._steered, self._made
         compacts = not made
         if made and self.playback.has_compacted:
@@ -221,9 +224,10 @@ class _Replayer:
         return terms if self._made[-1].id else replace(terms, usd=None)
 
     def _would_compact(self) -> bool:
-        """It would if the steered context is nearly as large, or holds much that the file lacks.
+        """Whether the host's compaction would still have happened with the policy.
 
-        And the person must have asked for one that came well below the session's largest context.
+        It would if the steered context is nearly as large, or holds much that the file lacks. One
+        that came well below the session's largest context was asked for, so it would too.
         """
         size = self._recorded.meter.last_size
         return (

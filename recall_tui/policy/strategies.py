@@ -12,7 +12,7 @@ from recall_tui.policy.finished_calls import FinishedCall, finished_calls
 from recall_tui.summary.findings import error_lines, findings, findings_in
 from recall_tui.summary.names import names
 
-_NAMES_THAT_REFER = 3
+_NAMES_THAT_REFER = 3  # an output of which recent talk uses this many names is still wanted
 
 
 def suggestions(context: PolicyContext, messages: Sequence[Message]) -> list[HideProposal]:

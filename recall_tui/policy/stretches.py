@@ -57,7 +57,7 @@ def _exchange(context: PolicyContext, messages: list[Message]) -> Unit:
 
 
 def runs(everything: Iterable[Unit], highest_tier: int = 0) -> list[Stretch]:
-    """Consecutive units, parted by whatever is protected or above the tier."""
+    """Consecutive units, split at whatever is protected or above the tier."""
     groups = groupby(everything, lambda unit: unit.protected or unit.tier > highest_tier)
     found = [list(group) for barred, group in groups if not barred]
     return [run for run in found if size(run) >= SMALLEST_TOKENS]

@@ -14,17 +14,18 @@ from recall_tui.core.history import Part
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.policy.context import HideProposal, PolicyContext
 from recall_tui.policy.finished_calls import FinishedCall
+from recall_tui.summary.changes import is_certain
 from recall_tui.summary.findings import error_lines, findings
 
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd)\b")
-_NEWS_TOKENS = 100  # a poll's result below this size is little more than the host's header
+_BARE_RESULT_TOKENS = 100  # a smaller result is little more than the host's header
 
 
 def repeats(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
     exempt = context.settings.strategies.deduplication.protected_tools
     newest: dict[Hashable, FinishedCall] = {}
     for call in done:
-        if _may_have_moved(context, call):
+        if _may_have_changed_folder(context, call):
             newest.clear()
         # A poll gives only what is new, and a skill that is loaded again may give no body.
         if call.is_among(exempt) or any(isinstance(a, Wait | Skill) for a in call.meaning.actions):
@@ -42,7 +43,7 @@ def covered_reads(context: PolicyContext, done: list[FinishedCall]) -> Iterator[
     exempt = context.settings.strategies.deduplication.protected_tools
     later: defaultdict[str, list[tuple[Read, Part]]] = defaultdict(list)
     for call in done:
-        if _may_have_moved(context, call):
+        if _may_have_changed_folder(context, call):
             later.clear()
         reads = call.meaning.of(Read)
         # Any command may have moved lines, so beyond one only a read of the whole file counts.
@@ -60,7 +61,7 @@ def covered_reads(context: PolicyContext, done: list[FinishedCall]) -> Iterator[
 def superseded_writes(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
     full_reads: dict[str, Part] = {}
     for call in done:
-        if _may_have_moved(context, call):
+        if _may_have_changed_folder(context, call):
             full_reads.clear()
         meaning = call.meaning
         if meaning.done and meaning.only(Edit) and all(p in full_reads for p in meaning.paths):
@@ -73,23 +74,23 @@ def superseded_writes(context: PolicyContext, done: list[FinishedCall]) -> Itera
 
 def stale_reads(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
     recent = set(context.view.history.context[-RECENT_MESSAGES:])
-    changes: dict[str, Part] = {}
-    in_hand: set[str] = set()  # being edited now: the agent still works from its latest read
+    reasons: dict[str, str] = {}  # by each file that a later call changes
+    being_edited: set[str] = set()  # the agent still works from their latest reads
     for call in done:
-        if _may_have_moved(context, call):
-            changes.clear()
+        if _may_have_changed_folder(context, call):
+            reasons.clear()
         meaning = call.meaning
         if not meaning.done:
             continue
-        stale = all(path in changes and path not in in_hand for path in meaning.paths)
+        stale = all(path in reasons and path not in being_edited for path in meaning.paths)
         if meaning.only(Read) and stale:
-            change = changes[meaning.paths[0]]
-            yield HideProposal(call.output, f"the file was changed at {change.message.id}")
-        in_hand -= {read.path for read in meaning.of(Read) if not read.ranged}
+            yield HideProposal(call.output, reasons[meaning.paths[0]])
+        being_edited -= {read.path for read in meaning.of(Read) if not read.ranged}
         for edit in meaning.of(Edit):
-            changes[edit.path] = call.input
+            was = "was" if is_certain(call.call, edit) else "may have been"
+            reasons[edit.path] = f"the file {was} changed at {call.input.message.id}"
             if edit.kind == "change" and call.output.message in recent:
-                in_hand.add(edit.path)
+                being_edited.add(edit.path)
 
 
 def superseded_todos(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
@@ -104,10 +105,10 @@ def superseded_todos(context: PolicyContext, done: list[FinishedCall]) -> Iterat
 
 
 def finished_polls(context: PolicyContext, done: list[FinishedCall]) -> Iterator[HideProposal]:
-    """A poll shows only what is new. So the last one with news stays, and so do error lines."""
+    """A poll shows only what is new. So the last one with output stays, as do error lines."""
     # Both are keyed by the identity of the polled command, since two runs of one can be equal.
     over: dict[int, bool] = {}
-    latest_news: dict[int, Part] = {}
+    latest_output: dict[int, Part] = {}
     for call in done:
         match call.meaning.actions:
             case [Wait(run=Run() as run, ended=ended)]:
@@ -117,13 +118,13 @@ def finished_polls(context: PolicyContext, done: list[FinishedCall]) -> Iterator
                 continue
         if not over.setdefault(id(run), ended or left):
             continue
-        if news := latest_news.get(id(run)):
+        if later := latest_output.get(id(run)):
             if context.may_hide(call.output):
-                reason = f"the command was polled again at {news.message.id}"
+                reason = f"the command was polled again at {later.message.id}"
                 errors = "\n".join(error_lines(_printed(context, call)))
                 yield HideProposal(call.output, reason, errors)
-        elif call.output.tokens >= _NEWS_TOKENS and _is_readable(context, call.output):
-            latest_news[id(run)] = call.output
+        elif call.output.tokens >= _BARE_RESULT_TOKENS and _is_readable(context, call.output):
+            latest_output[id(run)] = call.output
 
 
 def rerun_tests(
@@ -132,7 +133,7 @@ def rerun_tests(
     """What a run found stays as a note, since the later one may have shown less of its output."""
     reruns: dict[tuple[str, str], tuple[Run, Part]] = {}
     for call in done:
-        if _may_have_moved(context, call):
+        if _may_have_changed_folder(context, call):
             reruns.clear()
         match call.meaning.actions:
             case [Run(outcome=outcome) as run] | [Wait(run=Run() as run, outcome=outcome)]:
@@ -168,11 +169,11 @@ def _has_own_result(call: FinishedCall) -> bool:
     meaning = call.meaning
     if meaning.refused or any(run.job for run in meaning.of(Run)):
         return False
-    brief = call.output.tokens + call.output.fixed_tokens < _NEWS_TOKENS
+    brief = call.output.tokens + call.output.fixed_tokens < _BARE_RESULT_TOKENS
     return meaning.failed or not (brief and any(not read.complete for read in meaning.of(Read)))
 
 
-def _may_have_moved(context: PolicyContext, call: FinishedCall) -> bool:
+def _may_have_changed_folder(context: PolicyContext, call: FinishedCall) -> bool:
     """Where no folder is recorded, a `cd` may have changed what every later command means."""
     if call.call.cwd or not (call.meaning.paths or call.meaning.of(Run)):
         return False
@@ -185,5 +186,6 @@ def _printed(context: PolicyContext, call: FinishedCall) -> str:
 
 
 def _is_readable(context: PolicyContext, output: Part) -> bool:
+    """Whether the model sees the output, or at least a note of it."""
     hide = context.view.hidden.get(output)
     return hide is None or bool(hide.note)

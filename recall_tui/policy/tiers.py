@@ -18,14 +18,15 @@ from recall_tui.summary.facts import READ_CLOSELY
 LARGEST_STEP, STEP_SHARE = 25_000, 0.15
 WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and stays as it is
 _LEAST_SHARE = 0.1  # of a step: less work than this makes no batch
-_IN_HAND_SHARE = 0.4  # of a step: the most that stays in sight of the files being edited
+_EDITED_FILES_SHARE = 0.4  # of a step: the most that stays visible of the files being edited
 _EDITED_WITHIN = 10  # calls
 SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
 SHORTEST_DIGEST = 120
-_READ_AGAIN = 50_000  # tokens; a higher tier has room only for the main facts of the rest
+_READ_CLOSELY_AGAIN = 50_000  # tokens, for a higher tier, which has room for little detail
 
 
 def growth_step(context: PolicyContext) -> int:
+    """A step: the tokens of new work that one batch takes."""
     return context.settings.tiers.step or min(LARGEST_STEP, int(context.window * STEP_SHARE))
 
 
@@ -55,9 +56,9 @@ def ready_work(context: PolicyContext) -> list[Stretch]:
     if is_full(context):
         work = finished_work(context, everything, 0)
     else:
-        in_sight = _in_hand(context, everything, step * _IN_HAND_SHARE)
+        needed = _showing_edited_files(context, everything, step * _EDITED_FILES_SHARE)
         everything = [
-            replace(unit, protected=True) if unit.first.exchange in in_sight else unit
+            replace(unit, protected=True) if unit.first.exchange in needed else unit
             for unit in everything
         ]
         work = finished_work(context, everything, step * WORKING_SHARE)
@@ -117,7 +118,9 @@ def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
     return shrunk
 
 
-def _in_hand(context: PolicyContext, everything: Sequence[Unit], room: float) -> set[int]:
+def _showing_edited_files(
+    context: PolicyContext, everything: Sequence[Unit], room: float
+) -> set[int]:
     """The exchanges that show the files being edited, each back to its latest whole copy."""
     loose = [unit for unit in everything if not unit.tier]
     sizes = {unit.first.exchange: unit.tokens for unit in loose}
@@ -139,7 +142,7 @@ def _in_hand(context: PolicyContext, everything: Sequence[Unit], room: float) ->
 
 
 def _compression(context: PolicyContext, run: Stretch, tier: int, reason: str) -> CompressProposal:
-    account = stretches.facts(context, run, READ_CLOSELY if tier == 1 else _READ_AGAIN)
+    account = stretches.facts(context, run, READ_CLOSELY if tier == 1 else _READ_CLOSELY_AGAIN)
     raw = stretches.size(run) / context.scale.per_token
     # The user's own words outrank the ratio, but a block is always smaller than what it takes.
     wanted = max(raw / SHRINKS_BY[tier], SHORTEST_DIGEST)

@@ -14,8 +14,8 @@ _QUICK_CALLS = 3
 _SMALL_TOKENS, _SMALL_SHARE = 45_000, 0.25
 # A session is expected to go on for this share of the calls that it has made, up to a limit.
 _REMAINING_SHARE, _MOST_CALLS = 0.2, 30
-_TELLING_MESSAGES = 1000  # enough to hold the calls that reach that limit
-_EXPECTED_SHRINKING = 20  # a digest with its share of the statement, on the safe side
+_MESSAGES_BACK = 1000  # enough to hold the calls that reach that limit
+_EXPECTED_SHRINKING = 20  # a range over its digest and statement; a low guess, to be safe
 
 
 def is_due(context: PolicyContext, cache: Callable[[], CacheState], by_model: bool) -> bool:
@@ -27,12 +27,12 @@ def is_due(context: PolicyContext, cache: Callable[[], CacheState], by_model: bo
         return True
     step = tiers.growth_step(context)
     unsummarised = context.scale(context.view.tally._replace(blocks=0, unlisted=0))
-    whole = step * (1 - tiers.WORKING_SHARE)
+    full_batch = step * (1 - tiers.WORKING_SHARE)
     if context.settings.tiers.step:  # whoever sets it gets a batch at each step, at any price
-        return unsummarised >= step and _size(tiers.ready_work(context)) >= whole
+        return unsummarised >= step and _size(tiers.ready_work(context)) >= full_batch
     if unsummarised < step * _COLD_SHARE:
         return False
-    # A model writes ahead, so its batch comes only after the cache has been filled again.
+    # A model writes in the background, so by the time of its batch the cache is warm again.
     state = replace(cache(), cold=False) if by_model else cache()
     prompt = context.scale.overhead + context.tokens
     if not state.cold and prompt < min(_SMALL_TOKENS, context.window * _SMALL_SHARE):
@@ -45,10 +45,12 @@ def is_due(context: PolicyContext, cache: Callable[[], CacheState], by_model: bo
     summary = size / _EXPECTED_SHRINKING
     fee = writing_cost(state.terms, size, summary) if by_model else 0
     calls = payback(context.view, context.scale, state, work[0][0].first, size - summary, fee).calls
-    patience = (
-        _calls_to_come(context) if size >= whole else min(_QUICK_CALLS, _calls_to_come(context))
+    most_calls = (
+        _calls_to_come(context)
+        if size >= full_batch
+        else min(_QUICK_CALLS, _calls_to_come(context))
     )
-    return calls is not None and calls <= patience
+    return calls is not None and calls <= most_calls
 
 
 def _size(work: list[stretches.Stretch]) -> int:
@@ -57,7 +59,7 @@ def _size(work: list[stretches.Stretch]) -> int:
 
 def _calls_to_come(context: PolicyContext) -> float:
     """The longer a session has run, the longer it is likely to go on."""
-    latest = context.view.history.messages[-_TELLING_MESSAGES:]
+    latest = context.view.history.messages[-_MESSAGES_BACK:]
     made = len({message.exchange for message in latest if message.role == "assistant"})
     return min(made * _REMAINING_SHARE, _MOST_CALLS)
 

@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from recall_tui.plan.draft import Draft
-from recall_tui.plan.spans import Span
+from recall_tui.plan.spans import SHRINKS_BY, Span
 from recall_tui.settings import Writer
 
-# With no budget, how much smaller than its range a model's summary aims to be, by tier.
-_SHRINKS_BY = {1: 20, 2: 4, 3: 3}
-_USUAL_TOKENS = (400, 3000)
+_USUAL_TOKENS = (400, 3000)  # the least and the most, with no budget
 _POINTER_TOKENS = 60
 
 
@@ -29,7 +27,7 @@ class SummaryRequest:
     def unbudgeted(cls, draft: Draft, target: str) -> "SummaryRequest":
         span = draft.span(target)
         size, (least, largest) = draft.tools.scale.raw(span.tally), _USUAL_TOKENS
-        aim = min(max(size // _SHRINKS_BY[span.tier], least), largest, size // 2)
+        aim = min(max(size // SHRINKS_BY[span.tier], least), largest, size // 2)
         return cls(draft, span, draft.digest(span), aim, max(aim, size - _POINTER_TOKENS))
 
     @property

@@ -5,7 +5,7 @@ prices    what a model's tokens cost
 totals    calls added up
 causes    cache misses, and what each output cost over its lifetime
 overhead  what every call carries besides the conversation
-report    all of these for one session
+report    all of these together, for one session
 accounts  every session's priced calls, cached
-spending  their sum by day, project, model and session, with each call once
+spending  the sum of those by day, project, model and session, with each call once
 """

@@ -23,7 +23,7 @@ from recall_tui.terminal import printable
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals
 
-_FILE = "usage-1.msgpack"  # the number moves when what is read or stored does
+_FILE = "usage-1.msgpack"  # raise the number whenever what is read or stored changes
 
 AccountLine = tuple[str, str, Totals]  # a day, a model, and their calls
 
@@ -39,9 +39,11 @@ class PricedCharge(Struct, array_like=True, gc=False):
 
 
 class SessionAccount(Struct, array_like=True):
+    """What one session has spent, in total and call by call."""
+
     id: str
     host: str
-    revision: str
+    revision: str  # changes whenever the session does
     modified: float
     title: str = ""
     cwd: str = ""
@@ -49,35 +51,35 @@ class SessionAccount(Struct, array_like=True):
     parents: tuple[str, ...] = ()  # of which one may be the id of the session that started it
     started: float = 0.0
     lines: list[AccountLine] = []
-    hashes: bytes = b""  # of the calls' ids
-    packed: Raw = Raw(msgpack.encode([]))
+    hashes: bytes = b""  # of the calls' ids, eight bytes each
+    packed: Raw = Raw(msgpack.encode([]))  # the calls, decoded only if `entries` is asked for
 
     @property
-    def keys(self) -> memoryview:
+    def call_hashes(self) -> memoryview:
         return memoryview(self.hashes).cast("q")
 
     def entries(self) -> list[PricedCharge]:
         return msgpack.decode(self.packed, type=list[PricedCharge])
 
 
-class Stored(Struct):
-    terms: bytes  # all that the days and the prices depend on
+class _Cache(Struct):
+    basis: bytes  # all that the days and the prices depend on
     accounts: dict[bytes, SessionAccount]
 
 
-class AccountSource(NamedTuple):
+class _Source(NamedTuple):
     address: str  # a path or, in a database, an id
     host: Host
-    blank: SessionAccount
+    blank: SessionAccount  # what its listing gives, with no calls yet
 
 
 def read_accounts(
     settings: Settings, progress: Callable[[int, int], None] | None = None
 ) -> tuple[list[SessionAccount], list[str]]:
     """Every session's account, and why any could not be read."""
-    home, prices, terms = Home.locate(), Prices(settings.prices), _terms(settings)
+    home, prices, basis = Home.locate(), Prices(settings.prices), _basis(settings)
     stored, accounts, unread = _load(home), dict[bytes, SessionAccount](), list[str]()
-    sources, changed = list(_sources(unread)), stored.terms != terms
+    sources, changed = list(_sources(unread)), stored.basis != basis
     for done, source in enumerate(sources):
         account = stored.accounts.get(name := os.fsencode(source.address))
         if account is None or account.revision != source.blank.revision:
@@ -88,15 +90,13 @@ def read_accounts(
             except (RecallError, OSError) as error:
                 unread.append(str(error))
                 continue
-        elif stored.terms != terms:
+        elif stored.basis != basis:
             account = _priced(account, [entry.charge for entry in account.entries()], prices)
         accounts[name] = account
     if changed or accounts.keys() != stored.accounts.keys():
         with suppress(OSError):  # a read-only store only makes the next run slow
-            path = home.prepare(home.cache) / _FILE
-            atomic.stage(path, [msgpack.encode(Stored(terms, accounts))], durable=False).replace(
-                path
-            )
+            content = msgpack.encode(_Cache(basis, accounts))
+            atomic.write_cache(home.prepare(home.cache) / _FILE, content)
     return list(accounts.values()), unread
 
 
@@ -107,28 +107,25 @@ def lines_of(entries: Iterable[PricedCharge]) -> list[AccountLine]:
     return [(day, model, totals) for (day, model), totals in groups.items()]
 
 
-def _sources(unread: list[str]) -> Iterator[AccountSource]:
+def _sources(unread: list[str]) -> Iterator[_Source]:
     for host in hosts.agents():
         for id, path, subagent, _ in host.session_files(subagents=True):
             with suppress(OSError):  # it has gone since it was listed
                 status = os.stat(path)  # noqa: PTH116
                 revision = f"{status.st_size} {status.st_mtime_ns}"
                 blank = SessionAccount(id, host.name, revision, status.st_mtime, subagent=subagent)
-                yield AccountSource(path, host, blank)
+                yield _Source(path, host, blank)
         try:
             listed: list[DatabaseSession] = host.database.sessions() if host.database else []
             for id, title, cwd, modified, subagent in listed:
                 revision = host.database.revision(id) if host.database else ""
-                yield AccountSource(
-                    id,
-                    host,
-                    SessionAccount(id, host.name, revision, modified, title, cwd, subagent),
-                )
+                blank = SessionAccount(id, host.name, revision, modified, title, cwd, subagent)
+                yield _Source(id, host, blank)
         except RecallError as error:
             unread.append(str(error))
 
 
-def _read(source: AccountSource, settings: Settings) -> tuple[SessionAccount, list[Charge]]:
+def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Charge]]:
     # These are slow to import, and a run in which no file has changed needs none of them.
     from recall_tui.discovery.metadata import read_metadata
     from recall_tui.transcript.originals import blob_store
@@ -166,11 +163,11 @@ def _day(seconds: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(seconds)) if seconds else ""
 
 
-def _terms(settings: Settings) -> bytes:
+def _basis(settings: Settings) -> bytes:
     return msgpack.encode([table_version(), settings.prices, time.tzname, time.timezone])
 
 
-def _load(home: Home) -> Stored:
+def _load(home: Home) -> _Cache:
     with suppress(OSError, DecodeError):
-        return msgpack.decode((home.cache / _FILE).read_bytes(), type=Stored)
-    return Stored(b"", {})
+        return msgpack.decode((home.cache / _FILE).read_bytes(), type=_Cache)
+    return _Cache(b"", {})

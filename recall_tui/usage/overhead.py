@@ -1,4 +1,4 @@
-"""The overhead opened up: what every call carries besides the conversation."""
+"""The overhead item by item: what every call carries besides the conversation."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ import orjson
 
 from recall_tui.core.history import History
 from recall_tui.core.tokens import estimate
+from recall_tui.core.wording import counted
 from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.meter import Meter
 from recall_tui.protocols.preamble import Preamble
@@ -60,12 +61,10 @@ class OverheadItem:
     def use(self) -> str:
         if not self.tools:
             return ""
-        tools = f"{len(self.tools)} tool{'s' * (len(self.tools) != 1)}"
+        tools = counted(len(self.tools), "tool")
         if self.calls is None:
             return tools
-        return f"{tools}, " + {0: "never called", 1: "1 call"}.get(
-            self.calls, f"{self.calls} calls"
-        )
+        return f"{tools}, {counted(self.calls, 'call') if self.calls else 'never called'}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +82,7 @@ class Overhead:
 
 
 def in_file(history: History, meter: Meter) -> Preamble:
+    """As much of the system prompt and the tools as the session's own records hold."""
     preamble = Preamble()
     for record in history.records if meter.preamble_markers else ():
         if record.message is None or record.message.role in ("system", "note"):
@@ -108,6 +108,7 @@ def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Overhea
 def with_calls(
     items: Sequence[OverheadItem], history: History, bodies: Bodies
 ) -> list[OverheadItem]:
+    """The items, with how often each server's tools were called."""
     calls = [call for same_id in history.calls.values() for call in same_id]
     made = Counter(call.tool for call in calls)
     inputs = cache(lambda: "\n".join(bodies.content(call.input).text for call in calls))
@@ -121,9 +122,12 @@ def with_calls(
 
 
 def completed(items: Sequence[OverheadItem], rate: float, whole: int) -> tuple[OverheadItem, ...]:
-    """In the provider's tokens. `whole` is what its usage records put before the conversation."""
+    """The items in the provider's tokens, and one more for the rest of `whole`.
+
+    `whole` is the overhead by the usage records, and `rate` the provider's tokens for a raw one.
+    """
     raw = sum(item.tokens for item in items)
-    if whole and raw * rate > whole >= raw * 0.8:  # the records know the rate better than we do
+    if whole and raw * rate > whole >= raw * 0.8:  # our rate must be too high
         rate = whole / raw
     scaled = [replace(item, tokens=round(item.tokens * rate)) for item in items]
     if (rest := whole - round(raw * rate)) > whole * _ESTIMATE_ERROR:

@@ -18,7 +18,7 @@ _MILLION = 1_000_000
 _KEYS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _PERIOD = 1800  # seconds; prices change by the date and by the time of day, on the half hour
 
-# Each with the prompt size above which it holds, the largest first.
+# Rates, each with the prompt size above which they apply, the largest first.
 RatesBySize = tuple[tuple[int, Rates], ...]
 
 
@@ -44,7 +44,7 @@ class Prices:
 
 
 def table_version() -> int:
-    """Moves when another release of the table is installed. This does not load it."""
+    """Changes when another release of the table is installed. This does not load it."""
     table = find_spec("genai_prices")
     return Path(table.origin).stat().st_mtime_ns if table and table.origin else 0
 

@@ -1,4 +1,4 @@
-"""One session's bill and its reasons, as every door shows them."""
+"""One session's bill and its reasons, as the CLI and the TUI show them."""
 
 from dataclasses import dataclass
 

@@ -76,18 +76,20 @@ def spending_here(
 def _without_copies(
     accounts: Sequence[SessionAccount],
 ) -> Iterator[tuple[SessionAccount, list[AccountLine]]]:
-    """Few files share a call with another, and only those need a look at each of their calls."""
+    """Each account with its lines, less the calls that it copied from an earlier one, as forks do.
+
+    Few accounts share a call with another, and only theirs are decoded.
+    """
     seen, shared = set[int](), set[int]()
     for account in accounts:
-        keys = account.keys
-        shared |= seen.intersection(keys)
-        seen.update(keys)
+        shared |= seen.intersection(account.call_hashes)
+        seen.update(account.call_hashes)
     owners: dict[int, tuple[int, PricedCharge]] = {}
     for at, account in enumerate(accounts):
-        if not shared or shared.isdisjoint(account.keys):
+        if not shared or shared.isdisjoint(account.call_hashes):
             yield account, account.lines
             continue
-        for key, entry in zip(account.keys, account.entries(), strict=True):
+        for key, entry in zip(account.call_hashes, account.entries(), strict=True):
             owner, known = owners.setdefault(key, (at, entry))
             if entry is not known and entry.size > known.size:  # a copy made in mid-reply
                 owners[key] = owner, entry
