@@ -3,18 +3,8 @@
 import pytest
 
 from recall_tui.summary.clipping import clip
-from tests.calls.logs import ClaudeLog, CodexLog, printed
+from tests.calls.logs import printed
 from tests.summary.test_digest import account, edit, entry
-
-
-@pytest.fixture
-def codex(tmp_path):
-    return CodexLog(tmp_path / "rollout.jsonl")
-
-
-@pytest.fixture
-def claude(tmp_path):
-    return ClaudeLog(tmp_path / "claude.jsonl")
 
 
 def statement(log):
