@@ -1,8 +1,12 @@
 """The picker's figures and preview."""
 
+import json
+import os
 import re
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import psutil
 import pytest
@@ -149,3 +153,28 @@ async def test_looking_again_takes_in_what_was_appended(folder):
         host.ask("one more thing")
         await me.press("ctrl+r")
         assert "you   one more thing" in me.screen
+
+
+async def test_a_host_is_run_only_for_the_cursors_session_and_only_once(scratch_home, monkeypatch):
+    (data := scratch_home / ".local/share/opencode").mkdir(parents=True)
+    with closing(sqlite3.connect(data / "opencode.db")) as store, store:
+        store.executescript("""
+            CREATE TABLE session (id, title, directory, time_updated, parent_id);
+            CREATE TABLE message (session_id, time_updated);
+            CREATE TABLE part (session_id, time_updated);
+            INSERT INTO session VALUES ('ses_a', 'A', '/', 2000, NULL), ('ses_b', 'B', '/', 1, NULL)
+        """)
+    (export := data / "export.json").write_text(json.dumps({
+        "info": {"id": "ses_a"},
+        "messages": [{
+            "info": {"id": "msg_1", "role": "user", "time": {"created": 1}},
+            "parts": [{"id": "prt_1", "type": "text", "text": "feed the walrus"}],
+        }],
+    }))  # fmt: skip
+    (program := data / "opencode").write_text(f'#!/bin/sh\necho "$@" >>{data}/log; cat {export}')
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{data}{os.pathsep}{os.environ['PATH']}")
+    for _ in range(2):
+        async with opened() as me:
+            assert "you   feed the walrus" in me.screen
+    assert (data / "log").read_text() == "export ses_a\n"
