@@ -57,7 +57,7 @@ def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
     if session is None:
         _check_all(as_json)
     elif fix:
-        _fix(opened(session, count=False), write, as_json)
+        _fix(opened(session, count=False), session, write, as_json)
     else:
         _check(opened(session, count=False), session, as_json)
 
@@ -80,12 +80,23 @@ def _check(session: "Session", name: str, as_json: bool) -> None:
 
 
 def _advice(session: "Session", name: str, live: bool) -> str:
-    if session.can_repair(live):
-        return f"`recall-tui doctor {shlex.quote(name)} --fix` stages the repairs."
-    return "`--fix` has no repair for this."
+    step, name = session.next_step(live), shlex.quote(name)
+    if step is None:
+        return "`--fix` has no repair for this."
+    tokens = session.tokens()
+    # A provider that refuses a context with room to spare has a smaller window than we think.
+    size = "--fill" if tokens.current + tokens.overhead > 0.75 * tokens.window else "--budget"
+    return {
+        "repair": f"`recall-tui doctor {name} --fix --write` repairs the file, reversibly.",
+        "prune": f"`recall-tui prune {name} {size} 50% --write` makes room.",
+        "compress": f"`--fix` has no repair for this. `recall-tui compress {name} {step.target} "
+        "--force --write` puts a summary in the place of that message.",
+        "handoff": f"`--fix` has no repair for this. `recall-tui handoff {name} --to HOST` "
+        "continues the task in a new session.",
+    }[step.action]
 
 
-def _fix(session: "Session", write: bool, as_json: bool) -> None:
+def _fix(session: "Session", name: str, write: bool, as_json: bool) -> None:
     live = session.owner() is not None
     problems = session.problems(live)
     if problems and not as_json:
@@ -95,6 +106,8 @@ def _fix(session: "Session", write: bool, as_json: bool) -> None:
     report(session, change, write, as_json, problems=problems, remaining=left)
     if left and not as_json:
         say(f"{len(left)} cannot be repaired here: line {', '.join(str(p.line) for p in left)}.")
+        if (step := session.next_step(live)) and step.action != "repair":
+            say(_advice(session, name, live))
 
 
 def _check_all(as_json: bool) -> None:

@@ -19,6 +19,9 @@ def render(
         words = [section.row.id, section.speaker, *section.marks, f"{section.size} tokens"]
         yield f"\n{level} {_escaped(' · '.join(words))}\n"
         for piece in section.pieces:
+            if piece.kind == "remark":
+                yield f"\n*{_escaped(piece.text)}*\n"
+                continue
             fence = "`" * (max(map(len, _BACKTICKS.findall(piece.text)), default=2) + 1)
             caption = "Thinking:\n\n" if piece.kind == "thinking" else ""
             yield f"\n{caption}{fence}text\n{piece.text.rstrip()}\n{fence}\n"

@@ -31,7 +31,8 @@ def render(
         f"<title>{title}</title>\n<style>\n{style}</style>\n</head>\n<body>\n<header><h1>{title}</h1>"
         f"<p>{escape(' · '.join(facts(session, whole_history)))}</p>{_gauge(session)}</header>\n"
     )
-    yield from map(_section, sections)
+    # Markdown drops characters as it is rendered, so the context is shown as it is.
+    yield from (_section(section, formatted=whole_history) for section in sections)
     yield "</body>\n</html>\n"
 
 
@@ -44,7 +45,7 @@ def _gauge(session: Session) -> str:
     return f'<div class="gauge">{"".join(bars)}</div><p class="legend">{"".join(keys)}</p>'
 
 
-def _section(section: ExportSection) -> str:
+def _section(section: ExportSection, formatted: bool) -> str:
     row = section.row
     id, folded = escape(row.id), row.kind in ("tool", "note", "system")
     marks = "".join(f'<span class="mark {mark}">{mark}</span>' for mark in section.marks)
@@ -53,7 +54,7 @@ def _section(section: ExportSection) -> str:
         f'<span class="title">{escape(row.title) if folded else ""}</span>{marks}'
         f'<span class="size">{section.size}</span>'
     )
-    is_prose = row.kind in ("assistant", "block", "summary")
+    is_prose = formatted and row.kind in ("assistant", "block", "summary")
     body = "".join(_piece(piece, is_prose) for piece in section.pieces)
     return (
         f'<details id="{id}" class="{row.kind}"{"" if folded else " open"}>'
@@ -65,7 +66,7 @@ def _piece(piece: Fragment, is_prose: bool) -> str:
     text = piece.text.rstrip()
     if piece.kind == "text" and is_prose and len(text) <= _LONGEST_PROSE:
         return f'<div class="prose">{_PROSE.render(text)}</div>'
-    if piece.kind in ("text", "thinking"):
+    if piece.kind in ("text", "thinking", "remark"):
         return f'<div class="said {piece.kind}-part">{escape(text)}</div>'
     shown = "\n".join(map(_diff_line, text.split("\n"))) if "\n@@" in text else escape(text)
     return f'<pre class="{piece.kind}-part">\n{shown}</pre>'

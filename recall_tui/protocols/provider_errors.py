@@ -11,6 +11,9 @@ _LONGEST = 2000
 _STATUS = re.compile(r"(?:API Error: |unexpected status )?([45]\d\d)\b")
 _BAD_REQUEST = (400, 413, 422)
 _BAD_REQUEST_WORDS = re.compile(r"invalid_request|INVALID_ARGUMENT|too large|too long")
+_OVERFLOW = re.compile(
+    r"(?i)(?:prompt|input) is too long|context[ _](?:window|length|limit)|input token count"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,11 @@ class ProviderError:
         if status := self.status or (int(named[1]) if named else 0):
             return status in _BAD_REQUEST
         return bool(_BAD_REQUEST_WORDS.search(self.text[:_LONGEST]))
+
+    @property
+    def is_overflow(self) -> bool:
+        """Whether the context was more than the model takes."""
+        return bool(_OVERFLOW.search(self.text[:_LONGEST]))
 
     @property
     def message(self) -> str:

@@ -7,6 +7,7 @@ state          the file and the plan, kept in step under one lock
 window         the context window, by the host or the model
 forks          what a fork inherits from another file
 writer         writing the view into the host's file
+sent           the text of the next request
 diagnosis      its problems
 policy         `session.policy`: proposals, automatic batches, replay
 summaries      `session.summaries`: who writes them, and the gate

@@ -25,6 +25,7 @@ from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.caveat import caveat
 from recall_tui.session.file_contents import FileContents
+from recall_tui.session.sent import SentContext
 from recall_tui.session.state import SessionState
 from recall_tui.settings import Settings, Writer, working_folder
 from recall_tui.store.blobs import Blobs
@@ -197,6 +198,10 @@ class Session:
         items = described.view.history.messages if whole_history else described.view.items()
         return [described.row(slot) for slot in rows.slots(items)]
 
+    def sent(self) -> SentContext:
+        """The text of the next request, with what is staged."""
+        return SentContext(self.state, steered=self.live.presence() is not None)
+
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
         return self.state.show(target)
@@ -247,8 +252,8 @@ class Session:
         view = self.state.plan.written if written else self.view
         return [fault.problem for fault in diagnosis.faults(self.state, view, live)]
 
-    def can_repair(self, live: bool = False) -> bool:
-        return any(fault.remedy for fault in diagnosis.faults(self.state, self.view, live))
+    def next_step(self, live: bool = False) -> diagnosis.NextStep | None:
+        return diagnosis.next_step(self.state, live)
 
     def last_error(self) -> Problem | None:
         """The provider's error that the session ends in, even one that is no fault of the file."""

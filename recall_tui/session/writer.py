@@ -77,9 +77,7 @@ def _refuse_to_overwrite(state: SessionState, copy: Path) -> None:
 def _write(state: SessionState, copy: Path | None) -> None:
     reader, plan = state.reader, state.plan
     with state.blobs.batch() as batch:
-        rendering = _rendered(state, batch, plan.ledger.hashes)
-        if state.history.has_signed and rendering.rehashed != plan.ledger.hashes:
-            rendering = _rendered(state, batch, rendering.rehashed)  # a new hash is a change too
+        rendering = rendered(state, batch)
     pruned = fingerprint(rendering.pointers)
     plan.ledger.leave_pins(pruned, plan.view.steering.pins)
     if copy:
@@ -96,6 +94,15 @@ def _write(state: SessionState, copy: Path | None) -> None:
     with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
         reader.file.replace(rendering.chunks(), last_look)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
+
+
+def rendered(state: SessionState, batch: Batch) -> FileRenderer:
+    """The file as a write would make it. Its blobs go into the batch."""
+    hashes = state.plan.ledger.hashes
+    rendering = _rendered(state, batch, hashes)
+    if state.history.has_signed and rendering.rehashed != hashes:
+        return _rendered(state, batch, rendering.rehashed)  # a new hash is a change too
+    return rendering
 
 
 def _rendered(state: SessionState, batch: Batch, hashes: Mapping[str, str]) -> FileRenderer:

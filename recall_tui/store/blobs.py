@@ -137,5 +137,12 @@ class Batch:
         return atomic.explained(doing, "free space there, or set RECALL_HOME")
 
 
+class DryBatch(Batch):
+    """Gives each content its name, and stores nothing."""
+
+    def put(self, content: bytes) -> str:
+        return name_of(content)
+
+
 def _file_in(folder: str, blob: str) -> str:
     return f"{folder}/{blob[:2]}/{blob}.zst"

@@ -9,7 +9,8 @@ from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage import structure
 from recall_tui.transcript.layout import Layout, OutputRecord
 
-_MISSING_RESULT = "This call was interrupted, and its result was never recorded."
+MISSING_RESULT = "This call was interrupted, and its result was never recorded."
+LOST_CALL = "A tool's result, whose call is lost:"
 
 
 def relink(layout: Layout) -> None:
@@ -82,7 +83,7 @@ def _answer(layout: Layout, call: Call) -> OutputRecord:
     format, asker = layout.reader.format, call.input.message
     assert isinstance(format, Repairs)  # otherwise the fault is not repairable
     id, tool = layout.view.renamed().get(call, (call.id, call.tool))
-    answer = format.answer(id, tool, _MISSING_RESULT, parsed(asker.record))
+    answer = format.answer(id, tool, MISSING_RESULT, parsed(asker.record))
     exchange = [m for m in layout.view.history.exchange(asker) if _answers_with(m, asker)]
     end = next((m for m in reversed(exchange) if m.record.on_path), exchange[-1])
     line = layout.insert(end.record, answer)
@@ -93,7 +94,7 @@ def _answer(layout: Layout, call: Call) -> OutputRecord:
 def _retell(layout: Layout, line: OutputRecord, result: Message) -> OutputRecord:
     """Turn a result into plain text, placed where it separates no other call from its result."""
     format, said = layout.reader.format, layout.reader.bodies.text(result)
-    note = format.note(f"A tool's result, whose call is lost:\n{said}", line.current())
+    note = format.note(f"{LOST_CALL}\n{said}", line.current())
     end = layout.view.history.exchange(result)[-1]
     if end is result or line.id or line.data or isinstance(format, Slots):
         line.edited = note

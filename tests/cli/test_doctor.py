@@ -39,6 +39,20 @@ def test_a_stuck_session_is_explained_and_mended(recall, put):
     assert recall("doctor", path).stdout == "No problems.\n"
 
 
+@pytest.mark.parametrize(
+    ("error", "way_out"),
+    [
+        ("prompt is too long: 201000 tokens > 200000 maximum", "prune {} --budget 50% --write"),
+        ("messages.1.content.0: Extra inputs are not permitted", "compress {} m2 --force --write"),
+        ("Something else", "handoff {} --to HOST"),
+    ],
+)
+def test_a_refusal_with_no_repair_gets_another_way_out(recall, put, error, way_out):
+    path = put("a", failing("claude", story("claude", ASKED), error))
+    for flags in ((), ("--fix",)):
+        assert f"`recall-tui {way_out.format(path)}`" in recall("doctor", path, *flags).stdout
+
+
 def test_an_error_that_is_no_fault_of_the_file_is_a_warning(recall, put):
     done = recall("doctor", put("a", failing("claude", story("claude", ASKED), "Overloaded", 529)))
     assert done.stdout == "No problems.\n"

@@ -26,9 +26,9 @@ _REQUEST_CHECKS = (
 
 
 def open_faults(
-    reader: Reader, view: View, window: int, live: bool, known: list[Fault]
+    reader: Reader, view: View, window: int, used: int, live: bool, known: list[Fault]
 ) -> list[Fault]:
-    """The faults that the view leaves, besides those `known`.
+    """The faults that the view leaves, besides those `known`. It fills `used` of the window.
 
     A running host has simply not finished its last line.
     """
@@ -44,7 +44,7 @@ def open_faults(
     request = NextRequest(reader, view, window)
     for check in _REQUEST_CHECKS:
         found += [fault for fault in check(request) if not request.host_handles(fault.problem.kind)]
-    found += list(refusal.faults(request, found))
+    found += list(refusal.faults(request, found, used > window))
     return sorted(found, key=lambda fault: fault.problem.line)
 
 

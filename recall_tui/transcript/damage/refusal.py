@@ -14,20 +14,27 @@ _POSITION = re.compile(r"\bmessages[.\[](\d{1,6})\b")
 _WORD = re.compile(r"[\w-]{8,}")
 
 
-def faults(request: NextRequest, found: list[Fault]) -> Iterator[Fault]:
-    """Nothing once the context has been changed, since the next request is then another."""
-    if not request.failure or _changed_since(request.view, request.failure.record):
+def faults(request: NextRequest, found: list[Fault], overflows: bool) -> Iterator[Fault]:
+    """Nothing once the context has been changed, since the next request is then another.
+
+    But a context that was too long stays so for as long as it `overflows` the window.
+    """
+    if not request.failure:
         return
-    record = request.failure.record
+    record, too_long = request.failure.record, request.failure.error.is_overflow
+    if _changed_since(request.view, record) and not (too_long and overflows):
+        return
     causes = [fault for fault in found if request.refusal_is_about(fault.problem.kind)]
     if not causes:
         causes = [*_suspect_media(request), *_suspect_thinking(request)]
         yield from causes
-    named = _named(request)
+    named = named_in(request)
     said = f"the provider refused the last request: {request.failure.quotation}"
     if causes:
         cause = next((c for c in causes if c.record.message is named), causes[0])
         said += f"; the likely cause is on line {cause.problem.line}"
+    elif too_long:
+        said += "; the context has to be made smaller"
     elif named:
         said += f"; it seems to mean {named.id}, on line {named.record.line}"
     yield Fault(Problem(record.line, "provider-error", said), record, None)
@@ -64,7 +71,7 @@ def _suspect_media(request: NextRequest) -> Iterator[Fault]:
             yield fault_in(part, kind, said, "hide")
 
 
-def _named(request: NextRequest) -> Message | None:
+def named_in(request: NextRequest) -> Message | None:
     """By a call's id, or else by position. Hosts add messages, so a position is only a guide."""
     calls = request.view.history.calls
     if id := next((word for word in _WORD.findall(request.refusal) if word in calls), None):
