@@ -18,10 +18,11 @@ from recall_tui.cli.common import (
 from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
-from recall_tui.policy import proposals
 from recall_tui.policy.bills import Bill
+from recall_tui.policy.fills import budget_for, parse_fill, share_of_window
 from recall_tui.policy.proposals import Proposal, parse_budget
 from recall_tui.policy.replay import Replay
+from recall_tui.reports import Tokens
 from recall_tui.settings import Writer
 
 _MOST_ROWS_SHOWN = 40
@@ -45,6 +46,12 @@ def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> st
     callback=_check_budget,
     help="Also extract and compress, down to this size: 40k, or 10% of the conversation now.",
 )
+@click.option(
+    "--fill",
+    metavar="N",
+    callback=_check_budget,
+    help="The same for the whole context, as `status` shows it: 30% of the window, or 60k.",
+)
 @writer_option
 @click.option("--dry-run", is_flag=True, help="Show the proposal and change nothing.")
 @write_option
@@ -52,6 +59,7 @@ def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> st
 def prune(
     session: str,
     budget: str | None,
+    fill: str | None,
     writer: Writer | None,
     dry_run: bool,
     write: bool,
@@ -59,13 +67,20 @@ def prune(
 ) -> None:
     """Hide what the agent no longer needs, down to a budget.
 
-    Example: recall-tui prune latest --budget 10% --dry-run
+    \b
+    Examples:
+      recall-tui prune latest --budget 10% --dry-run
+      recall-tui prune latest --fill 30% --writer agent --write
     """
 
     if dry_run and write:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
+    if budget is not None and fill is not None:
+        raise click.UsageError("Give --budget or --fill, not both.")
     found = opened(session)
-    limit = None if budget is None else proposals.parse_budget(budget, found.tokens().current)
+    tokens = found.tokens()
+    limit = None if budget is None else parse_budget(budget, tokens.current)
+    limit = limit if fill is None else budget_for(parse_fill(fill, tokens), tokens)
     chosen, notice = found.summaries.choose(writer)
     proposal = replace(found.policy.propose(limit), notice=notice)
     # A dry run costs nothing, unless this very command names a writer.
@@ -87,6 +102,8 @@ def prune(
         _say_rows(proposal, everything=dry_run)
         for kept in proposal.kept if limit is not None and proposal.rows else ():
             say(f"{kept.target} stays whole: {kept.reason} ({short(kept.tokens)})")
+        if proposal.rows:
+            say(_fullness(proposal, tokens))
     facts = asdict(proposal)
     if not dry_run:
         more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice", "kept")}
@@ -98,6 +115,12 @@ def prune(
         say_reasoning(proposal.reasoning)
     else:
         say("Nothing to prune.")
+
+
+def _fullness(proposal: Proposal, tokens: Tokens) -> str:
+    before, after = (share_of_window(size, tokens) for size in (proposal.before, proposal.after))
+    window = "~" * tokens.window_guessed + short(tokens.window)
+    return f"With the system prompt and tools: {before:.0%} → {after:.0%} of the {window} window."
 
 
 def _say_rows(proposal: Proposal, everything: bool) -> None:

@@ -77,7 +77,7 @@ class Batches:
         # Otherwise the summaries may speak of what has since been discarded, or rewound.
         if then == now:
             self._notice = notice
-            session.policy.accept(rows)
+            session.policy.accept(rows, by="policy")
 
 
 def _shown(view: View) -> list[tuple[int, object]]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import Tally, estimate
 from recall_tui.plan.statements import LEAST_HIDDEN
-from recall_tui.policy import stretches
+from recall_tui.policy import reasons, stretches
 from recall_tui.policy.context import (
     POINTER_TOKENS,
     CompressProposal,
@@ -26,7 +26,6 @@ from recall_tui.summary.sentences import names
 from recall_tui.summary.standing import Standing
 from recall_tui.summary.statement import statement
 
-REASON = "to meet the budget"
 LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
@@ -75,7 +74,8 @@ def _extracts(
     for part in (part for message in messages for part in message.parts):
         large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
         if large and part not in taken and context.may_hide(part):
-            yield HideProposal(part, REASON, findings_in(part, context.content(part).text))
+            reason = reasons.for_extract(context.view.history, part)
+            yield HideProposal(part, reason, findings_in(part, context.content(part).text))
 
 
 def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
@@ -197,7 +197,8 @@ def _compressions(
             density = 1.01 * used / max(estimate(summary), 1)
             if used <= allowed:
                 break
-        compressions.append(CompressProposal(piece[0].first, piece[-1].last, REASON, summary))
+        reason = reasons.for_block(context.view.history, piece)
+        compressions.append(CompressProposal(piece[0].first, piece[-1].last, reason, summary))
         known.update(names(summary) if account.scores else ())
         room, left = room - used, left - share
     return compressions[::-1]

@@ -13,6 +13,7 @@ from recall_tui.settings.definitions import Cache
 from recall_tui.usage.prices import Prices
 
 SMALLEST_TOKENS = 300  # a shorter run of messages costs little more than its block would
+FORESEEN_CALLS = 100  # a forecast that reaches further than this is not worth showing
 _UNMARKED_SECONDS = 1800  # providers that cache unasked promise from five minutes to a day
 _LOOK_BACK = 20  # content blocks before a breakpoint in which Anthropic finds an earlier one
 _TELLING_CALLS = 20  # the latest of these that wrote to the cache shows the host's lifetime
@@ -47,6 +48,7 @@ class CacheState:
 class Payback:
     calls: int | None  # None means never
     cold: bool = False  # the cache has expired, so the change loses none of it
+    rewritten: int = 0  # tokens that the next call has to write to the cache anew
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,7 @@ def payback(
 
     Rewriting the cache and the `fee` are paid once, and the saving is earned at every call.
     """
-    terms, loss = cache.terms, fee
+    terms, loss, rewritten = cache.terms, fee, 0.0
     if cache.cold:
         loss -= saving * terms.write
     else:
@@ -107,9 +109,10 @@ def payback(
         rewritten = max(0, after - still_cached(view, scale, first, terms, cache.marked))
         loss += rewritten * (terms.write - terms.read)
     if saving > 0 and loss <= 0:
-        return Payback(0, cache.cold)
+        return Payback(0, cache.cold, round(rewritten))
     gain = saving * terms.read
-    return Payback(math.ceil(round(loss / gain, 6)) if gain > 0 else None, cache.cold)
+    calls = math.ceil(round(loss / gain, 6)) if gain > 0 else None
+    return Payback(calls, cache.cold, round(rewritten))
 
 
 def still_cached(view: View, scale: Scale, first: Message, terms: Terms, marked: bool) -> int:

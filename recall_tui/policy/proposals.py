@@ -23,6 +23,7 @@ from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.sentences import clip
 from recall_tui.summary.whole import kept_whole
 
+VERB = "prune"  # how the label of its step begins
 _LARGE_OUTPUT = 2000  # raw tokens
 _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
 
@@ -101,6 +102,17 @@ def net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[Proposed
     return tuple(replace(row, saving=row.saving - cost) if row is last else row for row in rows)
 
 
+def kept_in(context: PolicyContext) -> tuple[KeptWhole, ...]:
+    """What the context has whole: in its place or, if a block has taken it, in the statement."""
+    view, per_token = context.view, context.scale.per_token
+    return tuple(
+        KeptWhole(whole.message.id, whole.reason, round(context.count(whole.text) * per_token))
+        for whole in kept_whole(context.reading)
+        if whole.message.place == "context"
+        and (view.compressed(whole.message) or whole.parts[-1] not in view.hidden)
+    )
+
+
 def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[ProposedChange]:
     """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
     least = max(_LARGE_OUTPUT, proposal.after / 10)
@@ -172,6 +184,11 @@ def apply_tiers(
     return rows
 
 
+def reworded(row: ProposedChange, summary: str) -> ProposedChange:
+    """Its saving is still that of the old summary."""
+    return replace(row, text=summary, title=title_of(summary))
+
+
 def title_of(summary: str) -> str:
     return _printable(summary.partition("\n")[0])
 
@@ -191,12 +208,7 @@ def _proposal(
     changes = sorted(changes_for(context, aim), key=_position)
     rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
     after = draft.tools.scale(draft.result().tally)
-    per_token = context.scale.per_token
-    kept = tuple(
-        KeptWhole(whole.message.id, whole.reason, round(context.count(whole.text) * per_token))
-        for whole in kept_whole(context.reading)
-        if whole.message.place == "context"
-    )
+    kept = kept_in(context)
     obstacle = obstacle_in(context, kept) if budget is not None and after > budget else ""
     given_up = draft.reasoning_given_up()
     return Proposal(
@@ -286,11 +298,12 @@ def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
 
 
 def _just_undone(context: PolicyContext, undone: Sequence[Step]) -> bool:
-    """A batch that the person took back is not made again until the context has grown a step."""
+    """A prune that the person took back is not made again until the context has grown a step."""
     made = [
         operation.at
         for step in undone
-        for operation in (step.operations if step.by == "policy" else ())
+        if step.by == "policy" or step.label.startswith(VERB)
+        for operation in step.operations
         if isinstance(operation, Hide | Compress)
     ]
     if not made:

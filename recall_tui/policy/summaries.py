@@ -10,6 +10,7 @@ from dataclasses import replace
 from recall_tui.plan.draft import Draft
 from recall_tui.policy import proposals
 from recall_tui.policy.context import CompressProposal, Suggestion
+from recall_tui.policy.preview import preview
 from recall_tui.policy.proposals import Proposal, ProposedChange
 from recall_tui.settings import Settings
 from recall_tui.summary.summariser import Summariser, Summary, SummaryRequest, notice_of
@@ -46,20 +47,15 @@ def rewritten(
     """The proposal with this writer's summaries, and the savings that follow. Changes nothing."""
     requests = requests_for(draft, proposal)
     summaries = dict(zip(requests, summariser.write(list(requests.values())), strict=True))
-    trial, rows = draft.fork(), []
-    for row in proposal.rows:
-        if summary := summaries.get(row.target):
-            row = replace(row, text=summary.text, title=proposals.title_of(summary.text))
-        saved = trial.saved
-        proposals.accept(trial, [row])
-        rows.append(replace(row, saving=trial.saved - saved))
-    after, notice = trial.tools.scale(trial.result().tally), notice_of(list(summaries.values()))
-    obstacle = ""
-    if proposal.budget is not None and after > proposal.budget:
-        context = proposals.policy_context(trial, settings, window)
-        obstacle = proposals.obstacle_in(context, proposal.kept)
-    net = proposals.net_of_statement(rows, trial)
-    return replace(proposal, rows=net, after=after, obstacle=obstacle, notice=notice)
+    rows = [
+        proposals.reworded(row, summaries[row.target].text) if row.target in summaries else row
+        for row in proposal.rows
+    ]
+    tried = preview(draft, settings, window, rows, proposal.budget)
+    notice = notice_of(list(summaries.values()))
+    return replace(
+        proposal, rows=tried.rows, after=tried.after, obstacle=tried.obstacle, notice=notice
+    )
 
 
 def written_batch(

@@ -1,6 +1,6 @@
 """`session.policy`: proposals for a person, batches for a live session, and what they cost."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from time import time
 
 from recall_tui.core import pointers
@@ -8,6 +8,7 @@ from recall_tui.core.operations import Actor
 from recall_tui.policy import costs, proposals, replay, summaries, tiers
 from recall_tui.policy.context import PolicyContext
 from recall_tui.policy.costs import CacheState, Payback, Tariff
+from recall_tui.policy.preview import Preview, preview
 from recall_tui.policy.proposals import FinishedRange, Proposal, ProposedChange
 from recall_tui.policy.replay import Replay
 from recall_tui.reports import Change
@@ -15,7 +16,7 @@ from recall_tui.session.state import SessionState
 from recall_tui.session.summaries import SessionSummaries, WritingCost
 from recall_tui.session.usage import SessionUsage
 from recall_tui.settings import Writer
-from recall_tui.summary.summariser import UNWATCHED, Watch
+from recall_tui.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
 from recall_tui.transcript.reader import Progress
 
 
@@ -42,37 +43,43 @@ class SessionPolicy:
             state.draft("policy"), state.settings, self._window, proposal, summariser
         )
 
-    def rewriting_cost(self, proposal: Proposal) -> WritingCost:
-        requests = summaries.requests_for(self._state.draft("policy"), proposal)
-        return self._summaries.cost(list(requests.values()))
+    def rewriting_cost(
+        self, proposal: Proposal, targets: Collection[str] | None = None
+    ) -> WritingCost:
+        return self._summaries.cost(list(self._requests(proposal, targets).values()))
+
+    def write_summaries(
+        self, proposal: Proposal, targets: Collection[str], writer: Writer, watch: Watch,
+        afresh: bool = False,
+    ) -> dict[str, Summary]:  # fmt: skip
+        """For these rows, but those with too little room for a model. Changes nothing."""
+        requests = self._requests(proposal, targets)
+        written = self._summaries.summariser(writer, watch, afresh).write(list(requests.values()))
+        return dict(zip(requests, written, strict=True))
 
     def held_back(self, proposal: Proposal) -> list[ProposedChange]:
         """Large outputs that the proposal leaves because they are protected."""
         return proposals.held_back(self._state.draft(force=True), self._context(), proposal)
 
-    def accept(self, rows: Sequence[ProposedChange]) -> Change:
-        """Stage these rows as one step."""
-        insists = any(row.protected for row in rows)
-        with self._state.change("prune", by="person" if insists else "policy") as draft:
-            proposals.accept(draft, rows)
-        return self._state.outcome(draft, "prune")
+    def preview(self, rows: Sequence[ProposedChange], budget: int | None = None) -> Preview:
+        """What `accept` would do with just these rows. Changes nothing."""
+        state = self._state
+        return preview(state.draft("policy"), state.settings, self._window, rows, budget)
 
-    def reasoning_lost_by(self, rows: Sequence[ProposedChange]) -> int:
-        """The tokens of later reasoning that accepting just these rows would make invalid."""
-        if not self._state.history.has_signed:
-            return 0
-        draft = self._state.draft("person" if any(row.protected for row in rows) else "policy")
-        proposals.accept(draft, rows)
-        return draft.reasoning_given_up()
+    def accept(self, rows: Sequence[ProposedChange], by: Actor = "person") -> Change:
+        """Stage these rows as one step. Whoever accepts them, the policy's protections hold."""
+        with self._state.change(proposals.VERB, "policy", credit=by) as draft:
+            proposals.accept(draft, rows)
+        return self._state.outcome(draft, proposals.VERB)
 
     def steer(self, *, only_if_full: bool = False) -> Change | None:
         """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
         state = self._state
         if not (self.is_full() if only_if_full else self.batch_is_due()):
             return None
-        with state.change("prune", by="policy") as draft:
+        with state.change(proposals.VERB, by="policy") as draft:
             proposals.apply_batch(draft, state.settings, self._window)
-        return state.outcome(draft, "prune") if draft.operations else None
+        return state.outcome(draft, proposals.VERB) if draft.operations else None
 
     def batch_is_due(self, by_model: bool = False) -> bool:
         undone = self._state.plan.ledger.undone
@@ -114,6 +121,19 @@ class SessionPolicy:
         state = self._state
         cache = self._cache(marked=state.plan.reasoning.log.last.live)
         return costs.payback(state.view, state.scale, cache, state.resolve(target).first, saving)
+
+    def payback_of(self, rows: Sequence[ProposedChange], saving: int) -> Payback:
+        """The cache is lost from the earliest of these rows on."""
+        resolve = self._state.resolve
+        earliest = min(rows, key=lambda row: resolve(row.target).first.number)
+        return self.payback(earliest.target, saving)
+
+    def _requests(
+        self, proposal: Proposal, targets: Collection[str] | None
+    ) -> dict[str, SummaryRequest]:
+        """A row has the same room whichever others are written with it."""
+        requests = summaries.requests_for(self._state.draft("policy"), proposal)
+        return {key: one for key, one in requests.items() if targets is None or key in targets}
 
     def _cache(self, marked: bool) -> CacheState:
         state = self._state

@@ -179,8 +179,13 @@ class SessionState:
         return Draft(self.view, tools, self.plan.last_block, by, force)
 
     @contextmanager
-    def change(self, verb: str, by: Actor = "person", force: bool = False) -> Iterator[Draft]:
-        """A draft that becomes one step of the plan when the block ends without an error."""
+    def change(
+        self, verb: str, by: Actor = "person", force: bool = False, credit: Actor | None = None
+    ) -> Iterator[Draft]:
+        """A draft that becomes one step of the plan when the block ends without an error.
+
+        It keeps to the rules for `by`, even if the step is put down to another, the `credit`.
+        """
         with self.exclusive():
             if verb != "restore":  # which can go straight into the file
                 self.check_writable()
@@ -192,7 +197,8 @@ class SessionState:
                     blob_writer = BlobWriter(self.reader.format, draft.view.history, batch)
                     draft.operations = blob_writer.all(draft.operations, draft.view)
                 saved = self.scale(draft.base.tally) - self.scale(draft.result().tally)
-                step = Step(_label(verb, draft.touched), by, saved, tuple(draft.operations))
+                label, operations = _label(verb, draft.touched), tuple(draft.operations)
+                step = Step(label, credit or by, saved, operations)
                 self.plan.ledger.add(step)
                 self.update()
 

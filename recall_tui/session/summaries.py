@@ -125,7 +125,10 @@ class SessionSummaries:
         evidence = Evidence([*lead_in(draft, span), *passages])
         return objection(text, passages, draft.tools.scale.raw(span.tally), evidence)
 
-    def summariser(self, writer: Writer, watch: Watch = UNWATCHED) -> Summariser:
+    def summariser(
+        self, writer: Writer, watch: Watch = UNWATCHED, afresh: bool = False
+    ) -> Summariser:
+        """`afresh` asks a model even for what it has answered before."""
         if writer == "digest":
             return DigestSummariser()
         if obstacle := self.obstacle(writer):
@@ -146,5 +149,5 @@ class SessionSummaries:
             return ask(model, prompt, cancel=stop)
 
         identity = agent.program if agent else repr((model.command, model.endpoint, model.name))
-        cache = ReplyCache(self._state.home, identity)
+        cache = ReplyCache(self._state.home, identity, afresh)
         return ModelSummariser(writer, asker, cache, model.max_input_chars, watch)

@@ -12,13 +12,13 @@ from recall_tui.summary.model import Prompt
 
 
 class ReplyCache:
-    def __init__(self, home: Home, model: str) -> None:
-        """`model` is anything that tells one model from another."""
-        self._home, self._model = home, model
+    def __init__(self, home: Home, model: str, afresh: bool = False) -> None:
+        """`model` tells one model from another. With `afresh`, nothing is found."""
+        self._home, self._model, self._afresh = home, model, afresh
 
     def get(self, prompt: Prompt) -> str | None:
         try:
-            return self._file(prompt).read_text(encoding="utf-8")
+            return None if self._afresh else self._file(prompt).read_text(encoding="utf-8")
         except (OSError, UnicodeError):
             return None
 

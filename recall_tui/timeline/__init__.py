@@ -6,6 +6,7 @@ lines       the kinds of line in the timeline, and their keys
 outline     the timeline as arranged: folded by turn or flat, opened, sorted, filtered
 context_map what lies where in the context
 selections  what an operation on chosen lines means, and would save
+checklist   a prune proposal, as the person ticks and edits it
 insights    tokens by file and by tool, what pins protect, and what is hidden
 watcher     follows a session that a host, the proxy or another process changes
 """

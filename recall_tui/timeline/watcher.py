@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from recall_tui.errors import RecallError
+from recall_tui.policy.costs import FORESEEN_CALLS
 from recall_tui.reports import Tokens
 from recall_tui.session import Session
 from recall_tui.settings import Mode
@@ -25,7 +26,7 @@ _RECENT_CALLS = 20
 class Pace:
     growth: int  # tokens a call
     cache_hit: float
-    calls_left: int | None  # before the host compacts
+    calls_left: int | None  # before the host compacts; None if that is too far off to foresee
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,8 @@ def pace(session: Session, tokens: Tokens) -> Pace | None:
     growth = round(sum(steps) / len(steps))
     cache_hit = sum(m.cached for m in replies) / sum(m.usage for m in replies)
     room = max(0.0, tokens.window * COMPACTS_AT - tokens.current - tokens.overhead)
-    return Pace(growth, cache_hit, int(room / growth) if growth else None)
+    is_near = growth and room / growth <= FORESEEN_CALLS
+    return Pace(growth, cache_hit, int(room / growth) if is_near else None)
 
 
 def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], object]) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from rich.text import Text
 
+from recall_tui.core.history import Problem
 from recall_tui.core.operations import Hide
 from recall_tui.errors import RecallError
 from recall_tui.settings import Settings
@@ -17,6 +18,7 @@ from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import count, dotted, saving
 
 _RECOUNT_SECONDS = 5.0
+_REFUSED = "The provider refused the last request. “Problems” has the way out."
 _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "embedding"}
 
 
@@ -123,8 +125,17 @@ class Follower:
         state = session.history, step, live, await in_thread(session.last_error)
         if state != self._examined:
             self._examined = state
+            was_refused = _is_refused(controller.problems)
             controller.problems = await in_thread(lambda: session.problems(live))
+            if _is_refused(controller.problems) and not (
+                was_refused or controller.activity.refusal
+            ):
+                controller.status.show_error(_REFUSED)
             self._redraw()
+
+
+def _is_refused(problems: list[Problem]) -> bool:
+    return any(problem.kind == "provider-error" for problem in problems)
 
 
 def _has_recovered(before: Activity, now: Activity) -> bool:

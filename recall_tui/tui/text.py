@@ -11,13 +11,12 @@ from rich.text import Text
 from textual.strip import Strip
 
 from recall_tui.core.tokens import short
-from recall_tui.policy.costs import Payback
+from recall_tui.policy.costs import FORESEEN_CALLS, Payback
 
 MUTED = "bright_black"
 KEY = "bold blue"
 MATCH = "bold reverse yellow"
 
-_MOST_CALLS_TO_WAIT = 1000
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONSOLE = Console(width=200, color_system=None)
@@ -114,8 +113,6 @@ def payback(found: Payback) -> str:
     calls = found.calls
     if found.cold and calls == 0:
         return "free: the cache is cold"
-    if calls is None:
-        return "never pays back"
-    if calls > _MOST_CALLS_TO_WAIT:
-        return "not worth the lost prompt cache"
+    if calls is None or calls > FORESEEN_CALLS:
+        return "will not soon pay for the lost cache"
     return f"pays back in {count(calls, 'call')}" if calls else "pays back at once"

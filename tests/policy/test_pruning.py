@@ -1,11 +1,13 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from recall_tui import RecallError
+from recall_tui import RecallError, open_session
 from recall_tui.policy import budget
 from recall_tui.policy.proposals import parse_budget
+from recall_tui.samples import scratch_copy
 from tests.policy.story import bulk
 
 
@@ -90,9 +92,32 @@ def test_a_budget_out_of_reach_says_what_stands_in_the_way(story, recall):
 
 def test_a_dry_run_stages_nothing(story, recall):
     story.work(10)
-    assert "to meet the budget" in recall("prune", story.path, "--budget=20%", "--dry-run").stdout
+    said = recall("prune", story.path, "--budget=20%", "--dry-run").stdout
+    assert re.match(r"m1\.\.m\d+ +compress .*\(old work: \d+ calls, \d+ turns ago\)\n", said)
     assert story.open().staged() == []
     recall("prune", story.path, "--budget=lots", expect=2)
+
+
+def test_a_fill_counts_the_whole_window_and_the_prune_is_the_persons(tmp_path, recall):
+    path = scratch_copy("long", tmp_path)
+    assert re.search(r"7\d% → (2\d|30)% of the", recall("prune", path, "--fill=30%").stdout)
+    session = open_session(path)
+    tokens = session.tokens()
+    assert 0.25 < (tokens.current + tokens.overhead) / tokens.window <= 0.3
+    assert session.steps[-1].by == "person"
+    assert "tools alone take" in recall("prune", path, "--fill=1", expect=1).stderr
+    recall("prune", path, "--fill=30%", "--budget=9k", expect=2)
+
+
+def test_a_person_who_accepts_one_protected_row_overrules_nothing_else(story):
+    story.work(12)
+    story.call("bash", bulk("huge", 2000), command="find .")
+    session = story.open(strategies__oldOutputs__minTokens=500)
+    proposal = session.policy.propose()
+    (held,) = session.policy.held_back(proposal)
+    strict = story.open(tools__settings__protectedTools=["read", "bash"])
+    assert strict.policy.accept([held, *proposal.rows]).targets == (held.target,)
+    assert strict.steps[-1].by == "person"
 
 
 def grow_steered(story, session, turns, **options):

@@ -17,8 +17,9 @@ async def test_new_rows_are_followed_until_the_person_moves(debugging):
         fake_pi.answer(debugging, call, "installed it all")
         await me.sees("installed it all")
         assert me.controller.timeline.length == 23
-        for sign in ("● live", "following", "a call · cache hits", "calls to compaction"):
+        for sign in ("● live", "following", "a call · cache hits"):
             assert sign in me.screen
+        assert "to compaction" not in me.screen  # it is hundreds of calls away
         await me.press("k")
         fake_pi.say(debugging, "one more thing")
         await me.sees("24 rows")

@@ -198,9 +198,10 @@ async def test_the_proposal_takes_any_budget(long):
         await me.press("a")
         await me.answer("b", "lots")
         assert "is no budget" in me.screen
-        await me.answer("ctrl+u", "20k")
+        await me.answer("ctrl+u", "100k")
         await me.press("enter")
-        assert me.session.tokens().current <= 20_000
+        tokens = me.session.tokens()
+        assert tokens.current + tokens.overhead <= 100_000
 
 
 async def test_an_action_that_does_not_apply_says_what_to_do(debugging):
@@ -221,12 +222,12 @@ async def test_a_proposal_offers_a_huge_protected_output_unticked(debugging):
     fake_pi.run(debugging, "find .", "./objects/2d/d9964aa40a9c\n" * 5000)
     async with opened(debugging) as me:
         await me.press("a")
-        assert "[ ] discard  m30" in me.screen
+        assert "[ ] discard" in me.screen and "m30 · protected" in me.screen
         await me.press("a", "a", "enter")
         assert me.session.timeline()[-1].state == "visible"
         await me.press("a", "space", "enter")
         assert me.session.timeline()[-1].state == "hidden"
-        assert [step.by for step in me.session.steps] == ["policy", "person"]
+        assert [step.by for step in me.session.steps] == ["person", "person"]
 
 
 async def test_typing_replaces_the_findings_of_an_extract(debugging):

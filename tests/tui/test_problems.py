@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from recall_tui import open_session
 from tests.transcript.media import HTML
 from tests.transcript.shapes import BY_NAME
 from tests.transcript.test_refused_requests import ASKED, attach, failing, story
@@ -14,9 +17,58 @@ async def test_a_refusal_and_its_cause_are_listed_and_mended(tmp_path):
     path.write_bytes(BY_NAME["claude"].plain(failing("claude", records, "[red]No[/] image")))
     async with opened(path) as me:
         await me.sees("⚠ 2 problems")
+        await me.sees("The provider refused the last request")
         await me.press("exclamation_mark")
         assert "bad-image" in me.screen
         await me.press("down")
         await me.sees("[red]No[/] image")
         await me.press("enter", "escape")
         await me.until(lambda: "⚠" not in me.screen)
+        await me.press("exclamation_mark")
+        assert "has its problems until you write" in me.screen
+        await me.press("enter", "enter", "escape", "exclamation_mark")
+        assert "No problems in the file" in me.screen
+    assert open_session(path).problems(written=True) == []
+
+
+def refuse(path, message, status=400):
+    last = [r for r in map(json.loads, path.read_bytes().splitlines()) if "uuid" in r][-1]
+    with path.open("a") as file:
+        print(json.dumps(failing("claude", [last], message, status)[-1]), file=file)
+
+
+async def test_a_context_that_is_too_long_is_pruned_written_and_resumed(long, configure):
+    configure(window=140_000)
+    refuse(long, "prompt is too long: 148000 tokens > 140000 maximum")
+    session = open_session(long)
+    session.policy.accept(session.policy.propose().rows[:1])
+    assert [problem.kind for problem in session.problems()] == ["provider-error"]
+    async with opened(long) as me:
+        await me.press("exclamation_mark")
+        assert "A prune makes room" in me.screen
+        await me.press("enter", "enter", "enter", "r")
+        assert me.app.return_value.run
+    assert open_session(long).problems(written=True) == []
+
+
+async def test_a_refusal_that_names_nothing_points_to_a_new_session(long):
+    refuse(long, "Something else")
+    async with opened(long) as me:
+        await me.press("exclamation_mark")
+        assert "go on in a new session" in me.screen
+
+
+async def test_a_message_that_the_provider_names_can_be_compressed(tmp_path):
+    path = tmp_path / "session.jsonl"
+    path.write_bytes(BY_NAME["claude"].plain(story("claude", ASKED)))
+    refuse(path, "messages.1.content.0: Extra inputs are not permitted")
+    async with opened(path) as me:
+        await me.press("exclamation_mark", "enter", "enter")
+        assert "is written" in me.screen and me.session.view.blocks[0].first.id == "m2"
+
+
+async def test_an_error_that_is_no_fault_of_the_file_is_shown(long):
+    refuse(long, "invalid x-api-key", 401)
+    async with opened(long) as me:
+        await me.press("exclamation_mark")
+        assert "No problems in the file" in me.screen and "401 invalid" in me.screen

@@ -37,9 +37,9 @@ async def test_compress_and_prune_foretell_it_too(agent):  # noqa: F811
         await me.press("c")
         assert figures(me.app.screen.status.text)
         await me.press("escape", "a", "right")
-        foretold = figures(me.app.screen.status.text)
+        foretold = re.search(r"(\S+) of later reasoning", me.screen)[1]
         await me.press("enter")
-        assert figures(me.controller.status.text)[1] == foretold[1]
+        assert figures(me.controller.status.text)[1] == foretold
 
 
 async def test_a_write_that_leaves_invalid_reasoning_offers_the_repair(agent):  # noqa: F811

@@ -58,11 +58,11 @@ async def test_declining_calls_nothing_and_is_not_asked_again(debugging, calls, 
     assert load_settings().writer == kept and not calls.exists()
 
 
-async def test_prune_asks_the_agent_only_once_its_proposal_is_accepted(debugging, calls):
+async def test_prune_asks_the_agent_only_once_enter_is_pressed(debugging, calls):
     async with opened(debugging) as me:
         await me.press("A", "y", "a", "left")
-        assert "pi will rewrite" in me.screen and not calls.exists()
-        await me.press("enter")
+        assert "enter get summaries" in me.screen and not calls.exists()
+        await me.press("enter", "enter")
         assert me.session.view.blocks[0].op.summary.startswith("By the agent")
 
 

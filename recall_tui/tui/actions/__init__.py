@@ -2,12 +2,13 @@
 
 registry    the table of actions, and the keys in force
 operations  changes of plan: prune, discard, compress, pin, restore, undo
-summaries   who writes them: the offer, and the wait
+summaries   who writes them: the offer
 navigation  the cursor, folds and selection
 search      search, filter, sort, explore
-lists       files, tools, pins, blobs, steps, problems
+lists       files, tools, pins, blobs, steps
 display     plots, panes, other programs, themes
 output      write, export, the mode, leaving
+problems    a session's damage, and its rescue
 secrets     credentials, and destroying one
 handoff     handing over to a new session
 help        help and the palette
@@ -16,7 +17,7 @@ key_hints   which keys the footer shows when
 
 # Importing a module registers its actions, and help lists them in this order.
 from recall_tui.tui.actions import (  # noqa: F401, I001
-    operations, navigation, search, lists, help, display, output, secrets, handoff,
+    operations, navigation, search, lists, help, display, output, problems, secrets, handoff,
 )  # fmt: skip
 from recall_tui.tui.actions.key_hints import footer, welcome
 from recall_tui.tui.actions.registry import ACTIONS, keys_of, press

@@ -1,14 +1,13 @@
-"""Lists about the session: its files, tools, pins, blobs, steps and problems."""
+"""Lists about the session: its files, tools, pins, blobs and steps."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.text import Text
 
-from recall_tui.core.history import Problem
+from recall_tui.core.operations import Actor
 from recall_tui.core.tokens import short
 from recall_tui.discovery import listings
-from recall_tui.errors import RecallError
 from recall_tui.reports import Row
 from recall_tui.session import Session
 from recall_tui.session.rows import Slot
@@ -81,6 +80,10 @@ async def blobs(controller: SessionController) -> None:
         change = await stage_order(controller, Order("restore", (item[1].id,)))
         return describe_change(change) if change else None
 
+    def hider(item: tuple[Slot, Row]) -> Text:
+        by = insights.hidden_by(controller.session, item[0])
+        return _actor(by) if by else Text()
+
     spec = TableSpec[tuple[Slot, Row]](
         "Hidden",
         partial(insights.hidden, controller.session),
@@ -93,6 +96,7 @@ async def blobs(controller: SessionController) -> None:
             ),
             Column("tokens", lambda one: size(one[1]), 11, True),
             Column("title", lambda one: one[1].title),
+            Column("by", hider, 6),
             Column("blob", lambda one: Text(one[1].pointer[7:-1], MUTED), 12),
         ],
         f"Nothing is hidden. Press {press(controller, 'prune')} in the timeline "
@@ -118,15 +122,12 @@ async def history(controller: SessionController) -> None:
         label = entry.step.label
         return Text(f"{label} (undone)", MUTED) if entry.undone else Text(label)
 
-    def actor(entry: StepEntry) -> Text:
-        return Text("you", "green") if entry.step.by == "person" else Text(entry.step.by, "magenta")
-
     spec = TableSpec[StepEntry](
         "History",
         partial(insights.step_entries, controller.session),
         [
             Column("when", lambda one: Text(listings.age(one.step.time), MUTED), 5),
-            Column("who", actor, 6),
+            Column("who", lambda one: _actor(one.step.by), 6),
             Column("change", done),
             Column("context", lambda one: difference(one.step.saved), 8, True),
         ],
@@ -137,29 +138,8 @@ async def history(controller: SessionController) -> None:
     await controller.ask(Table(spec))
 
 
-@action("Look", "exclamation_mark", "Problems")
-async def problems(controller: SessionController) -> None:
-    """Damage in the file, and its repair."""
-
-    async def repair(_: Problem) -> Text:
-        change = await controller.change(controller.session.repair)
-        if not change.targets:
-            raise RecallError("this cannot be repaired here")
-        return Text.assemble(describe_change(change), " · staged until you write")
-
-    spec = TableSpec[Problem](
-        "Problems",
-        partial(controller.session.problems, controller.activity.live),
-        [
-            Column("line", lambda one: f"{one.line:,}", 7, True),
-            Column("kind", lambda one: Text(one.kind, "red"), 20),
-            Column("what it means", lambda one: one.message),
-        ],
-        "No problems: the host can resume this session.",
-        row_actions=[RowAction("enter", "repair all that can be (undo takes it back)", repair)],
-        preview=lambda one: lambda: [Section(one.message, "prose")],
-    )
-    await controller.ask(Table(spec))
+def _actor(by: Actor) -> Text:
+    return Text("you", "green") if by == "person" else Text(by, "magenta")
 
 
 async def _call_groups(

@@ -1,7 +1,6 @@
 """Changes of plan. Each is staged, says what it saves, and can be undone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rich.text import Text
 
@@ -14,7 +13,7 @@ from recall_tui.timeline import insights, selections
 from recall_tui.timeline.lines import Line
 from recall_tui.timeline.selections import Order, Verb
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.actions.summaries import with_summaries, writer_for
+from recall_tui.tui.actions.summaries import writer_for, writers_for_prune
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.editor import Editor
@@ -30,13 +29,9 @@ async def prune(controller: SessionController) -> None:
     """Propose what can go, row by row, for a budget."""
 
     session = controller.session
-    writer, _ = session.summaries.choose(setting=controller.app.writer)
-    dialog = ProposalDialog(session, controller.view_model.tokens, controller.changing, writer)
-    if (rows := await controller.ask(dialog)) and dialog.proposal:
-        written = await with_summaries(controller, replace(dialog.proposal, rows=tuple(rows)))
-        await controller.change(
-            lambda: replace(session.policy.accept(written.rows), notice=written.notice)
-        )
+    dialog = ProposalDialog(session, controller.changing, writers_for_prune(controller))
+    if rows := await controller.ask(dialog):
+        await controller.change(lambda: session.policy.accept(rows))
 
 
 @action("Steer", "d,delete", "Discard")

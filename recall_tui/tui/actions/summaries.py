@@ -1,20 +1,19 @@
 """Who writes summaries. The person is asked once, when they first make a block."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
 
-from recall_tui.policy.proposals import Proposal
+from recall_tui.errors import RecallError
 from recall_tui.session import Session
 from recall_tui.session.summaries import WritingCost
 from recall_tui.settings import Writer, remember
-from recall_tui.summary.summariser import Watch, WritingProgress
 from recall_tui.terminal import printable
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.proposal import Writers
 from recall_tui.tui.dialogs.questions import Choice
 from recall_tui.tui.text import MUTED
 
@@ -25,10 +24,8 @@ _ANSWERS: dict[str, Writer] = {"y": "agent", "m": "model", "n": "digest"}
 @action("Session", "A", "Writer")
 async def writer(controller: SessionController) -> None:
     """Choose who writes summaries: rules, or a model."""
-    summaries = controller.session.summaries
-    if (obstacle := summaries.obstacle("agent")) and summaries.obstacle("model"):
-        raise obstacle
-    if chosen := await _offer(controller, None):
+    if chosen := await _change(controller, None):
+        summaries = controller.session.summaries
         who = "the digest" if chosen == "digest" else summaries.recipient(chosen)
         controller.status.say(Text.assemble(("✓ ", "bold green"), f"{who} writes summaries"))
 
@@ -46,26 +43,21 @@ async def writer_for(
     return summaries.choose(by_hand=by_hand, setting=app.writer)
 
 
-async def with_summaries(controller: SessionController, proposal: Proposal) -> Proposal:
-    """The proposal with the writer's summaries. Escape cancels all of it."""
-    session = controller.session
-    if not any(row.action == "compress" for row in proposal.rows):
-        return proposal
-    cost = partial(session.policy.rewriting_cost, proposal)
-    chosen, notice = await writer_for(controller, cost, by_hand=False)
-    if chosen == "digest":
-        return replace(proposal, notice=notice)
+def writers_for_prune(controller: SessionController) -> Writers:
+    return Writers(
+        lambda: controller.session.summaries.choose(setting=controller.app.writer),
+        partial(writer_for, controller, by_hand=False),
+        partial(_change, controller),
+    )
 
-    def write(job: Job) -> Proposal:
-        tokens = cost().tokens
 
-        def report(now: WritingProgress) -> None:
-            job.report(f"{now.done} of {now.total} done · {now.seconds:.0f} s · {tokens}")
-
-        return session.policy.rewrite(proposal, chosen, Watch(report, job.cancelled))
-
-    heading = f"Asking {session.summaries.recipient(chosen)} for summaries"
-    return await controller.wait_for(heading, write)
+async def _change(controller: SessionController, cost: WritingCost | None) -> Writer | None:
+    summaries = controller.session.summaries
+    if (obstacle := summaries.obstacle("agent")) and summaries.obstacle("model"):
+        raise RecallError(
+            obstacle.cause, "`model.command` in the settings can name another program"
+        )
+    return await _offer(controller, cost)
 
 
 def _usable(session: Session) -> list[Writer]:

@@ -4,5 +4,6 @@ base       the frame, its notice and its keys      questions  a line of text, or
 table      any list to pick from                   editor     a note or summary, with its saving
 proposal   the prune proposal                      search     results as you type
 reports    long text, plots, and progress          palette    any action, by its name
-usage      what was spent, and why            archive    a search of every session
+usage      what was spent, and why                 archive    a search of every session
+proposal_text  the lines of the prune proposal
 """

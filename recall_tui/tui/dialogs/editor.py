@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -26,6 +27,8 @@ from recall_tui.tui.text import MUTED, count, dotted, payback, reasoning_lost, s
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 
+T = TypeVar("T")
+
 
 class Note(TextArea):
     """As in an agent's own prompt, Enter sends and ctrl+j breaks the line."""
@@ -36,32 +39,78 @@ class Note(TextArea):
             await self.run_action("screen.accept" if event.key == "enter" else "screen.new_line")
 
 
-class Editor(Dialog[Order]):
+class NoteDialog(Dialog[T]):
+    """A line of advice over a text to edit. `verb` says what Enter does."""
+
     BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+s", "accept"), key("ctrl+l", "clear")]
 
-    def __init__(
-        self, session: Session, order: Order, writer: Writer = "digest", notice: str = ""
-    ) -> None:
-        one = len(order.targets) == 1
-        what = order.targets[0] if one else count(len(order.targets), "output")
-        super().__init__(f"Extract {what}" if order.verb == "extract" else "Compress", large=True)
-        self._session, self._order = session, order
-        self._writer, self._notice = writer, notice
-        self._note = Note(highlight_cursor_line=False)
+    def __init__(self, heading: str, advice: str, verb: str, text: str = "") -> None:
+        super().__init__(heading, large=True)
+        self._advice, self._verb = Text(advice, MUTED), verb
+        self._note = Note(printable(text), highlight_cursor_line=False)
         self._note.cursor_blink = False
-        self._advice = Text("Reading…", MUTED)
         self._head = Canvas(lambda width: wrapped(self._advice, width))
-        self._filled = asyncio.Event()
-        self._asking: threading.Event | None = None
 
     def body(self) -> ComposeResult:
         yield self._head
         yield self._note
 
     def hints(self) -> list[Hint]:
-        self.closing = "stop the model" if self._asking else "cancel"
-        accept = Hint("enter", self._order.verb, "accept")
+        accept = Hint("enter", self._verb, "accept")
         return [accept, Hint("ctrl+j", "new line", "new_line"), Hint("ctrl+l", "clear", "clear")]
+
+    def action_new_line(self) -> None:
+        if not self._note.read_only:
+            self._note.replace("\n", *self._note.selection, maintain_selection_offset=False)
+
+    def action_clear(self) -> None:
+        self._note.clear()
+
+
+class SummaryEditor(NoteDialog[str]):
+    """For a row of a proposal. `saves` runs in a thread, and raises if a summary will not do."""
+
+    def __init__(self, target: str, summary: str, saves: Callable[[str], int]) -> None:
+        advice = f"This replaces {target} once you accept the prune. Its first line is its title."
+        super().__init__("Summary", advice, "keep it", summary)
+        self._saves = saves
+
+    def on_text_area_changed(self) -> None:
+        async def tell() -> None:
+            await asyncio.sleep(TYPING_SECONDS)
+            summary = self._note.text.strip()
+            saved = await in_thread(lambda: self._saves(summary)) if summary else 0
+            self.status.say(saving(saved) if saved else "")
+
+        self.begin(tell, "preview")
+
+    def action_accept(self) -> None:
+        async def accept() -> None:
+            if not (summary := self._note.text.strip()):
+                raise RecallError("the summary is empty", "write one, or cancel")
+            await in_thread(lambda: self._saves(summary))
+            self.finish(summary)
+
+        self.workers.cancel_group(self, "preview")
+        self.begin(accept, "accept")
+
+
+class Editor(NoteDialog[Order]):
+    def __init__(
+        self, session: Session, order: Order, writer: Writer = "digest", notice: str = ""
+    ) -> None:
+        one = len(order.targets) == 1
+        what = order.targets[0] if one else count(len(order.targets), "output")
+        heading = f"Extract {what}" if order.verb == "extract" else "Compress"
+        super().__init__(heading, "Reading…", order.verb)
+        self._session, self._order = session, order
+        self._writer, self._notice = writer, notice
+        self._filled = asyncio.Event()
+        self._asking: threading.Event | None = None
+
+    def hints(self) -> list[Hint]:
+        self.closing = "stop the model" if self._asking else "cancel"
+        return super().hints()
 
     def on_mount(self) -> None:
         self.begin(self._fill, "fill")
@@ -79,13 +128,6 @@ class Editor(Dialog[Order]):
                 self.status.say(effect)
 
         self.begin(tell, "preview")
-
-    def action_new_line(self) -> None:
-        if not self._note.read_only:
-            self._note.replace("\n", *self._note.selection, maintain_selection_offset=False)
-
-    def action_clear(self) -> None:
-        self._note.clear()
 
     def action_close(self) -> None:
         if self._asking:
