@@ -2,6 +2,7 @@
 
 group       the `recall-tui` command; its table says which module has which subcommand
 common      the options and output that subcommands share
+changes     what a command says, and writes, once it has changed the plan
 summaries   the progress and the cost of summaries that a model writes
 after_run   the offer to write, when a host has ended
 host_names  help texts that take the hosts' names from the registry

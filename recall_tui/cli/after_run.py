@@ -12,8 +12,10 @@ from pathlib import Path
 import click
 
 from recall_tui import posix
-from recall_tui.cli.common import counted, say, wait_for_host, warn, warn_of_written
+from recall_tui.cli.changes import wait_for_host, warn_of_written
+from recall_tui.cli.common import say, warn
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import counted
 from recall_tui.errors import RecallError
 from recall_tui.session import Session, open_session
 from recall_tui.settings import Settings

@@ -2,21 +2,16 @@
 
 import json
 import os
-import shlex
 import sys
 from collections.abc import Collection, Iterable
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import CompletionItem
 
-from recall_tui.core.tokens import short
-from recall_tui.errors import RecallError
 from recall_tui.terminal import printable
 
 if TYPE_CHECKING:
-    from recall_tui.reports import Change, Written
     from recall_tui.session import Session
     from recall_tui.settings import Settings
 
@@ -26,8 +21,7 @@ def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
     return value
 
 
-def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
-
+def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
     return [CompletionItem(typed, type="file")]
 
 
@@ -104,10 +98,6 @@ def say(text: str = "") -> None:
     _echo(printable(text))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def warn(text: str) -> None:
     _echo(f"recall-tui: {' '.join(printable(text).splitlines())}", err=True)
 
@@ -120,10 +110,10 @@ def say_error(error: Exception, as_json: bool) -> None:
 
 def say_json(value: object) -> None:
     """All in ASCII, so that no control character or undecodable path gets through."""
-    _echo(json.dumps(value, default=_plain, separators=(",", ":")))
+    _echo(json.dumps(value, default=_jsonable, separators=(",", ":")))
 
 
-def _plain(value: object) -> object:
+def _jsonable(value: object) -> object:
     names = getattr(value, "__dataclass_fields__", None)
     return str(value) if names is None else {name: getattr(value, name) for name in names}
 
@@ -132,84 +122,3 @@ def say_original(text: str) -> None:
     """A pipe gets the text exactly; a terminal gets no escape but colour."""
     shown = printable(text, keep_colour=True) if sys.stdout.isatty() else text
     click.echo(shown, nl=not shown.endswith("\n"), color=True)
-
-
-def report(
-    session: "Session", change: "Change", write: bool, as_json: bool, **more: object
-) -> None:
-    """Finish a command that changes the plan: write if asked, and say what happened."""
-
-    if change.notice:
-        warn(change.notice)
-    if change.targets and not write:
-        session.check_writable()
-    for reason in change.skipped[:5]:
-        warn(f"skipped: {reason}")
-    if len(change.skipped) > 5:
-        warn(f"skipped {len(change.skipped) - 5} more")
-    tokens = session.tokens()
-    if change.saved < 0 and tokens.current + tokens.overhead > tokens.window:
-        warn(f"the context overflows its window of {short(tokens.window)}; `undo` or `prune` first")
-    caveat = session.write_caveat() if write or change.saved > 0 else ""
-    try:
-        if write:
-            wait_for_host(session)
-        written = session.write() if write else None
-    except RecallError as error:
-        staged_now = f"{change.label} is staged, but not written: " * bool(change.targets)
-        raise RecallError(f"{staged_now}{error}") from error
-    if change.lost:
-        raise RecallError(f"the rest was restored, but {change.lost[0]}")
-    staged = len(session.staged())
-    if written:
-        warn_of_written(written)
-    if as_json:
-        say_json({**asdict(change), "staged": staged, "written": written, **more})
-        return
-    if not change.targets:
-        say(f"Nothing to {change.label}.")
-    else:
-        effect = (
-            f"saves {short(change.saved)}" if change.saved > 0 else f"adds {short(-change.saved)}"
-        )
-        about = "~" * tokens.estimated
-        sizes = f": {about}{short(change.before)} → {about}{short(change.after)} tokens, {effect}"
-        say(change.label + (sizes if change.saved else ""))
-    say_reasoning(change.reasoning)
-    if caveat:
-        say(caveat)
-    if written:
-        say_written(written)
-    elif staged:
-        say(f"{staged} staged; `recall-tui write` puts that into the file.")
-
-
-def wait_for_host(session: "Session") -> None:
-    """Before a write: a host's server may hold the file for a while after the person has quit."""
-    if session.unwritten() and session.host_is_leaving():
-        warn("waiting for the host's background server to close the session: about a minute")
-        session.wait_for_host()
-
-
-def say_reasoning(tokens: int) -> None:
-
-    if tokens:
-        size = short(tokens)
-        say(f"It gives up {size} tokens of later reasoning, which the change makes invalid.")
-
-
-def warn_of_written(written: "Written") -> None:
-    if written.warning:
-        command = f"recall-tui doctor {shlex.quote(str(written.path))} --fix --write"
-        warn(f"{written.warning}; `{command}` leaves it out")
-
-
-def say_written(written: "Written") -> None:
-
-    if written.changes:
-        size = f"the conversation is about {short(written.tokens)} tokens"
-        say(f"Wrote {counted(written.changes, 'change')} to {written.path}; {size}.")
-    else:
-        say(f"{written.path} is up to date; nothing was staged.")
-    if written.resume:
-        say(f"Resume with: {written.resume}")

@@ -3,26 +3,24 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import click
 
+from recall_tui.cli.changes import report
 from recall_tui.cli.common import (
-    counted,
     json_option,
     opened,
-    report,
     say,
     say_json,
     settings_in_force,
     warn,
     write_option,
 )
+from recall_tui.core.history import Problem
+from recall_tui.core.wording import counted
+from recall_tui.discovery.listings import find_sessions
 from recall_tui.errors import RecallError
-
-if TYPE_CHECKING:
-    from recall_tui.core.history import Problem
-    from recall_tui.session import Session
+from recall_tui.session import Session, open_session
 
 _SHOWN_OF_EACH = 3
 
@@ -33,7 +31,7 @@ class _Checked:
     host: str
     title: str
     session: str  # as commands take it
-    problems: Sequence["Problem"] = ()
+    problems: Sequence[Problem] = ()
     error: str = ""  # why it could not be read
 
 
@@ -62,7 +60,7 @@ def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
         _check(opened(session, count=False), session, as_json)
 
 
-def _check(session: "Session", name: str, as_json: bool) -> None:
+def _check(session: Session, name: str, as_json: bool) -> None:
     live = session.owner() is not None
     problems, failure = session.problems(live), session.last_error()
     if as_json:
@@ -79,7 +77,7 @@ def _check(session: "Session", name: str, as_json: bool) -> None:
         warn(f"line {failure.line}: {failure.message}")
 
 
-def _advice(session: "Session", name: str, live: bool) -> str:
+def _advice(session: Session, name: str, live: bool) -> str:
     step, name = session.next_step(live), shlex.quote(name)
     if step is None:
         return "`--fix` has no repair for this."
@@ -96,7 +94,7 @@ def _advice(session: "Session", name: str, live: bool) -> str:
     }[step.action]
 
 
-def _fix(session: "Session", name: str, write: bool, as_json: bool) -> None:
+def _fix(session: Session, name: str, write: bool, as_json: bool) -> None:
     live = session.owner() is not None
     problems = session.problems(live)
     if problems and not as_json:
@@ -129,9 +127,6 @@ def _check_all(as_json: bool) -> None:
 
 def _each_session() -> Iterator[_Checked]:
     """One that cannot be read does not stop the rest."""
-    from recall_tui.discovery.listings import find_sessions
-    from recall_tui.session.loader import open_session
-
     settings = settings_in_force()
     for one in find_sessions():
         names = one.short_id, one.host, one.title, one.address
@@ -150,5 +145,5 @@ def _paragraph(one: _Checked) -> str:
     return "\n  ".join([f"{one.id}  {one.host}  {one.title[:60]}", *lines])
 
 
-def _line(problem: "Problem") -> str:
+def _line(problem: Problem) -> str:
     return f"line {problem.line}: {problem.kind}: {problem.message}"

@@ -36,7 +36,6 @@ def export(
       recall-tui export latest > context.md
       recall-tui export latest --all -o history.html
     """
-
     steered, target = opened(session), Path(output) if output and output != "-" else None
     named = chosen or (target.suffix.lower().lstrip(".") if target else "")
     form: Literal["markdown", "html"] = "html" if named in ("html", "htm") else "markdown"

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from recall_tui.cli.common import (
-    counted,
     json_option,
     opened,
     say,
@@ -18,6 +17,7 @@ from recall_tui.cli.common import (
 )
 from recall_tui.core.pointers import hash_in
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import counted
 
 if TYPE_CHECKING:
     from recall_tui.reports import Row, Status

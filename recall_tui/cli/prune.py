@@ -4,13 +4,12 @@ from dataclasses import asdict, replace
 
 import click
 
+from recall_tui.cli.changes import report, say_reasoning
 from recall_tui.cli.common import (
     json_option,
     opened,
-    report,
     say,
     say_json,
-    say_reasoning,
     session_argument,
     warn,
     write_option,
@@ -29,7 +28,6 @@ _MOST_ROWS_SHOWN = 40
 
 
 def _check_budget(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-
     try:
         if text is not None:
             parse_budget(text, 0)
@@ -72,7 +70,6 @@ def prune(
       recall-tui prune latest --budget 10% --dry-run
       recall-tui prune latest --fill 30% --writer agent --write
     """
-
     if dry_run and write:
         raise click.UsageError("--dry-run changes nothing, so it cannot go with --write.")
     if budget is not None and fill is not None:
@@ -124,7 +121,6 @@ def _fullness(proposal: Proposal, tokens: Tokens) -> str:
 
 
 def _say_rows(proposal: Proposal, everything: bool) -> None:
-
     rows = proposal.rows if everything else proposal.rows[:_MOST_ROWS_SHOWN]
     width = max((len(row.target) for row in rows), default=0)
     for row in rows:
@@ -151,7 +147,6 @@ def replay(
 
     Example: recall-tui replay latest --read-price 0.25
     """
-
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
     result = opened(session, None, **flags).policy.replay()
     if not as_json:

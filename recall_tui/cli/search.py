@@ -15,7 +15,6 @@ import click
 from recall_tui import hosts
 from recall_tui.cli.common import (
     complete_path,
-    counted,
     json_option,
     opened,
     output_is_unread,
@@ -26,6 +25,7 @@ from recall_tui.cli.common import (
     warn,
     warn_of,
 )
+from recall_tui.core.wording import counted
 from recall_tui.errors import RecallError
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period

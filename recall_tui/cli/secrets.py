@@ -8,7 +8,6 @@ from itertools import groupby
 import click
 
 from recall_tui.cli.common import (
-    counted,
     json_option,
     opened_without_title,
     say,
@@ -16,6 +15,7 @@ from recall_tui.cli.common import (
     session_argument,
     warn,
 )
+from recall_tui.core.wording import counted, first_few
 from recall_tui.errors import RecallError
 from recall_tui.maintenance.redaction import ROTATE, Place, Redaction
 
@@ -40,8 +40,7 @@ def secrets(session: str, as_json: bool) -> None:
         )
         return
     for credential, ids in found:
-        more = f" and {len(ids) - _LISTED} more" * (len(ids) > _LISTED)
-        say(f"{credential.rule:24} {credential.masked:24} {', '.join(ids[:_LISTED])}{more}")
+        say(f"{credential.rule:24} {credential.masked:24} {first_few(ids, _LISTED)}")
     if found:
         say("`recall-tui show` prints a message, and `recall-tui redact` destroys a text.")
     else:

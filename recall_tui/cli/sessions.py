@@ -37,7 +37,6 @@ def sessions(
 
     Example: recall-tui sessions login timeout --host {host}
     """
-
     every = find_sessions(subagents=subagents)
     found = [one for one in every if host in (None, one.host) and (one.here or not here)]
     found = (matching(found, " ".join(words)) if words else found)[:limit]
@@ -61,7 +60,6 @@ def _as_json(one: Listing) -> dict[str, object]:
 
 
 def _print_table(found: list[Listing]) -> None:
-
     width = max(len(one.short_id) for one in found)
     rows = [
         (
@@ -76,7 +74,7 @@ def _print_table(found: list[Listing]) -> None:
         say("\n".join(map("  ".join, rows)))
         return
 
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len, set_cell_size  # slow to load, and a pipe does without
 
     heading = (f"{'ID':{width}}  {'HOST':8} {'AGE':>4} {'SIZE':>7} {'':4}", "FOLDER", "TITLE")
     rows, columns = [heading, *rows], get_terminal_size().columns

@@ -2,17 +2,14 @@
 
 import click
 
+from recall_tui.cli.changes import report, say_written, wait_for_host, warn_of_written
 from recall_tui.cli.common import (
     force_option,
     json_option,
     opened,
-    report,
     say,
     say_json,
-    say_written,
     session_argument,
-    wait_for_host,
-    warn_of_written,
     write_option,
 )
 from recall_tui.cli.store import restore_everywhere

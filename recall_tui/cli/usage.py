@@ -7,16 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from recall_tui.cli.common import (
-    counted,
-    json_option,
-    opened,
-    say,
-    say_json,
-    settings_in_force,
-    warn,
-)
+from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import counted
 from recall_tui.usage.spending import GROUPINGS, Grouping, Spending, spending_here
 from recall_tui.usage.totals import Totals, dollars, total
 

@@ -25,7 +25,7 @@ class Batches:
         self._notice = ""
 
     def advance(self, only_if_full: bool) -> str:
-        """Call it before each request: it never waits for a model. Gives what went wrong last."""
+        """Call it before each request: it never waits for a model. Gives the latest notice."""
         session, policy = self._session, self._session.policy
         writer, notice = session.summaries.choose()
         if writer == "digest" or only_if_full:
@@ -33,7 +33,7 @@ class Batches:
             if policy.steer(only_if_full=only_if_full):
                 self._notice = notice
             return self._notice
-        self._take_in()
+        self._accept_if_written()
         if policy.is_full():  # this request has to fit, and only the digest is ready now
             self.cancel()
             if policy.steer():
@@ -60,18 +60,18 @@ class Batches:
         self._pending = _Pending(_shown(self._session.view), result, cancel)
         threading.Thread(target=write, name="batch").start()
 
-    def _take_in(self) -> None:
+    def _accept_if_written(self) -> None:
         pending, session = self._pending, self._session
         if not (pending and pending.result.done()):
             return
         self._pending = None
         if pending.result.exception():
-            session.policy.steer()  # the context must not grow for a fault in the writing
+            session.policy.steer()  # the digest steps in, and the next line raises the error
         rows, notice = pending.result.result()
         ends = (row.target.rpartition("..m")[2] for row in rows if row.action == "compress")
-        end = max(map(int, ends), default=0)
+        last_summarised = max(map(int, ends), default=0)
         then, now = (
-            [one for one in shown if one[0] <= end]
+            [(number, what) for number, what in shown if number <= last_summarised]
             for shown in (pending.basis, _shown(session.view))
         )
         # Otherwise the summaries may speak of what has since been discarded, or rewound.

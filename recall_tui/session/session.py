@@ -177,7 +177,7 @@ class Session:
     @property
     def title(self) -> str:
         history = self.history
-        said = self.rows.bodies.passages(map(history.message, history.turns))
+        said = self.bodies.passages(map(history.message, history.turns))
         asked = rows.one_line(session_title(passage.said.strip() for passage in said))
         return rows.one_line(history.about.title) or asked or rows.one_line(self.path.name)
 
@@ -382,10 +382,10 @@ class Session:
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:
-        return self.state.travel(backwards=True)
+        return self.state.undo_or_redo("undo")
 
     def redo(self) -> Change:
-        return self.state.travel(backwards=False)
+        return self.state.undo_or_redo("redo")
 
     def draft(self, by: Actor = "person", force: bool = False) -> Draft:
         """A scratch plan, for seeing what operations would do."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
@@ -15,6 +16,7 @@ from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
 from recall_tui.core.windows import Window
+from recall_tui.core.wording import first_few
 from recall_tui.discovery import liveness, lookup
 from recall_tui.discovery.liveness import Owner
 from recall_tui.errors import RecallError
@@ -131,11 +133,10 @@ class SessionState:
 
     def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
-
         if found := liveness.owner(self.path, self.format, self.history.about):
             return found
         if self._grew_at is not None and time.monotonic() - self._grew_at < GROWTH_IS_LIVE_SECONDS:
-            return liveness.Owner("it grew a moment ago")
+            return Owner("it grew a moment ago")
         return None
 
     def forget_growth(self) -> None:
@@ -152,14 +153,12 @@ class SessionState:
         from recall_tui.summary.standing import Standing
         from recall_tui.summary.statement import statement
 
-        settings = self.settings
-        turns = settings.turn_protection
+        turns, limits = self.settings.turn_protection, self.settings.tools.settings
+        protected_tools = () if by == "person" else limits.protected_tools
         rules = Rules(
-            settings.tools.settings.restore_protection_turns,
+            limits.restore_protection_turns,
             turns.turns if turns.enabled else 0,
-            frozenset(
-                map(str.lower, settings.tools.settings.protected_tools if by != "person" else ())
-            ),
+            frozenset(map(str.lower, protected_tools)),
         )
         count = self._counter.count if self._exact else estimate
         contents = self.bodies.contents
@@ -255,16 +254,14 @@ class SessionState:
             self.plan.settle()
             yield
 
-    def travel(self, backwards: bool) -> Change:
-        """Undo or redo one step."""
-        verb = "undo" if backwards else "redo"
+    def undo_or_redo(self, verb: Literal["undo", "redo"]) -> Change:
         with self.exclusive():
             self.check_writable()
             ledger, base = self.plan.ledger, self.view
             before = self.scale(base.tally)
-            steps = (ledger.done if backwards else ledger.undone)[-1:]
+            steps = (ledger.done if verb == "undo" else ledger.undone)[-1:]
             if steps:
-                (ledger.undo if backwards else ledger.redo)()
+                (ledger.undo if verb == "undo" else ledger.redo)()
                 self.update()
             after, labels = self.scale(self.view.tally), [step.label for step in steps]
             given_up = reasoning_given_up(base, self.view, self.scale)
@@ -295,12 +292,13 @@ class SessionState:
             self.blobs = blob_store(settings.store)
             self._load(progress)
             return
-        standing = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
-        self.reader, self.plan = reader, Plan(self.home, reader, standing)
+        configured_pins = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
+        self.reader, self.plan = reader, Plan(self.home, reader, configured_pins)
         base = reader.history.about.base
         parent = inheritance(reader.host, self.path, base) if base else None
         self._fitter = usage.ScaleFitter(reader.history, parent)
-        self._appended, recount, self._exact = False, self._exact, False
+        recount = self._exact
+        self._appended = self._exact = False
         self.update()
         if recount:
             self.count_tokens()
@@ -324,6 +322,7 @@ class SessionState:
                 part.count(count)
 
     def update(self) -> None:
+        """Fold the view anew, after a change to the history or the plan."""
         self.plan.fold()
         self.scale: Scale = self._fitter.scale(self.plan.savings)
         self.revision += 1
@@ -343,5 +342,4 @@ def _pointer_of(operation: Operation, history: History) -> str | None:
 
 
 def _label(verb: str, ids: list[str]) -> str:
-    more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
-    return f"{verb} {', '.join(ids[:3])}{more}".strip()
+    return f"{verb} {first_few(ids)}".strip()

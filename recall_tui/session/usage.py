@@ -1,4 +1,4 @@
-"""What a session has spent, and why."""
+"""`session.usage`: what a session has spent, and why."""
 
 import threading
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from recall_tui.usage.prices import Prices
 from recall_tui.usage.report import Output, UsageReport
 from recall_tui.usage.totals import Totals, grouped, total
 
-_DEAREST_OUTPUTS = 20
+_COSTLIEST_OUTPUTS = 20
 
 
 class SessionUsage:
@@ -59,7 +59,7 @@ class SessionUsage:
         rows = Rows(view, state.bodies, state.scale)
         outputs = [
             Output(one.part.id, rows.row(one.part).title, one.tokens, one.calls, one.usd)
-            for one in causes.resent(view, calls, changes, state.scale, prices)[:_DEAREST_OUTPUTS]
+            for one in causes.resent(view, calls, changes, state.scale, prices)[:_COSTLIEST_OUTPUTS]
         ]
         return UsageReport(
             grouped((charge.model, priced[id]) for id, charge in every.items()),
@@ -79,8 +79,8 @@ class SessionUsage:
             items = [
                 OverheadItem(kind, name, size, tuple(tools)) for kind, name, size, tools, _ in seen
             ]
-        standing = tally([message for message in history.context if message.role == "system"])
-        whole = state.scale.overhead + state.scale(standing)
+        system = tally([message for message in history.context if message.role == "system"])
+        whole = state.scale.overhead + state.scale(system)
         counted = overhead.with_calls(items, history, state.bodies)
         return Overhead(source, overhead.completed(counted, state.scale.per_token, whole))
 

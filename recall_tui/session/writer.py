@@ -87,12 +87,12 @@ def _write(state: SessionState, copy: Path | None) -> None:
             plan.ledger.note_copy(copy.resolve(), set(), _signature(copy))
         return
 
-    def last_look() -> None:
+    def before_swap() -> None:
         _refuse_owner(state, force=True)  # a host may have opened the file meanwhile
         plan.ledger.begin_write(pruned, batch.names)
 
     with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
-        reader.file.replace(rendering.chunks(), last_look)
+        reader.file.replace(rendering.chunks(), before_swap)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
 
 
