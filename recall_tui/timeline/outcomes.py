@@ -45,15 +45,15 @@ class TurnOutcome:
 
 
 def outcome_of(rows: Rows, turn: Turn) -> TurnOutcome:
-    outcome, closing = TurnOutcome(), None
+    outcome, closing = TurnOutcome(), list[Part]()
     for slot in turn.slots:
         if isinstance(slot, Message):
-            closing = slot if slot.role == "assistant" else closing
+            texts = [part for part in slot.parts if part.kind == "text"]
+            closing = texts if slot.role == "assistant" and texts else closing
         elif slot.call and slot in (slot.call.output, slot.call.input):
             _add_call(outcome, rows, slot.call)
-            closing = None
-    words = (rows.bodies.content(p).text for p in (closing.parts if closing else ()) if _is_text(p))
-    outcome.reply = "\n\n".join(words).strip()
+            closing = []
+    outcome.reply = "\n\n".join(rows.bodies.content(part).text for part in closing).strip()
     return outcome
 
 
@@ -66,10 +66,6 @@ def uncached_after(rows: Rows, pause: Pause) -> int:
     if before and after and before.cached and after.cached < min(before.usage, after.usage) / 2:
         return after.usage - after.cached
     return 0
-
-
-def _is_text(part: Part) -> bool:
-    return part.kind == "text"
 
 
 def _add_call(outcome: TurnOutcome, rows: Rows, call: Call) -> None:

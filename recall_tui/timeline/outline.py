@@ -126,6 +126,10 @@ class Outline:
                 return _turn_row(rows, line)
             case Caption() | Pause():
                 return _turn_row(rows, line.turn)
+            case Message(role="summary"):  # its text opens with the host's own boilerplate
+                return replace(
+                    rows.row(line), title="the host compacted here, and left this summary"
+                )
         return rows.row(line)
 
 

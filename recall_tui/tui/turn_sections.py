@@ -30,6 +30,10 @@ def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
         for path, lines in outcome.files.items():
             name = path.removeprefix(f"{cwd}/") if cwd else path
             yield Section(f"{name}  {changed_lines(lines).plain}")
+        if not outcome.lines.complete:
+            yield Section(
+                "Some of these edits do not show how many lines they changed.", "prose", MUTED
+            )
     if outcome.tests:
         yield Section("tests, as last run", "heading")
         for run in outcome.tests.values():
@@ -70,4 +74,4 @@ def _figures(turn: Turn, outcome: TurnOutcome) -> Iterator[str]:
     yield f"took {duration(turn.seconds)}" if turn.seconds >= 1 else ""
     if calls := outcome.tools.total():
         tools = ", ".join(f"{number} {tool}" for tool, number in outcome.tools.most_common())
-        yield f"{count(calls, 'call')}: {tools}"
+        yield count(calls, "call") + (f": {tools}" if len(outcome.tools) > 1 else "")

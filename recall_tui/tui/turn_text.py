@@ -4,13 +4,14 @@ from datetime import datetime
 
 from rich.text import Text
 
+from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
+from recall_tui.session.rows import one_line
 from recall_tui.timeline.outcomes import ChangedLines, TurnOutcome
 from recall_tui.timeline.turns import Pause
 from recall_tui.tui.text import MUTED, count, dotted
 
 _VERDICT_STYLES = {"tests passed": "green", "last test passed": "green", "tests failed": "red"}
-_LONGEST_REPLY = 300
 
 
 def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
@@ -21,7 +22,7 @@ def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
     changed = Text.assemble((f"{count(files, 'file')} ", MUTED), changed_lines(outcome.lines))
     changed.rstrip()
     commits = len(outcome.commits)
-    reply = " ".join(outcome.reply[:_LONGEST_REPLY].replace("`", "").replace("**", "").split())
+    reply = one_line(without_markdown(outcome.reply))
     facts = [
         Text(count(calls, "call") if calls else "", MUTED),
         changed if files else "",
@@ -29,7 +30,7 @@ def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
         Text(count(commits, "commit") if commits else "", "magenta"),
     ]
     said = Text(f"“{reply}”" if reply and with_reply else "", f"italic {MUTED}")
-    return dotted([*facts, said]) or Text("no calls" if reply else "no reply", MUTED)
+    return dotted([*facts, said]) or Text("no calls", MUTED)
 
 
 def changed_lines(lines: ChangedLines) -> Text:
@@ -51,8 +52,9 @@ def local_time(seconds: float, pattern: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 90:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 60:
         return f"{seconds:.0f} s"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.0f} h" if seconds < 48 * 3600 else f"{seconds / 86400:.0f} days"
+    if hours >= 48:
+        return f"{hours // 24} days"
+    return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n)
