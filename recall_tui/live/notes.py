@@ -5,7 +5,7 @@ from itertools import islice
 
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
-from recall_tui.policy.proposals import FinishedRange
+from recall_tui.policy.batches import FinishedRange
 from recall_tui.session import Session
 
 _RANGES_NAMED = 3

@@ -18,11 +18,12 @@ from recall_tui.policy.costs import SMALLEST_TOKENS
 from recall_tui.policy.strategies import suggestions
 from recall_tui.policy.stretches import Stretch, Unit
 from recall_tui.policy.tiers import growth_step
+from recall_tui.summary.account import Account
 from recall_tui.summary.digest import NAMES_SHARE, essential_tokens, ranked, write
 from recall_tui.summary.excerpts import ESSENTIAL
-from recall_tui.summary.facts import READ_CLOSELY, Account
+from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.findings import findings_in
-from recall_tui.summary.sentences import names
+from recall_tui.summary.names import names
 from recall_tui.summary.standing import Standing
 from recall_tui.summary.statement import statement
 
@@ -37,8 +38,8 @@ _MOST_BLOCKS = 100
 _HUGE = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
 _MESSAGES_IN_SIGHT = 50
 _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
-# The user's words overrule a budget, unless they are more than it and more than this: then the
-# session is mostly talk, and nothing else could meet one.
+# The user's words are kept even if the budget is then missed. They are cut only if they exceed both
+# the budget and this many tokens, since a session that is mostly talk could otherwise meet none.
 _WORDS_THAT_OVERRULE = 4000
 
 
@@ -80,12 +81,14 @@ def _extracts(
 
 def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
     everything, excess = stretches.units(context), context.tokens - budget
+    # The statement's size depends on where the blocks end, so they are chosen twice.
     stated, _ = _statement_cost(context, _chosen(everything, excess, budget))
     chosen = _chosen(everything, excess + stated, budget)
     stated, whole = _statement_cost(context, chosen)
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
     hides, covered = suggestions(context, rest), _covered(chosen)
+    # `room` is the tokens that the digests may take together.
     room: float = covered - excess - stated + sum(map(context.saving, hides))
     if room < covered * USUAL_SHARE:
         # An exchange with one protected message cannot go in a block, but its other outputs can go.

@@ -11,7 +11,7 @@ from recall_tui.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    rows: tuple[ProposedChange, ...]  # with what each saves in this company
+    rows: tuple[ProposedChange, ...]  # each with what it saves when these are accepted together
     before: int
     after: int
     reasoning: int  # tokens of later reasoning that the rows make invalid; `after` is without them

@@ -1,26 +1,22 @@
-"""The policy at work on a draft: a proposal for a person, and batches for a live session."""
+"""A prune that is proposed to a person, as rows that can each be accepted or left out."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Part
-from recall_tui.core.operations import Compress, Hide
 from recall_tui.core.titles import call_title
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
-from recall_tui.policy import stretches, tiers, timing
+from recall_tui.policy import stretches
 from recall_tui.policy.budget import changes_for
 from recall_tui.policy.context import CompressProposal, HideProposal, PolicyContext, Suggestion
-from recall_tui.policy.costs import CacheState
 from recall_tui.settings import Settings
-from recall_tui.store.ledger import Step
+from recall_tui.summary.clipping import clip
 from recall_tui.summary.facts import READ_CLOSELY
-from recall_tui.summary.sentences import clip
 from recall_tui.summary.whole import kept_whole
 
 VERB = "prune"  # how the label of its step begins
@@ -60,13 +56,6 @@ class Proposal:
     kept: tuple[KeptWhole, ...] = ()  # in its place, or in the statement after the blocks
 
 
-@dataclass(frozen=True, slots=True)
-class FinishedRange:
-    target: str
-    tokens: int
-    title: str
-
-
 def parse_budget(text: str, current: int) -> int:
     """Tokens, from `40000`, `40k`, `1.5m`, or `10%` of the `current` conversation."""
     match = _BUDGET.fullmatch(text.strip().lower())
@@ -95,7 +84,7 @@ def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -
 
 
 def net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[ProposedChange, ...]:
-    """The last block's row pays for the statement after it, so that the rows add up."""
+    """The rows with the statement's tokens taken off the last block's, so that they add up."""
     draft.restate()
     cost = sum(row.saving for row in rows) - draft.saved
     last = next((row for row in reversed(rows) if row.action == "compress"), None)
@@ -123,8 +112,7 @@ def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[
         if part.kind == "output" and part.tokens >= least and part not in context.view.hidden
         if (reason := context.guard.on_part(part))
     )
-    rows = (_row(context, change, saving) for change, saving in _apply(draft, large))
-    return [replace(row, protected=True) for row in rows]
+    return [replace(row, protected=True) for row in applied_rows(draft, context, large)]
 
 
 def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
@@ -138,50 +126,6 @@ def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
                 draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
         except RecallError as refusal:
             draft.skipped.append(str(refusal))
-
-
-def batch_is_due(
-    context: PolicyContext, cache: Callable[[], CacheState], undone: Sequence[Step], by_model: bool
-) -> bool:
-    if _just_undone(context, undone):
-        return tiers.is_full(context)
-    return timing.is_due(context, cache, by_model)
-
-
-def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
-    """Finished work, oldest first, in pieces that would each make a good block."""
-    step = tiers.growth_step(context)
-    work = tiers.finished_work(context, stretches.units(context), step * tiers.WORKING_SHARE)
-    return [
-        FinishedRange(f"{piece[0].first.id}..{piece[-1].last.id}", size, _opening(context, piece))
-        for run in work
-        for piece in stretches.cut(run, step)
-        if (size := stretches.size(piece)) >= step / 10
-    ]
-
-
-def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
-    """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
-    apply_tiers(draft, settings, window)
-    for block, line in tiers.last_resort(policy_context(draft, settings, window)):
-        with suppress(RecallError):
-            draft.reword([(block, line)])
-    draft.restate()
-
-
-def apply_tiers(
-    draft: Draft,
-    settings: Settings,
-    window: int,
-    rewrite: Callable[[Sequence[Suggestion]], Sequence[Suggestion]] = lambda changes: changes,
-) -> list[ProposedChange]:
-    """Each tier in turn. `rewrite` may give its blocks other summaries than their digests."""
-    rows: list[ProposedChange] = []
-    for tier in (1, 2, 3):
-        context = policy_context(draft, settings, window)
-        changes = tiers.batch(context) if tier == 1 else tiers.distillation(context, tier)
-        rows += (_row(context, *taken) for taken in _apply(draft, rewrite(changes)))
-    return rows
 
 
 def reworded(row: ProposedChange, summary: str) -> ProposedChange:
@@ -200,13 +144,31 @@ def policy_context(draft: Draft, settings: Settings, window: int) -> PolicyConte
     )
 
 
+def applied_rows(
+    draft: Draft, context: PolicyContext, changes: Iterable[Suggestion]
+) -> list[ProposedChange]:
+    """Add the changes to the draft, and give a row for each that it does not refuse."""
+    rows, saved = [], draft.saved
+    for change in changes:
+        try:
+            if isinstance(change, HideProposal):
+                draft.hide(change.part, change.note)
+            else:
+                draft.compress(change.target, change.summary)
+        except RecallError:
+            continue
+        rows.append(_row(context, change, draft.saved - saved))
+        saved += rows[-1].saving
+    return rows
+
+
 def _proposal(
     draft: Draft, settings: Settings, window: int, budget: int | None, aim: int | None
 ) -> Proposal:
     context = policy_context(draft, settings, window)
     before = context.tokens
     changes = sorted(changes_for(context, aim), key=_position)
-    rows = [_row(context, change, saving) for change, saving in _apply(draft, changes)]
+    rows = applied_rows(draft, context, changes)
     after = draft.tools.scale(draft.result().tally)
     kept = kept_in(context)
     obstacle = obstacle_in(context, kept) if budget is not None and after > budget else ""
@@ -216,31 +178,13 @@ def _proposal(
     )
 
 
-def _apply(
-    draft: Draft, changes: Iterable[HideProposal | CompressProposal]
-) -> list[tuple[HideProposal | CompressProposal, int]]:
-    """Each change that the draft takes, with what it saves. Those that it refuses are left out."""
-    taken, saved = [], draft.saved
-    for change in changes:
-        with suppress(RecallError):
-            if isinstance(change, HideProposal):
-                draft.hide(change.part, change.note)
-            else:
-                draft.compress(change.target, change.summary)
-            taken.append((change, draft.saved - saved))
-            saved += taken[-1][1]
-    return taken
-
-
-def _position(change: HideProposal | CompressProposal) -> tuple[int, int]:
+def _position(change: Suggestion) -> tuple[int, int]:
     if isinstance(change, CompressProposal):
         return change.first.number, 0
     return change.part.message.number, change.part.index
 
 
-def _row(
-    context: PolicyContext, change: HideProposal | CompressProposal, saving: int
-) -> ProposedChange:
+def _row(context: PolicyContext, change: Suggestion, saving: int) -> ProposedChange:
     if isinstance(change, CompressProposal):
         title = title_of(change.summary)
         return ProposedChange(
@@ -260,18 +204,12 @@ def _describe(context: PolicyContext, part: Part) -> str:
     return clip(f"{call.tool}{' input' if part is call.input else ''} {what}", 80)
 
 
-def _opening(context: PolicyContext, piece: stretches.Stretch) -> str:
-    spoken = (
-        p.text for p in context.passages(i for u in piece for i in u.items) if p.kind == "text"
-    )
-    return _printable(clip(next(filter(str.strip, spoken), "tool calls"), 70))
-
-
 def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
 def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
+    """What the context still holds, in words that say why a budget is missed."""
     units, view = stretches.units(context), context.view
     messages = [m for m in view.history.context if not view.compressed(m)]
     pinned = {m.exchange for m in messages if view.pins.on_message(m)}
@@ -295,18 +233,3 @@ def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
     return ", ".join(
         f"{short(size)} tokens are {name}" for name, size in shares.items() if size > 0
     )
-
-
-def _just_undone(context: PolicyContext, undone: Sequence[Step]) -> bool:
-    """A prune that the person took back is not made again until the context has grown a step."""
-    made = [
-        operation.at
-        for step in undone
-        if step.by == "policy" or step.label.startswith(VERB)
-        for operation in step.operations
-        if isinstance(operation, Hide | Compress)
-    ]
-    if not made:
-        return False
-    since = context.view.history.messages[max(made) :]
-    return context.scale(context.view.tally_of(since)) < tiers.growth_step(context)

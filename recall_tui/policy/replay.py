@@ -16,11 +16,12 @@ from recall_tui.core.view import View
 from recall_tui.plan.draft import Draft, reasoning_given_up
 from recall_tui.plan.resources import Resources
 from recall_tui.policy import timing
+from recall_tui.policy.batches import apply_batch
 from recall_tui.policy.bills import Bill, CostMeter
 from recall_tui.policy.costs import Tariff, Terms, still_cached
 from recall_tui.policy.hidden_use import HiddenUse, HiddenUseCounter
 from recall_tui.policy.playback import Playback
-from recall_tui.policy.proposals import apply_batch, policy_context
+from recall_tui.policy.proposals import policy_context
 from recall_tui.policy.summaries import BATCH_SHRINKS_BY
 from recall_tui.settings import Settings
 

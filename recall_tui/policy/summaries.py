@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recall_tui.plan.draft import Draft
-from recall_tui.policy import proposals
+from recall_tui.policy import batches, proposals
 from recall_tui.policy.context import CompressProposal, Suggestion
 from recall_tui.policy.preview import preview
 from recall_tui.policy.proposals import Proposal, ProposedChange
@@ -73,7 +73,7 @@ def written_batch(
             *(change for change in changes if not isinstance(change, CompressProposal)),
         ]
 
-    return proposals.apply_tiers(draft, settings, window, rewrite), notice_of(written)
+    return batches.apply_tiers(draft, settings, window, rewrite), notice_of(written)
 
 
 def _batch_request(draft: Draft, block: CompressProposal) -> SummaryRequest:

@@ -5,11 +5,12 @@ from time import time
 
 from recall_tui.core import pointers
 from recall_tui.core.operations import Actor
-from recall_tui.policy import costs, proposals, replay, summaries, tiers
+from recall_tui.policy import batches, costs, proposals, replay, summaries, tiers
+from recall_tui.policy.batches import FinishedRange
 from recall_tui.policy.context import PolicyContext
 from recall_tui.policy.costs import CacheState, Payback, Tariff
 from recall_tui.policy.preview import Preview, preview
-from recall_tui.policy.proposals import FinishedRange, Proposal, ProposedChange
+from recall_tui.policy.proposals import Proposal, ProposedChange
 from recall_tui.policy.replay import Replay
 from recall_tui.reports import Change
 from recall_tui.session.state import SessionState
@@ -78,12 +79,12 @@ class SessionPolicy:
         if not (self.is_full() if only_if_full else self.batch_is_due()):
             return None
         with state.change(proposals.VERB, by="policy") as draft:
-            proposals.apply_batch(draft, state.settings, self._window)
+            batches.apply_batch(draft, state.settings, self._window)
         return state.outcome(draft, proposals.VERB) if draft.operations else None
 
     def batch_is_due(self, by_model: bool = False) -> bool:
         undone = self._state.plan.ledger.undone
-        return proposals.batch_is_due(self._context(), lambda: self._cache(True), undone, by_model)
+        return batches.batch_is_due(self._context(), lambda: self._cache(True), undone, by_model)
 
     def breakpoint(self) -> str | None:
         """The text of the block after which the next batch will start."""
@@ -101,7 +102,7 @@ class SessionPolicy:
         )
 
     def worth_compressing(self) -> list[FinishedRange]:
-        return proposals.worth_compressing(self._context("agent"))
+        return batches.worth_compressing(self._context("agent"))
 
     def growth_step(self) -> int:
         return tiers.growth_step(self._context())

@@ -31,8 +31,6 @@ from recall_tui.summary.reading import Reading
 from recall_tui.summary.run_facts import RunFacts
 from recall_tui.summary.skimming import Skimmer
 
-__all__ = ["READ_CLOSELY", "Account", "gather"]
-
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
 READ_CLOSELY = 350_000
 _SHORT_ANSWER = 120  # characters
