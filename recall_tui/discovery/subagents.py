@@ -8,7 +8,8 @@ from recall_tui.core.actions import Delegation
 from recall_tui.core.history import Call
 from recall_tui.discovery import lookup
 from recall_tui.discovery.metadata import read_metadata
-from recall_tui.hosts.tools import Toolset, delegate
+from recall_tui.hosts.tools import delegate
+from recall_tui.hosts.toolset import Toolset
 from recall_tui.transcript.reader import Reader
 
 

@@ -1,7 +1,8 @@
 """The agents whose sessions we read. No other package names one.
 
-host       `Host`: all that is known of one agent; start here. It leads to the next eight
+host       `Host`: all that is known of one agent; start here. It leads to the next nine
 base       `Format`: reading and editing one record, and its optional capabilities
+toolset    `Toolset`: what its tool calls mean
 meter      `Meter`: what its records say that each call was charged
 storage    `Container` and `Database`, for sessions that are no plain file of records
 launch     `Launcher`: live steering
@@ -14,7 +15,7 @@ What several hosts share:
 
 jsonl, json_document  how a file divides into records
 marks                 where an edited record names the blob of its original
-tools                 what a tool call means;  user_words  what the user typed, less the wrappers
+tools                 what the usual tools mean;  user_words  what the user typed, unwrapped
 shell                 what a command did, from shell_steps, shell_programs and syntax
 shell_gist            a command without its set-up;  runner_totals  how many tests passed and failed
 inputs, diffs         a call's arguments as commands and diffs, for a person to read

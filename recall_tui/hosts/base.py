@@ -16,7 +16,7 @@ from typing import Literal
 from recall_tui.core.content import Entry, Json, Reference
 from recall_tui.hosts.marks import FieldMarks, Marks
 from recall_tui.hosts.meter import Meter
-from recall_tui.hosts.tools import Toolset
+from recall_tui.hosts.toolset import Toolset
 from recall_tui.protocols import limits
 from recall_tui.protocols.limits import Limits
 from recall_tui.protocols.provider_errors import ProviderError

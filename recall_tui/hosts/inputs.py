@@ -9,7 +9,7 @@ from recall_tui.core.content import PATH_ARGUMENTS
 from recall_tui.core.inputs import Argument, FileChange, Input, Program, ShellCommand
 from recall_tui.hosts import diffs, tools
 from recall_tui.hosts.shell import patch_in, script_in
-from recall_tui.hosts.tools import ToolCall, Toolset
+from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
 
 _COMMAND = ("command", "cmd")
 _FOLDER = ("workdir", "working_directory", "cwd", "dir_path", "directory")
@@ -47,7 +47,7 @@ def _understood(
     """The inputs that the meaning explains, and the names of the arguments that they show."""
     if call.tool in toolset.shells:
         command = call.arguments.get("cmd") or call.arguments.get("command")
-        folder = tools.resolve(call.cwd, call.text(*_FOLDER))
+        folder = resolve(call.cwd, call.text(*_FOLDER))
         if meaning.only(Edit) and (patch := patch_in(command)):
             return [*_patch(patch, folder)], _COMMAND + _FOLDER
         if script := script_in(command):

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Action, Edit, Outcome, Read, Run, Search
 from recall_tui.hosts import shell_programs as programs
 from recall_tui.hosts.shell_steps import Pipeline, steps_of
-from recall_tui.hosts.tools import ToolCall, is_cut, resolve
+from recall_tui.hosts.tools import is_cut
+from recall_tui.hosts.toolset import ToolCall, resolve
 
 _LONGEST_SCRIPT = 100_000
 _ERROR_CHARS = 2000
@@ -38,6 +39,11 @@ class Result:
 def status_of(call: ToolCall) -> Outcome:
     """For a host that reports an error whenever the exit code is not zero."""
     return "unknown" if call.output is None else "failed" if call.is_error else "passed"
+
+
+def outcome_of_exit(code: object) -> Outcome:
+    """From an exit code as a number or as digits, or None if there is none."""
+    return "unknown" if code is None else "passed" if str(code) == "0" else "failed"
 
 
 def run_command(call: ToolCall) -> list[Action]:

@@ -15,9 +15,9 @@ from recall_tui.hosts.base import Thinking
 from recall_tui.session import writer
 from recall_tui.session.state import SessionState
 from recall_tui.store.blobs import DryBatch
-from recall_tui.transcript.adjustments import LOST_CALL, MISSING_RESULT
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage import structure
+from recall_tui.transcript.repairs import LOST_CALL, MISSING_RESULT
 
 Pointing = TypeVar("Pointing", Hide, Compress, Quote)
 

@@ -10,7 +10,7 @@ from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
 from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.view import View
-from recall_tui.hosts.tools import is_absolute
+from recall_tui.hosts.toolset import is_absolute
 from recall_tui.summary.findings import without_asides
 
 _CASELESS_ROOT = re.compile(r"/Users/|[A-Za-z]:/")  # macOS and Windows

@@ -5,7 +5,7 @@ Parsing every shell command would take longer than all the rest of pruning.
 
 from recall_tui.core.actions import Edit, Meaning, Read, Run
 from recall_tui.core.history import Call
-from recall_tui.hosts.tools import resolve
+from recall_tui.hosts.toolset import resolve
 from recall_tui.summary.reading import Reading
 
 _WORTH_PARSING = (b"*** Begin Patch", b"git checkout", b"git restore", b"git reset")

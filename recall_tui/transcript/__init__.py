@@ -19,6 +19,8 @@ originals      reads them with no session
 renderer       turns a view into the bytes of the file
 layout         the file's records while they are being rendered
 adjustments    the edits that keep the file valid around our pointers
+repairs        those that repair its damage
+last_usage     those that lower its last usage record
 appearance     those that keep its title and checkpoints in the host
 receipts       those that keep its bill
 redaction      the original records without a secret, or the reasoning that followed it

@@ -30,12 +30,12 @@ def keep_checkpoints(layout: Layout) -> None:
     """The host lists a block as one prompt, so that gets the checkpoint of the first inside it."""
     appearance, history = layout.reader.host.appearance, layout.view.history
     by_block: dict[OutputRecord, list[OutputRecord]] = {}
-    for line in layout.lines if layout.stand_ins and history.by_id else ():
+    for line in layout.lines if layout.groups and history.by_id else ():
         if line.ours or line.id or line.record.message:
             continue
         prompt = history.by_id.get(appearance.checkpoint_of(line.record.body()))
         if prompt and prompt.on_path and layout.taken(prompt):
-            by_block.setdefault(layout.stand_ins[prompt][0], []).append(line)
+            by_block.setdefault(layout.groups[prompt].head, []).append(line)
     for block, lines in by_block.items():
         records = [line.current() for line in lines]
         if block.id and (merged := appearance.merged_checkpoint(records, block.id)):

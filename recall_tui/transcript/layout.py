@@ -1,6 +1,7 @@
 """The records of a file that is being written, while they can still be changed."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import Record
@@ -22,9 +23,9 @@ class OutputRecord:
     parent: str | None
     data: Json | None = None  # with its pointers in, if it has any
     ours: bool = False
-    edited: Json | None = None
+    edited: Json | None = None  # after any other change, which takes a mark to undo
     mark: str = ""
-    inserted: bool = False
+    inserted: bool = False  # it has no original, and is no block or quote either
     renames: tuple[Rename, ...] = ()  # of the calls that it makes
     omitted: bool = False  # its signed reasoning is left out
     dropped: tuple[list[Record], list[Record]] | None = None  # just before it, and just after
@@ -36,20 +37,24 @@ class OutputRecord:
         return encode(self.data) if self.data else self.record.body()
 
 
+class BlockGroup(NamedTuple):
+    """The ends of the lines that a block is written as: its own, and the records that stay."""
+
+    head: OutputRecord  # the block's own
+    tip: OutputRecord  # the last that has an id
+
+
 @dataclass(slots=True)
 class Layout:
     reader: Reader
     view: View
     tail: bytes
     lines: list[OutputRecord] = field(default_factory=list)
-    # For each record in a block's span: the block's line, and the last line of its group.
-    stand_ins: dict[Record, tuple[OutputRecord, OutputRecord]] = field(default_factory=dict)
-    # They keep the usage of calls that blocks hide. Each follows the original with this index.
+    groups: dict[Record, BlockGroup] = field(default_factory=dict)  # by each record of a block
+    # The lines that keep the usage of hidden calls, each with the index of the record before it.
     receipts: dict[OutputRecord, int] = field(default_factory=dict)
     repaired: set[OutputRecord] = field(default_factory=set)
-    unwanted: set[OutputRecord] = field(
-        default_factory=set
-    )  # to be dropped, once all else is placed
+    unwanted: set[OutputRecord] = field(default_factory=set)  # dropped once all else is placed
 
     @property
     def last(self) -> OutputRecord:
@@ -57,15 +62,16 @@ class Layout:
         return next(r for r in reversed(self.lines) if not (r.mark and r in self.receipts))
 
     def taken(self, record: Record) -> bool:
+        """Whether a block hides the record's message."""
         return bool(record.message and self.view.compressed(record.message))
 
     def insert(self, after: Record, data: Json) -> OutputRecord:
         """The new line takes over the id of the one before it, so that its children stay put."""
-        group = self.stand_ins.get(after)
+        group = self.groups.get(after)
         near = [
             (at, line)
             for at, line in enumerate(self.lines)
-            if (self.stand_ins.get(line.record) is group if group else line.record is after)
+            if (self.groups.get(line.record) is group if group else line.record is after)
         ]
         tip = next((line for _, line in reversed(near) if line.id), near[-1][1])
         new = OutputRecord(after, self.reader.framing.separator, tip.id, None, data, ours=True)

@@ -20,23 +20,25 @@ from recall_tui.transcript.layout import Layout, OutputRecord
 
 
 def make(layout: Layout, blobs: Mapping[Block, str]) -> None:
-    """Those of the blocks. In a tree they form a branch apart, as if it had been rewound."""
+    """Make the blocks' receipts. In a tree they form a side branch, which is never sent."""
     format = layout.reader.format
     if isinstance(format, Placeholders):  # the record that holds a reply's place has its usage
         held = (line for line in layout.lines if line.ours and format.meter().read(line.current()))
         layout.receipts = {line: line.record.index for line in held}
         return
     for block, blob in blobs.items():
-        layout.receipts |= _of(layout, block, blob)
+        layout.receipts |= _receipts_of(layout, block, blob)
 
 
 def place(layout: Layout) -> None:
+    """Put the receipts among the lines, each where its call was."""
     waiting = deque(line for line in layout.receipts if line.mark)
     if not waiting:
         return
     lines = []
     for line in layout.lines:
-        is_quote = line.ours and layout.stand_ins.get(line.record, (None,))[0] is not line
+        group = layout.groups.get(line.record)
+        is_quote = line.ours and not (group and group.head is line)
         while waiting and layout.receipts[waiting[0]] < line.record.index + is_quote:
             lines.append(waiting.popleft())
         lines.append(line)
@@ -44,7 +46,7 @@ def place(layout: Layout) -> None:
 
 
 def leave_for_reasoning(layout: Layout) -> None:
-    """A record of nothing but reasoning may lose its usage with it, and be its reply's last."""
+    """Add a receipt where a reply's last record has lost its usage along with its reasoning."""
     format, messages, lines = layout.reader.format, layout.view.history.messages, []
     for line in layout.lines:
         lines.append(line)
@@ -59,9 +61,9 @@ def leave_for_reasoning(layout: Layout) -> None:
     layout.lines = lines
 
 
-def _of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:
+def _receipts_of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:
     format, view, meter = layout.reader.format, layout.view, layout.reader.format.meter()
-    head, latest = layout.stand_ins[block.first.record][0], view.history.context[-1:]
+    head, latest = layout.groups[block.first.record].head, view.history.context[-1:]
     goes_on = any(message.number > block.last.number for message in latest)
     staying = {record for record, _ in blob_writer.followers(format, view.history, block)}
     taken = (record for record in blob_writer.span(view.history, block) if record not in staying)

@@ -1,8 +1,8 @@
 """Turns a view into the bytes of the host's file, always starting from the original's.
 
-First come the pointers: hidden parts, blocks and quotes. Then come the edits of `adjustments`, such
-as links and usage figures. Those leave no pointer in the text, so each edited record gets a mark
-that names its blob. All other records are copied byte for byte.
+First come the pointers: hidden parts, blocks and quotes. Then come the other edits, such as
+repairs, links and usage figures. Those leave no pointer in the text, so each edited record gets a
+mark that names its blob. All other records are copied byte for byte.
 """
 
 from collections.abc import Iterator, Set
@@ -19,10 +19,18 @@ from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_
 from recall_tui.hosts.jsonl import pad
 from recall_tui.protocols import mistral
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript import adjustments, appearance, blob_format, blob_writer, receipts
+from recall_tui.transcript import (
+    adjustments,
+    appearance,
+    blob_format,
+    blob_writer,
+    last_usage,
+    receipts,
+    repairs,
+)
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin, RecordBytes
 from recall_tui.transcript.bodies import parsed
-from recall_tui.transcript.layout import Layout, OutputRecord
+from recall_tui.transcript.layout import BlockGroup, Layout, OutputRecord
 from recall_tui.transcript.reader import Reader
 
 
@@ -47,10 +55,10 @@ class FileRenderer:
         layout = self._layout = Layout(self.reader, self.view, self.view.history.tail)
         self._after_mistral = _after_mistrals_results(self.view)
         self._place_pointers()
-        adjustments.rename_calls(layout)
+        repairs.rename_calls(layout)
         self._omit_reasoning()
         adjustments.relink(layout)
-        adjustments.repair(layout)
+        repairs.repair_structure(layout)
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
@@ -58,7 +66,7 @@ class FileRenderer:
         appearance.keep_title(layout)
         receipts.make(layout, self._block_blobs)
         if self.corrects_usage:
-            adjustments.report_usage(layout, self.scale, self.window)
+            last_usage.correct(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
         receipts.place(layout)
         adjustments.repoint(layout)
@@ -160,7 +168,9 @@ class FileRenderer:
         for line in chained:
             line.parent, tip = tip.id, line
         tip.id = last.id
-        self._layout.stand_ins |= dict.fromkeys(blob_writer.span(history, block), (head, tip))
+        self._layout.groups |= dict.fromkeys(
+            blob_writer.span(history, block), BlockGroup(head, tip)
+        )
         return [head, *rest]
 
     def _message_for(self, item: Block | Quote, text: str, like: Record) -> Json:

@@ -6,7 +6,7 @@ import pytest
 
 from recall_tui import RecallError, hosts
 from recall_tui.core.actions import Edit, Other, ProposedPlan, Question, Read, Run, Todo, Todos
-from recall_tui.hosts.tools import ToolCall
+from recall_tui.hosts.toolset import ToolCall
 from tests.calls.logs import printed
 from tests.policy.story import bulk
 

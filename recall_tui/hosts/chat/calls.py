@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Action, Read
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import Result, script_in, shell_actions
-from recall_tui.hosts.tools import ToolCall, ToolReader, Toolset, resolve
+from recall_tui.hosts.toolset import ToolCall, ToolReader, Toolset, resolve
 
 
 def _command(call: ToolCall) -> list[Action]:

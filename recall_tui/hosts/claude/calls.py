@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from recall_tui.core.actions import (
     Action,
     Delegation,
-    Outcome,
     ProposedPlan,
     Skill,
     Todo,
@@ -16,8 +15,8 @@ from recall_tui.core.actions import (
     Wait,
 )
 from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
-from recall_tui.hosts.tools import ToolCall, Toolset, resolve
+from recall_tui.hosts.shell import Result, outcome_of_exit, shell_actions, status_of, unparsed_run
+from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(
     r"(?:The user doesn't want to (?:proceed with this tool use|take this action)"
@@ -55,8 +54,7 @@ def _poll(call: ToolCall) -> list[Wait]:
     found = _POLL_STATUS.search(call.output or "", 0, 400)
     if not found or found[1] not in ("completed", "failed", "killed"):
         return [Wait(job)]
-    outcome: Outcome = "unknown" if not found[2] else "passed" if found[2] == "0" else "failed"
-    return [Wait(job, outcome, ended=True)]
+    return [Wait(job, outcome_of_exit(found[2]), ended=True)]
 
 
 def _plan(call: ToolCall) -> list[ProposedPlan]:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from recall_tui.core.actions import Action, Other, Outcome, Question, Wait
+from recall_tui.core.actions import Action, Other, Question, Wait
 from recall_tui.core.content import Json
 from recall_tui.core.inputs import Program
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts import tools
 from recall_tui.hosts.codex.script import Script, ToolUse, read_script
-from recall_tui.hosts.shell import Result, patch_in, script_in, shell_actions
-from recall_tui.hosts.tools import ToolCall, ToolReader, Toolset, json_in, resolve
+from recall_tui.hosts.shell import Result, outcome_of_exit, patch_in, script_in, shell_actions
+from recall_tui.hosts.tools import json_in
+from recall_tui.hosts.toolset import ToolCall, ToolReader, Toolset, other, resolve
 
 _REFUSAL = r"(?:exec command|patch) rejected by user|.{0,80}Rejected\(\\?\"rejected by user"
 # Codex has no error flag, so these openings are all that tells of a call that went wrong.
@@ -44,10 +45,6 @@ def _printed(output: str) -> str:
     return _RESULT_LINE.sub(lambda line: unwrapped(line[0]), _split(output)[1])
 
 
-def _status(code: object) -> Outcome:
-    return "unknown" if code is None else "passed" if str(code) == "0" else "failed"
-
-
 def _result(call: ToolCall) -> Result:
     if call.output is None:
         return Result()
@@ -56,13 +53,13 @@ def _result(call: ToolCall) -> Result:
     header, printed = _split(call.output)
     code, session = _EXIT_CODE.search(header), _SESSION.search(header)
     shown = printed if header or not call.is_error else None
-    return Result(_status(code[1] if code else None), shown, session[1] if session else "")
+    return Result(outcome_of_exit(code[1] if code else None), shown, session[1] if session else "")
 
 
 def _json_result(result: Json) -> Result:
     code = result.get("exit_code")
     job = str(result.get("session_id") or "") if code is None else ""
-    return Result(_status(code), text_of(result.get("output")), job)
+    return Result(outcome_of_exit(code), text_of(result.get("output")), job)
 
 
 def _command(call: ToolCall, result: Result | None = None) -> list[Action]:
@@ -130,7 +127,7 @@ def _use(use: ToolUse, script: ToolCall, result: Result) -> list[Action]:
             actions = _command(call, result)
         elif reader := _READERS.get(use.tool):
             actions = list(reader(call))
-    return actions or [Other(f"{use.tool} {tools.other(call).title or use.source[:200]}")]
+    return actions or [Other(f"{use.tool} {other(call).title or use.source[:200]}")]
 
 
 def _wait(call: ToolCall) -> list[Wait]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from recall_tui.core.actions import Action, Outcome, ProposedPlan, Question, Wait
+from recall_tui.core.actions import Action, ProposedPlan, Question, Wait
 from recall_tui.core.json_values import objects_of, text_of
 from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, shell_actions, status_of, unparsed_run
-from recall_tui.hosts.tools import ToolCall, Toolset, json_in, resolve
+from recall_tui.hosts.shell import Result, outcome_of_exit, shell_actions, status_of, unparsed_run
+from recall_tui.hosts.tools import json_in
+from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(
     r"(?:Error: )?(?:the user rejected tool|The user chose to keep planning"
@@ -37,8 +38,7 @@ def _command(call: ToolCall) -> list[Action]:
 
 def _poll(call: ToolCall) -> list[Wait]:
     end = _JOB_END.search((call.output or "")[-_ENDING_CHARS:].rstrip())
-    code = end[1] if end else None
-    outcome: Outcome = "unknown" if not code else "passed" if code == "0" else "failed"
+    outcome = outcome_of_exit(end[1] if end else None)
     return [Wait(call.text("job_id"), outcome, ended=bool(end))]
 
 

@@ -8,7 +8,7 @@ from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts import tools
 from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.shell import Result, shell_actions
-from recall_tui.hosts.tools import ToolCall, Toolset, resolve
+from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(r"\[Operation Cancelled\] Reason: User (?:denied|did not allow)")
 _BACKGROUND = re.compile(r"Command (?:is running in|moved to) background\W+PID: (\d+)")

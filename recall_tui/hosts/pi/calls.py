@@ -2,7 +2,7 @@
 
 from recall_tui.hosts import tools
 from recall_tui.hosts.shell import run_command
-from recall_tui.hosts.tools import Toolset
+from recall_tui.hosts.toolset import Toolset
 
 TOOLS = Toolset(
     {

@@ -29,15 +29,15 @@ def faults(request: NextRequest, found: list[Fault], overflows: bool) -> Iterato
         causes = [*_suspect_media(request), *_suspect_thinking(request)]
         yield from causes
     named = named_in(request)
-    said = f"the provider refused the last request: {request.failure.quotation}"
+    text = f"the provider refused the last request: {request.failure.quotation}"
     if causes:
         cause = next((c for c in causes if c.record.message is named), causes[0])
-        said += f"; the likely cause is on line {cause.problem.line}"
+        text += f"; the likely cause is on line {cause.problem.line}"
     elif too_long:
-        said += "; the context has to be made smaller"
+        text += "; the context has to be made smaller"
     elif named:
-        said += f"; it seems to mean {named.id}, on line {named.record.line}"
-    yield Fault(Problem(record.line, "provider-error", said), record, None)
+        text += f"; it seems to mean {named.id}, on line {named.record.line}"
+    yield Fault(Problem(record.line, "provider-error", text), record, None)
 
 
 def _changed_since(view: View, record: Record) -> bool:
@@ -55,8 +55,8 @@ def _suspect_thinking(request: NextRequest) -> Iterator[Fault]:
     thinking = (part for part in request.parts if part.kind == "thinking")
     sent = (part for part in thinking if part.message not in request.view.omitted)
     if signed := [part for part in sent if request.reader.bodies.content(part).signed]:
-        said = f"the provider does not accept some of the thinking, which begins in {signed[0].id}"
-        yield fault_in(signed[0], "refused-thinking", said, "omit", *signed[1:])
+        text = f"the provider does not accept some of the thinking, which begins in {signed[0].id}"
+        yield fault_in(signed[0], "refused-thinking", text, "omit", *signed[1:])
 
 
 def _suspect_media(request: NextRequest) -> Iterator[Fault]:
@@ -67,8 +67,8 @@ def _suspect_media(request: NextRequest) -> Iterator[Fault]:
     for part, files in media.held_in(request).items():
         kind = f"bad-{files[0].noun}"
         if part.message in unanswered and request.refusal_is_about(kind):
-            said = f"the {files[0].noun} in {part.id} was sent only in requests that were refused"
-            yield fault_in(part, kind, said, "hide")
+            text = f"the {files[0].noun} in {part.id} was sent only in requests that were refused"
+            yield fault_in(part, kind, text, "hide")
 
 
 def named_in(request: NextRequest) -> Message | None:
