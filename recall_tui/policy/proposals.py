@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Part
-from recall_tui.core.titles import call_title
 from recall_tui.core.tokens import short
 from recall_tui.errors import RecallError
 from recall_tui.plan.draft import Draft
@@ -18,6 +16,7 @@ from recall_tui.settings import Settings
 from recall_tui.summary.clipping import clip
 from recall_tui.summary.facts import READ_CLOSELY
 from recall_tui.summary.whole import kept_whole
+from recall_tui.transcript.call_titles import row_title
 
 VERB = "prune"  # how the label of its step begins
 _LARGE_OUTPUT = 2000  # raw tokens
@@ -199,9 +198,9 @@ def _describe(context: PolicyContext, part: Part) -> str:
     if not (call := part.call):  # a pasted image, or a command that the person ran
         said = (context.content(one).text for one in part.message.parts if one.kind == "text")
         return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
-    what = call_title(call.meaning, context.view.history.about.cwd) or call.path
-    what = what or argument_text(context.content(call.input).arguments or {})
-    return clip(f"{call.tool}{' input' if part is call.input else ''} {what}", 80)
+    what = row_title(call, context.content(call.input), context.view.history.about.cwd)
+    tool = call.tool.rpartition("__")[2]  # without the name of its server
+    return clip(f"{tool}{' input' if part is call.input else ''} {what}", 80)
 
 
 def _printable(text: str) -> str:

@@ -20,7 +20,6 @@ async def test_a_refusal_and_its_cause_are_listed_and_mended(tmp_path):
         await me.sees("The provider refused the last request")
         await me.press("exclamation_mark")
         assert "bad-image" in me.screen
-        await me.press("down")
         await me.sees("[red]No[/] image")
         await me.press("enter", "escape")
         await me.until(lambda: "⚠" not in me.screen)
@@ -29,6 +28,16 @@ async def test_a_refusal_and_its_cause_are_listed_and_mended(tmp_path):
         await me.press("enter", "enter", "escape", "exclamation_mark")
         assert "No problems in the file" in me.screen
     assert open_session(path).problems(written=True) == []
+
+
+async def test_many_problems_are_a_table_with_one_repair_for_all(tmp_path):
+    path = tmp_path / "session.jsonl"
+    path.write_bytes(BY_NAME["claude"].content().replace(b"\n", b"\n\0\0\n", 4))
+    async with opened(path) as me:
+        await me.press("exclamation_mark")
+        assert "what it means" in me.screen and me.screen.count("nul-run") == 4
+        await me.press("enter", "enter")
+    assert b"\0" not in path.read_bytes()
 
 
 def refuse(path, message, status=400):

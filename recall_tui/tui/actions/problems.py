@@ -1,22 +1,27 @@
 """The rescue of a session that its host cannot load, or its provider refuses."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rich.text import Text
 
 from recall_tui.core.history import Problem
 from recall_tui.errors import RecallError
 from recall_tui.session.diagnosis import NextStep
+from recall_tui.terminal import printable
 from recall_tui.timeline.selections import Order
 from recall_tui.tui.actions.operations import prune, stage_order
 from recall_tui.tui.actions.output import write
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
+from recall_tui.tui.dialogs.base import Dialog
 from recall_tui.tui.dialogs.questions import Choice
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
+
+_SHOWN_IN_FULL = 3  # more problems than this are a table
 
 
 @action("Look", "exclamation_mark", "Problems")
@@ -28,7 +33,7 @@ async def problems(controller: SessionController) -> None:
         step = await in_thread(lambda: session.next_step(live))
     if not found:
         await _say_all_is_well(controller)
-    elif await controller.ask(Table(_listing(controller, found, step))) and step:
+    elif await controller.ask(_listing(controller, found, step)) and step:
         steps = session.steps
         await _take(controller, step)
         if session.steps != steps and controller.view_model.staged:
@@ -37,7 +42,7 @@ async def problems(controller: SessionController) -> None:
 
 def _listing(
     controller: SessionController, found: Sequence[Problem], step: NextStep | None
-) -> TableSpec[Problem]:
+) -> Dialog[Any]:
     enter, advice = "", "There is no repair for this."
     match step:
         case NextStep("repair"):
@@ -51,7 +56,11 @@ def _listing(
         case NextStep("handoff"):
             key = press(controller, "hand_over")
             advice += f" To go on in a new session, close this and press {key}."
-    return TableSpec[Problem](
+    if len(found) <= _SHOWN_IN_FULL:
+        says = [line for one in found for line in (_in_full(one), Text())]
+        answers = {"enter": enter} if enter else {}
+        return Choice("Problems", [*says, Text(advice, "bold")], answers, "close")
+    spec = TableSpec[Problem](
         "Problems",
         lambda: found,
         [
@@ -64,6 +73,12 @@ def _listing(
         summary=lambda _: Text(advice, "bold"),
         preview=lambda one: lambda: [Section(one.message, "prose")],
     )
+    return Table(spec)
+
+
+def _in_full(problem: Problem) -> Text:
+    where = (f" on line {problem.line:,}: ", MUTED)
+    return Text.assemble((problem.kind, "red"), where, printable(problem.message))
 
 
 async def _take(controller: SessionController, step: NextStep) -> None:

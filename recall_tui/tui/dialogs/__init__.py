@@ -5,5 +5,6 @@ table      any list to pick from                   editor     a note or summary,
 proposal   the prune proposal                      search     results as you type
 reports    long text, plots, and progress          palette    any action, by its name
 usage      what was spent, and why                 archive    a search of every session
+handover   where a handover goes, and its text
 proposal_text  the lines of the prune proposal
 """

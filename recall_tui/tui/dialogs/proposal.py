@@ -97,9 +97,8 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         return [
             Hint("enter", "get summaries" if waiting else "accept", "accept"),
             Hint("space", "tick", "tick"),
-            Hint("right", "keep less", "budget(1)"),
+            Hint("right", "next budget", "budget(1)"),
             *(editing if has_summary else ()),
-            Hint("left", "more", "budget(-1)"),
             Hint("a", "all or none", "tick_all"),
         ]
 

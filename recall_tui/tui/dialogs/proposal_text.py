@@ -14,6 +14,7 @@ from recall_tui.policy.preview import Preview
 from recall_tui.policy.proposals import ProposedChange
 from recall_tui.reports import Tokens
 from recall_tui.timeline.checklist import Checklist
+from recall_tui.tui.row_titles import shortened
 from recall_tui.tui.text import (
     KEY,
     MUTED,
@@ -21,7 +22,6 @@ from recall_tui.tui.text import (
     difference,
     dotted,
     fit,
-    fit_path,
     meter,
     payback,
     wrapped,
@@ -131,13 +131,5 @@ def row_line(row: ProposedChange, ticked: bool, columns: Columns, width: int) ->
     ])  # fmt: skip
     room = width - line.cell_len - 2
     reason = min(columns.reason, int(room * columns.reason_share))
-    title = _fit_title(row.title, room - reason, "" if ticked else MUTED)
+    title = fit(shortened(row.title, room - reason), room - reason, "" if ticked else MUTED)
     return line + title + Text("  ") + fit(row.reason, reason, "yellow" if row.protected else MUTED)
-
-
-def _fit_title(title: str, width: int, style: str) -> Text:
-    """A title such as "read src/a.py" is cut in the middle, to keep the tool and the file."""
-    tool, _, path = title.rpartition(" ")
-    if "/" not in path or tool.count(" ") > 1 or len(tool) > width / 2:
-        return fit(title, width, style)
-    return Text(f"{tool} ", style) + fit_path(path, width - len(tool) - 1, style)
