@@ -21,12 +21,12 @@ _TRIMMER = re.compile(r"(?i:head|tail|cat|tee|cut|select-object|out-\w+)\b")
 _LOOP = re.compile(r"(?:for|while|until)\b.*?[;\n]\s*do\s(.*)\bdone\Z", re.DOTALL)
 _GROUP = re.compile(r"[({](.*)[)}]\Z", re.DOTALL)
 _INLINE_PROGRAM = re.compile(
-    r"""(.*?\b(?:python[\d.]*|node|ruby|perl|bun|deno))(?: -[\w=-]+)* -[ce] ["'](.*)""", re.DOTALL
+    r"""([^"';\n]*?\b(?:python[\d.]*|node|ruby|perl|bun))(?: -[\w=-]+)* -[ce] ["'](.*)""", re.DOTALL
 )
 _MESSAGE = re.compile(
     r""" (?:-[a-z]*m|--message)[ =]?(?:"\$\(cat <<.*\n|@['"]\s*)?(?:"([^"\n]+)|'([^'\n]+)|(.+))"""
 )
-_STEP_END = re.compile(r"\s*(?:;|&&|\n)\s*")
+_STEP_END = re.compile(r"(?:;|&&|\n)\s*")
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,12 +54,13 @@ def row_title(call: Call, given: Content, cwd: str) -> str:
     actions = list(_without_repeats(meaning.actions))
     if meaning.purpose and not _is_plain(actions):
         return without_markdown(meaning.purpose)
-    titles = []
+    titles: list[str] = []
     for verb, group in groupby(actions, _verb):
         if verb:
             files = _files([one for one in group if isinstance(one, Read | Edit)], cwd)
-            # Where an argument names the file, the tool's own name is the verb.
-            titles.append(files if call.path and not meaning.by_shell else f"{verb} {files}")
+            # A tool's own name is the verb, unless it is a shell, or a patch that deletes.
+            is_implied = not (meaning.by_shell or titles or verb == "delete")
+            titles.append(files if is_implied else f"{verb} {files}")
         else:
             titles += (_title(action, call, cwd) for action in group)
     return " · ".join(dict.fromkeys(filter(None, titles))) or _unknown(call, given, cwd)

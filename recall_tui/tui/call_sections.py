@@ -123,7 +123,7 @@ def _change(change: FileChange, cwd: str) -> Iterator[Section]:
     )  # fmt: skip
     yield Section(about.plain, "prose", spans=tuple(about.spans))
     if change.text:
-        yield Section(change.text, "code" if change.is_content else "diff", file=edit.path)
+        yield Section(change.text, "code" if change.is_content else "patch", file=edit.path)
 
 
 def _question(question: Question) -> Iterator[Section]:

@@ -95,4 +95,4 @@ def _where_it_differs(title: str, other: str, width: int) -> str:
 def _start(text: str, width: int) -> str:
     if cell_len(text) <= width:
         return text
-    return set_cell_size(text, width - 1).rstrip() + "…" if width > 0 else ""
+    return set_cell_size(text, width - 1).rstrip(" ·") + "…" if width > 0 else ""

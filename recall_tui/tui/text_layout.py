@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Error
-from rich.cells import chop_cells
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.markdown import Markdown
 from rich.style import Style
@@ -24,10 +24,14 @@ from recall_tui.tui.text import MATCH, MUTED, wrapped
 
 _CHUNK_SIZE = 6000  # characters; colouring this many does not hold up a frame
 # A longer text is cut at the edge instead, which needs no look at its words.
-_LONGEST_WRAPPED = {"heading": 40_000, "prose": 40_000, "markdown": 40_000, "command": _CHUNK_SIZE}
+_LONGEST_WRAPPED = {
+    **dict.fromkeys(("heading", "prose", "markdown", "patch"), 40_000),
+    "command": _CHUNK_SIZE,
+}
 _ESCAPES_REACH = 64
 _HARMLESS = bytes([*b"\t\n", *range(32, 127)])  # text with only these skips `printable`
-_DIFF = (("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+_DIFF = {"@": "cyan", "+": "green", "-": "red"}
+_DIFF_HEADERS = ("+++ ", "--- ")
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:→|:(?= )| {2,})")
 _ALARM = re.compile(r"\b(?:\w*Error|error|ERROR|FAIL(?:ED)?|fatal|panic|Traceback)\b")
 _MARKDOWN = {
@@ -44,11 +48,10 @@ _MARKDOWN = {
 @dataclass(frozen=True, slots=True)
 class Section:
     text: str
-    kind: Literal["heading", "prose", "markdown", "command", "code", "diff", "log"] = "log"
+    # A command is code that wraps between words. A patch is a diff that does, and has no headers.
+    kind: Literal["heading", "prose", "markdown", "command", "code", "patch", "diff", "log"] = "log"
     style: str = ""
-    file: str = (
-        ""  # its name tells the language of code, and of a command: code that wraps by words
-    )
+    file: str = ""  # its name tells the language of code
     bullet: str = ""  # before prose, whose further lines are indented to match
     spans: tuple[Span, ...] = ()  # styles within prose
 
@@ -152,9 +155,10 @@ def _coloured(section: Section) -> Text:
     elif section.kind in ("code", "command"):
         text.spans = _syntax(plain, section.file)
         text.highlight_regex(_LINE_NUMBER, f"not bold not italic not underline {MUTED}")
-    elif section.kind == "diff":
-        for line in re.finditer(r"(?m)^[-+@].*", plain):
-            text.stylize(next((s for p, s in _DIFF if line[0].startswith(p)), ""), *line.span())
+    elif section.kind in ("diff", "patch"):
+        for line in re.finditer(r"(?m)^(?:[-+]|@@).*", plain):
+            is_header = section.kind == "diff" and line[0].startswith(_DIFF_HEADERS)
+            text.stylize("bold" if is_header else _DIFF[line[0][0]], *line.span())
     elif section.kind == "log" and not section.style:
         text.highlight_regex(_ALARM, "bold red")
     return text
@@ -194,6 +198,8 @@ def _wrap_prose(section: Section, width: int) -> list[Text]:
         return [rule + Text("─" * (width - rule.cell_len), MUTED)]
     if section.kind == "command":
         return wrapped(_coloured(section), width)
+    if section.kind == "patch":
+        return [row for line in text.split("\n") for row in _patch_rows(line, width)]
     if section.kind == "prose":
         prose = Text(text, section.style, spans=[*section.spans] if text == section.text else [])
         indent = " " * len(section.bullet)
@@ -202,6 +208,15 @@ def _wrap_prose(section: Section, width: int) -> list[Text]:
             for at, line in enumerate(wrapped(prose, width - len(indent)))
         ]
     return _markdown(text, width) or [Text()]
+
+
+def _patch_rows(line: str, width: int) -> list[Text]:
+    """The first column is kept for the mark, so that no wrapped text is taken for one."""
+    style = _DIFF.get(line[:1], "")
+    if cell_len(line) <= width:
+        return [Text(line, style)]
+    rows = wrapped(Text(line[1:]), width - 1)
+    return [Text((" " if at else line[0]) + row.plain, style) for at, row in enumerate(rows)]
 
 
 def _markdown(text: str, width: int) -> list[Text]:

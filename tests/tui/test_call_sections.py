@@ -60,6 +60,12 @@ def test_replacements_are_a_diff_whose_counts_are_the_rows(claude):
     assert claude.open().timeline()[-1].outcome == "+1 −2"
 
 
+def test_a_wrapped_line_of_a_diff_is_not_taken_for_a_change(claude):
+    old = "run the tool now --fast"
+    claude.call("Edit", "ok", file_path="a", old_string=old, new_string=f"{old}\nb")
+    assert pane(claude, 20)[0] == ["a  +1", " run the tool now", " --fast", "+b"]
+
+
 def test_a_scripts_command_and_output_are_unwrapped(codex):
     codex.script(
         'text(await tools.exec_command({cmd: "make all", workdir: "/app/lib", tty: true}))',

@@ -64,7 +64,7 @@ def test_an_edit_reads_as_a_diff_and_a_file_as_code(long):
     def kinds(id):
         return [s.kind for s in sections.original(session.rows, session.resolve(id).first.parts[0])]
 
-    assert "diff" in kinds("m140")
+    assert "patch" in kinds("m140")
     assert kinds("m121")[-1] == "code"
 
 
