@@ -17,7 +17,7 @@ from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.versions import FileVersion, versions_of
-from recall_tui.transcript.token_counter import Counter
+from recall_tui.transcript.token_counter import TokenCounter
 from recall_tui.usage.prices import table_version
 
 _FOLDER = "overviews"
@@ -82,7 +82,7 @@ def _conditions(home: Home, listing: Listing, settings: Settings) -> str:
     """All that an overview depends on besides the session's files."""
     database = hosts.named(listing.host).database
     conditions = (
-        with_project(settings, listing.cwd), listing.live, Counter(home).ready, table_version(),
+        with_project(settings, listing.cwd), listing.live, TokenCounter(home).ready, table_version(),
         versions_of([Path(__file__)]), database and database.revision(listing.id),
     )  # fmt: skip
     return hashlib.sha256(repr(conditions).encode()).hexdigest()

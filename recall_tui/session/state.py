@@ -36,7 +36,7 @@ from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
-from recall_tui.transcript.token_counter import Counter
+from recall_tui.transcript.token_counter import TokenCounter
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -50,7 +50,7 @@ class SessionState:
         self.home = Home.locate()
         self.blobs = blob_store(settings.store)
         self.revision = 0
-        self._counter = Counter(self.home)
+        self._counter = TokenCounter(self.home)
         self._lock = threading.RLock()
         self._grew_at: float | None = None
         self._exact = self._closed = False

@@ -27,7 +27,7 @@ _PIECE = 2000
 _MOST_PIECES = 100
 
 
-class Counter:
+class TokenCounter:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._folder = Path(os.environ.get("TIKTOKEN_CACHE_DIR") or home.cache / "tiktoken")
