@@ -45,6 +45,13 @@ def test_it_shows_the_fill_the_waste_and_what_is_staged_and_then_hidden(path):
     assert line(path) == f"recall · 25% of 200K · {saved} hidden"
 
 
+def test_what_a_block_has_replaced_is_no_waste(path):
+    session = open_session(path)
+    session.compress(f"m1..m{session.status().messages}", force=True)
+    assert session.waste().total() == 0
+    assert "waste" not in line(path)
+
+
 def test_figures_outlast_an_append_but_no_compaction_and_no_change_of_plan(path, monkeypatch):
     waste = line(path).partition(" · waste")[2]
     monkeypatch.setattr(statusline, "_QUICK_BYTES", 0)  # as for a large session

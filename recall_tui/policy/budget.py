@@ -44,7 +44,7 @@ _WORDS_THAT_OVERRULE = 4000
 
 
 def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
-    messages = [item for item in context.view.items() if isinstance(item, Message)]
+    messages = context.messages_in_sight
     if budget is None or budget >= context.tokens:
         return suggestions(context, messages)
     excess = context.tokens - budget

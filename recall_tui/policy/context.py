@@ -58,6 +58,11 @@ class PolicyContext:
     def reading(self) -> Reading:
         return Reading(self.view, self.contents)
 
+    @property
+    def messages_in_sight(self) -> list[Message]:
+        """Those of the context that no block stands for."""
+        return [item for item in self.view.items() if isinstance(item, Message)]
+
     @cached_property
     def whole(self) -> set[Part]:
         """The plan, to-do list and instructions. Only a block, with its statement, hides them."""

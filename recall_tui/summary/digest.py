@@ -23,6 +23,7 @@ _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _LISTED_IDS = 5
 _LATEST_CHECKS = 5
 _USUAL_COST = 40  # tokens of a piece
+_LEAST_OF_REQUEST = 12  # characters that a title must have room for
 
 RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cost
 
@@ -106,9 +107,10 @@ def title(account: Account) -> str:
         return clip(
             f"Discussed: {account.request}" if account.request else "Earlier work", TITLE_WIDTH
         )
-    fits = account.request and len(done) < TITLE_WIDTH - 25
-    link = ", for" if account.one_request else "; first asked"
-    return clip(f"{done}{link}: {account.request}" if fits else done, TITLE_WIDTH)
+    lead = done + (", for: " if account.one_request else "; first asked: ")
+    both = clip(lead + account.request, TITLE_WIDTH)
+    says_enough = len(both) - len(lead) >= min(len(account.request.strip()), _LEAST_OF_REQUEST)
+    return both if account.request and says_enough else clip(done, TITLE_WIDTH)
 
 
 def _files(paths: list[str]) -> str:

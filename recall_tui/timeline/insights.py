@@ -8,6 +8,7 @@ from recall_tui.core.history import Call, Part, tally
 from recall_tui.core.operations import Actor, Compress, Hide, Quote, Reset
 from recall_tui.core.pins import Pins
 from recall_tui.core.view import Block, View
+from recall_tui.plan.pins import parse as parse_pins
 from recall_tui.plan.pins import pin_name
 from recall_tui.reports import Change, Row
 from recall_tui.session import Session
@@ -88,8 +89,12 @@ def would_cover(session: Session, pattern: str) -> PinCoverage:
     return _coverage(session, pattern, Pins(draft.view.steering.pins, _cwd(draft.view)))
 
 
-def is_pin(view: View, name: str) -> bool:
-    return any(name == pin_name(view, pin) for pin in view.pins.all)
+def is_pin(session: Session, name: str) -> bool:
+    """A range is a pin if each of its messages is."""
+    view = session.view
+    if any(name == pin_name(view, pin) for pin in view.pins.all):
+        return True
+    return set(parse_pins(view, session.state.blobs, name)) <= set(view.pins.all)
 
 
 def pins_on(view: View, line: Line) -> list[str]:

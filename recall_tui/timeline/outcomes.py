@@ -7,8 +7,10 @@ from typing import Literal
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.session.rows import Rows
+from recall_tui.summary.changes import is_certain
+from recall_tui.summary.reading import file_key
 from recall_tui.summary.runs import commit_lines, identity, runs_in
-from recall_tui.timeline.turns import Pause, Turn
+from recall_tui.timeline.turns import Pause, Turn, goes_on
 
 TestVerdict = Literal["", "tests passed", "last test passed", "tests failed", "tests ran"]
 
@@ -33,6 +35,13 @@ class TurnOutcome:
     tests: dict[object, Run] = field(default_factory=dict)  # the last run of each, in order
     commits: list[str] = field(default_factory=list)  # Git's line on each, or "" if it gave none
     reply: str = ""  # the agent's closing words
+    goes_on: bool = False  # a block or a compaction cuts the turn, so this is only its start
+    _spellings: dict[str, str] = field(default_factory=dict)  # the first of each `file_key`
+
+    def add_edit(self, edit: Edit) -> None:
+        path = self._spellings.setdefault(file_key(edit.path), edit.path)
+        self.files.setdefault(path, ChangedLines()).add(edit.added, edit.removed)
+        self.lines.add(edit.added, edit.removed)
 
     @property
     def verdict(self) -> TestVerdict:
@@ -45,7 +54,7 @@ class TurnOutcome:
 
 
 def outcome_of(rows: Rows, turn: Turn) -> TurnOutcome:
-    outcome, closing = TurnOutcome(), list[Part]()
+    outcome, closing = TurnOutcome(goes_on=goes_on(rows.view.history, turn)), list[Part]()
     for slot in turn.slots:
         if isinstance(slot, Message):
             texts = [part for part in slot.parts if part.kind == "text"]
@@ -72,8 +81,10 @@ def _add_call(outcome: TurnOutcome, rows: Rows, call: Call) -> None:
     meaning = call.meaning
     outcome.tools[call.tool] += 1
     for edit in meaning.of(Edit) if meaning.done else ():
-        outcome.files.setdefault(edit.path, ChangedLines()).add(edit.added, edit.removed)
-        outcome.lines.add(edit.added, edit.removed)
+        if is_certain(call, edit):
+            outcome.add_edit(edit)
+        else:
+            outcome.lines.complete = False
     runs = runs_in(meaning) if call.output else []
     for run in (run for run in runs if run.is_test):
         outcome.tests.pop(identity(run), None)

@@ -79,6 +79,15 @@ def request_of(history: History, message: Message) -> Message | None:
     return None
 
 
+def goes_on(history: History, turn: Turn) -> bool:
+    """Whether the agent did more for the same request after the turn's last row."""
+    last = turn.last.number
+    later = map(history.message, range(last + 1, len(history.messages) + 1))
+    talk = (m for m in later if m.role in ("user", "assistant") and m.place != "abandoned")
+    following = next(talk, None)
+    return following is not None and following.role == "assistant"
+
+
 def pause_before(history: History, turn: Turn) -> Pause | None:
     """What the host adds to a request is stamped with the request's time, so notes do not count."""
     if turn.is_continued:

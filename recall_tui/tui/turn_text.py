@@ -28,6 +28,7 @@ def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
         changed if files else "",
         Text(outcome.verdict, _VERDICT_STYLES.get(outcome.verdict, MUTED)),
         Text(count(commits, "commit") if commits else "", "magenta"),
+        Text("goes on below" if outcome.goes_on else "", MUTED),
     ]
     said = Text(f"“{reply}”" if reply and with_reply else "", f"italic {MUTED}")
     return dotted([*facts, said]) or Text("no calls", MUTED)

@@ -11,6 +11,13 @@ def statement(log):
     return log.open().standing_text()
 
 
+def test_a_title_leaves_out_a_request_of_which_only_a_word_would_fit(story):
+    edit(story, "/app/a_module_with_a_long_name.py")
+    story.ask("in /srv/checkouts/test the list is empty, and it should show every checkpoint")
+    edit(story, "/app/list.py")
+    assert account(story).startswith("Changed a_module_with_a_long_name.py, list.py\n")
+
+
 def test_a_title_credits_a_request_only_with_its_own_work(story):
     edit(story)
     story.ask("Add a spinner.")

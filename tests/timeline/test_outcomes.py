@@ -63,6 +63,18 @@ def test_lines_are_a_lower_bound_where_an_edit_does_not_show_its_size(path):
     assert caption(path) == "2 calls · 2 files ≥+1 −1"
 
 
+def test_a_substitution_that_may_have_matched_nothing_counts_no_file(path):
+    use(path, "edit", path="a.py", oldText="one\n", newText="two\n")
+    use(path, "bash", command="sed -i s/one/two/ b.py")
+    assert caption(path) == "2 calls · 1 file ≥+1 −1"
+
+
+def test_two_spellings_of_a_file_are_one_where_the_system_ignores_case(path):
+    for name in ("/Users/me/App/a.py", "/Users/me/app/a.py"):
+        use(path, "edit", path=name, oldText="one\n", newText="two\n")
+    assert caption(path) == "2 calls · 1 file +2 −2"
+
+
 def test_a_commit_counts_only_if_it_was_made(path):
     use(
         path,
@@ -84,6 +96,13 @@ def test_the_reply_is_what_was_said_after_the_last_call(path):
     thought = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Done?"}]}
     fake_pi.append(path, fake_pi.line(path, thought))
     assert caption(path) == "1 call · “It builds.”"
+
+
+def test_a_turn_that_a_block_cuts_says_that_it_goes_on(path):
+    first = open_session(path).status().messages + 1
+    use(path, "bash", "a line of the log\n" * 500, command="make")
+    open_session(path).compress(f"m{first}..m{first + 1}", force=True)
+    assert caption(path) == "goes on below"
 
 
 @pytest.mark.parametrize(

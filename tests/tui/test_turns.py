@@ -100,9 +100,9 @@ async def test_every_operation_works_on_a_folded_turn(long):
             assert me.controller.row.tokens < row.tokens / 4
             await me.press(back)
             assert me.controller.row == row
-        await me.press("p")
+        await me.press("p", "enter")
         assert me.controller.row.pinned
-        await me.press("p")
+        await me.press("p", "enter")
         assert session.status().pins == ()
         await me.press("c", "enter", "y")
         assert "..".join(me.controller.row.range) == row.id

@@ -12,6 +12,7 @@ from recall_tui.reports import Change
 from recall_tui.timeline import insights, selections
 from recall_tui.timeline.lines import Line
 from recall_tui.timeline.selections import Order, Verb
+from recall_tui.timeline.turns import Turn
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.summaries import writer_for, writers_for_prune
 from recall_tui.tui.background import in_thread
@@ -69,14 +70,14 @@ async def pin(controller: SessionController) -> None:
     """Keep a file, tool or row in sight; or unpin it."""
 
     session, lines = controller.session, controller.timeline.chosen()
-    if controller.timeline.selecting or len(lines) > 1:
+    if controller.timeline.selecting:
         ids = [line.id for line in lines if isinstance(line, Message | Part | Block)]
         held = all(insights.pins_on(session.view, line) for line in lines)
         await controller.change(lambda: (session.unpin if held else session.pin)(*ids))
         return
 
     def preview(what: str) -> Text:
-        if insights.is_pin(session.view, what):
+        if insights.is_pin(session, what):
             return Text("This is pinned now. Enter unpins it.", "yellow")
         coverage = insights.would_cover(session, what)
         held = f"protects {count(len(coverage.rows), 'row')}, {short(coverage.tokens)} tokens"
@@ -126,7 +127,7 @@ async def redo(controller: SessionController) -> None:
 
 async def toggle_pin(controller: SessionController, what: str) -> Change:
     session = controller.session
-    pinned = insights.is_pin(session.view, what)
+    pinned = insights.is_pin(session, what)
     return await controller.change(lambda: (session.unpin if pinned else session.pin)(what))
 
 
@@ -166,7 +167,6 @@ async def stage_order(
 
 
 async def _edit(controller: SessionController, editor: Editor) -> None:
-
     if edited := await controller.ask(editor):
         await stage_order(controller, edited)
 
@@ -191,5 +191,7 @@ def _default_pin(controller: SessionController, lines: Sequence[Line]) -> str:
     """What the person most likely means: the pin that is there, the row's file, or the row."""
     if not lines or not (row := controller.row):
         return ""
+    if isinstance(controller.timeline.current, Turn):
+        return row.id
     pins = insights.pins_on(controller.session.view, lines[0])
     return pins[0] if pins else insights.relative(controller.session, row.path) or row.id
