@@ -82,8 +82,8 @@ def _conditions(home: Home, listing: Listing, settings: Settings) -> str:
     """All that an overview depends on besides the session's files."""
     database = hosts.named(listing.host).database
     conditions = (
-        with_project(settings, listing.cwd), listing.live, TokenCounter(home).ready, table_version(),
-        versions_of([Path(__file__)]), database and database.revision(listing.id),
+        with_project(settings, listing.cwd), listing.live, TokenCounter(home).ready,
+        table_version(), versions_of([Path(__file__)]), database and database.revision(listing.id),
     )  # fmt: skip
     return hashlib.sha256(repr(conditions).encode()).hexdigest()
 
