@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,6 +35,8 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.environ.pop("NO_COLOR", None)
         os.environ.update(RECALL_HOME=f"{folder}/home", XDG_CONFIG_HOME=folder, RECALL_OFFLINE="1")
+        os.environ["TZ"] = "UTC"
+        time.tzset()
         picture = asyncio.run(photograph(Path(folder)))
     # The picture fetches no font, and keeps its spaces in any viewer.
     picture = re.sub(r"\s*@font-face \{[^}]*\}", "", picture)

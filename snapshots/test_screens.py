@@ -22,7 +22,9 @@ SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "20
 # A step is a key, "@target" to go to, "'text" to type, or "?text" to wait for.
 SCENES = {
     "session": [],
-    "nested": ["g", "enter", "@m17"],
+    "flat": ["L"],
+    "overhead": ["L", "g"],
+    "nested": ["@m17"],
     "selection": ["@m121", "J", "J", "J"],
     "diff": ["@m140", "enter"],
     "as-sent": ["@m110", "m"],
@@ -30,7 +32,7 @@ SCENES = {
     "extract": ["@m117", "e"],
     "compress": ["@m103", "c"],
     "pin": ["G", "p", "'src/auth/**"],
-    "protected": ["d"],
+    "protected": ["G", "k", "d"],
     "prune": ["a", "space"],
     "search": ["slash", "'READONLY"],
     "explore": ["@b7", "x", "'pool deadlock", "enter", "?best passages"],
@@ -44,6 +46,7 @@ SCENES = {
     "replay": ["dollar_sign", "?fewer tokens"],
     "review": ["w"],
     "export": ["X"],
+    "handover": ["greater_than_sign"],
     "mode": ["M"],
     "themes": ["t"],
     "palette": ["colon", "'restore"],

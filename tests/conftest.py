@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -34,6 +35,13 @@ def pytest_collection_finish():
     """Modules and tests live until the end, so the collector need not walk them again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def utc():
+    """Times are shown in the local zone, and tests must not depend on the machine's."""
+    os.environ["TZ"] = "UTC"
+    time.tzset()
 
 
 @pytest.fixture(autouse=True)

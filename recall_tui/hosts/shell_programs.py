@@ -16,6 +16,7 @@ _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
 _LINE_COUNT = re.compile(r"(?:-n ?|-|--lines=)(\d{1,9})")
 _LAUNCHER = (
     r"(?:time|env(?: \w+=\S*)*|timeout \S+|npx|bunx|(?:uv|poetry|pdm|hatch|pipenv) run"
+    r"|taskset(?: -c)? \w[\w,-]*|nice(?: -n \d+)?|sudo|stdbuf|xvfb-run"
     r"|(?:pnpm|yarn|bundle|npm) exec|python[\d.]* -m|mise (?:x|exec) --)(?: -[\w=-]+)* "
 )
 _TEST = re.compile(

@@ -200,7 +200,9 @@ def _describe(context: PolicyContext, part: Part) -> str:
         return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
     what = row_title(call, context.content(call.input), context.view.history.about.cwd)
     tool = call.tool.rpartition("__")[2]  # without the name of its server
-    return clip(f"{tool}{' input' if part is call.input else ''} {what}", 80)
+    if part is call.input:
+        return clip(f"{tool} input {what}", 80)
+    return clip(what if what.startswith(f"{tool} ") else f"{tool} {what}", 80)
 
 
 def _printable(text: str) -> str:

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.session.rows import Rows
@@ -42,6 +44,17 @@ class TurnOutcome:
         path = self._spellings.setdefault(file_key(edit.path), edit.path)
         self.files.setdefault(path, ChangedLines()).add(edit.added, edit.removed)
         self.lines.add(edit.added, edit.removed)
+
+    def add_run(self, run: Run) -> None:
+        if not run.is_test:
+            passes = (one for one in self.tests.values() if one.outcome == "passed")
+            repeats = any(test in run.command for one in passes for test in one.tests)
+            if not (repeats and run.outcome == "failed"):
+                return
+            # It may be those tests under a wrapper that we do not know, so their pass is in doubt.
+            run = replace(run, outcome="unknown")
+        self.tests.pop(identity(run), None)
+        self.tests[identity(run)] = run
 
     @property
     def verdict(self) -> TestVerdict:
@@ -86,9 +99,8 @@ def _add_call(outcome: TurnOutcome, rows: Rows, call: Call) -> None:
         else:
             outcome.lines.complete = False
     runs = runs_in(meaning) if call.output else []
-    for run in (run for run in runs if run.is_test):
-        outcome.tests.pop(identity(run), None)
-        outcome.tests[identity(run)] = run
+    for run in runs:
+        outcome.add_run(run)
     if call.output and (commits := [run for run in runs if run.is_commit]):
         printed = commit_lines(call.printed(rows.bodies.content(call.output).text))
         outcome.commits += printed or ["" for run in commits if run.outcome == "passed"]

@@ -41,6 +41,9 @@ def use(path, /, tool, output="", failed=False, **arguments):
         ([("pytest", True), ("pytest", False)], "tests passed"),
         ([("pytest", False), ("pytest", True)], "tests failed"),
         ([("pytest", True), ("pytest tests/test_one.py", False)], "last test passed"),
+        ([("pytest", False), ("taskset -c 0 nice pytest", True)], "tests failed"),
+        ([("pytest", False), ("docker compose run api pytest", True)], "tests ran"),
+        ([("pytest", False), ("git push", True)], "tests passed"),
         ([("pytest", False), ("pytest | tail -3", False)], "tests ran"),
     ],
 )

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from rich.cells import cell_len
 from textual.command import CommandList
@@ -51,7 +53,9 @@ async def test_the_mouse_selects_a_range_and_presses_the_footers_keys(debugging)
 
 async def test_dialogs_work_by_mouse_alone(long):
     async with opened(long) as me:
-        for text in ("prune", "50%", "[✓]"):
+        await me.click("prune")
+        mildest = re.search(r"stale only +(\d+%)", me.screen)[1]
+        for text in (mildest, "[✓]"):
             await me.click(text)
         rows = me.app.screen.proposal.rows
         await me.click("accept")

@@ -177,7 +177,7 @@ async def test_a_block_restores_one_level_or_all_the_way(long):
         assert [block.id for block in me.session.view.blocks][:2] == ["b3", "b6"]
         await me.press("R")
         assert me.session.view.blocks[0].id == "b6"
-        assert me.controller.row.id == "m12"
+        assert me.controller.row.id == "m12..m28"
         await me.press("Z", "enter")
         assert me.session.tokens().current == me.session.tokens().original
 

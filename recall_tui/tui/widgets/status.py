@@ -24,6 +24,7 @@ KeyOf = Callable[[str], str]  # an action's key, by its id
 _DELAY_SECONDS = 0.12
 _BUSY_AFTER_SECONDS = 0.4
 _MOST_LINES = 4
+_WORTH_A_SUMMARY = 200  # tokens; a block in the place of fewer would hardly be smaller
 
 
 class StatusLine(Canvas):
@@ -102,12 +103,14 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
     try:
         if verb == "compress":
             span = session.draft().span(order.targets[0])
-            lost = 0
+            tokens, lost = session.scale(span.tally), 0
             if session.history.has_signed:  # the summary's words make no difference to it
                 lost = selections.forecast(session, replace(order, text="…")).reasoning
-            size = Text(f"saves up to {short(session.scale(span.tally) + lost)}", "bold green")
-            first_to_last = f"{span.first.id}–{span.last.id} "
-            return [Text.assemble(lead, first_to_last, size), reasoning_lost(lost)]
+            if tokens + lost < _WORTH_A_SUMMARY:
+                return []
+            size = Text(f"saves up to {short(tokens + lost)}", "bold green")
+            ends = "–".join(dict.fromkeys([span.first.id, span.last.id]))
+            return [Text.assemble(lead, f"{ends} ", size), reasoning_lost(lost)]
         forecast = selections.forecast(session, order)
     except RecallError:
         return []

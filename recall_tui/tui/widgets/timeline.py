@@ -74,7 +74,8 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         heads = (at for at in reversed(range(self.length)) if isinstance(lines[at], Turn))
         if (head := next(heads, None)) is not None:
             self.move_to(head)
-            top = max(0, head - height + max(3, height // 3))
+            above = max(0, height - max(3, height // 3))
+            top = max(0, head - above)
             self.scroll_to_line(top + isinstance(lines[top], Caption))
             self._untouched = True
 
