@@ -22,10 +22,7 @@ async def photograph(folder):
     session.discard("m107")
     session.extract("m110", "m117")
     async with opened(path, (160, 36), "dark") as me:
-        await me.press("g", "j", "j", "enter")
-        await me.go_to("m130")
-        await me.press("space", "k", "k", "k", "space")
-        await me.go_to("m123")
+        await me.go_to("m140")
         me.controller.timeline.scroll_to_line(0)
         await me.settle()
         return me.app.export_screenshot(title="recall-tui demo", simplify=True)
