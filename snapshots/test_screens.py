@@ -32,7 +32,7 @@ SCENES = {
     "extract": ["@m117", "e"],
     "compress": ["@m103", "c"],
     "pin": ["G", "p", "'src/auth/**"],
-    "protected": ["G", "k", "d"],
+    "protected": ["G", "d"],
     "prune": ["a", "space"],
     "search": ["slash", "'READONLY"],
     "explore": ["@b7", "x", "'pool deadlock", "enter", "?best passages"],
