@@ -18,7 +18,7 @@ import tempfile
 import termios
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import orjson
 from textual import events
@@ -80,7 +80,10 @@ def first_rows(*arguments):
 
 
 async def responses(path, messages):
-    """The median seconds of a key press, a discard and an append."""
+    """The mean seconds of a key press, a discard and an append.
+
+    Each wait ends with a frame, so the median would jump between one frame and three.
+    """
     app = RecallApp(str(path))
 
     async def until(condition):
@@ -122,7 +125,7 @@ async def responses(path, messages):
             await controller.sync(follow=True)
             await timeline.wait_for_refresh()
             appends.append(time.perf_counter() - began)
-    return [median(times) for times in (moves, discards, appends)]
+    return [mean(times) for times in (moves, discards, appends)]
 
 
 def report(work, seconds, base, against):

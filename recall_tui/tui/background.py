@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from textual.dom import DOMNode
+from textual.dom import DOMNode, NoScreen
 
 from recall_tui.errors import RecallError
 
@@ -45,6 +45,8 @@ def start(
             await work()
         except (RecallError, OSError) as error:
             show_error(str(error))
+        except NoScreen:
+            pass  # the screen closed meanwhile, so there is nowhere to show the result
 
     node.run_worker(guarded, group=group, exclusive=group != INTERACTIVE)  # type: ignore[arg-type]
 

@@ -1,9 +1,11 @@
+import asyncio
 import gc
 import weakref
 
 import psutil
 import pytest
 
+from recall_tui.tui.background import start
 from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
@@ -43,3 +45,21 @@ async def test_a_nested_session_is_freed_and_the_one_below_stays_open(debugging,
         await me.until(lambda: not is_open(long))
         await me.until(lambda: are_freed(history))
         assert is_open(debugging)
+
+
+async def test_work_that_outlasts_its_screen_ends_quietly(debugging):
+    async with opened(debugging) as me:
+        controller, closed, errors = me.controller, asyncio.Event(), []
+
+        async def show_late():
+            await closed.wait()
+            controller.arrangement = controller.arrangement.filtered("build")
+            await controller.sync(follow=True)
+
+        start(me.app, show_late, errors.append)
+        await me.press("S")
+        closed.set()
+        await me.until(lambda: controller.view_model.outline.arrangement.filter == "build")
+        await me.settle()
+        assert errors == []
+        assert "choose a session" in me.screen

@@ -54,7 +54,6 @@ class LoadingScreen(Screen[None]):
         self.job.cancelled.set()
 
     def _open(self) -> tuple[Session, ViewModel]:
-
         session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.job.progress
         )
