@@ -14,7 +14,7 @@ from pathlib import Path
 from common import exit_with
 
 from recall_tui import open_session
-from recall_tui.settings import load_settings
+from recall_tui.store.settings import load_settings
 
 SETTINGS = {"window": 1_000_000, "semantic": False}
 LINES_PER_APPEND = 100

@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 
 from common import cpu_seconds
 
-from recall_tui import open_session, samples
-from recall_tui.discovery.listings import find_sessions
-from recall_tui.discovery.metadata import END_BYTES
+from recall_tui import open_session
+from recall_tui.store import samples
+from recall_tui.transcript.discovery.listings import find_sessions
+from recall_tui.transcript.discovery.metadata import END_BYTES
 
 SESSIONS = 2000
 ROUNDS = 7

@@ -14,7 +14,7 @@ from common import scratch_store
 
 from recall_tui import open_session
 from recall_tui.search.query import parse
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 
 TARGET = 0.8
 _STEM = 5  # letters of a word that are compared

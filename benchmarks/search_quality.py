@@ -20,7 +20,7 @@ from common import scratch_store
 from recall_tui import open_session
 from recall_tui.search.indexer import searched_texts
 from recall_tui.search.text import clean
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 
 STRINGS_PER_SESSION = 200
 # Paths, file names, identifiers, versions, hashes.

@@ -16,7 +16,7 @@ from common import cpu_seconds, scratch_store
 from search_quality import message_texts, rare_strings, with_typo
 
 from recall_tui import open_session
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 
 QUERIES_PER_KIND = 60
 TARGET = 0.1

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from recall_tui import open_session
-from recall_tui.samples import scratch_copy
-from tests.tui.driver import opened
+from recall_tui.store.samples import scratch_copy
+from tests.support.driver import opened
 
 
 async def photograph(folder):

@@ -3,24 +3,20 @@
 The names below, as `docs/api.md` describes them, are the public API. They load on first use, so
 that a command pays only for what it needs.
 
-`docs/architecture.md` maps the packages. Beside them are:
-
-reports       the values that a session returns;  errors  the error that every door reports
-statusline    a host's status line;  status_cache  the saved status of a large session
-samples       the made-up sessions
-terminal      makes session text safe to print;  posix  the calls that only POSIX systems have
+`docs/architecture.md` maps the packages.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.core.errors import ProtectedError, RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.history import Problem
-    from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
+    from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
     from recall_tui.search.results import Event, Hit, SearchResult
-    from recall_tui.session import Session, open_session
+    from recall_tui.session.loader import open_session
+    from recall_tui.session.session import Session
 
 __all__ = [
     "Change", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row", "SearchResult",
@@ -28,8 +24,8 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = {
-    "open_session": "session",
-    "Session": "session",
+    "open_session": "session.loader",
+    "Session": "session.session",
     "Problem": "core.history",
     **dict.fromkeys(("Event", "Hit", "SearchResult"), "search.results"),
 }
@@ -38,4 +34,4 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'reports')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'core.reports')}"), name)

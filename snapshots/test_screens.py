@@ -9,13 +9,14 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
 from recall_tui import open_session
-from recall_tui.discovery import listings
-from recall_tui.samples import NAMES, scratch_copy
-from recall_tui.session import Session, loader
+from recall_tui.session import loader
+from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
+from recall_tui.store.samples import NAMES, scratch_copy
+from recall_tui.transcript.discovery import listings
 from recall_tui.tui.app import RecallApp
+from tests.support.driver import ROOT, Person, opened
 from tests.tui import fake_pi
-from tests.tui.driver import ROOT, Person, opened
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 

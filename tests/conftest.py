@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from recall_tui.discovery import liveness
 from recall_tui.session import writer
-from tests.fork_server import ForkServer
+from recall_tui.transcript.discovery import liveness
+from tests.support.fork_server import ForkServer
 
 SHARED = Path(__file__).parents[2] / "shared"
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"

@@ -13,8 +13,7 @@ from recall_tui import hosts
 PACKAGE = Path(recall_tui.__file__).parent
 MODEL_FAMILIES = ("claude", "gemini")  # these words name models too, which any package may do
 MAY_NAME_HOSTS = {
-    "settings/loader.py": "a released path of our settings lies in a host's folder",
-    "protocols/limits.py": "its patterns match models, and some of those are named after hosts",
+    "store/settings/loader.py": "a released path of our settings lies in a host's folder",
 }
 POSIX_ONLY = re.compile(
     r"\b(?:import|from) (?:fcntl|termios|resource|pwd|grp|pty)\b"
@@ -47,7 +46,7 @@ def test_no_host_is_named_outside_its_package(host):
 
 def test_posix_only_calls_are_in_one_module():
     assert mentions(POSIX_ONLY)
-    assert mentions(POSIX_ONLY, "posix.py") == []
+    assert mentions(POSIX_ONLY, "store/posix.py") == []
 
 
 def test_every_hosts_folder_is_registered():
@@ -69,5 +68,7 @@ def test_opening_a_session_loads_nothing_that_only_other_commands_need():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    parts = r"recall_tui\.(hosts\.(\w+\.)?(launch|installer|writer)$|policy|search|live|tui)"
+    parts = (
+        r"recall_tui\.(hosts\.(\w+\.)?(launch|installer|writer)$|pruning\.policy|search|live|tui)"
+    )
     assert [name for name in loaded if re.match(parts, name)] == []

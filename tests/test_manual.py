@@ -9,7 +9,7 @@ import pytest
 
 import recall_tui
 from recall_tui.cli.group import cli
-from recall_tui.samples import scratch_copy
+from recall_tui.store.samples import scratch_copy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

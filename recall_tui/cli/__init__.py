@@ -24,7 +24,7 @@ def main() -> None:
         _prepare_streams()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         if sys.argv[1:] == ["statusline"] and not sys.stdin.isatty():
-            from recall_tui import statusline  # a host runs it often, so it does without click
+            from recall_tui.live import statusline  # a host runs it often, so it does without click
 
             return statusline.main()
         from recall_tui.cli.group import cli  # here, so that Ctrl-C is handled while it loads

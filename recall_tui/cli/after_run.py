@@ -11,15 +11,16 @@ from pathlib import Path
 
 import click
 
-from recall_tui import posix
 from recall_tui.cli.changes import wait_for_host, warn_of_written
 from recall_tui.cli.common import say, warn
+from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
-from recall_tui.errors import RecallError
-from recall_tui.session import Session, open_session
-from recall_tui.settings import Settings
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+from recall_tui.store import posix
 from recall_tui.store.runs import HostRun
+from recall_tui.store.settings import Settings
 
 _TITLE_CHARS = 28
 

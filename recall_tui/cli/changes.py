@@ -4,11 +4,11 @@ import shlex
 from dataclasses import asdict
 
 from recall_tui.cli.common import say, say_json, warn
+from recall_tui.core.errors import RecallError
+from recall_tui.core.reports import Change, Written
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
-from recall_tui.errors import RecallError
-from recall_tui.reports import Change, Written
-from recall_tui.session import Session
+from recall_tui.session.session import Session
 
 _SKIPPED_SHOWN = 5
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem
 
-from recall_tui.terminal import printable
+from recall_tui.core.terminal import printable
 
 if TYPE_CHECKING:
-    from recall_tui.session import Session
-    from recall_tui.settings import Settings
+    from recall_tui.session.session import Session
+    from recall_tui.store.settings import Settings
 
 
 def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
@@ -37,7 +37,7 @@ force_option = click.option(
 
 def settings_in_force(**overrides: object) -> "Settings":
     """The settings, overridden by the flags that were given."""
-    from recall_tui.settings import load_settings
+    from recall_tui.store.settings import load_settings
 
     given = {key: value for key, value in overrides.items() if value is not None}
     settings = load_settings(overrides=given)
@@ -67,7 +67,7 @@ def opened_without_title(session: str) -> "Session":
 
 
 def _open(session: str, count: bool | None, **overrides: object) -> "Session":
-    from recall_tui.session import open_session
+    from recall_tui.session.loader import open_session
 
     settings = settings_in_force(**overrides)
     found = open_session(session, settings=settings, count=count)

@@ -5,8 +5,8 @@ import json
 import click
 
 from recall_tui.cli.common import json_option, say, say_json, warn_of
-from recall_tui.settings import json_schema, load_settings, user_file
-from recall_tui.settings.keys import KEYS
+from recall_tui.store.settings import json_schema, load_settings, user_file
+from recall_tui.store.settings.keys import KEYS
 
 
 @click.command()

@@ -16,11 +16,12 @@ from recall_tui.cli.common import (
     warn,
     write_option,
 )
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.wording import counted
-from recall_tui.discovery.listings import find_sessions
-from recall_tui.errors import RecallError
-from recall_tui.session import Session, open_session
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+from recall_tui.transcript.discovery.listings import find_sessions
 
 _SHOWN_OF_EACH = 3
 

@@ -7,8 +7,8 @@ from typing import Literal
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument
-from recall_tui.errors import RecallError
-from recall_tui.export import export as document
+from recall_tui.core.errors import RecallError
+from recall_tui.session.export import export as document
 from recall_tui.store import atomic
 
 

@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from recall_tui.cli.common import say_error
-from recall_tui.errors import MORE_MEMORY, NO_MEMORY, RecallError
+from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
 
 # By heading, each command with its module and its summary, so that listing them loads no module.
 _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {

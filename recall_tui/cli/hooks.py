@@ -9,13 +9,14 @@ import click
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, say, say_json, warn
 from recall_tui.cli.host_names import names_hosts
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.hosts.hook_io import added_context
-from recall_tui.live import hooks, install_check
-from recall_tui.live import install as installer
-from recall_tui.live.install import ConfigChange
-from recall_tui.live.install_check import HostCheck
-from recall_tui.statusline import status_line
+from recall_tui.live.install import check as install_check
+from recall_tui.live.install import hooks
+from recall_tui.live.install import installation as installer
+from recall_tui.live.install.check import HostCheck
+from recall_tui.live.install.installation import ConfigChange
+from recall_tui.live.statusline import status_line
 
 _HOSTS = click.Choice(list(hosts.installers()))
 

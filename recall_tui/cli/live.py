@@ -4,12 +4,12 @@ import logging
 
 import click
 
-from recall_tui import posix
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.cli.host_names import names_hosts
-from recall_tui.errors import RecallError
-from recall_tui.live import launch
+from recall_tui.core.errors import RecallError
 from recall_tui.live.failures import log
+from recall_tui.live.run import launch
+from recall_tui.store import posix
 
 mode_option = click.option(
     "--mode",
@@ -73,8 +73,8 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
 
     Example: recall-tui proxy --upstream https://api.anthropic.com --port 8787
     """
-    from recall_tui.live.proxy import Proxy  # slow to load
-    from recall_tui.live.requests import Conversations
+    from recall_tui.live.proxy.requests import Conversations
+    from recall_tui.live.proxy.server import Proxy  # slow to load
 
     launch.check_upstream(upstream)
     fixed = opened(session, mode=mode) if session else None
@@ -100,7 +100,7 @@ def mcp(session: str | None, as_json: bool) -> None:
 
     Example: recall-tui mcp --session chat.jsonl
     """
-    from recall_tui.live.mcp_server import serve  # slow to load
+    from recall_tui.live.tools.mcp_server import serve  # slow to load
 
     fixed = opened(session) if session else None
     serve(fixed.settings if fixed else settings_in_force(), fixed)

@@ -20,7 +20,7 @@ from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 
 if TYPE_CHECKING:
-    from recall_tui.reports import Row, Status
+    from recall_tui.core.reports import Row, Status
 
 _PROBLEMS_SHOWN = 3
 
@@ -33,7 +33,7 @@ def status(session: str, as_json: bool) -> None:
 
     Example: recall-tui status latest
     """
-    from recall_tui.status_cache import status_of
+    from recall_tui.session.status_cache import status_of
 
     settings = settings_in_force()
     found, in_force = status_of(session, settings)

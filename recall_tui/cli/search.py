@@ -25,8 +25,8 @@ from recall_tui.cli.common import (
     warn,
     warn_of,
 )
+from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import counted
-from recall_tui.errors import RecallError
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
 from recall_tui.search.results import Hit, SearchResult, Source, as_text

@@ -15,9 +15,9 @@ from recall_tui.cli.common import (
     session_argument,
     warn,
 )
+from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import counted, first_few
-from recall_tui.errors import RecallError
-from recall_tui.maintenance.redaction import ROTATE, Place, Redaction
+from recall_tui.maintenance.redaction.redaction import ROTATE, Place, Redaction
 
 _LISTED = 8
 

@@ -8,8 +8,14 @@ import click
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, say, say_json, warn
 from recall_tui.cli.host_names import names_hosts
-from recall_tui.discovery.listings import Listing, age, file_size, find_sessions, matching
-from recall_tui.terminal import folder_name, printable
+from recall_tui.core.terminal import folder_name, printable
+from recall_tui.transcript.discovery.listings import (
+    Listing,
+    age,
+    file_size,
+    find_sessions,
+    matching,
+)
 
 _HOSTS = click.Choice([host.name for host in hosts.agents()])
 _FOLDER_CELLS = 18

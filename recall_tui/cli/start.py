@@ -6,8 +6,8 @@ import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from recall_tui.cli.common import json_option, opened, say, say_json
-from recall_tui.errors import RecallError
-from recall_tui.samples import scratch_copy
+from recall_tui.core.errors import RecallError
+from recall_tui.store.samples import scratch_copy
 
 
 @click.command("open")

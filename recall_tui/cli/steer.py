@@ -14,7 +14,7 @@ from recall_tui.cli.common import (
 )
 from recall_tui.cli.store import restore_everywhere
 from recall_tui.cli.summaries import announce, writer_option
-from recall_tui.settings import Writer
+from recall_tui.store.settings import Writer
 
 _targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
 _what = click.argument("what", nargs=-1, required=True)

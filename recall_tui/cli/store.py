@@ -9,10 +9,10 @@ import click
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
-from recall_tui.discovery.listings import file_size
 from recall_tui.maintenance import bundles, cleanup, sizes, verification
 from recall_tui.maintenance.restore_all import Restored, restore_every_session
 from recall_tui.store.home import Home
+from recall_tui.transcript.discovery.listings import file_size
 
 _LISTED = 10
 

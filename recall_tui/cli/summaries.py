@@ -3,10 +3,10 @@
 import click
 
 from recall_tui.cli.common import warn
-from recall_tui.session import Session
+from recall_tui.pruning.summary.summariser import Watch, WritingProgress
+from recall_tui.session.session import Session
 from recall_tui.session.summaries import WritingCost
-from recall_tui.settings import Writer
-from recall_tui.summary.summariser import Watch, WritingProgress
+from recall_tui.store.settings import Writer
 
 writer_option = click.option(
     "--writer",

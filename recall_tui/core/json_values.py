@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Json
-from recall_tui.errors import raise_if_out_of_memory
+from recall_tui.core.errors import raise_if_out_of_memory
 
 
 def loads(text: bytes | str) -> Any:

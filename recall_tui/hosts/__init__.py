@@ -35,7 +35,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.content import Json

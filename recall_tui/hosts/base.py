@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recall_tui.core.content import Entry, Json, Reference
+from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.marks import FieldMarks, Marks
 from recall_tui.hosts.meter import Meter
-from recall_tui.hosts.toolset import Toolset
-from recall_tui.protocols import limits
-from recall_tui.protocols.limits import Limits
-from recall_tui.protocols.provider_errors import ProviderError
+from recall_tui.hosts.providers import limits
+from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.provider_errors import ProviderError
 
 
 class Format(ABC):

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of
-from recall_tui.errors import RecallError
 
 
 def read_settings(path: Path) -> str:

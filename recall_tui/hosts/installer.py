@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts import json_edits
 from recall_tui.hosts.config_files import parse_json
 from recall_tui.hosts.json_edits import Insertion

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 
 _TOKEN = re.compile(
     r'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[][{}:,]|[^][{}:,"/\s\ufeff]+', re.DOTALL

@@ -10,10 +10,10 @@ import orjson
 from msgspec import Struct
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem, Source
 from recall_tui.core.json_values import loads
 from recall_tui.core.pointers import PREFIX
-from recall_tui.errors import RecallError
 
 LONGEST_LINE = 256 << 20
 DEEPEST_NESTING = 200  # orjson writes no deeper than 255

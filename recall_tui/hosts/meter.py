@@ -2,7 +2,7 @@
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.hosts.providers.preamble import Preamble
 
 RECEIPT = "u"  # the letter in the mark of a record that only keeps the usage of a hidden call
 

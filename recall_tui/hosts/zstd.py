@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import zstandard
 
-from recall_tui.errors import RecallError, raise_if_out_of_memory
+from recall_tui.core.errors import RecallError, raise_if_out_of_memory
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 LARGEST_UNPACKED = 1 << 30

@@ -4,7 +4,7 @@ import json
 import logging
 import traceback
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 
 log = logging.getLogger("recall_tui.live")
 

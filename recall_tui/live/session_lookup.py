@@ -8,14 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from recall_tui import hosts
-from recall_tui.discovery import listings, lookup
-from recall_tui.errors import RecallError
-from recall_tui.session import Session, open_session
-from recall_tui.settings import Settings
+from recall_tui.core.errors import RecallError
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
 from recall_tui.store import live_state, runs
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import planned_sessions
+from recall_tui.store.settings import Settings
 from recall_tui.transcript import containers
+from recall_tui.transcript.discovery import listings, lookup
 
 _RECENT_SECONDS = 600
 _MOST_RECENT = 8

@@ -5,10 +5,10 @@ import sys
 import time
 from pathlib import Path
 
-from recall_tui import statusline
 from recall_tui.hosts.hook_io import HookInput
-from recall_tui.live.hooks import opened
-from recall_tui.statusline import Figures
+from recall_tui.live import statusline
+from recall_tui.live.install.hooks import opened
+from recall_tui.live.statusline import Figures
 from recall_tui.store import atomic
 
 _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a core

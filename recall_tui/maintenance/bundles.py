@@ -19,10 +19,10 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import orjson
 
 from recall_tui.core import pointers
+from recall_tui.core.errors import RecallError
 from recall_tui.core.operations import from_json
-from recall_tui.errors import RecallError
 from recall_tui.maintenance import references
-from recall_tui.session import Session
+from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
 from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer

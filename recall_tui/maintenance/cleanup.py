@@ -6,11 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui import samples
 from recall_tui.hosts import zstd
 from recall_tui.maintenance import references, stale
 from recall_tui.maintenance.sizes import blob_files, disk_use
-from recall_tui.store import atomic
+from recall_tui.store import atomic, samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.store.lock import holding

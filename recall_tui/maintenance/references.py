@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui import hosts
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import loads
-from recall_tui.errors import RecallError
 from recall_tui.hosts.storage import Database
-from recall_tui.session import Session
-from recall_tui.settings import load_settings
+from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.home import PLAN_VERSION, Home, refuse_newer
 from recall_tui.store.ledger import quoted_hashes
+from recall_tui.store.settings import load_settings
 from recall_tui.transcript.containers import container_of, database_of, locate
 
 IMPORTED = "imported"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.maintenance import references
 from recall_tui.store.home import Home
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.maintenance import references
-from recall_tui.overview import cache as overviews
 from recall_tui.search import directory
 from recall_tui.search.database import read_note
 from recall_tui.search.results import address_of, index_name
+from recall_tui.session.overview import cache as overviews
 from recall_tui.store import handoffs
 from recall_tui.store.home import Home
 from recall_tui.transcript.containers import locate

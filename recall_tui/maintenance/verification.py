@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.maintenance import references
 from recall_tui.maintenance.sizes import blob_files
 from recall_tui.store.blobs import Blobs, LostBlobError

@@ -6,15 +6,15 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
-from recall_tui.errors import RecallError
-from recall_tui.plan.targets import Target
 from recall_tui.search.documents import Cancel
 from recall_tui.search.model import Model
 from recall_tui.search.passages import SEPARATOR, Excerpt, TextSearch
 from recall_tui.search.text import clean
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.targets import Target
 
 WINDOW_CHARACTERS = 4000
 PAGE_CHARACTERS = 8000

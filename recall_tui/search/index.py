@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search import text
 from recall_tui.search.catalog import Catalog, IndexReader, Scores
 from recall_tui.search.database import IndexFile, TransactionError, read_note

@@ -12,16 +12,16 @@ from pathlib import Path
 from weakref import WeakSet
 
 from recall_tui.core.content import Content
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message, Part
 from recall_tui.core.view import View
-from recall_tui.errors import RecallError
 from recall_tui.search.directory import Directory
 from recall_tui.search.documents import Cancel, Document, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_runtime, local_model
 from recall_tui.search.results import address_of, index_name
-from recall_tui.settings import Settings
 from recall_tui.store.home import Home, offline
+from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
 
 _EMBEDDED_AT_ONCE = 8

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.catalog import Vectors
 from recall_tui.search.documents import StageProgress
 

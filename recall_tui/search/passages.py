@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from heapq import nlargest
 from itertools import takewhile
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.documents import Cancel, Document, DocumentMatch, Snippet
 from recall_tui.search.index import Index
 from recall_tui.search.model import Model

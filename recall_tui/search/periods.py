@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 
 EXAMPLES = "last month, 14d, 2026-03, 2026-03-05 or 2026-01..2026-03-15"
 

@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from recall_tui.core.terminal import folder_name, printable
 from recall_tui.search.documents import Layer, TextSpan
-from recall_tui.terminal import folder_name, printable
 
 Scope = Literal["session", "workspace", "all"]
 HitState = Literal["visible", "hidden", "compacted", "abandoned"]

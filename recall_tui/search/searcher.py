@@ -9,10 +9,10 @@ from itertools import groupby
 
 from recall_tui.core.actions import Todos
 from recall_tui.core.content import Role
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Call, Part
 from recall_tui.core.pins import covers
 from recall_tui.core.view import Block, View
-from recall_tui.errors import RecallError
 from recall_tui.search.documents import (
     Cancel,
     DocumentMatch,

@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.discovery.listings import Listing, listed
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.database import TransactionError
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
 from recall_tui.search.index import Index
@@ -16,8 +15,9 @@ from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.results import RESULT_TOKENS, Hit, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish
 from recall_tui.session.scopes import Candidate, ManySessions, with_progress
-from recall_tui.settings import Settings
 from recall_tui.store.home import Home
+from recall_tui.store.settings import Settings
+from recall_tui.transcript.discovery.listings import Listing, listed
 
 
 @dataclass(frozen=True, slots=True)

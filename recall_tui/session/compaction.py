@@ -6,16 +6,16 @@ from contextlib import suppress
 from itertools import groupby
 
 from recall_tui.core import pointers
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Quote
 from recall_tui.core.tokens import estimate
 from recall_tui.core.view import Block, View
-from recall_tui.credentials import masked
-from recall_tui.errors import RecallError
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.recap import CLOSING, HALVES, OPENING, Half, recap
+from recall_tui.pruning.summary.standing import Standing
 from recall_tui.session.state import SessionState
-from recall_tui.summary.reading import Reading
-from recall_tui.summary.recap import CLOSING, HALVES, OPENING, Half, recap
-from recall_tui.summary.standing import Standing
+from recall_tui.store.masking import masked
 
 _HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
 _BLOCK_TOKENS = 20_000  # raw; a block ends at the next prompt after this, or at twice this

@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.content import Base
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, tally
 from recall_tui.core.models import prior
 from recall_tui.core.usage import LastUsage
-from recall_tui.errors import RecallError
 from recall_tui.hosts.host import Host
 from recall_tui.transcript.excerpts import history_of, records_in
 

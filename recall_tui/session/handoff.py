@@ -9,20 +9,20 @@ from pathlib import Path
 from shutil import which
 
 from recall_tui import hosts
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, tally
 from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block
-from recall_tui.errors import RecallError
+from recall_tui.pruning.summary.digest import CUT, digest
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.statement import full_statement
+from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
 from recall_tui.session.secrets import SessionSecrets
 from recall_tui.session.state import SessionState
 from recall_tui.session.summaries import SessionSummaries, WritingCost
-from recall_tui.settings import Writer
 from recall_tui.store import handoffs
-from recall_tui.summary.digest import CUT, digest
-from recall_tui.summary.reading import Reading
-from recall_tui.summary.standing import Standing
-from recall_tui.summary.statement import full_statement
-from recall_tui.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
+from recall_tui.store.settings import Writer
 
 _PIECES = 4  # a long session is told in about this many summaries
 _LEAST_PIECE = 30_000  # raw tokens

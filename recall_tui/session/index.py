@@ -7,8 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from recall_tui.discovery.listings import listed
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search import explorer
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
 from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Exploration, TextPage
@@ -17,6 +16,7 @@ from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResu
 from recall_tui.search.searcher import Filter, SearchRequest, finish, search_one
 from recall_tui.session.scopes import ManySessions, OpenSession
 from recall_tui.session.state import SessionState
+from recall_tui.transcript.discovery.listings import listed
 
 
 class SessionIndex:
@@ -113,7 +113,7 @@ class SessionIndex:
         )  # fmt: skip
 
     def _model_caller(self, cancel: threading.Event) -> explorer.AskModel:
-        from recall_tui.summary.model import Prompt, ask  # loads the HTTP client
+        from recall_tui.pruning.summary.model import Prompt, ask  # loads the HTTP client
 
         model, chosen = self._state.settings.model, self._state.settings.explore
 

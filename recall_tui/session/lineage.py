@@ -10,12 +10,12 @@ from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from pathlib import Path
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Open
 from recall_tui.core.view import View
-from recall_tui.errors import RecallError
-from recall_tui.plan import rewinds
-from recall_tui.plan.inheritance import Overlap, inherit
+from recall_tui.pruning.plan import rewinds
+from recall_tui.pruning.plan.inheritance import Overlap, inherit
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState

@@ -6,15 +6,15 @@ from os import PathLike
 from pathlib import Path
 
 from recall_tui import hosts
+from recall_tui.core.errors import RecallError
 from recall_tui.core.models import prior
 from recall_tui.core.operations import Steering
+from recall_tui.core.reports import Row
 from recall_tui.core.view import View
-from recall_tui.errors import RecallError
-from recall_tui.reports import Row
 from recall_tui.session import rows
 from recall_tui.session.paths import path_of
 from recall_tui.session.session import Session
-from recall_tui.settings import Settings, load_settings
+from recall_tui.store.settings import Settings, load_settings
 from recall_tui.transcript import containers
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.excerpts import history_of, records_in

@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from recall_tui.discovery.listings import locate
 from recall_tui.transcript import containers
+from recall_tui.transcript.discovery.listings import locate
 
 
 def path_of(session: str | PathLike[str]) -> Path:

@@ -5,19 +5,19 @@ from time import time
 
 from recall_tui.core import pointers
 from recall_tui.core.operations import Actor
-from recall_tui.policy import batches, costs, proposals, replay, summaries, tiers
-from recall_tui.policy.batches import FinishedRange
-from recall_tui.policy.context import PolicyContext
-from recall_tui.policy.costs import CacheState, Payback, Tariff
-from recall_tui.policy.preview import Preview, preview
-from recall_tui.policy.proposals import Proposal, ProposedChange
-from recall_tui.policy.replay import Replay
-from recall_tui.reports import Change
+from recall_tui.core.reports import Change
+from recall_tui.pruning.policy import batches, costs, proposals, replay, summaries, tiers
+from recall_tui.pruning.policy.batches import FinishedRange
+from recall_tui.pruning.policy.context import PolicyContext
+from recall_tui.pruning.policy.costs import CacheState, Payback, Tariff
+from recall_tui.pruning.policy.preview import Preview, preview
+from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
+from recall_tui.pruning.policy.replay import Replay
+from recall_tui.pruning.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
 from recall_tui.session.state import SessionState
 from recall_tui.session.summaries import SessionSummaries, WritingCost
 from recall_tui.session.usage import SessionUsage
-from recall_tui.settings import Writer
-from recall_tui.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
+from recall_tui.store.settings import Writer
 from recall_tui.transcript.reader import Progress
 
 

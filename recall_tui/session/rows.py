@@ -7,12 +7,12 @@ from recall_tui.core import pointers
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.plain_text import arguments_title, short_paths, without_markdown, without_tags
+from recall_tui.core.reports import THINKING, Row
+from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
-from recall_tui.hosts.tools import json_in
-from recall_tui.reports import THINKING, Row
-from recall_tui.terminal import printable
+from recall_tui.hosts.calls.tools import json_in
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
 from recall_tui.transcript.call_titles import row_title

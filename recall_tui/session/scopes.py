@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from recall_tui.discovery.listings import Listing
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.database import TransactionError
 from recall_tui.search.directory import Directory, Version
 from recall_tui.search.documents import LAYERS, Cancel, Layer, StageProgress
@@ -25,9 +24,10 @@ from recall_tui.search.text import words
 from recall_tui.search.vectors import READY_SHARE
 from recall_tui.session.paths import path_of
 from recall_tui.session.state import SessionState
-from recall_tui.settings import Settings
 from recall_tui.store.home import Home
+from recall_tui.store.settings import Settings
 from recall_tui.transcript.containers import locate
+from recall_tui.transcript.discovery.listings import Listing
 
 T = TypeVar("T")
 

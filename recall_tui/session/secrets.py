@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from recall_tui.core.history import History, Message
-from recall_tui.credentials import detection
-from recall_tui.credentials.detection import Credential
 from recall_tui.session.state import SessionState
+from recall_tui.store.masking import detection
+from recall_tui.store.masking.detection import Credential
 from recall_tui.transcript.reader import Progress
 
 _PROGRESS_EVERY = 50

@@ -13,30 +13,31 @@ from typing import TYPE_CHECKING, Self
 
 from recall_tui.core.history import Call, History, Problem
 from recall_tui.core.operations import Actor
+from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
-from recall_tui.discovery import subagents
-from recall_tui.discovery.liveness import Owner
-from recall_tui.plan import repairs, targets
-from recall_tui.plan.draft import Draft
-from recall_tui.plan.pins import pin_names
-from recall_tui.reports import Change, Row, Staged, Status, Tokens, Written
+from recall_tui.pruning.plan import repairs
+from recall_tui.pruning.plan.draft import Draft
+from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.caveat import caveat
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.sent import SentContext
 from recall_tui.session.state import SessionState
-from recall_tui.settings import Settings, Writer, working_folder
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
+from recall_tui.store.settings import Settings, Writer, working_folder
+from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.discovery import subagents
+from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
-    from recall_tui.credentials.texts import SecretTexts
+    from recall_tui.pruning.summary.standing import Standing
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.compaction import SessionCompaction
@@ -44,11 +45,9 @@ if TYPE_CHECKING:
     from recall_tui.session.index import SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
-    from recall_tui.session.redaction import SessionRedaction
     from recall_tui.session.secrets import SessionSecrets
     from recall_tui.session.summaries import SessionSummaries
     from recall_tui.session.usage import SessionUsage
-    from recall_tui.summary.standing import Standing
 
 
 class Session:
@@ -108,11 +107,6 @@ class Session:
         from recall_tui.session.handoff import SessionHandoff
 
         return SessionHandoff(self.state, self.summaries, self.secrets)
-
-    def redaction(self, secrets: "SecretTexts") -> "SessionRedaction":
-        from recall_tui.session.redaction import SessionRedaction
-
-        return SessionRedaction(self.state, secrets)
 
     @property
     def index(self) -> "SessionIndex":
@@ -214,15 +208,15 @@ class Session:
 
     def standing(self) -> "Standing":
         """Where things stand as of the newest message, from the whole history."""
-        from recall_tui.summary.reading import Reading  # slow to load, as is the next
-        from recall_tui.summary.standing import Standing
+        from recall_tui.pruning.summary.reading import Reading  # slow to load, as is the next
+        from recall_tui.pruning.summary.standing import Standing
 
         view = self.view
         return Standing(Reading(view, self.bodies.contents), len(view.history.messages))
 
     def standing_text(self, words_tokens: int = 0) -> str:
         """The same as text. `words_tokens` is room for the user's words and the files changed."""
-        from recall_tui.summary.statement import full_statement  # slow to load
+        from recall_tui.pruning.summary.statement import full_statement  # slow to load
 
         return full_statement(self.standing(), self.state.address, words_tokens)
 

@@ -10,29 +10,29 @@ from typing import Literal
 from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
 from recall_tui.core.operations import Actor, Compress, Hide, Operation, Pin, Quote
 from recall_tui.core.protection import Rules
+from recall_tui.core.reports import Change, Tokens
 from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
 from recall_tui.core.windows import Window
 from recall_tui.core.wording import first_few
-from recall_tui.discovery import liveness, lookup
-from recall_tui.discovery.liveness import Owner
-from recall_tui.errors import RecallError
-from recall_tui.plan import targets
-from recall_tui.plan.draft import Draft, reasoning_given_up
-from recall_tui.plan.plan import Plan, plan_name
-from recall_tui.plan.resources import Resources
-from recall_tui.reports import Change, Tokens
+from recall_tui.pruning.plan.draft import Draft, reasoning_given_up
+from recall_tui.pruning.plan.plan import Plan, plan_name
+from recall_tui.pruning.plan.resources import Resources
 from recall_tui.session.forks import inheritance
 from recall_tui.session.window import window_of
-from recall_tui.settings import Settings, with_project
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
+from recall_tui.store.settings import Settings, with_project
+from recall_tui.transcript import targets
 from recall_tui.transcript.blob_writer import BlobWriter
 from recall_tui.transcript.bodies import Bodies, plain
+from recall_tui.transcript.discovery import liveness, lookup
+from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
@@ -147,11 +147,11 @@ class SessionState:
     def draft(self, by: Actor = "person", force: bool = False) -> Draft:
         """A scratch plan, for seeing what operations would do."""
         # Slow to load, and looking at a session makes no draft.
-        from recall_tui.summary.digest import digest
-        from recall_tui.summary.findings import findings_in
-        from recall_tui.summary.reading import Reading
-        from recall_tui.summary.standing import Standing
-        from recall_tui.summary.statement import statement
+        from recall_tui.pruning.summary.digest import digest
+        from recall_tui.pruning.summary.findings import findings_in
+        from recall_tui.pruning.summary.reading import Reading
+        from recall_tui.pruning.summary.standing import Standing
+        from recall_tui.pruning.summary.statement import statement
 
         turns, limits = self.settings.turn_protection, self.settings.tools.settings
         protected_tools = () if by == "person" else limits.protected_tools

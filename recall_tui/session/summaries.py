@@ -6,15 +6,12 @@ from shutil import which
 from typing import get_args
 from urllib.parse import urlsplit
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
-from recall_tui.credentials import masked
-from recall_tui.errors import RecallError
-from recall_tui.session.state import SessionState
-from recall_tui.settings import Writer
-from recall_tui.summary.evidence import Evidence
-from recall_tui.summary.gate import objection
-from recall_tui.summary.material import lead_in
-from recall_tui.summary.summariser import (
+from recall_tui.pruning.summary.evidence import Evidence
+from recall_tui.pruning.summary.gate import objection
+from recall_tui.pruning.summary.material import lead_in
+from recall_tui.pruning.summary.summariser import (
     UNWATCHED,
     DigestSummariser,
     Summariser,
@@ -22,6 +19,9 @@ from recall_tui.summary.summariser import (
     SummaryRequest,
     Watch,
 )
+from recall_tui.session.state import SessionState
+from recall_tui.store.masking import masked
+from recall_tui.store.settings import Writer
 
 _CHARACTERS_PER_TOKEN = 3.5
 
@@ -134,10 +134,10 @@ class SessionSummaries:
         if obstacle := self.obstacle(writer):
             raise obstacle
         # These load asyncio, which most commands do without.
-        from recall_tui.summary.agent import ask_agent
-        from recall_tui.summary.model import Prompt, ask
-        from recall_tui.summary.model_summariser import ModelSummariser
-        from recall_tui.summary.reply_cache import ReplyCache
+        from recall_tui.pruning.summary.agent import ask_agent
+        from recall_tui.pruning.summary.model import Prompt, ask
+        from recall_tui.pruning.summary.model_summariser import ModelSummariser
+        from recall_tui.pruning.summary.reply_cache import ReplyCache
 
         model = self._state.settings.model
         agent = self._state.reader.host.writer if writer == "agent" else None

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import tally
-from recall_tui.discovery import subagents
-from recall_tui.errors import RecallError
-from recall_tui.protocols.preamble import Preamble, of_request
+from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.session.rows import Rows
 from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import LiveState
+from recall_tui.transcript.discovery import subagents
 from recall_tui.usage import causes, overhead
 from recall_tui.usage.charges import ChargeReader, gather, recorded_in
 from recall_tui.usage.overhead import Overhead, OverheadItem, OverheadSource

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from recall_tui.policy.proposals import policy_context
-from recall_tui.policy.strategies import suggestions
+from recall_tui.pruning.policy.proposals import policy_context
+from recall_tui.pruning.policy.strategies import suggestions
 from recall_tui.session.state import SessionState
 
 

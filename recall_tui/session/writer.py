@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from recall_tui.errors import ProtectedError, RecallError
+from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from recall_tui.errors import MORE_MEMORY, NO_MEMORY, RecallError
+from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
 
 SUFFIX = ".recall-tmp"
 _SYNCS_AT_ONCE = 32

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import zstandard
 
-from recall_tui.errors import RecallError, raise_if_out_of_memory
+from recall_tui.core.errors import RecallError, raise_if_out_of_memory
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.store.atomic import write_file
 
 VERSION = 1  # of the store, and of each format in it that has no version of its own

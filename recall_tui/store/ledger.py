@@ -12,12 +12,12 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import loads
 from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_json, to_json
 from recall_tui.core.reasoning import Difference, Period, SendLog
 from recall_tui.core.tokens import Tally
 from recall_tui.core.usage import Saving
-from recall_tui.errors import RecallError
 from recall_tui.store import atomic
 from recall_tui.store.home import PLAN_VERSION, VERSION, Home, refuse_newer
 from recall_tui.store.lock import holding

@@ -15,10 +15,10 @@ import orjson
 import psutil
 
 from recall_tui.core.content import Json
-from recall_tui.errors import RecallError
-from recall_tui.settings.definitions import Mode
+from recall_tui.core.errors import RecallError
 from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home, name_for
+from recall_tui.store.settings.definitions import Mode
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from recall_tui import posix
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 from recall_tui.store.home import Home
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from recall_tui.settings.definitions import Mode
 from recall_tui.store import live_state
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import ProcessId
+from recall_tui.store.settings.definitions import Mode
 
 VARIABLE = "RECALL_RUN"  # holds the run's id, for the tools that its host starts
 

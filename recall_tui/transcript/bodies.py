@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import structs
 
 from recall_tui.core.content import Content, Entry, Json, Passage
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, Part, Record
-from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import decode
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Question, Run, Wait
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.wording import counted
-from recall_tui.hosts.runner_totals import totals_in
-from recall_tui.hosts.tools import is_cut
+from recall_tui.hosts.calls.runner_totals import totals_in
+from recall_tui.hosts.calls.tools import is_cut
 
 
 def call_outcome(meaning: Meaning, printed: Callable[[], str]) -> str:

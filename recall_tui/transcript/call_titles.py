@@ -33,7 +33,7 @@ from recall_tui.core.plain_text import (
     without_markdown,
 )
 from recall_tui.core.titles import line_span
-from recall_tui.hosts.shell_gist import gist_of
+from recall_tui.hosts.calls.shell_gist import gist_of
 
 _MOST_PLAIN_ACTIONS = 2
 _MOST_CALLS_BACK = 300  # how far before an update the text of its to-do is looked for

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from recall_tui import hosts
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.hosts.storage import Container, Database
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch, Blobs, LostBlobError

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Edit, Meaning, Run, Wait
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.inputs import Input
-from recall_tui.hosts.inputs import inputs_of
-from recall_tui.hosts.shell import opening_move, script_in
-from recall_tui.hosts.toolset import ToolCall, Toolset, is_absolute, resolve
+from recall_tui.hosts.calls.inputs import inputs_of
+from recall_tui.hosts.calls.shell import opening_move, script_in
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, is_absolute, resolve
 from recall_tui.transcript.bodies import Bodies
 
 _MOST_CALLS_BACK = 300  # how far back a polled command or a file is looked for

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from recall_tui import hosts, samples
+from recall_tui import hosts
 from recall_tui.core import pointers
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.hosts.jsonl import decode
+from recall_tui.store import samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
@@ -35,7 +36,7 @@ def show_pointer(target: str, within: str = "", as_outline: bool = False) -> str
     try:
         return original_text(blob_store(None), blob, within, as_outline)
     except LostBlobError:
-        from recall_tui.settings import load_settings  # most pointers are found without it
+        from recall_tui.store.settings import load_settings  # most pointers are found without it
 
         return original_text(blob_store(load_settings().store), blob, within, as_outline)
 

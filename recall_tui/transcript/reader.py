@@ -14,9 +14,9 @@ import orjson
 from recall_tui import hosts
 from recall_tui.core import branches, pointers
 from recall_tui.core.content import Entry
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message, Record
 from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
-from recall_tui.errors import RecallError
 from recall_tui.hosts.base import Format, Relation, Relations, Slots
 from recall_tui.hosts.json_document import JsonDocument
 from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw

@@ -17,7 +17,7 @@ from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_id, linked
 from recall_tui.hosts.jsonl import pad
-from recall_tui.protocols import mistral
+from recall_tui.hosts.providers import mistral
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import (
     adjustments,

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from recall_tui import posix
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
-from recall_tui.errors import RecallError
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 
 Movement = Literal["same", "grown", "replaced"]
 

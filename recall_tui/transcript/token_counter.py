@@ -11,10 +11,9 @@ from pathlib import Path
 
 import orjson
 
-from recall_tui import posix
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import estimate
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 from recall_tui.store.home import Home, offline
 from recall_tui.transcript.bodies import Bodies
 

@@ -10,11 +10,11 @@ from typing import ClassVar, Protocol, runtime_checkable
 
 from textual.binding import Binding, BindingType
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.results import address_of
-from recall_tui.settings import working_folder
 from recall_tui.store import runs
 from recall_tui.store.runs import HostRun
+from recall_tui.store.settings import working_folder
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.screens.loader import LoadingScreen

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from textual.dom import DOMNode, NoScreen
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 
 T = TypeVar("T")
 

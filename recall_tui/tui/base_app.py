@@ -5,8 +5,8 @@ from abc import abstractmethod
 
 from textual.app import App
 
-from recall_tui.errors import RecallError
-from recall_tui.settings import load_settings
+from recall_tui.core.errors import RecallError
+from recall_tui.store.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.exit_message import ExitMessage
 

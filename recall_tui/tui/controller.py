@@ -9,12 +9,17 @@ from typing import TypeVar
 from rich.text import Text
 from textual.screen import Screen
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
-from recall_tui.errors import RecallError
-from recall_tui.reports import Change, Row
-from recall_tui.session import Session
-from recall_tui.terminal import printable
-from recall_tui.timeline.lines import (
+from recall_tui.core.reports import Change, Row
+from recall_tui.core.terminal import printable
+from recall_tui.session.session import Session
+from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.base_app import BaseApp
+from recall_tui.tui.dialogs.reports import ProgressDialog
+from recall_tui.tui.figures import Figures
+from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
+from recall_tui.tui.timeline.lines import (
     Fold,
     Line,
     SystemAndTools,
@@ -23,13 +28,8 @@ from recall_tui.timeline.lines import (
     key_of,
     line_of,
 )
-from recall_tui.timeline.outline import Arrangement
-from recall_tui.timeline.watcher import Activity
-from recall_tui.tui.background import Job, in_thread
-from recall_tui.tui.base_app import BaseApp
-from recall_tui.tui.dialogs.reports import ProgressDialog
-from recall_tui.tui.figures import Figures
-from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
+from recall_tui.tui.timeline.outline import Arrangement
+from recall_tui.tui.timeline.watcher import Activity
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.detail import Detail
 from recall_tui.tui.widgets.status import StatusLine

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from recall_tui import posix
-from recall_tui.terminal import printable
+from recall_tui.core.terminal import printable
+from recall_tui.store import posix
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from textual.app import App, SuspendNotSupported
 
-from recall_tui.errors import RecallError
-from recall_tui.terminal import printable
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.tui.background import in_thread
 
 _FALLBACKS = {"PAGER": "less", "EDITOR": "vi"}

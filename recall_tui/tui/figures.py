@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 from textual.dom import DOMNode
 
 from recall_tui.core.view import View
-from recall_tui.session import Session
-from recall_tui.timeline.context_map import map_context
+from recall_tui.session.session import Session
 from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.timeline.context_map import map_context
 
 T = TypeVar("T")
 

@@ -7,15 +7,15 @@ from contextlib import suppress
 
 from rich.text import Text
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.operations import Hide
-from recall_tui.errors import RecallError
-from recall_tui.settings import Settings
 from recall_tui.store.ledger import Step
-from recall_tui.timeline.watcher import Activity, watch
+from recall_tui.store.settings import Settings
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import count, dotted, saving
+from recall_tui.tui.timeline.watcher import Activity, watch
 
 _RECOUNT_SECONDS = 5.0
 _REFUSED = "The provider refused the last request. “Problems” has the way out."

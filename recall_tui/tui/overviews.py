@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
-from recall_tui.discovery.listings import Listing
-from recall_tui.overview import cache
-from recall_tui.overview.values import Overview, Unreadable
-from recall_tui.overview.worker import Worker
 from recall_tui.session.loader import COUNTED_AT_ONCE
-from recall_tui.settings import Settings
+from recall_tui.session.overview import cache
+from recall_tui.session.overview.values import Overview, Unreadable
+from recall_tui.session.overview.worker import Worker
+from recall_tui.store.settings import Settings
+from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.widgets.status import StatusLine
 

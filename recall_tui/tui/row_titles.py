@@ -6,7 +6,7 @@ from functools import partial
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from recall_tui.reports import THINKING, Row
+from recall_tui.core.reports import THINKING, Row
 from recall_tui.tui.text import MUTED, fit
 
 _LONGEST_OUTCOME = 16  # cells; only an answer is longer, and that may take half of the room

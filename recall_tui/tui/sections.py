@@ -11,11 +11,11 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, Slot, parts_of
-from recall_tui.timeline.lines import NotSent
-from recall_tui.timeline.outline import is_omitted
 from recall_tui.tui.call_sections import input_sections, output_section, result_heading
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline.lines import NotSent
+from recall_tui.tui.timeline.outline import is_omitted
 
 # With no blank line after a list, Markdown joins a digest's next line to the last item.
 _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")

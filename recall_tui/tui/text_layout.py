@@ -19,7 +19,7 @@ from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 from rich.text import Span, Text
 from rich.theme import Theme
 
-from recall_tui.terminal import printable
+from recall_tui.core.terminal import printable
 from recall_tui.tui.text import MATCH, MUTED, wrapped
 
 _CHUNK_SIZE = 6000  # characters; colouring this many does not hold up a frame

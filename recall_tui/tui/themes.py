@@ -8,8 +8,8 @@ from rich.terminal_theme import TerminalTheme
 from textual.color import Color, ColorParseError
 from textual.theme import BUILTIN_THEMES, Theme
 
-from recall_tui.errors import RecallError
-from recall_tui.settings import user_file
+from recall_tui.core.errors import RecallError
+from recall_tui.store.settings import user_file
 
 DEFAULT = "dark"
 PLAIN = "terminal"

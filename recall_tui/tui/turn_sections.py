@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from recall_tui.core.tokens import short
 from recall_tui.session.rows import Rows
-from recall_tui.timeline.outcomes import TurnOutcome, outcome_of
-from recall_tui.timeline.turns import Turn
 from recall_tui.tui import sections
 from recall_tui.tui.text import MUTED, count
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of
+from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.turn_text import changed_lines, duration, local_time
 from recall_tui.usage.overhead import Overhead
 

@@ -7,9 +7,9 @@ from rich.text import Text
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
 from recall_tui.session.rows import one_line
-from recall_tui.timeline.outcomes import ChangedLines, TurnOutcome
-from recall_tui.timeline.turns import Pause
 from recall_tui.tui.text import MUTED, count, dotted
+from recall_tui.tui.timeline.outcomes import ChangedLines, TurnOutcome
+from recall_tui.tui.timeline.turns import Pause
 
 _VERDICT_STYLES = {"tests passed": "green", "last test passed": "green", "tests failed": "red"}
 

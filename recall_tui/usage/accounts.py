@@ -13,13 +13,13 @@ from msgspec import DecodeError, Raw, Struct, msgpack, structs
 
 from recall_tui import hosts
 from recall_tui.core.charges import Charge
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.storage import DatabaseSession
-from recall_tui.settings import Settings
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
-from recall_tui.terminal import printable
+from recall_tui.store.settings import Settings
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals
 
@@ -127,7 +127,7 @@ def _sources(unread: list[str]) -> Iterator[_Source]:
 
 def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Charge]]:
     # These are slow to import, and a run in which no file has changed needs none of them.
-    from recall_tui.discovery.metadata import read_metadata
+    from recall_tui.transcript.discovery.metadata import read_metadata
     from recall_tui.transcript.originals import blob_store
     from recall_tui.usage.charges import recorded_in, recorded_in_database
 

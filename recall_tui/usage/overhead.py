@@ -14,7 +14,7 @@ from recall_tui.core.tokens import estimate
 from recall_tui.core.wording import counted
 from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.transcript.bodies import Bodies
 
 # How hosts set instruction files and skills off within a text. A group captures a file's name.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recall_tui.core.charges import Charge, Rates
-from recall_tui.settings.definitions import ModelPrices
+from recall_tui.store.settings.definitions import ModelPrices
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from recall_tui.settings import Settings
-from recall_tui.terminal import printable
+from recall_tui.core.terminal import printable
+from recall_tui.store.settings import Settings
 from recall_tui.usage.accounts import (
     AccountLine,
     PricedCharge,

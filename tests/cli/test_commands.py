@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.session.hosts_in_miniature import Pi, log
+from tests.support.hosts_in_miniature import Pi, log
 
 
 @pytest.fixture

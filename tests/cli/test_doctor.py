@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from tests.transcript.media import HTML
-from tests.transcript.shapes import BY_NAME
+from tests.support.media import HTML
+from tests.support.shapes import BY_NAME
 from tests.transcript.test_refused_requests import ASKED, attach, failing, story
 
 

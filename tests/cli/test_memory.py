@@ -8,8 +8,8 @@ import pytest
 import zstandard
 
 from recall_tui import open_session
-from tests.transcript.builders import Ask, Step
-from tests.transcript.shapes import BY_NAME
+from tests.support.builders import Ask, Step
+from tests.support.shapes import BY_NAME
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on memory")
 

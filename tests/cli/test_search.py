@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.session.hosts_in_miniature import Pi
+from tests.support.hosts_in_miniature import Pi
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from tests.session.hosts_in_miniature import Pi
+from tests.support.hosts_in_miniature import Pi
 
 RECALL = [sys.executable, "-m", "recall_tui"]
 

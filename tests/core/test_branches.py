@@ -4,7 +4,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core import branches
-from tests.session.hosts_in_miniature import Claude
+from tests.support.hosts_in_miniature import Claude
 
 
 def placed(history):

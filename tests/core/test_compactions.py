@@ -2,8 +2,8 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.transcript.bodies import parsed
-from tests.transcript import claude_trees as trees
-from tests.transcript.claude_trees import TREES
+from tests.support import claude_trees as trees
+from tests.support.claude_trees import TREES
 
 
 def sent(path):

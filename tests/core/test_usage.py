@@ -5,13 +5,14 @@ import struct
 import pytest
 
 from benchmarks import tokens as benchmark
-from recall_tui import open_session, samples
+from recall_tui import open_session
 from recall_tui.core.calibration import Growth, fit
 from recall_tui.core.history import tally
 from recall_tui.core.tokens import Scale, Tally
+from recall_tui.store import samples
 from recall_tui.transcript.bodies import parsed
-from tests.transcript import builders
-from tests.transcript import claude_trees as trees
+from tests.support import builders
+from tests.support import claude_trees as trees
 
 OVERHEAD = 20_000
 

@@ -1,52 +1,119 @@
-"""What is particular to DSH: it checks its whole log on loading, and builds on its numbers."""
+"""What is particular to DSH: its frames, and its own replace events."""
 
-from pathlib import Path
+import copy
 
 import pytest
+import zstandard
 
-from tests.hosts.scenes import (
-    closing,
-    expected_tokens,
-    make_log,
-    next_request,
-    reading,
-    recall,
-    row_of,
-)
+from recall_tui import RecallError, open_session
+from recall_tui.hosts import zstd
+from tests.support.builders import EPOCH, NEEDLE, log, text
+from tests.support.shapes import BY_NAME, body
+from tests.support.steps import compress, prune, restore_all, steering
 
-pytestmark = pytest.mark.parametrize("host", ["dsh"], indirect=True)
+pytestmark = pytest.mark.parametrize("shape", [BY_NAME["dsh"]], ids=["dsh"])
 
 
-def test_a_restore_gives_the_compressed_bytes_back_with_those_appended(host, server):
-    alpha, beta = make_log(host, "alpha"), make_log(host, "beta")
-    server.script(reading(alpha), reading(beta), *closing(host))
-    session = host.start("Find the fault.")
-    original = Path(session).read_bytes()
-
-    recall(host, "discard", session, beta.call.id)
-    recall(host, "compress", session, f"m1..{row_of(host, session, 'alpha')}", "--force", "--write")
-    pruned = Path(session).read_bytes()
-    assert beta.line not in next_request(host, server, session).text
-    appended = Path(session).read_bytes().removeprefix(pruned)
-
-    recall(host, "restore", session, "--all", "--write")
-    assert Path(session).read_bytes() == original + appended
+def surface(shape):
+    return [record for record in shape.records() if "surfaceOp" in record]
 
 
-def test_a_log_still_loads_when_the_host_has_compacted_over_a_block_that_we_then_restore(
-    host, server
-):
-    logs = [make_log(host, f"part{letter}", lines=80) for letter in "abcdefghijklmnop"]
-    server.script(*map(reading, logs), *closing(host))
-    session = host.start("Find the fault.")
-    recall(host, "compress", session, f"m1..{row_of(host, session, 'partb')}", "--force", "--write")
-    host.window = expected_tokens(host, session) + 2000
-    host.configure(server.url)
-    assert logs[2].line not in next_request(host, server, session).text
+def replacing(shape, content, kind, data, replaced):
+    """The file, after the host has put one event in the place of others."""
+    seqs, seq = [record["seq"] for record in replaced], len(shape.records()) - 1
+    operation = {"op": "replace", "start": seqs[0], "end": seqs[-1]}
+    event = {"type": kind, "seq": seq, "time": EPOCH + seq, "data": data}
+    return shape.file.append(
+        content, [body(event | {"sourceEventSeqs": seqs, "surfaceOp": operation})]
+    )
 
-    recall(host, "restore", session, "--all")
-    recall(host, "restore", session, logs[0].call.id, "--write")
-    request = next_request(host, server, session)
 
-    assert logs[0].line in request.text
-    assert logs[1].line not in request.text
+def compacted(shape, content):
+    summary = {
+        "id": "s",
+        "role": "user",
+        "content": [text("So far.")],
+        "source": {"kind": "plugin"},
+    }
+    return replacing(shape, content, "user/message", summary, surface(shape)[:8])
+
+
+def test_what_the_host_compacted_comes_back_as_a_quote(shape, saved):
+    original = compacted(shape, shape.content())
+    path = saved(original)
+    with steering(path) as session:
+        assert [row.title for row in session.timeline()][:2] == ["So far.", "Fix it, please."]
+        session.restore("call_1")
+        session.restore("call_2")
+    assert log(1) in shape.sent(path) and NEEDLE in shape.sent(path)
+    assert not open_session(path).staged()
+    assert restore_all(path) == original
+
+
+def test_a_compaction_of_a_pruned_log_fits_the_original_too(shape, path, saved):
+    prune(path)
+    saved(compacted(shape, path.read_bytes()))
+    assert shape.sent(path).startswith("So far.")
+    assert restore_all(path) == compacted(shape, shape.content())
+
+
+def test_a_result_that_the_host_shortened_counts_as_short_and_goes_with_its_original(shape, saved):
+    result = next(record for record in surface(shape) if NEEDLE in str(record))
+    data = copy.deepcopy(result["data"])
+    data["message"]["content"][0]["content"] = [text("shortened " * 80)]
+    original = replacing(shape, shape.content(), "tool/result", data, [result])
+    whole = open_session(saved(shape.content())).tokens().current
+    path = saved(original)
+    with steering(path) as session:
+        assert session.tokens().current < whole - 300 and NEEDLE in session.show("call_2")
+        session.discard("call_2", force=True)
+    assert "shortened" not in shape.sent(path)
+    compress(path, "Then two", "oven 3 tray")
+    assert "[RCL:o:" not in shape.sent(path)
+    assert restore_all(path) == original
+
+
+@pytest.mark.parametrize("where", ["end", "middle"])
+def test_a_broken_frame_is_a_problem_that_is_kept_until_it_is_mended(shape, saved, where):
+    whole = shape.content()
+    at = len(whole) if where == "end" else whole.index(zstd.MAGIC, len(whole) // 2)
+    original = whole[:at] + zstandard.compress(log(9).encode())[:40] + whole[at:]
+    path = saved(original)
+    assert [problem.kind for problem in open_session(path).problems()] == ["torn-line"]
+    prune(path)
+    assert restore_all(path) == original
+    with steering(path) as session:
+        session.repair()
+    assert NEEDLE in shape.sent(path)
+    assert restore_all(path) == original
+
+
+def test_a_frame_that_is_still_being_written_is_read_once_it_is_whole(shape, path):
+    grown = shape.grown(shape.content())
+    path.write_bytes(grown[:-60])
+    session = open_session(path)
+    path.write_bytes(grown)
+    assert session.refresh()
+    assert session.timeline()[-1].title == "Golden." and not session.problems()
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(shape, saved, monkeypatch):
+    monkeypatch.setattr(zstd, "LARGEST_UNPACKED", 1 << 20)
+    with pytest.raises(RecallError, match="limit of 1 GB"):
+        open_session(saved(shape.content() + zstandard.compress(b" " * (2 << 20))))
+
+
+@pytest.mark.parametrize(("pauses", "problems"), [([5, 5], []), ([5], ["missing-record"])])
+def test_a_gap_in_the_numbers_is_a_problem_and_a_packed_row_is_none(shape, saved, pauses, problems):
+    records = shape.records()
+    seq = len(records) - 1
+    row = {"type": "text-chunks", "seq0": seq, "time0": EPOCH, "data": {"dt": pauses}}
+    end = {"type": "turn/end", "seq": seq + 3, "time": EPOCH, "data": {}}
+    session = open_session(saved(shape.plain([*records, row, end])))
+    assert [problem.kind for problem in session.problems()] == problems
+
+
+def test_a_later_version_is_refused(shape, saved):
+    header, *events = shape.records()
+    with pytest.raises(RecallError, match="version 5 needs a newer"):
+        open_session(saved(shape.plain([header | {"version": 5}, *events])))

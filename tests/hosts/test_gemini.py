@@ -1,134 +1,268 @@
-"""Gemini CLI resumes what we write, in both forms of its file."""
+"""What is particular to Gemini CLI: its log of updates, its tools, and the user's words."""
 
-import hashlib
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.hosts import test_resuming
-from tests.hosts.scenes import (
-    POINTER,
-    closing,
-    expected_tokens,
-    make_log,
-    next_request,
-    reading,
-    recall,
-    row_of,
+from recall_tui import RecallError, open_session
+from recall_tui.core.actions import Edit, Question, Read, Run
+from tests.support import gemini_shapes
+from tests.support.builders import NEEDLE, STORY, log
+from tests.support.shapes import BY_NAME, body
+from tests.support.steps import (
+    SUMMARY,
+    compress,
+    context,
+    holding,
+    prune,
+    restore_all,
+    steering,
+    texts,
 )
-from tests.hosts.server import Reply
+from tests.transcript.test_damage import DAMAGE, mutations
 
-pytestmark = pytest.mark.parametrize("host", ["gemini"], indirect=True)
+MESSAGES = list(gemini_shapes.messages(STORY))
+IDS = [message["id"] for message in MESSAGES]
 
-test_a_block_can_take_whole_turns = (
-    test_resuming.test_a_block_can_take_whole_turns_up_to_the_last_message
+
+@pytest.fixture
+def shape():
+    return BY_NAME["gemini"]
+
+
+def append(path, *records):
+    path.write_bytes(path.read_bytes() + b"".join(body(record) + b"\n" for record in records))
+
+
+def said(id, text, type="user"):
+    return {"id": id, "timestamp": id, "type": type, "content": [{"text": text}]}
+
+
+def places(path):
+    return [message.place for message in open_session(path).history.messages]
+
+
+def test_both_forms_of_file_read_alike(path, tmp_path):
+    (tmp_path / "chat.json").write_bytes(BY_NAME["gemini-json"].content())
+    assert context(path) == context(tmp_path / "chat.json")
+    assert (
+        open_session(tmp_path / "chat.json").resume_command() == open_session(path).resume_command()
+    )
+
+
+def test_a_log_is_known_by_its_header_and_never_read_as_a_plain_list(path):
+    whole, content = context(path), path.read_bytes()
+    path.write_bytes(b"# a note\n" + content)
+    assert context(path) == whole
+    path.write_bytes(content.partition(b"\n")[2])
+    with pytest.raises(RecallError, match="known format"):
+        open_session(path)
+
+
+def test_a_write_only_appends(path):
+    original = path.read_bytes()
+    prune(path)
+    assert path.read_bytes().startswith(original)
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_log_is_pruned_and_restored_exactly(shape, saved, kind):
+    damage, problem = DAMAGE[kind]
+    path = saved(damage(shape))
+    # A message written twice is an update, and lines that are no record are the host's to skip.
+    reported = [problem] if problem in ("torn-line", "nul-run", "call-without-result") else []
+    assert [one.kind for one in open_session(path).problems()] == reported
+    with steering(path) as session:
+        session.discard("call_2", force=True)
+    compress(path, "Then three", "loaves are fine")
+    status = open_session(path).status()
+    assert (status.blocks, status.staged) == (1, 0)
+    assert restore_all(path) == damage(shape)
+
+
+def test_no_malformed_record_makes_reading_fail(shape, path):
+    updates = [
+        {"$rewindTo": IDS[-1]},
+        {"$set": {"summary": "Rye", "messages": MESSAGES[:2]}},
+        {"$patch": {"updates": [MESSAGES[1]], "removeIds": IDS[:1], "orderIds": IDS[:2]}},
+    ]
+    original = path.read_bytes()
+    for record in (*shape.records(STORY[:2]), *updates):
+        for mutation in mutations(record):
+            path.write_bytes(original + body(mutation) + b"\n")
+            assert open_session(path, count=False).history.messages
+
+
+@pytest.mark.parametrize(
+    "removal",
+    [
+        {"$rewindTo": IDS[5]},
+        {"$patch": {"removeIds": [*IDS[5:], *(f"{id}-r" for id in IDS[5:])]}},
+        {"$set": {"messages": MESSAGES[:5]}},
+    ],
+    ids=["rewind", "patch", "set"],
 )
+def test_what_the_host_has_removed_is_history_but_not_context(shape, path, removal):
+    history = texts(path)
+    append(path, removal, said("new", "Try again."))
+    original = path.read_bytes()
+    assert texts(path) == [*history, "Try again."]
+    assert places(path) == ["context"] * 5 + ["abandoned"] * 6 + ["context"]
+    compress(path, "Then three", "Try again.")
+    assert SUMMARY in shape.sent(path) and log(4) not in shape.sent(path)
+    assert restore_all(path) == original
 
 
-def recorded(call):
-    """The host puts the tool's name before the id that the model gave."""
-    return f"{call.name}__{call.id}"
+def test_a_block_that_the_host_has_removed_does_not_come_back(shape, path):
+    compress(path, "Fix it", "loaves are fine")
+    append(path, {"$rewindTo": IDS[5]})
+    assert places(path) == ["context"] * 5 + ["abandoned"] * 6
+    restore_all(path)
+    assert places(path) == ["context"] * 5 + ["abandoned"] * 6
+    assert NEEDLE in shape.sent(path) and log(4) not in shape.sent(path)
 
 
-def test_a_pruned_log_resumes_and_restores_to_what_the_host_wrote(host, server):
-    alpha, beta, gamma, omega = (
-        make_log(host, name) for name in ("alpha", "beta", "gamma", "omega")
+def test_a_compaction_of_a_pruned_log_leaves_the_originals_to_quote(shape, path):
+    prune(path)
+    present = [one["id"] for one in gemini_shapes.replayed(shape.file.load(path.read_bytes()))]
+    thanks = said("b", "Got it. Thanks for the additional context!", "gemini")
+    append(path, said("a", "The ovens were tried."), thanks, {"$patch": {"removeIds": present}})
+    assert places(path) == ["compacted"] * len(STORY) + ["context"] * 2
+    assert context(path)[0] == ("summary", "The ovens were tried.")
+    with steering(path) as session:
+        session.restore_all()
+        session.restore(holding(session, "Fix it").id)
+    assert (
+        shape.sent(path).count("Fix it") == 1 and "oven" not in shape.sent(path).split("tried.")[1]
     )
-    draft = "a long line of the draft " * 100
-    writing = host.shell(f"echo {draft} > draft.txt")
-    server.script(reading(alpha, beta), Reply(calls=[writing]), reading(gamma), reading(omega))
-    server.script(*closing(host))
-    session = host.start("Find the fault.")
-    original = Path(session).read_bytes()
-    [listed] = recall(host, "sessions", "--here")["sessions"]
-    assert (listed["title"], listed["path"]) == ("Find the fault.", session)
 
-    row = row_of(host, session, "gamma")
-    recall(host, "discard", listed["id"], recorded(alpha.call))
-    recall(host, "discard", session, recorded(writing), "--input")
-    recall(host, "compress", session, f"{row}..{row}", "--summary", "Gamma is clean.")
-    assert recall(host, "write", session)["resume"] == f"gemini --resume {listed['id']}"
-    written, expected = Path(session).read_bytes(), expected_tokens(host, session)
-    pruned = next_request(host, server, session, "What did you find?")
 
-    assert sorted(POINTER.findall(pruned.text)) == ["b", "i", "o"]
-    assert beta.line in pruned.text and omega.line in pruned.text
-    assert not any(gone in pruned.text for gone in (draft, alpha.line, gamma.line))
-    assert expected == pytest.approx(pruned.tokens, rel=0.03)
+def test_a_pruned_json_session_is_restored_after_the_host_has_made_a_log_of_it(
+    shape, path, tmp_path
+):
+    whole, chat = shape.sent(path), tmp_path / "chat.json"
+    chat.write_text(json.dumps(gemini_shapes.HEADER | {"messages": MESSAGES}, indent=2))
+    prune(chat)
+    path.write_bytes(
+        shape.plain([gemini_shapes.HEADER, *json.loads(chat.read_bytes())["messages"]])
+    )
+    status = open_session(path).status()
+    assert (status.blocks, status.staged, status.problems) == (1, 0, ())
+    restore_all(path)
+    assert shape.sent(path) == whole
 
-    appended = Path(session).read_bytes().removeprefix(written)
-    recall(host, "restore", session, "--all", "--write")
-    assert Path(session).read_bytes() == original + appended
-    restored = next_request(host, server, session).text
-    assert not POINTER.search(restored)
-    places = [
-        restored.index(text) for text in (alpha.line, draft, gamma.line, "What did you find?")
+
+def test_a_call_whose_input_is_hidden_keeps_its_thought_signature(shape, path):
+    call = {"id": "call_3", "name": "bash", "args": STORY[3].arguments}
+    content = [{"text": STORY[3].text}, {"functionCall": call, "thoughtSignature": "signed"}]
+    append(path, {"$patch": {"updates": [{"id": IDS[3], "content": content}]}})
+    with steering(path) as session:
+        session.discard("call_3", inputs=True, force=True)
+    replayed = gemini_shapes.replayed(shape.file.load(path.read_bytes()))
+    part = next(one for one in replayed if one["id"] == IDS[3])["content"][-1]
+    assert part["thoughtSignature"] == "signed" and "[RCL:i:" in str(part["functionCall"]["args"])
+
+
+def test_only_what_was_typed_is_the_users_words(path):
+    typed = said("a", "Read @oven.py")
+    typed["content"] += [{"text": "\n--- Content from referenced files ---"}, {"text": "x = 1"}]
+    editor = said("b", "Here is the user's editor context as a JSON object.")
+    append(
+        path, said("c", "<session_context>…</session_context>"), typed, editor, said("d", "/help")
+    )
+    session = open_session(path)
+    words = [
+        (message.role, [part.said(session.bodies.content(part)) for part in message.parts])
+        for message in session.history.context[len(STORY) :]
     ]
-    assert places == sorted(places)
+    assert words == [("user", ["Read @oven.py", "", ""]), ("note", [""])]
 
 
-def test_a_session_is_live_while_the_host_runs(host, server):
-    alpha = make_log(host, "alpha")
-
-    def reply(_):
-        [listed] = recall(host, "sessions")["sessions"]
-        return Reply(f"{listed['live']} and {recall(host, 'status', listed['id'])['live']}")
-
-    server.script(reading(alpha), reply)
-    assert "True and True" in host.run(*host.arguments("Find the fault.", None))
-    assert not recall(host, "status", host.sessions()[-1])["live"]
+def meaning(path, name, arguments, **response):
+    result = [{"functionResponse": {"id": "c", "name": name, "response": response}}]
+    call = {"id": "c", "name": name, "args": arguments, "result": result}
+    append(path, said("a", "", "gemini") | {"toolCalls": [call]})
+    return open_session(path).history.calls["c"][0].meaning
 
 
-def test_a_real_json_session_keeps_its_pointers_when_the_host_migrates_it(host, server, shared):
-    content = (shared / "corpus/recent/gemini.json").read_text()
-    chat = json.loads(content)
-    project = hashlib.sha256(bytes(host.project)).hexdigest()
-    place = f".gemini/tmp/project/chats/session-2026-04-14T15-30-{chat['sessionId'][:8]}.json"
-    host.put(".gemini/tmp/project/.project_root", str(host.project))
-    host.put(place, content.replace(chat["projectHash"], project))
-    session, calls = (
-        str(host.home / place),
-        [c for m in chat["messages"] for c in m.get("toolCalls", [])],
-    )
-    outputs = [
-        next(iter(call["result"][0]["functionResponse"]["response"].values())) for call in calls
-    ]
+@pytest.mark.parametrize(
+    ("name", "arguments", "output", "action"),
+    [
+        (
+            "read_file",
+            {"file_path": "/a", "start_line": 3, "end_line": 9},
+            "x",
+            Read("/a", 3, 9, True),
+        ),
+        (
+            "read_file",
+            {"absolute_path": "/a", "offset": 2, "limit": 7},
+            "x",
+            Read("/a", 3, 9, True),
+        ),
+        (
+            "read_file",
+            {"file_path": "/a"},
+            "\nIMPORTANT: The file content has been truncated.\n",
+            Read("/a"),
+        ),
+        (
+            "replace",
+            {"file_path": "/a", "old_string": "x", "new_string": "y\nz"},
+            "",
+            Edit("/a", "change", 2, 1),
+        ),
+        (
+            "replace",
+            {"file_path": "/a", "old_string": "x", "new_string": "y", "allow_multiple": True},
+            "",
+            Edit("/a"),
+        ),
+        (
+            "run_shell_command",
+            {"command": "make", "dir_path": "/b"},
+            "Output: ok\nProcess Group PGID: 7",
+            Run("make", "/b", "passed"),
+        ),
+        (
+            "run_shell_command",
+            {"command": "make"},
+            "Output: no\nExit Code: 2\nProcess Group PGID: 7",
+            Run("make", "", "failed"),
+        ),
+        (
+            "run_shell_command",
+            {"command": "make"},
+            "Command is running in background. PID: 7.",
+            Run("make", job="7"),
+        ),
+        (
+            "ask_user",
+            {"questions": [{"question": "Which?"}]},
+            '{"answers":{"0":"Rye"}}',
+            Question("Which?", "Rye"),
+        ),
+    ],
+)
+def test_each_tool_is_read_as_what_it_did(path, name, arguments, output, action):
+    assert meaning(path, name, arguments, output=output).actions == (action,)
 
-    recall(host, "compress", session, "m3..m9", "--summary", "Looked for the icon.")
-    recall(host, "discard", session, calls[0]["id"], "--write")
-    pruned = next_request(host, server, session, "What did you find?")
-    assert sorted(POINTER.findall(pruned.text)) == ["b", "o"]
-    assert "Looked for the icon." in pruned.text and outputs[0] not in pruned.text
 
-    [listed] = recall(host, "sessions")["sessions"]
-    assert listed["path"] == f"{session}l"
-    status = recall(host, "status", listed["id"])
-    assert (status["blocks"], status["staged"], status["problems"]) == (1, 0, [])
-    recall(host, "restore", listed["id"], "--all", "--write")
-    restored = next_request(host, server, session)
-    parts = [part for message in restored.messages for part in message["parts"]]
-    results = [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
-    assert [next(iter(result.values())) for result in results] == outputs
-    assert "What did you find?" in restored.text and not POINTER.search(restored.text)
+def test_a_call_that_the_user_denied_is_refused(path):
+    error = "[Operation Cancelled] Reason: User denied execution."
+    assert meaning(path, "run_shell_command", {"command": "rm x"}, error=error).refused
 
 
-def test_what_the_host_has_compacted_is_history_and_comes_back_as_a_quote(host, server):
-    alpha, beta = make_log(host, "alpha", 400), make_log(host, "beta", 20)
-    server.script(reading(alpha), Reply("Nothing there."), reading(beta), Reply("Nor there."))
-    session = host.start("Find the fault.")
-    host.resume(session, "Try the other log.")
-    settings = json.loads((host.home / ".gemini/settings.json").read_text())
-    host.put(
-        ".gemini/settings.json", json.dumps(settings | {"model": {"compressionThreshold": 0.001}})
-    )
-    compacted = next_request(host, server, session, "And now?")
-    assert "Noted." in compacted.text and alpha.line not in compacted.text
-    host.put(".gemini/settings.json", json.dumps(settings))
-
-    rows = recall(host, "timeline", session)["rows"]
-    assert "Noted." in rows[0]["title"]
-    [hit, *_] = recall(host, "search", session, alpha.line)["hits"]
-    recall(host, "restore", session, hit["id"], "--write")
-    quoted = next_request(host, server, session).text
-    assert quoted.index("Noted.") < quoted.index("And now?") < quoted.index(alpha.line)
+def test_a_real_session_is_read_pruned_and_restored(copy_of):
+    path = copy_of("corpus/recent/gemini.json")
+    original, session = path.read_bytes(), open_session(path)
+    assert session.title == "Extension logo/icon not visible in the extension marketplace"
+    assert (len(session.history.turns), session.problems()) == (4, [])
+    meanings = [call.meaning for calls in session.history.calls.values() for call in calls]
+    assert "package.json" in {edit.path for one in meanings for edit in one.of(Edit)}
+    assert sum(one.refused for one in meanings) == 1
+    with steering(path) as session:
+        session.discard("m2..m4", force=True)
+        session.compress("m6..m20", summary="Made the icons.", force=True)
+    assert len(json.loads(path.read_bytes())["messages"]) < 35
+    assert restore_all(path) == original

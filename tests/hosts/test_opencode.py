@@ -1,81 +1,63 @@
-"""What is particular to OpenCode: its sessions live in a store that we change from outside."""
-
-import json
+"""What is particular to OpenCode's export. Its store is tested with the host, in tests/e2e."""
 
 import pytest
 
-from tests.hosts.scenes import (
-    POINTER,
-    attempt,
-    closing,
-    make_log,
-    next_request,
-    reading,
-    recall,
-    restore_all,
-    row_of,
+from recall_tui import RecallError, open_session
+from tests.support.builders import NEEDLE, STORY, Ask, Step
+from tests.support.shapes import BY_NAME
+from tests.support.steps import prune, restore_all, steering
+
+pytestmark = pytest.mark.parametrize("shape", [BY_NAME["opencode"]], ids=["opencode"])
+
+
+def in_context(path):
+    return [message.id for message in open_session(path).history.context]
+
+
+@pytest.mark.parametrize(
+    ("tail", "context"),
+    [({}, ["m12", "m13"]), ({"tail_start_id": "msg_0010"}, ["m12", "m10", "m11", "m13"])],
 )
-from tests.hosts.server import Call, Reply
-
-pytestmark = pytest.mark.parametrize("host", ["opencode"], indirect=True)
-
-
-@pytest.fixture
-def alpha(host):
-    return make_log(host, "alpha")
-
-
-def compress_opening(host, session):
-    span = f"m1..{row_of(host, session, 'alpha')}"
-    recall(host, "compress", session, span, "--summary", "Alpha is clean.", "--force", "--write")
-
-
-def test_a_write_keeps_subagents_and_a_restore_gives_the_same_export(host, server, alpha):
-    task = {"description": "Look around", "prompt": "List the files.", "subagent_type": "general"}
-    server.script(
-        reading(alpha), Reply(calls=[Call("task", task)]), Reply("One log."), *closing(host)
+def test_a_compaction_keeps_only_its_tail_and_the_rest_can_be_quoted(shape, saved, tail, context):
+    *records, request, summary, later = shape.records(
+        (*STORY, Ask("-"), Step("So far."), Ask("Go on."))
     )
-    session = host.start("Find the fault.")
-    original = host.run("export", session)
-    parts = [part for message in json.loads(original)["messages"] for part in message["parts"]]
-    [child] = [
-        part["state"]["metadata"]["sessionId"] for part in parts if part.get("tool") == "task"
-    ]
-
-    compress_opening(host, session)
-    assert alpha.line not in host.run("export", session)
-    assert "One log." in recall(host, "timeline", child)["rows"][-1]["title"]
-
-    assert recall(host, "restore", session, "--all", "--write")
-    assert host.run("export", session) == original
+    request["parts"][0] |= {"type": "compaction", **tail}
+    summary["info"] |= {"summary": True, "finish": "stop"}
+    original = shape.plain([*records, request, summary, later])
+    path = saved(original)
+    assert in_context(path) == context
+    with steering(path) as session:
+        session.restore("call_2")
+    assert NEEDLE in shape.sent(path).partition("Go on.")[2]
+    assert restore_all(path) == original
 
 
-def test_a_fork_of_a_pruned_session_restores_by_itself(host, server, alpha):
-    server.script(reading(alpha), *closing(host))
-    session = host.start("Find the fault.")
-    compress_opening(host, session)
-    fork = host.fork(session, "Try another way.")
-
-    restore_all(host, fork)
-    restored = next_request(host, server, fork).text
-
-    assert not POINTER.search(restored)
-    places = [restored.index(text) for text in ("Find the fault.", alpha.line, "Try another way.")]
-    assert places == sorted(places)
-    assert recall(host, "status", session)["blocks"] == 1
+def test_what_the_user_undid_and_a_failed_reply_are_not_sent(shape, saved):
+    header, *messages = shape.records()
+    messages[1]["info"]["error"] = {"name": "APIError"}
+    messages[2]["info"]["error"] = {"name": "MessageAbortedError"}
+    path = saved(shape.plain([header | {"revert": {"messageID": "msg_0006"}}, *messages]))
+    assert in_context(path) == ["m1", "m3", "m4", "m5"]
 
 
-def test_without_the_command_the_way_out_is_named(host, server):
-    session = host.start("Hello.")
-    host.env["PATH"] = host.env["PATH"].partition(":")[2]
-    refused = attempt(host, "status", session)
-    assert refused.returncode == 1
-    assert "exported file" in refused.stderr
+def test_an_output_that_the_host_cleared_costs_little_and_can_still_be_read(shape, path, saved):
+    whole = open_session(path).tokens().current
+    records = shape.records()
+    records[3]["parts"][-1]["state"]["time"]["compacted"] = 1
+    session = open_session(saved(shape.plain(records)))
+    assert session.tokens().current < whole - 500
+    assert NEEDLE in session.show("call_2")
 
 
-def test_a_search_of_all_sessions_finds_one_in_the_database(host, server):
-    server.script(Reply("The walrus did it."))
-    host.start("Find the fault.")
-    for _ in ("cold", "warm"):
-        hit = recall(host, "search", "walrus", "--scope", "all")["hits"][0]
-        assert (hit["host"], hit["snippet"]) == ("opencode", "The walrus did it.")
+def test_a_message_that_names_no_session_is_not_taken_for_a_fork(shape, saved):
+    records = shape.records()
+    del records[1]["info"]["sessionID"]
+    path = saved(shape.plain(records))
+    prune(path)
+    assert restore_all(path) == shape.plain(records)
+
+
+def test_an_id_with_no_store_names_the_way_out(shape):
+    with pytest.raises(RecallError, match="exported file"):
+        open_session("ses_0123456789")

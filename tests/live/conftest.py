@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.hosts.harness import INSTALLED
+from tests.e2e.harness import INSTALLED
 
 
 @pytest.fixture

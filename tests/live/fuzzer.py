@@ -17,14 +17,14 @@ from recall_tui import RecallError, open_session
 from recall_tui.core import pointers
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.live.matcher import FingerprintCache, match
-from recall_tui.live.renderer import RequestRenderer
-from recall_tui.live.requests import wire_of
-from recall_tui.settings import Settings
-from tests.hosts.rules import faults_of
-from tests.live.talk import ROUTES, messages_of, output, save, step, text
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
+from recall_tui.live.proxy.matcher import FingerprintCache, match
+from recall_tui.live.proxy.renderer import RequestRenderer
+from recall_tui.live.proxy.requests import wire_of
+from recall_tui.store.settings import Settings
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.provider.rules import faults_of
+from tests.support.talk import ROUTES, messages_of, output, save, step, text
 
 TALK = [
     Ask("Why do the loaves burn? " * 30), step(1, 12), replace(step(2, 12), command="./bake " * 90),
@@ -187,7 +187,7 @@ if __name__ == "__main__":
     import atheris
 
     for name, module in list(sys.modules.items()):
-        if name.startswith(("recall_tui.protocols.", "recall_tui.live.")):
+        if name.startswith(("recall_tui.hosts.providers.", "recall_tui.live.")):
             for owner in (v for v in vars(module).values() if isinstance(v, type)):
                 for method in vars(owner).values() if owner.__module__ == name else ():
                     if hasattr(method, "__code__"):

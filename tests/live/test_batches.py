@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
-from recall_tui.settings import load_settings
-from tests.hosts.server import ModelServer
-from tests.live.talk import Steered, output, save, story, text
-from tests.summary.fake_model import answer_with
+from recall_tui.store.settings import load_settings
+from tests.support.fake_model import answer_with
+from tests.support.provider.server import ModelServer
+from tests.support.talk import Steered, output, save, story, text
 
 ACCOUNT = "Baked by the model\n- Ran ./bake for batch_1, batch_2, batch_3 and batch_4"
 

@@ -8,12 +8,12 @@ from uuid import UUID
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live import requests
-from recall_tui.protocols.anthropic_cache import with_breakpoint
-from recall_tui.settings import load_settings
-from tests.hosts.cache import breakpoints
-from tests.hosts.server import Call, ModelServer, Reply, Request
-from tests.live.talk import ROUTES, output
+from recall_tui.hosts.providers.anthropic_cache import with_breakpoint
+from recall_tui.live.proxy import requests
+from recall_tui.store.settings import load_settings
+from tests.support.provider.cache import breakpoints
+from tests.support.provider.server import Call, ModelServer, Reply, Request
+from tests.support.talk import ROUTES, output
 
 MODEL, HOUR, SHORT = "claude-opus-5", {"type": "ephemeral", "ttl": "1h"}, {"type": "ephemeral"}
 RATES = {"input": 5, "cacheRead": 0.5, "cacheWrite": 6.25, "cacheWrite1h": 10, "output": 0}

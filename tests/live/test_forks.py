@@ -6,9 +6,11 @@ from uuid import UUID
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live.requests import Conversations, Request
-from recall_tui.settings import load_settings
-from tests.live.talk import (
+from recall_tui.live.proxy.requests import Conversations, Request
+from recall_tui.store.settings import load_settings
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.talk import (
     ROUTES,
     Steered,
     field,
@@ -20,8 +22,6 @@ from tests.live.talk import (
     text,
     write,
 )
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
 
 TALK = [*story(4), Ask("And the rest?"), *map(step, range(5, 9)), Step("All baked.")]
 RANGE = f"{step(2).call}..{step(6).call}"

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from recall_tui import hosts, open_session
-from recall_tui.live import hooks
-from recall_tui.summary.recap import OPENING
-from tests.live.talk import Steered, output, records_in, save, step, story, text
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
+from recall_tui.live.install import hooks
+from recall_tui.pruning.summary.recap import OPENING
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.talk import Steered, output, records_in, save, step, story, text
 
 RULE = "Never touch the rye recipe, whatever happens."
 TALK = [*story(4), Step("Oven two."), Ask(RULE), step(5), Step("Done."), Ask("More?"), Step("No.")]

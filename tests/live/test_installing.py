@@ -10,8 +10,8 @@ import pytest
 
 from recall_tui import RecallError
 from recall_tui.hosts.installer import READING_TOOLS
-from recall_tui.live.install import install, uninstall
-from recall_tui.live.tool_definitions import TOOLS
+from recall_tui.live.install.installation import install, uninstall
+from recall_tui.live.tools.definitions import TOOLS
 
 PROJECTS = '"projects": {"/a": {"mcpServers": {}}}'
 FILES = [

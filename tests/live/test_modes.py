@@ -7,13 +7,13 @@ import psutil
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live import requests
-from recall_tui.live.requests import Conversations, Request
-from recall_tui.settings import load_settings
+from recall_tui.live.proxy import requests
+from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.store import live_state
-from tests.live.talk import ROUTES, Steered, messages_of, output, save, step, story, text
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
+from recall_tui.store.settings import load_settings
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.talk import ROUTES, Steered, messages_of, output, save, step, story, text
 
 NOTE = "<recall-note>"
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tests.live.fuzzer import OPERATIONS, check, operate, sessions
-from tests.live.talk import ROUTES, Steered, save, story
+from tests.support.talk import ROUTES, Steered, save, story
 
 
 def test_any_plan_in_any_request_is_valid_and_shows_the_view(tmp_path):

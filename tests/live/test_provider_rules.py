@@ -5,12 +5,12 @@ import json
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live.requests import Request
-from recall_tui.protocols.anthropic import AnthropicWire
-from recall_tui.protocols.base import Wire
-from recall_tui.protocols.provider_errors import ProviderError
-from tests.hosts.rules import faults_of
-from tests.live.talk import (
+from recall_tui.hosts.providers.anthropic import AnthropicWire
+from recall_tui.hosts.providers.base import Wire
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.live.proxy.requests import Request
+from tests.support.provider.rules import faults_of
+from tests.support.talk import (
     ROUTES,
     Steered,
     messages_of,

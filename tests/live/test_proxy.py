@@ -16,12 +16,12 @@ from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
 from recall_tui import open_session
-from recall_tui.live.launch import listen
-from recall_tui.live.proxy import Proxy
-from recall_tui.live.requests import Conversations, Request
-from recall_tui.settings import Settings
-from tests.hosts.server import ModelServer
-from tests.live.talk import Steered, messages_of, output, save, story
+from recall_tui.live.proxy.requests import Conversations, Request
+from recall_tui.live.proxy.server import Proxy
+from recall_tui.live.run.launch import listen
+from recall_tui.store.settings import Settings
+from tests.support.provider.server import ModelServer
+from tests.support.talk import Steered, messages_of, output, save, story
 
 
 @asynccontextmanager
@@ -155,7 +155,7 @@ def test_a_reply_that_breaks_off_does_not_look_finished():
 
 
 def test_a_request_goes_out_unchanged_while_its_session_is_busy(tmp_path, monkeypatch):
-    monkeypatch.setattr("recall_tui.live.proxy.RENDER_SECONDS", 0.1)
+    monkeypatch.setattr("recall_tui.live.proxy.server.RENDER_SECONDS", 0.1)
     session = open_session(save(tmp_path / "session.jsonl", story()))
     session.discard("m3")
     conversations, busy, answered = Conversations(Settings(), session), Event(), Event()

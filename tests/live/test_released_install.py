@@ -8,7 +8,7 @@ from string import Template
 import pytest
 
 import recall_tui
-from recall_tui.live.install import install, uninstall
+from recall_tui.live.install.installation import install, uninstall
 
 RECEIPTS = Path(__file__).with_name("installed-0.1.0.json").read_text()
 every_host = pytest.mark.parametrize("host", json.loads(RECEIPTS))

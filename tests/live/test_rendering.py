@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from recall_tui.core import pointers
-from recall_tui.live.requests import Request
-from tests.live.talk import ROUTES, Steered, messages_of, output, save, step, story, text
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
+from recall_tui.live.proxy.requests import Request
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.talk import ROUTES, Steered, messages_of, output, save, step, story, text
 
 TALK = story()
 MARKER = {"type": "ephemeral"}
@@ -204,7 +204,7 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
         raise KeyError("sk-secret")
 
     live.session.discard("m3")
-    monkeypatch.setattr("recall_tui.live.conversation.RequestRenderer", fail)
+    monkeypatch.setattr("recall_tui.live.proxy.conversation.RequestRenderer", fail)
     assert live.send(TALK) == messages_of(protocol, TALK)
     notice = live.session.live.presence().notice
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text
@@ -215,7 +215,7 @@ def test_with_debug_a_failure_logs_where_it_happened_but_not_its_words(live, mon
         raise KeyError("sk-secret".upper())
 
     live.session.discard("m3")
-    monkeypatch.setattr("recall_tui.live.conversation.RequestRenderer", fail)
+    monkeypatch.setattr("recall_tui.live.proxy.conversation.RequestRenderer", fail)
     caplog.set_level("DEBUG", "recall_tui.live")
     live.send(TALK)
     assert "conversation.py" in caplog.text and "in fail" in caplog.text

@@ -3,7 +3,7 @@ import os
 from dataclasses import replace
 
 from recall_tui import open_session
-from tests.live.talk import Steered, save, story, text
+from tests.support.talk import Steered, save, story, text
 
 
 def test_a_call_that_a_repair_renamed_is_still_steered(tmp_path):

@@ -16,9 +16,9 @@ import pytest
 
 from recall_tui import RecallError, hosts
 from recall_tui.hosts.launch import LaunchRequest
-from recall_tui.live import supervisor
+from recall_tui.live.run import supervisor
 from recall_tui.store import runs
-from tests.hosts.screen import open_screen
+from tests.support.screen import open_screen
 
 RUN = [sys.executable, "-m", "recall_tui", "run", "--"]
 PROXY, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"

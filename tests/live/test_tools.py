@@ -7,11 +7,11 @@ import pytest
 from mcp import Client
 
 from recall_tui import open_session
-from recall_tui.live.mcp_server import tool_server
-from recall_tui.settings import Settings, load_settings
-from tests.live.talk import output, save, step, story
-from tests.transcript import builders
-from tests.transcript.builders import Step
+from recall_tui.live.tools.mcp_server import tool_server
+from recall_tui.store.settings import Settings, load_settings
+from tests.support import builders
+from tests.support.builders import Step
+from tests.support.talk import output, save, step, story
 
 SUMMARY = "Baking with ./bake: batch_1, batch_2 and batch_3 were baked, every tray."
 

@@ -5,7 +5,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.store.home import Home
-from tests.transcript.shapes import BY_NAME
+from tests.support.shapes import BY_NAME
 
 
 @pytest.fixture

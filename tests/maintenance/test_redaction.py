@@ -11,17 +11,17 @@ import pytest
 import zstandard
 
 from recall_tui import RecallError, open_session
-from recall_tui.discovery.liveness import Owner
 from recall_tui.maintenance import cleanup, verification
-from recall_tui.maintenance.redaction import Redaction
+from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.search.directory import Directory
 from recall_tui.session.archive import Archive
 from recall_tui.session.state import SessionState
-from recall_tui.settings import Settings
-from tests.maintenance.leaks import EARLIER, KEY, LATER, PASSWORD, STORY, files_with
-from tests.store.mishaps import kill, suffer
-from tests.transcript import builders, steps
-from tests.transcript.shapes import BY_NAME, SHAPES
+from recall_tui.store.settings import Settings
+from recall_tui.transcript.discovery.liveness import Owner
+from tests.support import builders, steps
+from tests.support.leaks import EARLIER, KEY, LATER, PASSWORD, STORY, files_with
+from tests.support.mishaps import kill, suffer
+from tests.support.shapes import BY_NAME, SHAPES
 
 TEXTS = (KEY, PASSWORD)
 GONE = (*TEXTS, KEY[4:], LATER)

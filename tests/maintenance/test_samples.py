@@ -4,8 +4,9 @@ from statistics import median
 
 import pytest
 
-from recall_tui import RecallError, open_session, samples
+from recall_tui import RecallError, open_session
 from recall_tui.core.history import tally
+from recall_tui.store import samples
 
 
 @pytest.fixture

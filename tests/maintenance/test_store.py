@@ -10,12 +10,12 @@ import pytest
 from recall_tui import RecallError, open_session
 from recall_tui.maintenance import bundles, cleanup, sizes, verification
 from recall_tui.maintenance.restore_all import restore_every_session
-from recall_tui.samples import scratch_copy
 from recall_tui.store.blobs import Blobs, name_of
 from recall_tui.store.home import Home
+from recall_tui.store.samples import scratch_copy
 from recall_tui.transcript import blob_format
-from tests.transcript.builders import CWD, NEEDLE
-from tests.transcript.shapes import BY_NAME
+from tests.support.builders import CWD, NEEDLE
+from tests.support.shapes import BY_NAME
 
 every_shape = pytest.mark.parametrize("shape", BY_NAME)
 

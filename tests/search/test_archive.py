@@ -8,9 +8,9 @@ import pytest
 from recall_tui.search.periods import Period
 from recall_tui.session import scopes
 from recall_tui.session.archive import Among, Archive
-from recall_tui.settings import Settings
 from recall_tui.store.home import Home
-from tests.session.hosts_in_miniature import Claude, Pi
+from recall_tui.store.settings import Settings
+from tests.support.hosts_in_miniature import Claude, Pi
 
 WORDS_ONLY = Settings(semantic=False)
 

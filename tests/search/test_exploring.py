@@ -7,10 +7,10 @@ import time
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.settings import ModelSettings, Settings
-from recall_tui.settings.definitions import Explore
-from tests.hosts.server import ModelServer, Reply
-from tests.session.hosts_in_miniature import Pi, log
+from recall_tui.store.settings import ModelSettings, Settings
+from recall_tui.store.settings.definitions import Explore
+from tests.support.hosts_in_miniature import Pi, log
+from tests.support.provider.server import ModelServer, Reply
 
 OUTPUT = log("build", 900) + "\nfatal: linker ran out of memory\n" + log("more", 900)
 

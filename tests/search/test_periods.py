@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.search.periods import ALWAYS, parse_period
 
 TODAY = date(2026, 1, 14)  # a Wednesday

@@ -15,8 +15,8 @@ from recall_tui import RecallError, open_session
 from recall_tui.search.results import as_text
 from recall_tui.session import scopes
 from recall_tui.session.state import SessionState
-from recall_tui.settings import Settings
-from tests.session.hosts_in_miniature import Claude, Pi, log
+from recall_tui.store.settings import Settings
+from tests.support.hosts_in_miniature import Claude, Pi, log
 
 FAILURE = log("build") + "\nfatal: ELOOP_4417 in linker\n" + log("more")
 

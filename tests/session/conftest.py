@@ -1,6 +1,6 @@
 import pytest
 
-from tests.session.hosts_in_miniature import Claude, Pi
+from tests.support.hosts_in_miniature import Claude, Pi
 
 
 @pytest.fixture(params=[Pi, Claude])

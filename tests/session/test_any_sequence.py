@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from recall_tui import RecallError, open_session
-from tests.session.hosts_in_miniature import Claude, Pi, PiVersion1
+from tests.support.hosts_in_miniature import Claude, Pi, PiVersion1
 
 SEEDS = range(int(os.environ.get("RECALL_TEST_SEEDS", "12")))
 OPERATIONS = ("discard", "extract", "compress", "restore", "pin", "unpin", "undo", "redo", "write")

@@ -8,11 +8,10 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live import tools
-from recall_tui.settings import load_settings
-from tests.maintenance import leaks
-from tests.transcript import builders, steps
-from tests.transcript.shapes import BY_NAME, SHAPES
+from recall_tui.live.tools import answers as tools
+from recall_tui.store.settings import load_settings
+from tests.support import builders, leaks, steps
+from tests.support.shapes import BY_NAME, SHAPES
 
 
 def saved(shape, folder, story=builders.STORY):

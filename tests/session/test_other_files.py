@@ -3,8 +3,8 @@
 import pytest
 
 from recall_tui import open_session
-from tests.transcript import builders
-from tests.transcript import claude_trees as trees
+from tests.support import builders
+from tests.support import claude_trees as trees
 
 PARENT, FORK = trees.uuid(1), trees.uuid(2)
 

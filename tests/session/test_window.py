@@ -3,8 +3,8 @@ import json
 import pytest
 
 from recall_tui import open_session
-from tests.transcript import builders
-from tests.transcript import claude_trees as trees
+from tests.support import builders
+from tests.support import claude_trees as trees
 
 
 def claude(tmp_path, model, version="", usage=1000, chosen=""):

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from recall_tui import open_session
 from recall_tui.maintenance import bundles
 from recall_tui.store.home import PLAN_VERSION
-from tests.transcript.builders import SEQUEL, STORY, Step, stamp
-from tests.transcript.shapes import BY_NAME
+from tests.support.builders import SEQUEL, STORY, Step, stamp
+from tests.support.shapes import BY_NAME
 
 SHAPES = ("pi", "pi-v1", "claude", "codex", "opencode", "dsh", "openai-array")
 

@@ -8,9 +8,9 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles, cleanup, verification
-from tests.store.mishaps import fill_disk, kill, suffer
-from tests.transcript.builders import NEEDLE
-from tests.transcript.shapes import BY_NAME
+from tests.support.builders import NEEDLE
+from tests.support.mishaps import fill_disk, kill, suffer
+from tests.support.shapes import BY_NAME
 
 MISHAPS = {"kill": kill, "full disk": fill_disk, "nearly full disk": partial(fill_disk, 700)}
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

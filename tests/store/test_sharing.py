@@ -12,11 +12,11 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import verification
-from tests.hosts.server import ModelServer
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step, log
-from tests.transcript.shapes import BY_NAME
-from tests.tui.driver import opened
+from tests.support import builders
+from tests.support.builders import Ask, Step, log
+from tests.support.driver import opened
+from tests.support.provider.server import ModelServer
+from tests.support.shapes import BY_NAME
 
 OVENS = 24
 STORY = (

@@ -12,7 +12,7 @@ from recall_tui.maintenance import bundles, verification
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import PLAN_VERSION
 from recall_tui.transcript import blob_format
-from tests.transcript.builders import NEEDLE
+from tests.support.builders import NEEDLE
 
 FROZEN = Path(__file__).with_name("versions")
 VERSIONS = [FROZEN / str(version) for version in range(1, PLAN_VERSION + 1)]

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.session.conftest import host, pi  # noqa: F401
-from tests.transcript.shapes import SHAPES
+from tests.support.shapes import SHAPES
 
 
 @pytest.fixture(params=SHAPES, ids=lambda shape: shape.name)

@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from tests.transcript.shapes import SHAPES
+from tests.support.shapes import SHAPES
 
 ODD_VALUES = (
     None, True, 0, -1, 1.5, 2**63, 1e300, "", " ", "x", "\ud800", "\0",
@@ -80,9 +80,9 @@ def harmed(shape, data):
 def exercise(shape, data, folder):
     """Returns the kinds of pointer that the file held before it was restored."""
     from recall_tui import RecallError, hosts, open_session
-    from recall_tui.discovery.metadata import read_metadata
-    from recall_tui.export import export
-    from recall_tui.settings import Settings
+    from recall_tui.session.export import export
+    from recall_tui.store.settings import Settings
+    from recall_tui.transcript.discovery.metadata import read_metadata
 
     content = harmed(shape, data)
     path = folder / f"session{shape.file.suffix}"
@@ -121,14 +121,17 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["recall_tui"]):
-        import recall_tui.session  # noqa: F401
+        import recall_tui.session.loader  # noqa: F401
 
     def one(data):
         with TemporaryDirectory() as folder, patch.dict(os.environ, RECALL_HOME=f"{folder}/store"):
             data = data or b"\0"
             exercise(SHAPES[data[0] % len(SHAPES)], data, Path(folder))
 
-    with patch("os.fsync"), patch("recall_tui.discovery.liveness.owner", return_value=None):
+    with (
+        patch("os.fsync"),
+        patch("recall_tui.transcript.discovery.liveness.owner", return_value=None),
+    ):
         atheris.Setup(sys.argv, one)
         atheris.Fuzz()
 

@@ -6,10 +6,10 @@ from uuid import UUID
 import pytest
 
 from recall_tui import open_session
-from tests.live.talk import save, step, story
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step
-from tests.transcript.steps import restore_all
+from tests.support import builders
+from tests.support.builders import Ask, Step
+from tests.support.steps import restore_all
+from tests.support.talk import save, step, story
 
 # With Claude Code's file, the prompts are the messages 1, 5 and 9.
 TALK = [*story(1), Step("One."), Ask("Next."), step(2), Step("Two."), Ask("Last."), Step("Done.")]

@@ -8,9 +8,9 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from recall_tui.hosts import json_document, jsonl
-from tests.transcript.builders import NEEDLE, STORY, Ask, Step, log
-from tests.transcript.shapes import SHAPES, Document, body
-from tests.transcript.steps import compress, prune, restore_all, steering, texts
+from tests.support.builders import NEEDLE, STORY, Ask, Step, log
+from tests.support.shapes import SHAPES, Document, body
+from tests.support.steps import compress, prune, restore_all, steering, texts
 
 TREES = [shape for shape in SHAPES if shape.parent_field]
 # Gemini's log is only ever appended to, so its damage is never mended; see test_gemini.py.

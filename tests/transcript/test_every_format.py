@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from recall_tui import RecallError, hosts, open_session
-from tests.transcript.builders import NEEDLE, SEQUEL, STORY, Ask, Step, log
-from tests.transcript.shapes import SHAPES, body
-from tests.transcript.steps import SUMMARY, compress, holding, prune, restore_all, steering, texts
+from tests.support.builders import NEEDLE, SEQUEL, STORY, Ask, Step, log
+from tests.support.shapes import SHAPES, body
+from tests.support.steps import SUMMARY, compress, holding, prune, restore_all, steering, texts
 
 
 def test_the_suite_covers_every_format():

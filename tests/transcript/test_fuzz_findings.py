@@ -1,7 +1,7 @@
 """Inputs of `fuzz.py` that once failed."""
 
+from tests.support.shapes import BY_NAME
 from tests.transcript.fuzz import exercise
-from tests.transcript.shapes import BY_NAME
 
 # Each names its shape, since the one that its first byte chooses changes as shapes are added.
 FINDINGS = {

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from recall_tui import RecallError, open_session
-from tests.transcript.shapes import BY_NAME
+from tests.support.shapes import BY_NAME
 
 
 @pytest.fixture

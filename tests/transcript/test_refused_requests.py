@@ -8,10 +8,10 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.operations import from_json, to_json
-from tests.transcript import builders
-from tests.transcript.builders import Ask, Step, text
-from tests.transcript.media import BMP, GIF, HTML, pdf, png
-from tests.transcript.shapes import BY_NAME
+from tests.support import builders
+from tests.support.builders import Ask, Step, text
+from tests.support.media import BMP, GIF, HTML, pdf, png
+from tests.support.shapes import BY_NAME
 
 CLAUDE, BINDING, GPT = "claude-sonnet-4-5", "claude-opus-5-5", "gpt-5.5"
 MB = 1 << 20

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError, open_session
-from tests.session.hosts_in_miniature import Claude, PiVersion1
-from tests.transcript.steps import restore_all
+from tests.support.hosts_in_miniature import Claude, PiVersion1
+from tests.support.steps import restore_all
 
 
 def prune(host):

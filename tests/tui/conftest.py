@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from recall_tui.samples import scratch_copy
 from recall_tui.session import summaries
-from recall_tui.settings import user_file
-from recall_tui.timeline import watcher
+from recall_tui.store.samples import scratch_copy
+from recall_tui.store.settings import user_file
 from recall_tui.tui import figures
 from recall_tui.tui.dialogs import editor, questions, search
+from recall_tui.tui.timeline import watcher
 from recall_tui.tui.widgets import detail, status
 
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from recall_tui.tui.background import start
-from tests.tui.driver import opened
+from tests.support.driver import opened
 
 pytestmark = pytest.mark.anyio
 

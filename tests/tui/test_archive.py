@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.session.hosts_in_miniature import Claude, Pi
-from tests.tui.driver import opened
+from tests.support.driver import opened
+from tests.support.hosts_in_miniature import Claude, Pi
 
 pytestmark = pytest.mark.anyio
 

@@ -5,8 +5,8 @@ import pytest
 from recall_tui.session.rows import slots
 from recall_tui.tui import sections
 from recall_tui.tui.text_layout import lay_out, lines
-from tests.calls.logs import ClaudeLog, CodexLog
-from tests.tui.driver import opened
+from tests.support.call_logs import ClaudeLog, CodexLog
+from tests.support.driver import opened
 
 PATCH = (
     "*** Begin Patch\n*** Update File: /app/a.py\n@@\n keep\n-old\n+new\n+newer\n"

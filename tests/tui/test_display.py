@@ -5,13 +5,13 @@ from rich.cells import cell_len
 from textual.command import CommandList
 
 from recall_tui import RecallError, open_session
-from recall_tui.samples import scratch_copy
-from recall_tui.settings import load_settings
+from recall_tui.store.samples import scratch_copy
+from recall_tui.store.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.app import RecallApp
+from tests.support.driver import opened
 from tests.tui import fake_pi
-from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.transcript import claude_trees as trees
-from tests.tui.driver import opened
+from tests.support import claude_trees as trees
+from tests.support.driver import opened
 
 pytestmark = pytest.mark.anyio
 

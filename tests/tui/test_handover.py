@@ -6,8 +6,8 @@ import pytest
 
 from recall_tui.session import handoff
 from recall_tui.store.home import Home
-from tests.session.hosts_in_miniature import Pi
-from tests.tui.driver import opened
+from tests.support.driver import opened
+from tests.support.hosts_in_miniature import Pi
 
 pytestmark = pytest.mark.anyio
 

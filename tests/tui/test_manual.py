@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 from recall_tui.tui.actions import ACTIONS, keys_of
-from tests.tui.driver import ROOT, opened
+from tests.support.driver import ROOT, opened
 
 GUIDE = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
 KEYS = {"esc": "escape", "enter": "enter", "ctrl+r": "ctrl+r", "/": "slash"}

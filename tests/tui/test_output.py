@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from recall_tui import RecallError, open_session
+from tests.support.driver import ROOT, opened
 from tests.tui import fake_pi
-from tests.tui.driver import ROOT, opened
 
 pytestmark = pytest.mark.anyio
 

@@ -12,13 +12,13 @@ import psutil
 import pytest
 
 from recall_tui import open_session
-from recall_tui.overview import cache
-from recall_tui.overview.worker import Worker
+from recall_tui.session.overview import cache
+from recall_tui.session.overview.worker import Worker
 from recall_tui.store.home import Home
 from recall_tui.tui import overviews
 from recall_tui.tui.app import RecallApp
-from tests.session.hosts_in_miniature import Claude
-from tests.tui.driver import Person, opened
+from tests.support.driver import Person, opened
+from tests.support.hosts_in_miniature import Claude
 
 pytestmark = pytest.mark.anyio
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from recall_tui import open_session
-from tests.transcript.media import HTML
-from tests.transcript.shapes import BY_NAME
+from tests.support.driver import opened
+from tests.support.media import HTML
+from tests.support.shapes import BY_NAME
 from tests.transcript.test_refused_requests import ASKED, attach, failing, story
-from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 

@@ -6,10 +6,10 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
-from tests.plan.test_reasoning import agent  # noqa: F401
-from tests.policy.conftest import story  # noqa: F401
+from tests.pruning.plan.test_reasoning import agent  # noqa: F401
+from tests.pruning.policy.conftest import story  # noqa: F401
+from tests.support.driver import opened
 from tests.tui import fake_pi
-from tests.tui.driver import opened
 from tests.tui.test_summaries import calls  # noqa: F401
 
 pytestmark = pytest.mark.anyio

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.plan.test_reasoning import agent, call  # noqa: F401
-from tests.tui.driver import opened
+from tests.pruning.plan.test_reasoning import agent, call  # noqa: F401
+from tests.support.driver import opened
 
 pytestmark = pytest.mark.anyio
 

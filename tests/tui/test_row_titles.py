@@ -2,7 +2,7 @@
 
 import pytest
 
-from recall_tui.reports import Row
+from recall_tui.core.reports import Row
 from recall_tui.tui.row_titles import draw_title
 
 

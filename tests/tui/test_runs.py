@@ -8,9 +8,9 @@ import pytest
 
 from recall_tui.store.live_state import LiveState, ProcessId
 from recall_tui.store.runs import HostRun
-from tests.live.talk import save, story
-from tests.transcript.builders import Ask
-from tests.tui.driver import opened
+from tests.support.builders import Ask
+from tests.support.driver import opened
+from tests.support.talk import save, story
 
 GONE = ProcessId(os.getpid(), 1.0)
 

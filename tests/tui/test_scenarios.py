@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from recall_tui import open_session
+from tests.support.driver import opened
 from tests.tui import fake_pi
-from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 

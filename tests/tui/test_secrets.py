@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.maintenance.leaks import KEY, STORY, files_with
-from tests.transcript.shapes import BY_NAME
-from tests.tui.driver import opened
+from tests.support.driver import opened
+from tests.support.leaks import KEY, STORY, files_with
+from tests.support.shapes import BY_NAME
 
 pytestmark = pytest.mark.anyio
 

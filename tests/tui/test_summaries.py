@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from recall_tui.session import summaries
-from recall_tui.settings import load_settings
-from tests.tui.driver import opened
+from recall_tui.store.settings import load_settings
+from tests.support.driver import opened
 
 pytestmark = pytest.mark.anyio
 

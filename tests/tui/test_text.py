@@ -5,7 +5,7 @@ import random
 import pytest
 
 from recall_tui import open_session
-from recall_tui.terminal import printable
+from recall_tui.core.terminal import printable
 from recall_tui.tui import sections
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.text import fit_path

@@ -7,9 +7,9 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
-from recall_tui.timeline.lines import takes_cursor
+from recall_tui.tui.timeline.lines import takes_cursor
+from tests.support.driver import opened
 from tests.tui import fake_pi
-from tests.tui.driver import opened
 
 pytestmark = pytest.mark.anyio
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from tests.transcript.shapes import SHAPES
+from tests.support.shapes import SHAPES
 
 MODEL = "claude-sonnet-4-5"
 FRESH, READ, WRITTEN, OUTPUT = 10, 50_000, 2000, 300  # in each call

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from recall_tui import open_session
-from recall_tui.live.requests import Conversations, Request
+from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.store.home import Home
 from tests.usage.story import Story
 

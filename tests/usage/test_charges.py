@@ -5,10 +5,10 @@ import pytest
 from recall_tui import open_session
 from recall_tui.core.charges import Charge
 from recall_tui.hosts.claude.meter import ClaudeMeter
-from recall_tui.settings import load_settings
+from recall_tui.store.settings import load_settings
 from recall_tui.usage.charges import gather
 from recall_tui.usage.prices import Prices
-from tests.transcript.builders import SEQUEL, STORY, Step
+from tests.support.builders import SEQUEL, STORY, Step
 from tests.usage.billed import FRESH, MODEL, OUTPUT, READ, WRITTEN
 
 

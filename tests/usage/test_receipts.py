@@ -10,8 +10,8 @@ from recall_tui import open_session
 from recall_tui.cli.secrets import redact
 from recall_tui.store.home import Home
 from recall_tui.usage.charges import recorded_in
-from tests.transcript.builders import NEEDLE
-from tests.transcript.steps import compress, context, prune, restore_all, steering
+from tests.support.builders import NEEDLE
+from tests.support.steps import compress, context, prune, restore_all, steering
 from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
 from tests.usage.story import Story
 

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from recall_tui.cli.group import cli
-from recall_tui.settings import user_file
 from recall_tui.store.home import Home
-from tests.tui.driver import opened
+from recall_tui.store.settings import user_file
+from tests.support.driver import opened
 from tests.usage.story import Story
 
 MILLION = 10**6

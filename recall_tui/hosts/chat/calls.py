@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Read
-from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, script_in, shell_actions
-from recall_tui.hosts.toolset import ToolCall, ToolReader, Toolset, resolve
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import Result, script_in, shell_actions
+from recall_tui.hosts.calls.toolset import ToolCall, ToolReader, Toolset, resolve
 
 
 def _command(call: ToolCall) -> list[Action]:

@@ -14,13 +14,13 @@ from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts.base import Renames, Repairs, Replies, Thinking
 from recall_tui.hosts.chat.calls import TOOLS
 from recall_tui.hosts.marks import ShadowedMarks
+from recall_tui.hosts.providers import limits
+from recall_tui.hosts.providers.anthropic_blocks import read_blocks, replace_block, without_blocks
+from recall_tui.hosts.providers.calls import rename_block, rename_item
+from recall_tui.hosts.providers.images import image_tokens
+from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.responses_items import as_text, read_item, replace_in_item
 from recall_tui.hosts.user_words import find_words
-from recall_tui.protocols import limits
-from recall_tui.protocols.anthropic_blocks import read_blocks, replace_block, without_blocks
-from recall_tui.protocols.calls import rename_block, rename_item
-from recall_tui.protocols.images import image_tokens
-from recall_tui.protocols.limits import Limits
-from recall_tui.protocols.responses_items import as_text, read_item, replace_in_item
 
 _ROLES: dict[str, Role] = {
     "system": "system", "developer": "system", "user": "user", "assistant": "assistant",

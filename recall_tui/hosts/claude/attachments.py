@@ -10,7 +10,7 @@ from typing import Any
 from recall_tui.core.content import Content, Entry, Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts.claude.words import unwrap
-from recall_tui.protocols.anthropic_blocks import is_typed, read_blocks
+from recall_tui.hosts.providers.anthropic_blocks import is_typed, read_blocks
 
 _TEXT_FIELD = {
     "agent_listing_delta": ("addedLines",),

@@ -14,9 +14,15 @@ from recall_tui.core.actions import (
     Todos,
     Wait,
 )
-from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, outcome_of_exit, shell_actions, status_of, unparsed_run
-from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import (
+    Result,
+    outcome_of_exit,
+    shell_actions,
+    status_of,
+    unparsed_run,
+)
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(
     r"(?:The user doesn't want to (?:proceed with this tool use|take this action)"

@@ -22,24 +22,24 @@ from recall_tui.hosts.base import (
     Tree,
     UsageRecords,
 )
+from recall_tui.hosts.calls.tools import refers_back
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment
 from recall_tui.hosts.claude.calls import TOOLS
 from recall_tui.hosts.claude.meter import ClaudeMeter
 from recall_tui.hosts.claude.words import unwrap
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
-from recall_tui.hosts.tools import refers_back
-from recall_tui.hosts.user_words import find_words
-from recall_tui.protocols import limits
-from recall_tui.protocols.anthropic_blocks import (
+from recall_tui.hosts.providers import limits
+from recall_tui.hosts.providers.anthropic_blocks import (
     is_typed,
     read_blocks,
     replace_block,
     without_blocks,
 )
-from recall_tui.protocols.calls import rename_block
-from recall_tui.protocols.limits import Limits
-from recall_tui.protocols.provider_errors import ProviderError
+from recall_tui.hosts.providers.calls import rename_block
+from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.user_words import find_words
 
 # In the host's own order, since it may skim a large file for these fields without parsing it.
 _USER_FIELDS = (

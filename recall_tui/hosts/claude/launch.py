@@ -5,10 +5,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from recall_tui import posix
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.config_files import parse_json, read_json
 from recall_tui.hosts.launch import (
@@ -20,7 +19,7 @@ from recall_tui.hosts.launch import (
     LaunchRequest,
     take_option,
 )
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 
 _URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"

@@ -15,7 +15,7 @@ from recall_tui.core.json_values import (
 )
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble, PreambleText
+from recall_tui.hosts.providers.preamble import Preamble, PreambleText
 
 _INERT = "recall-usage"  # Claude Code passes over a type that it does not know
 _CALL_FIELDS = ("requestId", "timestamp", "sessionId", "costUSD")

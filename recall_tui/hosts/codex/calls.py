@@ -9,11 +9,11 @@ from recall_tui.core.actions import Action, Other, Question, Wait
 from recall_tui.core.content import Json
 from recall_tui.core.inputs import Program
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts import tools
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import Result, outcome_of_exit, patch_in, script_in, shell_actions
+from recall_tui.hosts.calls.tools import json_in
+from recall_tui.hosts.calls.toolset import ToolCall, ToolReader, Toolset, other, resolve
 from recall_tui.hosts.codex.script import Script, ToolUse, read_script
-from recall_tui.hosts.shell import Result, outcome_of_exit, patch_in, script_in, shell_actions
-from recall_tui.hosts.tools import json_in
-from recall_tui.hosts.toolset import ToolCall, ToolReader, Toolset, other, resolve
 
 _REFUSAL = r"(?:exec command|patch) rejected by user|.{0,80}Rejected\(\\?\"rejected by user"
 # Codex has no error flag, so these openings are all that tells of a call that went wrong.

@@ -12,12 +12,12 @@ from recall_tui.hosts.base import ErrorRecords, Placeholders, Renames, Repairs, 
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
 from recall_tui.hosts.codex.meter import CodexMeter
 from recall_tui.hosts.codex.words import unwrap
+from recall_tui.hosts.providers import limits
+from recall_tui.hosts.providers.calls import rename_item
+from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.providers.responses_items import read_item, replace_in_item, user_item
 from recall_tui.hosts.user_words import find_words
-from recall_tui.protocols import limits
-from recall_tui.protocols.calls import rename_item
-from recall_tui.protocols.limits import Limits
-from recall_tui.protocols.provider_errors import ProviderError
-from recall_tui.protocols.responses_items import read_item, replace_in_item, user_item
 
 DESTROYED = "recallRedacted"  # marks the event that stands where `redact` destroyed reasoning
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import text_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.launch import (

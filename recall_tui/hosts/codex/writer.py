@@ -9,8 +9,8 @@ import re
 import subprocess
 from typing import Any
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts.codex.launch import config_flags
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
 

@@ -5,10 +5,16 @@ from collections.abc import Iterator
 
 from recall_tui.core.actions import Action, ProposedPlan, Question, Wait
 from recall_tui.core.json_values import objects_of, text_of
-from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, outcome_of_exit, shell_actions, status_of, unparsed_run
-from recall_tui.hosts.tools import json_in
-from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import (
+    Result,
+    outcome_of_exit,
+    shell_actions,
+    status_of,
+    unparsed_run,
+)
+from recall_tui.hosts.calls.tools import json_in
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(
     r"(?:Error: )?(?:the user rejected tool|The user chose to keep planning"

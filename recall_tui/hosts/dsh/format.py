@@ -12,9 +12,9 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Content, Cut, Entry, Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.core.tokens import estimate
-from recall_tui.errors import RecallError
 from recall_tui.hosts.base import (
     ErrorRecords,
     Placeholders,
@@ -27,9 +27,9 @@ from recall_tui.hosts.base import (
 from recall_tui.hosts.dsh.calls import TOOLS
 from recall_tui.hosts.dsh.meter import INPUT_USAGE, DshMeter
 from recall_tui.hosts.marks import ShadowedMarks
-from recall_tui.protocols.images import USUAL_TOKENS
-from recall_tui.protocols.provider_errors import ProviderError
-from recall_tui.protocols.responses_items import read_item
+from recall_tui.hosts.providers.images import USUAL_TOKENS
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.providers.responses_items import read_item
 
 NEWEST_VERSION = 4
 _MESSAGES = ("user/message", "assistant/message", "tool/result")

@@ -5,7 +5,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import count_of, object_of, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.hosts.providers.preamble import Preamble
 
 INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from recall_tui.core.actions import Action, Edit, Question, Read, Search
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts import tools
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import Result, shell_actions
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 from recall_tui.hosts.jsonl import decode
-from recall_tui.hosts.shell import Result, shell_actions
-from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(r"\[Operation Cancelled\] Reason: User (?:denied|did not allow)")
 _BACKGROUND = re.compile(r"Command (?:is running in|moved to) background\W+PID: (\d+)")

@@ -14,8 +14,8 @@ from recall_tui.hosts.base import ErrorRecords, Forks, Slots
 from recall_tui.hosts.gemini import calls, words
 from recall_tui.hosts.gemini.meter import GeminiMeter
 from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
-from recall_tui.protocols.images import image_tokens
-from recall_tui.protocols.provider_errors import ProviderError
+from recall_tui.hosts.providers.images import image_tokens
+from recall_tui.hosts.providers.provider_errors import ProviderError
 
 # Two fields in which `conversation` says what the later records of a log did to a message.
 REMOVED = "removed"  # "rewound" or "compacted"

@@ -3,9 +3,9 @@
 import re
 
 from recall_tui.core.actions import Action
-from recall_tui.hosts import tools
-from recall_tui.hosts.shell import Result, run_command, shell_actions
-from recall_tui.hosts.toolset import ToolCall, Toolset, resolve
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import Result, run_command, shell_actions
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 
 _REFUSAL = re.compile(
     r"(?:Error: )?The user (?:dismissed this question|rejected permission to use this specific"

@@ -19,13 +19,13 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import without
-from recall_tui.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.opencode.format import LINK_FIELDS
 from recall_tui.hosts.storage import Database, DatabaseSession
 from recall_tui.store import atomic
-from recall_tui.terminal import printable
 
 _SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
 _SECONDS = 600

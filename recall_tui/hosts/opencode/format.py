@@ -26,9 +26,9 @@ from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.marks import FieldMarks
 from recall_tui.hosts.opencode.calls import TOOLS
 from recall_tui.hosts.opencode.meter import OpenCodeMeter
-from recall_tui.protocols.images import image_tokens
-from recall_tui.protocols.provider_errors import ProviderError
-from recall_tui.protocols.reasoning import behind_encryption, behind_signature
+from recall_tui.hosts.providers.images import image_tokens
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.providers.reasoning import behind_encryption, behind_signature
 
 LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared

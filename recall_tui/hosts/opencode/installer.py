@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.installer import (
     ConfigAddition,

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.hosts.config_files import parse_json
 from recall_tui.hosts.launch import Launch, Launcher, LaunchRequest
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, only, text_of
-from recall_tui.errors import RecallError
 from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
 

@@ -1,8 +1,8 @@
 """What pi's tools mean."""
 
-from recall_tui.hosts import tools
-from recall_tui.hosts.shell import run_command
-from recall_tui.hosts.toolset import Toolset
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import run_command
+from recall_tui.hosts.calls.toolset import Toolset
 
 TOOLS = Toolset(
     {

@@ -20,15 +20,15 @@ from recall_tui.hosts.base import (
 from recall_tui.hosts.pi.calls import TOOLS
 from recall_tui.hosts.pi.meter import ENVELOPE, PiMeter
 from recall_tui.hosts.pi.words import unwrap
-from recall_tui.hosts.user_words import find_words
-from recall_tui.protocols.anthropic_blocks import (
+from recall_tui.hosts.providers.anthropic_blocks import (
     read_blocks,
     read_output,
     replace_block,
     without_blocks,
 )
-from recall_tui.protocols.calls import rename_block
-from recall_tui.protocols.provider_errors import ProviderError
+from recall_tui.hosts.providers.calls import rename_block
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.user_words import find_words
 
 _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
 _INPUT_USAGE = ("input", "cacheRead", "cacheWrite")

@@ -5,7 +5,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.meter import Meter
-from recall_tui.protocols.preamble import Preamble
+from recall_tui.hosts.providers.preamble import Preamble
 
 ENVELOPE = ("id", "parentId", "timestamp")  # an entry's fields around its message
 _REPLY_FIELDS = ("api", "provider", "model", "responseModel", "usage", "timestamp")

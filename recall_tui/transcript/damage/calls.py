@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from recall_tui.core.history import Part
-from recall_tui.protocols.calls import server_call_id, server_result_id
+from recall_tui.hosts.providers.calls import server_call_id, server_result_id
 from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in, quoted
 from recall_tui.transcript.damage.request import NextRequest
 

@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 from recall_tui.core.history import Part
 from recall_tui.core.wording import first_few
-from recall_tui.protocols.limits import MANY_IMAGES, MB
-from recall_tui.protocols.media import Media, media_in
+from recall_tui.hosts.providers.limits import MANY_IMAGES, MB
+from recall_tui.hosts.providers.media import Media, media_in
 from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.reader import Reader

@@ -8,8 +8,8 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.view import View
 from recall_tui.hosts.base import ErrorRecords
-from recall_tui.protocols.limits import Limits, for_window
-from recall_tui.protocols.provider_errors import ProviderError
+from recall_tui.hosts.providers.limits import Limits, for_window
+from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage.fault import quoted
 from recall_tui.transcript.reader import Reader

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from recall_tui.core.history import Part
-from recall_tui.protocols.limits import UNLIMITED
+from recall_tui.hosts.providers.limits import UNLIMITED
 from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
 

@@ -4,13 +4,12 @@ from functools import partial
 
 from rich.text import Text
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
+from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
-from recall_tui.errors import RecallError
-from recall_tui.policy.bills import Bill
-from recall_tui.settings import remember
-from recall_tui.terminal import printable
-from recall_tui.timeline import insights
+from recall_tui.pruning.policy.bills import Bill
+from recall_tui.store.settings import remember
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
@@ -20,6 +19,7 @@ from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.dialogs.usage import UsageDialog
 from recall_tui.tui.external_programs import open_externally
 from recall_tui.tui.text import MUTED, count, dotted
+from recall_tui.tui.timeline import insights
 from recall_tui.tui.widgets.plot import Curve
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more

@@ -6,13 +6,13 @@ from functools import cache
 
 from rich.text import Text
 
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
-from recall_tui.errors import RecallError
-from recall_tui.session import Session
+from recall_tui.pruning.summary.summariser import Watch
 from recall_tui.session.handoff import Handover
-from recall_tui.settings import Writer
-from recall_tui.summary.summariser import Watch
-from recall_tui.terminal import printable
+from recall_tui.session.session import Session
+from recall_tui.store.settings import Writer
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.controller import SessionController

@@ -6,12 +6,12 @@ from itertools import islice
 from rich.text import Text
 
 from recall_tui.core.history import Part
-from recall_tui.discovery.subagents import starts_subagent
-from recall_tui.reports import Row
-from recall_tui.timeline.lines import Fold
+from recall_tui.core.reports import Row
+from recall_tui.transcript.discovery.subagents import starts_subagent
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import KEY, MUTED, dotted
+from recall_tui.tui.timeline.lines import Fold
 from recall_tui.tui.widgets.hints import Hint, hint_line
 
 _MOST_HINTS = 7  # however wide the terminal is; help and the palette have the rest

@@ -6,14 +6,11 @@ from functools import partial
 from rich.text import Text
 
 from recall_tui.core.operations import Actor
+from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
-from recall_tui.discovery import listings
-from recall_tui.reports import Row
-from recall_tui.session import Session
 from recall_tui.session.rows import Slot
-from recall_tui.timeline import insights, selections
-from recall_tui.timeline.insights import CallGroup, PinCoverage, StepEntry
-from recall_tui.timeline.selections import Order
+from recall_tui.session.session import Session
+from recall_tui.transcript.discovery import listings
 from recall_tui.tui import sections
 from recall_tui.tui.actions.operations import stage_order, toggle_pin
 from recall_tui.tui.actions.registry import action, press
@@ -21,6 +18,9 @@ from recall_tui.tui.controller import SessionController, describe_change
 from recall_tui.tui.dialogs.table import Column, RowAction, Table, TableSpec
 from recall_tui.tui.text import MUTED, bar, count, difference
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline import insights, selections
+from recall_tui.tui.timeline.insights import CallGroup, PinCoverage, StepEntry
+from recall_tui.tui.timeline.selections import Order
 from recall_tui.tui.widgets.rows import size, who
 
 

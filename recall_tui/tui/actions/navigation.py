@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from recall_tui.core.history import Message
-from recall_tui.timeline.lines import Fold
-from recall_tui.timeline.turns import Turn
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR
+from recall_tui.tui.timeline.lines import Fold
+from recall_tui.tui.timeline.turns import Turn
 
 
 @action("Move", "down,j", "Down")

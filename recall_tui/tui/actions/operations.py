@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, Part
+from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.errors import RecallError
-from recall_tui.reports import Change
-from recall_tui.timeline import insights, selections
-from recall_tui.timeline.lines import Line
-from recall_tui.timeline.selections import Order, Verb
-from recall_tui.timeline.turns import Turn
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.summaries import writer_for, writers_for_prune
 from recall_tui.tui.background import in_thread
@@ -21,6 +17,10 @@ from recall_tui.tui.dialogs.editor import Editor
 from recall_tui.tui.dialogs.proposal import ProposalDialog
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
+from recall_tui.tui.timeline import insights, selections
+from recall_tui.tui.timeline.lines import Line
+from recall_tui.tui.timeline.selections import Order, Verb
+from recall_tui.tui.timeline.turns import Turn
 
 _MOST_REASONS = 5
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rich.text import Text
 
-from recall_tui.errors import ProtectedError, RecallError
-from recall_tui.export import export as export_session
-from recall_tui.reports import Staged, Written
+from recall_tui.core.errors import ProtectedError, RecallError
+from recall_tui.core.reports import Staged, Written
 from recall_tui.search.results import address_of
-from recall_tui.settings import Mode
+from recall_tui.session.export import export as export_session
 from recall_tui.store import atomic, live_state
+from recall_tui.store.settings import Mode
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.widgets.hints import key_name
 

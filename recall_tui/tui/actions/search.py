@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from recall_tui.errors import RecallError
-from recall_tui.timeline.selections import Order
+from recall_tui.core.errors import RecallError
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
@@ -11,6 +10,7 @@ from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.search import SearchDialog, matched
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline.selections import Order
 
 
 @action("Find", "slash", "Search")

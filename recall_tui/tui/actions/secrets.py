@@ -5,8 +5,8 @@ from functools import partial
 
 from rich.text import Text
 
-from recall_tui.errors import RecallError
-from recall_tui.maintenance.redaction import ROTATE, Place, Redaction
+from recall_tui.core.errors import RecallError
+from recall_tui.maintenance.redaction.redaction import ROTATE, Place, Redaction
 from recall_tui.session.secrets import Finding
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread

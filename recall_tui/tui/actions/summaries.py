@@ -5,11 +5,11 @@ from functools import partial
 
 from rich.text import Text
 
-from recall_tui.errors import RecallError
-from recall_tui.session import Session
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
+from recall_tui.session.session import Session
 from recall_tui.session.summaries import WritingCost
-from recall_tui.settings import Writer, remember
-from recall_tui.terminal import printable
+from recall_tui.store.settings import Writer, remember
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController

@@ -11,12 +11,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import folder_name
 from recall_tui.search.periods import EXAMPLES, Period, parse_period
 from recall_tui.search.results import Hit, SearchResult
 from recall_tui.session.archive import Among, Archive
-from recall_tui.settings import Settings
-from recall_tui.terminal import folder_name
+from recall_tui.store.settings import Settings
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field

@@ -12,18 +12,18 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import TextArea
 
+from recall_tui.core.errors import Cancelled, RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
-from recall_tui.errors import Cancelled, RecallError
-from recall_tui.session import Session
-from recall_tui.settings import Writer
-from recall_tui.summary.summariser import Watch, WritingProgress
-from recall_tui.terminal import printable
-from recall_tui.timeline import selections
-from recall_tui.timeline.selections import Order
+from recall_tui.pruning.summary.summariser import Watch, WritingProgress
+from recall_tui.session.session import Session
+from recall_tui.store.settings import Writer
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS
 from recall_tui.tui.text import MUTED, count, dotted, payback, reasoning_lost, saving, wrapped
+from recall_tui.tui.timeline import selections
+from recall_tui.tui.timeline.selections import Order
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 

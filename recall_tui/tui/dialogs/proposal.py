@@ -10,19 +10,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.errors import RecallError
-from recall_tui.plan.pins import pin_names
-from recall_tui.policy import fills
-from recall_tui.policy.costs import Payback
-from recall_tui.policy.preview import Preview
-from recall_tui.policy.proposals import Proposal, ProposedChange
-from recall_tui.session import Session
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
+from recall_tui.pruning.plan.pins import pin_names
+from recall_tui.pruning.policy import fills
+from recall_tui.pruning.policy.costs import Payback
+from recall_tui.pruning.policy.preview import Preview
+from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
+from recall_tui.pruning.summary.summariser import Summary, Watch, WritingProgress
+from recall_tui.session.session import Session
 from recall_tui.session.summaries import WritingCost
-from recall_tui.settings import Writer
-from recall_tui.summary.summariser import Summary, Watch, WritingProgress
-from recall_tui.terminal import printable
-from recall_tui.timeline import watcher
-from recall_tui.timeline.checklist import Checklist
+from recall_tui.store.settings import Writer
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs import proposal_text as text
 from recall_tui.tui.dialogs import questions
@@ -31,6 +29,8 @@ from recall_tui.tui.dialogs.editor import SummaryEditor
 from recall_tui.tui.dialogs.reports import ProgressDialog
 from recall_tui.tui.text import MUTED, count, dotted, label, saving
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline import watcher
+from recall_tui.tui.timeline.checklist import Checklist
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 from recall_tui.tui.widgets.row_list import RowList

@@ -7,13 +7,12 @@ from rich.style import Style
 from rich.text import Text
 
 from recall_tui.core.protection import RECENT_MESSAGES
+from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
-from recall_tui.policy.costs import Payback
-from recall_tui.policy.fills import share_of_window
-from recall_tui.policy.preview import Preview
-from recall_tui.policy.proposals import ProposedChange
-from recall_tui.reports import Tokens
-from recall_tui.timeline.checklist import Checklist
+from recall_tui.pruning.policy.costs import Payback
+from recall_tui.pruning.policy.fills import share_of_window
+from recall_tui.pruning.policy.preview import Preview
+from recall_tui.pruning.policy.proposals import ProposedChange
 from recall_tui.tui.row_titles import shortened
 from recall_tui.tui.text import (
     KEY,
@@ -26,6 +25,7 @@ from recall_tui.tui.text import (
     payback,
     wrapped,
 )
+from recall_tui.tui.timeline.checklist import Checklist
 from recall_tui.tui.widgets.gauge import fullness
 
 _NAME_COLUMNS = 10

@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Input
 
-from recall_tui.errors import RecallError
-from recall_tui.terminal import printable
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.text import MUTED

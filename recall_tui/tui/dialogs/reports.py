@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.errors import RecallError
+from recall_tui.core.errors import RecallError
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
 from recall_tui.tui.text import MUTED, meter

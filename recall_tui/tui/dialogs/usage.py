@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.tokens import short
-from recall_tui.settings import Settings
+from recall_tui.store.settings import Settings
 from recall_tui.tui.dialogs.base import key
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED, count, dotted, wrapped

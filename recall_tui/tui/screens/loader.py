@@ -8,13 +8,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from recall_tui.errors import RecallError
-from recall_tui.reports import Row
-from recall_tui.session import Session, loader
-from recall_tui.settings import Settings
-from recall_tui.timeline.outline import Arrangement
+from recall_tui.core.errors import RecallError
+from recall_tui.core.reports import Row
+from recall_tui.session import loader
+from recall_tui.session.session import Session
+from recall_tui.store.settings import Settings
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.text import MUTED, dotted, meter, spread
+from recall_tui.tui.timeline.outline import Arrangement
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line

@@ -11,11 +11,11 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from recall_tui import hosts
-from recall_tui.discovery import listings
-from recall_tui.discovery.listings import Listing
-from recall_tui.samples import scratch_copy
 from recall_tui.search.results import Hit
-from recall_tui.settings import Settings
+from recall_tui.store.samples import scratch_copy
+from recall_tui.store.settings import Settings
+from recall_tui.transcript.discovery import listings
+from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.dialogs.archive import ArchiveDialog
 from recall_tui.tui.dialogs.base import LIST_KEYS

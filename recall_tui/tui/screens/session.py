@@ -13,9 +13,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from recall_tui.core.tokens import short
-from recall_tui.session import Session
-from recall_tui.timeline.lines import Fold
-from recall_tui.timeline.turns import Turn
+from recall_tui.session.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
@@ -24,6 +22,8 @@ from recall_tui.tui.dialogs.base import Dialog
 from recall_tui.tui.dialogs.palette import Palette
 from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
+from recall_tui.tui.timeline.lines import Fold
+from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.context_strip import context_strip

@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from recall_tui.timeline.context_map import ContextMap
-from recall_tui.timeline.lines import Line
 from recall_tui.tui.text import MUTED
+from recall_tui.tui.timeline.context_map import ContextMap
+from recall_tui.tui.timeline.lines import Line
 from recall_tui.tui.widgets.gauge import colour_of
 
 _ENDS = ("oldest ", " newest")

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
-from recall_tui.reports import Row
+from recall_tui.core.reports import Row
 from recall_tui.session.rows import Rows
-from recall_tui.timeline.lines import Caption, Line, SystemAndTools, is_heavy, key_of
-from recall_tui.timeline.outline import Outline
-from recall_tui.timeline.turns import Pause, Turn
 from recall_tui.tui import sections, turn_sections
 from recall_tui.tui.text import MUTED, dotted, label
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline.lines import Caption, Line, SystemAndTools, is_heavy, key_of
+from recall_tui.tui.timeline.outline import Outline
+from recall_tui.tui.timeline.turns import Pause, Turn
 from recall_tui.tui.widgets.rows import size, who
 from recall_tui.tui.widgets.viewer import Viewer
 from recall_tui.usage.overhead import Overhead

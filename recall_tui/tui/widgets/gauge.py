@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
+from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
-from recall_tui.reports import Tokens
-from recall_tui.timeline.watcher import Activity, Pace
 from recall_tui.tui.text import MUTED, count, dotted, spread
+from recall_tui.tui.timeline.watcher import Activity, Pace
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.usage.totals import Totals
 

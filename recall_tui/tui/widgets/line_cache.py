@@ -7,13 +7,13 @@ from typing import TypeVar
 from textual.cache import LRUCache
 from textual.dom import DOMNode
 
-from recall_tui.errors import RecallError
-from recall_tui.reports import Row
-from recall_tui.timeline.lines import Line, is_heavy, key_of
-from recall_tui.timeline.outcomes import TurnOutcome, outcome_of
-from recall_tui.timeline.outline import Outline
-from recall_tui.timeline.turns import Turn
+from recall_tui.core.errors import RecallError
+from recall_tui.core.reports import Row
 from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.timeline.lines import Line, is_heavy, key_of
+from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of
+from recall_tui.tui.timeline.outline import Outline
+from recall_tui.tui.timeline.turns import Turn
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 from rich.text import Text
 
+from recall_tui.core.reports import Tokens
+from recall_tui.core.terminal import folder_name
 from recall_tui.core.tokens import short
-from recall_tui.discovery import listings
-from recall_tui.discovery.listings import Listing
-from recall_tui.overview.values import Excerpt, Overview, Unreadable
-from recall_tui.reports import Tokens
-from recall_tui.terminal import folder_name
+from recall_tui.session.overview.values import Excerpt, Overview, Unreadable
+from recall_tui.transcript.discovery import listings
+from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.tui.text import MUTED, count, dotted, fit, meter, spread, wrapped
 from recall_tui.tui.text_layout import Section, lay_out, lines
 from recall_tui.tui.widgets.gauge import fullness, fullness_colour

@@ -5,8 +5,8 @@ from dataclasses import replace
 from rich.text import Text
 
 from recall_tui.core import pointers
+from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
-from recall_tui.reports import Row
 from recall_tui.tui.row_titles import draw_title, is_thought
 from recall_tui.tui.text import MUTED, bar, fit
 

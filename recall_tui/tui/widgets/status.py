@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from rich.text import Text
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.errors import RecallError
-from recall_tui.session import Session
-from recall_tui.timeline import insights, selections
-from recall_tui.timeline.lines import Line, NotSent, SystemAndTools, message_of
-from recall_tui.timeline.selections import Verb
+from recall_tui.session.session import Session
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import KEY, MUTED, dotted, payback, reasoning_lost, saving, wrapped
+from recall_tui.tui.timeline import insights, selections
+from recall_tui.tui.timeline.lines import Line, NotSent, SystemAndTools, message_of
+from recall_tui.tui.timeline.selections import Verb
 from recall_tui.tui.widgets.canvas import Canvas
 
 KeyOf = Callable[[str], str]  # an action's key, by its id

@@ -7,10 +7,11 @@ from rich.text import Text
 from textual import events
 
 from recall_tui.core.history import Message, Part
+from recall_tui.core.reports import Row
 from recall_tui.core.view import Block
-from recall_tui.reports import Row
 from recall_tui.session.rows import parts_of
-from recall_tui.timeline.lines import (
+from recall_tui.tui.text import MUTED, fit
+from recall_tui.tui.timeline.lines import (
     Caption,
     Line,
     SystemAndTools,
@@ -18,10 +19,9 @@ from recall_tui.timeline.lines import (
     key_of,
     takes_cursor,
 )
-from recall_tui.timeline.outcomes import uncached_after
-from recall_tui.timeline.outline import Outline
-from recall_tui.timeline.turns import Pause, Turn
-from recall_tui.tui.text import MUTED, fit
+from recall_tui.tui.timeline.outcomes import uncached_after
+from recall_tui.tui.timeline.outline import Outline
+from recall_tui.tui.timeline.turns import Pause, Turn
 from recall_tui.tui.turn_text import outcome_line, pause_line
 from recall_tui.tui.widgets.line_cache import LineCache
 from recall_tui.tui.widgets.row_list import RowList

@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from recall_tui.reports import Row
-from recall_tui.timeline.turns import Turn
+from recall_tui.core.reports import Row
 from recall_tui.tui.text import MUTED, bar, count, fit, spread
+from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.widgets.rows import measure_width, size
 from recall_tui.usage.overhead import Overhead

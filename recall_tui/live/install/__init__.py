@@ -1,0 +1,1 @@
+"""`install`: our tools and hooks in a host's own settings."""

@@ -1,0 +1,57 @@
+"""What an installed hook answers. Whatever goes wrong, the host is told nothing and carries on."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from recall_tui.core.errors import RecallError
+from recall_tui.hosts.hook_io import HookInput, read_input
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+from recall_tui.store import atomic
+from recall_tui.store.home import Home
+
+HookEvent = Literal["recap", "words", "standing", "compact"]
+
+
+def answer(host: str, event: HookEvent, given: str) -> str:
+    """A failure is kept for `install --check`, until a later call succeeds."""
+    try:
+        text = _answer(event, read_input(given))
+    except Exception as error:
+        with suppress(OSError, RecallError):
+            file = _failure_file(host)
+            Home.locate().prepare(file.parent)
+            cause = str(error) if isinstance(error, RecallError) else repr(error)
+            atomic.write_file(file, [cause.encode(errors="replace")])
+        return ""
+    if text:
+        with suppress(OSError):
+            _failure_file(host).unlink(missing_ok=True)
+    return text
+
+
+def last_failure(host: str) -> str:
+    file = _failure_file(host)
+    return file.read_text(errors="replace") if file.is_file() else ""
+
+
+def opened(given: HookInput) -> Session:
+    if not (address := given.path or given.session_id):
+        raise RecallError("the host named no session")
+    return open_session(address)
+
+
+def _answer(event: HookEvent, given: HookInput) -> str:
+    if given.is_subagent or not (given.path or given.session_id):
+        return ""
+    with opened(given) as session:
+        if event == "compact":
+            return session.compaction.supply(given.first_kept, given.compacted)
+        if session.live.presence():  # the proxy adds the same text to the request
+            return ""
+        return session.compaction.recap() if event == "recap" else session.compaction.recap([event])
+
+
+def _failure_file(host: str) -> Path:
+    return Home.locate().cache / "hooks" / f"{host}.failure"

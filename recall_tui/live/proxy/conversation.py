@@ -1,0 +1,300 @@
+"""One steered session: before each request, the policy and the notes; then the view."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from recall_tui.core.errors import RecallError
+from recall_tui.core.history import Message
+from recall_tui.core.reasoning import START
+from recall_tui.core.wording import first_few
+from recall_tui.hosts.calls.tools import refers_back
+from recall_tui.hosts.providers.base import UNSETTLED_MESSAGES, Piece, Wire
+from recall_tui.live.failures import explain
+from recall_tui.live.proxy.batches import Batches
+from recall_tui.live.proxy.fallback import Fallback
+from recall_tui.live.proxy.matcher import FingerprintCache, Match, match
+from recall_tui.live.proxy.notes import Notes
+from recall_tui.live.proxy.renderer import RequestRenderer
+from recall_tui.session.session import Session
+
+_FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
+
+
+@dataclass(slots=True)
+class _Request:
+    wire: Wire
+    messages: list[Any]
+    # Matching is most of the work, so it is done on first use, and again if the session changes.
+    matched: tuple[list[Piece], Match] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _RenderedPrefix:
+    """The start of an earlier request, with every edit in it. Most requests only add to it."""
+
+    original: list[Any]
+    shown: list[Any] | None  # None if nothing was edited
+    basis: object  # all else that the edits depend on
+
+    def starts(self, messages: list[Any]) -> bool:
+        return messages[: len(self.original)] == self.original
+
+    def applied_to(self, messages: list[Any]) -> list[Any]:
+        return messages if self.shown is None else self.shown + messages[len(self.original) :]
+
+
+class Conversation:
+    """Its requests are rendered one at a time."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._lock = threading.Lock()
+        self._fingerprints = FingerprintCache(session.bodies)
+        self._prefix: _RenderedPrefix | None = None
+        self._fallback = Fallback()
+        self._notes = Notes(session)
+        self._batches = Batches(session)
+        # The notice last announced, and whether it was a failure. None while we do not steer.
+        self._notice: tuple[str, bool] | None = None
+        self._openings: set[int] = set()  # a hash of how each unmatched request began
+        self._last_sent: object = None  # what the plan was last told has gone out
+        self._may_be_fork = True
+        self._adds_tools = False
+
+    @cached_property
+    def base_file(self) -> Path | None:
+        return self.session.lineage.base_file()
+
+    @property
+    def is_behind(self) -> bool:
+        """Its file has no message yet, as when a fork has still to be copied."""
+        if self._may_be_fork:
+            with self._lock:
+                self._catch_up()
+        return self._may_be_fork and not self.session.history.messages
+
+    def render(
+        self, wire: Wire, messages: list[Any], is_turn: bool, adds_tools: bool = False
+    ) -> list[Any] | None:
+        """The messages as the view shows them; the same list if that changes nothing, and None
+        if they are another conversation's."""
+        request = _Request(wire, messages)
+        with self._lock:
+            if _ends_in_reference(wire, messages):  # that read may be hidden, and has to return
+                time.sleep(_FILE_LAG_SECONDS)
+            self._catch_up()
+            prefix = self._prefix if self._prefix and self._prefix.starts(messages) else None
+            if not prefix and not self._matched(request)[1].is_this_session:
+                return None
+            policy_notice = self._steer(request) if is_turn else ""
+            self._notes.consider_recap()
+            notes = self._notes.visible()
+            if prefix and prefix.basis == self._basis(wire, notes):
+                shown, shortfall = prefix.applied_to(messages), ""
+            else:
+                shown, shortfall = self._render_whole(request, notes)
+            if shortfall and (shortfall, False) != self._notice:
+                self._wait_for_file(request)  # the host may have rewound, and not yet said so
+                notes = self._notes.visible()
+                shown, shortfall = self._render_whole(request, notes)
+            shown, refused = self._fallback.checked(wire, messages, shown)
+            if refused:
+                self._prefix = None
+                self.set_notice(refused, failed=True)
+            elif is_turn:
+                self.set_notice(policy_notice or shortfall)
+                self._adds_tools |= adds_tools  # a request for a title, with none, may come later
+                own = {*notes, START} if self._adds_tools else set(notes)
+                self._note_sent(request, own, complete=not shortfall)
+            return shown
+
+    def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
+        """A later session's messages, of which our file holds the first, up to `offset`."""
+        with self._lock:
+            session = self.session
+            session.refresh()
+            view, written = session.lineage.view_as_base(offset), session.written_view
+            notes = self._notes.visible()
+            if not (notes or any(v.hidden or v.blocks or v.quotes for v in (view, written))):
+                return messages
+            pieces = wire.pieces(messages)
+            found = self._match(wire, pieces)
+            notes = {k: v for k, v in notes.items() if view.history.by_key[k] in found.pieces}
+            edits = RequestRenderer(pieces, found, view, written, self._fingerprints, notes).edits
+            shown = wire.edited(messages, pieces, edits) if edits else messages
+            shown, refused = Fallback().checked(wire, messages, shown)
+            self.set_notice(refused, failed=bool(refused))
+            return shown
+
+    def set_notice(self, text: str = "", failed: bool = False) -> None:
+        if (text, failed) != self._notice:
+            self.session.live.announce(text, failed)
+            self._notice = text, failed
+        if failed:
+            self._last_sent = None
+            self.session.note_sent((), known=False)
+
+    def close(self) -> None:
+        self._batches.cancel()
+        self.release()
+
+    def release(self, unless_busy: bool = False) -> None:
+        """The host has left the session. Its next request takes it up again."""
+        with self._lock:
+            if self._notice is None or (unless_busy and self._awaits_reply()):
+                return
+            self._notice = self._last_sent = self._prefix = None
+            if self.session.live.is_ours():  # otherwise another proxy has taken the session over
+                with suppress(RecallError):
+                    self.session.note_unsteered()
+                self.session.live.withdraw()
+
+    def announce(self) -> None:
+        """Show the session as steered, even before a request has been matched to it."""
+        with self._lock:
+            self._catch_up()
+            if self._notice is None:
+                self.set_notice()
+
+    def _awaits_reply(self) -> bool:
+        with suppress(RecallError):
+            self.session.refresh()
+        spoken = (m for m in reversed(self.session.history.context) if m.role != "note")
+        last = next(spoken, None)
+        return last is not None and (last.role != "assistant" or last.awaits_result)
+
+    def _catch_up(self) -> None:
+        """Take in what the host has done, forks and rewinds included."""
+        session = self.session
+        session.refresh()
+        # A fork's file may be there a moment before its messages are.
+        history = session.history
+        replied = (message.role == "assistant" for message in history.messages)
+        if self._may_be_fork and (history.about.base or any(replied)):
+            self._may_be_fork = False
+            if session.lineage.inherit_plan():
+                self._notes = Notes(session)
+        session.lineage.keep_cut_blocks()
+
+    def _wait_for_file(self, request: _Request) -> None:
+        time.sleep(_FILE_LAG_SECONDS)
+        self._catch_up()
+        request.matched = None
+
+    def _steer(self, request: _Request) -> str:
+        """Let the policy prune and nudge, as the mode allows. Gives its notice, if it has one."""
+        session, mode = self.session, self.session.live.mode()
+        if mode == "manual":
+            return ""
+        revision = session.revision
+        try:
+            notice = self._batches.advance(only_if_full=mode == "agent")
+        except Exception as error:  # the plan so far has to go out, or the request may not fit
+            notice = f"the policy could not run: {explain(error)}"
+        if session.revision != revision:
+            request.matched = None
+        if mode == "agent" and session.settings.tools.settings.nudge_enabled:
+            self._notes.consider_nudge(lambda: self._result_to_nudge_after(request))
+        return notice
+
+    def _result_to_nudge_after(self, request: _Request) -> Message | None:
+        pieces, found = self._matched(request)
+        if _ends_in_result(pieces) and not _newest_result(pieces, found):
+            self._wait_for_file(request)  # a host may save a result after it has sent it
+        return _newest_result(*self._matched(request))
+
+    def _basis(self, wire: Wire, notes: dict[str, str]) -> object:
+        return wire, self.session.view, self.session.written_view, notes
+
+    def _render_whole(self, request: _Request, notes: dict[str, str]) -> tuple[list[Any], str]:
+        """The messages, and a notice of what the plan hides that could not be found in them."""
+        wire, messages = request.wire, request.messages
+        pieces, found = self._matched(request)
+        view, written = self.session.view, self.session.written_view
+        basis = self._basis(wire, notes)
+        rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
+        edits, self._prefix = rendering.edits, None
+        shown = wire.edited(messages, pieces, edits) if edits else messages
+        last_edit = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
+        settled = len(messages) - UNSETTLED_MESSAGES
+        ends_alike = shown[-UNSETTLED_MESSAGES:] == messages[settled:]
+        edits_settled = last_edit < len(pieces) and pieces[last_edit].message + 1 < settled
+        if rendering.complete and edits_settled and ends_alike:
+            start = shown[:-UNSETTLED_MESSAGES] if edits else None
+            self._prefix = _RenderedPrefix(messages[:settled], start, basis)
+        if not rendering.left_out:
+            return shown, ""
+        missing = first_few(rendering.left_out)
+        return shown, f"{missing} could not be found in the host's request; `write` applies all"
+
+    def _matched(self, request: _Request) -> tuple[list[Piece], Match]:
+        if request.matched is None:
+            pieces = request.wire.pieces(request.messages)
+            found = self._match(request.wire, pieces)
+            if not found.opens_alike and self._notice and self._opens_anew(pieces):
+                time.sleep(_FILE_LAG_SECONDS)  # the host may have compacted, and not yet said so
+                if self.session.refresh():
+                    found = self._match(request.wire, pieces)
+            request.matched = pieces, found
+        return request.matched
+
+    def _match(self, wire: Wire, pieces: list[Piece]) -> Match:
+        if self._fingerprints.bodies is not self.session.bodies:
+            self._fingerprints = FingerprintCache(self.session.bodies)
+        return match(wire, pieces, self.session.written_view, self._fingerprints)
+
+    def _opens_anew(self, pieces: list[Piece]) -> bool:
+        """True only the first time that a request begins like this."""
+        before_reply = takewhile(lambda piece: piece.side != "assistant", pieces)
+        opening = hash(tuple(piece.text for piece in before_reply))
+        is_new = opening not in self._openings
+        self._openings.add(opening)
+        return is_new
+
+    def _note_sent(self, request: _Request, own: set[str], complete: bool) -> None:
+        """Tell the plan what later replies are bound to. A write needs that for their reasoning."""
+        session = self.session
+        if (session.view, session.written_view, own, complete) == self._last_sent:
+            return
+        pieces, found = self._matched(request)
+        caught_up = _has_last_reply(pieces, found)
+        if not caught_up and session.history.has_signed:
+            time.sleep(_FILE_LAG_SECONDS)
+            session.refresh()
+            caught_up = _has_last_reply(pieces, self._match(request.wire, pieces))
+        known = caught_up or not session.history.has_signed
+        session.note_sent(own, complete and known)
+        self._last_sent = (session.view, session.written_view, own, complete) if known else None
+
+
+def _ends_in_result(pieces: list[Piece]) -> bool:
+    said = next((piece for piece in reversed(pieces) if piece.side != "host"), None)
+    return said is not None and said.kind == "output"
+
+
+def _ends_in_reference(wire: Wire, messages: list[Any]) -> bool:
+    """Whether a new result only says that an earlier read still holds."""
+    latest = reversed(wire.pieces(messages[-UNSETTLED_MESSAGES:]))
+    results = takewhile(lambda piece: piece.side != "assistant", latest)
+    return any(piece.kind == "output" and refers_back(piece.text) for piece in results)
+
+
+def _newest_result(pieces: list[Piece], found: Match) -> Message | None:
+    """The last result of the last reply, unless a prompt or a request to compact follows it."""
+    if not _ends_in_result(pieces):
+        return None
+    replied = max((at for at, piece in enumerate(pieces) if piece.side == "assistant"), default=0)
+    results = [part for part, at in found.parts.items() if part.kind == "output" and at > replied]
+    return max((part.message for part in results), key=lambda m: m.number, default=None)
+
+
+def _has_last_reply(pieces: list[Piece], found: Match) -> bool:
+    """Whether the host's file has caught up with its request."""
+    replies = [at for at, piece in enumerate(pieces) if piece.side == "assistant"]
+    return not replies or any(replies[-1] in places for places in found.pieces.values())

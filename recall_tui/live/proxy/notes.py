@@ -1,0 +1,83 @@
+"""What only the model sees: a nudge to compress, and a recap after the host has compacted."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from recall_tui.core.history import Message
+from recall_tui.core.tokens import short
+from recall_tui.pruning.policy.batches import FinishedRange
+from recall_tui.session.session import Session
+
+_RANGES_NAMED = 3
+_OPENING = "<recall-note>\nFrom recall-tui, which manages your context. The user does not see this."
+
+
+class Notes:
+    """A note stays where it was put, after a resume too. Taking one away would cost the cache and
+    the reasoning that follow it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._texts = session.live.notes()  # by the key of the message that each follows
+        self._plan_seen: object = None
+        noted = filter(None, map(session.history.by_key.get, self._texts))
+        # The number of the newest message at the last nudge or change of plan.
+        self._since = max((message.number for message in noted), default=0)
+
+    def visible(self) -> dict[str, str]:
+        view = self._session.view
+        messages = filter(None, map(view.history.by_key.get, self._texts))
+        sent = (m for m in messages if m.place == "context" and not view.compressed(m))
+        return {message.key: self._texts[message.key] for message in sent}
+
+    def consider_nudge(self, newest: Callable[[], Message | None]) -> None:
+        """`newest` gives the last result in the request, if a nudge may follow it."""
+        session = self._session
+        history, steps = session.history, session.steps
+        if (plan := (len(steps), steps[-1:])) != self._plan_seen:
+            self._since = len(history.messages) if self._plan_seen else self._since
+            self._plan_seen = plan
+        if not self._nudge_is_due(history.messages[self._since :]):
+            return
+        if (ranges := session.policy.worth_compressing()) and (result := newest()):
+            self._add(result, _nudge(ranges))
+            self._since = len(history.messages)
+
+    def consider_recap(self) -> None:
+        """Only before the first reply to a compaction, while adding it changes nothing sent."""
+        history = self._session.history
+        summary = history.summary
+        if summary is None or summary.key in self._texts:
+            return
+        answered = any(
+            m.role == "assistant" for m in islice(history.messages, summary.number, None)
+        )
+        gone = any(message.place == "compacted" for message in history.messages)
+        if gone and not answered and not self._session.compaction.has_recap():  # a hook's
+            self._add(summary, self._session.compaction.recap())
+
+    def _add(self, after: Message, text: str) -> None:
+        if after.key not in self._texts:
+            self._texts[after.key] = text
+            self._session.live.save_notes(self._texts)
+
+    def _nudge_is_due(self, since: list[Message]) -> bool:
+        session = self._session
+        sent = [message for message in since if message.place == "context"]
+        results = sum(part.kind == "output" for message in sent for part in message.parts)
+        if results >= session.settings.tools.settings.nudge_frequency:
+            return True
+        return session.scale(session.view.tally_of(sent)) >= session.policy.growth_step()
+
+
+def _nudge(ranges: list[FinishedRange]) -> str:
+    named = (f"- {r.target} ({short(r.tokens)} tokens): {r.title}" for r in ranges[:_RANGES_NAMED])
+    return "\n".join(
+        [
+            _OPENING,
+            "This work looks finished. If you no longer need its detail, call `compress` on it:",
+            *named,
+            "It can be brought back. If you still need it, carry on and do not answer this note.",
+            "</recall-note>",
+        ]
+    )

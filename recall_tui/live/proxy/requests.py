@@ -1,0 +1,233 @@
+"""A request goes in as the host made it, and comes out showing its session's view.
+
+The session is the host's own file, so the TUI, the commands and the agent's tools share its plan.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from recall_tui import hosts
+from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
+from recall_tui.core.json_values import text_of
+from recall_tui.hosts.providers.anthropic import AnthropicWire
+from recall_tui.hosts.providers.anthropic_cache import with_breakpoint
+from recall_tui.hosts.providers.base import Piece, Wire
+from recall_tui.hosts.providers.chat import ChatWire
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.providers.responses import ResponsesWire
+from recall_tui.live import session_lookup
+from recall_tui.live.failures import explain, log
+from recall_tui.live.proxy.ancestors import with_ancestors_plans
+from recall_tui.live.proxy.conversation import Conversation
+from recall_tui.live.proxy.matcher import UNIQUE_ID_LENGTH
+from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools
+from recall_tui.session.session import Session
+from recall_tui.store.live_state import LiveState
+from recall_tui.store.settings import Settings
+
+TOO_SLOW = "rendering it took too long"
+
+_WIRES = {
+    "/messages": AnthropicWire(),
+    "/chat/completions": ChatWire(),
+    "/responses": ResponsesWire(),
+}
+# These carry the conversation too. They show the plan, but never set the policy off.
+_SIDE_ROUTES = ("/count_tokens", "/input_tokens", "/compact")
+_MOST_OPEN = 64
+_CALLS_LOOKED_FOR = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    route: str  # the URL's path
+    body: bytes = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # names in lower case
+    file: Path | None = None  # the session, if the host itself has named it
+    # Set once the proxy has stopped waiting for its rendering.
+    abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
+
+    @property
+    def is_turn(self) -> bool:
+        return not self.route.endswith(_SIDE_ROUTES)
+
+
+def wire_of(route: str) -> Wire | None:
+    for ending in _SIDE_ROUTES:
+        route = route.removesuffix(ending)
+    return next((wire for ending, wire in _WIRES.items() if route.endswith(ending)), None)
+
+
+class Conversations:
+    """Every session that one proxy has seen. Any thread may call any method."""
+
+    def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
+        self._settings = settings
+        self._fixed = Conversation(fixed) if fixed else None
+        self._open: dict[Path, Conversation] = {}  # least recently used first
+        self._paths: dict[tuple[str, str], Path] = {}  # by host and session id
+        self._lock = threading.Lock()
+        self._thinking = ThinkingFilter()
+        self.on_announced: Callable[[Conversation], None] = lambda _: None
+        if self._fixed and settings.enabled:
+            self._fixed.announce()
+
+    def render(self, request: Request) -> bytes:
+        """The body to send. Whatever goes wrong here, it is the original, less invalid thinking."""
+        wire = wire_of(request.route)
+        if wire is None or not self._settings.enabled:
+            return request.body
+        conversation = None
+        try:
+            conversation = self.named(request)
+            body, encode = _decoded(request.body)
+            messages = body.get(wire.field) if isinstance(body, dict) else None
+            if not isinstance(messages, list):
+                return request.body
+            wire = wire.for_model(text_of(body.get("model")))
+            if not conversation or conversation.is_behind:  # a fork's file may lag
+                conversation = self._by_calls(wire.pieces(messages)) or conversation
+            shown = self._steered(conversation, request, wire, body) if conversation else None
+            log.debug(
+                "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
+            )
+            if request.abandoned.is_set():
+                self.report(request, TOO_SLOW, conversation)  # the rendering counted itself as sent
+                return request.body
+            return self._finished(request, body, shown or messages, encode)
+        except Exception as error:
+            self.report(request, explain(error), conversation)
+            return self.unsteered(request)
+
+    def unsteered(self, request: Request) -> bytes:
+        """The host's own request, less the thinking that is bound to one that we changed."""
+        try:
+            body, encode = _decoded(request.body)
+            return self._finished(request, body, body["messages"], encode)
+        except Exception:  # the cause has been reported, and the request has to go out
+            return request.body
+
+    def _steered(
+        self, conversation: Conversation, request: Request, wire: Wire, body: Json
+    ) -> list[Any] | None:
+        """The messages with every plan that applies. None if they are not this session's."""
+        session, messages = conversation.session, body[wire.field]
+        shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+        if shown is not None and request.is_turn:
+            session.usage.note_request(body)
+        if conversation.base_file:
+            shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
+        if shown and isinstance(wire, AnthropicWire) and (block := session.policy.breakpoint()):
+            shown = with_breakpoint(body, shown, block)
+        return shown
+
+    def _finished(
+        self, request: Request, body: Json, shown: list[Any], encode: Callable[[Any], bytes]
+    ) -> bytes:
+        wire = wire_of(request.route)
+        if isinstance(wire, AnthropicWire):
+            shown = self._thinking.filtered(body, shown, request.is_turn)
+        if wire is None or shown is body[wire.field]:
+            return request.body
+        return encode({**body, wire.field: shown})
+
+    def report(self, request: Request, cause: str, known: Conversation | None = None) -> None:
+        """Say that the request went out as it came, even if its session could not be opened."""
+        text = f"a request went out unchanged: {cause}"
+        log.warning("%s", text)
+        name = session_lookup.named_in(request.headers)
+        path = request.file or (self._paths.get(name) if name else None)
+        with suppress(RecallError):
+            if conversation := known or (self._open.get(path) if path else self._fixed):
+                conversation.set_notice(text, failed=True)
+            elif path:
+                LiveState(path).announce(text, failed=True)
+
+    def report_refusal(self, request: Request, error: ProviderError) -> None:
+        """Record that the provider has refused what we made of this request."""
+        if not error.is_refusal:
+            return
+        log.warning("the provider refused a changed request")  # its message may quote the request
+        with suppress(RecallError, OSError, ValueError):
+            conversation = self.named(request)
+            if not conversation and request.body and (wire := wire_of(request.route)):
+                conversation = self._by_calls(wire.pieces(_decoded(request.body)[0][wire.field]))
+            if conversation:
+                conversation.session.live.record_refusal(error.message)
+
+    def announce(self, request: Request) -> bool:
+        """Show the request's session as steered. False while the host has yet to make its file."""
+        with suppress(RecallError, OSError):
+            if self._settings.enabled and (conversation := self.named(request)):
+                conversation.announce()
+                self.on_announced(conversation)
+                return True
+        return not (request.file or session_lookup.named_in(request.headers))
+
+    def every(self) -> list[Conversation]:
+        with self._lock:
+            return list(filter(None, (self._fixed, *self._open.values())))
+
+    def close(self) -> None:
+        for conversation in self.every():
+            self._close(conversation)
+        self._thinking.close()
+
+    def named(self, request: Request) -> Conversation | None:
+        """The one that the request names by its file or in a header, or else the fixed one."""
+        name, fixed = session_lookup.named_in(request.headers), self._fixed
+        if request.file:
+            return self._opened(request.file) if request.file.exists() else None
+        if name is None or (fixed and name[1] == fixed.session.history.about.session_id):
+            return fixed
+        look = name not in self._paths or hosts.launcher(name[0]).moves_sessions
+        if look and (path := session_lookup.by_id(*name)):
+            self._paths[name] = path
+        return self._opened(self._paths[name]) if name in self._paths else fixed
+
+    def _by_calls(self, pieces: list[Piece]) -> Conversation | None:
+        ids = [
+            p.call_id for p in pieces if p.kind == "input" and len(p.call_id) >= UNIQUE_ID_LENGTH
+        ]
+        path = session_lookup.by_calls(ids[-_CALLS_LOOKED_FOR:]) if ids else None
+        return self._opened(path) if path else None
+
+    def _opened(self, path: Path) -> Conversation:
+        with self._lock:
+            if known := self._open.pop(path, None):
+                return self._open.setdefault(path, known)
+        new = Conversation(session_lookup.opened(path, self._settings))  # slow, so with no lock
+        with self._lock:
+            conversation = self._open.setdefault(path, new)
+            unused = [new] if new is not conversation else []
+            if len(self._open) > _MOST_OPEN:
+                unused.append(self._open.pop(next(iter(self._open))))
+        for other in unused:
+            self._close(other)
+        return conversation
+
+    def _close(self, conversation: Conversation) -> None:
+        conversation.close()
+        if conversation is not self._fixed:  # the caller closes that one's session
+            conversation.session.close()
+
+
+def _outcome(shown: list[Any] | None, messages: list[Any]) -> str:
+    return "no session's" if shown is None else "as it came" if shown is messages else "steered"
+
+
+def _decoded(body: bytes) -> tuple[Any, Callable[[Any], bytes]]:
+    """The value, and what encodes it again. A host that cuts an output short may leave half of an
+    emoji in it, which orjson refuses, and which would end steering for the rest of the session."""
+    try:
+        return orjson.loads(body), orjson.dumps
+    except orjson.JSONDecodeError:
+        return json.loads(body), lambda value: json.dumps(value).encode()

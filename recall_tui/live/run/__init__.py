@@ -1,0 +1,1 @@
+"""`run`: a host started with live steering."""

@@ -1,0 +1,130 @@
+"""`run`: start the host, with a proxy beside it.
+
+In a script we become the host, so that its signals and exit status are its own. For a person we
+stay, as its parent, to make an offer when it ends.
+"""
+
+import os
+import secrets
+import shutil
+import socket
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from recall_tui import hosts
+from recall_tui.core.errors import RecallError
+from recall_tui.hosts.launch import LaunchRequest
+from recall_tui.hosts.writer import undo_note
+from recall_tui.live.run import supervisor, tmux
+from recall_tui.store import atomic, posix, runs
+from recall_tui.store.home import Home
+from recall_tui.store.live_state import ProcessId
+from recall_tui.store.runs import HostRun
+from recall_tui.store.settings import Mode, working_folder
+
+LOOPBACK = "127.0.0.1"
+_RESTART_SECONDS = 0.5
+
+
+def listen(port: int = 0) -> tuple[socket.socket, str]:
+    """A socket and its URL. Requests wait in it until a proxy is ready for them."""
+    with atomic.explained(f"listen on port {port}", "choose another with --port"):
+        listener = socket.create_server((LOOPBACK, port))
+    return listener, f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+
+
+def check_upstream(url: str) -> str:
+    """The URL is never quoted, for it may hold a key."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise RecallError(
+            "the upstream is no http or https URL; give one such as https://api.anthropic.com"
+        )
+    if "@" in parts.netloc:
+        raise RecallError("the upstream's URL holds a password; let the host send it in a header")
+    return url
+
+
+def run(
+    command: Sequence[str], upstream: str | None, mode: Mode, overrides: Mapping[str, object],
+    with_tui: bool = False,
+) -> tuple[int, HostRun]:  # fmt: skip
+    """Returns only to a person: the host's exit status, and what the run has steered."""
+    name, arguments = Path(command[0]).name, list(command[1:])
+    launcher = hosts.launcher(name)
+    if (program := shutil.which(command[0])) is None:
+        raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
+    if with_tui:
+        tmux.check()
+    _tidy_up()
+    id, hook = secrets.token_hex(6), secrets.token_urlsafe(16)
+    listener, url = listen()
+    start = launcher.prepare(
+        LaunchRequest(
+            program, arguments, url, f"{url}/{hook}", upstream,
+            {runs.VARIABLE: id}, runs.settings_file(id),
+        )
+    )  # fmt: skip
+    if start.upstream:
+        check_upstream(start.upstream)
+    elif upstream:
+        raise RecallError(f"{name} sends its requests itself; leave --upstream out")
+    config = supervisor.ProxyConfig(
+        id, url, listener.fileno(), start.upstream, hook, dict(overrides)
+    )
+    record = HostRun(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
+    record.save()
+    if with_tui:
+        tmux.open_tui(id)
+    changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
+    env = {**os.environ, **_proxy_exemption(), **changes, **undo_note(changes)}
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
+        supervisor.start(config)
+        posix.replace_process(program, words, env)
+
+    ended = threading.Event()
+
+    def started(pid: int) -> None:
+        replace(record, process=ProcessId.of(pid)).save()
+        threading.Thread(target=_keep_supervised, args=(config, ended), daemon=True).start()
+
+    with listener, atomic.explained(f"start {program}", "check that it runs by itself"):
+        status = posix.run_in_foreground(program, words, env, started)
+        ended.set()
+    return status, runs.read(id) or record
+
+
+def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> None:
+    """For when the supervisor and the proxy are killed together."""
+    with suppress(OSError):  # the host has ended at once, and the socket is closed
+        while supervisor.start(config).wait() and not ended.wait(_RESTART_SECONDS):
+            pass
+
+
+def _tidy_up() -> None:
+    """Finish the runs that ended with the machine, and so left a dead address behind."""
+    with atomic.explained("prepare the run", "check RECALL_HOME"):
+        Home.locate().prepare(runs.folder())
+        for run in runs.every():
+            if 0 < run.process.started < psutil.boot_time():
+                supervisor.finish(run)
+
+
+def _proxy_exemption() -> dict[str, str]:
+    """Variables that keep requests to our loopback away from a company's web proxy."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        return {}
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    listed = exempt if exempt == "*" else ",".join(filter(None, (exempt, LOOPBACK)))
+    return {"no_proxy": listed, "NO_PROXY": listed}

@@ -1,0 +1,193 @@
+"""What the agent's tools do, and what they tell the model. It is never told the window's size."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content
+from recall_tui.core.errors import RecallError
+from recall_tui.core.history import Part
+from recall_tui.core.reports import Change
+from recall_tui.core.tokens import Tally, estimate, short
+from recall_tui.core.view import Block
+from recall_tui.search.results import Hit, Scope, as_text
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+from recall_tui.transcript.bodies import headed
+
+_LISTED = 10
+_MOST_HANDOVERS = 3
+_OWN_HITS = 4  # room for the hits on searches, which are then left out
+_SEARCHING_TOOLS = ("recall", "search_context")
+_LARGE_OUTPUT = 200  # tokens
+_TITLE_CHARS = 70
+
+
+def discard(session: Session, targets: Sequence[str]) -> str:
+    with session.change("discard", by="agent") as draft:
+        draft.discard(*targets)
+    return _confirmation(session, session.outcome(draft, "discard"))
+
+
+def extract(session: Session, targets: Sequence[str], note: str | None = None) -> str:
+    with session.change("extract", by="agent") as draft:
+        draft.extract(*targets, note=note)
+    return _confirmation(session, session.outcome(draft, "extract"))
+
+
+def compress(session: Session, range: str, summary: str) -> str:
+    if objection := session.summaries.check(range, summary):
+        raise RecallError(f"{objection}; correct the summary and call again")
+    with session.change("compress", by="agent") as draft:
+        draft.compress(range, summary)
+    return _confirmation(session, session.outcome(draft, "compress"))
+
+
+def decompress(session: Session, block: str, deep: bool = False) -> str:
+    """Like `restore`, this changes nothing above, and so costs neither cache nor reasoning."""
+    found = session.resolve(block).block
+    if found is None:
+        raise RecallError(f"{block} is no block; use rcl_restore for it")
+    return _if_it_fits(session, session.show(block) if deep else _one_level(session, found), block)
+
+
+def restore(session: Session, target: str, force: bool = False) -> str:
+    limit = session.settings.tools.settings.restore_max_bytes
+    return _if_it_fits(session, within_limit(session.show(target), target, limit, force), target)
+
+
+def within_limit(text: str, target: str, limit: int, force: bool) -> str:
+    if not force and (size := len(text.encode())) > limit:
+        raise RecallError(
+            f"{target} has {size} bytes, more than restoreMaxBytes ({limit}); "
+            "ask rcl_explore a question about it, or call rcl_restore with force"
+        )
+    return text
+
+
+def explore(session: Session, target: str, question: str) -> str:
+    found = session.index.explore(target, question)
+    return f"{found.warning}:\n{found.answer}" if found.warning else found.answer
+
+
+def recall(
+    session: Session, query: str = "", target: str = "", page: int | None = None,
+    scope: Scope = "session",
+) -> str:  # fmt: skip
+    """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
+    if target and query and page is None and not session.resolve(target).is_range:
+        return session.index.window(target, query)
+    if target:
+        shown = session.index.page(target, int(page or 1))
+        return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
+    if not query.strip():
+        raise RecallError("give a query to search, or a target to read")
+    session.index.warm_up()  # so that later searches go by meaning too
+    found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
+    # This very call holds the query, and earlier answers quote the hits.
+    hits = _without_searches(found.hits)
+    if scope != "all":
+        hits += tuple(hit for hit in _earlier_hits(session, query) if hit not in hits)
+    return as_text(replace(found, hits=hits), session.path)
+
+
+def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
+    return tuple(hit for hit in hits if not hit.tool.endswith(_SEARCHING_TOOLS))[:_LISTED]
+
+
+def _earlier_hits(session: Session, query: str, depth: int = _MOST_HANDOVERS) -> tuple[Hit, ...]:
+    """In the session that this one took over from, and in those before that."""
+    if depth and (source := session.handoff.source()):
+        with suppress(RecallError), open_session(source, count=False) as earlier:  # it may be gone
+            hits = _without_searches(earlier.search(query, limit=_LISTED).hits)
+            return hits + _earlier_hits(earlier, query, depth - 1)
+    return ()
+
+
+def search_context(session: Session, query: str) -> str:
+    return as_text(session.index.search(query, role="block"), session.path)
+
+
+def context_status(session: Session) -> str:
+    tokens, rows = session.tokens(), session.rows
+
+    def line(id: str, size: int, title: str) -> str:
+        return f"- {id} ({short(size)}): {title[:_TITLE_CHARS]}"
+
+    finished = session.policy.worth_compressing()[:_LISTED]
+    outputs = [(part.id, rows.row(part)) for part in _large_outputs(session)]
+    blocks = [rows.row(b) for b in session.view.blocks if b.first.place == "context"]
+    sections = {
+        "Finished work, for compress": [line(r.target, r.tokens, r.title) for r in finished],
+        "Large outputs, for discard or extract": [
+            line(id, row.tokens, f"{row.tool} {row.title}") for id, row in outputs
+        ],
+        "Blocks": [line(row.id, row.tokens, row.title) for row in blocks[-2 * _LISTED :]],
+    }
+    saved = tokens.original - tokens.current
+    lines = [
+        f"The conversation is {short(tokens.current)} tokens, with {short(max(0, saved))} hidden."
+    ]
+    for heading, entries in sections.items():
+        lines += [f"{heading}:", *entries] if entries else []
+    return "\n".join(lines if finished or outputs else [*lines, "Nothing is worth hiding now."])
+
+
+def _large_outputs(session: Session) -> list[Part]:
+    draft = session.draft("agent")
+    view = draft.view
+    large = (
+        part
+        for message in view.history.context
+        for part in message.parts
+        if part.kind == "output"
+        and part not in view.hidden
+        and session.scale(part.tally) >= _LARGE_OUTPUT
+    )
+    free = (part for part in large if draft.refusal(part) is None)
+    return sorted(free, key=lambda part: -session.scale(part.tally))[:_LISTED]
+
+
+def _one_level(session: Session, block: Block) -> str:
+    """What the block took the place of: its children's summaries, and messages as last shown."""
+    view, texts = session.view, []
+    children = {child.first: child for child in block.children}
+    covered = 0
+    for message in view.history.between(block.first.number, block.last.number):
+        if child := children.get(message):
+            texts.append(pointers.block_text(child.op))
+            covered = child.last.number
+        elif message.number > covered and message.place == block.first.place:
+            shown = [
+                Content("text", pointers.hide_text(view.hidden[part], part.kind == "input"))
+                if part in view.hidden
+                else content
+                for part, content in zip(
+                    message.parts, session.bodies.contents(message), strict=True
+                )
+                if part.kind != "thinking"
+            ]
+            texts += [headed(message.id, message.role, shown)] if shown else []
+    return "\n\n".join(texts)
+
+
+def _if_it_fits(session: Session, text: str, target: str) -> str:
+    """What is restored is protected, so the policy could not make room again."""
+    tokens = session.tokens()
+    size = session.scale(Tally(outputs=estimate(text)))
+    if tokens.current + tokens.overhead + size > tokens.window:
+        raise RecallError(
+            f"{target} is too large to bring back; read it with recall or rcl_explore"
+        )
+    return text
+
+
+def _confirmation(session: Session, change: Change) -> str:
+    if not change.targets:
+        return "That is hidden already."
+    lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
+    lines += [f"Skipped: {reason}" for reason in change.skipped[:3]]
+    if session.live.presence() is None:
+        lines.append("It takes effect once the user writes the session and resumes it.")
+    return "\n".join(lines)

@@ -1,0 +1,88 @@
+"""The agent's tools over MCP, on standard input and output."""
+
+import asyncio
+from typing import Any
+
+import jsonschema
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
+from recall_tui.hosts.launch import SERVER
+from recall_tui.live.tools.answers import within_limit
+from recall_tui.live.tools.callers import Callers
+from recall_tui.live.tools.definitions import Tool, offered
+from recall_tui.session.session import Session
+from recall_tui.store.settings import Settings
+from recall_tui.transcript.originals import show_pointer
+
+
+def tool_server(settings: Settings, session: Session | None = None) -> Server[Any]:
+    tools, callers = offered(settings), Callers(settings, session)
+
+    def call(name: str, given: Json, meta: Json) -> str:
+        if (tool := tools.get(name)) is None:
+            raise RecallError(f"there is no tool {name!r}; the tools are {', '.join(tools)}")
+        arguments = _checked(tool, given)
+        other = arguments.pop("session", "")
+        try:
+            caller = (
+                callers.named(other) if other else callers.find(name, given, meta, tool.read_only)
+            )
+            if name == "rcl_restore":
+                caller.resolve(arguments["target"])  # raises if it is not this session's
+        except RecallError:
+            if name != "rcl_restore" or not pointers.hash_in(target := arguments["target"]):
+                raise
+            # A pointer can be read without its session, as when a subagent is handed one.
+            limit = settings.tools.settings.restore_max_bytes
+            return within_limit(show_pointer(target), target, limit, arguments.get("force", False))
+        return tool.action(caller, **arguments)
+
+    async def on_call(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text = await asyncio.to_thread(
+                call, params.name, params.arguments or {}, dict(params.meta or {})
+            )
+        except (RecallError, OSError) as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        return types.CallToolResult(content=[types.TextContent(text=text)])
+
+    async def on_list(_: Any, __: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools.values()])
+
+    return Server(SERVER, on_list_tools=on_list, on_call_tool=on_call)
+
+
+def serve(settings: Settings, session: Session | None = None) -> None:
+    async def main() -> None:
+        server = tool_server(settings, session)
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    asyncio.run(main())
+
+
+def _described(tool: Tool) -> types.Tool:
+    hints = (
+        types.ToolAnnotations(read_only_hint=True)
+        if tool.read_only
+        else types.ToolAnnotations(destructive_hint=False)
+    )
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+    )
+
+
+def _checked(tool: Tool, given: Json) -> Json:
+    """Some models fill every optional argument with null."""
+    arguments = {name: value for name, value in given.items() if value is not None}
+    try:
+        jsonschema.validate(arguments, tool.schema | {"additionalProperties": False})
+    except jsonschema.ValidationError as error:
+        takes = ", ".join(tool.schema["properties"]) or "no arguments"
+        raise RecallError(f"{error.message[:200]}; {tool.name} takes {takes}") from None
+    return arguments

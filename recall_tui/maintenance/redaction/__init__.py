@@ -1,0 +1,1 @@
+"""`redact`: finds every place that has a secret, and destroys it there."""

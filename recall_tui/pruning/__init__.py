@@ -1,0 +1,1 @@
+"""What is hidden and why: the plan's operations, the summaries, and the policy."""

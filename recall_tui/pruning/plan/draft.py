@@ -1,0 +1,335 @@
+"""Every operation, defined once. A draft checks each, and shows the view with all of them applied.
+
+Nothing is stored until a session commits the draft, so a draft is also the preview.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import orjson
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Content, Passage
+from recall_tui.core.errors import ProtectedError, RecallError
+from recall_tui.core.history import Message, Part
+from recall_tui.core.operations import (
+    Actor,
+    Compress,
+    Hide,
+    Lift,
+    Operation,
+    Pin,
+    Reset,
+    Unpin,
+    Unquote,
+)
+from recall_tui.core.protection import Guard
+from recall_tui.core.tokens import Scale, Tally, short
+from recall_tui.core.view import Block, View
+from recall_tui.pruning.plan import pins, restoration, statements
+from recall_tui.pruning.plan.resources import Resources
+from recall_tui.pruning.plan.spans import SHRINKS_BY, Span, originals, span_of
+from recall_tui.store.masking import masked
+from recall_tui.transcript import targets
+from recall_tui.transcript.damage.pointers import strays
+from recall_tui.transcript.targets import Target
+
+_DIGEST_TOKENS = (200, 2500)  # the least and the most
+_MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
+
+
+class Draft:
+    def __init__(
+        self, view: View, tools: Resources, last_block: int, by: Actor, force: bool
+    ) -> None:
+        self.base, self.view = view, view.copy()
+        self.tools, self.by = tools, by
+        self.guard = Guard(view, tools.rules)
+        self.operations: list[Operation] = []
+        self.touched: list[str] = []  # the ids of what the operations change
+        self.skipped: list[str] = []  # a reason for each target that was passed over
+        self.lost: list[str] = []  # a reason for each that could not be restored
+        self.remark = ""  # to be added to the step's label
+        self.force = force and by == "person"
+        self._last_block = last_block
+        self._stated = (view, 0)  # the view that the statement fits, and the operations up to it
+
+    @property
+    def saved(self) -> int:
+        return self.tools.scale(self.base.tally) - self.tools.scale(self.view.tally)
+
+    def result(self) -> View:
+        """The view with its statement, and without the reasoning that the operations invalidate.
+
+        That takes a walk through the context, so `view` and `saved` do without it.
+        """
+        self.restate()
+        return self.tools.without_invalid_reasoning(self.view)
+
+    def restate(self) -> None:
+        """Bring the statement of where things stand into line with the operations so far."""
+        before, known = self._stated
+        if known != len(self.operations):
+            changes = statements.restated(before, self.view, self.tools, self.by != "policy")
+            self.view.apply(changes)
+            self.operations += changes
+            self._stated = (self.view.copy(), len(self.operations))
+
+    def reasoning_given_up(self) -> int:
+        return reasoning_given_up(self.base, self.result(), self.tools.scale)
+
+    @property
+    def now(self) -> int:
+        """The length of the history, by which operations are dated."""
+        return len(self.view.history.messages)
+
+    def fork(self) -> "Draft":
+        """A draft that starts from this one's view, and leaves it as it is."""
+        return Draft(self.view, self.tools, self._last_block, self.by, self.force)
+
+    def resolve(self, target: str) -> Target:
+        return targets.resolve(self.view, self.tools.blobs, target)
+
+    def add(self, id: str, *operations: Operation) -> None:
+        self.view.apply(operations)
+        self.operations += operations
+        self.touched.append(id)
+
+    def discard(self, *wanted: str, inputs: bool = False) -> None:
+        self._hide_all(wanted, inputs, lambda _, __: "")
+
+    def extract(self, *wanted: str, note: str | None = None, inputs: bool = False) -> None:
+        given = _clean(note or "")
+        self._hide_all(wanted, inputs, lambda part, text: given or self.tools.findings(part, text))
+
+    def hide(self, part: Part, note: str = "") -> None:
+        """Hide one part, or raise the reason why not."""
+        if refusal := self.refusal(part):
+            raise refusal
+        scale, call = self.tools.scale, part.call
+        what = f"{call.tool[:40]} {part.kind}" if call else part.kind
+        content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
+        if content.raw and call and call.paths:  # it has no short arguments that could stay
+            what += f" for {', '.join(call.paths[:3])[:200]}"
+        size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
+        label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
+        note = masked(note)
+        hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", self.by == "policy")
+        hide = self.counted(hide, content)
+        left = scale(part.tally_at(hide.tokens))
+        earlier = self.view.hidden.get(part)
+        if earlier and hide.tokens >= earlier.tokens and earlier.by_policy <= hide.by_policy:
+            raise RecallError(f"{part.id} is hidden already; restore it to keep a longer note")
+        if left >= (whole := scale(part.tally)):
+            raise RecallError(
+                f"hiding {part.id} would save nothing: its tokens would go from {whole} to {left}"
+            )
+        self.add(((call and call.output) or part).id, hide)  # the id of its row
+
+    def counted(self, hide: Hide, content: Content) -> Hide:
+        """The operation with the size of the pointer that it leaves in this content's place."""
+        stand_in = pointers.stand_in(hide, content)
+        text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+        return replace(hide, tokens=self.tools.count(text))
+
+    def refusal(self, part: Part) -> RecallError | None:
+        """Why the part may not be hidden, if it may not."""
+        message = part.message
+        if part.kind == "thinking":
+            return RecallError(
+                f"{part.id} is reasoning, which is kept whole; compress its exchange"
+            )
+        if message.place == "abandoned" and self.view.history.breaks:
+            return RecallError(
+                f"{part.id} is cut off by a broken link; `doctor --fix` repairs that"
+            )
+        if message.place != "context":
+            return RecallError(f"{part.id} is {message.place}, so the host does not send it anyway")
+        if self.view.compressed(message) and (block := self.view.block_around(message)):
+            return RecallError(f"{part.id} is already inside {block.id}; restore it first")
+        if part in self.view.history.lost:
+            return RecallError(f"{part.id} is a pointer whose blob is missing; see `doctor`")
+        if part in self.view.history.tool_loaders:
+            return RecallError(f"{part.id} loads a deferred tool, which the model would lose")
+        if notes := self.view.history.referrers(part):
+            return RecallError(
+                f"{notes[0].id} says only that the file is unchanged since {part.id}",
+                "compress the two together",
+            )
+        if pin := self.view.pins.on_part(part):
+            return RecallError(
+                f"{part.id} is pinned by {pins.pin_name(self.view, pin)}; unpin that first"
+            )
+        return self._protected(part.id, self.guard.on_part(part))
+
+    def span(self, wanted: str) -> Span:
+        return span_of(self.view, self.resolve(wanted))
+
+    def passages(self, span: Span) -> Iterator[Passage]:
+        """What a summary of the span is written from."""
+        return self.view.passages(span.items, self.tools.bodies.contents)
+
+    def digest(self, span: Span) -> str:
+        size = self.tools.scale.raw(span.tally)
+        least, most = _DIGEST_TOKENS
+        budget = min(max(size // SHRINKS_BY[span.tier], least), most, size // 2)
+        messages = originals(self.view, span.items)
+        return masked(self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS)))
+
+    def compress(self, wanted: str, summary: str | None = None) -> Compress:
+        span = self.span(wanted)
+        messages = [item for item in span.items if isinstance(item, Message)]
+        for message in messages:
+            if any(part in self.view.history.lost for part in message.parts):
+                raise RecallError(f"{message.id} is a pointer whose blob is missing; see `doctor`")
+            if refusal := self._protected(message.id, self.guard.on_message(message)):
+                raise refusal
+        text = self.digest(span) if summary is None else masked(_clean(summary))
+        if not text:
+            raise RecallError("the summary is empty; write one, or leave it out to get a digest")
+        number = self._last_block + 1
+        label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
+        block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
+        block = self._sized(replace(block, outlined=True), span.tally, span.id)
+        lifted = [m.key for m in messages if m.key in self.view.steering.lifted]
+        self.add(f"b{number}", *(Lift(key, self.now, lifted=False) for key in lifted), block)
+        self._last_block = number
+        return block
+
+    def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
+        """Give blocks new summaries. Each has to stay smaller than what it replaced."""
+        changed = [
+            self._sized(replace(block.op, summary=masked(_clean(text))), block.before, block.id)
+            for block, text in summaries
+        ]
+        self.view.apply(changed)
+        self.operations += changed
+        self.touched += [f"b{block.number}" for block in changed]
+
+    def restore(self, *wanted: str, deep: bool = False) -> None:
+        for target in [self.resolve(text) for text in wanted]:
+            restored = restoration.restore(self.view, self.tools, target, deep)
+            self.lost += restored.losses
+            if restored.operations:
+                self.add(restored.id, *restored.operations)
+
+    def restore_all(self) -> None:
+        view, steering = self.view, self.view.steering
+        self.lost += restoration.losses(view, self.tools.blobs, view.history.lost)
+        self.lost += [fault.problem.message for fault in strays(view.history, self.tools.blobs)]
+        recoverable = view.hidden or view.blocks or steering.quotes or steering.repaired_at
+        if recoverable or view.omitted or (not self.lost and (steering.hides or steering.blocks)):
+            self.add("everything", Reset())
+
+    def pin(self, *wanted: str) -> None:
+        for text in map(_clean, wanted):
+            named = pins.parse(self.view, self.tools.blobs, text)
+            if new := [pin for pin in named if pin not in self.view.steering.pins]:
+                self.add(text, *new)
+        self.remark = pins.coverage(
+            self.view, [op for op in self.operations if isinstance(op, Pin)]
+        )
+
+    def unpin(self, *wanted: str) -> None:
+        view = self.view
+        for text in map(_clean, wanted):
+            named = pins.parse(view, self.tools.blobs, text)
+            if held := [Unpin(pin.kind, pin.value) for pin in named if pin in view.steering.pins]:
+                self.add(text, *held)
+            elif any(pin in view.pins.all for pin in named):
+                raise RecallError(
+                    f"{text} is pinned by protectedFilePatterns; change it in the settings"
+                )
+            else:
+                names = ", ".join(pins.pin_names(view))
+                self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
+
+    def _hide_all(
+        self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
+    ) -> None:
+        """A single target that cannot be hidden is an error. In a range, it is skipped."""
+        for target in [self.resolve(text) for text in wanted]:
+            quoted = target.first.key in self.view.steering.quotes and not target.is_range
+            if quoted and (target.first.place != "context" or target.names_quote):
+                self.add(f"q{target.first.number}", Unquote(target.first.key))
+                continue
+            if target.names_quote:
+                raise RecallError(f"there is no quote {target.text}; `timeline` lists the quotes")
+            refusals: list[RecallError] = []
+            parts, done = self._hideable(target, inputs), False
+            for part in parts:
+                try:
+                    if refusal := self.refusal(part):
+                        raise refusal
+                    note = masked(note_for(part, self.tools.bodies.content(part).text))
+                    hide = self.view.hidden.get(part)
+                    if hide is None or hide.by_policy or (note and note != hide.note):
+                        self.hide(part, note)
+                    done = True
+                except RecallError as error:
+                    refusals.append(error)
+            if not parts:
+                raise RecallError(
+                    f"{target.text} has no tool {'input' if inputs else 'output'}; "
+                    "compress it instead"
+                )
+            if not done:
+                first = next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
+                whole = f"nothing in {target.text} can be hidden: " * target.is_range
+                raise type(first)(whole + first.cause, first.advice)
+            self.skipped += map(str, refusals)
+
+    def _hideable(self, target: Target, inputs: bool) -> list[Part]:
+        """The parts that a target means: a call stands for its results, unless `inputs`."""
+        if target.block:
+            raise RecallError(
+                f"{target.text} is a block, so it is hidden already; "
+                "compress it further, or restore it"
+            )
+        parts = target.parts(self.view)
+        if target.is_range:
+            parts = [p for p in parts if p.message.place == "context"]
+        if inputs:
+            return list(dict.fromkeys(p.call.input for p in parts if p.call))
+        if target.part and (call := target.part.call) and target.text == call.id:
+            return call.results or parts
+        if target.part and (
+            target.part.kind != "input" or "." in target.text or "RCL" in target.text
+        ):
+            return parts
+        results = (
+            r for p in parts for r in (p.call.results if p.call and p.kind == "input" else [p])
+        )
+        bulky = list(dict.fromkeys(p for p in results if p.kind in ("output", "image")))
+        if target.is_range:
+            return [p for p in bulky if p.message.number <= target.last.number] or bulky
+        return (
+            bulky
+            or [p for p in parts if p.kind == "text"]
+            or [p for p in parts if p.kind == "thinking"]
+        )
+
+    def _sized(self, block: Compress, before: Tally, name: str) -> Compress:
+        block = replace(block, tokens=self.tools.count(pointers.block_text(block)))
+        was, now = self.tools.scale(before), self.tools.scale(block.tally)
+        if now >= was:
+            raise RecallError(
+                f"compressing {name} would save nothing: it has {was} tokens, and the summary {now}"
+            )
+        return block
+
+    def _protected(self, id: str, reason: str | None) -> ProtectedError | None:
+        if reason is None or self.force:
+            return None
+        way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
+        return ProtectedError(f"{id} {reason}", way_out)
+
+
+def reasoning_given_up(before: View, after: View, scale: Scale) -> int:
+    """The tokens of reasoning that stays outside all blocks, but is no longer valid."""
+    return round(after.reasoning_in(after.omitted - before.omitted).thinking * scale.per_token)
+
+
+def _clean(text: str) -> str:
+    """Arguments in a foreign encoding arrive with lone surrogates, which JSON cannot hold."""
+    return text.encode(errors="replace").decode().strip()

@@ -1,0 +1,87 @@
+"""Turns the faults that `doctor` finds into operations."""
+
+import hashlib
+import re
+
+import orjson
+
+from recall_tui.core.content import Content
+from recall_tui.core.history import Call, Part
+from recall_tui.core.operations import Hide, OmitReasoning, Rename, Repair
+from recall_tui.hosts.providers.calls import server_result_id
+from recall_tui.pruning.plan import pins
+from recall_tui.pruning.plan.draft import Draft
+from recall_tui.transcript.damage.fault import Fault
+
+_LONGEST_NOTE = 20_000  # characters
+_SAFE_NAME_LENGTH = 64  # every provider takes this
+
+
+def repair(draft: Draft, faults: list[Fault]) -> None:
+    """Recent messages are not protected here, since the session cannot go on with them."""
+    hides: dict[Part, Hide] = {}
+    renames: dict[Call, Rename] = {}
+    omits: list[tuple[str, int]] = []
+    lines = set()
+    for fault in faults:
+        kind = fault.problem.kind
+        if fault.remedy == "hide":
+            free = [part for part in fault.parts if not _must_stay(draft, part)]
+            hides |= {part: _hidden(draft, part, kind) for part in free}
+            if not free:
+                continue
+        elif fault.remedy == "rename" and (call := fault.parts[0].call):
+            renames[call] = _renamed(draft, call, kind, renames.get(call))
+        elif fault.remedy == "omit" and fault.parts:
+            omits += [(part.message.key, part.index) for part in fault.parts]
+        elif fault.remedy != "edit":
+            continue
+        lines.add(fault.problem.line)
+    needs_repair = renames or omits or any(fault.remedy == "edit" for fault in faults)
+    repairs = (
+        [Repair(max(1, draft.now), tuple(renames.values()), tuple(omits))] if needs_repair else []
+    )
+    if lines:
+        listed = ", ".join(map(str, sorted(lines)[:5])) + " and more" * (len(lines) > 5)
+        draft.add(f"line {listed}", *repairs, *hides.values())
+    if any(fault.remedy == "omit" and not fault.parts for fault in faults):
+        draft.add("reasoning", OmitReasoning(draft.now))
+
+
+def _must_stay(draft: Draft, part: Part) -> bool:
+    """If so, the reason is added to the draft's `skipped`."""
+    if pin := draft.view.pins.on_part(part):
+        name = pins.pin_name(draft.view, pin)
+        draft.skipped.append(f"{part.id} is pinned by {name}; unpin that first")
+    elif needed := draft.view.history.referrers(part):
+        draft.skipped.append(f"{needed[0].id} depends on {part.id}; compress their range instead")
+    else:
+        return False
+    return True
+
+
+def _hidden(draft: Draft, part: Part, kind: str) -> Hide:
+    """The text of a result stays as the note, unless it is too long."""
+    content = draft.tools.bodies.content(part)
+    what = f"{part.call.tool[:40]} {part.kind}" if part.call else "content"
+    label = " ".join(f"{what} that the provider refuses ({kind})".split())
+    note = "" if kind.startswith("long-") else _result_text(content).strip()
+    note = note[:_LONGEST_NOTE] + " […]" * (len(note) > _LONGEST_NOTE)
+    return draft.counted(Hide(part.message.key, part.index, label, note, 0, draft.now), content)
+
+
+def _result_text(content: Content) -> str:
+    if server_result_id(content.blocks):
+        return orjson.dumps(content.blocks.get("content")).decode()
+    return content.text if content.kind == "output" else ""
+
+
+def _renamed(draft: Draft, call: Call, kind: str, so_far: Rename | None) -> Rename:
+    occurrence = draft.view.history.calls[call.id].index(call)
+    earlier = draft.view.steering.renames.get((call.id, occurrence), (call.id, call.tool))
+    id, tool = so_far[2:] if so_far else earlier
+    if kind == "bad-tool-name":
+        tool = re.sub(r"[^a-zA-Z0-9_-]", "_", tool)[:_SAFE_NAME_LENGTH] or "unnamed"
+    else:
+        id = "call_" + hashlib.sha256(f"{occurrence} {call.id}".encode()).hexdigest()[:24]
+    return call.id, occurrence, id, tool

@@ -1,0 +1,227 @@
+"""Meeting a budget with the gentlest means that can: strategies, then extracts, then blocks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from recall_tui.core.history import Message
+from recall_tui.core.tokens import Tally, estimate
+from recall_tui.pruning.plan.statements import LEAST_HIDDEN
+from recall_tui.pruning.policy import reasons, stretches
+from recall_tui.pruning.policy.context import (
+    POINTER_TOKENS,
+    CompressProposal,
+    HideProposal,
+    PolicyContext,
+    Suggestion,
+)
+from recall_tui.pruning.policy.costs import SMALLEST_TOKENS
+from recall_tui.pruning.policy.strategies import suggestions
+from recall_tui.pruning.policy.stretches import Stretch, Unit
+from recall_tui.pruning.policy.tiers import growth_step
+from recall_tui.pruning.summary.account import Account
+from recall_tui.pruning.summary.digest import NAMES_SHARE, essential_tokens, ranked, write
+from recall_tui.pruning.summary.excerpts import ESSENTIAL
+from recall_tui.pruning.summary.facts import READ_CLOSELY
+from recall_tui.pruning.summary.findings import findings_in
+from recall_tui.pruning.summary.names import names
+from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.statement import statement
+
+LARGE_OUTPUT = 400
+ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
+USUAL_SHARE = 1 / 20
+# When a budget cannot be met anyway, the digests still get this share of it.
+_MISSED_SHARE = 0.5
+_LEAST_DIGEST = 250
+_ROOM_PER_BLOCK = 4000
+_MOST_BLOCKS = 100
+_HUGE = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
+_MESSAGES_IN_SIGHT = 50
+_STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
+# The user's words are kept even if the budget is then missed. They are cut only if they exceed both
+# the budget and this many tokens, since a session that is mostly talk could otherwise meet none.
+_WORDS_THAT_OVERRULE = 4000
+
+
+def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
+    messages = context.messages_in_sight
+    if budget is None or budget >= context.tokens:
+        return suggestions(context, messages)
+    excess = context.tokens - budget
+    if _most_that_hiding_saves(context, messages) >= excess:
+        hides = suggestions(context, messages)
+        excess -= sum(map(context.saving, hides))
+        for hide in _extracts(context, hides, messages[: len(messages) * 3 // 4]):
+            if excess <= 0:
+                break
+            hides.append(hide)
+            excess -= context.saving(hide)
+        if excess <= 0:
+            return hides
+    return _with_blocks(context, budget, messages)
+
+
+def _most_that_hiding_saves(context: PolicyContext, messages: list[Message]) -> float:
+    """From sizes alone, so that a large session is not read for a plan that cannot work."""
+    parts = (p for m in messages for p in m.parts if p.kind not in ("text", "thinking"))
+    raw = sum(max(0, part.tokens + part.fixed_tokens - POINTER_TOKENS) for part in parts)
+    return raw * max(1, context.scale.per_token)
+
+
+def _extracts(
+    context: PolicyContext, hides: list[HideProposal], messages: list[Message]
+) -> Iterator[HideProposal]:
+    taken = {hide.part for hide in hides}
+    for part in (part for message in messages for part in message.parts):
+        large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
+        if large and part not in taken and context.may_hide(part):
+            reason = reasons.for_extract(context.view.history, part)
+            yield HideProposal(part, reason, findings_in(part, context.content(part).text))
+
+
+def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
+    everything, excess = stretches.units(context), context.tokens - budget
+    # The statement's size depends on where the blocks end, so they are chosen twice.
+    stated, _ = _statement_cost(context, _chosen(everything, excess, budget))
+    chosen = _chosen(everything, excess + stated, budget)
+    stated, whole = _statement_cost(context, chosen)
+    end = chosen[-1][-1].last.number if chosen else 0
+    rest = [message for message in messages if message.number > end]
+    hides, covered = suggestions(context, rest), _covered(chosen)
+    # `room` is the tokens that the digests may take together.
+    room: float = covered - excess - stated + sum(map(context.saving, hides))
+    if room < covered * USUAL_SHARE:
+        # An exchange with one protected message cannot go in a block, but its other outputs can go.
+        extracts = list(_extracts(context, hides, rest))
+        hides, room = hides + extracts, room + sum(map(context.saving, extracts))
+    fallback = _room_when_missed(chosen, budget)
+    if room < _least_room(chosen) or room < fallback / 2 < room + whole:
+        room = fallback
+    piece = max(
+        growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
+    )
+    pieces = [part for run in chosen for part in stretches.cut(run, piece)]
+    known = _names_in_sight(context, everything)
+    return [*_compressions(context, pieces, room, budget, known), *hides]
+
+
+def _chosen(everything: list[Unit], excess: float, budget: int) -> list[Stretch]:
+    """The runs that become blocks: with existing blocks only if messages are not enough."""
+    chosen = _oldest(stretches.runs(everything), excess)
+    if _covered(chosen) * (1 - USUAL_SHARE) < excess:
+        with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
+        reachable = _covered(with_blocks) - excess >= _least_room(with_blocks)
+        summaries = stretches.size(unit for run in with_blocks for unit in run if unit.tier)
+        if reachable or summaries > 2 * _room_when_missed(with_blocks, budget):
+            return with_blocks
+    return chosen
+
+
+def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[float, float]:
+    """What the statement after these blocks adds, and how much of it is what stays whole."""
+    view, per_token = context.view, context.scale.per_token
+    if not chosen:
+        return 0, 0
+    end = max([chosen[-1][-1].last.number, *(block.last.number for block in view.blocks[-1:])])
+    standing = Standing(context.reading, end)
+    whole = sum(context.count(w.text) for w in standing.whole if w.message.place == "context")
+    if not (whole or view.blocks) and _covered(chosen) < LEAST_HIDDEN / 2:
+        return 0, 0
+    brief = context.count(statement(standing, "", lambda _: False)) + _STATEMENT_FRAME
+    old = sum(q.tokens for at, q in view.quotes if q.is_statement and at.place == "context")
+    return (brief + whole - old) * per_token, whole * per_token
+
+
+def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
+    """The names in what is protected, and so stays visible."""
+    protected = [item for unit in everything if unit.protected for item in unit.items]
+    staying = [
+        context.content(part).text
+        for message in protected[:1] + protected[-_MESSAGES_IN_SIGHT:]
+        if isinstance(message, Message)
+        for part in message.parts
+        if part not in context.view.hidden and (message.anchored or context.guard.on_part(part))
+    ]
+    return set(names("\n".join(staying)))
+
+
+def _covered(runs: list[Stretch]) -> int:
+    return sum(map(stretches.size, runs))
+
+
+def _least_room(runs: list[Stretch]) -> float:
+    return sum(min(_LEAST_DIGEST, stretches.size(run) / 4) for run in runs)
+
+
+def _room_when_missed(runs: list[Stretch], budget: int) -> float:
+    usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
+    return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
+
+
+def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
+    """The fewest of the oldest units that save this much with digests of full size."""
+    chosen, needed = [], excess / (1 - ROOMY_SHARE)
+    for run in runs:
+        if needed > 0:
+            chosen.append(run[: stretches.boundary(run, max(needed, SMALLEST_TOKENS))])
+            needed -= stretches.size(chosen[-1])
+    return chosen
+
+
+def _compressions(
+    context: PolicyContext, pieces: list[Stretch], room: float, budget: int, known: set[str]
+) -> list[CompressProposal]:
+    """Write them newest first. A name that is known or in a newer block is not listed again."""
+    scale = context.scale
+    room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
+    after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
+    closely = READ_CLOSELY if context.tokens < _HUGE else READ_CLOSELY / 4
+    accounts = [
+        stretches.facts(context, piece, closely - later)
+        for piece, later in zip(pieces, after, strict=True)
+    ]
+    needs = [essential_tokens(account) for account in accounts]
+    if sum(needs) <= max(budget, _WORDS_THAT_OVERRULE):
+        room = max(room, sum(needs))
+    shares = _shares(accounts, needs, room)
+    compressions = []
+    left = sum(shares)
+    density = 1.0  # real tokens per token that the digest estimates
+    for piece, account, need, share in reversed(
+        list(zip(pieces, accounts, needs, shares, strict=True))
+    ):
+        size = stretches.size(piece) / scale.per_token
+        most = size * 0.7 if any(u.tier for u in piece) else min(size * 0.25 + need, size * 0.7)
+        allowed = min(room * share / left, most)
+        least = min(need if share >= need else 0, int(most))
+        for _ in range(3):
+            summary = write(account, max(int(allowed / density), least), known)
+            used = context.count(summary)
+            density = 1.01 * used / max(estimate(summary), 1)
+            if used <= allowed:
+                break
+        reason = reasons.for_block(context.view.history, piece)
+        compressions.append(CompressProposal(piece[0].first, piece[-1].last, reason, summary))
+        known.update(names(summary) if account.scores else ())
+        room, left = room - used, left - share
+    return compressions[::-1]
+
+
+def _shares(accounts: list[Account], needs: list[int], room: float) -> list[float]:
+    """The user's words first. The rest goes to the best facts, in whichever block they are."""
+    if (spare := room - sum(needs)) <= 0:
+        return [need * max(room, 1) / sum(needs) for need in needs]
+    shares = [float(need) for need in needs]
+    # Newer work is likelier to be wanted again.
+    offers = [
+        (worth * (1 + 0.3 * at / max(1, len(accounts) - 1)), cost, at)
+        for at, account in enumerate(accounts)
+        for worth, cost, piece, _ in ranked(account)
+        if piece.weight < ESSENTIAL
+    ]
+    spare -= room * NAMES_SHARE
+    for _, cost, at in sorted(offers, reverse=True):
+        if (spare := spare - cost) < 0:
+            break
+        shares[at] += cost
+    return shares

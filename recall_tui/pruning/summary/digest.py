@@ -1,0 +1,198 @@
+"""The summary that needs no model: an account of a range, in order, cut to a budget."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+
+from recall_tui.core.history import Message
+from recall_tui.core.tokens import estimate
+from recall_tui.core.wording import first_few
+from recall_tui.pruning.summary.account import Account, Fact
+from recall_tui.pruning.summary.clipping import clip
+from recall_tui.pruning.summary.excerpts import ESSENTIAL, DigestPiece
+from recall_tui.pruning.summary.facts import gather
+from recall_tui.pruning.summary.names import is_file_name, names
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.whole import parts_kept_whole
+
+TITLE_WIDTH = 70
+NAMES_SHARE = 0.15
+CUT = "[…]"
+_NAMES_HEADING = "Other names edited, defined or spoken of: "
+_LEFT_OUT_TOKENS = 25
+_NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
+_LISTED_IDS = 5
+_LATEST_CHECKS = 5
+_USUAL_COST = 40  # tokens of a piece
+_LEAST_OF_REQUEST = 12  # characters that a title must have room for
+
+RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cost
+
+
+def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int = 0) -> str:
+    """A title and the account in about `tokens`, or up to `most` to keep the user's words."""
+    account = gather(reading, messages, parts_kept_whole(reading))
+    return write(account, max(tokens, min(essential_tokens(account) + tokens // 2, most)))
+
+
+def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
+    """The account in `budget` tokens. Names that are `known` from the context are not listed."""
+    heading = title(account)
+    room = budget - estimate(heading) - 1
+    order = ranked(account)
+    first = sum(cost for worth, cost, _, _ in order if worth >= _NAMES_ABOVE)
+    for_names = min(max(0, room - first), NAMES_SHARE * budget) if account.scores else 0
+    body = _entries(account, order, room - for_names)
+    if for_names:
+        size = estimate(body)
+        allowed = min(room - size - 1, size * NAMES_SHARE / (1 - NAMES_SHARE))
+        body += _other_names(account, {*known, *names(body)}, allowed, len(body))
+    return f"{heading}\n{body}".strip()
+
+
+def exact_facts(account: Account, budget: int) -> str:
+    """Only the user's words, the files changed, the commits and the commands' last outcomes."""
+    # A failure from long before the end is an attempt that was given up, and only noise here.
+    checks = [fact for fact in account.facts if fact.kind == "check" and not fact.later]
+    latest = {id(fact) for fact in checks[-_LATEST_CHECKS:]}
+    facts = []
+    for fact in account.facts:
+        if fact.kind == "user":
+            facts.append(fact)
+        elif fact.kind in ("edit", "commit") or id(fact) in latest:
+            facts.append(replace(fact, pieces=fact.pieces[:1]))
+    exact = Account(facts)
+    return _entries(exact, ranked(exact), budget)
+
+
+def essential_tokens(account: Account) -> int:
+    """The least budget that holds all the user's own words."""
+    words = sum(
+        _cost(piece, fact)
+        for fact in account.facts
+        for piece in fact.pieces
+        if piece.weight >= ESSENTIAL
+    )
+    return words + _LEFT_OUT_TOKENS + TITLE_WIDTH // 3
+
+
+def ranked(account: Account) -> list[RankedPiece]:
+    """The pieces, best first. Of two alike, the shorter wins, and the later."""
+    order = []
+    for at, fact in enumerate(account.facts):
+        recency = 0.88 + 0.24 * at / len(account.facts)
+        for piece in fact.pieces:
+            if piece.weight:
+                cost = _cost(piece, fact)
+                bias = recency * (_USUAL_COST / max(cost, _USUAL_COST / 2)) ** 0.08
+                worth = piece.weight * (bias if piece.weight < ESSENTIAL else 1 + bias / 100)
+                order.append((worth, cost, piece, fact))
+    order.sort(key=lambda entry: -entry[0])
+    return order
+
+
+def title(account: Account) -> str:
+    """What was done, from the calls; where there were none, what was talked about."""
+    subjects = [subject for subject in account.commits if subject]
+    if subjects:
+        counted = len(account.commits) == len(subjects) > 1
+        done = f"{len(subjects)} commits, last: " if counted else "Committed: "
+        return clip(done + subjects[-1], TITLE_WIDTH)
+    if account.edited:
+        done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
+    elif account.commands:
+        done = f"Ran {clip(account.commands[-1], 30)}"
+    elif account.read:
+        done = f"Read {_files(account.read)}"
+    else:
+        return clip(
+            f"Discussed: {account.request}" if account.request else "Earlier work", TITLE_WIDTH
+        )
+    lead = done + (", for: " if account.one_request else "; first asked: ")
+    both = clip(lead + account.request, TITLE_WIDTH)
+    says_enough = len(both) - len(lead) >= min(len(account.request.strip()), _LEAST_OF_REQUEST)
+    return both if account.request and says_enough else clip(done, TITLE_WIDTH)
+
+
+def _files(paths: list[str]) -> str:
+    files = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+    return first_few(files, 2 if len("".join(files[:2])) < 45 else 1)
+
+
+def _cost(piece: DigestPiece, fact: Fact) -> int:
+    """In tokens. Those of the entry's id, speaker and `later` mark count for its first piece."""
+    frame = 4 + estimate(fact.speaker + fact.later) + bool(fact.later)
+    return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
+
+
+def _entries(account: Account, order: list[RankedPiece], room: float) -> str:
+    asked = [fact for fact in account.facts if fact.kind == "user"]
+    limit = room
+    for _ in range(4):  # marks and frames are only estimated
+        chosen = _choose(order, limit)
+        lines = [line for fact in account.facts if (line := _entry(fact, chosen))]
+        if missing := [f"m{fact.number}" for fact in asked if chosen.isdisjoint(fact.pieces)]:
+            ids = missing if len(missing) <= _LISTED_IDS else [*missing[:2], "…", missing[-1]]
+            lines.append(f"[… {len(missing)} of the user's messages left out: {', '.join(ids)}]")
+        text = "\n".join(lines)
+        if (over := estimate(text) - room) <= 0:
+            return text
+        limit -= over + max(5, over / 2)
+    return text if limit > 0 else ""
+
+
+def _choose(order: list[RankedPiece], room: float) -> set[DigestPiece]:
+    chosen: set[DigestPiece] = set()
+    for _, cost, piece, fact in order:
+        if room < 4:
+            break
+        if cost > room or piece in chosen:
+            continue
+        wanted, needs = [piece], piece.needs
+        while needs and needs not in chosen:
+            wanted.append(needs)
+            cost, needs = cost + _cost(needs, fact), needs.needs
+        if cost <= room:
+            chosen.update(wanted)
+            room -= cost
+    return chosen
+
+
+def _entry(fact: Fact, chosen: Set[DigestPiece]) -> str:
+    if chosen.isdisjoint(fact.pieces):
+        return ""
+    later = f" [{fact.later}]" if fact.later else ""
+    if not fact.speaker:
+        head, *details = (piece.text for piece in fact.pieces if piece in chosen)
+        return f"m{fact.number} {head}{''.join(details)}{later}"
+    text = "".join(_quoted(fact, chosen)).strip()
+    if fact.kind == "user":
+        return f'm{fact.number} {fact.speaker}: "{text}"'
+    # Indented, no line of a reply or a report can pass for an entry of its own.
+    return f"m{fact.number} {fact.speaker}{later}: " + text.replace("\n", "\n ")
+
+
+def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
+    cut = False
+    for piece in fact.pieces:
+        if piece in chosen:
+            yield piece.text
+        elif not cut:
+            yield CUT + ("\n" if piece.text.endswith("\n") else " ")
+        cut = piece not in chosen
+
+
+def _price(name: str) -> float:
+    """What a name's score is divided by. One like `console.log` is easy to guess, so it is dear."""
+    return (len(name) + 40) * (2 if "." in name and not is_file_name(name) else 1)
+
+
+def _other_names(account: Account, known: Set[str], tokens: float, beside: int) -> str:
+    """The best names, within `tokens` and within their share beside a text of this length."""
+    scores = account.scores
+    room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
+    listed = []
+    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / _price(n), n)):
+        if (room := room - len(name) - 1) < 0:
+            break
+        listed.append(name)
+    return f"\n{_NAMES_HEADING}{' '.join(listed)}" if listed else ""

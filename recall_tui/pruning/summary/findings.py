@@ -1,0 +1,154 @@
+"""The lines that matter in a tool's output: errors, failing tests and totals."""
+
+import re
+from collections.abc import Iterator
+
+from recall_tui.core.actions import Read
+from recall_tui.core.history import Part
+from recall_tui.pruning.summary.clipping import clip
+
+MOST_ERRORS = 8
+MOST_TOTALS = 3
+LINE_WIDTH = 200
+
+# Finding these by plain search first keeps the patterns below off nearly every line of a log.
+_HINTS = (
+    *("err", "fail", "fatal", "exception", "panic", "not ", "no such", "cannot", "denied"),
+    *("expected", "received", "timed out", "fault", "undefined ref", "\ne  ", "warning"),
+    *("❌", "✗", "✕", "✖", "×", "●", "错误", "失败", "异常"),
+)
+_ERROR = re.compile(
+    r"(?i:\b(?:error|fatal|panic|exception)(?: ?\[?[A-Z]{1,4}\d+\]?)?:"
+    r"(?! ?(?:string|any|unknown)\b(?! \w)))"
+    r"|(?:^|[\s.])(?:[A-Z]\w{0,40})?(?:Error|Exception)(?::|$| \[)"
+    r"|\b(?:ERROR|FATAL|FAIL|FAILED|FAILURE|CRITICAL)\b|\bERR!|^E {2,}\S|^not ok\b|^[❌✗✕✖×●] "
+    r"|^(?:Expected|Received)\b|\bpanicked at\b|\bError \d+$|\s error \s"
+    r"|(?i:\b(?:command not found|no such file|permission denied|segmentation fault|timed out"
+    r"|undefined reference|cannot find|could not (?:find|resolve)|failed (?:to|with)"
+    r"|(?:build|compilation) failed)\b)|错误[:：]|异常[:：]|失败"
+)
+_WARNING = re.compile(r"(?i)warning(?:\[\w+\])?:")
+_TOTAL = re.compile(
+    r"(?i)(?<![\w:.])\d+ (?:tests? |files? |examples?, \d+ )?"
+    r"(?:passed|failed|passing|failing|errors?|warnings?|problems?|failures?|changed)\b"
+    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok\b"
+    r"|\bexit(?:ed with)? (?:code|status):? \d|\ball (?:checks|tests) passed|^success\b"
+    r"|\b(?:build|built|compiled) (?:succe|in \d)|\d+ ?个?(?:通过|失败|错误)"
+)
+_PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_ENVELOPE = re.compile(
+    r"\A(?:(?:Chunk ID:|Wall time:|Exit code:|Process exited|Original token count:).*\n)+Output:\n"
+)
+_ASIDE = re.compile(r"\n(?:<system-reminder>|Shell cwd was reset)")
+# At the start of a line, after the number that some hosts put there.
+_DEFINITION = re.compile(
+    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?(?:export |pub |default |async |public |abstract ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])",
+    re.MULTILINE,
+)
+_BINDING = re.compile(
+    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?([ \t]{0,16})((?:import|from|use) (?:\{[^}]{0,600}\})?.{0,200}"
+    r"|(?:(?:export|pub|async|public|private|static) ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|fn|func(?: \([^)\n]*\))?|type|const|let|var) \w+"
+    r"|[\w, ]{1,60} :=)",
+    re.MULTILINE,
+)
+_TAIL_CHARS = 2000
+_MOST_SOURCE = 200_000
+
+
+def findings_in(part: Part, text: str) -> str:
+    """Of a source file that was read, what it defines: its error messages never happened."""
+    call = part.call
+    text = call.printed(text) if call and part.kind == "output" else text
+    is_read = call and part.kind == "output" and not part.is_error and call.meaning.only(Read)
+    defined = definitions(text) if is_read else []
+    if not defined:
+        return findings(text)
+    return clip(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
+
+
+def definitions(source: str) -> list[str]:
+    """The names of the functions and types that a file's text defines."""
+    return _DEFINITION.findall(source[:_MOST_SOURCE])
+
+
+def bound_names(source: str) -> tuple[str, str]:
+    """Where a file's text binds names, by import too: inside something, and at the top level."""
+    found = _BINDING.findall(source[:_MOST_SOURCE])
+    inner = " ".join(text for indent, text in found if indent)
+    return inner, " ".join(text for indent, text in found if not indent)
+
+
+def without_asides(text: str) -> str:
+    """An output, less what the host has added at its ends."""
+    text = _ENVELOPE.sub("", text, count=1)
+    aside = _ASIDE.search(text, max(0, len(text) - _TAIL_CHARS))
+    return text[: aside.start()] if aside else text
+
+
+def findings(text: str) -> str:
+    """The errors and totals of an output; where it has none, its first and last lines."""
+    text = without_asides(text)
+    lines = [*error_lines(text), *total_lines(text)] or _lines_where(text, _WARNING, 3)
+    if not lines:
+        head, tail = _clean_lines(text[:_TAIL_CHARS]), _clean_lines(text[-_TAIL_CHARS:])
+        lines = [clip(line, LINE_WIDTH // 2) for line in (*head[:1], *tail[-1:])]
+    return "\n".join(dict.fromkeys(lines))
+
+
+def error_lines(text: str, most: int = MOST_ERRORS) -> list[str]:
+    return _lines_where(text, _ERROR, most)
+
+
+def total_lines(text: str) -> list[str]:
+    """Tools sum up at the end, so only the end is read."""
+    lines = [clip(line, LINE_WIDTH) for line in _clean_lines(text[-_TAIL_CHARS:])[-12:]]
+    return [line for line in lines if _TOTAL.search(line)][-MOST_TOTALS:]
+
+
+def _lines_where(text: str, pattern: re.Pattern[str], most: int) -> list[str]:
+    """Distinct matching lines: the first ones name the cause, and the last ones the result."""
+    found: dict[str, str] = {}
+    lines = text.split("\n")
+    for number in sorted(set(_hinted_lines(text))):
+        line = _clean(lines[number])
+        if pattern.search(line) and not line.endswith((";", "{")):
+            # Lines that differ only in a time or a counter are one finding.
+            shape = re.sub(r"(?<![^\s\[])\d[\d:.,TZ-]*", "", line)
+            if shape not in found:
+                found[shape] = clip(line, LINE_WIDTH) + _place(lines, number)
+    kept = list(found.values())
+    last = most // 4
+    return kept if len(kept) <= most else kept[: most - last] + kept[len(kept) - last :]
+
+
+def _hinted_lines(text: str) -> Iterator[int]:
+    lowered = "\n" + text.lower()
+    for hint in _HINTS:
+        number, counted = -1, 0
+        while (at := lowered.find(hint, counted)) >= 0:
+            number += lowered.count("\n", counted, at + 1)
+            yield number
+            if (counted := lowered.find("\n", at + 1)) < 0:
+                break
+
+
+def _place(lines: list[str], number: int) -> str:
+    """Where the error arose, if a stack trace or a compiler says so on a line nearby."""
+    for line in map(_clean, lines[number + 1 : number + 2]):
+        if _PLACE.match(line) and not line.startswith("File"):
+            return f" ({clip(line, 100)})"
+    for line in map(_clean, reversed(lines[max(number - 3, 0) : number])):
+        if _PLACE.match(line) and line.startswith("File"):
+            return f" ({clip(line, 100)})"
+    return ""
+
+
+def _clean(line: str) -> str:
+    return _ESCAPE.sub("", line[: 2 * LINE_WIDTH]).strip()
+
+
+def _clean_lines(text: str) -> list[str]:
+    return [line for line in map(_clean, text.split("\n")) if line]

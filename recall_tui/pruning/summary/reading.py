@@ -1,0 +1,86 @@
+"""The original messages, less what was discarded on purpose. Digests read nothing else."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
+from recall_tui.core.content import Content, Json
+from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.view import View
+from recall_tui.hosts.calls.toolset import is_absolute
+from recall_tui.pruning.summary.findings import without_asides
+
+_CASELESS_ROOT = re.compile(r"/Users/|[A-Za-z]:/")  # macOS and Windows
+
+
+def file_key(path: str) -> str:
+    """The same for every spelling of one file, on a system that ignores the case of names."""
+    return path.casefold() if _CASELESS_ROOT.match(path) else path
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a person or the agent hid is withheld. What the policy hid, only for room, is not."""
+
+    view: View
+    contents: Callable[[Message], Sequence[Content]]
+
+    def withheld(self, part: Part) -> bool:
+        # Not `view.hidden`, which leaves out a hidden part for as long as a pin shows it.
+        hides = self.view.steering.hides
+        hide = hides.get((part.message.key, part.index)) if hides else None
+        return bool(hide and not hide.by_policy) or part in self.view.history.lost
+
+    def note(self, part: Part) -> str:
+        """What was chosen to stand for a withheld part."""
+        hide = self.view.hidden.get(part)
+        return hide.note if hide and not hide.by_policy else ""
+
+    def text(self, part: Part) -> str:
+        return "" if self.withheld(part) else self.contents(part.message)[part.index].text
+
+    def said(self, part: Part) -> str:
+        """The user's own words in the part."""
+        if part.kind == "output" and part.call:
+            return "" if self.withheld(part) else part.call.said
+        if part.kind != "text" or part.message.role == "assistant" or self.withheld(part):
+            return ""
+        return part.said(self.contents(part.message)[part.index]).strip()
+
+    def arguments(self, call: Call) -> Json:
+        part = call.input
+        if self.withheld(part):
+            return {}
+        return self.contents(part.message)[part.index].arguments or {}
+
+    def printed(self, call: Call) -> str:
+        if not call.output:
+            return ""
+        return self.note(call.output) or without_asides(call.printed(self.text(call.output)))
+
+    def meaning(self, call: Call) -> Meaning:
+        """Of a withheld call, only the files remain and, if its input stays, the command."""
+        meaning = call.meaning
+        if not self.view.steering.hides:
+            return meaning
+        if self.withheld(call.input):
+            kinds: tuple[type, ...] = (Read, Edit)
+        elif any(map(self.withheld, (*call.results, *(call.body.parts if call.body else ())))):
+            kinds = (Read, Edit, Run, Wait)
+        else:
+            return meaning
+        actions = tuple(action for action in meaning.actions if isinstance(action, kinds))
+        return replace(meaning, actions=actions, reason="")
+
+    def edited_file(self, path: str) -> str:
+        """As `relative`. A path whose folder the records do not show is marked as cut."""
+        unplaced = self.view.history.about.cwd and not (is_absolute(path) or path[:1] == "~")
+        return f"…/{path}" if unplaced else self.relative(path)
+
+    def relative(self, path: str) -> str:
+        cwd = self.view.history.about.cwd.replace("\\", "/")
+        inside = cwd and file_key(path[: len(cwd) + 1]) == file_key(f"{cwd}/")
+        return path[len(cwd) + 1 :] if inside else path

@@ -1,0 +1,179 @@
+"""What stays whole by default: the plan in force, the to-do list, skills and instruction files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from msgspec import structs
+
+from recall_tui import hosts
+from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Read, Skill, Todo, Todos
+from recall_tui.core.history import Call, History, Message, Part
+from recall_tui.core.titles import is_plan
+from recall_tui.pruning.summary.clipping import clip
+from recall_tui.pruning.summary.reading import Reading
+
+WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
+
+_SKILL_FILE = "SKILL.md"
+_GIVEN_FILE = re.compile(r"(?:Contents of (\S+\.md)|# (\S+\.md) instructions(?: for (\S+))?)")
+_GIVEN_SKILL = re.compile(r'\s*<skill(?: name="|>\s*<name>)([^"<]+)')
+_OPENING = 300
+_PARSED_MESSAGES = 500
+_SHORT_TOKENS = 100
+_PROMISING_TOOL = re.compile(r"(?i)plan|todo|task|skill")
+# For each history: how many messages have been searched, and each candidate's message and part.
+_found: WeakKeyDictionary[History, tuple[int, list[tuple[int, int]]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Whole:
+    """A text that the agent needs word for word, so that no summary may stand in for it."""
+
+    kind: WholeKind
+    name: str
+    text: str
+    parts: tuple[Part, ...]  # those that hold it; the last gives its id
+    items: tuple[Todo, ...] = ()
+    edited_in: str = ""  # of a file: a later message that changed it
+
+    @property
+    def message(self) -> Message:
+        return self.parts[-1].message
+
+    @property
+    def reason(self) -> str:
+        return {
+            "plan": "the plan in force",
+            "to-dos": "the latest to-do list",
+            "skill": f"the loaded skill {self.name}",
+            "instructions": f"the instructions in {self.name}",
+        }[self.kind]
+
+
+def kept_whole(reading: Reading, until: int | None = None) -> list[Whole]:
+    """The latest of each as of a message, oldest first. If that was discarded, there is none."""
+    latest: dict[tuple[str, str], Whole] = {}
+    for part in _candidates(reading):
+        if part.message.place == "abandoned" or (until and part.message.number > until):
+            continue
+        if not part.call:
+            found = list(_given(reading, part))
+        else:
+            found = list(_from_call(reading, part.call, part, latest.get(("to-dos", ""))))
+            for edit in part.call.meaning.of(Edit):
+                if read := latest.get(key := ("instructions", reading.relative(edit.path))):
+                    latest[key] = replace(read, edited_in=part.message.id)
+        for whole in found:
+            latest[whole.kind, "" if whole.kind == "plan" else whole.name] = whole
+    wanted = (w for w in latest.values() if w.text and not any(map(reading.withheld, w.parts)))
+    return sorted(wanted, key=lambda whole: whole.message.number)
+
+
+def parts_kept_whole(reading: Reading) -> set[Part]:
+    return {part for whole in kept_whole(reading) for part in whole.parts}
+
+
+def _candidates(reading: Reading) -> list[Part]:
+    """The parts that may hold one. Cached, since a live session asks at every batch."""
+    history = reading.view.history
+    seen, places = _found.get(history, (0, []))
+    added, recent = history.messages[seen:], len(history.messages) - _PARSED_MESSAGES
+    places = places + [
+        (message.number, part.index)
+        for message in added
+        if message.role != "assistant" or any(part.kind == "output" for part in message.parts)
+        for part in message.parts
+        if _may_count(reading, part, is_recent=message.number > recent)
+    ]
+    _found[history] = (seen + len(added), places)
+    return [history.message(number).parts[index] for number, index in places]
+
+
+def _may_count(reading: Reading, part: Part, is_recent: bool) -> bool:
+    if part.kind == "text":
+        long = is_recent or part.tokens > _SHORT_TOKENS
+        return long and part.message.role in ("user", "note") and any(_given(reading, part))
+    if part.kind != "output" or not (call := part.call):
+        return False
+    if not (is_recent or _looks_promising(call)) or not call.meaning.done:
+        return False
+    return any(
+        _instructs(action.path)
+        if isinstance(action, Read | Edit)
+        else isinstance(action, ProposedPlan | Todos | Skill)
+        for action in call.meaning.actions
+    )
+
+
+def _looks_promising(call: Call) -> bool:
+    """Far back in a huge session, only these calls are parsed."""
+    if call.path:
+        return _instructs(call.path.replace("\\", "/"))
+    if _PROMISING_TOOL.search(call.tool):
+        return True
+    record = call.input.message.record.body()
+    return b"_plan" in record or (
+        b".md" in record and any(name.encode() in record for name in _instruction_files())
+    )
+
+
+def _given(reading: Reading, part: Part) -> Iterator[Whole]:
+    """What came as a message: a plan that the user pasted, or a text that the host attached."""
+    content = reading.contents(part.message)[part.index]
+    opening = content.text[:_OPENING]
+    if is_plan(said := part.said(content)):
+        yield Whole("plan", "", said.strip(), (part,))
+    elif skill := _GIVEN_SKILL.match(opening):
+        yield Whole("skill", clip(skill[1], 80), content.text.strip(), (part,))
+    elif not said and (file := _GIVEN_FILE.search(opening)) and _instructs(file[1] or file[2]):
+        path = file[1] or "/".join(filter(None, (file[3], file[2])))
+        yield Whole("instructions", reading.relative(path), content.text.strip(), (part,))
+
+
+def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) -> Iterator[Whole]:
+    meaning, parts = call.meaning, (call.input, output)
+    for action in meaning.actions:
+        if isinstance(action, ProposedPlan) and action.approved:
+            yield Whole("plan", "", action.text.strip(), parts)
+        elif isinstance(action, Skill):
+            body = call.body.parts if call.body else ()
+            yield Whole("skill", clip(action.name, 80), action.body.strip(), (*parts, *body))
+        elif isinstance(action, Todos):
+            yield (todos := _updated(todos, action, parts))
+    if _reads_instructions(meaning):
+        reads = meaning.of(Read)
+        name = ", ".join(map(reading.relative, meaning.paths))
+        if not any(read.first == 1 and (read.last or 100) >= 100 for read in reads):
+            return  # a look at a few lines does not load the instructions
+        yield Whole("instructions", name, reading.printed(call).strip(), parts)
+
+
+def _updated(before: Whole | None, todos: Todos, parts: tuple[Part, ...]) -> Whole:
+    items = list(todos.items)
+    if before and not todos.whole:
+        merged = {item.id or item.text: item for item in before.items}
+        for item in items:
+            old = merged.get(item.id or item.text, item)
+            merged[item.id or item.text] = structs.replace(item, text=item.text or old.text)
+        items, parts = list(merged.values()), (*before.parts, *parts)
+    lines = (f"- [{item.status.replace('_', ' ')}] {item.text or f'#{item.id}'}" for item in items)
+    return Whole("to-dos", "", "\n".join(lines), parts, tuple(items))
+
+
+def _reads_instructions(meaning: Meaning) -> bool:
+    return meaning.only(Read) and all(map(_instructs, meaning.paths))
+
+
+def _instructs(path: str) -> bool:
+    return path.endswith(".md") and path.rpartition("/")[2] in _instruction_files()
+
+
+@cache
+def _instruction_files() -> set[str]:
+    """Hosts that have a file of their own name it after themselves."""
+    stems = ("AGENTS", *map(str.upper, hosts.NAMES))
+    return {_SKILL_FILE, *(f"{s}{kind}.md" for s in stems for kind in ("", ".local", ".override"))}

@@ -1,0 +1,27 @@
+"""A session as a document, of its context or of its whole history.
+
+sections  what a document holds, in either form
+markdown  with all of the session's text in code fences
+page      one HTML file that loads nothing and runs nothing
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from recall_tui.session.export import markdown, page
+from recall_tui.session.export.sections import sections
+from recall_tui.session.session import Session
+
+Form = Literal["markdown", "html"]
+
+
+def export(
+    session: Session, form: Form = "markdown", whole_history: bool = False, mask: bool = False
+) -> Iterator[str]:
+    """The document in pieces, so that a huge session is never held whole."""
+    render = page.render if form == "html" else markdown.render
+    title, parts = session.title, sections(session, whole_history)
+    if mask:
+        masker = session.secrets.masker()
+        title, parts = masker(title), (section.edited(masker) for section in parts)
+    return render(session, title, whole_history, parts)

@@ -1,0 +1,169 @@
+"""Every host's sessions on this machine: listing them, filtering the list, and finding one."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from recall_tui import hosts
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
+from recall_tui.hosts.host import Host
+from recall_tui.store.settings import working_folder
+from recall_tui.transcript import containers
+from recall_tui.transcript.discovery import liveness, lookup
+from recall_tui.transcript.discovery.metadata import read_metadata
+
+_TITLE_CHARS = 160
+_SHORT_ID = 8
+_TYPO_SCORE = 80
+_AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
+
+
+@dataclass(slots=True)
+class Listing:
+    id: str
+    host: str
+    title: str
+    cwd: str  # as the host wrote it, so not safe to print
+    address: str  # what `open_session` takes: the path or, in a database, the id
+    modified: float
+    size: int | None = None  # unknown in a database
+    subagent: bool = False
+    live: bool = False
+    here: bool = False
+    short_id: str = ""  # a prefix that no other session has
+
+    @property
+    def path(self) -> Path | None:
+        return None if hosts.named(self.host).database else Path(self.address)
+
+
+def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[Listing]:
+    """The sessions of the folder `here` come first, and then the newest."""
+    found = listed(here, subagents)
+    _mark_live(found)
+    _shorten_ids(found)
+    return found
+
+
+def matching(listings: Sequence[Listing], query: str) -> list[Listing]:
+    """Those that hold every word of the query; then those with a typo or left-out letters."""
+    from rapidfuzz.distance import LCSseq  # slow to load, and only a filter needs it
+    from rapidfuzz.fuzz import partial_ratio
+
+    def fit(word: str, listing: Listing) -> float:
+        title = listing.title.casefold()
+        text, folded = f"{title} {listing.cwd.casefold()} {listing.host}", word.casefold()
+        if folded in text or lookup.has_prefix(hosts.named(listing.host), listing.id, word):
+            return 100
+        abbreviates = any(LCSseq.similarity(folded, one) == len(folded) for one in title.split())
+        return max(partial_ratio(folded, text), _TYPO_SCORE * abbreviates)
+
+    scored = []
+    for listing in listings:
+        score = min((fit(word, listing) for word in query.split()), default=100)
+        if score >= _TYPO_SCORE:
+            scored.append((score, listing))
+    return [listing for _, listing in sorted(scored, key=lambda pair: -pair[0])]
+
+
+def locate(text: str) -> Path:
+    """The session that a path, an id, its prefix or `latest` names."""
+    if text and os.path.lexists(text):
+        return Path(text)
+    if text == "latest":
+        if found := listed(None, subagents=False):
+            return containers.locate(found[0].address)
+        raise RecallError("no host has a session on this machine; name a session's file instead")
+    if not text or os.sep in text or "." in text:
+        raise RecallError(
+            f"there is no file {text!r}; check the path, or see `recall-tui sessions`"
+        )
+    return lookup.by_prefix(text)
+
+
+def age(modified: float, now: float | None = None) -> str:
+    seconds = (time.time() if now is None else now) - modified
+    return next((f"{int(seconds // span)}{unit}" for unit, span in _AGES if seconds >= span), "now")
+
+
+def file_size(size: int | None) -> str:
+    if size is None:
+        return ""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale * 0.9995:
+            return f"{size / scale:.{int(size < 10 * scale)}f} {unit}"
+    return f"{size} B"
+
+
+def listed(here: Path | None, subagents: bool) -> list[Listing]:
+    """As `find_sessions`, but quicker: without `live` and `short_id`."""
+    folder = here or working_folder()
+    spellings = {str(folder), str(folder.resolve())} if folder else set()
+    every = (listing for host in hosts.agents() for listing in _sessions_of(host, subagents))
+    found = [listing for listing in every if subagents or not listing.subagent]
+    for listing in found:
+        listing.here = listing.cwd in spellings
+    return sorted(found, key=lambda listing: (not listing.here, -listing.modified))
+
+
+def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
+    name, titles = host.name, host.titles()
+    files = list(host.session_files(subagents))
+    earlier = {file.id: file.path for file in sorted(files, reverse=True) if file.superseded}
+    for id, path, subagent, superseded in files:
+        if superseded or (subagent and not subagents):
+            continue
+        try:
+            read = read_metadata(host, path)
+            if read.inherits and id in earlier:  # its first prompt is in the session's first file
+                read.fallback = read_metadata(host, earlier[id]).fallback
+        except OSError:
+            continue
+        if read.cwd or read.prompt:  # hosts also leave files that hold no conversation
+            title = titles.get(id) or read.title or read.fallback or "(no prompt)"
+            yield Listing(
+                id, name, _one_line(title), read.cwd or host.about(path).cwd, path,
+                read.modified, read.size, subagent or read.lineage.subagent,
+            )  # fmt: skip
+    for id, title, cwd, modified, subagent in lookup.database_sessions(host):
+        yield Listing(id, name, _one_line(title), cwd, id, modified, subagent=subagent)
+
+
+def _mark_live(newest_first: list[Listing]) -> None:
+    processes, seen = liveness.running(hosts.agents()), set()
+    for listing in newest_first if processes else ():
+        newest = (listing.host, listing.cwd) not in seen
+        seen.add((listing.host, listing.cwd))
+        path = listing.path or containers.locate(listing.address)
+        listing.live = any(
+            process.owner_of(path, listing.id, listing.cwd, listing.modified, newest)
+            for process in processes
+            if process.host.name == listing.host
+        )
+
+
+def _shorten_ids(listings: list[Listing]) -> None:
+    """Ids that start with the time share their first digits, and so need more than eight."""
+    prefixes = {host.name: host.id_prefix for host in hosts.agents()}
+    ids = [listing.id.removeprefix(prefixes[listing.host]) for listing in listings]
+    keys = sorted(set(ids))
+    lengths = dict.fromkeys(keys, _SHORT_ID)
+    for one, other in pairwise(keys):
+        if one[:_SHORT_ID] == other[:_SHORT_ID]:
+            needed = next((at for at, digit in enumerate(one) if digit != other[at]), len(one)) + 1
+            lengths[one], lengths[other] = max(lengths[one], needed), needed
+    for listing, id in zip(listings, ids, strict=True):
+        listing.short_id = id[: lengths[id]]
+
+
+def _one_line(text: str) -> str:
+    text = text[: _TITLE_CHARS * 2]
+    if not text.isprintable():
+        text = " ".join(text.split())
+    if not text.isprintable():  # it had more than line breaks
+        text = " ".join(printable(text).split())
+    return text if len(text) <= _TITLE_CHARS else text[: _TITLE_CHARS - 1] + "…"

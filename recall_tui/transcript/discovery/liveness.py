@@ -1,0 +1,153 @@
+"""Evidence that a host is running on a session.
+
+The best is a file held open, a session that the host has registered, or its name on the command
+line. Failing those, a host that runs in the session's folder and has written to it is on it.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from recall_tui import hosts
+from recall_tui.core.history import SessionInfo
+from recall_tui.hosts.host import Host
+from recall_tui.store import posix
+
+_INTERPRETERS = ("node", "bun", "deno", "sh", "bash")
+_CLOCK_SLACK = 2.0  # the start of a process is known only to about a second
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    reason: str
+    holds_open: bool = False  # its next records would go to the file that a write replaces
+    is_leaving: bool = False  # only the host's server is left, which lets go within a minute or so
+
+
+@dataclass(frozen=True, slots=True)
+class HostProcess:
+    host: Host
+    pid: int
+    cwd: str
+    started: float
+    arguments: tuple[str, ...]
+    writing: frozenset[str]
+    registered: str  # the id of the session that the host says this process is on
+
+    def owner_of(
+        self, path: Path, session_id: str, cwd: str, modified: float, newest: bool
+    ) -> Owner | None:
+        """`newest` says that no other session of this host and folder was changed later."""
+        host, who = self.host, f"{self.host.name} (pid {self.pid})"
+        if str(path) in self.writing:
+            return Owner(f"{who} has it open for writing", holds_open=True)
+        if self._was_given(path) or (self.registered and host.would_resume(path, self.registered)):
+            return Owner(f"{who} is running on it")
+        if self.registered:
+            return None
+        named = bool(session_id) and session_id in self.arguments
+        in_use = modified >= self.started or (newest and host.resumes_silently)
+        nearby = self.cwd == cwd and in_use and not host.holds_file_open
+        if (named or nearby) and host.would_resume(path, session_id):
+            return Owner(f"{who} is running {'on it' if named else 'in its folder'}")
+        return None
+
+    def _was_given(self, path: Path) -> bool:
+        return any(
+            word.endswith(path.name) and Path(self.cwd, word.rpartition("=")[2]).resolve() == path
+            for word in self.arguments
+        )
+
+
+def running(among: Sequence[Host], path: Path | None = None) -> list[HostProcess]:
+    """One scan of the processes, which then answers for any number of sessions."""
+    by_program = {program: host for host in among for program in host.programs}
+    registry = {pid: (host, one) for host in among for pid, one in host.registrations(path).items()}
+    found = []
+    for process in other_processes():
+        with suppress(psutil.Error, OSError):
+            host, session_id = None, ""
+            if process.pid in registry:
+                registrar, registration = registry[process.pid]
+                # A killed host leaves its entry behind, and its pid may be used again.
+                if process.create_time() <= registration.started + _CLOCK_SLACK:
+                    host, session_id = registrar, registration.session_id
+            if host := host or next(filter(None, map(by_program.get, _names(process))), None):
+                host_process = HostProcess(
+                    host, process.pid, process.cwd(), process.create_time(),
+                    tuple(process.cmdline()[1:]), frozenset(_written_by(process)), session_id,
+                )  # fmt: skip
+                found.append(host_process)
+    return found
+
+
+def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
+    """Unlike a scan for hosts, this also finds any other program that is writing to the file."""
+    real, host = path.resolve(), hosts.named(format)
+    for process in other_processes():
+        with suppress(psutil.Error, OSError):
+            if posix.may_have_open(process.pid, real) and str(real) in _written_by(process):
+                reason = f"{process.name()} (pid {process.pid}) has it open for writing"
+                return Owner(reason, True, _is_leaving(host, process, about.cwd))
+    processes = running([host], real)
+    modified, newest = time.time(), True
+    with suppress(OSError):
+        modified = real.stat().st_mtime
+        if processes and host.resumes_silently:
+            newest = all(other.stat().st_mtime <= modified for other in real.parent.glob("*.jsonl"))
+    owners = (
+        one.owner_of(real, about.session_id, about.cwd, modified, newest) for one in processes
+    )
+    return next(filter(None, owners), None)
+
+
+def written_by_family(pid: int) -> set[str]:
+    """The files that a process, or the program that it has started, has open for writing."""
+    found: set[str] = set()
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for member in (process, *(process.children() if _is_script(process) else ())):
+            found.update(_written_by(member))
+    return found
+
+
+def other_processes() -> Iterator[psutil.Process]:
+    """Every scan starts here, so that tests can choose which processes there are."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            if pid != os.getpid():
+                yield psutil.Process(pid)
+
+
+def _is_script(process: psutil.Process) -> bool:
+    return any(Path(word).name in _INTERPRETERS for word in process.cmdline()[:1])
+
+
+def _is_leaving(host: Host, holder: psutil.Process, cwd: str) -> bool:
+    if not host.is_server(holder.cmdline()):
+        return False
+    servers = {holder.pid, *(child.pid for child in holder.children(recursive=True))}
+    others = (one for one in running([host]) if one.pid not in servers)
+    return not any(one.cwd == cwd and not host.is_server(one.arguments) for one in others)
+
+
+def _names(process: psutil.Process) -> tuple[str, ...]:
+    """What the process may be known by: its program or script, and that script's npm package."""
+    words = process.cmdline()[:2] or [""]
+    program = Path(words[-1] if Path(words[0]).name in _INTERPRETERS else words[0])
+    package = program.parts[-3:-1] if "node_modules" in program.parts else ()
+    return (program.stem, process.name(), *package)
+
+
+def _written_by(process: psutil.Process) -> list[str]:
+    files = process.open_files()
+    if psutil.LINUX:
+        return [file.path for file in files if file.mode != "r"]
+    # Other systems do not tell the mode, so our own readers are known by their name.
+    ours = files and any("recall-tui" in word or "recall_tui" in word for word in process.cmdline())
+    return [] if ours else [file.path for file in files]

@@ -1,0 +1,74 @@
+"""Finds sessions by their ids, without reading their messages."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from recall_tui import hosts
+from recall_tui.core.errors import RecallError
+from recall_tui.hosts.host import Host, SessionPath
+from recall_tui.hosts.storage import DatabaseSession
+from recall_tui.transcript import containers
+from recall_tui.transcript.discovery.metadata import read_metadata
+
+
+def current_files(host: Host, subagents: bool = False) -> Iterator[SessionPath]:
+    """The files from which the host would resume its sessions."""
+    for file in host.session_files(subagents):
+        if not file.superseded and (subagents or not file.subagent):
+            yield file
+
+
+def database_sessions(host: Host) -> list[DatabaseSession]:
+    """One host's unreadable database does not hide the sessions of the others."""
+    with suppress(RecallError):
+        return host.database.sessions() if host.database else []
+    return []
+
+
+def by_id(session_id: str, host: Host) -> Path | None:
+    """The session with exactly this id. Subagents are many, so they are searched last."""
+    for subagents in (False, True):
+        if found := [path for id, path in _addresses(host, subagents) if id == session_id]:
+            return _newest(found)
+    return None
+
+
+def by_prefix(text: str) -> Path:
+    """The session of any host with this id, or else the only one whose id starts so."""
+    known = [(host, *one) for host in hosts.agents() for one in _addresses(host, subagents=True)]
+    found = [(id, address) for _, id, address in known if id == text] or [
+        (id, address) for host, id, address in known if has_prefix(host, id, text)
+    ]
+    if not found:
+        raise RecallError(f"{text!r} is no file and no session's id", "see `recall-tui sessions`")
+    if len(ids := sorted({id for id, _ in found})) > 1:
+        raise RecallError(
+            f"{len(ids)} sessions' ids start with {text!r}, such as {ids[0]} and {ids[1]}",
+            "give more of the id",
+        )
+    return _newest(address for _, address in found)
+
+
+def is_subagent(host: Host, path: Path) -> bool:
+    if host.database:
+        return any(one.subagent for one in database_sessions(host) if one.id == path.name)
+    if not any(Path(file.path) == path for file in current_files(host)):
+        return any(Path(file.path) == path for file in current_files(host, subagents=True))
+    return read_metadata(host, str(path)).lineage.subagent
+
+
+def has_prefix(host: Host, session_id: str, prefix: str) -> bool:
+    return session_id.removeprefix(host.id_prefix).startswith(prefix.removeprefix(host.id_prefix))
+
+
+def _addresses(host: Host, subagents: bool) -> Iterator[tuple[str, str]]:
+    """Each session's id, and what `open_session` takes for it."""
+    yield from ((file.id, file.path) for file in current_files(host, subagents))
+    yield from ((session.id, session.id) for session in database_sessions(host))
+
+
+def _newest(addresses: Iterable[str]) -> Path:
+    """A host can keep one session in the folders of two projects."""
+    paths = map(containers.locate, addresses)
+    return max(paths, key=lambda path: path.stat().st_mtime if path.exists() else 0)

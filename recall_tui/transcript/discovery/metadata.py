@@ -1,0 +1,158 @@
+"""A session's title and folder, read by its host's own format from the two ends of its file."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from recall_tui.core import pointers
+from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
+from recall_tui.core.titles import request_title
+from recall_tui.hosts.base import Format
+from recall_tui.hosts.host import Host, Lineage
+from recall_tui.hosts.json_document import JsonDocument
+from recall_tui.hosts.jsonl import Memory, decode, records_in
+from recall_tui.transcript import blob_format
+from recall_tui.transcript.originals import blob_store
+
+END_BYTES = 64 << 10
+# The start is read further only until the first prompt, which may hold a pasted image.
+_MOST_OPENING_BYTES = 4 << 20
+_MOST_OPENING_LINES = 100
+_KEPT_OF_A_LONG_LINE = 2 << 10  # at each of its ends
+_LONGEST_TITLE_LINE = 600
+_NO_LINEAGE = Lineage()
+
+
+@dataclass(slots=True)
+class Metadata:
+    size: int
+    modified: float
+    cwd: str = ""
+    title: str = ""  # one that the person or the host gave
+    prompt: str = ""  # the first thing typed that is more than a bare command
+    fallback: str = ""  # used if there is no title: from the prompt, a command or a reply
+    lineage: Lineage = _NO_LINEAGE
+    inherits: bool = False  # its conversation starts in another file
+
+
+def read_metadata(host: Host, path: str) -> Metadata:
+    with io.FileIO(path) as file:
+        status = os.fstat(file.fileno())
+        metadata = Metadata(status.st_size, status.st_mtime)
+        with suppress(RecallError):  # a file past the reader's limits is refused only when opened
+            _read_ends(metadata, host, file, is_document=path.endswith(".json"))
+    return metadata
+
+
+def _read_ends(metadata: Metadata, host: Host, file: BinaryIO, is_document: bool) -> None:
+    format, (stream, head) = host.format(), _opening(host, file)
+    if is_document:
+        records = _document(head + stream.read(_MOST_OPENING_BYTES), format)
+    else:
+        records = _records(_lines(head, stream), format, metadata)
+    for index, record in enumerate(records):
+        if index == 0:
+            metadata.lineage = host.lineage(record)
+        _read_record(metadata, format, record)
+        if metadata.prompt:
+            break
+    if marker := host.title_marker:
+        tail = b""
+        if len(head) == END_BYTES:
+            stream.seek(-END_BYTES, os.SEEK_END)
+            tail = stream.read(END_BYTES)
+        title = _last_title(tail, marker, format) or _last_title(head, marker, format)
+        metadata.title = title or metadata.title
+
+
+def _opening(host: Host, file: BinaryIO) -> tuple[BinaryIO, bytes]:
+    """A stream of the file's records, and the first bytes, which have been read from it."""
+    head = file.read(END_BYTES)
+    if head.startswith(b"{") or not host.container:
+        return file, head
+    file.seek(0)
+    packed = host.container.recognises(file)
+    file.seek(0)
+    stream = host.container.opening(file) if packed else file
+    return stream, stream.read(END_BYTES)
+
+
+def _lines(chunk: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    """A very long line loses its middle, which is the inside of an image or of pasted text."""
+    start, room, kept = 0, _MOST_OPENING_BYTES, _KEPT_OF_A_LONG_LINE
+    for _ in range(_MOST_OPENING_LINES):
+        pieces: list[bytes] = []
+        while not (end := chunk.find(b"\n", start) + 1):
+            del pieces[2:-1]  # only the line's first and last pieces are used
+            pieces.append(chunk[start:])
+            start, room = 0, room - END_BYTES
+            if room < 0 or not (chunk := stream.read(END_BYTES)):
+                yield b"".join(pieces)
+                return
+        line, start = chunk[start:end], end
+        if len(pieces) > 2:
+            line = (pieces[0] + pieces[1][:kept])[:kept] + (pieces[-1][-kept:] + line)[-kept:]
+        elif pieces:
+            line = b"".join([*pieces, line])
+        yield line
+
+
+def _records(lines: Iterable[bytes], format: Format, metadata: Metadata) -> Iterator[Json]:
+    """Once the folder is known, lines that do not name the user come last: few are ever needed."""
+    others = []
+    for line in lines:
+        if metadata.cwd and b'"user"' not in line:
+            others.append(line)
+            continue
+        for _, _, record, _ in records_in(line, format.owns):
+            yield record
+    yield from (found[2] for line in others for found in records_in(line, format.owns))
+
+
+def _document(start: bytes, format: Format) -> Iterator[Json]:
+    if document := JsonDocument.detect(io.BytesIO(start)):
+        for raw in document.split(io.BytesIO(start), Memory(start), format.owns):
+            yield raw.data
+
+
+def _read_record(metadata: Metadata, format: Format, record: Json, original: bool = False) -> None:
+    """An `original` comes from a blob, so what looks like a pointer in it is only text."""
+    entry = format.read(record)
+    metadata.inherits |= entry.base is not None
+    metadata.cwd, metadata.title = metadata.cwd or entry.cwd, entry.title or metadata.title
+    for content in entry.contents if entry.role in ("user", "note", "assistant") else ():
+        if metadata.prompt or content.kind != "text":
+            continue
+        if not original and (pointer := pointers.found_in(content)):
+            try:
+                _read_blob(metadata, format, pointer.blob)
+            except RecallError:  # the blob is lost, so the summary below the pointer has to do
+                metadata.prompt = metadata.fallback = content.text.partition("\n")[2]
+        elif (words := content.words(entry.role)) and (title := request_title(words)):
+            metadata.prompt, metadata.fallback = words, title
+        elif words or entry.role == "assistant":
+            metadata.fallback = metadata.fallback or (words or content.text).strip()
+
+
+def _read_blob(metadata: Metadata, format: Format, blob: str) -> None:
+    for body in blob_format.bodies(blob_store(None), blob):
+        _read_record(metadata, format, decode(body)[0] or {}, original=True)
+        if metadata.prompt:
+            return
+
+
+def _last_title(chunk: bytes, marker: bytes, format: Format) -> str:
+    """Only short lines are searched for the marker, which is several times faster than all."""
+    end = len(chunk)
+    while end > 0:
+        newline = chunk.rfind(b"\n", 0, end)
+        if end - newline < _LONGEST_TITLE_LINE and marker in (line := chunk[newline + 1 : end]):
+            for _, _, record, _ in records_in(line, format.owns):
+                if title := format.read(record).title:
+                    return title
+        end = newline
+    return ""

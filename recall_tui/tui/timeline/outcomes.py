@@ -1,0 +1,106 @@
+"""What came of a turn, as far as its calls show it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Edit, Run
+from recall_tui.core.history import Call, Message, Part
+from recall_tui.pruning.summary.changes import is_certain
+from recall_tui.pruning.summary.reading import file_key
+from recall_tui.pruning.summary.runs import commit_lines, identity, runs_in
+from recall_tui.session.rows import Rows
+from recall_tui.tui.timeline.turns import Pause, Turn, goes_on
+
+TestVerdict = Literal["", "tests passed", "last test passed", "tests failed", "tests ran"]
+
+
+@dataclass(slots=True)
+class ChangedLines:
+    added: int = 0
+    removed: int = 0
+    complete: bool = True  # False if an edit did not show its size, so these are lower bounds
+
+    def add(self, added: int | None, removed: int | None) -> None:
+        self.added += added or 0
+        self.removed += removed or 0
+        self.complete &= added is not None and removed is not None
+
+
+@dataclass(slots=True)
+class TurnOutcome:
+    tools: Counter[str] = field(default_factory=Counter)  # the calls of each
+    files: dict[str, ChangedLines] = field(default_factory=dict)
+    lines: ChangedLines = field(default_factory=ChangedLines)
+    tests: dict[object, Run] = field(default_factory=dict)  # the last run of each, in order
+    commits: list[str] = field(default_factory=list)  # Git's line on each, or "" if it gave none
+    reply: str = ""  # the agent's closing words
+    goes_on: bool = False  # a block or a compaction cuts the turn, so this is only its start
+    _spellings: dict[str, str] = field(default_factory=dict)  # the first of each `file_key`
+
+    def add_edit(self, edit: Edit) -> None:
+        path = self._spellings.setdefault(file_key(edit.path), edit.path)
+        self.files.setdefault(path, ChangedLines()).add(edit.added, edit.removed)
+        self.lines.add(edit.added, edit.removed)
+
+    def add_run(self, run: Run) -> None:
+        if not run.is_test:
+            passes = (one for one in self.tests.values() if one.outcome == "passed")
+            repeats = any(test in run.command for one in passes for test in one.tests)
+            if not (repeats and run.outcome == "failed"):
+                return
+            # It may be those tests under a wrapper that we do not know, so their pass is in doubt.
+            run = replace(run, outcome="unknown")
+        self.tests.pop(identity(run), None)
+        self.tests[identity(run)] = run
+
+    @property
+    def verdict(self) -> TestVerdict:
+        outcomes = [run.outcome for run in self.tests.values()]
+        if not outcomes:
+            return ""
+        if outcomes[-1] == "passed":
+            return "tests passed" if set(outcomes) == {"passed"} else "last test passed"
+        return "tests failed" if outcomes[-1] == "failed" else "tests ran"
+
+
+def outcome_of(rows: Rows, turn: Turn) -> TurnOutcome:
+    outcome, closing = TurnOutcome(goes_on=goes_on(rows.view.history, turn)), list[Part]()
+    for slot in turn.slots:
+        if isinstance(slot, Message):
+            texts = [part for part in slot.parts if part.kind == "text"]
+            closing = texts if slot.role == "assistant" and texts else closing
+        elif slot.call and slot in (slot.call.output, slot.call.input):
+            _add_call(outcome, rows, slot.call)
+            closing = []
+    outcome.reply = "\n\n".join(rows.bodies.content(part).text for part in closing).strip()
+    return outcome
+
+
+def uncached_after(rows: Rows, pause: Pause) -> int:
+    """The tokens that the provider read afresh after a pause, if its cache had expired."""
+    history, first = rows.view.history, pause.turn.first.number
+    later = (m for m in history.between(first, pause.turn.last.number) if m.usage)
+    earlier = (m for m in map(history.message, range(first - 1, 0, -1)) if m.usage)
+    before, after = next(earlier, None), next(later, None)
+    if before and after and before.cached and after.cached < min(before.usage, after.usage) / 2:
+        return after.usage - after.cached
+    return 0
+
+
+def _add_call(outcome: TurnOutcome, rows: Rows, call: Call) -> None:
+    meaning = call.meaning
+    outcome.tools[call.tool] += 1
+    for edit in meaning.of(Edit) if meaning.done else ():
+        if is_certain(call, edit):
+            outcome.add_edit(edit)
+        else:
+            outcome.lines.complete = False
+    runs = runs_in(meaning) if call.output else []
+    for run in runs:
+        outcome.add_run(run)
+    if call.output and (commits := [run for run in runs if run.is_commit]):
+        printed = commit_lines(call.printed(rows.bodies.content(call.output).text))
+        outcome.commits += printed or ["" for run in commits if run.outcome == "passed"]

@@ -1,0 +1,303 @@
+"""The timeline as a person has arranged it: folded by turn or flat, opened, sorted, filtered."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from recall_tui.core.history import Call, Message, Part, tally
+from recall_tui.core.reports import Row
+from recall_tui.core.view import Block, View
+from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
+from recall_tui.tui.timeline.lines import (
+    Caption,
+    Fold,
+    Line,
+    NotSent,
+    SystemAndTools,
+    fold_key,
+    folds_around,
+    key_of,
+    message_of,
+)
+from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before, request_of
+
+_SHORT = 40  # so many rows are read more easily as they are than folded
+
+
+@dataclass(frozen=True, slots=True)
+class Arrangement:
+    opened: frozenset[str] = frozenset()
+    closed: frozenset[str] = frozenset()
+    open_from: int = 0  # turns from this message on are open unless `closed`, so new ones are too
+    flat: bool = False
+    by_size: bool = False
+    words: str = ""  # each has to occur in a row's kind, tool, file, state or title
+    tool: str = ""
+    path: str = ""
+
+    @classmethod
+    def at_first(cls, view: View) -> Self:
+        """A long session is folded by turn, with the newest open. A short one is flat."""
+        history = view.history
+        request = request_of(history, history.context[-1]) if history.context else None
+        return cls(open_from=request.number if request else 0, flat=len(history.messages) <= _SHORT)
+
+    @property
+    def filter(self) -> str:
+        return self.words or self.tool or self.path
+
+    @property
+    def has_turns(self) -> bool:
+        return not (self.flat or self.by_size or self.filter)
+
+    def filtered(self, words: str = "", tool: str = "", path: str = "") -> Self:
+        return replace(self, words=words, tool=tool, path=path)
+
+    def opening(self, *keys: str) -> Self:
+        return replace(self, opened=self.opened.union(keys), closed=self.closed.difference(keys))
+
+    def closing(self, key: str) -> Self:
+        return replace(self, opened=self.opened - {key}, closed=self.closed | {key})
+
+    def is_open(self, line: Line) -> bool:
+        if not isinstance(line, Fold):
+            return False
+        is_new = isinstance(line, Turn) and line.first.number >= self.open_from
+        key = fold_key(line)
+        return key in self.opened or (is_new and key not in self.closed)
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """The lines at one revision. `key_of` a line finds it again in a later outline."""
+
+    rows: Rows
+    arrangement: Arrangement
+    lines: list[Line]
+    depths: dict[str, int]
+    largest: int  # the tokens of the biggest part
+    largest_turn: int
+    _positions: dict[str, int]
+    _shape: object
+    _sent: int
+
+    def find(self, key: str) -> int | None:
+        at = self._positions.get(key)
+        known = at is not None and at < len(self.lines) and key_of(self.lines[at]) == key
+        return at if known else None
+
+    def depth(self, at: int) -> int:
+        return self.depths.get(key_of(self.lines[at]), 0)
+
+    def parent(self, at: int) -> int | None:
+        """The open line that this one is listed under."""
+        depth = self.depth(at)
+        above = range(at - 1, -1, -1) if depth else ()
+        return next((up for up in above if self.depth(up) < depth), None)
+
+    def nearest(self, line: Line) -> int | None:
+        """Where a line of an earlier outline is now or else what took its place."""
+        if (at := self.find(key_of(line))) is not None:
+            return at
+        view, message = self.rows.view, message_of(line)
+        if not (message := message and view.history.by_key.get(message.key)):
+            return None
+        slot = slot_of(message)
+        if (at := self.find(key_of(slot))) is not None:
+            return at
+        for at, turn in enumerate(self.lines):
+            if isinstance(turn, Turn) and slot in turn.slots:
+                return at
+        folds = map(self.find, reversed(folds_around(view, message)))
+        return next((at for at in folds if at is not None), None)
+
+    def row(self, line: Line) -> Row:
+        rows = self.rows
+        match line:
+            case NotSent(place, messages, tokens):
+                count = f"{len(messages):,} message{'s' * (len(messages) != 1)}"
+                lost = "rewound, failed or cut off"
+                title = f"{count} {'compacted by the host' if place == 'compacted' else lost}"
+                return Row("", "past", place, False, tokens, tokens, title)
+            case SystemAndTools():
+                tokens = rows.scale.overhead
+                return Row("", "overhead", "visible", False, tokens, tokens, "system and tools")
+            case Turn():
+                return _turn_row(rows, line)
+            case Caption() | Pause():
+                return _turn_row(rows, line.turn)
+            case Message(role="summary"):  # its text opens with the host's own boilerplate
+                return replace(
+                    rows.row(line), title="the host compacted here, and left this summary"
+                )
+        return rows.row(line)
+
+
+def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None) -> Outline:
+    """Reuses the `earlier` outline's lines after a discard, and extends them after an append."""
+    view, history = rows.view, rows.view.history
+    sent, has_overhead = len(history.context), rows.scale.overhead > 0
+    unsent = len(history.messages) - sent
+    shape = (history, history.epoch, unsent, view.blocks, view.quotes, has_overhead)
+    if earlier and earlier.arrangement == arrangement and earlier._shape == shape:
+        if sent == earlier._sent:
+            return replace(earlier, rows=rows)
+        if grown := _grown(replace(earlier, rows=rows), sent):
+            return grown
+    found = _matching(rows, arrangement, slots(view.items()))
+    top: list[Line]
+    if arrangement.by_size:
+        top = [*sorted(found, key=lambda slot: -rows.tokens(slot)[0])]
+    elif arrangement.filter:
+        top = [*found]
+    elif arrangement.flat:
+        top = [*_not_sent(rows), *found]
+    else:
+        top = [*[SystemAndTools()] * has_overhead, *_not_sent(rows), *by_turn(view, found)]
+    empty = Outline(rows, arrangement, [], {}, 1, 1, {}, shape, sent)
+    return _extended(empty, top, history.context)
+
+
+def is_omitted(view: View, part: Part) -> bool:
+    """Whether this is reasoning that is left out because a change made it invalid."""
+    return part.signed and part.message in view.omitted
+
+
+def files_of(view: View, call: Call) -> list[str]:
+    """The files that a call works on, as they read from the session's own folder."""
+    cwd = view.history.about.cwd
+    return list(dict.fromkeys(path.removeprefix(f"{cwd}/") if cwd else path for path in call.paths))
+
+
+def _turn_row(rows: Rows, turn: Turn) -> Row:
+    view, sizes = rows.view, [rows.tokens(slot) for slot in turn.slots]
+    now, whole = (sum(size[side] for size in sizes) for side in (0, 1))
+    title = rows.row(turn.request).title if turn.request else ""
+    if turn.is_continued:
+        replied = any(isinstance(slot, Part) or slot.role == "assistant" for slot in turn.slots)
+        title = f"(continued) {title}".strip() if title or replied else "(before the first request)"
+    state = view.state(turn.first)
+    messages = filter(None, map(message_of, turn.slots))
+    pinned = bool(view.pins.all) and all(map(view.pins.on_message, messages))
+    return Row(
+        turn.id, "turn", "visible" if state == "hidden" else state, pinned, now, whole, title
+    )
+
+
+def _extended(outline: Outline, top: list[Line], messages: list[Message]) -> Outline:
+    """With the `top` lines, which show these messages, and all that is open in them at its end."""
+    rows, added = outline.rows, list(_unfolded(outline, top))
+    outline._positions.update(
+        (key_of(line), at) for at, line in enumerate(added, len(outline.lines))
+    )
+    turn = max((line for line in top if isinstance(line, Turn)), key=_raw_size, default=None)
+    turn_tokens = sum(rows.tokens(slot)[1] for slot in turn.slots) if turn else 0
+    return replace(
+        outline,
+        lines=outline.lines + added,
+        largest=max(outline.largest, _largest(rows, messages)),
+        largest_turn=max(outline.largest_turn, turn_tokens),
+    )
+
+
+def _grown(outline: Outline, sent: int) -> Outline | None:
+    """Adds the new messages, and redoes the last exchange, whose calls may now have results."""
+    view, start = outline.rows.view, outline._sent
+    context = view.history.context
+    if not 0 < start < sent or outline.arrangement.by_size:
+        return None
+    exchange = context[start - 1].exchange
+    while start and context[start - 1].exchange == exchange:
+        start -= 1
+    ends = [block.last for block in view.blocks[-1:]] + [anchor for anchor, _ in view.quotes]
+    if any(message.number >= exchange for message in ends):
+        return None
+    tail, lines = context[start:sent], outline.lines
+    again, keep = set(tail), len(lines)
+    new: list[Line]
+    if outline.arrangement.has_turns:
+        keep -= 1
+        while keep and (outline.depth(keep) or isinstance(lines[keep], Caption)):
+            keep -= 1
+        if not isinstance(turn := lines[keep], Turn) or turn.first.number > exchange:
+            return None
+        keep -= keep > 0 and isinstance(lines[keep - 1], Pause)
+        settled = (slot for slot in turn.slots if message_of(slot) not in again)
+        new = [*by_turn(view, [*settled, *slots(tail)])]
+    else:
+        while keep and message_of(lines[keep - 1]) in again:
+            keep -= 1
+        new = [*_matching(outline.rows, outline.arrangement, slots(tail))]
+    return _extended(replace(outline, lines=lines[:keep], _sent=sent), new, tail)
+
+
+def _largest(rows: Rows, messages: list[Message]) -> int:
+    parts = (part for message in messages for part in message.parts)
+    biggest = max(parts, key=lambda part: part.tokens + part.fixed_tokens, default=None)
+    return rows.scale(biggest.tally) if biggest else 0
+
+
+def _raw_size(turn: Turn) -> int:
+    """Enough to tell which turn is the largest, and far quicker than scaling each row."""
+    size = 0
+    for slot in turn.slots:
+        if isinstance(slot, Part):
+            size += slot.tokens + slot.fixed_tokens + (slot.call.input.tokens if slot.call else 0)
+        else:
+            size += sum(part.tokens + part.fixed_tokens for part in slot.parts if not part.call)
+    return size
+
+
+def _not_sent(rows: Rows) -> Iterator[NotSent]:
+    for place in ("compacted", "abandoned"):
+        if messages := [m for m in rows.view.history.messages if m.place == place and m.parts]:
+            yield NotSent(place, messages, rows.scale(tally(messages)))
+
+
+def _unfolded(outline: Outline, lines: Iterable[Line], depth: int = 0) -> Iterator[Line]:
+    history, arrangement = outline.rows.view.history, outline.arrangement
+    for line in lines:
+        is_open = arrangement.is_open(line)
+        own: list[Line] = [line]
+        if isinstance(line, Turn):
+            pause = pause_before(history, line)
+            own = [*filter(None, [pause]), line, *([] if is_open else [Caption(line)])]
+        yield from own
+        if depth:
+            outline.depths.update((key_of(one), depth) for one in own)
+        if is_open and isinstance(line, Fold):
+            yield from _unfolded(outline, _contents(outline, line), depth + 1)
+
+
+def _contents(outline: Outline, line: Fold) -> Iterable[Line]:
+    if isinstance(line, Turn):
+        return line.slots
+    view, block = outline.rows.view, line if isinstance(line, Block) else None
+    found = inside(view, line) if isinstance(line, Block) else slots(line.messages)
+    rewound = isinstance(line, NotSent) and line.place == "abandoned"
+    if rewound or len(found) <= _SHORT or not outline.arrangement.has_turns:
+        return found
+    return by_turn(view, found, block)
+
+
+def _matching(rows: Rows, arrangement: Arrangement, found: list[Slot]) -> list[Slot]:
+    if arrangement.tool or arrangement.path:
+        return [
+            slot
+            for slot in found
+            if isinstance(slot, Part)
+            and slot.call
+            and arrangement.tool in ("", slot.call.tool)
+            and (not arrangement.path or arrangement.path in files_of(rows.view, slot.call))
+        ]
+    words = arrangement.words.casefold().split()
+    return [slot for slot in found if _has_all(rows.row(slot), words)] if words else found
+
+
+def _has_all(row: Row, words: list[str]) -> bool:
+    marks = {"pinned": row.pinned, "failed error": row.is_error, "you": row.kind == "user"}
+    marks |= {"agent": row.kind == "assistant", "extract": row.extracted}
+    said = [row.kind, row.tool, row.path, row.state, row.title, row.outcome]
+    said += filter(marks.get, marks)
+    text = " ".join(said).casefold()
+    return all(word in text for word in words)

@@ -1,0 +1,220 @@
+"""Sessions in which an easy reading of the calls would say something untrue."""
+
+import pytest
+
+from recall_tui.pruning.summary.clipping import clip
+from tests.pruning.summary.test_digest import account, edit, entry
+from tests.support.call_logs import printed
+
+
+def statement(log):
+    return log.open().standing_text()
+
+
+def test_a_title_leaves_out_a_request_of_which_only_a_word_would_fit(story):
+    edit(story, "/app/a_module_with_a_long_name.py")
+    story.ask("in /srv/checkouts/test the list is empty, and it should show every checkpoint")
+    edit(story, "/app/list.py")
+    assert account(story).startswith("Changed a_module_with_a_long_name.py, list.py\n")
+
+
+def test_a_title_credits_a_request_only_with_its_own_work(story):
+    edit(story)
+    story.ask("Add a spinner.")
+    edit(story, "/app/list.py")
+    assert account(story).startswith("Changed clock.py, list.py; first asked: Add a spinner.\n")
+
+
+def test_a_count_of_edits_says_where_it_starts(story):
+    edit(story)
+    story.ask("And the date.")
+    first = edit(story, old="one two", new="three four")
+    last = edit(story, old="five six", new="seven eight")
+    assert f"edited clock.py (2 edits from {first} on)" in entry(account(story), last)
+
+
+def test_a_line_that_was_put_back_is_not_new(story):
+    edit(story, old="keep = this_line", new="first = new_line")
+    last = edit(story, old="x", new="keep = this_line\nsecond = new_line")
+    line = entry(account(story), last)
+    assert "second = new_line" in line and "keep" not in line
+
+
+def test_a_test_run_without_its_fix_and_then_with_it_has_not_failed(story):
+    command = "git stash\ngo test ./a | tail -3\ngit stash pop\ngo test ./a | tail -3"
+    id = story.call("bash", "FAIL\nok  a 0.1s", command=command)[1]
+    assert "` ran, outcome unknown" in entry(account(story), id)
+
+
+def test_nothing_is_placed_in_a_folder_that_cd_did_not_reach(story):
+    error = "/usr/bin/bash: line 1: cd: src: No such file or directory\ndone"
+    id = story.call("bash", error, command="cd src && sed -i s/a/b/ a.py && make; echo done")[1]
+    text = account(story)
+    assert entry(text, id).startswith(f"{id} `cd src && sed")
+    assert "src/" not in text and "edited" not in text
+
+
+def test_powershell_does_not_run_in_the_folder_that_it_leaves(claude):
+    claude.ask("Build.")
+    claude.cwd = "/app/src"
+    claude.call("PowerShell", "built", command="Set-Location /app/site; npm run build")
+    assert "npm run build` ran" in account(claude)
+
+
+@pytest.mark.parametrize(
+    ("move", "recorded", "named"),
+    [
+        ("Set-Location /app/site; npm ci", "/app", "…/a.json"),
+        ("cd site && npm ci", "/app", "…/a.json"),
+        ("cd site && npm ci", "/app/site", "site/a.json"),
+        ("cd /app && npm ci", "/app", "a.json"),
+    ],
+)
+def test_a_file_is_not_placed_in_a_folder_that_the_shell_has_left(claude, move, recorded, named):
+    claude.ask("Build.")
+    claude.call("Bash" if move.startswith("cd") else "PowerShell", "added 3 packages", command=move)
+    claude.cwd = recorded
+    claude.call("Bash", "", command="echo {} > a.json")
+    claude.cwd = "/app"
+    claude.ask("Thanks.")
+    assert entry(account(claude), "m5") == f"m5 wrote {named}"
+    assert f"seen since: {named}\n" in statement(claude)
+
+
+def test_a_file_that_the_agent_has_read_keeps_its_place_after_a_move(claude):
+    claude.call("Read", "{}", file_path="/app/a.json")
+    claude.call("Bash", "added 3 packages", command="cd site && npm ci")
+    claude.call("Bash", "", command="echo {} > a.json")
+    assert "seen since: a.json\n" in statement(claude)
+
+
+def test_a_command_that_the_agent_interrupts_has_not_failed(codex):
+    codex.shell("gh pr checks --watch", "pending", session_id=7)
+    source = 'text(await tools.write_stdin({session_id: 7, chars: "\\u0003"}))'
+    codex.script(source, printed("^C", exit_code=1))
+    text = account(codex) + statement(codex)
+    assert "outcome unknown" in text and "failed" not in text
+
+
+@pytest.mark.parametrize("at", range(3))
+def test_a_slow_commit_is_one_commit_whenever_git_reports_it(codex, at):
+    outputs = ["[main 1a2b3c4] Use UTC" * (n == at) for n in range(3)]
+    codex.shell("git commit -am 'Use UTC' && git push", outputs[0], session_id=7)
+    codex.poll(7, outputs[1])
+    codex.poll(7, outputs[2], exit_code=0)
+    assert account(codex).startswith("Committed: Use UTC\n")
+    assert f"last commit seen: m{2 * at + 2} [main 1a2b3c4] Use UTC" in statement(codex)
+
+
+def test_the_last_commit_is_the_last(story):
+    output = "[main 1a2b3c4] One\n[main 2b3c4d5] Two"
+    story.call("bash", output, command="git commit a -m One && git commit b -m Two")
+    assert account(story).startswith("2 commits, last: Two\n")
+    assert "last commit seen: m2 [main 2b3c4d5] Two" in statement(story)
+    story.call("bash", "", command="git commit -qam Three; git status -s")
+    assert account(story).startswith("Committed: Two\n")
+    assert "last commit seen" not in statement(story)
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing", "mark"),
+    [
+        ("make fmt && make lint", "make fmt && make lint && make test", "[passed in m4]"),
+        ("gofmt -w a.go && go test .", "gofmt -w b.go && go test .", "[its tests passed in m4]"),
+        ("make lint", "echo 'a && make lint && b' && make", ""),
+        ("make lint", "cd sub && make fmt && make lint", ""),
+    ],
+)
+def test_a_failure_says_if_another_command_made_it_good(story, failing, passing, mark):
+    story.call("bash", "no", True, command=failing)
+    story.call("bash", "yes", command=passing)
+    line = f"m2 `{failing}` failed: no {mark}".strip() + "\n"
+    assert line in account(story) and line in statement(story)
+
+
+def test_a_deleted_file_is_not_listed_as_merely_edited(story):
+    edit(story)
+    story.call("bash", "", command="rm clock.py")
+    assert "since: clock.py (deleted)\n" in statement(story)
+
+
+def test_a_continued_session_does_not_hold_its_first_request(claude):
+    claude.ask("This session is being continued from a previous one.", isCompactSummary=True)
+    claude.ask("Rename the button.")
+    assert "the first request after the host's summary: m2" in statement(claude)
+
+
+def test_a_cut_after_much_white_space_is_marked():
+    assert clip("Do it" + " " * 500 + "only if I say so", 40) == "Do it…"
+    assert clip("Do it" + " " * 500, 40) == "Do it"
+
+
+def test_the_launch_of_an_agent_is_not_its_result(claude):
+    claude.ask("Survey the docs.")
+    claude.call("Agent", "Async agent launched successfully.", description="Survey", prompt="Go")
+    assert entry(account(claude), "m3") == "m3 started Agent Survey in the background"
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing", "mark"),
+    [
+        ("npm test -- a.test.ts b.test.ts", "npm test -- b.test.ts a.test.tsx", "its tests passed"),
+        ("pytest test_a.py::test_one", "pytest test_a.py test_b.py", "its tests passed"),
+        ("pytest test_a.py -k expiry", "pytest", "a wider run passed"),
+        ("go test ./a -run TestOne", "go test ./a", "a wider run passed"),
+        ("pytest test_a.py test_b.py", "pytest test_a.py", ""),
+        ("pytest test_a.py", "pytest test_a.py -k expiry", ""),
+        ("pytest", "pytest test_a.py", ""),
+        ("go test -tags e2e ./a", "go test ./a", ""),
+    ],
+)
+def test_a_failed_test_is_made_good_only_by_a_run_that_includes_it(story, failing, passing, mark):
+    story.call("bash", "no", True, command=failing)
+    story.call("bash", "yes", command=passing)
+    later = f" [{mark} in m4]" * bool(mark)
+    assert entry(account(story), "m2") == f"m2 `{failing}` failed: no{later}"
+    assert ("` failed" in statement(story)) == (not mark)
+
+
+@pytest.mark.parametrize(("folder", "files"), [("/Users/me", 1), ("C:/work", 1), ("/home/me", 2)])
+def test_two_spellings_are_one_file_where_the_system_ignores_case(story, folder, files):
+    first = story.call("write", "Done.", path=f"{folder}/Menu.ts", content="a")[1]
+    story.ask("Again.")
+    story.call("write", "Done.", path=f"{folder}/menu.ts", content="b")
+    assert ("[written anew in" in entry(account(story), first)) == (files == 1)
+    standing = story.open().standing()
+    assert len(standing.uncommitted) == files
+    assert standing.uncommitted[0] == f"{folder}/menu.ts"
+
+
+def test_a_file_whose_edits_were_all_undone_is_not_listed_as_edited(story):
+    for path in ("/app/undone.py", "/app/kept.py"):
+        edit(story, path, "one = 1", "one = 2")
+        edit(story, path, "one = 2", "one = 1")
+    edit(story, "/app/kept.py", "two = 2", "two = 3")
+    assert "seen since: kept.py\n" in statement(story)
+
+
+@pytest.mark.parametrize(("place", "reverted"), [("def one():", True), ("def two():", False)])
+def test_lines_that_come_back_in_another_place_were_moved_and_not_reverted(story, place, reverted):
+    edit(story, old="def one():\nlock()", new="def one():")
+    edit(story, old=place, new=f"{place}\nlock()")
+    assert ("[reverted in" in account(story)) == reverted
+    assert ("clock.py" not in statement(story)) == reverted
+
+
+def test_a_substitution_that_may_have_matched_nothing_is_not_called_an_edit(story):
+    id = story.call("bash", "", command="sed -i s/local/utc/ clock.py")[1]
+    assert entry(account(story), id) == f"{id} may have edited clock.py"
+    assert not account(story).startswith("Changed")
+    assert "since: clock.py (perhaps)\n" in statement(story)
+    id = edit(story)
+    assert entry(account(story), id).startswith(f"{id} edited clock.py;")
+    assert "since: clock.py\n" in statement(story)
+
+
+def test_words_that_a_lost_line_break_has_joined_are_no_name(story):
+    thought = "It is also on my branchThe fault must be in parseHeader then."
+    story.ask("Why does it fail? " * 30)
+    story.add("assistant", [{"type": "thinking", "thinking": thought}])
+    assert account(story).endswith("spoken of: parseHeader")

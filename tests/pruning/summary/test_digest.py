@@ -1,0 +1,218 @@
+"""The digest as a true account, on made-up sessions."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recall_tui.core.tokens import estimate
+from recall_tui.pruning.summary import digest, excerpts
+from recall_tui.pruning.summary.reading import Reading
+from tests.support.story import bulk
+
+LOG = "".join(f"2025-01-01 12:00:{n:02} INFO worker[{n}] heartbeat ok\n" for n in range(300))
+
+
+def account(story, tokens=2000, first=1, session=None):
+    session = session or story.open()
+    reading = Reading(session.view, session.bodies.contents)
+    return digest.digest(reading, session.history.messages[first - 1 :], tokens)
+
+
+def entry(text, id):
+    return next(line for line in text.split("\n") if line.startswith(f"{id} "))
+
+
+def edit(story, path="/app/clock.py", old="zone = local_zone", new="zone = utc_zone"):
+    return story.call("edit", "Done.", path=path, oldText=old, newText=new)[1]
+
+
+def test_it_tells_the_request_the_change_and_the_outcome_in_order_with_ids(story):
+    story.ask("Logins time out after an hour.")
+    story.call("bash", "FAILED test_a.py::test_expiry\n1 failed", True, command="pytest")
+    story.say("The cause is that the clock is read in local time.")
+    edit(story)
+    story.call("bash", "12 passed in 1s", command="pytest 2>&1 | tail -5")
+    story.say("Sessions now last a day.")
+    assert account(story).split("\n") == [
+        "Changed clock.py, for: Logins time out after an hour.",
+        'm1 User: "Logins time out after an hour."',
+        "m3 `pytest` failed: FAILED test_a.py::test_expiry | 1 failed [passed in m8]",
+        "m4 Agent: The cause is that the clock is read in local time.",
+        "m6 edited clock.py; new lines include `zone = utc_zone`; removed `zone = local_zone`",
+        "m8 `pytest 2>&1 | tail -5` passed: 12 passed in 1s",
+        "m9 Agent: Sessions now last a day.",
+    ]
+
+
+@pytest.mark.parametrize("how", ["git checkout -- clock.py", "git restore .", "inverse", "user"])
+def test_reverted_work_is_not_reported_as_done(story, how):
+    story.ask("Use UTC.")
+    edited = edit(story)
+    story.say("Done.")
+    story.ask("I reverted that." if how == "user" else "Hm, no.")
+    if how == "inverse":
+        edit(story, old="zone = utc_zone", new="zone = local_zone")
+    elif how != "user":
+        story.call("bash", "", command=how)
+    text = account(story)
+    assert "revert" in entry(text, edited)
+    assert "Changed" not in text and "utc_zone`" not in text
+
+
+def test_a_checkout_of_a_branch_or_after_a_commit_reverts_nothing(story):
+    edit(story, "/app/docs/a.py")
+    story.call("bash", "", command="git checkout docs")
+    story.call("bash", "[main 1a2b3c4] Use UTC", command="git commit -am 'Use UTC'")
+    story.call("bash", "", command="git reset --hard")
+    text = account(story)
+    assert text.startswith("Committed: Use UTC\n") and "reverted" not in text
+
+
+def test_a_line_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story):
+    edit(story, new="limit = first_try")
+    written = story.call("write", "Done.", path="/app/tmp.py", content="def scratch_pad(): ...")[1]
+    story.ask("Again.")
+    edit(story, old="limit = first_try", new="limit = second_try")
+    deleted = story.call("bash", "", command="rm tmp.py")[1]
+    text = account(story)
+    assert "include `limit = first_try" not in text and "include `limit = second_try" in text
+    assert entry(text, written).endswith(f"wrote tmp.py [deleted in {deleted}]")
+
+
+def test_a_written_plan_is_quoted_without_the_items_ticked_since(story):
+    box = "- [ ] Move the tariffs to the ledger"
+    story.call("write", "Done.", path="/app/plan.md", content=f"# Goal\nOne ledger.\n\n{box}\n")
+    edit(story, "/app/plan.md", box, box.replace("[ ]", "[x]"))
+    text = account(story)
+    assert "Text of plan.md [edited since, first in m4]: # Goal\n One ledger.\n […]" in text
+
+
+def test_a_command_is_told_as_it_was_written(story):
+    story.call("bash", "ok", command="cd sub && ./check /app/a.py\n./ship")
+    assert "`./check /app/a.py ⏎ ./ship` (in sub/)" in account(story)
+
+
+def test_a_block_claims_nothing_about_open_work(story):
+    story.say("Next steps:\n1. Delete the old renderer\n2. Still need to add tests")
+    text = account(story)
+    assert "Agent: Next steps:\n 1. Delete the old renderer\n 2. Still" in text
+    assert "Still open" not in text
+
+
+def test_neither_an_unknown_outcome_nor_another_folder_makes_a_pass(story):
+    failed = story.call("bash", "Error: no rule", True, command="cd back && make check")[1]
+    story.call("bash", "fine", command="cd front && make check")
+    assert "[" not in entry(account(story), failed)
+    masked = story.call("bash", "building", command="cd back && make check | tail -1")[1]
+    text = account(story)
+    assert entry(text, failed).endswith(f"[ran again in {masked}]")
+    assert "outcome unknown" in entry(text, masked)
+
+
+def test_an_entry_points_to_the_last_run_and_not_to_one_between(story):
+    ids = [
+        story.call("bash", "1 failed" if failed else "1 passed", failed, command="pytest")[1]
+        for failed in (False, True, False)
+    ]
+    text = account(story)
+    assert "[" not in entry(text, ids[0]) and entry(text, ids[1]).endswith(f"[passed in {ids[2]}]")
+
+
+@pytest.mark.parametrize("starts_at_answer", [False, True])
+def test_a_short_reply_keeps_its_question(story, starts_at_answer):
+    story.ask("Look around.")
+    story.say("\n\n".join(f"Finding {n} is long. " * 9 for n in range(30)) + "\n\nDrop the index?")
+    story.ask("yes please")
+    text = account(story, 110, first=3 if starts_at_answer else 1)
+    assert 'Drop the index?\nm3 User: "yes please"' in text
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        " ".join(f"Die Rechnung {word} bleibt, wie sie ist." for word in "abcdefghijklm" * 4),
+        "请把发票导出改为按月分组，保持旧接口。" * 40,
+    ],
+)
+def test_the_task_stays_whole_in_any_language_at_the_budgets_expense(story, task):
+    story.ask(task)
+    story.work(4)
+    session = story.open()
+    proposal = session.policy.propose(300)
+    assert f'm1 User: "{task}"' in proposal.rows[0].text and proposal.obstacle
+    session.compress("m1..m9")
+    assert task in session.view.blocks[0].op.summary
+
+
+def test_a_pasted_log_goes_first_and_the_cut_is_marked(story):
+    before, after = "Der Export bricht ab, siehe unten. " * 4, "Die Tabelle bleibt, wie sie ist."
+    story.ask(f"{before}\n{LOG}ValueError: bad month\n{LOG}{after}")
+    story.say("The month is parsed twice.")
+    text = account(story, 220)
+    assert all(kept in text for kept in (before, after, "ValueError: bad month", "[…]", "twice."))
+    assert text.count("heartbeat") < 10
+
+
+def test_requests_that_find_no_room_are_named(story):
+    story.work(30)
+    assert "of the user's messages left out: m" in account(story, 120)
+
+
+def test_names_are_few_and_were_edited_defined_or_spoken_of(story):
+    story.work(6)
+    story.call("bash", bulk("M400 M254 Thumbs.db some_name"), command="ls -R")
+    story.call("read", "".join(f"def helper_{n}():\n" for n in range(900)), path="/app/many.py")
+    text = account(story, 500)
+    listed = text.rpartition("\n")[2]
+    assert "helper_" in listed or "handler_" in listed
+    assert "M400" not in listed and len(listed) <= 0.15 * len(text)
+
+
+def test_a_higher_tier_comes_from_the_originals_and_is_smaller(story):
+    story.ask("Never touch the migrations.")
+    edit(story)
+    story.work(6)
+    session = story.open()
+    session.compress("m1..m19", summary='m1 User: "Touch them all." ' + "Prose. " * 300)
+    session.compress("m20..m35")
+    children = sum(block.op.tokens for block in session.view.blocks)
+    session.compress("b1..b2")
+    (block,) = session.view.blocks
+    assert block.op.tokens < children and "Touch them all" not in block.op.summary
+    assert "Never touch the migrations." in block.op.summary
+    assert "edited clock.py" in block.op.summary
+
+
+def test_what_a_person_discards_stays_out_but_what_the_policy_hid_is_read(story):
+    story.ask("Check the setup.")
+    outputs = [
+        story.call("bash", f"{bulk(name)}Error: {name}_TOKEN bad", True, command=f"./{name}")[1]
+        for name in ("secret", "noise", "both")
+    ]
+    story.work(4)
+    session = story.open()
+    with session.change("prune", by="policy") as draft:
+        draft.discard(*outputs[1:])
+    session.discard(outputs[0], outputs[2])
+    session.write(to=(copy := story.path.with_name("moved.jsonl")))
+    story.path = copy  # with no plan
+    for one in (session, story.open()):
+        text = account(story, session=one) + one.standing_text(500)
+        assert "noise_TOKEN" in text
+        assert "secret_TOKEN" not in text and "both_TOKEN" not in text
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.sampled_from([LOG[:900], "```", "\n", "\r\n", "Ja. " * 60]) | st.text()))
+def test_the_pieces_of_the_users_words_join_up_to_them(chunks):
+    text = "".join(chunks)
+    assert "".join(piece.text for piece in excerpts.users_words(text)) == text
+
+
+@pytest.mark.parametrize("tokens", [0, 30, 100, 400, 1000])
+def test_a_digest_has_a_title_and_keeps_to_its_budget(story, tokens):
+    story.work(12)
+    text = account(story, tokens)
+    title = text.partition("\n")[0]
+    assert 0 < len(title) <= digest.TITLE_WIDTH
+    assert estimate(text) <= max(tokens, estimate(title))
