@@ -1,33 +1,7 @@
 """The agents whose sessions we read. No other package names one.
 
-host       `Host`: all that is known of one agent; start here. It leads to the next nine
-base       `Format`: reading and editing one record, and its optional capabilities
-toolset    `Toolset`: what its tool calls mean
-meter      `Meter`: what its records say that each call was charged
-storage    `Container` and `Database`, for sessions that are no plain file of records
-launch     `Launcher`: live steering
-installer  `Installer`: what `install` adds to its files, by `json_edits` where they are JSON
-appearance `Appearance`: what its own screen needs of a written session
-writer     `HostWriter`: the host as a writer of summaries
-redaction  `Redactor`: its copies of a session's text, and destroying its reasoning
-
-What several hosts share:
-
-jsonl, json_document  how a file divides into records
-marks                 where an edited record names the blob of its original
-tools                 what the usual tools mean;  user_words  what the user typed, unwrapped
-shell                 what a command did, from shell_steps, shell_programs and syntax
-shell_gist            a command without its set-up;  runner_totals  how many tests passed and failed
-inputs, diffs         a call's arguments as commands and diffs, for a person to read
-deferred              a host's part that is imported on first use
-folders, zstd         walking folders, and reading compressed files
-config_files          reading a host's own settings
-hook.js               how a shim has a request rendered
-hook_io, command.js   what a hook is given and answers; how an installed extension calls us
-
-Each host has a folder, whose `host.py` defines `HOST`. To add one, list its folder below. There,
-`format` holds its `Format`, `calls` its tools, `words` its wrappers around the user's words, and
-`paths` where its files are. Any other module that has the name of one above implements that one.
+Start at `host.Host`, which is all that is known of one agent, and at `base.Format`, which reads and
+edits its records. Each host has a folder, whose `host.py` defines `HOST`, and a line in `NAMES`.
 """
 
 from collections.abc import Iterator, Sequence

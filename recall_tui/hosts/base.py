@@ -8,18 +8,94 @@ inherits from the matching capabilities below, and the engine asks with `isinsta
 """
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
+import orjson
+
+from recall_tui.core.charges import Charge
 from recall_tui.core.content import Entry, Json, Reference
+from recall_tui.core.json_values import text_of, without
 from recall_tui.hosts.calls.toolset import Toolset
-from recall_tui.hosts.marks import FieldMarks, Marks
-from recall_tui.hosts.meter import Meter
+from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.providers import limits
 from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
+
+RECEIPT = "u"  # the letter in the mark of a record that only keeps the usage of a hidden call
+
+_FIELD = "recall"
+_SHADOWED = re.compile(rb'\{("[^"]*"):"(\[RCL:r:[0-9a-f]{12}\])",\1:')
+
+
+class Meter:
+    """Reads what each call was charged, and for what overhead. Each file gets its own instance.
+
+    This base class serves a host that records no usage.
+    """
+
+    # A record without any of these bytes is of no interest, and need not be parsed.
+    markers: tuple[bytes, ...] = ()
+    preamble_markers: tuple[bytes, ...] = ()  # likewise, for `read_preamble`
+
+    def read(self, record: Json) -> list[Charge]:
+        """Called with each record in turn. A call may come again, with higher counts."""
+        return []
+
+    def concerns(self, body: bytes) -> bool:
+        return any(map(body.__contains__, self.markers))
+
+    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        """A record with this one's usage and nothing to send. None if the host has no such thing.
+
+        `block` is the record that has taken its place. Without one, the receipt has to be of a
+        kind that the host cannot mistake for a part of the conversation, if there is such a kind.
+        The `mark` is added as any other, so only a host that drops those needs to look at it.
+        """
+        return None
+
+    def read_preamble(self, record: Json, preamble: Preamble) -> None:
+        """Called with each record in turn. Adds what it says of the system prompt and the tools."""
+
+    def server_of(self, tool: str) -> str:
+        """The MCP server that offers a tool; empty for one of the host's own."""
+        return tool.split("__")[1] if tool.startswith("mcp__") else ""
+
+
+class Marks(Protocol):
+    """Where an edited record names the blob of its original, when the edit leaves no pointer."""
+
+    def add(self, record: Json, mark: str) -> bytes:
+        """The bytes of the record with the mark in it."""
+
+    def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        """The mark, if the record has one, and the record without it."""
+
+
+class FieldMarks:
+    """A field of our own, for hosts that ignore the fields they do not know."""
+
+    def add(self, record: Json, mark: str) -> bytes:
+        return encode(record | {_FIELD: mark})
+
+    def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        return (mark, without(record, _FIELD)) if (mark := text_of(record.get(_FIELD))) else None
+
+
+class ShadowedMarks:
+    """The record's first key, written twice. A JSON parser keeps the last of two equal keys, so a
+    host that rejects unknown fields never sees the mark."""
+
+    def add(self, record: Json, mark: str) -> bytes:
+        return orjson.dumps({next(iter(record)): mark})[:-1] + b"," + encode(record)[1:]
+
+    def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
+        shadowed = _SHADOWED.match(body)
+        return (shadowed[2].decode(), record) if shadowed else None
 
 
 class Format(ABC):

@@ -4,21 +4,39 @@ Only `format` and `label` are required. Every default says "this host has no suc
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.windows import Window
-from recall_tui.hosts.appearance import Appearance
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.installer import Installer
+from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
+from recall_tui.hosts.writer import HostWriter
 
-if TYPE_CHECKING:
-    from recall_tui.hosts.installer import Installer
-    from recall_tui.hosts.launch import Launcher
-    from recall_tui.hosts.writer import HostWriter
+
+@dataclass(frozen=True)
+class Appearance:
+    """What a host's own screen takes from the prompts that a block replaces."""
+
+    # What the host's way back to an earlier prompt offers where there is a block.
+    rewind_note: str = ""
+
+    def title(self, text: str, header: Json, id: str) -> Json | None:
+        """A record that names the session, if the host would name it after its first prompt."""
+        return None
+
+    def checkpoint_of(self, record: bytes) -> str:
+        """The id of the prompt for which this record keeps the state of files, if it does."""
+        return ""
+
+    def merged_checkpoint(self, records: Sequence[Json], id: str) -> tuple[int, Json] | None:
+        """One checkpoint for the prompt `id`, from before all of these, and which it replaces."""
+        return None
 
 
 class SessionPath(NamedTuple):
@@ -43,11 +61,11 @@ class Host:
     label: str  # as people call it
     container: Container | None = None
     database: Database | None = None
-    launcher: "Launcher | None" = None
-    installer: "Installer | None" = None
+    launcher: Launcher | None = None
+    installer: Installer | None = None
     appearance = Appearance()
     # If it can be made to write summaries and nothing else.
-    writer: "HostWriter | None" = None
+    writer: HostWriter | None = None
     redactor: type[Redactor] = Redactor
 
     @property

@@ -31,7 +31,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings, Writer, working_folder
 from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
-from recall_tui.transcript.discovery import subagents
+from recall_tui.transcript.discovery import lookup
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
@@ -272,7 +272,7 @@ class Session:
 
     def subagent_transcript(self, call: Call) -> Path | None:
         """The session of the subagent that this call started."""
-        return subagents.transcript_of(self.state.reader, call)
+        return lookup.transcript_of(self.state.reader, call)
 
     @property
     def steps(self) -> list[Step]:

@@ -14,8 +14,8 @@ from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.session.rows import Rows
 from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import LiveState
-from recall_tui.transcript.discovery import subagents
-from recall_tui.usage import causes, overhead
+from recall_tui.transcript.discovery import lookup
+from recall_tui.usage import overhead, report
 from recall_tui.usage.charges import ChargeReader, gather, recorded_in
 from recall_tui.usage.overhead import Overhead, OverheadItem, OverheadSource
 from recall_tui.usage.prices import Prices
@@ -51,7 +51,7 @@ class SessionUsage:
 
     def report(self) -> UsageReport:
         state, prices, view, own = self._state, self.prices, self._state.view, self.charges()
-        calls = causes.own_calls(own)
+        calls = report.own_calls(own)
         every = self._with_subagents(own)
         priced = {id: Totals.of(charge, prices.usd(charge)) for id, charge in every.items()}
         elsewhere = every.keys() - {charge.id for charge in own}
@@ -59,12 +59,12 @@ class SessionUsage:
         rows = Rows(view, state.bodies, state.scale)
         outputs = [
             Output(one.part.id, rows.row(one.part).title, one.tokens, one.calls, one.usd)
-            for one in causes.resent(view, calls, changes, state.scale, prices)[:_COSTLIEST_OUTPUTS]
+            for one in report.resent(view, calls, changes, state.scale, prices)[:_COSTLIEST_OUTPUTS]
         ]
         return UsageReport(
             grouped((charge.model, priced[id]) for id, charge in every.items()),
             total(priced[id] for id in elsewhere), tuple(priced[charge.id] for charge in own),
-            tuple(outputs), tuple(causes.misses(view.history, calls, changes, prices)),
+            tuple(outputs), tuple(report.misses(view.history, calls, changes, prices)),
             self.overhead(),
         )  # fmt: skip
 
@@ -98,7 +98,7 @@ class SessionUsage:
         folders = {state.path.stem, about.session_id}
         files = {path for path in listed.values() if folders.intersection(path.parts[-6:-1])}
         for call in (call for same_id in state.history.calls.values() for call in same_id):
-            files.update(filter(None, [subagents.transcript_of(state.reader, call)]))
+            files.update(filter(None, [lookup.transcript_of(state.reader, call)]))
         yield from sorted(files - {state.path.resolve()})
 
     def _with_subagents(self, own: list[Charge]) -> dict[str, Charge]:

@@ -19,15 +19,7 @@ from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_
 from recall_tui.hosts.jsonl import pad
 from recall_tui.hosts.providers import mistral
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript import (
-    adjustments,
-    appearance,
-    blob_format,
-    blob_writer,
-    last_usage,
-    receipts,
-    repairs,
-)
+from recall_tui.transcript import adjustments, blob_format, blob_writer, receipts, repairs
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin, RecordBytes
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import BlockGroup, Layout, OutputRecord
@@ -62,11 +54,11 @@ class FileRenderer:
         self._insert_quotes()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
-        appearance.keep_checkpoints(layout)
-        appearance.keep_title(layout)
+        adjustments.keep_checkpoints(layout)
+        adjustments.keep_title(layout)
         receipts.make(layout, self._block_blobs)
         if self.corrects_usage:
-            last_usage.correct(layout, self.scale, self.window)
+            receipts.correct(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
         receipts.place(layout)
         adjustments.repoint(layout)

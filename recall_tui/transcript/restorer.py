@@ -18,9 +18,8 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
-from recall_tui.hosts.base import Forks, Format, Tree, fresh_id, linked
+from recall_tui.hosts.base import RECEIPT, Forks, Format, Tree, fresh_id, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
-from recall_tui.hosts.meter import RECEIPT
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin

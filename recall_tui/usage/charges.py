@@ -10,10 +10,9 @@ from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
 from recall_tui.core.history import History, Record
-from recall_tui.hosts.base import Format
+from recall_tui.hosts.base import Format, Meter
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.jsonl import Framing, JsonLines, decode, records_in
-from recall_tui.hosts.meter import Meter
 from recall_tui.store.blobs import Blobs
 from recall_tui.transcript.containers import locate, open_file
 from recall_tui.transcript.originals import blob_store

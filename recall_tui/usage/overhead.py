@@ -12,8 +12,8 @@ import orjson
 from recall_tui.core.history import History
 from recall_tui.core.tokens import estimate
 from recall_tui.core.wording import counted
+from recall_tui.hosts.base import Meter
 from recall_tui.hosts.jsonl import decode
-from recall_tui.hosts.meter import Meter
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.transcript.bodies import Bodies
 

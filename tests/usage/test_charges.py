@@ -4,7 +4,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.charges import Charge
-from recall_tui.hosts.claude.meter import ClaudeMeter
+from recall_tui.hosts.claude.format import ClaudeMeter
 from recall_tui.store.settings import load_settings
 from recall_tui.usage.charges import gather
 from recall_tui.usage.prices import Prices

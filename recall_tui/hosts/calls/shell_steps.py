@@ -1,14 +1,21 @@
 """A shell script as a flat list of pipelines. Loops, conditions and subshells stay opaque."""
 
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from recall_tui.hosts.calls.syntax import parse, source_of
-
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+Grammar = Literal["bash", "javascript"]
 
 _GROUPS = ("program", "list", "pipeline", "redirected_statement", "heredoc_redirect")
 _OPERATORS = ("&&", "||", ";", "&", "|", "|&")
@@ -16,6 +23,25 @@ _IGNORED = ("comment", "heredoc_start", "heredoc_end", "<<", "<<-", "file_descri
 # A glob or braces. A backslash before a letter is most likely in a Windows path.
 _EXPANDED = re.compile(r"[*?\[{]|\\\w")
 _HARMLESS_REDIRECT = re.compile(r"2>&1|2> ?/dev/null")
+
+
+def parse(grammar: Grammar, source: str) -> "Node | None":
+    """The root, or None if the source has a syntax error."""
+    from tree_sitter import Parser
+
+    root = Parser(_language(grammar)).parse(source.encode(errors="replace")).root_node
+    return None if root.has_error else root
+
+
+def source_of(node: "Node | None") -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+@cache
+def _language(grammar: Grammar) -> "Language":
+    from tree_sitter import Language
+
+    return Language(import_module(f"tree_sitter_{grammar}").language())
 
 
 @dataclass(slots=True)

@@ -1,16 +1,33 @@
-"""What Claude Code adds to a conversation by itself: files, hook output, lists of skills.
+"""What Claude Code adds to a conversation by itself, and the user's own words among that.
 
-Recent versions store the text that they sent, as `rendered`. Older ones make it anew from the
-attachment's fields, of which one holds nearly all the text.
+An attachment is a file, a hook's output or a list of skills. Recent versions store the text that
+they sent, as `rendered`. Older ones make it anew from the attachment's fields.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from recall_tui.core.content import Content, Entry, Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
-from recall_tui.hosts.claude.words import unwrap
 from recall_tui.hosts.providers.anthropic_blocks import is_typed, read_blocks
+from recall_tui.hosts.user_words import host_tags
+
+_without_tags = host_tags(
+    r"system-reminder|(?:ide_|local-command-|command-|bash-|task-|teammate-|mcp-)[\w-]+"
+    r"|[\w-]+-(?:hook|notification|message|reminder|event|context)|user-memory-input"
+    r"|channel|tick|fork-boilerplate|persisted-output|scheduled-task"
+)
+_COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
+_ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
+_MID_TURN = re.compile(
+    r"(?:<system-reminder>\s*)?The user sent (?:a new message while you were working|the following"
+    r" message):\n(.*?)(?:\n\n(?:IMPORTANT: After completing|Please address this message).*)?"
+    r"(?:\s*</system-reminder>)?\s*\Z",
+    re.DOTALL,
+)
+_PLAN_FOOTER = "\n\nIf you need specific details from before exiting plan mode"
+_SETTING_WORDS = 2  # as in `/model opus`
 
 _TEXT_FIELD = {
     "agent_listing_delta": ("addedLines",),
@@ -36,6 +53,21 @@ _STANDING = (
 # A few tokens after every result: part of the cost of a message, not a message to show.
 _COUNTERS = ("total_tokens_reminder", "token_usage", "output_token_usage", "budget_usd")
 _SENT_HOOKS = ("SessionStart", "UserPromptSubmit")  # only their output reaches the model
+
+
+def unwrap(text: str) -> str:
+    text = text.strip()
+    if queued := _MID_TURN.match(text):
+        return queued[1].strip()
+    if text.startswith("<command-") and (name := _COMMAND.search(text)):
+        arguments = found[1].strip() if (found := _ARGUMENTS.search(text)) else ""
+        # A command that prompts the model opens with its message. The others steer the host.
+        prompts = text.startswith("<command-message>") or len(arguments.split()) > _SETTING_WORDS
+        return f"/{name[1]} {arguments}".strip() if prompts else ""
+    text = _without_tags(text)
+    if text.startswith("[Request interrupted"):
+        return ""
+    return text.partition(_PLAN_FOOTER)[0].strip()
 
 
 def read_attachment(entry: Entry, record: Json) -> None:

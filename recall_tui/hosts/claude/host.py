@@ -8,26 +8,81 @@ from pathlib import Path
 
 import orjson
 
+from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
+from recall_tui.core.json_values import object_of, text_of
 from recall_tui.core.windows import Window
-from recall_tui.hosts.claude import paths, spills
-from recall_tui.hosts.claude.appearance import ClaudeAppearance
+from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.format import ClaudeFormat
+from recall_tui.hosts.claude.installer import ClaudeInstaller
+from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.claude.redaction import ClaudeRedactor
 from recall_tui.hosts.claude.window import window_of
-from recall_tui.hosts.deferred import deferred
 from recall_tui.hosts.folders import files_under
-from recall_tui.hosts.host import Host, Registration, SessionPath
+from recall_tui.hosts.host import Appearance, Host, Registration, SessionPath
+from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
+
+# `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
+_FLAGS = (
+    "--print", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands",
+    "--no-session-persistence",
+)  # fmt: skip
+# Even with no tools, an `@path` in the prompt would have that file read and sent.
+_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
+
+_SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
+
+
+class ClaudeWriter(HostWriter):
+    program = "claude"
+
+    def invocation(self, request: WriterRequest) -> Invocation:
+        return Invocation([*_FLAGS, "--system-prompt", request.instructions], _ENV)
+
+
+class ClaudeAppearance(Appearance):
+    """`/rewind` restores files from a snapshot, which it finds by its prompt's id.
+
+    A snapshot lists a backup of each file edited so far. A file's first edit adds its backup to the
+    running turn's snapshot, by a delta record or, in older versions, by the whole snapshot again.
+    """
+
+    def checkpoint_of(self, record: bytes) -> str:
+        with suppress(ValueError):
+            data = object_of(orjson.loads(record)) if b'"file-history-' in record else {}
+            if data.get("type") == _DELTA:
+                return text_of(data.get("snapshotMessageId"))
+            if data.get("type") == _SNAPSHOT:
+                return text_of(object_of(data.get("snapshot")).get("messageId"))
+        return ""
+
+    def merged_checkpoint(self, records: Sequence[Json], id: str) -> tuple[int, Json] | None:
+        """It takes the last snapshot's place, since of two for one prompt the later counts."""
+        snapshots = [at for at, record in enumerate(records) if record["type"] == _SNAPSHOT]
+        if not snapshots:
+            return None
+        earliest: Json = {}
+        for record in records:
+            earliest = _backups(record) | earliest
+        snapshot = records[snapshots[0]]["snapshot"] | {"messageId": id}
+        changes = {"messageId": id, "snapshot": snapshot | {"trackedFileBackups": earliest}}
+        return snapshots[-1], records[snapshots[-1]] | changes | {"isSnapshotUpdate": False}
+
+
+def _backups(record: Json) -> Json:
+    if record["type"] == _DELTA:
+        return {text_of(record.get("trackingPath")): record.get("backup")}
+    return object_of(record["snapshot"].get("trackedFileBackups"))
 
 
 class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
     redactor = ClaudeRedactor
-    launcher = deferred("launch.ClaudeLauncher")
-    installer = deferred("installer.ClaudeInstaller")
+    launcher = ClaudeLauncher()
+    installer = ClaudeInstaller()
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
-    writer = deferred("writer.ClaudeWriter")
+    writer = ClaudeWriter()
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")
@@ -60,7 +115,7 @@ class Claude(Host):
         return window_of(about)
 
     def spill_file(self, path: Path, output: str) -> Path | None:
-        return spills.spill_file(path, output)
+        return paths.spill_file(path, output)
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         return path.parent.parent.name == "projects" and path.stem == session_id

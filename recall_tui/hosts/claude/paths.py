@@ -1,8 +1,13 @@
-"""Where Claude Code keeps its files."""
+"""Where Claude Code keeps its files, and the outputs that are too large to send."""
 
+import re
 from pathlib import Path
 
 from recall_tui.hosts.folders import from_environment
+
+_FOLDER = "tool-results"
+_NOTICE_CHARS = 1000  # the notice opens the output, before a preview
+_NOTICE = re.compile(rf"saved to[^\n]*?[/\\]{_FOLDER}[/\\](\w[\w.-]{{0,200}}\w)", re.ASCII)
 
 _VARIABLE = "CLAUDE_CONFIG_DIR"
 
@@ -22,3 +27,12 @@ def settings_file() -> Path:
 def folder_of(session: Path) -> Path:
     """Where a session's other files are. A subagent shares that of the session that started it."""
     return session.parent.parent if session.parent.name == "subagents" else session.with_suffix("")
+
+
+def spill_file(session: Path, output: str) -> Path | None:
+    """The output's text is untrusted, so it gives only a name, within the session's own folder."""
+    notice = _NOTICE.search(output, 0, _NOTICE_CHARS)
+    if notice is None:
+        return None
+    file = folder_of(session.resolve()) / _FOLDER / notice[1]
+    return file if file.is_file() and file.resolve() == file else None

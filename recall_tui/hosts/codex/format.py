@@ -4,20 +4,32 @@ A rollout whose records have an `ordinal` is addressed by byte offset, both from
 Codex's own index. In such a file an edit is padded, and a removed record leaves an inert one.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
+from recall_tui.core.charges import Charge
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
-from recall_tui.hosts.base import ErrorRecords, Placeholders, Renames, Repairs, UsageRecords
+from recall_tui.core.times import seconds
+from recall_tui.hosts.base import ErrorRecords, Meter, Placeholders, Renames, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
-from recall_tui.hosts.codex.meter import CodexMeter
-from recall_tui.hosts.codex.words import unwrap
 from recall_tui.hosts.providers import limits
 from recall_tui.hosts.providers.calls import rename_item
 from recall_tui.hosts.providers.limits import Limits
+from recall_tui.hosts.providers.preamble import Preamble, PreambleKind
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.responses_items import read_item, replace_in_item, user_item
-from recall_tui.hosts.user_words import find_words
+from recall_tui.hosts.user_words import find_words, host_tags
+
+_without_tags = host_tags(
+    r"skill|user_(?:instructions|action|shell_command)|turn_aborted|recommended_plugins"
+    r"|hook_prompt|codex_\w+|external_\w+|[\w-]+[_-](?:context|notification|instructions)"
+)
+_IMAGE_FRAME = re.compile(r"</?image(?: name=[^<>]*)?>")
+# The editor and the desktop app put open tabs, files and selections before this heading.
+_REQUEST = re.compile(r"^#+ My request(?: for Codex)?:\s*", re.MULTILINE)
+
+_OPENING_CHARS = 24
 
 DESTROYED = "recallRedacted"  # marks the event that stands where `redact` destroyed reasoning
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
@@ -25,6 +37,57 @@ _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compa
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 _OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
 _CHARS_PER_TOKEN = 4  # Codex's own rule
+
+
+def unwrap(text: str) -> str:
+    text = _without_tags(text)
+    if _IMAGE_FRAME.fullmatch(text):
+        return ""
+    return _REQUEST.split(text)[-1] if text.startswith("#") else text
+
+
+class CodexMeter(Meter):
+    """Each call is followed by an event that has its usage and the running total."""
+
+    markers = (b'"token_count"', b'"turn_context"')
+    preamble_markers = (b'"session_meta"', b'"developer"', b"# AGENTS.md")
+
+    def __init__(self) -> None:
+        self._model = self._turn = ""
+        self._total: Json = {}
+
+    def read(self, record: Json) -> list[Charge]:
+        payload = object_of(record.get("payload"))
+        if record.get("type") == "turn_context":
+            self._model = text_of(payload.get("model")) or self._model
+            self._turn = text_of(payload.get("turn_id") or payload.get("cwd"))
+        info = object_of(payload.get("info")) if payload.get("type") == "token_count" else {}
+        usage, total = (object_of(info.get(f"{kind}_token_usage")) for kind in ("last", "total"))
+        if not usage or (total and total == self._total):  # it is repeated with new rate limits
+            return []
+        self._total = total
+        # A fork copies the events with new time stamps, so the turn and the totals name a call.
+        so_far = [total.get(f"{kind}_tokens") for kind in ("input", "cached_input", "output")]
+        id = f"{self._turn} {so_far if total else record.get('timestamp')}"
+        prompt = count_of(usage.get("input_tokens"))
+        read = min(prompt, count_of(usage.get("cached_input_tokens")))
+        written = min(prompt - read, count_of(usage.get("cache_write_input_tokens")))
+        time, output = seconds(record.get("timestamp")), count_of(usage.get("output_tokens"))
+        return [Charge(id, time, self._model, prompt - read - written, read, written, 0, output)]
+
+    def read_preamble(self, record: Json, preamble: Preamble) -> None:
+        """A text is said again after a compaction, so its opening words are its key."""
+        payload = object_of(record.get("payload"))
+        if record.get("type") == "session_meta":
+            prompt = text_of(object_of(payload.get("base_instructions")).get("text"))
+            preamble.add_prompt(prompt[:_OPENING_CHARS], prompt)
+            preamble.add_tools(payload.get("dynamic_tools"))
+        elif record.get("type") == "response_item":
+            preamble.add_tools(payload.get("tools") if "role" in payload else None)
+            for block in objects_of(payload.get("content")):
+                text, is_prompt = text_of(block.get("text")), payload.get("role") == "developer"
+                kind: PreambleKind = "prompt" if is_prompt else "message"
+                preamble.add_prompt(text[:_OPENING_CHARS], text, kind)
 
 
 class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):

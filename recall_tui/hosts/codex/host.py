@@ -1,23 +1,66 @@
 """Codex. A session is a thread, whose records are in one rollout file, or more after a revert."""
 
+import re
+import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import orjson
 
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
+from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
-from recall_tui.hosts.codex.compression import CompressedRollout
 from recall_tui.hosts.codex.format import CodexFormat
+from recall_tui.hosts.codex.installer import CodexInstaller
+from recall_tui.hosts.codex.launch import CodexLauncher
 from recall_tui.hosts.codex.redaction import CodexRedactor
-from recall_tui.hosts.deferred import deferred
+from recall_tui.hosts.codex.writer import CodexWriter
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
+from recall_tui.hosts.storage import Archive, Container, Unpacked
+
+_SKIPPABLE = 0x184D2A50
+_MARK = re.compile(rb"\[RCL:f:([0-9a-f]{12})\]")
+_MARK_BYTES = len("[RCL:f:]") + 12
+_HEADER_WITHIN = 200
+
+
+class CompressedRollout(Container):
+    """A rollout that Codex has compressed, as `.jsonl.zst`.
+
+    No two compressors give the same bytes, so a changed file keeps the original in a blob. It names
+    that blob in a skippable frame at its end, which every zstd reader passes over.
+    """
+
+    def recognises(self, file: BinaryIO) -> bool:
+        return (
+            zstd.starts_with_frame(file)
+            and b'"session_meta"' in zstd.opening(file, _HEADER_WITHIN).read()
+        )
+
+    def unpack(self, stored: bytes) -> Unpacked:
+        mark = _MARK.fullmatch(stored[-_MARK_BYTES:])
+        records = b"".join([frame.plain for frame in zstd.frames(stored)])
+        return Unpacked(records, (mark[1].decode(),) if mark else ())
+
+    def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
+        mark = _MARK.fullmatch(stored[-_MARK_BYTES:])
+        original = b"".join(archive.load(mark[1].decode())) if mark else stored
+        if not original:  # only the host's own compression is lost
+            return zstd.compress(records)
+        if self.unpack(original).records == records:
+            return original
+        name = f"[RCL:f:{archive.keep([original])}]".encode()
+        return zstd.compress(records) + struct.pack("<II", _SKIPPABLE, len(name)) + name
+
+    def opening(self, file: BinaryIO) -> BinaryIO:
+        return zstd.opening(file)
 
 
 class Codex(Host):
@@ -25,9 +68,9 @@ class Codex(Host):
     label = "Codex"
     redactor = CodexRedactor
     container = CompressedRollout()
-    launcher = deferred("launch.CodexLauncher")
-    installer = deferred("installer.CodexInstaller")
-    writer = deferred("writer.CodexWriter")
+    launcher = CodexLauncher()
+    installer = CodexInstaller()
+    writer = CodexWriter()
     subagent_label = "agent_id"
     programs = ("codex",)
     holds_file_open = True

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from recall_tui.hosts.calls.syntax import parse, source_of
+from recall_tui.hosts.calls.shell_steps import parse, source_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

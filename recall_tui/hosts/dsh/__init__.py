@@ -1,5 +1,1 @@
-"""DeepSeek Harness. Beside the modules that hosts have in common:
-
-frames   its compressed log
-shim.js  what `run` loads into it
-"""
+"""DeepSeek Harness (DSH)."""

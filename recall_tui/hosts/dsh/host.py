@@ -7,10 +7,11 @@ from pathlib import Path
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import text_of
-from recall_tui.hosts.deferred import deferred
 from recall_tui.hosts.dsh import paths
 from recall_tui.hosts.dsh.format import DshFormat
 from recall_tui.hosts.dsh.frames import Frames
+from recall_tui.hosts.dsh.installer import DshInstaller
+from recall_tui.hosts.dsh.launch import DshLauncher
 from recall_tui.hosts.dsh.redaction import DshRedactor
 from recall_tui.hosts.folders import entries
 from recall_tui.hosts.host import Host, Lineage, SessionPath
@@ -23,8 +24,8 @@ class Dsh(Host):
     label = "DSH"
     redactor = DshRedactor
     container = Frames()
-    launcher = deferred("launch.DshLauncher")
-    installer = deferred("installer.DshInstaller")
+    launcher = DshLauncher()
+    installer = DshInstaller()
     id_prefix = "session-"
     title_marker = b'"session/title"'
     subagent_label = "started subagent"

@@ -8,22 +8,49 @@ from collections.abc import Sequence
 
 import orjson
 
+from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
-from recall_tui.hosts.base import ErrorRecords, Forks, Slots
-from recall_tui.hosts.gemini import calls, words
-from recall_tui.hosts.gemini.meter import GeminiMeter
-from recall_tui.hosts.gemini.parts import by_call, id_of, parts_of, result_of, spoken
+from recall_tui.core.times import seconds
+from recall_tui.hosts.base import ErrorRecords, Forks, Meter, Slots
+from recall_tui.hosts.gemini import calls
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
 
-# Two fields in which `conversation` says what the later records of a log did to a message.
+# `@file` adds this part, and then the files' text.
+_REFERENCED = "--- Content from referenced files ---"
+_FROM_THE_HOST = (
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "I ran the following shell command:",
+    "System: ",
+    "<hook_context>",
+)
+
+# Two fields in which `log` says what the later records of a log did to a message.
 REMOVED = "removed"  # "rewound" or "compacted"
 SUMMARY = "replacesEarlier"
 _TYPES = ("user", "gemini", "info", "error", "warning")
 # On resuming, the host leaves out a user's message that starts with any of these.
 _REMADE = ("<session_context>", "<hook_context>")
 _COMMANDS = ("/", "?")
+
+
+class GeminiMeter(Meter):
+    """Cached tokens are counted within the input, and thoughts apart from the output."""
+
+    markers = (b'"tokens"',)
+
+    def read(self, record: Json) -> list[Charge]:
+        if not (tokens := object_of(record.get("tokens"))):
+            return []
+        prompt = count_of(tokens.get("input")) + count_of(tokens.get("tool"))
+        read = min(prompt, count_of(tokens.get("cached")))
+        output = count_of(tokens.get("output")) + count_of(tokens.get("thoughts"))
+        id, model = text_of(record.get("id")), text_of(record.get("model"))
+        return [
+            Charge(id, seconds(record.get("timestamp")), model, prompt - read, read, 0, 0, output)
+        ]
 
 
 class GeminiFormat(Slots, Forks, ErrorRecords):
@@ -126,7 +153,7 @@ def _read_user(entry: Entry, record: Json) -> None:
     elif by_call(parts):
         entry.role = "tool"
     else:
-        words.set_apart(contents)
+        set_apart(contents)
         said = any(content.kind == "image" or content.words("user") for content in contents)
         entry.role = "user" if said else "note"
 
@@ -162,3 +189,50 @@ def _read_result(call_id: str, parts: Sequence[Json]) -> Content:
 def _response(call: Json, text: str | Json, is_error: bool) -> Json:
     named = only(call, "id", "name")
     return {"functionResponse": {**named, "response": {"error" if is_error else "output": text}}}
+
+
+def set_apart(contents: Sequence[Content]) -> None:
+    """Mark the parts of a user's message that the host wrote."""
+    referenced = False
+    for content in contents:
+        text = content.text.lstrip()
+        referenced = referenced or text.startswith(_REFERENCED)
+        if referenced or text.startswith(_FROM_THE_HOST):
+            content.said = ""
+
+
+def parts_of(content: object) -> list[Json]:
+    """Content is a string, a part, or a list of either."""
+    listed = content if isinstance(content, list) else [content] if content else []
+    return [{"text": part} if isinstance(part, str) else object_of(part) for part in listed]
+
+
+def spoken(content: object) -> str:
+    """All the text that is no thought."""
+    return "".join([text_of(p.get("text")) for p in parts_of(content) if not p.get("thought")])
+
+
+def id_of(call: Json) -> str:
+    """Of a call or of its response. The oldest have only the tool's name."""
+    return text_of(call.get("id") or call.get("name"))
+
+
+def by_call(parts: list[Json]) -> dict[str, list[Json]]:
+    """Each `functionResponse` with the parts after it, such as a file that the tool has read."""
+    responses: dict[str, list[Json]] = {}
+    current: list[Json] = []
+    for part in parts:
+        if "functionResponse" in part:
+            current = [] if responses else current  # the first also takes what comes before it
+            responses.setdefault(id_of(object_of(part["functionResponse"])), current)
+        current.append(part)
+    return responses
+
+
+def result_of(call: Json) -> list[Json]:
+    """A call's `result` may hold the responses to all the calls of its message."""
+    parts = parts_of(call.get("result"))
+    responses = by_call(parts)
+    if len(responses) > 1:
+        return responses.get(id_of(call), [])
+    return parts

@@ -4,17 +4,23 @@ A tool part holds both a call and its result. Messages are ordered by their time
 takes over those of the first message that it hides.
 """
 
+import re
 import zlib
 from collections.abc import Collection, Iterator
 
 import orjson
 
 from recall_tui.core import pointers
+from recall_tui.core.actions import Action
+from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
+from recall_tui.core.times import seconds
 from recall_tui.hosts.base import (
     ErrorRecords,
+    FieldMarks,
     Forks,
+    Meter,
     Relation,
     Relations,
     Renames,
@@ -22,17 +28,85 @@ from recall_tui.hosts.base import (
     Thinking,
     UsageRecords,
 )
+from recall_tui.hosts.calls import tools
+from recall_tui.hosts.calls.shell import Result, run_command, shell_actions
+from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 from recall_tui.hosts.jsonl import encode
-from recall_tui.hosts.marks import FieldMarks
-from recall_tui.hosts.opencode.calls import TOOLS
-from recall_tui.hosts.opencode.meter import OpenCodeMeter
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.reasoning import behind_encryption, behind_signature
 
+_OWN_VERBS = ("apply", "plan", "list", "read")  # as in apply_patch
+
+_REFUSAL = re.compile(
+    r"(?:Error: )?The user (?:dismissed this question|rejected permission to use this specific"
+    r" tool call(?: with the following feedback:(.*))?)",
+    re.DOTALL,
+)
+# A command that timed out or was aborted has no exit code, and its result ends in this tag.
+_STOPPED = ("</bash_metadata>", "</shell_metadata>")
+
 LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
 _INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
+
+
+class OpenCodeMeter(Meter):
+    """Each call has a message, which counts the reasoning apart from the output."""
+
+    markers = (b'"tokens"',)
+
+    def read(self, record: Json) -> list[Charge]:
+        info = object_of(record.get("info")) or record  # as a row of its store has it
+        if info.get("role") != "assistant":
+            return []
+        tokens, created = object_of(info.get("tokens")), object_of(info.get("time")).get("created")
+        cache, model = object_of(tokens.get("cache")), text_of(info.get("modelID"))
+        fresh, output = count_of(tokens.get("input")), count_of(tokens.get("output"))
+        read, written = count_of(cache.get("read")), count_of(cache.get("write"))
+        if tokens.get("total") != fresh + read + written + output:  # older versions included it
+            output += count_of(tokens.get("reasoning"))
+        id = f"{created or info.get('id')} {model} {output}"  # a fork gives messages new ids
+        aside = info.get("summary") is True
+        return [Charge(id, seconds(created), model, fresh, read, written, 0, output, aside)]
+
+    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        """OpenCode sends no message without parts. The block has taken the first one's id."""
+        info = record["info"]
+        if block is None:
+            return None
+        taken = block["info"]["id"]
+        id = f"{taken}0" if info.get("id") == taken else info.get("id")
+        return {"info": {**info, "id": id, "parentID": taken}, "parts": []}
+
+    def server_of(self, tool: str) -> str:
+        server, joined, _ = tool.partition("_")
+        return server if joined and server not in _OWN_VERBS else ""
+
+
+def _bash(call: ToolCall) -> list[Action]:
+    if not (call.output or "").rstrip().endswith(_STOPPED):
+        return run_command(call)
+    return shell_actions(call.text("command"), resolve(call.cwd, call.text("workdir")), Result())
+
+
+TOOLS = Toolset(
+    {
+        "bash": _bash,
+        "read": tools.read_file,
+        "write": tools.write_file,
+        **dict.fromkeys(("edit", "multiedit"), tools.edit_file),
+        **dict.fromkeys(("apply_patch", "patch"), tools.apply_patch),
+        **dict.fromkeys(("grep", "glob", "list", "webfetch", "websearch"), tools.search),
+        "todowrite": tools.todo_list,
+        "question": tools.quoted_answers,
+        "skill": tools.skill,
+        "task": tools.delegate,
+    },
+    _REFUSAL,
+    frozenset({"question"}),
+    shells=frozenset({"bash"}),
+)
 
 
 class SnapshotMarks(FieldMarks):

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recall_tui.core.history import SessionInfo
-from recall_tui.hosts.appearance import Appearance
-from recall_tui.hosts.deferred import deferred
-from recall_tui.hosts.host import Host
+from recall_tui.hosts.host import Appearance, Host
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat
+from recall_tui.hosts.opencode.installer import OpenCodeInstaller
+from recall_tui.hosts.opencode.launch import OpenCodeLauncher
 from recall_tui.hosts.opencode.redaction import OpenCodeRedactor
+from recall_tui.hosts.opencode.writer import OpenCodeWriter
 
 
 class OpenCode(Host):
@@ -17,10 +18,10 @@ class OpenCode(Host):
     label = "OpenCode"
     redactor = OpenCodeRedactor
     database = OpenCodeDatabase()
-    launcher = deferred("launch.OpenCodeLauncher")
-    installer = deferred("installer.OpenCodeInstaller")
+    launcher = OpenCodeLauncher()
+    installer = OpenCodeInstaller()
     appearance = Appearance("/timeline offers each block as one prompt.")
-    writer = deferred("writer.OpenCodeWriter")
+    writer = OpenCodeWriter()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
 

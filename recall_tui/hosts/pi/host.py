@@ -3,24 +3,58 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.hosts.deferred import deferred
+from recall_tui.core.json_values import text_of
+from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.folders import files_under
-from recall_tui.hosts.host import Host, SessionPath
+from recall_tui.hosts.host import Appearance, Host, SessionPath
 from recall_tui.hosts.pi import paths
-from recall_tui.hosts.pi.appearance import PiAppearance
 from recall_tui.hosts.pi.format import PiFormat
+from recall_tui.hosts.pi.installer import PiInstaller
+from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.pi.redaction import PiRedactor
+from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
+
+# pi's MCP client is an extension, and so are hooks.
+_FLAGS = (
+    "--print", "--no-session", "--no-tools", "--no-extensions", "--no-skills",
+    "--no-prompt-templates", "--no-context-files", "--append-system-prompt", "",
+)  # fmt: skip
+
+
+class PiWriter(HostWriter):
+    program = "pi"
+
+    def invocation(self, request: WriterRequest) -> Invocation:
+        return Invocation([*_FLAGS, *_model(request), "--system-prompt", request.instructions])
+
+
+def _model(request: WriterRequest) -> list[str]:
+    """Named outright: if an extension provides it, pi must fail, not turn to another provider."""
+    home = Path(request.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
+    settings = read_json(home / "settings.json")
+    provider, model = (text_of(settings.get(key)) for key in ("defaultProvider", "defaultModel"))
+    return ["--provider", provider, "--model", model] if provider and model else []
+
+
+class PiAppearance(Appearance):
+    """pi lists a session under its first prompt, unless a record names it."""
+
+    def title(self, text: str, header: Json, id: str) -> Json:
+        """It stands beside the tree, so that no link has to change."""
+        links: Json = {"id": id, "parentId": None} if "version" in header else {}
+        return {"type": "session_info", **links, "timestamp": header.get("timestamp"), "name": text}
 
 
 class Pi(Host):
     format = PiFormat
     label = "pi"
     redactor = PiRedactor
-    launcher = deferred("launch.PiLauncher")
-    installer = deferred("installer.PiInstaller")
+    launcher = PiLauncher()
+    installer = PiInstaller()
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
-    writer = deferred("writer.PiWriter")
+    writer = PiWriter()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True

@@ -1,27 +1,20 @@
-"""Problems in a session: where each is, what the host would lose, and what can be repaired.
-
-fault       a problem with its remedy
-structure   torn bytes, broken links and missing results;  pointers  those that cannot be followed
-request     what the host would send next, checked against the provider's limits in
-            media,  calls  and  texts
-refusal     the provider's error that the session ends in
-"""
+"""Problems in a session: where each is, what the host would lose, and what can be repaired."""
 
 from recall_tui.core import branches
 from recall_tui.core.history import Call, History
 from recall_tui.core.view import View
-from recall_tui.transcript.damage import calls, media, pointers, refusal, structure, texts
+from recall_tui.transcript.damage import media, pointers, refusal, request, structure
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.reader import Reader
 
 _REQUEST_CHECKS = (
     media.faults,
-    calls.name_faults,
-    calls.server_faults,
-    texts.length_faults,
-    texts.empty_faults,
-    texts.thinking_faults,
+    request.name_faults,
+    request.server_faults,
+    request.length_faults,
+    request.empty_faults,
+    request.thinking_faults,
 )
 
 
@@ -41,10 +34,10 @@ def open_faults(
         and not (live and fault.in_tail)
         and not (may_run and _is_running(history, fault.call))
     ]
-    request = NextRequest(reader, view, window)
+    upcoming = NextRequest(reader, view, window)
     for check in _REQUEST_CHECKS:
-        found += [fault for fault in check(request) if not request.host_handles(fault.problem.kind)]
-    found += list(refusal.faults(request, found, used > window))
+        found += [one for one in check(upcoming) if not upcoming.host_handles(one.problem.kind)]
+    found += list(refusal.faults(upcoming, found, used > window))
     return sorted(found, key=lambda fault: fault.problem.line)
 
 

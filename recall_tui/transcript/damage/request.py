@@ -1,18 +1,24 @@
-"""The next request as the host would make it from a view, and the limits that it has to keep."""
+"""The next request as the host would make it, and the calls and texts that a provider refuses."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.view import View
 from recall_tui.hosts.base import ErrorRecords
-from recall_tui.hosts.providers.limits import Limits, for_window
+from recall_tui.hosts.providers.calls import server_call_id, server_result_id
+from recall_tui.hosts.providers.limits import UNLIMITED, Limits, for_window
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.transcript.bodies import parsed
-from recall_tui.transcript.damage.fault import quoted
+from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in, quoted
 from recall_tui.transcript.reader import Reader
+
+_OR_DROPS = f"{REJECTED}, unless the host drops the pair"
+
+_BLANK_TOKENS = 1  # only a text this small is read to see whether it is blank
 
 _SHOWN = 300  # characters
 _ERROR_WITHIN = 200  # records from the end
@@ -107,3 +113,90 @@ def last_failure(reader: Reader) -> Failure | None:
         if not (message and message.sent) and (error := format.error(parsed(record))):
             return Failure(record, error)
     return None
+
+
+def name_faults(request: NextRequest) -> Iterator[Fault]:
+    """A hidden input keeps its id and name, so hidden parts count here too."""
+    limits, view = request.limits, request.view
+    renamed, name_fault = view.renamed(), cache(limits.name_fault)
+    # A host that fits ids to the provider may have a bad one in every call.
+    checks_ids = not all(map(request.host_handles, ("long-call-id", "bad-call-id")))
+    seen: dict[str, Part] = {}
+    for part in (p for m in request.messages for p in m.parts if p.kind == "input"):
+        if (call := part.call) is None:
+            continue
+        id, tool = renamed.get(call) or (call.id, call.tool)
+        if checks_ids and (why := limits.id_fault(id)):
+            kind = "long-call-id" if len(id) > limits.id_length else "bad-call-id"
+            text = f"the call id {quoted(id)} in {part.id} {why}; {REJECTED}"
+            yield fault_in(part, kind, text, "rename")
+        if limits.unique_ids and (first := seen.setdefault(id, part)) is not part:
+            text = f"the call in {part.id} has the id {quoted(id)}, as in {first.id}; {_OR_DROPS}"
+            yield fault_in(part, "duplicate-call-id", text, "rename")
+        if why := name_fault(tool):
+            text = f"the tool name {quoted(tool)} in {part.id} {why}; {REJECTED}"
+            yield fault_in(part, "bad-tool-name", text, "rename")
+
+
+def server_faults(request: NextRequest) -> Iterator[Fault]:
+    """A server tool's call may wait while the client's calls are answered, but not for a user."""
+    if not (request.limits.server_tools and (blocks := request.opaque())):
+        return
+    waiting: dict[str, Part] = {}
+    parted: dict[str, Part] = {}
+    in_tool_round = False
+    for message in request.messages:
+        if waiting and (message.role == "user" or (message.role == "note" and not in_tool_round)):
+            parted |= waiting
+            waiting.clear()
+        if message.role != "note":
+            in_tool_round = message.role == "tool"
+        for part in message.parts:
+            block = blocks.get(part)
+            if id := server_call_id(block):
+                waiting[id] = part
+            elif (id := server_result_id(block)) and not waiting.pop(id, None):
+                yield _unpaired(parted.pop(id, None), part)
+    for call in parted.values():
+        text = f"the server tool's call in {call.id} has no result; {_OR_DROPS}"
+        yield fault_in(call, "split-server-tool", text, "hide")
+
+
+def _unpaired(call: Part | None, result: Part) -> Fault:
+    if call is None:
+        text = f"the server tool's result in {result.id} has no call; {_OR_DROPS}"
+        return fault_in(result, "split-server-tool", text, "hide")
+    text = f"a message parts the server tool's call in {call.id} from its result in {result.id}"
+    return fault_in(call, "split-server-tool", f"{text}; {_OR_DROPS}", "hide", result)
+
+
+def length_faults(request: NextRequest) -> Iterator[Fault]:
+    limits = request.limits
+    longest = {"input": limits.input_length, "output": limits.output_length}
+    for part in request.parts if min(longest.values()) < UNLIMITED else ():
+        record, limit = part.message.record, longest.get(part.kind, UNLIMITED)
+        if record.end - record.start > limit and (length := len(_text(request, part))) > limit:
+            text = f"the {part.kind} {part.id} has {length:,} characters; the limit is {limit:,}"
+            yield fault_in(part, f"long-{part.kind}", text, "hide")
+
+
+def empty_faults(request: NextRequest) -> Iterator[Fault]:
+    if request.limits.empty_text or request.host_handles("empty-text"):
+        return
+    for part in request.parts:
+        small = part.kind == "text" and part.tokens <= _BLANK_TOKENS
+        if small and part.message.role != "system" and not _text(request, part).strip():
+            yield fault_in(part, "empty-text", f"the text {part.id} is empty; {REJECTED}", "hide")
+
+
+def thinking_faults(request: NextRequest) -> Iterator[Fault]:
+    if request.limits.unsigned_thinking or request.host_handles("unsigned-thinking"):
+        return
+    for part, block in request.opaque().items():
+        if block.get("type") == "thinking":
+            text = f"the thinking in {part.id} has no signature; {REJECTED}"
+            yield fault_in(part, "unsigned-thinking", text, "omit")
+
+
+def _text(request: NextRequest, part: Part) -> str:
+    return request.reader.bodies.content(part).text

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.reports import Row
-from recall_tui.transcript.discovery.subagents import starts_subagent
+from recall_tui.transcript.discovery.lookup import starts_subagent
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import KEY, MUTED, dotted

@@ -4,7 +4,7 @@ import pytest
 
 from recall_tui.core.content import Passage, path_in
 from recall_tui.hosts.calls.toolset import ToolCall
-from recall_tui.hosts.chat.calls import TOOLS
+from recall_tui.hosts.chat.format import TOOLS
 from recall_tui.pruning.summary.evidence import Evidence
 from recall_tui.pruning.summary.gate import objection
 
