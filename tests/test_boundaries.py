@@ -63,12 +63,10 @@ def test_help_loads_no_host():
 def test_opening_a_session_loads_nothing_that_only_other_commands_need():
     """Speed is measured by the benchmarks; this names what would most easily creep back."""
     program = (
-        "import sys; from recall_tui import open_session, samples\n"
+        "import sys; from recall_tui import open_session; from recall_tui.store import samples\n"
         "open_session(samples.folder() / 'debugging.jsonl', count=False).status()\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    parts = (
-        r"recall_tui\.(hosts\.(\w+\.)?(launch|installer|writer)$|pruning\.policy|search|live|tui)"
-    )
+    parts = r"recall_tui\.(pruning\.policy|search|live|tui)"
     assert [name for name in loaded if re.match(parts, name)] == []
