@@ -191,6 +191,19 @@ class View:
                 total = total.minus(part.tally).plus(self.part_tally(part))
         return total
 
+    def originals(self, items: Iterable[Message | Block]) -> list[Message]:
+        """The messages that these stand for, in order, however deep in blocks they are."""
+        found: set[Message] = set()
+        for item in items:
+            if isinstance(item, Message):
+                found.add(item)
+            else:
+                inside = self.history.between(item.first.number, item.last.number)
+                found.update(
+                    m for m in inside if m.place == item.first.place and self.compressed(m)
+                )
+        return sorted(found, key=attrgetter("number"))
+
     def passages(
         self, items: Iterable[Message | Block], contents: Callable[[Message], Sequence[Content]]
     ) -> Iterator[Passage]:

@@ -165,7 +165,7 @@ class SessionHandoff:
         for piece in self._pieces():
             if isinstance(piece, list) and piece[0].place == "context":
                 with suppress(RecallError):
-                    request = SummaryRequest.unbudgeted(draft, f"{piece[0].id}..{piece[-1].id}")
+                    request = draft.summary_request(draft.span(f"{piece[0].id}..{piece[-1].id}"))
                     if request.size > 2 * _DIGEST_TOKENS:
                         requests[piece[0]] = request
         return requests

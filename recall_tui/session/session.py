@@ -17,8 +17,6 @@ from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
-from recall_tui.pruning.plan import repairs
-from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.caveat import caveat
@@ -37,6 +35,7 @@ from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
+    from recall_tui.pruning.plan.draft import Draft
     from recall_tui.pruning.summary.standing import Standing
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
@@ -370,6 +369,8 @@ class Session:
 
     def repair(self) -> Change:
         """Stage the repair of every problem that can be repaired."""
+        from recall_tui.pruning.plan import repairs  # slow to load
+
         with self.change("repair") as draft:
             live = self.owner() is not None
             repairs.repair(draft, diagnosis.faults_to_repair(self.state, live))
@@ -381,17 +382,17 @@ class Session:
     def redo(self) -> Change:
         return self.state.undo_or_redo("redo")
 
-    def draft(self, by: Actor = "person", force: bool = False) -> Draft:
+    def draft(self, by: Actor = "person", force: bool = False) -> "Draft":
         """A scratch plan, for seeing what operations would do."""
         return self.state.draft(by, force)
 
     def change(
         self, verb: str, by: Actor = "person", force: bool = False
-    ) -> AbstractContextManager[Draft]:
+    ) -> AbstractContextManager["Draft"]:
         """A draft that becomes one step of the plan when the block ends without an error."""
         return self.state.change(verb, by, force)
 
-    def outcome(self, draft: Draft, verb: str) -> Change:
+    def outcome(self, draft: "Draft", verb: str) -> Change:
         return self.state.outcome(draft, verb)
 
     # The file

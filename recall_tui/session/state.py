@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from weakref import WeakSet
 
 from recall_tui.core import pointers, usage
@@ -19,8 +19,8 @@ from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
 from recall_tui.core.windows import Window
 from recall_tui.core.wording import first_few
-from recall_tui.pruning.plan.draft import Draft, reasoning_given_up
 from recall_tui.pruning.plan.plan import Plan, plan_name
+from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.session.forks import inheritance
 from recall_tui.session.window import window_of
@@ -37,6 +37,9 @@ from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
 from recall_tui.transcript.token_counter import TokenCounter
+
+if TYPE_CHECKING:
+    from recall_tui.pruning.plan.draft import Draft
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -144,14 +147,10 @@ class SessionState:
         self.refresh()
         self._grew_at = None
 
-    def draft(self, by: Actor = "person", force: bool = False) -> Draft:
+    def draft(self, by: Actor = "person", force: bool = False) -> "Draft":
         """A scratch plan, for seeing what operations would do."""
         # Slow to load, and looking at a session makes no draft.
-        from recall_tui.pruning.summary.digest import digest
-        from recall_tui.pruning.summary.findings import findings_in
-        from recall_tui.pruning.summary.reading import Reading
-        from recall_tui.pruning.summary.standing import Standing
-        from recall_tui.pruning.summary.statement import statement
+        from recall_tui.pruning.plan.draft import Draft
 
         turns, limits = self.settings.turn_protection, self.settings.tools.settings
         protected_tools = () if by == "person" else limits.protected_tools
@@ -161,26 +160,16 @@ class SessionState:
             frozenset(map(str.lower, protected_tools)),
         )
         count = self._counter.count if self._exact else estimate
-        contents = self.bodies.contents
         tools = Resources(
-            self.bodies,
-            self.blobs,
-            self.scale,
-            rules,
-            count,
-            lambda view, *rest: digest(Reading(view, contents), *rest),
-            lambda view, last, is_gone: statement(
-                Standing(Reading(view, contents), last.number), self.address, is_gone
-            ),
-            findings_in,
+            self.bodies, self.blobs, self.scale, rules, count, lambda: self.address,
             self.plan.reasoning.previewed,
-        )
+        )  # fmt: skip
         return Draft(self.view, tools, self.plan.last_block, by, force)
 
     @contextmanager
     def change(
         self, verb: str, by: Actor = "person", force: bool = False, credit: Actor | None = None
-    ) -> Iterator[Draft]:
+    ) -> Iterator["Draft"]:
         """A draft that becomes one step of the plan when the block ends without an error.
 
         It keeps to the rules for `by`, even if the step is put down to another, the `credit`.
@@ -201,7 +190,7 @@ class SessionState:
                 self.plan.ledger.add(step)
                 self.update()
 
-    def outcome(self, draft: Draft, verb: str) -> Change:
+    def outcome(self, draft: "Draft", verb: str) -> Change:
         if draft.lost and not draft.operations:
             raise RecallError(draft.lost[0])
         before, after = draft.tools.scale(draft.base.tally), self.scale(self.view.tally)

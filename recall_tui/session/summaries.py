@@ -101,7 +101,7 @@ class SessionSummaries:
     def request(self, target: str, force: bool = False) -> SummaryRequest:
         """Refused as `compress` would be, so that nothing is sent for a block that cannot be."""
         draft = self._state.draft(force=force)
-        request = SummaryRequest.unbudgeted(draft, target)
+        request = draft.summary_request(draft.span(target))
         draft.fork().compress(target, "-")
         return request
 
@@ -122,7 +122,7 @@ class SessionSummaries:
         draft = self._state.draft()
         span = draft.span(target)
         passages = list(draft.passages(span))
-        evidence = Evidence([*lead_in(draft, span), *passages])
+        evidence = Evidence([*lead_in(draft.reading, span.first), *passages])
         return objection(text, passages, draft.tools.scale.raw(span.tally), evidence)
 
     def summariser(

@@ -24,17 +24,24 @@ from recall_tui.core.operations import (
     Unquote,
 )
 from recall_tui.core.protection import Guard
-from recall_tui.core.tokens import Scale, Tally, short
+from recall_tui.core.tokens import Tally, short
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan import pins, restoration, statements
+from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
-from recall_tui.pruning.plan.spans import SHRINKS_BY, Span, originals, span_of
+from recall_tui.pruning.plan.spans import SHRINKS_BY, Span, span_of
+from recall_tui.pruning.summary.digest import digest
+from recall_tui.pruning.summary.findings import findings_in
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.summariser import SummaryRequest
 from recall_tui.store.masking import masked
 from recall_tui.transcript import targets
 from recall_tui.transcript.damage.pointers import strays
 from recall_tui.transcript.targets import Target
 
 _DIGEST_TOKENS = (200, 2500)  # the least and the most
+_MODEL_TOKENS = (400, 3000)  # the same, for a model's summary with no budget
+_HEADING_TOKENS = 60
 _MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
 
 
@@ -83,6 +90,10 @@ class Draft:
         """The length of the history, by which operations are dated."""
         return len(self.view.history.messages)
 
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.view, self.tools.bodies.contents)
+
     def fork(self) -> "Draft":
         """A draft that starts from this one's view, and leaves it as it is."""
         return Draft(self.view, self.tools, self._last_block, self.by, self.force)
@@ -100,7 +111,7 @@ class Draft:
 
     def extract(self, *wanted: str, note: str | None = None, inputs: bool = False) -> None:
         given = _clean(note or "")
-        self._hide_all(wanted, inputs, lambda part, text: given or self.tools.findings(part, text))
+        self._hide_all(wanted, inputs, lambda part, text: given or findings_in(part, text))
 
     def hide(self, part: Part, note: str = "") -> None:
         """Hide one part, or raise the reason why not."""
@@ -173,8 +184,20 @@ class Draft:
         size = self.tools.scale.raw(span.tally)
         least, most = _DIGEST_TOKENS
         budget = min(max(size // SHRINKS_BY[span.tier], least), most, size // 2)
-        messages = originals(self.view, span.items)
-        return masked(self.tools.digest(self.view, messages, budget, int(size * _MOST_FOR_WORDS)))
+        messages = self.view.originals(span.items)
+        return masked(digest(self.reading, messages, budget, int(size * _MOST_FOR_WORDS)))
+
+    def summary_request(self, span: Span) -> SummaryRequest:
+        """What a model is asked for when no budget sets the summary's size."""
+        size, (least, largest) = self.tools.scale.raw(span.tally), _MODEL_TOKENS
+        aim = min(max(size // SHRINKS_BY[span.tier], least), largest, size // 2)
+        return self.sized_request(span, self.digest(span), aim, max(aim, size - _HEADING_TOKENS))
+
+    def sized_request(self, span: Span, fallback: str, aim: int, most: int) -> SummaryRequest:
+        size, count = self.tools.scale.raw(span.tally), self.tools.count
+        return SummaryRequest(
+            self.reading, span.first, span.items, size, count, fallback, aim, most
+        )
 
     def compress(self, wanted: str, summary: str | None = None) -> Compress:
         span = self.span(wanted)
@@ -323,11 +346,6 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
-
-
-def reasoning_given_up(before: View, after: View, scale: Scale) -> int:
-    """The tokens of reasoning that stays outside all blocks, but is no longer valid."""
-    return round(after.reasoning_in(after.omitted - before.omitted).thinking * scale.per_token)
 
 
 def _clean(text: str) -> str:

@@ -15,7 +15,7 @@ from recall_tui.core.reasoning import (
     edits_of,
     omissions,
 )
-from recall_tui.core.tokens import Tally
+from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import View
 from recall_tui.store.ledger import Ledger
 from recall_tui.transcript.damage import structure
@@ -212,3 +212,8 @@ def _made_at(view: View) -> dict[str, int]:
     made = [(part.message.key, hide.at) for part, hide in view.hidden.items()]
     made += [(block.first.key, block.op.at) for block in view.blocks]
     return dict(sorted(made))
+
+
+def reasoning_given_up(before: View, after: View, scale: Scale) -> int:
+    """The tokens of reasoning that stays outside all blocks, but is no longer valid."""
+    return round(after.reasoning_in(after.omitted - before.omitted).thinking * scale.per_token)

@@ -1,9 +1,8 @@
 """What a draft needs from the layers around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
@@ -18,9 +17,5 @@ class Resources:
     scale: Scale
     rules: Rules
     count: Callable[[str], int]  # raw tokens of a text
-    # A summary in about so many tokens or, to keep the user's words, in so many at most.
-    digest: Callable[[View, Sequence[Message], int, int], str]
-    # Where things stood at a message, given which messages the reader no longer has.
-    statement: Callable[[View, Message, Callable[[Message], bool]], str]
-    findings: Callable[[Part, str], str]  # the lines of an output that matter
+    address: Callable[[], str]  # names the session on a command line; finding it takes a search
     without_invalid_reasoning: Callable[[View], View] = lambda view: view

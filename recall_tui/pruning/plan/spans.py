@@ -1,6 +1,5 @@
 """The range that `compress` takes for a target."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recall_tui.core.errors import RecallError
@@ -57,18 +56,6 @@ def span_of(view: View, target: Target) -> Span:
         total = total.plus(child.tally)
     tier = min(HIGHEST_TIER, 1 + max((child.op.tier for child in children), default=0))
     return Span(first, last, tier, tuple(items), total)
-
-
-def originals(view: View, items: Iterable[Message | Block]) -> list[Message]:
-    """The messages that these stand for, in order, however deep in blocks they are."""
-    found: set[Message] = set()
-    for item in items:
-        if isinstance(item, Message):
-            found.add(item)
-        else:
-            inside = view.history.between(item.first.number, item.last.number)
-            found.update(m for m in inside if m.place == item.first.place and view.compressed(m))
-    return sorted(found, key=lambda message: message.number)
 
 
 def _whole_exchanges(view: View, target: Target) -> tuple[Message, Message]:

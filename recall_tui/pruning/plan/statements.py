@@ -11,6 +11,9 @@ from recall_tui.core.history import Message
 from recall_tui.core.operations import STATEMENT, Operation, Quote, Unquote
 from recall_tui.core.view import View
 from recall_tui.pruning.plan.resources import Resources
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.statement import statement
 from recall_tui.store.masking import masked
 
 # Unless it keeps something whole, it is left out where the blocks hide fewer raw tokens than this.
@@ -50,11 +53,12 @@ def _statement(view: View, tools: Resources, full: bool) -> Quote | None:
     if not blocks:
         return None
     last = blocks[-1].last
-    text = tools.statement(
-        view, last, lambda m: full and m.place == "context" and view.compressed(m)
+    standing = Standing(Reading(view, tools.bodies.contents), last.number)
+    text = statement(
+        standing, tools.address(), lambda m: full and m.place == "context" and view.compressed(m)
     )
     small = sum(tools.scale.raw(block.original) for block in blocks) < LEAST_HIDDEN
-    if small and text == tools.statement(view, last, lambda _: False):
+    if small and text == statement(standing, tools.address(), lambda _: False):
         return None
     label = f"Where things stood at {last.id}; what follows is newer"
     # Made of nothing but the view, so that taking a change back gives the same bytes again.

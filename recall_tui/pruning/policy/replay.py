@@ -13,7 +13,8 @@ from recall_tui.core.operations import STATEMENT, Compress, Operation, Steering
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import ScaleFitter
 from recall_tui.core.view import View
-from recall_tui.pruning.plan.draft import Draft, reasoning_given_up
+from recall_tui.pruning.plan.draft import Draft
+from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.pruning.policy import timing
 from recall_tui.pruning.policy.batches import apply_batch

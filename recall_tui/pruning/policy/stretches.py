@@ -6,7 +6,6 @@ from itertools import groupby
 
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
-from recall_tui.pruning.plan.spans import originals
 from recall_tui.pruning.policy.context import PolicyContext
 from recall_tui.pruning.policy.costs import SMALLEST_TOKENS
 from recall_tui.pruning.summary.account import Account
@@ -92,5 +91,5 @@ def boundary(run: Stretch, tokens: float, start: int = 0) -> int:
 
 
 def facts(context: PolicyContext, run: Stretch, closely: float = READ_CLOSELY) -> Account:
-    messages = originals(context.view, (item for unit in run for item in unit.items))
+    messages = context.view.originals(item for unit in run for item in unit.items)
     return gather(context.reading, messages, context.whole, closely)

@@ -37,7 +37,7 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
             aim = max(aim, min(_ROOM_WHEN_MISSED, size // 10))
             most = max(most, aim)
         if aim >= LEAST_ROOM:
-            requests[row.target] = SummaryRequest(draft, span, row.text, aim, most)
+            requests[row.target] = draft.sized_request(span, row.text, aim, most)
     return requests
 
 
@@ -81,4 +81,4 @@ def _batch_request(draft: Draft, block: CompressProposal) -> SummaryRequest:
     size = draft.tools.scale.raw(span.tally)
     aim = max(draft.tools.count(block.summary), size // BATCH_SHRINKS_BY[span.tier], LEAST_ROOM)
     most = max(aim, min(int(aim * _BATCH_LEEWAY), size // 2))
-    return SummaryRequest(draft, span, block.summary, aim, most)
+    return draft.sized_request(span, block.summary, aim, most)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from recall_tui.core.errors import Cancelled, RecallError
 from recall_tui.core.terminal import printable
-from recall_tui.pruning.plan.spans import originals
 from recall_tui.pruning.summary.digest import essential_tokens, exact_facts
 from recall_tui.pruning.summary.evidence import Evidence
 from recall_tui.pruning.summary.facts import gather
@@ -16,7 +15,6 @@ from recall_tui.pruning.summary.gate import objection, strike_unfounded
 from recall_tui.pruning.summary.material import lead_in, shown_passages
 from recall_tui.pruning.summary.model import Prompt
 from recall_tui.pruning.summary.prompt import summary_prompt
-from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.reply_cache import ReplyCache
 from recall_tui.pruning.summary.summariser import (
     Summariser,
@@ -77,13 +75,12 @@ class ModelSummariser(Summariser):
             return Summary(request.digest, "digest", notice)
 
     def _by_model(self, request: SummaryRequest, stop: threading.Event) -> Summary:
-        draft, span, count = request.draft, request.span, request.draft.tools.count
-        passages = list(shown_passages(draft, span.items))
-        reading = Reading(draft.view, draft.tools.bodies.contents)
-        account = gather(reading, originals(draft.view, span.items), parts_kept_whole(reading))
+        reading, count = request.reading, request.count
+        passages = list(shown_passages(reading, request.items))
+        account = gather(reading, reading.view.originals(request.items), parts_kept_whole(reading))
         for_words = min(essential_tokens(account), request.aim * _MOST_FOR_WORDS)
         facts = exact_facts(account, int(max(request.aim * APPENDIX_SHARE, for_words)))
-        before = lead_in(draft, span)
+        before = lead_in(reading, request.first)
         prompt = summary_prompt(before, passages, request.aim - count(facts), self._most_characters)
         cached = self._cache.get(prompt)
         reply = cached or self._answer(prompt, stop)

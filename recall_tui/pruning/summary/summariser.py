@@ -5,34 +5,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from recall_tui.pruning.plan.draft import Draft
-from recall_tui.pruning.plan.spans import SHRINKS_BY, Span
+from recall_tui.core.history import Message
+from recall_tui.core.view import Block
+from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.settings import Writer
-
-_USUAL_TOKENS = (400, 3000)  # the least and the most, with no budget
-_POINTER_TOKENS = 60
 
 
 @dataclass(frozen=True, slots=True)
 class SummaryRequest:
     """One block to write. Sizes are raw tokens."""
 
-    draft: Draft  # before the block is added
-    span: Span
+    reading: Reading  # before the block is added
+    first: Message
+    items: Sequence[Message | Block]  # what the summary replaces
+    size: int
+    count: Callable[[str], int]
     digest: str  # it stands in if a model fails
     aim: int
     most: int
-
-    @classmethod
-    def unbudgeted(cls, draft: Draft, target: str) -> "SummaryRequest":
-        span = draft.span(target)
-        size, (least, largest) = draft.tools.scale.raw(span.tally), _USUAL_TOKENS
-        aim = min(max(size // SHRINKS_BY[span.tier], least), largest, size // 2)
-        return cls(draft, span, draft.digest(span), aim, max(aim, size - _POINTER_TOKENS))
-
-    @property
-    def size(self) -> int:
-        return self.draft.tools.scale.raw(self.span.tally)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,9 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.reports import Change
 from recall_tui.core.view import Block, View
-from recall_tui.pruning.plan.draft import Draft, reasoning_given_up
+from recall_tui.pruning.plan.draft import Draft
+from recall_tui.pruning.plan.reasoning import reasoning_given_up
+from recall_tui.pruning.summary.findings import findings_in
 from recall_tui.session.rows import parts_of
 from recall_tui.session.session import Session
 from recall_tui.tui.timeline.lines import Line, message_of
@@ -95,7 +97,7 @@ def first_text(session: Session, order: Order) -> str:
     if len(order.targets) > 1:
         return ""
     part = session.resolve(order.targets[0]).parts(session.view)[0]
-    return session.draft().tools.findings(part, session.bodies.content(part).text)
+    return findings_in(part, session.bodies.content(part).text)
 
 
 def _apply(draft: Draft, order: Order) -> list[RecallError]:
