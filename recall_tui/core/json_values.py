@@ -1,21 +1,104 @@
-"""Reading JSON of unknown shape: a value of the wrong type counts as empty."""
+"""JSON that hosts and providers wrote: parsing it, encoding it again, and reading values of unknown
+shape, where a value of the wrong type counts as empty.
 
-from collections.abc import Iterator
+Which JSON library to use:
+
+- `loads` and `dumps` here, for a session's records, a request, and any value taken from them. They
+  keep every number as it was written. orjson alone would round a big integer, or refuse it.
+- msgspec, for our own files and messages that have a declared type.
+- orjson, for our own files that have none.
+- `json`, for settings, and for what a person or another program reads from us.
+"""
+
+import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
 import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import raise_if_out_of_memory
 
 
+class _SpelledFloat(float):
+    """A number that would be written differently as a float, such as 1.50 or one of 30 digits."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _parse_float(text: str) -> float:
+    number = float(text)
+    return number if orjson.dumps(number).decode() == text else _SpelledFloat(text)
+
+
+_decode = orjson.loads
+
+
 def loads(text: bytes | str) -> Any:
-    """For wherever invalid JSON counts as damage, which a lack of memory must never do."""
+    """Raises `json.JSONDecodeError` for invalid JSON, but never for a lack of memory."""
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        pass  # orjson's error tells a bad character and too deep a nesting from other damage
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
         raise_if_out_of_memory(error)
         raise
+
+
+def dumps(value: Any, option: int | None = None) -> bytes:
+    """`option` is one of orjson's. Raises `orjson.JSONEncodeError` if it is nested too deep."""
+    try:
+        return orjson.dumps(value, _as_written, option)
+    except orjson.JSONEncodeError as error:
+        if "64-bit" not in str(error):
+            raise
+    return orjson.dumps(_with_numbers(value, _as_written), option=option)
+
+
+def loads_leniently(text: bytes | str) -> Any:
+    """Also takes half of a surrogate pair, as when a host cuts an emoji. NaN becomes null."""
+    return json.loads(text, parse_float=_parse_float, parse_constant=lambda _: None)
+
+
+def dumps_leniently(value: Any, errors: str = "backslashreplace") -> bytes:
+    """For what `loads_leniently` gave. `errors` says what becomes of half of a surrogate pair."""
+    if isinstance(value, dict):
+        members = (b":".join(dumps_leniently(x, errors) for x in item) for item in value.items())
+        return b"{%s}" % b",".join(members)
+    if isinstance(value, list):
+        return b"[%s]" % b",".join(dumps_leniently(inner, errors) for inner in value)
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False).encode(errors=errors)
+    return dumps(value)
+
+
+def rounded(value: Any) -> Any:
+    """With plain floats for such numbers, to compare it with a copy that a host has re-encoded."""
+    return _with_numbers(value, lambda number: float(_spelling(number)))
+
+
+def _spelling(number: Any) -> str:
+    if not isinstance(number, _SpelledFloat | int):
+        raise TypeError(f"{type(number).__name__} is not JSON")
+    return number.text if isinstance(number, _SpelledFloat) else str(number)
+
+
+def _as_written(number: Any) -> orjson.Fragment:
+    return orjson.Fragment(_spelling(number))
+
+
+def _with_numbers(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """A copy, in which each number that orjson cannot write is converted."""
+    if isinstance(value, dict):
+        return {name: _with_numbers(inner, convert) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_numbers(inner, convert) for inner in value]
+    is_big = isinstance(value, int) and not -(1 << 63) <= value < 1 << 64
+    return convert(value) if is_big or isinstance(value, _SpelledFloat) else value
 
 
 def text_of(value: Any) -> str:
@@ -27,7 +110,7 @@ def object_of(value: Any) -> Json:
 
 
 def count_of(value: Any) -> int:
-    return value if isinstance(value, int) and value > 0 else 0
+    return value if isinstance(value, int) and 0 < value < 1 << 64 else 0
 
 
 def objects_of(value: Any) -> list[Json]:

@@ -3,9 +3,8 @@
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-import orjson
-
 from recall_tui.core.content import PATH_ARGUMENTS, Content, Json
+from recall_tui.core.json_values import dumps
 
 if TYPE_CHECKING:  # slow to load, and `show HASH` and a cached `status` make no operation
     from recall_tui.core.operations import Compress, Hide, Quote
@@ -82,7 +81,7 @@ def short_arguments(arguments: Json | None) -> Json:
     return {
         name: value
         for name, value in (arguments or {}).items()
-        if name in PATH_ARGUMENTS or len(orjson.dumps(value)) <= LONGEST_KEPT_ARGUMENT
+        if name in PATH_ARGUMENTS or len(dumps(value)) <= LONGEST_KEPT_ARGUMENT
     }
 
 

@@ -14,11 +14,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-import orjson
-
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Entry, Json, Reference
-from recall_tui.core.json_values import text_of, without
+from recall_tui.core.json_values import dumps, text_of, without
 from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.providers import limits
@@ -91,7 +89,7 @@ class ShadowedMarks:
     host that rejects unknown fields never sees the mark."""
 
     def add(self, record: Json, mark: str) -> bytes:
-        return orjson.dumps({next(iter(record)): mark})[:-1] + b"," + encode(record)[1:]
+        return dumps({next(iter(record)): mark})[:-1] + b"," + encode(record)[1:]
 
     def find(self, record: Json, body: bytes) -> tuple[str, Json] | None:
         shadowed = _SHADOWED.match(body)

@@ -1,7 +1,6 @@
 """How a file divides into records, and what the bytes between them mean."""
 
 import codecs
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
@@ -12,7 +11,7 @@ from msgspec import Struct
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem, Source
-from recall_tui.core.json_values import loads
+from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently
 from recall_tui.core.pointers import PREFIX
 
 LONGEST_LINE = 256 << 20
@@ -58,8 +57,8 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
         if not bad_text and b"NaN" not in body and b"Infinity" not in body:  # Python writes these
             return None, False
         try:
-            lenient = json.loads(body.decode(errors="replace"), parse_constant=lambda _: None)
-            data = loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+            lenient = loads_leniently(body.decode(errors="replace"))
+            data = loads(dumps_leniently(lenient, errors="replace"))
         except (ValueError, RecursionError):
             return None, False
     return (data, bad_text) if isinstance(data, dict) else (None, False)
@@ -67,7 +66,7 @@ def decode(body: bytes) -> tuple[Json | None, bool]:
 
 def encode(record: Json) -> bytes:
     try:
-        return orjson.dumps(record)
+        return dumps(record)
     except orjson.JSONEncodeError:
         raise RecallError(TOO_DEEP) from None
 
@@ -124,7 +123,7 @@ class JsonLines:
             # Nearly every line is one whole record after another, and this way is much quicker.
             if gap == _ONE_NEWLINE and line.endswith(b"}\n"):
                 try:
-                    data = orjson.loads(line)
+                    data = loads(line)
                 except orjson.JSONDecodeError:
                     pass
                 else:

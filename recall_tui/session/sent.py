@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-import orjson
-
 from recall_tui.core import branches, pointers
 from recall_tui.core.content import Content
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Compress, Hide, Quote
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Thinking
@@ -55,7 +54,7 @@ class SentContext:
         if hide := view.hidden.get(part):
             stand_in = pointers.stand_in(self._stored(hide), content)
             arguments = None if isinstance(stand_in, str) else stand_in
-            text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+            text = stand_in if isinstance(stand_in, str) else dumps(stand_in).decode()
             content = Content(part.kind, text, arguments=arguments)
         is_answered = part.kind == "input" and part.call in self._answered
         return [content, Content("output", MISSING_RESULT)] if is_answered else [content]

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Literal
 
-import orjson
-
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import loads
+from recall_tui.core.json_values import dumps, loads
 from recall_tui.core.newer_fields import NEWER_FIELDS
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
@@ -65,7 +63,7 @@ def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) 
     newer = header.reasoning or (header.operation or {}).keys() & NEWER_FIELDS
     version = 2 if newer else 1  # the lowest that will do, so that hashes stay the same
     line = {"version": version} | {name: value for name, value, usual in given if value != usual}
-    content = [orjson.dumps(line), b"\n", *(part for piece in pieces for part in piece)]
+    content = [dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
 
 

@@ -17,6 +17,7 @@ from msgspec import structs
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
+from recall_tui.core.json_values import dumps, rounded
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
 from recall_tui.hosts.base import RECEIPT, Forks, Format, Tree, fresh_id, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
@@ -308,7 +309,7 @@ class Restorer:
 
     def _take_follower(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if the block awaits it. A fork may have dropped some that it awaits."""
-        mine = identity(found.entry)
+        mine = identity(self._format.read(rounded(found.raw.data)))
         at = next((i for i, (_, other, _) in enumerate(expansion.awaited) if other == mine), None)
         if at is None:
             if not found.entry.role:
@@ -423,14 +424,14 @@ def _with_text_of(op: Hide | Compress | Quote, content: Content) -> Hide | Compr
 
 
 def _canonical(record: Json | None) -> bytes:
-    return orjson.dumps(record, option=orjson.OPT_SORT_KEYS)
+    return dumps(rounded(record), orjson.OPT_SORT_KEYS)
 
 
 def _rewritten(original: Raw, data: Json) -> Raw:
     """The original's own bytes if the data is unchanged; otherwise the data encoded anew."""
     if data == original.data:
         return original
-    body = orjson.dumps(data)
+    body = dumps(data)
     return Raw(
         data, original.line, original.prefix, Memory(body), 0, len(body), pointers.PREFIX in body
     )

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-import orjson
-
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, Slot, parts_of
@@ -71,7 +70,7 @@ def as_sent(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
             hide = view.hidden.get(part)
             content = rows.bodies.content(part) if part.kind == "input" or not hide else None
             sent = pointers.stand_in(hide, content or Content(part.kind)) if hide else None
-            text = orjson.dumps(sent).decode() if isinstance(sent, dict) else sent
+            text = dumps(sent).decode() if isinstance(sent, dict) else sent
             yield Section(part.kind, "heading")
             yield Section(text or (content.text if content else ""), style="green" if hide else "")
 

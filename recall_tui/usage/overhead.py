@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-import orjson
-
 from recall_tui.core.history import History
+from recall_tui.core.json_values import dumps
 from recall_tui.core.tokens import estimate
 from recall_tui.core.wording import counted
 from recall_tui.hosts.base import Meter
@@ -100,7 +99,7 @@ def measure(preamble: Preamble, server_of: Callable[[str], str]) -> list[Overhea
     for name, definition in preamble.tools.items():
         server = server_of(name)
         key = "server" if server else "tools" if definition else "deferred", server
-        sizes[key] += estimate(orjson.dumps(definition).decode() if definition else name)
+        sizes[key] += estimate(dumps(definition).decode() if definition else name)
         tools[key] = (*tools.get(key, ()), name)
     return [OverheadItem(*key, size, tools.get(key, ())) for key, size in sizes.items() if size]
 

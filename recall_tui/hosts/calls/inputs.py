@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-import orjson
-
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Question, Read, Todos, Wait
 from recall_tui.core.content import PATH_ARGUMENTS
 from recall_tui.core.inputs import Argument, FileChange, Input, Program, ShellCommand
+from recall_tui.core.json_values import dumps
 from recall_tui.hosts.calls import diffs, tools
 from recall_tui.hosts.calls.shell import patch_in, script_in
 from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
@@ -33,7 +32,7 @@ def inputs_of(toolset: Toolset, call: ToolCall, meaning: Meaning) -> list[Input]
 def _direct(toolset: Toolset, call: ToolCall, meaning: Meaning) -> list[Input]:
     found, used = _understood(toolset, call, meaning)
     rest = [
-        Argument(name, value if isinstance(value, str) else orjson.dumps(value).decode())
+        Argument(name, value if isinstance(value, str) else dumps(value).decode())
         for name, value in call.arguments.items()
         if name not in used and value != ""
     ]

@@ -20,7 +20,7 @@ from recall_tui.core.actions import (
     TodoStatus,
 )
 from recall_tui.core.content import Json
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import loads, object_of, objects_of, text_of
 from recall_tui.hosts.calls import diffs
 from recall_tui.hosts.calls.toolset import ToolCall, resolve
 
@@ -46,7 +46,7 @@ _STATUSES: dict[str, TodoStatus] = {
 def json_in(text: str) -> Json:
     """The object that a text is, if it is one."""
     try:
-        return object_of(orjson.loads(text)) if text.startswith("{") else {}
+        return object_of(loads(text)) if text.startswith("{") else {}
     except orjson.JSONDecodeError:
         return {}
 

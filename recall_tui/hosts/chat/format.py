@@ -7,12 +7,11 @@ so no field is ever added to a message.
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import orjson
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Read
 from recall_tui.core.content import Content, Entry, Json, Role
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import dumps, object_of, objects_of, text_of
 from recall_tui.hosts.base import Renames, Repairs, Replies, ShadowedMarks, Thinking
 from recall_tui.hosts.calls import tools
 from recall_tui.hosts.calls.shell import Result, script_in, shell_actions
@@ -199,7 +198,7 @@ def _read_content(message: Json) -> list[Content]:
     if isinstance(content, list):
         return [_read_block(object_of(block)) for block in content]
     if isinstance(content, dict):  # some programs log a tool's result as it came
-        return [Content("text", orjson.dumps(content).decode())]
+        return [Content("text", dumps(content).decode())]
     return read_blocks(content) if content else []
 
 

@@ -9,12 +9,10 @@ empty reply, which DSH skips. So whatever the host appends fits the original too
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
+from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
 from recall_tui.core.times import seconds
 from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
@@ -181,7 +179,7 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         elif isinstance(stand_in, str):
             blocks[part] = text
         else:
-            blocks[part] = {**blocks[part], "arguments": orjson.dumps(stand_in).decode()}
+            blocks[part] = {**blocks[part], "arguments": dumps(stand_in).decode()}
         return _with_content(record, blocks)
 
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:

@@ -6,11 +6,9 @@ That is the whole of a `.json` session. `log` brings a `.jsonl` one into the sam
 import zlib
 from collections.abc import Sequence
 
-import orjson
-
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
+from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.base import ErrorRecords, Forks, Meter, Slots
 from recall_tui.hosts.gemini import calls
@@ -129,9 +127,7 @@ def _read_reply(entry: Entry, record: Json) -> None:
     contents = [Content("text", text)] if text else []
     for call in tool_calls:
         arguments, tool = object_of(call.get("args")), text_of(call.get("name"))
-        contents.append(
-            Content("input", orjson.dumps(arguments).decode(), id_of(call), tool, arguments)
-        )
+        contents.append(Content("input", dumps(arguments).decode(), id_of(call), tool, arguments))
     contents += [
         _read_result(id_of(call), result) for call in tool_calls if (result := result_of(call))
     ]
@@ -176,9 +172,7 @@ def _read_result(call_id: str, parts: Sequence[Json]) -> Content:
             response = object_of(function.get("response"))
             others = objects_of(function.get("parts"))
             output.is_error = "error" in response
-            texts += [
-                v if isinstance(v, str) else orjson.dumps(v).decode() for v in response.values()
-            ]
+            texts += [v if isinstance(v, str) else dumps(v).decode() for v in response.values()]
         for other in map(_read_part, others):
             texts.append(other.text)
             output.fixed_tokens += other.fixed_tokens

@@ -5,7 +5,6 @@ subagents and the to-do list along. So the changed messages are imported into an
 proves that OpenCode accepts them, and their rows replace the old ones in a single transaction.
 """
 
-import json
 import os
 import re
 import shutil
@@ -20,7 +19,7 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import without
+from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently, without
 from recall_tui.core.terminal import printable
 from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.opencode.format import LINK_FIELDS
@@ -82,14 +81,14 @@ class OpenCodeDatabase(Database):
         note.write_text(revision + " rows" * rows_agree)
 
     def replace(self, session_id: str, old: bytes, new: bytes, revision: str) -> bool:
-        before = {message["info"]["id"]: message for message in json.loads(old)["messages"]}
-        session = json.loads(new)
+        before = {message["info"]["id"]: message for message in loads_leniently(old)["messages"]}
+        session = loads_leniently(new)
         changed = [m for m in session["messages"] if before.get(m["info"]["id"]) != m]
         same = {m["info"]["id"] for m in session["messages"] if before.get(m["info"]["id"]) == m}
         with TemporaryDirectory() as name:
             folder = Path(name)
             staged, file = folder / "staged.db", folder / "session.json"
-            file.write_text(json.dumps({"info": session["info"], "messages": changed}))
+            file.write_bytes(dumps_leniently({"info": session["info"], "messages": changed}))
             _run(["import", str(file)], folder, {"OPENCODE_DB": str(staged)})
             with _connect("rw") as store:
                 store.execute("ATTACH ? AS staged", [str(staged)])
@@ -111,9 +110,9 @@ def _reread(session_id: str, earlier: bytes) -> bytes | None:
     try:
         with _connect("ro") as store:
             store.execute("BEGIN")
-            info = _info(store, session_id, orjson.loads(earlier)["info"])
+            info = _info(store, session_id, loads(earlier)["info"])
             session = {"info": info, "messages": _messages(store, session_id)}
-        return orjson.dumps(session, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        return dumps(session, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     except (RecallError, ValueError, LookupError, TypeError):
         return None
 
@@ -122,7 +121,7 @@ def _info(store: sqlite3.Connection, session_id: str, earlier: Json) -> Json:
     query = "SELECT title, directory, revert FROM session WHERE id = ?"
     title, directory, revert = store.execute(query, [session_id]).fetchone()
     info = {**earlier, "title": title, "directory": directory}
-    undone = orjson.loads(revert or "{}")
+    undone = loads(revert or "{}")
     return info | {"revert": undone} if undone else without(info, "revert")
 
 
@@ -131,13 +130,13 @@ def _messages(store: sqlite3.Connection, session_id: str) -> list[Json]:
     query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
     for id, data in store.execute(query, [session_id]):
         messages[id] = {
-            "info": orjson.loads(data) | {"id": id, "sessionID": session_id},
+            "info": loads(data) | {"id": id, "sessionID": session_id},
             "parts": [],
         }
     query = "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id"
     for id, message_id, data in store.execute(query, [session_id]):
         links = {"id": id, "sessionID": session_id, "messageID": message_id}
-        messages[message_id]["parts"].append(orjson.loads(data) | links)
+        messages[message_id]["parts"].append(loads(data) | links)
     return list(messages.values())
 
 
@@ -161,7 +160,7 @@ def _swap(store: sqlite3.Connection, outdated: set[str], changed: list[Json]) ->
 
 
 def _data(value: Json) -> str:
-    return json.dumps(without(value, *LINK_FIELDS), separators=(",", ":"))
+    return dumps_leniently(without(value, *LINK_FIELDS)).decode()
 
 
 def _revision(store: sqlite3.Connection, session_id: str) -> str:

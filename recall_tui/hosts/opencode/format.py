@@ -8,13 +8,11 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 
-import orjson
-
 from recall_tui.core import pointers
 from recall_tui.core.actions import Action
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
+from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
 from recall_tui.core.times import seconds
 from recall_tui.hosts.base import (
     ErrorRecords,
@@ -326,7 +324,7 @@ def _read_tool(part: Json) -> Iterator[Content]:
     call_id, state = text_of(part.get("callID")), object_of(part.get("state"))
     arguments, metadata = object_of(state.get("input")), object_of(state.get("metadata"))
     tool = text_of(part.get("tool"))
-    call = Content("input", orjson.dumps(arguments).decode(), call_id, tool, arguments)
+    call = Content("input", dumps(arguments).decode(), call_id, tool, arguments)
     for fields in map(object_of, object_of(part.get("metadata")).values()):  # by provider
         call.namespace = text_of(fields.get("namespace")) or call.namespace
         call.thought_signature = text_of(fields.get("thoughtSignature")) or call.thought_signature

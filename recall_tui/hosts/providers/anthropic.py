@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from recall_tui.core.content import Content, Json
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import loads, object_of, text_of
 from recall_tui.hosts.providers import base, validity
 from recall_tui.hosts.providers.base import Addition, Piece, Wire
 
@@ -36,7 +34,7 @@ class AnthropicWire(Wire):
     def rewrite(self, piece: Piece, text: str) -> Json:
         block = piece.value
         if piece.kind == "input":
-            return {**block, "input": orjson.loads(text)}
+            return {**block, "input": loads(text)}
         if piece.kind == "output":
             return {**block, "content": base.result_content(block.get("content"), text)}
         return base.text_block(text, base.marker_in(block))

@@ -3,10 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-import orjson
-
 from recall_tui.core.content import Content, Json
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import dumps, object_of, text_of
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.reasoning import behind_either, behind_signature
 
@@ -83,7 +81,7 @@ def _read_block(value: Any) -> Content:
         return Content("text", text_of(block.get("text")))
     if kind in _ARGUMENTS_FIELD:
         arguments = object_of(block.get(_ARGUMENTS_FIELD[kind]))
-        text = orjson.dumps(arguments).decode()
+        text = dumps(arguments).decode()
         id, tool = text_of(block.get("id")), text_of(block.get("name"))
         return Content(
             "input", text, id, tool, arguments, namespace=text_of(block.get("namespace"))
@@ -106,5 +104,5 @@ def _read_block(value: Any) -> Content:
         return Content("image", fixed_tokens=image_tokens(data), blocks=block)
     # Server tools and whatever comes next: like thinking, kept whole.
     return Content(
-        "thinking", orjson.dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS, blocks=block
+        "thinking", dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS, blocks=block
     )

@@ -20,10 +20,14 @@ _SIGNATURE_FIELD = {"thinking": "signature", "redacted_thinking": "data"}
 
 def digest(*values: Any) -> bytes:
     try:
-        encoded = orjson.dumps(values, default=bytes.hex, option=orjson.OPT_SORT_KEYS)
-    except orjson.JSONEncodeError:  # half of an emoji, in an output that a host has cut short
+        encoded = orjson.dumps(values, default=_plain, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:  # a big integer, or half of an emoji that a host has cut
         encoded = json.dumps(values, default=bytes.hex, sort_keys=True).encode()
     return hashlib.sha256(encoded).digest()[:16]
+
+
+def _plain(value: bytes | float) -> str | float:
+    return value.hex() if isinstance(value, bytes) else float(value)
 
 
 def signature_of(block: Any) -> str:

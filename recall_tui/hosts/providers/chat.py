@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from recall_tui.core.content import Content, Json
-from recall_tui.core.json_values import object_of, objects_of, text_of
+from recall_tui.core.json_values import dumps, object_of, objects_of, text_of
 from recall_tui.hosts.providers import base, mistral, validity
 from recall_tui.hosts.providers.base import Addition, Piece, Wire
 
@@ -109,7 +107,7 @@ def _reply(addition: Addition, others: list[Any]) -> list[Json]:
 
 
 def _call(content: Content) -> Json:
-    arguments = content.raw_input if content.raw else orjson.dumps(content.arguments or {}).decode()
+    arguments = content.raw_input if content.raw else dumps(content.arguments or {}).decode()
     call: Json = {"id": content.call_id, "type": "custom" if content.raw else "function"}
     holder, name = _arguments_field(call)
     call[holder] = {"name": content.tool, name: arguments}

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from recall_tui.core.content import Content, Json, Role
-from recall_tui.core.json_values import loads, object_of, objects_of, text_of
+from recall_tui.core.json_values import dumps, loads, object_of, objects_of, text_of
 from recall_tui.hosts.providers.anthropic_blocks import is_typed
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.reasoning import behind_encryption
@@ -44,7 +44,7 @@ def read_item(item: Json) -> tuple[Role | None, list[Content]]:
     if kind.endswith(("_call", "_output")):
         # The provider's own tools have no place for a stand-in: like thinking, kept whole.
         shown = {name: value for name, value in item.items() if not name.startswith("internal_")}
-        text = orjson.dumps(shown).decode()
+        text = dumps(shown).decode()
         return "assistant", [Content("thinking", text, loads_tools=kind == "tool_search_output")]
     return None, []
 
@@ -66,7 +66,7 @@ def replace_in_item(item: Json, part: int, stand_in: str | Json) -> Json:
 
 
 def as_text(arguments: str | Json) -> str:
-    return arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
+    return arguments if isinstance(arguments, str) else dumps(arguments).decode()
 
 
 def user_item(text: str) -> Json:
@@ -109,7 +109,7 @@ def _read_encrypted(item: Json) -> Content:
 
 def _read_call(item: Json, kind: str) -> Content:
     written = item.get("arguments", item.get("input", item.get("action")))
-    text = written if isinstance(written, str) else orjson.dumps(written).decode()
+    text = written if isinstance(written, str) else dumps(written).decode()
     try:
         arguments = loads(text)
     except orjson.JSONDecodeError:

@@ -15,6 +15,7 @@ import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.json_values import loads
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.providers.base import Piece, Wire
 from recall_tui.transcript.bodies import Bodies
@@ -191,7 +192,7 @@ class _Matcher:
             return True
         if isinstance(given, str):
             with suppress(orjson.JSONDecodeError):
-                given = orjson.loads(given)
+                given = loads(given)
         return bool(given == content.arguments)
 
     def _is_text(self, at: int, part: Part, after: int) -> bool:

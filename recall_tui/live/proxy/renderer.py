@@ -4,12 +4,12 @@ start alike are still alike afterwards, and the provider's cache holds."""
 from collections.abc import Iterable, Mapping
 from itertools import islice, takewhile
 
-import orjson
 from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.providers.anthropic_blocks import as_arguments
@@ -234,9 +234,7 @@ class RequestRenderer:
         content = self._fingerprints.bodies.content(part)
         if hide:
             arguments = as_arguments(pointers.stand_in(hide, content), content.arguments or {})
-            return structs.replace(
-                content, text=orjson.dumps(arguments).decode(), arguments=arguments
-            )
+            return structs.replace(content, text=dumps(arguments).decode(), arguments=arguments)
         if content.fixed_tokens and part.kind in ("image", "output"):
             return structs.replace(content, text=f"{content.text}\n{_NO_IMAGE}".strip())
         return content

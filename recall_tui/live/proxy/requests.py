@@ -3,7 +3,6 @@
 The session is the host's own file, so the TUI, the commands and the agent's tools share its plan.
 """
 
-import json
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,7 +15,7 @@ import orjson
 from recall_tui import hosts
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import text_of
+from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently, text_of
 from recall_tui.hosts.providers.anthropic import AnthropicWire
 from recall_tui.hosts.providers.anthropic_cache import with_breakpoint
 from recall_tui.hosts.providers.base import Piece, Wire
@@ -226,8 +225,8 @@ def _outcome(shown: list[Any] | None, messages: list[Any]) -> str:
 
 def _decoded(body: bytes) -> tuple[Any, Callable[[Any], bytes]]:
     """The value, and what encodes it again. A host that cuts an output short may leave half of an
-    emoji in it, which orjson refuses, and which would end steering for the rest of the session."""
+    emoji in it, which `loads` refuses, and which would end steering for the rest of the session."""
     try:
-        return orjson.loads(body), orjson.dumps
+        return loads(body), dumps
     except orjson.JSONDecodeError:
-        return json.loads(body), lambda value: json.dumps(value).encode()
+        return loads_leniently(body), dumps_leniently
