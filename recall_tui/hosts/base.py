@@ -24,7 +24,7 @@ from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
 
-RECEIPT = "u"  # the letter in the mark of a record that only keeps the usage of a hidden call
+USAGE_STUB = "u"  # the letter in the mark of a record that only keeps the usage of a hidden call
 
 _FIELD = "recall"
 _SHADOWED = re.compile(rb'\{("[^"]*"):"(\[RCL:r:[0-9a-f]{12}\])",\1:')
@@ -47,10 +47,10 @@ class Meter:
     def concerns(self, body: bytes) -> bool:
         return any(map(body.__contains__, self.markers))
 
-    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """A record with this one's usage and nothing to send. None if the host has no such thing.
 
-        `block` is the record that has taken its place. Without one, the receipt has to be of a
+        `block` is the record that has taken its place. Without one, the stub has to be of a
         kind that the host cannot mistake for a part of the conversation, if there is such a kind.
         The `mark` is added as any other, so only a host that drops those needs to look at it.
         """

@@ -88,7 +88,7 @@ def repoint(layout: Layout) -> None:
         return
     positions = {line: at for at, line in enumerate(layout.lines)}
     # Each record's first line. That of a block's first record is the block.
-    own = {line.record: line for line in reversed(layout.lines) if line not in layout.receipts}
+    own = {line.record: line for line in reversed(layout.lines) if line not in layout.stubs}
     for line in referring:
         moved: dict[Reference, Reference] = {}
         for old in line.record.refers:

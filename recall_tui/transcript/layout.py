@@ -52,14 +52,14 @@ class Layout:
     lines: list[OutputRecord] = field(default_factory=list)
     groups: dict[Record, BlockGroup] = field(default_factory=dict)  # by each record of a block
     # The lines that keep the usage of hidden calls, each with the index of the record before it.
-    receipts: dict[OutputRecord, int] = field(default_factory=dict)
+    stubs: dict[OutputRecord, int] = field(default_factory=dict)
     repaired: set[OutputRecord] = field(default_factory=set)
     unwanted: set[OutputRecord] = field(default_factory=set)  # dropped once all else is placed
 
     @property
     def last(self) -> OutputRecord:
-        """The last line that can take a mark, which a receipt has already."""
-        return next(r for r in reversed(self.lines) if not (r.mark and r in self.receipts))
+        """The last line that can take a mark, which a stub has already."""
+        return next(r for r in reversed(self.lines) if not (r.mark and r in self.stubs))
 
     def taken(self, record: Record) -> bool:
         """Whether a block hides the record's message."""

@@ -19,7 +19,7 @@ from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_
 from recall_tui.hosts.jsonl import pad
 from recall_tui.hosts.providers import mistral
 from recall_tui.store.blobs import Batch
-from recall_tui.transcript import adjustments, blob_format, blob_writer, receipts, repairs
+from recall_tui.transcript import adjustments, blob_format, blob_writer, repairs, usage_records
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin, RecordBytes
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import BlockGroup, Layout, OutputRecord
@@ -56,11 +56,11 @@ class FileRenderer:
         adjustments.follow_leaders(layout)
         adjustments.keep_checkpoints(layout)
         adjustments.keep_title(layout)
-        receipts.make(layout, self._block_blobs)
+        usage_records.make(layout, self._block_blobs)
         if self.corrects_usage:
-            receipts.correct(layout, self.scale, self.window)
+            usage_records.lower_last_usage(layout, self.scale, self.window)
         adjustments.drop_unwanted(layout)
-        receipts.place(layout)
+        usage_records.place(layout)
         adjustments.repoint(layout)
         adjustments.relist(layout)
         if layout.tail != self.view.history.tail:  # the last line's blob keeps what followed it
@@ -70,7 +70,7 @@ class FileRenderer:
         for line in layout.lines:
             if line.edited or line.dropped or line in layout.repaired:
                 self._mark(line)
-        receipts.leave_for_reasoning(layout)
+        usage_records.leave_for_reasoning(layout)
 
     def chunks(self) -> Iterator[bytes]:
         format, records = self.reader.format, self.view.history.records

@@ -19,14 +19,14 @@ from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.history import History
 from recall_tui.core.json_values import dumps, rounded
 from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json, to_json
-from recall_tui.hosts.base import RECEIPT, Forks, Format, Tree, fresh_id, linked
+from recall_tui.hosts.base import USAGE_STUB, Forks, Format, Tree, fresh_id, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin
 from recall_tui.transcript.blob_writer import identity
 
-_RECEIPT_MARK = re.compile(rb'"\[RCL:%s:([0-9a-f]{12})\]"' % RECEIPT.encode())
+_STUB_MARK = re.compile(rb'"\[RCL:%s:([0-9a-f]{12})\]"' % USAGE_STUB.encode())
 _ABSENT = object()
 _SHORT_REPLY_BYTES = 100
 
@@ -89,9 +89,9 @@ class Restorer:
         # For each id in the file that the original lacks, the parent that its children get.
         self._parents: dict[str, str | None] = {}
         self._first_ids: dict[Reference, Reference] = {}  # a block's id, and its first record's
-        self._loadable: dict[str, bool] = {}  # the blobs that receipts name
-        self._receipts: list[str] = []  # the ids of the receipts since the last other record
-        self._successors: dict[Reference, Reference] = {}  # by a receipt's id, that next record's
+        self._loadable: dict[str, bool] = {}  # the blobs that stubs name
+        self._stubs: list[str] = []  # the ids of the stubs since the last other record
+        self._successors: dict[Reference, Reference] = {}  # by a stub's id, that next record's
 
     def needs_restoring(self, raw: Raw) -> bool:
         """False for the many records that are their own original and need no second look."""
@@ -99,12 +99,12 @@ class Restorer:
 
     def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
         """Take the file's next record. A block's events wait until its followers have come."""
-        if raw.has_pointer and (blob := self._receipt_blob(raw)):
-            yield from self._drop_receipt(raw, blob)
+        if raw.has_pointer and (blob := self._stub_blob(raw)):
+            yield from self._drop_stub(raw, blob)
             return
-        if self._receipts and (id := self._format.read(raw.data).id):
-            self._successors |= dict.fromkeys(self._receipts, id)
-            self._receipts = []
+        if self._stubs and (id := self._format.read(raw.data).id):
+            self._successors |= dict.fromkeys(self._stubs, id)
+            self._stubs = []
         if self.repaired_tail is not None:
             raw.prefix, self.repaired_tail = self.repaired_tail.rstrip(b"\r\n") + raw.prefix, None
         for item in self._undo_edit(raw):
@@ -120,14 +120,14 @@ class Restorer:
             yield from self._expand(expansion)
             yield from map(self._relink, expansion.bookkeeping)
 
-    def _receipt_blob(self, raw: Raw) -> str | None:
-        """The hash, if this is a receipt. One with content, or with no usage, only quotes one."""
-        format, mark = self._format, _RECEIPT_MARK.search(raw.source.read(raw.start, raw.end))
+    def _stub_blob(self, raw: Raw) -> str | None:
+        """The hash, if this is a stub. One with content, or with no usage, only quotes one."""
+        format, mark = self._format, _STUB_MARK.search(raw.source.read(raw.start, raw.end))
         if mark and not format.read(raw.data).contents and format.meter().read(raw.data):
             return mark[1].decode()
         return None
 
-    def _drop_receipt(self, raw: Raw, blob: str) -> Iterator[Found]:
+    def _drop_stub(self, raw: Raw, blob: str) -> Iterator[Found]:
         """Drop it, since the original has the usage. If that is lost, keep it as bookkeeping."""
         entry = self._format.read(raw.data)
         self.ids_in_file.add(entry.id)
@@ -139,7 +139,7 @@ class Restorer:
             yield Found(raw, Entry(entry.type, entry.id, entry.parent))
             return
         self._redirect(entry.id, entry.parent)
-        self._receipts += filter(None, [entry.id])
+        self._stubs += filter(None, [entry.id])
 
     def _undo_edit(self, raw: Raw) -> Iterator[Found | Repair | Quote]:
         """The record as it was before the edit that its mark names, with any that this dropped."""

@@ -1,4 +1,4 @@
-"""The receipts that a block leaves keep the host's own totals, and are never sent."""
+"""The stubs that a block leaves keep the host's own totals, and are never sent."""
 
 import pytest
 

@@ -74,7 +74,7 @@ class ClaudeMeter(Meter):
             return _charges(relayed, aside=True)
         return _charges(record, aside=bool(record.get("isSidechain")))
 
-    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         if record.get("type") not in ("assistant", _INERT):
             return None
         message = {name: record["message"].get(name) for name in ("model", "id", "usage")}

@@ -68,7 +68,7 @@ class OpenCodeMeter(Meter):
         aside = info.get("summary") is True
         return [Charge(id, seconds(created), model, fresh, read, written, 0, output, aside)]
 
-    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """OpenCode sends no message without parts. The block has taken the first one's id."""
         info = record["info"]
         if block is None:

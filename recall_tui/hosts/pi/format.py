@@ -89,7 +89,7 @@ class PiMeter(Meter):
         )  # fmt: skip
         return [charge]
 
-    def receipt(self, record: Json, block: Json | None, mark: str) -> Json | None:
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """pi sends no empty reply and shows none, unless it is marked as aborted or failed."""
         message = object_of(record.get("message"))
         envelope = only(record, *ENVELOPE)

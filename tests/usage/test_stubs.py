@@ -15,7 +15,7 @@ from tests.support.steps import compress, context, prune, restore_all, steering
 from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
 from tests.usage.story import Story
 
-WITH_RECEIPTS = [name for name, shape in BILLED.items() if shape.format != "gemini"]
+WITH_STUBS = [name for name, shape in BILLED.items() if shape.format != "gemini"]
 
 
 def only(*names):
@@ -26,7 +26,7 @@ def lowered(path):
     return [c for c in recorded_in(path, originals=False) if c.prompt < FRESH + READ + WRITTEN]
 
 
-@only(*WITH_RECEIPTS)
+@only(*WITH_STUBS)
 @pytest.mark.parametrize("last", ["oven 2 tray", "You are welcome"])
 def test_a_block_keeps_the_bill_and_is_restored_exactly(shape, path, last):
     calls = open_session(path).usage.charges()
@@ -48,14 +48,14 @@ def test_our_own_bill_is_whole_whatever_is_hidden(path):
 
 
 @only("pi-v1", "opencode")
-def test_in_a_list_the_last_receipt_has_the_lowered_figure(path):
+def test_in_a_list_the_last_stub_has_the_lowered_figure(path):
     compress(path, "Why do the loaves", "You are welcome")
     assert lowered(path) == recorded_in(path, originals=False)[-1:]
 
 
 @only("claude", "pi")
 @pytest.mark.parametrize("last", ["oven 2 tray", "You are welcome"])
-def test_in_a_tree_no_receipt_is_on_the_way_from_the_newest_record(shape, path, last):
+def test_in_a_tree_no_stub_is_on_the_way_from_the_newest_record(shape, path, last):
     compress(path, "Why do the loaves", last)
     records = map(json.loads, path.read_text().splitlines()[shape.format == "pi" :])
     by_id = {id: record for record in records if (id := record.get("uuid", record.get("id")))}
@@ -66,7 +66,7 @@ def test_in_a_tree_no_receipt_is_on_the_way_from_the_newest_record(shape, path, 
 
 
 @only("claude", "pi", "pi-v1", "opencode")
-def test_without_the_blobs_receipts_are_no_messages_and_survive_a_write(shape, path, tmp_path):
+def test_without_the_blobs_stubs_are_no_messages_and_survive_a_write(shape, path, tmp_path):
     compress(path, "Why do the loaves", "oven 2 tray")
     bill, blobs = recorded_in(path, originals=False), Home.locate().blobs
     shutil.move(blobs, tmp_path / "away")
@@ -79,13 +79,13 @@ def test_without_the_blobs_receipts_are_no_messages_and_survive_a_write(shape, p
 
 
 @only("pi-v1")
-def test_a_compaction_that_keeps_from_a_receipt_survives_migration_and_a_restore(path):
+def test_a_compaction_that_keeps_from_a_stub_survives_migration_and_a_restore(path):
     compress(path, "Why do the loaves", "oven 2 tray")
     header, *records = map(json.loads, path.read_text().splitlines())
     for at, record in enumerate(records):
         record |= {"id": f"e{at}", "parentId": f"e{at - 1}" if at else None}
-    receipt = [record for record in records if "[RCL:u:" in record.get("recall", "")][-1]
-    links = {"id": "cut", "parentId": records[-1]["id"], "firstKeptEntryId": receipt["id"]}
+    stub = [record for record in records if "[RCL:u:" in record.get("recall", "")][-1]
+    links = {"id": "cut", "parentId": records[-1]["id"], "firstKeptEntryId": stub["id"]}
     compaction = {"type": "compaction", "timestamp": "later", "summary": "Ovens.", **links}
     migrated = [header | {"version": 3}, *records, compaction]
     path.write_text("".join(json.dumps(record) + "\n" for record in migrated))
@@ -109,7 +109,7 @@ def test_a_reply_of_nothing_but_reasoning_keeps_its_usage_when_that_is_left_out(
 
 
 @only("claude", "pi")
-def test_receipts_follow_their_block_through_a_redaction(shape, path):
+def test_stubs_follow_their_block_through_a_redaction(shape, path):
     compress(path, "Why do the loaves", "oven 2 tray")
     done = CliRunner().invoke(redact, [str(path), "--yes"], input=NEEDLE)
     assert done.exit_code == 0, done.output

@@ -1,7 +1,8 @@
-"""Keeps the bill in a pruned file. Hosts and other tools add it up from the replies' records.
+"""Keeps the usage records of a pruned file right.
 
-So each call whose record we take away leaves a receipt: a record with its usage and nothing to
-send. A receipt stands for no original, and the restorer simply drops it.
+Hosts and other tools add the bill up from the replies' records. So each call whose record we take
+away leaves a usage stub: a record with its usage and nothing to send, which the restorer drops.
+A host also decides to compact from its last usage record, so that one is lowered.
 """
 
 from collections import deque
@@ -12,7 +13,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Record
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block
-from recall_tui.hosts.base import RECEIPT, Meter, Placeholders, UsageRecords, fresh_id, linked
+from recall_tui.hosts.base import USAGE_STUB, Meter, Placeholders, UsageRecords, fresh_id, linked
 from recall_tui.hosts.jsonl import decode
 from recall_tui.transcript import blob_writer
 from recall_tui.transcript.bodies import parsed
@@ -23,33 +24,33 @@ _NOTABLY_LESS = 0.9  # of the recorded figure
 
 
 def make(layout: Layout, blobs: Mapping[Block, str]) -> None:
-    """Make the blocks' receipts. In a tree they form a side branch, which is never sent."""
+    """Make the blocks' stubs. In a tree they form a side branch, which is never sent."""
     format = layout.reader.format
     if isinstance(format, Placeholders):  # the record that holds a reply's place has its usage
         held = (line for line in layout.lines if line.ours and format.meter().read(line.current()))
-        layout.receipts = {line: line.record.index for line in held}
+        layout.stubs = {line: line.record.index for line in held}
         return
     for block, blob in blobs.items():
-        layout.receipts |= _receipts_of(layout, block, blob)
+        layout.stubs |= _stubs_of(layout, block, blob)
 
 
 def place(layout: Layout) -> None:
-    """Put the receipts among the lines, each where its call was."""
-    waiting = deque(line for line in layout.receipts if line.mark)
+    """Put the stubs among the lines, each where its call was."""
+    waiting = deque(line for line in layout.stubs if line.mark)
     if not waiting:
         return
     lines = []
     for line in layout.lines:
         group = layout.groups.get(line.record)
         is_quote = line.ours and not (group and group.head is line)
-        while waiting and layout.receipts[waiting[0]] < line.record.index + is_quote:
+        while waiting and layout.stubs[waiting[0]] < line.record.index + is_quote:
             lines.append(waiting.popleft())
         lines.append(line)
     layout.lines = [*lines, *waiting]
 
 
 def leave_for_reasoning(layout: Layout) -> None:
-    """Add a receipt where a reply's last record has lost its usage along with its reasoning."""
+    """Add a stub where a reply's last record has lost its usage along with its reasoning."""
     format, messages, lines = layout.reader.format, layout.view.history.messages, []
     for line in layout.lines:
         lines.append(line)
@@ -57,20 +58,20 @@ def leave_for_reasoning(layout: Layout) -> None:
         if not (line.omitted and message) or meter.read(line.current()):
             continue
         goes_on = any(m.reply == message.reply for m in messages[message.number :][:1])
-        mark = pointers.pointer(RECEIPT, pointers.hash_in(line.mark) or "")
+        mark = pointers.pointer(USAGE_STUB, pointers.hash_in(line.mark) or "")
         if not goes_on and meter.read(original := parsed(line.record)):
-            receipt = meter.receipt(original, None, mark)
-            lines += [_line(layout, line.record, receipt, mark)] if receipt else []
+            stub = meter.usage_stub(original, None, mark)
+            lines += [_line(layout, line.record, stub, mark)] if stub else []
     layout.lines = lines
 
 
-def _receipts_of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:
+def _stubs_of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:
     format, view, meter = layout.reader.format, layout.view, layout.reader.format.meter()
     head, latest = layout.groups[block.first.record].head, view.history.context[-1:]
     goes_on = any(message.number > block.last.number for message in latest)
     staying = {record for record, _ in blob_writer.followers(format, view.history, block)}
     taken = (record for record in blob_writer.span(view.history, block) if record not in staying)
-    parent, mark = None, pointers.pointer(RECEIPT, blob)
+    parent, mark = None, pointers.pointer(USAGE_STUB, blob)
 
     def could_end(record: Record) -> bool:
         """A host takes the newest record of a tree for the end of the conversation."""
@@ -79,16 +80,16 @@ def _receipts_of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[Outp
     last: dict[str, tuple[Record, Json | None]] = {}  # for each call
     for call, record, data in _charged(taken, meter):
         beside = None if could_end(record) else head.current()
-        last[call] = record, meter.receipt(data, beside, mark)
-    for record, receipt in sorted(last.values(), key=lambda one: one[0].index):
-        if not receipt:
+        last[call] = record, meter.usage_stub(data, beside, mark)
+    for record, stub in sorted(last.values(), key=lambda one: one[0].index):
+        if not stub:
             continue
         after = record.index
-        if record.id and format.read(receipt).id:
-            id = fresh_id(format, record.id, "receipt")
-            receipt, parent = linked(format, receipt, id, parent), id
+        if record.id and format.read(stub).id:
+            id = fresh_id(format, record.id, "receipt")  # the seed of released files
+            stub, parent = linked(format, stub, id, parent), id
             after = head.record.index - 1 if could_end(record) else after
-        yield _line(layout, record, receipt, mark), after
+        yield _line(layout, record, stub, mark), after
 
 
 def _charged(records: Iterable[Record], meter: Meter) -> Iterator[tuple[str, Record, Json]]:
@@ -100,20 +101,20 @@ def _charged(records: Iterable[Record], meter: Meter) -> Iterator[tuple[str, Rec
                     yield charge.id, record, data
 
 
-def _line(layout: Layout, record: Record, receipt: Json, mark: str) -> OutputRecord:
+def _line(layout: Layout, record: Record, stub: Json, mark: str) -> OutputRecord:
     prefix = layout.reader.framing.separator
-    return OutputRecord(record, prefix, None, None, receipt, ours=True, mark=mark)
+    return OutputRecord(record, prefix, None, None, stub, ours=True, mark=mark)
 
 
-def correct(layout: Layout, scale: Scale, window: int) -> None:
+def lower_last_usage(layout: Layout, scale: Scale, window: int) -> None:
     """Report the context's size as it is now, if the recorded one is far too high."""
     format, view = layout.reader.format, layout.view
     if not isinstance(format, UsageRecords) or view.saved == Tally():
         return
-    if receipt := _closing_receipt(layout):
+    if stub := _closing_stub(layout):
         now = scale.overhead + scale(view.tally)
-        if now < format.meter().read(receipt.current())[0].prompt:
-            receipt.data = format.report_usage(receipt.current(), max(1, now))
+        if now < format.meter().read(stub.current())[0].prompt:
+            stub.data = format.report_usage(stub.current(), max(1, now))
         return
     replies = (m for m in reversed(view.history.context) if m.usage and not view.compressed(m))
     reply = next(replies, None)
@@ -135,11 +136,11 @@ def correct(layout: Layout, scale: Scale, window: int) -> None:
             line.edited = format.report_usage(line.current(), max(1, now))
 
 
-def _closing_receipt(layout: Layout) -> OutputRecord | None:
-    """In a list, the host takes a receipt after the last visible reply for the last reply."""
-    replies = (r for r in reversed(layout.receipts) if r.record.message and not r.record.id)
-    if (receipt := next(replies, None)) is None:
+def _closing_stub(layout: Layout) -> OutputRecord | None:
+    """In a list, the host takes a stub after the last visible reply for the last reply."""
+    replies = (r for r in reversed(layout.stubs) if r.record.message and not r.record.id)
+    if (stub := next(replies, None)) is None:
         return None
-    later = (r for r in reversed(layout.lines) if r.record.index > receipt.record.index)
+    later = (r for r in reversed(layout.lines) if r.record.index > stub.record.index)
     reported = any(not r.ours and layout.reader.format.read(r.current()).usage for r in later)
-    return None if reported else receipt
+    return None if reported else stub
