@@ -7,14 +7,13 @@ from typing import Literal
 import click
 
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument
-from recall_tui.core.errors import RecallError
 from recall_tui.session.export import export as document
-from recall_tui.store import atomic
+from recall_tui.store.home import write_output
 
 
 @click.command()
 @session_argument
-@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write this file.")
+@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write this new file.")
 @click.option(
     "--format",
     "chosen",
@@ -46,15 +45,8 @@ def export(
         else:
             sys.stdout.writelines(pieces)
         return
-    if target.exists() and (not target.is_file() or _is_session(target, steered.path)):
-        raise RecallError(f"{target} is a session or no plain file; export to another name")
-    with atomic.explained(f"write {target}", "choose another place"):
-        atomic.write_file(target.resolve(), (piece.encode() for piece in pieces))
+    write_output(target, (piece.encode() for piece in pieces), steered.path)
     if as_json:
         say_json({"format": form, "path": target})
     else:
         say(f"Wrote {target}.")
-
-
-def _is_session(target: Path, exported: Path) -> bool:
-    return target.suffix in (".jsonl", ".zstd") or target.resolve() == exported.resolve()

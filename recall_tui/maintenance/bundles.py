@@ -25,8 +25,7 @@ from recall_tui.maintenance import references
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
-from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer
-from recall_tui.store.lock import holding
+from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer, write_output
 from recall_tui.transcript import blob_format
 
 _MANIFEST, _SESSION, _BLOBS = "bundle.json", "session", "blobs/"
@@ -48,8 +47,6 @@ class Bundle:
 
 def bundle(session: Session, target: Path) -> Bundle:
     """Pack the file as it stands. What is only staged stays behind."""
-    if target.exists():
-        raise RecallError(f"{target} exists; choose another name with -o")
     session.refresh()
     for _, loss in session.file.losses:
         raise loss
@@ -69,7 +66,7 @@ def bundle(session: Session, target: Path) -> Bundle:
         if file.is_replaced():
             raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
         packed.seek(0)
-        atomic.write_file(target, _chunks(packed))
+        write_output(target, _chunks(packed), file.path)
     return Bundle(target, len(blobs), target.stat().st_size)
 
 
@@ -101,7 +98,7 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
     target = (
         home.root / references.IMPORTED / digest.hexdigest()[:12] / _safe_name(manifest["name"])
     )
-    with holding(home):
+    with home.locked():
         with Blobs(home).batch() as batch:
             for info in members:
                 content = _member(archive, info, LARGEST_BLOB)

@@ -12,7 +12,6 @@ from recall_tui.maintenance.sizes import blob_files, disk_use
 from recall_tui.store import atomic, samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.store.lock import holding
 from recall_tui.transcript import blob_format
 
 # Outside the store, a newer file may belong to a write that uses another store.
@@ -34,7 +33,7 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
     """Without `remove` this only says what would go."""
     if not (remove and home.root.is_dir()):
         return _survey(home, forget_missing, remove)
-    with holding(home, alone=True):
+    with home.locked(alone=True):
         sweep, blobs = _survey(home, forget_missing, remove), Blobs(home)
         with atomic.explained("clean the store", "check its permissions"):
             for path in (

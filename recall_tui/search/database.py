@@ -3,11 +3,11 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
+from recall_tui.store import posix
 
 T = TypeVar("T")
 
@@ -160,5 +160,5 @@ def _has_schema(connection: sqlite3.Connection) -> bool:
     return bool(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _creation_lock(path: Path) -> FileLock:
-    return FileLock(path.with_name("creation.lock"), mode=0o600)
+def _creation_lock(path: Path) -> AbstractContextManager[None]:
+    return posix.locked(path.with_name("creation.lock"))

@@ -1,11 +1,12 @@
 """Replacing a file so that a kill at any moment leaves the old one or the new one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
+from recall_tui.store import posix
 
 SUFFIX = ".recall-tmp"
 _SYNCS_AT_ONCE = 32
@@ -31,7 +32,7 @@ def stage(target: Path, chunks: Iterable[bytes], mode: int = 0o600, durable: boo
             file.flush()
             staged.chmod(mode)
             if durable:
-                os.fsync(descriptor)
+                posix.flush_to_disk(descriptor)
     except BaseException:
         staged.unlink(missing_ok=True)
         raise
@@ -53,27 +54,36 @@ def write_cache(target: Path, content: bytes) -> None:
 
 
 def sync_all(paths: list[str]) -> None:
-    """Sync in threads: a file system commits all waiting syncs together, which is far quicker."""
-    if len(paths) < _SYNCS_AT_ONCE:
-        _sync_each(paths)
-        return
-    from concurrent.futures import ThreadPoolExecutor  # slow to load
+    """Sync in threads: a file system commits all waiting syncs together, which is far quicker.
 
-    shares = [paths[at::_SYNCS_AT_ONCE] for at in range(_SYNCS_AT_ONCE)]
-    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-        list(pool.map(_sync_each, shares))
+    The drive's cache is flushed only once, with the last path, since that flushes all of it.
+    """
+    *others, last = paths
+    if len(others) < _SYNCS_AT_ONCE:
+        _sync_each(others)
+    else:
+        from concurrent.futures import ThreadPoolExecutor  # slow to load
+
+        shares = [others[at::_SYNCS_AT_ONCE] for at in range(_SYNCS_AT_ONCE)]
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            list(pool.map(_sync_each, shares))
+    sync(last)
 
 
 def _sync_each(paths: list[str]) -> None:
     for path in paths:
-        sync(path)
+        _sync_with(os.fsync, path)
 
 
 def sync(path: Path | str) -> None:
     """Make a file's content, or a folder's list of names, durable."""
+    _sync_with(posix.flush_to_disk, path)
+
+
+def _sync_with(flush: Callable[[int], None], path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        flush(descriptor)
     finally:
         os.close(descriptor)
 

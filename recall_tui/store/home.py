@@ -1,11 +1,13 @@
 """The store's folders. `blobs` and `plans` are precious; `cache` can be deleted at any time."""
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
-from recall_tui.store.atomic import write_file
+from recall_tui.store import atomic, posix
 
 VERSION = 1  # of the store, and of each format in it that has no version of its own
 PLAN_VERSION = 2
@@ -60,8 +62,41 @@ class Home:
                 if level.is_relative_to(self.root):
                     level.mkdir(mode=0o700, exist_ok=True)
         if not (version := self.root / "VERSION").exists():
-            write_file(version, [b"%d\n" % VERSION])
+            atomic.write_file(version, [b"%d\n" % VERSION])
+            with suppress(PermissionError):
+                atomic.sync(self.root.parent)
         return folder
+
+    @contextmanager
+    def locked(self, alone: bool = False) -> Iterator[None]:
+        """Keeps a clean-up, which holds the store `alone`, from running during a change."""
+        with ExitStack() as held:
+            with atomic.explained(f"use the store at {self.root}", "check it, or set RECALL_HOME"):
+                held.enter_context(posix.locked(self.prepare(self.root), shared=not alone))
+            yield
+
+
+def write_output(target: Path, chunks: Iterable[bytes], session: Path) -> None:
+    """Write a file that the user asked for, such as an export of `session`.
+
+    It replaces only an empty file, or our last output for that session if nobody has changed it.
+    """
+    home, real = Home.locate(), target.resolve()
+    note = home.cache / "outputs" / f"{name_for(session)}-{name_for(real)}"
+    with atomic.explained(f"write {target}", "choose another place"):
+        if target.exists():
+            is_ours = note.exists() and note.read_bytes() == _signature(real)
+            if not real.is_file() or (real.stat().st_size and not is_ours):
+                raise RecallError(f"{target} exists", "choose another name, or delete it first")
+        atomic.write_file(real, chunks)
+    with suppress(OSError):  # without the note, the next run asks for another name
+        home.prepare(note.parent)
+        atomic.write_cache(note, _signature(real))
+
+
+def _signature(path: Path) -> bytes:
+    status = path.stat()
+    return b"%d %d %d" % (status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 def name_for(session: Path) -> str:

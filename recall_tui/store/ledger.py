@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
@@ -18,11 +18,10 @@ from recall_tui.core.operations import Actor, Compress, Operation, Pin, from_jso
 from recall_tui.core.reasoning import Difference, Period, SendLog
 from recall_tui.core.tokens import Tally
 from recall_tui.core.usage import Saving
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 from recall_tui.store.home import PLAN_VERSION, VERSION, Home, refuse_newer
-from recall_tui.store.lock import holding
 
-LOCK_SECONDS = 120
+_LOCK_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,24 +91,20 @@ class Ledger:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Every change is made under this lock, after a `refresh`."""
-        from filelock import FileLock, Timeout  # slow to load, and looking takes no lock
-
         self.read_only = self.read_only or not _can_write(self.path)
         if self.read_only:
             yield
             return
-        lock = FileLock(self.path.with_suffix(".lock"), timeout=LOCK_SECONDS, mode=0o600)
-        with self._explained("lock"):
-            self._home.prepare(self._home.plans)
-            try:
-                lock.acquire(poll_interval=0.01)
-            except Timeout:
-                raise RecallError("another process is changing this plan; try again") from None
-        try:
-            with holding(self._home):
-                yield
-        finally:
-            lock.release()
+        with ExitStack() as held:
+            with self._explained("lock"):
+                self._home.prepare(self._home.plans)
+                lock = posix.locked(self.path.with_suffix(".lock"), seconds=_LOCK_SECONDS)
+                try:
+                    held.enter_context(lock)
+                except TimeoutError:
+                    raise RecallError("another process is changing this plan; try again") from None
+            held.enter_context(self._home.locked())
+            yield
 
     def add(self, step: Step) -> None:
         self._append(_step_entry(step))
@@ -223,7 +218,7 @@ class Ledger:
                 file.seek(self._offset)
                 file.writelines(orjson.dumps(one) + b"\n" for one in entries)
                 file.flush()
-                os.fsync(descriptor)
+                posix.flush_to_disk(descriptor)
             if not self._offset:
                 atomic.sync(self.path.parent)
         self.refresh()

@@ -1,21 +1,22 @@
 """Every call that only POSIX systems have. A port to another system would start here."""
 
+import errno
 import fcntl
 import os
 import signal
-import subprocess
 import sys
 import termios
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
+    import subprocess
     from asyncio import AbstractEventLoop
 
+_UNSUPPORTED = (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL)
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # which a program would inherit
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
 _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -33,20 +34,42 @@ def keep_owner(path: Path, original: os.stat_result) -> None:
 
 
 @contextmanager
-def folder_lock(folder: Path, exclusive: bool) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def locked(path: Path, shared: bool = False, seconds: float | None = None) -> Iterator[None]:
+    """Keep other processes and threads out. `path` is a folder, or a file that is made if need be.
+
+    Raises `TimeoutError` if the lock is not free within `seconds`.
+    """
+    flags = os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    descriptor = os.open(path, flags, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        if seconds is None:
+            fcntl.flock(descriptor, kind)
+        else:
+            _lock_within(descriptor, kind, seconds)
         yield
     finally:
         os.close(descriptor)
 
 
-@contextmanager
-def file_lock(path: Path) -> Iterator[None]:
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def _lock_within(descriptor: int, kind: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        time.sleep(0.01)
+    raise TimeoutError
+
+
+def flush_to_disk(descriptor: int) -> None:
+    """On macOS `fsync` stops at the drive's cache, which a power cut can lose or reorder."""
+    os.fsync(descriptor)
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:  # as it is on some network file systems
+                raise
 
 
 def wait_for_writers(file: IO[bytes], seconds: float) -> None:
@@ -78,6 +101,8 @@ def may_have_open(pid: int, path: Path) -> bool:
 
 def inherited_file(content: bytes) -> str:
     """The path of a file with no name, which the program that replaces this one can open."""
+    from tempfile import TemporaryFile  # slow to load, and every command loads this module
+
     with TemporaryFile() as file:
         file.write(content)
         file.seek(0)
@@ -94,6 +119,8 @@ def start_detached(
     descriptors: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
     """Start a process that a Ctrl-C in our terminal does not reach. Its files are private."""
+    import subprocess  # slow to load, and every command loads this module
+
     process = subprocess.Popen(
         command, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL, pass_fds=descriptors, start_new_session=True, umask=0o077,

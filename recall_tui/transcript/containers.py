@@ -11,7 +11,7 @@ from typing import BinaryIO
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.storage import Container, Database
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 from recall_tui.store.blobs import Batch, Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
@@ -117,13 +117,11 @@ class ExportedFile(SessionFile):
     """The path is that of an export in our cache, made anew whenever the session has changed."""
 
     def __init__(self, path: Path, database: Database) -> None:
-        from filelock import FileLock  # it imports asyncio, which most commands do not need
-
         self._database, self._revision = database, database.revision(path.stem)
         with atomic.explained(f"export {path.stem}", "free space there, or set RECALL_HOME"):
             home = Home.locate()
             home.prepare(home.cache / path.resolve().parent.name)
-            with FileLock(path.with_suffix(".lock")):
+            with posix.locked(path.with_suffix(".lock")):
                 database.export(path.stem, self._revision, path)
                 super().__init__(path)
 

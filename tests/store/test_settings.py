@@ -165,12 +165,6 @@ def test_the_published_schema_matches_the_definitions():
     assert (ROOT / "docs/settings.schema.json").read_text() == json_schema()
 
 
-def test_a_script_finds_each_key_in_its_place_in_the_schema():
-    settings = json.loads(json_schema())["properties"]
-    assert settings["window"]["type"] == ["integer", "null"]
-    assert settings["tiers"]["properties"]["hardLimit"]["default"] == 0.75
-
-
 def test_the_schema_and_the_loader_accept_the_same_values(project):
     schema = json.loads(json_schema())
     jsonschema.Draft202012Validator.check_schema(schema)

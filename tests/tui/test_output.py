@@ -53,7 +53,7 @@ async def test_a_live_session_is_refused_and_a_copy_offered(with_a_discard, tmp_
     assert b"[RCL:o:" in (tmp_path / "debugging.pruned.jsonl").read_bytes()
 
 
-async def test_a_copy_replaces_no_file_unasked(with_a_discard, tmp_path):
+async def test_neither_a_copy_nor_an_export_replaces_a_file(with_a_discard, tmp_path):
     (tmp_path / "mine").write_text("precious")
     async with opened(with_a_discard) as me:
         await me.answer("W", "mine")
@@ -62,10 +62,10 @@ async def test_a_copy_replaces_no_file_unasked(with_a_discard, tmp_path):
         await me.answer("W", with_a_discard.name)
         assert "the session's own file" in me.screen
         await me.press("escape")
-        assert (tmp_path / "mine").read_text() == "precious"
-        await me.answer("W", "mine")
-        await me.press("y")
-    assert "[RCL:o:" in (tmp_path / "mine").read_text()
+        await me.press("X")
+        await me.answer("c", "mine")
+        assert "mine exists" in me.screen
+    assert (tmp_path / "mine").read_text() == "precious"
 
 
 async def test_export_writes_the_context_or_the_history(with_a_discard, tmp_path):

@@ -57,7 +57,7 @@ def finish(run: runs.HostRun) -> None:
 
 def main() -> None:
     config = read_config()
-    with posix.file_lock(runs.lock_file(config.run)):  # a second supervisor stands by here
+    with posix.locked(runs.lock_file(config.run)):  # a second supervisor stands by here
         if run := runs.read(config.run):
             _supervise(config, run.process)
             finish(run)

@@ -24,7 +24,6 @@ from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.store.lock import holding
 from recall_tui.store.masking.texts import SecretTexts
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import database_of, locate
@@ -89,7 +88,7 @@ class Redaction:
         gone = {digest for journal in journals for digest in journal.gone}
         with atomic.explained("finish the redaction", "run this again"):
             failures = list(self._clean_copies(gone))
-            with holding(self._home, alone=True):
+            with self._home.locked(alone=True):
                 self._clean_store({blob for journal in journals for blob in journal.blobs})
             if failures:
                 raise RecallError(f"all else is cleaned, but {failures[0]}")

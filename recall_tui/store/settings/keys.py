@@ -95,20 +95,4 @@ def json_schema() -> str:
     root["title"] = "recall-tui settings"
     root["properties"]["$schema"] = {"type": "string"}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps({**dialect, **_inlined(root, sections)}, indent=2) + "\n"
-
-
-def _inlined(schema: Any, sections: dict[str, Any]) -> Any:
-    """The published layout: no `$ref`, and null as one more `type` rather than an `anyOf`."""
-    if not isinstance(schema, dict):
-        return schema
-    node = dict(schema)
-    if reference := node.pop("$ref", None):
-        node = {**sections[reference.rpartition("/")[2]], **node}
-        for repeated in ("title", "default"):  # a class's name, and its keys' own defaults
-            node.pop(repeated, None)
-    match node.get("anyOf"):
-        case [{"type": str(kind)} as value, {"type": "null"}]:
-            del node["anyOf"]
-            node |= {**value, "type": [kind, "null"]}
-    return {name: _inlined(value, sections) for name, value in node.items()}
+    return json.dumps({**dialect, **root, "$defs": sections}, indent=2) + "\n"

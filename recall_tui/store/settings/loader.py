@@ -1,16 +1,18 @@
-"""Finding, reading and merging the settings files."""
+"""Finding, reading and merging the settings files, and saving a choice in the user's."""
 
 import os
+import stat
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from recall_tui.core.errors import RecallError
+from recall_tui.store import atomic
 from recall_tui.store.settings.definitions import Settings
-from recall_tui.store.settings.jsonc import read_file
+from recall_tui.store.settings.jsonc import parse, read_file, read_text, with_choice
 from recall_tui.store.settings.keys import KEYS, SECTIONS
 
 PROJECT_FILES = (".opencode/rcl.jsonc", ".recall/settings.jsonc")
@@ -62,6 +64,19 @@ def with_project(settings: Settings, folder: str) -> Settings:
             except RecallError as error:
                 settings = _warned(settings, f"{error}; it is ignored")
     return settings
+
+
+def remember(name: Literal["theme", "writer"], value: str) -> None:
+    """Set one choice in the user's file, leaving the rest of it, comments included, as it is."""
+    path = user_file().resolve()
+    KEYS[name].parse(value, str(path))
+    text = read_text(path)
+    if name in (values := parse(text, path)):
+        KEYS[name].parse(values[name], str(path))
+    with atomic.explained(f"save {name} in {path}", "check the file's folder"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
+        atomic.write_file(path, [with_choice(text, name, value).encode()], mode)
 
 
 def working_folder() -> Path | None:

@@ -11,7 +11,7 @@ from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.reports import Staged, Written
 from recall_tui.search.results import address_of
 from recall_tui.session.export import export as export_session
-from recall_tui.store import atomic, live_state
+from recall_tui.store.home import live_state, write_output
 from recall_tui.store.settings import Mode
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
@@ -95,7 +95,7 @@ async def write_copy(controller: SessionController) -> None:
     if to := await _new_file(
         controller, "Write a copy", advice, f"{path.stem}.pruned{path.suffix}"
     ):
-        await _write(controller, to, force=True)  # the person has agreed to replace what is there
+        await _write(controller, to)
 
 
 @action("Session", "X", "Export")
@@ -125,8 +125,8 @@ async def export(controller: SessionController) -> None:
         pieces = export_session(
             controller.session, "html" if html else "markdown", extent == "h", mask == "m"
         )
-        with atomic.explained(f"write {to}", "choose another place"):
-            atomic.write_file(to, (piece.encode(errors="replace") for piece in pieces))
+        content = (piece.encode(errors="replace") for piece in pieces)
+        write_output(to, content, controller.session.path)
 
     await controller.run_exclusive(save, "Exporting")
     controller.status.say(f"✓ exported to {to}", "green")
@@ -179,21 +179,14 @@ async def _new_file(
         path = Path(os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown user)
         if path.resolve() == controller.session.path.resolve():
             raise RecallError("that is the session's own file; choose another name")
-        if path.exists() and not path.is_file():
-            raise RecallError(f"{path} is no plain file; choose another name")
+        if path.exists():
+            raise RecallError(f"{path.name} exists; choose another name")
         if not path.parent.is_dir():
             raise RecallError(f"there is no folder {path.parent}")
         return path
 
-    if not (
-        typed := await controller.ask(TextQuestion(heading, advice, "save", name, check=place))
-    ):
-        return None
-    path = place(typed)
-    says = [Text(f"{path} exists.", "yellow")]
-    if not path.exists():
-        return path
-    return path if await controller.ask(Choice(heading, says, {"y": "replace it"})) else None
+    typed = await controller.ask(TextQuestion(heading, advice, "save", name, check=place))
+    return place(typed) if typed else None
 
 
 async def _write(controller: SessionController, to: Path | None, force: bool = False) -> None:
