@@ -51,7 +51,7 @@ class SessionState:
         self.path, self.given_settings = path, settings
         self.settings = settings  # with those of the session's own project, once it is read
         self.home = Home.locate()
-        self.blobs = blob_store(settings.store)
+        self.blobs = blob_store(settings)
         self.revision = 0
         self._counter = TokenCounter(self.home)
         self._lock = threading.RLock()
@@ -276,9 +276,10 @@ class SessionState:
         with atomic.explained(f"read {self.path}", "check the file and try again"):
             reader.read(progress=progress)
         settings = with_project(self.given_settings, reader.history.about.cwd)
-        other_store, self.settings = settings.store != self.settings.store, settings
+        other_store = settings.project_stores != self.settings.project_stores
+        self.settings = settings
         if other_store:
-            self.blobs = blob_store(settings.store)
+            self.blobs = blob_store(settings)
             self._load(progress)
             return
         configured_pins = [Pin("path", glob) for glob in self.settings.protected_file_patterns]

@@ -50,7 +50,8 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
 
 
 def _state(files: list[FileVersion], settings: Settings) -> str:
-    blobs = versions_of(Home(settings.store).blobs.glob("*")) if settings.store else []
+    stores = filter(None, (settings.store, *settings.project_stores))
+    blobs = versions_of(shard for store in stores for shard in Home(store).blobs.glob("*"))
     return hashlib.sha256(repr((files, blobs, settings)).encode()).hexdigest()
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -32,10 +32,10 @@ def name_of(content: bytes) -> str:
 
 
 class Blobs:
-    """Reads from every store given, and writes to the first."""
+    """Reads from every store given. Writes to the first, and to `backup` if there is one."""
 
-    def __init__(self, *homes: Home) -> None:
-        self.homes = homes
+    def __init__(self, *homes: Home, backup: Home | None = None) -> None:
+        self.homes, self._backup = homes, backup
         self.stored: dict[str, tuple[int, int]] = {}  # size and time of what this process stored
         self.get = lru_cache(maxsize=16)(self.load)
 
@@ -65,20 +65,21 @@ class Blobs:
     @contextmanager
     def batch(self) -> Iterator["Batch"]:
         """All that is put in the batch is durable once it ends."""
-        batch = Batch(self)
-        try:
-            yield batch
-            batch.commit()
-        finally:
-            for staged in batch.waiting.values():
-                Path(staged).unlink(missing_ok=True)
+        with Blobs(self._backup).batch() if self._backup else nullcontext() as backup:
+            batch = Batch(self, backup)
+            try:
+                yield batch
+                batch.commit()
+            finally:
+                for staged in batch.waiting.values():
+                    Path(staged).unlink(missing_ok=True)
 
 
 class Batch:
     """Paths are strings here, since a batch can hold many thousands."""
 
-    def __init__(self, blobs: Blobs) -> None:
-        self._blobs, self._home = blobs, blobs.homes[0]
+    def __init__(self, blobs: Blobs, backup: "Batch | None" = None) -> None:
+        self._blobs, self._home, self._backup = blobs, blobs.homes[0], backup
         self._folder = str(self._home.blobs)
         self._compressor = zstandard.ZstdCompressor()
         self._shards: set[str] = set()
@@ -89,6 +90,8 @@ class Batch:
         """Store content that may gain trailing newlines, and repair its blob if that is corrupt."""
         blob = name_of(content)
         self.names.add(blob)
+        if self._backup and self._backup.put(content) != blob:
+            return self.put(content + b"\n")
         target = self._path(blob)
         if os.access(target, os.F_OK):
             with suppress(LostBlobError):

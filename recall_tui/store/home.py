@@ -65,7 +65,26 @@ class Home:
             atomic.write_file(version, [b"%d\n" % VERSION])
             with suppress(PermissionError):
                 atomic.sync(self.root.parent)
+            if self.is_exposed_to_git():
+                self.hide_from_git()
         return folder
+
+    def is_in_repository(self) -> bool:
+        return any(os.path.lexists(folder / ".git") for folder in self.root.resolve().parents)
+
+    def is_exposed_to_git(self) -> bool:
+        return self.is_in_repository() and not (self.blobs / ".gitignore").exists()
+
+    def hide_from_git(self) -> None:
+        """The root may be one of the project's own folders. Then only the blobs are ignored."""
+        ours = {"VERSION", "blobs", "plans", "live", "cache", "handoffs", "imported"}
+        is_all_ours = all(one.name in ours for one in self.root.iterdir())
+        self.blobs.mkdir(mode=0o700, exist_ok=True)
+        for folder in (self.root, self.blobs) if is_all_ours else (self.blobs,):
+            atomic.write_file(folder / ".gitignore", [b"*\n"])
+
+    def blob_files(self) -> list[Path]:
+        return sorted(self.blobs.glob(f"??/{'[0-9a-f]' * 12}.zst"))
 
     @contextmanager
     def locked(self, alone: bool = False) -> Iterator[None]:

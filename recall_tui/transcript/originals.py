@@ -1,7 +1,8 @@
 """Reads what a pointer stands for from the blobs alone, with no session."""
 
 import re
-from pathlib import Path
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from recall_tui import hosts
 from recall_tui.core import pointers
@@ -14,16 +15,37 @@ from recall_tui.transcript import blob_format
 from recall_tui.transcript.bodies import headed, plain
 from recall_tui.transcript.outlines import outline
 
+if TYPE_CHECKING:
+    from recall_tui.store.settings import Settings
+
 _MESSAGES = re.compile(r"m([0-9]{1,9})(?:\.\.m([0-9]{1,9}))?")
 
 
-def blob_store(project_store: Path | None) -> Blobs:
-    """The project's store if it has one, the user's, and last that of the shipped samples."""
-    homes = [Home.locate(), Home(samples.folder() / "store")]
-    if project_store is not None:
-        homes.insert(0, Home(project_store))
-        homes[0].check()
-    return Blobs(*homes)
+def blob_store(settings: "Settings | None") -> Blobs:
+    """The stores that the settings name, the user's own, and last that of the shipped samples.
+
+    `git clean -x` erases a store in a repository, so the user's own store has its blobs too.
+    """
+    own, shipped = Home.locate(), Home(samples.folder() / "store")
+    first = Home(settings.store) if settings and settings.store else own
+    others = map(Home, settings.project_stores if settings else ())
+    homes = dict.fromkeys([first, own, *others])
+    for home in homes.keys() - {own}:
+        home.check()
+        if home.blobs.is_dir() and home.is_exposed_to_git():
+            _secure(home, own)
+    backup = own if first != own and first.is_in_repository() else None
+    return Blobs(*homes, shipped, backup=backup)
+
+
+def _secure(exposed: Home, own: Home) -> None:
+    """Once, for a store that git could commit or erase. If it fails, the store still opens."""
+    with suppress(OSError, RecallError):
+        with Blobs(own).batch() as batch:
+            for file in exposed.blob_files():
+                with suppress(LostBlobError):
+                    batch.put(Blobs(exposed).load(file.stem))
+        exposed.hide_from_git()
 
 
 def show_pointer(target: str, within: str = "", as_outline: bool = False) -> str:
@@ -38,7 +60,7 @@ def show_pointer(target: str, within: str = "", as_outline: bool = False) -> str
     except LostBlobError:
         from recall_tui.store.settings import load_settings  # most pointers are found without it
 
-        return original_text(blob_store(load_settings().store), blob, within, as_outline)
+        return original_text(blob_store(load_settings()), blob, within, as_outline)
 
 
 def original_text(blobs: Blobs, blob: str, within: str = "", as_outline: bool = False) -> str:

@@ -139,7 +139,7 @@ def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Cha
     from recall_tui.usage.charges import recorded_in, recorded_in_database
 
     address, host, account = source
-    blobs = blob_store(settings.store)
+    blobs = blob_store(settings)
     if host.database:
         return account, recorded_in_database(host, address, blobs)
     about, path = read_metadata(host, address), Path(address)

@@ -301,13 +301,12 @@ def test_an_unreadable_database_stops_clean_but_no_other_restore(save, prune, ho
     assert states == {path: "written", database: "failed"}
 
 
-def test_restoring_everywhere_finds_a_projects_own_store(save, prune, home, tmp_path, monkeypatch):
+def test_restoring_everywhere_finds_a_projects_own_store(save, prune, home, tmp_path):
     original = BY_NAME["pi"].content().replace(CWD.encode(), bytes(tmp_path))
-    save(at=tmp_path / ".recall/settings.jsonc", content=b'{"store": ".recall/store"}')
-    monkeypatch.chdir(tmp_path)
     prune(path := save(content=original))
-    monkeypatch.chdir("/")
-    assert not sizes.blob_files(home) and not verification.verify(home).faults
+    save(at=tmp_path / ".recall/settings.jsonc", content=b'{"store": ".recall"}')
+    home.blobs.rename(tmp_path / ".recall/blobs")
+    assert not verification.verify(home).faults
     list(restore_every_session(home, write=True))
     assert path.read_bytes() == original
 

@@ -119,13 +119,14 @@ def test_an_unknown_key_warns_with_the_nearest_one(project, content, nearest):
         {"model": {"endpoint": "http://example.invalid"}},
         {"model": {"apiKeyEnv": "HOME"}},
         {"embeddingModel": "some/model"},
+        {"store": ".recall/store"},
         {"store": "../elsewhere"},
         {"store": "~/elsewhere"},
         {"store": "link/blobs"},
         {"store": "holds-link"},
     ],
 )
-def test_a_project_cannot_set_a_command_an_endpoint_or_an_outside_store(project, content):
+def test_a_project_cannot_set_a_command_an_endpoint_or_a_store(project, content):
     (project / "link").symlink_to(project.parent)
     (project / "holds-link").mkdir()
     (project / "holds-link/blobs").symlink_to(project.parent)
@@ -135,8 +136,8 @@ def test_a_project_cannot_set_a_command_an_endpoint_or_an_outside_store(project,
     assert "is ignored" in settings.warnings[0]
 
 
-def test_the_store_can_be_inside_the_project(project):
-    put(project / ".recall/settings.jsonc", {"store": ".recall/store"})
+def test_the_user_can_put_the_store_inside_the_project(project):
+    put(user_file(), {"store": ".recall/store"})
     assert load_settings(project).store == project / ".recall/store"
 
 

@@ -183,7 +183,8 @@ class SettingsFile(SettingsGroup, frozen=True):
         Literal["off", "minimal", "detailed"], about("How much is said about automatic changes.")
     ] = "detailed"
     store: Annotated[
-        Path | None, about("The folder for hidden content; a relative one is in the project.")
+        Path | None,
+        about("The folder for hidden content; a relative one is in the project.", user_only=True),
     ] = None
     window: Annotated[
         Thousands | None, about("The context window in tokens; by default the model's.")
@@ -219,5 +220,7 @@ class Settings(SettingsFile, frozen=True):
     """The settings in force, with what loading them found."""
 
     warnings: tuple[str, ...] = ()
+    # Those that a project's own file names. They are read, but nothing is added to them.
+    project_stores: tuple[Path, ...] = ()
     # By dotted key. A key that is not here has its default.
     origins: dict[str, str] = field(default_factory=dict)

@@ -45,14 +45,13 @@ def load_settings(
 def with_project(settings: Settings, folder: str) -> Settings:
     """Add the settings of the project that a session ran in, wherever it is opened from.
 
-    Flags and a store that is already chosen still win. What is wrong in that project's files is
-    left out with a warning, since it must not keep anyone from restoring the session.
+    Flags still win. What is wrong in that project's files is left out with a warning, since it
+    must not keep anyone from restoring the session.
     """
     if not os.path.isabs(folder) or not os.path.isdir(folder):  # noqa: PTH112, PTH117 (never raise)
         return settings
     root = _project_root(Path(folder))
     fixed = {name for name, origin in settings.origins.items() if origin == _FLAG}
-    fixed |= {"store"} if settings.store else set()
     for path in (root / name for name in PROJECT_FILES):
         try:
             values = [pair for pair in _flatten(read_file(path)) if pair[0] not in fixed]
@@ -103,14 +102,15 @@ def _with_setting(
         raise RecallError(f"{origin}: {name} must be an object with {', '.join(sorted(inside))}")
     if not (key := KEYS.get(name)):
         return _warned(settings, f"{origin}: unknown key {name!r}; {_nearest(name)}")
-    ignored = f"{origin}: {name} is ignored"
     if key.user_only and not trusted:
+        if name == "store" and (store := _existing_store(value, root)):
+            stores = dict.fromkeys((*settings.project_stores, store))
+            return replace(settings, project_stores=tuple(stores))
+        ignored = f"{origin}: {name} is ignored"
         return _warned(settings, f"{ignored}: a project cannot set it; use {user_file()}")
     value = key.parse(value, origin)
     if isinstance(value, Path):
         value = root / os.path.expanduser(value)  # noqa: PTH111 (never raises)
-        if not trusted and not _stays_inside(value, root):
-            return _warned(settings, f"{ignored}: it leads outside {root}")
     if isinstance(value, tuple | dict) and (earlier := settings.origins.get(name)):
         origin = earlier if origin in earlier else f"{earlier}, {origin}"
     changed: Settings = _with_value(settings, key.attributes, value)
@@ -134,10 +134,14 @@ def _project_root(start: Path) -> Path:
     return start
 
 
-def _stays_inside(store: Path, root: Path) -> bool:
-    """A repository can hold symbolic links, in the store as well as on the way to it."""
+def _existing_store(named: object, root: Path) -> Path | None:
+    """The store that a project names, if it has blobs and no symbolic link leads out of `root`."""
+    if not isinstance(named, str) or not os.path.isdir(root / named / "blobs"):  # noqa: PTH112
+        return None
+    store = root / named
     paths = (store, *store.glob("*"), *store.glob("*/*"))
-    return all(Path(os.path.realpath(path)).is_relative_to(root) for path in paths)
+    inside = all(Path(os.path.realpath(path)).is_relative_to(root) for path in paths)
+    return store if inside else None
 
 
 def _flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -11,7 +11,8 @@ from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.reports import Staged, Written
 from recall_tui.search.results import address_of
 from recall_tui.session.export import export as export_session
-from recall_tui.store.home import live_state, write_output
+from recall_tui.store import live_state
+from recall_tui.store.home import write_output
 from recall_tui.store.settings import Mode
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
