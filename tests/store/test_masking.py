@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recall_tui import open_session
+from recall_tui.store.masking import keys, masked
 from recall_tui.store.masking.detection import find
 from tests.support.builders import Ask, Step, log
 from tests.support.leaks import KEY, STORY
@@ -42,9 +43,94 @@ def test_a_credential_is_found_once_under_its_own_rule(text, rule, value):
     assert value[:5] not in f"{found.masked} {found!r}"
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        *(prefix + RANDOM * 2 for prefix in ("sk-" "ant-oat01-", "sk-" "ant-ort01-", "sk-" "proj-")),
+        *(prefix + RANDOM for prefix in ("gs" "k_", "xa" "i-", "sk" "-", "ya" "29.", "1/" "/0")),
+        "sk-" "or-v1-" + "3fa9c1d2e7b40586" * 4,
+        "AI" f"za{RANDOM}k-3",
+        "gl" f"pat-{RANDOM}",
+        "ey" f"J{RANDOM}.eyJ{RANDOM * 200}.{RANDOM}",
+    ],
+    ids=lambda key: key[:9],
+)  # fmt: skip
+@pytest.mark.parametrize("around", ["./ask {}", "Try ({}), or not.", '"one\\n{}\\n"', "用{}吧"])
+def test_a_providers_key_is_masked_wherever_it_stands(key, around):
+    assert masked(around.format(key)) == around.format("[secret]")
+
+
+@pytest.mark.parametrize(
+    ("around", "value"),
+    [
+        ("PGPASSWORD={} psql", "orchard"),
+        ("export DB_PASS='{}'", "two words"),
+        ("deploy --password {} --now", "Qu1nce!tart"),
+        ("deploy --password={}", "quincetart"),
+        ("mysql -u root -p{} shop", "Qu1nce"),
+        ("sshpass -p '{}' ssh host", "quincetart"),
+        ("docker login -u me -p {} registry", "Qu1ncetart"),
+        ("curl -s \\\n  -u me:{} https://host", "Qu1ncetart"),
+        ('curl -H "Authorization: Bearer {}" host', RANDOM),
+        ("> authorization: Basic {}", "dXNlcjpwYXNzd29yZA=="),
+        ("X-Api-Key: {}", "3fa9c1d2e7b40586"),
+        ("Cookie: {}", f"theme=dark; sid={RANDOM}"),
+        ('{{\\"password\\": \\"{}\\"}}', "Qu1nce#tart"),
+        ("  password: {}\n  port: 5432", "hunter2!"),
+        ("Server=db;Password={};Database=shop", "Qu1nce"),
+        ("redis://:{}@cache", "p@ssw0rd"),
+        ("The password is {}.", "Qu1nce-tart"),
+    ],
+)
+def test_a_password_is_known_by_its_place(around, value):
+    assert masked(around.format(value)) == around.format("[secret]")
+
+
+@pytest.mark.parametrize("colour", ["\x1b[01;31m\x1b[K", "\\u001b[0m"])
+def test_colour_codes_do_not_hide_a_key(colour):
+    text = f"found {colour}{KEY[:4]}{colour}{KEY[4:]}{colour} here"
+    assert [one.value for one in find(text)] == [KEY]
+    assert masked(text) == f"found {colour}[secret]{colour} here"
+    assert masked(f"found{colour}{LONG}") == f"found{colour}[secret]"
+
+
+@pytest.mark.parametrize("secret", [KEY, LONG, PEM], ids=["short", "long", "lines"])
+def test_a_cut_leaves_no_part_of_a_key(secret):
+    cuts = {masked(f"Use {secret} now", 4 + kept).strip() for kept in range(1, len(secret))}
+    assert cuts == {"Use [secret]"}
+
+
+def test_a_private_key_is_masked_without_its_end_and_lines_keep_their_numbers():
+    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(PEM.split("\n")[:4], 1))
+    assert masked(f"{numbered}\nand so on").split("\n") == [
+        "     1\t[secret]",
+        "",
+        "",
+        "",
+        "and so on",
+    ]
+
+
+def test_a_secret_is_masked_where_it_recurs_unless_it_is_a_plain_word():
+    text = "A_PASS=Qu1nce B_PASS=orchard; bad login Qu1nce in orchard"
+    assert masked(text) == "A_PASS=[secret] B_PASS=[secret]; bad login [secret] in orchard"
+    assert masked(f"cut: {RANDOM[:20]}…", known=[RANDOM]) == "cut: [secret]…"
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_pinned_rule_compiles():
+    rules = keys._rules()[0]
+    allowed = (regex for rule in rules for one in rule.allowlists for regex in one.regexes)
+    assert len([keys._compiled(regex) for regex in {*allowed, *(r.regex for r in rules)}]) > 200
+
+
 def test_ordinary_text_is_no_credential():
     text = """commit 3fa9c1d2e7b43fa9c1d2e7b43fa9c1d2e7b43fa9
         api_key = os.environ["API_KEY"]; token = "${GITHUB_TOKEN}"
+        password: string; password = form.password1; token = make_token(user2); max_tokens=128000
+        DB_PASSWORD=$SECRET PWD=/srv/app OLDPWD=/srv --password <password> mysql -u root -p shop
+        Authorization: Bearer YOUR_TOKEN; sk-ant-api03-xxxxxxxxxxxxxxxxxxxxxxxx; the password is wrong
+        hf_hub_download_with_retries2 task-3fa9c1d2e7b43fa9c1d2e7b4 API_PASSWORD=[secret]
         postgres://user:password@localhost:5432/db https://example.org:8080/@me \ud800"""
     assert find(text) == []
 
@@ -53,11 +139,11 @@ def test_secrets_lists_each_with_its_messages_even_when_hidden(save, recall):
     path = save()
     open_session(path).discard("call_2", force=True)
     printed = recall("secrets", path, "--json").stdout
-    masked = "ghp_… (40 characters)"
+    shown = "ghp_… (40 characters)"
     assert json.loads(printed) == {
-        "secrets": [{"rule": "github-pat", "masked": masked, "ids": ["m5", "m9"]}]
+        "secrets": [{"rule": "github-pat", "masked": shown, "ids": ["m5", "m9"]}]
     }
-    assert masked in recall("secrets", path).stdout
+    assert shown in recall("secrets", path).stdout
 
 
 @pytest.mark.parametrize("command", ["secrets", "redact"])
@@ -107,5 +193,5 @@ def test_a_summary_that_someone_gives_is_masked_too(save):
 def test_export_masks_on_request(form, save, recall):
     path = save([Ask(f"Push with {KEY} now"), *STORY])
     assert KEY in recall("export", path, "--format", form).stdout
-    masked = recall("export", path, "--format", form, "--mask").stdout
-    assert KEY[4:12] not in masked and "[secret]" in masked
+    text = recall("export", path, "--format", form, "--mask").stdout
+    assert KEY[4:12] not in text and "[secret]" in text

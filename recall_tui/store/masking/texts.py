@@ -1,22 +1,15 @@
 """The texts that a person wants destroyed, however JSON or a URL has escaped them."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-import re2
 
 from recall_tui.core.errors import RecallError
 
 SHORTEST = 6
 REDACTED = b"[REDACTED]"
-
-
-def byte_options() -> Any:
-    """RE2's options for matching raw bytes. Its log is off, since that would quote a pattern."""
-    options = re2.Options()
-    options.encoding, options.log_errors = re2.Options.Encoding.LATIN1, False
-    return options
+# JSON inside JSON doubles the backslashes. With no upper limit, a run of them takes quadratic time.
+_BACKSLASHES = r"\\\\{0,15}"
 
 
 class SecretTexts:
@@ -26,12 +19,10 @@ class SecretTexts:
             raise RecallError("there is no text to destroy", "give each on a line of its own")
         if len(wanted[-1]) < SHORTEST:
             raise RecallError(f"a text of under {SHORTEST} characters would match far too much")
-        options = byte_options()
-        options.max_mem = 1 << 28
         try:
-            self._pattern = re2.compile("|".join(map(_spellings, wanted)).encode(), options)
-        except (re2.error, UnicodeError):  # their messages would quote the text
-            raise RecallError("the texts are too long, or are not UTF-8") from None
+            self._pattern = re.compile("|".join(map(_spellings, wanted)).encode())
+        except UnicodeError:  # its message would quote the text
+            raise RecallError("the texts are not UTF-8") from None
         self.count = len(wanted)
         self.longest = 32 * len(wanted[0])  # in bytes, however it is escaped
         if self.found_in(_filler(len(wanted[0]) + len(REDACTED))):
@@ -46,11 +37,10 @@ class SecretTexts:
             yield match.start(), _overwritten(match)
 
     def erased(self, content: bytes) -> bytes:
-        erased: bytes = self._pattern.sub(_overwritten, content)
-        return erased
+        return self._pattern.sub(_overwritten, content)
 
 
-def _overwritten(match: Any) -> bytes:
+def _overwritten(match: re.Match[bytes]) -> bytes:
     return _filler(match.end() - match.start())
 
 
@@ -63,13 +53,12 @@ def _spellings(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    """JSON inside JSON doubles the backslashes, so any number of them will do."""
     plain, units = character.encode(), character.encode("utf-16-be").hex(" ", 2).split()
     forms = ["".join(rf"\x{byte:02x}" for byte in plain)]
-    forms.append("".join(rf"\\+u(?i:{unit})" for unit in units))
+    forms.append("".join(f"{_BACKSLASHES}u(?i:{unit})" for unit in units))
     if not (character.isascii() and character.isalnum()):
         forms.append("".join(f"%(?i:{byte:02x})" for byte in plain))
     escaped = "\\/" if character == "/" else json.dumps(character)[1:-1]
     if len(escaped) == 2:
-        forms.insert(0, rf"\\+\x{ord(escaped[1]):02x}")
+        forms.insert(0, rf"{_BACKSLASHES}\x{ord(escaped[1]):02x}")
     return f"(?:{'|'.join(forms)})"
