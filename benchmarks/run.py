@@ -31,6 +31,7 @@ def main():
             "tui": [],
             "listing": sessions,
             "proxy": [],
+            "masking": [],
             "statusline": [given.shared],
             "search_speed": [grown],
             "search_quality": ["--locomo", corpus / "locomo", *model, "--sessions", *sessions],

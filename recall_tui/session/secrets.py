@@ -7,7 +7,7 @@ from typing import Any
 
 from recall_tui.core.history import History, Message
 from recall_tui.session.state import SessionState
-from recall_tui.store.masking import detection
+from recall_tui.store.masking import detection, masked
 from recall_tui.store.masking.detection import Credential
 from recall_tui.transcript.reader import Progress
 
@@ -57,7 +57,7 @@ class Masker:
     known: tuple[str, ...]
 
     def __call__(self, text: str) -> str:
-        return detection.mask(text, self.known)
+        return masked(text, known=self.known)
 
     def __repr__(self) -> str:
         return f"Masker({len(self.known)} texts)"
