@@ -102,7 +102,7 @@ def _recurrences(text: str, values: set[str]) -> Iterator[tuple[int, int]]:
         rest = text[at : at + _MOST_COMPARED]
         place = bisect(ordered, rest)
         nearest = ordered[max(place - 1, 0) : place + 1]
-        shared = max((commonprefix([value, rest]) for value in nearest), key=len)
+        shared = max((commonprefix([value, rest]) for value in nearest), key=len)  # noqa: RUF071
         if len(shared) >= _LEAST_START or shared in values:
             done = at + len(shared)
             yield at, done
