@@ -4,7 +4,6 @@ The host has just printed its own command, with which it would send all that was
 """
 
 import shlex
-import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from recall_tui.cli.changes import wait_for_host, warn_of_written
 from recall_tui.cli.common import say, warn
 from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import counted
+from recall_tui.core.wording import counted, one_line
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import posix
@@ -75,7 +74,7 @@ def _described(session: Session) -> str:
 
 
 def _name(session: Session) -> str:
-    title = textwrap.shorten(session.title, _TITLE_CHARS, placeholder="…")
+    title = one_line(session.title, _TITLE_CHARS)
     return f"{session.history.about.session_id[:13]} “{title}”"
 
 

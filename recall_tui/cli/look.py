@@ -17,7 +17,7 @@ from recall_tui.cli.common import (
 )
 from recall_tui.core.pointers import hash_in
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import counted
+from recall_tui.core.wording import counted, one_line
 
 if TYPE_CHECKING:
     from recall_tui.core.reports import Row, Status
@@ -123,7 +123,7 @@ def _status_lines(found: "Status") -> list[str]:
     ]
     if (more := len(found.problems) - _PROBLEMS_SHOWN) > 0:
         facts.append(("", f"and {more} more; `recall-tui doctor` lists them"))
-    title = found.title[:79] + "…" * (len(found.title) > 79)
+    title = one_line(found.title, 80)
     return [title, *(f"{name:10}{fact}" for name, fact in facts if fact)]
 
 
@@ -135,6 +135,6 @@ def _row_line(row: "Row") -> str:
         if row.tokens == row.original
         else f"{short(row.original)}→{short(row.tokens)}"
     )
-    title = row.title[:79] + "…" * (len(row.title) > 79)
+    title = one_line(row.title, 80)
     outcome = row.outcome[:40] or "✗" * row.is_error
     return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}  {outcome}".rstrip()

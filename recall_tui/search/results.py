@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from recall_tui.core.terminal import folder_name, printable
+from recall_tui.core.terminal import folder_name
+from recall_tui.core.wording import one_line
 from recall_tui.search.documents import Layer, TextSpan
 
 Scope = Literal["session", "workspace", "all"]
@@ -76,9 +77,8 @@ class Source:
         return f"{self.host} subagent" if self.subagent else self.host
 
     def __str__(self) -> str:
-        cut = "…" * (len(self.title) > _TITLE_CHARACTERS)
-        about = (self.title[:_TITLE_CHARACTERS] + cut, self.agent, folder_name(self.project))
-        return " · ".join(" ".join(printable(one).split()) for one in about if one)
+        about = (one_line(self.title, _TITLE_CHARACTERS), self.agent, folder_name(self.project))
+        return " · ".join(filter(None, about))
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
+from recall_tui.core.wording import one_line
 from recall_tui.hosts.calls.tools import json_in
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
@@ -19,8 +20,6 @@ from recall_tui.transcript.call_titles import row_title
 
 # A Part stands for a call with its result: the output or, while there is none, the input.
 Slot = Message | Part | Block | Quote
-
-TITLE_CHARS = 160
 
 
 def slots(items: Iterable[Item]) -> list[Slot]:
@@ -164,10 +163,3 @@ class Rows:
 
 def _prose(text: str) -> str:
     return one_line(without_markdown(text)) or one_line(text)
-
-
-def one_line(text: str) -> str:
-    """A title: one short line with no control characters."""
-    start = text[: TITLE_CHARS * 4]
-    line = " ".join("".join(c if c.isprintable() else " " for c in start).split())
-    return line if len(line) <= TITLE_CHARS else line[: TITLE_CHARS - 1] + "…"

@@ -17,6 +17,7 @@ from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
+from recall_tui.core.wording import one_line
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.caveat import caveat
@@ -171,8 +172,8 @@ class Session:
     def title(self) -> str:
         history = self.history
         said = self.bodies.passages(map(history.message, history.turns))
-        asked = rows.one_line(session_title(passage.said.strip() for passage in said))
-        return rows.one_line(history.about.title) or asked or rows.one_line(self.path.name)
+        asked = one_line(session_title(passage.said.strip() for passage in said))
+        return one_line(history.about.title) or asked or one_line(self.path.name)
 
     def tokens(self) -> Tokens:
         return self.state.tokens()

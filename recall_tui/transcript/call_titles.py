@@ -1,4 +1,4 @@
-"""What a call's row is titled. Digests name calls more literally, by `core.titles.call_title`."""
+"""A call in a few words, for its row, a proposal or a digest."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,6 @@ from recall_tui.core.plain_text import (
     strings_in,
     without_markdown,
 )
-from recall_tui.core.titles import line_span
 from recall_tui.hosts.calls.shell_gist import gist_of
 
 _MOST_PLAIN_ACTIONS = 2
@@ -46,13 +45,16 @@ _WORD_BREAK = re.compile(r"[_-]+|(?<=[a-z])(?=[A-Z])")
 _SCHEME = re.compile(r"\bhttps?://(?:www\.)?")
 
 
-def row_title(call: Call, given: Content, cwd: str) -> str:
-    """`given` is the call's input. Paths are relative to `cwd`."""
+def row_title(call: Call, given: Content, cwd: str, literal: bool = False) -> str:
+    """`given` is the call's input. Paths are relative to `cwd`.
+
+    A long command goes by the agent's own description of it, unless the title is to be `literal`.
+    """
     meaning, cwd = call.meaning, cwd.replace("\\", "/")
     if meaning.only(Other) and not (meaning.by_shell and meaning.of(Other)[0].title):
         return _unknown(call, given, cwd)
     actions = list(_without_repeats(meaning.actions))
-    if meaning.purpose and not _is_plain(actions):
+    if meaning.purpose and not (literal or _is_plain(actions)):
         return without_markdown(meaning.purpose)
     titles: list[str] = []
     for verb, group in groupby(actions, _verb):
@@ -118,12 +120,18 @@ def _files(actions: list[Read | Edit], cwd: str) -> str:
     """One file goes by its path and lines, and several by their names, if those differ."""
     paths = list(dict.fromkeys(action.path for action in actions))
     if len(paths) == 1:
-        spans = ",".join(filter(None, (line_span(one) for one in actions if isinstance(one, Read))))
+        spans = ",".join(
+            filter(None, (_line_span(one) for one in actions if isinstance(one, Read)))
+        )
         return short_paths(paths[0], cwd) + (spans and f":{spans}")
     names = [path.rpartition("/")[2] for path in paths]
     if len(set(names)) < len(names):
         names = [short_paths(path, cwd) for path in paths]
     return (f"{len(names)} files: " if len(names) > _MOST_PLAIN_ACTIONS else "") + ", ".join(names)
+
+
+def _line_span(read: Read) -> str:
+    return f"{read.first}-{read.last or ''}" if read.first and read.ranged else ""
 
 
 def _title(action: Action, call: Call, cwd: str) -> str:

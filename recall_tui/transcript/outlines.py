@@ -8,6 +8,7 @@ from typing import NamedTuple
 from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Content, path_in
 from recall_tui.core.tokens import estimate, short
+from recall_tui.core.wording import one_line
 
 Numbered = tuple[str, str, Sequence[Content]]  # a message's id, role and contents
 
@@ -36,7 +37,7 @@ def outline(messages: Sequence[Numbered], source: str) -> str:
                 size = f"failed, {size}" if content.is_error else size
                 lines.append(_Line(asked, f"{ids} {_call(call)} ({size})"))
             elif content.kind != "thinking":
-                text = _opening(content.said or content.text) or content.kind
+                text = one_line(content.said or content.text, _WIDTH) or content.kind
                 lines.append(_Line(id, f"{id} {role}: {text} ({size})", role == "user"))
     lines += (_Line(id, f"{id} {_call(call)} (no result)") for id, call in calls.values())
     shown = _folded(lines) if len(lines) > _MOST_LINES else [line.text for line in lines]
@@ -62,10 +63,5 @@ def _folded(lines: list[_Line]) -> list[str]:
 
 def _call(call: Content) -> str:
     path = call.path or path_in(call.arguments)
-    what = _opening(path[-_WIDTH:] or argument_text(call.arguments or {}) or call.text)
+    what = one_line(path[-_WIDTH:] or argument_text(call.arguments or {}) or call.text, _WIDTH)
     return f"{call.tool} {'…' * (len(path) > _WIDTH)}{what}"
-
-
-def _opening(text: str) -> str:
-    line = " ".join(text[: 4 * _WIDTH].split())
-    return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}…"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from recall_tui.core.paths import relative
 from recall_tui.core.tokens import short
 from recall_tui.session.rows import Rows
 from recall_tui.tui import sections
@@ -26,9 +27,8 @@ def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
     yield Section(" · ".join(filter(None, _figures(turn, outcome))), "prose", MUTED)
     if outcome.files:
         yield Section("files edited", "heading")
-        cwd = rows.view.history.about.cwd.replace("\\", "/")
         for path, lines in outcome.files.items():
-            name = path.removeprefix(f"{cwd}/") if cwd else path
+            name = relative(path, rows.view.history.about.cwd)
             yield Section(f"{name}  {changed_lines(lines).plain}")
         if not outcome.lines.complete:
             yield Section(

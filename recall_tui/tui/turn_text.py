@@ -6,7 +6,7 @@ from rich.text import Text
 
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
-from recall_tui.session.rows import one_line
+from recall_tui.core.wording import one_line
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline.outcomes import ChangedLines, TurnOutcome
 from recall_tui.tui.timeline.turns import Pause

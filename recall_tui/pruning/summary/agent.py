@@ -9,9 +9,10 @@ from contextlib import aclosing
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
+from recall_tui.core.wording import one_line
 from recall_tui.hosts.writer import HostWriter, WriterRequest, unsteered_environment
 from recall_tui.pruning.summary import command
-from recall_tui.pruning.summary.model import Prompt, one_line, supervise
+from recall_tui.pruning.summary.model import Prompt, supervise
 
 
 def ask_agent(writer: HostWriter, prompt: Prompt, timeout_ms: int, cancel: threading.Event) -> str:

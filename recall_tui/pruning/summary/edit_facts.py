@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call
+from recall_tui.core.paths import file_key
 from recall_tui.pruning.summary import excerpts, runs
 from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.changes import LineChange, change_in, content_in, is_certain
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.excerpts import DigestPiece
 from recall_tui.pruning.summary.findings import definitions
-from recall_tui.pruning.summary.reading import Reading, file_key
+from recall_tui.pruning.summary.reading import Reading
 
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERB = "may have edited"

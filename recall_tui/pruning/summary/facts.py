@@ -18,7 +18,7 @@ from recall_tui.core.actions import (
 )
 from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
-from recall_tui.core.titles import call_title, request_title
+from recall_tui.core.titles import request_title
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary import cues, excerpts, runs
 from recall_tui.pruning.summary.account import Account, Fact
@@ -180,7 +180,7 @@ class _Gatherer:
         if self.closely:
             self._score_call(call, meaning)
         if meaning.refused and not meaning.of(ProposedPlan):
-            self._account.add(number, "call", f"the user refused {self._title(call, meaning)}", 9)
+            self._account.add(number, "call", f"the user refused {self._title(call)}", 9)
         for action in meaning.actions:
             if isinstance(action, Edit) and meaning.done:
                 self._edits.add(call, number, action, self.closely and len(meaning.paths) == 1)
@@ -195,7 +195,7 @@ class _Gatherer:
             elif isinstance(action, Skill) and meaning.done:
                 self._account.add(number, "call", f"loaded the skill {clip(action.name, 80)}", 6)
         if meaning.reason:
-            speaker = f"User, refusing {self._title(call, meaning)}"
+            speaker = f"User, refusing {self._title(call)}"
             self._account.quote(number, "user", speaker, excerpts.users_words(meaning.reason))
         for wait in meaning.of(Wait):
             if wait.run and not wait.ended:
@@ -203,15 +203,12 @@ class _Gatherer:
         ran = runs.runs_in(meaning)
         self._runs.add(call, number, ran, self.closely)
         if call.output and not ran and (note := reading.note(call.output)):
-            self._account.add(number, "call", f"{self._title(call, meaning)}: {clip(note, 600)}", 7)
+            self._account.add(number, "call", f"{self._title(call)}: {clip(note, 600)}", 7)
         elif self.closely and not (ran or meaning.refused):
             self._other(call, number, meaning)
 
-    def _title(self, call: Call, meaning: Meaning) -> str:
-        title = call_title(meaning, self._reading.view.history.about.cwd)
-        if not title or meaning.only(Other):
-            title = argument_text(self._reading.arguments(call))
-        return clip(f"{call.tool} {title}", 140)
+    def _title(self, call: Call) -> str:
+        return clip(self._reading.title(call), 140)
 
     def _score_call(self, call: Call, meaning: Meaning) -> None:
         given = argument_text(self._reading.arguments(call))
@@ -224,15 +221,13 @@ class _Gatherer:
 
     def _other(self, call: Call, number: int, meaning: Meaning) -> None:
         if any(work.background for work in meaning.of(Delegation)):
-            self._account.add(
-                number, "call", f"started {self._title(call, meaning)} in the background", 4
-            )
+            self._account.add(number, "call", f"started {self._title(call)} in the background", 4)
         elif meaning.of(Delegation) and meaning.done:
             report = excerpts.reply(self._reading.printed(call), 3.6)
-            self._account.quote(number, "call", f"Result of {self._title(call, meaning)}", report)
+            self._account.quote(number, "call", f"Result of {self._title(call)}", report)
         elif meaning.failed or (meaning.actions and meaning.only(Search, Other)):
             printed = clip(self._reading.printed(call), 200)
-            text = f"{self._title(call, meaning)}{' failed' * meaning.failed} → {printed}"
+            text = f"{self._title(call)}{' failed' * meaning.failed} → {printed}"
             if text not in self._seen:
                 self._seen.add(text)
                 self._account.add(number, "call", text, 2.8 if meaning.only(Other) else 1.4)

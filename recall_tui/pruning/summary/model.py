@@ -18,6 +18,7 @@ from urllib.request import getproxies, proxy_bypass
 import orjson
 
 from recall_tui.core.errors import Cancelled, RecallError
+from recall_tui.core.wording import one_line
 from recall_tui.hosts.writer import unsteered_environment
 from recall_tui.pruning.summary import command
 from recall_tui.store.settings import ModelSettings
@@ -195,7 +196,3 @@ def _as_text(prompt: Prompt) -> str:
         f"You replied:\n{text}" if number % 2 else text for number, text in enumerate(prompt.turns)
     )
     return "\n\n".join((prompt.system, *turns))
-
-
-def one_line(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text[:1000].split())))[:200]

@@ -1,24 +1,18 @@
 """The original messages, less what was discarded on purpose. Digests read nothing else."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
+from recall_tui.core.actions import Edit, Meaning, Other, Read, Run, Wait
 from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.paths import relative
 from recall_tui.core.view import View
 from recall_tui.hosts.calls.toolset import is_absolute
 from recall_tui.pruning.summary.findings import without_asides
-
-_CASELESS_ROOT = re.compile(r"/Users/|[A-Za-z]:/")  # macOS and Windows
-
-
-def file_key(path: str) -> str:
-    """The same for every spelling of one file, on a system that ignores the case of names."""
-    return path.casefold() if _CASELESS_ROOT.match(path) else path
+from recall_tui.transcript.call_titles import row_title
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +50,15 @@ class Reading:
             return {}
         return self.contents(part.message)[part.index].arguments or {}
 
+    def title(self, call: Call) -> str:
+        """The tool's name and, unless that is withheld, what it was given."""
+        if self.withheld(call.input):
+            return " ".join((call.tool, *map(self.relative, call.meaning.paths)))
+        given = self.contents(call.input.message)[call.input.index]
+        title = row_title(call, given, self.view.history.about.cwd, literal=True)
+        # The title of a tool that we do not know opens with that tool's name.
+        return title if call.meaning.only(Other) else f"{call.tool} {title}"
+
     def printed(self, call: Call) -> str:
         if not call.output:
             return ""
@@ -81,6 +84,4 @@ class Reading:
         return f"…/{path}" if unplaced else self.relative(path)
 
     def relative(self, path: str) -> str:
-        cwd = self.view.history.about.cwd.replace("\\", "/")
-        inside = cwd and file_key(path[: len(cwd) + 1]) == file_key(f"{cwd}/")
-        return path[len(cwd) + 1 :] if inside else path
+        return relative(path, self.view.history.about.cwd)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Meaning, Run, Wait
+from recall_tui.core.paths import file_key
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.findings import error_lines, total_lines
-from recall_tui.pruning.summary.reading import Reading, file_key
+from recall_tui.pruning.summary.reading import Reading
 
 _LOOKING = re.compile(
     r"(?:grep|rg|cat|ls|find|sed|nl|head|tail|wc|echo|sleep|pwd|which"

@@ -7,10 +7,11 @@ from itertools import islice
 
 from recall_tui.core.actions import Edit, Run, Wait
 from recall_tui.core.history import Call, Message
+from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary import runs
 from recall_tui.pruning.summary.changes import cancel_out, change_in, is_certain
-from recall_tui.pruning.summary.reading import Reading, file_key
+from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.whole import Whole, kept_whole
 
 _CALLS_BACK = 150  # an older outcome says little about now

@@ -13,7 +13,7 @@ from recall_tui.core.reports import Row
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
-from recall_tui.core.wording import counted
+from recall_tui.core.wording import counted, one_line
 from recall_tui.session import rows
 from recall_tui.session.sent import SentContext
 from recall_tui.session.session import Session
@@ -46,7 +46,7 @@ class ExportSection:
             return f"Tier {row.tier} summary of {row.range[0]}–{row.range[1]}"
         if row.kind == "quote" and not row.id.startswith("q"):  # it quotes no message
             return "Where things stand"
-        return rows.one_line(row.tool) or _SPEAKERS.get(row.kind, row.kind.capitalize())
+        return one_line(row.tool) or _SPEAKERS.get(row.kind, row.kind.capitalize())
 
     @property
     def marks(self) -> list[str]:
@@ -75,7 +75,7 @@ def facts(session: Session, whole_history: bool) -> list[str]:
         "The whole history" if whole_history else "The context, as the model is sent it",
         f"with {counted(staged, 'staged change')}" if staged else "",
         session.format,
-        rows.one_line(history.about.model),
+        one_line(history.about.model),
         f"{len(history.messages):,} messages" if whole_history else "",
         f"{used} of {'~' * tokens.window_guessed}{short(tokens.window)} tokens",
         f"not shown: {not_shown}" if not_shown and not whole_history else "",

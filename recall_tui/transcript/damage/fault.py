@@ -25,8 +25,3 @@ class Fault:
 def fault_in(part: Part, kind: str, message: str, remedy: Remedy, *others: Part) -> Fault:
     record = part.message.record
     return Fault(Problem(record.line, kind, message), record, remedy, parts=(part, *others))
-
-
-def quoted(text: str, longest: int = 60) -> str:
-    """Text from the session, cut to fit into a message."""
-    return text if len(text) <= longest else f"{text[:longest]}…"

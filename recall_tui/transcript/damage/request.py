@@ -8,12 +8,13 @@ from functools import cache
 from recall_tui.core.content import Json
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.view import View
+from recall_tui.core.wording import one_line
 from recall_tui.hosts.base import ErrorRecords
 from recall_tui.hosts.providers.calls import server_call_id, server_result_id
 from recall_tui.hosts.providers.limits import UNLIMITED, Limits, for_window
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.transcript.bodies import parsed
-from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in, quoted
+from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.reader import Reader
 
 _OR_DROPS = f"{REJECTED}, unless the host drops the pair"
@@ -56,7 +57,7 @@ class Failure:
 
     @property
     def quotation(self) -> str:
-        return f'"{quoted(self.error.message, _SHOWN)}"'
+        return f'"{one_line(self.error.message, _SHOWN)}"'
 
 
 class NextRequest:
@@ -128,13 +129,13 @@ def name_faults(request: NextRequest) -> Iterator[Fault]:
         id, tool = renamed.get(call) or (call.id, call.tool)
         if checks_ids and (why := limits.id_fault(id)):
             kind = "long-call-id" if len(id) > limits.id_length else "bad-call-id"
-            text = f"the call id {quoted(id)} in {part.id} {why}; {REJECTED}"
+            text = f"the call id {one_line(id)} in {part.id} {why}; {REJECTED}"
             yield fault_in(part, kind, text, "rename")
         if limits.unique_ids and (first := seen.setdefault(id, part)) is not part:
-            text = f"the call in {part.id} has the id {quoted(id)}, as in {first.id}; {_OR_DROPS}"
+            text = f"the call in {part.id} has the id {one_line(id)}, as in {first.id}; {_OR_DROPS}"
             yield fault_in(part, "duplicate-call-id", text, "rename")
         if why := name_fault(tool):
-            text = f"the tool name {quoted(tool)} in {part.id} {why}; {REJECTED}"
+            text = f"the tool name {one_line(tool)} in {part.id} {why}; {REJECTED}"
             yield fault_in(part, "bad-tool-name", text, "rename")
 
 

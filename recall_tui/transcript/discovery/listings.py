@@ -9,14 +9,13 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.core.terminal import printable
+from recall_tui.core.wording import one_line
 from recall_tui.hosts.host import Host
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.metadata import read_metadata
 
-_TITLE_CHARS = 160
 _SHORT_ID = 8
 _TYPO_SCORE = 80
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
@@ -126,11 +125,11 @@ def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
         if read.cwd or read.prompt:  # hosts also leave files that hold no conversation
             title = titles.get(id) or read.title or read.fallback or "(no prompt)"
             yield Listing(
-                id, name, _one_line(title), read.cwd or host.about(path).cwd, path,
+                id, name, one_line(title), read.cwd or host.about(path).cwd, path,
                 read.modified, read.size, subagent or read.lineage.subagent,
             )  # fmt: skip
     for id, title, cwd, modified, subagent in lookup.database_sessions(host):
-        yield Listing(id, name, _one_line(title), cwd, id, modified, subagent=subagent)
+        yield Listing(id, name, one_line(title), cwd, id, modified, subagent=subagent)
 
 
 def _mark_live(newest_first: list[Listing]) -> None:
@@ -158,12 +157,3 @@ def _shorten_ids(listings: list[Listing]) -> None:
             lengths[one], lengths[other] = max(lengths[one], needed), needed
     for listing, id in zip(listings, ids, strict=True):
         listing.short_id = id[: lengths[id]]
-
-
-def _one_line(text: str) -> str:
-    text = text[: _TITLE_CHARS * 2]
-    if not text.isprintable():
-        text = " ".join(text.split())
-    if not text.isprintable():  # it had more than line breaks
-        text = " ".join(printable(text).split())
-    return text if len(text) <= _TITLE_CHARS else text[: _TITLE_CHARS - 1] + "…"

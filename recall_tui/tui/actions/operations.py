@@ -6,6 +6,7 @@ from rich.text import Text
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, Part
+from recall_tui.core.paths import relative
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
@@ -194,4 +195,5 @@ def _default_pin(controller: SessionController, lines: Sequence[Line]) -> str:
     if isinstance(controller.timeline.current, Turn):
         return row.id
     pins = insights.pins_on(controller.session.view, lines[0])
-    return pins[0] if pins else insights.relative(controller.session, row.path) or row.id
+    cwd = controller.session.history.about.cwd
+    return pins[0] if pins else relative(row.path, cwd) or row.id

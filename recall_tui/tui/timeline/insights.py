@@ -140,12 +140,6 @@ def context_curve(session: Session) -> list[int]:
     return curve
 
 
-def relative(session: Session, path: str) -> str:
-    """A path as it reads from the session's own folder."""
-    cwd = _cwd(session.view)
-    return path.removeprefix(f"{cwd}/") if cwd else path
-
-
 def _cwd(view: View) -> str:
     return view.history.about.cwd
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.paths import file_key
 from recall_tui.pruning.summary.changes import is_certain
-from recall_tui.pruning.summary.reading import file_key
 from recall_tui.pruning.summary.runs import commit_lines, identity, runs_in
 from recall_tui.session.rows import Rows
 from recall_tui.tui.timeline.turns import Pause, Turn, goes_on

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from recall_tui.core.history import Call, Message, Part, tally
+from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
@@ -166,7 +167,7 @@ def is_omitted(view: View, part: Part) -> bool:
 def files_of(view: View, call: Call) -> list[str]:
     """The files that a call works on, as they read from the session's own folder."""
     cwd = view.history.about.cwd
-    return list(dict.fromkeys(path.removeprefix(f"{cwd}/") if cwd else path for path in call.paths))
+    return list(dict.fromkeys(relative(path, cwd) for path in call.paths))
 
 
 def _turn_row(rows: Rows, turn: Turn) -> Row:
