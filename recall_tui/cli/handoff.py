@@ -10,6 +10,7 @@ from recall_tui.cli.host_names import names_hosts
 from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import UNWATCHED
+from recall_tui.session.handoff import check_can_start, handover_cost, new_session, write_handover
 from recall_tui.store import posix
 from recall_tui.store.settings import Writer
 
@@ -40,13 +41,13 @@ def handoff(
         raise click.UsageError("Arguments for a host need --to.")
     with opened(session) as found:
         if to:
-            found.handoff.check(to)  # before a writer is paid
+            check_can_start(found, to)  # before a writer is paid
         chosen, notice = found.summaries.choose(writer)
-        watch = UNWATCHED if chosen == "digest" else announce(found, chosen, found.handoff.cost())
-        handover = found.handoff.write(chosen, watch)
+        watch = UNWATCHED if chosen == "digest" else announce(found, chosen, handover_cost(found))
+        handover = write_handover(found, chosen, watch)
         if notice := notice or handover.notice:
             warn(notice)
-        new = found.handoff.new_session(to, handover.text, arguments) if to else None
+        new = new_session(found, to, handover.text, arguments) if to else None
     if new is None:
         if as_json:
             say_json({"text": handover.text, "writer": chosen, "notice": notice})

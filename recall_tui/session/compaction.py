@@ -1,4 +1,4 @@
-"""`session.compaction`: what we add to a host's compaction, or put in its place."""
+"""What we add to a host's compaction, or put in its place."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.recap import CLOSING, HALVES, OPENING, Half, recap
 from recall_tui.pruning.summary.standing import Standing
-from recall_tui.session.state import SessionState
+from recall_tui.session.session import Session
 from recall_tui.store.masking import masked
 
 _HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
@@ -23,88 +23,92 @@ _EARLIER_SHARE = 0.08  # of the window, for what earlier compactions left
 _BLOCK = re.compile(r"^(\[RCL:b:\w+\] .*\n.*)(?:\n(?!\[RCL:b:).*)*", re.MULTILINE)
 
 
-class SessionCompaction:
-    def __init__(self, state: SessionState) -> None:
-        self._state = state
+def recap_of(session: Session, halves: Collection[Half] = HALVES) -> str:
+    standing = Standing(
+        Reading(session.view, session.bodies.contents), len(session.history.messages)
+    )
+    return masked(recap(standing, session.state.address, halves))
 
-    def recap(self, halves: Collection[Half] = HALVES) -> str:
-        state = self._state
-        standing = Standing(Reading(state.view, state.bodies.contents), len(state.history.messages))
-        return masked(recap(standing, state.address, halves))
 
-    def has_recap(self) -> bool:
-        """Whether one stands in the latest compaction's summary, or has been added since."""
-        if not (summary := self._state.history.summary):
-            return False
-        text = self._state.bodies.text
-        since = self._state.history.messages[summary.number :]
-        notes = (m for m in since if m.place == "context" and m.role in ("note", "system"))
-        return text(summary).rstrip().endswith(CLOSING) or any(OPENING in text(m) for m in notes)
+def has_recap(session: Session) -> bool:
+    """Whether one stands in the latest compaction's summary, or has been added since."""
+    if not (summary := session.history.summary):
+        return False
+    text = session.bodies.text
+    since = session.history.messages[summary.number :]
+    notes = (m for m in since if m.place == "context" and m.role in ("note", "system"))
+    return text(summary).rstrip().endswith(CLOSING) or any(OPENING in text(m) for m in notes)
 
-    def supply(self, first_kept: str = "", compacted: Collection[str] = ()) -> str:
-        """Make blocks of what the host is about to drop, and give the text that it should keep.
 
-        The host names either the id of the first record that stays, or the keys of all that go.
-        """
-        state = self._state
-        with state.change("compress", by="policy") as draft:
-            draft.force = True  # the host has chosen the range, and drops it whatever we protect
-            dropped = self._dropped(first_kept, set(compacted))
-            for piece in list(_pieces(draft.view, dropped)):
-                with suppress(RecallError):  # too small to be worth a block, or pinned
-                    draft.compress(f"{piece[0].id}..{piece[-1].id}")
-            if not any(map(draft.view.compressed, dropped)):
-                raise RecallError("nothing in the range can be compressed")
-        texts = self._texts(state.view, dropped)  # only now have the blocks their hashes
-        earlier = self._earlier()
-        # The user's words are in the new blocks, but those from before may have been shortened.
-        closing = self.recap(HALVES if earlier else ["standing"])
-        return "\n\n".join(filter(None, (_HEADING, earlier, *texts, closing)))
+def supply_compaction(
+    session: Session, first_kept: str = "", compacted: Collection[str] = ()
+) -> str:
+    """Make blocks of what the host is about to drop, and give the text that it should keep.
 
-    def _dropped(self, first_kept: str, compacted: set[str]) -> list[Message]:
-        history = self._state.history
-        sent = [message for message in history.context if not message.anchored]
-        if compacted:
-            return [message for message in sent if message.key in compacted]
-        # A written block has the id of its last record, and stays whole.
-        if (kept := history.by_id.get(first_kept)) is None:
-            raise RecallError("the session's file lacks the record from which the host goes on")
-        block = kept.message and self._state.plan.written.block_around(kept.message)
-        end = block.first.record if block else kept
-        return [message for message in sent if message.record.index < end.index]
+    The host names either the id of the first record that stays, or the keys of all that go.
+    """
+    with session.change("compress", by="policy") as draft:
+        draft.force = True  # the host has chosen the range, and drops it whatever we protect
+        dropped = _dropped(session, first_kept, set(compacted))
+        for piece in list(_pieces(draft.view, dropped)):
+            with suppress(RecallError):  # too small to be worth a block, or pinned
+                draft.compress(f"{piece[0].id}..{piece[-1].id}")
+        if not any(map(draft.view.compressed, dropped)):
+            raise RecallError("nothing in the range can be compressed")
+    texts = _texts(session, session.view, dropped)  # only now have the blocks their hashes
+    earlier = _earlier(session)
+    # The user's words are in the new blocks, but those from before may have been shortened.
+    closing = recap_of(session, HALVES if earlier else ["standing"])
+    return "\n\n".join(filter(None, (_HEADING, earlier, *texts, closing)))
 
-    def _texts(self, view: View, dropped: list[Message]) -> Iterator[str]:
-        gone, quoted = set(dropped), {quote: anchor for anchor, quote in view.quotes}
-        for item in view.items():
-            if isinstance(item, Block):
-                if gone.intersection(view.history.between(item.first.number, item.last.number)):
-                    yield pointers.block_text(item.op)
-            elif isinstance(item, Quote):
-                if quoted[item] in gone and not item.is_statement:
-                    yield pointers.quote_text(item)
-            elif item in gone and (text := self._as_seen(view, item)):
-                yield f"{item.id} ({item.role}), in full:\n{text}"
 
-    def _as_seen(self, view: View, message: Message) -> str:
-        contents = zip(message.parts, self._state.bodies.contents(message), strict=True)
-        text = "\n".join(
-            pointers.hide_text(view.hidden[part]) if part in view.hidden else content.text
-            for part, content in contents
-            if part.kind != "thinking"
-        )
-        return "" if message.role == "note" and OPENING in text else text.strip()
+def _dropped(session: Session, first_kept: str, compacted: set[str]) -> list[Message]:
+    history = session.history
+    sent = [message for message in history.context if not message.anchored]
+    if compacted:
+        return [message for message in sent if message.key in compacted]
+    # A written block has the id of its last record, and stays whole.
+    if (kept := history.by_id.get(first_kept)) is None:
+        raise RecallError("the session's file lacks the record from which the host goes on")
+    block = kept.message and session.written_view.block_around(kept.message)
+    end = block.first.record if block else kept
+    return [message for message in sent if message.record.index < end.index]
 
-    def _earlier(self) -> str:
-        """The last compaction's text. While it is too long, its oldest blocks keep only a title."""
-        if not (summary := self._state.history.summary):
-            return ""
-        text = self._state.bodies.text(summary).removeprefix(_HEADING)
-        text = text.rpartition(f"\n{OPENING}\n")[0] or text
-        room = _EARLIER_SHARE * self._state.tokens().window
-        for count in range(1, len(_BLOCK.findall(text)) + 1):
-            if estimate(text) > room:
-                text = _BLOCK.sub(r"\1\n", text, count)
-        return text.strip()
+
+def _texts(session: Session, view: View, dropped: list[Message]) -> Iterator[str]:
+    gone, quoted = set(dropped), {quote: anchor for anchor, quote in view.quotes}
+    for item in view.items():
+        if isinstance(item, Block):
+            if gone.intersection(view.history.between(item.first.number, item.last.number)):
+                yield pointers.block_text(item.op)
+        elif isinstance(item, Quote):
+            if quoted[item] in gone and not item.is_statement:
+                yield pointers.quote_text(item)
+        elif item in gone and (text := _as_seen(session, view, item)):
+            yield f"{item.id} ({item.role}), in full:\n{text}"
+
+
+def _as_seen(session: Session, view: View, message: Message) -> str:
+    contents = zip(message.parts, session.bodies.contents(message), strict=True)
+    text = "\n".join(
+        pointers.hide_text(view.hidden[part]) if part in view.hidden else content.text
+        for part, content in contents
+        if part.kind != "thinking"
+    )
+    return "" if message.role == "note" and OPENING in text else text.strip()
+
+
+def _earlier(session: Session) -> str:
+    """The last compaction's text. While it is too long, its oldest blocks keep only a title."""
+    if not (summary := session.history.summary):
+        return ""
+    text = session.bodies.text(summary).removeprefix(_HEADING)
+    text = text.rpartition(f"\n{OPENING}\n")[0] or text
+    room = _EARLIER_SHARE * session.tokens().window
+    for count in range(1, len(_BLOCK.findall(text)) + 1):
+        if estimate(text) > room:
+            text = _BLOCK.sub(r"\1\n", text, count)
+    return text.strip()
 
 
 def _pieces(view: View, dropped: list[Message]) -> Iterator[list[Message]]:

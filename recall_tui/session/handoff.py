@@ -1,4 +1,4 @@
-"""`session.handoff`: what a fresh agent needs to carry on, and the command that starts one."""
+"""What a fresh agent needs to carry on, and the command that starts one."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,10 @@ from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import full_statement
 from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
-from recall_tui.session.secrets import SessionSecrets
-from recall_tui.session.state import SessionState
-from recall_tui.session.summaries import SessionSummaries, WritingCost
+from recall_tui.session.session import Session
+from recall_tui.session.summaries import WritingCost
 from recall_tui.store import handoffs
+from recall_tui.store.home import Home
 from recall_tui.store.settings import Writer
 
 _PIECES = 4  # a long session is told in about this many summaries
@@ -56,126 +56,130 @@ class NewSession:
     steerable: bool
 
 
-class SessionHandoff:
-    def __init__(
-        self, state: SessionState, summaries: SessionSummaries, secrets: SessionSecrets
-    ) -> None:
-        self._state, self._summaries, self._secrets = state, summaries, secrets
+def handover_cost(session: Session) -> WritingCost:
+    return session.summaries.cost(list(_requests(session).values()))
 
-    def cost(self) -> WritingCost:
-        return self._summaries.cost(list(self._requests().values()))
 
-    def write(self, writer: Writer = "digest", watch: Watch = UNWATCHED) -> Handover:
-        """Changes nothing in the session."""
-        state, view = self._state, self._state.view
-        reading = Reading(view, state.bodies.contents)
-        requests = {} if writer == "digest" else self._requests()
-        summaries = self._summaries.summariser(writer, watch).write(list(requests.values()))
-        written, told = dict(zip(requests, summaries, strict=True)), []
-        for piece in self._pieces():
-            if isinstance(piece, Block):
-                told.append((piece.first, piece.last, piece.op.summary))
-            elif summary := written.get(piece[0]):
-                told.append((piece[0], piece[-1], summary.text))
-            else:
-                told.append(
-                    (piece[0], piece[-1], digest(reading, piece, _DIGEST_TOKENS, _WORDS_TOKENS))
-                )
-        about, standing = view.history.about, Standing(reading, len(view.history.messages))
-        folder = f", in {shlex.quote(about.cwd)}" * bool(about.cwd)
-        # A digest has the user's words in it, but a block that someone else wrote may not.
-        words = _WORDS_TOKENS * (bool(view.blocks) and self._keeps_blocks())
-        sections = [
-            _OPENING.format(host=state.reader.host.label, folder=folder),
-            *(f"## {first.id}..{last.id}\n\n{text}" for first, last, text in told if text),
-            *self._last_reply(),
-            f"## Now\n\n{full_statement(standing, state.address, words)}",
-        ]
-        whole = self._secrets.masker()("\n\n".join(sections) + "\n")
-        return Handover(whole, state.scale(Tally(text=estimate(whole))), notice_of(summaries))
+def write_handover(
+    session: Session, writer: Writer = "digest", watch: Watch = UNWATCHED
+) -> Handover:
+    """Changes nothing in the session."""
+    view = session.view
+    reading = Reading(view, session.bodies.contents)
+    requests = {} if writer == "digest" else _requests(session)
+    summaries = session.summaries.summariser(writer, watch).write(list(requests.values()))
+    written, told = dict(zip(requests, summaries, strict=True)), []
+    for piece in _pieces(session):
+        if isinstance(piece, Block):
+            told.append((piece.first, piece.last, piece.op.summary))
+        elif summary := written.get(piece[0]):
+            told.append((piece[0], piece[-1], summary.text))
+        else:
+            told.append(
+                (piece[0], piece[-1], digest(reading, piece, _DIGEST_TOKENS, _WORDS_TOKENS))
+            )
+    about, standing = view.history.about, Standing(reading, len(view.history.messages))
+    folder = f", in {shlex.quote(about.cwd)}" * bool(about.cwd)
+    # A digest has the user's words in it, but a block that someone else wrote may not.
+    words = _WORDS_TOKENS * (bool(view.blocks) and _keeps_blocks(session))
+    sections = [
+        _OPENING.format(host=session.host.label, folder=folder),
+        *(f"## {first.id}..{last.id}\n\n{text}" for first, last, text in told if text),
+        *_last_reply(session),
+        f"## Now\n\n{full_statement(standing, session.state.address, words)}",
+    ]
+    whole = session.secrets.masker()("\n\n".join(sections) + "\n")
+    return Handover(whole, session.scale(Tally(text=estimate(whole))), notice_of(summaries))
 
-    def save(self, text: str) -> Path:
-        """In a private file. A session whose first prompt names it can search this one."""
-        return handoffs.save(self._state.home, text, self._state.path)
 
-    def hosts(self) -> dict[str, str]:
-        """The labels of the installed hosts that can take over, by name."""
-        able = (host for host in hosts.agents() if host.start_command("", Path(), ()))
-        return {host.name: host.label for host in able if which(host.programs[0])}
+def save_handover(session: Session, text: str) -> Path:
+    """In a private file. A session whose first prompt names it can search this one."""
+    return handoffs.save(Home.locate(), text, session.path)
 
-    def check(self, name: str) -> None:
-        """Raises unless a session of this host can be started in the session's folder."""
-        able = [host.name for host in hosts.agents() if host.start_command("", Path(), ())]
-        if name not in able:
-            advice = f"choose one of {', '.join(able)}, or paste what `handoff` prints"
-            raise RecallError(f"a session of {name!r} cannot be started with a prompt", advice)
-        if name not in self.hosts():
-            raise RecallError(f"`{hosts.named(name).programs[0]}` is not on the PATH", "install it")
-        if (cwd := self._state.history.about.cwd) and not Path(cwd).is_dir():
-            raise RecallError(f"the session's folder {cwd} is gone", "paste what `handoff` prints")
 
-    def new_session(self, name: str, text: str, arguments: Sequence[str] = ()) -> NewSession:
-        """The text goes into a private file, and only that file's name on the command line."""
-        self.check(name)
-        state, host = self._state, hosts.named(name)
-        file, cwd = self.save(text), state.history.about.cwd
-        command = host.start_command(_PROMPT.format(file=file), file, arguments)
-        return NewSession(command, Path(cwd) if cwd else None, host.launcher is not None)
+def installed_hosts() -> dict[str, str]:
+    """The labels of the installed hosts that can take over, by name."""
+    able = (host for host in hosts.agents() if host.start_command("", Path(), ()))
+    return {host.name: host.label for host in able if which(host.programs[0])}
 
-    def source(self) -> Path | None:
-        """The session that this one took over from."""
-        state = self._state
-        opening = (m for m in state.history.messages[:_OPENING_MESSAGES] if m.role == "user")
-        named = (handoffs.source_named_in(state.home, state.bodies.text(m)) for m in opening)
-        return next(filter(None, named), None)
 
-    def _keeps_blocks(self) -> bool:
-        """Many or long ones are summarised again, or the new agent would start half full."""
-        blocks = self._state.view.blocks
-        return len(blocks) <= _MOST_BLOCKS and sum(b.op.tokens for b in blocks) <= _BLOCKS_TOKENS
+def check_can_start(session: Session, name: str) -> None:
+    """Raises unless a session of this host can be started in the session's folder."""
+    able = [host.name for host in hosts.agents() if host.start_command("", Path(), ())]
+    if name not in able:
+        advice = f"choose one of {', '.join(able)}, or paste what `handoff` prints"
+        raise RecallError(f"a session of {name!r} cannot be started with a prompt", advice)
+    if name not in installed_hosts():
+        raise RecallError(f"`{hosts.named(name).programs[0]}` is not on the PATH", "install it")
+    if (cwd := session.history.about.cwd) and not Path(cwd).is_dir():
+        raise RecallError(f"the session's folder {cwd} is gone", "paste what `handoff` prints")
 
-    def _pieces(self) -> Iterator[Block | list[Message]]:
-        """The blocks as they are, and runs of whole exchanges between them, oldest first."""
-        view, raw, keeps = self._state.view, self._state.scale.raw, self._keeps_blocks()
-        kept = [m for m in view.history.messages if m.place != "abandoned" and m.role != "system"]
-        most = max(_LEAST_PIECE, raw(tally(view.history.context)) // _PIECES)
 
-        def unit(message: Message) -> object:
-            return view.block_around(message) or message.exchange
+def new_session(
+    session: Session, name: str, text: str, arguments: Sequence[str] = ()
+) -> NewSession:
+    """The text goes into a private file, and only that file's name on the command line."""
+    check_can_start(session, name)
+    host = hosts.named(name)
+    file, cwd = save_handover(session, text), session.history.about.cwd
+    command = host.start_command(_PROMPT.format(file=file), file, arguments)
+    return NewSession(command, Path(cwd) if cwd else None, host.launcher is not None)
 
-        for (block, place), run in groupby(
-            kept, lambda m: (keeps and view.block_around(m), m.place)
-        ):
-            if block:
-                yield block
-                continue
-            piece: list[Message] = []
-            size = 0
-            for message in run:
-                if place == "context" and size >= most and unit(message) != unit(piece[-1]):
-                    yield piece
-                    piece, size = [], 0
-                piece.append(message)
-                size += raw(tally([message]))
-            yield piece
 
-    def _requests(self) -> dict[Message, SummaryRequest]:
-        """By first message, the long runs. A writer is given only what is in the context."""
-        draft, requests = self._state.draft(force=True), {}
-        for piece in self._pieces():
-            if isinstance(piece, list) and piece[0].place == "context":
-                with suppress(RecallError):
-                    request = draft.summary_request(draft.span(f"{piece[0].id}..{piece[-1].id}"))
-                    if request.size > 2 * _DIGEST_TOKENS:
-                        requests[piece[0]] = request
-        return requests
+def handover_source(session: Session) -> Path | None:
+    """The session that this one took over from."""
+    opening = (m for m in session.history.messages[:_OPENING_MESSAGES] if m.role == "user")
+    named = (handoffs.source_named_in(Home.locate(), session.bodies.text(m)) for m in opening)
+    return next(filter(None, named), None)
 
-    def _last_reply(self) -> Iterator[str]:
-        state = self._state
-        for message in reversed(state.history.context):
-            parts = (p for p in message.parts if p.kind == "text" and p not in state.view.hidden)
-            said = (state.bodies.content(part).text for part in parts)
-            if message.role == "assistant" and (text := "\n".join(said).strip()):
-                cut = f" {CUT}" * (len(text) > _LAST_REPLY_CHARS)
-                yield f"## The agent's last words ({message.id})\n\n{text[:_LAST_REPLY_CHARS]}{cut}"
-                return
+
+def _keeps_blocks(session: Session) -> bool:
+    """Many or long ones are summarised again, or the new agent would start half full."""
+    blocks = session.view.blocks
+    return len(blocks) <= _MOST_BLOCKS and sum(b.op.tokens for b in blocks) <= _BLOCKS_TOKENS
+
+
+def _pieces(session: Session) -> Iterator[Block | list[Message]]:
+    """The blocks as they are, and runs of whole exchanges between them, oldest first."""
+    view, raw, keeps = session.view, session.scale.raw, _keeps_blocks(session)
+    kept = [m for m in view.history.messages if m.place != "abandoned" and m.role != "system"]
+    most = max(_LEAST_PIECE, raw(tally(view.history.context)) // _PIECES)
+
+    def unit(message: Message) -> object:
+        return view.block_around(message) or message.exchange
+
+    for (block, place), run in groupby(kept, lambda m: (keeps and view.block_around(m), m.place)):
+        if block:
+            yield block
+            continue
+        piece: list[Message] = []
+        size = 0
+        for message in run:
+            if place == "context" and size >= most and unit(message) != unit(piece[-1]):
+                yield piece
+                piece, size = [], 0
+            piece.append(message)
+            size += raw(tally([message]))
+        yield piece
+
+
+def _requests(session: Session) -> dict[Message, SummaryRequest]:
+    """By first message, the long runs. A writer is given only what is in the context."""
+    draft, requests = session.draft(force=True), {}
+    for piece in _pieces(session):
+        if isinstance(piece, list) and piece[0].place == "context":
+            with suppress(RecallError):
+                request = draft.summary_request(draft.span(f"{piece[0].id}..{piece[-1].id}"))
+                if request.size > 2 * _DIGEST_TOKENS:
+                    requests[piece[0]] = request
+    return requests
+
+
+def _last_reply(session: Session) -> Iterator[str]:
+    for message in reversed(session.history.context):
+        parts = (p for p in message.parts if p.kind == "text" and p not in session.view.hidden)
+        said = (session.bodies.content(part).text for part in parts)
+        if message.role == "assistant" and (text := "\n".join(said).strip()):
+            cut = f" {CUT}" * (len(text) > _LAST_REPLY_CHARS)
+            yield f"## The agent's last words ({message.id})\n\n{text[:_LAST_REPLY_CHARS]}{cut}"
+            return

@@ -18,6 +18,7 @@ from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.core.wording import one_line
+from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import diagnosis, rows, writer
 from recall_tui.session.caveat import caveat
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
     from recall_tui.pruning.summary.standing import Standing
     from recall_tui.search.documents import Layer
     from recall_tui.search.results import Scope, SearchResult
-    from recall_tui.session.compaction import SessionCompaction
-    from recall_tui.session.handoff import SessionHandoff
     from recall_tui.session.index import SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
@@ -91,22 +90,10 @@ class Session:
         return SessionUsage(self.state)
 
     @cached_property
-    def compaction(self) -> "SessionCompaction":
-        from recall_tui.session.compaction import SessionCompaction
-
-        return SessionCompaction(self.state)
-
-    @cached_property
     def secrets(self) -> "SessionSecrets":
         from recall_tui.session.secrets import SessionSecrets
 
         return SessionSecrets(self.state)
-
-    @cached_property
-    def handoff(self) -> "SessionHandoff":
-        from recall_tui.session.handoff import SessionHandoff
-
-        return SessionHandoff(self.state, self.summaries, self.secrets)
 
     @property
     def index(self) -> "SessionIndex":
@@ -142,6 +129,10 @@ class Session:
     @property
     def format(self) -> str:
         return self.state.format
+
+    @property
+    def host(self) -> Host:
+        return self.state.reader.host
 
     @property
     def view(self) -> View:

@@ -9,6 +9,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.live.tools import answers as tools
+from recall_tui.session.handoff import write_handover
 from recall_tui.store.settings import load_settings
 from tests.support import builders, leaks, steps
 from tests.support.shapes import BY_NAME, SHAPES
@@ -26,7 +27,7 @@ def test_it_has_the_users_words_the_blocks_and_a_way_to_the_originals(shape, tmp
     steps.prune(path)
     before, session = path.read_bytes(), open_session(path)
     plan = session.steps
-    text = session.handoff.write().text
+    text = write_handover(session).text
     wanted = ("Why do the loaves burn?", "Fix it, please.", steps.SUMMARY, "You are welcome.")
     assert [words for words in (*wanted, f"recall-tui search {path}") if words not in text] == []
     assert (path.read_bytes(), open_session(path).steps) == (before, plan)
@@ -75,7 +76,7 @@ def test_a_writer_summarises_the_long_stretches_and_is_sent_no_secret(tmp_path):
         overrides={"model.command": shlex.join([sys.executable, "-c", script])}
     )
     session = open_session(saved(BY_NAME["pi"], tmp_path, leaks.STORY), settings=settings)
-    handover = session.handoff.write("model")
+    handover = write_handover(session, "model")
     assert summary in handover.text, handover.notice
     assert "GITHUB_TOKEN=[secret]" in sent.read_text() and leaks.KEY not in sent.read_text()
 
@@ -84,5 +85,5 @@ def test_many_blocks_are_summarised_again(tmp_path):
     session = open_session(saved(BY_NAME["openai-lines"], tmp_path, builders.SEQUEL * 12))
     for first in range(1, 40, 4):
         session.compress(f"m{first}..m{first + 3}", summary="Rolls.", force=True)
-    text = session.handoff.write().text
+    text = write_handover(session).text
     assert text.count("\n## m") == 1 and "And the rolls?" in text

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from recall_tui import open_session
+from recall_tui.session.compaction import recap_of
+from recall_tui.session.handoff import write_handover
 from recall_tui.store.masking import keys, masked
 from recall_tui.store.masking.detection import find
 from tests.support.builders import Ask, Step, log
@@ -170,12 +172,12 @@ def test_no_summary_repeats_a_secret_or_the_start_of_one(secret, padding, save):
         *STORY[-2:] * 4,
     ]
     session = open_session(save(story))
-    texts = [session.handoff.write().text]
+    texts = [write_handover(session).text]
     session.extract("call_2", force=True)
     session.compress("m1..m6", force=True)
     texts += [
-        session.handoff.write().text,
-        session.compaction.recap(),
+        write_handover(session).text,
+        recap_of(session),
         repr(session.steps[-1].operations),
         repr(session.steps[0].operations),
     ]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.hook_io import HookInput, read_input
+from recall_tui.session.compaction import recap_of, supply_compaction
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
@@ -47,10 +48,10 @@ def _answer(event: HookEvent, given: HookInput) -> str:
         return ""
     with opened(given) as session:
         if event == "compact":
-            return session.compaction.supply(given.first_kept, given.compacted)
+            return supply_compaction(session, given.first_kept, given.compacted)
         if session.live.presence():  # the proxy adds the same text to the request
             return ""
-        return session.compaction.recap() if event == "recap" else session.compaction.recap([event])
+        return recap_of(session) if event == "recap" else recap_of(session, [event])
 
 
 def _failure_file(host: str) -> Path:

@@ -6,6 +6,7 @@ from itertools import islice
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.batches import FinishedRange
+from recall_tui.session.compaction import has_recap, recap_of
 from recall_tui.session.session import Session
 
 _RANGES_NAMED = 3
@@ -53,8 +54,8 @@ class Notes:
             m.role == "assistant" for m in islice(history.messages, summary.number, None)
         )
         gone = any(message.place == "compacted" for message in history.messages)
-        if gone and not answered and not self._session.compaction.has_recap():  # a hook's
-            self._add(summary, self._session.compaction.recap())
+        if gone and not answered and not has_recap(self._session):  # a hook's
+            self._add(summary, recap_of(self._session))
 
     def _add(self, after: Message, text: str) -> None:
         if after.key not in self._texts:

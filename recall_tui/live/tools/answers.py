@@ -12,6 +12,7 @@ from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
 from recall_tui.search.results import Hit, Scope, as_text
+from recall_tui.session.handoff import handover_source
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.transcript.bodies import headed
@@ -98,7 +99,7 @@ def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
 
 def _earlier_hits(session: Session, query: str, depth: int = _MOST_HANDOVERS) -> tuple[Hit, ...]:
     """In the session that this one took over from, and in those before that."""
-    if depth and (source := session.handoff.source()):
+    if depth and (source := handover_source(session)):
         with suppress(RecallError), open_session(source, count=False) as earlier:  # it may be gone
             hits = _without_searches(earlier.search(query, limit=_LISTED).hits)
             return hits + _earlier_hits(earlier, query, depth - 1)

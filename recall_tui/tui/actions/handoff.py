@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from rich.text import Text
 
@@ -10,7 +10,13 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch
-from recall_tui.session.handoff import Handover
+from recall_tui.session.handoff import (
+    Handover,
+    check_can_start,
+    installed_hosts,
+    save_handover,
+    write_handover,
+)
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.actions.registry import action
@@ -37,7 +43,7 @@ async def hand_over(controller: SessionController) -> None:
     if obstacle:
         says.append(Text(printable(f"No agent can be started from here: {obstacle}."), "yellow"))
     choices = {name: f"Quit, and start {label} from it" for name, label in hosts.items()}
-    by_digest = cache(session.handoff.write)
+    by_digest = cache(partial(write_handover, session))
     dialog = HandoverDialog(says, choices | _FOR_ANY_AGENT, lambda: _preview(session, by_digest))
     chosen = await controller.ask(dialog)
     if chosen in _FOR_ANY_AGENT:
@@ -46,7 +52,7 @@ async def hand_over(controller: SessionController) -> None:
             controller.app.copy_to_clipboard(handover.text)
             said = "✓ copied the handover, if your terminal allows that"
         else:
-            file = await in_thread(lambda: session.handoff.save(handover.text))
+            file = await in_thread(lambda: save_handover(session, handover.text))
             said = f"✓ saved; tell the agent to take over from {file}"
         notice = (f" · {printable(handover.notice)}" * bool(handover.notice), "yellow")
         controller.status.say(Text.assemble((printable(said), "green"), notice))
@@ -58,10 +64,10 @@ async def hand_over(controller: SessionController) -> None:
 
 def _hosts(session: Session) -> tuple[dict[str, str], str]:
     """Those that can be started, or else why none can."""
-    if not (hosts := session.handoff.hosts()):
+    if not (hosts := installed_hosts()):
         return {}, "none is on the PATH"
     try:
-        session.handoff.check(next(iter(hosts)))
+        check_can_start(session, next(iter(hosts)))
     except RecallError as error:
         return {}, error.cause
     return hosts, ""
@@ -84,7 +90,7 @@ async def _written(
 
     def write(job: Job) -> Handover:
         watch = Watch(lambda now: job.report(f"{now.done} of {now.total} done"), job.cancelled)
-        return session.handoff.write(writer, watch)
+        return write_handover(session, writer, watch)
 
     heading = f"Asking {session.summaries.recipient(writer)} for summaries"
     return await controller.wait_for(heading, write)
