@@ -14,6 +14,7 @@ from recall_tui.core.tokens import Tally
 Actor = Literal["person", "policy", "agent"]
 PinKind = Literal["path", "tool", "message"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
+BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,10 @@ class Compress:
     at: int
     blob: str = ""
     outlined: bool = False  # its heading points to its outline, not to the whole original
+
+    @property
+    def by_hand(self) -> bool:
+        return self.label.endswith(BY_HAND)
 
     @property
     def tally(self) -> Tally:

@@ -43,6 +43,16 @@ class Block:
             yield block
             waiting.extend(reversed(block.children))
 
+    def written_by_hand(self) -> Iterator["Block"]:
+        """The outermost blocks of its family whose summaries the person wrote."""
+        waiting = [self]
+        while waiting:
+            block = waiting.pop()
+            if block.op.by_hand:
+                yield block
+            else:
+                waiting.extend(reversed(block.children))
+
 
 Item = Message | Block | Quote
 

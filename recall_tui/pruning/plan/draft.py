@@ -4,15 +4,16 @@ Nothing is stored until a session commits the draft, so a draft is also the prev
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-
-import orjson
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.history import Message, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import (
+    BY_HAND,
     Actor,
     Compress,
     Hide,
@@ -29,7 +30,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan import pins, restoration, statements
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
-from recall_tui.pruning.plan.spans import SHRINKS_BY, Span, span_of
+from recall_tui.pruning.plan.spans import SHRINKS_BY, Range, Span, span_of
 from recall_tui.pruning.summary.digest import digest
 from recall_tui.pruning.summary.findings import findings_in
 from recall_tui.pruning.summary.reading import Reading
@@ -77,10 +78,26 @@ class Draft:
         """Bring the statement of where things stand into line with the operations so far."""
         before, known = self._stated
         if known != len(self.operations):
-            changes = statements.restated(before, self.view, self.tools, self.by != "policy")
+            changes = statements.restated(before, self.view, self.tools)
             self.view.apply(changes)
             self.operations += changes
             self._stated = (self.view.copy(), len(self.operations))
+
+    @contextmanager
+    def must_save(self, what: str) -> Iterator[None]:
+        """Refuse and take back the operations made inside, if the statement cancels the saving."""
+        self.restate()
+        view, stated, last_block = self.view.copy(), self._stated, self._last_block
+        operations, touched, saved = len(self.operations), len(self.touched), self.saved
+        yield
+        self.restate()
+        if len(self.operations) > operations and self.saved <= saved:
+            self.view, self._stated, self._last_block = view, stated, last_block
+            del self.operations[operations:], self.touched[touched:]
+            raise RecallError(
+                f"{what} would save nothing: the plan, to-do list and instructions stay whole",
+                "discard one of those to drop it",
+            )
 
     def reasoning_given_up(self) -> int:
         return reasoning_given_up(self.base, self.result(), self.tools.scale)
@@ -117,6 +134,10 @@ class Draft:
         """Hide one part, or raise the reason why not."""
         if refusal := self.refusal(part):
             raise refusal
+        hide = self._pointer_for(part, note, by_policy=self.by == "policy")
+        self.add(((part.call and part.call.output) or part).id, hide)  # the id of its row
+
+    def _pointer_for(self, part: Part, note: str, by_policy: bool) -> Hide:
         scale, call = self.tools.scale, part.call
         what = f"{call.tool[:40]} {part.kind}" if call else part.kind
         content = self.tools.bodies.content(part) if part.kind == "input" else Content(part.kind)
@@ -125,7 +146,7 @@ class Draft:
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
         note = masked(note)
-        hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", self.by == "policy")
+        hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", by_policy)
         hide = self.counted(hide, content)
         left = scale(part.tally_at(hide.tokens))
         earlier = self.view.hidden.get(part)
@@ -135,16 +156,20 @@ class Draft:
             raise RecallError(
                 f"hiding {part.id} would save nothing: its tokens would go from {whole} to {left}"
             )
-        self.add(((call and call.output) or part).id, hide)  # the id of its row
+        return hide
 
     def counted(self, hide: Hide, content: Content) -> Hide:
         """The operation with the size of the pointer that it leaves in this content's place."""
         stand_in = pointers.stand_in(hide, content)
-        text = stand_in if isinstance(stand_in, str) else orjson.dumps(stand_in).decode()
+        text = stand_in if isinstance(stand_in, str) else dumps(stand_in).decode()
         return replace(hide, tokens=self.tools.count(text))
 
     def refusal(self, part: Part) -> RecallError | None:
         """Why the part may not be hidden, if it may not."""
+        return self._obstacle(part) or self._protected(part.id, self.guard.on_part(part))
+
+    def _obstacle(self, part: Part) -> RecallError | None:
+        """A reason that `force` does not overrule."""
         message = part.message
         if part.kind == "thinking":
             return RecallError(
@@ -171,10 +196,13 @@ class Draft:
             return RecallError(
                 f"{part.id} is pinned by {pins.pin_name(self.view, pin)}; unpin that first"
             )
-        return self._protected(part.id, self.guard.on_part(part))
+        return None
 
-    def span(self, wanted: str) -> Span:
-        return span_of(self.view, self.resolve(wanted))
+    def span(self, wanted: str | Range) -> Span:
+        if isinstance(wanted, str):
+            return span_of(self.view, self.resolve(wanted))
+        first, last = map(self.view.history.message, wanted)
+        return span_of(self.view, Target(str(wanted), first, last, is_range=True))
 
     def passages(self, span: Span) -> Iterator[Passage]:
         """What a summary of the span is written from."""
@@ -199,8 +227,17 @@ class Draft:
             self.reading, span.first, span.items, size, count, fallback, aim, most
         )
 
-    def compress(self, wanted: str, summary: str | None = None) -> Compress:
+    def compress(
+        self, wanted: str | Range, summary: str | None = None, by_hand: bool = False
+    ) -> Compress:
+        """`by_hand` says that the person wrote the summary, which higher tiers then keep."""
         span = self.span(wanted)
+        if self.by == "policy":  # its many blocks share one statement, and are checked together
+            return self._compress(span, summary, by_hand)
+        with self.must_save(f"compressing {span.id}"):
+            return self._compress(span, summary, by_hand)
+
+    def _compress(self, span: Span, summary: str | None, by_hand: bool) -> Compress:
         messages = [item for item in span.items if isinstance(item, Message)]
         for message in messages:
             if any(part in self.view.history.lost for part in message.parts):
@@ -212,6 +249,10 @@ class Draft:
             raise RecallError("the summary is empty; write one, or leave it out to get a digest")
         number = self._last_block + 1
         label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
+        if by_hand:
+            label += BY_HAND
+        else:
+            text = _with_own_words(text, (item for item in span.items if isinstance(item, Block)))
         block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
         block = self._sized(replace(block, outlined=True), span.tally, span.id)
         lifted = [m.key for m in messages if m.key in self.view.steering.lifted]
@@ -222,8 +263,10 @@ class Draft:
     def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
         """Give blocks new summaries. Each has to stay smaller than what it replaced."""
         changed = [
-            self._sized(replace(block.op, summary=masked(_clean(text))), block.before, block.id)
+            self._sized(replace(block.op, summary=summary), block.before, block.id)
             for block, text in summaries
+            if (summary := _with_own_words(masked(_clean(text)), block.children))
+            != block.op.summary
         ]
         self.view.apply(changed)
         self.operations += changed
@@ -245,10 +288,12 @@ class Draft:
             self.add("everything", Reset())
 
     def pin(self, *wanted: str) -> None:
+        before = self.view.copy()
         for text in map(_clean, wanted):
             named = pins.parse(self.view, self.tools.blobs, text)
             if new := [pin for pin in named if pin not in self.view.steering.pins]:
                 self.add(text, *new)
+        self._hide_what_came_along(before)
         self.remark = pins.coverage(
             self.view, [op for op in self.operations if isinstance(op, Pin)]
         )
@@ -266,6 +311,17 @@ class Draft:
             else:
                 names = ", ".join(pins.pin_names(view))
                 self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
+
+    def _hide_what_came_along(self, before: View) -> None:
+        """A pin takes a whole exchange out of its block. What is not pinned there stays hidden."""
+        came = [m for block in self.view.blocks for m in block.kept if before.compressed(m)]
+        hides: list[Operation] = []
+        for part in (part for message in came for part in message.parts):
+            if part not in self.view.hidden and not self._obstacle(part):
+                with suppress(RecallError):  # too small to be worth a pointer
+                    hides.append(self._pointer_for(part, "", by_policy=True))
+        self.view.apply(hides)
+        self.operations += hides
 
     def _hide_all(
         self, wanted: Iterable[str], inputs: bool, note_for: Callable[[Part, str], str]
@@ -298,7 +354,7 @@ class Draft:
                 )
             if not done:
                 first = next((r for r in refusals if isinstance(r, ProtectedError)), refusals[0])
-                whole = f"nothing in {target.text} can be hidden: " * target.is_range
+                whole = f"nothing in {target.text} can be hidden: " if target.is_range else ""
                 raise type(first)(whole + first.cause, first.advice)
             self.skipped += map(str, refusals)
 
@@ -346,6 +402,17 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
+
+
+def _with_own_words(summary: str, children: Iterable[Block]) -> str:
+    """The summary, followed by those that the person wrote for the blocks that it takes in."""
+    own = (block for child in children for block in child.written_by_hand())
+    missing = (
+        f"The summary of {block.first.id}–{block.last.id}{BY_HAND}:\n{block.op.summary}"
+        for block in own
+        if block.op.summary not in summary
+    )
+    return "\n".join((summary, *missing))
 
 
 def _clean(text: str) -> str:

@@ -3,10 +3,9 @@
 import hashlib
 import re
 
-import orjson
-
 from recall_tui.core.content import Content
 from recall_tui.core.history import Call, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Hide, OmitReasoning, Rename, Repair
 from recall_tui.hosts.providers.calls import server_result_id
 from recall_tui.pruning.plan import pins
@@ -42,7 +41,7 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
         [Repair(max(1, draft.now), tuple(renames.values()), tuple(omits))] if needs_repair else []
     )
     if lines:
-        listed = ", ".join(map(str, sorted(lines)[:5])) + " and more" * (len(lines) > 5)
+        listed = ", ".join(map(str, sorted(lines)[:5])) + (" and more" if len(lines) > 5 else "")
         draft.add(f"line {listed}", *repairs, *hides.values())
     if any(fault.remedy == "omit" and not fault.parts for fault in faults):
         draft.add("reasoning", OmitReasoning(draft.now))
@@ -66,13 +65,14 @@ def _hidden(draft: Draft, part: Part, kind: str) -> Hide:
     what = f"{part.call.tool[:40]} {part.kind}" if part.call else "content"
     label = " ".join(f"{what} that the provider refuses ({kind})".split())
     note = "" if kind.startswith("long-") else _result_text(content).strip()
-    note = note[:_LONGEST_NOTE] + " […]" * (len(note) > _LONGEST_NOTE)
+    if len(note) > _LONGEST_NOTE:
+        note = f"{note[:_LONGEST_NOTE]} […]"
     return draft.counted(Hide(part.message.key, part.index, label, note, 0, draft.now), content)
 
 
 def _result_text(content: Content) -> str:
     if server_result_id(content.blocks):
-        return orjson.dumps(content.blocks.get("content")).decode()
+        return dumps(content.blocks.get("content")).decode()
     return content.text if content.kind == "output" else ""
 
 

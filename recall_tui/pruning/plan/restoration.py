@@ -98,7 +98,8 @@ def _bring_out(view: View, target: Target) -> list[Operation]:
 
 
 def _quote(view: View, tools: Resources, message: Message, part: Part | None) -> list[Operation]:
-    bodies, earlier = tools.bodies, view.steering.quotes.get(message.key)
+    sent = (quote for anchor, quote in view.quotes if anchor.place == "context")
+    bodies, earlier = tools.bodies, next((q for q in sent if q.key == message.key), None)
     parts = [part] if part else [p for p in message.parts if p.kind != "thinking"] or message.parts
     if earlier and plain(map(bodies.content, parts)) in earlier.text:
         return []

@@ -12,6 +12,7 @@ from recall_tui.core.operations import Compress
 from recall_tui.core.view import View
 from recall_tui.hosts.jsonl import decode
 from recall_tui.pruning.plan.draft import Draft
+from recall_tui.pruning.plan.spans import Range
 from recall_tui.store.ledger import Step
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_writer import identity
@@ -52,7 +53,7 @@ def straddling(view: View, end: Message) -> list[Compress]:
 
 def compress_again(draft: Draft, first: Message, last: Message, taken: Iterable[Step]) -> None:
     """Not if a step in `taken` compressed this range, since it was then restored on purpose."""
-    wanted = f"{first.id}..{last.id}"
+    wanted = Range(first.number, last.number)
     earlier = [*(op for step in taken for op in step.operations), *draft.operations]
     made = {(op.first, op.last) for op in earlier if isinstance(op, Compress)}
     draft.force = True  # it was hidden already, however recent the rewind has made it

@@ -1,6 +1,7 @@
 """The range that `compress` takes for a target."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
@@ -11,6 +12,16 @@ from recall_tui.transcript.targets import Target
 HIGHEST_TIER = 3
 # With no budget, how much smaller than its range a summary aims to be, by tier.
 SHRINKS_BY = {1: 20, 2: 4, 3: 3}
+
+
+class Range(NamedTuple):
+    """Messages by their numbers, which stay the same when the session is read again."""
+
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"m{self.first}..m{self.last}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,10 @@ stays true wherever it is left.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Message
+from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import STATEMENT, Operation, Quote, Unquote
 from recall_tui.core.view import View
 from recall_tui.pruning.plan.resources import Resources
@@ -21,49 +22,73 @@ LEAST_HIDDEN = 4000
 _CHEAP_GAP = 2000  # raw tokens of cache that moving it may cost
 
 
-def restated(base: View, view: View, tools: Resources, must_save: bool) -> list[Operation]:
+def restated(base: View, view: View, tools: Resources) -> list[Operation]:
     """The operations that update the statement for the changes from `base` to `view`.
 
-    With `must_save`, it is shortened or dropped if it would use up all that those changes save.
+    The plan, to-do list and instructions that blocks hold are always stated, whatever that costs.
     """
     start = _first_change(base, view)
     if start is None:
         return []
-    old = [(anchor, quote) for anchor, quote in view.quotes if quote.is_statement]
-    staying = [quote for anchor, quote in old if _stays(view, anchor, start)]
+    old = [quote for anchor, quote in view.quotes if quote.is_statement]
+    sent = [q for anchor, q in view.quotes if q.is_statement and anchor.place == "context"]
+    staying = [q for anchor, q in view.quotes if q.is_statement and _stays(view, anchor, start)]
     gone = [q for q in view.steering.quotes.values() if q.is_statement and q not in staying]
-    new = _statement(view, tools, full=True)
-    if new and must_save:
-        freed = tools.scale(base.tally) - tools.scale(view.tally)
-        freed += sum(tools.scale(quote.tally) for anchor, quote in old if quote in gone)
-        if 0 < freed <= tools.scale(new.tally):
-            unharmed = base.steering.hides == view.steering.hides and _blocks(base) <= _blocks(view)
-            if unharmed and old:
-                return []
-            new = _statement(view, tools, full=False)
-            new = new if new and tools.scale(new.tally) < freed else None
-    if same := next((quote for _, quote in old if replace(quote, blob="") == new), None):
+    new, wholes = _statement(view, tools)
+    if same := next((quote for quote in old if replace(quote, blob="") == new), None):
         return [Unquote(quote.key) for quote in gone if quote is not same]
+    scale = tools.scale
+    saved = scale(base.tally) - scale(view.tally)
+    growth = scale(new.tally) if new else 0
+    growth -= sum(scale(quote.tally) for quote in sent if quote in gone)
+    # A new statement must not cancel what the changes save, nor what they bring back.
+    if 0 < saved <= growth or growth < saved <= 0:
+        if sent and _still_true(base, view) and _stated(base, tools) >= wholes:
+            return []
+        if saved > 0 and not wholes:
+            new = None
+        elif saved > 0:
+            gone += [quote for quote in staying if quote in sent]
     return [*(Unquote(quote.key) for quote in gone), *filter(None, [new])]
 
 
-def _statement(view: View, tools: Resources, full: bool) -> Quote | None:
-    """If `full`, a plan or to-do list inside a block is given word for word, and not by its id."""
+def _statement(view: View, tools: Resources) -> tuple[Quote | None, set[Part]]:
+    """With the parts that it has to give word for word, because blocks have taken them."""
     blocks = [block for block in view.blocks if block.first.place == "context"]
     if not blocks:
-        return None
+        return None, set()
     last = blocks[-1].last
     standing = Standing(Reading(view, tools.bodies.contents), last.number)
-    text = statement(
-        standing, tools.address(), lambda m: full and m.place == "context" and view.compressed(m)
-    )
-    small = sum(tools.scale.raw(block.original) for block in blocks) < LEAST_HIDDEN
-    if small and text == statement(standing, tools.address(), lambda _: False):
-        return None
+    wholes = _taken(view, standing)
+    if not wholes and sum(tools.scale.raw(block.original) for block in blocks) < LEAST_HIDDEN:
+        return None, set()
+    text = masked(statement(standing, tools.address(), partial(_is_gone, view)))
     label = f"Where things stood at {last.id}; what follows is newer"
     # Made of nothing but the view, so that taking a change back gives the same bytes again.
-    quote = Quote(f"{STATEMENT}{last.key}", last.key, label, masked(text), 0, last.number)
-    return replace(quote, tokens=tools.count(pointers.quote_text(quote)))
+    quote = Quote(f"{STATEMENT}{last.key}", last.key, label, text, 0, last.number)
+    return replace(quote, tokens=tools.count(pointers.quote_text(quote))), wholes
+
+
+def _is_gone(view: View, message: Message) -> bool:
+    return message.place == "context" and view.compressed(message)
+
+
+def _taken(view: View, standing: Standing) -> set[Part]:
+    parts = (part for whole in standing.whole for part in whole.parts)
+    return {part for part in parts if _is_gone(view, part.message)}
+
+
+def _stated(view: View, tools: Resources) -> set[Part]:
+    """The parts that the view's newest statement gives word for word."""
+    end = max((anchor.number for anchor, quote in view.quotes if quote.is_statement), default=0)
+    return _taken(view, Standing(Reading(view, tools.bodies.contents), end)) if end else set()
+
+
+def _still_true(base: View, view: View) -> bool:
+    """An old statement may quote a part that has since been discarded, and then has to go."""
+    return all(
+        hide.by_policy or base.hidden.get(part) == hide for part, hide in view.hidden.items()
+    )
 
 
 def _blocks(view: View) -> set[tuple[int, int, tuple[Message, ...]]]:

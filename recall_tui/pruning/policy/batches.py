@@ -47,11 +47,11 @@ def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
 
 def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
     """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
-    apply_tiers(draft, settings, window)
-    for block, line in tiers.last_resort(policy_context(draft, settings, window)):
-        with suppress(RecallError):
-            draft.reword([(block, line)])
-    draft.restate()
+    with suppress(RecallError), draft.must_save("the batch"):
+        apply_tiers(draft, settings, window)
+        for block, line in tiers.last_resort(policy_context(draft, settings, window)):
+            with suppress(RecallError):
+                draft.reword([(block, line)])
 
 
 def apply_tiers(

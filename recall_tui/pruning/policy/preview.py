@@ -29,9 +29,13 @@ def preview(
 ) -> Preview:
     trial, priced, saved = draft.fork(), [], 0
     for row in rows:
-        proposals.accept(trial, [row])
+        proposals.add_row(trial, row)
         priced.append(replace(row, saving=trial.saved - saved))
         saved += priced[-1].saving
+    trial.restate()
+    if trial.operations and trial.saved <= 0:  # `accept` passes over all of them, and says why
+        trial, priced = draft.fork(), [replace(row, saving=0) for row in rows]
+        proposals.accept(trial, rows)
     scale = trial.tools.scale
     after = scale(trial.result().tally)
     context = proposals.policy_context(trial, settings, window)

@@ -39,6 +39,7 @@ class ProposedChange:
     saving: int
     text: str  # the note or the summary
     protected: bool = False  # accepting it overrules the protection
+    by_hand: bool = False  # the person wrote the summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,11 @@ def parse_budget(text: str, current: int) -> int:
 def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -> Proposal:
     """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
     proposal = _proposal(draft.fork(), settings, window, budget, budget)
+    if budget is not None and proposal.after > max(budget, proposal.before / 2):
+        # Blocks over little but the plan or the instructions save less than their statement adds.
+        hides = _proposal(draft.fork(), settings, window, budget, None)
+        if hides.after <= proposal.after:
+            return hides
     # The policy only estimates what a pointer costs, so a near miss is worth another try.
     if budget and budget < proposal.after < 1.1 * budget:
         aim = budget - 2 * (proposal.after - budget)
@@ -121,20 +127,28 @@ def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[
 
 def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
     """Add these rows to the draft. Any that has become protected or pinned is passed over."""
-    for row in rows:
-        draft.force = row.protected
-        try:
-            if row.action == "compress":
-                draft.compress(row.target, row.text)
-            else:
-                draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
-        except RecallError as refusal:
-            draft.skipped.append(str(refusal))
+    try:
+        with draft.must_save("the prune"):
+            for row in rows:
+                add_row(draft, row)
+    except RecallError as refusal:
+        draft.skipped.append(str(refusal))
 
 
-def reworded(row: ProposedChange, summary: str) -> ProposedChange:
+def add_row(draft: Draft, row: ProposedChange) -> None:
+    draft.force = row.protected
+    try:
+        if row.action == "compress":
+            draft.compress(row.target, row.text, row.by_hand)
+        else:
+            draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
+    except RecallError as refusal:
+        draft.skipped.append(str(refusal))
+
+
+def reworded(row: ProposedChange, summary: str, by_hand: bool = False) -> ProposedChange:
     """Its saving is still that of the old summary."""
-    return replace(row, text=summary, title=title_of(summary))
+    return replace(row, text=summary, title=title_of(summary), by_hand=by_hand)
 
 
 def title_of(summary: str) -> str:

@@ -32,7 +32,7 @@ def units(context: PolicyContext) -> list[Unit]:
     items = (item for item in context.view.items() if isinstance(item, Message | Block))
     for key, group in groupby(items, lambda x: x.exchange if isinstance(x, Message) else x):
         if isinstance(key, Block):
-            found.append(Unit(key.first, key.last, [key], context.scale(key.tally), key.op.tier))
+            found.append(Unit(key.first, key.last, [key], shrinkable(context, key), key.op.tier))
             continue
         unit = _exchange(context, [item for item in group if isinstance(item, Message)])
         if found and found[-1].tier and unit.first.number <= found[-1].last.number:
@@ -45,6 +45,12 @@ def units(context: PolicyContext) -> list[Unit]:
             unit = block
         found.append(unit)
     return found
+
+
+def shrinkable(context: PolicyContext, block: Block) -> int:
+    """Its tokens, less the person's own summaries, which every tier keeps."""
+    own = sum(context.scale(one.tally) for one in block.written_by_hand())
+    return max(0, context.scale(block.tally) - own)
 
 
 def _exchange(context: PolicyContext, messages: list[Message]) -> Unit:

@@ -11,6 +11,7 @@ import orjson
 
 from recall_tui.core.actions import Edit, Read, Run, Skill, Todos, Wait
 from recall_tui.core.history import Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.pruning.policy.context import HideProposal, PolicyContext
 from recall_tui.pruning.policy.finished_calls import FinishedCall
@@ -160,7 +161,7 @@ def _signature(context: PolicyContext, call: FinishedCall) -> Hashable:
     in_shell = "command" in (content.arguments or {})
     narration = "description" if in_shell else None
     given = {k: v for k, v in (content.arguments or {}).items() if v is not None and k != narration}
-    text = orjson.dumps(given, option=orjson.OPT_SORT_KEYS) if given else content.text
+    text = dumps(given, orjson.OPT_SORT_KEYS) if given else content.text
     return call.call.tool, call.call.cwd, hash(text)
 
 

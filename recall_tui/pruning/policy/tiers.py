@@ -85,7 +85,7 @@ def distillation(context: PolicyContext, tier: int) -> list[Suggestion]:
     limits = context.settings.tiers
     limit = min(limits.tier1_limit if tier == 2 else limits.tier2_limit, context.window // 2**tier)
     below = [b for b in context.view.blocks if b.op.tier == tier - 1 and b.first.place == "context"]
-    if sum(context.scale(block.tally) for block in below) <= limit:
+    if sum(stretches.shrinkable(context, block) for block in below) <= limit:
         return []
     # The newest block stays as it is: its detail is the likeliest to be wanted.
     end = below[-2 if len(below) > 2 else -1].last.number
@@ -112,7 +112,8 @@ def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
     shrunk = []
     for block in context.view.blocks:
         title = clip(block.op.summary.partition("\n")[0], TITLE_WIDTH)
-        if excess > 0 and title != block.op.summary and block.first.place == "context":
+        can_shrink = title != block.op.summary and not block.op.by_hand
+        if excess > 0 and can_shrink and block.first.place == "context":
             shrunk.append((block, title))
             excess -= context.scale(block.tally)
     return shrunk
