@@ -10,6 +10,7 @@ from recall_tui.cli.host_names import names_hosts
 from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import UNWATCHED
+from recall_tui.pruning.writers import choose_writer
 from recall_tui.session.handoff import check_can_start, handover_cost, new_session, write_handover
 from recall_tui.store import posix
 from recall_tui.store.settings import Writer
@@ -42,7 +43,7 @@ def handoff(
     with opened(session) as found:
         if to:
             check_can_start(found, to)  # before a writer is paid
-        chosen, notice = found.summaries.choose(writer)
+        chosen, notice = choose_writer(found.settings, found.host, writer)
         watch = UNWATCHED if chosen == "digest" else announce(found, chosen, handover_cost(found))
         handover = write_handover(found, chosen, watch)
         if notice := notice or handover.notice:

@@ -22,6 +22,7 @@ from recall_tui.pruning.policy.bills import Bill
 from recall_tui.pruning.policy.fills import budget_for, parse_fill, share_of_window
 from recall_tui.pruning.policy.proposals import Proposal, parse_budget
 from recall_tui.pruning.policy.replay import Replay
+from recall_tui.pruning.writers import choose_writer, recipient_of
 from recall_tui.store.settings import Writer
 
 _MOST_ROWS_SHOWN = 40
@@ -78,7 +79,7 @@ def prune(
     tokens = found.tokens()
     limit = None if budget is None else parse_budget(budget, tokens.current)
     limit = limit if fill is None else budget_for(parse_fill(fill, tokens), tokens)
-    chosen, notice = found.summaries.choose(writer)
+    chosen, notice = choose_writer(found.settings, found.host, writer)
     proposal = replace(found.policy.propose(limit), notice=notice)
     # A dry run costs nothing, unless this very command names a writer.
     if chosen != "digest":
@@ -86,7 +87,7 @@ def prune(
         if writer or not dry_run:
             proposal = found.policy.rewrite(proposal, chosen, announce(found, chosen, cost))
         elif cost.blocks:
-            recipient = found.summaries.recipient(chosen)
+            recipient = recipient_of(found.settings, found.host, chosen)
             warn(f"these are digests; without --dry-run, {recipient} is asked for {cost}")
     if proposal.notice:
         warn(proposal.notice)

@@ -14,6 +14,7 @@ from recall_tui.cli.common import (
 )
 from recall_tui.cli.store import restore_everywhere
 from recall_tui.cli.summaries import announce, writer_option
+from recall_tui.pruning.writers import checked_request, choose_writer, writing_cost
 from recall_tui.store.settings import Writer
 
 _targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
@@ -122,9 +123,16 @@ def compress(
     if summary is not None and writer:
         raise click.UsageError("--summary is the text itself, so it cannot go with --writer.")
     found = opened(session)
-    summaries = found.summaries
-    if summary is None and (chosen := summaries.choose(writer, by_hand=True)[0]) != "digest":
-        announce(found, chosen, summaries.cost([summaries.request(target, force)]))
+    if (
+        summary is None
+        and (chosen := choose_writer(found.settings, found.host, writer, by_hand=True)[0])
+        != "digest"
+    ):
+        announce(
+            found,
+            chosen,
+            writing_cost(found.settings, [checked_request(found.draft(force=force), target)]),
+        )
     change = found.compress(target, summary=summary, writer=writer, force=force)
     report(found, change, write, as_json)
 

@@ -4,8 +4,8 @@ import click
 
 from recall_tui.cli.common import warn
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
+from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.session import Session
-from recall_tui.session.summaries import WritingCost
 from recall_tui.store.settings import Writer
 
 writer_option = click.option(
@@ -18,7 +18,8 @@ writer_option = click.option(
 def announce(session: Session, writer: Writer, cost: WritingCost) -> Watch:
     """Say who is sent how much, and then each summary that is done."""
     if cost.blocks:
-        warn(f"asking {session.summaries.recipient(writer)} for {cost}; Ctrl+C cancels")
+        recipient = recipient_of(session.settings, session.host, writer)
+        warn(f"asking {recipient} for {cost}; Ctrl+C cancels")
     told = 0
 
     def tell(progress: WritingProgress) -> None:

@@ -18,8 +18,8 @@ from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import full_statement
 from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
+from recall_tui.pruning.writers import WritingCost, summariser_for, writing_cost
 from recall_tui.session.session import Session
-from recall_tui.session.summaries import WritingCost
 from recall_tui.store import handoffs
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Writer
@@ -57,7 +57,7 @@ class NewSession:
 
 
 def handover_cost(session: Session) -> WritingCost:
-    return session.summaries.cost(list(_requests(session).values()))
+    return writing_cost(session.settings, list(_requests(session).values()))
 
 
 def write_handover(
@@ -67,7 +67,9 @@ def write_handover(
     view = session.view
     reading = Reading(view, session.bodies.contents)
     requests = {} if writer == "digest" else _requests(session)
-    summaries = session.summaries.summariser(writer, watch).write(list(requests.values()))
+    summaries = summariser_for(session.settings, session.host, writer, watch).write(
+        list(requests.values())
+    )
     written, told = dict(zip(requests, summaries, strict=True)), []
     for piece in _pieces(session):
         if isinstance(piece, Block):

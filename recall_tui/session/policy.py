@@ -14,18 +14,16 @@ from recall_tui.pruning.policy.preview import Preview, preview
 from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
 from recall_tui.pruning.policy.replay import Replay
 from recall_tui.pruning.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
+from recall_tui.pruning.writers import WritingCost, choose_writer, summariser_for, writing_cost
 from recall_tui.session.state import SessionState
-from recall_tui.session.summaries import SessionSummaries, WritingCost
 from recall_tui.session.usage import SessionUsage
 from recall_tui.store.settings import Writer
 from recall_tui.transcript.reader import Progress
 
 
 class SessionPolicy:
-    def __init__(
-        self, state: SessionState, summaries: SessionSummaries, usage: SessionUsage
-    ) -> None:
-        self._state, self._summaries, self._usage = state, summaries, usage
+    def __init__(self, state: SessionState, usage: SessionUsage) -> None:
+        self._state, self._usage = state, usage
 
     def parse_budget(self, text: str) -> int:
         return proposals.parse_budget(text, self._state.tokens().current)
@@ -39,7 +37,10 @@ class SessionPolicy:
         """The proposal with this writer's summaries for its digests. Changes nothing."""
         if writer == "digest":
             return proposal
-        state, summariser = self._state, self._summaries.summariser(writer, watch)
+        state, summariser = (
+            self._state,
+            summariser_for(self._state.settings, self._state.reader.host, writer, watch),
+        )
         return summaries.rewritten(
             state.draft("policy"), state.settings, self._window, proposal, summariser
         )
@@ -47,7 +48,7 @@ class SessionPolicy:
     def rewriting_cost(
         self, proposal: Proposal, targets: Collection[str] | None = None
     ) -> WritingCost:
-        return self._summaries.cost(list(self._requests(proposal, targets).values()))
+        return writing_cost(self._state.settings, list(self._requests(proposal, targets).values()))
 
     def write_summaries(
         self, proposal: Proposal, targets: Collection[str], writer: Writer, watch: Watch,
@@ -55,7 +56,9 @@ class SessionPolicy:
     ) -> dict[str, Summary]:  # fmt: skip
         """For these rows, but those with too little room for a model. Changes nothing."""
         requests = self._requests(proposal, targets)
-        written = self._summaries.summariser(writer, watch, afresh).write(list(requests.values()))
+        written = summariser_for(
+            self._state.settings, self._state.reader.host, writer, watch, afresh
+        ).write(list(requests.values()))
         return dict(zip(requests, written, strict=True))
 
     def held_back(self, proposal: Proposal) -> list[ProposedChange]:
@@ -96,7 +99,10 @@ class SessionPolicy:
 
     def write_batch(self, writer: Writer, watch: Watch) -> tuple[list[ProposedChange], str]:
         """The next batch with this writer's summaries, and a notice. Changes nothing."""
-        state, summariser = self._state, self._summaries.summariser(writer, watch)
+        state, summariser = (
+            self._state,
+            summariser_for(self._state.settings, self._state.reader.host, writer, watch),
+        )
         return summaries.written_batch(
             state.draft("policy"), state.settings, self._window, summariser
         )
@@ -114,7 +120,7 @@ class SessionPolicy:
         models = {"agent": "", "model": settings.model.name or ""}
         return replay.replay(
             state.draft("policy"), settings, self._window, self._usage.charges(), self._tariff,
-            models.get(self._summaries.choose()[0]), progress,
+            models.get(choose_writer(self._state.settings, self._state.reader.host)[0]), progress,
         )  # fmt: skip
 
     def payback(self, target: str, saving: int) -> Payback:

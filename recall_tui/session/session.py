@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
     from recall_tui.session.secrets import SessionSecrets
-    from recall_tui.session.summaries import SessionSummaries
     from recall_tui.session.usage import SessionUsage
 
 
@@ -69,13 +68,7 @@ class Session:
     def policy(self) -> "SessionPolicy":
         from recall_tui.session.policy import SessionPolicy
 
-        return SessionPolicy(self.state, self.summaries, self.usage)
-
-    @cached_property
-    def summaries(self) -> "SessionSummaries":
-        from recall_tui.session.summaries import SessionSummaries
-
-        return SessionSummaries(self.state)
+        return SessionPolicy(self.state, self.usage)
 
     @cached_property
     def lineage(self) -> "SessionLineage":
@@ -330,12 +323,16 @@ class Session:
         force: bool = False,
     ) -> Change:  # fmt: skip
         """Make a block of a range. With no summary, the writer gives it one."""
-        chosen, notice = self.summaries.choose(
-            writer if summary is None else "digest", by_hand=True
+        from recall_tui.pruning.writers import choose_writer, summariser_for, write_summary
+
+        chosen, notice = choose_writer(
+            self.settings, self.host, writer if summary is None else "digest", by_hand=True
         )
         if chosen != "digest":
             self.refresh()
-            made = self.summaries.write(target, chosen, force=force)
+            made = write_summary(
+                self.draft(force=force), target, summariser_for(self.settings, self.host, chosen)
+            )
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:
             draft.compress(target, summary)
@@ -343,9 +340,11 @@ class Session:
 
     def prune(self, budget: int | str | None = None, *, writer: Writer | None = None) -> Change:
         """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
+        from recall_tui.pruning.writers import choose_writer
+
         if isinstance(budget, str):
             budget = self.policy.parse_budget(budget)
-        chosen, notice = self.summaries.choose(writer)
+        chosen, notice = choose_writer(self.settings, self.host, writer)
         proposal = self.policy.rewrite(self.policy.propose(budget), chosen)
         return replace(self.policy.accept(proposal.rows), notice=notice or proposal.notice)
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recall_tui.session import summaries
+from recall_tui.pruning import writers
 from recall_tui.store.samples import scratch_copy
 from recall_tui.store.settings import user_file
 from recall_tui.tui import figures
@@ -35,7 +35,7 @@ def no_delays(monkeypatch):
 @pytest.fixture(autouse=True)
 def no_agents(monkeypatch):
     """An agent that this machine happens to have would be offered as the writer of summaries."""
-    monkeypatch.setattr(summaries, "which", lambda program: None)
+    monkeypatch.setattr(writers, "which", lambda program: None)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from recall_tui.session import summaries
+from recall_tui.pruning import writers
 from recall_tui.store.settings import load_settings
 from tests.support.driver import opened
 
@@ -31,7 +31,7 @@ def calls(tmp_path, monkeypatch):
     program.write_text(f"#!{sys.executable}\n{AGENT.format(calls=str(calls))}")
     program.chmod(0o700)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(summaries, "which", shutil.which)
+    monkeypatch.setattr(writers, "which", shutil.which)
     return calls
 
 

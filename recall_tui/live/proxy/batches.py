@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from recall_tui.core.view import View
 from recall_tui.pruning.policy.proposals import ProposedChange
 from recall_tui.pruning.summary.summariser import Watch
+from recall_tui.pruning.writers import choose_writer
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 
@@ -27,7 +28,7 @@ class Batches:
     def advance(self, only_if_full: bool) -> str:
         """Call it before each request: it never waits for a model. Gives the latest notice."""
         session, policy = self._session, self._session.policy
-        writer, notice = session.summaries.choose()
+        writer, notice = choose_writer(session.settings, session.host)
         if writer == "digest" or only_if_full:
             self.cancel()
             if policy.steer(only_if_full=only_if_full):

@@ -11,6 +11,7 @@ from recall_tui.core.history import Part
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
+from recall_tui.pruning.writers import objection_to
 from recall_tui.search.results import Hit, Scope, as_text
 from recall_tui.session.handoff import handover_source
 from recall_tui.session.loader import open_session
@@ -38,7 +39,7 @@ def extract(session: Session, targets: Sequence[str], note: str | None = None) -
 
 
 def compress(session: Session, range: str, summary: str) -> str:
-    if objection := session.summaries.check(range, summary):
+    if objection := objection_to(session.draft(), range, summary):
         raise RecallError(f"{objection}; correct the summary and call again")
     with session.change("compress", by="agent") as draft:
         draft.compress(range, summary)

@@ -10,6 +10,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch
+from recall_tui.pruning.writers import choose_writer, recipient_of
 from recall_tui.session.handoff import (
     Handover,
     check_can_start,
@@ -34,11 +35,12 @@ _FOR_ANY_AGENT = {"save": "Save it to a file, for any agent", "copy": "Copy it t
 async def hand_over(controller: SessionController) -> None:
     """Carry on in a new session of any host."""
     session = controller.session
-    writer, _ = session.summaries.choose(setting=controller.app.writer)
+    writer, _ = choose_writer(session.settings, session.host, setting=controller.app.writer)
     hosts, obstacle = await in_thread(lambda: _hosts(session))
     says = [Text("A new session starts from this handover. The old one is not changed.")]
     if writer != "digest":
-        sent = f"Its summaries are first rewritten by {session.summaries.recipient(writer)}."
+        recipient = recipient_of(session.settings, session.host, writer)
+        sent = f"Its summaries are first rewritten by {recipient}."
         says.append(Text(printable(sent), "yellow"))
     if obstacle:
         says.append(Text(printable(f"No agent can be started from here: {obstacle}."), "yellow"))
@@ -92,5 +94,5 @@ async def _written(
         watch = Watch(lambda now: job.report(f"{now.done} of {now.total} done"), job.cancelled)
         return write_handover(session, writer, watch)
 
-    heading = f"Asking {session.summaries.recipient(writer)} for summaries"
+    heading = f"Asking {recipient_of(session.settings, session.host, writer)} for summaries"
     return await controller.wait_for(heading, write)

@@ -10,6 +10,7 @@ from recall_tui.core.paths import relative
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
+from recall_tui.pruning.writers import checked_request, writing_cost
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.summaries import writer_for, writers_for_prune
 from recall_tui.tui.background import in_thread
@@ -57,10 +58,13 @@ async def extract(controller: SessionController) -> None:
 @action("Steer", "c", "Compress")
 async def compress(controller: SessionController) -> None:
     """Replace a range, or a turn, with a summary."""
-    order, summaries = _order(controller, "compress"), controller.session.summaries
+    order = _order(controller, "compress")
     writer, notice = await writer_for(
         controller,
-        lambda: summaries.cost([summaries.request(order.targets[0], True)]),
+        lambda: writing_cost(
+            controller.session.settings,
+            [checked_request(controller.session.draft(force=True), order.targets[0])],
+        ),
         by_hand=True,
     )
     await _edit(controller, Editor(controller.session, order, writer, notice))

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
+from recall_tui.pruning.writers import WritingCost, choose_writer, obstacle_to, recipient_of
 from recall_tui.session.session import Session
-from recall_tui.session.summaries import WritingCost
 from recall_tui.store.settings import Writer, remember
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
@@ -25,8 +25,11 @@ _ANSWERS: dict[str, Writer] = {"y": "agent", "m": "model", "n": "digest"}
 async def writer(controller: SessionController) -> None:
     """Choose who writes summaries: rules, or a model."""
     if chosen := await _change(controller, None):
-        summaries = controller.session.summaries
-        who = "the digest" if chosen == "digest" else summaries.recipient(chosen)
+        who = (
+            "the digest"
+            if chosen == "digest"
+            else recipient_of(controller.session.settings, controller.session.host, chosen)
+        )
         controller.status.say(Text.assemble(("✓ ", "bold green"), f"{who} writes summaries"))
 
 
@@ -34,26 +37,35 @@ async def writer_for(
     controller: SessionController, cost: Callable[[], WritingCost], by_hand: bool
 ) -> tuple[Writer, str]:
     """The writer, and why it is not the chosen one, if it is not."""
-    app, summaries = controller.app, controller.session.summaries
+    app = controller.app
     undecided = not (app.writer or app.writer_offered)
-    if undecided and summaries.choose(by_hand=by_hand)[0] == "digest":
+    if (
+        undecided
+        and choose_writer(controller.session.settings, controller.session.host, by_hand=by_hand)[0]
+        == "digest"
+    ):
         needed = await in_thread(cost) if _usable(controller.session) else None
         if needed and needed.blocks:
             await _offer(controller, needed)
-    return summaries.choose(by_hand=by_hand, setting=app.writer)
+    return choose_writer(
+        controller.session.settings, controller.session.host, by_hand=by_hand, setting=app.writer
+    )
 
 
 def writers_for_prune(controller: SessionController) -> Writers:
     return Writers(
-        lambda: controller.session.summaries.choose(setting=controller.app.writer),
+        lambda: choose_writer(
+            controller.session.settings, controller.session.host, setting=controller.app.writer
+        ),
         partial(writer_for, controller, by_hand=False),
         partial(_change, controller),
     )
 
 
 async def _change(controller: SessionController, cost: WritingCost | None) -> Writer | None:
-    summaries = controller.session.summaries
-    if (obstacle := summaries.obstacle("agent")) and summaries.obstacle("model"):
+    if (
+        obstacle := obstacle_to(controller.session.settings, controller.session.host, "agent")
+    ) and obstacle_to(controller.session.settings, controller.session.host, "model"):
         raise RecallError(
             obstacle.cause, "`model.command` in the settings can name another program"
         )
@@ -62,12 +74,15 @@ async def _change(controller: SessionController, cost: WritingCost | None) -> Wr
 
 def _usable(session: Session) -> list[Writer]:
     writers: tuple[Writer, ...] = ("agent", "model")
-    return [one for one in writers if not session.summaries.obstacle(one)]
+    return [one for one in writers if not obstacle_to(session.settings, session.host, one)]
 
 
 async def _offer(controller: SessionController, cost: WritingCost | None) -> Writer | None:
     session, app = controller.session, controller.app
-    agent, model = session.summaries.recipient("agent"), session.summaries.recipient("model")
+    agent, model = (
+        recipient_of(session.settings, session.host, "agent"),
+        recipient_of(session.settings, session.host, "model"),
+    )
     says = [Text("The digest is made by rule. A model keeps more of what matters."), Text()]
     answers = {}
     if "agent" in _usable(session):

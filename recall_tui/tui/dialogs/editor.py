@@ -16,6 +16,7 @@ from recall_tui.core.errors import Cancelled, RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
+from recall_tui.pruning.writers import recipient_of, summariser_for, write_summary
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.background import in_thread
@@ -173,7 +174,7 @@ class Editor(NoteDialog[Order]):
 
     async def _ask_model(self) -> str:
         """Put the model's summary in the digest's place, and say whose it is in the end."""
-        who = printable(self._session.summaries.recipient(self._writer))
+        who = printable(recipient_of(self._session.settings, self._session.host, self._writer))
 
         def report(progress: WritingProgress) -> None:
             self.call_later(self.status.say, f"Asking {who}: {progress.seconds:.0f} s", "yellow")
@@ -184,8 +185,15 @@ class Editor(NoteDialog[Order]):
         try:
             target = self._order.targets[0]
             summary = await in_thread(
-                lambda: self._session.summaries.write(
-                    target, self._writer, Watch(report, stop), force=True
+                lambda: write_summary(
+                    self._session.draft(force=True),
+                    target,
+                    summariser_for(
+                        self._session.settings,
+                        self._session.host,
+                        self._writer,
+                        Watch(report, stop),
+                    ),
                 )
             )
         except Cancelled:

@@ -18,8 +18,8 @@ from recall_tui.pruning.policy.costs import Payback
 from recall_tui.pruning.policy.preview import Preview
 from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
 from recall_tui.pruning.summary.summariser import Summary, Watch, WritingProgress
+from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.session import Session
-from recall_tui.session.summaries import WritingCost
 from recall_tui.store.settings import Writer
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs import proposal_text as text
@@ -204,7 +204,11 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
     def _model(self) -> str:
         """The writer's name, unless it is the digest."""
         is_model = self._writer != "digest"
-        return printable(self._session.summaries.recipient(self._writer)) if is_model else ""
+        return (
+            printable(recipient_of(self._session.settings, self._session.host, self._writer))
+            if is_model
+            else ""
+        )
 
     def _summary_row(self) -> ProposedChange:
         if not (self._row and self._row.action == "compress"):

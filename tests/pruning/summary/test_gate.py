@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
 
 from recall_tui.core.content import Passage
 from recall_tui.pruning.summary.evidence import Evidence
+from recall_tui.pruning.writers import objection_to
 
 RANGE = [
     Passage(
@@ -64,13 +67,13 @@ def test_the_gate_does_not_ask_for_names_that_only_a_log_printed(story):
     story.call("bash", noise, command="make tile_test")
     story.say("It needs find_package for zlib.")
     summary = "tile_writer.cpp did not link for want of zlib."
-    assert story.open().summaries.check("m1..m4", summary) is None
+    assert objection_to(story.open().draft(), "m1..m4", summary) is None
 
 
 def test_of_a_range_that_is_one_log_any_name_will_do(story):
     story.ask("Run the build.")
     story.call("bash", "".join(f"compiling unit_{n}.cpp\n" for n in range(200)), command="make")
     story.say("It ended.")
-    check = story.open().summaries.check
+    check = partial(objection_to, story.open().draft())
     assert check("m1..m4", "The build got as far as unit_199.cpp.") is None
     assert "lost key terms" in check("m1..m4", "I cannot help with that.")
