@@ -1,12 +1,15 @@
 """Meeting a budget with the gentlest means that can: strategies, then extracts, then blocks."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from recall_tui.core.history import Message
+from recall_tui.core.history import History, Message
 from recall_tui.core.tokens import Tally, estimate
+from recall_tui.core.view import Block
+from recall_tui.core.wording import counted
 from recall_tui.pruning.plan.statements import LEAST_HIDDEN
-from recall_tui.pruning.policy import reasons, stretches
+from recall_tui.pruning.policy import stretches
 from recall_tui.pruning.policy.context import (
     POINTER_TOKENS,
     CompressProposal,
@@ -75,7 +78,7 @@ def _extracts(
     for part in (part for message in messages for part in message.parts):
         large = part.kind == "output" and part.tokens >= LARGE_OUTPUT
         if large and part not in taken and context.may_hide(part):
-            reason = reasons.for_extract(context.view.history, part)
+            reason = f"a large output, {_age(context.view.history, part.message)}"
             yield HideProposal(part, reason, findings_in(part, context.content(part).text))
 
 
@@ -200,7 +203,7 @@ def _compressions(
             density = 1.01 * used / max(estimate(summary), 1)
             if used <= allowed:
                 break
-        reason = reasons.for_block(context.view.history, piece)
+        reason = _block_reason(context.view.history, piece)
         compressions.append(CompressProposal(piece[0].first, piece[-1].last, reason, summary))
         known.update(names(summary) if account.scores else ())
         room, left = room - used, left - share
@@ -225,3 +228,27 @@ def _shares(accounts: list[Account], needs: list[int], room: float) -> list[floa
             break
         shares[at] += cost
     return shares
+
+
+def _block_reason(history: History, piece: Stretch) -> str:
+    """Such as "old work: 41 calls, 9 turns ago". The age is that of its first message."""
+    items = [item for unit in piece for item in unit.items]
+    messages = [item for item in items if isinstance(item, Message)]
+    blocks = sum(isinstance(item, Block) for item in items)
+    calls = sum(part.kind == "input" for message in messages for part in message.parts)
+    if blocks or calls:
+        sizes = (counted(n, noun) for n, noun in ((blocks, "block"), (calls, "call")) if n)
+        what = f"work: {' and '.join(sizes)}"
+    elif all(message.role == "note" for message in messages):
+        what = f"notes from the host: {len(messages):,}"
+    else:
+        what = f"talk: {counted(len(messages), 'message')}"
+    return f"old {what}, {_age(history, piece[0].first)}"
+
+
+def _age(history: History, message: Message) -> str:
+    if turns := history.turns_since(message.number):
+        return f"{counted(turns, 'turn')} ago"
+    context = history.context
+    later = len(context) - bisect_right(context, message.number, key=lambda one: one.number)
+    return f"{counted(later, 'message')} ago"

@@ -2,32 +2,114 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import dropwhile, takewhile
 
+from recall_tui.core.actions import Edit, Read
 from recall_tui.core.charges import Charge
-from recall_tui.core.history import History, Message, tally
+from recall_tui.core.content import Content
+from recall_tui.core.history import History, Message, Part, tally
 from recall_tui.core.operations import STATEMENT, Compress, Operation, Steering
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import ScaleFitter
-from recall_tui.core.view import View
+from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
-from recall_tui.pruning.policy import timing
-from recall_tui.pruning.policy.batches import apply_batch
+from recall_tui.pruning.policy.batches import apply_batch, is_due, writing_cost
 from recall_tui.pruning.policy.bills import Bill, CostMeter
 from recall_tui.pruning.policy.costs import Tariff, Terms, still_cached
-from recall_tui.pruning.policy.hidden_use import HiddenUse, HiddenUseCounter
 from recall_tui.pruning.policy.playback import Playback
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.policy.summaries import BATCH_SHRINKS_BY
+from recall_tui.pruning.summary.names import names
 from recall_tui.store.settings import Settings
 
 _NEARLY = 0.85  # a context is nearly as large as another from this share on
 _UNKNOWN_TOKENS = 10_000  # of conversation that the file lacks, and that no policy can hide
+
+
+@dataclass(slots=True)
+class HiddenUse:
+    """How often the real agent's calls used something that the policy would have hidden."""
+
+    calls: int = 0
+    names: int = 0  # used a file name or identifier that only hidden content held
+    edits: int = 0  # changed a file
+    blind_edits: int = 0  # changed one whose reads and writes were all hidden
+
+
+class _Visible:
+    """The names and the files that a view shows."""
+
+    def __init__(self, contents: Callable[[Message], Sequence[Content]]) -> None:
+        self.names: set[str] = set()
+        self.files: set[str] = set()
+        self._contents = contents
+        self._basis: object = None
+        self._length = 0
+
+    def follow(self, view: View) -> None:
+        """Catch up with the view. After an append, only the new messages are read."""
+        history = view.history
+        if self._basis == (view, history.epoch):
+            self._add(view, history.context[self._length :])
+        else:
+            self.names, self.files = set(), set()
+            items = view.items()
+            self._add(view, (item for item in items if isinstance(item, Message)))
+            for item in items:
+                if not isinstance(item, Message):
+                    self.names.update(
+                        names(item.op.summary if isinstance(item, Block) else item.text)
+                    )
+        self._basis, self._length = (view, history.epoch), len(history.context)
+
+    def _add(self, view: View, messages: Iterable[Message]) -> None:
+        for part in (part for message in messages for part in message.parts):
+            if hide := view.hidden.get(part):
+                self.names.update(names(f"{hide.label} {hide.note}"))
+            elif part.kind != "thinking":
+                self.names.update(names(self._contents(part.message)[part.index].text))
+                self.files.update(_files_shown(part))
+
+
+class _HiddenUseCounter:
+    def __init__(self, contents: Callable[[Message], Sequence[Content]]) -> None:
+        self.found = HiddenUse()
+        self._contents = contents
+        self._recorded, self._steered = _Visible(contents), _Visible(contents)
+
+    def check(self, reply: Iterable[Message], recorded: View, steered: View) -> None:
+        """`reply` is what the agent really did, with the `recorded` context before it."""
+        calls = [p.call for message in reply for p in message.parts if p.kind == "input" and p.call]
+        edited = [{e.path for e in call.meaning.of(Edit) if e.kind == "change"} for call in calls]
+        self.found.calls += len(calls)
+        self.found.edits += sum(map(bool, edited))
+        if not (steered.blocks or steered.hidden):
+            return
+        before, after = self._recorded, self._steered
+        before.follow(recorded)
+        after.follow(steered)
+        for call, paths in zip(calls, edited, strict=True):
+            used = names(self._contents(call.input.message)[call.input.index].text).keys()
+            self.found.names += any(
+                name in before.names and name not in after.names for name in used
+            )
+            self.found.blind_edits += bool((paths & before.files) - after.files)
+
+
+def _files_shown(part: Part) -> Iterator[str]:
+    """A read shows a file in its result, and a write in its input."""
+    if not (part.call and part.call.output):
+        return
+    meaning = part.call.meaning
+    if part.kind == "output":
+        yield from (read.path for read in meaning.of(Read))
+    else:
+        yield from (edit.path for edit in meaning.of(Edit) if edit.kind == "write")
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +221,7 @@ class _Replayer:
         self._steered = _SentContext(steered, cached, marked=True)
         self._flat_whole, self._flat_steered = CostMeter(), CostMeter()
         self._whole, self._counted = Tally(), 0
-        self._hidden_use = HiddenUseCounter(start.tools.bodies.contents)
+        self._hidden_use = _HiddenUseCounter(start.tools.bodies.contents)
         self._peak = max((call.prompt for call in calls.values()), default=0)
         self._made: list[Charge] = []
         self._compactions: list[bool] = []  # whether each would still happen
@@ -196,7 +278,7 @@ class _Replayer:
         context = policy_context(draft, self._settings, self._window)
         tokens = tools.scale.overhead + context.tokens
         cache = partial(self._tariff.state, self._made, tokens, now, marked=True)
-        if not timing.is_due(context, cache, by_model=self._writer is not None):
+        if not is_due(context, cache, by_model=self._writer is not None):
             return
         apply_batch(draft, self._settings, self._window)
         if not draft.operations:
@@ -219,7 +301,7 @@ class _Replayer:
             if block.op.number not in before.steering.blocks:
                 read = scale(block.before)
                 written = max(scale(block.tally), read / BATCH_SHRINKS_BY[block.op.tier])
-                self._summaries += timing.writing_cost(terms, read, written) * (terms.usd or 0)
+                self._summaries += writing_cost(terms, read, written) * (terms.usd or 0)
 
     def _terms(self, tokens: int) -> Terms:
         terms = self._tariff.terms(self._made, tokens)

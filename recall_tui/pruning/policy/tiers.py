@@ -8,8 +8,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.pruning.policy import stretches
 from recall_tui.pruning.policy.context import CompressProposal, PolicyContext, Suggestion
-from recall_tui.pruning.policy.finished_calls import finished_calls
-from recall_tui.pruning.policy.strategies import suggestions
+from recall_tui.pruning.policy.strategies import finished_calls, suggestions
 from recall_tui.pruning.policy.stretches import Stretch, Unit
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.digest import TITLE_WIDTH, essential_tokens, write
