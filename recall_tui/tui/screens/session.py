@@ -26,8 +26,7 @@ from recall_tui.tui.timeline.lines import Fold
 from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
-from recall_tui.tui.widgets.context_strip import context_strip
-from recall_tui.tui.widgets.gauge import gauge
+from recall_tui.tui.widgets.gauge import context_strip, gauge
 from recall_tui.tui.widgets.row_list import RowList
 
 _FOLD_COLUMNS = range(2, 7)

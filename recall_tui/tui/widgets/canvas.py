@@ -1,9 +1,12 @@
-"""A few lines that a function draws for the width at hand."""
+"""The bases of widgets that draw line by line: a few lines, or the visible ones of many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
+from rich.style import Style
 from rich.text import Text
-from textual.geometry import Size
+from textual.cache import LRUCache
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -44,3 +47,35 @@ class Canvas(Widget):
 def _bases(lines: list[Text]) -> list[object]:
     """Rich's `Text.__eq__` ignores the base style, so that is compared apart."""
     return [line.style for line in lines]
+
+
+class Lines(ScrollView, inherit_bindings=False, can_focus=False):
+    def __init__(self, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.styles.overflow_y = "scroll"
+        self.drawn: LRUCache[Hashable, Strip] = LRUCache(500)
+        self.base, self.columns = Style(), 0  # asked of Textual once a frame, not once a line
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def set_length(self, lines: int) -> None:
+        """The scroll bar always has its column, so the screen need not be laid out again."""
+        self.set_reactive(Lines.virtual_size, Size(0, lines))
+        self.vertical_scrollbar.window_virtual_size = lines
+        self.scroll_to_line(self.scroll_offset.y)
+
+    def redraw(self) -> None:
+        self.drawn.clear()
+        self.refresh()
+
+    def scroll_to_line(self, line: int) -> None:
+        self.scroll_to(y=max(0, line), animate=False, force=True, immediate=True)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        now = self.rich_style, self.scrollable_content_region.width
+        if now != (self.base, self.columns):
+            self.base, self.columns = now
+            self.drawn.clear()
+        return super().render_lines(crop)

@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
+from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
+from recall_tui.core.tokens import short
 from recall_tui.session.rows import Rows
-from recall_tui.tui import sections, turn_sections
-from recall_tui.tui.text import MUTED, dotted, label
+from recall_tui.tui import sections
+from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.timeline.lines import Caption, Line, SystemAndTools, is_heavy, key_of
+from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of
 from recall_tui.tui.timeline.outline import Outline
 from recall_tui.tui.timeline.turns import Pause, Turn
+from recall_tui.tui.turn_text import changed_lines, duration, local_time
 from recall_tui.tui.widgets.rows import size, who
 from recall_tui.tui.widgets.viewer import Viewer
 from recall_tui.usage.overhead import Overhead
@@ -19,6 +23,8 @@ from recall_tui.usage.overhead import Overhead
 # Wait before reading a row, so that the rows that a held key passes are not read.
 _DELAY_SECONDS = 0.02
 _HEAVY_DELAY_SECONDS = 0.2
+_LONGEST_REQUEST = 1500  # characters; a pasted log would push the outcome out of sight
+_TEST_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "unknown": ("?", MUTED)}
 
 
 class Detail(Viewer, can_focus=True, inherit_bindings=False):
@@ -55,9 +61,69 @@ class Detail(Viewer, can_focus=True, inherit_bindings=False):
 
     def _sections(self, rows: Rows, line: Line) -> Iterator[Section]:
         if isinstance(line, SystemAndTools):
-            yield from turn_sections.overhead_items(self._overhead(), rows.scale.overhead)
+            yield from overhead_items(self._overhead(), rows.scale.overhead)
         elif isinstance(line, Turn):
-            read = turn_sections.turn_as_sent if self.as_sent else turn_sections.turn_story
+            read = turn_as_sent if self.as_sent else turn_story
             yield from read(rows, line)
         elif not isinstance(line, Caption | Pause):
             yield from (sections.as_sent if self.as_sent else sections.original)(rows, line)
+
+
+def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
+    """The request, what was done, and the agent's closing words."""
+    outcome = outcome_of(rows, turn)
+    if request := turn.request:
+        said = "\n".join(filter(None, (one.said for one in rows.bodies.passages([request]))))
+        cut = f"… (the rest is in {request.id})" if len(said) > _LONGEST_REQUEST else ""
+        yield Section(said[:_LONGEST_REQUEST].strip() + cut or "(no words)", "prose", "bold")
+    yield Section(" · ".join(filter(None, _figures(turn, outcome))), "prose", MUTED)
+    if outcome.files:
+        yield Section("files edited", "heading")
+        for path, lines in outcome.files.items():
+            name = relative(path, rows.view.history.about.cwd)
+            yield Section(f"{name}  {changed_lines(lines).plain}")
+        if not outcome.lines.complete:
+            yield Section(
+                "Some of these edits do not show how many lines they changed.", "prose", MUTED
+            )
+    if outcome.tests:
+        yield Section("tests, as last run", "heading")
+        for run in outcome.tests.values():
+            mark, style = _TEST_MARKS[run.outcome]
+            yield Section(f"{mark} {' && '.join(run.tests)}", "prose", style)
+    if commits := [commit for commit in outcome.commits if commit]:
+        yield Section("commits", "heading")
+        yield Section("\n".join(commits), "prose", "magenta")
+    if outcome.reply:
+        yield Section("reply", "heading")
+        yield Section(outcome.reply, "markdown")
+
+
+def turn_as_sent(rows: Rows, turn: Turn) -> Iterator[Section]:
+    is_sent = rows.view.state(turn.first) in ("visible", "hidden")
+    for slot in turn.slots if is_sent else turn.slots[:1]:
+        yield from sections.as_sent(rows, slot)
+
+
+def overhead_items(overhead: Overhead, row_tokens: int) -> Iterator[Section]:
+    yield Section(
+        "Every call carries this before the conversation. Only the host's settings can shrink it.",
+        "prose",
+    )
+    yield Section("what it holds", "heading")
+    for item in overhead.items:
+        use = f" ({item.use})" if item.use else ""
+        style = "yellow" if item in overhead.unused else ""
+        yield Section(f"{short(item.tokens):>7}  {item.label}{use}", style=style)
+    if overhead.tokens > row_tokens:
+        more = "This list includes the system messages that have rows of their own."
+        yield from (Section("", "prose"), Section(more, "prose", MUTED))
+
+
+def _figures(turn: Turn, outcome: TurnOutcome) -> Iterator[str]:
+    yield "continued" if turn.is_continued and turn.request else ""
+    yield local_time(turn.first.time, "%a %-d %b %Y, %H:%M")
+    yield f"took {duration(turn.seconds)}" if turn.seconds >= 1 else ""
+    if calls := outcome.tools.total():
+        tools = ", ".join(f"{number} {tool}" for tool, number in outcome.tools.most_common())
+        yield count(calls, "call") + (f": {tools}" if len(outcome.tools) > 1 else "")

@@ -5,6 +5,8 @@ from rich.text import Text
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
 from recall_tui.tui.text import MUTED, count, dotted, spread
+from recall_tui.tui.timeline.context_map import ContextMap
+from recall_tui.tui.timeline.lines import Line
 from recall_tui.tui.timeline.watcher import Activity, Pace
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.usage.totals import Totals
@@ -21,6 +23,7 @@ _KINDS = {
     "unexplained": ("bright_red", "?"),
     "system+tools": (MUTED, "▄"),
 }
+_ENDS = ("oldest ", " newest")
 
 
 def gauge(
@@ -131,3 +134,16 @@ def _pace(pace: Pace) -> Text:
         urgent = "bold red" if pace.calls_left <= 10 else ""
         left = Text(f"~{count(pace.calls_left, 'call')} to compaction", urgent)
     return dotted([f"+{short(pace.growth)} a call", f"cache hits {pace.cache_hit:.0%}", left])
+
+
+def context_strip(context: ContextMap | None, line: Line | None, width: int) -> Text:
+    cells = width - sum(map(len, _ENDS))
+    if context is None or not context.tokens or cells < 1:
+        return Text()
+    span = context.span(line) if line else range(0)
+    first = span.start * cells // context.tokens
+    raised = range(first, max(first + 1, round(span.stop * cells / context.tokens)) if span else 0)
+    strip = Text()
+    for at, kind in enumerate(context.kinds(cells)):
+        strip.append("█" if at in raised else "▂", colour_of(kind))
+    return Text.assemble((_ENDS[0], MUTED), strip, (_ENDS[1], MUTED))

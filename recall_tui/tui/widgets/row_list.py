@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from recall_tui.tui.text import MUTED, paint, wrapped
-from recall_tui.tui.widgets.lines import Lines
+from recall_tui.tui.widgets.canvas import Lines
 
 
 class RowList(Lines, inherit_bindings=False, can_focus=False):

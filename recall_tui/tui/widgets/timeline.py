@@ -25,8 +25,7 @@ from recall_tui.tui.timeline.turns import Pause, Turn
 from recall_tui.tui.turn_text import outcome_line, pause_line
 from recall_tui.tui.widgets.line_cache import LineCache
 from recall_tui.tui.widgets.row_list import RowList
-from recall_tui.tui.widgets.rows import draw_row, fold_mark
-from recall_tui.tui.widgets.turn_rows import draw_overhead, draw_turn
+from recall_tui.tui.widgets.rows import draw_overhead, draw_row, draw_turn, fold_mark
 from recall_tui.usage.overhead import Overhead
 
 _CLOCK = len("14:02")

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import count, paint
 from recall_tui.tui.text_layout import Section, SectionPiece, lay_out, lines, rows_with
-from recall_tui.tui.widgets.lines import Lines
+from recall_tui.tui.widgets.canvas import Lines
 
 SectionSource = Callable[[], Iterable[Section]]
 
