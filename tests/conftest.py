@@ -1,6 +1,7 @@
 import gc
 import gzip
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,12 +12,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from recall_tui import hosts
 from recall_tui.session import writer
 from recall_tui.transcript.discovery import liveness
 from tests.support.fork_server import ForkServer
 
 SHARED = Path(__file__).parents[2] / "shared"
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
+KEPT_VARIABLES = re.compile(r"LANG|LC_.*|TZ|TERM|TMPDIR|(DY)?LD_.*|PY(THON|TEST).*|RECALL_TEST_.*")
 
 
 def runs_a_real_host(test):
@@ -68,18 +71,34 @@ def vocabulary(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def path_without_agents(tmp_path_factory):
+    """The PATH, with each folder that has an agent replaced by links to its other programs."""
+    agents = {program for host in hosts.agents() for program in host.programs}
+    folders = []
+    for folder in map(Path, os.get_exec_path()):
+        if any((folder / agent).exists() for agent in agents):
+            programs = [path for path in folder.absolute().iterdir() if path.name not in agents]
+            folder = tmp_path_factory.mktemp("bin")
+            for program in programs:
+                (folder / program.name).symlink_to(program)
+        folders.append(str(folder))
+    return os.pathsep.join(folders)
+
+
 @pytest.fixture(autouse=True)
-def scratch_home(tmp_path_factory, monkeypatch):
-    """Every test has a HOME and a store of its own, is offline, and estimates its tokens."""
+def scratch_home(tmp_path_factory, path_without_agents, monkeypatch):
+    """Every test has a HOME and a store of its own, is offline, and estimates its tokens.
+
+    It finds none of this machine's agents, nor their keys, proxies and other variables.
+    """
+    for name in [name for name in os.environ if not KEPT_VARIABLES.fullmatch(name)]:
+        monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", path_without_agents)
     monkeypatch.setenv("RECALL_HOME", str(home / "recall"))
     monkeypatch.setenv("RECALL_OFFLINE", "1")
-    for name in (
-        "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "NO_COLOR",
-        "CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "PI_CODING_AGENT_DIR", "TIKTOKEN_CACHE_DIR",
-    ):  # fmt: skip
-        monkeypatch.delenv(name, raising=False)
     return home
 
 

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from recall_tui.pruning import writers
 from recall_tui.store.samples import scratch_copy
 from recall_tui.store.settings import user_file
 from recall_tui.tui import figures
@@ -30,12 +29,6 @@ def no_delays(monkeypatch):
         monkeypatch.setattr(module, "_DELAY_SECONDS", 0)
     monkeypatch.setattr(figures, "_REST", 0)
     monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
-
-
-@pytest.fixture(autouse=True)
-def no_agents(monkeypatch):
-    """An agent that this machine happens to have would be offered as the writer of summaries."""
-    monkeypatch.setattr(writers, "which", lambda program: None)
 
 
 @pytest.fixture

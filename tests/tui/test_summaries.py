@@ -1,12 +1,10 @@
 """The offer to let the session's agent write summaries."""
 
 import os
-import shutil
 import sys
 
 import pytest
 
-from recall_tui.pruning import writers
 from recall_tui.store.settings import load_settings
 from tests.support.driver import opened
 
@@ -31,7 +29,6 @@ def calls(tmp_path, monkeypatch):
     program.write_text(f"#!{sys.executable}\n{AGENT.format(calls=str(calls))}")
     program.chmod(0o700)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(writers, "which", shutil.which)
     return calls
 
 
