@@ -18,12 +18,12 @@ from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
-from recall_tui.pruning.policy.bills import Bill
 from recall_tui.pruning.policy.fills import budget_for, parse_fill, share_of_window
 from recall_tui.pruning.policy.proposals import Proposal, parse_budget
 from recall_tui.pruning.policy.replay import Replay
 from recall_tui.pruning.writers import choose_writer, recipient_of
 from recall_tui.store.settings import Writer
+from recall_tui.usage.prompt_cache import Bill
 
 _MOST_ROWS_SHOWN = 40
 

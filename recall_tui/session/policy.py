@@ -6,12 +6,10 @@ from time import time
 from recall_tui.core import pointers
 from recall_tui.core.operations import Actor
 from recall_tui.core.reports import Change
-from recall_tui.pruning.policy import batches, costs, proposals, replay, summaries, tiers
+from recall_tui.pruning.policy import batches, proposals, replay, summaries, tiers
 from recall_tui.pruning.policy.batches import FinishedRange
 from recall_tui.pruning.policy.context import PolicyContext
-from recall_tui.pruning.policy.costs import CacheState, Payback, Tariff
-from recall_tui.pruning.policy.preview import Preview, preview
-from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
+from recall_tui.pruning.policy.proposals import Preview, Proposal, ProposedChange, preview
 from recall_tui.pruning.policy.replay import Replay
 from recall_tui.pruning.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
 from recall_tui.pruning.writers import WritingCost, choose_writer, summariser_for, writing_cost
@@ -19,6 +17,8 @@ from recall_tui.session.state import SessionState
 from recall_tui.session.usage import SessionUsage
 from recall_tui.store.settings import Writer
 from recall_tui.transcript.reader import Progress
+from recall_tui.usage import prompt_cache
+from recall_tui.usage.prompt_cache import CacheState, Payback, Tariff
 
 
 class SessionPolicy:
@@ -91,7 +91,7 @@ class SessionPolicy:
 
     def breakpoint(self) -> str | None:
         """The text of the block after which the next batch will start."""
-        block = costs.breakpoint_block(self._state.view, self._state.scale)
+        block = prompt_cache.breakpoint_block(self._state.view, self._state.scale)
         return pointers.block_text(block.op) if block else None
 
     def is_full(self) -> bool:
@@ -127,7 +127,9 @@ class SessionPolicy:
         """After how many calls a change that starts at `target` has paid for the cache it loses."""
         state = self._state
         cache = self._cache(marked=state.plan.reasoning.log.last.live)
-        return costs.payback(state.view, state.scale, cache, state.resolve(target).first, saving)
+        return prompt_cache.payback(
+            state.view, state.scale, cache, state.resolve(target).first, saving
+        )
 
     def payback_of(self, rows: Sequence[ProposedChange], saving: int) -> Payback:
         """The cache is lost from the earliest of these rows on."""

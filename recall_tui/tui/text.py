@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from recall_tui.core.tokens import short
-from recall_tui.pruning.policy.costs import FORESEEN_CALLS, Payback
+from recall_tui.usage.prompt_cache import FORESEEN_CALLS, Payback
 
 MUTED = "bright_black"
 KEY = "bold blue"

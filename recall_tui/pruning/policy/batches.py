@@ -10,11 +10,11 @@ from recall_tui.core.terminal import printable
 from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.policy import stretches, tiers
 from recall_tui.pruning.policy.context import PolicyContext, Suggestion
-from recall_tui.pruning.policy.costs import CacheState, Terms, payback
 from recall_tui.pruning.policy.proposals import VERB, ProposedChange, applied_rows, policy_context
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.store.ledger import Step
 from recall_tui.store.settings import Settings
+from recall_tui.usage.prompt_cache import CacheState, Terms, payback
 
 # Of a step, the least work that is taken: when the cache is cold, and when payback is quick.
 _COLD_SHARE, _EARLY_SHARE = 0.25, 0.5

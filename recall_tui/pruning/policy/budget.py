@@ -17,7 +17,6 @@ from recall_tui.pruning.policy.context import (
     PolicyContext,
     Suggestion,
 )
-from recall_tui.pruning.policy.costs import SMALLEST_TOKENS
 from recall_tui.pruning.policy.strategies import suggestions
 from recall_tui.pruning.policy.stretches import Stretch, Unit
 from recall_tui.pruning.policy.tiers import growth_step
@@ -29,6 +28,7 @@ from recall_tui.pruning.summary.findings import findings_in
 from recall_tui.pruning.summary.names import names
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import statement
+from recall_tui.usage.prompt_cache import SMALLEST_TOKENS
 
 LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows

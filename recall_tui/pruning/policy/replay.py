@@ -19,13 +19,12 @@ from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.pruning.policy.batches import apply_batch, is_due, writing_cost
-from recall_tui.pruning.policy.bills import Bill, CostMeter
-from recall_tui.pruning.policy.costs import Tariff, Terms, still_cached
 from recall_tui.pruning.policy.playback import Playback
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.policy.summaries import BATCH_SHRINKS_BY
 from recall_tui.pruning.summary.names import names
 from recall_tui.store.settings import Settings
+from recall_tui.usage.prompt_cache import Bill, CostMeter, Tariff, Terms, still_cached
 
 _NEARLY = 0.85  # a context is nearly as large as another from this share on
 _UNKNOWN_TOKENS = 10_000  # of conversation that the file lacks, and that no policy can hide

@@ -7,9 +7,9 @@ from itertools import groupby
 from recall_tui.core.history import Message
 from recall_tui.core.view import Block
 from recall_tui.pruning.policy.context import PolicyContext
-from recall_tui.pruning.policy.costs import SMALLEST_TOKENS
 from recall_tui.pruning.summary.account import Account
 from recall_tui.pruning.summary.facts import READ_CLOSELY, gather
+from recall_tui.usage.prompt_cache import SMALLEST_TOKENS
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,7 @@ from dataclasses import replace
 from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.policy import batches, proposals
 from recall_tui.pruning.policy.context import CompressProposal, Suggestion
-from recall_tui.pruning.policy.preview import preview
-from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
+from recall_tui.pruning.policy.proposals import Proposal, ProposedChange, preview
 from recall_tui.pruning.summary.summariser import Summariser, Summary, SummaryRequest, notice_of
 from recall_tui.store.settings import Settings
 

@@ -8,7 +8,6 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
-from recall_tui.pruning.policy.bills import Bill
 from recall_tui.store.settings import remember
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
@@ -21,6 +20,7 @@ from recall_tui.tui.external_programs import open_externally
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline import insights
 from recall_tui.tui.widgets.plot import Curve
+from recall_tui.usage.prompt_cache import Bill
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
 

@@ -14,9 +14,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.pruning.policy import fills
-from recall_tui.pruning.policy.costs import Payback
-from recall_tui.pruning.policy.preview import Preview
-from recall_tui.pruning.policy.proposals import Proposal, ProposedChange
+from recall_tui.pruning.policy.proposals import Preview, Proposal, ProposedChange
 from recall_tui.pruning.summary.summariser import Summary, Watch, WritingProgress
 from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.session import Session
@@ -35,6 +33,7 @@ from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.viewer import Viewer
+from recall_tui.usage.prompt_cache import Payback
 
 _TICK_COLUMNS = 5
 _TALL = 30  # rows of the screen from which the facts have all the lines that they need

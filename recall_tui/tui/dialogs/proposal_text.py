@@ -9,10 +9,8 @@ from rich.text import Text
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
-from recall_tui.pruning.policy.costs import Payback
 from recall_tui.pruning.policy.fills import share_of_window
-from recall_tui.pruning.policy.preview import Preview
-from recall_tui.pruning.policy.proposals import ProposedChange
+from recall_tui.pruning.policy.proposals import Preview, ProposedChange
 from recall_tui.tui.row_titles import shortened
 from recall_tui.tui.text import (
     KEY,
@@ -27,6 +25,7 @@ from recall_tui.tui.text import (
 )
 from recall_tui.tui.timeline.checklist import Checklist
 from recall_tui.tui.widgets.gauge import fullness
+from recall_tui.usage.prompt_cache import Payback
 
 _NAME_COLUMNS = 10
 _WIDE = 100  # columns; in fewer, only the preview gives a row's target

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Tokens
-from recall_tui.pruning.policy.costs import FORESEEN_CALLS
 from recall_tui.session.session import Session
 from recall_tui.store import live_state
 from recall_tui.store.settings import Mode
+from recall_tui.usage.prompt_cache import FORESEEN_CALLS
 
 POLL_SECONDS = 0.2
 # Hosts compact a little before the window is full.
