@@ -102,7 +102,7 @@ def prune(
             say(f"{kept.target} stays whole: {kept.reason} ({short(kept.tokens)})")
         if proposal.rows:
             say(_fullness(proposal, tokens))
-    facts = asdict(proposal)
+    facts = _facts(proposal)
     if not dry_run:
         more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice", "kept")}
         report(found, found.policy.accept(proposal.rows), write, as_json, **more)
@@ -113,6 +113,16 @@ def prune(
         say_reasoning(proposal.reasoning)
     else:
         say("Nothing to prune.")
+
+
+def _facts(proposal: Proposal) -> dict[str, object]:
+    shown = ("target", "action", "reason", "title", "saving", "text", "protected")
+    return asdict(proposal) | {
+        "rows": [{name: getattr(row, name) for name in shown} for row in proposal.rows],
+        "kept": [
+            {"target": k.target, "reason": k.reason, "tokens": k.tokens} for k in proposal.kept
+        ],
+    }
 
 
 def _fullness(proposal: Proposal, tokens: Tokens) -> str:

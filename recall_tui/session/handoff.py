@@ -12,7 +12,7 @@ from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, tally
 from recall_tui.core.tokens import Tally, estimate
-from recall_tui.core.view import Block
+from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.digest import CUT, digest
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.standing import Standing
@@ -80,6 +80,8 @@ def write_handover(
             told.append(
                 (piece[0], piece[-1], digest(reading, piece, _DIGEST_TOKENS, _WORDS_TOKENS))
             )
+    told += _own_summaries(view, [text for _, _, text in told])
+    told.sort(key=lambda section: section[0].number)
     about, standing = view.history.about, Standing(reading, len(view.history.messages))
     folder = f", in {shlex.quote(about.cwd)}" * bool(about.cwd)
     # A digest has the user's words in it, but a block that someone else wrote may not.
@@ -163,6 +165,15 @@ def _pieces(session: Session) -> Iterator[Block | list[Message]]:
             piece.append(message)
             size += raw(tally([message]))
         yield piece
+
+
+def _own_summaries(view: View, told: list[str]) -> Iterator[tuple[Message, Message, str]]:
+    """Those that the person wrote and `told` lacks, even if the host has compacted into them."""
+    for block in view.steering.blocks.values():
+        first, last = map(view.history.by_key.get, (block.first, block.last))
+        is_told = any(block.summary in text for text in told)
+        if block.by_hand and first and last and last.place != "abandoned" and not is_told:
+            yield first, last, block.summary
 
 
 def _requests(session: Session) -> dict[Message, SummaryRequest]:

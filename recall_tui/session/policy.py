@@ -133,8 +133,7 @@ class SessionPolicy:
 
     def payback_of(self, rows: Sequence[ProposedChange], saving: int) -> Payback:
         """The cache is lost from the earliest of these rows on."""
-        resolve = self._state.resolve
-        earliest = min(rows, key=lambda row: resolve(row.target).first.number)
+        earliest = min(rows, key=lambda row: row.messages.first)
         return self.payback(earliest.target, saving)
 
     def _requests(

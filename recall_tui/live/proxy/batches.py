@@ -69,8 +69,8 @@ class Batches:
         if pending.result.exception():
             session.policy.steer()  # the digest steps in, and the next line raises the error
         rows, notice = pending.result.result()
-        ends = (row.target.rpartition("..m")[2] for row in rows if row.action == "compress")
-        last_summarised = max(map(int, ends), default=0)
+        ends = (row.messages.last for row in rows if row.action == "compress")
+        last_summarised = max(ends, default=0)
         then, now = (
             [(number, what) for number, what in shown if number <= last_summarised]
             for shown in (pending.basis, _shown(session.view))

@@ -118,6 +118,12 @@ class Draft:
     def resolve(self, target: str) -> Target:
         return targets.resolve(self.view, self.tools.blobs, target)
 
+    def ends(self, wanted: Range) -> tuple[Message, Message]:
+        """Its first and last message. The file may have been replaced since it was chosen."""
+        if wanted.last > self.now:
+            raise RecallError(f"there is no m{wanted.last}: the session has {self.now} messages")
+        return self.view.history.message(wanted.first), self.view.history.message(wanted.last)
+
     def add(self, id: str, *operations: Operation) -> None:
         self.view.apply(operations)
         self.operations += operations
@@ -201,7 +207,7 @@ class Draft:
     def span(self, wanted: str | Range) -> Span:
         if isinstance(wanted, str):
             return span_of(self.view, self.resolve(wanted))
-        first, last = map(self.view.history.message, wanted)
+        first, last = self.ends(wanted)
         return span_of(self.view, Target(str(wanted), first, last, is_range=True))
 
     def passages(self, span: Span) -> Iterator[Passage]:

@@ -9,6 +9,7 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
+from recall_tui.pruning.plan.spans import Range
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.whole import parts_kept_whole
 from recall_tui.store.settings import Settings
@@ -33,8 +34,8 @@ class CompressProposal:
     summary: str
 
     @property
-    def target(self) -> str:
-        return f"{self.first.id}..{self.last.id}"
+    def messages(self) -> Range:
+        return Range(self.first.number, self.last.number)
 
 
 Suggestion = HideProposal | CompressProposal

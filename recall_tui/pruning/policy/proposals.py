@@ -7,8 +7,10 @@ from typing import Literal
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
+from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
 from recall_tui.pruning.plan.draft import Draft
+from recall_tui.pruning.plan.spans import Range
 from recall_tui.pruning.policy import stretches
 from recall_tui.pruning.policy.budget import changes_for
 from recall_tui.pruning.policy.context import (
@@ -32,7 +34,9 @@ _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
 class ProposedChange:
     """One proposed change. It stands by itself, so any row can be left out."""
 
-    target: str
+    messages: Range
+    part: int | None  # of its one message; None for a block
+    target: str  # the two as they are shown
     action: Literal["discard", "extract", "compress"]
     reason: str
     title: str
@@ -47,6 +51,7 @@ class KeptWhole:
     target: str
     reason: str
     tokens: int
+    in_statement: bool  # a block has taken its message
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +64,11 @@ class Proposal:
     reasoning: int = 0  # tokens of later reasoning that the rows make invalid
     notice: str = ""  # why a model's summaries were not used, if any was not
     kept: tuple[KeptWhole, ...] = ()  # in its place, or in the statement after the blocks
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pruned(Change):
+    proposal: Proposal  # its rows, and why the budget was missed if it was
 
 
 def parse_budget(text: str, current: int) -> int:
@@ -93,7 +103,7 @@ def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -
     return proposal
 
 
-def net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[ProposedChange, ...]:
+def _net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[ProposedChange, ...]:
     """The rows with the statement's tokens taken off the last block's, so that they add up."""
     draft.restate()
     cost = sum(row.saving for row in rows) - draft.saved
@@ -101,11 +111,16 @@ def net_of_statement(rows: list[ProposedChange], draft: Draft) -> tuple[Proposed
     return tuple(replace(row, saving=row.saving - cost) if row is last else row for row in rows)
 
 
-def kept_in(context: PolicyContext) -> tuple[KeptWhole, ...]:
+def _kept_in(context: PolicyContext) -> tuple[KeptWhole, ...]:
     """What the context has whole: in its place or, if a block has taken it, in the statement."""
     view, per_token = context.view, context.scale.per_token
     return tuple(
-        KeptWhole(whole.message.id, whole.reason, round(context.count(whole.text) * per_token))
+        KeptWhole(
+            whole.message.id,
+            whole.reason,
+            round(context.count(whole.text) * per_token),
+            view.compressed(whole.message),
+        )
         for whole in kept_whole(context.reading)
         if whole.message.place == "context"
         and (view.compressed(whole.message) or whole.parts[-1] not in view.hidden)
@@ -130,28 +145,28 @@ def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
     try:
         with draft.must_save("the prune"):
             for row in rows:
-                add_row(draft, row)
+                _add_row(draft, row)
     except RecallError as refusal:
         draft.skipped.append(str(refusal))
 
 
-def add_row(draft: Draft, row: ProposedChange) -> None:
+def _add_row(draft: Draft, row: ProposedChange) -> None:
     draft.force = row.protected
     try:
-        if row.action == "compress":
-            draft.compress(row.target, row.text, row.by_hand)
+        if row.part is None:
+            draft.compress(row.messages, row.text, row.by_hand)
         else:
-            draft.hide(draft.resolve(row.target).parts(draft.view)[0], row.text)
+            draft.hide(draft.ends(row.messages)[0].parts[row.part], row.text)
     except RecallError as refusal:
         draft.skipped.append(str(refusal))
 
 
 def reworded(row: ProposedChange, summary: str, by_hand: bool = False) -> ProposedChange:
     """Its saving is still that of the old summary."""
-    return replace(row, text=summary, title=title_of(summary), by_hand=by_hand)
+    return replace(row, text=summary, title=_title_of(summary), by_hand=by_hand)
 
 
-def title_of(summary: str) -> str:
+def _title_of(summary: str) -> str:
     return _printable(summary.partition("\n")[0])
 
 
@@ -172,7 +187,7 @@ def applied_rows(
             if isinstance(change, HideProposal):
                 draft.hide(change.part, change.note)
             else:
-                draft.compress(change.target, change.summary)
+                draft.compress(change.messages, change.summary)
         except RecallError:
             continue
         rows.append(_row(context, change, draft.saved - saved))
@@ -188,11 +203,11 @@ def _proposal(
     changes = sorted(changes_for(context, aim), key=_position)
     rows = applied_rows(draft, context, changes)
     after = draft.tools.scale(draft.result().tally)
-    kept = kept_in(context)
-    obstacle = obstacle_in(context, kept) if budget is not None and after > budget else ""
+    kept = _kept_in(context)
+    obstacle = _obstacle_in(context, kept) if budget is not None and after > budget else ""
     given_up = draft.reasoning_given_up()
     return Proposal(
-        net_of_statement(rows, draft), before, after, budget, obstacle, given_up, kept=kept
+        _net_of_statement(rows, draft), before, after, budget, obstacle, given_up, kept=kept
     )
 
 
@@ -204,13 +219,30 @@ def _position(change: Suggestion) -> tuple[int, int]:
 
 def _row(context: PolicyContext, change: Suggestion, saving: int) -> ProposedChange:
     if isinstance(change, CompressProposal):
-        title = title_of(change.summary)
+        title = _title_of(change.summary)
         return ProposedChange(
-            change.target, "compress", change.reason, title, saving, change.summary
+            change.messages,
+            None,
+            str(change.messages),
+            "compress",
+            change.reason,
+            title,
+            saving,
+            change.summary,
         )
     title = _printable(_describe(context, change.part))
     action: Literal["extract", "discard"] = "extract" if change.note else "discard"
-    return ProposedChange(change.part.id, action, change.reason, title, saving, change.note)
+    part, number = change.part, change.part.message.number
+    return ProposedChange(
+        Range(number, number),
+        part.index,
+        part.id,
+        action,
+        change.reason,
+        title,
+        saving,
+        change.note,
+    )
 
 
 def _describe(context: PolicyContext, part: Part) -> str:
@@ -228,7 +260,7 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
-def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
+def _obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
     """What the context still holds, in words that say why a budget is missed."""
     units, view = stretches.units(context), context.view
     messages = [m for m in view.history.context if not view.compressed(m)]
@@ -245,7 +277,7 @@ def obstacle_in(context: PolicyContext, kept: Sequence[KeptWhole]) -> str:
         ),
     }
     shares = {name: context.scale(tally) for name, tally in sizes.items()}
-    taken = [one for one in kept if view.compressed(view.history.message(int(one.target[1:])))]
+    taken = [one for one in kept if one.in_statement]
     named = ", ".join(f"{one.reason} at {one.target}" for one in taken)
     shares[f"kept whole ({named})"] = sum(one.tokens for one in taken)
     shares["outside this file's messages"] = view.tally.unlisted
@@ -275,7 +307,7 @@ def preview(
 ) -> Preview:
     trial, priced, saved = draft.fork(), [], 0
     for row in rows:
-        add_row(trial, row)
+        _add_row(trial, row)
         priced.append(replace(row, saving=trial.saved - saved))
         saved += priced[-1].saving
     trial.restate()
@@ -285,10 +317,10 @@ def preview(
     scale = trial.tools.scale
     after = scale(trial.result().tally)
     context = policy_context(trial, settings, window)
-    kept = kept_in(context)
+    kept = _kept_in(context)
     missed = budget is not None and after > budget
     return Preview(
-        net_of_statement(priced, trial), scale(trial.base.tally), after,
-        trial.reasoning_given_up(), kept, obstacle_in(context, kept) if missed else "",
+        _net_of_statement(priced, trial), scale(trial.base.tally), after,
+        trial.reasoning_given_up(), kept, _obstacle_in(context, kept) if missed else "",
         tuple(trial.skipped),
     )  # fmt: skip

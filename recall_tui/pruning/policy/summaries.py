@@ -25,7 +25,7 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
     """By target. What the digests have left of the budget is shared out by the ranges' sizes."""
     scale, rows = draft.tools.scale, [row for row in proposal.rows if row.action == "compress"]
     spare = max(0, (proposal.budget or 0) - proposal.after - len(rows)) / scale.per_token
-    spans = [draft.span(row.target) for row in rows]
+    spans = [draft.span(row.messages) for row in rows]
     total = sum(scale.raw(span.tally) for span in spans)
     requests = {}
     for row, span in zip(rows, spans, strict=True):
@@ -76,7 +76,7 @@ def written_batch(
 
 
 def _batch_request(draft: Draft, block: CompressProposal) -> SummaryRequest:
-    span = draft.span(block.target)
+    span = draft.span(block.messages)
     size = draft.tools.scale.raw(span.tally)
     aim = max(draft.tools.count(block.summary), size // BATCH_SHRINKS_BY[span.tier], LEAST_ROOM)
     most = max(aim, min(int(aim * _BATCH_LEEWAY), size // 2))

@@ -106,6 +106,7 @@ class Editor(NoteDialog[Order]):
         super().__init__(heading, "Reading…", order.verb)
         self._session, self._order = session, order
         self._writer, self._notice = writer, notice
+        self._offered = {""}  # the texts that the person did not write
         self._filled = asyncio.Event()
         self._asking: threading.Event | None = None
 
@@ -148,7 +149,8 @@ class Editor(NoteDialog[Order]):
         self.begin(accept, "accept")
 
     def _edited(self) -> Order:
-        return replace(self._order, text=self._note.text.strip() or None)
+        text = self._note.text.strip()
+        return replace(self._order, text=text or None, by_hand=text not in self._offered)
 
     def _advise(self, advice: Text) -> None:
         self._advice = advice
@@ -160,6 +162,7 @@ class Editor(NoteDialog[Order]):
         try:
             advice = await in_thread(lambda: _advice(session, order))
             text = await in_thread(lambda: selections.first_text(session, order))
+            self._offered.add(printable(text).strip())
             if not self._note.text:  # the person may have begun their own
                 self._note.text = printable(text)
                 if order.verb == "extract":
@@ -200,6 +203,7 @@ class Editor(NoteDialog[Order]):
             return "The model was stopped; this is the digest."
         finally:
             self._asking, self._note.read_only = None, False
+        self._offered.add(printable(summary.text).strip())
         self._note.text = printable(summary.text)
         return summary.notice or f"Written by {who}."
 

@@ -366,7 +366,7 @@ def _what_stays(session: Session, row: ProposedChange, notice: str) -> Iterator[
 def _saving(session: Session, row: ProposedChange, summary: str) -> int:
     """What the block saves with this summary. Raises if it would be refused."""
     draft = session.draft("policy")
-    draft.compress(row.target, summary)
+    draft.compress(row.messages, summary)
     return draft.saved
 
 

@@ -57,7 +57,7 @@ class Checklist:
         self._unticked = set(self._protected if some_unticked else (r.target for r in self.rows))
 
     def edit(self, summaries: Mapping[str, str]) -> None:
-        self._reword(summaries)
+        self._reword(summaries, by_hand=True)
         self._authors |= dict.fromkeys(summaries, "person")
 
     def take_in(self, asked: Iterable[str], summaries: Mapping[str, Summary]) -> None:
@@ -83,9 +83,9 @@ class Checklist:
         savings = {row.target: row.saving for row in priced}
         self.rows = [replace(row, saving=savings.get(row.target, row.saving)) for row in self.rows]
 
-    def _reword(self, summaries: Mapping[str, str]) -> None:
+    def _reword(self, summaries: Mapping[str, str], by_hand: bool = False) -> None:
         self.notices = {key: said for key, said in self.notices.items() if key not in summaries}
         self.rows = [
-            reworded(row, summaries[row.target]) if row.target in summaries else row
+            reworded(row, summaries[row.target], by_hand) if row.target in summaries else row
             for row in self.rows
         ]

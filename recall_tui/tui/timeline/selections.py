@@ -28,6 +28,7 @@ class Order:
     verb: Verb
     targets: tuple[str, ...]
     text: str | None = None  # the note or the summary
+    by_hand: bool = False  # the person has written or changed that text
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +111,7 @@ def _apply(draft: Draft, order: Order) -> list[RecallError]:
                 case "extract":
                     draft.extract(target, note=order.text)
                 case "compress":
-                    draft.compress(target, order.text)
+                    draft.compress(target, order.text, order.by_hand)
                 case _ if not target.startswith("b") or _is_block(draft.view, target):
                     draft.restore(target, deep=order.verb == "restore deep")
         except RecallError as refusal:
