@@ -8,6 +8,7 @@ from itertools import groupby
 import click
 
 from recall_tui.cli.common import (
+    complete_path,
     json_option,
     opened_without_title,
     say,
@@ -17,34 +18,54 @@ from recall_tui.cli.common import (
 )
 from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import counted, first_few
-from recall_tui.maintenance.redaction.redaction import ROTATE, Place, Redaction
+from recall_tui.maintenance.redaction.places import Leak, Leaks, Place
+from recall_tui.maintenance.redaction.redaction import ROTATE, Redaction
+from recall_tui.store.home import Home
 
 _LISTED = 8
 
 
 @click.command()
-@session_argument
+@click.argument("session", required=False, shell_complete=complete_path)
 @json_option
-def secrets(session: str, as_json: bool) -> None:
+def secrets(session: str | None, as_json: bool) -> None:
     """List what looks like a credential, masked.
+
+    It searches every place that `redact` cleans; with no SESSION, those of every session.
 
     Example: recall-tui secrets latest
     """
-    found = [
-        (one.credential, [message.id for message in one.messages])
-        for one in opened_without_title(session).secrets.find()
-    ]
+    leaks = Leaks.of(opened_without_title(session)) if session else Leaks.everywhere(Home.locate())
     if as_json:
-        say_json(
-            {"secrets": [{"rule": c.rule, "masked": c.masked, "ids": ids} for c, ids in found]}
-        )
-        return
-    for credential, ids in found:
-        say(f"{credential.rule:24} {credential.masked:24} {first_few(ids, _LISTED)}")
-    if found:
-        say("`recall-tui show` prints a message, and `recall-tui redact` destroys a text.")
+        missed = {"unread": leaks.unread} if leaks.unread else {}
+        say_json({"secrets": list(map(_described, leaks.found)), **missed})
     else:
+        _say_leaks(leaks)
+    _fail_if_unread(leaks.unread)
+
+
+def _described(leak: Leak) -> dict[str, object]:
+    elsewhere = {"places": leak.places} if leak.places else {}
+    credential = leak.credential
+    return {"rule": credential.rule, "masked": credential.masked, "ids": leak.ids, **elsewhere}
+
+
+def _say_leaks(leaks: Leaks) -> None:
+    for leak in leaks.found:
+        credential = leak.credential
+        say(f"{credential.rule:24} {credential.masked:24} {first_few(leak.ids, _LISTED)}".rstrip())
+        _say_places("", leak.places)
+    if leaks.found:
+        say("`recall-tui show` prints a message, and `recall-tui redact` destroys a text.")
+    elif not leaks.unread:
         say("Nothing looks like a credential. The rules miss some, such as plain passwords.")
+    _say_places("Could not be read:", leaks.unread)
+
+
+def _fail_if_unread(places: Sequence[Place]) -> None:
+    if missed := [place for place in places if not place.searched]:
+        warn(f"{counted(len(missed), 'place')} could not be searched; the first: {missed[0].path}")
+        click.get_current_context().exit(1)
 
 
 @click.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -80,8 +101,9 @@ def redact(ctx: click.Context, session: str, yes: bool, as_json: bool) -> None:
         say(ROTATE)
     elif survey.places:
         say(f"Nothing was changed. --yes destroys this for good.\n{ROTATE}")
-    else:
+    elif all(place.searched for place in left):
         say("This session has none of the texts.")
+    _fail_if_unread(left)
 
 
 def _read_texts() -> list[str]:
@@ -108,11 +130,11 @@ def _asks() -> bool:
 
 
 def _say_places(heading: str, places: Sequence[Place]) -> None:
-    if places:
+    if places and heading:
         say(heading)
     for (kind, detail), group in groupby(places, lambda place: (place.kind, place.detail)):
         paths = [str(place.path) for place in group]
         if kind == "blob" and len(paths) > _LISTED:
             paths[_LISTED:] = [f"and {len(paths) - _LISTED} more, which --json lists"]
         for path in paths:
-            say(f"  {kind:16} {path}{f': {detail}' * bool(detail)}")
+            say(f"  {kind:16} {path}: {detail}" if detail else f"  {kind:16} {path}")

@@ -9,7 +9,7 @@ import click
 from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
-from recall_tui.maintenance import bundles, cleanup, sizes, verification
+from recall_tui.maintenance import bundles, cleanup, inspection
 from recall_tui.maintenance.restore_all import Restored, restore_every_session
 from recall_tui.store.home import Home
 from recall_tui.transcript.discovery.listings import file_size
@@ -36,7 +36,7 @@ def size(as_json: bool) -> None:
 
     Example: recall-tui store size
     """
-    held = sizes.of_store(Home.locate())
+    held = inspection.size_of(Home.locate())
     if as_json:
         say_json(held)
         return
@@ -58,7 +58,7 @@ def verify(ctx: click.Context, as_json: bool) -> None:
 
     Example: recall-tui store verify
     """
-    verdict = verification.verify(Home.locate())
+    verdict = inspection.verify(Home.locate())
     if as_json:
         say_json({"ok": not verdict.faults, **asdict(verdict)})
     else:
@@ -117,13 +117,13 @@ def import_bundle(file: str, as_json: bool) -> None:
 @store.command()
 @click.option("--yes", is_flag=True, help="Remove it. Without this, nothing is changed.")
 @click.option(
-    "--forget-missing", is_flag=True, help="Also give up the sessions whose files are gone."
+    "--forget-missing", is_flag=True, help="Also give up the sessions that cannot be found."
 )
 @json_option
 def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
     """Preview, or remove, the blobs that nothing points to.
 
-    A blob stays if any plan, any copy made by `write -o`, or any session of any host names it.
+    A blob stays if any session may need it, even one that was moved or backed up.
 
     Example: recall-tui store clean --yes
     """
@@ -150,6 +150,13 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
         else:
             say(f"Blobs are kept for {gone}; if they were deleted, add --forget-missing:")
         _list(sweep.missing)
+    if sweep.unclaimed and forget_missing:
+        say("A session that was moved to where no host keeps it may need these blobs.")
+    elif sweep.unclaimed:
+        say(
+            f"Kept {counted(sweep.unclaimed, 'blob')} that a moved session or a backup may need; "
+            "if there is none, add --forget-missing."
+        )
     if what and not yes:
         say("Nothing was changed. Add --yes to remove this.")
 

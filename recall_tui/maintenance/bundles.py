@@ -18,13 +18,12 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import orjson
 
-from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
 from recall_tui.core.operations import from_json
 from recall_tui.maintenance import references
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
-from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, name_of
+from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, checked, name_of, stored_form
 from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer, write_output
 from recall_tui.transcript import blob_format
 
@@ -62,7 +61,7 @@ def bundle(session: Session, target: Path) -> Bundle:
             ):
                 shutil.copyfileobj(source, member)
             for blob in blobs:
-                archive.writestr(_BLOBS + blob, session.blobs.load(blob))
+                archive.writestr(_BLOBS + blob, stored_form(blob, session.blobs.load(blob)))
         if file.is_replaced():
             raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
         packed.seek(0)
@@ -99,13 +98,15 @@ def _unpack(home: Home, archive: ZipFile) -> Bundle:
         home.root / references.IMPORTED / digest.hexdigest()[:12] / _safe_name(manifest["name"])
     )
     with home.locked():
-        with Blobs(home).batch() as batch:
+        with (blobs := Blobs(home)).batch() as batch:
             for info in members:
-                content = _member(archive, info, LARGEST_BLOB)
-                if _BLOBS + (blob := name_of(content)) != info.filename:
+                blob = info.filename.removeprefix(_BLOBS)
+                if (content := checked(blob, _member(archive, info, LARGEST_BLOB))) is None:
                     raise ValueError(info.filename)
                 _check_header(content)
-                if batch.put(content) != blob:
+                if not blobs.has(blob):
+                    batch.put_as(blob, content)
+                elif (ours := blobs.get(blob)) != content and name_of(ours) == name_of(content):
                     raise RecallError(
                         f"this store has another blob {blob}; use another RECALL_HOME"
                     )
@@ -130,20 +131,13 @@ def _check_header(content: bytes) -> None:
 
 def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
-    blobs, found = session.blobs, set()
-    waiting = list(session.file.blobs)
-    for blob in references.pointers_in(session.path.resolve()) - set(waiting):
+    blobs, own = session.blobs, set(session.file.blobs)
+    for blob in references.pointers_in(session.path.resolve()) - own:
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":
-                waiting.append(blob)
-    while waiting:
-        with suppress(LostBlobError):  # an inner block is made anew from its parent's chunks
-            if (blob := waiting.pop()) not in found:
-                blob_header = blob_format.load(blobs, blob)
-                found.add(blob)
-                inner = (pointers.hash_in(op.get("blob", "")) for op, _, _ in blob_header.family)
-                waiting += [*blob_header.chunks, *filter(None, inner)]
-    return sorted(found)
+                own.add(blob)
+    # A lost inner block is made anew from its parent's chunks.
+    return sorted(blob for blob in references.reachable(blobs, own) if blobs.has(blob))
 
 
 def _member(archive: ZipFile, info: ZipInfo, limit: int) -> bytes:

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.hosts import zstd
 from recall_tui.maintenance import references, stale
-from recall_tui.maintenance.sizes import blob_files, disk_use
+from recall_tui.maintenance.inspection import disk_use
 from recall_tui.store import atomic, samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
@@ -27,6 +26,7 @@ class Sweep:
     bytes: int
     removed: bool
     caches: tuple[Path, ...] = ()  # what still has the text of sessions that are gone
+    unclaimed: int = 0  # blobs that no known session names, and that a moved one may
 
 
 def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> Sweep:
@@ -56,16 +56,21 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     named |= samples.blob_names()  # a demo's copy has no plan until it is steered
     for path in {*sessions, *_neighbours(planned)}:
         named |= references.pointers_in(path)
-    needed = _with_all_inside(Blobs(home), named)
-    loose = [file for file in blob_files(home) if file.stem not in needed]
-    if not forget_missing and not all(map(references.exists, planned)):
-        loose = [file for file in loose if not _holds_frames(Blobs(home), file.stem)]
+    blobs = Blobs(home)
+    needed = references.reachable(blobs, named, quoted=True)
+    loose = [file for file in home.blob_files() if file.stem not in needed]
+    # A session that was moved, and whose plan is lost, looks just like one that was deleted.
+    unclaimed = {file.stem for file in loose if _can_be_pointed_to(blobs, file.stem)}
+    if not forget_missing:
+        kept = references.reachable(blobs, unclaimed, quoted=True)
+        loose = [file for file in loose if file.stem not in kept]
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
     caches = sorted(stale.files(home, sessions))
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
         tuple(plan.sessions[0] for plan in orphaned),
         disk_use([*loose, *leftovers, *forgotten, *caches]).bytes, removed, tuple(caches),
+        len(unclaimed),
     )  # fmt: skip
 
 
@@ -75,23 +80,12 @@ def _neighbours(sessions: Iterable[Path]) -> Iterator[Path]:
         yield from (path for path in folder.glob("*.json*") if path.is_file())
 
 
-def _with_all_inside(blobs: Blobs, named: set[str]) -> set[str]:
-    needed, waiting = set(named), list(named)
-    while waiting:
-        blob = waiting.pop()
-        with suppress(LostBlobError):
-            blob_format.load(blobs, blob)  # refuses a newer format, whose references we cannot know
-            inside = references.hashes_in(blobs.get(blob)) - needed
-            needed |= inside
-            waiting += inside
-    return needed
-
-
-def _holds_frames(blobs: Blobs, blob: str) -> bool:
-    """Only a compressed log itself names the frames that it had, and it may have been moved."""
+def _can_be_pointed_to(blobs: Blobs, blob: str) -> bool:
+    """True of all but a block's chunks, which only that block's blob names."""
     with suppress(LostBlobError):
-        return blobs.get(blob).partition(b"\n")[2].startswith(zstd.MAGIC)
-    return False
+        is_chunk = blob_format.load(blobs, blob).kind == "chunk"
+        return not is_chunk or references.holds_frames(blobs.get(blob))
+    return True
 
 
 def _leftovers(home: Home, folders: Iterable[Path]) -> Iterator[Path]:

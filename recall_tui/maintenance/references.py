@@ -1,4 +1,4 @@
-"""The sessions that may point into the store: those with a plan, their copies, and all hosts'."""
+"""The sessions that may point into the store, and the blobs that they reach."""
 
 import os
 import re
@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui import hosts
+from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import loads
+from recall_tui.hosts import zstd
 from recall_tui.hosts.storage import Database
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
+from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import PLAN_VERSION, Home, refuse_newer
 from recall_tui.store.ledger import quoted_hashes
 from recall_tui.store.settings import load_settings
+from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import container_of, database_of, locate
 
 IMPORTED = "imported"
@@ -75,9 +79,25 @@ def pointers_in(session: Path) -> set[str]:
         return _mentioned(iter(lambda: file.read(_SCANNED_AT_ONCE), b""))
 
 
-def hashes_in(content: bytes) -> set[str]:
-    """The blobs that a plan or a blob may name. Too many is safe; too few is not."""
-    return _mentioned([content]) | quoted_hashes(content)
+def reachable(blobs: Blobs, named: Iterable[str], quoted: bool = False) -> set[str]:
+    """These blobs, with their chunks and inner blocks. Lost ones are included.
+
+    With `quoted`, also every blob whose hash their text merely mentions.
+    """
+    found, waiting = set[str](), set(named)
+    while waiting:
+        found.add(blob := waiting.pop())
+        with suppress(LostBlobError):
+            header = blob_format.load(blobs, blob)  # refuses a newer format, with unknown links
+            inner = (pointers.hash_in(op.get("blob", "")) for op, _, _ in header.family)
+            mentioned = _hashes_in(blobs.get(blob)) if quoted else ()
+            waiting |= {*header.chunks, *filter(None, inner), *mentioned} - found
+    return found
+
+
+def holds_frames(content: bytes) -> bool:
+    """Whether a blob has the compressed frames of a log, rather than records."""
+    return content.partition(b"\n")[2].startswith(zstd.MAGIC)
 
 
 def reopen(path: Path) -> Session:
@@ -104,7 +124,12 @@ def _read_plan(path: Path) -> PlanFile:
                 sessions.append(Path(os.fsdecode(bytes.fromhex(named))))
         except (ValueError, TypeError, AttributeError):
             damaged = True
-    return PlanFile(path, tuple(dict.fromkeys(sessions)), frozenset(hashes_in(content)), damaged)
+    return PlanFile(path, tuple(dict.fromkeys(sessions)), frozenset(_hashes_in(content)), damaged)
+
+
+def _hashes_in(content: bytes) -> set[str]:
+    """The blobs that a plan or a blob may name. Too many is safe; too few is not."""
+    return _mentioned([content]) | quoted_hashes(content)
 
 
 def _mentioned(chunks: Iterable[bytes]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
@@ -15,6 +16,9 @@ from recall_tui.store.home import Home
 
 HASH_DIGITS = 12
 LARGEST_BLOB = 1 << 30
+# A redacted blob keeps its name, so that a backup's pointers still lead to it. That name is no
+# longer its hash, so its first line gives both.
+_REDACTED = re.compile(rb"redacted ([0-9a-f]{12}) ([0-9a-f]{12})\n")
 
 
 class LostBlobError(RecallError):
@@ -29,6 +33,20 @@ class LostBlobError(RecallError):
 
 def name_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:HASH_DIGITS]
+
+
+def checked(blob: str, stored: bytes) -> bytes | None:
+    """The content of a blob as it is stored, or None if that does not match the name."""
+    if marked := _REDACTED.match(stored):
+        content = stored[marked.end() :]
+        return content if marked.groups() == (blob.encode(), name_of(content).encode()) else None
+    return stored if name_of(stored) == blob else None
+
+
+def stored_form(blob: str, content: bytes) -> bytes:
+    """The reverse of `checked`."""
+    name = name_of(content)
+    return content if name == blob else f"redacted {blob} {name}\n".encode() + content
 
 
 class Blobs:
@@ -49,8 +67,8 @@ class Blobs:
             try:
                 packed = self.path(blob, home).read_bytes()
                 if 0 <= zstandard.frame_content_size(packed) <= LARGEST_BLOB:
-                    content = zstandard.decompress(packed)
-                    if name_of(content) == blob:
+                    content = checked(blob, zstandard.decompress(packed))
+                    if content is not None:
                         return content
                 state = "corrupt"
             except (FileNotFoundError, NotADirectoryError):
@@ -61,6 +79,12 @@ class Blobs:
             except OSError:
                 state = "unreadable"
         raise LostBlobError(blob, state, self.homes[0].blobs)
+
+    def has(self, blob: str) -> bool:
+        with suppress(LostBlobError):
+            self.get(blob)
+            return True
+        return False
 
     @contextmanager
     def batch(self) -> Iterator["Batch"]:
@@ -98,15 +122,21 @@ class Batch:
                 # Short hashes can collide. The later content gains a newline, and so a new name.
                 same = self._blobs.load(blob, self._home) == content
                 return blob if same else self.put(content + b"\n")
-        if blob not in self.waiting:
-            with self._explained():
-                if blob[:2] not in self._shards:
-                    self._home.prepare(Path(target).parent)
-                    self._shards.add(blob[:2])
-                self.waiting[blob] = staged = atomic.name_beside(target)
-                with open(staged, "xb", opener=atomic.private) as file:
-                    file.write(self._compressor.compress(content))
+        self.put_as(blob, content)
         return blob
+
+    def put_as(self, blob: str, content: bytes) -> None:
+        """Store content under this name, in the place of any blob that has it."""
+        if blob in self.waiting:
+            return
+        target = self._path(blob)
+        with self._explained():
+            if blob[:2] not in self._shards:
+                self._home.prepare(Path(target).parent)
+                self._shards.add(blob[:2])
+            self.waiting[blob] = staged = atomic.name_beside(target)
+            with open(staged, "xb", opener=atomic.private) as file:
+                file.write(self._compressor.compress(stored_form(blob, content)))
 
     def keep(self, blob: str) -> bool:
         """Count a blob as put, if this process stored it and its file is untouched since."""

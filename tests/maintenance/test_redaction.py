@@ -3,19 +3,22 @@
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 from uuid import UUID
 
 import pytest
 import zstandard
 
 from recall_tui import RecallError, open_session
-from recall_tui.maintenance import cleanup, verification
+from recall_tui.maintenance import bundles, cleanup, inspection
 from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.search.directory import Directory
 from recall_tui.session.archive import Archive
 from recall_tui.session.state import SessionState
+from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.discovery.liveness import Owner
 from tests.support import builders, steps
@@ -99,7 +102,7 @@ def test_no_byte_is_left_and_all_else_restores(shape, pruned, leak, scratch_home
     assert without_secrets(path) == said and shape.sent(path)
     assert (path in files_with([EARLIER], scratch_home)) == bool(had_reasoning)
     assert files_with(GONE, scratch_home) == []
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
 
 
 def test_what_was_staged_stays_staged_and_other_lines_keep_their_bytes(leak):
@@ -305,3 +308,105 @@ def test_a_fork_that_reads_its_parents_file_loses_its_reasoning(leak, scratch_ho
     assert fork in files_with([LATER], scratch_home)
     assert fork in [place.path for place in redact(path)[0].places]
     assert files_with(GONE, scratch_home) == []
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.name)
+def test_a_backup_still_restores_all_but_the_texts(shape, leak, tmp_path, home):
+    path = leak(shape.name)
+    said = without_secrets(path)
+    with steps.steering(path) as session:
+        session.discard("call_3", inputs=True, force=True)
+    prune(path)
+    backup = Path(shutil.copy(path, tmp_path))
+
+    redact(path)
+    cleanup.clean(home, remove=True)
+
+    assert files_with(GONE, home.root) == []
+    assert b"[RCL:" not in steps.restore_all(backup)
+    assert without_secrets(backup) == said and shape.sent(backup)
+    assert not open_session(backup).problems()
+
+
+def test_a_moved_session_is_named_and_can_be_bundled(leak, tmp_path, home, monkeypatch):
+    path, other = leak(), leak("pi", "elsewhere/other")
+    said = without_secrets(other)
+    prune(other)
+    moved = other.rename(tmp_path / other.name)
+
+    assert [(one.kind, one.path) for one in redact(path)[1]] == [("missing session", other)]
+
+    packed = bundles.bundle(open_session(moved), tmp_path / "b.zip").path
+    monkeypatch.setenv("RECALL_HOME", str(tmp_path / "other"))
+    arrived = bundles.unbundle(Home.locate(), packed).path
+    assert b"[RCL:" not in steps.restore_all(arrived) and without_secrets(arrived) == said
+
+
+def test_two_at_once_both_finish(leak, scratch_home):
+    prune(path := leak())
+    said, before = without_secrets(path), hidden_rows(path)
+    first, second = (Redaction(open_session(path), [text]) for text in TEXTS)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(Redaction.apply, (first, second))) == [[], []]
+    assert files_with(GONE, scratch_home) == []
+    assert (without_secrets(path), hidden_rows(path)) == (said, before)
+
+
+def test_what_a_summary_kept_of_a_text_goes_too(leak, scratch_home):
+    with steps.steering(path := leak()) as session:
+        session.extract("call_4", note='Set with sour"dough… today.', force=True)
+    redact(path)
+    assert files_with(['sour"dough'], scratch_home) == []
+
+
+def test_a_number_goes_and_the_record_stays_valid(leak):
+    records = BY_NAME["claude"].records(STORY)
+    records[5]["message"]["content"][-1]["input"] |= {"pin": 73914682}
+    path = leak(records=records)
+    redact(path, ["73914682"])
+    inputs = json.loads(path.read_text().splitlines()[5])["message"]["content"][-1]["input"]
+    assert inputs["pin"] is None
+
+
+@pytest.mark.parametrize("margin", ["", "    12→", "12\t"])
+def test_a_keys_short_last_line_goes_only_where_it_ends_the_key(margin, leak):
+    lines = ["MIIEvQIBADANBgkqhkiG9w0B" * 3, "Zq4="]
+    printed = "".join(f"{margin}{line}\n" for line in lines)
+    story = [builders.Ask(printed), builders.Step("Zq4= is short.")]
+    path = leak(records=BY_NAME["claude"].records(story))
+    redact(path, lines)
+    assert path.read_text().count("Zq4=") == 1 and "MIIE" not in path.read_text()
+
+
+def test_a_key_that_colours_split_goes(leak):
+    story = [builders.Ask(f"\x1b[31m{KEY[:4]}\x1b[m\x1b[K{KEY[4:]}"), builders.Step("Seen.")]
+    path = leak(records=BY_NAME["claude"].records(story))
+    redact(path, [KEY])
+    assert KEY[4:] not in path.read_text()
+
+
+@pytest.mark.parametrize("command", [["secrets"], ["redact", "--yes"]])
+def test_there_is_no_all_clear_without_the_blobs(command, leak, home, recall):
+    path = leak(records=BY_NAME["claude"].records(STORY[:3]))
+    with steps.steering(path) as session:
+        session.discard("call_2", force=True)
+    shutil.rmtree(home.root)
+    done = recall(*command, path, input=KEY, expect=1)
+    assert "not searched" in done.stdout and "none" not in done.stdout
+
+
+@pytest.mark.parametrize("where", ["field", "subagent", "spill", "history"])
+@pytest.mark.parametrize("named", [True, False])
+def test_secrets_finds_what_no_message_shows(where, named, leak, scratch_home, recall):
+    records = BY_NAME["claude"].records(STORY[:2])
+    records[-1]["toolUseResult"] = {"stdout": f"one\n{KEY}" if where == "field" else ""}
+    holder = path = leak(place=".claude/projects/p/one", records=records)
+    if where == "subagent":
+        holder = leak(place=".claude/projects/p/one/subagents/agent-1")
+    elif where != "field":
+        name = "history.jsonl" if where == "history" else "projects/p/one/tool-results/a.txt"
+        (holder := scratch_home / ".claude" / name).parent.mkdir(parents=True, exist_ok=True)
+        holder.write_text(KEY)
+    printed = recall("secrets", *([path] if named else []), "--json").stdout
+    (found,) = json.loads(printed)["secrets"]
+    assert [place["path"] for place in found["places"]] == [str(holder)] and KEY not in printed

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.maintenance import bundles, cleanup, sizes, verification
+from recall_tui.maintenance import bundles, cleanup, inspection
 from recall_tui.maintenance.restore_all import restore_every_session
 from recall_tui.store.blobs import Blobs, name_of
 from recall_tui.store.home import Home
@@ -41,7 +41,7 @@ def test_looking_at_an_absent_store_does_not_create_it(recall, home):
 
 def test_size_counts_blobs_and_plans(save, prune, home):
     prune(save())
-    size = sizes.of_store(home)
+    size = inspection.size_of(home)
     assert size.plans.files == 1
     assert size.blobs.bytes == sum(path.stat().st_size for path in home.blobs.rglob("*.zst")) > 0
 
@@ -68,16 +68,16 @@ def test_a_harmed_blob_is_named_and_the_rest_restores(harm, save, home, recall):
 
 def test_a_bundle_mends_a_corrupt_blob(save, prune, home, tmp_path):
     packed = bundles.bundle(prune(save()), tmp_path / "backup.zip").path
-    for file in sizes.blob_files(home):
+    for file in home.blob_files():
         file.write_bytes(b"rot")
     bundles.unbundle(home, packed)
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
 
 
 def test_text_that_quotes_an_unknown_pointer_is_no_fault(save, home, scratch_home):
     quoting = BY_NAME["claude"].content().replace(b"Thank you.", b"What is [RCL:o:0123456789ab]?")
     save(at=scratch_home / ".claude/projects/p/one.jsonl", content=quoting)
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
 
 
 @pytest.mark.parametrize(
@@ -171,6 +171,17 @@ def test_clean_spares_a_moved_session(shape, save, prune, restored, home, tmp_pa
     assert restored(moved) == original
 
 
+@every_shape
+def test_clean_spares_a_moved_session_with_no_plan(shape, save, prune, restored, home, tmp_path):
+    path = save(shape)
+    original = path.read_bytes()
+    prune(path)
+    moved = path.rename(tmp_path / path.name)
+    shutil.rmtree(home.plans)
+    assert cleanup.clean(home, remove=True).unclaimed
+    assert restored(moved) == original
+
+
 def test_clean_spares_every_blob_of_a_moved_sample(home, tmp_path, restored):
     path = scratch_copy(into=tmp_path)
     session = open_session(path)
@@ -193,7 +204,7 @@ def test_forgetting_a_deleted_session_frees_its_blobs(save, prune, home):
     prune(path)
     path.unlink()
     cleanup.clean(home, remove=True, forget_missing=True)
-    assert sizes.of_store(home).bytes == 0
+    assert inspection.size_of(home).bytes == 0
 
 
 def test_clean_waits_for_a_change_in_progress(save, home):
@@ -205,7 +216,7 @@ def test_clean_waits_for_a_change_in_progress(save, home):
         cleaner.join(0.3)
         assert cleaner.is_alive()
     cleaner.join()
-    assert len(sizes.blob_files(home)) == 1
+    assert len(home.blob_files()) == 1
 
 
 @every_shape
@@ -263,7 +274,7 @@ GOOD = {"bundle.json": '{"version": 1, "name": "s.jsonl"}', "session": "{}"}
 def test_a_bad_bundle_is_refused_whole(members, cause, home, tmp_path):
     with pytest.raises(RecallError, match=cause):
         bundles.unbundle(home, zipped(tmp_path / "b.zip", members))
-    assert sizes.of_store(home).bytes == 0
+    assert inspection.size_of(home).bytes == 0
 
 
 def test_restoring_everywhere_reaches_copies_and_forks(save, prune, recall, tmp_path, scratch_home):
@@ -306,7 +317,7 @@ def test_restoring_everywhere_finds_a_projects_own_store(save, prune, home, tmp_
     prune(path := save(content=original))
     save(at=tmp_path / ".recall/settings.jsonc", content=b'{"store": ".recall"}')
     home.blobs.rename(tmp_path / ".recall/blobs")
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
     list(restore_every_session(home, write=True))
     assert path.read_bytes() == original
 

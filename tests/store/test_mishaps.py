@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from recall_tui import open_session
-from recall_tui.maintenance import bundles, cleanup, verification
+from recall_tui.maintenance import bundles, cleanup, inspection
 from tests.support.builders import NEEDLE
 from tests.support.mishaps import fill_disk, kill, suffer
 from tests.support.shapes import BY_NAME
@@ -87,7 +87,7 @@ def test_a_plan_change_is_whole_or_absent(first, mishap, save, restored, at_ever
         assert len(again.staged()) in possible[ending]
         assert path.read_bytes() == original
         again.discard("call_4", force=True)
-        assert not verification.verify(home).faults
+        assert not inspection.verify(home).faults
         again.write(force=True)
         assert path.read_bytes() != original
         assert restored(path) == original
@@ -111,7 +111,7 @@ def test_a_killed_import_can_be_run_again(save, prune, restored, at_every_step, 
     assert path.read_bytes() != original
     shutil.rmtree(home.root)
     for _ in at_every_step(lambda: bundles.unbundle(home, packed), kill):
-        assert not verification.verify(home).faults
+        assert not inspection.verify(home).faults
         assert restored(bundles.unbundle(home, packed).path) == original
 
 

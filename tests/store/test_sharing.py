@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from recall_tui import open_session
-from recall_tui.maintenance import verification
+from recall_tui.maintenance import inspection
 from tests.support import builders
 from tests.support.builders import Ask, Step, log
 from tests.support.driver import opened
@@ -65,7 +65,7 @@ def test_writers_at_once_lose_no_step_and_share_no_block_number(save, restored, 
     ]
     sent = BY_NAME["claude"].sent(path)
     assert all(f"Ran {call}." in sent for call in calls)
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
     assert restored(path) == original
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from recall_tui import open_session
-from recall_tui.maintenance import bundles, verification
+from recall_tui.maintenance import bundles, inspection
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import PLAN_VERSION
 from recall_tui.transcript import blob_format
@@ -42,7 +42,7 @@ def test_a_pruned_session_restores_from_its_blobs_alone(frozen, path, restored, 
     assert len(session.view.hidden) == 2 and not session.staged() and not session.problems()
     assert NEEDLE in session.show("b2")
     assert digest(restored(path)) == expected(frozen.parents[1], path.name)["original"]
-    assert not verification.verify(home).faults
+    assert not inspection.verify(home).faults
 
 
 @every_session

@@ -1,23 +1,122 @@
-"""Finding secret texts in any file, and overwriting them in plain files and SQLite databases."""
+"""The texts to destroy: finding them in any file, and overwriting them in files and databases."""
 
 import hashlib
-import os
+import json
+import re
 import sqlite3
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import orjson
 import zstandard
 
 from recall_tui.core.errors import RecallError
-from recall_tui.store.masking.texts import SecretTexts
+from recall_tui.core.json_values import dumps, loads
+from recall_tui.hosts import zstd
+from recall_tui.store import posix
+from recall_tui.store.masking.detection import SHORTEST
 
 _READ_AT_ONCE = 4 << 20
 _SQLITE = b"SQLite format 3\0"
-_ZSTD = b"\x28\xb5\x2f\xfd"
 _WAIT_SECONDS = 10
+
+_MARK = b"[REDACTED]"
+# JSON inside JSON doubles the backslashes. With no upper limit, a run of them takes quadratic time.
+_BACKSLASHES = r"\\\\{0,15}"
+_COLOURS = rf"(?:(?:\x1b|{_BACKSLASHES}u001[bB])\[[0-9;]*[mK])*+"
+# Between two lines of a key: the break, and the line number or margin that a tool prints.
+_LINE_BREAK = rf"(?:{_BACKSLASHES}[rnt]|[\s\d:|>+\x80-\xff-]){{1,24}}?"
+_CUT = rf" ?\[?(?:\xe2\x80\xa6|{_BACKSLASHES}u2026)"
+_FULL_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{60,}")
+_LAST_KEY_LINE = re.compile(r"[A-Za-z0-9+/=]+")
+_NUMBER = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?")
+_BEFORE_VALUE = re.compile(rb'(?:":|[\[,])\s*\Z')
+_AFTER_VALUE = re.compile(rb"\s*[,\]}]")
+
+
+class SecretTexts:
+    """Matches the texts however JSON or a URL has escaped them, or a terminal coloured them.
+
+    With `clipped`, it also matches a text's start before an ellipsis, as our summaries leave it.
+    """
+
+    def __init__(self, texts: Iterable[str], clipped: bool = False) -> None:
+        lines = _with_short_endings([line for line in map(str.strip, texts) if line])
+        if not lines:
+            raise RecallError("there is no text to destroy", "give each on a line of its own")
+        wanted = sorted(lines, key=len, reverse=True)
+        if len(wanted[-1]) < SHORTEST:
+            raise RecallError(f"a text of under {SHORTEST} characters would match far too much")
+        try:
+            patterns = [_pattern(text, lines[text]) for text in wanted]
+            patterns += map(_clipped_pattern, wanted if clipped else ())
+        except UnicodeError:  # its message would quote the text
+            raise RecallError("the texts are not UTF-8") from None
+        self._pattern = re.compile("|".join(patterns).encode())
+        self.longest = 32 * len(wanted[0])  # in bytes, however it is escaped
+        if self.found_in(_MARK.ljust(len(wanted[0]) + len(_MARK), b"*")):
+            raise RecallError("that text is the mark that a redaction leaves")
+
+    def found_in(self, content: bytes) -> bool:
+        return self._pattern.search(content) is not None
+
+    def replacements(self, content: bytes) -> Iterator[tuple[int, bytes]]:
+        """Each match's offset, with a filler of the same length, so that no offset moves."""
+        for match in self._pattern.finditer(content):
+            yield match.start(), _filler(match)
+
+    def erased(self, content: bytes) -> bytes:
+        return self._pattern.sub(_filler, content)
+
+
+def _with_short_endings(lines: list[str]) -> dict[str, str]:
+    """By line, the short last line of a PEM key that follows it. Alone, that matches too much."""
+    found: dict[str, str] = {}
+    for earlier, line in pairwise(["", *lines]):
+        ends_key = _FULL_KEY_LINE.fullmatch(earlier) and _LAST_KEY_LINE.fullmatch(line)
+        if ends_key and len(line) < SHORTEST:
+            found[earlier] = line
+        else:
+            found.setdefault(line, "")
+    return found
+
+
+def _pattern(text: str, ending: str) -> str:
+    spelled = _COLOURS.join(map(_character, text))
+    return f"{spelled}(?:{_LINE_BREAK}{''.join(map(_character, ending))})?" if ending else spelled
+
+
+def _clipped_pattern(text: str) -> str:
+    start = "".join(map(_character, text[:SHORTEST]))
+    rest = "".join(f"{_character(character)}?+" for character in text[SHORTEST:])
+    return f"{start}{rest}(?={_CUT})"
+
+
+def _character(character: str) -> str:
+    plain, units = character.encode(), character.encode("utf-16-be").hex(" ", 2).split()
+    forms = ["".join(rf"\x{byte:02x}" for byte in plain)]
+    forms.append("".join(f"{_BACKSLASHES}u(?i:{unit})" for unit in units))
+    if not (character.isascii() and character.isalnum()):
+        forms.append("".join(f"%(?i:{byte:02x})" for byte in plain))
+    escaped = "\\/" if character == "/" else json.dumps(character)[1:-1]
+    if len(escaped) == 2:
+        forms.insert(0, rf"{_BACKSLASHES}\x{ord(escaped[1]):02x}")
+    return f"(?:{'|'.join(forms)})"
+
+
+def _filler(match: re.Match[bytes]) -> bytes:
+    """A number in JSON becomes null, since a mark without quotes would be invalid there."""
+    content, (start, end) = match.string, match.span()
+    size = end - start
+    if (
+        _NUMBER.fullmatch(match[0])
+        and _BEFORE_VALUE.search(content, max(0, start - 80), start)
+        and _AFTER_VALUE.match(content, end)
+    ):
+        return b"null".ljust(size)
+    return (_MARK if size >= len(_MARK) else b"").ljust(size, b"*")
 
 
 def holds(path: Path, secrets: SecretTexts) -> bool:
@@ -27,7 +126,7 @@ def holds(path: Path, secrets: SecretTexts) -> bool:
         file.seek(0)
         if any(secrets.found_in(piece) for _, piece in _pieces(file, secrets.longest)):
             return True
-        if head.startswith(_ZSTD):
+        if head.startswith(zstd.MAGIC):
             file.seek(0)
             plain = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             with suppress(zstandard.ZstdError):
@@ -38,6 +137,22 @@ def holds(path: Path, secrets: SecretTexts) -> bool:
         values = (value for _, _, row in _rows(database) for value in row.values())
         return any(secrets.found_in(_as_bytes(value)) for value in values)
     return False
+
+
+def contents_of(path: Path, session_id: str) -> Iterator[bytes]:
+    """What a redaction of the session would clean in a file: lines, or values in a database."""
+    if is_database(path):
+        with closing(_connect(path)) as database:
+            for _, _, row in _rows(database):
+                if not session_id or session_id in row.values():
+                    yield from (_as_bytes(value) + b"\n" for value in row.values())
+        return
+    with path.open("rb") as file:
+        if file.peek().startswith(zstd.MAGIC):
+            for frame in zstd.frames(file.read()):
+                yield from frame.plain.splitlines(keepends=True)
+        else:
+            yield from file
 
 
 def is_database(path: Path) -> bool:
@@ -56,7 +171,7 @@ def overwrite(path: Path, secrets: SecretTexts) -> None:
             file.seek(at)
             file.write(new)
         file.flush()
-        os.fsync(file.fileno())
+        posix.flush_to_disk(file.fileno())
 
 
 def digest(text: str) -> str:
@@ -113,26 +228,30 @@ def _rows(database: sqlite3.Connection) -> Iterator[tuple[str, int, dict[str, An
 
 
 def _as_bytes(value: object) -> bytes:
-    return value.encode() if isinstance(value, str) else value if isinstance(value, bytes) else b""
+    return value if isinstance(value, bytes) else str(value).encode()
 
 
 def _cleaned(value: object, secrets: SecretTexts, gone: Set[str]) -> object:
+    if isinstance(value, bytes):
+        return secrets.erased(value)
     if not isinstance(value, str):
-        return secrets.erased(value) if isinstance(value, bytes) else value
+        return 0 if secrets.found_in(_as_bytes(value)) else value
+    content = secrets.erased(value.encode())
     if gone and value.startswith(("{", "[")):
-        with suppress(orjson.JSONDecodeError):
-            data = orjson.loads(value)
-            if (emptied := _emptied(data, gone)) != data:
-                value = orjson.dumps(emptied).decode()
-    return secrets.erased(value.encode()).decode()
+        with suppress(ValueError):
+            data = loads(content)
+            if (emptied := without_strings(data, gone, "")) != data:
+                content = dumps(emptied)
+    return content.decode()
 
 
-def _emptied(value: Any, gone: Set[str]) -> Any:
+def without_strings(value: Any, gone: Set[str], instead: str) -> Any:
+    """JSON with `instead` in the place of each string whose digest is in `gone`."""
     if isinstance(value, dict):
-        return {name: _emptied(inner, gone) for name, inner in value.items()}
+        return {name: without_strings(inner, gone, instead) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_emptied(inner, gone) for inner in value]
-    return "" if isinstance(value, str) and digest(value) in gone else value
+        return [without_strings(inner, gone, instead) for inner in value]
+    return instead if isinstance(value, str) and digest(value) in gone else value
 
 
 def _pieces(file: BinaryIO, overlap: int) -> Iterator[tuple[int, bytes]]:

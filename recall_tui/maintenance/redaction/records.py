@@ -1,17 +1,19 @@
-"""A session's original records without the secrets, or the reasoning that followed them."""
+"""A session's records, or a blob's, without the secrets or the reasoning that followed them."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from typing import Any
 
+from recall_tui import hosts
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import nested_strings
+from recall_tui.core.json_values import dumps, loads, nested_strings
 from recall_tui.hosts.base import Format, Placeholders
 from recall_tui.hosts.jsonl import JsonLines, Memory, decode, encode, pad
-from recall_tui.maintenance.redaction.erasure import digest
-from recall_tui.store.masking.texts import SecretTexts
+from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
+from recall_tui.maintenance.redaction.erasure import SecretTexts, digest, without_strings
 from recall_tui.transcript.blob_format import RecordBytes
 from recall_tui.transcript.containers import PackedFile
 from recall_tui.transcript.reader import Reader
@@ -53,7 +55,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
         if old != new:
             _check_structure(format, old, new)
     records = _Records(bodies)
-    edited = _without_split_secrets(reader, records, secrets)
+    edited = _without_split_secrets(redactor, records, secrets)
     holders = [
         at
         for at, (prefix, body) in enumerate(pieces)
@@ -87,6 +89,58 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
     return result
 
 
+def redacted_blob(
+    content: bytes, format_name: str, secrets: SecretTexts, clipped: SecretTexts, gone: Set[str]
+) -> bytes:
+    """A blob that restores all else that it did. `gone` are digests of destroyed reasoning."""
+    line, _, stored = content.partition(b"\n")
+    header, host = loads(line), hosts.named(format_name)
+    format, redactor = host.format(), host.redactor()
+    ends = accumulate((size for pair in header.get("sizes", ()) for size in pair), initial=0)
+    parts = [stored[start:end] for start, end in pairwise(ends)]
+    prefixes, old = list(map(secrets.erased, parts[::2])), parts[1::2]
+    bodies = list(map(secrets.erased, old))
+    records = _Records(bodies)
+    edited = _without_split_secrets(redactor, records, secrets)
+    affected = [
+        at
+        for at, record in enumerate(records)
+        if at in edited or bodies[at] != old[at] or not gone.isdisjoint(map(digest, _texts(record)))
+    ]
+    for at in range(_start(format, records, affected, None), len(records)):
+        record = edited.get(at) or records[at]
+        stripped = redactor.without_reasoning(record)
+        if header["kind"] == "part" and _shape(format.read(stripped)) != _shape(
+            format.read(record)
+        ):
+            # Its pointer names the part by position, so the reasoning has to leave a part behind.
+            stripped = without_strings(record, gone, REMOVAL_NOTICE)
+        if stripped != record:
+            edited[at] = stripped
+    for at, record in edited.items():
+        body = encode(record)
+        bodies[at] = pad(body, len(bodies[at])) if isinstance(format, Placeholders) else body
+    pieces = list(zip(prefixes, bodies, strict=True))
+    for name in {"operation", "family", "wrote"} & header.keys():
+        header[name] = without_strings(_erased_values(header[name], clipped), gone, REMOVAL_NOTICE)
+    if pieces:
+        header["sizes"] = [[len(prefix), len(body)] for prefix, body in pieces]
+    if header == loads(line) and bodies == old and prefixes == parts[::2]:
+        return content
+    return b"".join([dumps(header), b"\n", *(part for piece in pieces for part in piece)])
+
+
+def _erased_values(value: Any, secrets: SecretTexts) -> Any:
+    """JSON with the secrets erased from its values, and its fields' names as they were."""
+    if isinstance(value, dict):
+        return {name: _erased_values(inner, secrets) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_erased_values(inner, secrets) for inner in value]
+    if isinstance(value, str):
+        return secrets.erased(value.encode()).decode()
+    return None if secrets.found_in(dumps(value)) else value
+
+
 def _pieces(reader: Reader) -> tuple[list[RecordBytes], bytes]:
     history = reader.history
     pieces = [(record.prefix, record.body()) for record in history.records]
@@ -116,10 +170,9 @@ def _shape(entry: Entry) -> object:
 
 
 def _without_split_secrets(
-    reader: Reader, records: _Records, secrets: SecretTexts
+    redactor: Redactor, records: _Records, secrets: SecretTexts
 ) -> dict[int, Json]:
     """By index, the records with streamed pieces that add up to a secret."""
-    redactor = reader.host.redactor()
     streams = [[piece.encode() for piece in redactor.streamed(record)] for record in records]
     whole = secrets.erased(b"".join(piece for stream in streams for piece in stream))
     edited, at = {}, 0

@@ -5,43 +5,33 @@ blobs, the host's own copies of its text, and our store. All else that has a sec
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import loads
 from recall_tui.core.wording import counted
 from recall_tui.hosts import zstd
-from recall_tui.hosts.jsonl import decode
 from recall_tui.maintenance import references
 from recall_tui.maintenance.redaction import erasure
-from recall_tui.maintenance.redaction.session_file import SessionRedaction, read_journal
-from recall_tui.maintenance.sizes import blob_files
+from recall_tui.maintenance.redaction.erasure import SecretTexts
+from recall_tui.maintenance.redaction.places import Place, Places, host_copies, unread
+from recall_tui.maintenance.redaction.records import redacted_blob
+from recall_tui.maintenance.redaction.session_file import SessionRedaction, blobs_in_use
 from recall_tui.session.session import Session
-from recall_tui.store import atomic
+from recall_tui.store import atomic, posix
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.store.masking.texts import SecretTexts
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import database_of, locate
-from recall_tui.transcript.excerpts import records_in
 
 ROTATE = "Rotate the key all the same: the provider was sent it, and backups may have it."
 
 _DATABASE_SUFFIXES = ("-wal", "-shm", "-journal")
-_HEADER_BYTES = 1 << 17
 # Folders that are not searched: downloads in our cache, and programs in a host's folder.
 _SKIPPED = ("models", "tiktoken", "node_modules", "bin", "packages")
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
-    kind: str
-    path: Path
-    detail: str = ""
 
 
 @dataclass(slots=True)
@@ -55,33 +45,47 @@ class Redaction:
     """Making one changes nothing. `survey` is the preview, and `apply` destroys."""
 
     def __init__(self, session: Session, texts: Iterable[str]) -> None:
-        self._secrets, self._session, self._home = SecretTexts(texts), session, session.home
-        self._host, self._opened = hosts.named(session.format), ExitStack()
+        texts = list(texts)
+        self._secrets, self._clipped = SecretTexts(texts), SecretTexts(texts, clipped=True)
+        self._session, self._home, self._host = session, session.home, hosts.named(session.format)
         self._targets: list[Session] = []  # those that are cleaned
         self._others: list[Place] = []  # sessions that have a secret, and stay as they are
         self.survey = Survey()
-        try:
-            session.refresh()
-            self._find_sessions()
-            self._list_files()
-        except BaseException:
-            self._opened.close()
-            raise
+        # Redactions take turns by a lock on the plans' folder. Without it, none is under way.
+        plans = self._home.plans
+        with posix.locked(plans, shared=True) if plans.is_dir() else nullcontext():
+            self._places = Places(session)
+            try:
+                self._find_sessions()
+                self._list_files()
+            except BaseException:
+                self._places.close()
+                raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        self._places.close()
 
     def refuse_if_live(self) -> None:
         for session in (self._session, *self._targets):
-            SessionRedaction(session.state, self._secrets).refuse_if_live()
+            self._redaction(session).refuse_if_live()
 
     def apply(self) -> list[Place]:
         """Gives the places that a search afterwards still finds, or cannot see into."""
+        with atomic.explained(
+            f"use the store at {self._home.root}", "check it, or set RECALL_HOME"
+        ):
+            plans = self._home.prepare(self._home.plans)
+        with posix.locked(plans):
+            for session in self._targets:  # another redaction may have come first
+                session.refresh()
+            return self._apply()
+
+    def _apply(self) -> list[Place]:
         self.refuse_if_live()
-        redactions = self._redactions()
+        redactions = list(map(self._redaction, self._targets))
         for redaction in reversed(redactions):  # forks first, since they may read their parent
             redaction.apply()
         journals = list(filter(None, (redaction.journal() for redaction in redactions)))
@@ -89,7 +93,7 @@ class Redaction:
         with atomic.explained("finish the redaction", "run this again"):
             failures = list(self._clean_copies(gone))
             with self._home.locked(alone=True):
-                self._clean_store({blob for journal in journals for blob in journal.blobs})
+                self._clean_store({blob for journal in journals for blob in journal.blobs}, gone)
             if failures:
                 raise RecallError(f"all else is cleaned, but {failures[0]}")
             for redaction in reversed(redactions):
@@ -101,8 +105,8 @@ class Redaction:
         ]
         return [*self._others, *unreadable, *self._remaining(())]
 
-    def _redactions(self) -> list[SessionRedaction]:
-        return [SessionRedaction(session.state, self._secrets) for session in self._targets]
+    def _redaction(self, session: Session) -> SessionRedaction:
+        return SessionRedaction(session.state, self._secrets, self._clipped)
 
     def _target_paths(self) -> set[Path]:
         return {session.path.resolve() for session in self._targets}
@@ -110,31 +114,21 @@ class Redaction:
     # Finding
 
     def _find_sessions(self) -> None:
-        own, plans = self._session, references.plan_files(self._home)
-        family = self._family()
-        shared = self._with_chunks(SessionRedaction(own.state, self._secrets).blobs())
-        self._consider(own, "session")
-        planned = {plan.sessions[0]: plan for plan in plans if plan.sessions}
-        known = (*references.known_sessions(self._home, plans), *self._in_databases())
-        for path in dict.fromkeys([*sorted(family), *known]):
-            if path == own.path.resolve():
-                continue
+        places = self._places
+        for session, kind in places.sessions.items():
+            self._consider(session, kind)
+        related = {session.path.resolve() for session in places.sessions}
+        self._others += places.unread
+        for path in dict.fromkeys([*places.strangers, *self._in_databases()]):
             try:
-                named = references.pointers_in(path)
-                named |= planned[path].blobs if path in planned else set()
-                journal = read_journal(self._home, path)
-                named = self._with_chunks(named | (journal.blobs if journal else set()))
-                if path in family or named & shared:
-                    other = self._opened.enter_context(references.reopen(path))
-                    self._consider(other, family.get(path, "fork or copy"))
-                elif self._has_secret(path, named):
+                if path not in related and self._has_secret(path, places.blobs_of(path)):
                     self._others.append(Place("another session", path, "run `redact` on it too"))
             except RecallError as error:
-                self._others.append(Place("another session", path, f"not searched: {error.cause}"))
+                self._others.append(unread("another session", path, error))
         self.survey.left += self._others
 
     def _consider(self, session: Session, kind: str) -> None:
-        redaction = SessionRedaction(session.state, self._secrets)
+        redaction = self._redaction(session)
         preview, unfinished = redaction.preview(), redaction.journal_file.exists()
         if not (preview.records or preview.reasoning or unfinished or redaction.in_plan()):
             return
@@ -145,36 +139,16 @@ class Redaction:
             for message in session.history.messages
             if self._secrets.found_in(message.record.body())
         ]
-        details = [
-            f"{counted(preview.records, 'record')} ({', '.join(ids)})".removesuffix(" ()"),
-            f"later reasoning in {counted(preview.reasoning, 'record')}" * bool(preview.reasoning),
-            "its plan loses its undo history" * bool(session.steps or session.undone_steps),
-        ]
-        self.survey.places.append(Place(kind, session.path, "; ".join(filter(None, details))))
+        details = []
+        if preview.records:
+            listed = f" ({', '.join(ids)})" if ids else ""
+            details.append(counted(preview.records, "record") + listed)
+        if preview.reasoning:
+            details.append(f"later reasoning in {counted(preview.reasoning, 'record')}")
+        if session.steps or session.undone_steps:
+            details.append("its plan loses its undo history")
+        self.survey.places.append(Place(kind, session.path, "; ".join(details)))
         self.survey.left += [_unreadable(session.path, what) for what in preview.unreadable]
-
-    def _family(self) -> dict[Path, str]:
-        """Its subagents, its earlier files, and the forks that read its file."""
-        own, id = self._session, self._session.history.about.session_id
-        calls = {part.call for message in own.history.messages for part in message.parts}
-        transcripts = (own.subagent_transcript(call) for call in calls if call)
-        found = {path.resolve(): "subagent" for path in transcripts if path}
-        for file in self._host.session_files(subagents=True):
-            path = Path(file.path).resolve()
-            if own.path.resolve().with_suffix("") in path.parents:
-                found[path] = "subagent"
-            elif file.superseded and file.id == id:
-                found[path] = "earlier file"
-            elif id and self._inherits(path, id):
-                found[path] = "fork or copy"
-        return found
-
-    def _inherits(self, path: Path, id: str) -> bool:
-        with suppress(OSError, RecallError):
-            if opening := records_in(path, 0, _HEADER_BYTES)[:1]:
-                base = self._host.format().read(opening[0].data).base
-                return base is not None and base.session_id == id
-        return False
 
     def _in_databases(self) -> Iterator[Path]:
         for database in filter(None, (host.database for host in hosts.agents())):
@@ -192,24 +166,30 @@ class Redaction:
         return self._file_holds(path)
 
     def _list_files(self) -> None:
-        sessions = dict.fromkeys([self._session, *self._targets])
-        copies = dict.fromkeys(file for session in sessions for file in self._copies(session))
+        sessions = self._places.sessions
+        copies = dict.fromkeys(file for session in sessions for file in host_copies(session))
         places = self.survey.places
         places += [
             Place("the host's copy", file) for file in copies if self._file_or_log_holds(file)
         ]
         theirs = self._needed_by_others()
-        blobs = [file for file in self._blob_files() if file.stem not in theirs]
-        places += [Place("blob", file) for file in blobs if self._blob_holds(file.stem)]
+        ours = (file for file in self._blob_files() if file.stem not in theirs)
+        blobs = [file for file in ours if self._blob_holds(file.stem)]
+        places += [Place("blob", file) for file in blobs]
+        self._others += (missing := list(self._missing_sessions({file.stem for file in blobs})))
+        self.survey.left += missing
         places += [
-            Place("our file", file) for file in self._store_files() if self._file_holds(file)
+            Place("our file", file)
+            for file in self._store_files()
+            if self._file_holds(file, ours=True)
         ]
         self.survey.left += self._remaining({place.path.resolve() for place in places})
 
-    def _copies(self, session: Session) -> list[Path]:
-        redactor = hosts.named(session.format).redactor()
-        files = redactor.copies(session.path.resolve(), session.history.about.session_id)
-        return [file for file in files if file.is_file() and not file.is_symlink()]
+    def _missing_sessions(self, blobs: set[str]) -> Iterator[Place]:
+        for plan in references.plan_files(self._home):
+            if plan.orphaned and blobs & references.reachable(self._blobs(), plan.blobs):
+                detail = "its blobs lose the text; if it was moved, run `redact` on it too"
+                yield Place("missing session", plan.sessions[0], detail)
 
     def _remaining(self, expected: Iterable[Path]) -> Iterator[Place]:
         """Whatever else has a secret, in the host's folders and in our store."""
@@ -220,15 +200,15 @@ class Redaction:
             if _main_file(file).resolve() in known:
                 continue
             try:
-                found = (
-                    self._blob_holds(file.stem)
-                    if _is_blob(file)
-                    else erasure.holds(file, self._secrets)
-                )
+                if _is_blob(file):
+                    self._blobs().load(file.stem)
+                    found = self._blob_holds(file.stem)
+                else:
+                    found = erasure.holds(file, self._secrets)
             except FileNotFoundError:
                 continue
-            except OSError as error:
-                yield Place("file", file, f"not searched: {error.strerror}")
+            except (OSError, LostBlobError) as error:
+                yield unread("file", file, error)
                 continue
             if found and _is_blob(file):
                 yield Place("blob", file, "another session needs it")
@@ -238,9 +218,9 @@ class Redaction:
     # Cleaning
 
     def _clean_copies(self, gone: set[str]) -> Iterator[RecallError]:
-        for session in dict.fromkeys([self._session, *self._targets]):
+        for session in self._places.sessions:
             id, in_database = session.history.about.session_id, bool(database_of(session.path))
-            for file in self._copies(session):
+            for file in host_copies(session):
                 try:
                     if erasure.is_database(file):
                         dirty = (
@@ -252,22 +232,14 @@ class Redaction:
                 except (RecallError, OSError) as error:
                     yield RecallError(str(error))
 
-    def _clean_store(self, had: set[str]) -> None:
+    def _clean_store(self, had: set[str], gone: set[str]) -> None:
         """`had` are the blobs that the sessions named before they were redacted."""
-        redactions, own = self._redactions(), self._target_paths()
-        current = {redaction.plan_file for redaction in redactions}
+        own = self._target_paths()
+        current = {self._redaction(session).plan_file for session in self._targets}
         for plan in references.plan_files(self._home):  # a plan is named after the first message
             if plan.sessions and plan.sessions[0] in own and plan.path not in current:
                 plan.path.unlink()
-        theirs = self._needed_by_others()
-        in_use = theirs | self._with_chunks({b for one in redactions for b in one.blobs_in_use()})
-        had = self._with_chunks(had)
-        doomed = [
-            file
-            for file in self._blob_files()
-            if (file.stem not in theirs and self._blob_holds(file.stem))
-            or (file.stem in had - in_use and self._has_reasoning(file.stem))
-        ]
+        self._clean_blobs(had, gone)
         leftovers = [
             file
             for folder in {*(path.parent for path in own), self._home.plans}
@@ -275,19 +247,49 @@ class Redaction:
             if folder == self._home.plans or self._file_holds(file)
         ]
         leftovers += [f for home in self._homes() for f in home.blobs.glob(f"*/.*{atomic.SUFFIX}")]
-        for file in (*doomed, *leftovers):
+        for file in leftovers:
             file.unlink(missing_ok=True)
         for session in self._targets:
             session.index.forget()
         for file in self._store_files():
-            if not self._file_holds(file):
+            if not self._file_holds(file, ours=True):
                 continue
             cached = file.is_relative_to(self._home.cache) and file.resolve() not in own
             if cached or erasure.is_database(_main_file(file)):
                 for suffix in (*_DATABASE_SUFFIXES, ""):
                     Path(f"{_main_file(file)}{suffix}").unlink(missing_ok=True)
             else:
-                erasure.overwrite(file, self._secrets)
+                erasure.overwrite(file, self._clipped)
+
+    def _clean_blobs(self, had: set[str], gone: set[str]) -> None:
+        """Each is rewritten under its old name, since a backup or a moved session may need it."""
+        blobs, theirs = self._blobs(), self._needed_by_others()
+        named = (blob for session in self._targets for blob in blobs_in_use(session.state))
+        replaced = references.reachable(blobs, had) - references.reachable(blobs, named)
+        formats = self._formats()
+        for home in self._homes():
+            with Blobs(home).batch() as batch:
+                for file in home.blob_files():
+                    blob = file.stem
+                    if blob in theirs or not (blob in replaced or self._blob_holds(blob)):
+                        continue
+                    content = self._content(blob)
+                    if not content or references.holds_frames(content):
+                        file.unlink()  # it is corrupt, or keeps only how records were compressed
+                        continue
+                    format = formats.get(blob) or self._session.format
+                    clean = redacted_blob(content, format, self._secrets, self._clipped, gone)
+                    if clean != content:
+                        batch.put_as(blob, clean)
+
+    def _formats(self) -> dict[str, str]:
+        """By blob. A chunk does not say what its format is, but its block does."""
+        blobs, formats = self._blobs(), dict[str, str]()
+        for file in self._blob_files():
+            with suppress(LostBlobError):
+                if (header := blob_format.load(blobs, file.stem)).format:
+                    formats |= dict.fromkeys([file.stem, *header.chunks], header.format)
+        return formats
 
     def _store_files(self) -> Iterator[Path]:
         """All but the blobs, and the plans and imported files of the sessions that stay."""
@@ -296,7 +298,8 @@ class Redaction:
         theirs = {p.path for p in plans if not p.orphaned and own.isdisjoint(p.sessions[:1])}
         for file in _files(home.root):
             folder = file.relative_to(home.root).parts[0]
-            if folder not in (home.blobs.name, references.IMPORTED) and file not in theirs:
+            is_kept = folder in (home.blobs.name, references.IMPORTED) or file in theirs
+            if not is_kept and file.is_file():
                 yield file
 
     def _needed_by_others(self) -> set[str]:
@@ -308,50 +311,36 @@ class Redaction:
         for path in set(references.known_sessions(self._home, plans)) - own:
             with suppress(RecallError):
                 named |= references.pointers_in(path)
-        return self._with_chunks(named)
+        return references.reachable(self._blobs(), named)
 
     def _homes(self) -> list[Home]:
         """The stores that the sessions read, less each one's last: that of the shipped samples."""
-        sessions = (self._session, *self._targets)
+        sessions = self._places.sessions
         return list(dict.fromkeys(home for one in sessions for home in one.blobs.homes[:-1]))
 
+    def _blobs(self) -> Blobs:
+        return Blobs(*self._homes())
+
     def _blob_files(self) -> list[Path]:
-        return [file for home in self._homes() for file in blob_files(home)]
+        return [file for home in self._homes() for file in home.blob_files()]
 
     def _content(self, blob: str) -> bytes:
         with suppress(LostBlobError):
-            return Blobs(*self._homes()).load(blob)
+            return self._blobs().load(blob)
         return b""
-
-    def _with_chunks(self, blobs: set[str]) -> set[str]:
-        headers = (self._content(blob).partition(b"\n")[0] or b"{}" for blob in blobs)
-        return blobs | {chunk for header in headers for chunk in loads(header).get("chunks", ())}
 
     def _blob_holds(self, blob: str) -> bool:
         if not (content := self._content(blob)):  # it is corrupt, but some of it may still unpack
             files = (self._session.blobs.path(blob, home) for home in self._homes())
             return any(map(self._file_holds, files))
-        if (records := content.partition(b"\n")[2]).startswith(zstd.MAGIC):
-            content += b"".join(frame.plain for frame in zstd.frames(records))
-        return self._secrets.found_in(content)
+        header, _, records = content.partition(b"\n")
+        if references.holds_frames(content):
+            records += b"".join(frame.plain for frame in zstd.frames(records))
+        return self._clipped.found_in(header) or self._secrets.found_in(records)
 
-    def _has_reasoning(self, blob: str) -> bool:
-        """Also true of streamed pieces and compressed frames, which cannot be looked into."""
-        with suppress(LostBlobError):
-            for body in blob_format.bodies(Blobs(*self._homes()), blob):
-                redactor, record = self._host.redactor(), decode(body)[0]
-                if (
-                    not record
-                    or redactor.streamed(record)
-                    or redactor.without_reasoning(record) != record
-                ):
-                    return True
-            return False
-        return True
-
-    def _file_holds(self, file: Path) -> bool:
+    def _file_holds(self, file: Path, ours: bool = False) -> bool:
         with suppress(FileNotFoundError), atomic.explained(f"read {file}", "make it readable"):
-            return file.exists() and erasure.holds(file, self._secrets)
+            return file.exists() and erasure.holds(file, self._clipped if ours else self._secrets)
         return False
 
     def _file_or_log_holds(self, file: Path) -> bool:
@@ -359,13 +348,16 @@ class Redaction:
 
 
 def _files(folder: Path) -> Iterator[Path]:
+    """A folder that cannot be listed is given too, so that reading it fails and is reported."""
     if folder.is_file():
         yield folder
     elif folder.is_dir():
-        with suppress(OSError):
+        try:
             for inner in sorted(folder.iterdir()):
                 if not inner.is_symlink() and inner.name not in _SKIPPED:
                     yield from _files(inner)
+        except OSError:
+            yield folder
 
 
 def _is_blob(file: Path) -> bool:

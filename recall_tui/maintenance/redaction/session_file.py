@@ -1,4 +1,4 @@
-"""Destroys secrets in one session's file and plan. `maintenance.redaction` does all the rest.
+"""Destroys secrets in one session's file and plan. `redaction.py` does all the rest.
 
 The file is replaced by its redacted original, and then pruned again as it was. A journal, written
 first, has what a second run could no longer work out after a kill. It holds no secret.
@@ -6,16 +6,32 @@ first, has what a second run could no longer work out after a kill. It holds no 
 
 import os
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.operations import Compress, Hide, Operation, Quote, Reset
+from recall_tui.core.history import History, Message
+from recall_tui.core.operations import (
+    STATEMENT,
+    Compress,
+    Hide,
+    Lift,
+    OmitReasoning,
+    Operation,
+    Quote,
+    Repair,
+    Reset,
+    from_json,
+    to_json,
+)
 from recall_tui.core.reasoning import Period
 from recall_tui.core.usage import Saving
-from recall_tui.maintenance.redaction import erasure, portable
+from recall_tui.core.view import View
+from recall_tui.maintenance.redaction import erasure
+from recall_tui.maintenance.redaction.erasure import SecretTexts
 from recall_tui.maintenance.redaction.records import RedactedFile, redacted
 from recall_tui.session import writer
 from recall_tui.session.state import SessionState
@@ -23,8 +39,10 @@ from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home, name_for, refuse_newer
 from recall_tui.store.ledger import Step, quoted_hashes
 from recall_tui.store.live_state import LiveState
-from recall_tui.store.masking.texts import SecretTexts
 from recall_tui.transcript.blob_writer import BlobWriter
+
+_KEYS = ("key", "first", "last", "after")
+_TEXTS = ("label", "note", "summary", "text", "value")
 
 
 class Journal(msgspec.Struct):
@@ -56,24 +74,23 @@ def read_journal(home: Home, session: Path) -> Journal | None:
     return journal
 
 
+def blobs_in_use(state: SessionState) -> set[str]:
+    """Those that the file or the plan names."""
+    plan, reader = state.plan.ledger.path, state.reader
+    planned = quoted_hashes(plan.read_bytes()) if plan.exists() else set()
+    return {*planned, *reader.restorer.pointers, *reader.file.blobs}
+
+
 class SessionRedaction:
-    def __init__(self, state: SessionState, secrets: SecretTexts) -> None:
-        self._state, self._secrets = state, secrets
+    """`clipped` matches the same texts as `secrets`, and what our summaries kept of them."""
+
+    def __init__(self, state: SessionState, secrets: SecretTexts, clipped: SecretTexts) -> None:
+        self._state, self._secrets, self._clipped = state, secrets, clipped
         self.journal_file = journal_file(state.home, state.path)
 
     @property
     def plan_file(self) -> Path:
         return self._state.plan.ledger.path
-
-    def blobs(self) -> set[str]:
-        """Those that the file or the plan names, or did before a run that was cut short."""
-        earlier = self.journal()
-        return self.blobs_in_use() | (earlier.blobs if earlier else set())
-
-    def blobs_in_use(self) -> set[str]:
-        plan, reader = self.plan_file, self._state.reader
-        planned = quoted_hashes(plan.read_bytes()) if plan.exists() else set()
-        return {*planned, *reader.restorer.pointers, *reader.file.blobs}
 
     def journal(self) -> Journal | None:
         return read_journal(self._state.home, self._state.path)
@@ -83,8 +100,12 @@ class SessionRedaction:
 
     def in_plan(self) -> bool:
         """Whether a summary, note or pin holds a secret, be it written, staged or undone."""
-        files = (file for file in (self.plan_file, self._state.path) if file.exists())
-        return any(erasure.holds(file, self._secrets) for file in files)
+        written = msgspec.json.encode(self._state.reader.operations)
+        return (
+            self._clipped.found_in(written)
+            or (self.plan_file.exists() and erasure.holds(self.plan_file, self._clipped))
+            or erasure.holds(self._state.path, self._secrets)
+        )
 
     def refuse_if_live(self) -> None:
         owner, steered = self._state.owner(), LiveState(self._state.path).presence()
@@ -124,21 +145,22 @@ class SessionRedaction:
         made = (op for step in steps for op in step.operations)
         told = (op for op in made if isinstance(op, Hide | Compress | Quote))
         return min(
-            (op.at for op in told if secrets.found_in(msgspec.json.encode(op))), default=None
+            (op.at for op in told if self._clipped.found_in(msgspec.json.encode(op))), default=None
         )
 
     def _new_journal(self, clean: RedactedFile) -> Journal:
         state, plan, earlier = self._state, self._state.plan, self.journal()
 
         def erased(text: str) -> str:
-            return self._secrets.erased(text.encode()).decode()
+            return self._clipped.erased(text.encode()).decode()
 
+        blobs = blobs_in_use(state) | (earlier.blobs if earlier else set())
         journal = Journal(
             time.time(), len(state.history.messages),
-            portable.by_numbers(plan.written, erased), portable.by_numbers(plan.view, erased),
+            _by_numbers(plan.written, erased), _by_numbers(plan.view, erased),
             plan.reasoning.log.periods[1:], plan.savings,
             [os.fsencode(copy).hex() for copy in plan.ledger.copies],
-            self.blobs(), clean.gone, clean.unreadable,
+            blobs, clean.gone, clean.unreadable,
         )  # fmt: skip
         if earlier is None:
             return journal
@@ -147,7 +169,7 @@ class SessionRedaction:
         kept.blobs, kept.gone = journal.blobs, earlier.gone | clean.gone
         kept.copies, kept.unreadable = earlier.copies, [*earlier.unreadable, *clean.unreadable]
         # This run may have been given other texts than that one.
-        content = self._secrets.erased(msgspec.json.encode(kept))
+        content = self._clipped.erased(msgspec.json.encode(kept))
         return msgspec.json.decode(content, type=Journal)
 
     def _prune_again(self, journal: Journal) -> None:
@@ -169,10 +191,68 @@ class SessionRedaction:
 
     def _stage(self, label: str, listed: list[Json]) -> None:
         state = self._state
-        operations: list[Operation] = [Reset(), *portable.by_keys(listed, state.history)]
+        operations: list[Operation] = [Reset(), *_by_keys(listed, state.history)]
         view = state.view.copy()
         view.apply(operations)
         with state.blobs.batch() as batch:
             operations = BlobWriter(state.reader.format, view.history, batch).all(operations, view)
         state.plan.ledger.add(Step(label, "person", 0, tuple(operations)))
         state.update()
+
+
+def _by_numbers(view: View, clean: Callable[[str], str]) -> list[Json]:
+    """The view's operations with their texts cleaned, in a form that outlasts the redaction.
+
+    That changes messages' keys and parts' indexes, so messages are named by number.
+    """
+    by_key, listed = view.history.by_key, []
+    for op in map(to_json, _operations(view)):
+        named = {name: op[name].removeprefix(STATEMENT) for name in _key_fields(op)}
+        if not all(key in by_key for key in named.values()):
+            continue
+        numbers = {name: by_key[key].number for name, key in named.items()}
+        op |= {name: clean(op[name]) for name in _TEXTS if name in op}
+        op |= {name: STATEMENT * op[name].startswith(STATEMENT) for name in named}
+        if "part" in op:
+            op["part"] = _hideable(by_key[named["key"]]).index(op["part"])
+        if "omits" in op:
+            op["omits"] = [[by_key[key].number, part] for key, part in op["omits"] if key in by_key]
+        listed.append(op | {"numbers": numbers} | ({"blob": ""} if "blob" in op else {}))
+    return listed
+
+
+def _by_keys(listed: list[Json], history: History) -> list[Operation]:
+    """The reverse of `_by_numbers`, for the history as it is after the redaction."""
+    operations = []
+    for op in map(dict, listed):
+        messages = {name: history.message(number) for name, number in op.pop("numbers").items()}
+        op |= {name: op[name] + message.key for name, message in messages.items()}
+        if "part" in op:
+            op["part"] = _hideable(messages["key"])[op["part"]]
+        if "omits" in op:  # the redaction may have removed some of that thinking
+            parts = (p for n, at in op["omits"] for p in history.message(n).parts[at : at + 1])
+            op["omits"] = [(p.message.key, p.index) for p in parts if p.kind == "thinking"]
+        operations.append(from_json(op))
+    return operations
+
+
+def _operations(view: View) -> Iterator[Operation]:
+    steering = view.steering
+    if steering.repaired_at:
+        renames = tuple((*call, *names) for call, names in steering.renames.items())
+        yield Repair(steering.repaired_at, renames, tuple(sorted(steering.omits)))
+    if view.omitted:
+        yield OmitReasoning(steering.reasoning_repaired)
+    yield from steering.hides.values()
+    yield from steering.blocks.values()
+    yield from (Lift(key, 0) for key in sorted(steering.lifted))
+    yield from steering.quotes.values()
+    yield from steering.pins
+
+
+def _key_fields(op: Json) -> list[str]:
+    return ["value"] if op.get("kind") == "message" else [name for name in _KEYS if name in op]
+
+
+def _hideable(message: Message) -> list[int]:
+    return [part.index for part in message.parts if part.kind != "thinking"]

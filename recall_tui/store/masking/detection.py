@@ -9,8 +9,8 @@ from os.path import commonprefix
 
 from recall_tui.store.masking import keys, passwords
 from recall_tui.store.masking.keys import Found
-from recall_tui.store.masking.texts import SHORTEST
 
+SHORTEST = 6  # characters; a shorter text would match far too much
 _SHOWN_FROM = 20  # a shorter secret shows none of its characters
 _LEAST_START = 16  # characters; a known secret is masked even where a cut has left only so many
 _MOST_COMPARED = 4096

@@ -6,8 +6,8 @@ from functools import partial
 from rich.text import Text
 
 from recall_tui.core.errors import RecallError
-from recall_tui.maintenance.redaction.redaction import ROTATE, Place, Redaction
-from recall_tui.session.secrets import Finding
+from recall_tui.maintenance.redaction.places import Leak, Leaks, Place
+from recall_tui.maintenance.redaction.redaction import ROTATE, Redaction
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
@@ -21,23 +21,41 @@ from recall_tui.tui.text_layout import Section
 async def secrets(controller: SessionController) -> None:
     """What looks like a credential; destroy it."""
 
-    async def destroy(finding: Finding) -> Text | None:
-        return await _redact(controller, finding.credential.lines)
+    async def destroy(leak: Leak) -> Text | None:
+        lines = leak.credential.value.replace("\\n", "\n").splitlines()
+        return await _redact(controller, [one for one in lines if not one.startswith("-----")])
 
-    spec = TableSpec[Finding](
+    def find() -> list[Leak]:
+        leaks = Leaks.of(controller.session)
+        unread[:] = leaks.unread
+        if unread and not leaks.found:
+            raise RecallError(_not_searched(unread))
+        return leaks.found
+
+    def where(leak: Leak) -> Text:
+        return Text(" ".join(leak.ids) or ", ".join(one.path.name for one in leak.places), MUTED)
+
+    unread: list[Place] = []
+    spec = TableSpec[Leak](
         "Secrets",
-        controller.session.secrets.find,
+        find,
         [
             Column("kind", lambda one: Text(one.credential.rule, "red"), 24),
             Column("value", lambda one: one.credential.masked, 24),
-            Column("in", lambda one: Text(" ".join(m.id for m in one.messages), MUTED)),
+            Column("in", where),
         ],
         "Nothing looks like a credential. The rules miss some, such as plain passwords.",
         "go there",
         [RowAction("x", "redact", destroy)],
     )
-    if finding := await controller.ask(Table(spec)):
-        await controller.go_to(finding.messages[0].id)
+    if (leak := await controller.ask(Table(spec))) and leak.ids:
+        await controller.go_to(leak.ids[0])
+    if unread:
+        controller.status.say(_not_searched(unread), "yellow")
+
+
+def _not_searched(places: Sequence[Place]) -> str:
+    return f"{places[0].path.name} was {places[0].detail}"
 
 
 @action("Session", "ctrl+x", "Redact")
@@ -56,7 +74,10 @@ async def _redact(controller: SessionController, texts: Sequence[str]) -> Text |
     ) as redaction:
         survey = redaction.survey
         if not survey.places:
-            raise RecallError("this session does not have that text")
+            unread = [place for place in survey.left if not place.searched]
+            raise RecallError(
+                _not_searched(unread) if unread else "this session does not have that text"
+            )
         await in_thread(redaction.refuse_if_live)
         heading = Text(f"It is in {count(len(survey.places), 'place')}.", "yellow")
         if not await controller.ask(

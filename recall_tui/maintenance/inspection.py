@@ -1,14 +1,50 @@
-"""Whether every blob, plan and pruned session is whole."""
+"""Looks at the store and changes nothing: how much it holds, and whether all of it is whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
 from recall_tui.maintenance import references
-from recall_tui.maintenance.sizes import blob_files
 from recall_tui.store.blobs import Blobs, LostBlobError
-from recall_tui.store.home import Home
+from recall_tui.store.home import VERSION, Home
+
+
+@dataclass(frozen=True, slots=True)
+class DiskUse:
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class StoreSize:
+    path: Path
+    version: int
+    blobs: DiskUse
+    plans: DiskUse
+    imported: DiskUse
+    cache: DiskUse
+    bytes: int
+
+
+def size_of(home: Home) -> StoreSize:
+    parts = (
+        disk_use(home.blob_files()),
+        disk_use(home.plans.glob("*.jsonl")),
+        disk_use((home.root / references.IMPORTED).rglob("*")),
+        disk_use(home.cache.rglob("*")),
+    )
+    return StoreSize(home.root, VERSION, *parts, sum(part.bytes for part in parts))
+
+
+def disk_use(paths: Iterable[Path]) -> DiskUse:
+    sizes = []
+    for path in paths:
+        with suppress(FileNotFoundError):  # another process may be at work
+            if path.is_file():
+                sizes.append(path.lstat().st_size)
+    return DiskUse(len(sizes), sum(sizes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +64,7 @@ class Verdict:
 
 
 def verify(home: Home) -> Verdict:
-    """Changes nothing."""
-    blobs, files, plans = Blobs(home), blob_files(home), references.plan_files(home)
+    blobs, files, plans = Blobs(home), home.blob_files(), references.plan_files(home)
     faults = [
         StoreFault("damaged-plan", plan.path, "a line is damaged; move the plan away")
         for plan in plans
