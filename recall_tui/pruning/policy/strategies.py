@@ -16,9 +16,9 @@ from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.json_values import dumps
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.pruning.policy.context import HideProposal, PolicyContext
-from recall_tui.pruning.summary.changes import is_certain
 from recall_tui.pruning.summary.findings import error_lines, findings, findings_in
 from recall_tui.pruning.summary.names import names
+from recall_tui.transcript.events import is_certain
 
 _NAMES_THAT_REFER = 3  # an output of which recent talk uses this many names is still wanted
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd)\b")

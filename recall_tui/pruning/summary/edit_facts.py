@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call
 from recall_tui.core.paths import file_key
-from recall_tui.pruning.summary import excerpts, runs
+from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact
-from recall_tui.pruning.summary.changes import LineChange, change_in, content_in, is_certain
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.excerpts import DigestPiece
 from recall_tui.pruning.summary.findings import definitions
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.transcript.commands import reverts
+from recall_tui.transcript.events import FileEdit
+from recall_tui.transcript.line_changes import LineChange, change_in, content_in
 
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERB = "may have edited"
@@ -49,8 +51,9 @@ class EditFacts:
         self._documents: dict[str, Fact] = {}
         self._uncommitted: list[_FileEdits] = []
 
-    def add(self, call: Call, number: int, edit: Edit, with_lines: bool) -> None:
+    def add(self, event: FileEdit, with_lines: bool) -> None:
         """`with_lines` says that the call's arguments are this edit's alone, and are to be read."""
+        call, number, edit = event.call, event.message.number, event.edit
         key = file_key(edit.path)
         change = change_in(self._reading.arguments(call)) if with_lines else LineChange()
         current = self._turn.get(key)
@@ -60,16 +63,17 @@ class EditFacts:
             return
         if self._quote_document(call, number, edit, change if with_lines else None):
             change = LineChange()
-        verb = _VERBS[edit.kind] if is_certain(call, edit) else _UNSURE_VERB
+        verb = _VERBS[edit.kind] if event.is_certain else _UNSURE_VERB
         if not current or current.fact.later or current.committed or current.verb == "deleted":
             fact = self._account.add(number, "edit", "", 7.5)
             current = self._turn[key] = _FileEdits(fact, edit.path, verb, number)
             earlier.append(current)
             self._uncommitted.append(current)
-        elif verb == _UNSURE_VERB != current.verb:  # the file is listed, and only sure edits count
+        elif not event.is_certain and current.verb != _UNSURE_VERB:
+            # The file is listed already, and only certain edits are counted.
             current.changes.append(change)
             return
-        elif current.verb == _UNSURE_VERB != verb:
+        elif event.is_certain and current.verb == _UNSURE_VERB:
             current.verb, current.first, current.count = verb, number, 0
         current.path, current.fact.number, current.count = edit.path, number, current.count + 1
         current.lines.update((line, None) for line in change.added if line not in current.old_lines)
@@ -91,7 +95,7 @@ class EditFacts:
         if run.outcome != "passed" or "git " not in run.command:
             return
         for turns in self._files.values():
-            if turns and not turns[-1].committed and runs.reverts(run, path := turns[-1].path):
+            if turns and not turns[-1].committed and reverts(run, path := turns[-1].path):
                 # Git leaves a new file alone, and a write may have made one.
                 if turns[0].verb == "wrote" and path.rpartition("/")[2] not in run.command:
                     continue
@@ -114,7 +118,8 @@ class EditFacts:
             earlier.later = earlier.later or f"edited since, first in m{number}"
             replaced = [line for line in change.removed if len(line) > 20] if change else []
             for piece in earlier.pieces[1:]:
-                piece.weight *= not any(line in piece.text for line in replaced)
+                if any(line in piece.text for line in replaced):
+                    piece.weight = 0
             if edit.kind != "change":
                 self._account.facts.remove(self._documents.pop(key))
         if not (change and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
@@ -129,9 +134,9 @@ class EditFacts:
 
     def _describe(self, path: str, edits: _FileEdits) -> None:
         head = edits.fact.pieces[0]
-        since = f" from m{edits.first} on" * (edits.first != edits.fact.number)
+        since = f" from m{edits.first} on" if edits.first != edits.fact.number else ""
         noun = "times" if edits.verb == _UNSURE_VERB else "edits"
-        times = f" ({edits.count} {noun}{since})" * (edits.count > 1)
+        times = f" ({edits.count} {noun}{since})" if edits.count > 1 else ""
         head.text = f"{edits.verb} {clip(self._reading.edited_file(path), 300)}{times}"
         if edits.fact.later or not (edits.lines or edits.removed):
             return
@@ -139,7 +144,7 @@ class EditFacts:
         defined = list(dict.fromkeys(definitions("\n".join(lines))))
         few, many = _SHOWN_LINES
         details = (
-            ("defines", [", ".join(defined[:many])] * bool(defined), 4.2),
+            ("defines", [", ".join(defined[:many])] if defined else [], 4.2),
             ("new lines include", lines[:few], 3.9 if len(lines) <= many else 2.8),
             ("and", lines[few:many], 2),
             ("removed", edits.removed if len(edits.removed) + len(lines) <= few else (), 2.4),
@@ -153,15 +158,15 @@ class EditFacts:
 
 def _overtake(earlier: list[_FileEdits], number: int, edit: Edit, change: LineChange) -> bool:
     """Take from a file's earlier edits what this one makes untrue. True if it reverts a turn's."""
-    reverts = False
+    reverted = False
     for edits in earlier:
         for line in change.removed if edit.kind == "change" else list(edits.lines):
             edits.lines.pop(line, None)
         if undone := next(filter(change.undoes, edits.changes), None):
             edits.changes.remove(undone)
-            if reverts := not edits.changes:
+            if reverted := not edits.changes:
                 edits.fact.later = f"reverted in m{number}"
         elif edit.kind != "change" and edits.verb != "deleted" and not edits.fact.later:
             fate = "deleted" if edit.kind == "delete" else "written anew"
             edits.fact.later = f"{fate} in m{number}"
-    return reverts
+    return reverted

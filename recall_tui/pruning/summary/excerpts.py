@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from recall_tui.pruning.summary import cues
 from recall_tui.pruning.summary.findings import error_lines
 
 # From this weight up, a piece is the user's own words or what they answer. All else is below 10.
@@ -29,6 +28,18 @@ _TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\d+[.)]) |\|)")
 _CODE_MARKS = re.compile(r"[0-9/\\_=:;|<>{}\[\]()$@#\u2500-\u259f]")
 _DIGITS = re.compile(r"\d+")
 _LEAST_PASTE = (4, 300)  # lines, or characters
+# These phrases rank the agent's sentences. Which of the user's words stay never depends on them.
+_REASONING = re.compile(
+    r"(?i)\b(?:because|cause[ds]?|since|(?:issue|problem|bug|fix|reason) (?:is|was)|decided|chose"
+    r"|instead|turns out|rather than|so that|found|actually|but|still|not|\w+n't)\b"
+    r"|\b(?:looks like|seems|see that)\b"
+    r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
+)
+_ANNOUNCEMENT = re.compile(
+    r"(?i)(?:\w+[!,.] )?(?:now,? |first,? |next,? )?"
+    r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m going to|you're (?:\w+ )?right)\b"
+    r"|\w+[!.]$|让我|我先|我来|现在我"
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -116,9 +127,9 @@ def remark(text: str) -> list[DigestPiece]:
 
 
 def _remark_weight(sentence: str) -> float:
-    if len(sentence.encode()) > 30 and cues.REASONING.search(sentence):
+    if len(sentence.encode()) > 30 and _REASONING.search(sentence):
         return _FINDING + 0.4
-    if cues.ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
+    if _ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
         return 3 if len(sentence) > 80 else 1.8 if len(sentence) > 50 else 0.7
     return 4.2 if len(sentence.encode()) > 30 else 2.2
 

@@ -14,13 +14,12 @@ from recall_tui.core.actions import (
     Read,
     Search,
     Skill,
-    Wait,
 )
 from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.titles import request_title
 from recall_tui.core.wording import first_few
-from recall_tui.pruning.summary import cues, excerpts, runs
+from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.edit_facts import EditFacts
@@ -29,7 +28,7 @@ from recall_tui.pruning.summary.findings import bound_names
 from recall_tui.pruning.summary.names import names
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import RunFacts
-from recall_tui.pruning.summary.skimming import Skimmer
+from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, FileRead, Poll
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
 READ_CLOSELY = 350_000
@@ -38,6 +37,15 @@ _LONGEST_QUESTION = 1500
 _REPEATED_WIDTH = 300
 _LISTED_READS = 8
 _LOOK_BACK = 5  # messages
+_CHANGES_FILES = (b"*** Begin Patch", b"git commit", b"git checkout", b"git restore", b"git reset")
+# Recorded reasoning can lack its line breaks, which makes "branchThe" look like an identifier.
+_LOST_LINE_BREAK = re.compile(
+    r"(?<=[a-z])(?=(?:The|This|That|These|There|But|So|And|Now|Let|Then|However|Also|Actually|Wait"
+    r"|Looking|If|It|We|I)(?:['’]\w+)?,? [a-z`\"])"
+)
+_REVERSAL = re.compile(
+    r"(?i)\b(?:revert(?:ed)?|undo|undid|roll(?:ed)? (?:\w+ )?back)\b|撤销|回滚|还原"
+)
 
 
 def gather(
@@ -65,7 +73,7 @@ class _Gatherer:
     def __init__(self, reading: Reading, whole: Set[Part]) -> None:
         self.closely, self.recency = True, 1.0
         self._reading, self._whole = reading, whole
-        self._account, self._skimmer = Account(), Skimmer(reading)
+        self._account = Account()
         self._edits = EditFacts(reading, self._account)
         self._runs = RunFacts(reading, self._account, self._edits)
         self._speech: list[Part] = []  # the agent's latest words, if no call has followed them
@@ -84,7 +92,7 @@ class _Gatherer:
                     self._call(part.call, message.number)
             elif part.kind == "thinking":
                 thought = self._reading.text(part) if self.closely else ""
-                self._score(cues.LOST_LINE_BREAK.sub("\n", thought), 1.5)
+                self._score(_LOST_LINE_BREAK.sub("\n", thought), 1.5)
             elif said := self._reading.said(part):
                 self._request(part, said)
             elif note := self._reading.note(part):
@@ -110,7 +118,7 @@ class _Gatherer:
         if not (account.facts or self._speech):
             self._speech = self._words_before(part.message)
         edited, answered = self._close_turn()
-        for fact in (*edited, *answered) if edited and cues.REVERSAL.search(said[:1000]) else ():
+        for fact in (*edited, *answered) if edited and _REVERSAL.search(said[:1000]) else ():
             fact.later = fact.later or f"but see m{number}, where the user speaks of reverting"
         if answered and len(said) <= _SHORT_ANSWER:
             _keep_question(answered[-1].pieces, said)
@@ -146,7 +154,7 @@ class _Gatherer:
         if self._reads:
             paths = [clip(self._reading.relative(path), 200) for path in self._reads]
             listed = first_few(paths, _LISTED_READS)
-            onwards = "and later calls " * (len(set(self._reads.values())) > 1)
+            onwards = "and later calls " if len(set(self._reads.values())) > 1 else ""
             self._account.add(min(self._reads.values()), "call", f"{onwards}read {listed}", 3)
         edited, self._reads = self._edits.end_turn(), {}
         # After edits, a reply mostly repeats them, so its start is enough. Else it is the result.
@@ -173,21 +181,16 @@ class _Gatherer:
 
     def _call(self, call: Call, number: int) -> None:
         reading = self._reading
-        meaning = reading.meaning(call) if self.closely else self._skimmer.meaning(call)
-        if meaning is None:
+        if not (self.closely or _may_hold_main_facts(call)):
             return
+        meaning, events = reading.meaning(call), reading.events.of(call)
         self._account.one_request &= self._requests == 1
         if self.closely:
             self._score_call(call, meaning)
         if meaning.refused and not meaning.of(ProposedPlan):
             self._account.add(number, "call", f"the user refused {self._title(call)}", 9)
         for action in meaning.actions:
-            if isinstance(action, Edit) and meaning.done:
-                self._edits.add(call, number, action, self.closely and len(meaning.paths) == 1)
-            elif isinstance(action, Read) and meaning.done:
-                self._reads.setdefault(action.path, number)
-                self._account.read.append(action.path)
-            elif isinstance(action, ProposedPlan):
+            if isinstance(action, ProposedPlan):
                 self._plan(call, number, action)
             elif isinstance(action, Question) and action.answer:
                 asked = f"User, asked “{clip(action.text, 400)}”"
@@ -197,15 +200,27 @@ class _Gatherer:
         if meaning.reason:
             speaker = f"User, refusing {self._title(call)}"
             self._account.quote(number, "user", speaker, excerpts.users_words(meaning.reason))
-        for wait in meaning.of(Wait):
-            if wait.run and not wait.ended:
-                self._runs.add_poll(call, number, wait.run)
-        ran = runs.runs_in(meaning)
-        self._runs.add(call, number, ran, self.closely)
+        for event in events:
+            self._event(event, is_only_file=len(meaning.paths) == 1)
+        ran = any(isinstance(event, CommandRun) for event in events)
         if call.output and not ran and (note := reading.note(call.output)):
             self._account.add(number, "call", f"{self._title(call)}: {clip(note, 600)}", 7)
         elif self.closely and not (ran or meaning.refused):
             self._other(call, number, meaning)
+
+    def _event(self, event: Event, is_only_file: bool) -> None:
+        match event:
+            case FileRead():
+                self._reads.setdefault(event.read.path, event.message.number)
+                self._account.read.append(event.read.path)
+            case FileEdit():
+                self._edits.add(event, with_lines=self.closely and is_only_file)
+            case CommandRun():
+                self._runs.add(event, self.closely)
+            case Poll():
+                self._runs.add_poll(event)
+            case Commit():
+                self._runs.add_commit(event)
 
     def _title(self, call: Call) -> str:
         return clip(self._reading.title(call), 140)
@@ -241,6 +256,17 @@ class _Gatherer:
         else:
             pieces[0].weight = 6
             self._account.quote(number, "call", f"Plan, {verdict}", pieces)
+
+
+def _may_hold_main_facts(call: Call) -> bool:
+    """Whether it may tell of files, commits or the user's wishes. This parses no command.
+
+    Parsing every command of a huge session would take longer than all the rest of pruning.
+    """
+    if call.path or call.said:
+        return True
+    record = call.input.message.record.body()
+    return any(words in record for words in _CHANGES_FILES)
 
 
 def _keep_question(pieces: list[DigestPiece], answer: str) -> None:

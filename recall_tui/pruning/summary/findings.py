@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from recall_tui.core.actions import Read
 from recall_tui.core.history import Part
+from recall_tui.hosts.additions import without_host_notes
 from recall_tui.pruning.summary.clipping import clip
 
 MOST_ERRORS = 8
@@ -37,10 +38,6 @@ _TOTAL = re.compile(
 )
 _PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-_ENVELOPE = re.compile(
-    r"\A(?:(?:Chunk ID:|Wall time:|Exit code:|Process exited|Original token count:).*\n)+Output:\n"
-)
-_ASIDE = re.compile(r"\n(?:<system-reminder>|Shell cwd was reset)")
 # At the start of a line, after the number that some hosts put there.
 _DEFINITION = re.compile(
     r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?(?:export |pub |default |async |public |abstract ){0,3}"
@@ -81,16 +78,9 @@ def bound_names(source: str) -> tuple[str, str]:
     return inner, " ".join(text for indent, text in found if not indent)
 
 
-def without_asides(text: str) -> str:
-    """An output, less what the host has added at its ends."""
-    text = _ENVELOPE.sub("", text, count=1)
-    aside = _ASIDE.search(text, max(0, len(text) - _TAIL_CHARS))
-    return text[: aside.start()] if aside else text
-
-
 def findings(text: str) -> str:
     """The errors and totals of an output; where it has none, its first and last lines."""
-    text = without_asides(text)
+    text = without_host_notes(text)
     lines = [*error_lines(text), *total_lines(text)] or _lines_where(text, _WARNING, 3)
     if not lines:
         head, tail = _clean_lines(text[:_TAIL_CHARS]), _clean_lines(text[-_TAIL_CHARS:])

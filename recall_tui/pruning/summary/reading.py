@@ -10,9 +10,10 @@ from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.view import View
+from recall_tui.hosts.additions import without_host_notes
 from recall_tui.hosts.calls.toolset import is_absolute
-from recall_tui.pruning.summary.findings import without_asides
 from recall_tui.transcript.call_titles import row_title
+from recall_tui.transcript.events import EventLog
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,10 @@ class Reading:
 
     view: View
     contents: Callable[[Message], Sequence[Content]]
+
+    @property
+    def events(self) -> EventLog:
+        return EventLog(self.view.history, self.printed, self.meaning)
 
     def withheld(self, part: Part) -> bool:
         # Not `view.hidden`, which leaves out a hidden part for as long as a pin shows it.
@@ -62,7 +67,7 @@ class Reading:
     def printed(self, call: Call) -> str:
         if not call.output:
             return ""
-        return self.note(call.output) or without_asides(call.printed(self.text(call.output)))
+        return self.note(call.output) or without_host_notes(call.printed(self.text(call.output)))
 
     def meaning(self, call: Call) -> Meaning:
         """Of a withheld call, only the files remain and, if its input stays, the command."""

@@ -1,17 +1,23 @@
 """The facts about commands and commits. A failure is marked with how a later run went."""
 
+import re
 from collections import deque
 
 from recall_tui.core.actions import Run
-from recall_tui.core.history import Call
-from recall_tui.pruning.summary import runs
 from recall_tui.pruning.summary.account import Account, Fact, FactKind
+from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.edit_facts import EditFacts
 from recall_tui.pruning.summary.excerpts import DigestPiece
+from recall_tui.pruning.summary.findings import error_lines, total_lines
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.transcript.commands import identity, is_read_only, passed_later
+from recall_tui.transcript.events import CommandRun, Commit, Poll
 
 _SHORT_GIST = 160  # characters
 _RUNS_BACK = 20
+_INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
+_OUTPUT_END = 3000
+_SHORT_OUTPUT = 240
 
 
 class RunFacts:
@@ -19,57 +25,69 @@ class RunFacts:
 
     def __init__(self, reading: Reading, account: Account, edits: EditFacts) -> None:
         self._reading, self._account, self._edits = reading, account, edits
-        self._runs: dict[tuple[str, str], list[tuple[Fact, Run]]] = {}  # by `runs.identity`
+        self._runs: dict[tuple[str, str], list[tuple[Fact, Run]]] = {}  # by `identity`
         self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
-        self._reported_commit = ""  # a command still running, whose commit git has already printed
 
-    def add(self, call: Call, number: int, ran: list[Run], closely: bool) -> None:
-        """The commands of one call. Unless it is read `closely`, only tests and commits count."""
-        for run in ran:
-            self._edits.note_run(number, run)
-            printed = self._reading.printed(call) if closely or run.is_commit else ""
-            if run.is_commit and self._add_commits(number, run, printed):
-                continue
-            if closely or run.is_test:
-                self._add_run(number, run, printed, ran)
+    def add(self, event: CommandRun, closely: bool) -> None:
+        """Unless the call is read `closely`, only tests and commits count."""
+        run = event.run
+        self._edits.note_run(event.message.number, run)
+        if event.committed and run.outcome != "failed":
+            return  # its commits say all
+        if run.is_commit and run.outcome == "unknown" and not run.job:
+            self._account.commits.append("")  # there may be one, so the title gives no count
+        if closely or run.is_test:
+            self._add_run(event, self._reading.printed(event.call) if closely else "")
 
-    def add_poll(self, call: Call, number: int, run: Run) -> None:
+    def add_poll(self, poll: Poll) -> None:
         """A command may never be seen to end, so its fact gets the last that it printed."""
-        printed = self._reading.printed(call)
-        if run.is_commit and runs.commit_lines(printed):
-            self._add_commits(number, run, printed)
-        elif (started := self._runs.get(runs.identity(run))) and (gist := runs.gist(run, printed)):
+        started = self._runs.get(identity(poll.run))
+        if started and (last := gist(poll.run, self._reading.printed(poll.call))):
             pieces = started[-1][0].pieces
-            pieces[1:] = [
-                DigestPiece(f"; last printed, in m{number}: {gist}", pieces[0].weight, pieces[0])
-            ]
+            text = f"; last printed, in {poll.message.id}: {last}"
+            pieces[1:] = [DigestPiece(text, pieces[0].weight, pieces[0])]
 
-    def _add_run(self, number: int, run: Run, printed: str, ran: list[Run]) -> None:
-        shares_output, looks = len(ran) > 1, runs.only_looks(run)
-        troubled = run.outcome == "failed" or (not shares_output and runs.errors_of(run, printed))
-        weight = 1.5 if looks else 6.5 if run.is_test or run.is_commit else 5 if troubled else 3.6
-        is_check = not looks and (run.is_test or run.is_commit or troubled)
-        kind: FactKind = "check" if is_check else "call"
-        fact = self._account.add(number, kind, runs.described(self._reading, run), weight)
-        if shares_output:
-            if run is ran[-1] and (gist := runs.gist(run, printed)):
-                shared = f"; the commands of this call printed: {gist}"
-                fact.pieces.append(DigestPiece(shared, weight * 0.8, fact.pieces[0]))
-        elif gist := runs.gist(run, printed):
-            first, bar, rest = gist.partition(" | ") if len(gist) > _SHORT_GIST else (gist, "", "")
-            # How a long output ends says little, unless it is a verdict.
-            weight *= 0.7 if kind == "call" and gist.startswith("…") else 1
-            fact.pieces.append(DigestPiece(f": {first}", weight * 0.95, fact.pieces[0]))
-            fact.pieces += [DigestPiece(bar + rest, weight * 0.8, fact.pieces[1])] * bool(rest)
-            if not (looks or run.is_test) and (more := runs.opening(printed)):
-                fact.pieces.append(DigestPiece(f"; the output begins: {more}", 1.3, fact.pieces[0]))
-        if not looks:
+    def add_commit(self, commit: Commit) -> None:
+        command, line = described(self._reading, commit.run, width=500), clip(commit.line, 200)
+        text = f"committed {line}" if line else command
+        fact = self._account.add(commit.message.number, "commit", text, 8.5)
+        if line and len(commit.run.command) > len(line) + 60:
+            fact.pieces.append(DigestPiece(f"; {command}", 2.7, fact.pieces[0]))
+        self._account.commits.append(commit.subject)
+        self._edits.note_commit()
+
+    def _add_run(self, event: CommandRun, printed: str) -> None:
+        run, read_only = event.run, is_read_only(event.run)
+        troubled = run.outcome == "failed" or (not event.shares_output and errors_of(run, printed))
+        is_verdict = run.is_test or run.is_commit
+        weight = 1.5 if read_only else 6.5 if is_verdict else 5 if troubled else 3.6
+        kind: FactKind = "check" if not read_only and (is_verdict or troubled) else "call"
+        fact = self._account.add(event.message.number, kind, described(self._reading, run), weight)
+        head = fact.pieces[0]
+        if event.shares_output:
+            ran = [
+                one for one in self._reading.events.of(event.call) if isinstance(one, CommandRun)
+            ]
+            if event == ran[-1] and (output := gist(run, printed)):
+                shared = f"; the commands of this call printed: {output}"
+                fact.pieces.append(DigestPiece(shared, weight * 0.8, head))
+        elif output := gist(run, printed):
+            first = output.partition(" | ")[0] if len(output) > _SHORT_GIST else output
+            if kind == "call" and output.startswith("…"):
+                weight *= 0.7  # how a long output ends says little, unless it is a verdict
+            fact.pieces.append(DigestPiece(f": {first}", weight * 0.95, head))
+            if rest := output[len(first) :]:
+                fact.pieces.append(DigestPiece(rest, weight * 0.8, fact.pieces[1]))
+            if not (read_only or run.is_test) and len(printed) > _SHORT_OUTPUT:
+                more = f"; the output begins: {clip(printed, 2 * _SHORT_OUTPUT)}"
+                fact.pieces.append(DigestPiece(more, 1.3, head))
+        if not read_only:
             self._account.commands.append(run.command)
             self._supersede(fact, run)
 
     def _supersede(self, fact: Fact, run: Run) -> None:
         """Earlier runs of this command now weigh less, and are marked with its outcome."""
-        same = self._runs.setdefault(runs.identity(run), [])
+        same = self._runs.setdefault(identity(run), [])
         for earlier, _ in same[-1:]:
             for piece in earlier.pieces:
                 piece.weight *= 0.7 if earlier.kind == "check" and run.outcome != "failed" else 0.4
@@ -80,32 +98,55 @@ class RunFacts:
                 earlier.later = ""
             elif earlier.kind == "check":
                 verdict: str = "ran again" if run.outcome == "unknown" else run.outcome
-                verdict += " again" * (before.outcome == run.outcome == "failed")
+                if before.outcome == run.outcome == "failed":
+                    verdict += " again"
                 earlier.later = f"{verdict} in m{fact.number}"
         same.append((fact, run))
         for earlier, before in self._failures:
-            if not earlier.later.startswith("passed") and (good := runs.made_good(before, run)):
-                earlier.later = f"{good} in m{fact.number}"
+            if not earlier.later.startswith("passed") and (how := passed_later(before, run)):
+                earlier.later = f"{how} in m{fact.number}"
         if run.outcome == "failed":
             self._failures.append((fact, run))
 
-    def _add_commits(self, number: int, run: Run, printed: str) -> bool:
-        """True if its commits say all, so that the command needs no fact of its own."""
-        lines = runs.commit_lines(printed)
-        reported = run.command == self._reported_commit
-        self._reported_commit = run.command if lines and run.job else ""
-        if reported and not lines:
-            return run.outcome != "failed"
-        for line in lines or [""] * (run.outcome == "passed"):
-            self._add_commit(number, run, line)
-        if not (lines or run.job) and run.outcome == "unknown":
-            self._account.commits.append("")  # there may be one, so the title gives no count
-        return bool(lines) or run.outcome == "passed"
 
-    def _add_commit(self, number: int, run: Run, line: str) -> None:
-        command = runs.described(self._reading, run, width=500)
-        fact = self._account.add(number, "commit", f"committed {line}" if line else command, 8.5)
-        if line and len(run.command) > len(line) + 60:
-            fact.pieces.append(DigestPiece(f"; {command}", 2.7, fact.pieces[0]))
-        self._account.commits.append(line.partition("] ")[2])
-        self._edits.note_commit()
+def described(reading: Reading, run: Run, width: int = 160) -> str:
+    cwd = reading.view.history.about.cwd.replace("\\", "/")
+    here = run.folder in ("", cwd)
+    where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"
+    shortens = here and len(cwd) > 1 and "cd " not in run.command
+    command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
+    # The opening of a program given inline is its imports, which say nothing of it.
+    inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
+    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()
+    lines = lines if len(lines) <= 4 * width else f"{lines[: 4 * width]}…"
+    command = clip(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
+    if unseen := [test for test in run.tests if command.endswith("…") and test[:20] not in command]:
+        where += f" (with `{clip(unseen[-1], width // 2)}`)"
+    return f"`{command}`{where} {_verdict(run)}"
+
+
+def _verdict(run: Run) -> str:
+    if run.outcome == "unknown":
+        return "was started" if run.job else "ran, outcome unknown"
+    return "succeeded" if run.outcome == "passed" and not run.is_test else run.outcome
+
+
+def errors_of(run: Run, printed: str) -> list[str]:
+    return [] if run.outcome == "passed" or is_read_only(run) else error_lines(_ends(printed), 3)
+
+
+def gist(run: Run, printed: str) -> str:
+    """A short output whole; of a long one its errors and totals, or else how it ends."""
+    if len(printed) <= _SHORT_OUTPUT:
+        return " | ".join(filter(None, (clip(line, _SHORT_OUTPUT) for line in printed.split("\n"))))
+    if is_read_only(run):
+        return clip(printed, _SHORT_OUTPUT // 2)
+    lines = dict.fromkeys((*errors_of(run, printed), *total_lines(printed)[-2:]))
+    last = [line for line in printed[-600:].split("\n")[1:] if line.strip()][-2:]
+    shown = [line.strip("= ") for line in lines] or [clip(line, 120) for line in last]
+    return f"… {' | '.join(shown)}" if shown else ""
+
+
+def _ends(text: str) -> str:
+    long = len(text) > 2 * _OUTPUT_END
+    return f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}" if long else text

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from recall_tui.core.actions import Edit, Run, Wait
-from recall_tui.core.history import Call, Message
+from recall_tui.core.actions import Run
+from recall_tui.core.history import Message
 from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
-from recall_tui.pruning.summary import runs
-from recall_tui.pruning.summary.changes import cancel_out, change_in, is_certain
+from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.run_facts import described, errors_of, gist
 from recall_tui.pruning.summary.whole import Whole, kept_whole
+from recall_tui.transcript.commands import identity, is_read_only, passed_later, reverts
+from recall_tui.transcript.events import CommandRun, Commit, FileEdit, Poll
+from recall_tui.transcript.line_changes import cancel_out, change_in
 
 _CALLS_BACK = 150  # an older outcome says little about now
 _EDITS_BACK = 1000
@@ -20,8 +23,6 @@ _MOST_CHECKS = 5
 _MOST_REQUESTS = 3
 _RESTORING_WORDS = ("checkout", "restore", "reset")
 _FULL_REQUEST = 60  # bytes; a shorter request needs those before it
-
-_FileEdits = list[tuple[Call, Edit]]  # of one file, latest first
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
-class Commit:
+class LastCommit:
     id: str
     text: str  # as git reported it, or else the command with its outcome
     reported: bool
@@ -78,33 +79,33 @@ class Standing:
         """Oldest first."""
         found: list[Check] = []
         seen: set[tuple[str, str]] = set()
-        passed: list[tuple[str, Run]] = []  # latest first
+        passed: list[CommandRun] = []  # latest first
         commands, edited, cwd = 0, False, self.reading.view.history.about.cwd
-        for message, call in islice(self._calls_backwards(), _CALLS_BACK):
-            meaning = self.reading.meaning(call)
-            ran = runs.runs_in(meaning)
-            for run in reversed(ran):
-                # Run again with its path put right, it is the same check.
-                words = " && ".join(run.tests) if run.only_tests else run.command
-                loose = run.folder, words.replace(f"{cwd}/", "").replace("../", "")
-                if runs.only_looks(run) or not seen.isdisjoint(keys := (loose, runs.identity(run))):
-                    continue
-                seen.update(keys)
-                commands += 1
-                printed = self.reading.printed(call) if len(ran) == 1 else ""
-                troubled = run.outcome == "failed" or runs.errors_of(run, printed)
-                # An old failure of a command that is no test was most often worked around.
-                counts = (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS)
-                good = ((runs.made_good(run, other), id) for id, other in passed if counts)
-                later = next((f"{what} in {id}" for what, id in good if what), "")
-                if counts and not (later and (run.outcome == "passed" or run.only_tests)):
-                    found.append(Check(message.id, run, runs.gist(run, printed), edited, later))
-                passed += [(message.id, run)] * (run.outcome == "passed")
-            edited = edited or (meaning.done and bool(meaning.of(Edit)))
+        for event in self.reading.events.backwards(self.as_of, _CALLS_BACK):
+            edited = edited or isinstance(event, FileEdit)
+            if not isinstance(event, CommandRun) or is_read_only(run := event.run):
+                continue
+            # Run again with its path put right, it is the same check.
+            words = " && ".join(run.tests) if run.only_tests else run.command
+            keys = (run.folder, words.replace(f"{cwd}/", "").replace("../", "")), identity(run)
+            if not seen.isdisjoint(keys):
+                continue
+            seen.update(keys)
+            commands += 1
+            printed = "" if event.shares_output else self.reading.printed(event.call)
+            troubled = run.outcome == "failed" or errors_of(run, printed)
+            # An old failure of a command that is no test was most often worked around.
+            if (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS):
+                passes = ((passed_later(run, other.run), other.message.id) for other in passed)
+                later = next((f"{how} in {id}" for how, id in passes if how), "")
+                if not (later and (run.outcome == "passed" or run.only_tests)):
+                    found.append(Check(event.message.id, run, gist(run, printed), edited, later))
+            if run.outcome == "passed":
+                passed.append(event)
         return found[:_MOST_CHECKS][::-1]
 
     @property
-    def commit(self) -> Commit | None:
+    def commit(self) -> LastCommit | None:
         """The agent's last commit, or its last try at one that is not known to have failed."""
         return self._since_commit[0]
 
@@ -116,13 +117,13 @@ class Standing:
     @property
     def deleted(self) -> set[str]:
         """Those of them whose last edit removed them."""
-        return {path for path, edits in self._uncommitted.items() if edits[0][1].kind == "delete"}
+        return {path for path, edits in self._uncommitted.items() if edits[0].edit.kind == "delete"}
 
     @property
     def uncertain(self) -> set[str]:
         """Those of them that no call is sure to have changed."""
         files = self._uncommitted.items()
-        return {path for path, edits in files if not any(is_certain(*edit) for edit in edits)}
+        return {path for path, edits in files if not any(edit.is_certain for edit in edits)}
 
     @property
     def messages(self) -> list[Message]:
@@ -130,45 +131,42 @@ class Standing:
         return [m for m in history.between(1, self.as_of) if m.place != "abandoned"]
 
     @cached_property
-    def _uncommitted(self) -> dict[str, _FileEdits]:
+    def _uncommitted(self) -> dict[str, list[FileEdit]]:
         lasting = (edits for edits in self._since_commit[1].values() if not self._undone(edits))
-        return {self.reading.edited_file(edits[0][1].path): edits for edits in lasting}
+        return {self.reading.edited_file(edits[0].edit.path): edits for edits in lasting}
 
-    def _undone(self, edits: _FileEdits) -> bool:
+    def _undone(self, edits: list[FileEdit]) -> bool:
         """Whether later edits have put back all that earlier ones changed."""
-        plain = all(edit.kind == "change" and len(call.meaning.paths) == 1 for call, edit in edits)
-        balanced = sum((edit.added or 0) - (edit.removed or 0) for _, edit in edits) == 0
-        changes = (change_in(self.reading.arguments(call)) for call, _ in edits)
+        plain = all(e.edit.kind == "change" and len(e.call.meaning.paths) == 1 for e in edits)
+        balanced = sum((e.edit.added or 0) - (e.edit.removed or 0) for e in edits) == 0
+        changes = (change_in(self.reading.arguments(e.call)) for e in edits)
         return plain and balanced and cancel_out(changes)
 
     @cached_property
-    def _since_commit(self) -> tuple[Commit | None, dict[str, _FileEdits]]:
-        paths: dict[str, _FileEdits] = {}
-        unreported: Commit | None = None  # seen to end; an earlier poll may hold git's own line
+    def _since_commit(self) -> tuple[LastCommit | None, dict[str, list[FileEdit]]]:
+        """With each file's edits since then, latest first."""
+        files: dict[str, list[FileEdit]] = {}
         restoring: list[Run] = []  # later commands that may have thrown edits away
         clean = False
-        for message, call in islice(self._calls_backwards(), _EDITS_BACK):
-            meaning = self.reading.meaning(call)
-            polled = [wait.run for wait in meaning.of(Wait) if wait.run and not wait.ended]
-            for run in (run for run in (*runs.runs_in(meaning), *polled) if "git " in run.command):
-                printed = self.reading.printed(call)
-                if run.is_commit and (lines := runs.commit_lines(printed)):
-                    return Commit(message.id, lines[-1], True), paths
-                if run.is_commit and run.outcome != "failed" and run not in polled:
-                    told = runs.described(self.reading, run, width=240)
-                    unreported = unreported or Commit(message.id, told, False)
-                    if run in meaning.actions:
-                        return unreported, paths
-                clean = clean or ("git status" in run.command and "working tree clean" in printed)
-                restoring += [run] * any(word in run.command for word in _RESTORING_WORDS)
-            for edit in (
-                meaning.of(Edit)[::-1] if meaning.done and not (clean or unreported) else ()
-            ):
-                if edit.kind == "write" or not any(
-                    runs.reverts(run, edit.path) for run in restoring
+        for event in self.reading.events.backwards(self.as_of, _EDITS_BACK):
+            match event:
+                case Commit(line=line) if line:
+                    return LastCommit(event.message.id, clip(line, 200), True), files
+                case Commit(run=run) | CommandRun(run=run, committed=False) if (
+                    run.is_commit and run.outcome != "failed"
                 ):
-                    paths.setdefault(file_key(edit.path), []).append((call, edit))
-        return unreported, paths
+                    command = described(self.reading, run, width=240)
+                    return LastCommit(event.message.id, command, False), files
+                case CommandRun(run=run) | Poll(run=run):
+                    if "git status" in run.command:
+                        clean = clean or "working tree clean" in self.reading.printed(event.call)
+                    if any(word in run.command for word in _RESTORING_WORDS):
+                        restoring.append(run)
+                case FileEdit(edit=edit) if not clean:
+                    # Git leaves a new file alone, and a write may have made one.
+                    if edit.kind == "write" or not any(reverts(r, edit.path) for r in restoring):
+                        files.setdefault(file_key(edit.path), []).append(event)
+        return None, files
 
     def _requests(self, turns: list[int]) -> Iterator[Words]:
         for message in map(self.reading.view.history.message, turns):
@@ -176,9 +174,3 @@ class Standing:
                 said = "\n".join(filter(None, map(self.reading.said, message.parts)))
                 if request_title(said[:400]):
                     yield Words(message.id, said)
-
-    def _calls_backwards(self) -> Iterator[tuple[Message, Call]]:
-        for message in map(self.reading.view.history.message, range(self.as_of, 0, -1)):
-            for part in reversed(message.parts) if message.place != "abandoned" else ():
-                if part.call and part is part.call.output:
-                    yield message, part.call

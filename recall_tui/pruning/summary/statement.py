@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from recall_tui.core.history import Message
 from recall_tui.core.wording import first_few
-from recall_tui.pruning.summary import runs
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.digest import CUT, exact_facts
 from recall_tui.pruning.summary.facts import gather
+from recall_tui.pruning.summary.run_facts import described
 from recall_tui.pruning.summary.standing import Standing, Words
 from recall_tui.pruning.summary.whole import Whole
 
@@ -96,7 +96,7 @@ def _checks(standing: Standing) -> Iterator[str]:
         gist = f": {clip(check.gist, 240)}" if check.gist and check.run.outcome != "passed" else ""
         since = f" [{check.later}]" if check.later else ""
         since += " [files were edited since]" * check.edited_since
-        yield f"- {check.id} {runs.described(standing.reading, check.run)}{gist}{since}"
+        yield f"- {check.id} {described(standing.reading, check.run)}{gist}{since}"
 
 
 def _files(standing: Standing) -> Iterator[str]:

@@ -3,25 +3,25 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 from msgspec import structs
 
-from recall_tui import hosts
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Read, Skill, Todo, Todos
 from recall_tui.core.history import Call, History, Message, Part
 from recall_tui.core.titles import is_plan
+from recall_tui.hosts.additions import (
+    INSTRUCTION_FILES,
+    attached_instructions,
+    attached_skill,
+    is_instruction_file,
+)
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.reading import Reading
 
 WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
 
-_SKILL_FILE = "SKILL.md"
-_GIVEN_FILE = re.compile(r"(?:Contents of (\S+\.md)|# (\S+\.md) instructions(?: for (\S+))?)")
-_GIVEN_SKILL = re.compile(r'\s*<skill(?: name="|>\s*<name>)([^"<]+)')
-_OPENING = 300
 _PARSED_MESSAGES = 500
 _SHORT_TOKENS = 100
 _PROMISING_TOOL = re.compile(r"(?i)plan|todo|task|skill")
@@ -78,19 +78,23 @@ def parts_kept_whole(reading: Reading) -> set[Part]:
 
 
 def _candidates(reading: Reading) -> list[Part]:
-    """The parts that may hold one. Cached, since a live session asks at every batch."""
+    """The parts that may hold one. Older ones are cached, as a live session asks at every batch."""
     history = reading.view.history
     seen, places = _found.get(history, (0, []))
-    added, recent = history.messages[seen:], len(history.messages) - _PARSED_MESSAGES
-    places = places + [
-        (message.number, part.index)
-        for message in added
-        if message.role != "assistant" or any(part.kind == "output" for part in message.parts)
-        for part in message.parts
-        if _may_count(reading, part, is_recent=message.number > recent)
-    ]
-    _found[history] = (seen + len(added), places)
-    return [history.message(number).parts[index] for number, index in places]
+    old = max(seen, len(history.messages) - _PARSED_MESSAGES)
+
+    def found_in(messages: list[Message], is_recent: bool) -> list[tuple[int, int]]:
+        return [
+            (message.number, part.index)
+            for message in messages
+            for part in message.parts
+            if _may_count(reading, part, is_recent)
+        ]
+
+    places = places + found_in(history.messages[seen:old], is_recent=False)
+    _found[history] = (old, places)
+    recent = found_in(history.messages[old:], is_recent=True)
+    return [history.message(number).parts[index] for number, index in (*places, *recent)]
 
 
 def _may_count(reading: Reading, part: Part, is_recent: bool) -> bool:
@@ -102,7 +106,7 @@ def _may_count(reading: Reading, part: Part, is_recent: bool) -> bool:
     if not (is_recent or _looks_promising(call)) or not call.meaning.done:
         return False
     return any(
-        _instructs(action.path)
+        is_instruction_file(action.path)
         if isinstance(action, Read | Edit)
         else isinstance(action, ProposedPlan | Todos | Skill)
         for action in call.meaning.actions
@@ -112,25 +116,23 @@ def _may_count(reading: Reading, part: Part, is_recent: bool) -> bool:
 def _looks_promising(call: Call) -> bool:
     """Far back in a huge session, only these calls are parsed."""
     if call.path:
-        return _instructs(call.path.replace("\\", "/"))
+        return is_instruction_file(call.path)
     if _PROMISING_TOOL.search(call.tool):
         return True
     record = call.input.message.record.body()
     return b"_plan" in record or (
-        b".md" in record and any(name.encode() in record for name in _instruction_files())
+        b".md" in record and any(name.encode() in record for name in INSTRUCTION_FILES)
     )
 
 
 def _given(reading: Reading, part: Part) -> Iterator[Whole]:
     """What came as a message: a plan that the user pasted, or a text that the host attached."""
     content = reading.contents(part.message)[part.index]
-    opening = content.text[:_OPENING]
     if is_plan(said := part.said(content)):
         yield Whole("plan", "", said.strip(), (part,))
-    elif skill := _GIVEN_SKILL.match(opening):
-        yield Whole("skill", clip(skill[1], 80), content.text.strip(), (part,))
-    elif not said and (file := _GIVEN_FILE.search(opening)) and _instructs(file[1] or file[2]):
-        path = file[1] or "/".join(filter(None, (file[3], file[2])))
+    elif skill := attached_skill(content.text):
+        yield Whole("skill", clip(skill, 80), content.text.strip(), (part,))
+    elif not said and (path := attached_instructions(content.text)):
         yield Whole("instructions", reading.relative(path), content.text.strip(), (part,))
 
 
@@ -165,15 +167,4 @@ def _updated(before: Whole | None, todos: Todos, parts: tuple[Part, ...]) -> Who
 
 
 def _reads_instructions(meaning: Meaning) -> bool:
-    return meaning.only(Read) and all(map(_instructs, meaning.paths))
-
-
-def _instructs(path: str) -> bool:
-    return path.endswith(".md") and path.rpartition("/")[2] in _instruction_files()
-
-
-@cache
-def _instruction_files() -> set[str]:
-    """Hosts that have a file of their own name it after themselves."""
-    stems = ("AGENTS", *map(str.upper, hosts.NAMES))
-    return {_SKILL_FILE, *(f"{s}{kind}.md" for s in stems for kind in ("", ".local", ".override"))}
+    return meaning.only(Read) and all(map(is_instruction_file, meaning.paths))

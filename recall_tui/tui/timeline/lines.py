@@ -7,8 +7,9 @@ from recall_tui.core.history import Message, Part, Place
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Slot, parts_of, slot_of
+from recall_tui.transcript.events import request_of
 from recall_tui.transcript.targets import Target
-from recall_tui.tui.timeline.turns import Pause, Turn, request_of
+from recall_tui.tui.timeline.turns import Pause, Turn
 
 _HEAVY_BYTES = 1 << 18
 _HEAVY_TURN_ROWS = 12

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.paths import file_key
-from recall_tui.pruning.summary.changes import is_certain
-from recall_tui.pruning.summary.runs import commit_lines, identity, runs_in
+from recall_tui.core.wording import one_line
 from recall_tui.session.rows import Rows
+from recall_tui.transcript.commands import identity
+from recall_tui.transcript.events import CommandRun, Commit, Event, EventLog, FileEdit
 from recall_tui.tui.timeline.turns import Pause, Turn, goes_on
 
 TestVerdict = Literal["", "tests passed", "last test passed", "tests failed", "tests ran"]
@@ -40,12 +41,23 @@ class TurnOutcome:
     goes_on: bool = False  # a block or a compaction cuts the turn, so this is only its start
     _spellings: dict[str, str] = field(default_factory=dict)  # the first of each `file_key`
 
-    def add_edit(self, edit: Edit) -> None:
+    def add(self, event: Event) -> None:
+        match event:
+            case FileEdit(is_certain=True):
+                self._add_edit(event.edit)
+            case FileEdit():
+                self.lines.complete = False
+            case CommandRun():
+                self._add_run(event.run)
+            case Commit():
+                self.commits.append(one_line(event.line))
+
+    def _add_edit(self, edit: Edit) -> None:
         path = self._spellings.setdefault(file_key(edit.path), edit.path)
         self.files.setdefault(path, ChangedLines()).add(edit.added, edit.removed)
         self.lines.add(edit.added, edit.removed)
 
-    def add_run(self, run: Run) -> None:
+    def _add_run(self, run: Run) -> None:
         if not run.is_test:
             passes = (one for one in self.tests.values() if one.outcome == "passed")
             repeats = any(test in run.command for one in passes for test in one.tests)
@@ -67,13 +79,19 @@ class TurnOutcome:
 
 
 def outcome_of(rows: Rows, turn: Turn) -> TurnOutcome:
+    def printed(call: Call) -> str:
+        return call.printed(rows.bodies.content(call.output).text) if call.output else ""
+
+    log = EventLog(rows.view.history, printed)
     outcome, closing = TurnOutcome(goes_on=goes_on(rows.view.history, turn)), list[Part]()
     for slot in turn.slots:
         if isinstance(slot, Message):
             texts = [part for part in slot.parts if part.kind == "text"]
             closing = texts if slot.role == "assistant" and texts else closing
         elif slot.call and slot in (slot.call.output, slot.call.input):
-            _add_call(outcome, rows, slot.call)
+            outcome.tools[slot.call.tool] += 1
+            for event in log.of(slot.call):
+                outcome.add(event)
             closing = []
     outcome.reply = "\n\n".join(rows.bodies.content(part).text for part in closing).strip()
     return outcome
@@ -88,19 +106,3 @@ def uncached_after(rows: Rows, pause: Pause) -> int:
     if before and after and before.cached and after.cached < min(before.usage, after.usage) / 2:
         return after.usage - after.cached
     return 0
-
-
-def _add_call(outcome: TurnOutcome, rows: Rows, call: Call) -> None:
-    meaning = call.meaning
-    outcome.tools[call.tool] += 1
-    for edit in meaning.of(Edit) if meaning.done else ():
-        if is_certain(call, edit):
-            outcome.add_edit(edit)
-        else:
-            outcome.lines.complete = False
-    runs = runs_in(meaning) if call.output else []
-    for run in runs:
-        outcome.add_run(run)
-    if call.output and (commits := [run for run in runs if run.is_commit]):
-        printed = commit_lines(call.printed(rows.bodies.content(call.output).text))
-        outcome.commits += printed or ["" for run in commits if run.outcome == "passed"]

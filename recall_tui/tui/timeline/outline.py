@@ -9,6 +9,7 @@ from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
+from recall_tui.transcript.events import request_of
 from recall_tui.tui.timeline.lines import (
     Caption,
     Fold,
@@ -20,7 +21,7 @@ from recall_tui.tui.timeline.lines import (
     key_of,
     message_of,
 )
-from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before, request_of
+from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before
 
 _SHORT = 40  # so many rows are read more easily as they are than folded
 

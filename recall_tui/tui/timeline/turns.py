@@ -1,12 +1,12 @@
 """The timeline's rows, grouped by the request that they answer."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from recall_tui.core.history import History, Message, Part
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Slot
+from recall_tui.transcript.events import request_of
 
 _LONG_PAUSE_SECONDS = 30 * 60
 _FEWEST_WITHOUT_REQUEST = 3  # folding fewer rows would save no line
@@ -69,14 +69,6 @@ def by_turn(view: View, slots: Iterable[Slot], within: Block | None = None) -> l
         else:
             run.append(slot)
     return [*lines, *_grouped(view.history, run)]
-
-
-def request_of(history: History, message: Message) -> Message | None:
-    """The user's latest message at or before this one, unless it was rewound."""
-    for at in reversed(range(bisect_right(history.turns, message.number))):
-        if (request := history.message(history.turns[at])).place != "abandoned":
-            return request
-    return None
 
 
 def goes_on(history: History, turn: Turn) -> bool:

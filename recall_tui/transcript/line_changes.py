@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from recall_tui.core.actions import Edit
 from recall_tui.core.content import PATH_ARGUMENTS, Json
-from recall_tui.core.history import Call
 
 _LONGEST = 40_000  # characters of an argument that are read
 _WORD = re.compile(r"\w")
@@ -60,11 +58,6 @@ def cancel_out(changes: Iterable[LineChange]) -> bool:
         else:
             left.append(change)
     return not left
-
-
-def is_certain(call: Call, edit: Edit) -> bool:
-    """False for a shell's substitution, such as `sed -i`, which succeeds even with no match."""
-    return bool(call.path) or edit.kind != "change" or edit.removed is not None
 
 
 def content_in(arguments: Json) -> str:

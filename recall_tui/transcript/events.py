@@ -1,0 +1,166 @@
+"""What happened in a session: reads, edits, commands and commits, each with its request.
+
+The digest, the statement and the timeline all read these. A call's events depend on the record
+alone, and are worked out when they are asked for.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
+from recall_tui.core.history import Call, History, Message
+
+_COMMIT_LINE = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
+_MOST_CALLS_BACK = 300  # from a poll to the start of its command
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    call: Call
+    message: Message  # the one with the call's result
+    request: Message | None  # the user's message that the agent was working on
+
+    @property
+    def time(self) -> float:
+        """In seconds since the epoch; 0 if the host did not record it."""
+        return self.message.time
+
+
+@dataclass(frozen=True, slots=True)
+class FileRead(Event):
+    read: Read
+
+
+@dataclass(frozen=True, slots=True)
+class FileEdit(Event):
+    """An edit that the host carried out. One that failed or was refused is no event."""
+
+    edit: Edit
+
+    @property
+    def is_certain(self) -> bool:
+        return is_certain(self.call, self.edit)
+
+
+@dataclass(frozen=True, slots=True)
+class CommandRun(Event):
+    """Its `run.outcome` is "unknown" unless the record proves it.
+
+    A command that was left running comes twice: with `run.job` set, and again where it ended.
+    """
+
+    run: Run
+    shares_output: bool  # with other commands of the same call
+    committed: bool  # a `Commit` is its work, in this call or while it was running
+
+
+@dataclass(frozen=True, slots=True)
+class Poll(Event):
+    """A look at a command that is still running."""
+
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class Commit(Event):
+    run: Run
+    line: str  # git's own, with the branch, the hash and the subject; empty if it printed none
+
+    @property
+    def subject(self) -> str:
+        return self.line.partition("] ")[2]
+
+
+@dataclass(frozen=True, slots=True)
+class EventLog:
+    """A reader who must not see what was discarded gives a `printed` and `meaning` that omit it."""
+
+    history: History
+    printed: Callable[[Call], str]
+    meaning: Callable[[Call], Meaning] = attrgetter("meaning")
+
+    def backwards(self, until: int, most_calls: int | None = None) -> Iterator[Event]:
+        """From a message's number back to the start, in compacted messages too."""
+        messages = map(self.history.message, range(until, 0, -1))
+        calls = (
+            part.call
+            for message in messages
+            if message.place != "abandoned"
+            for part in reversed(message.parts)
+            if part.call and part is part.call.output
+        )
+        for call in islice(calls, most_calls):
+            yield from reversed(self.of(call))
+
+    def of(self, call: Call) -> list[Event]:
+        """Its reads and edits come first, as in `sed -i … && git commit`."""
+        meaning = self.meaning(call)
+        if not call.output or meaning.refused:
+            return []
+        where = call, call.output.message, request_of(self.history, call.input.message)
+        events: list[Event] = []
+        runs: list[Run] = []
+        polls: list[Run] = []
+        for action in meaning.actions:
+            match action:
+                case Read() if meaning.done:
+                    events.append(FileRead(*where, action))
+                case Edit() if meaning.done:
+                    events.append(FileEdit(*where, action))
+                case Run():
+                    runs.append(action)
+                case Wait(run=Run() as run, ended=True):
+                    runs.append(replace(run, outcome=action.outcome, job=""))
+                case Wait(run=Run() as run):
+                    polls.append(run)
+        lines, reported = [], False
+        if any(run.is_commit for run in (*polls, *runs)):
+            earlier = self._reported_while_running(call)
+            lines = [line for line in self._commit_lines(call) if line not in earlier]
+            reported = bool(lines or earlier)
+        for run in polls:
+            events.append(Poll(*where, run))
+            if run.is_commit:
+                events += (Commit(*where, run, line) for line in lines)
+                lines = []
+        for run in runs:
+            committed = run.is_commit and (reported or run.outcome == "passed")
+            events.append(CommandRun(*where, run, len(runs) > 1, committed))
+            if committed:
+                events += (Commit(*where, run, line) for line in (lines if reported else [""]))
+                lines = []
+        return events
+
+    def _commit_lines(self, call: Call) -> list[str]:
+        return [line.rstrip() for line in _COMMIT_LINE.findall(self.printed(call))]
+
+    def _reported_while_running(self, poll: Call) -> set[str]:
+        """The commits that a polled command printed at its start, or at an earlier poll."""
+        polled = [wait.run for wait in poll.meaning.of(Wait) if wait.run and wait.run.is_commit]
+        lines: set[str] = set()
+        for call in islice(poll.earlier(), _MOST_CALLS_BACK if polled else 0):
+            started = any(run in polled for run in call.meaning.of(Run))
+            if started or any(wait.run in polled for wait in call.meaning.of(Wait)):
+                lines.update(self._commit_lines(call))
+            if started:
+                break
+        return lines
+
+
+def is_certain(call: Call, edit: Edit) -> bool:
+    """False for a shell's substitution, such as `sed -i`, which succeeds even with no match."""
+    return bool(call.path) or edit.kind != "change" or edit.removed is not None
+
+
+def request_of(history: History, message: Message) -> Message | None:
+    """The user's latest message at or before this one, unless it was rewound."""
+    for at in reversed(range(bisect_right(history.turns, message.number))):
+        if (request := history.message(history.turns[at])).place != "abandoned":
+            return request
+    return None
