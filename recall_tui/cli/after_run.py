@@ -69,7 +69,7 @@ def _described(session: Session) -> str:
     saved = sum(change.saved for change in changes)
     if all(change.id == "reasoning" for change in changes):
         return f"{_name(session)}: leaving out the reasoning that is bound to this run"
-    saving = f", saving ~{short(saved)} tokens" * (saved > 0)
+    saving = f", saving ~{short(saved)} tokens" if saved > 0 else ""
     return f"{_name(session)}: {counted(len(changes), 'change')}{saving}"
 
 

@@ -32,7 +32,7 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
             wait_for_host(session)
         written = session.write() if write else None
     except RecallError as error:
-        staged_now = f"{change.label} is staged, but not written: " * bool(change.targets)
+        staged_now = f"{change.label} is staged, but not written: " if change.targets else ""
         raise RecallError(f"{staged_now}{error}") from error
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
@@ -48,7 +48,7 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
         effect = (
             f"saves {short(change.saved)}" if change.saved > 0 else f"adds {short(-change.saved)}"
         )
-        about = "~" * tokens.estimated
+        about = "~" if tokens.estimated else ""
         sizes = f": {about}{short(change.before)} → {about}{short(change.after)} tokens, {effect}"
         say(change.label + (sizes if change.saved else ""))
     say_reasoning(change.reasoning)

@@ -125,7 +125,7 @@ def _explained(error: RecallError | OSError) -> RecallError:
     if isinstance(error, RecallError):
         return error
     return RecallError(
-        f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error))
+        (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error))
     )
 
 

@@ -97,27 +97,31 @@ def show(words: tuple[str, ...], outline: bool, as_json: bool) -> None:
 
 
 def _status_lines(found: "Status") -> list[str]:
-    tokens, mark = found.tokens, "~" * found.tokens.estimated
+    tokens, mark = found.tokens, "~" if found.tokens.estimated else ""
     used = tokens.current + tokens.overhead
-    window = "~" * tokens.window_guessed + short(tokens.window)
+    window = ("~" if tokens.window_guessed else "") + short(tokens.window)
     kinds = sorted(tokens.by_kind.items(), key=lambda item: -item[1])
     shares = " · ".join(
         f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size > tokens.current / 200
     )
-    was = f" ({short(tokens.original)} with nothing hidden)" * (tokens.original != tokens.current)
+    was = (
+        f" ({short(tokens.original)} with nothing hidden)"
+        if tokens.original != tokens.current
+        else ""
+    )
     sizes = f"{counted(found.messages, 'message')} · {counted(found.blocks, 'block')}"
     overhead = f"{short(tokens.overhead)} of system prompt and tools"
     cleared = "the host had cleared some of it; resuming can send it again"
     facts = [  # an empty one is left out
-        ("session", f"{found.format} · {sizes}" + " · live" * found.live),
+        ("session", f"{found.format} · {sizes}" + (" · live" if found.live else "")),
         ("context", f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})"),
-        ("window", "a guess; if it is wrong, set `window`" * tokens.window_guessed),
+        ("window", "a guess; if it is wrong, set `window`" if tokens.window_guessed else ""),
         ("messages", f"{mark}{short(tokens.current)}{was}"),
         ("", shares),
-        ("overhead", overhead * bool(tokens.overhead)),
+        ("overhead", overhead if tokens.overhead else ""),
         ("warning", tokens.disagreement),
-        ("", cleared * (tokens.unexplained < 0)),
-        ("staged", f"{found.staged}, not yet written" * bool(found.staged)),
+        ("", cleared if tokens.unexplained < 0 else ""),
+        ("staged", f"{found.staged}, not yet written" if found.staged else ""),
         ("pins", ", ".join(found.pins)),
         *(("problem", f"line {p.line}: {p.message}") for p in found.problems[:_PROBLEMS_SHOWN]),
     ]
@@ -136,5 +140,5 @@ def _row_line(row: "Row") -> str:
         else f"{short(row.original)}→{short(row.tokens)}"
     )
     title = one_line(row.title, 80)
-    outcome = row.outcome[:40] or "✗" * row.is_error
+    outcome = row.outcome[:40] or ("✗" if row.is_error else "")
     return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}  {outcome}".rstrip()

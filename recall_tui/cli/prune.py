@@ -127,7 +127,7 @@ def _facts(proposal: Proposal) -> dict[str, object]:
 
 def _fullness(proposal: Proposal, tokens: Tokens) -> str:
     before, after = (share_of_window(size, tokens) for size in (proposal.before, proposal.after))
-    window = "~" * tokens.window_guessed + short(tokens.window)
+    window = ("~" if tokens.window_guessed else "") + short(tokens.window)
     return f"With the system prompt and tools: {before:.0%} → {after:.0%} of the {window} window."
 
 

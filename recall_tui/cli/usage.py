@@ -109,14 +109,14 @@ def _session_lines(report: "UsageReport") -> Iterator[str]:
         yield f"{dollars(one.usd):>9}  {sent} {one.id:7} {one.title[:48]}"
     if report.misses:
         prices = [miss.usd for miss in report.misses if miss.usd is not None]
-        extra = f", {dollars(sum(prices))} extra" * (len(prices) == len(report.misses))
+        extra = f", {dollars(sum(prices))} extra" if len(prices) == len(report.misses) else ""
         yield f"\nCache misses: {len(report.misses)}{extra}"
     for miss in report.misses:
         yield f"{dollars(miss.usd):>9}  {short(miss.tokens):>6}{'':7} {miss.id:7} {explain(miss)}"
     if report.overhead.items:
         yield f"\nIn every call, before the conversation: ~{short(report.overhead.tokens)} tokens"
     for item in report.overhead.items:
-        yield f"{'':9}  {short(item.tokens):>6}  {item.label}{f': {item.use}' * bool(item.use)}"
+        yield f"{'':9}  {short(item.tokens):>6}  {item.label}{f': {item.use}' if item.use else ''}"
     yield from report.advice
 
 
@@ -125,7 +125,7 @@ def _headline(models: Mapping[str, Totals]) -> Iterator[str]:
     if not whole.calls:
         yield "No call of a model is recorded."
         return
-    price = f"{whole.price} at API prices, for " * (whole.unpriced_calls < whole.calls)
+    price = f"{whole.price} at API prices, for " if whole.unpriced_calls < whole.calls else ""
     yield f"{price}{counted(whole.calls, 'call')} and {short(whole.tokens)} tokens."
     if unknown := [name or "(unnamed)" for name, one in models.items() if one.unpriced_calls]:
         yield f"No price is known for {', '.join(unknown)}; the setting `prices` can give one."
@@ -144,6 +144,6 @@ def _table(heading: str, rows: list[tuple[str, Totals]]) -> Iterator[str]:
     for name, one in rows:
         counts = (one.input, one.cache_read, one.cache_write, one.output)
         sizes = " ".join(f"{short(count):>7}" for count in counts)
-        bar = "█" * round(room * one.priced_usd / most) * (len(rows) > 1)
+        bar = "█" * round(room * one.priced_usd / most) if len(rows) > 1 else ""
         line = f"{set_cell_size(name, cells)} {one.calls:6} {sizes} {one.price:>10} {bar}"
         yield line.rstrip()

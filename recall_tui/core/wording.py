@@ -10,7 +10,7 @@ _LONGEST_WORD = 15  # a longer one is cut in its middle
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 call" or "1,200 calls"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' if number != 1 else ''}"
 
 
 def first_few(names: Sequence[str], most: int = 3) -> str:

@@ -162,7 +162,7 @@ def extension_lines(module: Path, export: str) -> list[str]:
 
 def at_end(settings: str, *lines: str) -> Insertion:
     newline = "\r\n" if "\r\n" in settings else "\n"
-    return Insertion(len(settings), newline * bool(settings) + newline.join(lines) + newline)
+    return Insertion(len(settings), (newline if settings else "") + newline.join(lines) + newline)
 
 
 def refuse_if_taken(taken: bool) -> None:

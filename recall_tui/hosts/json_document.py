@@ -92,7 +92,10 @@ class JsonDocument:
     def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
         if between and (self._openings.get(gap) == gap or _COMMA.fullmatch(gap)):
             return []
-        if not between and decode(b'{"":[' + self._closing + b"}" * (not self._wrapped))[0]:
+        if (
+            not between
+            and decode(b'{"":[' + self._closing + (b"}" if not self._wrapped else b""))[0]
+        ):
             return []
         line -= gap.lstrip(b", \t\r\n").count(b"\n")
         loss = "the host cannot load the file"

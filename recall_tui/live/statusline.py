@@ -57,11 +57,13 @@ def status_line(text: str) -> str:
     pieces = [f"{about}{round(100 * used / window)}% of {size}"] if used and window else []
     if figures:
         pieces = pieces or [f"~{short(used)} in context"]
-        pieces += [f"{short(figures.hidden)} hidden"] * (figures.hidden > 0)
-        pieces += [f"{short(figures.staged)} staged"] * (figures.staged > 0)
-        pieces += [f"waste: {short(figures.waste)} in {figures.waste_name}"] * (figures.waste > 0)
+        pieces += [f"{short(figures.hidden)} hidden"] if figures.hidden > 0 else []
+        pieces += [f"{short(figures.staged)} staged"] if figures.staged > 0 else []
+        pieces += (
+            [f"waste: {short(figures.waste)} in {figures.waste_name}"] if figures.waste > 0 else []
+        )
         # With no figure from the host, we cannot tell whether it has compacted since.
-        pieces += [f"as of m{figures.last_message}"] * (not current and not given.used)
+        pieces += [f"as of m{figures.last_message}"] if not current and not given.used else []
     return " · ".join(["recall", *pieces]) if pieces else ""
 
 

@@ -73,7 +73,7 @@ def shortened(snippet: Snippet, size: int, keep: TextSpan | None = None) -> Snip
         start = text.find(" ", start - 1, min(first, start + 15)) + 1 or start
     if (space := text.rfind(" ", max(last, end - 15), end + 1)) > 0 and end < len(text):
         end = space
-    opening, closing = "…" * (start > 0), "…" * (end < len(text))
+    opening, closing = "…" if start > 0 else "", "…" if end < len(text) else ""
     shift = len(opening) - start
     spans = tuple(
         (max(left, start) + shift, min(right, end) + shift)

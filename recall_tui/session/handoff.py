@@ -83,9 +83,9 @@ def write_handover(
     told += _own_summaries(view, [text for _, _, text in told])
     told.sort(key=lambda section: section[0].number)
     about, standing = view.history.about, Standing(reading, len(view.history.messages))
-    folder = f", in {shlex.quote(about.cwd)}" * bool(about.cwd)
+    folder = f", in {shlex.quote(about.cwd)}" if about.cwd else ""
     # A digest has the user's words in it, but a block that someone else wrote may not.
-    words = _WORDS_TOKENS * (bool(view.blocks) and _keeps_blocks(session))
+    words = _WORDS_TOKENS if view.blocks and _keeps_blocks(session) else 0
     sections = [
         _OPENING.format(host=session.host.label, folder=folder),
         *(f"## {first.id}..{last.id}\n\n{text}" for first, last, text in told if text),
@@ -193,6 +193,6 @@ def _last_reply(session: Session) -> Iterator[str]:
         parts = (p for p in message.parts if p.kind == "text" and p not in session.view.hidden)
         said = (session.bodies.content(part).text for part in parts)
         if message.role == "assistant" and (text := "\n".join(said).strip()):
-            cut = f" {CUT}" * (len(text) > _LAST_REPLY_CHARS)
+            cut = f" {CUT}" if len(text) > _LAST_REPLY_CHARS else ""
             yield f"## The agent's last words ({message.id})\n\n{text[:_LAST_REPLY_CHARS]}{cut}"
             return

@@ -24,7 +24,7 @@ _SHORTEST_WINDOW = 12
 
 def draw_title(row: Row, width: int, style: str = "", above: Row | None = None) -> Text:
     """Exactly `width` cells. If it would look like the row `above`, it shows where they differ."""
-    outcome = draw_outcome(row.outcome or "✗" * row.is_error)
+    outcome = draw_outcome(row.outcome or ("✗" if row.is_error else ""))
     outcome.truncate(max(_LONGEST_OUTCOME, width // 2), overflow="ellipsis")
     gap = "  " if outcome else ""
     room = width - outcome.cell_len - len(gap)

@@ -194,7 +194,7 @@ def _lexer(name: str) -> Lexer | None:
 def _wrap_prose(section: Section, width: int) -> list[Text]:
     text = _plain(section.text).strip("\n")
     if section.kind == "heading":
-        rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " * bool(text))
+        rule = Text.assemble((text, section.style or f"bold {MUTED}"), " " if text else "")
         return [rule + Text("─" * (width - rule.cell_len), MUTED)]
     if section.kind == "command":
         return wrapped(_coloured(section), width)

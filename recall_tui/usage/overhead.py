@@ -126,7 +126,7 @@ def completed(items: Sequence[OverheadItem], rate: float, whole: int) -> tuple[O
     `whole` is the overhead by the usage records, and `rate` the provider's tokens for a raw one.
     """
     raw = sum(item.tokens for item in items)
-    if whole and raw * rate > whole >= raw * 0.8:  # our rate must be too high
+    if whole and raw * 0.8 <= whole < raw * rate:  # our rate must be too high
         rate = whole / raw
     scaled = [replace(item, tokens=round(item.tokens * rate)) for item in items]
     if (rest := whole - round(raw * rate)) > whole * _ESTIMATE_ERROR:

@@ -73,7 +73,7 @@ def misses(
             "compaction": any(number in since for number in summaries),
             "pause": pause > lifetime,
             "our-change": any(number in since for number in changes),
-            "rewind": places[0] == "abandoned" != places[1],
+            "rewind": places[0] == "abandoned" and places[1] != "abandoned",
             "unknown": True,
         }
         rates = prices.rates_of(call)

@@ -36,7 +36,7 @@ class Totals(Struct, array_like=True, gc=False):
         """As people read it. With an unknown model among known ones, it is a lower bound."""
         if self.unpriced_calls and self.unpriced_calls == self.calls:
             return "no price"
-        return "≥" * bool(self.unpriced_calls) + dollars(self.priced_usd)
+        return ("≥" if self.unpriced_calls else "") + dollars(self.priced_usd)
 
     def add(self, other: "Totals") -> None:
         self.calls += other.calls

@@ -102,7 +102,9 @@ def _pipeline(step: Pipeline, depth: int) -> Gist:
 def _command(command: Command, depth: int) -> Gist:
     text = _text(command).replace("\\\n", " ")
     if programs.is_commit(command) and (subject := _subject(command)):
-        return Gist(f"git commit{' --amend' * ('--amend' in command.words)}: {subject}", True)
+        return Gist(
+            f"git commit{' --amend' if '--amend' in command.words else ''}: {subject}", True
+        )
     if command.words[0] in ("cat", "echo", "printf") and (file := _target(command)):
         return Gist(f"{'append to' if ('>>', file) in command.redirects else 'write'} {file}", True)
     if command.heredoc and command.words[0] != "cat":

@@ -78,7 +78,7 @@ class OpenCodeDatabase(Database):
                 content = _run(["export", session_id], Path(folder), {})
             rows_agree = _reread(session_id, content) == content
         atomic.write_file(file, [content])
-        note.write_text(revision + " rows" * rows_agree)
+        note.write_text(revision + (" rows" if rows_agree else ""))
 
     def replace(self, session_id: str, old: bytes, new: bytes, revision: str) -> bool:
         before = {message["info"]["id"]: message for message in loads_leniently(old)["messages"]}

@@ -174,7 +174,7 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         if (first := self._indexes.setdefault(entry.key, index)) != index:
             return Relation("repeats", first)
         # What the user has undone is deleted with the next prompt.
-        self._reverted = self._reverted or (entry.key == self._reverted_from != "")
+        self._reverted = self._reverted or (bool(entry.key) and entry.key == self._reverted_from)
         entry.sent = entry.sent and not self._reverted
         if entry.role not in ("assistant", "summary"):
             self._asked = entry.key

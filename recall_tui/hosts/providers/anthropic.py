@@ -67,7 +67,7 @@ class AnthropicWire(Wire):
         """Anthropic joins neighbours of one role by itself, but not every gateway does."""
         before, after = object_of(messages[-1] if messages else None), object_of(message)
         alike = before.get("role") == after.get("role") and base.side_of(after) != "host"
-        if alike and before.keys() == after.keys() == {"role", "content"}:
+        if alike and all(one.keys() == {"role", "content"} for one in (before, after)):
             blocks = base.blocks_of(before["content"]) + base.blocks_of(after["content"])
             messages[-1] = {**before, "content": blocks}
         else:

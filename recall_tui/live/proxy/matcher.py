@@ -199,7 +199,8 @@ class _Matcher:
         piece = self.pieces[at] if at > after else None
         return (
             piece is not None
-            and (piece.kind, piece.side) == (part.kind, part.message.role) == ("text", "assistant")
+            and {(piece.kind, piece.side), (part.kind, part.message.role)}
+            == {("text", "assistant")}
             and hash(bare(piece.text)) == self.fingerprints[part].hash
         )
 

@@ -56,7 +56,7 @@ async def hand_over(controller: SessionController) -> None:
         else:
             file = await in_thread(lambda: save_handover(session, handover.text))
             said = f"✓ saved; tell the agent to take over from {file}"
-        notice = (f" · {printable(handover.notice)}" * bool(handover.notice), "yellow")
+        notice = (f" · {printable(handover.notice)}" if handover.notice else "", "yellow")
         controller.status.say(Text.assemble((printable(said), "green"), notice))
     elif chosen:
         ours = (sys.executable, "-P", "-m", "recall_tui", "handoff", str(session.path.absolute()))

@@ -173,7 +173,7 @@ async def _call_groups(
         partial(load, session),
         [
             Column(noun, lambda one: one.name, path=True),
-            Column("", lambda one: Text("◆ pinned" * one.pinned, "bold blue"), 8),
+            Column("", lambda one: Text("◆ pinned" if one.pinned else "", "bold blue"), 8),
             Column("calls", lambda one: f"{len(one.calls):,}", 5, True),
             Column("repeats", lambda one: Text(f"{one.repeats or ''}", "yellow"), 7, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),

@@ -43,7 +43,7 @@ class _EntryProvider(SimpleProvider):
             return 1.0
         similarity = self.matcher(query).match(command.name)  # from 0 up, with no limit
         about = f"{command.name} {command.help}".casefold()
-        score = similarity + 0.01 * all(word in about for word in query.split())
+        score = similarity + (0.01 if all(word in about for word in query.split()) else 0)
         return score / (score + 1)
 
 

@@ -127,7 +127,7 @@ class UsageDialog(Table[Expense]):
 def _heading(scope: str, whole: Totals) -> Text:
     if not whole.calls:
         return Text(scope, "bold")
-    price = whole.price + " at API prices" * (whole.unpriced_calls < whole.calls)
+    price = whole.price + (" at API prices" if whole.unpriced_calls < whole.calls else "")
     said = Text(f"{scope}: {price}", "bold")
     return dotted([said, count(whole.calls, "call"), f"{short(whole.tokens)} tokens"])
 

@@ -169,7 +169,7 @@ def _waste(kinds: Counter[str], width: int) -> Text:
         return Text()
     line = Text(f"{short(kinds.total())} could go:", "yellow")
     for at, (kind, tokens) in enumerate(kinds.most_common(3)):
-        entry = f"{',' * bool(at)} {kind} {short(tokens)}"
+        entry = f"{',' if at else ''} {kind} {short(tokens)}"
         if at == 0 or line.cell_len + len(entry) + _BORDER_MARGIN <= width:
             line.append(entry, MUTED)
     return line

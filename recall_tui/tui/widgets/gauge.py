@@ -61,11 +61,14 @@ def gauge(
 def fullness(tokens: Tokens, before: int, after: int) -> Text:
     """The context's size as the provider would report it: with the system prompt and tools."""
     used = after + tokens.overhead
-    share, about = used / tokens.window, "~" * tokens.estimated
+    share, about = used / tokens.window, "~" if tokens.estimated else ""
     return Text.assemble(
         (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
         (f"{about}{short(used)}", "bold"),
-        (f" of {'~' * tokens.window_guessed}{short(tokens.window).replace('.0', '')} ", MUTED),
+        (
+            f" of {'~' if tokens.window_guessed else ''}{short(tokens.window).replace('.0', '')} ",
+            MUTED,
+        ),
         (f"{share:.0%}", f"bold {fullness_colour(share)}"),
     )
 

@@ -73,18 +73,18 @@ def _columns(cells: Sequence[Text], width: int, state: Text | None = None) -> Te
         fit(fill, 22 if roomy else 7, align="right"),
         fit(cost, 9 if roomy else 8, align="right"),
     ])  # fmt: skip
-    return spread(title, Text.assemble(state or "", " " * bool(state), figures), width - 1)
+    return spread(title, Text.assemble(state or "", " " if state else "", figures), width - 1)
 
 
 def _fill(tokens: Tokens, width: int) -> Text:
     used = tokens.current + tokens.overhead
     share = used / tokens.window
-    about = "~" * (tokens.estimated or tokens.window_guessed)
+    about = "~" if tokens.estimated or tokens.window_guessed else ""
     colour = fullness_colour(share)
     percent = Text(f"{about}{share:.0%}".rjust(5), colour)
     if width < _ROOMY:
         return percent
-    size = Text(f"{'~' * tokens.estimated}{short(used)} ", MUTED)
+    size = Text(f"{'~' if tokens.estimated else ''}{short(used)} ", MUTED)
     return size + meter(share, 8, colour) + percent
 
 
@@ -107,8 +107,8 @@ def _facts(found: Overview) -> list[Text]:
     facts = [
         dotted([
             fullness(tokens, tokens.original, tokens.current),
-            Text("pruned" * found.pruned, "green"),
-            Text(f"{found.staged:,} staged" * bool(found.staged), "yellow"),
+            Text("pruned" if found.pruned else "", "green"),
+            Text(f"{found.staged:,} staged" if found.staged else "", "yellow"),
             cost,
         ])
     ]  # fmt: skip
