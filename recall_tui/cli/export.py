@@ -23,12 +23,12 @@ from recall_tui.store.home import write_output
 @click.option(
     "--all", "--history", "whole", is_flag=True, help="The whole history, with nothing hidden."
 )
-@click.option("--mask", is_flag=True, help="Mask what looks like a credential.")
+@click.option("--mask/--no-mask", default=True, help="Mask secrets (the default), or leave them.")
 @json_option
 def export(
     session: str, output: str | None, chosen: str | None, whole: bool, mask: bool, as_json: bool
 ) -> None:
-    """Write the context as Markdown or as one HTML page.
+    """Write the context as Markdown or as one HTML page, with secrets masked.
 
     \b
     Examples:

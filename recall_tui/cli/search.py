@@ -30,12 +30,13 @@ from recall_tui.core.wording import counted
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
 from recall_tui.search.results import Hit, SearchResult, Source, as_text
-from recall_tui.session.archive import Among, Archive
+from recall_tui.session.archive import Archive, SessionFilter
 from recall_tui.session.paths import path_of
 
 # A query may begin with a dash, and "-hello" must not ask for help.
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 _SHORT_ID = 8
+_MOST_REASONS = 3
 _DAY = click.DateTime(["%Y-%m-%d"])
 _STAGES = {
     "index": "Indexing",
@@ -90,7 +91,7 @@ def _host(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 )
 @json_option
 def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Find anything in the history, hidden or compacted too.
+    """Find anything in the history, hidden or compacted too. Secrets are masked in the hits.
 
     With - as the QUERY, reads one query a line and prints one result a line.
 
@@ -101,9 +102,9 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
     since, until = (day and day.date() for day in (options.pop("since"), options.pop("until")))
-    among = Among(options.pop("host"), options.pop("project"), Period(since, until))
+    sessions = SessionFilter(options.pop("host"), options.pop("project"), Period(since, until))
     wide = options["scope"] != "session"
-    if not wide and (len(words) < 2 or among != Among()):
+    if not wide and (len(words) < 2 or sessions != SessionFilter()):
         raise click.UsageError(
             "Give a SESSION and a QUERY, or --scope workspace or all; "
             "--host, --project, --since and --until need such a scope."
@@ -115,12 +116,12 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     settings = session.settings if session else settings_in_force()
     path = session.path if session else None
     find: Callable[..., SearchResult]
-    if session and among == Among():
+    if session and sessions == SessionFilter():
         find = session.index.search
     else:
         folder = session.history.about.cwd if session else ""
-        among = replace(among, folder=Path(folder) if folder else None)
-        find = partial(Archive(settings).search, among=among)
+        sessions = replace(sessions, folder=Path(folder) if folder else None)
+        find = partial(Archive(settings).search, sessions=sessions)
     for one in _input_lines() if query == "-" else [query]:
         if session and query == "-":
             session.refresh()
@@ -130,6 +131,9 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
         if wanted and "semantic" not in result.layers and not result.note:
             command = f"recall-tui index {'--all' if wide else shlex.quote(words[0])}"
             result = replace(result, note=f"searched by words only; `{command}` adds meaning")
+        if result.unread and not result.hits and query != "-":
+            raise RecallError(f"no hit, but {result.warning}: {result.unread[0]}")
+        warn_of(result.unread[:_MOST_REASONS])
         if as_json:
             say_json(_as_json(result))
         elif query == "-":
@@ -180,6 +184,7 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
     """Answer from hidden content without restoring it.
 
     Prints the best passages with their line numbers or, if a model is configured, its conclusion.
+    Secrets are masked.
 
     Example: recall-tui explore latest m131 "which test failed first?"
     """
@@ -230,7 +235,8 @@ def _as_json(result: SearchResult) -> dict[str, object]:
         {"range": event.range, "hits": event.hits} | ({"session": event.session} if several else {})
         for event in result.events
     ]
-    return {"hits": hits, "events": events, "layers": result.layers}
+    unread = {"unread": result.unread} if result.unread else {}
+    return {"hits": hits, "events": events, "layers": result.layers, **unread}
 
 
 def _source_as_json(hit: Hit, source: Source | None) -> dict[str, object]:

@@ -12,6 +12,7 @@ from recall_tui.search.documents import Cancel
 from recall_tui.search.model import Model
 from recall_tui.search.passages import SEPARATOR, Excerpt, TextSearch
 from recall_tui.search.text import clean
+from recall_tui.store.masking import masked
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.targets import Target
@@ -21,6 +22,7 @@ PAGE_CHARACTERS = 8000
 
 # Given the instructions, the turns so far and a time limit in milliseconds, the model's reply.
 AskModel = Callable[[str, list[str], int], str]
+Mask = Callable[[str], str]  # `str` leaves a text as it is
 
 _NEIGHBOURS = 2
 _MOST_STEPS = 8
@@ -58,21 +60,22 @@ class Exploration:
 
 
 def window(
-    history: History, bodies: Bodies, found: Target, text: str, query: str, characters: int
-) -> str:
+    history: History, bodies: Bodies, found: Target, text: str, query: str, characters: int,
+    mask: Mask,
+) -> str:  # fmt: skip
     """A hit's original `text` between its neighbours'. Of a long one, what bears on `query`."""
     if found.block:
-        return _cut(f"## {found.block.id} block\n{found.block.op.summary}", characters)
+        return _cut(f"## {found.block.id} block\n{mask(found.block.op.summary)}", characters)
     hit = found.first
     around = history.between(max(1, hit.number - _NEIGHBOURS), hit.number + _NEIGHBOURS)
     sections = {
-        message: _cut(clean(bodies.transcript([message])), characters // 8)
+        message: _cut(clean(mask(bodies.transcript([message]))), characters // 8)
         for message in around
         if message is not hit
     }
     heading = f"## {hit.id} {hit.role}\n"
     room = characters - len(heading) - sum(len(s) + len(SEPARATOR) for s in sections.values())
-    text = clean(text)
+    text = clean(mask(text))
     if len(text) > room:
         text = _listed(TextSearch(text).best(query, room)) or text
     sections[hit] = heading + _cut(text, room)
@@ -94,7 +97,7 @@ def explore(
     text: str, target: str, question: str, settings: Settings, *,
     encoder: Model | None, ask: AskModel | None, progress: Callable[[str], None], cancel: Cancel,
 ) -> Exploration:  # fmt: skip
-    """Answer from a target's original text, which stays out of the context.
+    """Answer from a target's text, which is masked and stays out of the context.
 
     The answer is that of the model behind `ask`; with none, or if it fails, the best passages.
     """
@@ -102,7 +105,7 @@ def explore(
         raise RecallError("the question is empty; say what to look for")
     limits = settings.explore
     deadline = time.monotonic() + limits.timeout_ms / 1000
-    text = clean(text)
+    text, question = clean(masked(text)), masked(question)
     search = TextSearch(text, encoder, lambda: cancel() or time.monotonic() > deadline)
     warning = ""
     if ask:

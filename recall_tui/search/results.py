@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from recall_tui.core.terminal import folder_name
-from recall_tui.core.wording import one_line
+from recall_tui.core.wording import counted, one_line
 from recall_tui.search.documents import Layer, TextSpan
 
 Scope = Literal["session", "workspace", "all"]
@@ -89,6 +89,13 @@ class SearchResult:
     complete: bool = True  # False if some of what was to be searched is not indexed yet
     sources: Mapping[str, Source] = field(default_factory=dict, hash=False)  # by `Hit.session`
     note: str = ""  # why there may be more to find, and how
+    unread: tuple[str, ...] = ()  # for each session that could not be searched whole, the reason
+
+    @property
+    def warning(self) -> str:
+        """Empty if everything could be read."""
+        sessions = counted(len(self.unread), "session")
+        return f"{sessions} could not be read in full" if self.unread else ""
 
 
 def _day(time: float) -> str:
@@ -118,4 +125,6 @@ def as_text(result: SearchResult, session: Path | None) -> str:
     here = (e for e in result.events if e.hits > 1 and e.session == own)
     if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
         lines.append(f"Events: {events}")
+    if result.unread:
+        lines.append(f"{'There may be more' if lines else 'It may be there'}: {result.warning}.")
     return "\n".join(lines) or "Nothing found."

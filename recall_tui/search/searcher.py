@@ -21,14 +21,14 @@ from recall_tui.search.documents import (
     Snippet,
     StageProgress,
 )
-from recall_tui.search.events import clusters
-from recall_tui.search.indexer import Indexer, unreported
+from recall_tui.search.indexer import Indexer, searched_texts, unreported
 from recall_tui.search.model import Model
 from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.results import Event, Hit, HitState, SearchResult
-from recall_tui.search.snippets import fitted
+from recall_tui.search.snippets import fitted, masked_snippet
 from recall_tui.transcript.bodies import Bodies
 
+_EVENT_GAP = 5  # hits at most this many messages apart are one event
 _TOKENS_AROUND_A_SNIPPET = 32
 _FEWEST_SNIPPET_TOKENS = 12
 _PATIENCE_SECONDS = 0.3
@@ -114,9 +114,10 @@ class _HitLocator:
     def hits(self, matches: Collection[DocumentMatch]) -> Iterator[Hit]:
         for match in matches:
             call = self._call(match.place)
+            snippet = masked_snippet(match.snippet, self._text(match.place))
             yield replace(
                 self._at(match.place), path=call.file if call else "",
-                snippet=match.snippet.text, spans=match.snippet.spans,
+                snippet=snippet.text, spans=snippet.spans,
                 line=match.line, exact=match.exact, score=match.score,
             )  # fmt: skip
 
@@ -133,6 +134,11 @@ class _HitLocator:
         """Such a list names every topic of the work, again and again, and says little of any."""
         call = self._call(place)
         return bool(call and call.meaning.of(Todos) and call.meaning.only(Todos))
+
+    def _text(self, place: DocumentPart) -> str:
+        if place.document < 0:
+            return self._blocks[-place.document].op.summary
+        return searched_texts(self._bodies, self._view.history.message(place.document))[place.part]
 
     def _call(self, place: DocumentPart) -> Call | None:
         if place.document < 0:
@@ -193,5 +199,11 @@ def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:
         if hit.role != "block":
             numbers.setdefault(hit.session, []).append(int(hit.id[1:]))
     for session, found in numbers.items():
-        for cluster in clusters(found):
-            yield Event((f"m{cluster.first}", f"m{cluster.last}"), cluster.hits, session)
+        groups: list[list[int]] = []
+        for number in sorted(set(found)):
+            if groups and number - groups[-1][-1] <= _EVENT_GAP:
+                groups[-1].append(number)
+            else:
+                groups.append([number])
+        for group in sorted(groups, key=lambda group: min(map(found.index, group))):
+            yield Event((f"m{group[0]}", f"m{group[-1]}"), len(group), session)

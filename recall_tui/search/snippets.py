@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import islice
 
 from recall_tui.search.documents import Snippet, TextSpan
-from recall_tui.search.text import LETTER, UNSPACED, is_unspaced, string_pattern
+from recall_tui.search.text import LETTER, UNSPACED, clean, is_unspaced, string_pattern
+from recall_tui.store.masking import masked
 
 SNIPPET_SIZE = 200
 
@@ -20,6 +21,8 @@ _TOKEN = re.compile(
 )
 _SHORTEST = 24
 _MOST_MARKS = 60
+_AROUND = 300  # characters on each side of a snippet, where a secret's name may stand
+_LONGEST_KEY = 8000
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,24 @@ def shortened(snippet: Snippet, size: int, keep: TextSpan | None = None) -> Snip
         if left < end and right > start
     )
     return Snippet(opening + text[start:end] + closing, spans)
+
+
+def masked_snippet(snippet: Snippet, source: str) -> Snippet:
+    """Masked as it stands in its `source`, since its own ends may have cut a key."""
+    body, line = snippet.text.strip("…"), " ".join(clean(source).split())
+    if (at := line.find(body)) < 0:
+        line, at = body, 0
+    earliest, near = max(0, at - _LONGEST_KEY), max(0, at - _AROUND)
+    start = line.rfind("-----BEGIN", earliest, near)
+    if start < 0:
+        start = max(earliest, line.rfind(" ", earliest, near) - _AROUND)
+    around = line[start : at + _LONGEST_KEY]
+    hidden = masked(around, at - start + len(body), start=at - start)
+    if hidden == body:
+        return snippet
+    text = snippet.text.replace(body, hidden)
+    marked = _either(re.escape(snippet.text[first:last]) for first, last in snippet.spans)
+    return Snippet(text, tuple(_spans(marked, text)))
 
 
 def fitted(snippet: Snippet, tokens: int) -> Snippet:

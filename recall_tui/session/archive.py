@@ -21,7 +21,7 @@ from recall_tui.transcript.discovery.listings import Listing, listed
 
 
 @dataclass(frozen=True, slots=True)
-class Among:
+class SessionFilter:
     """Which sessions are searched, and which of their messages."""
 
     host: str | None = None
@@ -45,7 +45,7 @@ class AllIndexed:
     warnings: tuple[str, ...]
 
 
-_EVERY = Among()
+_EVERY = SessionFilter()
 
 
 class Archive:
@@ -63,7 +63,7 @@ class Archive:
         limit: int = 10,
         scope: Scope = "all",
         layers: Collection[Layer] = LAYERS,
-        among: Among = _EVERY,
+        sessions: SessionFilter = _EVERY,
         role: str | None = None,
         tool: str | None = None,
         file: str | None = None,
@@ -73,13 +73,14 @@ class Archive:
         cancel: threading.Event | None = None,
     ) -> SearchResult:
         """As `session.index.search`."""
-        only = Filter(role or None, tool or None, file or None, state or None, among.period)
+        only = Filter(role or None, tool or None, file or None, state or None, sessions.period)
         stop = cancel or threading.Event()
         request = SearchRequest(query, limit, layers, only, progress, stop.is_set)
         model = chosen_model(self._home, self._settings) if "semantic" in layers else None
-        every = listed(among.folder, subagents=True)
-        listings = [one for one in every if (one.here or scope == "all") and among.passes(one)]
-        return finish(self._sessions.search(listings, request, model), tokens)
+        unread: list[str] = []
+        every = listed(sessions.folder, subagents=True, unread=unread)
+        listings = [one for one in every if (one.here or scope == "all") and sessions.passes(one)]
+        return finish(self._sessions.search(listings, request, model, unread), tokens)
 
     def show(self, hit: Hit) -> str:
         """The whole text that a hit is in."""

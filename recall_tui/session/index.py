@@ -10,10 +10,16 @@ from msgspec.structs import replace
 from recall_tui.core.errors import RecallError
 from recall_tui.search import explorer
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
-from recall_tui.search.explorer import PAGE_CHARACTERS, WINDOW_CHARACTERS, Exploration, TextPage
+from recall_tui.search.explorer import (
+    PAGE_CHARACTERS,
+    WINDOW_CHARACTERS,
+    Exploration,
+    Mask,
+    TextPage,
+)
 from recall_tui.search.indexer import Indexed, Indexer, unreported
 from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
-from recall_tui.search.searcher import Filter, SearchRequest, finish, search_one
+from recall_tui.search.searcher import Filter, SearchRequest, finish
 from recall_tui.session.scopes import ManySessions, OpenSession
 from recall_tui.session.state import SessionState
 from recall_tui.transcript.discovery.listings import listed
@@ -42,6 +48,7 @@ class SessionIndex:
         tool: str | None = None,
         file: str | None = None,
         state: HitState | None = None,
+        folders: Callable[[str], bool] = lambda _: True,
         tokens: int | None = RESULT_TOKENS,
         wait: bool = True,
         progress: StageProgress = unreported,
@@ -49,9 +56,10 @@ class SessionIndex:
     ) -> SearchResult:
         """Find messages and block summaries, hidden or not, best first.
 
-        `file` is a glob or a piece of a path. Snippets are cut so that the result costs about
-        `tokens`. Without `wait`, a session that takes long to index is searched as far as it is
-        indexed, and the rest is indexed in the background.
+        `file` is a glob or a piece of a path. `folders` says which other projects the scope "all"
+        takes in. Snippets are masked, and cut so that the result costs about `tokens`. Without
+        `wait`, a session that takes long to index is searched as far as it is indexed, and the
+        rest is indexed in the background.
         """
         layers = LAYERS if layers is None else layers
         if limit < 1 or scope not in get_args(Scope) or not set(layers) <= set(LAYERS):
@@ -66,11 +74,12 @@ class SessionIndex:
         model = self.indexer.local_model() if "semantic" in layers else None
         if scope != "session":
             cwd = self._state.history.about.cwd
-            every = listed(Path(cwd) if cwd else None, subagents=True)
-            listings = [one for one in every if one.here or scope == "all"]
-            return finish(self._others.search(listings, request, model), tokens)
-        view, bodies = self._state.view, self._state.bodies
-        return finish(search_one(self.indexer, view, bodies, request, model, wait=wait), tokens)
+            unread: list[str] = []
+            every = listed(Path(cwd) if cwd else None, subagents=True, unread=unread)
+            listings = [one for one in every if one.here or (scope == "all" and folders(one.cwd))]
+            return finish(self._others.search(listings, request, model, unread), tokens)
+        own = OpenSession(self._state, self.indexer)
+        return finish(own.search(request, model, wait), tokens)
 
     def build(self, progress: StageProgress = unreported) -> Indexed:
         """Index the session now, embeddings included."""
@@ -84,15 +93,19 @@ class SessionIndex:
         """Index the session in the background, until it is done or closed."""
         self.indexer.warm_up(self._state.view, self._state.bodies, progress)
 
-    def window(self, target: str, query: str = "", characters: int = WINDOW_CHARACTERS) -> str:
+    def window(
+        self, target: str, query: str = "", characters: int = WINDOW_CHARACTERS, mask: Mask = str
+    ) -> str:
         """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
         state = self._state
         found = state.resolve(target)
         text = "" if found.block else state.show((found.part or found.first).id)
-        return explorer.window(state.history, state.bodies, found, text, query, characters)
+        return explorer.window(state.history, state.bodies, found, text, query, characters, mask)
 
-    def page(self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> TextPage:
-        return explorer.page(self._state.show(target), target, number, characters)
+    def page(
+        self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS, mask: Mask = str
+    ) -> TextPage:
+        return explorer.page(mask(self._state.show(target)), target, number, characters)
 
     def explore(
         self,

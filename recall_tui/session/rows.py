@@ -12,14 +12,16 @@ from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
-from recall_tui.core.wording import one_line
 from recall_tui.hosts.calls.tools import json_in
+from recall_tui.store.masking import detection, masked_line
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
 from recall_tui.transcript.call_titles import row_title
 
 # A Part stands for a call with its result: the output or, while there is none, the input.
 Slot = Message | Part | Block | Quote
+
+_SCRIPT_CHARS = 4000
 
 
 def slots(items: Iterable[Item]) -> list[Slot]:
@@ -111,7 +113,7 @@ class Rows:
                 False,
                 tokens,
                 original,
-                slot.label if slot.is_statement else one_line(slot.text),
+                slot.label if slot.is_statement else masked_line(slot.text),
                 pointer=pointer,
             )
         parts = parts_of(slot)
@@ -137,17 +139,21 @@ class Rows:
         def printed() -> str:
             return call.printed(self.bodies.content(call.output).text) if call.output else ""
 
-        return one_line(call_outcome(call.meaning, printed))
+        return masked_line(call_outcome(call.meaning, printed))
 
     def _title(self, parts: list[Part]) -> str:
         cwd = self.view.history.about.cwd
         if parts and parts[0].kind == "input" and parts[0].call:
-            return one_line(row_title(parts[0].call, self.bodies.content(parts[0]), cwd))
+            given = self.bodies.content(parts[0])
+            title = row_title(parts[0].call, given, cwd)
+            # A script's title lists its strings without the names that show them to be secret.
+            found = detection.find(given.text[:_SCRIPT_CHARS]) if "script" in title else []
+            return masked_line(title, known=[one.value for one in found])
         contents = [self.bodies.content(part) for part in parts]
         if said := next(filter(None, map(Part.said, parts, contents)), "").strip():
             return _prose(request_title(said) or said)
         if attached := next((c.path for c in contents if c.path), ""):
-            return one_line(short_paths(attached.replace("\\", "/"), cwd))
+            return masked_line(short_paths(attached.replace("\\", "/"), cwd))
         texts = [c.text for c in contents if c.kind != "thinking" and c.text.strip()]
         # What a host adds to a message comes in tags, and says less than what was typed.
         if text := next((t for t in texts if not t.startswith("<")), next(iter(texts), "")):
@@ -157,9 +163,9 @@ class Rows:
         if thoughts := [c.text for c in contents if c.kind == "thinking"]:
             thought = next(filter(str.strip, thoughts), "")
             # The provider's own tool calls are kept as reasoning, in JSON.
-            return one_line(f"{THINKING} {arguments_title(json_in(thought)) or _prose(thought)}")
+            return masked_line(f"{THINKING} {arguments_title(json_in(thought)) or _prose(thought)}")
         return "(image)" if any(c.kind == "image" for c in contents) else "(empty)"
 
 
 def _prose(text: str) -> str:
-    return one_line(without_markdown(text)) or one_line(text)
+    return masked_line(without_markdown(text)) or masked_line(text)

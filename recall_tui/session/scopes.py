@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,7 +32,7 @@ from recall_tui.transcript.discovery.listings import Listing
 T = TypeVar("T")
 
 FEW_SESSIONS = 32
-"""Up to this many sessions are all ranked. Among more, an exact string is looked up first."""
+"""Up to this many sessions are all ranked. With more, an exact string is looked up first."""
 _KEPT_OPEN = 16
 _LITERAL: tuple[Layer, ...] = ("literal",)
 
@@ -42,8 +42,18 @@ class OpenSession:
     state: SessionState
     indexer: Indexer
 
-    def search(self, request: SearchRequest, model: Model | None) -> SearchResult:
-        return search_one(self.indexer, self.state.view, self.state.bodies, request, model)
+    @property
+    def unread(self) -> tuple[str, ...]:
+        """Why some of its text cannot be searched, if that is so."""
+        losses = self.state.reader.restorer.losses[:1]
+        return tuple(f"{self.indexer.address}: {loss}" for _, loss in losses)
+
+    def search(
+        self, request: SearchRequest, model: Model | None, wait: bool = True
+    ) -> SearchResult:
+        view, bodies = self.state.view, self.state.bodies
+        result = search_one(self.indexer, view, bodies, request, model, wait=wait)
+        return replace(result, unread=self.unread)
 
     def identities(self, hit: Hit) -> set[tuple[str, str]]:
         """What a hit shares with its copy in a fork, which keeps a message's id or its time."""
@@ -79,6 +89,8 @@ class Candidate:
         work = partial(indexer.catch_up, session.view, session.bodies, unreported, cancel)
         if not indexer.index.recovering(work):
             return None
+        if opened.unread:  # so that each search opens it, until its blobs are back
+            return version._replace(state="")
         times = (message.time for message in session.history.messages)
         index.keep_note("began", str(min(filter(None, times), default=0)))
         index.keep_note("plan", version.plan)
@@ -127,14 +139,19 @@ class ManySessions:
         self._home, self._settings, self._own = home, settings, own
         self._open: dict[str, OpenSession] = {}  # by address, least recently used first
         self._lock = threading.Lock()
+        self._unread: dict[str, str] = {}  # by address, what the current search could not read
 
     def search(
-        self, listings: Sequence[Listing], request: SearchRequest, model: Model | None
-    ) -> SearchResult:
-        """These sessions, and the open one if there is one. An unreadable one is passed over."""
+        self, listings: Sequence[Listing], request: SearchRequest, model: Model | None,
+        unlisted: Sequence[str] = (),
+    ) -> SearchResult:  # fmt: skip
+        """These sessions, and the open one if there is one. `unlisted` says why others are not."""
         with self._lock:  # or one search could close a session that another is reading
+            self._unread.clear()
             candidates = self.candidates(listings)
-            return self._look_up(candidates, request) or self._rank(candidates, request, model)
+            result = self._look_up(candidates, request) or self._rank(candidates, request, model)
+            own = self._own.unread if self._own else ()
+            return replace(result, unread=(*own, *self._unread.values(), *unlisted))
 
     def show(self, address: str, target: str) -> str:
         with self._lock:
@@ -158,7 +175,7 @@ class ManySessions:
         versions = directory.file.replacing_if_damaged(directory.versions)
         behind = [one for one in candidates if not one.is_at(versions.get(one.listing.address))]
         for one in with_progress(behind, "index", progress, cancel):
-            with suppress(RecallError):
+            with self._reading(one):
                 version, vocabulary = one.ask(Index.vocabulary, cancel)
                 if version:
                     directory.enter(one.listing.address, version, vocabulary)
@@ -181,7 +198,7 @@ class ManySessions:
         left = [one for one in candidates if one.listing.address in holders]
         while left and not (merger.is_full or request.cancel()):
             one = left.pop(0)
-            with suppress(RecallError):
+            with self._reading(one):
                 if period and one.ask(partial(_begins_after, period), request.cancel)[1]:
                     continue
                 opened = one.opened()
@@ -221,18 +238,26 @@ class ManySessions:
 
         promising: list[tuple[float, Candidate]] = []
         for one in with_progress(candidates, "sessions", request.progress, request.cancel):
-            with suppress(RecallError):
+            with self._reading(one):
                 if best := one.ask(best_score, request.cancel)[1]:
                     promising.append((best, one))
 
         for best, one in sorted(promising, key=lambda pair: -pair[0]):
             if request.cancel() or (merger.is_full and merger.hits[-1].score >= best):
                 break
-            with suppress(RecallError):
+            with self._reading(one):
                 opened = one.opened()
                 merger.add(opened, opened.search(request, model).hits, one.listing)
         layers = (one for one in LAYERS if one in request.layers and (model or one != "semantic"))
         return merger.result(tuple(layers), not request.cancel())
+
+    @contextmanager
+    def _reading(self, one: Candidate) -> Iterator[None]:
+        """A session that cannot be read is passed over, and the result says so."""
+        try:
+            yield
+        except (RecallError, OSError) as error:
+            self._unread[one.listing.address] = str(error)
 
     def _opened(self, address: str) -> OpenSession:
         if (opened := self._open.pop(address, None)) is None:
@@ -242,6 +267,8 @@ class ManySessions:
         if len(self._open) > _KEPT_OPEN:
             self._open.pop(next(iter(self._open))).state.close()
         opened.state.refresh()
+        for reason in opened.unread:
+            self._unread[address] = reason
         return opened
 
 

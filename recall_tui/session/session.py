@@ -17,7 +17,6 @@ from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
-from recall_tui.core.wording import one_line
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import diagnosis, rows, writer
@@ -28,6 +27,7 @@ from recall_tui.session.state import SessionState
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
+from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings, Writer, working_folder
 from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
@@ -156,8 +156,8 @@ class Session:
     def title(self) -> str:
         history = self.history
         said = self.bodies.passages(map(history.message, history.turns))
-        asked = one_line(session_title(passage.said.strip() for passage in said))
-        return one_line(history.about.title) or asked or one_line(self.path.name)
+        asked = masked_line(session_title(passage.said.strip() for passage in said))
+        return masked_line(history.about.title) or asked or masked_line(self.path.name)
 
     def tokens(self) -> Tokens:
         return self.state.tokens()

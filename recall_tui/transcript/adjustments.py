@@ -5,6 +5,7 @@ from recall_tui.core.content import Reference
 from recall_tui.core.history import Record
 from recall_tui.core.titles import session_title
 from recall_tui.hosts.base import Relations, Tree, fresh_id, linked
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import Layout, OutputRecord
 
@@ -132,9 +133,9 @@ def keep_title(layout: Layout) -> None:
     if not by_block and not any(part in view.hidden for part in first.parts[:1]):
         return
     said = reader.bodies.passages(map(history.message, history.turns))
-    text = " ".join(session_title(passage.said.strip() for passage in said).split())
+    text = masked_line(session_title(passage.said.strip() for passage in said), _TITLE_CHARS)
     header, id = history.records[0], fresh_id(reader.format, "title")
-    if text and (data := reader.host.appearance.title(text[:_TITLE_CHARS], parsed(header), id)):
+    if text and (data := reader.host.appearance.title(text, parsed(header), id)):
         line = OutputRecord(header, reader.framing.separator, None, None, data, ours=True)
         line.edited, line.inserted = data, True
         layout.lines.insert(1, line)

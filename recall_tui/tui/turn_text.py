@@ -6,7 +6,7 @@ from rich.text import Text
 
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import one_line
+from recall_tui.store.masking import masked_line
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline.outcomes import ChangedLines, TurnOutcome
 from recall_tui.tui.timeline.turns import Pause
@@ -22,7 +22,7 @@ def outcome_line(outcome: TurnOutcome | None, with_reply: bool = True) -> Text:
     changed = Text.assemble((f"{count(files, 'file')} ", MUTED), changed_lines(outcome.lines))
     changed.rstrip()
     commits = len(outcome.commits)
-    reply = one_line(without_markdown(outcome.reply))
+    reply = masked_line(without_markdown(outcome.reply))
     facts = [
         Text(count(calls, "call") if calls else "", MUTED),
         changed if files else "",

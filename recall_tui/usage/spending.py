@@ -23,11 +23,13 @@ from recall_tui.hosts.host import Host
 from recall_tui.hosts.storage import DatabaseSession
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals, grouped, total
 
-_FILE = "usage-1.msgpack"  # raise the number whenever what is read or stored changes
+_FILE = "usage-1.msgpack"
+_VERSION = 2  # raise it whenever what is read or stored changes
 
 AccountLine = tuple[str, str, Totals]  # a day, a model, and their calls
 
@@ -72,6 +74,7 @@ class SessionAccount(Struct, array_like=True):
 class _Cache(Struct):
     basis: bytes  # all that the days and the prices depend on
     accounts: dict[bytes, SessionAccount]
+    version: int = 1
 
 
 class _Source(NamedTuple):
@@ -102,7 +105,7 @@ def read_accounts(
         accounts[name] = account
     if changed or accounts.keys() != stored.accounts.keys():
         with suppress(OSError):  # a read-only store only makes the next run slow
-            content = msgpack.encode(_Cache(basis, accounts))
+            content = msgpack.encode(_Cache(basis, accounts, _VERSION))
             atomic.write_cache(home.prepare(home.cache) / _FILE, content)
     return list(accounts.values()), unread
 
@@ -158,7 +161,7 @@ def _priced(account: SessionAccount, charges: list[Charge], prices: Prices) -> S
     digests = (hashlib.blake2b(charge.id.encode(), digest_size=8).digest() for charge in charges)
     return structs.replace(
         account,
-        title=" ".join(account.title[:160].split()),
+        title=masked_line(account.title),
         started=charges[0].time if charges else 0.0,
         lines=lines_of(entries),
         hashes=b"".join(digests),
@@ -176,7 +179,9 @@ def _basis(settings: Settings) -> bytes:
 
 def _load(home: Home) -> _Cache:
     with suppress(OSError, DecodeError):
-        return msgpack.decode((home.cache / _FILE).read_bytes(), type=_Cache)
+        stored = msgpack.decode((home.cache / _FILE).read_bytes(), type=_Cache)
+        if stored.version == _VERSION:
+            return stored
     return _Cache(b"", {})
 
 

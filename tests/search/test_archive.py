@@ -7,7 +7,7 @@ import pytest
 
 from recall_tui.search.periods import Period
 from recall_tui.session import scopes
-from recall_tui.session.archive import Among, Archive
+from recall_tui.session.archive import Archive, SessionFilter
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
 from tests.support.hosts_in_miniature import Claude, Pi
@@ -62,7 +62,9 @@ def test_dates_are_those_of_the_messages_in_a_session_that_spans_years(machine, 
     machine[0].ask("the walrus is back")
 
     def dates(**ends):
-        return sorted(hit.date for hit in found("walrus", among=Among(period=Period(**ends))).hits)
+        return sorted(
+            hit.date for hit in found("walrus", sessions=SessionFilter(period=Period(**ends))).hits
+        )
 
     assert dates() == ["2020-05-17", "2026-03-01", "2026-03-01"]
     assert dates(until=date(2021, 1, 1)) == ["2020-05-17"]

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recall_tui.search.documents import Snippet
-from recall_tui.search.events import Cluster, clusters
 from recall_tui.search.passages import TextSearch, passages
+from recall_tui.search.results import Hit, SearchResult
+from recall_tui.search.searcher import finish
 from recall_tui.search.snippets import Occurrence, find, fitted
 from recall_tui.search.text import distinct_words, words
 
@@ -19,10 +20,12 @@ def test_the_quick_way_to_words_agrees_with_the_plain_one(text):
 
 
 def test_hits_at_most_five_apart_are_one_event_and_the_best_leads():
-    assert clusters([40, 10, 15, 21, 20, 46]) == [
-        Cluster(40, 40, 1),
-        Cluster(10, 21, 4),
-        Cluster(46, 46, 1),
+    hits = tuple(Hit(f"m{n}", "s", "visible", "", (), "", "user") for n in (40, 10, 15, 21, 20, 46))
+    events = finish(SearchResult(hits, (), ()), None).events
+    assert [(one.target, one.hits) for one in events] == [
+        ("m40..m40", 1),
+        ("m10..m21", 4),
+        ("m46..m46", 1),
     ]
 
 

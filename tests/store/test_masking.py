@@ -192,8 +192,60 @@ def test_a_summary_that_someone_gives_is_masked_too(save):
 
 
 @pytest.mark.parametrize("form", ["markdown", "html"])
-def test_export_masks_on_request(form, save, recall):
+def test_export_masks_unless_told_not_to(form, save, recall):
     path = save([Ask(f"Push with {KEY} now"), *STORY])
-    assert KEY in recall("export", path, "--format", form).stdout
-    text = recall("export", path, "--format", form, "--mask").stdout
+    assert KEY in recall("export", path, "--format", form, "--no-mask").stdout
+    text = recall("export", path, "--format", form).stdout
     assert KEY[4:12] not in text and "[secret]" in text
+
+
+@pytest.mark.parametrize("secret", [KEY, LONG, PEM], ids=["short", "long", "lines"])
+@pytest.mark.parametrize("padding", [0, 28])
+def test_no_title_list_or_hit_has_a_piece_of_a_key(secret, padding, save, scratch_home, recall):
+    before = "word " * padding
+    story = [
+        Ask(f"{before}{secret} is the quince"),
+        Step(f"{before}{secret}", "call_1", f"deploy {before}'{secret}'", f"{secret}\nmedlar"),
+        *STORY[-2:],
+    ]
+    folder = scratch_home / ".pi/agent/sessions/--bakery--"
+    folder.mkdir(parents=True)
+    path = save(story).rename(folder / "session.jsonl")
+    commands = [
+        ["sessions"], ["usage"], ["status", path], ["timeline", path], ["export", path],
+        ["search", path, "quince"], ["search", "medlar", "--scope", "all"],
+        ["search", path, secret[-34:]], ["explore", path, "m3", "What comes before medlar?"],
+    ]  # fmt: skip
+    pieces = {secret[at : at + 8] for at in range(len(secret) - 8)}
+    pieces = {one for one in pieces if one.isalnum()}
+    for command in commands:
+        printed = recall(*command, "--json").stdout
+        assert printed and not [one for one in pieces if one in printed], command
+    assert secret in recall("show", path, "m1").stdout
+
+
+def test_a_scripts_title_leaves_out_its_password(save):
+    script = "python - <<E\nconnect('orchard', password='Qu1nce-tart')\nE"
+    session = open_session(save([Ask("Connect."), Step("", "call_1", script, "ok")]))
+    assert session.timeline()[-1].title == "python script: orchard, [secret]"
+
+
+@pytest.mark.parametrize("scope", ["session", "all"])
+def test_search_gives_no_all_clear_while_a_blob_is_missing(scope, save, scratch_home, recall):
+    folder = scratch_home / ".pi/agent/sessions/--bakery--"
+    folder.mkdir(parents=True)
+    story = [
+        Ask("Bake."),
+        Step("", "call_1", "bake", f"{log(1) * 5}medlar\n{log(2) * 5}"),
+        *STORY[-2:],
+    ]
+    path = save(story).rename(folder / "session.jsonl")
+    recall("discard", path, "call_1", "--force", "--write")
+    blobs = scratch_home / "recall/blobs"
+    away = blobs.rename(scratch_home / "away")
+    search = ["search", *[path] * (scope == "session"), "medlar", "--scope", scope]
+    for _ in range(2):
+        done = recall(*search, "--layers", "literal", expect=1)
+        assert "could not be read" in done.stderr and "Nothing found" not in done.stdout
+    away.rename(blobs)
+    assert "medlar" in recall(*search).stdout

@@ -1,9 +1,4 @@
-"""A session as a document, of its context or of its whole history.
-
-sections  what a document holds, in either form
-markdown  with all of the session's text in code fences
-page      one HTML file that loads nothing and runs nothing
-"""
+"""A session as a document, of its context or of its whole history."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -16,7 +11,7 @@ Form = Literal["markdown", "html"]
 
 
 def export(
-    session: Session, form: Form = "markdown", whole_history: bool = False, mask: bool = False
+    session: Session, form: Form = "markdown", whole_history: bool = False, mask: bool = True
 ) -> Iterator[str]:
     """The document in pieces, so that a huge session is never held whole."""
     render = page.render if form == "html" else markdown.render

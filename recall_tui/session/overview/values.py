@@ -11,7 +11,6 @@ from recall_tui.store.masking import masked
 from recall_tui.usage.totals import Totals
 
 _EXCERPT_CHARS = 2400
-_MASKED_CHARS = 20_000  # a secret that starts in the excerpt is recognised only if it is whole
 
 
 class Excerpt(Struct, frozen=True):
@@ -62,7 +61,7 @@ def _last_exchange(session: Session) -> tuple[Excerpt | None, Excerpt | None]:
 
 def _excerpt(words: str, message: Message) -> Excerpt:
     """Cut between words, since `redact` would not find half of a secret in the cache."""
-    text = printable(masked(words[:_MASKED_CHARS]))
+    text = printable(masked(words, 8 * _EXCERPT_CHARS))
     if len(text) > _EXCERPT_CHARS:
         text = text[:_EXCERPT_CHARS].rsplit(maxsplit=1)[0] + " …"
     return Excerpt(text, message.time)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.core.wording import one_line
 from recall_tui.hosts.host import Host
+from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery import liveness, lookup
@@ -98,18 +98,22 @@ def file_size(size: int | None) -> str:
     return f"{size} B"
 
 
-def listed(here: Path | None, subagents: bool) -> list[Listing]:
-    """As `find_sessions`, but quicker: without `live` and `short_id`."""
+def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) -> list[Listing]:
+    """As `find_sessions`, but quicker: without `live` and `short_id`.
+
+    For each file that cannot be read, the reason is added to `unread`.
+    """
+    unread = [] if unread is None else unread
     folder = here or working_folder()
     spellings = {str(folder), str(folder.resolve())} if folder else set()
-    every = (listing for host in hosts.agents() for listing in _sessions_of(host, subagents))
+    every = (one for host in hosts.agents() for one in _sessions_of(host, subagents, unread))
     found = [listing for listing in every if subagents or not listing.subagent]
     for listing in found:
         listing.here = listing.cwd in spellings
     return sorted(found, key=lambda listing: (not listing.here, -listing.modified))
 
 
-def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
+def _sessions_of(host: Host, subagents: bool, unread: list[str]) -> Iterator[Listing]:
     name, titles = host.name, host.titles()
     files = list(host.session_files(subagents))
     earlier = {file.id: file.path for file in sorted(files, reverse=True) if file.superseded}
@@ -120,16 +124,19 @@ def _sessions_of(host: Host, subagents: bool) -> Iterator[Listing]:
             read = read_metadata(host, path)
             if read.inherits and id in earlier:  # its first prompt is in the session's first file
                 read.fallback = read_metadata(host, earlier[id]).fallback
-        except OSError:
+        except FileNotFoundError:  # it has gone since it was listed
+            continue
+        except OSError as error:
+            unread.append(f"{path}: {error.strerror}")
             continue
         if read.cwd or read.prompt:  # hosts also leave files that hold no conversation
             title = titles.get(id) or read.title or read.fallback or "(no prompt)"
             yield Listing(
-                id, name, one_line(title), read.cwd or host.about(path).cwd, path,
+                id, name, masked_line(title), read.cwd or host.about(path).cwd, path,
                 read.modified, read.size, subagent or read.lineage.subagent,
             )  # fmt: skip
     for id, title, cwd, modified, subagent in lookup.database_sessions(host):
-        yield Listing(id, name, one_line(title), cwd, id, modified, subagent=subagent)
+        yield Listing(id, name, masked_line(title), cwd, id, modified, subagent=subagent)
 
 
 def _mark_live(newest_first: list[Listing]) -> None:

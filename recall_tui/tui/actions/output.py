@@ -114,7 +114,7 @@ async def export(controller: SessionController) -> None:
     ):
         return
 
-    mask: str | None = None
+    mask: str | None = "m"
     if found := await in_thread(controller.session.secrets.find):
         says = [Text(f"{count(len(found), 'secret')} may be in this session.", "yellow")]
         answers = {"m": "mask them", "k": "keep them"}

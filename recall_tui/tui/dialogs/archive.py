@@ -15,7 +15,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import folder_name
 from recall_tui.search.periods import EXAMPLES, Period, parse_period
 from recall_tui.search.results import Hit, SearchResult
-from recall_tui.session.archive import Among, Archive
+from recall_tui.session.archive import Archive, SessionFilter
 from recall_tui.store.settings import Settings
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
@@ -138,19 +138,23 @@ class ArchiveDialog(Dialog[Hit]):
         await asyncio.sleep(TYPING_SECONDS)
         query, job = self._field.value.strip(), self._job
         only = {name: value for name, value in self._filters.items() if value}
-        among = Among(only.get("host"), only.get("project"), _period(only.get("date", "")))
+        sessions = SessionFilter(
+            only.get("host"), only.get("project"), _period(only.get("date", ""))
+        )
 
         def progress(stage: str, done: int, total: int) -> None:
             job.report(f"{'indexing' if stage == 'index' else 'searching'} {done:,} of {total:,}")
 
         def search() -> SearchResult:
             return self._archive.search(
-                query, limit=_HITS, among=among, role=only.get("role"), file=only.get("file"),
+                query, limit=_HITS, sessions=sessions, role=only.get("role"), file=only.get("file"),
                 tokens=None, progress=progress, cancel=job.cancelled,
             )  # fmt: skip
 
         self.result = await in_thread(search) if query else SearchResult((), (), ())
         nothing = "Nothing matches with these filters." if only else "Nothing matches."
+        if self.result.unread:
+            nothing = f"No hit, but {self.result.warning}."
         self._list.empty = nothing if query else _EMPTY_TEXT
         self._list.fill(len(self.result.hits), 0)
         self._settled.set()
@@ -164,6 +168,8 @@ class ArchiveDialog(Dialog[Hit]):
         found, said = self.result, [self._job.doing]
         if self._settled.is_set() and found.layers:
             said = ["the best " * (len(found.hits) == _HITS) + count(len(found.hits), "hit")]
+            if found.unread:
+                said.append(found.warning)
             if found.note:
                 said.append("the first exact matches")
             elif self._by_meaning and "semantic" not in found.layers:

@@ -175,6 +175,8 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             )
             self.result = found
             none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
+            if found.unread:
+                none = f"No hit, but {found.warning}."
             self._list.empty = none if query.strip() else _EMPTY_TEXT
             self._list.fill(len(found.hits), cursor)
             self._settled.set()
@@ -195,7 +197,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             hits = count(len(result.hits), "hit") + ("" if result.complete else ", still indexing")
             near = (e for e in result.events if e.session == hit.session and e.hits > 1)
             event = next((f"{e.hits} in {e.target}" for e in near if _holds(e, hit)), "")
-            self.status.say(dotted([cost, hits, event, ", ".join(result.layers)], MUTED))
+            self.status.say(
+                dotted([cost, hits, result.warning, event, ", ".join(result.layers)], MUTED)
+            )
 
     def _draw_chips(self, width: int) -> list[Text]:
         chips = (
