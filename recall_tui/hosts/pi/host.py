@@ -13,7 +13,7 @@ from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
-from recall_tui.hosts.pi.redaction import PiRedactor
+from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
 
 # pi's MCP client is an extension, and so are hooks.
@@ -45,6 +45,13 @@ class PiAppearance(Appearance):
         """It stands beside the tree, so that no link has to change."""
         links: Json = {"id": id, "parentId": None} if "version" in header else {}
         return {"type": "session_info", **links, "timestamp": header.get("timestamp"), "name": text}
+
+
+class PiRedactor(Redactor):
+    """pi keeps a session in its one file."""
+
+    def folders(self) -> list[Path]:
+        return [paths.home()]
 
 
 class Pi(Host):
