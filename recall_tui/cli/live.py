@@ -7,6 +7,7 @@ import click
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.cli.host_names import names_hosts
 from recall_tui.core.errors import RecallError
+from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
 from recall_tui.store import posix
@@ -76,7 +77,7 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     from recall_tui.live.proxy.requests import Conversations
     from recall_tui.live.proxy.server import Proxy  # slow to load
 
-    launch.check_upstream(upstream)
+    provider = Upstream.at(upstream)
     fixed = opened(session, mode=mode) if session else None
     settings = fixed.settings if fixed else settings_in_force(mode=mode)
     listener, url = launch.listen(port)
@@ -84,7 +85,7 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     handler.setFormatter(logging.Formatter("recall-tui: %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.DEBUG if settings.debug else logging.WARNING)
-    server = Proxy(Conversations(settings, fixed), upstream)
+    server = Proxy(Conversations(settings, fixed), provider)
     if as_json:
         say_json({"url": url, "port": listener.getsockname()[1]})
     else:

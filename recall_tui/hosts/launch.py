@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from recall_tui.hosts.providers.network import Upstream
+
 SERVER = "recall"
 # -P, or a project's own modules would be imported in place of ours.
 PROGRAM = [sys.executable, "-P", "-m", "recall_tui"]
@@ -38,7 +40,8 @@ class LaunchRequest:
 class Launch:
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
-    upstream: str = ""
+    upstream: Upstream | None = None  # None if the host sends its requests itself
+    warnings: tuple[str, ...] = ()  # what this run lacks, for the person to read before it starts
 
 
 class Launcher(ABC):

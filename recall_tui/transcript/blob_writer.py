@@ -12,6 +12,7 @@ from typing import Any
 
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.history import History, Part, Record
+from recall_tui.core.json_values import rounded
 from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Format, Placeholders
@@ -79,7 +80,7 @@ class BlobWriter:
 
     def block(self, block: Block) -> Compress:
         start, first = block.first.record.index, block.first.number
-        family = list(block.family())
+        family, read = list(block.family()), self.format.read
         header = self._header(
             "block",
             block.op,
@@ -90,7 +91,7 @@ class BlobWriter:
                 for one in family[1:]
             ],
             followers=[
-                (record.index - start, identity(self.format.read(held or parsed(record))), not held)
+                (record.index - start, identity(read(rounded(held or parsed(record)))), not held)
                 for record, held in followers(self.format, self.history, block)
             ],
         )

@@ -16,6 +16,7 @@ from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
 from recall_tui import open_session
+from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.live.proxy.server import Proxy
 from recall_tui.live.run.launch import listen
@@ -36,7 +37,9 @@ async def serving(answer):
 async def proxied(answer, base=""):
     listener, url = listen()
     async with serving(answer) as upstream:
-        proxy = Proxy(Conversations(Settings()), f"http://127.0.0.1:{upstream.port}{base}")
+        proxy = Proxy(
+            Conversations(Settings()), Upstream(f"http://127.0.0.1:{upstream.port}{base}")
+        )
         client = aiohttp.ClientSession(
             url, auto_decompress=False, timeout=aiohttp.ClientTimeout(20)
         )

@@ -130,12 +130,14 @@ def test_claude_keeps_tool_search_where_it_would_have_had_it(monkeypatch):
 
 def test_a_sleeping_background_session_of_claude_is_left_no_dead_address(scratch_home, tmp_path):
     launcher, file = hosts.launcher("claude"), tmp_path / "run.json"
-    start = launcher.prepare(LaunchRequest("claude", [], PROXY, "", None, settings_file=file))
+    own = ["--settings", '{"permissions": {"deny": ["WebFetch"]}}']
+    start = launcher.prepare(LaunchRequest("claude", own, PROXY, "", None, settings_file=file))
     assert PROXY in file.read_text() and PROXY not in " ".join(start.arguments)
     (job := scratch_home / ".claude/jobs/1").mkdir(parents=True)
     (job / "state.json").write_text(json.dumps({"respawnFlags": start.arguments}))
     launcher.finish(file)
-    assert json.loads(file.read_text()) == {}
+    assert PROXY not in file.read_text()
+    assert json.loads(file.read_text())["permissions"]["deny"] == ["WebFetch"]
 
 
 def test_codex_keeps_the_path_by_which_it_knows_chatgpt():
@@ -154,7 +156,7 @@ def test_claudes_own_gateway_stays_its_upstream(scratch_home):
         json.dumps({"env": {"ANTHROPIC_BASE_URL": GATEWAY}})
     )
     start = prepared("claude", "--settings", '{"env": {"KEY": "sk-mine"}}', "hello")
-    assert (start.upstream, start.arguments[-1]) == (GATEWAY, "hello")
+    assert (start.upstream.url, start.arguments[-1]) == (GATEWAY, "hello")
     assert "sk-mine" not in " ".join(start.arguments)
     with open(start.arguments[-2]) as settings:
         assert json.load(settings)["env"] == {"KEY": "sk-mine", "ANTHROPIC_BASE_URL": PROXY}
@@ -171,7 +173,7 @@ def test_claudes_own_gateway_stays_its_upstream(scratch_home):
 def test_a_hosts_settings_need_not_be_utf8(scratch_home, host, file, content, upstream):
     (scratch_home / file).parent.mkdir()
     (scratch_home / file).write_text(content % GATEWAY, encoding="latin-1")
-    assert prepared(host).upstream == upstream
+    assert getattr(prepared(host).upstream, "url", "") == upstream
 
 
 def test_a_project_cannot_choose_the_upstream(tmp_path, monkeypatch):
@@ -182,7 +184,7 @@ def test_a_project_cannot_choose_the_upstream(tmp_path, monkeypatch):
     )
     with pytest.raises(RecallError, match="--upstream"):
         prepared("claude")
-    assert prepared("claude", upstream=GATEWAY).upstream == GATEWAY
+    assert prepared("claude", upstream=GATEWAY).upstream.url == GATEWAY
 
 
 def test_codexs_provider_may_come_from_a_profile_or_an_override(scratch_home):
@@ -191,7 +193,7 @@ def test_codexs_provider_may_come_from_a_profile_or_an_override(scratch_home):
     (scratch_home / ".codex/work.config.toml").write_text('model_provider = "mine"')
     for arguments in (["-p", "work"], ["exec", "-c", "model_provider=mine"]):
         start = prepared("codex", *arguments)
-        assert start.upstream == GATEWAY
+        assert start.upstream.url == GATEWAY
         assert f'model_providers.mine.base_url="{PROXY}"' in start.arguments
     with pytest.raises(RecallError, match="cannot be steered"):
         prepared("codex", "--oss")

@@ -24,8 +24,7 @@ from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
 
 # `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
 _FLAGS = (
-    "--print", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands",
-    "--no-session-persistence",
+    "--print", "--safe-mode", "--tools", "", "--disable-slash-commands", "--no-session-persistence",
 )  # fmt: skip
 # Even with no tools, an `@path` in the prompt would have that file read and sent.
 _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
@@ -37,7 +36,9 @@ class ClaudeWriter(HostWriter):
     program = "claude"
 
     def invocation(self, request: WriterRequest) -> Invocation:
-        return Invocation([*_FLAGS, "--system-prompt", request.instructions], _ENV)
+        managed = paths.has_managed_servers()
+        no_servers = ["--disallowedTools", "mcp__*"] if managed else ["--strict-mcp-config"]
+        return Invocation([*_FLAGS, *no_servers, "--system-prompt", request.instructions], _ENV)
 
 
 class ClaudeAppearance(Appearance):

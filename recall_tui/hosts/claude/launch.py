@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import object_of, without
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.config_files import parse_json, read_json
 from recall_tui.hosts.launch import (
@@ -19,12 +21,24 @@ from recall_tui.hosts.launch import (
     LaunchRequest,
     take_option,
 )
+from recall_tui.hosts.providers import network
 from recall_tui.store import atomic, posix
 
 _URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"
-_TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
-_CLOUDS = tuple(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
+# On by default at Anthropic's address. For any other, Claude Code turns them off.
+_DIRECT_FEATURES = {
+    "ENABLE_TOOL_SEARCH": "true",
+    "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
+}
+# With these, requests do not go to the base URL.
+_OTHER_PROVIDERS = (
+    "BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD",
+)  # fmt: skip
+_PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")  # whatever the URL's scheme
+_OUR_TOOLS = f"mcp__{SERVER}"
+_NO_TOOLS = "your organisation chooses Claude Code's MCP servers, so the agent gets no recall tools"
+_UNTRUSTED = "Claude Code does not trust this folder yet, so its network settings are not used"
 
 
 class ClaudeLauncher(Launcher):
@@ -38,29 +52,40 @@ class ClaudeLauncher(Launcher):
         given = "".join(take_option(arguments, "--settings")[-1:]).strip()
         is_file = given and not given.startswith("{")
         settings = parse_json(Path(given).read_text(errors="surrogateescape") if is_file else given)
-        env, permissions = object_of(settings.get("env")), object_of(settings.get("permissions"))
-        upstream = _upstream(env, request.upstream)
+        managed, is_private = _managed_settings(), "env" in settings
+        env, warnings = _environment(_env_of(settings) | _env_of(managed), request.upstream)
+        _refuse_unsteerable(env, _env_of(managed))
+        url = request.upstream or env.get(_URL) or _ANTHROPIC
         # The switch that treats another address as Anthropic's stays off: with it, each request
         # carries a checksum of its body, which a changed request would not match.
-        changes = {_URL: request.url, **_tool_search_kept(upstream, env)}
-        settings["env"] = env | changes | dict(request.variables)
-        settings["permissions"] = permissions | {
-            "allow": [*permissions.get("allow", []), f"mcp__{SERVER}"]
-        }
+        exemption = network.loopback_exemption(_projects_env() | env, _env_of(managed))
+        changes = {_URL: request.url, **exemption}
+        if f"{url}/".startswith(f"{_ANTHROPIC}/"):
+            changes |= {name: on for name, on in _DIRECT_FEATURES.items() if name not in env}
+            # It fetches an organisation's policy only at that address, so pass on the last copy.
+            settings = _merged(settings, read_json(paths.home() / "remote-settings.json"))
+        settings = _merged(settings, {"env": changes | dict(request.variables)})
+        settings = _merged(settings, {"permissions": {"allow": [_OUR_TOOLS]}})
         ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: tool_server()}})]
+        if paths.has_managed_servers() or managed.get("disableSideloadFlags"):
+            ours, warnings = [], (*warnings, _NO_TOOLS)
         text = json.dumps(settings)
-        if given:  # they may hold a key, which belongs on no command line and in no store
+        if is_private:  # a variable may hold a key, which belongs in no store and no argument
             text = posix.inherited_file(text.encode())
         elif request.settings_file:
             atomic.write_file(request.settings_file, [text.encode()])
             text = str(request.settings_file)
-        return Launch([*ours, "--settings", text, *arguments], changes, upstream)
+        # Claude Code itself ignores a SOCKS proxy.
+        usable = {name: value for name, value in env.items() if not value.startswith("socks")}
+        upstream = network.Upstream.at(url, usable, _PROXY_VARIABLES)
+        return Launch([*ours, "--settings", text, *arguments], changes, upstream, warnings)
 
     def finish(self, settings_file: Path) -> None:
         """A background session is woken with the arguments that it had, however much later."""
         jobs = paths.home().glob("jobs/*/state.json")
         if any(settings_file.name.encode() in job.read_bytes() for job in jobs):
-            atomic.write_file(settings_file, [b"{}"])
+            users_own = without(read_json(settings_file), "env")
+            atomic.write_file(settings_file, [json.dumps(users_own).encode()])
         else:
             settings_file.unlink(missing_ok=True)
 
@@ -74,37 +99,65 @@ def tool_server() -> Json:
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
-def _tool_search_kept(upstream: str, given: Json) -> dict[str, str]:
-    """Older releases turn it off for any other base URL, in case that cannot pass it on."""
-    is_anthropic = f"{upstream}/".startswith(f"{_ANTHROPIC}/")
-    is_chosen = any(_TOOL_SEARCH in env for env in (_users_env(), _projects_env(), given))
-    return {_TOOL_SEARCH: "true"} if is_anthropic and not is_chosen else {}
+def _environment(
+    first: dict[str, str], named: str | None
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The variables that Claude Code would run with, and a warning if some are left out.
 
-
-def _users_env() -> Json:
-    return dict(os.environ) | _env_in(paths.state_file()) | _env_in(paths.settings_file())
-
-
-def _projects_env() -> Json:
-    return _env_in(Path(".claude/settings.json")) | _env_in(Path(".claude/settings.local.json"))
-
-
-def _upstream(given: Json, named: str | None) -> str:
-    """Where Claude Code would have sent its requests."""
-    user = _users_env()
-    env = user | _projects_env() | given
-    for cloud in _CLOUDS:
-        if str(env.get(cloud, "")).lower() not in ("", "0", "false"):
-            raise RecallError(
-                f"with {cloud}, Claude Code cannot be steered; {TOOLS_ONLY.format('claude')}"
-            )
-    # A project's file arrives with a cloned repository, and may not say where the user's key goes.
-    if not named and env.get(_URL) != (user | given).get(_URL):
+    `first` outrank the others. A project's file arrives with a cloned repository, so until the
+    user has trusted it, it may not say where their key goes.
+    """
+    state, project = read_json(paths.state_file()), _projects_env()
+    user = dict(os.environ) | _env_of(state) | _env_of(read_json(paths.settings_file()))
+    if _is_trusted(state):
+        return user | project | first, ()
+    changed = [name for name in project if name not in first and project[name] != user.get(name)]
+    if _URL in changed and not named:
         raise RecallError(
             f"this project's settings name their own {_URL}; if you trust it, give it as --upstream"
         )
-    return named or text_of(env.get(_URL)) or _ANTHROPIC
+    kept = {name: value for name, value in project.items() if not network.is_network_variable(name)}
+    return user | kept | first, (_UNTRUSTED,) if set(changed) - set(kept) else ()
 
 
-def _env_in(file: Path) -> Json:
-    return object_of(read_json(file).get("env"))
+def _is_trusted(state: Json) -> bool:
+    projects, here = object_of(state.get("projects")), Path.cwd()
+    for folder in (here, *here.parents):
+        if object_of(projects.get(str(folder))).get("hasTrustDialogAccepted") is True:
+            return True
+        if (folder / ".git").exists():  # trust in a folder does not reach a repository inside it
+            break
+    return False
+
+
+def _refuse_unsteerable(env: Mapping[str, str], managed: Mapping[str, str]) -> None:
+    switches = (f"CLAUDE_CODE_USE_{provider}" for provider in _OTHER_PROVIDERS)
+    causes = [name for name in switches if env.get(name, "").lower() in ("1", "true", "yes", "on")]
+    if _URL in managed:
+        causes.append(f"{_URL} in its managed settings")
+    if causes:
+        raise RecallError(
+            f"with {causes[0]}, Claude Code cannot be steered", TOOLS_ONLY.format("claude")
+        )
+
+
+def _managed_settings() -> Json:
+    folder = paths.managed_folder()
+    files = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
+    return reduce(_merged, map(read_json, files))
+
+
+def _projects_env() -> dict[str, str]:
+    shared, local = Path(".claude/settings.json"), Path(".claude/settings.local.json")
+    return _env_of(read_json(shared)) | _env_of(read_json(local))
+
+
+def _env_of(settings: Json) -> dict[str, str]:
+    return {name: str(value) for name, value in object_of(settings.get("env")).items()}
+
+
+def _merged(lower: Any, higher: Any) -> Any:
+    """Two layers of settings, joined as Claude Code joins them."""
+    if isinstance(lower, dict) and isinstance(higher, dict):
+        return lower | {name: _merged(lower.get(name), value) for name, value in higher.items()}
+    return lower + higher if isinstance(lower, list) and isinstance(higher, list) else higher

@@ -1,6 +1,7 @@
 """Where Claude Code keeps its files, and the outputs that are too large to send."""
 
 import re
+import sys
 from pathlib import Path
 
 from recall_tui.hosts.folders import from_environment
@@ -22,6 +23,17 @@ def state_file() -> Path:
 
 def settings_file() -> Path:
     return home() / "settings.json"
+
+
+def managed_folder() -> Path:
+    """Where an administrator puts the settings that outrank all others."""
+    on_mac = sys.platform == "darwin"
+    return Path("/Library/Application Support/ClaudeCode" if on_mac else "/etc/claude-code")
+
+
+def has_managed_servers() -> bool:
+    """Claude Code then refuses to start with any option that chooses MCP servers."""
+    return (managed_folder() / "managed-mcp.json").exists()
 
 
 def folder_of(session: Path) -> Path:

@@ -2,15 +2,20 @@
 
 import json
 import os
+import re
 import subprocess
+import threading
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import structs
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import text_of
+from recall_tui.core.json_values import dumps, object_of, text_of
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.config_files import read_settings
 from recall_tui.hosts.launch import (
@@ -23,8 +28,14 @@ from recall_tui.hosts.launch import (
     LaunchRequest,
     take_option,
 )
+from recall_tui.hosts.providers import network
+from recall_tui.hosts.writer import events
 
+_CHATGPT = "https://chatgpt.com"
 _CHATGPT_PATH = "/backend-api/codex"
+_LOAD_BALANCER_COOKIES = ("__cf", "_cf", "cf_", "__oailb")
+_ASSIGNMENT = re.compile(r"""(?m)^\s*(?:export\s+)?(\w+)\s*=[ \t]*(?:"(.*?)"|'(.*?)'|(\S*))""")
+_QUERY_SECONDS = 30
 
 
 class CodexLauncher(Launcher):
@@ -45,17 +56,25 @@ class CodexLauncher(Launcher):
                 f"Codex's provider {provider!r} has no base_url in its config, "
                 f"so it cannot be steered; {TOOLS_ONLY.format('codex')}"
             )
-        upstream = (
-            request.upstream or text_of(config.get(key)) or _default_upstream(request.program)
-        )
-        # It offers ChatGPT's own routes only where the base URL ends as theirs does.
-        url = request.url + _CHATGPT_PATH * upstream.rstrip("/").endswith(_CHATGPT_PATH)
+        fixed = _env_file()
+        env = dict(os.environ) | fixed
+        exemption = network.loopback_exemption(env, fixed)
+        base_url = request.upstream or text_of(config.get(key)) or _default_url(request.program)
+        upstream, url = _upstream(base_url, env), request.url
+        if base_url.rstrip("/").endswith(_CHATGPT_PATH):
+            url += _CHATGPT_PATH  # it offers ChatGPT's own routes only at a URL that ends so
+            own = (_CHATGPT, text_of(config.get("chatgpt_base_url")))
+            if urlsplit(base_url).netloc in (urlsplit(one).netloc for one in own):
+                workspace = _workspace([request.program, *config_flags(given)])
+                upstream = _in_workspace(base_url, workspace, env)
+        if config.get("features.unbounded_connection_retries") is not False:
+            upstream = structs.replace(upstream, waits_for_network=True)
         settings = [*given, f'{key}="{url}"', "features.enable_request_compression=false"]
         # It gives a server that is not required one second, and then starts the turn without it.
         tools = tool_server() | {"required": "true", "startup_timeout_sec": "60"}
         tools["cwd"] = json.dumps(str(Path.cwd()), ensure_ascii=False)  # a session's may be gone
         settings += [f"mcp_servers.{SERVER}.{name}={value}" for name, value in tools.items()]
-        return Launch([*config_flags(settings), *arguments], {}, upstream)
+        return Launch([*config_flags(settings), *arguments], exemption, upstream)
 
 
 def config_flags(settings: Iterable[str]) -> list[str]:
@@ -85,7 +104,7 @@ def _config(profiles: list[str], overrides: list[str]) -> Json:
     return {key: value for layer in layers for key, value in _flattened(layer)}
 
 
-def _default_upstream(program: str) -> str:
+def _default_url(program: str) -> str:
     """Codex itself says how it is logged in, so that we open no file of credentials."""
     status = subprocess.run(
         [program, "login", "status"], capture_output=True, text=True, stdin=subprocess.DEVNULL
@@ -93,7 +112,61 @@ def _default_upstream(program: str) -> str:
     if status.returncode and not os.environ.get("CODEX_API_KEY"):
         raise RecallError("Codex is not logged in; run `codex login` first, or name --upstream")
     by_key = "API key" in status.stdout + status.stderr or os.environ.get("CODEX_API_KEY")
-    return "https://api.openai.com/v1" if by_key else f"https://chatgpt.com{_CHATGPT_PATH}"
+    return "https://api.openai.com/v1" if by_key else _CHATGPT + _CHATGPT_PATH
+
+
+def _env_file() -> dict[str, str]:
+    """The network variables in Codex's `.env`, which outrank its environment."""
+    found = _ASSIGNMENT.findall(read_settings(paths.home() / ".env"))
+    return {name: "".join(value) for name, *value in found if network.is_network_variable(name)}
+
+
+def _upstream(url: str, env: dict[str, str]) -> network.Upstream:
+    own = {name: value for name, value in env.items() if not name.startswith(("CLAUDE", "NODE"))}
+    return network.Upstream.at(url, own)
+
+
+def _in_workspace(url: str, workspace: Json, env: dict[str, str]) -> network.Upstream:
+    """A ChatGPT workspace may be bound to a region, by an origin and a header of its own."""
+    origin = text_of(workspace.get("backendOrigin")).rstrip("/")
+    region, account = workspace.get("accountRoutingOverride"), workspace.get("chatgptAccountId")
+    is_bound = region not in (None, "NO_CONSTRAINT")
+    return structs.replace(
+        _upstream(origin + urlsplit(url).path if origin else url, env),
+        headers={"x-openai-account-routing-override": text_of(region)} if is_bound else {},
+        only_for={"chatgpt-account-id": text_of(account)} if account else {},
+        cookies=_LOAD_BALANCER_COOKIES,
+    )
+
+
+def _workspace(command: list[str]) -> Json:
+    """Asks Codex how it would route this log-in. It applies that only to ChatGPT's own address."""
+    client = {"name": "recall-tui", "version": "1"}
+    hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "initialized"},
+        {"id": 2, "method": "account/read", "params": {}},
+    ]
+    with subprocess.Popen(
+        [*command, "app-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL, encoding="utf-8", errors="replace",
+    ) as server:  # fmt: skip
+        assert server.stdin and server.stdout
+        limit = threading.Timer(_QUERY_SECONDS, server.terminate)
+        limit.start()
+        with suppress(BrokenPipeError):
+            os.write(server.stdin.fileno(), b"".join(dumps(one) + b"\n" for one in messages))
+        answers = (event for line in server.stdout for event in events(line))
+        answer = next((one for one in answers if one.get("id") == 2), {})
+        limit.cancel()
+        server.terminate()
+    if "result" not in answer:  # Codex itself sends nothing until it knows
+        raise RecallError(
+            "Codex cannot tell which region your ChatGPT workspace is bound to",
+            "check the network and `codex login status`, and try again",
+        )
+    return object_of(object_of(answer["result"]).get("workspaceRouting"))
 
 
 def _override(setting: str) -> Json:

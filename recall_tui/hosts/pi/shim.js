@@ -13,10 +13,18 @@ export default function (pi) {
   offerTools(pi, JSON.parse(process.env.RECALL_TOOLS));
   pi.on("session_start", (_, { sessionManager }) => switched({ file: sessionManager.getSessionFile() }));
   let changed = false;
-  pi.on("before_provider_request", async ({ payload }, { model, sessionManager, signal }) => {
-    const route = ROUTES[model?.api];
+  const warned = new Set();
+  pi.on("before_provider_request", async ({ payload }, { hasUI, model, sessionManager, signal, ui }) => {
+    const route = ROUTES[model?.api] ?? "/unknown";
     const file = sessionManager.getSessionFile();
-    const body = route && file && (await rendered(route, JSON.stringify(payload), { file, signal }));
+    const cause = !file ? "a session that is not saved" : route === "/unknown" && `the protocol ${model?.api}`;
+    if (cause && !warned.has(cause)) {
+      warned.add(cause);
+      const warning = `recall-tui cannot steer ${cause}: requests go out unchanged`;
+      if (hasUI) ui.notify(warning, "warning");
+      else console.error(warning);
+    }
+    const body = file && (await rendered(route, JSON.stringify(payload), { file, signal }));
     changed = Boolean(body);
     return body ? JSON.parse(body) : undefined;
   });

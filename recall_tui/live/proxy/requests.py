@@ -33,6 +33,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 
 TOO_SLOW = "rendering it took too long"
+_KEPT_BY_PROVIDER = "the provider keeps its earlier messages; send them all in each request"
 
 _WIRES = {
     "/messages": AnthropicWire(),
@@ -90,6 +91,9 @@ class Conversations:
             body, encode = _decoded(request.body)
             messages = body.get(wire.field) if isinstance(body, dict) else None
             if not isinstance(messages, list):
+                return request.body
+            if conversation and (body.get("previous_response_id") or body.get("conversation")):
+                self.report(request, _KEPT_BY_PROVIDER, conversation)
                 return request.body
             wire = wire.for_model(text_of(body.get("model")))
             if not conversation or conversation.is_behind:  # a fork's file may lag
@@ -149,6 +153,20 @@ class Conversations:
                 conversation.set_notice(text, failed=True)
             elif path:
                 LiveState(path).announce(text, failed=True)
+
+    def report_unknown_protocol(self, request: Request) -> None:
+        with suppress(RecallError, OSError):
+            if self._settings.enabled:
+                cause = (
+                    "recall-tui does not know this provider's protocol; `write` applies the plan"
+                )
+                self.report(request, cause, self.named(request))
+
+    def notify(self, request: Request, text: str) -> None:
+        """Show a notice about the request's session, or with no text, clear it."""
+        with suppress(RecallError, OSError):
+            if self._settings.enabled and (conversation := self.named(request)):
+                conversation.set_notice(text)
 
     def report_refusal(self, request: Request, error: ProviderError) -> None:
         """Record that the provider has refused what we made of this request."""

@@ -9,16 +9,17 @@ import logging
 import socket
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import zstandard
 from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from recall_tui.hosts.providers.network import Upstream, cause_of
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.live.proxy.requests import TOO_SLOW, Conversations, Request, wire_of
 from recall_tui.store import posix
@@ -35,6 +36,8 @@ _HOP_BY_HOP = (
 _CLIENT_DEFAULTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _ANNOUNCE_DELAYS = (0.3, 1, 2, 4, 8)  # seconds; a new session's file follows its first request
 _CONNECT_SECONDS = 30
+_RECONNECT_SECONDS = 2.0
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _LARGEST_HEADER = 1 << 16
 _LARGEST_ERROR = 1 << 16
 # aiohttp quotes a header that it cannot parse, and that may be the one with the key.
@@ -43,7 +46,7 @@ _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
 class Proxy:
     def __init__(
-        self, conversations: Conversations, upstream: str = "", hook: str = "",
+        self, conversations: Conversations, upstream: Upstream | None = None, hook: str = "",
         on_switch: Callable[[Request], None] | None = None,
     ) -> None:  # fmt: skip
         """`hook` is a secret path: what it answers may hold a session's hidden text.
@@ -51,7 +54,7 @@ class Proxy:
         `on_switch` is told when a shim says that its host has moved to another session.
         """
         self._conversations, self._hook, self._on_switch = conversations, hook, on_switch
-        self._upstream = URL(upstream) if upstream else None
+        self._upstream = upstream
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -67,15 +70,10 @@ class Proxy:
             auto_decompress=False,
             shutdown_timeout=0.2,
         )
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=_CLIENT_DEFAULTS,
-            auto_decompress=False,
-            max_field_size=_LARGEST_HEADER,
-            proxy=_users_proxy(self._upstream),
-        ) as self._client:
+        self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        async with AsyncExitStack() as stack:
+            if self._upstream:
+                self._client = await stack.enter_async_context(_client_for(self._upstream))
             await runner.setup()
             try:
                 await web.SockSite(runner, listener).start()
@@ -115,22 +113,26 @@ class Proxy:
             return web.Response(status=204)
         if request.path == f"/{self._hook}/switched" and self._on_switch:
             await asyncio.to_thread(self._on_switch, _our_request(request, b"", file))
+        elif original and wire_of(request.path) is None:
+            asked = _our_request(request, b"", file)
+            await asyncio.to_thread(self._conversations.report_unknown_protocol, asked)
         body = await self._render(request, original, file)
         return web.Response(status=204) if body is original else web.Response(body=body)
 
-    async def _forward(self, request: web.Request, upstream: URL) -> web.StreamResponse:
+    async def _forward(self, request: web.Request, upstream: Upstream) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return _refusal(426, "use HTTP; a WebSocket cannot be steered")  # hosts then fall back
+        if any(request.headers.get(name, one) != one for name, one in upstream.only_for.items()):
+            return _refusal(400, "the account has changed, and its region may have; start anew")
         original = await request.read()
         body = await self._render(request, original, None)
         headers = _end_to_end(request.headers, "Host", "Content-Length", "Expect")
+        if body is not original and "br" in headers.get("Accept-Encoding", ""):
+            headers["Accept-Encoding"] = "gzip"  # we could not read a refusal in Brotli
         try:
-            reply = await self._client.request(
-                request.method, _address(upstream, request.rel_url), headers=headers,
-                data=body or None, allow_redirects=False,
-            )  # fmt: skip
+            reply = await self._send(request, upstream, headers, body)
         except (aiohttp.ClientError, TimeoutError) as error:
-            return _refusal(502, f"no answer from {upstream.host} ({type(error).__name__})")
+            return _refusal(502, f"no answer from {URL(upstream.url).host} ({cause_of(error)})")
         async with reply:  # leaving early hangs up, which is how a provider learns of a cancel
             response = web.StreamResponse(
                 status=reply.status, reason=reply.reason, headers=_end_to_end(reply.headers)
@@ -146,9 +148,43 @@ class Proxy:
                     request.transport.close()
             return response
 
+    async def _send(
+        self, request: web.Request, upstream: Upstream, headers: CIMultiDict[str], body: bytes
+    ) -> aiohttp.ClientResponse:
+        """In an outage it may try until the host hangs up. Nothing has been sent by then."""
+        url, is_for_model = _address(URL(upstream.url), request.rel_url), wire_of(request.path)
+        if is_for_model:
+            headers.update(upstream.headers)
+        waiting = False
+        while True:
+            try:
+                reply = await self._client.request(
+                    request.method, url, headers=headers, data=body or None,
+                    cookies=self._cookies.filter_cookies(url), allow_redirects=False,
+                )  # fmt: skip
+            except _NO_CONNECTION as error:
+                is_outage = not isinstance(error, aiohttp.ClientSSLError)
+                if not (is_outage and is_for_model and upstream.waits_for_network):
+                    raise
+                if not waiting:
+                    waiting = True
+                    await self._notify(
+                        request, f"waiting for the network: {url.host} is not reached"
+                    )
+                await asyncio.sleep(_RECONNECT_SECONDS)
+                continue
+            if waiting:
+                await self._notify(request, "")
+            kept = [(n, c) for n, c in reply.cookies.items() if n.startswith(upstream.cookies)]
+            self._cookies.update_cookies(kept, url)
+            return reply
+
+    async def _notify(self, request: web.Request, text: str) -> None:
+        await asyncio.to_thread(self._conversations.notify, _our_request(request, b""), text)
+
     async def _pass_error_on(self, asked: Request, reply: aiohttp.ClientResponse) -> web.Response:
         body = await reply.read()
-        text = _unpacked(body) if "Content-Encoding" in reply.headers else body
+        text = _unpacked(body, reply.headers.get("Content-Encoding", "identity").lower())
         await self._report_refusal(asked, text, reply.status)
         headers = _end_to_end(reply.headers)
         return web.Response(body=body, status=reply.status, reason=reply.reason, headers=headers)
@@ -193,10 +229,25 @@ def _our_request(request: web.Request, body: bytes, file: Path | None = None) ->
     return Request(request.path, body, headers, file)
 
 
-def _unpacked(error: bytes) -> bytes:
+def _client_for(upstream: Upstream) -> aiohttp.ClientSession:
+    """One that adds nothing to a request, and takes nothing from a reply."""
+    return upstream.client(
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=_CLIENT_DEFAULTS,
+        auto_decompress=False,
+        max_field_size=_LARGEST_HEADER,
+    )
+
+
+def _unpacked(error: bytes, encoding: str) -> bytes:
+    if encoding == "identity":
+        return error
     try:
+        if encoding == "zstd":
+            return zstandard.ZstdDecompressor().stream_reader(error).read(_LARGEST_ERROR)
         return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32).decompress(error, _LARGEST_ERROR)
-    except zlib.error:  # neither gzip nor deflate
+    except (zlib.error, zstandard.ZstdError):
         return b"(the cause is in the host's own output)"
 
 
@@ -215,13 +266,6 @@ def _end_to_end(headers: CIMultiDictProxy[str], *ours: str) -> CIMultiDict[str]:
     for name in (*_HOP_BY_HOP, *headers.get("Connection", "").split(","), *ours):
         kept.popall(name.strip(), None)
     return kept
-
-
-def _users_proxy(upstream: URL | None) -> str | None:
-    """aiohttp's own reading of the environment would also add credentials from .netrc."""
-    if upstream is None or upstream.host in _OWN_NAMES or proxy_bypass(upstream.host or ""):
-        return None
-    return getproxies().get(upstream.scheme)
 
 
 def _refusal(status: int, reason: str) -> web.Response:

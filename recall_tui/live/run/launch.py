@@ -14,13 +14,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.launch import LaunchRequest
+from recall_tui.hosts.providers.network import LOOPBACK, loopback_exemption
 from recall_tui.hosts.writer import undo_note
 from recall_tui.live.run import supervisor, tmux
 from recall_tui.store import atomic, posix, runs
@@ -29,7 +29,6 @@ from recall_tui.store.live_state import ProcessId
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Mode, working_folder
 
-LOOPBACK = "127.0.0.1"
 _RESTART_SECONDS = 0.5
 
 
@@ -38,22 +37,6 @@ def listen(port: int = 0) -> tuple[socket.socket, str]:
     with atomic.explained(f"listen on port {port}", "choose another with --port"):
         listener = socket.create_server((LOOPBACK, port))
     return listener, f"http://{LOOPBACK}:{listener.getsockname()[1]}"
-
-
-def check_upstream(url: str) -> str:
-    """The URL is never quoted, for it may hold a key."""
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise RecallError(
-            "the upstream is no http or https URL; give one such as https://api.anthropic.com"
-        )
-    if "@" in parts.netloc:
-        raise RecallError("the upstream's URL holds a password; let the host send it in a header")
-    return url
 
 
 def run(
@@ -76,10 +59,10 @@ def run(
             {runs.VARIABLE: id}, runs.settings_file(id),
         )
     )  # fmt: skip
-    if start.upstream:
-        check_upstream(start.upstream)
-    elif upstream:
+    if upstream and not start.upstream:
         raise RecallError(f"{name} sends its requests itself; leave --upstream out")
+    for warning in start.warnings:
+        print(f"recall-tui: {warning}", file=sys.stderr)
     config = supervisor.ProxyConfig(
         id, url, listener.fileno(), start.upstream, hook, dict(overrides)
     )
@@ -88,7 +71,7 @@ def run(
     if with_tui:
         tmux.open_tui(id)
     changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
-    env = {**os.environ, **_proxy_exemption(), **changes, **undo_note(changes)}
+    env = {**os.environ, **loopback_exemption(os.environ), **changes, **undo_note(changes)}
     if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
         supervisor.start(config)
         posix.replace_process(program, words, env)
@@ -119,12 +102,3 @@ def _tidy_up() -> None:
         for run in runs.every():
             if 0 < run.process.started < psutil.boot_time():
                 supervisor.finish(run)
-
-
-def _proxy_exemption() -> dict[str, str]:
-    """Variables that keep requests to our loopback away from a company's web proxy."""
-    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
-        return {}
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    listed = exempt if exempt == "*" else ",".join(filter(None, (exempt, LOOPBACK)))
-    return {"no_proxy": listed, "NO_PROXY": listed}

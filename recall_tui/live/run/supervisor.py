@@ -16,6 +16,7 @@ import msgspec
 import psutil
 
 from recall_tui import hosts
+from recall_tui.hosts.providers.network import Upstream
 from recall_tui.store import posix, runs
 from recall_tui.store.live_state import ProcessId
 from recall_tui.transcript.discovery import liveness
@@ -32,7 +33,7 @@ class ProxyConfig(msgspec.Struct, frozen=True):
     run: str  # its id
     url: str
     listener: int  # the socket's descriptor
-    upstream: str
+    upstream: Upstream | None
     hook: str
     overrides: dict[str, object]  # of the settings
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import orjson
-
 from recall_tui.core.content import Content, Json
 from recall_tui.core.history import Message, Part
+from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
 from recall_tui.core.reports import Row
 from recall_tui.core.terminal import printable
@@ -144,6 +143,6 @@ def _arguments(arguments: Json) -> str:
     """A file's content reads better as its lines than as a JSON string."""
     lines = []
     for name, value in arguments.items():
-        text = value if isinstance(value, str) else orjson.dumps(value).decode()
+        text = value if isinstance(value, str) else dumps(value).decode()
         lines.append(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
     return "\n".join(lines)
