@@ -45,7 +45,7 @@ def main():
     results = []
     with scratch_store() as scratch:
         for session, questions in sessions(Path(exams), Path(corpus), scratch, settings):
-            if warning := session.index.build().warning:
+            if warning := session.build_index().warning:
                 sys.exit(warning)
             results += [answered(session, question) for question in questions]
     print(f"{sum(results)} of {len(results)} answered by the top five; target {TARGET:.0%}")

@@ -43,7 +43,7 @@ def locomo_recall(folder, settings, scratch):
                 message = {"role": role, "content": f"{turn['speaker']}: {turn['text']}"}
                 print(json.dumps(message), file=lines)
         session = open_session(chat, settings=settings, count=False)
-        if warning := session.index.build().warning:
+        if warning := session.build_index().warning:
             sys.exit(warning)
         for question in data["qa"]:
             named = re.findall(r"D\d+:\d+", " ".join(question["evidence"]))
@@ -85,7 +85,7 @@ def string_results(files, settings):
     rng, firsts, top_fives = random.Random(0), [], []
     for file in files:
         session = open_session(file, settings=settings, count=False)
-        session.index.build()
+        session.build_index()
         for rare, holder in rare_strings(message_texts(session), rng, STRINGS_PER_SESSION):
             firsts.append([hit.id for hit in session.search(rare).hits[:1]] == [holder])
             top_fives.append(

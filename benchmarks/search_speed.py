@@ -55,7 +55,7 @@ def main():
         session = open_session(path, settings=Settings(semantic=False), count=False)
         unit = median(cpu_seconds(parse, path) for _ in range(5))
         print(f"orjson pass    {unit * 1000:.0f} ms")
-        building = cpu_seconds(session.index.build)
+        building = cpu_seconds(session.build_index)
         size = sum(file.stat().st_size for file in scratch.rglob("*.sqlite"))
         share = size / path.stat().st_size
         print(f"indexing       {building / unit:.0f}× the pass, {share:.1f}× the file")

@@ -117,7 +117,7 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     path = session.path if session else None
     find: Callable[..., SearchResult]
     if session and sessions == SessionFilter():
-        find = session.index.search
+        find = session.search
     else:
         folder = session.history.about.cwd if session else ""
         sessions = replace(sessions, folder=Path(folder) if folder else None)
@@ -165,7 +165,7 @@ def index(session: str | None, every: bool, as_json: bool) -> None:
         _index_all(as_json)
         return
     with _progress() as progress:
-        indexed = opened(session, count=False).index.build(progress)
+        indexed = opened(session, count=False).build_index(progress)
     if indexed.warning:
         warn(f"search by meaning is left out: {indexed.warning}")
     layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
@@ -188,7 +188,7 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
 
     Example: recall-tui explore latest m131 "which test failed first?"
     """
-    found = opened(session, count=False).index.explore(target, question)
+    found = opened(session, count=False).explore(target, question)
     if found.warning:
         warn(found.warning)
     if as_json:

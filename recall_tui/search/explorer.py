@@ -82,7 +82,7 @@ def window(
     return SEPARATOR.join(sections[message] for message in around)
 
 
-def page(text: str, target: str, number: int, characters: int) -> TextPage:
+def page(text: str, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> TextPage:
     """One page of the original text of an event's range, or of any other target."""
     starts = [0]
     while len(text) - starts[-1] > characters:

@@ -72,7 +72,7 @@ class Archive:
         progress: StageProgress = unreported,
         cancel: threading.Event | None = None,
     ) -> SearchResult:
-        """As `session.index.search`."""
+        """As `Session.search`."""
         only = Filter(role or None, tool or None, file or None, state or None, sessions.period)
         stop = cancel or threading.Event()
         request = SearchRequest(query, limit, layers, only, progress, stop.is_set)

@@ -1,9 +1,9 @@
-"""`session.index`: searching the history, and reading hidden content without restoring it."""
+"""An open session's search index, and the searches and questions that go through it."""
 
 import threading
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import get_args
+from typing import TypedDict, get_args
 
 from msgspec.structs import replace
 
@@ -11,18 +11,28 @@ from recall_tui.core.errors import RecallError
 from recall_tui.search import explorer
 from recall_tui.search.documents import LAYERS, Layer, StageProgress
 from recall_tui.search.explorer import (
-    PAGE_CHARACTERS,
-    WINDOW_CHARACTERS,
     Exploration,
-    Mask,
-    TextPage,
 )
-from recall_tui.search.indexer import Indexed, Indexer, unreported
+from recall_tui.search.indexer import Indexer, unreported
 from recall_tui.search.results import RESULT_TOKENS, HitState, Scope, SearchResult
 from recall_tui.search.searcher import Filter, SearchRequest, finish
 from recall_tui.session.scopes import ManySessions, OpenSession
 from recall_tui.session.state import SessionState
 from recall_tui.transcript.discovery.listings import listed
+
+
+class SearchOptions(TypedDict, total=False):
+    """What the doors may add to a search. `SessionIndex.search` describes them."""
+
+    role: str | None
+    tool: str | None
+    file: str | None
+    state: HitState | None
+    folders: Callable[[str], bool]
+    tokens: int | None
+    wait: bool
+    progress: StageProgress
+    cancel: threading.Event | None
 
 
 class SessionIndex:
@@ -81,42 +91,10 @@ class SessionIndex:
         own = OpenSession(self._state, self.indexer)
         return finish(own.search(request, model, wait), tokens)
 
-    def build(self, progress: StageProgress = unreported) -> Indexed:
-        """Index the session now, embeddings included."""
-        return self.indexer.build(self._state.view, self._state.bodies, progress, lambda: False)
-
-    def forget(self) -> None:
-        """Delete the index. The next search builds it anew."""
-        self.indexer.forget()
-
-    def warm_up(self, progress: StageProgress | None = None) -> None:
-        """Index the session in the background, until it is done or closed."""
-        self.indexer.warm_up(self._state.view, self._state.bodies, progress)
-
-    def window(
-        self, target: str, query: str = "", characters: int = WINDOW_CHARACTERS, mask: Mask = str
-    ) -> str:
-        """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
-        state = self._state
-        found = state.resolve(target)
-        text = "" if found.block else state.show((found.part or found.first).id)
-        return explorer.window(state.history, state.bodies, found, text, query, characters, mask)
-
-    def page(
-        self, target: str, number: int = 1, characters: int = PAGE_CHARACTERS, mask: Mask = str
-    ) -> TextPage:
-        return explorer.page(mask(self._state.show(target)), target, number, characters)
-
     def explore(
-        self,
-        target: str,
-        question: str,
-        *,
-        progress: Callable[[str], None] = lambda _: None,
-        cancel: threading.Event | None = None,
+        self, target: str, question: str, progress: Callable[[str], None], stop: threading.Event
     ) -> Exploration:
-        """Answer from a target's original text: by the configured model, or with passages."""
-        settings, stop = self._state.settings, cancel or threading.Event()
+        settings = self._state.settings
         ask = self._model_caller(stop) if settings.model.configured else None
         # A model tries other words by itself, so the time is better spent on it than on embedding.
         encoder = None if ask else self.indexer.local_model()

@@ -3,13 +3,13 @@
 import shlex
 import threading
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 from recall_tui.core.history import Call, History, Problem
 from recall_tui.core.operations import Actor
@@ -39,9 +39,11 @@ from recall_tui.transcript.reader import Progress
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
     from recall_tui.pruning.summary.standing import Standing
-    from recall_tui.search.documents import Layer
+    from recall_tui.search.documents import Layer, StageProgress
+    from recall_tui.search.explorer import Exploration
+    from recall_tui.search.indexer import Indexed
     from recall_tui.search.results import Scope, SearchResult
-    from recall_tui.session.index import SessionIndex
+    from recall_tui.session.index import SearchOptions, SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
     from recall_tui.session.secrets import SessionSecrets
@@ -88,8 +90,7 @@ class Session:
 
         return SessionSecrets(self.state)
 
-    @property
-    def index(self) -> "SessionIndex":
+    def _search_index(self) -> "SessionIndex":
         from recall_tui.session.index import SessionIndex
 
         with self._index_lock:
@@ -289,9 +290,27 @@ class Session:
         limit: int = 10,
         scope: "Scope" = "session",
         layers: "Collection[Layer] | None" = None,
+        **options: "Unpack[SearchOptions]",
     ) -> "SearchResult":
         """Search the whole history, hidden text included; by default with every layer at hand."""
-        return self.index.search(query, limit=limit, scope=scope, layers=layers)
+        return self._search_index().search(
+            query, limit=limit, scope=scope, layers=layers, **options
+        )
+
+    def build_index(self, progress: "StageProgress" = lambda *_: None) -> "Indexed":
+        """Index the session now, embeddings included."""
+        return self._search_index().indexer.build(self.view, self.bodies, progress, lambda: False)
+
+    def start_indexing(self, progress: "StageProgress | None" = None) -> None:
+        """The same in the background, until it is done or the session is closed."""
+        self._search_index().indexer.warm_up(self.view, self.bodies, progress)
+
+    def explore(
+        self, target: str, question: str, *, progress: Callable[[str], None] = lambda _: None,
+        cancel: threading.Event | None = None,
+    ) -> "Exploration":  # fmt: skip
+        """Answer from a target's original text: by the configured model, or with passages."""
+        return self._search_index().explore(target, question, progress, cancel or threading.Event())
 
     # Changing the plan
 

@@ -59,7 +59,7 @@ class Follower:
             self._scanned = True
             with suppress(RuntimeError):  # the app has quit
                 self._controller.timeline.call_later(self._mark_secrets)
-            session.index.warm_up(self._note_index_progress)
+            session.start_indexing(self._note_index_progress)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
                 counted = session.count_tokens(stop_if_closed)
 

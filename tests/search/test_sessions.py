@@ -28,13 +28,13 @@ def host(request, tmp_path):
 
 
 def states(session, query, **options):
-    return [hit.state for hit in session.index.search(query, **options).hits]
+    return [hit.state for hit in session.search(query, **options).hits]
 
 
 def indexed_by(session, query):
     """The numbers of the messages that this search has to index."""
     numbers = []
-    session.index.search(query, progress=lambda _, number, __: numbers.append(number))
+    session.search(query, progress=lambda _, number, __: numbers.append(number))
     return numbers
 
 
@@ -59,7 +59,7 @@ def test_a_summary_is_found_only_while_its_block_exists(host):
     session.compress(f"m1..{session.search('ELOOP_4417').hits[0].id}", summary="Marzipan fixed.")
     assert [(h.id, h.state) for h in session.search("marzipan").hits] == [("b1", "visible")]
     assert [(h.block, h.state) for h in session.search("ELOOP_4417").hits] == [("b1", "hidden")]
-    assert [hit.id for hit in session.index.search("fixed", role="block").hits] == ["b1"]
+    assert [hit.id for hit in session.search("fixed", role="block").hits] == ["b1"]
     session.undo()
     assert states(session, "marzipan") == []
 
@@ -116,18 +116,18 @@ def test_an_open_session_notices_that_its_index_is_gone(host):
 
 def test_a_cancelled_search_says_it_is_incomplete_and_the_next_finishes(host):
     session, cancel = open_session(host.path), threading.Event()
-    result = session.index.search("gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
+    result = session.search("gearbox", progress=lambda *_: cancel.set(), cancel=cancel)
     assert (result.hits, result.complete) == ((), False)
     assert states(session, "gearbox") == ["visible"]
 
 
 def test_a_search_that_will_not_wait_is_not_held_up_by_the_warm_up(host):
     session, started, go_on = open_session(host.path), threading.Event(), threading.Event()
-    session.index.warm_up(lambda *_: (started.set(), go_on.wait(30)))
+    session.start_indexing(lambda *_: (started.set(), go_on.wait(30)))
     assert started.wait(30)
-    assert not session.index.search("gearbox", wait=False).complete
+    assert not session.search("gearbox", wait=False).complete
     go_on.set()
-    session.index.indexer.warming.join()
+    session._search_index().indexer.warming.join()
     assert states(session, "gearbox", wait=False) == ["visible"]
 
 
@@ -153,7 +153,7 @@ def test_wrong_options_are_refused(host, options):
 
 def test_offline_the_semantic_layer_is_left_out_with_the_reason(host):
     session = open_session(host.path)
-    assert "RECALL_OFFLINE" in session.index.build().warning
+    assert "RECALL_OFFLINE" in session.build_index().warning
     assert session.search("gearbox").layers == ("literal", "fuzzy")
     assert not (session.home.cache / "models").exists()
 
@@ -170,8 +170,8 @@ def test_the_warm_up_embeds_as_the_settings_say(tmp_path, model_folder, settings
     session = open_session(
         host.path, settings=Settings(embedding_model=str(model_folder), **settings)
     )
-    session.index.warm_up()
-    session.index.indexer.warming.join()
+    session.start_indexing()
+    session._search_index().indexer.warming.join()
     result = session.search("dog doctor")
     assert ("semantic" in result.layers) == joins
     assert [hit.id for hit in result.hits] == ["m1"] * joins
@@ -180,7 +180,7 @@ def test_the_warm_up_embeds_as_the_settings_say(tmp_path, model_folder, settings
 def test_what_is_said_is_embedded_and_a_tools_output_is_not(tmp_path, model_folder):
     host = Pi(tmp_path / "s.jsonl").turn(ask="my puppy needs a vet", output="my puppy needs a vet")
     session = open_session(host.path, settings=Settings(embedding_model=str(model_folder)))
-    assert session.index.build().semantic
+    assert session.build_index().semantic
     assert [hit.role for hit in session.search("dog doctor").hits] == ["user"]
     assert sorted(hit.role for hit in session.search("puppy needs").hits[:2]) == ["tool", "user"]
 
@@ -246,7 +246,7 @@ def test_closing_a_session_closes_every_file_that_it_opened(machine):
 def test_without_onnx_runtime_only_the_semantic_layer_is_lost(host, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     session = open_session(host.path)
-    assert "ONNX Runtime is not installed" in session.index.build().warning
+    assert "ONNX Runtime is not installed" in session.build_index().warning
     result = session.search("gearbox")
     assert result.hits and result.layers == ("literal", "fuzzy")
 
@@ -272,10 +272,10 @@ def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):
 def test_other_sessions_that_are_not_embedded_keep_the_semantic_layer_out(machine, model_folder):
     settings = Settings(embedding_model=str(model_folder))
     sessions = [open_session(host.path, settings=settings) for host in machine]
-    sessions[0].index.build()
+    sessions[0].build_index()
     assert "semantic" not in sessions[0].search("sea mammal", scope="all").layers
     for session in sessions:
-        session.index.build()
+        session.build_index()
     result = sessions[0].search("sea mammal", scope="all")
     assert "semantic" in result.layers
     assert len({hit.session for hit in result.hits}) == 3

@@ -12,6 +12,7 @@ from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
 from recall_tui.pruning.writers import objection_to
+from recall_tui.search import explorer
 from recall_tui.search.results import Hit, Scope, as_text
 from recall_tui.session.handoff import handover_source
 from recall_tui.session.loader import open_session
@@ -69,7 +70,7 @@ def within_limit(text: str, target: str, limit: int, force: bool) -> str:
 
 
 def explore(session: Session, target: str, question: str) -> str:
-    found = session.index.explore(target, question)
+    found = session.explore(target, question)
     return f"{found.warning}:\n{found.answer}" if found.warning else found.answer
 
 
@@ -79,13 +80,13 @@ def recall(
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if target and query and page is None and not session.resolve(target).is_range:
-        return session.index.window(target, query)
+        return hit_in_context(session, target, query)
     if target:
-        shown = session.index.page(target, int(page or 1))
+        shown = explorer.page(session.show(target), target, int(page or 1))
         return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
-    session.index.warm_up()  # so that later searches go by meaning too
+    session.start_indexing()  # so that later searches go by meaning too
     found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
     # This very call holds the query, and earlier answers quote the hits.
     hits = _without_searches(found.hits)
@@ -108,7 +109,7 @@ def _earlier_hits(session: Session, query: str, depth: int = _MOST_HANDOVERS) ->
 
 
 def search_context(session: Session, query: str) -> str:
-    return as_text(session.index.search(query, role="block"), session.path)
+    return as_text(session.search(query, role="block"), session.path)
 
 
 def context_status(session: Session) -> str:
@@ -193,3 +194,12 @@ def _confirmation(session: Session, change: Change) -> str:
     if session.live.presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)
+
+
+def hit_in_context(
+    session: Session, target: str, query: str, characters: int = explorer.WINDOW_CHARACTERS
+) -> str:
+    """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
+    found = session.resolve(target)
+    text = "" if found.block else session.show((found.part or found.first).id)
+    return explorer.window(session.history, session.bodies, found, text, query, characters)

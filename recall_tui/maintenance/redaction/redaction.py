@@ -250,7 +250,7 @@ class Redaction:
         for file in leftovers:
             file.unlink(missing_ok=True)
         for session in self._targets:
-            session.index.forget()
+            session._search_index().indexer.forget()
         for file in self._store_files():
             if not self._file_holds(file, ours=True):
                 continue

@@ -105,7 +105,7 @@ async def explore(controller: SessionController) -> None:
 
     found = await controller.wait_for(
         f"Exploring {target}",
-        lambda job: controller.session.index.explore(
+        lambda job: controller.session.explore(
             target, question, progress=job.report, cancel=job.cancelled
         ),
     )

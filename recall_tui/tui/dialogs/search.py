@@ -170,9 +170,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         if query.strip() and "scope" in options:
             self.status.say("Searching other sessions…", MUTED)
         while True:
-            found = await in_thread(
-                lambda: self._session.index.search(query, wait=False, **options)
-            )
+            found = await in_thread(lambda: self._session.search(query, wait=False, **options))
             self.result = found
             none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
             if found.unread:

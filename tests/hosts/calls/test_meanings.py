@@ -109,7 +109,7 @@ def test_path_pins_and_the_file_filter_see_shell_reads_and_patches(codex):
     codex.patch("src/a.py")
     codex.chat()
     session = codex.open()
-    assert session.index.search("walnut", file="src/a.py").hits
+    assert session.search("walnut", file="src/a.py").hits
     session.pin("src/**")
     assert [row.pinned for row in session.timeline()][:4] == [False, True, True, False]
     with pytest.raises(RecallError, match="pin"):

@@ -49,7 +49,7 @@ def test_a_search_for_the_users_words_finds_all_of_them_and_no_others(claude):
     )
     queued = {"type": "queued_command", "prompt": "<also>A second damson.</also>"}
     claude.add("user", "", type="attachment", attachment=queued)
-    hits = claude.open().index.search("damson", role="user").hits
+    hits = claude.open().search("damson", role="user").hits
     assert {hit.id for hit in hits} == {"m1", "m3", "m5", "m9"}
     assert claude.said()[1:3] == ['A "ripe" damson\nSix', "Use the damson folder"]
 
