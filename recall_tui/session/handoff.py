@@ -19,6 +19,7 @@ from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import full_statement
 from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
 from recall_tui.pruning.writers import WritingCost, summariser_for, writing_cost
+from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 from recall_tui.store import handoffs
 from recall_tui.store.home import Home
@@ -92,7 +93,7 @@ def write_handover(
         *_last_reply(session),
         f"## Now\n\n{full_statement(standing, session.state.address, words)}",
     ]
-    whole = session.secrets.masker()("\n\n".join(sections) + "\n")
+    whole = masker_for(session)("\n\n".join(sections) + "\n")
     return Handover(whole, session.scale(Tally(text=estimate(whole))), notice_of(summaries))
 
 

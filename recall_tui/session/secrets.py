@@ -1,12 +1,13 @@
-"""`session.secrets`: what looks like a credential, anywhere in the history."""
+"""What looks like a credential, anywhere in the history."""
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from recall_tui.core.history import History, Message
-from recall_tui.session.state import SessionState
+from recall_tui.session.session import Session
 from recall_tui.store.masking import detection, masked
 from recall_tui.store.masking.detection import Credential
 from recall_tui.transcript.reader import Progress
@@ -20,34 +21,35 @@ class Finding:
     messages: tuple[Message, ...]
 
 
-class SessionSecrets:
-    def __init__(self, state: SessionState) -> None:
-        self._state, self._lock = state, threading.Lock()
-        self._history: History | None = None
-        self._found: dict[str, Finding] = {}
-        self._scanned = 0
+@dataclass(slots=True)
+class _Scan:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    found: dict[str, Finding] = field(default_factory=dict)
+    messages: int = 0  # how many have been read
 
-    def find(self, progress: Progress | None = None) -> list[Finding]:
-        """In order of first appearance. A later call reads only what was appended."""
-        with self._lock:
-            reader = self._state.reader
-            if reader.history is not self._history:
-                self._history, self._found, self._scanned = reader.history, {}, 0
-            for message in reader.history.messages[self._scanned :]:
-                contents = reader.bodies.whole_contents(message)
-                texts = (text for c in contents for text in _texts(c.arguments or c.text))
-                for credential in detection.find("\n".join(texts)):
-                    known = self._found.get(credential.value, Finding(credential, ()))
-                    self._found[credential.value] = Finding(
-                        known.credential, (*known.messages, message)
-                    )
-                self._scanned += 1
-                if progress and self._scanned % _PROGRESS_EVERY == 0:
-                    progress(self._scanned, len(reader.history.messages))
-            return list(self._found.values())
 
-    def masker(self) -> "Masker":
-        return Masker(tuple(one for found in self.find() for one in found.credential.lines))
+_scans: WeakKeyDictionary[History, _Scan] = WeakKeyDictionary()
+
+
+def find_secrets(session: Session, progress: Progress | None = None) -> list[Finding]:
+    """In order of first appearance. A later call reads only what was appended."""
+    reader = session.state.reader
+    messages, scan = reader.history.messages, _scans.setdefault(reader.history, _Scan())
+    with scan.lock:
+        for message in messages[scan.messages :]:
+            contents = reader.bodies.whole_contents(message)
+            texts = (text for c in contents for text in _texts(c.arguments or c.text))
+            for credential in detection.find("\n".join(texts)):
+                known = scan.found.get(credential.value, Finding(credential, ()))
+                scan.found[credential.value] = Finding(known.credential, (*known.messages, message))
+            scan.messages += 1
+            if progress and scan.messages % _PROGRESS_EVERY == 0:
+                progress(scan.messages, len(messages))
+        return list(scan.found.values())
+
+
+def masker_for(session: Session) -> "Masker":
+    return Masker(tuple(one for found in find_secrets(session) for one in found.credential.lines))
 
 
 @dataclass(frozen=True, slots=True)

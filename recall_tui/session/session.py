@@ -46,7 +46,6 @@ if TYPE_CHECKING:
     from recall_tui.session.index import SearchOptions, SessionIndex
     from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
-    from recall_tui.session.secrets import SessionSecrets
     from recall_tui.session.usage import SessionUsage
 
 
@@ -83,12 +82,6 @@ class Session:
         from recall_tui.session.usage import SessionUsage
 
         return SessionUsage(self.state)
-
-    @cached_property
-    def secrets(self) -> "SessionSecrets":
-        from recall_tui.session.secrets import SessionSecrets
-
-        return SessionSecrets(self.state)
 
     def _search_index(self) -> "SessionIndex":
         from recall_tui.session.index import SessionIndex

@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from rich.text import Text
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.operations import Hide
+from recall_tui.session.secrets import find_secrets
 from recall_tui.store.ledger import Step
 from recall_tui.store.settings import Settings
 from recall_tui.tui.background import in_thread, start
@@ -55,7 +57,7 @@ class Follower:
         with suppress(RecallError, OSError):
             counted = session.count_tokens(stop_if_closed)
             stop_if_closed(0, 0)
-            session.secrets.find(stop_if_closed)
+            find_secrets(session, stop_if_closed)
             self._scanned = True
             with suppress(RuntimeError):  # the app has quit
                 self._controller.timeline.call_later(self._mark_secrets)
@@ -67,7 +69,7 @@ class Follower:
         controller, timeline = self._controller, self._controller.timeline
 
         async def mark() -> None:
-            findings = await in_thread(controller.session.secrets.find)
+            findings = await in_thread(partial(find_secrets, controller.session))
             found = {message for finding in findings for message in finding.messages}
             if found and not timeline.with_secrets:
                 said = f"{count(len(findings), 'secret')} may be in this session"

@@ -15,6 +15,7 @@ from recall_tui.hosts.jsonl import decode
 from recall_tui.maintenance import references
 from recall_tui.maintenance.redaction import erasure
 from recall_tui.maintenance.redaction.session_file import blobs_in_use, read_journal
+from recall_tui.session.secrets import find_secrets
 from recall_tui.session.session import Session
 from recall_tui.store import handoffs
 from recall_tui.store.blobs import Blobs, LostBlobError
@@ -154,7 +155,7 @@ class Leaks:
     @classmethod
     def of(cls, session: Session) -> Self:
         leaks = cls()
-        for finding in session.secrets.find():
+        for finding in find_secrets(session):
             ids = [message.id for message in finding.messages]
             leaks._by_value[finding.credential.value] = Leak(finding.credential, ids)
         with Places(session) as places:

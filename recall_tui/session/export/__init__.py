@@ -5,6 +5,7 @@ from typing import Literal
 
 from recall_tui.session.export import markdown, page
 from recall_tui.session.export.sections import sections
+from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 
 Form = Literal["markdown", "html"]
@@ -17,6 +18,6 @@ def export(
     render = page.render if form == "html" else markdown.render
     title, parts = session.title, sections(session, whole_history)
     if mask:
-        masker = session.secrets.masker()
+        masker = masker_for(session)
         title, parts = masker(title), (section.edited(masker) for section in parts)
     return render(session, title, whole_history, parts)

@@ -11,6 +11,7 @@ from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.reports import Staged, Written
 from recall_tui.search.results import address_of
 from recall_tui.session.export import export as export_session
+from recall_tui.session.secrets import find_secrets
 from recall_tui.store import live_state
 from recall_tui.store.home import write_output
 from recall_tui.store.settings import Mode
@@ -115,7 +116,7 @@ async def export(controller: SessionController) -> None:
         return
 
     mask: str | None = "m"
-    if found := await in_thread(controller.session.secrets.find):
+    if found := await in_thread(partial(find_secrets, controller.session)):
         says = [Text(f"{count(len(found), 'secret')} may be in this session.", "yellow")]
         answers = {"m": "mask them", "k": "keep them"}
         if not (mask := await controller.ask(Choice("Export", says, answers))):
