@@ -139,3 +139,8 @@ def only(fields: Json, *names: str) -> Json:
 
 def without(fields: Json, *names: str) -> Json:
     return {name: value for name, value in fields.items() if name not in names}
+
+
+def argument_text(arguments: Json) -> str:
+    """The strings of a call, free of JSON's escapes."""
+    return "\n".join(nested_strings(arguments))

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from recall_tui.core.content import Json
-from recall_tui.core.newer_fields import NEWER_FIELDS
 from recall_tui.core.tokens import Tally
 
 Actor = Literal["person", "policy", "agent"]
 PinKind = Literal["path", "tool", "message"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
 BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
+# Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
+NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined"})
 
 
 @dataclass(frozen=True, slots=True)

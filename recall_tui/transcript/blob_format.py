@@ -10,7 +10,7 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import dumps, loads
-from recall_tui.core.newer_fields import NEWER_FIELDS
+from recall_tui.core.operations import NEWER_FIELDS
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Content, path_in
+from recall_tui.core.json_values import argument_text
 from recall_tui.core.tokens import estimate, short
 from recall_tui.core.wording import one_line
 

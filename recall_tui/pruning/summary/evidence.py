@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Passage
+from recall_tui.core.json_values import argument_text
 from recall_tui.pruning.summary.names import is_file_name
 
 _PATH_LIKE = re.compile(r"[\w.~@+*{}<>…$/-]+", re.ASCII)

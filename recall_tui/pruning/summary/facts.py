@@ -15,8 +15,8 @@ from recall_tui.core.actions import (
     Search,
     Skill,
 )
-from recall_tui.core.calls import argument_text
 from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.json_values import argument_text
 from recall_tui.core.titles import request_title
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary import excerpts

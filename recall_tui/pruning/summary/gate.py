@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from recall_tui.core.actions import Edit
-from recall_tui.core.calls import argument_text
 from recall_tui.core.content import Passage
+from recall_tui.core.json_values import argument_text
 from recall_tui.core.tokens import estimate
 from recall_tui.pruning.summary.evidence import Evidence
 from recall_tui.pruning.summary.names import names
