@@ -31,7 +31,7 @@ from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
 from recall_tui.search.results import Hit, SearchResult, Source, as_text
 from recall_tui.session.archive import Archive, SessionFilter
-from recall_tui.session.paths import path_of
+from recall_tui.transcript.discovery.listings import path_of
 
 # A query may begin with a dash, and "-hello" must not ask for help.
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}

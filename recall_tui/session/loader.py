@@ -12,11 +12,11 @@ from recall_tui.core.operations import Steering
 from recall_tui.core.reports import Row
 from recall_tui.core.view import View
 from recall_tui.session import rows
-from recall_tui.session.paths import path_of
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings, load_settings
 from recall_tui.transcript import containers
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.discovery.listings import path_of
 from recall_tui.transcript.excerpts import history_of, records_in
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this

@@ -22,12 +22,11 @@ from recall_tui.search.searcher import SearchRequest, search_one
 from recall_tui.search.strings import EXACT
 from recall_tui.search.text import words
 from recall_tui.search.vectors import READY_SHARE
-from recall_tui.session.paths import path_of
 from recall_tui.session.state import SessionState
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.containers import locate
-from recall_tui.transcript.discovery.listings import Listing
+from recall_tui.transcript.discovery.listings import Listing, path_of
 
 T = TypeVar("T")
 

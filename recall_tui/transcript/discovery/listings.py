@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from os import PathLike
 from pathlib import Path
 
 from recall_tui import hosts
@@ -164,3 +165,11 @@ def _shorten_ids(listings: list[Listing]) -> None:
             lengths[one], lengths[other] = max(lengths[one], needed), needed
     for listing, id in zip(listings, ids, strict=True):
         listing.short_id = id[: lengths[id]]
+
+
+def path_of(session: str | PathLike[str]) -> Path:
+    """A file, or the id of a session in a database; failing those, an id's prefix or "latest"."""
+    path = containers.locate(session)
+    if path != Path(session).expanduser() or path.exists():
+        return path
+    return containers.locate(locate(str(session)))
