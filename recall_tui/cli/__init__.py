@@ -1,11 +1,4 @@
-"""The command line.
-
-group       the `recall-tui` command; its table says which module has which subcommand
-common      the options and output that subcommands share
-changes     what a command says, and writes, once it has changed the plan
-summaries   the progress and the cost of summaries that a model writes
-after_run   the offer to write, when a host has ended
-host_names  help texts that take the hosts' names from the registry
+"""The command line. The table in `group` says which module has which subcommand.
 
 `common` and `look` load the engine only inside functions: `--help`, `show HASH` and a cached
 `status` do without it, and would take several times as long with it.

@@ -1,4 +1,1 @@
-"""The whole screens: `picker` lists sessions, `loader` reads one, and `session` steers it.
-
-`waiting` stands in while a run's host is on a session that has no messages yet.
-"""
+"""The whole screens: the picker, a session while it loads, and the session itself."""
