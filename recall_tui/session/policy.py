@@ -31,7 +31,7 @@ class SessionPolicy:
     def propose(self, budget: int | None = None) -> Proposal:
         """What the strategies would hide and what else a budget takes. Changes nothing."""
         state = self._state
-        return proposals.propose(state.draft("policy"), state.settings, self._window, budget)
+        return proposals.propose(state.draft("policy"), budget)
 
     def rewrite(self, proposal: Proposal, writer: Writer, watch: Watch = UNWATCHED) -> Proposal:
         """The proposal with this writer's summaries for its digests. Changes nothing."""
@@ -41,9 +41,7 @@ class SessionPolicy:
             self._state,
             summariser_for(self._state.settings, self._state.reader.host, writer, watch),
         )
-        return summaries.rewritten(
-            state.draft("policy"), state.settings, self._window, proposal, summariser
-        )
+        return summaries.rewritten(state.draft("policy"), proposal, summariser)
 
     def rewriting_cost(
         self, proposal: Proposal, targets: Collection[str] | None = None
@@ -68,7 +66,7 @@ class SessionPolicy:
     def preview(self, rows: Sequence[ProposedChange], budget: int | None = None) -> Preview:
         """What `accept` would do with just these rows. Changes nothing."""
         state = self._state
-        return preview(state.draft("policy"), state.settings, self._window, rows, budget)
+        return preview(state.draft("policy"), rows, budget)
 
     def accept(self, rows: Sequence[ProposedChange], by: Actor = "person") -> Change:
         """Stage these rows as one step. Whoever accepts them, the policy's protections hold."""
@@ -82,7 +80,7 @@ class SessionPolicy:
         if not (self.is_full() if only_if_full else self.batch_is_due()):
             return None
         with state.change(proposals.VERB, by="policy") as draft:
-            batches.apply_batch(draft, state.settings, self._window)
+            batches.apply_batch(draft)
         return state.outcome(draft, proposals.VERB) if draft.operations else None
 
     def batch_is_due(self, by_model: bool = False) -> bool:
@@ -103,9 +101,7 @@ class SessionPolicy:
             self._state,
             summariser_for(self._state.settings, self._state.reader.host, writer, watch),
         )
-        return summaries.written_batch(
-            state.draft("policy"), state.settings, self._window, summariser
-        )
+        return summaries.written_batch(state.draft("policy"), summariser)
 
     def worth_compressing(self) -> list[FinishedRange]:
         return batches.worth_compressing(self._context("agent"))
@@ -119,7 +115,7 @@ class SessionPolicy:
         settings = state.settings
         models = {"agent": "", "model": settings.model.name or ""}
         return replay.replay(
-            state.draft("policy"), settings, self._window, self._usage.charges(), self._tariff,
+            state.draft("policy"), self._usage.charges(), self._tariff,
             models.get(choose_writer(self._state.settings, self._state.reader.host)[0]), progress,
         )  # fmt: skip
 
@@ -153,9 +149,5 @@ class SessionPolicy:
     def _tariff(self) -> Tariff:
         return Tariff(self._usage.prices, self._state.settings.cache)
 
-    @property
-    def _window(self) -> int:
-        return self._state.tokens().window
-
     def _context(self, by: Actor = "policy") -> PolicyContext:
-        return proposals.policy_context(self._state.draft(by), self._state.settings, self._window)
+        return proposals.policy_context(self._state.draft(by))

@@ -161,7 +161,8 @@ class SessionState:
         )
         count = self._counter.count if self._exact else estimate
         tools = Resources(
-            self.bodies, self.blobs, self.scale, rules, count, lambda: self.address,
+            self.bodies, self.blobs, self.scale, rules, self.settings, self.tokens().window,
+            count, lambda: self.address,
             self.plan.reasoning.previewed,
         )  # fmt: skip
         return Draft(self.view, tools, self.plan.last_block, by, force)

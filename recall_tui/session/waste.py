@@ -8,7 +8,7 @@ from recall_tui.session.state import SessionState
 
 
 def waste_by_kind(state: SessionState) -> Counter[str]:
-    context = policy_context(state.draft("policy"), state.settings, state.tokens().window)
+    context = policy_context(state.draft("policy"))
     kinds: Counter[str] = Counter()
     for hide in suggestions(context, context.messages_in_sight):
         kinds[hide.kind] += context.saving(hide)

@@ -7,6 +7,7 @@ from recall_tui.core.protection import Rules
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.store.blobs import Blobs
+from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
 
 
@@ -16,6 +17,8 @@ class Resources:
     blobs: Blobs
     scale: Scale
     rules: Rules
+    settings: Settings
+    window: int  # tokens
     count: Callable[[str], int]  # raw tokens of a text
     address: Callable[[], str]  # names the session on a command line; finding it takes a search
     without_invalid_reasoning: Callable[[View], View] = lambda view: view

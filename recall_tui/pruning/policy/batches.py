@@ -13,7 +13,6 @@ from recall_tui.pruning.policy.context import PolicyContext, Suggestion
 from recall_tui.pruning.policy.proposals import VERB, ProposedChange, applied_rows, policy_context
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.store.ledger import Step
-from recall_tui.store.settings import Settings
 from recall_tui.usage.prompt_cache import CacheState, Terms, payback
 
 # Of a step, the least work that is taken: when the cache is cold, and when payback is quick.
@@ -55,25 +54,23 @@ def worth_compressing(context: PolicyContext) -> list[FinishedRange]:
     ]
 
 
-def apply_batch(draft: Draft, settings: Settings, window: int) -> None:
+def apply_batch(draft: Draft) -> None:
     """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
     with suppress(RecallError), draft.must_save("the batch"):
-        apply_tiers(draft, settings, window)
-        for block, line in tiers.last_resort(policy_context(draft, settings, window)):
+        apply_tiers(draft)
+        for block, line in tiers.last_resort(policy_context(draft)):
             with suppress(RecallError):
                 draft.reword([(block, line)])
 
 
 def apply_tiers(
     draft: Draft,
-    settings: Settings,
-    window: int,
     rewrite: Callable[[Sequence[Suggestion]], Sequence[Suggestion]] = lambda changes: changes,
 ) -> list[ProposedChange]:
     """Each tier in turn. `rewrite` may give its blocks other summaries than their digests."""
     rows: list[ProposedChange] = []
     for tier in (1, 2, 3):
-        context = policy_context(draft, settings, window)
+        context = policy_context(draft)
         changes = tiers.batch(context) if tier == 1 else tiers.distillation(context, tier)
         rows += applied_rows(draft, context, rewrite(changes))
     return rows

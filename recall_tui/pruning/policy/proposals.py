@@ -22,7 +22,6 @@ from recall_tui.pruning.policy.context import (
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.whole import kept_whole
-from recall_tui.store.settings import Settings
 from recall_tui.transcript.call_titles import row_title
 
 VERB = "prune"  # how the label of its step begins
@@ -81,24 +80,24 @@ def parse_budget(text: str, current: int) -> int:
     return int(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "%": current / 100}[match[2]])
 
 
-def propose(draft: Draft, settings: Settings, window: int, budget: int | None) -> Proposal:
+def propose(draft: Draft, budget: int | None) -> Proposal:
     """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
-    proposal = _proposal(draft.fork(), settings, window, budget, budget)
+    proposal = _proposal(draft.fork(), budget, budget)
     if budget is not None and proposal.after > max(budget, proposal.before / 2):
         # Blocks over little but the plan or the instructions save less than their statement adds.
-        hides = _proposal(draft.fork(), settings, window, budget, None)
+        hides = _proposal(draft.fork(), budget, None)
         if hides.after <= proposal.after:
             return hides
     # The policy only estimates what a pointer costs, so a near miss is worth another try.
     if budget and budget < proposal.after < 1.1 * budget:
         aim = budget - 2 * (proposal.after - budget)
-        second = _proposal(draft.fork(), settings, window, budget, aim)
+        second = _proposal(draft.fork(), budget, aim)
         return min(proposal, second, key=lambda one: one.after)
     # For the same reason room may be left over, which the digests can use.
     digests = any(row.action == "compress" for row in proposal.rows)
     if budget and digests and proposal.after < 0.98 * budget and proposal.before < READ_CLOSELY:
         aim = budget + int(0.8 * (budget - proposal.after))
-        second = _proposal(draft.fork(), settings, window, budget, aim)
+        second = _proposal(draft.fork(), budget, aim)
         return second if proposal.after < second.after <= budget else proposal
     return proposal
 
@@ -170,11 +169,12 @@ def _title_of(summary: str) -> str:
     return _printable(summary.partition("\n")[0])
 
 
-def policy_context(draft: Draft, settings: Settings, window: int) -> PolicyContext:
+def policy_context(draft: Draft) -> PolicyContext:
     tools = draft.tools
     return PolicyContext(
-        draft.view, draft.guard, tools.scale, settings, window, tools.bodies.contents, tools.count
-    )
+        draft.view, draft.guard, tools.scale, tools.settings, tools.window,
+        tools.bodies.contents, tools.count,
+    )  # fmt: skip
 
 
 def applied_rows(
@@ -195,10 +195,8 @@ def applied_rows(
     return rows
 
 
-def _proposal(
-    draft: Draft, settings: Settings, window: int, budget: int | None, aim: int | None
-) -> Proposal:
-    context = policy_context(draft, settings, window)
+def _proposal(draft: Draft, budget: int | None, aim: int | None) -> Proposal:
+    context = policy_context(draft)
     before = context.tokens
     changes = sorted(changes_for(context, aim), key=_position)
     rows = applied_rows(draft, context, changes)
@@ -300,8 +298,6 @@ class Preview:
 
 def preview(
     draft: Draft,
-    settings: Settings,
-    window: int,
     rows: Sequence[ProposedChange],
     budget: int | None,
 ) -> Preview:
@@ -316,7 +312,7 @@ def preview(
         accept(trial, rows)
     scale = trial.tools.scale
     after = scale(trial.result().tally)
-    context = policy_context(trial, settings, window)
+    context = policy_context(trial)
     kept = _kept_in(context)
     missed = budget is not None and after > budget
     return Preview(

@@ -23,7 +23,6 @@ from recall_tui.pruning.policy.playback import Playback
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.policy.summaries import BATCH_SHRINKS_BY
 from recall_tui.pruning.summary.names import names
-from recall_tui.store.settings import Settings
 from recall_tui.usage.prompt_cache import Bill, CostMeter, Tariff, Terms, still_cached
 
 _NEARLY = 0.85  # a context is nearly as large as another from this share on
@@ -136,13 +135,13 @@ class Replay:
 
 
 def replay(
-    start: Draft, settings: Settings, window: int, charges: Sequence[Charge], tariff: Tariff,
+    start: Draft, charges: Sequence[Charge], tariff: Tariff,
     writer: str | None, progress: Callable[[int, int], None] | None,
 ) -> Replay:  # fmt: skip
     """Every run starts from the original messages. `writer` is the model that writes summaries:
     empty for the session's own, and None for the digest."""
     calls = _calls(start.view.history, charges)
-    replayer = _Replayer(start, settings, window, tariff, writer, calls)
+    replayer = _Replayer(start, tariff, writer, calls)
     for reply in replayer.playback.calls(calls, progress):
         replayer.call(reply, calls[reply.number])
     return replayer.result(charges)
@@ -204,11 +203,11 @@ class _SentContext:
 
 class _Replayer:
     def __init__(
-        self, start: Draft, settings: Settings, window: int, tariff: Tariff, writer: str | None,
+        self, start: Draft, tariff: Tariff, writer: str | None,
         calls: Mapping[int, Charge],
     ) -> None:  # fmt: skip
         self._original, self._tools = start.view.history, start.tools
-        self._settings, self._window, self._tariff, self._writer = settings, window, tariff, writer
+        self._tariff, self._writer = tariff, writer
         self.playback = Playback(self._original, start.tools.bodies)
         self._fitter = ScaleFitter(self.playback.recorded)
         # A file that starts midway follows calls that it does not hold.
@@ -274,12 +273,12 @@ class _Replayer:
     def _steer(self, tools: Resources, now: float) -> None:
         view, history = self._steered.view, self.playback.steered
         draft = Draft(view, tools, max(view.steering.blocks, default=0), "policy", False)
-        context = policy_context(draft, self._settings, self._window)
+        context = policy_context(draft)
         tokens = tools.scale.overhead + context.tokens
         cache = partial(self._tariff.state, self._made, tokens, now, marked=True)
         if not is_due(context, cache, by_model=self._writer is not None):
             return
-        apply_batch(draft, self._settings, self._window)
+        apply_batch(draft)
         if not draft.operations:
             return
         first = min(_first_number(history, operation) for operation in draft.operations)

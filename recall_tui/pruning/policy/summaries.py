@@ -12,7 +12,6 @@ from recall_tui.pruning.policy import batches, proposals
 from recall_tui.pruning.policy.context import CompressProposal, Suggestion
 from recall_tui.pruning.policy.proposals import Proposal, ProposedChange, preview
 from recall_tui.pruning.summary.summariser import Summariser, Summary, SummaryRequest, notice_of
-from recall_tui.store.settings import Settings
 
 LEAST_ROOM = 100  # tokens; in less, a model is not worth a call
 _LARGEST_AIM, _LARGEST_SHARE = 6000, 0.1  # spare room beyond this, or this of the range, is left
@@ -40,9 +39,7 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
     return requests
 
 
-def rewritten(
-    draft: Draft, settings: Settings, window: int, proposal: Proposal, summariser: Summariser
-) -> Proposal:
+def rewritten(draft: Draft, proposal: Proposal, summariser: Summariser) -> Proposal:
     """The proposal with this writer's summaries, and the savings that follow. Changes nothing."""
     requests = requests_for(draft, proposal)
     summaries = dict(zip(requests, summariser.write(list(requests.values())), strict=True))
@@ -50,16 +47,14 @@ def rewritten(
         proposals.reworded(row, summaries[row.target].text) if row.target in summaries else row
         for row in proposal.rows
     ]
-    tried = preview(draft, settings, window, rows, proposal.budget)
+    tried = preview(draft, rows, proposal.budget)
     notice = notice_of(list(summaries.values()))
     return replace(
         proposal, rows=tried.rows, after=tried.after, obstacle=tried.obstacle, notice=notice
     )
 
 
-def written_batch(
-    draft: Draft, settings: Settings, window: int, summariser: Summariser
-) -> tuple[list[ProposedChange], str]:
+def written_batch(draft: Draft, summariser: Summariser) -> tuple[list[ProposedChange], str]:
     """The automatic policy's next batch, and a notice. Each tier waits for the one below."""
     written: list[Summary] = []
 
@@ -72,7 +67,7 @@ def written_batch(
             *(change for change in changes if not isinstance(change, CompressProposal)),
         ]
 
-    return batches.apply_tiers(draft, settings, window, rewrite), notice_of(written)
+    return batches.apply_tiers(draft, rewrite), notice_of(written)
 
 
 def _batch_request(draft: Draft, block: CompressProposal) -> SummaryRequest:
