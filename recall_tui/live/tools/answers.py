@@ -197,9 +197,10 @@ def _confirmation(session: Session, change: Change) -> str:
 
 
 def hit_in_context(
-    session: Session, target: str, query: str, characters: int = explorer.WINDOW_CHARACTERS
-) -> str:
+    session: Session, target: str, query: str, characters: int = explorer.WINDOW_CHARACTERS,
+    mask: explorer.Mask = str,
+) -> str:  # fmt: skip
     """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
     found = session.resolve(target)
     text = "" if found.block else session.show((found.part or found.first).id)
-    return explorer.window(session.history, session.bodies, found, text, query, characters)
+    return explorer.window(session.history, session.bodies, found, text, query, characters, mask)
