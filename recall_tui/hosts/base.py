@@ -117,6 +117,10 @@ class Format(ABC):
         """The limits of the session's provider. `sample` is a few of its records."""
         return limits.of_model(model)
 
+    def renumbered(self, stamp: str, now: str) -> bool:
+        """Whether the record that had `stamp` is the one with `now`, after the host's migration."""
+        return False
+
     @abstractmethod
     def owns(self, record: Json) -> bool:
         """Whether this is a whole record of the host's, and not some object from inside one."""

@@ -120,6 +120,10 @@ class Host:
         """The file whose start the session at `path` inherits."""
         return None
 
+    def forks_reading(self, path: Path) -> Iterable[tuple[Path, int]]:
+        """The sessions that inherit this file up to some byte, each with that offset."""
+        return ()
+
     # Telling whether it is running on a session.
 
     programs: tuple[str, ...] = ()  # the names of its executable and of its npm package

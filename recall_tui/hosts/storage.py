@@ -1,11 +1,18 @@
 """The interfaces for sessions that are no plain file of records: a container, or a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
 from recall_tui.core.history import Problem
+
+
+class Origin(NamedTuple):
+    """The stored line that an unpacked record comes from."""
+
+    line: int
+    bad_text: bool  # it holds a lone surrogate or bytes that are no UTF-8
 
 
 class Unpacked(NamedTuple):
@@ -14,6 +21,7 @@ class Unpacked(NamedTuple):
     # Whether what the host appends to the file can be unpacked alone, and added to `records`.
     extensible: bool = False
     problems: tuple[Problem, ...] = ()  # damage that does not show in `records`
+    origins: Mapping[int, Origin] = {}  # by line of `records`, where those are made anew
 
 
 class Archive(Protocol):
@@ -28,6 +36,8 @@ class Archive(Protocol):
 
 class Container(ABC):
     """A file whose bytes have to be turned into the records that the host's `Format` reads."""
+
+    only_appends = False  # `pack` leaves all of the host's lines in the file
 
     @abstractmethod
     def recognises(self, file: BinaryIO) -> bool:

@@ -46,4 +46,4 @@ def _overhead(host: Host, path: Path) -> int:
 
 
 def _excerpt(host: Host, path: Path, start: int, end: int) -> History:
-    return history_of(host.format(), records_in(path, start, end))
+    return history_of(host.format(), records_in(path, start, end, unpack=True))

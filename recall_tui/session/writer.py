@@ -8,6 +8,7 @@ from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch
+from recall_tui.transcript.discovery import liveness
 from recall_tui.transcript.reader import Progress, fingerprint
 from recall_tui.transcript.renderer import FileRenderer
 
@@ -46,6 +47,13 @@ def _refuse_if_live(state: SessionState, force: bool) -> None:
         time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
         state.refresh()
     _refuse_owner(state, force)
+    if not force and (
+        idle := liveness.possible_owner(state.path, state.format, state.history.about)
+    ):
+        raise ProtectedError(
+            f"the session may be live: {idle.reason}",
+            "quit the host first, or use --force if it is on another session",
+        )
 
 
 def _refuse_owner(state: SessionState, force: bool) -> None:
@@ -87,6 +95,8 @@ def _write(state: SessionState, copy: Path | None) -> None:
             plan.ledger.note_copy(copy.resolve(), set(), _signature(copy))
         return
 
+    _refuse_to_break_forks(state, rendering)
+
     def before_swap() -> None:
         _refuse_owner(state, force=True)  # a host may have opened the file meanwhile
         plan.ledger.begin_write(pruned, batch.names)
@@ -94,6 +104,18 @@ def _write(state: SessionState, copy: Path | None) -> None:
     with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
         reader.file.replace(rendering.chunks(), before_swap)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
+
+
+def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None:
+    """A fork that reads this file up to a byte offset needs a line to go on ending there."""
+    if lost := rendering.lost_line_ends():
+        for fork, end in state.reader.host.forks_reading(state.path):
+            if end in lost:
+                raise RecallError(
+                    f"this write would move records that the fork {fork} reads from the file, "
+                    "and the fork could not be resumed",
+                    "write a copy with -o, take the change back with `undo`, or delete the fork",
+                )
 
 
 def rendered(state: SessionState, batch: Batch) -> FileRenderer:

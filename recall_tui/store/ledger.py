@@ -236,6 +236,16 @@ def blobs_planned_for(home: Home, session: Path) -> set[str]:
     return {blob for plan in plans if named in plan for blob in quoted_hashes(plan)}
 
 
+def blobs_of_moved_sessions(home: Home) -> set[str]:
+    """The blobs of every plan whose file is no longer at its path."""
+    blobs = set()
+    for plan in home.plans.glob("*.jsonl"):
+        with suppress(OSError, ValueError, KeyError, TypeError), plan.open("rb") as file:
+            if not _path_from(loads(file.readline())["session"]).exists():
+                blobs |= quoted_hashes(file.read())
+    return blobs
+
+
 def planned_sessions(home: Home) -> Iterator[Path]:
     """The sessions that have a plan, that with the latest change first."""
     for plan in sorted(home.plans.glob("*.jsonl"), key=os.path.getmtime, reverse=True):

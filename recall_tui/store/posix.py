@@ -72,19 +72,25 @@ def flush_to_disk(descriptor: int) -> None:
                 raise
 
 
-def wait_for_writers(file: IO[bytes], seconds: float) -> None:
-    """Linux grants a read lease only once no process has the file open for writing."""
+def wait_for_writers(file: IO[bytes], seconds: float) -> bool:
+    """Wait until no process has the file open for writing. False if the system cannot tell.
+
+    Linux tells by granting a read lease.
+    """
+    if sys.platform != "linux":
+        return False
     deadline = time.monotonic() + seconds
-    while sys.platform == "linux" and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
         try:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default signal would kill us
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-            return
+            break
         except BlockingIOError:
             time.sleep(0.001)
         except OSError:  # not our file, or a file system with no leases
-            return
+            return False
+    return True
 
 
 def may_have_open(pid: int, path: Path) -> bool:

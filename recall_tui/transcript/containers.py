@@ -65,14 +65,15 @@ class PackedFile(SessionFile):
         self._container, self._blobs = container, blobs
         self.stream = TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.stream.close)
-        self._extensible = True
+        self._extensible, self.only_appends = True, container.only_appends
         with atomic.explained(f"unpack {path}", "free space for temporary files"):
             self.begin_read()
 
     def begin_read(self) -> None:
         super().begin_read()
         if self._extensible and (added := self._on_disk(self.size, self._seen.st_size)):
-            records, blobs, self._extensible, self.problems = self._container.unpack(added)
+            unpacked = self._container.unpack(added)
+            records, blobs, self._extensible, self.problems, self.origins = unpacked
             self.stream.write(records)
             self.stream.flush()
             self.blobs += blobs

@@ -9,14 +9,17 @@ from recall_tui.core.history import History
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import JsonLines, Memory, Raw
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.containers import container_of
 from recall_tui.transcript.meanings import Meanings
 
 
-def records_in(path: Path, start: int, end: int) -> list[Raw]:
-    """The whole records between two byte offsets."""
+def records_in(path: Path, start: int, end: int, unpack: bool = False) -> list[Raw]:
+    """The whole records between two byte offsets. With `unpack`, those of a container's content."""
     with path.open("rb") as file:
-        file.seek(max(0, start))
-        content = file.read(end - max(0, start))
+        container = container_of(file) if unpack else None
+        records = io.BytesIO(container.unpack(file.read()).records) if container else file
+        records.seek(max(0, start))
+        content = records.read(end - max(0, start))
     if start > 0:
         content = content.partition(b"\n")[2]
     return list(JsonLines().split(io.BytesIO(content), Memory(content), hosts.any_owns))

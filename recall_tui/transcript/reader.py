@@ -16,7 +16,7 @@ from recall_tui.core import branches, pointers
 from recall_tui.core.content import Entry
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message, Record
-from recall_tui.core.operations import Compress, Lift, Operation, Quote, Repair, from_json
+from recall_tui.core.operations import Compress, Hide, Lift, Operation, Quote, Repair, from_json
 from recall_tui.hosts.base import Format, Relation, Relations, Slots
 from recall_tui.hosts.json_document import JsonDocument
 from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw
@@ -24,10 +24,10 @@ from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import blobs_planned_for
 from recall_tui.transcript.blob_format import BlobHeader
-from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.bodies import Bodies, parsed
 from recall_tui.transcript.containers import open_file
 from recall_tui.transcript.meanings import Meanings
-from recall_tui.transcript.restorer import BlockEnd, Found, RestoreEvent, Restorer
+from recall_tui.transcript.restorer import BlockEnd, Found, RestoreEvent, Restorer, rewritten
 from recall_tui.transcript.source import SessionFile
 
 # Called with the bytes read so far and their total. It may raise to cancel.
@@ -74,6 +74,8 @@ class Reader:
         file.begin_read()
         read, total = self.format.read, file.stream.tell()
         for count, raw in enumerate(framing.split(file.stream, file, self.format.owns), 1):
+            if file.origins:
+                raw.line, raw.bad_text = file.origins.get(raw.line, (raw.line, raw.bad_text))
             if restorer.needs_restoring(raw):
                 self._take(restorer.feed(raw))
             else:
@@ -157,6 +159,8 @@ class Reader:
             relation = self._repeat_of_last(raw, entry)
         if relation and relation.kind == "repeats":
             entry = Entry(entry.type, sticky=True)
+        elif relation and raw.has_pointer:
+            raw = self._without_leaders_pointer(raw, history.records[relation.index])
         record = history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
         if relation:
             self._note_relation(record, relation)
@@ -165,6 +169,14 @@ class Reader:
         if raw.prefix != self.framing.separator:
             self.odd_prefixes.append(record)
         return record
+
+    def _without_leaders_pointer(self, raw: Raw, leader: Record) -> Raw:
+        """A migration drops our marks, which leaves a hidden part's pointer in its followers."""
+        body, key = raw.source.read(raw.start, raw.end), leader.message and leader.message.key
+        hides = (op for op in self.operations if isinstance(op, Hide) and op.key == key)
+        if isinstance(self.format, Relations) and any(op.blob.encode() in body for op in hides):
+            return rewritten(raw, self.format.follow(raw.data, parsed(leader)))
+        return raw
 
     def _repeat_of_last(self, raw: Raw, entry: Entry) -> Relation | None:
         """With no ids to go by, a repeat is a message that has the bytes of the one before it."""

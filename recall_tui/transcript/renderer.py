@@ -5,6 +5,7 @@ repairs, links and usage figures. Those leave no pointer in the text, so each ed
 mark that names its blob. All other records are copied byte for byte.
 """
 
+import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
@@ -14,7 +15,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Call, Message, Part, Record
 from recall_tui.core.operations import Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
-from recall_tui.core.view import Block, View
+from recall_tui.core.view import Block, Item, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_id, linked
 from recall_tui.hosts.jsonl import pad
 from recall_tui.hosts.providers import mistral
@@ -24,6 +25,8 @@ from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin, Recor
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.layout import BlockGroup, Layout, OutputRecord
 from recall_tui.transcript.reader import Reader
+
+_SENT_AS_USER = ("user", "note")
 
 
 @dataclass(slots=True)
@@ -52,6 +55,7 @@ class FileRenderer:
         adjustments.relink(layout)
         repairs.repair_structure(layout)
         self._insert_quotes()
+        self._insert_bridges()
         adjustments.set_links(layout)
         adjustments.follow_leaders(layout)
         adjustments.keep_checkpoints(layout)
@@ -73,8 +77,7 @@ class FileRenderer:
         usage_records.leave_for_reasoning(layout)
 
     def chunks(self) -> Iterator[bytes]:
-        format, records = self.reader.format, self.view.history.records
-        padded = isinstance(format, Placeholders) and format.keeps_offsets(parsed(records[0]))
+        format, records, padded = self.reader.format, self.view.history.records, self._keeps_offsets
         ends = list(accumulate(len(r.prefix) + r.end - r.start for r in records)) if padded else []
         at = 0
         for line in self._layout.lines:
@@ -85,6 +88,22 @@ class FileRenderer:
             yield line.prefix
             yield body
         yield self._layout.tail
+
+    def lost_line_ends(self) -> set[int]:
+        """If the host addresses the file by offset: where a line ends now, and will not after."""
+        if not self._keeps_offsets:
+            return set()
+        self.reader.file.stream.seek(0)
+        ends, at = set(accumulate(map(len, self.reader.file.stream))), 0
+        for chunk in self.chunks():
+            ends.difference_update(at + found.end() for found in re.finditer(b"\n", chunk))
+            at += len(chunk)
+        return ends
+
+    @property
+    def _keeps_offsets(self) -> bool:
+        format, first = self.reader.format, self.view.history.records[0]
+        return isinstance(format, Placeholders) and format.keeps_offsets(parsed(first))
 
     @property
     def _blob_writer(self) -> blob_writer.BlobWriter:
@@ -187,6 +206,21 @@ class FileRenderer:
             else:
                 self._attach(format, like, text)
 
+    def _insert_bridges(self) -> None:
+        """Where a block has hidden the reply to a result that stays, Mistral needs another."""
+        format, view = self.reader.format, self.view
+        if not (isinstance(format, Replies) and _is_mistral(view)):
+            return
+        for before, item in pairwise([*view.items(), None]):
+            call = _call_answered_by(before)
+            block = view.block_around(before) if isinstance(before, Message) else None
+            user_next = item is None or (isinstance(item, Message) and item.role in _SENT_AS_USER)
+            if call and block and user_next and before is not block.last:
+                like, asker = block.last.record, call.input.message.record
+                bridge = format.reply(mistral.BRIDGE, parsed(like), parsed(asker))
+                line = self._layout.insert(like, bridge)
+                line.edited, line.inserted = bridge, True
+
     def _attach(self, format: Slots, before: Record, text: str) -> None:
         """Append the text to the latest message in the context that can hold text."""
         for line in reversed(self._layout.lines):
@@ -217,6 +251,8 @@ class FileRenderer:
             keeps_lead=keeps_lead,
             tail=history.tail.hex() if tail_repaired else None,
         )
+        if self.reader.format.plain_log and (message := line.record.message):
+            header = replace(header, number=message.number + line.inserted)  # to find a lost mark
         if line.omitted and (message := line.record.message):
             origin: ReasoningOrigin = "original" if message in self.from_original else "steered"
             header = replace(header, reasoning=origin, number=message.number)
@@ -229,15 +265,23 @@ class FileRenderer:
 
 def _after_mistrals_results(view: View) -> dict[Block | Quote, Call]:
     """The blocks and quotes that directly follow a result in a session with Mistral."""
-    history = view.history
-    if not mistral.is_session(history.about.model, history.calls):
+    if not _is_mistral(view):
         return {}
     return {
         item: call
         for before, item in pairwise(view.items())
-        if isinstance(before, Message) and before.role == "tool" and not isinstance(item, Message)
-        if (call := next(filter(None, (part.call for part in before.parts)), None))
+        if not isinstance(item, Message) and (call := _call_answered_by(before))
     }
+
+
+def _is_mistral(view: View) -> bool:
+    return mistral.is_session(view.history.about.model, view.history.calls)
+
+
+def _call_answered_by(item: Item | None) -> Call | None:
+    if isinstance(item, Message) and item.role == "tool":
+        return next(filter(None, (part.call for part in item.parts)), None)
+    return None
 
 
 def _from_first_taken(view: View, block: Block) -> Block:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, cast
 
 import orjson
@@ -22,6 +23,8 @@ from recall_tui.core.operations import Compress, Hide, Quote, Repair, from_json,
 from recall_tui.hosts.base import USAGE_STUB, Forks, Format, Tree, fresh_id, linked
 from recall_tui.hosts.jsonl import Memory, Raw, decode
 from recall_tui.store.blobs import Blobs, LostBlobError
+from recall_tui.store.home import Home
+from recall_tui.store.ledger import blobs_of_moved_sessions
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader, ReasoningOrigin
 from recall_tui.transcript.blob_writer import identity
@@ -84,8 +87,6 @@ class Restorer:
         self._extra_messages = 0  # how many more the blocks so far hold than the file shows
         self.repaired_tail: bytes | None = None
         self._open: Expansion | None = None
-        # The planned edits that left reasoning out, by the record that each wrote.
-        self._omissions: dict[bytes, list[tuple[str, BlobHeader]]] | None = None
         # For each id in the file that the original lacks, the parent that its children get.
         self._parents: dict[str, str | None] = {}
         self._first_ids: dict[Reference, Reference] = {}  # a block's id, and its first record's
@@ -95,7 +96,9 @@ class Restorer:
 
     def needs_restoring(self, raw: Raw) -> bool:
         """False for the many records that are their own original and need no second look."""
-        return raw.has_pointer or bool(self.pointers) or self.repaired_tail is not None
+        if raw.has_pointer or self.pointers or self.repaired_tail is not None:
+            return True
+        return bool(self._planned_edits)
 
     def feed(self, raw: Raw) -> Iterator[RestoreEvent]:
         """Take the file's next record. A block's events wait until its followers have come."""
@@ -154,6 +157,8 @@ class Restorer:
             self.ids_in_file.add(entry.id)
             yield Found(raw, entry)
             return
+        if not mark:  # the bytes between the records are now the program's own
+            header = replace(header, keeps_lead=False, tail=None)
         if header.operation or header.reasoning:
             self.pointers.append(blob)
         if header.operation:
@@ -161,7 +166,7 @@ class Restorer:
         for index, original in enumerate(self._originals(blob, raw.line)):
             if index == header.own:
                 original.prefix = original.prefix if header.keeps_lead else raw.prefix
-                original = _rewritten(original, _merge(header.wrote, written, original.data))
+                original = rewritten(original, _merge(header.wrote, written, original.data))
             found = Found(original, self._format.read(original.data), edited=index == header.own)
             if found.edited:
                 found.omitted = header.reasoning
@@ -181,24 +186,39 @@ class Restorer:
         if header.tail is not None:
             self.repaired_tail = bytes.fromhex(header.tail)
 
+    @cached_property
+    def _planned_edits(self) -> dict[bytes, list[tuple[str, BlobHeader]]]:
+        """The edits that a plain log's plans have made, by the record that each wrote."""
+        edits: dict[bytes, list[tuple[str, BlobHeader]]] = {}
+        for blob in sorted(self._planned()) if self._format.plain_log else ():
+            with suppress(LostBlobError):
+                if (header := blob_format.load(self._blobs, blob)).kind == "edit":
+                    edits.setdefault(_canonical(header.wrote), []).append((blob, header))
+        return edits
+
     def _lost_mark(self, raw: Raw) -> str | None:
         """A program that saves its log anew drops our marks. Its plan still has their blobs."""
-        if not self._format.plain_log or not isinstance(raw.data.get("content"), list):
+        if not self._planned_edits:
             return None
-        if self._omissions is None:
-            self._omissions = {}
-            for blob in sorted(self._planned()):
-                with suppress(LostBlobError):
-                    if (header := blob_format.load(self._blobs, blob)).reasoning:
-                        alike = self._omissions.setdefault(_canonical(header.wrote), [])
-                        alike.append((blob, header))
-        # Short replies such as "Done." repeat, so for them the position has to agree too.
         written, number = _canonical(raw.data), len(self._history.messages) + 1
-        distinct = len(written) > _SHORT_REPLY_BYTES or bool(self._open)
-        for blob, header in self._omissions.get(written, ()):
-            if header.number == number or (distinct and blob not in self.pointers):
+        for blob, header in self._planned_edits.get(written, ()):
+            if header.reasoning and not (self.pointers or raw.has_pointer):
+                continue  # reasoning is left out only after a pointer
+            # Short replies such as "Done." repeat, so for them the position has to agree too.
+            has_call = any(content.call_id for content in self._format.read(raw.data).contents)
+            distinct = len(written) > _SHORT_REPLY_BYTES or has_call or bool(self._open)
+            placed = header.number == number or (distinct and blob not in self.pointers)
+            if placed and self._is_in_effect(blob, header):
                 return blob
         return None
+
+    def _is_in_effect(self, blob: str, header: BlobHeader) -> bool:
+        """Whether the edit added or changed its record, or dropped one that is still missing."""
+        originals = [raw.data for raw in self._originals(blob, 0)]
+        if header.own < 0 or originals[header.own] != header.wrote:
+            return True
+        previous = [decode(record.body())[0] for record in self._history.records[-1:]]
+        return header.own > 0 and originals[header.own - 1] not in previous
 
     def _attached_quotes(self, added: Sequence[Content], line: int) -> Iterator[Quote]:
         """The quotes that were appended to a message, in a format that allows no new record."""
@@ -248,7 +268,13 @@ class Restorer:
                 if pointers.INPUT_ARGUMENT in (found.entry.contents[hide.part].arguments or ()):
                     content = structs.replace(content, raw=False)
                 base = self._format.replace(base, hide.part, pointers.stand_in(hide, content))
-            found.raw = _rewritten(original, _merge(base, found.raw.data, original.data))
+            data = _merge(base, found.raw.data, original.data)
+            for hide in found.hides:  # if the host has moved the pointer within the record
+                left = [] if data == original.data else self._format.read(data).contents
+                if found.entry.contents[hide.part] in left[hide.part : hide.part + 1]:
+                    content = contents[hide.part]
+                    data = self._format.replace(data, hide.part, content.arguments or content.text)
+            found.raw = rewritten(original, data)
             found.entry = self._format.read(found.raw.data)
         return None
 
@@ -290,7 +316,9 @@ class Restorer:
         if header.call_id:
             return header.call_id == entry.contents[index].call_id
         if header.stamp:
-            return header.stamp == entry.stamp
+            # A block's originals are whole records, which would not fit a migrated file.
+            migrated = isinstance(op, Hide) and self._format.renumbered(header.stamp, entry.stamp)
+            return migrated or header.stamp == entry.stamp
         if op.blob in self.pointers:
             return False
         count = len(self._history.messages)
@@ -305,7 +333,14 @@ class Restorer:
 
     def _may_have_moved(self, blob: str) -> bool:
         """Messages before a pointer come and go: in a fork, or when a program trims its log."""
-        return not self._format.plain_log or bool(self.losses) or blob in self._planned()
+        if not self._format.plain_log or self.losses:
+            return True
+        # With no ids or times to go by, it could be a quotation from a log that is still in place.
+        return blob in self._planned() or blob in self._of_moved_files
+
+    @cached_property
+    def _of_moved_files(self) -> set[str]:
+        return blobs_of_moved_sessions(Home.locate())
 
     def _take_follower(self, expansion: Expansion, found: Found) -> bool:
         """Take the record if the block awaits it. A fork may have dropped some that it awaits."""
@@ -356,7 +391,7 @@ class Restorer:
             if (found.entry.id, found.entry.parent) != (id, parent):
                 data = linked(self._format, data, id, parent)
             if follower or data is not raw.data:
-                found.raw, found.entry = _rewritten(raw, data), self._format.read(data)
+                found.raw, found.entry = rewritten(raw, data), self._format.read(data)
             yield self._relink(found) if follower else found
         self.ids_in_blocks |= ids
         self._extra_messages += len(self._history.messages) - first - len(expansion.followers)
@@ -378,7 +413,7 @@ class Restorer:
         if kept and first and first != kept and not (found.edited and kept in self._history.by_id):
             data = self._format.repoint(data, {kept: first})
         if data is not found.raw.data:
-            found.raw, found.entry = _rewritten(found.raw, data), self._format.read(data)
+            found.raw, found.entry = rewritten(found.raw, data), self._format.read(data)
         return found
 
     def _redirect(self, written_id: str | None, new_parent: str | None) -> None:
@@ -427,7 +462,7 @@ def _canonical(record: Json | None) -> bytes:
     return dumps(rounded(record), orjson.OPT_SORT_KEYS)
 
 
-def _rewritten(original: Raw, data: Json) -> Raw:
+def rewritten(original: Raw, data: Json) -> Raw:
     """The original's own bytes if the data is unchanged; otherwise the data encoded anew."""
     if data == original.data:
         return original

@@ -2,19 +2,22 @@
 
 import os
 import stat
+import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
+from recall_tui.hosts.storage import Origin
 from recall_tui.store import atomic, posix
 
 Movement = Literal["same", "grown", "replaced"]
 
 _COMPARED_BYTES = 4096
 _LATE_WRITER_SECONDS = 2.0
+_APPEND_SECONDS = 1.0  # ample for a host to go from opening the file to having written its record
 
 
 class SessionFile:
@@ -30,6 +33,8 @@ class SessionFile:
         self.stream: BinaryIO = self._disk  # the content
         self.blobs: list[str] = []  # those that it points to from outside its records
         self.problems: tuple[Problem, ...] = ()  # likewise, damage outside its records
+        self.origins: Mapping[int, Origin] = {}  # by line, if the content is not what is stored
+        self.only_appends = False
         self._seen = os.fstat(self._disk.fileno())
         self.size = 0
         self._ends_seen = b""
@@ -83,7 +88,8 @@ class SessionFile:
             staged.replace(target)
         finally:
             staged.unlink(missing_ok=True)
-        posix.wait_for_writers(self._disk, _LATE_WRITER_SECONDS)
+        if not posix.wait_for_writers(self._disk, _LATE_WRITER_SECONDS):
+            time.sleep(_APPEND_SECONDS)
         self._carry(carried, target)  # an append that had opened the old file just before the swap
         atomic.sync(target.parent)
 

@@ -13,11 +13,19 @@ from recall_tui.core.content import Json
 from recall_tui.core.history import Record
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block
-from recall_tui.hosts.base import USAGE_STUB, Meter, Placeholders, UsageRecords, fresh_id, linked
+from recall_tui.hosts.base import (
+    USAGE_STUB,
+    Meter,
+    Placeholders,
+    Slots,
+    UsageRecords,
+    fresh_id,
+    linked,
+)
 from recall_tui.hosts.jsonl import decode
 from recall_tui.transcript import blob_writer
 from recall_tui.transcript.bodies import parsed
-from recall_tui.transcript.layout import Layout, OutputRecord
+from recall_tui.transcript.layout import BlockGroup, Layout, OutputRecord
 
 _NEARLY_FULL = 0.6  # of the window; from here on, any saving is worth reporting
 _NOTABLY_LESS = 0.9  # of the recorded figure
@@ -27,8 +35,12 @@ def make(layout: Layout, blobs: Mapping[Block, str]) -> None:
     """Make the blocks' stubs. In a tree they form a side branch, which is never sent."""
     format = layout.reader.format
     if isinstance(format, Placeholders):  # the record that holds a reply's place has its usage
+        for group in dict.fromkeys(layout.groups.values()) if isinstance(format, Slots) else ():
+            _keep_usage_of_slot(layout, group)
         held = (line for line in layout.lines if line.ours and format.meter().read(line.current()))
         layout.stubs = {line: line.record.index for line in held}
+        return
+    if layout.reader.file.only_appends:  # the replies' own lines stay
         return
     for block, blob in blobs.items():
         layout.stubs |= _stubs_of(layout, block, blob)
@@ -63,6 +75,17 @@ def leave_for_reasoning(layout: Layout) -> None:
             stub = meter.usage_stub(original, None, mark)
             lines += [_line(layout, line.record, stub, mark)] if stub else []
     layout.lines = lines
+
+
+def _keep_usage_of_slot(layout: Layout, group: BlockGroup) -> None:
+    """A block that has taken a reply's slot passes its usage to a placeholder, or else keeps it."""
+    format, original = layout.reader.format, parsed(group.head.record)
+    if not format.meter().read(original):
+        return
+    ours = (line for line in layout.lines if line.ours and layout.groups.get(line.record) is group)
+    empty = (line for line in ours if not format.read(line.current()).contents)
+    line = next((one for one in empty if not format.meter().read(one.current())), group.head)
+    line.data = format.meter().usage_stub(original, line.current(), "") or line.data
 
 
 def _stubs_of(layout: Layout, block: Block, blob: str) -> Iterator[tuple[OutputRecord, int]]:

@@ -114,3 +114,27 @@ def test_a_mended_result_does_not_part_a_call_from_its_own(shape, saved):
     assert (answer, retold["role"]) == (results[1], "user")
     assert "tray a" in retold["content"]
     assert restore_all(path) == original
+
+
+def test_a_block_still_restores_after_the_log_is_both_moved_and_shifted(shape, saved):
+    path = saved(shape.plain(shape.records()))
+    with steering(path) as session:
+        session.compress("m2..m6", force=True)
+    moved = path.rename(path.with_name("moved.jsonl"))
+    moved.write_bytes(shape.plain([ASK, *map(json.loads, moved.read_bytes().splitlines())]))
+    assert [*map(json.loads, restore_all(moved).splitlines())] == [ASK, *shape.records()]
+
+
+@pytest.mark.parametrize("answered", ["a", "ab", "ba", ""])
+def test_a_repair_is_undone_after_the_program_has_saved_the_log_anew(shape, saved, answered):
+    call = {"id": "b", "type": "function", "function": {"name": "bake", "arguments": "{}"}}
+    results = [{"role": "tool", "tool_call_id": id, "content": f"tray {id}"} for id in answered]
+    reply = {"role": "assistant", "content": "Done."}
+    messages = [ASK, {"role": "assistant", "tool_calls": [call]}, *results, ASK, reply]
+    path = saved(shape.plain(messages))
+    with steering(path) as session:
+        session.repair()
+    path.write_bytes(shape.plain([*map(json.loads, path.read_bytes().splitlines()), ASK]))
+    assert (open_session(path).problems(), open_session(path).staged()) == ([], [])
+    assert [*map(json.loads, restore_all(path).splitlines())] == [*messages, ASK]
+    assert open_session(path).problems()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recall_tui import open_session
+from recall_tui import RecallError, open_session
 from tests.support.steps import context, restore_all, save_lines, steering
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
@@ -163,3 +163,28 @@ def test_a_torn_end_comes_back_from_behind_a_quote(rollout):
         session.repair()
         session.restore("m1")
     assert restore_all(path) == original
+
+
+def test_a_write_that_would_break_a_fork_is_refused(rollout, scratch_home, tmp_path):
+    thread, folder = "7" * 36, scratch_home / ".codex/sessions/2026/06/01"
+    folder.mkdir(parents=True)
+    compaction = {"type": "compacted", "payload": {"message": "Baked."}}
+    path = rollout(
+        said("user", "Bake."), compaction, said("user", "Go on."), *run("c1"), ordinals=True
+    )
+    path = path.rename(folder / f"rollout-t-{thread}.jsonl")
+    with steering(path) as session:
+        session.restore("m1")
+    base = {"thread_id": thread, "end_byte_offset": path.stat().st_size}
+    header = {"type": "session_meta", "payload": {"id": "fork", "history_base": base}}
+    fork = save_lines(folder / f"rollout-t-{'8' * 36}.jsonl", [header])
+    with steering(path) as session:
+        session.discard("c1", force=True)  # it is padded, and so moves nothing
+    before = path.read_bytes()
+    with pytest.raises(RecallError, match=fork.name):
+        restore_all(path)
+    assert path.read_bytes() == before
+    open_session(path).write(tmp_path / "copy.jsonl")
+    fork.unlink()
+    open_session(path).write()
+    assert path.read_bytes() == (tmp_path / "copy.jsonl").read_bytes() != before

@@ -1,6 +1,7 @@
 """What is particular to DSH: its frames, and its own replace events."""
 
 import copy
+import json
 
 import pytest
 import zstandard
@@ -9,7 +10,7 @@ from recall_tui import RecallError, open_session
 from recall_tui.hosts import zstd
 from tests.support.builders import EPOCH, NEEDLE, log, text
 from tests.support.shapes import BY_NAME, body
-from tests.support.steps import compress, prune, restore_all, steering
+from tests.support.steps import compress, prune, restore_all, steering, texts
 
 pytestmark = pytest.mark.parametrize("shape", [BY_NAME["dsh"]], ids=["dsh"])
 
@@ -117,3 +118,42 @@ def test_a_later_version_is_refused(shape, saved):
     header, *events = shape.records()
     with pytest.raises(RecallError, match="version 5 needs a newer"):
         open_session(saved(shape.plain([header | {"version": 5}, *events])))
+
+
+def migrated(path):
+    """As DSH's notes have it: new numbers, the same times, and results no longer wrapped."""
+    lines = b"".join(frame.plain for frame in zstd.frames(path.read_bytes())).splitlines()
+    header, *events = map(json.loads, lines)
+    events.insert(0, {"type": "turn/start", "time": EPOCH, "data": {"turn": 1}})
+    for seq, event in enumerate(events):
+        event["seq"] = seq
+        if event["type"] == "tool/result":
+            (result,) = event["data"]["message"]["content"]
+            event["data"]["message"] |= {
+                "role": "tool",
+                "toolCallId": result["toolCallId"],
+                "content": result["content"],
+            }
+    return [header | {"version": 4}, *events]
+
+
+def test_hidden_parts_are_restored_after_a_migration(shape, path, saved):
+    expected = migrated(path)
+    with steering(path) as session:
+        session.discard("call_2", force=True)
+        session.discard("call_3", inputs=True, force=True)
+    saved(zstandard.compress(shape.plain(migrated(path))))
+    assert NEEDLE in open_session(path).show("call_2")
+    restore_all(path)
+    assert NEEDLE in shape.sent(path) and "[RCL:" not in shape.sent(path)
+    assert b"[RCL:" not in shape.file.unpack(path.read_bytes()).replace(b"[RCL:f:", b"")
+    assert texts(path) == texts(saved(shape.plain(expected)))
+
+
+def test_a_block_from_before_a_migration_is_named_with_the_way_to_its_originals(shape, path, saved):
+    compress(path, "Why do the loaves", "oven 2 tray")
+    session = open_session(saved(shape.plain(migrated(path))))
+    (problem,) = session.problems()
+    assert NEEDLE in session.show(problem.message.split("show ")[1][:12])
+    with pytest.raises(RecallError, match="before the host migrated"):
+        session.restore_all()

@@ -70,7 +70,7 @@ def test_a_damaged_log_is_pruned_and_restored_exactly(shape, saved, kind):
     damage, problem = DAMAGE[kind]
     path = saved(damage(shape))
     # A message written twice is an update, and lines that are no record are the host's to skip.
-    reported = [problem] if problem in ("torn-line", "nul-run", "call-without-result") else []
+    reported = [problem] if problem not in (None, "duplicate-record") else []
     assert [one.kind for one in open_session(path).problems()] == reported
     with steering(path) as session:
         session.discard("call_2", force=True)
@@ -264,5 +264,22 @@ def test_a_real_session_is_read_pruned_and_restored(copy_of):
     with steering(path) as session:
         session.discard("m2..m4", force=True)
         session.compress("m6..m20", summary="Made the icons.", force=True)
-    assert len(json.loads(path.read_bytes())["messages"]) < 35
+    assert (
+        sum(
+            bool(m["content"] or m.get("toolCalls"))
+            for m in json.loads(path.read_bytes())["messages"]
+        )
+        < 35
+    )
+    assert restore_all(path) == original
+
+
+def test_invalid_text_is_found_on_its_own_line_and_mended(shape, saved):
+    path = saved(original := DAMAGE["lone-surrogate"][0](shape))
+    (problem,) = open_session(path).problems()
+    assert rb"\ud83d" in original.split(b"\n")[problem.line - 1]
+    with steering(path) as session:
+        session.repair()
+    assert NEEDLE in shape.sent(path) and "\ud83d" not in shape.sent(path)
+    assert open_session(path).problems() == []
     assert restore_all(path) == original

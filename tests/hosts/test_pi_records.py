@@ -7,7 +7,7 @@ import pytest
 
 from recall_tui import open_session
 from tests.support import builders
-from tests.support.steps import restore_all, save_lines
+from tests.support.steps import between, restore_all, save_lines
 from tests.support.talk import output, step, story
 
 
@@ -107,4 +107,25 @@ def test_a_plain_log_is_known_as_mistrals_by_its_call_ids(tmp_path):
     session = open_session(path)
     session.compress("aB3dE5gH2..aB3dE5gH3", summary="Fine.")
     assert ("tool", "user") not in pairwise(message["role"] for message in written(session))
+    assert restore_all(path) == lines.encode()
+
+
+@pytest.mark.parametrize("form", ["pi", "chat", "chat saved anew"])
+@pytest.mark.parametrize("last", ["loaves are fine", "You are welcome"])
+def test_for_mistral_a_reply_follows_a_pinned_result_that_ends_a_block(tmp_path, form, last):
+    records = list((builders.pi if form == "pi" else builders.openai_chat)(builders.STORY))
+    for message in (record.get("message", {}) for record in records):
+        message |= {"model": "devstral-2"} if message.get("role") == "assistant" else {}
+    lines = "".join(json.dumps(record) + "\n" for record in records).replace("call_", "aB3dE5gH")
+    (path := tmp_path / "session.jsonl").write_text(lines)
+    session = open_session(path)
+    session.pin("aB3dE5gH5")
+    session.compress(between(session, "Fix it", last), summary="Fine.", force=True)
+    now = written(session)
+    messages = [record.get("message", record) for record in now]
+    roles = [one["role"][:4] for one in messages if one.get("content") and "role" in one]
+    assert ("tool", "user") not in pairwise([*roles, "user"])
+    if form == "chat saved anew":
+        save_lines(path, now)
+    assert open_session(path).staged() == []
     assert restore_all(path) == lines.encode()

@@ -1,6 +1,7 @@
 """Conversation that a host keeps outside the session's file: spilled outputs, a fork's parent."""
 
 import pytest
+import zstandard
 
 from recall_tui import open_session
 from tests.support import builders
@@ -69,3 +70,13 @@ def test_a_fork_whose_parent_is_gone_keeps_its_recorded_size(tmp_path):
     parent.unlink()
     tokens = open_session(fork).tokens()
     assert (tokens.current, tokens.overhead) == pytest.approx((50_020, 0), abs=50)
+
+
+def test_what_a_fork_inherits_from_a_compressed_parent_counts_too(tmp_path):
+    parent = rollout(tmp_path, PARENT, [8000, 50_000])
+    fork = rollout(tmp_path, FORK, [], parent)
+    plain = open_session(fork).tokens()
+    parent.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(parent.read_bytes()))
+    parent.unlink()
+    assert open_session(fork).tokens() == plain
+    assert plain.overhead == pytest.approx(8000, abs=50)

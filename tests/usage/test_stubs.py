@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import zstandard
 from click.testing import CliRunner
 
 from recall_tui import open_session
@@ -11,11 +12,13 @@ from recall_tui.cli.secrets import redact
 from recall_tui.store.home import Home
 from recall_tui.usage.charges import recorded_in
 from tests.support.builders import NEEDLE
-from tests.support.steps import compress, context, prune, restore_all, steering
+from tests.support.steps import SUMMARY, compress, context, prune, restore_all, steering
 from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
 from tests.usage.story import Story
 
-WITH_STUBS = [name for name, shape in BILLED.items() if shape.format != "gemini"]
+WITH_STUBS = [
+    name for name, shape in BILLED.items() if name != "gemini"
+]  # its log keeps every line
 
 
 def only(*names):
@@ -115,3 +118,28 @@ def test_stubs_follow_their_block_through_a_redaction(shape, path):
     assert done.exit_code == 0, done.output
     assert len(recorded_in(path, originals=False)) == len(recorded_in(path)) == 8
     assert b"RCL:" not in restore_all(path)
+
+
+@only("dsh", "gemini-json")
+@pytest.mark.parametrize(
+    "span", [("Then two", "oven 3 tray"), ("Oven two runs hot", "oven 4 tray")]
+)
+def test_a_block_that_takes_a_replys_slot_keeps_its_bill(shape, path, span):
+    calls = recorded_in(path)
+    compress(path, *span)
+    seen = recorded_in(path, originals=False)
+    assert [(c.model, c.output) for c in seen] == [(c.model, c.output) for c in calls]
+    assert SUMMARY in shape.sent(path) and not open_session(path).problems()
+    assert restore_all(path) == shape.content()
+
+
+@only("dsh")
+def test_a_block_of_one_reply_keeps_its_bill(shape, saved):
+    records = shape.records()
+    reply = next(record for record in records if "Oven two runs hot" in str(record))
+    reply["data"]["message"]["content"][0]["text"] += " Very hot." * 300
+    path = saved(original := zstandard.compress(shape.plain(records)))
+    compress(path, "Oven two runs hot", "Oven two runs hot")
+    assert len(recorded_in(path, originals=False)) == len(recorded_in(path)) == 8
+    assert SUMMARY in shape.sent(path) and "Very hot" not in shape.sent(path)
+    assert restore_all(path) == original

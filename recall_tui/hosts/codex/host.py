@@ -12,6 +12,7 @@ from typing import BinaryIO
 import orjson
 
 from recall_tui.core.content import Base, Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
 from recall_tui.hosts import zstd
@@ -23,6 +24,7 @@ from recall_tui.hosts.codex.redaction import CodexRedactor
 from recall_tui.hosts.codex.writer import CodexWriter
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
+from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.storage import Archive, Container, Unpacked
 
 _SKIPPABLE = 0x184D2A50
@@ -102,14 +104,28 @@ class Codex(Host):
         return Lineage("subagent" in object_of(object_of(first.get("payload")).get("source")))
 
     def base_file(self, path: Path, base: Base) -> Path | None:
-        """Beside a copy, or else among the sessions."""
-        stored = (file.path for file in self.session_files(subagents=True))
-        beside = (file.path for file in files_under(path.parent, 0, ".jsonl"))
-        for file in map(Path, chain(beside, stored)):
-            named = paths.parse_name(file.name).rollout == base.session_id
-            if named and file.suffix == ".jsonl" and file != path:
+        for file in self._rollouts_around(path):
+            if paths.parse_name(file.name).rollout == base.session_id:
                 return file
         return None
+
+    def forks_reading(self, path: Path) -> Iterator[tuple[Path, int]]:
+        if not self.would_resume(path.resolve(), ""):  # no fork reads a copy
+            return
+        rollout = paths.parse_name(path.resolve().name).rollout
+        for file in self._rollouts_around(path):
+            with suppress(OSError, RecallError), file.open("rb") as stored:
+                records = zstd.opening(stored) if file.suffix == ".zst" else stored
+                base = CodexFormat().read(decode(records.readline())[0] or {}).base
+                if base and base.session_id == rollout:
+                    yield file, base.end
+
+    def _rollouts_around(self, path: Path) -> list[Path]:
+        """Those beside a copy come first, and a plain file before its compressed twin."""
+        beside = (file.path for file in files_under(path.parent, 0, *paths.SUFFIXES))
+        stored = (file.path for file in self.session_files(subagents=True))
+        files = map(Path, dict.fromkeys(chain(sorted(beside), sorted(stored))))
+        return [file for file in files if file != path]
 
     def is_server(self, arguments: Sequence[str]) -> bool:
         return "app-server" in arguments

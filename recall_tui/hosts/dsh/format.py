@@ -57,6 +57,19 @@ class DshMeter(Meter):
         model, output = text_of(source.get("model")), count_of(usage.get("outputTokens"))
         return [Charge(id, time, model, fresh, read, written, 0, output, aside=not is_reply)]
 
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        """There is no number free for another event, so one of ours takes the usage on."""
+        if block is None or record.get("type") != "assistant/message":
+            return None
+        if block["type"] == "user/message":  # the block is written as the reply that it hides
+            reply = _with_content(record, block["data"]["content"])
+            reply["data"]["message"]["source"] = _model_of(record)
+            return only(reply, "type", "seq", "time", "data", "surfaceOp")
+        message = _message(block) | {"source": _model_of(record)}
+        return block | {
+            "data": block["data"] | {"message": message, **only(record["data"], "usage")}
+        }
+
     def read_preamble(self, record: Json, preamble: Preamble) -> None:
         data = object_of(record.get("data"))
         if header := object_of(data.get("header")):
@@ -91,6 +104,10 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         if count_of(header.get("version")) > NEWEST_VERSION:
             raise RecallError(f"DSH's format version {header['version']} needs a newer recall-tui")
         return True
+
+    def renumbered(self, stamp: str, now: str) -> bool:
+        """A migration gives events new numbers, and keeps their times."""
+        return stamp != now and stamp.partition("@")[2] == now.partition("@")[2]
 
     def owns(self, record: Json) -> bool:
         return "type" in record and any(name in record for name in ("seq", "seq0", "createdAt"))
@@ -219,10 +236,8 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         step = self._steps.get(_stamp(record), data)
         if "step" not in step:  # DSH takes a reply only within a step
             return self.note("(summarised)", record)
-        source = {"kind": "model", "provider": "recall-tui", "model": "none"}
         billed = record.get("type") == "assistant/message" and "usage" in data
-        if billed:
-            source |= only(object_of(_message(record).get("source")), "provider", "model")
+        source = _model_of(record if billed else {})
         message = {"id": f"recall-{record.get('seq')}", "role": "assistant", "content": []}
         reply = {
             "turn": step.get("turn"),
@@ -281,6 +296,12 @@ def _stamp(record: Json) -> str:
 def _message(record: Json) -> Json:
     data = object_of(record.get("data"))
     return data if record.get("type") == "user/message" else object_of(data.get("message"))
+
+
+def _model_of(reply: Json) -> Json:
+    """The `source` of a reply of ours."""
+    named = only(object_of(_message(reply).get("source")), "provider", "model")
+    return {"kind": "model", "provider": "recall-tui", "model": "none", **named}
 
 
 def _is_wrapped(blocks: list[Json]) -> bool:

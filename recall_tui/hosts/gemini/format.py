@@ -50,6 +50,13 @@ class GeminiMeter(Meter):
             Charge(id, seconds(record.get("timestamp")), model, prompt - read, read, 0, 0, output)
         ]
 
+    def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
+        """Gemini CLI neither sends nor shows an empty reply. The block has taken the first's id."""
+        stub = only(record, "id", "timestamp", "type", "model", "tokens") | {"content": ""}
+        if block and block.get("id") == stub.get("id"):
+            stub["id"] = f"{stub.get('id')}-usage"
+        return stub
+
 
 class GeminiFormat(Slots, Forks, ErrorRecords):
     name = "gemini"

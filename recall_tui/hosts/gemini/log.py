@@ -32,7 +32,7 @@ from recall_tui.hosts.gemini.format import (
     spoken,
 )
 from recall_tui.hosts.jsonl import JsonLines, Memory, Raw, encode, records_in
-from recall_tui.hosts.storage import Archive, Container, Unpacked
+from recall_tui.hosts.storage import Archive, Container, Origin, Unpacked
 
 # The field that marks a record as ours. In a `$patch`, it says why each message is removed.
 OURS = "recallUpdate"
@@ -182,6 +182,8 @@ def _with_results(reply: Json, responses: list[Json]) -> Json:
 
 
 class UpdateLog(Container):
+    only_appends = True
+
     def recognises(self, file: BinaryIO) -> bool:
         lines = file.read(_LONGEST_HEADER).split(b"\n")
         found = (
@@ -192,14 +194,23 @@ class UpdateLog(Container):
     def unpack(self, stored: bytes) -> Unpacked:
         """An array, so that the records in the blobs of a pruned `.json` session fit into it."""
         lines, conversation, problems = JsonLines(), Conversation(), []
+        written: dict[str, Origin] = {}  # by a message's id, the last line that holds it whole
         for raw in _split(stored, lines):
             conversation.apply(raw.data)
+            listed = objects_of(object_of(raw.data.get("$set")).get("messages"))
+            for message in listed or [raw.data]:
+                written[text_of(message.get("id"))] = Origin(raw.line, raw.bad_text)
             problems += lines.faults(raw.prefix, raw.line, between=True)
         problems += lines.faults(lines.tail, lines.tail_line, between=False)
         header = {name: conversation.header.get(name) for name in _HEADER_FIELDS}
-        records = (header, *conversation.simplified().values())
+        messages, responses = conversation.simplified(), conversation.responses()
+        origins = {2: Origin(1, False)}  # the array has its bracket, the header, then the messages
+        for line, id in enumerate(messages, 3):
+            own = [written.get(one, origins[2]) for one in (id, *responses.get(id, ()))]
+            origins[line] = next((one for one in own if one.bad_text), own[0])
+        records = (header, *messages.values())
         array = b"[\n" + b",\n".join(map(encode, records)) + b"\n]\n"
-        return Unpacked(array, problems=tuple(problems))
+        return Unpacked(array, problems=tuple(problems), origins=origins)
 
     def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
         return with_updates(records, stored)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from recall_tui import hosts
 from recall_tui.core.history import History, Part, Problem
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
@@ -31,13 +32,25 @@ def strays(history: History, blobs: Blobs) -> Iterator[Fault]:
     """Pointers that stand for something hidden, but not where or as they were written."""
     for part, blob in history.strays.items():
         with suppress(LostBlobError):
-            if not _is_quotation(history, part, blob_format.load(blobs, blob)):
-                text = (
-                    f"{part.id} is a pointer that has been moved or edited, so it cannot be "
-                    f"restored in place; `recall-tui show {blob}` prints its original"
-                )
-                record = part.message.record
-                yield Fault(Problem(record.line, "stray-pointer", text), record, None)
+            header = blob_format.load(blobs, blob)
+            if _was_migrated(part, header):
+                cause = "from before the host migrated the file"
+            elif not _is_quotation(history, part, header):
+                cause = "that has been moved or edited"
+            else:
+                continue
+            text = (
+                f"{part.id} is a pointer {cause}, so it cannot be restored in place; "
+                f"`recall-tui show {blob}` prints its original"
+            )
+            record = part.message.record
+            yield Fault(Problem(record.line, "stray-pointer", text), record, None)
+
+
+def _was_migrated(part: Part, header: BlobHeader) -> bool:
+    if header.kind != "block" or header.format not in hosts.NAMES:
+        return False
+    return hosts.named(header.format).format().renumbered(header.stamp, part.message.stamp)
 
 
 def _is_quotation(history: History, part: Part, header: BlobHeader) -> bool:

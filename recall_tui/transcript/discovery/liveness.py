@@ -106,6 +106,17 @@ def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
     return next(filter(None, owners), None)
 
 
+def possible_owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
+    """A host that leaves no trace of what it resumes may be on any session of its folder."""
+    real, host = path.resolve(), hosts.named(format)
+    if host.resumes_silently and host.would_resume(real, about.session_id):
+        for process in running([host], real):
+            if Path(process.cwd) == Path(about.cwd).resolve():
+                who = f"{host.name} (pid {process.pid})"
+                return Owner(f"{who} is running in its folder, and may have resumed it")
+    return None
+
+
 def written_by_family(pid: int) -> set[str]:
     """The files that a process, or the program that it has started, has open for writing."""
     found: set[str] = set()

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from recall_tui import ProtectedError, RecallError, open_session
+from recall_tui.store import posix
 from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support.builders import CWD
 from tests.support.shapes import BY_NAME
@@ -82,8 +83,16 @@ def test_a_host_that_opens_the_file_during_a_write_stops_it(save, prune, start, 
     assert path.read_bytes() == original
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's file leases")
-def test_a_record_written_to_the_old_file_just_after_the_swap_is_kept(save, prune, restored):
+@pytest.mark.parametrize("platform", [sys.platform, "darwin"], ids=["here", "without-leases"])
+def test_a_record_written_to_the_old_file_just_after_the_swap_is_kept(
+    save, prune, restored, monkeypatch, platform
+):
+    def wait_for_writers(*arguments, wait=posix.wait_for_writers):
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "platform", platform)
+            return wait(*arguments)
+
+    monkeypatch.setattr(posix, "wait_for_writers", wait_for_writers)
     path = save("codex")
     original, session = path.read_bytes(), prune(path, write=False)
     grown, old = BY_NAME["codex"].grown(original), path.stat()
@@ -138,3 +147,22 @@ def test_pi_is_on_the_newest_session_of_its_folder_and_never_on_a_copy(
     with pytest.raises(ProtectedError, match="live"):
         prune(newest, write=False).write()
     assert open_session(shutil.copy(newest, tmp_path)).owner() is None
+
+
+def test_an_older_session_that_pi_may_have_resumed_is_written_only_by_force(
+    save, prune, start, scratch_home, tmp_path
+):
+    content, folder = BY_NAME["pi"].content(), scratch_home / ".pi/agent/sessions"
+    elsewhere = save(at=folder / "--elsewhere--/0_bakery.jsonl", content=content)
+    content = content.replace(CWD.encode(), bytes(tmp_path))
+    older, newest = (
+        save(at=folder / f"--here--/{at}_bakery.jsonl", content=content) for at in (1, 2)
+    )
+    os.utime(newest, (9, 9))
+    start("pi")
+    session = prune(older, write=False)
+    with pytest.raises(ProtectedError, match="may have resumed it"):
+        session.write()
+    assert older.read_bytes() == content
+    assert session.write(force=True).changes == 2
+    assert prune(elsewhere, write=False).write().changes == 2
