@@ -1,6 +1,7 @@
-"""What a model's name says about how its provider counts and caches tokens."""
+"""What a model's name says about how its provider counts and caches tokens, and its window."""
 
 import re
+from dataclasses import dataclass
 from functools import cache
 
 from recall_tui.core.tokens import Scale
@@ -14,6 +15,7 @@ _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 _GPT = re.compile(r"gpt-(\d{1,2})(?:\.(\d{1,2}))?")
 
 Version = tuple[int, int]
+USUAL_SIZES = (200_000, 400_000, 1_000_000)
 
 
 def claude_version(model: str) -> Version | None:
@@ -45,3 +47,15 @@ def image_limit(model: str) -> int:
 def _version(pattern: re.Pattern[str], model: str) -> Version | None:
     found = pattern.search(model.lower())
     return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    tokens: int
+    guessed: bool = False
+
+    def holding(self, peak: int) -> "Window":
+        """A call that was larger proves the window wrong, so guess the next usual size."""
+        if peak <= self.tokens:
+            return self
+        return Window(next((size for size in USUAL_SIZES if peak <= size), peak), guessed=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.windows import Window
+from recall_tui.core.models import Window
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher

@@ -12,12 +12,12 @@ from weakref import WeakSet
 from recall_tui.core import pointers, usage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
+from recall_tui.core.models import Window
 from recall_tui.core.operations import Actor, Compress, Hide, Operation, Pin, Quote
 from recall_tui.core.protection import Rules
 from recall_tui.core.reports import Change, Tokens
 from recall_tui.core.tokens import Scale, estimate
 from recall_tui.core.view import View
-from recall_tui.core.windows import Window
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.plan.plan import Plan, plan_name
 from recall_tui.pruning.plan.reasoning import reasoning_given_up

@@ -6,7 +6,7 @@ from functools import cache
 import orjson
 
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.windows import USUAL_SIZES, Window
+from recall_tui.core.models import USUAL_SIZES, Window
 from recall_tui.hosts.host import Host
 from recall_tui.store import atomic
 from recall_tui.store.home import Home

@@ -11,7 +11,7 @@ import orjson
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.core.windows import Window
+from recall_tui.core.models import Window
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.format import ClaudeFormat
 from recall_tui.hosts.claude.installer import ClaudeInstaller

@@ -3,8 +3,7 @@
 import re
 
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.models import claude_version
-from recall_tui.core.windows import Window
+from recall_tui.core.models import Window, claude_version
 
 _SMALL, _DEFAULT_CAP, _LARGE = 200_000, 400_000, 1_000_000
 _LARGE_BY_DEFAULT = (4, 7)  # earlier models get the large window only by the suffix
