@@ -22,8 +22,8 @@ from recall_tui.core.content import (
     path_in,
 )
 from recall_tui.core.inputs import Input
+from recall_tui.core.json_values import seconds
 from recall_tui.core.models import image_limit, prior
-from recall_tui.core.times import seconds
 from recall_tui.core.tokens import Tally, estimate
 
 if TYPE_CHECKING:

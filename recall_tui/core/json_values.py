@@ -12,6 +12,8 @@ Which JSON library to use:
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -19,6 +21,8 @@ import orjson
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import raise_if_out_of_memory
+
+_LAST_SECOND = 2**35  # far beyond today, and well within what `datetime` takes
 
 
 class _SpelledFloat(float):
@@ -144,3 +148,12 @@ def without(fields: Json, *names: str) -> Json:
 def argument_text(arguments: Json) -> str:
     """The strings of a call, free of JSON's escapes."""
     return "\n".join(nested_strings(arguments))
+
+
+def seconds(stamp: object) -> float:
+    """From an ISO time or from milliseconds; 0 for anything else."""
+    time = stamp / 1000 if isinstance(stamp, int | float) else 0.0
+    if isinstance(stamp, str):
+        with suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(stamp).timestamp()
+    return time if 0 < time < _LAST_SECOND else 0.0

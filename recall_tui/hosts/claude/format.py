@@ -11,11 +11,11 @@ from recall_tui.core.json_values import (
     object_of,
     objects_of,
     only,
+    seconds,
     text_of,
     texts_of,
     without,
 )
-from recall_tui.core.times import seconds
 from recall_tui.hosts.base import (
     ErrorRecords,
     FieldMarks,

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
-from recall_tui.core.times import seconds
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
 from recall_tui.hosts.base import ErrorRecords, Meter, Placeholders, Renames, Repairs, UsageRecords
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
 from recall_tui.hosts.providers import limits

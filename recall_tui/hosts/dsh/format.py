@@ -12,8 +12,15 @@ from typing import Any
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
-from recall_tui.core.times import seconds
+from recall_tui.core.json_values import (
+    count_of,
+    dumps,
+    object_of,
+    objects_of,
+    only,
+    seconds,
+    text_of,
+)
 from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
     ErrorRecords,

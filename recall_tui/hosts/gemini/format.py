@@ -8,8 +8,15 @@ from collections.abc import Sequence
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
-from recall_tui.core.times import seconds
+from recall_tui.core.json_values import (
+    count_of,
+    dumps,
+    object_of,
+    objects_of,
+    only,
+    seconds,
+    text_of,
+)
 from recall_tui.hosts.base import ErrorRecords, Forks, Meter, Slots
 from recall_tui.hosts.gemini import calls
 from recall_tui.hosts.providers.images import image_tokens

@@ -12,8 +12,15 @@ from recall_tui.core import pointers
 from recall_tui.core.actions import Action
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, dumps, object_of, objects_of, only, text_of
-from recall_tui.core.times import seconds
+from recall_tui.core.json_values import (
+    count_of,
+    dumps,
+    object_of,
+    objects_of,
+    only,
+    seconds,
+    text_of,
+)
 from recall_tui.hosts.base import (
     ErrorRecords,
     FieldMarks,

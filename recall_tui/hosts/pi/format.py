@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, text_of
-from recall_tui.core.times import seconds
+from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
 from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
     ErrorRecords,
