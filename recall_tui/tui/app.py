@@ -17,8 +17,7 @@ from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import working_folder
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
-from recall_tui.tui.screens.loader import LoadingScreen
-from recall_tui.tui.screens.waiting import WaitingScreen
+from recall_tui.tui.screens.loader import LoadingScreen, WaitingScreen
 
 _RUN_POLL_SECONDS = 0.3
 

@@ -84,7 +84,7 @@ async def test_a_file_that_is_no_session_ends_the_app_with_the_reason(tmp_path):
 
 
 def test_resuming_hands_the_terminal_to_the_command():
-    code = "from recall_tui.tui.exit_message import ExitMessage\n"
+    code = "from recall_tui.tui.base_app import ExitMessage\n"
     code += "ExitMessage('expr 6 + 1', True).deliver()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
     assert done.stdout == "expr 6 + 1\n7\n"

@@ -1,8 +1,15 @@
 """Other ways to look: plots, panes, other programs and themes."""
 
+import os
+import shlex
+import subprocess
+import tempfile
 from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
 from rich.text import Text
+from textual.app import App, SuspendNotSupported
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
@@ -16,13 +23,13 @@ from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.reports import Chart
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.dialogs.usage import UsageDialog
-from recall_tui.tui.external_programs import open_externally
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline import insights
 from recall_tui.tui.widgets.plot import Curve
 from recall_tui.usage.prompt_cache import Bill
 
 _LONGEST_COPY = 1_000_000  # characters; terminals drop or choke on more
+_FALLBACKS = {"PAGER": "less", "EDITOR": "vi"}
 
 
 @action("Look", "m", "Flip")
@@ -158,3 +165,27 @@ async def _original(controller: SessionController) -> str:
 def _figures(run: Bill) -> str:
     sizes = [*map(short, (run.input_tokens, run.cost)), f"{run.cache_hit:.0%}"]
     return "".join(f"{size:>9}" for size in [*sizes, *map(short, (run.p50, run.p95, run.peak))])
+
+
+async def open_externally(app: App[Any], variable: Literal["PAGER", "EDITOR"], text: str) -> None:
+    """The program gets a private copy, so nothing that it does changes the session."""
+    command = os.environ.get(variable) or _FALLBACKS[variable]
+    with tempfile.TemporaryDirectory(prefix="recall-") as folder:
+        path = Path(folder, "original.txt")
+        await in_thread(lambda: path.write_text(printable(text), encoding="utf-8"))
+        try:
+            with app.suspend():
+                failure = _run(command, path)
+        except SuspendNotSupported:
+            failure = "this terminal cannot be handed over"
+    if failure:
+        raise RecallError(f"cannot run {command}: {failure}; set ${variable} to another program")
+
+
+def _run(command: str, path: Path) -> str:
+    """Why it failed, if it did. An exception would leave the screen suspended."""
+    try:
+        subprocess.run([*shlex.split(command), path], check=False)
+    except (OSError, ValueError) as error:
+        return getattr(error, "strerror", None) or str(error)
+    return ""

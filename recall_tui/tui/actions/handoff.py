@@ -22,9 +22,9 @@ from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.base_app import ExitMessage
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.handover import HandoverDialog
-from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 

@@ -17,10 +17,10 @@ from recall_tui.store.home import write_output
 from recall_tui.store.settings import Mode
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
+from recall_tui.tui.base_app import ExitMessage
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
-from recall_tui.tui.exit_message import ExitMessage
 from recall_tui.tui.text import MUTED, count, difference, dotted
 from recall_tui.tui.widgets.gauge import fullness
 

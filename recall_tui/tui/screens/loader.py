@@ -1,5 +1,6 @@
-"""A session while it is read: its last rows at once, and progress for the rest."""
+"""A session that cannot be shown yet: it is being read, or has no messages."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,15 +13,18 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Row
 from recall_tui.session import loader
 from recall_tui.session.session import Session
+from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Settings
 from recall_tui.tui.background import Job, in_thread
-from recall_tui.tui.text import MUTED, dotted, meter, spread
+from recall_tui.tui.text import MUTED, dotted, meter, spread, wrapped
 from recall_tui.tui.timeline.outline import Arrangement
 from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
+
+_HINTS = [Hint("S", "sessions", "sessions"), Hint("q", "quit", "app.quit")]
 
 
 class LoadingScreen(Screen[None]):
@@ -71,3 +75,42 @@ class LoadingScreen(Screen[None]):
     def _draw_row(self, at: int, width: int) -> Text:
         largest = max(1, *(row.tokens for row in self.rows))
         return Text(" ") + draw_row(self.rows[at], width - 1, 4, largest)
+
+
+class WaitingScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit"), Binding("S", "sessions")]
+    followed_path = ""
+
+    def __init__(self, run: HostRun, show_picker: Callable[[], None]) -> None:
+        super().__init__()
+        self._run, self._show_picker = run, show_picker
+        self._says = Text("The session appears here with its first prompt.", MUTED)
+        self._heading = Canvas(self._draw_heading)
+        self._body = Canvas(lambda width: wrapped(self._says, width), "pane")
+        self._body.border_title = "Timeline"
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        yield self._body
+        yield Canvas(lambda width: [hint_line(_HINTS, width)])
+
+    def show(self, run: HostRun) -> None:
+        self._run = run
+        self._heading.redraw()
+
+    def show_error(self, text: str) -> None:
+        self._says = Text(f"✗ {text}", "red")
+        self._body.redraw()
+
+    def action_sessions(self) -> None:
+        self._show_picker()
+
+    def _draw_heading(self, width: int) -> list[Text]:
+        run = self._run
+        name = dotted(
+            [Text("recall", "bold blue"), Text("new session", "bold"), Text(run.host, MUTED)]
+        )
+        state = Text("✗ not steered", "bold red") if run.proxy else Text("starting", MUTED)
+        if run.is_served:
+            state = Text(f"● steered, {run.mode}", "bold green")
+        return [spread(name, state, width)]
