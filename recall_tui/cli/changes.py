@@ -1,16 +1,26 @@
-"""How a command that changes the plan ends: it writes if asked, and says what happened."""
+"""What commands that change the plan share: a writer of summaries, the write, and the report."""
 
 import shlex
 from dataclasses import asdict
+
+import click
 
 from recall_tui.cli.common import say, say_json, warn
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Change, Written
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
+from recall_tui.pruning.summary.summariser import Watch, WritingProgress
+from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.session import Session
+from recall_tui.store.settings import Writer
 
 _SKIPPED_SHOWN = 5
+writer_option = click.option(
+    "--writer",
+    type=click.Choice(["digest", "agent", "model"]),
+    help="Who writes summaries: rules, the session's own agent, or the model of the settings.",
+)
 
 
 def report(session: Session, change: Change, write: bool, as_json: bool, **more: object) -> None:
@@ -87,3 +97,19 @@ def say_written(written: Written) -> None:
         say(f"{written.path} is up to date; nothing was staged.")
     if written.resume:
         say(f"Resume with: {written.resume}")
+
+
+def announce(session: Session, writer: Writer, cost: WritingCost) -> Watch:
+    """Say who is sent how much, and then each summary that is done."""
+    if cost.blocks:
+        recipient = recipient_of(session.settings, session.host, writer)
+        warn(f"asking {recipient} for {cost}; Ctrl+C cancels")
+    told = 0
+
+    def tell(progress: WritingProgress) -> None:
+        nonlocal told
+        if progress.total > 1 and progress.done > told:
+            told = progress.done
+            warn(f"{told} of {progress.total} done after {progress.seconds:.0f} s")
+
+    return Watch(tell)

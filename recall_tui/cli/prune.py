@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import click
 
-from recall_tui.cli.changes import report, say_reasoning
+from recall_tui.cli.changes import announce, report, say_reasoning, writer_option
 from recall_tui.cli.common import (
     json_option,
     opened,
@@ -14,7 +14,6 @@ from recall_tui.cli.common import (
     warn,
     write_option,
 )
-from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short

@@ -2,7 +2,14 @@
 
 import click
 
-from recall_tui.cli.changes import report, say_written, wait_for_host, warn_of_written
+from recall_tui.cli.changes import (
+    announce,
+    report,
+    say_written,
+    wait_for_host,
+    warn_of_written,
+    writer_option,
+)
 from recall_tui.cli.common import (
     force_option,
     json_option,
@@ -13,7 +20,6 @@ from recall_tui.cli.common import (
     write_option,
 )
 from recall_tui.cli.store import restore_everywhere
-from recall_tui.cli.summaries import announce, writer_option
 from recall_tui.pruning.writers import checked_request, choose_writer, writing_cost
 from recall_tui.store.settings import Writer
 
