@@ -6,7 +6,7 @@ Which JSON library to use:
 - `loads` and `dumps` here, for a session's records, a request, and any value taken from them. They
   keep every number as it was written. orjson alone would round a big integer, or refuse it.
 - msgspec, for our own files and messages that have a declared type.
-- orjson, for our own files that have none.
+- orjson, for our own files that have none, and to look into a host's record that is not kept.
 - `json`, for settings, and for what a person or another program reads from us.
 """
 
@@ -37,7 +37,7 @@ def _parse_float(text: str) -> float:
     return number if orjson.dumps(number).decode() == text else _SpelledFloat(text)
 
 
-_decode = orjson.loads
+_decode = msgspec.json.Decoder(float_hook=_parse_float).decode
 
 
 def loads(text: bytes | str) -> Any:

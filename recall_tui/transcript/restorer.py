@@ -265,9 +265,13 @@ class Restorer:
             for hide in found.hides:
                 content = contents[hide.part]
                 # Version 0.1 wrote every hidden input as JSON, even that of a custom tool.
-                if pointers.INPUT_ARGUMENT in (found.entry.contents[hide.part].arguments or ()):
+                shown = found.entry.contents[hide.part].arguments or {}
+                if pointers.INPUT_ARGUMENT in shown:
                     content = structs.replace(content, raw=False)
-                base = self._format.replace(base, hide.part, pointers.stand_in(hide, content))
+                stand_in = pointers.stand_in(hide, content)
+                if rounded(stand_in) == rounded(shown):  # as version 0.1 or a host rounds them
+                    stand_in = shown
+                base = self._format.replace(base, hide.part, stand_in)
             data = _merge(base, found.raw.data, original.data)
             for hide in found.hides:  # if the host has moved the pointer within the record
                 left = [] if data == original.data else self._format.read(data).contents
@@ -474,7 +478,7 @@ def rewritten(original: Raw, data: Json) -> Raw:
 
 def _merge(wrote: Any, found: Any, original: Any) -> Any:
     """Take back our change from `original` to `wrote`; keep the host's, from there to `found`."""
-    if found == wrote:
+    if found == wrote or rounded(found) == rounded(wrote):  # rounding a number is no change
         return original
     if isinstance(wrote, dict) and isinstance(found, dict) and isinstance(original, dict):
         sides = (wrote, found, original)
