@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recall_tui.core.plain_text import short_paths, without_markdown, without_tags
-from recall_tui.hosts.calls.runner_totals import totals_in
 from recall_tui.hosts.calls.shell_gist import gist_of
+from recall_tui.transcript.call_outcomes import totals_in
 from tests.support.call_logs import printed
 
 
