@@ -17,7 +17,7 @@ from recall_tui.core.operations import Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, Item, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_id, linked
-from recall_tui.hosts.jsonl import pad
+from recall_tui.hosts.jsonl import decode, pad
 from recall_tui.hosts.providers import mistral
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript import adjustments, blob_format, blob_writer, repairs, usage_records
@@ -90,15 +90,23 @@ class FileRenderer:
         yield self._layout.tail
 
     def lost_line_ends(self) -> set[int]:
-        """If the host addresses the file by offset: where a line ends now, and will not after."""
+        """The offsets that the host may hold, and that will not follow the same messages now."""
         if not self._keeps_offsets:
             return set()
-        self.reader.file.stream.seek(0)
-        ends, at = set(accumulate(map(len, self.reader.file.stream))), 0
+        kept, at = set[int](), 0
         for chunk in self.chunks():
-            ends.difference_update(at + found.end() for found in re.finditer(b"\n", chunk))
+            kept.update(at + found.end() for found in re.finditer(b"\n", chunk))
             at += len(chunk)
-        return ends
+        lost, end, moved = set(), 0, False
+        self.reader.file.stream.seek(0)
+        for line in self.reader.file.stream:
+            end += len(line)
+            if end in kept:
+                moved = False
+            elif moved or self.reader.format.read(decode(line)[0] or {}).role:
+                moved = True
+                lost.add(end)
+        return lost
 
     @property
     def _keeps_offsets(self) -> bool:
