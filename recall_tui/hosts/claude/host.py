@@ -13,13 +13,13 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.core.models import Window
 from recall_tui.hosts.claude import paths
-from recall_tui.hosts.claude.format import ClaudeFormat
+from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
-from recall_tui.hosts.claude.redaction import ClaudeRedactor
 from recall_tui.hosts.claude.window import window_of
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Appearance, Host, Registration, SessionPath
+from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
 
 # `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
@@ -74,6 +74,31 @@ def _backups(record: Json) -> Json:
     if record["type"] == _DELTA:
         return {text_of(record.get("trackingPath")): record.get("backup")}
     return object_of(record["snapshot"].get("trackedFileBackups"))
+
+
+class ClaudeRedactor(Redactor):
+    """Spilled outputs are in a folder beside the session, and prompts in a history file."""
+
+    def without_reasoning(self, record: Json) -> Json:
+        stripped = super().without_reasoning(record)
+        message = object_of(stripped.get("message"))
+        if stripped == record or record.get("type") != "assistant" or message.get("content"):
+            return stripped
+        return unsent_link(stripped, DESTROYED) | {"reply": message.get("id")}
+
+    def copies(self, path: Path, session_id: str) -> Iterator[Path]:
+        own = paths.folder_of(path)
+        yield from own.glob("tool-results/**/*")
+        yield from own.glob("subagents/**/*.meta.json")
+        home = paths.home()
+        yield home / "history.jsonl"
+        yield from home.glob("paste-cache/*")
+        yield from path.parent.glob("sessions-index.json")
+        for folder in ("debug", "todos", "tasks"):
+            yield from (file for file in home.glob(f"{folder}/**/*") if path.stem in str(file))
+
+    def folders(self) -> list[Path]:
+        return [paths.home(), paths.state_file()]
 
 
 class Claude(Host):

@@ -14,17 +14,17 @@ import orjson
 from recall_tui.core.content import Base, Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import object_of
+from recall_tui.core.json_values import object_of, objects_of, text_of, without
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
-from recall_tui.hosts.codex.format import CodexFormat
+from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
 from recall_tui.hosts.codex.installer import CodexInstaller
 from recall_tui.hosts.codex.launch import CodexLauncher
-from recall_tui.hosts.codex.redaction import CodexRedactor
 from recall_tui.hosts.codex.writer import CodexWriter
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.jsonl import decode
+from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Archive, Container, Unpacked
 
 _SKIPPABLE = 0x184D2A50
@@ -63,6 +63,40 @@ class CompressedRollout(Container):
 
     def opening(self, file: BinaryIO) -> BinaryIO:
         return zstd.opening(file)
+
+
+class CodexRedactor(Redactor):
+    """Events repeat reasoning, and the databases and the history repeat a session's text."""
+
+    _follows_reasoning = False
+
+    def without_reasoning(self, record: Json) -> Json:
+        payload, is_item = object_of(record.get("payload")), record.get("type") == "response_item"
+        kinds = (text_of(one.get("type")) for one in (payload, object_of(payload.get("item"))))
+        if any("reasoning" in kind.lower() for kind in kinds):
+            self._follows_reasoning |= is_item
+            return inert_event(record, {DESTROYED: 1} if is_item else {})
+        if is_item and self._follows_reasoning:
+            # By its id, the provider would look for the reasoning that led to this item.
+            self._follows_reasoning = False
+            return {**record, "payload": without(payload, "id")}
+        return super().without_reasoning(record)
+
+    def unreadable(self, record: Json) -> str:
+        payload = object_of(record.get("payload"))
+        items = (payload, *objects_of(payload.get("replacement_history")))
+        sealed = any(item.get("encrypted_content") for item in items)
+        return "an encrypted compaction" if sealed else ""
+
+    def packed(self, lines: bytes) -> bytes:
+        return zstd.compress(lines)
+
+    def copies(self, path: Path, session_id: str) -> Iterator[Path]:
+        for pattern in ("history.jsonl", "session_index.jsonl", "log/*.log", "*.sqlite"):
+            yield from paths.home().glob(pattern)
+
+    def folders(self) -> list[Path]:
+        return [paths.home()]
 
 
 class Codex(Host):
