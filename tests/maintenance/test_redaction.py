@@ -14,6 +14,7 @@ import zstandard
 
 from recall_tui import RecallError, open_session
 from recall_tui.maintenance import bundles, cleanup, inspection
+from recall_tui.maintenance.redaction.erasure import SecretTexts
 from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.search.directory import Directory
 from recall_tui.session.archive import Archive
@@ -410,3 +411,21 @@ def test_secrets_finds_what_no_message_shows(where, named, leak, scratch_home, r
     printed = recall("secrets", *([path] if named else []), "--json").stdout
     (found,) = json.loads(printed)["secrets"]
     assert [place["path"] for place in found["places"]] == [str(holder)] and KEY not in printed
+
+
+def test_a_text_is_found_with_every_letter_escaped():
+    escaped = "".join(f"\\u{ord(letter):04X}" for letter in KEY).encode()
+    assert SecretTexts([KEY]).erased(escaped).rstrip(b"*") == b"[REDACTED]"
+
+
+def test_texts_that_overlap_both_go():
+    assert SecretTexts(["rye-loaf", "loaf-tin"]).erased(b"a rye-loaf-tin") == b"a " + b"*" * 12
+
+
+def test_a_file_that_is_no_session_is_searched_as_it_is(leak, recall):
+    path = leak(place=".claude/projects/p/one", records=BY_NAME["claude"].records(STORY[:2]))
+    (torn := path.with_suffix("") / "subagents/agent-1.jsonl").parent.mkdir(parents=True)
+    torn.write_text(f'{{"text": "{KEY} and')
+    for named in ([path], []):
+        assert torn.name in recall("secrets", *named).stdout
+    assert torn.name in recall("redact", path, input=KEY).stdout

@@ -6,9 +6,11 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Set
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import zstandard
 
@@ -25,7 +27,9 @@ _WAIT_SECONDS = 10
 _MARK = b"[REDACTED]"
 # JSON inside JSON doubles the backslashes. With no upper limit, a run of them takes quadratic time.
 _BACKSLASHES = r"\\\\{0,15}"
-_COLOURS = rf"(?:(?:\x1b|{_BACKSLASHES}u001[bB])\[[0-9;]*[mK])*+"
+_COLOUR_CODE = rf"(?:\x1b|{_BACKSLASHES}u001[bB])(?:\[[0-9;:]*[mK]|\(B)"
+_COLOUR = re.compile(_COLOUR_CODE.encode())
+_ESCAPED_LETTER = re.compile(rb"\\u00(?i:3[0-9]|[46][1-9a-f]|[57][0-9a])")
 # Between two lines of a key: the break, and the line number or margin that a tool prints.
 _LINE_BREAK = rf"(?:{_BACKSLASHES}[rnt]|[\s\d:|>+\x80-\xff-]){{1,24}}?"
 _CUT = rf" ?\[?(?:\xe2\x80\xa6|{_BACKSLASHES}u2026)"
@@ -50,25 +54,53 @@ class SecretTexts:
         if len(wanted[-1]) < SHORTEST:
             raise RecallError(f"a text of under {SHORTEST} characters would match far too much")
         try:
-            patterns = [_pattern(text, lines[text]) for text in wanted]
-            patterns += map(_clipped_pattern, wanted if clipped else ())
+            self._searches = [_Search.of(text, _pattern(text, lines[text])) for text in wanted]
+            for text in wanted if clipped else ():
+                self._searches.append(_Search.of(text[:SHORTEST], _clipped_pattern(text)))
         except UnicodeError:  # its message would quote the text
             raise RecallError("the texts are not UTF-8") from None
-        self._pattern = re.compile("|".join(patterns).encode())
         self.longest = 32 * len(wanted[0])  # in bytes, however it is escaped
         if self.found_in(_MARK.ljust(len(wanted[0]) + len(_MARK), b"*")):
             raise RecallError("that text is the mark that a redaction leaves")
 
     def found_in(self, content: bytes) -> bool:
-        return self._pattern.search(content) is not None
+        return any(pattern.search(content) for pattern in self._patterns_for(content))
 
     def replacements(self, content: bytes) -> Iterator[tuple[int, bytes]]:
         """Each match's offset, with a filler of the same length, so that no offset moves."""
-        for match in self._pattern.finditer(content):
-            yield match.start(), _filler(match)
+        matches = (one for found in self._patterns_for(content) for one in found.finditer(content))
+        done = 0
+        for match in sorted(matches, key=lambda match: (match.start(), -match.end())):
+            if match.end() > done:
+                yield match.start(), _filler(match)
+                done = match.end()
 
     def erased(self, content: bytes) -> bytes:
-        return self._pattern.sub(_filler, content)
+        erased = bytearray(content)
+        for at, filler in self.replacements(content):
+            erased[at : at + len(filler)] = filler
+        return bytes(erased)
+
+    def _patterns_for(self, content: bytes) -> Iterator[re.Pattern[bytes]]:
+        """The patterns are slow, so a plain search for each text's longest word comes first."""
+        if b"\x1b" in content or b"\\u001" in content:
+            content = _COLOUR.sub(b"", content)
+        hides_words = _ESCAPED_LETTER.search(content)
+        return (one.pattern for one in self._searches if hides_words or one.word in content)
+
+
+@dataclass(frozen=True)
+class _Search:
+    word: bytes = field(repr=False)  # letters and digits that every match has
+    source: str = field(repr=False)
+
+    @classmethod
+    def of(cls, text: str, source: str) -> Self:
+        return cls(max(re.split(rb"[^A-Za-z0-9]", text.encode()), key=len), source)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[bytes]:
+        return re.compile(self.source.encode())
 
 
 def _with_short_endings(lines: list[str]) -> dict[str, str]:
@@ -84,7 +116,7 @@ def _with_short_endings(lines: list[str]) -> dict[str, str]:
 
 
 def _pattern(text: str, ending: str) -> str:
-    spelled = _COLOURS.join(map(_character, text))
+    spelled = f"(?:{_COLOUR_CODE})*+".join(map(_character, text))
     return f"{spelled}(?:{_LINE_BREAK}{''.join(map(_character, ending))})?" if ending else spelled
 
 

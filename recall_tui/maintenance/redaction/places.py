@@ -50,6 +50,7 @@ class Places:
         self.session, self._host, self._opened = session, hosts.named(session.format), ExitStack()
         self.sessions = {session: "session"}  # each with its kind
         self.strangers: list[Path] = []  # all other known sessions
+        self.unopened: list[Place] = []  # relatives that are no valid session, such as a torn one
         self.unread: list[Place] = []
         self._plans = references.plan_files(session.home)
         self._named: dict[Path, set[str]] = {}
@@ -94,7 +95,11 @@ class Places:
                 else:
                     self.strangers.append(path)
             except RecallError as error:
-                self.unread.append(unread(relatives.get(path, "another session"), path, error))
+                if path in relatives and _is_plain_file(path):
+                    self.unopened.append(Place(relatives[path], path))
+                    self.strangers.append(path)
+                else:
+                    self.unread.append(unread(relatives.get(path, "another session"), path, error))
         self.unread += [place for session in self.sessions for place in _lost_blobs(session)]
 
     def _relatives(self) -> dict[Path, str]:
@@ -126,6 +131,13 @@ def host_copies(session: Session) -> list[Path]:
     redactor = hosts.named(session.format).redactor()
     files = redactor.copies(session.path.resolve(), session.history.about.session_id)
     return [file for file in files if file.is_file() and not file.is_symlink()]
+
+
+def _is_plain_file(path: Path) -> bool:
+    """Whether the file can be read and points to no blob, so that its bytes are all there is."""
+    with suppress(RecallError):
+        return path.is_file() and not references.pointers_in(path)
+    return False
 
 
 def _own_blobs(session: Session) -> set[str]:
@@ -162,6 +174,8 @@ class Leaks:
             leaks.unread += places.unread
             for one, kind in places.sessions.items():
                 leaks._search_session(one, kind)
+            for place in places.unopened:
+                leaks._search_file(place.path, place)
         return leaks
 
     @classmethod
@@ -177,7 +191,10 @@ class Leaks:
                     leaks.unread += _lost_blobs(session)
                     leaks._search_session(session, "session")
             except RecallError as error:
-                leaks.unread.append(unread("session", path, error))
+                if _is_plain_file(path):
+                    leaks._search_file(path, Place("session", path))
+                else:
+                    leaks.unread.append(unread("session", path, error))
         for file in home.blob_files():
             leaks._search_blob(Blobs(home), file.stem, Place("blob", file))
         return leaks
@@ -193,8 +210,10 @@ class Leaks:
         """What its blobs and our files about it have is put down to the session."""
         place, home = Place(kind, session.path), session.home
         self._search_file(session.path, place)
-        for blob in sorted(filter(session.blobs.has, _own_blobs(session))):
-            self._search_blob(session.blobs, blob, place)
+        blobs, reported = session.blobs, {one.path for one in self.unread}
+        for blob in sorted(_own_blobs(session)):  # not all that looks like a hash names a blob
+            if blobs.has(blob) or (blobs.path(blob).exists() and blobs.path(blob) not in reported):
+                self._search_blob(blobs, blob, place)
         ours = [session.state.plan.ledger.path, *home.live.glob(f"{name_for(session.path)}.*")]
         for folder, source in handoffs.sources(home).items():
             if source.resolve() == session.path.resolve():

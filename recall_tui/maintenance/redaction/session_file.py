@@ -40,6 +40,7 @@ from recall_tui.store.home import VERSION, Home, name_for, refuse_newer
 from recall_tui.store.ledger import Step, quoted_hashes
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.blob_writer import BlobWriter
+from recall_tui.transcript.discovery.liveness import possible_owner
 
 _KEYS = ("key", "first", "last", "after")
 _TEXTS = ("label", "note", "summary", "text", "value")
@@ -108,10 +109,11 @@ class SessionRedaction:
         )
 
     def refuse_if_live(self) -> None:
-        owner, steered = self._state.owner(), LiveState(self._state.path).presence()
-        if owner or steered:
+        state = self._state
+        owner = state.owner() or possible_owner(state.path, state.format, state.history.about)
+        if owner or LiveState(state.path).presence():
             reason = owner.reason if owner else "`recall-tui run` steers it"
-            raise RecallError(f"{self._state.path.name} is live: {reason}", "quit the host first")
+            raise RecallError(f"{state.path.name} is live: {reason}", "quit the host first")
 
     def apply(self) -> None:
         state = self._state
