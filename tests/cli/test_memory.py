@@ -36,7 +36,7 @@ def assert_refused(recall, path, megabytes, *words):
 def test_a_long_record_is_not_torn(recall, tmp_path, name):
     path = tmp_path / "session.jsonl"
     path.write_bytes(BY_NAME[name].content(LONG))
-    assert_refused(recall, path, 300, "doctor", path, "--fix")
+    assert_refused(recall, path, 128, "doctor", path, "--fix")
 
 
 def test_a_frame_with_a_large_window_is_not_broken(recall, tmp_path):
@@ -54,4 +54,4 @@ def test_a_large_blob_is_not_lost(recall, tmp_path):
     session = open_session(path, count=False)
     session.discard("call_1", force=True)
     session.write()
-    assert_refused(recall, path, 300, "restore", path, "--all")
+    assert_refused(recall, path, 128, "restore", path, "--all")
