@@ -1,5 +1,5 @@
 """What a session is and what can be done to it, with no I/O.
 
-A `History` holds every message. Operations add up to a `Steering`, and folding the two gives the
-`View` that the model sees.
+A `history` holds every message, `operations` say what is hidden, and `view` folds the two into what
+the model sees.
 """

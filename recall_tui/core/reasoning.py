@@ -73,7 +73,7 @@ class SendLog:
             self.known &= ~this
         for edit in period.added:
             periods = self._in_force.setdefault(edit.key, {})
-            periods[edit] = periods.get(edit, 0) | -this  # this one and all later ones
+            periods[edit] = periods.get(edit, 0) | ~(this - 1)  # this and all later periods
         for edit in period.removed:
             self._in_force[edit.key][edit] &= this - 1  # only the earlier ones
         self.current.difference_update(period.removed)
@@ -100,7 +100,7 @@ class ReasoningCheck:
             self._edits.setdefault(edit.key, set()).add(edit)
         self.omitted: set[Message] = set()
         self._walked = 0
-        self._agreeing = log.known  # the periods that sent the same as the view, so far
+        self._matching_periods = log.known  # their requests equal the view up to here
         self._compare(START, ("live",))
 
     def advance(self) -> set[Message]:
@@ -119,11 +119,11 @@ class ReasoningCheck:
 
     def _decide(self, message: Message) -> None:
         left_out = self._log.in_force(message.key).get(Difference(message.key, "omit"), 0)
-        if self._agreeing & self._log.period_of(message) and message not in self._gone:
-            self._agreeing &= ~left_out
+        if self._matching_periods & self._log.period_of(message) and message not in self._gone:
+            self._matching_periods &= ~left_out
         else:
             self.omitted.add(message)
-            self._agreeing &= left_out
+            self._matching_periods &= left_out
 
     def _compare(self, key: str, kinds: tuple[str, ...]) -> None:
         """Rule out the periods whose edits of these kinds at this message differ from ours."""
@@ -131,7 +131,7 @@ class ReasoningCheck:
         for edit in ours | logged.keys():
             if edit.kind in kinds:
                 periods = logged.get(edit, 0)
-                self._agreeing &= periods if edit in ours else ~periods
+                self._matching_periods &= periods if edit in ours else ~periods
 
 
 def edits_of(view: View, hashes: Mapping[str, str]) -> Iterator[Difference]:

@@ -40,14 +40,14 @@ class Scale:
 
     def raw(self, tally: Tally) -> int:
         written = tally.text + tally.inputs + tally.outputs + tally.blocks
-        return written + tally.thinking * self.counts_thinking
+        return written + (tally.thinking if self.counts_thinking else 0)
 
     def __call__(self, tally: Tally) -> int:
         scaled = (
             (tally.text + tally.blocks) * self.per_token
             + tally.inputs * self.per_input
             + tally.outputs * self.per_output
-            + tally.thinking * self.per_thinking * self.counts_thinking
+            + (tally.thinking * self.per_thinking if self.counts_thinking else 0)
             + tally.calls * self.per_call
             + tally.messages * self.per_message
         )

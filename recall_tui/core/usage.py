@@ -1,4 +1,4 @@
-"""Sets the provider's usage records against our own count of the context that each describes."""
+"""Compares the provider's usage records with our own count of the same contexts."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence

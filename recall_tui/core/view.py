@@ -58,13 +58,13 @@ Item = Message | Block | Quote
 
 
 class View:
-    """Stays right while the history only grows; `stale` says when it has to be folded again."""
+    """What the model sees. It follows plain appends; after other changes it is `stale`."""
 
     def __init__(
         self, history: History, steering: Steering, settings_pins: Iterable[Pin] = (),
         *, as_written: bool = False,
     ) -> None:  # fmt: skip
-        """With `as_written`, it shows a file as it is, even where that hides what is now needed."""
+        """`as_written` keeps a read hidden as the file has it, though a later result needs it."""
         self.history = history
         self.steering = steering
         self._settings_pins = tuple(settings_pins)
@@ -73,30 +73,30 @@ class View:
         self._fold()
 
     def copy(self) -> "View":
-        twin = copy(self)
-        twin.steering = self.steering.copy()
-        twin.hidden = self.hidden.copy()
-        twin.blocks = self.blocks.copy()
-        twin._kept = self._kept.copy()
-        return twin
+        other = copy(self)
+        other.steering = self.steering.copy()
+        other.hidden = self.hidden.copy()
+        other.blocks = self.blocks.copy()
+        other._kept = self._kept.copy()
+        return other
 
     def omitting(self, messages: Set[Message]) -> "View":
         """The view with the reasoning of just these messages left out."""
         if messages == self.omitted:
             return self
-        twin = copy(self)
-        twin.omitted = frozenset(messages)
-        twin.saved = self.saved.plus(self.reasoning_in(twin.omitted - self.omitted))
-        twin.saved = twin.saved.minus(self.reasoning_in(self.omitted - twin.omitted))
-        return twin
+        other = copy(self)
+        other.omitted = frozenset(messages)
+        other.saved = self.saved.plus(self.reasoning_in(other.omitted - self.omitted))
+        other.saved = other.saved.minus(self.reasoning_in(self.omitted - other.omitted))
+        return other
 
     def reasoning_in(self, messages: Iterable[Message]) -> Tally:
-        """Their signed reasoning, unless a block or the host has taken it already."""
+        """The signed reasoning of those of these messages that are still sent."""
         sent = (m for m in messages if m.place == "context" and not self.compressed(m))
         return reduce(Tally.plus, (p.tally for m in sent for p in m.parts if p.signed), Tally())
 
     def apply(self, operations: Iterable[Operation]) -> None:
-        """Hiding and compressing cost only what they touch. Use this on a `copy`."""
+        """Changes it in place, so use it on a `copy`. Most hides and blocks need no new fold."""
         refold = False
         for operation in operations:
             replaces = isinstance(operation, Compress) and operation.number in self.steering.blocks
@@ -291,7 +291,7 @@ class View:
         ):
             return False
         inside = self.history.between(first.number, last.number)
-        kept = self._survivors(inside, first)
+        kept = self._still_sent(inside, first)
         survivors = set(kept)
         taken = [m for m in inside if m.place == first.place and m not in survivors]
         if not taken:
@@ -300,14 +300,14 @@ class View:
         for child in children:
             before = before.plus(child.tally)
         block = Block(operation, first, last, tuple(children), tuple(kept), before, tally(taken))
-        at = bisect_left(self.blocks, first.number, key=lambda other: other.first.number)
+        at = bisect_left(self.blocks, first.number, key=lambda one: one.first.number)
         self.blocks[at : at + len(children)] = [block]
         self._kept |= survivors
         if first.place == "context":
             self.saved = self.saved.plus(before).minus(block.tally)
         return True
 
-    def _survivors(self, inside: list[Message], first: Message) -> list[Message]:
+    def _still_sent(self, inside: list[Message], first: Message) -> list[Message]:
         """Of the messages in a block's range, those that are still sent."""
         lifted, pins = self.steering.lifted, self.pins
         held = {

@@ -10,6 +10,6 @@ from recall_tui.session.state import SessionState
 def waste_by_kind(state: SessionState) -> Counter[str]:
     context = policy_context(state.draft("policy"))
     kinds: Counter[str] = Counter()
-    for hide in suggestions(context, context.messages_in_sight):
+    for hide in suggestions(context, context.visible_messages):
         kinds[hide.kind] += context.saving(hide)
     return kinds

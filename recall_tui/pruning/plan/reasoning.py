@@ -31,7 +31,7 @@ class Reasoning:
         self._inferred: SendLog | None = None
         # How the file differed from the original, if it came with invalid reasoning.
         self._inferred_flaw: frozenset[Difference] | None = None
-        # What `applied` last went by, and what `_start` gave for that.
+        # The inputs of the last `applied` and its check, so that an append does not start anew.
         self._check: tuple[object, ReasoningCheck | None, Set[Message]] | None = None
 
     @property
@@ -65,7 +65,7 @@ class Reasoning:
         return view.omitting(check.advance() if check else fixed)
 
     def previewed(self, view: View) -> View:
-        """As `applied`, for a view that is not the plan's."""
+        """As `applied`, for a draft's view. Nothing is cached."""
         return self._omitting(view, self._ledger.hashes, self.log.last.live)
 
     def for_file(self, view: View, hashes: Mapping[str, str]) -> View:

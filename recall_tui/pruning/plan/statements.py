@@ -17,9 +17,9 @@ from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import statement
 from recall_tui.store.masking import masked
 
-# Unless it keeps something whole, it is left out where the blocks hide fewer raw tokens than this.
+# Blocks that hide fewer raw tokens get no statement, unless they hold a plan or the like.
 LEAST_HIDDEN = 4000
-_CHEAP_GAP = 2000  # raw tokens of cache that moving it may cost
+_CHEAP_GAP = 2000  # raw tokens; it is not moved if that would lose more of the prompt cache
 
 
 def restated(base: View, view: View, tools: Resources) -> list[Operation]:
@@ -64,7 +64,7 @@ def _statement(view: View, tools: Resources) -> tuple[Quote | None, set[Part]]:
         return None, set()
     text = masked(statement(standing, tools.address(), partial(_is_gone, view)))
     label = f"Where things stood at {last.id}; what follows is newer"
-    # Made of nothing but the view, so that taking a change back gives the same bytes again.
+    # It depends only on the view, so that taking a change back gives the same bytes again.
     quote = Quote(f"{STATEMENT}{last.key}", last.key, label, text, 0, last.number)
     return replace(quote, tokens=tools.count(pointers.quote_text(quote))), wholes
 

@@ -58,7 +58,7 @@ def apply_batch(draft: Draft) -> None:
     """Finished work becomes tier 1, full tiers are distilled, and a full window is relieved."""
     with suppress(RecallError), draft.must_save("the batch"):
         apply_tiers(draft)
-        for block, line in tiers.last_resort(policy_context(draft)):
+        for block, line in tiers.shrink_to_titles(policy_context(draft)):
             with suppress(RecallError):
                 draft.reword([(block, line)])
 

@@ -34,20 +34,20 @@ LARGE_OUTPUT = 400
 ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
 # When a budget cannot be met anyway, the digests still get this share of it.
-_MISSED_SHARE = 0.5
+_OVER_BUDGET_SHARE = 0.5
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
-_HUGE = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
-_MESSAGES_IN_SIGHT = 50
+_HUGE_TOKENS = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
+_SEARCHED_FOR_NAMES = 50  # protected messages
 _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
 # The user's words are kept even if the budget is then missed. They are cut only if they exceed both
 # the budget and this many tokens, since a session that is mostly talk could otherwise meet none.
-_WORDS_THAT_OVERRULE = 4000
+_USER_WORDS_ALWAYS_KEPT = 4000
 
 
 def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
-    messages = context.messages_in_sight
+    messages = context.visible_messages
     if budget is None or budget >= context.tokens:
         return suggestions(context, messages)
     excess = context.tokens - budget
@@ -90,32 +90,32 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
     stated, whole = _statement_cost(context, chosen)
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
-    hides, covered = suggestions(context, rest), _covered(chosen)
+    hides, covered = suggestions(context, rest), _tokens_in(chosen)
     # `room` is the tokens that the digests may take together.
     room: float = covered - excess - stated + sum(map(context.saving, hides))
     if room < covered * USUAL_SHARE:
         # An exchange with one protected message cannot go in a block, but its other outputs can go.
         extracts = list(_extracts(context, hides, rest))
         hides, room = hides + extracts, room + sum(map(context.saving, extracts))
-    fallback = _room_when_missed(chosen, budget)
+    fallback = _room_if_over_budget(chosen, budget)
     if room < _least_room(chosen) or room < fallback / 2 < room + whole:
         room = fallback
     piece = max(
         growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    known = _names_in_sight(context, everything)
+    known = _visible_names(context, everything)
     return [*_compressions(context, pieces, room, budget, known), *hides]
 
 
 def _chosen(everything: list[Unit], excess: float, budget: int) -> list[Stretch]:
     """The runs that become blocks: with existing blocks only if messages are not enough."""
     chosen = _oldest(stretches.runs(everything), excess)
-    if _covered(chosen) * (1 - USUAL_SHARE) < excess:
+    if _tokens_in(chosen) * (1 - USUAL_SHARE) < excess:
         with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
-        reachable = _covered(with_blocks) - excess >= _least_room(with_blocks)
+        reachable = _tokens_in(with_blocks) - excess >= _least_room(with_blocks)
         summaries = stretches.size(unit for run in with_blocks for unit in run if unit.tier)
-        if reachable or summaries > 2 * _room_when_missed(with_blocks, budget):
+        if reachable or summaries > 2 * _room_if_over_budget(with_blocks, budget):
             return with_blocks
     return chosen
 
@@ -128,19 +128,19 @@ def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[floa
     end = max([chosen[-1][-1].last.number, *(block.last.number for block in view.blocks[-1:])])
     standing = Standing(context.reading, end)
     whole = sum(context.count(w.text) for w in standing.whole if w.message.place == "context")
-    if not (whole or view.blocks) and _covered(chosen) < LEAST_HIDDEN / 2:
+    if not (whole or view.blocks) and _tokens_in(chosen) < LEAST_HIDDEN / 2:
         return 0, 0
     brief = context.count(statement(standing, "", lambda _: False)) + _STATEMENT_FRAME
     old = sum(q.tokens for at, q in view.quotes if q.is_statement and at.place == "context")
     return (brief + whole - old) * per_token, whole * per_token
 
 
-def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
+def _visible_names(context: PolicyContext, everything: list[Unit]) -> set[str]:
     """The names in what is protected, and so stays visible."""
     protected = [item for unit in everything if unit.protected for item in unit.items]
     staying = [
         context.content(part).text
-        for message in protected[:1] + protected[-_MESSAGES_IN_SIGHT:]
+        for message in protected[:1] + protected[-_SEARCHED_FOR_NAMES:]
         if isinstance(message, Message)
         for part in message.parts
         if part not in context.view.hidden and (message.anchored or context.guard.on_part(part))
@@ -148,7 +148,7 @@ def _names_in_sight(context: PolicyContext, everything: list[Unit]) -> set[str]:
     return set(names("\n".join(staying)))
 
 
-def _covered(runs: list[Stretch]) -> int:
+def _tokens_in(runs: list[Stretch]) -> int:
     return sum(map(stretches.size, runs))
 
 
@@ -156,9 +156,9 @@ def _least_room(runs: list[Stretch]) -> float:
     return sum(min(_LEAST_DIGEST, stretches.size(run) / 4) for run in runs)
 
 
-def _room_when_missed(runs: list[Stretch], budget: int) -> float:
+def _room_if_over_budget(runs: list[Stretch], budget: int) -> float:
     usual = sum(u.tokens * (1 / 3 if u.tier else USUAL_SHARE) for run in runs for u in run)
-    return max(_least_room(runs), min(usual, budget * _MISSED_SHARE))
+    return max(_least_room(runs), min(usual, budget * _OVER_BUDGET_SHARE))
 
 
 def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
@@ -178,15 +178,15 @@ def _compressions(
     scale = context.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
-    closely = READ_CLOSELY if context.tokens < _HUGE else READ_CLOSELY / 4
+    closely = READ_CLOSELY if context.tokens < _HUGE_TOKENS else READ_CLOSELY / 4
     accounts = [
         stretches.facts(context, piece, closely - later)
         for piece, later in zip(pieces, after, strict=True)
     ]
     needs = [essential_tokens(account) for account in accounts]
-    if sum(needs) <= max(budget, _WORDS_THAT_OVERRULE):
+    if sum(needs) <= max(budget, _USER_WORDS_ALWAYS_KEPT):
         room = max(room, sum(needs))
-    shares = _shares(accounts, needs, room)
+    shares = _token_shares(accounts, needs, room)
     compressions = []
     left = sum(shares)
     density = 1.0  # real tokens per token that the digest estimates
@@ -210,7 +210,7 @@ def _compressions(
     return compressions[::-1]
 
 
-def _shares(accounts: list[Account], needs: list[int], room: float) -> list[float]:
+def _token_shares(accounts: list[Account], needs: list[int], room: float) -> list[float]:
     """The user's words first. The rest goes to the best facts, in whichever block they are."""
     if (spare := room - sum(needs)) <= 0:
         return [need * max(room, 1) / sum(needs) for need in needs]

@@ -60,7 +60,7 @@ class PolicyContext:
         return Reading(self.view, self.contents)
 
     @property
-    def messages_in_sight(self) -> list[Message]:
+    def visible_messages(self) -> list[Message]:
         """Those of the context that no block stands for."""
         return [item for item in self.view.items() if isinstance(item, Message)]
 

@@ -98,7 +98,7 @@ def distillation(context: PolicyContext, tier: int) -> list[Suggestion]:
     ]
 
 
-def last_resort(context: PolicyContext) -> list[tuple[Block, str]]:
+def shrink_to_titles(context: PolicyContext) -> list[tuple[Block, str]]:
     """At a full window the oldest blocks become one line, until there is room for a step."""
     if not is_full(context):
         return []
