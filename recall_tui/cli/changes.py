@@ -1,7 +1,7 @@
 """What commands that change the plan share: a writer of summaries, the write, and the report."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import fields
 
 import click
 
@@ -50,7 +50,8 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
     if written:
         warn_of_written(written)
     if as_json:
-        say_json({**asdict(change), "staged": staged, "written": written, **more})
+        facts = {field.name: getattr(change, field.name) for field in fields(Change)}
+        say_json({**facts, "staged": staged, "written": written, **more})
         return
     if not change.targets:
         say(f"Nothing to {change.label}.")

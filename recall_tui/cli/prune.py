@@ -1,6 +1,7 @@
 """prune and replay."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 import click
 
@@ -21,6 +22,7 @@ from recall_tui.pruning.policy.fills import budget_for, parse_fill, share_of_win
 from recall_tui.pruning.policy.proposals import Proposal, parse_budget
 from recall_tui.pruning.policy.replay import Replay
 from recall_tui.pruning.writers import choose_writer, recipient_of
+from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.usage.prompt_cache import Bill
 
@@ -78,17 +80,16 @@ def prune(
     tokens = found.tokens()
     limit = None if budget is None else parse_budget(budget, tokens.current)
     limit = limit if fill is None else budget_for(parse_fill(fill, tokens), tokens)
-    chosen, notice = choose_writer(found.settings, found.host, writer)
-    proposal = replace(found.policy.propose(limit), notice=notice)
     # A dry run costs nothing, unless this very command names a writer.
-    if chosen != "digest":
-        cost = found.policy.rewriting_cost(proposal)
-        if writer or not dry_run:
-            proposal = found.policy.rewrite(proposal, chosen, announce(found, chosen, cost))
-        elif cost.blocks:
-            recipient = recipient_of(found.settings, found.host, chosen)
-            warn(f"these are digests; without --dry-run, {recipient} is asked for {cost}")
-    if proposal.notice:
+    is_free = dry_run and not writer
+    pruned = found.prune(
+        limit, writer="digest" if is_free else writer, dry_run=dry_run,
+        announce=partial(announce, found),
+    )  # fmt: skip
+    proposal = pruned.proposal
+    if is_free:
+        proposal = replace(proposal, notice=_warn_of_writer(found, proposal))
+    if dry_run and proposal.notice:
         warn(proposal.notice)
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
@@ -104,7 +105,7 @@ def prune(
     facts = _facts(proposal)
     if not dry_run:
         more = {key: facts[key] for key in ("rows", "budget", "obstacle", "notice", "kept")}
-        report(found, found.policy.accept(proposal.rows), write, as_json, **more)
+        report(found, pruned, write, as_json, **more)
     elif as_json:
         say_json({**facts, "saved": proposal.before - proposal.after})
     elif proposal.rows:
@@ -112,6 +113,15 @@ def prune(
         say_reasoning(proposal.reasoning)
     else:
         say("Nothing to prune.")
+
+
+def _warn_of_writer(session: Session, proposal: Proposal) -> str:
+    """Say whom a real run would ask. Gives the notice, if the settings' writer cannot be used."""
+    chosen, notice = choose_writer(session.settings, session.host)
+    if chosen != "digest" and (cost := session.policy.rewriting_cost(proposal)).blocks:
+        recipient = recipient_of(session.settings, session.host, chosen)
+        warn(f"these are digests; without --dry-run, {recipient} is asked for {cost}")
+    return notice
 
 
 def _facts(proposal: Proposal) -> dict[str, object]:

@@ -193,7 +193,8 @@ class Steering:
     pins: dict[Pin, None] = field(default_factory=dict)  # a set that keeps its order
     restored: list[tuple[str, str, int]] = field(default_factory=list)  # first key, last key, at
     repaired_at: int = 0  # the `at` of the latest `Repair`
-    exact: bool = False  # all was just restored, so even invalid reasoning stays in the file
+    # The last step restored everything, so the file gets its original bytes, valid or not.
+    is_fully_restored: bool = False
     reasoning_repaired: int = 0  # the `at` of the latest `OmitReasoning`
     # These two add up the fields of the same names in every `Repair`.
     renames: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
@@ -202,13 +203,13 @@ class Steering:
     def copy(self) -> "Steering":
         return Steering(
             self.hides.copy(), self.blocks.copy(), self.lifted.copy(), self.quotes.copy(),
-            self.pins.copy(), self.restored.copy(), self.repaired_at, self.exact,
+            self.pins.copy(), self.restored.copy(), self.repaired_at, self.is_fully_restored,
             self.reasoning_repaired, self.renames.copy(), self.omits,
         )  # fmt: skip
 
     def apply(self, operation: Operation) -> None:
         if not isinstance(operation, Pin | Unpin):
-            self.exact = isinstance(operation, Reset)
+            self.is_fully_restored = isinstance(operation, Reset)
         match operation:
             case Hide():
                 self.hides[operation.key, operation.part] = operation

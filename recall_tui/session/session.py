@@ -38,7 +38,10 @@ from recall_tui.transcript.reader import Progress
 
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
+    from recall_tui.pruning.policy.proposals import Pruned
     from recall_tui.pruning.summary.standing import Standing
+    from recall_tui.pruning.summary.summariser import Watch
+    from recall_tui.pruning.writers import WritingCost
     from recall_tui.search.documents import Layer, StageProgress
     from recall_tui.search.explorer import Exploration
     from recall_tui.search.indexer import Indexed
@@ -337,8 +340,9 @@ class Session:
         """Make a block of a range. With no summary, the writer gives it one."""
         from recall_tui.pruning.writers import choose_writer, summariser_for, write_summary
 
+        is_given = summary is not None
         chosen, notice = choose_writer(
-            self.settings, self.host, writer if summary is None else "digest", by_hand=True
+            self.settings, self.host, "digest" if is_given else writer, by_hand=True
         )
         if chosen != "digest":
             self.refresh()
@@ -347,18 +351,31 @@ class Session:
             )
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:
-            draft.compress(target, summary)
+            draft.compress(target, summary, by_hand=is_given)
         return replace(self.outcome(draft, "compress"), notice=notice)
 
-    def prune(self, budget: int | str | None = None, *, writer: Writer | None = None) -> Change:
-        """Run the strategies and, with a budget such as "40k" or "10%", compress down to it."""
+    def prune(
+        self, budget: int | str | None = None, *, writer: Writer | None = None,
+        dry_run: bool = False, announce: "Callable[[Writer, WritingCost], Watch] | None" = None,
+    ) -> "Pruned":  # fmt: skip
+        """Run the strategies and, with a budget such as "40k" or "10%", compress down to it.
+
+        `announce` is told what a model will be asked for, and says how to follow its work.
+        """
+        from recall_tui.pruning.policy.proposals import Pruned
+        from recall_tui.pruning.summary.summariser import UNWATCHED
         from recall_tui.pruning.writers import choose_writer
 
         if isinstance(budget, str):
             budget = self.policy.parse_budget(budget)
         chosen, notice = choose_writer(self.settings, self.host, writer)
-        proposal = self.policy.rewrite(self.policy.propose(budget), chosen)
-        return replace(self.policy.accept(proposal.rows), notice=notice or proposal.notice)
+        proposal = replace(self.policy.propose(budget), notice=notice)
+        if chosen != "digest":
+            watch = (
+                announce(chosen, self.policy.rewriting_cost(proposal)) if announce else UNWATCHED
+            )
+            proposal = self.policy.rewrite(proposal, chosen, watch)
+        return Pruned.of(proposal, None if dry_run else self.policy.accept(proposal.rows))
 
     def restore(self, *targets: str, deep: bool = False) -> Change:
         with self.change("restore") as draft:
@@ -410,7 +427,11 @@ class Session:
         with self.state.exclusive():
             changes = writer.write(self.state, copy, force)
             tokens = self.scale(self.view.tally)
-            flaw = self.invalid_reasoning() if not copy or self.view.steering.exact else None
+            flaw = (
+                self.invalid_reasoning()
+                if not copy or self.view.steering.is_fully_restored
+                else None
+            )
             warning = flaw.message if flaw else ""
             return Written(copy or self.path, changes, tokens, self.resume_command(copy), warning)
 

@@ -85,6 +85,7 @@ class SessionFile:
             if self.movement() == "replaced":
                 raise RecallError(f"{self.path} was rewritten meanwhile; run the command again")
             carried = self._carry(self.size, staged)
+            self._keep_time(staged)
             staged.replace(target)
         finally:
             staged.unlink(missing_ok=True)
@@ -102,6 +103,14 @@ class SessionFile:
 
     def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
         atomic.write_file(target.resolve(), chunks, stat.S_IMODE(self._seen.st_mode) | 0o200)
+
+    def _keep_time(self, staged: Path) -> None:
+        """Hosts resume the file that was modified last, so our write must not count as use.
+
+        The time goes back a microsecond, for caches that know a file by its size and time.
+        """
+        old = os.fstat(self._disk.fileno())
+        os.utime(staged, ns=(old.st_atime_ns, max(0, old.st_mtime_ns - 1000)))
 
     def _carry(self, start: int, target: Path) -> int:
         """Append to `target` what the old file has from `start` on. Gives where that ended."""

@@ -263,7 +263,9 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
             continue
         id = _id_of(view.history, quote.key)
         size = scale(quote.tally)
-        effects["quote", quote.key, quote.text] = Staged("quote", id, quote.label, -size)
+        effects["quote", quote.key, quote.after, quote.text] = Staged(
+            "quote", id, quote.label, -size
+        )
     if repaired_at := view.steering.repaired_at:
         effects["repair", repaired_at] = Staged("repair", "file", "repair the damage", 0)
     for call, names in view.renamed().items():

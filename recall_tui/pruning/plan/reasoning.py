@@ -91,7 +91,7 @@ class Reasoning:
         if self.log.last.live:  # the proxy leaves it out
             return None
         found, cause = self.invalid(view), "has changed since"
-        if not found and not view.steering.exact:
+        if not found and not view.steering.is_fully_restored:
             repaired = view.steering.reasoning_repaired
             found = [m for m in self.invalid(self._written()) if m.number > repaired]
             cause = "the file does not hold"
@@ -135,7 +135,7 @@ class Reasoning:
         if live:
             edits = self._differences(view, {}) | {e for e in log.current if e.kind == "live"}
             return ReasoningCheck(view, edits, log, self._written().omitted), set()
-        if steering.exact:
+        if steering.is_fully_restored:
             return None, set()
         edits = self._differences(view, hashes)
         # Opening a file changes nothing in it, so a flaw that it came with waits for a repair.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from recall_tui.core.errors import RecallError
@@ -68,6 +68,16 @@ class Proposal:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pruned(Change):
     proposal: Proposal  # its rows, and why the budget was missed if it was
+
+    @classmethod
+    def of(cls, proposal: Proposal, staged: Change | None) -> "Pruned":
+        """With nothing staged, the figures are those that the proposal expects."""
+        before, after = proposal.before, proposal.after
+        targets = tuple(row.target for row in proposal.rows)
+        change = staged or Change(
+            VERB, targets, before, after, before - after, reasoning=proposal.reasoning
+        )
+        return cls(**asdict(change) | {"notice": proposal.notice}, proposal=proposal)
 
 
 def parse_budget(text: str, current: int) -> int:

@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from recall_tui import ProtectedError, RecallError, open_session
 from recall_tui.core.pins import covers
+from recall_tui.session.export import export
 from tests.support.hosts_in_miniature import Claude, Pi, log
 
 
@@ -246,14 +249,13 @@ def test_a_running_call_stays_out_of_a_forced_block(pi):
 
 def test_the_sessions_own_project_protects_its_files_from_anywhere(pi, tmp_path):
     (tmp_path / "project" / ".recall").mkdir(parents=True)
-    settings = '{"protectedFilePatterns": ["file_2_*"], "store": "kept"}'
+    settings = '{"protectedFilePatterns": ["file_2_*"]}'
     (tmp_path / "project/.recall/settings.jsonc").write_text(settings)
     pi.path.write_bytes(pi.appended.replace(b"/app", bytes(tmp_path / "project")))
     session = open_session(pi.path)
     with pytest.raises(RecallError, match="pinned"):
         session.discard("m3")
-    session.discard("m7")
-    assert list((tmp_path / "project/kept").rglob("*.zst"))
+    assert session.discard("m7").saved > 0
 
 
 def test_a_quote_that_is_not_there_and_a_note_that_only_adds_are_refused(pi):
@@ -263,3 +265,59 @@ def test_a_quote_that_is_not_there_and_a_note_that_only_adds_are_refused(pi):
     session.discard("m3")
     with pytest.raises(RecallError, match="hidden already"):
         session.extract("m3", note="It builds.")
+
+
+PLAN = "Implement the following plan:\n" + "\n".join(f"{n}. Move tariff {n}." for n in range(400))
+
+
+def context_of(session):
+    return "".join(export(session))
+
+
+def test_restoring_one_message_leaves_the_plan_in_the_context(tmp_path):
+    session = open_session(Pi(tmp_path / "s.jsonl").turn(ask=PLAN).turns(12).path)
+    session.compress("m1..m40")
+    change = session.restore("m5")
+    assert change.saved < 0 and "Move tariff 399." in context_of(session)
+
+
+def test_a_range_that_is_little_but_the_plan_is_not_compressed(tmp_path):
+    host = Pi(tmp_path / "s.jsonl")
+    host.ask(PLAN)
+    host.say("Very well.")
+    session = open_session(host.turn(output="ok").turn(output="ok").path)
+    with pytest.raises(RecallError, match="would save nothing"):
+        session.compress("m1..m2")
+    assert session.prune("100").saved >= 0 and "Move tariff 399." in context_of(session)
+
+
+def test_a_summary_by_hand_is_kept_once_in_every_higher_tier(tmp_path):
+    session = open_session(Pi(tmp_path / "s.jsonl").turns(30).path)
+    session.compress("m1..m20", summary="We keep the medlar tables.")
+    for end in (60, 100):
+        session.compress(f"m1..m{end}")
+        session.write(force=True)
+        session = open_session(shutil.copy(session.path, tmp_path / f"{end}.jsonl"))
+        assert context_of(session).count("We keep the medlar tables.") == 1
+    assert session.view.blocks[0].op.tier == 3
+
+
+@pytest.mark.parametrize("kind", [Pi, Claude])
+def test_pinning_a_call_in_a_block_leaves_its_parallel_calls_hidden(kind, tmp_path):
+    session = open_session(kind(tmp_path / "s.jsonl").turn(calls=4).turns(4).path)
+    pinned, *others = list(session.history.calls)[:4]
+    session.compress("m1..m15", summary="Work.")
+    session.pin(pinned)
+    sent = context_of(session)
+    assert f"{pinned} step 30" in sent and not any(f"{id} step 30" in sent for id in others)
+
+
+def test_a_quote_can_be_made_again_after_the_next_compaction(tmp_path):
+    host = Claude(tmp_path / "s.jsonl").turns(2)
+    for _ in range(2):
+        host.compact()
+        session = open_session(host.turns(2).path)
+        assert "call_1_0 step 30" not in context_of(session)
+        session.restore("call_1_0")
+        session.write(force=True)
+        assert "call_1_0 step 30" in host.sent()

@@ -175,10 +175,11 @@ def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(st
     session = story.open(window=8000)
     for turn in range(8):
         summary = f"Title {turn}\n{bulk('fact', 100)}"
-        session.compress(f"m{8 * turn + 1}..m{8 * turn + 8}", summary=summary)
-        if turn % 2:
-            session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 90))
-            session.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary=summary + bulk("x", 80))
+        with session.change("compress") as draft:  # as a model writes them: none is by hand
+            draft.compress(f"m{8 * turn + 1}..m{8 * turn + 8}", summary)
+            if turn % 2:
+                draft.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary + bulk("x", 90))
+                draft.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary + bulk("x", 80))
     assert session.policy.steer()
     summaries = [block.op.summary for block in session.view.blocks]
     assert summaries[0] == "Title 1" and "fact" in summaries[-1]
