@@ -360,13 +360,13 @@ def test_what_a_summary_kept_of_a_text_goes_too(leak, scratch_home):
     assert files_with(['sour"dough'], scratch_home) == []
 
 
-def test_a_number_goes_and_the_record_stays_valid(leak):
+def test_a_number_goes_and_a_big_one_beside_it_stays_exact(leak):
     records = BY_NAME["claude"].records(STORY)
-    records[5]["message"]["content"][-1]["input"] |= {"pin": 73914682}
+    records[5]["message"]["content"][-1]["input"] |= {"pin": 73914682, "wei": 10**30 + 1}
     path = leak(records=records)
     redact(path, ["73914682"])
     inputs = json.loads(path.read_text().splitlines()[5])["message"]["content"][-1]["input"]
-    assert inputs["pin"] is None
+    assert (inputs["pin"], inputs["wei"]) == (None, 10**30 + 1)
 
 
 @pytest.mark.parametrize("margin", ["", "    12→", "12\t"])

@@ -5,7 +5,9 @@ still the same. This looks at requests alone, so it holds whatever changed them:
 a note, our tools, a fork, or a failure of ours that sends the original.
 """
 
+import sqlite3
 import threading
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +15,54 @@ from recall_tui.core.content import Json, binds_thinking
 from recall_tui.core.json_values import objects_of, text_of
 from recall_tui.hosts.providers import anthropic_thinking as thinking
 from recall_tui.hosts.providers.anthropic_thinking import Prefixes, digest
-from recall_tui.store.bindings import Bindings
-from recall_tui.store.home import Home
+from recall_tui.store.home import Home, refuse_newer
 
 _MOST_CONVERSATIONS = 8
 _ALWAYS_OFFERED = "rcl_restore"  # hosts put a prefix of their own before it
+
+_BINDINGS_VERSION = 1
+_KEPT_DAYS = 180
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS bindings (key BLOB PRIMARY KEY, request BLOB, day INTEGER)
+        WITHOUT ROWID;
+"""
+
+
+class Bindings:
+    """What each thinking block that passed through a proxy is bound to, as digests.
+
+    All sessions share it, so that a fork or a resumed copy finds what its parent sent. A key is
+    the digest of a signature or, until the reply is seen, of the host's request. The caller keeps
+    threads from using it at once.
+    """
+
+    def __init__(self, home: Home) -> None:
+        path = home.prepare(home.live) / "reasoning.sqlite"
+        path.touch(0o600)
+        self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        (version,) = self._database.execute("PRAGMA user_version").fetchone()
+        refuse_newer(version, str(path), _BINDINGS_VERSION)
+        self._database.executescript(f"{_SCHEMA} PRAGMA user_version = {_BINDINGS_VERSION};")
+        self._database.execute("DELETE FROM bindings WHERE day < ?", (_today() - _KEPT_DAYS,))
+
+    def get(self, key: bytes) -> bytes | None:
+        rows = self._database.execute("SELECT request FROM bindings WHERE key = ?", (key,))
+        return next((request for (request,) in rows), None)
+
+    def put(self, key: bytes, request: bytes) -> None:
+        self._database.execute("REPLACE INTO bindings VALUES (?, ?, ?)", (key, request, _today()))
+
+    def rename(self, old: bytes, new: bytes) -> None:
+        self._database.execute("UPDATE OR REPLACE bindings SET key = ? WHERE key = ?", (new, old))
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _today() -> int:
+    return int(time.time() // 86400)
 
 
 def has_our_tools(body: Json) -> bool:

@@ -132,6 +132,8 @@ def _character(character: str) -> str:
     forms.append("".join(f"{_BACKSLASHES}u(?i:{unit})" for unit in units))
     if not (character.isascii() and character.isalnum()):
         forms.append("".join(f"%(?i:{byte:02x})" for byte in plain))
+    if character == "<":  # as a summary escapes what could pass for a tag
+        forms.append("&lt;")
     escaped = "\\/" if character == "/" else json.dumps(character)[1:-1]
     if len(escaped) == 2:
         forms.insert(0, rf"{_BACKSLASHES}\x{ord(escaped[1]):02x}")
