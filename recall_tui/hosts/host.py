@@ -124,6 +124,9 @@ class Host:
         """The sessions that inherit this file up to some byte, each with that offset."""
         return ()
 
+    def note_rewritten(self, path: Path) -> None:
+        """After a write: correct the byte offsets into the file that the host keeps elsewhere."""
+
     # Telling whether it is running on a session.
 
     programs: tuple[str, ...] = ()  # the names of its executable and of its npm package

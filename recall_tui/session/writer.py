@@ -104,6 +104,7 @@ def _write(state: SessionState, copy: Path | None) -> None:
     with atomic.explained(f"write {state.path}", "the plan is kept, so write a copy with -o"):
         reader.file.replace(rendering.chunks(), before_swap)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
+    reader.host.note_rewritten(state.path)
 
 
 def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None:

@@ -84,6 +84,32 @@ def test_a_codex_fork_and_its_screen_survive_a_quote_in_the_parent(host, server)
 
 
 @codex
+def test_codex_shows_every_turn_after_a_quote_is_taken_out(host, server):
+    def offsets():
+        with closed(sqlite3.connect(host.home / ".codex/thread_history_1.sqlite")) as index:
+            turns = "rollout_byte_offset, rollout_end_byte_offset FROM thread_turns"
+            state = "next_rollout_byte_offset FROM thread_history_projection_state"
+            return [index.execute(f"SELECT {what}").fetchall() for what in (turns, state)]
+
+    alpha = make_log(host, "alpha")
+    server.script(reading(alpha), Reply("Nearly full.", input_tokens=host.window - 1000))
+    session = host.start("Find the fault.")
+    next_request(host, server, session)
+    own = offsets()
+    recall(host, "restore", session, alpha.call.id, "--write")
+    assert offsets() != own
+    recall(host, "undo", session, "--write")
+    assert offsets() == own
+
+    recall(host, "redo", session, "--write")
+    next_request(host, server, session, "Said with the quote.")
+    recall(host, "undo", session, "--write")
+    next_request(host, server, session, "Said without it.")
+    assert "Said with the quote." in codex_screen(host)
+    assert "Said without it." in codex_screen(host)
+
+
+@codex
 def test_a_hidden_patch_is_still_a_custom_call_that_names_its_file(host, server):
     body = "".join(f"+line {n} of the new module\n" for n in range(100))
     text = f"*** Begin Patch\n*** Add File: new.py\n{body}*** End Patch"

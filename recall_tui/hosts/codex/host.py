@@ -1,10 +1,11 @@
 """Codex. A session is a thread, whose records are in one rollout file, or more after a revert."""
 
 import re
+import sqlite3
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -31,6 +32,7 @@ _SKIPPABLE = 0x184D2A50
 _MARK = re.compile(rb"\[RCL:f:([0-9a-f]{12})\]")
 _MARK_BYTES = len("[RCL:f:]") + 12
 _HEADER_WITHIN = 200
+_ORDINAL = re.compile(rb'"ordinal":\s*(\d+)')
 
 
 class CompressedRollout(Container):
@@ -154,6 +156,15 @@ class Codex(Host):
                 if base and base.session_id == rollout:
                     yield file, base.end
 
+    def note_rewritten(self, path: Path) -> None:
+        """Codex's screen reads on from a stored offset, and would skip turns if that were stale."""
+        path = path.resolve()
+        homes = (folder.parent for folder in path.parents[:4] if folder.name == "sessions")
+        for index in (home / "thread_history_1.sqlite" for home in homes):
+            if index.exists() and path.suffix == ".jsonl":
+                with suppress(sqlite3.Error, OSError), closing(sqlite3.connect(index)) as database:
+                    _correct_offsets(database, path)
+
     def _rollouts_around(self, path: Path) -> list[Path]:
         """Those beside a copy come first, and a plain file before its compressed twin."""
         beside = (file.path for file in files_under(path.parent, 0, *paths.SUFFIXES))
@@ -172,6 +183,35 @@ class Codex(Host):
         thread = paths.parse_name(path.name).thread
         named = path.name.startswith("rollout-") and not thread.startswith("rollout-")
         return ["codex", "resume", thread if named else about.session_id]
+
+
+def _correct_offsets(index: sqlite3.Connection, path: Path) -> None:
+    """Each offset in the index stands beside its record's ordinal, which a write never changes."""
+    starts, ends, at = dict[int, int](), dict[int, int](), 0
+    with path.open("rb") as file:
+        for line in file:
+            if found := _ORDINAL.search(line, 0, _HEADER_WITHIN):
+                starts.setdefault(int(found[1]), at)
+                ends[int(found[1])] = at + len(line)
+            at += len(line)
+    index.create_function("start_of", 1, starts.get)
+    index.create_function("end_of", 1, ends.get)
+    rollout = (paths.parse_name(path.name).rollout,)
+    with index:
+        index.execute(
+            "UPDATE thread_history_projection_state SET next_rollout_byte_offset ="
+            " coalesce(end_of(next_rollout_ordinal - 1), next_rollout_byte_offset)"
+            " WHERE thread_id = ?",
+            rollout,
+        )
+        index.execute(
+            "UPDATE thread_turns SET"
+            " rollout_byte_offset = coalesce(start_of(rollout_ordinal), rollout_byte_offset),"
+            " rollout_end_byte_offset ="
+            " coalesce(end_of(rollout_end_ordinal), rollout_end_byte_offset)"
+            " WHERE thread_id = ?",
+            rollout,
+        )
 
 
 HOST = Codex()
