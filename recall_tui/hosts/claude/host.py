@@ -11,16 +11,21 @@ import orjson
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.core.models import Window
+from recall_tui.core.models import Window, claude_version
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
-from recall_tui.hosts.claude.window import window_of
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Appearance, Host, Registration, SessionPath
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
+
+_SMALL, _DEFAULT_CAP, _LARGE = 200_000, 400_000, 1_000_000
+_LARGE_BY_DEFAULT = (4, 7)  # earlier models get the large window only by the suffix
+_SUFFIX = "[1m]"
+# Between these releases it began to compact large models at 400K.
+_LAST_UNCAPPED, _FIRST_CAPPED = (2, 1, 219), (2, 1, 358)
 
 # `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
 _FLAGS = (
@@ -164,6 +169,23 @@ class Claude(Host):
             if job and any(file for home in homes for file in home.glob(file_name)):
                 found[pid] = found[pid]._replace(session_id=jobs[job])
         return found
+
+
+def window_of(about: SessionInfo) -> Window | None:
+    """Its files do not record the window. These rules are what `/context` shows."""
+    model = claude_version(about.model)
+    if model is None:
+        return None
+    chosen = about.chosen_model if claude_version(about.chosen_model) == model else ""
+    if model < _LARGE_BY_DEFAULT:
+        if chosen.lower().endswith(_SUFFIX) or about.peak > _SMALL:
+            return Window(_LARGE)
+        # Older releases do not record the suffix, which the 4.6 models usually had.
+        return Window(_SMALL, guessed=not chosen and model == (4, 6))
+    release = tuple(map(int, re.findall(r"\d{1,6}", about.host_version)[:3]))
+    if release >= _FIRST_CAPPED:
+        return Window(_DEFAULT_CAP)
+    return Window(_LARGE, guessed=not release or release > _LAST_UNCAPPED)
 
 
 HOST = Claude()
