@@ -14,8 +14,8 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Open
 from recall_tui.core.view import View
-from recall_tui.pruning.plan import rewinds
-from recall_tui.pruning.plan.inheritance import Overlap, inherit
+from recall_tui.pruning.plan import forks
+from recall_tui.pruning.plan.forks import Overlap, inherit
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
@@ -62,14 +62,14 @@ class SessionLineage:
     def keep_cut_blocks(self) -> None:
         """After a rewind into a block, compress what is left of its range."""
         state = self._state
-        cut = rewinds.cut_blocks(state.view)
+        cut = forks.cut_blocks(state.view)
         if not cut or not self._is_new((*cut, state.history.epoch)):
             return
         with state.change(_VERB, "policy") as draft:
             taken = [*state.plan.steps, *state.plan.ledger.undone]
-            for block in rewinds.cut_blocks(draft.view):
-                end = rewinds.last_survivor(state.reader, block)
-                rewinds.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
+            for block in forks.cut_blocks(draft.view):
+                end = forks.last_survivor(state.reader, block)
+                forks.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
 
     def base_file(self) -> Path | None:
         state, base = self._state, self._state.history.about.base
@@ -79,7 +79,7 @@ class SessionLineage:
         """The view for a session that inherits this file's bytes up to `offset`."""
         state = self._state
         end = self._last_message_before(offset)
-        if end and (cut := rewinds.straddling(state.view, end)) and self._is_new((*cut, end.key)):
+        if end and (cut := forks.straddling(state.view, end)) and self._is_new((*cut, end.key)):
             self._divide_at(end)
         view, written = state.view, state.plan.written.steering.blocks
         steering, by_key = view.steering.copy(), view.history.by_key
@@ -112,13 +112,13 @@ class SessionLineage:
             taken = [*state.plan.steps, *undone]
             stay = {op.number for step in undone for op in step.operations if isinstance(op, Open)}
             stay |= state.plan.written.steering.blocks.keys()
-            cut = [op for op in rewinds.straddling(draft.view, end) if op.number not in stay]
+            cut = [op for op in forks.straddling(draft.view, end) if op.number not in stay]
             for block in cut:
                 draft.add(f"b{block.number}", Open(block.number, draft.now))
             for block in cut:
                 first, last = history.by_key[block.first], history.by_key[block.last]
-                rewinds.compress_again(draft, first, end, taken)
-                rewinds.compress_again(draft, history.message(end.number + 1), last, taken)
+                forks.compress_again(draft, first, end, taken)
+                forks.compress_again(draft, history.message(end.number + 1), last, taken)
 
     def _last_message_before(self, offset: int) -> Message | None:
         reader, last = self._state.reader, None

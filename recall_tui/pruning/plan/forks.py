@@ -1,12 +1,16 @@
-"""A parent's plan in the terms of its fork, whose messages may have other keys and numbers.
+"""Carries a plan over a fork or a rewind.
 
-Pointers keep their text, so the fork's requests start as the parent's did, and the cache holds.
+A fork gets its parent's steps under its own keys and numbers. Pointers keep their text, so its
+requests start as the parent's did, and the cache holds. Where only the start of a block is left,
+its summary tells of work that is gone, so what remains gets a digest.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice, takewhile
 
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
 from recall_tui.core.operations import (
     STATEMENT,
@@ -25,7 +29,16 @@ from recall_tui.core.operations import (
     Unquote,
 )
 from recall_tui.core.reasoning import START, Difference, Period
+from recall_tui.core.view import View
+from recall_tui.hosts.jsonl import decode
+from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.plan import Plan
+from recall_tui.pruning.plan.spans import Range
+from recall_tui.store.ledger import Step
+from recall_tui.transcript import blob_format
+from recall_tui.transcript.blob_writer import identity
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.reader import Reader
 
 
 class Overlap:
@@ -62,7 +75,7 @@ class Overlap:
         return self.pairs[count - 1][1].number if count else 0
 
     def operation(self, op: Operation) -> Operation | None:
-        """None if the fork lacks its message. A block that it has in part is left to `rewinds`."""
+        """None if the fork lacks its message. A block that it has in part is kept, as a cut one."""
         keys = self.keys
         match op:
             case Hide() | Reveal() | Lift() if op.key in keys:
@@ -128,3 +141,48 @@ def _shape(message: Message) -> tuple[str, str, list[str]]:
 
 def _is_reply(message: Message) -> bool:
     return message.role == "assistant"
+
+
+def cut_blocks(view: View) -> list[Compress]:
+    """Those that start in the context, and whose end is abandoned or gone from the file."""
+    by_key = view.history.by_key
+    return [
+        block
+        for block in view.steering.blocks.values()
+        if (first := by_key.get(block.first)) and first.place == "context"
+        if (last := by_key.get(block.last)) is None or last.place == "abandoned"
+    ]
+
+
+def last_survivor(reader: Reader, block: Compress) -> Message:
+    """The last message of a cut block's range that is still in the context."""
+    history, read = reader.history, reader.format.read
+    first = history.by_key[block.first]
+    if last := history.by_key.get(block.last):
+        inside = history.between(first.number, last.number)
+    else:  # only the blob can tell the range's own messages from those that took their place
+        originals = blob_format.originals(reader.blobs, block.blob)
+        known = {identity(read(decode(body)[0] or {})) for (_, body), _, _ in originals}
+        following = islice(history.messages, first.number, None)
+        inside = [first, *takewhile(lambda m: identity(read(parsed(m.record))) in known, following)]
+    return next(message for message in reversed(inside) if message.place == "context")
+
+
+def straddling(view: View, end: Message) -> list[Compress]:
+    """The blocks that hold this message and go on after it, innermost first."""
+    blocks = (b for b in view.all_blocks() if b.first.number <= end.number < b.last.number)
+    return [block.op for block in blocks][::-1]
+
+
+def compress_again(draft: Draft, first: Message, last: Message, taken: Iterable[Step]) -> None:
+    """Not if a step in `taken` compressed this range, since it was then restored on purpose."""
+    wanted = Range(first.number, last.number)
+    earlier = [*(op for step in taken for op in step.operations), *draft.operations]
+    made = {(op.first, op.last) for op in earlier if isinstance(op, Compress)}
+    draft.force = True  # it was hidden already, however recent the rewind has made it
+    try:
+        span = draft.span(wanted)
+        if (span.first.key, span.last.key) not in made:
+            draft.compress(wanted)
+    except RecallError as refusal:  # too little is left to be worth a block
+        draft.skipped.append(str(refusal))
