@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's l
 
 LONG = (
     Ask("Print it all."),
-    Step("Here.", "call_1", "cat all", "sound " * 5_000_000),
+    Step("Here.", "call_1", "cat all", "sound " * 12_000_000),
     Step("Done."),
 )
 
