@@ -13,10 +13,10 @@ from typing import Literal
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of
-from recall_tui.hosts import json_edits
 from recall_tui.hosts.config_files import parse_json
-from recall_tui.hosts.json_edits import Insertion
 from recall_tui.hosts.launch import PROGRAM, SERVER
+from recall_tui.store import json_edits
+from recall_tui.store.json_edits import Insertion
 
 Feature = Literal["tools", "permissions", "recap", "compaction", "status line"]
 

@@ -5,7 +5,6 @@ import shlex
 from dataclasses import dataclass
 
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.hosts import json_edits
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.launch import tool_server
 from recall_tui.hosts.config_files import read_json
@@ -21,8 +20,9 @@ from recall_tui.hosts.installer import (
     refuse_if_taken,
     shell_command,
 )
-from recall_tui.hosts.json_edits import Insertion
 from recall_tui.hosts.launch import SERVER
+from recall_tui.store import json_edits
+from recall_tui.store.json_edits import Insertion
 
 _REFRESH_SECONDS = 10  # a change of plan is no event of the host's
 

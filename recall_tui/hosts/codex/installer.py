@@ -20,8 +20,8 @@ from recall_tui.hosts.installer import (
     refuse_if_taken,
     shell_command,
 )
-from recall_tui.hosts.json_edits import Insertion
 from recall_tui.hosts.launch import SERVER
+from recall_tui.store.json_edits import Insertion
 
 _HOOK_TOKENS = 12_000  # above this, Codex gives the model a file's name in place of a hook's output
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from recall_tui.hosts.dsh.launch import TOOLS_ID, patch_file, tools_plugin
 from recall_tui.hosts.installer import SIGNATURE, ConfigAddition, Installer, at_end, refuse_if_taken
-from recall_tui.hosts.json_edits import Insertion
+from recall_tui.store.json_edits import Insertion
 
 
 class DshInstaller(Installer):
