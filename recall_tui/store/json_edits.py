@@ -1,4 +1,4 @@
-"""Changes one value in a JSON text, and leaves every other byte, comments included."""
+"""Changes one value in a text of JSON or JSONC, and leaves every other byte, comments included."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from recall_tui.core.errors import RecallError
 
 _TOKEN = re.compile(
-    r'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[][{}:,]|[^][{}:,"/\s\ufeff]+', re.DOTALL
+    r"""//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[][{}:,]|[^][{}:,"'/\s\ufeff]+""",
+    re.DOTALL,
 )
 _DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1}
 
@@ -17,6 +18,9 @@ class Insertion(NamedTuple):
     at: int
     text: str
     replaces: str = ""  # the text at that place which gives way to it
+
+    def applied_to(self, text: str) -> str:
+        return text[: self.at] + self.text + text[self.at + len(self.replaces) :]
 
 
 class TextRange(NamedTuple):
@@ -28,6 +32,11 @@ class _Member(NamedTuple):
     key: str  # empty in an array
     start: int  # of its key, if it has one
     value: TextRange
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has nothing but spaces and comments."""
+    return not re.sub(r"(?s)//[^\r\n]*|/\*.*?\*/", "", text).strip()
 
 
 def find(text: str, keys: Sequence[str]) -> TextRange | None:
@@ -46,7 +55,9 @@ def setting(text: str, keys: Sequence[str], value: object) -> Insertion:
     for key in reversed(missing):
         value = {key: value}
     if span is None:
-        return Insertion(len(text), json.dumps(value, indent=2) + "\n")
+        after_comment = "\n" if "/" in text and not text.endswith("\n") else ""
+        added = f"{after_comment}{json.dumps(value, indent=2)}\n"
+        return Insertion(len(text), added.replace("\n", "\r\n") if "\r\n" in text else added)
     if not missing:
         return Insertion(span.start, json.dumps(value), text[span.start : span.end])
     return _last_in(text, span, json.dumps(value), keys[: len(keys) - len(missing)])
@@ -111,5 +122,5 @@ def _members(text: str, container: TextRange) -> Iterator[_Member]:
 
 def _member(tokens: Sequence[re.Match[str]]) -> _Member:
     keyed = len(tokens) > 2 and tokens[1][0] == ":"
-    value = TextRange(tokens[2 * keyed].start(), tokens[-1].end())
-    return _Member(tokens[0][0][1:-1] if keyed else "", tokens[0].start(), value)
+    value = TextRange(tokens[2 if keyed else 0].start(), tokens[-1].end())
+    return _Member(tokens[0][0].strip("\"'") if keyed else "", tokens[0].start(), value)

@@ -52,17 +52,17 @@ def check(host: str) -> HostCheck:
 
 
 def _checks(host: str, addition: ConfigAddition) -> Iterator[FeatureCheck]:
-    receipts, again = install.receipts(host), f"run `recall-tui install {host}`"
-    receipt = receipts.get(addition.features[0])
+    records, again = install.records(host), f"run `recall-tui install {host}`"
+    record = records.get(addition.features[0])
     for feature in addition.features:
         try:
-            if receipt and Path(receipt.path) != addition.path:
-                problem = f"it is in {receipt.path}, which the host does not read from here"
-            elif receipt and (state := install.state_of(addition, receipt)) != "current":
+            if record and Path(record.path) != addition.path:
+                problem = f"it is in {record.path}, which the host does not read from here"
+            elif record and (state := install.state_of(addition, record)) != "current":
                 cause = "was removed" if state == "removed" else "is from another installation"
                 problem = f"it {cause}; {again}"
-            elif not receipt and (
-                not receipts or addition.insertion(read_settings(addition.path)).text
+            elif not record and (
+                not records or addition.insertion(read_settings(addition.path)).text
             ):
                 yield FeatureCheck(feature, addition.path, False, False, "")
                 continue

@@ -1,6 +1,6 @@
 """`install` adds pieces of text to a host's files, and `uninstall` takes them out.
 
-Nothing else in a file is touched or copied. A receipt says what was inserted and created.
+Nothing else in a file is touched or copied. A record says what was inserted and created.
 """
 
 import json
@@ -16,7 +16,7 @@ from recall_tui.hosts.installer import ConfigAddition, Feature
 from recall_tui.store import atomic
 from recall_tui.store.home import Home, refuse_newer
 
-_RECEIPT_VERSION = 2  # version 1 has one entry, for the tools, in place of the list
+_VERSION = 2  # version 1 has one entry, for the tools, in place of the list
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class ConfigChange:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class InstallRecord:
     """What `install` did for one addition, so that `uninstall` can take it back."""
 
     path: str
@@ -59,16 +59,16 @@ class _Files:
             self.texts[path] = read_settings(path)
         return self.texts[path]
 
-    def take_out(self, addition: ConfigAddition, receipt: Receipt) -> bool:
-        path = Path(receipt.path)
+    def take_out(self, addition: ConfigAddition, record: InstallRecord) -> bool:
+        path = Path(record.path)
         before = self[path]
         there = replace(addition, path=path)
-        self.texts[path] = there.removed(before, receipt.text, receipt.replaced)
+        self.texts[path] = there.removed(before, record.text, record.replaced)
         return self.texts[path] != before
 
 
 def install(host: str, dry_run: bool = False) -> ConfigChange:
-    additions, earlier, files = hosts.installer_of(host).additions(), receipts(host), _Files()
+    additions, earlier, files = hosts.installer_of(host).additions(), records(host), _Files()
     changes, entries = [], []
     for addition in additions:
         feature, path = addition.features[0], addition.path
@@ -82,20 +82,21 @@ def install(host: str, dry_run: bool = False) -> ConfigChange:
             files.take_out(addition, old)
         rest = files[path]
         try:
-            at, text, replaces = addition.insertion(rest)
+            insertion = addition.insertion(rest)
         except RecallError as error:
             raise RecallError(f"{path}: {error.cause}", error.advice) from None
+        _, text, replaces = insertion
         if text:
-            files.texts[path] = rest[:at] + text + rest[at + len(replaces) :]
+            files.texts[path] = insertion.applied_to(rest)
             created = [str(place) for place in (path, *path.parents) if not place.exists()]
             entries.append(
-                Receipt(str(path), text, old.created if old else created, feature, replaces)
+                InstallRecord(str(path), text, old.created if old else created, feature, replaces)
             )
             changes.append(FileChange(path, addition.features, text, replaces))
     if changes and not dry_run:
-        file = _receipt_file(host)
+        file = _records_file(host)
         Home.locate().prepare(file.parent)
-        content = {"version": _RECEIPT_VERSION, "additions": list(map(asdict, entries))}
+        content = {"version": _VERSION, "additions": list(map(asdict, entries))}
         atomic.write_file(file, [json.dumps(content).encode()])
         for path in dict.fromkeys(change.path for change in changes):
             _write(path, files[path])
@@ -103,7 +104,7 @@ def install(host: str, dry_run: bool = False) -> ConfigChange:
 
 
 def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
-    additions, entries, files = hosts.installer_of(host).additions(), receipts(host), _Files()
+    additions, entries, files = hosts.installer_of(host).additions(), records(host), _Files()
     changes = [
         FileChange(Path(entry.path), addition.features, entry.text, entry.replaced)
         for addition in reversed(additions)
@@ -119,36 +120,36 @@ def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
         for folder in sorted(created - files.texts.keys(), reverse=True):
             with suppress(OSError):  # a folder that the host has used since then stays
                 folder.rmdir()
-        _receipt_file(host).unlink()
+        _records_file(host).unlink()
     tools = entries.get("tools")
     return ConfigChange(Path(tools.path) if tools else additions[0].path, changes[::-1])
 
 
 def state_of(
-    addition: ConfigAddition, receipt: Receipt
+    addition: ConfigAddition, record: InstallRecord
 ) -> Literal["current", "outdated", "removed"]:
     """An addition is outdated if `install` would now write something else."""
     settings = read_settings(addition.path)
-    rest = addition.removed(settings, receipt.text, receipt.replaced)
+    rest = addition.removed(settings, record.text, record.replaced)
     if rest == settings:
         return "removed"
-    at, text, replaces = addition.insertion(rest)
-    fresh = rest[:at] + text + rest[at + len(replaces) :]
-    return "current" if text == receipt.text or addition.same(fresh, settings) else "outdated"
+    fresh = addition.insertion(rest)
+    is_current = fresh.text == record.text or addition.same(fresh.applied_to(rest), settings)
+    return "current" if is_current else "outdated"
 
 
-def receipts(host: str) -> dict[str, Receipt]:
-    stored = parse_json(read_settings(_receipt_file(host)) or "{}")
-    refuse_newer(stored.pop("version", 0), "the record of what was installed", _RECEIPT_VERSION)
+def records(host: str) -> dict[str, InstallRecord]:
+    stored = parse_json(read_settings(_records_file(host)) or "{}")
+    refuse_newer(stored.pop("version", 0), "the record of what was installed", _VERSION)
     try:
         listed = stored.get("additions", [stored] if stored else [])
-        entries = (Receipt(**entry) for entry in listed)
+        entries = (InstallRecord(**entry) for entry in listed)
         return {entry.feature: entry for entry in entries}
     except TypeError:
-        raise RecallError(f"{_receipt_file(host)} is damaged", "move it away") from None
+        raise RecallError(f"{_records_file(host)} is damaged", "move it away") from None
 
 
-def _receipt_file(host: str) -> Path:
+def _records_file(host: str) -> Path:
     return Home.locate().root / "installed" / f"{host}.json"
 
 

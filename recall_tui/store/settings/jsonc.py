@@ -1,16 +1,12 @@
 """Reading a JSONC file, and changing one value in its text."""
 
 import json
-import re
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
+from recall_tui.store import json_edits
 
 LARGEST_FILE = 100_000
-_TOKEN = re.compile(
-    r"""(?P<comment>//[^\r\n]*|/\*.*?\*/)|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+$-]+|\S""",
-    re.DOTALL,
-)
 
 
 def read_text(path: Path) -> str:
@@ -32,7 +28,7 @@ def read_file(path: Path) -> dict[str, object]:
 
 
 def parse(text: str, path: Path) -> dict[str, object]:
-    if not _tokens(text):
+    if json_edits.is_blank(text):
         return {}
     import json5  # slow to load, and most commands meet no settings file
 
@@ -50,20 +46,4 @@ def parse(text: str, path: Path) -> dict[str, object]:
 
 def with_choice(text: str, name: str, value: str) -> str:
     """Valid JSONC with one top-level string set, and every other character as it was."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    entry = f"{newline}  {json.dumps(name)}: {json.dumps(value)}"
-    if not (tokens := _tokens(text)):
-        return f"{text}{newline if text else ''}{{{entry}{newline}}}{newline}"
-    depth, old = 0, None
-    for token, colon, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
-        if depth == 1 and colon[0] == ":" and token[0].strip("\"'") == name:
-            old = following
-    if old:
-        return text[: old.start()] + json.dumps(value) + text[old.end() :]
-    comma = "" if tokens[1][0] == "}" else ","
-    return text[: tokens[0].end()] + entry + comma + text[tokens[0].end() :]
-
-
-def _tokens(text: str) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(text) if not token["comment"]]
+    return json_edits.setting(text, [name], value).applied_to(text)
