@@ -6,7 +6,8 @@ import json
 import subprocess
 import sys
 from contextlib import asynccontextmanager
-from threading import Event
+from threading import Event, Thread
+from types import SimpleNamespace
 
 import aiohttp
 import httpx
@@ -258,3 +259,19 @@ def test_a_shim_needs_the_secret_and_gets_only_what_has_changed(tmp_path):
             return await (await client.post("/secret/chat/completions", **asking)).text()
 
     assert "[RCL:o:" in asyncio.run(main())
+
+
+def test_a_request_that_waits_for_the_hosts_file_holds_up_no_other(tmp_path, monkeypatch):
+    live = Steered(save(tmp_path / "session.jsonl", story(4)))
+    live.session.discard("m3")
+    others = []
+
+    def meanwhile(_):
+        save(live.session.path, story(5))
+        other = Thread(target=lambda: others.append(live.send(story(5))), daemon=True)
+        other.start()
+        other.join(20)
+        assert others, "it waited for the lock"
+
+    monkeypatch.setattr("recall_tui.live.proxy.conversation.time", SimpleNamespace(sleep=meanwhile))
+    assert [live.send(story(5))] == others

@@ -1,13 +1,13 @@
 """A request's messages as a flat list of pieces, and the way back, whatever the protocol."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from recall_tui.core.content import Content, Json, Kind
-from recall_tui.core.json_values import object_of, text_of, without
-from recall_tui.hosts.providers.reminders import without_repeats
+from recall_tui.core.json_values import dumps, object_of, objects_of, text_of, without
 
 # "host" is whatever neither party said: system text, and items that we do not know.
 Side = Literal["user", "assistant", "host"]
@@ -15,6 +15,10 @@ Side = Literal["user", "assistant", "host"]
 CACHE_MARKER = "cache_control"
 MOST_CACHE_MARKERS = 4  # in one request to Anthropic
 UNSETTLED_MESSAGES = 3  # hosts move their cache markers along this many of the newest
+
+_COUNTER = re.compile(r"(?i)token|budget")
+_COUNTER_CHARS = 200
+_FIGURE = re.compile(r"\d[\d,.]*")
 
 
 @dataclass(slots=True, eq=False)
@@ -95,7 +99,7 @@ class Wire(ABC):
 
     def arranged(self, messages: list[Any]) -> list[Any]:
         """All that an edit has left between two replies, in an order that the provider takes."""
-        return without_repeats(messages)
+        return _without_repeats(messages)
 
     def pieces(self, messages: list[Any]) -> list[Piece]:
         pieces: list[Piece] = []
@@ -230,3 +234,31 @@ def text_block(text: str, marker: Json | None = None) -> Json:
 def result_content(old: Any, text: str) -> str | list[Json]:
     """A result's new content, in the shape of the old and with its cache marker."""
     return [text_block(text, marker_in({"content": old}))] if isinstance(old, list) else text
+
+
+def _without_repeats(messages: list[Any]) -> list[Any]:
+    """Drops each reminder that a later one repeats. There is no reply between these messages.
+
+    A host adds reminders to every call, and they would pile up where a block takes the calls away.
+    """
+    subjects = list(map(_subject, messages))
+    last = {subject: at for at, subject in enumerate(subjects)}
+    return [m for at, m in enumerate(messages) if not subjects[at] or last[subjects[at]] == at]
+
+
+def _subject(value: Any) -> str:
+    """The same for two reminders or settings of one kind, and empty for anything else."""
+    message = object_of(value)
+    if message.get("type") == "configuration_update":
+        return dumps(sorted(message)).decode()
+    if message.get("role") not in ("system", "developer") or "tools" in message:
+        return ""
+    content = message.get("content")
+    blocks = objects_of(content)
+    if any("text" not in block for block in blocks):  # such as a change of tools
+        return ""
+    text = text_of(content) or "\n".join(text_of(block["text"]) for block in blocks)
+    if len(text) <= _COUNTER_CHARS and _COUNTER.search(text):
+        text = _FIGURE.sub("", text)  # a count of the tokens left differs only in its figures
+    settings = sorted(object_of(message.get("output_config")))
+    return dumps([text, sorted(message), settings]).decode()

@@ -2,8 +2,9 @@
 
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -14,10 +15,9 @@ from recall_tui.core.history import Message
 from recall_tui.core.reasoning import START
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.tools import refers_back
-from recall_tui.hosts.providers.base import UNSETTLED_MESSAGES, Piece, Wire
+from recall_tui.hosts.providers.base import UNSETTLED_MESSAGES, Piece, Wire, unmarked
 from recall_tui.live.failures import explain
 from recall_tui.live.proxy.batches import Batches
-from recall_tui.live.proxy.fallback import Fallback
 from recall_tui.live.proxy.matcher import FingerprintCache, Match, match
 from recall_tui.live.proxy.notes import Notes
 from recall_tui.live.proxy.renderer import RequestRenderer
@@ -26,12 +26,26 @@ from recall_tui.session.session import Session
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
 
 
+class _FileLags(Exception):
+    """The host's file may be behind its request. Unlock, wait a moment, and start again."""
+
+
 @dataclass(slots=True)
 class _Request:
     wire: Wire
     messages: list[Any]
+    is_turn: bool
+    adds_tools: bool
     # Matching is most of the work, so it is done on first use, and again if the session changes.
     matched: tuple[list[Piece], Match] | None = None
+    waited_for: set[str] = field(default_factory=set)
+
+    def wait_once_for(self, what: str) -> None:
+        """Has the rendering start again after a pause, unless it already has for this reason."""
+        if what not in self.waited_for:
+            self.waited_for.add(what)
+            self.matched = None
+            raise _FileLags
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +63,35 @@ class _RenderedPrefix:
         return messages if self.shown is None else self.shown + messages[len(self.original) :]
 
 
+@dataclass(slots=True)
+class _Fallback:
+    """Remembers the last valid rendering, to send in place of one that breaks a provider's rule."""
+
+    _original: list[Any] | None = None
+    _shown: list[Any] | None = None
+
+    def checked(self, wire: Wire, original: list[Any], shown: list[Any]) -> tuple[list[Any], str]:
+        """The messages to send and, if they are not `shown`, what the person has to be told."""
+        if not (fault := _introduced(wire, original, shown)):
+            self._original, self._shown = original, shown
+            return shown, ""
+        cause = f"in the plan's version, {fault}"
+        earlier = self._continued(original)
+        if earlier and not _introduced(wire, original, earlier):
+            return earlier, f"a request went out without the newest changes: {cause}"
+        return original, f"a request went out unchanged: {cause}"
+
+    def _continued(self, original: list[Any]) -> list[Any] | None:
+        """The last valid rendering with what the host has appended since, if that is all it did."""
+        before, shown = self._original, self._shown
+        if before is None or shown is None or shown is before:
+            return None
+        if list(map(unmarked, original[: len(before)])) != list(map(unmarked, before)):
+            return None
+        added = original[len(before) :]
+        return [*map(unmarked, shown), *added] if added else shown
+
+
 class Conversation:
     """Its requests are rendered one at a time."""
 
@@ -57,7 +100,7 @@ class Conversation:
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
         self._prefix: _RenderedPrefix | None = None
-        self._fallback = Fallback()
+        self._fallback = _Fallback()
         self._notes = Notes(session)
         self._batches = Batches(session)
         # The notice last announced, and whether it was a failure. None while we do not steer.
@@ -84,35 +127,11 @@ class Conversation:
     ) -> list[Any] | None:
         """The messages as the view shows them; the same list if that changes nothing, and None
         if they are another conversation's."""
-        request = _Request(wire, messages)
-        with self._lock:
-            if _ends_in_reference(wire, messages):  # that read may be hidden, and has to return
-                time.sleep(_FILE_LAG_SECONDS)
-            self._catch_up()
-            prefix = self._prefix if self._prefix and self._prefix.starts(messages) else None
-            if not prefix and not self._matched(request)[1].is_this_session:
-                return None
-            policy_notice = self._steer(request) if is_turn else ""
-            self._notes.consider_recap()
-            notes = self._notes.visible()
-            if prefix and prefix.basis == self._basis(wire, notes):
-                shown, shortfall = prefix.applied_to(messages), ""
-            else:
-                shown, shortfall = self._render_whole(request, notes)
-            if shortfall and (shortfall, False) != self._notice:
-                self._wait_for_file(request)  # the host may have rewound, and not yet said so
-                notes = self._notes.visible()
-                shown, shortfall = self._render_whole(request, notes)
-            shown, refused = self._fallback.checked(wire, messages, shown)
-            if refused:
-                self._prefix = None
-                self.set_notice(refused, failed=True)
-            elif is_turn:
-                self.set_notice(policy_notice or shortfall)
-                self._adds_tools |= adds_tools  # a request for a title, with none, may come later
-                own = {*notes, START} if self._adds_tools else set(notes)
-                self._note_sent(request, own, complete=not shortfall)
-            return shown
+        request = _Request(wire, messages, is_turn, adds_tools)
+        while True:
+            with suppress(_FileLags), self._lock:
+                return self._render(request)
+            time.sleep(_FILE_LAG_SECONDS)
 
     def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
         """A later session's messages, of which our file holds the first, up to `offset`."""
@@ -128,7 +147,7 @@ class Conversation:
             notes = {k: v for k, v in notes.items() if view.history.by_key[k] in found.pieces}
             edits = RequestRenderer(pieces, found, view, written, self._fingerprints, notes).edits
             shown = wire.edited(messages, pieces, edits) if edits else messages
-            shown, refused = Fallback().checked(wire, messages, shown)
+            shown, refused = _Fallback().checked(wire, messages, shown)
             self.set_notice(refused, failed=bool(refused))
             return shown
 
@@ -182,10 +201,36 @@ class Conversation:
                 self._notes = Notes(session)
         session.lineage.keep_cut_blocks()
 
-    def _wait_for_file(self, request: _Request) -> None:
-        time.sleep(_FILE_LAG_SECONDS)
+    def _render(self, request: _Request) -> list[Any] | None:
+        if _ends_in_reference(request.wire, request.messages):
+            request.wait_once_for("a repeated read")  # the first may be hidden, and has to return
         self._catch_up()
-        request.matched = None
+        prefix = self._prefix if self._prefix and self._prefix.starts(request.messages) else None
+        if not prefix and not self._matched(request)[1].is_this_session:
+            return None
+        policy_notice = self._steer(request) if request.is_turn else ""
+        self._notes.consider_recap()
+        notes = self._notes.visible()
+        shown, shortfall = self._with_view(request, prefix, notes)
+        shown, refused = self._fallback.checked(request.wire, request.messages, shown)
+        if refused:
+            self._prefix = None
+            self.set_notice(refused, failed=True)
+        elif request.is_turn:
+            self._note_sent(request, notes, complete=not shortfall)
+            self.set_notice(policy_notice or shortfall)
+        return shown
+
+    def _with_view(
+        self, request: _Request, prefix: _RenderedPrefix | None, notes: dict[str, str]
+    ) -> tuple[list[Any], str]:
+        """The messages, and a notice of what the plan hides that could not be found in them."""
+        if prefix and prefix.basis == self._basis(request.wire, notes):
+            return prefix.applied_to(request.messages), ""
+        shown, shortfall = self._render_whole(request, notes)
+        if shortfall and (shortfall, False) != self._notice:
+            request.wait_once_for("a rewind")
+        return shown, shortfall
 
     def _steer(self, request: _Request) -> str:
         """Let the policy prune and nudge, as the mode allows. Gives its notice, if it has one."""
@@ -206,14 +251,13 @@ class Conversation:
     def _result_to_nudge_after(self, request: _Request) -> Message | None:
         pieces, found = self._matched(request)
         if _ends_in_result(pieces) and not _newest_result(pieces, found):
-            self._wait_for_file(request)  # a host may save a result after it has sent it
-        return _newest_result(*self._matched(request))
+            request.wait_once_for("the newest result")
+        return _newest_result(pieces, found)
 
     def _basis(self, wire: Wire, notes: dict[str, str]) -> object:
         return wire, self.session.view, self.session.written_view, notes
 
     def _render_whole(self, request: _Request, notes: dict[str, str]) -> tuple[list[Any], str]:
-        """The messages, and a notice of what the plan hides that could not be found in them."""
         wire, messages = request.wire, request.messages
         pieces, found = self._matched(request)
         view, written = self.session.view, self.session.written_view
@@ -238,9 +282,7 @@ class Conversation:
             pieces = request.wire.pieces(request.messages)
             found = self._match(request.wire, pieces)
             if not found.opens_alike and self._notice and self._opens_anew(pieces):
-                time.sleep(_FILE_LAG_SECONDS)  # the host may have compacted, and not yet said so
-                if self.session.refresh():
-                    found = self._match(request.wire, pieces)
+                request.wait_once_for("a compaction")
             request.matched = pieces, found
         return request.matched
 
@@ -257,18 +299,16 @@ class Conversation:
         self._openings.add(opening)
         return is_new
 
-    def _note_sent(self, request: _Request, own: set[str], complete: bool) -> None:
+    def _note_sent(self, request: _Request, notes: dict[str, str], complete: bool) -> None:
         """Tell the plan what later replies are bound to. A write needs that for their reasoning."""
         session = self.session
+        self._adds_tools |= request.adds_tools  # a request for a title, with none, may come later
+        own = {*notes, START} if self._adds_tools else set(notes)
         if (session.view, session.written_view, own, complete) == self._last_sent:
             return
-        pieces, found = self._matched(request)
-        caught_up = _has_last_reply(pieces, found)
-        if not caught_up and session.history.has_signed:
-            time.sleep(_FILE_LAG_SECONDS)
-            session.refresh()
-            caught_up = _has_last_reply(pieces, self._match(request.wire, pieces))
-        known = caught_up or not session.history.has_signed
+        known = _has_last_reply(*self._matched(request)) or not session.history.has_signed
+        if not known:
+            request.wait_once_for("the last reply")
         session.note_sent(own, complete and known)
         self._last_sent = (session.view, session.written_view, own, complete) if known else None
 
@@ -298,3 +338,10 @@ def _has_last_reply(pieces: list[Piece], found: Match) -> bool:
     """Whether the host's file has caught up with its request."""
     replies = [at for at, piece in enumerate(pieces) if piece.side == "assistant"]
     return not replies or any(replies[-1] in places for places in found.pieces.values())
+
+
+def _introduced(wire: Wire, original: list[Any], shown: list[Any]) -> str:
+    """A fault that the host's own request does not have."""
+    if shown is original or not (faults := Counter(wire.faults(shown))):
+        return ""
+    return next(iter(faults - Counter(wire.faults(original))), "")

@@ -4,7 +4,7 @@ The session is the host's own file, so the TUI, the commands and the agent's too
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +24,6 @@ from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.responses import ResponsesWire
 from recall_tui.live import session_lookup
 from recall_tui.live.failures import explain, log
-from recall_tui.live.proxy.ancestors import with_ancestors_plans
 from recall_tui.live.proxy.conversation import Conversation
 from recall_tui.live.proxy.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools
@@ -43,6 +42,7 @@ _WIRES = {
 # These carry the conversation too. They show the plan, but never set the policy off.
 _SIDE_ROUTES = ("/count_tokens", "/input_tokens", "/compact")
 _MOST_OPEN = 64
+_MOST_ANCESTORS = 48  # each rewind may add one
 _CALLS_LOOKED_FOR = 3
 
 
@@ -127,10 +127,24 @@ class Conversations:
         if shown is not None and request.is_turn:
             session.usage.note_request(body)
         if conversation.base_file:
-            shown = with_ancestors_plans(conversation, wire, shown or messages, self._opened)
+            shown = shown or messages
+            for ancestor, offset in self._ancestors(conversation):
+                shown = ancestor.render_as_base(wire, shown, offset)
         if shown and isinstance(wire, AnthropicWire) and (block := session.policy.breakpoint()):
             shown = with_breakpoint(body, shown, block)
         return shown
+
+    def _ancestors(self, fork: Conversation) -> Iterator[tuple[Conversation, int]]:
+        """The files that hold a fork's start, each with the offset at which its child branched off.
+
+        A session that the host has compacted no longer sends its parent's messages.
+        """
+        for _ in range(_MOST_ANCESTORS):
+            history = fork.session.history
+            if not (history.about.base and fork.base_file) or history.leading:
+                return
+            fork = self._opened(fork.base_file)
+            yield fork, history.about.base.end
 
     def _finished(
         self, request: Request, body: Json, shown: list[Any], encode: Callable[[Any], bytes]

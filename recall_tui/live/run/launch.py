@@ -8,6 +8,7 @@ import os
 import secrets
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -19,10 +20,10 @@ import psutil
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.hosts.launch import LaunchRequest
+from recall_tui.hosts.launch import TOOLS_VARIABLES, LaunchRequest
 from recall_tui.hosts.providers.network import LOOPBACK, loopback_exemption
 from recall_tui.hosts.writer import undo_note
-from recall_tui.live.run import supervisor, tmux
+from recall_tui.live.run import supervisor
 from recall_tui.store import atomic, posix, runs
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import ProcessId
@@ -30,6 +31,9 @@ from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Mode, working_folder
 
 _RESTART_SECONDS = 0.5
+_SIDE_BY_SIDE_COLUMNS = 160
+# A pane gets the environment of tmux's server, not ours. None of these holds a key.
+_PASSED_ON = (*TOOLS_VARIABLES, "HOME", "PATH", "NO_COLOR")
 
 
 def listen(port: int = 0) -> tuple[socket.socket, str]:
@@ -49,7 +53,7 @@ def run(
     if (program := shutil.which(command[0])) is None:
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
     if with_tui:
-        tmux.check()
+        _check_tmux()
     _tidy_up()
     id, hook = secrets.token_hex(6), secrets.token_urlsafe(16)
     listener, url = listen()
@@ -69,7 +73,7 @@ def run(
     record = HostRun(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
     record.save()
     if with_tui:
-        tmux.open_tui(id)
+        _open_tui(id)
     changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
     env = {**os.environ, **loopback_exemption(os.environ), **changes, **undo_note(changes)}
     if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
@@ -102,3 +106,28 @@ def _tidy_up() -> None:
         for run in runs.every():
             if 0 < run.process.started < psutil.boot_time():
                 supervisor.finish(run)
+
+
+def _check_tmux() -> None:
+    if not os.environ.get("TMUX_PANE"):
+        raise RecallError(
+            "--tui opens a pane of tmux, and this is no tmux session",
+            "start tmux first, or run `recall-tui latest` in another terminal",
+        )
+
+
+def _open_tui(run: str) -> None:
+    """In a pane to the right where both get 80 columns, or else below. The host keeps the focus."""
+    pane = ("-t", os.environ["TMUX_PANE"])
+    wide = int(_tmux("display-message", "-p", *pane, "#{pane_width}")) > _SIDE_BY_SIDE_COLUMNS
+    passed = (f"-e{name}={os.environ[name]}" for name in _PASSED_ON if name in os.environ)
+    command = (sys.executable, "-P", "-m", "recall_tui", "open", "--run", run)
+    _tmux("split-window", "-d", "-h" if wide else "-v", *pane, *passed, "--", *command)
+
+
+def _tmux(*words: str) -> str:
+    try:
+        return subprocess.run(["tmux", *words], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "stderr", "").strip() or error
+        raise RecallError(f"tmux opened no pane: {cause}", "leave --tui out") from None
