@@ -11,6 +11,8 @@ from click.shell_completion import CompletionItem
 
 from recall_tui.cli.common import say_error
 from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
+from recall_tui.store.home import Home
+from recall_tui.transcript import caches
 
 # By heading, each command with its module and its summary, so that listing them loads no module.
 _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
@@ -64,6 +66,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 _COMMANDS = {name: about for section in _SECTIONS.values() for name, about in section.items()}
+_CACHE_USERS = ("open", "sessions", "status", "search", "index", "usage", "doctor", "run", "mcp")
 
 
 class _Commands(click.Group):
@@ -145,3 +148,5 @@ def cli() -> None:
       recall-tui prune latest --budget 30% --write
       recall-tui restore latest --all --write     get the original back
     """
+    if click.get_current_context().invoked_subcommand in _CACHE_USERS:
+        caches.forget_deleted(Home.locate())

@@ -10,6 +10,8 @@ from recall_tui.live import statusline
 from recall_tui.live.install.hooks import opened
 from recall_tui.live.statusline import Figures
 from recall_tui.store import atomic
+from recall_tui.store.home import Home
+from recall_tui.transcript import caches
 
 _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a core
 _LEAST_WASTE = 1000
@@ -18,6 +20,7 @@ _LEAST_WASTE = 1000
 def measure(given: HookInput) -> Figures:
     status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
     with opened(given) as session:
+        caches.register(Home.locate(), session.path, statusline.cache_file(given).with_suffix(""))
         watched = statusline.stamps(session.plan_files)
         session.refresh()
         tokens = session.tokens()
@@ -48,6 +51,7 @@ def main() -> None:
     content = json.dumps(measure(given)._asdict()).encode()
     statusline.postpone(file, _PAUSE_FACTOR * time.process_time())
     atomic.write_cache(file, content)
+    caches.forget_deleted(Home.locate())
 
 
 if __name__ == "__main__":

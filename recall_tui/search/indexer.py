@@ -22,6 +22,7 @@ from recall_tui.search.model import DEFAULT_MODEL, Model, download_model, has_ru
 from recall_tui.search.results import address_of, index_name
 from recall_tui.store.home import Home, offline
 from recall_tui.store.settings import Settings
+from recall_tui.transcript import caches
 from recall_tui.transcript.bodies import Bodies
 
 _EMBEDDED_AT_ONCE = 8
@@ -211,7 +212,9 @@ def chosen_model(home: Home, settings: Settings) -> Model | None:
 def index_of(home: Home, path: Path) -> Index:
     name = index_name(address_of(path))
     try:
-        return Index(home.prepare(home.cache / "search"), name)
+        folder = home.prepare(home.cache / "search")
+        caches.register(home, path, folder / name)
+        return Index(folder, name)
     except (OSError, RecallError):
         return Index()
 

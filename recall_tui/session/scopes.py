@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from recall_tui.core.errors import RecallError
 from recall_tui.search.database import TransactionError
-from recall_tui.search.directory import Directory, Version
+from recall_tui.search.directory import NAME, Directory, Version
 from recall_tui.search.documents import LAYERS, Cancel, Layer, StageProgress
 from recall_tui.search.index import Index
 from recall_tui.search.indexer import Indexer, index_of, unreported
@@ -25,6 +25,7 @@ from recall_tui.search.vectors import READY_SHARE
 from recall_tui.session.state import SessionState
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
+from recall_tui.transcript import caches
 from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.listings import Listing, path_of
 
@@ -177,6 +178,8 @@ class ManySessions:
             with self._reading(one):
                 version, vocabulary = one.ask(Index.vocabulary, cancel)
                 if version:
+                    session = locate(one.listing.address)
+                    caches.register(self._home, session, self._home.cache / "search" / NAME)
                     directory.enter(one.listing.address, version, vocabulary)
         return directory
 

@@ -12,6 +12,7 @@ from recall_tui.store import atomic
 from recall_tui.store.home import Home, name_for
 from recall_tui.store.settings import Settings, with_project
 from recall_tui.store.versions import FileVersion, versions_of
+from recall_tui.transcript import caches
 from recall_tui.transcript.discovery import liveness
 
 SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the program starts
@@ -44,6 +45,7 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     if large and not status.live:
         with suppress(OSError, UnicodeError):
             home.prepare(file.parent)
+            caches.register(home, path, file)
             entry = _CachedStatus(_state(files, opened.settings), opened.history.about, status)
             atomic.write_cache(file, msgspec.json.encode(entry))
     return status, opened.settings

@@ -246,11 +246,13 @@ def blobs_of_moved_sessions(home: Home) -> set[str]:
     return blobs
 
 
-def planned_sessions(home: Home) -> Iterator[Path]:
-    """The sessions that have a plan, that with the latest change first."""
+def planned_sessions(home: Home, mentioning: str = "") -> Iterator[Path]:
+    """The sessions that have a plan, that with the latest change first. `mentioning` is a hash."""
     for plan in sorted(home.plans.glob("*.jsonl"), key=os.path.getmtime, reverse=True):
         with suppress(OSError, ValueError, KeyError, TypeError), plan.open("rb") as file:
-            yield _path_from(loads(file.readline())["session"])
+            session = _path_from(loads(file.readline())["session"])
+            if not mentioning or mentioning.encode() in file.read():
+                yield session
 
 
 def quoted_hashes(content: bytes) -> set[str]:

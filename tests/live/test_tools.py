@@ -8,9 +8,11 @@ from mcp import Client
 
 from recall_tui import open_session
 from recall_tui.live.tools.mcp_server import tool_server
+from recall_tui.session.handoff import save_handover
 from recall_tui.store.settings import Settings, load_settings
 from tests.support import builders
-from tests.support.builders import Step
+from tests.support.builders import Ask, Step
+from tests.support.leaks import KEY
 from tests.support.talk import output, save, step, story
 
 SUMMARY = "Baking with ./bake: batch_1, batch_2 and batch_3 were baked, every tray."
@@ -122,7 +124,9 @@ def test_the_status_names_what_to_hide_but_not_the_window(call, session):
     assert "200" not in status and "%" not in status
 
 
-def test_with_no_proxy_and_no_session_a_pointer_is_still_read(session, tmp_path, monkeypatch):
+def test_with_no_proxy_and_no_session_a_projects_pointer_is_still_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(builders, "CWD", str(tmp_path))
+    session = open_session(save(tmp_path / "session.jsonl", story(12, lines=250)))
     pointer = session.discard("m3").pointers[0]
     monkeypatch.chdir(tmp_path)
     call = caller(tool_server(Settings()))
@@ -147,3 +151,64 @@ def test_of_two_agents_in_a_folder_the_one_that_called_is_served(
     assert "once the user writes" in call("discard", targets=["m3"])
     assert [len(open_session(path).staged()) for path in (waiting, newer)] == [1, 0]
     assert "which session" in call("discard", refused=True, targets=["m5"])
+
+
+@pytest.fixture
+def project(scratch_home, monkeypatch):
+    """Saves a session that has a key in a hidden output, and gives it with that pointer."""
+
+    def saved(name, folder, opening="Bake."):
+        monkeypatch.setattr(builders, "CWD", folder)
+        leak = Step("", f"call_{name}", "env", f"{name}-ledger {KEY}\n{output(1, 40)}")
+        path = scratch_home / f".pi/agent/sessions/--any--/1_{name}.jsonl"
+        session = open_session(save(path, [Ask(opening), leak, *story()], builders.pi))
+        return session, session.discard(f"call_{name}", force=True).pointers[0]
+
+    return saved
+
+
+def readings(other, pointer):
+    address = str(other.path)
+    return [
+        ("recall", {"session": address, "target": "m3"}),
+        ("recall", {"session": address, "target": "m3", "query": "ledger"}),
+        ("recall", {"session": address, "query": "other-ledger"}),
+        ("recall", {"target": pointer}),
+        ("rcl_restore", {"target": pointer}),
+        ("rcl_explore", {"target": pointer, "question": "Which ledger?"}),
+        ("decompress", {"block": pointer, "deep": True}),
+    ]
+
+
+@pytest.mark.parametrize("folder", ["/srv/cellar", "/srv/orchard/below"])
+def test_no_tool_reads_another_project(folder, project, tmp_path):
+    (own, own_pointer), (other, pointer) = project("own", "/srv/orchard"), project("other", folder)
+    (tmp_path / ".recall").mkdir()
+    (tmp_path / ".recall/settings.jsonc").write_text('{"tools.settings.otherProjects": ["/"]}')
+    call = caller(tool_server(load_settings(tmp_path), own))
+    for name, arguments in readings(other, pointer):
+        assert "otherProjects" in call(name, refused=True, **arguments)
+    assert "other-ledger" not in call("recall", query="other-ledger", scope="all")
+    assert KEY in call("rcl_restore", target=own_pointer)
+
+
+@pytest.mark.parametrize("why", ["same project", "handed over", "allowed"])
+def test_what_comes_from_another_session_is_masked(why, project):
+    other, pointer = project("other", "/srv/orchard" if why == "same project" else "/srv/cellar")
+    opening = f"Read {save_handover(other, 'Go on.')}" if why == "handed over" else "Bake."
+    allowed = {"tools.settings.otherProjects": ["/srv"] if why == "allowed" else []}
+    own, _ = project("own", "/srv/orchard", opening)
+    call = caller(tool_server(load_settings(None, allowed), own))
+    wide = ("recall", {"query": "other-ledger", "scope": "all"})
+    for name, arguments in [*readings(other, pointer), wide]:
+        text = call(name, **arguments)
+        assert "other-ledger [secret]" in text and KEY[4:12] not in text, (name, arguments)
+
+
+def test_a_handover_does_not_open_its_sessions_project(project):
+    earlier, _ = project("earlier", "/srv/cellar")
+    project("other", "/srv/cellar")
+    own, _ = project("own", "/srv/orchard", f"Read {save_handover(earlier, 'Go on.')}")
+    call = caller(tool_server(Settings(), own))
+    found = call("recall", session=str(earlier.path), query="other-ledger", scope="workspace")
+    assert "other-ledger" not in found

@@ -1,7 +1,6 @@
 """What the agent's tools do, and what they tell the model. It is never told the window's size."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from recall_tui.core import pointers
@@ -11,16 +10,14 @@ from recall_tui.core.history import Part
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
+from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
 from recall_tui.pruning.writers import objection_to
 from recall_tui.search import explorer
 from recall_tui.search.results import Hit, Scope, as_text
-from recall_tui.session.handoff import handover_source
-from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.transcript.bodies import headed
 
 _LISTED = 10
-_MOST_HANDOVERS = 3
 _OWN_HITS = 4  # room for the hits on searches, which are then left out
 _SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
@@ -76,36 +73,36 @@ def explore(session: Session, target: str, question: str) -> str:
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: Scope = "session",
+    scope: Scope = "session", *, reach: Reach, mask: explorer.Mask,
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if target and query and page is None and not session.resolve(target).is_range:
-        return hit_in_context(session, target, query)
+        return hit_in_context(session, target, query, mask=mask)
     if target:
-        shown = explorer.page(session.show(target), target, int(page or 1))
+        shown = explorer.page(mask(session.show(target)), target, int(page or 1))
         return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
     session.start_indexing()  # so that later searches go by meaning too
-    found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS)
+    found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS, folders=reach.has_folder)
     # This very call holds the query, and earlier answers quote the hits.
     hits = _without_searches(found.hits)
-    if scope != "all":
-        hits += tuple(hit for hit in _earlier_hits(session, query) if hit not in hits)
-    return as_text(replace(found, hits=hits), session.path)
+    unread = found.unread
+    for earlier in reach.handed_over():
+        more = earlier.search(query, limit=_LISTED)
+        listed = {(hit.session, hit.target) for hit in hits}
+        hits += tuple(
+            h for h in _without_searches(more.hits) if (h.session, h.target) not in listed
+        )
+        unread += tuple(reason for reason in more.unread if reason not in unread)
+    text = as_text(replace(found, hits=hits, unread=unread), session.path)
+    if scope == "all":
+        return f"{text}\nThis covers this project and those that are allowed; {HOW_TO_ALLOW}."
+    return text
 
 
 def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
     return tuple(hit for hit in hits if not hit.tool.endswith(_SEARCHING_TOOLS))[:_LISTED]
-
-
-def _earlier_hits(session: Session, query: str, depth: int = _MOST_HANDOVERS) -> tuple[Hit, ...]:
-    """In the session that this one took over from, and in those before that."""
-    if depth and (source := handover_source(session)):
-        with suppress(RecallError), open_session(source, count=False) as earlier:  # it may be gone
-            hits = _without_searches(earlier.search(query, limit=_LISTED).hits)
-            return hits + _earlier_hits(earlier, query, depth - 1)
-    return ()
 
 
 def search_context(session: Session, query: str) -> str:

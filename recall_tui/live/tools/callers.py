@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from recall_tui import hosts
 from recall_tui.core.content import Json
@@ -12,13 +13,16 @@ from recall_tui.core.json_values import text_of
 from recall_tui.live import session_lookup
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings
-from recall_tui.transcript import containers
-from recall_tui.transcript.discovery import listings
 
 _LAG_SECONDS = 1.5  # a host may call a tool before it has written the call into its file
 _POLL_SECONDS = 0.1
 _MOST_OPEN = 8
 _RECENT_MESSAGES = 20
+
+
+class Caller(NamedTuple):
+    session: Session
+    is_guess: bool = False  # it is only the newest of several in the folder
 
 
 class Callers:
@@ -27,44 +31,36 @@ class Callers:
         self._open: dict[Path, Session] = {}  # least recently used first
         self._lock = threading.Lock()
 
-    def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Session:
+    def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Caller:
         """The session that the host names, or else the one that waits for this very call."""
         if self._fixed:
             self._fixed.refresh()
-            return self._fixed
+            return Caller(self._fixed)
         if file := text_of(meta.get("recall/session")):
-            return self._opened(Path(file))
+            return Caller(self.opened(Path(file)))
         for host, launcher in hosts.launchers().items():
             id = text_of(meta.get(launcher.session_meta_key))
             if id and (path := session_lookup.by_id(host, id)):
-                return self._opened(path)
+                return Caller(self.opened(path))
         deadline = time.monotonic() + _LAG_SECONDS
         while True:
             late = time.monotonic() > deadline
             steered = session_lookup.steered_for_my_host()
             for candidate in steered or session_lookup.in_this_folder(recent=True):
                 with suppress(RecallError):
-                    if _waits_for(session := self._opened(candidate), tool, arguments, meta):
-                        return session
+                    if _waits_for(session := self.opened(candidate), tool, arguments, meta):
+                        return Caller(session)
             if late:
                 break
             time.sleep(_POLL_SECONDS)
         guesses = steered or session_lookup.in_this_folder(recent=False)
         if guesses and (may_guess or len(guesses) == 1):
-            return self._opened(guesses[0])
+            return Caller(self.opened(guesses[0]), is_guess=len(guesses) > 1)
         raise RecallError(
             "cannot tell which session is calling; the user can name it with `mcp --session`"
         )
 
-    def named(self, address: str) -> Session:
-        """Only a session that a search could find: the model's word is never opened as a path."""
-        for listing in listings.find_sessions(subagents=True):
-            path = containers.locate(listing.address)
-            if address in (listing.address, listing.id, str(path.resolve())):
-                return self._opened(path)
-        raise RecallError("there is no such session; copy its name from the search's result")
-
-    def _opened(self, path: Path) -> Session:
+    def opened(self, path: Path) -> Session:
         with self._lock:
             session = self._open.pop(path, None) or session_lookup.opened(path, self._settings)
             if len(self._open) >= _MOST_OPEN:

@@ -15,9 +15,10 @@ from recall_tui.hosts.launch import SERVER
 from recall_tui.live.tools.answers import within_limit
 from recall_tui.live.tools.callers import Callers
 from recall_tui.live.tools.definitions import Tool, offered
+from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach, has_pointer
+from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings
-from recall_tui.transcript.originals import show_pointer
 
 
 def tool_server(settings: Settings, session: Session | None = None) -> Server[Any]:
@@ -27,20 +28,34 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
         if (tool := tools.get(name)) is None:
             raise RecallError(f"there is no tool {name!r}; the tools are {', '.join(tools)}")
         arguments = _checked(tool, given)
-        other = arguments.pop("session", "")
+        target = arguments.get("target") or arguments.get("block") or ""
+        blob = pointers.hash_in(target)
+        address, own, is_guess = arguments.pop("session", ""), None, False
         try:
-            caller = (
-                callers.named(other) if other else callers.find(name, given, meta, tool.read_only)
-            )
-            if name == "rcl_restore":
-                caller.resolve(arguments["target"])  # raises if it is not this session's
+            own, is_guess = callers.find(name, given, meta, tool.read_only)
         except RecallError:
-            if name != "rcl_restore" or not pointers.hash_in(target := arguments["target"]):
+            if not (blob or address):  # those name a session by themselves
                 raise
-            # A pointer can be read without its session, as when a subagent is handed one.
+        reach = Reach(settings, own)
+        source = callers.opened(reach.named(address)) if address else own
+        if source is None or (
+            blob and target not in source.history.calls and not has_pointer(source, blob)
+        ):
+            if not (holder := blob and reach.holder(blob)):
+                raise RecallError(f"{blob} is no pointer of this project", HOW_TO_ALLOW)
+            source = callers.opened(holder)
+        is_own = own is not None and not is_guess and source.path.resolve() == own.path.resolve()
+        mask = str if is_own else masker_for(source)
+        if name == "recall":  # it masks before it cuts a text into pages
+            arguments |= {"reach": reach, "mask": mask}
+            if address:  # a session that was handed over does not bring its project with it
+                arguments["scope"] = "session"
+        elif not is_own and name in ("rcl_restore", "decompress"):
+            # Whether it would fit into the other session's context does not matter.
             limit = settings.tools.settings.restore_max_bytes
-            return within_limit(show_pointer(target), target, limit, arguments.get("force", False))
-        return tool.action(caller, **arguments)
+            force = arguments.get("force", False)
+            return within_limit(mask(source.show(target)), target, limit, force)
+        return mask(tool.action(source, **arguments))
 
     async def on_call(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:

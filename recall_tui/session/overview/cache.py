@@ -17,6 +17,7 @@ from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings, with_project
 from recall_tui.store.versions import FileVersion, versions_of
+from recall_tui.transcript import caches
 from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.transcript.token_counter import TokenCounter
 from recall_tui.usage.prices import table_version
@@ -60,6 +61,7 @@ def measure(listing: Listing, settings: Settings) -> Overview:
     with suppress(OSError):  # a read-only store only makes the next run slow
         file = _file(home, listing)
         home.prepare(file.parent)
+        caches.register(home, paths[0], file)
         atomic.stage(file, [msgpack.encode(entry)], durable=False).replace(file)
     return overview
 

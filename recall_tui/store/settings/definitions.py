@@ -50,6 +50,10 @@ class ToolSettings(SettingsGroup, frozen=True):
     ] = 4
     restore_max_bytes: Annotated[Count, about("The most the agent restores without force.")] = 8000
     protected_tools: Annotated[tuple[Text, ...], about("Tools whose calls stay visible.")] = ()
+    other_projects: Annotated[
+        tuple[Text, ...],
+        about('Folders, such as "~/work", whose sessions any agent may read.', user_only=True),
+    ] = ()
 
 
 class DiscardTool(SettingsGroup, frozen=True):
