@@ -73,7 +73,7 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
 
 def wait_for_host(session: Session) -> None:
     """Before a write: a host's server may hold the file for a while after the person has quit."""
-    if session.unwritten() and session.host_is_leaving():
+    if session.staged(writing=True) and session.host_is_leaving():
         warn("waiting for the host's background server to close the session: about a minute")
         session.wait_for_host()
 

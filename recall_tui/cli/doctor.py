@@ -19,6 +19,7 @@ from recall_tui.cli.common import (
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.wording import counted
+from recall_tui.session.diagnosis import last_error, next_step
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.transcript.discovery.listings import find_sessions
@@ -63,7 +64,7 @@ def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
 
 def _check(session: Session, name: str, as_json: bool) -> None:
     live = session.owner() is not None
-    problems, failure = session.problems(live), session.last_error()
+    problems, failure = session.problems(live), last_error(session)
     if as_json:
         say_json({"problems": problems, "last_error": failure})
         return
@@ -79,7 +80,7 @@ def _check(session: Session, name: str, as_json: bool) -> None:
 
 
 def _advice(session: Session, name: str, live: bool) -> str:
-    step, name = session.next_step(live), shlex.quote(name)
+    step, name = next_step(session, live), shlex.quote(name)
     if step is None:
         return "`--fix` has no repair for this."
     tokens = session.tokens()
@@ -105,7 +106,7 @@ def _fix(session: Session, name: str, write: bool, as_json: bool) -> None:
     report(session, change, write, as_json, problems=problems, remaining=left)
     if left and not as_json:
         say(f"{len(left)} cannot be repaired here: line {', '.join(str(p.line) for p in left)}.")
-        if (step := session.next_step(live)) and step.action != "repair":
+        if (step := next_step(session, live)) and step.action != "repair":
             say(_advice(session, name, live))
 
 

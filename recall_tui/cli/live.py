@@ -124,7 +124,7 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
     sessions = list(_sessions(run, settings))
     if not sessions:
         return
-    last, pending = sessions[0], [session for session in sessions if session.unwritten()]
+    last, pending = sessions[0], [session for session in sessions if session.staged(writing=True)]
     running = [session for session in pending if session.live.presence() and session.owner()]
     for session in running:
         say(f"{_name(session)} is still steered, in the background.")
@@ -160,7 +160,7 @@ def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:
 
 
 def _described(session: Session) -> str:
-    changes = session.unwritten()
+    changes = session.staged(writing=True)
     saved = sum(change.saved for change in changes)
     if all(change.id == "reasoning" for change in changes):
         return f"{_name(session)}: leaving out the reasoning that is bound to this run"

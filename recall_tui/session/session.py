@@ -19,7 +19,7 @@ from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
-from recall_tui.session import diagnosis, rows, writer
+from recall_tui.session import rows, writer
 from recall_tui.session.caveat import caveat
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.sent import SentContext
@@ -204,13 +204,9 @@ class Session:
     def resolve(self, target: str) -> targets.Target:
         return self.state.resolve(target)
 
-    def staged(self) -> list[Staged]:
-        """What `write` would change."""
-        return self.state.plan.staged(self.scale)
-
-    def unwritten(self) -> list[Staged]:
-        """As `staged`, with the reasoning that is valid only for as long as a proxy steers."""
-        return self.state.plan.staged(self.scale, writing=True)
+    def staged(self, *, writing: bool = False) -> list[Staged]:
+        """What `write` would change. `writing` adds reasoning that is valid only under a proxy."""
+        return self.state.plan.staged(self.scale, writing=writing)
 
     def waste(self) -> Counter[str]:
         """The tokens that the strategies would save, by the kind of content."""
@@ -225,18 +221,7 @@ class Session:
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
         view = self.state.plan.written if written else self.view
-        return [fault.problem for fault in diagnosis.faults(self.state, view, live)]
-
-    def next_step(self, live: bool = False) -> diagnosis.NextStep | None:
-        return diagnosis.next_step(self.state, live)
-
-    def last_error(self) -> Problem | None:
-        """The provider's error that the session ends in, even one that is no fault of the file."""
-        return diagnosis.last_error(self.state)
-
-    def invalid_reasoning(self) -> Problem | None:
-        """Signed reasoning that a provider would refuse, and that `repair` leaves out."""
-        return self.state.plan.reasoning.problem(self.view)
+        return [fault.problem for fault in self.state.faults(view, live)]
 
     def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
@@ -393,7 +378,7 @@ class Session:
 
         with self.change("repair") as draft:
             live = self.owner() is not None
-            repairs.repair(draft, diagnosis.faults_to_repair(self.state, live))
+            repairs.repair(draft, self.state.faults_to_repair(live))
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:
@@ -428,7 +413,7 @@ class Session:
             changes = writer.write(self.state, copy, force)
             tokens = self.scale(self.view.tally)
             flaw = (
-                self.invalid_reasoning()
+                self.state.plan.reasoning.problem(self.view)
                 if not copy or self.view.steering.is_fully_restored
                 else None
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from weakref import WeakSet
 
-from recall_tui.core import pointers, usage
+from recall_tui.core import branches, pointers, usage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
 from recall_tui.core.models import Window
@@ -28,9 +28,10 @@ from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
 from recall_tui.store.settings import Settings, with_project
-from recall_tui.transcript import targets
+from recall_tui.transcript import damage, targets
 from recall_tui.transcript.blob_writer import BlobWriter
 from recall_tui.transcript.bodies import Bodies, plain
+from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.originals import blob_store, original_text
@@ -141,6 +142,24 @@ class SessionState:
         if self._grew_at is not None and time.monotonic() - self._grew_at < GROWTH_IS_LIVE_SECONDS:
             return Owner("it grew a moment ago")
         return None
+
+    def faults(self, view: View, live: bool) -> list[Fault]:
+        reasoning = self.plan.reasoning.problem(view)
+        known = [Fault(reasoning, view.history.records[0], "omit")] if reasoning else []
+        used = self.scale(view.tally) + self.scale.overhead
+        return damage.open_faults(self.reader, view, self.tokens().window, used, live, known)
+
+    def faults_to_repair(self, live: bool) -> list[Fault]:
+        """With those of the messages that a repair of broken links brings back. Needs the lock."""
+        view = self.plan.view
+        history = view.history
+        if not history.breaks:
+            return self.faults(view, live)
+        branches.retrace(history, len(history.messages))
+        try:
+            return self.faults(View(history, view.steering, view.pins.all), live)
+        finally:
+            branches.retrace(history, view.steering.repaired_at)
 
     def forget_growth(self) -> None:
         """The host has closed the file, so what it appended last is no sign that it runs."""

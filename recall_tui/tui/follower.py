@@ -11,6 +11,7 @@ from rich.text import Text
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.operations import Hide
+from recall_tui.session.diagnosis import last_error
 from recall_tui.session.secrets import find_secrets
 from recall_tui.store.ledger import Step
 from recall_tui.store.settings import Settings
@@ -124,7 +125,7 @@ class Follower:
                 controller.status.say(news)
         live = controller.activity.live
         # A check walks the whole context, so a plain append does not start one.
-        state = session.history, step, live, await in_thread(session.last_error)
+        state = session.history, step, live, await in_thread(partial(last_error, session))
         if state != self._examined:
             self._examined = state
             was_refused = _is_refused(controller.problems)

@@ -8,6 +8,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.operations import from_json, to_json
+from recall_tui.session.diagnosis import last_error
 from tests.support import builders
 from tests.support.builders import Ask, Step, text
 from tests.support.media import BMP, GIF, HTML, pdf, png
@@ -427,14 +428,14 @@ def test_a_refusal_is_shown_with_the_record_that_it_names(save, name):
 def test_an_overloaded_provider_is_shown_but_is_no_problem(save, name):
     session = open_session(save(name, failing(name, story(name, ASKED), "Overloaded", 529)))
     assert session.problems() == []
-    assert "529 Overloaded" in session.last_error().message
+    assert "529 Overloaded" in last_error(session).message
 
 
 def test_a_refusal_that_a_reply_has_followed_is_over(save):
     records = failing("pi", story("pi", ASKED), "Could not process image")
     reply = {**records[-3], "id": "later", "parentId": "failed", "timestamp": builders.stamp(1000)}
     session = open_session(save("pi", [*records, reply]))
-    assert (session.problems(), session.last_error()) == ([], None)
+    assert (session.problems(), last_error(session)) == ([], None)
 
 
 @pytest.mark.parametrize(

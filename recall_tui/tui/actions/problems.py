@@ -1,6 +1,7 @@
 """The rescue of a session that its host cannot load, or its provider refuses."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from rich.text import Text
@@ -8,7 +9,7 @@ from rich.text import Text
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.terminal import printable
-from recall_tui.session.diagnosis import NextStep
+from recall_tui.session.diagnosis import NextStep, last_error, next_step
 from recall_tui.tui.actions.operations import prune, stage_order
 from recall_tui.tui.actions.output import write
 from recall_tui.tui.actions.registry import action, press
@@ -30,7 +31,7 @@ async def problems(controller: SessionController) -> None:
     session, live = controller.session, controller.activity.live
     async with controller.changing:
         found = await in_thread(lambda: session.problems(live))
-        step = await in_thread(lambda: session.next_step(live))
+        step = await in_thread(lambda: next_step(session, live))
     if not found:
         await _say_all_is_well(controller)
     elif await controller.ask(_listing(controller, found, step)) and step:
@@ -100,6 +101,6 @@ async def _say_all_is_well(controller: SessionController) -> None:
             await write(controller)
         return
     says = [Text("No problems in the file.", "green")]
-    if failure := await in_thread(session.last_error):
+    if failure := await in_thread(partial(last_error, session)):
         says += [Text(), Text(f"Line {failure.line:,}: {failure.message}", MUTED)]
     await controller.ask(Choice("Problems", says, {}, "close"))
