@@ -12,6 +12,7 @@ from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
 from recall_tui.pruning.writers import WritingCost, recipient_of
+from recall_tui.session.before_write import host_is_leaving, wait_for_host, write_caveat
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 
@@ -36,10 +37,10 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
     tokens = session.tokens()
     if change.saved < 0 and tokens.current + tokens.overhead > tokens.window:
         warn(f"the context overflows its window of {short(tokens.window)}; `undo` or `prune` first")
-    caveat = session.write_caveat() if write or change.saved > 0 else ""
+    caveat = write_caveat(session) if write or change.saved > 0 else ""
     try:
         if write:
-            wait_for_host(session)
+            wait_and_say_why(session)
         written = session.write() if write else None
     except RecallError as error:
         staged_now = f"{change.label} is staged, but not written: " if change.targets else ""
@@ -71,11 +72,11 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
         say(f"{staged} staged; `recall-tui write` puts that into the file.")
 
 
-def wait_for_host(session: Session) -> None:
+def wait_and_say_why(session: Session) -> None:
     """Before a write: a host's server may hold the file for a while after the person has quit."""
-    if session.staged(writing=True) and session.host_is_leaving():
+    if session.staged(writing=True) and host_is_leaving(session):
         warn("waiting for the host's background server to close the session: about a minute")
-        session.wait_for_host()
+        wait_for_host(session)
 
 
 def say_reasoning(tokens: int) -> None:

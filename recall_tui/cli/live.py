@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from recall_tui.cli.changes import wait_for_host, warn_of_written
+from recall_tui.cli.changes import wait_and_say_why, warn_of_written
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.cli.host_names import names_hosts
 from recall_tui.core.errors import RecallError
@@ -17,6 +17,7 @@ from recall_tui.core.wording import counted, one_line
 from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
+from recall_tui.session.before_write import write_caveat
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import posix
@@ -134,7 +135,7 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
     say("\nrecall-tui has not written this into the host's files yet:")
     for session in pending:
         say(f"  {_described(session)}")
-        if caveat := session.write_caveat():
+        if caveat := write_caveat(session):
             say(f"    {caveat}")
     if any(session.history.has_signed for session in pending):
         say("A plain resume sends everything again, with reasoning that is no longer valid.")
@@ -184,7 +185,7 @@ def _confirmed() -> bool:
 
 def _write(session: Session) -> bool:
     try:
-        wait_for_host(session)
+        wait_and_say_why(session)
         written = session.write()
     except RecallError as error:
         warn(f"{error}; the plan is kept for `recall-tui write {shlex.quote(str(session.path))}`")

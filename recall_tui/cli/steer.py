@@ -6,7 +6,7 @@ from recall_tui.cli.changes import (
     announce,
     report,
     say_written,
-    wait_for_host,
+    wait_and_say_why,
     warn_of_written,
     writer_option,
 )
@@ -21,6 +21,7 @@ from recall_tui.cli.common import (
 )
 from recall_tui.cli.store import restore_everywhere
 from recall_tui.pruning.writers import checked_request, choose_writer, writing_cost
+from recall_tui.session.before_write import write_caveat
 from recall_tui.store.settings import Writer
 
 _targets = click.argument("targets", nargs=-1, required=True, metavar="TARGET...")
@@ -217,10 +218,10 @@ def write(session: str, output: str | None, force: bool, as_json: bool) -> None:
     if output == "-":
         raise click.UsageError("-o takes a file, not standard output.")
     found = opened(session)
-    if not as_json and (caveat := found.write_caveat()):
+    if not as_json and (caveat := write_caveat(found)):
         say(caveat)
     if not output:
-        wait_for_host(found)
+        wait_and_say_why(found)
     written = found.write(output, force=force)
     warn_of_written(written)
     if as_json:

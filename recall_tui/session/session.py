@@ -20,7 +20,6 @@ from recall_tui.core.view import View
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import rows, writer
-from recall_tui.session.caveat import caveat
 from recall_tui.session.file_contents import FileContents
 from recall_tui.session.sent import SentContext
 from recall_tui.session.state import SessionState
@@ -214,10 +213,6 @@ class Session:
 
         return waste_by_kind(self.state)
 
-    def write_caveat(self) -> str:
-        """What the host's own screen would lose by a write, if anything."""
-        return caveat(self.state)
-
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
         view = self.state.plan.written if written else self.view
@@ -226,15 +221,6 @@ class Session:
     def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
         return self.state.owner()
-
-    def host_is_leaving(self) -> bool:
-        """The person has quit the host, but its server still has the file open."""
-        return bool((owner := self.owner()) and owner.is_leaving)
-
-    def wait_for_host(self, progress: Progress | None = None) -> bool:
-        """True once it has left. `progress` is told seconds, and may raise to cancel."""
-        writer.wait_for_host(self.state, progress)
-        return not self.host_is_leaving()
 
     def subagent_transcript(self, call: Call) -> Path | None:
         """The session of the subagent that this call started."""

@@ -9,11 +9,10 @@ from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch
 from recall_tui.transcript.discovery import liveness
-from recall_tui.transcript.reader import Progress, fingerprint
+from recall_tui.transcript.reader import fingerprint
 from recall_tui.transcript.renderer import FileRenderer
 
 _SETTLE_SECONDS = 0.6
-_LEAVING_SECONDS = 90
 
 
 def write(state: SessionState, copy: Path | None, force: bool) -> int:
@@ -28,16 +27,6 @@ def write(state: SessionState, copy: Path | None, force: bool) -> int:
         _write(state, copy)
         state.update()
     return changes
-
-
-def wait_for_host(state: SessionState, progress: Progress | None) -> None:
-    for waited in range(_LEAVING_SECONDS):
-        if not ((owner := state.owner()) and owner.is_leaving):
-            break
-        if progress:
-            progress(waited, _LEAVING_SECONDS)
-        time.sleep(1)
-    state.forget_growth()
 
 
 def _refuse_if_live(state: SessionState, force: bool) -> None:

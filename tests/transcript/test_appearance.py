@@ -6,6 +6,7 @@ from uuid import UUID
 import pytest
 
 from recall_tui import open_session
+from recall_tui.session.before_write import write_caveat
 from tests.support import builders
 from tests.support.builders import Ask, Step
 from tests.support.steps import restore_all
@@ -78,4 +79,4 @@ def test_the_prompts_that_the_host_loses_are_counted_before_the_write(tmp_path, 
     said = recall("compress", path, "m1..m8", "--summary", "Baked.", "--force").stdout
     assert "Claude Code cannot go back to 2 prompts in blocks" in said
     recall("write", path, "--force")
-    assert open_session(path).write_caveat() == ""
+    assert write_caveat(open_session(path)) == ""

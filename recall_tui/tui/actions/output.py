@@ -10,6 +10,7 @@ from rich.text import Text
 from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.reports import Staged, Written
 from recall_tui.search.results import address_of
+from recall_tui.session.before_write import host_is_leaving, wait_for_host, write_caveat
 from recall_tui.session.export import export as export_session
 from recall_tui.session.secrets import find_secrets
 from recall_tui.store import live_state
@@ -39,7 +40,7 @@ async def write(controller: SessionController) -> None:
         tokens = controller.view_model.tokens
         before = controller.session.scale(controller.session.written_view.tally)
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
-        if caveat := controller.session.write_caveat():
+        if caveat := write_caveat(controller.session):
             said += Text(f"\n{caveat}", "yellow")
         if controller.activity.proxy:
             return said + Text("\nSteered live: this takes effect without a write.", "green")
@@ -193,9 +194,9 @@ async def _new_file(
 
 async def _write(controller: SessionController, to: Path | None, force: bool = False) -> None:
     session = controller.session
-    if not to and controller.activity.live and await in_thread(session.host_is_leaving):
+    if not to and controller.activity.live and await in_thread(partial(host_is_leaving, session)):
         heading = "Waiting for the host's background server to close the session"
-        await controller.wait_for(heading, lambda job: session.wait_for_host(job.progress))
+        await controller.wait_for(heading, lambda job: wait_for_host(session, job.progress))
     written = await controller.run_exclusive(
         lambda: controller.session.write(to, force=force), "Writing"
     )
