@@ -262,16 +262,16 @@ def test_a_shim_needs_the_secret_and_gets_only_what_has_changed(tmp_path):
 
 
 def test_a_request_that_waits_for_the_hosts_file_holds_up_no_other(tmp_path, monkeypatch):
-    live = Steered(save(tmp_path / "session.jsonl", story(4)))
-    live.session.discard("m3")
-    others = []
+    live = Steered(save(tmp_path / "session.jsonl", story()))
+    live.session.discard("m9")
+    free = []
 
     def meanwhile(_):
-        save(live.session.path, story(5))
-        other = Thread(target=lambda: others.append(live.send(story(5))), daemon=True)
+        other = Thread(target=live.conversations.every()[0].announce, daemon=True)
         other.start()
         other.join(20)
-        assert others, "it waited for the lock"
+        free.append(not other.is_alive())
 
     monkeypatch.setattr("recall_tui.live.proxy.conversation.time", SimpleNamespace(sleep=meanwhile))
-    assert [live.send(story(5))] == others
+    live.send(story(2))  # a rewind, which the file does not show yet
+    assert free == [True]
