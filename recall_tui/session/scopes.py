@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from cachetools import LRUCache
+
 from recall_tui.core.errors import RecallError
 from recall_tui.search.database import TransactionError
 from recall_tui.search.directory import NAME, Directory, Version
@@ -137,7 +139,7 @@ class ManySessions:
 
     def __init__(self, home: Home, settings: Settings, own: OpenSession | None = None) -> None:
         self._home, self._settings, self._own = home, settings, own
-        self._open: dict[str, OpenSession] = {}  # by address, least recently used first
+        self._open = LRUCache[str, OpenSession](_KEPT_OPEN)  # by address
         self._lock = threading.Lock()
         self._unread: dict[str, str] = {}  # by address, what the current search could not read
 
@@ -262,12 +264,12 @@ class ManySessions:
             self._unread[one.listing.address] = str(error)
 
     def _opened(self, address: str) -> OpenSession:
-        if (opened := self._open.pop(address, None)) is None:
+        if (opened := self._open.get(address)) is None:
             state = SessionState(path_of(address), self._settings)
             opened = OpenSession(state, Indexer(state.home, state.path, state.settings))
-        self._open[address] = opened
-        if len(self._open) > _KEPT_OPEN:
-            self._open.pop(next(iter(self._open))).state.close()
+            if len(self._open) == _KEPT_OPEN:
+                self._open.popitem()[1].state.close()
+            self._open[address] = opened
         opened.state.refresh()
         for reason in opened.unread:
             self._unread[address] = reason

@@ -11,6 +11,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from cachetools import LRUCache
+
 from recall_tui.core.content import Json, binds_thinking
 from recall_tui.core.json_values import objects_of, text_of
 from recall_tui.hosts.providers import anthropic_thinking as thinking
@@ -87,7 +89,7 @@ class ThinkingFilter:
 
     def __init__(self) -> None:
         self._bindings: Bindings | None = None
-        self._memories: dict[bytes, _Memory] = {}  # by first message, least recently used first
+        self._memories = LRUCache[bytes, _Memory](_MOST_CONVERSATIONS)  # by first message
         self._lock = threading.Lock()
 
     def filtered(self, body: Json, rendered: list[Any], is_turn: bool) -> list[Any]:
@@ -134,11 +136,7 @@ class ThinkingFilter:
 
     def _memory(self, messages: list[Any]) -> _Memory:
         opening = Prefixes().of(messages[:1])[-1]
-        memory = self._memories.pop(opening, None) or _Memory()
-        if len(self._memories) >= _MOST_CONVERSATIONS:
-            del self._memories[next(iter(self._memories))]
-        self._memories[opening] = memory
-        return memory
+        return self._memories.setdefault(opening, _Memory())
 
 
 def _learn(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from cachetools import Cache, LRUCache
 
 from recall_tui import hosts
 from recall_tui.core.content import Json
@@ -72,7 +73,7 @@ class Conversations:
     def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
         self._settings = settings
         self._fixed = Conversation(fixed) if fixed else None
-        self._open: dict[Path, Conversation] = {}  # least recently used first
+        self._open = LRUCache[Path, Conversation](_MOST_OPEN)
         self._paths: dict[tuple[str, str], Path] = {}  # by host and session id
         self._lock = threading.Lock()
         self._thinking = ThinkingFilter()
@@ -163,7 +164,9 @@ class Conversations:
         name = session_lookup.named_in(request.headers)
         path = request.file or (self._paths.get(name) if name else None)
         with suppress(RecallError):
-            if conversation := known or (self._open.get(path) if path else self._fixed):
+            with self._lock:
+                conversation = known or (self._open.get(path) if path else self._fixed)
+            if conversation:
                 conversation.set_notice(text, failed=True)
             elif path:
                 LiveState(path).announce(text, failed=True)
@@ -205,7 +208,9 @@ class Conversations:
 
     def every(self) -> list[Conversation]:
         with self._lock:
-            return list(filter(None, (self._fixed, *self._open.values())))
+            # The base class reads an entry without counting that as a use.
+            opened = [Cache.__getitem__(self._open, path) for path in self._open]
+            return list(filter(None, (self._fixed, *opened)))
 
     def close(self) -> None:
         for conversation in self.every():
@@ -233,14 +238,14 @@ class Conversations:
 
     def _opened(self, path: Path) -> Conversation:
         with self._lock:
-            if known := self._open.pop(path, None):
-                return self._open.setdefault(path, known)
+            if known := self._open.get(path):
+                return known
         new = Conversation(session_lookup.opened(path, self._settings))  # slow, so with no lock
         with self._lock:
+            unused = [new] if path in self._open else []
+            if not unused and len(self._open) == _MOST_OPEN:
+                unused.append(self._open.popitem()[1])
             conversation = self._open.setdefault(path, new)
-            unused = [new] if new is not conversation else []
-            if len(self._open) > _MOST_OPEN:
-                unused.append(self._open.pop(next(iter(self._open))))
         for other in unused:
             self._close(other)
         return conversation

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from recall_tui import hosts
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
@@ -28,7 +30,7 @@ class Caller(NamedTuple):
 class Callers:
     def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
         self._settings, self._fixed = settings, fixed
-        self._open: dict[Path, Session] = {}  # least recently used first
+        self._open = LRUCache[Path, Session](_MOST_OPEN)
         self._lock = threading.Lock()
 
     def find(self, tool: str, arguments: Json, meta: Json, may_guess: bool) -> Caller:
@@ -62,10 +64,11 @@ class Callers:
 
     def opened(self, path: Path) -> Session:
         with self._lock:
-            session = self._open.pop(path, None) or session_lookup.opened(path, self._settings)
-            if len(self._open) >= _MOST_OPEN:
-                self._open.pop(next(iter(self._open))).close()
-            self._open[path] = session
+            if (session := self._open.get(path)) is None:
+                session = session_lookup.opened(path, self._settings)
+                if len(self._open) == _MOST_OPEN:
+                    self._open.popitem()[1].close()
+                self._open[path] = session
         session.refresh()
         return session
 

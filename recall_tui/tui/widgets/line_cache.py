@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from textual.cache import LRUCache
+from cachetools import LRUCache
 from textual.dom import DOMNode
 
 from recall_tui.core.errors import RecallError
@@ -56,7 +56,7 @@ class LineCache:
             return value
 
         async def fill_in() -> None:
-            _put(cache, key, (version, await in_thread(read)))
+            cache[key] = (version, await in_thread(read))
             self._filled_in(key)
 
         if is_heavy(line):
@@ -66,10 +66,5 @@ class LineCache:
                 value = read()
             except (RecallError, OSError):  # the file was replaced; a new outline is on its way
                 return None
-        _put(cache, key, (version, value))
+        cache[key] = (version, value)
         return value
-
-
-def _put(cache: LRUCache[str, T], key: str, value: T) -> None:
-    cache.discard(key)  # Textual's cache keeps the old value of a key that it has
-    cache[key] = value
