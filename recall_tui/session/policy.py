@@ -115,7 +115,7 @@ class SessionPolicy:
         settings = state.settings
         models = {"agent": "", "model": settings.model.name or ""}
         return replay.replay(
-            state.draft("policy"), self._usage.charges(), self._tariff,
+            state.draft("policy"), self._state.charges(), self._tariff,
             models.get(choose_writer(self._state.settings, self._state.reader.host)[0]), progress,
         )  # fmt: skip
 
@@ -141,7 +141,7 @@ class SessionPolicy:
 
     def _cache(self, marked: bool) -> CacheState:
         state = self._state
-        calls = [charge for charge in self._usage.charges() if not charge.aside]
+        calls = [charge for charge in self._state.charges() if not charge.aside]
         tokens = state.scale.overhead + state.scale(state.view.tally)
         return self._tariff.state(calls, tokens, time(), marked)
 

@@ -40,7 +40,9 @@ from recall_tui.transcript.source import SessionFile
 from recall_tui.transcript.token_counter import TokenCounter
 
 if TYPE_CHECKING:
+    from recall_tui.core.charges import Charge
     from recall_tui.pruning.plan.draft import Draft
+    from recall_tui.usage.charges import ChargeReader
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 
@@ -56,6 +58,8 @@ class SessionState:
         self.revision = 0
         self._counter = TokenCounter(self.home)
         self._lock = threading.RLock()
+        self._charges: ChargeReader | None = None
+        self._charges_lock = threading.Lock()
         self._grew_at: float | None = None
         self._exact = self._closed = False
         # A file that was replaced stays open for as long as an earlier view still reads from it.
@@ -117,6 +121,15 @@ class SessionState:
             window.tokens, fitter.by_kind(view.tally), window.guessed,
             fitter.reading.reported, fitter.reading.unexplained,
         )  # fmt: skip
+
+    def charges(self) -> "list[Charge]":
+        """Each call that the file records, once, whether or not its messages are hidden now."""
+        from recall_tui.usage.charges import ChargeReader  # slow to load
+
+        with self._charges_lock:
+            if not self._charges or self._charges.history is not self.history:
+                self._charges = ChargeReader(self.history, self.reader.format.meter())
+            return self._charges.charges()
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""

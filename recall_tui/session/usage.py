@@ -1,6 +1,5 @@
 """`session.usage`: what a session has spent, and why."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import astuple
@@ -16,7 +15,7 @@ from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.discovery import lookup
 from recall_tui.usage import overhead, report
-from recall_tui.usage.charges import ChargeReader, gather, recorded_in
+from recall_tui.usage.charges import gather, recorded_in
 from recall_tui.usage.overhead import Overhead, OverheadItem, OverheadSource
 from recall_tui.usage.prices import Prices
 from recall_tui.usage.report import Output, UsageReport
@@ -28,29 +27,19 @@ _COSTLIEST_OUTPUTS = 20
 class SessionUsage:
     def __init__(self, state: SessionState) -> None:
         self._state = state
-        self._reader: ChargeReader | None = None
-        self._lock = threading.Lock()
         self._noted: Preamble | None = None
 
     @property
     def prices(self) -> Prices:
         return Prices(self._state.settings.prices)
 
-    def charges(self) -> list[Charge]:
-        """Each call that the file records, once, whether or not its messages are hidden now."""
-        state = self._state
-        with self._lock:
-            if not self._reader or self._reader.history is not state.history:
-                self._reader = ChargeReader(state.history, state.reader.format.meter())
-            return self._reader.charges()
-
     def totals(self) -> Totals:
         """The report's, without the work of finding the reasons."""
-        prices, every = self.prices, self._with_subagents(self.charges())
+        prices, every = self.prices, self._with_subagents(self._state.charges())
         return total(Totals.of(charge, prices.usd(charge)) for charge in every.values())
 
     def report(self) -> UsageReport:
-        state, prices, view, own = self._state, self.prices, self._state.view, self.charges()
+        state, prices, view, own = self._state, self.prices, self._state.view, self._state.charges()
         calls = report.own_calls(own)
         every = self._with_subagents(own)
         priced = {id: Totals.of(charge, prices.usd(charge)) for id, charge in every.items()}
