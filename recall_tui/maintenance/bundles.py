@@ -21,6 +21,7 @@ import orjson
 from recall_tui.core.errors import RecallError
 from recall_tui.core.operations import from_json
 from recall_tui.maintenance import references
+from recall_tui.session.files import FileContents
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, checked, name_of, stored_form
@@ -47,9 +48,9 @@ class Bundle:
 def bundle(session: Session, target: Path) -> Bundle:
     """Pack the file as it stands. What is only staged stays behind."""
     session.refresh()
-    for _, loss in session.file.losses:
+    for _, loss in FileContents.of(session).losses:
         raise loss
-    file, blobs = session.file, _blobs_of(session)
+    file, blobs = FileContents.of(session), _blobs_of(session)
     with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
         with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=3) as archive:
             archive.writestr(
@@ -131,7 +132,7 @@ def _check_header(content: bytes) -> None:
 
 def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
-    blobs, own = session.blobs, set(session.file.blobs)
+    blobs, own = session.blobs, set(FileContents.of(session).blobs)
     for blob in references.pointers_in(session.path.resolve()) - own:
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recall_tui.core.errors import RecallError
 from recall_tui.maintenance import references
+from recall_tui.session.files import FileContents
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import VERSION, Home
 
@@ -89,7 +90,7 @@ def verify(home: Home) -> Verdict:
 
 def _losses(path: Path) -> Iterator[StoreFault]:
     with references.reopen(path) as session:
-        losses = session.file.losses
+        losses = FileContents.of(session).losses
     for line, loss in losses:
         message = f"line {line} needs blob {loss.blob}, which is missing or corrupt"
         yield StoreFault("lost-blob", path, message, loss.blob)

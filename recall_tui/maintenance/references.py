@@ -13,6 +13,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import loads
 from recall_tui.hosts import zstd
 from recall_tui.hosts.storage import Database
+from recall_tui.session.files import FileContents
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Blobs, LostBlobError
@@ -103,7 +104,7 @@ def holds_frames(content: bytes) -> bool:
 def reopen(path: Path) -> Session:
     """Open a session from any folder, although its project may keep blobs in a store of its own."""
     session = Session(path, load_settings())
-    if session.file.losses and (cwd := session.history.about.cwd):
+    if FileContents.of(session).losses and (cwd := session.history.about.cwd):
         with suppress(RecallError, OSError, ValueError):
             if (settings := load_settings(Path(cwd))).store:
                 other = Session(path, settings)

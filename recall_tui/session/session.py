@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from recall_tui.core.history import Call, History, Problem
+from recall_tui.core.history import History, Problem
 from recall_tui.core.operations import Actor
 from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
@@ -20,7 +20,6 @@ from recall_tui.core.view import View
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import rows, writer
-from recall_tui.session.file_contents import FileContents
 from recall_tui.session.sent import SentContext
 from recall_tui.session.state import SessionState
 from recall_tui.store.blobs import Blobs
@@ -30,7 +29,6 @@ from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings, Writer, working_folder
 from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
-from recall_tui.transcript.discovery import lookup
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
@@ -222,10 +220,6 @@ class Session:
         """Evidence that a host is running on this session."""
         return self.state.owner()
 
-    def subagent_transcript(self, call: Call) -> Path | None:
-        """The session of the subagent that this call started."""
-        return lookup.transcript_of(self.state.reader, call)
-
     @property
     def steps(self) -> list[Step]:
         """The plan's steps, oldest first."""
@@ -245,10 +239,6 @@ class Session:
     def plan_files(self) -> list[Path]:
         """Those that change when the plan does, and when a proxy starts or stops steering."""
         return [self.state.plan.ledger.path, self.live.presence_file]
-
-    @property
-    def file(self) -> FileContents:
-        return FileContents.of(self.state.reader)
 
     def search(
         self,

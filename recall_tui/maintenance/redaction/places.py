@@ -15,6 +15,7 @@ from recall_tui.hosts.jsonl import decode
 from recall_tui.maintenance import references
 from recall_tui.maintenance.redaction import erasure
 from recall_tui.maintenance.redaction.session_file import blobs_in_use, read_journal
+from recall_tui.session.files import FileContents, subagent_transcript
 from recall_tui.session.secrets import find_secrets
 from recall_tui.session.session import Session
 from recall_tui.store import handoffs
@@ -106,7 +107,7 @@ class Places:
         """Its subagents, its earlier files, and the forks that read its file."""
         own, id = self.session, self.session.history.about.session_id
         calls = {part.call for message in own.history.messages for part in message.parts}
-        transcripts = (own.subagent_transcript(call) for call in calls if call)
+        transcripts = (subagent_transcript(own, call) for call in calls if call)
         found = {path.resolve(): "subagent" for path in transcripts if path}
         for file in self._host.session_files(subagents=True):
             path = Path(file.path).resolve()
@@ -145,7 +146,7 @@ def _own_blobs(session: Session) -> set[str]:
 
 
 def _lost_blobs(session: Session) -> list[Place]:
-    lost = {error.blob: error for _, error in session.file.losses}
+    lost = {error.blob: error for _, error in FileContents.of(session).losses}
     return [unread("blob", session.blobs.path(blob), error) for blob, error in lost.items()]
 
 

@@ -10,6 +10,7 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
+from recall_tui.session.files import FileContents
 from recall_tui.session.loader import open_session
 from recall_tui.session.overview.values import Overview, overview_of
 from recall_tui.session.session import Session
@@ -76,7 +77,9 @@ def _sources(session: Session) -> Iterator[Path]:
     yield session.path
     yield from session.plan_files
     yield from session.usage.subagent_files()
-    if session.file.blobs or session.file.losses:  # a blob that is lost or found is a change
+    if (
+        FileContents.of(session).blobs or FileContents.of(session).losses
+    ):  # a blob that is lost or found is a change
         for home in session.blobs.homes:
             yield from (home.blobs, *home.blobs.glob("*"))
 

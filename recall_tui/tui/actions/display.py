@@ -15,6 +15,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
+from recall_tui.session.files import subagent_transcript
 from recall_tui.store.settings import remember
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
@@ -98,7 +99,7 @@ async def replay(controller: SessionController) -> None:
 async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
     call = line.call if isinstance(line := controller.line, Part) else None
-    path = await in_thread(partial(controller.session.subagent_transcript, call)) if call else None
+    path = await in_thread(partial(subagent_transcript, controller.session, call)) if call else None
     path = path or await in_thread(controller.session.lineage.base_file)
     if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError, hosts, open_session
+from recall_tui.session.files import subagent_transcript
 from recall_tui.transcript.discovery import listings, lookup
 from recall_tui.transcript.discovery.listings import find_sessions, locate, matching
 from tests.support.builders import CWD, STORY, Ask, Step
@@ -233,7 +234,7 @@ def test_a_subagents_transcript_opens_from_its_call(result, put, save):
         file = path.with_suffix("") / f"subagents/agent-a{number}.jsonl"
         save(at=file, content=BY_NAME["claude"].content([Ask(f"Check oven {number}")]))
     session = open_session(path)
-    transcript = session.subagent_transcript(session.history.calls["call_1"][0])
+    transcript = subagent_transcript(session, session.history.calls["call_1"][0])
     assert open_session(transcript).title == "Check oven 2"
     assert titles() == ["Delegate."]
     assert len(find_sessions(subagents=True)) == 4
@@ -242,5 +243,5 @@ def test_a_subagents_transcript_opens_from_its_call(result, put, save):
 def test_every_real_subagent_is_found(shared):
     (path,) = (shared / "corpus/claude").glob("ef958aa1*.jsonl")
     session = open_session(path)
-    found = {session.subagent_transcript(calls[0]) for calls in session.history.calls.values()}
+    found = {subagent_transcript(session, calls[0]) for calls in session.history.calls.values()}
     assert found - {None} == set(map(Path.resolve, path.with_suffix("").glob("subagents/*")))

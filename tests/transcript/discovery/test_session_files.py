@@ -8,6 +8,7 @@ import zstandard
 
 from recall_tui import open_session
 from recall_tui.maintenance.cleanup import clean
+from recall_tui.session.files import subagent_transcript
 from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support import gemini_shapes
 from tests.support.builders import CWD, STORY, Ask, Step, log
@@ -110,5 +111,5 @@ def test_a_gemini_subagent_opens_from_its_call(chats, save):
     content = BY_NAME["gemini"].content([Ask("Check oven 2")]).replace(CHAT.encode(), b"child")
     child = save(at=chats / CHAT / "child.jsonl", content=content)
     session = open_session(path)
-    assert session.subagent_transcript(session.history.calls["call_1"][0]) == child
+    assert subagent_transcript(session, session.history.calls["call_1"][0]) == child
     assert (len(listed()), len(listed(subagents=True))) == (1, 2)

@@ -1,6 +1,7 @@
 import json
 
 from recall_tui import open_session
+from recall_tui.session.files import subagent_transcript
 
 CHILD = "0199aaaa-bbbb-7ccc-8ddd-eeeeeeeeeeee"
 
@@ -25,4 +26,4 @@ def test_a_subagent_that_a_script_started_is_found(scratch_home):
         {"type": "custom_tool_call_output", "call_id": "c1", "output": f'{{"agent_id":"{CHILD}"}}'},
     )  # fmt: skip
     with open_session(parent) as session:
-        assert session.subagent_transcript(session.history.calls["c1"][0]) == child
+        assert subagent_transcript(session, session.history.calls["c1"][0]) == child

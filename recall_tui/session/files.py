@@ -1,0 +1,42 @@
+"""The files that belong to a session: its blobs, its plan, its subagents' and its parent's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from recall_tui.core.history import Call
+from recall_tui.session.session import Session
+from recall_tui.store.blobs import LostBlobError
+from recall_tui.store.live_state import LiveState
+from recall_tui.transcript.discovery import lookup
+
+
+@dataclass(frozen=True, slots=True)
+class FileContents:
+    path: Path
+    blobs: tuple[str, ...]  # those that it points to directly
+    losses: tuple[tuple[int, LostBlobError], ...]  # by line
+    is_replaced: Callable[[], bool]  # since it was read
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        file, restorer = session.state.reader.file, session.state.reader.restorer
+        blobs, losses = (*restorer.pointers, *file.blobs), tuple(restorer.losses)
+        return cls(file.path, blobs, losses, lambda: file.movement() == "replaced")
+
+
+def plan_files(session: Session) -> list[Path]:
+    """Those that change when the plan does, and when a proxy starts or stops steering."""
+    return [session.state.plan.ledger.path, LiveState(session.path).presence_file]
+
+
+def subagent_transcript(session: Session, call: Call) -> Path | None:
+    """The session of the subagent that this call started."""
+    return lookup.transcript_of(session.state.reader, call)
+
+
+def base_file(session: Session) -> Path | None:
+    """The parent's file, for a fork that leaves its earlier messages there."""
+    base = session.history.about.base
+    return session.host.base_file(session.path, base) if base else None
