@@ -9,6 +9,7 @@ from recall_tui.hosts.hook_io import HookInput
 from recall_tui.live import statusline
 from recall_tui.live.install.hooks import opened
 from recall_tui.live.statusline import Figures
+from recall_tui.session.files import plan_files
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.transcript import caches
@@ -21,7 +22,7 @@ def measure(given: HookInput) -> Figures:
     status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
     with opened(given) as session:
         caches.register(Home.locate(), session.path, statusline.cache_file(given).with_suffix(""))
-        watched = statusline.stamps(session.plan_files)
+        watched = statusline.stamps(plan_files(session))
         session.refresh()
         tokens = session.tokens()
         sent = tokens.current

@@ -235,11 +235,6 @@ class Session:
         """The view that the host's file holds."""
         return self.state.plan.written
 
-    @property
-    def plan_files(self) -> list[Path]:
-        """Those that change when the plan does, and when a proxy starts or stops steering."""
-        return [self.state.plan.ledger.path, self.live.presence_file]
-
     def search(
         self,
         query: str,
