@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
+from recall_tui.session.files import FileContents
 from recall_tui.session.handoff import handover_source
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
@@ -85,7 +86,10 @@ def has_pointer(session: Session, blob: str) -> bool:
         *steering.hides.values(), *steering.blocks.values(), *steering.quotes.values(),
         *(op for step in (*session.steps, *session.undone_steps) for op in step.operations),
     ]  # fmt: skip
-    written = {*session.file.blobs, *(loss.blob for _, loss in session.file.losses)}
+    written = {
+        *FileContents.of(session).blobs,
+        *(loss.blob for _, loss in FileContents.of(session).losses),
+    }
     if blob in written or any(getattr(op, "blob", "") == blob for op in operations):
         return True
     with suppress(RecallError):  # a write gives some pointers new hashes, for the same text
