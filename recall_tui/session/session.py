@@ -20,7 +20,6 @@ from recall_tui.core.view import View
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import rows, writer
-from recall_tui.session.sent import SentContext
 from recall_tui.session.state import SessionState
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
@@ -32,6 +31,7 @@ from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
+from recall_tui.transcript.sent import SentContext
 
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
@@ -172,7 +172,7 @@ class Session:
 
     def sent(self) -> SentContext:
         """The text of the next request, with what is staged."""
-        return SentContext(self.state, steered=self.live.presence() is not None)
+        return writer.sent_context(self.state, steered=self.live.presence() is not None)
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""

@@ -7,10 +7,12 @@ from pathlib import Path
 from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
-from recall_tui.store.blobs import Batch
+from recall_tui.store.blobs import Batch, DryBatch
 from recall_tui.transcript.discovery import liveness
 from recall_tui.transcript.reader import fingerprint
 from recall_tui.transcript.renderer import FileRenderer
+from recall_tui.transcript.repairs import repaired_context
+from recall_tui.transcript.sent import SentContext
 
 _SETTLE_SECONDS = 0.6
 
@@ -106,6 +108,16 @@ def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None
                     "and the fork could not be resumed",
                     "write a copy with -o, take the change back with `undo`, or delete the fork",
                 )
+
+
+def sent_context(state: SessionState, steered: bool) -> SentContext:
+    """The next request, as a proxy steers it or as the file holds it once written."""
+    if steered:
+        return repaired_context(state.reader, state.view, {})
+    if not state.plan.staged(state.scale, writing=True):
+        return repaired_context(state.reader, state.view, state.plan.ledger.hashes)
+    rendering = rendered(state, DryBatch(state.blobs))  # which stores nothing
+    return repaired_context(state.reader, rendering.view, rendering.rehashed)
 
 
 def rendered(state: SessionState, batch: Batch) -> FileRenderer:

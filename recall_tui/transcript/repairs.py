@@ -1,25 +1,34 @@
 """The edits that repair a file's damage, as `damage` has found it."""
 
+from collections.abc import Mapping
+
 from recall_tui.core import branches
 from recall_tui.core.history import Call, Message, Record
+from recall_tui.core.view import View
 from recall_tui.hosts.base import Renames, Repairs, Slots
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage import structure
+from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.layout import Layout, OutputRecord
+from recall_tui.transcript.reader import Reader
+from recall_tui.transcript.sent import MISSING_RESULT, SentContext, lost_call_text
 
-MISSING_RESULT = "This call was interrupted, and its result was never recorded."
-LOST_CALL = "A tool's result, whose call is lost:"
+
+def repaired_context(reader: Reader, view: View, hashes: Mapping[str, str]) -> SentContext:
+    """What is sent, with the repairs that `repair_structure` makes in the file."""
+    faults = _faults_to_repair(reader, view)
+    answered = {fault.call for fault in faults if fault.call}
+    retold = {fault.record for fault in faults if fault.problem.kind == "result-without-call"}
+    return SentContext(view, reader.format, reader.bodies, hashes, answered, retold)
 
 
 def repair_structure(layout: Layout) -> None:
     """All but broken links and repeated records, which `adjustments` deals with."""
-    if not (repaired_at := layout.view.steering.repaired_at):
+    if not (faults := _faults_to_repair(layout.reader, layout.view)):
         return
-    history, framing = layout.view.history, layout.reader.framing
+    framing = layout.reader.framing
     lines = {line.record: line for line in reversed(layout.lines)}
-    for fault in structure.faults(layout.reader):
-        if not fault.remedy or not branches.within(history, fault.record, repaired_at):
-            continue
+    for fault in faults:
         if fault.in_tail:
             layout.tail = framing.ending
             continue
@@ -62,6 +71,13 @@ def rename_calls(layout: Layout) -> None:
         layout.repaired.add(lines[asker.record])
 
 
+def _faults_to_repair(reader: Reader, view: View) -> list[Fault]:
+    if not (repaired_at := view.steering.repaired_at):
+        return []
+    remediable = (fault for fault in structure.faults(reader) if fault.remedy)
+    return [one for one in remediable if branches.within(view.history, one.record, repaired_at)]
+
+
 def _answer(layout: Layout, call: Call) -> OutputRecord:
     """Insert a result for a call that has none."""
     format, asker = layout.reader.format, call.input.message
@@ -78,7 +94,7 @@ def _answer(layout: Layout, call: Call) -> OutputRecord:
 def _as_plain_text(layout: Layout, line: OutputRecord, result: Message) -> OutputRecord:
     """Turn a result into plain text, placed where it separates no other call from its result."""
     format, text = layout.reader.format, layout.reader.bodies.text(result)
-    note = format.note(f"{LOST_CALL}\n{text}", line.current())
+    note = format.note(lost_call_text(text), line.current())
     end = layout.view.history.exchange(result)[-1]
     if end is result or line.id or line.data or isinstance(format, Slots):
         line.edited = note

@@ -9,10 +9,8 @@ from msgspec import structs
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
-from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
-from recall_tui.hosts.providers.anthropic_blocks import as_arguments
 from recall_tui.hosts.providers.base import Addition, Edits, Piece, marker_in
 from recall_tui.live.proxy.matcher import (
     FingerprintCache,
@@ -22,6 +20,7 @@ from recall_tui.live.proxy.matcher import (
     taken_by,
     wire_ids,
 )
+from recall_tui.transcript.sent import shown
 
 # A host may append its notes, and what the user typed meanwhile, to the text of a result.
 _HOST_NOTE = "<system-reminder>"
@@ -228,13 +227,7 @@ class RequestRenderer:
 
     def _content(self, part: Part) -> Content:
         """The part as the view shows it."""
-        hide = self._view.hidden.get(part)
-        if hide and part.kind != "input":
-            return Content(part.kind, pointers.hide_text(hide), is_error=part.is_error)
-        content = self._fingerprints.bodies.content(part)
-        if hide:
-            arguments = as_arguments(pointers.stand_in(hide, content), content.arguments or {})
-            return structs.replace(content, text=dumps(arguments).decode(), arguments=arguments)
+        content = shown(part, self._view.hidden.get(part), self._fingerprints.bodies)
         if content.fixed_tokens and part.kind in ("image", "output"):
             return structs.replace(content, text=f"{content.text}\n{_NO_IMAGE}".strip())
         return content

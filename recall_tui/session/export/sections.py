@@ -14,11 +14,10 @@ from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session import rows
-from recall_tui.session.sent import SentContext
 from recall_tui.session.session import Session
+from recall_tui.transcript.sent import SentContext
 
 _SPEAKERS = {"user": "User", "summary": "The host's summary", "quote": "Restored"}
-_CLEARED_TOKENS = 50  # a host that sends less of an output than this has replaced it
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,14 +112,8 @@ def _section(row: Row, pieces: Iterable[Fragment]) -> ExportSection:
 
 def _sent_fragments(sent: SentContext, part: Part) -> Iterator[Fragment]:
     hidden = part in sent.view.hidden
-    if sent.is_left_out(part):
-        yield Fragment("remark", "Reasoning is left out here.")
-    elif not hidden and 0 < part.most_tokens <= part.tokens:
-        if part.most_tokens < _CLEARED_TOKENS:
-            yield Fragment("remark", "The host sends a short notice in the place of this output.")
-            return
-        size = short(part.most_tokens)
-        yield Fragment("remark", f"The host cuts this output to about {size} tokens.")
+    if remark := sent.remark(part):
+        yield Fragment("remark", remark)
     for at, content in enumerate(sent.contents(part)):
         for piece in _fragments(content):
             yield replace(piece, kind="pointer") if hidden and not at else piece

@@ -16,6 +16,7 @@ from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.reader import Reader
+from recall_tui.transcript.sent import SentContext
 
 _OR_DROPS = f"{REJECTED}, unless the host drops the pair"
 
@@ -63,8 +64,7 @@ class Failure:
 class NextRequest:
     def __init__(self, reader: Reader, view: View, window: int) -> None:
         self.reader, self.view = reader, view
-        context = view.history.context
-        self.messages = [m for m in context if not view.compressed(m)] if view.blocks else context
+        self.messages = SentContext(view, reader.format, reader.bodies).messages
         self.parts = [p for m in self.messages for p in m.parts if p not in view.hidden]
         failure = last_failure(reader)
         self.failure = failure if failure and failure.error.is_refusal else None
