@@ -21,7 +21,6 @@ from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import rows, writer
 from recall_tui.session.state import SessionState
-from recall_tui.store.blobs import Blobs
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.masking import masked_line
@@ -58,7 +57,7 @@ class Session:
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
         self.state = SessionState(path, settings, progress)
-        self.path, self.home = path, self.state.home
+        self.path = path
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
         self.live = LiveState(path, self.settings.mode)
@@ -133,10 +132,6 @@ class Session:
     @property
     def bodies(self) -> Bodies:
         return self.state.bodies
-
-    @property
-    def blobs(self) -> Blobs:
-        return self.state.blobs
 
     @property
     def scale(self) -> Scale:

@@ -52,12 +52,14 @@ def test_a_harmed_blob_is_named_and_the_rest_restores(harm, save, home, recall):
     session = open_session(path)
     bad, good = (pointer[7:-1] for pointer in session.discard("call_1", "call_2").pointers)
     session.write()
-    file = session.blobs.path(bad)
+    file = session.state.blobs.path(bad)
     if harm == "delete":
         file.unlink()
     else:
         file.write_bytes(
-            file.read_bytes()[:40] if harm == "truncate" else session.blobs.path(good).read_bytes()
+            file.read_bytes()[:40]
+            if harm == "truncate"
+            else session.state.blobs.path(good).read_bytes()
         )
     faults = json.loads(recall("store", "verify", "--json", expect=1).stdout)["faults"]
     assert {fault["blob"] for fault in faults} == {bad}

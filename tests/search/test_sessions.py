@@ -15,6 +15,7 @@ from recall_tui import RecallError, open_session
 from recall_tui.search.results import as_text
 from recall_tui.session import scopes
 from recall_tui.session.state import SessionState
+from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
 from tests.support.hosts_in_miniature import Claude, Pi, log
 
@@ -46,7 +47,7 @@ def test_hidden_text_is_found_after_a_write_and_its_hit_restores_it(host):
     session.write()
     assert b"ELOOP_4417" not in host.path.read_bytes()
 
-    shutil.rmtree(session.home.cache)
+    shutil.rmtree(Home.locate().cache)
     session = open_session(host.path)
     (again,) = session.search("ELOOP_4417").hits
     assert (again.id, again.state) == (hit.id, "hidden")
@@ -110,7 +111,7 @@ def test_a_message_edited_in_place_is_indexed_again(host):
 def test_an_open_session_notices_that_its_index_is_gone(host):
     session = open_session(host.path)
     session.search("x")
-    shutil.rmtree(session.home.cache)
+    shutil.rmtree(Home.locate().cache)
     assert states(session, "gearbox") == ["visible"]
 
 
@@ -155,7 +156,7 @@ def test_offline_the_semantic_layer_is_left_out_with_the_reason(host):
     session = open_session(host.path)
     assert "RECALL_OFFLINE" in session.build_index().warning
     assert session.search("gearbox").layers == ("literal", "fuzzy")
-    assert not (session.home.cache / "models").exists()
+    assert not (Home.locate().cache / "models").exists()
 
 
 @pytest.mark.parametrize(

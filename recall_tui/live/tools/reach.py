@@ -86,10 +86,8 @@ def has_pointer(session: Session, blob: str) -> bool:
         *steering.hides.values(), *steering.blocks.values(), *steering.quotes.values(),
         *(op for step in (*session.steps, *session.undone_steps) for op in step.operations),
     ]  # fmt: skip
-    written = {
-        *FileContents.of(session).blobs,
-        *(loss.blob for _, loss in FileContents.of(session).losses),
-    }
+    file = FileContents.of(session)
+    written = {*file.blobs, *(loss.blob for _, loss in file.losses)}
     if blob in written or any(getattr(op, "blob", "") == blob for op in operations):
         return True
     with suppress(RecallError):  # a write gives some pointers new hashes, for the same text

@@ -53,7 +53,7 @@ class Places:
         self.strangers: list[Path] = []  # all other known sessions
         self.unopened: list[Place] = []  # relatives that are no valid session, such as a torn one
         self.unread: list[Place] = []
-        self._plans = references.plan_files(session.home)
+        self._plans = references.plan_files(Home.locate())
         self._named: dict[Path, set[str]] = {}
         try:
             session.refresh()
@@ -76,16 +76,18 @@ class Places:
         if path not in self._named:
             named = references.pointers_in(path)
             named.update(*(plan.blobs for plan in self._plans if plan.sessions[:1] == (path,)))
-            if journal := read_journal(self.session.home, path):
+            if journal := read_journal(Home.locate(), path):
                 named |= journal.blobs
-            self._named[path] = references.reachable(self.session.blobs, named)
+            self._named[path] = references.reachable(self.session.state.blobs, named)
         return self._named[path]
 
     def _open_related(self) -> None:
         own, relatives = self.session, self._relatives()
-        journal = read_journal(own.home, own.path)
-        shared = _own_blobs(own) | references.reachable(own.blobs, journal.blobs if journal else ())
-        known = references.known_sessions(own.home, self._plans)
+        journal = read_journal(Home.locate(), own.path)
+        shared = _own_blobs(own) | references.reachable(
+            own.state.blobs, journal.blobs if journal else ()
+        )
+        known = references.known_sessions(Home.locate(), self._plans)
         for path in dict.fromkeys([*sorted(relatives), *known]):
             if path == own.path.resolve():
                 continue
@@ -142,12 +144,12 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _own_blobs(session: Session) -> set[str]:
-    return references.reachable(session.blobs, blobs_in_use(session.state))
+    return references.reachable(session.state.blobs, blobs_in_use(session.state))
 
 
 def _lost_blobs(session: Session) -> list[Place]:
     lost = {error.blob: error for _, error in FileContents.of(session).losses}
-    return [unread("blob", session.blobs.path(blob), error) for blob, error in lost.items()]
+    return [unread("blob", session.state.blobs.path(blob), error) for blob, error in lost.items()]
 
 
 @dataclass(slots=True)
@@ -209,9 +211,9 @@ class Leaks:
 
     def _search_session(self, session: Session, kind: str) -> None:
         """What its blobs and our files about it have is put down to the session."""
-        place, home = Place(kind, session.path), session.home
+        place, home = Place(kind, session.path), Home.locate()
         self._search_file(session.path, place)
-        blobs, reported = session.blobs, {one.path for one in self.unread}
+        blobs, reported = session.state.blobs, {one.path for one in self.unread}
         for blob in sorted(_own_blobs(session)):  # not all that looks like a hash names a blob
             if blobs.has(blob) or (blobs.path(blob).exists() and blobs.path(blob) not in reported):
                 self._search_blob(blobs, blob, place)

@@ -47,7 +47,7 @@ class Redaction:
     def __init__(self, session: Session, texts: Iterable[str]) -> None:
         texts = list(texts)
         self._secrets, self._clipped = SecretTexts(texts), SecretTexts(texts, clipped=True)
-        self._session, self._home, self._host = session, session.home, hosts.named(session.format)
+        self._session, self._home, self._host = session, Home.locate(), hosts.named(session.format)
         self._targets: list[Session] = []  # those that are cleaned
         self._others: list[Place] = []  # sessions that have a secret, and stay as they are
         self.survey = Survey()
@@ -316,7 +316,7 @@ class Redaction:
     def _homes(self) -> list[Home]:
         """The stores that the sessions read, less each one's last: that of the shipped samples."""
         sessions = self._places.sessions
-        return list(dict.fromkeys(home for one in sessions for home in one.blobs.homes[:-1]))
+        return list(dict.fromkeys(home for one in sessions for home in one.state.blobs.homes[:-1]))
 
     def _blobs(self) -> Blobs:
         return Blobs(*self._homes())
@@ -331,7 +331,7 @@ class Redaction:
 
     def _blob_holds(self, blob: str) -> bool:
         if not (content := self._content(blob)):  # it is corrupt, but some of it may still unpack
-            files = (self._session.blobs.path(blob, home) for home in self._homes())
+            files = (self._session.state.blobs.path(blob, home) for home in self._homes())
             return any(map(self._file_holds, files))
         header, _, records = content.partition(b"\n")
         if references.holds_frames(content):

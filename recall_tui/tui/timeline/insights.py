@@ -94,7 +94,7 @@ def is_pin(session: Session, name: str) -> bool:
     view = session.view
     if any(name == pin_name(view, pin) for pin in view.pins.all):
         return True
-    return set(parse_pins(view, session.state.blobs, name)) <= set(view.pins.all)
+    return set(parse_pins(view, session.draft().tools.blobs, name)) <= set(view.pins.all)
 
 
 def pins_on(view: View, line: Line) -> list[str]:

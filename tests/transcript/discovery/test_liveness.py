@@ -13,6 +13,7 @@ import pytest
 
 from recall_tui import ProtectedError, RecallError, open_session
 from recall_tui.store import posix
+from recall_tui.store.home import Home
 from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support.builders import CWD
 from tests.support.shapes import BY_NAME
@@ -69,7 +70,7 @@ def test_a_host_that_holds_its_file_open_loses_no_record(
 def test_a_host_that_opens_the_file_during_a_write_stops_it(save, prune, start, monkeypatch):
     path = save("codex")
     original, session = path.read_bytes(), prune(path, write=False)
-    shutil.rmtree(session.home.blobs)  # so that the write is busy storing them when the host comes
+    shutil.rmtree(Home.locate().blobs)  # so that the write is busy storing them when the host comes
 
     def fsync(descriptor):
         monkeypatch.setattr(os, "fsync", real_fsync)
