@@ -13,6 +13,7 @@ from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
+from recall_tui.core.fencing import fenced
 from recall_tui.core.history import Call, Message, Part, Record
 from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Compress, Hide, Quote
@@ -30,7 +31,7 @@ Pointing = TypeVar("Pointing", Hide, Compress, Quote)
 
 
 def lost_call_text(result: str) -> str:
-    return f"A tool's result, whose call is lost:\n{result}"
+    return f"A tool's result, whose call is lost:\n{fenced(result)}"
 
 
 def shown(part: Part, hide: Hide | None, bodies: Bodies) -> Content:
