@@ -23,7 +23,8 @@ from recall_tui.store.live_state import LiveState
 _VERB = "keep compressed"
 _MOST_PLANS = 100  # the newest, among which a parent is looked for
 _MOST_RELATIVES = 4
-_WAIT_SECONDS, _MOST_WAITS = 0.15, 50
+_QUIET_SECONDS = 0.15  # a fork that has not grown for this long is whole
+_MOST_LOOKS = 25
 _OPENING_BYTES = 1 << 19
 
 
@@ -31,6 +32,19 @@ class SessionLineage:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._examined: set[object] = set()
+        self._looks = 0
+        self._grown = (0, 0.0)  # the number of records at the last look, and since when
+
+    def is_being_copied(self) -> bool:
+        """Whether this may be a fork that the host is still writing. Ask again after a refresh."""
+        if not self._looks:
+            with ExitStack() as opened:
+                if self._has_plan() or self.base_file() or not any(self._relatives(opened)):
+                    return False
+        self._looks += 1
+        if (records := len(self._state.history.records)) != self._grown[0]:
+            self._grown = records, time.monotonic()
+        return self._looks <= _MOST_LOOKS and time.monotonic() - self._grown[1] < _QUIET_SECONDS
 
     def inherit_plan(self) -> bool:
         """If this is a new fork with no plan of its own, give it its parent's."""
@@ -42,10 +56,6 @@ class SessionLineage:
             return True
         with ExitStack() as opened:
             relatives = list(islice(self._relatives(opened), _MOST_RELATIVES))
-            for _ in range(_MOST_WAITS if relatives else 0):  # the host may still be copying
-                time.sleep(_WAIT_SECONDS)
-                if not state.refresh():
-                    break
             found = [(Overlap(one.history, state.history), one) for one in relatives]
             forked = [pair for pair in found if pair[0].is_new_fork]
             if not forked:

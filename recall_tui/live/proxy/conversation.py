@@ -3,12 +3,13 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
@@ -24,6 +25,8 @@ from recall_tui.live.proxy.renderer import RequestRenderer
 from recall_tui.session.session import Session
 
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
+
+Result = TypeVar("Result")
 
 
 class _FileLags(Exception):
@@ -118,8 +121,7 @@ class Conversation:
     def is_behind(self) -> bool:
         """Its file has no message yet, as when a fork has still to be copied."""
         if self._may_be_fork:
-            with self._lock:
-                self._catch_up()
+            self._caught_up(lambda: None)
         return self._may_be_fork and not self.session.history.messages
 
     def render(
@@ -128,10 +130,7 @@ class Conversation:
         """The messages as the view shows them; the same list if that changes nothing, and None
         if they are another conversation's."""
         request = _Request(wire, messages, is_turn, adds_tools)
-        while True:
-            with suppress(_FileLags), self._lock:
-                return self._render(request)
-            time.sleep(_FILE_LAG_SECONDS)
+        return self._caught_up(lambda: self._render(request))
 
     def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
         """A later session's messages, of which our file holds the first, up to `offset`."""
@@ -176,10 +175,15 @@ class Conversation:
 
     def announce(self) -> None:
         """Show the session as steered, even before a request has been matched to it."""
-        with self._lock:
-            self._catch_up()
-            if self._notice is None:
-                self.set_notice()
+        self._caught_up(lambda: self.set_notice() if self._notice is None else None)
+
+    def _caught_up(self, work: Callable[[], Result]) -> Result:
+        """Does the work under the lock, on the session as it is now. It waits unlocked."""
+        while True:
+            with suppress(_FileLags), self._lock:
+                self._catch_up()
+                return work()
+            time.sleep(_FILE_LAG_SECONDS)
 
     def _awaits_reply(self) -> bool:
         with suppress(RecallError):
@@ -196,6 +200,8 @@ class Conversation:
         history = session.history
         replied = (message.role == "assistant" for message in history.messages)
         if self._may_be_fork and (history.about.base or any(replied)):
+            if session.lineage.is_being_copied():
+                raise _FileLags
             self._may_be_fork = False
             if session.lineage.inherit_plan():
                 self._notes = Notes(session)
@@ -204,7 +210,6 @@ class Conversation:
     def _render(self, request: _Request) -> list[Any] | None:
         if _ends_in_reference(request.wire, request.messages):
             request.wait_once_for("a repeated read")  # the first may be hidden, and has to return
-        self._catch_up()
         prefix = self._prefix if self._prefix and self._prefix.starts(request.messages) else None
         if not prefix and not self._matched(request)[1].is_this_session:
             return None
