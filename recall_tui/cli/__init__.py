@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 
-# A session is a great many objects and no garbage, and each collection walks through them all.
+# Reading a session makes millions of long-lived objects, so frequent collections only waste time.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 

@@ -32,7 +32,7 @@ class _Checked:
     id: str
     host: str
     title: str
-    session: str  # as commands take it
+    session: str  # the session's path or id, as a command's argument
     problems: Sequence[Problem] = ()
     error: str = ""  # why it could not be read
 

@@ -42,7 +42,8 @@ def handoff(
         raise click.UsageError("Arguments for a host need --to.")
     with opened(session) as found:
         if to:
-            check_can_start(found, to)  # before a writer is paid
+            # First, so that no model is paid for a handover that cannot start.
+            check_can_start(found, to)
         chosen, notice = choose_writer(found.settings, found.host, writer)
         watch = UNWATCHED if chosen == "digest" else announce(found, chosen, handover_cost(found))
         handover = write_handover(found, chosen, watch)
@@ -59,7 +60,7 @@ def handoff(
         return
     if new.folder:
         os.chdir(new.folder)
-        os.environ["PWD"] = str(new.folder)  # some hosts go by this
+        os.environ["PWD"] = str(new.folder)  # some hosts read their folder from PWD
     if not new.steerable:
         posix.replace_process(new.command[0], new.command, os.environ)
     from recall_tui.cli.live import run  # slow to load

@@ -58,7 +58,7 @@ def run(
       recall-tui run -- {host} --continue
       recall-tui run --tui --mode auto -- {host}
     """
-    settings = settings_in_force(mode=mode)  # any fault is said while the terminal is ours
+    settings = settings_in_force(mode=mode)  # report errors before the host takes over the terminal
     overrides = {"mode": mode} if mode else {}
     status, ended = launch.run(command, upstream, settings.mode, overrides, with_tui)
     try:
@@ -175,7 +175,7 @@ def _name(session: Session) -> str:
 
 
 def _confirmed() -> bool:
-    posix.discard_typed_input()  # the keys that ended the host are no answer
+    posix.discard_typed_input()  # drop keys typed to quit the host
     try:
         return click.confirm("Write the plan now? The originals are kept.", default=True, err=True)
     except click.Abort:

@@ -26,7 +26,7 @@ def open_tui(session: str | None, theme: str | None, run: str, as_json: bool) ->
         _run_tui(session, theme, run)
     else:
         if session:
-            opened(session, count=False)  # a bad file is the better thing to report
+            opened(session, count=False)  # report a bad file before a missing terminal
         raise RecallError(
             "the TUI needs a terminal; for text, use `status`, `timeline` or `sessions`"
         )

@@ -33,7 +33,8 @@ class SessionFilter:
         return (
             self.host in (None, listing.host)
             and (self.project or "").casefold() in listing.cwd.casefold()
-            and not self.period.starts_after(listing.modified)  # no message is newer than its file
+            # No message is newer than the file's mtime.
+            and not self.period.starts_after(listing.modified)
         )
 
 

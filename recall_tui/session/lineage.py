@@ -162,7 +162,7 @@ class SessionLineage:
             with suppress(OSError, RecallError):
                 with path.open("rb") as file:
                     start = file.read(_OPENING_BYTES)
-                # One that starts by naming this session is itself, a copy or a fork of it.
+                # A file that opens with this session's id is itself, a copy or a child.
                 before, found, after = start.partition(mark.encode())
                 if found and own_id.encode() not in before + after.partition(b"\n")[0]:
                     yield opened.enter_context(closing(SessionState(path, state.given_settings)))

@@ -53,7 +53,8 @@ def preview_tail(path: Path, most: int) -> list[Row]:
         if not path.is_file():
             return []
         with path.open("rb") as file:
-            if containers.container_of(file):  # its ends mean nothing without the rest
+            # A compressed file or a database cannot be read in part.
+            if containers.container_of(file):
                 return []
         size = path.stat().st_size
         opening = records_in(path, 0, _PREVIEW_BYTES)

@@ -208,7 +208,7 @@ class SessionState:
         It keeps to the rules for `by`, even if the step is put down to another, the `credit`.
         """
         with self.exclusive():
-            if verb != "restore":  # which can go straight into the file
+            if verb != "restore":  # a restore can be written even if the store is read-only
                 self.check_writable()
             draft = self.draft(by, force)
             yield draft

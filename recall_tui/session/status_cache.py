@@ -29,7 +29,8 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     path, home = Path(session).expanduser(), Home.locate()
     large = path.is_file() and path.stat().st_size > SMALLEST_CACHED
     file = home.cache / "status" / f"{name_for(path)}.json"
-    files = _files(path, home) if large else []  # taken first, so that a change meanwhile is a miss
+    # Taken first, so that a change during the read invalidates it.
+    files = _files(path, home) if large else []
     if large:
         with suppress(OSError, msgspec.MsgspecError):
             kept = msgspec.json.decode(file.read_bytes(), type=_CachedStatus)

@@ -78,7 +78,7 @@ class SessionUsage:
         if (preamble := of_request(body)) != self._noted and preamble.tools:
             self._noted = preamble
             items = overhead.measure(preamble, self._state.reader.format.meter().server_of)
-            with suppress(RecallError):  # a figure is no reason to hold a request up
+            with suppress(RecallError):  # failing to save statistics must not block a request
                 LiveState(self._state.path).save_overhead([astuple(item) for item in items])
 
     def subagent_files(self) -> Iterator[Path]:

@@ -33,7 +33,7 @@ def write(state: SessionState, copy: Path | None, force: bool) -> int:
 
 def _refuse_if_live(state: SessionState, force: bool) -> None:
     if not force:
-        # A fresh time alone is no evidence, so give a host the chance to show that it is there.
+        # A recent mtime does not prove that a host runs, so wait briefly to see if the file grows.
         age = time.time() - state.path.stat().st_mtime
         time.sleep(_SETTLE_SECONDS - age if 0 <= age < _SETTLE_SECONDS else 0)
         state.refresh()
@@ -125,7 +125,8 @@ def rendered(state: SessionState, batch: Batch) -> FileRenderer:
     hashes = state.plan.ledger.hashes
     rendering = _rendered(state, batch, hashes)
     if state.history.has_signed and rendering.rehashed != hashes:
-        return _rendered(state, batch, rendering.rehashed)  # a new hash is a change too
+        # A changed pointer also invalidates later reasoning.
+        return _rendered(state, batch, rendering.rehashed)
     return rendering
 
 

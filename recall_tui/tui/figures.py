@@ -15,7 +15,7 @@ from recall_tui.tui.timeline.context_map import map_context
 
 T = TypeVar("T")
 
-_REST = 5  # times as long as a figure took, so that a huge live session cannot keep a core busy
+_REST = 5  # wait this many times a figure's own duration, so that it cannot hog a core
 _MOST_MESSAGES_FOR_WASTE = 5000  # finding it means parsing every call
 
 

@@ -12,7 +12,7 @@ from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.widgets.status import StatusLine
 
-_MUCH_LARGER = 2  # times; such a session gives way to the one under the cursor
+_MUCH_LARGER = 2  # a session this many times larger yields to the one under the cursor
 
 
 class Overviews:

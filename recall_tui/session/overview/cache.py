@@ -56,7 +56,8 @@ def measure(listing: Listing, settings: Settings) -> Overview:
     with open_session(listing.address, settings=settings) as session:
         paths = list(_sources(session))
         versions = versions_of(paths)
-        session.refresh()  # so the overview is no older than the versions
+        # Read after the versions were taken, so that a change meanwhile is a miss.
+        session.refresh()
         overview = overview_of(session, listing.live)
     entry = _Entry(conditions, list(map(os.fsencode, paths)), versions, overview)
     with suppress(OSError):  # a read-only store only makes the next run slow

@@ -62,7 +62,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     settings = load_settings()
     gc.freeze()
-    gc.disable()  # a session has no garbage until it is closed
+    gc.disable()  # collecting frees nothing while a session is open
     for line in sys.stdin:
         answer: Overview | str
         try:

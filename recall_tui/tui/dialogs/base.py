@@ -44,7 +44,7 @@ async def finish_typing(screen: Screen[Any]) -> None:
     A priority key, such as Enter, overtakes the letters that were typed just before it.
     """
     field = screen.focused
-    # The field comes twice: once for the keys, and once for the change that they cause.
+    # The field is listed twice: to handle its keys, then the change events that they cause.
     for node in (field, field, *field.ancestors[:-1]) if field else ():
         reached = asyncio.Event()
         if node.call_later(reached.set):

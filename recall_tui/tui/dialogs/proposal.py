@@ -178,7 +178,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
             if not self._model and checklist.author(row) == "person":
                 checklist.reset([row.target])
                 return
-            if not self._model:  # the rules would only write the same digest again
+            if not self._model:  # the digest is deterministic, so rewriting changes nothing
                 await self._change_writer(checklist, [row.target])
             afresh = row.target not in checklist.unwritten
             if self._model and not await self._write(checklist, [row.target], afresh):
@@ -265,7 +265,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         return True
 
     async def _propose(self) -> None:
-        async with self._changing:  # a pin made a moment ago has to count
+        async with self._changing:  # wait for a pin that is still being staged
             budget, policy = fills.budget_for(self._fill, self._tokens), self._session.policy
         proposal = await in_thread(lambda: policy.propose(budget))
         self._show(Checklist(proposal, await in_thread(lambda: policy.held_back(proposal))))

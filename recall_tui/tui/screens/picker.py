@@ -89,7 +89,7 @@ class Picker(Screen[None]):
         self._want_overviews()
 
     def on_screen_suspend(self) -> None:
-        self._overviews.stop()  # opening or searching needs the processor more
+        self._overviews.stop()  # leave the CPU to opening or searching
 
     def on_unmount(self) -> None:
         self._overviews.stop()

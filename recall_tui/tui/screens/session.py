@@ -103,7 +103,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         controller = self.controller
         controller.status.say()
         start(self, lambda: ACTIONS[id].run(controller), controller.status.show_error)
-        await asyncio.sleep(0)  # the action takes its first step before the next key can
+        await asyncio.sleep(0)  # let the action start before the next key is handled
         if isinstance(dialog := self.app.screen, Dialog | Palette):
             with suppress(TimeoutError):
                 await asyncio.wait_for(dialog.ready.wait(), 1)

@@ -63,7 +63,7 @@ class TurnOutcome:
             repeats = any(test in run.command for one in passes for test in one.tests)
             if not (repeats and run.outcome == "failed"):
                 return
-            # It may be those tests under a wrapper that we do not know, so their pass is in doubt.
+            # An unknown wrapper may have rerun those tests, so their earlier pass is in doubt.
             run = replace(run, outcome="unknown")
         self.tests.pop(identity(run), None)
         self.tests[identity(run)] = run

@@ -54,7 +54,8 @@ def pace(session: Session, tokens: Tokens) -> Pace | None:
 
 def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], object]) -> None:
     """Tell of each change until `stop` is set. While nothing runs, no process is looked at."""
-    last, live, asked_at = Activity(), True, -math.inf  # so the first round looks for a host
+    # So that the first poll checks for a running host.
+    last, live, asked_at = Activity(), True, -math.inf
     while not stop.is_set():
         try:
             known = len(session.history.records)

@@ -49,7 +49,8 @@ def draw_row(
     if row.kind == "past":
         title = f"{row.title} · {short(row.tokens)}, not sent"
         return Text.assemble((fold, "magenta"), (title, f"italic {MUTED}"))
-    if row.kind == "quote" and pointers.hash_in(row.id):  # the statement, whose id is too wide
+    # The statement's id does not fit the column.
+    if row.kind == "quote" and pointers.hash_in(row.id):
         row = replace(row, id="", kind="state")
     if row.range:
         about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))

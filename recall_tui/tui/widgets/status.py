@@ -104,7 +104,7 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
         if verb == "compress":
             span = session.draft().span(order.targets[0])
             tokens, lost = session.scale(span.tally), 0
-            if session.history.has_signed:  # the summary's words make no difference to it
+            if session.history.has_signed:  # the forecast does not depend on the summary's text
                 lost = selections.forecast(session, replace(order, text="…")).reasoning
             if tokens + lost < _WORTH_A_SUMMARY:
                 return []

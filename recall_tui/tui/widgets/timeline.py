@@ -29,7 +29,7 @@ from recall_tui.tui.widgets.rows import draw_overhead, draw_row, draw_turn, fold
 from recall_tui.usage.overhead import Overhead
 
 _CLOCK = len("14:02")
-_NEAR_LINES = 3  # a thought and a remark may stand between two calls
+_NEAR_LINES = 3  # thinking and text rows may lie between two calls
 _SECRET = "‹secret›"
 
 
@@ -169,7 +169,7 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         before = self.cursor
         super()._put_cursor(self._owner(max(0, min(row, self.length - 1))))
         self._untouched &= self.cursor == before
-        self.refresh_lines(max(before, self.cursor) + 1)  # a caption is lit with its turn
+        self.refresh_lines(max(before, self.cursor) + 1)  # a caption is highlighted with its turn
 
     def _owner(self, at: int) -> int:
         """The turn's line for its caption or its pause, and else the line itself."""

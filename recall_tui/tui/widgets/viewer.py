@@ -144,7 +144,7 @@ def _slice(
     until, height = time.monotonic() + (0 if first else _SLICE_SECONDS), 0
     for chunk in rest:
         if first and height < _FIRST_SCREEN:
-            lines(chunk, wanted)  # coloured here, it is ready for the screen
+            lines(chunk, wanted)  # highlight in this thread, not while drawing
         batch.append((chunk, rows_with(chunk, wanted) if wanted else []))
         height += chunk.height
         if height > _AHEAD and time.monotonic() >= until:
