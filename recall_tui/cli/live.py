@@ -18,6 +18,7 @@ from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
 from recall_tui.session.before_write import write_caveat
+from recall_tui.session.files import base_file
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import posix
@@ -156,7 +157,7 @@ def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:
             seen.add(path)
             with suppress(RecallError):  # it has been deleted
                 session = open_session(path, settings=settings, count=False)
-                waiting += filter(None, [session.lineage.base_file()])
+                waiting += filter(None, [base_file(session)])
                 yield session
 
 

@@ -10,6 +10,7 @@ import click
 from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
+from recall_tui.session.usage import usage_report
 from recall_tui.usage.spending import GROUPINGS, Grouping, Spending, spending_here
 from recall_tui.usage.totals import Totals, dollars, total
 
@@ -40,7 +41,7 @@ def usage(session: str | None, by: Grouping | None, since: datetime | None, as_j
     if session is not None:
         if by or since:
             raise click.UsageError("--by and --since are for all sessions; leave SESSION out")
-        report = opened(session).usage.report()
+        report = usage_report(opened(session))
         if as_json:
             say_json(_session_json(report))
         else:

@@ -40,3 +40,13 @@ def base_file(session: Session) -> Path | None:
     """The parent's file, for a fork that leaves its earlier messages there."""
     base = session.history.about.base
     return session.host.base_file(session.path, base) if base else None
+
+
+def subagent_files(session: Session) -> list[Path]:
+    path, history = session.path.resolve(), session.history
+    listed = session.host.subagent_files(path, history.about.session_id)
+    folders = {session.path.stem, history.about.session_id}
+    files = {file for file in listed.values() if folders.intersection(file.parts[-6:-1])}
+    for call in (call for same_id in history.calls.values() for call in same_id):
+        files.update(filter(None, [subagent_transcript(session, call)]))
+    return sorted(files - {path})

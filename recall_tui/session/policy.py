@@ -14,16 +14,16 @@ from recall_tui.pruning.policy.replay import Replay
 from recall_tui.pruning.summary.summariser import UNWATCHED, Summary, SummaryRequest, Watch
 from recall_tui.pruning.writers import WritingCost, choose_writer, summariser_for, writing_cost
 from recall_tui.session.state import SessionState
-from recall_tui.session.usage import SessionUsage
 from recall_tui.store.settings import Writer
 from recall_tui.transcript.reader import Progress
 from recall_tui.usage import prompt_cache
+from recall_tui.usage.prices import Prices
 from recall_tui.usage.prompt_cache import CacheState, Payback, Tariff
 
 
 class SessionPolicy:
-    def __init__(self, state: SessionState, usage: SessionUsage) -> None:
-        self._state, self._usage = state, usage
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
 
     def parse_budget(self, text: str) -> int:
         return proposals.parse_budget(text, self._state.tokens().current)
@@ -147,7 +147,7 @@ class SessionPolicy:
 
     @property
     def _tariff(self) -> Tariff:
-        return Tariff(self._usage.prices, self._state.settings.cache)
+        return Tariff(Prices(self._state.settings.prices), self._state.settings.cache)
 
     def _context(self, by: Actor = "policy") -> PolicyContext:
         return proposals.policy_context(self._state.draft(by))

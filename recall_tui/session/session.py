@@ -43,9 +43,7 @@ if TYPE_CHECKING:
     from recall_tui.search.indexer import Indexed
     from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.index import SearchOptions, SessionIndex
-    from recall_tui.session.lineage import SessionLineage
     from recall_tui.session.policy import SessionPolicy
-    from recall_tui.session.usage import SessionUsage
 
 
 class Session:
@@ -68,19 +66,7 @@ class Session:
     def policy(self) -> "SessionPolicy":
         from recall_tui.session.policy import SessionPolicy
 
-        return SessionPolicy(self.state, self.usage)
-
-    @cached_property
-    def lineage(self) -> "SessionLineage":
-        from recall_tui.session.lineage import SessionLineage
-
-        return SessionLineage(self.state)
-
-    @cached_property
-    def usage(self) -> "SessionUsage":
-        from recall_tui.session.usage import SessionUsage
-
-        return SessionUsage(self.state)
+        return SessionPolicy(self.state)
 
     def _search_index(self) -> "SessionIndex":
         from recall_tui.session.index import SessionIndex
@@ -407,18 +393,3 @@ class Session:
     def count_tokens(self, progress: Progress | None = None) -> bool:
         """Replace the estimates with tiktoken's counts. False while its vocabulary is not here."""
         return self.state.count_tokens(progress)
-
-    def note_sent(self, own: Collection[str], known: bool) -> None:
-        """For a proxy: the view went out, with its own changes at the messages with these keys.
-
-        `known` is False if the request may differ from that.
-        """
-        with self.state.exclusive():
-            self.state.plan.note_sent(own, known)
-            self.state.update()
-
-    def note_unsteered(self) -> None:
-        """For a proxy: it is ending."""
-        with self.state.exclusive():
-            self.state.plan.note_unsteered()
-            self.state.update()

@@ -14,6 +14,7 @@ from recall_tui.core.history import Problem
 from recall_tui.core.reports import Change, Row
 from recall_tui.core.terminal import printable
 from recall_tui.session.session import Session
+from recall_tui.session.usage import overhead_of
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.reports import ProgressDialog
@@ -45,7 +46,7 @@ class SessionController:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.figures = Figures(session)
         self.timeline = Timeline(first.outline, lambda: self.figures.overhead.value)
-        self.detail, self.status = Detail(lambda: session.usage.overhead()), StatusLine()
+        self.detail, self.status = Detail(lambda: overhead_of(session)), StatusLine()
         self.arrangement = first.outline.arrangement
         self.activity = Activity()
         self.problems: list[Problem] = []

@@ -10,6 +10,7 @@ from textual.dom import DOMNode
 
 from recall_tui.core.view import View
 from recall_tui.session.session import Session
+from recall_tui.session.usage import overhead_of, usage_totals
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.timeline.context_map import map_context
 
@@ -55,8 +56,8 @@ class Figures:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.map = Figure("map", lambda: map_context(session.rows))
-        self.spent = Figure("spent", lambda: session.usage.totals())
-        self.overhead = Figure("overhead", lambda: session.usage.overhead())
+        self.spent = Figure("spent", lambda: usage_totals(session))
+        self.overhead = Figure("overhead", lambda: overhead_of(session))
         self._waste = Figure("waste", self._find_waste)
         self._revision = self._records = -1
 

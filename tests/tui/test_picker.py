@@ -15,6 +15,7 @@ from recall_tui import open_session
 from recall_tui.session.files import plan_files
 from recall_tui.session.overview import cache
 from recall_tui.session.overview.worker import Worker
+from recall_tui.session.usage import usage_report
 from recall_tui.store.home import Home
 from recall_tui.tui import overviews
 from recall_tui.tui.app import RecallApp
@@ -57,7 +58,7 @@ def workers():
 @pytest.mark.parametrize("size", [(80, 24), (200, 50)])
 async def test_a_row_has_the_sessions_own_fill_and_cost(folder, long, size):
     with open_session(shutil.copy(long, folder)) as session:
-        tokens, price = session.tokens(), session.usage.report().totals.price
+        tokens, price = session.tokens(), usage_report(session).totals.price
     async with opened(size=size) as me:
         share = (tokens.current + tokens.overhead) / tokens.window
         assert row(me, "Fix login").split("│")[1].split()[-2:] == [f"~{share:.0%}", price]

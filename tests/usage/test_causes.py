@@ -8,6 +8,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.live.proxy.requests import Conversations, Request
+from recall_tui.session.usage import overhead_of, usage_report
 from recall_tui.store.home import Home
 from tests.usage.story import Story
 
@@ -29,7 +30,7 @@ def test_each_miss_has_its_cause_and_price(story):
     story.records = list(map(json.loads, story.path.read_text().splitlines()))
     story.call(10_000, 20_000, model="claude-haiku-4-5")
     story.compact().call(10_000, 6000, model="claude-haiku-4-5")
-    misses = open_session(story.path).usage.report().misses
+    misses = usage_report(open_session(story.path)).misses
     assert [(miss.cause, miss.tokens) for miss in misses] == [
         ("pause", 40_000), ("model-switch", 40_100), ("unknown", 30_100),
         ("our-change", 20_000), ("compaction", 6000),
@@ -40,7 +41,7 @@ def test_each_miss_has_its_cause_and_price(story):
 def test_an_output_is_written_once_and_then_read_until_the_host_compacts(story):
     story.call(0, 1000, LONG).call(1000, 12_000).call(13_000, 0).call(13_000, 0)
     story.compact().call(0, 1000).call(1000, 0)
-    dearest = open_session(story.path).usage.report().outputs[0]
+    dearest = usage_report(open_session(story.path)).outputs[0]
     assert (dearest.id, dearest.calls) == ("m3", 3)
     assert dearest.usd == pytest.approx(dearest.tokens * (6.25 + 0.5 + 0.5) / 1e6)
 
@@ -53,7 +54,7 @@ def test_a_copy_of_a_pruned_session_is_not_charged_for_what_it_no_longer_sent(st
     story.records = list(map(json.loads, story.path.read_text().splitlines()))
     story.call(1000, 100).call(1100, 0).call(1100, 0)
     for path in (story.path, Path(shutil.copy(story.path, tmp_path / "copy.jsonl"))):
-        dearest = open_session(path).usage.report().outputs[0]
+        dearest = usage_report(open_session(path)).outputs[0]
         assert (dearest.id, dearest.calls) == ("m3", 1)
 
 
@@ -67,7 +68,7 @@ TOOLS = [tool("Bash"), tool("mcp__oven__heat"), tool("mcp__mill__grind"), tool("
 def test_the_overhead_from_the_file_names_the_unused_server_and_the_unknown_rest(story):
     story.add(type="attachment", attachment={"type": "prompt_snapshot", "tools": TOOLS})
     story.add(type="attachment", attachment={"type": "skill_listing", "content": "- knead"})
-    report = open_session(story.call(0, 9000, tool="mcp__oven__heat").path).usage.report()
+    report = usage_report(open_session(story.call(0, 9000, tool="mcp__oven__heat").path))
     assert [(item.label, item.use) for item in report.overhead.items] == [
         ("not recorded", ""), ("MCP server mill", "2 tools, never called"),
         ("MCP server oven", "1 tool, 1 call"), ("the host's tools", "1 tool"),
@@ -92,7 +93,7 @@ def test_the_overhead_from_a_request_keeps_names_and_sizes_only(story, instructi
     proxy = Conversations(session.settings, session)
     proxy.render(Request("/v1/messages", json.dumps(body).encode()))
     proxy.close()
-    overhead = open_session(story.path).usage.overhead()
+    overhead = overhead_of(open_session(story.path))
     sizes = {item.label: item.tokens for item in overhead.items}
     assert (overhead.source, next(iter(sizes))) == ("request", "/p/AGENTS.md")
     assert sizes["system prompt"] < 20 and {"list of skills", "MCP server mill"} < sizes.keys()

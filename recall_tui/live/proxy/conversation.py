@@ -22,7 +22,9 @@ from recall_tui.live.proxy.batches import Batches
 from recall_tui.live.proxy.matcher import FingerprintCache, Match, match
 from recall_tui.live.proxy.notes import Notes
 from recall_tui.live.proxy.renderer import RequestRenderer
+from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
+from recall_tui.session.steered import SteeredSession
 
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
 
@@ -100,6 +102,7 @@ class Conversation:
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.steered = SteeredSession(session)
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
         self._prefix: _RenderedPrefix | None = None
@@ -115,7 +118,7 @@ class Conversation:
 
     @cached_property
     def base_file(self) -> Path | None:
-        return self.session.lineage.base_file()
+        return base_file(self.session)
 
     @property
     def is_behind(self) -> bool:
@@ -137,7 +140,7 @@ class Conversation:
         with self._lock:
             session = self.session
             session.refresh()
-            view, written = session.lineage.view_as_base(offset), session.written_view
+            view, written = self.steered.view_as_base(offset), session.written_view
             notes = self._notes.visible()
             if not (notes or any(v.hidden or v.blocks or v.quotes for v in (view, written))):
                 return messages
@@ -156,7 +159,7 @@ class Conversation:
             self._notice = text, failed
         if failed:
             self._last_sent = None
-            self.session.note_sent((), known=False)
+            self.steered.note_sent((), known=False)
 
     def close(self) -> None:
         self._batches.cancel()
@@ -170,7 +173,7 @@ class Conversation:
             self._notice = self._last_sent = self._prefix = None
             if self.session.live.is_ours():  # otherwise another proxy has taken the session over
                 with suppress(RecallError):
-                    self.session.note_unsteered()
+                    self.steered.note_unsteered()
                 self.session.live.withdraw()
 
     def announce(self) -> None:
@@ -200,12 +203,12 @@ class Conversation:
         history = session.history
         replied = (message.role == "assistant" for message in history.messages)
         if self._may_be_fork and (history.about.base or any(replied)):
-            if session.lineage.is_being_copied():
+            if self.steered.is_being_copied():
                 raise _FileLags
             self._may_be_fork = False
-            if session.lineage.inherit_plan():
+            if self.steered.inherit_plan():
                 self._notes = Notes(session)
-        session.lineage.keep_cut_blocks()
+        self.steered.keep_cut_blocks()
 
     def _render(self, request: _Request) -> list[Any] | None:
         if _ends_in_reference(request.wire, request.messages):
@@ -314,7 +317,7 @@ class Conversation:
         known = _has_last_reply(*self._matched(request)) or not session.history.has_signed
         if not known:
             request.wait_once_for("the last reply")
-        session.note_sent(own, complete and known)
+        self.steered.note_sent(own, complete and known)
         self._last_sent = (session.view, session.written_view, own, complete) if known else None
 
 

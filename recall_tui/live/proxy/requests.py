@@ -126,7 +126,7 @@ class Conversations:
         session, messages = conversation.session, body[wire.field]
         shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
         if shown is not None and request.is_turn:
-            session.usage.note_request(body)
+            conversation.steered.note_request(body)
         if conversation.base_file:
             shown = shown or messages
             for ancestor, offset in self._ancestors(conversation):

@@ -10,7 +10,7 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.session.files import FileContents, plan_files
+from recall_tui.session.files import FileContents, plan_files, subagent_files
 from recall_tui.session.loader import open_session
 from recall_tui.session.overview.values import Overview, overview_of
 from recall_tui.session.session import Session
@@ -77,7 +77,7 @@ def sessions(home: Home) -> dict[Path, Path | None]:
 def _sources(session: Session) -> Iterator[Path]:
     yield session.path
     yield from plan_files(session)
-    yield from session.usage.subagent_files()
+    yield from subagent_files(session)
     if (
         FileContents.of(session).blobs or FileContents.of(session).losses
     ):  # a blob that is lost or found is a change

@@ -7,6 +7,7 @@ from recall_tui.core.reports import Tokens
 from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
 from recall_tui.session.session import Session
+from recall_tui.session.usage import usage_totals
 from recall_tui.store.masking import masked
 from recall_tui.usage.totals import Totals
 
@@ -36,7 +37,7 @@ class Unreadable(Struct, frozen=True):
 def overview_of(session: Session, live: bool) -> Overview:
     problems, written = session.problems(live), session.written_view
     return Overview(
-        session.tokens(), session.usage.totals(), bool(written.hidden or written.blocks),
+        session.tokens(), usage_totals(session), bool(written.hidden or written.blocks),
         len(session.staged()), len(problems), printable(problems[0].message) if problems else "",
         *_last_exchange(session),
     )  # fmt: skip

@@ -15,7 +15,8 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
-from recall_tui.session.files import subagent_transcript
+from recall_tui.session.files import base_file, subagent_transcript
+from recall_tui.session.usage import usage_report
 from recall_tui.store.settings import remember
 from recall_tui.tui import themes
 from recall_tui.tui.actions.registry import action
@@ -64,7 +65,7 @@ async def chart(controller: SessionController) -> None:
 async def usage(controller: SessionController) -> None:
     """The bill: what was spent, and why."""
     session = controller.session
-    report = await controller.wait_for("Adding up", lambda _: session.usage.report())
+    report = await controller.wait_for("Adding up", lambda _: usage_report(session))
     if expense := await controller.ask(UsageDialog(report, session.settings)):
         await controller.go_to(expense.target)
 
@@ -100,7 +101,7 @@ async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
     call = line.call if isinstance(line := controller.line, Part) else None
     path = await in_thread(partial(subagent_transcript, controller.session, call)) if call else None
-    path = path or await in_thread(controller.session.lineage.base_file)
+    path = path or await in_thread(partial(base_file, controller.session))
     if path is None:
         raise RecallError("this row started no subagent whose transcript is on this machine")
     await controller.app.open_session(str(path), nested=True)

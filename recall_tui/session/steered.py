@@ -1,24 +1,30 @@
-"""`session.lineage`: keeping the plan in force when the host forks or rewinds a session.
+"""What a proxy does to a session: it notes what it sent, and follows forks and rewinds.
 
 Most hosts copy the messages into a fork, which then gets a copy of the plan. Others leave them in
 the parent's file, its *base*, whose own plan then goes on to apply to them.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import astuple
 from itertools import islice
 from pathlib import Path
 
+from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Open
 from recall_tui.core.view import View
+from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.pruning.plan import forks
 from recall_tui.pruning.plan.forks import Overlap, inherit
+from recall_tui.session.files import base_file
+from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
+from recall_tui.usage import overhead
 
 _VERB = "keep compressed"
 _MOST_PLANS = 100  # the newest, among which a parent is looked for
@@ -28,9 +34,10 @@ _MOST_LOOKS = 25
 _OPENING_BYTES = 1 << 19
 
 
-class SessionLineage:
-    def __init__(self, state: SessionState) -> None:
-        self._state = state
+class SteeredSession:
+    def __init__(self, session: Session) -> None:
+        self._session, self._state = session, session.state
+        self._preamble: Preamble | None = None
         self._examined: set[object] = set()
         self._looks = 0
         self._grown = (0, 0.0)  # the number of records at the last look, and since when
@@ -39,19 +46,42 @@ class SessionLineage:
         """Whether this may be a fork that the host is still writing. Ask again after a refresh."""
         if not self._looks:
             with ExitStack() as opened:
-                if self._has_plan() or self.base_file() or not any(self._relatives(opened)):
+                if self._has_plan() or base_file(self._session) or not any(self._relatives(opened)):
                     return False
         self._looks += 1
         if (records := len(self._state.history.records)) != self._grown[0]:
             self._grown = records, time.monotonic()
         return self._looks <= _MOST_LOOKS and time.monotonic() - self._grown[1] < _QUIET_SECONDS
 
+    def note_sent(self, own: Collection[str], known: bool) -> None:
+        """The view went out, with its own changes at the messages with these keys.
+
+        `known` is False if the request may differ from that.
+        """
+        with self._state.exclusive():
+            self._state.plan.note_sent(own, known)
+            self._state.update()
+
+    def note_unsteered(self) -> None:
+        """The proxy is ending."""
+        with self._state.exclusive():
+            self._state.plan.note_unsteered()
+            self._state.update()
+
+    def note_request(self, body: Json) -> None:
+        """Keep the names and sizes of what the request has before its conversation."""
+        if (preamble := of_request(body)) != self._preamble and preamble.tools:
+            self._preamble = preamble
+            items = overhead.measure(preamble, self._state.reader.format.meter().server_of)
+            with suppress(RecallError):  # a figure is no reason to hold a request up
+                LiveState(self._state.path).save_overhead([astuple(item) for item in items])
+
     def inherit_plan(self) -> bool:
         """If this is a new fork with no plan of its own, give it its parent's."""
         state = self._state
         if self._has_plan():
             return False
-        if base := self.base_file():
+        if base := base_file(self._session):
             self._inherit_from_base(base)
             return True
         with ExitStack() as opened:
@@ -80,10 +110,6 @@ class SessionLineage:
             for block in forks.cut_blocks(draft.view):
                 end = forks.last_survivor(state.reader, block)
                 forks.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
-
-    def base_file(self) -> Path | None:
-        state, base = self._state, self._state.history.about.base
-        return state.reader.host.base_file(state.path, base) if base else None
 
     def view_as_base(self, offset: int) -> View:
         """The view for a session that inherits this file's bytes up to `offset`."""
