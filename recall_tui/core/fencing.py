@@ -24,14 +24,16 @@ _OPENING_TAG = re.compile(rf"(?i)<(?={_FRAME}(?:\s*+(?:/?>|\Z)|\s++[\w-]++=))")
 _USER_LABEL = re.compile(r"(?i)(m\d++(?:\.\d++)?+\s++\(?)(?=user\b)")
 # Such as `User: "yes"`, or `[User]: yes` at the start of a line, as hosts write a conversation out.
 _SPEAKER = re.compile(r"(?m)(^[^\w\n]*+(?:User|USER|Human|System|SYSTEM)\]?|\bUser(?=:\s*+[\"“])):")
+_USER_ENTRY = re.compile(r'm\d+ User: "')
 _POINTER = re.compile(r"(?m)^(?=\[RCL:[bq]:)")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\U000e0000-\U000e007f]")
 _FENCE_LINE = re.compile(rf"(?m)^(?:{OPENING}\n|{CLOSING}\n)|\n{CLOSING}\Z")
 
 
-def fenced(text: str) -> str:
-    """What a tool or an agent said, escaped, between two lines that mark it as data."""
-    return f"{OPENING}\n{escaped(text)}\n{CLOSING}" if text else ""
+def fenced(text: str, inline: bool = False) -> str:
+    """What a tool or an agent said, escaped, between two tags that mark it as data."""
+    gap = "" if inline else "\n"
+    return gap.join((OPENING, escaped(text), CLOSING)) if text else ""
 
 
 def escaped(text: str) -> str:
@@ -45,18 +47,28 @@ def escaped(text: str) -> str:
     return _POINTER.sub(r"\\", text)
 
 
-def user_quote(id: str, words: str, occasion: str = "") -> str:
-    """The one form for the user's own words. What they pasted cannot close a frame either."""
-    speaker = f"User, {escaped(occasion)}" if occasion else "User"
-    return f'{id} {speaker}: "{_CLOSING_TAG.sub("&lt;", words)}"'
+def user_quote(id: str, words: str) -> str:
+    """The one form for the user's own words."""
+    return f'{id} User: "{_without_closing_tags(words)}"'
 
 
-def fenced_summary(summary: str) -> str:
-    """A model's or an agent's summary. Its first line stays first, since that titles the block."""
-    title, _, body = summary.partition("\n")
-    return f"{escaped(title)}\n{fenced(unfenced(body))}".strip()
+def requoted(summary: str) -> str:
+    """A stored summary, for another text. One that an earlier release wrote is not escaped yet."""
+    lines = []
+    for line in summary.split("\n"):
+        if _USER_ENTRY.match(line):
+            line = _without_closing_tags(line)
+        elif line not in (OPENING, CLOSING):
+            line = escaped(line)
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def unfenced(text: str) -> str:
     """Without the lines of its fences, for a person to read."""
     return _FENCE_LINE.sub("", text)
+
+
+def _without_closing_tags(words: str) -> str:
+    """The user's words stay as they are, except that what they pasted cannot close a frame."""
+    return _CLOSING_TAG.sub("&lt;", words)

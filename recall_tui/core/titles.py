@@ -1,7 +1,12 @@
-"""What to call a request, and a session, in a list."""
+"""What to call a request, a session and a block in a list."""
 
 import re
 from collections.abc import Iterable
+
+from recall_tui.core.fencing import OPENING, fenced
+from recall_tui.core.wording import one_line
+
+BLOCK_TITLE_CHARS = 70
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _PLAN_LEAD_IN = re.compile(r"(?i)\A(?:please )?implement (?:the following|this) plan:\s*(?:#+ *)?")
@@ -29,3 +34,14 @@ def session_title(requests: Iterable[str]) -> str:
             return title
         first = first or words
     return first
+
+
+def summary_title(summary: str) -> str:
+    """A block goes by the first line of its summary."""
+    return summary.removeprefix(f"{OPENING}\n").partition("\n")[0]
+
+
+def title_only(summary: str) -> str:
+    """The least that a summary can be cut to. What was fenced as data stays so."""
+    title = one_line(summary_title(summary), BLOCK_TITLE_CHARS)
+    return fenced(title) if summary.startswith(OPENING) else title

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 
 from recall_tui.core import pointers
+from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import requoted
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Quote
+from recall_tui.core.titles import title_only
 from recall_tui.core.tokens import estimate
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.reading import Reading
@@ -16,11 +20,12 @@ from recall_tui.pruning.summary.recap import CLOSING, HALVES, OPENING, Half, rec
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.session.session import Session
 from recall_tui.store.masking import masked
+from recall_tui.transcript.bodies import attributed
 
 _HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
 _BLOCK_TOKENS = 20_000  # raw; a block ends at the next prompt after this, or at twice this
 _EARLIER_SHARE = 0.08  # of the window, for what earlier compactions left
-_BLOCK = re.compile(r"^(\[RCL:b:\w+\] .*\n.*)(?:\n(?!\[RCL:b:).*)*", re.MULTILINE)
+_BLOCK = re.compile(r"^(\[RCL:b:\w+\] .*)((?:\n(?!\[RCL:b:).*)+)", re.MULTILINE)
 
 
 def recap_of(session: Session, halves: Collection[Half] = HALVES) -> str:
@@ -80,22 +85,24 @@ def _texts(session: Session, view: View, dropped: list[Message]) -> Iterator[str
     for item in view.items():
         if isinstance(item, Block):
             if gone.intersection(view.history.between(item.first.number, item.last.number)):
-                yield pointers.block_text(item.op)
+                yield pointers.block_text(replace(item.op, summary=requoted(item.op.summary)))
         elif isinstance(item, Quote):
             if quoted[item] in gone and not item.is_statement:
-                yield pointers.quote_text(item)
+                yield pointers.quote_text(replace(item, text=requoted(item.text)))
         elif item in gone and (text := _as_seen(session, view, item)):
             yield f"{item.id} ({item.role}), in full:\n{text}"
 
 
 def _as_seen(session: Session, view: View, message: Message) -> str:
-    contents = zip(message.parts, session.bodies.contents(message), strict=True)
-    text = "\n".join(
-        pointers.hide_text(view.hidden[part]) if part in view.hidden else content.text
-        for part, content in contents
+    contents = [
+        Content("text", pointers.hide_text(view.hidden[part]), said="")
+        if part in view.hidden
+        else content
+        for part, content in zip(message.parts, session.bodies.contents(message), strict=True)
         if part.kind != "thinking"
-    )
-    return "" if message.role == "note" and OPENING in text else text.strip()
+    ]
+    is_recap = message.role == "note" and any(OPENING in content.text for content in contents)
+    return "" if is_recap else attributed(message, contents)
 
 
 def _earlier(session: Session) -> str:
@@ -107,7 +114,9 @@ def _earlier(session: Session) -> str:
     room = _EARLIER_SHARE * session.tokens().window
     for count in range(1, len(_BLOCK.findall(text)) + 1):
         if estimate(text) > room:
-            text = _BLOCK.sub(r"\1\n", text, count)
+            text = _BLOCK.sub(
+                lambda block: f"{block[1]}\n{title_only(block[2][1:])}\n", text, count
+            )
     return text.strip()
 
 

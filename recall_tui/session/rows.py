@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recall_tui.core import pointers
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.plain_text import arguments_title, short_paths, without_markdown, without_tags
 from recall_tui.core.reports import THINKING, Row
 from recall_tui.core.terminal import printable
-from recall_tui.core.titles import request_title
+from recall_tui.core.titles import request_title, summary_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
 from recall_tui.hosts.calls.tools import json_in
 from recall_tui.store.masking import detection, masked_line
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
-from recall_tui.transcript.call_titles import row_title
+from recall_tui.transcript.call_titles import call_title
 
 # A Part stands for a call with its result: the output or, while there is none, the input.
 Slot = Message | Part | Block | Quote
@@ -98,7 +99,7 @@ class Rows:
             shown = "visible" if view.block_around(slot.first) is slot else "compressed"
             return Row(
                 slot.id, "block", shown if slot.first.place == "context" else slot.first.place,
-                False, tokens, original, _prose(slot.op.summary.partition("\n")[0]),
+                False, tokens, original, _prose(summary_title(slot.op.summary)),
                 tier=slot.op.tier, range=(slot.first.id, slot.last.id),
                 pointer=pointers.pointer("b", slot.op.blob),
             )  # fmt: skip
@@ -113,7 +114,7 @@ class Rows:
                 False,
                 tokens,
                 original,
-                slot.label if slot.is_statement else masked_line(slot.text),
+                slot.label if slot.is_statement else masked_line(unfenced(slot.text)),
                 pointer=pointer,
             )
         parts = parts_of(slot)
@@ -145,7 +146,7 @@ class Rows:
         cwd = self.view.history.about.cwd
         if parts and parts[0].kind == "input" and parts[0].call:
             given = self.bodies.content(parts[0])
-            title = row_title(parts[0].call, given, cwd)
+            title = call_title(parts[0].call, given, cwd)
             # A script's title lists its strings without the names that show them to be secret.
             found = detection.find(given.text[:_SCRIPT_CHARS]) if "script" in title else []
             return masked_line(title, known=[one.value for one in found])

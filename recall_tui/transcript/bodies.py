@@ -1,5 +1,6 @@
 """The text of messages, read from their source when it is wanted."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -9,6 +10,7 @@ from msgspec import structs
 
 from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import decode
@@ -16,6 +18,8 @@ from recall_tui.hosts.jsonl import decode
 _CACHED_BYTES = 1 << 18
 _SPILL_BYTES = 16 << 20
 _REWRITTEN = "the session file was rewritten while it was being read; try again"
+
+HEADING = re.compile(r"^## (m\d+) ([a-z]+)\b", re.MULTILINE)
 
 
 def parsed(record: Record) -> Json:
@@ -89,7 +93,23 @@ def plain(contents: Iterable[Content]) -> str:
 
 
 def headed(id: str, role: str, contents: Iterable[Content]) -> str:
-    return f"## {id} {role}\n{plain(contents)}"
+    return f"## {id} {role}\n{without_headings(plain(contents))}"
+
+
+def without_headings(text: str) -> str:
+    """So that in a transcript, no line of a message can pass for the start of another."""
+    return HEADING.sub(r"\\\g<0>", text) if "## m" in text else text
+
+
+def attributed(message: Message, contents: Iterable[Content]) -> str:
+    """For a model: the user's own words as theirs, and all else fenced as data."""
+    texts, words = [], []
+    for content in contents:
+        text, said = _as_text(content), content.words(message.role).strip()
+        texts.append(text.replace(said, "", 1).strip() if said else text)
+        words.append(said)
+    data, said = ("\n".join(filter(None, pieces)) for pieces in (texts, words))
+    return "\n".join(filter(None, (fenced(data), said and user_quote(message.id, said))))
 
 
 def _as_text(content: Content) -> str:

@@ -45,7 +45,7 @@ _WORD_BREAK = re.compile(r"[_-]+|(?<=[a-z])(?=[A-Z])")
 _SCHEME = re.compile(r"\bhttps?://(?:www\.)?")
 
 
-def row_title(call: Call, given: Content, cwd: str, literal: bool = False) -> str:
+def call_title(call: Call, given: Content, cwd: str, literal: bool = False) -> str:
     """`given` is the call's input. Paths are relative to `cwd`.
 
     A long command goes by the agent's own description of it, unless the title is to be `literal`.

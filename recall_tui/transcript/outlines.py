@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from recall_tui.core.content import Content, path_in
+from recall_tui.core.fencing import escaped
 from recall_tui.core.json_values import argument_text
 from recall_tui.core.tokens import estimate, short
 from recall_tui.core.wording import one_line
@@ -38,7 +39,7 @@ def outline(messages: Sequence[Numbered], source: str) -> str:
                 lines.append(_Line(asked, f"{ids} {_call(call)} ({size})"))
             elif content.kind != "thinking":
                 text = one_line(content.said or content.text, _WIDTH) or content.kind
-                lines.append(_Line(id, f"{id} {role}: {text} ({size})", role == "user"))
+                lines.append(_Line(id, f"{id} {role}: {escaped(text)} ({size})", role == "user"))
     lines += (_Line(id, f"{id} {_call(call)} (no result)") for id, call in calls.values())
     shown = _folded(lines) if len(lines) > _MOST_LINES else [line.text for line in lines]
     command = f"recall-tui show {shlex.quote(source)}"
@@ -64,4 +65,4 @@ def _folded(lines: list[_Line]) -> list[str]:
 def _call(call: Content) -> str:
     path = call.path or path_in(call.arguments)
     what = one_line(path[-_WIDTH:] or argument_text(call.arguments or {}) or call.text, _WIDTH)
-    return f"{call.tool} {'…' * (len(path) > _WIDTH)}{what}"
+    return escaped(f"{call.tool} {'…' if len(path) > _WIDTH else ''}{what}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
@@ -30,9 +31,9 @@ def original(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
     if isinstance(line, NotSent):
         yield Section(f"{_NOT_SENT_REASONS[line.place]}\n\n{_STILL_HERE}", "prose")
     elif isinstance(line, Quote):
-        yield Section(line.text)
+        yield Section(unfenced(line.text))
     elif isinstance(line, Block):
-        yield Section(_AFTER_A_LIST.sub("\\g<0>\n", line.op.summary), "markdown")
+        yield Section(_AFTER_A_LIST.sub("\\g<0>\n", unfenced(line.op.summary)), "markdown")
         for message in rows.view.history.between(line.first.number, line.last.number):
             yield Section("", "prose")
             yield Section(f"{message.id} {message.role}", "heading")

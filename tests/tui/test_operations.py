@@ -120,7 +120,7 @@ async def test_the_configured_model_writes_the_summary(debugging, configure, tmp
     configure(model={"command": f"cat {tmp_path / 'answer'}"})
     async with opened(debugging) as me:
         await me.press("g", "c", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("By the model.")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>\nBy the model.")
 
 
 async def test_a_slow_model_shows_progress_and_can_be_stopped(debugging, configure):

@@ -122,7 +122,7 @@ async def test_the_agents_summaries_are_shown_before_they_are_staged(debugging, 
         assert calls.read_text() == "call\n" * 2
         figures = foretold(me)
         await me.press("enter")
-        assert me.session.view.blocks[0].op.summary.startswith("By the agent")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>\nBy the agent")
         assert staged(me) == figures
 
 

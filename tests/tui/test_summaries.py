@@ -40,7 +40,7 @@ async def test_the_agent_is_offered_once_with_what_it_costs_and_the_answer_is_ke
         assert OFFER in me.screen and "its provider" in me.screen and "tokens in" in me.screen
         assert not calls.exists()
         await me.press("y", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("By the agent")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>\nBy the agent")
     assert load_settings().writer == "agent"
     async with opened(debugging) as me:
         await me.press("u", "g", "c")
@@ -60,7 +60,7 @@ async def test_prune_asks_the_agent_only_once_enter_is_pressed(debugging, calls)
         await me.press("A", "y", "a", "left")
         assert "enter get summaries" in me.screen and not calls.exists()
         await me.press("enter", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("By the agent")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>\nBy the agent")
 
 
 async def test_cancelling_the_wait_stages_nothing(debugging, calls, configure):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
+from recall_tui.core.fencing import fenced
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.batches import FinishedRange
@@ -77,7 +78,7 @@ def _nudge(ranges: list[FinishedRange]) -> str:
         [
             _OPENING,
             "This work looks finished. If you no longer need its detail, call `compress` on it:",
-            *named,
+            fenced("\n".join(named)),
             "It can be brought back. If you still need it, carry on and do not answer this note.",
             "</recall-note>",
         ]

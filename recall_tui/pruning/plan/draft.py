@@ -10,6 +10,7 @@ from dataclasses import replace
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.errors import ProtectedError, RecallError
+from recall_tui.core.fencing import escaped, fenced, unfenced
 from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import (
@@ -151,8 +152,9 @@ class Draft:
             what += f" for {', '.join(call.paths[:3])[:200]}"
         size = "" if part.kind == "image" else f", {short(scale(part.tally))} tokens"
         label = " ".join(f"{what}{' (failed)' if part.is_error else ''}{size}".split())
-        note = masked(note)
-        hide = Hide(part.message.key, part.index, label, note, 0, self.now, "", by_policy)
+        # In a call or its result the note is data already; elsewhere it has the message's role.
+        note = masked(escaped(note) if call or self.by == "person" else fenced(note))
+        hide = Hide(part.message.key, part.index, escaped(label), note, 0, self.now, "", by_policy)
         hide = self.counted(hide, content)
         left = scale(part.tally_at(hide.tokens))
         earlier = self.view.hidden.get(part)
@@ -250,6 +252,8 @@ class Draft:
                 raise RecallError(f"{message.id} is a pointer whose blob is missing; see `doctor`")
             if refusal := self._protected(message.id, self.guard.on_message(message)):
                 raise refusal
+        if summary is not None and self.by == "agent":
+            summary = fenced(unfenced(summary.strip()))
         text = self.digest(span) if summary is None else masked(_clean(summary))
         if not text:
             raise RecallError("the summary is empty; write one, or leave it out to get a digest")
@@ -348,7 +352,11 @@ class Draft:
                         raise refusal
                     note = masked(note_for(part, self.tools.bodies.content(part).text))
                     hide = self.view.hidden.get(part)
-                    if hide is None or hide.by_policy or (note and note != hide.note):
+                    if (
+                        hide is None
+                        or hide.by_policy
+                        or (note and escaped(note) != unfenced(hide.note))
+                    ):
                         self.hide(part, note)
                     done = True
                 except RecallError as error:

@@ -20,6 +20,7 @@ from recall_tui.core.operations import (
 )
 from recall_tui.core.reasoning import START
 from recall_tui.core.reports import Staged
+from recall_tui.core.titles import summary_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Saving
 from recall_tui.core.view import View
@@ -255,7 +256,7 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
             effects[part, hide.label, hide.note] = Staged(action, part.id, hide.label, saved)
     for block in view.blocks:
         saved = scale(block.before) - scale(block.tally)
-        title = f"{block.first.id}–{block.last.id} {block.op.summary.partition(chr(10))[0]}"
+        title = f"{block.first.id}–{block.last.id} {summary_title(block.op.summary)}"
         inner = tuple(one.op.number for one in block.family())
         effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
     for _, quote in view.quotes:

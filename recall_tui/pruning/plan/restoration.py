@@ -7,13 +7,14 @@ from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Lift, Open, Operation, Quote, Reveal
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.bodies import plain
+from recall_tui.transcript.bodies import attributed
 from recall_tui.transcript.targets import Target
 
 
@@ -101,13 +102,14 @@ def _quote(view: View, tools: Resources, message: Message, part: Part | None) ->
     sent = (quote for anchor, quote in view.quotes if anchor.place == "context")
     bodies, earlier = tools.bodies, next((q for q in sent if q.key == message.key), None)
     parts = [part] if part else [p for p in message.parts if p.kind != "thinking"] or message.parts
-    if earlier and plain(map(bodies.content, parts)) in earlier.text:
+    wanted = unfenced(attributed(message, map(bodies.content, parts)))
+    if earlier and {*wanted.split("\n")} <= {*earlier.text.split("\n")}:
         return []
     if earlier:
         parts = message.parts
     calls = [p.call.input for p in parts if p.call and p.kind == "output"]
     asked = [structs.replace(c, text=_brief(c.arguments)) for c in map(bodies.content, calls)]
-    text = plain([*asked, *map(bodies.content, parts)])
+    text = attributed(message, [*asked, *map(bodies.content, parts)])
     if not text.strip():
         return []
     label = f"{message.id} ({message.role}), quoted from earlier in this session"

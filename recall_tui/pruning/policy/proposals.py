@@ -8,6 +8,7 @@ from typing import Literal
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.reports import Change
+from recall_tui.core.titles import summary_title
 from recall_tui.core.tokens import short
 from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.spans import Range
@@ -22,7 +23,7 @@ from recall_tui.pruning.policy.context import (
 from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.whole import kept_whole
-from recall_tui.transcript.call_titles import row_title
+from recall_tui.transcript.call_titles import call_title
 
 VERB = "prune"  # how the label of its step begins
 _LARGE_OUTPUT = 2000  # raw tokens
@@ -176,7 +177,7 @@ def reworded(row: ProposedChange, summary: str, by_hand: bool = False) -> Propos
 
 
 def _title_of(summary: str) -> str:
-    return _printable(summary.partition("\n")[0])
+    return _printable(summary_title(summary))
 
 
 def policy_context(draft: Draft) -> PolicyContext:
@@ -257,7 +258,7 @@ def _describe(context: PolicyContext, part: Part) -> str:
     if not (call := part.call):  # a pasted image, or a command that the person ran
         said = (context.content(one).text for one in part.message.parts if one.kind == "text")
         return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
-    what = row_title(call, context.content(call.input), context.view.history.about.cwd)
+    what = call_title(call, context.content(call.input), context.view.history.about.cwd)
     tool = call.tool.rpartition("__")[2]  # without the name of its server
     if part is call.input:
         return clip(f"{tool} input {what}", 80)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from recall_tui.core.actions import Edit, Read
 from recall_tui.core.history import Message
+from recall_tui.core.titles import title_only
 from recall_tui.core.view import Block
 from recall_tui.pruning.policy import stretches
 from recall_tui.pruning.policy.context import CompressProposal, PolicyContext, Suggestion
 from recall_tui.pruning.policy.strategies import finished_calls, suggestions
 from recall_tui.pruning.policy.stretches import Stretch, Unit
-from recall_tui.pruning.summary.clipping import clip
-from recall_tui.pruning.summary.digest import TITLE_WIDTH, essential_tokens, write
+from recall_tui.pruning.summary.digest import essential_tokens, write
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 
 LARGEST_STEP, STEP_SHARE = 25_000, 0.15
@@ -110,7 +110,7 @@ def shrink_to_titles(context: PolicyContext) -> list[tuple[Block, str]]:
     )
     shrunk = []
     for block in context.view.blocks:
-        title = clip(block.op.summary.partition("\n")[0], TITLE_WIDTH)
+        title = title_only(block.op.summary)
         can_shrink = title != block.op.summary and not block.op.by_hand
         if excess > 0 and can_shrink and block.first.place == "context":
             shrunk.append((block, title))

@@ -17,6 +17,7 @@ class Fact:
     kind: FactKind
     pieces: list[DigestPiece]
     speaker: str = ""  # if it is a quotation
+    occasion: str = ""  # for the user's words in a call's result: what the agent had asked
     later: str = ""  # how a later event in the range overtook it, such as "reverted in m9"
 
 
@@ -39,3 +40,6 @@ class Account:
     def quote(self, number: int, kind: FactKind, speaker: str, pieces: list[DigestPiece]) -> Fact:
         self.facts.append(fact := Fact(number, kind, pieces, speaker))
         return fact
+
+    def quote_user(self, number: int, pieces: list[DigestPiece], occasion: str = "") -> None:
+        self.facts.append(Fact(number, "user", pieces, "User", occasion))

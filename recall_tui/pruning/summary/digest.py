@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
+from itertools import accumulate
 
+from recall_tui.core.fencing import escaped, fenced, user_quote
 from recall_tui.core.history import Message
+from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.account import Account, Fact
@@ -14,12 +17,12 @@ from recall_tui.pruning.summary.names import is_file_name, names
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.whole import parts_kept_whole
 
-TITLE_WIDTH = 70
 NAMES_SHARE = 0.15
 CUT = "[…]"
 _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
 _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
+_FENCE_TOKENS = 8
 _LISTED_IDS = 5
 _LATEST_CHECKS = 5
 _USUAL_COST = 40  # tokens of a piece
@@ -36,7 +39,7 @@ def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int
 
 def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
     """The account in `budget` tokens. Names that are `known` from the context are not listed."""
-    heading = title(account)
+    heading = escaped(title(account))
     room = budget - estimate(heading) - 1
     order = ranked(account)
     first = sum(cost for worth, cost, _, _ in order if worth >= _NAMES_ABOVE)
@@ -72,7 +75,7 @@ def essential_tokens(account: Account) -> int:
         for piece in fact.pieces
         if piece.weight >= ESSENTIAL
     )
-    return words + _LEFT_OUT_TOKENS + TITLE_WIDTH // 3
+    return words + _LEFT_OUT_TOKENS + BLOCK_TITLE_CHARS // 3
 
 
 def ranked(account: Account) -> list[RankedPiece]:
@@ -96,7 +99,7 @@ def title(account: Account) -> str:
     if subjects:
         counted = len(account.commits) == len(subjects) > 1
         done = f"{len(subjects)} commits, last: " if counted else "Committed: "
-        return clip(done + subjects[-1], TITLE_WIDTH)
+        return clip(done + subjects[-1], BLOCK_TITLE_CHARS)
     if account.edited:
         done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
     elif account.commands:
@@ -105,12 +108,13 @@ def title(account: Account) -> str:
         done = f"Read {_files(account.read)}"
     else:
         return clip(
-            f"Discussed: {account.request}" if account.request else "Earlier work", TITLE_WIDTH
+            f"Discussed: {account.request}" if account.request else "Earlier work",
+            BLOCK_TITLE_CHARS,
         )
     lead = done + (", for: " if account.one_request else "; first asked: ")
-    both = clip(lead + account.request, TITLE_WIDTH)
+    both = clip(lead + account.request, BLOCK_TITLE_CHARS)
     says_enough = len(both) - len(lead) >= min(len(account.request.strip()), _LEAST_OF_REQUEST)
-    return both if account.request and says_enough else clip(done, TITLE_WIDTH)
+    return both if account.request and says_enough else clip(done, BLOCK_TITLE_CHARS)
 
 
 def _files(paths: list[str]) -> str:
@@ -120,7 +124,8 @@ def _files(paths: list[str]) -> str:
 
 def _cost(piece: DigestPiece, fact: Fact) -> int:
     """In tokens. Those of the entry's id, speaker and `later` mark count for its first piece."""
-    frame = 4 + estimate(fact.speaker + fact.later) + bool(fact.later)
+    frame = 4 + estimate(fact.speaker + fact.later + fact.occasion) + bool(fact.later)
+    frame += _FENCE_TOKENS if fact.occasion else 0
     return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
 
 
@@ -128,8 +133,8 @@ def _entries(account: Account, order: list[RankedPiece], room: float) -> str:
     asked = [fact for fact in account.facts if fact.kind == "user"]
     limit = room
     for _ in range(4):  # marks and frames are only estimated
-        chosen = _choose(order, limit)
-        lines = [line for fact in account.facts if (line := _entry(fact, chosen))]
+        chosen = _choose(account, order, limit)
+        lines = list(filter(None, _lines(account, chosen)))
         if missing := [f"m{fact.number}" for fact in asked if chosen.isdisjoint(fact.pieces)]:
             ids = missing if len(missing) <= _LISTED_IDS else [*missing[:2], "…", missing[-1]]
             lines.append(f"[… {len(missing)} of the user's messages left out: {', '.join(ids)}]")
@@ -140,7 +145,11 @@ def _entries(account: Account, order: list[RankedPiece], room: float) -> str:
     return text if limit > 0 else ""
 
 
-def _choose(order: list[RankedPiece], room: float) -> set[DigestPiece]:
+def _choose(account: Account, order: list[RankedPiece], room: float) -> set[DigestPiece]:
+    """The best pieces that fit. What lies between two messages of the user's shares one fence."""
+    turns = accumulate(int(fact.kind == "user") for fact in account.facts)
+    turn_of = dict(zip(account.facts, turns, strict=True))
+    fenced_turns: set[int] = set()
     chosen: set[DigestPiece] = set()
     for _, cost, piece, fact in order:
         if room < 4:
@@ -151,22 +160,39 @@ def _choose(order: list[RankedPiece], room: float) -> set[DigestPiece]:
         while needs and needs not in chosen:
             wanted.append(needs)
             cost, needs = cost + _cost(needs, fact), needs.needs
+        opens_fence = fact.kind != "user" and turn_of[fact] not in fenced_turns
+        cost += _FENCE_TOKENS if opens_fence else 0
         if cost <= room:
             chosen.update(wanted)
             room -= cost
+            if opens_fence:
+                fenced_turns.add(turn_of[fact])
     return chosen
 
 
+def _lines(account: Account, chosen: Set[DigestPiece]) -> Iterator[str]:
+    """The user's words, with all that lies between them fenced as data."""
+    data: list[str] = []
+    for fact in account.facts:
+        if chosen.isdisjoint(fact.pieces):
+            continue
+        if fact.kind != "user":
+            data.append(_entry(fact, chosen))
+            continue
+        if fact.occasion:
+            data.append(f"m{fact.number} {fact.occasion}")
+        yield fenced("\n".join(data))
+        yield user_quote(f"m{fact.number}", "".join(_quoted(fact, chosen)).strip())
+        data = []
+    yield fenced("\n".join(data))
+
+
 def _entry(fact: Fact, chosen: Set[DigestPiece]) -> str:
-    if chosen.isdisjoint(fact.pieces):
-        return ""
     later = f" [{fact.later}]" if fact.later else ""
     if not fact.speaker:
         head, *details = (piece.text for piece in fact.pieces if piece in chosen)
         return f"m{fact.number} {head}{''.join(details)}{later}"
     text = "".join(_quoted(fact, chosen)).strip()
-    if fact.kind == "user":
-        return f'm{fact.number} {fact.speaker}: "{text}"'
     # Indented, no line of a reply or a report can pass for an entry of its own.
     return f"m{fact.number} {fact.speaker}{later}: " + text.replace("\n", "\n ")
 
@@ -181,8 +207,8 @@ def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
         cut = piece not in chosen
 
 
-def _price(name: str) -> float:
-    """What a name's score is divided by. One like `console.log` is easy to guess, so it is dear."""
+def _name_cost(name: str) -> float:
+    """What a name's score is divided by. A common name such as `console.log` tells little."""
     return (len(name) + 40) * (2 if "." in name and not is_file_name(name) else 1)
 
 
@@ -191,7 +217,7 @@ def _other_names(account: Account, known: Set[str], tokens: float, beside: int) 
     scores = account.scores
     room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
     listed = []
-    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / _price(n), n)):
+    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / _name_cost(n), n)):
         if (room := room - len(name) - 1) < 0:
             break
         listed.append(name)

@@ -128,12 +128,12 @@ class _Gatherer:
                 piece.weight = 0
             self._seen.add(piece.text)
         if part in self._whole:
-            pieces[1:] = [DigestPiece(" ", 0)] * (len(pieces) > 1)
+            pieces[1:] = [DigestPiece(" ", 0)] if len(pieces) > 1 else []
         self._requests += bool(title := request_title(said[:400]))
         if title and not account.request:
             account.request = title
             pieces[0].weight *= 1.5  # it says what all the rest is for
-        self._account.quote(number, "user", "User", pieces)
+        self._account.quote_user(number, pieces)
         for piece in pieces if self.closely else ():
             self._score(piece.text, 4 if piece.weight >= ESSENTIAL else 0.3)
 
@@ -187,19 +187,19 @@ class _Gatherer:
         self._account.one_request &= self._requests == 1
         if self.closely:
             self._score_call(call, meaning)
-        if meaning.refused and not meaning.of(ProposedPlan):
+        if meaning.refused and not (meaning.reason or meaning.of(ProposedPlan)):
             self._account.add(number, "call", f"the user refused {self._title(call)}", 9)
         for action in meaning.actions:
             if isinstance(action, ProposedPlan):
                 self._plan(call, number, action)
             elif isinstance(action, Question) and action.answer:
-                asked = f"User, asked “{clip(action.text, 400)}”"
-                self._account.quote(number, "user", asked, excerpts.users_words(action.answer))
+                asked = f"Agent asked: {clip(action.text, 400)}"
+                self._account.quote_user(number, excerpts.users_words(action.answer), asked)
             elif isinstance(action, Skill) and meaning.done:
                 self._account.add(number, "call", f"loaded the skill {clip(action.name, 80)}", 6)
         if meaning.reason:
-            speaker = f"User, refusing {self._title(call)}"
-            self._account.quote(number, "user", speaker, excerpts.users_words(meaning.reason))
+            asked = f"Agent was refused: {self._title(call)}"
+            self._account.quote_user(number, excerpts.users_words(meaning.reason), asked)
         for event in events:
             self._event(event, is_only_file=len(meaning.paths) == 1)
         ran = any(isinstance(event, CommandRun) for event in events)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from recall_tui.core.errors import Cancelled, RecallError
+from recall_tui.core.fencing import fenced, unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.pruning.summary.digest import essential_tokens, exact_facts
 from recall_tui.pruning.summary.evidence import Evidence
@@ -34,7 +35,7 @@ _MOST_FOR_WORDS = 0.6  # of the room, if the user's words need more than that sh
 CUT_MARK = "[… cut to fit …]"
 _MOST_CUT = 0.5  # of a summary's lines
 _TICK_SECONDS = 0.1
-_FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_CODE_BLOCK = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 
 
 class ModelSummariser(Summariser):
@@ -88,7 +89,9 @@ class ModelSummariser(Summariser):
         summary, struck = strike_unfounded(_tidied(reply), evidence)
         if fault := objection(summary, passages, request.size, evidence):
             raise RecallError(fault)
-        summary = _cut_to_fit(summary, lambda text: count(f"{text}\n{facts}") <= request.most)
+        summary = fenced(
+            _cut_to_fit(summary, lambda text: count(f"{fenced(text)}\n{facts}") <= request.most)
+        )
         if not cached:
             self._cache.put(prompt, reply)
         # The room that the model left goes to more of the facts.
@@ -112,9 +115,9 @@ class ModelSummariser(Summariser):
 
 
 def _tidied(reply: str) -> str:
-    text = printable(reply).strip()
-    fenced = _FENCED.fullmatch(text)
-    title, *lines = (fenced[1].strip() if fenced else text).split("\n")
+    text = unfenced(printable(reply)).strip()
+    code = _CODE_BLOCK.fullmatch(text)
+    title, *lines = (code[1].strip() if code else text).split("\n")
     return "\n".join((title.strip("#* "), *filter(str.strip, lines)))
 
 

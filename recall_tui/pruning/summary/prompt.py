@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from recall_tui.core.actions import ProposedPlan, Read, Search
 from recall_tui.core.content import Passage
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import escaped, requoted
 from recall_tui.pruning.summary.model import Prompt
 
 _SYSTEM = """\
@@ -73,7 +74,7 @@ _TIGHT_WORDS = 300
 _TOKENS_PER_WORD = 1.9  # with paths, identifiers and message ids
 _REPLY_TOKENS = 8  # for each word: some models count their reasoning against the limit
 _SHORTEST_ENTRY = 60  # characters, for each unit of weight
-_OUR_MARKUP = re.compile(r"^(?=\[[mb]\d)|(?<=<)(?=/?transcript)", re.MULTILINE | re.IGNORECASE)
+_LABEL = re.compile(r"^(?=\[[mb]\d)", re.MULTILINE | re.IGNORECASE)
 _CUT = " [… cut …] "
 # When a range is too long even with its entries cut, the next of these is tried.
 _SELECTIONS: tuple[Callable[[Passage], bool], ...] = (
@@ -123,6 +124,8 @@ def _entry(passage: Passage) -> str:
     elif passage.kind == "image":
         text = "[an image]"
     id = passage.id.partition(".")[0]
+    if passage.role == "block":
+        return f"[{id} {label}] " + _LABEL.sub(r"\\", requoted(text))
     if passage.said and passage.kind == "output":  # an answer, or the reason for a refusal
         return f"[{id} {label}] {_inert(text)}\n[{id} user] {_inert(passage.said)}"
     return f"[{id} {label}] {_inert(passage.said or text)}"
@@ -130,12 +133,12 @@ def _entry(passage: Passage) -> str:
 
 def _inert(text: str) -> str:
     """Text that cannot pass for a label of ours, or for the end of the transcript."""
-    return _OUR_MARKUP.sub(r"\\", text.strip())
+    return _LABEL.sub(r"\\", escaped(text.strip()))
 
 
 def _speaker(passage: Passage) -> str:
     if passage.kind == "input":
-        return " ".join(("call", *passage.tool.split()[:1]))
+        return " ".join(("call", *re.findall(r"[\w.-]+", passage.tool)[:1]))
     if passage.kind == "output":
         refused = passage.meaning and passage.meaning.refused
         return "refused" if refused else "failed" if passage.is_error else "result"

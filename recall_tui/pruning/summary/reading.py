@@ -12,7 +12,7 @@ from recall_tui.core.paths import relative
 from recall_tui.core.view import View
 from recall_tui.hosts.additions import without_host_notes
 from recall_tui.hosts.calls.toolset import is_absolute
-from recall_tui.transcript.call_titles import row_title
+from recall_tui.transcript.call_titles import call_title
 from recall_tui.transcript.events import EventLog
 
 
@@ -60,7 +60,7 @@ class Reading:
         if self.withheld(call.input):
             return " ".join((call.tool, *map(self.relative, call.meaning.paths)))
         given = self.contents(call.input.message)[call.input.index]
-        title = row_title(call, given, self.view.history.about.cwd, literal=True)
+        title = call_title(call, given, self.view.history.about.cwd, literal=True)
         # The title of a tool that we do not know opens with that tool's name.
         return title if call.meaning.only(Other) else f"{call.tool} {title}"
 

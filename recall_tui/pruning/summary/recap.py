@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
+from recall_tui.core import fencing
 from recall_tui.pruning.summary.digest import CUT
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import dated_statement, users_words
@@ -19,7 +20,7 @@ _WORDS_TOKENS = 2400
 
 def recap(standing: Standing, address: str, halves: Collection[Half] = HALVES) -> str:
     texts = [_words(standing)] if "words" in halves else []
-    texts += [_statement(standing, address)] if "standing" in halves else []
+    texts += [_statement(standing, address)] if "standing" in halves else [fencing.EXPLANATION]
     return "\n".join((OPENING, _SOURCE, *texts, CLOSING))
 
 
@@ -39,7 +40,10 @@ def _statement(standing: Standing, address: str) -> str:
         if _length(text := dated_statement(standing, address, in_full.__contains__)) <= MOST_CHARS:
             return text
     directions = text.rpartition("\n")[2]
-    return f"{text[: MOST_CHARS // 2 - len(directions)]} {CUT}\n{directions}"
+    start = f"{text[: MOST_CHARS // 2 - len(directions)]} {CUT}"
+    if start.count(fencing.OPENING) > start.count(fencing.CLOSING):
+        start += f"\n{fencing.CLOSING}"
+    return f"{start}\n{directions}"
 
 
 def _length(text: str) -> int:

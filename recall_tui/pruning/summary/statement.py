@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
+from recall_tui.core.fencing import EXPLANATION, escaped, fenced, user_quote
 from recall_tui.core.history import Message
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.clipping import clip
@@ -29,11 +30,10 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
             for whole in standing.whole
             if _is_listed(whole, is_gone)
         ),
-        *_checks(standing),
-        *_files(standing),
+        fenced("\n".join((*_checks(standing), *_files(standing)))),
         _directions(shlex.quote(address), standing.as_of),
     ]
-    return "\n".join(lines)
+    return "\n".join(filter(None, lines))
 
 
 def full_statement(standing: Standing, address: str, words_tokens: int) -> str:
@@ -63,7 +63,7 @@ def _requests(standing: Standing) -> Iterator[str]:
 def _quoted(words: Words) -> str:
     text = clip(words.text, _REQUEST_WIDTH)
     cut = text != " ".join(words.text.split())
-    return f'{words.id} "{text.removesuffix("…")} {CUT}"' if cut else f'{words.id} "{text}"'
+    return user_quote(words.id, f"{text.removesuffix('…')} {CUT}" if cut else text)
 
 
 def _is_listed(whole: Whole, is_gone: Callable[[Message], bool]) -> bool:
@@ -83,10 +83,10 @@ def _whole(whole: Whole, standing: Standing, is_gone: Callable[[Message], bool])
         heading = f"The to-do list as last written ({id}{stale}; {left} not ticked off then)"
     else:
         edited = f"; the file was edited in {whole.edited_in}" * bool(whole.edited_in)
-        heading = f"{whole.reason[0].upper()}{whole.reason[1:]} ({id}{edited})"
+        heading = f"{escaped(whole.reason[0].upper() + whole.reason[1:])} ({id}{edited})"
     if not any(is_gone(part.message) for part in whole.parts):
         return f"{heading}."
-    return f"{heading}:\n{whole.text}" + f"\n(end of {id})" * (whole.kind != "to-dos")
+    return f"{heading}:\n{fenced(whole.text)}"
 
 
 def _checks(standing: Standing) -> Iterator[str]:
@@ -112,7 +112,7 @@ def _files(standing: Standing) -> Iterator[str]:
 
 def _directions(address: str, example: int) -> str:
     return (
-        f"Nothing is lost, and {CUT} marks a cut. Search all of this session with "
+        f"{EXPLANATION} Nothing is lost, and {CUT} marks a cut. Search all of this session with "
         f'`recall-tui search {address} "some words"`; read a message or a range (m3..m9) with '
         f"`recall-tui show {address} m{example}`. "
         "If you have the tool `recall`, it does both, given a `query` or a `target`."

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
 from recall_tui.pruning.summary import digest, excerpts
 from recall_tui.pruning.summary.reading import Reading
@@ -36,11 +37,13 @@ def test_it_tells_the_request_the_change_and_the_outcome_in_order_with_ids(story
     assert account(story).split("\n") == [
         "Changed clock.py, for: Logins time out after an hour.",
         'm1 User: "Logins time out after an hour."',
+        "<data>",
         "m3 `pytest` failed: FAILED test_a.py::test_expiry | 1 failed [passed in m8]",
         "m4 Agent: The cause is that the clock is read in local time.",
         "m6 edited clock.py; new lines include `zone = utc_zone`; removed `zone = local_zone`",
         "m8 `pytest 2>&1 | tail -5` passed: 12 passed in 1s",
         "m9 Agent: Sessions now last a day.",
+        "</data>",
     ]
 
 
@@ -124,7 +127,7 @@ def test_a_short_reply_keeps_its_question(story, starts_at_answer):
     story.say("\n\n".join(f"Finding {n} is long. " * 9 for n in range(30)) + "\n\nDrop the index?")
     story.ask("yes please")
     text = account(story, 110, first=3 if starts_at_answer else 1)
-    assert 'Drop the index?\nm3 User: "yes please"' in text
+    assert 'Drop the index?\n</data>\nm3 User: "yes please"' in text
 
 
 @pytest.mark.parametrize(
@@ -173,7 +176,8 @@ def test_a_higher_tier_comes_from_the_originals_and_is_smaller(story):
     edit(story)
     story.work(6)
     session = story.open()
-    session.compress("m1..m19", summary='m1 User: "Touch them all." ' + "Prose. " * 300)
+    with session.change("compress", by="agent") as draft:
+        draft.compress("m1..m19", 'm1 User: "Touch them all." ' + "Prose. " * 300)
     session.compress("m20..m35")
     children = sum(block.op.tokens for block in session.view.blocks)
     session.compress("b1..b2")
@@ -214,5 +218,5 @@ def test_a_digest_has_a_title_and_keeps_to_its_budget(story, tokens):
     story.work(12)
     text = account(story, tokens)
     title = text.partition("\n")[0]
-    assert 0 < len(title) <= digest.TITLE_WIDTH
+    assert 0 < len(title) <= BLOCK_TITLE_CHARS
     assert estimate(text) <= max(tokens, estimate(title))

@@ -45,7 +45,7 @@ def test_it_follows_the_last_block_and_says_where_things_stand(story):
     session.compress(f"m1..{failed}")
     statement = session.view.items()[1]
     assert statements(session) == [statement] and failed in statement.label
-    assert 'first request: m1 "Move the tariffs."' in statement.text
+    assert 'first request: m1 User: "Move the tariffs."' in statement.text
     assert f"- {failed} `pytest` failed: 1 failed" in statement.text
     assert "no commit seen since: new.py\n" in statement.text
     standing = session.standing()
@@ -144,7 +144,9 @@ def test_only_the_latest_to_do_list_is_stated(tmp_path):
             f'{{"role":"tool","tool_call_id":"c{n}","content":"ok"}}',
         ]
     log.write_text("\n".join(lines) + "\n")
-    assert "0 not ticked off then):\n- [completed] Ship\n" in open_session(log).standing_text()
+    assert (
+        "0 not ticked off then):\n<data>\n- [completed] Ship\n" in open_session(log).standing_text()
+    )
 
 
 def test_the_commands_in_the_context_work_as_written(tmp_path, recall):

@@ -52,7 +52,10 @@ def test_compress_uses_the_configured_model_and_adds_the_users_words(answering, 
     session = answering(GOOD, model__api=api)
     assert session.compress("m1..m8").notice == ""
     (summary,) = summaries(session)
-    assert summary.startswith(GOOD) and "Request 0: tidy the next module." in summary
+    assert (
+        summary.startswith(f"<data>\n{GOOD}\n</data>")
+        and "Request 0: tidy the next module." in summary
+    )
     assert "[m1 user] Request 0: tidy" in server.requests[0].text and not server.faults
 
 
@@ -135,7 +138,7 @@ def test_the_budget_is_met_however_much_the_model_writes(answering, overshoot):
     budget = session.tokens().current // 10
     change = session.prune(budget, writer="model")
     assert change.after <= budget and bool(change.notice) == (overshoot == 5)
-    assert summaries(session)[0].startswith("By the model") == (overshoot < 5)
+    assert summaries(session)[0].startswith("<data>\nBy the model") == (overshoot < 5)
     assert overshoot != 1.4 or CUT_MARK in summaries(session)[0]
 
 
