@@ -28,7 +28,7 @@ class Pointer(NamedTuple):
 def pointer(letter: str, blob: str) -> str:
     """The letter is o for an output, i for an input, b for a block or q for a quote.
 
-    Marks, which the model never sees, have r for an edited record and u for a receipt.
+    Marks, which the model never sees, have r for an edited record and u for a usage stub.
     """
     return f"[RCL:{letter}:{blob or _PLACEHOLDER_HASH}]"
 

@@ -16,7 +16,7 @@ from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
-from recall_tui.hosts.writer import HostWriter
+from recall_tui.hosts.writer import HostSummariser
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Host:
     installer: Installer | None = None
     appearance = Appearance()
     # If it can be made to write summaries and nothing else.
-    writer: HostWriter | None = None
+    writer: HostSummariser | None = None
     redactor: type[Redactor] = Redactor
 
     @property

@@ -1,4 +1,4 @@
-"""`HostWriter`: how a host answers one prompt with the user's log-in, and can do nothing else.
+"""`HostSummariser`: how a host answers one prompt with the user's log-in, and does nothing else.
 
 The prompt holds session text, which is untrusted. So it goes by standard input, and the host gets
 no tools, hooks, MCP servers or project instructions, and saves no session. A version that does not
@@ -22,7 +22,7 @@ _BEFORE_RUN = "RECALL_BEFORE_RUN"
 
 
 @dataclass(frozen=True, slots=True)
-class WriterRequest:
+class SummariserRequest:
     program: str
     instructions: str  # ours alone, so they may stand on a command line
     folder: Path  # empty: the host runs in it
@@ -36,11 +36,11 @@ class Invocation:
     env: Mapping[str, str] = field(default_factory=dict)  # added to the request's
 
 
-class HostWriter(ABC):
+class HostSummariser(ABC):
     program: str
 
     @abstractmethod
-    def invocation(self, request: WriterRequest) -> Invocation: ...
+    def invocation(self, request: SummariserRequest) -> Invocation: ...
 
     def escape(self, prompt: str) -> str:
         """The prompt, with whatever the host would expand made plain text."""

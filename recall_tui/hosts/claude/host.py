@@ -19,7 +19,7 @@ from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Appearance, Host, Registration, SessionPath
 from recall_tui.hosts.redaction import Redactor
-from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
+from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 
 _SMALL, _DEFAULT_CAP, _LARGE = 200_000, 400_000, 1_000_000
 _LARGE_BY_DEFAULT = (4, 7)  # earlier models get the large window only by the suffix
@@ -37,10 +37,10 @@ _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIO
 _SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
 
 
-class ClaudeWriter(HostWriter):
+class ClaudeSummariser(HostSummariser):
     program = "claude"
 
-    def invocation(self, request: WriterRequest) -> Invocation:
+    def invocation(self, request: SummariserRequest) -> Invocation:
         managed = paths.has_managed_servers()
         no_servers = ["--disallowedTools", "mcp__*"] if managed else ["--strict-mcp-config"]
         return Invocation([*_FLAGS, *no_servers, "--system-prompt", request.instructions], _ENV)
@@ -113,7 +113,7 @@ class Claude(Host):
     launcher = ClaudeLauncher()
     installer = ClaudeInstaller()
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
-    writer = ClaudeWriter()
+    writer = ClaudeSummariser()
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")

@@ -21,7 +21,7 @@ from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
 from recall_tui.hosts.codex.installer import CodexInstaller
 from recall_tui.hosts.codex.launch import CodexLauncher
-from recall_tui.hosts.codex.writer import CodexWriter
+from recall_tui.hosts.codex.writer import CodexSummariser
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.jsonl import decode
@@ -108,7 +108,7 @@ class Codex(Host):
     container = CompressedRollout()
     launcher = CodexLauncher()
     installer = CodexInstaller()
-    writer = CodexWriter()
+    writer = CodexSummariser()
     subagent_label = "agent_id"
     programs = ("codex",)
     holds_file_open = True

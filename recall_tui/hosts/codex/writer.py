@@ -12,7 +12,7 @@ from typing import Any
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts.codex.launch import config_flags
-from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
+from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest, events
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only")
 _FEATURES = (
@@ -44,10 +44,10 @@ _WORD_JOINER = "\u2060"
 _QUERY_SECONDS = 30
 
 
-class CodexWriter(HostWriter):
+class CodexSummariser(HostSummariser):
     program = "codex"
 
-    def invocation(self, request: WriterRequest) -> Invocation:
+    def invocation(self, request: SummariserRequest) -> Invocation:
         catalogue, instructions = request.scratch / "models.json", request.scratch / "prompt.md"
         models = object_of(_query(request, "debug", "models")).get("models", [])
         catalogue.write_text(json.dumps({"models": [one | _WITHOUT_TOOLS for one in models]}))
@@ -79,7 +79,7 @@ class CodexWriter(HostWriter):
         return text.replace(_WORD_JOINER, "")
 
 
-def _query(request: WriterRequest, *command: str) -> Any:
+def _query(request: SummariserRequest, *command: str) -> Any:
     try:
         answer = subprocess.run(
             [request.program, *config_flags(_SETTINGS), *command],

@@ -12,7 +12,7 @@ from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
 from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 from recall_tui.hosts.opencode.launch import OpenCodeLauncher
-from recall_tui.hosts.opencode.writer import OpenCodeWriter
+from recall_tui.hosts.opencode.writer import OpenCodeSummariser
 from recall_tui.hosts.redaction import Redactor
 
 
@@ -51,7 +51,7 @@ class OpenCode(Host):
     launcher = OpenCodeLauncher()
     installer = OpenCodeInstaller()
     appearance = Appearance("/timeline offers each block as one prompt.")
-    writer = OpenCodeWriter()
+    writer = OpenCodeSummariser()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
 

@@ -13,7 +13,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, only, text_of
 from recall_tui.hosts.config_files import read_settings
-from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest, events
+from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest, events
 
 _AGENT = "recall-writer"
 _KEPT = ("model", "provider", "enabled_providers", "disabled_providers")
@@ -31,10 +31,10 @@ _ENV = {
 _FOLDERS = ("XDG_CONFIG_HOME", "OPENCODE_CONFIG_DIR", "OPENCODE_TEST_HOME")
 
 
-class OpenCodeWriter(HostWriter):
+class OpenCodeSummariser(HostSummariser):
     program = "opencode"
 
-    def invocation(self, request: WriterRequest) -> Invocation:
+    def invocation(self, request: SummariserRequest) -> Invocation:
         config = _recent_model(request.env)
         for layer in _layers(request.env):
             config = _merged(config, only(layer, *_KEPT))

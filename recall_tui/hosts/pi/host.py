@@ -14,7 +14,7 @@ from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.redaction import Redactor
-from recall_tui.hosts.writer import HostWriter, Invocation, WriterRequest
+from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 
 # pi's MCP client is an extension, and so are hooks.
 _FLAGS = (
@@ -23,14 +23,14 @@ _FLAGS = (
 )  # fmt: skip
 
 
-class PiWriter(HostWriter):
+class PiSummariser(HostSummariser):
     program = "pi"
 
-    def invocation(self, request: WriterRequest) -> Invocation:
+    def invocation(self, request: SummariserRequest) -> Invocation:
         return Invocation([*_FLAGS, *_model(request), "--system-prompt", request.instructions])
 
 
-def _model(request: WriterRequest) -> list[str]:
+def _model(request: SummariserRequest) -> list[str]:
     """Named outright: if an extension provides it, pi must fail, not turn to another provider."""
     home = Path(request.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
     settings = read_json(home / "settings.json")
@@ -61,7 +61,7 @@ class Pi(Host):
     launcher = PiLauncher()
     installer = PiInstaller()
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
-    writer = PiWriter()
+    writer = PiSummariser()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True

@@ -10,12 +10,14 @@ from pathlib import Path
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import one_line
-from recall_tui.hosts.writer import HostWriter, WriterRequest, unsteered_environment
+from recall_tui.hosts.writer import HostSummariser, SummariserRequest, unsteered_environment
 from recall_tui.pruning.summary import command
 from recall_tui.pruning.summary.model import Prompt, supervise
 
 
-def ask_agent(writer: HostWriter, prompt: Prompt, timeout_ms: int, cancel: threading.Event) -> str:
+def ask_agent(
+    writer: HostSummariser, prompt: Prompt, timeout_ms: int, cancel: threading.Event
+) -> str:
     """The reply to a prompt of one turn. Blocks: call it off any event loop."""
     with tempfile.TemporaryDirectory(prefix="recall-", ignore_cleanup_errors=True) as root:
         folder, scratch = Path(root, "empty"), Path(root, "scratch")
@@ -24,7 +26,9 @@ def ask_agent(writer: HostWriter, prompt: Prompt, timeout_ms: int, cancel: threa
         try:
             folder.mkdir()
             scratch.mkdir()
-            start = writer.invocation(WriterRequest(program, prompt.system, folder, scratch, env))
+            start = writer.invocation(
+                SummariserRequest(program, prompt.system, folder, scratch, env)
+            )
             text = writer.escape("\n\n".join(prompt.turns))
             output = command.run([program, *start.arguments], text, folder, {**env, **start.env})
             return asyncio.run(supervise(_reply(writer, output), timeout_ms, None, cancel))
@@ -33,7 +37,7 @@ def ask_agent(writer: HostWriter, prompt: Prompt, timeout_ms: int, cancel: threa
 
 
 async def _reply(
-    writer: HostWriter, output: AsyncGenerator[str, None]
+    writer: HostSummariser, output: AsyncGenerator[str, None]
 ) -> AsyncGenerator[str, None]:
     pieces, failure = [], None
     try:
