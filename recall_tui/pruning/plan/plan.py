@@ -259,14 +259,12 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         title = f"{block.first.id}–{block.last.id} {summary_title(block.op.summary)}"
         inner = tuple(one.op.number for one in block.family())
         effects[inner, block.op.summary, block.kept] = Staged("compress", block.id, title, saved)
-    for _, quote in view.quotes:
+    for anchor, quote in view.quotes:
         if quote.is_statement:  # it comes and goes with the blocks
             continue
         id = _id_of(view.history, quote.key)
-        size = scale(quote.tally)
-        effects["quote", quote.key, quote.after, quote.text] = Staged(
-            "quote", id, quote.label, -size
-        )
+        size, is_sent = scale(quote.tally), anchor.place == "context"
+        effects["quote", quote.key, quote.text, is_sent] = Staged("quote", id, quote.label, -size)
     if repaired_at := view.steering.repaired_at:
         effects["repair", repaired_at] = Staged("repair", "file", "repair the damage", 0)
     for call, names in view.renamed().items():
