@@ -12,6 +12,7 @@ from recall_tui import open_session
 from recall_tui.session import loader
 from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.samples import NAMES, scratch_copy
 from recall_tui.transcript.discovery import listings
 from recall_tui.tui.app import RecallApp
@@ -132,7 +133,7 @@ def test_wide_characters(looks_the_same, tmp_path, size):
 
 @SIZES
 def test_live(looks_the_same, steered, size):
-    open_session(steered).live.announce()
+    LiveState(open_session(steered).path, open_session(steered).settings.mode).announce()
     assert looks_the_same(steered, size)
 
 

@@ -22,6 +22,7 @@ from recall_tui.session.files import base_file
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import posix
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Settings
 
@@ -127,7 +128,9 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
     if not sessions:
         return
     last, pending = sessions[0], [session for session in sessions if session.staged(writing=True)]
-    running = [session for session in pending if session.live.presence() and session.owner()]
+    running = [
+        session for session in pending if LiveState(session.path).presence() and session.owner()
+    ]
     for session in running:
         say(f"{_name(session)} is still steered, in the background.")
     pending = [session for session in pending if session not in running]

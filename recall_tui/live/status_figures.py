@@ -12,6 +12,7 @@ from recall_tui.live.statusline import Figures
 from recall_tui.session.files import plan_files
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.store.live_state import LiveState
 from recall_tui.transcript import caches
 
 _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a core
@@ -26,7 +27,7 @@ def measure(given: HookInput) -> Figures:
         session.refresh()
         tokens = session.tokens()
         sent = tokens.current
-        if not session.live.presence():
+        if not LiveState(session.path).presence():
             sent = session.scale(session.written_view.tally)
         largest = session.waste().most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))

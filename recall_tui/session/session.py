@@ -35,7 +35,6 @@ from recall_tui.transcript.sent import SentContext
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
     from recall_tui.pruning.policy.proposals import Pruned
-    from recall_tui.pruning.summary.standing import Standing
     from recall_tui.pruning.summary.summariser import Watch
     from recall_tui.pruning.writers import WritingCost
     from recall_tui.search.documents import Layer, StageProgress
@@ -58,7 +57,6 @@ class Session:
         self.path = path
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
-        self.live = LiveState(path, self.settings.mode)
 
     # These parts load on first use. They are slow to import, and most commands need none of them.
 
@@ -153,7 +151,7 @@ class Session:
 
     def sent(self) -> SentContext:
         """The text of the next request, with what is staged."""
-        return writer.sent_context(self.state, steered=self.live.presence() is not None)
+        return writer.sent_context(self.state, steered=LiveState(self.path).presence() is not None)
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
@@ -164,20 +162,6 @@ class Session:
         messages = self.resolve(target).messages(self.view)
         listed = [(m.id, m.role, self.bodies.contents(m)) for m in messages]
         return outline(listed, self.state.address)
-
-    def standing(self) -> "Standing":
-        """Where things stand as of the newest message, from the whole history."""
-        from recall_tui.pruning.summary.reading import Reading  # slow to load, as is the next
-        from recall_tui.pruning.summary.standing import Standing
-
-        view = self.view
-        return Standing(Reading(view, self.bodies.contents), len(view.history.messages))
-
-    def standing_text(self, words_tokens: int = 0) -> str:
-        """The same as text. `words_tokens` is room for the user's words and the files changed."""
-        from recall_tui.pruning.summary.statement import full_statement  # slow to load
-
-        return full_statement(self.standing(), self.state.address, words_tokens)
 
     def resolve(self, target: str) -> targets.Target:
         return self.state.resolve(target)

@@ -7,6 +7,7 @@ import pytest
 from rapidfuzz.distance import Prefix
 
 from recall_tui import open_session
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 from tests.e2e.harness import SECONDS
 from tests.e2e.scenes import (
@@ -131,4 +132,4 @@ def test_the_refusal_of_a_changed_request_is_recorded_with_its_cause(host, serve
     with host.running(*host.arguments("Find the fault.", None)) as process:
         process.communicate(timeout=SECONDS)
     with open_session(host.sessions()[-1]) as session:
-        assert session.live.refusal().cause == "400 messages.2: a rule of tomorrow"
+        assert LiveState(session.path).refusal().cause == "400 messages.2: a rule of tomorrow"

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import load_settings
 from tests.support.fake_model import answer_with
 from tests.support.provider.server import ModelServer
@@ -63,7 +64,7 @@ def test_a_rejected_summary_becomes_a_digest_with_a_notice(auto):
     live = start(answer="")
     finish()
     assert output(1) not in text(live.send(story(10)))
-    assert "used the digest" in live.session.live.presence().notice.text
+    assert "used the digest" in LiveState(live.session.path).presence().notice.text
 
 
 def test_a_full_context_does_not_wait_for_the_model(auto):
@@ -73,7 +74,7 @@ def test_a_full_context_does_not_wait_for_the_model(auto):
         if output(1) not in text(live.send(story(steps))):
             break
         assert steps < 40
-    assert "the context was full" in live.session.live.presence().notice.text
+    assert "the context was full" in LiveState(live.session.path).presence().notice.text
 
 
 def test_a_summary_of_what_was_discarded_meanwhile_is_thrown_away(auto):

@@ -7,6 +7,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.live.proxy.requests import Conversations, Request
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import load_settings
 from tests.support import builders
 from tests.support.builders import Ask, Step
@@ -51,14 +52,14 @@ def test_a_fork_sends_what_its_parent_sent_and_has_its_steps_pins_and_mode(paren
     session.pin("m3", "*.md")
     session.discard("m5")
     session.compress("m6..m9", summary="Two batches were fine.")
-    session.live.set_mode("agent")
-    session.live.save_notes({session.history.message(3).key: "A note of ours."})
+    LiveState(session.path).set_mode("agent")
+    LiveState(session.path).save_notes({session.history.message(3).key: "A note of ours."})
     sent = Steered(session.path).send(TALK)
 
     fork = Steered(fork_of(session.path, TALK, new_keys))
     assert fork.send(TALK) == sent and "A note of ours." in text(sent)
     assert fork.session.status().pins == session.status().pins
-    assert fork.session.live.mode() == "agent"
+    assert LiveState(fork.session.path, fork.session.settings.mode).mode() == "agent"
     fork.session.undo()
     assert output(3) in text(fork.send(TALK)) and output(2) not in text(fork.send(TALK))
     assert output(3) not in text(parent.send(TALK)), "the two plans have parted"
@@ -108,7 +109,7 @@ def test_a_rewind_into_a_block_keeps_the_rest_of_its_range_compressed(parent, de
     parent.send(TALK)
     rewind(parent.session.path, deleting)
     assert_keeps_only_the_start(text(parent.send(REWOUND)))
-    assert parent.session.live.presence().notice is None
+    assert LiveState(parent.session.path).presence().notice is None
 
     parent.session.restore("b2")
     assert output(3) in text(Steered(parent.session.path).send(REWOUND)), "a restore holds"

@@ -9,6 +9,7 @@ import pytest
 from recall_tui import hosts, open_session
 from recall_tui.live.install import hooks
 from recall_tui.pruning.summary.recap import OPENING
+from recall_tui.store.live_state import LiveState
 from tests.support import builders
 from tests.support.builders import Ask, Step
 from tests.support.talk import Steered, output, records_in, save, step, story, text
@@ -86,7 +87,7 @@ def test_a_subagent_does_not_get_its_parents_recap(path):
 
 
 def test_the_hook_is_silent_where_a_proxy_adds_the_recap(path):
-    open_session(path).live.announce()
+    LiveState(open_session(path).path, open_session(path).settings.mode).announce()
     assert answer(path, "recap") == ""
 
 

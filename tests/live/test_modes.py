@@ -10,6 +10,7 @@ from recall_tui import open_session
 from recall_tui.live.proxy import requests
 from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.store import live_state
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import load_settings
 from tests.support import builders
 from tests.support.builders import Ask, Step
@@ -46,7 +47,7 @@ def test_auto_mode_prunes_in_rare_batches(path, protocol):
 def test_the_mode_is_switched_from_another_process(path):
     live, sent = grow(path, 30, **{"tiers.step": 5000})
     assert sent[-1] == messages_of("anthropic", story(30))
-    live.session.live.set_mode("auto")
+    LiveState(live.session.path).set_mode("auto")
     assert output(1) in text(live.send(story(30), "/count_tokens")), "counting starts no batch"
     assert output(1) not in text(live.send(story(30)))
 

@@ -17,6 +17,7 @@ from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.proxy.requests import Conversations
 from recall_tui.live.proxy.server import Proxy
 from recall_tui.live.run.launch import listen
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 from tests.support.network import NAME, Authority, WebProxy
 from tests.support.provider.server import ModelServer
@@ -32,7 +33,7 @@ def sent_through(upstream, session=None, route=ROUTE, **options):
         proxy = Proxy(Conversations(Settings(), session), upstream, hook="secret")
         async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
             reply = await client.post(route, **options)
-            presence = session.live.presence() if session else None
+            presence = LiveState(session.path).presence() if session else None
             return reply.status, await reply.text(), presence and presence.notice
 
     return asyncio.run(main())
@@ -131,10 +132,14 @@ def test_a_request_waits_out_an_outage_and_the_screen_says_so(session, monkeypat
         proxy = Proxy(Conversations(Settings(), session), upstream)
         async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
             asking = asyncio.ensure_future(client.post(ROUTE, json={}))
-            while not (notice := session.live.presence().notice):
+            while not (notice := LiveState(session.path).presence().notice):
                 await asyncio.sleep(0.01)
             async with RawTestServer(answer, socket_factory=lambda *_: closed):
-                return notice.text, await (await asking).text(), session.live.presence().notice
+                return (
+                    notice.text,
+                    await (await asking).text(),
+                    LiveState(session.path).presence().notice,
+                )
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -149,7 +154,7 @@ def test_a_refusal_in_zstd_keeps_its_cause(session):
 
     body = {"messages": messages_of("chat", story())}
     against(answer, lambda client: client.post(ROUTE, json=body), session)
-    assert "that block is not allowed" in str(session.live.refusal())
+    assert "that block is not allowed" in str(LiveState(session.path).refusal())
 
 
 def test_a_workspace_keeps_its_region_and_cookies_and_no_other_account_gets_them():

@@ -9,6 +9,7 @@ from recall_tui.hosts.providers.anthropic import AnthropicWire
 from recall_tui.hosts.providers.base import Wire
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.live.proxy.requests import Request
+from recall_tui.store.live_state import LiveState
 from tests.support.provider.rules import faults_of
 from tests.support.talk import (
     ROUTES,
@@ -202,7 +203,7 @@ class TestARenderingThatBreaksARule:
         live.session.discard("m5")
         break_rendering()
         assert live.send(TALK) == messages_of("anthropic", TALK)
-        notice = live.session.live.presence().notice
+        notice = LiveState(live.session.path).presence().notice
         assert notice.failed and f"the call {step(1).call} has no result" in notice.text
 
     def test_gives_way_to_the_last_valid_one_with_the_new_messages(self, path, break_rendering):
@@ -213,14 +214,14 @@ class TestARenderingThatBreaksARule:
         break_rendering()
         sent = text(live.send([*TALK, step(9)]))
         assert [output(n) in sent for n in (2, 3, 9)] == [False, True, True]
-        assert "without the newest changes" in live.session.live.presence().notice.text
+        assert "without the newest changes" in LiveState(live.session.path).presence().notice.text
 
     def test_is_not_blamed_for_a_fault_of_the_hosts_own(self, path):
         live, messages = Steered(path), messages_of("anthropic", TALK)[:-1]
         live.session.discard("m5")
         request = Request(ROUTES["anthropic"], json.dumps({"messages": messages}).encode())
         assert output(2) not in text(json.loads(live.conversations.render(request)))
-        assert live.session.live.presence().notice is None
+        assert LiveState(live.session.path).presence().notice is None
 
 
 @pytest.mark.parametrize(("status", "recorded"), [(400, "400 Too odd."), (429, None)])
@@ -229,5 +230,5 @@ def test_a_refusal_is_recorded_but_not_a_full_quota(path, status, recorded):
     error = ProviderError(json.dumps({"error": {"message": "Too odd."}}), status)
     live.conversations.report_refusal(Request(ROUTES["anthropic"], b""), error)
     live.conversations.close()
-    refusal = live.session.live.refusal()
+    refusal = LiveState(live.session.path).refusal()
     assert (refusal and refusal.cause) == recorded

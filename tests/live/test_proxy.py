@@ -21,6 +21,7 @@ from recall_tui.hosts.providers.network import Upstream
 from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.live.proxy.server import Proxy
 from recall_tui.live.run.launch import listen
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 from tests.support.provider.server import ModelServer
 from tests.support.talk import Steered, messages_of, output, save, story
@@ -190,7 +191,7 @@ def test_a_rendering_that_came_too_late_is_not_shown_as_sent(tmp_path):
     request = Request("/chat/completions", body)
     request.abandoned.set()
     assert live.conversations.render(request) is body
-    assert "went out unchanged" in live.session.live.presence().notice.text
+    assert "went out unchanged" in LiveState(live.session.path).presence().notice.text
 
 
 def test_the_command_steers_a_session_and_keeps_no_credential(tmp_path, scratch_home):
@@ -213,12 +214,12 @@ def test_the_command_steers_a_session_and_keeps_no_credential(tmp_path, scratch_
                     headers={"x-api-key": key},
                     timeout=30,
                 )
-                assert session.live.presence().pid == proxy.pid
+                assert LiveState(session.path).presence().pid == proxy.pid
             finally:
                 proxy.terminate()
             logged = proxy.stderr.read()
     assert output(1) not in server.requests[0].text and output(2) in server.requests[0].text
-    assert (proxy.returncode, session.live.presence()) == (0, None)
+    assert (proxy.returncode, LiveState(session.path).presence()) == (0, None)
     assert "steered" in logged and key not in logged
     assert not any(key.encode() in f.read_bytes() for f in scratch_home.rglob("*") if f.is_file())
 

@@ -5,6 +5,7 @@ import pytest
 
 from recall_tui.core import pointers
 from recall_tui.live.proxy.requests import Request
+from recall_tui.store.live_state import LiveState
 from tests.support import builders
 from tests.support.builders import Ask, Step
 from tests.support.talk import ROUTES, Steered, messages_of, output, save, step, story, text
@@ -118,9 +119,9 @@ def test_a_request_that_ends_inside_a_block_is_sent_whole_and_the_tui_is_told(li
     live.session.compress("m4..m11", summary="Fine.")
     rewound = [*TALK[:4], Ask("Start again.")]
     assert live.send(rewound) == messages_of(protocol, rewound)
-    assert "b1 could not be found" in live.session.live.presence().notice.text
+    assert "b1 could not be found" in LiveState(live.session.path).presence().notice.text
     live.send(TALK)
-    assert live.session.live.presence().notice is None
+    assert LiveState(live.session.path).presence().notice is None
 
 
 @pytest.mark.parametrize("route", ["/count_tokens", "/compact"])
@@ -206,7 +207,7 @@ def test_when_our_code_fails_the_original_goes_out_and_the_tui_is_told(live, pro
     live.session.discard("m3")
     monkeypatch.setattr("recall_tui.live.proxy.conversation.RequestRenderer", fail)
     assert live.send(TALK) == messages_of(protocol, TALK)
-    notice = live.session.live.presence().notice
+    notice = LiveState(live.session.path).presence().notice
     assert notice.failed and "KeyError" in notice.text and "secret" not in notice.text
 
 

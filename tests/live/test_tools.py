@@ -9,6 +9,7 @@ from mcp import Client
 from recall_tui import open_session
 from recall_tui.live.tools.mcp_server import tool_server
 from recall_tui.session.handoff import save_handover
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings, load_settings
 from tests.support import builders
 from tests.support.builders import Ask, Step
@@ -42,7 +43,7 @@ def session(tmp_path):
 
 @pytest.fixture
 def call(session):
-    session.live.announce()
+    LiveState(session.path, session.settings.mode).announce()
     return caller(tool_server(Settings(), session))
 
 

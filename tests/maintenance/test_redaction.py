@@ -20,6 +20,7 @@ from recall_tui.search.directory import Directory
 from recall_tui.session.archive import Archive
 from recall_tui.session.state import SessionState
 from recall_tui.store.home import Home
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.discovery.liveness import Owner
 from tests.support import builders, steps
@@ -85,7 +86,7 @@ def test_no_byte_is_left_and_all_else_restores(shape, pruned, leak, scratch_home
     with open_session(path) as session:
         session.search("loaves", layers=["literal", "fuzzy"])
         session.pin(steps.holding(session, "Fix it").id)
-        session.live.save_notes({"k": f"Remember {KEY}"})
+        LiveState(session.path).save_notes({"k": f"Remember {KEY}"})
     before = hidden_rows(path)
 
     _, left = redact(path)

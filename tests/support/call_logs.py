@@ -3,6 +3,9 @@
 import json
 
 from recall_tui import open_session
+from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.statement import full_statement
 
 
 class Log:
@@ -116,3 +119,11 @@ class CodexLog(Log):
 
 def printed(output, **result):
     return json.dumps({"chunk_id": "c", **result, "output": output}, separators=(",", ":"))
+
+
+def standing_of(session):
+    return Standing(Reading(session.view, session.bodies.contents), len(session.history.messages))
+
+
+def standing_text(session, words_tokens=0):
+    return full_statement(standing_of(session), session.state.address, words_tokens)

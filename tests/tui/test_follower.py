@@ -4,6 +4,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
+from recall_tui.store.live_state import LiveState
 from tests.support.driver import opened
 from tests.tui import fake_pi
 
@@ -99,11 +100,13 @@ async def test_what_the_agent_did_is_told_as_the_settings_say(debugging, configu
 
 async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
     async with opened(debugging) as me:
-        me.session.live.announce()
+        LiveState(me.session.path, me.session.settings.mode).announce()
         await me.sees("steered, manual")
         await me.press("M", "j", "enter")
         await me.sees("steered, auto")
-        me.session.live.announce("rendering failed", failed=True)
+        LiveState(me.session.path, me.session.settings.mode).announce(
+            "rendering failed", failed=True
+        )
         await me.sees("✗ rendering failed")
         await me.press("j")
         assert "✗ not steered" in me.screen
@@ -111,20 +114,20 @@ async def test_the_mode_is_switched_and_a_proxys_failure_shown(debugging):
 
 async def test_a_providers_refusal_is_shown_with_its_cause_after_the_proxy_has_gone(debugging):
     async with opened(debugging) as me:
-        me.session.live.record_refusal("400 messages.3: [bold]no")
+        LiveState(me.session.path).record_refusal("400 messages.3: [bold]no")
         await me.sees("Refused by the provider at")
         assert me.controller.status.text.endswith(": 400 messages.3: [bold]no")
 
 
 async def test_the_person_is_told_when_steering_stops(debugging):
     async with opened(debugging) as me:
-        me.session.live.announce()
+        LiveState(me.session.path, me.session.settings.mode).announce()
         await me.go_to("m3")
         await me.press("d")
         await me.sees("1 in effect")
         fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
-        me.session.live.withdraw()
+        LiveState(me.session.path).withdraw()
         await me.sees("Steering has stopped")
         assert "live, not steered" in me.screen
 

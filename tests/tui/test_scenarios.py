@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
+from recall_tui.store.live_state import LiveState
 from tests.support.driver import opened
 from tests.tui import fake_pi
 
@@ -44,7 +45,7 @@ async def test_an_error_from_before_the_compaction_is_put_back(long):
 
 async def test_a_running_agents_huge_log_is_not_sent_again(debugging):
     async with opened(debugging) as me:
-        me.session.live.announce()
+        LiveState(me.session.path, me.session.settings.mode).announce()
         fake_pi.run(debugging, "cat huge.log", "a line of the huge log\n" * 5000)
         await me.sees("$ cat huge.log")
         await me.press("d", "y")

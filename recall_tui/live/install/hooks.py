@@ -11,6 +11,7 @@ from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.store.live_state import LiveState
 
 HookEvent = Literal["recap", "words", "standing", "compact"]
 
@@ -49,7 +50,7 @@ def _answer(event: HookEvent, given: HookInput) -> str:
     with opened(given) as session:
         if event == "compact":
             return supply_compaction(session, given.first_kept, given.compacted)
-        if session.live.presence():  # the proxy adds the same text to the request
+        if LiveState(session.path).presence():  # the proxy adds the same text to the request
             return ""
         return recap_of(session) if event == "recap" else recap_of(session, [event])
 

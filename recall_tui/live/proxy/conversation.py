@@ -25,6 +25,7 @@ from recall_tui.live.proxy.renderer import RequestRenderer
 from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
 from recall_tui.session.steered import SteeredSession
+from recall_tui.store.live_state import LiveState
 
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
 
@@ -103,6 +104,7 @@ class Conversation:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.steered = SteeredSession(session)
+        self.live = LiveState(session.path, session.settings.mode)
         self._lock = threading.Lock()
         self._fingerprints = FingerprintCache(session.bodies)
         self._prefix: _RenderedPrefix | None = None
@@ -155,7 +157,7 @@ class Conversation:
 
     def set_notice(self, text: str = "", failed: bool = False) -> None:
         if (text, failed) != self._notice:
-            self.session.live.announce(text, failed)
+            self.live.announce(text, failed)
             self._notice = text, failed
         if failed:
             self._last_sent = None
@@ -171,10 +173,10 @@ class Conversation:
             if self._notice is None or (unless_busy and self._awaits_reply()):
                 return
             self._notice = self._last_sent = self._prefix = None
-            if self.session.live.is_ours():  # otherwise another proxy has taken the session over
+            if self.live.is_ours():  # otherwise another proxy has taken the session over
                 with suppress(RecallError):
                     self.steered.note_unsteered()
-                self.session.live.withdraw()
+                self.live.withdraw()
 
     def announce(self) -> None:
         """Show the session as steered, even before a request has been matched to it."""
@@ -242,7 +244,10 @@ class Conversation:
 
     def _steer(self, request: _Request) -> str:
         """Let the policy prune and nudge, as the mode allows. Gives its notice, if it has one."""
-        session, mode = self.session, self.session.live.mode()
+        session, mode = (
+            self.session,
+            self.live.mode(),
+        )
         if mode == "manual":
             return ""
         revision = session.revision

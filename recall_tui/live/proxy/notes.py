@@ -9,6 +9,7 @@ from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.batches import FinishedRange
 from recall_tui.session.compaction import has_recap, recap_of
 from recall_tui.session.session import Session
+from recall_tui.store.live_state import LiveState
 
 _RANGES_NAMED = 3
 _OPENING = "<recall-note>\nFrom recall-tui, which manages your context. The user does not see this."
@@ -20,7 +21,7 @@ class Notes:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._texts = session.live.notes()  # by the key of the message that each follows
+        self._texts = LiveState(session.path).notes()  # by the key of the message that each follows
         self._plan_seen: object = None
         noted = filter(None, map(session.history.by_key.get, self._texts))
         # The number of the newest message at the last nudge or change of plan.
@@ -61,7 +62,7 @@ class Notes:
     def _add(self, after: Message, text: str) -> None:
         if after.key not in self._texts:
             self._texts[after.key] = text
-            self._session.live.save_notes(self._texts)
+            LiveState(self._session.path).save_notes(self._texts)
 
     def _nudge_is_due(self, since: list[Message]) -> bool:
         session = self._session

@@ -195,7 +195,7 @@ class Conversations:
             if not conversation and request.body and (wire := wire_of(request.route)):
                 conversation = self._by_calls(wire.pieces(_decoded(request.body)[0][wire.field]))
             if conversation:
-                conversation.session.live.record_refusal(error.message)
+                conversation.live.record_refusal(error.message)
 
     def announce(self, request: Request) -> bool:
         """Show the request's session as steered. False while the host has yet to make its file."""

@@ -15,6 +15,7 @@ from recall_tui.pruning.writers import objection_to
 from recall_tui.search import explorer
 from recall_tui.search.results import Hit, Scope, as_text
 from recall_tui.session.session import Session
+from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.bodies import headed
 
 _LISTED = 10
@@ -188,7 +189,7 @@ def _confirmation(session: Session, change: Change) -> str:
         return "That is hidden already."
     lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
     lines += [f"Skipped: {reason}" for reason in change.skipped[:3]]
-    if session.live.presence() is None:
+    if LiveState(session.path).presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)
 

@@ -15,6 +15,7 @@ from recall_tui.core.view import Block
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session import rows
 from recall_tui.session.session import Session
+from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.sent import SentContext
 
 _SPEAKERS = {"user": "User", "summary": "The host's summary", "quote": "Restored"}
@@ -65,7 +66,7 @@ def sections(session: Session, whole_history: bool) -> Iterator[ExportSection]:
 def facts(session: Session, whole_history: bool) -> list[str]:
     history, tokens = session.history, session.tokens()
     used = f"{'~' * tokens.estimated}{short(tokens.current + tokens.overhead)}"
-    staged = 0 if whole_history or session.live.presence() else len(session.staged())
+    staged = 0 if whole_history or LiveState(session.path).presence() else len(session.staged())
     unlisted = sum(tokens.by_kind.get(kind, 0) for kind in ("inherited", "unexplained"))
     lacking = {"of system prompt and tools": tokens.overhead, "that the file lacks": unlisted}
     not_shown = " and ".join(f"{short(size)} {what}" for what, size in lacking.items() if size)

@@ -15,6 +15,7 @@ from recall_tui.session.export import export as export_session
 from recall_tui.session.secrets import find_secrets
 from recall_tui.store import live_state
 from recall_tui.store.home import write_output
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Mode
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
@@ -150,7 +151,7 @@ async def mode(controller: SessionController) -> None:
         height=len(_MODES),
     )
     if chosen := await controller.ask(Table(spec)):
-        await in_thread(partial(controller.session.live.set_mode, chosen))
+        await in_thread(partial(LiveState(controller.session.path).set_mode, chosen))
         controller.status.say(f"✓ {chosen} mode", "green")
 
 

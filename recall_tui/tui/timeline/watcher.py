@@ -11,6 +11,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Tokens
 from recall_tui.session.session import Session
 from recall_tui.store import live_state
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Mode
 from recall_tui.usage.prompt_cache import FORESEEN_CALLS
 
@@ -64,9 +65,10 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
                 live, asked_at = True, time.monotonic()
             elif live and time.monotonic() - asked_at > _OWNER_SECONDS:
                 live, asked_at = session.owner() is not None, time.monotonic()
-            proxy = session.live.presence()
-            mode = session.live.chosen_mode() or (proxy and proxy.mode) or session.live.mode()
-            mode, refusal = mode, session.live.refusal()
+            steering = LiveState(session.path, session.settings.mode)
+            proxy = steering.presence()
+            mode = steering.chosen_mode() or (proxy and proxy.mode) or steering.mode()
+            mode, refusal = mode, steering.refusal()
             activity = Activity(session.revision, live or bool(proxy), proxy, mode, refusal=refusal)
         except (RecallError, OSError) as error:
             activity = Activity(session.revision, error=str(error))

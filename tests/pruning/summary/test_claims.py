@@ -4,11 +4,11 @@ import pytest
 
 from recall_tui.pruning.summary.clipping import clip
 from tests.pruning.summary.test_digest import account, edit, entry
-from tests.support.call_logs import printed
+from tests.support.call_logs import printed, standing_of, standing_text
 
 
 def statement(log):
-    return log.open().standing_text()
+    return standing_text(log.open())
 
 
 def test_a_title_leaves_out_a_request_of_which_only_a_word_would_fit(story):
@@ -182,7 +182,7 @@ def test_two_spellings_are_one_file_where_the_system_ignores_case(story, folder,
     story.ask("Again.")
     story.call("write", "Done.", path=f"{folder}/menu.ts", content="b")
     assert ("[written anew in" in entry(account(story), first)) == (files == 1)
-    standing = story.open().standing()
+    standing = standing_of(story.open())
     assert len(standing.uncommitted) == files
     assert standing.uncommitted[0] == f"{folder}/menu.ts"
 

@@ -8,6 +8,7 @@ from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
 from recall_tui.pruning.summary import digest, excerpts
 from recall_tui.pruning.summary.reading import Reading
+from tests.support.call_logs import standing_text
 from tests.support.story import bulk
 
 LOG = "".join(f"2025-01-01 12:00:{n:02} INFO worker[{n}] heartbeat ok\n" for n in range(300))
@@ -201,7 +202,7 @@ def test_what_a_person_discards_stays_out_but_what_the_policy_hid_is_read(story)
     session.write(to=(copy := story.path.with_name("moved.jsonl")))
     story.path = copy  # with no plan
     for one in (session, story.open()):
-        text = account(story, session=one) + one.standing_text(500)
+        text = account(story, session=one) + standing_text(one, 500)
         assert "noise_TOKEN" in text
         assert "secret_TOKEN" not in text and "both_TOKEN" not in text
 

@@ -9,6 +9,7 @@ from recall_tui import open_session
 from recall_tui.core import pointers
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
+from tests.support.call_logs import standing_of, standing_text
 from tests.support.hosts_in_miniature import Pi
 from tests.support.story import bulk
 
@@ -48,10 +49,10 @@ def test_it_follows_the_last_block_and_says_where_things_stand(story):
     assert 'first request: m1 User: "Move the tariffs."' in statement.text
     assert f"- {failed} `pytest` failed: 1 failed" in statement.text
     assert "no commit seen since: new.py\n" in statement.text
-    standing = session.standing()
+    standing = standing_of(session)
     assert standing.uncommitted == ["new.py"]
     assert standing.first_request.text == "Move the tariffs."
-    assert "edited old.py" in session.standing_text(500)
+    assert "edited old.py" in standing_text(session, 500)
 
 
 def test_a_test_file_that_passed_from_another_folder_no_longer_fails(story):
@@ -59,8 +60,8 @@ def test_a_test_file_that_passed_from_another_folder_no_longer_fails(story):
     story.call("bash", "cd: no such file or directory: sub", True, command="cd sub && ./check")
     story.call("bash", "1 passed", command="cd test && pytest /app/test/test_a.py")
     session = story.open()
-    assert [check.id for check in session.standing().checks] == ["m4", "m6"]
-    assert "(in sub/)" not in session.standing_text()
+    assert [check.id for check in standing_of(session).checks] == ["m4", "m6"]
+    assert "(in sub/)" not in standing_text(session)
 
 
 def test_it_moves_with_the_blocks_and_rewrites_none(story):
@@ -144,8 +145,8 @@ def test_only_the_latest_to_do_list_is_stated(tmp_path):
             f'{{"role":"tool","tool_call_id":"c{n}","content":"ok"}}',
         ]
     log.write_text("\n".join(lines) + "\n")
-    assert (
-        "0 not ticked off then):\n<data>\n- [completed] Ship\n" in open_session(log).standing_text()
+    assert "0 not ticked off then):\n<data>\n- [completed] Ship\n" in standing_text(
+        open_session(log)
     )
 
 
@@ -186,4 +187,4 @@ def test_the_case_of_a_discarded_secret(copy_of):
     session = open_session(copy_of("cases/discarded-secret.jsonl"))
     session.discard("toolu_env")
     session.prune("30%")
-    assert session.view.blocks and "MADEUP" not in sent(session) + session.standing_text(2000)
+    assert session.view.blocks and "MADEUP" not in sent(session) + standing_text(session, 2000)
