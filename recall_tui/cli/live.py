@@ -14,7 +14,7 @@ from recall_tui.cli.host_names import names_hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line
-from recall_tui.hosts.providers.network import Upstream
+from recall_tui.hosts.providers.network import Upstream, checked
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
 from recall_tui.session.before_write import write_caveat
@@ -92,7 +92,7 @@ def proxy(upstream: str, port: int, session: str | None, mode: str | None, as_js
     from recall_tui.live.proxy.requests import Conversations
     from recall_tui.live.proxy.server import Proxy  # slow to load
 
-    provider = Upstream.at(upstream)
+    provider = Upstream.at(checked(upstream))
     fixed = opened(session, mode=mode) if session else None
     settings = fixed.settings if fixed else settings_in_force(mode=mode)
     listener, url = launch.listen(port)

@@ -77,7 +77,7 @@ class ClaudeLauncher(Launcher):
             text = str(request.settings_file)
         # Claude Code itself ignores a SOCKS proxy.
         usable = {name: value for name, value in env.items() if not value.startswith("socks")}
-        upstream = network.Upstream.at(url, usable, _PROXY_VARIABLES)
+        upstream = network.Upstream.at(network.checked(url), usable, _PROXY_VARIABLES)
         return Launch([*ours, "--settings", text, *arguments], changes, upstream, warnings)
 
     def finish(self, settings_file: Path) -> None:

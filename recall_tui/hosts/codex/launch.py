@@ -123,7 +123,7 @@ def _env_file() -> dict[str, str]:
 
 def _upstream(url: str, env: dict[str, str]) -> network.Upstream:
     own = {name: value for name, value in env.items() if not name.startswith(("CLAUDE", "NODE"))}
-    return network.Upstream.at(url, own)
+    return network.Upstream.at(network.checked(url), own)
 
 
 def _in_workspace(url: str, workspace: Json, env: dict[str, str]) -> network.Upstream:

@@ -52,7 +52,7 @@ class Upstream(Struct, frozen=True):
         cls, url: str, env: Mapping[str, str] = os.environ, proxy_variables: Sequence[str] = ()
     ) -> "Upstream":
         """`proxy_variables` are those that may name a web proxy, in the order of precedence."""
-        scheme = _checked(url)
+        scheme = urlsplit(url).scheme
         proxy = _web_proxy(url, env, proxy_variables or (f"{scheme}_proxy", "all_proxy"))
         if scheme == "http":
             env = {name: env[name] for name in _CA_VARIABLES if name in env}
@@ -125,8 +125,8 @@ def loopback_exemption(env: Mapping[str, str], fixed: Mapping[str, str] = {}) ->
     return dict.fromkeys(_EXEMPTIONS, exempt)
 
 
-def _checked(url: str) -> str:
-    """Gives its scheme. The URL is never quoted, for it may hold a key."""
+def checked(url: str) -> str:
+    """The URL, if the proxy can forward to it. It is never quoted, for it may hold a key."""
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -139,7 +139,7 @@ def _checked(url: str) -> str:
         )
     if "@" in parts.netloc:
         raise RecallError("the upstream's URL holds a password", "let the host send it in a header")
-    return parts.scheme
+    return url
 
 
 def _web_proxy(url: str, env: Mapping[str, str], variables: Sequence[str]) -> str:

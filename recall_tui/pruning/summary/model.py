@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import orjson
 
 from recall_tui.core.errors import Cancelled, RecallError
 from recall_tui.core.wording import one_line
+from recall_tui.hosts.providers.network import Upstream, cause_of
 from recall_tui.hosts.writer import unsteered_environment
 from recall_tui.pruning.summary import command
 from recall_tui.store.settings import ModelSettings
@@ -93,13 +92,11 @@ async def _request(model: ModelSettings, prompt: Prompt) -> AsyncGenerator[str, 
     url, headers, body = _request_parts(model, prompt)
     try:
         async with (
-            aiohttp.ClientSession(
+            Upstream.at(url).client(
                 timeout=aiohttp.ClientTimeout(total=None), read_bufsize=LONGEST_REPLY
             ) as client,
             # A redirect would take the key and the session's text to another address.
-            client.post(
-                url, headers=headers, json=body, proxy=_web_proxy(url), allow_redirects=False
-            ) as response,
+            client.post(url, headers=headers, json=body, allow_redirects=False) as response,
         ):
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                 reason = (await response.read()).decode(errors="replace")
@@ -110,17 +107,8 @@ async def _request(model: ModelSettings, prompt: Prompt) -> AsyncGenerator[str, 
                 if line.startswith("data:") and line[5:].strip() not in ("", "[DONE]"):
                     yield _text_of(line[5:])
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError) as error:
-        # The error's own text can quote a header, and so the key.
-        reason = type(error).__name__
+        reason = cause_of(error)
         raise RecallError(f"cannot reach the model ({reason}); check model.endpoint") from error
-
-
-def _web_proxy(url: str) -> str | None:
-    """The user's web proxy for this address. aiohttp's own look-up would also read `.netrc`."""
-    parts, proxies = urlsplit(url), getproxies()
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
-        return None
-    return proxies.get(parts.scheme) or proxies.get("all")
 
 
 def _request_parts(

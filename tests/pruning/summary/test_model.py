@@ -8,6 +8,7 @@ import pytest
 from recall_tui.core.errors import Cancelled, RecallError
 from recall_tui.pruning.summary.model import Prompt, ask
 from recall_tui.store.settings import ModelSettings
+from tests.support.network import Authority
 from tests.support.provider.server import ModelServer
 
 PROMPT = Prompt("Be brief.", ["What failed?", "Which run?", "The last."])
@@ -39,6 +40,16 @@ def test_an_endpoint_gets_a_valid_request(server, monkeypatch, ending, api, path
     assert (request.path, request.headers[header], request.faults) == (path, value, [])
     assert request.body["model"] == "small"
     assert "The last." in request.text
+
+
+def test_an_endpoint_may_have_a_private_authority(tmp_path, monkeypatch):
+    authority, server = Authority(tmp_path), ModelServer()
+    model = ModelSettings(authority.secure(server), "openai")
+    with server:
+        with pytest.raises(RecallError, match="certificate is refused"):
+            ask(model, PROMPT)
+        monkeypatch.setenv("NODE_EXTRA_CA_CERTS", authority.file)
+        assert ask(model, PROMPT) == "Noted."
 
 
 def test_a_refusal_by_the_endpoint_is_one_line(server):
