@@ -46,7 +46,8 @@ class SessionController:
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.figures = Figures(session)
         self.timeline = Timeline(first.outline, lambda: self.figures.overhead.value)
-        self.detail, self.status = Detail(lambda: overhead_of(session)), StatusLine()
+        self.detail = Detail(lambda: overhead_of(session), session.sent)
+        self.status = StatusLine()
         self.arrangement = first.outline.arrangement
         self.activity = Activity()
         self.problems: list[Problem] = []

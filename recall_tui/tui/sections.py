@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from recall_tui.core import pointers
-from recall_tui.core.content import Content
 from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Message, Part
-from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, Slot, parts_of
+from recall_tui.transcript.sent import SentContext
 from recall_tui.tui.call_sections import input_sections, output_section, result_heading
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
@@ -47,33 +45,31 @@ def original(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
         yield from _parts(rows, parts_of(line))
 
 
-def as_sent(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
-    view = rows.view
+def as_sent(sent: SentContext, line: Slot | NotSent) -> Iterator[Section]:
+    view = sent.view
     if isinstance(line, NotSent):
         yield Section(f"Nothing. {_NOT_SENT_REASONS[line.place]}", "prose", MUTED)
         return
     if isinstance(line, Quote):
-        yield Section(pointers.quote_text(line))
+        yield Section(sent.text_of(line))
         return
     message = line.first if isinstance(line, Block) else _message(line)
     around = view.block_around(message)
     if message.place != "context":
         yield Section(f"Nothing. {_NOT_SENT_REASONS[message.place]}", "prose", MUTED)
     elif around and (isinstance(line, Block) or view.compressed(message)):
-        if around is not line:
+        if not (isinstance(line, Block) and line.id == around.id):
             yield Section(f"{around.id} stands for it", "heading")
-        yield Section(pointers.block_text(around.op), "prose")
+        yield Section(sent.text_of(around), "prose")
     elif not isinstance(line, Block):
         for part in parts_of(line):
-            if is_omitted(view, part):
-                yield from (Section(part.kind, "heading"), Section(_OMITTED, "prose", MUTED))
-                continue
-            hide = view.hidden.get(part)
-            content = rows.bodies.content(part) if part.kind == "input" or not hide else None
-            sent = pointers.stand_in(hide, content or Content(part.kind)) if hide else None
-            text = dumps(sent).decode() if isinstance(sent, dict) else sent
-            yield Section(part.kind, "heading")
-            yield Section(text or (content.text if content else ""), style="green" if hide else "")
+            if remark := sent.remark(part):
+                yield from (Section(part.kind, "heading"), Section(remark, "prose", MUTED))
+            for at, content in enumerate(sent.contents(part)):
+                is_pointer = part in view.hidden and not at
+                yield Section(content.kind, "heading")
+                text = content.raw_input if content.raw else content.text
+                yield Section(text, style="green" if is_pointer else "")
 
 
 def _message(line: Message | Part) -> Message:

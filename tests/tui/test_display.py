@@ -11,6 +11,7 @@ from recall_tui.tui import themes
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.app import RecallApp
 from tests.support.driver import opened
+from tests.support.shapes import BY_NAME
 from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
@@ -261,3 +262,17 @@ async def test_a_tiny_terminal_still_works(long):
             await me.press(key, "escape")
         await me.press("s", "d")
         assert len(me.session.staged()) == 1
+
+
+async def test_what_the_model_sees_includes_a_repair(tmp_path):
+    shape, path = BY_NAME["openai-lines"], tmp_path / "chat.jsonl"
+    records = shape.records()
+    records.remove(next(record for record in records if "tool_call_id" in record))
+    path.write_bytes(shape.plain(records))
+    session = open_session(path)
+    session.repair()
+    asked = next(iter(session.history.calls.values()))[0].input
+    async with opened(path, (160, 40)) as me:
+        await me.go_to(asked.id)
+        await me.press("m")
+        assert "This call was interrupted" in me.screen

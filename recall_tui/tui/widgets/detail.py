@@ -1,13 +1,16 @@
 """The pane that shows the row under the cursor."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from rich.text import Text
 
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
+from recall_tui.core.view import View
 from recall_tui.session.rows import Rows
+from recall_tui.transcript.sent import SentContext
 from recall_tui.tui import sections
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.text_layout import Section
@@ -28,18 +31,20 @@ _TEST_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "unknown": 
 
 
 class Detail(Viewer, can_focus=True, inherit_bindings=False):
-    def __init__(self, overhead: Callable[[], Overhead]) -> None:
+    def __init__(self, overhead: Callable[[], Overhead], sent: Callable[[], SentContext]) -> None:
         super().__init__(classes="pane")
         self.as_sent = False
         self._overhead = overhead
-        self._shown: tuple[str, Row, bool] | None = None
+        # Working out what is sent rehearses a write, so do it once for each state of the view.
+        self._sent = lru_cache(maxsize=1)(lambda *_: sent())
+        self._shown: tuple[str, Row, bool, View | None] | None = None
 
     def describe(self, outline: Outline, line: Line | None, row: Row | None, wanted: str) -> None:
         if line is None or row is None:
             self._shown, self.border_title = None, ""
             self.show(tuple)
             return
-        shown = key_of(line), row, self.as_sent
+        shown = key_of(line), row, self.as_sent, outline.rows.view if self.as_sent else None
         if shown == self._shown and wanted in ("", self.wanted):
             return
         same = self._shown is not None and self._shown[::2] == shown[::2]
@@ -60,13 +65,13 @@ class Detail(Viewer, can_focus=True, inherit_bindings=False):
         self.show(lambda: self._sections(outline.rows, line), wanted, delay, stay=same)
 
     def _sections(self, rows: Rows, line: Line) -> Iterator[Section]:
+        sent = self._sent(rows.view, len(rows.view.history.messages)) if self.as_sent else None
         if isinstance(line, SystemAndTools):
             yield from overhead_items(self._overhead(), rows.scale.overhead)
         elif isinstance(line, Turn):
-            read = turn_as_sent if self.as_sent else turn_story
-            yield from read(rows, line)
+            yield from turn_as_sent(sent, line) if sent else turn_story(rows, line)
         elif not isinstance(line, Caption | Pause):
-            yield from (sections.as_sent if self.as_sent else sections.original)(rows, line)
+            yield from sections.as_sent(sent, line) if sent else sections.original(rows, line)
 
 
 def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
@@ -99,10 +104,10 @@ def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
         yield Section(outcome.reply, "markdown")
 
 
-def turn_as_sent(rows: Rows, turn: Turn) -> Iterator[Section]:
-    is_sent = rows.view.state(turn.first) in ("visible", "hidden")
+def turn_as_sent(sent: SentContext, turn: Turn) -> Iterator[Section]:
+    is_sent = sent.view.state(turn.first) in ("visible", "hidden")
     for slot in turn.slots if is_sent else turn.slots[:1]:
-        yield from sections.as_sent(rows, slot)
+        yield from sections.as_sent(sent, slot)
 
 
 def overhead_items(overhead: Overhead, row_tokens: int) -> Iterator[Section]:
