@@ -28,7 +28,7 @@ def retrace(history: History, repaired_at: int = 0) -> None:
     path = _path(history, repaired_at)
     for record in path:
         record.on_path = True
-    thread, omitted = _with_siblings(history), _omitted(history)
+    thread, omitted = _with_siblings(history), _apply_edits(history)
     opening, rest = (_sent(run, omitted) for run in compactions.split(history, thread))
     context = opening + rest
     for message in history.messages:
@@ -64,7 +64,7 @@ def _extend(history: History, record: Record) -> bool:
         return True
     if record.cut or record in history.rewinds or record in history.chosen_leaves:
         return False
-    if history.omissions and any(record in edits for edits in history.omissions.values()):
+    if history.edits and any(record in edits for edits in history.edits.values()):
         return False
     if (message and message.role == "summary") or record.id in history.early_children:
         return False
@@ -227,13 +227,15 @@ def _with_siblings(history: History) -> list[Record]:
     return thread
 
 
-def _omitted(history: History) -> set[Message]:
-    """The messages that the host leaves out. The latest edit on the active branch decides."""
-    return {
-        message
-        for message, edits in history.omissions.items()
-        if next((omits for edit, omits in reversed(edits.items()) if edit.on_path), False)
-    }
+def _apply_edits(history: History) -> set[Message]:
+    """Gives the messages that the host leaves out. The latest edit on the active branch decides."""
+    omitted = set()
+    for message, edits in history.edits.items():
+        active = [contents for record, contents in edits.items() if record.on_path]
+        history.replace_content(message, active[-1] if active else None)
+        if active and active[-1] is None:
+            omitted.add(message)
+    return omitted
 
 
 def _sent(records: list[Record], omitted: set[Message]) -> list[Message]:

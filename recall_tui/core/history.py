@@ -2,7 +2,7 @@
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -223,6 +223,7 @@ class Message(Struct, eq=False):
     signed: bool = False  # it has a signed part
     extends: Call | None = None
     written: object = None  # parsed only when `time` is asked for
+    replacement: Sequence[Content] | None = None  # what the host now sends, one for each part
 
     def __repr__(self) -> str:
         return f"<Message {self.id} {self.role}>"
@@ -284,8 +285,9 @@ class History:
         self.stored_chunks: dict[range, str] = {}
         self.tool_loaders: set[Part] = set()
         self.referred_to: dict[Part, list[Part]] = {}  # reads, with the results that point at them
-        # Messages that the host has left out. For each record that edits one: whether it omits it.
-        self.omissions: dict[Message, dict[Record, bool]] = {}
+        # For each record that edits a message: what is sent in its place, or None to omit it.
+        self.edits: dict[Message, dict[Record, Sequence[Content] | None]] = {}
+        self._unedited_sizes: dict[Part, tuple[int, int]] = {}
         self.rewinds: dict[Record, int] = {}  # as `Entry.rewinds`
         self.chosen_leaves: dict[Record, str] = {}  # as `Entry.leaf`
         self.about = SessionInfo()
@@ -353,6 +355,20 @@ class History:
         """The reply that this message belongs to, with its calls' results. None is sent alone."""
         end = bisect_right(self.messages, message.exchange, key=lambda m: m.exchange)
         return self.messages[message.exchange - 1 : end]
+
+    def replace_content(self, message: Message, given: Sequence[Content] | None) -> None:
+        """Have the message read and count as what the host sends for it, or with None as itself."""
+        contents = None if given is None else _one_for_each_part(message, given)
+        if contents == message.replacement:
+            return
+        message.replacement = contents
+        for part in message.parts:
+            sizes = self._unedited_sizes.setdefault(part, (part.tokens, part.fixed_tokens))
+            if contents:
+                sizes = estimate(contents[part.index].text), contents[part.index].fixed_tokens
+            part.tokens, part.fixed_tokens = sizes
+            if part.call:
+                part.call.cache = None
 
     def referrers(self, part: Part) -> list[Part]:
         """The results in the context that only say that the file of this read is unchanged."""
@@ -536,6 +552,29 @@ def tally(messages: list[Message]) -> Tally:
             elif part.fixed_tokens:
                 counts[_THINKING if part.kind == "thinking" else _IMAGES] += part.fixed_tokens
     return Tally(*counts)
+
+
+def _one_for_each_part(message: Message, given: Sequence[Content]) -> list[Content]:
+    """Calls go by their ids, and the first part that can hold text gets all of it."""
+    holders = [p for p in message.parts if p.kind in ("text", "output")] or message.parts
+    text = "\n".join(one.text for one in given if one.kind == "text")
+    images = sum(one.fixed_tokens for one in given if one.kind == "image")
+    inputs = {one.call_id: one for one in given if one.kind == "input"}
+    thoughts = (one for one in given if one.kind == "thinking")
+    contents = []
+    for part in message.parts:
+        content = Content(
+            part.kind, call_id=part.call.id if part.call else "", is_error=part.is_error
+        )
+        if part.call and part.kind == "input":
+            content.tool = part.call.tool
+            content = inputs.get(part.call.id, content)
+        elif part.kind == "thinking":
+            content = next(thoughts, content)
+        elif part is holders[0]:
+            content.text, content.fixed_tokens = text, images
+        contents.append(content)
+    return contents
 
 
 def _content_key(role: Role, entry: Entry) -> str:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from recall_tui.core.charges import Charge
-from recall_tui.core.content import Entry, Json, Reference
+from recall_tui.core.content import Content, Entry, Json, Reference
 from recall_tui.core.json_values import dumps, text_of, without
 from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.jsonl import encode
@@ -166,6 +166,7 @@ class Relation:
     index: int  # the earlier record's
     most_tokens: int = 0  # from here on, the host sends only this much of the earlier one
     omits: bool = False  # or none of it, while this is its latest follower on the active branch
+    replacement: Sequence[Content] | None = None  # or, likewise, this in its place
 
 
 class Relations(Format):

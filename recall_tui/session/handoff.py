@@ -140,8 +140,13 @@ def handover_source(session: Session) -> Path | None:
 
 
 def _keeps_blocks(session: Session) -> bool:
-    """Many or long ones are summarised again, or the new agent would start half full."""
-    blocks = session.view.blocks
+    """Many or long ones are summarised again, or the new agent would start half full.
+
+    So are those over a message that the host has edited, since they may quote its old text.
+    """
+    view, blocks = session.view, session.view.blocks
+    if any(map(view.compressed, view.history.edits)):
+        return False
     return len(blocks) <= _MOST_BLOCKS and sum(b.op.tokens for b in blocks) <= _BLOCKS_TOKENS
 
 

@@ -30,7 +30,7 @@ def parsed(record: Record) -> Json:
 
 
 class Bodies:
-    """Safe to use from any thread. Everything here is the original, hidden or not."""
+    """Safe to use from any thread. What we have hidden reads as it first was."""
 
     def __init__(
         self, format: Format, spill_file: Callable[[str], Path | None] = lambda output: None
@@ -39,6 +39,10 @@ class Bodies:
         self._recent = lru_cache(maxsize=256)(self._read)
 
     def contents(self, message: Message) -> list[Content]:
+        """Where the host has replaced the message's content, the replacement."""
+        return list(message.replacement) if message.replacement else self.originals(message)
+
+    def originals(self, message: Message) -> list[Content]:
         record = message.record
         small = record.end - record.start <= _CACHED_BYTES
         contents = self._recent(record) if small else self._read(record)
@@ -52,7 +56,7 @@ class Bodies:
             structs.replace(content, text=self.with_spill(content.text))
             if content.kind == "output"
             else content
-            for content in self.contents(message)
+            for content in self.originals(message)
         ]
 
     def with_spill(self, output: str) -> str:
@@ -79,7 +83,7 @@ class Bodies:
         return plain(self.contents(message))
 
     def transcript(self, messages: Iterable[Message]) -> str:
-        return "\n\n".join(headed(m.id, m.role, self.contents(m)) for m in messages)
+        return "\n\n".join(headed(m.id, m.role, self.originals(m)) for m in messages)
 
     def entry(self, record: Record) -> Entry:
         return self._format.read(parsed(record))

@@ -73,7 +73,7 @@ class Meanings:
         meaning = self._tools.read(recorded)
         if call.tool in self._tools.shells and meaning.of(Edit) and self._has_stale_folder(call):
             meaning = self._with_relative_edits(call, recorded, meaning)
-        if output and output.most_tokens:  # the model was sent less than the file holds
+        if output and (output.most_tokens or output.message.replacement):  # not all was sent
             meaning = meaning.cut_short()
         known = call.cache = _Known(output, body, meaning, traced=not meaning.of(Wait))
         return known

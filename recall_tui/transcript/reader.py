@@ -196,8 +196,8 @@ class Reader:
             self.history.repeated.append(record)
             return
         self.leaders[record] = earlier
-        if earlier.message and (relation.omits or earlier.message in self.history.omissions):
-            self.history.omissions.setdefault(earlier.message, {})[record] = relation.omits
+        if earlier.message and (relation.omits or relation.replacement is not None):
+            self.history.edits.setdefault(earlier.message, {})[record] = relation.replacement
         if relation.most_tokens and earlier.message:
             for part in earlier.message.parts:
                 part.tokens = part.most_tokens = min(part.tokens, relation.most_tokens)

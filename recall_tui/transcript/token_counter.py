@@ -72,6 +72,7 @@ class TokenCounter:
         size, counts = len(known), []
         for done, message in enumerate(messages):
             body = message.record.body()
+            body += "".join(f"\0{one.text}" for one in message.replacement or ()).encode()
             key = f"{zlib.crc32(body):x}:{len(body)}:{len(message.parts)}"
             if key not in known:
                 known[key] = [self.count(content.text) for content in bodies.contents(message)]

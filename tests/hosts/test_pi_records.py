@@ -6,6 +6,9 @@ from itertools import pairwise
 import pytest
 
 from recall_tui import open_session
+from recall_tui.session.compaction import recap_of
+from recall_tui.session.export import export
+from recall_tui.session.handoff import write_handover
 from tests.support import builders
 from tests.support.steps import between, restore_all, save_lines
 from tests.support.talk import output, step, story
@@ -129,3 +132,24 @@ def test_for_mistral_a_reply_follows_a_pinned_result_that_ends_a_block(tmp_path,
         save_lines(path, now)
     assert open_session(path).staged() == []
     assert restore_all(path) == lines.encode()
+
+
+@pytest.mark.parametrize("target", [1, 2, 3])
+def test_replaced_text_is_shown_but_in_no_digest_handover_or_export(tmp_path, records, target):
+    records[target]["message"]["content"] = [{"type": "text", "text": "Error: quince is wrong."}]
+    session = open_session(save(tmp_path, [*records, edit("a", records[target], "Error: vault.")]))
+    assert "vault" in "".join(export(session))
+    session.compress("m1..m9", force=True)
+    told = write_handover(session).text + recap_of(session) + "".join(export(session))
+    assert "quince" not in told and "quince" in session.show(f"m{target}")
+
+
+def test_a_handover_leaves_out_what_was_replaced_after_its_block_was_made(tmp_path, records):
+    records[1]["message"]["content"] = [{"type": "text", "text": "Use the quince password."}]
+    session = open_session(save(tmp_path, records))
+    session.compress("m1..m9", force=True)
+    with session.path.open("a") as file:
+        later = edit("a", records[1], "Use the vault.", parentId=records[-1]["id"])
+        print(json.dumps(later), file=file)
+    session.refresh()
+    assert "quince" not in write_handover(session).text

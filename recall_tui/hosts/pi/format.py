@@ -7,7 +7,6 @@ from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
-from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
     ErrorRecords,
     Meter,
@@ -181,8 +180,7 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
             return None
         if not (replacement := object_of(record.get("replacement"))):
             return Relation("follows", target, omits=True)
-        size = sum(estimate(content.text) for content in read_blocks(replacement.get("content")))
-        return Relation("follows", target, max(1, size))
+        return Relation("follows", target, replacement=read_blocks(replacement.get("content")))
 
     def follow(self, record: Json, leader: Json) -> Json:
         """Keep a `context_edit` from replacing our text.

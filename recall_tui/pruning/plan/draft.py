@@ -193,6 +193,10 @@ class Draft:
             return RecallError(f"{part.id} is already inside {block.id}; restore it first")
         if part in self.view.history.lost:
             return RecallError(f"{part.id} is a pointer whose blob is missing; see `doctor`")
+        if message.replacement and len(message.parts) > 1:
+            return RecallError(
+                f"the host sends other content for {message.id}; compress it instead"
+            )
         if part in self.view.history.tool_loaders:
             return RecallError(f"{part.id} loads a deferred tool, which the model would lose")
         if notes := self.view.history.referrers(part):

@@ -43,8 +43,12 @@ def restore(view: View, tools: Resources, target: Target, deep: bool) -> Restora
             operations += _quote(view, tools, message, target.part)
     if not target.is_range and not target.block:
         for part in sent:
-            cut_by_host = 0 < part.most_tokens <= part.tokens
-            if cut_by_host and part not in view.hidden:
+            is_cut = 0 < part.most_tokens <= part.tokens
+            # Out of a block, a message that the host has replaced comes back as it was last sent.
+            is_replaced = part.message is target.first and part.message.replacement is not None
+            if part not in view.hidden and (
+                is_cut or (is_replaced and not view.compressed(part.message))
+            ):
                 operations += _quote(view, tools, part.message, part)
     id = target.part.id if target.part else target.text
     return Restoration(id, operations, losses(view, tools.blobs, parts))
@@ -102,14 +106,16 @@ def _quote(view: View, tools: Resources, message: Message, part: Part | None) ->
     sent = (quote for anchor, quote in view.quotes if anchor.place == "context")
     bodies, earlier = tools.bodies, next((q for q in sent if q.key == message.key), None)
     parts = [part] if part else [p for p in message.parts if p.kind != "thinking"] or message.parts
-    wanted = unfenced(attributed(message, map(bodies.content, parts)))
+    # A message that is still in the context is quoted because the host cut or replaced it.
+    contents = bodies.originals(message) if message.place == "context" else bodies.contents(message)
+    wanted = unfenced(attributed(message, [contents[one.index] for one in parts]))
     if earlier and {*wanted.split("\n")} <= {*earlier.text.split("\n")}:
         return []
     if earlier:
         parts = message.parts
     calls = [p.call.input for p in parts if p.call and p.kind == "output"]
     asked = [structs.replace(c, text=_brief(c.arguments)) for c in map(bodies.content, calls)]
-    text = attributed(message, [*asked, *map(bodies.content, parts)])
+    text = attributed(message, [*asked, *(contents[one.index] for one in parts)])
     if not text.strip():
         return []
     label = f"{message.id} ({message.role}), quoted from earlier in this session"
