@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from recall_tui.core.fencing import escaped
 from recall_tui.core.terminal import folder_name
 from recall_tui.core.wording import counted, one_line
 from recall_tui.search.documents import Layer, TextSpan
@@ -118,7 +119,7 @@ def as_text(result: SearchResult, session: Path | None) -> str:
     for hit in result.hits:
         if hit.session != shown:
             source = result.sources.get(shown := hit.session)
-            lines.append(f"In {source} ({shown}):" if source else f"In {shown}:")
+            lines.append(f"In {escaped(str(source))} ({shown}):" if source else f"In {shown}:")
         state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
         day = f", {hit.date}" if hit.date and result.sources else ""
         lines.append(f"{hit.target} {hit.tool or hit.role}, {state}{day}: {hit.snippet}")

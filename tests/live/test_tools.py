@@ -100,7 +100,7 @@ def test_a_large_restore_needs_force_and_is_then_protected(call, session):
     assert "restoreMaxBytes" in call("rcl_restore", refused=True, target=pointer)
     assert "tray 77:" in call("rcl_explore", target=pointer, question="What of tray 77?")
     assert session.view.hidden
-    assert call("rcl_restore", target=pointer, force=True) == output(1, 250)
+    assert call("rcl_restore", target=pointer, force=True) == f"<data>\n{output(1, 250)}\n</data>"
     assert len(session.steps) == 1
 
     def restoring(talk):
@@ -131,7 +131,7 @@ def test_with_no_proxy_and_no_session_a_projects_pointer_is_still_read(tmp_path,
     pointer = session.discard("m3").pointers[0]
     monkeypatch.chdir(tmp_path)
     call = caller(tool_server(Settings()))
-    assert call("rcl_restore", target=pointer, force=True) == output(1, 250)
+    assert call("rcl_restore", target=pointer, force=True) == f"<data>\n{output(1, 250)}\n</data>"
 
 
 def test_of_two_agents_in_a_folder_the_one_that_called_is_served(

@@ -6,17 +6,19 @@ from dataclasses import replace
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import escaped, fenced, requoted
 from recall_tui.core.history import Part
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
+from recall_tui.core.wording import one_line
 from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
 from recall_tui.pruning.writers import objection_to
 from recall_tui.search import explorer
-from recall_tui.search.results import Hit, Scope, as_text
+from recall_tui.search.results import Hit, Scope, SearchResult, as_text
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
-from recall_tui.transcript.bodies import headed
+from recall_tui.transcript.bodies import HEADING, headed
 
 _LISTED = 10
 _OWN_HITS = 4  # room for the hits on searches, which are then left out
@@ -50,12 +52,14 @@ def decompress(session: Session, block: str, deep: bool = False) -> str:
     found = session.resolve(block).block
     if found is None:
         raise RecallError(f"{block} is no block; use rcl_restore for it")
-    return _if_it_fits(session, session.show(block) if deep else _one_level(session, found), block)
+    text = _fenced_messages(session.show(block)) if deep else _one_level(session, found)
+    return _if_it_fits(session, text, block)
 
 
 def restore(session: Session, target: str, force: bool = False) -> str:
     limit = session.settings.tools.settings.restore_max_bytes
-    return _if_it_fits(session, within_limit(session.show(target), target, limit, force), target)
+    text = within_limit(session.show(target), target, limit, force)
+    return _if_it_fits(session, fenced_original(session, target, text), target)
 
 
 def within_limit(text: str, target: str, limit: int, force: bool) -> str:
@@ -69,7 +73,8 @@ def within_limit(text: str, target: str, limit: int, force: bool) -> str:
 
 def explore(session: Session, target: str, question: str) -> str:
     found = session.explore(target, question)
-    return f"{found.warning}:\n{found.answer}" if found.warning else found.answer
+    answer = fenced(found.answer)
+    return f"{escaped(found.warning)}:\n{answer}" if found.warning else answer
 
 
 def recall(
@@ -78,10 +83,12 @@ def recall(
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if target and query and page is None and not session.resolve(target).is_range:
-        return hit_in_context(session, target, query, mask=mask)
+        text = hit_in_context(session, target, query, mask=mask)
+        return requoted(text) if session.resolve(target).block else _fenced_messages(text)
     if target:
         shown = explorer.page(mask(session.show(target)), target, int(page or 1))
-        return shown.text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
+        text = fenced_original(session, target, shown.text)
+        return text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
     session.start_indexing()  # so that later searches go by meaning too
@@ -96,10 +103,40 @@ def recall(
             h for h in _without_searches(more.hits) if (h.session, h.target) not in listed
         )
         unread += tuple(reason for reason in more.unread if reason not in unread)
-    text = as_text(replace(found, hits=hits, unread=unread), session.path)
+    text = _listed(replace(found, hits=hits, unread=unread), session)
     if scope == "all":
         return f"{text}\nThis covers this project and those that are allowed; {HOW_TO_ALLOW}."
     return text
+
+
+def fenced_original(session: Session, target: str, text: str) -> str:
+    """All or a page of what `show` gives for the target."""
+    try:
+        found = session.resolve(target)
+    except RecallError:  # `show` also takes a pointer that the session no longer holds
+        return fenced(text)
+    if found.block or found.is_range:
+        return _fenced_messages(text)
+    return escaped(text) if found.first.role == "user" else fenced(text)
+
+
+def _fenced_messages(transcript: str) -> str:
+    """Each message under its heading, and fenced unless it is the user's."""
+    start, *split = HEADING.split(transcript)
+    sections = [fenced(start.strip("\n"))]
+    for id, role, text in zip(split[::3], split[1::3], split[2::3], strict=True):
+        quote = escaped if role == "user" else fenced
+        sections.append(f"## {id} {role}\n" + quote(text.strip("\n")))
+    return "\n\n".join(filter(None, sections))
+
+
+def _listed(found: SearchResult, session: Session) -> str:
+    def safe(hit: Hit) -> Hit:
+        is_users = hit.role == "user" and not hit.tool
+        snippet = escaped(hit.snippet) if is_users else fenced(hit.snippet, inline=True)
+        return replace(hit, tool=escaped(hit.tool), snippet=snippet)
+
+    return as_text(replace(found, hits=tuple(map(safe, found.hits))), session.path)
 
 
 def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
@@ -107,14 +144,14 @@ def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
 
 
 def search_context(session: Session, query: str) -> str:
-    return as_text(session.search(query, role="block"), session.path)
+    return _listed(session.search(query, role="block"), session)
 
 
 def context_status(session: Session) -> str:
     tokens, rows = session.tokens(), session.rows
 
     def line(id: str, size: int, title: str) -> str:
-        return f"- {id} ({short(size)}): {title[:_TITLE_CHARS]}"
+        return f"- {id} ({short(size)}): {one_line(title, _TITLE_CHARS)}"
 
     finished = session.policy.worth_compressing()[:_LISTED]
     outputs = [(part.id, rows.row(part)) for part in _large_outputs(session)]
@@ -131,7 +168,7 @@ def context_status(session: Session) -> str:
         f"The conversation is {short(tokens.current)} tokens, with {short(max(0, saved))} hidden."
     ]
     for heading, entries in sections.items():
-        lines += [f"{heading}:", *entries] if entries else []
+        lines += [f"{heading}:", fenced("\n".join(entries))] if entries else []
     return "\n".join(lines if finished or outputs else [*lines, "Nothing is worth hiding now."])
 
 
@@ -157,7 +194,7 @@ def _one_level(session: Session, block: Block) -> str:
     covered = 0
     for message in view.history.between(block.first.number, block.last.number):
         if child := children.get(message):
-            texts.append(pointers.block_text(child.op))
+            texts.append(pointers.block_text(replace(child.op, summary=requoted(child.op.summary))))
             covered = child.last.number
         elif message.number > covered and message.place == block.first.place:
             shown = [
@@ -169,7 +206,7 @@ def _one_level(session: Session, block: Block) -> str:
                 )
                 if part.kind != "thinking"
             ]
-            texts += [headed(message.id, message.role, shown)] if shown else []
+            texts += [_fenced_messages(headed(message.id, message.role, shown))] if shown else []
     return "\n\n".join(texts)
 
 
@@ -188,7 +225,7 @@ def _confirmation(session: Session, change: Change) -> str:
     if not change.targets:
         return "That is hidden already."
     lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
-    lines += [f"Skipped: {reason}" for reason in change.skipped[:3]]
+    lines += [f"Skipped: {escaped(reason)}" for reason in change.skipped[:3]]
     if LiveState(session.path).presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)

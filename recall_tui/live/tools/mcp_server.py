@@ -11,8 +11,9 @@ from mcp.server.stdio import stdio_server
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import escaped
 from recall_tui.hosts.launch import SERVER
-from recall_tui.live.tools.answers import within_limit
+from recall_tui.live.tools.answers import fenced_original, within_limit
 from recall_tui.live.tools.callers import Callers
 from recall_tui.live.tools.definitions import Tool, offered
 from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach, has_pointer
@@ -54,7 +55,8 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
             # Whether it would fit into the other session's context does not matter.
             limit = settings.tools.settings.restore_max_bytes
             force = arguments.get("force", False)
-            return within_limit(mask(source.show(target)), target, limit, force)
+            text = within_limit(mask(source.show(target)), target, limit, force)
+            return fenced_original(source, target, text)
         return mask(tool.action(source, **arguments))
 
     async def on_call(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -63,7 +65,8 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
                 call, params.name, params.arguments or {}, dict(params.meta or {})
             )
         except (RecallError, OSError) as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            text = escaped(str(error))
+            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         return types.CallToolResult(content=[types.TextContent(text=text)])
 
     async def on_list(_: Any, __: Any) -> types.ListToolsResult:

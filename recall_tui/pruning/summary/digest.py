@@ -22,7 +22,7 @@ CUT = "[…]"
 _NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
 _NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
-_FENCE_TOKENS = 8
+_FENCE_TOKENS = 6
 _LISTED_IDS = 5
 _LATEST_CHECKS = 5
 _USUAL_COST = 40  # tokens of a piece
@@ -34,7 +34,8 @@ RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cos
 def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int = 0) -> str:
     """A title and the account in about `tokens`, or up to `most` to keep the user's words."""
     account = gather(reading, messages, parts_kept_whole(reading))
-    return write(account, max(tokens, min(essential_tokens(account) + tokens // 2, most)))
+    fences = _FENCE_TOKENS * sum(fact.kind == "user" for fact in account.facts)
+    return write(account, max(tokens, min(essential_tokens(account) + fences + tokens // 2, most)))
 
 
 def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:

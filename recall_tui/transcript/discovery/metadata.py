@@ -10,6 +10,7 @@ from typing import BinaryIO
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.titles import request_title
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.host import Host, Lineage
@@ -131,7 +132,7 @@ def _read_record(metadata: Metadata, format: Format, record: Json, original: boo
             try:
                 _read_blob(metadata, format, pointer.blob)
             except RecallError:  # the blob is lost, so the summary below the pointer has to do
-                metadata.prompt = metadata.fallback = content.text.partition("\n")[2]
+                metadata.prompt = metadata.fallback = unfenced(content.text.partition("\n")[2])
         elif (words := content.words(entry.role)) and (title := request_title(words)):
             metadata.prompt, metadata.fallback = words, title
         elif words or entry.role == "assistant":
