@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.e2e.harness import SECONDS
 from tests.support.network import NAME, Authority, WebProxy
 from tests.support.provider.server import ModelServer, Reply
 
@@ -57,3 +58,13 @@ def test_a_chatgpt_workspace_keeps_its_region(host, server, tmp_path):
         host.start("Hello.")
     assert server.requests == []
     assert regional.last.headers["x-openai-account-routing-override"] == "us"
+
+
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
+def test_pi_says_that_it_is_unsteered_on_an_unknown_protocol(host, server):
+    host.use(server.url, "google-generative-ai", "gemini-2.5-pro")
+    host.wrapper = RUN
+    server.script(Reply("Done."))
+    with host.running(*host.arguments("Hello.", None)) as process:
+        output, errors = process.communicate(timeout=SECONDS)
+    assert "Done." in output and "cannot steer the protocol google-generative-ai" in errors

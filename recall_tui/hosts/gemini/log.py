@@ -18,6 +18,7 @@ from recall_tui.core.json_values import (
     object_of,
     objects_of,
     only,
+    rounded,
     text_of,
     texts_of,
     without,
@@ -250,7 +251,8 @@ def _updates(conversation: Conversation, wanted: dict[str, Json]) -> Iterator[Js
         one: HIDDEN for id in current if id not in wanted for one in (id, *responses.get(id, ()))
     }
     for id, message in wanted.items():
-        if message == current.get(id):
+        # The blobs of version 0.1 hold rounded numbers, which must not replace the host's own.
+        if message == current.get(id) or rounded(message) == rounded(current.get(id)):
             continue
         earlier = responses.pop(id, [])
         stored = _stored(message, conversation.messages.get(id, {}), earlier[:1])
