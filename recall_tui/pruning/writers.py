@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, replace
+from pathlib import Path
 from shutil import which
 from typing import get_args
 from urllib.parse import urlsplit
@@ -119,8 +120,9 @@ def objection_to(draft: Draft, target: str, text: str) -> str | None:
 
 
 def summariser_for(
-    settings: Settings, host: Host, writer: Writer, watch: Watch = UNWATCHED, afresh: bool = False
-) -> Summariser:
+    settings: Settings, host: Host, session: Path, writer: Writer, watch: Watch = UNWATCHED,
+    afresh: bool = False,
+) -> Summariser:  # fmt: skip
     """`afresh` asks a model even for what it has answered before."""
     if writer == "digest":
         return DigestSummariser()
@@ -142,7 +144,7 @@ def summariser_for(
         return ask(model, prompt, cancel=stop)
 
     identity = agent.program if agent else repr((model.command, model.endpoint, model.name))
-    cache = ReplyCache(Home.locate(), identity, afresh)
+    cache = ReplyCache(Home.locate(), session, identity, afresh)
     return ModelSummariser(writer, asker, cache, model.max_input_chars, watch)
 
 

@@ -24,6 +24,7 @@ from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 from recall_tui.store import handoffs
 from recall_tui.store.home import Home
+from recall_tui.store.masking import masked
 from recall_tui.store.settings import Writer
 
 _PIECES = 4  # a long session is told in about this many summaries
@@ -69,7 +70,7 @@ def write_handover(
     view = session.view
     reading = Reading(view, session.bodies.contents)
     requests = {} if writer == "digest" else _requests(session)
-    summaries = summariser_for(session.settings, session.host, writer, watch).write(
+    summaries = summariser_for(session.settings, session.host, session.path, writer, watch).write(
         list(requests.values())
     )
     written, told = dict(zip(requests, summaries, strict=True)), []
@@ -201,6 +202,6 @@ def _last_reply(session: Session) -> Iterator[str]:
         said = (session.bodies.content(part).text for part in parts)
         if message.role == "assistant" and (text := "\n".join(said).strip()):
             cut = f" {CUT}" if len(text) > _LAST_REPLY_CHARS else ""
-            words = fenced(text[:_LAST_REPLY_CHARS] + cut)
+            words = fenced(masked(text, _LAST_REPLY_CHARS) + cut)
             yield f"## The agent's last words ({message.id})\n\n{words}"
             return

@@ -39,7 +39,9 @@ class SessionPolicy:
             return proposal
         state, summariser = (
             self._state,
-            summariser_for(self._state.settings, self._state.reader.host, writer, watch),
+            summariser_for(
+                self._state.settings, self._state.reader.host, self._state.path, writer, watch
+            ),
         )
         return summaries.rewritten(state.draft("policy"), proposal, summariser)
 
@@ -55,7 +57,7 @@ class SessionPolicy:
         """For these rows, but those with too little room for a model. Changes nothing."""
         requests = self._requests(proposal, targets)
         written = summariser_for(
-            self._state.settings, self._state.reader.host, writer, watch, afresh
+            self._state.settings, self._state.reader.host, self._state.path, writer, watch, afresh
         ).write(list(requests.values()))
         return dict(zip(requests, written, strict=True))
 
@@ -99,7 +101,9 @@ class SessionPolicy:
         """The next batch with this writer's summaries, and a notice. Changes nothing."""
         state, summariser = (
             self._state,
-            summariser_for(self._state.settings, self._state.reader.host, writer, watch),
+            summariser_for(
+                self._state.settings, self._state.reader.host, self._state.path, writer, watch
+            ),
         )
         return summaries.written_batch(state.draft("policy"), summariser)
 

@@ -268,7 +268,9 @@ class Session:
         if chosen != "digest":
             self.refresh()
             made = write_summary(
-                self.draft(force=force), target, summariser_for(self.settings, self.host, chosen)
+                self.draft(force=force),
+                target,
+                summariser_for(self.settings, self.host, self.path, chosen),
             )
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:

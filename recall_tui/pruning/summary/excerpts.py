@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recall_tui.pruning.summary.findings import error_lines
+from recall_tui.store.masking import masked
 
 # From this weight up, a piece is the user's own words or what they answer. All else is below 10.
 ESSENTIAL = 20.0
@@ -51,6 +52,7 @@ class DigestPiece:
 
 def users_words(text: str) -> list[DigestPiece]:
     """Pieces that join up to the text. What was pasted is told by its shape, and weighs least."""
+    text = masked(text)  # now, since only some of its pieces may be shown
     if len(text) <= _OPENING_WIDTH * 2:
         return [DigestPiece(text, OPENING)]
     if len(text) > _LONGEST_TEXT:
@@ -82,7 +84,7 @@ def reply(text: str, weight: float, fades_over: int = 1500) -> list[DigestPiece]
     """
     pieces: list[DigestPiece] = []
     heading, read = None, 0
-    for paragraph in _paragraphs(text[:_LONGEST_TEXT].replace("\r\n", "\n")):
+    for paragraph in _paragraphs(masked(text, _LONGEST_TEXT).replace("\r\n", "\n")):
         worth = weight * (0.5 + 0.5 / (1 + read / fades_over))
         read += 0 if "```" in paragraph else len(paragraph)
         if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:

@@ -9,6 +9,7 @@ from recall_tui.core.content import Passage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import escaped, requoted
 from recall_tui.pruning.summary.model import Prompt
+from recall_tui.store.masking import masked
 
 _SYSTEM = """\
 You summarise one stretch of a session between a user and a coding agent. Your summary takes that \
@@ -108,8 +109,9 @@ def _rounded(number: int) -> int:
 
 def _transcript(passages: Sequence[Passage], room: int) -> str:
     shown = [passage for passage in passages if passage.kind != "thinking"]
+    every = [(passage, (masked(_entry(passage)), _weight(passage))) for passage in shown]
     for wanted in _SELECTIONS:
-        entries = [(_entry(passage), _weight(passage)) for passage in filter(wanted, shown)]
+        entries = [entry for passage, entry in every if wanted(passage)]
         if (width := _width_that_fits(entries, room)) >= _SHORTEST_ENTRY:
             return "\n".join(_without_middle(text, width * weight) for text, weight in entries)
     raise RecallError(

@@ -9,12 +9,13 @@ import orjson
 from recall_tui.pruning.summary.model import Prompt
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
+from recall_tui.transcript import caches
 
 
 class ReplyCache:
-    def __init__(self, home: Home, model: str, afresh: bool = False) -> None:
+    def __init__(self, home: Home, session: Path, model: str, afresh: bool = False) -> None:
         """`model` tells one model from another. With `afresh`, nothing is found."""
-        self._home, self._model, self._afresh = home, model, afresh
+        self._home, self._session, self._model, self._afresh = home, session, model, afresh
 
     def get(self, prompt: Prompt) -> str | None:
         try:
@@ -26,6 +27,7 @@ class ReplyCache:
         file = self._file(prompt)
         with suppress(OSError):  # a full disk costs only the cache
             self._home.prepare(file.parent)
+            caches.register(self._home, self._session, file)
             atomic.write_file(file, [reply.encode(errors="replace")])
 
     def _file(self, prompt: Prompt) -> Path:

@@ -13,6 +13,7 @@ from recall_tui.hosts.base import ErrorRecords
 from recall_tui.hosts.providers.calls import server_call_id, server_result_id
 from recall_tui.hosts.providers.limits import UNLIMITED, Limits, for_window
 from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage.fault import REJECTED, Fault, fault_in
 from recall_tui.transcript.reader import Reader
@@ -58,7 +59,7 @@ class Failure:
 
     @property
     def quotation(self) -> str:
-        return f'"{one_line(self.error.message, _SHOWN)}"'
+        return f'"{masked_line(self.error.message, _SHOWN)}"'
 
 
 class NextRequest:

@@ -194,6 +194,7 @@ class Editor(NoteDialog[Order]):
                     summariser_for(
                         self._session.settings,
                         self._session.host,
+                        self._session.path,
                         self._writer,
                         Watch(report, stop),
                     ),

@@ -21,7 +21,7 @@ GOOD = "Tidying\nRead module_0a.py, module_0b.py and module_0c.py; handler_0a is
 
 
 def summarise(session, target, **options):
-    summariser = summariser_for(session.settings, session.host, "model", **options)
+    summariser = summariser_for(session.settings, session.host, session.path, "model", **options)
     return write_summary(session.draft(), target, summariser)
 
 
@@ -147,12 +147,15 @@ def test_blocks_are_written_at_once_and_only_once(answering, server):
     session = answering(lambda prompt: str(together.wait())[:0] + faithful(prompt), turns=3)
     requests = [checked_request(session.draft(), target) for target in ("m1..m8", "m9..m16")]
     seen = []
-    first = summariser_for(session.settings, session.host, "model", Watch(seen.append)).write(
-        requests
-    )
+    first = summariser_for(
+        session.settings, session.host, session.path, "model", Watch(seen.append)
+    ).write(requests)
     assert [summary.by for summary in first] == ["model", "model"]
     assert (seen[-1].done, seen[-1].total) == (2, 2)
-    assert summariser_for(session.settings, session.host, "model").write(requests) == first
+    assert (
+        summariser_for(session.settings, session.host, session.path, "model").write(requests)
+        == first
+    )
     assert len(server.requests) == 2
 
 
@@ -162,7 +165,7 @@ def test_a_model_that_only_fails_is_not_tried_for_every_block(story, tmp_path):
     requests = [
         checked_request(session.draft(), f"m{at + 1}..m{at + 8}") for at in range(0, 112, 8)
     ]
-    written = summariser_for(session.settings, session.host, "model").write(requests)
+    written = summariser_for(session.settings, session.host, session.path, "model").write(requests)
     assert all(summary.by == "digest" and "status 1" in summary.notice for summary in written)
     assert len((tmp_path / "calls").read_text()) < 2 * AT_ONCE
 
