@@ -11,8 +11,8 @@ from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.policy import stretches, tiers
 from recall_tui.pruning.policy.context import PolicyContext, Suggestion
 from recall_tui.pruning.policy.proposals import VERB, ProposedChange, applied_rows, policy_context
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.store.ledger import Step
+from recall_tui.store.masking import masked_line
 from recall_tui.usage.prompt_cache import CacheState, Terms, payback
 
 # Of a step, the least work that is taken: when the cache is cold, and when payback is quick.
@@ -80,7 +80,7 @@ def _opening(context: PolicyContext, piece: stretches.Stretch) -> str:
     spoken = (
         p.text for p in context.passages(i for u in piece for i in u.items) if p.kind == "text"
     )
-    return printable(clip(next(filter(str.strip, spoken), "tool calls"), 70))
+    return printable(masked_line(next(filter(str.strip, spoken), "tool calls"), 70))
 
 
 def _just_undone(context: PolicyContext, undone: Sequence[Step]) -> bool:

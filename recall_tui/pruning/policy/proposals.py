@@ -20,9 +20,9 @@ from recall_tui.pruning.policy.context import (
     PolicyContext,
     Suggestion,
 )
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.whole import kept_whole
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.call_titles import call_title
 
 VERB = "prune"  # how the label of its step begins
@@ -257,12 +257,12 @@ def _row(context: PolicyContext, change: Suggestion, saving: int) -> ProposedCha
 def _describe(context: PolicyContext, part: Part) -> str:
     if not (call := part.call):  # a pasted image, or a command that the person ran
         said = (context.content(one).text for one in part.message.parts if one.kind == "text")
-        return clip(f"{part.kind} of {next(said, part.message.id)}", 80)
+        return masked_line(f"{part.kind} of {next(said, part.message.id)}", 80)
     what = call_title(call, context.content(call.input), context.view.history.about.cwd)
     tool = call.tool.rpartition("__")[2]  # without the name of its server
     if part is call.input:
-        return clip(f"{tool} input {what}", 80)
-    return clip(what if what.startswith(f"{tool} ") else f"{tool} {what}", 80)
+        return masked_line(f"{tool} input {what}", 80)
+    return masked_line(what if what.startswith(f"{tool} ") else f"{tool} {what}", 80)
 
 
 def _printable(text: str) -> str:

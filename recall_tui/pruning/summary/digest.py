@@ -10,12 +10,12 @@ from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.account import Account, Fact
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.excerpts import ESSENTIAL, DigestPiece
 from recall_tui.pruning.summary.facts import gather
 from recall_tui.pruning.summary.names import is_file_name, names
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.whole import parts_kept_whole
+from recall_tui.store.masking import masked_line
 
 NAMES_SHARE = 0.15
 CUT = "[…]"
@@ -100,22 +100,22 @@ def title(account: Account) -> str:
     if subjects:
         counted = len(account.commits) == len(subjects) > 1
         done = f"{len(subjects)} commits, last: " if counted else "Committed: "
-        return clip(done + subjects[-1], BLOCK_TITLE_CHARS)
+        return masked_line(done + subjects[-1], BLOCK_TITLE_CHARS)
     if account.edited:
         done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
     elif account.commands:
-        done = f"Ran {clip(account.commands[-1], 30)}"
+        done = f"Ran {masked_line(account.commands[-1], 30)}"
     elif account.read:
         done = f"Read {_files(account.read)}"
     else:
-        return clip(
+        return masked_line(
             f"Discussed: {account.request}" if account.request else "Earlier work",
             BLOCK_TITLE_CHARS,
         )
     lead = done + (", for: " if account.one_request else "; first asked: ")
-    both = clip(lead + account.request, BLOCK_TITLE_CHARS)
+    both = masked_line(lead + account.request, BLOCK_TITLE_CHARS)
     says_enough = len(both) - len(lead) >= min(len(account.request.strip()), _LEAST_OF_REQUEST)
-    return both if account.request and says_enough else clip(done, BLOCK_TITLE_CHARS)
+    return both if account.request and says_enough else masked_line(done, BLOCK_TITLE_CHARS)
 
 
 def _files(paths: list[str]) -> str:

@@ -8,10 +8,10 @@ from recall_tui.core.history import Call
 from recall_tui.core.paths import file_key
 from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.excerpts import DigestPiece
 from recall_tui.pruning.summary.findings import definitions
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import reverts
 from recall_tui.transcript.events import FileEdit
 from recall_tui.transcript.line_changes import LineChange, change_in, content_in
@@ -128,7 +128,7 @@ class EditFacts:
         for piece in pieces:  # an empty box would read as open work long after it was ticked
             piece.weight *= 0.3 if "- [ ]" in piece.text else 1
         if pieces:
-            speaker = f"Text of {clip(self._reading.relative(edit.path), 200)}"
+            speaker = f"Text of {masked_line(self._reading.relative(edit.path), 200)}"
             self._documents[key] = self._account.quote(number, "call", speaker, pieces)
         return bool(pieces)
 
@@ -137,7 +137,7 @@ class EditFacts:
         since = f" from m{edits.first} on" if edits.first != edits.fact.number else ""
         noun = "times" if edits.verb == _UNSURE_VERB else "edits"
         times = f" ({edits.count} {noun}{since})" if edits.count > 1 else ""
-        head.text = f"{edits.verb} {clip(self._reading.edited_file(path), 300)}{times}"
+        head.text = f"{edits.verb} {masked_line(self._reading.edited_file(path), 300)}{times}"
         if edits.fact.later or not (edits.lines or edits.removed):
             return
         lines = [line for line in edits.lines if _WORTH_SHOWING.match(line[:200])]
@@ -151,7 +151,7 @@ class EditFacts:
         )
         for label, shown, weight in details:
             if shown:
-                text = f"; {label} " + " ".join(f"`{clip(line, 160)}`" for line in shown)
+                text = f"; {label} " + " ".join(f"`{masked_line(line, 160)}`" for line in shown)
                 needs = edits.fact.pieces[-1] if label == "and" else head
                 edits.fact.pieces.append(DigestPiece(text, weight, needs))
 

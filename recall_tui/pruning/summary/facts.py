@@ -21,13 +21,13 @@ from recall_tui.core.titles import request_title
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.edit_facts import EditFacts
 from recall_tui.pruning.summary.excerpts import ESSENTIAL, OPENING, DigestPiece
 from recall_tui.pruning.summary.findings import bound_names
 from recall_tui.pruning.summary.names import names
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import RunFacts
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, FileRead, Poll
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
@@ -97,7 +97,7 @@ class _Gatherer:
                 self._request(part, said)
             elif note := self._reading.note(part):
                 self._account.add(
-                    message.number, "call", f"hidden, with the note: {clip(note, 600)}", 7
+                    message.number, "call", f"hidden, with the note: {masked_line(note, 600)}", 7
                 )
 
     def finish(self) -> Account:
@@ -152,7 +152,7 @@ class _Gatherer:
     def _close_turn(self) -> tuple[list[Fact], list[Fact]]:
         """The facts of the turn's edits, and those of the reply that ends it."""
         if self._reads:
-            paths = [clip(self._reading.relative(path), 200) for path in self._reads]
+            paths = [masked_line(self._reading.relative(path), 200) for path in self._reads]
             listed = first_few(paths, _LISTED_READS)
             onwards = "and later calls " if len(set(self._reads.values())) > 1 else ""
             self._account.add(min(self._reads.values()), "call", f"{onwards}read {listed}", 3)
@@ -193,10 +193,12 @@ class _Gatherer:
             if isinstance(action, ProposedPlan):
                 self._plan(call, number, action)
             elif isinstance(action, Question) and action.answer:
-                asked = f"Agent asked: {clip(action.text, 400)}"
+                asked = f"Agent asked: {masked_line(action.text, 400)}"
                 self._account.quote_user(number, excerpts.users_words(action.answer), asked)
             elif isinstance(action, Skill) and meaning.done:
-                self._account.add(number, "call", f"loaded the skill {clip(action.name, 80)}", 6)
+                self._account.add(
+                    number, "call", f"loaded the skill {masked_line(action.name, 80)}", 6
+                )
         if meaning.reason:
             asked = f"Agent was refused: {self._title(call)}"
             self._account.quote_user(number, excerpts.users_words(meaning.reason), asked)
@@ -204,7 +206,7 @@ class _Gatherer:
             self._event(event, is_only_file=len(meaning.paths) == 1)
         ran = any(isinstance(event, CommandRun) for event in events)
         if call.output and not ran and (note := reading.note(call.output)):
-            self._account.add(number, "call", f"{self._title(call)}: {clip(note, 600)}", 7)
+            self._account.add(number, "call", f"{self._title(call)}: {masked_line(note, 600)}", 7)
         elif self.closely and not (ran or meaning.refused):
             self._other(call, number, meaning)
 
@@ -223,7 +225,7 @@ class _Gatherer:
                 self._runs.add_commit(event)
 
     def _title(self, call: Call) -> str:
-        return clip(self._reading.title(call), 140)
+        return masked_line(self._reading.title(call), 140)
 
     def _score_call(self, call: Call, meaning: Meaning) -> None:
         given = argument_text(self._reading.arguments(call))
@@ -241,7 +243,7 @@ class _Gatherer:
             report = excerpts.reply(self._reading.printed(call), 3.6)
             self._account.quote(number, "call", f"Result of {self._title(call)}", report)
         elif meaning.failed or (meaning.actions and meaning.only(Search, Other)):
-            printed = clip(self._reading.printed(call), 200)
+            printed = masked_line(self._reading.printed(call), 200)
             text = f"{self._title(call)}{' failed' * meaning.failed} → {printed}"
             if text not in self._seen:
                 self._seen.add(text)
@@ -251,7 +253,7 @@ class _Gatherer:
         verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
         pieces = excerpts.reply(plan.text, 4 if plan.approved else 2)
         if call.output in self._whole or not pieces:
-            title = clip(plan.text.lstrip("# \n").partition("\n")[0], 120)
+            title = masked_line(plan.text.lstrip("# \n").partition("\n")[0], 120)
             self._account.add(number, "call", f"plan {verdict}: {title}", 8)
         else:
             pieces[0].weight = 6

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from recall_tui.core.actions import Read
 from recall_tui.core.history import Part
 from recall_tui.hosts.additions import without_host_notes
-from recall_tui.pruning.summary.clipping import clip
+from recall_tui.store.masking import masked_line
 
 MOST_ERRORS = 8
 MOST_TOTALS = 3
@@ -63,7 +63,7 @@ def findings_in(part: Part, text: str) -> str:
     defined = definitions(text) if is_read else []
     if not defined:
         return findings(text)
-    return clip(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
+    return masked_line(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
 
 
 def definitions(source: str) -> list[str]:
@@ -84,7 +84,7 @@ def findings(text: str) -> str:
     lines = [*error_lines(text), *total_lines(text)] or _lines_where(text, _WARNING, 3)
     if not lines:
         head, tail = _clean_lines(text[:_TAIL_CHARS]), _clean_lines(text[-_TAIL_CHARS:])
-        lines = [clip(line, LINE_WIDTH // 2) for line in (*head[:1], *tail[-1:])]
+        lines = [masked_line(line, LINE_WIDTH // 2) for line in (*head[:1], *tail[-1:])]
     return "\n".join(dict.fromkeys(lines))
 
 
@@ -94,7 +94,7 @@ def error_lines(text: str, most: int = MOST_ERRORS) -> list[str]:
 
 def total_lines(text: str) -> list[str]:
     """Tools sum up at the end, so only the end is read."""
-    lines = [clip(line, LINE_WIDTH) for line in _clean_lines(text[-_TAIL_CHARS:])[-12:]]
+    lines = [masked_line(line, LINE_WIDTH) for line in _clean_lines(text[-_TAIL_CHARS:])[-12:]]
     return [line for line in lines if _TOTAL.search(line)][-MOST_TOTALS:]
 
 
@@ -108,7 +108,7 @@ def _lines_where(text: str, pattern: re.Pattern[str], most: int) -> list[str]:
             # Lines that differ only in a time or a counter are one finding.
             shape = re.sub(r"(?<![^\s\[])\d[\d:.,TZ-]*", "", line)
             if shape not in found:
-                found[shape] = clip(line, LINE_WIDTH) + _place(lines, number)
+                found[shape] = masked_line(line, LINE_WIDTH) + _place(lines, number)
     kept = list(found.values())
     last = most // 4
     return kept if len(kept) <= most else kept[: most - last] + kept[len(kept) - last :]
@@ -129,10 +129,10 @@ def _place(lines: list[str], number: int) -> str:
     """Where the error arose, if a stack trace or a compiler says so on a line nearby."""
     for line in map(_clean, lines[number + 1 : number + 2]):
         if _PLACE.match(line) and not line.startswith("File"):
-            return f" ({clip(line, 100)})"
+            return f" ({masked_line(line, 100)})"
     for line in map(_clean, reversed(lines[max(number - 3, 0) : number])):
         if _PLACE.match(line) and line.startswith("File"):
-            return f" ({clip(line, 100)})"
+            return f" ({masked_line(line, 100)})"
     return ""
 
 

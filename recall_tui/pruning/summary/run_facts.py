@@ -5,11 +5,11 @@ from collections import deque
 
 from recall_tui.core.actions import Run
 from recall_tui.pruning.summary.account import Account, Fact, FactKind
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.edit_facts import EditFacts
 from recall_tui.pruning.summary.excerpts import DigestPiece
 from recall_tui.pruning.summary.findings import error_lines, total_lines
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import identity, is_read_only, passed_later
 from recall_tui.transcript.events import CommandRun, Commit, Poll
 
@@ -48,7 +48,10 @@ class RunFacts:
             pieces[1:] = [DigestPiece(text, pieces[0].weight, pieces[0])]
 
     def add_commit(self, commit: Commit) -> None:
-        command, line = described(self._reading, commit.run, width=500), clip(commit.line, 200)
+        command, line = (
+            described(self._reading, commit.run, width=500),
+            masked_line(commit.line, 200),
+        )
         text = f"committed {line}" if line else command
         fact = self._account.add(commit.message.number, "commit", text, 8.5)
         if line and len(commit.run.command) > len(line) + 60:
@@ -79,7 +82,7 @@ class RunFacts:
             if rest := output[len(first) :]:
                 fact.pieces.append(DigestPiece(rest, weight * 0.8, fact.pieces[1]))
             if not (read_only or run.is_test) and len(printed) > _SHORT_OUTPUT:
-                more = f"; the output begins: {clip(printed, 2 * _SHORT_OUTPUT)}"
+                more = f"; the output begins: {masked_line(printed, 2 * _SHORT_OUTPUT)}"
                 fact.pieces.append(DigestPiece(more, 1.3, head))
         if not read_only:
             self._account.commands.append(run.command)
@@ -112,16 +115,16 @@ class RunFacts:
 def described(reading: Reading, run: Run, width: int = 160) -> str:
     cwd = reading.view.history.about.cwd.replace("\\", "/")
     here = run.folder in ("", cwd)
-    where = "" if here else f" (in {clip(reading.relative(run.folder), 200)}/)"
+    where = "" if here else f" (in {masked_line(reading.relative(run.folder), 200)}/)"
     shortens = here and len(cwd) > 1 and "cd " not in run.command
     command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
     # The opening of a program given inline is its imports, which say nothing of it.
     inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
     lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()
     lines = lines if len(lines) <= 4 * width else f"{lines[: 4 * width]}…"
-    command = clip(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
+    command = masked_line(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
     if unseen := [test for test in run.tests if command.endswith("…") and test[:20] not in command]:
-        where += f" (with `{clip(unseen[-1], width // 2)}`)"
+        where += f" (with `{masked_line(unseen[-1], width // 2)}`)"
     return f"`{command}`{where} {_verdict(run)}"
 
 
@@ -138,12 +141,14 @@ def errors_of(run: Run, printed: str) -> list[str]:
 def gist(run: Run, printed: str) -> str:
     """A short output whole; of a long one its errors and totals, or else how it ends."""
     if len(printed) <= _SHORT_OUTPUT:
-        return " | ".join(filter(None, (clip(line, _SHORT_OUTPUT) for line in printed.split("\n"))))
+        return " | ".join(
+            filter(None, (masked_line(line, _SHORT_OUTPUT) for line in printed.split("\n")))
+        )
     if is_read_only(run):
-        return clip(printed, _SHORT_OUTPUT // 2)
+        return masked_line(printed, _SHORT_OUTPUT // 2)
     lines = dict.fromkeys((*errors_of(run, printed), *total_lines(printed)[-2:]))
     last = [line for line in printed[-600:].split("\n")[1:] if line.strip()][-2:]
-    shown = [line.strip("= ") for line in lines] or [clip(line, 120) for line in last]
+    shown = [line.strip("= ") for line in lines] or [masked_line(line, 120) for line in last]
     return f"… {' | '.join(shown)}" if shown else ""
 
 

@@ -9,10 +9,10 @@ from recall_tui.core.actions import Run
 from recall_tui.core.history import Message
 from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import described, errors_of, gist
 from recall_tui.pruning.summary.whole import Whole, kept_whole
+from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import identity, is_read_only, passed_later, reverts
 from recall_tui.transcript.events import CommandRun, Commit, FileEdit, Poll
 from recall_tui.transcript.line_changes import cancel_out, change_in
@@ -151,7 +151,7 @@ class Standing:
         for event in self.reading.events.backwards(self.as_of, _EDITS_BACK):
             match event:
                 case Commit(line=line) if line:
-                    return LastCommit(event.message.id, clip(line, 200), True), files
+                    return LastCommit(event.message.id, masked_line(line, 200), True), files
                 case Commit(run=run) | CommandRun(run=run, committed=False) if (
                     run.is_commit and run.outcome != "failed"
                 ):

@@ -7,12 +7,12 @@ from itertools import takewhile
 from recall_tui.core.fencing import EXPLANATION, escaped, fenced, user_quote
 from recall_tui.core.history import Message
 from recall_tui.core.wording import first_few
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.digest import CUT, exact_facts
 from recall_tui.pruning.summary.facts import gather
 from recall_tui.pruning.summary.run_facts import described
 from recall_tui.pruning.summary.standing import Standing, Words
 from recall_tui.pruning.summary.whole import Whole
+from recall_tui.store.masking import masked_line
 
 _REQUEST_WIDTH = 200
 _LISTED_FILES = 20
@@ -61,7 +61,7 @@ def _requests(standing: Standing) -> Iterator[str]:
 
 
 def _quoted(words: Words) -> str:
-    text = clip(words.text, _REQUEST_WIDTH)
+    text = masked_line(words.text, _REQUEST_WIDTH)
     cut = text != " ".join(words.text.split())
     return user_quote(words.id, f"{text.removesuffix('…')} {CUT}" if cut else text)
 
@@ -93,7 +93,11 @@ def _checks(standing: Standing) -> Iterator[str]:
     if standing.checks:
         yield "Tests and failures, each as last run:"
     for check in standing.checks:
-        gist = f": {clip(check.gist, 240)}" if check.gist and check.run.outcome != "passed" else ""
+        gist = (
+            f": {masked_line(check.gist, 240)}"
+            if check.gist and check.run.outcome != "passed"
+            else ""
+        )
         since = f" [{check.later}]" if check.later else ""
         since += " [files were edited since]" * check.edited_since
         yield f"- {check.id} {described(standing.reading, check.run)}{gist}{since}"
@@ -106,7 +110,7 @@ def _files(standing: Standing) -> Iterator[str]:
     if paths := standing.uncommitted:
         marks = dict.fromkeys(standing.deleted, " (deleted)")
         marks |= dict.fromkeys(standing.uncertain, " (perhaps)")
-        listed = [clip(path, 300) + marks.get(path, "") for path in paths]
+        listed = [masked_line(path, 300) + marks.get(path, "") for path in paths]
         yield f"Edited, with no commit seen since: {first_few(listed, _LISTED_FILES)}"
 
 

@@ -17,8 +17,8 @@ from recall_tui.hosts.additions import (
     attached_skill,
     is_instruction_file,
 )
-from recall_tui.pruning.summary.clipping import clip
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.store.masking import masked_line
 
 WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
 
@@ -131,7 +131,7 @@ def _given(reading: Reading, part: Part) -> Iterator[Whole]:
     if is_plan(said := part.said(content)):
         yield Whole("plan", "", said.strip(), (part,))
     elif skill := attached_skill(content.text):
-        yield Whole("skill", clip(skill, 80), content.text.strip(), (part,))
+        yield Whole("skill", masked_line(skill, 80), content.text.strip(), (part,))
     elif not said and (path := attached_instructions(content.text)):
         yield Whole("instructions", reading.relative(path), content.text.strip(), (part,))
 
@@ -143,7 +143,7 @@ def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) 
             yield Whole("plan", "", action.text.strip(), parts)
         elif isinstance(action, Skill):
             body = call.body.parts if call.body else ()
-            yield Whole("skill", clip(action.name, 80), action.body.strip(), (*parts, *body))
+            yield Whole("skill", masked_line(action.name, 80), action.body.strip(), (*parts, *body))
         elif isinstance(action, Todos):
             yield (todos := _updated(todos, action, parts))
     if _reads_instructions(meaning):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recall_tui.pruning.summary.clipping import clip
+from recall_tui.store.masking import masked_line
 from tests.pruning.summary.test_digest import account, edit, entry
 from tests.support.call_logs import printed, standing_of, standing_text
 
@@ -145,8 +145,8 @@ def test_a_continued_session_does_not_hold_its_first_request(claude):
 
 
 def test_a_cut_after_much_white_space_is_marked():
-    assert clip("Do it" + " " * 500 + "only if I say so", 40) == "Do it…"
-    assert clip("Do it" + " " * 500, 40) == "Do it"
+    assert masked_line("Do it" + " " * 500 + "only if I say so", 40) == "Do it…"
+    assert masked_line("Do it" + " " * 500, 40) == "Do it"
 
 
 def test_the_launch_of_an_agent_is_not_its_result(claude):
