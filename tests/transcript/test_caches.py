@@ -28,7 +28,7 @@ def test_caches_forget_a_deleted_session_and_no_other(scratch_home, recall, monk
     for name in ("sloe", "medlar"):
         talk = [Ask(f"The {name} ledger is private."), *story(12, lines=250)]
         path = save(folder / f"1_{name}.jsonl", talk, builders.pi)
-        open_session(path).compress("m1..m9", writer="model")
+        open_session(path).compress("m1..m9", writer="model", force=True)
         status_cache.status_of(str(path), Settings())
         recall("statusline", input=json.dumps({"transcript_path": str(path)}))
     for listing in find_sessions():
