@@ -14,6 +14,8 @@ from pathlib import Path
 from common import exit_with
 
 from recall_tui import open_session
+from recall_tui.live.proxy.batches import steer
+from recall_tui.session.costs import replay_policy
 from recall_tui.store.settings import load_settings
 
 SETTINGS = {"window": 1_000_000, "semantic": False}
@@ -30,7 +32,7 @@ def steered_copy(source, folder, settings):
                 file.flush()
                 session = session or open_session(copy, settings=settings, count=False)
                 session.refresh()
-                session.policy.steer()
+                steer(session)
     session.refresh()
     return session
 
@@ -43,7 +45,7 @@ def main():
         folder = Path(scratch)
         os.environ["RECALL_HOME"] = str(folder / "home")
         settings = load_settings(folder, SETTINGS)
-        result = open_session(source, settings=settings, count=False).policy.replay()
+        result = replay_policy(open_session(source, settings=settings, count=False))
         run = result.steered
         print(f"settings {SETTINGS}")
         print(f"{len(run.curve):,} calls, {result.batches} batches, blocks by tier {result.tiers}")

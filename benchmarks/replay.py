@@ -16,6 +16,7 @@ from statistics import median
 from common import exit_with
 
 from recall_tui import open_session
+from recall_tui.session.costs import replay_policy
 
 CHECKED_FROM, LONG_FROM = 100, 200  # calls: for the error to count, and for the saving to
 
@@ -23,7 +24,7 @@ CHECKED_FROM, LONG_FROM = 100, 200  # calls: for the error to count, and for the
 def replayed(paths):
     for path in paths:
         with open_session(path) as session:
-            result, estimated = session.policy.replay(), session.tokens().estimated
+            result, estimated = replay_policy(session), session.tokens().estimated
         usd, used, calls = result.usd, result.hidden_use, len(result.steered.curve)
         if usd.recorded:
             print(

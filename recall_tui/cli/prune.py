@@ -19,9 +19,11 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.fills import budget_for, parse_fill, share_of_window
-from recall_tui.pruning.policy.proposals import Proposal, parse_budget
+from recall_tui.pruning.policy.proposals import Proposal, held_back, parse_budget
 from recall_tui.pruning.policy.replay import Replay
+from recall_tui.pruning.policy.summaries import rewriting_cost
 from recall_tui.pruning.writers import choose_writer, recipient_of
+from recall_tui.session.costs import replay_policy
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.usage.prompt_cache import Bill
@@ -94,7 +96,7 @@ def prune(
     if proposal.obstacle:
         sizes = f"{short(limit or 0)}, and stops at {short(proposal.after)}"
         warn(f"cannot reach the budget of {sizes}: {proposal.obstacle}")
-        for row in found.policy.held_back(proposal):
+        for row in held_back(found.draft("policy"), found.draft(force=True), proposal):
             warn(f"{row.target} is {row.reason}; `discard --force` saves {short(row.saving)}")
     if not as_json:
         _say_rows(proposal, everything=dry_run)
@@ -118,7 +120,7 @@ def prune(
 def _warn_of_writer(session: Session, proposal: Proposal) -> str:
     """Say whom a real run would ask. Gives the notice, if the settings' writer cannot be used."""
     chosen, notice = choose_writer(session.settings, session.host)
-    if chosen != "digest" and (cost := session.policy.rewriting_cost(proposal)).blocks:
+    if chosen != "digest" and (cost := rewriting_cost(session.draft("policy"), proposal)).blocks:
         recipient = recipient_of(session.settings, session.host, chosen)
         warn(f"these are digests; without --dry-run, {recipient} is asked for {cost}")
     return notice
@@ -168,7 +170,7 @@ def replay(
     Example: recall-tui replay latest --read-price 0.25
     """
     flags = {"window": window, "cache.readPrice": read_price, "cache.writePrice": write_price}
-    result = opened(session, None, **flags).policy.replay()
+    result = replay_policy(opened(session, None, **flags))
     if not as_json:
         _say_replay(result)
         return

@@ -9,6 +9,7 @@ from recall_tui.hosts.hook_io import HookInput
 from recall_tui.live import statusline
 from recall_tui.live.install.hooks import opened
 from recall_tui.live.statusline import Figures
+from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.session.files import plan_files
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
@@ -29,7 +30,7 @@ def measure(given: HookInput) -> Figures:
         sent = tokens.current
         if not LiveState(session.path).presence():
             sent = session.scale(session.written_view.tally)
-        largest = session.waste().most_common(1)
+        largest = waste_by_kind(session.draft("policy")).most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
         return Figures(
             address=given.path or given.session_id,

@@ -2,11 +2,9 @@
 
 import shlex
 import threading
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
@@ -34,7 +32,7 @@ from recall_tui.transcript.sent import SentContext
 
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
-    from recall_tui.pruning.policy.proposals import Pruned
+    from recall_tui.pruning.policy.proposals import ProposedChange, Pruned
     from recall_tui.pruning.summary.summariser import Watch
     from recall_tui.pruning.writers import WritingCost
     from recall_tui.search.documents import Layer, StageProgress
@@ -42,7 +40,6 @@ if TYPE_CHECKING:
     from recall_tui.search.indexer import Indexed
     from recall_tui.search.results import Scope, SearchResult
     from recall_tui.session.index import SearchOptions, SessionIndex
-    from recall_tui.session.policy import SessionPolicy
 
 
 class Session:
@@ -59,12 +56,6 @@ class Session:
         self._index_lock = threading.Lock()
 
     # These parts load on first use. They are slow to import, and most commands need none of them.
-
-    @cached_property
-    def policy(self) -> "SessionPolicy":
-        from recall_tui.session.policy import SessionPolicy
-
-        return SessionPolicy(self.state)
 
     def _search_index(self) -> "SessionIndex":
         from recall_tui.session.index import SessionIndex
@@ -169,12 +160,6 @@ class Session:
     def staged(self, *, writing: bool = False) -> list[Staged]:
         """What `write` would change. `writing` adds reasoning that is valid only under a proxy."""
         return self.state.plan.staged(self.scale, writing=writing)
-
-    def waste(self) -> Counter[str]:
-        """The tokens that the strategies would save, by the kind of content."""
-        from recall_tui.session.waste import waste_by_kind  # slow to load
-
-        return waste_by_kind(self.state)
 
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
@@ -285,20 +270,29 @@ class Session:
 
         `announce` is told what a model will be asked for, and says how to follow its work.
         """
-        from recall_tui.pruning.policy.proposals import Pruned
+        from recall_tui.pruning.policy.proposals import Pruned, parse_budget, propose
+        from recall_tui.pruning.policy.summaries import rewriting_cost, rewritten
         from recall_tui.pruning.summary.summariser import UNWATCHED
-        from recall_tui.pruning.writers import choose_writer
+        from recall_tui.pruning.writers import choose_writer, summariser_for
 
         if isinstance(budget, str):
-            budget = self.policy.parse_budget(budget)
+            budget = parse_budget(budget, self.tokens().current)
         chosen, notice = choose_writer(self.settings, self.host, writer)
-        proposal = replace(self.policy.propose(budget), notice=notice)
+        proposal = replace(propose(self.draft("policy"), budget), notice=notice)
         if chosen != "digest":
-            watch = (
-                announce(chosen, self.policy.rewriting_cost(proposal)) if announce else UNWATCHED
-            )
-            proposal = self.policy.rewrite(proposal, chosen, watch)
-        return Pruned.of(proposal, None if dry_run else self.policy.accept(proposal.rows))
+            draft = self.draft("policy")
+            watch = announce(chosen, rewriting_cost(draft, proposal)) if announce else UNWATCHED
+            summariser = summariser_for(self.settings, self.host, self.path, chosen, watch)
+            proposal = rewritten(draft, proposal, summariser)
+        return Pruned.of(proposal, None if dry_run else self.accept(proposal.rows))
+
+    def accept(self, rows: "Sequence[ProposedChange]", by: Actor = "person") -> Change:
+        """Stage a proposal's rows as one step. Whoever accepts, the policy's protections hold."""
+        from recall_tui.pruning.policy import proposals  # slow to load
+
+        with self.state.change(proposals.VERB, "policy", credit=by) as draft:
+            proposals.accept(draft, rows)
+        return self.outcome(draft, proposals.VERB)
 
     def restore(self, *targets: str, deep: bool = False) -> Change:
         with self.change("restore") as draft:

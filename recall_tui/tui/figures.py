@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from textual.dom import DOMNode
 
 from recall_tui.core.view import View
+from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.session.session import Session
 from recall_tui.session.usage import overhead_of, usage_totals
 from recall_tui.tui.background import in_thread, start
@@ -80,4 +81,4 @@ class Figures:
     def _find_waste(self) -> tuple[View, Counter[str]]:
         view = self._session.view
         small = len(view.history.context) <= _MOST_MESSAGES_FOR_WASTE
-        return view, self._session.waste() if small else Counter()
+        return view, waste_by_kind(self._session.draft("policy")) if small else Counter()

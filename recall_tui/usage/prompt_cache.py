@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recall_tui.core import pointers
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge
 from recall_tui.core.history import Message
 from recall_tui.core.models import needs_breakpoints
@@ -186,3 +187,9 @@ class CostMeter:
         p50, p95, peak = (ordered[math.ceil(rank * len(ordered)) - 1] for rank in (0.5, 0.95, 1))
         hit = round(self.read / (total or 1), 4)
         return Bill(total, round(self._cost), hit, p50, p95, peak, tuple(self._sizes))
+
+
+def breakpoint_text(view: View, scale: Scale) -> str | None:
+    """The text of the block after which the next batch will start."""
+    block = breakpoint_block(view, scale)
+    return pointers.block_text(block.op) if block else None

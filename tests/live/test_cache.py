@@ -10,6 +10,7 @@ import pytest
 from recall_tui import open_session
 from recall_tui.hosts.providers.anthropic_cache import with_breakpoint
 from recall_tui.live.proxy import requests
+from recall_tui.session.costs import replay_policy
 from recall_tui.store.settings import load_settings
 from tests.support.provider.cache import breakpoints
 from tests.support.provider.server import Call, ModelServer, Reply, Request
@@ -116,14 +117,14 @@ class Agent:
 
 def test_over_300_calls_replay_agrees_with_the_providers_own_cache(tmp_path, monkeypatch):
     settings, agents = load_settings(None, {"mode": "auto", "prices": {MODEL: RATES}}), []
-    monkeypatch.setattr("recall_tui.session.policy.time", lambda: agents[-1].now)
+    monkeypatch.setattr("recall_tui.session.costs.time", lambda: agents[-1].now)
     for steered in (False, True):
         with ModelServer() as provider:
             agents.append(Agent(tmp_path / f"{UUID(int=steered)}.jsonl", provider, settings))
             agents[-1].work(steered)
     plain, live = agents
     live.proxy.close()
-    replay = open_session(plain.path, settings=settings, count=False).policy.replay()
+    replay = replay_policy(open_session(plain.path, settings=settings, count=False))
     print(f"provider ${plain.usd:.3f} and ${live.usd:.3f}; replay {replay.usd}")
     assert replay.usd.recorded == pytest.approx(plain.usd, abs=1e-3)
     assert replay.usd.modelled == pytest.approx(plain.usd, rel=0.02)

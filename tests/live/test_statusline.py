@@ -9,6 +9,7 @@ from recall_tui import open_session
 from recall_tui.core.tokens import short
 from recall_tui.hosts.hook_io import HookInput
 from recall_tui.live import statusline
+from recall_tui.pruning.policy.proposals import waste_by_kind
 from tests.support.talk import save, step, story
 
 # The same command three times, and enough after it that none of them is protected.
@@ -38,7 +39,7 @@ def path(tmp_path, monkeypatch):
 
 def test_it_shows_the_fill_the_waste_and_what_is_staged_and_then_hidden(path):
     session = open_session(path)
-    waste = short(session.waste()["repeated calls"])
+    waste = short(waste_by_kind(session.draft("policy"))["repeated calls"])
     assert line(path) == f"recall · 25% of 200K · waste: {waste} in repeated calls"
     saved = short(session.prune().saved)
     assert line(path) == f"recall · 25% of 200K · {saved} staged"
@@ -49,7 +50,7 @@ def test_it_shows_the_fill_the_waste_and_what_is_staged_and_then_hidden(path):
 def test_what_a_block_has_replaced_is_no_waste(path):
     session = open_session(path)
     session.compress(f"m1..m{session.status().messages}", force=True)
-    assert session.waste().total() == 0
+    assert waste_by_kind(session.draft("policy")).total() == 0
     assert "waste" not in line(path)
 
 

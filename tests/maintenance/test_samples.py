@@ -6,6 +6,7 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from recall_tui.core.history import tally
+from recall_tui.session.costs import replay_policy
 from recall_tui.store import samples
 
 
@@ -62,7 +63,7 @@ def test_the_usage_records_fit_the_text(name, demo, exact_tokens):
 
 @pytest.mark.parametrize("name", samples.NAMES)
 def test_a_replay_comes_close_to_the_recorded_bill(name, demo, exact_tokens):
-    usd = demo(name).policy.replay().usd
+    usd = replay_policy(demo(name)).usd
     assert usd.modelled == pytest.approx(usd.recorded, rel=0.1)
 
 

@@ -3,6 +3,7 @@
 import json
 
 from recall_tui import open_session
+from recall_tui.pruning.policy.proposals import propose
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import full_statement
@@ -42,7 +43,7 @@ class Log:
 
     def notes(self):
         session = self.open()
-        rows = session.policy.propose().rows
+        rows = propose(session.draft("policy")).rows
         return {session.resolve(row.target).first.parts[0].call.id: row.text for row in rows}
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from recall_tui import open_session
+from recall_tui.pruning.policy.proposals import propose
 from tests.support.driver import opened
 from tests.support.media import HTML
 from tests.support.shapes import BY_NAME
@@ -50,7 +51,7 @@ async def test_a_context_that_is_too_long_is_pruned_written_and_resumed(long, co
     configure(window=140_000)
     refuse(long, "prompt is too long: 148000 tokens > 140000 maximum")
     session = open_session(long)
-    session.policy.accept(session.policy.propose().rows[:1])
+    session.accept(propose(session.draft("policy")).rows[:1])
     assert [problem.kind for problem in session.problems()] == ["provider-error"]
     async with opened(long) as me:
         await me.press("exclamation_mark")

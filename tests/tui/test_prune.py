@@ -6,6 +6,8 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
+from recall_tui.pruning.policy.proposals import preview
+from recall_tui.session.costs import payback_at
 from tests.pruning.plan.test_reasoning import agent  # noqa: F401
 from tests.pruning.policy.conftest import story  # noqa: F401
 from tests.support.driver import opened
@@ -56,10 +58,10 @@ async def test_a_warm_cache_is_given_up_from_the_first_ticked_row_on(story):  # 
     story.work(12)
     async with opened(story.path) as me:
         await me.press("a", "right")
-        rows, policy = me.app.screen.proposal.rows, me.session.policy
+        rows = me.app.screen.proposal.rows
         await me.press("space")
-        rest = policy.preview(rows[1:])
-        lost = policy.payback(rows[1].target, rest.before - rest.after).rewritten
+        rest = preview(me.session.draft("policy"), rows[1:])
+        lost = payback_at(me.session, rows[1].target, rest.before - rest.after).rewritten
         assert lost and f"{short(lost)} of cache" in me.screen
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
+from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.session.usage import usage_report
 from recall_tui.tui.timeline.lines import takes_cursor
 from tests.support.driver import opened
@@ -46,10 +47,10 @@ async def test_the_first_screen_says_what_happened_what_it_cost_and_what_could_g
         assert re.search(rf"system and tools +{short(session.tokens().overhead)}", screen)
         assert "m187" in screen and "m140" not in screen
         assert usage_report(session).totals.price in screen.splitlines()[0]
-        before = session.waste().total()
+        before = waste_by_kind(session.draft("policy")).total()
         assert f"{short(before)} could go" in screen
         await me.press("s", "d")
-        assert (after := session.waste().total()) < before
+        assert (after := waste_by_kind(session.draft("policy")).total()) < before
         assert f"{short(after)} could go" in me.screen
 
 

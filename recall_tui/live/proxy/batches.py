@@ -3,11 +3,16 @@
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
+from recall_tui.core.reports import Change
 from recall_tui.core.view import View
-from recall_tui.pruning.policy.proposals import ProposedChange
+from recall_tui.pruning.policy import batches, tiers
+from recall_tui.pruning.policy.proposals import VERB, ProposedChange, policy_context
+from recall_tui.pruning.policy.summaries import written_batch
 from recall_tui.pruning.summary.summariser import Watch
-from recall_tui.pruning.writers import choose_writer
+from recall_tui.pruning.writers import choose_writer, summariser_for
+from recall_tui.session.costs import cache_state
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 
@@ -27,19 +32,19 @@ class Batches:
 
     def advance(self, only_if_full: bool) -> str:
         """Call it before each request: it never waits for a model. Gives the latest notice."""
-        session, policy = self._session, self._session.policy
+        session = self._session
         writer, notice = choose_writer(session.settings, session.host)
         if writer == "digest" or only_if_full:
             self.cancel()
-            if policy.steer(only_if_full=only_if_full):
+            if steer(session, only_if_full=only_if_full):
                 self._notice = notice
             return self._notice
         self._accept_if_written()
-        if policy.is_full():  # this request has to fit, and only the digest is ready now
+        if _is_full(session):  # this request has to fit, and only the digest is ready now
             self.cancel()
-            if policy.steer():
+            if steer(session):
                 self._notice = f"used the digest, not the {writer}: the context was full"
-        elif not self._pending and policy.batch_is_due(by_model=True):
+        elif not self._pending and batch_is_due(session, by_model=True):
             self._start(writer)
         return self._notice
 
@@ -50,11 +55,15 @@ class Batches:
 
     def _start(self, writer: Writer) -> None:
         result: Future[tuple[list[ProposedChange], str]] = Future()
-        cancel = threading.Event()
+        session, cancel = self._session, threading.Event()
+        watch = Watch(cancel=cancel)
 
         def write() -> None:
             try:
-                result.set_result(self._session.policy.write_batch(writer, Watch(cancel=cancel)))
+                summariser = summariser_for(
+                    session.settings, session.host, session.path, writer, watch
+                )
+                result.set_result(written_batch(session.draft("policy"), summariser))
             except Exception as error:
                 result.set_exception(error)
 
@@ -67,7 +76,7 @@ class Batches:
             return
         self._pending = None
         if pending.result.exception():
-            session.policy.steer()  # the digest steps in, and the next line raises the error
+            steer(session)  # the digest steps in, and the next line raises the error
         rows, notice = pending.result.result()
         ends = (row.messages.last for row in rows if row.action == "compress")
         last_summarised = max(ends, default=0)
@@ -78,7 +87,7 @@ class Batches:
         # Otherwise the summaries may speak of what has since been discarded, or rewound.
         if then == now:
             self._notice = notice
-            session.policy.accept(rows, by="policy")
+            session.accept(rows, by="policy")
 
 
 def _shown(view: View) -> list[tuple[int, object]]:
@@ -88,3 +97,21 @@ def _shown(view: View) -> list[tuple[int, object]]:
         *((block.first.number, block.op.summary) for block in view.blocks),
         *sorted((part.message.number, (part.index, op.note)) for part, op in view.hidden.items()),
     ]
+
+
+def steer(session: Session, *, only_if_full: bool = False) -> Change | None:
+    """Stage a batch if one is due. Call it before each request: it is cheap when none is."""
+    if not (_is_full(session) if only_if_full else batch_is_due(session)):
+        return None
+    with session.change(VERB, by="policy") as draft:
+        batches.apply_batch(draft)
+    return session.outcome(draft, VERB) if draft.operations else None
+
+
+def batch_is_due(session: Session, by_model: bool = False) -> bool:
+    context, cache = policy_context(session.draft("policy")), partial(cache_state, session, True)
+    return batches.batch_is_due(context, cache, session.undone_steps, by_model)
+
+
+def _is_full(session: Session) -> bool:
+    return tiers.is_full(policy_context(session.draft("policy")))

@@ -6,7 +6,9 @@ from itertools import islice
 from recall_tui.core.fencing import fenced
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
-from recall_tui.pruning.policy.batches import FinishedRange
+from recall_tui.pruning.policy.batches import FinishedRange, worth_compressing
+from recall_tui.pruning.policy.proposals import policy_context
+from recall_tui.pruning.policy.tiers import growth_step
 from recall_tui.session.compaction import has_recap, recap_of
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
@@ -42,7 +44,8 @@ class Notes:
             self._plan_seen = plan
         if not self._nudge_is_due(history.messages[self._since :]):
             return
-        if (ranges := session.policy.worth_compressing()) and (result := newest()):
+        ranges = worth_compressing(policy_context(session.draft("agent")))
+        if ranges and (result := newest()):
             self._add(result, _nudge(ranges))
             self._since = len(history.messages)
 
@@ -70,7 +73,8 @@ class Notes:
         results = sum(part.kind == "output" for message in sent for part in message.parts)
         if results >= session.settings.tools.settings.nudge_frequency:
             return True
-        return session.scale(session.view.tally_of(sent)) >= session.policy.growth_step()
+        step = growth_step(policy_context(session.draft("policy")))
+        return session.scale(session.view.tally_of(sent)) >= step
 
 
 def _nudge(ranges: list[FinishedRange]) -> str:

@@ -31,6 +31,7 @@ from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
+from recall_tui.usage.prompt_cache import breakpoint_text
 
 TOO_SLOW = "rendering it took too long"
 _KEPT_BY_PROVIDER = "the provider keeps its earlier messages; send them all in each request"
@@ -131,7 +132,11 @@ class Conversations:
             shown = shown or messages
             for ancestor, offset in self._ancestors(conversation):
                 shown = ancestor.render_as_base(wire, shown, offset)
-        if shown and isinstance(wire, AnthropicWire) and (block := session.policy.breakpoint()):
+        if (
+            shown
+            and isinstance(wire, AnthropicWire)
+            and (block := breakpoint_text(session.view, session.scale))
+        ):
             shown = with_breakpoint(body, shown, block)
         return shown
 

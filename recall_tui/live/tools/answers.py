@@ -13,6 +13,8 @@ from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
 from recall_tui.core.wording import one_line
 from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
+from recall_tui.pruning.policy.batches import worth_compressing
+from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
 from recall_tui.search import explorer
 from recall_tui.search.results import Hit, Scope, SearchResult, as_text
@@ -153,7 +155,7 @@ def context_status(session: Session) -> str:
     def line(id: str, size: int, title: str) -> str:
         return f"- {id} ({short(size)}): {one_line(title, _TITLE_CHARS)}"
 
-    finished = session.policy.worth_compressing()[:_LISTED]
+    finished = worth_compressing(policy_context(session.draft("agent")))[:_LISTED]
     outputs = [(part.id, rows.row(part)) for part in _large_outputs(session)]
     blocks = [rows.row(b) for b in session.view.blocks if b.first.place == "context"]
     sections = {

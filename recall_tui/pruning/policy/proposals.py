@@ -1,6 +1,7 @@
 """A prune that is proposed to a person, as rows that can each be accepted or left out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
@@ -20,6 +21,7 @@ from recall_tui.pruning.policy.context import (
     PolicyContext,
     Suggestion,
 )
+from recall_tui.pruning.policy.strategies import suggestions
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.whole import kept_whole
 from recall_tui.store.masking import masked_line
@@ -91,7 +93,7 @@ def parse_budget(text: str, current: int) -> int:
     return int(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "%": current / 100}[match[2]])
 
 
-def propose(draft: Draft, budget: int | None) -> Proposal:
+def propose(draft: Draft, budget: int | None = None) -> Proposal:
     """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
     proposal = _proposal(draft.fork(), budget, budget)
     if budget is not None and proposal.after > max(budget, proposal.before / 2):
@@ -137,8 +139,12 @@ def _kept_in(context: PolicyContext) -> tuple[KeptWhole, ...]:
     )
 
 
-def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[ProposedChange]:
-    """Protected outputs that are much of what the proposal leaves. Only a person may take them."""
+def held_back(draft: Draft, forced: Draft, proposal: Proposal) -> list[ProposedChange]:
+    """Protected outputs that are much of what the proposal leaves. Only a person may take them.
+
+    `draft` is the policy's, and `forced` is a person's that overrules protection.
+    """
+    context = policy_context(draft)
     least = max(_LARGE_OUTPUT, proposal.after / 10)
     large = (
         HideProposal(part, f"protected: it {reason}")
@@ -147,7 +153,7 @@ def held_back(draft: Draft, context: PolicyContext, proposal: Proposal) -> list[
         if part.kind == "output" and part.tokens >= least and part not in context.view.hidden
         if (reason := context.guard.on_part(part))
     )
-    return [replace(row, protected=True) for row in applied_rows(draft, context, large)]
+    return [replace(row, protected=True) for row in applied_rows(forced, context, large)]
 
 
 def accept(draft: Draft, rows: Sequence[ProposedChange]) -> None:
@@ -307,11 +313,8 @@ class Preview:
     skipped: tuple[str, ...]  # why any row would be passed over
 
 
-def preview(
-    draft: Draft,
-    rows: Sequence[ProposedChange],
-    budget: int | None,
-) -> Preview:
+def preview(draft: Draft, rows: Sequence[ProposedChange], budget: int | None = None) -> Preview:
+    """What `accept` would do with just these rows. Changes nothing."""
     trial, priced, saved = draft.fork(), [], 0
     for row in rows:
         _add_row(trial, row)
@@ -331,3 +334,12 @@ def preview(
         trial.reasoning_given_up(), kept, _obstacle_in(context, kept) if missed else "",
         tuple(trial.skipped),
     )  # fmt: skip
+
+
+def waste_by_kind(draft: Draft) -> Counter[str]:
+    """The tokens that the strategies would save, by the kind of content."""
+    context = policy_context(draft)
+    kinds: Counter[str] = Counter()
+    for hide in suggestions(context, context.visible_messages):
+        kinds[hide.kind] += context.saving(hide)
+    return kinds

@@ -4,7 +4,7 @@ The digests settle which ranges become blocks and that the budget can be met. A 
 each digest's room, so a block can fall back to its digest without upsetting the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from recall_tui.pruning.plan.draft import Draft
@@ -12,6 +12,7 @@ from recall_tui.pruning.policy import batches, proposals
 from recall_tui.pruning.policy.context import CompressProposal, Suggestion
 from recall_tui.pruning.policy.proposals import Proposal, ProposedChange, preview
 from recall_tui.pruning.summary.summariser import Summariser, Summary, SummaryRequest, notice_of
+from recall_tui.pruning.writers import WritingCost, writing_cost
 
 LEAST_ROOM = 100  # tokens; in less, a model is not worth a call
 _LARGEST_AIM, _LARGEST_SHARE = 6000, 0.1  # spare room beyond this, or this of the range, is left
@@ -20,8 +21,13 @@ BATCH_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
 _BATCH_LEEWAY = 1.3
 
 
-def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
-    """By target. What the digests have left of the budget is shared out by the ranges' sizes."""
+def requests_for(
+    draft: Draft, proposal: Proposal, targets: Collection[str] | None = None
+) -> dict[str, SummaryRequest]:
+    """By target. What the digests have left of the budget is shared out by the ranges' sizes.
+
+    A row has the same room whichever other `targets` are written with it.
+    """
     scale, rows = draft.tools.scale, [row for row in proposal.rows if row.action == "compress"]
     spare = max(0, (proposal.budget or 0) - proposal.after - len(rows)) / scale.per_token
     spans = [draft.span(row.messages) for row in rows]
@@ -34,15 +40,28 @@ def requests_for(draft: Draft, proposal: Proposal) -> dict[str, SummaryRequest]:
         if proposal.obstacle:  # the budget is missed anyway, and a few words help nobody
             aim = max(aim, min(_ROOM_WHEN_MISSED, size // 10))
             most = max(most, aim)
-        if aim >= LEAST_ROOM:
+        if aim >= LEAST_ROOM and (targets is None or row.target in targets):
             requests[row.target] = draft.sized_request(span, row.text, aim, most)
     return requests
 
 
+def rewriting_cost(
+    draft: Draft, proposal: Proposal, targets: Collection[str] | None = None
+) -> WritingCost:
+    return writing_cost(draft.tools.settings, list(requests_for(draft, proposal, targets).values()))
+
+
+def write_summaries(
+    draft: Draft, proposal: Proposal, summariser: Summariser, targets: Collection[str] | None = None
+) -> dict[str, Summary]:
+    """By target, for the rows that have room enough for a model. Changes nothing."""
+    requests = requests_for(draft, proposal, targets)
+    return dict(zip(requests, summariser.write(list(requests.values())), strict=True))
+
+
 def rewritten(draft: Draft, proposal: Proposal, summariser: Summariser) -> Proposal:
     """The proposal with this writer's summaries, and the savings that follow. Changes nothing."""
-    requests = requests_for(draft, proposal)
-    summaries = dict(zip(requests, summariser.write(list(requests.values())), strict=True))
+    summaries = write_summaries(draft, proposal, summariser)
     rows = [
         proposals.reworded(row, summaries[row.target].text) if row.target in summaries else row
         for row in proposal.rows

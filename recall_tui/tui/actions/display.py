@@ -15,6 +15,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
+from recall_tui.session.costs import replay_policy
 from recall_tui.session.files import base_file, subagent_transcript
 from recall_tui.session.usage import usage_report
 from recall_tui.store.settings import remember
@@ -75,7 +76,7 @@ async def replay(controller: SessionController) -> None:
     """What the session would cost in auto mode."""
 
     found = await controller.wait_for(
-        "Replaying", lambda job: controller.session.policy.replay(progress=job.progress)
+        "Replaying", lambda job: replay_policy(controller.session, progress=job.progress)
     )
     whole, steered = found.baseline, found.steered
     if not whole.curve:

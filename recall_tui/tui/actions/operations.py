@@ -34,7 +34,7 @@ async def prune(controller: SessionController) -> None:
     session = controller.session
     dialog = ProposalDialog(session, controller.changing, writers_for_prune(controller))
     if rows := await controller.ask(dialog):
-        await controller.change(lambda: session.policy.accept(rows))
+        await controller.change(lambda: session.accept(rows))
 
 
 @action("Steer", "d,delete", "Discard")

@@ -17,6 +17,7 @@ from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
 from recall_tui.pruning.writers import recipient_of, summariser_for, write_summary
+from recall_tui.session.costs import payback_at
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.background import in_thread
@@ -223,7 +224,7 @@ def _effect(session: Session, order: Order) -> Text:
     forecast = selections.forecast(session, order)
     if not forecast.done:
         return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
-    calls = session.policy.payback(order.targets[0], forecast.saved)
+    calls = payback_at(session, order.targets[0], forecast.saved)
     guarded = Text(forecast.protected[0] if forecast.protected else "", "yellow")
     lost = reasoning_lost(forecast.reasoning)
     return dotted([saving(forecast.saved), lost, Text(payback(calls), MUTED), guarded])

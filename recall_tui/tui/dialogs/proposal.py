@@ -14,9 +14,18 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.pruning.policy import fills
-from recall_tui.pruning.policy.proposals import Preview, Proposal, ProposedChange
+from recall_tui.pruning.policy.proposals import (
+    Preview,
+    Proposal,
+    ProposedChange,
+    held_back,
+    preview,
+    propose,
+)
+from recall_tui.pruning.policy.summaries import rewriting_cost, write_summaries
 from recall_tui.pruning.summary.summariser import Summary, Watch, WritingProgress
-from recall_tui.pruning.writers import WritingCost, recipient_of
+from recall_tui.pruning.writers import WritingCost, recipient_of, summariser_for
+from recall_tui.session.costs import payback_of
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.background import Job, in_thread
@@ -203,11 +212,8 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
     def _model(self) -> str:
         """The writer's name, unless it is the digest."""
         is_model = self._writer != "digest"
-        return (
-            printable(recipient_of(self._session.settings, self._session.host, self._writer))
-            if is_model
-            else ""
-        )
+        settings, host = self._session.settings, self._session.host
+        return printable(recipient_of(settings, host, self._writer)) if is_model else ""
 
     def _summary_row(self) -> ProposedChange:
         if not (self._row and self._row.action == "compress"):
@@ -230,7 +236,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         self.begin(run)
 
     def _cost(self, checklist: Checklist, targets: list[str]) -> WritingCost:
-        return self._session.policy.rewriting_cost(checklist.proposal, targets)
+        return rewriting_cost(self._session.draft("policy"), checklist.proposal, targets)
 
     async def _change_writer(self, checklist: Checklist, targets: list[str]) -> None:
         cost = await in_thread(partial(self._cost, checklist, targets))
@@ -254,8 +260,12 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
             def report(now: WritingProgress) -> None:
                 job.report(f"{now.done} of {now.total} done · {now.seconds:.0f} s · {cost.tokens}")
 
-            watch, policy = Watch(report, job.cancelled), self._session.policy
-            return policy.write_summaries(checklist.proposal, targets, self._writer, watch, afresh)
+            watch = Watch(report, job.cancelled)
+            session = self._session
+            summariser = summariser_for(
+                session.settings, session.host, session.path, self._writer, watch, afresh
+            )
+            return write_summaries(session.draft("policy"), checklist.proposal, summariser, targets)
 
         progress = ProgressDialog(f"Asking {self._model} for summaries", write)
         written = await self.app.push_screen_wait(progress)
@@ -266,9 +276,11 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
 
     async def _propose(self) -> None:
         async with self._changing:  # wait for a pin that is still being staged
-            budget, policy = fills.budget_for(self._fill, self._tokens), self._session.policy
-        proposal = await in_thread(lambda: policy.propose(budget))
-        self._show(Checklist(proposal, await in_thread(lambda: policy.held_back(proposal))))
+            budget = fills.budget_for(self._fill, self._tokens)
+        draft = self._session.draft
+        proposal = await in_thread(lambda: propose(draft("policy"), budget))
+        held = await in_thread(lambda: held_back(draft("policy"), draft(force=True), proposal))
+        self._show(Checklist(proposal, held))
         self._proposed.set()
 
     def _show(self, checklist: Checklist | None) -> None:
@@ -299,7 +311,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
         self.action_choose(fill)
 
     def _total(self) -> None:
-        checklist, policy = self._checklist, self._session.policy
+        checklist = self._checklist
         self._tokens, self._revision = self._session.tokens(), self._session.revision
 
         async def tell() -> None:
@@ -307,9 +319,11 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
                 return
             await asyncio.sleep(questions.TYPING_SECONDS)  # a held space ticks many rows
             rows, budget = checklist.ticked, fills.budget_for(self._fill, self._tokens)
-            effect = await in_thread(lambda: policy.preview(rows, budget))
+            effect = await in_thread(lambda: preview(self._session.draft("policy"), rows, budget))
             saved = effect.before - effect.after
-            cache = await in_thread(lambda: policy.payback_of(rows, saved)) if rows else None
+            cache = (
+                await in_thread(lambda: payback_of(self._session, rows, saved)) if rows else None
+            )
             self._effect = effect, cache
             checklist.reprice(effect.rows)
             self.status.say(_verdict(checklist, effect, self._notice))

@@ -11,6 +11,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
+from recall_tui.session.costs import payback_at
 from recall_tui.session.session import Session
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import KEY, MUTED, dotted, payback, reasoning_lost, saving, wrapped
@@ -121,6 +122,6 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
         effect.append(Text("some are protected" if len(lines) > 1 else "protected", "yellow"))
     starts = [message.number for message in map(message_of, lines) if message]
     if forecast.saved > 0 and starts:
-        calls = session.policy.payback(f"m{min(starts)}", forecast.saved)
+        calls = payback_at(session, f"m{min(starts)}", forecast.saved)
         effect.append(Text(payback(calls), MUTED))
     return effect

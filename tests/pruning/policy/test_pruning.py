@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from recall_tui import RecallError, open_session
+from recall_tui.live.proxy.batches import steer
 from recall_tui.pruning.policy import budget
-from recall_tui.pruning.policy.proposals import parse_budget
+from recall_tui.pruning.policy.batches import worth_compressing
+from recall_tui.pruning.policy.proposals import held_back, parse_budget, policy_context, propose
 from recall_tui.store.samples import scratch_copy
 from tests.support.story import bulk
 
@@ -29,9 +31,9 @@ def test_a_budget_is_met_in_one_step_with_every_request_kept(story, share):
     story.work(30)
     session, original = story.open(), story.path.read_bytes()
     before = session.tokens().current
-    proposal = session.policy.propose(int(before * share))
+    proposal = propose(session.draft("policy"), int(before * share))
     assert session.tokens().current == before
-    change = session.policy.accept(proposal.rows)
+    change = session.accept(proposal.rows)
     assert change.after == proposal.after <= before * share
     assert sum(row.saving for row in proposal.rows) == change.saved
     session.write()
@@ -44,39 +46,39 @@ def test_a_budget_is_met_in_one_step_with_every_request_kept(story, share):
 def test_a_mild_budget_needs_no_blocks(story):
     story.work(10)
     session = story.open()
-    rows = session.policy.propose(session.tokens().current * 6 // 10).rows
+    rows = propose(session.draft("policy"), session.tokens().current * 6 // 10).rows
     assert {row.action for row in rows} == {"extract"}
 
 
 def test_an_unticked_row_is_left_out(story):
     story.work(12)
     session = story.open(strategies__oldOutputs__minTokens=500)
-    unticked, *rows = session.policy.propose().rows
-    assert session.policy.accept(rows).saved == sum(row.saving for row in rows) > 0
-    assert [row.target for row in session.policy.propose().rows] == [unticked.target]
+    unticked, *rows = propose(session.draft("policy")).rows
+    assert session.accept(rows).saved == sum(row.saving for row in rows) > 0
+    assert [row.target for row in propose(session.draft("policy")).rows] == [unticked.target]
 
 
 def test_a_row_that_was_pinned_meanwhile_is_passed_over(story):
     story.work(12)
     session = story.open(strategies__oldOutputs__minTokens=500)
-    rows = session.policy.propose().rows
+    rows = propose(session.draft("policy")).rows
     session.pin(rows[0].target)
-    change = session.policy.accept(rows)
+    change = session.accept(rows)
     assert (len(change.targets), len(change.skipped)) == (len(rows) - 1, 1)
 
 
 def test_a_tighter_budget_distils_the_blocks_of_a_looser_one(story):
     story.work(60)
     session = story.open()
-    session.policy.accept(session.policy.propose(12_000).rows)
-    assert session.policy.accept(session.policy.propose(4000).rows).after <= 4000
+    session.accept(propose(session.draft("policy"), 12_000).rows)
+    assert session.accept(propose(session.draft("policy"), 4000).rows).after <= 4000
     assert session.view.blocks[0].op.tier == 2
 
 
 def test_the_skimmed_part_of_a_huge_session_keeps_requests_outcomes_and_files(story, monkeypatch):
     monkeypatch.setattr(budget, "READ_CLOSELY", 10_000)
     story.work(60)
-    oldest = story.open().policy.propose(18_000).rows[0].text
+    oldest = propose(story.open().draft("policy"), 18_000).rows[0].text
     assert all(fact in oldest for fact in ("Request 0:", "Module 0 was slow", "module_0a.py"))
     assert "handler_0a" not in oldest
 
@@ -113,10 +115,10 @@ def test_a_person_who_accepts_one_protected_row_overrules_nothing_else(story):
     story.work(12)
     story.call("bash", bulk("huge", 2000), command="find .")
     session = story.open(strategies__oldOutputs__minTokens=500)
-    proposal = session.policy.propose()
-    (held,) = session.policy.held_back(proposal)
+    proposal = propose(session.draft("policy"))
+    (held,) = held_back(session.draft("policy"), session.draft(force=True), proposal)
     strict = story.open(tools__settings__protectedTools=["read", "bash"])
-    assert strict.policy.accept([held, *proposal.rows]).targets == (held.target,)
+    assert strict.accept([held, *proposal.rows]).targets == (held.target,)
     assert strict.steps[-1].by == "person"
 
 
@@ -125,14 +127,14 @@ def grow_steered(story, session, turns, **options):
     for _ in range(turns):
         story.work(1)
         session.refresh()
-        changes.append(session.policy.steer(**options))
+        changes.append(steer(session, **options))
     return [change for change in changes if change]
 
 
 def test_the_policy_acts_in_rare_batches_cut_at_turns(story):
     story.work(1)
     session = story.open(tiers__step=20_000)
-    assert session.policy.worth_compressing() == []
+    assert worth_compressing(policy_context(session.draft("agent"))) == []
     assert len(grow_steered(story, session, 20)) == 3
     assert {block.first.role for block in session.view.blocks} == {"user"}
     assert all(block.before.outputs > 30 * block.op.tokens for block in session.view.blocks)
@@ -141,8 +143,8 @@ def test_the_policy_acts_in_rare_batches_cut_at_turns(story):
 def test_a_batch_that_was_undone_is_not_made_again_for_a_step(story):
     story.work(10)
     session = story.open(tiers__step=20_000)
-    assert session.policy.worth_compressing()[0].target.startswith("m1..")
-    assert session.policy.steer()
+    assert worth_compressing(policy_context(session.draft("agent")))[0].target.startswith("m1..")
+    assert steer(session)
     session.undo()
     assert grow_steered(story, session, 3) == []
     assert len(grow_steered(story, session, 5)) == 1
@@ -180,7 +182,7 @@ def test_at_a_full_window_the_oldest_blocks_shrink_to_a_line_and_lose_nothing(st
             if turn % 2:
                 draft.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary + bulk("x", 90))
                 draft.compress(f"m{8 * turn - 7}..m{8 * turn + 8}", summary + bulk("x", 80))
-    assert session.policy.steer()
+    assert steer(session)
     summaries = [block.op.summary for block in session.view.blocks]
     assert summaries[0] == "Title 1" and "fact" in summaries[-1]
     assert "handler_0a" in session.show("m3")
@@ -191,7 +193,7 @@ def test_strategies_and_extracts_cut_the_six_turn_sample_by_more_than_half(story
         (Path(__file__).parents[3] / "sample_sessions/debugging.jsonl").read_bytes()
     )
     session = story.open()
-    proposal = session.policy.propose(session.tokens().current * 4 // 10)
+    proposal = propose(session.draft("policy"), session.tokens().current * 4 // 10)
     assert {row.action for row in proposal.rows} == {"discard", "extract"}
-    assert session.policy.accept(proposal.rows).after <= 0.4 * proposal.before
+    assert session.accept(proposal.rows).after <= 0.4 * proposal.before
     assert any("undefined reference" in row.text for row in proposal.rows)

@@ -2,9 +2,12 @@
 
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from recall_tui.live.proxy.batches import batch_is_due, steer
+from recall_tui.session.costs import payback_at, replay_policy
 from tests.support.story import Story, bulk
 
 RATES = {"input": 10, "cacheRead": 1, "cacheWrite": 12.5, "cacheWrite1h": 20, "output": 50}
@@ -46,13 +49,13 @@ class BilledStory(Story):
 @pytest.fixture
 def billed(tmp_path, monkeypatch):
     made = BilledStory(tmp_path / "billed.jsonl")
-    monkeypatch.setattr("recall_tui.session.policy.time", lambda: made.now)
+    monkeypatch.setattr("recall_tui.session.costs.time", lambda: made.now)
     return made
 
 
 def test_the_flat_runs_price_reads_and_writes_as_the_settings_say(story):
     story.work(3)
-    result = story.open(cache__readPrice=0.5, cache__writePrice=2).policy.replay()
+    result = replay_policy(story.open(cache__readPrice=0.5, cache__writePrice=2))
     run = result.baseline
     assert result.steered == run and len(run.curve) == 12
     read = sum(run.curve[:-1])
@@ -65,7 +68,7 @@ def test_the_flat_runs_price_reads_and_writes_as_the_settings_say(story):
 def test_replay_charges_a_batch_for_the_cache_that_it_loses_and_stages_nothing(story):
     story.work(30)
     session = story.open()
-    result = session.policy.replay()
+    result = replay_policy(session)
     curve = result.steered.curve
     free_rewrites = sum(map(min, curve, curve[1:])) / sum(curve)
     assert result.batches and result.steered.cache_hit < free_rewrites
@@ -89,7 +92,7 @@ def test_the_modelled_bill_goes_by_lifetime_and_not_by_the_recorded_split(
     billed.work(1)
     billed.now += pause
     billed.work(1)
-    prompts, usd = billed.prompts, billed.open().policy.replay().usd
+    prompts, usd = billed.prompts, replay_policy(billed.open()).usd
     read = sum(prompts[:-1]) - expires * prompts[3]
     output = len(prompts) * 10 * 50
     assert usd.recorded == pytest.approx((sum(prompts) * price + output) / 1e6, abs=1e-4)
@@ -100,10 +103,10 @@ def test_the_modelled_bill_goes_by_lifetime_and_not_by_the_recorded_split(
 
 def test_a_copy_of_a_call_is_replayed_but_not_paid_for_twice(billed):
     billed.work(1)
-    once = billed.open().policy.replay()
+    once = replay_policy(billed.open())
     billed.now, billed.size = START, OVERHEAD
     billed.work(1)
-    twice = billed.open().policy.replay()
+    twice = replay_policy(billed.open())
     assert (len(once.steered.curve), len(twice.steered.curve)) == (4, 8)
     assert twice.usd.modelled == pytest.approx(once.usd.modelled, rel=0.01)
 
@@ -122,7 +125,7 @@ def test_a_compaction_that_the_window_forced_goes_and_one_that_was_asked_for_sta
     billed.work(20)
     billed.compact()
     billed.work(later_turns)
-    result = billed.open().policy.replay()
+    result = replay_policy(billed.open())
     assert result.compactions == (1, still_happens)
     assert result.modelled.curve[80] < OVERHEAD + 200 < 50_000 < result.baseline.curve[80]
     assert (result.steered.curve[80] < OVERHEAD + 200) == still_happens
@@ -130,18 +133,18 @@ def test_a_compaction_that_the_window_forced_goes_and_one_that_was_asked_for_sta
 
 def test_replay_decides_each_call_without_knowing_the_later_ones(billed):
     billed.work(20)
-    before = billed.open().policy.replay()
+    before = replay_policy(billed.open())
     billed.now += 4000
     billed.work(10)
-    after = billed.open().policy.replay()
+    after = replay_policy(billed.open())
     assert before.batches and after.steered.curve[:80] == before.steered.curve
 
 
 def test_a_model_that_writes_the_summaries_is_paid_for(billed):
     billed.work(40)
     model = {"model__endpoint": "http://127.0.0.1:1", "model__name": "claude-test"}
-    by_digest = billed.open().policy.replay()
-    by_model = billed.open(writer="model", **model).policy.replay()
+    by_digest = replay_policy(billed.open())
+    by_model = replay_policy(billed.open(writer="model", **model))
     assert by_digest.usd.summaries == 0 < by_model.batches
     assert by_model.usd.summaries > by_model.batches * 20_000 * 10 / 1e6
     assert by_model.usd.steered > by_digest.usd.steered + by_model.usd.summaries / 2
@@ -150,27 +153,27 @@ def test_a_model_that_writes_the_summaries_is_paid_for(billed):
 def test_the_policy_takes_a_small_batch_only_once_the_cache_is_cold(billed):
     billed.work(4)
     session = billed.open()
-    assert not session.policy.steer() and not session.policy.payback("m3", 900).cold
+    assert not steer(session) and not payback_at(session, "m3", 900).cold
     billed.now += 400
-    assert not session.policy.batch_is_due(by_model=True)
-    payback = session.policy.payback("m3", 900)
+    assert not batch_is_due(session, by_model=True)
+    payback = payback_at(session, "m3", 900)
     assert (payback.calls, payback.cold) == (0, True)
-    assert session.policy.steer()
+    assert steer(session)
 
 
 def test_the_policy_waits_where_a_batch_would_not_pay_back_unless_the_window_is_full(billed):
     billed.work(10)
-    assert not billed.open().policy.batch_is_due(), "the prompt is still small"
+    assert not batch_is_due(billed.open()), "the prompt is still small"
     billed.work(5)
-    assert billed.open().policy.batch_is_due()
-    assert not billed.open(cache__readPrice=0.005).policy.batch_is_due()
-    assert billed.open(cache__readPrice=0.005, window=55_000).policy.batch_is_due()
+    assert batch_is_due(billed.open())
+    assert not batch_is_due(billed.open(cache__readPrice=0.005))
+    assert batch_is_due(billed.open(cache__readPrice=0.005, window=55_000))
 
 
 def test_an_early_change_takes_longer_to_pay_back(story):
     story.work(10)
     session = story.open()
-    total, payback = session.tokens().current, session.policy.payback
+    total, payback = session.tokens().current, partial(payback_at, session)
     assert payback("m1", 1000).calls == pytest.approx((total - 1000) * 1.15 / 100, abs=1)
     assert payback("m75", 1000).calls < payback("m3", 1000).calls
     assert payback("m1", total).calls == 0
@@ -179,7 +182,7 @@ def test_an_early_change_takes_longer_to_pay_back(story):
 
 def test_without_a_breakpoint_a_deep_change_costs_claudes_cache_all_the_messages(billed):
     billed.work(10)
-    payback = billed.open().policy.payback
+    payback = partial(payback_at, billed.open())
     assert payback("m43", 1000) == payback("m3", 1000)
     assert payback("m75", 1000).calls < payback("m3", 1000).calls / 5
 
@@ -195,7 +198,7 @@ def test_the_file_that_is_being_edited_stays_in_sight(story):
     story.work(16)
     edit(story, "/app/oven.py", "line")
     session = story.open()
-    assert session.policy.steer()
+    assert steer(session)
     states = [session.view.state(session.history.message(int(id[1:]))) for id in (oven, other)]
     assert states == ["visible", "compressed"]
 
@@ -206,7 +209,7 @@ def test_replay_counts_the_calls_that_used_what_was_hidden(story):
     story.work(20)
     edit(story, "/app/oven.py", "rare_constant")
     edit(story, "/app/new.py", "never_seen")
-    used = story.open().policy.replay().hidden_use
+    used = replay_policy(story.open()).hidden_use
     assert (used.calls, used.names, used.edits, used.blind_edits) == (63, 1, 2, 1)
 
 

@@ -1,12 +1,13 @@
 import pytest
 
+from recall_tui.pruning.policy.proposals import propose
 from tests.support.story import bulk
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAyAAAAMgCAIAAABUEpE/AAAAAElFTkSuQmCC"  # says it is 800 × 800
 
 
 def targets(session):
-    return [row.target for row in session.policy.propose().rows]
+    return [row.target for row in propose(session.draft("policy")).rows]
 
 
 def repeated(story):
@@ -76,7 +77,7 @@ def test_each_strategy_respects_pins_protected_turns_and_restores(story, name):
     session.pin(target)
     assert targets(session) == []
     session.unpin(target)
-    assert session.policy.accept(session.policy.propose().rows).saved > 0
+    assert session.accept(propose(session.draft("policy")).rows).saved > 0
     assert targets(session) == []
     session.restore(target)
     assert targets(session) == []
@@ -106,14 +107,14 @@ def test_the_newest_messages_are_left_alone(story):
 def test_a_purged_error_keeps_its_error_line(story):
     failed(story)
     story.chat()
-    assert [row.text for row in story.open().policy.propose().rows] == ["fatal: no remote"]
+    assert [row.text for row in propose(story.open().draft("policy")).rows] == ["fatal: no remote"]
 
 
 def test_a_superseded_write_leaves_no_pointer_where_content_belongs(story):
     superseded(story)
     story.chat()
     session = story.open()
-    session.policy.accept(session.policy.propose().rows)
+    session.accept(propose(session.draft("policy")).rows)
     session.write()
     write = story.path.read_text().split("\n")[2]
     assert '"path":"notes.md"' in write.replace(" ", "")

@@ -1,6 +1,7 @@
 import pytest
 
 from recall_tui import open_session
+from recall_tui.pruning.policy.proposals import propose
 from recall_tui.store.settings import load_settings
 from tests.support.call_logs import ClaudeLog, CodexLog
 from tests.support.story import bulk
@@ -116,7 +117,7 @@ def test_each_can_be_switched_off(codex, name):
     codex.chat()
     settings = load_settings(codex.path.parent, {f"strategies.{name}.enabled": False})
     assert len(codex.hidden()) == 3
-    assert len(open_session(codex.path, settings=settings).policy.propose().rows) == 2
+    assert len(propose(open_session(codex.path, settings=settings).draft("policy")).rows) == 2
 
 
 def test_only_an_accepted_list_replaces_a_todo_list(claude):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
+from recall_tui.pruning.policy.proposals import propose
 from recall_tui.pruning.summary import digest, excerpts
 from recall_tui.pruning.summary.reading import Reading
 from tests.support.call_logs import standing_text
@@ -142,7 +143,7 @@ def test_the_task_stays_whole_in_any_language_at_the_budgets_expense(story, task
     story.ask(task)
     story.work(4)
     session = story.open()
-    proposal = session.policy.propose(300)
+    proposal = propose(session.draft("policy"), 300)
     assert f'm1 User: "{task}"' in proposal.rows[0].text and proposal.obstacle
     session.compress("m1..m9")
     assert task in session.view.blocks[0].op.summary

@@ -9,6 +9,8 @@ from recall_tui import open_session
 from recall_tui.core import pointers
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
+from recall_tui.live.proxy.batches import steer
+from recall_tui.pruning.policy.proposals import propose
 from tests.support.call_logs import standing_of, standing_text
 from tests.support.hosts_in_miniature import Pi
 from tests.support.story import bulk
@@ -89,7 +91,7 @@ def test_batches_leave_one_statement_and_the_older_blocks_as_they_were(story):
     story.work(6)
     session, blocks = story.open(tiers__step=10_000), []
     for _ in range(3):
-        assert session.policy.steer()
+        assert steer(session)
         now = [block.op for block in session.view.blocks]
         assert now[: len(blocks)] == blocks and len(statements(session)) == 1
         assert session.view.quotes[0][0] is session.view.blocks[-1].last
@@ -114,14 +116,14 @@ def test_the_plan_and_instructions_stay_whole_and_a_missed_budget_says_so(story)
     story.call("read", rules := bulk("rule", 90), path="/app/AGENTS.md")
     story.work(14)
     session = story.open()
-    assert "m3" not in [row.target for row in session.policy.propose().rows]
-    proposal = session.policy.propose(900)
+    assert "m3" not in [row.target for row in propose(session.draft("policy")).rows]
+    proposal = propose(session.draft("policy"), 900)
     assert [(kept.target, kept.reason) for kept in proposal.kept] == [
         ("m1", "the plan in force"),
         ("m3", "the instructions in AGENTS.md"),
     ]
     assert "kept whole (the plan in force at m1" in proposal.obstacle
-    session.policy.accept(proposal.rows)
+    session.accept(proposal.rows)
     assert sent(session).count(PLAN.strip()) == sent(session).count(rules.strip()) == 1
 
 
