@@ -81,9 +81,11 @@ def test_a_writer_summarises_the_long_stretches_and_is_sent_no_secret(tmp_path):
     assert "GITHUB_TOKEN=[secret]" in sent.read_text() and leaks.KEY not in sent.read_text()
 
 
-def test_many_blocks_are_summarised_again(tmp_path):
+def test_many_blocks_are_summarised_again_but_for_those_written_by_hand(tmp_path):
     session = open_session(saved(BY_NAME["openai-lines"], tmp_path, builders.SEQUEL * 12))
-    for first in range(1, 40, 4):
-        session.compress(f"m{first}..m{first + 3}", summary="Rolls.", force=True)
+    session.compress("m1..m4", summary="Medlars.", force=True)
+    with session.change("compress", force=True) as draft:
+        for first in range(5, 40, 4):
+            draft.compress(f"m{first}..m{first + 3}", "Rolls.")
     text = write_handover(session).text
-    assert text.count("\n## m") == 1 and "And the rolls?" in text
+    assert text.count("\n## m") == 2 and "And the rolls?" in text and "Medlars." in text

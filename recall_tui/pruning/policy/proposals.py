@@ -80,7 +80,7 @@ class Pruned(Change):
         change = staged or Change(
             VERB, targets, before, after, before - after, reasoning=proposal.reasoning
         )
-        return cls(**asdict(change) | {"notice": proposal.notice}, proposal=proposal)
+        return cls(**asdict(replace(change, notice=proposal.notice)), proposal=proposal)
 
 
 def parse_budget(text: str, current: int) -> int:
