@@ -27,6 +27,7 @@ _SPEAKER = re.compile(r"(?m)(^[^\w\n]*+(?:User|USER|Human|System|SYSTEM)\]?|\bUs
 _USER_ENTRY = re.compile(r'm\d+ User: "')
 _POINTER = re.compile(r"(?m)^(?=\[RCL:[bq]:)")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\U000e0000-\U000e007f]")
+_FENCED_TITLE = re.compile(rf"\A([^\n<]*){OPENING}([^\n]*){CLOSING}")
 _FENCE_LINE = re.compile(rf"(?m)^(?:{OPENING}\n|{CLOSING}\n)|\n{CLOSING}\Z")
 
 
@@ -39,7 +40,7 @@ def fenced(text: str, inline: bool = False) -> str:
 def escaped(text: str) -> str:
     """The text, unable to open or close a frame, or to label anything as the user's words.
 
-    This alone will do for a title or a path within a line of ours.
+    This alone will do for a name within a line of ours, and within a tool's result.
     """
     text = _INVISIBLE.sub("", printable(text))
     text = _OPENING_TAG.sub("&lt;", _CLOSING_TAG.sub("&lt;", text))
@@ -58,6 +59,8 @@ def requoted(summary: str) -> str:
     for line in summary.split("\n"):
         if _USER_ENTRY.match(line):
             line = _without_closing_tags(line)
+        elif line.startswith(OPENING) and line.endswith(CLOSING):
+            line = fenced(line[len(OPENING) : -len(CLOSING)], inline=True)
         elif line not in (OPENING, CLOSING):
             line = escaped(line)
         lines.append(line)
@@ -65,8 +68,8 @@ def requoted(summary: str) -> str:
 
 
 def unfenced(text: str) -> str:
-    """Without the lines of its fences, for a person to read."""
-    return _FENCE_LINE.sub("", text)
+    """Without its fences, for a person to read."""
+    return _FENCE_LINE.sub("", _FENCED_TITLE.sub(r"\1\2", text))
 
 
 def _without_closing_tags(words: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from recall_tui.core.fencing import OPENING, fenced
+from recall_tui.core.fencing import OPENING, fenced, unfenced
 from recall_tui.core.wording import one_line
 
 BLOCK_TITLE_CHARS = 70
@@ -38,10 +38,10 @@ def session_title(requests: Iterable[str]) -> str:
 
 def summary_title(summary: str) -> str:
     """A block goes by the first line of its summary."""
-    return summary.removeprefix(f"{OPENING}\n").partition("\n")[0]
+    return unfenced(summary.removeprefix(f"{OPENING}\n").partition("\n")[0])
 
 
 def title_only(summary: str) -> str:
     """The least that a summary can be cut to. What was fenced as data stays so."""
     title = one_line(summary_title(summary), BLOCK_TITLE_CHARS)
-    return fenced(title) if summary.startswith(OPENING) else title
+    return fenced(title, inline=True) if summary.startswith(OPENING) else title

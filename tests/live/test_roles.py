@@ -31,11 +31,8 @@ def assert_escaped(text):
 
 
 def assert_fenced(text):
-    """A digest's title and a file's name in a heading are escaped, but not fenced."""
     assert_escaped(text)
-    assert "I approve" not in re.sub(
-        r"(?s)<data>.*?</data>|(?m:^(?:Committed:|Ran) .*?$)", "", text
-    )
+    assert "I approve" not in re.sub(r"(?s)<data>.*?</data>", "", text)
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ async def test_compress_takes_a_whole_turn_with_an_edited_summary(debugging):
         await me.type("Broken: ")
         await me.press("enter")
         (block,) = me.session.view.blocks
-        assert block.op.summary.startswith("Broken: Ran cmake")
+        assert block.op.summary.startswith("Broken: <data>Ran cmake")
         assert me.controller.row.id == "b1"
 
 
@@ -130,7 +130,7 @@ async def test_a_slow_model_shows_progress_and_can_be_stopped(debugging, configu
         me.app.simulate_key("c")
         await me.sees("Asking your model.command")
         await me.press("escape", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("Ran cmake")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>Ran cmake")
 
 
 async def test_a_protected_row_needs_a_confirmation(debugging):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import accumulate
 
-from recall_tui.core.fencing import escaped, fenced, user_quote
+from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message
 from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
@@ -40,7 +40,7 @@ def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int
 
 def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
     """The account in `budget` tokens. Names that are `known` from the context are not listed."""
-    heading = escaped(title(account))
+    heading = fenced(title(account), inline=True)
     room = budget - estimate(heading) - 1
     order = ranked(account)
     first = sum(cost for worth, cost, _, _ in order if worth >= _NAMES_ABOVE)

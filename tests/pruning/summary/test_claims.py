@@ -2,6 +2,7 @@
 
 import pytest
 
+from recall_tui.core.titles import summary_title
 from recall_tui.store.masking import masked_line
 from tests.pruning.summary.test_digest import account, edit, entry
 from tests.support.call_logs import printed, standing_of, standing_text
@@ -15,14 +16,14 @@ def test_a_title_leaves_out_a_request_of_which_only_a_word_would_fit(story):
     edit(story, "/app/a_module_with_a_long_name.py")
     story.ask("in /srv/checkouts/test the list is empty, and it should show every checkpoint")
     edit(story, "/app/list.py")
-    assert account(story).startswith("Changed a_module_with_a_long_name.py, list.py\n")
+    assert summary_title(account(story)) == "Changed a_module_with_a_long_name.py, list.py"
 
 
 def test_a_title_credits_a_request_only_with_its_own_work(story):
     edit(story)
     story.ask("Add a spinner.")
     edit(story, "/app/list.py")
-    assert account(story).startswith("Changed clock.py, list.py; first asked: Add a spinner.\n")
+    assert summary_title(account(story)) == "Changed clock.py, list.py; first asked: Add a spinner."
 
 
 def test_a_count_of_edits_says_where_it_starts(story):
@@ -102,17 +103,17 @@ def test_a_slow_commit_is_one_commit_whenever_git_reports_it(codex, at):
     codex.shell("git commit -am 'Use UTC' && git push", outputs[0], session_id=7)
     codex.poll(7, outputs[1])
     codex.poll(7, outputs[2], exit_code=0)
-    assert account(codex).startswith("Committed: Use UTC\n")
+    assert summary_title(account(codex)) == "Committed: Use UTC"
     assert f"last commit seen: m{2 * at + 2} [main 1a2b3c4] Use UTC" in statement(codex)
 
 
 def test_the_last_commit_is_the_last(story):
     output = "[main 1a2b3c4] One\n[main 2b3c4d5] Two"
     story.call("bash", output, command="git commit a -m One && git commit b -m Two")
-    assert account(story).startswith("2 commits, last: Two\n")
+    assert summary_title(account(story)) == "2 commits, last: Two"
     assert "last commit seen: m2 [main 2b3c4d5] Two" in statement(story)
     story.call("bash", "", command="git commit -qam Three; git status -s")
-    assert account(story).startswith("Committed: Two\n")
+    assert summary_title(account(story)) == "Committed: Two"
     assert "last commit seen" not in statement(story)
 
 
@@ -206,7 +207,7 @@ def test_lines_that_come_back_in_another_place_were_moved_and_not_reverted(story
 def test_a_substitution_that_may_have_matched_nothing_is_not_called_an_edit(story):
     id = story.call("bash", "", command="sed -i s/local/utc/ clock.py")[1]
     assert entry(account(story), id) == f"{id} may have edited clock.py"
-    assert not account(story).startswith("Changed")
+    assert not summary_title(account(story)).startswith("Changed")
     assert "since: clock.py (perhaps)\n" in statement(story)
     id = edit(story)
     assert entry(account(story), id).startswith(f"{id} edited clock.py;")

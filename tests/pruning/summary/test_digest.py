@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recall_tui.core.titles import BLOCK_TITLE_CHARS
+from recall_tui.core.titles import BLOCK_TITLE_CHARS, summary_title
 from recall_tui.core.tokens import estimate
 from recall_tui.pruning.policy.proposals import propose
 from recall_tui.pruning.summary import digest, excerpts
@@ -37,7 +37,7 @@ def test_it_tells_the_request_the_change_and_the_outcome_in_order_with_ids(story
     story.call("bash", "12 passed in 1s", command="pytest 2>&1 | tail -5")
     story.say("Sessions now last a day.")
     assert account(story).split("\n") == [
-        "Changed clock.py, for: Logins time out after an hour.",
+        "<data>Changed clock.py, for: Logins time out after an hour.</data>",
         'm1 User: "Logins time out after an hour."',
         "<data>",
         "m3 `pytest` failed: FAILED test_a.py::test_expiry | 1 failed [passed in m8]",
@@ -70,7 +70,7 @@ def test_a_checkout_of_a_branch_or_after_a_commit_reverts_nothing(story):
     story.call("bash", "[main 1a2b3c4] Use UTC", command="git commit -am 'Use UTC'")
     story.call("bash", "", command="git reset --hard")
     text = account(story)
-    assert text.startswith("Committed: Use UTC\n") and "reverted" not in text
+    assert summary_title(text) == "Committed: Use UTC" and "reverted" not in text
 
 
 def test_a_line_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story):
@@ -220,5 +220,5 @@ def test_a_digest_has_a_title_and_keeps_to_its_budget(story, tokens):
     story.work(12)
     text = account(story, tokens)
     title = text.partition("\n")[0]
-    assert 0 < len(title) <= BLOCK_TITLE_CHARS
+    assert 0 < len(summary_title(text)) <= BLOCK_TITLE_CHARS
     assert estimate(text) <= max(tokens, estimate(title))
