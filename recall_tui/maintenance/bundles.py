@@ -62,7 +62,7 @@ def bundle(session: Session, target: Path) -> Bundle:
             ):
                 shutil.copyfileobj(source, member)
             for blob in blobs:
-                archive.writestr(_BLOBS + blob, stored_form(blob, session.state.blobs.load(blob)))
+                archive.writestr(_BLOBS + blob, stored_form(blob, session._state.blobs.load(blob)))
         if file.is_replaced():
             raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
         packed.seek(0)
@@ -132,7 +132,7 @@ def _check_header(content: bytes) -> None:
 
 def _blobs_of(session: Session) -> list[str]:
     """Only its own: a pointer that it merely quotes would give away another session's text."""
-    blobs, own = session.state.blobs, set(FileContents.of(session).blobs)
+    blobs, own = session._state.blobs, set(FileContents.of(session).blobs)
     for blob in references.pointers_in(session.path.resolve()) - own:
         with suppress(LostBlobError):
             if blob_format.load(blobs, blob).kind == "edit":

@@ -36,5 +36,5 @@ def wait_for_host(session: Session, progress: Progress | None = None) -> bool:
         if progress:
             progress(waited, _LEAVING_SECONDS)
         time.sleep(1)
-    session.state.forget_growth()
+    session._state.forget_growth()
     return not host_is_leaving(session)

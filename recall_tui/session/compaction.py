@@ -32,7 +32,7 @@ def recap_of(session: Session, halves: Collection[Half] = HALVES) -> str:
     standing = Standing(
         Reading(session.view, session.bodies.contents), len(session.history.messages)
     )
-    return masked(recap(standing, session.state.address, halves))
+    return masked(recap(standing, session._state.address, halves))
 
 
 def has_recap(session: Session) -> bool:

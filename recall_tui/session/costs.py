@@ -17,13 +17,13 @@ def replay_policy(session: Session, *, progress: Progress | None = None) -> Repl
     """What the session would have cost with and without the automatic policy."""
     writer, _ = choose_writer(session.settings, session.host)
     model = {"agent": "", "model": session.settings.model.name or ""}.get(writer)
-    charges = session.state.charges()
+    charges = session._state.charges()
     return replay(session.draft("policy"), charges, _tariff(session), model, progress)
 
 
 def payback_at(session: Session, target: str, saving: int) -> Payback:
     """After how many calls a change that starts at `target` has paid for the cache it loses."""
-    cache = cache_state(session, marked=session.state.plan.reasoning.log.last.live)
+    cache = cache_state(session, marked=session._state.plan.reasoning.log.last.live)
     first = session.resolve(target).first
     return prompt_cache.payback(session.view, session.scale, cache, first, saving)
 
@@ -35,7 +35,7 @@ def payback_of(session: Session, rows: Sequence[ProposedChange], saving: int) ->
 
 
 def cache_state(session: Session, marked: bool) -> CacheState:
-    calls = [charge for charge in session.state.charges() if not charge.aside]
+    calls = [charge for charge in session._state.charges() if not charge.aside]
     tokens = session.scale.overhead + session.scale(session.view.tally)
     return _tariff(session).state(calls, tokens, time(), marked)
 

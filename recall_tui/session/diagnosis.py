@@ -19,10 +19,10 @@ class NextStep:
 
 def next_step(session: Session, live: bool) -> NextStep | None:
     """None if there is no problem, or only such as neither stop the session nor have a repair."""
-    found = session.state.faults(session.view, live)
+    found = session._state.faults(session.view, live)
     if any(fault.remedy for fault in found):
         return NextStep("repair")
-    request = NextRequest(session.state.reader, session.view, session.tokens().window)
+    request = NextRequest(session._state.reader, session.view, session.tokens().window)
     if not (request.failure and any(fault.problem.kind == "provider-error" for fault in found)):
         return None
     if request.failure.error.is_overflow:
@@ -33,7 +33,7 @@ def next_step(session: Session, live: bool) -> NextStep | None:
 
 def last_error(session: Session) -> Problem | None:
     """The provider's error that the session ends in, even one that is no fault of the file."""
-    if failure := last_failure(session.state.reader):
+    if failure := last_failure(session._state.reader):
         said = f"the last request failed: {failure.quotation}"
         return Problem(failure.record.line, "provider-error", said)
     return None

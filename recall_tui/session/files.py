@@ -21,19 +21,19 @@ class FileContents:
 
     @classmethod
     def of(cls, session: Session) -> Self:
-        file, restorer = session.state.reader.file, session.state.reader.restorer
+        file, restorer = session._state.reader.file, session._state.reader.restorer
         blobs, losses = (*restorer.pointers, *file.blobs), tuple(restorer.losses)
         return cls(file.path, blobs, losses, lambda: file.movement() == "replaced")
 
 
 def plan_files(session: Session) -> list[Path]:
     """Those that change when the plan does, and when a proxy starts or stops steering."""
-    return [session.state.plan.ledger.path, LiveState(session.path).presence_file]
+    return [session._state.plan.ledger.path, LiveState(session.path).presence_file]
 
 
 def subagent_transcript(session: Session, call: Call) -> Path | None:
     """The session of the subagent that this call started."""
-    return lookup.transcript_of(session.state.reader, call)
+    return lookup.transcript_of(session._state.reader, call)
 
 
 def base_file(session: Session) -> Path | None:

@@ -93,7 +93,7 @@ def write_handover(
         _OPENING.format(host=session.host.label, folder=folder),
         *(f"## {first.id}..{last.id}\n\n{requoted(text)}" for first, last, text in told if text),
         *_last_reply(session),
-        f"## Now\n\n{full_statement(standing, session.state.address, words)}",
+        f"## Now\n\n{full_statement(standing, session._state.address, words)}",
     ]
     whole = masker_for(session)("\n\n".join(sections) + "\n")
     return Handover(whole, session.scale(Tally(text=estimate(whole))), notice_of(summaries))

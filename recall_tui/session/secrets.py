@@ -33,7 +33,7 @@ _scans: WeakKeyDictionary[History, _Scan] = WeakKeyDictionary()
 
 def find_secrets(session: Session, progress: Progress | None = None) -> list[Finding]:
     """In order of first appearance. A later call reads only what was appended."""
-    reader = session.state.reader
+    reader = session._state.reader
     messages, scan = reader.history.messages, _scans.setdefault(reader.history, _Scan())
     with scan.lock:
         for message in messages[scan.messages :]:

@@ -45,28 +45,28 @@ if TYPE_CHECKING:
 class Session:
     """Changes are staged in a plan that other processes share. Only `write` touches the file.
 
-    Any thread may call any method. The public ones are listed in `docs/api.md`; the rest, such as
-    `view`, `draft`, `policy` and `index`, serve the doors, which leave `state` alone.
+    Any thread may call any method. Those listed in `docs/api.md` are the public API. The rest give
+    the doors a view to read and a draft to change, on which the other packages' functions work.
+    `_state` is for this package and `maintenance` alone.
     """
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
-        self.state = SessionState(path, settings, progress)
+        self._state = SessionState(path, settings, progress)
         self.path = path
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
 
-    # These parts load on first use. They are slow to import, and most commands need none of them.
-
     def _search_index(self) -> "SessionIndex":
+        """Made on first use, since it is slow to import and most commands do without it."""
         from recall_tui.session.index import SessionIndex
 
         with self._index_lock:
-            self._index = self._index or SessionIndex(self.state)
+            self._index = self._index or SessionIndex(self._state)
             return self._index
 
     def close(self) -> None:
         """Close the files and stop work in the background. What is staged is kept."""
-        self.state.close()
+        self._state.close()
         if self._index:
             self._index.close()
 
@@ -80,37 +80,37 @@ class Session:
 
     @property
     def settings(self) -> Settings:
-        return self.state.settings
+        return self._state.settings
 
     @property
     def revision(self) -> int:
         """Moves whenever anything that is shown may have changed."""
-        return self.state.revision
+        return self._state.revision
 
     @property
     def format(self) -> str:
-        return self.state.format
+        return self._state.format
 
     @property
     def host(self) -> Host:
-        return self.state.reader.host
+        return self._state.reader.host
 
     @property
     def view(self) -> View:
         """A change replaces the view. Messages that the host appends join its history in place."""
-        return self.state.view
+        return self._state.view
 
     @property
     def history(self) -> History:
-        return self.state.history
+        return self._state.history
 
     @property
     def bodies(self) -> Bodies:
-        return self.state.bodies
+        return self._state.bodies
 
     @property
     def scale(self) -> Scale:
-        return self.state.scale
+        return self._state.scale
 
     @property
     def rows(self) -> rows.Rows:
@@ -124,7 +124,7 @@ class Session:
         return masked_line(history.about.title) or asked or masked_line(self.path.name)
 
     def tokens(self) -> Tokens:
-        return self.state.tokens()
+        return self._state.tokens()
 
     def status(self) -> Status:
         view, live = self.view, self.owner() is not None
@@ -142,48 +142,48 @@ class Session:
 
     def sent(self) -> SentContext:
         """The text of the next request, with what is staged."""
-        return writer.sent_context(self.state, steered=LiveState(self.path).presence() is not None)
+        return writer.sent_context(self._state, steered=LiveState(self.path).presence() is not None)
 
     def show(self, target: str) -> str:
         """The original text, hidden or not."""
-        return self.state.show(target)
+        return self._state.show(target)
 
     def outline(self, target: str) -> str:
         """The target's messages at one line each, with their ids and sizes."""
         messages = self.resolve(target).messages(self.view)
         listed = [(m.id, m.role, self.bodies.contents(m)) for m in messages]
-        return outline(listed, self.state.address)
+        return outline(listed, self._state.address)
 
     def resolve(self, target: str) -> targets.Target:
-        return self.state.resolve(target)
+        return self._state.resolve(target)
 
     def staged(self, *, writing: bool = False) -> list[Staged]:
         """What `write` would change. `writing` adds reasoning that is valid only under a proxy."""
-        return self.state.plan.staged(self.scale, writing=writing)
+        return self._state.plan.staged(self.scale, writing=writing)
 
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:
         """Those that the plan leaves or, with `written`, those of the file as it stands."""
-        view = self.state.plan.written if written else self.view
-        return [fault.problem for fault in self.state.faults(view, live)]
+        view = self._state.plan.written if written else self.view
+        return [fault.problem for fault in self._state.faults(view, live)]
 
     def owner(self) -> Owner | None:
         """Evidence that a host is running on this session."""
-        return self.state.owner()
+        return self._state.owner()
 
     @property
     def steps(self) -> list[Step]:
         """The plan's steps, oldest first."""
-        return list(self.state.plan.steps)
+        return list(self._state.plan.steps)
 
     @property
     def undone_steps(self) -> list[Step]:
         """The steps that `redo` would take again, the next one last."""
-        return list(self.state.plan.ledger.undone)
+        return list(self._state.plan.ledger.undone)
 
     @property
     def written_view(self) -> View:
         """The view that the host's file holds."""
-        return self.state.plan.written
+        return self._state.plan.written
 
     def search(
         self,
@@ -290,7 +290,7 @@ class Session:
         """Stage a proposal's rows as one step. Whoever accepts, the policy's protections hold."""
         from recall_tui.pruning.policy import proposals  # slow to load
 
-        with self.state.change(proposals.VERB, "policy", credit=by) as draft:
+        with self._state.change(proposals.VERB, "policy", credit=by) as draft:
             proposals.accept(draft, rows)
         return self.outcome(draft, proposals.VERB)
 
@@ -310,27 +310,27 @@ class Session:
 
         with self.change("repair") as draft:
             live = self.owner() is not None
-            repairs.repair(draft, self.state.faults_to_repair(live))
+            repairs.repair(draft, self._state.faults_to_repair(live))
         return self.outcome(draft, "repair")
 
     def undo(self) -> Change:
-        return self.state.undo_or_redo("undo")
+        return self._state.undo_or_redo("undo")
 
     def redo(self) -> Change:
-        return self.state.undo_or_redo("redo")
+        return self._state.undo_or_redo("redo")
 
     def draft(self, by: Actor = "person", force: bool = False) -> "Draft":
         """A scratch plan, for seeing what operations would do."""
-        return self.state.draft(by, force)
+        return self._state.draft(by, force)
 
     def change(
         self, verb: str, by: Actor = "person", force: bool = False
     ) -> AbstractContextManager["Draft"]:
         """A draft that becomes one step of the plan when the block ends without an error."""
-        return self.state.change(verb, by, force)
+        return self._state.change(verb, by, force)
 
     def outcome(self, draft: "Draft", verb: str) -> Change:
-        return self.state.outcome(draft, verb)
+        return self._state.outcome(draft, verb)
 
     # The file
 
@@ -341,11 +341,11 @@ class Session:
         a copy replace another file.
         """
         copy = Path(to) if to is not None and Path(to).resolve() != self.path.resolve() else None
-        with self.state.exclusive():
-            changes = writer.write(self.state, copy, force)
+        with self._state.exclusive():
+            changes = writer.write(self._state, copy, force)
             tokens = self.scale(self.view.tally)
             flaw = (
-                self.state.plan.reasoning.problem(self.view)
+                self._state.plan.reasoning.problem(self.view)
                 if not copy or self.view.steering.is_fully_restored
                 else None
             )
@@ -355,7 +355,7 @@ class Session:
     def resume_command(self, copy: Path | None = None, wrapper: Sequence[str] = ()) -> str:
         """`wrapper` goes before the host's name."""
         about = self.history.about
-        words = self.state.reader.host.resume_command((copy or self.path).absolute(), about)
+        words = self._state.reader.host.resume_command((copy or self.path).absolute(), about)
         if copy and str(copy.absolute()) not in words:
             return ""  # the host finds sessions by id, so it would resume the original
         words = [*wrapper, *words] if words else []
@@ -364,12 +364,12 @@ class Session:
 
     def check_writable(self) -> None:
         """Raises if the store is read-only, where a restore lasts only if it is written."""
-        self.state.check_writable()
+        self._state.check_writable()
 
     def refresh(self) -> bool:
         """Take in what the host and other processes have done. True if there was anything."""
-        return self.state.refresh()
+        return self._state.refresh()
 
     def count_tokens(self, progress: Progress | None = None) -> bool:
         """Replace the estimates with tiktoken's counts. False while its vocabulary is not here."""
-        return self.state.count_tokens(progress)
+        return self._state.count_tokens(progress)

@@ -48,7 +48,7 @@ GROWTH_IS_LIVE_SECONDS = 10.0
 
 
 class SessionState:
-    """What the parts of a `Session` share. Any thread may call any method."""
+    """What lies behind a `Session`. Any thread may call any method."""
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
         self.path, self.given_settings = path, settings

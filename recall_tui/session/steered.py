@@ -36,7 +36,7 @@ _OPENING_BYTES = 1 << 19
 
 class SteeredSession:
     def __init__(self, session: Session) -> None:
-        self._session, self._state = session, session.state
+        self._session, self._state = session, session._state
         self._preamble: Preamble | None = None
         self._examined: set[object] = set()
         self._looks = 0

@@ -22,17 +22,17 @@ _COSTLIEST_OUTPUTS = 20
 def usage_totals(session: Session) -> Totals:
     """The report's, without the work of finding the reasons."""
     prices = Prices(session.settings.prices)
-    every = _with_subagents(session, session.state.charges())
+    every = _with_subagents(session, session._state.charges())
     return total(Totals.of(charge, prices.usd(charge)) for charge in every.values())
 
 
 def usage_report(session: Session) -> UsageReport:
-    prices, view, own = Prices(session.settings.prices), session.view, session.state.charges()
+    prices, view, own = Prices(session.settings.prices), session.view, session._state.charges()
     calls = report.own_calls(own)
     every = _with_subagents(session, own)
     priced = {id: Totals.of(charge, prices.usd(charge)) for id, charge in every.items()}
     elsewhere = every.keys() - {charge.id for charge in own}
-    changes = [number for number, _ in session.state.plan.ledger.savings]
+    changes = [number for number, _ in session._state.plan.ledger.savings]
     rows = Rows(view, session.bodies, session.scale)
     outputs = [
         Output(one.part.id, rows.row(one.part).title, one.tokens, one.calls, one.usd)
@@ -49,7 +49,7 @@ def usage_report(session: Session) -> UsageReport:
 def overhead_of(session: Session) -> Overhead:
     """From the latest request under a proxy; once that has ended, only if the file lacks it."""
     history = session.history
-    meter, live = session.state.reader.format.meter(), LiveState(session.path)
+    meter, live = session._state.reader.format.meter(), LiveState(session.path)
     items = overhead.measure(overhead.in_file(history, meter), meter.server_of)
     source: OverheadSource = "file" if items else "none"
     if (seen := live.overhead()) and (live.presence() or not any(i.tools for i in items)):
@@ -67,5 +67,5 @@ def _with_subagents(session: Session, own: list[Charge]) -> dict[str, Charge]:
     every = {charge.id: charge for charge in own}
     for path in subagent_files(session):
         with suppress(RecallError, OSError):  # one that has only just begun, say
-            gather(every, recorded_in(path, session.state.blobs))
+            gather(every, recorded_in(path, session._state.blobs))
     return every

@@ -51,7 +51,7 @@ def test_the_new_session_is_given_a_private_file_and_recalls_the_old_one(
         recall("handoff", old, "--to", "gemini", "--", "-y", cold=True).stdout
     )
 
-    (file,) = open_session(old).state.home.root.glob("handoffs/*/handoff.md")
+    (file,) = open_session(old)._state.home.root.glob("handoffs/*/handoff.md")
     assert folder == str(tmp_path) and "-y" in words and "pwned" not in "".join(words)
     assert "pwned" in file.read_text() and file.stat().st_mode & 0o077 == 0
     new = open_session(saved(BY_NAME["claude"], tmp_path, [builders.Ask(words[-1])]))

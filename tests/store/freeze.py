@@ -67,7 +67,7 @@ def freeze(target, scratch):
         (path := scratch / name).write_bytes(original)
         session = steer(path)
         shutil.copyfile(path, target / "sessions" / path.name)
-        header, rest = session.state.plan.ledger.path.read_text().split("\n", 1)
+        header, rest = session._state.plan.ledger.path.read_text().split("\n", 1)
         header = json.loads(header) | {"session": f"/{path.name}".encode().hex()}
         (target / "plans" / f"{path.name}.plan").write_text(f"{json.dumps(header)}\n{rest}")
         expected[path.name] = {

@@ -127,4 +127,4 @@ def standing_of(session):
 
 
 def standing_text(session, words_tokens=0):
-    return full_statement(standing_of(session), session.state.address, words_tokens)
+    return full_statement(standing_of(session), session._state.address, words_tokens)

@@ -186,7 +186,7 @@ def test_a_lost_blob_is_named_and_the_rest_still_restores(shape, path):
     with steering(path) as session:
         session.discard("call_1", force=True)
         [pointer] = session.discard("call_2", force=True).pointers
-    session.state.blobs.path(pointer[7:-1]).unlink()
+    session._state.blobs.path(pointer[7:-1]).unlink()
     assert problems(path) == ["missing-blob"]
     restore_all(path)
     assert log(1) in shape.sent(path) and pointer in shape.sent(path)

@@ -87,7 +87,7 @@ def test_an_open_session_takes_in_what_the_host_adds(shape, path):
 
 def test_the_file_and_the_blobs_are_enough_after_a_move(shape, path, tmp_path):
     prune(path)
-    shutil.rmtree(open_session(path).state.home.plans)
+    shutil.rmtree(open_session(path)._state.home.plans)
     moved = path.rename(tmp_path / "moved")
     assert open_session(moved).status().blocks == 1
     assert restore_all(moved) == shape.content()

@@ -14,7 +14,7 @@ from tests.usage.billed import FRESH, MODEL, OUTPUT, READ, WRITTEN
 
 def test_each_reply_is_one_call_with_its_message(shape, path):
     session = open_session(path)
-    calls = session.state.charges()
+    calls = session._state.charges()
     assert len(calls) == sum(isinstance(step, Step) for step in STORY)
     assert {(c.model, c.prompt, c.cache_read, c.output) for c in calls} == {
         (MODEL, FRESH + READ + WRITTEN, READ, OUTPUT)
@@ -25,7 +25,7 @@ def test_each_reply_is_one_call_with_its_message(shape, path):
 
     path.write_bytes(shape.grown(path.read_bytes()))
     session.refresh()
-    assert len(session.state.charges()) == sum(isinstance(step, Step) for step in STORY + SEQUEL)
+    assert len(session._state.charges()) == sum(isinstance(step, Step) for step in STORY + SEQUEL)
 
 
 def test_a_streamed_reply_counts_once_with_its_last_figures_and_an_advisor_apart():

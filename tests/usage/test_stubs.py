@@ -32,7 +32,7 @@ def lowered(path):
 @only(*WITH_STUBS)
 @pytest.mark.parametrize("last", ["oven 2 tray", "You are welcome"])
 def test_a_block_keeps_the_bill_and_is_restored_exactly(shape, path, last):
-    calls = open_session(path).state.charges()
+    calls = open_session(path)._state.charges()
     compress(path, "Why do the loaves", last)
     seen = recorded_in(path, originals=False)
     assert [(c.time, c.model, c.output) for c in seen] == [
@@ -40,7 +40,7 @@ def test_a_block_keeps_the_bill_and_is_restored_exactly(shape, path, last):
     ]
     assert len(lowered(path)) <= 1
     reopened = open_session(path)
-    assert (reopened.state.charges(), reopened.problems(), reopened.staged()) == (calls, [], [])
+    assert (reopened._state.charges(), reopened.problems(), reopened.staged()) == (calls, [], [])
     assert restore_all(path) == shape.content()
 
 

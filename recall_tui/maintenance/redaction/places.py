@@ -78,14 +78,14 @@ class Places:
             named.update(*(plan.blobs for plan in self._plans if plan.sessions[:1] == (path,)))
             if journal := read_journal(Home.locate(), path):
                 named |= journal.blobs
-            self._named[path] = references.reachable(self.session.state.blobs, named)
+            self._named[path] = references.reachable(self.session._state.blobs, named)
         return self._named[path]
 
     def _open_related(self) -> None:
         own, relatives = self.session, self._relatives()
         journal = read_journal(Home.locate(), own.path)
         shared = _own_blobs(own) | references.reachable(
-            own.state.blobs, journal.blobs if journal else ()
+            own._state.blobs, journal.blobs if journal else ()
         )
         known = references.known_sessions(Home.locate(), self._plans)
         for path in dict.fromkeys([*sorted(relatives), *known]):
@@ -144,12 +144,12 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _own_blobs(session: Session) -> set[str]:
-    return references.reachable(session.state.blobs, blobs_in_use(session.state))
+    return references.reachable(session._state.blobs, blobs_in_use(session._state))
 
 
 def _lost_blobs(session: Session) -> list[Place]:
     lost = {error.blob: error for _, error in FileContents.of(session).losses}
-    return [unread("blob", session.state.blobs.path(blob), error) for blob, error in lost.items()]
+    return [unread("blob", session._state.blobs.path(blob), error) for blob, error in lost.items()]
 
 
 @dataclass(slots=True)
@@ -213,11 +213,11 @@ class Leaks:
         """What its blobs and our files about it have is put down to the session."""
         place, home = Place(kind, session.path), Home.locate()
         self._search_file(session.path, place)
-        blobs, reported = session.state.blobs, {one.path for one in self.unread}
+        blobs, reported = session._state.blobs, {one.path for one in self.unread}
         for blob in sorted(_own_blobs(session)):  # not all that looks like a hash names a blob
             if blobs.has(blob) or (blobs.path(blob).exists() and blobs.path(blob) not in reported):
                 self._search_blob(blobs, blob, place)
-        ours = [session.state.plan.ledger.path, *home.live.glob(f"{name_for(session.path)}.*")]
+        ours = [session._state.plan.ledger.path, *home.live.glob(f"{name_for(session.path)}.*")]
         for folder, source in handoffs.sources(home).items():
             if source.resolve() == session.path.resolve():
                 ours += folder.iterdir()

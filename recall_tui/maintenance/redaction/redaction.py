@@ -106,7 +106,7 @@ class Redaction:
         return [*self._others, *unreadable, *self._remaining(())]
 
     def _redaction(self, session: Session) -> SessionRedaction:
-        return SessionRedaction(session.state, self._secrets, self._clipped)
+        return SessionRedaction(session._state, self._secrets, self._clipped)
 
     def _target_paths(self) -> set[Path]:
         return {session.path.resolve() for session in self._targets}
@@ -264,7 +264,7 @@ class Redaction:
     def _clean_blobs(self, had: set[str], gone: set[str]) -> None:
         """Each is rewritten under its old name, since a backup or a moved session may need it."""
         blobs, theirs = self._blobs(), self._needed_by_others()
-        named = (blob for session in self._targets for blob in blobs_in_use(session.state))
+        named = (blob for session in self._targets for blob in blobs_in_use(session._state))
         replaced = references.reachable(blobs, had) - references.reachable(blobs, named)
         formats = self._formats()
         for home in self._homes():
@@ -316,7 +316,7 @@ class Redaction:
     def _homes(self) -> list[Home]:
         """The stores that the sessions read, less each one's last: that of the shipped samples."""
         sessions = self._places.sessions
-        return list(dict.fromkeys(home for one in sessions for home in one.state.blobs.homes[:-1]))
+        return list(dict.fromkeys(home for one in sessions for home in one._state.blobs.homes[:-1]))
 
     def _blobs(self) -> Blobs:
         return Blobs(*self._homes())
@@ -331,7 +331,7 @@ class Redaction:
 
     def _blob_holds(self, blob: str) -> bool:
         if not (content := self._content(blob)):  # it is corrupt, but some of it may still unpack
-            files = (self._session.state.blobs.path(blob, home) for home in self._homes())
+            files = (self._session._state.blobs.path(blob, home) for home in self._homes())
             return any(map(self._file_holds, files))
         header, _, records = content.partition(b"\n")
         if references.holds_frames(content):

@@ -81,7 +81,7 @@ def _sources(session: Session) -> Iterator[Path]:
     if (
         FileContents.of(session).blobs or FileContents.of(session).losses
     ):  # a blob that is lost or found is a change
-        for home in session.state.blobs.homes:
+        for home in session._state.blobs.homes:
             yield from (home.blobs, *home.blobs.glob("*"))
 
 

@@ -79,12 +79,12 @@ class Outline:
     depths: dict[str, int]
     largest: int  # the tokens of the biggest part
     largest_turn: int
-    _positions: dict[str, int]
-    _shape: object
-    _sent: int
+    positions: dict[str, int]
+    shape: object
+    sent: int
 
     def find(self, key: str) -> int | None:
-        at = self._positions.get(key)
+        at = self.positions.get(key)
         known = at is not None and at < len(self.lines) and key_of(self.lines[at]) == key
         return at if known else None
 
@@ -141,8 +141,8 @@ def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None
     sent, has_overhead = len(history.context), rows.scale.overhead > 0
     unsent = len(history.messages) - sent
     shape = (history, history.epoch, unsent, view.blocks, view.quotes, has_overhead)
-    if earlier and earlier.arrangement == arrangement and earlier._shape == shape:
-        if sent == earlier._sent:
+    if earlier and earlier.arrangement == arrangement and earlier.shape == shape:
+        if sent == earlier.sent:
             return replace(earlier, rows=rows)
         if grown := _grown(replace(earlier, rows=rows), sent):
             return grown
@@ -189,7 +189,7 @@ def _turn_row(rows: Rows, turn: Turn) -> Row:
 def _extended(outline: Outline, top: list[Line], messages: list[Message]) -> Outline:
     """With the `top` lines, which show these messages, and all that is open in them at its end."""
     rows, added = outline.rows, list(_unfolded(outline, top))
-    outline._positions.update(
+    outline.positions.update(
         (key_of(line), at) for at, line in enumerate(added, len(outline.lines))
     )
     turn = max((line for line in top if isinstance(line, Turn)), key=_raw_size, default=None)
@@ -204,7 +204,7 @@ def _extended(outline: Outline, top: list[Line], messages: list[Message]) -> Out
 
 def _grown(outline: Outline, sent: int) -> Outline | None:
     """Adds the new messages, and redoes the last exchange, whose calls may now have results."""
-    view, start = outline.rows.view, outline._sent
+    view, start = outline.rows.view, outline.sent
     context = view.history.context
     if not 0 < start < sent or outline.arrangement.by_size:
         return None
@@ -230,7 +230,7 @@ def _grown(outline: Outline, sent: int) -> Outline | None:
         while keep and message_of(lines[keep - 1]) in again:
             keep -= 1
         new = [*_matching(outline.rows, outline.arrangement, slots(tail))]
-    return _extended(replace(outline, lines=lines[:keep], _sent=sent), new, tail)
+    return _extended(replace(outline, lines=lines[:keep], sent=sent), new, tail)
 
 
 def _largest(rows: Rows, messages: list[Message]) -> int:

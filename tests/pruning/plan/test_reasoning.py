@@ -175,7 +175,7 @@ def test_a_file_pruned_with_all_its_reasoning_in_opens_as_it_is_and_can_be_repai
         session = agent.open()
         session.discard(call("b"))
         written(session)
-    shutil.rmtree(session.state.home.plans)
+    shutil.rmtree(session._state.home.plans)
     session = agent.open()
     assert agent.faults()
     assert (session.status().staged, kinds(session)) == (0, ["invalid-reasoning"])

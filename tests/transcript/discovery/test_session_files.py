@@ -71,7 +71,7 @@ def test_a_compressed_rollout_keeps_its_records_if_its_own_blob_is_lost(
     compressed, prune, restored
 ):
     session = prune(compressed)
-    session.state.blobs.path(compressed.read_bytes()[-13:-1].decode()).unlink()
+    session._state.blobs.path(compressed.read_bytes()[-13:-1].decode()).unlink()
     assert BY_NAME["dsh"].file.unpack(restored(compressed)) == BY_NAME["codex"].content()
 
 
