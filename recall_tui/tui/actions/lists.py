@@ -8,6 +8,7 @@ from rich.text import Text
 from recall_tui.core.operations import Actor
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
+from recall_tui.session.orders import Order
 from recall_tui.session.rows import Slot
 from recall_tui.session.session import Session
 from recall_tui.transcript.discovery import listings
@@ -20,7 +21,6 @@ from recall_tui.tui.text import MUTED, bar, count, difference
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.timeline import insights, selections
 from recall_tui.tui.timeline.insights import CallGroup, PinCoverage, StepEntry
-from recall_tui.tui.timeline.selections import Order
 from recall_tui.tui.widgets.rows import size, who
 
 

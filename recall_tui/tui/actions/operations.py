@@ -11,6 +11,8 @@ from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.pruning.writers import checked_request, writing_cost
+from recall_tui.session import orders
+from recall_tui.session.orders import Order, Verb
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.actions.summaries import writer_for, writers_for_prune
 from recall_tui.tui.background import in_thread
@@ -21,7 +23,6 @@ from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.timeline import insights, selections
 from recall_tui.tui.timeline.lines import Line
-from recall_tui.tui.timeline.selections import Order, Verb
 from recall_tui.tui.timeline.turns import Turn
 
 _MOST_REASONS = 5
@@ -143,7 +144,7 @@ async def stage_order(
 
     session = controller.session
     async with controller.changing:
-        forecast = await in_thread(lambda: selections.forecast(session, order))
+        forecast = await in_thread(lambda: orders.forecast(session, order))
     if forecast.refused and not forecast.done:
         raise RecallError(forecast.refused[0])
     force, effect = False, saving(forecast.saved)
@@ -168,7 +169,7 @@ async def stage_order(
         if not await controller.ask(Choice(order.verb.capitalize(), says, {"enter": order.verb})):
             return None
     idle = f"nothing to {order.verb}: it is done already"
-    return await controller.change(lambda: selections.stage(session, order, force), idle)
+    return await controller.change(lambda: orders.stage(session, order, force), idle)
 
 
 async def _edit(controller: SessionController, editor: Editor) -> None:

@@ -10,6 +10,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.terminal import printable
 from recall_tui.session.diagnosis import NextStep, last_error, next_step
+from recall_tui.session.orders import Order
 from recall_tui.tui.actions.operations import prune, stage_order
 from recall_tui.tui.actions.output import write
 from recall_tui.tui.actions.registry import action, press
@@ -20,7 +21,6 @@ from recall_tui.tui.dialogs.questions import Choice
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
-from recall_tui.tui.timeline.selections import Order
 
 _SHOWN_IN_FULL = 3  # more problems than this are a table
 

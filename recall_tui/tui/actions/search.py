@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from recall_tui.core.errors import RecallError
+from recall_tui.session.orders import Order
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
@@ -10,7 +11,6 @@ from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.search import SearchDialog, matched
 from recall_tui.tui.text_layout import Section
-from recall_tui.tui.timeline.selections import Order
 
 
 @action("Find", "slash", "Search")

@@ -17,15 +17,15 @@ from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
 from recall_tui.pruning.writers import recipient_of, summariser_for, write_summary
+from recall_tui.session import orders
 from recall_tui.session.costs import payback_at
+from recall_tui.session.orders import Order
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS
 from recall_tui.tui.text import MUTED, count, dotted, payback, reasoning_lost, saving, wrapped
-from recall_tui.tui.timeline import selections
-from recall_tui.tui.timeline.selections import Order
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint
 
@@ -142,7 +142,7 @@ class Editor(NoteDialog[Order]):
         async def accept() -> None:
             await self._filled.wait()
             order = self._edited()
-            forecast = await in_thread(lambda: selections.forecast(self._session, order))
+            forecast = await in_thread(lambda: orders.forecast(self._session, order))
             if forecast.refused and not forecast.done:
                 raise RecallError(forecast.refused[0])
             self.finish(order)
@@ -162,7 +162,7 @@ class Editor(NoteDialog[Order]):
         session, order = self._session, self._order
         try:
             advice = await in_thread(lambda: _advice(session, order))
-            text = await in_thread(lambda: selections.first_text(session, order))
+            text = await in_thread(lambda: orders.first_text(session, order))
             self._offered.add(printable(text).strip())
             if not self._note.text:  # the person may have begun their own
                 self._note.text = printable(text)
@@ -221,7 +221,7 @@ def _advice(session: Session, order: Order) -> Text:
 
 
 def _effect(session: Session, order: Order) -> Text:
-    forecast = selections.forecast(session, order)
+    forecast = orders.forecast(session, order)
     if not forecast.done:
         return Text(forecast.refused[0] if forecast.refused else "nothing would change", "yellow")
     calls = payback_at(session, order.targets[0], forecast.saved)

@@ -10,6 +10,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.search.results import Event, Hit, SearchResult, address_of
+from recall_tui.session import orders
+from recall_tui.session.orders import Order
 from recall_tui.session.session import Session
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
@@ -17,9 +19,7 @@ from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
 from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving
 from recall_tui.tui.text_layout import Section
-from recall_tui.tui.timeline import selections
 from recall_tui.tui.timeline.lines import line_of
-from recall_tui.tui.timeline.selections import Order
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, filter_chip
 from recall_tui.tui.widgets.row_list import RowList
@@ -187,7 +187,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         result, cost = self.result, Text()
         if result and self._restorable:
             order = Order("restore", (hit.target,))
-            forecast = await in_thread(lambda: selections.forecast(self._session, order))
+            forecast = await in_thread(lambda: orders.forecast(self._session, order))
             if forecast.done:
                 cost = Text.assemble("restoring it ", saving(forecast.saved))
                 cost = dotted([cost, reasoning_lost(forecast.reasoning)])

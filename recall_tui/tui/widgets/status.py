@@ -11,13 +11,14 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
+from recall_tui.session import orders
 from recall_tui.session.costs import payback_at
+from recall_tui.session.orders import Verb
 from recall_tui.session.session import Session
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import KEY, MUTED, dotted, payback, reasoning_lost, saving, wrapped
 from recall_tui.tui.timeline import insights, selections
 from recall_tui.tui.timeline.lines import Line, NotSent, SystemAndTools, message_of
-from recall_tui.tui.timeline.selections import Verb
 from recall_tui.tui.widgets.canvas import Canvas
 
 KeyOf = Callable[[str], str]  # an action's key, by its id
@@ -106,13 +107,13 @@ def _effect(session: Session, verb: Verb, lines: Sequence[Line], key: KeyOf) -> 
             span = session.draft().span(order.targets[0])
             tokens, lost = session.scale(span.tally), 0
             if session.history.has_signed:  # the forecast does not depend on the summary's text
-                lost = selections.forecast(session, replace(order, text="…")).reasoning
+                lost = orders.forecast(session, replace(order, text="…")).reasoning
             if tokens + lost < _WORTH_A_SUMMARY:
                 return []
             size = Text(f"saves up to {short(tokens + lost)}", "bold green")
             ends = "–".join(dict.fromkeys([span.first.id, span.last.id]))
             return [Text.assemble(lead, f"{ends} ", size), reasoning_lost(lost)]
-        forecast = selections.forecast(session, order)
+        forecast = orders.forecast(session, order)
     except RecallError:
         return []
     if not forecast.done:
