@@ -22,7 +22,6 @@ from recall_tui.core.wording import first_few
 from recall_tui.pruning.plan.plan import Plan, plan_name
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
-from recall_tui.session.forks import inheritance
 from recall_tui.session.window import window_of
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
@@ -34,6 +33,7 @@ from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.liveness import Owner
+from recall_tui.transcript.excerpts import inheritance
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
