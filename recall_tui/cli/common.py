@@ -3,8 +3,8 @@
 import json
 import os
 import sys
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
@@ -14,6 +14,7 @@ from recall_tui.core.terminal import printable
 if TYPE_CHECKING:
     from recall_tui.session.session import Session
     from recall_tui.store.settings import Settings
+_Function = TypeVar("_Function", bound=Callable[..., None])
 
 
 def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
@@ -122,3 +123,21 @@ def say_original(text: str) -> None:
     """A pipe gets the text exactly; a terminal gets no escape but colour."""
     shown = printable(text, keep_colour=True) if sys.stdout.isatty() else text
     click.echo(shown, nl=not shown.endswith("\n"), color=True)
+
+
+def names_hosts(command: _Function) -> _Function:
+    """In the docstring, `{hosts}` lists those that can be steered, `{proxied}` those whose requests
+    go through the proxy, and `{host}` is one for an example."""
+    from recall_tui import hosts  # slow to load
+
+    launchers = hosts.launchers()
+    proxied = [name for name, launcher in launchers.items() if launcher.takes_base_url]
+    command.__doc__ = (command.__doc__ or "").format(
+        hosts=_listed(launchers), proxied=_listed(proxied), host=next(iter(launchers))
+    )
+    return command
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last

@@ -6,8 +6,15 @@ import sys
 import click
 
 from recall_tui.cli.changes import announce, writer_option
-from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
-from recall_tui.cli.host_names import names_hosts
+from recall_tui.cli.common import (
+    json_option,
+    names_hosts,
+    opened,
+    say,
+    say_json,
+    session_argument,
+    warn,
+)
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import UNWATCHED
 from recall_tui.pruning.writers import choose_writer

@@ -7,8 +7,7 @@ from typing import get_args
 import click
 
 from recall_tui import hosts
-from recall_tui.cli.common import json_option, say, say_json, warn
-from recall_tui.cli.host_names import names_hosts
+from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.hook_io import added_context
 from recall_tui.live.install import check as install_check

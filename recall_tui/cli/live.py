@@ -9,8 +9,15 @@ from pathlib import Path
 import click
 
 from recall_tui.cli.changes import wait_and_say_why, warn_of_written
-from recall_tui.cli.common import json_option, opened, say, say_json, settings_in_force, warn
-from recall_tui.cli.host_names import names_hosts
+from recall_tui.cli.common import (
+    json_option,
+    names_hosts,
+    opened,
+    say,
+    say_json,
+    settings_in_force,
+    warn,
+)
 from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line

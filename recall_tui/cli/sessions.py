@@ -6,8 +6,7 @@ from shutil import get_terminal_size
 import click
 
 from recall_tui import hosts
-from recall_tui.cli.common import json_option, say, say_json, warn
-from recall_tui.cli.host_names import names_hosts
+from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn
 from recall_tui.core.terminal import folder_name, printable
 from recall_tui.transcript.discovery.listings import (
     Listing,
