@@ -97,11 +97,11 @@ class RunFacts:
             if earlier.kind == "check":
                 fact.kind, fact.pieces[0].weight = "check", max(fact.pieces[0].weight, 5.5)
         for earlier, before in same[-_RUNS_BACK:]:
-            if before.outcome == run.outcome == "passed":
+            if before.outcome == "passed" and run.outcome == "passed":
                 earlier.later = ""
             elif earlier.kind == "check":
                 verdict: str = "ran again" if run.outcome == "unknown" else run.outcome
-                if before.outcome == run.outcome == "failed":
+                if before.outcome == "failed" and run.outcome == "failed":
                     verdict += " again"
                 earlier.later = f"{verdict} in m{fact.number}"
         same.append((fact, run))

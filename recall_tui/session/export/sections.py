@@ -65,7 +65,7 @@ def sections(session: Session, whole_history: bool) -> Iterator[ExportSection]:
 
 def facts(session: Session, whole_history: bool) -> list[str]:
     history, tokens = session.history, session.tokens()
-    used = f"{'~' * tokens.estimated}{short(tokens.current + tokens.overhead)}"
+    used = f"{'~' if tokens.estimated else ''}{short(tokens.current + tokens.overhead)}"
     staged = 0 if whole_history or LiveState(session.path).presence() else len(session.staged())
     unlisted = sum(tokens.by_kind.get(kind, 0) for kind in ("inherited", "unexplained"))
     lacking = {"of system prompt and tools": tokens.overhead, "that the file lacks": unlisted}
@@ -76,7 +76,7 @@ def facts(session: Session, whole_history: bool) -> list[str]:
         session.format,
         one_line(history.about.model),
         f"{len(history.messages):,} messages" if whole_history else "",
-        f"{used} of {'~' * tokens.window_guessed}{short(tokens.window)} tokens",
+        f"{used} of {'~' if tokens.window_guessed else ''}{short(tokens.window)} tokens",
         f"not shown: {not_shown}" if not_shown and not whole_history else "",
     ]
     return list(filter(None, said))

@@ -167,7 +167,9 @@ class ArchiveDialog(Dialog[Hit]):
     def _show_progress(self) -> None:
         found, said = self.result, [self._job.doing]
         if self._settled.is_set() and found.layers:
-            said = ["the best " * (len(found.hits) == _HITS) + count(len(found.hits), "hit")]
+            said = [
+                ("the best " if len(found.hits) == _HITS else "") + count(len(found.hits), "hit")
+            ]
             if found.unread:
                 said.append(found.warning)
             if found.note:

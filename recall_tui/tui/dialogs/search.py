@@ -107,7 +107,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         sources = self.result.sources if self.result else {}
         source = "" if self.is_here(hit) else str(sources.get(hit.session, hit.session))
         where = dotted(
-            [hit.target, hit.date, hit.path, f"in {hit.block}" * bool(hit.block), source]
+            [hit.target, hit.date, hit.path, f"in {hit.block}" if hit.block else "", source]
         )
         self._preview.border_title = label(where, " ")
         self._preview.show(lambda: self._preview_sections(hit), matched(hit))
@@ -201,7 +201,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
 
     def _draw_chips(self, width: int) -> list[Text]:
         chips = (
-            filter_chip(pressed, name, self.filters.get(name), "this session" * (name == "scope"))
+            filter_chip(
+                pressed, name, self.filters.get(name), "this session" if name == "scope" else ""
+            )
             for name, pressed in _FILTERS.items()
         )
         whole = self.result and self.result.complete and "semantic" in self.result.layers

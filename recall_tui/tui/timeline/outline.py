@@ -117,7 +117,7 @@ class Outline:
         rows = self.rows
         match line:
             case NotSent(place, messages, tokens):
-                count = f"{len(messages):,} message{'s' * (len(messages) != 1)}"
+                count = f"{len(messages):,} message{'s' if len(messages) != 1 else ''}"
                 lost = "rewound, failed or cut off"
                 title = f"{count} {'compacted by the host' if place == 'compacted' else lost}"
                 return Row("", "past", place, False, tokens, tokens, title)
@@ -155,7 +155,11 @@ def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None
     elif arrangement.flat:
         top = [*_not_sent(rows), *found]
     else:
-        top = [*[SystemAndTools()] * has_overhead, *_not_sent(rows), *by_turn(view, found)]
+        top = [
+            *([SystemAndTools()] if has_overhead else []),
+            *_not_sent(rows),
+            *by_turn(view, found),
+        ]
     empty = Outline(rows, arrangement, [], {}, 1, 1, {}, shape, sent)
     return _extended(empty, top, history.context)
 
