@@ -11,9 +11,8 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.draft import Draft
-from recall_tui.pruning.summary.evidence import Evidence
-from recall_tui.pruning.summary.gate import objection
-from recall_tui.pruning.summary.material import lead_in
+from recall_tui.pruning.summary.gate import Evidence, objection
+from recall_tui.pruning.summary.reading import lead_in
 from recall_tui.pruning.summary.summariser import (
     UNWATCHED,
     DigestSummariser,
@@ -131,8 +130,7 @@ def summariser_for(
     # These load asyncio, which most commands do without.
     from recall_tui.pruning.summary.agent import ask_agent
     from recall_tui.pruning.summary.model import Prompt, ask
-    from recall_tui.pruning.summary.model_summariser import ModelSummariser
-    from recall_tui.pruning.summary.reply_cache import ReplyCache
+    from recall_tui.pruning.summary.model_summariser import ModelSummariser, ReplyCache
 
     model = settings.model
     agent = host.writer if writer == "agent" else None

@@ -16,8 +16,8 @@ from recall_tui.core.titles import title_only
 from recall_tui.core.tokens import estimate
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.recap import CLOSING, HALVES, OPENING, Half, recap
 from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.statement import HALVES, RECAP_CLOSING, RECAP_OPENING, Half, recap
 from recall_tui.session.session import Session
 from recall_tui.store.masking import masked
 from recall_tui.transcript.bodies import attributed
@@ -42,7 +42,9 @@ def has_recap(session: Session) -> bool:
     text = session.bodies.text
     since = session.history.messages[summary.number :]
     notes = (m for m in since if m.place == "context" and m.role in ("note", "system"))
-    return text(summary).rstrip().endswith(CLOSING) or any(OPENING in text(m) for m in notes)
+    return text(summary).rstrip().endswith(RECAP_CLOSING) or any(
+        RECAP_OPENING in text(m) for m in notes
+    )
 
 
 def supply_compaction(
@@ -101,7 +103,7 @@ def _as_seen(session: Session, view: View, message: Message) -> str:
         for part, content in zip(message.parts, session.bodies.contents(message), strict=True)
         if part.kind != "thinking"
     ]
-    is_recap = message.role == "note" and any(OPENING in content.text for content in contents)
+    is_recap = message.role == "note" and any(RECAP_OPENING in content.text for content in contents)
     return "" if is_recap else attributed(message, contents)
 
 
@@ -110,7 +112,7 @@ def _earlier(session: Session) -> str:
     if not (summary := session.history.summary):
         return ""
     text = session.bodies.text(summary).removeprefix(_HEADING)
-    text = text.rpartition(f"\n{OPENING}\n")[0] or text
+    text = text.rpartition(f"\n{RECAP_OPENING}\n")[0] or text
     room = _EARLIER_SHARE * session.tokens().window
     for count in range(1, len(_BLOCK.findall(text)) + 1):
         if estimate(text) > room:

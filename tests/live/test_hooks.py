@@ -8,7 +8,7 @@ import pytest
 
 from recall_tui import hosts, open_session
 from recall_tui.live.install import hooks
-from recall_tui.pruning.summary.recap import OPENING
+from recall_tui.pruning.summary.statement import RECAP_OPENING
 from recall_tui.store.live_state import LiveState
 from tests.support import builders
 from tests.support.builders import Ask, Step
@@ -95,7 +95,7 @@ def test_the_proxy_is_silent_where_a_hook_has_added_the_recap(path):
     summary = compact(path, "More?")
     say(path, "user", "And now?")
     sent = Steered(path).send([Ask(summary), *TALK[-2:], Ask("And now?")])
-    assert text(sent).count(OPENING) == 1
+    assert text(sent).count(RECAP_OPENING) == 1
 
 
 def test_a_compaction_is_made_of_blocks_that_open_again(path):
@@ -123,7 +123,7 @@ def test_a_second_compaction_carries_the_first_on(path):
         say(path, role, words)
     summary = compact(path, "Enough.")
     assert re.findall(r"\[RCL:b:\w+\]", summary)[:-1] == first
-    assert summary.count(OPENING) == 1 and "More?" in summary.partition(OPENING)[0]
+    assert summary.count(RECAP_OPENING) == 1 and "More?" in summary.partition(RECAP_OPENING)[0]
 
 
 def test_many_compactions_stay_within_a_share_of_the_window(path, scratch_home):
@@ -135,7 +135,7 @@ def test_many_compactions_stay_within_a_share_of_the_window(path, scratch_home):
         say(path, "assistant", output(lap, 600))
         say(path, "user", f"Pause {lap}.")
         summary = compact(path, f"Pause {lap}.")
-    blocks = summary.partition(OPENING)[0]
+    blocks = summary.partition(RECAP_OPENING)[0]
     assert len(re.findall(r"\[RCL:b:\w+\]", blocks)) >= 6
     assert blocks.count("mind oven 0") < 10 < blocks.count("mind oven 5")
 

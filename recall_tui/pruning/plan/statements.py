@@ -74,7 +74,7 @@ def _is_gone(view: View, message: Message) -> bool:
 
 
 def _taken(view: View, standing: Standing) -> set[Part]:
-    parts = (part for whole in standing.whole for part in whole.parts)
+    parts = (part for whole in standing.verbatim for part in whole.parts)
     return {part for part in parts if _is_gone(view, part.message)}
 
 

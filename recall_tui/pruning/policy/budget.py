@@ -127,7 +127,7 @@ def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[floa
         return 0, 0
     end = max([chosen[-1][-1].last.number, *(block.last.number for block in view.blocks[-1:])])
     standing = Standing(context.reading, end)
-    whole = sum(context.count(w.text) for w in standing.whole if w.message.place == "context")
+    whole = sum(context.count(w.text) for w in standing.verbatim if w.message.place == "context")
     if not (whole or view.blocks) and _tokens_in(chosen) < LEAST_HIDDEN / 2:
         return 0, 0
     brief = context.count(statement(standing, "", lambda _: False)) + _STATEMENT_FRAME

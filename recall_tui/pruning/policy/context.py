@@ -11,7 +11,7 @@ from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan.spans import Range
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.whole import parts_kept_whole
+from recall_tui.pruning.summary.verbatim import verbatim_parts
 from recall_tui.store.settings import Settings
 
 # Raw tokens of a pointer with its label. A part has to be well above this to be worth hiding.
@@ -67,7 +67,7 @@ class PolicyContext:
     @cached_property
     def whole(self) -> set[Part]:
         """The plan, to-do list and instructions. Only a block, with its statement, hides them."""
-        return parts_kept_whole(self.reading)
+        return verbatim_parts(self.reading)
 
     def content(self, part: Part) -> Content:
         return self.contents(part.message)[part.index]

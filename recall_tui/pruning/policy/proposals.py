@@ -23,7 +23,7 @@ from recall_tui.pruning.policy.context import (
 )
 from recall_tui.pruning.policy.strategies import suggestions
 from recall_tui.pruning.summary.facts import READ_CLOSELY
-from recall_tui.pruning.summary.whole import kept_whole
+from recall_tui.pruning.summary.verbatim import verbatim_texts
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.call_titles import call_title
 
@@ -133,7 +133,7 @@ def _kept_in(context: PolicyContext) -> tuple[KeptWhole, ...]:
             round(context.count(whole.text) * per_token),
             view.compressed(whole.message),
         )
-        for whole in kept_whole(context.reading)
+        for whole in verbatim_texts(context.reading)
         if whole.message.place == "context"
         and (view.compressed(whole.message) or whole.parts[-1] not in view.hidden)
     )

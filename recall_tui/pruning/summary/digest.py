@@ -14,7 +14,7 @@ from recall_tui.pruning.summary.excerpts import ESSENTIAL, DigestPiece
 from recall_tui.pruning.summary.facts import gather
 from recall_tui.pruning.summary.names import is_file_name, names
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.whole import parts_kept_whole
+from recall_tui.pruning.summary.verbatim import verbatim_parts
 from recall_tui.store.masking import masked_line
 
 NAMES_SHARE = 0.15
@@ -33,7 +33,7 @@ RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cos
 
 def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int = 0) -> str:
     """A title and the account in about `tokens`, or up to `most` to keep the user's words."""
-    account = gather(reading, messages, parts_kept_whole(reading))
+    account = gather(reading, messages, verbatim_parts(reading))
     fences = _FENCE_TOKENS * sum(fact.kind == "user" for fact in account.facts)
     return write(account, max(tokens, min(essential_tokens(account) + fences + tokens // 2, most)))
 

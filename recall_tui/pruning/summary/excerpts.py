@@ -63,7 +63,7 @@ def users_words(text: str) -> list[DigestPiece]:
         pieces += _paste(run) if pasted else (DigestPiece(p, ESSENTIAL) for p in _grouped(run))
     first = pieces[0].text
     opening = next(_grouped(first, _OPENING_WIDTH))
-    rest = [DigestPiece(first[len(opening) :], pieces[0].weight)] * (opening != first)
+    rest = [DigestPiece(first[len(opening) :], pieces[0].weight)] if opening != first else []
     pieces[:1] = [DigestPiece(opening, OPENING), *rest]
     if len(opening) < _OPENING_WIDTH and len(pieces) > 1:
         pieces[1].weight = max(pieces[1].weight, ESSENTIAL)
@@ -162,7 +162,7 @@ def _divided(paragraph: str) -> list[str]:
 
 
 def _grouped(text: str, width: int = _PIECE_WIDTH) -> Iterator[str]:
-    """Whole sentences, until they are at least this long."""
+    """VerbatimText sentences, until they are at least this long."""
     held = ""
     for sentence in _SENTENCE.findall(text) if len(text) > width else [text]:
         if len(held := held + sentence) >= width:

@@ -51,18 +51,18 @@ _REVERSAL = re.compile(
 def gather(
     reading: Reading,
     messages: Sequence[Message],
-    whole: Set[Part] = frozenset(),
+    verbatim: Set[Part] = frozenset(),
     closely: float = READ_CLOSELY,
 ) -> Account:
     """Before the last `closely` tokens, only the main facts are read.
 
-    The parts in `whole` are given in full elsewhere, so they are only mentioned.
+    The parts in `verbatim` are given in full elsewhere, so they are only mentioned.
     """
     start = len(messages)
     while start and closely > 0:
         start -= 1
         closely -= sum(part.tokens for part in messages[start].parts)
-    gatherer = _Gatherer(reading, whole)
+    gatherer = _Gatherer(reading, verbatim)
     for at, message in enumerate(messages):
         gatherer.closely, gatherer.recency = at >= start, 0.5 + at / len(messages)
         gatherer.read(message)
@@ -70,9 +70,9 @@ def gather(
 
 
 class _Gatherer:
-    def __init__(self, reading: Reading, whole: Set[Part]) -> None:
+    def __init__(self, reading: Reading, verbatim: Set[Part]) -> None:
         self.closely, self.recency = True, 1.0
-        self._reading, self._whole = reading, whole
+        self._reading, self._verbatim = reading, verbatim
         self._account = Account()
         self._edits = EditFacts(reading, self._account)
         self._runs = RunFacts(reading, self._account, self._edits)
@@ -127,7 +127,7 @@ class _Gatherer:
             if len(piece.text) > _REPEATED_WIDTH and piece.text in self._seen:
                 piece.weight = 0
             self._seen.add(piece.text)
-        if part in self._whole:
+        if part in self._verbatim:
             pieces[1:] = [DigestPiece(" ", 0)] if len(pieces) > 1 else []
         self._requests += bool(title := request_title(said[:400]))
         if title and not account.request:
@@ -244,7 +244,7 @@ class _Gatherer:
             self._account.quote(number, "call", f"Result of {self._title(call)}", report)
         elif meaning.failed or (meaning.actions and meaning.only(Search, Other)):
             printed = masked_line(self._reading.printed(call), 200)
-            text = f"{self._title(call)}{' failed' * meaning.failed} → {printed}"
+            text = f"{self._title(call)}{' failed' if meaning.failed else ''} → {printed}"
             if text not in self._seen:
                 self._seen.add(text)
                 self._account.add(number, "call", text, 2.8 if meaning.only(Other) else 1.4)
@@ -252,7 +252,7 @@ class _Gatherer:
     def _plan(self, call: Call, number: int, plan: ProposedPlan) -> None:
         verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
         pieces = excerpts.reply(plan.text, 4 if plan.approved else 2)
-        if call.output in self._whole or not pieces:
+        if call.output in self._verbatim or not pieces:
             title = masked_line(plan.text.lstrip("# \n").partition("\n")[0], 120)
             self._account.add(number, "call", f"plan {verdict}: {title}", 8)
         else:

@@ -1,22 +1,25 @@
 """Summaries by a model: in parallel, through the gate, and with the digest to fall back on."""
 
+import hashlib
 import re
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
 
 from recall_tui.core.errors import Cancelled, RecallError
 from recall_tui.core.fencing import fenced, unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.pruning.summary.digest import essential_tokens, exact_facts
-from recall_tui.pruning.summary.evidence import Evidence
 from recall_tui.pruning.summary.facts import gather
-from recall_tui.pruning.summary.gate import objection, strike_unfounded
-from recall_tui.pruning.summary.material import lead_in, shown_passages
+from recall_tui.pruning.summary.gate import Evidence, objection, strike_unfounded
 from recall_tui.pruning.summary.model import Prompt
 from recall_tui.pruning.summary.prompt import summary_prompt
-from recall_tui.pruning.summary.reply_cache import ReplyCache
+from recall_tui.pruning.summary.reading import lead_in, shown_passages
 from recall_tui.pruning.summary.summariser import (
     Summariser,
     Summary,
@@ -24,8 +27,11 @@ from recall_tui.pruning.summary.summariser import (
     Watch,
     WritingProgress,
 )
-from recall_tui.pruning.summary.whole import parts_kept_whole
+from recall_tui.pruning.summary.verbatim import verbatim_parts
+from recall_tui.store import atomic
+from recall_tui.store.home import Home
 from recall_tui.store.settings import Writer
+from recall_tui.transcript import caches
 
 Ask = Callable[[Prompt, threading.Event], str]
 
@@ -36,6 +42,32 @@ CUT_MARK = "[… cut to fit …]"
 _MOST_CUT = 0.5  # of a summary's lines
 _TICK_SECONDS = 0.1
 _CODE_BLOCK = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+
+
+class ReplyCache:
+    """Replies that passed the gate, by their prompt, so that no block is paid for twice."""
+
+    def __init__(self, home: Home, session: Path, model: str, afresh: bool = False) -> None:
+        """`model` tells one model from another. With `afresh`, nothing is found."""
+        self._home, self._session, self._model, self._afresh = home, session, model, afresh
+
+    def get(self, prompt: Prompt) -> str | None:
+        try:
+            return None if self._afresh else self._file(prompt).read_text(encoding="utf-8")
+        except (OSError, UnicodeError):
+            return None
+
+    def put(self, prompt: Prompt, reply: str) -> None:
+        file = self._file(prompt)
+        with suppress(OSError):  # a full disk costs only the cache
+            self._home.prepare(file.parent)
+            caches.register(self._home, self._session, file)
+            atomic.write_file(file, [reply.encode(errors="replace")])
+
+    def _file(self, prompt: Prompt) -> Path:
+        texts = (self._model, prompt.system, *prompt.turns)
+        key = orjson.dumps([text.encode(errors="replace").decode() for text in texts])
+        return self._home.cache / "summaries" / f"{hashlib.sha256(key).hexdigest()[:32]}.txt"
 
 
 class ModelSummariser(Summariser):
@@ -78,7 +110,7 @@ class ModelSummariser(Summariser):
     def _by_model(self, request: SummaryRequest, stop: threading.Event) -> Summary:
         reading, count = request.reading, request.count
         passages = list(shown_passages(reading, request.items))
-        account = gather(reading, reading.view.originals(request.items), parts_kept_whole(reading))
+        account = gather(reading, reading.view.originals(request.items), verbatim_parts(reading))
         for_words = min(essential_tokens(account), request.aim * _MOST_FOR_WORDS)
         facts = exact_facts(account, int(max(request.aim * APPENDIX_SHARE, for_words)))
         before = lead_in(reading, request.first)
@@ -122,7 +154,7 @@ def _tidied(reply: str) -> str:
 
 
 def _cut_to_fit(summary: str, fits: Callable[[str], bool]) -> str:
-    """Whole lines go from the end, where the prompt puts what matters least."""
+    """VerbatimText lines go from the end, where the prompt puts what matters least."""
     if fits(summary):
         return summary
     lines = summary.split("\n")

@@ -1,19 +1,23 @@
-"""The original messages, less what was discarded on purpose. Digests read nothing else."""
+"""The original messages, less what is hidden. No writer of summaries reads anything else."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from recall_tui.core.actions import Edit, Meaning, Other, Read, Run, Wait
-from recall_tui.core.content import Content, Json
+from recall_tui.core.content import Content, Json, Passage
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.paths import relative
-from recall_tui.core.view import View
+from recall_tui.core.pointers import short_arguments
+from recall_tui.core.view import Block, View
 from recall_tui.hosts.additions import without_host_notes
 from recall_tui.hosts.calls.toolset import is_absolute
 from recall_tui.transcript.call_titles import call_title
 from recall_tui.transcript.events import EventLog
+
+HIDDEN = "[hidden]"
+_LOOK_BACK = 1000  # messages
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +85,7 @@ class Reading:
         else:
             return meaning
         actions = tuple(action for action in meaning.actions if isinstance(action, kinds))
-        return replace(meaning, actions=actions, reason="")
+        return structs.replace(meaning, actions=actions, reason="")
 
     def edited_file(self, path: str) -> str:
         """As `relative`. A path whose folder the records do not show is marked as cut."""
@@ -90,3 +94,31 @@ class Reading:
 
     def relative(self, path: str) -> str:
         return relative(path, self.view.history.about.cwd)
+
+
+def shown_passages(reading: Reading, items: Iterable[Message | Block]) -> Iterator[Passage]:
+    """What a model may read: blocks as their summaries, and hidden parts as their notes."""
+    for item in items:
+        if isinstance(item, Block):
+            yield Passage(item.id, "block", "text", item.op.summary)
+            continue
+        for part, content in zip(item.parts, reading.contents(item), strict=True):
+            passage = part.passage(content)
+            if hide := reading.view.hidden.get(part):
+                arguments = short_arguments(passage.arguments) or None
+                text = f"{HIDDEN} {hide.note}".strip()
+                passage = replace(passage, text=text, arguments=arguments, said="")
+            yield passage
+
+
+def lead_in(reading: Reading, first: Message) -> list[Passage]:
+    """The request that a range serves or, if it opens with a reply, what that answers."""
+    history, number = reading.view.history, first.number
+    wanted = {"user", "assistant"} if first.role == "user" else {"user"}
+    found: list[Passage] = []
+    for message in reversed(history.between(max(1, number - _LOOK_BACK), number - 1)):
+        if message.place == "context" and message.role in wanted:
+            said = [p for p in shown_passages(reading, [message]) if p.kind == "text"]
+            found[:0] = said[-1:]
+            wanted -= {message.role} if said else set()
+    return found

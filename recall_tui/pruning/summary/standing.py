@@ -11,7 +11,7 @@ from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import described, errors_of, gist
-from recall_tui.pruning.summary.whole import Whole, kept_whole
+from recall_tui.pruning.summary.verbatim import VerbatimText, verbatim_texts
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import identity, is_read_only, passed_later, reverts
 from recall_tui.transcript.events import CommandRun, Commit, FileEdit, Poll
@@ -71,8 +71,8 @@ class Standing:
         return [words for words in found if words != self.first_request]
 
     @cached_property
-    def whole(self) -> list[Whole]:
-        return kept_whole(self.reading, self.as_of)
+    def verbatim(self) -> list[VerbatimText]:
+        return verbatim_texts(self.reading, self.as_of)
 
     @cached_property
     def checks(self) -> list[Check]:

@@ -1,9 +1,11 @@
 """The one statement of where things stand, and of how to get anything back."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import takewhile
+from typing import Literal
 
+from recall_tui.core import fencing
 from recall_tui.core.fencing import EXPLANATION, escaped, fenced, user_quote
 from recall_tui.core.history import Message
 from recall_tui.core.wording import first_few
@@ -11,11 +13,20 @@ from recall_tui.pruning.summary.digest import CUT, exact_facts
 from recall_tui.pruning.summary.facts import gather
 from recall_tui.pruning.summary.run_facts import described
 from recall_tui.pruning.summary.standing import Standing, Words
-from recall_tui.pruning.summary.whole import Whole
+from recall_tui.pruning.summary.verbatim import VerbatimText
 from recall_tui.store.masking import masked_line
 
 _REQUEST_WIDTH = 200
 _LISTED_FILES = 20
+
+Half = Literal["words", "standing"]
+HALVES: tuple[Half, ...] = ("words", "standing")
+
+RECAP_OPENING = "<recall-recap>"
+RECAP_CLOSING = "</recall-recap>"
+_SOURCE = "From recall-tui, which has all that the summary replaced. This note needs no answer."
+MOST_CHARS = 9500  # of each half; a host cuts a hook's output at 10,000
+_WORDS_TOKENS = 2400
 
 
 def statement(standing: Standing, address: str, is_gone: Callable[[Message], bool]) -> str:
@@ -26,9 +37,9 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
     lines = [
         *_requests(standing),
         *(
-            _whole(whole, standing, is_gone)
-            for whole in standing.whole
-            if _is_listed(whole, is_gone)
+            _verbatim(kept, standing, is_gone)
+            for kept in standing.verbatim
+            if _is_listed(kept, is_gone)
         ),
         fenced("\n".join((*_checks(standing), *_files(standing)))),
         _directions(shlex.quote(address), standing.as_of),
@@ -54,7 +65,8 @@ def dated_statement(standing: Standing, address: str, is_gone: Callable[[Message
 def _requests(standing: Standing) -> Iterator[str]:
     if first := standing.first_request:
         before = takewhile(lambda message: message.id != first.id, standing.messages)
-        after = " after the host's summary" * any(message.role == "summary" for message in before)
+        compacted = any(message.role == "summary" for message in before)
+        after = " after the host's summary" if compacted else ""
         yield f"Slash commands aside, the first request{after}: {_quoted(first)}"
     if latest := standing.last_requests:
         yield f"The latest: {', then '.join(map(_quoted, latest))}"
@@ -66,27 +78,27 @@ def _quoted(words: Words) -> str:
     return user_quote(words.id, f"{text.removesuffix('…')} {CUT}" if cut else text)
 
 
-def _is_listed(whole: Whole, is_gone: Callable[[Message], bool]) -> bool:
+def _is_listed(kept: VerbatimText, is_gone: Callable[[Message], bool]) -> bool:
     """Of what the host has compacted, only the plan is worth naming."""
-    return whole.kind == "plan" or whole.message.place == "context" or is_gone(whole.message)
+    return kept.kind == "plan" or kept.message.place == "context" or is_gone(kept.message)
 
 
-def _whole(whole: Whole, standing: Standing, is_gone: Callable[[Message], bool]) -> str:
-    id = whole.message.id
-    if whole.kind == "plan":
+def _verbatim(kept: VerbatimText, standing: Standing, is_gone: Callable[[Message], bool]) -> str:
+    id = kept.message.id
+    if kept.kind == "plan":
         heading = f"The latest plan that the user approved ({id}; parts may be done or changed)"
-    elif whole.kind == "to-dos":
-        left = sum(item.status in ("pending", "in_progress") for item in whole.items)
+    elif kept.kind == "to-dos":
+        left = sum(item.status in ("pending", "in_progress") for item in kept.items)
         turns = standing.reading.view.history.turns_since
-        age = turns(whole.message.number) - turns(standing.as_of)
-        stale = f", {age} of the user's messages ago" * (age > 1)
+        age = turns(kept.message.number) - turns(standing.as_of)
+        stale = f", {age} of the user's messages ago" if age > 1 else ""
         heading = f"The to-do list as last written ({id}{stale}; {left} not ticked off then)"
     else:
-        edited = f"; the file was edited in {whole.edited_in}" * bool(whole.edited_in)
-        heading = f"{escaped(whole.reason[0].upper() + whole.reason[1:])} ({id}{edited})"
-    if not any(is_gone(part.message) for part in whole.parts):
+        edited = f"; the file was edited in {kept.edited_in}" if kept.edited_in else ""
+        heading = f"{escaped(kept.reason[0].upper() + kept.reason[1:])} ({id}{edited})"
+    if not any(is_gone(part.message) for part in kept.parts):
         return f"{heading}."
-    return f"{heading}:\n{fenced(whole.text)}"
+    return f"{heading}:\n{fenced(kept.text)}"
 
 
 def _checks(standing: Standing) -> Iterator[str]:
@@ -99,7 +111,7 @@ def _checks(standing: Standing) -> Iterator[str]:
             else ""
         )
         since = f" [{check.later}]" if check.later else ""
-        since += " [files were edited since]" * check.edited_since
+        since += " [files were edited since]" if check.edited_since else ""
         yield f"- {check.id} {described(standing.reading, check.run)}{gist}{since}"
 
 
@@ -121,3 +133,37 @@ def _directions(address: str, example: int) -> str:
         f"`recall-tui show {address} m{example}`. "
         "If you have the tool `recall`, it does both, given a `query` or a `target`."
     )
+
+
+def recap(standing: Standing, address: str, halves: Collection[Half] = HALVES) -> str:
+    """What an agent gets back after a compaction: the user's words, and where things stand."""
+    texts = [_fitted_words(standing)] if "words" in halves else []
+    texts += [_fitted_statement(standing, address)] if "standing" in halves else [EXPLANATION]
+    return "\n".join((RECAP_OPENING, _SOURCE, *texts, RECAP_CLOSING))
+
+
+def _fitted_words(standing: Standing) -> str:
+    tokens = _WORDS_TOKENS
+    while (size := _length(text := users_words(standing, tokens))) > MOST_CHARS:
+        tokens = int(0.95 * tokens * MOST_CHARS / size)
+    return text
+
+
+def _fitted_statement(standing: Standing, address: str) -> str:
+    """What does not fit is given by its id: instructions first, then the plan."""
+    order = {"to-dos": 0, "plan": 1}
+    texts = sorted(standing.verbatim, key=lambda one: (order.get(one.kind, 2), len(one.text)))
+    for count in range(len(texts), -1, -1):
+        in_full = {part.message for one in texts[:count] for part in one.parts}
+        if _length(text := dated_statement(standing, address, in_full.__contains__)) <= MOST_CHARS:
+            return text
+    directions = text.rpartition("\n")[2]
+    start = f"{text[: MOST_CHARS // 2 - len(directions)]} {CUT}"
+    if start.count(fencing.OPENING) > start.count(fencing.CLOSING):
+        start += f"\n{fencing.CLOSING}"
+    return f"{start}\n{directions}"
+
+
+def _length(text: str) -> int:
+    """As JavaScript counts, in which hosts measure it."""
+    return len(text.encode("utf-16-le", "replace")) // 2

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from recall_tui.core.content import Passage
-from recall_tui.pruning.summary.evidence import Evidence
+from recall_tui.pruning.summary.gate import Evidence
 from recall_tui.pruning.writers import objection_to
 
 RANGE = [

@@ -5,8 +5,7 @@ import pytest
 from recall_tui.core.content import Passage, path_in
 from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.hosts.chat.format import TOOLS
-from recall_tui.pruning.summary.evidence import Evidence
-from recall_tui.pruning.summary.gate import objection
+from recall_tui.pruning.summary.gate import Evidence, objection
 
 
 def said(role, text):

@@ -20,7 +20,7 @@ from recall_tui.hosts.additions import (
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 
-WholeKind = Literal["plan", "to-dos", "skill", "instructions"]
+VerbatimKind = Literal["plan", "to-dos", "skill", "instructions"]
 
 _PARSED_MESSAGES = 500
 _SHORT_TOKENS = 100
@@ -30,10 +30,10 @@ _found: WeakKeyDictionary[History, tuple[int, list[tuple[int, int]]]] = WeakKeyD
 
 
 @dataclass(frozen=True, slots=True)
-class Whole:
+class VerbatimText:
     """A text that the agent needs word for word, so that no summary may stand in for it."""
 
-    kind: WholeKind
+    kind: VerbatimKind
     name: str
     text: str
     parts: tuple[Part, ...]  # those that hold it; the last gives its id
@@ -54,9 +54,9 @@ class Whole:
         }[self.kind]
 
 
-def kept_whole(reading: Reading, until: int | None = None) -> list[Whole]:
+def verbatim_texts(reading: Reading, until: int | None = None) -> list[VerbatimText]:
     """The latest of each as of a message, oldest first. If that was discarded, there is none."""
-    latest: dict[tuple[str, str], Whole] = {}
+    latest: dict[tuple[str, str], VerbatimText] = {}
     for part in _candidates(reading):
         if part.message.place == "abandoned" or (until and part.message.number > until):
             continue
@@ -67,14 +67,14 @@ def kept_whole(reading: Reading, until: int | None = None) -> list[Whole]:
             for edit in part.call.meaning.of(Edit):
                 if read := latest.get(key := ("instructions", reading.relative(edit.path))):
                     latest[key] = replace(read, edited_in=part.message.id)
-        for whole in found:
-            latest[whole.kind, "" if whole.kind == "plan" else whole.name] = whole
+        for kept in found:
+            latest[kept.kind, "" if kept.kind == "plan" else kept.name] = kept
     wanted = (w for w in latest.values() if w.text and not any(map(reading.withheld, w.parts)))
-    return sorted(wanted, key=lambda whole: whole.message.number)
+    return sorted(wanted, key=lambda kept: kept.message.number)
 
 
-def parts_kept_whole(reading: Reading) -> set[Part]:
-    return {part for whole in kept_whole(reading) for part in whole.parts}
+def verbatim_parts(reading: Reading) -> set[Part]:
+    return {part for kept in verbatim_texts(reading) for part in kept.parts}
 
 
 def _candidates(reading: Reading) -> list[Part]:
@@ -125,25 +125,29 @@ def _looks_promising(call: Call) -> bool:
     )
 
 
-def _given(reading: Reading, part: Part) -> Iterator[Whole]:
+def _given(reading: Reading, part: Part) -> Iterator[VerbatimText]:
     """What came as a message: a plan that the user pasted, or a text that the host attached."""
     content = reading.contents(part.message)[part.index]
     if is_plan(said := part.said(content)):
-        yield Whole("plan", "", said.strip(), (part,))
+        yield VerbatimText("plan", "", said.strip(), (part,))
     elif skill := attached_skill(content.text):
-        yield Whole("skill", masked_line(skill, 80), content.text.strip(), (part,))
+        yield VerbatimText("skill", masked_line(skill, 80), content.text.strip(), (part,))
     elif not said and (path := attached_instructions(content.text)):
-        yield Whole("instructions", reading.relative(path), content.text.strip(), (part,))
+        yield VerbatimText("instructions", reading.relative(path), content.text.strip(), (part,))
 
 
-def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) -> Iterator[Whole]:
+def _from_call(
+    reading: Reading, call: Call, output: Part, todos: VerbatimText | None
+) -> Iterator[VerbatimText]:
     meaning, parts = call.meaning, (call.input, output)
     for action in meaning.actions:
         if isinstance(action, ProposedPlan) and action.approved:
-            yield Whole("plan", "", action.text.strip(), parts)
+            yield VerbatimText("plan", "", action.text.strip(), parts)
         elif isinstance(action, Skill):
             body = call.body.parts if call.body else ()
-            yield Whole("skill", masked_line(action.name, 80), action.body.strip(), (*parts, *body))
+            yield VerbatimText(
+                "skill", masked_line(action.name, 80), action.body.strip(), (*parts, *body)
+            )
         elif isinstance(action, Todos):
             yield (todos := _updated(todos, action, parts))
     if _reads_instructions(meaning):
@@ -151,10 +155,10 @@ def _from_call(reading: Reading, call: Call, output: Part, todos: Whole | None) 
         name = ", ".join(map(reading.relative, meaning.paths))
         if not any(read.first == 1 and (read.last or 100) >= 100 for read in reads):
             return  # a look at a few lines does not load the instructions
-        yield Whole("instructions", name, reading.printed(call).strip(), parts)
+        yield VerbatimText("instructions", name, reading.printed(call).strip(), parts)
 
 
-def _updated(before: Whole | None, todos: Todos, parts: tuple[Part, ...]) -> Whole:
+def _updated(before: VerbatimText | None, todos: Todos, parts: tuple[Part, ...]) -> VerbatimText:
     items = list(todos.items)
     if before and not todos.whole:
         merged = {item.id or item.text: item for item in before.items}
@@ -163,7 +167,7 @@ def _updated(before: Whole | None, todos: Todos, parts: tuple[Part, ...]) -> Who
             merged[item.id or item.text] = structs.replace(item, text=item.text or old.text)
         items, parts = list(merged.values()), (*before.parts, *parts)
     lines = (f"- [{item.status.replace('_', ' ')}] {item.text or f'#{item.id}'}" for item in items)
-    return Whole("to-dos", "", "\n".join(lines), parts, tuple(items))
+    return VerbatimText("to-dos", "", "\n".join(lines), parts, tuple(items))
 
 
 def _reads_instructions(meaning: Meaning) -> bool:
