@@ -1,4 +1,4 @@
-"""Reading hidden content without putting it back: around a hit, by the page, or with a question."""
+"""Answers a question about hidden content, without putting it back."""
 
 import re
 import time
@@ -8,24 +8,16 @@ from dataclasses import dataclass
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import fenced
-from recall_tui.core.history import History
 from recall_tui.search.documents import Cancel
 from recall_tui.search.model import Model
-from recall_tui.search.passages import SEPARATOR, Excerpt, TextSearch
+from recall_tui.search.passages import SEPARATOR, Excerpt, TextSearch, cut, listed
 from recall_tui.search.text import clean
 from recall_tui.store.masking import masked
 from recall_tui.store.settings import Settings
-from recall_tui.transcript.bodies import Bodies, without_headings
-from recall_tui.transcript.targets import Target
-
-WINDOW_CHARACTERS = 4000
-PAGE_CHARACTERS = 8000
 
 # Given the instructions, the turns so far and a time limit in milliseconds, the model's reply.
 AskModel = Callable[[str, list[str], int], str]
-Mask = Callable[[str], str]  # `str` leaves a text as it is
 
-_NEIGHBOURS = 2
 _MOST_STEPS = 8
 _STEP_CHARACTERS = 12_000
 _HEADING = re.compile(r"## (m\d+) [a-z]+$", re.MULTILINE)
@@ -46,52 +38,11 @@ the answer, say so."""
 
 
 @dataclass(frozen=True, slots=True)
-class TextPage:
-    text: str
-    page: int
-    pages: int
-
-
-@dataclass(frozen=True, slots=True)
 class Exploration:
     answer: str
     by_model: bool
     lines: tuple[tuple[int, int], ...] = ()  # of the passages, as `show` would number them
     warning: str = ""  # why the answer is less than was asked for
-
-
-def window(
-    history: History, bodies: Bodies, found: Target, text: str, query: str, characters: int,
-    mask: Mask,
-) -> str:  # fmt: skip
-    """A hit's original `text` between its neighbours'. Of a long one, what bears on `query`."""
-    if found.block:
-        return _cut(f"## {found.block.id} block\n{mask(found.block.op.summary)}", characters)
-    hit = found.first
-    around = history.between(max(1, hit.number - _NEIGHBOURS), hit.number + _NEIGHBOURS)
-    sections = {
-        message: _cut(clean(mask(bodies.transcript([message]))), characters // 8)
-        for message in around
-        if message is not hit
-    }
-    heading = f"## {hit.id} {hit.role}\n"
-    room = characters - len(heading) - sum(len(s) + len(SEPARATOR) for s in sections.values())
-    text = clean(mask(text))
-    if len(text) > room:
-        text = _listed(TextSearch(text).best(query, room)) or text
-    sections[hit] = heading + _cut(without_headings(text), room)
-    return SEPARATOR.join(sections[message] for message in around)
-
-
-def page(text: str, target: str, number: int = 1, characters: int = PAGE_CHARACTERS) -> TextPage:
-    """One page of the original text of an event's range, or of any other target."""
-    starts = [0]
-    while len(text) - starts[-1] > characters:
-        limit = starts[-1] + characters
-        starts.append(text.rfind("\n", limit - characters // 4, limit) + 1 or limit)
-    if not 1 <= number <= len(starts):
-        raise RecallError(f"{target} has no page {number}; ask for 1 to {len(starts)}")
-    return TextPage(text[starts[number - 1] : [*starts, len(text)][number]], number, len(starts))
 
 
 def explore(
@@ -113,7 +64,7 @@ def explore(
         try:
             explorer = _ModelExplorer(ask, settings, text, search, deadline, progress)
             answer = explorer.answer(question)
-            return Exploration(_cut(answer, limits.max_result_chars), by_model=True)
+            return Exploration(cut(answer, limits.max_result_chars), by_model=True)
         except RecallError as error:
             if cancel():
                 raise
@@ -125,7 +76,7 @@ def explore(
         best = search.ends(room)
         warning = warning or f"nothing in {target} matches the question; these are its ends"
     lines = tuple((passage.first_line, passage.last_line) for passage in best)
-    return Exploration(_listed(best) if single else _attributed(best, text), False, lines, warning)
+    return Exploration(listed(best) if single else _attributed(best, text), False, lines, warning)
 
 
 def _attributed(passages: list[Excerpt], transcript: str) -> str:
@@ -156,7 +107,7 @@ class _ModelExplorer:
         if len(self.text) + 7 * len(lines) <= self._room:
             shown = f"The whole text:\n{fenced(self._read(lines, 1, len(lines)))}"
         else:
-            some = _listed(self.search.best(question, self._room)) or self._read(lines, 1, 40)
+            some = listed(self.search.best(question, self._room)) or self._read(lines, 1, 40)
             shown = f"The text has {len(lines)} lines. Some of them:\n{fenced(some)}"
         turns = [f"{shown}\n\nQuestion: {question}"]
         self.progress("asking the model")
@@ -167,7 +118,7 @@ class _ModelExplorer:
                 return reply
             self.progress(wanted[0])
             if wanted["words"]:
-                found = _listed(self.search.best(wanted["words"], self._room))
+                found = listed(self.search.best(wanted["words"], self._room))
             else:
                 found = self._read(lines, int(wanted["first"]), int(wanted["last"]))
             turns += [reply, fenced(found) or "There is nothing there."]
@@ -182,7 +133,7 @@ class _ModelExplorer:
     def _read(self, lines: list[str], first: int, last: int) -> str:
         first = max(first, 1)
         wanted = "\n".join(lines[first - 1 : last])[: self._room]
-        return _cut(Excerpt(first, wanted).numbered(), self._room) if wanted else ""
+        return cut(Excerpt(first, wanted).numbered(), self._room) if wanted else ""
 
     def _ask(self, turns: list[str]) -> str:
         limits = self.settings.explore
@@ -199,11 +150,3 @@ class _ModelExplorer:
         if not reply:
             raise RecallError("the model's reply was empty; check the model's settings")
         return reply
-
-
-def _listed(passages: list[Excerpt]) -> str:
-    return SEPARATOR.join(passage.numbered() for passage in passages)
-
-
-def _cut(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[: max(characters - 1, 0)]}…"

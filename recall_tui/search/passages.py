@@ -117,3 +117,11 @@ def passages(text: str) -> list[Excerpt]:
             run.append(line)
             size += len(line) + 1
     return [*found, Excerpt(first, "\n".join(run))] if run else found
+
+
+def listed(passages: list[Excerpt]) -> str:
+    return SEPARATOR.join(passage.numbered() for passage in passages)
+
+
+def cut(text: str, characters: int) -> str:
+    return text if len(text) <= characters else f"{text[: max(characters - 1, 0)]}…"

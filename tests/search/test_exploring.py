@@ -7,8 +7,7 @@ import time
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.live.tools.answers import hit_in_context
-from recall_tui.search import explorer
+from recall_tui.live.tools.reading import hit_in_context, page
 from recall_tui.store.settings import ModelSettings, Settings
 from recall_tui.store.settings.definitions import Explore
 from tests.support.hosts_in_miniature import Pi, log
@@ -48,15 +47,12 @@ def test_the_window_shows_the_neighbours_and_what_bears_on_the_query(opened):
 
 def test_the_pages_add_up_to_the_whole_event(opened):
     session = opened()
-    count = explorer.page(session.show("m5..m8"), "m5..m8").pages
-    texts = [
-        explorer.page(session.show("m5..m8"), "m5..m8", number).text
-        for number in range(1, count + 1)
-    ]
+    count = page(session.show("m5..m8"), "m5..m8").pages
+    texts = [page(session.show("m5..m8"), "m5..m8", number).text for number in range(1, count + 1)]
     assert "".join(texts) == session.show("m5..m8")
     assert count > 1 and max(map(len, texts)) <= 8000
     with pytest.raises(RecallError, match=f"1 to {count}"):
-        explorer.page(session.show("m5..m8"), "m5..m8", count + 1)
+        page(session.show("m5..m8"), "m5..m8", count + 1)
 
 
 @pytest.mark.parametrize("limit", [60, 300, 8000])

@@ -12,11 +12,11 @@ from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
 from recall_tui.core.wording import one_line
+from recall_tui.live.tools import reading
 from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
 from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
-from recall_tui.search import explorer
 from recall_tui.search.results import Hit, Scope, SearchResult, as_text
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
@@ -81,14 +81,14 @@ def explore(session: Session, target: str, question: str) -> str:
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: Scope = "session", *, reach: Reach, mask: explorer.Mask,
+    scope: Scope = "session", *, reach: Reach, mask: reading.Mask,
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if target and query and page is None and not session.resolve(target).is_range:
-        text = hit_in_context(session, target, query, mask=mask)
+        text = reading.hit_in_context(session, target, query, mask=mask)
         return requoted(text) if session.resolve(target).block else _fenced_messages(text)
     if target:
-        shown = explorer.page(mask(session.show(target)), target, int(page or 1))
+        shown = reading.page(mask(session.show(target)), target, int(page or 1))
         text = fenced_original(session, target, shown.text)
         return text + (f"\n[page {shown.page} of {shown.pages}]" if shown.pages > 1 else "")
     if not query.strip():
@@ -231,13 +231,3 @@ def _confirmation(session: Session, change: Change) -> str:
     if LiveState(session.path).presence() is None:
         lines.append("It takes effect once the user writes the session and resumes it.")
     return "\n".join(lines)
-
-
-def hit_in_context(
-    session: Session, target: str, query: str, characters: int = explorer.WINDOW_CHARACTERS,
-    mask: explorer.Mask = str,
-) -> str:  # fmt: skip
-    """A hit's original text between its neighbours'. Of a long one, what bears on `query`."""
-    found = session.resolve(target)
-    text = "" if found.block else session.show((found.part or found.first).id)
-    return explorer.window(session.history, session.bodies, found, text, query, characters, mask)

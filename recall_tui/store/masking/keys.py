@@ -49,7 +49,12 @@ _PROVIDERS = {
     "vercel-api-key": ("vck_",),
     "model-api-key": ("sk-",),  # DeepSeek, Moonshot, Alibaba and most gateways
 }
-_PROVIDER_KEY = r"(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{20,}(?:\.[\w-]{16,})*"
+# A long run of letters and digits, or a mix of cases and digits, tells a key from a name.
+_PROVIDER_KEY = (
+    r"(?:(?=[\w-]{0,60}?[A-Za-z0-9]{16})|(?=[\w-]{32})(?=[\w-]{0,60}?[A-Z][\w-]{0,60}?[a-z]\d))"
+    r"[\w-]{20,}(?:\.[\w-]{16,})*"
+)
+_ZAI_KEY = r"\b[0-9a-f]{32}\.[A-Za-z0-9]{16}\b"  # it has no prefix
 
 # Pieces that most of gitleaks' patterns share.
 _ANY_NAME = r"[\w.-]{0,50}?"
@@ -126,6 +131,7 @@ def _rules() -> tuple[list[_Rule], dict[str, list[int]]]:
     config = toml.decode(Path(package.origin).with_name("gitleaks.toml").read_bytes(), type=_Config)
     usable = [one for one in config.rules if one.regex and not one.path and one.id not in _REPLACED]
     rules = [_provider_rule(*provider) for provider in _PROVIDERS.items()]
+    rules.append(_Rule("zai-api-key", _ZAI_KEY, keywords=(".",)))
     for rule in sorted(usable, key=lambda rule: rule.id == _GENERIC):
         # In prose or a URL, any punctuation may follow a key.
         end = r"""(?=[`'"\s;&<\\]|$)""" if rule.id == _GENERIC else r"(?![\w-])"

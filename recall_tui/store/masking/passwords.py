@@ -6,37 +6,41 @@ from typing import NamedTuple
 
 from recall_tui.store.masking.keys import Found
 
-_VALUE = (
-    r"""(?:"{1,2}(?P<double>[^"\s][^"\n]{3,199})"|'(?P<single>[^'\s][^'\n]{3,199})'"""
-    r"""|["']{0,2}(?P<bare>[^\s"'`]{3,4096}[^\s"'`,;.)\]}\\]))"""
-)
-_ASSIGNED = rf"""["']{{0,2}}\]?[ \t]{{0,8}}(?::=|=>|=|:)[ \t]{{0,8}}{_VALUE}"""
+_NEXT_FIELD = r"[&;,][A-Za-z_ ]{2,30}="  # as in a query or a connection string
+_QUOTED = r""""{1,2}(?P<double>[^"\s][^"\n]{3,199})"|'(?P<single>[^'\s][^'\n]{3,199})'"""
+_BARE = rf"""(?P<bare>(?:(?!{_NEXT_FIELD})[^\s"'`]){{4,4096}}(?<![,;.)\]}}\\]))"""
+_VALUE = f"""(?:{_QUOTED}|["']{{0,2}}{_BARE})"""
+_ASSIGN = r"""["']{0,2}\]?[ \t]{0,8}(?::=|=>|=|:)[ \t]{0,8}"""
 _ARGUMENT = rf"(?:=|[ \t]{{1,8}}){_VALUE}"
 _SAME_COMMAND = r"\b(?:[^\n|;&]|(?<=\\)\n){0,200}?[ \t]"
-_NEXT_FIELD = r"[&;,][A-Za-z_ ]{2,30}="  # as in a query or a connection string
 
 _PLACEHOLDER = (
-    r"(?i)^(?:[-<{\[(/~=]|\.+/|\$[a-z_{(]|%[a-z_(]|#\{|\w+://|(.)\1*$|[^a-z0-9]*$)"
+    r"(?i)^(?:[<{\[(/~=]|-[-a-z]*$|--|\.+/|\$\w+(?:[/.:&]|$)|%[a-z_(]|#\{|\w+://|(.)\1*$)"
+    r"|^[^a-z0-9]*$"
     r"|\$[{(]|\.\.\.|\*\*\*|xxxx|example|placeholder|redacted|changeme|dummy|\[secret"
     r"|^(?:your|my|test|fake|mock|some|new|old|the)?[_ -]?"
     r"(?:pass(?:wo?r?d)?|pwd|secret|token|(?:api[_-]?)?key)?(?:[_-]here)?$|^your[_ -]"
-    r"|^(?:true|false|null|none|undefined|string|required|postgres|root|admin)$"
+    r"|^(?:true|false|null|none|undefined|string|required|optional|argument|parameter|postgres|root|admin)$"
 )
 _CODE = r"[A-Za-z_][\w.?!]*(?:[(\[<].*|\.[A-Za-z_]\w*!?)|[A-Z]+(?:_[A-Z0-9]+)+"
 
 
 def _is_literal(value: str) -> bool:
-    return not re.fullmatch(_CODE, value)
+    return bool(re.match(r"[A-Z][a-z].*\d", value)) or not re.fullmatch(_CODE, value)
+
+
+def _is_one_word(value: str) -> bool:
+    return len(value) >= 8 and " " not in value and _is_literal(value)
 
 
 def _is_unusual(value: str) -> bool:
     """Prose and code put plain words and names where a password could stand."""
-    is_mixed = re.search(r"[\d!@#$%^&*+]", value) and re.search("[A-Za-z]", value)
+    is_mixed = re.search(r"[\d!@#$%^&*+]", value) and re.search("[A-Za-z]|^[0-9]+$", value)
     return len(value) >= 6 and bool(is_mixed) and " " not in value and _is_literal(value)
 
 
 def _is_token(value: str) -> bool:
-    is_long = len(value) >= 12 and _is_unusual(value)
+    is_long = len(value) >= 12 and _is_unusual(value) and not value.isdigit()
     return is_long or bool(re.fullmatch(r"(?=.*[a-z][A-Z]{2})[A-Za-z+/]{12,}=*", value))
 
 
@@ -63,11 +67,15 @@ _RULES = (
         r"""["']{0,2}\]?[ \t]*[:=,][ \t]*["']{0,2}(?:[a-z-]{3,10} +)?(?P<bare>[\w+/=.~:|-]{8,})""",
         lambda value: _is_unusual(value) or _is_token(value),
     ),
+    *_rules("authorization-header", "authorization", r": basic (?P<bare>[\w+/=]{8,})",
+            lambda value: not value[1:].islower()),
+    *_rules("url-password", "://", r"(?P<bare>[\w-]{20,200})@\w", _is_token),
     *_rules("authorization-header", "bearer", r" (?P<bare>[\w+/=.~-]{16,})", _is_token),
     *_rules("cookie-header", "cookie:", r""" ?(?P<bare>[\w.-]{1,64}=[^\n"']{12,})""",
             lambda value: any(map(_is_token, re.split("[=; ]", value)))),
     *_rules("password-flag", "-password -passwd -passphrase --pass", f"={_VALUE}", _is_literal),
     *_rules("password-flag", "-password -passwd -passphrase --pass", _ARGUMENT, _is_unusual),
+    *_rules("password-flag", "--password", _ARGUMENT, _is_one_word),
     *_rules("password-flag", "mysql mysqldump mysqladmin mariadb",
             f"{_SAME_COMMAND}-p{_VALUE}", _is_literal),
     *_rules("password-flag", "sshpass", f" +-p ?{_VALUE}", _is_literal),
@@ -78,13 +86,18 @@ _RULES = (
             rf"""{_SAME_COMMAND}(?:-u|--user)[ =]?["']{{0,2}}[\w.@-]{{0,64}}:{_VALUE}""",
             _is_literal),
     *_rules("token-flag", "-token -secret -api-key -apikey", _ARGUMENT, _is_token),
-    *_rules("password", _PASSWORDS, _ASSIGNED, _is_unusual),
+    *_rules("password", _PASSWORDS, _ASSIGN + _VALUE, _is_unusual),
+    *_rules("password", "password passwd", f"{_ASSIGN}(?:{_QUOTED})", _is_one_word),
     *_rules("password", "password", f" is:? `?{_VALUE}", _is_unusual),
     *_rules("password", "identified", f" by {_VALUE}", _is_unusual),
-    *_rules("token", _TOKENS, _ASSIGNED, _is_token),
+    *_rules("token", _TOKENS, _ASSIGN + _VALUE, _is_token),
 )  # fmt: skip
 # In an environment variable, even a plain word is the password itself.
-_VARIABLES = _rules("password", f"{_PASSWORDS} _secret".upper(), f"={_VALUE}", _is_literal)
+_VARIABLES = (
+    *_rules("password", f"{_PASSWORDS} _secret".upper(), f"={_VALUE}", _is_literal),
+    *_rules("password", "_PASSWORD", f": {_VALUE}", _is_one_word),
+    *_rules("token", "_TOKEN API_KEY", f"={_VALUE}", _is_one_word),
+)
 
 
 def find(text: str) -> Iterator[Found]:
@@ -95,7 +108,5 @@ def find(text: str) -> Iterator[Found]:
             for match in re.finditer(rule.keyword + rule.rest, searched):
                 start, end = match.span(match.lastgroup or 0)
                 value = text[start:end]
-                if match.lastgroup == "bare" and rule.keyword != "cookie:":
-                    value = re.split(_NEXT_FIELD, value)[0]
                 if rule.accepts(value) and not re.search(_PLACEHOLDER, value):
-                    yield Found(start, start + len(value), rule.id)
+                    yield Found(start, end, rule.id)
