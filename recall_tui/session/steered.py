@@ -13,7 +13,7 @@ from pathlib import Path
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.history import History, Message
 from recall_tui.core.operations import Open
 from recall_tui.core.view import View
 from recall_tui.hosts.providers.preamble import Preamble, of_request
@@ -24,6 +24,7 @@ from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
+from recall_tui.transcript.reader import Reader
 from recall_tui.usage import overhead
 
 _VERB = "keep compressed"
@@ -39,6 +40,8 @@ class SteeredSession:
         self._session, self._state = session, session._state
         self._preamble: Preamble | None = None
         self._examined: set[object] = set()
+        self._earlier: dict[int, History] = {}  # by offset, for `history_as_base`
+        self._earlier_of: Reader | None = None
         self._looks = 0
         self._grown = (0, 0.0)  # the number of records at the last look, and since when
 
@@ -111,8 +114,25 @@ class SteeredSession:
                 end = forks.last_survivor(state.reader, block)
                 forks.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
 
-    def view_as_base(self, offset: int) -> View:
-        """The view for a session that inherits this file's bytes up to `offset`."""
+    def history_as_base(self, offset: int) -> History:
+        """The history for a fork that inherits this file's bytes up to `offset`.
+
+        A compaction after that place does not reach the fork, so the file is then read up to it.
+        """
+        state, end = self._state, self._last_message_before(offset)
+        latest = state.history.summary
+        if not (end and (end.place == "compacted" or (latest and latest.number > end.number))):
+            return state.history
+        if state.reader is not self._earlier_of:  # a write has replaced the file
+            self._earlier_of, self._earlier = state.reader, {}
+        if offset not in self._earlier:
+            reader = Reader(state.path, state.blobs, until=offset)
+            reader.read()
+            self._earlier[offset] = reader.history
+        return self._earlier[offset]
+
+    def views_as_base(self, offset: int) -> tuple[View, View]:
+        """That fork's view, and the same as the file has it."""
         state = self._state
         end = self._last_message_before(offset)
         if end and (cut := forks.straddling(state.view, end)) and self._is_new((*cut, end.key)):
@@ -128,7 +148,10 @@ class SteeredSession:
         steering.blocks = {
             at: op for at, op in steering.blocks.items() if at in written or is_inherited(op.last)
         }
-        return View(view.history, steering, view.pins.all)
+        history, as_written = self.history_as_base(offset), state.plan.written
+        if history is not view.history:
+            as_written = View(history, as_written.steering, as_written=True)
+        return View(history, steering, view.pins.all), as_written
 
     def _inherit_from_base(self, base: Path) -> None:
         """Its mode, and its pins on files and tools, hold for this session's own turns too."""

@@ -39,8 +39,9 @@ _PROGRESS_EVERY = 2000
 
 
 class Reader:
-    def __init__(self, path: Path, blobs: Blobs) -> None:
-        self.blobs = blobs
+    def __init__(self, path: Path, blobs: Blobs, until: int | None = None) -> None:
+        """With `until`, it reads the session as it was when the file had that size."""
+        self.blobs, self._until = blobs, until
         self.file = open_file(path, blobs)
         self.format, self.framing = recognise(self.file)
         self.host = hosts.named(self.format.name)
@@ -74,6 +75,8 @@ class Reader:
         file.begin_read()
         read, total = self.format.read, file.stream.tell()
         for count, raw in enumerate(framing.split(file.stream, file, self.format.owns), 1):
+            if self._until is not None and raw.start >= self._until:
+                break
             if file.origins:
                 raw.line, raw.bad_text = file.origins.get(raw.line, (raw.line, raw.bad_text))
             if restorer.needs_restoring(raw):

@@ -121,11 +121,40 @@ def test_a_fork_from_inside_a_block_keeps_the_start_of_its_range_compressed(pare
     assert_keeps_only_the_start(text(Steered(path).send(REWOUND)))
 
 
-def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_path):
-    def rollout(name, talk, **header):
-        meta, *items = builders.codex(talk)
-        return [meta | {"payload": meta["payload"] | {"id": name} | header}, *items]
+def rollout(name, talk, **header):
+    meta, *items = builders.codex(talk)
+    return [meta | {"payload": meta["payload"] | {"id": name} | header}, *items]
 
+
+@pytest.mark.parametrize("written", [False, True])
+def test_a_fork_keeps_its_bases_plan_when_the_base_compacts_later(tmp_path, written):
+    numbered = (record | {"ordinal": at} for at, record in enumerate(rollout(FIRST, TALK)))
+    base = write(tmp_path / f"rollout-2026-06-01T08-00-00-{FIRST}.jsonl", numbered)
+    inherited = {"thread_id": FIRST, "end_byte_offset": base.stat().st_size}
+    session, more = open_session(base), [Ask("More.")]
+    session.discard(step(1).call)
+    session.compress(RANGE, summary=SUMMARY, force=True)
+    path = write(tmp_path / "fork.jsonl", rollout(SECOND, more, history_base=inherited))
+    conversations = Conversations(load_settings())
+
+    def sent(body):
+        return conversations.render(Request(ROUTES["responses"], body, file=path))
+
+    body = json.dumps({"input": messages_of("responses", TALK + more)}).encode()
+    before = sent(body)
+    assert SUMMARY.encode() in before and b"[RCL:o:" in before
+    if written:
+        session.write(force=True)
+        session.restore(step(1).call)
+        body, before = before, sent(before)
+        assert output(1) in text(json.loads(before)["input"])
+
+    with base.open("a") as file:
+        print(json.dumps({"type": "compacted", "payload": {"message": "Baked."}}), file=file)
+    assert sent(body) == before
+
+
+def test_a_file_that_holds_only_its_own_turns_is_sent_with_its_bases_plan(tmp_path):
     base = tmp_path / f"rollout-2026-06-01T08-00-00-{FIRST}.jsonl"
     end = write(base, rollout(FIRST, TALK[:5])).stat().st_size
     session = open_session(write(base, rollout(FIRST, TALK)))

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.history import History, Message
 from recall_tui.core.reasoning import START
+from recall_tui.core.view import View
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.tools import refers_back
 from recall_tui.hosts.providers.base import UNSETTLED_MESSAGES, Piece, Wire, unmarked
@@ -137,18 +138,21 @@ class Conversation:
         request = _Request(wire, messages, is_turn, adds_tools)
         return self._caught_up(lambda: self._render(request))
 
+    def history_as_base(self, offset: int) -> History:
+        with self._lock:
+            return self.steered.history_as_base(offset)
+
     def render_as_base(self, wire: Wire, messages: list[Any], offset: int) -> list[Any]:
         """A later session's messages, of which our file holds the first, up to `offset`."""
         with self._lock:
-            session = self.session
-            session.refresh()
-            view, written = self.steered.view_as_base(offset), session.written_view
+            self.session.refresh()
+            view, written = self.steered.views_as_base(offset)
             notes = self._notes.visible()
             if not (notes or any(v.hidden or v.blocks or v.quotes for v in (view, written))):
                 return messages
             pieces = wire.pieces(messages)
-            found = self._match(wire, pieces)
-            notes = {k: v for k, v in notes.items() if view.history.by_key[k] in found.pieces}
+            found = self._match(wire, pieces, written)
+            notes = {k: v for k, v in notes.items() if view.history.by_key.get(k) in found.pieces}
             edits = RequestRenderer(pieces, found, view, written, self._fingerprints, notes).edits
             shown = wire.edited(messages, pieces, edits) if edits else messages
             shown, refused = _Fallback().checked(wire, messages, shown)
@@ -293,16 +297,16 @@ class Conversation:
     def _matched(self, request: _Request) -> tuple[list[Piece], Match]:
         if request.matched is None:
             pieces = request.wire.pieces(request.messages)
-            found = self._match(request.wire, pieces)
+            found = self._match(request.wire, pieces, self.session.written_view)
             if not found.opens_alike and self._notice and self._opens_anew(pieces):
                 request.wait_once_for("a compaction")
             request.matched = pieces, found
         return request.matched
 
-    def _match(self, wire: Wire, pieces: list[Piece]) -> Match:
+    def _match(self, wire: Wire, pieces: list[Piece], written: View) -> Match:
         if self._fingerprints.bodies is not self.session.bodies:
             self._fingerprints = FingerprintCache(self.session.bodies)
-        return match(wire, pieces, self.session.written_view, self._fingerprints)
+        return match(wire, pieces, written, self._fingerprints)
 
     def _opens_anew(self, pieces: list[Piece]) -> bool:
         """True only the first time that a request begins like this."""

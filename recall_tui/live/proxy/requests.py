@@ -145,12 +145,13 @@ class Conversations:
 
         A session that the host has compacted no longer sends its parent's messages.
         """
+        history = fork.session.history
         for _ in range(_MOST_ANCESTORS):
-            history = fork.session.history
             if not (history.about.base and fork.base_file) or history.leading:
                 return
-            fork = self._opened(fork.base_file)
-            yield fork, history.about.base.end
+            fork, offset = self._opened(fork.base_file), history.about.base.end
+            yield fork, offset
+            history = fork.history_as_base(offset)
 
     def _finished(
         self, request: Request, body: Json, shown: list[Any], encode: Callable[[Any], bytes]
