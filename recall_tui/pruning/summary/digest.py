@@ -98,7 +98,7 @@ def title(account: Account) -> str:
     """What was done, from the calls; where there were none, what was talked about."""
     subjects = [subject for subject in account.commits if subject]
     if subjects:
-        counted = len(account.commits) == len(subjects) > 1
+        counted = len(subjects) > 1 and len(account.commits) == len(subjects)
         done = f"{len(subjects)} commits, last: " if counted else "Committed: "
         return masked_line(done + subjects[-1], BLOCK_TITLE_CHARS)
     if account.edited:
