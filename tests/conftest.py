@@ -19,7 +19,9 @@ from tests.support.fork_server import ForkServer
 
 SHARED = Path(__file__).parents[2] / "shared"
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
-KEPT_VARIABLES = re.compile(r"LANG|LC_.*|TZ|TERM|TMPDIR|(DY)?LD_.*|PY(THON|TEST).*|RECALL_TEST_.*")
+KEPT_VARIABLES = re.compile(
+    r"LANG|LC_.*|TZ|TERM|TMPDIR|(DY)?LD_.*|PY(THON|TEST).*|RECALL_TEST_.*|TEXTUAL_SNAPSHOT_TEMPDIR"
+)
 
 
 def runs_a_real_host(test):

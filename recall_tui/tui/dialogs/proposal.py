@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.pruning.policy import fills
@@ -371,7 +372,7 @@ def _what_stays(session: Session, row: ProposedChange, notice: str) -> Iterator[
     if notice:
         yield Section(notice, "prose", "yellow")
     if row.action == "compress":
-        yield Section(row.text, "prose")
+        yield Section(unfenced(row.text), "prose")
         return
     yield Section(f"Stays: {row.text or 'only a pointer'}", "prose")
     yield Section(f"Goes: {session.show(row.target)}", style=MUTED)
