@@ -30,7 +30,10 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "explore": ("search", "Answer from hidden content without restoring it."),
         "index": ("search", "Build the search index now, embeddings included."),
         "usage": ("usage", "Show what was spent, in tokens and at API prices, and why."),
-        "export": ("export", "Write the context as Markdown or as one HTML page."),
+        "export": (
+            "export",
+            "Write the context as Markdown or as one HTML page, with secrets masked.",
+        ),
         "handoff": ("handoff", "Print what a fresh agent needs to carry on, or start one from it."),
         "secrets": ("secrets", "List what looks like a credential, masked."),
     },
