@@ -301,7 +301,7 @@ def test_restoring_everywhere_goes_on_past_one_that_fails(save, prune, home):
         prune(path)
     broken.write_bytes(b"\0\1 no session")
     gone.unlink()
-    states = {one.path: one._state for one in restore_every_session(home, write=True)}
+    states = {one.path: one.state for one in restore_every_session(home, write=True)}
     assert states == {broken: "failed", gone: "missing", good: "written"}
 
 
@@ -310,7 +310,7 @@ def test_an_unreadable_database_stops_clean_but_no_other_restore(save, prune, ho
     database = save(at=scratch_home / ".local/share/opencode/opencode.db", content=b"rot" * 999)
     with pytest.raises(RecallError, match="may need blobs"):
         cleanup.clean(home, remove=True)
-    states = {one.path: one._state for one in restore_every_session(home, write=True)}
+    states = {one.path: one.state for one in restore_every_session(home, write=True)}
     assert states == {path: "written", database: "failed"}
 
 
