@@ -27,6 +27,10 @@ def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[Com
 
 
 session_argument = click.argument("session", shell_complete=complete_path)
+lines_option = click.option("--lines", metavar="A:B", help="Only these lines, counted from 1.")
+grep_option = click.option(
+    "--grep", metavar="TEXT", help="Only the lines with this text or pattern, and a few around."
+)
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object."
 )

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from recall_tui.cli.common import (
+    grep_option,
     json_option,
+    lines_option,
     opened,
     say,
     say_json,
@@ -68,28 +70,35 @@ def timeline(session: str, whole: bool, largest: int | None, as_json: bool) -> N
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="[SESSION] TARGET")
 @click.option("--outline", is_flag=True, help="List its messages, with their ids and sizes.")
+@lines_option
+@grep_option
 @json_option
-def show(words: tuple[str, ...], outline: bool, as_json: bool) -> None:
+def show(
+    words: tuple[str, ...], outline: bool, lines: str | None, grep: str | None, as_json: bool
+) -> None:
     """Print the original text of a message, block or pointer.
 
     \b
     Examples:
       recall-tui show latest m12
+      recall-tui show latest m12 --grep TimeoutError
       recall-tui show 3fa9c1d2e7b4    a pointer or its hash needs no session
       recall-tui show 3fa9c1d2e7b4 --outline
       recall-tui show 3fa9c1d2e7b4 m12    one message of that block
     """
     if len(words) == 1 and (words[0] == "latest" or os.path.isfile(words[0])):  # noqa: PTH113
         raise click.UsageError("Give a target after the session, such as m12.")
+    if outline and (lines, grep) != (None, None):
+        raise click.UsageError("--outline lists messages, so it cannot go with --lines or --grep.")
     if len(words) > 2:
         raise click.UsageError("Give one target, or a range such as m12..m40.")
     if len(words) == 2 and (os.path.exists(words[0]) or not hash_in(words[0])):  # noqa: PTH110
         found = opened(words[0], count=False)
-        text = found.outline(words[1]) if outline else found.show(words[1])
+        text = found.outline(words[1]) if outline else found.show(words[1], lines=lines, grep=grep)
     else:
         from recall_tui.transcript.originals import show_pointer
 
-        text = show_pointer(words[0], "".join(words[1:]), outline)
+        text = show_pointer(words[0], "".join(words[1:]), outline, lines, grep)
     if as_json:
         say_json({"target": words[-1], "text": text})
     else:

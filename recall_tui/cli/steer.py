@@ -12,7 +12,9 @@ from recall_tui.cli.changes import (
 )
 from recall_tui.cli.common import (
     force_option,
+    grep_option,
     json_option,
+    lines_option,
     opened,
     say,
     say_json,
@@ -149,6 +151,9 @@ def compress(
 @click.argument("targets", nargs=-1, metavar="[TARGET...]")
 @click.option("--all", "everything", is_flag=True, help="Restore everything.")
 @click.option("--deep", is_flag=True, help="Open a block all the way down.")
+@lines_option
+@grep_option
+@click.option("--note", metavar="TEXT", help="Your word on it, such as 'this is why it fails'.")
 @write_option
 @json_option
 def restore(
@@ -156,6 +161,9 @@ def restore(
     targets: tuple[str, ...],
     everything: bool,
     deep: bool,
+    lines: str | None,
+    grep: str | None,
+    note: str | None,
     write: bool,
     as_json: bool,
 ) -> None:
@@ -164,16 +172,22 @@ def restore(
     \b
     Examples:
       recall-tui restore latest m12 b3
+      recall-tui restore latest m12 --grep TimeoutError --note 'this is why it fails'
       recall-tui restore latest --all --write    the file is the original again
       recall-tui restore --all --write           and so is every session ever pruned here
     """
     if everything == bool(targets):
         raise click.UsageError("Give either a session and targets, or --all.")
+    if len(targets) != 1 and (lines, grep, note) != (None, None, None):
+        raise click.UsageError("--lines, --grep and --note go with one target.")
     if session is None:
         restore_everywhere(write, as_json)
         return
     found = opened(session)
-    change = found.restore_all() if everything else found.restore(*targets, deep=deep)
+    if everything:
+        change = found.restore_all()
+    else:
+        change = found.restore(*targets, deep=deep, lines=lines, grep=grep, note=note)
     report(found, change, write, as_json)
 
 

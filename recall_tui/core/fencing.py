@@ -53,6 +53,11 @@ def user_quote(id: str, words: str) -> str:
     return f'{id} User: "{_without_closing_tags(words)}"'
 
 
+def users_own(words: str) -> str:
+    """What the person gave us for the model, as a note or a rule: one line that closes no frame."""
+    return _without_closing_tags(" ".join(printable(words).split()))
+
+
 def requoted(summary: str) -> str:
     """A stored summary, for another text. One that an earlier release wrote is not escaped yet."""
     lines = []

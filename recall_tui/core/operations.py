@@ -4,6 +4,7 @@ Each is fully resolved: it names messages by key and carries the text that it pu
 place. `at` is how many messages the history had when it was made.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -11,11 +12,14 @@ from recall_tui.core.content import Json
 from recall_tui.core.tokens import Tally
 
 Actor = Literal["person", "policy", "agent"]
-PinKind = Literal["path", "tool", "message"]
+PinKind = Literal["path", "tool", "message", "rule"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
+# A quote's key is that of a message, after one of these prefixes unless it is the first quote of it.
+# A further quote of it is "again:2:". The others name the message that they follow.
+_QUOTE_PREFIX = re.compile(rf"{STATEMENT}|(?:again|rule|inherited):\w+:|")
 BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
 # Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
-NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined"})
+NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined", "postscript"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,7 @@ class Compress:
     at: int
     blob: str = ""
     outlined: bool = False  # its heading points to its outline, not to the whole original
+    postscript: str = ""  # dates the messages of its range that are sent after the summary
 
     @property
     def by_hand(self) -> bool:
@@ -84,9 +89,9 @@ class Lift:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """What the host compacted comes back as a new message, after the message `after`.
+    """An excerpt, or what the host compacted, comes back as a new message after `after`.
 
-    The statement of where things stand is placed in the same way.
+    The person's notes and rules, and the statement of where things stand, are placed likewise.
     """
 
     key: str
@@ -100,6 +105,17 @@ class Quote:
     @property
     def is_statement(self) -> bool:
         return self.key.startswith(STATEMENT)
+
+    @property
+    def is_rule(self) -> bool:
+        """Its text is then the value of a pin."""
+        return self.key.startswith("rule:")
+
+    @property
+    def source(self) -> str:
+        """The key of the session's own message that it quotes, if it quotes one."""
+        prefix, key = split_key(self.key)
+        return key if not prefix or prefix.startswith("again:") else ""
 
     @property
     def tally(self) -> Tally:
@@ -167,6 +183,12 @@ Operation = (
 _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Operation)}
 
 
+def split_key(key: str) -> tuple[str, str]:
+    """The prefix of a quote's key, and the message's key that follows it."""
+    rest = _QUOTE_PREFIX.sub("", key, count=1)
+    return key.removesuffix(rest), rest
+
+
 def to_json(operation: Operation) -> Json:
     values: Json = {name: getattr(operation, name) for name in operation.__match_args__}
     values = {name: value for name, value in values.items() if value or name not in NEWER_FIELDS}
@@ -228,6 +250,8 @@ class Steering:
                 self.lifted.discard(key)
             case Quote():
                 self.quotes[operation.key] = operation
+                if operation.is_rule:  # so that a file keeps its rules when its ledger is lost
+                    self.pins[Pin("rule", operation.text)] = None
             case Unquote(key):
                 self.quotes.pop(key, None)
             case Pin():

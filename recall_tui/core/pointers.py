@@ -67,10 +67,11 @@ def hide_text(hide: "Hide", is_input: bool = False) -> str:
 
 
 def block_text(block: "Compress") -> str:
+    text = f"{block.summary}\n{block.postscript}" if block.postscript else block.summary
     if block.outlined:
         command = f"recall-tui show {block.blob or _PLACEHOLDER_HASH} --outline"
-        return f"{pointer('b', block.blob)} {block.label}. Outline: `{command}`\n{block.summary}"
-    return f"{_head('b', block.blob, block.label)}\n{block.summary}"
+        return f"{pointer('b', block.blob)} {block.label}. Outline: `{command}`\n{text}"
+    return f"{_head('b', block.blob, block.label)}\n{text}"
 
 
 def quote_text(quote: "Quote") -> str:

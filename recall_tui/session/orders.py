@@ -10,6 +10,7 @@ from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.summary.findings import findings_in
 from recall_tui.session.session import Session
+from recall_tui.transcript.line_selection import LineSelection
 
 Verb = Literal["discard", "discard input", "extract", "compress", "restore", "restore deep"]
 
@@ -22,6 +23,7 @@ class Order:
     targets: tuple[str, ...]
     text: str | None = None  # the note or the summary
     by_hand: bool = False  # the person has written or changed that text
+    lines: str | None = None  # for a restore of only some lines, as in `Session.restore`
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,8 @@ def _apply(draft: Draft, order: Order) -> list[RecallError]:
                 case "compress":
                     draft.compress(target, order.text, order.by_hand)
                 case _ if not target.startswith("b") or _is_block(draft.view, target):
-                    draft.restore(target, deep=order.verb == "restore deep")
+                    deep, selection = order.verb == "restore deep", LineSelection(order.lines)
+                    draft.restore(target, deep=deep, selection=selection, note=order.text or "")
         except RecallError as refusal:
             refusals.append(refusal)
     return refusals

@@ -18,6 +18,7 @@ from recall_tui.store.masking import detection, masked_line
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
 from recall_tui.transcript.call_titles import call_title
+from recall_tui.transcript.targets import quote_id
 
 # A Part stands for a call with its result: the output or, while there is none, the input.
 Slot = Message | Part | Block | Quote
@@ -104,14 +105,12 @@ class Rows:
                 pointer=pointers.pointer("b", slot.op.blob),
             )  # fmt: skip
         if isinstance(slot, Quote):
-            source = view.history.by_key.get(slot.key)
-            id = f"q{source.number}" if source else slot.blob
             pointer = pointers.pointer("q", slot.blob)
             return Row(
-                id,
+                quote_id(view, slot),
                 "quote",
                 "visible",
-                False,
+                slot.is_rule,
                 tokens,
                 original,
                 slot.label if slot.is_statement else masked_line(unfenced(slot.text)),

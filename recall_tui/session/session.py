@@ -26,6 +26,7 @@ from recall_tui.store.settings import Settings, Writer, working_folder
 from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.discovery.liveness import Owner
+from recall_tui.transcript.line_selection import LineSelection
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 from recall_tui.transcript.sent import SentContext
@@ -144,9 +145,9 @@ class Session:
         """The text of the next request, with what is staged."""
         return writer.sent_context(self._state, steered=LiveState(self.path).presence() is not None)
 
-    def show(self, target: str) -> str:
-        """The original text, hidden or not."""
-        return self._state.show(target)
+    def show(self, target: str, *, lines: str | None = None, grep: str | None = None) -> str:
+        """The original text, hidden or not: all, or `lines` such as "10:20", or `grep`'s hits."""
+        return self._state.show(target, LineSelection(lines, grep))
 
     def outline(self, target: str) -> str:
         """The target's messages at one line each, with their ids and sizes."""
@@ -294,9 +295,14 @@ class Session:
             proposals.accept(draft, rows)
         return self.outcome(draft, proposals.VERB)
 
-    def restore(self, *targets: str, deep: bool = False) -> Change:
+    def restore(
+        self, *targets: str, deep: bool = False, lines: str | None = None, grep: str | None = None,
+        note: str | None = None,
+    ) -> Change:  # fmt: skip
+        """Bring back the targets or, as in `show`, some lines. The note is sent as the user's."""
         with self.change("restore") as draft:
-            draft.restore(*targets, deep=deep)
+            selection = LineSelection(lines, grep)
+            draft.restore(*targets, deep=deep, selection=selection, note=note or "")
         return self.outcome(draft, "restore")
 
     def restore_all(self) -> Change:

@@ -34,6 +34,7 @@ from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.excerpts import inheritance
+from recall_tui.transcript.line_selection import WHOLE, LineSelection
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
@@ -131,19 +132,24 @@ class SessionState:
                 self._charges = ChargeReader(self.history, self.reader.format.meter())
             return self._charges.charges()
 
-    def show(self, target: str) -> str:
+    def show(self, target: str, selection: LineSelection = WHOLE) -> str:
         """The original text, hidden or not."""
+        return selection.shown(self._original(target, bool(selection)), target)
+
+    def _original(self, target: str, by_lines: bool) -> str:
         if (blob := pointers.hash_in(target)) and target not in self.history.calls:
-            return self.bodies.with_spill(original_text(self.blobs, blob))
+            return self.bodies.with_spill(original_text(self.blobs, blob, by_lines=by_lines))
         found = self.resolve(target)
-        if not found.is_range:
-            for blob in filter(None, map(self.history.lost.get, found.parts(self.view))):
-                return original_text(self.blobs, blob)
-        if found.part:
-            return plain([self.bodies.whole_contents(found.first)[found.part.index]])
-        if found.is_range or found.block:
+        if found.is_range:
             return self.bodies.transcript(found.messages(self.view))
-        return plain(self.bodies.whole_contents(found.first))
+        for blob in filter(None, map(self.history.lost.get, found.parts(self.view))):
+            return original_text(self.blobs, blob, by_lines=by_lines)
+        if found.block:
+            return self.bodies.transcript(found.messages(self.view))
+        if by_lines:
+            return self.bodies.by_lines(found.first, found.part)
+        contents = self.bodies.whole_contents(found.first)
+        return plain([contents[found.part.index]] if found.part else contents)
 
     def resolve(self, target: str) -> targets.Target:
         return targets.resolve(self.view, self.blobs, target)

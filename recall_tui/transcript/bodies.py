@@ -59,6 +59,11 @@ class Bodies:
             for content in self.originals(message)
         ]
 
+    def by_lines(self, message: Message, part: Part | None = None) -> str:
+        """The text whose lines an excerpt counts: what is shown, with outputs `unpacked`."""
+        contents = [unpacked(self._format, content) for content in self.whole_contents(message)]
+        return plain([contents[part.index]] if part else contents)
+
     def with_spill(self, output: str) -> str:
         """The output, and then the file in which the host saved all of it, if there is one."""
         with suppress(OSError):
@@ -90,6 +95,13 @@ class Bodies:
 
     def _read(self, record: Record) -> list[Content]:
         return list(self.entry(record).contents)
+
+
+def unpacked(format: Format, content: Content) -> Content:
+    """An output that the host has packed into a line of JSON gets its own lines back."""
+    printed = format.tools.printed(content.text) if content.kind == "output" else ""
+    is_packed = printed.count("\n") > content.text.count("\n")
+    return structs.replace(content, text=printed) if is_packed else content
 
 
 def plain(contents: Iterable[Content]) -> str:

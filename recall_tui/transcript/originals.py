@@ -12,7 +12,8 @@ from recall_tui.store import samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.bodies import headed, plain
+from recall_tui.transcript.bodies import headed, plain, unpacked
+from recall_tui.transcript.line_selection import LineSelection
 from recall_tui.transcript.outlines import outline
 
 if TYPE_CHECKING:
@@ -48,22 +49,30 @@ def _secure(exposed: Home, own: Home) -> None:
         exposed.hide_from_git()
 
 
-def show_pointer(target: str, within: str = "", as_outline: bool = False) -> str:
+def show_pointer(
+    target: str, within: str = "", as_outline: bool = False,
+    lines: str | None = None, grep: str | None = None,
+) -> str:  # fmt: skip
     """`within` names some of a block's messages."""
     blob = pointers.hash_in(target)
     if blob is None:
         raise RecallError(
             f"{target!r} is no pointer or hash; for other targets, name the session too"
         )
+    selection = LineSelection(lines, grep)
     try:
-        return original_text(blob_store(None), blob, within, as_outline)
+        text = original_text(blob_store(None), blob, within, as_outline, bool(selection))
     except LostBlobError:
         from recall_tui.store.settings import load_settings  # most pointers are found without it
 
-        return original_text(blob_store(load_settings()), blob, within, as_outline)
+        text = original_text(blob_store(load_settings()), blob, within, as_outline, bool(selection))
+    return selection.shown(text, within or blob)
 
 
-def original_text(blobs: Blobs, blob: str, within: str = "", as_outline: bool = False) -> str:
+def original_text(
+    blobs: Blobs, blob: str, within: str = "", as_outline: bool = False, by_lines: bool = False
+) -> str:
+    """`by_lines` asks for the text whose lines an excerpt counts."""
     header = blob_format.load(blobs, blob)
     if (within or as_outline) and header.kind != "block":
         raise RecallError(f"{blob} is no block", f"`recall-tui show {blob}` prints it")
@@ -76,7 +85,8 @@ def original_text(blobs: Blobs, blob: str, within: str = "", as_outline: bool = 
     format = hosts.named(header.format).format()
     entries = [format.read(decode(body)[0] or {}) for body in bodies]
     if header.kind == "part":
-        return plain([entries[0].contents[operation["part"]]])
+        content = entries[0].contents[operation["part"]]
+        return plain([unpacked(format, content) if by_lines else content])
     numbered = enumerate((entry for entry in entries if entry.role), header.number)
     messages = {n: (f"m{n}", entry.role or "", entry.contents) for n, entry in numbered}
     shown = [messages[number] for number in _numbers(within, list(messages))]

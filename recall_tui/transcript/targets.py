@@ -1,16 +1,18 @@
 """What a target names: `m12`, `m12.2`, `m12..m40`, `b3`, `b1..b4`, a call's id or a pointer."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, Part
+from recall_tui.core.operations import Quote, split_key
 from recall_tui.core.view import Block, View
 from recall_tui.store.blobs import Blobs
 from recall_tui.transcript import blob_format
 
 _MESSAGE = re.compile(r"[mq]([0-9]{1,12})(?:\.([0-9]{1,6}))?")
+_QUOTE = re.compile(r"q([0-9]{1,12})(?:-[0-9]{1,6})?")
 _BLOCK = re.compile(r"b([0-9]{1,10})")
 _PRINTED_RANGE = re.compile(r"([mb][0-9.]+)[-–]([mb][0-9.]+)")
 _FORMS = "m12, m12.2, m12..m40, b3, a call's id or a pointer"
@@ -24,10 +26,11 @@ class Target:
     part: Part | None = None
     block: Block | None = None
     is_range: bool = False
+    quote: Quote | None = None  # if it is named by its id or pointer; `first` is what it quotes
 
     @property
     def names_quote(self) -> bool:
-        return self.text.startswith("q") and bool(_MESSAGE.fullmatch(self.text))
+        return bool(self.quote or _QUOTE.fullmatch(self.text))
 
     def messages(self, view: View) -> list[Message]:
         return view.history.between(self.first.number, self.last.number)
@@ -53,18 +56,31 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
     return Target(text, one.first, other.last, is_range=True)
 
 
+def quote_id(view: View, quote: Quote) -> str:
+    """`q7` for a quote of m7, and `q7-2` for the next. Any other quote goes by its hash."""
+    if (source := view.history.by_key.get(quote.source)) is None:
+        return quote.blob
+    prefix, _ = split_key(quote.key)
+    return f"q{source.number}-{prefix.split(':')[1]}" if prefix else f"q{source.number}"
+
+
 def looks_like_target(view: View, text: str) -> bool:
     start = text.partition("..")[0]
     named = (
         _PRINTED_RANGE.fullmatch(text)
         or _MESSAGE.fullmatch(start)
         or _BLOCK.fullmatch(start)
+        or _QUOTE.fullmatch(start)
         or pointers.hash_in(text)
     )
     return bool(named) or text.partition("#")[0] in view.history.calls
 
 
 def _single(view: View, blobs: Blobs, text: str) -> Target:
+    if match := _QUOTE.fullmatch(text):
+        sent = (quote for anchor, quote in view.quotes if anchor.place == "context")
+        named = next((quote for quote in sent if quote_id(view, quote) == text), None)
+        return replace(_message(view, text, int(match[1]), None), quote=named)
     if match := _MESSAGE.fullmatch(text):
         return _message(view, text, int(match[1]), match[2])
     if match := _BLOCK.fullmatch(text):
@@ -126,6 +142,11 @@ def _pointer(view: View, blobs: Blobs, text: str, blob: str) -> Target:
     operation = blob_format.load(blobs, blob).operation or {}
     if "number" in operation:
         return _block(view, f"b{operation['number']}", operation["number"])
+    quote = steering.quotes.get(operation.get("key", "")) if "after" in operation else None
+    if quote and not quote.is_statement:
+        message = history.by_key.get(quote.source) or history.by_key.get(quote.after)
+        if message:
+            return Target(text, message, message, quote=quote)
     if message := history.by_key.get(operation.get("key", "")):
         parts = message.parts[operation["part"] :] if "part" in operation else []
         return Target(text, message, message, parts[0] if parts else None)

@@ -15,7 +15,6 @@ from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
 from recall_tui.core.operations import (
-    STATEMENT,
     Compress,
     Hide,
     Lift,
@@ -25,6 +24,7 @@ from recall_tui.core.operations import (
     Repair,
     Reset,
     from_json,
+    split_key,
     to_json,
 )
 from recall_tui.core.reasoning import Period
@@ -209,12 +209,12 @@ def _by_numbers(view: View, clean: Callable[[str], str]) -> list[Json]:
     """
     by_key, listed = view.history.by_key, []
     for op in map(to_json, _operations(view)):
-        named = {name: op[name].removeprefix(STATEMENT) for name in _key_fields(op)}
+        named = {name: split_key(op[name])[1] for name in _key_fields(op)}
         if not all(key in by_key for key in named.values()):
             continue
         numbers = {name: by_key[key].number for name, key in named.items()}
         op |= {name: clean(op[name]) for name in _TEXTS if name in op}
-        op |= {name: STATEMENT * op[name].startswith(STATEMENT) for name in named}
+        op |= {name: split_key(op[name])[0] for name in named}
         if "part" in op:
             op["part"] = _hideable(by_key[named["key"]]).index(op["part"])
         if "omits" in op:

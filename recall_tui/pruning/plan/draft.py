@@ -10,7 +10,7 @@ from dataclasses import replace
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.errors import ProtectedError, RecallError
-from recall_tui.core.fencing import escaped, fenced, unfenced
+from recall_tui.core.fencing import escaped, fenced, unfenced, users_own
 from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import (
@@ -21,6 +21,7 @@ from recall_tui.core.operations import (
     Lift,
     Operation,
     Pin,
+    Quote,
     Reset,
     Unpin,
     Unquote,
@@ -39,6 +40,7 @@ from recall_tui.pruning.summary.summariser import SummaryRequest
 from recall_tui.store.masking import masked
 from recall_tui.transcript import targets
 from recall_tui.transcript.damage.pointers import strays
+from recall_tui.transcript.line_selection import WHOLE, LineSelection
 from recall_tui.transcript.targets import Target
 
 _DIGEST_TOKENS = (200, 2500)  # the least and the most
@@ -286,9 +288,16 @@ class Draft:
         self.operations += changed
         self.touched += [f"b{block.number}" for block in changed]
 
-    def restore(self, *wanted: str, deep: bool = False) -> None:
+    def restore(
+        self, *wanted: str, deep: bool = False, selection: LineSelection = WHOLE, note: str = ""
+    ) -> None:
+        """`note` is the person's, and is sent as their word."""
+        note = masked(users_own(_clean(note)))
         for target in [self.resolve(text) for text in wanted]:
-            restored = restoration.restore(self.view, self.tools, target, deep)
+            if selection:
+                restored = restoration.restore_lines(self.view, self.tools, target, selection, note)
+            else:
+                restored = restoration.restore(self.view, self.tools, target, deep, note)
             self.lost += restored.losses
             if restored.operations:
                 self.add(restored.id, *restored.operations)
@@ -342,9 +351,9 @@ class Draft:
     ) -> None:
         """A single target that cannot be hidden is an error. In a range, it is skipped."""
         for target in [self.resolve(text) for text in wanted]:
-            quoted = target.first.key in self.view.steering.quotes and not target.is_range
-            if quoted and (target.first.place != "context" or target.names_quote):
-                self.add(f"q{target.first.number}", Unquote(target.first.key))
+            if quotes := self._quotes_named(target):
+                for quote in quotes:
+                    self.add(targets.quote_id(self.view, quote), Unquote(quote.key))
                 continue
             if target.names_quote:
                 raise RecallError(f"there is no quote {target.text}; `timeline` lists the quotes")
@@ -375,6 +384,18 @@ class Draft:
                 whole = f"nothing in {target.text} can be hidden: " if target.is_range else ""
                 raise type(first)(whole + first.cause, first.advice)
             self.skipped += map(str, refusals)
+
+    def _quotes_named(self, target: Target) -> list[Quote]:
+        """One by its own name or, for a message that the host no longer sends, all of its."""
+        if target.quote and target.quote.is_rule:
+            raise RecallError(f"{target.text} is a rule, which is pinned; unpin that instead")
+        if target.quote:
+            return [target.quote]
+        means_all = (
+            "-" not in target.text if target.names_quote else target.first.place != "context"
+        )
+        sent = restoration.sent_quotes(self.view) if means_all and not target.is_range else []
+        return [quote for quote in sent if quote.source == target.first.key]
 
     def _hideable(self, target: Target, inputs: bool) -> list[Part]:
         """The parts that a target means: a call stands for its results, unless `inputs`."""

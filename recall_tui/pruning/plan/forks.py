@@ -13,7 +13,6 @@ from itertools import islice, takewhile
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
 from recall_tui.core.operations import (
-    STATEMENT,
     Compress,
     Hide,
     Lift,
@@ -27,6 +26,7 @@ from recall_tui.core.operations import (
     Reveal,
     Unpin,
     Unquote,
+    split_key,
 )
 from recall_tui.core.reasoning import START, Difference, Period
 from recall_tui.core.view import View
@@ -102,8 +102,8 @@ class Overlap:
         return tuple(one._replace(key=self.keys[one.key]) for one in edits if one.key in self.keys)
 
     def _quote_key(self, key: str) -> str:
-        quoted = key.removeprefix(STATEMENT)
-        return key.removesuffix(quoted) + self.keys[quoted] if quoted in self.keys else ""
+        prefix, quoted = split_key(key)
+        return prefix + self.keys[quoted] if quoted in self.keys else ""
 
 
 def inherit(fork: Plan, parent: Plan, overlap: Overlap) -> None:

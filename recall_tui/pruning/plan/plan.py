@@ -28,6 +28,7 @@ from recall_tui.pruning.plan.reasoning import Reasoning
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Ledger, Step
 from recall_tui.transcript.reader import Reader
+from recall_tui.transcript.targets import quote_id
 
 
 def plan_name(reader: Reader) -> str:
@@ -262,7 +263,7 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
     for anchor, quote in view.quotes:
         if quote.is_statement:  # it comes and goes with the blocks
             continue
-        id = _id_of(view.history, quote.key)
+        id = quote_id(view, quote)
         size, is_sent = scale(quote.tally), anchor.place == "context"
         effects["quote", quote.key, quote.text, is_sent] = Staged("quote", id, quote.label, -size)
     if repaired_at := view.steering.repaired_at:
@@ -275,8 +276,3 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
                 "repair", part.id, "leave out the thinking", scale(part.tally)
             )
     return effects
-
-
-def _id_of(history: History, key: str) -> str:
-    message = history.by_key.get(key)
-    return f"q{message.number}" if message else "q"
