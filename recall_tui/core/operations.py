@@ -14,8 +14,8 @@ from recall_tui.core.tokens import Tally
 Actor = Literal["person", "policy", "agent"]
 PinKind = Literal["path", "tool", "message", "rule"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
-# A quote's key is that of a message, after one of these prefixes unless it is the first quote of it.
-# A further quote of it is "again:2:". The others name the message that they follow.
+# The first quote of a message has that message's key, and the next has "again:2:" before it.
+# After the other prefixes comes the key of the message that the quote follows.
 _QUOTE_PREFIX = re.compile(rf"{STATEMENT}|(?:again|rule|inherited):\w+:|")
 BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
 # Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
