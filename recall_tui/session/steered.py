@@ -14,7 +14,7 @@ from pathlib import Path
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
-from recall_tui.core.operations import Open
+from recall_tui.core.operations import Open, Quote
 from recall_tui.core.view import View
 from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.pruning.plan import forks
@@ -23,7 +23,7 @@ from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
-from recall_tui.store.live_state import LiveState
+from recall_tui.store.live_state import Carried, LiveState
 from recall_tui.transcript.reader import Reader
 from recall_tui.usage import overhead
 
@@ -64,6 +64,18 @@ class SteeredSession:
         with self._state.exclusive():
             self._state.plan.note_sent(own, known)
             self._state.update()
+
+    def note_carried(self, not_found: Collection[str], waiting: Collection[Quote]) -> None:
+        """Keep which changes the request had: all but those with these ids, and these quotes."""
+        state, labels = self._state, {quote.label for quote in waiting}
+        changes = state.plan.staged(state.scale)
+        missed = [one for one in changes if one.id in not_found]
+        later = [one for one in changes if one.action == "quote" and one.title in labels]
+        lacking = {*missed, *later}
+        saved = state.scale(state.plan.written.tally) - state.scale(state.view.tally)
+        sent = [one for one in changes if one not in lacking]
+        carried = Carried(sent, missed, saved - sum(one.saved for one in lacking))
+        LiveState(state.path).save_carried(carried)
 
     def note_unsteered(self) -> None:
         """The proxy is ending."""

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self, cast, get_args
 
@@ -16,6 +16,7 @@ import psutil
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
+from recall_tui.core.reports import Staged
 from recall_tui.store import atomic
 from recall_tui.store.home import VERSION, Home, name_for
 from recall_tui.store.settings.definitions import Mode
@@ -78,6 +79,15 @@ class Presence:
 
 
 @dataclass(frozen=True, slots=True)
+class Carried:
+    """How the latest steered request differed from the host's file."""
+
+    sent: list[Staged] = field(default_factory=list)
+    missed: list[Staged] = field(default_factory=list)  # they have no place in the host's request
+    saved: int = 0  # tokens
+
+
+@dataclass(frozen=True, slots=True)
 class LiveState:
     """The files of the session at `path`."""
 
@@ -134,6 +144,35 @@ class LiveState:
 
     def save_notes(self, notes: dict[str, str]) -> None:
         write_state(self._file("notes"), {"notes": notes})
+
+    def leave_announcement(self, line: str) -> None:
+        """A line for the host's own screen. A later one replaces it."""
+        write_state(self._file("announcement"), {"line": line})
+
+    def take_announcement(self) -> str:
+        """Gives it once, and after that nothing."""
+        if line := read_state(file := self._file("announcement")).get("line", ""):
+            file.unlink(missing_ok=True)
+        return str(line)
+
+    def carried(self) -> Carried:
+        stored = read_state(self._file("carried"))
+        with suppress(KeyError, TypeError):
+            sent, missed = ([Staged(**one) for one in stored[name]] for name in ("sent", "missed"))
+            return Carried(sent, missed, stored["saved"])
+        return Carried()
+
+    def save_carried(self, carried: Carried) -> None:
+        if carried != self.carried():
+            write_state(self._file("carried"), asdict(carried))
+
+    def handed(self) -> dict[str, list[float]]:
+        """By its hash, each quote that a hook has given the host: how many characters were left
+        over, the length of the history then, and the time."""
+        return dict(read_state(self._file("handed")).get("quotes", {}))
+
+    def save_handed(self, quotes: Mapping[str, list[float]]) -> None:
+        write_state(self._file("handed"), {"quotes": quotes})
 
     def overhead(self) -> list[list[Any]]:
         """The names and sizes of what the latest request had before its conversation."""

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from itertools import pairwise
 from uuid import UUID
 
@@ -42,6 +43,22 @@ def test_auto_mode_prunes_in_rare_batches(path, protocol):
     assert 1 <= changes == len(steps) <= 5 and {step.by for step in steps} == {"policy"}
     assert len(text(sent[-1])) < len(text(messages_of(protocol, story(60)))) / 2
     assert NOTE not in text(sent[-1])
+
+
+def test_a_batch_leaves_one_line_for_the_hosts_screen(path):
+    grow(path, 12, mode="auto", **{"tiers.step": 5000})
+    line = LiveState(path).take_announcement()
+    assert line.startswith("recall-tui hid ") and "recall-tui undo" in line and "\n" not in line
+    assert LiveState(path).take_announcement() == ""
+
+
+def test_a_nudge_stops_naming_a_range_that_has_become_a_block(path):
+    live, sent = grow(path, 25, mode="agent", **{"tiers.step": 20_000})
+    named = re.findall(r"- (m\d+\.\.m\d+) \(", text(sent[-1]))
+    for span in named:
+        live.session.compress(span, summary="Baked.")
+        assert f"- {span} (" not in text(live.send(story(25)))
+    assert named and NOTE not in text(live.send(story(25)))
 
 
 def test_the_mode_is_switched_from_another_process(path):

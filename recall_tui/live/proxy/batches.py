@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from recall_tui.core.reports import Change
+from recall_tui.core.tokens import short
 from recall_tui.core.view import View
 from recall_tui.pruning.policy import batches, tiers
 from recall_tui.pruning.policy.proposals import VERB, ProposedChange, policy_context
@@ -14,6 +15,7 @@ from recall_tui.pruning.summary.summariser import Watch
 from recall_tui.pruning.writers import choose_writer, summariser_for
 from recall_tui.session.costs import cache_state
 from recall_tui.session.session import Session
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Writer
 
 
@@ -87,7 +89,7 @@ class Batches:
         # Otherwise the summaries may speak of what has since been discarded, or rewound.
         if then == now:
             self._notice = notice
-            session.accept(rows, by="policy")
+            _announce(session, session.accept(rows, by="policy"))
 
 
 def _shown(view: View) -> list[tuple[int, object]]:
@@ -105,7 +107,20 @@ def steer(session: Session, *, only_if_full: bool = False) -> Change | None:
         return None
     with session.change(VERB, by="policy") as draft:
         batches.apply_batch(draft)
-    return session.outcome(draft, VERB) if draft.operations else None
+    if not draft.operations:
+        return None
+    _announce(session, change := session.outcome(draft, VERB))
+    return change
+
+
+def _announce(session: Session, batch: Change) -> None:
+    """The person may be looking only at the host, where nothing else shows that this happened."""
+    if batch.targets and session.settings.prune_notification != "off":
+        name = session.history.about.session_id or "latest"
+        LiveState(session.path).leave_announcement(
+            f"recall-tui hid {short(batch.saved)} tokens of finished work, which leaves "
+            f"{short(batch.after)}. `recall-tui undo {name}` takes that back."
+        )
 
 
 def batch_is_due(session: Session, by_model: bool = False) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message
+from recall_tui.core.operations import Quote
 from recall_tui.core.reasoning import START
 from recall_tui.core.view import View
 from recall_tui.core.wording import first_few
@@ -26,8 +27,9 @@ from recall_tui.live.proxy.renderer import RequestRenderer
 from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
 from recall_tui.session.steered import SteeredSession
-from recall_tui.store.live_state import LiveState
+from recall_tui.store.live_state import Carried, LiveState
 
+UNCHANGED = "a request went out unchanged"
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
 
 Result = TypeVar("Result")
@@ -46,6 +48,8 @@ class _Request:
     # Matching is most of the work, so it is done on first use, and again if the session changes.
     matched: tuple[list[Piece], Match] | None = None
     waited_for: set[str] = field(default_factory=set)
+    # What its rendering lacks of the plan: the ids that were not found, and quotes that come later.
+    lacks: tuple[tuple[str, ...], tuple[Quote, ...]] = ((), ())
 
     def wait_once_for(self, what: str) -> None:
         """Has the rendering start again after a pause, unless it already has for this reason."""
@@ -86,7 +90,7 @@ class _Fallback:
         earlier = self._continued(original)
         if earlier and not _introduced(wire, original, earlier):
             return earlier, f"a request went out without the newest changes: {cause}"
-        return original, f"a request went out unchanged: {cause}"
+        return original, f"{UNCHANGED}: {cause}"
 
     def _continued(self, original: list[Any]) -> list[Any] | None:
         """The last valid rendering with what the host has appended since, if that is all it did."""
@@ -166,6 +170,8 @@ class Conversation:
         if failed:
             self._last_sent = None
             self.steered.note_sent((), known=False)
+            if text.startswith(UNCHANGED):
+                self.live.save_carried(Carried())
 
     def close(self) -> None:
         self._batches.cancel()
@@ -281,6 +287,7 @@ class Conversation:
         basis = self._basis(wire, notes)
         rendering = RequestRenderer(pieces, found, view, written, self._fingerprints, notes)
         edits, self._prefix = rendering.edits, None
+        request.lacks = tuple(rendering.left_out), tuple(rendering.waiting)
         shown = wire.edited(messages, pieces, edits) if edits else messages
         last_edit = max((*edits.dropped, *edits.rewritten, *edits.added), default=0)
         settled = len(messages) - UNSETTLED_MESSAGES
@@ -321,13 +328,17 @@ class Conversation:
         session = self.session
         self._adds_tools |= request.adds_tools  # a request for a title, with none, may come later
         own = {*notes, START} if self._adds_tools else set(notes)
-        if (session.view, session.written_view, own, complete) == self._last_sent:
+        sent = session.view, session.written_view, own, request.lacks
+        if sent == self._last_sent:
             return
         known = _has_last_reply(*self._matched(request)) or not session.history.has_signed
         if not known:
             request.wait_once_for("the last reply")
         self.steered.note_sent(own, complete and known)
-        self._last_sent = (session.view, session.written_view, own, complete) if known else None
+        self.steered.note_carried(*request.lacks)
+        self._last_sent = (
+            (session.view, session.written_view, own, request.lacks) if known else None
+        )
 
 
 def _ends_in_result(pieces: list[Piece]) -> bool:

@@ -1,11 +1,13 @@
 """What only the model sees: a nudge to compress, and a recap after the host has compacted."""
 
+import re
 from collections.abc import Callable
 from itertools import islice
 
 from recall_tui.core.fencing import fenced
 from recall_tui.core.history import Message
 from recall_tui.core.tokens import short
+from recall_tui.core.view import View
 from recall_tui.pruning.policy.batches import FinishedRange, worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.policy.tiers import growth_step
@@ -14,12 +16,13 @@ from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 
 _RANGES_NAMED = 3
+_RANGE_LINE = re.compile(r"(?m)^- m(\d+)\.\.m(\d+) \(.*\n")
 _OPENING = "<recall-note>\nFrom recall-tui, which manages your context. The user does not see this."
 
 
 class Notes:
     """A note stays where it was put, after a resume too. Taking one away would cost the cache and
-    the reasoning that follow it."""
+    the reasoning that follow it, unless a new block before it has already."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -33,7 +36,8 @@ class Notes:
         view = self._session.view
         messages = filter(None, map(view.history.by_key.get, self._texts))
         sent = (m for m in messages if m.place == "context" and not view.compressed(m))
-        return {message.key: self._texts[message.key] for message in sent}
+        texts = {message.key: _still_true(self._texts[message.key], view) for message in sent}
+        return {key: text for key, text in texts.items() if text}
 
     def consider_nudge(self, newest: Callable[[], Message | None]) -> None:
         """`newest` gives the last result in the request, if a nudge may follow it."""
@@ -75,6 +79,16 @@ class Notes:
             return True
         step = growth_step(policy_context(session.draft("policy")))
         return session.scale(session.view.tally_of(sent)) >= step
+
+
+def _still_true(note: str, view: View) -> str:
+    """A nudge loses each range that a block has since taken from, and goes with the last."""
+    if not note.startswith(_OPENING):
+        return note
+    left = _RANGE_LINE.sub(
+        lambda line: "" if view.blocks_between(int(line[1]), int(line[2])) else line[0], note
+    )
+    return left if _RANGE_LINE.search(left) else ""
 
 
 def _nudge(ranges: list[FinishedRange]) -> str:

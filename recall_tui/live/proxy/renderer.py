@@ -36,6 +36,7 @@ class RequestRenderer:
     ) -> None:  # fmt: skip
         self.edits = Edits()
         self.left_out: list[str] = []  # the ids of what the plan hides and the request still shows
+        self.waiting: list[Quote] = []  # they follow a message that the request does not have yet
         self._pieces, self._match, self._view, self._written = pieces, match, view, written
         self._fingerprints, self._notes = fingerprints, notes
         self._next = 0  # the first piece after all that has been placed
@@ -60,8 +61,7 @@ class RequestRenderer:
     @property
     def complete(self) -> bool:
         """Nothing of the view waits for messages that the request does not have yet."""
-        anchors = self._anchors.values()
-        return not self.left_out and all(self._newest >= anchor.exchange for anchor in anchors)
+        return not self.left_out and not self.waiting
 
     def _message(self, message: Message) -> None:
         match, returning = self._match, self._returning
@@ -189,8 +189,12 @@ class RequestRenderer:
 
     def _quote(self, quote: Quote) -> None:
         text = pointers.quote_text(quote)
-        if not self._keep(text) and self._newest >= self._anchors[quote].exchange:
+        if self._keep(text):
+            return
+        if self._newest >= self._anchors[quote].exchange:
             self._add(self._next, Addition(texts=[text]))
+        else:
+            self.waiting.append(quote)
 
     def _keep(self, text: str) -> bool:
         """Whether the host already sends this stand-in, which then stays."""
