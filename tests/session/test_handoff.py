@@ -9,6 +9,7 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.live.tools import answers as tools
+from recall_tui.live.tools.reach import Reach
 from recall_tui.session.handoff import write_handover
 from recall_tui.store.settings import load_settings
 from tests.support import builders, leaks, steps
@@ -55,9 +56,13 @@ def test_the_new_session_is_given_a_private_file_and_recalls_the_old_one(
     assert folder == str(tmp_path) and "-y" in words and "pwned" not in "".join(words)
     assert "pwned" in file.read_text() and file.stat().st_mode & 0o077 == 0
     new = open_session(saved(BY_NAME["claude"], tmp_path, [builders.Ask(words[-1])]))
-    assert f"In {old}:" in (found := tools.recall(new, builders.NEEDLE)) and "ERROR" in found
+
+    def recalled():
+        return tools.recall(new, builders.NEEDLE, reach=Reach(new.settings, new), mask=str)
+
+    assert f"In {old}:" in (found := recalled()) and "ERROR" in found
     old.unlink()
-    assert builders.NEEDLE not in tools.recall(new, builders.NEEDLE)
+    assert builders.NEEDLE not in recalled()
 
 
 def test_a_host_that_cannot_be_started_is_refused_with_the_choices(tmp_path, recall):
