@@ -144,7 +144,11 @@ class View:
                 around = self.block_around(anchor)
                 followers = [m for m in around.kept if m.place == "context"] if around else []
                 before = followers[-1] if followers else around or anchor
-                items.insert(items.index(before) + 1, quote)
+                at = items.index(before) + 1
+                if anchor in opening:  # what a compaction kept is sent after it, but is older
+                    while at < len(items) and _is_older(items[at], anchor):
+                        at += 1
+                items.insert(at, quote)
         return items
 
     def block_around(self, message: Message) -> Block | None:
@@ -328,3 +332,9 @@ class View:
             if (message.exchange in held and message.place == first.place)
             or (message.anchored and message.record.on_path)
         ]
+
+
+def _is_older(item: Item, than: Message) -> bool:
+    if isinstance(item, Quote):
+        return False
+    return (item.first if isinstance(item, Block) else item).number < than.number

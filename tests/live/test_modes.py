@@ -15,7 +15,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import load_settings
 from tests.support import builders
 from tests.support.builders import Ask, Step
-from tests.support.talk import ROUTES, Steered, messages_of, output, save, step, story, text
+from tests.support.talk import ROUTES, Steered, messages_of, output, save, step, story, text, write
 
 NOTE = "<recall-note>"
 
@@ -121,6 +121,16 @@ def test_after_a_compaction_a_recap_stays_and_a_quote_can_follow(path):
     said = send(7)
     assert said.count("<recall-recap>") == 1
     assert said.index("And 2?") < said.index(output(2))
+
+
+def test_a_quote_follows_what_a_compaction_kept_where_the_summary_is_sent_as_a_reply(path):
+    summary, kept = "The loaves burn because oven two runs hot.", [Ask("And rye?"), Step("Too.")]
+    records = list(builders.pi([*story(2), *kept, Ask(summary)]))
+    records[-1] |= {"type": "compaction", "summary": summary, "firstKeptEntryId": records[-3]["id"]}
+    live = Steered(write(path, records))
+    live.session.restore("m3")
+    said = text(live.send([Ask("What did we do?"), Step(summary), *kept, Ask("Go on.")]))
+    assert said.index("Too.") < said.index(output(1)) < said.index("Go on.")
 
 
 def test_two_agents_and_a_subagent_each_get_their_own_plan(scratch_home):

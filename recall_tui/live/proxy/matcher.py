@@ -210,6 +210,8 @@ class _Matcher:
         for part in parts:
             for key in self._keys(part):
                 known.setdefault((part.message.role == "assistant", key), []).append(part)
+                if part.message.role == "summary":  # some hosts send it as the model's reply
+                    known.setdefault((True, key), []).append(part)
         left = []
         for at in between:
             piece = self.pieces[at]
