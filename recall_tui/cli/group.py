@@ -9,8 +9,9 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from recall_tui.cli.common import say_error
+from recall_tui.cli.common import say_error, warn_of
 from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
+from recall_tui.maintenance import upkeep
 from recall_tui.store.home import Home
 from recall_tui.transcript import caches
 
@@ -62,6 +63,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "hook": ("hooks", "Answer a host's hook."),
     },
     "Look after": {
+        "archive": ("store", "Keep sessions in the store, where they outlive their hosts' files."),
         "store": ("store", "Measure, verify, bundle or clean the stored originals."),
         "redact": ("secrets", "Destroy the texts given on standard input, for good."),
         "config": ("config", "Show each setting and where its value came from."),
@@ -151,5 +153,9 @@ def cli() -> None:
       recall-tui prune latest --budget 30% --write
       recall-tui restore latest --all --write     get the original back
     """
-    if click.get_current_context().invoked_subcommand in _CACHE_USERS:
+    command = click.get_current_context().invoked_subcommand
+    if command in _CACHE_USERS:
         caches.forget_deleted(Home.locate())
+        upkeep.forget_deleted(Home.locate())
+        if command != "mcp":  # a host waits for that to start, so it archives in a thread
+            warn_of(upkeep.archive_if_allowed(at_once=command == "sessions"))

@@ -7,7 +7,7 @@ from typing import get_args
 import click
 
 from recall_tui import hosts
-from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn
+from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn, warn_of
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.hook_io import added_context
 from recall_tui.live.install import check as install_check
@@ -16,6 +16,8 @@ from recall_tui.live.install import installation as installer
 from recall_tui.live.install.check import HostCheck
 from recall_tui.live.install.installation import ConfigChange
 from recall_tui.live.statusline import status_line
+from recall_tui.maintenance.upkeep import archive_if_allowed
+from recall_tui.store.settings import load_settings, remember, user_file
 
 _HOSTS = click.Choice(list(hosts.installers()))
 
@@ -50,6 +52,8 @@ def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bo
         obstacles = filter(None, map(hosts.installer_of(host).obstacle, features))
         for obstacle in dict.fromkeys(obstacles):
             say(f"One thing is left to do: {obstacle}.")
+        if _on_terminal() and not yes and load_settings().archive is None:
+            _offer_archive()
 
 
 @click.command()
@@ -113,7 +117,7 @@ def _apply(
     host: str, dry_run: bool, yes: bool, as_json: bool, adding: bool,
 ) -> ConfigChange | None:  # fmt: skip
     """On a terminal, shows the change and asks first. None if the answer is no."""
-    asks = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or dry_run or as_json)
+    asks = _on_terminal() and not (yes or dry_run or as_json)
     edit = action(host, dry_run or asks)
     if as_json:
         changed = bool(edit.changes) and not dry_run
@@ -127,6 +131,20 @@ def _apply(
     if asks and edit.changes and not click.confirm("Go ahead?"):
         return None
     return action(host, False) if asks else edit
+
+
+def _on_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _offer_archive() -> None:
+    """Either answer is saved, so it is asked only once."""
+    deleting = [host.label for host in hosts.agents() if any(host.retention(""))]
+    say(f"\nOld sessions are deleted by {' and '.join(deleting)}, by default after 30 days.")
+    allowed = click.confirm("Keep compressed copies in recall-tui's store, from now on?")
+    remember("archive", allowed)
+    warn_of(archive_if_allowed(at_once=True))
+    say(f"To change that, set `archive` in {user_file()}.")
 
 
 def _show_changes(edit: ConfigChange, adding: bool, done: bool) -> None:

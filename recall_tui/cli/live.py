@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from recall_tui.core.wording import counted, one_line
 from recall_tui.hosts.providers.network import Upstream, checked
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
+from recall_tui.maintenance.upkeep import archive_if_allowed
 from recall_tui.session.before_write import write_caveat
 from recall_tui.session.files import base_file
 from recall_tui.session.loader import open_session
@@ -126,7 +128,12 @@ def mcp(session: str | None, as_json: bool) -> None:
     from recall_tui.live.tools.mcp_server import serve  # slow to load
 
     fixed = opened(session) if session else None
-    serve(fixed.settings if fixed else settings_in_force(), fixed)
+    # Hosts start this with each session and end it afterwards, so nothing waits long for its copy.
+    threading.Thread(target=archive_if_allowed, args=[True]).start()
+    try:
+        serve(fixed.settings if fixed else settings_in_force(), fixed)
+    finally:
+        archive_if_allowed(at_once=True)
 
 
 def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None:

@@ -25,6 +25,7 @@ _FOLDER_CELLS = 18
 @click.option("--host", type=_HOSTS, help="Only this host's.")
 @click.option("--here", is_flag=True, help="Only this folder's.")
 @click.option("--subagents", is_flag=True, help="Subagents' transcripts too.")
+@click.option("--archived", is_flag=True, help="Only those that the archive has.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
 @json_option
 @names_hosts
@@ -33,6 +34,7 @@ def sessions(
     host: str | None,
     here: bool,
     subagents: bool,
+    archived: bool,
     limit: int | None,
     as_json: bool,
 ) -> None:
@@ -44,11 +46,16 @@ def sessions(
     """
     every = find_sessions(subagents=subagents)
     found = [one for one in every if host in (None, one.host) and (one.here or not here)]
+    found = [one for one in found if one.archived or not archived]
     found = (matching(found, " ".join(words)) if words else found)[:limit]
     if as_json:
         say_json({"sessions": [_as_json(one) for one in found]})
     elif found:
         _print_table(found)
+        if going := sum(one.fate.startswith("goes") for one in found):
+            warn(
+                f"hosts are about to delete {going} of these; `recall-tui archive --all` keeps them"
+            )
     elif every:
         warn(f"none of the {len(every)} sessions matches")
     else:
@@ -60,7 +67,8 @@ def _as_json(one: Listing) -> dict[str, object]:
     return {
         "id": printable(one.id), "host": one.host, "title": one.title, "cwd": one.cwd, "path": path,
         "modified": one.modified, "size": one.size, "live": one.live, "here": one.here,
-        "subagent": one.subagent,
+        "subagent": one.subagent, "archived": one.archived, "only_archived": one.only_archived,
+        "expires": one.expires,
     }  # fmt: skip
 
 
@@ -71,7 +79,7 @@ def _print_table(found: list[Listing]) -> None:
             f"{one.short_id:{width}}  {one.host:8} {age(one.modified):>4} "
             f"{file_size(one.size):>7} {'live' if one.live else '':4}",
             folder_name(one.cwd),
-            one.title,
+            f"[{one.fate}] {one.title}" if one.fate else one.title,
         )
         for one in found
     ]

@@ -1,18 +1,31 @@
 """Commands that look after the store."""
 
+import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from recall_tui.cli.common import json_option, opened, say, say_json, session_argument, warn
+from recall_tui.cli.common import (
+    complete_path,
+    json_option,
+    opened,
+    say,
+    say_json,
+    session_argument,
+    warn,
+)
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
-from recall_tui.maintenance import bundles, cleanup, inspection
+from recall_tui.maintenance import archiving, bundles, cleanup, inspection, upkeep
 from recall_tui.maintenance.restore_all import Restored, restore_every_session
 from recall_tui.store.home import Home
-from recall_tui.transcript.discovery.listings import file_size
+from recall_tui.transcript import caches
+from recall_tui.transcript.discovery.listings import file_size, path_of
 
 _LISTED = 10
 
@@ -45,6 +58,7 @@ def size(as_json: bool) -> None:
         ("blobs", held.blobs, "the originals of what is hidden"),
         ("plans", held.plans, "each session's steps"),
         ("imported", held.imported, "sessions from bundles"),
+        ("archive", held.archive, "sessions that outlive their hosts' copies"),
         ("cache", held.cache, "safe to delete"),
     ):
         say(f"  {name:8} {file_size(part.bytes):>7} {counted(part.files, 'file'):>12}  {meaning}")
@@ -64,15 +78,17 @@ def verify(ctx: click.Context, as_json: bool) -> None:
     else:
         for fault in verdict.faults:
             say(f"{fault.path}: {fault.message}")
+        archived = f", {counted(verdict.archived, 'archived session')}" if verdict.archived else ""
         end = "." if verdict.faults else ": all whole."
         say(
-            f"Checked {counted(verdict.blobs, 'blob')}, {counted(verdict.plans, 'plan')} and "
+            f"Checked {counted(verdict.blobs, 'blob')}, {counted(verdict.plans, 'plan')}"
+            f"{archived} and "
             f"{counted(verdict.sessions, 'pruned session')}{end}"
         )
     if verdict.faults:
         warn(
             f"{counted(len(verdict.faults), 'fault')}, the first: {verdict.faults[0].message}; "
-            "a backup or a bundle can bring a blob back"
+            "a backup, or for a blob a bundle, can bring it back"
         )
         ctx.exit(1)
 
@@ -159,6 +175,77 @@ def clean(yes: bool, forget_missing: bool, as_json: bool) -> None:
         )
     if what and not yes:
         say("Nothing was changed. Add --yes to remove this.")
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="[SESSION]...", shell_complete=complete_path)
+@click.option("--all", "every", is_flag=True, help="Every session of every host.")
+@click.option("--put-back", is_flag=True, help="Give it back to its host, to be resumed.")
+@click.option("--forget", is_flag=True, help="Delete the archive's copy.")
+@click.option("-y", "--yes", is_flag=True, help="Forget it even if that is the only copy.")
+@json_option
+def archive(
+    sessions: tuple[str, ...], every: bool, put_back: bool, forget: bool, yes: bool, as_json: bool
+) -> None:
+    """Keep sessions in the store, where they outlive their hosts' files.
+
+    Its subagents and spilled outputs go with a session. Run it again to bring a copy up to date.
+
+    \b
+    Examples:
+      recall-tui archive --all
+      recall-tui archive 3fa9c1d2 --put-back
+    """
+    if every == bool(sessions):
+        raise click.UsageError("Name sessions, or give --all.")
+    if every + put_back + forget > 1:
+        raise click.UsageError("Give only one of --all, --put-back and --forget.")
+    paths = [path_of(session) for session in sessions]
+    if forget:
+        _confirm_forgetting([] if yes else paths, as_json)
+    action = archiving.put_back if put_back else archiving.forget if forget else archiving.keep
+    done = []
+    for one in archiving.keep_all() if every else map(action, paths):
+        done.append(one)
+        if one.error:
+            warn(one.error)
+        elif not (as_json or every):
+            _say_archived(one)
+    if forget:
+        caches.forget_deleted(Home.locate())
+        upkeep.forget_deleted(Home.locate())
+    if as_json:
+        say_json({"sessions": done})
+    elif every:
+        states = Counter(one.state for one in done)
+        same = f"; {states['unchanged']} had not changed" if states["unchanged"] else ""
+        size = file_size(inspection.size_of(Home.locate()).archive.bytes)
+        say(f"Archived {counted(states['archived'], 'session')}{same}. The archive has {size}.")
+    if any(one.error for one in done):
+        click.get_current_context().exit(1)
+
+
+def _confirm_forgetting(paths: Sequence[Path], as_json: bool) -> None:
+    for one, is_only_copy in map(archiving.preview_forgetting, paths):
+        if is_only_copy:
+            cause = f"the archive has the only copy of {printable(one.id)}"
+            if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+                raise RecallError(cause, "add --yes to delete it for good")
+            click.confirm(f"T{cause[1:]}. Delete it for good?", abort=True)
+
+
+def _say_archived(one: archiving.Outcome) -> None:
+    held = f"{counted(one.files, 'file')} in {file_size(one.bytes)}"
+    if one.state == "put back" and one.path:
+        say(f"Put back {one.id}.")
+        for file in one.left:
+            warn(f"{file} is not as it was archived, and was left as it is")
+        if command := opened(str(one.path), count=False).resume_command():
+            say(f"Resume with: {command}")
+    elif one.state == "forgotten":
+        say(f"Forgot {one.id}: {held}. `store clean --forget-missing` removes any blobs of it.")
+    else:
+        say(f"{'Archived' if one.state == 'archived' else 'Already archived:'} {one.id}, {held}.")
 
 
 def restore_everywhere(write: bool, as_json: bool) -> None:

@@ -56,6 +56,13 @@ class Registration(NamedTuple):
     started: float
 
 
+class Retention(NamedTuple):
+    """When a host deletes its own sessions."""
+
+    seconds: float | None = None  # after their last use
+    most: int | None = None  # sessions of one project; the oldest go
+
+
 class Host:
     format: type[Format]
     label: str  # as people call it
@@ -115,6 +122,21 @@ class Host:
     def spill_file(self, path: Path, output: str) -> Path | None:
         """The file that holds the whole of an output, if the session has only its start."""
         return None
+
+    def side_files(self, path: Path, session_id: str) -> Iterable[Path]:
+        """The files beside a transcript that are a part of its session, such as spilled outputs."""
+        return ()
+
+    def named_files(self, records: bytes) -> Iterable[Path]:
+        """The spilled outputs that these records name, in a folder that all sessions share.
+
+        Records are untrusted, so they give only a name of the host's own pattern.
+        """
+        return ()
+
+    def retention(self, cwd: str) -> Retention:
+        """By the host's settings for a project."""
+        return Retention()
 
     def base_file(self, path: Path, base: Base) -> Path | None:
         """The file whose start the session at `path` inherits."""

@@ -47,7 +47,7 @@ class Container(ABC):
     def unpack(self, stored: bytes) -> Unpacked: ...
 
     @abstractmethod
-    def pack(self, records: bytes, stored: bytes, archive: Archive) -> bytes:
+    def pack(self, records: bytes, stored: bytes, archive: Archive, /) -> bytes:
         """The bytes that replace `stored`. The original records give the host's own bytes."""
 
     def opening(self, file: BinaryIO) -> BinaryIO:
@@ -60,7 +60,11 @@ class DatabaseSession(NamedTuple):
     title: str
     cwd: str
     modified: float
-    subagent: bool
+    parent: str  # the id of the session that started it, for a subagent
+
+    @property
+    def subagent(self) -> bool:
+        return bool(self.parent)
 
 
 class Database(ABC):
@@ -92,3 +96,11 @@ class Database(ABC):
     @abstractmethod
     def replace(self, session_id: str, old: bytes, new: bytes, revision: str) -> bool:
         """Turn the session from one export into another. False if it is past that revision."""
+
+    @abstractmethod
+    def copy_out(self, session_id: str) -> tuple[bytes, bytes]:
+        """An export of the session, and all else that `put_back` needs."""
+
+    @abstractmethod
+    def put_back(self, export: bytes, others: bytes) -> None:
+        """Add a session that `copy_out` gave, in one step. It replaces nothing."""

@@ -56,7 +56,7 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
 
 def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
     plans = references.plan_files(home)
-    orphaned = [plan for plan in plans if plan.orphaned]
+    orphaned = [plan for plan in plans if plan.is_missing]
     forgotten = {plan.path for plan in orphaned if forget_missing}
     sessions = references.known_sessions(home, plans)
     planned = {path for plan in plans for path in plan.sessions}

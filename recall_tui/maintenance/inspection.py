@@ -1,5 +1,6 @@
 """Looks at the store and changes nothing: how much it holds, and whether all of it is whole."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from recall_tui.core.errors import RecallError
 from recall_tui.maintenance import references
 from recall_tui.session.files import FileContents
+from recall_tui.store import archive
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import VERSION, Home
 
@@ -25,6 +27,7 @@ class StoreSize:
     blobs: DiskUse
     plans: DiskUse
     imported: DiskUse
+    archive: DiskUse
     cache: DiskUse
     bytes: int
 
@@ -34,6 +37,7 @@ def size_of(home: Home) -> StoreSize:
         disk_use(home.blob_files()),
         disk_use(home.plans.glob("*.jsonl")),
         disk_use((home.root / references.IMPORTED).rglob("*")),
+        disk_use(home.archive.rglob("*")),
         disk_use(home.cache.rglob("*")),
     )
     return StoreSize(home.root, VERSION, *parts, sum(part.bytes for part in parts))
@@ -50,7 +54,7 @@ def disk_use(paths: Iterable[Path]) -> DiskUse:
 
 @dataclass(frozen=True, slots=True)
 class StoreFault:
-    kind: str  # corrupt-blob, lost-blob, damaged-plan or unreadable-session
+    kind: str  # corrupt-blob, lost-blob, damaged-plan, damaged-archive or unreadable-session
     path: Path
     message: str
     blob: str = ""
@@ -62,6 +66,7 @@ class Verdict:
     plans: int
     sessions: int  # those that hold pointers
     faults: tuple[StoreFault, ...]
+    archived: int = 0
 
 
 def verify(home: Home) -> Verdict:
@@ -77,15 +82,36 @@ def verify(home: Home) -> Verdict:
         except LostBlobError:
             message = f"blob {file.stem} does not match its hash"
             faults.append(StoreFault("corrupt-blob", file, message, file.stem))
-    pruned = 0
-    for path in references.known_sessions(home, plans):
+    archived = archive.folders(home)
+    faults += (fault for folder in archived for fault in _archive_faults(folder))
+    pruned, reported = 0, {fault.path.resolve() for fault in faults}
+    for path in references.known_sessions(home, plans, skip_damaged=True):
+        if path in reported:
+            continue
         try:
             if references.pointers_in(path):
                 pruned += 1
                 faults += _losses(path)
         except RecallError as error:
             faults.append(StoreFault("unreadable-session", path, str(error)))
-    return Verdict(len(files), len(plans), pruned, tuple(faults))
+    return Verdict(len(files), len(plans), pruned, tuple(faults), len(archived))
+
+
+def _archive_faults(folder: Path) -> Iterator[StoreFault]:
+    try:
+        names = archive.Entry.read(folder).members
+    except RecallError as error:
+        yield StoreFault("damaged-archive", folder, error.cause)
+        return
+    for name in names:
+        try:
+            with (folder / name).open("rb") as file:
+                is_whole = archive.is_packed(file)
+                deque(archive.unpack(file), maxlen=0)
+        except (OSError, RecallError):
+            is_whole = False
+        if not is_whole:
+            yield StoreFault("damaged-archive", folder / name, "it is missing or damaged")
 
 
 def _losses(path: Path) -> Iterator[StoreFault]:

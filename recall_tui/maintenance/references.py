@@ -15,7 +15,8 @@ from recall_tui.hosts import zstd
 from recall_tui.hosts.storage import Database
 from recall_tui.session.files import FileContents
 from recall_tui.session.session import Session
-from recall_tui.store import atomic
+from recall_tui.store import archive, atomic
+from recall_tui.store.archive import Entry
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import PLAN_VERSION, Home, refuse_newer
 from recall_tui.store.ledger import quoted_hashes
@@ -42,16 +43,26 @@ class PlanFile:
         """None of its sessions is where it was. They may have been deleted, or only moved."""
         return bool(self.sessions) and not any(map(exists, self.sessions))
 
+    @property
+    def is_missing(self) -> bool:
+        """Nor is any of them in the archive, from where it may be put back."""
+        return self.orphaned and not any(map(is_archived, self.sessions))
+
 
 def plan_files(home: Home) -> list[PlanFile]:
-    return [_read_plan(path) for path in sorted(home.plans.glob("*.jsonl"))]
+    return [read_plan(path) for path in sorted(home.plans.glob("*.jsonl"))]
 
 
-def known_sessions(home: Home, plans: Iterable[PlanFile]) -> list[Path]:
-    """A host's fork carries our pointers to a file that has no plan, so every host's are known."""
+def known_sessions(home: Home, plans: Iterable[PlanFile], skip_damaged: bool = False) -> list[Path]:
+    """A host's fork carries our pointers to a file that has no plan, so every host's are known.
+
+    An archived session with a damaged manifest may need blobs, so it is an error unless skipped.
+    """
+    entries = archive.entries(home) if skip_damaged else map(Entry.read, archive.folders(home))
     paths = [
         *(path for plan in plans for path in plan.sessions),
         *(home.root / IMPORTED).glob("*/[!.]*"),
+        *(path for entry in entries for path in entry.transcripts()),
         *(Path(file.path) for host in hosts.agents() for file in host.session_files(True)),
         *(path for database in _databases() for path in _pruned_in(database)),
     ]
@@ -65,6 +76,16 @@ def exists(session: Path) -> bool:
             return any(one.id == session.stem for one in database.sessions())
         return session.is_file()
     return True
+
+
+def is_archived(session: Path) -> bool:
+    """Whether the archive has a copy of the host's file, or rows, at this resolved path."""
+    for entry in archive.entries(Home.locate()):
+        for name, member in entry.members.items():
+            origin = archive.origin_of(name) or locate(member.own_id)
+            if origin.name == session.name and origin.resolve() == session:
+                return True
+    return False
 
 
 def pointers_in(session: Path) -> set[str]:
@@ -113,7 +134,7 @@ def reopen(path: Path) -> Session:
     return session
 
 
-def _read_plan(path: Path) -> PlanFile:
+def read_plan(path: Path) -> PlanFile:
     with _reading(path):
         content = path.read_bytes()
     sessions, damaged = [], False

@@ -30,7 +30,7 @@ def restore_every_session(home: Home, write: bool) -> Iterator[Restored]:
         except RecallError as error:
             yield Restored(path, "failed", error=str(error))
     for path in dict.fromkeys(path for plan in plans for path in plan.sessions):
-        if not references.exists(path):
+        if not (references.exists(path) or references.is_archived(path)):
             yield Restored(path, "missing")
 
 

@@ -1,4 +1,4 @@
-"""The store's folders. `blobs` and `plans` are precious; `cache` can be deleted at any time."""
+"""The store's folders. `blobs`, `plans` and `archive` are precious; `cache` can be deleted."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -39,6 +39,10 @@ class Home:
         return self.root / "plans"
 
     @property
+    def archive(self) -> Path:
+        return self.root / "archive"
+
+    @property
     def live(self) -> Path:
         return self.root / "live"
 
@@ -77,7 +81,7 @@ class Home:
 
     def hide_from_git(self) -> None:
         """The root may be one of the project's own folders. Then only the blobs are ignored."""
-        ours = {"VERSION", "blobs", "plans", "live", "cache", "handoffs", "imported"}
+        ours = {"VERSION", "blobs", "plans", "archive", "live", "cache", "handoffs", "imported"}
         is_all_ours = all(one.name in ours for one in self.root.iterdir())
         self.blobs.mkdir(mode=0o700, exist_ok=True)
         for folder in (self.root, self.blobs) if is_all_ours else (self.blobs,):

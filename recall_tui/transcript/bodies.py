@@ -14,6 +14,7 @@ from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message, Part, Record
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.jsonl import decode
+from recall_tui.store import archive
 
 _CACHED_BYTES = 1 << 18
 _SPILL_BYTES = 16 << 20
@@ -66,9 +67,9 @@ class Bodies:
 
     def with_spill(self, output: str) -> str:
         """The output, and then the file in which the host saved all of it, if there is one."""
-        with suppress(OSError):
+        with suppress(OSError, RecallError):
             if file := self._spill_file(output):
-                with file.open("rb") as stream:
+                with archive.opened(file) as stream:
                     whole = stream.read(_SPILL_BYTES)
                     cut = "\n[cut; the file has more]" if stream.read(1) else ""
                 if b"\0" not in whole:

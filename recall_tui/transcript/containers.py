@@ -1,5 +1,6 @@
 """Opens a session's bytes: a plain file, a host's container, or an export from its database."""
 
+import io
 import os
 import weakref
 from collections.abc import Callable, Iterable
@@ -10,8 +11,9 @@ from typing import BinaryIO
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.hosts.storage import Container, Database
-from recall_tui.store import atomic, posix
+from recall_tui.hosts import zstd
+from recall_tui.hosts.storage import Archive, Container, Database, Unpacked
+from recall_tui.store import archive, atomic, posix
 from recall_tui.store.blobs import Batch, Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
@@ -38,6 +40,8 @@ def database_of(path: Path) -> Database | None:
 
 
 def container_of(file: BinaryIO) -> Container | None:
+    if archive.is_packed(file):
+        return _Archived()
     for host in hosts.every():
         file.seek(0)
         if host.container and host.container.recognises(file):
@@ -53,7 +57,8 @@ def open_file(path: Path, blobs: Blobs) -> SessionFile:
     file = SessionFile(path)
     if container := container_of(file.stream):
         file.close()
-        return PackedFile(path, container, blobs)
+        kind = ArchivedFile if isinstance(container, _Archived) else PackedFile
+        return kind(path, container, blobs)
     return file
 
 
@@ -65,9 +70,14 @@ class PackedFile(SessionFile):
         self._container, self._blobs = container, blobs
         self.stream = TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.stream.close)
-        self._extensible, self.only_appends = True, container.only_appends
+        self._extensible = True
         with atomic.explained(f"unpack {path}", "free space for temporary files"):
             self.begin_read()
+        self.only_appends = container.only_appends
+
+    @property
+    def host_packs(self) -> bool:
+        return True
 
     def begin_read(self) -> None:
         super().begin_read()
@@ -94,8 +104,48 @@ class PackedFile(SessionFile):
 
     def _packed(self, chunks: Iterable[bytes]) -> bytes:
         with self._blobs.batch() as batch:
-            archive = _BlobArchive(self._blobs, batch)
-            return self._container.pack(b"".join(chunks), self._on_disk(0, self.size), archive)
+            kept = _BlobArchive(self._blobs, batch)
+            return self._container.pack(b"".join(chunks), self._on_disk(0, self.size), kept)
+
+
+class ArchivedFile(PackedFile):
+    """A file of our archive. To all else, what it stores are the host's bytes inside it."""
+
+    @property
+    def host_packs(self) -> bool:
+        return container_of(io.BytesIO(self.stored())) is not None
+
+    def stored(self) -> bytes:
+        return _host_bytes(super().stored())
+
+    def overwrite(self, stored: bytes, before: Callable[[], None]) -> None:
+        super().overwrite(b"".join(archive.pack([stored])), before)
+
+    def copy_to(self, target: Path, chunks: Iterable[bytes]) -> None:
+        SessionFile.copy_to(self, target, [_host_bytes(self._packed(chunks))])
+
+
+class _Archived(Container):
+    """Our own compression, around the host's plain file or its container."""
+
+    def recognises(self, file: BinaryIO) -> bool:
+        return archive.is_packed(file)
+
+    def unpack(self, stored: bytes) -> Unpacked:
+        inner = container_of(io.BytesIO(content := _host_bytes(stored)))
+        self.only_appends = bool(inner and inner.only_appends)
+        return inner.unpack(content)._replace(extensible=False) if inner else Unpacked(content)
+
+    def pack(self, records: bytes, stored: bytes, kept: Archive) -> bytes:
+        inner = container_of(io.BytesIO(content := _host_bytes(stored)))
+        return b"".join(archive.pack([inner.pack(records, content, kept) if inner else records]))
+
+
+def _host_bytes(stored: bytes) -> bytes:
+    content = archive.start_of(io.BytesIO(stored), zstd.LARGEST_UNPACKED + 1)
+    if len(content) > zstd.LARGEST_UNPACKED:
+        raise RecallError("the archived file is over the limit of 1 GB", "put it back to open it")
+    return content
 
 
 @dataclass(frozen=True, slots=True)

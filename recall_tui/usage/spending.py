@@ -25,6 +25,7 @@ from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings
+from recall_tui.transcript.discovery.lookup import session_files
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals, grouped, total
 
@@ -119,7 +120,7 @@ def lines_of(entries: Iterable[PricedCharge]) -> list[AccountLine]:
 
 def _sources(unread: list[str]) -> Iterator[_Source]:
     for host in hosts.agents():
-        for id, path, subagent, _ in host.session_files(subagents=True):
+        for id, path, subagent, _ in session_files(host, subagents=True):
             with suppress(OSError):  # it has gone since it was listed
                 status = os.stat(path)  # noqa: PTH116
                 revision = f"{status.st_size} {status.st_mtime_ns}"
@@ -127,9 +128,9 @@ def _sources(unread: list[str]) -> Iterator[_Source]:
                 yield _Source(path, host, blank)
         try:
             listed: list[DatabaseSession] = host.database.sessions() if host.database else []
-            for id, title, cwd, modified, subagent in listed:
+            for id, title, cwd, modified, parent in listed:
                 revision = host.database.revision(id) if host.database else ""
-                blank = SessionAccount(id, host.name, revision, modified, title, cwd, subagent)
+                blank = SessionAccount(id, host.name, revision, modified, title, cwd, bool(parent))
                 yield _Source(id, host, blank)
         except RecallError as error:
             unread.append(str(error))
@@ -143,7 +144,7 @@ def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Cha
 
     address, host, account = source
     blobs = blob_store(settings)
-    if host.database:
+    if host.database and host.database.is_id(address):
         return account, recorded_in_database(host, address, blobs)
     about, path = read_metadata(host, address), Path(address)
     account.id, account.title = printable(account.id), about.title or about.fallback

@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.core.models import Window, claude_version
@@ -16,8 +17,9 @@ from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
+from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.folders import files_under
-from recall_tui.hosts.host import Appearance, Host, Registration, SessionPath
+from recall_tui.hosts.host import Appearance, Host, Registration, Retention, SessionPath
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 
@@ -33,6 +35,8 @@ _FLAGS = (
 )  # fmt: skip
 # Even with no tools, an `@path` in the prompt would have that file read and sent.
 _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
+
+_KEPT_DAYS = 30
 
 _SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
 
@@ -148,6 +152,20 @@ class Claude(Host):
     def spill_file(self, path: Path, output: str) -> Path | None:
         return paths.spill_file(path, output)
 
+    def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
+        """Those of its own folder, and the backups of edited files that `/rewind` needs."""
+        yield from path.with_suffix("").rglob("*")
+        if self.would_resume(path, session_id):
+            yield from (path.parents[2] / "file-history" / path.stem).glob("*")
+
+    def retention(self, cwd: str) -> Retention:
+        """Started in any folder, it sweeps every project, so a project can only shorten this."""
+        own = (Path(cwd, ".claude", name) for name in ("settings.local.json", "settings.json"))
+        days = _cleanup_days(paths.settings_file()) or _KEPT_DAYS
+        days = min(days, next(filter(None, map(_cleanup_days, own if cwd else ())), days))
+        days = _cleanup_days(paths.managed_folder() / "managed-settings.json") or days
+        return Retention(days * 86400)
+
     def would_resume(self, path: Path, session_id: str) -> bool:
         return path.parent.parent.name == "projects" and path.stem == session_id
 
@@ -169,6 +187,13 @@ class Claude(Host):
             if job and any(file for home in homes for file in home.glob(file_name)):
                 found[pid] = found[pid]._replace(session_id=jobs[job])
         return found
+
+
+def _cleanup_days(settings: Path) -> int | None:
+    with suppress(RecallError, OSError):
+        days = read_json(settings).get("cleanupPeriodDays")
+        return days if isinstance(days, int) and days > 0 else None
+    return None
 
 
 def window_of(about: SessionInfo) -> Window | None:

@@ -118,6 +118,10 @@ class Dsh(Host):
         """They lie among the other sessions, and only their headers tell them apart."""
         return {one.id: Path(one.path) for one in self.session_files(True) if not one.superseded}
 
+    def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
+        if path.parents[2:3] == (paths.home() / "sessions",):
+            yield from (file for file in path.parent.rglob("*") if file.suffix != ".lock")
+
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["dsh", "web"]  # its page lists the sessions; no flag names one
 

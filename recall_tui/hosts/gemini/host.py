@@ -7,16 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from recall_tui.core.content import Json
+from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
+from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts.folders import entries, files_under
 from recall_tui.hosts.gemini import paths
 from recall_tui.hosts.gemini.format import GeminiFormat
 from recall_tui.hosts.gemini.log import UpdateLog, with_updates
-from recall_tui.hosts.host import Host, Lineage, SessionPath
+from recall_tui.hosts.host import Host, Lineage, Retention, SessionPath
 from recall_tui.hosts.redaction import Redactor
+from recall_tui.store import archive
+from recall_tui.store.settings.jsonc import read_file
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 _ID_WITHIN = 1024
+_HOURS = {"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24}
 
 
 class GeminiRedactor(Redactor):
@@ -70,8 +75,8 @@ class Gemini(Host):
     def about(self, path: str) -> SessionInfo:
         about = SessionInfo(session_id=_session_id(path))
         if project := paths.project_of(Path(path).resolve()):
-            with suppress(OSError):
-                about.cwd = (project / ".project_root").read_text(errors="replace").strip()
+            with suppress(OSError, RecallError), archive.opened(project / ".project_root") as file:
+                about.cwd = file.read().decode(errors="replace").strip()
         return about
 
     def lineage(self, first: Json) -> Lineage:
@@ -81,6 +86,25 @@ class Gemini(Host):
         folders = (folder for folder in entries(path.parent) if folder.name == session_id)
         files = (Path(file) for folder in folders for file in files_under(folder.path, 0, ".jsonl"))
         return {file.stem: file for file in files}
+
+    def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
+        if (project := paths.project_of(path)) and re.fullmatch(r"[\w-]+", session_id):
+            yield project / ".project_root"
+            yield from project.glob(f"tool-outputs/session-{session_id}/**/*")
+            yield from project.glob(f"{session_id}/**/*")  # its plans and tasks
+
+    def retention(self, cwd: str) -> Retention:
+        """With a period that it cannot read, or one under the least, it deletes nothing."""
+        chosen: Json = {"enabled": True, "maxAge": "30d", "minRetention": "1d"}
+        for file in paths.settings_files(cwd):
+            with suppress(RecallError):
+                chosen |= object_of(
+                    object_of(read_file(file).get("general")).get("sessionRetention")
+                )
+        seconds, most = _seconds(chosen["maxAge"]), chosen.get("maxCount")
+        if not chosen["enabled"] or seconds < max(1, _seconds(chosen["minRetention"])):
+            return Retention()
+        return Retention(seconds, most if isinstance(most, int) and most > 0 else None)
 
     def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
         folder = f"--include-directories={file.parent}"
@@ -93,9 +117,14 @@ class Gemini(Host):
         return path.parent.name == "chats"
 
 
+def _seconds(period: object) -> int:
+    found = re.fullmatch(r"(\d{1,9})([hdwm])", text_of(period))
+    return int(found[1]) * _HOURS[found[2]] * 3600 if found else 0
+
+
 def _session_id(path: str) -> str:
-    with suppress(OSError), open(path, "rb") as file:
-        if found := _SESSION_ID.search(file.read(_ID_WITHIN)):
+    with suppress(OSError, RecallError), open(path, "rb") as file:
+        if found := _SESSION_ID.search(archive.start_of(file, _ID_WITHIN)):
             return found[1].decode()
     return ""
 

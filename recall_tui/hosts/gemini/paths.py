@@ -1,5 +1,6 @@
 """Where Gemini CLI keeps its files."""
 
+import sys
 from pathlib import Path
 
 from recall_tui.hosts.folders import from_environment
@@ -12,3 +13,17 @@ def home() -> Path:
 def project_of(session: Path) -> Path | None:
     """The project's folder, above the `chats` that hold a session or its subagents' folder."""
     return next((folder.parent for folder in session.parents[:2] if folder.name == "chats"), None)
+
+
+def settings_files(cwd: str) -> list[Path]:
+    """Of two that set the same thing, the later counts."""
+    on_mac = sys.platform == "darwin"
+    folder = Path("/Library/Application Support/GeminiCli" if on_mac else "/etc/gemini-cli")
+    system = from_environment("GEMINI_CLI_SYSTEM_SETTINGS_PATH", folder / "settings.json")
+    defaults = system.with_name("system-defaults.json")
+    return [
+        from_environment("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults),
+        home() / "settings.json",
+        *([Path(cwd, ".gemini", "settings.json")] if cwd else []),
+        system,
+    ]

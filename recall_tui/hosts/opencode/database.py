@@ -22,13 +22,12 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently, without
 from recall_tui.core.terminal import printable
 from recall_tui.hosts.folders import from_environment
-from recall_tui.hosts.opencode.format import LINK_FIELDS
+from recall_tui.hosts.opencode import rows
 from recall_tui.hosts.storage import Database, DatabaseSession
 from recall_tui.store import atomic
 
 _SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
 _SECONDS = 600
-_TABLES = ("message", "part")
 
 
 class OpenCodeDatabase(Database):
@@ -44,7 +43,7 @@ class OpenCodeDatabase(Database):
         with _connect("ro") as store:
             query = "SELECT id, title, directory, time_updated, parent_id FROM session"
             return [
-                DatabaseSession(id, title, cwd, updated / 1000, bool(parent))
+                DatabaseSession(id, title, cwd, updated / 1000, parent or "")
                 for id, title, cwd, updated, parent in store.execute(query)
             ]
 
@@ -53,7 +52,7 @@ class OpenCodeDatabase(Database):
             return
         only = "AND session_id = :id" if session_id else ""
         with _connect("ro") as store:
-            for table in _TABLES:
+            for table in rows.MESSAGE_TABLES:
                 query = f"SELECT session_id, data FROM {table} WHERE instr(data, :text) {only}"
                 yield from store.execute(query, {"text": text, "id": session_id})
 
@@ -99,6 +98,27 @@ class OpenCodeDatabase(Database):
                 store.execute("COMMIT")
         return True
 
+    def copy_out(self, session_id: str) -> tuple[bytes, bytes]:
+        with _connect("ro") as store, _familiar(session_id):
+            store.execute("BEGIN")
+            return rows.copy_out(store, session_id)
+
+    def put_back(self, export: bytes, others: bytes) -> None:
+        if not _path().exists():
+            raise RecallError(f"OpenCode has no store at {_path()}", "start OpenCode once")
+        with _connect("rw") as store, _familiar("the archived session"):
+            store.execute("BEGIN IMMEDIATE")
+            rows.put_back(store, export, others)
+            store.execute("COMMIT")
+
+
+@contextmanager
+def _familiar(session: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise RecallError(f"the rows of {session} are damaged or of an unknown kind") from None
+
 
 def _path() -> Path:
     data = from_environment("XDG_DATA_HOME", "~/.local/share")
@@ -111,7 +131,7 @@ def _reread(session_id: str, earlier: bytes) -> bytes | None:
         with _connect("ro") as store:
             store.execute("BEGIN")
             info = _info(store, session_id, loads(earlier)["info"])
-            session = {"info": info, "messages": _messages(store, session_id)}
+            session = {"info": info, "messages": rows.messages_of(store, session_id)}
         return dumps(session, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     except (RecallError, ValueError, LookupError, TypeError):
         return None
@@ -125,42 +145,23 @@ def _info(store: sqlite3.Connection, session_id: str, earlier: Json) -> Json:
     return info | {"revert": undone} if undone else without(info, "revert")
 
 
-def _messages(store: sqlite3.Connection, session_id: str) -> list[Json]:
-    messages: dict[str, Json] = {}
-    query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for id, data in store.execute(query, [session_id]):
-        messages[id] = {
-            "info": loads(data) | {"id": id, "sessionID": session_id},
-            "parts": [],
-        }
-    query = "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id"
-    for id, message_id, data in store.execute(query, [session_id]):
-        links = {"id": id, "sessionID": session_id, "messageID": message_id}
-        messages[message_id]["parts"].append(loads(data) | links)
-    return list(messages.values())
-
-
 def _swap(store: sqlite3.Connection, outdated: set[str], changed: list[Json]) -> None:
     keys = [[message_id] for message_id in outdated]
     store.executemany("DELETE FROM main.part WHERE message_id = ?", keys)
     store.executemany("DELETE FROM main.message WHERE id = ?", keys)
-    rows = {
+    tables = {
         "message": [message["info"] for message in changed],
         "part": [part for message in changed for part in message["parts"]],
     }
-    for table, values in rows.items():
+    for table, values in tables.items():
         names = store.execute("SELECT name FROM pragma_table_info(?, 'staged')", [table])
         columns = ", ".join(f'"{name}"' for (name,) in names)
         copy = f"INSERT INTO main.{table} ({columns}) SELECT {columns} FROM staged.{table}"
         if store.execute(copy).rowcount != len(values):
             raise RecallError("OpenCode imported only some of the messages; nothing was changed")
         # The import reorders fields and drops those it does not know. A restore has to be exact.
-        exact = [(_data(value), value["id"]) for value in values]
+        exact = [(rows.data_of(value), value["id"]) for value in values]
         store.executemany(f"UPDATE main.{table} SET data = ? WHERE id = ?", exact)
-
-
-def _data(value: Json) -> str:
-    return dumps_leniently(without(value, *LINK_FIELDS)).decode()
 
 
 def _revision(store: sqlite3.Connection, session_id: str) -> str:
@@ -168,7 +169,7 @@ def _revision(store: sqlite3.Connection, session_id: str) -> str:
     figures = found.fetchone()
     if figures is None:
         raise RecallError(f"OpenCode has no session {session_id}; see `recall-tui sessions`")
-    for table in _TABLES:
+    for table in rows.MESSAGE_TABLES:
         query = f"SELECT count(*), sum(time_updated) FROM main.{table} WHERE session_id = ?"
         figures += store.execute(query, [session_id]).fetchone()
     return "-".join(map(str, figures))

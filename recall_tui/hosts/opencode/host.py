@@ -1,5 +1,6 @@
 """OpenCode, whose sessions are rows of one database."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -54,6 +55,10 @@ class OpenCode(Host):
     writer = OpenCodeSummariser()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
+
+    def named_files(self, records: bytes) -> Iterator[Path]:
+        for name in re.findall(rb"/(tool-output/tool_\w+)", records):
+            yield self.database.path().parent / name.decode()
 
     def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
         if "run" in arguments[:1]:

@@ -1,5 +1,7 @@
 """pi. A running one shows only the folder that it works in, since it overwrites its arguments."""
 
+import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -70,6 +72,10 @@ class Pi(Host):
         for root in dict.fromkeys([paths.home() / "sessions", paths.chosen_session_folder()]):
             for file in files_under(root, 1, ".jsonl"):
                 yield SessionPath(file.name.removesuffix(".jsonl").rpartition("_")[2], file.path)
+
+    def named_files(self, records: bytes) -> Iterator[Path]:
+        for name in re.findall(rb"/(pi-(?:bash|output)-[0-9a-f]{16}\.log)", records):
+            yield Path(tempfile.gettempdir(), name.decode())
 
     def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
         return ["pi", *arguments, f"@{file}", prompt]

@@ -17,7 +17,7 @@ import zstandard
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import dumps, loads
 from recall_tui.hosts import zstd
-from recall_tui.store import posix
+from recall_tui.store import archive, posix
 from recall_tui.store.masking.detection import SHORTEST
 
 _READ_AT_ONCE = 4 << 20
@@ -155,7 +155,7 @@ def _filler(match: re.Match[bytes]) -> bytes:
 
 def holds(path: Path, secrets: SecretTexts) -> bool:
     """Compressed files are unpacked. A database is also read by rows, which can span its pages."""
-    with path.open("rb") as file:
+    with archive.opened(path) as file:
         head = file.read(len(_SQLITE))
         file.seek(0)
         if any(secrets.found_in(piece) for _, piece in _pieces(file, secrets.longest)):
@@ -181,8 +181,8 @@ def contents_of(path: Path, session_id: str) -> Iterator[bytes]:
                 if not session_id or session_id in row.values():
                     yield from (_as_bytes(value) + b"\n" for value in row.values())
         return
-    with path.open("rb") as file:
-        if file.peek().startswith(zstd.MAGIC):
+    with archive.opened(path) as file:
+        if zstd.starts_with_frame(file):
             for frame in zstd.frames(file.read()):
                 yield from frame.plain.splitlines(keepends=True)
         else:
@@ -196,6 +196,11 @@ def is_database(path: Path) -> bool:
 
 def overwrite(path: Path, secrets: SecretTexts) -> None:
     """In place, since a running host may be appending to the file."""
+    with path.open("rb") as stored:
+        if archive.is_packed(stored):
+            content = secrets.erased(b"".join(archive.unpack(stored)))
+            archive.write(path, [content], path.stat().st_mtime_ns)
+            return
     with path.open("r+b") as file:
         pieces = _pieces(file, secrets.longest)
         places = [

@@ -18,7 +18,7 @@ from recall_tui.maintenance.redaction.session_file import blobs_in_use, read_jou
 from recall_tui.session.files import FileContents, subagent_transcript
 from recall_tui.session.secrets import find_secrets
 from recall_tui.session.session import Session
-from recall_tui.store import handoffs
+from recall_tui.store import archive, handoffs
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home, name_for
 from recall_tui.store.masking import detection
@@ -119,6 +119,13 @@ class Places:
                 found[path] = "earlier file"
             elif id and self._inherits(path, id):
                 found[path] = "fork or copy"
+        for entry in _entries_with(own):
+            for name, member in entry.members.items():
+                if member.id and (member.id == id or member.subagent or name == entry.main):
+                    found.setdefault((entry.folder / name).resolve(), "archived copy")
+                    origin = archive.origin_of(name) or locate(member.id)
+                    if references.exists(origin):
+                        found.setdefault(origin.resolve(), "the host's session")
         return found
 
     def _inherits(self, path: Path, id: str) -> bool:
@@ -130,10 +137,29 @@ class Places:
 
 
 def host_copies(session: Session) -> list[Path]:
-    """The host's saved outputs, prompt history, logs and databases."""
-    redactor = hosts.named(session.format).redactor()
-    files = redactor.copies(session.path.resolve(), session.history.about.session_id)
-    return [file for file in files if file.is_file() and not file.is_symlink()]
+    """The host's saved outputs, prompt history, logs and databases, and our archive's copies."""
+    redactor, id = hosts.named(session.format).redactor(), session.history.about.session_id
+    files = list(redactor.copies(session.path.resolve(), id))
+    for entry in _entries_with(session):
+        files.append(entry.folder / archive.MANIFEST)
+        side = [name for name, member in entry.members.items() if not member.id]
+        files += (entry.folder / name for name in side)
+        files += filter(None, map(archive.origin_of, side))
+        # The host's history and logs outlast the session's file.
+        files += redactor.copies(archive.origin_of(entry.main) or locate(id), id)
+    return [file for file in dict.fromkeys(files) if file.is_file() and not file.is_symlink()]
+
+
+def _entries_with(session: Session) -> list[archive.Entry]:
+    """The archive's entries that hold this session, or the file itself."""
+    id, path = session.history.about.session_id, session.path.resolve()
+    return [
+        entry
+        for entry in archive.entries(Home.locate(), session.format)
+        if entry.folder.resolve() in path.parents
+        or archive.name_of(path) in entry.members
+        or (id and any(member.id == id for member in entry.members.values()))
+    ]
 
 
 def _is_plain_file(path: Path) -> bool:

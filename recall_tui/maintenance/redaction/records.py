@@ -85,7 +85,7 @@ def redacted(reader: Reader, secrets: SecretTexts, told_at: int | None) -> Redac
         secrets.erased(prefix) + body for (prefix, _), body in zip(pieces, bodies, strict=True)
     )
     content = b"".join([*lines, secrets.erased(tail)])
-    result.content = redactor.packed(content) if isinstance(reader.file, PackedFile) else content
+    result.content = redactor.packed(content) if _host_packs(reader) else content
     return result
 
 
@@ -141,10 +141,14 @@ def _erased_values(value: Any, secrets: SecretTexts) -> Any:
     return None if secrets.found_in(dumps(value)) else value
 
 
+def _host_packs(reader: Reader) -> bool:
+    return isinstance(reader.file, PackedFile) and reader.file.host_packs
+
+
 def _pieces(reader: Reader) -> tuple[list[RecordBytes], bytes]:
     history = reader.history
     pieces = [(record.prefix, record.body()) for record in history.records]
-    if not isinstance(reader.file, PackedFile):
+    if not _host_packs(reader):
         return pieces, history.tail
     records = b"".join([*(part for piece in pieces for part in piece), history.tail])
     log = reader.host.redactor().log(records, reader.file.stored())

@@ -187,7 +187,7 @@ class Redaction:
 
     def _missing_sessions(self, blobs: set[str]) -> Iterator[Place]:
         for plan in references.plan_files(self._home):
-            if plan.orphaned and blobs & references.reachable(self._blobs(), plan.blobs):
+            if plan.is_missing and blobs & references.reachable(self._blobs(), plan.blobs):
                 detail = "its blobs lose the text; if it was moved, run `redact` on it too"
                 yield Place("missing session", plan.sessions[0], detail)
 
@@ -207,7 +207,7 @@ class Redaction:
                     found = erasure.holds(file, self._secrets)
             except FileNotFoundError:
                 continue
-            except (OSError, LostBlobError) as error:
+            except (OSError, RecallError) as error:
                 yield unread("file", file, error)
                 continue
             if found and _is_blob(file):
@@ -292,13 +292,14 @@ class Redaction:
         return formats
 
     def _store_files(self) -> Iterator[Path]:
-        """All but the blobs, and the plans and imported files of the sessions that stay."""
+        """All but the blobs, the archive, imported files, and the plans of sessions that stay."""
         home, own = self._home, self._target_paths()
         plans = references.plan_files(home)
         theirs = {p.path for p in plans if not p.orphaned and own.isdisjoint(p.sessions[:1])}
+        kept_folders = (home.blobs.name, home.archive.name, references.IMPORTED)
         for file in _files(home.root):
             folder = file.relative_to(home.root).parts[0]
-            is_kept = folder in (home.blobs.name, references.IMPORTED) or file in theirs
+            is_kept = folder in kept_folders or file in theirs
             if not is_kept and file.is_file():
                 yield file
 

@@ -190,6 +190,9 @@ class SettingsFile(SettingsGroup, frozen=True):
         Path | None,
         about("The folder for hidden content; a relative one is in the project.", user_only=True),
     ] = None
+    archive: Annotated[
+        bool | None, about("Archive the sessions that their hosts would delete.", user_only=True)
+    ] = None
     window: Annotated[
         Thousands | None, about("The context window in tokens; by default the model's.")
     ] = None

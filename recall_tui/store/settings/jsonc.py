@@ -44,6 +44,6 @@ def parse(text: str, path: Path) -> dict[str, object]:
     return dict(json.loads(halves.decode("utf-16", "replace")))
 
 
-def with_choice(text: str, name: str, value: str) -> str:
-    """Valid JSONC with one top-level string set, and every other character as it was."""
+def with_choice(text: str, name: str, value: str | bool) -> str:
+    """Valid JSONC with one top-level value set, and every other character as it was."""
     return json_edits.setting(text, [name], value).applied_to(text)

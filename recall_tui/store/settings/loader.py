@@ -65,7 +65,7 @@ def with_project(settings: Settings, folder: str) -> Settings:
     return settings
 
 
-def remember(name: Literal["theme", "writer"], value: str) -> None:
+def remember(name: Literal["theme", "writer", "archive"], value: str | bool) -> None:
     """Set one choice in the user's file, leaving the rest of it, comments included, as it is."""
     path = user_file().resolve()
     KEYS[name].parse(value, str(path))

@@ -2,8 +2,10 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -11,6 +13,8 @@ from pathlib import Path
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.host import Host
+from recall_tui.store import archive
+from recall_tui.store.home import Home
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
@@ -19,6 +23,7 @@ from recall_tui.transcript.discovery.metadata import read_metadata
 
 _SHORT_ID = 8
 _TYPO_SCORE = 80
+_SOON_SECONDS = 7 * 86400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -35,16 +40,31 @@ class Listing:
     live: bool = False
     here: bool = False
     short_id: str = ""  # a prefix that no other session has
+    archived: bool = False  # the archive has a copy of it
+    only_archived: bool = False  # and its host has none
+    expires: float | None = None  # when its host may delete it, by the host's own settings
 
     @property
     def path(self) -> Path | None:
-        return None if hosts.named(self.host).database else Path(self.address)
+        return Path(self.address) if os.sep in self.address else None
+
+    @property
+    def fate(self) -> str:
+        """Empty unless its host has deleted it, or is about to."""
+        if self.only_archived:
+            return "archived"
+        if self.archived or self.expires is None or self.expires > time.time() + _SOON_SECONDS:
+            return ""
+        return (
+            f"goes in {age(0, left)}" if (left := self.expires - time.time()) > 60 else "goes now"
+        )
 
 
 def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[Listing]:
     """The sessions of the folder `here` come first, and then the newest."""
     found = listed(here, subagents)
     _mark_live(found)
+    _mark_fates(found)
     _shorten_ids(found)
     return found
 
@@ -100,7 +120,7 @@ def file_size(size: int | None) -> str:
 
 
 def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) -> list[Listing]:
-    """As `find_sessions`, but quicker: without `live` and `short_id`.
+    """As `find_sessions`, but quicker: without `live`, `short_id` and what `fate` needs.
 
     For each file that cannot be read, the reason is added to `unread`.
     """
@@ -116,7 +136,7 @@ def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) 
 
 def _sessions_of(host: Host, subagents: bool, unread: list[str]) -> Iterator[Listing]:
     name, titles = host.name, host.titles()
-    files = list(host.session_files(subagents))
+    files = lookup.session_files(host, subagents)
     earlier = {file.id: file.path for file in sorted(files, reverse=True) if file.superseded}
     for id, path, subagent, superseded in files:
         if superseded or (subagent and not subagents):
@@ -136,8 +156,8 @@ def _sessions_of(host: Host, subagents: bool, unread: list[str]) -> Iterator[Lis
                 id, name, masked_line(title), read.cwd or host.about(path).cwd, path,
                 read.modified, read.size, subagent or read.lineage.subagent,
             )  # fmt: skip
-    for id, title, cwd, modified, subagent in lookup.database_sessions(host):
-        yield Listing(id, name, masked_line(title), cwd, id, modified, subagent=subagent)
+    for id, title, cwd, modified, parent in lookup.database_sessions(host):
+        yield Listing(id, name, masked_line(title), cwd, id, modified, subagent=bool(parent))
 
 
 def _mark_live(newest_first: list[Listing]) -> None:
@@ -151,6 +171,27 @@ def _mark_live(newest_first: list[Listing]) -> None:
             for process in processes
             if process.host.name == listing.host
         )
+
+
+def _mark_fates(newest_first: list[Listing]) -> None:
+    home, newer = Home.locate(), Counter[tuple[str, str]]()
+    retention = cache(lambda host, cwd: hosts.named(host).retention(cwd))
+    kept = {
+        (entry.host, member.id): (entry.folder / name).stat().st_mtime
+        for entry in archive.entries(home)
+        for name, member in entry.members.items()
+        if member.id and not member.superseded and (entry.folder / name).exists()
+    }
+    for one in newest_first:
+        one.only_archived = one.address.startswith(f"{home.archive}{os.sep}")
+        # A copy from before the session's last use would not save all of it.
+        one.archived = one.only_archived or kept.get((one.host, one.id), -2) + 1 >= one.modified
+        if not (one.only_archived or one.subagent):
+            seconds, most = retention(one.host, one.cwd)
+            newer[one.host, one.cwd] += 1
+            one.expires = one.modified + seconds if seconds else None
+            if most and newer[one.host, one.cwd] >= most:  # the next start makes one more
+                one.expires = time.time()
 
 
 def _shorten_ids(listings: list[Listing]) -> None:
@@ -170,6 +211,9 @@ def _shorten_ids(listings: list[Listing]) -> None:
 def path_of(session: str | PathLike[str]) -> Path:
     """A file, or the id of a session in a database; failing those, an id's prefix or "latest"."""
     path = containers.locate(session)
-    if path != Path(session).expanduser() or path.exists():
+    if path != Path(session).expanduser():
+        archived = lookup.archived_files(hosts.named(path.parent.name), True, ())
+        return next((Path(file.path) for file in archived if file.id == path.name), path)
+    if path.exists():
         return path
     return containers.locate(locate(str(session)))

@@ -13,9 +13,32 @@ from recall_tui.hosts.calls.tools import delegate
 from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.host import Host, SessionPath
 from recall_tui.hosts.storage import DatabaseSession
+from recall_tui.store import archive
+from recall_tui.store.home import Home
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery.metadata import read_metadata
 from recall_tui.transcript.reader import Reader
+
+
+def session_files(host: Host, subagents: bool) -> list[SessionPath]:
+    """The host's files, and then the archive's for the sessions that the host no longer has."""
+    own = list(host.session_files(subagents))
+    return [*own, *archived_files(host, subagents, own)]
+
+
+def archived_files(host: Host, subagents: bool, own: Iterable[SessionPath]) -> list[SessionPath]:
+    if not (entries := list(archive.entries(Home.locate(), host.name))):
+        return []
+    present = {file.id for file in own} | {one.id for one in database_sessions(host)}
+    # A fork's parent may be in two entries. That in which it is the main session wins.
+    found: dict[tuple[str, str], SessionPath] = {}
+    for entry in entries:
+        for path, one in entry.transcripts().items():
+            key = (one.id, path.name if one.superseded else "")
+            wanted = one.id not in present and (subagents or not one.subagent)
+            if wanted and (key not in found or path == entry.path):
+                found[key] = SessionPath(one.id, str(path), one.subagent, one.superseded)
+    return list(found.values())
 
 
 def current_files(host: Host, subagents: bool = False) -> Iterator[SessionPath]:
@@ -57,6 +80,8 @@ def by_prefix(text: str) -> Path:
 
 
 def is_subagent(host: Host, path: Path) -> bool:
+    if (entry := archive.entry_of(path)) and (member := entry.transcripts().get(path.resolve())):
+        return member.subagent
     if host.database:
         return any(one.subagent for one in database_sessions(host) if one.id == path.name)
     if not any(Path(file.path) == path for file in current_files(host)):
@@ -70,7 +95,9 @@ def has_prefix(host: Host, session_id: str, prefix: str) -> bool:
 
 def _addresses(host: Host, subagents: bool) -> Iterator[tuple[str, str]]:
     """Each session's id, and what `open_session` takes for it."""
-    yield from ((file.id, file.path) for file in current_files(host, subagents))
+    files = session_files(host, subagents)
+    current = (file for file in files if not file.superseded and (subagents or not file.subagent))
+    yield from ((file.id, file.path) for file in current)
     yield from ((session.id, session.id) for session in database_sessions(host))
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 from recall_tui.core import pointers
@@ -16,6 +17,7 @@ from recall_tui.hosts.base import Format
 from recall_tui.hosts.host import Host, Lineage
 from recall_tui.hosts.json_document import JsonDocument
 from recall_tui.hosts.jsonl import Memory, decode, records_in
+from recall_tui.store import archive
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.originals import blob_store
 
@@ -45,8 +47,22 @@ def read_metadata(host: Host, path: str) -> Metadata:
         status = os.fstat(file.fileno())
         metadata = Metadata(status.st_size, status.st_mtime)
         with suppress(RecallError):  # a file past the reader's limits is refused only when opened
-            _read_ends(metadata, host, file, is_document=path.endswith(".json"))
+            if archive.is_packed(file):
+                _read_archived(metadata, host, file, Path(path))
+            else:
+                _read_ends(metadata, host, file, is_document=path.endswith(".json"))
     return metadata
+
+
+def _read_archived(metadata: Metadata, host: Host, file: BinaryIO, path: Path) -> None:
+    """Its end is slow to reach, so the manifest has its title. Most need only a short start."""
+    for size in (END_BYTES - 1, _MOST_OPENING_BYTES):
+        start = archive.start_of(file, size)
+        _read_ends(metadata, host, io.BytesIO(start), is_document=path.suffix == ".json")
+        if metadata.prompt or len(start) < size:
+            break
+    if (entry := archive.entry_of(path)) and (member := entry.transcripts().get(path.resolve())):
+        metadata.title = member.title or metadata.title
 
 
 def _read_ends(metadata: Metadata, host: Host, file: BinaryIO, is_document: bool) -> None:

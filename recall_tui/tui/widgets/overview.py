@@ -42,7 +42,8 @@ def listing_row(listing: Listing, found: Found, width: int) -> Text:
         fill,
         cost,
     ]
-    return _columns(cells, width, _state(found))
+    fate = Text(listing.fate, MUTED if listing.only_archived else "yellow")
+    return _columns(cells, width, Text(" ").join(filter(None, [fate, _state(found)])))
 
 
 def preview(found: Found, width: int, height: int) -> list[Text]:
