@@ -19,7 +19,7 @@ from recall_tui.cli.common import (
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.wording import counted
-from recall_tui.session.diagnosis import last_error, next_step
+from recall_tui.session.diagnosis import last_error, next_step, unknown_content
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.transcript.discovery.listings import find_sessions
@@ -65,9 +65,12 @@ def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
 def _check(session: Session, name: str, as_json: bool) -> None:
     live = session.owner() is not None
     problems, failure = session.problems(live), last_error(session)
+    unknown = unknown_content(session)
     if as_json:
-        say_json({"problems": problems, "last_error": failure})
+        say_json({"problems": problems, "last_error": failure, "unknown": unknown})
         return
+    for one in unknown:
+        say(f"{one}.")
     if problems:
         say("\n".join(map(_line, problems)))
         say(_advice(session, name, live))

@@ -132,6 +132,7 @@ def _status_lines(found: "Status") -> list[str]:
         ("", cleared if tokens.unexplained < 0 else ""),
         ("staged", f"{found.staged}, not yet written" if found.staged else ""),
         ("pins", ", ".join(found.pins)),
+        *(("unknown", str(one)) for one in found.unknown),
         *(("problem", f"line {p.line}: {p.message}") for p in found.problems[:_PROBLEMS_SHOWN]),
     ]
     if (more := len(found.problems) - _PROBLEMS_SHOWN) > 0:

@@ -138,7 +138,7 @@ def _path(history: History, repaired_at: int) -> list[Record]:
         path.append(record)
         seen.add(record)
         cut = cut or (record if record.cut else None)
-        parent = history.by_id.get(record.parent) if record.parent else None
+        parent = _parent(history, record)
         while cuts and cuts[-1].index >= record.index:
             cuts.pop()
         if cuts and (anchor := compactions.rejoin(history, cuts[-1], record, parent)):
@@ -153,6 +153,17 @@ def _path(history: History, repaired_at: int) -> list[Record]:
             parent = _past_break(history, record, cut, repaired_at)
         record = None if parent in seen else parent
     return path
+
+
+def _parent(history: History, record: Record) -> Record | None:
+    """A compaction may copy a call and its result, and link the result to the original call."""
+    parent = history.by_id.get(record.parent) if record.parent else None
+    message, asker = record.message, parent and parent.message
+    if message and asker and message.role == "tool" and asker.exchange < message.exchange:
+        asked = {part.call.id for part in asker.parts if part.call}
+        if any(part.call and part.call.id in asked for part in message.parts):
+            return bridge(history, record)
+    return parent
 
 
 def _leaf(history: History) -> Record:

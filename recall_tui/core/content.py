@@ -44,6 +44,7 @@ class Content(Struct, gc=False):
     # The blocks that it was read from, if they may hold something that a provider refuses.
     blocks: Any = None
     signed: bool = False  # thinking with Claude's signature
+    unknown: str = ""  # its type, if that is none that the format knows
     said: str | None = None  # the user's words in a text, where the host has set them apart
     # Of an input: what the provider wants back with it.
     raw: bool = False  # a custom tool takes text, not JSON
@@ -124,6 +125,7 @@ class Entry(Struct, gc=False):
     extends: str = ""  # the id of a call whose result this continues, as a skill's body does
     # The role that version 0.1 read, if it differs. Stored keys and blobs are made from that one.
     stored_role: Role | None = None
+    is_unknown: bool = False  # the whole record is content of a type that the format does not know
 
 
 @dataclass(frozen=True, slots=True)

@@ -222,6 +222,7 @@ class Message(Struct, eq=False):
     cached: int = 0
     signed: bool = False  # it has a signed part
     extends: Call | None = None
+    model: str = ""  # the session's, when it was written
     written: object = None  # parsed only when `time` is asked for
     replacement: Sequence[Content] | None = None  # what the host now sends, one for each part
 
@@ -292,7 +293,8 @@ class History:
         self.chosen_leaves: dict[Record, str] = {}  # as `Entry.leaf`
         self.about = SessionInfo()
         self.has_signed = False
-        self.opaque: list[Part] = []  # server tools, unsigned thinking, and blocks of unknown types
+        self.opaque: list[Part] = []  # server tools' blocks, and unsigned thinking
+        self.unknown: dict[Part, str] = {}  # as `Content.unknown`
         self.strays: dict[Part, str] = {}  # pointers that were not followed, each with its hash
         self.epoch = 0  # moves when anything but an append changes the context or its counts
         self.followed = 0  # how many records `branches.follow` has placed
@@ -307,6 +309,9 @@ class History:
         self._images: list[tuple[Part, int, int]] = []  # with their full cost and their number
         self._repeats: dict[str, int] = {}  # how often each key has come again
         self._reply_start: Message | None = None
+        self._reply_id = ""  # the host's own id of that reply, until a compaction ends it
+        self._reply_usage: dict[str, int] = {}  # by the host's id of each reply so far
+        self._was_compacted = False
         self._total = (0, 0, Tally())  # an epoch, how many messages were counted, and their tally
         self._last_call: Call | None = None
         self._cwd = ""  # the working folder in the latest record that names one
@@ -333,6 +338,10 @@ class History:
             self.rewinds[record] = entry.rewinds
         if entry.leaf:
             self.chosen_leaves[record] = entry.leaf
+        if entry.cut:
+            self._reply_id, self._was_compacted = "", True
+        if entry.reply and entry.role == "assistant":
+            self._tell_reply_apart(entry)
         if entry.role:
             record.message = self._add_message(entry, entry.role, record)
         if self.early_children and (child := self.early_children.get(entry.id)):
@@ -370,6 +379,9 @@ class History:
             if part.call:
                 part.call.cache = None
 
+    def holds_unknown(self, message: Message) -> bool:
+        return any(part in self.unknown for part in message.parts)
+
     def referrers(self, part: Part) -> list[Part]:
         """The results in the context that only say that the file of this read is unchanged."""
         return [note for note in self.referred_to.get(part, ()) if note.message.place == "context"]
@@ -401,6 +413,26 @@ class History:
         self._total = (epoch, counted + len(added), total)
         return total._replace(unlisted=self.unlisted)
 
+    def _tell_reply_apart(self, entry: Entry) -> None:
+        """An id may come again: a relay gives all replies one, and a compaction copies some."""
+        id, start, earlier = entry.reply, self._reply_start, self._reply_usage.get(entry.reply)
+        self._reply_usage[id] = entry.usage or earlier or 0
+        if earlier is None:
+            self._reply_id = id
+        elif not start or id != self._reply_id or self._has_ended(start, earlier, entry.usage):
+            self._reply_id, entry.reply = id, f"{id}~{len(self.messages)}"
+        else:
+            entry.reply = start.reply
+        if self._was_compacted and entry.reply != id and entry.usage == earlier:
+            entry.usage = 0  # a copy's figure is that of the context before the compaction
+
+    def _has_ended(self, start: Message, usage: int, next_usage: int) -> bool:
+        """Results and prompts may come between a reply's records, which all have the same usage."""
+        if next_usage and next_usage == usage:
+            return False
+        enders = ("user", "tool") if usage and next_usage else ("user",)
+        return any(message.role in enders for message in self.messages[start.number :])
+
     def _add_message(self, entry: Entry, role: Role, record: Record) -> Message:
         messages = self.messages
         number = len(messages) + 1
@@ -409,7 +441,7 @@ class History:
             repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
             key = f"{key}~{repeat}"
         message = Message(number, key, role, record, entry.stamp, entry.reply, entry.sent, number)
-        message.written = entry.written
+        message.written, message.model = entry.written, entry.model or self.about.model
         previous = messages[-1] if messages else None
         messages.append(message)
         self.by_key[key] = message
@@ -425,6 +457,8 @@ class History:
                 part.count(size)
             if content.signed and binds_thinking(entry.model):
                 part.signed = message.signed = self.has_signed = True
+            elif content.unknown:
+                self.unknown[part] = content.unknown
             elif content.blocks and content.kind == "thinking":
                 self.opaque.append(part)
             if content.call_id:
@@ -434,6 +468,8 @@ class History:
         if entry.extends and (calls := self.calls.get(entry.extends)):
             message.extends = calls[-1]
             calls[-1].body = calls[-1].body or message
+        if previous and self.unknown:
+            self._join_unknown(message, previous)
         if role == "user":
             self.turns.append(number)
         elif role == "assistant":
@@ -443,6 +479,14 @@ class History:
             else:
                 self._reply_start = message
         return message
+
+    def _join_unknown(self, message: Message, previous: Message) -> None:
+        """Unknown content may be a call or a result, so no block may part it from the other."""
+        if self.holds_unknown(message):
+            if any(earlier.awaits_result for earlier in self.messages[previous.exchange - 1 : -1]):
+                self._join(previous)
+        elif message.role == "tool" and any(map(self.holds_unknown, self.exchange(previous))):
+            self._join(previous)
 
     def _pair(self, part: Part, content: Content) -> None:
         """Make a call of an input, or give an output to its call."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from recall_tui.core.history import Problem
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import counted
 
 THINKING = "(thinking)"  # opens the title of a reply that only thinks
 
@@ -33,6 +34,21 @@ class Tokens:
 
 
 @dataclass(frozen=True, slots=True)
+class Unknown:
+    """Content of a type that the session's format does not know. It is no damage."""
+
+    type: str
+    count: int
+    line: int  # of the first
+
+    def __str__(self) -> str:
+        return (
+            f'{counted(self.count, "part")} of the unknown type "{self.type}", from line '
+            f"{self.line}: kept and counted, and nothing around it is repaired"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     format: str
     title: str
@@ -43,6 +59,7 @@ class Status:
     tokens: Tokens
     pins: tuple[str, ...]
     problems: tuple[Problem, ...]
+    unknown: tuple[Unknown, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

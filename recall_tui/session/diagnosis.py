@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recall_tui.core.history import Problem
+from recall_tui.core.reports import Unknown
 from recall_tui.session.session import Session
 from recall_tui.transcript.damage.refusal import named_in
 from recall_tui.transcript.damage.request import NextRequest, last_failure
+from recall_tui.transcript.unknown import unknown_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,10 @@ def next_step(session: Session, live: bool) -> NextStep | None:
         return NextStep("prune")
     named = named_in(request)
     return NextStep("compress", named.id) if named else NextStep("handoff")
+
+
+def unknown_content(session: Session) -> tuple[Unknown, ...]:
+    return unknown_in(session.history)
 
 
 def last_error(session: Session) -> Problem | None:

@@ -160,6 +160,8 @@ class Rows:
             if parts[0].message.role != "assistant":
                 text = short_paths(printable(without_tags(text)), cwd)
             return _prose(text)
+        if unknown := next((c for c in contents if c.unknown), None):
+            return masked_line(f"(unknown content: {unknown.unknown}) {unknown.text}")
         if thoughts := [c.text for c in contents if c.kind == "thinking"]:
             thought = next(filter(str.strip, thoughts), "")
             # The provider's own tool calls are kept as reasoning, in JSON.

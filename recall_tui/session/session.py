@@ -30,6 +30,7 @@ from recall_tui.transcript.line_selection import LineSelection
 from recall_tui.transcript.outlines import outline
 from recall_tui.transcript.reader import Progress
 from recall_tui.transcript.sent import SentContext
+from recall_tui.transcript.unknown import unknown_in
 
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
@@ -132,7 +133,7 @@ class Session:
         return Status(
             self.format, self.title, len(view.history.messages), sum(1 for _ in view.all_blocks()),
             len(self.staged()), live, self.tokens(),
-            pin_names(view), tuple(self.problems(live)),
+            pin_names(view), tuple(self.problems(live)), unknown_in(view.history),
         )  # fmt: skip
 
     def timeline(self, whole_history: bool = False) -> list[Row]:

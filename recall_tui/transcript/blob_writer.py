@@ -26,6 +26,8 @@ CHUNK_BYTES = 4 << 20
 
 def identity(entry: Entry) -> int:
     """Recognises a record even after the host has given it new ids."""
+    if entry.is_unknown:  # earlier releases took it for bookkeeping
+        entry = Entry(entry.type, stamp=entry.stamp)
     role = entry.stored_role or entry.role or entry.type
     pieces = [role, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
     return zlib.crc32("\0".join(pieces).encode())

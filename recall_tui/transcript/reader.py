@@ -13,7 +13,7 @@ import orjson
 
 from recall_tui import hosts
 from recall_tui.core import branches, pointers
-from recall_tui.core.content import Entry
+from recall_tui.core.content import Entry, Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History, Message, Record
 from recall_tui.core.operations import Compress, Hide, Lift, Operation, Quote, Repair, from_json
@@ -23,6 +23,7 @@ from recall_tui.hosts.jsonl import TOO_DEEP, Framing, JsonLines, Raw
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import blobs_planned_for
+from recall_tui.transcript import unknown
 from recall_tui.transcript.blob_format import BlobHeader
 from recall_tui.transcript.bodies import Bodies, parsed
 from recall_tui.transcript.containers import open_file
@@ -64,10 +65,13 @@ class Reader:
         return fingerprint([*self.restorer.pointers, *self.restorer.reworded])
 
     def read(self, repaired_at: int = 0, progress: Progress | None = None) -> None:
+        is_first = not self.history.records
         try:
             self._read(progress)
         except orjson.JSONEncodeError:
             raise RecallError(TOO_DEEP) from None
+        if is_first:
+            unknown.refuse_if_foreign(self.file.path, self.format.name, self.history)
         branches.follow(self.history, repaired_at)
 
     def _read(self, progress: Progress | None) -> None:
@@ -221,14 +225,15 @@ def recognise(file: SessionFile) -> tuple[Format, Framing]:
     if b"\0" in head.strip(b"\0") and b'{"' not in head:
         raise RecallError(f"{file.path} is binary, not a session; the formats are {known}")
     document = JsonDocument.detect(file.stream)
-    if document and (format := _format_of(file, copy(document))):
+    listed = _opening(file, copy(document)) if document else []
+    if document and listed and (format := hosts.recognise(listed)):
         return format, document
-    if format := _format_of(file, JsonLines()):
+    lines = _opening(file, JsonLines())
+    if lines and (format := hosts.recognise(lines)):
         return format, JsonLines(format.skips_debris)
-    raise RecallError(f"{file.path} is not a session in a known format; the formats are {known}")
+    raise unknown.unrecognised(file.path, [*listed, *lines])
 
 
-def _format_of(file: SessionFile, framing: Framing) -> Format | None:
+def _opening(file: SessionFile, framing: Framing) -> list[Json]:
     raws = framing.split(file.stream, file, hosts.any_owns)
-    opening = [raw.data for raw in islice(raws, _OPENING_RECORDS)]
-    return hosts.recognise(opening) if opening else None
+    return [raw.data for raw in islice(raws, _OPENING_RECORDS)]

@@ -22,6 +22,7 @@ from recall_tui.hosts.providers.calls import rename_block, rename_item
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.responses_items import as_text, read_item, replace_in_item
+from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
 from recall_tui.hosts.user_words import find_words
 
 _ROLES: dict[str, Role] = {
@@ -29,6 +30,8 @@ _ROLES: dict[str, Role] = {
     "tool": "tool", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant",
 }  # fmt: skip
 _BODIES = ("content", "tool_calls", "function_call")
+_OTHER_BODIES = ("toolCalls", "toolInvocations", "toolResults", "tool_results", "tool_uses")
+_OTHER_TEXTS = ("parts", "message", "text", "blocks")  # beside `content`, these are copies of it
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "thinking", "image", "document")
@@ -91,7 +94,9 @@ class ChatFormat(Thinking, Repairs, Renames, Replies):
     def read(self, record: Json) -> Entry:
         role, contents = read_item(record) if _is_item(record) else _read_message(record)
         entry = Entry(role=role, contents=contents, sticky=role is None)
-        if role in ("note", "tool") and record.get("role") == "user":
+        if role is None and holds_content(record):
+            hold_unknown(entry, record.get("type"), record)
+        elif role in ("note", "tool") and record.get("role") == "user":
             find_words(entry, str.strip)  # no host is known to have added anything
         return entry
 
@@ -182,10 +187,20 @@ def _read_message(message: Json) -> tuple[Role, list[Content]]:
         text = "\n".join([content.text for content in contents if content.text])
         call_id = text_of(message.get("tool_call_id") or message.get("name"))
         images = sum([content.fixed_tokens for content in contents])
-        return role, [Content("output", text, call_id, fixed_tokens=images, blocks=message)]
+        output = Content("output", text, call_id, fixed_tokens=images, blocks=message)
+        output.unknown = next((content.unknown for content in contents if content.unknown), "")
+        return role, [output, *_unread(message)]
     if role == "user" and any(content.kind == "output" for content in contents):
         return "tool", contents
-    return role, [*_read_reasoning(message), *contents, *_read_calls(message)]
+    return role, [*_read_reasoning(message), *contents, *_read_calls(message), *_unread(message)]
+
+
+def _unread(message: Json) -> list[Content]:
+    """What another program's log has in fields that no provider reads."""
+    if "content" in message and message.get("tool_calls"):  # they would be copies of these
+        return []
+    fields = _OTHER_BODIES if message.get("content") else (*_OTHER_BODIES, *_OTHER_TEXTS)
+    return [unknown_part(name, {name: message[name]}) for name in fields if message.get(name)]
 
 
 def _read_reasoning(message: Json) -> list[Content]:
@@ -196,19 +211,20 @@ def _read_reasoning(message: Json) -> list[Content]:
 def _read_content(message: Json) -> list[Content]:
     content = message.get("content")
     if isinstance(content, list):
-        return [_read_block(object_of(block)) for block in content]
+        return list(map(_read_block, content))
     if isinstance(content, dict):  # some programs log a tool's result as it came
         return [Content("text", dumps(content).decode())]
     return read_blocks(content) if content else []
 
 
-def _read_block(block: Json) -> Content:
+def _read_block(value: Any) -> Content:
+    block = object_of(value)
     if block.get("type") in _MEDIA_BLOCKS:
         address: Any = block.get("image_url")
         return Content(
             "image", fixed_tokens=image_tokens(object_of(address).get("url", address)), blocks=block
         )
-    return read_blocks([block])[0]
+    return read_blocks([value])[0]
 
 
 def _read_calls(message: Json) -> list[Content]:
@@ -217,7 +233,9 @@ def _read_calls(message: Json) -> list[Content]:
         calls = [{"id": function.get("name"), "function": function}]  # the oldest form has no id
     contents = []
     for call in calls:
-        function = object_of(call.get("function") or call.get("custom"))
+        if not (function := object_of(call.get("function") or call.get("custom"))):
+            contents.append(unknown_part("tool_calls", call))
+            continue
         kind = "custom_tool_call" if "custom" in call else "function_call"
         (content,) = read_item({**function, "type": kind, "call_id": call.get("id")})[1]
         google = object_of(object_of(call.get("extra_content")).get("google"))

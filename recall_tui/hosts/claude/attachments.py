@@ -107,6 +107,8 @@ def _own_text(attachment: Json) -> str:
 
 def _joined(value: Any) -> str:
     """The text of a string, a list of strings or a list of blocks."""
+    if isinstance(value, dict):
+        return ""
     if _is_lines(value):
         return "\n".join(value)
     return "\n".join([part.text for part in read_blocks(value) if part.text])

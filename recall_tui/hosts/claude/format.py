@@ -42,6 +42,7 @@ from recall_tui.hosts.providers.calls import rename_block
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleText
 from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.unknown import hold_unknown, holds_content
 from recall_tui.hosts.user_words import find_words
 
 _INERT = "recall-usage"  # Claude Code passes over a type that it does not know
@@ -53,6 +54,7 @@ _USER_FIELDS = (
     "parentUuid", "isSidechain", "agentId", "type", "message", "uuid", "timestamp", "userType",
     "entrypoint", "cwd", "sessionId", "version", "gitBranch",
 )  # fmt: skip
+_ENVELOPE = tuple(name for name in _USER_FIELDS if name != "message")
 _INPUT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The host repeats an output for its screen, and an input as the model wrote it.
 _SECOND_COPIES = ("toolUseResult", "wireToolInputs")
@@ -177,7 +179,7 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
         entry.session_id, entry.cwd = text_of(record.get("sessionId")), text_of(record.get("cwd"))
         entry.aside = bool(record.get("isSidechain")) or kind == "progress"
         entry.sticky = not uuid
-        if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
+        if kind in ("user", "assistant") and _is_readable(record.get("message")):
             _read_message(entry, record)
         elif kind == "attachment":
             read_attachment(entry, record)
@@ -192,6 +194,8 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
             entry.leaf = text_of(record.get("leafUuid")) or None
         elif kind in _TITLES:
             entry.title = text_of(record.get(_TITLES[kind]))
+        elif _may_be_sent(record):
+            hold_unknown(entry, kind, without(record, *_ENVELOPE))
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:
@@ -264,6 +268,17 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
 def unsent_link(record: Json, subtype: str) -> Json:
     """A record that keeps this one's place in the tree, but has no message to send."""
     return without(record, "message") | {"type": "system", "subtype": subtype, "level": "info"}
+
+
+def _is_readable(message: object) -> bool:
+    return isinstance(message, dict) and ("content" in message or not holds_content(message))
+
+
+def _may_be_sent(record: Json) -> bool:
+    """For a record that we cannot read. The host's own bookkeeping has no id, or a known type."""
+    if record.get("type") in ("system", "progress", _INERT):
+        return False
+    return holds_content(record) and any(name in record for name in ("uuid", "id", "messageId"))
 
 
 def _with_content(record: Json, content: object) -> Json:

@@ -17,7 +17,13 @@ from recall_tui.hosts.providers.calls import rename_item
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleKind
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.hosts.providers.responses_items import read_item, replace_in_item, user_item
+from recall_tui.hosts.providers.responses_items import (
+    is_unknown,
+    read_item,
+    replace_in_item,
+    user_item,
+)
+from recall_tui.hosts.unknown import hold_unknown, unknown_part
 from recall_tui.hosts.user_words import find_words, host_tags
 
 _without_tags = host_tags(
@@ -113,8 +119,11 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
             elif entry.role == "tool":
                 entry.contents[0].is_error |= bool(ERROR.match(entry.contents[0].text))
                 _limit(entry.contents[0], object_of(record.get("metadata")))
+            elif entry.role is None and is_unknown(payload):
+                hold_unknown(entry, payload.get("type"), payload)
         elif kind == "compacted":
             entry.role, entry.contents, entry.cut = "summary", _read_compaction(payload), Cut()
+            entry.sent = bool(payload.get("message")) or payload.get("replacement_history") != []
         elif DESTROYED in payload:
             entry.role = "assistant"
         elif kind == "event_msg":
@@ -202,6 +211,11 @@ def _limit(output: Content, metadata: Json) -> None:
 def _read_compaction(payload: Json) -> list[Content]:
     """One message holds the whole of the history that takes the old one's place."""
     contents = [content for _, item in _summary_first(payload) for content in read_item(item)[1]]
+    contents += [
+        unknown_part(item.get("type"), item)
+        for _, item in _summary_first(payload)
+        if read_item(item)[0] is None and is_unknown(item)
+    ]
     return contents or [Content("text", text_of(payload.get("message")))]
 
 

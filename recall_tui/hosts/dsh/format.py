@@ -38,6 +38,7 @@ from recall_tui.hosts.providers.images import USUAL_TOKENS
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.responses_items import read_item
+from recall_tui.hosts.unknown import hold_unknown, unknown_part
 
 INPUT_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 
@@ -131,6 +132,9 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         elif kind == "request/context":
             entry.model = text_of(data.get("model"))
             entry.window = count_of(data.get("contextWindow"))
+        elif "surfaceOp" in record and not kind.startswith(("system/", "developer/")):
+            hold_unknown(entry, kind, data)
+            entry.role = "system"  # no block can take it, as we cannot make its placeholder
         entry.sticky = entry.role is None
         return entry
 
@@ -274,6 +278,7 @@ def _read_message(entry: Entry, record: Json) -> None:
         output = Content("output", text, text_of(result.get("toolCallId")))
         output.is_error = bool(result.get("isError")) or "\n[exit code: " in text[-24:]
         output.fixed_tokens = sum([part.fixed_tokens for part in parts])
+        output.unknown = next((part.unknown for part in parts if part.unknown), "")
         entry.role, entry.contents = "tool", [output]
         return
     entry.contents = [_read_block(block) for block in blocks]
@@ -292,6 +297,8 @@ def _read_block(block: Json) -> Content:
         return read_item({**block, "type": "function_call", "call_id": block.get("id")})[1][0]
     if kind in ("image", "file"):
         return Content("image", fixed_tokens=USUAL_TOKENS)  # its bytes are kept outside the log
+    if kind not in ("text", "reasoning"):
+        return unknown_part(kind, block)
     return Content("text" if kind == "text" else "thinking", text_of(block.get("text")))
 
 

@@ -16,11 +16,13 @@ from recall_tui.core.json_values import (
     only,
     seconds,
     text_of,
+    without,
 )
 from recall_tui.hosts.base import ErrorRecords, Forks, Meter, Slots
 from recall_tui.hosts.gemini import calls
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
 
 # `@file` adds this part, and then the files' text.
 _REFERENCED = "--- Content from referenced files ---"
@@ -35,6 +37,7 @@ _FROM_THE_HOST = (
 # Two fields in which `log` says what the later records of a log did to a message.
 REMOVED = "removed"  # "rewound" or "compacted"
 SUMMARY = "replacesEarlier"
+_OF_THOUGHTS = {"thought", "thoughtSignature"}
 _TYPES = ("user", "gemini", "info", "error", "warning")
 # On resuming, the host leaves out a user's message that starts with any of these.
 _REMADE = ("<session_context>", "<hook_context>")
@@ -92,6 +95,8 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
             _read_reply(entry, record)
         elif entry.type == "user":
             _read_user(entry, record)
+        elif entry.type not in _TYPES and (holds_content(record) or record.get("toolCalls")):
+            hold_unknown(entry, entry.type, without(record, "id", "timestamp"))
         entry.sticky = entry.role is None
         return entry
 
@@ -104,7 +109,8 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
             parts[part] = _response(answered, stand_in, failed) if answered else {"text": stand_in}
             return {**record, "content": parts}
         if kind == "text":
-            return {**record, "content": stand_in}
+            others = other_parts(record)
+            return {**record, "content": [{"text": stand_in}, *others] if others else stand_in}
         edited = objects_of(record["toolCalls"])
         rank = [content.kind for content in contents[:part]].count(kind)
         if kind == "input":
@@ -145,6 +151,7 @@ def _read_reply(entry: Entry, record: Json) -> None:
     contents += [
         _read_result(id_of(call), result) for call in tool_calls if (result := result_of(call))
     ]
+    contents += [unknown_part(next(iter(part)), part) for part in other_parts(record)]
     tokens = object_of(record.get("tokens"))
     if contents:
         entry.role, entry.contents, entry.reply = "assistant", contents, entry.key
@@ -174,6 +181,8 @@ def _read_part(part: Json) -> Content:
     if "inlineData" in part or "fileData" in part:
         data = object_of(part.get("inlineData")).get("data")
         return Content("image", fixed_tokens=image_tokens(data), blocks=part)
+    if part and "text" not in part:
+        return unknown_part(next(iter(part)), part)
     return Content("text", text_of(part.get("text")))
 
 
@@ -213,6 +222,12 @@ def parts_of(content: object) -> list[Json]:
     """Content is a string, a part, or a list of either."""
     listed = content if isinstance(content, list) else [content] if content else []
     return [{"text": part} if isinstance(part, str) else object_of(part) for part in listed]
+
+
+def other_parts(reply: Json) -> list[Json]:
+    """Those that are no text, thought or call."""
+    parts = parts_of(reply.get("content"))
+    return [p for p in parts if p.keys() - _OF_THOUGHTS and not p.keys() & {"text", "functionCall"}]
 
 
 def spoken(content: object) -> str:

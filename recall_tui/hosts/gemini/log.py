@@ -28,6 +28,7 @@ from recall_tui.hosts.gemini.format import (
     SUMMARY,
     by_call,
     id_of,
+    other_parts,
     parts_of,
     result_of,
     spoken,
@@ -178,7 +179,8 @@ def _with_results(reply: Json, responses: list[Json]) -> Json:
     for call in _calls(reply):
         result = results.get(id_of(call)) or result_of(call)
         calls.append(call | {"result": result} if result else call)
-    reply = reply | {"content": spoken(reply.get("content"))}
+    text, others = spoken(reply.get("content")), other_parts(reply)
+    reply = reply | {"content": [*parts_of(text), *others] if others else text}
     return reply | {"toolCalls": calls} if calls else reply
 
 

@@ -20,6 +20,7 @@ from recall_tui.core.json_values import (
     only,
     seconds,
     text_of,
+    without,
 )
 from recall_tui.hosts.base import (
     ErrorRecords,
@@ -40,6 +41,7 @@ from recall_tui.hosts.jsonl import encode
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.reasoning import behind_encryption, behind_signature
+from recall_tui.hosts.unknown import hold_unknown, unknown_part
 
 _OWN_VERBS = ("apply", "plan", "list", "read")  # as in apply_patch
 
@@ -52,6 +54,10 @@ _REFUSAL = re.compile(
 _STOPPED = ("</bash_metadata>", "</shell_metadata>")
 
 LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
+_PART_TYPES = (
+    "text", "reasoning", "file", "tool", "step-start", "step-finish", "snapshot", "patch", "agent",
+    "retry", "compaction", "subtask",
+)  # fmt: skip
 _CLEARED_TOKENS = 8  # OpenCode sends a short notice in place of an output that it has cleared
 _INLINED_FILES = ("text/plain", "application/x-directory")  # a text part repeats these
 
@@ -168,6 +174,8 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         elif info.get("role") == "user" and not _compaction(record):
             typed = any(p.get("type") in ("text", "file") and not p.get("synthetic") for p in parts)
             entry.role = "user" if typed else "note"
+        elif info.get("role") != "user" and parts:
+            hold_unknown(entry, info.get("role"), {"parts": parts})
         entry.sticky = entry.role is None
         return entry
 
@@ -314,6 +322,9 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
             yield at, Content("image", fixed_tokens=image_tokens(part.get("url")), blocks=part)
         elif kind == "tool":
             yield from ((at, content) for content in _read_tool(part))
+    for at, part in enumerate(objects_of(record.get("parts"))):  # last, so that no other moves
+        if part.get("type") not in _PART_TYPES:
+            yield at, unknown_part(part.get("type"), without(part, *LINK_FIELDS))
 
 
 def _encrypted_tokens(reasoning: Json) -> int:

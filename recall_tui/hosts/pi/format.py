@@ -6,7 +6,15 @@ from collections.abc import Collection, Mapping, Sequence
 from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Cut, Entry, Json, Reference
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
+from recall_tui.core.json_values import (
+    count_of,
+    object_of,
+    objects_of,
+    only,
+    seconds,
+    text_of,
+    without,
+)
 from recall_tui.hosts.base import (
     ErrorRecords,
     Meter,
@@ -31,6 +39,7 @@ from recall_tui.hosts.providers.anthropic_blocks import (
 from recall_tui.hosts.providers.calls import rename_block
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.unknown import hold_unknown, holds_content
 from recall_tui.hosts.user_words import find_words, host_tags
 
 # `/skill:name` and `@file` are replaced by the skill's and the file's text.
@@ -168,6 +177,8 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
                 entry.cut = Cut(entry.refers[0] if entry.refers else None)
             elif kind == "session_info":
                 entry.title = text_of(record.get("name"))
+            elif kind != "custom" and holds_content(record):
+                hold_unknown(entry, kind, without(record, *ENVELOPE))
         return entry
 
     def relate(self, record: Json, entry: Entry, index: int) -> Relation | None:
@@ -266,7 +277,9 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
 
 def _read_message(entry: Entry, message: Json) -> None:
     role = message.get("role")
-    if role == "toolResult":
+    if role != "bashExecution" and "content" not in message and holds_content(message):
+        hold_unknown(entry, role, message)
+    elif role == "toolResult":
         call_id, failed = text_of(message.get("toolCallId")), bool(message.get("isError"))
         entry.role, entry.contents = "tool", [read_output(message.get("content"), call_id, failed)]
     elif role == "assistant":
@@ -293,6 +306,8 @@ def _read_message(entry: Entry, message: Json) -> None:
         entry.contents = read_blocks(message.get("content"))
         if role == "user":
             find_words(entry, unwrap)
+    elif message:
+        hold_unknown(entry, role, message)
 
 
 def _mark_signed(contents: Sequence[Content], blocks: object) -> None:

@@ -7,8 +7,15 @@ from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import dumps, object_of, text_of
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.reasoning import behind_either, behind_signature
+from recall_tui.hosts.unknown import unknown_part
 
 _ARGUMENTS_FIELD = {"tool_use": "input", "toolCall": "arguments"}
+# The fields that tell a block from another program's block of the same type.
+_FIELDS = {"text": "text", "tool_use": "name", "toolCall": "name", "tool_result": "tool_use_id"}
+_PROVIDERS_OWN = (
+    "_tool_use", "_tool_result", "tool_reference", "search_result", "container_upload",
+    "compaction", "fallback",
+)  # fmt: skip
 _TOOL_LOADERS = ("tool_reference", "tool_search_tool_result")
 
 
@@ -16,12 +23,14 @@ def read_blocks(content: Any) -> list[Content]:
     """One part for each block, in order, so that a part's index is its block's."""
     if isinstance(content, str):
         return [Content("text", content)]
-    return list(map(_read_block, content)) if isinstance(content, list) else []
+    if isinstance(content, list):
+        return list(map(_read_block, content))
+    return [unknown_part("content", content)] if content else []
 
 
 def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     parts = read_blocks(content)
-    if len(parts) == 1 and not parts[0].fixed_tokens:
+    if len(parts) == 1 and not (parts[0].fixed_tokens or parts[0].unknown):
         only = parts[0]
         return Content(
             "output", only.text, call_id, "", None, is_error, loads_tools=only.loads_tools
@@ -31,6 +40,7 @@ def read_output(content: Any, call_id: str, is_error: bool) -> Content:
     output.fixed_tokens = sum([part.fixed_tokens for part in parts])
     output.images = sum([part.kind == "image" for part in parts])
     output.loads_tools = any(part.loads_tools for part in parts)
+    output.unknown = next((part.unknown for part in parts if part.unknown), "")
     return output
 
 
@@ -77,6 +87,8 @@ def _is_wrapped(text: str) -> bool:
 def _read_block(value: Any) -> Content:
     block = object_of(value)
     kind = text_of(block.get("type"))
+    if kind in _FIELDS and _FIELDS[kind] not in block and len(block) > 1:
+        return unknown_part(kind, block)
     if kind == "text":
         return Content("text", text_of(block.get("text")))
     if kind in _ARGUMENTS_FIELD:
@@ -102,7 +114,9 @@ def _read_block(value: Any) -> Content:
     if kind in ("image", "document"):
         data = block.get("data") or object_of(block.get("source")).get("data")
         return Content("image", fixed_tokens=image_tokens(data), blocks=block)
-    # Server tools and whatever comes next: like thinking, kept whole.
+    if not kind.endswith(_PROVIDERS_OWN):
+        return unknown_part(kind, value)
+    # The provider's own tools have no place for a stand-in: like thinking, kept whole.
     return Content(
         "thinking", dumps(block).decode(), loads_tools=kind in _TOOL_LOADERS, blocks=block
     )

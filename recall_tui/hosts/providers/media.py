@@ -80,8 +80,11 @@ def media_in(value: Any, is_image: bool | None = None) -> Iterator[Media]:
     if block.get("type") in ("image", "input_image", "image_url", "document"):
         is_image = block["type"] != "document"
     stated = next(filter(None, (text_of(block.get(name)) for name in _TYPES)), "")
-    if stated and isinstance(block.get("data"), str) and block.get("type") != "text":
-        yield _inspect(stated, block["data"], is_image)
+    data = block.get("data")
+    # Some forks of pi keep the file elsewhere, and only its address here.
+    is_inlined = isinstance(data, str) and not data.startswith("blob:")
+    if stated and is_inlined and block.get("type") != "text":
+        yield _inspect(stated, text_of(data), is_image)
     for url in (text_of(block.get(name)) for name in _URLS):
         if inlined := _DATA_URL.match(url):
             yield _inspect(inlined[1], url[inlined.end() :], is_image)

@@ -10,12 +10,14 @@ from recall_tui.core.json_values import dumps, loads, object_of, objects_of, tex
 from recall_tui.hosts.providers.anthropic_blocks import is_typed
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.reasoning import behind_encryption
+from recall_tui.hosts.unknown import unknown_part
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 PICTURES = ("input_image", "input_file")
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _MESSAGES = ("message", "agent_message")
+_SETTINGS = ("ghost_snapshot", "additional_tools", "configuration_update", "compaction_trigger")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _FAILED_AS_JSON = re.compile(r'"metadata": ?\{"exit_code": ?[-1-9]')
@@ -79,6 +81,13 @@ def is_reply(item: Json) -> bool:
     return item.get("role") == "assistant" or kind.endswith(("_call", "reasoning"))
 
 
+def is_unknown(item: Json) -> bool:
+    """For an item that `read_item` gives no role: whether the model may be sent it after all."""
+    return _kind(item) not in _SETTINGS and any(
+        value for name, value in item.items() if name not in ("type", "id")
+    )
+
+
 def _kind(item: Json) -> str:
     return text_of(item.get("type", "message" if "role" in item else ""))
 
@@ -96,6 +105,8 @@ def _read_block(block: Json) -> Content:
         return Content("image", fixed_tokens=image_tokens(block.get("image_url")), blocks=block)
     if "encrypted_content" in block:
         return _read_encrypted(block)
+    if block.keys() - {"type"} and block.keys().isdisjoint(("text", "refusal")):
+        return unknown_part(block.get("type"), block)
     return Content("text", text_of(block.get("text") or block.get("refusal")))
 
 
@@ -131,6 +142,7 @@ def _read_output(item: Json, kind: str) -> Content:
         blocks = _read_blocks(given)
         output.text = "\n".join([block.text for block in blocks if block.text])
         output.fixed_tokens = sum([block.fixed_tokens for block in blocks])
+        output.unknown = next((block.unknown for block in blocks if block.unknown), "")
         if output.fixed_tokens:
             output.images = sum([block.kind == "image" for block in blocks])
             output.blocks = given if output.images else None

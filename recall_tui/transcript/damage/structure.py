@@ -4,12 +4,16 @@ A `Repair` step fixes exactly these faults, found anew at each write. Stored pla
 a new kind of fault belongs in another module.
 """
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from recall_tui.core.history import Call, History, Problem
 from recall_tui.hosts.base import Relations, Repairs
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.reader import Reader
+
+_WORD = re.compile(r"[\w|.:-]{4,}")
 
 
 def faults(reader: Reader) -> list[Fault]:
@@ -59,8 +63,9 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
     context = reader.history.context
     answers = isinstance(reader.format, Repairs)
     answered = {p.call for m in context for p in m.parts if p.kind == "output"}
+    doubtful = _around_unknown(reader)
     for message in context:
-        for part in message.parts:
+        for part in message.parts if message.exchange not in doubtful else ():
             call, line = part.call, message.record.line
             if part.kind == "input" and call and call not in answered:
                 text = (
@@ -82,6 +87,24 @@ def _in_calls(reader: Reader) -> Iterator[Fault]:
                     message.record,
                     "edit" if len(message.parts) == 1 else None,
                 )
+
+
+def _around_unknown(reader: Reader) -> set[int]:
+    """The exchanges in which a call or a result that seems to be missing may only be unread."""
+    history = reader.history
+    exchanges = {part.message.exchange for part in history.unknown}
+    for part in history.unknown:
+        words = set(_WORD.findall(reader.bodies.content(part).text))
+        named = (call for id in words & history.calls.keys() for call in history.calls[id])
+        exchanges.update(call.input.message.exchange for call in named)
+    if not (exchanges or reader.format.plain_log):
+        return exchanges
+    for before, message in pairwise(history.context):
+        # Some programs pair calls and results by their order alone.
+        unnamed = any(part.kind == "input" and not part.call for part in before.parts)
+        if message.role == "tool" and (unnamed or before.exchange in exchanges):
+            exchanges.add(message.exchange)
+    return exchanges
 
 
 def _is_lost(history: History, call: Call | None) -> bool:

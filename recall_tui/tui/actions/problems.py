@@ -9,7 +9,7 @@ from rich.text import Text
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.terminal import printable
-from recall_tui.session.diagnosis import NextStep, last_error, next_step
+from recall_tui.session.diagnosis import NextStep, last_error, next_step, unknown_content
 from recall_tui.session.orders import Order
 from recall_tui.tui.actions.operations import prune, stage_order
 from recall_tui.tui.actions.output import write
@@ -101,6 +101,7 @@ async def _say_all_is_well(controller: SessionController) -> None:
             await write(controller)
         return
     says = [Text("No problems in the file.", "green")]
+    says += [Text(f"{one}.", MUTED) for one in unknown_content(session)]
     if failure := await in_thread(partial(last_error, session)):
         says += [Text(), Text(f"Line {failure.line:,}: {failure.message}", MUTED)]
     await controller.ask(Choice("Problems", says, {}, "close"))

@@ -1,0 +1,196 @@
+"""Files that only look like a host's, hosts' files with new content, and odd but sound files."""
+
+import json
+import os
+from dataclasses import replace
+
+import pytest
+
+from recall_tui import RecallError, open_session
+from tests.support import builders
+from tests.support.builders import Ask, Step, log, text
+from tests.support.shapes import BY_NAME
+from tests.transcript.test_refused_requests import objects
+
+ASK, OUTPUT = "Why do the loaves burn?", log(1)
+CALL = {"type": "tool_use", "id": "c1", "name": "bash", "input": {"command": "./bake"}}
+
+
+def written(tmp_path, records):
+    path = tmp_path / "session.jsonl"
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    os.utime(path, (0, 0))
+    return path
+
+
+def chained(*messages):
+    return [
+        {"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None, "sessionId": "s"}
+        | {"type": kind, "message": message}
+        for n, (kind, message) in enumerate(messages)
+    ]
+
+
+def turn(call, result, ask=ASK):
+    return [
+        {"role": "user", "content": ask},
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [result]},
+        {"role": "assistant", "content": [text("Oven two runs hot.")]},
+    ]
+
+
+RESPONSE = {"functionResponse": {"id": "c1", "name": "bash", "response": {"output": OUTPUT}}}
+IFLOW = {"type": "tool_result", "tool_use_id": "c1", "content": {"responseParts": RESPONSE}}
+GEMINI = {"sessionId": "s", "projectHash": "ab"}, {"timestamp": builders.stamp(1), "content": ASK}
+FOREIGN = {
+    "Qwen Code": chained(
+        ("user", {"role": "user", "parts": [{"text": ASK}]}),
+        ("assistant", {"role": "model", "parts": [{"functionCall": {"id": "c1"}}]}),
+        ("tool_result", {"role": "user", "parts": [RESPONSE]}),
+    ),
+    "fork of Gemini CLI": [
+        GEMINI[0],
+        GEMINI[1] | {"id": "1", "type": "user"},
+        GEMINI[1] | {"id": "2", "type": "qwen"},
+    ],
+    "iFlow": chained(*((one["role"], one) for one in turn(CALL, IFLOW))),
+    "Grok": [
+        {"type": "user", "content": [text(ASK)]},
+        *[{"type": "reasoning", "id": f"rs_{n}", "summary": []} for n in range(4)],
+        {"type": "assistant", "content": "", "tool_calls": [{"id": "c1", "name": "bash"}]},
+        {"type": "tool_result", "tool_call_id": "c1", "content": OUTPUT},
+    ],
+    "Amp": turn(CALL, {"type": "tool_result", "toolUseID": "c1", "run": {"result": OUTPUT}}),
+    "Oh My Pi": [{"type": "title", "v": 1, "title": "Loaves"}, *builders.pi(builders.STORY)],
+    "CodeBuddy": [
+        {"id": "1", "type": "message", "sessionId": "s", "role": "user", "content": [text(ASK)]},
+        {"id": "2", "type": "function_call_result", "sessionId": "s", "output": text(OUTPUT)},
+    ],
+    "AI SDK": turn(
+        {"type": "tool-call", "toolCallId": "c1", "toolName": "bash", "input": {}},
+        {"type": "tool-result", "toolCallId": "c1", "toolName": "bash", "output": OUTPUT},
+    ),
+    "Converse": turn({"toolUse": {"toolUseId": "c1"}}, {"toolResult": {"toolUseId": "c1"}}),
+    "resembles the claude format": chained(*[("utterance", {"words": ASK})] * 3),
+}
+
+
+@pytest.mark.parametrize("origin", FOREIGN)
+def test_another_agents_file_is_refused_as_what_it_seems_to_be(tmp_path, origin):
+    with pytest.raises(RecallError, match=f"{origin}.*; the formats are codex, "):
+        open_session(written(tmp_path, FOREIGN[origin]))
+
+
+def with_a_new_block(records):
+    """Beside the text of the last reply."""
+    new, last = {"type": "hologram", "frames": OUTPUT}, builders.STORY[-1].text
+    for one in list(objects(records)):
+        for field in ("content", "parts"):
+            held = one.get(field)
+            if held == last and one.get("type") == "gemini":
+                one[field] = [{"text": last}, {"hologram": OUTPUT}]
+            elif held == last:
+                one[field] = [text(last), new]
+            elif isinstance(held, list) and any(block.get("text") == last for block in held):
+                held.append(new)
+    return records
+
+
+def with_a_new_result(records):
+    """The result of call_2 is in a form that a later version of the host might write."""
+    for one in list(objects(records)):
+        match one:
+            case {"type": "tool_result", "tool_use_id": "call_2"} | {"callID": "call_2"}:
+                one["type"] = "hologram"
+            case {"type": "function_call_output", "call_id": "call_2"}:
+                one["type"] = "hologram"
+            case {"role": "toolResult", "toolCallId": "call_2"}:
+                one["role"] = "hologram"
+            case {"role": "tool", "tool_call_id": "call_2"}:
+                one["type"] = "hologram"
+                del one["role"]
+            case {"type": "tool/result", "data": {"message": {"source": {"callId": "call_2"}}}}:
+                one["type"] = "hologram"
+            case {"type": "gemini", "toolCalls": [{"id": "call_2"}]}:
+                one["type"] = "hologram"
+    return records
+
+
+@pytest.mark.parametrize("change", [with_a_new_block, with_a_new_result])
+def test_new_content_is_kept_counted_and_named_and_nothing_is_repaired(shape, saved, change):
+    usual = open_session(saved(shape.content())).tokens().current
+    content = shape.file.pack(shape.plain(change(shape.records())))
+    session = open_session(saved(content))
+    status = session.status()
+    assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
+    assert status.tokens.current >= usual + (300 if change is with_a_new_block else 0)
+    assert (status.problems, session.repair().targets) == ((), ())
+    session.discard("call_1")
+    session.compress("m1..m3", summary="Oven one.")
+    session.write()
+    session.restore_all()
+    session.write()
+    assert session.path.read_bytes() == content
+
+
+def test_the_usual_content_is_all_known(path):
+    assert open_session(path).status().unknown == ()
+
+
+def test_damage_far_from_unknown_content_is_still_repaired(tmp_path):
+    story = [replace(s, output=None) if s == builders.STORY[1] else s for s in builders.STORY]
+    session = open_session(written(tmp_path, with_a_new_block(BY_NAME["claude"].records(story))))
+    assert [problem.kind for problem in session.problems()] == ["call-without-result"]
+
+
+def test_calls_and_results_without_ids_are_no_damage(tmp_path):
+    calls = [{"function": {"name": "bash", "arguments": {"command": "./bake"}}}] * 2
+    results = [{"role": "tool", "tool_name": "bash", "content": log(n)} for n in (1, 2)]
+    records = [{"role": "user", "content": ASK}, {"role": "assistant", "tool_calls": calls}]
+    assert open_session(written(tmp_path, records + results)).problems() == []
+
+
+def billed(records):
+    for size, record in enumerate(records):
+        if record["type"] == "assistant":
+            record["message"]["usage"] = {"input_tokens": 50_000 + 500 * size}
+    return records
+
+
+@pytest.mark.parametrize("kept", [slice(0, None), slice(9, None), slice(11, 13)], ids=str)
+def test_a_compaction_by_a_mod_leaves_the_copies_that_it_kept(tmp_path, kept):
+    records = billed(BY_NAME["claude"].records())
+    originals = records[kept]
+    records.append({"type": "system", "subtype": "compact_boundary", "uuid": "cut"})
+    for record in originals:
+        is_result = "tool_use_id" in json.dumps(record)
+        parent = record["parentUuid"] if is_result else records[-1]["uuid"]
+        records.append(record | {"uuid": f"copy-{record['uuid']}", "parentUuid": parent})
+    session = open_session(written(tmp_path, records))
+    assert session.problems() == []
+    assert session.history.context == session.history.messages[-len(originals) :]
+    assert not any(message.usage for message in session.history.context)
+
+
+def test_replies_are_told_apart_though_a_relay_gives_all_one_id(tmp_path):
+    records = billed(BY_NAME["claude"].records())
+    usual = [m.exchange for m in open_session(written(tmp_path, records)).history.messages]
+    for record in records:
+        record["message"]["id"] = "relay"
+    assert [m.exchange for m in open_session(written(tmp_path, records)).history.messages] == usual
+
+
+RULES = {"type": "message", "role": "developer", "content": [text("Bake well.", "input_text")]}
+
+
+@pytest.mark.parametrize("left", [[], [RULES]], ids=len)
+def test_after_a_reset_with_no_summary_only_what_codex_kept_is_sent(tmp_path, left):
+    before = BY_NAME["codex"].records()
+    reset = {"type": "compacted", "payload": {"message": "", "replacement_history": left}}
+    later = BY_NAME["codex"].records([Ask("And the rolls?"), Step("Golden.")])[1:]
+    model = {"type": "turn_context", "payload": {"model": "claude-sonnet-4-5"}}
+    session = open_session(written(tmp_path, [*before, model, reset, *later]))
+    sent = [session.bodies.text(message) for message in session.history.context]
+    assert sent == ["Bake well."] * len(left) + ["And the rolls?", "Golden."]
+    assert session.problems() == []
