@@ -1,6 +1,6 @@
-"""What a proxy and the other doors tell each other about a session, through small files.
+"""What the doors tell each other about a steered session, through small files.
 
-The proxy writes its presence, its notes and any refusal, and anyone may write the mode.
+The service or a proxy writes its presence, its notes and any refusal. Anyone may write the mode.
 """
 
 import os
@@ -17,7 +17,7 @@ import psutil
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Staged
-from recall_tui.store import atomic
+from recall_tui.store import atomic, extensions
 from recall_tui.store.home import VERSION, Home, name_for
 from recall_tui.store.settings.definitions import Mode
 
@@ -71,11 +71,12 @@ class Refusal:
 
 @dataclass(frozen=True, slots=True)
 class Presence:
-    """A running proxy that renders this session's plan into the host's requests."""
+    """The session's plan goes into the host's requests, through its extension or a proxy."""
 
-    pid: int
+    pid: int  # the proxy's, or with an extension the host's
     notice: Notice | None
-    mode: Mode | None = None  # the proxy's own, for a session that has chosen none
+    mode: Mode | None = None  # that of the `run` or proxy, for a session that has chosen none
+    adds_recap: bool = True  # otherwise that is left to the installed hooks
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +100,26 @@ class LiveState:
         return self._file("proxy")
 
     def presence(self) -> Presence | None:
-        return _presence(read_state(self._file("proxy")))
+        stored = read_state(self._file("proxy"))
+        served, name = _presence(stored), stored.get("extension")
+        host = extensions.attachment(self.path.stem, self.path)
+        host = host or (extensions.attachment(name, self.path) if name else None)
+        if host is None:
+            return None if name else served
+        notice = served.notice if served else None
+        if host.failure:
+            notice = Notice(f"a request went out unchanged: {host.failure}", True, host.since)
+        return Presence(host.pid, notice, _mode({"mode": host.mode}), adds_recap=bool(host.mode))
 
-    def announce(self, text: str = "", failed: bool = False) -> None:
-        """Say that this process steers the session, with a notice if there is `text`."""
+    def announce(self, text: str = "", failed: bool = False, extension: str = "") -> None:
+        """Say that this process steers the session, with a notice if there is `text`.
+
+        The service does so only for as long as an `extension` is attached under that name.
+        """
         notice = Notice(text, failed, time.time()) if text else None
         proxy = {**asdict(ProcessId.of(os.getpid())), "mode": self.default_mode, "notice": notice}
-        write_state(self._file("proxy"), {**proxy, "path": str(self.path.resolve())})
+        place = {"path": str(self.path.resolve()), "extension": extension}
+        write_state(self._file("proxy"), proxy | place)
 
     def is_ours(self) -> bool:
         """Whether this process was the last to announce itself."""
@@ -137,6 +151,8 @@ class LiveState:
         if chosen not in MODES:
             raise RecallError(f"{chosen!r} is no mode; choose one of {', '.join(MODES)}")
         write_state(self._file("mode"), {"mode": chosen})
+        if chosen != "manual":
+            extensions.mark_planned([self.path.stem])
 
     def notes(self) -> dict[str, str]:
         """The texts that a proxy has added, each by the key of the message that it follows."""
@@ -156,6 +172,8 @@ class LiveState:
         return str(line)
 
     def carried(self) -> Carried:
+        if (host := extensions.attachment(self.path.stem, self.path)) and host.failure:
+            return Carried()
         stored = read_state(self._file("carried"))
         with suppress(KeyError, TypeError):
             sent, missed = ([Staged(**one) for one in stored[name]] for name in ("sent", "missed"))
@@ -193,9 +211,10 @@ class LiveState:
 
 
 def steered() -> dict[Path, Presence]:
-    """Every session that a running proxy steers."""
+    """Every session that is steered, and for which a request has been rendered."""
     stored = map(read_state, Home.locate().live.glob("*.proxy"))
-    return {Path(one["path"]): found for one in stored if (found := _presence(one))}
+    paths = (Path(one["path"]) for one in stored if "path" in one)
+    return {path: found for path in paths if (found := LiveState(path).presence())}
 
 
 def _presence(stored: Json) -> Presence | None:

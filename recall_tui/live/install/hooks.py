@@ -50,7 +50,7 @@ def _answer(event: HookEvent, given: HookInput) -> str:
     with opened(given) as session:
         if event == "compact":
             return supply_compaction(session, given.first_kept, given.compacted)
-        if LiveState(session.path).presence():  # the proxy adds the same text to the request
+        if (steered := LiveState(session.path).presence()) and steered.adds_recap:
             return ""
         return recap_of(session) if event == "recap" else recap_of(session, [event])
 
