@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from recall_tui.core.fencing import OPENING, fenced, unfenced
 from recall_tui.core.wording import one_line
 
-BLOCK_TITLE_CHARS = 70
+BLOCK_TITLE_CHARS = 110
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _PLAN_LEAD_IN = re.compile(r"(?i)\A(?:please )?implement (?:the following|this) plan:\s*(?:#+ *)?")

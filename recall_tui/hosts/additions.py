@@ -1,4 +1,4 @@
-"""What hosts add to a conversation: instruction files, skills, and notes around a tool's output.
+"""What hosts add to a conversation: instructions, skills, goals, and notes around a tool's output.
 
 Hosts read each other's files and copy each other's forms, so these hold for all of them.
 """
@@ -12,11 +12,17 @@ INSTRUCTION_FILES = frozenset({
 
 _ATTACHED_FILE = re.compile(r"Contents of (\S+\.md)|# (\S+\.md) instructions(?: for (\S+))?")
 _ATTACHED_SKILL = re.compile(r'\s*<skill(?: name="|>\s*<name>)([^"<]+)')
+_GOAL = re.compile(
+    r'\s*<(?:codex_internal_context source="goal"|goal_context)>'
+    r".*?<(\w*objective)>(.*?)</\1>",
+    re.DOTALL,
+)
 _HEADING_CHARS = 300
 # Codex's header, which a script repeats when it prints a command's whole result.
 _HEADER = re.compile(
-    r"\A(?:(?:Chunk ID:|Wall time:|Exit code:|Process exited|Original token count:).*\n)+Output:\n"
+    r"\A(?:(?:Chunk ID:|Wall time:|Exit code:|Process \w+|Original token count:).*\n)+Output:\n"
 )
+_NO_OUTPUT = re.compile(r"\s*\((?:\w+ completed with )?no (?:output|content)\)\s*")
 _FOOTER = re.compile(r"\n(?:<system-reminder>|Shell cwd was reset)")
 _FOOTER_CHARS = 2000
 
@@ -38,7 +44,15 @@ def attached_skill(message: str) -> str:
     return found[1] if found else ""
 
 
+def attached_goal(message: str) -> str:
+    """The objective, if this message is how a host keeps its agent to a `/goal`."""
+    found = _GOAL.match(message)
+    return found[2].strip() if found else ""
+
+
 def without_host_notes(output: str) -> str:
     output = _HEADER.sub("", output, count=1)
+    if _NO_OUTPUT.fullmatch(output):
+        return ""
     footer = _FOOTER.search(output, max(0, len(output) - _FOOTER_CHARS))
     return output[: footer.start()] if footer else output

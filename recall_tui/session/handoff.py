@@ -30,8 +30,9 @@ from recall_tui.store.settings import Writer
 _PIECES = 4  # a long session is told in about this many summaries
 _LEAST_PIECE = 30_000  # raw tokens
 _MOST_BLOCKS, _BLOCKS_TOKENS = 8, 5000
-_DIGEST_TOKENS, _WORDS_TOKENS = 1200, 2000
-_LAST_REPLY_CHARS = 3000
+_DIGEST_TOKENS, _WORDS_TOKENS = 1500, 2500
+_LEAST_FOR_WRITER = 2400  # tokens; a shorter run is not worth a call to a model
+_LAST_REPLY_CHARS, _HOST_SUMMARY_CHARS = 3000, 16_000
 _OPENING_MESSAGES = 12  # a host may put notes of its own before the first prompt
 _OPENING = (
     "# Handover\n\n"
@@ -91,6 +92,7 @@ def write_handover(
     words = _WORDS_TOKENS if view.blocks and _keeps_blocks(session) else 0
     sections = [
         _OPENING.format(host=session.host.label, folder=folder),
+        *_opening_summary(session),
         *(f"## {first.id}..{last.id}\n\n{requoted(text)}" for first, last, text in told if text),
         *_last_reply(session),
         f"## Now\n\n{full_statement(standing, session._state.address, words)}",
@@ -191,7 +193,7 @@ def _requests(session: Session) -> dict[Message, SummaryRequest]:
         if isinstance(piece, list) and piece[0].place == "context":
             with suppress(RecallError):
                 request = draft.summary_request(draft.span(f"{piece[0].id}..{piece[-1].id}"))
-                if request.size > 2 * _DIGEST_TOKENS:
+                if request.size > _LEAST_FOR_WRITER:
                     requests[piece[0]] = request
     return requests
 
@@ -201,7 +203,20 @@ def _last_reply(session: Session) -> Iterator[str]:
         parts = (p for p in message.parts if p.kind == "text" and p not in session.view.hidden)
         said = (session.bodies.content(part).text for part in parts)
         if message.role == "assistant" and (text := "\n".join(said).strip()):
-            cut = f" {CUT}" if len(text) > _LAST_REPLY_CHARS else ""
-            words = fenced(masked(text, _LAST_REPLY_CHARS) + cut)
-            yield f"## The agent's last words ({message.id})\n\n{words}"
+            yield f"## The agent's last words ({message.id})\n\n{_quoted(text, _LAST_REPLY_CHARS)}"
             return
+
+
+def _opening_summary(session: Session) -> Iterator[str]:
+    """If the session begins with the host's summary, nothing else tells of the work before it."""
+    reading = Reading(session.view, session.bodies.contents)
+    talk = (m for m in session.history.messages if m.role in ("summary", "user", "assistant"))
+    if (first := next(talk, None)) and first.role == "summary":
+        text = "\n".join(reading.text(part) for part in first.parts if part.kind == "text").strip()
+        if text:
+            heading = f"## The host's summary of earlier work ({first.id})"
+            yield f"{heading}\n\n{_quoted(text, _HOST_SUMMARY_CHARS)}"
+
+
+def _quoted(text: str, most: int) -> str:
+    return fenced(masked(text, most) + (f" {CUT}" if len(text) > most else ""))

@@ -17,6 +17,7 @@ from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
 from recall_tui.core.history import Call, History, Message
 
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
+_LOG_LINE = re.compile(r"^([0-9a-f]{7,40}) (.+)", re.MULTILINE)
 _MOST_CALLS_BACK = 300  # from a poll to the start of its command
 
 
@@ -138,7 +139,18 @@ class EventLog:
         return events
 
     def _commit_lines(self, call: Call) -> list[str]:
-        return [line.rstrip() for line in _COMMIT_LINE.findall(self.printed(call))]
+        """Git's own or, after a quiet commit, those of a log whose subjects the command gave."""
+        printed = self.printed(call)
+        if lines := _COMMIT_LINE.findall(printed):
+            return [line.rstrip() for line in lines]
+        runs = [run for run in self.meaning(call).of(Run) if run.outcome != "failed"]
+        messages = "".join(run.command.partition("git commit")[2] for run in runs)
+        logged = reversed(_LOG_LINE.findall(printed))
+        return [
+            f"[{hash}] {subject}"
+            for hash, subject in logged
+            if re.search(rf"""["'\n]{re.escape(subject)}["'\n]""", messages)
+        ]
 
     def _reported_while_running(self, poll: Call) -> set[str]:
         """The commits that a polled command printed at its start, or at an earlier poll."""

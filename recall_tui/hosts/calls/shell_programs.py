@@ -31,11 +31,15 @@ _NO_RUN_FLAGS = (
 )  # fmt: skip
 _NO_COMMIT_FLAGS = ("-h", "--help", "--dry-run")
 _TESTS_FAILED = re.compile(
-    r"^(?:[= ]*|\s*Tests:? +)[1-9]\d* failed\b|^(?:--- )?FAIL\b|^test result: FAILED", re.MULTILINE
+    r"^(?:[= ]*|\s*Tests:? +)[1-9]\d* fail(?:ed)?\b|^(?:--- )?FAIL\b|^test result: FAILED",
+    re.MULTILINE,
 )
 # Only totals that speak for the whole run: Go and Cargo print one for each package.
 _TESTS_PASSED = re.compile(
-    r"^[= ]*\d+ passed(?:, \d+ (?:skipped|deselected|xfailed|warnings?))* in [\d.]+s", re.MULTILINE
+    r"^[= ]*\d+ passed(?:, \d+ (?:skipped|deselected|xfailed|warnings?))* in [\d.]+s"
+    r"|^ *[1-9]\d* pass\n(?: *\d+ (?:skip|todo)\n)* *0 fail\n(?! *\d+ error)"
+    r"|^ *Test (?:Files|Suites):? +\d+ passed\b.*\n *Tests:? +\d+ passed\b.*\n(?! *Errors)",
+    re.MULTILINE,
 )
 
 

@@ -22,6 +22,8 @@ ERROR = re.compile(
 )
 _HEADER_END = "Output:\n"
 _HEADER_CHARS = 300
+# Some versions open the header with the command, however long that is.
+_REPEATED_COMMAND = re.compile(r"Command: .*?\n(?=Chunk ID: |Wall time: )", re.DOTALL)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _SESSION = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
 _CELL = re.compile(r"Script running with cell ID (\S+)")
@@ -32,6 +34,8 @@ _COMMANDS = ("exec_command", "shell_command", "shell", "container.exec", "write_
 
 def _split(output: str) -> tuple[str, str]:
     """Codex's own lines about a command or script, and what that printed."""
+    if repeated := _REPEATED_COMMAND.match(output):
+        output = output[repeated.end() :]
     at = output.find(_HEADER_END, 0, _HEADER_CHARS)
     return (output[:at], output[at + len(_HEADER_END) :]) if at >= 0 else ("", output)
 

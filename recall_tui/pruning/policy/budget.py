@@ -1,8 +1,8 @@
 """Meeting a budget with the gentlest means that can: strategies, then extracts, then blocks."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
 
 from recall_tui.core.history import History, Message
 from recall_tui.core.tokens import Tally, estimate
@@ -21,11 +21,10 @@ from recall_tui.pruning.policy.strategies import suggestions
 from recall_tui.pruning.policy.stretches import Stretch, Unit
 from recall_tui.pruning.policy.tiers import growth_step
 from recall_tui.pruning.summary.account import Account
-from recall_tui.pruning.summary.digest import NAMES_SHARE, essential_tokens, ranked, write
+from recall_tui.pruning.summary.digest import essential_tokens, ranked, write
 from recall_tui.pruning.summary.excerpts import ESSENTIAL
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.findings import findings_in
-from recall_tui.pruning.summary.names import names
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import statement
 from recall_tui.usage.prompt_cache import SMALLEST_TOKENS
@@ -39,7 +38,8 @@ _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
 _HUGE_TOKENS = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
-_SEARCHED_FOR_NAMES = 50  # protected messages
+_NEAR_ENOUGH = 0.93  # of the budget; blocks that leave less are chosen again
+_MOST_TRIES = 4
 _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
 # The user's words are kept even if the budget is then missed. They are cut only if they exceed both
 # the budget and this many tokens, since a session that is mostly talk could otherwise meet none.
@@ -52,16 +52,29 @@ def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggesti
         return suggestions(context, messages)
     excess = context.tokens - budget
     if _most_that_hiding_saves(context, messages) >= excess:
-        hides = suggestions(context, messages)
-        excess -= sum(map(context.saving, hides))
-        for hide in _extracts(context, hides, messages[: len(messages) * 3 // 4]):
-            if excess <= 0:
-                break
-            hides.append(hide)
-            excess -= context.saving(hide)
-        if excess <= 0:
+        offered = suggestions(context, messages)
+        older = messages[: len(messages) * 3 // 4]
+        hides = _enough(context, chain(offered, _extracts(context, offered, older)), excess)
+        if sum(map(context.saving, hides)) >= excess:
             return hides
     return _with_blocks(context, budget, messages)
+
+
+def _enough(
+    context: PolicyContext, hides: Iterable[HideProposal], excess: float
+) -> list[HideProposal]:
+    """The first of these that save so much, less any that a later, larger one makes needless."""
+    taken = []
+    for hide in hides:
+        if excess <= 0:
+            break
+        taken.append(hide)
+        excess -= context.saving(hide)
+    for hide in reversed(taken.copy()):
+        if excess + context.saving(hide) <= 0:
+            taken.remove(hide)
+            excess += context.saving(hide)
+    return taken
 
 
 def _most_that_hiding_saves(context: PolicyContext, messages: list[Message]) -> float:
@@ -83,10 +96,32 @@ def _extracts(
 
 
 def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -> list[Suggestion]:
+    """What the strategies and the digests leave is known only afterwards, so this may try again."""
     everything, excess = stretches.units(context), context.tokens - budget
     # The statement's size depends on where the blocks end, so they are chosen twice.
     stated, _ = _statement_cost(context, _chosen(everything, excess, budget))
-    chosen = _chosen(everything, excess + stated, budget)
+    aim = excess + stated
+    chosen = _chosen(everything, aim, budget)
+    best, best_left = _changes_with(context, chosen, budget, messages)
+    left = best_left
+    for _ in range(_MOST_TRIES):
+        if best_left >= budget * _NEAR_ENOUGH or not chosen:
+            break
+        covered = _tokens_in(chosen) * (1 - ROOMY_SHARE)
+        aim = min(aim, covered) - (budget * (1 + _NEAR_ENOUGH) / 2 - left)
+        if (other := _chosen(everything, aim, budget)) == chosen:
+            continue
+        changes, left = _changes_with(context, chosen := other, budget, messages)
+        if best_left < left <= budget:
+            best, best_left = changes, left
+    return best
+
+
+def _changes_with(
+    context: PolicyContext, chosen: list[Stretch], budget: int, messages: list[Message]
+) -> tuple[list[Suggestion], float]:
+    """These runs as blocks and the strategies on the rest, and the tokens that would be left."""
+    excess = context.tokens - budget
     stated, whole = _statement_cost(context, chosen)
     end = chosen[-1][-1].last.number if chosen else 0
     rest = [message for message in messages if message.number > end]
@@ -104,15 +139,18 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
         growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    known = _visible_names(context, everything)
-    return [*_compressions(context, pieces, room, budget, known), *hides]
+    blocks = _compressions(context, pieces, room, budget)
+    texts = sum(context.count(block.summary) + POINTER_TOKENS for block in blocks)
+    written = context.scale(Tally(blocks=texts, messages=len(blocks)))
+    saved = covered - written - stated + sum(map(context.saving, hides))
+    return [*blocks, *hides], context.tokens - saved
 
 
 def _chosen(everything: list[Unit], excess: float, budget: int) -> list[Stretch]:
     """The runs that become blocks: with existing blocks only if messages are not enough."""
-    chosen = _oldest(stretches.runs(everything), excess)
+    chosen = _oldest(stretches.runs(everything), excess, budget)
     if _tokens_in(chosen) * (1 - USUAL_SHARE) < excess:
-        with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess)
+        with_blocks = _oldest(stretches.runs(everything, highest_tier=3), excess, budget)
         reachable = _tokens_in(with_blocks) - excess >= _least_room(with_blocks)
         summaries = stretches.size(unit for run in with_blocks for unit in run if unit.tier)
         if reachable or summaries > 2 * _room_if_over_budget(with_blocks, budget):
@@ -135,19 +173,6 @@ def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[floa
     return (brief + whole - old) * per_token, whole * per_token
 
 
-def _visible_names(context: PolicyContext, everything: list[Unit]) -> set[str]:
-    """The names in what is protected, and so stays visible."""
-    protected = [item for unit in everything if unit.protected for item in unit.items]
-    staying = [
-        context.content(part).text
-        for message in protected[:1] + protected[-_SEARCHED_FOR_NAMES:]
-        if isinstance(message, Message)
-        for part in message.parts
-        if part not in context.view.hidden and (message.anchored or context.guard.on_part(part))
-    ]
-    return set(names("\n".join(staying)))
-
-
 def _tokens_in(runs: list[Stretch]) -> int:
     return sum(map(stretches.size, runs))
 
@@ -161,20 +186,21 @@ def _room_if_over_budget(runs: list[Stretch], budget: int) -> float:
     return max(_least_room(runs), min(usual, budget * _OVER_BUDGET_SHARE))
 
 
-def _oldest(runs: list[Stretch], excess: float) -> list[Stretch]:
+def _oldest(runs: list[Stretch], excess: float, budget: int) -> list[Stretch]:
     """The fewest of the oldest units that save this much with digests of full size."""
     chosen, needed = [], excess / (1 - ROOMY_SHARE)
     for run in runs:
         if needed > 0:
-            chosen.append(run[: stretches.boundary(run, max(needed, SMALLEST_TOKENS))])
+            tokens, leeway = max(needed, SMALLEST_TOKENS), budget * (1 - _NEAR_ENOUGH)
+            chosen.append(run[: stretches.boundary(run, tokens, min(leeway, 0.3 * tokens))])
             needed -= stretches.size(chosen[-1])
     return chosen
 
 
 def _compressions(
-    context: PolicyContext, pieces: list[Stretch], room: float, budget: int, known: set[str]
+    context: PolicyContext, pieces: list[Stretch], room: float, budget: int
 ) -> list[CompressProposal]:
-    """Write them newest first. A name that is known or in a newer block is not listed again."""
+    """Write them newest first, so that older ones get the room that newer ones leave."""
     scale = context.scale
     room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
@@ -198,14 +224,13 @@ def _compressions(
         allowed = min(room * share / left, most)
         least = min(need if share >= need else 0, int(most))
         for _ in range(3):
-            summary = write(account, max(int(allowed / density), least), known)
+            summary = write(account, max(int(allowed / density), least))
             used = context.count(summary)
             density = 1.01 * used / max(estimate(summary), 1)
             if used <= allowed:
                 break
         reason = _block_reason(context.view.history, piece)
         compressions.append(CompressProposal(piece[0].first, piece[-1].last, reason, summary))
-        known.update(names(summary) if account.scores else ())
         room, left = room - used, left - share
     return compressions[::-1]
 
@@ -222,7 +247,6 @@ def _token_shares(accounts: list[Account], needs: list[int], room: float) -> lis
         for worth, cost, piece, _ in ranked(account)
         if piece.weight < ESSENTIAL
     ]
-    spare -= room * NAMES_SHARE
     for _, cost, at in sorted(offers, reverse=True):
         if (spare := spare - cost) < 0:
             break

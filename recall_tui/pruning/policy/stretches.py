@@ -75,20 +75,20 @@ def size(run: Iterable[Unit]) -> int:
 def cut(run: Stretch, tokens: float) -> Iterator[Stretch]:
     """Pieces of about this size, each ending where a turn does if one is near."""
     left, start = size(run), 0
-    while left > 1.5 * tokens and (end := boundary(run, tokens, start)) < len(run):
+    while left > 1.5 * tokens and (end := boundary(run, tokens, 0.3 * tokens, start)) < len(run):
         yield run[start:end]
         left, start = left - size(run[start:end]), end
     if left:
         yield run[start:]
 
 
-def boundary(run: Stretch, tokens: float, start: int = 0) -> int:
-    """Where to end a piece of at least this size: before a user's message if one is near."""
+def boundary(run: Stretch, tokens: float, leeway: float, start: int = 0) -> int:
+    """Where to end a piece of at least this size: before a user's message within `leeway`."""
     taken, enough = 0, len(run)
     for at in range(start, len(run)):
         if taken and taken >= tokens:
             enough = min(enough, at)
-            if taken > 1.3 * tokens:
+            if taken > tokens + leeway:
                 break
             if run[at].first.role == "user":
                 return at

@@ -18,20 +18,28 @@ class Fact:
     pieces: list[DigestPiece]
     speaker: str = ""  # if it is a quotation
     occasion: str = ""  # for the user's words in a call's result: what the agent had asked
-    later: str = ""  # how a later event in the range overtook it, such as "reverted in m9"
+    later: str = ""  # how a later event overtook it, such as "reverted in m9"
+
+
+@dataclass(slots=True, eq=False)
+class TurnAccount:
+    """What one request led to, as far as it lies in the range."""
+
+    request: str = ""
+    is_continued: bool = False  # the request came before the range
+    tokens: int = 0
+    speech: list[Fact] = field(default_factory=list)
+    answer: str = ""  # the agent's closing words
+    commits: list[str] = field(default_factory=list)  # their subjects
+    files: list[str] = field(default_factory=list)  # certainly edited, and not put back
+    undone: str = ""  # where a later turn reverted its edits
+    doubt: str = ""  # where a later message speaks of reverting, though no call may show it
 
 
 @dataclass(slots=True)
 class Account:
     facts: list[Fact] = field(default_factory=list)
-    scores: dict[str, float] = field(default_factory=dict)  # of names edited, defined or spoken of
-    # The rest is for the title.
-    request: str = ""  # the user's first that says something
-    one_request: bool = True  # every call was made for that one
-    edited: dict[str, int] = field(default_factory=dict)  # by file, the edits that were not undone
-    commits: list[str] = field(default_factory=list)  # subjects; empty where git gave none
-    read: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)
+    turns: list[TurnAccount] = field(default_factory=list)
 
     def add(self, number: int, kind: FactKind, text: str, weight: float) -> Fact:
         self.facts.append(fact := Fact(number, kind, [DigestPiece(text, weight)]))

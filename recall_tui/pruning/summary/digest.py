@@ -8,25 +8,19 @@ from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message
 from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
-from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.excerpts import ESSENTIAL, DigestPiece
 from recall_tui.pruning.summary.facts import gather
-from recall_tui.pruning.summary.names import is_file_name, names
 from recall_tui.pruning.summary.reading import Reading
+from recall_tui.pruning.summary.title import title
 from recall_tui.pruning.summary.verbatim import verbatim_parts
-from recall_tui.store.masking import masked_line
 
-NAMES_SHARE = 0.15
 CUT = "[…]"
-_NAMES_HEADING = "Other names edited, defined or spoken of: "
 _LEFT_OUT_TOKENS = 25
-_NAMES_ABOVE = 6.5  # facts of this weight come before the list of names
 _FENCE_TOKENS = 6
 _LISTED_IDS = 5
 _LATEST_CHECKS = 5
 _USUAL_COST = 40  # tokens of a piece
-_LEAST_OF_REQUEST = 12  # characters that a title must have room for
 
 RankedPiece = tuple[float, int, DigestPiece, Fact]  # with its worth and its cost
 
@@ -38,23 +32,14 @@ def digest(reading: Reading, messages: Sequence[Message], tokens: int, most: int
     return write(account, max(tokens, min(essential_tokens(account) + fences + tokens // 2, most)))
 
 
-def write(account: Account, budget: int, known: Set[str] = frozenset()) -> str:
-    """The account in `budget` tokens. Names that are `known` from the context are not listed."""
+def write(account: Account, budget: int) -> str:
+    """A title and the account, in `budget` tokens."""
     heading = fenced(title(account), inline=True)
-    room = budget - estimate(heading) - 1
-    order = ranked(account)
-    first = sum(cost for worth, cost, _, _ in order if worth >= _NAMES_ABOVE)
-    for_names = min(max(0, room - first), NAMES_SHARE * budget) if account.scores else 0
-    body = _entries(account, order, room - for_names)
-    if for_names:
-        size = estimate(body)
-        allowed = min(room - size - 1, size * NAMES_SHARE / (1 - NAMES_SHARE))
-        body += _other_names(account, {*known, *names(body)}, allowed, len(body))
-    return f"{heading}\n{body}".strip()
+    return f"{heading}\n{_entries(account, budget - estimate(heading) - 1)}".strip()
 
 
 def exact_facts(account: Account, budget: int) -> str:
-    """Only the user's words, the files changed, the commits and the commands' last outcomes."""
+    """Only the user's words and what they answer, the edits, the commits and the last checks."""
     # A failure from long before the end is an attempt that was given up, and only noise here.
     checks = [fact for fact in account.facts if fact.kind == "check" and not fact.later]
     latest = {id(fact) for fact in checks[-_LATEST_CHECKS:]}
@@ -62,14 +47,19 @@ def exact_facts(account: Account, budget: int) -> str:
     for fact in account.facts:
         if fact.kind == "user":
             facts.append(fact)
+        elif any(piece.weight >= ESSENTIAL for piece in fact.pieces):
+            facts.append(replace(fact, pieces=[_if_essential(piece) for piece in fact.pieces]))
         elif fact.kind in ("edit", "commit") or id(fact) in latest:
             facts.append(replace(fact, pieces=fact.pieces[:1]))
-    exact = Account(facts)
-    return _entries(exact, ranked(exact), budget)
+    return _entries(Account(facts), budget)
+
+
+def _if_essential(piece: DigestPiece) -> DigestPiece:
+    return DigestPiece(piece.text, piece.weight if piece.weight >= ESSENTIAL else 0)
 
 
 def essential_tokens(account: Account) -> int:
-    """The least budget that holds all the user's own words."""
+    """The least budget that holds all the user's own words, and the options that they chose."""
     words = sum(
         _cost(piece, fact)
         for fact in account.facts
@@ -83,7 +73,7 @@ def ranked(account: Account) -> list[RankedPiece]:
     """The pieces, best first. Of two alike, the shorter wins, and the later."""
     order = []
     for at, fact in enumerate(account.facts):
-        recency = 0.88 + 0.24 * at / len(account.facts)
+        recency = 0.9 + 0.2 * at / len(account.facts)
         for piece in fact.pieces:
             if piece.weight:
                 cost = _cost(piece, fact)
@@ -94,35 +84,6 @@ def ranked(account: Account) -> list[RankedPiece]:
     return order
 
 
-def title(account: Account) -> str:
-    """What was done, from the calls; where there were none, what was talked about."""
-    subjects = [subject for subject in account.commits if subject]
-    if subjects:
-        counted = len(subjects) > 1 and len(account.commits) == len(subjects)
-        done = f"{len(subjects)} commits, last: " if counted else "Committed: "
-        return masked_line(done + subjects[-1], BLOCK_TITLE_CHARS)
-    if account.edited:
-        done = f"Changed {_files(sorted(account.edited, key=lambda p: -account.edited[p]))}"
-    elif account.commands:
-        done = f"Ran {masked_line(account.commands[-1], 30)}"
-    elif account.read:
-        done = f"Read {_files(account.read)}"
-    else:
-        return masked_line(
-            f"Discussed: {account.request}" if account.request else "Earlier work",
-            BLOCK_TITLE_CHARS,
-        )
-    lead = done + (", for: " if account.one_request else "; first asked: ")
-    both = masked_line(lead + account.request, BLOCK_TITLE_CHARS)
-    says_enough = len(both) - len(lead) >= min(len(account.request.strip()), _LEAST_OF_REQUEST)
-    return both if account.request and says_enough else masked_line(done, BLOCK_TITLE_CHARS)
-
-
-def _files(paths: list[str]) -> str:
-    files = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
-    return first_few(files, 2 if len("".join(files[:2])) < 45 else 1)
-
-
 def _cost(piece: DigestPiece, fact: Fact) -> int:
     """In tokens. Those of the entry's id, speaker and `later` mark count for its first piece."""
     frame = 4 + estimate(fact.speaker + fact.later + fact.occasion) + bool(fact.later)
@@ -130,9 +91,9 @@ def _cost(piece: DigestPiece, fact: Fact) -> int:
     return estimate(piece.text) + (frame if piece is fact.pieces[0] else 0)
 
 
-def _entries(account: Account, order: list[RankedPiece], room: float) -> str:
+def _entries(account: Account, room: float) -> str:
     asked = [fact for fact in account.facts if fact.kind == "user"]
-    limit = room
+    order, limit = ranked(account), room
     for _ in range(4):  # marks and frames are only estimated
         chosen = _choose(account, order, limit)
         lines = list(filter(None, _lines(account, chosen)))
@@ -193,7 +154,7 @@ def _entry(fact: Fact, chosen: Set[DigestPiece]) -> str:
     if not fact.speaker:
         head, *details = (piece.text for piece in fact.pieces if piece in chosen)
         return f"m{fact.number} {head}{''.join(details)}{later}"
-    text = "".join(_quoted(fact, chosen)).strip()
+    text = "".join(_quoted(fact, chosen)).strip().replace(f"\n{CUT}", f" {CUT}")
     # Indented, no line of a reply or a report can pass for an entry of its own.
     return f"m{fact.number} {fact.speaker}{later}: " + text.replace("\n", "\n ")
 
@@ -206,20 +167,3 @@ def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
         elif not cut:
             yield CUT + ("\n" if piece.text.endswith("\n") else " ")
         cut = piece not in chosen
-
-
-def _name_cost(name: str) -> float:
-    """What a name's score is divided by. A common name such as `console.log` tells little."""
-    return (len(name) + 40) * (2 if "." in name and not is_file_name(name) else 1)
-
-
-def _other_names(account: Account, known: Set[str], tokens: float, beside: int) -> str:
-    """The best names, within `tokens` and within their share beside a text of this length."""
-    scores = account.scores
-    room = min(tokens * 3.6, beside * NAMES_SHARE / (1 - NAMES_SHARE)) - len(_NAMES_HEADING)
-    listed = []
-    for name in sorted(scores.keys() - known, key=lambda n: (-scores[n] / _name_cost(n), n)):
-        if (room := room - len(name) - 1) < 0:
-            break
-        listed.append(name)
-    return f"\n{_NAMES_HEADING}{' '.join(listed)}" if listed else ""

@@ -1,13 +1,14 @@
-"""The facts about edited files: one for each file and turn, marked if it was later undone."""
+"""The facts about edited files: one line for each turn, and one for each file that was undone."""
 
-import re
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call
 from recall_tui.core.paths import file_key
+from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary import excerpts
-from recall_tui.pruning.summary.account import Account, Fact
+from recall_tui.pruning.summary.account import Account, Fact, TurnAccount
 from recall_tui.pruning.summary.excerpts import DigestPiece
 from recall_tui.pruning.summary.findings import definitions
 from recall_tui.pruning.summary.reading import Reading
@@ -18,77 +19,64 @@ from recall_tui.transcript.line_changes import LineChange, change_in, content_in
 
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERB = "may have edited"
-_SHOWN_LINES = (3, 9)  # of an edit: at first, and if there is room
-# A line that is worth showing has two words, and is no import.
-_WORTH_SHOWING = re.compile(r"(?!(?:import|from|use|using|package|#include) ).*?\w{3}.*\w{3}")
+_LISTED = 12  # files in a line
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _FileEdits:
     """What one turn did to one file."""
 
-    fact: Fact
-    path: str  # as it was last spelt
+    turn: TurnAccount
+    path: str
     verb: str
-    first: int  # the number of the first edit's message
-    count: int = 0
-    lines: dict[str, None] = field(default_factory=dict)  # that it added, and that are still there
+    first: int  # the numbers of its first and last messages
+    last: int
     changes: list[LineChange] = field(default_factory=list)  # that no later one has undone
-    removed: tuple[str, ...] = ()
-    old_lines: set[str] = field(default_factory=set)  # removed lines, which are not new if put back
+    defined: dict[str, None] = field(default_factory=dict)  # new functions and types, still there
     committed: bool = False
+    later: str = ""
 
 
 class EditFacts:
-    """Takes a range's edits in order. Their facts get their words in `finish`."""
+    """Takes a range's edits in order, and adds their facts in `finish`."""
 
     def __init__(self, reading: Reading, account: Account) -> None:
         self._reading, self._account = reading, account
-        # These three are keyed by `file_key`.
+        self._all: list[_FileEdits] = []
+        # These two are keyed by `file_key`.
         self._files: dict[str, list[_FileEdits]] = {}
-        self._turn: dict[str, _FileEdits] = {}
         self._documents: dict[str, Fact] = {}
-        self._uncommitted: list[_FileEdits] = []
 
     def add(self, event: FileEdit, with_lines: bool) -> None:
         """`with_lines` says that the call's arguments are this edit's alone, and are to be read."""
-        call, number, edit = event.call, event.message.number, event.edit
-        key = file_key(edit.path)
-        change = change_in(self._reading.arguments(call)) if with_lines else LineChange()
-        current = self._turn.get(key)
-        old_lines = [line for line in change.removed if not (current and line in current.lines)]
-        earlier = self._files.setdefault(key, [])
+        number, edit, turn = event.message.number, event.edit, self._account.turns[-1]
+        change = change_in(self._reading.arguments(event.call)) if with_lines else LineChange()
+        earlier = self._files.setdefault(file_key(edit.path), [])
         if (with_lines or edit.kind != "change") and _overtake(earlier, number, edit, change):
             return
-        if self._quote_document(call, number, edit, change if with_lines else None):
-            change = LineChange()
+        self._quote_document(event.call, number, edit, change if with_lines else None)
         verb = _VERBS[edit.kind] if event.is_certain else _UNSURE_VERB
-        if not current or current.fact.later or current.committed or current.verb == "deleted":
-            fact = self._account.add(number, "edit", "", 7.5)
-            current = self._turn[key] = _FileEdits(fact, edit.path, verb, number)
-            earlier.append(current)
-            self._uncommitted.append(current)
-        elif not event.is_certain and current.verb != _UNSURE_VERB:
-            # The file is listed already, and only certain edits are counted.
-            current.changes.append(change)
-            return
+        current = earlier[-1] if earlier and earlier[-1].turn is turn else None
+        if not current or current.later or current.committed or current.verb == "deleted":
+            earlier.append(current := _FileEdits(turn, edit.path, verb, number, number))
+            self._all.append(current)
         elif event.is_certain and current.verb == _UNSURE_VERB:
-            current.verb, current.first, current.count = verb, number, 0
-        current.path, current.fact.number, current.count = edit.path, number, current.count + 1
-        current.lines.update((line, None) for line in change.added if line not in current.old_lines)
-        current.old_lines.update(old_lines)
+            current.verb, current.first = verb, number
+        if event.is_certain or current.verb == _UNSURE_VERB:
+            current.last = number
         current.changes.append(change)
-        current.removed = change.removed if current.count == 1 else ()
-
-    def end_turn(self) -> list[Fact]:
-        """The facts of the turn that ends."""
-        ended, self._turn = self._turn, {}
-        return [edits.fact for edits in ended.values()]
+        added, removed = (definitions("\n".join(lines)) for lines in (change.added, change.removed))
+        for name in set(removed).difference(added):
+            for edits in earlier:
+                edits.defined.pop(name, None)
+        current.defined.update((name, None) for name in added if name not in removed)
 
     def note_commit(self) -> None:
-        while self._uncommitted:
-            self._uncommitted.pop().committed = True
+        for edits in reversed(self._all):
+            if edits.committed:
+                break
+            edits.committed = True
 
     def note_run(self, number: int, run: Run) -> None:
         """Mark the edits that a git command has thrown away."""
@@ -100,20 +88,51 @@ class EditFacts:
                 if turns[0].verb == "wrote" and path.rpartition("/")[2] not in run.command:
                     continue
                 for edits in (edits for edits in turns if not edits.committed):
-                    edits.fact.later = f"reverted in m{number}"
+                    edits.later = f"reverted in m{number}"
+
+    def has_edited(self, turn: TurnAccount) -> bool:
+        return any(edits.turn is turn for edits in self._all[-1:])
+
+    def drop_copies(self, plan: str) -> None:
+        """A plan that was drafted in a file need not be quoted twice."""
+        heading = plan.strip().partition("\n")[0]
+        for key, fact in list(self._documents.items()):
+            if heading and fact.pieces[0].text.startswith(heading):
+                self._account.facts.remove(self._documents.pop(key))
 
     def finish(self) -> None:
-        for turns in self._files.values():
-            for edits in turns:
-                self._describe(turns[-1].path, edits)
-            lasting = (one for one in turns if not one.fact.later and one.verb != _UNSURE_VERB)
-            if count := sum(edits.count for edits in lasting):
-                self._account.edited[turns[-1].path] = count
+        for turn, group in groupby(self._all, lambda edits: edits.turn):
+            files = list(group)
+            turn.files = [one.path for one in files if not one.later and one.verb != _UNSURE_VERB]
+            spoken = turn.speech[-1].number if turn.speech else 0
+            for one in files:
+                # What the turn itself took back, its closing words allow for.
+                if one.later.startswith("reverted") and int(one.later.rpartition("m")[2]) > spoken:
+                    which = "some of its" if turn.files else "its"
+                    turn.undone = f"{which} edits were {one.later}"
+            lines: dict[tuple[str, str], list[_FileEdits]] = {}
+            for one in files:
+                lines.setdefault((one.verb, one.later), []).append(one)
+            for (verb, later), same in lines.items():
+                self._add_fact(verb, later, same)
+
+    def _add_fact(self, verb: str, later: str, files: list[_FileEdits]) -> None:
+        first, last = min(one.first for one in files), max(one.last for one in files)
+        paths = (masked_line(self._reading.edited_file(one.path), 300) for one in files)
+        since = f" (from m{first} on)" if first != last else ""
+        text = f"{verb} {first_few(list(dict.fromkeys(paths)), _LISTED)}{since}"
+        is_passing = verb == _UNSURE_VERB or (later and not later.startswith("reverted"))
+        fact = self._account.add(last, "edit", text, 4 if is_passing else 6.6)
+        fact.later = later or files[0].turn.doubt
+        defined = list(dict.fromkeys(name for one in files for name in one.defined))
+        if defined and not later:
+            more = f", defining {masked_line(first_few(defined, _LISTED), 400)}"
+            fact.pieces.append(DigestPiece(more, 5, fact.pieces[0]))
 
     def _quote_document(
         self, call: Call, number: int, edit: Edit, change: LineChange | None
-    ) -> bool:
-        """Quote a document that the agent writes, such as a plan. False if this writes none."""
+    ) -> None:
+        """Quote a document that the agent writes, such as a plan, less what it later replaces."""
         if earlier := self._documents.get(key := file_key(edit.path)):
             earlier.later = earlier.later or f"edited since, first in m{number}"
             replaced = [line for line in change.removed if len(line) > 20] if change else []
@@ -123,50 +142,24 @@ class EditFacts:
             if edit.kind != "change":
                 self._account.facts.remove(self._documents.pop(key))
         if not (change and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
-            return False
-        pieces = excerpts.reply(content_in(self._reading.arguments(call)), 5)
+            return
+        pieces = excerpts.reply(content_in(self._reading.arguments(call)), 4.5)
         for piece in pieces:  # an empty box would read as open work long after it was ticked
             piece.weight *= 0.3 if "- [ ]" in piece.text else 1
         if pieces:
-            speaker = f"Text of {masked_line(self._reading.relative(edit.path), 200)}"
-            self._documents[key] = self._account.quote(number, "call", speaker, pieces)
-        return bool(pieces)
-
-    def _describe(self, path: str, edits: _FileEdits) -> None:
-        head = edits.fact.pieces[0]
-        since = f" from m{edits.first} on" if edits.first != edits.fact.number else ""
-        noun = "times" if edits.verb == _UNSURE_VERB else "edits"
-        times = f" ({edits.count} {noun}{since})" if edits.count > 1 else ""
-        head.text = f"{edits.verb} {masked_line(self._reading.edited_file(path), 300)}{times}"
-        if edits.fact.later or not (edits.lines or edits.removed):
-            return
-        lines = [line for line in edits.lines if _WORTH_SHOWING.match(line[:200])]
-        defined = list(dict.fromkeys(definitions("\n".join(lines))))
-        few, many = _SHOWN_LINES
-        details = (
-            ("defines", [", ".join(defined[:many])] if defined else [], 4.2),
-            ("new lines include", lines[:few], 3.9 if len(lines) <= many else 2.8),
-            ("and", lines[few:many], 2),
-            ("removed", edits.removed if len(edits.removed) + len(lines) <= few else (), 2.4),
-        )
-        for label, shown, weight in details:
-            if shown:
-                text = f"; {label} " + " ".join(f"`{masked_line(line, 160)}`" for line in shown)
-                needs = edits.fact.pieces[-1] if label == "and" else head
-                edits.fact.pieces.append(DigestPiece(text, weight, needs))
+            name = masked_line(edit.path.rpartition("/")[2], 200)
+            self._documents[key] = self._account.quote(number, "call", f"Text of {name}", pieces)
 
 
 def _overtake(earlier: list[_FileEdits], number: int, edit: Edit, change: LineChange) -> bool:
-    """Take from a file's earlier edits what this one makes untrue. True if it reverts a turn's."""
+    """Mark a file's earlier edits that this one makes untrue. True if it reverts a turn's."""
     reverted = False
     for edits in earlier:
-        for line in change.removed if edit.kind == "change" else list(edits.lines):
-            edits.lines.pop(line, None)
         if undone := next(filter(change.undoes, edits.changes), None):
             edits.changes.remove(undone)
             if reverted := not edits.changes:
-                edits.fact.later = f"reverted in m{number}"
-        elif edit.kind != "change" and edits.verb != "deleted" and not edits.fact.later:
+                edits.later = f"reverted in m{number}"
+        elif edit.kind != "change" and edits.verb != "deleted" and not edits.later:
             fate = "deleted" if edit.kind == "delete" else "written anew"
-            edits.fact.later = f"{fate} in m{number}"
+            edits.later = f"{fate} in m{number}"
     return reverted

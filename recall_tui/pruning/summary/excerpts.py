@@ -12,33 +12,42 @@ from recall_tui.store.masking import masked
 # From this weight up, a piece is the user's own words or what they answer. All else is below 10.
 ESSENTIAL = 20.0
 OPENING = 2 * ESSENTIAL
+ANSWER = 8.0  # the agent's answer to a request, which comes before its steps
+FINDING = 5.6  # a remark between calls that gives a cause or a decision
 
 _LONGEST_TEXT = 60_000  # characters; of a longer one, only the ends are read
 _LONGEST_WORDS = 12_000  # characters; the middle of a longer message was most likely pasted
 _OPENING_WIDTH = 100
 _PIECE_WIDTH = 400
-_WHOLE_LIST = 1200
-_FINDING = 5.0  # the weight of a remark that gives a cause or a decision
+_LEAD_WIDTH = 110  # a paragraph's or an item's first sentences, which mostly make its point
 _SENTENCE = re.compile(
     r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}", re.DOTALL
 )
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) |\s*\|")
 _HEADING = re.compile(r"#+ .*|\*\*[^\n]*\*\*:?|[^\n]*[:：]")
 _PARAGRAPH = re.compile(r"[ \t]*```.*?(?:```|\Z)|(?:(?![ \t]*```)[^\n]*\S[^\n]*\n?)+", re.DOTALL)
-_TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\d+[.)]) |\|)")
+_TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\**\d+[.)]) |\|)")
+_TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+\|\n")
+_OPTION = re.compile(
+    r"(?m)^[-#*| ]*(?:(?i:option|approach|direction) )?(\d{1,2}|[A-F])\**(?:[.):]| [—–|-])"
+)
+_CHOICE = re.compile(r"(?<![\w./:-])(?:\d{1,2}|[B-F]|(?<=[a-z] )A|A(?! [a-z]))(?![\w/-]|[.:]\d)")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_CHOICE_CHARS = 300  # of a message's start
 _CODE_MARKS = re.compile(r"[0-9/\\_=:;|<>{}\[\]()$@#\u2500-\u259f]")
 _DIGITS = re.compile(r"\d+")
 _LEAST_PASTE = (4, 300)  # lines, or characters
 # These phrases rank the agent's sentences. Which of the user's words stay never depends on them.
-_REASONING = re.compile(
-    r"(?i)\b(?:because|cause[ds]?|since|(?:issue|problem|bug|fix|reason) (?:is|was)|decided|chose"
-    r"|instead|turns out|rather than|so that|found|actually|but|still|not|\w+n't)\b"
-    r"|\b(?:looks like|seems|see that)\b"
+_CAUSE = re.compile(
+    r"(?i)\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason|failure) (?:is|was)|decided|chose"
+    r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug)\b"
     r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
 )
+_DOUBT = re.compile(r"(?i)\b(?:since|actually|but|still|not|\w+n['’]t|looks like|seems|see that)\b")
 _ANNOUNCEMENT = re.compile(
     r"(?i)(?:\w+[!,.] )?(?:now,? |first,? |next,? )?"
-    r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m going to|you're (?:\w+ )?right)\b"
+    r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m \w+ing|you're (?:\w+ )?right"
+    r"|now (?:add|update|fix|run|check|for))\b"
     r"|\w+[!.]$|让我|我先|我来|现在我"
 )
 
@@ -77,63 +86,80 @@ def users_words(text: str) -> list[DigestPiece]:
     return pieces
 
 
-def reply(text: str, weight: float, fades_over: int = 1500) -> list[DigestPiece]:
-    """A reply opens with its outcome and closes with what is left. Its code weighs less.
+def reply(text: str, weight: float, fades_over: int = 2000) -> list[DigestPiece]:
+    """A reply opens with its outcome and closes with what is left.
 
-    Paragraphs fade to half of `weight`, and are halfway there after `fades_over` characters.
+    The start of each paragraph and item comes before the rest of any, and code comes last.
+    Paragraphs fade to 0.6 of `weight`, and are halfway there after `fades_over` characters.
     """
     pieces: list[DigestPiece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(masked(text, _LONGEST_TEXT).replace("\r\n", "\n")):
-        worth = weight * (0.5 + 0.5 / (1 + read / fades_over))
-        read += 0 if "```" in paragraph else len(paragraph)
-        if "```" in paragraph and len(paragraph) > _PIECE_WIDTH:
-            lead_in, fence, code = paragraph.partition("```")
-            above = DigestPiece(lead_in, worth * 0.8, heading) if lead_in.strip() else None
-            pieces += filter(
-                None, (above, DigestPiece(f"{fence}{code}\n", worth / 2.5, above or heading))
-            )
-            heading = above if lead_in.startswith("#") else heading
-            continue
-        first, *rest = _divided(paragraph)
-        titled = paragraph.startswith("#")
-        pieces.append(
-            lead := DigestPiece(
-                first, worth * (0.8 if "```" in first else 1), None if titled else heading
-            )
-        )
-        pieces += (DigestPiece(more, worth * 0.95, lead) for more in rest)
-        heading = lead if titled else heading
+        prose, fence, code = _TABLE_RULE.sub("", paragraph).partition("```")
+        above = None if prose.startswith("#") else heading
+        first = None
+        for item in _items(prose):
+            worth = weight * (0.6 + 0.4 / (1 + read / fades_over))
+            read += len(item)
+            lead, *rest = _grouped(item, _LEAD_WIDTH) if len(item) > _PIECE_WIDTH / 2 else [item]
+            pieces.append(piece := DigestPiece(lead, _stressed(lead, worth), first or above))
+            first = first or piece
+            for more in rest:
+                pieces.append(piece := DigestPiece(more, _stressed(more, worth * 0.8), piece))
+        heading = first if prose.startswith("#") else heading
+        if fence:
+            share = 0.65 if len(code) < _LEAD_WIDTH * 2 else 0.35
+            pieces.append(DigestPiece(f"{fence}{code}\n", weight * share, first or above))
+            if first and prose.rstrip().endswith(":") and len(prose) < _LEAD_WIDTH:
+                first.weight = 0  # it only introduces the code, and comes with that
     if len(text) > _LONGEST_TEXT:
         pieces.append(DigestPiece(" ", 0))
     elif pieces and "```" not in pieces[-1].text:
         pieces[-1].weight = max(pieces[-1].weight, weight * 0.85)
     if pieces:
-        pieces[0].weight = weight * 1.3
+        pieces[0].weight = weight * 1.2
     return pieces
 
 
+def _stressed(text: str, weight: float) -> float:
+    return weight * 1.15 if _CAUSE.search(text) else weight
+
+
 def remark(text: str) -> list[DigestPiece]:
-    """Between calls, what the agent has found counts for more than what it is about to do."""
+    """Between calls, what the agent has found counts, and what it is about to do does not."""
     if len(text) > 2 * _PIECE_WIDTH or "```" in text or any(map(_ITEM.match, text.split("\n"))):
-        return reply(text, 4.6)
-    text = re.sub(r"\n\s*\n", "\n", text)
-    sentences = _SENTENCE.findall(text)
-    weights = list(map(_remark_weight, sentences))
+        return reply(text, FINDING)
+    said = sentences(re.sub(r"\n\s*\n", "\n", masked(text)))
+    weights = list(map(_remark_weight, said))
     # What follows a finding is most often what is done about it.
     for at in range(1, len(weights)):
-        if weights[at - 1] > _FINDING and weights[at] > 1:
-            weights[at] = max(weights[at], _FINDING if weights[at] > 3.5 else 3.8)
-    grouped = groupby(zip(weights, sentences, strict=True), lambda pair: pair[0])
+        if weights[at - 1] == FINDING and len(said[at]) > _LEAD_WIDTH / 2:
+            weights[at] = max(weights[at], FINDING - 0.6)
+    grouped = groupby(zip(weights, said, strict=True), lambda pair: pair[0])
     return [DigestPiece("".join(text for _, text in same), weight) for weight, same in grouped]
 
 
 def _remark_weight(sentence: str) -> float:
-    if len(sentence.encode()) > 30 and _REASONING.search(sentence):
-        return _FINDING + 0.4
+    if len(sentence.encode()) <= 30:
+        return 0
     if _ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
-        return 3 if len(sentence) > 80 else 1.8 if len(sentence) > 50 else 0.7
-    return 4.2 if len(sentence.encode()) > 30 else 2.2
+        return 4.2 if _CAUSE.search(sentence) else 2.5 if len(sentence) > 80 else 0
+    return FINDING if _CAUSE.search(sentence) else 4.8 if _DOUBT.search(sentence) else 4.2
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE.findall(text)
+
+
+def chosen_options(pieces: list[DigestPiece], answer: str) -> list[DigestPiece]:
+    """The items of a reply that the user's answer names, as in "do 1 and 3" or "the second"."""
+    start = answer[:_CHOICE_CHARS]
+    if _OPTION.match(start.partition("\n")[2].lstrip()) and len(answer) > _CHOICE_CHARS:
+        return []  # the user is numbering points of their own
+    named = set(_CHOICE.findall(start))
+    named |= {str(n) for n, word in enumerate(_ORDINALS, 1) if f"the {word}" in start.lower()}
+    last = {label: piece for piece in pieces for label in _OPTION.findall(piece.text)}
+    return [piece for label, piece in last.items() if label in named]
 
 
 def _paragraphs(text: str) -> Iterator[str]:
@@ -152,19 +178,22 @@ def _paragraphs(text: str) -> Iterator[str]:
         yield held
 
 
-def _divided(paragraph: str) -> list[str]:
-    if len(paragraph) <= (_WHOLE_LIST if "\n" in paragraph else _PIECE_WIDTH):
-        return [f"{paragraph}\n"]
+def _items(paragraph: str) -> list[str]:
+    """A long list or table in its items, the first of them together with what introduces it."""
+    if not (paragraph := paragraph.rstrip()):
+        return []
     items = [f"{item}\n" for item in _TOP_ITEM.split(paragraph)]
-    if len(items) == 1:
-        return list(_grouped(items[0]))
-    return [items[0] + items[1], *items[2:]]
+    if len(paragraph) <= _PIECE_WIDTH or len(items) == 1:
+        return [f"{paragraph}\n"]
+    return (
+        items if _ITEM.match(items[0]) and items[0][0] != "|" else ["".join(items[:2]), *items[2:]]
+    )
 
 
 def _grouped(text: str, width: int = _PIECE_WIDTH) -> Iterator[str]:
-    """VerbatimText sentences, until they are at least this long."""
+    """Whole sentences, until they are at least this long."""
     held = ""
-    for sentence in _SENTENCE.findall(text) if len(text) > width else [text]:
+    for sentence in sentences(text) if len(text) > width else [text]:
         if len(held := held + sentence) >= width:
             yield held
             held = ""

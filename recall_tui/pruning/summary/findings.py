@@ -31,8 +31,8 @@ _ERROR = re.compile(
 _WARNING = re.compile(r"(?i)warning(?:\[\w+\])?:")
 _TOTAL = re.compile(
     r"(?i)(?<![\w:.])\d+ (?:tests? |files? |examples?, \d+ )?"
-    r"(?:passed|failed|passing|failing|errors?|warnings?|problems?|failures?|changed)\b"
-    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok\b"
+    r"(?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|warnings?|problems?|failures?|changed)\b"
+    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok\b|^--- PASS"
     r"|\bexit(?:ed with)? (?:code|status):? \d|\ball (?:checks|tests) passed|^success\b"
     r"|\b(?:build|built|compiled) (?:succe|in \d)|\d+ ?个?(?:通过|失败|错误)"
 )
@@ -42,13 +42,6 @@ _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _DEFINITION = re.compile(
     r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?(?:export |pub |default |async |public |abstract ){0,3}"
     r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])",
-    re.MULTILINE,
-)
-_BINDING = re.compile(
-    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?([ \t]{0,16})((?:import|from|use) (?:\{[^}]{0,600}\})?.{0,200}"
-    r"|(?:(?:export|pub|async|public|private|static) ){0,3}"
-    r"(?:def|class|function|interface|struct|enum|fn|func(?: \([^)\n]*\))?|type|const|let|var) \w+"
-    r"|[\w, ]{1,60} :=)",
     re.MULTILINE,
 )
 _TAIL_CHARS = 2000
@@ -69,13 +62,6 @@ def findings_in(part: Part, text: str) -> str:
 def definitions(source: str) -> list[str]:
     """The names of the functions and types that a file's text defines."""
     return _DEFINITION.findall(source[:_MOST_SOURCE])
-
-
-def bound_names(source: str) -> tuple[str, str]:
-    """Where a file's text binds names, by import too: inside something, and at the top level."""
-    found = _BINDING.findall(source[:_MOST_SOURCE])
-    inner = " ".join(text for indent, text in found if indent)
-    return inner, " ".join(text for indent, text in found if not indent)
 
 
 def findings(text: str) -> str:

@@ -154,7 +154,7 @@ def _tidied(reply: str) -> str:
 
 
 def _cut_to_fit(summary: str, fits: Callable[[str], bool]) -> str:
-    """VerbatimText lines go from the end, where the prompt puts what matters least."""
+    """Whole lines go from the end, where the prompt puts what matters least."""
     if fits(summary):
         return summary
     lines = summary.split("\n")

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from recall_tui.core.actions import Edit, Meaning, Other, Read, Run, Wait
 from recall_tui.core.content import Content, Json, Passage
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.pointers import short_arguments
@@ -40,7 +41,7 @@ class Reading:
     def note(self, part: Part) -> str:
         """What was chosen to stand for a withheld part."""
         hide = self.view.hidden.get(part)
-        return hide.note if hide and not hide.by_policy else ""
+        return unfenced(hide.note) if hide and not hide.by_policy else ""
 
     def text(self, part: Part) -> str:
         return "" if self.withheld(part) else self.contents(part.message)[part.index].text

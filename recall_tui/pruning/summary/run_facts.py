@@ -1,157 +1,131 @@
-"""The facts about commands and commits. A failure is marked with how a later run went."""
+"""The facts about commands and commits. A failure is marked with what came after it."""
 
 import re
 from collections import deque
 
 from recall_tui.core.actions import Run
-from recall_tui.pruning.summary.account import Account, Fact, FactKind
-from recall_tui.pruning.summary.edit_facts import EditFacts
-from recall_tui.pruning.summary.excerpts import DigestPiece
+from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.findings import error_lines, total_lines
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import identity, is_read_only, passed_later
-from recall_tui.transcript.events import CommandRun, Commit, Poll
+from recall_tui.transcript.events import CommandRun, Commit
 
-_SHORT_GIST = 160  # characters
 _RUNS_BACK = 20
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
+_SWAPS_FILES = re.compile(
+    r"\bgit (?:stash|checkout|restore|reset|apply)\b|\b(?:sed|perl) -\w*i|\b(?:cp|mv) "
+)
 _OUTPUT_END = 3000
-_SHORT_OUTPUT = 240
+_SHORT_OUTPUT = 200
 
 
 class RunFacts:
-    """Takes a range's commands in order, and tells `edits` of those that commit or revert."""
+    """Takes a range's commands in order. One that has nothing to tell gets no fact."""
 
-    def __init__(self, reading: Reading, account: Account, edits: EditFacts) -> None:
-        self._reading, self._account, self._edits = reading, account, edits
-        self._runs: dict[tuple[str, str], list[tuple[Fact, Run]]] = {}  # by `identity`
+    def __init__(self, reading: Reading, account: Account) -> None:
+        self._reading, self._account = reading, account
+        self._latest: dict[tuple[str, str], Fact] = {}  # by `identity`
         self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
 
     def add(self, event: CommandRun, closely: bool) -> None:
-        """Unless the call is read `closely`, only tests and commits count."""
-        run = event.run
-        self._edits.note_run(event.message.number, run)
+        """Unless the call is read `closely`, only tests count."""
+        run, number = event.run, event.message.number
         if event.committed and run.outcome != "failed":
             return  # its commits say all
-        if run.is_commit and run.outcome == "unknown" and not run.job:
-            self._account.commits.append("")  # there may be one, so the title gives no count
-        if closely or run.is_test:
-            self._add_run(event, self._reading.printed(event.call) if closely else "")
-
-    def add_poll(self, poll: Poll) -> None:
-        """A command may never be seen to end, so its fact gets the last that it printed."""
-        started = self._runs.get(identity(poll.run))
-        if started and (last := gist(poll.run, self._reading.printed(poll.call))):
-            pieces = started[-1][0].pieces
-            text = f"; last printed, in {poll.message.id}: {last}"
-            pieces[1:] = [DigestPiece(text, pieces[0].weight, pieces[0])]
-
-    def add_commit(self, commit: Commit) -> None:
-        command, line = (
-            described(self._reading, commit.run, width=500),
-            masked_line(commit.line, 200),
-        )
-        text = f"committed {line}" if line else command
-        fact = self._account.add(commit.message.number, "commit", text, 8.5)
-        if line and len(commit.run.command) > len(line) + 60:
-            fact.pieces.append(DigestPiece(f"; {command}", 2.7, fact.pieces[0]))
-        self._account.commits.append(commit.subject)
-        self._edits.note_commit()
-
-    def _add_run(self, event: CommandRun, printed: str) -> None:
-        run, read_only = event.run, is_read_only(event.run)
-        troubled = run.outcome == "failed" or (not event.shares_output and errors_of(run, printed))
-        is_verdict = run.is_test or run.is_commit
-        weight = 1.5 if read_only else 6.5 if is_verdict else 5 if troubled else 3.6
-        kind: FactKind = "check" if not read_only and (is_verdict or troubled) else "call"
-        fact = self._account.add(event.message.number, kind, described(self._reading, run), weight)
-        head = fact.pieces[0]
-        if event.shares_output:
-            ran = [
-                one for one in self._reading.events.of(event.call) if isinstance(one, CommandRun)
-            ]
-            if event == ran[-1] and (output := gist(run, printed)):
-                shared = f"; the commands of this call printed: {output}"
-                fact.pieces.append(DigestPiece(shared, weight * 0.8, head))
-        elif output := gist(run, printed):
-            first = output.partition(" | ")[0] if len(output) > _SHORT_GIST else output
-            if kind == "call" and output.startswith("…"):
-                weight *= 0.7  # how a long output ends says little, unless it is a verdict
-            fact.pieces.append(DigestPiece(f": {first}", weight * 0.95, head))
-            if rest := output[len(first) :]:
-                fact.pieces.append(DigestPiece(rest, weight * 0.8, fact.pieces[1]))
-            if not (read_only or run.is_test) and len(printed) > _SHORT_OUTPUT:
-                more = f"; the output begins: {masked_line(printed, 2 * _SHORT_OUTPUT)}"
-                fact.pieces.append(DigestPiece(more, 1.3, head))
-        if not read_only:
-            self._account.commands.append(run.command)
-            self._supersede(fact, run)
-
-    def _supersede(self, fact: Fact, run: Run) -> None:
-        """Earlier runs of this command now weigh less, and are marked with its outcome."""
-        same = self._runs.setdefault(identity(run), [])
-        for earlier, _ in same[-1:]:
-            for piece in earlier.pieces:
-                piece.weight *= 0.7 if earlier.kind == "check" and run.outcome != "failed" else 0.4
-            if earlier.kind == "check":
-                fact.kind, fact.pieces[0].weight = "check", max(fact.pieces[0].weight, 5.5)
-        for earlier, before in same[-_RUNS_BACK:]:
-            if before.outcome == "passed" and run.outcome == "passed":
-                earlier.later = ""
-            elif earlier.kind == "check":
-                verdict: str = "ran again" if run.outcome == "unknown" else run.outcome
-                if before.outcome == "failed" and run.outcome == "failed":
-                    verdict += " again"
-                earlier.later = f"{verdict} in m{fact.number}"
-        same.append((fact, run))
-        for earlier, before in self._failures:
-            if not earlier.later.startswith("passed") and (how := passed_later(before, run)):
-                earlier.later = f"{how} in m{fact.number}"
-        if run.outcome == "failed":
+        if is_read_only(run) or not (closely or run.is_test):
+            return
+        output = own_output(self._reading, event) if closely else ""
+        self._follow_up(number, run)
+        troubled, shown = has_trouble(run, output), gist(run, output)
+        if run.outcome == "unknown" and not (shown or run.is_commit):
+            return
+        is_check = run.is_test or troubled
+        weight = 6 if run.is_test or run.is_commit else 4.8 if troubled else 3.6 if shown else 2.6
+        text = described(self._reading, run, shown)
+        if troubled and swaps_files(run):
+            text += " [the command also changed files, perhaps to provoke this]"
+        fact = self._account.add(number, "check" if is_check else "call", text, weight)
+        if earlier := self._latest.get(identity(run)):
+            earlier.pieces[0].weight *= 0.7 if earlier.later and not troubled else 0
+        self._latest[identity(run)] = fact
+        if troubled:
             self._failures.append((fact, run))
 
+    def add_commit(self, commit: Commit) -> None:
+        line = masked_line(commit.line, 200)
+        text = f"committed {line}" if line else described(self._reading, commit.run)
+        self._account.add(commit.message.number, "commit", text, 8.5)
+        self._account.turns[-1].commits += filter(None, [commit.subject])
 
-def described(reading: Reading, run: Run, width: int = 160) -> str:
+    def note_edit(self) -> None:
+        for fact, _ in self._failures:
+            fact.later = fact.later or "files were edited afterwards"
+
+    def _follow_up(self, number: int, run: Run) -> None:
+        """Mark the failures that this command bears on."""
+        for fact, failed in self._failures:
+            if "passed" in fact.later:
+                continue
+            if identity(failed) == identity(run):
+                verdicts = {"passed": "passed", "failed": "failed again", "unknown": "ran again"}
+                fact.later = f"{verdicts[run.outcome]} in m{number}"
+            elif how := passed_later(failed, run):
+                fact.later = f"{how} in m{number}"
+                fact.pieces[0].weight *= 0.7
+
+
+def own_output(reading: Reading, event: CommandRun) -> str:
+    """Empty if it cannot be told from that of the call's other commands."""
+    return "" if event.shares_output else reading.printed(event.call)
+
+
+def swaps_files(run: Run) -> bool:
+    """Whether a test ran on files that the same command changed, as to see it fail."""
+    return run.is_test and bool(_SWAPS_FILES.search(run.command))
+
+
+def described(reading: Reading, run: Run, shown: str = "") -> str:
+    """The command, how it went, and what is `shown` of its output."""
     cwd = reading.view.history.about.cwd.replace("\\", "/")
     here = run.folder in ("", cwd)
     where = "" if here else f" (in {masked_line(reading.relative(run.folder), 200)}/)"
     shortens = here and len(cwd) > 1 and "cd " not in run.command
     command = run.command.replace(f" {cwd}/", " ./") if shortens else run.command
+    if run.is_commit and (at := command.find("git commit")) > 0:
+        command = f"… {command[at:]}"
     # The opening of a program given inline is its imports, which say nothing of it.
     inline = _INLINE_PROGRAM.search(command[:100]) if not run.is_commit else None
-    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()
-    lines = lines if len(lines) <= 4 * width else f"{lines[: 4 * width]}…"
-    command = masked_line(re.sub(r"\s*\n\s*", " ⏎ ", lines), width)
+    lines = f"{inline.string[: inline.end()]}…" if inline else command.strip()[:1000]
+    command = masked_line(re.sub(r"\s*\n\s*", " ⏎ ", lines), 160 if run.is_commit else 120)
     if unseen := [test for test in run.tests if command.endswith("…") and test[:20] not in command]:
-        where += f" (with `{masked_line(unseen[-1], width // 2)}`)"
-    return f"`{command}`{where} {_verdict(run)}"
-
-
-def _verdict(run: Run) -> str:
+        where += f" (with `{masked_line(unseen[-1], 80)}`)"
     if run.outcome == "unknown":
-        return "was started" if run.job else "ran, outcome unknown"
-    return "succeeded" if run.outcome == "passed" and not run.is_test else run.outcome
+        verdict = "was started" if run.job else "printed" if shown else "ran"
+    else:
+        verdict = "succeeded" if run.outcome == "passed" and not run.is_test else run.outcome
+    return f"`{command}`{where} {verdict}{': ' if shown else ''}{shown}"
 
 
-def errors_of(run: Run, printed: str) -> list[str]:
-    return [] if run.outcome == "passed" or is_read_only(run) else error_lines(_ends(printed), 3)
+def has_trouble(run: Run, output: str) -> bool:
+    return run.outcome == "failed" or bool(_errors(run, output))
 
 
-def gist(run: Run, printed: str) -> str:
-    """A short output whole; of a long one its errors and totals, or else how it ends."""
-    if len(printed) <= _SHORT_OUTPUT:
-        return " | ".join(
-            filter(None, (masked_line(line, _SHORT_OUTPUT) for line in printed.split("\n")))
-        )
-    if is_read_only(run):
-        return masked_line(printed, _SHORT_OUTPUT // 2)
-    lines = dict.fromkeys((*errors_of(run, printed), *total_lines(printed)[-2:]))
-    last = [line for line in printed[-600:].split("\n")[1:] if line.strip()][-2:]
-    shown = [line.strip("= ") for line in lines] or [masked_line(line, 120) for line in last]
-    return f"… {' | '.join(shown)}" if shown else ""
+def gist(run: Run, output: str) -> str:
+    """A short output whole; of a long one its errors and totals, and how a failed one ends."""
+    if len(output) <= _SHORT_OUTPUT:
+        lines = [masked_line(line, _SHORT_OUTPUT) for line in output.split("\n")]
+        return " | ".join(filter(None, lines))
+    lines = [*_errors(run, output), *total_lines(output)[-2:]]
+    if not lines and run.outcome == "failed":
+        lines = [masked_line(line, 120) for line in output.rstrip().split("\n")[-2:]]
+    shown = " | ".join(line.strip("= ") for line in dict.fromkeys(lines))
+    return f"… {masked_line(shown, 2 * _SHORT_OUTPUT)}" if shown else ""
 
 
-def _ends(text: str) -> str:
-    long = len(text) > 2 * _OUTPUT_END
-    return f"{text[:_OUTPUT_END]}\n{text[-_OUTPUT_END:]}" if long else text
+def _errors(run: Run, output: str) -> list[str]:
+    if run.outcome == "passed":
+        return []
+    if len(output) > 2 * _OUTPUT_END:
+        output = f"{output[:_OUTPUT_END]}\n{output[-_OUTPUT_END:]}"
+    return error_lines(output, 3)

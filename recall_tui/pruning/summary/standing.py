@@ -1,5 +1,6 @@
 """Where things stand as of one message, as data. `statement` words it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +11,30 @@ from recall_tui.core.history import Message
 from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.run_facts import described, errors_of, gist
-from recall_tui.pruning.summary.verbatim import VerbatimText, verbatim_texts
+from recall_tui.pruning.summary.run_facts import (
+    described,
+    gist,
+    has_trouble,
+    own_output,
+    swaps_files,
+)
+from recall_tui.pruning.summary.verbatim import VerbatimText, idle_skills, verbatim_texts
 from recall_tui.store.masking import masked_line
-from recall_tui.transcript.commands import identity, is_read_only, passed_later, reverts
+from recall_tui.transcript.commands import identity, is_read_only, reverts
 from recall_tui.transcript.events import CommandRun, Commit, FileEdit, Poll
 from recall_tui.transcript.line_changes import cancel_out, change_in
 
 _CALLS_BACK = 150  # an older outcome says little about now
 _EDITS_BACK = 1000
-_MOST_CHECKS = 5
+_MOST_CHECKS = 4
 _MOST_REQUESTS = 3
 _RESTORING_WORDS = ("checkout", "restore", "reset")
+_LEAVES_BRANCH = re.compile(
+    r"\b(?:git (?:switch|branch -[mM]|checkout(?![^;&|\n]*(?: -- |\.\w{1,4}(?:\s|$)| \.(?:\s|$))))"
+    r"|gh pr checkout) [^;&|\n>]*[^;&|\s>](?<! 2)"
+)
+_PULL_REQUEST = re.compile(r"(?m)^\s*(https?://\S+/(?:pull|merge_requests)/(\d+))\s*$")
+_CLOSES = re.compile(r"\b[pm]r (?:merge|close)\b[^;&|\n>]*(?<! 2)")
 _FULL_REQUEST = 60  # bytes; a shorter request needs those before it
 
 
@@ -39,7 +52,6 @@ class Check:
     run: Run
     gist: str
     edited_since: bool
-    later: str = ""  # what another command has since shown of a failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +87,16 @@ class Standing:
         return verbatim_texts(self.reading, self.as_of)
 
     @cached_property
+    def idle_skills(self) -> list[VerbatimText]:
+        return idle_skills(self.reading, self.as_of)
+
+    @cached_property
     def checks(self) -> list[Check]:
-        """Oldest first."""
+        """Oldest first. A failure is left out if anything after it may have mended it."""
         found: list[Check] = []
         seen: set[tuple[str, str]] = set()
-        passed: list[CommandRun] = []  # latest first
-        commands, edited, cwd = 0, False, self.reading.view.history.about.cwd
+        later: list[Run] = []
+        edited, cwd = False, self.reading.view.history.about.cwd
         for event in self.reading.events.backwards(self.as_of, _CALLS_BACK):
             edited = edited or isinstance(event, FileEdit)
             if not isinstance(event, CommandRun) or is_read_only(run := event.run):
@@ -88,21 +104,56 @@ class Standing:
             # Run again with its path put right, it is the same check.
             words = " && ".join(run.tests) if run.only_tests else run.command
             keys = (run.folder, words.replace(f"{cwd}/", "").replace("../", "")), identity(run)
-            if not seen.isdisjoint(keys):
-                continue
+            if seen.isdisjoint(keys) and not run.job:
+                output = own_output(self.reading, event)
+                shown = "" if run.outcome == "passed" else gist(run, output)
+                if has_trouble(run, output):
+                    holds = not (
+                        edited or swaps_files(run) or any(_may_mend(run, o) for o in later)
+                    )
+                else:
+                    holds = run.is_test and bool(shown or run.outcome == "passed")
+                if holds:
+                    found.append(Check(event.message.id, run, shown, edited))
             seen.update(keys)
-            commands += 1
-            printed = "" if event.shares_output else self.reading.printed(event.call)
-            troubled = run.outcome == "failed" or errors_of(run, printed)
-            # An old failure of a command that is no test was most often worked around.
-            if (run.is_test and not run.job) or (troubled and commands <= _MOST_CHECKS):
-                passes = ((passed_later(run, other.run), other.message.id) for other in passed)
-                later = next((f"{how} in {id}" for how, id in passes if how), "")
-                if not (later and (run.outcome == "passed" or run.only_tests)):
-                    found.append(Check(event.message.id, run, gist(run, printed), edited, later))
-            if run.outcome == "passed":
-                passed.append(event)
+            later.append(run)
         return found[:_MOST_CHECKS][::-1]
+
+    @cached_property
+    def branch_change(self) -> Words | None:
+        """The last command since the last commit that may have left its branch."""
+        since = int(self.commit.id[1:]) if self.commit else 0
+        for event in self._commands:
+            if event.message.number < since:
+                break
+            command = event.run.command
+            if event.message.number == since:
+                command = command.rpartition("git commit")[2]
+            if steps := _LEAVES_BRANCH.findall(command):
+                outcome = " (the command failed)" if event.run.outcome == "failed" else ""
+                return Words(event.message.id, f"`{masked_line(steps[-1], 120)}`{outcome}")
+        return None
+
+    @cached_property
+    def pull_requests(self) -> list[Words]:
+        """The addresses of those that the agent opened and is not seen to close. Oldest first."""
+        found: dict[str, str] = {}
+        closing: list[str] = []
+        for event in self._commands:
+            if "pr create" in event.run.command or "mr create" in event.run.command:
+                for address, number in _PULL_REQUEST.findall(self.reading.printed(event.call)):
+                    if not any(number in words or not re.search(r"\d", words) for words in closing):
+                        found[address] = event.message.id
+            if event.run.outcome != "failed":
+                closing += _CLOSES.findall(event.run.command)
+        latest = list(found.items())[:_MOST_REQUESTS]
+        return [Words(id, masked_line(address, 200)) for address, id in reversed(latest)]
+
+    @cached_property
+    def _commands(self) -> list[CommandRun | Poll]:
+        """Latest first."""
+        events = self.reading.events.backwards(self.as_of, _EDITS_BACK)
+        return [event for event in events if isinstance(event, CommandRun | Poll)]
 
     @property
     def commit(self) -> LastCommit | None:
@@ -155,7 +206,7 @@ class Standing:
                 case Commit(run=run) | CommandRun(run=run, committed=False) if (
                     run.is_commit and run.outcome != "failed"
                 ):
-                    command = described(self.reading, run, width=240)
+                    command = described(self.reading, run)
                     return LastCommit(event.message.id, command, False), files
                 case CommandRun(run=run) | Poll(run=run):
                     if "git status" in run.command:
@@ -174,3 +225,11 @@ class Standing:
                 said = "\n".join(filter(None, map(self.reading.said, message.parts)))
                 if request_title(said[:400]):
                     yield Words(message.id, said)
+
+
+def _may_mend(failed: Run, later: Run) -> bool:
+    """Any command may, except tests that failed too, or that belong to another folder."""
+    if not later.only_tests:
+        return True
+    folders = sorted((f"{failed.folder}/", f"{later.folder}/"))
+    return later.outcome != "failed" and folders[1].startswith(folders[0])

@@ -1,5 +1,6 @@
 """The one statement of where things stand, and of how to get anything back."""
 
+import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from itertools import takewhile
@@ -18,6 +19,7 @@ from recall_tui.store.masking import masked_line
 
 _REQUEST_WIDTH = 200
 _LISTED_FILES = 20
+_BRANCH = re.compile(r"\A\[[^\]]+ (?=[0-9a-f]{7,40}\])")  # in Git's line on a commit
 
 Half = Literal["words", "standing"]
 HALVES: tuple[Half, ...] = ("words", "standing")
@@ -41,6 +43,7 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
             for kept in standing.verbatim
             if _is_listed(kept, is_gone)
         ),
+        _idle_skills(standing),
         fenced("\n".join((*_checks(standing), *_files(standing)))),
         _directions(shlex.quote(address), standing.as_of),
     ]
@@ -79,14 +82,16 @@ def _quoted(words: Words) -> str:
 
 
 def _is_listed(kept: VerbatimText, is_gone: Callable[[Message], bool]) -> bool:
-    """Of what the host has compacted, only the plan is worth naming."""
-    return kept.kind == "plan" or kept.message.place == "context" or is_gone(kept.message)
+    """Of what the host has compacted, only the goal and the plan are worth naming."""
+    return kept.kind in ("goal", "plan") or kept.message.place == "context" or is_gone(kept.message)
 
 
 def _verbatim(kept: VerbatimText, standing: Standing, is_gone: Callable[[Message], bool]) -> str:
     id = kept.message.id
     if kept.kind == "plan":
         heading = f"The latest plan that the user approved ({id}; parts may be done or changed)"
+    elif kept.kind == "goal":
+        heading = f"The goal that the session was last set ({id}; it may have been reached)"
     elif kept.kind == "to-dos":
         left = sum(item.status in ("pending", "in_progress") for item in kept.items)
         turns = standing.reading.view.history.turns_since
@@ -101,24 +106,30 @@ def _verbatim(kept: VerbatimText, standing: Standing, is_gone: Callable[[Message
     return f"{heading}:\n{fenced(kept.text)}"
 
 
+def _idle_skills(standing: Standing) -> str:
+    named = (f"{escaped(skill.name)} ({skill.message.id})" for skill in standing.idle_skills)
+    if not (listed := ", ".join(named)):
+        return ""
+    return f"Skills used earlier: {listed}. To use one again, load it anew or show its message."
+
+
 def _checks(standing: Standing) -> Iterator[str]:
     if standing.checks:
         yield "Tests and failures, each as last run:"
     for check in standing.checks:
-        gist = (
-            f": {masked_line(check.gist, 240)}"
-            if check.gist and check.run.outcome != "passed"
-            else ""
-        )
-        since = f" [{check.later}]" if check.later else ""
-        since += " [files were edited since]" if check.edited_since else ""
-        yield f"- {check.id} {described(standing.reading, check.run)}{gist}{since}"
+        since = " [files were edited since]" if check.edited_since else ""
+        yield f"- {check.id} {described(standing.reading, check.run, check.gist)}{since}"
 
 
 def _files(standing: Standing) -> Iterator[str]:
     if commit := standing.commit:
         what = "commit seen" if commit.reported else "command with a `git commit` in it"
-        yield f"The agent's last {what}: {commit.id} {commit.text}"
+        text = _BRANCH.sub("[", commit.text) if standing.branch_change else commit.text
+        yield f"The agent's last {what}: {commit.id} {text}"
+    if change := standing.branch_change:
+        yield f"The last command seen to change the branch: {change.id} {change.text}"
+    for request in standing.pull_requests:
+        yield f"Pull request opened, and not seen merged or closed: {request.id} {request.text}"
     if paths := standing.uncommitted:
         marks = dict.fromkeys(standing.deleted, " (deleted)")
         marks |= dict.fromkeys(standing.uncertain, " (perhaps)")
@@ -151,7 +162,7 @@ def _fitted_words(standing: Standing) -> str:
 
 def _fitted_statement(standing: Standing, address: str) -> str:
     """What does not fit is given by its id: instructions first, then the plan."""
-    order = {"to-dos": 0, "plan": 1}
+    order = {"goal": -1, "to-dos": 0, "plan": 1}
     texts = sorted(standing.verbatim, key=lambda one: (order.get(one.kind, 2), len(one.text)))
     for count in range(len(texts), -1, -1):
         in_full = {part.message for one in texts[:count] for part in one.parts}

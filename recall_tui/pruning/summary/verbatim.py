@@ -1,4 +1,4 @@
-"""What stays whole by default: the plan in force, the to-do list, skills and instruction files."""
+"""What stays whole by default: the goal, the plan, the to-do list, skills and instructions."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from recall_tui.core.history import Call, History, Message, Part
 from recall_tui.core.titles import is_plan
 from recall_tui.hosts.additions import (
     INSTRUCTION_FILES,
+    attached_goal,
     attached_instructions,
     attached_skill,
     is_instruction_file,
@@ -20,10 +21,12 @@ from recall_tui.hosts.additions import (
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 
-VerbatimKind = Literal["plan", "to-dos", "skill", "instructions"]
+VerbatimKind = Literal["goal", "plan", "to-dos", "skill", "instructions"]
 
 _PARSED_MESSAGES = 500
 _SHORT_TOKENS = 100
+# A skill longer than this is taken to be out of use after so many of the user's messages.
+_SHORT_SKILL_CHARS, _SKILL_TURNS = 4000, 3
 _PROMISING_TOOL = re.compile(r"(?i)plan|todo|task|skill")
 # For each history: how many messages have been searched, and each candidate's message and part.
 _found: WeakKeyDictionary[History, tuple[int, list[tuple[int, int]]]] = WeakKeyDictionary()
@@ -47,6 +50,7 @@ class VerbatimText:
     @property
     def reason(self) -> str:
         return {
+            "goal": "the session's goal",
             "plan": "the plan in force",
             "to-dos": "the latest to-do list",
             "skill": f"the loaded skill {self.name}",
@@ -55,7 +59,23 @@ class VerbatimText:
 
 
 def verbatim_texts(reading: Reading, until: int | None = None) -> list[VerbatimText]:
-    """The latest of each as of a message, oldest first. If that was discarded, there is none."""
+    """Those in force as of a message, oldest first."""
+    return [kept for kept in _latest(reading, until) if not _is_idle(reading, kept)]
+
+
+def idle_skills(reading: Reading, until: int) -> list[VerbatimText]:
+    """Long skills from earlier requests, which are only named."""
+    return [kept for kept in _latest(reading, until) if _is_idle(reading, kept)]
+
+
+def _is_idle(reading: Reading, kept: VerbatimText) -> bool:
+    is_skill = kept.kind == "skill" or kept.name.endswith("SKILL.md")
+    age = reading.view.history.turns_since(kept.message.number)
+    return is_skill and len(kept.text) > _SHORT_SKILL_CHARS and age >= _SKILL_TURNS
+
+
+def _latest(reading: Reading, until: int | None) -> list[VerbatimText]:
+    """The latest of each, oldest first. If that was discarded, there is none."""
     latest: dict[tuple[str, str], VerbatimText] = {}
     for part in _candidates(reading):
         if part.message.place == "abandoned" or (until and part.message.number > until):
@@ -130,6 +150,8 @@ def _given(reading: Reading, part: Part) -> Iterator[VerbatimText]:
     content = reading.contents(part.message)[part.index]
     if is_plan(said := part.said(content)):
         yield VerbatimText("plan", "", said.strip(), (part,))
+    elif not said and (goal := attached_goal(content.text)):
+        yield VerbatimText("goal", "", goal, (part,))
     elif skill := attached_skill(content.text):
         yield VerbatimText("skill", masked_line(skill, 80), content.text.strip(), (part,))
     elif not said and (path := attached_instructions(content.text)):

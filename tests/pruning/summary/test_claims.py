@@ -12,39 +12,26 @@ def statement(log):
     return standing_text(log.open())
 
 
-def test_a_title_leaves_out_a_request_of_which_only_a_word_would_fit(story):
-    edit(story, "/app/a_module_with_a_long_name.py")
-    story.ask("in /srv/checkouts/test the list is empty, and it should show every checkpoint")
-    edit(story, "/app/list.py")
-    assert summary_title(account(story)) == "Changed a_module_with_a_long_name.py, list.py"
-
-
 def test_a_title_credits_a_request_only_with_its_own_work(story):
     edit(story)
     story.ask("Add a spinner.")
     edit(story, "/app/list.py")
-    assert summary_title(account(story)) == "Changed clock.py, list.py; first asked: Add a spinner."
+    assert summary_title(account(story)) == "Add a spinner → changed list.py"
 
 
-def test_a_count_of_edits_says_where_it_starts(story):
+def test_a_line_for_several_edits_says_where_they_start(story):
     edit(story)
     story.ask("And the date.")
     first = edit(story, old="one two", new="three four")
     last = edit(story, old="five six", new="seven eight")
-    assert f"edited clock.py (2 edits from {first} on)" in entry(account(story), last)
-
-
-def test_a_line_that_was_put_back_is_not_new(story):
-    edit(story, old="keep = this_line", new="first = new_line")
-    last = edit(story, old="x", new="keep = this_line\nsecond = new_line")
-    line = entry(account(story), last)
-    assert "second = new_line" in line and "keep" not in line
+    assert f"edited clock.py (from {first} on)" in entry(account(story), last)
 
 
 def test_a_test_run_without_its_fix_and_then_with_it_has_not_failed(story):
     command = "git stash\ngo test ./a | tail -3\ngit stash pop\ngo test ./a | tail -3"
     id = story.call("bash", "FAIL\nok  a 0.1s", command=command)[1]
-    assert "` ran, outcome unknown" in entry(account(story), id)
+    assert "` printed: FAIL | ok a 0.1s [the command also changed" in entry(account(story), id)
+    assert "FAIL" not in statement(story)
 
 
 def test_nothing_is_placed_in_a_folder_that_cd_did_not_reach(story):
@@ -59,7 +46,7 @@ def test_powershell_does_not_run_in_the_folder_that_it_leaves(claude):
     claude.ask("Build.")
     claude.cwd = "/app/src"
     claude.call("PowerShell", "built", command="Set-Location /app/site; npm run build")
-    assert "npm run build` ran" in account(claude)
+    assert "npm run build` printed" in account(claude)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +81,7 @@ def test_a_command_that_the_agent_interrupts_has_not_failed(codex):
     source = 'text(await tools.write_stdin({session_id: 7, chars: "\\u0003"}))'
     codex.script(source, printed("^C", exit_code=1))
     text = account(codex) + statement(codex)
-    assert "outcome unknown" in text and "failed" not in text
+    assert "printed: ^C" in text and "failed" not in text
 
 
 @pytest.mark.parametrize("at", range(3))
@@ -103,17 +90,17 @@ def test_a_slow_commit_is_one_commit_whenever_git_reports_it(codex, at):
     codex.shell("git commit -am 'Use UTC' && git push", outputs[0], session_id=7)
     codex.poll(7, outputs[1])
     codex.poll(7, outputs[2], exit_code=0)
-    assert summary_title(account(codex)) == "Committed: Use UTC"
+    assert summary_title(account(codex)) == "committed: Use UTC"
     assert f"last commit seen: m{2 * at + 2} [main 1a2b3c4] Use UTC" in statement(codex)
 
 
 def test_the_last_commit_is_the_last(story):
     output = "[main 1a2b3c4] One\n[main 2b3c4d5] Two"
     story.call("bash", output, command="git commit a -m One && git commit b -m Two")
-    assert summary_title(account(story)) == "2 commits, last: Two"
+    assert summary_title(account(story)) == "committed: Two"
     assert "last commit seen: m2 [main 2b3c4d5] Two" in statement(story)
     story.call("bash", "", command="git commit -qam Three; git status -s")
-    assert summary_title(account(story)) == "Committed: Two"
+    assert summary_title(account(story)) == "committed: Two"
     assert "last commit seen" not in statement(story)
 
 
@@ -130,7 +117,7 @@ def test_a_failure_says_if_another_command_made_it_good(story, failing, passing,
     story.call("bash", "no", True, command=failing)
     story.call("bash", "yes", command=passing)
     line = f"m2 `{failing}` failed: no {mark}".strip() + "\n"
-    assert line in account(story) and line in statement(story)
+    assert line in account(story) and "` failed" not in statement(story)
 
 
 def test_a_deleted_file_is_not_listed_as_merely_edited(story):
@@ -174,7 +161,7 @@ def test_a_failed_test_is_made_good_only_by_a_run_that_includes_it(story, failin
     story.call("bash", "yes", command=passing)
     later = f" [{mark} in m4]" * bool(mark)
     assert entry(account(story), "m2") == f"m2 `{failing}` failed: no{later}"
-    assert ("` failed" in statement(story)) == (not mark)
+    assert "` failed" not in statement(story)
 
 
 @pytest.mark.parametrize(("folder", "files"), [("/Users/me", 1), ("C:/work", 1), ("/home/me", 2)])
@@ -207,15 +194,8 @@ def test_lines_that_come_back_in_another_place_were_moved_and_not_reverted(story
 def test_a_substitution_that_may_have_matched_nothing_is_not_called_an_edit(story):
     id = story.call("bash", "", command="sed -i s/local/utc/ clock.py")[1]
     assert entry(account(story), id) == f"{id} may have edited clock.py"
-    assert not summary_title(account(story)).startswith("Changed")
+    assert "changed" not in summary_title(account(story))
     assert "since: clock.py (perhaps)\n" in statement(story)
     id = edit(story)
-    assert entry(account(story), id).startswith(f"{id} edited clock.py;")
+    assert entry(account(story), id).startswith(f"{id} edited clock.py")
     assert "since: clock.py\n" in statement(story)
-
-
-def test_words_that_a_lost_line_break_has_joined_are_no_name(story):
-    thought = "It is also on my branchThe fault must be in parseHeader then."
-    story.ask("Why does it fail? " * 30)
-    story.add("assistant", [{"type": "thinking", "thinking": thought}])
-    assert account(story).endswith("spoken of: parseHeader")

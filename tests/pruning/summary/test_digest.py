@@ -37,12 +37,12 @@ def test_it_tells_the_request_the_change_and_the_outcome_in_order_with_ids(story
     story.call("bash", "12 passed in 1s", command="pytest 2>&1 | tail -5")
     story.say("Sessions now last a day.")
     assert account(story).split("\n") == [
-        "<data>Changed clock.py, for: Logins time out after an hour.</data>",
+        "<data>Logins time out after an hour → Sessions now last a day</data>",
         'm1 User: "Logins time out after an hour."',
         "<data>",
         "m3 `pytest` failed: FAILED test_a.py::test_expiry | 1 failed [passed in m8]",
         "m4 Agent: The cause is that the clock is read in local time.",
-        "m6 edited clock.py; new lines include `zone = utc_zone`; removed `zone = local_zone`",
+        "m6 edited clock.py",
         "m8 `pytest 2>&1 | tail -5` passed: 12 passed in 1s",
         "m9 Agent: Sessions now last a day.",
         "</data>",
@@ -61,7 +61,7 @@ def test_reverted_work_is_not_reported_as_done(story, how):
         story.call("bash", "", command=how)
     text = account(story)
     assert "revert" in entry(text, edited)
-    assert "Changed" not in text and "utc_zone`" not in text
+    assert "revert" in summary_title(text) and "revert" in entry(text, "m4")
 
 
 def test_a_checkout_of_a_branch_or_after_a_commit_reverts_nothing(story):
@@ -70,17 +70,17 @@ def test_a_checkout_of_a_branch_or_after_a_commit_reverts_nothing(story):
     story.call("bash", "[main 1a2b3c4] Use UTC", command="git commit -am 'Use UTC'")
     story.call("bash", "", command="git reset --hard")
     text = account(story)
-    assert summary_title(text) == "Committed: Use UTC" and "reverted" not in text
+    assert summary_title(text) == "committed: Use UTC" and "reverted" not in text
 
 
-def test_a_line_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story):
-    edit(story, new="limit = first_try")
+def test_a_function_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story):
+    edit(story, new="def first_try(): ...")
     written = story.call("write", "Done.", path="/app/tmp.py", content="def scratch_pad(): ...")[1]
     story.ask("Again.")
-    edit(story, old="limit = first_try", new="limit = second_try")
+    edit(story, old="def first_try(): ...", new="def second_try(): ...")
     deleted = story.call("bash", "", command="rm tmp.py")[1]
     text = account(story)
-    assert "include `limit = first_try" not in text and "include `limit = second_try" in text
+    assert "first_try" not in text and "defining second_try" in text
     assert entry(text, written).endswith(f"wrote tmp.py [deleted in {deleted}]")
 
 
@@ -89,7 +89,7 @@ def test_a_written_plan_is_quoted_without_the_items_ticked_since(story):
     story.call("write", "Done.", path="/app/plan.md", content=f"# Goal\nOne ledger.\n\n{box}\n")
     edit(story, "/app/plan.md", box, box.replace("[ ]", "[x]"))
     text = account(story)
-    assert "Text of plan.md [edited since, first in m4]: # Goal\n One ledger.\n […]" in text
+    assert "Text of plan.md [edited since, first in m4]: # Goal\n One ledger. […]" in text
 
 
 def test_a_command_is_told_as_it_was_written(story):
@@ -111,7 +111,7 @@ def test_neither_an_unknown_outcome_nor_another_folder_makes_a_pass(story):
     masked = story.call("bash", "building", command="cd back && make check | tail -1")[1]
     text = account(story)
     assert entry(text, failed).endswith(f"[ran again in {masked}]")
-    assert "outcome unknown" in entry(text, masked)
+    assert entry(text, masked).endswith("printed: building")
 
 
 def test_an_entry_points_to_the_last_run_and_not_to_one_between(story):
@@ -120,7 +120,7 @@ def test_an_entry_points_to_the_last_run_and_not_to_one_between(story):
         for failed in (False, True, False)
     ]
     text = account(story)
-    assert "[" not in entry(text, ids[0]) and entry(text, ids[1]).endswith(f"[passed in {ids[2]}]")
+    assert f"{ids[0]} " not in text and entry(text, ids[1]).endswith(f"[passed in {ids[2]}]")
 
 
 @pytest.mark.parametrize("starts_at_answer", [False, True])
@@ -161,16 +161,6 @@ def test_a_pasted_log_goes_first_and_the_cut_is_marked(story):
 def test_requests_that_find_no_room_are_named(story):
     story.work(30)
     assert "of the user's messages left out: m" in account(story, 120)
-
-
-def test_names_are_few_and_were_edited_defined_or_spoken_of(story):
-    story.work(6)
-    story.call("bash", bulk("M400 M254 Thumbs.db some_name"), command="ls -R")
-    story.call("read", "".join(f"def helper_{n}():\n" for n in range(900)), path="/app/many.py")
-    text = account(story, 500)
-    listed = text.rpartition("\n")[2]
-    assert "helper_" in listed or "handler_" in listed
-    assert "M400" not in listed and len(listed) <= 0.15 * len(text)
 
 
 def test_a_higher_tier_comes_from_the_originals_and_is_smaller(story):

@@ -62,7 +62,7 @@ def test_a_test_file_that_passed_from_another_folder_no_longer_fails(story):
     story.call("bash", "cd: no such file or directory: sub", True, command="cd sub && ./check")
     story.call("bash", "1 passed", command="cd test && pytest /app/test/test_a.py")
     session = story.open()
-    assert [check.id for check in standing_of(session).checks] == ["m4", "m6"]
+    assert [check.id for check in standing_of(session).checks] == ["m6"]
     assert "(in sub/)" not in standing_text(session)
 
 

@@ -111,7 +111,7 @@ def test_what_is_discarded_is_never_shown_to_a_model(story, answering, server):
     session.discard(output)
     session.compress("m1..m11")
     session.compress("b1..m19")
-    assert len(server.requests) == 2 and "[m3 result] [hidden]" in server.requests[0].text
+    assert len(server.requests) == 2 and "[m3 result] <data>[hidden]" in server.requests[0].text
     assert "MADEUP" not in "".join([*(r.text for r in server.requests), *summaries(session)])
 
 
