@@ -34,6 +34,9 @@ grep_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object."
 )
+at_option = click.option(
+    "--at", metavar="TARGET", help="As it was when this message was the newest."
+)
 write_option = click.option("--write", is_flag=True, help="Also write the session's file.")
 force_option = click.option(
     "--force", is_flag=True, help="Hide recent or just restored messages too."
@@ -61,6 +64,14 @@ def opened(session: str, count: bool | None = None, **overrides: object) -> "Ses
     if session == "latest":
         warn(f"{_which_is_latest(found)}: {found.title[:50]}")
     return found
+
+
+def opened_at(session: str, at: str | None) -> "Session":
+    if at is None:
+        return opened(session)
+    from recall_tui.session.moments import session_at
+
+    return session_at(opened(session, count=False), at)
 
 
 def opened_without_title(session: str) -> "Session":

@@ -6,7 +6,7 @@ from typing import Literal
 
 import click
 
-from recall_tui.cli.common import json_option, opened, say, say_json, session_argument
+from recall_tui.cli.common import at_option, json_option, opened_at, say, say_json, session_argument
 from recall_tui.session.export import export as document
 from recall_tui.store.home import write_output
 
@@ -24,10 +24,12 @@ from recall_tui.store.home import write_output
     "--all", "--history", "whole", is_flag=True, help="The whole history, with nothing hidden."
 )
 @click.option("--mask/--no-mask", default=True, help="Mask secrets (the default), or leave them.")
+@at_option
 @json_option
 def export(
-    session: str, output: str | None, chosen: str | None, whole: bool, mask: bool, as_json: bool
-) -> None:
+    session: str, output: str | None, chosen: str | None, whole: bool, mask: bool, at: str | None,
+    as_json: bool,
+) -> None:  # fmt: skip
     """Write the context as Markdown or as one HTML page, with secrets masked.
 
     \b
@@ -35,7 +37,8 @@ def export(
       recall-tui export latest > context.md
       recall-tui export latest --all -o history.html
     """
-    steered, target = opened(session), Path(output) if output and output != "-" else None
+    steered = opened_at(session, at)
+    target = Path(output) if output and output != "-" else None
     named = chosen or (target.suffix.lower().lstrip(".") if target else "")
     form: Literal["markdown", "html"] = "html" if named in ("html", "htm") else "markdown"
     pieces = document(steered, form, whole, mask)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from recall_tui.cli.common import (
+    at_option,
     grep_option,
     json_option,
     lines_option,
     opened,
+    opened_at,
     say,
     say_json,
     say_original,
@@ -29,17 +31,21 @@ _PROBLEMS_SHOWN = 3
 
 @click.command()
 @session_argument
+@at_option
 @json_option
-def status(session: str, as_json: bool) -> None:
+def status(session: str, at: str | None, as_json: bool) -> None:
     """Show how full the context is, and what fills it.
 
     Example: recall-tui status latest
     """
     from recall_tui.session.status_cache import status_of
 
-    settings = settings_in_force()
-    found, in_force = status_of(session, settings)
-    warn_of(in_force.warnings, said=settings.warnings)
+    if at is None:
+        settings = settings_in_force()
+        found, in_force = status_of(session, settings)
+        warn_of(in_force.warnings, said=settings.warnings)
+    else:
+        found = opened_at(session, at).status()
     if as_json:
         say_json(found)
     else:
@@ -50,15 +56,16 @@ def status(session: str, as_json: bool) -> None:
 @session_argument
 @click.option("--all", "whole", is_flag=True, help="List the whole history, not just the context.")
 @click.option("--largest", type=click.IntRange(min=1), metavar="N", help="List the N largest rows.")
+@at_option
 @json_option
-def timeline(session: str, whole: bool, largest: int | None, as_json: bool) -> None:
+def timeline(session: str, whole: bool, largest: int | None, at: str | None, as_json: bool) -> None:
     """List the blocks and messages, with their sizes.
 
     A call and its result are one row, under the result's id.
 
     Example: recall-tui timeline latest --largest 10
     """
-    rows = opened(session).timeline(whole)
+    rows = opened_at(session, at).timeline(whole)
     if largest:
         rows = sorted(rows, key=lambda row: -row.tokens)[:largest]
     if as_json:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
+from recall_tui.core.history import History
 from recall_tui.core.models import prior
 from recall_tui.core.operations import Steering
 from recall_tui.core.reports import Row
@@ -37,10 +38,14 @@ def open_session(
     """
     opened = Session(path_of(session), settings or load_settings(), progress)
     if count is None:
-        count = sum(r.end - r.start for r in opened.history.records) <= COUNTED_AT_ONCE
+        count = is_quick_to_count(opened.history)
     if count:
         opened.count_tokens()
     return opened
+
+
+def is_quick_to_count(history: History) -> bool:
+    return sum(record.end - record.start for record in history.records) <= COUNTED_AT_ONCE
 
 
 def preview_tail(path: Path, most: int) -> list[Row]:

@@ -53,8 +53,10 @@ class Session:
     """
 
     def __init__(self, path: Path, settings: Settings, progress: Progress | None = None) -> None:
-        self._state = SessionState(path, settings, progress)
-        self.path = path
+        self._adopt(SessionState(path, settings, progress))
+
+    def _adopt(self, state: SessionState) -> None:
+        self._state, self.path = state, state.path
         self._index: SessionIndex | None = None
         self._index_lock = threading.Lock()
 

@@ -310,7 +310,7 @@ class SessionState:
 
     def _load(self, progress: Progress | None) -> None:
         self.check_open()
-        reader = Reader(self.path, self.blobs)
+        reader = self._new_reader()
         self._files.add(reader.file)
         with atomic.explained(f"read {self.path}", "check the file and try again"):
             reader.read(progress=progress)
@@ -322,7 +322,7 @@ class SessionState:
             self._load(progress)
             return
         configured_pins = [Pin("path", glob) for glob in self.settings.protected_file_patterns]
-        self.reader, self.plan = reader, Plan(self.home, reader, configured_pins)
+        self.reader, self.plan = reader, self._new_plan(reader, configured_pins)
         base = reader.history.about.base
         parent = inheritance(reader.host, self.path, base) if base else None
         self._fitter = usage.ScaleFitter(reader.history, parent)
@@ -331,6 +331,12 @@ class SessionState:
         self.update()
         if recount:
             self.count_tokens()
+
+    def _new_reader(self) -> Reader:
+        return Reader(self.path, self.blobs)
+
+    def _new_plan(self, reader: Reader, pins: list[Pin]) -> Plan:
+        return Plan(self.home, reader, pins)
 
     def _read_more(self) -> None:
         reader, known = self.reader, len(self.history.messages)

@@ -1,5 +1,6 @@
 """One session's plan: an append-only file of JSON lines that several processes share."""
 
+import math
 import os
 import re
 import time
@@ -59,6 +60,32 @@ class Ledger:
         self._listed: set[str] = set()  # the blobs that its notes have named
         self._version = 0
         self._offset = 0
+
+    def as_of(self, messages: int, ended: float) -> "Earlier":
+        """As it stood when the history had this many messages, which was until the time `ended`.
+
+        An undo does not say how long the history was. It counts from the next entry that does,
+        which is the write or the request that made it reach the model.
+        """
+        with self._explained("read"):
+            stored = self.path.read_bytes()[: self._offset] if self._offset else b""
+        entries = [loads(line) for line in stored.split(b"\n")[:-1]]
+        end, following = 0, None
+        for count, entry in enumerate(entries, 1):
+            lengths = [one["at"] for one in (entry, *entry.get("operations", ())) if "at" in one]
+            if lengths and max(lengths) > messages:
+                following = entry
+                break
+            if lengths or ended == math.inf or entry.get("time", math.inf) < ended:
+                end = count
+        earlier = Ledger(self._home, self.path.stem, self._session)
+        earlier.read_only, written = True, list[Step]()
+        for entry in entries[:end]:
+            earlier._take(entry)
+            written = list(earlier.done) if "written" in entry else written
+        is_adoption = following and following["is"] == "step" and "written" in following
+        adopted = following["operations"] if following and is_adoption else ()
+        return Earlier(earlier, written, tuple(map(from_json, adopted)), following is None)
 
     def refresh(self) -> bool:
         """Take in what has been appended, by any process. A half-written line is not there yet."""
@@ -227,6 +254,16 @@ class Ledger:
         return atomic.explained(
             f"{verb} the plan {self.path}", "free space there, or set RECALL_HOME"
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """A plan at an earlier moment."""
+
+    ledger: Ledger  # not to be refreshed
+    written: list[Step]  # those that the host's file held
+    adopted_next: tuple[Operation, ...]  # found in the file later, and perhaps made by then
+    is_last: bool  # no entry is known to be later
 
 
 def blobs_planned_for(home: Home, session: Path) -> set[str]:

@@ -39,10 +39,16 @@ _OPENING_BYTES = 1024
 _PROGRESS_EVERY = 2000
 
 
+class _EnoughReadError(Exception):
+    """Ends a read, which may be in the midst of a block's originals."""
+
+
 class Reader:
-    def __init__(self, path: Path, blobs: Blobs, until: int | None = None) -> None:
-        """With `until`, it reads the session as it was when the file had that size."""
-        self.blobs, self._until = blobs, until
+    def __init__(
+        self, path: Path, blobs: Blobs, until: int | None = None, messages: int | None = None
+    ) -> None:
+        """It can read the session as it was: when the file had `until` bytes, or `messages`."""
+        self.blobs, self._until, self._most_messages = blobs, until, messages
         self.file = open_file(path, blobs)
         self.format, self.framing = recognise(self.file)
         self.host = hosts.named(self.format.name)
@@ -68,6 +74,8 @@ class Reader:
         is_first = not self.history.records
         try:
             self._read(progress)
+        except _EnoughReadError:
+            self.history.tail = self.framing.ending
         except orjson.JSONEncodeError:
             raise RecallError(TOO_DEEP) from None
         if is_first:
@@ -161,6 +169,8 @@ class Reader:
 
     def _add_record(self, raw: Raw, entry: Entry) -> Record:
         history = self.history
+        if len(history.messages) == self._most_messages:
+            raise _EnoughReadError
         relation = self._relate(raw.data, entry, len(history.records)) if self._relate else None
         if relation is None and entry.id is None and entry.role:
             relation = self._repeat_of_last(raw, entry)

@@ -1,6 +1,7 @@
 """A session's plan: its ledger, reconciled with what the host's file really holds."""
 
 import hashlib
+import math
 import os
 from bisect import bisect_left
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -30,6 +31,8 @@ from recall_tui.store.ledger import Ledger, Step
 from recall_tui.transcript.reader import Reader
 from recall_tui.transcript.targets import quote_id
 
+_FOUND = "the pruning found in the file"
+
 
 def plan_name(reader: Reader) -> str:
     """Made of the path and the first message, so neither a copy nor a namesake shares the plan."""
@@ -44,7 +47,11 @@ class Plan:
     That is how a moved, copied or forked session, or one whose ledger is lost, gets its plan back.
     """
 
-    def __init__(self, home: Home, reader: Reader, settings_pins: Iterable[Pin]) -> None:
+    def __init__(
+        self, home: Home, reader: Reader, settings_pins: Iterable[Pin],
+        present: "Plan | None" = None,
+    ) -> None:  # fmt: skip
+        """With `present`, it is that plan as it was when its history ended where `reader` does."""
         self.name = plan_name(reader)
         self.ledger = Ledger(home, self.name, reader.file.path.resolve())
         self._reader, self._settings_pins = reader, tuple(settings_pins)
@@ -54,12 +61,40 @@ class Plan:
         self._fingerprint = reader.fingerprint
         self._repaired_at = 0
         self.view = View(reader.history, Steering(), self._settings_pins)
+        if present:
+            self._go_back(present)
+            return
         self._written = View(reader.history, _steering(reader.operations), as_written=True)
         self._written = self._written.omitting(reader.omitted.keys())
         self.reasoning = Reasoning(reader, self.ledger, lambda: self.written)
         self._written_blocks = _outermost(reader.operations, reader.history)
         self.ledger.refresh()
         self.fold()
+
+    def _go_back(self, present: "Plan") -> None:
+        """The file's pointers are today's, so what it held then is taken from the ledger too."""
+        history = self._reader.history
+        length = len(history.messages)
+        later = present.view.history.messages[length : length + 1]
+        earlier = present.ledger.as_of(length, later[0].time if later else math.inf)
+        self.ledger, written, found = earlier.ledger, earlier.written, earlier.adopted_next
+        if present._adoption and earlier.is_last:
+            found = present._adoption.operations
+        made = tuple(op for op in found if getattr(op, "at", 0) <= length)
+        if any(isinstance(op, Hide | Compress | Quote) for op in made) or (made and not later):
+            self.ledger.done.append(Step(_FOUND, "person", 0, (*made, OmitReasoning(length))))
+            written = list(self.ledger.done)
+        self._fingerprint = self.ledger.written
+        in_file = _steering(op for step in written for op in step.operations)
+        self._written = View(history, in_file, as_written=True)
+        self._written_blocks = [block.op for block in self._written.blocks]
+        self.reasoning = Reasoning(self._reader, self.ledger, lambda: self.written)
+        self.fold()
+        if written:
+            self._written = self.reasoning.for_file(self.written, self.ledger.hashes)
+        if written and not self.ledger.savings:
+            since = max((getattr(op, "at", 0) for op in made), default=length)
+            self.ledger.savings.append((since, self.written.saved))
 
     @property
     def steps(self) -> list[Step]:
@@ -103,11 +138,7 @@ class Plan:
                 *self._reader.operations,
                 *ledger.pins_left(self._fingerprint),
             )
-            label = (
-                "the pruning found in the file"
-                if self._fingerprint
-                else "the file's return to its original"
-            )
+            label = _FOUND if self._fingerprint else "the file's return to its original"
             self._adoption = Step(label, "person", 0, found)
         steps, known = self.steps, len(self._folded)
         if steps[:known] == self._folded and not self.view.stale:

@@ -14,6 +14,7 @@ from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session import rows
+from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.sent import SentContext
@@ -72,6 +73,7 @@ def facts(session: Session, whole_history: bool) -> list[str]:
     not_shown = " and ".join(f"{short(size)} {what}" for what, size in lacking.items() if size)
     said = [
         "The whole history" if whole_history else "The context, as the model is sent it",
+        f"as it was at {session.newest.id}" if isinstance(session, Moment) else "",
         f"with {counted(staged, 'staged change')}" if staged else "",
         session.format,
         one_line(history.about.model),

@@ -1,0 +1,354 @@
+"""The history of a file or of a command: in a session and its subagents, or in many sessions."""
+
+import difflib
+import mmap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Literal
+
+from recall_tui.core.errors import RecallError
+from recall_tui.core.history import Message
+from recall_tui.core.inputs import FileChange, ShellCommand
+from recall_tui.core.paths import relative
+from recall_tui.core.titles import request_title
+from recall_tui.core.wording import counted, one_line
+from recall_tui.search.results import address_of
+from recall_tui.session.files import subagent_files
+from recall_tui.session.loader import open_session
+from recall_tui.session.session import Session
+from recall_tui.store.masking import masked_line
+from recall_tui.store.settings import Settings
+from recall_tui.transcript import containers, histories
+from recall_tui.transcript.call_titles import call_title
+from recall_tui.transcript.discovery.listings import listed
+from recall_tui.transcript.events import EventLog, FileEdit, FileRead, is_certain, request_of
+from recall_tui.transcript.histories import Kind, Touch
+
+UNSEEN = "may have changed it unseen"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    kind: Literal["file", "command"]
+    name: str
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise RecallError(f"the name of the {self.kind} is empty")
+
+    @property
+    def needle(self) -> bytes:
+        name = histories.file_name(self.name) if self.kind == "file" else self.name
+        return histories.needle_for(name)
+
+    def not_found(self, where: str = "this session") -> RecallError:
+        name = one_line(self.name, 80)
+        if self.kind == "file":
+            return RecallError(f"no call in {where} read or edited {name}")
+        return RecallError(f"no command or test in {where} has {name!r} in it")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """A call in a history, and the session that holds it, which may be a subagent's."""
+
+    session: Session
+    touch: Touch
+    request: Message | None  # for a subagent's call too, the user's
+
+    @property
+    def id(self) -> str:
+        return self.touch.part.id
+
+
+@dataclass(frozen=True, slots=True)
+class Turning:
+    """A run whose result differs from the last one, and the edits that were made in between."""
+
+    before: Step
+    after: Step
+    edits: tuple[Step, ...]
+
+    @property
+    def words(self) -> str:
+        was, now = ("passed", "first failure") if self.is_failure else ("failed", "passes again")
+        edits = counted(len(self.edits), "edit") if self.edits else "no recorded edit"
+        return f"{now}, {edits} after {self.before.id} {was}"
+
+    @property
+    def is_failure(self) -> bool:
+        return self.after.touch.result == "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """A history, oldest first."""
+
+    session: Session
+    subject: Subject
+    steps: tuple[Step, ...]
+    turnings: tuple[Turning, ...] = ()
+
+    def with_edits(self) -> list[Step]:
+        """The steps, with each turning's edits before its run."""
+        edits = {_key(edit): edit for turning in self.turnings for edit in turning.edits}
+        return _in_order(self.session, [*edits.values(), *self.steps])
+
+
+@dataclass(frozen=True, slots=True)
+class LogEntry:
+    """A step as plain values. Its titles are masked, and its diff is not."""
+
+    id: str
+    session: str
+    time: float
+    request: str
+    request_id: str
+    kind: Kind
+    title: str
+    path: str
+    added: int | None
+    removed: int | None
+    result: str | None
+    hidden: bool
+    state: str
+    subagent: bool
+    certain: bool  # that the call did what `kind` says
+    diff: str
+    call_id: str
+    turned: str = ""  # how the result changed at this run
+
+
+def trail_of(session: Session, subject: Subject) -> Trail:
+    """Whether in sight, in a block or compacted. It has no steps if nothing was found."""
+    files = subagent_files(session)
+    steps = _steps(session, session, _touches(session, subject))
+    for other in _opened(session.settings, (f for f in files if _may_hold(f, subject.needle))):
+        if not (found := _steps(session, other, _touches(other, subject))):
+            other.close()
+        steps += found
+    steps = _in_order(session, steps)
+    if subject.kind == "file":
+        return Trail(session, subject, tuple(steps))
+    return Trail(session, subject, tuple(steps), tuple(_turnings(session, subject, steps, files)))
+
+
+def log_of(session: Session, subject: Subject) -> list[LogEntry]:
+    """Its history as plain values, with the edits before each run that turned."""
+    trail = trail_of(session, subject)
+    if not trail.steps:
+        raise subject.not_found()
+    return _entries(trail)
+
+
+def log_across(
+    settings: Settings, subject: Subject, everywhere: bool, folder: Path | None, unread: list[str]
+) -> list[LogEntry]:
+    """As `log_of`, over a folder's sessions or over all. `unread` gets what could not be read."""
+    entries: list[LogEntry] = []
+    seen: set[tuple[str, str, str]] = set()
+    listings = [one for one in listed(folder, True, unread) if one.here or everywhere]
+    for listing in sorted(listings, key=lambda one: one.modified):
+        if listing.path and not _may_hold(listing.path, subject.needle):
+            continue
+        try:
+            with open_session(listing.address, settings=settings, count=False) as session:
+                steps = _steps(session, session, _touches(session, subject))
+                turnings = tuple(_turnings(session, subject, steps, []))
+                found = _entries(Trail(session, subject, tuple(steps), turnings))
+        except (RecallError, OSError) as error:
+            unread.append(f"{listing.address}: {error}")
+            continue
+        # A fork has copies of its parent's calls, which may have new times.
+        new = [one for one in found if (one.call_id, one.title, one.request) not in seen]
+        seen.update((one.call_id, one.title, one.request) for one in new)
+        entries += (replace(one, subagent=listing.subagent) for one in new)
+    if not entries:
+        raise subject.not_found("any session" if everywhere else "this project's sessions")
+    return sorted(entries, key=lambda entry: entry.time)
+
+
+def _entries(trail: Trail) -> list[LogEntry]:
+    turned = {turning.after: turning.words for turning in trail.turnings}
+    requests: dict[Message | None, str] = {None: ""}
+    entries = []
+    for step in trail.with_edits():
+        if step.request and step.request not in requests:
+            said = " ".join(p.said for p in trail.session.bodies.passages([step.request])).strip()
+            requests[step.request] = masked_line(request_title(said) or said, 400)
+        entry = _entry(step, requests[step.request], step.session is not trail.session)
+        entries.append(replace(entry, turned=turned[step]) if step in turned else entry)
+    return entries
+
+
+def diff_of(session: Session, first: str, second: str) -> str:
+    """A unified diff of two outputs. It is empty if they are the same."""
+    return compare((session, first), (session, second))
+
+
+def compare(*sides: tuple[Session, str]) -> str:
+    """As `diff_of`, where each output may be in a session of its own."""
+    (before, old), (after, new) = ((id, _output(one, id).splitlines()) for one, id in sides)
+    return "\n".join(difflib.unified_diff(old, new, before, after, lineterm=""))
+
+
+def _output(session: Session, target: str) -> str:
+    """What a command printed, over all its polls; of any other target, its text."""
+    found = session.resolve(target)
+    if found.is_range or found.block:
+        raise RecallError(f"{target} is more than one output; name one, such as {found.last.id}")
+    calls = [part.call for part in found.parts(session.view) if part.call and part.call.output]
+    if len(calls) > 1:
+        ids = ", ".join(call.output.id for call in calls if call.output)
+        raise RecallError(f"{target} has {len(calls)} outputs; name one of {ids}")
+    if not calls:
+        return session.show(target)
+    pieces = (call for call in histories.calls_of_run(calls[0]))
+    return "".join(call.printed(session.show(call.output.id)) for call in pieces if call.output)
+
+
+def _log(session: Session) -> EventLog:
+    return histories.event_log(session.history, session.bodies)
+
+
+def _touches(session: Session, subject: Subject) -> list[Touch]:
+    find = histories.file_history if subject.kind == "file" else histories.command_history
+    return find(_log(session), subject.name)
+
+
+def _steps(parent: Session, session: Session, touches: Iterable[Touch]) -> list[Step]:
+    if session is parent:
+        return [Step(session, touch, touch.event.request) for touch in touches]
+    history = parent.history
+    asked = [(m.time, m) for m in map(history.message, history.turns)]
+
+    def request(time: float) -> Message | None:
+        earlier = list(takewhile(lambda pair: pair[0] <= time, asked))
+        return request_of(history, earlier[-1][1]) if earlier else None
+
+    return [Step(session, touch, request(touch.event.time)) for touch in touches]
+
+
+def _key(step: Step) -> tuple[Path, str, str]:
+    return step.session.path, step.id, step.touch.path
+
+
+def _in_order(session: Session, steps: Sequence[Step]) -> list[Step]:
+    """Only the times can place a subagent's calls. The session's own keep their order."""
+    own = sorted(
+        (s for s in steps if s.session is session), key=lambda s: s.touch.event.message.number
+    )
+    if len(own) == len(steps):
+        return own
+    placed, latest = [], 0.0
+    for step in own:
+        placed.append((latest := max(latest, step.touch.event.time), step))
+    placed += ((step.touch.event.time, step) for step in steps if step.session is not session)
+    return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _turnings(
+    session: Session, subject: Subject, runs: Sequence[Step], subagents: Sequence[Path]
+) -> Iterator[Turning]:
+    steps = {id(step.touch): step for step in runs}
+    one_test = not any(step.touch.run and subject.name in step.touch.run.command for step in runs)
+    turned = list(histories.turnings([step.touch for step in runs], one_test))
+    delegated: list[Step] = []
+    for other in _opened(session.settings, subagents if turned else ()):
+        if not (found := _steps(session, other, histories.edits_between(_log(other)))):
+            other.close()
+        delegated += found
+    for pair in turned:
+        before, after = (steps[id(touch)] for touch in pair)
+        # What counts is what each run started with, since a polled one may outlast later edits.
+        ends = [(s.touch.calls[0].output or s.touch.part).message for s in (before, after)]
+        if before.session is after.session is session:
+            own = histories.edits_between(_log(session), ends[0].number + 1, ends[1].number)
+        else:
+            span = [m.number for m in session.history.messages if _is_between(m, ends)]
+            own = histories.edits_between(_log(session), span[0], span[-1]) if span else []
+        theirs = [step for step in delegated if _is_between(step.touch.event.message, ends)]
+        edits = _in_order(session, [*_steps(session, session, own), *theirs])
+        yield Turning(before, after, tuple(edits))
+
+
+def _is_between(message: Message, ends: Sequence[Message]) -> bool:
+    return ends[0].time < message.time <= ends[1].time
+
+
+def _opened(settings: Settings, files: Iterable[Path]) -> Iterator[Session]:
+    for path in files:
+        with suppress(RecallError, OSError):  # one that has only just begun, say
+            name = path.name if containers.database_of(path) else path
+            yield open_session(name, settings=settings, count=False)
+
+
+def _may_hold(path: Path, needle: bytes) -> bool:
+    """False only for a plain file that lacks these bytes, and has no pointer to anything hidden."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if not (containers.database_of(path) or containers.container_of(file)):
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return content.find(needle) >= 0 or content.find(b"[RCL:") >= 0
+    return True
+
+
+def _entry(step: Step, request: str, is_delegated: bool) -> LogEntry:
+    session, touch, event = step.session, step.touch, step.touch.event
+    view, cwd = session.view, session.history.about.cwd
+    edit = event.edit if isinstance(event, FileEdit) else None
+    if edit or isinstance(event, FileRead):
+        title = f"{touch.kind} {relative(touch.path, cwd)}"
+        if isinstance(event, FileRead) and event.read.first and event.read.ranged:
+            title += f":{event.read.first}-{event.read.last or ''}"
+    else:
+        call = touch.calls[0] if touch.calls else event.call
+        title = call_title(call, session.bodies.content(call.input), cwd, literal=True)
+    state = view.state(event.message)
+    if state in ("visible", "hidden"):
+        state = "hidden" if {touch.part, event.call.input} & view.hidden.keys() else "visible"
+    return LogEntry(
+        step.id, address_of(session.path), event.time, request,
+        step.request.id if step.request else "", touch.kind, masked_line(title),
+        relative(touch.path, cwd), edit.added if edit else None, edit.removed if edit else None,
+        None if touch.result == "unknown" else touch.result, state != "visible", state,
+        is_delegated,
+        is_certain(event.call, edit) if edit else touch.kind not in ("script", "sweep"),
+        _diff(event) if isinstance(event, FileEdit) else "", event.call.id,
+    )  # fmt: skip
+
+
+def _diff(event: FileEdit) -> str:
+    """An edit by a shell command has no diff but that command."""
+    inputs = event.call.inputs()
+    changes = [i for i in inputs if isinstance(i, FileChange) and i.edit.path == event.edit.path]
+    if not changes:
+        return "\n".join(f"$ {one.text}" for one in inputs if isinstance(one, ShellCommand))
+    return "\n@@\n".join(
+        "\n".join(f"+{line}" for line in one.text.splitlines()) if one.is_content else one.text
+        for one in changes
+    )
+
+
+def entry_line(entry: LogEntry) -> str:
+    """Its title, and what came of it."""
+    sizes = (("+", entry.added), ("−", entry.removed))
+    said = [" ".join(f"{sign}{lines:,}" for sign, lines in sizes if lines), entry.turned]
+    if entry.kind == "run":
+        said.insert(0, {"passed": "✓ passed", "failed": "✗ failed"}.get(entry.result or "", "?"))
+    elif not entry.certain:
+        said.append(UNSEEN)
+    return "  ".join(filter(None, (one_line(entry.title, 80), *said)))
+
+
+def headline(entries: Sequence[LogEntry]) -> str:
+    """Such as "3 runs: 2 passed, 1 failed" or "2 reads, 4 edits"."""
+    if runs := [entry.result or "not proven" for entry in entries if entry.kind == "run"]:
+        results = (r for r in ("passed", "failed", "not proven") if r in runs)
+        return f"{counted(len(runs), 'run')}: " + ", ".join(f"{runs.count(r)} {r}" for r in results)
+    kinds = [entry.kind for entry in entries]
+    reads, unseen = kinds.count("read"), kinds.count("script") + kinds.count("sweep")
+    said = f"{counted(reads, 'read')}, {counted(len(kinds) - reads - unseen, 'edit')}"
+    return said + (f", and {counted(unseen, 'command')} that {UNSEEN}" if unseen else "")
