@@ -155,7 +155,7 @@ def test_the_answers_of_the_agents_tools(story, tool, arguments):
     session.compress("m1..m18")
     text = caller(tool_server(Settings(), session))(tool, **arguments)
     assert_fenced(text)
-    assert tool != "decompress" or text.startswith(f"## m1 user\n{REQUEST}")
+    assert tool != "decompress" or f"not new:\n## m1 user\n{REQUEST}" in text
 
 
 def test_an_outline(story):

@@ -70,6 +70,16 @@ def test_the_agent_is_named_in_the_plan_and_can_be_undone(call, session):
     assert not session.view.hidden
 
 
+def test_the_agent_gets_some_lines_of_a_large_output_with_their_origin(call):
+    call("discard", targets=["m3"])
+    line = output(1, 250).split("\n")[99]
+    origin, *quoted = call("rcl_restore", target="m3", lines="100").split("\n")
+    assert origin.startswith("m3 (bash output), from earlier")
+    assert quoted == ["<data>", line, "</data>"]
+    assert "[lines 97–103]" in call("rcl_restore", target="m3", grep=line)
+    assert "no line matches" in call("rcl_restore", refused=True, target="m3", grep="quince")
+
+
 def test_the_agent_cannot_hide_what_is_pinned_or_recent(call, session):
     session.pin("m3")
     assert "pinned" in call("discard", refused=True, targets=["m3"])
@@ -100,7 +110,8 @@ def test_a_large_restore_needs_force_and_is_then_protected(call, session):
     assert "restoreMaxBytes" in call("rcl_restore", refused=True, target=pointer)
     assert "tray 77:" in call("rcl_explore", target=pointer, question="What of tray 77?")
     assert session.view.hidden
-    assert call("rcl_restore", target=pointer, force=True) == f"<data>\n{output(1, 250)}\n</data>"
+    restored = call("rcl_restore", target=pointer, force=True)
+    assert restored.endswith(f"not new:\n<data>\n{output(1, 250)}\n</data>")
     assert len(session.steps) == 1
 
     def restoring(talk):

@@ -8,6 +8,7 @@ from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import escaped, fenced, requoted
 from recall_tui.core.history import Part
+from recall_tui.core.origins import described, origin
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short
 from recall_tui.core.view import Block
@@ -55,20 +56,35 @@ def decompress(session: Session, block: str, deep: bool = False) -> str:
     if found is None:
         raise RecallError(f"{block} is no block; use rcl_restore for it")
     text = _fenced_messages(session.show(block)) if deep else _one_level(session, found)
-    return _if_it_fits(session, text, block)
+    return _if_it_fits(session, _dated(session, block) + text, block)
 
 
-def restore(session: Session, target: str, force: bool = False) -> str:
+def restore(
+    session: Session, target: str, force: bool = False, lines: str | None = None,
+    grep: str | None = None,
+) -> str:  # fmt: skip
     limit = session.settings.tools.settings.restore_max_bytes
-    text = within_limit(session.show(target), target, limit, force)
-    return _if_it_fits(session, fenced_original(session, target, text), target)
+    text = within_limit(session.show(target, lines=lines, grep=grep), target, limit, force)
+    answer = _dated(session, target) + fenced_original(session, target, text)
+    return _if_it_fits(session, answer, target)
+
+
+def _dated(session: Session, target: str) -> str:
+    """A line on where and when the target is from, or an old failure would read as new."""
+    try:
+        found = session.resolve(target)
+    except RecallError:  # `show` also takes a pointer that the session no longer holds
+        return "This is from earlier, and not new:\n"
+    first, last = found.first, found.last
+    what = described(first) if first is last else f"{first.id}–{last.id}"
+    return f"{what}, {origin(session.view, first)}:\n"
 
 
 def within_limit(text: str, target: str, limit: int, force: bool) -> str:
     if not force and (size := len(text.encode())) > limit:
         raise RecallError(
             f"{target} has {size} bytes, more than restoreMaxBytes ({limit}); "
-            "ask rcl_explore a question about it, or call rcl_restore with force"
+            "ask rcl_explore a question about it, or call rcl_restore with lines, grep or force"
         )
     return text
 

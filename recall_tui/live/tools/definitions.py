@@ -70,9 +70,14 @@ TOOLS = (
     ),
     Tool(
         "rcl_restore", tools.restore,
-        "Bring back hidden or compacted content, exactly as it was. Large content is refused "
-        "without force: try rcl_explore first.",
-        {"target": _HIDDEN}, {"force": _FLAG},
+        "Bring back hidden or compacted content, exactly as it was: all, or only some lines. "
+        "Large content is refused without force.",
+        {"target": _HIDDEN},
+        {
+            "lines": {**_TEXT, "description": "Such as 10:20"},
+            "grep": {**_TEXT, "description": "Text or regex; gives the lines around each match"},
+            "force": _FLAG,
+        },
     ),
     Tool(
         "rcl_explore", tools.explore,

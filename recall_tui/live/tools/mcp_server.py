@@ -20,6 +20,7 @@ from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach, has_pointer
 from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings
+from recall_tui.transcript.line_selection import LineSelection
 
 
 def tool_server(settings: Settings, session: Session | None = None) -> Server[Any]:
@@ -55,7 +56,10 @@ def tool_server(settings: Settings, session: Session | None = None) -> Server[An
             # Whether it would fit into the other session's context does not matter.
             limit = settings.tools.settings.restore_max_bytes
             force = arguments.get("force", False)
-            text = within_limit(mask(source.show(target)), target, limit, force)
+            # It is masked first, or a pattern could probe a secret, and a range could cut one.
+            selection = LineSelection(arguments.get("lines"), arguments.get("grep"))
+            whole = mask(source.show(target, lines="1:" if selection else None))
+            text = within_limit(selection.shown(whole, target), target, limit, force)
             return fenced_original(source, target, text)
         return mask(tool.action(source, **arguments))
 
