@@ -25,7 +25,14 @@ from recall_tui.session.files import FileContents
 from recall_tui.session.session import Session
 from recall_tui.store import atomic
 from recall_tui.store.blobs import LARGEST_BLOB, Blobs, LostBlobError, checked, name_of, stored_form
-from recall_tui.store.home import BLOB_VERSION, VERSION, Home, refuse_newer, write_output
+from recall_tui.store.home import (
+    BLOB_VERSION,
+    REDACTED_VERSION,
+    VERSION,
+    Home,
+    refuse_newer,
+    write_output,
+)
 from recall_tui.transcript import blob_format
 
 _MANIFEST, _SESSION, _BLOBS = "bundle.json", "session", "blobs/"
@@ -53,16 +60,18 @@ def bundle(session: Session, target: Path) -> Bundle:
     file, blobs = FileContents.of(session), _blobs_of(session)
     with atomic.explained(f"write {target}", "choose another place"), TemporaryFile() as packed:
         with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=3) as archive:
-            archive.writestr(
-                _MANIFEST, orjson.dumps({"version": VERSION, "name": _safe_name(file.path.name)})
-            )
             with (
                 file.path.open("rb") as source,
                 archive.open(_SESSION, "w", force_zip64=True) as member,
             ):
                 shutil.copyfileobj(source, member)
+            manifest = {"version": VERSION, "name": _safe_name(file.path.name)}
             for blob in blobs:
-                archive.writestr(_BLOBS + blob, stored_form(blob, session._state.blobs.load(blob)))
+                content = session._state.blobs.load(blob)
+                if (stored := stored_form(blob, content)) is not content:
+                    manifest["version"] = REDACTED_VERSION
+                archive.writestr(_BLOBS + blob, stored)
+            archive.writestr(_MANIFEST, orjson.dumps(manifest))
         if file.is_replaced():
             raise RecallError(f"{file.path} was rewritten meanwhile; run the command again")
         packed.seek(0)
@@ -86,7 +95,7 @@ def unbundle(home: Home, source: Path) -> Bundle:
 
 def _unpack(home: Home, archive: ZipFile) -> Bundle:
     manifest = orjson.loads(_member(archive, archive.getinfo(_MANIFEST), _LARGEST_MANIFEST))
-    refuse_newer(manifest["version"], "the bundle")
+    refuse_newer(manifest["version"], "the bundle", REDACTED_VERSION)
     members = [info for info in archive.infolist() if info.filename.startswith(_BLOBS)]
     size = archive.getinfo(_SESSION).file_size + sum(info.file_size for info in members)
     if size > shutil.disk_usage(next(filter(Path.exists, (home.root, *home.root.parents)))).free:

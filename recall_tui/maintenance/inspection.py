@@ -11,7 +11,7 @@ from recall_tui.maintenance import references
 from recall_tui.session.files import FileContents
 from recall_tui.store import archive
 from recall_tui.store.blobs import Blobs, LostBlobError
-from recall_tui.store.home import VERSION, Home
+from recall_tui.store.home import Home
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def size_of(home: Home) -> StoreSize:
         disk_use(home.archive.rglob("*")),
         disk_use(home.cache.rglob("*")),
     )
-    return StoreSize(home.root, VERSION, *parts, sum(part.bytes for part in parts))
+    return StoreSize(home.root, home.version(), *parts, sum(part.bytes for part in parts))
 
 
 def disk_use(paths: Iterable[Path]) -> DiskUse:

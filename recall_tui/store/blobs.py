@@ -12,7 +12,7 @@ import zstandard
 
 from recall_tui.core.errors import RecallError, raise_if_out_of_memory
 from recall_tui.store import atomic
-from recall_tui.store.home import Home
+from recall_tui.store.home import REDACTED_VERSION, Home
 
 HASH_DIGITS = 12
 LARGEST_BLOB = 1 << 30
@@ -134,9 +134,11 @@ class Batch:
             if blob[:2] not in self._shards:
                 self._home.prepare(Path(target).parent)
                 self._shards.add(blob[:2])
+            if (stored := stored_form(blob, content)) is not content:
+                self._home.raise_version(REDACTED_VERSION)
             self.waiting[blob] = staged = atomic.name_beside(target)
             with open(staged, "xb", opener=atomic.private) as file:
-                file.write(self._compressor.compress(stored_form(blob, content)))
+                file.write(self._compressor.compress(stored))
 
     def keep(self, blob: str) -> bool:
         """Count a blob as put, if this process stored it and its file is untouched since."""

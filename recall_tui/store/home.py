@@ -10,8 +10,10 @@ from recall_tui.core.errors import RecallError
 from recall_tui.store import atomic, posix
 
 VERSION = 1  # of the store, and of each format in it that has no version of its own
-PLAN_VERSION = 2
-BLOB_VERSION = 2
+PLAN_VERSION = 3
+BLOB_VERSION = 3
+# Of a store or a bundle that holds a redacted blob, which an older reader would call corrupt.
+REDACTED_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +52,19 @@ class Home:
     def cache(self) -> Path:
         return self.root / "cache"
 
-    def check(self) -> None:
+    def version(self) -> int:
         try:
             found = (self.root / "VERSION").read_text(errors="replace").strip()
         except (FileNotFoundError, NotADirectoryError):
-            return
-        if found.isdecimal():
-            refuse_newer(int(found), f"the store at {self.root}")
+            return VERSION
+        return int(found) if found.isdecimal() else VERSION
+
+    def check(self) -> None:
+        refuse_newer(self.version(), f"the store at {self.root}", REDACTED_VERSION)
+
+    def raise_version(self, version: int) -> None:
+        if self.version() < version:
+            atomic.write_file(self.root / "VERSION", [b"%d\n" % version])
 
     def prepare(self, folder: Path) -> Path:
         """Create a folder of the store, private to the user."""

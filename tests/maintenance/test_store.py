@@ -90,7 +90,7 @@ def test_text_that_quotes_an_unknown_pointer_is_no_fault(save, home, scratch_hom
 def test_a_newer_store_is_refused_untouched(words, save, prune, home, recall, tmp_path):
     path = save()
     prune(path)
-    (home.root / "VERSION").write_text("2\n")
+    (home.root / "VERSION").write_text("99\n")
     before = snapshot(home.root), snapshot(tmp_path)
     done = recall(
         *(path if word == "S" else word for word in words.split()), expect=1, cwd=tmp_path
@@ -268,7 +268,7 @@ GOOD = {"bundle.json": '{"version": 1, "name": "s.jsonl"}', "session": "{}"}
 @pytest.mark.parametrize(
     ("members", "cause"),
     [({}, "not a bundle"), ({**GOOD, "bundle.json": "[]"}, "not a bundle"),
-     ({**GOOD, "bundle.json": '{"version": 2}'}, "newer"),
+     ({**GOOD, "bundle.json": '{"version": 99}'}, "newer"),
      ({**GOOD, "blobs/0123456789ab": "not what its hash says"}, "damaged"),
      ({**GOOD, f"blobs/{name_of(ODD)}": ODD}, "damaged"),
      ({**GOOD, "blobs/../../escaped": "x"}, "damaged")],
