@@ -39,8 +39,12 @@ def pin(session: str, what: tuple[str, ...], write: bool, as_json: bool) -> None
     """Keep files, tools or messages in the context.
 
     WHAT is a path glob, tool:NAME or a target. Whatever of it is hidden comes back.
+    A sentence of your own becomes a rule. The recap after a compaction gives each again.
 
-    Example: recall-tui pin latest 'src/auth/**' tool:TodoWrite m3
+    \b
+    Examples:
+      recall-tui pin latest 'src/auth/**' tool:TodoWrite m3
+      recall-tui pin latest 'rule:Never touch the billing tables.'
     """
     found = opened(session)
     report(found, found.pin(*what), write, as_json)

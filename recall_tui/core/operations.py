@@ -19,7 +19,9 @@ STATEMENT = "statement:"  # how the key of a statement of where things stand beg
 _QUOTE_PREFIX = re.compile(rf"{STATEMENT}|(?:again|rule|inherited):\w+:|")
 BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
 # Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
-NEWER_FIELDS = frozenset({"renames", "omits", "by_policy", "outlined", "postscript"})
+FIELDS_OF_2 = frozenset({"renames", "omits", "by_policy", "outlined"})
+FIELDS_OF_3 = frozenset({"postscript", "partial", "call"})
+_NEWER_FIELDS = FIELDS_OF_2 | FIELDS_OF_3
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +103,7 @@ class Quote:
     tokens: int
     at: int
     blob: str = ""
+    partial: bool = False  # an excerpt, a note or a rule: not simply the message that `key` names
 
     @property
     def is_statement(self) -> bool:
@@ -131,12 +134,14 @@ class Unquote:
 class Pin:
     kind: PinKind
     value: str
+    call: str = ""  # of a message with several calls or results, only the one with this id
 
 
 @dataclass(frozen=True, slots=True)
 class Unpin:
     kind: PinKind
     value: str
+    call: str = ""
 
 
 # A call's id and which occurrence of that it is, then the id and the tool name that it gets.
@@ -191,7 +196,7 @@ def split_key(key: str) -> tuple[str, str]:
 
 def to_json(operation: Operation) -> Json:
     values: Json = {name: getattr(operation, name) for name in operation.__match_args__}
-    values = {name: value for name, value in values.items() if value or name not in NEWER_FIELDS}
+    values = {name: value for name, value in values.items() if value or name not in _NEWER_FIELDS}
     return {"op": type(operation).__name__.lower(), **values}
 
 
@@ -256,8 +261,8 @@ class Steering:
                 self.quotes.pop(key, None)
             case Pin():
                 self.pins[operation] = None
-            case Unpin(kind, value):
-                self.pins.pop(Pin(kind, value), None)
+            case Unpin(kind, value, call):
+                self.pins.pop(Pin(kind, value, call), None)
             case Repair(at, renames, omits):
                 self.repaired_at, self.omits = at, self.omits.union(omits)
                 self.renames |= {rename[:2]: rename[2:] for rename in renames}

@@ -49,10 +49,10 @@ def postscript(block: Block) -> str:
         return ""
     times = dict.fromkeys(filter(None, (when(kept[0]), when(kept[-1]))))
     dated = f", from {' to '.join(times)}" if times else ""
-    return (
-        f"Next, restored or kept out of this block: {_ranges(kept)}{dated}. That is earlier work "
-        "and not new. The summary above also covers what came after it."
-    )
+    text = f"Next, out of this block: {_ranges(kept)}{dated}. That is from earlier, and not new."
+    if kept[-1].number < block.last.number:
+        text += " The summary above also covers what came after it."
+    return text
 
 
 def _ranges(messages: Sequence[Message]) -> str:

@@ -14,7 +14,7 @@ class Pins:
     def __init__(self, pins: Iterable[Pin], cwd: str = "") -> None:
         self.all = tuple(dict.fromkeys(pins))
         self._cwd = cwd
-        self._messages = {pin.value: pin for pin in self.all if pin.kind == "message"}
+        self._messages = {(pin.value, pin.call): pin for pin in self.all if pin.kind == "message"}
         self._tools = {pin.value.lower(): pin for pin in self.all if pin.kind == "tool"}
         self._globs = [pin for pin in self.all if pin.kind == "path"]
 
@@ -23,12 +23,11 @@ class Pins:
             return None
         call = part.owner
         if call is None:
-            return self._messages.get(part.message.key)
-        for side in (part, call.input, call.output):
-            if side and (pin := self._messages.get(side.message.key)):
+            return self._messages.get((part.message.key, ""))
+        messages = (side.message for side in (part, call.input, call.output) if side)
+        for key in (message.key for message in (*messages, call.body) if message):
+            if pin := self._messages.get((key, "")) or self._messages.get((key, call.id)):
                 return pin
-        if call.body and (pin := self._messages.get(call.body.key)):
-            return pin
         if pin := self._tools.get(call.tool.lower()):
             return pin
         if not self._globs:

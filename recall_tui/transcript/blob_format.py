@@ -10,7 +10,7 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import dumps, loads
-from recall_tui.core.operations import NEWER_FIELDS
+from recall_tui.core.operations import FIELDS_OF_2, FIELDS_OF_3
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
@@ -60,11 +60,18 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) -> str:
     values = (*_values(header), [(len(prefix), len(body)) for prefix, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    newer = header.reasoning or (header.operation or {}).keys() & NEWER_FIELDS
-    version = 2 if newer else 1  # the lowest that will do, so that hashes stay the same
-    line = {"version": version} | {name: value for name, value, usual in given if value != usual}
+    line = {"version": _version(header)}
+    line |= {name: value for name, value, usual in given if value != usual}
     content = [dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
+
+
+def _version(header: BlobHeader) -> int:
+    """The lowest that will do, so that hashes stay the same."""
+    operation = header.operation or {}
+    if any(one.keys() & FIELDS_OF_3 for one in (operation, *(op for op, _, _ in header.family))):
+        return 3
+    return 2 if header.reasoning or operation.keys() & FIELDS_OF_2 else 1
 
 
 def load(blobs: Blobs, blob: str) -> BlobHeader:

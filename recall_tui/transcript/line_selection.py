@@ -17,6 +17,7 @@ _MATCH_SECONDS = 2.0
 _LONGEST_PATTERN = 1000  # characters
 _MOST_REPEATS = 20_000  # the compiler writes out counted repeats, and has no time limit
 _COUNTED_REPEAT = re.compile(r"\{\s*([0-9]+)\s*[,}]")
+_BETWEEN_WORDS = re.compile(r"""[\s"',;<>(){}]""")
 _RANGE = re.compile(r"([0-9]{0,12})(?:(:)([0-9]{0,12}))?")
 
 
@@ -149,6 +150,13 @@ def _clipped(line: str, column: int) -> str:
     line = _bare(line)
     start = max(0, column - _LONGEST_LINE // 3)
     end = start + _LONGEST_LINE
+    # A cut within a word could leave part of a secret, which `redact` would not recognise.
+    if start and (gap := _BETWEEN_WORDS.search(line, start, column)):
+        start = gap.end()
+    if gap := _BETWEEN_WORDS.search(line, end, end + _LONGEST_LINE):
+        end = gap.start()
+    elif len(line) <= end + _LONGEST_LINE:
+        end = len(line)
     return ("[…]" if start else "") + line[start:end] + ("[…]" if end < len(line) else "")
 
 

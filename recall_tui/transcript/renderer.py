@@ -200,6 +200,7 @@ class FileRenderer:
         return format.note(text, parsed(like))
 
     def _insert_quotes(self) -> None:
+        latest: dict[Record, Json] = {}  # where ids give the order, each is made from the last
         for anchor, quote in self.view.quotes:
             around = self.view.block_around(anchor)
             like = around.last.record if around else anchor.record
@@ -209,7 +210,8 @@ class FileRenderer:
             format = self.reader.format
             if not isinstance(format, Slots):
                 self._layout.insert(like, self._message_for(quote, text, like))
-            elif note := format.inserted(text, parsed(like)):
+            elif note := format.inserted(text, latest.get(like) or parsed(like)):
+                latest[like] = note
                 self._layout.insert(like, note)
             else:
                 self._attach(format, like, text)

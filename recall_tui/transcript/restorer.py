@@ -456,7 +456,8 @@ def _with_text_of(op: Hide | Compress | Quote, content: Content) -> Hide | Compr
         op = replace(op, note=rest)
         return op if pointers.hide_text(op, content.kind == "input") == text else None
     if isinstance(op, Compress):
-        op = replace(op, summary=rest)
+        summary = rest.removesuffix(f"\n{op.postscript}") if op.postscript else rest
+        op = replace(op, summary=summary, postscript=op.postscript if summary != rest else "")
         return op if pointers.block_text(op) == text else None
     op = replace(op, text=rest)
     return op if pointers.quote_text(op) == text else None

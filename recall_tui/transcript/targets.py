@@ -12,7 +12,7 @@ from recall_tui.store.blobs import Blobs
 from recall_tui.transcript import blob_format
 
 _MESSAGE = re.compile(r"[mq]([0-9]{1,12})(?:\.([0-9]{1,6}))?")
-_QUOTE = re.compile(r"q([0-9]{1,12})(?:-[0-9]{1,6})?")
+_QUOTE = re.compile(r"q([0-9]{1,12})(?:-[ri]?[0-9]{1,6})?")
 _BLOCK = re.compile(r"b([0-9]{1,10})")
 _PRINTED_RANGE = re.compile(r"([mb][0-9.]+)[-–]([mb][0-9.]+)")
 _FORMS = "m12, m12.2, m12..m40, b3, a call's id or a pointer"
@@ -57,11 +57,17 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
 
 
 def quote_id(view: View, quote: Quote) -> str:
-    """`q7` for a quote of m7, and `q7-2` for the next. Any other quote goes by its hash."""
-    if (source := view.history.by_key.get(quote.source)) is None:
+    """`q7` for a quote of m7, and `q7-2` for the next. A statement goes by its hash.
+
+    A rule after m40 is `q40-r1`, and what a fork inherited is `q40-i1`.
+    """
+    prefix, key = split_key(quote.key)
+    if quote.is_statement or (message := view.history.by_key.get(key)) is None:
         return quote.blob
-    prefix, _ = split_key(quote.key)
-    return f"q{source.number}-{prefix.split(':')[1]}" if prefix else f"q{source.number}"
+    if not prefix:
+        return f"q{message.number}"
+    kind, nth, _ = prefix.split(":")
+    return f"q{message.number}-{'' if quote.source else kind[0]}{nth}"
 
 
 def looks_like_target(view: View, text: str) -> bool:
@@ -80,6 +86,8 @@ def _single(view: View, blobs: Blobs, text: str) -> Target:
     if match := _QUOTE.fullmatch(text):
         sent = (quote for anchor, quote in view.quotes if anchor.place == "context")
         named = next((quote for quote in sent if quote_id(view, quote) == text), None)
+        if named is None and "-" in text:
+            raise RecallError(f"there is no quote {text}; `timeline` lists the quotes")
         return replace(_message(view, text, int(match[1]), None), quote=named)
     if match := _MESSAGE.fullmatch(text):
         return _message(view, text, int(match[1]), match[2])

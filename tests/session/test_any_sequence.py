@@ -24,6 +24,7 @@ OPERATIONS = (
 )  # fmt: skip
 PLAN = "Implement the following plan:\n" + "\n".join(f"{n}. Move tariff {n}." for n in range(90))
 REPLACED = "quince"  # a word that is only in messages whose content the host has replaced
+WORDS = r"Sloe \d+\.|Keep to rule \d\."  # the person's notes and rules
 BIG = 123456789012345678901234567890
 LARGE_TOKENS = 200
 
@@ -84,6 +85,13 @@ class RandomWalk:
         self.summaries += 1
         return f"Work was done.\nMedlar {self.summaries}."
 
+    def lines(self):
+        first = self.random.randint(1, 29)  # what `write` looks for is in line 31
+        return self.random.choice([{"lines": f"{first}:{first + 1}"}, {"grep": "step [12]:"}])
+
+    def note(self):
+        return self.random.choice([None, f"Sloe {self.random.randint(1, 99)}."])
+
     def output(self):
         return self.random.choice(list(self.session.history.calls))
 
@@ -127,12 +135,14 @@ class RandomWalk:
         assert all(summary in handover for summary in Sent.by(self.session).own_summaries)
         assert REPLACED not in handover + "".join(export(self.session))
         sent = self.host.sent()
+        for words in re.findall(WORDS, Sent.by(self.session).text):
+            assert words in sent
         for part in (
             p for m in self.session.history.messages for p in m.parts if p.kind == "output"
         ):
             view = self.session.view
-            visible = (
-                view.state(part.message) == "visible" or part.message.key in view.steering.quotes
+            visible = view.state(part.message) == "visible" or any(
+                f"{part.call.id} step 30" in quote.text for _, quote in view.quotes
             )
             if view.state(part.message) != "compacted":
                 assert (f"{part.call.id} step 30" in sent) >= (
@@ -178,6 +188,10 @@ class RandomWalk:
             assert PLAN in after.text
         if operation in ("prune", "compress", "pin") and "summary" not in options:
             assert before.own_summaries <= after.own_summaries
+        if operation in ("prune", "compress", "restore", "pin"):
+            assert set(re.findall(WORDS, before.text)) <= set(re.findall(WORDS, after.text))
+        if change.targets and options.get("note") and operation == "restore":
+            assert options["note"] in after.text
         if operation == "pin":
             came = (part for part in after.parts - before.parts if part.tokens > LARGE_TOKENS)
             assert all(map(self.session.view.pins.on_part, came))
@@ -193,6 +207,9 @@ class RandomWalk:
             lambda: attempt("restore", pick([self.range, self.block])(), deep=pick([False, True])),
             lambda: attempt("prune", pick([None, "70%", "30%", "500"])),
             lambda: attempt("restore", self.target()),
+            lambda: attempt("restore", self.output(), **self.lines(), note=self.note()),
+            lambda: attempt("restore", self.target(), note=self.note()),
+            lambda: attempt("pin", f"Keep to rule {pick('123')}."),
             lambda: attempt("pin", pick([self.target(), f"src/file_{pick('123')}*"])),
             lambda: attempt("unpin", pick(self.session.status().pins or ["none"])),
             lambda: attempt("undo"),
@@ -217,7 +234,7 @@ def test_files_stay_valid_and_restore_to_the_original_plus_appends(kind, tmp_pat
         walk = RandomWalk(
             with_big_integers(kind)(tmp_path / f"session-{seed}.jsonl"), seed, scratch_home
         )
-        for _ in range(45):
+        for _ in range(52):
             walk.step()
         walk.finish()
         succeeded += walk.succeeded

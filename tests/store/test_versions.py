@@ -3,19 +3,20 @@
 import hashlib
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from recall_tui import open_session
 from recall_tui.maintenance import bundles, inspection
+from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.store.blobs import Blobs
-from recall_tui.store.home import PLAN_VERSION
 from recall_tui.transcript import blob_format
 from tests.support.builders import NEEDLE
 
 FROZEN = Path(__file__).with_name("versions")
-VERSIONS = [FROZEN / str(version) for version in range(1, PLAN_VERSION + 1)]
+VERSIONS = sorted(FROZEN.glob("[0-9]*"))
 every_session = pytest.mark.parametrize(
     "frozen", sorted(FROZEN.glob("*/sessions/*")), ids=lambda path: f"{path.parts[-3]}-{path.name}"
 )
@@ -71,3 +72,40 @@ def test_a_blob_of_a_host_that_is_added_later_asks_for_an_upgrade(home, recall):
     with Blobs(home).batch() as batch:
         blob = blob_format.store(batch, header, [(b"", b"{}")])
     assert "no host 'newhost'; upgrade recall-tui" in recall("show", blob, expect=1).stderr
+
+
+def blob_versions(home):
+    contents = (Blobs(home).get(file.stem) for file in home.blob_files())
+    return {json.loads(content.partition(b"\n")[0])["version"] for content in contents}
+
+
+@every_session
+@pytest.mark.parametrize(
+    "change",
+    [lambda s: s.restore("m1", lines="1", note="Look."), lambda s: s.pin("rule:Be brief.")],
+    ids=["excerpt", "rule"],
+)
+def test_what_version_2_would_misread_is_stored_as_3(frozen, path, home, restored, change):
+    known = blob_versions(home)
+    with open_session(path) as session:
+        change(session)
+        session.write(force=True)
+    assert 3 in blob_versions(home) and 1 in known
+    (plan,) = home.plans.glob("*.jsonl")
+    assert json.loads(plan.read_text().partition("\n")[0])["version"] == 3
+    assert digest(restored(path)) == expected(frozen.parents[1], path.name)["original"]
+
+
+def test_a_redacted_blob_raises_the_version_of_its_store_and_bundle(save, prune, home, tmp_path):
+    path = save()
+    prune(path)
+    old = path.read_bytes()
+    assert home.version() == 1
+    with open_session(path) as session, Redaction(session, [NEEDLE]) as redaction:
+        redaction.apply()
+    assert home.version() == 2
+    path.write_bytes(old)  # a backup, whose pointers lead to the redacted blobs
+    bundles.bundle(open_session(path), tmp_path / "bundle.zip")
+    with zipfile.ZipFile(tmp_path / "bundle.zip") as bundle:
+        assert json.loads(bundle.read("bundle.json"))["version"] == 2
+    assert bundles.unbundle(home, tmp_path / "bundle.zip").path.exists()

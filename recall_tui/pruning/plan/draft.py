@@ -26,9 +26,11 @@ from recall_tui.core.operations import (
     Unpin,
     Unquote,
 )
+from recall_tui.core.origins import postscript
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Tally, short
 from recall_tui.core.view import Block, View
+from recall_tui.core.wording import one_line
 from recall_tui.pruning.plan import pins, restoration, statements
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
@@ -46,6 +48,8 @@ from recall_tui.transcript.targets import Target
 _DIGEST_TOKENS = (200, 2500)  # the least and the most
 _MODEL_TOKENS = (400, 3000)  # the same, for a model's summary with no budget
 _HEADING_TOKENS = 60
+_RULE = "The user's rule, in their own words. It holds from here on"
+_RULE_WIDTH = 60  # in a step's label
 _MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
 
 
@@ -81,10 +85,27 @@ class Draft:
         """Bring the statement of where things stand into line with the operations so far."""
         before, known = self._stated
         if known != len(self.operations):
+            sent = {(block.op.number, block.kept) for block in before.blocks}
+            self._add_postscripts(b for b in self.view.blocks if (b.op.number, b.kept) not in sent)
             changes = statements.restated(before, self.view, self.tools)
             self.view.apply(changes)
             self.operations += changes
             self._stated = (self.view.copy(), len(self.operations))
+
+    def _add_postscripts(self, blocks: Iterable[Block]) -> None:
+        """What is sent after a summary, though it is older than its end, would read as new."""
+        changed = [
+            self._counted_block(replace(block.op, postscript=text))
+            for block in blocks
+            if block.first.place == "context" and (text := postscript(block)) != block.op.postscript
+        ]
+        self.view.apply(changed)
+        for block in changed:
+            made = (op for op in self.operations if isinstance(op, Compress))
+            if earlier := [op for op in made if op.number == block.number]:
+                self.operations[self.operations.index(earlier[-1])] = block
+            else:
+                self.operations.append(block)
 
     @contextmanager
     def must_save(self, what: str) -> Iterator[None]:
@@ -265,16 +286,20 @@ class Draft:
             raise RecallError("the summary is empty; write one, or leave it out to get a digest")
         number = self._last_block + 1
         label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
+        lifted = self.view.steering.lifted
+        put_back = [Lift(m.key, self.now, lifted=False) for m in messages if m.key in lifted]
         if by_hand:
             label += BY_HAND
         else:
-            text = _with_own_words(text, (item for item in span.items if isinstance(item, Block)))
+            inside = self.view.copy() if put_back else self.view
+            inside.apply(put_back)  # a block that was emptied by restores stands again
+            text = _with_own_words(text, inside.blocks_between(span.first.number, span.last.number))
         block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
         block = self._sized(replace(block, outlined=True), span.tally, span.id)
-        lifted = [m.key for m in messages if m.key in self.view.steering.lifted]
-        self.add(f"b{number}", *(Lift(key, self.now, lifted=False) for key in lifted), block)
+        self.add(f"b{number}", *put_back, block)
+        self._add_postscripts(self.view.blocks_between(span.first.number, span.last.number))
         self._last_block = number
-        return block
+        return self.view.steering.blocks[number]
 
     def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
         """Give blocks new summaries. Each has to stay smaller than what it replaced."""
@@ -314,7 +339,11 @@ class Draft:
         before = self.view.copy()
         for text in map(_clean, wanted):
             named = pins.parse(self.view, self.tools.blobs, text)
-            if new := [pin for pin in named if pin not in self.view.steering.pins]:
+            new: list[Operation] = [pin for pin in named if pin not in self.view.steering.pins]
+            if named[0].kind == "rule":  # pinned again, it is said again if it has left the context
+                text = one_line(pins.pin_name(self.view, named[0]), _RULE_WIDTH)
+                new += restoration.free_quote(self.view, self.tools, "rule", _RULE, named[0].value)
+            if new:
                 self.add(text, *new)
         self._hide_what_came_along(before)
         self.remark = pins.coverage(
@@ -324,9 +353,12 @@ class Draft:
     def unpin(self, *wanted: str) -> None:
         view = self.view
         for text in map(_clean, wanted):
-            named = pins.parse(view, self.tools.blobs, text)
-            if held := [Unpin(pin.kind, pin.value) for pin in named if pin in view.steering.pins]:
-                self.add(text, *held)
+            named = set(pins.parse(view, self.tools.blobs, text))
+            pinned = (p for p in view.steering.pins if p in named or Pin(p.kind, p.value) in named)
+            if held := [Unpin(pin.kind, pin.value, pin.call) for pin in pinned]:
+                rules = (quote for quote in view.steering.quotes.values() if quote.is_rule)
+                said = [Unquote(rule.key) for rule in rules if Pin("rule", rule.text) in named]
+                self.add(one_line(text, _RULE_WIDTH) if said else text, *held, *said)
             elif any(pin in view.pins.all for pin in named):
                 raise RecallError(
                     f"{text} is pinned by protectedFilePatterns; change it in the settings"
@@ -391,9 +423,7 @@ class Draft:
             raise RecallError(f"{target.text} is a rule, which is pinned; unpin that instead")
         if target.quote:
             return [target.quote]
-        means_all = (
-            "-" not in target.text if target.names_quote else target.first.place != "context"
-        )
+        means_all = target.names_quote or target.first.place != "context"
         sent = restoration.sent_quotes(self.view) if means_all and not target.is_range else []
         return [quote for quote in sent if quote.source == target.first.key]
 
@@ -427,8 +457,11 @@ class Draft:
             or [p for p in parts if p.kind == "thinking"]
         )
 
+    def _counted_block(self, block: Compress) -> Compress:
+        return replace(block, tokens=self.tools.count(pointers.block_text(block)))
+
     def _sized(self, block: Compress, before: Tally, name: str) -> Compress:
-        block = replace(block, tokens=self.tools.count(pointers.block_text(block)))
+        block = self._counted_block(block)
         was, now = self.tools.scale(before), self.tools.scale(block.tally)
         if now >= was:
             raise RecallError(

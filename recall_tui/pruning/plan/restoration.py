@@ -148,7 +148,8 @@ def _restore(view: View, tools: Resources, target: Target, deep: bool, note: str
     for message, one in dict.fromkeys(quoted):
         if (text := whole_text(tools.bodies, message, one)).strip():
             label = f"{described(message)}, quoted {origin(view, message)}"
-            operations += _quote_of(view, tools, message, label, with_note(text, note), operations)
+            text = with_note(text, note)
+            operations += _quote_of(view, tools, message, label, text, operations, whole=not note)
     id = target.part.id if target.part else target.text
     return Restoration(id, operations, losses(view, tools.blobs, parts))
 
@@ -225,7 +226,7 @@ def _is_in_sight(view: View, bodies: Bodies, target: Target, excerpt: Excerpt) -
 
 def _quote_of(
     view: View, tools: Resources, message: Message, label: str, text: str,
-    pending: Iterable[Operation] = (),
+    pending: Iterable[Operation] = (), whole: bool = False,
 ) -> list[Operation]:  # fmt: skip
     """Nothing if a quote that is still sent says as much. An earlier quote is never replaced."""
     lines = _content_lines(text)
@@ -234,13 +235,14 @@ def _quote_of(
         return []
     keys = (f"again:{nth}:{message.key}" if nth > 1 else message.key for nth in count(1))
     taken = {op.key for op in pending if isinstance(op, Quote)}
-    return [_placed(view, tools, (key for key in keys if key not in taken), label, text)]
+    quote = _placed(view, tools, (key for key in keys if key not in taken), label, text)
+    return [replace(quote, partial=not whole or quote.key != message.key)]
 
 
 def _placed(view: View, tools: Resources, keys: Iterable[str], label: str, text: str) -> Quote:
     """A quote for the end of the context, under the first of the keys that is free."""
     key = next(key for key in keys if key not in view.steering.quotes)
-    quote = Quote(key, _last_whole_exchange(view).key, label, text, 0, _now(view))
+    quote = Quote(key, _last_whole_exchange(view).key, label, text, 0, _now(view), partial=True)
     return replace(quote, tokens=tools.count(pointers.quote_text(quote)))
 
 
