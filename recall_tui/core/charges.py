@@ -19,6 +19,9 @@ class Charge(Struct, gc=False):
     output: int = 0  # with the reasoning
     aside: bool = False  # made with another context than the session's: a subagent's, say
     message: int = 0  # the number of the reply's first message; 0 if it left none
+    warms: bool = False  # an aside that sent the session's prompt only to keep it in the cache
+    miss_reason: str = ""  # the provider's own word on why its cache was missed
+    setup: str = ""  # the host's version, mode and reasoning effort, as far as it records them
 
     @property
     def cache_write(self) -> int:

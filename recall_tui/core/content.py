@@ -108,6 +108,7 @@ class Entry(Struct, gc=False):
     model: str = ""
     reasoning: int | None = None  # the reasoning tokens that were reported along with `usage`
     chosen_model: str = ""  # as the user named it, which may select a variant
+    provider: str = ""  # the host's name for whoever serves the model
     host_version: str = ""
     base: Base | None = None
     window: int = 0

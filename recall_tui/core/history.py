@@ -261,6 +261,7 @@ class SessionInfo:
     host_version: str = ""
     peak: int = 0  # the largest input that was reported for this model
     base: Base | None = None
+    provider: str = ""
 
 
 class History:
@@ -550,6 +551,7 @@ class History:
                 if entry.reasoning is not None:
                     self._size_reasoning(start, entry.reasoning)
             about.host_version = entry.host_version or about.host_version
+            about.provider = entry.provider or about.provider
         if entry.session_id:
             about.session_id = entry.session_id
             about.chosen_model = entry.chosen_model or about.chosen_model

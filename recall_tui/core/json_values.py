@@ -113,6 +113,13 @@ def object_of(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def nested(value: Any, *keys: str) -> Any:
+    """The value under these keys, each inside the last. None if there is none."""
+    for key in keys:
+        value = object_of(value).get(key)
+    return value
+
+
 def count_of(value: Any) -> int:
     return value if isinstance(value, int) and 0 < value < 1 << 64 else 0
 

@@ -43,6 +43,7 @@ class CacheState:
     terms: Terms
     cold: bool = False
     marked: bool = False  # requests carry our breakpoint
+    expires: float = 0  # in seconds since the epoch; 0 if the calls have no times
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +90,13 @@ class Tariff:
         )  # fmt: skip
 
     def state(self, calls: Sequence[Charge], tokens: int, now: float, marked: bool) -> CacheState:
-        """A call's record is no older than its start, so a cache that this calls cold is cold."""
+        """A call's record is no older than its start, so a cache that this calls cold is cold.
+
+        `calls` are the session's own, and those by which its host has kept the cache warm.
+        """
         terms = self.terms(calls, tokens)
-        cold = bool(calls and calls[-1].time) and now - calls[-1].time > terms.lifetime
-        return CacheState(terms, cold, marked)
+        expires = calls[-1].time + terms.lifetime if calls and calls[-1].time else 0
+        return CacheState(terms, 0 < expires < now, marked, expires)
 
 
 def payback(

@@ -8,6 +8,7 @@ from typing import Literal
 
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge, Rates
 from recall_tui.core.history import History, Part
+from recall_tui.core.models import needs_breakpoints
 from recall_tui.core.operations import Compress, Hide
 from recall_tui.core.tokens import Scale, short
 from recall_tui.core.view import View
@@ -15,7 +16,10 @@ from recall_tui.usage.overhead import Overhead
 from recall_tui.usage.prices import Prices
 from recall_tui.usage.totals import Totals, total
 
-Cause = Literal["pause", "model-switch", "compaction", "our-change", "rewind", "unknown"]
+Cause = Literal[
+    "pause", "model-switch", "compaction", "our-change", "rewind", "system-changed",
+    "tools-changed", "messages-changed", "setup-changed", "host-dropped", "not-cached", "unknown",
+]  # fmt: skip
 
 # Providers cache in steps and drop old reasoning, so a little is always sent afresh.
 _LEAST_TOKENS = 4096
@@ -50,9 +54,10 @@ def own_calls(charges: Sequence[Charge]) -> list[Charge]:
 
 
 def misses(
-    history: History, calls: Sequence[Charge], changes: Sequence[int], prices: Prices
+    history: History, charges: Sequence[Charge], changes: Sequence[int], prices: Prices
 ) -> list[Miss]:
     """`changes` has, for each time that we changed what was sent, the number of messages then."""
+    calls, warmings = own_calls(charges), sorted(one.time for one in charges if one.warms)
     caching = {call.model for call in calls if call.cache_read}
     summaries = [message.number for message in history.messages if message.role == "summary"]
     found, lifetime = [], SHORT_CACHE_SECONDS
@@ -65,7 +70,8 @@ def misses(
             continue
         if not (call.model in caching or call.cache_write):  # its provider may have no cache
             continue
-        pause = max(0.0, call.time - before.time) if before.time else 0.0
+        pause = _pause(history, before, call, warmings)
+        left = before.cache_read + before.cache_write
         since = range(before.message, call.message)
         places = history.message(before.message).place, history.message(call.message).place
         signs: dict[Cause, bool] = {
@@ -74,6 +80,12 @@ def misses(
             "pause": pause > lifetime,
             "our-change": any(number in since for number in changes),
             "rewind": places[0] == "abandoned" and places[1] != "abandoned",
+            "system-changed": call.miss_reason == "system_changed",
+            "tools-changed": call.miss_reason == "tools_changed",
+            "setup-changed": call.setup != before.setup,
+            "host-dropped": call.prompt < before.prompt,
+            "messages-changed": call.miss_reason == "messages_changed",
+            "not-cached": needs_breakpoints(call.model) and left <= call.cache_read,
             "unknown": True,
         }
         rates = prices.rates_of(call)
@@ -81,6 +93,18 @@ def misses(
         cause = next(cause for cause, seen in signs.items() if seen)
         found.append(Miss(f"m{call.message}", call.time, cause, pause, missed, usd))
     return found
+
+
+def _pause(history: History, before: Charge, call: Charge, warmings: Sequence[float]) -> float:
+    """A cache's life counts from the start of its last use, and a record may be written later."""
+    if not before.time:
+        return 0.0
+    warmed = warmings[: bisect_left(warmings, call.time)]
+    if warmed and warmed[-1] > before.time:
+        return call.time - warmed[-1]
+    asked, asked_again = (history.message(max(1, one.message - 1)).time for one in (before, call))
+    is_in_order = 0 < asked <= before.time <= asked_again <= call.time
+    return max(0.0, call.time - before.time, asked_again - asked if is_in_order else 0)
 
 
 def resent(
@@ -195,5 +219,11 @@ def explain(miss: Miss) -> str:
     return {
         "pause": f"a pause of {pause}", "model-switch": "a switch of model",
         "compaction": "the host's compaction", "our-change": "a change by recall-tui",
-        "rewind": "a rewind", "unknown": "cause unknown",
+        "rewind": "a rewind", "system-changed": "a change to the system prompt",
+        "tools-changed": "a change to the tools",
+        "setup-changed": "another effort, mode or host version",
+        "host-dropped": "the host dropped earlier content",
+        "messages-changed": "a change to an earlier message",
+        "not-cached": "the call before had not cached it",
+        "unknown": "the file does not show why",
     }[miss.cause]  # fmt: skip

@@ -8,6 +8,7 @@ from recall_tui.core.charges import Charge
 from recall_tui.core.content import Cut, Entry, Json, Reference
 from recall_tui.core.json_values import (
     count_of,
+    nested,
     object_of,
     objects_of,
     only,
@@ -126,6 +127,8 @@ def _charges(record: Json, aside: bool) -> list[Charge]:
     id = text_of(message.get("id") or record.get("uuid"))
     time, model = seconds(record.get("timestamp")), text_of(message.get("model"))
     charges = [_charge(Charge(id, time, model, aside=aside), usage)]
+    charges[0].miss_reason = text_of(nested(message, "diagnostics", "cache_miss_reason", "type"))
+    charges[0].setup = f"{text_of(record.get('version'))} {text_of(record.get('effort'))}"
     # The totals leave out the calls that the provider made to an advisor or to compact.
     for at, step in enumerate(objects_of(usage.get("iterations"))):
         if step.get("type") in ("advisor_message", "compaction"):

@@ -79,7 +79,9 @@ class OpenCodeMeter(Meter):
             output += count_of(tokens.get("reasoning"))
         id = f"{created or info.get('id')} {model} {output}"  # a fork gives messages new ids
         aside = info.get("summary") is True
-        return [Charge(id, seconds(created), model, fresh, read, written, 0, output, aside)]
+        charge = Charge(id, seconds(created), model, fresh, read, written, 0, output, aside)
+        charge.setup = f"{text_of(info.get('agent'))} {text_of(info.get('variant'))}"
+        return [charge]
 
     def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         """OpenCode sends no message without parts. The block has taken the first one's id."""
@@ -282,6 +284,7 @@ def _read_reply(entry: Entry, info: Json) -> None:
     tokens = object_of(info.get("tokens"))
     cache = object_of(tokens.get("cache"))
     entry.role, entry.model = "assistant", text_of(info.get("modelID"))
+    entry.provider = text_of(info.get("providerID"))
     entry.cached = count_of(cache.get("read"))
     entry.usage = count_of(tokens.get("input")) + entry.cached + count_of(cache.get("write"))
 

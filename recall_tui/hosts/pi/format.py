@@ -72,15 +72,16 @@ def unwrap(text: str) -> str:
 class PiMeter(Meter):
     """A reply's usage is in its message, and that of a summary in the summary's entry."""
 
-    markers = (b'"usage"',)
+    markers = (b'"usage"', b'"thinking_level_change"')
     preamble_markers = (b'"system"',)
 
     def __init__(self) -> None:
-        self._model = ""
+        self._model = self._level = ""
 
     def read(self, record: Json) -> list[Charge]:
         message = object_of(record.get("message"))
         holder = message or record
+        self._level = text_of(record.get("thinkingLevel")) or self._level
         if not (usage := object_of(holder.get("usage"))):
             return []
         is_reply = message.get("role") == "assistant"
@@ -94,6 +95,7 @@ class PiMeter(Meter):
             count_of(usage.get("input")), count_of(usage.get("cacheRead")),
             written - for_an_hour, for_an_hour, count_of(usage.get("output")), aside=not is_reply,
         )  # fmt: skip
+        charge.warms, charge.setup = record.get("kind") == "cache_warm", self._level
         return [charge]
 
     def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
@@ -284,7 +286,7 @@ def _read_message(entry: Entry, message: Json) -> None:
         entry.role, entry.contents = "tool", [read_output(message.get("content"), call_id, failed)]
     elif role == "assistant":
         entry.role, entry.contents = "assistant", read_blocks(message.get("content"))
-        entry.model = text_of(message.get("model"))
+        entry.model, entry.provider = (text_of(message.get(key)) for key in ("model", "provider"))
         if message.get("api") == "anthropic-messages" or "claude" in entry.model:
             _mark_signed(entry.contents, message.get("content"))
         for content in entry.contents:  # OpenAI's custom calls, with their text as one argument
