@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 
 from recall_tui.core.history import Problem
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 
 THINKING = "(thinking)"  # opens the title of a reply that only thinks
+
+# What can reach a running agent: every change, only restores and notes, or nothing.
+SteeringKind = Literal["full", "append", "none"]
+# Nothing will deliver it as things are; it goes with the next request; a request has carried it.
+ChangeState = Literal["staged", "waiting", "sent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +114,38 @@ class Staged:
     id: str
     title: str
     saved: int
+    state: ChangeState = "staged"  # only a `Delivery` tells the others
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """How far the changes that the host's file lacks have come on their way to the agent."""
+
+    steering: SteeringKind
+    changes: tuple[Staged, ...]
+    context: int  # the tokens of conversation that the agent really has
+    advice: str = ""  # what would deliver those that are only staged
+
+    @property
+    def staged(self) -> int:
+        return self.counts.get("staged", 0)
+
+    @property
+    def counts(self) -> dict[ChangeState, int]:
+        """Only the states that some change is in."""
+        states = [change.state for change in self.changes]
+        return {state: states.count(state) for state in get_args(ChangeState) if state in states}
+
+    @property
+    def when(self) -> str:
+        """When those that wait will go."""
+        is_appended = self.steering == "append"
+        return "the next prompt or tool result" if is_appended else "the next request"
+
+    def __str__(self) -> str:
+        """Such as "1 waiting for the next request, 2 sent"."""
+        words = {"waiting": f"waiting for {self.when}"}
+        return ", ".join(f"{n} {words.get(state, state)}" for state, n in self.counts.items())
 
 
 @dataclass(frozen=True, slots=True)

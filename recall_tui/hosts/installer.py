@@ -12,17 +12,22 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.json_values import object_of
+from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts.config_files import parse_json
 from recall_tui.hosts.launch import PROGRAM, SERVER
 from recall_tui.store import json_edits
+from recall_tui.store.home import Home
 from recall_tui.store.json_edits import Insertion
 
-Feature = Literal["tools", "permissions", "recap", "compaction", "status line"]
+Feature = Literal[
+    "tools", "permissions", "recap", "compaction", "status line", "restores", "mid-turn"
+]
 
 PACKAGE = PROGRAM[-1]  # a text that names it is ours
 SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
 HOOK_SECONDS = 30
+APPENDING: tuple[Feature, ...] = ("restores", "mid-turn")  # with a prompt; with a tool's result
+_WHEN_DUE = Path(__file__).with_name("when_due.sh")
 _EMPTY = "{}[] \t\r\n"
 _CALLS_US = re.compile(rf'-m[\s",]+{PACKAGE}\b')  # in a command line, or in a list of arguments
 # They change neither the plan nor a file, so the host need not ask before a call.
@@ -59,6 +64,8 @@ class ConfigAddition(ABC):
 
 
 class Installer(ABC):
+    append_bytes = 0  # how much one of its hooks can append to the conversation
+
     @abstractmethod
     def additions(self) -> list[ConfigAddition]:
         """What `install` adds, with the tools first."""
@@ -66,6 +73,10 @@ class Installer(ABC):
     def obstacle(self, feature: Feature) -> str:
         """Why the host would not use a feature that is installed, and what to do. Often empty."""
         return ""
+
+    def appends(self) -> bool:
+        """Whether the host would now run our hook that appends restores and notes."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -148,6 +159,18 @@ class JsonElements(JsonAddition):
 def shell_command(*arguments: str) -> str:
     """Runs this program. It stays silent and succeeds even once the program has been deleted."""
     return f"{shlex.join([*PROGRAM, *arguments])} 2>/dev/null || true"
+
+
+def append_command(host: str, confirms: bool) -> str:
+    """Starts this program only if something is due or, if it `confirms`, may not have arrived."""
+    gate = ["sh", str(_WHEN_DUE), "-e" if confirms else "-s", str(Home.locate().root)]
+    return f"{shlex.join(gate)} {shell_command('hook', host, 'append')}"
+
+
+def has_appending_hook(settings: Json, event: str) -> bool:
+    groups = objects_of(object_of(settings.get("hooks")).get(event))
+    hooks = (hook for group in groups for hook in objects_of(group.get("hooks")))
+    return any(shlex.quote(str(_WHEN_DUE)) in text_of(hook.get("command")) for hook in hooks)
 
 
 def extension_lines(module: Path, export: str) -> list[str]:

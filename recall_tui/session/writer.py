@@ -8,6 +8,7 @@ from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch, DryBatch
+from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.discovery import liveness
 from recall_tui.transcript.reader import fingerprint
 from recall_tui.transcript.renderer import FileRenderer
@@ -96,6 +97,7 @@ def _write(state: SessionState, copy: Path | None) -> None:
         reader.file.replace(rendering.chunks(), before_swap)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
     reader.host.note_rewritten(state.path)
+    LiveState(state.path).note_written()
 
 
 def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self, cast, get_args
+from typing import Any, Literal, Self, cast, get_args
 
 import orjson
 import psutil
@@ -184,13 +184,32 @@ class LiveState:
         if carried != self.carried():
             write_state(self._file("carried"), asdict(carried))
 
-    def handed(self) -> dict[str, list[float]]:
-        """By its hash, each quote that a hook has given the host: how many characters were left
-        over, the length of the history then, and the time."""
-        return dict(read_state(self._file("handed")).get("quotes", {}))
+    def handed(self) -> dict[str, float]:
+        """When a hook gave the host each piece that its file does not show yet."""
+        return dict(read_state(self._file("handed")).get("pieces", {}))
 
-    def save_handed(self, quotes: Mapping[str, list[float]]) -> None:
-        write_state(self._file("handed"), {"quotes": quotes})
+    def save_handed(self, pieces: Mapping[str, float]) -> None:
+        if pieces != self.handed():
+            write_state(self._file("handed"), {"pieces": pieces})
+
+    @property
+    def due_file(self) -> Path:
+        return Home.locate().live / "due" / self.path.stem
+
+    def set_due(self, state: Literal["now", "unconfirmed"] | None) -> None:
+        """Tells `hosts/when_due.sh` to start us at every hook, only at a prompt, or never."""
+        with suppress(OSError):  # a read-only store has nothing staged
+            if state is None:
+                self.due_file.unlink()
+            else:
+                Home.locate().prepare(self.due_file.parent)
+                atomic.write_file(self.due_file, [b"now\n" if state == "now" else b""])
+
+    def note_written(self) -> None:
+        """The file now has all that requests carried, and all that hooks were to append."""
+        self.set_due(None)
+        with suppress(OSError):
+            self._file("carried").unlink()
 
     def overhead(self) -> list[list[Any]]:
         """The names and sizes of what the latest request had before its conversation."""

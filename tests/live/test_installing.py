@@ -191,6 +191,8 @@ def test_the_check_says_what_works_and_what_to_do(scratch_home, recall):
         "tools": True,
         "permissions": True,
         "recap": "it was removed; run `recall-tui install claude`",
+        "restores": "it was removed; run `recall-tui install claude`",
+        "mid-turn": "it was removed; run `recall-tui install claude`",
         "status line": "disableAllHooks is set in its settings",
     }
 

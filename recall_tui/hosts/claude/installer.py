@@ -4,11 +4,13 @@ import json
 import shlex
 from dataclasses import dataclass
 
+from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude.launch import tool_server
 from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.installer import (
+    APPENDING,
     HOOK_SECONDS,
     PACKAGE,
     READING_TOOLS,
@@ -17,6 +19,8 @@ from recall_tui.hosts.installer import (
     Installer,
     JsonAddition,
     JsonElements,
+    append_command,
+    has_appending_hook,
     refuse_if_taken,
     shell_command,
 )
@@ -24,10 +28,14 @@ from recall_tui.hosts.launch import SERVER
 from recall_tui.store import json_edits
 from recall_tui.store.json_edits import Insertion
 
+_PROMPT = "UserPromptSubmit"
 _REFRESH_SECONDS = 10  # a change of plan is no event of the host's
+_APPENDING_HOOKS = 4  # each takes one piece, so this many go with one request
 
 
 class ClaudeInstaller(Installer):
+    append_bytes = 9_900
+
     def additions(self) -> list[ConfigAddition]:
         settings = paths.settings_file()
         allowed = [f"mcp__{SERVER}__{tool}" for tool in READING_TOOLS]
@@ -39,14 +47,35 @@ class ClaudeInstaller(Installer):
             _Tools(("tools",), paths.state_file(), ("mcpServers", SERVER)),
             JsonElements(("permissions",), settings, ("permissions", "allow"), allowed),
             JsonElements(("recap",), settings, ("hooks", "SessionStart"), [after_compaction]),
+            JsonElements(("restores",), settings, ("hooks", _PROMPT), [_appending(True)]),
+            JsonElements(("mid-turn",), settings, ("hooks", "PostToolBatch"), [_appending(False)]),
             _StatusLine(("status line",), settings, ("statusLine",)),
         ]
 
     def obstacle(self, feature: Feature) -> str:
         settings = read_json(paths.settings_file())
-        if feature in ("recap", "status line") and settings.get("disableAllHooks"):
+        if feature not in ("recap", "status line", *APPENDING):
+            return ""
+        if settings.get("disableAllHooks"):
             return "disableAllHooks is set in its settings"
+        local = paths.managed_folder().glob("**/*.json")
+        managed = map(read_json, [*local, paths.home() / "remote-settings.json"])
+        if any(one.get("disableAllHooks") or one.get("allowManagedHooksOnly") for one in managed):
+            return "ask your administrator, who allows no hooks of a user's"
         return ""
+
+    def appends(self) -> bool:
+        is_there = has_appending_hook(read_json(paths.settings_file()), _PROMPT)
+        return is_there and not self.obstacle("restores")
+
+
+def _appending(at_prompt: bool) -> Json:
+    """The comment tells the commands apart, since Claude Code runs equal ones only once."""
+    commands = (
+        f"{append_command('claude', confirms=at_prompt and nth == 1)} # {nth}"
+        for nth in range(1, _APPENDING_HOOKS + 1)
+    )
+    return {"hooks": [{"type": "command", "command": c, "timeout": HOOK_SECONDS} for c in commands]}
 
 
 @dataclass(frozen=True)
