@@ -115,7 +115,7 @@ def _session_lines(report: "UsageReport") -> Iterator[str]:
     for miss in report.misses:
         yield f"{dollars(miss.usd):>9}  {short(miss.tokens):>6}{'':7} {miss.id:7} {explain(miss)}"
     if report.overhead.items:
-        yield f"\nIn every call, before the conversation: ~{short(report.overhead.tokens)} tokens"
+        yield f"\n{report.overhead.headline}"
     for item in report.overhead.items:
         yield f"{'':9}  {short(item.tokens):>6}  {item.label}{f': {item.use}' if item.use else ''}"
     yield from report.advice

@@ -28,6 +28,15 @@ class Tokens:
     window_guessed: bool = False
     reported: int = 0  # the input of the last call, by its usage record
     unexplained: int = 0  # by how much that is above our count, or below it, if they are far apart
+    compacts_at: int | None = None  # the size at which the host does; None if never, or unknown
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each kind's share of all that is sent, with the overhead. The largest comes first."""
+        sizes = self.by_kind | {"system+tools": self.overhead}
+        used = self.current + self.overhead
+        largest_first = sorted(sizes.items(), key=lambda one: -one[1])
+        return {kind: size / used for kind, size in largest_first if size >= used / 200 > 0}
 
     @property
     def disagreement(self) -> str:

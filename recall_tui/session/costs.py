@@ -34,9 +34,10 @@ def payback_of(session: Session, rows: Sequence[ProposedChange], saving: int) ->
     return payback_at(session, earliest.target, saving)
 
 
-def cache_state(session: Session, marked: bool) -> CacheState:
-    calls = [charge for charge in session._state.charges() if not charge.aside]
-    tokens = session.scale.overhead + session.scale(session.view.tally)
+def cache_state(session: Session, marked: bool, used: int | None = None) -> CacheState:
+    """For a request of `used` tokens; by default, one with the whole plan applied."""
+    calls = [charge for charge in session._state.charges() if charge.warms or not charge.aside]
+    tokens = used or session.scale.overhead + session.scale(session.view.tally)
     return _tariff(session).state(calls, tokens, time(), marked)
 
 

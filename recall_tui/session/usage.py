@@ -41,7 +41,7 @@ def usage_report(session: Session) -> UsageReport:
     return UsageReport(
         grouped((charge.model, priced[id]) for id, charge in every.items()),
         total(priced[id] for id in elsewhere), tuple(priced[charge.id] for charge in own),
-        tuple(outputs), tuple(report.misses(view.history, calls, changes, prices)),
+        tuple(outputs), tuple(report.misses(view.history, own, changes, prices)),
         overhead_of(session),
     )  # fmt: skip
 
@@ -58,9 +58,11 @@ def overhead_of(session: Session) -> Overhead:
             OverheadItem(kind, name, size, tuple(tools)) for kind, name, size, tools, _ in seen
         ]
     system = tally([message for message in history.context if message.role == "system"])
-    whole = session.scale.overhead + session.scale(system)
+    scale = session.scale
+    whole = scale.overhead + scale(system) if scale.overhead else 0
     counted = overhead.with_calls(items, history, session.bodies)
-    return Overhead(source, overhead.completed(counted, session.scale.per_token, whole))
+    listed = overhead.completed(counted, scale.per_token, whole)
+    return Overhead(source, listed, scale.overhead, scale(system))
 
 
 def _with_subagents(session: Session, own: list[Charge]) -> dict[str, Charge]:

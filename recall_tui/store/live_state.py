@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, cast, get_args
 import orjson
 import psutil
 
+from recall_tui.core.alerts import Quota
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.reports import Staged
@@ -86,6 +87,15 @@ class Carried:
     sent: list[Staged] = field(default_factory=list)
     missed: list[Staged] = field(default_factory=list)  # they have no place in the host's request
     saved: int = 0  # tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """What the host last gave its status line."""
+
+    model: str = ""  # the session's at the time
+    fill: tuple[int, int, int] = (0, 0, 0)  # as `hook_io.Fill`
+    quotas: Sequence[Quota] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,6 +227,19 @@ class LiveState:
 
     def save_overhead(self, items: Sequence[Sequence[object]]) -> None:
         write_state(self._file("overhead"), {"items": items})
+
+    def shown(self) -> Shown:
+        stored = read_state(self._file("shown"))
+        with suppress(KeyError, TypeError, ValueError):
+            used, size, percent = map(int, stored["fill"])
+            quotas = [Quota(*one) for one in stored["quotas"]]
+            return Shown(stored["model"], (used, size, percent), quotas)
+        return Shown()
+
+    def save_shown(self, shown: Shown) -> None:
+        if shown != self.shown():
+            plain = {"fill": list(shown.fill), "quotas": list(map(list, shown.quotas))}
+            write_state(self._file("shown"), {"model": shown.model, **plain})
 
     def inherit(self, parent: "LiveState", keys: Mapping[str, str]) -> None:
         """Take over the mode, and the notes of the messages whose new `keys` are given."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from recall_tui.core.history import History
 from recall_tui.core.json_values import dumps
-from recall_tui.core.tokens import estimate
+from recall_tui.core.tokens import estimate, short
 from recall_tui.core.wording import counted
 from recall_tui.hosts.base import Meter
 from recall_tui.hosts.jsonl import decode
@@ -69,11 +69,15 @@ class OverheadItem:
 @dataclass(frozen=True, slots=True)
 class Overhead:
     source: OverheadSource
-    items: tuple[OverheadItem, ...]  # the largest first
+    items: tuple[OverheadItem, ...]  # the largest first; they make up both of the figures below
+    tokens: int  # as `Tokens.overhead`; 0 until a call has been made
+    in_messages: int  # of system messages, which have rows and so count as conversation
 
     @property
-    def tokens(self) -> int:
-        return sum(item.tokens for item in self.items)
+    def headline(self) -> str:
+        sizes = {"system prompt and tools": self.tokens, "system messages": self.in_messages}
+        said = " and ".join(f"{short(size)} of {what}" for what, size in sizes.items() if size)
+        return f"In every call: {said}" if said else "In every call"
 
     @property
     def unused(self) -> list[OverheadItem]:
@@ -126,7 +130,7 @@ def completed(items: Sequence[OverheadItem], rate: float, whole: int) -> tuple[O
     `whole` is the overhead by the usage records, and `rate` the provider's tokens for a raw one.
     """
     raw = sum(item.tokens for item in items)
-    if whole and raw * 0.8 <= whole < raw * rate:  # our rate must be too high
+    if raw and raw * 0.8 <= whole <= raw * rate / (1 - _ESTIMATE_ERROR):  # our rate must be off
         rate = whole / raw
     scaled = [replace(item, tokens=round(item.tokens * rate)) for item in items]
     if (rest := whole - round(raw * rate)) > whole * _ESTIMATE_ERROR:

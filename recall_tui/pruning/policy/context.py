@@ -50,6 +50,7 @@ class PolicyContext:
     window: int
     contents: Callable[[Message], Sequence[Content]]
     count: Callable[[str], int]  # raw tokens
+    compacts_at: int | None = None  # as in `Tokens`
 
     @property
     def tokens(self) -> int:

@@ -19,6 +19,7 @@ WORKING_SHARE = 0.2  # of a step: the newest work, which is not finished and sta
 _LEAST_SHARE = 0.1  # of a step: less work than this makes no batch
 _EDITED_FILES_SHARE = 0.4  # of a step: the most that stays visible of the files being edited
 _EDITED_WITHIN = 10  # calls
+_BEFORE_THE_HOST = 0.9  # of the size at which it compacts, which leaves room for one more call
 SHRINKS_BY = {1: 45, 2: 10, 3: 3}  # for each tier, against what it is made from
 SHORTEST_DIGEST = 120
 _READ_CLOSELY_AGAIN = 50_000  # tokens, for a higher tier, which has room for little detail
@@ -29,11 +30,14 @@ def growth_step(context: PolicyContext) -> int:
     return context.settings.tiers.step or min(LARGEST_STEP, int(context.window * STEP_SHARE))
 
 
+def full_at(context: PolicyContext) -> float:
+    """Whatever the settings say, this comes before the host's own compaction."""
+    limit = context.window * context.settings.tiers.hard_limit
+    return min(limit, context.compacts_at * _BEFORE_THE_HOST) if context.compacts_at else limit
+
+
 def is_full(context: PolicyContext) -> bool:
-    return (
-        context.tokens + context.scale.overhead
-        >= context.window * context.settings.tiers.hard_limit
-    )
+    return context.tokens + context.scale.overhead >= full_at(context)
 
 
 def finished_work(context: PolicyContext, everything: Sequence[Unit], keep: float) -> list[Stretch]:
@@ -102,8 +106,7 @@ def shrink_to_titles(context: PolicyContext) -> list[tuple[Block, str]]:
     """At a full window the oldest blocks become one line, until there is room for a step."""
     if not is_full(context):
         return []
-    limit = context.window * context.settings.tiers.hard_limit
-    excess = context.tokens + context.scale.overhead + growth_step(context) - limit
+    excess = context.tokens + context.scale.overhead + growth_step(context) - full_at(context)
     # When one huge output fills the window, giving up every summary would not help.
     excess = min(
         excess, context.view.tally.blocks * context.scale.per_token - context.window * 0.05

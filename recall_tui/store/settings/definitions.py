@@ -143,6 +143,19 @@ class Cache(SettingsGroup, frozen=True):
     write_price: Annotated[Price, about("The price of writing a token to the cache.")] = 1.25
 
 
+class Alerts(SettingsGroup, frozen=True):
+    waiting: Annotated[bool, about("Say when an agent waits for you.")] = True
+    compacting: Annotated[bool, about("Say when the host will soon compact.")] = True
+    compacted: Annotated[bool, about("Say when the host has compacted.")] = True
+    cache: Annotated[bool, about("Say when the prompt cache goes cold.")] = True
+    quota: Annotated[bool, about("Say when a subscription's quota runs low.")] = True
+    notify: Annotated[bool, about("Send alerts as the terminal's notifications too.")] = True
+
+    @property
+    def muted(self) -> list[str]:
+        return [name for name in self.__struct_fields__ if not getattr(self, name)]
+
+
 class ModelPrices(TypedDict):
     """US dollars for a million tokens."""
 
@@ -194,7 +207,7 @@ class SettingsFile(SettingsGroup, frozen=True):
         bool | None, about("Archive the sessions that their hosts would delete.", user_only=True)
     ] = None
     window: Annotated[
-        Thousands | None, about("The context window in tokens; by default the model's.")
+        Thousands | None, about("The context window in tokens; by default the host's.")
     ] = None
     theme: Annotated[Text | None, about("The TUI's theme.")] = None
     keys: Annotated[
@@ -220,6 +233,7 @@ class SettingsFile(SettingsGroup, frozen=True):
     strategies: Strategies = Strategies()
     tiers: Tiers = Tiers()
     cache: Cache = Cache()
+    alerts: Alerts = Alerts()
     model: ModelSettings = ModelSettings()
 
 

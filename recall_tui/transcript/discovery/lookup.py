@@ -111,9 +111,14 @@ def starts_subagent(call: Call) -> bool:
     return bool(call.meaning.of(Delegation))
 
 
+def delegates(reader: Reader, call: Call) -> bool:
+    """As `starts_subagent`, but quick enough to ask of every call."""
+    return _may_delegate(reader.format.tools, call) and starts_subagent(call)
+
+
 def transcript_of(reader: Reader, call: Call) -> Path | None:
     """Found by the id in the call's result or, while there is none, by its prompt."""
-    if not (_may_delegate(reader.format.tools, call) and starts_subagent(call)):
+    if not delegates(reader, call):
         return None
     host, own, session_id = reader.host, reader.file.path.resolve(), reader.history.about.session_id
     candidates = host.subagent_files(own, session_id)

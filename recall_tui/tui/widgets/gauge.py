@@ -110,15 +110,13 @@ def _bar(tokens: Tokens, width: int, plain: bool) -> Text:
 
 
 def _legend(tokens: Tokens, width: int, plain: bool) -> Text:
-    used = tokens.current + tokens.overhead
     entries = [
         Text.assemble(
             (_swatch(kind, plain) if plain else "■", _KINDS[kind][0]),
             f" {kind} ",
-            (f"{size / used:.0%}", MUTED),
+            (f"{share:.0%}", MUTED),
         )
-        for kind, size in _sizes(tokens)
-        if size / used >= 0.005
+        for kind, share in tokens.shares.items()
     ]
     saved = tokens.original - tokens.current
     last = [Text.assemble(("╌", "green"), " saved ", (short(saved), MUTED))] if saved > 0 else []
