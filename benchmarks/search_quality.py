@@ -18,7 +18,7 @@ from statistics import mean
 from common import scratch_store
 
 from recall_tui import open_session
-from recall_tui.search.indexer import searched_texts
+from recall_tui.search.hits import message_document
 from recall_tui.search.text import clean
 from recall_tui.store.settings import Settings
 
@@ -56,7 +56,7 @@ def locomo_recall(folder, settings, scratch):
 
 def message_texts(session, most=None):
     messages = session.history.messages[:most]
-    return {m.id: clean("\n".join(searched_texts(session.bodies, m))) for m in messages}
+    return {m.id: clean("\n".join(message_document(m, session.bodies).parts)) for m in messages}
 
 
 def rare_strings(texts, rng, count):

@@ -13,7 +13,6 @@ from recall_tui.cli.common import say_error, warn_of
 from recall_tui.core.errors import MORE_MEMORY, NO_MEMORY, RecallError
 from recall_tui.maintenance import upkeep
 from recall_tui.store.home import Home
-from recall_tui.transcript import caches
 
 # By heading, each command with its module and its summary, so that listing them loads no module.
 _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
@@ -158,6 +157,8 @@ def cli() -> None:
     """
     command = click.get_current_context().invoked_subcommand
     if command in _CACHE_USERS:
+        from recall_tui.transcript import caches  # it loads the hosts, which help does without
+
         caches.forget_deleted(Home.locate())
         upkeep.forget_deleted(Home.locate())
         if command != "mcp":  # a host waits for that to start, so it archives in a thread

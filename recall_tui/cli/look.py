@@ -17,6 +17,7 @@ from recall_tui.cli.common import (
     say_original,
     session_argument,
     settings_in_force,
+    warn,
     warn_of,
 )
 from recall_tui.core.pointers import hash_in
@@ -38,7 +39,7 @@ def status(session: str, at: str | None, as_json: bool) -> None:
 
     Example: recall-tui status latest
     """
-    from recall_tui.session.status_cache import status_of
+    from recall_tui.session.glance import status_of
 
     if at is None:
         settings = settings_in_force()
@@ -100,8 +101,11 @@ def show(
     if len(words) > 2:
         raise click.UsageError("Give one target, or a range such as m12..m40.")
     if len(words) == 2 and (os.path.exists(words[0]) or not hash_in(words[0])):  # noqa: PTH110
-        found = opened(words[0], count=False)
-        text = found.outline(words[1]) if outline else found.show(words[1], lines=lines, grep=grep)
+        session, target = words
+        if outline:
+            text = opened(session, count=False).outline(target)
+        else:
+            text = _original(session, target, lines, grep)
     else:
         from recall_tui.transcript.originals import show_pointer
 
@@ -110,6 +114,22 @@ def show(
         say_json({"target": words[-1], "text": text})
     else:
         say_original(text)
+
+
+def _original(session: str, target: str, lines: str | None, grep: str | None) -> str:
+    from recall_tui.session.glance import message_text
+    from recall_tui.store.settings import load_settings
+
+    settings = load_settings()
+    if (text := message_text(session, target, settings, lines, grep)) is None:
+        return opened(session, count=False).show(target, lines=lines, grep=grep)
+    warn_of(settings.warnings)
+    if session == "latest":
+        from recall_tui.transcript.discovery.listings import listed
+
+        latest = listed(None, subagents=False)[0]
+        warn(f"latest is {latest.id[:13]} ({latest.host}): {latest.title[:50]}")
+    return text
 
 
 def _status_lines(found: "Status") -> list[str]:

@@ -30,7 +30,7 @@ from recall_tui.core.wording import counted
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
 from recall_tui.search.results import Hit, SearchResult, Source, as_text
-from recall_tui.session.archive import Archive, SessionFilter
+from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.transcript.discovery.listings import path_of
 
 # A query may begin with a dash, and "-hello" must not ask for help.
@@ -42,7 +42,6 @@ _STAGES = {
     "index": "Indexing",
     "download": "Downloading the model",
     "embed": "Embedding",
-    "sessions": "Searching sessions",
 }
 
 
@@ -115,18 +114,19 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     session, query = opened(words[0], count=False) if named else None, " ".join(words[named:])
     settings = session.settings if session else settings_in_force()
     path = session.path if session else None
-    find: Callable[..., SearchResult]
-    if session and sessions == SessionFilter():
-        find = session.search
-    else:
-        folder = session.history.about.cwd if session else ""
-        sessions = replace(sessions, folder=Path(folder) if folder else None)
-        find = partial(Archive(settings).search, sessions=sessions)
+    searcher = Searcher(settings)
+    find: Callable[..., SearchResult] = session.search if session else searcher.search
+    find = partial(find, sessions=sessions, **options)
+    if not (session or as_json or query == "-") and sys.stdout.isatty():
+        early = find(query, wait=False)
+        searcher.pause()
+        if early.hits and not early.complete:
+            say(f"So far, in the newest sessions:\n{as_text(early, path)}\n\nIn all of them:")
     for one in _input_lines() if query == "-" else [query]:
         if session and query == "-":
             session.refresh()
         with _progress() as progress:
-            result = find(one, progress=progress, **options)
+            result = find(one, progress=progress)
         wanted = settings.semantic and "semantic" in options["layers"]
         if wanted and "semantic" not in result.layers and not result.note:
             command = f"recall-tui index {'--all' if wide else shlex.quote(words[0])}"
@@ -199,8 +199,10 @@ def explore(session: str, target: str, question: str, as_json: bool) -> None:
 
 def _index_all(as_json: bool) -> None:
     with _progress() as progress:
-        indexed = Archive(settings_in_force()).build(progress)
-    warn_of(indexed.warnings)
+        indexed = Searcher(settings_in_force()).build(progress, every=True)
+    warn_of(indexed.unread)
+    if indexed.warning:
+        warn(f"search by meaning is left out: {indexed.warning}")
     layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
     if as_json:
         say_json({"sessions": indexed.sessions, "layers": layers})

@@ -11,8 +11,9 @@ from recall_tui.live.install.hooks import opened
 from recall_tui.live.statusline import Figures
 from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.session.files import plan_files
-from recall_tui.store import atomic
+from recall_tui.store import index
 from recall_tui.store.home import Home
+from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript import caches
 
@@ -20,11 +21,10 @@ _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a c
 _LEAST_WASTE = 1000
 
 
-def measure(given: HookInput) -> Figures:
+def measure(given: HookInput) -> tuple[Figures, Basis]:
     status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
     with opened(given) as session:
-        caches.register(Home.locate(), session.path, statusline.cache_file(given).with_suffix(""))
-        watched = statusline.stamps(plan_files(session))
+        basis = Basis.of(plan_files(session))
         session.refresh()
         tokens = session.tokens()
         sent = tokens.current
@@ -32,8 +32,7 @@ def measure(given: HookInput) -> Figures:
             sent = session.scale(session.written_view.tally)
         largest = waste_by_kind(session.draft("policy")).most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
-        return Figures(
-            address=given.path or given.session_id,
+        figures = Figures(
             used=sent + tokens.overhead,
             window=0 if tokens.window_guessed else tokens.window,
             hidden=tokens.original - sent,
@@ -44,16 +43,18 @@ def measure(given: HookInput) -> Figures:
             host_used=given.used,
             inode=status.st_ino if status else 0,
             size=status.st_size if status else 0,
-            watched=watched,
         )
+    return figures, basis
 
 
 def main() -> None:
     given = HookInput(*json.load(sys.stdin))
-    file = statusline.cache_file(given)
-    content = json.dumps(measure(given)._asdict()).encode()
-    statusline.postpone(file, _PAUSE_FACTOR * time.process_time())
-    atomic.write_cache(file, content)
+    figures, basis = measure(given)
+    print(value := json.dumps(figures))
+    if given.path:
+        session = key_of(given.path)
+        index.keep(Home.locate(), statusline.KIND, {session: Entry(basis, value.encode())})
+        statusline.postpone(session, _PAUSE_FACTOR * time.process_time())
     caches.forget_deleted(Home.locate())
 
 

@@ -1,25 +1,18 @@
 """Removes the blobs and caches that nothing needs. Whatever is in doubt stays."""
 
-import os
-import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.maintenance import references
 from recall_tui.maintenance.inspection import disk_use
-from recall_tui.search import directory
-from recall_tui.search.database import read_note
-from recall_tui.search.results import address_of, index_name
-from recall_tui.session.overview import cache as overviews
 from recall_tui.store import atomic, handoffs, samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.transcript import blob_format
-from recall_tui.transcript.containers import locate
+from recall_tui.transcript import blob_format, caches
 
 # Outside the store, a newer file may belong to a write that uses another store.
 _ABANDONED_SECONDS = 60
@@ -51,6 +44,7 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
                 *sweep.caches,
             ):
                 path.unlink(missing_ok=True)
+        caches.forget_deleted(home)
         return sweep
 
 
@@ -73,11 +67,11 @@ def _survey(home: Home, forget_missing: bool, removed: bool) -> Sweep:
         kept = references.reachable(blobs, unclaimed, quoted=True)
         loose = [file for file in loose if file.stem not in kept]
     leftovers = sorted(set(_leftovers(home, {path.parent for path in (*sessions, *planned)})))
-    caches = sorted(_stale_caches(home, sessions))
+    stale = sorted(_stale_caches(home))
     return Sweep(
         tuple(file.stem for file in loose), tuple(leftovers), tuple(sorted(forgotten)),
         tuple(plan.sessions[0] for plan in orphaned),
-        disk_use([*loose, *leftovers, *forgotten, *caches]).bytes, removed, tuple(caches),
+        disk_use([*loose, *leftovers, *forgotten, *stale]).bytes, removed, tuple(stale),
         len(unclaimed),
     )  # fmt: skip
 
@@ -106,7 +100,7 @@ def _leftovers(home: Home, folders: Iterable[Path]) -> Iterator[Path]:
                     yield path
 
 
-def _stale_caches(home: Home, known: Iterable[Path]) -> Iterator[Path]:
+def _stale_caches(home: Home) -> Iterator[Path]:
     """The files that still have the text of a session that is gone, and that no restore needs."""
     exports = [
         file
@@ -114,30 +108,7 @@ def _stale_caches(home: Home, known: Iterable[Path]) -> Iterator[Path]:
         if host.database
         for file in (home.cache / host.name).glob("*")
     ]
-    present = {file for file in exports if references.exists(file.with_suffix(""))}
-    yield from (file for file in exports if file not in present)
-    names = {index_name(address_of(path)) for path in (*known, *present)}
-    for index in home.cache.glob("search/*.sqlite"):
-        name = index.name.partition(".")[0]
-        if name == directory.NAME:
-            entered = directory.sessions_in(index)
-            is_stale = entered is None or not all(map(references.exists, map(locate, entered)))
-        else:
-            is_stale = name not in names and not _session_exists(index)
-        if is_stale:
-            yield from index.parent.glob(f"{index.name}*")
-    for file, session in overviews.sessions(home).items():
-        if not (session and references.exists(session)):
-            yield file
+    yield from (file for file in exports if not references.exists(file.with_suffix("")))
     for folder, source in handoffs.sources(home).items():
         if not references.exists(source):
             yield from folder.iterdir()
-
-
-def _session_exists(index: Path) -> bool:
-    """An index that does not name its session is a known one's, or is of no use."""
-    address = f"{index.absolute().as_uri()}?mode=rw"
-    with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(address, uri=True)) as notes:
-        if named := bytes.fromhex(read_note(notes, "session")):
-            return references.exists(Path(os.fsdecode(named)))
-    return False

@@ -1,1 +1,1 @@
-"""Finds text again. `searcher` searches one history; start there."""
+"""Finds text again. Start at `ranking.rank`; `session.search` runs it over sessions."""

@@ -1,7 +1,6 @@
 """What goes into the index, and what a search gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Layer = Literal["literal", "fuzzy", "semantic"]
@@ -11,24 +10,32 @@ TextSpan = tuple[int, int]
 """The start and end of some characters, as in a slice."""
 
 StageProgress = Callable[[str, int, int], None]
-"""Told the stage ("index", "download", "embed" or "sessions"), how much is done, and the total."""
+"""Told the stage ("index", "download" or "embed"), how much is done, and the total."""
 
 Cancel = Callable[[], bool]
 """Asked between steps of long work; true stops it, keeping what is done."""
 
 
-class DocumentPart(NamedTuple):
-    """One part of a document."""
+class Chunk(NamedTuple):
+    """Where a piece of a document's part lies in that part's cleaned text."""
 
+    id: int
+    session: int
     document: int
     part: int
+    start: int
+    size: int
+    digest: int
 
 
-Accept = Callable[[DocumentPart], bool]
+Accept = Callable[[Chunk], bool]
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+def unreported(stage: str, done: int, total: int) -> None:
+    pass
+
+
+class Document(NamedTuple):
     """A text in parts.
 
     Positive numbers are a sequence, such as messages, in which neighbours lend each other weight.
@@ -37,32 +44,32 @@ class Document:
 
     number: int
     parts: tuple[str, ...]
-    stamp: str = ""
+    stamp: int = 0
     unembedded: frozenset[int] = frozenset()
     """The parts that are found by their words alone."""
+    time: float = 0
+    about: bytes = b""
+    """Whatever else is to be kept with it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Snippet:
+class Snippet(NamedTuple):
     """One line of text, with the spans of it that matched."""
 
     text: str
     spans: tuple[TextSpan, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class DocumentMatch:
-    """The best place in one document. Scores of different indexes can be compared."""
+class DocumentMatch(NamedTuple):
+    """The best place in one document."""
 
-    place: DocumentPart
+    place: Chunk
     line: int
     score: float
     exact: bool
     snippet: Snippet
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
+class Ranking(NamedTuple):
     """Matches, best first, and the layers that took part."""
 
     matches: tuple[DocumentMatch, ...]

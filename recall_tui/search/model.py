@@ -1,7 +1,6 @@
 """The embedding model: finding it, fetching it once, and running it with ONNX Runtime."""
 
 import io
-import logging
 import os
 import re
 from collections.abc import Sequence
@@ -11,11 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from recall_tui.core.errors import RecallError
-from recall_tui.search.catalog import Vectors
 from recall_tui.search.documents import StageProgress
+from recall_tui.store.home import Home, offline
+from recall_tui.store.settings import Settings
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -23,6 +21,8 @@ _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MOST_TOKENS = 256
+
+_failed_downloads: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,10 @@ class Model:
         """Tells this model's vectors from another's."""
         return f"{self.folder.name}:{self.weights.stat().st_size}"
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        """One row of bytes for each text, of which only the direction means anything."""
+    def embed(self, texts: Sequence[str]) -> list[bytes]:
+        """Signed bytes for each text, of which only the direction means anything."""
+        import numpy as np  # slow to load, and a search by words does without it
+
         try:
             vectors = np.stack([self._embed(text) for text in texts])
         except Exception as error:  # Neither library has an error type of its own to catch.
@@ -48,9 +50,11 @@ class Model:
                 "delete it to fetch it again, or name another in the setting embeddingModel"
             ) from error
         peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-9)
-        return np.asarray(np.rint(vectors * 127 / peaks), np.int8)
+        return [row.tobytes() for row in np.asarray(np.rint(vectors * 127 / peaks), np.int8)]
 
     def _embed(self, text: str) -> Any:
+        import numpy as np
+
         # One text at a time: on a CPU batches gain nothing, and with quantised weights they would
         # make a text's vector depend on its companions.
         tokenizer, session = self._runtime
@@ -81,6 +85,36 @@ class Model:
         return tokenizer.compile(), onnxruntime.InferenceSession(
             self.weights, options, providers=["CPUExecutionProvider"]
         )
+
+
+def chosen_model(home: Home, settings: Settings) -> Model | None:
+    """The embedding model, if it is wanted, on disk and can be run."""
+    name, usable = settings.embedding_model or DEFAULT_MODEL, settings.semantic and has_runtime()
+    return local_model(name, home.cache / "models") if usable else None
+
+
+def fetched_model(home: Home, settings: Settings, progress: StageProgress) -> Model:
+    """The chosen model, which is downloaded if need be. A failed download is not tried again."""
+    if model := chosen_model(home, settings):
+        return model
+    name = settings.embedding_model or DEFAULT_MODEL
+    if not has_runtime():
+        raise RecallError(
+            "ONNX Runtime is not installed; if it has a build for this system, "
+            "`pip install onnxruntime` adds it"
+        )
+    if offline():
+        raise RecallError(
+            f"the model {name} is not here and RECALL_OFFLINE is set; "
+            "unset it, or name a folder in the setting embeddingModel"
+        )
+    if name in _failed_downloads:
+        raise RecallError(f"{name} could not be downloaded; `recall-tui index` tries again")
+    try:
+        return download_model(name, home.cache / "models", progress)
+    except RecallError:
+        _failed_downloads.add(name)
+        raise
 
 
 def has_runtime() -> bool:
@@ -117,6 +151,8 @@ def download_model(name: str, downloads: Path, progress: StageProgress) -> Model
 
 def _fetch(name: str, folder: Path, progress: StageProgress) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import logging
+
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from tqdm import tqdm

@@ -1,19 +1,22 @@
 """The parts of one text that bear on a question, with their line numbers."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import takewhile
 
 from recall_tui.core.errors import RecallError
+from recall_tui.search import vectors
 from recall_tui.search.documents import Cancel, Document, DocumentMatch, Snippet
-from recall_tui.search.index import Index
 from recall_tui.search.model import Model
+from recall_tui.search.postings import Lookup, Writer
 from recall_tui.search.query import parse
+from recall_tui.search.ranking import rank
 from recall_tui.search.snippets import Highlighter, shortened
 from recall_tui.search.text import CHUNK_SIZE, chunks, clean
+from recall_tui.store.index import Index
 
 SEPARATOR = "\n\n"
 
@@ -46,17 +49,18 @@ class TextSearch:
     ) -> None:
         self._passages = passages(text)
         self._model = model
-        self._index = Index()
+        self._index, self._added = Index(), set[int]()
+        self._id = self._index.session_id("text")
+        weakref.finalize(self, self._index.close)
         if model and len(self._passages) <= _MOST_EMBEDDED:
             self._add(range(len(self._passages)))
             with suppress(RecallError):
-                for chunk in takewhile(lambda _: not cancel(), self._index.backlog(model)):
-                    self._index.embed(model, [chunk])
+                vectors.embed(self._lookup(), model, cancel=cancel)
 
     def best(self, question: str, characters: int) -> list[Excerpt]:
         """The best passages that fit in so many characters once numbered, best first."""
         self._add(self._worth_indexing(question))
-        matches = self._index.search(question, limit=_MOST_PASSAGES, model=self._model).matches
+        matches = rank(self._lookup(), question, limit=_MOST_PASSAGES, model=self._model).matches
         found = [self._passages[match.place.document - 1] for match in matches]
         if found and len(found[0].numbered()) > characters:
             found = [_line_of(matches[0], found[0], characters)]
@@ -68,7 +72,13 @@ class TextSearch:
         return list(_fitting(ends, characters))
 
     def _add(self, positions: Iterable[int]) -> None:
-        self._index.add(Document(at + 1, (self._passages[at].text,)) for at in positions)
+        new = [at for at in positions if at not in self._added]
+        self._added.update(new)
+        documents = (Document(at + 1, (self._passages[at].text,)) for at in new)
+        Writer(self._index).add(self._id, documents)
+
+    def _lookup(self) -> Lookup:
+        return Lookup(self._index, [self._id], lambda at: self._passages[at.document - 1].text)
 
     def _worth_indexing(self, question: str) -> Iterable[int]:
         """Of a huge text, only the passages with the rarest pieces of the question's words."""
@@ -111,7 +121,7 @@ def passages(text: str) -> list[Excerpt]:
             found.append(Excerpt(first, "\n".join(run)))
             run, first, size = [], number, 0
         if len(line) > CHUNK_SIZE:
-            found += (Excerpt(number, piece.text) for piece in chunks(line))
+            found += (Excerpt(number, piece) for _, piece in chunks(line))
             first = number + 1
         else:
             run.append(line)

@@ -1,12 +1,10 @@
 """What a search returns, and how it reads as text."""
 
-import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recall_tui.core.fencing import escaped
 from recall_tui.core.terminal import folder_name
@@ -99,6 +97,17 @@ class SearchResult:
         return f"{sessions} could not be read in full" if self.unread else ""
 
 
+class Indexed(NamedTuple):
+    """What `index` has done."""
+
+    sessions: int
+    messages: int
+    blocks: int
+    semantic: bool  # whether everything is embedded too
+    warning: str = ""  # why not, if it was meant to be
+    unread: tuple[str, ...] = ()  # why each session that is left out could not be read
+
+
 def _day(time: float) -> str:
     return datetime.fromtimestamp(time).date().isoformat()
 
@@ -106,10 +115,6 @@ def _day(time: float) -> str:
 def address_of(path: Path) -> str:
     """What opens the session from any folder: its real path or, for one in a database, its id."""
     return str(path.resolve() if path.exists() else path)
-
-
-def index_name(address: str) -> str:
-    return hashlib.sha256(os.fsencode(address)).hexdigest()[:20]
 
 
 def as_text(result: SearchResult, session: Path | None) -> str:
@@ -128,4 +133,6 @@ def as_text(result: SearchResult, session: Path | None) -> str:
         lines.append(f"Events: {events}")
     if result.unread:
         lines.append(f"{'There may be more' if lines else 'It may be there'}: {result.warning}.")
+    elif not (lines or result.complete):
+        return "Nothing yet: the index is not complete."
     return "\n".join(lines) or "Nothing found."

@@ -1,18 +1,18 @@
 """Whole strings, found exactly (the literal layer) or with a typo or two (the fuzzy one)."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import reduce
 from itertools import islice
+from typing import NamedTuple
 
-import numpy as np
-from rapidfuzz import fuzz
-
-from recall_tui.search.catalog import IndexReader, Scores, best_first
-from recall_tui.search.documents import Accept
+from recall_tui.core.errors import RecallError
+from recall_tui.search.documents import Accept, Chunk, DocumentMatch, Snippet
+from recall_tui.search.postings import Lookup, Scores, all_of, any_of
 from recall_tui.search.query import Query, looks_like_code
-from recall_tui.search.text import LETTER, OVERLAP, is_unspaced, string_pattern, words
+from recall_tui.search.snippets import SNIPPET_SIZE, shortened
+from recall_tui.search.text import OVERLAP, is_letter, is_unspaced, string_pattern, tokens
+from recall_tui.search.words import WordScores
 
 # Ranks, each of which outweighs any score of words and meaning.
 EXACT = 8.0
@@ -24,121 +24,154 @@ _WHOLE_WORDS = 3.0
 _LONGEST_PHRASE = 24
 _MOST_COMPLETIONS = 200
 _MOST_NEAR_CANDIDATES = 120
+_NEAR_COVERAGE = 0.35  # of the query's words, in a chunk that may have all of it but for typos
 _SHORTEST_FRAGMENT = 6
 _NEAR_RATIO = 84
 _COMMON = 50
 """A piece of a longer query that more chunks than this hold is not distinctive."""
 
-_IS_LETTER = re.compile(LETTER)
 
-
-@dataclass(frozen=True, slots=True)
-class StringRanks:
-    ranks: Scores
-    strings: frozenset[str]
-    """What was found, as it stands in the text."""
-
-
-@dataclass(frozen=True, slots=True)
-class StringSearch:
+class StringSearch(NamedTuple):
     """Checks candidates against their text, the most promising first, until it has enough."""
 
-    reader: IndexReader
-    promise: Scores
+    lookup: Lookup
+    words: WordScores
     accept: Accept
     enough: int
 
-    def ranks(self, query: Query, *, literal: bool, fuzzy: bool) -> StringRanks:
-        ranks = self.reader.catalog.zeros()
+    def ranks(self, query: Query, *, literal: bool, fuzzy: bool) -> tuple[Scores, set[str]]:
+        """With what was found, as it stands in the text."""
+        ranks: Scores = defaultdict(float)
         strings: set[str] = set()
         if literal:
             for string in (query.text, *query.strings):
                 whole = string == query.text
-                if not whole and np.count_nonzero(ranks >= EXACT) >= self.enough:
+                if not whole and sum(rank >= EXACT for rank in ranks.values()) >= self.enough:
                     break
                 for chunk, quality in self._exactly(string, only_if_rare=not whole):
                     ranks[chunk] += EXACT + quality if whole else EXACT_PIECE
                     strings.add(string)
-        if fuzzy and not ranks.any() and _SHORTEST_FRAGMENT <= len(query.text) <= OVERLAP:
+        if fuzzy and not ranks and _SHORTEST_FRAGMENT <= len(query.text) <= OVERLAP:
             for chunk, ratio, string in self._nearly(query.text.lower()):
                 ranks[chunk] = NEAR + NEAR * (ratio - _NEAR_RATIO) / (100 - _NEAR_RATIO)
                 strings.add(string)
-        return StringRanks(ranks, frozenset(strings))
+        return dict(ranks), strings
 
     def _exactly(self, string: str, *, only_if_rare: bool) -> list[tuple[int, float]]:
-        tokens = words(string)
-        candidates = self.reader.holding([" ".join(tokens[:_LONGEST_PHRASE])] if tokens else [])
+        words = tokens(string)
+        phrase = any_of([" ".join(words[:_LONGEST_PHRASE])])
+        candidates = self.lookup.holding(phrase, _COMMON + 1 if only_if_rare else None)
         if only_if_rare and len(candidates) > _COMMON:
             return []
-        distinctive = len(string) >= _SHORTEST_FRAGMENT or looks_like_code(string) or not tokens
-        ordered = self.reader.narrowed(best_first(candidates, self.promise), string)
-        found = list(self._checked(string, ordered, inside_words=distinctive))
+        distinctive = len(string) >= _SHORTEST_FRAGMENT or looks_like_code(string) or not words
+        found = list(self._checked(string, self._ordered(candidates), inside_words=distinctive))
         if distinctive and not found:
-            ordered = self.reader.narrowed(self._cut_short(string, tokens), string)
-            found = list(self._checked(string, ordered, inside_words=True))
+            ids = possible_holders(self.lookup, string)
+            chunks = self.lookup.every() if ids is None else self._ordered(ids)
+            # Plain words that leave so many candidates are not distinctive.
+            plain = " ".join(words) == string.lower() and len(words) > 1
+            chunks = islice(chunks, _MOST_COMPLETIONS if plain else None)
+            found = list(self._checked(string, chunks, inside_words=True))
         return found
 
     def _checked(
-        self, string: str, candidates: Iterable[int], *, inside_words: bool
+        self, string: str, candidates: Iterable[Chunk], *, inside_words: bool
     ) -> Iterator[tuple[int, float]]:
         pattern = re.compile(string_pattern(string), re.IGNORECASE)
-        perfect: set[int] = set()
-        documents = self.reader.catalog.documents
-        unsettled = (chunk for chunk in candidates if documents[chunk] not in perfect)
+        perfect: set[tuple[int, int]] = set()
+        unsettled = (one for one in candidates if (one.session, one.document) not in perfect)
         for checked, (chunk, text) in enumerate(self._texts(unsettled)):
             qualities = [_quality(match, string) for match in islice(pattern.finditer(text), 20)]
             quality = max(qualities, default=-1)
             if quality >= (0 if inside_words else _WHOLE_WORDS):
-                yield chunk, quality
+                yield chunk.id, quality
                 # After so many candidates, settle for matches in another case.
                 if quality == _WHOLE_WORDS + _SAME_CASE or checked > 10 * self.enough:
-                    perfect.add(int(documents[chunk]))
+                    perfect.add((chunk.session, chunk.document))
             if len(perfect) >= self.enough:
                 return
 
-    def _cut_short(self, string: str, tokens: list[str]) -> Iterator[int]:
-        """Candidates for a string that may begin or end in the middle of a word."""
-        inner = tokens[1:-1][:_LONGEST_PHRASE]
-        constraints = [self.reader.holding([" ".join(inner)])] if inner else []
-        if constraints and len(constraints[0]) <= _COMMON:
-            return best_first(constraints[0], self.promise)
-        edges = [f"{tokens[0]} ", f" {tokens[-1]}"] if len(tokens) > 1 else tokens
-        for edge in edges:
-            holders = self.reader.catalog.vocabulary.containing(edge.lower())
-            completions = list(islice(holders, _MOST_COMPLETIONS))
-            if is_unspaced(edge.strip()):
-                constraints.append(self.reader.holding([edge]))
-            elif len(completions) < _MOST_COMPLETIONS:
-                constraints.append(self.reader.holding(completions))
-        if not constraints:
-            return self.reader.scan(string)
-        common = reduce(lambda some, others: some[np.isin(some, others)], constraints)
-        # Plain words that leave so many candidates are not distinctive.
-        plain = " ".join(tokens) == string and len(tokens) > 1
-        return islice(best_first(common, self.promise), _MOST_COMPLETIONS if plain else None)
-
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
-        candidates = self._texts(best_first(np.flatnonzero(self.promise > 0), self.promise))
+        likely = (id for id, share in self.words.coverage.items() if share >= _NEAR_COVERAGE)
         # Two typos leave one third of the string as it was, which is quick to rule out.
         third = len(string) // 3
         thirds = (string[:third], string[third:-third], string[-third:])
-        for chunk, text in islice(candidates, _MOST_NEAR_CANDIDATES):
+        for chunk, text in islice(self._texts(self._ordered(likely)), _MOST_NEAR_CANDIDATES):
             lower = text.lower().ljust(len(string))
             if any(piece in lower for piece in thirds):
+                from rapidfuzz import fuzz  # slow to load, and most searches do not get here
+
                 near = fuzz.partial_ratio_alignment(string, lower, score_cutoff=_NEAR_RATIO)
                 if near:
-                    yield chunk, near.score, text[near.dest_start : near.dest_end].strip()
+                    yield chunk.id, near.score, text[near.dest_start : near.dest_end].strip()
 
-    def _texts(self, candidates: Iterable[int]) -> Iterator[tuple[int, str]]:
+    def _ordered(self, ids: Iterable[int]) -> Iterator[Chunk]:
+        return self.lookup.chunks(self.lookup.best_first(ids, self.words.scores))
+
+    def _texts(self, candidates: Iterable[Chunk]) -> Iterator[tuple[Chunk, str]]:
         for chunk in candidates:
-            if self.accept(self.reader.catalog.place(chunk)):
-                yield chunk, self.reader.chunk(chunk).text
+            if self.lookup.cancel():
+                return
+            if self.accept(chunk):
+                yield chunk, self.lookup.text(chunk)
+
+
+def possible_holders(lookup: Lookup, string: str) -> list[int] | None:
+    """The chunks that may hold a string that begins or ends inside a word. None if any may."""
+    words = tokens(string[: OVERLAP // 2])  # no more is sure to lie in one chunk
+    needed = [any_of([" ".join(words[1:-1])])]
+    if needed[0] and len(few := lookup.holding(needed[0], _COMMON + 1)) <= _COMMON:
+        return few
+    for edge in [f"{words[0]} ", f" {words[-1]}"] if len(words) > 1 else words:
+        completions = [edge] if is_unspaced(edge.strip()) else lookup.vocabulary.containing(edge)
+        if not completions:
+            return []
+        if len(completions) < _MOST_COMPLETIONS:
+            needed.append(any_of(completions))
+        elif edge.startswith(" "):
+            needed.append(f'"{edge.strip()}"*')
+    return lookup.holding(all_of(needed)) if any(needed) else None
+
+
+def occurrences(
+    lookup: Lookup, query: str, *, regex: bool, oldest_first: bool, accept: Accept
+) -> Iterator[DocumentMatch]:
+    """Each document that has the whole string or matches the pattern, by time.
+
+    In a string, case matters only if it has a capital, and any white space is as good as another.
+    """
+    try:
+        flags = re.MULTILINE if regex else re.IGNORECASE if query == query.lower() else 0
+        pattern = re.compile(query if regex else string_pattern(query), flags)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise RecallError(f"the pattern is not valid: {error}", "correct it") from None
+    seen = set()
+    for chunk in lookup.by_time(None if regex else possible_holders(lookup, query), oldest_first):
+        if lookup.cancel():
+            return
+        if (chunk.session, chunk.document) in seen:
+            continue
+        text = lookup.whole_text(chunk)
+        if text and (match := pattern.search(text)) and accept(chunk):
+            seen.add((chunk.session, chunk.document))
+            line = text.count("\n", 0, match.start()) + 1
+            yield DocumentMatch(chunk, line, EXACT, True, _around(match))
+
+
+def _around(match: re.Match[str]) -> Snippet:
+    text, (start, end) = match.string, match.span()
+    end = min(end, start + SNIPPET_SIZE)
+    first, last = max(0, start - 4 * SNIPPET_SIZE), end + 4 * SNIPPET_SIZE
+    before, through = (" ".join(f"{text[first:at]}.".split())[:-1] for at in (start, end))
+    line = " ".join(text[first:last].split())
+    span = len(before), min(len(through), len(line))
+    return shortened(Snippet(line, (span,) if span[0] < span[1] else ()), SNIPPET_SIZE, span)
 
 
 def _quality(match: re.Match[str], string: str) -> float:
     text = match.string
     cuts_a_word = any(
-        edge > 0 and _IS_LETTER.match(text, edge - 1) and _IS_LETTER.match(text, edge)
+        edge > 0 and is_letter(text[edge - 1]) and is_letter(text[edge : edge + 1])
         for edge in match.span()
     )
     # A query with no capitals matches any case.

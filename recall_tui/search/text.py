@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse
-from typing import NamedTuple
 
 CHUNK_SIZE = 1000
 OVERLAP = 120
@@ -19,40 +17,53 @@ UNSPACED = (
 )
 LETTER = rf"[^\W_{UNSPACED}]"
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_WORD = re.compile(rf"{LETTER}+|[^\W_]")
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _CAMEL_CASE_BOUNDARY = re.compile(
     r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
 )
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_ASCII_UNPRINTABLE = {code: 32 for code in range(128) if _UNPRINTABLE.match(chr(code))}
+_FOREIGN_RUN = re.compile(r"[^\x00-\x7f]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _ASCII_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _LONGEST_IDENTIFIER = 64
-
-
-class Chunk(NamedTuple):
-    line: int
-    text: str
 
 
 def clean(text: str) -> str:
     """The text as a person would read it, on the same lines: no colours, no control codes."""
     plain = _ESCAPE.sub("", text).replace("\r\n", "\n")
+    if plain.isascii():  # several times faster
+        return plain.translate(_ASCII_UNPRINTABLE)
     return unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", plain))
 
 
 def words(text: str) -> list[str]:
     """The words of a text, split where the index splits them."""
-    return _WORD.findall(text)
+    # The long ranges take milliseconds to compile, which most queries can be spared.
+    return _ASCII_WORD.findall(text) if text.isascii() else re.findall(rf"{LETTER}+|[^\W_]", text)
 
 
-def distinct_words(text: str) -> set[str]:
-    """The same words as `words` gives, several times faster."""
-    rough = set(text.encode().translate(_ASCII_SEPARATORS).decode().split())
-    if text.isascii():
-        return rough
-    foreign = set(filterfalse(str.isascii, rough))
-    return (rough - foreign).union(words(" ".join(foreign)))
+def spaced(text: str) -> bytes:
+    """The words between spaces, as they are indexed: with no accents, and with only ASCII capitals.
+
+    Each character of an unspaced script stands alone.
+    """
+    if not text.isascii():
+        text = _FOREIGN_RUN.sub(lambda run: _folded(run[0]), text)
+    return text.encode().translate(_ASCII_SEPARATORS)
+
+
+def tokens(text: str) -> list[str]:
+    """The words of a text as the index spells them."""
+    return spaced(text).lower().decode().split()
+
+
+@lru_cache(maxsize=1 << 12)
+def _folded(run: str) -> str:
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", run.casefold()))
+    letters = (sign if sign.isalnum() else " " for sign in unicodedata.normalize("NFC", bare))
+    return "".join(f" {sign} " if is_unspaced(sign) else sign for sign in letters)
 
 
 def string_pattern(string: str) -> str:
@@ -60,18 +71,15 @@ def string_pattern(string: str) -> str:
     return r"\s+".join(map(re.escape, string.split()))
 
 
+def is_letter(sign: str) -> bool:
+    """Whether a character joins its neighbours in a word."""
+    return sign.isalnum() and not is_unspaced(sign)
+
+
 def is_unspaced(word: str) -> bool:
-    return _UNSPACED_RUN.match(word) is not None
+    return not word.isascii() and re.match(f"[{UNSPACED}]", word) is not None
 
 
-def spaced(text: str) -> str:
-    """The text with each character of an unspaced script standing alone."""
-    if text.isascii():
-        return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
-
-
-@lru_cache(maxsize=1 << 15)
 def subwords(word: str) -> str:
     """`getUserName` as "get User Name"; empty for a word that is not in camel case."""
     if len(word) > _LONGEST_IDENTIFIER:
@@ -80,17 +88,15 @@ def subwords(word: str) -> str:
     return split if split != word else ""
 
 
-def chunks(text: str) -> Iterator[Chunk]:
-    """Overlapping pieces of a text, cut at the ends of lines or words where there are any."""
-    start, line = 0, 1
+def chunks(text: str) -> Iterator[tuple[int, str]]:
+    """Overlapping pieces of a text with their starts, cut at the ends of lines or words if any."""
+    start = 0
     while len(text) - start > CHUNK_SIZE:
         end = _cut(text, start + CHUNK_SIZE)
-        yield Chunk(line, text[start:end])
-        following = _cut(text, end - OVERLAP)
-        line += text.count("\n", start, following)
-        start = following
+        yield start, text[start:end]
+        start = _cut(text, end - OVERLAP)
     if text[start:].strip():
-        yield Chunk(line, text[start:])
+        yield start, text[start:]
 
 
 def _cut(text: str, latest: int) -> int:

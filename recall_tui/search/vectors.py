@@ -1,69 +1,85 @@
-"""The embedded chunks of an index, and how close each is to a query (the semantic layer)."""
+"""Embedding chunks, and how close each is to a query (the semantic layer)."""
 
-from dataclasses import dataclass, field
+import time
+from contextlib import suppress
 
-import numpy as np
+from recall_tui.core.errors import RecallError
+from recall_tui.search.documents import Cancel, Chunk, StageProgress, unreported
+from recall_tui.search.model import Model
+from recall_tui.search.postings import CHUNK_COLUMNS, FIRST, Lookup, Scores
 
-from recall_tui.search.catalog import Catalog, Ids, IndexReader, Scores, Vectors
-
-READY_SHARE = 0.9
+_READY_SHARE = 0.9
 """The layer joins when this share of the documents is embedded; sooner, it would favour those."""
+_AT_ONCE = 8
+_VECTOR = "(SELECT {} FROM vectors WHERE model = ? AND digest = chunks.digest)"
 
 
-@dataclass(frozen=True, slots=True)
-class Embedded:
-    """One model's vectors, by the digest of the text. Like a catalog, it is never changed."""
-
-    source: tuple[str, str] = ("", "")
-    last_row: int = 0
-    digests: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
-    vectors: Vectors = field(default_factory=lambda: np.zeros((0, 0), np.int8))
-    lengths: Scores = field(default_factory=lambda: np.zeros(0, np.float32))
-
-    def refreshed(self, reader: IndexReader, model: str) -> "Embedded":
-        source = (reader.catalog.epoch, model)
-        known = self if source == self.source else Embedded(source)
-        rows = reader.connection.execute(
-            "SELECT id, digest, vector FROM vectors WHERE id > ? AND +model = ? ORDER BY id",
-            (known.last_row, model),
-        ).fetchall()
-        if not rows:
-            return known
-        ids, digests, blobs = zip(*rows, strict=True)
-        added = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), -1)
-        lengths = np.sqrt(np.einsum("ij,ij->i", added, added, dtype=np.float32)).clip(min=1)
-        return Embedded(
-            source,
-            ids[-1],
-            np.concatenate([known.digests, np.array(digests, np.int64)]),
-            np.concatenate([known.vectors.reshape(-1, added.shape[1]), added]),
-            np.concatenate([known.lengths, lengths]),
-        )
-
-    def counts(self, catalog: Catalog) -> tuple[int, int]:
-        """How many documents are embedded, of how many. One counts once its opening is."""
-        openings = catalog.digests[_openings(catalog)]
-        return int(np.isin(openings, self.digests).sum()), len(openings)
-
-    def backlog(self, catalog: Catalog) -> Ids:
-        """Chunks to embed: every document's opening first, so that the layer joins early."""
-        order = np.concatenate([_openings(catalog), np.flatnonzero(catalog.digests)])
-        order = order[~np.isin(catalog.digests[order], self.digests)]
-        _, distinct = np.unique(catalog.digests[order], return_index=True)
-        return order[np.sort(distinct)]
-
-    def closeness(self, catalog: Catalog, query: Vectors) -> Scores:
-        """The cosine between each chunk and the query; 0 for a chunk not yet embedded."""
-        direction = query.astype(np.float32)
-        direction /= max(float(np.linalg.norm(direction)), 1)
-        cosines = np.einsum("ij,j->i", self.vectors, direction) / self.lengths
-        order = np.argsort(self.digests)
-        rows = order[np.searchsorted(self.digests[order], catalog.digests).clip(max=len(order) - 1)]
-        return np.where(self.digests[rows] == catalog.digests, cosines[rows], 0).astype(np.float32)
+def backlog(lookup: Lookup, model: Model) -> list[Chunk]:
+    """Chunks to embed: every document's opening first, so that the layer joins early."""
+    rows = lookup.index.run(
+        f"SELECT {CHUNK_COLUMNS} FROM chunks WHERE embed AND {lookup.within} "
+        f"AND NOT EXISTS {_VECTOR.format(1)} ORDER BY embed DESC, id",
+        (model.key,),
+    )
+    distinct: dict[int, Chunk] = {}
+    for chunk in map(Chunk._make, rows):
+        distinct.setdefault(chunk.digest, chunk)
+    return list(distinct.values())
 
 
-def _openings(catalog: Catalog) -> Ids:
-    """Each document's first chunk among those that are to be embedded."""
-    chunks = np.flatnonzero(catalog.digests)
-    openings: Ids = chunks[np.diff(catalog.documents[chunks], prepend=0) != 0]
-    return openings
+def embed(
+    lookup: Lookup, model: Model, progress: StageProgress = unreported,
+    cancel: Cancel = lambda: False, *, rest: float = 0, most: int | None = None,
+) -> bool:  # fmt: skip
+    """Embed the backlog, unless it is more than `most`. True if all of it was done.
+
+    It rests `rest` times as long as it works. The model runs outside any transaction.
+    """
+    chunks = backlog(lookup, model)
+    if most is not None and len(chunks) > most:
+        return False
+    for start in range(0, len(chunks), _AT_ONCE):
+        if cancel():
+            return False
+        began, batch = time.monotonic(), chunks[start : start + _AT_ONCE]
+        if texts := {chunk.digest: text for chunk in batch if (text := lookup.text(chunk))}:
+            rows = zip(texts, model.embed(list(texts.values())), strict=True)
+            with lookup.index.transaction(write=True):
+                query = "REPLACE INTO vectors VALUES (?, ?, ?)"
+                lookup.index.connection.executemany(query, ((model.key, *row) for row in rows))
+        progress("embed", start + len(batch), len(chunks))
+        time.sleep((time.monotonic() - began) * rest)
+    return True
+
+
+def is_ready(lookup: Lookup, model: Model) -> bool:
+    """A document counts as embedded once its opening is."""
+    run = lookup.index.run
+    if not run("SELECT 1 FROM vectors WHERE model = ? LIMIT 1", (model.key,)).fetchone():
+        return False
+    done, total = run(
+        f"SELECT count({_VECTOR.format(1)}), count(*) FROM chunks "
+        f"WHERE embed = {FIRST} AND {lookup.within}",
+        (model.key,),
+    ).fetchone()
+    return bool(done and done >= _READY_SHARE * total)
+
+
+def closeness(lookup: Lookup, model: Model, query: str) -> Scores | None:
+    """The cosine between the query and each embedded chunk. None if the layer cannot take part."""
+    if not is_ready(lookup, model):
+        return None
+    import numpy as np  # slow to load, and a search by words does without it
+
+    rows = lookup.index.run(
+        f"SELECT id, {_VECTOR.format('vector')} FROM chunks WHERE embed AND {lookup.within}",
+        (model.key,),
+    )
+    embedded = {id: vector for id, vector in rows if vector}
+    with suppress(RecallError, ValueError):
+        packed = b"".join([*model.embed([query]), *embedded.values()])
+        vectors = np.frombuffer(packed, np.int8).reshape(len(embedded) + 1, -1)
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32)).clip(min=1)
+        cosines = np.einsum("ij,j->i", vectors, vectors[0] / lengths[0]) / lengths
+        return dict(zip(embedded, cosines[1:].clip(min=0).tolist(), strict=True))
+    return None

@@ -15,7 +15,7 @@ from recall_tui.core.view import View
 from recall_tui.session import rows
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings, load_settings
-from recall_tui.transcript import containers
+from recall_tui.transcript import containers, places
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.discovery.listings import path_of
 from recall_tui.transcript.excerpts import history_of, records_in
@@ -37,6 +37,7 @@ def open_session(
     the session is large. `progress` is told the bytes read so far and their total.
     """
     opened = Session(path_of(session), settings or load_settings(), progress)
+    places.remember(opened._state.reader)
     if count is None:
         count = is_quick_to_count(opened.history)
     if count:

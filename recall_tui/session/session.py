@@ -39,9 +39,8 @@ if TYPE_CHECKING:
     from recall_tui.pruning.writers import WritingCost
     from recall_tui.search.documents import Layer, StageProgress
     from recall_tui.search.explorer import Exploration
-    from recall_tui.search.indexer import Indexed
-    from recall_tui.search.results import Scope, SearchResult
-    from recall_tui.session.index import SearchOptions, SessionIndex
+    from recall_tui.search.results import Indexed, Scope, SearchResult
+    from recall_tui.session.search import Searcher, SearchOptions
 
 
 class Session:
@@ -57,22 +56,22 @@ class Session:
 
     def _adopt(self, state: SessionState) -> None:
         self._state, self.path = state, state.path
-        self._index: SessionIndex | None = None
-        self._index_lock = threading.Lock()
+        self._searcher: Searcher | None = None
+        self._searcher_lock = threading.Lock()
 
-    def _search_index(self) -> "SessionIndex":
+    def _search(self) -> "Searcher":
         """Made on first use, since it is slow to import and most commands do without it."""
-        from recall_tui.session.index import SessionIndex
+        from recall_tui.session.search import Searcher
 
-        with self._index_lock:
-            self._index = self._index or SessionIndex(self._state)
-            return self._index
+        with self._searcher_lock:
+            self._searcher = self._searcher or Searcher(self.settings, self._state)
+            return self._searcher
 
     def close(self) -> None:
         """Close the files and stop work in the background. What is staged is kept."""
         self._state.close()
-        if self._index:
-            self._index.close()
+        if self._searcher:
+            self._searcher.close()
 
     def __enter__(self) -> Self:
         return self
@@ -199,24 +198,24 @@ class Session:
         **options: "Unpack[SearchOptions]",
     ) -> "SearchResult":
         """Search the whole history, hidden text included; by default with every layer at hand."""
-        return self._search_index().search(
-            query, limit=limit, scope=scope, layers=layers, **options
-        )
+        return self._search().search(query, limit=limit, scope=scope, layers=layers, **options)
 
     def build_index(self, progress: "StageProgress" = lambda *_: None) -> "Indexed":
         """Index the session now, embeddings included."""
-        return self._search_index().indexer.build(self.view, self.bodies, progress, lambda: False)
+        return self._search().build(progress)
 
     def start_indexing(self, progress: "StageProgress | None" = None) -> None:
         """The same in the background, until it is done or the session is closed."""
-        self._search_index().indexer.warm_up(self.view, self.bodies, progress)
+        self._search().warm_up(progress)
 
     def explore(
         self, target: str, question: str, *, progress: Callable[[str], None] = lambda _: None,
         cancel: threading.Event | None = None,
     ) -> "Exploration":  # fmt: skip
         """Answer from a target's original text: by the configured model, or with passages."""
-        return self._search_index().explore(target, question, progress, cancel or threading.Event())
+        from recall_tui.session.explore import explore  # slow to load
+
+        return explore(self._state, target, question, progress, cancel or threading.Event())
 
     # Changing the plan
 

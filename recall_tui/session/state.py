@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -255,6 +255,18 @@ class SessionState:
             elif planned:
                 self.update()
             return planned or movement != "same"
+
+    def is_current(self) -> bool:
+        """Whether `refresh` would find nothing."""
+        with suppress(RecallError, OSError):
+            return self.reader.file.movement() == "same" and not self.plan.ledger.is_behind()
+        return False
+
+    def is_replaced(self) -> bool:
+        """Whether the file that was read is no longer at its path."""
+        with suppress(RecallError, OSError):
+            return self.reader.file.movement() == "replaced"
+        return True
 
     def count_tokens(self, progress: Progress | None = None) -> bool:
         """Replace the estimates with tiktoken's counts. False while its vocabulary is not here."""

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from functools import cache
 
-import orjson
-
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.models import USUAL_SIZES, Window
 from recall_tui.hosts.host import Host
-from recall_tui.store import atomic
+from recall_tui.store import index
 from recall_tui.store.home import Home
+from recall_tui.store.index import Basis, Entry
 from recall_tui.usage.prices import listing, table_version
 
 
@@ -23,19 +22,13 @@ def window_of(about: SessionInfo, host: Host, home: Home) -> Window:
 
 @cache
 def _model_limit(model: str, home: Home) -> int:
-    """Answers are kept on disk, since loading the table takes as long as a whole command."""
+    """Answers are kept in the index, since loading the table takes as long as a whole command."""
     if not model:
         return USUAL_SIZES[0]
-    key = f"{model} {table_version()}"
-    path = home.cache / "windows.json"
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return int(orjson.loads(path.read_bytes())[key])
+    kind, prices = f"window of {model!r}", str(table_version())
+    with suppress(ValueError):
+        return int(index.cached(home, kind, "", prices) or b"")
     listed = listing(model)
     limit = (listed and listed.context_window) or USUAL_SIZES[0]
-    known = {key: limit}
-    with suppress(OSError, ValueError, TypeError):
-        known = orjson.loads(path.read_bytes()) | known
-    with suppress(OSError):
-        home.prepare(path.parent)
-        atomic.write_cache(path, orjson.dumps(known))
+    index.keep(home, kind, {"": Entry(Basis.of([], prices), b"%d" % limit)})
     return limit

@@ -87,6 +87,9 @@ class Ledger:
         adopted = following["operations"] if following and is_adoption else ()
         return Earlier(earlier, written, tuple(map(from_json, adopted)), following is None)
 
+    def is_behind(self) -> bool:
+        return self._offset != (self.path.stat().st_size if self.path.exists() else 0)
+
     def refresh(self) -> bool:
         """Take in what has been appended, by any process. A half-written line is not there yet."""
         try:

@@ -53,12 +53,12 @@ class Bodies:
 
     def whole_contents(self, message: Message) -> list[Content]:
         """For showing and searching: with all that the host saved of its outputs elsewhere."""
-        return [
-            structs.replace(content, text=self.with_spill(content.text))
-            if content.kind == "output"
-            else content
-            for content in self.originals(message)
-        ]
+        return list(map(self.whole, self.originals(message)))
+
+    def whole(self, content: Content) -> Content:
+        if content.kind != "output":
+            return content
+        return structs.replace(content, text=self.with_spill(content.text))
 
     def by_lines(self, message: Message, part: Part | None = None) -> str:
         """The text whose lines an excerpt counts: what is shown, with outputs `unpacked`."""

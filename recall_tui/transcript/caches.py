@@ -1,49 +1,56 @@
-"""Which cache files come from which session, so that they go when it is deleted."""
+"""What ties the cache to the hosts: a session in a database, and one that has been deleted."""
 
 import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.store.home import Home, name_for
+from recall_tui.store import index
+from recall_tui.store.home import Home
 
-_FOLDER = "owners"  # a file for each session, with pairs of its path and a cache's, ended by NULs
+if TYPE_CHECKING:
+    from recall_tui.hosts.storage import Database
+    from recall_tui.store.blobs import Blobs
 
 
-def register(home: Home, session: Path, file: Path) -> None:
-    """`file` stands for every file whose name starts as its does, such as SQLite's journals."""
-    record, name = home.cache / _FOLDER / name_for(session), file.relative_to(home.cache)
-    with suppress(OSError):  # a store that cannot be written has no caches either
-        home.prepare(record.parent)
-        with open(record, "ab+", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-            stream.seek(0)
-            if os.fsencode(name) not in stream.read().split(b"\0"):
-                stream.write(b"%s\0%s\0" % (os.fsencode(session.resolve()), os.fsencode(name)))
+def revision_of(home: Home, session: str) -> str:
+    """Of a session in a database, which changes while our export of it does not. Otherwise ""."""
+    database = _database_of(home, session)
+    return database.revision(Path(session).stem) if database else ""
+
+
+def blob_folders(blobs: "Blobs") -> list[Path]:
+    """Those that change when a blob is lost or found."""
+    return [folder for home in blobs.homes for folder in (home.blobs, *home.blobs.glob("*"))]
 
 
 def forget_deleted(home: Home) -> None:
-    ids_in = cache(_database_ids)
-    for record in (home.cache / _FOLDER).glob("*"):
+    @cache
+    def ids_in(database: "Database") -> set[str]:
+        return {one.id for one in database.sessions()}
+
+    def is_gone(session: str) -> bool:
         with suppress(OSError, RecallError):  # what cannot be looked at may well be there
-            paths = [Path(os.fsdecode(one)) for one in record.read_bytes().split(b"\0")[:-1]]
-            if not paths:
-                continue
-            session, caches = paths[0], [home.cache / name for name in paths[1::2]]
-            if session.parent.parent == home.cache.resolve():  # our export from a host's database
-                if session.stem in ids_in(session.parent.name):
-                    continue
-                caches.append(session)
-            elif session.exists():
-                continue
-            for file in caches:
-                for one in file.parent.glob(f"{file.name}*"):
-                    one.unlink(missing_ok=True)
-            record.unlink()
+            if database := _database_of(home, session):
+                return Path(session).stem not in ids_in(database)
+            try:
+                os.stat(session)  # noqa: PTH116
+            except (FileNotFoundError, NotADirectoryError):
+                return True
+        return False
+
+    index.forget(home, is_gone)
+    with suppress(OSError):
+        for export in (file for name in hosts.NAMES for file in (home.cache / name).glob("*")):
+            if is_gone(index.key_of(export)):
+                export.unlink()
 
 
-def _database_ids(host: str) -> set[str]:
-    from recall_tui import hosts  # slow to load, and most stores have no such session
-
-    database = hosts.named(host).database
-    return {one.id for one in database.sessions()} if database else set()
+def _database_of(home: Home, session: str) -> "Database | None":
+    """As `containers.database_of`, but for a key of the index, and quick enough for thousands."""
+    folder, name = os.path.split(session.rpartition("/")[0])
+    is_export = name in hosts.NAMES and folder == os.path.realpath(home.cache)
+    return hosts.named(name).database if is_export else None

@@ -12,6 +12,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.hosts.storage import Origin
 from recall_tui.store import atomic, posix
+from recall_tui.store.index import Extent
 
 Movement = Literal["same", "grown", "replaced"]
 
@@ -59,6 +60,9 @@ class SessionFile:
     def end_read(self) -> None:
         self.size = self.stream.tell()
         self._ends_seen = self._ends()
+
+    def extent(self) -> Extent:
+        return Extent.of(self.read, self._seen, self.size)
 
     def movement(self) -> Movement:
         with atomic.explained(f"read {self.path}", "put the file back, or open its new path"):

@@ -1,8 +1,10 @@
 """A session's recorded calls, read when they are first asked for."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -14,12 +16,20 @@ from recall_tui.hosts.base import Format, Meter
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.jsonl import Framing, JsonLines, decode, records_in
 from recall_tui.store.blobs import Blobs
+from recall_tui.store.index import Extent
 from recall_tui.transcript.containers import locate, open_file
 from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.reader import Reader, recognise
 from recall_tui.transcript.source import SessionFile
 
 _ABSURD = 2**40  # tokens in one call; only damage gives more, and sums have to fit 64 bits
+
+
+class Stop(NamedTuple):
+    """Where a reading of charges ended, and what the meter had in mind there, as JSON."""
+
+    extent: Extent
+    meter: str
 
 
 class ChargeReader:
@@ -72,15 +82,37 @@ def recorded_in(path: Path, blobs: Blobs | None = None, originals: bool = True) 
 
     Without `originals`, pointers are not followed, which is how other programs see the file.
     """
-    blobs = blobs or blob_store(None)
+    return recorded_since(path, blobs or blob_store(None), originals=originals)[0]
+
+
+def recorded_since(
+    path: Path, blobs: Blobs, stop: Stop | None = None, earlier: Iterable[Charge] = (), *,
+    originals: bool = True,
+) -> tuple[list[Charge], Stop | None]:  # fmt: skip
+    """As `recorded_in`, with where it stopped. It goes on from a `stop` that still holds."""
     with closing(open_file(path, blobs)) as file:
         format, framing = recognise(file)
         meter, known = format.meter(), dict[str, Charge]()
+        file.begin_read()
+        file.stream.seek(0)
+        if stop and stop.extent.holds(path):
+            vars(meter).update(json.loads(stop.meter))
+            gather(known, earlier)
+            file.stream.seek(stop.extent.size)
         for record, has_pointer in _records(file, framing, format, meter):
             if has_pointer and originals:
                 return _behind_pointers(path, blobs)
             gather(known, meter.read(record))
-    return list(known.values())
+        file.end_read()
+        return list(known.values()), _stop(file, framing, meter)
+
+
+def _stop(file: SessionFile, framing: Framing, meter: Meter) -> Stop | None:
+    """None unless the file is plain lines, of which the last is whole."""
+    is_plain = type(file) is SessionFile and isinstance(framing, JsonLines)
+    if is_plain and file.size and file.read(file.size - 1, file.size) == b"\n":
+        return Stop(file.extent(), json.dumps(vars(meter)))
+    return None
 
 
 def recorded_in_database(host: Host, session_id: str, blobs: Blobs) -> list[Charge]:
@@ -98,7 +130,6 @@ def recorded_in_database(host: Host, session_id: str, blobs: Blobs) -> list[Char
 def _records(
     file: SessionFile, framing: Framing, format: Format, meter: Meter
 ) -> Iterator[tuple[Json, bool]]:
-    file.stream.seek(0)
     if not isinstance(framing, JsonLines):
         yield from ((r.data, r.has_pointer) for r in framing.split(file.stream, file, format.owns))
         return
@@ -107,9 +138,10 @@ def _records(
             yield from ((found[2], has_pointer) for found in records_in(line, format.owns))
 
 
-def _behind_pointers(path: Path, blobs: Blobs) -> list[Charge]:
+def _behind_pointers(path: Path, blobs: Blobs) -> tuple[list[Charge], Stop | None]:
     reader = Reader(path, blobs)
     with closing(reader.file):
         reader.read()
-        charges = ChargeReader(reader.history, reader.format.meter()).charges()
-    return [structs.replace(charge, message=0) for charge in charges]
+        charges = ChargeReader(reader.history, meter := reader.format.meter()).charges()
+        stop = None if reader.restorer.losses else _stop(reader.file, reader.framing, meter)
+    return [structs.replace(charge, message=0) for charge in charges], stop

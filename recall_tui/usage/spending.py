@@ -1,13 +1,13 @@
 """What all the sessions on this machine have spent. A call counts for the first file that has it.
 
-Each session's priced calls are cached, so that only the files that have changed are read.
+Each session's priced calls are kept in the index, so that only what has been added is read.
 """
 
 import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,16 +21,20 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.storage import DatabaseSession
-from recall_tui.store import atomic
+from recall_tui.store import index
 from recall_tui.store.home import Home
+from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings
+from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.lookup import session_files
+from recall_tui.transcript.discovery.metadata import read_metadata
+from recall_tui.transcript.originals import blob_store
+from recall_tui.usage.charges import Stop, recorded_in_database, recorded_since
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals, grouped, total
 
-_FILE = "usage-1.msgpack"
-_VERSION = 2  # raise it whenever what is read or stored changes
+_KIND = "usage"
 
 AccountLine = tuple[str, str, Totals]  # a day, a model, and their calls
 
@@ -53,7 +57,6 @@ class SessionAccount(Struct, array_like=True):
 
     id: str
     host: str
-    revision: str  # changes whenever the session does
     modified: float
     title: str = ""
     cwd: str = ""
@@ -63,6 +66,9 @@ class SessionAccount(Struct, array_like=True):
     lines: list[AccountLine] = []
     hashes: bytes = b""  # of the calls' ids, eight bytes each
     packed: Raw = Raw(msgpack.encode([]))  # the calls, decoded only if `entries` is asked for
+    pricing: bytes = b""  # all that the days and the prices depend on
+    latest: Charge | None = None  # its own last call, whose prompt and output filled the context
+    stop: Stop | None = None
 
     @property
     def call_hashes(self) -> memoryview:
@@ -72,43 +78,48 @@ class SessionAccount(Struct, array_like=True):
         return msgpack.decode(self.packed, type=list[PricedCharge])
 
 
-class _Cache(Struct):
-    basis: bytes  # all that the days and the prices depend on
-    accounts: dict[bytes, SessionAccount]
-    version: int = 1
-
-
 class _Source(NamedTuple):
     address: str  # a path or, in a database, an id
     host: Host
     blank: SessionAccount  # what its listing gives, with no calls yet
+    revision: str = ""  # in a database
 
 
 def read_accounts(
-    settings: Settings, progress: Callable[[int, int], None] | None = None
-) -> tuple[list[SessionAccount], list[str]]:
-    """Every session's account, and why any could not be read."""
-    home, prices, basis = Home.locate(), Prices(settings.prices), _basis(settings)
-    stored, accounts, unread = _load(home), dict[bytes, SessionAccount](), list[str]()
-    sources, changed = list(_sources(unread)), stored.basis != basis
+    settings: Settings, progress: Callable[[int, int], None] | None = None,
+    only: Container[str] | None = None,
+) -> tuple[dict[str, SessionAccount], list[str]]:  # fmt: skip
+    """By address, every session's account or `only` some; and why any could not be read."""
+    home, prices, pricing = Home.locate(), Prices(settings.prices), _pricing(settings)
+    accounts, unread, changed = dict[str, SessionAccount](), list[str](), dict[str, Entry]()
+    sources = [one for one in _sources(unread) if only is None or one.address in only]
+    stored = index.entries(home, _KIND) if only is None else {}
     for done, source in enumerate(sources):
-        account = stored.accounts.get(name := os.fsencode(source.address))
-        if account is None or account.revision != source.blank.revision:
+        address = source.address
+        key = key_of(address if os.sep in address else locate(address))
+        entry = (stored if only is None else index.entries(home, _KIND, key)).get(key)
+        basis, account = Basis.of([key] if os.sep in address else [], source.revision), None
+        with suppress(DecodeError):
+            if entry and entry.basis.is_ours:
+                account = msgpack.decode(entry.value, type=SessionAccount)
+        if account and entry and entry.basis == basis:
+            if account.pricing == pricing:
+                accounts[address] = account
+                continue
+            charges = [one.charge for one in account.entries()]
+        else:
             if progress:
                 progress(done, len(sources))
             try:
-                account, changed = _priced(*_read(source, settings), prices), True
+                account, charges = _read(source, settings, account)
             except (RecallError, OSError) as error:
                 unread.append(str(error))
                 continue
-        elif stored.basis != basis:
-            account = _priced(account, [entry.charge for entry in account.entries()], prices)
-        accounts[name] = account
-    if changed or accounts.keys() != stored.accounts.keys():
-        with suppress(OSError):  # a read-only store only makes the next run slow
-            content = msgpack.encode(_Cache(basis, accounts, _VERSION))
-            atomic.write_cache(home.prepare(home.cache) / _FILE, content)
-    return list(accounts.values()), unread
+        account = accounts[address] = _priced(account, charges, prices)
+        account.pricing = pricing
+        changed[key] = Entry(basis, msgpack.encode(account))
+    index.keep(home, _KIND, changed)
+    return accounts, unread
 
 
 def lines_of(entries: Iterable[PricedCharge]) -> list[AccountLine]:
@@ -122,27 +133,23 @@ def _sources(unread: list[str]) -> Iterator[_Source]:
     for host in hosts.agents():
         for id, path, subagent, _ in session_files(host, subagents=True):
             with suppress(OSError):  # it has gone since it was listed
-                status = os.stat(path)  # noqa: PTH116
-                revision = f"{status.st_size} {status.st_mtime_ns}"
-                blank = SessionAccount(id, host.name, revision, status.st_mtime, subagent=subagent)
+                modified = os.stat(path).st_mtime  # noqa: PTH116
+                blank = SessionAccount(id, host.name, modified, subagent=subagent)
                 yield _Source(path, host, blank)
         try:
             listed: list[DatabaseSession] = host.database.sessions() if host.database else []
             for id, title, cwd, modified, parent in listed:
                 revision = host.database.revision(id) if host.database else ""
-                blank = SessionAccount(id, host.name, revision, modified, title, cwd, bool(parent))
-                yield _Source(id, host, blank)
+                blank = SessionAccount(id, host.name, modified, title, cwd, bool(parent))
+                yield _Source(id, host, blank, revision)
         except RecallError as error:
             unread.append(str(error))
 
 
-def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Charge]]:
-    # These are slow to import, and a run in which no file has changed needs none of them.
-    from recall_tui.transcript.discovery.metadata import read_metadata
-    from recall_tui.transcript.originals import blob_store
-    from recall_tui.usage.charges import recorded_in, recorded_in_database
-
-    address, host, account = source
+def _read(
+    source: _Source, settings: Settings, earlier: SessionAccount | None
+) -> tuple[SessionAccount, list[Charge]]:
+    address, host, account, _ = source
     blobs = blob_store(settings)
     if host.database and host.database.is_id(address):
         return account, recorded_in_database(host, address, blobs)
@@ -153,8 +160,11 @@ def _read(source: _Source, settings: Settings) -> tuple[SessionAccount, list[Cha
     if account.subagent:
         folders = (printable(folder.name) for folder in path.parents[:4])
         account.parents = (about.lineage.parent, *folders)
-    # Hosts also leave files that hold no conversation, and are in no format.
-    return account, recorded_in(path, blobs) if about.cwd or about.fallback else []
+    if not (about.cwd or about.fallback):  # hosts also leave files that hold no conversation
+        return account, []
+    known = (one.charge for one in earlier.entries()) if earlier else ()
+    charges, account.stop = recorded_since(path, blobs, earlier.stop if earlier else None, known)
+    return account, charges
 
 
 def _priced(account: SessionAccount, charges: list[Charge], prices: Prices) -> SessionAccount:
@@ -164,6 +174,7 @@ def _priced(account: SessionAccount, charges: list[Charge], prices: Prices) -> S
         account,
         title=masked_line(account.title),
         started=charges[0].time if charges else 0.0,
+        latest=next((one for one in reversed(charges) if account.subagent or not one.aside), None),
         lines=lines_of(entries),
         hashes=b"".join(digests),
         packed=Raw(msgpack.encode(entries)),
@@ -174,16 +185,8 @@ def _day(seconds: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(seconds)) if seconds else ""
 
 
-def _basis(settings: Settings) -> bytes:
+def _pricing(settings: Settings) -> bytes:
     return msgpack.encode([table_version(), settings.prices, time.tzname, time.timezone])
-
-
-def _load(home: Home) -> _Cache:
-    with suppress(OSError, DecodeError):
-        stored = msgpack.decode((home.cache / _FILE).read_bytes(), type=_Cache)
-        if stored.version == _VERSION:
-            return stored
-    return _Cache(b"", {})
 
 
 class Share(NamedTuple):
@@ -230,7 +233,7 @@ def spending_here(
 ) -> Spending:
     """A subagent's calls go to its parent, where that is known."""
     accounts, unread = read_accounts(settings, progress)
-    ordered = sorted(accounts, key=lambda account: (account.started, account.modified))
+    ordered = sorted(accounts.values(), key=lambda account: (account.started, account.modified))
     sessions = {account.id: account for account in ordered if not account.subagent}
     shares, titles = [], {}
     for account, lines in _without_copies(ordered):

@@ -7,7 +7,6 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.core.tokens import short
-from recall_tui.hosts.hook_io import HookInput
 from recall_tui.live import statusline
 from recall_tui.pruning.policy.proposals import waste_by_kind
 from tests.support.talk import save, step, story
@@ -28,7 +27,7 @@ def line(path, used=50_000):
 
 
 def hold_measurements(path):
-    statusline.postpone(statusline.cache_file(HookInput(str(path))), 3600)
+    statusline.postpone(str(path.resolve()), 3600, is_under_way=True)
 
 
 @pytest.fixture

@@ -16,8 +16,7 @@ from recall_tui import RecallError, open_session
 from recall_tui.maintenance import bundles, cleanup, inspection
 from recall_tui.maintenance.redaction.erasure import SecretTexts
 from recall_tui.maintenance.redaction.redaction import Redaction
-from recall_tui.search.directory import Directory
-from recall_tui.session.archive import Archive
+from recall_tui.session.search import Searcher
 from recall_tui.session.state import SessionState
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import LiveState
@@ -280,25 +279,23 @@ def test_clean_removes_the_index_of_a_deleted_session_and_no_other(leak, home):
     for path in (gone, staying):
         open_session(path).search("loaves", layers=["literal"])
     gone.unlink()
-    assert cleanup.clean(home).caches and files_with([KEY], home.root)
+    assert files_with([word := KEY[4:].lower()], home.root)
     cleanup.clean(home, remove=True)
-    assert files_with([KEY], home.root) == [] and files_with([builders.NEEDLE], home.root)
+    assert files_with([word], home.root) == [] and files_with(["loaves"], home.root)
 
 
 @pytest.mark.parametrize("how", ["redact", "clean"])
-def test_the_directory_of_all_sessions_words_forgets_too(leak, home, how):
+def test_the_index_of_all_sessions_forgets_too(leak, home, how):
     path = leak("claude", ".claude/projects/work/session")
-    Archive(Settings(semantic=False)).build()
-    directory = Directory(home.cache / "search")
-    assert directory.holding([KEY[4:]]) == {str(path)}
+    Searcher(Settings(semantic=False)).build(every=True)
+    assert files_with([KEY[4:].lower()], home.root)
     assert cleanup.clean(home).caches == ()
     if how == "redact":
         redact(path)
     else:
         path.unlink()
         cleanup.clean(home, remove=True)
-    assert list(home.cache.glob("search/directory*")) == []
-    assert files_with([KEY[4:]], home.root) == []
+    assert files_with([KEY[4:], KEY[4:].lower()], home.root) == []
 
 
 def test_a_fork_that_reads_its_parents_file_loses_its_reasoning(leak, scratch_home):

@@ -1,11 +1,12 @@
 import os
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
-from recall_tui.search.documents import Document
-from recall_tui.search.index import Index
 from recall_tui.search.model import local_model
+from recall_tui.store.index import Index
+from tests.support.lookups import lookup_of
 
 
 @pytest.fixture(scope="session")
@@ -23,11 +24,6 @@ def model(model_folder):
 
 @pytest.fixture
 def indexed():
-    """Makes an index in memory whose n-th text is document n."""
-
-    def make(*texts):
-        index = Index()
-        index.add(Document(number, (text,)) for number, text in enumerate(texts, 1))
-        return index
-
-    return make
+    """Makes an index in memory whose n-th text, or tuple of parts, is document n."""
+    with ExitStack() as indexes:
+        yield lambda *texts: lookup_of(indexes.enter_context(closing(Index())), texts)

@@ -1,74 +1,73 @@
-"""The index on disk: appends, damage, kills and company."""
+"""The index on disk: appends, damage, kills, full disks and company."""
 
+import json
 import random
+import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
-from recall_tui.search import database
-from recall_tui.search.database import TransactionError
-from recall_tui.search.documents import Document
-from recall_tui.search.index import Index
+from recall_tui import open_session
+from recall_tui.session import glance, indexing
+from recall_tui.session.search import Searcher
+from recall_tui.store import index
+from recall_tui.store.home import Home
+from recall_tui.store.settings import Settings
+from recall_tui.transcript import caches, places
+from tests.support.hosts_in_miniature import Claude, Pi
 
-WRITER = """
-import sys
-from pathlib import Path
-from recall_tui.search.documents import Document
-from recall_tui.search.index import Index
+SESSIONS = 6
+WORDS_ONLY = Settings(semantic=False)
+STOPS_HALF_WAY = """
+import os, signal
+from recall_tui.session.search import Searcher
+from recall_tui.store.settings import Settings
 
-index = Index(Path(sys.argv[1]))
-for number in range(1, int(sys.argv[2]) + 1):
-    index.add([Document(number, (f"marker{number}x " + "filler text " * 200,))])
-    print(number, flush=True)
+def progress(stage, done, total):
+    if done == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Searcher(Settings()).search("walrus", progress=progress)
 """
 
 
-def documents(count):
-    return [Document(n, (f"marker{n}x " + "filler text " * 200,)) for n in range(1, count + 1)]
+@pytest.fixture
+def machine(scratch_home):
+    (folder := scratch_home / ".pi/agent/sessions/app").mkdir(parents=True)
+    return [
+        Pi(folder / f"1_{number}.jsonl").turn(ask=f"walrus marker{number}x").turns(5)
+        for number in range(SESSIONS)
+    ]
 
 
-def first(index, query, held=()):
-    def work():
-        index.add(held)
-        return index.search(query, layers=["literal"]).matches
-
-    return next((match.place.document for match in index.recovering(work)), None)
+def found(query="walrus", **options):
+    return Searcher(WORDS_ONLY).search(query, **options).hits
 
 
-def writer(folder, count):
-    command = [sys.executable, "-c", WRITER, str(folder), str(count)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE)
-
-
-def file_in(folder):
-    (path,) = folder.glob("*.sqlite")
+def index_file():
+    (path,) = Home.locate().cache.glob("*.sqlite")
     return path
 
 
-def count_chunks(folder):
-    with closing(sqlite3.connect(file_in(folder))) as connection:
+def documents():
+    with closing(sqlite3.connect(index_file())) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-        return connection.execute("SELECT count(*) FROM chunks").fetchone()[0]
+        return connection.execute("SELECT count(*) FROM documents").fetchone()[0]
 
 
-def test_a_reader_sees_what_another_appends_and_replaces(tmp_path):
-    reader, other = Index(tmp_path), Index(tmp_path)
-    other.add([Document(1, ("alpha",), "a")])
-    assert first(reader, "alpha") == 1
-    other.add([Document(2, ("omega",), "a")])
-    assert first(reader, "omega") == 2
-    other.add([Document(1, ("delta",), "b"), Document(2, (), "b")])
-    assert [first(reader, word) for word in ("alpha", "omega", "delta")] == [None, None, 1]
+def messages(machine):
+    return sum(len(open_session(host.path, count=False).history.messages) for host in machine)
 
 
-def test_the_file_is_private(tmp_path):
-    Index(tmp_path / "search").add(documents(1))
-    assert file_in(tmp_path / "search").stat().st_mode & 0o077 == 0
+def test_the_file_is_private(machine):
+    found()
+    assert index_file().stat().st_mode & 0o077 == 0
 
 
 def scribble(path):
@@ -89,70 +88,95 @@ def scribble(path):
     ],
     ids=["deleted", "folder deleted", "emptied", "overwritten", "truncated", "scribbled on"],
 )
-def test_a_damaged_index_rebuilds_itself(tmp_path, damage):
-    folder = tmp_path / "search"
-    index = Index(folder)
-    assert first(index, "marker7x", documents(20)) == 7
-    damage(file_in(folder))
-    assert first(index, "marker9x", documents(20)) == 9
-    assert count_chunks(folder) == 60
+def test_a_damaged_index_rebuilds_itself(machine, damage):
+    found()
+    damage(index_file())
+    assert len(found()) == SESSIONS
+    assert documents() == messages(machine)
 
 
-@pytest.mark.parametrize("error", [BrokenPipeError, TypeError, IndexError])
-def test_a_failure_of_the_caller_leaves_the_index_alone(tmp_path, error):
-    index = Index(tmp_path)
-    index.add(documents(20))
-
+@pytest.mark.parametrize("error", [TypeError, IndexError])
+def test_a_failure_of_the_caller_leaves_the_index_alone(machine, error):
     def fail(*_):
         raise error
 
+    found()
+    before = documents()
+    machine[0].ask("more")
     with pytest.raises(error):
-        index.recovering(fail)
-    with pytest.raises(TransactionError):
-        index.recovering(lambda: (index.add(documents(1)), index.search("marker1x", accept=fail)))
-    assert count_chunks(tmp_path) == 60
+        found(progress=fail)
+    assert documents() == before
 
 
-def test_an_index_that_stays_locked_is_not_deleted(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "_WAIT_SECONDS", 0)
-    Index(tmp_path).add(documents(20))
-    with closing(sqlite3.connect(file_in(tmp_path))) as other:
+def test_an_index_that_stays_locked_is_not_deleted(machine, monkeypatch):
+    monkeypatch.setattr(index.using, "__defaults__", (0,))
+    monkeypatch.setattr(index, "_ENTRY_WAIT_SECONDS", 0)
+    found()
+    before = documents()
+    machine[0].ask("a quokka")
+    with closing(sqlite3.connect(index_file())) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert first(Index(tmp_path), "marker3x", documents(5)) == 3
-    assert count_chunks(tmp_path) == 60
+        assert len(found("quokka")) == 1
+    assert documents() == before
 
 
-def test_with_nowhere_to_write_it_works_in_memory(tmp_path):
-    (tmp_path / "file").touch()
-    assert first(Index(tmp_path / "file" / "search"), "marker3x", documents(5)) == 3
+def test_on_a_full_disk_search_still_finds_and_index_says_that_it_failed(machine, recall):
+    full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (70_000, 70_000))
+    done = recall("search", "walrus", "--scope=all", "--json", preexec_fn=full)
+    assert len(json.loads(done.stdout)["hits"]) == SESSIONS
+    for what in ("--all", machine[0].path):
+        assert "cannot write the index" in recall("index", what, preexec_fn=full, expect=1).stderr
+    assert len(found()) == SESSIONS
 
 
-def test_a_kill_keeps_what_was_done_and_nothing_half_done(tmp_path):
-    with writer(tmp_path, 100_000) as process:
-        for _ in range(20):
-            process.stdout.readline()
-        process.kill()
-    index = Index(tmp_path)
-    assert len(index.stamps()) >= 20
-    assert count_chunks(tmp_path) == 3 * len(index.stamps())
-    assert first(index, "marker20x") == 20
+def test_a_kill_keeps_what_was_done_and_the_next_search_does_the_rest(machine):
+    assert subprocess.run([sys.executable, "-c", STOPS_HALF_WAY], check=False).returncode == -9
+    assert documents() == messages(machine) // 2
+    assert len(found()) == SESSIONS
 
 
-def test_processes_at_once_index_each_document_once(tmp_path):
-    processes = [writer(tmp_path, 30) for _ in range(3)]
-    for process in processes:
-        process.communicate()
-    assert [process.returncode for process in processes] == [0, 0, 0]
-    assert count_chunks(tmp_path) == 90
+def test_processes_at_once_each_find_all_and_index_each_message_once(machine, recall):
+    def search(_):
+        return len(json.loads(recall("search", "walrus", "--scope=all", "--json").stdout)["hits"])
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(search, range(3))) == [SESSIONS] * 3
+    assert documents() == messages(machine)
 
 
-@pytest.mark.parametrize("on_disk", [True, False])
-def test_threads_search_while_others_add(tmp_path, on_disk):
-    index = Index(tmp_path if on_disk else None)
+def test_helpers_share_the_work(machine, monkeypatch):
+    monkeypatch.setattr(indexing, "HELPED_FROM", 0)
+    assert len(found()) == SESSIONS
+    assert documents() == messages(machine)
 
-    def add_and_find(document):
-        index.add([document])
-        return index.search(f"marker{document.number}x").matches[0].place.document
 
-    with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(add_and_find, documents(40))) == list(range(1, 41))
+def test_the_caches_of_the_release_are_removed():
+    home = Home.locate()
+    old = [home.prepare(home.cache / name) / "text" for name in ("search", "overviews", "status")]
+    for file in old:
+        file.write_text("what was said")
+    caches.forget_deleted(home)
+    assert not any(file.parent.exists() for file in old)
+
+
+@pytest.mark.parametrize("kind", [Pi, Claude])
+def test_a_message_is_shown_from_its_place_as_the_session_would(tmp_path, monkeypatch, kind):
+    def agrees():
+        shown = [glance.message_text(str(host.path), f"m{n}", WORDS_ONLY) for n in range(1, 99)]
+        session = open_session(host.path)
+        whole = [session.show(message.id) for message in session.history.messages]
+        return shown == whole + [None] * (98 - len(whole))
+
+    monkeypatch.setattr(places, "SMALLEST_KEPT", 0)
+    host = kind(tmp_path / "s.jsonl").turns(6)
+    assert glance.message_text(str(host.path), "m1", WORDS_ONLY) is None
+    session = open_session(host.path)
+    assert agrees()
+    host.turn(ask="and now?")
+    assert agrees()
+    session.discard("m3", force=True)
+    session.write(force=True)
+    assert glance.message_text(str(host.path), "m1", WORDS_ONLY) is None
+    open_session(host.turns(4).path)
+    host.turn(ask="and then?")
+    assert agrees()

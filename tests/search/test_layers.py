@@ -1,13 +1,17 @@
 """What each layer finds, and how the three are ranked."""
 
+from contextlib import closing
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recall_tui.search.documents import Document
-from recall_tui.search.index import Index
+from recall_tui.search import vectors
 from recall_tui.search.model import local_model
+from recall_tui.search.ranking import rank
 from recall_tui.search.text import CHUNK_SIZE
+from recall_tui.store.index import Index
+from tests.support.lookups import lookup_of
 
 STORY = (
     "The login page times out after the deploy.",
@@ -22,7 +26,7 @@ STORY = (
 
 
 def found(index, query, **options):
-    return [match.place.document for match in index.search(query, **options).matches]
+    return [match.place.document for match in rank(index, query, **options).matches]
 
 
 def marked(match):
@@ -49,7 +53,7 @@ def marked(match):
     ],
 )
 def test_the_literal_layer_finds_and_marks(indexed, query, document, mark):
-    first = indexed(*STORY).search(query, layers=["literal"]).matches[0]
+    first = rank(indexed(*STORY), query, layers=["literal"]).matches[0]
     assert (first.place.document, marked(first)) == (document, [mark])
 
 
@@ -71,13 +75,13 @@ def test_the_literal_layer_finds_and_marks(indexed, query, document, mark):
     ],
 )
 def test_the_fuzzy_layer_forgives(indexed, query, document):
-    first = indexed(*STORY).search(query).matches[0]
+    first = rank(indexed(*STORY), query).matches[0]
     assert first.place.document == document
     assert marked(first)
 
 
 def test_the_literal_layer_alone_forgives_no_typo(indexed):
-    ranking = indexed(*STORY).search("ECONRESET", layers=["literal"])
+    ranking = rank(indexed(*STORY), "ECONRESET", layers=["literal"])
     assert (ranking.matches, ranking.layers) == ((), ("literal",))
 
 
@@ -104,7 +108,7 @@ def test_a_distinctive_string_inside_a_question_comes_first(indexed):
 def test_a_string_is_found_wherever_a_long_text_is_cut(indexed):
     needle = "cannot read property of undefined at line 7"
     texts = ["ab " * padding + needle + " cd" * 400 for padding in range(250, 400, 3)]
-    matches = indexed(*texts).search(needle, limit=len(texts)).matches
+    matches = rank(indexed(*texts), needle, limit=len(texts)).matches
     assert [marked(match) for match in matches] == [[needle]] * len(texts)
 
 
@@ -113,12 +117,11 @@ def test_a_quotation_longer_than_a_chunk_is_found(indexed):
     assert found(indexed(" ".join(reversed(long.split())), long), long[900:3000])[0] == 2
 
 
-def test_a_match_names_its_part_and_line():
-    index = Index()
+def test_a_match_names_its_part_and_line(indexed):
     log = "".join(f"step {number} ok\r\n" for number in range(1, 900)) + "PANIC_77\r\n"
-    index.add([Document(1, ("thinking", log))])
-    (match,) = index.search("PANIC_77").matches
-    assert (match.place, match.line, match.exact) == ((1, 1), 900, True)
+    index = indexed(("thinking", log))
+    (match,) = rank(index, "PANIC_77").matches
+    assert (match.place.part, match.line, match.exact) == (1, 900, True)
 
 
 def test_the_neighbour_of_a_good_match_comes_before_a_lone_one(indexed):
@@ -146,9 +149,9 @@ def test_a_query_is_only_text(indexed, query):
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.text(max_size=60), st.text(max_size=20))
 def test_any_query_on_any_text_gives_spans_inside_a_printable_snippet(text, query):
-    index = Index()
-    index.add([Document(1, (text + query + text,)), Document(2, (f"{text} {query} {text}",))])
-    matches = index.search(query).matches
+    with closing(Index()) as index:
+        lookup = lookup_of(index, [text + query + text, f"{text} {query} {text}"])
+        matches = rank(lookup, query).matches
     if query.isprintable() and any(map(str.isalnum, query)):
         assert matches
     for match in matches:
@@ -160,33 +163,35 @@ def test_any_query_on_any_text_gives_spans_inside_a_printable_snippet(text, quer
 
 def test_the_semantic_layer_finds_what_shares_no_word(indexed, model):
     index = indexed(*STORY)
-    index.embed(model, index.backlog(model))
+    vectors.embed(index, model)
     assert found(index, "new dog, animal doctor") == []
-    ranking = index.search("new dog, animal doctor", model=model)
+    ranking = rank(index, "new dog, animal doctor", model=model)
     assert ranking.matches[0].place.document == 4
     assert ranking.layers == ("literal", "fuzzy", "semantic")
 
 
 def test_the_semantic_layer_joins_at_nine_tenths(indexed, model):
     index = indexed(*(f"note number {number}" for number in range(10)))
-    backlog = index.backlog(model)
-    index.embed(model, backlog[:8])
-    assert "semantic" not in index.search("note", model=model).layers
-    index.embed(model, backlog[8:9])
-    assert "semantic" in index.search("note", model=model).layers
+    steps = []
+    vectors.embed(index, model, lambda *step: steps.append(step), cancel=lambda: bool(steps))
+    assert steps == [("embed", 8, 10)]
+    assert "semantic" not in rank(index, "note", model=model).layers
+    vectors.embed(index, model)
+    assert "semantic" in rank(index, "note", model=model).layers
 
 
 def test_openings_are_embedded_first_and_repeats_once(indexed, model):
     long = " ".join(f"w{number}" for number in range(300))
-    assert indexed(long, "short", "short").backlog(model) == [1, 3, 2]
+    backlog = vectors.backlog(indexed(long, "short", "short"), model)
+    assert [chunk.document for chunk in backlog] == [1, 2, 1]
 
 
 def test_a_model_that_stops_working_is_left_out(indexed, model, tmp_path):
     index = indexed(*STORY)
-    index.embed(model, index.backlog(model))
+    vectors.embed(index, model)
     twin = tmp_path / model.folder.name
     twin.mkdir()
     (twin / "tokenizer.json").write_text("{")
     (twin / "model.onnx").symlink_to(model.weights)
-    ranking = index.search("puppy", model=local_model(str(twin), tmp_path))
+    ranking = rank(index, "puppy", model=local_model(str(twin), tmp_path))
     assert (ranking.matches[0].place.document, ranking.layers) == (4, ("literal", "fuzzy"))

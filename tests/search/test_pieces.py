@@ -1,22 +1,12 @@
 """Chunks, snippets, events, passages and find."""
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from recall_tui.search.documents import Snippet
+from recall_tui.search.hits import finish
 from recall_tui.search.passages import TextSearch, passages
 from recall_tui.search.results import Hit, SearchResult
-from recall_tui.search.searcher import finish
 from recall_tui.search.snippets import Occurrence, find, fitted
-from recall_tui.search.text import distinct_words, words
 
 LOG = "".join(f"compiled module {n}\n" for n in range(1, 700)) + "FAILED test_login: got 401\n"
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.text())
-def test_the_quick_way_to_words_agrees_with_the_plain_one(text):
-    assert distinct_words(text) == set(words(text))
 
 
 def test_hits_at_most_five_apart_are_one_event_and_the_best_leads():

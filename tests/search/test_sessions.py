@@ -13,7 +13,7 @@ import tiktoken
 
 from recall_tui import RecallError, open_session
 from recall_tui.search.results import as_text
-from recall_tui.session import scopes
+from recall_tui.session import state
 from recall_tui.session.state import SessionState
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
@@ -128,7 +128,7 @@ def test_a_search_that_will_not_wait_is_not_held_up_by_the_warm_up(host):
     assert started.wait(30)
     assert not session.search("gearbox", wait=False).complete
     go_on.set()
-    session._search_index().indexer.warming.join()
+    session._search().settle()
     assert states(session, "gearbox", wait=False) == ["visible"]
 
 
@@ -172,7 +172,7 @@ def test_the_warm_up_embeds_as_the_settings_say(tmp_path, model_folder, settings
         host.path, settings=Settings(embedding_model=str(model_folder), **settings)
     )
     session.start_indexing()
-    session._search_index().indexer.warming.join()
+    session._search().settle()
     result = session.search("dog doctor")
     assert ("semantic" in result.layers) == joins
     assert [hit.id for hit in result.hits] == ["m1"] * joins
@@ -236,7 +236,7 @@ def test_closing_a_session_closes_every_file_that_it_opened(machine):
     paths = {str(host.path.resolve()) for host in machine}
     with open_session(machine[0].path) as session:
         session.search("walrus", scope="all")
-        assert open_sessions() == paths
+        assert open_sessions() == {str(machine[0].path.resolve())}
     assert open_sessions() == set()
     session.close()
     for use in (session.refresh, session.undo, lambda: session.search("walrus")):
@@ -252,12 +252,12 @@ def test_without_onnx_runtime_only_the_semantic_layer_is_lost(host, monkeypatch)
     assert result.hits and result.layers == ("literal", "fuzzy")
 
 
-def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):
+def test_neither_a_hit_nor_an_append_opens_a_session(machine, monkeypatch):
     own, near, far = machine
     open_session(own.path).search("walrus", scope="all")
     opened = []
     monkeypatch.setattr(
-        scopes,
+        state,
         "SessionState",
         lambda path, settings: opened.append(str(path)) or SessionState(path, settings),
     )
@@ -265,7 +265,7 @@ def test_only_sessions_that_changed_or_match_are_opened(machine, monkeypatch):
     assert opened == []
     far.ask("a narwhal")
     assert states(open_session(own.path), "narwhal", scope="all") == ["visible"]
-    assert opened == [str(far.path)]
+    assert opened == []
     open_session(near.path).compress("m1..m5", summary="Beluga.", force=True)
     assert [hit.id for hit in open_session(own.path).search("beluga", scope="all").hits] == ["b1"]
 

@@ -10,6 +10,7 @@ from recall_tui.maintenance.cleanup import clean
 from recall_tui.session.overview import cache
 from recall_tui.session.overview.values import Unreadable
 from recall_tui.session.overview.worker import Worker
+from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.samples import scratch_copy
 from recall_tui.store.settings import Settings
@@ -99,13 +100,14 @@ def test_a_long_text_is_cut_between_words_and_a_secret_is_not_kept(host):
     secret = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL3oR5"
     host.ask(f"use {secret} " + "migration " * 900)
     assert measured().request.text.endswith(" migration …")
-    assert all(secret.encode() not in file.read_bytes() for file in cache.sessions(Home.locate()))
+    assert all(
+        secret.encode() not in file.read_bytes() for file in Home.locate().cache.glob("index*")
+    )
 
 
 def test_a_damaged_entry_is_a_miss(host):
     measured()
-    (file,) = cache.sessions(Home.locate())
-    file.write_bytes(file.read_bytes()[:40])
+    index.using(Home.locate(), lambda one: one.run("UPDATE entries SET value = x'82'").rowcount)
     assert cached() is None
 
 
@@ -114,7 +116,7 @@ def test_cleaning_removes_the_overview_of_a_session_that_is_gone(host):
     assert clean(Home.locate(), remove=True).caches == ()
     host.path.unlink()
     clean(Home.locate(), remove=True)
-    assert cache.sessions(Home.locate()) == {}
+    assert index.entries(Home.locate(), "overview") == {}
 
 
 def test_a_worker_goes_on_after_an_unreadable_file_and_not_after_it_is_closed(host):

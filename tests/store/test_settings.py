@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from recall_tui import open_session
 from recall_tui.core.errors import RecallError
-from recall_tui.session import status_cache
+from recall_tui.session import glance
 from recall_tui.store.settings import Settings, json_schema, load_settings, remember, user_file
 from recall_tui.store.settings.keys import KEYS
 
@@ -222,12 +222,12 @@ def test_a_session_keeps_its_projects_window_unless_a_flag_is_given(project):
 
 
 def test_a_cached_status_follows_the_projects_settings(project, monkeypatch):
-    monkeypatch.setattr(status_cache, "SMALLEST_CACHED", 0)
+    monkeypatch.setattr(glance, "SMALLEST_CACHED", 0)
     path = str(session_in(project))
-    first, _ = status_cache.status_of(path, Settings())
-    assert status_cache.status_of(path, Settings())[0] == first
+    first, _ = glance.status_of(path, Settings())
+    assert glance.status_of(path, Settings())[0] == first
     put(project / ".recall/settings.jsonc", {"window": 12_345})
-    assert status_cache.status_of(path, Settings())[0].tokens.window == 12_345
+    assert glance.status_of(path, Settings())[0].tokens.window == 12_345
 
 
 @pytest.mark.parametrize("wrong", [{"window": "big"}, {"tiers": 3}])

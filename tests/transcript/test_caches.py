@@ -2,10 +2,12 @@
 
 import json
 import sys
+from contextlib import closing
 
 from recall_tui import open_session
-from recall_tui.session import status_cache
+from recall_tui.session import glance
 from recall_tui.session.overview import cache as overviews
+from recall_tui.store.index import Index
 from recall_tui.store.settings import Settings, user_file
 from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support import builders
@@ -14,7 +16,7 @@ from tests.support.talk import save, story
 
 
 def test_caches_forget_a_deleted_session_and_no_other(scratch_home, recall, monkeypatch):
-    monkeypatch.setattr(status_cache, "SMALLEST_CACHED", 0)
+    monkeypatch.setattr(glance, "SMALLEST_CACHED", 0)
     cache, folder = scratch_home / "recall/cache", scratch_home / ".pi/agent/sessions/--bakery--"
     user_file().parent.mkdir(parents=True, exist_ok=True)
     reply = "Baking with ./bake: batch_1, batch_2 and batch_3 were baked, every tray."
@@ -22,14 +24,18 @@ def test_caches_forget_a_deleted_session_and_no_other(scratch_home, recall, monk
     user_file().write_text(json.dumps({"model": {"command": command}}))
 
     def cached():
-        kinds = ("search/*.sqlite", "status/*", "overviews/*", "summaries/*", "statusline/*.json")
-        return {kind: len(list(cache.glob(kind))) for kind in kinds}
+        with closing(Index(cache)) as index:
+            kinds = [kind.split()[0] for (kind,) in index.run("SELECT kind FROM entries")]
+        wanted = ("search", "status", "overview", "summary", "listing", "usage")
+        return {kind: kinds.count(kind) for kind in wanted} | {
+            "line": kinds.count("statusline") / 2
+        }
 
     for name in ("sloe", "medlar"):
         talk = [Ask(f"The {name} ledger is private."), *story(12, lines=250)]
         path = save(folder / f"1_{name}.jsonl", talk, builders.pi)
         open_session(path).compress("m1..m9", writer="model", force=True)
-        status_cache.status_of(str(path), Settings())
+        glance.status_of(str(path), Settings())
         recall("statusline", input=json.dumps({"transcript_path": str(path)}))
     for listing in find_sessions():
         overviews.measure(listing, Settings())

@@ -13,9 +13,9 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.session.files import plan_files
-from recall_tui.session.overview import cache
 from recall_tui.session.overview.worker import Worker
 from recall_tui.session.usage import usage_report
+from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.tui import overviews
 from recall_tui.tui.app import RecallApp
@@ -117,7 +117,7 @@ async def test_only_rows_near_the_screen_are_read_and_the_next_run_reads_none(fo
     for number in range(40):
         Claude(folder / f"{number}.jsonl").turn(ask=f"Task {number}.")
     async with opened() as me:
-        assert 9 <= len(cache.sessions(Home.locate())) < 20
+        assert 9 <= len(index.entries(Home.locate(), "overview")) < 20
         await me.press(*["pagedown"] * 5)
         assert "%" in row(me, "Task 0.")
     await me.until(lambda: not workers())

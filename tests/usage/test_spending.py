@@ -56,7 +56,7 @@ def test_the_cache_follows_files_and_prices_and_may_be_damaged(first):
     user_file().parent.mkdir(parents=True, exist_ok=True)
     user_file().write_text('{"prices": {"home-*": {"input": 1, "output": 1}}}')
     assert usage("--json")["usd"] == 3.0
-    next(Home.locate().cache.glob("usage-*")).write_bytes(b"\x82torn")
+    next(Home.locate().cache.glob("index*.sqlite")).write_bytes(b"\x82torn")
     first.path.with_name("fork.jsonl").unlink()
     assert usage("--json")["usd"] == 2.5
 

@@ -21,7 +21,7 @@ from recall_tui.maintenance.redaction.places import Place, Places, host_copies, 
 from recall_tui.maintenance.redaction.records import redacted_blob
 from recall_tui.maintenance.redaction.session_file import SessionRedaction, blobs_in_use
 from recall_tui.session.session import Session
-from recall_tui.store import atomic, posix
+from recall_tui.store import atomic, index, posix
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
@@ -250,7 +250,8 @@ class Redaction:
         for file in leftovers:
             file.unlink(missing_ok=True)
         for session in self._targets:
-            session._search_index().indexer.forget()
+            session._search().pause()
+        index.erase(self._home, [index.key_of(path) for path in own])
         for file in self._store_files():
             if not self._file_holds(file, ours=True):
                 continue

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -28,10 +27,9 @@ from recall_tui.pruning.summary.summariser import (
     WritingProgress,
 )
 from recall_tui.pruning.summary.verbatim import verbatim_parts
-from recall_tui.store import atomic
+from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Writer
-from recall_tui.transcript import caches
 
 Ask = Callable[[Prompt, threading.Event], str]
 
@@ -49,25 +47,22 @@ class ReplyCache:
 
     def __init__(self, home: Home, session: Path, model: str, afresh: bool = False) -> None:
         """`model` tells one model from another. With `afresh`, nothing is found."""
-        self._home, self._session, self._model, self._afresh = home, session, model, afresh
+        self._home, self._model, self._afresh = home, model, afresh
+        self._session = index.key_of(session)
 
     def get(self, prompt: Prompt) -> str | None:
-        try:
-            return None if self._afresh else self._file(prompt).read_text(encoding="utf-8")
-        except (OSError, UnicodeError):
-            return None
+        kept = {} if self._afresh else index.entries(self._home, self._kind(prompt))
+        return next((entry.value.decode(errors="replace") for entry in kept.values()), None)
 
     def put(self, prompt: Prompt, reply: str) -> None:
-        file = self._file(prompt)
-        with suppress(OSError):  # a full disk costs only the cache
-            self._home.prepare(file.parent)
-            caches.register(self._home, self._session, file)
-            atomic.write_file(file, [reply.encode(errors="replace")])
+        entry = index.Entry(index.Basis(), reply.encode(errors="replace"))
+        index.keep(self._home, self._kind(prompt), {self._session: entry})
 
-    def _file(self, prompt: Prompt) -> Path:
+    def _kind(self, prompt: Prompt) -> str:
+        """The prompt is all that a reply depends on, so the entry is never stale."""
         texts = (self._model, prompt.system, *prompt.turns)
         key = orjson.dumps([text.encode(errors="replace").decode() for text in texts])
-        return self._home.cache / "summaries" / f"{hashlib.sha256(key).hexdigest()[:32]}.txt"
+        return f"summary {hashlib.sha256(key).hexdigest()[:32]}"
 
 
 class ModelSummariser(Summariser):

@@ -2,19 +2,25 @@
 
 import os
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import MsgspecError, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.host import Host
-from recall_tui.store import archive
+from recall_tui.store import archive, index
 from recall_tui.store.home import Home
+from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
@@ -58,6 +64,20 @@ class Listing:
         return (
             f"goes in {age(0, left)}" if (left := self.expires - time.time()) > 60 else "goes now"
         )
+
+
+class _Facts(NamedTuple):
+    """What the index keeps of a file, for the list."""
+
+    title: str | None  # masked; None for one of the files with no conversation that hosts leave
+    cwd: str
+    modified: float
+    size: int
+    subagent: bool
+
+
+_KIND = "listing"
+_DECODER = msgpack.Decoder(_Facts)
 
 
 def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[Listing]:
@@ -127,37 +147,67 @@ def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) 
     unread = [] if unread is None else unread
     folder = here or working_folder()
     spellings = {str(folder), str(folder.resolve())} if folder else set()
-    every = (one for host in hosts.agents() for one in _sessions_of(host, subagents, unread))
+    home, read = Home.locate(), dict[str, Entry]()
+    kept = index.entries(home, _KIND)
+    every = (
+        one for host in hosts.agents() for one in _sessions_of(host, subagents, unread, kept, read)
+    )
     found = [listing for listing in every if subagents or not listing.subagent]
+    index.keep(home, _KIND, read)
     for listing in found:
         listing.here = listing.cwd in spellings
     return sorted(found, key=lambda listing: (not listing.here, -listing.modified))
 
 
-def _sessions_of(host: Host, subagents: bool, unread: list[str]) -> Iterator[Listing]:
+def _sessions_of(
+    host: Host, subagents: bool, unread: list[str], kept: dict[str, Entry], read: dict[str, Entry]
+) -> Iterator[Listing]:
+    """From the entries that were `kept`. Those that have to be made anew are added to `read`."""
     name, titles = host.name, host.titles()
     files = lookup.session_files(host, subagents)
     earlier = {file.id: file.path for file in sorted(files, reverse=True) if file.superseded}
     for id, path, subagent, superseded in files:
         if superseded or (subagent and not subagents):
             continue
-        try:
-            read = read_metadata(host, path)
-            if read.inherits and id in earlier:  # its first prompt is in the session's first file
-                read.fallback = read_metadata(host, earlier[id]).fallback
-        except FileNotFoundError:  # it has gone since it was listed
-            continue
-        except OSError as error:
-            unread.append(f"{path}: {error.strerror}")
-            continue
-        if read.cwd or read.prompt:  # hosts also leave files that hold no conversation
-            title = titles.get(id) or read.title or read.fallback or "(no prompt)"
-            yield Listing(
-                id, name, masked_line(title), read.cwd or host.about(path).cwd, path,
-                read.modified, read.size, subagent or read.lineage.subagent,
-            )  # fmt: skip
+        key, given, facts = key_of(path), titles.get(id, ""), None
+        # A title may hold a secret, so only its checksum is kept.
+        conditions = str(zlib.crc32(given.encode(errors="replace"))) if given else ""
+        if (entry := kept.get(key)) and entry.basis.holds(conditions):
+            facts = _decoded(entry.value)
+        if not facts:
+            basis = Basis.of([key], conditions)
+            try:
+                facts = _read_facts(host, path, given, earlier.get(id))
+            except FileNotFoundError:  # it has gone since it was listed
+                continue
+            except OSError as error:
+                unread.append(f"{path}: {error.strerror}")
+                continue
+            with suppress(UnicodeError):
+                read[key] = Entry(basis, msgpack.encode(facts))
+        title, cwd, modified, size, is_subagent = facts
+        if title is not None:
+            yield Listing(id, name, title, cwd, path, modified, size, subagent or is_subagent)
     for id, title, cwd, modified, parent in lookup.database_sessions(host):
         yield Listing(id, name, masked_line(title), cwd, id, modified, subagent=bool(parent))
+
+
+def _read_facts(host: Host, path: str, title: str, first_file: str | None) -> _Facts:
+    read = read_metadata(host, path)
+    if read.inherits and first_file:  # which has its first prompt
+        read.fallback = read_metadata(host, first_file).fallback
+    if not (read.cwd or read.prompt):
+        return _Facts(None, "", read.modified, read.size, False)
+    title = masked_line(title or read.title or read.fallback or "(no prompt)")
+    cwd = read.cwd or host.about(path).cwd
+    return _Facts(title, cwd, read.modified, read.size, read.lineage.subagent)
+
+
+def _decoded(value: bytes) -> _Facts | None:
+    try:
+        return _DECODER.decode(value)
+    except (MsgspecError, UnicodeError):
+        return None
 
 
 def _mark_live(newest_first: list[Listing]) -> None:

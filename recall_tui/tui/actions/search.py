@@ -20,7 +20,10 @@ async def search(controller: SessionController) -> None:
         await find(controller)
         return
 
-    dialog = SearchDialog(controller.session, controller.query, lambda: controller.index_progress)
+    session = controller.session
+    dialog = SearchDialog(
+        session.settings, controller.query, session, lambda: controller.index_progress
+    )
     chosen = await controller.ask(dialog)
     controller.query = dialog.field.value
     if chosen is None:

@@ -1,23 +1,32 @@
-"""Search as you type, over the whole history."""
+"""Search as you type, over the open session's whole history or over every session."""
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
 from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from recall_tui.search.results import Event, Hit, SearchResult, address_of
+from recall_tui.core.errors import RecallError
+from recall_tui.core.terminal import folder_name
+from recall_tui.search.periods import EXAMPLES, Period, parse_period
+from recall_tui.search.results import Event, Hit, SearchResult, Source, address_of
 from recall_tui.session import orders
+from recall_tui.session.glance import message_text
+from recall_tui.session.loader import open_session
 from recall_tui.session.orders import Order
+from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.session.session import Session
+from recall_tui.store.settings import Settings
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
-from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving
+from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving, wrapped
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.timeline.lines import line_of
 from recall_tui.tui.widgets.canvas import Canvas
@@ -26,12 +35,17 @@ from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import speaker
 from recall_tui.tui.widgets.viewer import Viewer
 
-_FILTERS = {
-    "state": "ctrl+s",
-    "role": "ctrl+o",
-    "tool": "ctrl+t",
-    "file": "ctrl+f",
-    "scope": "ctrl+g",
+# By key, the filters of a search from an open session, and of one from the list of sessions.
+_OWN_FILTERS = {
+    "ctrl+s": "state", "ctrl+o": "role", "ctrl+t": "tool", "ctrl+f": "file", "ctrl+g": "scope",
+}  # fmt: skip
+_LIST_FILTERS = {
+    "ctrl+t": "date", "ctrl+g": "project", "ctrl+s": "host", "ctrl+o": "role", "ctrl+f": "file",
+}  # fmt: skip
+_ADVICE = {
+    "date": f"When it was said: {EXAMPLES}.",
+    "project": "A piece of the path of the session's folder.",
+    "file": "Only calls on such files: a glob or a piece of a path.",
 }
 _CHOICES = {
     "state": ("hidden", "compacted", "visible"),
@@ -42,6 +56,7 @@ _STATES = {"visible": "green", "hidden": "yellow", "compacted": "magenta"}
 _EMPTY_TEXT = "Type what you remember. Hidden and compacted text is searched too, typos and all."
 _HITS = 50
 _RETRY_SECONDS = 0.5
+_ROOMY = 110  # columns in which a row also names its host and project
 _LEAD_IN = 16  # characters of a snippet before its match
 
 
@@ -52,13 +67,21 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         *LIST_KEYS,
         key("enter", "submit"),
         key("ctrl+r", "submit('restore')"),
-        *(key(pressed, f"filter('{name}')") for name, pressed in _FILTERS.items()),
+        *(key(pressed, f"filter_key('{pressed}')") for pressed in _OWN_FILTERS),
     ]
     closing = "close"
 
-    def __init__(self, session: Session, query: str, index_progress: Callable[[], str]) -> None:
-        super().__init__("Search", large=True)
-        self._session, self._index_progress = session, index_progress
+    def __init__(
+        self, settings: Settings, query: str, session: Session | None = None,
+        index_progress: Callable[[], str] = str, hosts: Sequence[str] = (),
+    ) -> None:  # fmt: skip
+        """With no `session`, all are searched. `hosts` are those that then have one."""
+        super().__init__("Search" if session else "Search all sessions", large=True)
+        self._settings, self._session, self._index_progress = settings, session, index_progress
+        self._all = Searcher(settings)
+        self._keys = _OWN_FILTERS if session else _LIST_FILTERS
+        self._choices = {**_CHOICES, "host": hosts}
+        self._indexing = ""
         self.field = field(query, "Search everything that was ever said")
         self.filters: dict[str, Any] = {}
         self.result: SearchResult | None = None
@@ -83,6 +106,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
 
     def on_unmount(self) -> None:
         self._stop.set()
+        self._all.close()
 
     def on_input_changed(self) -> None:
         self._settled.clear()
@@ -104,26 +128,30 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         if hit is None:
             self.status.say()
             return
-        sources = self.result.sources if self.result else {}
-        source = "" if self.is_here(hit) else str(sources.get(hit.session, hit.session))
-        where = dotted(
-            [hit.target, hit.date, hit.path, f"in {hit.block}" if hit.block else "", source]
-        )
+        place = [hit.date, hit.path, f"in {hit.block}" if hit.block else ""]
+        if source := self._source(hit):
+            place = [source.agent, folder_name(source.project), source.title, hit.path]
+        where = dotted([hit.target, *place])
         self._preview.border_title = label(where, " ")
-        self._preview.show(lambda: self._preview_sections(hit), matched(hit))
+        delay = 0 if self.is_here(hit) else TYPING_SECONDS
+        self._preview.show(lambda: self._preview_sections(hit), matched(hit), delay)
         self.begin(lambda: self._show_cost(hit), "price")
 
+    def action_filter_key(self, pressed: str) -> None:
+        self.action_filter(self._keys[pressed])
+
     def action_filter(self, name: str) -> None:
+        """A filter with a few values takes the next one; any other asks for its value."""
+
         async def change() -> None:
-            if name == "file":
-                ask = TextQuestion(
-                    "Only this file", "A glob or a piece of a path; empty for any.", "filter"
-                )
-                value = await self.app.push_screen_wait(ask)
+            now = self.filters.get(name, "")
+            if name in _ADVICE:
+                if (value := await self.app.push_screen_wait(_question(name, now))) is None:
+                    return
             else:
-                known = await in_thread(self._tools) if name == "tool" else list(_CHOICES[name])
-                choices = [None, *known]
-                value = choices[(choices.index(self.filters.get(name)) + 1) % len(choices)]
+                known = await in_thread(self._tools) if name == "tool" else self._choices[name]
+                choices = ["", *known]
+                value = choices[(choices.index(now) + 1) % len(choices)]
             self.filters = {n: v for n, v in (self.filters | {name: value}).items() if v}
             self._chips.redraw()
             self.on_input_changed()
@@ -142,7 +170,12 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         self.begin(choose)
 
     def is_here(self, hit: Hit) -> bool:
-        return hit.session == address_of(self._session.path)
+        return bool(self._session and hit.session == address_of(self._session.path))
+
+    def _source(self, hit: Hit) -> Source | None:
+        """None for a hit in the open session."""
+        is_elsewhere = self.result and not self.is_here(hit)
+        return self.result.sources.get(hit.session) if self.result and is_elsewhere else None
 
     @property
     def _hit(self) -> Hit | None:
@@ -154,26 +187,39 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             (hit := self._hit) and (hit.hidden or hit.role == "block") and self.is_here(hit)
         )
 
-    def _preview_sections(self, hit: Hit) -> Iterable[Section]:
-        if not self.is_here(hit):
-            return [Section(hit.snippet, "prose")]
-        return sections.original(self._session.rows, line_of(self._session.resolve(hit.target)))
+    def _preview_sections(self, hit: Hit) -> Iterator[Section]:
+        if self._session and self.is_here(hit):
+            target = self._session.resolve(hit.target)
+            yield from sections.original(self._session.rows, line_of(target))
+            return
+        if (text := message_text(hit.session, hit.target, self._settings)) is None:
+            with open_session(hit.session, settings=self._settings, count=False) as other:
+                text = other.show(hit.target)
+        yield Section(text, "log" if hit.role == "tool" else "prose")
 
     def _tools(self) -> list[str]:
-        calls = list(self._session.history.calls.values())
+        calls = list(self._session.history.calls.values()) if self._session else []
         return sorted({call.tool for same_id in calls for call in same_id})
+
+    def _note_progress(self, stage: str, done: int, total: int) -> None:
+        self._indexing = f"indexing {done / max(total, 1):.0%}"
 
     async def _search(self) -> None:
         await asyncio.sleep(TYPING_SECONDS)
         query, cursor = self.field.value, 0
         options: dict[str, Any] = dict(self.filters, limit=_HITS, tokens=None, cancel=self._stop)
-        if query.strip() and "scope" in options:
-            self.status.say("Searching other sessions…", MUTED)
+        host, project = options.pop("host", None), options.pop("project", None)
+        options["sessions"] = SessionFilter(host, project, _period(options.pop("date", "")))
+        search = self._session.search if self._session else self._all.search
         while True:
-            found = await in_thread(lambda: self._session.search(query, wait=False, **options))
+            found = await in_thread(
+                lambda: search(query, wait=False, progress=self._note_progress, **options)
+            )
             self.result = found
-            none = "Nothing matches." if found.complete else "Nothing yet; still indexing…"
-            if found.unread:
+            none = "Nothing matches with these filters." if self.filters else "Nothing matches."
+            if not found.complete:
+                none = "Nothing yet; still indexing…"
+            elif found.unread:
                 none = f"No hit, but {found.warning}."
             self._list.empty = none if query.strip() else _EMPTY_TEXT
             self._list.fill(len(found.hits), cursor)
@@ -185,9 +231,9 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
 
     async def _show_cost(self, hit: Hit) -> None:
         result, cost = self.result, Text()
-        if result and self._restorable:
+        if result and self._restorable and (session := self._session):
             order = Order("restore", (hit.target,))
-            forecast = await in_thread(lambda: orders.forecast(self._session, order))
+            forecast = await in_thread(lambda: orders.forecast(session, order))
             if forecast.done:
                 cost = Text.assemble("restoring it ", saving(forecast.saved))
                 cost = dotted([cost, reasoning_lost(forecast.reasoning)])
@@ -204,29 +250,57 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             filter_chip(
                 pressed, name, self.filters.get(name), "this session" if name == "scope" else ""
             )
-            for name, pressed in _FILTERS.items()
+            for pressed, name in self._keys.items()
         )
-        whole = self.result and self.result.complete and "semantic" in self.result.layers
-        return [
-            Text("  ").join(chips),
-            fit("" if whole else self._index_progress(), width, MUTED, "right"),
-        ]
+        return [*wrapped(Text("  ").join(chips), width), fit(self._news(), width, MUTED, "right")]
+
+    def _news(self) -> str:
+        """What keeps the hits from being all that there could be."""
+        if not (found := self.result):
+            return self._index_progress()
+        if not found.complete:
+            return self._indexing or self._index_progress()
+        if "semantic" in found.layers:
+            return ""
+        if found.hits and self._settings.semantic and not self._session:
+            return "by words only; `recall-tui index --all` adds meaning"
+        return self._index_progress()
 
     def _draw_row(self, at: int, width: int) -> Text:
         assert self.result
         hit = self.result.hits[at]
-        source = None if self.is_here(hit) else self.result.sources.get(hit.session)
-        state = Text(hit.state, _STATES.get(hit.state, MUTED))
-        place = fit(source.title, 24, "bold") if source else fit(state, 10)
-        return Text(" ").join([
-            fit(hit.id, 7, MUTED),
-            fit(speaker(hit.role, hit.tool), 8),
-            place,
-            marked_snippet(hit, width - place.cell_len - 22),
-        ])  # fmt: skip
+        who = speaker(hit.role, hit.tool)
+        if not (source := self._source(hit)):
+            state = Text(hit.state, _STATES.get(hit.state, MUTED))
+            cells = [fit(hit.id, 7, MUTED), fit(who, 8), fit(state, 10)]
+        else:
+            cells = [fit(hit.date, 10, MUTED), fit(source.title, min(28, width // 5), "bold")]
+            if roomy := width >= _ROOMY:
+                cells += [fit(source.host, 8, "cyan"), fit(folder_name(source.project), 12, MUTED)]
+            cells.append(fit(who, 7 if roomy else 5))
+        about = Text(" ").join(cells)
+        return Text(" ").join([about, _marked_snippet(hit, width - about.cell_len - 5)])
 
 
-def marked_snippet(hit: Hit, width: int) -> Text:
+def _question(name: str, now: str) -> TextQuestion:
+    heading, advice = f"Only this {name}", f"{_ADVICE[name]} Empty for any."
+    if name != "date":
+        return TextQuestion(heading, advice, "filter", now)
+    return TextQuestion(heading, advice, "filter", now, _days_meant, _period)
+
+
+def _period(text: str) -> Period:
+    return parse_period(text, date.today())
+
+
+def _days_meant(text: str) -> Text:
+    """Says nothing of a date that is only half typed."""
+    with suppress(RecallError):
+        return Text(str(_period(text)), "green")
+    return Text()
+
+
+def _marked_snippet(hit: Hit, width: int) -> Text:
     """It starts later if its first match would not fit in the width."""
     snippet = Text(hit.snippet)
     for span in hit.spans:

@@ -17,9 +17,9 @@ from recall_tui.store.settings import Settings
 from recall_tui.transcript.discovery import listings
 from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.dialogs.archive import ArchiveDialog
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
+from recall_tui.tui.dialogs.search import SearchDialog
 from recall_tui.tui.overviews import Overviews
 from recall_tui.tui.text import MUTED, count, dotted, label, spread
 from recall_tui.tui.widgets.canvas import Canvas
@@ -137,15 +137,16 @@ class Picker(Screen[None]):
             self.action_search()
 
     def action_search(self) -> None:
-        def open_hit(hit: Hit | None) -> None:
-            if hit:
+        def open_hit(chosen: tuple[Hit, bool] | None) -> None:
+            if chosen:
+                hit, _ = chosen
                 self._open(lambda: hit.session, hit.target)
 
         typed = self._filter.value.removeprefix("/")
         self._filter.clear()
         if self.is_active:
             present = sorted({one.host for one in self._all})
-            self.app.push_screen(ArchiveDialog(self._settings, typed, present), open_hit)
+            self.app.push_screen(SearchDialog(self._settings, typed, hosts=present), open_hit)
 
     def action_demo(self) -> None:
         self._open(lambda: str(scratch_copy()))

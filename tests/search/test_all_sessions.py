@@ -5,10 +5,9 @@ from datetime import date
 
 import pytest
 
+from recall_tui.search import postings
 from recall_tui.search.periods import Period
-from recall_tui.session import scopes
-from recall_tui.session.archive import Archive, SessionFilter
-from recall_tui.store.home import Home
+from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.store.settings import Settings
 from tests.support.hosts_in_miniature import Claude, Pi
 
@@ -27,7 +26,7 @@ def machine(scratch_home):
 
 
 def found(query, **options):
-    return Archive(WORDS_ONLY).search(query, **options)
+    return Searcher(WORDS_ONLY).search(query, **options)
 
 
 def test_a_hit_names_its_session_and_the_missing_layer_is_said(machine, recall):
@@ -56,9 +55,7 @@ def test_what_needs_a_scope_or_a_session_is_wrong_usage(recall, words):
     assert "SESSION" in recall(*words, expect=2).stderr
 
 
-@pytest.mark.parametrize("few", [1, 32], ids=["looked up", "ranked"])
-def test_dates_are_those_of_the_messages_in_a_session_that_spans_years(machine, monkeypatch, few):
-    monkeypatch.setattr(scopes, "FEW_SESSIONS", few)
+def test_dates_are_those_of_the_messages_in_a_session_that_spans_years(machine):
     machine[0].ask("the walrus is back")
 
     def dates(**ends):
@@ -69,7 +66,6 @@ def test_dates_are_those_of_the_messages_in_a_session_that_spans_years(machine, 
     assert dates() == ["2020-05-17", "2026-03-01", "2026-03-01"]
     assert dates(until=date(2021, 1, 1)) == ["2020-05-17"]
     assert dates(since=date(2021, 1, 1)) == ["2026-03-01", "2026-03-01"]
-    monkeypatch.setattr(scopes, "SessionState", None)  # none that began later is opened
     assert dates(until=date(2019, 1, 1)) == []
 
 
@@ -97,15 +93,11 @@ def test_a_subagent_is_searched(machine):
     assert [source.subagent for source in found("narwhals").sources.values()] == [True]
 
 
-def test_among_many_sessions_a_string_is_looked_up_and_a_typo_still_found(machine, monkeypatch):
-    monkeypatch.setattr(scopes, "FEW_SESSIONS", 1)
-    assert (len(found("TUSKS").hits), found("tusks").layers) == (1, ("literal",))
-    assert "1 more sessions" in found("walrus", limit=1).note
+def test_among_many_sessions_a_typo_is_still_found(machine, monkeypatch):
+    monkeypatch.setattr(postings, "_FEW_SESSIONS", 1)
+    assert len(found("TUSKS").hits) == 1
     machine[0].ask("tusks again")
-    assert len(found("tusks").hits) == 2
-    next(Home.locate().cache.glob("search/directory*.sqlite")).write_bytes(b"damaged" * 999)
-    assert (len(found("tusks").hits), found("tusks").layers) == (2, ("literal",))
-    assert (len(found("walrsu").hits), found("walrsu").layers) == (2, ("literal", "fuzzy"))
+    assert len(found("tusks").hits) == len(found("walrsu").hits) == 2
 
 
 def test_indexing_goes_on_where_it_was_stopped(machine):
@@ -114,9 +106,9 @@ def test_indexing_goes_on_where_it_was_stopped(machine):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Archive(WORDS_ONLY).build(stop)
+        Searcher(WORDS_ONLY).build(stop, every=True)
     steps = []
-    assert Archive(WORDS_ONLY).build(lambda *step: steps.append(step)).sessions == 2
+    assert Searcher(WORDS_ONLY).build(lambda *step: steps.append(step), every=True).sessions == 2
     assert [step for step in steps if step[0] == "index"] == [("index", 0, 1)]
 
 
@@ -127,7 +119,7 @@ def test_index_all_says_why_a_layer_is_left_out(machine, recall):
 
 
 def test_index_all_adds_search_by_meaning(machine, model_folder):
-    archive = Archive(Settings(embedding_model=str(model_folder)))
+    archive = Searcher(Settings(embedding_model=str(model_folder)))
     assert "semantic" not in archive.search("sea mammal").layers
-    assert archive.build().semantic
+    assert archive.build(every=True).semantic
     assert "walrus" in archive.search("arctic mammal", layers=["semantic"]).hits[0].snippet
