@@ -6,6 +6,8 @@ twice changes nothing, so such a text can be quoted again.
 """
 
 import re
+from difflib import get_close_matches
+from itertools import groupby
 
 from recall_tui.core.terminal import printable
 
@@ -27,7 +29,8 @@ _SPEAKER = re.compile(r"(?m)(^[^\w\n]*+(?:User|USER|Human|System|SYSTEM)\]?|\bUs
 _USER_ENTRY = re.compile(r'm\d+ User: "')
 _POINTER = re.compile(r"(?m)^(?=\[RCL:[bq]:)")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\U000e0000-\U000e007f]")
-_FENCED_TITLE = re.compile(rf"\A([^\n<]*){OPENING}([^\n]*){CLOSING}")
+_FENCED_TITLE = re.compile(rf"(?m)(\A[^\n<]*|^){OPENING}([^\n]*){CLOSING}")
+_FENCED = re.compile(rf"(?s){OPENING}(.*?){CLOSING}")
 _FENCE_LINE = re.compile(rf"(?m)^(?:{OPENING}\n|{CLOSING}\n)|\n{CLOSING}\Z")
 
 
@@ -75,6 +78,20 @@ def requoted(summary: str) -> str:
 def unfenced(text: str) -> str:
     """Without its fences, for a person to read."""
     return _FENCE_LINE.sub("", _FENCED_TITLE.sub(r"\1\2", text))
+
+
+def refenced(edited: str, original: str) -> str:
+    """A person's edit of `unfenced(original)`. Lines that were data still are, even if changed."""
+    if edited.strip() == unfenced(original).strip():
+        return original
+    data = {line for text in _FENCED.findall(original) for line in text.split("\n") if line}
+    others = set(unfenced(original).split("\n")) - data
+
+    def is_data(line: str) -> bool:
+        return line not in others and (line in data or bool(get_close_matches(line, data, 1, 0.8)))
+
+    runs = ((quoted, "\n".join(run)) for quoted, run in groupby(edited.split("\n"), is_data))
+    return "\n".join(fenced(text) if quoted else text for quoted, text in runs)
 
 
 def _without_closing_tags(words: str) -> str:

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.errors import RecallError
+from recall_tui.core.fencing import unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch
@@ -127,7 +128,7 @@ def _preview(session: Session, by_digest: Callable[[], Handover]) -> list[Sectio
     handover, now = by_digest(), session.tokens().current
     size = f"About {short(handover.tokens)} tokens, in place of {short(now)} of messages."
     # Line by line, since a very long section would be broken inside its words.
-    lines = (Section(line, "prose") for line in handover.text.splitlines())
+    lines = (Section(line, "prose") for line in unfenced(handover.text).splitlines())
     return [Section(size, "prose", MUTED), *lines]
 
 

@@ -13,6 +13,7 @@ from textual.binding import BindingType
 from textual.widgets import TextArea
 
 from recall_tui.core.errors import Cancelled, RecallError
+from recall_tui.core.fencing import refenced, unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
@@ -42,14 +43,15 @@ class Note(TextArea):
 
 
 class NoteDialog(Dialog[T]):
-    """A line of advice over a text to edit. `verb` says what Enter does."""
+    """A line of advice over a text to edit, shown without its fences. `verb` names Enter."""
 
     BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+s", "accept"), key("ctrl+l", "clear")]
 
     def __init__(self, heading: str, advice: str, verb: str, text: str = "") -> None:
         super().__init__(heading, large=True)
         self._advice, self._verb = Text(advice, MUTED), verb
-        self._note = Note(printable(text), highlight_cursor_line=False)
+        self._offered = printable(text).strip()
+        self._note = Note(unfenced(self._offered), highlight_cursor_line=False)
         self._note.cursor_blink = False
         self._head = Canvas(lambda width: wrapped(self._advice, width))
 
@@ -60,6 +62,13 @@ class NoteDialog(Dialog[T]):
     def hints(self) -> list[Hint]:
         accept = Hint("enter", self._verb, "accept")
         return [accept, Hint("ctrl+j", "new line", "new_line"), Hint("ctrl+l", "clear", "clear")]
+
+    def _offer(self, text: str) -> None:
+        self._offered = printable(text).strip()
+        self._note.text = unfenced(self._offered)
+
+    def _text(self) -> str:
+        return refenced(self._note.text.strip(), self._offered)
 
     def action_new_line(self) -> None:
         if not self._note.read_only:
@@ -80,7 +89,7 @@ class SummaryEditor(NoteDialog[str]):
     def on_text_area_changed(self) -> None:
         async def tell() -> None:
             await asyncio.sleep(TYPING_SECONDS)
-            summary = self._note.text.strip()
+            summary = self._text()
             saved = await in_thread(lambda: self._saves(summary)) if summary else 0
             self.status.say(saving(saved) if saved else "")
 
@@ -88,7 +97,7 @@ class SummaryEditor(NoteDialog[str]):
 
     def action_accept(self) -> None:
         async def accept() -> None:
-            if not (summary := self._note.text.strip()):
+            if not (summary := self._text()):
                 raise RecallError("the summary is empty", "write one, or cancel")
             await in_thread(lambda: self._saves(summary))
             self.finish(summary)
@@ -107,7 +116,6 @@ class Editor(NoteDialog[Order]):
         super().__init__(heading, "Reading…", order.verb)
         self._session, self._order = session, order
         self._writer, self._notice = writer, notice
-        self._offered = {""}  # the texts that the person did not write
         self._filled = asyncio.Event()
         self._asking: threading.Event | None = None
 
@@ -150,8 +158,8 @@ class Editor(NoteDialog[Order]):
         self.begin(accept, "accept")
 
     def _edited(self) -> Order:
-        text = self._note.text.strip()
-        return replace(self._order, text=text or None, by_hand=text not in self._offered)
+        text = self._text()
+        return replace(self._order, text=text or None, by_hand=text not in ("", self._offered))
 
     def _advise(self, advice: Text) -> None:
         self._advice = advice
@@ -163,9 +171,8 @@ class Editor(NoteDialog[Order]):
         try:
             advice = await in_thread(lambda: _advice(session, order))
             text = await in_thread(lambda: orders.first_text(session, order))
-            self._offered.add(printable(text).strip())
             if not self._note.text:  # the person may have begun their own
-                self._note.text = printable(text)
+                self._offer(text)
                 if order.verb == "extract":
                     self._note.select_all()
             self._advise(advice)
@@ -205,8 +212,7 @@ class Editor(NoteDialog[Order]):
             return "The model was stopped; this is the digest."
         finally:
             self._asking, self._note.read_only = None, False
-        self._offered.add(printable(summary.text).strip())
-        self._note.text = printable(summary.text)
+        self._offer(summary.text)
         return summary.notice or f"Written by {who}."
 
 
