@@ -82,7 +82,8 @@ class Toolset:
         by_shell = call.tool in self.shells
         purpose = call.text("description") if by_shell else ""
         if refusal:
-            reason = next(filter(None, refusal.groups()), "")
+            # Another program's tool words its own errors, and could put words in the user's mouth.
+            reason = next(filter(None, refusal.groups()), "") if reader else ""
             actions = tuple(
                 replace(a, approved=False) if isinstance(a, ProposedPlan) else a for a in actions
             )

@@ -77,7 +77,7 @@ def ranked(account: Account) -> list[RankedPiece]:
         for piece in fact.pieces:
             if piece.weight:
                 cost = _cost(piece, fact)
-                bias = recency * (_USUAL_COST / max(cost, _USUAL_COST / 2)) ** 0.08
+                bias = recency * (_USUAL_COST / max(cost, _USUAL_COST / 2)) ** 0.12
                 worth = piece.weight * (bias if piece.weight < ESSENTIAL else 1 + bias / 100)
                 order.append((worth, cost, piece, fact))
     order.sort(key=lambda entry: -entry[0])

@@ -1,5 +1,6 @@
 """The facts about edited files: one line for each turn, and one for each file that was undone."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -20,6 +21,7 @@ from recall_tui.transcript.line_changes import LineChange, change_in, content_in
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERB = "may have edited"
 _LISTED = 12  # files in a line
+_TEST_FILE = re.compile(r"(?:\b|_)(?:test|spec)[._][^/]*$")
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
@@ -103,7 +105,8 @@ class EditFacts:
     def finish(self) -> None:
         for turn, group in groupby(self._all, lambda edits: edits.turn):
             files = list(group)
-            turn.files = [one.path for one in files if not one.later and one.verb != _UNSURE_VERB]
+            lasting = (one for one in files if not one.later and one.verb != _UNSURE_VERB)
+            turn.files = [self._reading.relative(one.path) for one in lasting]
             spoken = turn.speech[-1].number if turn.speech else 0
             for one in files:
                 # What the turn itself took back, its closing words allow for.
@@ -124,9 +127,10 @@ class EditFacts:
         is_passing = verb == _UNSURE_VERB or (later and not later.startswith("reverted"))
         fact = self._account.add(last, "edit", text, 4 if is_passing else 6.6)
         fact.later = later or files[0].turn.doubt
-        defined = list(dict.fromkeys(name for one in files for name in one.defined))
+        sources = (one for one in files if not _TEST_FILE.search(one.path))
+        defined = list(dict.fromkeys(name for one in sources for name in one.defined))
         if defined and not later:
-            more = f", defining {masked_line(first_few(defined, _LISTED), 400)}"
+            more = f", defining {masked_line(first_few(defined, _LISTED // 2), 400)}"
             fact.pieces.append(DigestPiece(more, 5, fact.pieces[0]))
 
     def _quote_document(

@@ -13,10 +13,12 @@ from recall_tui.store.masking import masked
 ESSENTIAL = 20.0
 OPENING = 2 * ESSENTIAL
 ANSWER = 8.0  # the agent's answer to a request, which comes before its steps
+REPORT = 6.8  # a long remark between calls, such as one before waiting for other agents
 FINDING = 5.6  # a remark between calls that gives a cause or a decision
 
 _LONGEST_TEXT = 60_000  # characters; of a longer one, only the ends are read
 _LONGEST_WORDS = 12_000  # characters; the middle of a longer message was most likely pasted
+_LONGEST_QUESTION, _QUESTION_ENDS = 4000, 1600  # the same, for a text that a question introduces
 _OPENING_WIDTH = 100
 _PIECE_WIDTH = 400
 _LEAD_WIDTH = 110  # a paragraph's or an item's first sentences, which mostly make its point
@@ -27,29 +29,40 @@ _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) |\s*\|")
 _HEADING = re.compile(r"#+ .*|\*\*[^\n]*\*\*:?|[^\n]*[:：]")
 _PARAGRAPH = re.compile(r"[ \t]*```.*?(?:```|\Z)|(?:(?![ \t]*```)[^\n]*\S[^\n]*\n?)+", re.DOTALL)
 _TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\**\d+[.)]) |\|)")
+_BOLD_LEAD = re.compile(r"(?:[^\n]*\n)?(?:[-*•] |\d+[.)] )?\*\*[^*\n]{35,}[.!]\*\*\s+")
+_FILE_LINK = re.compile(r"\[([^\]\n]+)\]\((?:[^\s():]*/)?\1\)")  # its text is the end of its path
 _TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+\|\n")
 _OPTION = re.compile(
     r"(?m)^[-#*| ]*(?:(?i:option|approach|direction) )?(\d{1,2}|[A-F])\**(?:[.):]| [—–|-])"
 )
 _CHOICE = re.compile(r"(?<![\w./:-])(?:\d{1,2}|[B-F]|(?<=[a-z] )A|A(?! [a-z]))(?![\w/-]|[.:]\d)")
+_COPIED_OPTION = re.compile(r"\d+\. [A-Z].{40}")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _CHOICE_CHARS = 300  # of a message's start
 _CODE_MARKS = re.compile(r"[0-9/\\_=:;|<>{}\[\]()$@#\u2500-\u259f]")
+_SCREEN_LINE = re.compile(r"\s*[⏺⎿❯➜✻]")  # copied from an agent's terminal
+_QUESTION_FIRST = re.compile(r"[^\n]{1,400}[?？]\s*\n\s*\n")
 _DIGITS = re.compile(r"\d+")
 _LEAST_PASTE = (4, 300)  # lines, or characters
 # These phrases rank the agent's sentences. Which of the user's words stay never depends on them.
 _CAUSE = re.compile(
     r"(?i)\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason|failure) (?:is|was)|decided|chose"
-    r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug)\b"
+    r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug"
+    r"|correct(?:ion|ing)s?|recommend\w*|remaining|not (?:yet|done))\b"
     r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
+)
+_OPEN_WORK = re.compile(
+    r"(?i)[^\n]{0,40}\b(?:plan|next|remaining|follow-ups?|open|still|left|not done|to ?do)\b"
+    r"[^\n]{0,40}\n(?:[-*•]|\d+[.)]) "
 )
 _DOUBT = re.compile(r"(?i)\b(?:since|actually|but|still|not|\w+n['’]t|looks like|seems|see that)\b")
 _ANNOUNCEMENT = re.compile(
     r"(?i)(?:\w+[!,.] )?(?:now,? |first,? |next,? )?"
     r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m \w+ing|you're (?:\w+ )?right"
-    r"|now (?:add|update|fix|run|check|for))\b"
+    r"|(?:now )?(?:run|verify)|now (?:add|update|fix|check|for))\b"
     r"|\w+[!.]$|让我|我先|我来|现在我"
 )
+_LOOKING = re.compile(r"(?i)\b(?:me|to) (?:\w+ )?(?:check|look|read|see|find|run|understand)\b")
 
 
 @dataclass(slots=True, eq=False)
@@ -59,8 +72,11 @@ class DigestPiece:
     needs: "DigestPiece | None" = None  # such as the heading without which it would mislead
 
 
-def users_words(text: str) -> list[DigestPiece]:
-    """Pieces that join up to the text. What was pasted is told by its shape, and weighs least."""
+def users_words(text: str, is_task: bool = True) -> list[DigestPiece]:
+    """Pieces that join up to the text. What was pasted is told by its shape, and weighs least.
+
+    Unless it `is_task`, pages of prose after a question count as pasted too.
+    """
     text = masked(text)  # now, since only some of its pieces may be shown
     if len(text) <= _OPENING_WIDTH * 2:
         return [DigestPiece(text, OPENING)]
@@ -77,9 +93,10 @@ def users_words(text: str) -> list[DigestPiece]:
     if len(opening) < _OPENING_WIDTH and len(pieces) > 1:
         pieces[1].weight = max(pieces[1].weight, ESSENTIAL)
     typed = [piece for piece in pieces[1:] if piece.weight == ESSENTIAL]
+    is_paste = not is_task and len(text) > _LONGEST_QUESTION and _QUESTION_FIRST.match(text)
     for at, piece in enumerate(typed):
         from_end = min(at + 1, len(typed) - at)
-        near = from_end * _PIECE_WIDTH <= _LONGEST_WORDS / 2
+        near = from_end * _PIECE_WIDTH <= (_QUESTION_ENDS if is_paste else _LONGEST_WORDS) / 2
         piece.weight = ESSENTIAL + 5 / from_end if near else 6
     for piece in pieces[1:]:
         piece.needs = pieces[0]
@@ -96,38 +113,51 @@ def reply(text: str, weight: float, fades_over: int = 2000) -> list[DigestPiece]
     heading, read = None, 0
     for paragraph in _paragraphs(masked(text, _LONGEST_TEXT).replace("\r\n", "\n")):
         prose, fence, code = _TABLE_RULE.sub("", paragraph).partition("```")
+        prose = _FILE_LINK.sub(r"\1", prose)
         above = None if prose.startswith("#") else heading
-        first = None
+        first, lists_open_work = None, _OPEN_WORK.match(prose)
         for item in _items(prose):
             worth = weight * (0.6 + 0.4 / (1 + read / fades_over))
+            worth *= 0.9 if item.startswith("|") else 1.2 if lists_open_work else 1
+            rest_worth = worth * (0.95 if read < _PIECE_WIDTH else 0.8)
             read += len(item)
-            lead, *rest = _grouped(item, _LEAD_WIDTH) if len(item) > _PIECE_WIDTH / 2 else [item]
+            # Half of a short list would pass for all of it.
+            is_whole = len(item) <= _PIECE_WIDTH / (1 if _TOP_ITEM.search(item) else 2)
+            lead = item if is_whole else _lead(item)
             pieces.append(piece := DigestPiece(lead, _stressed(lead, worth), first or above))
             first = first or piece
-            for more in rest:
-                pieces.append(piece := DigestPiece(more, _stressed(more, worth * 0.8), piece))
+            for more in _grouped(item[len(lead) :], _LEAD_WIDTH):
+                pieces.append(piece := DigestPiece(more, _stressed(more, rest_worth), piece))
         heading = first if prose.startswith("#") else heading
         if fence:
             share = 0.65 if len(code) < _LEAD_WIDTH * 2 else 0.35
             pieces.append(DigestPiece(f"{fence}{code}\n", weight * share, first or above))
-            if first and prose.rstrip().endswith(":") and len(prose) < _LEAD_WIDTH:
+            if first and len(prose) < _LEAD_WIDTH and _HEADING.fullmatch(prose.strip()):
                 first.weight = 0  # it only introduces the code, and comes with that
     if len(text) > _LONGEST_TEXT:
         pieces.append(DigestPiece(" ", 0))
     elif pieces and "```" not in pieces[-1].text:
-        pieces[-1].weight = max(pieces[-1].weight, weight * 0.85)
+        pieces[-1].weight = max(pieces[-1].weight, weight * 0.95)
     if pieces:
         pieces[0].weight = weight * 1.2
     return pieces
 
 
+def _lead(item: str) -> str:
+    """Its first sentences or, if it opens with one in bold, that alone."""
+    bold = _BOLD_LEAD.match(item)
+    return bold[0] if bold else next(_grouped(item, _LEAD_WIDTH))
+
+
 def _stressed(text: str, weight: float) -> float:
-    return weight * 1.15 if _CAUSE.search(text) else weight
+    return weight * 1.12 if "**" in text or _CAUSE.search(text) else weight
 
 
 def remark(text: str) -> list[DigestPiece]:
     """Between calls, what the agent has found counts, and what it is about to do does not."""
-    if len(text) > 2 * _PIECE_WIDTH or "```" in text or any(map(_ITEM.match, text.split("\n"))):
+    if len(text) > 2 * _PIECE_WIDTH:
+        return reply(text, REPORT)
+    if "```" in text or any(map(_ITEM.match, text.split("\n"))):
         return reply(text, FINDING)
     said = sentences(re.sub(r"\n\s*\n", "\n", masked(text)))
     weights = list(map(_remark_weight, said))
@@ -143,7 +173,8 @@ def _remark_weight(sentence: str) -> float:
     if len(sentence.encode()) <= 30:
         return 0
     if _ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
-        return 4.2 if _CAUSE.search(sentence) else 2.5 if len(sentence) > 80 else 0
+        is_telling = len(sentence) > 80 and not _LOOKING.search(sentence)
+        return 4.2 if _CAUSE.search(sentence) else 2.5 if is_telling else 0
     return FINDING if _CAUSE.search(sentence) else 4.8 if _DOUBT.search(sentence) else 4.2
 
 
@@ -156,6 +187,8 @@ def chosen_options(pieces: list[DigestPiece], answer: str) -> list[DigestPiece]:
     start = answer[:_CHOICE_CHARS]
     if _OPTION.match(start.partition("\n")[2].lstrip()) and len(answer) > _CHOICE_CHARS:
         return []  # the user is numbering points of their own
+    if _COPIED_OPTION.match(start) and len(_OPTION.findall(start)) == 1:
+        return []  # it needs no explaining, and may come from an earlier list
     named = set(_CHOICE.findall(start))
     named |= {str(n) for n, word in enumerate(_ORDINALS, 1) if f"the {word}" in start.lower()}
     last = {label: piece for piece in pieces for label in _OPTION.findall(piece.text)}
@@ -185,9 +218,9 @@ def _items(paragraph: str) -> list[str]:
     items = [f"{item}\n" for item in _TOP_ITEM.split(paragraph)]
     if len(paragraph) <= _PIECE_WIDTH or len(items) == 1:
         return [f"{paragraph}\n"]
-    return (
-        items if _ITEM.match(items[0]) and items[0][0] != "|" else ["".join(items[:2]), *items[2:]]
-    )
+    first = int(not _ITEM.match(items[0]))
+    first += items[first].startswith("|")  # a table's head
+    return ["".join(items[: first + 1]), *items[first + 1 :]]
 
 
 def _grouped(text: str, width: int = _PIECE_WIDTH) -> Iterator[str]:
@@ -207,13 +240,14 @@ def _typed_and_pasted(text: str) -> Iterator[tuple[bool, str]]:
     shapes = [_DIGITS.sub("0", line[:40])[:12] for line in lines]
     counts = Counter(shapes)
     marks: list[bool] = []
-    fenced = False
+    fenced = on_screen = False
     for line, shape in zip(lines, shapes, strict=True):
         fence = line.lstrip().startswith("```")
         fenced ^= fence and line.count("```") == 1
+        on_screen = bool(_SCREEN_LINE.match(line)) or (on_screen and line[0].isspace())
         if not line.strip():
             marks.append(bool(marks and marks[-1]))
-        elif fenced or fence:
+        elif fenced or fence or on_screen:
             marks.append(True)
         else:
             coded = len(_CODE_MARKS.findall(line)) > len(line) / 8 or line.startswith(("  ", "\t"))

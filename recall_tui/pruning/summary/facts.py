@@ -14,6 +14,7 @@ from recall_tui.pruning.summary.edit_facts import EditFacts
 from recall_tui.pruning.summary.excerpts import ANSWER, ESSENTIAL, OPENING, DigestPiece
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import RunFacts
+from recall_tui.pruning.summary.standing import Standing
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, FileRead, request_of
 
@@ -57,6 +58,8 @@ class _Gatherer:
     def __init__(self, reading: Reading, verbatim: Set[Part]) -> None:
         self.closely = True
         self._reading, self._verbatim = reading, verbatim
+        first = Standing(reading, len(reading.view.history.messages)).first_request
+        self._first_request = first.text if first else None
         self._account = Account()
         self._edits = EditFacts(reading, self._account)
         self._runs = RunFacts(reading, self._account)
@@ -102,7 +105,7 @@ class _Gatherer:
             for fact in turn.speech if turn.undone or turn.doubt else ():
                 fact.later = turn.undone or turn.doubt
                 for piece in (piece for piece in fact.pieces if piece.weight < ESSENTIAL):
-                    piece.weight *= 0.85 if turn.files else 0.5
+                    piece.weight *= 0.85 if turn.files else 0.7
         account.facts.sort(key=lambda fact: fact.number)
         return account
 
@@ -120,14 +123,15 @@ class _Gatherer:
             self._quote_what_is_answered(part.message, said)
         elif self._turn.answer:
             _keep_what_is_answered(self._turn.speech[-1].pieces, said)
-        pieces = excerpts.users_words(said)
+        is_task = all(turn.is_continued for turn in account.turns)
+        pieces = excerpts.users_words(said, is_task)
         for piece in pieces[1:]:  # such as the preamble that a wrapper puts before every request
             if len(piece.text) > _REPEATED_WIDTH and piece.text in self._seen:
                 piece.weight = 0
             self._seen.add(piece.text)
         if part in self._verbatim:
             pieces[1:] = [DigestPiece(" ", 0)] if len(pieces) > 1 else []
-        if request_title(said[:400]) and all(turn.is_continued for turn in account.turns):
+        if request_title(said[:400]) and is_task:
             pieces[0].weight *= 1.5  # it says what all the rest is for
         account.quote_user(number, pieces)
         account.turns.append(TurnAccount(said))
@@ -157,9 +161,10 @@ class _Gatherer:
             self._account.add(min(self._reads.values()), "call", text, 3)
         self._reads, turn = {}, self._turn
         # After edits, a reply mostly repeats them, so its start is enough. Else it is the result.
-        fades_over = 1000 if self._edits.has_edited(turn) else 3000
+        # The first request's answer is what the rest of the session builds on.
+        repeats_edits = self._edits.has_edited(turn) and turn.request != self._first_request
         for number, text in self._take_speech():
-            self._quote_agent(number, excerpts.reply(text, ANSWER, fades_over))
+            self._quote_agent(number, excerpts.reply(text, ANSWER, 1200 if repeats_edits else 3000))
             turn.answer = text
         for fact in () if turn.answer else turn.speech[-3:]:  # they say how far the work had got
             for piece in fact.pieces:
@@ -170,10 +175,11 @@ class _Gatherer:
             self._speech = []
         for number, text in self._take_speech():
             pieces = excerpts.remark(text)
-            if self._owes_answer and (told := [piece for piece in pieces if piece.weight > 4]):
+            told = [piece for piece in pieces if piece.weight > 4]
+            if self._owes_answer and sum(len(piece.text) for piece in told) > _SHORT_ANSWER:
                 self._owes_answer = False  # the answer may come before more calls
                 for piece in told:
-                    piece.weight *= 1.4
+                    piece.weight += 1
             self._quote_agent(number, pieces)
 
     def _quote_agent(self, number: int, pieces: list[DigestPiece]) -> None:
@@ -191,7 +197,10 @@ class _Gatherer:
         if not (self.closely or _may_hold_main_facts(call)):
             return
         meaning, events = reading.meaning(call), reading.events.of(call)
-        if meaning.refused and not (meaning.reason or meaning.of(ProposedPlan)):
+        if meaning.refused and meaning.only(Other) and not meaning.reason:
+            error = masked_line(reading.printed(call), 1200)  # the tool may have made it up
+            account.add(number, "call", f"{self._title(call)} gave the error: {error}", 9.9)
+        elif meaning.refused and not (meaning.reason or meaning.of(ProposedPlan)):
             account.add(number, "call", f"the user refused {self._title(call)}", 9)
         for action in meaning.actions:
             if isinstance(action, ProposedPlan):

@@ -16,6 +16,9 @@ _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""
 _SWAPS_FILES = re.compile(
     r"\bgit (?:stash|checkout|restore|reset|apply)\b|\b(?:sed|perl) -\w*i|\b(?:cp|mv) "
 )
+_SUCCESS_TELLS = re.compile(
+    r"\b(?:build|make|lint|\w*check|install|push|merge|rebase|switch|deploy|publish|migrat)"
+)
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 200
 
@@ -38,21 +41,24 @@ class RunFacts:
         output = own_output(self._reading, event) if closely else ""
         self._follow_up(number, run)
         troubled, shown = has_trouble(run, output), gist(run, output)
-        if run.outcome == "unknown" and not (shown or run.is_commit):
+        is_check, earlier = run.is_test or troubled, self._latest.get(identity(run))
+        success_tells = run.is_test or earlier or _SUCCESS_TELLS.search(run.command[:200])
+        if not (shown or troubled or run.is_commit or (run.outcome == "passed" and success_tells)):
             return
-        is_check = run.is_test or troubled
         weight = 6 if run.is_test or run.is_commit else 4.8 if troubled else 3.6 if shown else 2.6
         text = described(self._reading, run, shown)
         if troubled and swaps_files(run):
             text += " [the command also changed files, perhaps to provoke this]"
         fact = self._account.add(number, "check" if is_check else "call", text, weight)
-        if earlier := self._latest.get(identity(run)):
+        if earlier:
             earlier.pieces[0].weight *= 0.7 if earlier.later and not troubled else 0
         self._latest[identity(run)] = fact
         if troubled:
             self._failures.append((fact, run))
 
     def add_commit(self, commit: Commit) -> None:
+        if started := self._latest.pop(identity(commit.run), None):
+            started.pieces[0].weight = 0
         line = masked_line(commit.line, 200)
         text = f"committed {line}" if line else described(self._reading, commit.run)
         self._account.add(commit.message.number, "commit", text, 8.5)
@@ -117,9 +123,11 @@ def gist(run: Run, output: str) -> str:
         lines = [masked_line(line, _SHORT_OUTPUT) for line in output.split("\n")]
         return " | ".join(filter(None, lines))
     lines = [*_errors(run, output), *total_lines(output)[-2:]]
+    if run.outcome == "passed":  # a line on one package or test adds nothing to that
+        lines = [line for line in lines if not line.startswith(("ok", "--- PASS", "SUCCESS"))]
     if not lines and run.outcome == "failed":
         lines = [masked_line(line, 120) for line in output.rstrip().split("\n")[-2:]]
-    shown = " | ".join(line.strip("= ") for line in dict.fromkeys(lines))
+    shown = " | ".join(filter(None, (line.strip("= ") for line in dict.fromkeys(lines))))
     return f"… {masked_line(shown, 2 * _SHORT_OUTPUT)}" if shown else ""
 
 
