@@ -48,6 +48,7 @@ class HookInput(NamedTuple):
     # Our extensions add these. A compaction names the first record that stays, or all that go.
     first_kept: str = ""
     compacted: tuple[str, ...] = ()
+    event: str = ""
 
     @property
     def fill(self) -> Fill:
@@ -73,6 +74,7 @@ def read_input(text: str) -> HookInput:
         tuple(_quotas(_object(given.get("rate_limits")))),
         _text(given.get("first_kept")),
         tuple(map(_text, compacted)) if isinstance(compacted, list) else (),
+        _text(given.get("hook_event_name")),
     )
 
 
@@ -84,9 +86,10 @@ def _quotas(limits: dict[str, object]) -> Iterator[Quota]:
             )
 
 
-def added_context(text: str) -> dict[str, object]:
+def added_context(text: str, event: str = "") -> dict[str, object]:
     """The answer that has the host append this text to the conversation."""
-    return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
+    answer = {"hookEventName": event or "SessionStart", "additionalContext": text}
+    return {"hookSpecificOutput": answer}
 
 
 def _object(value: object) -> dict[str, object]:

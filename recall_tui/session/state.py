@@ -26,6 +26,7 @@ from recall_tui.session.window import window_of
 from recall_tui.store import atomic
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
+from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings, with_project
 from recall_tui.transcript import damage, targets
 from recall_tui.transcript.blob_writer import BlobWriter
@@ -227,7 +228,14 @@ class SessionState:
                 label, operations = _label(verb, draft.touched), tuple(draft.operations)
                 step = Step(label, credit or by, saved, operations)
                 self.plan.ledger.add(step)
-                self.update()
+                self._note_step()
+
+    def _note_step(self) -> None:
+        """Show it in the view, and have the host's hooks ask what there is to append."""
+        self.update()
+        installer, steering = self.reader.host.installer, self.view.steering
+        if installer and installer.append_bytes and (steering.quotes or steering.restored):
+            LiveState(self.path).set_due("now")
 
     def outcome(self, draft: "Draft", verb: str) -> Change:
         if draft.lost and not draft.operations:
@@ -302,7 +310,7 @@ class SessionState:
             steps = (ledger.done if verb == "undo" else ledger.undone)[-1:]
             if steps:
                 (ledger.undo if verb == "undo" else ledger.redo)()
-                self.update()
+                self._note_step()
             after, labels = self.scale(self.view.tally), [step.label for step in steps]
             given_up = reasoning_given_up(base, self.view, self.scale)
             return Change(
