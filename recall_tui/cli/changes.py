@@ -69,7 +69,8 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
     if written:
         say_written(written)
     elif staged:
-        say(f"{staged} staged; `recall-tui write` puts that into the file.")
+        name = shlex.quote(click.get_current_context().params.get("session") or str(session.path))
+        say(f"{staged} staged; `recall-tui write {name}` puts that into the file.")
 
 
 def wait_and_say_why(session: Session) -> None:

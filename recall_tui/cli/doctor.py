@@ -75,7 +75,7 @@ def _check(session: Session, name: str, as_json: bool) -> None:
         say("\n".join(map(_line, problems)))
         say(_advice(session, name, live))
     elif session.staged() and session.problems(live, written=True):
-        say("No problems once `recall-tui write` has put in the staged repair.")
+        say(f"No problems once `recall-tui write {shlex.quote(name)}` has put in the repair.")
     else:
         say("No problems.")
     if failure and not any(problem.kind == failure.kind for problem in problems):
@@ -86,17 +86,22 @@ def _advice(session: Session, name: str, live: bool) -> str:
     step, name = next_step(session, live), shlex.quote(name)
     if step is None:
         return "`--fix` has no repair for this."
+    first = "Quit the host. Then " if live else ""
+    if step.action == "repair":
+        command = f"recall-tui doctor {name} --fix --write"
+        return f"{step.guessing}{first}`{command}` repairs the file, reversibly."
+    if step.action == "settings":
+        return "Nothing in the file would change that. Correct the host's model, tools or options."
     tokens = session.tokens()
-    # A provider that refuses a context with room to spare has a smaller window than we think.
-    size = "--fill" if tokens.current + tokens.overhead > 0.75 * tokens.window else "--budget"
-    return {
-        "repair": f"`recall-tui doctor {name} --fix --write` repairs the file, reversibly.",
-        "prune": f"`recall-tui prune {name} {size} 50% --write` makes room.",
-        "compress": f"`--fix` has no repair for this. `recall-tui compress {name} {step.target} "
-        "--force --write` puts a summary in the place of that message.",
-        "handoff": f"`--fix` has no repair for this. `recall-tui handoff {name} --to HOST` "
-        "continues the task in a new session.",
-    }[step.action]
+    half = tokens.current // 2
+    if step.action == "prune" and session.prune(half, writer="digest", dry_run=True).proposal.rows:
+        # A provider that refuses a context with room to spare has a smaller window than we think.
+        size = "--fill" if tokens.current + tokens.overhead > 0.75 * tokens.window else "--budget"
+        return f"{first}`recall-tui prune {name} {size} 50% --write` makes room."
+    return (
+        f"`--fix` has no repair for this. `recall-tui handoff {name}` prints what a new session "
+        "needs to go on."
+    )
 
 
 def _fix(session: Session, name: str, write: bool, as_json: bool) -> None:
@@ -125,7 +130,8 @@ def _check_all(as_json: bool) -> None:
         say_json({"checked": checked, "sessions": faulty})
     elif faulty:
         say(f"Problems in {len(faulty)} of {counted(checked, 'session')}.")
-        say("`recall-tui doctor ID --fix` stages a session's repairs.")
+        if readable := next((one for one in faulty if one.problems), None):
+            say(f"`recall-tui doctor {shlex.quote(readable.id)}` says what to do about the first.")
     else:
         say(f"No problems in {counted(checked, 'session')}.")
 

@@ -146,6 +146,8 @@ class Unpin:
 
 # A call's id and which occurrence of that it is, then the id and the tool name that it gets.
 Rename = tuple[str, int, str, str]
+# A message's key, and what is left out of it: a thinking part by its index, or a field by its name.
+Omission = tuple[str, int | str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +156,7 @@ class Repair:
 
     at: int
     renames: tuple[Rename, ...] = ()
-    omits: tuple[tuple[str, int], ...] = ()  # thinking that is left out: a message's key, a part
+    omits: tuple[Omission, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,7 +227,7 @@ class Steering:
     reasoning_repaired: int = 0  # the `at` of the latest `OmitReasoning`
     # These two add up the fields of the same names in every `Repair`.
     renames: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
-    omits: frozenset[tuple[str, int]] = frozenset()
+    omits: frozenset[Omission] = frozenset()
 
     def copy(self) -> "Steering":
         return Steering(

@@ -240,12 +240,13 @@ class View:
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
         self._kept: set[Message] = set()
         self.saved = self.reasoning_in(self.omitted)
-        self.refused = {  # thinking that a repair leaves out
-            part
-            for key, index in steering.omits
-            if (message := history.by_key.get(key))
-            for part in message.parts[index : index + 1]
-        }
+        self.refused: set[Part] = set()  # thinking that a repair leaves out
+        self.stripped: dict[Message, set[str]] = {}  # and the fields
+        for key, what in steering.omits:
+            if (message := history.by_key.get(key)) and isinstance(what, str):
+                self.stripped.setdefault(message, set()).add(what)
+            elif message and isinstance(what, int):
+                self.refused.update(message.parts[what : what + 1])
         for part in self.refused:
             if part.message.place == "context" and not part.signed:  # else it is in `omitted`
                 self.saved = self.saved.plus(part.tally)

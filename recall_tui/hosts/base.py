@@ -108,6 +108,7 @@ class Format(ABC):
     # The kinds of problem that the newest host puts right by itself before it sends a request.
     # "unfinished-call" is a "call-without-result" at the very end of the session.
     handled_faults: frozenset[str] = frozenset()
+    usual_model = ""  # the provider of a failed request, if its record would not name the model
 
     def recognises(self, opening: Sequence[Json]) -> bool:
         """Whether a file that starts with these records is in this format."""
@@ -120,6 +121,10 @@ class Format(ABC):
     def renumbered(self, stamp: str, now: str) -> bool:
         """Whether the record that had `stamp` is the one with `now`, after the host's migration."""
         return False
+
+    def strip(self, record: Json, field: str) -> Json:
+        """The record, changed so that the host no longer sends the field of this name."""
+        return record
 
     @abstractmethod
     def owns(self, record: Json) -> bool:
@@ -226,7 +231,7 @@ class UsageRecords(Format):
 
 
 class Thinking(Format):
-    """The file can hold thinking that Claude has signed, which a change before it invalidates."""
+    """The file can hold reasoning that a provider refuses, as after a change before it."""
 
     @abstractmethod
     def omit(self, record: Json, parts: Collection[int]) -> Json:

@@ -6,8 +6,7 @@ from typing import Literal
 from recall_tui.core.history import Problem
 from recall_tui.core.reports import Unknown
 from recall_tui.session.session import Session
-from recall_tui.transcript.damage.refusal import named_in
-from recall_tui.transcript.damage.request import NextRequest, last_failure
+from recall_tui.transcript.damage.request import last_failure
 from recall_tui.transcript.unknown import unknown_in
 
 
@@ -15,22 +14,31 @@ from recall_tui.transcript.unknown import unknown_in
 class NextStep:
     """The likeliest way to get a session with problems going again."""
 
-    action: Literal["repair", "prune", "compress", "handoff"]
-    target: str = ""  # to compress: the message that the provider's error seems to mean
+    action: Literal["repair", "prune", "settings", "handoff"]
+    guesses: tuple[str, ...] = ()  # if the error names nothing: what to leave out, likeliest first
+
+    @property
+    def guessing(self) -> str:
+        if not self.guesses:
+            return ""
+        listed = (f"\n  {at}. {guess}" for at, guess in enumerate(self.guesses, 1))
+        return (
+            "The error names no part. A repair leaves out the first of these, and after another "
+            f"refusal the next:{''.join(listed)}\n"
+        )
 
 
 def next_step(session: Session, live: bool) -> NextStep | None:
     """None if there is no problem, or only such as neither stop the session nor have a repair."""
     found = session._state.faults(session.view, live)
     if any(fault.remedy for fault in found):
-        return NextStep("repair")
-    request = NextRequest(session._state.reader, session.view, session.tokens().window)
-    if not (request.failure and any(fault.problem.kind == "provider-error" for fault in found)):
+        return NextStep("repair", next((fault.guesses for fault in found if fault.guesses), ()))
+    failure = last_failure(session._state.reader)
+    if not (failure and any(fault.problem.kind == "provider-error" for fault in found)):
         return None
-    if request.failure.error.is_overflow:
+    if failure.error.is_overflow:
         return NextStep("prune")
-    named = named_in(request)
-    return NextStep("compress", named.id) if named else NextStep("handoff")
+    return NextStep("settings" if failure.error.is_about_settings else "handoff")
 
 
 def unknown_content(session: Session) -> tuple[Unknown, ...]:

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
 from recall_tui.core.history import Call, Message, Part, Record
-from recall_tui.core.operations import Quote, Repair, to_json
+from recall_tui.core.operations import Omission, Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, Item, View
 from recall_tui.hosts.base import Placeholders, Replies, Slots, Thinking, fresh_id, linked
@@ -51,6 +51,7 @@ class FileRenderer:
         self._after_mistral = _after_mistrals_results(self.view)
         self._place_pointers()
         repairs.rename_calls(layout)
+        self._strip_fields()
         self._omit_reasoning()
         adjustments.relink(layout)
         repairs.repair_structure(layout)
@@ -145,6 +146,16 @@ class FileRenderer:
         self.pointers.append(blob)
         if planned and planned != blob:
             self.rehashed[planned] = blob
+
+    def _strip_fields(self) -> None:
+        for line in self._layout.lines if self.view.stripped else ():
+            for name in self._stripped(line):
+                line.edited = self.reader.format.strip(line.current(), name)
+                self._layout.repaired.add(line)
+
+    def _stripped(self, line: OutputRecord) -> list[str]:
+        message = None if line.ours else line.record.message
+        return sorted(self.view.stripped.get(message, ())) if message else []
 
     def _omit_reasoning(self) -> None:
         format, view = self.reader.format, self.view
@@ -242,8 +253,11 @@ class FileRenderer:
 
     def _repair_of(self, line: OutputRecord) -> Repair:
         """A mark holds only its own line's share of the repairs."""
-        parts = line.record.message.parts if line.record.message and not line.ours else []
-        omits = tuple((p.message.key, p.index) for p in parts if p in self.view.refused)
+        omits: tuple[Omission, ...] = ()
+        if (message := line.record.message) and not line.ours:
+            gone: list[int | str] = [p.index for p in message.parts if p in self.view.refused]
+            gone += self._stripped(line)
+            omits = tuple((message.key, what) for what in gone)
         return Repair(self.view.steering.repaired_at, line.renames, omits)
 
     def _mark(self, line: OutputRecord) -> None:

@@ -1,8 +1,13 @@
 import json
 import os
+import re
+import shlex
+from pathlib import Path
 
 import pytest
 
+import recall_tui
+from tests.support.builders import Step
 from tests.support.media import HTML
 from tests.support.shapes import BY_NAME
 from tests.transcript.test_refused_requests import ASKED, attach, failing, story
@@ -21,6 +26,10 @@ def put(scratch_home):
     return put
 
 
+def advised(said):
+    return [shlex.split(command) for command in re.findall(r"`recall-tui ([^`]+)`", said)]
+
+
 def stuck():
     records = attach(story("claude", ASKED), ("image/png", HTML))
     return failing("claude", records, "Could not process \x1b[2J image")
@@ -33,24 +42,50 @@ def test_a_stuck_session_is_explained_and_mended(recall, put):
     assert "Could not process" in error
     assert "\x1b" not in error
     assert f"doctor {path} --fix" in advice
-    recall("doctor", path, "--fix")
-    assert "once `recall-tui write`" in recall("doctor", path).stdout
-    recall("write", path)
+    [write] = advised(recall("doctor", path, "--fix").stdout)
+    assert advised(recall("doctor", path).stdout) == [write]
+    recall(*write)
     assert recall("doctor", path).stdout == "No problems.\n"
 
 
+HUGE = Step("Reading.", "call_9", "cat all", "a crumb fell here\n" * 9000)
+
+
 @pytest.mark.parametrize(
-    ("error", "way_out"),
+    ("steps", "error", "way_out"),
     [
-        ("prompt is too long: 201000 tokens > 200000 maximum", "prune {} --budget 50% --write"),
-        ("messages.1.content.0: Extra inputs are not permitted", "compress {} m2 --force --write"),
-        ("Something else", "handoff {} --to HOST"),
+        (ASKED, "prompt is too long: 201000 tokens > 200000 maximum", "prune"),
+        (ASKED[-1:], "prompt is too long: 201000 tokens > 200000 maximum", "handoff"),
+        ((*ASKED, HUGE), "prompt is too long: 201000 tokens > 200000 maximum", "doctor"),
+        (ASKED, "messages.1.content.0: Extra inputs are not permitted", "doctor"),
+        (ASKED, "messages.0: This is new", "doctor"),
+        (ASKED, "Something else", "doctor"),
+        (ASKED[-1:], "Something else", "handoff"),
     ],
 )
-def test_a_refusal_with_no_repair_gets_another_way_out(recall, put, error, way_out):
-    path = put("a", failing("claude", story("claude", ASKED), error))
-    for flags in ((), ("--fix",)):
-        assert f"`recall-tui {way_out.format(path)}`" in recall("doctor", path, *flags).stdout
+def test_the_advice_works_as_printed(recall, put, steps, error, way_out):
+    path = put("a", failing("claude", story("claude", steps), error))
+    original = path.read_bytes()
+    [look] = advised(recall("doctor").stdout)
+    [command] = advised(recall(*look).stdout)
+    assert command[0] == way_out
+    assert recall(*command).stdout
+    if way_out != "handoff":
+        assert path.read_bytes() != original
+        assert recall("doctor", path).stdout == "No problems.\n"
+
+
+def test_every_command_that_a_message_names_exists_with_its_options(recall):
+    named = set()
+    for file in Path(recall_tui.__file__).parent.rglob("*.py"):
+        for command in re.findall(r"`recall-tui ([a-z][^`\n]*)`", file.read_text()):
+            verb, *words = command.split()
+            named.add((verb, *(word for word in words if re.fullmatch(r"--[a-z-]+", word))))
+    assert len(named) > 15
+    for verb, *options in sorted(named - {("latest",)}):
+        usage = recall(verb, "--help").stdout
+        assert f" {verb}" in usage.partition("\n")[0]
+        assert all(option in usage for option in options), verb
 
 
 def test_an_error_that_is_no_fault_of_the_file_is_a_warning(recall, put):

@@ -90,6 +90,9 @@ def failing(name, records, message, status=400):
         error = {"name": "APIError", "data": {"message": message, "statusCode": status}}
         info = {"id": "msg_9999", "role": "assistant", "parentID": last["info"]["id"]}
         return [*records, {"info": {**last["info"], **info, "error": error}, "parts": []}]
+    if name.startswith("gemini"):
+        error = {"id": "failed", "type": "error", "content": f"[API Error: {said}]"}
+        return [*records, {**error, "timestamp": builders.stamp(999)}]
     reason = {"kind": "error", "error": {"message": message, "status": status}}
     end = {"type": "turn/end", "seq": last["seq"] + 1, "data": {"turn": 1, "reason": reason}}
     return [*records, {**last, **end}]
@@ -407,21 +410,6 @@ def test_an_empty_text_in_a_log_for_anthropic_is_replaced(save):
     path = save("anthropic-request", records)
     assert kinds(path) == ["empty-text"]
     assert "oven 1 tray 59" in BY_NAME["anthropic-request"].sent(mended(path))
-
-
-@pytest.mark.parametrize("name", WITH_ERRORS)
-def test_a_refusal_is_shown_with_the_record_that_it_names(save, name):
-    body = json.dumps({"error": {"message": "Something new is wrong with call_2_of_5."}})
-    records = json.loads(json.dumps(story(name, ASKED)).replace("call_2", "call_2_of_5"))
-    session = open_session(save(name, failing(name, records, body)))
-    [problem] = session.problems()
-    asker = session.history.calls["call_2_of_5"][0].input.message
-    assert problem.line == session.history.records[-1].line
-    assert '400 Something new is wrong with call_2_of_5."' in problem.message
-    assert problem.message.endswith(f"{asker.id}, on line {asker.record.line}")
-    assert not session.repair().targets
-    session.compress(asker.id, summary="Oven two.")
-    assert session.problems() == []
 
 
 @pytest.mark.parametrize("name", WITH_ERRORS)

@@ -61,20 +61,20 @@ async def test_a_context_that_is_too_long_is_pruned_written_and_resumed(long, co
     assert open_session(long).problems(written=True) == []
 
 
-async def test_a_refusal_that_names_nothing_points_to_a_new_session(long):
+async def test_a_refusal_that_names_nothing_gets_the_likeliest_repairs(long):
     refuse(long, "Something else")
     async with opened(long) as me:
         await me.press("exclamation_mark")
-        assert "go on in a new session" in me.screen
+        assert "  1. " in me.screen
 
 
-async def test_a_message_that_the_provider_names_can_be_compressed(tmp_path):
+async def test_a_part_that_the_provider_names_is_left_out(tmp_path):
     path = tmp_path / "session.jsonl"
     path.write_bytes(BY_NAME["claude"].plain(story("claude", ASKED)))
     refuse(path, "messages.1.content.0: Extra inputs are not permitted")
     async with opened(path) as me:
         await me.press("exclamation_mark", "enter", "enter")
-        assert "is written" in me.screen and me.session.view.blocks[0].first.id == "m2"
+        assert "is written" in me.screen and [p.id for p in me.session.view.refused] == ["m2.1"]
 
 
 async def test_an_error_that_is_no_fault_of_the_file_is_shown(long):

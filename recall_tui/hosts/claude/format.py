@@ -40,6 +40,7 @@ from recall_tui.hosts.providers.anthropic_blocks import (
     without_blocks,
 )
 from recall_tui.hosts.providers.calls import rename_block
+from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleText
 from recall_tui.hosts.providers.provider_errors import ProviderError
@@ -165,6 +166,7 @@ class LinkMarks(FieldMarks):
 class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "claude"
     handled_faults = frozenset({"too-many-images", "empty-text", "unfinished-call"})
+    usual_model = "claude"
     tools = TOOLS
     meter = ClaudeMeter
     marks = LinkMarks()
@@ -215,12 +217,16 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
             return _with_content(record, content)
         return unsent_link(record, _OMITTED)
 
+    def strip(self, record: Json, field: str) -> Json:
+        content = object_of(record.get("message")).get("content")
+        return _with_content(record, without_field(content, field)) if content else record
+
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         content = rename_block(record["message"]["content"], part, call_id, tool)
         return without(_with_content(record, content), "wireToolInputs")  # keyed by the old id
 
     def limits(self, model: str, sample: Iterable[Json]) -> Limits:
-        return limits.of_model(model or "claude")
+        return limits.of_model(model or self.usual_model)
 
     def error(self, record: Json) -> ProviderError | None:
         if not record.get("isApiErrorMessage"):

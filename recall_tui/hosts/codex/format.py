@@ -5,15 +5,25 @@ Codex's own index. In such a file an edit is padded, and a removed record leaves
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
-from recall_tui.hosts.base import ErrorRecords, Meter, Placeholders, Renames, Repairs, UsageRecords
+from recall_tui.hosts.base import (
+    ErrorRecords,
+    Meter,
+    Placeholders,
+    Renames,
+    Repairs,
+    Thinking,
+    UsageRecords,
+)
 from recall_tui.hosts.codex.calls import ERROR, TOOLS
 from recall_tui.hosts.providers import limits
+from recall_tui.hosts.providers.anthropic_blocks import without_blocks
 from recall_tui.hosts.providers.calls import rename_item
+from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleKind
 from recall_tui.hosts.providers.provider_errors import ProviderError
@@ -95,7 +105,7 @@ class CodexMeter(Meter):
                 preamble.add_prompt(text[:_OPENING_CHARS], text, kind)
 
 
-class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
+class CodexFormat(Placeholders, Thinking, UsageRecords, Repairs, Renames, ErrorRecords):
     name = "codex"
     handled_faults = frozenset({"bad-image", "large-image", "long-output"})
     tools = TOOLS
@@ -152,13 +162,33 @@ class CodexFormat(Placeholders, UsageRecords, Repairs, Renames, ErrorRecords):
             part -= parts
         return {**record, "payload": {**payload, "message": stand_in}}
 
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        payload = record["payload"]
+        if record["type"] == "compacted":
+            owners = _owners(payload)
+            items = without_blocks(payload["replacement_history"], [owners[part] for part in parts])
+            return {**record, "payload": {**payload, "replacement_history": items}}
+        if "role" in payload and (content := without_blocks(payload["content"], parts)):
+            return {**record, "payload": {**payload, "content": content}}
+        return inert_event(record)
+
+    def strip(self, record: Json, field: str) -> Json:
+        payload = record["payload"]
+        if record["type"] == "response_item":
+            return {**record, "payload": without_field(payload, field)}
+        items = [  # what is encrypted is bound to its id
+            item if "encrypted_content" in item else without_field(item, field)
+            for item in objects_of(payload.get("replacement_history"))
+        ]
+        return {**record, "payload": {**payload, "replacement_history": items}} if items else record
+
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         payload = record["payload"]
         if record["type"] == "response_item":
             return {**record, "payload": rename_item(payload, call_id, tool)}
         items = objects_of(payload.get("replacement_history"))
-        owners = [at for at, item in _summary_first(payload) for _ in read_item(item)[1]]
-        items[owners[part]] = rename_item(items[owners[part]], call_id, tool)
+        at = _owners(payload)[part]
+        items[at] = rename_item(items[at], call_id, tool)
         return {**record, "payload": {**payload, "replacement_history": items}}
 
     def limits(self, model: str, sample: Iterable[Json]) -> Limits:
@@ -217,6 +247,13 @@ def _read_compaction(payload: Json) -> list[Content]:
         if read_item(item)[0] is None and is_unknown(item)
     ]
     return contents or [Content("text", text_of(payload.get("message")))]
+
+
+def _owners(payload: Json) -> list[int]:
+    """For each part of a compaction, the index of its item."""
+    items = _summary_first(payload)
+    unknown = [at for at, item in items if read_item(item)[0] is None and is_unknown(item)]
+    return [at for at, item in items for _ in read_item(item)[1]] + unknown
 
 
 def _summary_first(payload: Json) -> list[tuple[int, Json]]:

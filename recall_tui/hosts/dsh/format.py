@@ -6,7 +6,7 @@ again. We edit in place instead, and every message that a block hides stays on t
 empty reply, which DSH skips. So whatever the host appends fits the original too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from recall_tui.core.charges import Charge
@@ -20,6 +20,7 @@ from recall_tui.core.json_values import (
     only,
     seconds,
     text_of,
+    without,
 )
 from recall_tui.core.tokens import estimate
 from recall_tui.hosts.base import (
@@ -31,9 +32,11 @@ from recall_tui.hosts.base import (
     Renames,
     ShadowedMarks,
     Slots,
+    Thinking,
     UsageRecords,
 )
 from recall_tui.hosts.dsh.calls import TOOLS
+from recall_tui.hosts.providers.anthropic_blocks import without_blocks
 from recall_tui.hosts.providers.images import USUAL_TOKENS
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
@@ -88,7 +91,7 @@ class DshMeter(Meter):
             preamble.add_prompt(kind, data.get("content"), "message")
 
 
-class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorRecords):
+class DshFormat(Relations, Slots, Placeholders, Thinking, UsageRecords, Renames, ErrorRecords):
     name = "dsh"
     handled_faults = frozenset({"unsigned-thinking", "empty-text"})
     tools = TOOLS
@@ -209,6 +212,15 @@ class DshFormat(Relations, Slots, Placeholders, UsageRecords, Renames, ErrorReco
         else:
             blocks[part] = {**blocks[part], "arguments": dumps(stand_in).decode()}
         return _with_content(record, blocks)
+
+    def omit(self, record: Json, parts: Collection[int]) -> Json:
+        """The reply's `replayState` describes its blocks one by one, so it has to go too."""
+        message = _message(record)
+        edited = _with_content(record, without_blocks(objects_of(message.get("content")), parts))
+        if "replayState" not in (source := object_of(message.get("source"))):
+            return edited
+        message = _message(edited) | {"source": without(source, "replayState")}
+        return {**edited, "data": {**edited["data"], "message": message}}
 
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         data, message = record["data"], _message(record)

@@ -20,6 +20,7 @@ from recall_tui.core.json_values import (
 )
 from recall_tui.hosts.base import ErrorRecords, Forks, Meter, Slots
 from recall_tui.hosts.gemini import calls
+from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
@@ -122,6 +123,9 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
         call = edited[finished[rank]]
         call |= {"result": [_response(call, stand_in, failed)], "resultDisplay": stand_in}
         return {**record, "toolCalls": edited}
+
+    def strip(self, record: Json, field: str) -> Json:
+        return {**record, **without_field(only(record, "content", "toolCalls"), field)}
 
     def error(self, record: Json) -> ProviderError | None:
         text = spoken(record.get("content")) if record.get("type") == "error" else ""

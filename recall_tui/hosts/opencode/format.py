@@ -38,6 +38,7 @@ from recall_tui.hosts.calls import tools
 from recall_tui.hosts.calls.shell import Result, run_command, shell_actions
 from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 from recall_tui.hosts.jsonl import encode
+from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.reasoning import behind_encryption, behind_signature
@@ -228,6 +229,17 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         ]
         return {**record, "parts": left}
 
+    def strip(self, record: Json, field: str) -> Json:
+        """What a provider has attached is in a part's `metadata`. Reasoning needs its own."""
+        name = "itemId" if field == "id" else field
+        parts = [
+            {**part, "metadata": without_field(part["metadata"], name)}
+            if "metadata" in part and (field != "id" or part.get("type") != "reasoning")
+            else part
+            for part in objects_of(record["parts"])
+        ]
+        return {**record, "parts": parts}
+
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         at, parts = list(_contents(record))[part][0], objects_of(record["parts"])
         parts[at] = {**parts[at], "callID": call_id, "tool": tool}
@@ -238,7 +250,11 @@ class OpenCodeFormat(Relations, Slots, Forks, Thinking, UsageRecords, Renames, E
         if not error or error.get("name") == "MessageAbortedError":
             return None
         data = object_of(error.get("data"))
-        return ProviderError(text_of(data.get("message")), count_of(data.get("statusCode")))
+        said, body = text_of(data.get("message")), text_of(data.get("responseBody"))
+        # A gateway's message may be only "Bad Request", with the provider's own in the body.
+        return ProviderError(
+            body if '"message"' in body else said, count_of(data.get("statusCode"))
+        )
 
     def note(self, text: str, like: Json) -> Json:
         return _user_message(text, like["info"], text_of(like["info"].get("id")))

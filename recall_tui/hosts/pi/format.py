@@ -37,6 +37,7 @@ from recall_tui.hosts.providers.anthropic_blocks import (
     without_blocks,
 )
 from recall_tui.hosts.providers.calls import rename_block
+from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.unknown import hold_unknown, holds_content
@@ -229,6 +230,14 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         message = record["message"]
         content = without_blocks(message["content"], parts)
         return {**record, "message": {**message, "content": content}}
+
+    def strip(self, record: Json, field: str) -> Json:
+        """A text's signature is its item's id, or its thought signature."""
+        if not (content := object_of(record.get("message")).get("content")):
+            return record
+        names = {"id": ["textSignature"], "thought_signature": [field, "textSignature"]}
+        bare = without_field(content, *names.get(field, [field]))
+        return {**record, "message": {**record["message"], "content": bare}}
 
     def rename(self, record: Json, part: int, call_id: str, tool: str) -> Json:
         message = record["message"]

@@ -14,7 +14,12 @@ MANY_IMAGES = 20  # above this, `Limits.edge_of_many` applies
 COMMON_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 
 _PLAIN_NAME = re.compile(r"[a-zA-Z0-9_-]+")
+_SHORT_ID = re.compile(r"[a-zA-Z0-9]{9}")
+_CALL_ID = r"(?:call_|calls\[\d+\]\.|tool_?use\.?)id\b"
+_AT_MOST = r".{0,90}?(?:maximum length(?: of)?|at most|or equal to) (\d{2,3})\b"
 _NAMED_LIMITS = {
+    "id_length": (_CALL_ID + _AT_MOST, 1),
+    "name_length": (r"(?:\.|function )name\b" + _AT_MOST, 1),
     "image_bytes": (r"image exceeds (\d{1,4}) ?MB", MB),
     "edge_of_many": (r"many-image requests\D{1,4}(\d{1,5})", 1),
     "pages": (r"(?:maximum of|max) (\d{1,5}) (?:PDF )?pages", 1),
@@ -43,6 +48,7 @@ class Limits:
 
     unique_ids: bool = False
     plain_ids: bool = False
+    short_ids: bool = False  # Mistral takes exactly nine letters and digits
     id_length: int = UNLIMITED
     plain_names: bool = False
     name_length: int = UNLIMITED
@@ -55,6 +61,8 @@ class Limits:
 
     def id_fault(self, id: str) -> str:
         """What is wrong with a call's id, if anything."""
+        if self.short_ids and not _SHORT_ID.fullmatch(id):
+            return "is not nine letters and digits"
         return _name_fault(id, self.id_length, self.plain_ids)
 
     def name_fault(self, tool: str) -> str:
@@ -67,14 +75,14 @@ class Limits:
             limits = replace(limits, request_bytes=min(self.request_bytes, _USUAL_REQUEST_BYTES))
         if "ids must be unique" in refusal:
             limits = replace(limits, unique_ids=True)
-        if re.search(r"tool_use\.id: String should match", refusal):
+        if re.search(rf"(?i){_CALL_ID}.{{0,90}}pattern", refusal):
             limits = replace(limits, plain_ids=True)
-        if re.search(r"\.name'?: string (?:does not|should) match", refusal, re.IGNORECASE):
+        if re.search(r"(?i)\.name\b.{0,90}pattern|function name", refusal):
             limits = replace(limits, plain_names=True)
         if "`signature`" in refusal:
             limits = replace(limits, unsigned_thinking=False)
-        if longest := re.search(r"[._]id'.{0,60}maximum length (\d\d)\b", refusal):
-            limits = replace(limits, id_length=int(longest[1]))
+        if re.search(r"(?i)call id.{0,200}length of 9\b", refusal):
+            limits = replace(limits, short_ids=True)
         for name, (pattern, unit) in _NAMED_LIMITS.items():
             if named := re.search(pattern, refusal, re.IGNORECASE):
                 limits = replace(limits, **{name: int(named[1]) * unit})  # type: ignore[arg-type]

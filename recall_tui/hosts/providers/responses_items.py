@@ -18,6 +18,10 @@ PICTURES = ("input_image", "input_file")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _MESSAGES = ("message", "agent_message")
 _SETTINGS = ("ghost_snapshot", "additional_tools", "configuration_update", "compaction_trigger")
+_ID_PREFIXES = {
+    "message": "msg", "reasoning": "rs", "function_call": "fc", "function_call_output": "fc",
+    "custom_tool_call": "ctc", "custom_tool_call_output": "ctc", "web_search_call": "ws",
+}  # fmt: skip
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _FAILED_AS_JSON = re.compile(r'"metadata": ?\{"exit_code": ?[-1-9]')
@@ -79,6 +83,15 @@ def is_reply(item: Json) -> bool:
     """Whether the model made it."""
     kind = text_of(item.get("type"))
     return item.get("role") == "assistant" or kind.endswith(("_call", "reasoning"))
+
+
+def has_foreign_id(record: Json) -> bool:
+    """Whether the item, or one that the record wraps, has an id that OpenAI would not give it."""
+    wrapped = [object_of(record.get("payload")), *objects_of(record.get("replacement_history"))]
+    prefix, id = _ID_PREFIXES.get(text_of(record.get("type"))), record.get("id")
+    if prefix and isinstance(id, str) and "message" not in record:
+        return not (id.startswith(prefix) and re.fullmatch(r"[\w-]{1,64}", id))
+    return any(map(has_foreign_id, filter(None, wrapped)))
 
 
 def is_unknown(item: Json) -> bool:

@@ -232,8 +232,12 @@ def _by_keys(listed: list[Json], history: History) -> list[Operation]:
         if "part" in op:
             op["part"] = _hideable(messages["key"])[op["part"]]
         if "omits" in op:  # the redaction may have removed some of that thinking
-            parts = (p for n, at in op["omits"] for p in history.message(n).parts[at : at + 1])
-            op["omits"] = [(p.message.key, p.index) for p in parts if p.kind == "thinking"]
+            op["omits"] = [
+                (message.key, what)
+                for message, what in ((history.message(n), what) for n, what in op["omits"])
+                if isinstance(what, str)
+                or any(part.kind == "thinking" for part in message.parts[what : what + 1])
+            ]
         operations.append(from_json(op))
     return operations
 
@@ -242,7 +246,7 @@ def _operations(view: View) -> Iterator[Operation]:
     steering = view.steering
     if steering.repaired_at:
         renames = tuple((*call, *names) for call, names in steering.renames.items())
-        yield Repair(steering.repaired_at, renames, tuple(sorted(steering.omits)))
+        yield Repair(steering.repaired_at, renames, tuple(sorted(steering.omits, key=str)))
     if view.omitted:
         yield OmitReasoning(steering.reasoning_repaired)
     yield from steering.hides.values()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.errors import ProtectedError, RecallError
-from recall_tui.core.fencing import escaped, fenced, unfenced, users_own
+from recall_tui.core.fencing import escaped, fenced, unfenced, user_quote, users_own
 from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
 from recall_tui.core.operations import (
@@ -301,6 +301,20 @@ class Draft:
         self._last_block = number
         return self.view.steering.blocks[number]
 
+    def retell(self, wanted: Range) -> None:
+        """Make a block of what a provider refuses, although it is recent or nothing is saved."""
+        span = self.span(wanted)
+        if self.tools.scale.raw(span.tally) > _DIGEST_TOKENS[1]:
+            text = self.digest(span)
+        else:
+            text = masked("\n".join(filter(None, map(_retold, self.passages(span)))))
+        number = self._last_block = self._last_block + 1
+        label = f"b{number}, a summary of {span.first.id}–{span.last.id}"
+        ends = span.first.key, span.last.key
+        block = Compress(number, span.tier, *ends, label, text or "(empty)", 0, self.now)
+        size = self.tools.count(pointers.block_text(block))
+        self.add(f"b{number}", replace(block, tokens=size))
+
     def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
         """Give blocks new summaries. Each has to stay smaller than what it replaced."""
         changed = [
@@ -474,6 +488,15 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
+
+
+def _retold(passage: Passage) -> str:
+    if passage.kind == "thinking" or not passage.text.strip():
+        return ""
+    if passage.said and passage.kind == "text":
+        return user_quote(passage.id, passage.said)
+    source = f"{passage.tool} {passage.kind}" if passage.tool else passage.role
+    return f"{passage.id} {escaped(source)}:\n{fenced(passage.text)}"
 
 
 def _with_own_words(summary: str, children: Iterable[Block]) -> str:

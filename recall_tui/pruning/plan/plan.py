@@ -301,6 +301,9 @@ def _effects(view: View, scale: Scale) -> dict[Hashable, Staged]:
         effects["repair", repaired_at] = Staged("repair", "file", "repair the damage", 0)
     for call, names in view.renamed().items():
         effects[call, names] = Staged("repair", call.input.id, "rename the call", 0)
+    for message, fields in view.stripped.items():
+        for name in sorted(fields) if not view.compressed(message) else ():
+            effects[message, name] = Staged("repair", message.id, f"leave out `{name}`", 0)
     for part in sorted(view.refused, key=lambda part: (part.message.number, part.index)):
         if not view.compressed(part.message):
             effects["omit", part] = Staged(

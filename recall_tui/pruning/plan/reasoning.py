@@ -151,6 +151,7 @@ class Reasoning:
     def _differences(self, view: View, hashes: Mapping[str, str]) -> set[Difference]:
         repaired = [*_repaired(self._reader, view.steering.repaired_at)]
         repaired += [part.message for part in view.refused if not view.compressed(part.message)]
+        repaired += [message for message in view.stripped if not view.compressed(message)]
         repaired += [call.input.message for call in view.renamed()]
         return {
             *edits_of(view, hashes),

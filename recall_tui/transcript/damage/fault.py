@@ -5,9 +5,15 @@ from typing import Literal
 
 from recall_tui.core.history import Call, Part, Problem, Record
 
-# "edit" alters the file's structure, "hide" puts pointers in the place of parts, "rename" gives a
-# call another id or tool name, and "omit" leaves reasoning out.
-Remedy = Literal["edit", "hide", "rename", "omit"]
+Remedy = Literal[
+    "edit",  # alters the file's structure
+    "hide",  # puts pointers in the place of parts, with a result's text as the note
+    "discard",  # likewise, with no note
+    "rename",  # gives calls another id or tool name
+    "omit",  # leaves reasoning out
+    "strip",  # takes a field out of the parts' records
+    "retell",  # puts a block of plain text in the place of the parts' exchanges
+]
 
 REJECTED = "the provider rejects the request"
 
@@ -20,6 +26,10 @@ class Fault:
     in_tail: bool = False  # it lies after the last record
     call: Call | None = None
     parts: tuple[Part, ...] = ()  # those that the remedy applies to
+    field: str = ""  # to strip
+    guesses: tuple[
+        str, ...
+    ] = ()  # if it is a guess: what it leaves out, and then what later ones do
 
 
 def fault_in(part: Part, kind: str, message: str, remedy: Remedy, *others: Part) -> Fault:

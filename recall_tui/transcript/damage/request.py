@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from recall_tui.core.content import Json
-from recall_tui.core.history import Message, Part, Record
+from recall_tui.core.history import Part, Record
 from recall_tui.core.view import View
 from recall_tui.core.wording import one_line
 from recall_tui.hosts.base import ErrorRecords
@@ -36,16 +36,15 @@ _TOPICS = {
     "too-many-pages": r"pages|much media",
     "large-request": r"\b413\b|too.large",
     "duplicate-call-id": r"unique|duplicate",
-    "bad-call-id": r"tool_use\.id|call.id",
-    "long-call-id": r"[._]id'.*too long",
-    "bad-tool-name": r"\.name\b",
+    "bad-call-id": r"tool_?use\.?id|call.id",
+    "long-call-id": r"(?:call.|calls.{3,5}|use\.?)id\b.*(?:too long|length)",
+    "bad-tool-name": r"\.name\b|function name",
     "split-server-tool": r"srvtoolu|_tool_use\b|\w_tool_result",
     "long-input": r"(?:arguments|input)'.*too long",
     "long-output": r"output'.*too long",
     "empty-text": r"non-empty|non-whitespace",
     "unsigned-thinking": r"signature",
     "invalid-reasoning": r"signature|thinking",
-    "refused-thinking": r"invalid `signature`|`thinking` block.*(?:bound|modified)",
     "call-without-result": r"tool_result|tool output|tool_call_id",
     "result-without-call": r"tool_result|no tool call|tool_call",
     "lone-surrogate": r"surrogate|valid json",
@@ -91,10 +90,10 @@ class NextRequest:
             and part not in view.refused
         }
 
-    def unanswered(self) -> list[Message]:
+    def unanswered(self) -> list[Part]:
         """What was added after the last reply, and so has never been accepted."""
-        replies = (at for at, m in enumerate(self.messages, 1) if m.role == "assistant")
-        return self.messages[max(replies, default=0) :]
+        last = max((m.number for m in self.messages if m.role == "assistant"), default=0)
+        return [p for p in self.parts if p.message.number + (p.kind == "output") > last]
 
     def _sample(self) -> Iterator[Json]:
         """The first record with each kind of part."""
@@ -179,7 +178,7 @@ def length_faults(request: NextRequest) -> Iterator[Fault]:
         record, limit = part.message.record, longest.get(part.kind, UNLIMITED)
         if record.end - record.start > limit and (length := len(_text(request, part))) > limit:
             text = f"the {part.kind} {part.id} has {length:,} characters; the limit is {limit:,}"
-            yield fault_in(part, f"long-{part.kind}", text, "hide")
+            yield fault_in(part, f"long-{part.kind}", text, "discard")
 
 
 def empty_faults(request: NextRequest) -> Iterator[Fault]:

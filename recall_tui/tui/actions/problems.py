@@ -10,8 +10,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.terminal import printable
 from recall_tui.session.diagnosis import NextStep, last_error, next_step, unknown_content
-from recall_tui.session.orders import Order
-from recall_tui.tui.actions.operations import prune, stage_order
+from recall_tui.tui.actions.operations import prune
 from recall_tui.tui.actions.output import write
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.background import in_thread
@@ -48,12 +47,12 @@ def _listing(
     match step:
         case NextStep("repair"):
             enter = "repair"
-            advice = "This can be repaired. You see the change before it is written."
+            advice = step.guessing or "This can be repaired. "
+            advice += "You see the change before it is written."
         case NextStep("prune"):
             enter, advice = "prune", "The context is too large for the model. A prune makes room."
-        case NextStep("compress", target):
-            enter = f"compress {target}"
-            advice += f" A summary in the place of {target} may help; undo takes it back."
+        case NextStep("settings"):
+            advice += " Correct the host's model, tools or options."
         case NextStep("handoff"):
             key = press(controller, "hand_over")
             advice += f" To go on in a new session, close this and press {key}."
@@ -85,8 +84,6 @@ def _in_full(problem: Problem) -> Text:
 async def _take(controller: SessionController, step: NextStep) -> None:
     if step.action == "prune":
         await prune(controller)
-    elif step.action == "compress":
-        await stage_order(controller, Order("compress", (step.target,)))
     elif not (change := await controller.change(controller.session.repair)).targets:
         raise RecallError(next(iter(change.skipped), "this cannot be repaired here"))
 

@@ -1,0 +1,407 @@
+"""From a provider's own words to the parts that it refuses, and the least that mends them.
+
+The words say what kind of thing is wrong, and an id or a position says which. A provider names only
+the first that it meets, so the others of the same make go with it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from recall_tui.core.content import Content, Entry
+from recall_tui.core.history import Message, Part
+from recall_tui.core.wording import first_few
+from recall_tui.hosts.base import Renames, Thinking
+from recall_tui.hosts.providers.calls import server_call_id, server_result_id
+from recall_tui.hosts.providers.fields import identifiers
+from recall_tui.hosts.providers.limits import Limits, of_model
+from recall_tui.hosts.providers.provider_errors import ProviderError
+from recall_tui.hosts.providers.responses_items import has_foreign_id
+from recall_tui.transcript.bodies import parsed
+from recall_tui.transcript.damage import media
+from recall_tui.transcript.damage.fault import Fault, Remedy, fault_in
+from recall_tui.transcript.damage.positions import Positions
+from recall_tui.transcript.damage.request import NextRequest
+
+_SHORTEST_ID = 6
+_EXTRA = (
+    r"unknown (?:parameter|field|name)|extra inputs|unrecognized|unexpected field|unsupported p"
+)
+
+
+class Suspects:
+    """The parts of a refused request, by what they are and by what the error says of them."""
+
+    def __init__(self, request: NextRequest, error: ProviderError) -> None:
+        self.request, self.error, self.format = request, error, request.reader.format
+        view = request.view
+        self.parts = [
+            part
+            for part in request.parts
+            if part not in view.refused and not (part.signed and part.message in view.omitted)
+        ]
+        self.calls = [p for m in request.messages for p in m.parts if p.kind == "input" and p.call]
+        self.positions = Positions(view, error.place) if error.place else None
+        self.exact = self.positions.exact() if self.positions else []
+
+    def says(self, words: str) -> bool:
+        return bool(re.search(words, self.error.complaint, re.IGNORECASE))
+
+    def content(self, part: Part) -> Content:
+        return self.request.reader.bodies.content(part)
+
+    def of_kind(self, *kinds: str) -> list[Part]:
+        return [part for part in self.parts if part.kind in kinds]
+
+    @cached_property
+    def media(self) -> list[Part]:
+        return [p for p in self.of_kind("image", "output") if p.kind == "image" or p.fixed_tokens]
+
+    @cached_property
+    def reasoning(self) -> list[Part]:
+        """Without the provider's own tools and unknown content, which are kept as thinking."""
+        return [part for part in self.of_kind("thinking") if part not in self.types]
+
+    @cached_property
+    def types(self) -> dict[Part, str]:
+        """The type of each part that is kept as JSON."""
+        found = {}
+        for part in self.of_kind("thinking"):
+            content = self.content(part)
+            typed = re.match(r'\{.*?"type":"(\w+)"', content.text)
+            if content.unknown or (typed and not content.signed):
+                found[part] = content.unknown or (typed[1] if typed else "")
+        return found
+
+    @cached_property
+    def foreign(self) -> list[Part]:
+        """The reasoning that the provider which refused has not made, as far as we can tell."""
+        model = self.format.usual_model or self.request.view.history.about.model
+        maker = self.error.provider or of_model(model)
+        return [
+            part
+            for part in self.reasoning
+            if (part.message.model and of_model(part.message.model) != maker)
+            or (maker != Limits() and not self._is_sealed(part))
+        ]
+
+    @cached_property
+    def named(self) -> list[Part]:
+        """The parts whose id, signature or tool reference the error quotes."""
+        values = [v for v in self.error.values if len(v) >= _SHORTEST_ID and not v.isalpha()]
+        found = [p for p in self.calls if p.call and self._ids_of(p) & self.error.values]
+        spellings = (re.escape(value).replace(r"\.\.\.", r"[\w=+/-]+") for value in values)
+        pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(spellings)})(?![\w-])")
+        starts = [value.partition("...")[0].encode() for value in values]
+        sent = set(self.parts)
+        for message in self.request.messages if values and not found else ():
+            mentions = any(map(message.record.body().__contains__, starts))
+            if mentions and any(map(pattern.search, identifiers(parsed(message.record)))):
+                parts = [part for part in message.parts if part in sent]
+                typed = [
+                    p for p in parts if self.is_json(p) and pattern.search(self.content(p).text)
+                ]
+                found += typed or parts
+        return found
+
+    def is_json(self, part: Part) -> bool:
+        return part in self.types or part in self.request.view.history.tool_loaders
+
+    def chosen(self, candidates: Sequence[Part]) -> list[Part]:
+        """Those that the error names by a value, or else the one nearest to its position."""
+        if named := [part for part in self.named if part in candidates]:
+            return named
+        nearest = self.positions.nearest(candidates) if self.positions else None
+        return [nearest] if nearest else []
+
+    def alike(self, first: Part, among: Sequence[Part]) -> list[Part]:
+        """It, and the others of its make. What was sent before it has been accepted."""
+        is_sure = first in self.named or first in self.exact
+        make = self._make(first)
+        return [p for p in among[among.index(first) if is_sure else 0 :] if self._make(p) == make]
+
+    def _make(self, part: Part) -> tuple[object, ...]:
+        """What is sealed is bound to its model. What is not is refused for its form alone."""
+        content, is_sealed = self.content(part), self._is_sealed(part)
+        is_redacted = content.signed and b"redacted" in part.message.record.body()
+        form = (is_redacted and not content.text, b'"reasoning_text"' in part.message.record.body())
+        return part.message.role, *form, is_sealed, is_sealed and part.message.model
+
+    def _is_sealed(self, part: Part) -> bool:
+        """Whether it comes with a signature, or encrypted."""
+        content = self.content(part)
+        seal = rb'(?i)(?:signature|encrypted_?content)": ?"[^"]'
+        return content.signed or not (
+            content.blocks or not re.search(seal, part.message.record.body())
+        )
+
+    def _ids_of(self, part: Part) -> set[str]:
+        """A host may join a call's id and its item's with a bar, or fit it to the provider."""
+        id = self.request.view.renamed().get(part.call, (part.call.id,))[0] if part.call else ""
+        return {id, *id.split("|"), re.sub(r"[^\w-]", "_", id)}
+
+    def fault(self, parts: Iterable[Part], kind: str, remedy: Remedy, what: str) -> Iterator[Fault]:
+        if parts := list(dict.fromkeys(parts)):
+            text = what.format(first_few([part.id for part in parts]))
+            yield fault_in(parts[0], kind, text, remedy, *parts[1:])
+
+    def without(self, parts: Sequence[Part], keep_text: bool = False) -> Iterator[Fault]:
+        """Each part goes in the gentlest way that its kind and its format allow."""
+        blocks = {p: self.content(p).blocks for p in self.types}
+        served = {p: server_call_id(b) or server_result_id(b) for p, b in blocks.items()}
+        pairs = {served.get(part) for part in parts} - {None, ""}
+        hidden = [p for p in parts if p.kind != "thinking" and p not in self.request.view.hidden]
+        hidden += [part for part, id in served.items() if id in pairs]
+        omitted = [
+            part
+            for part in parts
+            if part.kind == "thinking" and part not in hidden and self._can_omit(part.message)
+        ]
+        remedy: Remedy = "hide" if keep_text or pairs else "discard"
+        yield from self.fault(hidden, "refused-part", remedy, "the provider does not accept {}")
+        what = "the provider does not accept the reasoning in {}"
+        yield from self.fault(omitted, "refused-thinking", "omit", what)
+        yield from self.retold(part for part in parts if part not in hidden + omitted)
+        # An item's id tells the provider to expect the reasoning that came with it.
+        replies = {p.message.exchange for p in omitted if b"rs_" in p.message.record.body()}
+        rest = [p for p in self.of_kind("text", "input") if p.message.exchange in replies]
+        yield from self.stripped([p for p in rest if p.message.role == "assistant"], "id")
+
+    def _can_omit(self, message: Message) -> bool:
+        return isinstance(self.format, Thinking) and message.role in ("assistant", "summary")
+
+    def retold(self, parts: Iterable[Part]) -> Iterator[Fault]:
+        movable = (part for part in parts if not part.message.anchored)
+        what = "the provider does not accept the exchange of {} as it stands"
+        return self.fault(movable, "refused-exchange", "retell", what)
+
+    def stripped(self, parts: Iterable[Part], field: str) -> Iterator[Fault]:
+        """Of those whose records have the field, and read the same without it."""
+        by_message = {part.message: part for part in reversed(list(parts))}
+        having = [part for m, part in reversed(by_message.items()) if self._can_strip(m, field)]
+        what = f"the field `{field}` in {{}} is one that the provider refuses"
+        for fault in self.fault(having, "refused-field", "strip", what):
+            yield Fault(fault.problem, fault.record, "strip", parts=fault.parts, field=field)
+
+    def _can_strip(self, message: Message, field: str) -> bool:
+        def essence(entry: Entry) -> object:
+            return entry.role, [
+                (c.kind, c.text, c.call_id, c.tool, c.signed) for c in entry.contents
+            ]
+
+        if field in self.request.view.stripped.get(message, ()):
+            return False
+        record = parsed(message.record)
+        bare = self.format.strip(record, field)
+        return bare != record and essence(self.format.read(bare)) == essence(
+            self.format.read(record)
+        )
+
+
+def traced(suspects: Suspects) -> list[Fault]:
+    """By the first rule whose words the error has, and that finds something to mend."""
+    found = (list(rule(suspects)) for words, rule in _RULES if suspects.says(words))
+    return next(filter(None, found), [])
+
+
+def _extra_field(of: Suspects) -> Iterator[Fault]:
+    quoted = re.search(rf"(?i)(?:{_EXTRA})\w*:? ['\"`](\w+)['\"`]", of.error.message)
+    field = quoted[1] if quoted else of.error.place.field if of.error.place else ""
+    if re.fullmatch(r"reasoning(?:_content|_details)?|thinking_blocks", field):
+        return of.without(of.reasoning)
+    return of.stripped(of.parts, field)
+
+
+def _item_id(of: Suspects) -> Iterator[Fault]:
+    """An item of Responses needs no id, unless it is reasoning."""
+    place, is_malformed = of.error.place, of.says(r"\.id\b")
+    if is_malformed and not (place and place.unit == "item" and place.field == "id"):
+        return
+    if of.says(r"(?:with id|item) 'rs_") and not of.says("'reasoning' item"):
+        return
+    parts = (
+        [p for p in of.parts if has_foreign_id(parsed(p.message.record))] if is_malformed else []
+    )
+    if not parts:
+        replies = [p for p in of.of_kind("text", "input") if p.message.role == "assistant"]
+        parts = [p for p in of.chosen(of.parts) if p.kind == "thinking"] if is_malformed else []
+        parts = parts or replies
+    yield from of.without(
+        [p for p in parts if p.kind == "thinking" and p.message.role != "summary"]
+    )
+    yield from of.stripped([part for part in parts if part.kind != "thinking"], "id")
+    joined = [part for part in of.calls if part.call and "|" in part.call.id]
+    yield from _renamed(
+        of, [p for p in joined if p.call not in of.request.view.renamed()], "call-id"
+    )
+
+
+def _citations(of: Suspects) -> Iterator[Fault]:
+    return of.stripped(of.of_kind("text"), "citations")
+
+
+def _missing_reasoning(of: Suspects) -> Iterator[Fault]:
+    """A call that has to come with its reasoning or its signature, and has none."""
+    if of.says("signature"):
+        signed = re.compile(rb'(?i)thought_?signature": ?"[^"]')
+        bare = [part for part in of.calls if not signed.search(part.message.record.body())]
+    else:
+        thought = {part.message.exchange for part in of.reasoning}
+        bare = [part for part in of.calls if part.message.exchange not in thought]
+    if of.says("but found"):  # only the last reply has to start with it
+        return of.retold(of.chosen(bare))
+    named = [at for at, p in enumerate(bare) if p.call and p.call.tool in of.error.values]
+    return of.retold(bare[min(named, default=0) :])
+
+
+def _thought_signature(of: Suspects) -> Iterator[Fault]:
+    yield from of.stripped(of.parts, "thought_signature")
+    yield from of.without(of.foreign)
+
+
+def _tool_reference(of: Suspects) -> Iterator[Fault]:
+    loaders = [part for part in of.parts if part in of.request.view.history.tool_loaders]
+    names = [f'"{value}"' for value in of.error.values if not value.startswith("tool_")]
+    named = [part for part in loaders if any(name in of.content(part).text for name in names)]
+    return of.without(named or of.chosen(loaders) or loaders, keep_text=True)
+
+
+def _block_type(of: Suspects) -> Iterator[Fault]:
+    """A server tool's block, or one of a type that only some providers know."""
+    typed = [part for part, kind in of.types.items() if of.says(rf"\b{re.escape(kind)}\b")]
+    if of.says("search_result"):  # it lies inside a result
+        typed = typed or [part for part, kind in of.types.items() if "search" in kind]
+    inner = [p for p in of.of_kind("output") if of.content(p).unknown in of.error.values]
+    named = [part for part in of.named if part in of.types]
+    if not named and of.error.place and not of.says(r"\btype\b|tag|variant|value|support"):
+        first = of.chosen(typed)  # its type is known, so those before it are sound
+        typed = typed[typed.index(first[0]) :] if first and first[0] in of.exact else typed
+    return of.without(named or typed + inner)
+
+
+def _reasoning(of: Suspects) -> Iterator[Fault]:
+    candidates = of.reasoning
+    if of.says(r"in `redacted_thinking`|type.{0,4}redacted|tag 'redacted"):
+        candidates = [part for part in candidates if not of.content(part).text] or candidates
+    if not (first := of.chosen(candidates)):
+        own = [part for part in candidates if part.message.role == "assistant"]
+        return of.without(of.foreign or own or candidates)
+    if of.says("following item"):
+        return of.without(first + [p for p in _dangling(of) if p not in first])
+    if of.says("duplicate"):
+        return of.without(first[1:] or first)
+    return of.without([part for one in first for part in of.alike(one, candidates)])
+
+
+def _dangling(of: Suspects) -> list[Part]:
+    """The reasoning that no text or call of its reply follows."""
+    spoken = [part for part in of.parts if part not in of.reasoning]
+    last = {p.message.exchange: p.message.number for p in spoken if p.message.role == "assistant"}
+    return [p for p in of.reasoning if last.get(p.message.exchange, 0) < p.message.number]
+
+
+def _media(of: Suspects) -> Iterator[Fault]:
+    """A file can be broken in ways that we do not see, and a model may take none at all."""
+    held = media.held_in(of.request)
+    noun = "image" if of.says("image|vision") else "document" if of.says("pdf|document") else ""
+    parts = [p for p in of.media if p not in held or not noun or noun in {m.noun for m in held[p]}]
+    if not of.says(
+        r"variant|n[o']t (?:be )?support|only supported|no endpoints|vision|multi.?modal"
+    ):
+        unanswered = set(of.request.unanswered())
+        parts = of.chosen(parts) or [part for part in parts if part in unanswered] or parts
+    what = f"the provider does not accept the {noun or 'file'} in {{}}"
+    return of.fault(parts, f"bad-{noun or 'document'}", "hide", what)
+
+
+def _empty(of: Suspects) -> Iterator[Fault]:
+    small = [part for part in of.of_kind("text", "output") if part.tally.outputs + part.tokens < 5]
+    blank = [p for p in small if not (p.fixed_tokens or of.content(p).text.strip())]
+    texts, outputs = ([p for p in blank if p.kind == kind] for kind in ("text", "output"))
+    return of.without(outputs or texts if of.says("tool") else texts or outputs)
+
+
+def _call_name(of: Suspects) -> Iterator[Fault]:
+    calls = of.chosen(of.calls)
+    tools = {part.call.tool for part in calls if part.call}
+    same = [part for part in of.calls if part.call and part.call.tool in tools]
+    return of.retold(same)  # the names that another would mend have been found by their limits
+
+
+def _call_id(of: Suspects) -> Iterator[Fault]:
+    fresh = [part for part in of.calls if part.call not in of.request.view.renamed()]
+    calls = of.chosen(fresh)
+    return _renamed(of, calls[1:] or calls, "call-id")
+
+
+def _renamed(of: Suspects, calls: Sequence[Part], what: str) -> Iterator[Fault]:
+    if not isinstance(of.format, Renames):
+        return of.retold(calls)
+    return of.fault(calls, f"bad-{what}", "rename", "the provider does not accept the id of {}")
+
+
+def _arguments(of: Suspects) -> Iterator[Fault]:
+    inputs = of.of_kind("input")
+    broken = [p for p in inputs if not ((c := of.content(p)).raw or c.text.lstrip()[-1:] == "}")]
+    return of.without(broken or of.chosen(inputs))
+
+
+def _output(of: Suspects) -> Iterator[Fault]:
+    named = [result for part in of.named if part.call for result in part.call.results]
+    return of.without(named or of.chosen(of.of_kind("output")))
+
+
+def _order(of: Suspects) -> Iterator[Fault]:
+    """The file pairs the call with its result, but the host does not send them so."""
+    calls = of.chosen(of.calls) if of.says("tool|call") else of.exact
+    return of.retold(calls)
+
+
+def _anything(of: Suspects) -> Iterator[Fault]:
+    """Words that we do not know, about something that we can find."""
+    if named := of.named:
+        yield from of.retold(part for part in named if part.kind == "input")
+        yield from of.without([part for part in named if part.kind != "input"])
+    elif len(of.exact) == 1 and of.exact[0] in of.reasoning:
+        yield from of.without(of.alike(of.exact[0], of.reasoning))
+    elif len(of.exact) == 1 and of.exact[0].message.role not in ("user", "system"):
+        yield from of.without(of.exact)
+    elif of.exact:
+        yield from of.retold(of.exact)  # which keeps the user's words
+    elif of.says(r"tool|function"):
+        yield from of.retold(p for p in of.calls if p.call and p.call.tool in of.error.values)
+
+
+def _quoted_text(of: Suspects) -> Iterator[Fault]:
+    """Such as a special token of the model's, in a tool's output."""
+    quoted = re.findall(r"<\|[\w-]+\|>", of.error.message)
+    parts = of.of_kind("text", "input", "output") if quoted else []
+    return of.without([p for p in parts if any(text in of.content(p).text for text in quoted)])
+
+
+_RULES: tuple[tuple[str, Callable[[Suspects], Iterator[Fault]]], ...] = (
+    (_EXTRA + r"|is unsupported", _extra_field),
+    (r"\.id\b|'reasoning' item|item with id|duplicate item", _item_id),
+    (r"citation|encrypted_index", _citations),
+    (r"missing an? .?thought|reasoning_content.{0,40}(?:missing|passed back)", _missing_reasoning),
+    (r"missing .?reasoning_content|but found|must start with a thinking", _missing_reasoning),
+    (r"thought.signature", _thought_signature),
+    (r"tool.reference", _tool_reference),
+    (r"", _block_type),
+    (r"thinking|reasoning|signature|encrypted|\brs_|\.summary|\.content'.*array", _reasoning),
+    (
+        r"image|pdf|document|vision|multi.?modal|mime|media.type|inline_?data|file_(?:data|id)",
+        _media,
+    ),
+    (r"empty|blank|non-whitespace", _empty),
+    (
+        r"without|no tool|must be followed|must (?:follow|be a response)|unexpected|immediately",
+        _order,
+    ),
+    (r"\.name\b", _call_name),
+    (r"(?:call|use)[ ._]?id|duplicate|unique", _call_id),
+    (r"arguments|tool_?use\.input|\]\.input|\.args\b", _arguments),
+    (r"\.output|tool_?result|function_?response|\.tool\.content", _output),
+    (r"<\|", _quoted_text),
+    (r"", _anything),
+)

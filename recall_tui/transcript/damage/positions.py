@@ -1,0 +1,77 @@
+"""Where each part stands in a request, as each protocol numbers them.
+
+Hosts add and merge messages, so a position is only a guide to the nearest part of the right kind.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from recall_tui.core.history import Message, Part
+from recall_tui.core.view import View
+from recall_tui.hosts.providers.provider_errors import Place, Unit
+
+
+class _Block(NamedTuple):
+    part: Part | None  # None for a text of ours, or the host's system prompt
+    role: str
+    holder: Hashable  # the same for the blocks of one message of the request
+
+
+class Positions:
+    def __init__(self, view: View, place: Place) -> None:
+        blocks = list(_blocks(view, place.unit))
+        if place.unit == "turn":
+            blocks = [b._replace(holder=b.role) for b in blocks if b.role != "system"]
+        self._messages = [
+            [block.part for block in sorted(run, key=_is_no_result)]
+            for _, run in groupby(blocks, lambda block: block.holder)
+        ]
+        self._place = place
+
+    def exact(self) -> list[Part]:
+        """The part at the place, or all of its message's if the place is no more exact."""
+        place = self._place
+        blocks: Sequence[Part | None] = next(iter(self._messages[place.index :]), [])
+        if place.call is not None:
+            blocks = [part for part in blocks if part and part.kind == "input"][place.call :][:1]
+        elif place.block is not None and len(blocks) > 1:
+            blocks = blocks[place.block :][:1] or blocks
+        return list(filter(None, blocks))
+
+    def nearest(self, wanted: Sequence[Part]) -> Part | None:
+        place, exact = self._place, self.exact()
+        distances = {
+            part: (part not in exact, abs(at - place.index), at > place.index, abs(nth - block))
+            for block in [place.block or 0]
+            for at, blocks in enumerate(self._messages)
+            for nth, part in enumerate(blocks)
+            if part
+        }
+        return min(filter(distances.__contains__, wanted), key=distances.__getitem__, default=None)
+
+
+def _blocks(view: View, unit: Unit) -> Iterator[_Block]:
+    items = view.items()
+    if unit == "message" and not any(isinstance(m, Message) and m.role == "system" for m in items):
+        yield _Block(None, "system", "prompt")
+    for at, item in enumerate(items):
+        if not isinstance(item, Message):
+            yield _Block(None, "user", at)
+            continue
+        # Some hosts keep each result beside its call.
+        for part in sorted(item.parts, key=lambda part: part.kind == "output"):
+            if part in view.refused or (part.signed and item in view.omitted):
+                continue
+            is_own = item.role in ("assistant", "system") and part.kind != "output"
+            role = item.role if is_own else "user"
+            if part.kind == "output" or (unit == "item" and part.kind in ("input", "thinking")):
+                yield _Block(part, role, part)
+            elif unit == "message" and role == "assistant":
+                yield _Block(part, role, (role, item.exchange))
+            else:
+                yield _Block(part, role, at)
+
+
+def _is_no_result(block: _Block) -> bool:
+    return not (block.part and block.part.kind == "output")
