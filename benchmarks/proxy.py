@@ -57,7 +57,8 @@ def post(connection: http.client.HTTPConnection, body: bytes) -> tuple[float, in
     return time.perf_counter() - start, received
 
 
-def measure(folder: Path, upstream: int, calls: int) -> float:
+def planned_log(folder: Path, calls: int):
+    """A session of 1 MB with half of it hidden: its file, its messages, and what adds to both."""
     file, messages = folder / f"{calls}.jsonl", []
 
     def append(new: list[dict[str, object]]) -> None:
@@ -72,7 +73,11 @@ def measure(folder: Path, upstream: int, calls: int) -> float:
     session = open_session(file)
     session.compress(f"m2..m{calls // 2}")
     session.discard(f"m{calls // 2 + 2}..m{calls}")
+    return file, messages, append
 
+
+def measure(folder: Path, upstream: int, calls: int) -> float:
+    file, messages, append = planned_log(folder, calls)
     command = [sys.executable, "-m", "recall_tui", "proxy", "--json", "--session", str(file)]
     command += ["--upstream", f"http://127.0.0.1:{upstream}"]
     rounds = []

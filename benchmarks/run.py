@@ -31,6 +31,7 @@ def main():
             "tui": [],
             "listing": sessions,
             "proxy": [],
+            "service": [],
             "masking": [],
             "statusline": [given.shared],
             "search_speed": [grown],

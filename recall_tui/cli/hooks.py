@@ -20,6 +20,7 @@ from recall_tui.maintenance.upkeep import archive_if_allowed
 from recall_tui.store.settings import load_settings, remember, user_file
 
 _HOSTS = click.Choice(list(hosts.installers()))
+_MOST_LINES = 100
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask, even on a terminal.")
@@ -33,7 +34,7 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask, even on
 @json_option
 @names_hosts
 def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Give a host the tools, a recap after compactions and a status line.
+    """Give a host live steering, the tools, a recap and a status line.
 
     They work with no wrapper and no proxy. With no HOST, this checks every host.
 
@@ -49,8 +50,10 @@ def install(host: str | None, check: bool, dry_run: bool, yes: bool, as_json: bo
     made = _apply(installer.install, host, dry_run, yes, as_json, adding=True)
     if not (as_json or dry_run) and made is not None:
         features = (one for change in made.changes for one in change.features)
-        obstacles = filter(None, map(hosts.installer_of(host).obstacle, features))
-        for obstacle in dict.fromkeys(obstacles):
+        obstacles = {one: hosts.installer_of(host).obstacle(one) for one in features}
+        if cause := obstacles.pop("steering", ""):
+            say(f"What you hide will wait for `write` or `run`: {cause}.")
+        for obstacle in dict.fromkeys(filter(None, obstacles.values())):
             say(f"One thing is left to do: {obstacle}.")
         if _on_terminal() and not yes and load_settings().archive is None:
             _offer_archive()
@@ -153,7 +156,11 @@ def _show_changes(edit: ConfigChange, adding: bool, done: bool) -> None:
     else:
         heading, ours, theirs = "Removed from" if done else "Would remove from", "-", "+"
     for change in edit.changes:
-        say(f"{heading} {change.path} ({', '.join(change.features)}):")
+        purpose = f" ({', '.join(change.features)})" if change.features else ""
+        if (lines := change.text.count("\n")) > _MOST_LINES:
+            say(f"{heading} {change.path}{purpose}: a script of {lines} lines; --json shows it.")
+            continue
+        say(f"{heading} {change.path}{purpose}:")
         for sign, text in ((theirs, change.replaces), (ours, change.text)):
             for line in text.lstrip(",").strip().splitlines():
                 say(f"{sign} {line}")

@@ -24,7 +24,7 @@ Kind = Literal["text", "thinking", "input", "output", "image"]
 # Another record: its id or, in a file without ids, its index.
 Reference = str | int
 
-_UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
+UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
 
 
@@ -149,7 +149,7 @@ class Passage:
 
 def binds_thinking(model: str) -> bool:
     """Whether the model's signed thinking may be bound to what precedes it. Unknown ones do."""
-    return not _UNBOUND_MODELS.search(model)
+    return not UNBOUND_MODELS.search(model)
 
 
 def path_in(arguments: Mapping[str, Any] | None) -> str:

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+# They move the sessions of a host that has an extension.
+VARIABLES = ("CLAUDE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "OPENCODE_DB", "DSH_HOME")
+
 
 def from_environment(variable: str, default: str | Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()

@@ -14,14 +14,15 @@ from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, objects_of, text_of
 from recall_tui.hosts.config_files import parse_json
-from recall_tui.hosts.launch import PROGRAM, SERVER
+from recall_tui.hosts.launch import PROGRAM, SERVER, extension_options
 from recall_tui.store import json_edits
 from recall_tui.store.home import Home
 from recall_tui.store.json_edits import Insertion
 
 Feature = Literal[
-    "tools", "permissions", "recap", "compaction", "status line", "restores", "mid-turn"
-]
+    "tools", "steering", "permissions", "recap", "compaction", "status line", "restores",
+    "mid-turn",
+]  # fmt: skip
 
 PACKAGE = PROGRAM[-1]  # a text that names it is ours
 SIGNATURE = "Added by `recall-tui install`; `recall-tui uninstall` removes it."
@@ -38,10 +39,15 @@ READING_TOOLS = (
 
 @dataclass(frozen=True)
 class ConfigAddition(ABC):
-    """One piece of text in one of a host's files. `install` records it by its first feature."""
+    """One piece of text in one of a host's files."""
 
-    features: tuple[Feature, ...]
+    features: tuple[Feature, ...]  # none for a file that only makes the host load another
     path: Path
+
+    @property
+    def key(self) -> str:
+        """What `install` records it by."""
+        return self.features[0] if self.features else self.path.name
 
     @abstractmethod
     def insertion(self, settings: str) -> Insertion:
@@ -177,7 +183,7 @@ def extension_lines(module: Path, export: str) -> list[str]:
     """A script that hands over to one of ours, and does nothing once that has been deleted."""
     return [
         f"// {SIGNATURE}",
-        f"const options = {json.dumps({'command': PROGRAM, 'readingTools': READING_TOOLS})};",
+        f"const options = {json.dumps(extension_options() | {'readingTools': READING_TOOLS})};",
         f"const ours = await import({json.dumps(str(module))}).catch(() => null);",
         f"{export} async (host) => (await ours?.start(host, options)) ?? {{}};",
     ]

@@ -3,10 +3,24 @@
 import json
 import logging
 import traceback
+from logging.handlers import RotatingFileHandler
 
 from recall_tui.core.errors import RecallError
+from recall_tui.store.home import Home
 
 log = logging.getLogger("recall_tui.live")
+
+_LOG_BYTES = 1 << 20
+
+
+def log_to_store() -> None:
+    """For `debug`, in a process that has no terminal."""
+    home = Home.locate()
+    file = home.prepare(home.cache) / "live.log"
+    handler = RotatingFileHandler(file, maxBytes=_LOG_BYTES, backupCount=1)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG)
 
 
 def explain(error: Exception) -> str:

@@ -23,7 +23,7 @@ from recall_tui.pruning.plan.plan import Plan, plan_name
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.session.window import window_of
-from recall_tui.store import atomic
+from recall_tui.store import atomic, extensions
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
@@ -301,6 +301,16 @@ class SessionState:
             self.refresh()
             self.plan.settle()
             yield
+            self._mark_planned()
+
+    def _mark_planned(self) -> None:
+        """Tell the host's extension to bring us the requests of this session, and of its forks."""
+        ledger, written = self.plan.ledger, self.plan.written
+        if self.reader.host.launcher and (ledger.done or ledger.has_log) and not ledger.read_only:
+            sent = (message for message in self.history.context if not written.compressed(message))
+            calls = (part.call.id for message in sent for part in message.parts if part.call)
+            with atomic.explained(f"use the store at {self.home.root}", "check RECALL_HOME"):
+                extensions.mark_planned([self.path.stem, next(calls, extensions.NO_CALLS)])
 
     def undo_or_redo(self, verb: Literal["undo", "redo"]) -> Change:
         with self.exclusive():

@@ -14,6 +14,7 @@ import orjson
 import psutil
 
 from recall_tui.store.home import Home
+from recall_tui.store.ledger import planned_sessions
 
 NO_CALLS = "no-calls"
 _NAME = re.compile(r"\w[\w.-]{0,200}", re.ASCII)
@@ -48,11 +49,21 @@ def attachment(name: str, path: Path | None = None) -> Attachment | None:
     return None
 
 
+def has_rendered(path: Path) -> bool:
+    """Whether the requests of this session leave its host with the plan in them."""
+    return (Home.locate().live / "planned" / path.stem).exists() and bool(
+        attachment(path.stem, path)
+    )
+
+
 def prepare() -> Path:
     """Make the folders that an extension writes to. Gives that of the planned sessions."""
     home = Home.locate()
     home.prepare(home.live / "attached")
-    return home.prepare(home.live / "planned")
+    if not (planned := home.live / "planned").is_dir():
+        home.prepare(planned)
+        mark_planned(path.stem for path in planned_sessions(home))  # those of an earlier release
+    return planned
 
 
 def mark_planned(names: Iterable[str]) -> None:

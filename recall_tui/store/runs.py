@@ -1,12 +1,12 @@
 """What is known of each `run` while it lasts: its processes, and the sessions that it steers.
 
-`run` makes the record, its proxy keeps it up to date, and the TUI follows it. It holds no address
-of a provider, since that may have a key in it.
+`run` makes the record, its proxy or the service keeps it up to date, and the TUI follows it.
+It holds no address of a provider, since that may have a key in it.
 """
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -26,13 +26,18 @@ class HostRun:
     cwd: str
     mode: Mode
     process: ProcessId  # the host in the terminal
-    proxy: ProcessId | None = None
+    proxy: ProcessId | None = None  # or the host's process, once its extension has called
     current: str = ""  # the path of the host's session; empty until that has a file
     sessions: tuple[str, ...] = ()  # all that it has been on, the latest last
 
     @property
     def is_served(self) -> bool:
         return self.proxy is not None and self.proxy.is_working()
+
+    def moved_to(self, path: str) -> "HostRun":
+        """`path` is empty for a session that has no file yet."""
+        sessions = (*(one for one in self.sessions if one != path), *filter(None, [path]))
+        return replace(self, current=path, sessions=sessions)
 
     def save(self) -> None:
         live_state.write_state(_file(self.id), msgspec.to_builtins(self))

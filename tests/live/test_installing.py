@@ -194,6 +194,7 @@ def test_the_check_says_what_works_and_what_to_do(scratch_home, recall):
         "restores": "it was removed; run `recall-tui install claude`",
         "mid-turn": "it was removed; run `recall-tui install claude`",
         "status line": "disableAllHooks is set in its settings",
+        "steering": "disableAllHooks is set in its settings",
     }
 
 

@@ -30,7 +30,7 @@ ROUTE = "/v1/chat/completions"
 def sent_through(upstream, session=None, route=ROUTE, **options):
     async def main():
         listener, url = listen()
-        proxy = Proxy(Conversations(Settings(), session), upstream, hook="secret")
+        proxy = Proxy(Conversations(Settings(), session), upstream)
         async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
             reply = await client.post(route, **options)
             presence = LiveState(session.path).presence() if session else None
@@ -60,7 +60,7 @@ def put(file, value):
 
 
 def prepared(host, upstream=f"https://{NAME}"):
-    return hosts.launcher(host).prepare(LaunchRequest(host, [], "http://127.0.0.1:1", "", upstream))
+    return hosts.launcher(host).prepare(LaunchRequest(host, [], "http://127.0.0.1:1", upstream))
 
 
 @pytest.fixture
@@ -192,18 +192,9 @@ def test_a_web_proxy_in_claudes_settings_is_ours_to_use_and_is_kept_from_loopbac
     assert json.loads(start.arguments[-1])["env"]["NO_PROXY"] == "a,b,127.0.0.1"
 
 
-@pytest.mark.parametrize(
-    ("host", "file", "content"),
-    [
-        ("codex", ".codex/.env", f'# mine\nexport HTTP_PROXY="{WEB}"\n'),
-        ("pi", ".pi/agent/settings.json", {"httpProxy": WEB}),
-    ],
-)
-def test_a_web_proxy_in_another_hosts_settings_is_kept_from_loopback(
-    scratch_home, host, file, content
-):
-    put(scratch_home / file, content)
-    assert prepared(host).env["NO_PROXY"] == "127.0.0.1"
+def test_a_web_proxy_in_codexs_settings_is_kept_from_loopback(scratch_home):
+    put(scratch_home / ".codex/.env", f'# mine\nexport HTTP_PROXY="{WEB}"\n')
+    assert prepared("codex").env["NO_PROXY"] == "127.0.0.1"
 
 
 def test_a_projects_network_settings_count_once_it_is_trusted(scratch_home, tmp_path, monkeypatch):

@@ -36,11 +36,12 @@ async def serving(answer):
 
 
 @asynccontextmanager
-async def proxied(answer, base=""):
+async def proxied(answer, base="", conversations=None):
     listener, url = listen()
     async with serving(answer) as upstream:
         proxy = Proxy(
-            Conversations(Settings()), Upstream(f"http://127.0.0.1:{upstream.port}{base}")
+            conversations or Conversations(Settings()),
+            Upstream(f"http://127.0.0.1:{upstream.port}{base}"),
         )
         client = aiohttp.ClientSession(
             url, auto_decompress=False, timeout=aiohttp.ClientTimeout(20)
@@ -170,18 +171,19 @@ def test_a_request_goes_out_unchanged_while_its_session_is_busy(tmp_path, monkey
             busy.set()
             return answered.wait(20)
 
+    async def echo(request):
+        return web.Response(body=await request.read())
+
     async def main():
-        listener, url = listen()
-        proxy = Proxy(conversations, hook="secret")
-        async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
+        async with proxied(echo, conversations=conversations) as client:
             holding = asyncio.ensure_future(asyncio.to_thread(hold_the_session))
             await asyncio.to_thread(busy.wait)
             body = {"messages": messages_of("chat", story())}
-            reply = await client.post("/secret/chat/completions", json=body)
+            reply = await client.post("/chat/completions", json=body)
             answered.set()
-            return reply.status, await holding
+            return json.loads(await reply.read()) == body, await holding
 
-    assert asyncio.run(main()) == (204, True)
+    assert asyncio.run(main()) == (True, True)
 
 
 def test_a_rendering_that_came_too_late_is_not_shown_as_sent(tmp_path):
@@ -241,25 +243,6 @@ def test_a_long_token_passes():
             return await (await client.get("/", headers={"Authorization": "k" * 20_000})).text()
 
     assert asyncio.run(main()) == "20000"
-
-
-def test_a_shim_needs_the_secret_and_gets_only_what_has_changed(tmp_path):
-    session = open_session(save(tmp_path / "session.jsonl", story()))
-    asking = {
-        "json": {"messages": messages_of("chat", story())},
-        "params": {"file": str(session.path)},
-    }
-
-    async def main():
-        listener, url = listen()
-        proxy = Proxy(Conversations(Settings()), hook="secret")
-        async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
-            assert (await client.post("/secret/chat/completions", **asking)).status == 204
-            session.discard("m3")
-            assert (await client.post("/other/chat/completions", **asking)).status == 404
-            return await (await client.post("/secret/chat/completions", **asking)).text()
-
-    assert "[RCL:o:" in asyncio.run(main())
 
 
 def test_a_request_that_waits_for_the_hosts_file_holds_up_no_other(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from recall_tui import RecallError, hosts
 from recall_tui.hosts.launch import LaunchRequest
 from recall_tui.live.run import supervisor
 from recall_tui.store import runs
+from tests.support.provider.server import ModelServer
 from tests.support.screen import open_screen
 
 RUN = [sys.executable, "-m", "recall_tui", "run", "--"]
@@ -26,18 +27,23 @@ PROXY, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/gateway"
 
 @pytest.fixture
 def fake_host(tmp_path):
-    def make(script):
-        (tmp_path / "pi").write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / "pi").chmod(0o755)
-        return tmp_path / "pi"
+    def make(script, name="pi"):
+        """It names no version, so as `claude` it is put behind the proxy."""
+        (tmp_path / name).write_text(f'#!/bin/sh\n[ "$1" = --version ] && exit\n{script}\n')
+        (tmp_path / name).chmod(0o755)
+        return tmp_path / name
 
     return make
 
 
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
 def prepared(host, *arguments, upstream=None):
-    return hosts.launcher(host).prepare(
-        LaunchRequest(host, list(arguments), PROXY, f"{PROXY}/hook", upstream)
-    )
+    return hosts.launcher(host).prepare(LaunchRequest(host, list(arguments), PROXY, upstream))
 
 
 def test_arguments_input_and_exit_status_are_the_hosts(recall, fake_host):
@@ -66,21 +72,24 @@ def status_at(url):
         return connection.getresponse().status
 
 
-def test_the_proxy_survives_crashes_and_the_host_and_ends_with_its_last_user(fake_host):
-    script = fake_host('sleep 600 >/dev/null & echo "$! $RECALL_HOOK"; exec sleep 600')
-    with subprocess.Popen([*RUN, script], stdout=subprocess.PIPE, text=True) as host:
+def test_the_proxy_survives_crashes_and_the_host_and_ends_with_its_last_user(fake_host, server):
+    script = fake_host(
+        'sleep 600 >/dev/null & echo "$! $ANTHROPIC_BASE_URL"; exec sleep 600', "claude"
+    )
+    command = [*RUN[:-1], "--upstream", server.url, "--", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as host:
         background, url = host.stdout.readline().split()
         try:
             first = serving().proxy
             os.kill(first.pid, signal.SIGKILL)
-            assert status_at(url) in (200, 204), "the request waits for the next proxy"
+            assert status_at(url) < 500, "the request waits for the next proxy"
             second = serving(besides=first).proxy
             psutil.Process(second.pid).parent().kill()
             third = serving(besides=second).proxy
             host.terminate()
             assert host.wait() == -signal.SIGTERM
             time.sleep(supervisor.GRACE_SECONDS + 1)
-            assert status_at(url) in (200, 204)
+            assert status_at(url) < 500
         finally:
             host.kill()
             os.kill(int(background), signal.SIGKILL)
@@ -92,7 +101,8 @@ def test_the_proxy_survives_crashes_and_the_host_and_ends_with_its_last_user(fak
 def test_on_a_terminal_keys_resizes_and_the_exit_status_are_still_the_hosts(fake_host, tmp_path):
     script = fake_host(
         'trap "echo interrupted" INT; trap "echo resized" WINCH; trap "echo continued" CONT\n'
-        'echo ready; until [ "$line" = end ]; do read line; done; exit 7'
+        'echo ready; until [ "$line" = end ]; do read line; done; exit 7',
+        "claude",
     )
     terminal = SimpleNamespace(name="pi", env=dict(os.environ), project=tmp_path)
     with open_screen(terminal) as screen:
@@ -115,6 +125,24 @@ def test_on_a_terminal_keys_resizes_and_the_exit_status_are_still_the_hosts(fake
         assert screen.text.count("interrupted") == 1
 
 
+@pytest.mark.parametrize(
+    ("version", "plan", "arguments", "needs_proxy"),
+    [
+        ("2.1.358", "max", [], False),
+        ("2.1.358", "team", [], True),
+        ("2.1.320", "max", [], True),
+        ("2.1.358", "max", ["--bare"], True),
+    ],
+)
+def test_claude_gets_the_proxy_only_where_a_mod_sees_no_request(
+    tmp_path, version, plan, arguments, needs_proxy
+):
+    status, program = json.dumps({"subscriptionType": plan}), tmp_path / "claude"
+    program.write_text(f"#!/bin/sh\n[ $1 = auth ] && echo '{status}' || echo {version}")
+    program.chmod(0o755)
+    assert hosts.launcher("claude").needs_proxy(str(program), arguments) == needs_proxy
+
+
 def test_the_tui_flag_needs_tmux(recall, fake_host, monkeypatch):
     monkeypatch.delenv("TMUX_PANE", raising=False)
     assert "no tmux session" in recall("run", "--tui", "--", fake_host("true"), expect=1).stderr
@@ -131,7 +159,7 @@ def test_claude_keeps_tool_search_where_it_would_have_had_it(monkeypatch):
 def test_a_sleeping_background_session_of_claude_is_left_no_dead_address(scratch_home, tmp_path):
     launcher, file = hosts.launcher("claude"), tmp_path / "run.json"
     own = ["--settings", '{"permissions": {"deny": ["WebFetch"]}}']
-    start = launcher.prepare(LaunchRequest("claude", own, PROXY, "", None, settings_file=file))
+    start = launcher.prepare(LaunchRequest("claude", own, PROXY, None, settings_file=file))
     assert PROXY in file.read_text() and PROXY not in " ".join(start.arguments)
     (job := scratch_home / ".claude/jobs/1").mkdir(parents=True)
     (job / "state.json").write_text(json.dumps({"respawnFlags": start.arguments}))

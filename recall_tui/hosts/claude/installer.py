@@ -1,12 +1,13 @@
-"""Claude Code gets the tools in its state file, and all else in the user's settings."""
+"""Claude Code gets the tools in its state file, a mod, and all else in the user's settings."""
 
 import json
 import shlex
+import shutil
 from dataclasses import dataclass
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.hosts.claude import paths
+from recall_tui.hosts.claude import mod, paths
 from recall_tui.hosts.claude.launch import tool_server
 from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.installer import (
@@ -19,12 +20,13 @@ from recall_tui.hosts.installer import (
     Installer,
     JsonAddition,
     JsonElements,
+    OwnFile,
     append_command,
     has_appending_hook,
     refuse_if_taken,
     shell_command,
 )
-from recall_tui.hosts.launch import SERVER
+from recall_tui.hosts.launch import SERVER, extension_options
 from recall_tui.store import json_edits
 from recall_tui.store.json_edits import Insertion
 
@@ -50,9 +52,19 @@ class ClaudeInstaller(Installer):
             JsonElements(("restores",), settings, ("hooks", _PROMPT), [_appending(True)]),
             JsonElements(("mid-turn",), settings, ("hooks", "PostToolBatch"), [_appending(False)]),
             _StatusLine(("status line",), settings, ("statusLine",)),
+            *(
+                OwnFile(
+                    ("steering",) if name == mod.MODULE else (),
+                    mod.installed_folder() / name,
+                    text.splitlines(),
+                )
+                for name, text in mod.files(extension_options()).items()
+            ),
         ]
 
     def obstacle(self, feature: Feature) -> str:
+        if feature == "steering":
+            return mod.obstacle(shutil.which("claude"))
         settings = read_json(paths.settings_file())
         if feature not in ("recap", "status line", *APPENDING):
             return ""

@@ -1,8 +1,12 @@
-"""Claude Code. Its settings outrank the environment, so the base URL goes into both."""
+"""Claude Code loads our mod, or else gets a proxy as its base URL.
+
+Its settings outrank the environment, so our variables go into both.
+"""
 
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -10,7 +14,7 @@ from typing import Any
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import object_of, without
-from recall_tui.hosts.claude import paths
+from recall_tui.hosts.claude import mod, paths
 from recall_tui.hosts.config_files import parse_json, read_json
 from recall_tui.hosts.launch import (
     SERVER,
@@ -47,47 +51,44 @@ class ClaudeLauncher(Launcher):
     call_meta_key = "claudecode/toolUseId"
     batch_words = ("-p", "--print", "--bg", "--background")
 
+    def needs_proxy(self, program: str, arguments: list[str]) -> bool:
+        return bool(mod.obstacle(program, arguments))
+
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
         given = "".join(take_option(arguments, "--settings")[-1:]).strip()
         is_file = given and not given.startswith("{")
         settings = parse_json(Path(given).read_text(errors="surrogateescape") if is_file else given)
         managed, is_private = _managed_settings(), "env" in settings
-        env, warnings = _environment(_env_of(settings) | _env_of(managed), request.upstream)
-        _refuse_unsteerable(env, _env_of(managed))
-        url = request.upstream or env.get(_URL) or _ANTHROPIC
-        # The switch that treats another address as Anthropic's stays off: with it, each request
-        # carries a checksum of its body, which a changed request would not match.
-        exemption = network.loopback_exemption(_projects_env() | env, _env_of(managed))
-        changes = {_URL: request.url, **exemption}
-        if f"{url}/".startswith(f"{_ANTHROPIC}/"):
-            changes |= {name: on for name, on in _DIRECT_FEATURES.items() if name not in env}
-            # It fetches an organisation's policy only at that address, so pass on the last copy.
-            settings = _merged(settings, read_json(paths.home() / "remote-settings.json"))
-        settings = _merged(settings, {"env": changes | dict(request.variables)})
+        first = _env_of(settings) | _env_of(managed)
+        if request.url:
+            start = _behind_proxy(request, first, _env_of(managed))
+            if start.upstream and _is_anthropic(start.upstream.url):
+                # It fetches an organisation's policy only at that address: pass on the last copy.
+                settings = _merged(settings, read_json(paths.home() / "remote-settings.json"))
+        else:
+            _refuse_other_providers(_users_env() | _projects_env() | first)
+            start = Launch(["--plugin-dir", str(mod.for_run())])
+        settings = _merged(settings, {"env": start.env | dict(request.variables)})
         settings = _merged(settings, {"permissions": {"allow": [_OUR_TOOLS]}})
         ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: tool_server()}})]
         if paths.has_managed_servers() or managed.get("disableSideloadFlags"):
-            ours, warnings = [], (*warnings, _NO_TOOLS)
+            ours, start = [], replace(start, warnings=(*start.warnings, _NO_TOOLS))
         text = json.dumps(settings)
         if is_private:  # a variable may hold a key, which belongs in no store and no argument
             text = posix.inherited_file(text.encode())
         elif request.settings_file:
             atomic.write_file(request.settings_file, [text.encode()])
             text = str(request.settings_file)
-        # Claude Code itself ignores a SOCKS proxy.
-        usable = {name: value for name, value in env.items() if not value.startswith("socks")}
-        upstream = network.Upstream.at(network.checked(url), usable, _PROXY_VARIABLES)
-        return Launch([*ours, "--settings", text, *arguments], changes, upstream, warnings)
+        return replace(start, arguments=[*start.arguments, *ours, "--settings", text, *arguments])
 
     def finish(self, settings_file: Path) -> None:
         """A background session is woken with the arguments that it had, however much later."""
         jobs = paths.home().glob("jobs/*/state.json")
-        if any(settings_file.name.encode() in job.read_bytes() for job in jobs):
-            users_own = without(read_json(settings_file), "env")
-            atomic.write_file(settings_file, [json.dumps(users_own).encode()])
-        else:
+        if not any(settings_file.name.encode() in job.read_bytes() for job in jobs):
             settings_file.unlink(missing_ok=True)
+        elif _URL in _env_of(settings := read_json(settings_file)):
+            atomic.write_file(settings_file, [json.dumps(without(settings, "env")).encode()])
 
     def session_id(self, headers: Mapping[str, str]) -> str:
         agent = headers.get("x-claude-code-agent-id")
@@ -99,6 +100,27 @@ def tool_server() -> Json:
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
 
 
+def _behind_proxy(request: LaunchRequest, first: dict[str, str], managed: dict[str, str]) -> Launch:
+    env, warnings = _environment(first, request.upstream)
+    _refuse_other_providers(env)
+    if _URL in managed:
+        raise _unsteerable(f"{_URL} in its managed settings")
+    url = request.upstream or env.get(_URL) or _ANTHROPIC
+    # The switch that treats another address as Anthropic's stays off: with it, each request
+    # carries a checksum of its body, which a changed request would not match.
+    changes = {_URL: request.url, **network.loopback_exemption(_projects_env() | env, managed)}
+    if _is_anthropic(url):
+        changes |= {name: on for name, on in _DIRECT_FEATURES.items() if name not in env}
+    # Claude Code itself ignores a SOCKS proxy.
+    usable = {name: value for name, value in env.items() if not value.startswith("socks")}
+    upstream = network.Upstream.at(network.checked(url), usable, _PROXY_VARIABLES)
+    return Launch([], changes, upstream, warnings)
+
+
+def _is_anthropic(url: str) -> bool:
+    return f"{url}/".startswith(f"{_ANTHROPIC}/")
+
+
 def _environment(
     first: dict[str, str], named: str | None
 ) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -107,9 +129,8 @@ def _environment(
     `first` outrank the others. A project's file arrives with a cloned repository, so until the
     user has trusted it, it may not say where their key goes.
     """
-    state, project = read_json(paths.state_file()), _projects_env()
-    user = dict(os.environ) | _env_of(state) | _env_of(read_json(paths.settings_file()))
-    if _is_trusted(state):
+    user, project = _users_env(), _projects_env()
+    if _is_trusted(read_json(paths.state_file())):
         return user | project | first, ()
     changed = [name for name in project if name not in first and project[name] != user.get(name)]
     if _URL in changed and not named:
@@ -130,21 +151,25 @@ def _is_trusted(state: Json) -> bool:
     return False
 
 
-def _refuse_unsteerable(env: Mapping[str, str], managed: Mapping[str, str]) -> None:
-    switches = (f"CLAUDE_CODE_USE_{provider}" for provider in _OTHER_PROVIDERS)
-    causes = [name for name in switches if env.get(name, "").lower() in ("1", "true", "yes", "on")]
-    if _URL in managed:
-        causes.append(f"{_URL} in its managed settings")
-    if causes:
-        raise RecallError(
-            f"with {causes[0]}, Claude Code cannot be steered", TOOLS_ONLY.format("claude")
-        )
+def _refuse_other_providers(env: Mapping[str, str]) -> None:
+    for switch in (f"CLAUDE_CODE_USE_{provider}" for provider in _OTHER_PROVIDERS):
+        if env.get(switch, "").lower() in ("1", "true", "yes", "on"):
+            raise _unsteerable(switch)
+
+
+def _unsteerable(cause: str) -> RecallError:
+    return RecallError(f"with {cause}, Claude Code cannot be steered", TOOLS_ONLY.format("claude"))
 
 
 def _managed_settings() -> Json:
     folder = paths.managed_folder()
     files = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
     return reduce(_merged, map(read_json, files))
+
+
+def _users_env() -> dict[str, str]:
+    state, settings = read_json(paths.state_file()), read_json(paths.settings_file())
+    return dict(os.environ) | _env_of(state) | _env_of(settings)
 
 
 def _projects_env() -> dict[str, str]:

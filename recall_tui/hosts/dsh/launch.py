@@ -35,7 +35,7 @@ class DshLauncher(Launcher):
         atomic.write_file(patch, [text])
         given = request.arguments
         at = given[:1] == ["web"]  # that command takes its options after its name
-        return Launch([*given[:at], "--patch", str(patch), *given[at:]], request.shim_variables)
+        return Launch([*given[:at], "--patch", str(patch), *given[at:]])
 
 
 def patch_file() -> Path:

@@ -1,7 +1,9 @@
-import { renderEveryFetch } from "../hook.js";
+// The plugin for one `run`.
+import { optionsOf, steerFetch, steeringInNode } from "../node.js";
 
 export const name = "recall-tui";
 
 export function apply(context) {
-  context.effect(() => renderEveryFetch("x-deepseek-harness-session-id"));
+  const steering = steeringInNode(optionsOf("dsh"), console.error);
+  context.effect(() => steerFetch(steering, "x-deepseek-harness-session-id"));
 }

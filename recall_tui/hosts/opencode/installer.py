@@ -17,7 +17,7 @@ from recall_tui.hosts.installer import (
 )
 from recall_tui.hosts.launch import PROGRAM
 
-_FEATURES: tuple[Feature, ...] = ("tools", "permissions", "recap", "compaction")
+_FEATURES: tuple[Feature, ...] = ("tools", "steering", "permissions", "recap", "compaction")
 
 
 class OpenCodeInstaller(Installer):

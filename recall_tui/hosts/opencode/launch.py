@@ -23,4 +23,4 @@ class OpenCodeLauncher(Launcher):
             )
         config = parse_json(os.environ.get(_CONFIG, ""))
         config["plugin"] = [*config.get("plugin", []), _SHIM.as_uri()]
-        return Launch(request.arguments, request.shim_variables | {_CONFIG: json.dumps(config)})
+        return Launch(request.arguments, {_CONFIG: json.dumps(config)})

@@ -1,19 +1,38 @@
-// What `recall-tui install opencode` gives OpenCode's server: the tools and the compaction.
-import { hook } from "../command.js";
+// The plugin for OpenCode's server. `run` gives it steering and the tools, and `install` the
+// compaction as well.
+import { hook, optionsOf, steerFetch, steeringInNode } from "../node.js";
 
 // OpenCode always asks a model for the summary. With ours at hand, that call is made next to free.
 const SHORTEST_PROMPT = 'Answer with the one word "Done".';
 
-export function start(_, { command, readingTools }) {
+let steering; // OpenCode loads a module once, and calls its plugin for each project
+
+export function start({ client, directory }, installed) {
+  const options = optionsOf("opencode", installed);
+  if (options && !steering) {
+    const say = (message) => client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
+    steering = steeringInNode(options, say);
+    steerFetch(steering, "x-opencode-session-id");
+  }
+  const steered = options && {
+    async config(config) {
+      config.mcp = { ...config.mcp, recall: { type: "local", command: [...options.command, "mcp"] } };
+      if (installed) allow(config, installed.readingTools);
+    },
+    async event({ event: { type, properties } }) {
+      if (type !== "session.created" || properties.info.parentID) return;
+      await steering.enter({ name: properties.info.id, id: properties.info.id, cwd: directory });
+    },
+  };
+  return { ...steered, ...(installed && compactionHooks(installed.command)) };
+}
+
+function compactionHooks(command) {
   const ask = (event, input) => hook(command, "opencode", event, input);
   let starting; // a compaction whose messages are about to be shown to us
   const compactions = new Map(); // by session, what to make of the model's summary
 
   return {
-    async config(config) {
-      config.mcp = { ...config.mcp, recall: { type: "local", command: [...command, "mcp"] } };
-      allow(config, readingTools);
-    },
     async "experimental.session.compacting"({ sessionID }, request) {
       starting = { sessionID, request };
     },

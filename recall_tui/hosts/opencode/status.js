@@ -2,7 +2,7 @@
 import { createElement, insert, setProp } from "@opentui/solid";
 import { createEffect, createSignal } from "solid-js";
 
-import { output } from "../command.js";
+import { output } from "../node.js";
 
 async function tui(api, { command }) {
   const [line, setLine] = createSignal("");
@@ -18,7 +18,7 @@ async function tui(api, { command }) {
     const [mine, session_id] = [++newest, shown()];
     await null; // what follows is no reason for an effect to run again
     const input = session_id && { session_id, context_window: { context_window_size: windowOf(session_id) } };
-    const text = input ? await output([...command, "statusline"], input) : "";
+    const text = input ? await output([...command, "statusline"], { input }) : "";
     if (mine === newest) setLine(text);
   }
   api.event.on("session.idle", ({ properties }) => properties.sessionID === shown() && update());

@@ -1,16 +1,59 @@
-// What `recall-tui install pi` gives pi: the tools, the compaction, the recap and the status line.
-import { hook, output } from "../command.js";
+// pi's extension. `run` gives it steering and the tools, and `install` all the rest as well.
+import { hook, optionsOf, output, steeringInNode } from "../node.js";
+import { nameOf, REFUSALS } from "../steering.js";
 import { offerTools } from "./tools.js";
 
 const NAME = "recall-tui";
 const REFRESH_MS = 10_000; // a change of plan is no event of pi's
+const ROUTES = {
+  "anthropic-messages": "/messages",
+  "openai-completions": "/chat/completions",
+  "openai-responses": "/responses",
+  "openai-codex-responses": "/responses",
+  "azure-openai-responses": "/responses",
+};
 
-export function start(pi, { command }) {
-  // Under `recall-tui run` the tools are there already.
-  if (!process.env.RECALL_HOOK) offerTools(pi, [...command, "mcp"]);
-  supplyCompaction(pi, command);
+export function start(pi, installed) {
+  const options = optionsOf("pi", installed);
+  if (options) {
+    steer(pi, options);
+    offerTools(pi, [...options.command, "mcp"]);
+  }
+  if (!installed) return;
+  supplyCompaction(pi, installed.command);
   offerUndo(pi);
-  showStatus(pi, command);
+  showStatus(pi, installed.command);
+}
+
+function steer(pi, options) {
+  let screen;
+  let changed = false;
+  const steering = steeringInNode(options, (text) => (screen ? screen.notify(text, "info") : console.error(text)));
+  function current({ cwd, hasUI, sessionManager, ui }) {
+    const file = sessionManager.getSessionFile();
+    screen = hasUI && ui;
+    return { name: file ? nameOf(file) : "unsaved", file, cwd };
+  }
+
+  pi.on("session_start", async (_, context) => {
+    const session = current(context);
+    if (session.file) await steering.enter(session);
+  });
+  pi.on("before_provider_request", async ({ payload }, context) => {
+    const [session, api] = [current(context), context.model?.api];
+    changed = false;
+    if (!session.file) return steering.cannotSteer(session, "a session that is not saved");
+    if (!ROUTES[api]) return steering.cannotSteer(session, `the protocol ${api}`);
+    const body = JSON.stringify(payload);
+    const shown = await steering.render(session, ROUTES[api], body);
+    changed = shown !== body;
+    return changed ? JSON.parse(shown) : undefined;
+  });
+  pi.on("message_end", async ({ message: { errorMessage = "" } }, context) => {
+    const isRefusal = REFUSALS.some((status) => new RegExp(`\\b${status}\\b`).test(errorMessage));
+    if (changed && isRefusal) await steering.refused(current(context), errorMessage, true);
+  });
+  pi.on("session_shutdown", () => steering.detach());
 }
 
 const sessionOf = (context) => ({ transcript_path: context.sessionManager.getSessionFile() });
@@ -63,7 +106,7 @@ function showStatus(pi, command) {
     const mine = ++newest;
     const usage = context.getContextUsage();
     const context_window = { context_window_size: usage?.contextWindow, used_tokens: usage?.tokens };
-    const line = await output([...command, "statusline"], { ...sessionOf(context), context_window });
+    const line = await output([...command, "statusline"], { input: { ...sessionOf(context), context_window } });
     if (mine === newest) context.ui.setStatus(NAME, line || undefined);
   }
   // pi does not wait for it. A context throws once pi has left its session.

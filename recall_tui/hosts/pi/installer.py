@@ -5,7 +5,7 @@ from pathlib import Path
 from recall_tui.hosts.installer import ConfigAddition, Feature, Installer, OwnFile, extension_lines
 from recall_tui.hosts.pi import paths
 
-_FEATURES: tuple[Feature, ...] = ("tools", "recap", "compaction", "status line")
+_FEATURES: tuple[Feature, ...] = ("tools", "steering", "recap", "compaction", "status line")
 
 
 class PiInstaller(Installer):

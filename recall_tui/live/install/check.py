@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ from recall_tui.hosts.installer import ConfigAddition, Feature
 from recall_tui.hosts.launch import PROGRAM
 from recall_tui.live.install import hooks
 from recall_tui.live.install import installation as install
+from recall_tui.live.service import start
 from recall_tui.store import samples
 
 _SECONDS = 60
@@ -53,7 +55,7 @@ def check(host: str) -> HostCheck:
 
 def _checks(host: str, addition: ConfigAddition) -> Iterator[FeatureCheck]:
     records, again = install.records(host), f"run `recall-tui install {host}`"
-    record = records.get(addition.features[0])
+    record = records.get(addition.key)
     for feature in addition.features:
         try:
             if record and Path(record.path) != addition.path:
@@ -77,7 +79,17 @@ def _failure(host: str, feature: Feature) -> str:
     if feature in ("recap", "compaction"):
         failure = hooks.last_failure(host)
         return f"it failed the last time: {failure}" if failure else _trial("hook", host, "recap")
+    if feature == "steering":
+        return _service_failure()
     return _trial("statusline") if feature == "status line" else _trial("mcp")
+
+
+@cache
+def _service_failure() -> str:
+    with suppress(OSError):
+        if start.answers(start.start()):
+            return ""
+    return "the local service does not start; see whether `recall-tui config` finds a fault"
 
 
 @cache

@@ -13,10 +13,10 @@ from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.config_files import parse_json, read_settings
 from recall_tui.hosts.installer import ConfigAddition, Feature
-from recall_tui.store import atomic
+from recall_tui.store import atomic, extensions
 from recall_tui.store.home import Home, refuse_newer
 
-_VERSION = 2  # version 1 has one entry, for the tools, in place of the list
+_VERSION = 3  # 2 has fewer kinds of entry; 1 has one, for the tools, in place of the list
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ def install(host: str, dry_run: bool = False) -> ConfigChange:
     additions, earlier, files = hosts.installer_of(host).additions(), records(host), _Files()
     changes, entries = [], []
     for addition in additions:
-        feature, path = addition.features[0], addition.path
+        feature, path = addition.key, addition.path
         old = earlier.get(feature)
         if old and Path(old.path) != path:
             raise RecallError(f"recall-tui is installed in {old.path}", "uninstall it first")
@@ -96,6 +96,7 @@ def install(host: str, dry_run: bool = False) -> ConfigChange:
     if changes and not dry_run:
         file = _records_file(host)
         Home.locate().prepare(file.parent)
+        extensions.prepare()
         content = {"version": _VERSION, "additions": list(map(asdict, entries))}
         atomic.write_file(file, [json.dumps(content).encode()])
         for path in dict.fromkeys(change.path for change in changes):
@@ -108,7 +109,7 @@ def uninstall(host: str, dry_run: bool = False) -> ConfigChange:
     changes = [
         FileChange(Path(entry.path), addition.features, entry.text, entry.replaced)
         for addition in reversed(additions)
-        if (entry := entries.get(addition.features[0])) and files.take_out(addition, entry)
+        if (entry := entries.get(addition.key)) and files.take_out(addition, entry)
     ]
     if entries and not dry_run:
         created = {Path(place) for entry in entries.values() for place in entry.created}

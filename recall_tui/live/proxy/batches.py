@@ -31,10 +31,11 @@ class Batches:
         self._session = session
         self._pending: _Pending | None = None
         self._notice = ""
+        self.needs_writer = False  # a batch is due, which only a process with the keys can write
 
-    def advance(self, only_if_full: bool) -> str:
+    def advance(self, only_if_full: bool, has_keys: bool = True) -> str:
         """Call it before each request: it never waits for a model. Gives the latest notice."""
-        session = self._session
+        session, self.needs_writer = self._session, False
         writer, notice = choose_writer(session.settings, session.host)
         if writer == "digest" or only_if_full:
             self.cancel()
@@ -47,7 +48,18 @@ class Batches:
             if steer(session):
                 self._notice = f"used the digest, not the {writer}: the context was full"
         elif not self._pending and batch_is_due(session, by_model=True):
-            self._start(writer)
+            self.needs_writer = not has_keys
+            if has_keys:
+                self._start(writer)
+        return self._notice
+
+    def write_now(self) -> str:
+        """Stage the batch that is due, however long its model takes. Gives the notice."""
+        self.advance(only_if_full=False)
+        if self._pending:
+            self._pending.result.exception()  # which waits
+            self._session.refresh()
+            self._accept_if_written()
         return self._notice
 
     def cancel(self) -> None:

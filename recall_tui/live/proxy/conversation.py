@@ -27,12 +27,27 @@ from recall_tui.live.proxy.renderer import RequestRenderer
 from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
 from recall_tui.session.steered import SteeredSession
+from recall_tui.store import extensions
 from recall_tui.store.live_state import Carried, LiveState
+from recall_tui.store.settings import Mode
 
 UNCHANGED = "a request went out unchanged"
 _FILE_LAG_SECONDS = 0.3  # a host may send a request before it has saved what is in it
 
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Extension:
+    """What a host's extension says of the session of a request."""
+
+    name: str  # under which it is attached
+    mode: Mode | None = None  # that of its `run`; None if it is installed
+    missed: frozenset[int] = frozenset()  # the places of replies that came about without us
+
+    @property
+    def is_installed(self) -> bool:
+        return self.mode is None
 
 
 class _FileLags(Exception):
@@ -115,7 +130,8 @@ class Conversation:
         self._prefix: _RenderedPrefix | None = None
         self._fallback = _Fallback()
         self._notes = Notes(session)
-        self._batches = Batches(session)
+        self.batches = Batches(session)
+        self._extension: Extension | None = None
         # The notice last announced, and whether it was a failure. None while we do not steer.
         self._notice: tuple[str, bool] | None = None
         self._openings: set[int] = set()  # a hash of how each unmatched request began
@@ -133,6 +149,17 @@ class Conversation:
         if self._may_be_fork:
             self._caught_up(lambda: None)
         return self._may_be_fork and not self.session.history.messages
+
+    def takes_requests_of(self, extension: Extension | None) -> bool:
+        """A proxy, which has no extension, leaves alone what the service has rendered already."""
+        if extension is None:
+            return not extensions.has_rendered(self.session.path)
+        with self._lock:
+            if not self._extension or self._extension.name != extension.name:
+                self._notice = None
+            self._extension = extension
+            self.live = LiveState(self.session.path, extension.mode or self.session.settings.mode)
+        return self.session.settings.enabled
 
     def render(
         self, wire: Wire, messages: list[Any], is_turn: bool, adds_tools: bool = False
@@ -165,7 +192,7 @@ class Conversation:
 
     def set_notice(self, text: str = "", failed: bool = False) -> None:
         if (text, failed) != self._notice:
-            self.live.announce(text, failed)
+            self.live.announce(text, failed, self._extension.name if self._extension else "")
             self._notice = text, failed
         if failed:
             self._last_sent = None
@@ -174,8 +201,9 @@ class Conversation:
                 self.live.save_carried(Carried())
 
     def close(self) -> None:
-        self._batches.cancel()
-        self.release()
+        self.batches.cancel()
+        # If the service ends while a reply is on its way, that reply is still bound to our request.
+        self.release(unless_busy=bool(self._extension and self.live.presence()))
 
     def release(self, unless_busy: bool = False) -> None:
         """The host has left the session. Its next request takes it up again."""
@@ -229,7 +257,8 @@ class Conversation:
         if not prefix and not self._matched(request)[1].is_this_session:
             return None
         policy_notice = self._steer(request) if request.is_turn else ""
-        self._notes.consider_recap()
+        if not (self._extension and self._extension.is_installed):  # or else a hook gives it
+            self._notes.consider_recap()
         notes = self._notes.visible()
         shown, shortfall = self._with_view(request, prefix, notes)
         shown, refused = self._fallback.checked(request.wire, request.messages, shown)
@@ -254,15 +283,12 @@ class Conversation:
 
     def _steer(self, request: _Request) -> str:
         """Let the policy prune and nudge, as the mode allows. Gives its notice, if it has one."""
-        session, mode = (
-            self.session,
-            self.live.mode(),
-        )
+        session, mode = self.session, self.live.mode()
         if mode == "manual":
             return ""
         revision = session.revision
         try:
-            notice = self._batches.advance(only_if_full=mode == "agent")
+            notice = self.batches.advance(mode == "agent", has_keys=not self._extension)
         except Exception as error:  # the plan so far has to go out, or the request may not fit
             notice = f"the policy could not run: {explain(error)}"
         if session.revision != revision:

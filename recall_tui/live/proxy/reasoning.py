@@ -8,6 +8,7 @@ a note, our tools, a fork, or a failure of ours that sends the original.
 import sqlite3
 import threading
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,8 +93,19 @@ class ThinkingFilter:
         self._memories = LRUCache[bytes, _Memory](_MOST_CONVERSATIONS)  # by first message
         self._lock = threading.Lock()
 
-    def filtered(self, body: Json, rendered: list[Any], is_turn: bool) -> list[Any]:
-        """`rendered` in the place of the body's messages; the same list if all of it is valid."""
+    def filtered(
+        self,
+        body: Json,
+        rendered: list[Any],
+        is_turn: bool,
+        adds_tools: bool,
+        missed: Collection[int],
+    ) -> list[Any]:
+        """`rendered` in the place of the body's messages; the same list if all of it is valid.
+
+        `adds_tools` if the host by itself would send other tools. `missed` are the places of
+        replies to requests that an extension sent without us, and with no thinking.
+        """
         if not binds_thinking(text_of(body.get("model"))):
             return rendered
         with self._lock:
@@ -103,9 +115,8 @@ class ThinkingFilter:
             theirs = memory.original.of(original)
             sent = memory.original if rendered is original else memory.rendered
             ours = theirs if rendered is original else sent.of(rendered)
-            asked = _learn(bindings, memory, theirs)
+            asked = _learn(bindings, memory, theirs, missed)
             tools_digest = digest(thinking.loaded_tools(body))
-            untouched = not has_our_tools(body)
             previous, invalid = "", set()
             for at, signed in enumerate(sent.signatures):
                 if not signed:
@@ -113,7 +124,7 @@ class ThinkingFilter:
                 if (bound := memory.bound.get(signed[0])) is not None:
                     valid = bound == digest(tools_digest, ours[at], previous)
                 else:  # made with no proxy, and so bound to what the host sends by itself
-                    valid = untouched and asked.get(signed[0]) == (ours[at], previous)
+                    valid = not adds_tools and asked.get(signed[0]) == (ours[at], previous)
                 if valid:
                     previous = signed[-1]
                 else:
@@ -140,19 +151,21 @@ class ThinkingFilter:
 
 
 def _learn(
-    bindings: Bindings, memory: _Memory, prefixes: list[bytes]
+    bindings: Bindings, memory: _Memory, prefixes: list[bytes], missed: Collection[int]
 ) -> dict[str, tuple[bytes, str]]:
     """Tie each new signature to the request that it answered.
 
     Gives, by signature, the prefix and the thinking that precede it in the host's own request.
     """
     preceding, previous = {}, ""
-    for signed, prefix in zip(memory.original.signatures, prefixes, strict=False):
+    for at, (signed, prefix) in enumerate(zip(memory.original.signatures, prefixes, strict=False)):
         if signed:
             if signed[0] not in memory.bound:
                 key = digest(signed[0])
                 if bindings.get(key) is None:
                     bindings.rename(prefix, key)
                 memory.bound[signed[0]] = bindings.get(key)
-            preceding[signed[0]], previous = (prefix, previous), signed[-1]
+            if at not in missed:
+                preceding[signed[0]] = prefix, previous
+            previous = signed[-1]
     return preceding

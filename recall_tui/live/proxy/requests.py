@@ -25,7 +25,7 @@ from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.responses import ResponsesWire
 from recall_tui.live import session_lookup
 from recall_tui.live.failures import explain, log
-from recall_tui.live.proxy.conversation import Conversation
+from recall_tui.live.proxy.conversation import Conversation, Extension
 from recall_tui.live.proxy.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools
 from recall_tui.session.session import Session
@@ -33,6 +33,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
 from recall_tui.usage.prompt_cache import breakpoint_text
 
+LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
 TOO_SLOW = "rendering it took too long"
 _KEPT_BY_PROVIDER = "the provider keeps its earlier messages; send them all in each request"
 
@@ -54,12 +55,17 @@ class Request:
     body: bytes = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # names in lower case
     file: Path | None = None  # the session, if the host itself has named it
-    # Set once the proxy has stopped waiting for its rendering.
+    extension: Extension | None = None  # that has brought it to the service
+    # Set once its sender has stopped waiting for its rendering.
     abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
 
     @property
     def is_turn(self) -> bool:
         return not self.route.endswith(_SIDE_ROUTES)
+
+    def adds_tools(self, body: Json) -> bool:
+        """Whether it has tools of ours that a plain resume would lack."""
+        return has_our_tools(body) and not (self.extension and self.extension.is_installed)
 
 
 def wire_of(route: str) -> Wire | None:
@@ -69,7 +75,7 @@ def wire_of(route: str) -> Wire | None:
 
 
 class Conversations:
-    """Every session that one proxy has seen. Any thread may call any method."""
+    """Every session that the service, or one proxy, has seen. Any thread may call any method."""
 
     def __init__(self, settings: Settings, fixed: Session | None = None) -> None:
         self._settings = settings
@@ -100,6 +106,8 @@ class Conversations:
             wire = wire.for_model(text_of(body.get("model")))
             if not conversation or conversation.is_behind:  # a fork's file may lag
                 conversation = self._by_calls(wire.pieces(messages)) or conversation
+            if conversation and not conversation.takes_requests_of(request.extension):
+                return request.body
             shown = self._steered(conversation, request, wire, body) if conversation else None
             log.debug(
                 "%s, %d messages: %s", request.route, len(messages), _outcome(shown, messages)
@@ -125,7 +133,7 @@ class Conversations:
     ) -> list[Any] | None:
         """The messages with every plan that applies. None if they are not this session's."""
         session, messages = conversation.session, body[wire.field]
-        shown = conversation.render(wire, messages, request.is_turn, has_our_tools(body))
+        shown = conversation.render(wire, messages, request.is_turn, request.adds_tools(body))
         if shown is not None and request.is_turn:
             conversation.steered.note_request(body)
         if conversation.base_file:
@@ -158,7 +166,9 @@ class Conversations:
     ) -> bytes:
         wire = wire_of(request.route)
         if isinstance(wire, AnthropicWire):
-            shown = self._thinking.filtered(body, shown, request.is_turn)
+            missed = request.extension.missed if request.extension else ()
+            adds_tools = request.adds_tools(body)
+            shown = self._thinking.filtered(body, shown, request.is_turn, adds_tools, missed)
         if wire is None or shown is body[wire.field]:
             return request.body
         return encode({**body, wire.field: shown})
@@ -167,23 +177,16 @@ class Conversations:
         """Say that the request went out as it came, even if its session could not be opened."""
         text = f"a request went out unchanged: {cause}"
         log.warning("%s", text)
-        name = session_lookup.named_in(request.headers)
-        path = request.file or (self._paths.get(name) if name else None)
+        id = session_lookup.named_in(request.headers)
+        path = request.file or (self._paths.get(id) if id else None)
         with suppress(RecallError):
             with self._lock:
                 conversation = known or (self._open.get(path) if path else self._fixed)
             if conversation:
                 conversation.set_notice(text, failed=True)
             elif path:
-                LiveState(path).announce(text, failed=True)
-
-    def report_unknown_protocol(self, request: Request) -> None:
-        with suppress(RecallError, OSError):
-            if self._settings.enabled:
-                cause = (
-                    "recall-tui does not know this provider's protocol; `write` applies the plan"
-                )
-                self.report(request, cause, self.named(request))
+                name = request.extension.name if request.extension else ""
+                LiveState(path).announce(text, failed=True, extension=name)
 
     def notify(self, request: Request, text: str) -> None:
         """Show a notice about the request's session, or with no text, clear it."""
@@ -217,6 +220,13 @@ class Conversations:
             # The base class reads an entry without counting that as a use.
             opened = [Cache.__getitem__(self._open, path) for path in self._open]
             return list(filter(None, (self._fixed, *opened)))
+
+    def close_unsteered(self) -> None:
+        """Let go of the sessions that their hosts have left. No request may be under way."""
+        with self._lock:
+            left = [self._open.pop(p) for p in list(self._open) if not LiveState(p).presence()]
+        for conversation in left:
+            self._close(conversation)
 
     def close(self) -> None:
         for conversation in self.every():

@@ -1,17 +1,12 @@
-"""The loopback server. It renders requests, and passes replies on as they are.
-
-With an upstream it is a host's base URL. With a hook it only hands rendered requests back to a
-shim, and so never sees a credential.
-"""
+"""The proxy: a host's base URL that renders requests and passes replies on as they are."""
 
 import asyncio
 import logging
 import socket
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 import aiohttp
 import zstandard
@@ -21,10 +16,15 @@ from yarl import URL
 
 from recall_tui.hosts.providers.network import Upstream, cause_of
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.live.proxy.requests import TOO_SLOW, Conversations, Request, wire_of
+from recall_tui.live.proxy.requests import (
+    LARGEST_REQUEST,
+    TOO_SLOW,
+    Conversations,
+    Request,
+    wire_of,
+)
 from recall_tui.store import posix
 
-LARGEST_REQUEST = 1 << 30  # a host keeps sending all that we hide
 RENDER_SECONDS = 60.0
 
 _OWN_NAMES = ("127.0.0.1", "localhost")
@@ -45,16 +45,8 @@ _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
 
 class Proxy:
-    def __init__(
-        self, conversations: Conversations, upstream: Upstream | None = None, hook: str = "",
-        on_switch: Callable[[Request], None] | None = None,
-    ) -> None:  # fmt: skip
-        """`hook` is a secret path: what it answers may hold a session's hidden text.
-
-        `on_switch` is told when a shim says that its host has moved to another session.
-        """
-        self._conversations, self._hook, self._on_switch = conversations, hook, on_switch
-        self._upstream = upstream
+    def __init__(self, conversations: Conversations, upstream: Upstream) -> None:
+        self._conversations, self._upstream = conversations, upstream
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -71,9 +63,7 @@ class Proxy:
             shutdown_timeout=0.2,
         )
         self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
-        async with AsyncExitStack() as stack:
-            if self._upstream:
-                self._client = await stack.enter_async_context(_client_for(self._upstream))
+        async with _client_for(self._upstream) as self._client:
             await runner.setup()
             try:
                 await web.SockSite(runner, listener).start()
@@ -102,22 +92,7 @@ class Proxy:
         host = request.headers.get("Host", "").lower().partition(":")[0]
         if host not in _OWN_NAMES or any(header in request.headers for header in _BROWSER_HEADERS):
             return _refusal(403, "only programs on this machine are served, and no web page")
-        if self._upstream:
-            return await self._forward(request, self._upstream)
-        if not request.path.startswith(f"/{self._hook}/"):
-            return _refusal(404, "there is nothing here")
-        original = await request.read()
-        file = Path(name) if (name := request.query.get("file", "")) else None
-        if request.path == f"/{self._hook}/refused":  # only the shim has seen the answer
-            await self._report_refusal(_our_request(request, b"", file), original)
-            return web.Response(status=204)
-        if request.path == f"/{self._hook}/switched" and self._on_switch:
-            await asyncio.to_thread(self._on_switch, _our_request(request, b"", file))
-        elif original and wire_of(request.path) is None:
-            asked = _our_request(request, b"", file)
-            await asyncio.to_thread(self._conversations.report_unknown_protocol, asked)
-        body = await self._render(request, original, file)
-        return web.Response(status=204) if body is original else web.Response(body=body)
+        return await self._forward(request, self._upstream)
 
     async def _forward(self, request: web.Request, upstream: Upstream) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
@@ -125,7 +100,7 @@ class Proxy:
         if any(request.headers.get(name, one) != one for name, one in upstream.only_for.items()):
             return _refusal(400, "the account has changed, and its region may have; start anew")
         original = await request.read()
-        body = await self._render(request, original, None)
+        body = await self._render(request, original)
         headers = _end_to_end(request.headers, "Host", "Content-Length", "Expect")
         if body is not original and "br" in headers.get("Accept-Encoding", ""):
             headers["Accept-Encoding"] = "gzip"  # we could not read a refusal in Brotli
@@ -185,18 +160,15 @@ class Proxy:
     async def _pass_error_on(self, asked: Request, reply: aiohttp.ClientResponse) -> web.Response:
         body = await reply.read()
         text = _unpacked(body, reply.headers.get("Content-Encoding", "identity").lower())
-        await self._report_refusal(asked, text, reply.status)
+        error = ProviderError(text[:_LARGEST_ERROR].decode(errors="replace"), reply.status)
+        await asyncio.to_thread(self._conversations.report_refusal, asked, error)
         headers = _end_to_end(reply.headers)
         return web.Response(body=body, status=reply.status, reason=reply.reason, headers=headers)
 
-    async def _report_refusal(self, asked: Request, text: bytes, status: int = 0) -> None:
-        error = ProviderError(text[:_LARGEST_ERROR].decode(errors="replace"), status)
-        await asyncio.to_thread(self._conversations.report_refusal, asked, error)
-
-    async def _render(self, request: web.Request, body: bytes, file: Path | None) -> bytes:
+    async def _render(self, request: web.Request, body: bytes) -> bytes:
         if request.method != "POST" or wire_of(request.path) is None:
             return body
-        asked, conversations = _our_request(request, body, file), self._conversations
+        asked, conversations = _our_request(request, body), self._conversations
         if asked.headers.get("content-encoding", "identity") != "identity":
             cause = "it is compressed; turn the host's request compression off"
             await asyncio.to_thread(conversations.report, asked, cause)
@@ -224,9 +196,9 @@ class Proxy:
                 return
 
 
-def _our_request(request: web.Request, body: bytes, file: Path | None = None) -> Request:
+def _our_request(request: web.Request, body: bytes) -> Request:
     headers = {name.lower(): value for name, value in request.headers.items()}
-    return Request(request.path, body, headers, file)
+    return Request(request.path, body, headers)
 
 
 def _client_for(upstream: Upstream) -> aiohttp.ClientSession:

@@ -1,9 +1,10 @@
-"""`run`: start the host, with a proxy beside it.
+"""`run`: start the host with our extension or, where none can hide, with a proxy beside it.
 
 In a script we become the host, so that its signals and exit status are its own. For a person we
 stay, as its parent, to make an offer when it ends.
 """
 
+import json
 import os
 import secrets
 import shutil
@@ -11,8 +12,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,17 +22,18 @@ import psutil
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.hosts.launch import TOOLS_VARIABLES, LaunchRequest
+from recall_tui.hosts.launch import RUN_OPTIONS, TOOLS_VARIABLES, LaunchRequest, extension_options
 from recall_tui.hosts.providers.network import LOOPBACK, loopback_exemption
 from recall_tui.hosts.writer import undo_note
 from recall_tui.live.run import supervisor
-from recall_tui.store import atomic, posix, runs
+from recall_tui.store import atomic, extensions, posix, runs
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import ProcessId
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Mode, working_folder
 
 _RESTART_SECONDS = 0.5
+_START_SECONDS = 60  # by when a run's supervisor, if it has one, holds its lock
 _SIDE_BY_SIDE_COLUMNS = 160
 # A pane gets the environment of tmux's server, not ours. None of these holds a key.
 _PASSED_ON = (*TOOLS_VARIABLES, "HOME", "PATH", "NO_COLOR")
@@ -52,44 +55,57 @@ def run(
     launcher = hosts.launcher(name)
     if (program := shutil.which(command[0])) is None:
         raise RecallError(f"`{command[0]}` is not on the PATH; install it, or give its path")
+    if upstream and not launcher.takes_base_url:
+        raise RecallError(f"{name} sends its requests itself; leave --upstream out")
     if with_tui:
         _check_tmux()
     _tidy_up()
-    id, hook = secrets.token_hex(6), secrets.token_urlsafe(16)
-    listener, url = listen()
+    record = HostRun(
+        secrets.token_hex(6), name, str(working_folder()), mode, ProcessId.of(os.getpid())
+    )
+    listener, url = listen() if upstream or launcher.needs_proxy(program, arguments) else (None, "")
+    # An installed extension stands back for this one, or for the proxy.
+    options = {**extension_options(), "host": name, "run": record.id, "mode": mode}
+    variables = {runs.VARIABLE: record.id, RUN_OPTIONS: json.dumps(options)}
+    settings_file = runs.settings_file(record.id)
     start = launcher.prepare(
-        LaunchRequest(
-            program, arguments, url, f"{url}/{hook}", upstream,
-            {runs.VARIABLE: id}, runs.settings_file(id),
+        LaunchRequest(program, arguments, url, upstream, variables, settings_file)
+    )
+    proxy = None
+    if listener and start.upstream:
+        proxy = supervisor.ProxyConfig(
+            record.id, url, listener.fileno(), start.upstream, dict(overrides)
         )
-    )  # fmt: skip
-    if upstream and not start.upstream:
-        raise RecallError(f"{name} sends its requests itself; leave --upstream out")
     for warning in start.warnings:
         print(f"recall-tui: {warning}", file=sys.stderr)
-    config = supervisor.ProxyConfig(
-        id, url, listener.fileno(), start.upstream, hook, dict(overrides)
-    )
-    record = HostRun(id, name, str(working_folder()), mode, ProcessId.of(os.getpid()))
     record.save()
     if with_tui:
-        _open_tui(id)
-    changes, words = {**start.env, runs.VARIABLE: id}, [command[0], *start.arguments]
-    env = {**os.environ, **loopback_exemption(os.environ), **changes, **undo_note(changes)}
+        _open_tui(record.id)
+    changes, words = start.env | variables, [command[0], *start.arguments]
+    exemption = loopback_exemption(os.environ) if proxy else {}
+    env = {**os.environ, **exemption, **changes, **undo_note(changes)}
     if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
-        supervisor.start(config)
+        if proxy:
+            supervisor.start(proxy)
         posix.replace_process(program, words, env)
 
     ended = threading.Event()
 
     def started(pid: int) -> None:
         replace(record, process=ProcessId.of(pid)).save()
-        threading.Thread(target=_keep_supervised, args=(config, ended), daemon=True).start()
+        if proxy:
+            threading.Thread(target=_keep_supervised, args=(proxy, ended), daemon=True).start()
 
-    with listener, atomic.explained(f"start {program}", "check that it runs by itself"):
+    with (
+        listener or nullcontext(),
+        atomic.explained(f"start {program}", "check that it runs by itself"),
+    ):
         status = posix.run_in_foreground(program, words, env, started)
         ended.set()
-    return status, runs.read(id) or record
+    record = runs.read(record.id) or record
+    if not proxy:
+        supervisor.finish(record)
+    return status, record
 
 
 def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> None:
@@ -100,11 +116,14 @@ def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> 
 
 
 def _tidy_up() -> None:
-    """Finish the runs that ended with the machine, and so left a dead address behind."""
+    """Finish the runs that no process is left to finish: a script's, or one before a reboot."""
     with atomic.explained("prepare the run", "check RECALL_HOME"):
         Home.locate().prepare(runs.folder())
+        extensions.prepare()
         for run in runs.every():
-            if 0 < run.process.started < psutil.boot_time():
+            is_over = not (run.process.exists() or runs.lock_file(run.id).exists())
+            is_old = time.time() - run.process.started > _START_SECONDS
+            if (is_over and is_old) or 0 < run.process.started < psutil.boot_time():
                 supervisor.finish(run)
 
 

@@ -2,25 +2,21 @@
 
 import asyncio
 import gc
-import logging
 import os
 import socket
 from collections.abc import Callable
 from dataclasses import replace
-from logging.handlers import RotatingFileHandler
 
-from recall_tui.live.failures import explain, log
+from recall_tui.live.failures import explain, log, log_to_store
 from recall_tui.live.proxy.requests import Conversations
 from recall_tui.live.proxy.server import Proxy
 from recall_tui.live.run import supervisor
 from recall_tui.live.run.tracker import RunTracker
 from recall_tui.store import runs
-from recall_tui.store.home import Home
 from recall_tui.store.live_state import ProcessId
 from recall_tui.store.settings import load_settings
 
 _POLL_SECONDS = 0.2
-_LOG_BYTES = 1 << 20
 
 
 def main() -> None:
@@ -28,12 +24,7 @@ def main() -> None:
     parent, config = os.getppid(), supervisor.read_config()
     settings = load_settings(overrides=config.overrides)
     if settings.debug:
-        home = Home.locate()
-        file = home.prepare(home.cache) / "live.log"
-        handler = RotatingFileHandler(file, maxBytes=_LOG_BYTES, backupCount=1)
-        handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
-        log.addHandler(handler)
-        log.setLevel(logging.DEBUG)
+        log_to_store()
 
     if (run := runs.read(config.run)) is None:
         return
@@ -55,8 +46,7 @@ def main() -> None:
             await asyncio.sleep(_POLL_SECONDS)
         supervisor.start(config)  # which starts a proxy of its own
 
-    on_switch = tracker.switch_to if settings.enabled else None
-    proxy = Proxy(conversations, config.upstream, config.hook, on_switch)
+    proxy = Proxy(conversations, config.upstream)
     proxy.serve(socket.socket(fileno=config.listener), while_supervised)
 
 

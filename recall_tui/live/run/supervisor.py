@@ -33,8 +33,7 @@ class ProxyConfig(msgspec.Struct, frozen=True):
     run: str  # its id
     url: str
     listener: int  # the socket's descriptor
-    upstream: Upstream | None
-    hook: str
+    upstream: Upstream
     overrides: dict[str, object]  # of the settings
 
 

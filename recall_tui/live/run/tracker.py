@@ -1,12 +1,11 @@
-"""Which session a run's host is on, for the TUI to follow and for the offer at its end.
+"""Which session the host behind a run's proxy is on, for the TUI and for the offer at its end.
 
 The session that gets a prompt is the one. Before any prompt, a host may say so itself: through its
-shim, its own list of running sessions, or the file that it opens.
+own list of running sessions, or the file that it opens.
 """
 
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from recall_tui import hosts
@@ -102,8 +101,7 @@ class RunTracker:
             self._awaited = None
             self._prompts[conversation.session.path] = len(conversation.session.history.turns)
         if path != run.current:
-            sessions = (*(one for one in run.sessions if one != path), *filter(None, [path]))
-            self._run = replace(run, current=path, sessions=sessions)
+            self._run = run.moved_to(path)
             self._run.save()
         self._release_unused()
 

@@ -23,6 +23,11 @@ def user_file() -> Path:
     return _config_folder() / "recall-tui" / "settings.jsonc"
 
 
+def user_files() -> tuple[Path, ...]:
+    """All that hold for every project, the one that wins last."""
+    return _config_folder() / "opencode" / "rcl.jsonc", user_file()
+
+
 def load_settings(
     project: Path | None = None, overrides: Mapping[str, object] | None = None
 ) -> Settings:
@@ -34,7 +39,7 @@ def load_settings(
     folder = project or working_folder()
     root = _project_root(folder) if folder else None
     settings = Settings()
-    for path in (_config_folder() / "opencode" / "rcl.jsonc", user_file()):
+    for path in user_files():
         settings = _merged(settings, read_file(path), str(path), root or Path(), trusted=True)
     if root:
         for path in (root / name for name in PROJECT_FILES):

@@ -1,0 +1,1 @@
+"""The local service, which renders the requests that hosts' extensions bring it."""

@@ -1,0 +1,24 @@
+"""Has a model write the batch that is due in a session. Prints a notice, if there is one.
+
+An extension starts this, so that the keys which the model needs never reach the service.
+"""
+
+import sys
+from pathlib import Path
+
+from recall_tui.live import session_lookup
+from recall_tui.live.failures import explain
+from recall_tui.live.proxy.batches import Batches
+from recall_tui.store.settings import load_settings
+
+
+def main() -> None:
+    try:
+        with session_lookup.opened(Path(sys.argv[1]), load_settings()) as session:
+            print(Batches(session).write_now())
+    except Exception as error:
+        print(f"could not write a batch: {explain(error)}")
+
+
+if __name__ == "__main__":
+    main()
