@@ -27,7 +27,7 @@ from recall_tui.session.dropped import (
     DroppedItem,
     by_mention,
     compactions_of,
-    counts,
+    headline,
     items_of,
 )
 from recall_tui.session.histories import LogEntry, Subject
@@ -174,8 +174,7 @@ def _compaction_json(rows: Rows, one: Compaction, items: list[DroppedItem]) -> d
 
 
 def _compaction_lines(rows: Rows, one: Compaction, items: list[DroppedItem]) -> Iterator[str]:
-    sizes = f"{short(one.before)} to {short(one.after)}"
-    yield f"{one.summary.id} compacted {sizes}, and dropped {counts(items)}"
+    yield f"{one.summary.id} {headline(one, items)}"
     for heading, group in by_mention(items).items():
         yield f"  {heading.capitalize()}:"
         for item in group:

@@ -10,6 +10,7 @@ from typing import Literal
 from recall_tui.core import compactions
 from recall_tui.core.history import Message, Part, Record, tally
 from recall_tui.core.paths import file_key, relative
+from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 from recall_tui.session.rows import Rows, slots
 from recall_tui.store.masking import masked_line
@@ -72,6 +73,10 @@ def compactions_of(rows: Rows) -> list[Compaction]:
     return found
 
 
+def compaction_at(rows: Rows, summary: Message) -> Compaction | None:
+    return next((one for one in compactions_of(rows) if one.summary is summary), None)
+
+
 def items_of(rows: Rows, compaction: Compaction) -> list[DroppedItem]:
     """Those that the summary does not name come first."""
     summary = _Summary(rows, compaction.summary)
@@ -91,11 +96,12 @@ def items_of(rows: Rows, compaction: Compaction) -> list[DroppedItem]:
     )
 
 
-def counts(items: Sequence[DroppedItem]) -> str:
-    """Such as "3 requests, 1 failed run"."""
+def headline(compaction: Compaction, items: Sequence[DroppedItem]) -> str:
+    """Such as "compacted 167K → 25K, dropping 3 requests, 1 failed run"."""
     kinds = Counter(item.kind for item in items)
     said = ", ".join(counted(kinds[kind], noun) for kind, noun in NOUNS.items() if kinds[kind])
-    return said or "no request, edit, failed run or pin"
+    sizes = f"{short(compaction.before)} → {short(compaction.after)}"
+    return f"compacted {sizes}, dropping {said or 'no request, edit, failed run or pin'}"
 
 
 def by_mention(items: Sequence[DroppedItem]) -> dict[str, list[DroppedItem]]:

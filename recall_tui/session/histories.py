@@ -3,14 +3,15 @@
 import difflib
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal
 
+from recall_tui.core.actions import Run, Wait
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.inputs import FileChange, ShellCommand
 from recall_tui.core.paths import relative
 from recall_tui.core.titles import request_title
@@ -23,6 +24,7 @@ from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Settings
 from recall_tui.transcript import containers, histories
 from recall_tui.transcript.call_titles import call_title
+from recall_tui.transcript.commands import identity
 from recall_tui.transcript.discovery.listings import listed
 from recall_tui.transcript.events import EventLog, FileEdit, FileRead, is_certain, request_of
 from recall_tui.transcript.histories import Kind, Touch
@@ -97,6 +99,22 @@ class Trail:
         edits = {_key(edit): edit for turning in self.turnings for edit in turning.edits}
         return _in_order(self.session, [*edits.values(), *self.steps])
 
+    def run_before(self, part: Part) -> list[str]:
+        """The id of the run to compare this one with, if there is one in the session itself."""
+        own = [step for step in self.steps if step.session is self.session]
+        at = next((at for at, step in enumerate(own) if part.call in step.touch.calls), 0)
+        if not at:
+            return []
+        commands, earlier = [s.touch.run and identity(s.touch.run) for s in own], own[:at]
+        turned = [t.before for t in self.turnings if t.after is own[at] and t.before in earlier]
+        same = [step for was, step in enumerate(earlier) if commands[was] == commands[at]]
+        return [(turned or same or earlier)[-1].id]
+
+    def close(self) -> None:
+        """Close the subagents' sessions."""
+        for session in {step.session for step in self.with_edits()} - {self.session}:
+            session.close()
+
 
 @dataclass(frozen=True, slots=True)
 class LogEntry:
@@ -138,10 +156,18 @@ def trail_of(session: Session, subject: Subject) -> Trail:
 
 def log_of(session: Session, subject: Subject) -> list[LogEntry]:
     """Its history as plain values, with the edits before each run that turned."""
-    trail = trail_of(session, subject)
-    if not trail.steps:
-        raise subject.not_found()
-    return _entries(trail)
+    with closing(trail_of(session, subject)) as trail:
+        if not trail.steps:
+            raise subject.not_found()
+        return _entries(trail)
+
+
+def command_of(call: Call) -> str:
+    """The text by which to look for other runs of what this call ran, or polled."""
+    polled = (wait.run for wait in call.meaning.of(Wait) if wait.run)
+    if not (run := next(chain(call.meaning.of(Run), polled), None)):
+        return ""
+    return (run.tests[0] if run.tests else identity(run)[1]).partition("\n")[0]
 
 
 def log_across(
@@ -179,20 +205,15 @@ def _entries(trail: Trail) -> list[LogEntry]:
         if step.request and step.request not in requests:
             said = " ".join(p.said for p in trail.session.bodies.passages([step.request])).strip()
             requests[step.request] = masked_line(request_title(said) or said, 400)
-        entry = _entry(step, requests[step.request], step.session is not trail.session)
+        entry = entry_of(step, requests[step.request], step.session is not trail.session)
         entries.append(replace(entry, turned=turned[step]) if step in turned else entry)
     return entries
 
 
 def diff_of(session: Session, first: str, second: str) -> str:
     """A unified diff of two outputs. It is empty if they are the same."""
-    return compare((session, first), (session, second))
-
-
-def compare(*sides: tuple[Session, str]) -> str:
-    """As `diff_of`, where each output may be in a session of its own."""
-    (before, old), (after, new) = ((id, _output(one, id).splitlines()) for one, id in sides)
-    return "\n".join(difflib.unified_diff(old, new, before, after, lineterm=""))
+    old, new = (_output(session, target).splitlines() for target in (first, second))
+    return "\n".join(difflib.unified_diff(old, new, first, second, lineterm=""))
 
 
 def _output(session: Session, target: str) -> str:
@@ -295,7 +316,7 @@ def _may_hold(path: Path, needle: bytes) -> bool:
     return True
 
 
-def _entry(step: Step, request: str, is_delegated: bool) -> LogEntry:
+def entry_of(step: Step, request: str = "", is_delegated: bool = False) -> LogEntry:
     session, touch, event = step.session, step.touch, step.touch.event
     view, cwd = session.view, session.history.about.cwd
     edit = event.edit if isinstance(event, FileEdit) else None
@@ -316,11 +337,11 @@ def _entry(step: Step, request: str, is_delegated: bool) -> LogEntry:
         None if touch.result == "unknown" else touch.result, state != "visible", state,
         is_delegated,
         is_certain(event.call, edit) if edit else touch.kind not in ("script", "sweep"),
-        _diff(event) if isinstance(event, FileEdit) else "", event.call.id,
+        diff_in(event) if isinstance(event, FileEdit) else "", event.call.id,
     )  # fmt: skip
 
 
-def _diff(event: FileEdit) -> str:
+def diff_in(event: FileEdit) -> str:
     """An edit by a shell command has no diff but that command."""
     inputs = event.call.inputs()
     changes = [i for i in inputs if isinstance(i, FileChange) and i.edit.path == event.edit.path]
@@ -332,10 +353,14 @@ def _diff(event: FileEdit) -> str:
     )
 
 
+def changed_lines(entry: LogEntry) -> str:
+    sizes = (("+", entry.added), ("−", entry.removed))
+    return " ".join(f"{sign}{lines:,}" for sign, lines in sizes if lines)
+
+
 def entry_line(entry: LogEntry) -> str:
     """Its title, and what came of it."""
-    sizes = (("+", entry.added), ("−", entry.removed))
-    said = [" ".join(f"{sign}{lines:,}" for sign, lines in sizes if lines), entry.turned]
+    said = [changed_lines(entry), entry.turned]
     if entry.kind == "run":
         said.insert(0, {"passed": "✓ passed", "failed": "✗ failed"}.get(entry.result or "", "?"))
     elif not entry.certain:
@@ -343,11 +368,12 @@ def entry_line(entry: LogEntry) -> str:
     return "  ".join(filter(None, (one_line(entry.title, 80), *said)))
 
 
-def headline(entries: Sequence[LogEntry]) -> str:
+def headline(entries: Sequence[LogEntry | Touch]) -> str:
     """Such as "3 runs: 2 passed, 1 failed" or "2 reads, 4 edits"."""
-    if runs := [entry.result or "not proven" for entry in entries if entry.kind == "run"]:
-        results = (r for r in ("passed", "failed", "not proven") if r in runs)
-        return f"{counted(len(runs), 'run')}: " + ", ".join(f"{runs.count(r)} {r}" for r in results)
+    results = (entry.result for entry in entries if entry.kind == "run")
+    if runs := [result if result in ("passed", "failed") else "not proven" for result in results]:
+        seen = (r for r in ("passed", "failed", "not proven") if r in runs)
+        return f"{counted(len(runs), 'run')}: " + ", ".join(f"{runs.count(r)} {r}" for r in seen)
     kinds = [entry.kind for entry in entries]
     reads, unseen = kinds.count("read"), kinds.count("script") + kinds.count("sweep")
     said = f"{counted(reads, 'read')}, {counted(len(kinds) - reads - unseen, 'edit')}"

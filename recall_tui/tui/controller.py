@@ -13,14 +13,16 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.reports import Change, Row
 from recall_tui.core.terminal import printable
+from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
-from recall_tui.session.usage import overhead_of
 from recall_tui.tui.background import Job, in_thread
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.reports import ProgressDialog
 from recall_tui.tui.figures import Figures
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
+from recall_tui.tui.timeline.answers import Answer
 from recall_tui.tui.timeline.lines import (
+    Delegated,
     Fold,
     Line,
     SystemAndTools,
@@ -42,20 +44,34 @@ T = TypeVar("T")
 class SessionController:
     """What every action works with."""
 
-    def __init__(self, app: BaseApp, session: Session, first: ViewModel, nested: bool) -> None:
+    def __init__(
+        self, app: BaseApp, session: Session, first: ViewModel, nested: bool,
+        show_moment: Callable[[Moment, ViewModel], None], present: "SessionController | None",
+    ) -> None:  # fmt: skip
+        """With `present`, the session is an earlier moment, and changes are made to the present."""
+        self.show_moment, self._present = show_moment, present
         self.app, self.session, self.view_model, self.nested = app, session, first, nested
         self.figures = Figures(session)
         self.timeline = Timeline(first.outline, lambda: self.figures.overhead.value)
-        self.detail = Detail(lambda: overhead_of(session), session.sent)
+        self.detail = Detail(session)
         self.status = StatusLine()
         self.arrangement = first.outline.arrangement
-        self.activity = Activity()
+        self.origin: Line | None = None  # the row from which a question was asked
+        self.activity = Activity(session.revision) if present else Activity()
         self.problems: list[Problem] = []
         self.query = ""  # the last search
         self.index_progress = ""  # what the search index is busy with
-        self.changing = asyncio.Lock()
+        self.changing: asyncio.Lock = present.changing if present else asyncio.Lock()
         self.changed_at = 0.0
         self._syncing = asyncio.Lock()
+
+    @property
+    def present(self) -> "SessionController":
+        return self._present or self
+
+    @property
+    def is_past(self) -> bool:
+        return self._present is not None
 
     @property
     def line(self) -> Line:
@@ -72,6 +88,8 @@ class SessionController:
     def target(self) -> str:
         if isinstance(self.line, SystemAndTools):
             raise RecallError("this is no part of the conversation; choose a turn or a message")
+        if isinstance(self.line, Delegated):
+            raise RecallError("this call is a subagent's; open its transcript to work on it")
         if not (id := self.timeline.row(self.line).id):
             raise RecallError("open this row, and choose a message in it")
         return id
@@ -79,6 +97,13 @@ class SessionController:
     @property
     def pane(self) -> Timeline | Detail:
         return self.detail if self.timeline.screen.focused is self.detail else self.timeline
+
+    def switch_pane(self) -> None:
+        leaving = self.pane
+        entering = self.timeline if leaving is self.detail else self.detail
+        leaving.set_class(entering.has_class("away"), "away")
+        entering.remove_class("away")
+        entering.screen.set_focus(entering)
 
     async def ask(self, dialog: Screen[T]) -> T:
         return await self.app.push_screen_wait(dialog)
@@ -91,7 +116,7 @@ class SessionController:
             raise outcome or RecallError("cancelled")
         return outcome
 
-    async def sync(self, follow: bool = False) -> None:
+    async def sync(self, follow: bool = False, answer: Answer | None = None) -> None:
         """Show the session as it is now."""
         async with self._syncing:
             shown = self.view_model
@@ -100,22 +125,22 @@ class SessionController:
                 self.arrangement,
             ):
                 self.view_model = await in_thread(
-                    lambda: build_view_model(self.session, self.arrangement, shown)
+                    lambda: build_view_model(self.session, self.arrangement, shown, answer)
                 )
                 self.timeline.show(self.view_model.outline, follow)
 
-    async def arrange(self, arrangement: Arrangement) -> None:
+    async def arrange(self, arrangement: Arrangement, answer: Answer | None = None) -> None:
         self.arrangement = arrangement
         with self.status.busy("Arranging"):
-            await self.sync()
+            await self.sync(answer=answer)
 
     async def run_exclusive(self, work: Callable[[], T], doing: str = "Working") -> T:
         """Changes happen one at a time, in the order asked for."""
         async with self.changing:
             with self.status.busy(doing):
                 outcome = await in_thread(work)
-                self.changed_at = time.time()
-                await self.sync()
+                self.present.changed_at = time.time()
+                await self.present.sync()
             return outcome
 
     async def change(self, work: Callable[[], Change], idle: str = "nothing to do") -> Change:
@@ -123,8 +148,11 @@ class SessionController:
         change = await self.run_exclusive(work)
         if change.targets:
             self.timeline.select([])
-        when = Text("from the next call" if self.activity.proxy else "", MUTED)
-        if self.activity.live and not self.activity.proxy and change.saved:
+        activity = self.present.activity
+        when = Text("from the next call" if activity.proxy else "", MUTED)
+        if self.is_past and not activity.proxy:
+            when = Text("in the present", MUTED)
+        if activity.live and not activity.proxy and change.saved:
             when = Text("the running host sees this only after a write and a resume", "yellow")
         self.status.say(
             dotted([describe_change(change), when]) if change.targets else Text(idle, MUTED)

@@ -13,7 +13,6 @@ from recall_tui.tui.call_sections import input_sections, output_section, result_
 from recall_tui.tui.text import MUTED
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.timeline.lines import NotSent
-from recall_tui.tui.timeline.outline import is_omitted
 
 # With no blank line after a list, Markdown joins a digest's next line to the last item.
 _AFTER_A_LIST = re.compile(r"(?m)^- .*\n(?=[^-\s])")
@@ -86,7 +85,7 @@ def _parts(rows: Rows, parts: list[Part]) -> Iterator[Section]:
         elif part.kind == "output":
             yield output_section(part, content)
         elif part.kind == "thinking":
-            if is_omitted(rows.view, part):
+            if part.signed and part.message in rows.view.omitted:
                 yield Section(_OMITTED, "prose", "yellow")
             yield Section(content.text or "(encrypted reasoning)", "prose", f"italic {MUTED}")
         elif part.kind == "image":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from recall_tui.core.reports import Tokens
 from recall_tui.session.session import Session
+from recall_tui.tui.timeline.answers import Answer, answer_to
 from recall_tui.tui.timeline.outline import Arrangement, Outline, arrange
 from recall_tui.tui.timeline.watcher import Pace, pace
 
@@ -20,10 +21,14 @@ class ViewModel:
 
 
 def build_view_model(
-    session: Session, arrangement: Arrangement, earlier: ViewModel | None = None
-) -> ViewModel:
-    revision = session.revision
-    outline = arrange(session.rows, arrangement, earlier.outline if earlier else None)
+    session: Session, arrangement: Arrangement, earlier: ViewModel | None = None,
+    answer: Answer | None = None,
+) -> ViewModel:  # fmt: skip
+    """`answer` is one to the arrangement's question, if that has been worked out already."""
+    revision, shown = session.revision, earlier.outline if earlier else None
+    if question := arrangement.question:
+        answer = answer_to(session, question, answer or (shown.answer if shown else None))
+    outline = arrange(session.rows, arrangement, shown, answer if question else None)
     tokens = session.tokens()
     staged = len(session.staged())
     return ViewModel(

@@ -103,10 +103,11 @@ async def test_go_to_opens_nested_blocks(long):
 
 async def test_the_view_by_file_pins_discards_and_filters(long):
     async with opened(long) as me:
-        await me.press("F", "d", "p")
+        await me.press("F", "backspace", "enter", "d", "p")
         assert {one.id for one in me.session.staged()} == {"m107", "m156"}
         assert me.session.status().pins == ("package-lock.json",)
-        await me.press("enter", "ctrl+a")
+        await me.press("enter")
+        assert "history of package-lock.json" in me.screen
         assert chosen(me) == ["m113"]
 
 

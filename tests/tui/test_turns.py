@@ -43,7 +43,7 @@ async def test_the_first_screen_says_what_happened_what_it_cost_and_what_could_g
         screen, session = me.screen, me.session
         assert re.search(r"▸ 15:19 .* Nice catch\. Fix it.*\n.* 6 calls · 1 file \+6 −1", screen)
         assert re.search(r"┄ 1 h \d+ min later · .* not read from the cache", screen)
-        assert "the host compacted here" in screen
+        assert "compacted " in screen and ", dropping " in screen
         assert re.search(rf"system and tools +{short(session.tokens().overhead)}", screen)
         assert "m187" in screen and "m140" not in screen
         assert usage_report(session).totals.price in screen.splitlines()[0]

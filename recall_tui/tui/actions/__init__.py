@@ -2,7 +2,8 @@
 
 # Importing a module registers its actions, and help lists them in this order.
 from recall_tui.tui.actions import (  # noqa: F401, I001
-    operations, navigation, search, lists, help, display, output, problems, secrets, handoff,
+    operations, navigation, search, lists, evidence, help, display, output, problems, secrets,
+    handoff,
 )  # fmt: skip
 from recall_tui.tui.actions.key_hints import footer, welcome
 from recall_tui.tui.actions.registry import ACTIONS, keys_of, press

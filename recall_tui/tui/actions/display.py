@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from bisect import bisect_left
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -20,14 +21,17 @@ from recall_tui.session.files import base_file, subagent_transcript
 from recall_tui.session.usage import usage_report
 from recall_tui.store.settings import remember
 from recall_tui.tui import themes
+from recall_tui.tui.actions.evidence import open_moment
 from recall_tui.tui.actions.registry import action
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.controller import SessionController
-from recall_tui.tui.dialogs.reports import Chart
+from recall_tui.tui.dialogs.reports import Chart, ContextChart
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.dialogs.usage import UsageDialog
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline import insights
+from recall_tui.tui.timeline.lines import Delegated, message_of
+from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.widgets.plot import Curve
 from recall_tui.usage.prompt_cache import Bill
 
@@ -52,14 +56,25 @@ async def zoom(controller: SessionController) -> None:
 
 @action("Look", "C", "Chart")
 async def chart(controller: SessionController) -> None:
-    """Plot the context over time."""
-
-    if not (curve := await in_thread(partial(insights.context_curve, controller.session))):
+    """Plot the context over time, and go to any call."""
+    session = controller.present.session
+    if not (sizes := await in_thread(partial(insights.context_curve, session))):
         raise RecallError("the model has not been called yet, so there is nothing to plot")
-    tokens = controller.view_model.tokens
-    sizes = [f"peak {short(max(curve))}", f"next {short(tokens.current + tokens.overhead)}"]
-    says = dotted([count(len(curve), "call"), *sizes, f"{short(sum(curve))} sent in all"])
-    await controller.ask(Chart("Context over time", [says], Curve(curve, "blue"), None))
+    tokens, replies, curve = controller.present.view_model.tokens, [*sizes], [*sizes.values()]
+    ends = [f"peak {short(max(curve))}", f"next {short(tokens.current + tokens.overhead)}"]
+    says = dotted([count(len(curve), "call"), *ends, f"{short(sum(curve))} sent in all"])
+
+    def label(at: int) -> Text:
+        reply = replies[at]
+        call = Text(f"call {at + 1:,}: {short(curve[at])}", "bold yellow")
+        return dotted([call, reply.id, local_time(reply.time, "%a %-d %b, %H:%M")])
+
+    here = message_of(line) if (line := controller.timeline.current) else None
+    before = bisect_left(replies, here.number, key=lambda m: m.number) if here else len(curve)
+    start = min(before, len(curve) - 1)
+    at = await controller.ask(ContextChart(says, Curve(curve, "blue"), start, label))
+    if at is not None:  # what the model had is all that came before its reply
+        await open_moment(controller, f"m{max(1, replies[at].exchange - 1)}")
 
 
 @action("Look", "B", "Usage")
@@ -100,7 +115,10 @@ async def replay(controller: SessionController) -> None:
 @action("Look", "O", "Subagent")
 async def subagent(controller: SessionController) -> None:
     """Open the transcript that this call started."""
-    call = line.call if isinstance(line := controller.line, Part) else None
+    if isinstance(line := controller.line, Delegated):
+        await controller.app.open_session(line.session, line.target, nested=True)
+        return
+    call = line.call if isinstance(line, Part) else None
     path = await in_thread(partial(subagent_transcript, controller.session, call)) if call else None
     path = path or await in_thread(partial(base_file, controller.session))
     if path is None:

@@ -7,11 +7,12 @@ from rich.text import Text
 
 from recall_tui.core.history import Part
 from recall_tui.core.reports import Row
+from recall_tui.session.histories import Subject
 from recall_tui.transcript.discovery.lookup import starts_subagent
 from recall_tui.tui.actions.registry import keys_of, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.text import KEY, MUTED, dotted
-from recall_tui.tui.timeline.lines import Fold
+from recall_tui.tui.timeline.lines import Delegated, Fold
 from recall_tui.tui.widgets.hints import Hint, hint_line
 
 _MOST_HINTS = 7  # however wide the terminal is; help and the palette have the rest
@@ -22,9 +23,8 @@ def footer(controller: SessionController, width: int) -> Text:
         found = ((id, word, keys_of(controller.app.settings, id)) for id, word in offers.items())
         return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
 
-    kept = (
-        {"write": "write"} if controller.view_model.staged and not controller.activity.proxy else {}
-    )
+    needs_write = controller.view_model.staged and not controller.activity.proxy
+    kept = {"write": "write"} if needs_write and not controller.is_past else {}
     suggested = ((id, word) for id, word in _suggested_actions(controller) if id not in kept)
     offers = dict(islice(suggested, _MOST_HINTS))
     return hint_line(hints(offers), width, hints(kept | {"help": "help"}))
@@ -51,6 +51,9 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
             yield "next_match", "next"
         yield from {"copy": "copy", "pager": "pager", "zoom": "zoom"}.items()
         return
+    if controller.is_past or controller.arrangement.question:
+        yield from _looking_back(controller)
+        return
     if timeline.selecting:
         yield from {"discard": "discard", "extract": "extract", "compress": "compress"}.items()
         yield from {"restore": "restore", "back": "clear", "pin": "pin"}.items()
@@ -60,12 +63,15 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
     if controller.arrangement.filter or controller.nested:
         yield "back", "show all" if controller.arrangement.filter else "back"
     yield "prune", "prune"
+    if row and row.kind in ("summary", "past") and row.state != "abandoned":
+        yield "dropped", "what went"
     if isinstance(line := timeline.current, Part) and line.call and starts_subagent(line.call):
         yield "subagent", "open subagent"
     if isinstance(line, Fold):
         yield "enter", "close" if controller.arrangement.is_open(line) else "open"
     if row:
         yield from _on_row(row)
+        yield from _histories(row)
     if controller.session.steps:
         yield "undo", "undo"
     if controller.activity.proxy:
@@ -73,6 +79,29 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
     yield "search", "search"
     yield "flat", "flat list" if controller.arrangement.has_turns else "by turn"
     yield from {"select": "select", "usage": "bill", "palette": "commands"}.items()
+
+
+def _looking_back(controller: SessionController) -> Iterator[tuple[str, str]]:
+    question, row = controller.arrangement.question, controller.row
+    yield "back", "back" if question else "back to now"
+    if isinstance(controller.timeline.current, Delegated):
+        yield "subagent", "open subagent"
+    elif controller.is_past or (row and row.state not in ("visible", "restored")):
+        yield "restore", "restore"
+    if isinstance(question, Subject) and question.kind == "command":
+        yield "diff", "diff"
+    yield "pin", "pin"
+    yield ("moment", "context then") if question else ("export", "export")
+    if row and not isinstance(question, Subject):
+        yield from _histories(row)
+    yield "search", "search"
+
+
+def _histories(row: Row) -> Iterator[tuple[str, str]]:
+    if row.path:
+        yield "files", "file history"
+    elif row.is_error:
+        yield "runs", "its runs"
 
 
 def _on_row(row: Row) -> Iterator[tuple[str, str]]:

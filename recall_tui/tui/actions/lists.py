@@ -24,11 +24,9 @@ from recall_tui.tui.timeline.insights import CallGroup, PinCoverage, StepEntry
 from recall_tui.tui.widgets.rows import size, who
 
 
-@action("Look", "F", "Files")
-async def files(controller: SessionController) -> None:
-    """Tokens, repeats and pins by file."""
-    if group := await _call_groups(controller, "file", insights.by_file, ""):
-        await controller.arrange(controller.arrangement.filtered(path=group.name))
+async def choose_file(controller: SessionController) -> str | None:
+    group = await _call_groups(controller, "file", insights.by_file, "")
+    return group.name if group else None
 
 
 @action("Look", "T", "Tools")
@@ -156,17 +154,21 @@ async def _call_groups(
         )
 
     async def discard(group: CallGroup) -> Text | None:
+        in_sight = [call for call in group.calls if insights.is_in_sight(session.view, call)]
         change = await stage_order(
-            controller, selections.order_for(session.view, "discard", group.calls)
+            controller, selections.order_for(session.view, "discard", in_sight)
         )
         return describe_change(change) if change and change.targets else None
 
     def summary(groups: Sequence[CallGroup]) -> Text:
         rows, calls = session.rows, {call for group in groups for call in group.calls}
-        total = sum(rows.tokens(call)[0] for call in calls)
+        total = insights.tokens_sent(rows, calls)
         part = total / max(1, controller.view_model.tokens.current)
         said = f"{count(len(groups), noun)}: {short(total)} tokens, {part:.0%} of the conversation"
         return Text(said, "bold")
+
+    def largest() -> int:
+        return max(1, table.items[0].tokens)
 
     spec = TableSpec[CallGroup](
         f"By {noun}",
@@ -177,9 +179,9 @@ async def _call_groups(
             Column("calls", lambda one: f"{len(one.calls):,}", 5, True),
             Column("repeats", lambda one: Text(f"{one.repeats or ''}", "yellow"), 7, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),
-            Column("", lambda one: Text(bar(one.tokens / table.items[0].tokens, 10), "yellow"), 10),
+            Column("", lambda one: Text(bar(one.tokens / largest(), 10), "yellow"), 10),
         ],
-        f"No call in the context names a {noun}.",
+        f"No call names a {noun}.",
         "show its rows",
         [RowAction("p", "pin or unpin", pin), RowAction("d", "discard its outputs", discard)],
         summary,

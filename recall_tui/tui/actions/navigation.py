@@ -103,25 +103,26 @@ async def flat(controller: SessionController) -> None:
 @action("Move", "tab,shift+tab", "Other pane")
 async def switch_pane(controller: SessionController) -> None:
     """Move between the timeline and the detail."""
-    leaving = controller.pane
-    entering = controller.timeline if leaving is controller.detail else controller.detail
-    leaving.set_class(entering.has_class("away"), "away")
-    entering.remove_class("away")
-    entering.screen.set_focus(entering)
+    controller.switch_pane()
 
 
 @action("Move", "escape", "Back")
 async def back(controller: SessionController) -> None:
-    """Leave the detail, selection, filter or subagent."""
+    """Leave the detail, selection, view or subagent."""
     now = controller.arrangement
     if controller.pane is controller.detail:
         await switch_pane(controller)
     elif controller.timeline.selecting:
         controller.timeline.select([])
     elif now.filter:
-        await controller.arrange(now.filtered())
+        await controller.arrange(replace(now, words="", tool=""))
     elif now.by_size:
         await controller.arrange(replace(now, by_size=False))
+    elif now.question:
+        await controller.arrange(now.filtered())
+        origin = controller.origin
+        if origin and (at := controller.view_model.outline.nearest(origin)) is not None:
+            controller.timeline.move_to(at, centre=True)
     elif controller.nested:
         controller.app.pop_screen()
 

@@ -22,7 +22,7 @@ from recall_tui.tui.dialogs.proposal import ProposalDialog
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.timeline import insights, selections
-from recall_tui.tui.timeline.lines import Line
+from recall_tui.tui.timeline.lines import Delegated, Line, key_of, line_of
 from recall_tui.tui.timeline.turns import Turn
 
 _MOST_REASONS = 5
@@ -75,7 +75,7 @@ async def compress(controller: SessionController) -> None:
 async def pin(controller: SessionController) -> None:
     """Keep a file, tool or row in sight; or unpin it."""
 
-    session, lines = controller.session, controller.timeline.chosen()
+    session, lines = controller.present.session, _chosen(controller)
     if controller.timeline.selecting:
         ids = [line.id for line in lines if isinstance(line, Message | Part | Block)]
         held = all(insights.pins_on(session.view, line) for line in lines)
@@ -122,17 +122,17 @@ async def restore_all(controller: SessionController) -> None:
 @action("Steer", "u,ctrl+z", "Undo")
 async def undo(controller: SessionController) -> None:
     """Take back the last change, even a written one."""
-    await controller.change(controller.session.undo, "nothing to undo")
+    await controller.change(controller.present.session.undo, "nothing to undo")
 
 
 @action("Steer", "U,ctrl+r", "Redo")
 async def redo(controller: SessionController) -> None:
     """Make the undone change again."""
-    await controller.change(controller.session.redo, "nothing to redo")
+    await controller.change(controller.present.session.redo, "nothing to redo")
 
 
 async def toggle_pin(controller: SessionController, what: str) -> Change:
-    session = controller.session
+    session = controller.present.session
     pinned = insights.is_pin(session, what)
     return await controller.change(lambda: (session.unpin if pinned else session.pin)(what))
 
@@ -142,7 +142,7 @@ async def stage_order(
 ) -> Change | None:
     """Stage an order. The person is asked first about protected rows or, with `ask`, anyway."""
 
-    session = controller.session
+    session = controller.present.session
     async with controller.changing:
         forecast = await in_thread(lambda: orders.forecast(session, order))
     if forecast.refused and not forecast.done:
@@ -177,10 +177,24 @@ async def _edit(controller: SessionController, editor: Editor) -> None:
         await stage_order(controller, edited)
 
 
+def _chosen(controller: SessionController) -> list[Line]:
+    """The selected rows. At an earlier moment, the same rows of the present."""
+    lines, present = controller.timeline.chosen(), controller.present.session
+    if not controller.is_past:
+        return lines
+    messages = (line for line in lines if isinstance(line, Message | Part))
+    blocks = (b for b in present.view.all_blocks() if b.id in map(key_of, lines))
+    return [*blocks, *(line_of(present.resolve(line.id)) for line in messages)]
+
+
 def _order(controller: SessionController, verb: Verb) -> Order:
-    order = selections.order_for(controller.session.view, verb, controller.timeline.chosen())
+    order = selections.order_for(controller.present.session.view, verb, _chosen(controller))
     if order.targets:
         return order
+    if isinstance(controller.timeline.current, Delegated):
+        raise RecallError(f"this call is a subagent's; {press(controller, 'subagent')} opens it")
+    if verb.startswith("restore") and controller.is_past:
+        raise RecallError("this is still in the context now")
     if verb.startswith("restore"):
         raise RecallError(
             f"nothing here is hidden; press {press(controller, 'blobs')} to see what is"
@@ -199,6 +213,6 @@ def _default_pin(controller: SessionController, lines: Sequence[Line]) -> str:
         return ""
     if isinstance(controller.timeline.current, Turn):
         return row.id
-    pins = insights.pins_on(controller.session.view, lines[0])
+    pins = insights.pins_on(controller.present.session.view, lines[0])
     cwd = controller.session.history.about.cwd
     return pins[0] if pins else relative(row.path, cwd) or row.id

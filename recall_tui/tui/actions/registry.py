@@ -4,13 +4,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from recall_tui.core.errors import RecallError
 from recall_tui.store.settings import Settings
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.widgets.hints import key_name
 
-Group = Literal["Steer", "Select", "Find", "Look", "Session", "Move"]
+Group = Literal["Steer", "Select", "Find", "Look back", "Look", "Session", "Move"]
 GROUPS: tuple[Group, ...] = get_args(Group)
 Handler = Callable[[SessionController], Awaitable[None]]
+
+# These work on the whole plan or file, which an earlier moment does not show.
+_ONLY_IN_THE_PRESENT = frozenset((
+    "prune", "discard", "discard_input", "extract", "compress", "restore_all", "pins", "blobs",
+    "history", "problems", "secrets", "redact", "write", "write_copy", "mode", "hand_over",
+))  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +27,12 @@ class KeyAction:
     keys: str
     label: str
     tooltip: str
-    run: Handler
+    handler: Handler
+
+    async def run(self, controller: SessionController) -> None:
+        if controller.is_past and self.id in _ONLY_IN_THE_PRESENT:
+            raise RecallError(f"this is the past; {press(controller, 'back')} returns to now")
+        await self.handler(controller)
 
 
 ACTIONS: dict[str, KeyAction] = {}

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.errors import RecallError
 from recall_tui.tui.background import Job, in_thread
-from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog
+from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.text import MUTED, meter
 from recall_tui.tui.widgets.canvas import Canvas
-from recall_tui.tui.widgets.plot import Curve, plot
+from recall_tui.tui.widgets.plot import Curve, index_at, plot
 from recall_tui.tui.widgets.viewer import SectionSource, Viewer
 
 T = TypeVar("T")
@@ -43,6 +44,46 @@ class Chart(Dialog[None]):
     def body(self) -> ComposeResult:
         yield Canvas.from_paragraphs(*self._says, Text())
         yield self._plot
+
+
+class ContextChart(Dialog[int]):
+    """The result is the index of the call at which the cursor stood."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "see the context then"),
+        key("left,h", "step(-1, 0)", "earlier"),
+        key("right,l", "step(1, 0)", "later"),
+        key("pageup", "step(0, -1)"),
+        key("pagedown", "step(0, 1)", "faster"),
+    ]
+    closing = "close"
+
+    def __init__(self, says: Text, curve: Curve, at: int, label: Callable[[int], Text]) -> None:
+        super().__init__("Context over time", large=True)
+        self._calls, self._at = len(curve.values), at
+        self._says = Canvas(lambda _: [says, label(self._at), Text()])
+        self._plot: Canvas = Canvas(
+            lambda width: plot(curve, None, width, self._plot.size.height, self._at), "fill"
+        )
+
+    def body(self) -> ComposeResult:
+        yield self._says
+        yield self._plot
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self._plot):
+            self._move_to(index_at(offset.x, self._plot.size.width, self._calls))
+
+    def action_step(self, calls: int, tenths: int) -> None:
+        self._move_to(self._at + calls + tenths * max(1, self._calls // 10))
+
+    def action_choose(self) -> None:
+        self.finish(self._at)
+
+    def _move_to(self, at: int) -> None:
+        self._at = max(0, min(at, self._calls - 1))
+        self._says.redraw()
+        self._plot.redraw()
 
 
 class ProgressDialog(Dialog[T | RecallError]):

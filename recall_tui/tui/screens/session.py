@@ -13,6 +13,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from recall_tui.core.tokens import short
+from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
 from recall_tui.tui.background import in_thread, start
@@ -24,6 +25,7 @@ from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.timeline.lines import Fold
 from recall_tui.tui.timeline.turns import Turn
+from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import context_strip, gauge
@@ -45,10 +47,12 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     ]
 
     def __init__(
-        self, app: BaseApp, session: Session, first: ViewModel, target: str, nested: bool
-    ) -> None:
+        self, app: BaseApp, session: Session, first: ViewModel, target: str, nested: bool,
+        present: SessionController | None = None,
+    ) -> None:  # fmt: skip
         super().__init__()
-        self.controller = controller = SessionController(app, session, first, nested)
+        controller = SessionController(app, session, first, nested, self._show_moment, present)
+        self.controller = controller
         self._target, figures = target, controller.figures
         self._gauge = Canvas(
             lambda width: gauge(
@@ -88,12 +92,13 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             *dict.fromkeys([*controller.app.warnings, *controller.session.settings.warnings]),
             *(f"keys: there is no action {id!r}" for id in unknown),
         ]
-        controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
+        if not controller.is_past:
+            controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
+            self.call_after_refresh(self._follower.begin)
         if self._target:
             start(self, lambda: controller.go_to(self._target), controller.status.show_error)
         else:
             self.call_after_refresh(controller.timeline.open_on_newest_turn)
-        self.call_after_refresh(self._follower.begin)
 
     async def on_unmount(self) -> None:
         self._follower.end()
@@ -113,7 +118,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         controller.describe()
         controller.status.show_forecast(
             controller.session,
-            controller.timeline.chosen(),
+            [] if controller.is_past else controller.timeline.chosen(),
             controller.timeline.selecting,
             isinstance(controller.timeline.current, Turn) and not controller.timeline.selecting,
             partial(press, controller),
@@ -131,6 +136,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def on_descendant_focus(self) -> None:
         self._redraw()
 
+    def _show_moment(self, then: Moment, first: ViewModel) -> None:
+        """It has a screen like this one, from which Escape returns to the present."""
+        app, present = self.controller.app, self.controller.present
+        screen = SessionScreen(app, then, first, then.newest.id, nested=True, present=present)
+        if self.controller.is_past:
+            app.switch_screen(screen)
+        else:
+            app.push_screen(screen)
+
     def _show_figures(self) -> None:
         self.controller.timeline.redraw()
         self._redraw()
@@ -145,19 +159,28 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def _title_timeline(self) -> None:
         controller, timeline = self.controller, self.controller.timeline
         arranged = controller.view_model.outline.arrangement
-        problems = len(controller.problems)
+        problems, answer = len(controller.problems), controller.view_model.outline.answer
+        where = "opened from another session" if controller.nested else ""
+        if isinstance(session := controller.session, Moment):
+            when = local_time(session.newest.time, ", %a %-d %b %H:%M")
+            where = f"as it was at {session.newest.id}{when}"
         title = dotted([
             "Timeline",
-            Text("opened from another session" if controller.nested else "", "yellow"),
+            Text(where, "yellow"),
+            Text(answer.title if answer else "", "yellow"),
             Text("largest first" if arranged.by_size else "", "yellow"),
             Text(f"only {arranged.filter}" if arranged.filter else "", "yellow"),
             Text(f"⚠ {count(problems, 'problem')}" if problems else "", "bold red"),
         ])  # fmt: skip
         place = Text("" if arranged.has_turns else count(timeline.length, "row"), MUTED)
-        if controller.activity.live:
+        if answer:
+            place = Text(answer.headline if answer.trail else "", MUTED)
+        elif controller.activity.live:
             paused = Text(f"paused: {press(controller, 'bottom')} follows", "yellow")
             place = dotted([Text("following", "green") if timeline.following else paused, place])
-        place = dotted([_waste(controller.figures.waste, timeline.size.width - len(place)), place])
+        if not (answer or controller.is_past):
+            waste = _waste(controller.figures.waste, timeline.size.width - len(place))
+            place = dotted([waste, place])
         if (title, place) != self._heading:
             self._heading = title, place
             timeline.border_title, timeline.border_subtitle = label(title), label(place)

@@ -1,17 +1,17 @@
 """Where a session's tokens go, what its pins hold, and what is out of sight."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from recall_tui.core.history import Call, Part, tally
+from recall_tui.core.history import Call, Message, Part, tally
 from recall_tui.core.operations import Actor, Compress, Hide, Quote, Reset
 from recall_tui.core.pins import Pins
 from recall_tui.core.reports import Change, Row
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.plan.pins import parse as parse_pins
 from recall_tui.pruning.plan.pins import pin_name
-from recall_tui.session.rows import Slot, parts_of, slot_of, slots
+from recall_tui.session.rows import Rows, Slot, parts_of, slot_of, slots
 from recall_tui.session.session import Session
 from recall_tui.store.ledger import Step
 from recall_tui.tui.timeline.lines import Line, message_of
@@ -20,7 +20,7 @@ from recall_tui.tui.timeline.outline import files_of
 
 @dataclass(frozen=True, slots=True)
 class CallGroup:
-    """The calls in the context that have one file or tool in common. A call may be in several."""
+    """The calls that have one file or tool in common. A call may be in several."""
 
     name: str
     tokens: int
@@ -67,11 +67,21 @@ def undo_or_redo(session: Session, entry: StepEntry) -> Change:
 
 
 def by_file(session: Session) -> list[CallGroup]:
-    return _call_groups(session, lambda call: files_of(session.view, call))
+    """A file that is now only in a block, or compacted, is listed too."""
+    messages = (m for m in session.history.messages if m.place != "abandoned")
+    return _call_groups(session, slots(messages), lambda call: files_of(session.view, call))
 
 
 def by_tool(session: Session) -> list[CallGroup]:
-    return _call_groups(session, lambda call: [call.tool])
+    return _call_groups(session, slots(session.view.items()), lambda call: [call.tool])
+
+
+def is_in_sight(view: View, part: Part) -> bool:
+    return view.state(part.message) in ("visible", "hidden")
+
+
+def tokens_sent(rows: Rows, calls: Iterable[Part]) -> int:
+    return sum(rows.tokens(call)[0] for call in calls if is_in_sight(rows.view, call))
 
 
 def pin_coverages(session: Session) -> list[PinCoverage]:
@@ -125,15 +135,15 @@ def hidden_by(session: Session, line: Line) -> Actor | None:
     return next((s.by for s in steps for op in s.operations if op is wanted[0]), None)
 
 
-def context_curve(session: Session) -> list[int]:
-    """The context at each call, as the provider reported it or else as counted."""
+def context_curve(session: Session) -> dict[Message, int]:
+    """The context at each call, by its reply: as the provider reported it, or else as counted."""
     messages = [m for m in session.history.messages if m.place != "abandoned"]
-    if reported := [message.usage for message in messages if message.usage]:
+    if reported := {message: message.usage for message in messages if message.usage}:
         return reported
-    curve, total, exchange = [], session.scale.overhead, 0
+    curve, total, exchange = {}, session.scale.overhead, 0
     for message in messages:
         if message.role == "assistant" and message.exchange != exchange:
-            curve.append(total)
+            curve[message] = total
             exchange = message.exchange
         before = session.scale.overhead if message.role == "summary" else total
         total = before + session.scale(tally([message]))
@@ -144,20 +154,18 @@ def _cwd(view: View) -> str:
     return view.history.about.cwd
 
 
-def _calls(view: View) -> Iterator[tuple[Part, Call]]:
-    return ((s, s.call) for s in slots(view.items()) if isinstance(s, Part) and s.call)
-
-
-def _call_groups(session: Session, names_of: Callable[[Call], list[str]]) -> list[CallGroup]:
+def _call_groups(
+    session: Session, among: list[Slot], names_of: Callable[[Call], list[str]]
+) -> list[CallGroup]:
     rows, groups = session.rows, defaultdict(list)
-    for part, call in _calls(rows.view):
+    for part, call in ((s, s.call) for s in among if isinstance(s, Part) and s.call):
         for name in filter(None, names_of(call)):
             groups[name].append((part, call))
     found = []
     for name, group in groups.items():
         parts = tuple(part for part, _ in group)
         distinct = {hash((call.tool, rows.bodies.content(call.input).text)) for _, call in group}
-        tokens = sum(rows.tokens(part)[0] for part in parts)
+        tokens = tokens_sent(rows, parts)
         pinned = all(map(rows.view.pins.on_part, parts))
         found.append(CallGroup(name, tokens, len(group) - len(distinct), pinned, parts))
     return sorted(found, key=lambda one: -one.tokens)

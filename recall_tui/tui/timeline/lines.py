@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from recall_tui.core.history import Message, Part, Place
 from recall_tui.core.operations import Quote
+from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Slot, parts_of, slot_of
 from recall_tui.transcript.events import request_of
@@ -36,7 +37,25 @@ class Caption:
     turn: Turn
 
 
-Line = Slot | NotSent | SystemAndTools | Turn | Caption | Pause
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Words between the rows of a history."""
+
+    text: str
+    style: str
+    place: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Delegated:
+    """A subagent's call in a history."""
+
+    session: str  # the subagent's address
+    target: str
+    row: Row
+
+
+Line = Slot | NotSent | SystemAndTools | Turn | Caption | Pause | Remark | Delegated
 Fold = Block | NotSent | Turn  # these open in place
 
 
@@ -58,6 +77,10 @@ def key_of(line: Line) -> str:
             return line.place
         case SystemAndTools():
             return "overhead"
+        case Remark():
+            return f"remark {line.place}"
+        case Delegated():
+            return f"{line.target} {line.row.path} in {line.session}"
 
 
 def fold_key(line: Fold) -> str:
@@ -95,7 +118,7 @@ def line_of(target: Target) -> Slot:
 
 
 def takes_cursor(line: Line) -> bool:
-    return not isinstance(line, Caption | Pause)
+    return not isinstance(line, Caption | Pause | Remark)
 
 
 def expanded(lines: Iterable[Line]) -> list[Line]:
@@ -112,6 +135,8 @@ def is_heavy(line: Line) -> bool:
         return len(line.slots) > _HEAVY_TURN_ROWS or any(map(is_heavy, line.slots))
     if not isinstance(line, Message | Part):
         return False
+    if isinstance(line, Message) and line.role == "summary":  # its row tells what was dropped
+        return True
     record = (parts_of(line)[0].message if isinstance(line, Part) else line).record
     return record.end - record.start > _HEAVY_BYTES
 

@@ -1,25 +1,29 @@
 """The timeline as a person has arranged it: folded by turn or flat, opened, sorted, filtered."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from recall_tui.core.history import Call, Message, Part, tally
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
-from recall_tui.core.view import Block, View
+from recall_tui.core.view import Block, Item, View
 from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
 from recall_tui.transcript.events import request_of
+from recall_tui.tui.timeline.answers import Answer, Question, dropped_at
 from recall_tui.tui.timeline.lines import (
     Caption,
+    Delegated,
     Fold,
     Line,
     NotSent,
+    Remark,
     SystemAndTools,
     fold_key,
     folds_around,
     key_of,
     message_of,
+    takes_cursor,
 )
 from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before
 
@@ -35,7 +39,7 @@ class Arrangement:
     by_size: bool = False
     words: str = ""  # each has to occur in a row's kind, tool, file, state or title
     tool: str = ""
-    path: str = ""
+    question: Question | None = None  # its answer is listed, and not the context
 
     @classmethod
     def at_first(cls, view: View) -> Self:
@@ -46,14 +50,15 @@ class Arrangement:
 
     @property
     def filter(self) -> str:
-        return self.words or self.tool or self.path
+        return self.words or self.tool
 
     @property
     def has_turns(self) -> bool:
-        return not (self.flat or self.by_size or self.filter)
+        return not (self.flat or self.by_size or self.filter or self.question)
 
-    def filtered(self, words: str = "", tool: str = "", path: str = "") -> Self:
-        return replace(self, words=words, tool=tool, path=path)
+    def filtered(self, words: str = "", tool: str = "") -> Self:
+        """Words narrow what is listed. Anything else returns to the context."""
+        return replace(self, words=words, tool=tool, question=self.question if words else None)
 
     def opening(self, *keys: str) -> Self:
         return replace(self, opened=self.opened.union(keys), closed=self.closed.difference(keys))
@@ -82,6 +87,9 @@ class Outline:
     positions: dict[str, int]
     shape: object
     sent: int
+    answer: Answer | None = None
+    # By summary. Each takes a reading of all that the compaction dropped.
+    dropped: dict[Message, Answer] = field(default_factory=dict)
 
     def find(self, key: str) -> int | None:
         at = self.positions.get(key)
@@ -128,30 +136,52 @@ class Outline:
                 return _turn_row(rows, line)
             case Caption() | Pause():
                 return _turn_row(rows, line.turn)
+            case Remark():
+                return Row("", "", "visible", False, 0, 0, line.text)
+            case Delegated():
+                return line.row
             case Message(role="summary"):  # its text opens with the host's own boilerplate
-                return replace(
-                    rows.row(line), title="the host compacted here, and left this summary"
-                )
-        return rows.row(line)
+                title = self.dropped_at(line).headline or "the host's summary"
+                return replace(rows.row(line), title=title)
+        if not self.answer:
+            return rows.row(line)
+        row = self.answer.row(line, rows.row(line))
+        message = message_of(line)
+        is_back = message and any(quote.key == message.key for _, quote in rows.view.quotes)
+        return replace(row, state="restored") if is_back else row
+
+    def dropped_at(self, summary: Message) -> Answer:
+        earlier = self.answer if self.arrangement.question is summary else None
+        answer = dropped_at(self.rows, summary, earlier or self.dropped.get(summary))
+        self.dropped[summary] = answer
+        return answer
 
 
-def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None) -> Outline:
+def arrange(
+    rows: Rows, arrangement: Arrangement, earlier: Outline | None = None,
+    answer: Answer | None = None,
+) -> Outline:  # fmt: skip
     """Reuses the `earlier` outline's lines after a discard, and extends them after an append."""
     view, history = rows.view, rows.view.history
     sent, has_overhead = len(history.context), rows.scale.overhead > 0
     unsent = len(history.messages) - sent
     shape = (history, history.epoch, unsent, view.blocks, view.quotes, has_overhead)
+    dropped = earlier.dropped if earlier and earlier.rows.view.history is history else {}
+    empty = Outline(rows, arrangement, [], {}, 1, 1, {}, shape, sent, answer, dropped)
+    if answer:
+        return _answered(empty, answer)
     if earlier and earlier.arrangement == arrangement and earlier.shape == shape:
         if sent == earlier.sent:
             return replace(earlier, rows=rows)
         if grown := _grown(replace(earlier, rows=rows), sent):
             return grown
-    found = _matching(rows, arrangement, slots(view.items()))
+    is_searching = arrangement.words and not arrangement.by_size
+    found = _matching(rows, arrangement, _everything(view) if is_searching else slots(view.items()))
     top: list[Line]
     if arrangement.by_size:
         top = [*sorted(found, key=lambda slot: -rows.tokens(slot)[0])]
     elif arrangement.filter:
-        top = [*found]
+        top = [*_outside_open_blocks(view, arrangement, found)]
     elif arrangement.flat:
         top = [*_not_sent(rows), *found]
     else:
@@ -160,13 +190,42 @@ def arrange(rows: Rows, arrangement: Arrangement, earlier: Outline | None = None
             *_not_sent(rows),
             *by_turn(view, found),
         ]
-    empty = Outline(rows, arrangement, [], {}, 1, 1, {}, shape, sent)
     return _extended(empty, top, history.context)
 
 
-def is_omitted(view: View, part: Part) -> bool:
-    """Whether this is reasoning that is left out because a change made it invalid."""
-    return part.signed and part.message in view.omitted
+def _answered(outline: Outline, answer: Answer) -> Outline:
+    lines, words = answer.lines, outline.arrangement.words.casefold().split()
+    if words:
+        lines = [one for one in lines if takes_cursor(one) and _has_all(outline.row(one), words)]
+    if outline.arrangement.by_size:
+        lines = sorted(filter(takes_cursor, lines), key=lambda line: -outline.row(line).tokens)
+    if lines is answer.lines:
+        outline.depths.update((key_of(line), 1) for line in answer.indented)
+    outline.positions.update((key_of(line), at) for at, line in enumerate(lines))
+    messages = list(filter(None, map(message_of, lines)))
+    return replace(outline, lines=lines, largest=max(1, _largest(outline.rows, messages)))
+
+
+def _everything(view: View) -> list[Slot]:
+    """The context with what its blocks hold, after what the host compacted."""
+    context = list(view.items())
+    listed = {item for item in context if isinstance(item, Message)}
+    items: list[Item] = [m for m in view.history.messages if m.place == "compacted"]
+    for item in context:
+        items.append(item)
+        if isinstance(item, Block):
+            held = view.history.between(item.first.number, item.last.number)
+            items += (m for m in held if m.place == "context" and m not in listed)
+    return slots(items)
+
+
+def _outside_open_blocks(view: View, arrangement: Arrangement, found: list[Slot]) -> Iterator[Slot]:
+    """An open block lists its own rows."""
+    opened = {slot for slot in found if isinstance(slot, Block) and arrangement.is_open(slot)}
+    for slot in found:
+        message = message_of(slot) if opened and not isinstance(slot, Block) else None
+        if not (message and view.compressed(message) and view.block_around(message) in opened):
+            yield slot
 
 
 def files_of(view: View, call: Call) -> list[str]:
@@ -287,15 +346,8 @@ def _contents(outline: Outline, line: Fold) -> Iterable[Line]:
 
 
 def _matching(rows: Rows, arrangement: Arrangement, found: list[Slot]) -> list[Slot]:
-    if arrangement.tool or arrangement.path:
-        return [
-            slot
-            for slot in found
-            if isinstance(slot, Part)
-            and slot.call
-            and arrangement.tool in ("", slot.call.tool)
-            and (not arrangement.path or arrangement.path in files_of(rows.view, slot.call))
-        ]
+    if tool := arrangement.tool:
+        return [s for s in found if isinstance(s, Part) and s.call and s.call.tool == tool]
     words = arrangement.words.casefold().split()
     return [slot for slot in found if _has_all(rows.row(slot), words)] if words else found
 

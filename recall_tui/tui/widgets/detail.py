@@ -1,20 +1,38 @@
 """The pane that shows the row under the cursor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 from rich.text import Text
 
+from recall_tui.core.actions import Edit
+from recall_tui.core.history import Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
 from recall_tui.core.view import View
+from recall_tui.core.wording import one_line
+from recall_tui.session.histories import Step, diff_in
+from recall_tui.session.loader import open_session
 from recall_tui.session.rows import Rows
+from recall_tui.session.session import Session
+from recall_tui.session.usage import overhead_of
+from recall_tui.transcript.events import FileEdit
 from recall_tui.transcript.sent import SentContext
 from recall_tui.tui import sections
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.text_layout import Section
-from recall_tui.tui.timeline.lines import Caption, Line, SystemAndTools, is_heavy, key_of
+from recall_tui.tui.timeline.answers import Answer, Question
+from recall_tui.tui.timeline.lines import (
+    Caption,
+    Delegated,
+    Line,
+    Remark,
+    SystemAndTools,
+    is_heavy,
+    key_of,
+    line_of,
+)
 from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of
 from recall_tui.tui.timeline.outline import Outline
 from recall_tui.tui.timeline.turns import Pause, Turn
@@ -31,20 +49,21 @@ _TEST_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "unknown": 
 
 
 class Detail(Viewer, can_focus=True, inherit_bindings=False):
-    def __init__(self, overhead: Callable[[], Overhead], sent: Callable[[], SentContext]) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(classes="pane")
         self.as_sent = False
-        self._overhead = overhead
+        self._session = session
         # Working out what is sent rehearses a write, so do it once for each state of the view.
-        self._sent = lru_cache(maxsize=1)(lambda *_: sent())
-        self._shown: tuple[str, Row, bool, View | None] | None = None
+        self._sent = lru_cache(maxsize=1)(lambda *_: session.sent())
+        self._shown: tuple[str, Row, bool, View | None, Question | None] | None = None
 
     def describe(self, outline: Outline, line: Line | None, row: Row | None, wanted: str) -> None:
         if line is None or row is None:
             self._shown, self.border_title = None, ""
             self.show(tuple)
             return
-        shown = key_of(line), row, self.as_sent, outline.rows.view if self.as_sent else None
+        view, question = outline.rows.view if self.as_sent else None, outline.arrangement.question
+        shown = key_of(line), row, self.as_sent, view, question
         if shown == self._shown and wanted in ("", self.wanted):
             return
         same = self._shown is not None and self._shown[::2] == shown[::2]
@@ -62,16 +81,62 @@ class Detail(Viewer, can_focus=True, inherit_bindings=False):
             else _DELAY_SECONDS
         )
         wanted = wanted or (self.wanted if same else "")
-        self.show(lambda: self._sections(outline.rows, line), wanted, delay, stay=same)
+        self.show(lambda: self._sections(outline, line), wanted, delay, stay=same)
 
-    def _sections(self, rows: Rows, line: Line) -> Iterator[Section]:
+    def compare(self, first: str, second: str, diff: str) -> None:
+        """Show a diff, until the cursor moves."""
+        self.border_title = label(Text(f"diff from {first} to {second}", "bold"))
+        hunks = Section(diff.split("\n", 2)[-1], "diff")
+        self.show(lambda: [hunks if diff else Section("They are the same.", "prose", MUTED)])
+
+    def _sections(self, outline: Outline, line: Line) -> Iterator[Section]:
+        rows, answer = outline.rows, outline.answer
         sent = self._sent(rows.view, len(rows.view.history.messages)) if self.as_sent else None
         if isinstance(line, SystemAndTools):
-            yield from overhead_items(self._overhead(), rows.scale.overhead)
+            yield from overhead_items(overhead_of(self._session), rows.scale.overhead)
         elif isinstance(line, Turn):
             yield from turn_as_sent(sent, line) if sent else turn_story(rows, line)
-        elif not isinstance(line, Caption | Pause):
-            yield from sections.as_sent(sent, line) if sent else sections.original(rows, line)
+        elif isinstance(line, Delegated):
+            with open_session(line.session, settings=self._session.settings, count=False) as own:
+                read = list(sections.original(own.rows, line_of(own.resolve(line.target))))
+            yield from read
+        elif isinstance(line, Caption | Pause | Remark):
+            return
+        elif sent:
+            yield from sections.as_sent(sent, line)
+        else:
+            if isinstance(line, Message) and line.role == "summary" and not answer:
+                yield from _dropped(rows, outline.dropped_at(line))
+            elif answer and (step := answer.steps.get(line)) and step.touch.kind != "run":
+                yield from _file_step(rows, step)
+            yield from sections.original(rows, line)
+
+
+def _dropped(rows: Rows, answer: Answer) -> Iterator[Section]:
+    """What went, before the summary that took its place."""
+    if not answer.headline:
+        return
+    yield Section(f"The host {answer.headline}.", "prose", "bold")
+    for line in answer.lines[1:]:
+        if isinstance(line, Remark):
+            yield Section(line.text, "heading")
+        elif isinstance(line, Message | Part):
+            row = answer.row(line, rows.row(line))
+            said = f"{one_line(row.title, 60)}  {row.outcome}".rstrip()
+            yield Section(said, "prose", bullet=f"{row.id:6} ")
+    yield Section("the summary", "heading")
+
+
+def _file_step(rows: Rows, step: Step) -> Iterator[Section]:
+    """When and why and, if the call changed several files, this one's diff first."""
+    event = step.touch.event
+    asked = f"for {step.request.id}: {rows.row(step.request).title}" if step.request else ""
+    when = local_time(event.time, "%-d %b %H:%M")
+    yield Section(" · ".join(filter(None, (when, asked))), "prose", MUTED)
+    if isinstance(event, FileEdit) and len(event.call.meaning.of(Edit)) > 1:
+        yield Section(relative(event.edit.path, rows.view.history.about.cwd), style="bold")
+        yield Section(diff_in(event), "patch", file=event.edit.path)
+        yield Section("the whole call", "heading")
 
 
 def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:

@@ -21,8 +21,10 @@ class Curve:
     ends: tuple[str, str] | None = None  # what the first and the last value are of
 
 
-def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Text]:
-    """The curve `behind` is shaded, so the two differ without colour too."""
+def plot(
+    front: Curve, behind: Curve | None, width: int, height: int, cursor: int | None = None
+) -> list[Text]:
+    """The curve `behind` is shaded, so the two differ without colour too. `cursor` is an index."""
     columns, rows = max(1, width - _AXIS), max(2, height - 2)
     near, far = _peaks(front.values, columns), _peaks(behind.values if behind else (), columns)
     top = max(1, *near, *far)
@@ -40,8 +42,18 @@ def plot(front: Curve, behind: Curve | None, width: int, height: int) -> list[Te
                 line.append(_EIGHTHS[8 if shaded else eighths], front.style)
         lines.append(line)
     axis = fit("0 └", _AXIS, MUTED, "right") + Text("─" * columns, MUTED)
+    if cursor is not None:
+        at = _AXIS + (2 * cursor + 1) * columns // (2 * len(front.values))
+        axis = axis[:at] + Text("▲", "bold yellow") + axis[at + 1 :]
+        for line in lines:
+            line.stylize("yellow", at, at + 1)
     first, last = front.ends or ("call 1", f"call {len(front.values):,}")
     return [*lines, axis, spread(Text(f"{'':{_AXIS}}{first}", MUTED), Text(last, MUTED), width)]
+
+
+def index_at(x: int, width: int, values: int) -> int:
+    """Which value a column of the plot shows."""
+    return (x - _AXIS) * values // max(1, width - _AXIS)
 
 
 def _peaks(values: Sequence[int], columns: int) -> list[int]:

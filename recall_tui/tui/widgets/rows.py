@@ -31,7 +31,10 @@ _SHORTER = {
     "taskcreate": "todo", "taskupdate": "todo", "askuserquestion": "ask", "question": "ask",
     "request_user_input": "ask",
 }  # fmt: skip
-_STATES = {"compressed": "in block", "compacted": "compacted", "abandoned": "not sent"}
+_STATES = {
+    "compressed": "in block", "compacted": "compacted", "abandoned": "not sent",
+    "restored": "restored", "subagent": "subagent",
+}  # fmt: skip
 _WHO = 7
 _WIDE = 90  # columns; below that, a row's title needs the room more than its bar does
 

@@ -19,6 +19,7 @@ from recall_tui.tui.text import MUTED, fit
 from recall_tui.tui.timeline.lines import (
     Caption,
     Line,
+    Remark,
     SystemAndTools,
     expanded,
     is_heavy,
@@ -116,7 +117,8 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         """New rows are followed from the last one, until the person scrolls, selects or reads."""
         at_end = self.is_lit(self.length - 1) and self.scroll_offset.y >= self.max_scroll_y
         busy = self.selecting or self.screen.focused not in (self, None)
-        return (at_end or self._untouched) and not busy and not self.outline.arrangement.by_size
+        is_aside = self.outline.arrangement.by_size or self.outline.answer is not None
+        return (at_end or self._untouched) and not busy and not is_aside
 
     def chosen(self) -> list[Line]:
         """The selected lines or else the one under the cursor. A turn stands for its rows."""
@@ -230,9 +232,9 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         self.refresh_lines(max(before, self.cursor) + 1)  # a caption is highlighted with its turn
 
     def _owner(self, at: int) -> int:
-        """The turn's line for its caption or its pause, and else the line itself."""
+        """The row that a caption, a remark or a pause belongs to, and else the line itself."""
         line = self.outline.lines[at] if self.outline.lines else None
-        return at - isinstance(line, Caption) + isinstance(line, Pause)
+        return at - isinstance(line, Caption | Remark) + isinstance(line, Pause)
 
     def _markable(self, lines: Iterable[Line]) -> set[str]:
         """The keys to mark. The head of an open turn has none, since its rows are listed."""
@@ -274,6 +276,8 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         line = outline.lines[at]
         if isinstance(line, Pause):
             return Text("  ") + pause_line(line, uncached_after(outline.rows, line))
+        if isinstance(line, Remark):
+            return Text(f"  {line.text}", line.style)
         if isinstance(line, Caption):
             return Text(" " * (ids + 3)) + outcome_line(self._cache.outcome(line.turn))
         row, opened = self.row(line), outline.arrangement.is_open(line)

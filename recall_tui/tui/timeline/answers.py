@@ -1,0 +1,119 @@
+"""What the timeline lists in the place of the context: a history, or what a compaction dropped."""
+
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from recall_tui.core.history import Message, Part
+from recall_tui.core.reports import Row
+from recall_tui.session import dropped, histories
+from recall_tui.session.histories import LogEntry, Step, Subject, Trail
+from recall_tui.session.rows import Rows, slot_of
+from recall_tui.session.session import Session
+from recall_tui.store.masking import masked_line
+from recall_tui.tui.timeline.lines import Delegated, Line, Remark
+
+# A message is the summary that a compaction left.
+Question = Subject | Message
+
+_UNTIL_SIZE_IS_REPORTED = 30  # messages after a compaction, among which is the next call
+_RESULTS = {"passed": "✓ passed", "failed": "✗ failed", None: "? not proven"}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Answer:
+    """The lines that answer a question. All but a remark and a subagent's call are real rows."""
+
+    title: str
+    headline: str
+    basis: object  # it holds for as long as this stays the same
+    trail: Trail | None = None
+    lines: list[Line] = field(default_factory=list)
+    indented: set[Line] = field(default_factory=set)
+    steps: dict[Line, Step] = field(default_factory=dict)
+    titles: dict[Line, str] = field(default_factory=dict)
+
+    def row(self, line: Line, usual: Row) -> Row:
+        """A call's row, with only what bears on the question."""
+        if step := self.steps.get(line):
+            return _about(histories.entry_of(step), usual)
+        return replace(usual, title=self.titles.get(line, usual.title))
+
+
+def answer_to(session: Session, question: Question, earlier: Answer | None) -> Answer:
+    history = session.history
+    if isinstance(question, Message):
+        return dropped_at(session.rows, history.by_key.get(question.key, question), earlier)
+    basis = question, history, history.epoch, len(history.messages)
+    if earlier and earlier.basis == basis:
+        return earlier
+    with closing(histories.trail_of(session, question)) as trail:
+        return _history(trail, basis)
+
+
+def _history(trail: Trail, basis: object) -> Answer:
+    """Each call is listed under the request behind it."""
+    kind = "history" if trail.subject.kind == "file" else "runs"
+    title = f"{kind} of {masked_line(trail.subject.name, 50)}"
+    answer = Answer(title, histories.headline([s.touch for s in trail.steps]), basis, trail)
+    turned = {turning.after: turning for turning in trail.turnings}
+    listed: set[Line] = set()
+    for request, steps in groupby(trail.with_edits(), lambda step: step.request):
+        if request and request not in listed:
+            listed.add(request)
+            answer.lines.append(slot_of(request))
+        for step in steps:
+            line = step.touch.part if step.session is trail.session else _delegated(step)
+            if line not in answer.indented:
+                answer.lines.append(line)
+                answer.indented.add(line)
+                if isinstance(line, Part):
+                    answer.steps[line] = step
+            elif isinstance(line, Part) and step.touch.kind == "run":  # it made an edit too
+                answer.steps[line] = step
+            if turning := turned.get(step):
+                style = "bold red" if turning.is_failure else "green"
+                answer.lines.append(Remark(f"↑ {turning.words}", style, len(answer.lines)))
+    return answer
+
+
+def _delegated(step: Step) -> Delegated:
+    """Its row is read now, so that the subagent's file need not stay open."""
+    entry, rows, part = histories.entry_of(step), step.session.rows, step.touch.part
+    row = _about(entry, rows.row(part))
+    row = replace(row, id="", state="subagent", pinned=False)
+    return Delegated(entry.session, entry.id, row)
+
+
+def _about(entry: LogEntry, row: Row) -> Row:
+    if entry.kind == "run":
+        outcome = _RESULTS[entry.result]
+    else:
+        outcome = histories.changed_lines(entry) if entry.certain else "? may change it"
+    return replace(
+        row, title=entry.title, path=entry.path or row.path, outcome=outcome,
+        is_error=entry.result == "failed",
+    )  # fmt: skip
+
+
+def dropped_at(rows: Rows, summary: Message, earlier: Answer | None) -> Answer:
+    history = rows.view.history
+    since = min(len(history.messages) - summary.number, _UNTIL_SIZE_IS_REPORTED)
+    basis = summary, history.epoch, rows.view.pins.all, since
+    if earlier and earlier.basis == basis:
+        return earlier
+    compaction = dropped.compaction_at(rows, summary)
+    items = dropped.items_of(rows, compaction) if compaction else []
+    headline = dropped.headline(compaction, items) if compaction else ""
+    answer = Answer(f"dropped at {summary.id}", headline, basis, lines=[summary])
+    for heading, group in dropped.by_mention(items).items():
+        answer.lines.append(Remark(heading, "yellow", len(answer.lines)))
+        for item in group:
+            if item.slot not in answer.indented:
+                answer.lines.append(item.slot)
+                answer.indented.add(item.slot)
+                if item.path:
+                    answer.titles[item.slot] = f"edit {item.title(rows)}"
+            elif item.path and item.slot in answer.titles:  # one patch may edit several files
+                answer.titles[item.slot] += f", {item.title(rows)}"
+    return answer
