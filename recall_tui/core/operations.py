@@ -12,7 +12,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.tokens import Tally
 
 Actor = Literal["person", "policy", "agent"]
-PinKind = Literal["path", "tool", "message", "rule"]
+PinKind = Literal["path", "tool", "message", "rule", "quote"]
 STATEMENT = "statement:"  # how the key of a statement of where things stand begins
 # The first quote of a message has that message's key, and the next has "again:2:" before it.
 # After the other prefixes comes the key of the message that the quote follows.

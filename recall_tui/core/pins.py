@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from recall_tui.core.history import Message, Part
-from recall_tui.core.operations import Pin
+from recall_tui.core.operations import Pin, Quote
 
 
 class Pins:
@@ -35,6 +35,10 @@ class Pins:
         paths = [path for path in (call.path, *call.meaning.paths) if path]
         held = (p for p in self._globs for path in paths if covers(p.value, path, self._cwd))
         return next(held, None)
+
+    def on_quote(self, quote: Quote) -> Pin | None:
+        pin = Pin("rule", quote.text) if quote.is_rule else Pin("quote", quote.key)
+        return pin if pin in self.all else None
 
     def on_message(self, message: Message) -> Pin | None:
         return next(filter(None, map(self.on_part, message.parts)), None)

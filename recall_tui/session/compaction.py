@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from recall_tui.core import pointers
@@ -18,6 +19,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import HALVES, RECAP_CLOSING, RECAP_OPENING, Half, recap
+from recall_tui.session.pinned import pinned_text
 from recall_tui.session.session import Session
 from recall_tui.store.masking import masked
 from recall_tui.transcript.bodies import attributed
@@ -28,11 +30,21 @@ _EARLIER_SHARE = 0.08  # of the window, for what earlier compactions left
 _BLOCK = re.compile(r"^(\[RCL:b:\w+\] .*)((?:\n(?!\[RCL:b:).*)+)", re.MULTILINE)
 
 
-def recap_of(session: Session, halves: Collection[Half] = HALVES) -> str:
-    standing = Standing(
-        Reading(session.view, session.bodies.contents), len(session.history.messages)
+def recap_of(session: Session, halves: Collection[Half] = HALVES, known: str = "") -> str:
+    """Pins that the text `known` holds are not given again."""
+    state = session._state
+    pinned = partial(pinned_text, state, known=known)
+    return masked(recap(standing_of(session), state.address, halves, pinned))
+
+
+def standing_of(session: Session) -> Standing:
+    """As of the newest message, with what a fork has inherited."""
+    inherited = tuple(
+        (prefix, Standing(Reading(state.view, state.bodies.contents), last))
+        for prefix, state, last in reversed(session._state.ancestors())
     )
-    return masked(recap(standing, session._state.address, halves))
+    reading = Reading(session.view, session.bodies.contents)
+    return Standing(reading, len(session.history.messages), inherited)
 
 
 def has_recap(session: Session) -> bool:
@@ -62,10 +74,10 @@ def supply_compaction(
                 draft.compress(f"{piece[0].id}..{piece[-1].id}")
         if not any(map(draft.view.compressed, dropped)):
             raise RecallError("nothing in the range can be compressed")
-    texts = _texts(session, session.view, dropped)  # only now have the blocks their hashes
+    texts = list(_texts(session, session.view, dropped))  # only now have the blocks their hashes
     earlier = _earlier(session)
     # The user's words are in the new blocks, but those from before may have been shortened.
-    closing = recap_of(session, HALVES if earlier else ["standing"])
+    closing = recap_of(session, HALVES if earlier else ["standing"], "\n".join((earlier, *texts)))
     return "\n\n".join(filter(None, (_HEADING, earlier, *texts, closing)))
 
 

@@ -16,10 +16,11 @@ from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.digest import CUT, digest
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.standing import Standing
 from recall_tui.pruning.summary.statement import full_statement
 from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
 from recall_tui.pruning.writers import WritingCost, summariser_for, writing_cost
+from recall_tui.session.compaction import standing_of
+from recall_tui.session.pinned import pinned_text
 from recall_tui.session.secrets import masker_for
 from recall_tui.session.session import Session
 from recall_tui.store import handoffs
@@ -30,6 +31,7 @@ from recall_tui.store.settings import Writer
 _PIECES = 4  # a long session is told in about this many summaries
 _LEAST_PIECE = 30_000  # raw tokens
 _MOST_BLOCKS, _BLOCKS_TOKENS = 8, 5000
+_PINNED_CHARS = 10_000
 _DIGEST_TOKENS, _WORDS_TOKENS = 1500, 2500
 _LEAST_FOR_WRITER = 2400  # tokens; a shorter run is not worth a call to a model
 _LAST_REPLY_CHARS, _HOST_SUMMARY_CHARS = 3000, 16_000
@@ -86,15 +88,17 @@ def write_handover(
             )
     told += _own_summaries(view, [text for _, _, text in told])
     told.sort(key=lambda section: section[0].number)
-    about, standing = view.history.about, Standing(reading, len(view.history.messages))
+    about, standing = view.history.about, standing_of(session)
+    pinned = pinned_text(session._state, _PINNED_CHARS)
     folder = f", in {escaped(shlex.quote(about.cwd))}" if about.cwd else ""
     # A digest has the user's words in it, but a block that someone else wrote may not.
-    words = _WORDS_TOKENS if view.blocks and _keeps_blocks(session) else 0
+    words = _WORDS_TOKENS if standing.inherited or (view.blocks and _keeps_blocks(session)) else 0
     sections = [
         _OPENING.format(host=session.host.label, folder=folder),
         *_opening_summary(session),
         *(f"## {first.id}..{last.id}\n\n{requoted(text)}" for first, last, text in told if text),
         *_last_reply(session),
+        *([f"## Pinned\n\n{pinned}"] if pinned else []),
         f"## Now\n\n{full_statement(standing, session._state.address, words)}",
     ]
     whole = masker_for(session)("\n\n".join(sections) + "\n")

@@ -110,7 +110,7 @@ class Rows:
                 quote_id(view, slot),
                 "quote",
                 "visible",
-                slot.is_rule,
+                bool(view.pins.on_quote(slot)),
                 tokens,
                 original,
                 slot.label if slot.is_statement else masked_line(unfenced(slot.text)),

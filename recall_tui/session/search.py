@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -30,6 +31,7 @@ from recall_tui.search.postings import Lookup
 from recall_tui.search.ranking import rank
 from recall_tui.search.results import (
     RESULT_TOKENS,
+    Hit,
     HitState,
     Indexed,
     Scope,
@@ -38,6 +40,7 @@ from recall_tui.search.results import (
 )
 from recall_tui.search.strings import occurrences
 from recall_tui.session.indexing import Indexer, Searchable
+from recall_tui.session.inherited import Ancestor
 from recall_tui.store.home import Home
 from recall_tui.store.index import DamageError, Index, UnavailableError, key_of, using
 from recall_tui.store.settings import Settings
@@ -191,6 +194,19 @@ class Searcher:
         if self._own and not self._own.is_replaced():
             self._in_background("warm-up", work)
 
+    def _ancestors(self, request: _Request) -> dict[str, Ancestor]:
+        """By key. In a wider scope, a fork's parents are searched as sessions of their own."""
+        ancestors = self._own.ancestors() if self._own and request.scope == "session" else []
+        return {key_of(one.state.path): one for one in ancestors}
+
+    def _as_inherited(self, hit: Hit, ancestors: dict[str, Ancestor]) -> Hit:
+        if not (self._own and (ancestor := ancestors.get(hit.session))):
+            return hit
+        return replace(
+            hit, id=ancestor.prefix + hit.id, target=ancestor.prefix + hit.target, block="",
+            session=self._key, state="compacted" if self._own.history.summary else hit.state,
+        )  # fmt: skip
+
     def _in_scope(self, request: _Request, unread: list[str]) -> dict[str, Listing | None]:
         """By key: the open session, then this workspace's, then the newest."""
         found: dict[str, Listing | None] = {}
@@ -198,6 +214,7 @@ class Searcher:
             self._own.check_open()
             if not (request.sessions.host or request.sessions.project):
                 found[self._key] = None
+                found |= dict.fromkeys(self._ancestors(request))
         if request.scope != "session":
             cwd = self._own.history.about.cwd if self._own else ""
             for one in listed(Path(cwd) if cwd else None, subagents=True, unread=unread):
@@ -237,13 +254,20 @@ class Searcher:
         }
         complete = not (left or request.is_cancelled())
         result = SearchResult(hits, (), ranking.layers, complete, sources, "", tuple(unread))
-        return finish(result, request.tokens, by_time=request.sort == "time")
+        result = finish(result, request.tokens, by_time=request.sort == "time")
+        ancestors = self._ancestors(request)
+        return replace(result, hits=tuple(self._as_inherited(h, ancestors) for h in result.hits))
 
     def _rank(self, request: _Request, lookup: Lookup, reading: "_Reading") -> Ranking:
         only, owners = request.only, dict[tuple[str, int], int]()
 
+        ends = {key: one.last for key, one in self._ancestors(request).items()}
+
         def accept(chunk: Chunk) -> bool:
             """Of a message's copies in several sessions, the first to come is kept."""
+            end = ends.get(reading.paths[chunk.session])
+            if end is not None and not 0 < chunk.document <= end:  # the fork did not inherit it
+                return False
             session = reading.of(chunk)
             return session.passes(chunk, only) and all(
                 owners.setdefault(identity, chunk.session) == chunk.session

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from weakref import WeakSet
@@ -22,6 +22,7 @@ from recall_tui.core.wording import first_few
 from recall_tui.pruning.plan.plan import Plan, plan_name
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
+from recall_tui.session.inherited import Ancestor, inherited, open_ancestors
 from recall_tui.session.window import window_of
 from recall_tui.store import atomic, extensions
 from recall_tui.store.home import Home
@@ -39,6 +40,7 @@ from recall_tui.transcript.line_selection import WHOLE, LineSelection
 from recall_tui.transcript.originals import blob_store, original_text
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
+from recall_tui.transcript.targets import PARENT
 from recall_tui.transcript.token_counter import TokenCounter
 
 if TYPE_CHECKING:
@@ -64,6 +66,7 @@ class SessionState:
         self._charges_lock = threading.Lock()
         self._grew_at: float | None = None
         self._exact = self._closed = False
+        self._ancestors: list[Ancestor] | None = None
         # A file that was replaced stays open for as long as an earlier view still reads from it.
         self._files: WeakSet[SessionFile] = WeakSet()
         try:
@@ -78,6 +81,8 @@ class SessionState:
             self._closed = True
             for file in list(self._files):
                 file.close()
+            for ancestor in self._ancestors or ():
+                ancestor.state.close()
 
     def check_open(self) -> None:
         if self._closed:
@@ -135,7 +140,23 @@ class SessionState:
 
     def show(self, target: str, selection: LineSelection = WHOLE) -> str:
         """The original text, hidden or not."""
+        if target.startswith(PARENT):
+            holder, found = inherited(self.ancestors(), target)
+            return holder.state.show(found.text, selection)
         return selection.shown(self._original(target, bool(selection)), target)
+
+    def ancestors(self) -> list[Ancestor]:
+        """Of a fork, the sessions that hold its earlier messages, the nearest first."""
+        with self._lock:
+            if self._ancestors is None:
+                self._ancestors = open_ancestors(
+                    self, partial(SessionState, settings=self.given_settings)
+                )
+            return self._ancestors
+
+    def _inherited(self, target: str) -> tuple[str, View, Bodies, targets.Target]:
+        holder, found = inherited(self.ancestors(), target)
+        return holder.prefix, holder.state.view, holder.state.bodies, found
 
     def _original(self, target: str, by_lines: bool) -> str:
         if (blob := pointers.hash_in(target)) and target not in self.history.calls:
@@ -201,7 +222,7 @@ class SessionState:
         count = self._counter.count if self._exact else estimate
         tools = Resources(
             self.bodies, self.blobs, self.scale, rules, self.settings, self.tokens().window,
-            count, lambda: self.address,
+            count, lambda: self.address, self._inherited,
             self.plan.reasoning.previewed,
         )  # fmt: skip
         return Draft(self.view, tools, self.plan.last_block, by, force)

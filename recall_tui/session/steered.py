@@ -20,6 +20,7 @@ from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.pruning.plan import forks
 from recall_tui.pruning.plan.forks import Overlap, inherit
 from recall_tui.session.files import base_file
+from recall_tui.session.inherited import last_message_before
 from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
@@ -131,7 +132,7 @@ class SteeredSession:
 
         A compaction after that place does not reach the fork, so the file is then read up to it.
         """
-        state, end = self._state, self._last_message_before(offset)
+        state, end = self._state, last_message_before(self._state.reader, offset)
         latest = state.history.summary
         if not (end and (end.place == "compacted" or (latest and latest.number > end.number))):
             return state.history
@@ -146,7 +147,7 @@ class SteeredSession:
     def views_as_base(self, offset: int) -> tuple[View, View]:
         """That fork's view, and the same as the file has it."""
         state = self._state
-        end = self._last_message_before(offset)
+        end = last_message_before(state.reader, offset)
         if end and (cut := forks.straddling(state.view, end)) and self._is_new((*cut, end.key)):
             self._divide_at(end)
         view, written = state.view, state.plan.written.steering.blocks
@@ -170,7 +171,7 @@ class SteeredSession:
         state = self._state
         LiveState(state.path).inherit(LiveState(base), {})
         with closing(SessionState(base, state.given_settings)) as parent:
-            pins = [pin for pin in parent.view.steering.pins if pin.kind != "message"]
+            pins = [pin for pin in parent.view.steering.pins if pin.kind in ("path", "tool")]
         with state.change("pin") as draft:
             for pin in pins:
                 draft.add(pin.value, pin)
@@ -190,14 +191,6 @@ class SteeredSession:
                 first, last = history.by_key[block.first], history.by_key[block.last]
                 forks.compress_again(draft, first, end, taken)
                 forks.compress_again(draft, history.message(end.number + 1), last, taken)
-
-    def _last_message_before(self, offset: int) -> Message | None:
-        reader, last = self._state.reader, None
-        for record in reader.history.records:
-            if record.source is reader.file and record.start >= offset:
-                break
-            last = record.message or last
-        return last
 
     def _is_new(self, case: object) -> bool:
         """True only once for each case, so that no request repeats an attempt that has failed."""

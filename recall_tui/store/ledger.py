@@ -24,6 +24,8 @@ from recall_tui.store.home import PLAN_VERSION, VERSION, Home, refuse_newer
 
 _LOCK_SECONDS = 120
 
+_PINS_VERSION = 2  # of a list with a rule, or a pin on an excerpt or on one call
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -177,7 +179,9 @@ class Ledger:
             path = self._home.plans / f"{fingerprint}.pins"
             with self._explained("save"):
                 if listed := [to_json(pin) for pin in pins]:
-                    atomic.write_file(path, [orjson.dumps({"version": VERSION, "pins": listed})])
+                    is_newer = any(p["kind"] in ("rule", "quote") or "call" in p for p in listed)
+                    left = {"version": _PINS_VERSION if is_newer else VERSION, "pins": listed}
+                    atomic.write_file(path, [orjson.dumps(left)])
                 else:
                     path.unlink(missing_ok=True)
 
@@ -187,7 +191,7 @@ class Ledger:
             left = orjson.loads((self._home.plans / f"{fingerprint}.pins").read_bytes())
         except (OSError, ValueError):
             return []
-        refuse_newer(left["version"], "a list of pins")
+        refuse_newer(left["version"], "a list of pins", _PINS_VERSION)
         return [from_json(pin) for pin in left["pins"]]
 
     def note_saving(self, saving: Saving) -> None:

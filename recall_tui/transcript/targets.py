@@ -11,6 +11,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.store.blobs import Blobs
 from recall_tui.transcript import blob_format
 
+PARENT = "parent:"  # before the id of what a fork has inherited, once for each generation
 _MESSAGE = re.compile(r"[mq]([0-9]{1,12})(?:\.([0-9]{1,6}))?")
 _QUOTE = re.compile(r"q([0-9]{1,12})(?:-[ri]?[0-9]{1,6})?")
 _BLOCK = re.compile(r"b([0-9]{1,10})")
@@ -41,6 +42,11 @@ class Target:
 
 def resolve(view: View, blobs: Blobs, text: str) -> Target:
     text = text.strip()
+    if text.startswith(PARENT):
+        raise RecallError(
+            f"{text} is in the session that this one was forked from",
+            "from here it can only be shown or restored",
+        )
     if printed := _PRINTED_RANGE.fullmatch(text):
         text = f"{printed[1]}..{printed[2]}"
     start, dots, end = text.partition("..")
@@ -78,6 +84,7 @@ def looks_like_target(view: View, text: str) -> bool:
         or _BLOCK.fullmatch(start)
         or _QUOTE.fullmatch(start)
         or pointers.hash_in(text)
+        or text.startswith(PARENT)
     )
     return bool(named) or text.partition("#")[0] in view.history.calls
 

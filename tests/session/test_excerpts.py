@@ -7,6 +7,7 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from recall_tui.maintenance.redaction.redaction import Redaction
+from recall_tui.session.compaction import recap_of
 from tests.support import builders, steps
 from tests.support.builders import NEEDLE, Ask, Step
 from tests.support.hosts_in_miniature import Claude
@@ -276,3 +277,28 @@ def test_a_pin_on_one_call_leaves_the_others_of_its_record(tmp_path):
     assert open_session(path).status().pins == ("m3.2",)
     session.unpin("m3")
     assert not session.status().pins
+
+
+def test_the_recap_sends_what_is_pinned_and_names_what_does_not_fit(tmp_path):
+    story = (
+        Ask("Bake."), Step("A.", "call_1", "cat tariff", "Medlars are 7 a crate."),
+        Step("B.", "call_2", "./bake", "tray baked\n" * 2000 + NEEDLE), Step("Done."),
+    )  # fmt: skip
+    session = open_session(saved(tmp_path, story=story))
+    session.restore("call_2", grep=NEEDLE, note=NOTE)
+    excerpt = session.timeline()[-1].id
+    session.pin("call_1", excerpt, RULE)
+    recap = recap_of(session, ["standing"])
+    assert all(text in recap for text in ("Medlars are 7", NEEDLE, NOTE, RULE))
+    assert "no room" not in recap
+    session.pin("call_2")
+    recap = recap_of(session, ["standing"])
+    assert f"their ids: {session.resolve('call_2').first.id} (" in recap and len(recap) < 10_000
+    session.unpin(excerpt)
+    assert NOTE not in recap_of(session)
+
+
+def test_many_rules_leave_the_recap_within_a_hooks_limit(session):
+    session.pin(*(f"rule:{number} {'word ' * 190}" for number in range(20)))
+    recap = recap_of(session, ["standing"])
+    assert len(recap) < 10_000 and "a rule" in recap and "recall-tui search" in recap

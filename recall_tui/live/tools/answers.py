@@ -22,6 +22,7 @@ from recall_tui.search.results import Hit, Scope, SearchResult, as_text
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.bodies import HEADING, headed
+from recall_tui.transcript.targets import PARENT
 
 _LISTED = 10
 _OWN_HITS = 4  # room for the hits on searches, which are then left out
@@ -100,7 +101,8 @@ def recall(
     scope: Scope = "session", *, reach: Reach, mask: reading.Mask,
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
-    if target and query and page is None and not session.resolve(target).is_range:
+    is_own = target and not target.startswith(PARENT)
+    if is_own and query and page is None and not session.resolve(target).is_range:
         text = reading.hit_in_context(session, target, query, mask=mask)
         return requoted(text) if session.resolve(target).block else _fenced_messages(text)
     if target:

@@ -257,7 +257,9 @@ def _operations(view: View) -> Iterator[Operation]:
 
 
 def _key_fields(op: Json) -> list[str]:
-    return ["value"] if op.get("kind") == "message" else [name for name in _KEYS if name in op]
+    if op.get("kind") in ("message", "quote"):
+        return ["value"]
+    return [name for name in _KEYS if name in op]
 
 
 def _hideable(message: Message) -> list[int]:

@@ -332,8 +332,12 @@ class Draft:
     ) -> None:
         """`note` is the person's, and is sent as their word."""
         note = masked(users_own(_clean(note)))
-        for target in [self.resolve(text) for text in wanted]:
-            if selection:
+        for target in [t if t.startswith(targets.PARENT) else self.resolve(t) for t in wanted]:
+            if isinstance(target, str):
+                restored = restoration.restore_inherited(
+                    self.view, self.tools, target, selection, note
+                )
+            elif selection:
                 restored = restoration.restore_lines(self.view, self.tools, target, selection, note)
             else:
                 restored = restoration.restore(self.view, self.tools, target, deep, note)
@@ -433,8 +437,8 @@ class Draft:
 
     def _quotes_named(self, target: Target) -> list[Quote]:
         """One by its own name or, for a message that the host no longer sends, all of its."""
-        if target.quote and target.quote.is_rule:
-            raise RecallError(f"{target.text} is a rule, which is pinned; unpin that instead")
+        if target.quote and self.view.pins.on_quote(target.quote):
+            raise RecallError(f"{target.text} is pinned; unpin it first")
         if target.quote:
             return [target.quote]
         means_all = target.names_quote or target.first.place != "context"

@@ -89,6 +89,8 @@ class Overlap:
                 return Unquote(key)
             case Pin("message") | Unpin("message"):
                 return replace(op, value=keys[op.value]) if op.value in keys else None
+            case Pin("quote") | Unpin("quote"):
+                return replace(op, value=key) if (key := self._quote_key(op.value)) else None
             case Repair():
                 omits = tuple((keys[key], part) for key, part in op.omits if key in keys)
                 return replace(op, omits=omits, at=self.length(op.at))

@@ -28,9 +28,10 @@ def parse(view: View, blobs: Blobs, text: str) -> list[Pin]:
         return [Pin("tool", text.removeprefix("tool:").lower())]
     if not targets.looks_like_target(view, text):
         return [Pin("path", os.path.expanduser(text))]  # noqa: PTH111
+    for _, quote in view.quotes:  # one that the host has compacted since is no target any more
+        if quote.partial and text in (targets.quote_id(view, quote), quote.blob):
+            return [Pin("rule", quote.text) if quote.is_rule else Pin("quote", quote.key)]
     target = targets.resolve(view, blobs, text)
-    if target.quote and target.quote.is_rule:
-        return [Pin("rule", target.quote.text)]
     call = target.part.call if target.part else None
     if call and any(part.call is not call for part in target.first.parts):
         return [Pin("message", target.first.key, call.id)]
@@ -70,6 +71,9 @@ def coverage(view: View, pins: list[Pin]) -> str:
 
 def pin_name(view: View, pin: Pin) -> str:
     """A pin as `unpin` takes it."""
+    if pin.kind == "quote":
+        quote = view.steering.quotes.get(pin.value)
+        return targets.quote_id(view, quote) if quote else ""
     if pin.kind == "message":
         message = view.history.by_key.get(pin.value)
         if message is None:
@@ -88,7 +92,7 @@ def pin_names(view: View) -> tuple[str, ...]:
     for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
         first, *more = (number for _, number in run)
         names.append(f"m{first}..m{more[-1]}" if more else f"m{first}")
-    return tuple(names)
+    return tuple(filter(None, names))
 
 
 def _calls_held(view: View, pin: Pin) -> int:

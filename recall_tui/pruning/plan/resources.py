@@ -9,6 +9,7 @@ from recall_tui.core.view import View
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
+from recall_tui.transcript.targets import Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,4 +22,6 @@ class Resources:
     window: int  # tokens
     count: Callable[[str], int]  # raw tokens of a text
     address: Callable[[], str]  # names the session on a command line; finding it takes a search
+    # For a target such as `parent:m12`: its ids' prefix, its session's view and bodies, and itself.
+    inherited: Callable[[str], tuple[str, View, Bodies, Target]]
     without_invalid_reasoning: Callable[[View], View] = lambda view: view

@@ -14,7 +14,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import CLOSING, OPENING, fenced, user_quote
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Lift, Open, Operation, Quote, Reveal
-from recall_tui.core.origins import described, origin
+from recall_tui.core.origins import described, origin, when
 from recall_tui.core.view import Block, View
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.plan.resources import Resources
@@ -64,6 +64,29 @@ def restore_lines(
     label = f"{described(message)}, {excerpt.place}, quoted {origin(view, message)}"
     text = with_note(excerpt_text(tools.bodies, target, excerpt), note)
     return Restoration(id, _quote_of(view, tools, message, label, text), [])
+
+
+def restore_inherited(
+    view: View, tools: Resources, wanted: str, selection: LineSelection, note: str
+) -> Restoration:
+    """What a fork has inherited is in its parent's file, so it can only be quoted."""
+    prefix, parent, bodies, target = tools.inherited(wanted)
+    if lost := losses(parent, tools.blobs, target.parts(parent)):
+        return Restoration(wanted, [], lost)
+    first, messages = target.first, target.messages(parent)
+    what = described(first) if _is_one_message(target) else f"{first.id}–{target.last.id}"
+    if selection:
+        excerpt = excerpt_of(parent, bodies, target, selection)
+        what, text = f"{what}, {excerpt.place}", excerpt_text(bodies, target, excerpt)
+    else:
+        text = "\n".join(filter(None, (whole_text(bodies, m, target.part) for m in messages)))
+    is_sent = all(parent.state(message) == "visible" for message in messages)
+    if is_sent and not (note or view.history.summary):
+        return Restoration(wanted, [], [])
+    dated = f" ({time})" if (time := when(first)) else ""
+    label = f"{prefix}{what}, quoted from before this session was forked{dated}, and not new"
+    quoted = free_quote(view, tools, "inherited", label, with_note(text, note))
+    return Restoration(wanted, quoted, [])
 
 
 def excerpt_of(view: View, bodies: Bodies, target: Target, selection: LineSelection) -> Excerpt:

@@ -67,6 +67,8 @@ class Standing:
 
     reading: Reading
     as_of: int  # a message's number
+    # Of a fork, the sessions that it inherits from, the oldest first, each after its ids' prefix.
+    inherited: tuple[tuple[str, "Standing"], ...] = ()
 
     @cached_property
     def first_request(self) -> Words | None:

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
-from itertools import takewhile
 from typing import Literal
 
 from recall_tui.core import fencing
@@ -45,7 +44,7 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
         ),
         _idle_skills(standing),
         fenced("\n".join((*_checks(standing), *_files(standing)))),
-        _directions(shlex.quote(address), standing.as_of),
+        _directions(shlex.quote(address), standing),
     ]
     return "\n".join(filter(None, lines))
 
@@ -57,8 +56,21 @@ def full_statement(standing: Standing, address: str, words_tokens: int) -> str:
 
 
 def users_words(standing: Standing, tokens: int) -> str:
-    account = gather(standing.reading, standing.messages)
-    return f"The user's words, and what was changed:\n{exact_facts(account, tokens)}"
+    sections = []
+    for prefix, one in (*standing.inherited, ("", standing)):
+        facts = exact_facts(
+            gather(one.reading, one.messages), tokens // (len(standing.inherited) + 1)
+        )
+        when = " since the fork" if _is_fork(standing) else ""
+        if prefix:
+            when = f" before the fork (to read one of these, put `{prefix}` before its id)"
+        sections.append(f"The user's words, and what was changed{when}:\n{facts}")
+    return "\n".join(sections)
+
+
+def _is_fork(standing: Standing) -> bool:
+    """Whether its earlier messages are in another session's file."""
+    return standing.reading.view.history.about.base is not None
 
 
 def dated_statement(standing: Standing, address: str, is_gone: Callable[[Message], bool]) -> str:
@@ -66,11 +78,16 @@ def dated_statement(standing: Standing, address: str, is_gone: Callable[[Message
 
 
 def _requests(standing: Standing) -> Iterator[str]:
-    if first := standing.first_request:
-        before = takewhile(lambda message: message.id != first.id, standing.messages)
+    for prefix, one in (*standing.inherited[:1], ("", standing)):
+        if not (first := one.first_request):
+            continue
+        if _is_fork(one):
+            yield f"After a fork, the work went on with: {prefix}{_quoted(first)}"
+            continue
+        before = one.messages[: [message.id for message in one.messages].index(first.id)]
         compacted = any(message.role == "summary" for message in before)
         after = " after the host's summary" if compacted else ""
-        yield f"Slash commands aside, the first request{after}: {_quoted(first)}"
+        yield f"Slash commands aside, the first request{after}: {prefix}{_quoted(first)}"
     if latest := standing.last_requests:
         yield f"The latest: {', then '.join(map(_quoted, latest))}"
 
@@ -137,44 +154,59 @@ def _files(standing: Standing) -> Iterator[str]:
         yield f"Edited, with no commit seen since: {first_few(listed, _LISTED_FILES)}"
 
 
-def _directions(address: str, example: int) -> str:
+def _directions(address: str, standing: Standing) -> str:
+    kept = "Nothing is lost"
+    if _is_fork(standing):
+        kept = "What came before the fork has ids such as parent:m3, while its file lasts"
     return (
-        f"{EXPLANATION} Nothing is lost, and {CUT} marks a cut. Search all of this session with "
+        f"{EXPLANATION} {kept}, and {CUT} marks a cut. Search all of this session with "
         f'`recall-tui search {address} "some words"`; read a message or a range (m3..m9) with '
-        f"`recall-tui show {address} m{example}`. "
+        f"`recall-tui show {address} m{standing.as_of}`. "
         "If you have the tool `recall`, it does both, given a `query` or a `target`."
     )
 
 
-def recap(standing: Standing, address: str, halves: Collection[Half] = HALVES) -> str:
-    """What an agent gets back after a compaction: the user's words, and where things stand."""
+def recap(
+    standing: Standing, address: str, halves: Collection[Half], pinned: Callable[[int], str]
+) -> str:
+    """For an agent after a compaction: the user's words, the pins, and where things stand.
+
+    `pinned` gives the pins in so many characters. They may take half, and what the rest leaves.
+    """
     texts = [_fitted_words(standing)] if "words" in halves else []
-    texts += [_fitted_statement(standing, address)] if "standing" in halves else [EXPLANATION]
+    if "standing" in halves:
+        pins = pinned(MOST_CHARS // 2)
+        stated = _fitted_statement(standing, address, MOST_CHARS - length(pins))
+        if pins and length(stated) < MOST_CHARS // 2:
+            pins = pinned(MOST_CHARS - length(stated))
+        texts += filter(None, (pins, stated))
+    else:
+        texts.append(EXPLANATION)
     return "\n".join((RECAP_OPENING, _SOURCE, *texts, RECAP_CLOSING))
 
 
 def _fitted_words(standing: Standing) -> str:
     tokens = _WORDS_TOKENS
-    while (size := _length(text := users_words(standing, tokens))) > MOST_CHARS:
+    while (size := length(text := users_words(standing, tokens))) > MOST_CHARS:
         tokens = int(0.95 * tokens * MOST_CHARS / size)
     return text
 
 
-def _fitted_statement(standing: Standing, address: str) -> str:
+def _fitted_statement(standing: Standing, address: str, room: int) -> str:
     """What does not fit is given by its id: instructions first, then the plan."""
     order = {"goal": -1, "to-dos": 0, "plan": 1}
     texts = sorted(standing.verbatim, key=lambda one: (order.get(one.kind, 2), len(one.text)))
     for count in range(len(texts), -1, -1):
         in_full = {part.message for one in texts[:count] for part in one.parts}
-        if _length(text := dated_statement(standing, address, in_full.__contains__)) <= MOST_CHARS:
+        if length(text := dated_statement(standing, address, in_full.__contains__)) <= room:
             return text
     directions = text.rpartition("\n")[2]
-    start = f"{text[: MOST_CHARS // 2 - len(directions)]} {CUT}"
+    start = f"{text[: room // 2 - len(directions)]} {CUT}"
     if start.count(fencing.OPENING) > start.count(fencing.CLOSING):
         start += f"\n{fencing.CLOSING}"
     return f"{start}\n{directions}"
 
 
-def _length(text: str) -> int:
+def length(text: str) -> int:
     """As JavaScript counts, in which hosts measure it."""
     return len(text.encode("utf-16-le", "replace")) // 2
