@@ -136,10 +136,8 @@ def _status_lines(found: "Status") -> list[str]:
     tokens, mark = found.tokens, "~" if found.tokens.estimated else ""
     used = tokens.current + tokens.overhead
     window = ("~" if tokens.window_guessed else "") + short(tokens.window)
-    kinds = sorted(tokens.by_kind.items(), key=lambda item: -item[1])
-    shares = " · ".join(
-        f"{kind} {size / tokens.current:.0%}" for kind, size in kinds if size > tokens.current / 200
-    )
+    shares = " · ".join(f"{kind} {share:.0%}" for kind, share in tokens.shares.items())
+    limit = f"at {short(tokens.compacts_at)}" if tokens.compacts_at else ""
     was = (
         f" ({short(tokens.original)} with nothing hidden)"
         if tokens.original != tokens.current
@@ -151,9 +149,10 @@ def _status_lines(found: "Status") -> list[str]:
     facts = [  # an empty one is left out
         ("session", f"{found.format} · {sizes}" + (" · live" if found.live else "")),
         ("context", f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})"),
+        ("", shares),
+        ("compacts", limit),
         ("window", "a guess; if it is wrong, set `window`" if tokens.window_guessed else ""),
         ("messages", f"{mark}{short(tokens.current)}{was}"),
-        ("", shares),
         ("overhead", overhead if tokens.overhead else ""),
         ("warning", tokens.disagreement),
         ("", cleared if tokens.unexplained < 0 else ""),

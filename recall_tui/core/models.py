@@ -53,6 +53,7 @@ def _version(pattern: re.Pattern[str], model: str) -> Version | None:
 class Window:
     tokens: int
     guessed: bool = False
+    compacts_at: int | None = None  # as in `Tokens`
 
     def holding(self, peak: int) -> "Window":
         """A call that was larger proves the window wrong, so guess the next usual size."""

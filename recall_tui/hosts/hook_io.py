@@ -86,6 +86,11 @@ def _quotas(limits: dict[str, object]) -> Iterator[Quota]:
             )
 
 
+def has_compaction(records: bytes) -> bool:
+    """For the files of the hosts that have a status line. A quote of such a record is escaped."""
+    return b'"compact_boundary"' in records or b'"firstKeptEntry' in records
+
+
 def added_context(text: str, event: str = "") -> dict[str, object]:
     """The answer that has the host append this text to the conversation."""
     answer = {"hookEventName": event or "SessionStart", "additionalContext": text}

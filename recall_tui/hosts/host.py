@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from recall_tui.core.alerts import Quota, State
 from recall_tui.core.content import Base, Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.models import Window
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.installer import Installer
 from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.redaction import Redactor
@@ -54,6 +56,7 @@ class Lineage(NamedTuple):
 class Registration(NamedTuple):
     session_id: str
     started: float
+    state: State = "unknown"
 
 
 class Retention(NamedTuple):
@@ -115,8 +118,13 @@ class Host:
 
     # What a session's file leaves to other files, or unsaid.
 
-    def window(self, about: SessionInfo) -> Window | None:
-        """The window by the host's own rules, where its files do not record one."""
+    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+        """As the host shows it: by its file, its settings, its environment and its status input."""
+        size = about.window or shown.size
+        return Window(size) if size else None
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        """The size at which it compacts by itself. None if it does not, or its rule is unknown."""
         return None
 
     def spill_file(self, path: Path, output: str) -> Path | None:
@@ -163,6 +171,25 @@ class Host:
         """Whether the host resumes the session from this file. False for a copy elsewhere."""
         return any(folder.name == "sessions" for folder in path.parents[:4])
 
-    def registrations(self, path: Path | None) -> Mapping[int, Registration]:
-        """By process id, the session that the host says it is on. `path` is the one asked about."""
+    def registrations(self, path: Path | None, pid: int = 0) -> Mapping[int, Registration]:
+        """By process id, the session that the host says it is on. `path` is the one asked about.
+
+        With a `pid`, the others may be left out.
+        """
         return {}
+
+    # Telling what a running one is doing.
+
+    asks_permission = True  # so a call without a result may be running, or waiting for a yes
+
+    def state_after(self, record: Json) -> State | None:
+        """Whether it is working or idle once it has written this. None if that does not say."""
+        return None
+
+    def quotas(self, record: Json) -> Sequence[Quota]:
+        """The subscription's limits, if this record has them."""
+        return ()
+
+    def warms_for(self) -> float:
+        """For how many seconds after its last call it keeps the prompt cache warm by itself."""
+        return 0

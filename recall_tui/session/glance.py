@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import MsgspecError, Struct, msgpack
@@ -10,6 +11,7 @@ from msgspec import MsgspecError, Struct, msgpack
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.reports import Status
+from recall_tui.session.window import with_window_now
 from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
@@ -41,7 +43,11 @@ def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
             in_force = with_project(settings, kept.about.cwd)
             holds = entry.basis == basis._replace(conditions=_conditions(in_force))
             if holds and not liveness.owner(path, kept.status.format, kept.about):
-                return kept.status, in_force
+                status = kept.status
+                now = with_window_now(
+                    status.tokens, kept.about, status.format, path, in_force.window
+                )
+                return replace(status, tokens=now), in_force
 
     from recall_tui.session.loader import open_session  # a kept status loads none of the engine
 

@@ -8,26 +8,24 @@ from pathlib import Path
 
 import orjson
 
+from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.core.models import Window, claude_version
+from recall_tui.core.models import Window
 from recall_tui.hosts.claude import paths
+from recall_tui.hosts.claude import window as window_rules
 from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
 from recall_tui.hosts.claude.installer import ClaudeInstaller
 from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.folders import files_under
+from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, Registration, Retention, SessionPath
+from recall_tui.hosts.providers.anthropic_blocks import read_blocks
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
-
-_SMALL, _DEFAULT_CAP, _LARGE = 200_000, 400_000, 1_000_000
-_LARGE_BY_DEFAULT = (4, 7)  # earlier models get the large window only by the suffix
-_SUFFIX = "[1m]"
-# Between these releases it began to compact large models at 400K.
-_LAST_UNCAPPED, _FIRST_CAPPED = (2, 1, 219), (2, 1, 358)
 
 # `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
 _FLAGS = (
@@ -37,6 +35,10 @@ _FLAGS = (
 _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
 
 _KEPT_DAYS = 30
+
+_STATES: dict[str, State] = {"busy": "working", "waiting": "waiting", "idle": "idle"}
+_LAST_REPLY = ("end_turn", "stop_sequence", "refusal")
+_NO_PROMPT = ("[Request interrupted", "<local-command-", "<command-name>", "<bash-")
 
 _SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
 
@@ -146,8 +148,22 @@ class Claude(Host):
         session = about.session_id if path.stem == about.session_id else str(path)
         return ["claude", "--resume", session]
 
-    def window(self, about: SessionInfo) -> Window | None:
-        return window_of(about)
+    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+        return window_rules.window(about, env, shown)
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        return window_rules.compacts_at(about, env, window)
+
+    def state_after(self, record: Json) -> State | None:
+        message = object_of(record.get("message"))
+        if record.get("subtype") == "turn_duration" or record.get("isApiErrorMessage"):
+            return "idle"
+        if record.get("type") == "assistant":
+            return "idle" if message.get("stop_reason") in _LAST_REPLY else "working"
+        if record.get("type") != "user" or record.get("isMeta") or record.get("isCompactSummary"):
+            return None
+        said = (one.text for one in read_blocks(message.get("content")) if one.kind == "text")
+        return "idle" if any(text.startswith(_NO_PROMPT) for text in said) else "working"
 
     def spill_file(self, path: Path, output: str) -> Path | None:
         return paths.spill_file(path, output)
@@ -169,23 +185,26 @@ class Claude(Host):
     def would_resume(self, path: Path, session_id: str) -> bool:
         return path.parent.parent.name == "projects" and path.stem == session_id
 
-    def registrations(self, path: Path | None) -> Mapping[int, Registration]:
+    def registrations(self, path: Path | None, pid: int = 0) -> Mapping[int, Registration]:
         """The session may lie in another CLAUDE_CONFIG_DIR than ours, so that is read too."""
         homes = {paths.home(), *(path.parents[2:3] if path else ())}
         found, jobs, parked = {}, {}, {}
-        for file in (file for home in homes for file in home.glob("sessions/[0-9]*.json")):
+        for file in (
+            file for home in homes for file in home.glob(f"sessions/{pid or '[0-9]*'}.json")
+        ):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 entry = orjson.loads(file.read_bytes())
                 started = entry["startedAt"] / 1000
-                found[int(file.stem)] = Registration(str(entry["sessionId"]), started)
+                state = _STATES.get(entry.get("status"), "unknown")
+                found[int(file.stem)] = Registration(str(entry["sessionId"]), started, state)
                 jobs[entry.get("jobId")] = str(entry["sessionId"])
                 parked[int(file.stem)] = entry.get("parkedJobId")
         # The ← key parks a session as a background job, which is a fork with an id of its own.
         # The process counts as being on that fork once it has a file, at its first prompt.
-        for pid, job in parked.items():
+        for parker, job in parked.items():
             file_name = f"projects/*/{glob.escape(jobs.get(job, ''))}.jsonl"
-            if job and any(file for home in homes for file in home.glob(file_name)):
-                found[pid] = found[pid]._replace(session_id=jobs[job])
+            if job and job in jobs and any(file for home in homes for file in home.glob(file_name)):
+                found[parker] = found[parker]._replace(session_id=jobs[job], state="unknown")
         return found
 
 
@@ -194,23 +213,6 @@ def _cleanup_days(settings: Path) -> int | None:
         days = read_json(settings).get("cleanupPeriodDays")
         return days if isinstance(days, int) and days > 0 else None
     return None
-
-
-def window_of(about: SessionInfo) -> Window | None:
-    """Its files do not record the window. These rules are what `/context` shows."""
-    model = claude_version(about.model)
-    if model is None:
-        return None
-    chosen = about.chosen_model if claude_version(about.chosen_model) == model else ""
-    if model < _LARGE_BY_DEFAULT:
-        if chosen.lower().endswith(_SUFFIX) or about.peak > _SMALL:
-            return Window(_LARGE)
-        # Older releases do not record the suffix, which the 4.6 models usually had.
-        return Window(_SMALL, guessed=not chosen and model == (4, 6))
-    release = tuple(map(int, re.findall(r"\d{1,6}", about.host_version)[:3]))
-    if release >= _FIRST_CAPPED:
-        return Window(_DEFAULT_CAP)
-    return Window(_LARGE, guessed=not release or release > _LAST_UNCAPPED)
 
 
 HOST = Claude()

@@ -25,6 +25,12 @@ def settings_file() -> Path:
     return home() / "settings.json"
 
 
+def settings_files(cwd: str, home: Path) -> list[Path]:
+    """Of two that set the same thing, the later counts."""
+    own = [Path(cwd, ".claude", f"settings{kind}.json") for kind in ("", ".local") if cwd]
+    return [home / "settings.json", *own, managed_folder() / "managed-settings.json"]
+
+
 def managed_folder() -> Path:
     """Where an administrator puts the settings that outrank all others."""
     on_mac = sys.platform == "darwin"

@@ -12,16 +12,25 @@ from typing import BinaryIO
 
 import orjson
 
+from recall_tui.core.alerts import Quota, State
 from recall_tui.core.content import Base, Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import object_of, objects_of, text_of, without
+from recall_tui.core.json_values import (
+    count_of,
+    nested,
+    object_of,
+    objects_of,
+    text_of,
+    without,
+)
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
 from recall_tui.hosts.codex.installer import CodexInstaller
 from recall_tui.hosts.codex.launch import CodexLauncher
 from recall_tui.hosts.codex.writer import CodexSummariser
+from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.jsonl import decode
@@ -33,6 +42,14 @@ _MARK = re.compile(rb"\[RCL:f:([0-9a-f]{12})\]")
 _MARK_BYTES = len("[RCL:f:]") + 12
 _HEADER_WITHIN = 200
 _ORDINAL = re.compile(rb'"ordinal":\s*(\d+)')
+
+# Of the model's window, it records and shows the first share, and compacts at the second.
+_SHOWN_SHARE, _COMPACTING_SHARE = 0.95, 0.9
+_STATES: dict[str, State] = {
+    "task_started": "working", "turn_started": "working", "reasoning": "working",
+    "function_call": "working", "custom_tool_call": "working",
+    "task_complete": "idle", "turn_complete": "idle", "turn_aborted": "idle",
+}  # fmt: skip
 
 
 class CompressedRollout(Container):
@@ -171,6 +188,24 @@ class Codex(Host):
         stored = (file.path for file in self.session_files(subagents=True))
         files = map(Path, dict.fromkeys(chain(sorted(beside), sorted(stored))))
         return [file for file in files if file != path]
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        own = [Path(about.cwd, ".codex", "config.toml")] if about.cwd else []
+        chosen = layered([paths.home() / "config.toml", *own]).get("model_auto_compact_token_limit")
+        usual = round(window / _SHOWN_SHARE * _COMPACTING_SHARE)
+        return min(usual, count_of(chosen) or usual)
+
+    def state_after(self, record: Json) -> State | None:
+        return _STATES.get(text_of(nested(record, "payload", "type")))
+
+    def quotas(self, record: Json) -> list[Quota]:
+        found = []
+        for name in ("primary", "secondary"):
+            limit = object_of(nested(record, "payload", "rate_limits", name))
+            if isinstance(used := limit.get("used_percent"), int | float) and 0 <= used < 1e6:
+                minutes, resets = (count_of(limit.get(k)) for k in ("window_minutes", "resets_at"))
+                found.append(Quota(minutes, used, resets))
+        return found
 
     def is_server(self, arguments: Sequence[str]) -> bool:
         return "app-server" in arguments

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
@@ -19,6 +20,8 @@ from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
 
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
+_COMPACTING_SHARE = 0.8  # its default
+_STATES: dict[str, State] = {"step/start": "working", "tool/call": "working", "turn/end": "idle"}
 
 
 _PIECES = ("text", "texts", "args", "argumentsDelta")
@@ -121,6 +124,12 @@ class Dsh(Host):
     def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
         if path.parents[2:3] == (paths.home() / "sessions",):
             yield from (file for file in path.parent.rglob("*") if file.suffix != ".lock")
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        return int(window * _COMPACTING_SHARE)
+
+    def state_after(self, record: Json) -> State | None:
+        return _STATES.get(text_of(record.get("type")))
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["dsh", "web"]  # its page lists the sessions; no flag names one

@@ -9,17 +9,21 @@ from typing import Any
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import nested, object_of, text_of
+from recall_tui.core.models import Window
+from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import entries, files_under
 from recall_tui.hosts.gemini import paths
 from recall_tui.hosts.gemini.format import GeminiFormat
 from recall_tui.hosts.gemini.log import UpdateLog, with_updates
+from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Host, Lineage, Retention, SessionPath
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.store import archive
 from recall_tui.store.settings.jsonc import read_file
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
+_WINDOW, _COMPACTING_SHARE = 1_048_576, 0.5
 _ID_WITHIN = 1024
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24}
 
@@ -92,6 +96,14 @@ class Gemini(Host):
             yield project / ".project_root"
             yield from project.glob(f"tool-outputs/session-{session_id}/**/*")
             yield from project.glob(f"{session_id}/**/*")  # its plans and tasks
+
+    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+        return Window(_WINDOW) if about.model.startswith("gemini-") else None
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        share = nested(layered(paths.settings_files(about.cwd)), "model", "compressionThreshold")
+        is_valid = isinstance(share, int | float) and 0 < share <= 1
+        return int(window * (share if is_valid else _COMPACTING_SHARE))
 
     def retention(self, cwd: str) -> Retention:
         """With a period that it cannot read, or one under the least, it deletes nothing."""

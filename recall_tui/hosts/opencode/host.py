@@ -1,20 +1,26 @@
 """OpenCode, whose sessions are rows of one database."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import objects_of
+from recall_tui.core.json_values import nested, object_of, objects_of, text_of
+from recall_tui.core.models import Window
 from recall_tui.hosts.folders import from_environment
+from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host
+from recall_tui.hosts.opencode import window as window_rules
 from recall_tui.hosts.opencode.database import OpenCodeDatabase
 from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
 from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 from recall_tui.hosts.opencode.launch import OpenCodeLauncher
 from recall_tui.hosts.opencode.writer import OpenCodeSummariser
 from recall_tui.hosts.redaction import Redactor
+
+_REFUSED = ("use this specific tool call.", "dismissed this question")
 
 
 class OpenCodeRedactor(Redactor):
@@ -69,6 +75,24 @@ class OpenCode(Host):
         if self.would_resume(path, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]
+
+    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+        return window_rules.window(about, env, shown)
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        return window_rules.compacts_at(about, env, window)
+
+    def state_after(self, record: Json) -> State | None:
+        info = object_of(record.get("info"))
+        if info.get("role") != "assistant":
+            return "working" if info.get("role") == "user" else None
+        is_last = nested(info, "time", "completed") and info.get("finish") != "tool-calls"
+        # A refusal ends the turn too, unless the person says what to do instead.
+        errors = (
+            text_of(nested(part, "state", "error")) for part in objects_of(record.get("parts"))
+        )
+        refused = any(error.endswith(_REFUSED) for error in errors)
+        return "idle" if is_last or refused or info.get("error") else "working"
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         """Only our export of a session in the database, not a file that the user exported."""

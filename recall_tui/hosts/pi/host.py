@@ -2,16 +2,20 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import text_of
-from recall_tui.hosts.config_files import read_json
+from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.models import Window
+from recall_tui.hosts.config_files import layered, read_json
 from recall_tui.hosts.folders import files_under
+from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, SessionPath
 from recall_tui.hosts.pi import paths
+from recall_tui.hosts.pi import window as window_rules
 from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
@@ -23,6 +27,7 @@ _FLAGS = (
     "--print", "--no-session", "--no-tools", "--no-extensions", "--no-skills",
     "--no-prompt-templates", "--no-context-files", "--append-system-prompt", "",
 )  # fmt: skip
+_WARMING_SECONDS = 1800
 
 
 class PiSummariser(HostSummariser):
@@ -67,6 +72,7 @@ class Pi(Host):
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True
+    asks_permission = False
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         for root in dict.fromkeys([paths.home() / "sessions", paths.chosen_session_folder()]):
@@ -82,6 +88,22 @@ class Pi(Host):
 
     def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
         return ["pi", "--session", str(path)]
+
+    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+        return window_rules.window(about, shown)
+
+    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+        return window_rules.compacts_at(about, window)
+
+    def state_after(self, record: Json) -> State | None:
+        message = object_of(record.get("message"))
+        if message.get("role") == "assistant":
+            return "working" if message.get("stopReason") == "toolUse" else "idle"
+        return "working" if message.get("role") in ("user", "toolResult") else None
+
+    def warms_for(self) -> float:
+        chosen = layered([paths.home() / "settings.json"]).get("cacheWarming", "idle")
+        return _WARMING_SECONDS if chosen == "idle" else 0
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         usual = path.parent.parent.name == "sessions"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import MsgspecError, msgpack
+from msgspec import MsgspecError, msgpack, structs
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
@@ -13,6 +13,7 @@ from recall_tui.session.files import FileContents, plan_files, subagent_files
 from recall_tui.session.loader import open_session
 from recall_tui.session.overview.values import Overview, overview_of
 from recall_tui.session.session import Session
+from recall_tui.session.window import with_window_now
 from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
@@ -30,7 +31,9 @@ def cached(listing: Listing, settings: Settings) -> Overview | None:
     with suppress(RecallError, MsgspecError, UnicodeError):
         home, key = Home.locate(), key_of(locate(listing.address))
         if value := index.cached(home, _KIND, key, _conditions(home, listing, settings)):
-            return msgpack.decode(value, type=Overview)
+            kept, chosen = msgpack.decode(value, type=Overview), with_project(settings, listing.cwd)
+            now = with_window_now(kept.tokens, kept.about, listing.host, Path(key), chosen.window)
+            return structs.replace(kept, tokens=now)
     return None
 
 

@@ -1,8 +1,10 @@
 """A session at a glance. The figures are those of `status`, `usage` and `doctor`."""
 
+from dataclasses import replace
+
 from msgspec import Struct
 
-from recall_tui.core.history import Message
+from recall_tui.core.history import Message, SessionInfo
 from recall_tui.core.reports import Tokens
 from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
@@ -28,6 +30,7 @@ class Overview(Struct, frozen=True):
     first_problem: str
     request: Excerpt | None
     reply: Excerpt | None  # the agent's last words since that request
+    about: SessionInfo
 
 
 class Unreadable(Struct, frozen=True):
@@ -39,7 +42,7 @@ def overview_of(session: Session, live: bool) -> Overview:
     return Overview(
         session.tokens(), usage_totals(session), bool(written.hidden or written.blocks),
         len(session.staged()), len(problems), printable(problems[0].message) if problems else "",
-        *_last_exchange(session),
+        *_last_exchange(session), replace(session.history.about, title=""),
     )  # fmt: skip
 
 

@@ -49,6 +49,7 @@ class Listing:
     archived: bool = False  # the archive has a copy of it
     only_archived: bool = False  # and its host has none
     expires: float | None = None  # when its host may delete it, by the host's own settings
+    pid: int | None = None  # of the host, while it is `live`
 
     @property
     def path(self) -> Path | None:
@@ -216,11 +217,13 @@ def _mark_live(newest_first: list[Listing]) -> None:
         newest = (listing.host, listing.cwd) not in seen
         seen.add((listing.host, listing.cwd))
         path = listing.path or containers.locate(listing.address)
-        listing.live = any(
+        owners = (
             process.owner_of(path, listing.id, listing.cwd, listing.modified, newest)
             for process in processes
             if process.host.name == listing.host
         )
+        if owner := next(filter(None, owners), None):
+            listing.live, listing.pid = True, owner.pid
 
 
 def _mark_fates(newest_first: list[Listing]) -> None:

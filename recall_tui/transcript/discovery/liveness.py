@@ -6,7 +6,7 @@ line. Failing those, a host that runs in the session's folder and has written to
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from recall_tui.store import posix
 
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash")
 _CLOCK_SLACK = 2.0  # the start of a process is known only to about a second
+_STARTING_SECONDS = 3.0  # in which a host starts its servers
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Owner:
     reason: str
     holds_open: bool = False  # its next records would go to the file that a write replaces
     is_leaving: bool = False  # only the host's server is left, which lets go within a minute or so
+    pid: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +47,16 @@ class HostProcess:
         """`newest` says that no other session of this host and folder was changed later."""
         host, who = self.host, f"{self.host.name} (pid {self.pid})"
         if str(path) in self.writing:
-            return Owner(f"{who} has it open for writing", holds_open=True)
+            return Owner(f"{who} has it open for writing", holds_open=True, pid=self.pid)
         if self._was_given(path) or (self.registered and host.would_resume(path, self.registered)):
-            return Owner(f"{who} is running on it")
+            return Owner(f"{who} is running on it", pid=self.pid)
         if self.registered:
             return None
         named = bool(session_id) and session_id in self.arguments
         in_use = modified >= self.started or (newest and host.resumes_silently)
         nearby = self.cwd == cwd and in_use and not host.holds_file_open
         if (named or nearby) and host.would_resume(path, session_id):
-            return Owner(f"{who} is running {'on it' if named else 'in its folder'}")
+            return Owner(f"{who} is running {'on it' if named else 'in its folder'}", pid=self.pid)
         return None
 
     def _was_given(self, path: Path) -> bool:
@@ -93,7 +95,7 @@ def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
         with suppress(psutil.Error, OSError):
             if posix.may_have_open(process.pid, real) and str(real) in _written_by(process):
                 reason = f"{process.name()} (pid {process.pid}) has it open for writing"
-                return Owner(reason, True, _is_leaving(host, process, about.cwd))
+                return Owner(reason, True, _is_leaving(host, process, about.cwd), process.pid)
     processes = running([host], real)
     modified, newest = time.time(), True
     with suppress(OSError):
@@ -115,6 +117,36 @@ def possible_owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
                 who = f"{host.name} (pid {process.pid})"
                 return Owner(f"{who} is running in its folder, and may have resumed it")
     return None
+
+
+def environment(host: Host, path: Path) -> Mapping[str, str]:
+    """That of the process which has registered the session. Otherwise ours, as for a resume."""
+    for pid, entry in host.registrations(path).items():
+        with suppress(psutil.Error, OSError):
+            if host.would_resume(path, entry.session_id):
+                process = psutil.Process(pid)
+                if process.create_time() <= entry.started + _CLOCK_SLACK:
+                    return process.environ() or os.environ
+    return os.environ
+
+
+def started(pid: int) -> float:
+    """A time by which the process had not started yet; 0 if it has gone."""
+    with suppress(psutil.Error):
+        return psutil.Process(pid).create_time() - _CLOCK_SLACK
+    return 0
+
+
+def has_command_since(pid: int, since: float, cwd: str) -> bool:
+    """Whether a program that the host has started since then is running in the project."""
+    with suppress(psutil.Error):
+        host = psutil.Process(pid)
+        since = max(since - _CLOCK_SLACK, host.create_time() + _STARTING_SECONDS)
+        for child in host.children(recursive=True):
+            with suppress(psutil.Error, OSError):
+                if child.create_time() >= since and Path(child.cwd()).is_relative_to(cwd):
+                    return True
+    return False
 
 
 def written_by_family(pid: int) -> set[str]:
