@@ -24,6 +24,7 @@ _FOLDER_CELLS = 18
 @click.argument("words", nargs=-1, metavar="[FILTER...]")
 @click.option("--host", type=_HOSTS, help="Only this host's.")
 @click.option("--here", is_flag=True, help="Only this folder's.")
+@click.option("--live", is_flag=True, help="Only running agents, with what each is doing.")
 @click.option("--subagents", is_flag=True, help="Subagents' transcripts too.")
 @click.option("--archived", is_flag=True, help="Only those that the archive has.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
@@ -33,6 +34,7 @@ def sessions(
     words: tuple[str, ...],
     host: str | None,
     here: bool,
+    live: bool,
     subagents: bool,
     archived: bool,
     limit: int | None,
@@ -46,10 +48,16 @@ def sessions(
     """
     every = find_sessions(subagents=subagents)
     found = [one for one in every if host in (None, one.host) and (one.here or not here)]
-    found = [one for one in found if one.archived or not archived]
+    found = [one for one in found if (one.archived or not archived) and (one.live or not live)]
     found = (matching(found, " ".join(words)) if words else found)[:limit]
     if as_json:
         say_json({"sessions": [_as_json(one) for one in found]})
+    elif live and found:
+        from recall_tui.cli.agents import agent_lines  # loads the engine
+
+        say("\n".join(agent_lines(found)))
+    elif live and not any(one.live for one in every):
+        warn("no agent is running")
     elif found:
         _print_table(found)
         if going := sum(one.fate.startswith("goes") for one in found):
@@ -64,11 +72,16 @@ def sessions(
 
 def _as_json(one: Listing) -> dict[str, object]:
     path = printable(one.address) if one.path else None
+    doing: dict[str, object] = {"state": "ended", "fill": None, "steering": "none"}
+    if one.live:
+        from recall_tui.cli.agents import agent_json  # loads the engine
+
+        doing = agent_json(one)
     return {
         "id": printable(one.id), "host": one.host, "title": one.title, "cwd": one.cwd, "path": path,
         "modified": one.modified, "size": one.size, "live": one.live, "here": one.here,
         "subagent": one.subagent, "archived": one.archived, "only_archived": one.only_archived,
-        "expires": one.expires,
+        "expires": one.expires, **doing,
     }  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""What the session screen shows but does not wait for: the map, the bill and the waste."""
+"""What the session screen shows but does not wait for: the map, the bill, waste and alerts."""
 
 import asyncio
 import time
@@ -8,12 +8,15 @@ from typing import Generic, TypeVar
 
 from textual.dom import DOMNode
 
+from recall_tui.core.alerts import Alert
 from recall_tui.core.view import View
 from recall_tui.pruning.policy.proposals import waste_by_kind
+from recall_tui.session.agents import AgentWatcher
 from recall_tui.session.session import Session
 from recall_tui.session.usage import overhead_of, usage_totals
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.timeline.context_map import map_context
+from recall_tui.tui.timeline.watcher import Activity
 
 T = TypeVar("T")
 
@@ -60,6 +63,9 @@ class Figures:
         self.spent = Figure("spent", lambda: usage_totals(session))
         self.overhead = Figure("overhead", lambda: overhead_of(session))
         self._waste = Figure("waste", self._find_waste)
+        self.alerts = Figure("alerts", self._find_alerts)
+        self._watcher = AgentWatcher(session, with_subagents=False)
+        self._pid: int | None = None
         self._revision = self._records = -1
 
     @property
@@ -77,6 +83,16 @@ class Figures:
         if records != self._records:
             self.spent.update(node, show)
         self._revision, self._records = revision, records
+
+    def update_alerts(self, node: DOMNode, activity: Activity, show: Callable[[], None]) -> None:
+        """They change with the time too, so this is called whether or not the session has."""
+        if activity.revision >= 0 and not activity.error:
+            self._pid = activity.pid if activity.live else None
+            self.alerts.update(node, show)
+
+    def _find_alerts(self) -> tuple[Alert, ...]:
+        small = len(self._session.history.context) <= _MOST_MESSAGES_FOR_WASTE
+        return self._watcher.poll(self._pid, with_prune=small).alerts
 
     def _find_waste(self) -> tuple[View, Counter[str]]:
         view = self._session.view

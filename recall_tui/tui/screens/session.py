@@ -12,6 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
+from recall_tui.core.alerts import Alert
 from recall_tui.core.tokens import short
 from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
@@ -28,12 +29,13 @@ from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
-from recall_tui.tui.widgets.gauge import context_strip, gauge
+from recall_tui.tui.widgets.gauge import alert_lines, context_strip, gauge
 from recall_tui.tui.widgets.row_list import RowList
 
 _FOLD_COLUMNS = range(2, 7)
 _LEAST_WASTE = 1000  # tokens
 _BORDER_MARGIN = 8
+_ALERT_SECONDS = 1.0
 
 
 class SessionScreen(Screen[None], inherit_bindings=False):
@@ -55,8 +57,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.controller = controller
         self._target, figures = target, controller.figures
         self._gauge = Canvas(
-            lambda width: gauge(
-                controller.view_model, controller.activity, figures.spent.value, width, app.no_color
+            lambda width: (
+                gauge(
+                    controller.view_model,
+                    controller.activity,
+                    figures.spent.value,
+                    width,
+                    app.no_color,
+                )
+                + alert_lines(self._alerts, partial(press, controller), width)
             )
         )
         self._strip = Canvas(
@@ -64,7 +73,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             classes="strip",
         )
         self._footer = Canvas(lambda width: [footer(controller, width)])
-        self._follower = Follower(controller, self._redraw)
+        self._follower = Follower(controller, self._follow)
+        self._alerts: tuple[Alert, ...] = ()
         self._heading: tuple[Text, Text] | None = None
 
     @property
@@ -95,6 +105,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         if not controller.is_past:
             controller.status.say(Text("; ".join(warnings), "yellow") or welcome(controller))
             self.call_after_refresh(self._follower.begin)
+        self.set_interval(_ALERT_SECONDS, self._look_ahead)
         if self._target:
             start(self, lambda: controller.go_to(self._target), controller.status.show_error)
         else:
@@ -147,6 +158,21 @@ class SessionScreen(Screen[None], inherit_bindings=False):
 
     def _show_figures(self) -> None:
         self.controller.timeline.redraw()
+        self._redraw()
+
+    def _look_ahead(self) -> None:
+        self.controller.figures.update_alerts(self, self.controller.activity, self._show_alerts)
+
+    def _show_alerts(self) -> None:
+        controller = self.controller
+        if (alerts := controller.figures.alerts.value or ()) != self._alerts:
+            self._alerts = alerts
+            self._gauge.redraw()
+            path = str(controller.session.path)
+            controller.app.announce(path, controller.view_model.title, alerts)
+
+    def _follow(self) -> None:
+        self._look_ahead()
         self._redraw()
 
     def _redraw(self) -> None:

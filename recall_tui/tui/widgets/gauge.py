@@ -1,13 +1,17 @@
 """The top of the screen: which session this is, how full its context is, and what fills it."""
 
+from collections.abc import Callable, Sequence
+
 from rich.text import Text
 
+from recall_tui.core.alerts import Alert
 from recall_tui.core.reports import Tokens
 from recall_tui.core.tokens import short
-from recall_tui.tui.text import MUTED, count, dotted, spread
+from recall_tui.session.outlook import Pace
+from recall_tui.tui.text import KEY, MUTED, count, dotted, spread, wrapped
 from recall_tui.tui.timeline.context_map import ContextMap
 from recall_tui.tui.timeline.lines import Line
-from recall_tui.tui.timeline.watcher import Activity, Pace
+from recall_tui.tui.timeline.watcher import Activity
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.usage.totals import Totals
 
@@ -23,6 +27,8 @@ _KINDS = {
     "unexplained": ("bright_red", "?"),
     "system+tools": (MUTED, "▄"),
 }
+_MOST_ALERTS = 2
+_REMEDIES = {"prune": "prune", "dropped": "what went"}
 _ENDS = ("oldest ", " newest")
 
 
@@ -55,6 +61,20 @@ def gauge(
             lines.append(speed)
     if tokens.disagreement:
         lines.append(Text(f"! {tokens.disagreement}", "yellow"))
+    return lines
+
+
+def alert_lines(alerts: Sequence[Alert], key: Callable[[str], str], width: int) -> list[Text]:
+    """The most urgent, each with the key of its remedy, which is an action's id."""
+    lines = []
+    for alert in alerts[:_MOST_ALERTS]:
+        urgent = alert.kind in ("waiting", "compacting")
+        line = Text(f"◆ {alert.text}", "bold yellow" if urgent else "yellow")
+        if alert.remedy:
+            line = Text.assemble(
+                line, "  ", (key(alert.remedy), KEY), f" {_REMEDIES[alert.remedy]}"
+            )
+        lines += wrapped(line, width)
     return lines
 
 
