@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +27,8 @@ _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a c
 _LEAST_WASTE = 1000
 
 
-def measure(given: HookInput) -> tuple[Figures, Basis]:
+def measure(given: HookInput) -> Iterator[tuple[Figures, Basis]]:
+    """The figures, and then again with what a prune would save, if an alert will show that."""
     status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
     with opened(given) as session:
         basis = Basis.of(plan_files(session))
@@ -34,8 +36,6 @@ def measure(given: HookInput) -> tuple[Figures, Basis]:
         _note_shown(session, given)
         tokens, turn = session.tokens(), turn_of(session)
         outlook = outlook_of(session, turn, turn.state)
-        if needs_prune_figure(outlook, time.time(), session.settings.alerts.muted):
-            outlook = outlook._replace(pruned=after_prune(session))
         sent = outlook.used - tokens.overhead
         largest = waste_by_kind(session.draft("policy")).most_common(1)
         name, waste = next((one for one in largest if one[1] >= _LEAST_WASTE), ("", 0))
@@ -54,7 +54,10 @@ def measure(given: HookInput) -> tuple[Figures, Basis]:
             inode=status.st_ino if status else 0,
             size=status.st_size if status else 0,
         )
-    return figures, basis
+        yield figures, basis
+        if needs_prune_figure(outlook, time.time(), session.settings.alerts.muted):
+            priced = outlook._replace(pruned=after_prune(session))
+            yield figures._replace(outlook=list(priced)), basis
 
 
 def _note_shown(session: Session, given: HookInput) -> None:
@@ -70,11 +73,13 @@ def _note_shown(session: Session, given: HookInput) -> None:
 
 def main() -> None:
     given = HookInput(*json.load(sys.stdin))
-    figures, basis = measure(given)
-    print(value := json.dumps(figures))
+    session, value = key_of(given.path), ""
+    for figures, basis in measure(given):
+        value = json.dumps(figures)
+        if given.path:
+            index.keep(Home.locate(), statusline.KIND, {session: Entry(basis, value.encode())})
+    print(value)
     if given.path:
-        session = key_of(given.path)
-        index.keep(Home.locate(), statusline.KIND, {session: Entry(basis, value.encode())})
         statusline.postpone(session, _PAUSE_FACTOR * time.process_time())
     caches.forget_deleted(Home.locate())
 

@@ -12,7 +12,6 @@ from weakref import WeakSet
 from recall_tui.core import branches, pointers, usage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
-from recall_tui.core.models import Window
 from recall_tui.core.operations import Actor, Compress, Hide, Operation, Pin, Quote
 from recall_tui.core.protection import Rules
 from recall_tui.core.reports import Change, Tokens
@@ -120,13 +119,12 @@ class SessionState:
 
     def tokens(self) -> Tokens:
         scale, view, fitter = self.scale, self.view, self._fitter
-        window = Window(self.settings.window or 0)
-        if not window.tokens:
-            window = window_of(view.history.about, self.reader.host, self.home)
+        about, host = view.history.about, self.reader.host
+        window = window_of(about, host, self.home, self.path, self.settings.window)
         return Tokens(
             scale(view.history.total), scale(view.tally), scale.overhead, not self._exact,
             window.tokens, fitter.by_kind(view.tally), window.guessed,
-            fitter.reading.reported, fitter.reading.unexplained,
+            fitter.reading.reported, fitter.reading.unexplained, window.compacts_at,
         )  # fmt: skip
 
     def charges(self) -> "list[Charge]":
@@ -220,10 +218,11 @@ class SessionState:
             frozenset(map(str.lower, protected_tools)),
         )
         count = self._counter.count if self._exact else estimate
+        tokens = self.tokens()
         tools = Resources(
-            self.bodies, self.blobs, self.scale, rules, self.settings, self.tokens().window,
+            self.bodies, self.blobs, self.scale, rules, self.settings, tokens.window,
             count, lambda: self.address, self._inherited,
-            self.plan.reasoning.previewed,
+            self.plan.reasoning.previewed, tokens.compacts_at,
         )  # fmt: skip
         return Draft(self.view, tools, self.plan.last_block, by, force)
 

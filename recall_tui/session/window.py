@@ -21,9 +21,7 @@ from recall_tui.usage.prices import listing, table_version
 _USUALLY_COMPACTS_AT = 0.9
 
 
-def window_of(
-    about: SessionInfo, host: Host, home: Home, path: Path = Path(), chosen: int | None = None
-) -> Window:
+def window_of(about: SessionInfo, host: Host, home: Home, path: Path, chosen: int | None) -> Window:
     """`chosen` is the one in our own settings, which overrules the host's."""
     if chosen:
         return Window(chosen, compacts_at=int(chosen * _USUALLY_COMPACTS_AT))

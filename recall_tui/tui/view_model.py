@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from recall_tui.core.reports import Tokens
+from recall_tui.session.outlook import Pace, pace
 from recall_tui.session.session import Session
 from recall_tui.tui.timeline.answers import Answer, answer_to
 from recall_tui.tui.timeline.outline import Arrangement, Outline, arrange
-from recall_tui.tui.timeline.watcher import Pace, pace
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -9,7 +11,9 @@ from recall_tui import open_session
 from recall_tui.core.tokens import short
 from recall_tui.live import statusline
 from recall_tui.pruning.policy.proposals import waste_by_kind
+from recall_tui.store.settings import user_file
 from tests.support.talk import save, step, story
+from tests.usage.story import Story
 
 # The same command three times, and enough after it that none of them is protected.
 TALK = [*story(1, 200), *(replace(step(1, 200), call=f"again_{n}") for n in range(2))]
@@ -81,7 +85,16 @@ def test_a_call_after_an_append_loads_none_of_the_engine(path):
     assert not any(name in done.stderr for name in ("click", "recall_tui.session", "subprocess"))
 
 
-@pytest.mark.parametrize("text", ["", "{", "[]", '{"transcript_path": "/no/such\\u0000"}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "{",
+        "[]",
+        pytest.param("[" * 100_000, id="deep"),
+        '{"transcript_path": "/no/such\\u0000"}',
+    ],
+)
 def test_bad_input_gives_the_host_no_error(text, recall):
     done = recall("statusline", input=text)
     assert (done.stdout, done.stderr) == ("", "")
@@ -90,3 +103,52 @@ def test_bad_input_gives_the_host_no_error(text, recall):
 def test_a_file_that_is_no_session_leaves_the_hosts_figure(tmp_path):
     (path := tmp_path / "junk.jsonl").write_text("junk")
     assert line(path) == "recall · 25% of 200K"
+
+
+def claude_line(story, used, **more):
+    usage = {"input_tokens": used}
+    context = {"context_window_size": 1_000_000, "current_usage": usage}
+    given = {"transcript_path": str(story.path), "context_window": context | more.pop("fill", {})}
+    return statusline.status_line(json.dumps(given | more))
+
+
+@pytest.fixture
+def claude(path):
+    story = Story(path.with_name("claude.jsonl"))
+    story.time = time.time() - 60
+    return story.call(0, 15_000, "crumb " * 30_000, model="claude-opus-5").call(
+        15_000, 45_000, model="claude-opus-5"
+    )
+
+
+def test_the_hosts_percentage_gives_every_door_the_window_at_which_it_compacts(claude):
+    shown = claude_line(claude, 60_000, fill={"used_percentage": 20})
+    assert shown == "recall · 20% of 300K · compacts in ~4 calls; a prune puts that off"
+    assert open_session(claude.path).tokens().window == 300_000
+
+
+@pytest.mark.parametrize("hosts_figure", [0, 60_000])
+def test_it_is_right_straight_after_a_compaction(claude, hosts_figure):
+    claude_line(claude, 60_000)
+    statusline.postpone(str(claude.path.resolve()), 3600)
+    shown = claude_line(claude.compact(), hosts_figure)
+    assert re.match(r"recall · ~[12]% of 1M · the host has compacted", shown)
+
+
+def test_the_most_urgent_alert_is_shown_unless_it_is_switched_off(claude):
+    limits = {"five_hour": {"used_percentage": 95.2, "resets_at": time.time() + 590}}
+    assert claude_line(claude, 60_000, rate_limits=limits).endswith(
+        "5 h quota 95% used, resets in 10 min"
+    )
+    user_file().parent.mkdir(parents=True, exist_ok=True)
+    user_file().write_text('{"alerts": {"quota": false}}')
+    assert "quota" not in claude_line(claude, 60_000, rate_limits=limits)
+
+
+@pytest.mark.parametrize("odd", [
+    {"transcript_path": "x" * 5000}, {"transcript_path": "\ud800"}, {"transcript_path": "/"},
+    {"rate_limits": {"five_hour": {"used_percentage": float("nan"), "resets_at": []}}},
+])  # fmt: skip
+def test_odd_fields_leave_the_hosts_figure(odd):
+    text = json.dumps(json.loads(given("")) | odd)
+    assert statusline.status_line(text) == "recall · 25% of 200K"

@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from recall_tui import open_session
+from recall_tui.pruning.policy.proposals import policy_context
+from recall_tui.pruning.policy.tiers import is_full
 from tests.support import builders
 from tests.support import claude_trees as trees
 
@@ -49,7 +52,9 @@ def test_the_hosts_record_comes_before_the_model(copy_of):
 
 
 def test_status_marks_a_guess_and_the_table_of_models_is_loaded_once(tmp_path, recall, monkeypatch):
-    path = claude(tmp_path, "gpt-5.2")
+    records = list(builders.pi(builders.STORY))
+    records[-1]["message"]["model"] = "gpt-5.2"
+    path = trees.write(tmp_path / "s.jsonl", records)
     assert "of ~400.0K tokens" in recall("status", path).stdout
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     again = recall("status", path, "--json")
@@ -60,3 +65,54 @@ def test_status_marks_a_guess_and_the_table_of_models_is_loaded_once(tmp_path, r
 def test_status_says_when_the_last_call_was_far_from_the_file(copy_of, recall):
     shown = recall("status", copy_of("corpus/recent/claude-microcompact.jsonl")).stdout
     assert "the last call reported 136.8K" in shown
+
+
+def limits(path):
+    tokens = open_session(path).tokens()
+    return tokens.window, tokens.compacts_at
+
+
+def put(path, text):
+    (file := Path(path).expanduser()).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text if isinstance(text, str) else json.dumps(text))
+
+
+@pytest.mark.parametrize("env, settings, expected", [
+    ({}, {}, (400_000, 367_000)),
+    ({}, "{ damaged", (400_000, 367_000)),
+    ({}, {"autoCompactWindow": 200_000}, (200_000, 167_000)),
+    ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "5"}, {"autoCompactWindow": 200_000}, (100_000, 67_000)),
+    ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "nan"}, {}, (400_000, 367_000)),
+    ({"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "50"}, {}, (1_000_000, 490_000)),
+    ({}, {"env": {"DISABLE_AUTO_COMPACT": "1"}}, (1_000_000, None)),
+])  # fmt: skip
+def test_claude_codes_settings_and_environment(env, settings, expected, tmp_path, monkeypatch):
+    put("~/.claude/settings.json", settings)
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    assert limits(claude(tmp_path, "claude-opus-5", "2.1.358", usage=250_000)) == expected
+
+
+def test_pis_models_and_reserve(tmp_path):
+    records = list(builders.pi(builders.STORY))
+    records[-1]["message"] |= {"provider": "p", "model": "m", "usage": {"input": 900}}
+    own = {"modelOverrides": {"m": {"contextWindow": 150_000}}}
+    put("~/.pi/agent/models.json", {"providers": {"p": own}})
+    path = trees.write(tmp_path / "s.jsonl", records)
+    assert limits(path) == (150_000, 150_000 - 16_384)
+    put("~/.pi/agent/settings.json", {"compaction": {"reserveTokens": 60_000}})
+    assert limits(path) == (150_000, 90_000)
+
+
+def test_opencodes_limits_may_have_comments(copy_of):
+    about = open_session(path := copy_of("corpus/recent/opencode-a.json")).history.about
+    models = {about.model: {"limit": {"context": 300_000, "output": 8000}}}
+    config = json.dumps({"provider": {about.provider: {"models": models}}})
+    put("~/.config/opencode/opencode.jsonc", f"// mine\n{config}")
+    assert limits(path) == (300_000, 292_000)
+
+
+def test_the_policy_takes_the_context_as_full_before_the_host_compacts(tmp_path):
+    put("~/.claude/settings.json", {"autoCompactWindow": 100_000})
+    session = open_session(claude(tmp_path, "claude-opus-5", "2.1.358", usage=64_000))
+    assert is_full(policy_context(session.draft("policy")))

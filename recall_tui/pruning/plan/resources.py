@@ -25,3 +25,4 @@ class Resources:
     # For a target such as `parent:m12`: its ids' prefix, its session's view and bodies, and itself.
     inherited: Callable[[str], tuple[str, View, Bodies, Target]]
     without_invalid_reasoning: Callable[[View], View] = lambda view: view
+    compacts_at: int | None = None  # as in `Tokens`

@@ -190,7 +190,7 @@ def policy_context(draft: Draft) -> PolicyContext:
     tools = draft.tools
     return PolicyContext(
         draft.view, draft.guard, tools.scale, tools.settings, tools.window,
-        tools.bodies.contents, tools.count,
+        tools.bodies.contents, tools.count, tools.compacts_at,
     )  # fmt: skip
 
 

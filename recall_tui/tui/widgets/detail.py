@@ -93,7 +93,7 @@ class Detail(Viewer, can_focus=True, inherit_bindings=False):
         rows, answer = outline.rows, outline.answer
         sent = self._sent(rows.view, len(rows.view.history.messages)) if self.as_sent else None
         if isinstance(line, SystemAndTools):
-            yield from overhead_items(overhead_of(self._session), rows.scale.overhead)
+            yield from overhead_items(overhead_of(self._session))
         elif isinstance(line, Turn):
             yield from turn_as_sent(sent, line) if sent else turn_story(rows, line)
         elif isinstance(line, Delegated):
@@ -175,7 +175,7 @@ def turn_as_sent(sent: SentContext, turn: Turn) -> Iterator[Section]:
         yield from sections.as_sent(sent, slot)
 
 
-def overhead_items(overhead: Overhead, row_tokens: int) -> Iterator[Section]:
+def overhead_items(overhead: Overhead) -> Iterator[Section]:
     yield Section(
         "Every call carries this before the conversation. Only the host's settings can shrink it.",
         "prose",
@@ -185,8 +185,8 @@ def overhead_items(overhead: Overhead, row_tokens: int) -> Iterator[Section]:
         use = f" ({item.use})" if item.use else ""
         style = "yellow" if item in overhead.unused else ""
         yield Section(f"{short(item.tokens):>7}  {item.label}{use}", style=style)
-    if overhead.tokens > row_tokens:
-        more = "This list includes the system messages that have rows of their own."
+    if overhead.in_messages:
+        more = f"{short(overhead.in_messages)} of this is in system messages, which have rows."
         yield from (Section("", "prose"), Section(more, "prose", MUTED))
 
 
