@@ -38,6 +38,20 @@ def test_each_miss_has_its_cause_and_price(story):
     assert misses[0].usd == pytest.approx(40_000 * (6.25 - 0.5) / 1e6)
 
 
+@pytest.mark.parametrize("message, record, written, cause", [
+    ({"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}},
+     {}, 41_000, "tools-changed"),
+    ({}, {"effort": "high"}, 41_000, "setup-changed"),
+    ({}, {}, 30_000, "host-dropped"),
+    ({"diagnostics": {"cache_miss_reason": {"type": "unavailable"}}}, {}, 41_000, "unknown"),
+])  # fmt: skip
+def test_a_miss_is_explained_only_by_what_the_file_shows(story, message, record, written, cause):
+    reply = story.call(0, 40_000).call(0, written).records[-2]
+    reply.update(record, message=reply["message"] | message)
+    (miss,) = usage_report(open_session(story.say("Thanks.").path)).misses
+    assert miss.cause == cause
+
+
 def test_an_output_is_written_once_and_then_read_until_the_host_compacts(story):
     story.call(0, 1000, LONG).call(1000, 12_000).call(13_000, 0).call(13_000, 0)
     story.compact().call(0, 1000).call(1000, 0)
@@ -97,4 +111,5 @@ def test_the_overhead_from_a_request_keeps_names_and_sizes_only(story, instructi
     sizes = {item.label: item.tokens for item in overhead.items}
     assert (overhead.source, next(iter(sizes))) == ("request", "/p/AGENTS.md")
     assert sizes["system prompt"] < 20 and {"list of skills", "MCP server mill"} < sizes.keys()
-    assert not any(b"crust" in file.read_bytes() for file in Home.locate().live.iterdir())
+    kept = filter(Path.is_file, Home.locate().live.rglob("*"))
+    assert not any(b"crust" in file.read_bytes() for file in kept)
