@@ -1,9 +1,8 @@
 """Commands that look back: at a file, a command, two outputs, and what compactions dropped."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
-from itertools import groupby
 from pathlib import Path
 
 import click
@@ -36,7 +35,6 @@ from recall_tui.store.masking import masked
 
 _DIFF_LINES = 30
 _MOST_REASONS = 3
-_STATES = {"visible": "", "compressed": "in block", "abandoned": "not sent"}
 
 
 @click.command()
@@ -80,13 +78,10 @@ def log(
             )
         finally:
             warn_of(unread[:_MOST_REASONS])
-    entries = [
-        replace(entry, diff=masked(entry.diff)) if entry.diff else entry for entry in entries
-    ]
     if as_json:
         say_json(_log_json(subject, entries))
     else:
-        say("\n".join(_log_lines(subject, entries, with_sessions=scope != "session")))
+        say("\n".join(histories.log_lines(subject, entries, scope != "session", _DIFF_LINES)))
 
 
 @click.command()
@@ -99,7 +94,7 @@ def diff(session: str, first: str, second: str, as_json: bool) -> None:
 
     Example: recall-tui diff latest m3 m7
     """
-    text = histories.diff_of(opened(session, count=False), first, second)
+    text = masked(histories.diff_of(opened(session, count=False), first, second))
     if as_json:
         say_json({"first": first, "second": second, "diff": text})
     else:
@@ -138,28 +133,6 @@ def _log_json(subject: Subject, entries: Sequence[LogEntry]) -> dict[str, object
     others = [values(entry) for entry in entries if not is_own(entry)]
     key = "unseen" if subject.kind == "file" else "edits"
     return {"entries": [values(entry) for entry in entries if is_own(entry)], key: others}
-
-
-def _log_lines(subject: Subject, entries: Sequence[LogEntry], with_sessions: bool) -> Iterator[str]:
-    yield f"{one_line(subject.name)}: {histories.headline(entries)}"
-    session = None
-    for _, group in groupby(entries, lambda entry: (entry.session, entry.request_id)):
-        first, *more = group
-        yield ""
-        if first.subagent or (with_sessions and first.session != session):
-            yield f"In {'the subagent ' if first.subagent else ''}{first.session}"
-        session = first.session
-        if first.request_id:
-            yield f"{first.request_id} you: {one_line(first.request, 100)}"
-        for entry in (first, *more):
-            time = datetime.fromtimestamp(entry.time).astimezone()
-            when = time.strftime("%Y-%m-%d %H:%M") if entry.time else ""
-            state = _STATES.get(entry.state, entry.state)
-            yield f"  {entry.id:7} {when:16} {state:9} {histories.entry_line(entry)}"
-            lines = entry.diff.splitlines() if subject.kind == "file" else []
-            yield from (f"      {line}" for line in lines[:_DIFF_LINES])
-            if len(lines) > _DIFF_LINES:
-                yield f"      … and {len(lines) - _DIFF_LINES:,} more lines, which --json has"
 
 
 def _compaction_json(rows: Rows, one: Compaction, items: list[DroppedItem]) -> dict[str, object]:

@@ -42,6 +42,11 @@ def base_file(session: Session) -> Path | None:
     return session.host.base_file(session.path, base) if base else None
 
 
+def inherited_files(session: Session) -> list[tuple[Path, str, int]]:
+    """A fork's ancestors, each with the prefix of its ids and the last message inherited."""
+    return [(one.state.path, one.prefix, one.last) for one in session._state.ancestors()]
+
+
 def subagent_files(session: Session) -> list[Path]:
     path, history = session.path.resolve(), session.history
     listed = session.host.subagent_files(path, history.about.session_id)

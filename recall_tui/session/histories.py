@@ -2,12 +2,15 @@
 
 import difflib
 import mmap
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from datetime import datetime
+from functools import partial
+from itertools import chain, groupby, starmap, takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recall_tui.core.actions import Run, Wait
 from recall_tui.core.errors import RecallError
@@ -17,19 +20,29 @@ from recall_tui.core.paths import relative
 from recall_tui.core.titles import request_title
 from recall_tui.core.wording import counted, one_line
 from recall_tui.search.results import address_of
-from recall_tui.session.files import subagent_files
+from recall_tui.session.files import inherited_files, subagent_files
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
-from recall_tui.store.masking import masked_line
+from recall_tui.store.index import key_of
+from recall_tui.store.masking import masked, masked_line
 from recall_tui.store.settings import Settings
 from recall_tui.transcript import containers, histories
 from recall_tui.transcript.call_titles import call_title
 from recall_tui.transcript.commands import identity
-from recall_tui.transcript.discovery.listings import listed
+from recall_tui.transcript.discovery.listings import Listing, listed
 from recall_tui.transcript.events import EventLog, FileEdit, FileRead, is_certain, request_of
-from recall_tui.transcript.histories import Kind, Touch
+from recall_tui.transcript.histories import Kind, Touch, edits_between
 
 UNSEEN = "may have changed it unseen"
+_STATES = {"visible": "", "compressed": "in block", "abandoned": "not sent"}
+
+
+class _Related(NamedTuple):
+    """A subagent's session or, with a prefix for its ids, one that a fork inherits from."""
+
+    path: Path
+    prefix: str = ""
+    last: int = sys.maxsize  # the last message that counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +73,11 @@ class Step:
     session: Session
     touch: Touch
     request: Message | None  # for a subagent's call too, the user's
+    prefix: str = ""  # of the ids that a fork inherited
 
     @property
     def id(self) -> str:
-        return self.touch.part.id
+        return self.prefix + self.touch.part.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +132,7 @@ class Trail:
 
 @dataclass(frozen=True, slots=True)
 class LogEntry:
-    """A step as plain values. Its titles are masked, and its diff is not."""
+    """A step as plain values. Its texts are masked."""
 
     id: str
     session: str
@@ -140,18 +154,19 @@ class LogEntry:
     turned: str = ""  # how the result changed at this run
 
 
-def trail_of(session: Session, subject: Subject) -> Trail:
-    """Whether in sight, in a block or compacted. It has no steps if nothing was found."""
-    files = subagent_files(session)
-    steps = _steps(session, session, _touches(session, subject))
-    for other in _opened(session.settings, (f for f in files if _may_hold(f, subject.needle))):
-        if not (found := _steps(session, other, _touches(other, subject))):
-            other.close()
-        steps += found
-    steps = _in_order(session, steps)
+def trail_of(session: Session, subject: Subject, alone: bool = False) -> Trail:
+    """Whether in sight, in a block or compacted. It has no steps if nothing was found.
+
+    `alone` leaves out its subagents, and the sessions from which a fork inherits.
+    """
+    find = partial(_touches, subject=subject)
+    others = [] if alone else _related(session)
+    steps = _steps(session, session, find(session))
+    likely = (other for other in others if _may_hold(other.path, subject.needle))
+    steps = _in_order(session, [*steps, *_elsewhere(session, likely, find)])
     if subject.kind == "file":
         return Trail(session, subject, tuple(steps))
-    return Trail(session, subject, tuple(steps), tuple(_turnings(session, subject, steps, files)))
+    return Trail(session, subject, tuple(steps), tuple(_turnings(session, subject, steps, others)))
 
 
 def log_of(session: Session, subject: Subject) -> list[LogEntry]:
@@ -171,20 +186,18 @@ def command_of(call: Call) -> str:
 
 
 def log_across(
-    settings: Settings, subject: Subject, everywhere: bool, folder: Path | None, unread: list[str]
-) -> list[LogEntry]:
-    """As `log_of`, over a folder's sessions or over all. `unread` gets what could not be read."""
+    settings: Settings, subject: Subject, everywhere: bool, folder: Path | None, unread: list[str],
+    allowed: Callable[[str], bool] = lambda _: True,
+) -> list[LogEntry]:  # fmt: skip
+    """As `log_of`, over a folder's sessions or all `allowed` ones. `unread` gets what failed."""
     entries: list[LogEntry] = []
     seen: set[tuple[str, str, str]] = set()
-    listings = [one for one in listed(folder, True, unread) if one.here or everywhere]
-    for listing in sorted(listings, key=lambda one: one.modified):
-        if listing.path and not _may_hold(listing.path, subject.needle):
-            continue
+    every = listed(folder, True, unread)
+    listings = [one for one in every if one.here or (everywhere and allowed(one.cwd))]
+    for listing in sorted(_mentioning(settings, subject, listings), key=lambda one: one.modified):
         try:
             with open_session(listing.address, settings=settings, count=False) as session:
-                steps = _steps(session, session, _touches(session, subject))
-                turnings = tuple(_turnings(session, subject, steps, []))
-                found = _entries(Trail(session, subject, tuple(steps), turnings))
+                found = _entries(trail_of(session, subject, alone=True))
         except (RecallError, OSError) as error:
             unread.append(f"{listing.address}: {error}")
             continue
@@ -197,15 +210,40 @@ def log_across(
     return sorted(entries, key=lambda entry: entry.time)
 
 
+def _mentioning(settings: Settings, subject: Subject, listings: list[Listing]) -> list[Listing]:
+    """Those worth opening: the index has the name in them, or could not take them in."""
+    from recall_tui.session.search import Searcher  # slow to load
+
+    if not (subject.needle and listings):
+        return listings
+    folders = {one.cwd for one in listings}
+    with closing(Searcher(settings)) as searcher:
+        found = searcher.search(
+            subject.needle.decode().lower(), limit=sys.maxsize, exact=True, one_per_session=True,
+            folders=folders.__contains__, tokens=None,
+        )  # fmt: skip
+    keys = {hit.session for hit in found.hits}
+    return [
+        one
+        for one in listings
+        if (key := key_of(containers.locate(one.address))) in keys
+        or any(key in reason for reason in found.unread)
+    ]
+
+
 def _entries(trail: Trail) -> list[LogEntry]:
     turned = {turning.after: turning.words for turning in trail.turnings}
     requests: dict[Message | None, str] = {None: ""}
     entries = []
     for step in trail.with_edits():
         if step.request and step.request not in requests:
-            said = " ".join(p.said for p in trail.session.bodies.passages([step.request])).strip()
+            bodies = (step.session if step.prefix else trail.session).bodies
+            said = " ".join(p.said for p in bodies.passages([step.request])).strip()
             requests[step.request] = masked_line(request_title(said) or said, 400)
-        entry = entry_of(step, requests[step.request], step.session is not trail.session)
+        is_delegated = step.session is not trail.session and not step.prefix
+        entry = entry_of(step, requests[step.request], is_delegated)
+        if step.prefix:  # its id is one that the fork takes
+            entry = replace(entry, session=address_of(trail.session.path))
         entries.append(replace(entry, turned=turned[step]) if step in turned else entry)
     return entries
 
@@ -272,25 +310,22 @@ def _in_order(session: Session, steps: Sequence[Step]) -> list[Step]:
 
 
 def _turnings(
-    session: Session, subject: Subject, runs: Sequence[Step], subagents: Sequence[Path]
+    session: Session, subject: Subject, runs: Sequence[Step], others: Sequence[_Related]
 ) -> Iterator[Turning]:
     steps = {id(step.touch): step for step in runs}
     one_test = not any(step.touch.run and subject.name in step.touch.run.command for step in runs)
     turned = list(histories.turnings([step.touch for step in runs], one_test))
-    delegated: list[Step] = []
-    for other in _opened(session.settings, subagents if turned else ()):
-        if not (found := _steps(session, other, histories.edits_between(_log(other)))):
-            other.close()
-        delegated += found
+    edited = _elsewhere(session, others if turned else (), lambda one: edits_between(_log(one)))
+    delegated = list(edited)
     for pair in turned:
         before, after = (steps[id(touch)] for touch in pair)
         # What counts is what each run started with, since a polled one may outlast later edits.
         ends = [(s.touch.calls[0].output or s.touch.part).message for s in (before, after)]
         if before.session is after.session is session:
-            own = histories.edits_between(_log(session), ends[0].number + 1, ends[1].number)
+            own = edits_between(_log(session), ends[0].number + 1, ends[1].number)
         else:
             span = [m.number for m in session.history.messages if _is_between(m, ends)]
-            own = histories.edits_between(_log(session), span[0], span[-1]) if span else []
+            own = edits_between(_log(session), span[0], span[-1]) if span else []
         theirs = [step for step in delegated if _is_between(step.touch.event.message, ends)]
         edits = _in_order(session, [*_steps(session, session, own), *theirs])
         yield Turning(before, after, tuple(edits))
@@ -300,11 +335,26 @@ def _is_between(message: Message, ends: Sequence[Message]) -> bool:
     return ends[0].time < message.time <= ends[1].time
 
 
-def _opened(settings: Settings, files: Iterable[Path]) -> Iterator[Session]:
-    for path in files:
+def _related(session: Session) -> list[_Related]:
+    inherited = starmap(_Related, inherited_files(session))
+    return [*inherited, *map(_Related, subagent_files(session))]
+
+
+def _elsewhere(
+    session: Session, others: Iterable[_Related], find: Callable[[Session], list[Touch]]
+) -> Iterator[Step]:
+    """A session stays open if it has a step."""
+    for path, prefix, last in others:
         with suppress(RecallError, OSError):  # one that has only just begun, say
             name = path.name if containers.database_of(path) else path
-            yield open_session(name, settings=settings, count=False)
+            other = open_session(name, settings=session.settings, count=False)
+            found = [touch for touch in find(other) if touch.event.message.number <= last]
+            if not found:
+                other.close()
+            elif prefix:
+                yield from (Step(other, one, one.event.request, prefix) for one in found)
+            else:
+                yield from _steps(session, other, found)
 
 
 def _may_hold(path: Path, needle: bytes) -> bool:
@@ -332,12 +382,12 @@ def entry_of(step: Step, request: str = "", is_delegated: bool = False) -> LogEn
         state = "hidden" if {touch.part, event.call.input} & view.hidden.keys() else "visible"
     return LogEntry(
         step.id, address_of(session.path), event.time, request,
-        step.request.id if step.request else "", touch.kind, masked_line(title),
+        step.prefix + step.request.id if step.request else "", touch.kind, masked_line(title),
         relative(touch.path, cwd), edit.added if edit else None, edit.removed if edit else None,
         None if touch.result == "unknown" else touch.result, state != "visible", state,
         is_delegated,
         is_certain(event.call, edit) if edit else touch.kind not in ("script", "sweep"),
-        diff_in(event) if isinstance(event, FileEdit) else "", event.call.id,
+        masked(diff_in(event)) if isinstance(event, FileEdit) else "", event.call.id,
     )  # fmt: skip
 
 
@@ -358,7 +408,32 @@ def changed_lines(entry: LogEntry) -> str:
     return " ".join(f"{sign}{lines:,}" for sign, lines in sizes if lines)
 
 
-def entry_line(entry: LogEntry) -> str:
+def log_lines(
+    subject: Subject, entries: Sequence[LogEntry], with_sessions: bool, diff_lines: int
+) -> Iterator[str]:
+    """Each call under its request, with at most so many lines of its diff."""
+    yield f"{one_line(subject.name)}: {headline(entries)}"
+    session = None
+    for _, group in groupby(entries, lambda entry: (entry.session, entry.request_id)):
+        first, *more = group
+        yield ""
+        if first.subagent or (with_sessions and first.session != session):
+            yield f"In {'the subagent ' if first.subagent else ''}{first.session}"
+        session = first.session
+        if first.request_id:
+            yield f"{first.request_id} you: {one_line(first.request, 100)}"
+        for entry in (first, *more):
+            time = datetime.fromtimestamp(entry.time).astimezone()
+            when = time.strftime("%Y-%m-%d %H:%M") if entry.time else ""
+            state = _STATES.get(entry.state, entry.state)
+            yield f"  {entry.id:7} {when:16} {state:9} {_entry_line(entry)}"
+            lines = entry.diff.splitlines() if subject.kind == "file" else []
+            yield from (f"      {line}" for line in lines[:diff_lines])
+            if len(lines) > diff_lines:
+                yield f"      … and {len(lines) - diff_lines:,} more lines"
+
+
+def _entry_line(entry: LogEntry) -> str:
     """Its title, and what came of it."""
     said = [changed_lines(entry), entry.turned]
     if entry.kind == "run":

@@ -82,6 +82,7 @@ class SearchOptions(TypedDict, total=False):
 
     exact: bool
     regex: bool
+    one_per_session: bool
     sort: Literal["best", "time"]
     role: str | None
     tool: str | None
@@ -102,6 +103,7 @@ class _Request(NamedTuple):
     layers: Collection[Layer]
     exact: bool = False  # the whole query as one string
     regex: bool = False
+    one_per_session: bool = False  # with either of those two
     sort: Literal["best", "time"] = "best"  # by time, the oldest is first
     role: str | None = None
     tool: str | None = None
@@ -274,10 +276,17 @@ class Searcher:
                 for identity in session.identities(chunk)
             )
 
+        answered: set[int] = set()
+
+        def accept_first(chunk: Chunk) -> bool:
+            if is_first := chunk.session not in answered and accept(chunk):
+                answered.add(chunk.session)
+            return is_first
+
         if request.exact or request.regex:
             found = occurrences(
                 lookup, request.query, regex=request.regex, oldest_first=request.sort == "time",
-                accept=accept,
+                accept=accept_first if request.one_per_session else accept,
             )  # fmt: skip
             most = request.limit if request.query.strip() else 0
             return Ranking(tuple(islice(found, most)), ("literal",))

@@ -13,6 +13,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings, load_settings
 from tests.support import builders
 from tests.support.builders import Ask, Step
+from tests.support.call_logs import debugged
 from tests.support.leaks import KEY
 from tests.support.talk import output, save, step, story
 
@@ -224,3 +225,10 @@ def test_a_handover_does_not_open_its_sessions_project(project):
     call = caller(tool_server(Settings(), own))
     found = call("recall", session=str(earlier.path), query="other-ledger", scope="workspace")
     assert "other-ledger" not in found
+
+
+def test_recall_gives_the_history_of_a_file_and_of_a_command(tmp_path):
+    call = caller(tool_server(Settings(), debugged(tmp_path / "debugged.jsonl").open()))
+    assert "+wait = 45" in call("recall", file_history="scales.py")
+    assert "first failure, 1 edit after m3 passed" in call("recall", command_history="pytest")
+    assert "read or edited ledger.py" in call("recall", refused=True, file_history="ledger.py")

@@ -6,8 +6,10 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from recall_tui.session.compaction import recap_of
+from recall_tui.session.histories import Subject, log_of
 from tests.support import builders
 from tests.support.builders import NEEDLE, Ask, Step
+from tests.support.call_logs import CodexLog
 
 PARENT = "01900000-0000-7000-8000-000000000001"
 INHERITED = (Ask("Mend the ovens."), Step("A.", "call_1", "./bake", f"{builders.log(1)}\n{NEEDLE}"))
@@ -72,3 +74,17 @@ def test_what_the_parent_did_after_the_fork_is_left_out(parent, fork):
     assert not fork.search("quince", layers=["literal"]).hits
     with pytest.raises(RecallError, match="the fork was made at"):
         fork.show(f"parent:m{len(open_session(parent).history.messages)}")
+
+
+def test_a_commands_history_has_the_runs_that_were_inherited(tmp_path):
+    parent = CodexLog(tmp_path / f"rollout-2026-06-01T08-00-00-{PARENT}.jsonl")
+    parent.ask("Mend the ovens.")
+    parent.shell("./bake", NEEDLE)
+    base = {"thread_id": PARENT, "end_byte_offset": parent.path.stat().st_size}
+    parent.shell("./bake", "After the fork.")
+    path = tmp_path / "fork.jsonl"
+    path.write_text(rollout((Ask("Try gas."), Step("Tried.")), history_base=base))
+    fork = open_session(path)
+    (run,) = log_of(fork, Subject("command", "./bake"))
+    assert (run.request, run.subagent) == ("Mend the ovens.", False)
+    assert NEEDLE in fork.show(run.id)

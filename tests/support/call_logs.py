@@ -128,3 +128,25 @@ def standing_of(session):
 
 def standing_text(session, words_tokens=0):
     return full_statement(standing_of(session), session._state.address, words_tokens)
+
+
+def debugged(path):
+    """m3 passes, m5 edits, m7 fails, m10 edits, m12 passes; m13 is a compaction's summary."""
+    log = ClaudeLog(path)
+    log.ask("Speed up the scales, and never touch billing.")
+    log.call("Bash", "12 passed in 1.0s", command="pytest -q")
+    log.call(
+        "Edit", "ok", file_path="/app/scales.py", old_string="wait = 60", new_string="wait = 3"
+    )
+    failure = "FAILED test_scales.py::test_tare - TimeoutError\n1 failed, 11 passed in 3.0s"
+    log.call("Bash", failure, True, command="pytest -q")
+    log.ask("Then mend it.")
+    log.call(
+        "Edit", "ok", file_path="/app/scales.py", old_string="wait = 3", new_string="wait = 45"
+    )
+    log.call("Bash", "12 passed in 1.2s", command="pytest -q")
+    links = {"uuid": f"u{log.count + 1}", "parentUuid": None, "logicalParentUuid": f"u{log.count}"}
+    log.write({"type": "system", "subtype": "compact_boundary", "sessionId": "s", **links})
+    log.ask("We changed scales.py.", isCompactSummary=True)
+    log.chat()
+    return log

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
@@ -19,12 +20,15 @@ from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
 from recall_tui.search.results import Hit, Scope, SearchResult, as_text
+from recall_tui.session import histories
+from recall_tui.session.histories import Subject
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.bodies import HEADING, headed
 from recall_tui.transcript.targets import PARENT
 
 _LISTED = 10
+_DIFF_LINES = 8
 _OWN_HITS = 4  # room for the hits on searches, which are then left out
 _SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
@@ -98,9 +102,15 @@ def explore(session: Session, target: str, question: str) -> str:
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: Scope = "session", *, reach: Reach, mask: reading.Mask,
+    scope: Scope = "session", file_history: str = "", command_history: str = "", *,
+    reach: Reach, mask: reading.Mask,
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
+    if file_history and command_history:
+        raise RecallError("give file_history or command_history, not both")
+    if file_history or command_history:
+        subject = Subject("file" if file_history else "command", file_history or command_history)
+        return _history(session, subject, scope, int(page or 1), reach, mask)
     is_own = target and not target.startswith(PARENT)
     if is_own and query and page is None and not session.resolve(target).is_range:
         text = reading.hit_in_context(session, target, query, mask=mask)
@@ -127,6 +137,23 @@ def recall(
     if scope == "all":
         return f"{text}\nThis covers this project and those that are allowed; {HOW_TO_ALLOW}."
     return text
+
+
+def _history(
+    session: Session, subject: Subject, scope: Scope, page: int, reach: Reach, mask: reading.Mask
+) -> str:
+    unread: list[str] = []
+    if scope == "session":
+        entries = histories.log_of(session, subject)
+    else:
+        folder = Path(cwd) if (cwd := session.history.about.cwd) else None
+        found = session.settings, subject, scope == "all", folder, unread, reach.has_folder
+        entries = histories.log_across(*found)
+    lines = histories.log_lines(subject, entries, scope != "session", _DIFF_LINES)
+    shown = reading.page(mask("\n".join(lines)), "this history", page)
+    notes = [f"[page {shown.page} of {shown.pages}]"] if shown.pages > 1 else []
+    notes += ["[some sessions could not be read]"] if unread else []
+    return "\n".join([fenced(shown.text), *notes])
 
 
 def fenced_original(session: Session, target: str, text: str) -> str:

@@ -88,11 +88,14 @@ TOOLS = (
         "recall", tools.recall,
         "Search all that this session ever held, hidden or compacted too. Give a query to get "
         "short hits; then add a hit's id as target to read around it, or give target alone to "
-        "read it whole, by the page.",
+        "read it whole, by the page. Or list a file's reads and edits, or a command's or test's "
+        "runs with the edits before it turned.",
         {},
         {
             "query": _TEXT,
             "target": _TEXT,
+            "file_history": {**_TEXT, "description": "A path"},
+            "command_history": {**_TEXT, "description": "Such as pytest"},
             "page": {"type": "integer", "minimum": 1},
             "scope": {
                 **_TEXT, "enum": ["session", "workspace", "all"],

@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 from recall_tui.core.errors import RecallError
+from recall_tui.search.results import Hit
 from recall_tui.session.orders import Order
+from recall_tui.session.session import Session
 from recall_tui.tui.actions.operations import stage_order
 from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.background import start
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
@@ -20,7 +23,7 @@ async def search(controller: SessionController) -> None:
         await find(controller)
         return
 
-    session = controller.session
+    session = controller.present.session
     dialog = SearchDialog(
         session.settings, controller.query, session, lambda: controller.index_progress
     )
@@ -32,6 +35,16 @@ async def search(controller: SessionController) -> None:
     if not dialog.is_here(hit):
         await controller.app.open_session(hit.session, hit.target, nested=True)
         return
+    if controller.is_past and not _is_known(controller.session, hit.target):
+        # The hit came later. Leaving this screen ends its workers, so the present's goes on.
+        present = controller.present
+        start(present.timeline, lambda: _take(present, hit, restore), present.status.show_error)
+        controller.app.pop_screen()
+    else:
+        await _take(controller, hit, restore)
+
+
+async def _take(controller: SessionController, hit: Hit, restore: bool) -> None:
     await controller.go_to(hit.target, matched(hit))
     if restore and await stage_order(
         controller, Order("restore", (hit.target,)), ask=hit.role == "block"
@@ -108,7 +121,7 @@ async def explore(controller: SessionController) -> None:
 
     found = await controller.wait_for(
         f"Exploring {target}",
-        lambda job: controller.session.explore(
+        lambda job: controller.present.session.explore(
             target, question, progress=job.report, cancel=job.cancelled
         ),
     )
@@ -119,6 +132,14 @@ async def explore(controller: SessionController) -> None:
         Section(found.answer, "markdown" if found.by_model else "prose"),
     ]
     await controller.ask(TextDialog(f"Explore {target}", lambda: sections))
+
+
+def _is_known(then: Session, target: str) -> bool:
+    try:
+        then.resolve(target)
+    except RecallError:
+        return False
+    return True
 
 
 def _step(controller: SessionController, step: int) -> None:

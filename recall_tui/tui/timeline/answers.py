@@ -58,7 +58,7 @@ def _history(trail: Trail, basis: object) -> Answer:
     answer = Answer(title, histories.headline([s.touch for s in trail.steps]), basis, trail)
     turned = {turning.after: turning for turning in trail.turnings}
     listed: set[Line] = set()
-    for request, steps in groupby(trail.with_edits(), lambda step: step.request):
+    for request, steps in groupby(trail.with_edits(), lambda s: None if s.prefix else s.request):
         if request and request not in listed:
             listed.add(request)
             answer.lines.append(slot_of(request))
@@ -81,8 +81,8 @@ def _delegated(step: Step) -> Delegated:
     """Its row is read now, so that the subagent's file need not stay open."""
     entry, rows, part = histories.entry_of(step), step.session.rows, step.touch.part
     row = _about(entry, rows.row(part))
-    row = replace(row, id="", state="subagent", pinned=False)
-    return Delegated(entry.session, entry.id, row)
+    id, state = (step.id, "inherited") if step.prefix else ("", "subagent")
+    return Delegated(entry.session, part.id, replace(row, id=id, state=state, pinned=False))
 
 
 def _about(entry: LogEntry, row: Row) -> Row:
