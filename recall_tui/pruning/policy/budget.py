@@ -38,7 +38,8 @@ _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
 _HUGE_TOKENS = 2_000_000  # tokens; no window holds this, so speed counts for more than detail
-_NEAR_ENOUGH = 0.93  # of the budget; blocks that leave less are chosen again
+_AIM = 0.96  # of the budget, since what a change saves is estimated
+_NEAR_ENOUGH = 0.91  # of the budget; blocks that leave less are chosen again
 _MOST_TRIES = 4
 _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name in its commands
 # The user's words are kept even if the budget is then missed. They are cut only if they exceed both
@@ -108,7 +109,7 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
         if best_left >= budget * _NEAR_ENOUGH or not chosen:
             break
         covered = _tokens_in(chosen) * (1 - ROOMY_SHARE)
-        aim = min(aim, covered) - (budget * (1 + _NEAR_ENOUGH) / 2 - left)
+        aim = min(aim, covered) - (budget * _AIM - left)
         if (other := _chosen(everything, aim, budget)) == chosen:
             continue
         changes, left = _changes_with(context, chosen := other, budget, messages)
@@ -142,8 +143,9 @@ def _changes_with(
     blocks = _compressions(context, pieces, room, budget)
     texts = sum(context.count(block.summary) + POINTER_TOKENS for block in blocks)
     written = context.scale(Tally(blocks=texts, messages=len(blocks)))
-    saved = covered - written - stated + sum(map(context.saving, hides))
-    return [*blocks, *hides], context.tokens - saved
+    left = context.tokens - covered + written + stated
+    hides = _enough(context, hides, left - budget * _AIM)
+    return [*blocks, *hides], left - sum(map(context.saving, hides))
 
 
 def _chosen(everything: list[Unit], excess: float, budget: int) -> list[Stretch]:

@@ -22,6 +22,7 @@ _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERB = "may have edited"
 _LISTED = 12  # files in a line
 _TEST_FILE = re.compile(r"(?:\b|_)(?:test|spec)[._][^/]*$")
+_MOVE = re.compile(r"\bmv ([^;&|\n]+)")
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
@@ -36,7 +37,7 @@ class _FileEdits:
     last: int
     changes: list[LineChange] = field(default_factory=list)  # that no later one has undone
     defined: dict[str, None] = field(default_factory=dict)  # new functions and types, still there
-    committed: bool = False
+    committed: int = 0  # the number of the message with its commit
     later: str = ""
 
 
@@ -74,14 +75,20 @@ class EditFacts:
                 edits.defined.pop(name, None)
         current.defined.update((name, None) for name in added if name not in removed)
 
-    def note_commit(self) -> None:
+    def note_commit(self, number: int) -> None:
         for edits in reversed(self._all):
             if edits.committed:
                 break
-            edits.committed = True
+            edits.committed = number
 
     def note_run(self, number: int, run: Run) -> None:
-        """Mark the edits that a git command has thrown away."""
+        """Mark the edits that a git command has thrown away, and files that may have moved."""
+        moved = {
+            word.rpartition("/")[2] for step in _MOVE.findall(run.command) for word in step.split()
+        }
+        for edits in self._all if moved and run.outcome != "failed" else ():
+            if edits.path.rpartition("/")[2] in moved and edits.last < number:
+                edits.later = edits.later or f"see the `mv` in m{number}"
         if run.outcome != "passed" or "git " not in run.command:
             return
         for turns in self._files.values():
@@ -113,10 +120,10 @@ class EditFacts:
                 if one.later.startswith("reverted") and int(one.later.rpartition("m")[2]) > spoken:
                     which = "some of its" if turn.files else "its"
                     turn.undone = f"{which} edits were {one.later}"
-            lines: dict[tuple[str, str], list[_FileEdits]] = {}
+            lines: dict[tuple[str, str, int], list[_FileEdits]] = {}
             for one in files:
-                lines.setdefault((one.verb, one.later), []).append(one)
-            for (verb, later), same in lines.items():
+                lines.setdefault((one.verb, one.later, one.committed), []).append(one)
+            for (verb, later, _), same in lines.items():
                 self._add_fact(verb, later, same)
 
     def _add_fact(self, verb: str, later: str, files: list[_FileEdits]) -> None:
@@ -125,6 +132,7 @@ class EditFacts:
         since = f" (from m{first} on)" if first != last else ""
         text = f"{verb} {first_few(list(dict.fromkeys(paths)), _LISTED)}{since}"
         is_passing = verb == _UNSURE_VERB or (later and not later.startswith("reverted"))
+        is_passing = is_passing or all(one.path.startswith("/tmp/") for one in files)
         fact = self._account.add(last, "edit", text, 4 if is_passing else 6.6)
         fact.later = later or files[0].turn.doubt
         sources = (one for one in files if not _TEST_FILE.search(one.path))

@@ -235,7 +235,7 @@ class _Gatherer:
                 self._edits.note_run(event.message.number, event.run)
                 self._runs.add(event, self.closely)
             case Commit():
-                self._edits.note_commit()
+                self._edits.note_commit(event.message.number)
                 self._runs.add_commit(event)
 
     def _title(self, call: Call) -> str:

@@ -29,11 +29,14 @@ class RunFacts:
     def __init__(self, reading: Reading, account: Account) -> None:
         self._reading, self._account = reading, account
         self._latest: dict[tuple[str, str], Fact] = {}  # by `identity`
+        self._commit: Fact | None = None  # the latest
         self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
 
     def add(self, event: CommandRun, closely: bool) -> None:
         """Unless the call is read `closely`, only tests count."""
         run, number = event.run, event.message.number
+        if self._commit and "--amend" in run.command and run.is_commit and run.outcome != "failed":
+            self._commit.later = f"`--amend` was run in m{number}"
         if event.committed and run.outcome != "failed":
             return  # its commits say all
         if is_read_only(run) or not (closely or run.is_test):
@@ -61,7 +64,7 @@ class RunFacts:
             started.pieces[0].weight = 0
         line = masked_line(commit.line, 200)
         text = f"committed {line}" if line else described(self._reading, commit.run)
-        self._account.add(commit.message.number, "commit", text, 8.5)
+        self._commit = self._account.add(commit.message.number, "commit", text, 8.5)
         self._account.turns[-1].commits += filter(None, [commit.subject])
 
     def note_edit(self) -> None:

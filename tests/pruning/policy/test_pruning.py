@@ -197,3 +197,12 @@ def test_strategies_and_extracts_cut_the_six_turn_sample_by_more_than_half(story
     assert {row.action for row in proposal.rows} == {"discard", "extract"}
     assert session.accept(proposal.rows).after <= 0.4 * proposal.before
     assert any("undefined reference" in row.text for row in proposal.rows)
+
+
+@pytest.mark.parametrize("percent", [20, 30, 50, 80])
+def test_a_prune_lands_within_a_tenth_of_its_budget(story, percent):
+    story.work(30)
+    session = story.open()
+    budget = session.tokens().current * percent // 100
+    session.prune(f"{percent}%")
+    assert 0.9 * budget <= session.tokens().current <= budget

@@ -3,6 +3,7 @@
 import pytest
 
 from recall_tui.core.titles import summary_title
+from recall_tui.session.handoff import write_handover
 from recall_tui.store.masking import masked_line
 from tests.pruning.summary.test_digest import account, edit, entry
 from tests.support.call_logs import printed, standing_of, standing_text
@@ -199,3 +200,57 @@ def test_a_substitution_that_may_have_matched_nothing_is_not_called_an_edit(stor
     id = edit(story)
     assert entry(account(story), id).startswith(f"{id} edited clock.py")
     assert "since: clock.py\n" in statement(story)
+
+
+def test_edits_are_told_before_their_commit_and_marked_if_moved_or_amended(story):
+    story.call("write", "Done.", path="/app/new.py", content="a")
+    story.call("bash", "[main 1a2b3c4] One", command="git commit -am One")
+    story.call("write", "Done.", path="/app/other.py", content="b")
+    story.call("bash", "[main 2b3c4d5] Two", command="git commit --amend -m Two")
+    story.call("bash", "", command="git mv new.py main.py")
+    assert account(story).split("\n")[2:6] == [
+        "m2 wrote new.py [see the `mv` in m10]",
+        "m4 committed [main 1a2b3c4] One [`--amend` was run in m8]",
+        "m6 wrote other.py",
+        "m8 committed [main 2b3c4d5] Two",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [("go test ./a -v | grep -E '^(---|ok)'", "--- PASS: TestQuince"), ("git stash pop", "")],
+)
+def test_a_test_is_not_failing_if_anything_later_may_have_mended_it(story, command, output):
+    story.call("bash", "--- FAIL: TestQuince", True, command="go test ./a -run TestQuince")
+    assert "--- FAIL" in statement(story)
+    story.call("bash", output, command=command)
+    assert "--- FAIL" not in statement(story)
+
+
+def test_the_statement_names_no_branch_that_was_left_and_only_open_pull_requests(story):
+    story.call("bash", "[tariffs 1a2b3c4] Use UTC", command="git commit -am 'Use UTC'")
+    for number in (7, 8):
+        story.call("bash", f"https://example.com/a/b/pull/{number}", command="gh pr create --fill")
+    story.call("bash", "", command="gh pr merge 7 && git switch main")
+    text = statement(story)
+    assert "[1a2b3c4] Use UTC" in text and "`git switch main`" in text
+    assert "pull/8" in text and "pull/7" not in text
+
+
+def test_a_goal_is_kept_whole(codex):
+    goal = "<objective>\nMove every ledger.\n</objective>"
+    codex.ask(f'<codex_internal_context source="goal">\n{goal}\n</codex_internal_context>')
+    assert "<data>\nMove every ledger.\n</data>" in statement(codex)
+
+
+def test_a_long_skill_is_only_named_once_it_is_out_of_use(story):
+    story.ask('<skill name="tally">\n' + "Count each bay twice.\n" * 300 + "</skill>")
+    assert "Count each bay twice.\nCount" in statement(story)
+    story.work(4)
+    assert "Skills used earlier: tally (m1)" in statement(story)
+
+
+def test_a_handover_keeps_the_summary_that_the_session_begins_with(claude):
+    claude.ask("This session is being continued. The cause was the clock.", isCompactSummary=True)
+    claude.ask("Rename the button.")
+    assert "The cause was the clock." in write_handover(claude.open()).text
