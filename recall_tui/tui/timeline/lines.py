@@ -32,9 +32,9 @@ class SystemAndTools:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Caption:
-    """The second line of a folded turn, which says what came of it."""
+    """The second line of a folded turn or block, which says what came of it."""
 
-    turn: Turn
+    owner: Turn | Block
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def key_of(line: Line) -> str:
         case Turn():
             return f"turn at {line.first.id}"
         case Caption():
-            return f"caption at {line.turn.first.id}"
+            return f"caption of {key_of(line.owner)}"
         case Pause():
             return f"pause at {line.turn.first.id}"
         case Quote():
@@ -131,6 +131,8 @@ def expanded(lines: Iterable[Line]) -> list[Line]:
 
 def is_heavy(line: Line) -> bool:
     """Whether describing this line means reading a very long record, or many."""
+    if isinstance(line, Caption):
+        return isinstance(line.owner, Block) or is_heavy(line.owner)
     if isinstance(line, Turn):
         return len(line.slots) > _HEAVY_TURN_ROWS or any(map(is_heavy, line.slots))
     if not isinstance(line, Message | Part):

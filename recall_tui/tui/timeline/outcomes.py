@@ -1,4 +1,4 @@
-"""What came of a turn, as far as its calls show it."""
+"""What came of a turn or a block, as far as its calls show it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.paths import file_key
+from recall_tui.core.view import Block
 from recall_tui.core.wording import one_line
-from recall_tui.session.rows import Rows
+from recall_tui.session.rows import Rows, slots
 from recall_tui.transcript.commands import identity
 from recall_tui.transcript.events import CommandRun, Commit, Event, EventLog, FileEdit
 from recall_tui.tui.timeline.turns import Pause, Turn, goes_on
@@ -78,17 +79,18 @@ class TurnOutcome:
         return "tests failed" if outcomes[-1] == "failed" else "tests ran"
 
 
-def outcome_of(rows: Rows, turn: Turn) -> TurnOutcome:
+def outcome_of(rows: Rows, turn: Turn | Block) -> TurnOutcome:
     def printed(call: Call) -> str:
         return call.printed(rows.bodies.content(call.output).text) if call.output else ""
 
     log = EventLog(rows.view.history, printed)
-    outcome, closing = TurnOutcome(goes_on=goes_on(rows.view.history, turn)), list[Part]()
-    for slot in turn.slots:
+    outcome = TurnOutcome(goes_on=isinstance(turn, Turn) and goes_on(log.history, turn))
+    closing: list[Part] = []
+    for slot in turn.slots if isinstance(turn, Turn) else slots(rows.view.originals([turn])):
         if isinstance(slot, Message):
             texts = [part for part in slot.parts if part.kind == "text"]
             closing = texts if slot.role == "assistant" and texts else closing
-        elif slot.call and slot in (slot.call.output, slot.call.input):
+        elif isinstance(slot, Part) and slot.call and slot in (slot.call.output, slot.call.input):
             outcome.tools[slot.call.tool] += 1
             for event in log.of(slot.call):
                 outcome.add(event)

@@ -134,7 +134,9 @@ class Outline:
                 return Row("", "overhead", "visible", False, tokens, tokens, "system and tools")
             case Turn():
                 return _turn_row(rows, line)
-            case Caption() | Pause():
+            case Caption():
+                return self.row(line.owner)
+            case Pause():
                 return _turn_row(rows, line.turn)
             case Remark():
                 return Row("", "", "visible", False, 0, 0, line.text)
@@ -327,6 +329,8 @@ def _unfolded(outline: Outline, lines: Iterable[Line], depth: int = 0) -> Iterat
         if isinstance(line, Turn):
             pause = pause_before(history, line)
             own = [*filter(None, [pause]), line, *([] if is_open else [Caption(line)])]
+        elif isinstance(line, Block) and arrangement.has_turns and not is_open:
+            own.append(Caption(line))
         yield from own
         if depth:
             outline.depths.update((key_of(one), depth) for one in own)

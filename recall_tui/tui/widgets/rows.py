@@ -64,6 +64,8 @@ def draw_row(
     tokens = size(row)
     room = measure_width(width) - max(0, len(row.id) - ids)  # keeps the sizes aligned
     about.rstrip()
+    if row.range and about.cell_len + tokens.cell_len >= room:  # its first size would shift it
+        tokens = Text(short(row.tokens), "green")
     gap = " " * max(1, room - about.cell_len - tokens.cell_len)
     line = Text.assemble(
         (fold, "magenta"),

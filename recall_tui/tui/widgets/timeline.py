@@ -29,7 +29,7 @@ from recall_tui.tui.timeline.lines import (
 from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of, uncached_after
 from recall_tui.tui.timeline.outline import Outline
 from recall_tui.tui.timeline.turns import Pause, Turn
-from recall_tui.tui.turn_text import outcome_line, pause_line
+from recall_tui.tui.turn_text import local_time, outcome_line, pause_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_overhead, draw_row, draw_turn, fold_mark
 from recall_tui.usage.overhead import Overhead
@@ -63,10 +63,13 @@ class LineCache:
             return replace(_UNREAD, id=line.id, kind="turn")
         return row or replace(_UNREAD, id=key_of(line))
 
-    def outcome(self, turn: Turn) -> TurnOutcome | None:
+    def outcome(self, line: Turn | Block) -> TurnOutcome | None:
         """Hiding changes nothing of what happened, so only a turn that has grown is read again."""
-        rows, version = self._outline.rows, (len(turn.slots), turn.slots[-1])
-        return self._read(self._outcomes, turn, version, lambda: outcome_of(rows, turn))
+        rows = self._outline.rows
+        version = (
+            (len(line.slots), line.slots[-1]) if isinstance(line, Turn) else (line.first, line.last)
+        )
+        return self._read(self._outcomes, Caption(line), version, lambda: outcome_of(rows, line))
 
     def _read(
         self, cache: LRUCache[str, tuple[object, T | None]], line: Line, version: object,
@@ -279,7 +282,10 @@ class Timeline(RowList, can_focus=True, inherit_bindings=False):
         if isinstance(line, Remark):
             return Text(f"  {line.text}", line.style)
         if isinstance(line, Caption):
-            return Text(" " * (ids + 3)) + outcome_line(self._cache.outcome(line.turn))
+            is_turn = isinstance(line.owner, Turn)  # a block's first line has no room for its time
+            clock = "" if is_turn else local_time(line.owner.first.time, "%H:%M")
+            outcome = outcome_line(self._cache.outcome(line.owner), with_reply=is_turn)
+            return Text.assemble("  ", fit(clock, ids + 1, MUTED), outcome)
         row, opened = self.row(line), outline.arrangement.is_open(line)
         if self.with_secrets and not self.with_secrets.isdisjoint(_messages_of(line)):
             row = replace(row, title=f"{_SECRET} {row.title}")
