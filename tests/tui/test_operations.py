@@ -92,7 +92,7 @@ async def test_compress_takes_a_whole_turn_with_an_edited_summary(debugging):
         await me.type("Broken: ")
         await me.press("enter")
         (block,) = me.session.view.blocks
-        assert block.op.summary.startswith("Broken: <data>Ran cmake")
+        assert block.op.summary.startswith("<data>\nBroken: I pulled main")
         assert me.controller.row.id == "b1"
 
 

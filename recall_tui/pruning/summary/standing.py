@@ -115,7 +115,7 @@ class Standing:
                     )
                 else:
                     holds = run.is_test and bool(shown or run.outcome == "passed")
-                if holds:
+                if holds and not (edited and len(found) > 1):  # outdated passes only pile up
                     found.append(Check(event.message.id, run, shown, edited))
             seen.update(keys)
             later.append(run)

@@ -38,6 +38,7 @@ def title(account: Account) -> str:
     room = BLOCK_TITLE_CHARS - len(more)
     asked, outcome = _asked(turn.request), _outcome(turn)
     if asked and turn.is_continued:  # an earlier block's title may open with the same request
+        outcome = outcome or _best_remark(turn)
         line = f"{outcome} (for: {asked})" if outcome else f"Went on with: {asked}"
         return masked_line(line, room) + more
     if not (asked and outcome):
@@ -69,6 +70,13 @@ def _outcome(turn: TurnAccount) -> str:
     if files := list(dict.fromkeys(path.rpartition("/")[2] for path in paths)):
         return f"changed {first_few(files, 2)}"
     return said[0] if said and not _tells(said[0]) else ""
+
+
+def _best_remark(turn: TurnAccount) -> str:
+    """In quotation marks, since it is no outcome. It tells the blocks of one long turn apart."""
+    pieces = [piece for fact in reversed(turn.speech) for piece in fact.pieces if piece.weight]
+    said = _plain_sentences(max(pieces, key=lambda piece: piece.weight).text) if pieces else []
+    return f"“{said[0].removesuffix('.')}”" if said else ""
 
 
 def _plain_sentences(text: str) -> list[str]:

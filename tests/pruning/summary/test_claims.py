@@ -254,3 +254,11 @@ def test_a_handover_keeps_the_summary_that_the_session_begins_with(claude):
     claude.ask("This session is being continued. The cause was the clock.", isCompactSummary=True)
     claude.ask("Rename the button.")
     assert "The cause was the clock." in write_handover(claude.open()).text
+
+
+def test_the_blocks_of_one_long_turn_have_titles_of_their_own(story):
+    story.ask("Watch the build.")
+    story.say("The lint job failed because of a stale cache.")
+    story.call("bash", "pending", command="./watch")
+    title = "“The lint job failed because of a stale cache” (for: Watch the build)"
+    assert summary_title(account(story, first=2)) == title
