@@ -118,12 +118,12 @@ def _cache(outlook: Outlook, now: float) -> Iterator[Alert]:
     else:
         return
     price, pruned = outlook.usd_per_token, outlook.pruned
-    text = f"{lead}: resuming {'resends' if left <= 0 else 'then resends'} {short(outlook.used)}"
+    text = f"{lead}: resuming {'resends' if left <= 0 else 'then resends'} {_size(outlook.used)}"
     text += f", ${outlook.used * price:.2f}" if price else ""
     if pruned is None or pruned > outlook.used * _WORTH_A_PRUNE:
         yield Alert("cache", text, "", (outlook.cold_at, left <= 0))
     else:
-        text += f"; a prune makes that {f'${pruned * price:.2f}' if price else short(pruned)}"
+        text += f"; a prune makes that {f'${pruned * price:.2f}' if price else _size(pruned)}"
         yield Alert("cache", text, "prune", (outlook.cold_at, left <= 0))
 
 
@@ -133,6 +133,10 @@ def _quota(quota: Quota, now: float) -> Alert:
     used = "used up" if spent else f"{int(quota.used)}% used"
     text = f"{period}quota {used}, resets in {_span(quota.resets - now)}"
     return Alert("quota", text, "prune", (quota.minutes, spent))
+
+
+def _size(tokens: int) -> str:
+    return short(round(tokens, -3)).replace(".0", "")
 
 
 def _span(seconds: float) -> str:

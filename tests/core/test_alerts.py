@@ -6,7 +6,7 @@ from recall_tui.core.alerts import Outlook, Quota, alerts, needs_prune_figure
 
 NOW = 1_800_000_000
 CACHED = Outlook("idle", used=330_000, lifetime=3600, usd_per_token=1e-5, pruned=40_000)
-PRICES = "330.0K, $3.30; a prune makes that $0.40"
+PRICES = "330K, $3.30; a prune makes that $0.40"
 
 
 def said(outlook, muted=()):
@@ -19,9 +19,9 @@ def said(outlook, muted=()):
     ({"cold_at": NOW - 1}, [f"cache cold: resuming resends {PRICES}"]),
     ({"cold_at": NOW - 1, "lifetime_known": False},
      [f"cache may be cold: resuming resends {PRICES}"]),
-    ({"cold_at": NOW - 1, "pruned": 329_000}, ["cache cold: resuming resends 330.0K, $3.30"]),
+    ({"cold_at": NOW - 1, "pruned": 329_000}, ["cache cold: resuming resends 330K, $3.30"]),
     ({"cold_at": NOW - 1, "usd_per_token": None, "pruned": None},
-     ["cache cold: resuming resends 330.0K"]),
+     ["cache cold: resuming resends 330K"]),
     ({"cold_at": NOW + 170, "lifetime": 300}, []),
     ({"cold_at": NOW + 60, "warmed_until": NOW + 600}, []),
     ({"cold_at": NOW - 1, "warmed_until": NOW + 600}, [f"cache cold: resuming resends {PRICES}"]),
