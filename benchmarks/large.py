@@ -20,7 +20,9 @@ from typing import NamedTuple
 import grown
 
 RECALL = [sys.executable, "-m", "recall_tui"]
-PARSE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
+PARSE = """import orjson, sys
+for name in sys.argv[1:]:
+    for line in open(name, "rb"): orjson.loads(line)"""
 QUIET_PEER = ("NO_AUTO_UPDATE", "NO_TELEMETRY", "NO_AUTO_INIT", "NO_GLOBAL_INIT")
 
 
@@ -55,8 +57,8 @@ class Bench:
         seconds = usage.ru_utime + usage.ru_stime if self.cpu else time.perf_counter() - start
         return Cost(seconds, usage.ru_maxrss / 1024)
 
-    def parse(self, path):
-        return self.run(sys.executable, "-c", PARSE, path)
+    def parse(self, *paths):
+        return self.run(sys.executable, "-c", PARSE, *paths)
 
     def status(self, path):
         self.fresh()
