@@ -3,7 +3,6 @@
 The index has no text. Whoever looks something up says how a part's text is read again.
 """
 
-import hashlib
 import json
 import re
 import sys
@@ -73,18 +72,14 @@ class Writer:
                     wanted = NEVER if part in document.unembedded else embed
                     embed = LATER if wanted else embed
                     rows.append((document.number, part, start, len(piece), digest(piece), wanted))
-                    texts.append(spaced := text.spaced(piece))
-                    words.update(spaced.split())
-        new = words - self._seen
-        for word in filter(_HAS_HUMP.search, new):
-            self._humps[word] = text.subwords(word.decode()).encode()
-        humps, inside = words & self._humps.keys(), self._humps.__getitem__
-        for at, spaced in enumerate(texts):
-            if found := humps.intersection(spaced.split()):
-                texts[at] = b" ".join([spaced, *map(inside, sorted(found))])
-        listed = sorted(set(b" ".join([*words, *map(inside, humps)]).lower().split()))
-        new_words = b" ".join([*new, *map(inside, new & humps)]).lower().decode().split()
+                    texts.append(self._indexed(piece, words))
+        new, humps = words - self._seen, self._humps
+        listed, new_words = (
+            set(b" ".join([*some, *map(humps.__getitem__, humps.keys() & some)]).lower().split())
+            for some in (words, new)
+        )
         vocabulary = zlib.compress(b" ".join(listed), 1)
+        as_json = json.dumps(sorted(map(bytes.decode, new_words)), ensure_ascii=False)
 
         run, many = self._index.run, self._index.connection.executemany
         with self._index.transaction(write=True):
@@ -104,11 +99,22 @@ class Writer:
             many(query, ((id, *row) for id, row in enumerate(rows, first)))
             many("INSERT INTO postings (rowid, text) VALUES (?, ?)", enumerate(texts, first))
             query = "INSERT OR IGNORE INTO words SELECT value FROM json_each(?) RETURNING word"
-            added = run(query, (json.dumps(sorted(new_words), ensure_ascii=False),))
+            added = run(query, (as_json,))
             unknown = " ".join([word for (word,) in added]).encode()
             query = "INSERT INTO vocabularies VALUES (?, ?)"
             many(query, [(session, vocabulary), (ALL_SESSIONS, unknown)])
         self._seen |= new
+
+    def _indexed(self, piece: str, known: set[bytes]) -> bytes:
+        """A chunk's words, and then those inside its names in camel case. Adds to `known`."""
+        spaced = text.spaced(piece)
+        words = spaced.split()
+        if not known.issuperset(words):
+            new = set(words) - known
+            known |= new
+            for word in filter(_HAS_HUMP.search, new - self._seen):
+                self._humps[word] = text.subwords(word.decode()).encode()
+        return b" ".join([spaced, *dict.fromkeys(filter(None, map(self._humps.get, words)))])
 
 
 class Lookup:
@@ -216,4 +222,6 @@ def all_of(expressions: Iterable[str]) -> str:
 
 
 def digest(piece: str) -> int:
-    return int.from_bytes(hashlib.sha1(piece.encode()).digest()[:8], signed=True)
+    """Two checksums, which together take a fifth of the time of a hash."""
+    content = piece.encode()
+    return (zlib.crc32(content) << 32 | zlib.adler32(content)) - (1 << 63)

@@ -9,16 +9,14 @@ from functools import cached_property
 from itertools import islice
 
 from recall_tui.search.documents import Snippet, TextSpan
-from recall_tui.search.text import LETTER, UNSPACED, clean, is_unspaced, string_pattern
+from recall_tui.search.text import LETTER, clean, is_unspaced, string_pattern
 from recall_tui.store.masking import masked
 
 SNIPPET_SIZE = 200
 
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ation|ion|ly)$")
 # An overestimate, since hashes and paths cost far more than their length suggests.
-_TOKEN = re.compile(
-    rf"[A-Z]?[a-z]{{1,8}}|\d{{1,3}}|[^\W\d_{UNSPACED}]{{1,3}}|[!-/:-@\[-`{{-~]{{1,2}}|\S"
-)
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,8}|\d{1,3}|[A-Za-zÀ-ӿ]{1,3}|[!-/:-@\[-`{-~]{1,2}|\S")
 _SHORTEST = 24
 _MOST_MARKS = 60
 _AROUND = 300  # characters on each side of a snippet, where a secret's name may stand

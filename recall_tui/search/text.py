@@ -23,19 +23,23 @@ _CAMEL_CASE_BOUNDARY = re.compile(
 )
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_ASCII_UNPRINTABLE = {code: 32 for code in range(128) if _UNPRINTABLE.match(chr(code))}
+# In UTF-8, the unprintable characters beyond ASCII start with C2 or ED.
+_NEVER_IN_CONTROLS = bytes({9, 10, *range(32, 256)} - {0x7F, 0xC2, 0xED})
 _FOREIGN_RUN = re.compile(r"[^\x00-\x7f]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ASCII_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_ASCII = bytes(range(128))
+_SEPARATORS = _ASCII_SEPARATORS[:128] + b" " * 128
 _LONGEST_IDENTIFIER = 64
 
 
 def clean(text: str) -> str:
     """The text as a person would read it, on the same lines: no colours, no control codes."""
-    plain = _ESCAPE.sub("", text).replace("\r\n", "\n")
-    if plain.isascii():  # several times faster
-        return plain.translate(_ASCII_UNPRINTABLE)
-    return unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", plain))
+    plain = text
+    # Looking for these bytes is many times faster than a pattern, and most texts have none.
+    if text.encode(errors="surrogatepass").translate(None, _NEVER_IN_CONTROLS):
+        plain = _UNPRINTABLE.sub(" ", _ESCAPE.sub("", text).replace("\r\n", "\n"))
+    return unicodedata.normalize("NFC", plain)
 
 
 def words(text: str) -> list[str]:
@@ -49,9 +53,14 @@ def spaced(text: str) -> bytes:
 
     Each character of an unspaced script stands alone.
     """
-    if not text.isascii():
-        text = _FOREIGN_RUN.sub(lambda run: _folded(run[0]), text)
-    return text.encode().translate(_ASCII_SEPARATORS)
+    encoded = text.encode()
+    if text.isascii() or not _has_letters(encoded.translate(None, _ASCII)):
+        return encoded.translate(_SEPARATORS)  # most often, all else is arrows and dashes
+    return _FOREIGN_RUN.sub(lambda run: _folded(run[0]), text).encode().translate(_ASCII_SEPARATORS)
+
+
+def _has_letters(foreign: bytes) -> bool:
+    return any(_folded(sign) != " " for sign in set(foreign.decode()))
 
 
 def tokens(text: str) -> list[str]:

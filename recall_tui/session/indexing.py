@@ -113,9 +113,9 @@ class Indexer:
         try:
             if self._is_fresh(session) or self._take_append(session):
                 return True
-            from recall_tui.session.state import SessionState  # slow to load
+            from recall_tui.session.read_once import ReadOnce  # slow to load
 
-            with closing(SessionState(Path(session), self._settings)) as state:
+            with closing(ReadOnce(Path(session), self._settings)) as state:
                 remember(state.reader)
                 return self._update_from(session, state, unreported)
         except (RecallError, OSError) as error:
@@ -152,7 +152,7 @@ class Indexer:
 
         stamps, blocks = self._writer.stamps(id), list(map(block_document, view.all_blocks()))
         changed = [one.number for one in blocks if stamps.get(one.number, one.stamp) != one.stamp]
-        mark = known and known.places.bookmark
+        mark = known and known.plan.is_ours and known.places.bookmark
         if not (mark and mark.extent.holds(Path(session))) or losses or self._warning(id):
             self._void_entry(session)
             changed += [number for number in stamps if number > len(messages) and is_current]

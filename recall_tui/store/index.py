@@ -56,6 +56,7 @@ CREATE TABLE chunks (
 );
 CREATE VIRTUAL TABLE postings USING fts5 (text, content='', columnsize=0, tokenize='ascii');
 INSERT INTO postings (postings, rank) VALUES ('hashsize', 16000000);
+INSERT INTO postings (postings, rank) VALUES ('automerge', 16);
 CREATE TABLE words (word TEXT PRIMARY KEY) WITHOUT ROWID;
 -- Words between spaces. A session's own are compressed.
 CREATE TABLE vocabularies (session INTEGER, words BLOB);

@@ -10,7 +10,6 @@ from typing import Literal
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import dumps, loads
-from recall_tui.core.operations import FIELDS_OF_2, FIELDS_OF_3
 from recall_tui.store.blobs import Batch, Blobs
 from recall_tui.store.home import BLOB_VERSION, refuse_newer
 
@@ -68,6 +67,8 @@ def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) 
 
 def _version(header: BlobHeader) -> int:
     """The lowest that will do, so that hashes stay the same."""
+    from recall_tui.core.operations import FIELDS_OF_2, FIELDS_OF_3  # slow to load
+
     operation = header.operation or {}
     if any(one.keys() & FIELDS_OF_3 for one in (operation, *(op for op, _, _ in header.family))):
         return 3

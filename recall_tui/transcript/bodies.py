@@ -1,7 +1,7 @@
 """The text of messages, read from their source when it is wanted."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +38,8 @@ class Bodies:
     ) -> None:
         self._format, self._spill_file = format, spill_file
         self._recent = lru_cache(maxsize=256)(self._read)
+        # For whoever will want every message once: a reader fills this, to spare a second parse.
+        self.unclaimed: dict[Record, Sequence[Content]] | None = None
 
     def contents(self, message: Message) -> list[Content]:
         """Where the host has replaced the message's content, the replacement."""
@@ -45,6 +47,8 @@ class Bodies:
 
     def originals(self, message: Message) -> list[Content]:
         record = message.record
+        if self.unclaimed and (kept := self.unclaimed.pop(record, None)):
+            return list(kept)
         small = record.end - record.start <= _CACHED_BYTES
         contents = self._recent(record) if small else self._read(record)
         if len(contents) != len(message.parts):

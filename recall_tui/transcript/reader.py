@@ -85,7 +85,7 @@ class Reader:
     def _read(self, progress: Progress | None) -> None:
         file, framing, history, restorer = self.file, self.framing, self.history, self.restorer
         file.begin_read()
-        read, total = self.format.read, file.stream.tell()
+        read, total, unclaimed = self.format.read, file.stream.tell(), self.bodies.unclaimed
         for count, raw in enumerate(framing.split(file.stream, file, self.format.owns), 1):
             if self._until is not None and raw.start >= self._until:
                 break
@@ -94,7 +94,9 @@ class Reader:
             if restorer.needs_restoring(raw):
                 self._take(restorer.feed(raw))
             else:
-                self._add_record(raw, read(raw.data))
+                record = self._add_record(raw, entry := read(raw.data))
+                if unclaimed is not None and record.message:
+                    unclaimed[record] = entry.contents
             if progress and count % _PROGRESS_EVERY == 0:
                 progress(raw.end, total)
         self._take(restorer.flush())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recall_tui import hosts
 from recall_tui.core.actions import Delegation
@@ -17,7 +18,9 @@ from recall_tui.store import archive
 from recall_tui.store.home import Home
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery.metadata import read_metadata
-from recall_tui.transcript.reader import Reader
+
+if TYPE_CHECKING:
+    from recall_tui.transcript.reader import Reader
 
 
 def session_files(host: Host, subagents: bool) -> list[SessionPath]:
@@ -111,12 +114,12 @@ def starts_subagent(call: Call) -> bool:
     return bool(call.meaning.of(Delegation))
 
 
-def delegates(reader: Reader, call: Call) -> bool:
+def delegates(reader: "Reader", call: Call) -> bool:
     """As `starts_subagent`, but quick enough to ask of every call."""
     return _may_delegate(reader.format.tools, call) and starts_subagent(call)
 
 
-def transcript_of(reader: Reader, call: Call) -> Path | None:
+def transcript_of(reader: "Reader", call: Call) -> Path | None:
     """Found by the id in the call's result or, while there is none, by its prompt."""
     if not delegates(reader, call):
         return None
