@@ -15,6 +15,19 @@ def pi(shared, megabytes, out, source=None):
     subprocess.run([*judge, "grow", source, str(megabytes), out], check=True)
 
 
+def add_turn(path, number):
+    """A request and its reply, at the end of a pi session."""
+    with path.open("r+b") as file:
+        file.seek(-(1 << 20), 2)
+        parent = json.loads(file.read().splitlines()[-1]).get("id")
+        for role in ("user", "assistant"):
+            id, content = f"{role}{number}", [{"type": "text", "text": f"Turn {number}."}]
+            links = {"id": id, "parentId": parent} if parent else {}
+            record = {"type": "message", **links, "message": {"role": role, "content": content}}
+            file.write(json.dumps(record).encode() + b"\n")
+            parent = parent and id
+
+
 def claude(shared, megabytes, out, source=None):
     """A real session again and again, each lap with fresh ids and hung from the last."""
     source = source or max(

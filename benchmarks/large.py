@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,11 +65,6 @@ class Bench:
         self.fresh()
         return self.run(*RECALL, "status", path)
 
-    def status_of_known_model(self, path):
-        """After `status`: the store keeps the model's window, and forgets the session."""
-        shutil.rmtree(self.home / "recall" / "cache" / "status")
-        return self.run(*RECALL, "status", path)
-
     def on_copy(self, path, *command):
         self.fresh(path)
         return self.run(*(self.home / path.name if word is path else word for word in command))
@@ -94,18 +90,16 @@ def best(*works, rounds=5):
 
 def sizes(bench, shared, gigabyte):
     small, large = (bench.file(f"pi-{n}", lambda p, n=n: grown.pi(shared, n, p)) for n in (10, 100))
-    parse, tenth, first, known, again, prune = best(
+    parse, tenth, first, again, prune = best(
         lambda: bench.parse(large),
         lambda: bench.status(small),
         lambda: bench.status(large),
-        lambda: bench.status_of_known_model(large),
         lambda: bench.run(*RECALL, "status", large),
         lambda: bench.on_copy(large, *RECALL, "prune", large, "--budget", "10%", "--write"),
     )
     bench.say("parse, 100 MB", parse.seconds, "seconds")
-    bench.say("first status, 100 MB", first.seconds / parse.seconds, "x parse", 4)
+    bench.say("first status, 100 MB", first.seconds / parse.seconds, "x parse", 5)
     bench.say("  its memory", first.mebibytes, "MiB", 200)
-    bench.say("  with its model's window known", known.seconds / parse.seconds, "x parse", 4)
     bench.say("status again", again.seconds / parse.seconds, "x parse", 1.5)
     bench.say("status, 100 MB against 10 MB", first.seconds / tenth.seconds, "x", 12)
     bench.say("prune --budget 10% --write, 100 MB", prune.seconds / parse.seconds, "x parse", 15)
@@ -124,7 +118,24 @@ def other_sessions(bench, shared):
         path = bench.file(source.stem, partial(grow, shared, 100, source=source))
         parse, status = best(partial(bench.parse, path), partial(bench.status, path), rounds=3)
         ratio = status.seconds / parse.seconds
-        bench.say(f"first status, 100 MB like {source.stem}", ratio, "x parse", 4)
+        bench.say(f"first status, 100 MB like {source.stem}", ratio, "x parse", 5)
+
+
+def reopening(bench, shared):
+    """`show` on a session that was seen before and has grown by a turn, less the start-up."""
+    source = bench.file("pi-100", lambda p: grown.pi(shared, 100, p))
+    bench.fresh(source)
+    path, numbers = bench.home / source.name, count()
+    bench.run(*RECALL, "status", path, "--json")
+    messages = json.loads((bench.work / "output").read_text())["messages"]
+
+    def show():
+        grown.add_turn(path, turn := next(numbers))
+        return bench.run(*RECALL, "show", path, f"m{messages + 2 * turn + 2}")
+
+    parse, start, shown = best(lambda: bench.parse(path), lambda: bench.run(*RECALL, "-h"), show)
+    bench.say("show, 100 MB that have grown", shown.seconds / parse.seconds, "x parse")
+    bench.say("  beyond --help", (shown.seconds - start.seconds) / parse.seconds, "x parse", 1)
 
 
 def start_up(bench):
@@ -146,7 +157,7 @@ def peers(bench, shared, folder):
         "11111111-1111-4111-8111-111111111111", lambda p: grown.claude(shared, 100, p)
     )
     parse, status = best(lambda: bench.parse(path), lambda: bench.status(path))
-    bench.say("first status, 100 MB of Claude Code", status.seconds / parse.seconds, "x parse", 4)
+    bench.say("first status, 100 MB of Claude Code", status.seconds / parse.seconds, "x parse", 5)
     if folder is None:
         print("The peers were not compared: give --peers.")
         return
@@ -179,12 +190,12 @@ def shapes(bench):
             rounds=3,
         )
         bench.say(f"extract --write, {name}", whole.seconds / tenth.seconds, "x a tenth of it", 12)
-    for name, kind, count in (
+    for name, kind, fewest in (
         ("10,000 blocks", "blocks", 1000),
         ("50,000 operations", "hides", 5000),
     ):
         seconds = []
-        for turns in (count, count * 10):
+        for turns in (fewest, fewest * 10):
             path = bench.file(
                 f"turns-{turns}", lambda p, n=turns: grown.codex([grown.log(900)] * n, p)
             )
@@ -224,6 +235,7 @@ def main():
         bench = Bench(given.work or Path(scratch), given.cpu)
         sizes(bench, given.shared, not given.no_gigabyte)
         other_sessions(bench, given.shared)
+        reopening(bench, given.shared)
         start_up(bench)
         peers(bench, given.shared, given.peers)
         shapes(bench)

@@ -117,16 +117,17 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     searcher = Searcher(settings)
     find: Callable[..., SearchResult] = session.search if session else searcher.search
     find = partial(find, sessions=sessions, **options)
-    if not (session or as_json or query == "-") and sys.stdout.isatty():
-        early = find(query, wait=False)
-        searcher.pause()
-        if early.hits and not early.complete:
-            say(f"So far, in the newest sessions:\n{as_text(early, path)}\n\nIn all of them:")
+    is_watched = not (session or as_json or query == "-") and sys.stdout.isatty()
     for one in _input_lines() if query == "-" else [query]:
         if session and query == "-":
             session.refresh()
         with _progress() as progress:
-            result = find(one, progress=progress)
+            result = find(one, wait=False) if is_watched else find(one, progress=progress)
+            if not result.complete:
+                if result.hits:
+                    say(f"So far, in the newest:\n{as_text(result, path)}\n\nIn all sessions:")
+                searcher.pause()
+                result = find(one, progress=progress)
         wanted = settings.semantic and "semantic" in options["layers"]
         if wanted and "semantic" not in result.layers and not result.note:
             command = f"recall-tui index {'--all' if wide else shlex.quote(words[0])}"

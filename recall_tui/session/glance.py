@@ -16,7 +16,6 @@ from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.settings import Settings, with_project
-from recall_tui.transcript.discovery import liveness
 
 SMALLEST_CACHED = 16 << 20  # bytes; a smaller file is read about as fast as the program starts
 
@@ -31,6 +30,8 @@ class _KeptStatus(Struct):
 
 def status_of(session: str, settings: Settings) -> tuple[Status, Settings]:
     """The status, and the settings with those of the session's own project added."""
+    from recall_tui.transcript.discovery import liveness  # slow to load, and `show` does without
+
     path, home = Path(session).expanduser(), Home.locate()
     large = path.is_file() and path.stat().st_size > SMALLEST_CACHED
     basis = Basis()

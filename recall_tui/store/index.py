@@ -9,7 +9,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
@@ -26,12 +26,14 @@ ALL_SESSIONS = 0
 """In `vocabularies`, the id whose rows list each word of `words` once."""
 
 _FILE = "index-3.sqlite"  # with its format, so that two releases never read each other's
+_SEAL = "index-3.lock"  # held to open or close the file; says how we last left it
 _OF_EARLIER_RELEASES = (
     "search", "status", "statusline", "overviews", "owners", "summaries", "windows.json",
     "usage-1.msgpack",
 )  # fmt: skip
 _READY, _HAS_TRACES = 1, 2  # the file's `user_version`; traces are deleted rows not yet wiped
 _COMPARED_BYTES = 4096
+_LOCK_SECONDS = 10.0
 _WAIT_SECONDS = 120.0
 _ENTRY_WAIT_SECONDS = 2.0  # an entry that is not kept is only made again
 _SCHEMA = """
@@ -173,30 +175,30 @@ class Index:
 
     def __init__(self, folder: Path | None = None, wait: float = _WAIT_SECONDS) -> None:
         self.folder = folder
-        if folder and not (folder / _FILE).exists():
-            (folder / _FILE).touch(mode=0o600)
-        self.connection = sqlite3.connect(
-            folder / _FILE if folder else ":memory:",
-            timeout=wait, isolation_level=None, check_same_thread=False,
-        )  # fmt: skip
-        self.run = self.connection.execute
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
-
-    def _prepare(self) -> None:
-        if not self.folder:
-            self.connection.executescript(_SCHEMA)
-        elif not self.run("PRAGMA user_version").fetchone()[0]:
-            with _alone(self.folder):  # SQLite does not wait its turn to change the journal mode
+        with _alone(folder) if folder else nullcontext():
+            if folder:
+                _create_unless_sealed(folder)
+            self.connection = sqlite3.connect(
+                folder / _FILE if folder else ":memory:",
+                timeout=wait, isolation_level=None, check_same_thread=False,
+            )  # fmt: skip
+            self.run = self.connection.execute
+            try:
                 if not self.run("PRAGMA user_version").fetchone()[0]:
                     self.run("PRAGMA journal_mode = WAL")
                     self.connection.executescript(_SCHEMA)
-        self.run("PRAGMA synchronous = NORMAL")
+                self.run("PRAGMA synchronous = NORMAL")
+            except BaseException:
+                self.connection.close()
+                raise
 
     def close(self) -> None:
+        with suppress(OSError):  # then the next to open it starts afresh
+            if folder := self.folder:
+                with _alone(folder):
+                    self.connection.close()
+                    if (seal := _seal(folder)) != (folder / _SEAL).read_text(errors="replace"):
+                        (folder / _SEAL).write_text(seal)
         self.connection.close()
 
     @contextmanager
@@ -394,10 +396,33 @@ def erase(home: Home, redacted: Collection[str]) -> None:
 
 
 def _discard(home: Home) -> None:
-    """Whoever has it open goes on with the deleted file, and so writes nothing to the next."""
     with _alone(home.cache):
-        for suffix in ("-wal", "-shm", ""):
-            (home.cache / f"{_FILE}{suffix}").unlink(missing_ok=True)
+        _delete(home.cache)
+
+
+def _delete(folder: Path) -> None:
+    """Whoever has it open goes on with the deleted file, and so writes nothing to the next."""
+    for suffix in ("-wal", "-shm", ""):
+        (folder / f"{_FILE}{suffix}").unlink(missing_ok=True)
+
+
+def _create_unless_sealed(folder: Path) -> None:
+    """SQLite has no checksums, so a file that another program has changed could hide words unseen.
+
+    A log beside the file means that it is in use, or that SQLite will recover it from a kill.
+    """
+    file = folder / _FILE
+    if file.exists():
+        is_in_use = (folder / f"{_FILE}-wal").exists()
+        if is_in_use or (folder / _SEAL).read_text(errors="replace") == _seal(folder):
+            return
+    _delete(folder)
+    file.touch(mode=0o600)
+
+
+def _seal(folder: Path) -> str:
+    status = (folder / _FILE).stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _remove_earlier(home: Home) -> None:
@@ -411,4 +436,4 @@ def _remove_earlier(home: Home) -> None:
 
 
 def _alone(folder: Path) -> AbstractContextManager[None]:
-    return posix.locked(folder / "index.lock")
+    return posix.locked(folder / _SEAL, seconds=_LOCK_SECONDS)

@@ -95,6 +95,12 @@ def test_a_damaged_index_rebuilds_itself(machine, damage):
     assert documents() == messages(machine)
 
 
+def test_damage_that_sqlite_cannot_notice_hides_nothing(machine):
+    found()
+    index_file().write_bytes(index_file().read_bytes().replace(b"walrus", b"walnut"))
+    assert len(found(layers=["literal"])) == SESSIONS
+
+
 @pytest.mark.parametrize("error", [TypeError, IndexError])
 def test_a_failure_of_the_caller_leaves_the_index_alone(machine, error):
     def fail(*_):
