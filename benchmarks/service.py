@@ -19,6 +19,7 @@ from proxy import ROUNDS, exchange, planned_log
 
 from recall_tui import hosts
 from recall_tui.hosts.launch import extension_options
+from recall_tui.store import extensions
 
 TARGET = 4
 HOST = """
@@ -42,6 +43,7 @@ def bare_python() -> float:
 
 def measure(folder: Path, calls: int) -> float:
     file, messages, append = planned_log(folder, calls)
+    extensions.mark_planned([file.stem])  # a chat log has no host that would ask
     script = Path(hosts.__file__).with_name("node.js").as_uri()
     given = [extension_options() | {"host": "pi"}, {"name": file.stem, "file": str(file)}]
     command = ["node", "--input-type=module", "--eval", HOST, script, orjson.dumps(given).decode()]

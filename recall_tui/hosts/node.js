@@ -65,14 +65,14 @@ export function steeringInNode(options, say) {
 }
 
 // For a host with no hook on the finished request: those with this header name their session in it.
-// Gives a function that ends it.
-export function steerFetch(steering, header) {
+// `folders` has the sessions' projects, by id. Gives a function that ends it.
+export function steerFetch(steering, header, folders = new Map()) {
   const next = globalThis.fetch;
   async function steered(url, options) {
     const headers = new Headers(options?.headers);
     const id = headers.get(header);
     if (!id || typeof options.body !== "string") return next(url, options);
-    const session = { name: id, id, cwd: process.cwd() };
+    const session = { name: id, id, cwd: folders.get(id) };
     const route = new URL(url.url ?? url).pathname;
     if (!ROUTE.test(route) || headers.has("x-amz-date")) {
       await steering.cannotSteer(session, "this provider's protocol");

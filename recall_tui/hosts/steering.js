@@ -6,11 +6,13 @@
 
 const RENDER_MS = 20_000;
 const PAUSE_MS = 20_000; // after a failure, so that not every request waits for the next one
-const MOST_MISSED = 200;
+const REFUSED = "the provider refused a changed request";
 const CALL_ID = /"(?:tool_use_id|tool_call_id|call_id)":"([\w-]+)/g;
 const STEERING_MODE = /"mode"\s*:\s*"(auto|agent)"/;
 
 export const REFUSALS = [400, 413, 422];
+const isTurn = (body) => body.includes('"tools":[{'); // and no request for a title
+
 export const nameOf = (file) => file.split("/").at(-1).replace(/\.[^.]*$/, "");
 
 // Null if this copy is not to steer: under `run`, an installed one stands back.
@@ -27,6 +29,7 @@ export function steering(io, options) {
   let socket;
   let pausedUntil = 0;
 
+  const markOf = (session) => `${live}/planned/${session.name}`;
   const read = (path) => io.read(path).catch(() => undefined);
   const run = (module, words, ms) =>
     io.output([options.command[0], "-P", "-m", `recall_tui.live.service.${module}`, ...words], {
@@ -72,7 +75,7 @@ export function steering(io, options) {
 
   // A fork is known by its first turn, which has replies already, and a call of a planned session.
   async function mayBeFork(state, body) {
-    if (state.hasBegun || !body.includes('"tools":[{')) return false;
+    if (state.hasBegun || !isTurn(body)) return false;
     state.hasBegun = true;
     const calls = Array.from(body.matchAll(CALL_ID), ([, id]) => id);
     if (!calls.length && !body.includes('"role":"assistant"')) return false;
@@ -85,7 +88,7 @@ export function steering(io, options) {
     const state = sessions.get(session.name) ?? {};
     state.needsUs ||=
       Boolean(options.run) ||
-      (await read(`${live}/planned/${session.name}`)) !== undefined ||
+      (await read(markOf(session))) !== undefined ||
       (await mayBeFork(state, body)) ||
       (await modeSteers(session.cwd));
     return state.needsUs;
@@ -104,7 +107,7 @@ export function steering(io, options) {
 
   // The service pages its answer, since a mod can read only 4 MiB at a time.
   async function rendered(session, route, body) {
-    const missed = await missedBy(session);
+    const missed = Boolean(await read(markOf(session)));
     const { status, headers, text } = await ask("/render", session, { route, missed }, body);
     if (status !== 200 && status !== 204) throw new Error(text);
     let whole = text;
@@ -114,6 +117,7 @@ export function steering(io, options) {
     }
     if (headers["recall-say"]) io.say(decodeURIComponent(headers["recall-say"]));
     if (headers["recall-batch"]) writeBatch(session, decodeURIComponent(headers["recall-batch"]));
+    if (missed && isTurn(body)) await io.write(markOf(session), "");
     if (status === 204) return body;
     const { messages, input } = JSON.parse(whole);
     if (!(messages ?? input).length) throw new Error("no messages");
@@ -130,19 +134,13 @@ export function steering(io, options) {
     state.isWriting = false;
   }
 
-  async function missedBy(session) {
-    return ((await read(`${live}/planned/${session.name}`)) ?? "").split(" ").filter(Boolean).map(Number);
-  }
-
-  // The host's own request, less the thinking that may be bound to one that we changed. The reply's
-  // place is noted, so that the service later knows that its thinking is bound to this request.
-  async function withoutPlan(session, body) {
+  // The request less its thinking, which may be bound to another. The service is told later.
+  async function withoutThinking(session, body) {
     if (!body.includes('"thinking"')) return body;
     const request = JSON.parse(body);
     if (!request.messages || new RegExp(options.unboundModels).test(request.model)) return body;
-    const missed = [...(await missedBy(session)), request.messages.length].slice(-MOST_MISSED);
-    await io.write(`${live}/planned/${session.name}`, missed.join(" ")).catch(() => {});
-    return JSON.stringify({ ...request, messages: request.messages.flatMap(withoutThinking) });
+    await io.write(markOf(session), "missed").catch(() => {});
+    return JSON.stringify({ ...request, messages: request.messages.flatMap(unsigned) });
   }
 
   // The body to send: the same string if there is nothing to change. `route` is the URL's path.
@@ -151,7 +149,7 @@ export function steering(io, options) {
     if (!(await needsUs(session, body))) return body;
     if (state.wasRefused) {
       state.wasRefused = false;
-      return withoutPlan(session, body);
+      return withoutThinking(session, body);
     }
     if (Date.now() > pausedUntil) {
       try {
@@ -164,7 +162,7 @@ export function steering(io, options) {
       }
     }
     await fail(session, "the service gave no answer");
-    return withoutPlan(session, body);
+    return withoutThinking(session, body);
   }
 
   async function fail(session, cause) {
@@ -172,10 +170,10 @@ export function steering(io, options) {
     await attach(session, cause);
   }
 
-  // With `next`, the host has not tried again by itself, so its next request goes without the plan.
-  async function refused(session, error, next = false) {
-    if (sessions.has(session.name)) sessions.get(session.name).wasRefused = next;
-    await fail(session, "the provider refused a changed request");
+  // For a host that does not try again by itself: its next request goes without the plan.
+  async function refused(session, error) {
+    (await attach(session)).wasRefused = true;
+    await fail(session, REFUSED);
     await ask("/refused", session, {}, error).catch(() => {});
   }
 
@@ -185,24 +183,29 @@ export function steering(io, options) {
     if (await needsUs(session)) sayOnce(`recall-tui cannot steer ${cause}`);
   }
 
-  // Sends the request through `deliver`, and once more without our changes if they are refused.
-  // `answerOf` gives a reply's status, and a function for its text.
+  // Sends the request through `deliver`. If our changes are refused, it goes again with no thinking,
+  // and then with no plan either. `answerOf` gives a reply's status, and a function for its text.
   async function send(session, route, body, deliver, answerOf) {
-    const shown = await render(session, route, body);
-    const reply = await deliver(shown);
-    const { status, text } = answerOf(reply);
-    if (shown === body || !REFUSALS.includes(status)) return reply;
-    const cause = `${status} ${await text()}`;
-    const again = await deliver(await withoutPlan(session, body));
-    if (REFUSALS.includes(answerOf(again).status)) return again; // so the fault is not ours
-    await refused(session, cause);
-    return again;
+    const isRefused = (reply) => REFUSALS.includes(answerOf(reply).status);
+    const shown = await render(session, route, body).catch(() => body);
+    const first = await deliver(shown);
+    if (shown === body || !isRefused(first)) return first;
+    const cause = `${answerOf(first).status} ${await answerOf(first).text()}`;
+    let reply = first;
+    if (shown.includes('"signature"')) reply = await deliver(await withoutThinking(session, shown));
+    if (isRefused(reply)) {
+      reply = await deliver(await withoutThinking(session, body));
+      if (isRefused(reply)) return reply; // so the fault is not ours
+      await fail(session, REFUSED);
+    }
+    await ask("/refused", session, {}, cause).catch(() => {});
+    return reply;
   }
 
   return { enter, detach, render, send, refused, cannotSteer };
 }
 
-function withoutThinking(message) {
+function unsigned(message) {
   if (!Array.isArray(message.content)) return message;
   const content = message.content.filter(({ type, signature }) => !signature && type !== "redacted_thinking");
   return content.length || !message.content.length ? { ...message, content } : [];

@@ -2,6 +2,9 @@
 
 They let a session with no plan do without any process of ours. Their other side is
 `hosts/steering.js`. A session's *name* is its file's, without the ending, or else its id.
+
+`attached/NAME` says which process is on the session. `planned/NAME` is empty, unless a request has
+gone out without the service.
 """
 
 import re

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -106,6 +107,18 @@ def test_another_follows_a_kill_and_a_change_of_settings(extension, session, scr
     user_file().write_text('{"enabled": false}')
     until(lambda: not services(scratch_home))
     assert not host.hides()
+
+
+def test_it_follows_an_upgrade(extension, session, scratch_home, tmp_path, monkeypatch):
+    package = shutil.copytree(Path(hosts.__file__).parents[1], tmp_path / "site/recall_tui")
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    session.discard("m3")
+    host = extension()
+    assert host.hides()
+    (old,) = services(scratch_home)
+    (package / "__init__.py").touch()
+    until(lambda: not services(scratch_home))
+    assert host.hides() and host.said == [] and services(scratch_home) != [old]
 
 
 def test_without_it_the_request_is_valid_and_everyone_is_told(extension, session):

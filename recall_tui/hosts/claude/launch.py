@@ -40,6 +40,7 @@ _OTHER_PROVIDERS = (
     "BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD",
 )  # fmt: skip
 _PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")  # whatever the URL's scheme
+_PROJECT_FILES = (Path(".claude/settings.json"), Path(".claude/settings.local.json"))
 _OUR_TOOLS = f"mcp__{SERVER}"
 _NO_TOOLS = "your organisation chooses Claude Code's MCP servers, so the agent gets no recall tools"
 _UNTRUSTED = "Claude Code does not trust this folder yet, so its network settings are not used"
@@ -52,13 +53,13 @@ class ClaudeLauncher(Launcher):
     batch_words = ("-p", "--print", "--bg", "--background")
 
     def needs_proxy(self, program: str, arguments: list[str]) -> bool:
-        return bool(mod.obstacle(program, arguments))
+        layers = [*map(read_json, _PROJECT_FILES), _take_settings(list(arguments))]
+        has_no_hooks = any(layer.get("disableAllHooks") for layer in layers)
+        return has_no_hooks or bool(mod.obstacle(program, arguments))
 
     def prepare(self, request: LaunchRequest) -> Launch:
         arguments = list(request.arguments)
-        given = "".join(take_option(arguments, "--settings")[-1:]).strip()
-        is_file = given and not given.startswith("{")
-        settings = parse_json(Path(given).read_text(errors="surrogateescape") if is_file else given)
+        settings = _take_settings(arguments)
         managed, is_private = _managed_settings(), "env" in settings
         first = _env_of(settings) | _env_of(managed)
         if request.url:
@@ -69,6 +70,7 @@ class ClaudeLauncher(Launcher):
         else:
             _refuse_other_providers(_users_env() | _projects_env() | first)
             start = Launch(["--plugin-dir", str(mod.for_run())])
+            settings = _merged(settings, mod.watchdog())
         settings = _merged(settings, {"env": start.env | dict(request.variables)})
         settings = _merged(settings, {"permissions": {"allow": [_OUR_TOOLS]}})
         ours = ["--mcp-config", json.dumps({"mcpServers": {SERVER: tool_server()}})]
@@ -98,6 +100,12 @@ class ClaudeLauncher(Launcher):
 def tool_server() -> Json:
     """Without `alwaysLoad` the model would have to search for a tool before it could use it."""
     return {"command": TOOLS_COMMAND[0], "args": TOOLS_COMMAND[1:], "alwaysLoad": True}
+
+
+def _take_settings(arguments: list[str]) -> Json:
+    given = "".join(take_option(arguments, "--settings")[-1:]).strip()
+    is_file = given and not given.startswith("{")
+    return parse_json(Path(given).read_text(errors="surrogateescape") if is_file else given)
 
 
 def _behind_proxy(request: LaunchRequest, first: dict[str, str], managed: dict[str, str]) -> Launch:
@@ -173,7 +181,7 @@ def _users_env() -> dict[str, str]:
 
 
 def _projects_env() -> dict[str, str]:
-    shared, local = Path(".claude/settings.json"), Path(".claude/settings.local.json")
+    shared, local = _PROJECT_FILES
     return _env_of(read_json(shared)) | _env_of(read_json(local))
 
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import re
+import shlex
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,14 +14,18 @@ from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.config_files import read_json
-from recall_tui.store import atomic
+from recall_tui.store import atomic, extensions
 from recall_tui.store.home import Home
 
 MODULE = "hooks/register.js"
 _FIRST_RELEASE = (2, 1, 321)  # that shows a mod the engine's requests
 _GUARDED_PLANS = ("team", "enterprise")
 _GUARDED = "your organisation keeps mods from Claude Code's requests"
-_WITHOUT_MODS = ("--bare", "--safe-mode")
+_WITHOUT_MODS = ("--bare", "--safe-mode", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
+_NOT_STEERED = (
+    "recall-tui's mod sees no requests here, so this session is not steered. "
+    "`recall-tui run --upstream URL`, with your provider's address, uses the proxy."
+)
 _SECONDS = 20
 
 
@@ -54,9 +60,17 @@ def for_run() -> Path:
     return folder
 
 
+def watchdog() -> Json:
+    """Settings that tell the person if the mod did not load: mods can be switched off remotely."""
+    attached = f'{shlex.quote(str(extensions.attached_file("")))}/"$CLAUDE_CODE_SESSION_ID"'
+    warning = shlex.quote(json.dumps({"systemMessage": _NOT_STEERED}))
+    hook = {"type": "command", "command": f"test -e {attached} || echo {warning}"}
+    return {"hooks": {"Stop": [{"hooks": [hook]}]}}
+
+
 def obstacle(program: str | None, arguments: Sequence[str] = ()) -> str:
     """Why the mod would not see requests, as far as that can be told beforehand. Often empty."""
-    if flags := [flag for flag in _WITHOUT_MODS if flag in arguments]:
+    if flags := [flag for flag in _WITHOUT_MODS if flag in arguments or os.environ.get(flag)]:
         return f"{flags[0]} turns mods off"
     if read_json(paths.settings_file()).get("disableAllHooks"):
         return "disableAllHooks is set in its settings"

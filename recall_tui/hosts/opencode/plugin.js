@@ -6,18 +6,22 @@ import { hook, optionsOf, steerFetch, steeringInNode } from "../node.js";
 const SHORTEST_PROMPT = 'Answer with the one word "Done".';
 
 let steering; // OpenCode loads a module once, and calls its plugin for each project
+const folders = new Map(); // by session
 
 export function start({ client, directory }, installed) {
   const options = optionsOf("opencode", installed);
   if (options && !steering) {
     const say = (message) => client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
     steering = steeringInNode(options, say);
-    steerFetch(steering, "x-opencode-session-id");
+    steerFetch(steering, "x-opencode-session-id", folders);
   }
   const steered = options && {
     async config(config) {
       config.mcp = { ...config.mcp, recall: { type: "local", command: [...options.command, "mcp"] } };
       if (installed) allow(config, installed.readingTools);
+    },
+    async "chat.params"({ sessionID }) {
+      folders.set(sessionID, directory);
     },
     async event({ event: { type, properties } }) {
       if (type !== "session.created" || properties.info.parentID) return;

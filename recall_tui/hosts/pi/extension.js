@@ -51,7 +51,7 @@ function steer(pi, options) {
   });
   pi.on("message_end", async ({ message: { errorMessage = "" } }, context) => {
     const isRefusal = REFUSALS.some((status) => new RegExp(`\\b${status}\\b`).test(errorMessage));
-    if (changed && isRefusal) await steering.refused(current(context), errorMessage, true);
+    if (changed && isRefusal) await steering.refused(current(context), errorMessage);
   });
   pi.on("session_shutdown", () => steering.detach());
 }

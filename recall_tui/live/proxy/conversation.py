@@ -43,7 +43,7 @@ class Extension:
 
     name: str  # under which it is attached
     mode: Mode | None = None  # that of its `run`; None if it is installed
-    missed: frozenset[int] = frozenset()  # the places of replies that came about without us
+    missed: bool = False  # it has sent a request with no thinking, which we did not see
 
     @property
     def is_installed(self) -> bool:

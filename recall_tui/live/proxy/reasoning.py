@@ -8,7 +8,6 @@ a note, our tools, a fork, or a failure of ours that sends the original.
 import sqlite3
 import threading
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +22,7 @@ from recall_tui.store.home import Home, refuse_newer
 _MOST_CONVERSATIONS = 8
 _ALWAYS_OFFERED = "rcl_restore"  # hosts put a prefix of their own before it
 
+_VOID = b"void"  # a binding that no request meets
 _BINDINGS_VERSION = 1
 _KEPT_DAYS = 180
 _SCHEMA = """
@@ -94,17 +94,12 @@ class ThinkingFilter:
         self._lock = threading.Lock()
 
     def filtered(
-        self,
-        body: Json,
-        rendered: list[Any],
-        is_turn: bool,
-        adds_tools: bool,
-        missed: Collection[int],
+        self, body: Json, rendered: list[Any], is_turn: bool, adds_tools: bool, missed: bool
     ) -> list[Any]:
         """`rendered` in the place of the body's messages; the same list if all of it is valid.
 
-        `adds_tools` if the host by itself would send other tools. `missed` are the places of
-        replies to requests that an extension sent without us, and with no thinking.
+        `adds_tools` if the host by itself would send other tools. `missed` if an extension has
+        since sent a request with no thinking, after which none that came before is sent again.
         """
         if not binds_thinking(text_of(body.get("model"))):
             return rendered
@@ -115,7 +110,10 @@ class ThinkingFilter:
             theirs = memory.original.of(original)
             sent = memory.original if rendered is original else memory.rendered
             ours = theirs if rendered is original else sent.of(rendered)
-            asked = _learn(bindings, memory, theirs, missed)
+            asked = _learn(bindings, memory, theirs)
+            for signature in asked if missed else ():
+                bindings.put(digest(signature), _VOID)
+                memory.bound[signature] = _VOID
             tools_digest = digest(thinking.loaded_tools(body))
             previous, invalid = "", set()
             for at, signed in enumerate(sent.signatures):
@@ -151,21 +149,19 @@ class ThinkingFilter:
 
 
 def _learn(
-    bindings: Bindings, memory: _Memory, prefixes: list[bytes], missed: Collection[int]
+    bindings: Bindings, memory: _Memory, prefixes: list[bytes]
 ) -> dict[str, tuple[bytes, str]]:
     """Tie each new signature to the request that it answered.
 
     Gives, by signature, the prefix and the thinking that precede it in the host's own request.
     """
     preceding, previous = {}, ""
-    for at, (signed, prefix) in enumerate(zip(memory.original.signatures, prefixes, strict=False)):
+    for signed, prefix in zip(memory.original.signatures, prefixes, strict=False):
         if signed:
             if signed[0] not in memory.bound:
                 key = digest(signed[0])
                 if bindings.get(key) is None:
                     bindings.rename(prefix, key)
                 memory.bound[signed[0]] = bindings.get(key)
-            if at not in missed:
-                preceding[signed[0]] = prefix, previous
-            previous = signed[-1]
+            preceding[signed[0]], previous = (prefix, previous), signed[-1]
     return preceding

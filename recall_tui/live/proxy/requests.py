@@ -166,7 +166,7 @@ class Conversations:
     ) -> bytes:
         wire = wire_of(request.route)
         if isinstance(wire, AnthropicWire):
-            missed = request.extension.missed if request.extension else ()
+            missed = bool(request.extension and request.extension.missed)
             adds_tools = request.adds_tools(body)
             shown = self._thinking.filtered(body, shown, request.is_turn, adds_tools, missed)
         if wire is None or shown is body[wire.field]:

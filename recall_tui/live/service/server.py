@@ -58,7 +58,7 @@ class Caller(msgspec.Struct, frozen=True, rename="camel"):
     run: str = ""
     mode: Mode | None = None
     route: str = ""
-    missed: frozenset[int] = frozenset()
+    missed: bool = False
 
     def request(self, body: bytes = b"") -> Request:
         headers = {hosts.launcher(self.host).session_header: self.id} if self.id else {}
@@ -70,7 +70,8 @@ class Service:
     def __init__(self, conversations: Conversations) -> None:
         self._conversations = conversations
         self._working, self._used = 0, time.monotonic()
-        self._pages = TTLCache[str, bytes](64, _PAGE_SECONDS)  # what is left of long answers
+        # What is left of long answers.
+        self._pages: TTLCache[str, bytes] = TTLCache(64, _PAGE_SECONDS)
         self._awaited: dict[str, Caller] = {}  # by name, the runs' sessions that have no file yet
         # An upgrade writes every file of the package anew, so one of them tells.
         self._basis = Basis.of([Path(recall_tui.__file__), *user_files()])
