@@ -13,6 +13,7 @@ from recall_tui.core.wording import counted
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
 from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.before_write import host_is_leaving, wait_for_host, write_caveat
+from recall_tui.session.delivery import JUST_WRITE
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 
@@ -47,12 +48,14 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
         raise RecallError(f"{staged_now}{error}") from error
     if change.lost:
         raise RecallError(f"the rest was restored, but {change.lost[0]}")
-    staged = len(session.staged())
+    delivery = session.delivery()
     if written:
         warn_of_written(written)
     if as_json:
         facts = {field.name: getattr(change, field.name) for field in fields(Change)}
-        say_json({**facts, "staged": staged, "written": written, **more})
+        facts |= {state: delivery.count(state) for state in ("staged", "waiting", "sent")}
+        facts |= {"steering": delivery.steering, "advice": delivery.advice}
+        say_json({**facts, "written": written, **more})
         return
     if not change.targets:
         say(f"Nothing to {change.label}.")
@@ -68,9 +71,11 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
         say(caveat)
     if written:
         say_written(written)
-    elif staged:
+    elif delivery.changes and delivery.advice != JUST_WRITE:
+        say("; ".join(filter(None, (str(delivery), delivery.advice))) + ".")
+    elif delivery.changes:
         name = shlex.quote(click.get_current_context().params.get("session") or str(session.path))
-        say(f"{staged} staged; `recall-tui write {name}` puts that into the file.")
+        say(f"{delivery}; `recall-tui write {name}` puts that into the file.")
 
 
 def wait_and_say_why(session: Session) -> None:

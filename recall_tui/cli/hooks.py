@@ -9,7 +9,7 @@ import click
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn, warn_of
 from recall_tui.core.errors import RecallError
-from recall_tui.hosts.hook_io import added_context
+from recall_tui.hosts.hook_io import added_context, read_input
 from recall_tui.live.install import check as install_check
 from recall_tui.live.install import hooks
 from recall_tui.live.install import installation as installer
@@ -108,11 +108,12 @@ def hook(host: str, event: hooks.HookEvent, as_json: bool) -> None:
 
     Example: echo '{{"transcript_path": "chat.jsonl"}}' | recall-tui hook {host} recap
     """
-    text = hooks.answer(host, event, sys.stdin.buffer.read().decode(errors="replace"))
+    given = sys.stdin.buffer.read().decode(errors="replace")
+    text = hooks.answer(host, event, given)
     if as_json:
         say_json({"text": text})
     elif text:
-        say_json(added_context(text))
+        say_json(added_context(text, read_input(given).event))
 
 
 def _apply(

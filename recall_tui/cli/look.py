@@ -28,6 +28,11 @@ if TYPE_CHECKING:
     from recall_tui.core.reports import Row, Status
 
 _PROBLEMS_SHOWN = 3
+_STEERING = {
+    "full": "full: every change goes with the next request",
+    "append": "append: only restores and notes reach the running agent",
+    "none": "none: no change reaches the running agent",
+}
 
 
 @click.command()
@@ -134,7 +139,8 @@ def _original(session: str, target: str, lines: str | None, grep: str | None) ->
 
 def _status_lines(found: "Status") -> list[str]:
     tokens, mark = found.tokens, "~" if found.tokens.estimated else ""
-    used = tokens.current + tokens.overhead
+    used, planned = found.context + tokens.overhead, tokens.current + tokens.overhead
+    to_come = f"{mark}{short(planned)} tokens with every change" if planned != used else ""
     window = ("~" if tokens.window_guessed else "") + short(tokens.window)
     shares = " · ".join(f"{kind} {share:.0%}" for kind, share in tokens.shares.items())
     limit = f"at {short(tokens.compacts_at)}" if tokens.compacts_at else ""
@@ -149,6 +155,7 @@ def _status_lines(found: "Status") -> list[str]:
     facts = [  # an empty one is left out
         ("session", f"{found.format} · {sizes}" + (" · live" if found.live else "")),
         ("context", f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})"),
+        ("planned", to_come),
         ("", shares),
         ("compacts", limit),
         ("window", "a guess; if it is wrong, set `window`" if tokens.window_guessed else ""),
@@ -156,7 +163,9 @@ def _status_lines(found: "Status") -> list[str]:
         ("overhead", overhead if tokens.overhead else ""),
         ("warning", tokens.disagreement),
         ("", cleared if tokens.unexplained < 0 else ""),
-        ("staged", f"{found.staged}, not yet written" if found.staged else ""),
+        ("steering", _STEERING[found.steering] if found.live or found.steering != "none" else ""),
+        ("changes", str(found.delivery)),
+        ("", found.advice),
         ("pins", ", ".join(found.pins)),
         *(("unknown", str(one)) for one in found.unknown),
         *(("problem", f"line {p.line}: {p.message}") for p in found.problems[:_PROBLEMS_SHOWN]),

@@ -75,6 +75,17 @@ class Status:
     pins: tuple[str, ...]
     problems: tuple[Problem, ...]
     unknown: tuple[Unknown, ...] = ()
+    # The rest is its `delivery`. `staged`, `waiting` and `sent` count the changes in each state.
+    steering: SteeringKind = "none"
+    waiting: int = 0
+    sent: int = 0
+    changes: tuple["Staged", ...] = ()
+    context: int = 0
+    advice: str = ""
+
+    @property
+    def delivery(self) -> "Delivery":
+        return Delivery(self.steering, self.changes, self.context, self.advice)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,15 +146,13 @@ class Delivery:
     context: int  # the tokens of conversation that the agent really has
     advice: str = ""  # what would deliver those that are only staged
 
-    @property
-    def staged(self) -> int:
-        return self.counts.get("staged", 0)
+    def count(self, state: ChangeState) -> int:
+        return sum(change.state == state for change in self.changes)
 
     @property
     def counts(self) -> dict[ChangeState, int]:
         """Only the states that some change is in."""
-        states = [change.state for change in self.changes]
-        return {state: states.count(state) for state in get_args(ChangeState) if state in states}
+        return {state: n for state in get_args(ChangeState) if (n := self.count(state))}
 
     @property
     def when(self) -> str:

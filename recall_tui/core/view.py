@@ -177,6 +177,9 @@ class View:
             return "compressed"
         return "hidden" if any(part in self.hidden for part in message.parts) else "visible"
 
+    def appended_in_sight(self) -> list[tuple[Message, Quote]]:
+        return [pair for pair in self.appended if self.state(pair[0]) == "visible"]
+
     def renamed(self) -> dict[Call, tuple[str, str]]:
         """The calls that a repair has given another id or tool name, outside all blocks."""
         calls = self.history.calls
@@ -238,6 +241,7 @@ class View:
         self.hidden: dict[Part, Hide] = {}  # those under a block included
         self.blocks: list[Block] = []  # the outermost, in order
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
+        self.appended: list[tuple[Message, Quote]] = []  # now in these messages of the host's
         self._kept: set[Message] = set()
         self.saved = self.reasoning_in(self.omitted)
         self.refused: set[Part] = set()  # thinking that a repair leaves out

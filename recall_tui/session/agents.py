@@ -19,6 +19,7 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import Mode
 from recall_tui.transcript.discovery.lookup import delegates
+from recall_tui.transcript.discovery.steering import steering_of
 from recall_tui.usage.charges import recorded_in
 from recall_tui.usage.prices import Prices
 
@@ -87,7 +88,7 @@ class AgentWatcher:
             outlook = outlook_of(session, self._turn, state)._replace(pruned=pruned)
             tokens, self._measured_at = session.tokens(), now
             call = "" if state in ("idle", "ended") else self._turn.call
-            steering = "full" if LiveState(session.path).presence() else "none"
+            steering = steering_of(session.path, session.format, pid is not None)
             agent = Agent(
                 str(session.path), outlook, call, tokens, pace(session, tokens), steering,
                 _mode(session),

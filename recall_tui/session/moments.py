@@ -6,6 +6,7 @@ from typing import NoReturn
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message
 from recall_tui.core.operations import Pin
+from recall_tui.core.reports import Delivery
 from recall_tui.pruning.plan.plan import Plan
 from recall_tui.session.loader import is_quick_to_count
 from recall_tui.session.session import Session
@@ -32,6 +33,9 @@ class Moment(Session):
     def __init__(self, present: Session, newest: Message, progress: Progress | None) -> None:
         self.newest = newest  # in the present's history
         self._adopt(_EarlierState(present._state, newest, progress))
+
+    def delivery(self, live: bool | None = None) -> Delivery:
+        return Delivery("none", (), self.tokens().current)
 
     def sent(self) -> SentContext:
         return repaired_context(self._state.reader, self.view, self._state.plan.ledger.hashes)

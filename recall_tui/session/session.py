@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Self, Unpack
 
 from recall_tui.core.history import History, Problem
 from recall_tui.core.operations import Actor
-from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
+from recall_tui.core.reports import Change, Delivery, Row, Staged, Status, Tokens, Written
 from recall_tui.core.titles import session_title
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import View
 from recall_tui.hosts.host import Host
 from recall_tui.pruning.plan.pins import pin_names
 from recall_tui.session import rows, writer
+from recall_tui.session.delivery import delivery_of
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
@@ -131,11 +132,18 @@ class Session:
 
     def status(self) -> Status:
         view, live = self.view, self.owner() is not None
+        delivery = self.delivery(live)
         return Status(
             self.format, self.title, len(view.history.messages), sum(1 for _ in view.all_blocks()),
-            len(self.staged()), live, self.tokens(),
+            delivery.count("staged"), live, self.tokens(),
             pin_names(view), tuple(self.problems(live)), unknown_in(view.history),
+            delivery.steering, delivery.count("waiting"), delivery.count("sent"),
+            delivery.changes, delivery.context, delivery.advice,
         )  # fmt: skip
+
+    def delivery(self, live: bool | None = None) -> Delivery:
+        """Whether the agent has each change. `live` spares the search for a running host."""
+        return delivery_of(self._state, self.owner() is not None if live is None else live)
 
     def timeline(self, whole_history: bool = False) -> list[Row]:
         """The context as it would be sent or, with `whole_history`, every message."""

@@ -149,11 +149,13 @@ class SessionController:
         if change.targets:
             self.timeline.select([])
         activity = self.present.activity
-        when = Text("from the next call" if activity.proxy else "", MUTED)
-        if self.is_past and not activity.proxy:
-            when = Text("in the present", MUTED)
-        if activity.live and not activity.proxy and change.saved:
-            when = Text("the running host sees this only after a write and a resume", "yellow")
+        when = Text("in the present" if self.is_past else "", MUTED)
+        if activity.live and change.saved:
+            delivery = await in_thread(lambda: self.present.session.delivery(live=True))
+            if delivery.count("waiting") and (change.saved < 0 or delivery.steering == "full"):
+                when = Text(f"waiting for {delivery.when}", MUTED)
+            elif delivery.count("staged"):
+                when = Text("the running host sees this only after a write and a resume", "yellow")
         self.status.say(
             dotted([describe_change(change), when]) if change.targets else Text(idle, MUTED)
         )

@@ -124,7 +124,7 @@ async def test_the_person_is_told_when_steering_stops(debugging):
         LiveState(me.session.path, me.session.settings.mode).announce()
         await me.go_to("m3")
         await me.press("d")
-        await me.sees("1 in effect")
+        await me.sees("1 waiting")
         fake_pi.say(debugging, "carry on")
         await me.sees("23 rows")
         LiveState(me.session.path).withdraw()

@@ -49,7 +49,7 @@ async def test_a_running_agents_huge_log_is_not_sent_again(debugging):
         fake_pi.run(debugging, "cat huge.log", "a line of the huge log\n" * 5000)
         await me.sees("$ cat huge.log")
         await me.press("d", "y")
-        assert "from the next call" in me.screen
+        assert "waiting for the next request" in me.screen
     assert open_session(debugging).timeline()[-1].state == "hidden"
 
 

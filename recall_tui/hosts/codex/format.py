@@ -7,6 +7,7 @@ Codex's own index. In such a file an edit is padded, and a removed record leaves
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from recall_tui.core.appended import OPENING_TAG
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
 from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
@@ -122,10 +123,12 @@ class CodexFormat(Placeholders, Thinking, UsageRecords, Repairs, Renames, ErrorR
         entry = Entry(kind, written=record.get("timestamp"))
         if kind == "response_item":
             entry.role, entry.contents = read_item(payload)
-            if entry.role in ("user", "note") and _is_standing(entry.contents):
+            if entry.role in ("user", "note") and _opens_with(entry.contents, _STANDING):
                 entry.role = "system"
             elif entry.role in ("user", "note") and payload.get("role") == "user":
                 find_words(entry, unwrap)
+            elif entry.role == "system" and _opens_with(entry.contents, OPENING_TAG):
+                entry.role = "note"  # a hook's text comes as the developer's, but ours may go again
             elif entry.role == "tool":
                 entry.contents[0].is_error |= bool(ERROR.match(entry.contents[0].text))
                 _limit(entry.contents[0], object_of(record.get("metadata")))
@@ -228,8 +231,8 @@ def inert_event(like: Json, fields: Json | None = None) -> Json:
     return _record("event_msg", {"type": "token_count", **(fields or {})}, like)
 
 
-def _is_standing(contents: Sequence[Content]) -> bool:
-    return any(content.text.startswith(_STANDING) for content in contents)
+def _opens_with(contents: Sequence[Content], start: str | tuple[str, ...]) -> bool:
+    return any(content.text.startswith(start) for content in contents)
 
 
 def _limit(output: Content, metadata: Json) -> None:

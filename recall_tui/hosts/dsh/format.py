@@ -301,6 +301,15 @@ def _read_message(entry: Entry, record: Json) -> None:
         entry.role, entry.reply, entry.model = "assistant", entry.key, text_of(source.get("model"))
         entry.usage = sum([count_of(usage.get(name)) for name in INPUT_USAGE])
         entry.cached = count_of(usage.get("cacheReadTokens"))
+        _mark_signed(entry, object_of(source.get("replayState")))
+
+
+def _mark_signed(entry: Entry, replay: Json) -> None:
+    """Every provider's reasoning state is kept beside the blocks, but only Claude's is bound."""
+    api = (object_of(replay.get("response")) or replay).get("api")
+    if api == "anthropic-messages" or "claude" in entry.model:
+        for content, state in zip(entry.contents, objects_of(replay.get("blocks")), strict=False):
+            content.signed = content.kind == "thinking" and bool(state.get("thinkingSignature"))
 
 
 def _read_block(block: Json) -> Content:

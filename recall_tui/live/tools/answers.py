@@ -23,7 +23,6 @@ from recall_tui.search.results import Hit, Scope, SearchResult, as_text
 from recall_tui.session import histories
 from recall_tui.session.histories import Subject
 from recall_tui.session.session import Session
-from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.bodies import HEADING, headed
 from recall_tui.transcript.targets import PARENT
 
@@ -210,10 +209,10 @@ def context_status(session: Session) -> str:
         ],
         "Blocks": [line(row.id, row.tokens, row.title) for row in blocks[-2 * _LISTED :]],
     }
-    saved = tokens.original - tokens.current
-    lines = [
-        f"The conversation is {short(tokens.current)} tokens, with {short(max(0, saved))} hidden."
-    ]
+    delivery = session.delivery(live=True)
+    saved = max(0, tokens.original - delivery.context)
+    lines = [f"The conversation is {short(delivery.context)} tokens, with {short(saved)} hidden."]
+    lines += [f"Changes: {delivery}."] if delivery.changes else []
     for heading, entries in sections.items():
         lines += [f"{heading}:", fenced("\n".join(entries))] if entries else []
     return "\n".join(lines if finished or outputs else [*lines, "Nothing is worth hiding now."])
@@ -273,6 +272,10 @@ def _confirmation(session: Session, change: Change) -> str:
         return "That is hidden already."
     lines = [f"Done: {change.label}, which saves {short(change.saved)} tokens."]
     lines += [f"Skipped: {escaped(reason)}" for reason in change.skipped[:3]]
-    if LiveState(session.path).presence() is None:
-        lines.append("It takes effect once the user writes the session and resumes it.")
+    if (delivery := session.delivery(live=True)).steering == "full":
+        lines.append(f"It is waiting, and holds from {delivery.when} on.")
+    else:
+        lines.append(
+            "It is only staged, and holds once the user writes the session and resumes it."
+        )
     return "\n".join(lines)

@@ -140,7 +140,8 @@ def free_quote(
 
 
 def sent_quotes(view: View) -> list[Quote]:
-    return [quote for anchor, quote in view.quotes if anchor.place == "context"]
+    placed = (quote for anchor, quote in view.quotes if anchor.place == "context")
+    return [*placed, *(quote for _, quote in view.appended_in_sight())]
 
 
 def _restore(view: View, tools: Resources, target: Target, deep: bool, note: str) -> Restoration:

@@ -23,7 +23,8 @@ def footer(controller: SessionController, width: int) -> Text:
         found = ((id, word, keys_of(controller.app.settings, id)) for id, word in offers.items())
         return [Hint(keys[0], word, f"do('{id}')") for id, word, keys in found if keys]
 
-    needs_write = controller.view_model.staged and not controller.activity.proxy
+    delivery = controller.activity.delivery
+    needs_write = delivery.count("staged") if delivery else controller.view_model.staged
     kept = {"write": "write"} if needs_write and not controller.is_past else {}
     suggested = ((id, word) for id, word in _suggested_actions(controller) if id not in kept)
     offers = dict(islice(suggested, _MOST_HINTS))

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.text import Text
 
 from recall_tui.core.errors import ProtectedError, RecallError
-from recall_tui.core.reports import Staged, Written
+from recall_tui.core.reports import Delivery, Staged, Written
 from recall_tui.search.results import address_of
 from recall_tui.session.before_write import host_is_leaving, wait_for_host, write_caveat
 from recall_tui.session.export import export as export_session
@@ -24,7 +24,7 @@ from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.dialogs.table import Column, Table, TableSpec
 from recall_tui.tui.text import MUTED, count, difference, dotted
-from recall_tui.tui.widgets.gauge import fullness
+from recall_tui.tui.widgets.gauge import STATE_STYLES, fullness
 
 _MODES = {
     "manual": "Only you change the context.",
@@ -43,29 +43,34 @@ async def write(controller: SessionController) -> None:
         said = dotted([count(len(staged), "change"), fullness(tokens, before, tokens.current)])
         if caveat := write_caveat(controller.session):
             said += Text(f"\n{caveat}", "yellow")
-        if controller.activity.proxy:
-            return said + Text("\nSteered live: this takes effect without a write.", "green")
+        if delivery:
+            return said + Text(
+                "\n" + _on_its_way(delivery), "yellow" if delivery.advice else "green"
+            )
         return said + Text("\nThe originals are kept, and undo works after a write too.", MUTED)
 
     async with controller.changing:
-        nothing_staged = not controller.view_model.staged
-    if nothing_staged:
+        live = controller.activity.live
+        delivery = await in_thread(partial(controller.session.delivery, live)) if live else None
+        changes = len(delivery.changes) if delivery else controller.view_model.staged
+    if not changes:
         raise RecallError(
             f"nothing is staged; press {press(controller, 'prune')} to see what can go"
         )
     spec = TableSpec[Staged](
         f"Write {controller.session.path.name}",
-        controller.session.staged,
+        (lambda: delivery.changes) if delivery else controller.session.staged,
         [
             Column("change", lambda one: Text(one.action, "cyan"), 8),
             Column("id", lambda one: Text(one.id, MUTED), 8),
             Column("what", lambda one: one.title),
             Column("context", lambda one: difference(one.saved), 8, True),
+            *([Column("state", _state, 7)] if delivery else []),
         ],
         "Nothing is staged.",
         "write",
         summary=summary,
-        height=min(12, controller.view_model.staged),
+        height=min(12, changes),
     )
     if not await controller.ask(Table(spec)):
         return
@@ -76,19 +81,23 @@ async def write(controller: SessionController) -> None:
         says = [Text(f"Not written: {refusal.cause}.", "yellow"), Text()]
         if isinstance(refusal, ProtectedError):
             answers["y"] = "write anyway"
-        if controller.activity.proxy:
-            says.append(Text("The changes are in effect already. Write once the host has ended."))
-        elif controller.activity.live or "y" in answers:
-            advice = (
-                "Quit the host first, or start it with `recall-tui run -- HOST` to steer it live."
-            )
+        if delivery or "y" in answers:
+            advice = _on_its_way(delivery) if delivery else "Quit it first."
             says.append(Text(f"A running host keeps its own history in memory. {advice}"))
-        says.append(Text("Your changes stay staged.", MUTED))
+        says.append(Text("Your changes are kept.", MUTED))
         answer = await controller.ask(Choice("Write", says, answers))
         if answer:
             await (
                 write_copy(controller) if answer == "c" else _write(controller, None, force=True)
             )
+
+
+def _state(change: Staged) -> Text:
+    return Text(change.state, STATE_STYLES[change.state])
+
+
+def _on_its_way(delivery: Delivery) -> str:
+    return f"{delivery}; {delivery.advice or 'that needs no write'}."
 
 
 @action("Session", "W", "Write a copy")

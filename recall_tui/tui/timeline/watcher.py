@@ -7,10 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from recall_tui.core.errors import RecallError
+from recall_tui.core.reports import Delivery
 from recall_tui.session.session import Session
 from recall_tui.store import live_state
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Mode
+from recall_tui.transcript.discovery.steering import steering_of
 
 POLL_SECONDS = 0.2
 _OWNER_SECONDS = 10.0
@@ -24,6 +26,7 @@ class Activity:
     mode: Mode = "manual"
     error: str = ""  # why the file cannot be followed just now
     refusal: live_state.Refusal | None = None
+    delivery: Delivery | None = None  # only while a host runs
     pid: int = 0  # the host's, if that is known
 
 
@@ -32,6 +35,7 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
     # So that the first poll checks for a running host.
     last, live, asked_at = Activity(), True, -math.inf
     known, pid = len(session.history.records), 0
+    delivery_basis: object = None
     while not stop.is_set():
         try:
             session.refresh()
@@ -46,8 +50,14 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
             steering = LiveState(session.path, session.settings.mode)
             proxy = steering.presence()
             mode = steering.chosen_mode() or (proxy and proxy.mode) or steering.mode()
-            running, refusal = live or bool(proxy), steering.refusal()
-            activity = Activity(session.revision, running, proxy, mode, refusal=refusal, pid=pid)
+            revision, running, delivery = session.revision, live or bool(proxy), None
+            if running:
+                reach = steering_of(session.path, session.format, live)
+                basis = revision, reach, proxy, proxy and steering.carried()
+                delivery = last.delivery if basis == delivery_basis else None
+                delivery, delivery_basis = delivery or session.delivery(live), basis
+            refusal = steering.refusal()
+            activity = Activity(revision, running, proxy, mode, "", refusal, delivery, pid)
         except (RecallError, OSError) as error:
             activity = Activity(session.revision, error=str(error))
         if activity != last:

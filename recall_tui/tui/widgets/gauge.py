@@ -29,6 +29,7 @@ _KINDS = {
 }
 _MOST_ALERTS = 2
 _REMEDIES = {"prune": "prune", "dropped": "what went"}
+STATE_STYLES = {"staged": "bold yellow", "waiting": "cyan", "sent": "green"}
 _ENDS = ("oldest ", " newest")
 
 
@@ -37,9 +38,9 @@ def gauge(
 ) -> list[Text]:
     tokens = view_model.tokens
     figures = fullness(tokens, tokens.original, tokens.current)
-    if view_model.staged:
-        state, style = ("in effect", "green") if activity.proxy else ("staged", "bold yellow")
-        figures = dotted([figures, Text(f"{view_model.staged:,} {state}", style)])
+    counts = activity.delivery.counts if activity.delivery else {"staged": view_model.staged}
+    states = (Text(f"{n:,} {state}", STATE_STYLES[state]) for state, n in counts.items() if n)
+    figures = dotted([figures, *states])
     price = spent.price if spent and spent.priced_usd else ""
     host = dotted([Text(view_model.host, MUTED), price])
     title = Text(view_model.title, "bold")
@@ -51,7 +52,8 @@ def gauge(
     if activity.live or activity.error:
         speed = dotted(
             [
-                _liveness(activity, view_model.staged),
+                _liveness(activity),
+                _true_context(activity, tokens),
                 _pace(view_model.pace) if view_model.pace else "",
             ]
         )
@@ -101,14 +103,23 @@ def colour_of(kind: str) -> str:
     return _KINDS[kind][0]
 
 
-def _liveness(activity: Activity, staged: int) -> Text:
+def _true_context(activity: Activity, tokens: Tokens) -> Text:
+    """The figures above are the plan's, which a running agent may not have yet."""
+    if not activity.delivery or activity.delivery.context == tokens.current:
+        return Text()
+    return Text(f"the agent has {short(activity.delivery.context + tokens.overhead)}", "yellow")
+
+
+def _liveness(activity: Activity) -> Text:
     if activity.error:
         return Text("✗ unreadable", "bold red")
     if activity.proxy and activity.proxy.notice and activity.proxy.notice.failed:
         return Text("✗ not steered", "bold red")
     if activity.proxy:
         return Text(f"● steered, {activity.mode}", "bold green")
-    if staged:
+    if activity.delivery and activity.delivery.steering == "append":
+        return Text("● live, restores only", "bold green")
+    if activity.delivery and activity.delivery.changes:
         return Text("● live, not steered", "bold yellow")
     return Text("● live", "bold green")
 
