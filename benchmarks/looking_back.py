@@ -12,6 +12,7 @@ import grown
 from common import cpu_seconds, exit_with, scratch_store
 
 from recall_tui import open_session
+from recall_tui.cli import OBJECTS_BETWEEN_COLLECTIONS
 from recall_tui.session.histories import Subject
 from recall_tui.session.moments import session_at
 from recall_tui.tui.timeline.outline import Arrangement
@@ -64,6 +65,7 @@ def main():
     parser.add_argument("shared", type=Path)
     parser.add_argument("--megabytes", type=int, default=100)
     given, checks = parser.parse_args(), {}
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as the program does
     with scratch_store() as folder:
         for host, (grow, source, file, command) in SESSIONS.items():
             path = folder / "grown.jsonl"

@@ -38,7 +38,7 @@ SCENES = {
     "prune": ["a", "space"],
     "search": ["slash", "'READONLY"],
     "explore": ["@b7", "x", "'pool deadlock", "enter", "?best passages"],
-    "files": ["F"],
+    "files": ["F", "backspace", "enter"],
     "tools": ["T"],
     "pins": ["P"],
     "hidden": ["b"],
@@ -54,6 +54,12 @@ SCENES = {
     "palette": ["colon", "'restore"],
     "help": ["question_mark"],
     "written": ["w", "enter"],
+}
+LOOKING_BACK = {
+    "file": ["F", "'session.ts", "enter"],
+    "command": ["I", "'test", "enter", "equals_sign"],
+    "moment": ["@m121", "at", "?as it was at"],
+    "dropped": ["less_than_sign"],
 }
 FOLDERS = {
     "claude": ".claude/projects/-a",
@@ -113,6 +119,12 @@ def test_scenes(snapshot, steered, size):
 
     pictures = asyncio.run(walk())
     assert [scene for scene, svg in pictures.items() if svg != snapshot(name=scene)] == []
+
+
+@SIZES
+@pytest.mark.parametrize("view", LOOKING_BACK)
+def test_looking_back(looks_the_same, steered, view, size):
+    assert looks_the_same(steered, size, LOOKING_BACK[view])
 
 
 @SIZES

@@ -42,6 +42,8 @@ _MOST_CALLS_POLLED = 300
 _MOST_SWEEPS = 3  # between two sights of a file; more would only repeat the warning
 _WIDER_RUNS = 20  # how far back a run is looked for that included another's tests
 _UNESCAPED = re.compile(r"[\w.-]+", re.ASCII)  # JSON holds these characters as they are
+# Without a path of its own, a call can edit only by a patch, a redirection, sed or rm.
+_EDIT_HINT = re.compile(rb"\*\*\* |>(?![&=]|/dev/)|\\u003[eE]|sed\W+i|rm\b|[pP]ath\W")
 _TAKE_PROSE = ("git", "gh", "echo", "printf", "cat", "grep", "rg")
 _NOT_BUILT = re.compile(r"^error: could not compile ", re.MULTILINE)
 _TEST_FAILED = re.compile(r"\b(?:FAIL(?:ED)?|ERROR|not ok)\b|^\s*[✗✕×●]")
@@ -126,7 +128,9 @@ def file_history(log: EventLog, path: str) -> list[Touch]:
 
 
 def edits_between(log: EventLog, first: int = 1, last: int | None = None) -> list[Touch]:
-    events = (e for call in calls_between(log.history, first, last) for e in log.of(call))
+    calls = calls_between(log.history, first, last)
+    likely = (c for c in calls if c.path or _EDIT_HINT.search(c.input.message.record.body()))
+    events = (event for call in likely for event in log.of(call))
     return [_edit(event) for event in events if isinstance(event, FileEdit)]
 
 

@@ -126,6 +126,8 @@ def _first_look(answer: Answer, origin: Line | None) -> Line:
     if not (trail := answer.trail):
         return next((line for line in answer.lines if line in answer.indented), answer.lines[0])
     asked = origin if isinstance(origin, Part) and origin in answer.steps else None
+    if asked and trail.subject.kind == "command" and answer.steps[asked].touch.kind != "run":
+        asked = None
     failures = [
         part
         for turning in trail.turnings

@@ -130,7 +130,8 @@ def _dropped(rows: Rows, answer: Answer) -> Iterator[Section]:
 def _file_step(rows: Rows, step: Step) -> Iterator[Section]:
     """When and why and, if the call changed several files, this one's diff first."""
     event = step.touch.event
-    asked = f"for {step.request.id}: {rows.row(step.request).title}" if step.request else ""
+    request = step.request
+    asked = f"for {request.id}: {one_line(rows.row(request).title, 50)}" if request else ""
     when = local_time(event.time, "%-d %b %H:%M")
     yield Section(" · ".join(filter(None, (when, asked))), "prose", MUTED)
     if isinstance(event, FileEdit) and len(event.call.meaning.of(Edit)) > 1:
