@@ -24,6 +24,7 @@ class Order:
     text: str | None = None  # the note or the summary
     by_hand: bool = False  # the person has written or changed that text
     lines: str | None = None  # for a restore of only some lines, as in `Session.restore`
+    grep: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,8 @@ def _apply(draft: Draft, order: Order) -> list[RecallError]:
                 case "compress":
                     draft.compress(target, order.text, order.by_hand)
                 case _ if not target.startswith("b") or _is_block(draft.view, target):
-                    deep, selection = order.verb == "restore deep", LineSelection(order.lines)
+                    deep = order.verb == "restore deep"
+                    selection = LineSelection(order.lines, order.grep)
                     draft.restore(target, deep=deep, selection=selection, note=order.text or "")
         except RecallError as refusal:
             refusals.append(refusal)

@@ -179,7 +179,7 @@ class SessionController:
         """A compacted message is restored as a quote at the end, so move the cursor there."""
         view = self.view_model.outline.rows.view
         for _, quote in view.quotes:
-            source = view.history.by_key.get(quote.key)
+            source = view.history.by_key.get(quote.source)
             at = self.view_model.outline.find(key_of(quote))
             if source and source.id == id and at is not None:
                 self.timeline.move_to(at, centre=True)

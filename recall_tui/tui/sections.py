@@ -7,6 +7,7 @@ from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
+from recall_tui.session.failures import failure_lines
 from recall_tui.session.rows import Rows, Slot, parts_of
 from recall_tui.transcript.sent import SentContext
 from recall_tui.tui.call_sections import input_sections, output_section, result_heading
@@ -28,7 +29,7 @@ def original(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
     if isinstance(line, NotSent):
         yield Section(f"{_NOT_SENT_REASONS[line.place]}\n\n{_STILL_HERE}", "prose")
     elif isinstance(line, Quote):
-        yield Section(unfenced(line.text))
+        yield from (Section(line.label, "prose", MUTED), Section(unfenced(line.text)))
     elif isinstance(line, Block):
         yield Section(_AFTER_A_LIST.sub("\\g<0>\n", unfenced(line.op.summary)), "markdown")
         for message in rows.view.history.between(line.first.number, line.last.number):
@@ -36,6 +37,8 @@ def original(rows: Rows, line: Slot | NotSent) -> Iterator[Section]:
             yield Section(f"{message.id} {message.role}", "heading")
             yield from _parts(rows, message.parts)
     else:
+        if isinstance(line, Part) and (errors := failure_lines(rows.bodies, line)):
+            yield from (Section("\n".join(errors), "prose", "bold red"), Section("", "heading"))
         for part in parts_of(line):
             if (hide := rows.view.hidden.get(part)) and hide.note:
                 yield Section("kept", "heading", "bold green")

@@ -145,7 +145,7 @@ async def test_a_summary_ranks_below_the_evidence_and_is_restored_only_after_ask
     async with opened(debugging) as me:
         await me.press("slash")
         me.app.post_message(events.Paste("undefined\nreference"))
-        await me.sees("restore just this")
+        await me.sees("restore it all")
         assert me.app.screen.field.value == "undefined reference"
         await me.press("ctrl+o", "ctrl+o", "ctrl+o", "ctrl+o", "ctrl+r")
         assert "All of b1 adds" in me.screen

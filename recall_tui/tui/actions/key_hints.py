@@ -46,8 +46,12 @@ def welcome(controller: SessionController) -> Text:
 
 def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str]]:
     timeline, row = controller.timeline, controller.row
+    if controller.pane is controller.detail and controller.detail.selected:
+        yield from {"restore": "restore", "extend_down": "extend", "back": "clear"}.items()
+        return
     if controller.pane is controller.detail:
-        yield from {"back": "back", "find": "find", "flip": "flip", "explore": "ask"}.items()
+        yield from {"back": "back", "find": "find", "select_range": "select lines"}.items()
+        yield from {"flip": "flip", "explore": "ask"}.items()
         if controller.detail.wanted:
             yield "next_match", "next"
         yield from {"copy": "copy", "pager": "pager", "zoom": "zoom"}.items()

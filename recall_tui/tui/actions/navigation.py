@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from recall_tui.core.history import Message
-from recall_tui.tui.actions.registry import action
+from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR
 from recall_tui.tui.timeline.lines import Fold
@@ -110,7 +110,9 @@ async def switch_pane(controller: SessionController) -> None:
 async def back(controller: SessionController) -> None:
     """Leave the detail, selection, view or subagent."""
     now = controller.arrangement
-    if controller.pane is controller.detail:
+    if controller.pane is controller.detail and controller.detail.selected:
+        controller.detail.clear_selection()
+    elif controller.pane is controller.detail:
         await switch_pane(controller)
     elif controller.timeline.selecting:
         controller.timeline.select([])
@@ -130,14 +132,21 @@ async def back(controller: SessionController) -> None:
 @action("Select", "space", "Select")
 async def select(controller: SessionController) -> None:
     """Add this row to the selection, or take it out."""
+    if controller.pane is controller.detail:
+        await select_range(controller)
+        return
     controller.timeline.toggle_mark()
     controller.timeline.move_by(1)
 
 
 @action("Select", "v", "Select a range")
 async def select_range(controller: SessionController) -> None:
-    """Start a range here, or end it."""
-    if controller.timeline.anchor_key is None:
+    """Start or end a range; in the detail, of lines."""
+    if controller.pane is controller.detail:
+        controller.detail.begin_selection()
+        down, restore = press(controller, "extend_down"), press(controller, "restore")
+        controller.status.say(f"Move to a line; {down} adds the next, and {restore} restores them.")
+    elif controller.timeline.anchor_key is None:
         controller.timeline.begin_range()
     else:
         controller.timeline.end_range()
@@ -146,21 +155,27 @@ async def select_range(controller: SessionController) -> None:
 @action("Select", "shift+down,J", "Extend down")
 async def extend_down(controller: SessionController) -> None:
     """Grow the range downwards."""
-    controller.timeline.begin_range()
-    controller.timeline.move_by(1)
+    _extend(controller, 1)
 
 
 @action("Select", "shift+up,K", "Extend up")
 async def extend_up(controller: SessionController) -> None:
     """Grow the range upwards."""
-    controller.timeline.begin_range()
-    controller.timeline.move_by(-1)
+    _extend(controller, -1)
 
 
 @action("Select", "ctrl+a", "Select all")
 async def select_all(controller: SessionController) -> None:
     """Every row that is listed, as filtered."""
     controller.timeline.select(controller.view_model.outline.lines)
+
+
+def _extend(controller: SessionController, rows: int) -> None:
+    if controller.pane is controller.detail:
+        controller.detail.extend_selection(rows)
+    else:
+        controller.timeline.begin_range()
+        controller.timeline.move_by(rows)
 
 
 def _to_turn(controller: SessionController, rows: range) -> None:

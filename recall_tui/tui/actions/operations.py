@@ -1,6 +1,7 @@
 """Changes of plan. Each is staged, says what it saves, and can be undone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -22,6 +23,7 @@ from recall_tui.tui.dialogs.proposal import ProposalDialog
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.timeline import insights, selections
+from recall_tui.tui.timeline.excerpts import order_for_selection
 from recall_tui.tui.timeline.lines import Delegated, Line, key_of, line_of
 from recall_tui.tui.timeline.turns import Turn
 
@@ -85,13 +87,18 @@ async def pin(controller: SessionController) -> None:
     def preview(what: str) -> Text:
         if insights.is_pin(session, what):
             return Text("This is pinned now. Enter unpins it.", "yellow")
+        if insights.is_rule(session, what):
+            return Text("A rule: the agent is told now, and after each compaction.", "green")
         coverage = insights.would_cover(session, what)
         held = f"protects {count(len(coverage.rows), 'row')}, {short(coverage.tokens)} tokens"
         return dotted(
             [Text(held, "green" if coverage.rows else "yellow"), *coverage.files[:3]], MUTED
         )
 
-    advice = "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12)."
+    advice = (
+        "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12). "
+        "A sentence of your own becomes a rule."
+    )
     prompt = TextQuestion("Pin", advice, "pin", _default_pin(controller, lines), preview)
     if what := await controller.ask(prompt):
         await toggle_pin(controller, what)
@@ -99,8 +106,23 @@ async def pin(controller: SessionController) -> None:
 
 @action("Steer", "r", "Restore")
 async def restore(controller: SessionController) -> None:
-    """Bring back what is hidden or compacted."""
-    await stage_order(controller, _order(controller, "restore"))
+    """Bring back a row, or the selected lines."""
+    if controller.pane is controller.detail and controller.detail.selected:
+        await restore_noted(controller)
+    else:
+        await stage_order(controller, _order(controller, "restore"))
+
+
+@action("Steer", "i", "Restore with a note")
+async def restore_noted(controller: SessionController) -> None:
+    """Restore, and tell the agent why it matters."""
+    line, detail = controller.line, controller.detail
+    if controller.pane is detail and detail.selected:
+        selected = detail.selected_text()
+        order = await in_thread(lambda: order_for_selection(controller.session, line, *selected))
+    else:
+        order = Order("restore", (controller.target,))
+    await restore_with_note(controller, order)
 
 
 @action("Steer", "R", "Restore deep")
@@ -135,6 +157,19 @@ async def toggle_pin(controller: SessionController, what: str) -> Change:
     session = controller.present.session
     pinned = insights.is_pin(session, what)
     return await controller.change(lambda: (session.unpin if pinned else session.pin)(what))
+
+
+async def restore_with_note(controller: SessionController, order: Order) -> None:
+    """Says what it would cost, and asks for a note, which may be left empty."""
+    session = controller.present.session
+    noted = await in_thread(lambda: orders.forecast(session, replace(order, text="…")))
+    if noted.refused and not noted.done:
+        raise RecallError(noted.refused[0])
+    what = f"{order.targets[0]}, lines {order.lines}" if order.lines else order.targets[0]
+    advice = f"This {saving(noted.saved).plain} tokens. You can add a note on why it matters."
+    note = await controller.ask(TextQuestion(f"Restore {what}", advice, "restore"))
+    if note is not None and await stage_order(controller, replace(order, text=note)):
+        controller.detail.clear_selection()
 
 
 async def stage_order(
@@ -212,6 +247,8 @@ def _default_pin(controller: SessionController, lines: Sequence[Line]) -> str:
     if not lines or not (row := controller.row):
         return ""
     if isinstance(controller.timeline.current, Turn):
+        return row.id
+    if row.kind == "quote":
         return row.id
     pins = insights.pins_on(controller.present.session.view, lines[0])
     cwd = controller.session.history.about.cwd

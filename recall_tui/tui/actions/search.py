@@ -6,14 +6,16 @@ from recall_tui.core.errors import RecallError
 from recall_tui.search.results import Hit
 from recall_tui.session.orders import Order
 from recall_tui.session.session import Session
-from recall_tui.tui.actions.operations import stage_order
+from recall_tui.transcript.targets import PARENT
+from recall_tui.tui.actions.operations import restore_with_note, stage_order
 from recall_tui.tui.actions.registry import action, press
-from recall_tui.tui.background import start
+from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
-from recall_tui.tui.dialogs.search import SearchDialog, matched
+from recall_tui.tui.dialogs.search import Restoring, SearchDialog, matched
 from recall_tui.tui.text_layout import Section
+from recall_tui.tui.timeline.excerpts import order_for_hit
 
 
 @action("Find", "slash", "Search")
@@ -44,12 +46,19 @@ async def search(controller: SessionController) -> None:
         await _take(controller, hit, restore)
 
 
-async def _take(controller: SessionController, hit: Hit, restore: bool) -> None:
-    await controller.go_to(hit.target, matched(hit))
-    if restore and await stage_order(
+async def _take(controller: SessionController, hit: Hit, restore: Restoring) -> None:
+    session, words = controller.present.session, matched(hit)
+    if not hit.target.startswith(PARENT):
+        await controller.go_to(hit.target, words)
+    elif not restore:
+        await controller.ask(TextDialog(hit.target, lambda: [Section(session.show(hit.target))]))
+    if restore == "lines":
+        order = await in_thread(lambda: order_for_hit(session, hit.target, hit.line, words))
+        await restore_with_note(controller, order)
+    elif restore and await stage_order(
         controller, Order("restore", (hit.target,)), ask=hit.role == "block"
     ):
-        controller.go_to_quote_of(hit.id, matched(hit))
+        controller.go_to_quote_of(hit.id, words)
 
 
 @action("Find", "ctrl+f", "Find within")

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -22,6 +22,7 @@ from recall_tui.session.orders import Order
 from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings
+from recall_tui.transcript.targets import PARENT
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
@@ -59,14 +60,17 @@ _RETRY_SECONDS = 0.5
 _ROOMY = 110  # columns in which a row also names its host and project
 _LEAD_IN = 16  # characters of a snippet before its match
 
+Restoring = Literal["", "lines", "whole"]
 
-class SearchDialog(Dialog[tuple[Hit, bool]]):
-    """The result is a hit, and whether to restore it."""
+
+class SearchDialog(Dialog[tuple[Hit, Restoring]]):
+    """The result is a hit, and how much of it to restore."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
         key("enter", "submit"),
         key("ctrl+r", "submit('restore')"),
+        key("ctrl+l", "submit('restore_lines')"),
         *(key(pressed, f"filter_key('{pressed}')") for pressed in _OWN_FILTERS),
     ]
     closing = "close"
@@ -97,8 +101,10 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
     def hints(self) -> list[Hint]:
         if (hit := self._hit) is None:
             return []
-        does = "restore the whole block" if hit.role == "block" else "restore just this"
+        does = "restore the whole block" if hit.role == "block" else "restore it all"
         restore = [Hint("ctrl+r", does, "restore")] if self._restorable else []
+        if self._has_lines:
+            restore.insert(0, Hint("ctrl+l", "restore these lines", "restore_lines"))
         return [Hint("enter", "go there", "accept"), *restore]
 
     def on_mount(self) -> None:
@@ -115,11 +121,11 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         self.begin(self._search, "search")
 
     def action_accept(self) -> None:
-        self._choose(False)
+        self._choose("")
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.twice:
-            self._choose(False)
+            self._choose("")
 
     def on_row_list_moved(self) -> None:
         hit = self._hit
@@ -159,12 +165,16 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         self.begin(change)
 
     def action_restore(self) -> None:
-        self._choose(True)
+        self._choose("whole")
 
-    def _choose(self, restore: bool) -> None:
+    def action_restore_lines(self) -> None:
+        self._choose("lines")
+
+    def _choose(self, restore: Restoring) -> None:
         async def choose() -> None:
             await self._settled.wait()
-            if (hit := self._hit) and (self._restorable or not restore):
+            allowed = {"": True, "lines": self._has_lines, "whole": self._restorable}
+            if (hit := self._hit) and allowed[restore]:
                 self.finish((hit, restore))
 
         self.begin(choose)
@@ -187,7 +197,14 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
             (hit := self._hit) and (hit.hidden or hit.role == "block") and self.is_here(hit)
         )
 
+    @property
+    def _has_lines(self) -> bool:
+        return bool((hit := self._hit) and hit.role != "block" and self.is_here(hit))
+
     def _preview_sections(self, hit: Hit) -> Iterator[Section]:
+        if self._session and hit.target.startswith(PARENT):
+            yield Section(self._session.show(hit.target))
+            return
         if self._session and self.is_here(hit):
             target = self._session.resolve(hit.target)
             yield from sections.original(self._session.rows, line_of(target))
@@ -272,7 +289,7 @@ class SearchDialog(Dialog[tuple[Hit, bool]]):
         who = speaker(hit.role, hit.tool)
         if not (source := self._source(hit)):
             state = Text(hit.state, _STATES.get(hit.state, MUTED))
-            cells = [fit(hit.id, 7, MUTED), fit(who, 8), fit(state, 10)]
+            cells = [fit(hit.id.replace(PARENT, "↑"), 7, MUTED), fit(who, 8), fit(state, 10)]
         else:
             cells = [fit(hit.date, 10, MUTED), fit(source.title, min(28, width // 5), "bold")]
             if roomy := width >= _ROOMY:

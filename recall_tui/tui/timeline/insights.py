@@ -107,6 +107,10 @@ def is_pin(session: Session, name: str) -> bool:
     return set(parse_pins(view, session.draft().tools.blobs, name)) <= set(view.pins.all)
 
 
+def is_rule(session: Session, name: str) -> bool:
+    return parse_pins(session.view, session.draft().tools.blobs, name)[0].kind == "rule"
+
+
 def pins_on(view: View, line: Line) -> list[str]:
     parts = parts_of(line) if isinstance(line, Part) else []
     parts = parts or (message.parts if (message := message_of(line)) else [])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Self
 
 from recall_tui.core.history import Call, Message, Part, tally
@@ -11,6 +12,7 @@ from recall_tui.core.view import Block, Item, View
 from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
 from recall_tui.transcript.events import request_of
 from recall_tui.tui.timeline.answers import Answer, Question, dropped_at
+from recall_tui.tui.timeline.idle_rows import without_idle
 from recall_tui.tui.timeline.lines import (
     Caption,
     Delegated,
@@ -90,6 +92,7 @@ class Outline:
     answer: Answer | None = None
     # By summary. Each takes a reading of all that the compaction dropped.
     dropped: dict[Message, Answer] = field(default_factory=dict)
+    polls: dict[Line, int] = field(default_factory=dict)  # how many a run's last line stands for
 
     def find(self, key: str) -> int | None:
         at = self.positions.get(key)
@@ -145,11 +148,13 @@ class Outline:
             case Message(role="summary"):  # its text opens with the host's own boilerplate
                 title = self.dropped_at(line).headline or "the host's summary"
                 return replace(rows.row(line), title=title)
+        if polls := self.polls.get(line):
+            return replace(rows.row(line), outcome=f"{polls} polls, no output")
         if not self.answer:
             return rows.row(line)
         row = self.answer.row(line, rows.row(line))
         message = message_of(line)
-        is_back = message and any(quote.key == message.key for _, quote in rows.view.quotes)
+        is_back = message and any(quote.source == message.key for _, quote in rows.view.quotes)
         return replace(row, state="restored") if is_back else row
 
     def dropped_at(self, summary: Message) -> Answer:
@@ -323,7 +328,10 @@ def _not_sent(rows: Rows) -> Iterator[NotSent]:
 
 def _unfolded(outline: Outline, lines: Iterable[Line], depth: int = 0) -> Iterator[Line]:
     history, arrangement = outline.rows.view.history, outline.arrangement
-    for line in lines:
+    shows_all = arrangement.filter or arrangement.by_size
+    for line, polls in zip(lines, repeat(1)) if shows_all else without_idle(outline.rows, lines):
+        if polls > 1:
+            outline.polls[line] = polls
         is_open = arrangement.is_open(line)
         own: list[Line] = [line]
         if isinstance(line, Turn):

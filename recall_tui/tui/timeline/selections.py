@@ -7,6 +7,7 @@ from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.session.orders import Order, Verb
 from recall_tui.session.rows import parts_of
+from recall_tui.transcript.targets import quote_id
 from recall_tui.tui.timeline.lines import Line, message_of
 
 _LONG_INPUT = 120  # tokens; a shorter one keeps its arguments anyway
@@ -46,8 +47,7 @@ def _hideable(view: View, line: Line, verb: Verb, alone: bool) -> list[str]:
     if isinstance(line, Part):
         return [line.id] if line.kind == "output" or verb == "discard input" else []
     if isinstance(line, Quote) and verb == "discard":
-        source = view.history.by_key.get(line.key)
-        return [f"q{source.number}"] if source else []
+        return [] if line.is_statement else [quote_id(view, line)]
     if isinstance(line, Message) and verb != "discard input":
         parts = parts_of(line)
         bulky = [part.id for part in parts if part.kind in ("output", "image")]

@@ -6,10 +6,11 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from rich.text import Text
 from textual.strip import Strip
 
 from recall_tui.tui.background import in_thread, start
-from recall_tui.tui.text import count, paint
+from recall_tui.tui.text import count, fit, paint
 from recall_tui.tui.text_layout import Section, SectionPiece, lay_out, lines, rows_with
 from recall_tui.tui.widgets.canvas import Lines
 
@@ -32,12 +33,14 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         self._match = -1
         self._rest: Iterator[SectionPiece] | None = None
         self._reading = self._to_end = False
+        self.selected: tuple[int, int] | None = None  # the rows at which it began and now ends
 
     def show(
         self, source: SectionSource, wanted: str = "", delay: float = 0.0, stay: bool = False
     ) -> None:
         """What is there stays until the new text is ready. It opens at the first `wanted` text."""
         self._source, self.wanted, self._to_end = source, wanted, False
+        self.selected = None
         if not (width := self.scrollable_content_region.width):
             self._width = 0
             return
@@ -61,7 +64,39 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         return bool(self._matches)
 
     def move_by(self, rows: int) -> None:
-        self.move_to(self.scroll_offset.y + rows)
+        if self.selected:
+            self.select_row(self.selected[1] + rows)
+        else:
+            self.move_to(self.scroll_offset.y + rows)
+
+    def begin_selection(self) -> None:
+        """At the current match if that is in sight, or else at the top."""
+        top, current = self.scroll_offset.y, self._matches[self._match :][:1]
+        self.select_row(next((row for row in current if 0 <= row - top < self.size.height), top))
+
+    def extend_selection(self, rows: int) -> None:
+        if self.selected is None:
+            self.begin_selection()
+        if self.selected:
+            self.select_row(self.selected[1] + rows, extend=True)
+
+    def select_row(self, row: int, extend: bool = False) -> None:
+        if self._tops[-1]:
+            row = max(0, min(row, self._tops[-1] - 1))
+            self.selected = (self.selected[0] if extend and self.selected else row, row)
+            self.scroll_to_line(min(row, max(self.scroll_offset.y, row - self.size.height + 1)))
+            self.redraw()
+
+    def clear_selection(self) -> None:
+        self.selected = None
+        self.redraw()
+
+    def selected_text(self) -> tuple[str, str]:
+        """What stands before the selection in its piece of text, and the selection."""
+        first, last = sorted(self.selected or (0, -1))
+        start = self._tops[bisect_right(self._tops, first) - 1]
+        rows = [self._row(row).plain for row in range(start, last + 1)]
+        return "\n".join(rows[: first - start]), "\n".join(rows[first - start :])
 
     def move_to(self, row: int) -> None:
         self._to_end = row > self._tops[-1]
@@ -81,10 +116,16 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
         if row >= self._tops[-1]:
             return Strip.blank(self.columns, self.base)
         if row not in self.drawn:
-            at = bisect_right(self._tops, row) - 1
-            text = lines(self._chunks[at], self.wanted)[row - self._tops[at]]
+            text = self._row(row)
+            if self.selected and min(self.selected) <= row <= max(self.selected):
+                text = fit(text, self.columns)
+                text.stylize("reverse")
             self.drawn[row] = paint(text, self.columns, self.base)
         return self.drawn[row]
+
+    def _row(self, row: int) -> Text:
+        at = bisect_right(self._tops, row) - 1
+        return lines(self._chunks[at], self.wanted)[row - self._tops[at]]
 
     def _needs_more(self, top: int) -> bool:
         return self._to_end or bool(self.wanted) or self._tops[-1] < top + _AHEAD
@@ -100,6 +141,7 @@ class Viewer(Lines, inherit_bindings=False, can_focus=False):
             batch, ended = await in_thread(partial(_slice, rest, wanted, fresh))
             if fresh:
                 self._chunks, self._tops, self._matches, self._match = [], [0], [], -1
+                self.selected = None
             for chunk, rows in batch:
                 self._matches += [self._tops[-1] + row for row in rows]
                 self._chunks.append(chunk)
