@@ -300,6 +300,8 @@ class View:
         ):
             return False
         inside = self.history.between(first.number, last.number)
+        if self.history.edits and not self._as_written and self._edited_since(operation, inside):
+            return False
         kept = self._still_sent(inside, first)
         survivors = set(kept)
         taken = [m for m in inside if m.place == first.place and m not in survivors]
@@ -315,6 +317,14 @@ class View:
         if first.place == "context":
             self.saved = self.saved.plus(before).minus(block.tally)
         return True
+
+    def _edited_since(self, block: Compress, inside: list[Message]) -> bool:
+        """Whether the host has since replaced one of these, whose old text the block may quote."""
+        if block.by_hand or not 0 < block.at < len(self.history.messages):
+            return False
+        later = self.history.message(block.at + 1).record.index
+        edits = (record for message in inside for record in self.history.edits.get(message, ()))
+        return any(record.on_path and record.index > later for record in edits)
 
     def _still_sent(self, inside: list[Message], first: Message) -> list[Message]:
         """Of the messages in a block's range, those that are still sent."""

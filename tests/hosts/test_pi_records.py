@@ -153,3 +153,14 @@ def test_a_handover_leaves_out_what_was_replaced_after_its_block_was_made(tmp_pa
         print(json.dumps(later), file=file)
     session.refresh()
     assert "quince" not in write_handover(session).text
+
+
+def test_a_digest_gives_way_when_pi_later_replaces_what_it_quotes(tmp_path, records):
+    path = save(tmp_path, records[:-1])
+    session = open_session(path)
+    session.compress("m1..m4", force=True)
+    save(tmp_path, [*records, edit("a", records[1], "Why?")])
+    session.refresh()
+    assert not session.view.blocks and not open_session(path).view.blocks
+    session.compress("m1..m4", force=True)
+    assert 'm1 User: "Why?"' in session.view.blocks[0].op.summary
