@@ -16,6 +16,7 @@ from recall_tui.pruning.writers import WritingCost, writing_cost
 
 LEAST_ROOM = 100  # tokens; in less, a model is not worth a call
 _LARGEST_AIM, _LARGEST_SHARE = 6000, 0.1  # spare room beyond this, or this of the range, is left
+_FILLED = 0.99  # of the budget, since a summary's cost in its block is only estimated
 _ROOM_WHEN_MISSED = 700
 BATCH_SHRINKS_BY = {1: 30, 2: 8, 3: 3}
 _BATCH_LEEWAY = 1.3
@@ -29,7 +30,7 @@ def requests_for(
     A row has the same room whichever other `targets` are written with it.
     """
     scale, rows = draft.tools.scale, [row for row in proposal.rows if row.action == "compress"]
-    spare = max(0, (proposal.budget or 0) - proposal.after - len(rows)) / scale.per_token
+    spare = max(0, (proposal.budget or 0) * _FILLED - proposal.after) / scale.per_token
     spans = [draft.span(row.messages) for row in rows]
     total = sum(scale.raw(span.tally) for span in spans)
     requests = {}
