@@ -3,7 +3,7 @@
 import logging
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from recall_tui.hosts.providers.network import Upstream, checked
 from recall_tui.live.failures import log
 from recall_tui.live.run import launch
 from recall_tui.maintenance.upkeep import archive_if_allowed
-from recall_tui.session.before_write import write_caveat
+from recall_tui.session.before_write import keep_resumable, write_caveat
 from recall_tui.session.files import base_file
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
@@ -155,15 +155,23 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
         say(f"  {_described(session)}")
         if caveat := write_caveat(session):
             say(f"    {caveat}")
+    say("A plain resume sends everything again.")
     if any(session.history.has_signed for session in pending):
-        say("A plain resume sends everything again, with reasoning that is no longer valid.")
-    else:
-        say("A plain resume sends everything again.")
+        say("Either way, reasoning that it could not send is left out of the file.")
     # One failure does not keep the other sessions from being written.
     outcomes = [_write(session) for session in pending] if _confirmed() else [False]
-    written = all(outcomes)
+    if not (written := all(outcomes)):
+        keep_all_resumable(pending)
     if last not in running and (command := last.resume_command(wrapper=() if written else wrapper)):
         say(f"Resume with: {command}")
+
+
+def keep_all_resumable(sessions: Iterable[Session]) -> None:
+    for session in sessions:
+        try:
+            keep_resumable(session)
+        except RecallError as error:
+            warn(f"a plain resume may be refused until `recall-tui write` has run: {error}")
 
 
 def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:

@@ -80,6 +80,11 @@ class Installer(ABC):
         """Why the host would not use a feature that is installed, and what to do. Often empty."""
         return ""
 
+    def steers(self) -> bool:
+        """Whether the host would send its requests through our extension, however it is started."""
+        files = (one.path for one in self.additions() if "steering" in one.features)
+        return any(file.is_file() for file in files) and not self.obstacle("steering")
+
     def appends(self) -> bool:
         """Whether the host would now run our hook that appends restores and notes."""
         return False

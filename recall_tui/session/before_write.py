@@ -3,6 +3,7 @@
 import time
 
 from recall_tui.core.wording import counted
+from recall_tui.session import writer
 from recall_tui.session.session import Session
 from recall_tui.transcript.reader import Progress
 
@@ -21,6 +22,12 @@ def write_caveat(session: Session) -> str:
         return ""
     lost = f"{host.label} cannot go back to {counted(going, 'prompt')} in blocks until you restore."
     return f"{lost} {host.appearance.rewind_note}"
+
+
+def keep_resumable(session: Session) -> bool:
+    """After a run whose plan is not written: True if the file had to lose reasoning."""
+    with session._state.exclusive():
+        return writer.keep_resumable(session._state)
 
 
 def host_is_leaving(session: Session) -> bool:

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recall_tui.core.errors import ProtectedError, RecallError
+from recall_tui.core.operations import OmitReasoning
+from recall_tui.core.view import View
 from recall_tui.session.state import SessionState
 from recall_tui.store import atomic
 from recall_tui.store.blobs import Batch, DryBatch
+from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.discovery import liveness
 from recall_tui.transcript.reader import fingerprint
@@ -21,15 +24,56 @@ _SETTLE_SECONDS = 0.6
 def write(state: SessionState, copy: Path | None, force: bool) -> int:
     """Gives the number of changes written. The caller is inside `state.exclusive()`."""
     state.reload_if_appended()
+    if not copy and state.view.steering.is_fully_restored and _would_be_refused(state, state.view):
+        step = Step("leave out invalid reasoning", "person", 0, (_omission(state),))
+        _refuse_if_live(state, force)
+        state.plan.ledger.add(step)
+        state.update()
     changes = len(state.plan.staged(state.scale, writing=True))
     if copy and not force:
         _refuse_to_overwrite(state, copy)
     if copy is None and changes:
         _refuse_if_live(state, force)
     if copy or changes:
-        _write(state, copy)
+        _write(state, state.view, copy)
         state.update()
+    if changes and not copy:
+        LiveState(state.path).note_written()
     return changes
+
+
+def keep_resumable(state: SessionState) -> bool:
+    """Leave out only the reasoning that is bound to steered requests. The plan stays staged.
+
+    False if a plain resume needs no such thing. The caller is inside `state.exclusive()`.
+    """
+    state.reload_if_appended()
+    if not _would_be_refused(state, state.plan.written):
+        return False
+    _refuse_if_live(state, force=False)
+    view = View(state.history, state.plan.written.steering.copy(), as_written=True)
+    view.apply([_omission(state)])
+    _write(state, view, None)
+    state.update()
+    return True
+
+
+def _would_be_refused(state: SessionState, view: View) -> bool:
+    """Whether the host would resume from this file, and send reasoning that is invalid in it.
+
+    An installed extension leaves that out of each request, so the file can then stay as it is.
+    """
+    host = state.reader.host
+    return (
+        host.would_resume(state.path.resolve(), state.history.about.session_id)
+        and not state.plan.ledger.read_only
+        and bool(state.plan.reasoning.invalid(view))
+        and not (host.installer and host.installer.steers())
+    )
+
+
+def _omission(state: SessionState) -> OmitReasoning:
+    return OmitReasoning(len(state.history.messages))
 
 
 def _refuse_if_live(state: SessionState, force: bool) -> None:
@@ -74,10 +118,10 @@ def _refuse_to_overwrite(state: SessionState, copy: Path) -> None:
         raise ProtectedError(f"{copy} exists", "name a new file, or use --force to replace it")
 
 
-def _write(state: SessionState, copy: Path | None) -> None:
+def _write(state: SessionState, view: View, copy: Path | None) -> None:
     reader, plan = state.reader, state.plan
     with state.blobs.batch() as batch:
-        rendering = rendered(state, batch)
+        rendering = rendered(state, batch, view)
     pruned = fingerprint(rendering.pointers)
     plan.ledger.leave_pins(pruned, plan.view.steering.pins)
     if copy:
@@ -97,7 +141,6 @@ def _write(state: SessionState, copy: Path | None) -> None:
         reader.file.replace(rendering.chunks(), before_swap)
     plan.note_written(rendering.view, pruned, rendering.rehashed)
     reader.host.note_rewritten(state.path)
-    LiveState(state.path).note_written()
 
 
 def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None:
@@ -122,19 +165,21 @@ def sent_context(state: SessionState, steered: bool) -> SentContext:
     return repaired_context(state.reader, rendering.view, rendering.rehashed)
 
 
-def rendered(state: SessionState, batch: Batch) -> FileRenderer:
+def rendered(state: SessionState, batch: Batch, view: View | None = None) -> FileRenderer:
     """The file as a write would make it. Its blobs go into the batch."""
-    hashes = state.plan.ledger.hashes
-    rendering = _rendered(state, batch, hashes)
+    view, hashes = view or state.view, state.plan.ledger.hashes
+    rendering = _rendered(state, view, batch, hashes)
     if state.history.has_signed and rendering.rehashed != hashes:
         # A changed pointer also invalidates later reasoning.
-        return _rendered(state, batch, rendering.rehashed)
+        return _rendered(state, view, batch, rendering.rehashed)
     return rendering
 
 
-def _rendered(state: SessionState, batch: Batch, hashes: Mapping[str, str]) -> FileRenderer:
+def _rendered(
+    state: SessionState, view: View, batch: Batch, hashes: Mapping[str, str]
+) -> FileRenderer:
     reasoning = state.plan.reasoning
-    view = reasoning.for_file(state.view, hashes)
+    view = reasoning.for_file(view, hashes)
     rendering = FileRenderer(
         state.reader, view, batch, state.scale, state.tokens().window,
         reasoning.bound_to_original(view), corrects_usage=not state.plan.ledger.read_only,

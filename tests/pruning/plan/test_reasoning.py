@@ -9,7 +9,9 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from recall_tui import RecallError, open_session
+from recall_tui.live.install.installation import install
 from recall_tui.live.proxy.requests import Conversations, Request
+from recall_tui.session.before_write import keep_resumable
 from recall_tui.store.settings import load_settings
 from recall_tui.transcript.renderer import FileRenderer
 from tests.support import hosts_in_miniature as miniature
@@ -165,6 +167,49 @@ def test_restoring_everything_is_exact_and_offers_the_repair(agent, moved):
     session.restore_all()
     written(session)
     assert agent.file.path.read_bytes() == agent.file.appended
+
+
+@pytest.fixture
+def resumable(agent, monkeypatch):
+    """The agent's file counts as the one from which its host resumes."""
+    monkeypatch.setattr(type(agent.open().host), "would_resume", lambda *_: True)
+    return agent
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_restoring_everything_leaves_the_hosts_own_file_fit_to_resume(
+    resumable, installed, tmp_path
+):
+    agent, session = resumable, resumable.open()
+    session.discard(call("b"))
+    written(session)
+    agent.turn("e")
+    session.restore_all()
+    if installed:  # the extension leaves it out of each request
+        install("claude")
+        written(session)
+    else:
+        assert not written(session).warning
+        assert agent.faults() == [] and agent.thinking()[-1] == "d."
+        session.restore_all()
+        session.write(tmp_path / "exact.jsonl")
+    exact = agent.file.path if installed else tmp_path / "exact.jsonl"
+    assert exact.read_bytes() == agent.file.appended
+
+
+def test_a_run_that_is_not_written_gives_up_only_its_own_reasoning(resumable):
+    agent = resumable
+    agent.open().discard(call("b"))
+    with agent.steered():
+        agent.turn("e")
+    assert agent.faults() and keep_resumable(agent.open())
+    assert agent.faults() == [] and agent.thinking()[-1] == "d."
+    assert [one.action for one in agent.open().staged()] == ["discard"]
+    assert not keep_resumable(agent.open())
+    with agent.steered():
+        agent.turn("f")
+    written(agent.open())
+    assert agent.faults() == []
 
 
 def test_a_file_pruned_with_all_its_reasoning_in_opens_as_it_is_and_can_be_repaired(
