@@ -55,12 +55,13 @@ def main() -> None:
         os.environ |= dict.fromkeys(["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"], "")
         given = [Path(word) for word in sys.argv[1:]]
         populate(home, given or [samples.scratch_copy(one, home) for one in samples.NAMES])
+        first = cpu_seconds(find_sessions)
         assert len(find_sessions()) == SESSIONS
         rounds = [(cpu_seconds(read_ends, home), cpu_seconds(find_sessions)) for _ in range(ROUNDS)]
     ends, listing = map(min, zip(*rounds, strict=True))
     print(
         f"list {SESSIONS:,} sessions: {listing * 1e3:.0f} ms, {listing / ends:.1f}× "
-        f"reading their ends ({ends * 1e3:.0f} ms); target {TARGET}×"
+        f"reading their ends ({ends * 1e3:.0f} ms); target {TARGET}×. The first time: {first / ends:.1f}×"
     )
     sys.exit(listing / ends > TARGET)
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from large import RECALL, Bench, best
 
 QUERIES = {
-    "a rare string": "render0007er",
+    "a rare string": "render0008",
     "a common string": "pyproject.toml",
     "a sentence": "why did the tests fail after the config change",
     "an absent string": "ECONNRESET_4417",

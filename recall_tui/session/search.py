@@ -40,7 +40,6 @@ from recall_tui.search.results import (
 )
 from recall_tui.search.strings import occurrences
 from recall_tui.session.indexing import Indexer, Searchable
-from recall_tui.session.inherited import Ancestor
 from recall_tui.store.home import Home
 from recall_tui.store.index import DamageError, Index, UnavailableError, key_of, using
 from recall_tui.store.settings import Settings
@@ -51,6 +50,7 @@ from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
 if TYPE_CHECKING:
+    from recall_tui.session.inherited import Ancestor
     from recall_tui.session.state import SessionState
 
 _PATIENCE_SECONDS = 0.3
@@ -196,12 +196,12 @@ class Searcher:
         if self._own and not self._own.is_replaced():
             self._in_background("warm-up", work)
 
-    def _ancestors(self, request: _Request) -> dict[str, Ancestor]:
+    def _ancestors(self, request: _Request) -> dict[str, "Ancestor"]:
         """By key. In a wider scope, a fork's parents are searched as sessions of their own."""
         ancestors = self._own.ancestors() if self._own and request.scope == "session" else []
         return {key_of(one.state.path): one for one in ancestors}
 
-    def _as_inherited(self, hit: Hit, ancestors: dict[str, Ancestor]) -> Hit:
+    def _as_inherited(self, hit: Hit, ancestors: dict[str, "Ancestor"]) -> Hit:
         if not (self._own and (ancestor := ancestors.get(hit.session))):
             return hit
         return replace(

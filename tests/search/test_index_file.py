@@ -150,6 +150,13 @@ def test_processes_at_once_each_find_all_and_index_each_message_once(machine, re
     assert documents() == messages(machine)
 
 
+def test_a_warm_search_loads_no_reader(machine):
+    found()
+    command = [sys.executable, "-X", "importtime", "-m", "recall_tui", "search", "walrus"]
+    done = subprocess.run([*command, "--scope=all"], capture_output=True, text=True, check=True)
+    assert "walrus" in done.stdout and "transcript.reader" not in done.stderr
+
+
 def test_helpers_share_the_work(machine, monkeypatch):
     monkeypatch.setattr(indexing, "HELPED_FROM", 0)
     assert len(found()) == SESSIONS
