@@ -61,7 +61,8 @@ def main() -> None:
     ends, listing = map(min, zip(*rounds, strict=True))
     print(
         f"list {SESSIONS:,} sessions: {listing * 1e3:.0f} ms, {listing / ends:.1f}× "
-        f"reading their ends ({ends * 1e3:.0f} ms); target {TARGET}×. The first time: {first / ends:.1f}×"
+        f"reading their ends ({ends * 1e3:.0f} ms); target {TARGET}×. "
+        f"The first time: {first / ends:.1f}×"
     )
     sys.exit(listing / ends > TARGET)
 

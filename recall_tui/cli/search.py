@@ -122,11 +122,13 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
         if session and query == "-":
             session.refresh()
         with _progress() as progress:
-            result = find(one, wait=False) if is_watched else find(one, progress=progress)
-            if not result.complete:
-                if result.hits:
-                    say(f"So far, in the newest:\n{as_text(result, path)}\n\nIn all sessions:")
-                searcher.pause()
+            result = find(one, progress=progress, wait=not is_watched)
+            while not (result.complete or result.hits):
+                result = find(one, progress=progress, wait=False)
+            searcher.pause()
+        if not result.complete:
+            say(f"So far, in the newest:\n{as_text(result, path)}\n\nIn all sessions:")
+            with _progress() as progress:
                 result = find(one, progress=progress)
         wanted = settings.semantic and "semantic" in options["layers"]
         if wanted and "semantic" not in result.layers and not result.note:

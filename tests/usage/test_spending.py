@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from recall_tui.cli.group import cli
 from recall_tui.store.home import Home
-from recall_tui.store.settings import user_file
+from recall_tui.store.settings import Settings, user_file
+from recall_tui.usage.spending import read_accounts
 from tests.support.driver import opened
 from tests.usage.story import Story
 
@@ -59,6 +60,19 @@ def test_the_cache_follows_files_and_prices_and_may_be_damaged(first):
     next(Home.locate().cache.glob("index*.sqlite")).write_bytes(b"\x82torn")
     first.path.with_name("fork.jsonl").unlink()
     assert usage("--json")["usd"] == 2.5
+
+
+def test_after_an_append_only_that_is_read(first):
+    def account():
+        return read_accounts(Settings(), only={str(first.path)})[0][str(first.path)]
+
+    for read in range(100, 160):
+        first.call(read, 0)
+    before = account().entries()
+    # Far from both ends of the file, where only a whole reading would see it.
+    first.records[61]["message"]["usage"]["cache_read_input_tokens"] = 999
+    first.call(7, 0)
+    assert account().entries()[:-1] == before and account().latest.cache_read == 7
 
 
 def test_torn_lines_odd_counts_and_escapes_do_no_harm(first):
