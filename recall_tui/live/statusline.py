@@ -25,7 +25,10 @@ _PAUSE = "statusline pause"
 _MEASURE = [sys.executable, "-P", "-m", "recall_tui.live.status_figures"]
 _QUICK_BYTES = 8 << 20  # a smaller session is measured in about a second, which is worth a wait
 _WAIT_SECONDS = 4.0
-_LOST_SECONDS = 120.0  # after which a measurement that never finished is started again
+# A host may kill a measurement along with the status line that started it. It is started again
+# after this long, and a second more for each megabyte.
+_LOST_SECONDS = 10.0
+_MOST_SECONDS = 120.0  # for a session in a database
 _MOST_APPENDED = 8 << 20  # bytes that are searched for a compaction
 _REMEDIES = {
     "compacting": "; a prune puts that off",
@@ -140,7 +143,8 @@ def _measure_if_due(given: HookInput, session: str, waits: bool) -> bool:
     pause = index.entries(Home.locate(), _PAUSE, session).get(session)
     until, is_under_way = json.loads(pause.value) if pause else (0, False)
     is_due = until <= time.time() or (waits and not is_under_way)
-    if not (is_due and postpone(session, _LOST_SECONDS, is_under_way=True)):
+    lost = _LOST_SECONDS + Path(given.path).stat().st_size / 1e6
+    if not (is_due and postpone(session, lost, is_under_way=True)):
         return False
 
     from subprocess import TimeoutExpired  # slow to load, and most calls start nothing
@@ -157,7 +161,7 @@ def _measured_now(given: HookInput) -> Figures | None:
     with suppress(subprocess.SubprocessError):
         done = subprocess.run(
             _MEASURE, input=json.dumps(given).encode(), capture_output=True, check=True,
-            timeout=_LOST_SECONDS,
+            timeout=_MOST_SECONDS,
         )  # fmt: skip
         return Figures(*json.loads(done.stdout))
     return None

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recall_tui.core.actions import Delegation
-from recall_tui.core.alerts import Alert, Outlook, alerts, needs_prune_figure
+from recall_tui.core.alerts import Alert, Outlook, State, alerts, needs_prune_figure
 from recall_tui.core.charges import Charge
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Call
-from recall_tui.core.reports import Tokens
+from recall_tui.core.reports import SteeringKind, Tokens
 from recall_tui.session.files import subagent_files, subagent_transcript
 from recall_tui.session.outlook import Pace, Turn, after_prune, outlook_of, pace, state_of, turn_of
 from recall_tui.session.session import Session
@@ -23,6 +23,7 @@ from recall_tui.transcript.discovery.steering import steering_of
 from recall_tui.usage.charges import recorded_in
 from recall_tui.usage.prices import Prices
 
+_PROCESS_SECONDS = 0.9  # between looks at the host's process
 _STALE_SECONDS = 10.0  # settings, the quota and steering change with no sign in the session's file
 _RECENT_MESSAGES = 400  # in which a subagent that still runs is looked for
 _UNSETTLED_CALLS = 20  # the latest, whose counts may still rise
@@ -36,7 +37,7 @@ class Agent:
     call: str  # the one that runs or waits; masked, and one line
     tokens: Tokens
     pace: Pace | None
-    steering: str
+    steering: SteeringKind
     mode: Mode  # who prunes it, if its steering is "full"
     usd: float | None = None  # with its subagents'; None if a model's price is unknown
     alerts: tuple[Alert, ...] = ()
@@ -56,7 +57,9 @@ class AgentWatcher:
         self.session, self._with_subagents = session, with_subagents
         self._agent: Agent | None = None
         self._turn = Turn("unknown")
-        self._revision, self._measured_at = -1, 0.0
+        self._state: State = "unknown"
+        self._pid: int | None = None
+        self._revision, self._measured_at, self._asked_at = -1, 0.0, 0.0
         self._prices = Prices(session.settings.prices)
         self._usd: dict[str, float | None] = {}  # by the id of each call
         self._billed = self._searched = 0  # calls of the model, and messages
@@ -81,7 +84,9 @@ class AgentWatcher:
         if changed := session.revision != self._revision:
             self._revision, self._turn = session.revision, turn_of(session)
             self._bill_appended()
-        state, muted = state_of(session, self._turn, pid), session.settings.alerts.muted
+        if changed or pid != self._pid or now - self._asked_at > _PROCESS_SECONDS:
+            self._state, self._pid, self._asked_at = state_of(session, self._turn, pid), pid, now
+        state, muted = self._state, session.settings.alerts.muted
         is_stale = now - self._measured_at > _STALE_SECONDS
         if agent is None or changed or is_stale or state != agent.outlook.state:
             pruned = agent.outlook.pruned if agent and not changed else None

@@ -33,7 +33,8 @@ def window(about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window:
     cap = _number(settings["env"], "CLAUDE_CODE_AUTO_COMPACT_WINDOW")
     if cap := int(cap) or count_of(settings.get("autoCompactWindow")):
         cap = max(_LEAST_CAP, cap)
-        return Window(cap) if cap <= limit.tokens else limit
+        is_unknown_model = limit.guessed and not claude_version(about.model)
+        return Window(cap) if cap <= limit.tokens or is_unknown_model else limit
     release = tuple(map(int, re.findall(r"\d{1,6}", about.host_version)[:3]))
     by_default = (claude_version(about.model) or (0, 0)) >= _LARGE_BY_DEFAULT
     if by_default and limit.tokens > _DEFAULT_CAP and not _number(settings["env"], _PERCENT):

@@ -69,13 +69,14 @@ class CodexMeter(Meter):
     preamble_markers = (b'"session_meta"', b'"developer"', b"# AGENTS.md")
 
     def __init__(self) -> None:
-        self._model = self._turn = ""
+        self._model = self._turn = self._effort = ""
         self._total: Json = {}
 
     def read(self, record: Json) -> list[Charge]:
         payload = object_of(record.get("payload"))
         if record.get("type") == "turn_context":
             self._model = text_of(payload.get("model")) or self._model
+            self._effort = text_of(payload.get("effort"))
             self._turn = text_of(payload.get("turn_id") or payload.get("cwd"))
         info = object_of(payload.get("info")) if payload.get("type") == "token_count" else {}
         usage, total = (object_of(info.get(f"{kind}_token_usage")) for kind in ("last", "total"))
@@ -89,7 +90,8 @@ class CodexMeter(Meter):
         read = min(prompt, count_of(usage.get("cached_input_tokens")))
         written = min(prompt - read, count_of(usage.get("cache_write_input_tokens")))
         time, output = seconds(record.get("timestamp")), count_of(usage.get("output_tokens"))
-        return [Charge(id, time, self._model, prompt - read - written, read, written, 0, output)]
+        fresh = prompt - read - written
+        return [Charge(id, time, self._model, fresh, read, written, 0, output, setup=self._effort)]
 
     def read_preamble(self, record: Json, preamble: Preamble) -> None:
         """A text is said again after a compaction, so its opening words are its key."""

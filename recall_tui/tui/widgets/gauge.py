@@ -72,11 +72,11 @@ def alert_lines(alerts: Sequence[Alert], key: Callable[[str], str], width: int) 
     for alert in alerts[:_MOST_ALERTS]:
         urgent = alert.kind in ("waiting", "compacting")
         line = Text(f"◆ {alert.text}", "bold yellow" if urgent else "yellow")
-        if alert.remedy:
-            line = Text.assemble(
-                line, "  ", (key(alert.remedy), KEY), f" {_REMEDIES[alert.remedy]}"
-            )
         lines += wrapped(line, width)
+        if alert.remedy:
+            remedy = Text.assemble((key(alert.remedy), KEY), f" {_REMEDIES[alert.remedy]}")
+            fits = lines[-1].cell_len + remedy.cell_len + 2 <= width
+            lines.append(Text.assemble(lines.pop() if fits else "", "  ", remedy))
     return lines
 
 
