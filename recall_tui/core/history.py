@@ -24,6 +24,7 @@ from recall_tui.core.content import (
 from recall_tui.core.inputs import Input
 from recall_tui.core.json_values import seconds
 from recall_tui.core.models import image_limit, prior
+from recall_tui.core.titles import GivenTitles
 from recall_tui.core.tokens import Tally, estimate
 
 if TYPE_CHECKING:
@@ -313,6 +314,7 @@ class History:
         self._reply_id = ""  # the host's own id of that reply, until a compaction ends it
         self._reply_usage: dict[str, int] = {}  # by the host's id of each reply so far
         self._was_compacted = False
+        self._titles = GivenTitles()
         self._total = (0, 0, Tally())  # an epoch, how many messages were counted, and their tally
         self._last_call: Call | None = None
         self._cwd = ""  # the working folder in the latest record that names one
@@ -552,12 +554,15 @@ class History:
                     self._size_reasoning(start, entry.reasoning)
             about.host_version = entry.host_version or about.host_version
             about.provider = entry.provider or about.provider
+        is_another = entry.session_id not in ("", about.session_id)
         if entry.session_id:
             about.session_id = entry.session_id
             about.chosen_model = entry.chosen_model or about.chosen_model
             about.base = about.base or entry.base
-        if entry.title:
-            about.title = entry.title
+        if entry.title or is_another or entry.id in self._titles.owners:
+            self._titles.add(entry)
+            own = (about.session_id, entry.id)
+            about.title = self._titles.best(lambda id: id in own or id in self.by_id)
         if entry.window:
             about.window = entry.window
         if not about.cwd:

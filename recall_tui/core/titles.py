@@ -1,8 +1,9 @@
 """What to call a request, a session and a block in a list."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from recall_tui.core.content import Entry
 from recall_tui.core.fencing import OPENING, fenced, unfenced
 from recall_tui.core.wording import one_line
 
@@ -11,6 +12,25 @@ BLOCK_TITLE_CHARS = 110
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _PLAN_LEAD_IN = re.compile(r"(?i)\A(?:please )?implement (?:the following|this) plan:\s*(?:#+ *)?")
 _OWN_TAG = re.compile(r"\A<([\w-]+)>\s*(.*?)\s*</\1>", re.DOTALL)
+
+
+class GivenTitles:
+    """Those that a file's records give. Hosts leave other sessions' titles in a file too."""
+
+    def __init__(self) -> None:
+        self._titles: dict[tuple[int, str], str] = {}
+        self.owners: set[str] = set()
+
+    def add(self, entry: Entry) -> None:
+        if entry.title:
+            self._titles.pop(key := (entry.title_rank, entry.title_of), None)
+            self._titles[key] = entry.title
+            self.owners.add(entry.title_of)
+
+    def best(self, is_own: Callable[[str], bool]) -> str:
+        """The latest of the highest rank."""
+        ranked = sorted(self._titles, key=lambda key: key[0])[::-1]
+        return next((self._titles[key] for key in ranked if not key[1] or is_own(key[1])), "")
 
 
 def request_title(words: str) -> str:

@@ -70,6 +70,8 @@ def _origin_of_block(block: Json) -> str:
             return "a session of iFlow"
         case {"type": "tool-call" | "tool-result", "toolName": _}:
             return "a log of the AI SDK"
+        case {"type": "toolRequest" | "toolResponse"}:
+            return "a session of goose"
         case {"toolUse": _} | {"toolResult": _}:
             return "a log in Bedrock's Converse protocol"
     return ""

@@ -58,12 +58,12 @@ def compress(plain: bytes) -> bytes:
 
 def opening(file: BinaryIO, size: int = _OPENING_BYTES) -> BinaryIO:
     """The start of the content, as far as it unpacks."""
-    plain = b""
+    plain = bytearray()
     with _until_damage():
         reader = zstandard.ZstdDecompressor().stream_reader(
             file, read_across_frames=True, closefd=False
         )
-        while len(plain) < size and (more := reader.read1(size)):
+        while len(plain) < size and (more := reader.read1(_OPENING_BYTES)):
             plain += more
     return io.BytesIO(plain)
 

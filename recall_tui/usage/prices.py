@@ -1,6 +1,8 @@
 """API prices by model: the user's own from the settings, else those of `genai-prices`."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -14,6 +16,10 @@ from recall_tui.store.settings.definitions import ModelPrices
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+# What clouds add: "us.anthropic.NAME-v1:0", "databricks-NAME", "NAME@20250929", "NAME[1m]".
+_AROUND_A_NAME = re.compile(
+    r"^(?:[a-z_-]+[.:])+(?=[a-z])|^[a-z_-]+?-(?=claude-|gpt-|gemini-)|-v?\d:\d+$|(?<=\d)-v1$|[@\[].*"
+)
 _MILLION = 1_000_000
 _KEYS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _PERIOD = 1800  # seconds; prices change by the date and by the time of day, on the half hour
@@ -54,10 +60,10 @@ def listing(model: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot  # takes as long as a whole command
 
     name = model.rpartition("/")[2]  # gateways put the maker first
-    try:
-        return get_snapshot().find_provider_model(name, None, None, None)[1]
-    except LookupError:
-        return None
+    for spelling in (_AROUND_A_NAME.sub("", name.lower()), name):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(spelling, None, None, None)[1]
+    return None
 
 
 @lru_cache(maxsize=4096)

@@ -71,6 +71,7 @@ FOREIGN = {
         {"type": "tool-call", "toolCallId": "c1", "toolName": "bash", "input": {}},
         {"type": "tool-result", "toolCallId": "c1", "toolName": "bash", "output": OUTPUT},
     ),
+    "goose": turn({"type": "toolRequest", "id": "c1"}, {"type": "toolResponse", "toolResult": {}}),
     "Converse": turn({"toolUse": {"toolUseId": "c1"}}, {"toolResult": {"toolUseId": "c1"}}),
     "resembles the claude format": chained(*[("utterance", {"words": ASK})] * 3),
 }

@@ -39,8 +39,8 @@ def test_a_streamed_reply_counts_once_with_its_last_figures_and_an_advisor_apart
         message = {"id": "a", "model": MODEL, "usage": lifetimes | usage}
         gather(known, ClaudeMeter().read({"type": "assistant", "message": message}))
     assert list(known.values()) == [
-        Charge("a", 0, MODEL, cache_write_5m=2, cache_write_1h=7, output=80),
-        Charge("a:0", 0, "wise", input=5, aside=True),
+        Charge("a 9", 0, MODEL, cache_write_5m=2, cache_write_1h=7, output=80),
+        Charge("a 9:0", 0, "wise", input=5, aside=True),
     ]
 
 

@@ -30,7 +30,10 @@ _ROLES: dict[str, Role] = {
     "tool": "tool", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant",
 }  # fmt: skip
 _BODIES = ("content", "tool_calls", "function_call")
-_OTHER_BODIES = ("toolCalls", "toolInvocations", "toolResults", "tool_results", "tool_uses")
+_OTHER_BODIES = (
+    "toolCalls", "toolInvocations", "toolResults", "tool_results", "tool_uses", "toolUses",
+    "function_calls", "tool_responses",
+)  # fmt: skip
 _OTHER_TEXTS = ("parts", "message", "text", "blocks")  # beside `content`, these are copies of it
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")

@@ -63,7 +63,11 @@ _SECOND_COPIES = ("toolUseResult", "wireToolInputs")
 _PRESERVED_ENDS = ("headUuid", "tailUuid")
 DESTROYED = "reasoning_redacted"  # stands where `redact` destroyed a record of only reasoning
 _OMITTED = "reasoning_omitted"
-_TITLES = {"summary": "summary", "custom-title": "customTitle", "ai-title": "aiTitle"}
+_TITLES = {
+    "summary": ("summary", -1),
+    "ai-title": ("aiTitle", 0),
+    "custom-title": ("customTitle", 1),
+}
 
 
 class ClaudeMeter(Meter):
@@ -72,11 +76,31 @@ class ClaudeMeter(Meter):
     markers = (b'"usage"',)
     preamble_markers = (b'"attachment"', b'"api-request-shape"')
 
+    def __init__(self) -> None:
+        self._last = ("", "", "")  # a record's uuid, its reply's id and its call's
+        self._requests: dict[str, str] = {}
+
     def read(self, record: Json) -> list[Charge]:
+        aside = bool(record.get("isSidechain"))
         if record.get("type") == "progress":  # some versions relay a subagent's replies
-            relayed = object_of(object_of(record.get("data")).get("message"))
-            return _charges(relayed, aside=True)
-        return _charges(record, aside=bool(record.get("isSidechain")))
+            record, aside = object_of(object_of(record.get("data")).get("message")), True
+        message = object_of(record.get("message"))
+        if not (usage := object_of(message.get("usage"))):
+            return []
+        return _charges(self._call_id(record, message, usage), record, aside)
+
+    def _call_id(self, record: Json, message: Json, usage: Json) -> str:
+        """A relay may give all its replies one id, so their prompts or requests tell them apart."""
+        uuid, request = text_of(record.get("uuid")), text_of(record.get("requestId"))
+        reply = text_of(message.get("id")) or uuid
+        prompt = sum(map(count_of, map(usage.get, _INPUT_USAGE)))
+        id = f"{reply} {prompt or uuid}"
+        if (record.get("parentUuid"), reply) == self._last[:2]:
+            id = self._last[2]
+        elif request and self._requests.setdefault(id, request) != request:
+            id = f"{id} {request}"
+        self._last = (uuid, reply, id)
+        return id
 
     def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
         if record.get("type") not in ("assistant", _INERT):
@@ -121,11 +145,8 @@ class ClaudeMeter(Meter):
                     texts.pop(f"server {name}", None)
 
 
-def _charges(record: Json, aside: bool) -> list[Charge]:
-    message = object_of(record.get("message"))
-    if not (usage := object_of(message.get("usage"))):
-        return []
-    id = text_of(message.get("id") or record.get("uuid"))
+def _charges(id: str, record: Json, aside: bool) -> list[Charge]:
+    message, usage = record["message"], record["message"]["usage"]
     time, model = seconds(record.get("timestamp")), text_of(message.get("model"))
     charges = [_charge(Charge(id, time, model, aside=aside), usage)]
     charges[0].miss_reason = text_of(nested(message, "diagnostics", "cache_miss_reason", "type"))
@@ -198,7 +219,10 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
         elif kind == "last-prompt" and record.get("explicit"):  # the person has rewound
             entry.leaf = text_of(record.get("leafUuid")) or None
         elif kind in _TITLES:
-            entry.title = text_of(record.get(_TITLES[kind]))
+            field, entry.title_rank = _TITLES[kind]
+            entry.title = text_of(record.get(field))
+            entry.title_of = text_of(record.get("leafUuid")) or entry.session_id
+            entry.session_id = ""  # it may be another's
         elif _may_be_sent(record):
             hold_unknown(entry, kind, without(record, *_ENVELOPE))
         return entry

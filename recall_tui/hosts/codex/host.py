@@ -127,6 +127,7 @@ class Codex(Host):
     installer = CodexInstaller()
     writer = CodexSummariser()
     subagent_label = "agent_id"
+    title_marker = b'"thread_name_updated"'
     programs = ("codex",)
     holds_file_open = True
 

@@ -132,6 +132,7 @@ class DshFormat(Relations, Slots, Placeholders, Thinking, UsageRecords, Renames,
             entry.session_id, entry.cwd = text_of(record.get("id")), text_of(record.get("cwd"))
         elif kind == "session/title":
             entry.title = text_of(data.get("title"))
+            entry.title_rank = int(object_of(data.get("source")).get("kind") == "user")
         elif kind == "request/context":
             entry.model = text_of(data.get("model"))
             entry.window = count_of(data.get("contextWindow"))

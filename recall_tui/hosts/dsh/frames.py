@@ -15,6 +15,7 @@ from recall_tui.hosts import zstd
 from recall_tui.hosts.storage import Archive, Container, Unpacked
 
 _LINE = re.compile(rb"[^\r\n]*+\r?\n?")
+_MOST_LISTED = 256 << 20  # bytes; a title may be anywhere
 _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
 
@@ -65,7 +66,7 @@ class Frames(Container):
         return b"".join(packed)
 
     def opening(self, file: BinaryIO) -> BinaryIO:
-        return zstd.opening(file)
+        return zstd.opening(file, _MOST_LISTED)
 
 
 def _frames(stored: bytes) -> Iterator[MarkedFrame]:

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
 
 import orjson
 
@@ -32,32 +33,31 @@ _SECONDS = 600
 
 class OpenCodeDatabase(Database):
     def path(self) -> Path:
-        return _path()
+        return next(iter(stores()), _path())
 
     def is_id(self, text: str) -> bool:
         return bool(_SESSION_ID.fullmatch(text))
 
     def sessions(self) -> list[DatabaseSession]:
-        if not _path().is_file():
-            return []
-        with _connect("ro") as store:
-            query = "SELECT id, title, directory, time_updated, parent_id FROM session"
-            return [
-                DatabaseSession(id, title, cwd, updated / 1000, parent or "")
-                for id, title, cwd, updated, parent in store.execute(query)
-            ]
+        """A session that several stores have goes by the one in which it was last used."""
+        query = "SELECT id, title, directory, time_updated, parent_id FROM session"
+        found = sorted((row for _, row in _in_every_store(query)), key=lambda row: row[3])
+        newest = {row[0]: row for row in found}.values()
+        return [
+            DatabaseSession(id, title, cwd, updated / 1000, parent or "")
+            for id, title, cwd, updated, parent in newest
+        ]
 
     def texts_with(self, text: str, session_id: str | None = None) -> Iterator[tuple[str, str]]:
-        if not _path().is_file():
-            return
         only = "AND session_id = :id" if session_id else ""
-        with _connect("ro") as store:
-            for table in rows.MESSAGE_TABLES:
-                query = f"SELECT session_id, data FROM {table} WHERE instr(data, :text) {only}"
-                yield from store.execute(query, {"text": text, "id": session_id})
+        for path in filter(Path.is_file, [_store_of(session_id)] if session_id else stores()):
+            with _connect(path, "ro") as store:
+                for table in rows.MESSAGE_TABLES:
+                    query = f"SELECT session_id, data FROM {table} WHERE instr(data, :text) {only}"
+                    yield from store.execute(query, {"text": text, "id": session_id})
 
     def revision(self, session_id: str) -> str:
-        with _connect("ro") as store:
+        with _connect(_store_of(session_id), "ro") as store:
             return _revision(store, session_id)
 
     def export(self, session_id: str, revision: str, file: Path) -> None:
@@ -74,7 +74,8 @@ class OpenCodeDatabase(Database):
         rows_agree = content is not None
         if content is None:
             with TemporaryDirectory() as folder:
-                content = _run(["export", session_id], Path(folder), {})
+                chosen = {"OPENCODE_DB": str(_store_of(session_id))}
+                content = _run(["export", session_id], Path(folder), chosen)
             rows_agree = _reread(session_id, content) == content
         atomic.write_file(file, [content])
         note.write_text(revision + (" rows" if rows_agree else ""))
@@ -89,7 +90,7 @@ class OpenCodeDatabase(Database):
             staged, file = folder / "staged.db", folder / "session.json"
             file.write_bytes(dumps_leniently({"info": session["info"], "messages": changed}))
             _run(["import", str(file)], folder, {"OPENCODE_DB": str(staged)})
-            with _connect("rw") as store:
+            with _connect(_store_of(session_id), "rw") as store:
                 store.execute("ATTACH ? AS staged", [str(staged)])
                 store.execute("BEGIN IMMEDIATE")
                 if _revision(store, session_id) != revision:
@@ -99,14 +100,14 @@ class OpenCodeDatabase(Database):
         return True
 
     def copy_out(self, session_id: str) -> tuple[bytes, bytes]:
-        with _connect("ro") as store, _familiar(session_id):
+        with _connect(_store_of(session_id), "ro") as store, _familiar(session_id):
             store.execute("BEGIN")
             return rows.copy_out(store, session_id)
 
     def put_back(self, export: bytes, others: bytes) -> None:
-        if not _path().exists():
+        if not stores():
             raise RecallError(f"OpenCode has no store at {_path()}", "start OpenCode once")
-        with _connect("rw") as store, _familiar("the archived session"):
+        with _connect(self.path(), "rw") as store, _familiar("the archived session"):
             store.execute("BEGIN IMMEDIATE")
             rows.put_back(store, export, others)
             store.execute("COMMIT")
@@ -120,15 +121,46 @@ def _familiar(session: str) -> Iterator[None]:
         raise RecallError(f"the rows of {session} are damaged or of an unknown kind") from None
 
 
+def stores() -> list[Path]:
+    """The usual one first. A build from another channel than the release has its own."""
+    others = [_folder() / "opencode.db", *sorted(_folder().glob("opencode-*.db"))]
+    return [path for path in dict.fromkeys([_path(), *others]) if path.is_file()]
+
+
+def _folder() -> Path:
+    return from_environment("XDG_DATA_HOME", "~/.local/share") / "opencode"
+
+
 def _path() -> Path:
-    data = from_environment("XDG_DATA_HOME", "~/.local/share")
-    return data / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")
+    return _folder() / (os.environ.get("OPENCODE_DB") or "opencode.db")
+
+
+def _store_of(session_id: str) -> Path:
+    if len(every := stores()) < 2:
+        return next(iter(every), _path())
+    found = _in_every_store("SELECT time_updated FROM session WHERE id = ?", session_id)
+    return max(found, key=lambda pair: pair[1], default=(every[0], ()))[0]
+
+
+def _in_every_store(query: str, *values: str) -> list[tuple[Path, tuple[Any, ...]]]:
+    """One that cannot be read does not hide the others."""
+    found: list[tuple[Path, tuple[Any, ...]]] = []
+    failure = None
+    for path in stores():
+        try:
+            with _connect(path, "ro") as store:
+                found += [(path, row) for row in store.execute(query, values)]
+        except RecallError as error:
+            failure = failure or error
+    if failure and not found:
+        raise failure
+    return found
 
 
 def _reread(session_id: str, earlier: bytes) -> bytes | None:
     """An earlier export, brought up to date from the store's rows. None if they are unfamiliar."""
     try:
-        with _connect("ro") as store:
+        with _connect(_store_of(session_id), "ro") as store:
             store.execute("BEGIN")
             info = _info(store, session_id, loads(earlier)["info"])
             session = {"info": info, "messages": rows.messages_of(store, session_id)}
@@ -176,8 +208,7 @@ def _revision(store: sqlite3.Connection, session_id: str) -> str:
 
 
 @contextmanager
-def _connect(mode: str) -> Iterator[sqlite3.Connection]:
-    path = _path()
+def _connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     if not path.exists():
         raise RecallError(f"OpenCode has no store at {path}; open an exported file instead")
     try:

@@ -13,7 +13,7 @@ from recall_tui.hosts.folders import from_environment
 from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host
 from recall_tui.hosts.opencode import window as window_rules
-from recall_tui.hosts.opencode.database import OpenCodeDatabase
+from recall_tui.hosts.opencode.database import OpenCodeDatabase, stores
 from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
 from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 from recall_tui.hosts.opencode.launch import OpenCodeLauncher
@@ -38,7 +38,7 @@ class OpenCodeRedactor(Redactor):
     def copies(self, path: Path, session_id: str) -> Iterator[Path]:
         database = OpenCodeDatabase().path()
         if path.parts[-2:] == ("opencode", session_id):  # our export, and not one of the user's
-            yield from (database, _state() / "prompt-history.jsonl")
+            yield from (*stores(), _state() / "prompt-history.jsonl")
             for pattern in ("tool-output/*", "log/*", f"storage/*/{session_id}.json"):
                 yield from database.parent.glob(pattern)
 

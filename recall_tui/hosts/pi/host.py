@@ -21,6 +21,7 @@ from recall_tui.hosts.pi.installer import PiInstaller
 from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
+from recall_tui.store.settings import working_folder
 
 # pi's MCP client is an extension, and so are hooks.
 _FLAGS = (
@@ -75,9 +76,10 @@ class Pi(Host):
     asks_permission = False
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
-        for root in dict.fromkeys([paths.home() / "sessions", paths.chosen_session_folder()]):
-            for file in files_under(root, 1, ".jsonl"):
-                yield SessionPath(file.name.removesuffix(".jsonl").rpartition("_")[2], file.path)
+        roots = paths.session_folders(working_folder())
+        files = {file.path: file.name for root in roots for file in files_under(root, 1, ".jsonl")}
+        for path, name in files.items():  # one folder may lie within another
+            yield SessionPath(name.removesuffix(".jsonl").rpartition("_")[2], path)
 
     def named_files(self, records: bytes) -> Iterator[Path]:
         for name in re.findall(rb"/(pi-(?:bash|output)-[0-9a-f]{16}\.log)", records):
@@ -107,7 +109,7 @@ class Pi(Host):
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         usual = path.parent.parent.name == "sessions"
-        placed = usual or path.parent == paths.chosen_session_folder().resolve()
+        placed = usual or path.parent in map(Path.resolve, paths.session_folders(working_folder()))
         return placed and path.stem.endswith(session_id)
 
 

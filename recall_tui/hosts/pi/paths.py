@@ -1,7 +1,10 @@
 """Where pi keeps its files."""
 
+import os
 from pathlib import Path
 
+from recall_tui.core.json_values import text_of
+from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import from_environment
 
 
@@ -9,6 +12,14 @@ def home() -> Path:
     return from_environment("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
 
-def chosen_session_folder() -> Path:
-    """The one folder in which pi has been told to keep every session, or else their usual root."""
-    return from_environment("PI_CODING_AGENT_SESSION_DIR", home() / "sessions")
+def session_folders(project: Path | None = None) -> list[Path]:
+    """Their usual root, and where the environment or the settings put them instead.
+
+    A project's own setting, or a relative one, is known only for that project.
+    """
+    files = [home() / "settings.json", *([project / ".pi/settings.json"] if project else [])]
+    chosen = [text_of(layered([file]).get("sessionDir")) for file in files]
+    folders = [(project or home()) / os.path.expanduser(one) for one in chosen if one]
+    usual = home() / "sessions"
+    every = [usual, from_environment("PI_CODING_AGENT_SESSION_DIR", usual), *folders]
+    return list({folder.resolve(): folder for folder in reversed(every)}.values())

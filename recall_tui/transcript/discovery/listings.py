@@ -265,7 +265,11 @@ def path_of(session: str | PathLike[str]) -> Path:
     """A file, or the id of a session in a database; failing those, an id's prefix or "latest"."""
     path = containers.locate(session)
     if path != Path(session).expanduser():
-        archived = lookup.archived_files(hosts.named(path.parent.name), True, ())
+        host = hosts.named(path.parent.name)
+        archived = lookup.archived_files(host, True, ())
+        ids = {one.id for one in (*archived, *lookup.database_sessions(host))}
+        if path.name not in ids and any(id.startswith(path.name) for id in ids):
+            return lookup.by_prefix(path.name)
         return next((Path(file.path) for file in archived if file.id == path.name), path)
     if path.exists():
         return path

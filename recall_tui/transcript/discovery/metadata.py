@@ -1,4 +1,4 @@
-"""A session's title and folder, read by its host's own format from the two ends of its file."""
+"""A session's title and folder, read by its host's own format without opening the session."""
 
 import io
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from recall_tui.core import pointers
-from recall_tui.core.content import Json
+from recall_tui.core.content import Entry, Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import unfenced
-from recall_tui.core.titles import request_title
+from recall_tui.core.titles import GivenTitles, request_title
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.host import Host, Lineage
 from recall_tui.hosts.json_document import JsonDocument
@@ -26,7 +26,9 @@ END_BYTES = 64 << 10
 _MOST_OPENING_BYTES = 4 << 20
 _MOST_OPENING_LINES = 100
 _KEPT_OF_A_LONG_LINE = 2 << 10  # at each of its ends
-_LONGEST_TITLE_LINE = 600
+_LONGEST_TITLE_LINE = 4096
+_MOST_SEARCHED = 256 << 20  # at each end, so that no one file holds up the list
+_SEARCHED_AT_ONCE = 256 << 10
 _NO_LINEAGE = Lineage()
 
 
@@ -43,14 +45,14 @@ class Metadata:
 
 
 def read_metadata(host: Host, path: str) -> Metadata:
-    with io.FileIO(path) as file:
+    with open(path, "rb") as file:
         status = os.fstat(file.fileno())
         metadata = Metadata(status.st_size, status.st_mtime)
         with suppress(RecallError):  # a file past the reader's limits is refused only when opened
             if archive.is_packed(file):
                 _read_archived(metadata, host, file, Path(path))
             else:
-                _read_ends(metadata, host, file, is_document=path.endswith(".json"))
+                _read_stream(metadata, host, file, Path(path))
     return metadata
 
 
@@ -58,32 +60,41 @@ def _read_archived(metadata: Metadata, host: Host, file: BinaryIO, path: Path) -
     """Its end is slow to reach, so the manifest has its title. Most need only a short start."""
     for size in (END_BYTES - 1, _MOST_OPENING_BYTES):
         start = archive.start_of(file, size)
-        _read_ends(metadata, host, io.BytesIO(start), is_document=path.suffix == ".json")
+        _read_stream(metadata, host, io.BytesIO(start), path)
         if metadata.prompt or len(start) < size:
             break
     if (entry := archive.entry_of(path)) and (member := entry.transcripts().get(path.resolve())):
         metadata.title = member.title or metadata.title
 
 
-def _read_ends(metadata: Metadata, host: Host, file: BinaryIO, is_document: bool) -> None:
+def _read_stream(metadata: Metadata, host: Host, file: BinaryIO, path: Path) -> None:
     format, (stream, head) = host.format(), _opening(host, file)
-    if is_document:
+    titles = GivenTitles()
+    if path.suffix == ".json":
         records = _document(head + stream.read(_MOST_OPENING_BYTES), format)
     else:
         records = _records(_lines(head, stream), format, metadata)
     for index, record in enumerate(records):
         if index == 0:
             metadata.lineage = host.lineage(record)
-        _read_record(metadata, format, record)
+        titles.add(_read_record(metadata, format, record))
         if metadata.prompt:
             break
-    if marker := host.title_marker:
-        tail = b""
-        if len(head) == END_BYTES:
-            stream.seek(-END_BYTES, os.SEEK_END)
-            tail = stream.read(END_BYTES)
-        title = _last_title(tail, marker, format) or _last_title(head, marker, format)
-        metadata.title = title or metadata.title
+    for entry in _entries_with(host.title_marker, stream, format, _LONGEST_TITLE_LINE):
+        titles.add(entry)
+
+    def is_own(id: str) -> bool:
+        """A host names a file after its session, but the person may have renamed a copy."""
+        if id in path.name:
+            return True
+        for entry in _entries_with(id.encode(), stream, format):
+            if entry.id == id:
+                return True
+            if entry.role and entry.session_id == id:
+                return not any(_entries_with(path.stem.encode(), stream, format))
+        return False
+
+    metadata.title = titles.best(is_own)
 
 
 def _opening(host: Host, file: BinaryIO) -> tuple[BinaryIO, bytes]:
@@ -136,11 +147,11 @@ def _document(start: bytes, format: Format) -> Iterator[Json]:
             yield raw.data
 
 
-def _read_record(metadata: Metadata, format: Format, record: Json, original: bool = False) -> None:
+def _read_record(metadata: Metadata, format: Format, record: Json, original: bool = False) -> Entry:
     """An `original` comes from a blob, so what looks like a pointer in it is only text."""
     entry = format.read(record)
     metadata.inherits |= entry.base is not None
-    metadata.cwd, metadata.title = metadata.cwd or entry.cwd, entry.title or metadata.title
+    metadata.cwd = metadata.cwd or entry.cwd
     for content in entry.contents if entry.role in ("user", "note", "assistant") else ():
         if metadata.prompt or content.kind != "text":
             continue
@@ -153,6 +164,7 @@ def _read_record(metadata: Metadata, format: Format, record: Json, original: boo
             metadata.prompt, metadata.fallback = words, title
         elif words or entry.role == "assistant":
             metadata.fallback = metadata.fallback or (words or content.text).strip()
+    return entry
 
 
 def _read_blob(metadata: Metadata, format: Format, blob: str) -> None:
@@ -162,14 +174,19 @@ def _read_blob(metadata: Metadata, format: Format, blob: str) -> None:
             return
 
 
-def _last_title(chunk: bytes, marker: bytes, format: Format) -> str:
-    """Only short lines are searched for the marker, which is several times faster than all."""
-    end = len(chunk)
-    while end > 0:
-        newline = chunk.rfind(b"\n", 0, end)
-        if end - newline < _LONGEST_TITLE_LINE and marker in (line := chunk[newline + 1 : end]):
-            for _, _, record, _ in records_in(line, format.owns):
-                if title := format.read(record).title:
-                    return title
-        end = newline
-    return ""
+def _entries_with(
+    marker: bytes, stream: BinaryIO, format: Format, longest: int = _MOST_OPENING_BYTES
+) -> Iterator[Entry]:
+    """The whole stream is searched, and only the lines with the marker are parsed."""
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    while marker and (chunk := stream.read(_SEARCHED_AT_ONCE) + stream.readline(longest)):
+        if _MOST_SEARCHED < stream.tell() < size - _MOST_SEARCHED:
+            stream.seek(size - _MOST_SEARCHED)
+        end = 0
+        while (at := chunk.find(marker, end)) >= 0:
+            start, end = chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1 or len(chunk)
+            if end - start <= longest:
+                yield from (
+                    format.read(one[2]) for one in records_in(chunk[start:end], format.owns)
+                )

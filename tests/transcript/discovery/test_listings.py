@@ -91,7 +91,7 @@ def test_a_pruned_session_whose_blobs_are_lost_is_titled_by_its_summary(put, pru
      ("claude", {"type": "ai-title", "aiTitle": "Rye", "sessionId": "s"}),
      ("pi", {"type": "session_info", "name": "Rye", "id": "n", "timestamp": "t"})],
 )  # fmt: skip
-def test_the_latest_name_wins_and_the_middle_is_never_read(host, naming, put):
+def test_the_latest_name_wins_even_in_a_file_too_long_to_read(host, naming, put):
     line = json.dumps(naming).encode() + b"\n"
     path = put(host, BY_NAME[host].content() + line.replace(b"Rye", b"Old"))
     os.truncate(path, 50 << 30)  # sparse, and far too long to read
