@@ -1,6 +1,6 @@
 """Where pi keeps its files."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.core.json_values import text_of
@@ -19,7 +19,10 @@ def session_folders(project: Path | None = None) -> list[Path]:
     """
     files = [home() / "settings.json", *([project / ".pi/settings.json"] if project else [])]
     chosen = [text_of(layered([file]).get("sessionDir")) for file in files]
-    folders = [(project or home()) / os.path.expanduser(one) for one in chosen if one]
+    folders = []
+    for one in filter(None, chosen):
+        with suppress(RuntimeError):  # a user who does not exist
+            folders.append((project or home()) / Path(one).expanduser())
     usual = home() / "sessions"
     every = [usual, from_environment("PI_CODING_AGENT_SESSION_DIR", usual), *folders]
     return list({folder.resolve(): folder for folder in reversed(every)}.values())
