@@ -158,6 +158,9 @@ def _pointer(view: View, blobs: Blobs, text: str, blob: str) -> Target:
     if "number" in operation:
         return _block(view, f"b{operation['number']}", operation["number"])
     quote = steering.quotes.get(operation.get("key", "")) if "after" in operation else None
+    anchor = history.by_key.get(quote.after) if quote and quote.is_statement else None
+    if block_before := anchor and view.block_around(anchor):  # the two come and go together
+        return _block(view, block_before.id, block_before.op.number)
     if quote and not quote.is_statement:
         message = history.by_key.get(quote.source) or history.by_key.get(quote.after)
         if message:
