@@ -187,7 +187,8 @@ def _answer(quoted: str) -> str:
 
 def delegate(call: ToolCall) -> list[Delegation]:
     prompt = call.text("prompt", "message", "task")
-    return [Delegation(call.text("description", "summary", "task_name") or prompt, prompt)]
+    title = call.text("description", "summary", "task_name") or prompt
+    return [Delegation(title, prompt, (call.output or "").startswith("Async agent launched"))]
 
 
 def skill(call: ToolCall) -> list[Skill]:

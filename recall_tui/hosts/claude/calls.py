@@ -3,11 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from recall_tui.core.actions import (
     Action,
-    Delegation,
     ProposedPlan,
     Skill,
     Todo,
@@ -70,11 +67,6 @@ def _plan(call: ToolCall) -> list[ProposedPlan]:
     return [ProposedPlan(repeated[1].strip() if repeated else call.text("plan"), approved)]
 
 
-def _delegate(call: ToolCall) -> list[Delegation]:
-    background = (call.output or "").startswith("Async agent launched")
-    return [replace(work, background=background) for work in tools.delegate(call)]
-
-
 def _new_task(call: ToolCall) -> Iterator[Todos]:
     number = _TASK_NUMBER.match(call.output or "")
     yield Todos((Todo(call.text("subject"), id=number[1] if number else ""),), whole=False)
@@ -101,7 +93,7 @@ TOOLS = Toolset(
         "TaskUpdate": _task_update,
         "AskUserQuestion": tools.quoted_answers,
         "Skill": lambda call: [Skill(call.text("skill", "command"), call.body)],
-        **dict.fromkeys(("Task", "Agent"), _delegate),
+        **dict.fromkeys(("Task", "Agent"), tools.delegate),
     },
     _REFUSAL,
     frozenset({"AskUserQuestion"}),
