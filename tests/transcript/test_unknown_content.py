@@ -195,3 +195,10 @@ def test_after_a_reset_with_no_summary_only_what_codex_kept_is_sent(tmp_path, le
     sent = [session.bodies.text(message) for message in session.history.context]
     assert sent == ["Bake well."] * len(left) + ["And the rolls?", "Golden."]
     assert session.problems() == []
+
+
+def test_a_new_kind_of_record_in_a_rollout_is_counted(tmp_path):
+    records = BY_NAME["codex"].records()
+    records.insert(2, {"type": "hologram", "payload": {"author": "oven", "content": OUTPUT}})
+    status = open_session(written(tmp_path, records)).status()
+    assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
