@@ -13,14 +13,14 @@ from recall_tui.core.errors import ProtectedError, RecallError
 
 if TYPE_CHECKING:
     from recall_tui.core.history import Problem
-    from recall_tui.core.reports import Change, Row, Staged, Status, Tokens, Written
+    from recall_tui.core.reports import Change, Delivery, Row, Staged, Status, Tokens, Written
     from recall_tui.search.results import Event, Hit, SearchResult
     from recall_tui.session.loader import open_session
     from recall_tui.session.session import Session
 
 __all__ = [
-    "Change", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row", "SearchResult",
-    "Session", "Staged", "Status", "Tokens", "Written", "open_session",
+    "Change", "Delivery", "Event", "Hit", "Problem", "ProtectedError", "RecallError", "Row",
+    "SearchResult", "Session", "Staged", "Status", "Tokens", "Written", "open_session",
 ]  # fmt: skip
 
 _MODULES = {

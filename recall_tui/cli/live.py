@@ -61,7 +61,7 @@ def run(
     """Start a host with live steering and the agent's tools.
 
     HOST is {hosts}. What you hide or restore from another terminal
-    holds from its next call on. Its files and settings are not touched. --upstream is only
+    holds from its next call on. Its settings are not touched. --upstream is only
     for {proxied}; the others send their requests themselves.
 
     \b

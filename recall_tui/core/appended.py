@@ -6,13 +6,16 @@ then shows what has arrived. The shape of a piece's first line is part of the st
 
 import hashlib
 import re
+from itertools import islice
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from recall_tui.core.fencing import CLOSING, EXPLANATION, OPENING
+from recall_tui.core.history import History, Message
 
 OPENING_TAG = "<recall-restored "
 PIECE_BYTES = 8_500  # without its frame; Claude Code cuts a hook's text at 10,000 characters
-_FIRST_LINE = re.compile(rf'{OPENING_TAG}id="([0-9a-f]{{12}})" part="(\d{{1,6}})/(\d{{1,6}})">\n')
+_IN_JSON = re.compile(rb'<recall-restored id=\\"([0-9a-f]{12})\\" part=\\"(\d{1,6})/(\d{1,6})\\">')
 _LABEL_CHARS = 200
 
 
@@ -22,13 +25,48 @@ class Mark(NamedTuple):
     total: int
 
 
+# For each history, how many of its messages have been searched, and what was found.
+_ARRIVED = WeakKeyDictionary[History, tuple[int, dict[Mark, int]]]()
+
+
 def id_of(key: str, at: int) -> str:
     """For what was restored under this key when the history had `at` messages."""
     return hashlib.sha256(f"{key} {at}".encode(errors="replace")).hexdigest()[:12]
 
 
-def marks_in(text: str) -> list[Mark]:
-    return [Mark(id, int(number), int(total)) for id, number, total in _FIRST_LINE.findall(text)]
+def arrived(history: History) -> dict[Mark, int]:
+    """The number of the message that holds each piece. An append costs only the append."""
+    searched, found = _ARRIVED.get(history, (0, {}))
+    added = history.messages[searched:]
+    for message in (message for message in added if message.role == "note"):
+        for id, number, total in _IN_JSON.findall(message.record.body()):
+            found = found | {Mark(id.decode(), int(number), int(total)): message.number}
+    _ARRIVED[history] = searched + len(added), found
+    return found
+
+
+def holder(history: History, mark: Mark) -> Message | None:
+    """The message with that piece, unless it was taken back before any request had it."""
+    if not (number := arrived(history).get(mark)):
+        return None
+    message = history.message(number)
+    return message if message.place != "abandoned" or is_answered(history, message) else None
+
+
+def last_holder(history: History, id: str) -> Message | None:
+    """The newest message with a piece of that text, once the host has them all."""
+    marks = [mark for mark in arrived(history) if mark.id == id]
+    held = [message for mark in marks if (message := holder(history, mark))]
+    is_whole = marks and len(held) == marks[0].total
+    return max(held, key=lambda message: message.number) if is_whole else None
+
+
+def is_answered(history: History, message: Message) -> bool:
+    """Whether a reply on its own branch shows that a request had this message."""
+    later = map(history.message, range(message.number + 1, len(history.messages) + 1))
+    replies = (m for m in later if m.role == "assistant" and m.exchange > message.number)
+    is_abandoned = message.place == "abandoned"
+    return any(reply.place == "abandoned" or not is_abandoned for reply in islice(replies, 1))
 
 
 def pieces(id: str, label: str, text: str) -> dict[Mark, str]:

@@ -8,6 +8,7 @@ from functools import reduce
 from operator import attrgetter
 from typing import Literal
 
+from recall_tui.core import appended
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.history import Call, History, Message, Part, tally
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
@@ -118,6 +119,8 @@ class View:
     @property
     def stale(self) -> bool:
         if self._epoch != self.history.epoch:
+            return True
+        if self._arrived is not None and self._arrived != appended.arrived(self.history):
             return True
         grown = self.history.messages[self._length :]
         return bool(grown and self.blocks) and grown[0].exchange <= self.blocks[-1].last.number
@@ -242,6 +245,7 @@ class View:
         self.blocks: list[Block] = []  # the outermost, in order
         self.quotes: list[tuple[Message, Quote]] = []  # each with the message that it follows
         self.appended: list[tuple[Message, Quote]] = []  # now in these messages of the host's
+        self._arrived: object = None  # what hooks had appended, if a quote depends on that
         self._kept: set[Message] = set()
         self.saved = self.reasoning_in(self.omitted)
         self.refused: set[Part] = set()  # thinking that a repair leaves out
@@ -262,6 +266,11 @@ class View:
             self._quote(quote)
 
     def _quote(self, quote: Quote) -> None:
+        if not (self._as_written or quote.is_statement):
+            self._arrived = appended.arrived(self.history)
+            if held := appended.last_holder(self.history, appended.id_of(quote.key, quote.at)):
+                self.appended = [*self.appended, (held, quote)]
+                return
         anchor = self.history.by_key.get(quote.after)
         # A statement is dropped with its block, as when the host has compacted a part of that.
         if anchor and (not quote.is_statement or self.block_around(anchor)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recall_tui.core.appended import is_answered, last_holder
 from recall_tui.core.reports import Delivery, Staged
 from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import Carried, LiveState, Presence
@@ -22,6 +23,8 @@ def delivery_of(state: SessionState, live: bool) -> Delivery:
         changes = list(_by_requests(state, changes, carried, retries=steering == "full"))
         is_whole = all(one.state == "sent" for one in changes)
         context = state.scale(state.view.tally) if is_whole else context - carried.saved
+    elif steering == "append":
+        changes = list(_by_hooks(state, changes))
     delivery = Delivery(steering, tuple(changes), context)
     advice = _advice(state, presence, steering, live) if delivery.count("staged") else ""
     return replace(delivery, advice=advice)
@@ -49,6 +52,25 @@ def _by_requests(
 def _name(change: Staged) -> tuple[str, str, str]:
     """Not its size, which moves whenever the provider reports another figure."""
     return change.action, change.id, change.title
+
+
+def _by_hooks(state: SessionState, changes: list[Staged]) -> Iterator[Staged]:
+    """The host's own file shows what it has appended, and a reply after that shows it was sent."""
+    from recall_tui.pruning.plan.undelivered import additions  # slow to load
+
+    history, covered, waiting = state.history, set[str](), set[str]()
+    for one in additions(state.view, state.plan.written):
+        covered |= one.changes
+        if not ((last := last_holder(history, one.id)) and is_answered(history, last)):
+            waiting |= one.changes
+    for change in changes:
+        is_due = change.id in covered and change.action not in ("discard", "extract")
+        reached = replace(change, state="waiting" if change.id in waiting else "sent")
+        yield reached if is_due else change
+    for message, quote in state.view.appended_in_sight():
+        label, size = quote.label, state.scale(quote.tally)
+        is_sent = is_answered(history, message)
+        yield Staged("quote", message.id, label, -size, "sent" if is_sent else "waiting")
 
 
 def _advice(state: SessionState, presence: Presence | None, steering: str, live: bool) -> str:
