@@ -328,7 +328,9 @@ def _not_sent(rows: Rows) -> Iterator[NotSent]:
 
 def _unfolded(outline: Outline, lines: Iterable[Line], depth: int = 0) -> Iterator[Line]:
     history, arrangement = outline.rows.view.history, outline.arrangement
-    shows_all = arrangement.filter or arrangement.by_size
+    # A short session is flat by default, and not because every row was asked for.
+    is_whole_list = arrangement.flat and len(history.messages) > _SHORT
+    shows_all = is_whole_list or arrangement.filter or arrangement.by_size
     for line, polls in zip(lines, repeat(1)) if shows_all else without_idle(outline.rows, lines):
         if polls > 1:
             outline.polls[line] = polls
