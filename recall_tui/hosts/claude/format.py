@@ -150,7 +150,7 @@ def _charges(id: str, record: Json, aside: bool) -> list[Charge]:
     time, model = seconds(record.get("timestamp")), text_of(message.get("model"))
     charges = [_charge(Charge(id, time, model, aside=aside), usage)]
     charges[0].miss_reason = text_of(nested(message, "diagnostics", "cache_miss_reason", "type"))
-    charges[0].setup = f"{text_of(record.get('version'))} {text_of(record.get('effort'))}"
+    charges[0].setup = f"{text_of(record.get('version'))} {text_of(record.get('effort'))}".strip()
     # The totals leave out the calls that the provider made to an advisor or to compact.
     for at, step in enumerate(objects_of(usage.get("iterations"))):
         if step.get("type") in ("advisor_message", "compaction"):

@@ -81,7 +81,7 @@ class OpenCodeMeter(Meter):
         id = f"{created or info.get('id')} {model} {output}"  # a fork gives messages new ids
         aside = info.get("summary") is True
         charge = Charge(id, seconds(created), model, fresh, read, written, 0, output, aside)
-        charge.setup = f"{text_of(info.get('agent'))} {text_of(info.get('variant'))}"
+        charge.setup = f"{text_of(info.get('agent'))} {text_of(info.get('variant'))}".strip()
         return [charge]
 
     def usage_stub(self, record: Json, block: Json | None, mark: str) -> Json | None:
