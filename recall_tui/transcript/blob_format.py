@@ -59,7 +59,7 @@ _DEFAULTS: tuple[object, ...] = (None, *_values(BlobHeader("chunk"))[1:], [])
 def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) -> str:
     values = (*_values(header), [(len(prefix), len(body)) for prefix, body in pieces])
     given = zip(_NAMES, values, _DEFAULTS, strict=True)
-    line = {"version": _version(header)}
+    line: Json = {"version": _version(header)}
     line |= {name: value for name, value, usual in given if value != usual}
     content = [dumps(line), b"\n", *(part for piece in pieces for part in piece)]
     return batch.put(b"".join(content))
