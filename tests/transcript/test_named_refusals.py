@@ -287,3 +287,12 @@ def test_an_error_about_the_settings_changes_nothing(save, said):
 )
 def test_the_words_tell_a_refusal_whatever_the_status(text, is_refusal):
     assert ProviderError(text).is_refusal == is_refusal
+
+
+def test_a_reply_with_no_content_is_replaced(save):
+    records = story("claude", TALK)
+    replies(records)[-1].clear()
+    assert "empty content" in refusals("claude", records)
+    said = "messages.7: all messages must have non-empty content"
+    repaired = mended(save("claude", failing("claude", records, said)))
+    assert refusals("claude", loaded("claude", repaired)) == []

@@ -38,7 +38,7 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
         elif fault.remedy == "strip":
             omits += [(part.message.key, fault.field) for part in fault.parts]
         elif fault.remedy == "retell":
-            retold += [part.message for part in fault.parts]
+            retold += filter(None, [fault.record.message, *(p.message for p in fault.parts)])
             continue
         elif fault.remedy == "omit" and fault.parts:
             omits += [(part.message.key, part.index) for part in fault.parts]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from recall_tui.core.content import Content, Entry
-from recall_tui.core.history import Message, Part
+from recall_tui.core.history import Message, Part, Problem
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.base import Renames, Thinking
 from recall_tui.hosts.providers.calls import server_call_id, server_result_id
@@ -159,8 +159,11 @@ class Suspects:
         ]
         remedy: Remedy = "hide" if keep_text or pairs else "discard"
         yield from self.fault(hidden, "refused-part", remedy, "the provider does not accept {}")
+        typed = [part for part in omitted if part in self.types]
+        yield from self.fault(typed, "refused-part", "omit", "the provider does not accept {}")
         what = "the provider does not accept the reasoning in {}"
-        yield from self.fault(omitted, "refused-thinking", "omit", what)
+        thoughts = (part for part in omitted if part not in typed)
+        yield from self.fault(thoughts, "refused-thinking", "omit", what)
         yield from self.retold(part for part in parts if part not in hidden + omitted)
         # An item's id tells the provider to expect the reasoning that came with it.
         replies = {p.message.exchange for p in omitted if b"rs_" in p.message.record.body()}
@@ -318,7 +321,14 @@ def _empty(of: Suspects) -> Iterator[Fault]:
     small = [part for part in of.of_kind("text", "output") if part.tally.outputs + part.tokens < 5]
     blank = [p for p in small if not (p.fixed_tokens or of.content(p).text.strip())]
     texts, outputs = ([p for p in blank if p.kind == kind] for kind in ("text", "output"))
-    return of.without(outputs or texts if of.says("tool") else texts or outputs)
+    if of.says("call.id"):
+        yield from of.retold(part for part in of.of_kind("input") if not part.call)
+        return
+    hollow = [m for m in of.request.messages if not (m.parts or m.anchored or texts)]
+    for message in hollow if of.says("messages? must|content field|must not be empty") else ():
+        problem = Problem(message.record.line, "refused-exchange", f"{message.id} is empty")
+        yield Fault(problem, message.record, "retell")
+    yield from of.without(outputs or texts if of.says("tool") else texts or outputs)
 
 
 def _call_name(of: Suspects) -> Iterator[Fault]:
