@@ -29,6 +29,7 @@ def main():
         benchmarks = {
             "large": [given.shared, "--work", work, *peers, *["--no-gigabyte"] * given.no_gigabyte],
             "tui": [],
+            "looking_back": [given.shared],
             "listing": sessions,
             "proxy": [],
             "service": [],

@@ -1,5 +1,6 @@
 """The files that belong to a session: its blobs, its plan, its subagents' and its parent's."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,9 @@ def subagent_files(session: Session) -> list[Path]:
     listed = session.host.subagent_files(path, history.about.session_id)
     folders = {session.path.stem, history.about.session_id}
     files = {file for file in listed.values() if folders.intersection(file.parts[-6:-1])}
+    label = re.compile((session.host.subagent_label or "(?!)").encode())
     for call in (call for same_id in history.calls.values() for call in same_id):
-        files.update(filter(None, [subagent_transcript(session, call)]))
+        # With no files listed, only an id in a result can name one; the rest need no parsing.
+        if listed or (call.output and label.search(call.output.message.record.body())):
+            files.update(filter(None, [subagent_transcript(session, call)]))
     return sorted(files - {path})

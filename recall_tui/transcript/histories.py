@@ -106,11 +106,22 @@ def file_history(log: EventLog, path: str) -> list[Touch]:
         key, ignores_case = file_key(other), file_key(f"{other}A") != f"{other}A"
         return key == wanted or f"/{key}".endswith(ending.casefold() if ignores_case else ending)
 
+    folder = (
+        needle_for(posixpath.basename(posixpath.dirname(resolve("", path)))).lower().strip(b".")
+    )
+    in_folder = re.compile(rb"/([\w-]+)/" + re.escape(needle))
+
+    def may_name(record: bytes) -> bool:
+        """A name such as mod.rs is in many folders, and the others need no parsing."""
+        if not (count := record.count(needle)) or not folder:
+            return count > 0
+        return count > sum(folder not in found for found in in_folder.findall(record))
+
     found: list[Touch] = []
     sweeps: set[str] = set()
     for call in calls_between(log.history):
         record = call.path.encode(errors="replace") or call.input.message.record.body()
-        touches = list(_file_touches(log, call, name)) if needle in record.lower() else []
+        touches = list(_file_touches(log, call, name)) if may_name(record.lower()) else []
         if touches := [one for one in touches if not one.path or fits(one.path)]:
             found += touches
             sweeps = set()

@@ -48,6 +48,14 @@ def test_a_script_or_a_formatter_is_said_to_have_perhaps_changed_the_file(tmp_pa
     assert [e.title for e in entries if not e.certain] == ["python fix.py a.py", "ruff format"]
 
 
+def test_a_namesake_in_another_folder_is_not_the_file(tmp_path):
+    log = ClaudeLog(tmp_path / "session.jsonl")
+    log.ask("Read them.")
+    for command in ("cat src/a/mod.rs", "cat src/b/mod.rs", "cd src/a && cat mod.rs"):
+        log.call("Bash", "fn main() {}", command=command)
+    assert [entry.id for entry in log_of(log.open(), Subject("file", "a/mod.rs"))] == ["m3", "m7"]
+
+
 @pytest.mark.parametrize("name", ["pytest", "test_tare"])
 def test_a_command_or_test_turns_after_the_edits_since_its_last_run(path, name):
     entries = log_of(open_session(path), Subject("command", name))

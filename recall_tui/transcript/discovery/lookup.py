@@ -144,6 +144,6 @@ def transcript_of(reader: "Reader", call: Call) -> Path | None:
 def _may_delegate(tools: Toolset, call: Call) -> bool:
     """Commands are most of the calls and slow to parse. A script has to name the tool it calls."""
     if call.tool not in tools.shells:
-        return tools.readers.get(call.tool, delegate) is delegate
+        return True
     script = call.input.message.record.body()
     return any(name.encode() in script for name, read in tools.readers.items() if read is delegate)

@@ -138,7 +138,8 @@ def _first_look(answer: Answer, origin: Line | None) -> Line:
     if trail.subject.kind == "file" and edits and not asked:
         return edits[-1]
     last = next(line for line in reversed(answer.lines) if line in answer.indented)
-    return failures[-1] if failures else asked or last
+    failed = [line for line, step in answer.steps.items() if step.touch.result == "failed"]
+    return failures[-1] if failures else asked or (failed[-1] if failed else last)
 
 
 def _command_of(line: Line | None) -> str:

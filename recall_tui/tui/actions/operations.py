@@ -226,7 +226,9 @@ def _order(controller: SessionController, verb: Verb) -> Order:
     order = selections.order_for(controller.present.session.view, verb, _chosen(controller))
     if order.targets:
         return order
-    if isinstance(controller.timeline.current, Delegated):
+    if isinstance(line := controller.timeline.current, Delegated):
+        if line.row.id and verb == "restore":  # a fork inherited it
+            return Order(verb, (line.row.id,))
         raise RecallError(f"this call is a subagent's; {press(controller, 'subagent')} opens it")
     if verb.startswith("restore") and controller.is_past:
         raise RecallError("this is still in the context now")

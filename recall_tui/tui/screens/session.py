@@ -161,7 +161,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self._redraw()
 
     def _look_ahead(self) -> None:
-        self.controller.figures.update_alerts(self, self.controller.activity, self._show_alerts)
+        if not (controller := self.controller).is_past:
+            controller.figures.update_alerts(self, controller.activity, self._show_alerts)
 
     def _show_alerts(self) -> None:
         controller = self.controller
