@@ -90,7 +90,7 @@ def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, se
     assert first.line in opened.text
 
 
-def test_installed_tools_read_back_what_was_pruned_with_no_proxy(host, server):
+def test_installed_tools_read_back_what_was_pruned(host, server):
     log = make_log(host, "first")
     server.script(reading(log), *closing(host))
     session = host.start("Find the fault.")

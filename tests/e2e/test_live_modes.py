@@ -122,7 +122,7 @@ def test_a_hosts_other_ways_to_a_model_are_steered_and_written_too(host, server,
     assert POINTER.findall(request.text) == ["b"] and request.model == model
 
 
-@pytest.mark.parametrize("host", ["claude", "pi", "dsh"], indirect=True)
+@pytest.mark.parametrize("host", ["codex", "pi", "dsh"], indirect=True)
 def test_the_refusal_of_a_changed_request_is_recorded_with_its_cause(host, server):
     """Each of these reaches us in its own way: a base URL, an extension, and a wrapped fetch."""
     steer(host)

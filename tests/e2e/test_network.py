@@ -21,7 +21,7 @@ def test_claudes_web_proxy_ca_and_certificate_are_used_and_see_no_key(host, tmp_
         env = {"HTTP_PROXY": web_proxy.url, "NO_PROXY": "a.test b.test"}
         env |= {"NODE_EXTRA_CA_CERTS": authority.file, **authority.client_variables()}
         host.put(".claude/settings.json", json.dumps({"env": env}))
-        host.env["ANTHROPIC_BASE_URL"], host.wrapper = f"https://{NAME}", RUN
+        host.wrapper = ["recall-tui", "run", "--upstream", f"https://{NAME}", "--"]
         provider.script(Reply("Done."))
         host.start("Hello.")
     assert len(provider.turns) == 1 and provider.faults == []

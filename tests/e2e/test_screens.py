@@ -25,6 +25,7 @@ from tests.e2e.scenes import (
 )
 from tests.support.provider.server import Reply
 from tests.support.screen import open_screen
+from tests.support.service import services
 
 SUMMARY = "The second and third logs are clean."
 
@@ -82,6 +83,10 @@ class Day:
         self.screen.until(lambda: self.run["current"] != before, "the run to move on")
 
     def crash(self):
+        if self.host.name != "codex":
+            for service in services(self.host.home):
+                service.kill()
+            return
         proxy = self.run["proxy"]["pid"]
         os.kill(proxy, signal.SIGKILL)
         self.screen.until(lambda: self.run["proxy"]["pid"] != proxy, "a new proxy")
@@ -96,7 +101,7 @@ class Day:
         self.screen.until(lambda: any(sign in self.screen.text for sign in signs), "the prompt")
 
     def quit_and_write(self):
-        proxy = psutil.Process(self.run["proxy"]["pid"])  # first, since it ends soon after the host
+        proxy = psutil.Process(self.run["proxy"]["pid"])  # or the host itself, with an extension
         self.screen.command(self.screen.signs.quit)
         self.screen.wait_for("Write the plan now?")
         self.screen.press("Enter")
@@ -228,7 +233,7 @@ def test_claude_codes_background_sessions_stay_steered_after_run_has_ended(host,
         screen.until(lambda: re.search("Sum it up.*for agents", screen.text, re.DOTALL), "the job")
         day.assert_steered("Go on in the background.")
         assert day.current != before
-        job, proxy = Path(day.current).stem[:8], psutil.Process(day.run["proxy"]["pid"])
+        job = Path(day.current).stem[:8]
         screen.press("Left")
         screen.wait_for("describe a task")
         screen.press("C-c")
@@ -238,7 +243,6 @@ def test_claude_codes_background_sessions_stay_steered_after_run_has_ended(host,
         screen.press("n", "Enter")
         screen.wait_for_shell()
 
-        time.sleep(GRACE_SECONDS)
         screen.shell("claude", "attach", job)
         screen.wait_for("Go on in the background.")
         assert day.shown(screen.ask("And now?", server)) == []
@@ -247,16 +251,14 @@ def test_claude_codes_background_sessions_stay_steered_after_run_has_ended(host,
         screen.tmux("respawn-pane", "-k")
         screen.wait_for_shell()
         host.run("daemon", "stop", "--any")
-        screen.until(lambda: not proxy.is_running() and not day.run, "the proxy's end")
         screen.shell("claude", "attach", job)
         screen.wait_for("And now?")
-        assert day.logs[0].line in screen.ask("Woken without a proxy.", server).text
-        server.take_faults()  # its reasoning was never written, and it retries without any
+        assert day.shown(screen.ask("Woken much later.", server)) == []
 
 
 @pytest.mark.parametrize("host", ["claude"], indirect=True)
 def test_a_session_started_with_bg_reaches_the_provider_long_after_run_has_ended(host, server):
-    steer(host)
+    host.wrapper = ["recall-tui", "run", "--upstream", server.url, "--"]
     server.script(Reply(calls=[host.shell(f"sleep {GRACE_SECONDS + 2}; echo awake$((1 + 1))")]))
     with open_screen(host) as screen:
         screen.shell(*host.wrapper, "claude", "--bg", "Find the fault.")
@@ -266,9 +268,9 @@ def test_a_session_started_with_bg_reaches_the_provider_long_after_run_has_ended
 
 
 @pytest.mark.parametrize("host", ["claude"], indirect=True)
-def test_claude_code_has_tool_search_and_its_large_window_under_run(host, server):
+def test_claude_code_has_tool_search_and_its_large_window_behind_the_proxy(host, server):
     del host.env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"]
-    steer(host)
+    host.wrapper = ["recall-tui", "run", "--upstream", server.url, "--"]
     host.start("Hello.")
     assert "ToolSearch" in {tool["name"] for tool in server.last.tools}
     assert "/ 400k" in host.run("--print", "/context")
