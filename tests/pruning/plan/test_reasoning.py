@@ -188,6 +188,8 @@ def test_restoring_everything_leaves_the_hosts_own_file_fit_to_resume(
     if installed:  # the extension leaves it out of each request
         install("claude")
         written(session)
+        with agent.steered():
+            assert agent.faults() == []
     else:
         assert not written(session).warning
         assert agent.faults() == [] and agent.thinking()[-1] == "d."
