@@ -61,15 +61,15 @@ def keep_resumable(state: SessionState) -> bool:
 def _would_be_refused(state: SessionState, view: View) -> bool:
     """Whether the host would resume from this file, and send reasoning that is invalid in it.
 
-    An installed extension leaves that out of each request, so the file can then stay as it is.
+    An installed extension leaves out what it has seen being made, so the file can then keep that.
     """
-    host = state.reader.host
-    return (
-        host.would_resume(state.path.resolve(), state.history.about.session_id)
-        and not state.plan.ledger.read_only
-        and bool(state.plan.reasoning.invalid(view))
-        and not (host.installer and host.installer.steers())
-    )
+    host, reasoning = state.reader.host, state.plan.reasoning
+    is_resumed = host.would_resume(state.path.resolve(), state.history.about.session_id)
+    if not is_resumed or state.plan.ledger.read_only or not (invalid := reasoning.invalid(view)):
+        return False
+    log = reasoning.log
+    was_seen = all(log.periods[log.period_of(one).bit_length() - 1].live for one in invalid)
+    return not (was_seen and host.installer and host.installer.steers())
 
 
 def _omission(state: SessionState) -> OmitReasoning:

@@ -4,7 +4,7 @@ import json
 import random
 import shutil
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import pytest
 
@@ -176,17 +176,20 @@ def resumable(agent, monkeypatch):
     return agent
 
 
-@pytest.mark.parametrize("installed", [False, True])
+@pytest.mark.parametrize("installed", ["never", "afterwards", "all along"])
 def test_restoring_everything_leaves_the_hosts_own_file_fit_to_resume(
     resumable, installed, tmp_path
 ):
     agent, session = resumable, resumable.open()
     session.discard(call("b"))
     written(session)
-    agent.turn("e")
-    session.restore_all()
-    if installed:  # the extension leaves it out of each request
+    is_exact = installed == "all along"  # the extension then leaves it out of each request
+    with agent.steered() if is_exact else nullcontext():
+        agent.turn("e")
+    if installed != "never":
         install("claude")
+    session.restore_all()
+    if is_exact:
         written(session)
         with agent.steered():
             assert agent.faults() == []
@@ -195,7 +198,7 @@ def test_restoring_everything_leaves_the_hosts_own_file_fit_to_resume(
         assert agent.faults() == [] and agent.thinking()[-1] == "d."
         session.restore_all()
         session.write(tmp_path / "exact.jsonl")
-    exact = agent.file.path if installed else tmp_path / "exact.jsonl"
+    exact = agent.file.path if is_exact else tmp_path / "exact.jsonl"
     assert exact.read_bytes() == agent.file.appended
 
 
