@@ -159,7 +159,7 @@ def cli() -> None:
     if command in _CACHE_USERS:
         from recall_tui.transcript import caches  # it loads the hosts, which help does without
 
-        caches.forget_deleted(Home.locate())
+        caches.forget_deleted(Home.locate(), wait=False)
         upkeep.forget_deleted(Home.locate())
         if command != "mcp":  # a host waits for that to start, so it archives in a thread
             warn_of(upkeep.archive_if_allowed(at_once=command == "sessions"))

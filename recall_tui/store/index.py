@@ -245,7 +245,7 @@ class Index:
         return [os.fsdecode(path) for (path,) in rows if path]
 
     def forget(self, sessions: Collection[str]) -> None:
-        """Leave no byte of these in the file, nor any word that only they had."""
+        """Delete their rows, and every word that only they had."""
         self.run("PRAGMA secure_delete = ON")
         with self.transaction(write=True):
             words: set[str] = set()
@@ -261,15 +261,16 @@ class Index:
             )
             self.run(query)
             self.run(f"PRAGMA user_version = {_HAS_TRACES}")
-        self.wipe()
+
+    def has_traces(self) -> bool:
+        return bool(self.run("PRAGMA user_version").fetchone()[0] == _HAS_TRACES)
 
     def wipe(self) -> None:
-        """A kill, a full disk or a reader can put this off, so every command tries again."""
-        if self.run("PRAGMA user_version").fetchone()[0] == _HAS_TRACES:
-            self.run("VACUUM")
-            is_busy, _, _ = self.run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if not is_busy:
-                self.run(f"PRAGMA user_version = {_READY}")
+        """Leave no byte of what was forgotten. A kill, a full disk or a reader can put this off."""
+        self.run("VACUUM")
+        is_busy, _, _ = self.run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if not is_busy:
+            self.run(f"PRAGMA user_version = {_READY}")
 
     def _remove_text(self, session: int) -> set[str]:
         """A table with no content deletes only what it is told a row had, so that is looked up."""
@@ -355,19 +356,28 @@ def keep(home: Home, kind: str, entries: Mapping[str, Entry]) -> bool:
     return False
 
 
-def forget(home: Home, is_gone: Callable[[str], bool]) -> None:
-    """Forget the sessions that are gone, and the caches that earlier releases have left."""
+def forget(home: Home, is_gone: Callable[[str], bool], largest: int | None = None) -> bool:
+    """Forget the sessions that are gone, and the caches that earlier releases have left.
 
-    def work(index: Index) -> None:
-        if gone := list(filter(is_gone, index.sessions())):
+    False if that is left undone, because the file has more bytes than `largest`.
+    """
+
+    def work(index: Index) -> bool:
+        gone = list(filter(is_gone, index.sessions()))
+        if not (gone or index.has_traces()):
+            return True
+        if largest is not None and (home.cache / _FILE).stat().st_size > largest:
+            return False
+        if gone:
             index.forget(gone)
-        else:
-            index.wipe()
+        index.wipe()
+        return True
 
     with suppress(UnavailableError, OSError):
         _remove_earlier(home)
         if (home.cache / _FILE).exists():
-            using(home, work, _ENTRY_WAIT_SECONDS)
+            return using(home, work, _ENTRY_WAIT_SECONDS)
+    return True
 
 
 def erase(home: Home, redacted: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """What ties the cache to the hosts: a session in a database, and one that has been deleted."""
 
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.store import index
+from recall_tui.store import index, posix
 from recall_tui.store.home import Home
 
 if TYPE_CHECKING:
     from recall_tui.hosts.storage import Database
     from recall_tui.store.blobs import Blobs
+
+_WIPED_AT_ONCE = 16 << 20  # bytes of index
 
 
 def revision_of(home: Home, session: str) -> str:
@@ -27,7 +30,9 @@ def blob_folders(blobs: "Blobs") -> list[Path]:
     return [folder for home in blobs.homes for folder in (home.blobs, *home.blobs.glob("*"))]
 
 
-def forget_deleted(home: Home) -> None:
+def forget_deleted(home: Home, wait: bool = True) -> None:
+    """Unless told to `wait`, it leaves a large index to another process: wiping takes seconds."""
+
     @cache
     def ids_in(database: "Database") -> set[str]:
         return {one.id for one in database.sessions()}
@@ -42,7 +47,9 @@ def forget_deleted(home: Home) -> None:
                 return True
         return False
 
-    index.forget(home, is_gone)
+    if not index.forget(home, is_gone, None if wait else _WIPED_AT_ONCE):
+        with suppress(OSError):
+            posix.start_detached([sys.executable, "-P", "-m", __name__])
     with suppress(OSError):
         for export in (file for name in hosts.NAMES for file in (home.cache / name).glob("*")):
             if is_gone(index.key_of(export)):
@@ -54,3 +61,8 @@ def _database_of(home: Home, session: str) -> "Database | None":
     folder, name = os.path.split(session.rpartition("/")[0])
     is_export = name in hosts.NAMES and folder == os.path.realpath(home.cache)
     return hosts.named(name).database if is_export else None
+
+
+if __name__ == "__main__":
+    with posix.locked(Home.locate().cache / "forgetting.lock", seconds=0.1):  # one is enough
+        forget_deleted(Home.locate())
