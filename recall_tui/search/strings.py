@@ -92,7 +92,9 @@ class StringSearch(NamedTuple):
                 return
 
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
-        likely = (id for id, share in self.words.coverage.items() if share >= _NEAR_COVERAGE)
+        # In one name, the misspelt word may carry nearly all the weight.
+        least = _NEAR_COVERAGE if " " in string else 0
+        likely = (id for id, share in self.words.coverage.items() if share >= least)
         # Two typos leave one third of the string as it was, which is quick to rule out.
         third = len(string) // 3
         thirds = (string[:third], string[third:-third], string[-third:])

@@ -80,6 +80,11 @@ def test_the_fuzzy_layer_forgives(indexed, query, document):
     assert marked(first)
 
 
+def test_a_name_made_of_common_words_is_found_with_a_typo(indexed):
+    index = indexed(*["reviews by marmalade"] * 60, "see marmalade_reviews")
+    assert found(index, "maramalade_reviews")[0] == 61
+
+
 def test_the_literal_layer_alone_forgives_no_typo(indexed):
     ranking = rank(indexed(*STORY), "ECONRESET", layers=["literal"])
     assert (ranking.matches, ranking.layers) == ((), ("literal",))
