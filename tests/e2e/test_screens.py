@@ -107,7 +107,7 @@ class Day:
         self.screen.press("Enter")
         self.screen.wait_for(f"Resume with: {self.host.name} ")
         self.screen.until(lambda: not proxy.is_running() and not self.run, "the proxy's end")
-        assert len(self.screen.panes()) == 1
+        self.screen.until(lambda: len(self.screen.panes()) == 1, "the TUI's end")
 
 
 def pick(screen, *keys):
@@ -213,6 +213,12 @@ def has_idle_job(host):
     return any(one.get("jobId") in parked and one.get("status") == "idle" for one in running)
 
 
+def is_idle(host, job):
+    running = [json.loads(Path(file).read_text()) for file in host.find(".claude/sessions/*.json")]
+    alive = (one for one in running if psutil.pid_exists(one["pid"]))
+    return any(one["sessionId"].startswith(job) and one.get("status") == "idle" for one in alive)
+
+
 def address(host, path):
     """As the harness resumes it: by its id, or by a name that ends in its thread's."""
     name = Path(path).name
@@ -253,6 +259,7 @@ def test_claude_codes_background_sessions_stay_steered_after_run_has_ended(host,
         host.run("daemon", "stop", "--any")
         screen.shell("claude", "attach", job)
         screen.wait_for("And now?")
+        screen.until(lambda: is_idle(host, job), "the woken session")
         assert day.shown(screen.ask("Woken much later.", server)) == []
 
 
