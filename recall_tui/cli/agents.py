@@ -7,12 +7,9 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import folder_name
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line
-from recall_tui.session.agents import Agent, AgentWatcher
-from recall_tui.session.loader import open_session
-from recall_tui.transcript.discovery.listings import Listing, file_size
+from recall_tui.session.agents import Agent, AgentWatcher, open_running
+from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.usage.totals import dollars
-
-_LARGEST_READ = 256_000_000  # bytes; a larger file would keep the other rows waiting
 
 
 def agent_json(listing: Listing) -> dict[str, object]:
@@ -35,9 +32,8 @@ def agent_lines(listings: Sequence[Listing]) -> Iterator[str]:
         if isinstance(found, str):
             yield f"{lead} unknown {'':4}  {project} · {found}"
             continue
-        steering = {"full": f"steered, {found.mode}", "append": "append only"}.get(found.steering)
         usd = dollars(found.usd) if found.usd is not None else ""
-        yield f"{lead} {_line(found, project, usd, steering or 'not steered')}"
+        yield f"{lead} {_line(found, project, usd, found.steering_in_words)}"
         for one in found.subagents:
             yield f"{'':{width}}  {'└':>8} {_line(one, one_line(one.task, 30))}"
         yield from (f"{'':{width}}  {'!':>8} {one.text}" for one in found.alerts)
@@ -45,13 +41,8 @@ def agent_lines(listings: Sequence[Listing]) -> Iterator[str]:
 
 def _look_at(listing: Listing) -> Agent | str:
     """Or why it cannot be read, which is no reason to fail the others."""
-    if (listing.size or 0) > _LARGEST_READ:
-        return f"not read, since it has {file_size(listing.size)}"
     try:
-        with (
-            open_session(listing.address, count=False) as session,
-            closing(AgentWatcher(session)) as watcher,
-        ):
+        with open_running(listing) as session, closing(AgentWatcher(session)) as watcher:
             return watcher.poll(listing.pid)
     except (RecallError, OSError) as error:
         return one_line(str(error))

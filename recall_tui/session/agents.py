@@ -13,16 +13,19 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Call
 from recall_tui.core.reports import SteeringKind, Tokens
 from recall_tui.session.files import subagent_files, subagent_transcript
+from recall_tui.session.loader import open_session
 from recall_tui.session.outlook import Pace, Turn, after_prune, outlook_of, pace, state_of, turn_of
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.masking import masked_line
-from recall_tui.store.settings import Mode
+from recall_tui.store.settings import Mode, Settings
+from recall_tui.transcript.discovery.listings import Listing, file_size
 from recall_tui.transcript.discovery.lookup import delegates
 from recall_tui.transcript.discovery.steering import steering_of
 from recall_tui.usage.charges import recorded_in
 from recall_tui.usage.prices import Prices
 
+_LARGEST_READ = 256_000_000  # bytes; a larger file would take too much time and memory for a row
 _PROCESS_SECONDS = 0.9  # between looks at the host's process
 _STALE_SECONDS = 10.0  # settings, the quota and steering change with no sign in the session's file
 _RECENT_MESSAGES = 400  # in which a subagent that still runs is looked for
@@ -48,6 +51,18 @@ class Agent:
     def fill(self) -> float:
         """Of the window, as the host will send it."""
         return self.outlook.used / self.tokens.window
+
+    @property
+    def steering_in_words(self) -> str:
+        words = {"full": f"steered, {self.mode}", "append": "append only", "none": "not steered"}
+        return words[self.steering]
+
+
+def open_running(listing: Listing, settings: Settings | None = None) -> Session:
+    """A listed session, for an `AgentWatcher`."""
+    if (listing.size or 0) > _LARGEST_READ:
+        raise RecallError(f"not read, since it has {file_size(listing.size)}")
+    return open_session(listing.address, settings=settings, count=False)
 
 
 class AgentWatcher:

@@ -61,9 +61,11 @@ class RecallApp(BaseApp):
 
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(Picker(self.open_session, previous, self.settings))
+        self.push_screen(Picker(self, previous))
 
-    async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
+    async def open_session(
+        self, address: str, target: str = "", nested: bool = False, action: str = ""
+    ) -> None:
         loading = LoadingScreen(address, self.settings)
         await self.push_screen(loading)
         if not self._is_first_session:
@@ -83,7 +85,9 @@ class RecallApp(BaseApp):
             raise
         from recall_tui.tui.screens.session import SessionScreen
 
-        await self.switch_screen(SessionScreen(self, session, view_model, target, nested))
+        await self.switch_screen(screen := SessionScreen(self, session, view_model, target, nested))
+        if action:
+            screen.call_after_refresh(screen.action_do, action)
 
     def _follow_run(self) -> None:
         """Move on when the host does, unless the person is in a dialog or on another session."""

@@ -82,5 +82,10 @@ class BaseApp(App[ExitMessage | RecallError]):
         """Close every open session and show the picker. Escape there reopens `previous`."""
 
     @abstractmethod
-    async def open_session(self, address: str, target: str = "", nested: bool = False) -> None:
-        """Open a session over the present screen. From a `nested` one, Escape leads back."""
+    async def open_session(
+        self, address: str, target: str = "", nested: bool = False, action: str = ""
+    ) -> None:
+        """Open a session over the present screen, and take the `action` with that id in it.
+
+        From a `nested` one, Escape leads back.
+        """

@@ -1,8 +1,10 @@
 """Fetches the overviews of the sessions in sight: from the cache, or else by measuring them."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from functools import partial
 
+from recall_tui.core.alerts import needs_prune_figure
 from recall_tui.session.loader import COUNTED_AT_ONCE
 from recall_tui.session.overview import cache
 from recall_tui.session.overview.values import Overview, Unreadable
@@ -13,6 +15,12 @@ from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.widgets.status import StatusLine
 
 _MUCH_LARGER = 2  # a session this many times larger yields to the one under the cursor
+_RECENT_SECONDS = 7 * 86400
+
+
+def is_recent(listing: Listing) -> bool:
+    """Likely enough to be resumed that its row says what that would cost."""
+    return time.time() - listing.modified < _RECENT_SECONDS
 
 
 class Overviews:
@@ -22,6 +30,7 @@ class Overviews:
         self._status, self._settings, self._changed = status, settings, changed
         self._known: dict[str, Overview | Unreadable] = {}  # by address
         self._uncached: set[str] = set()
+        self._priced: set[str] = set()  # those for which a prune has been tried
         self._wanted: Sequence[Listing] = ()
         self._running: set[str] = set()  # the groups of our tasks that are at work
         self._workers: dict[str, Worker] = {}  # by group
@@ -41,6 +50,8 @@ class Overviews:
         for group, slow in (("quick", False), ("slow", True)):
             if any(self._unmeasured(slow)):
                 self._start(group, partial(self._measure, group, slow))
+        if not self._running and any(self._unpriced()):
+            self._start("prune", self._price_prune)
 
     def stop(self) -> None:
         """End all work and all processes. `want` starts them again."""
@@ -48,10 +59,13 @@ class Overviews:
         for group in {*self._running, *self._workers}:
             self._end(group)
 
-    def forget(self) -> None:
-        self.stop()
-        self._known.clear()
-        self._uncached.clear()
+    def forget(self, addresses: Collection[str]) -> None:
+        if any(one.address in addresses for one in self._wanted):
+            self.stop()
+        for address in addresses:
+            self._known.pop(address, None)
+            self._uncached.discard(address)
+            self._priced.discard(address)
 
     def _make_way(self, listing: Listing) -> None:
         if self._slow_size > _MUCH_LARGER * (listing.size or 0):
@@ -85,6 +99,16 @@ class Overviews:
             if is_due and slow == (one.size is None or one.size > COUNTED_AT_ONCE):
                 yield one
 
+    def _unpriced(self) -> Iterator[Listing]:
+        """Those with a cold cache, whose remedy is shown. A large one waits for the cursor."""
+        now, muted = time.time(), self._settings.alerts.muted
+        for one in self._wanted:
+            found, is_small = self.of(one), one.size and one.size <= COUNTED_AT_ONCE
+            is_due = one is self._wanted[0] or (is_small and is_recent(one))
+            is_cold = isinstance(found, Overview) and needs_prune_figure(found.outlook, now, muted)
+            if is_due and is_cold and one.address not in self._priced:
+                yield one
+
     def _missing(self) -> Iterator[Listing]:
         return (one for one in self._wanted if one.address not in self._known)
 
@@ -106,3 +130,13 @@ class Overviews:
         found = self._known[listing.address] = await in_thread(lambda: worker.measure(listing))
         if slow or isinstance(found, Unreadable):  # it holds much memory, or may have died
             self._workers.pop(group).close()
+
+    async def _price_prune(self) -> None:
+        if listing := next(self._unpriced(), None):
+            worker = self._workers["prune"] = self._workers.get("prune") or Worker()
+            found = await in_thread(lambda: worker.measure(listing, with_prune=True))
+            self._priced.add(listing.address)
+            if isinstance(found, Overview):
+                self._known[listing.address] = found
+            if isinstance(found, Unreadable) or not any(self._unpriced()):
+                self._workers.pop("prune").close()

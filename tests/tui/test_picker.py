@@ -36,10 +36,10 @@ def held(monkeypatch):
     """A session in a file called huge.jsonl is not measured until the test ends."""
     released, measure = threading.Event(), Worker.measure
 
-    def slowly(worker, listing):
+    def slowly(worker, listing, **options):
         if listing.id == "huge":
             released.wait()
-        return measure(worker, listing)
+        return measure(worker, listing, **options)
 
     monkeypatch.setattr(Worker, "measure", slowly)
     yield

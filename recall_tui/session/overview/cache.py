@@ -33,18 +33,19 @@ def cached(listing: Listing, settings: Settings) -> Overview | None:
         if value := index.cached(home, _KIND, key, _conditions(home, listing, settings)):
             kept, chosen = msgpack.decode(value, type=Overview), with_project(settings, listing.cwd)
             now = with_window_now(kept.tokens, kept.about, listing.host, Path(key), chosen.window)
-            return structs.replace(kept, tokens=now)
+            pruned = kept.outlook.pruned if now.window == kept.tokens.window else None
+            return structs.replace(kept, tokens=now, outlook=kept.outlook._replace(pruned=pruned))
     return None
 
 
-def measure(listing: Listing, settings: Settings) -> Overview:
-    """Read the whole session, and keep its overview."""
+def measure(listing: Listing, settings: Settings, with_prune: bool = False) -> Overview:
+    """Read the whole session, and keep its overview. What a prune would save takes longer."""
     home = Home.locate()
     conditions = _conditions(home, listing, settings)
     with open_session(listing.address, settings=settings) as session:
         basis = Basis.of(_sources(session), conditions)
         session.refresh()  # after the basis was taken, so that a change meanwhile is a miss
-        overview = overview_of(session, listing.live)
+        overview = overview_of(session, listing.live, with_prune)
     index.keep(home, _KIND, {key_of(session.path): Entry(basis, msgpack.encode(overview))})
     return overview
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from msgspec import Struct
 
+from recall_tui.core.alerts import Outlook
 from recall_tui.core.history import Message, SessionInfo
 from recall_tui.core.reports import Tokens
 from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title
+from recall_tui.session.outlook import Turn, after_prune, outlook_of
 from recall_tui.session.session import Session
 from recall_tui.session.usage import usage_totals
 from recall_tui.store.masking import masked
@@ -31,22 +33,25 @@ class Overview(Struct, frozen=True):
     request: Excerpt | None
     reply: Excerpt | None  # the agent's last words since that request
     about: SessionInfo
+    outlook: Outlook  # of resuming it
 
 
 class Unreadable(Struct, frozen=True):
     reason: str
 
 
-def overview_of(session: Session, live: bool) -> Overview:
+def overview_of(session: Session, live: bool, with_prune: bool) -> Overview:
+    outlook = outlook_of(session, Turn("ended"), "ended")
+    outlook = outlook._replace(quotas=[], pruned=after_prune(session) if with_prune else None)
     problems, written = session.problems(live), session.written_view
     return Overview(
         session.tokens(), usage_totals(session), bool(written.hidden or written.blocks),
         len(session.staged()), len(problems), printable(problems[0].message) if problems else "",
-        *_last_exchange(session), replace(session.history.about, title=""),
+        *last_exchange(session), replace(session.history.about, title=""), outlook,
     )  # fmt: skip
 
 
-def _last_exchange(session: Session) -> tuple[Excerpt | None, Excerpt | None]:
+def last_exchange(session: Session) -> tuple[Excerpt | None, Excerpt | None]:
     """A bare command such as `/exit` is no request, and what was rewound does not count."""
     reply = None
     for message in reversed(session.history.messages):

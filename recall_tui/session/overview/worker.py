@@ -36,12 +36,12 @@ class Worker:
         )  # fmt: skip
         self._busy = threading.Lock()
 
-    def measure(self, listing: Listing) -> Overview | Unreadable:
+    def measure(self, listing: Listing, with_prune: bool = False) -> Overview | Unreadable:
         requests, answers = self._process.stdin, self._process.stdout
         assert requests and answers
         with self._busy, suppress(OSError, ValueError, msgspec.MsgspecError):
             # Unlike msgspec, `json` takes a file name that is not valid UTF-8.
-            requests.write(json.dumps(asdict(listing)).encode() + b"\n")
+            requests.write(json.dumps([asdict(listing), with_prune]).encode() + b"\n")
             requests.flush()
             answer = msgspec.json.decode(answers.readline(), type=Overview | str)
             return Unreadable(answer) if isinstance(answer, str) else answer
@@ -66,7 +66,8 @@ def main() -> None:
     for line in sys.stdin:
         answer: Overview | str
         try:
-            answer = cache.measure(Listing(**json.loads(line)), settings)
+            fields, with_prune = json.loads(line)
+            answer = cache.measure(Listing(**fields), settings, with_prune)
         except (RecallError, OSError) as error:
             answer = printable(str(error))
         except MemoryError:

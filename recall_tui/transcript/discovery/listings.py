@@ -4,7 +4,7 @@ import os
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -29,6 +29,7 @@ from recall_tui.transcript.discovery.metadata import read_metadata
 
 _SHORT_ID = 8
 _TYPO_SCORE = 80
+_QUICKLY_READ = 256 << 10  # bytes
 _SOON_SECONDS = 7 * 86400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
@@ -81,9 +82,14 @@ _KIND = "listing"
 _DECODER = msgpack.Decoder(_Facts)
 
 
-def find_sessions(here: Path | None = None, *, subagents: bool = False) -> list[Listing]:
-    """The sessions of the folder `here` come first, and then the newest."""
-    found = listed(here, subagents)
+def find_sessions(
+    here: Path | None = None, *, subagents: bool = False, growing: Collection[str] = ()
+) -> list[Listing]:
+    """The sessions of the folder `here` come first, and then the newest.
+
+    A large file whose address is in `growing` is not searched again for a newer title.
+    """
+    found = listed(here, subagents, growing=growing)
     _mark_live(found)
     _mark_fates(found)
     _shorten_ids(found)
@@ -140,7 +146,10 @@ def file_size(size: int | None) -> str:
     return f"{size} B"
 
 
-def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) -> list[Listing]:
+def listed(
+    here: Path | None, subagents: bool, unread: list[str] | None = None,
+    growing: Collection[str] = (),
+) -> list[Listing]:  # fmt: skip
     """As `find_sessions`, but quicker: without `live`, `short_id` and what `fate` needs.
 
     For each file that cannot be read, the reason is added to `unread`.
@@ -151,7 +160,9 @@ def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) 
     home, read = Home.locate(), dict[str, Entry]()
     kept = index.entries(home, _KIND)
     every = (
-        one for host in hosts.agents() for one in _sessions_of(host, subagents, unread, kept, read)
+        one
+        for host in hosts.agents()
+        for one in _sessions_of(host, subagents, growing, unread, kept, read)
     )
     found = [listing for listing in every if subagents or not listing.subagent]
     index.keep(home, _KIND, read)
@@ -161,8 +172,9 @@ def listed(here: Path | None, subagents: bool, unread: list[str] | None = None) 
 
 
 def _sessions_of(
-    host: Host, subagents: bool, unread: list[str], kept: dict[str, Entry], read: dict[str, Entry]
-) -> Iterator[Listing]:
+    host: Host, subagents: bool, growing: Collection[str], unread: list[str],
+    kept: dict[str, Entry], read: dict[str, Entry],
+) -> Iterator[Listing]:  # fmt: skip
     """From the entries that were `kept`. Those that have to be made anew are added to `read`."""
     name, titles = host.name, host.titles()
     files = lookup.session_files(host, subagents)
@@ -175,6 +187,8 @@ def _sessions_of(
         conditions = str(zlib.crc32(given.encode(errors="replace"))) if given else ""
         if (entry := kept.get(key)) and entry.basis.holds(conditions):
             facts = _decoded(entry.value)
+        elif entry and path in growing:
+            facts = _grown(_decoded(entry.value), path)
         if not facts:
             basis = Basis.of([key], conditions)
             try:
@@ -204,6 +218,14 @@ def _read_facts(host: Host, path: str, title: str, first_file: str | None) -> _F
     return _Facts(title, cwd, read.modified, read.size, read.lineage.subagent)
 
 
+def _grown(facts: _Facts | None, path: str) -> _Facts | None:
+    with suppress(OSError):
+        if facts and facts.size > _QUICKLY_READ:
+            status = Path(path).stat()
+            return facts._replace(modified=status.st_mtime, size=status.st_size)
+    return None
+
+
 def _decoded(value: bytes) -> _Facts | None:
     try:
         return _DECODER.decode(value)
@@ -213,7 +235,13 @@ def _decoded(value: bytes) -> _Facts | None:
 
 def _mark_live(newest_first: list[Listing]) -> None:
     processes, seen = liveness.running(hosts.agents()), set()
+    # Asking every process about thousands of sessions is slow, and few are named or near.
+    named = " ".join(word for p in processes for word in (p.registered, *p.arguments, *p.writing))
+    folders = {process.cwd for process in processes if not process.registered}
     for listing in newest_first if processes else ():
+        file_name = listing.address.rpartition(os.sep)[2]
+        if not (listing.cwd in folders or listing.id in named or file_name in named):
+            continue
         newest = (listing.host, listing.cwd) not in seen
         seen.add((listing.host, listing.cwd))
         path = listing.path or containers.locate(listing.address)
@@ -267,7 +295,7 @@ def path_of(session: str | PathLike[str]) -> Path:
     if path != Path(session).expanduser():
         host = hosts.named(path.parent.name)
         archived = lookup.archived_files(host, True, ())
-        ids = {one.id for one in (*archived, *lookup.database_sessions(host))}
+        ids = {f.id for f in archived} | {s.id for s in lookup.database_sessions(host)}
         if path.name not in ids and any(id.startswith(path.name) for id in ids):
             return lookup.by_prefix(path.name)
         return next((Path(file.path) for file in archived if file.id == path.name), path)

@@ -88,6 +88,14 @@ def running(among: Sequence[Host], path: Path | None = None) -> list[HostProcess
     return found
 
 
+def is_host(pid: int) -> bool:
+    """By its name alone, which is much quicker than `running`."""
+    with suppress(psutil.Error, OSError):
+        names = _names(psutil.Process(pid))
+        return any(name in host.programs for host in hosts.agents() for name in names)
+    return False
+
+
 def owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
     """Unlike a scan for hosts, this also finds any other program that is writing to the file."""
     real, host = path.resolve(), hosts.named(format)
