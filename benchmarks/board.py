@@ -18,7 +18,6 @@ import termios
 import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from statistics import median
 
 import psutil

@@ -33,7 +33,9 @@ class FakeAgent(Story):
 
     def begins(self, tool, **arguments):
         call = {"type": "tool_use", "id": f"t{len(self.records)}", "name": tool, "input": arguments}
-        return self.add(type="assistant", message={"id": call["id"], "model": OPUS, "content": [call]})
+        return self.add(
+            type="assistant", message={"id": call["id"], "model": OPUS, "content": [call]}
+        )
 
     def end(self):
         self.process.kill()

@@ -88,7 +88,9 @@ class Table(NamedTuple):
         key, room = _remedy(alert), self.width - 1 - self._indent.cell_len
         text = Text(alert.text, style)
         if text.cell_len + key.cell_len > room:
-            text = Text(alert.text.replace("resuming ", "").replace("makes that", "makes it"), style)
+            text = Text(
+                alert.text.replace("resuming ", "").replace("makes that", "makes it"), style
+            )
             key = _remedy(alert, named=False)
         text.truncate(max(1, room - key.cell_len), overflow="ellipsis")
         return self._indent + text + key
@@ -178,7 +180,10 @@ def _pace(agent: Agent, roomy: bool) -> list[str]:
         return ["growth unknown"]
     growth, calls = f"+{short(agent.pace.growth)}", agent.outlook.calls_left
     if roomy:
-        return [f"{growth} a call", "" if calls is None else f"~{count(calls, 'call')} to compaction"]
+        return [
+            f"{growth} a call",
+            "" if calls is None else f"~{count(calls, 'call')} to compaction",
+        ]
     return [f"{growth}/call", "" if calls is None else f"~{calls} left"]
 
 
