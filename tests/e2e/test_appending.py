@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from recall_tui.hosts.codex.installer import _EVENTS, _fingerprint
 from tests.e2e.scenes import closing, make_log, next_request, reading, recall
 from tests.support.provider.server import Reply
-from tests.support.screen import open_screen
 
 NOTE = "Look at this entry again."
 pytestmark = pytest.mark.parametrize("host", ["claude", "codex"], indirect=True)
@@ -15,12 +15,13 @@ pytestmark = pytest.mark.parametrize("host", ["claude", "codex"], indirect=True)
 @pytest.fixture
 def appending(host):
     recall(host, "install", host.name)
-    if host.name == "codex":
-        with open_screen(host) as screen:
-            screen.shell("codex")
-            screen.wait_for("Trust all and continue")
-            screen.press("Down", "Enter")
-            screen.wait_for(screen.signs.ready)
+    if host.name == "codex":  # as its screen records trust, which `test_installed` goes through
+        file = host.home / ".codex/hooks.json"
+        with (host.home / ".codex/config.toml").open("a") as config:
+            for event, recorded in _EVENTS.values():
+                trusted = _fingerprint(json.loads(file.read_text())["hooks"][event][0], recorded)
+                print(f'\n[hooks.state."{file}:{recorded}:0:0"]', file=config)
+                print(f'trusted_hash = "{trusted}"', file=config)
     else:  # with a Team log-in, Claude Code keeps a user's mod from its requests
         login = {
             "accessToken": "dummy", "refreshToken": "dummy", "expiresAt": 2**42,
