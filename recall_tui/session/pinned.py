@@ -8,8 +8,7 @@ from recall_tui.core.origins import described, when
 from recall_tui.core.wording import first_few, one_line
 from recall_tui.pruning.plan.restoration import whole_text
 from recall_tui.pruning.summary.statement import length
-from recall_tui.session.inherited import Ancestor
-from recall_tui.session.state import SessionState
+from recall_tui.session.state import Ancestor, SessionState
 from recall_tui.store.masking import masked
 from recall_tui.transcript.targets import quote_id
 

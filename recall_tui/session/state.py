@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakSet
 
 from recall_tui.core import branches, pointers, usage
@@ -21,7 +21,6 @@ from recall_tui.core.wording import first_few
 from recall_tui.pruning.plan.plan import Plan, plan_name
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
-from recall_tui.session.inherited import Ancestor, inherited, open_ancestors
 from recall_tui.session.window import window_of
 from recall_tui.store import atomic, extensions
 from recall_tui.store.home import Home
@@ -48,6 +47,15 @@ if TYPE_CHECKING:
     from recall_tui.usage.charges import ChargeReader
 
 GROWTH_IS_LIVE_SECONDS = 10.0
+_MOST_ANCESTORS = 20
+
+
+class Ancestor(NamedTuple):
+    """A session from which a fork inherits, where the host leaves the earlier messages in it."""
+
+    prefix: str
+    state: "SessionState"
+    last: int  # the number of the last message that is inherited
 
 
 class SessionState:
@@ -139,7 +147,7 @@ class SessionState:
     def show(self, target: str, selection: LineSelection = WHOLE) -> str:
         """The original text, hidden or not."""
         if target.startswith(PARENT):
-            holder, found = inherited(self.ancestors(), target)
+            holder, found = _inherited_target(self.ancestors(), target)
             return holder.state.show(found.text, selection)
         return selection.shown(self._original(target, bool(selection)), target)
 
@@ -147,13 +155,11 @@ class SessionState:
         """Of a fork, the sessions that hold its earlier messages, the nearest first."""
         with self._lock:
             if self._ancestors is None:
-                self._ancestors = open_ancestors(
-                    self, partial(SessionState, settings=self.given_settings)
-                )
+                self._ancestors = _open_ancestors(self)
             return self._ancestors
 
     def _inherited(self, target: str) -> tuple[str, View, Bodies, targets.Target]:
-        holder, found = inherited(self.ancestors(), target)
+        holder, found = _inherited_target(self.ancestors(), target)
         return holder.prefix, holder.state.view, holder.state.bodies, found
 
     def _original(self, target: str, by_lines: bool) -> str:
@@ -428,3 +434,29 @@ def _pointer_of(operation: Operation, history: History) -> str | None:
 
 def _label(verb: str, ids: list[str]) -> str:
     return f"{verb} {first_few(ids)}".strip()
+
+
+def _open_ancestors(fork: SessionState) -> list[Ancestor]:
+    """The nearest first, as far as their files are there."""
+    found: list[Ancestor] = []
+    with suppress(RecallError, OSError):
+        while (base := fork.history.about.base) and len(found) < _MOST_ANCESTORS:
+            path = fork.reader.host.base_file(fork.path, base)
+            if path is None or any(path == one.state.path for one in found):
+                break
+            fork = SessionState(path, fork.given_settings)
+            last = fork.reader.last_message_before(base.end)
+            found.append(Ancestor(PARENT * (len(found) + 1), fork, last.number if last else 0))
+    return found
+
+
+def _inherited_target(ancestors: list[Ancestor], text: str) -> tuple[Ancestor, targets.Target]:
+    """What a target such as `parent:m12` or `parent:m3..m9` names."""
+    holder = next((one for one in reversed(ancestors) if text.startswith(one.prefix)), None)
+    if holder is None or text.removeprefix(holder.prefix).startswith(PARENT):
+        raise RecallError(f"there is no {text}: no such parent of this session is on this machine")
+    holder.state.refresh()
+    target = holder.state.resolve(text.replace(PARENT, ""))
+    if target.last.number > holder.last:
+        raise RecallError(f"there is no {text}: the fork was made at {holder.prefix}m{holder.last}")
+    return holder, target

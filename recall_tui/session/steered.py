@@ -20,7 +20,6 @@ from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.pruning.plan import forks
 from recall_tui.pruning.plan.forks import Overlap, inherit
 from recall_tui.session.files import base_file
-from recall_tui.session.inherited import last_message_before
 from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import planned_sessions
@@ -132,7 +131,7 @@ class SteeredSession:
 
         A compaction after that place does not reach the fork, so the file is then read up to it.
         """
-        state, end = self._state, last_message_before(self._state.reader, offset)
+        state, end = self._state, self._state.reader.last_message_before(offset)
         latest = state.history.summary
         if not (end and (end.place == "compacted" or (latest and latest.number > end.number))):
             return state.history
@@ -147,7 +146,7 @@ class SteeredSession:
     def views_as_base(self, offset: int) -> tuple[View, View]:
         """That fork's view, and the same as the file has it."""
         state = self._state
-        end = last_message_before(state.reader, offset)
+        end = state.reader.last_message_before(offset)
         if end and (cut := forks.straddling(state.view, end)) and self._is_new((*cut, end.key)):
             self._divide_at(end)
         view, written = state.view, state.plan.written.steering.blocks

@@ -70,6 +70,14 @@ class Reader:
     def fingerprint(self) -> str:
         return fingerprint([*self.restorer.pointers, *self.restorer.reworded])
 
+    def last_message_before(self, offset: int) -> Message | None:
+        last = None
+        for record in self.history.records:
+            if record.source is self.file and record.start >= offset:
+                break
+            last = record.message or last
+        return last
+
     def read(self, repaired_at: int = 0, progress: Progress | None = None) -> None:
         is_first = not self.history.records
         try:
