@@ -39,7 +39,7 @@ def with_bound_reasoning():
 
 
 def steer(path):
-    """Leaves a pointer of each kind that the story allows, two tiers, a pin and a staged step."""
+    """Leaves a pointer of each kind that the story allows, two tiers, pins and a staged step."""
     session = open_session(path, count=False)
     first = next(message.number for message in session.history.context if message.role == "user")
     session.compress(f"m{first}..m{first + 1}", summary="Oven one is fine. " * 9, force=True)
@@ -50,7 +50,8 @@ def steer(path):
     if "call_6" in session.history.calls:
         session.restore("call_6")
         session.repair()
-    session.pin("src/**")
+    session.restore("call_3", lines="1", note="This is why it fails.")
+    session.pin("src/**", "rule:Never open oven two.")
     session.write(force=True)
     session.discard("call_5", force=True)
     return session
@@ -73,6 +74,7 @@ def freeze(target, scratch):
         expected[path.name] = {
             "original": hashlib.sha256(original).hexdigest(),
             "steps": len(session.steps),
+            "pins": session.status().pins,
             "first_key": session.history.messages[0].key,
         }
     bundles.bundle(session, target / "bundle.zip")

@@ -55,7 +55,7 @@ def test_a_plan_is_found_and_can_be_undone_to_its_start(frozen, path, home):
     shutil.copy(plan, home.prepare(home.plans) / f"{name}.jsonl")
     session = open_session(path)
     assert [one.action for one in session.staged()] == ["discard"]
-    assert session.status().pins == ("src/**",)
+    assert session.status().pins == tuple(known.get("pins", ["src/**"]))
     assert all(session.undo().targets for _ in range(known["steps"]))
     session.write(force=True)
     assert digest(path.read_bytes()) == known["original"]
