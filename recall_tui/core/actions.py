@@ -41,6 +41,7 @@ class Edit(Struct, frozen=True):
     kind: Literal["change", "write", "delete"] = "change"  # a write gives the whole content
     added: int | None = None  # lines
     removed: int | None = None
+    forced: bool = False  # a deletion that succeeds even if there is no such file, as `rm -f` does
 
 
 class Run(Struct, frozen=True):

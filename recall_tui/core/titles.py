@@ -11,6 +11,7 @@ BLOCK_TITLE_CHARS = 110
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _PLAN_LEAD_IN = re.compile(r"(?i)\A(?:please )?implement (?:the following|this) plan:\s*(?:#+ *)?")
+_REQUEST_HEADING = re.compile(r"(?im)^#+ (?:user|my) (?:request|message|prompt)\b.{0,20}\n+(?=.)")
 _OWN_TAG = re.compile(r"\A<([\w-]+)>\s*(.*?)\s*</\1>", re.DOTALL)
 
 
@@ -35,10 +36,17 @@ class GivenTitles:
 
 def request_title(words: str) -> str:
     """The part of the user's words that can name them. Empty for a bare command like `/model`."""
-    words = _PLAN_LEAD_IN.sub("", words.strip())
+    words = _PLAN_LEAD_IN.sub("", words[preamble_length(words) :].strip())
     if tagged := _OWN_TAG.match(words):
         words = tagged[2] + words[tagged.end() :]
     return "" if _BARE_COMMAND.fullmatch(words) else words
+
+
+def preamble_length(words: str) -> int:
+    """Some programs that drive an agent put pages of their own before a "# User request"."""
+    opens_with_heading = words[:20].lstrip('" \n').startswith("#")
+    heading = _REQUEST_HEADING.search(words) if opens_with_heading else None
+    return heading.end() if heading else 0
 
 
 def is_plan(words: str) -> bool:

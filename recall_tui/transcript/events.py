@@ -166,8 +166,9 @@ class EventLog:
 
 
 def is_certain(call: Call, edit: Edit) -> bool:
-    """False for a shell's substitution, such as `sed -i`, which succeeds even with no match."""
-    return bool(call.path) or edit.kind != "change" or edit.removed is not None
+    """False for `sed -i` and `rm -f`, which succeed even if they find nothing to change."""
+    is_substitution = not call.path and edit.kind == "change" and edit.removed is None
+    return not (is_substitution or edit.forced)
 
 
 def request_of(history: History, message: Message) -> Message | None:

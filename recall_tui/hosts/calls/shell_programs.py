@@ -113,7 +113,7 @@ def edits(pipeline: list[Command]) -> list[Edit]:
         case ["sed", "-i", *words], _:
             return [Edit(file) for file in _edited_by_sed(words) if file]
         case ((["rm", "-f", *files] | ["rm", *files]), _) if _plain(files):
-            return [Edit(file, "delete") for file in files if file]
+            return [Edit(file, "delete", forced="-f" in command.words) for file in files if file]
     return []
 
 

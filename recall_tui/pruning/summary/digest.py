@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message
@@ -160,10 +160,6 @@ def _entry(fact: Fact, chosen: Set[DigestPiece]) -> str:
 
 
 def _quoted(fact: Fact, chosen: Set[DigestPiece]) -> Iterator[str]:
-    cut = False
-    for piece in fact.pieces:
-        if piece in chosen:
-            yield piece.text
-        elif not cut:
-            yield CUT + ("\n" if piece.text.endswith("\n") else " ")
-        cut = piece not in chosen
+    for is_kept, pieces in groupby(fact.pieces, chosen.__contains__):
+        text = "".join(piece.text for piece in pieces)
+        yield text if is_kept else CUT + ("\n" if text.endswith("\n") else " ")

@@ -8,10 +8,9 @@ from recall_tui.core.actions import Edit, Run
 from recall_tui.core.history import Call
 from recall_tui.core.paths import file_key
 from recall_tui.core.wording import first_few
+from recall_tui.hosts.calls.toolset import is_absolute
 from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact, TurnAccount
-from recall_tui.pruning.summary.excerpts import DigestPiece
-from recall_tui.pruning.summary.findings import definitions
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import reverts
@@ -19,9 +18,8 @@ from recall_tui.transcript.events import FileEdit
 from recall_tui.transcript.line_changes import LineChange, change_in, content_in
 
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
-_UNSURE_VERB = "may have edited"
+_UNSURE_VERBS = {"change": "may have edited", "delete": "may have deleted"}
 _LISTED = 12  # files in a line
-_TEST_FILE = re.compile(r"(?:\b|_)(?:test|spec)[._][^/]*$")
 _MOVE = re.compile(r"\bmv ([^;&|\n]+)")
 _DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
@@ -36,9 +34,12 @@ class _FileEdits:
     first: int  # the numbers of its first and last messages
     last: int
     changes: list[LineChange] = field(default_factory=list)  # that no later one has undone
-    defined: dict[str, None] = field(default_factory=dict)  # new functions and types, still there
     committed: int = 0  # the number of the message with its commit
     later: str = ""
+
+    @property
+    def is_certain(self) -> bool:
+        return self.verb in _VERBS.values()
 
 
 class EditFacts:
@@ -59,21 +60,18 @@ class EditFacts:
         if (with_lines or edit.kind != "change") and _overtake(earlier, number, edit, change):
             return
         self._quote_document(event.call, number, edit, change if with_lines else None)
-        verb = _VERBS[edit.kind] if event.is_certain else _UNSURE_VERB
+        was_there = bool(earlier) and "deleted" not in earlier[-1].verb
+        is_certain = event.is_certain or (edit.forced and was_there)
+        verb = (_VERBS if is_certain else _UNSURE_VERBS)[edit.kind]
         current = earlier[-1] if earlier and earlier[-1].turn is turn else None
-        if not current or current.later or current.committed or current.verb == "deleted":
+        if not current or current.later or current.committed or "deleted" in current.verb:
             earlier.append(current := _FileEdits(turn, edit.path, verb, number, number))
             self._all.append(current)
-        elif event.is_certain and current.verb == _UNSURE_VERB:
+        elif is_certain and not current.is_certain:
             current.verb, current.first = verb, number
-        if event.is_certain or current.verb == _UNSURE_VERB:
+        if is_certain or not current.is_certain:
             current.last = number
         current.changes.append(change)
-        added, removed = (definitions("\n".join(lines)) for lines in (change.added, change.removed))
-        for name in set(removed).difference(added):
-            for edits in earlier:
-                edits.defined.pop(name, None)
-        current.defined.update((name, None) for name in added if name not in removed)
 
     def note_commit(self, number: int) -> None:
         for edits in reversed(self._all):
@@ -112,7 +110,7 @@ class EditFacts:
     def finish(self) -> None:
         for turn, group in groupby(self._all, lambda edits: edits.turn):
             files = list(group)
-            lasting = (one for one in files if not one.later and one.verb != _UNSURE_VERB)
+            lasting = (one for one in files if one.is_certain and not one.later)
             turn.files = [self._reading.relative(one.path) for one in lasting]
             spoken = turn.speech[-1].number if turn.speech else 0
             for one in files:
@@ -131,15 +129,11 @@ class EditFacts:
         paths = (masked_line(self._reading.edited_file(one.path), 300) for one in files)
         since = f" (from m{first} on)" if first != last else ""
         text = f"{verb} {first_few(list(dict.fromkeys(paths)), _LISTED)}{since}"
-        is_passing = verb == _UNSURE_VERB or (later and not later.startswith("reverted"))
-        is_passing = is_passing or all(one.path.startswith("/tmp/") for one in files)
-        fact = self._account.add(last, "edit", text, 4 if is_passing else 6.6)
+        is_scratch = all(is_absolute(self._reading.relative(one.path)) for one in files)
+        is_overtaken = later and not later.startswith("reverted")
+        is_minor = is_scratch or is_overtaken or not files[0].is_certain
+        fact = self._account.add(last, "edit", text, 4 if is_minor else 6.6)
         fact.later = later or files[0].turn.doubt
-        sources = (one for one in files if not _TEST_FILE.search(one.path))
-        defined = list(dict.fromkeys(name for one in sources for name in one.defined))
-        if defined and not later:
-            more = f", defining {masked_line(first_few(defined, _LISTED // 2), 400)}"
-            fact.pieces.append(DigestPiece(more, 5, fact.pieces[0]))
 
     def _quote_document(
         self, call: Call, number: int, edit: Edit, change: LineChange | None
@@ -171,7 +165,7 @@ def _overtake(earlier: list[_FileEdits], number: int, edit: Edit, change: LineCh
             edits.changes.remove(undone)
             if reverted := not edits.changes:
                 edits.later = f"reverted in m{number}"
-        elif edit.kind != "change" and edits.verb != "deleted" and not edits.later:
+        elif edit.kind != "change" and "deleted" not in edits.verb and not edits.later:
             fate = "deleted" if edit.kind == "delete" else "written anew"
             edits.later = f"{fate} in m{number}"
     return reverted

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from recall_tui.core.titles import preamble_length
 from recall_tui.pruning.summary.findings import error_lines
 from recall_tui.store.masking import masked
 
@@ -15,13 +16,16 @@ OPENING = 2 * ESSENTIAL
 ANSWER = 8.0  # the agent's answer to a request, which comes before its steps
 REPORT = 6.8  # a long remark between calls, such as one before waiting for other agents
 FINDING = 5.6  # a remark between calls that gives a cause or a decision
+OBSERVATION = 4.2  # any other remark that says how things are
 
 _LONGEST_TEXT = 60_000  # characters; of a longer one, only the ends are read
 _LONGEST_WORDS = 12_000  # characters; the middle of a longer message was most likely pasted
 _LONGEST_QUESTION, _QUESTION_ENDS = 4000, 1600  # the same, for a text that a question introduces
 _OPENING_WIDTH = 100
 _PIECE_WIDTH = 400
-_LEAD_WIDTH = 110  # a paragraph's or an item's first sentences, which mostly make its point
+_LEAD_WIDTH = 60  # a paragraph's or an item's first sentences, which mostly make its point
+_SHORT_ITEM = 160  # one that is kept or cut whole
+_FADES_OVER = 3000
 _SENTENCE = re.compile(
     r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}", re.DOTALL
 )
@@ -29,9 +33,10 @@ _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) |\s*\|")
 _HEADING = re.compile(r"#+ .*|\*\*[^\n]*\*\*:?|[^\n]*[:：]")
 _PARAGRAPH = re.compile(r"[ \t]*```.*?(?:```|\Z)|(?:(?![ \t]*```)[^\n]*\S[^\n]*\n?)+", re.DOTALL)
 _TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\**\d+[.)]) |\|)")
-_BOLD_LEAD = re.compile(r"(?:[^\n]*\n)?(?:[-*•] |\d+[.)] )?\*\*[^*\n]{35,}[.!]\*\*\s+")
+_BOLD_LEAD = re.compile(r"(?:[^\n]*\n)?(?:[-*•] |\d+[.)] )?\*\*[^*\n]{25,}[.!]\*\*\s+")
 _FILE_LINK = re.compile(r"\[([^\]\n]+)\]\((?:[^\s():]*/)?\1\)")  # its text is the end of its path
-_TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+\|\n")
+_LAYOUT = re.compile(r"(?m)^\|[-:| ]+\|\n|^::[\w-]+\{.*\}$")  # a table's rule, or a directive
+_LIST_OF_FILES = re.compile(r"(?:[^\n]{0,40}\n)?(?:[-*] `?[\w./-]+\.\w+[\d:-]*`?(?:\n|$))+")
 _OPTION = re.compile(
     r"(?m)^[-#*| ]*(?:(?i:option|approach|direction) )?(\d{1,2}|[A-F])\**(?:[.):]| [—–|-])"
 )
@@ -47,22 +52,32 @@ _LEAST_PASTE = (4, 300)  # lines, or characters
 # These phrases rank the agent's sentences. Which of the user's words stay never depends on them.
 _CAUSE = re.compile(
     r"(?i)\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason|failure) (?:is|was)|decided|chose"
-    r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug"
-    r"|correct(?:ion|ing)s?|recommend\w*|remaining|not (?:yet|done))\b"
+    r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug|root|why"
+    r"|correct(?:ion|ing)s?|recommend\w*|remains?|not (?:yet|done)|intentional\w*|deliberate\w*)\b"
     r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
 )
+_REASON = re.compile(r"\b(?:because|since|so that|rather than)\b|因为")
 _OPEN_WORK = re.compile(
     r"(?i)[^\n]{0,40}\b(?:plan|next|remaining|follow-ups?|open|still|left|not done|to ?do)\b"
     r"[^\n]{0,40}\n(?:[-*•]|\d+[.)]) "
 )
-_DOUBT = re.compile(r"(?i)\b(?:since|actually|but|still|not|\w+n['’]t|looks like|seems|see that)\b")
-_ANNOUNCEMENT = re.compile(
-    r"(?i)(?:\w+[!,.] )?(?:now,? |first,? |next,? )?"
-    r"(?:let me|let's|i need to|i should|i['’]ll|i will|i['’]m \w+ing|you're (?:\w+ )?right"
-    r"|(?:now )?(?:run|verify)|now (?:add|update|fix|check|for))\b"
-    r"|\w+[!.]$|让我|我先|我来|现在我"
+# What the agent is about to do, which its calls then show.
+_INTENTION = re.compile(
+    r"(?i)(?:[^,.]{0,40}[!,.] )?(?:(?:now|first|next|then|also|finally),? )?"
+    r"(?:let me|let['’]s|i (?:also |still )?(?:need|want|should|will)|i['’]ll|i['’]m (?:\w+ )?\w+ing"
+    r"|(?:start|mov|continu)ing|add|update|remove|fix|run|verify|check)\b"
+    r"|(?:now|next|then)\b(?! (?:i (?:can )?see|it|the \w+ (?:is|are))\b)|让我|我先|我来|现在我"
 )
-_LOOKING = re.compile(r"(?i)\b(?:me|to) (?:\w+ )?(?:check|look|read|see|find|run|understand)\b")
+_LOOKING = re.compile(
+    r"(?i)\b(?:me|to|i['’]m|i['’]ll) (?:\w+ )?"
+    r"(?:check|look|read|see|find|(?:re)?run|understand|verif|inspect|search|trac|wait|examin)"
+)
+# Headings, assent, and reports that the agent has looked.
+_CHATTER = re.compile(
+    r"(?i)#|you['’]re (?:\w+ )?right\W*$|here['’]s my |(?:\w+[!,.] )?i(?: now)?(?: have|['’]ve) (?:now )?"
+    r"(?:got|read|mapped|finished|enough|everything|all|(?:a|the) (?:\w+ )?(?:picture|underst)"
+    r"|complete underst)"
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -83,8 +98,10 @@ def users_words(text: str, is_task: bool = True) -> list[DigestPiece]:
     if len(text) > _LONGEST_TEXT:
         end = _LONGEST_TEXT // 2
         return [*users_words(text[:end]), DigestPiece(" ", 0), *users_words(text[-end:])[1:]]
-    pieces: list[DigestPiece] = []
-    for pasted, run in _typed_and_pasted(text):
+    start = preamble_length(text)
+    start = start if start > _LONGEST_QUESTION else 0
+    pieces = [DigestPiece(piece, OBSERVATION - 1) for piece in _grouped(text[:start])]
+    for pasted, run in _typed_and_pasted(text[start:]):
         pieces += _paste(run) if pasted else (DigestPiece(p, ESSENTIAL) for p in _grouped(run))
     first = pieces[0].text
     opening = next(_grouped(first, _OPENING_WIDTH))
@@ -103,36 +120,34 @@ def users_words(text: str, is_task: bool = True) -> list[DigestPiece]:
     return pieces
 
 
-def reply(text: str, weight: float, fades_over: int = 2000) -> list[DigestPiece]:
+def reply(text: str, weight: float) -> list[DigestPiece]:
     """A reply opens with its outcome and closes with what is left.
 
     The start of each paragraph and item comes before the rest of any, and code comes last.
-    Paragraphs fade to 0.6 of `weight`, and are halfway there after `fades_over` characters.
+    Paragraphs fade to 0.6 of `weight`, and are halfway there after `_FADES_OVER` characters.
     """
     pieces: list[DigestPiece] = []
     heading, read = None, 0
     for paragraph in _paragraphs(masked(text, _LONGEST_TEXT).replace("\r\n", "\n")):
-        prose, fence, code = _TABLE_RULE.sub("", paragraph).partition("```")
+        prose, fence, code = _LAYOUT.sub("", paragraph).partition("```")
         prose = _FILE_LINK.sub(r"\1", prose)
         above = None if prose.startswith("#") else heading
-        first, lists_open_work = None, _OPEN_WORK.match(prose)
+        worth = weight * (0.6 + 0.4 / (1 + read / _FADES_OVER))
+        worth *= 1.2 if _OPEN_WORK.match(prose) else 0.6 if _LIST_OF_FILES.fullmatch(prose) else 1
+        first = None
         for item in _items(prose):
-            worth = weight * (0.6 + 0.4 / (1 + read / fades_over))
-            worth *= 0.9 if item.startswith("|") else 1.2 if lists_open_work else 1
-            rest_worth = worth * (0.95 if read < _PIECE_WIDTH else 0.8)
+            rest_worth = worth * (0.9 if read < _PIECE_WIDTH else 0.78)
             read += len(item)
-            # Half of a short list would pass for all of it.
-            is_whole = len(item) <= _PIECE_WIDTH / (1 if _TOP_ITEM.search(item) else 2)
-            lead = item if is_whole else _lead(item)
+            lead = _lead(item)
             pieces.append(piece := DigestPiece(lead, _stressed(lead, worth), first or above))
             first = first or piece
             for more in _grouped(item[len(lead) :], _LEAD_WIDTH):
                 pieces.append(piece := DigestPiece(more, _stressed(more, rest_worth), piece))
         heading = first if prose.startswith("#") else heading
         if fence:
-            share = 0.65 if len(code) < _LEAD_WIDTH * 2 else 0.35
+            share = 0.65 if len(code) < _SHORT_ITEM else 0.35
             pieces.append(DigestPiece(f"{fence}{code}\n", weight * share, first or above))
-            if first and len(prose) < _LEAD_WIDTH and _HEADING.fullmatch(prose.strip()):
+            if first and len(prose) < _SHORT_ITEM and _HEADING.fullmatch(prose.strip()):
                 first.weight = 0  # it only introduces the code, and comes with that
     if len(text) > _LONGEST_TEXT:
         pieces.append(DigestPiece(" ", 0))
@@ -140,13 +155,29 @@ def reply(text: str, weight: float, fades_over: int = 2000) -> list[DigestPiece]
         pieces[-1].weight = max(pieces[-1].weight, weight * 0.95)
     if pieces:
         pieces[0].weight = weight * 1.2
+    for piece in pieces:
+        if all(_is_narration(one.strip()) for one in sentences(piece.text)):
+            piece.weight = 0
     return pieces
+
+
+def _is_narration(sentence: str) -> bool:
+    is_look = _INTENTION.match(sentence) and _LOOKING.search(sentence[:40])
+    return bool(is_look or _CHATTER.match(sentence))
 
 
 def _lead(item: str) -> str:
     """Its first sentences or, if it opens with one in bold, that alone."""
-    bold = _BOLD_LEAD.match(item)
-    return bold[0] if bold else next(_grouped(item, _LEAD_WIDTH))
+    # Half of a short list would pass for all of it, and half of a row would mean nothing.
+    is_list = _TOP_ITEM.search(item) and len(item) <= _PIECE_WIDTH
+    if is_list or len(item) <= _SHORT_ITEM or item.endswith("|\n"):
+        return item
+    if bold := _BOLD_LEAD.match(item):
+        return bold[0]
+    top, _, rest = item.partition("\n")
+    if rest and _HEADING.fullmatch(top):
+        return f"{top}\n{_lead(rest)}"
+    return next(_grouped(item, _LEAD_WIDTH))
 
 
 def _stressed(text: str, weight: float) -> float:
@@ -155,27 +186,27 @@ def _stressed(text: str, weight: float) -> float:
 
 def remark(text: str) -> list[DigestPiece]:
     """Between calls, what the agent has found counts, and what it is about to do does not."""
-    if len(text) > 2 * _PIECE_WIDTH:
-        return reply(text, REPORT)
-    if "```" in text or any(map(_ITEM.match, text.split("\n"))):
-        return reply(text, FINDING)
-    said = sentences(re.sub(r"\n\s*\n", "\n", masked(text)))
-    weights = list(map(_remark_weight, said))
-    # What follows a finding is most often what is done about it.
-    for at in range(1, len(weights)):
-        if weights[at - 1] == FINDING and len(said[at]) > _LEAD_WIDTH / 2:
-            weights[at] = max(weights[at], FINDING - 0.6)
-    grouped = groupby(zip(weights, said, strict=True), lambda pair: pair[0])
-    return [DigestPiece("".join(text for _, text in same), weight) for weight, same in grouped]
+    is_long = len(text) > 2 * _PIECE_WIDTH
+    if is_long or "```" in text or any(map(_ITEM.match, text.split("\n"))):
+        return reply(text, REPORT if is_long else FINDING)
+    pieces = []
+    for sentence in sentences(re.sub(r"\n\s*\n", "\n", masked(text))):
+        weight = _remark_weight(sentence.strip(), bool(pieces) and pieces[-1].weight == FINDING)
+        if pieces and pieces[-1].weight == weight:
+            pieces[-1].text += sentence
+        else:
+            pieces.append(DigestPiece(sentence, weight))
+    return pieces
 
 
-def _remark_weight(sentence: str) -> float:
-    if len(sentence.encode()) <= 30:
+def _remark_weight(sentence: str, follows_finding: bool) -> float:
+    if len(sentence.encode()) <= 30 or _CHATTER.match(sentence):
         return 0
-    if _ANNOUNCEMENT.match(sentence.strip()) or sentence.rstrip().endswith((":", "：")):
-        is_telling = len(sentence) > 80 and not _LOOKING.search(sentence)
-        return 4.2 if _CAUSE.search(sentence) else 2.5 if is_telling else 0
-    return FINDING if _CAUSE.search(sentence) else 4.8 if _DOUBT.search(sentence) else 4.2
+    if _INTENTION.match(sentence) or sentence.endswith((":", "：")):
+        # With a reason, or as the answer to a finding, an intention is a decision.
+        is_decision = follows_finding or _REASON.search(sentence)
+        return OBSERVATION if is_decision and not _LOOKING.search(sentence) else 0
+    return FINDING if follows_finding or _CAUSE.search(sentence) else OBSERVATION
 
 
 def sentences(text: str) -> list[str]:

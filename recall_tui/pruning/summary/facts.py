@@ -7,25 +7,23 @@ from collections.abc import Sequence, Set
 from recall_tui.core.actions import Delegation, Meaning, Other, ProposedPlan, Question, Skill
 from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.titles import request_title
-from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary import excerpts
-from recall_tui.pruning.summary.account import Account, TurnAccount
+from recall_tui.pruning.summary.account import Account, Fact, TurnAccount
 from recall_tui.pruning.summary.edit_facts import EditFacts
 from recall_tui.pruning.summary.excerpts import ANSWER, ESSENTIAL, OPENING, DigestPiece
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import RunFacts
-from recall_tui.pruning.summary.standing import Standing
+from recall_tui.pruning.summary.verbatim import verbatim_texts
 from recall_tui.store.masking import masked_line
-from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, FileRead, request_of
+from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, Poll, request_of
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
 READ_CLOSELY = 350_000
 _SHORT_ANSWER = 120  # characters
 _LONGEST_QUESTION = 500
 _REPEATED_WIDTH = 300
-_LISTED_READS = 8
 _LOOK_BACK = 5  # messages
-_CHANGES_FILES = (b"*** Begin Patch", b"git commit", b"git checkout", b"git restore", b"git reset")
+_CHANGES_FILES = re.compile(rb"\*\*\* Begin Patch|git (?:commit|checkout|restore|reset|rebase)")
 _QUESTION = re.compile("[?？]")
 _REVERSAL = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(?:revert(?:ed|ing)?|undo|undid|back (?:it|that|this) out"
@@ -58,13 +56,11 @@ class _Gatherer:
     def __init__(self, reading: Reading, verbatim: Set[Part]) -> None:
         self.closely = True
         self._reading, self._verbatim = reading, verbatim
-        first = Standing(reading, len(reading.view.history.messages)).first_request
-        self._first_request = first.text if first else None
         self._account = Account()
         self._edits = EditFacts(reading, self._account)
         self._runs = RunFacts(reading, self._account)
         self._speech: list[Part] = []  # the agent's latest words, if no call has followed them
-        self._reads: dict[str, int] = {}  # this turn's files, each with its first message
+        self._plan_fact: Fact | None = None  # of the latest plan
         self._owes_answer = False  # the user has asked a question, and the agent has said nothing
         self._seen: set[str] = set()  # texts that are not worth giving twice
 
@@ -105,7 +101,7 @@ class _Gatherer:
             for fact in turn.speech if turn.undone or turn.doubt else ():
                 fact.later = turn.undone or turn.doubt
                 for piece in (piece for piece in fact.pieces if piece.weight < ESSENTIAL):
-                    piece.weight *= 0.85 if turn.files else 0.7
+                    piece.weight *= 0.8
         account.facts.sort(key=lambda fact: fact.number)
         return account
 
@@ -130,7 +126,7 @@ class _Gatherer:
                 piece.weight = 0
             self._seen.add(piece.text)
         if part in self._verbatim:
-            pieces[1:] = [DigestPiece(" ", 0)] if len(pieces) > 1 else []
+            _keep_only_first(pieces)
         if request_title(said[:400]) and is_task:
             pieces[0].weight *= 1.5  # it says what all the rest is for
         account.quote_user(number, pieces)
@@ -154,17 +150,9 @@ class _Gatherer:
         self._account.quote(earlier.number, "agent", "Agent", pieces)
 
     def _close_turn(self) -> None:
-        if self._reads:
-            paths = [masked_line(self._reading.relative(path), 200) for path in self._reads]
-            onwards = "and later calls " if len(set(self._reads.values())) > 1 else ""
-            text = f"{onwards}read {first_few(paths, _LISTED_READS)}"
-            self._account.add(min(self._reads.values()), "call", text, 3)
-        self._reads, turn = {}, self._turn
-        # After edits, a reply mostly repeats them, so its start is enough. Else it is the result.
-        # The first request's answer is what the rest of the session builds on.
-        repeats_edits = self._edits.has_edited(turn) and turn.request != self._first_request
+        turn = self._turn
         for number, text in self._take_speech():
-            self._quote_agent(number, excerpts.reply(text, ANSWER, 1200 if repeats_edits else 3000))
+            self._quote_agent(number, excerpts.reply(text, ANSWER))
             turn.answer = text
         for fact in () if turn.answer else turn.speech[-3:]:  # they say how far the work had got
             for piece in fact.pieces:
@@ -226,14 +214,15 @@ class _Gatherer:
 
     def _event(self, event: Event, is_only_file: bool) -> None:
         match event:
-            case FileRead():
-                self._reads.setdefault(event.read.path, event.message.number)
             case FileEdit():
                 self._edits.add(event, with_lines=self.closely and is_only_file)
-                self._runs.note_edit()
+                if not event.edit.forced:
+                    self._runs.note_edit()
             case CommandRun():
                 self._edits.note_run(event.message.number, event.run)
                 self._runs.add(event, self.closely)
+            case Poll() if self.closely:
+                self._runs.add_poll(event)
             case Commit():
                 self._edits.note_commit(event.message.number)
                 self._runs.add_commit(event)
@@ -255,15 +244,28 @@ class _Gatherer:
                 self._account.add(number, "call", text, 2.4)
 
     def _plan(self, call: Call, number: int, plan: ProposedPlan) -> None:
+        """Only a plan that no later one has replaced is quoted. The others are named."""
         verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
         self._edits.drop_copies(plan.text)
-        pieces = excerpts.reply(plan.text, 5 if plan.approved else 2)
-        if call.output in self._verbatim or not pieces:
-            title = masked_line(plan.text.lstrip("# \n").partition("\n")[0], 120)
-            self._account.add(number, "call", f"plan {verdict}: {title}", 8)
-        else:
-            pieces[0].weight = 6
-            self._account.quote(number, "call", f"Plan, {verdict}", pieces)
+        if earlier := self._plan_fact:
+            earlier.later = f"a later plan is in m{number}"
+            if plan.approved is not False:
+                _keep_only_first(earlier.pieces)
+        title, _, body = plan.text.lstrip("# \n").partition("\n")
+        pieces = [DigestPiece(f"{masked_line(title, 120)}\n", 8)]
+        pieces += excerpts.reply(body, 5 if plan.approved else 2)
+        fact = self._plan_fact = self._account.quote(number, "call", f"Plan, {verdict}", pieces)
+        plans = (kept.message for kept in verbatim_texts(self._reading) if kept.kind == "plan")
+        in_force = next(plans, None)
+        if in_force and in_force.number >= number:  # the statement gives that one whole
+            _keep_only_first(pieces)
+            if in_force.number > number:
+                fact.later = f"a later plan is in {in_force.id}"
+
+
+def _keep_only_first(pieces: list[DigestPiece]) -> None:
+    for piece in pieces[1:]:
+        piece.weight = 0
 
 
 def _may_hold_main_facts(call: Call) -> bool:
@@ -271,10 +273,7 @@ def _may_hold_main_facts(call: Call) -> bool:
 
     Parsing every command of a huge session would take longer than all the rest of pruning.
     """
-    if call.path or call.said:
-        return True
-    record = call.input.message.record.body()
-    return any(words in record for words in _CHANGES_FILES)
+    return bool(call.path or call.said or _CHANGES_FILES.search(call.input.message.record.body()))
 
 
 def _keep_what_is_answered(pieces: list[DigestPiece], answer: str) -> None:

@@ -28,11 +28,17 @@ _ERROR = re.compile(
     r"|undefined reference|cannot find|could not (?:find|resolve)|failed (?:to|with)"
     r"|(?:build|compilation) failed)\b)|错误[:：]|异常[:：]|失败"
 )
+# Code that only mentions an error, as a traceback, a diff or a search shows it.
+_SOURCE = re.compile(
+    r"[;{]$|^>? *\d+ +[|│]|^(?:[\w./-]+[:-])?(?:\d+[:\t→-])?[-+>]?\s*"
+    r"(?://|/?\* |# (?!FAIL)|(?:raise|throw|except|catch|return|if|elif|case|class|def|echo)\b"
+    r"|[\w.]+\([\"'`f]|(?:const |let |var )?[\w.]+ :?= )"
+)
 _WARNING = re.compile(r"(?i)warning(?:\[\w+\])?:")
 _TOTAL = re.compile(
     r"(?i)(?<![\w:.])\d+ (?:tests? |files? |examples?, \d+ )?"
     r"(?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|warnings?|problems?|failures?|changed)\b"
-    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok\b|^--- PASS"
+    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok(?:$|\s+\w)|^--- PASS"
     r"|\bexit(?:ed with)? (?:code|status):? \d|\ball (?:checks|tests) passed|^success\b"
     r"|\b(?:build|built|compiled) (?:succe|in \d)|\d+ ?个?(?:通过|失败|错误)"
 )
@@ -90,7 +96,7 @@ def _lines_where(text: str, pattern: re.Pattern[str], most: int) -> list[str]:
     lines = text.split("\n")
     for number in sorted(set(_hinted_lines(text))):
         line = _clean(lines[number])
-        if pattern.search(line) and not line.endswith((";", "{")):
+        if pattern.search(line) and not _SOURCE.search(line):
             # Lines that differ only in a time or a counter are one finding.
             shape = re.sub(r"(?<![^\s\[])\d[\d:.,TZ-]*", "", line)
             if shape not in found:

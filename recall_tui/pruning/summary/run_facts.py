@@ -3,13 +3,15 @@
 import re
 from collections import deque
 
+from msgspec.structs import replace
+
 from recall_tui.core.actions import Run
 from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.findings import error_lines, total_lines
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import identity, is_read_only, passed_later
-from recall_tui.transcript.events import CommandRun, Commit
+from recall_tui.transcript.events import CommandRun, Commit, Poll
 
 _RUNS_BACK = 20
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
@@ -18,6 +20,15 @@ _SWAPS_FILES = re.compile(
 )
 _SUCCESS_TELLS = re.compile(
     r"\b(?:build|make|lint|\w*check|install|push|merge|rebase|switch|deploy|publish|migrat)"
+)
+_PRINTS_FILES = re.compile(
+    r"(?:^|&&|[;\n]) *(?:cat(?! *[<>])|sed -n|nl|head|tail|rg|grep|git (?:show|grep)"
+    r"|(?:git|gh pr) diff(?! --(?:check|stat)))\b"
+)
+_WRITES_LOG = re.compile(r"> ?(?!/dev/)[\w/$\"][^\n]*2>&1|\| *tee ")
+REWRITES_HISTORY = re.compile(
+    r"\bgit (?:rebase(?! --abort)|pull (?:--rebase|-r)|filter-(?:branch|repo)"
+    r"|reset(?= (?:--\w+ |-q )*(?:HEAD[~^]|[0-9a-f]{7,40}\b|origin/)| --(?:hard|soft) (?!HEAD)\w))"
 )
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 200
@@ -29,14 +40,18 @@ class RunFacts:
     def __init__(self, reading: Reading, account: Account) -> None:
         self._reading, self._account = reading, account
         self._latest: dict[tuple[str, str], Fact] = {}  # by `identity`
-        self._commit: Fact | None = None  # the latest
+        self._polled: dict[tuple[str, str], str] = {}  # what running tests have printed
+        self._commits: list[Fact] = []
         self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
 
     def add(self, event: CommandRun, closely: bool) -> None:
         """Unless the call is read `closely`, only tests count."""
         run, number = event.run, event.message.number
-        if self._commit and "--amend" in run.command and run.is_commit and run.outcome != "failed":
-            self._commit.later = f"`--amend` was run in m{number}"
+        if "--amend" in run.command and run.is_commit and run.outcome != "failed":
+            for fact in self._commits[-1:]:
+                fact.later = f"`--amend` was run in m{number}"
+        _mark_rewritten(self._commits, number, run.command)
+        self._polled.pop(identity(run), None)
         if event.committed and run.outcome != "failed":
             return  # its commits say all
         if is_read_only(run) or not (closely or run.is_test):
@@ -59,12 +74,28 @@ class RunFacts:
         if troubled:
             self._failures.append((fact, run))
 
+    def add_poll(self, poll: Poll) -> None:
+        """A script may print a test's output and never its exit code, so this is all we learn."""
+        run, key = replace(poll.run, job=""), identity(poll.run)
+        if not (run.is_test and (new := self._reading.printed(poll.call))):
+            return
+        output = self._polled[key] = f"{self._polled.get(key, '')}\n{new}"[-2 * _OUTPUT_END :]
+        if len(poll.call.meaning.actions) > 1 or not (_errors(run, new) or total_lines(new)):
+            return
+        if earlier := self._latest.get(key):
+            earlier.pieces[0].weight = 0
+        text = described(self._reading, run, gist(run, output))
+        fact = self._latest[key] = self._account.add(poll.message.number, "check", text, 6)
+        if has_trouble(run, output):
+            self._failures.append((fact, run))
+
     def add_commit(self, commit: Commit) -> None:
         if started := self._latest.pop(identity(commit.run), None):
             started.pieces[0].weight = 0
         line = masked_line(commit.line, 200)
         text = f"committed {line}" if line else described(self._reading, commit.run)
-        self._commit = self._account.add(commit.message.number, "commit", text, 8.5)
+        self._commits.append(fact := self._account.add(commit.message.number, "commit", text, 8.5))
+        _mark_rewritten([fact], fact.number, commit.run.command.rpartition("git commit")[2])
         self._account.turns[-1].commits += filter(None, [commit.subject])
 
     def note_edit(self) -> None:
@@ -84,9 +115,17 @@ class RunFacts:
                 fact.pieces[0].weight *= 0.7
 
 
+def _mark_rewritten(commits: list[Fact], number: int, command: str) -> None:
+    if step := REWRITES_HISTORY.search(command):
+        for fact in commits:
+            fact.later = fact.later or f"`{step[0]}` in m{number} may have replaced it"
+
+
 def own_output(reading: Reading, event: CommandRun) -> str:
-    """Empty if it cannot be told from that of the call's other commands."""
-    return "" if event.shares_output else reading.printed(event.call)
+    """Empty if it cannot be told from a file's text, or from what other commands printed."""
+    command = event.run.command
+    shows_files = _PRINTS_FILES.search(command) and not _WRITES_LOG.search(command)
+    return "" if event.shares_output or shows_files else reading.printed(event.call)
 
 
 def swaps_files(run: Run) -> bool:

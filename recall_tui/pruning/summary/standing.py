@@ -12,6 +12,7 @@ from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import (
+    REWRITES_HISTORY,
     described,
     gist,
     has_trouble,
@@ -98,9 +99,11 @@ class Standing:
         found: list[Check] = []
         seen: set[tuple[str, str]] = set()
         later: list[Run] = []
-        edited, cwd = False, self.reading.view.history.about.cwd
+        edited = touched = False
+        cwd = self.reading.view.history.about.cwd
         for event in self.reading.events.backwards(self.as_of, _CALLS_BACK):
-            edited = edited or isinstance(event, FileEdit)
+            if isinstance(event, FileEdit):
+                touched, edited = True, edited or not event.edit.forced
             if not isinstance(event, CommandRun) or is_read_only(run := event.run):
                 continue
             # Run again with its path put right, it is the same check.
@@ -111,7 +114,7 @@ class Standing:
                 shown = "" if run.outcome == "passed" else gist(run, output)
                 if has_trouble(run, output):
                     holds = not (
-                        edited or swaps_files(run) or any(_may_mend(run, o) for o in later)
+                        touched or swaps_files(run) or any(_may_mend(run, o) for o in later)
                     )
                 else:
                     holds = run.is_test and bool(shown or run.outcome == "passed")
@@ -124,6 +127,14 @@ class Standing:
     @cached_property
     def branch_change(self) -> Words | None:
         """The last command since the last commit that may have left its branch."""
+        return self._step_since_commit(_LEAVES_BRANCH)
+
+    @property
+    def rewrite(self) -> Words | None:
+        """The last command since the last commit that may have replaced it."""
+        return self._step_since_commit(REWRITES_HISTORY)
+
+    def _step_since_commit(self, step: re.Pattern[str]) -> Words | None:
         since = int(self.commit.id[1:]) if self.commit else 0
         for event in self._commands:
             if event.message.number < since:
@@ -131,7 +142,7 @@ class Standing:
             command = event.run.command
             if event.message.number == since:
                 command = command.rpartition("git commit")[2]
-            if steps := _LEAVES_BRANCH.findall(command):
+            if steps := step.findall(command):
                 outcome = " (the command failed)" if event.run.outcome == "failed" else ""
                 return Words(event.message.id, f"`{masked_line(steps[-1], 120)}`{outcome}")
         return None

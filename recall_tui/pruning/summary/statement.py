@@ -8,6 +8,7 @@ from typing import Literal
 from recall_tui.core import fencing
 from recall_tui.core.fencing import EXPLANATION, escaped, fenced, user_quote
 from recall_tui.core.history import Message
+from recall_tui.core.titles import preamble_length
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.digest import CUT, exact_facts
 from recall_tui.pruning.summary.facts import gather
@@ -93,9 +94,11 @@ def _requests(standing: Standing) -> Iterator[str]:
 
 
 def _quoted(words: Words) -> str:
-    text = masked_line(words.text, _REQUEST_WIDTH)
-    cut = text != " ".join(words.text.split())
-    return user_quote(words.id, f"{text.removesuffix('…')} {CUT}" if cut else text)
+    own = words.text[preamble_length(words.text) :]
+    text = masked_line(own, _REQUEST_WIDTH)
+    if text != " ".join(own.split()):
+        text = f"{text.removesuffix('…')} {CUT}"
+    return user_quote(words.id, text if own == words.text else f"{CUT} {text}")
 
 
 def _is_listed(kept: VerbatimText, is_gone: Callable[[Message], bool]) -> bool:
@@ -142,6 +145,8 @@ def _files(standing: Standing) -> Iterator[str]:
     if commit := standing.commit:
         what = "commit seen" if commit.reported else "command with a `git commit` in it"
         text = _BRANCH.sub("[", commit.text) if standing.branch_change else commit.text
+        if rewrite := standing.rewrite:
+            text += f" [{rewrite.text} in {rewrite.id} may have replaced it]"
         yield f"The agent's last {what}: {commit.id} {text}"
     if change := standing.branch_change:
         yield f"The last command seen to change the branch: {change.id} {change.text}"
@@ -150,6 +155,7 @@ def _files(standing: Standing) -> Iterator[str]:
     if paths := standing.uncommitted:
         marks = dict.fromkeys(standing.deleted, " (deleted)")
         marks |= dict.fromkeys(standing.uncertain, " (perhaps)")
+        marks |= dict.fromkeys(standing.uncertain & standing.deleted, " (perhaps deleted)")
         listed = [masked_line(path, 300) + marks.get(path, "") for path in paths]
         yield f"Edited, with no commit seen since: {first_few(listed, _LISTED_FILES)}"
 

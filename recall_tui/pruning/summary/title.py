@@ -18,9 +18,13 @@ _FILLER = re.compile(
     r"(?i)\A(?:(?:ok(?:ay)?|so|now|also|please|good|great|perfect|excellent|thanks|hm+)\b[,.!]* +"
     r"|(?:can|could|would) you (?:please )?|i(?: want|'d like| would like) you to )+"
 )
-_PREAMBLE = re.compile(
+# Sentences that could open any request or reply.
+_EMPTY = re.compile(
     r"(?i)here(?:'s| is| are)\b|you(?:'re| are) (?:\w+ )?right|(?:good|great) (?:question|catch)"
-    r"|(?:now )?(?:let me|i have)\b|done and\b|based on\b"
+    r"|(?:now )?(?:let me|i have)\b|done and\b|based on\b|thank|(?:…/\S+\s*)+$"
+    r"|(?:that|this|it)?(?:'s| is| ?(?:looks|works|sounds)) (?:\w+ )?(?:good|great|fine|better)\W*$"
+    r"|.*\b(?:is|are|these|following|follows):$"
+    r"|(?:all|everything)\b[\w ]{0,20} (?:done|complete|clean|green)\W*$"
 )
 _NO_PROSE = re.compile(r"\W?#|\s*(?:\||[-*•] |\**\d+[.)] )|\*\*.*\*\*:?$")
 _ADDRESS = re.compile(r"https?://\S+/(?=[^\s/])")
@@ -48,7 +52,7 @@ def title(account: Account) -> str:
 
 
 def _tells(words: str) -> bool:
-    return len(words.encode()) >= _LEAST_SENTENCE
+    return len(words.encode()) >= _LEAST_SENTENCE and not _EMPTY.match(words)
 
 
 def _asked(request: str) -> str:
@@ -61,15 +65,13 @@ def _outcome(turn: TurnAccount) -> str:
         return turn.undone or "changes, and then talk of reverting them"
     if turn.commits:
         return f"committed: {turn.commits[-1]}"
-    said = [_FILLER.sub("", one).rstrip(".:：") for one in _plain_sentences(turn.answer)]
-    if telling := [
-        one for one in said[:_FIRST_SENTENCES] if _tells(one) and not _PREAMBLE.match(one)
-    ]:
-        return telling[0]
+    said = [_FILLER.sub("", one).rstrip(".") for one in _plain_sentences(turn.answer)]
+    if telling := next(filter(_tells, said[:_FIRST_SENTENCES]), ""):
+        return telling.rstrip(":：")
     paths = sorted(turn.files, key=is_absolute)  # the project's own files first
     if files := list(dict.fromkeys(path.rpartition("/")[2] for path in paths)):
         return f"changed {first_few(files, 2)}"
-    return said[0] if said and not _tells(said[0]) else ""
+    return said[0] if said and len(said[0].encode()) < _LEAST_SENTENCE else ""
 
 
 def _best_remark(turn: TurnAccount) -> str:

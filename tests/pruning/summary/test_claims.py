@@ -3,10 +3,12 @@
 import pytest
 
 from recall_tui.core.titles import summary_title
+from recall_tui.pruning.summary.digest import digest
 from recall_tui.session.handoff import write_handover
 from recall_tui.store.masking import masked_line
 from tests.pruning.summary.test_digest import account, edit, entry
 from tests.support.call_logs import printed, standing_of, standing_text
+from tests.support.story import bulk
 
 
 def statement(log):
@@ -262,3 +264,85 @@ def test_the_blocks_of_one_long_turn_have_titles_of_their_own(story):
     story.call("bash", "pending", command="./watch")
     title = "“The lint job failed because of a stale cache” (for: Watch the build)"
     assert summary_title(account(story, first=2)) == title
+
+
+def test_a_forced_removal_is_a_deletion_only_of_a_file_that_was_there(story):
+    story.call("bash", "3 passed in 1s", command="pytest")
+    id = story.call("bash", "", command="rm -f coverage.out")[1]
+    assert entry(account(story), id) == f"{id} may have deleted coverage.out"
+    assert "edited since]" not in statement(story)
+    assert "coverage.out (perhaps deleted)" in statement(story)
+    edit(story)
+    id = story.call("bash", "", command="rm -f clock.py")[1]
+    assert entry(account(story), id) == f"{id} deleted clock.py"
+
+
+@pytest.mark.parametrize(
+    ("command", "rewrites"),
+    [
+        ("git rebase main", True),
+        ("git pull --rebase", True),
+        ("git reset --soft HEAD~2", True),
+        ("git reset --hard origin/main", True),
+        ("git reset --hard HEAD", False),
+        ("git reset clock.py", False),
+    ],
+)
+def test_a_commit_is_marked_once_history_may_have_been_rewritten(story, command, rewrites):
+    story.call("bash", "[main 1a2b3c4] One", command="git commit -am One")
+    story.call("bash", "[main 2b3c4d5] Two", command="git commit -am Two")
+    story.call("bash", "", command=command)
+    assert account(story).count("in m6 may have replaced it]") == 2 * rewrites
+    assert ("in m6 may have replaced it]" in statement(story)) == rewrites
+
+
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        ("sed -n 1,90p assert.sh\n./probe", 'fail "[$1] command failed with status $status"'),
+        ("./probe | tail -90", "    except ValueError:"),
+        ("./probe | tail -90", '+    log.Printf("error: no bay %d", n)'),
+        ("./probe | tail -90", "src/bay.py:12:    raise BayError('failed to load')"),
+        ("./probe | tail -90", "  12 |   // ERROR is logged once"),
+    ],
+)
+def test_a_line_of_source_is_not_quoted_as_an_error(story, command, line):
+    story.call("bash", f"{bulk('a')}{line}\n{bulk('b')}", command=command)
+    assert line.split()[-1] not in account(story) + statement(story).partition("Text in")[0]
+
+
+def test_a_polled_test_with_no_exit_code_is_told_by_what_it_printed(codex):
+    codex.shell("pytest", "collecting", session_id=7)
+    for output in ("FAILED test_a.py::test_tare", "1 failed in 9s"):
+        codex.script("const r = await tools.write_stdin({session_id: 7}); text(r.output)", output)
+    text = account(codex)
+    assert "`pytest` printed: FAILED test_a.py::test_tare | 1 failed in 9s" in text
+    assert "was started" not in text and text.count("`pytest`") == 1
+
+
+@pytest.mark.parametrize("last", [3, 5])
+def test_a_plan_that_a_later_one_replaced_is_only_named(claude, last):
+    claude.ask("Plan it.")
+    for place in ("files", "SQLite"):
+        plan = f"# Ledgers\n\nKeep them in {place}."
+        claude.call("ExitPlanMode", "User has approved your plan.", plan=plan)
+    session = claude.open()
+    text = digest(standing_of(session).reading, session.history.messages[:last], 2000)
+    assert "m3 Plan, approved [a later plan is in m5]: Ledgers" in text and "files" not in text
+
+
+def test_a_wrappers_preamble_gives_way_to_the_request(story):
+    preamble = "".join(f"## Rule {n}\n\nYou are Ada, and you tidy bay {n}.\n\n" for n in range(120))
+    story.ask(f"# Context\n\n{preamble}# User Request\n\nMove the ledgers to SQLite.")
+    story.say("They are in ledgers.db now.")
+    text = account(story, 200)
+    assert summary_title(text) == "Move the ledgers to SQLite → They are in ledgers.db now"
+    assert 'SQLite."' in text and "Agent: They are in ledgers.db now." in text
+    assert 'm1 User: "[…] Move the ledgers to SQLite."' in statement(story)
+
+
+def test_a_title_passes_over_sentences_that_say_nothing(story):
+    story.ask("That looks really good. Move the ledgers to SQLite.")
+    story.say("All 8 tasks are complete. The changes are these:\n\nThey are in ledgers.db now.")
+    title = summary_title(account(story))
+    assert title == "Move the ledgers to SQLite → They are in ledgers.db now"

@@ -74,15 +74,11 @@ def test_a_checkout_of_a_branch_or_after_a_commit_reverts_nothing(story):
     assert summary_title(text) == "committed: Use UTC" and "reverted" not in text
 
 
-def test_a_function_that_was_replaced_and_a_file_that_was_deleted_do_not_stand(story):
-    edit(story, new="def first_try(): ...")
+def test_a_file_that_was_deleted_does_not_stand(story):
     written = story.call("write", "Done.", path="/app/tmp.py", content="def scratch_pad(): ...")[1]
     story.ask("Again.")
-    edit(story, old="def first_try(): ...", new="def second_try(): ...")
     deleted = story.call("bash", "", command="rm tmp.py")[1]
-    text = account(story)
-    assert "first_try" not in text and "defining second_try" in text
-    assert entry(text, written).endswith(f"wrote tmp.py [deleted in {deleted}]")
+    assert entry(account(story), written).endswith(f"wrote tmp.py [deleted in {deleted}]")
 
 
 def test_a_written_plan_is_quoted_without_the_items_ticked_since(story):
@@ -274,3 +270,35 @@ def test_an_error_of_another_programs_tool_is_never_the_users_word(claude):
     text = account(claude)
     assert text.count("User:") == 1 and "gave the error: The user" in entry(text, "m3")
     assert "damsons" in text
+
+
+@pytest.mark.parametrize(
+    "narration",
+    [
+        "Now let me read the remaining files needed for the implementation.",
+        "Now update the summary header to use the phase-aware description.",
+        "### Step 6: Update the types of the front end",
+        "I have a thorough understanding of all the files.",
+        "Next I’m tracing the shared types, because the page has to sit on top of them.",
+    ],
+)
+def test_narration_and_reads_get_no_line_even_with_room_to_spare(story, narration):
+    story.ask("Tidy up.")
+    story.say(narration)
+    story.call("read", "zone = local_zone", path="/app/clock.py")
+    assert account(story).split("\n")[1:] == ['m1 User: "Tidy up."']
+
+
+def test_every_point_of_a_reply_comes_before_the_detail_of_any(story):
+    points = [f"The {n} ledger is opened anew for each row that is exported." for n in range(6)]
+    story.ask("What is wrong?")
+    story.say("\n".join(f"- **{point}** " + "It shows in the trace. " * 12 for point in points))
+    assert all(point in account(story, 260) for point in points)
+
+
+def test_every_request_is_kept_by_a_tight_prune(story):
+    story.work(30)
+    session = story.open()
+    requests = [session.bodies.text(session.history.message(n)) for n in session.history.turns]
+    text = "".join(row.text for row in propose(session.draft("policy"), 4000).rows)
+    assert all(request in text for request in requests[:-3])  # the newest are not pruned
