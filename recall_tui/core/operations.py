@@ -20,7 +20,7 @@ _QUOTE_PREFIX = re.compile(rf"{STATEMENT}|(?:again|rule|inherited):\w+:|")
 BY_HAND = ", written by hand"  # ends the label of a block whose summary the person wrote
 # Stored only where they are set, so that all else keeps the bytes and hashes of version 1.
 FIELDS_OF_2 = frozenset({"renames", "omits", "by_policy", "outlined"})
-FIELDS_OF_3 = frozenset({"postscript", "partial", "call"})
+FIELDS_OF_3 = frozenset({"postscript", "partial", "call", "edits_seen"})
 _NEWER_FIELDS = FIELDS_OF_2 | FIELDS_OF_3
 
 
@@ -62,6 +62,7 @@ class Compress:
     blob: str = ""
     outlined: bool = False  # its heading points to its outline, not to the whole original
     postscript: str = ""  # dates the messages of its range that are sent after the summary
+    edits_seen: int = 0  # how often the host had replaced a message of its range by then
 
     @property
     def by_hand(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from recall_tui.core import appended
 from recall_tui.core.content import Content, Passage
-from recall_tui.core.history import Call, History, Message, Part, tally
+from recall_tui.core.history import Call, History, Message, Part, Record, tally
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
 from recall_tui.core.pins import Pins
 from recall_tui.core.tokens import Tally
@@ -329,11 +329,8 @@ class View:
 
     def _edited_since(self, block: Compress, inside: list[Message]) -> bool:
         """Whether the host has since replaced one of these, whose old text the block may quote."""
-        if block.by_hand or not 0 < block.at < len(self.history.messages):
-            return False
-        later = self.history.message(block.at + 1).record.index
-        edits = (record for message in inside for record in self.history.edits.get(message, ()))
-        return any(record.on_path and record.index > later for record in edits)
+        later = host_edits(self.history, inside)[block.edits_seen :]
+        return bool(block.at) and not block.by_hand and any(record.on_path for record in later)
 
     def _still_sent(self, inside: list[Message], first: Message) -> list[Message]:
         """Of the messages in a block's range, those that are still sent."""
@@ -362,3 +359,9 @@ def _is_older(item: Item, than: Message) -> bool:
     if isinstance(item, Quote):
         return False
     return (item.first if isinstance(item, Block) else item).number < than.number
+
+
+def host_edits(history: History, messages: Iterable[Message]) -> list[Record]:
+    """The records by which the host replaced any of these, oldest first."""
+    records = (record for message in messages for record in history.edits.get(message, ()))
+    return sorted(records, key=attrgetter("index"))

@@ -19,9 +19,6 @@ RELEASED = Path(__file__).with_name("released_blobs.txt").read_text().split()
 
 
 def main(folder: Path) -> None:
-    for blob in list(folder.glob("store/blobs/*/*.zst")):
-        if blob.stem not in RELEASED:
-            blob.unlink()
     with TemporaryDirectory() as scratch:
         os.environ["RECALL_HOME"] = scratch
         os.environ["CLAUDE_CONFIG_DIR"] = str(Path(scratch, "claude"))
@@ -39,6 +36,9 @@ def keep_blobs(home: Path, folder: Path) -> None:
         target = folder / "store" / blob.relative_to(home)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(blob, target)
+    for blob in list(folder.glob("store/blobs/*/*.zst")):  # last, so that a failure deletes none
+        if blob.stem not in RELEASED and blob.stem not in needed:
+            blob.unlink()
 
 
 if __name__ == "__main__":

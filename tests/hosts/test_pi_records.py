@@ -155,8 +155,11 @@ def test_a_handover_leaves_out_what_was_replaced_after_its_block_was_made(tmp_pa
     assert "quince" not in write_handover(session).text
 
 
-def test_a_digest_gives_way_when_pi_later_replaces_what_it_quotes(tmp_path, records):
-    path = save(tmp_path, records[:-1])
+@pytest.mark.parametrize("messages_between", [0, 1])
+def test_a_digest_gives_way_when_pi_later_replaces_what_it_quotes(
+    tmp_path, records, messages_between
+):
+    path = save(tmp_path, records[: len(records) - messages_between])
     session = open_session(path)
     session.compress("m1..m4", force=True)
     save(tmp_path, [*records, edit("a", records[1], "Why?")])

@@ -29,7 +29,7 @@ from recall_tui.core.operations import (
 from recall_tui.core.origins import postscript
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Tally, short
-from recall_tui.core.view import Block, View
+from recall_tui.core.view import Block, View, host_edits
 from recall_tui.core.wording import one_line
 from recall_tui.pruning.plan import pins, restoration, statements
 from recall_tui.pruning.plan.reasoning import reasoning_given_up
@@ -295,7 +295,8 @@ class Draft:
             inside.apply(put_back)  # a block that was emptied by restores stands again
             text = _with_own_words(text, inside.blocks_between(span.first.number, span.last.number))
         block = Compress(number, span.tier, span.first.key, span.last.key, label, text, 0, self.now)
-        block = self._sized(replace(block, outlined=True), span.tally, span.id)
+        block = replace(block, outlined=True, edits_seen=self._edits_in(span))
+        block = self._sized(block, span.tally, span.id)
         self.add(f"b{number}", *put_back, block)
         self._add_postscripts(self.view.blocks_between(span.first.number, span.last.number))
         self._last_block = number
@@ -313,7 +314,11 @@ class Draft:
         ends = span.first.key, span.last.key
         block = Compress(number, span.tier, *ends, label, text or "(empty)", 0, self.now)
         size = self.tools.count(pointers.block_text(block))
-        self.add(f"b{number}", replace(block, tokens=size))
+        self.add(f"b{number}", replace(block, tokens=size, edits_seen=self._edits_in(span)))
+
+    def _edits_in(self, span: Span) -> int:
+        history = self.view.history
+        return len(host_edits(history, history.between(span.first.number, span.last.number)))
 
     def reword(self, summaries: Iterable[tuple[Block, str]]) -> None:
         """Give blocks new summaries. Each has to stay smaller than what it replaced."""

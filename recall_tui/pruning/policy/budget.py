@@ -22,7 +22,7 @@ from recall_tui.pruning.policy.stretches import Stretch, Unit
 from recall_tui.pruning.policy.tiers import growth_step
 from recall_tui.pruning.summary.account import Account
 from recall_tui.pruning.summary.digest import essential_tokens, ranked, write
-from recall_tui.pruning.summary.excerpts import ESSENTIAL
+from recall_tui.pruning.summary.excerpts import ESSENTIAL, FINDING
 from recall_tui.pruning.summary.facts import READ_CLOSELY
 from recall_tui.pruning.summary.findings import findings_in
 from recall_tui.pruning.summary.standing import Standing
@@ -34,6 +34,7 @@ ROOMY_SHARE = 1 / 12  # of its range, what a digest gets when the budget allows
 USUAL_SHARE = 1 / 20
 # When a budget cannot be met anyway, the digests still get this share of it.
 _OVER_BUDGET_SHARE = 0.5
+_ROOM_FOR_CONCLUSIONS = 1.5  # times that, where the answers, findings and results need it
 _LEAST_DIGEST = 250
 _ROOM_PER_BLOCK = 4000
 _MOST_BLOCKS = 100
@@ -133,14 +134,14 @@ def _changes_with(
         # An exchange with one protected message cannot go in a block, but its other outputs can go.
         extracts = list(_extracts(context, hides, rest))
         hides, room = hides + extracts, room + sum(map(context.saving, extracts))
-    fallback = _room_if_over_budget(chosen, budget)
+    fallback, most = _room_if_over_budget(chosen, budget), 0.0
     if room < _least_room(chosen) or room < fallback / 2 < room + whole:
-        room = fallback
+        room, most = fallback, fallback * _ROOM_FOR_CONCLUSIONS
     piece = max(
         growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
     )
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    blocks = _compressions(context, pieces, room, budget)
+    blocks = _compressions(context, pieces, room, most, budget)
     texts = sum(context.count(block.summary) + POINTER_TOKENS for block in blocks)
     written = context.scale(Tally(blocks=texts, messages=len(blocks)))
     left = context.tokens - covered + written + stated
@@ -200,11 +201,15 @@ def _oldest(runs: list[Stretch], excess: float, budget: int) -> list[Stretch]:
 
 
 def _compressions(
-    context: PolicyContext, pieces: list[Stretch], room: float, budget: int
+    context: PolicyContext, pieces: list[Stretch], room: float, most_room: float, budget: int
 ) -> list[CompressProposal]:
-    """Write them newest first, so that older ones get the room that newer ones leave."""
+    """Write them newest first, so that older ones get the room that newer ones leave.
+
+    They take more than `room`, up to `most_room`, only for conclusions.
+    """
     scale = context.scale
-    room = (room - len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))) / scale.per_token
+    headings = len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))
+    room, most_room = ((tokens - headings) / scale.per_token for tokens in (room, most_room))
     after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
     closely = READ_CLOSELY if context.tokens < _HUGE_TOKENS else READ_CLOSELY / 4
     accounts = [
@@ -214,6 +219,10 @@ def _compressions(
     needs = [essential_tokens(account) for account in accounts]
     if sum(needs) <= max(budget, _USER_WORDS_ALWAYS_KEPT):
         room = max(room, sum(needs))
+    if most_room > room:
+        offers = (offer for account in accounts for offer in ranked(account))
+        conclusions = sum(cost for _, cost, piece, _ in offers if piece.weight >= FINDING)
+        room = max(room, min(conclusions, most_room))
     shares = _token_shares(accounts, needs, room)
     compressions = []
     left = sum(shares)

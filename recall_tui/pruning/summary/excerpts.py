@@ -64,8 +64,8 @@ _OPEN_WORK = re.compile(
 # What the agent is about to do, which its calls then show.
 _INTENTION = re.compile(
     r"(?i)(?:[^,.]{0,40}[!,.] )?(?:(?:now|first|next|then|also|finally),? )?"
-    r"(?:let me|let['’]s|i (?:also |still )?(?:need|want|should|will)|i['’]ll|i['’]m (?:\w+ )?\w+ing"
-    r"|(?:start|mov|continu)ing|add|update|remove|fix|run|verify|check)\b"
+    r"(?:let me|let['’]s|i (?:also |still )?(?:need|want|should|will)|i['’]ll"
+    r"|i['’]m (?:\w+ )?\w+ing|(?:start|mov|continu)ing|add|update|remove|fix|run|verify|check)\b"
     r"|(?:now|next|then)\b(?! (?:i (?:can )?see|it|the \w+ (?:is|are))\b)|让我|我先|我来|现在我"
 )
 _LOOKING = re.compile(
@@ -74,7 +74,8 @@ _LOOKING = re.compile(
 )
 # Headings, assent, and reports that the agent has looked.
 _CHATTER = re.compile(
-    r"(?i)#|you['’]re (?:\w+ )?right\W*$|here['’]s my |(?:\w+[!,.] )?i(?: now)?(?: have|['’]ve) (?:now )?"
+    r"(?i)#|you['’]re (?:\w+ )?right\W*$|here['’]s my "
+    r"|(?:\w+[!,.] )?i(?: now)?(?: have|['’]ve) (?:now )?"
     r"(?:got|read|mapped|finished|enough|everything|all|(?:a|the) (?:\w+ )?(?:picture|underst)"
     r"|complete underst)"
 )

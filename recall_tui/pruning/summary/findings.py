@@ -30,7 +30,8 @@ _ERROR = re.compile(
 )
 # Code that only mentions an error, as a traceback, a diff or a search shows it.
 _SOURCE = re.compile(
-    r"[;{]$|^>? *\d+ +[|│]|^(?:[\w./-]+[:-])?(?:\d+[:\t→-])?[-+>]?\s*"
+    r"[;{]$|^>? *\d+ +[|│]"
+    r"|^(?:[\w./-]+[:-])?(?:\d+[:\t→-])?[-+>]?\s*"  # a file's name, a line's number, a diff's sign
     r"(?://|/?\* |# (?!FAIL)|(?:raise|throw|except|catch|return|if|elif|case|class|def|echo)\b"
     r"|[\w.]+\([\"'`f]|(?:const |let |var )?[\w.]+ :?= )"
 )
@@ -38,7 +39,8 @@ _WARNING = re.compile(r"(?i)warning(?:\[\w+\])?:")
 _TOTAL = re.compile(
     r"(?i)(?<![\w:.])\d+ (?:tests? |files? |examples?, \d+ )?"
     r"(?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|warnings?|problems?|failures?|changed)\b"
-    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d|^ok(?:$|\s+\w)|^--- PASS"
+    r"|^(?:ran|found|checked|added) \d+ |^(?:tests?|test result|total):? .*\d"
+    r"|^ok(?:$|\s+\w)|^--- PASS"
     r"|\bexit(?:ed with)? (?:code|status):? \d|\ball (?:checks|tests) passed|^success\b"
     r"|\b(?:build|built|compiled) (?:succe|in \d)|\d+ ?个?(?:通过|失败|错误)"
 )

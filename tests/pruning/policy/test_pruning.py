@@ -75,11 +75,11 @@ def test_a_tighter_budget_distils_the_blocks_of_a_looser_one(story):
     assert session.view.blocks[0].op.tier == 2
 
 
-def test_the_skimmed_part_of_a_huge_session_keeps_requests_outcomes_and_files(story, monkeypatch):
+def test_the_skimmed_part_of_a_huge_session_keeps_requests_and_outcomes(story, monkeypatch):
     monkeypatch.setattr(budget, "READ_CLOSELY", 10_000)
     story.work(60)
     oldest = propose(story.open().draft("policy"), 18_000).rows[0].text
-    assert all(fact in oldest for fact in ("Request 0:", "Module 0 was slow", "module_0a.py"))
+    assert all(fact in oldest for fact in ("Request 0:", "Module 0 was slow"))
     assert "handler_0a" not in oldest
 
 
