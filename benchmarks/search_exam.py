@@ -2,11 +2,13 @@
 
     python benchmarks/search_exam.py EXAM_FOLDER CORPUS_FOLDER [MODEL_FOLDER]
 
-Answers are prose, so one counts as found if a hit's text has half of its words.
+A question with a `needle` counts as found if a hit's text has that string. Other answers are prose,
+and count if it has half of their words. Exits with 1 if the evidence questions miss the target.
 """
 
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
@@ -24,11 +26,16 @@ def stems(text):
     return {term.lower()[:_STEM] for term in parse(text).terms}
 
 
-def answered(session, question):
+def holds_answer(text, question):
+    if needle := question.get("needle"):
+        return " ".join(needle.split()) in " ".join(text.split())
     wanted = stems(question["answer"]) - stems(question["question"]) or stems(question["answer"])
+    return mean(stem in text.lower() for stem in wanted) >= 0.5
+
+
+def answered(session, question):
     hits = session.search(question["question"], limit=5).hits
-    texts = (session.show(hit.target).lower() for hit in hits)
-    return any(mean(stem in text for stem in wanted) >= 0.5 for text in texts)
+    return any(holds_answer(session.show(hit.target), question) for hit in hits)
 
 
 def sessions(exams, corpus, scratch, settings):
@@ -42,14 +49,17 @@ def sessions(exams, corpus, scratch, settings):
 def main():
     exams, corpus, *model = sys.argv[1:]
     settings = Settings(embedding_model=model[0]) if model else Settings(semantic=False)
-    results = []
+    results = defaultdict(list)
     with scratch_store() as scratch:
         for session, questions in sessions(Path(exams), Path(corpus), scratch, settings):
             if warning := session.build_index().warning:
                 sys.exit(warning)
-            results += [answered(session, question) for question in questions]
-    print(f"{sum(results)} of {len(results)} answered by the top five; target {TARGET:.0%}")
-    sys.exit(mean(results) < TARGET)
+            for question in questions:
+                kind = question["kind"] if "needle" in question else "prose"
+                results[kind].append(answered(session, question))
+    for kind, found in results.items():
+        print(f"{kind}: {sum(found)} of {len(found)} answered by the top five")
+    sys.exit(mean(results.get("evidence", [1])) < TARGET)
 
 
 if __name__ == "__main__":

@@ -67,6 +67,8 @@ class DocumentMatch(NamedTuple):
     score: float
     exact: bool
     snippet: Snippet
+    more: tuple[Snippet, ...] = ()  # other stretches of the same part
+    repeats: Chunk | None = None  # a better match with the same words
 
 
 class Ranking(NamedTuple):

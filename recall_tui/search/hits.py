@@ -2,7 +2,7 @@
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import MsgspecError, Struct, msgpack
 
-from recall_tui.core.actions import Meaning, Todos
+from recall_tui.core.actions import Edit, Meaning, Todos
 from recall_tui.core.content import Content
 from recall_tui.core.history import Message, Part
 from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.search.documents import Chunk, Document, DocumentMatch, Snippet
 from recall_tui.search.periods import ALWAYS, Period
+from recall_tui.search.query import looks_like_code, parse
 from recall_tui.search.results import Event, Hit, HitState, SearchResult
-from recall_tui.search.snippets import fitted, masked_snippet
+from recall_tui.search.snippets import cost_of, fitted, joined, masked_snippet
+from recall_tui.search.strings import EXACT
 from recall_tui.store.index import DamageError, Index
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.places import StoredMessages
@@ -26,8 +28,12 @@ if TYPE_CHECKING:
     from recall_tui.core.view import Block, View
 
 _EVENT_GAP = 5  # hits at most this many messages apart are one event
-_TOKENS_AROUND_A_SNIPPET = 32
+_TOKENS_AROUND_A_SNIPPET = 24
 _FEWEST_SNIPPET_TOKENS = 12
+_FEWEST_HITS = 3  # for a word or two, where an exact match may be chance
+_TODO_LIST = 0.5
+_IN_SIGHT = 0.85
+_SEARCHING_TOOLS = ("recall", "search_context")
 
 
 class Filter(NamedTuple):
@@ -184,22 +190,39 @@ class IndexedSession:
         marks = self._facts(chunk.session, chunk.document)[1].marks
         return [(mark, chunk.digest) for mark in marks if mark]
 
-    def is_todo_list(self, chunk: Chunk) -> bool:
-        """Such a list names every topic of the work, again and again, and says little of any."""
-        meaning = self._meaning(self._facts(chunk.session, chunk.document)[1].parts[chunk.part])
-        return bool(meaning.of(Todos) and meaning.only(Todos))
+    def weight(self, chunk: Chunk, *, is_own: bool) -> float:
+        """A to-do list names every topic of the work, again and again, and says little of any.
+        What the session's agent still sees is less likely to be what it is looking for."""
+        meaning = self._meaning(self._part(chunk))
+        weight = _TODO_LIST if meaning.of(Todos) and meaning.only(Todos) else 1
+        return weight * (_IN_SIGHT if is_own and self.states.at(chunk)[0] == "visible" else 1)
+
+    def call(self, chunk: Chunk) -> tuple[int, int] | None:
+        """Where a result was asked for. Not of an edit, whose result only confirms it."""
+        part = self._part(chunk)
+        if part.role != "tool" or not part.tool or (part.path and self._meaning(part).of(Edit)):
+            return None
+        return part.input
 
     def hit(self, match: DocumentMatch) -> Hit:
-        chunk = match.place
-        time, facts = self._facts(chunk.session, chunk.document)
-        part, (state, block) = facts.parts[chunk.part], self.states.at(chunk)
-        id = f"m{chunk.document}" if chunk.document > 0 else f"b{-chunk.document}"
-        snippet = masked_snippet(match.snippet, self.text(chunk))
+        chunk, text = match.place, self.text(match.place)
+        part, (state, block) = self._part(chunk), self.states.at(chunk)
+        snippet = joined([masked_snippet(one, text) for one in (match.snippet, *match.more)])
+        target = self._target(chunk)
         return Hit(
-            id, self._address, state, snippet.text, snippet.spans,
-            id if len(facts.parts) == 1 else f"{id}.{chunk.part + 1}", part.role, part.tool,
-            next(iter(self._paths(part)), ""), block, match.line, match.exact, match.score, time,
+            target.partition(".")[0], self._address, state, snippet.text, snippet.spans, target,
+            part.role, part.tool, next(iter(self._paths(part)), ""), block, match.line, match.exact,
+            match.score, self._facts(chunk.session, chunk.document)[0],
+            self._target(match.repeats) if match.repeats else "",
         )  # fmt: skip
+
+    def _target(self, chunk: Chunk) -> str:
+        id = f"m{chunk.document}" if chunk.document > 0 else f"b{-chunk.document}"
+        is_alone = len(self._facts(chunk.session, chunk.document)[1].parts) == 1
+        return id if is_alone else f"{id}.{chunk.part + 1}"
+
+    def _part(self, chunk: Chunk) -> _PartFacts:
+        return self._facts(chunk.session, chunk.document)[1].parts[chunk.part]
 
     def _read_facts(self, session: int, number: int) -> tuple[float, _Facts]:
         query = "SELECT time, about FROM documents WHERE session = ? AND number = ?"
@@ -230,10 +253,24 @@ def _names(wanted: str, paths: Iterable[str]) -> bool:
     return any(wanted in path or covers(wanted, path) for path in paths)
 
 
+def to_the_point(hits: Sequence[Hit], query: str) -> tuple[Hit, ...]:
+    """Without an agent's own searches, which hold the query and quote the hits; and if all of the
+    query was found as it stands, without what is merely like it."""
+    hits = [
+        hit for hit in hits
+        if not hit.tool.endswith(_SEARCHING_TOOLS)
+        and not (hit.tool and hit.role != "tool" and "recall-tui search " in hit.snippet)
+    ]  # fmt: skip
+    if not (exact := sum(hit.score >= EXACT for hit in hits)):
+        return tuple(hits)
+    is_distinctive = looks_like_code(query) or len(parse(query).terms) > 2
+    return tuple(hits[: exact if is_distinctive else max(exact, _FEWEST_HITS)])
+
+
 def finish(result: SearchResult, tokens: int | None, by_time: bool = False) -> SearchResult:
     """Put the hits in their final order, cut them to about `tokens`, and find the events."""
     hits = tuple(sorted(result.hits, key=_when) if by_time else _originals_first(result.hits))
-    hits = hits if tokens is None else _within(hits, tokens)
+    hits = hits if tokens is None else tuple(_within(hits, tokens, evenly=by_time))
     return replace(result, hits=hits, events=tuple(_events(hits)))
 
 
@@ -248,13 +285,16 @@ def _originals_first(hits: tuple[Hit, ...]) -> Iterator[Hit]:
         yield from sorted(alike, key=lambda hit: hit.score >= 1 and hit.role == "block")
 
 
-def _within(hits: tuple[Hit, ...], tokens: int) -> tuple[Hit, ...]:
-    share = max(tokens // max(len(hits), 1) - _TOKENS_AROUND_A_SNIPPET, _FEWEST_SNIPPET_TOKENS)
-    snippets = (fitted(Snippet(hit.snippet, hit.spans), share) for hit in hits)
-    return tuple(
-        replace(hit, snippet=snippet.text, spans=snippet.spans)
-        for hit, snippet in zip(hits, snippets, strict=True)
-    )
+def _within(hits: tuple[Hit, ...], tokens: int, evenly: bool) -> Iterator[Hit]:
+    """The best hits get the most room, and what one does not use goes to the rest."""
+    left = tokens - _TOKENS_AROUND_A_SNIPPET * len(hits)
+    weights = [1 if evenly else 1 / (at + 2) for at in range(len(hits))]
+    for at, hit in enumerate(hits):
+        spare = left - _FEWEST_SNIPPET_TOKENS * (len(hits) - at)
+        share = _FEWEST_SNIPPET_TOKENS + max(0, int(spare * weights[at] / sum(weights[at:])))
+        snippet = fitted(Snippet(hit.snippet, hit.spans), share)
+        left -= cost_of(snippet.text)
+        yield replace(hit, snippet=snippet.text, spans=snippet.spans)
 
 
 def _events(hits: tuple[Hit, ...]) -> Iterator[Event]:

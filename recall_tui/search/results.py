@@ -34,6 +34,7 @@ class Hit:
     exact: bool = False
     score: float = 0
     time: float = 0  # of its message, or of a block's last; 0 if the host did not record it
+    repeats: str = ""  # the target of a better hit that has the same words
 
     @property
     def date(self) -> str:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,13 +12,15 @@ from recall_tui.search.documents import Snippet, TextSpan
 from recall_tui.search.text import LETTER, clean, is_unspaced, string_pattern
 from recall_tui.store.masking import masked
 
-SNIPPET_SIZE = 200
+SNIPPET_SIZE = 280
 
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ation|ion|ly)$")
 # An overestimate, since hashes and paths cost far more than their length suggests.
 _TOKEN = re.compile(r"[A-Z]?[a-z]{1,8}|\d{1,3}|[A-Za-zÀ-ӿ]{1,3}|[!-/:-@\[-`{-~]{1,2}|\S")
 _SHORTEST = 24
-_MOST_MARKS = 60
+_MOST_MARKS = 200
+_MOST_OTHERS = 2
+_OTHERS_WITHIN = 8000  # characters on each side of the first snippet
 _AROUND = 300  # characters on each side of a snippet, where a secret's name may stand
 _LONGEST_KEY = 8000
 
@@ -29,6 +31,7 @@ class Highlighter:
 
     strings: Collection[str]
     words: Collection[str]
+    strings_first: bool = True  # the strings are all of the query, so its words would be noise
 
     @cached_property
     def _strings(self) -> re.Pattern[str]:
@@ -39,26 +42,58 @@ class Highlighter:
         return _either(map(_word_pattern, self.words))
 
     def spans(self, text: str) -> list[TextSpan]:
-        """The whole strings if the text has any, since their words alone would be noise."""
-        return _spans(self._strings, text) or _spans(self._words, text)
+        if self.strings_first:
+            return _spans(self._strings, text) or _spans(self._words, text)
+        return _spans(re.compile(f"{self._strings.pattern}|{self._words.pattern}", re.I), text)
 
-    def snippet(self, text: str) -> tuple[int, Snippet]:
-        """Where the best stretch of the text begins, and that stretch on one line."""
-        spans = self.spans(text)
-        marked = [text[start:end].lower() for start, end in spans]
-        repeats = Counter(marked)
+    def snippet(self, text: str, start: int, end: int) -> tuple[int, Snippet]:
+        """Where the best stretch between `start` and `end` begins, and that stretch on one line."""
+        piece = text[start:end]
+        focus = start + next(_stretches(piece, self.spans(piece)), (0, 0))[0]
+        return focus, self._at(text, focus)
 
-        def worth(first: int) -> float:
-            """A stretch is good if it has many different marks, and begins with a rare one."""
-            last = bisect_left(spans, (spans[first][0] + SNIPPET_SIZE * 2 // 3, 0))
-            return len(set(marked[first:last])) + 2 / repeats[marked[first]]
+    def others(self, text: str, near: int, first: Snippet) -> tuple[Snippet, ...]:
+        """Further stretches that have at least half as many different marks as the first."""
+        start = max(0, near - _OTHERS_WITHIN)
+        piece, found = text[start : near + _OTHERS_WITHIN], [first]
+        least = len({first.text[left:right].lower() for left, right in first.spans}) / 2
+        for focus, marks in islice(_stretches(piece, self.spans(piece)), 20):
+            opening = " ".join(piece[focus : focus + SNIPPET_SIZE // 8].split())
+            if marks >= least and not any(opening in one.text for one in found):
+                found.append(self._at(text, start + focus))
+            if len(found) > _MOST_OTHERS:
+                break
+        return tuple(found[1:])
 
-        focus = spans[max(range(len(spans)), key=worth)][0] if spans else 0
-        before = " ".join(f"{text[:focus]}.".split())[:-1]
-        line = before + " ".join(text[focus:].split())
-        marks = tuple(self.spans(line))
+    def _at(self, text: str, focus: int) -> Snippet:
+        before = " ".join(f"{text[max(0, focus - 2 * SNIPPET_SIZE) : focus]}.".split())[:-1]
+        line = before + " ".join(text[focus : focus + 6 * SNIPPET_SIZE].split())
+        marks = self.spans(line)
         keep = next((span for span in marks if span[1] > len(before)), None)
-        return focus, shortened(Snippet(line, marks), SNIPPET_SIZE, keep)
+        return shortened(Snippet(line, tuple(marks)), SNIPPET_SIZE, keep)
+
+
+def _stretches(text: str, spans: list[TextSpan]) -> Iterator[tuple[int, int]]:
+    """Where each begins, and how many different marks it has; the best is first.
+
+    The marks lie in half of a snippet, which leaves room for the value that follows them.
+    """
+    marked = [text[start:end].lower() for start, end in spans]
+    repeats = Counter(marked)
+    ends = [bisect_left(spans, (start + SNIPPET_SIZE // 2, 0)) for start, _ in spans]
+    marks = [set(marked[first:last]) for first, last in enumerate(ends)]
+    worth = [sum(1 + 1 / repeats[mark] for mark in some) for some in marks]
+    for at in sorted(range(len(spans)), key=lambda at: -worth[at]):
+        yield spans[at][0], len(marks[at])
+
+
+def joined(snippets: Sequence[Snippet]) -> Snippet:
+    text, spans = snippets[0].text, list(snippets[0].spans)
+    for snippet in snippets[1:]:
+        text = text.removesuffix("…") + (" " if snippet.text.startswith("…") else " … ")
+        spans += [(start + len(text), end + len(text)) for start, end in snippet.spans]
+        text += snippet.text
+    return Snippet(text, tuple(spans))
 
 
 def shortened(snippet: Snippet, size: int, keep: TextSpan | None = None) -> Snippet:
@@ -105,10 +140,22 @@ def masked_snippet(snippet: Snippet, source: str) -> Snippet:
 def fitted(snippet: Snippet, tokens: int) -> Snippet:
     """The snippet, shortened around its match until it costs about so many tokens."""
     size, fitting = len(snippet.text), snippet
-    while size > _SHORTEST and (cost := len(_TOKEN.findall(fitting.text))) > tokens:
+    # What stands before the match is given up first, since a value follows its name.
+    keep = _first_cluster(snippet.spans)
+    while size > _SHORTEST and (cost := cost_of(fitting.text)) > tokens:
         size = max(size * tokens // cost, _SHORTEST)
-        fitting = shortened(snippet, size)
+        fitting = shortened(snippet, size, keep)
     return fitting
+
+
+def _first_cluster(spans: Sequence[TextSpan]) -> TextSpan | None:
+    """From the first mark to a little past the last that is near it."""
+    near = [end for start, end in spans if start < spans[0][0] + SNIPPET_SIZE // 2]
+    return (spans[0][0], near[-1] + SNIPPET_SIZE // 8) if near else None
+
+
+def cost_of(text: str) -> int:
+    return len(_TOKEN.findall(text))
 
 
 @dataclass(frozen=True, slots=True)

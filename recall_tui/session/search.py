@@ -24,11 +24,11 @@ from recall_tui.search.documents import (
     StageProgress,
     unreported,
 )
-from recall_tui.search.hits import Filter, IndexedSession, States, finish
+from recall_tui.search.hits import Filter, IndexedSession, States, finish, to_the_point
 from recall_tui.search.model import chosen_model, fetched_model
 from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.postings import Lookup
-from recall_tui.search.ranking import rank
+from recall_tui.search.ranking import Context, rank
 from recall_tui.search.results import (
     RESULT_TOKENS,
     Hit,
@@ -59,6 +59,7 @@ _EMBEDDED_IN_PASSING = 32
 _GENTLE_REST = 4
 """A gentle warm-up rests this many times as long as it works."""
 _KEPT_OPEN = 12
+_SPARE_HITS = 4  # room for those that a brief search leaves out
 
 
 class SessionFilter(NamedTuple):
@@ -80,6 +81,7 @@ class SessionFilter(NamedTuple):
 class SearchOptions(TypedDict, total=False):
     """What may be added to a query. Each is a field of `_Request`, which describes it."""
 
+    brief: bool
     exact: bool
     regex: bool
     one_per_session: bool
@@ -101,6 +103,7 @@ class _Request(NamedTuple):
     limit: int
     scope: Scope
     layers: Collection[Layer]
+    brief: bool = False  # leave out the hits that a reader would only skip
     exact: bool = False  # the whole query as one string
     regex: bool = False
     one_per_session: bool = False  # with either of those two
@@ -120,6 +123,10 @@ class _Request(NamedTuple):
     def only(self) -> Filter:
         named = (self.role or None, self.tool or None, self.file or None, self.state or None)
         return Filter(*named, self.sessions.period)
+
+    @property
+    def sought(self) -> int:
+        return self.limit + (_SPARE_HITS if self.brief else 0)
 
     def is_cancelled(self) -> bool:
         return bool(self.cancel and self.cancel.is_set())
@@ -249,13 +256,16 @@ class Searcher:
                 indexer.reset(session)
         unread = [*reading.warnings, *indexer.unread.values(), *unlisted]
         unread += [f"{session} changed during the search" for session in changed if not left]
+        hits = to_the_point(hits, request.query) if request.brief else hits
+        is_cut = len(hits) > request.limit and (request.exact or request.regex)
+        hits, note = hits[: request.limit], "there are more matches than these" if is_cut else ""
         sources = {
             hit.session: Source(one.title, one.host, one.cwd, one.modified, one.subagent)
             for hit in hits
             if (one := listings[hit.session])
         }
         complete = not (left or request.is_cancelled())
-        result = SearchResult(hits, (), ranking.layers, complete, sources, "", tuple(unread))
+        result = SearchResult(hits, (), ranking.layers, complete, sources, note, tuple(unread))
         result = finish(result, request.tokens, by_time=request.sort == "time")
         ancestors = self._ancestors(request)
         return replace(result, hits=tuple(self._as_inherited(h, ancestors) for h in result.hits))
@@ -288,13 +298,16 @@ class Searcher:
                 lookup, request.query, regex=request.regex, oldest_first=request.sort == "time",
                 accept=accept_first if request.one_per_session else accept,
             )  # fmt: skip
-            most = request.limit if request.query.strip() else 0
+            most = request.sought if request.query.strip() else 0
             return Ranking(tuple(islice(found, most)), ("literal",))
         model = chosen_model(self._home, self._settings) if "semantic" in request.layers else None
         return rank(
-            lookup, request.query, limit=request.limit, layers=request.layers, model=model,
+            lookup, request.query, limit=request.sought, layers=request.layers, model=model,
             accept=accept, exhaustive=only != Filter(),
-            is_minor=lambda chunk: reading.of(chunk).is_todo_list(chunk),
+            context=Context(
+                lambda chunk: reading.of(chunk).weight(chunk, is_own=request.scope == "session"),
+                lambda chunk: reading.of(chunk).call(chunk),
+            ),
         )  # fmt: skip
 
     def _catch_up(
