@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import counted
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
-from recall_tui.search.results import Hit, SearchResult, Source, as_text
+from recall_tui.search.results import BRIEF_HITS, BRIEF_TOKENS, SearchResult, Source, as_text
 from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.transcript.discovery.listings import path_of
 
@@ -37,6 +37,7 @@ from recall_tui.transcript.discovery.listings import path_of
 _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 _SHORT_ID = 8
 _MOST_REASONS = 3
+_HITS = 10
 _DAY = click.DateTime(["%Y-%m-%d"])
 _STAGES = {
     "index": "Indexing",
@@ -62,7 +63,12 @@ def _host(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 @click.argument(
     "words", nargs=-1, required=True, metavar="[SESSION] QUERY", shell_complete=complete_path
 )
-@click.option("--limit", type=click.IntRange(1, 10_000), default=10, help="The most hits (10).")
+@click.option("--limit", type=click.IntRange(1, 10_000), help="The most hits, with weak ones too.")
+@click.option("--exact", is_flag=True, help="Only the whole query, as one string.")
+@click.option("--regex", is_flag=True, help="The query is a regular expression.")
+@click.option(
+    "--sort", type=click.Choice(["best", "time"]), default="best", help="By time, oldest first."
+)
 @click.option(
     "--scope",
     type=click.Choice(["session", "workspace", "all"]),
@@ -92,16 +98,23 @@ def _host(_: click.Context, __: click.Parameter, value: str | None) -> str | Non
 def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Find anything in the history, hidden or compacted too. Secrets are masked in the hits.
 
+    To read on from a hit: recall-tui show SESSION ID --lines A:B, or --grep TEXT.
     With - as the QUERY, reads one query a line and prints one result a line.
 
     \b
     Examples:
       recall-tui search latest ECONNRESET
+      recall-tui search latest 'Ran \\d+ tests' --regex --sort time
       recall-tui search ECONNRESET --scope all --since 2026-03-01
       recall-tui search latest "why the login test was flaky" --scope workspace
     """
     since, until = (day and day.date() for day in (options.pop("since"), options.pop("until")))
     sessions = SessionFilter(options.pop("host"), options.pop("project"), Period(since, until))
+    if options["exact"] and options["regex"]:
+        raise click.UsageError("Give --exact or --regex, not both.")
+    if options["limit"] is None:
+        options |= {"limit": _HITS, "brief": True}
+        options |= {} if as_json else {"limit": BRIEF_HITS, "tokens": BRIEF_TOKENS}
     wide = options["scope"] != "session"
     if not wide and (len(words) < 2 or sessions != SessionFilter()):
         raise click.UsageError(
@@ -131,7 +144,8 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
             with _progress() as progress:
                 result = find(one, progress=progress)
         wanted = settings.semantic and "semantic" in options["layers"]
-        if wanted and "semantic" not in result.layers and not result.note:
+        is_literal = options["exact"] or options["regex"]
+        if wanted and "semantic" not in result.layers and not (result.hits or is_literal):
             command = f"recall-tui index {'--all' if wide else shlex.quote(words[0])}"
             result = replace(result, note=f"searched by words only; `{command}` adds meaning")
         if result.unread and not result.hits and query != "-":
@@ -230,10 +244,9 @@ def _input_lines() -> Iterator[str]:
 def _as_json(result: SearchResult) -> dict[str, object]:
     several = len({hit.session for hit in result.hits}) > 1
     hits = [
-        {"id": hit.id, "session": hit.session, "hidden": hit.hidden, "snippet": hit.snippet}
-        | ({"state": hit.state} if hit.hidden else {})
-        | ({"target": hit.target} if hit.target != hit.id else {})
-        | _source_as_json(hit, result.sources.get(hit.session))
+        asdict(hit)
+        | {"hidden": hit.hidden, "date": hit.date or None, "score": round(hit.score, 4)}
+        | _source_as_json(result.sources.get(hit.session))
         for hit in result.hits
     ]
     events = [
@@ -244,12 +257,12 @@ def _as_json(result: SearchResult) -> dict[str, object]:
     return {"hits": hits, "events": events, "layers": result.layers, **unread}
 
 
-def _source_as_json(hit: Hit, source: Source | None) -> dict[str, object]:
+def _source_as_json(source: Source | None) -> dict[str, object]:
     if source is None:
         return {}
     return {
         "title": source.title, "host": source.host, "project": source.project,
-        "date": hit.date or None, "subagent": source.subagent,
+        "short_id": source.id, "subagent": source.subagent,
     }  # fmt: skip
 
 

@@ -18,10 +18,11 @@ from recall_tui.search.documents import Chunk, Document, DocumentMatch, Snippet
 from recall_tui.search.periods import ALWAYS, Period
 from recall_tui.search.query import looks_like_code, parse
 from recall_tui.search.results import Event, Hit, HitState, SearchResult
-from recall_tui.search.snippets import cost_of, fitted, joined, masked_snippet
+from recall_tui.search.snippets import cost_of, fitted, joined, masked_snippet, unnumbered
 from recall_tui.search.strings import EXACT
 from recall_tui.store.index import DamageError, Index
-from recall_tui.transcript.bodies import Bodies
+from recall_tui.store.masking import masked
+from recall_tui.transcript.bodies import Bodies, unescaped
 from recall_tui.transcript.places import StoredMessages
 
 if TYPE_CHECKING:
@@ -123,18 +124,9 @@ def message_document(message: Message, bodies: Bodies, shift: int = 0) -> Docume
 
 
 def searched_text(bodies: Bodies, content: Content) -> str:
-    """Arguments are searched as they were meant, not as JSON escapes them."""
     if content.kind != "input":
         return bodies.with_spill(content.text) if content.kind == "output" else content.text
-    return f"{content.tool} {_unescaped(content.arguments) if content.arguments else content.text}"
-
-
-def _unescaped(value: object) -> str:
-    if isinstance(value, dict):
-        return "\n".join(f"{name}: {_unescaped(item)}" for name, item in value.items())
-    if isinstance(value, list):
-        return " ".join(map(_unescaped, value))
-    return str(value)
+    return f"{content.tool} {unescaped(content.arguments) if content.arguments else content.text}"
 
 
 def _role(part: Part, content: Content) -> str:
@@ -207,11 +199,12 @@ class IndexedSession:
     def hit(self, match: DocumentMatch) -> Hit:
         chunk, text = match.place, self.text(match.place)
         part, (state, block) = self._part(chunk), self.states.at(chunk)
-        snippet = joined([masked_snippet(one, text) for one in (match.snippet, *match.more)])
-        target = self._target(chunk)
+        stretches = [masked_snippet(one, text) for one in (match.snippet, *match.more)]
+        snippet = unnumbered(joined(stretches))
+        target, path = self._target(chunk), masked(next(iter(self._paths(part)), ""))
         return Hit(
             target.partition(".")[0], self._address, state, snippet.text, snippet.spans, target,
-            part.role, part.tool, next(iter(self._paths(part)), ""), block, match.line, match.exact,
+            part.role, part.tool, path, block, match.line, match.exact,
             match.score, self._facts(chunk.session, chunk.document)[0],
             self._target(match.repeats) if match.repeats else "",
         )  # fmt: skip
@@ -289,11 +282,12 @@ def _within(hits: tuple[Hit, ...], tokens: int, evenly: bool) -> Iterator[Hit]:
     """The best hits get the most room, and what one does not use goes to the rest."""
     left = tokens - _TOKENS_AROUND_A_SNIPPET * len(hits)
     weights = [1 if evenly else 1 / (at + 2) for at in range(len(hits))]
+    total = sum(weights)
     for at, hit in enumerate(hits):
         spare = left - _FEWEST_SNIPPET_TOKENS * (len(hits) - at)
-        share = _FEWEST_SNIPPET_TOKENS + max(0, int(spare * weights[at] / sum(weights[at:])))
+        share = _FEWEST_SNIPPET_TOKENS + max(0, int(spare * weights[at] / total))
         snippet = fitted(Snippet(hit.snippet, hit.spans), share)
-        left -= cost_of(snippet.text)
+        left, total = left - cost_of(snippet.text), total - weights[at]
         yield replace(hit, snippet=snippet.text, spans=snippet.spans)
 
 

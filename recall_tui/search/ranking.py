@@ -88,9 +88,12 @@ def rank(
     is_whole = query.text in strings or not strings.intersection(query.strings)
     highlighter = Highlighter(strings, (*query.terms, *words.spellings), strings_first=is_whole)
 
+    scored: set[int] = set()
+
     def best(closeness: Scores, limit: int) -> list[DocumentMatch]:
         scores = _scores(lookup, words.scores, closeness, ranks, most)
         scores = {id: score for id, score in scores.items() if id in matching}
+        scored.update(scores)
         tiers = dict(ranks)
         if not query.is_one_piece:
             _join_calls(lookup, scores, tiers, context)
@@ -107,7 +110,7 @@ def rank(
         found = _with_places_held(best(closeness, limit), by_words, closeness)[:limit]
     else:
         found = best({}, limit)
-    if len(found) < limit and most and len(matching) > most and not lookup.cancel():
+    if len(found) < limit and not (exhaustive or lookup.cancel()) and scored != matching:
         return rank(
             lookup, raw_query, limit=limit, layers=layers, model=model, accept=accept,
             exhaustive=True, context=context,

@@ -15,6 +15,9 @@ Scope = Literal["session", "workspace", "all"]
 HitState = Literal["visible", "hidden", "compacted", "abandoned"]
 
 RESULT_TOKENS = 800
+BRIEF_HITS, BRIEF_TOKENS = 6, 440  # unless a reader asks for more
+_PATH_CHARACTERS = 40
+_NEAR_THE_TOP = 20  # lines
 _TITLE_CHARACTERS = 60
 
 
@@ -66,6 +69,7 @@ class Source:
     project: str
     modified: float
     subagent: bool
+    id: str = ""  # short, and no other session's; empty if only the path tells it apart
 
     @property
     def date(self) -> str:
@@ -118,20 +122,36 @@ def address_of(path: Path) -> str:
     return str(path.resolve() if path.exists() else path)
 
 
+def _short_path(path: str) -> str:
+    """Its last folders and its name."""
+    if len(path := one_line(path, 1000)) > _PATH_CHARACTERS:
+        tail = path[-_PATH_CHARACTERS:]
+        path = "…" + tail[max(0, tail.replace("\\", "/").find("/")) :]
+    return escaped(path)
+
+
 def as_text(result: SearchResult, session: Path | None) -> str:
     """A result as a person or an agent reads it. Hits outside `session` name their own."""
-    lines, own = [], address_of(session) if session else ""
-    shown = own
+    lines, shown = [], address_of(session) if session else ""
+    listed = {(hit.session, hit.target) for hit in result.hits}
     for hit in result.hits:
+        if (hit.session, hit.repeats) in listed:
+            continue
         if hit.session != shown:
             source = result.sources.get(shown := hit.session)
-            lines.append(f"In {escaped(str(source))} ({shown}):" if source else f"In {shown}:")
-        state = f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state
-        day = f", {hit.date}" if hit.date and result.sources else ""
-        lines.append(f"{hit.target} {hit.tool or hit.role}, {state}{day}: {hit.snippet}")
-    here = (e for e in result.events if e.hits > 1 and e.session == own)
-    if events := ", ".join(f"{event.target} ({event.hits} hits)" for event in here):
-        lines.append(f"Events: {events}")
+            lines.append(
+                f"In {source.id or shown} {escaped(str(source))}:" if source else f"In {shown}:"
+            )
+        same = [h.target for h in result.hits if (h.session, h.repeats) == (shown, hit.target)]
+        about = (
+            " ".join(filter(None, (hit.target, hit.tool or hit.role, _short_path(hit.path)))),
+            # A call's arguments are searched in other lines than `show` prints.
+            f"line {hit.line}" if hit.line > _NEAR_THE_TOP and hit.role != "assistant" else "",
+            f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state,
+            hit.date if result.sources else "",
+            f"also {' '.join(same)}" if same else "",
+        )
+        lines.append(f"{', '.join(filter(None, about))}: {hit.snippet}")
     if result.unread:
         lines.append(f"{'There may be more' if lines else 'It may be there'}: {result.warning}.")
     elif not (lines or result.complete):

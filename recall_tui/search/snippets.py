@@ -17,6 +17,7 @@ SNIPPET_SIZE = 280
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ation|ion|ly)$")
 # An overestimate, since hashes and paths cost far more than their length suggests.
 _TOKEN = re.compile(r"[A-Z]?[a-z]{1,8}|\d{1,3}|[A-Za-zÀ-ӿ]{1,3}|[!-/:-@\[-`{-~]{1,2}|\S")
+_LINE_NUMBER = re.compile(r"(?<![^ …])\d+→ ?")
 _SHORTEST = 24
 _MOST_MARKS = 200
 _MOST_OTHERS = 2
@@ -85,6 +86,19 @@ def _stretches(text: str, spans: list[TextSpan]) -> Iterator[tuple[int, int]]:
     worth = [sum(1 + 1 / repeats[mark] for mark in some) for some in marks]
     for at in sorted(range(len(spans)), key=lambda at: -worth[at]):
         yield spans[at][0], len(marks[at])
+
+
+def unnumbered(snippet: Snippet) -> Snippet:
+    """Without the numbers that a read puts before each line."""
+    cuts = [match.span() for match in _LINE_NUMBER.finditer(snippet.text)]
+
+    def moved(at: int) -> int:
+        return at - sum(min(at, end) - start for start, end in cuts if start < at)
+
+    spans = [(moved(start), moved(end)) for start, end in snippet.spans]
+    if any(start == end for start, end in spans):  # such a number was asked for
+        return snippet
+    return Snippet(_LINE_NUMBER.sub("", snippet.text), tuple(spans))
 
 
 def joined(snippets: Sequence[Snippet]) -> Snippet:

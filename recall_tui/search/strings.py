@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from recall_tui.search.query import Query, looks_like_code
 from recall_tui.search.snippets import SNIPPET_SIZE, shortened
 from recall_tui.search.text import OVERLAP, is_letter, is_unspaced, string_pattern, tokens
 from recall_tui.search.words import WordScores
+from recall_tui.transcript.line_selection import pattern_search
 
 # Ranks, each of which outweighs any score of words and meaning.
 EXACT = 8.0
@@ -27,6 +28,7 @@ _MOST_NEAR_CANDIDATES = 120
 _NEAR_COVERAGE = 0.35  # of the query's words, in a chunk that may have all of it but for typos
 _SHORTEST_FRAGMENT = 6
 _NEAR_RATIO = 84
+_PATTERN_SECONDS = 10
 _COMMON = 50
 """A piece of a longer query that more chunks than this hold is not distinctive."""
 
@@ -142,10 +144,12 @@ def occurrences(
 
     In a string, case matters only if it has a capital, and any white space is as good as another.
     """
+    any_case = re.IGNORECASE if query == query.lower() else 0
+    search: Callable[[str], re.Match[str] | None]
+    search = re.compile(string_pattern(query), any_case).search
     try:
-        flags = re.MULTILINE if regex else re.IGNORECASE if query == query.lower() else 0
-        pattern = re.compile(query if regex else string_pattern(query), flags)
-    except (re.error, RecursionError, OverflowError) as error:
+        search = pattern_search(query, seconds=_PATTERN_SECONDS) if regex else search
+    except ValueError as error:
         raise RecallError(f"the pattern is not valid: {error}", "correct it") from None
     seen = set()
     for chunk in lookup.by_time(None if regex else possible_holders(lookup, query), oldest_first):
@@ -154,7 +158,7 @@ def occurrences(
         if (chunk.session, chunk.document) in seen:
             continue
         text = lookup.whole_text(chunk)
-        if text and (match := pattern.search(text)) and accept(chunk):
+        if text and (match := search(text)) and accept(chunk):
             seen.add((chunk.session, chunk.document))
             line = text.count("\n", 0, match.start()) + 1
             yield DocumentMatch(chunk, line, EXACT, True, _around(match))

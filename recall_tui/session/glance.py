@@ -73,7 +73,7 @@ def message_text(
 ) -> str | None:
     """As `Session.show`, for a message or a part whose place is known. Otherwise None."""
     from recall_tui.transcript import places  # slow to load, as are the next
-    from recall_tui.transcript.bodies import plain, unpacked
+    from recall_tui.transcript.bodies import plain, readable, unpacked
     from recall_tui.transcript.discovery.listings import path_of
     from recall_tui.transcript.line_selection import LineSelection
     from recall_tui.transcript.originals import blob_store
@@ -90,6 +90,6 @@ def message_text(
         contents = contents[int(named[2]) - 1 : int(named[2])]
     if not contents:
         return None
-    whole = map(stored.bodies.whole, contents)
+    whole = (readable(stored.format, stored.bodies.whole(one)) for one in contents)
     text = plain((unpacked(stored.format, one) for one in whole) if selection else whole)
     return selection.shown(text, target)

@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -45,7 +46,7 @@ from recall_tui.store.index import DamageError, Index, UnavailableError, key_of,
 from recall_tui.store.settings import Settings
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import locate
-from recall_tui.transcript.discovery.listings import Listing, listed
+from recall_tui.transcript.discovery.listings import Listing, shorten_ids, listed
 from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
@@ -226,7 +227,10 @@ class Searcher:
                 found |= dict.fromkeys(self._ancestors(request))
         if request.scope != "session":
             cwd = self._own.history.about.cwd if self._own else ""
-            for one in listed(Path(cwd) if cwd else None, subagents=True, unread=unread):
+            shorten_ids(every := listed(Path(cwd) if cwd else None, subagents=True, unread=unread))
+            uses = Counter(one.short_id for one in every)
+            for one in every:
+                one.short_id = one.short_id if uses[one.short_id] == 1 else ""  # a copied file
                 wanted = one.here or (request.scope == "all" and request.folders(one.cwd))
                 if wanted and request.sessions.passes(one):
                     found[key_of(one.address if one.size else locate(one.address))] = one
@@ -260,7 +264,9 @@ class Searcher:
         is_cut = len(hits) > request.limit and (request.exact or request.regex)
         hits, note = hits[: request.limit], "there are more matches than these" if is_cut else ""
         sources = {
-            hit.session: Source(one.title, one.host, one.cwd, one.modified, one.subagent)
+            hit.session: Source(
+                one.title, one.host, one.cwd, one.modified, one.subagent, one.short_id
+            )
             for hit in hits
             if (one := listings[hit.session])
         }

@@ -12,7 +12,10 @@ from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.history import Message, Part, Record
+from recall_tui.core.inputs import Argument, FileChange
 from recall_tui.hosts.base import Format
+from recall_tui.hosts.calls.inputs import inputs_of
+from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.hosts.jsonl import decode
 from recall_tui.store import archive
 
@@ -56,8 +59,8 @@ class Bodies:
         return contents
 
     def whole_contents(self, message: Message) -> list[Content]:
-        """For showing and searching: with all that the host saved of its outputs elsewhere."""
-        return list(map(self.whole, self.originals(message)))
+        """For showing: `readable`, and with all that the host saved of its outputs elsewhere."""
+        return self._readable(map(self.whole, self.originals(message)))
 
     def whole(self, content: Content) -> Content:
         if content.kind != "output":
@@ -93,7 +96,12 @@ class Bodies:
         return plain(self.contents(message))
 
     def transcript(self, messages: Iterable[Message]) -> str:
-        return "\n\n".join(headed(m.id, m.role, self.originals(m)) for m in messages)
+        return "\n\n".join(
+            headed(m.id, m.role, self._readable(self.originals(m))) for m in messages
+        )
+
+    def _readable(self, contents: Iterable[Content]) -> list[Content]:
+        return [readable(self._format, content) for content in contents]
 
     def entry(self, record: Record) -> Entry:
         return self._format.read(parsed(record))
@@ -107,6 +115,35 @@ def unpacked(format: Format, content: Content) -> Content:
     printed = format.tools.printed(content.text) if content.kind == "output" else ""
     is_packed = printed.count("\n") > content.text.count("\n")
     return structs.replace(content, text=printed) if is_packed else content
+
+
+def readable(format: Format, content: Content) -> Content:
+    """An edit reads as a diff, and any call of several lines as those, not as one line of JSON."""
+    if content.kind != "input" or not content.arguments:
+        return content
+    call = ToolCall(content.tool, content.arguments)
+    given = inputs_of(format.tools, call, format.tools.read(call))
+    changes = [one for one in given if isinstance(one, FileChange)]
+    rest = [f"{one.name}: {one.text}" for one in given if isinstance(one, Argument)]
+    if changes and len(changes) + len(rest) == len(given):
+        return structs.replace(content, text="\n".join([*map(_change, changes), *rest]))
+    if "\\n" in content.text:
+        return structs.replace(content, text=unescaped(content.arguments))
+    return content
+
+
+def _change(change: FileChange) -> str:
+    heading = change.edit.path + (" (deleted)" if change.edit.kind == "delete" else "")
+    return f"{heading}\n{change.text}" if change.text else heading
+
+
+def unescaped(value: object) -> str:
+    """Arguments as they were meant, not as JSON escapes them."""
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {unescaped(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return " ".join(map(unescaped, value))
+    return str(value)
 
 
 def plain(contents: Iterable[Content]) -> str:

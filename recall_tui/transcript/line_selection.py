@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
@@ -108,34 +109,48 @@ def _finder(wanted: str) -> tuple[Callable[[str], int], str]:
 
     Case matters only if there is a capital.
     """
-    import regex  # slow to load. Unlike `re`, it can give up on a pattern that backtracks
-
     if not wanted.strip():
         raise RecallError("the pattern is empty", "give some text to look for")
     any_case = not any(map(str.isupper, re.sub(r"\\.", "", wanted)))
     literal = re.compile(re.escape(wanted), re.IGNORECASE if any_case else 0)
-    repeats = (max(1, int(count[:12])) for count in _COUNTED_REPEAT.findall(wanted))
-    pattern, fault = None, ""
-    if len(wanted) > _LONGEST_PATTERN or math.prod(repeats) > _MOST_REPEATS:
-        fault = "it is too large"
-    else:
-        try:
-            pattern = regex.compile(wanted, regex.IGNORECASE if any_case else 0)
-        except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
-            fault = one_line(str(error), 60)
-    deadline = time.process_time() + _MATCH_SECONDS
+    search, fault = None, ""
+    try:
+        search = pattern_search(wanted, any_case=any_case)
+    except ValueError as error:
+        fault = str(error)
 
     def find(line: str) -> int:
-        if plain := literal.search(line):
-            return plain.start()
-        try:
-            left = max(0.0, deadline - time.process_time())
-            found = pattern.search(line, timeout=left) if pattern else None
-        except (TimeoutError, MemoryError):
-            raise RecallError("the pattern takes too long", "try a simpler one") from None
-        return int(found.start()) if found else -1
+        found = literal.search(line) or (search(line) if search else None)
+        return found.start() if found else -1
 
     return find, fault
+
+
+def pattern_search(
+    wanted: str, *, any_case: bool = False, seconds: float = _MATCH_SECONDS
+) -> Callable[[str], re.Match[str] | None]:
+    """Gives up after so many `seconds` of matching in all. ValueError if it is no pattern."""
+    import regex  # slow to load. Unlike `re`, it can give up on a pattern that backtracks
+
+    repeats = (max(1, int(count[:12])) for count in _COUNTED_REPEAT.findall(wanted))
+    if len(wanted) > _LONGEST_PATTERN or math.prod(repeats) > _MOST_REPEATS:
+        raise ValueError("it is too large")
+    try:
+        pattern = regex.compile(wanted, regex.MULTILINE | (regex.IGNORECASE if any_case else 0))
+    except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
+        raise ValueError(one_line(str(error), 60)) from None
+
+    def search(text: str) -> re.Match[str] | None:
+        nonlocal seconds
+        began = time.process_time()
+        try:
+            return cast("re.Match[str] | None", pattern.search(text, timeout=max(0.0, seconds)))
+        except (TimeoutError, MemoryError):
+            raise RecallError("the pattern takes too long", "try a simpler one") from None
+        finally:
+            seconds -= time.process_time() - began
+
+    return search
 
 
 def _bare(line: str) -> str:

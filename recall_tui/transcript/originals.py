@@ -12,7 +12,7 @@ from recall_tui.store import samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.bodies import headed, plain, unpacked
+from recall_tui.transcript.bodies import headed, plain, readable, unpacked
 from recall_tui.transcript.line_selection import LineSelection
 from recall_tui.transcript.outlines import outline
 
@@ -85,12 +85,15 @@ def original_text(
     format = hosts.named(header.format).format()
     entries = [format.read(decode(body)[0] or {}) for body in bodies]
     if header.kind == "part":
-        content = entries[0].contents[operation["part"]]
+        content = readable(format, entries[0].contents[operation["part"]])
         return plain([unpacked(format, content) if by_lines else content])
     numbered = enumerate((entry for entry in entries if entry.role), header.number)
     messages = {n: (f"m{n}", entry.role or "", entry.contents) for n, entry in numbered}
     shown = [messages[number] for number in _numbers(within, list(messages))]
-    return outline(shown, blob) if as_outline else "\n\n".join(headed(*one) for one in shown)
+    if as_outline:
+        return outline(shown, blob)
+    texts = (headed(id, role, (readable(format, c) for c in held)) for id, role, held in shown)
+    return "\n\n".join(texts)
 
 
 def _numbers(within: str, held: list[int]) -> list[int]:

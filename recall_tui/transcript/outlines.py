@@ -15,6 +15,8 @@ Numbered = tuple[str, str, Sequence[Content]]  # a message's id, role and conten
 
 _MOST_LINES = 150
 _WIDTH = 70
+_SHORT_CALL = 40  # tokens
+_LONG_CALL = 200
 
 
 class _Line(NamedTuple):
@@ -35,6 +37,7 @@ def outline(messages: Sequence[Numbered], source: str) -> str:
             elif content.kind == "output" and content.call_id in calls:
                 asked, call = calls.pop(content.call_id)
                 ids = id if asked == id else f"{asked}→{id}"
+                size = _exchange_size(call, content)
                 size = f"failed, {size}" if content.is_error else size
                 lines.append(_Line(asked, f"{ids} {_call(call)} ({size})"))
             elif content.kind != "thinking":
@@ -46,6 +49,13 @@ def outline(messages: Sequence[Numbered], source: str) -> str:
     example = lines[0].id if lines else "m1"
     ending = f"Sizes are tokens. To read a message or a range: `{command} {example}`"
     return "\n".join((*shown, f"{ending}. Add --outline to list a range."))
+
+
+def _exchange_size(call: Content, result: Content) -> str:
+    """The bulk of an edit or a patch is in the call, and its result only confirms it."""
+    asked, answered = estimate(call.text), estimate(result.text)
+    is_bulky = asked > max(answered, _SHORT_CALL) or asked > _LONG_CALL
+    return f"{short(asked)}→{short(answered)}" if is_bulky else short(answered)
 
 
 def _folded(lines: list[_Line]) -> list[str]:

@@ -199,12 +199,14 @@ def test_the_check_says_what_works_and_what_to_do(scratch_home, recall):
 
 
 def test_on_a_terminal_it_asks_first(scratch_home):
-    for answer, installs in ((b"n\n", False), (b"y\n", True)):
+    for answer, installs in ((b"n\n", False), (b"y\nn\n", True)):
         ours, theirs = pty.openpty()
         os.write(ours, answer)
         command = [sys.executable, "-m", "recall_tui", "install", "dsh"]
         subprocess.run(command, stdin=theirs, stdout=theirs, check=True, timeout=60)
         os.close(theirs)
-        assert b"Would add to" in os.read(ours, 4000)
+        printed = os.read(ours, 4000)
+        assert b"Would add to" in printed
+        assert (b"Keep compressed copies" in printed) == installs
         os.close(ours)
         assert (scratch_home / ".dsh/cordis.patch.yml").exists() == installs

@@ -54,6 +54,26 @@ async def test_a_hit_in_another_session_opens_it_and_escape_leads_back(hosted, d
         assert me.session.format == "pi"
 
 
+async def test_a_pattern_may_be_half_typed_and_hits_sorted_by_time(debugging):
+    async with opened(debugging) as me:
+        await me.press("slash", "ctrl+e", "ctrl+e", "ctrl+n")
+        await me.type("bui(l")
+        assert "the pattern is not valid" in me.screen
+        await me.type("d)")
+        times = [hit.time for hit in me.app.screen.result.hits]
+        assert len(times) > 1
+        assert times == sorted(times)
+
+
+async def test_one_key_resumes_the_session_of_a_hit(hosted, debugging):
+    async with opened(debugging) as me:
+        await me.press("slash", "ctrl+g", "ctrl+g")
+        await me.type("READONLY You")
+        await me.press("ctrl+y")
+    assert me.app.return_value.run
+    assert "claude --resume" in me.app.return_value.text
+
+
 async def test_find_within_reaches_the_end_of_a_huge_output(debugging):
     lines = "".join(f"line {number} of a long log\n" for number in range(40_000))
     fake_pi.run(debugging, "make", f"{lines}needle one\n{'x' * 20_000}needle two\n{lines}end")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
@@ -19,17 +20,16 @@ from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
 from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
-from recall_tui.search.results import Hit, Scope, SearchResult, as_text
+from recall_tui.search.results import BRIEF_HITS, BRIEF_TOKENS, Hit, Scope, SearchResult, as_text
 from recall_tui.session import histories
 from recall_tui.session.histories import Subject
+from recall_tui.session.search import SearchOptions
 from recall_tui.session.session import Session
 from recall_tui.transcript.bodies import HEADING, headed
 from recall_tui.transcript.targets import PARENT
 
 _LISTED = 10
 _DIFF_LINES = 8
-_OWN_HITS = 4  # room for the hits on searches, which are then left out
-_SEARCHING_TOOLS = ("recall", "search_context")
 _LARGE_OUTPUT = 200  # tokens
 _TITLE_CHARS = 70
 
@@ -101,8 +101,8 @@ def explore(session: Session, target: str, question: str) -> str:
 
 def recall(
     session: Session, query: str = "", target: str = "", page: int | None = None,
-    scope: Scope = "session", file_history: str = "", command_history: str = "", *,
-    reach: Reach, mask: reading.Mask,
+    scope: Scope = "session", file_history: str = "", command_history: str = "",
+    match: str = "", sort: Literal["best", "time"] = "best", *, reach: Reach, mask: reading.Mask,
 ) -> str:  # fmt: skip
     """With a query alone, short hits. With a target, the text around its hit, or a page of it."""
     if file_history and command_history:
@@ -121,18 +121,19 @@ def recall(
     if not query.strip():
         raise RecallError("give a query to search, or a target to read")
     session.start_indexing()  # so that later searches go by meaning too
-    found = session.search(query, scope=scope, limit=_LISTED + _OWN_HITS, folders=reach.has_folder)
-    # This very call holds the query, and earlier answers quote the hits.
-    hits = _without_searches(found.hits)
-    unread = found.unread
+    options = SearchOptions(
+        brief=True, tokens=BRIEF_TOKENS, exact=match == "exact", regex=match == "regex", sort=sort
+    )
+    here = SearchOptions(**options, folders=reach.has_folder)
+    found = session.search(query, scope=scope, limit=BRIEF_HITS, **here)
+    hits, unread = found.hits, found.unread
     for earlier in reach.handed_over():
-        more = earlier.search(query, limit=_LISTED)
+        more = earlier.search(query, limit=BRIEF_HITS, **options)
         listed = {(hit.session, hit.target) for hit in hits}
-        hits += tuple(
-            h for h in _without_searches(more.hits) if (h.session, h.target) not in listed
-        )
+        hits += tuple(hit for hit in more.hits if (hit.session, hit.target) not in listed)
         unread += tuple(reason for reason in more.unread if reason not in unread)
     text = _listed(replace(found, hits=hits, unread=unread), session)
+    text += f"\n[{found.note}]" if found.note else ""
     if scope == "all":
         return f"{text}\nThis covers this project and those that are allowed; {HOW_TO_ALLOW}."
     return text
@@ -183,10 +184,6 @@ def _listed(found: SearchResult, session: Session) -> str:
         return replace(hit, tool=escaped(hit.tool), snippet=snippet)
 
     return as_text(replace(found, hits=tuple(map(safe, found.hits))), session.path)
-
-
-def _without_searches(hits: Sequence[Hit]) -> tuple[Hit, ...]:
-    return tuple(hit for hit in hits if not hit.tool.endswith(_SEARCHING_TOOLS))[:_LISTED]
 
 
 def search_context(session: Session, query: str) -> str:

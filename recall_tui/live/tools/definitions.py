@@ -93,6 +93,8 @@ TOOLS = (
         {},
         {
             "query": _TEXT,
+            "match": {**_TEXT, "enum": ["exact", "regex"]},
+            "sort": {**_TEXT, "enum": ["time"]},
             "target": _TEXT,
             "file_history": {**_TEXT, "description": "A path"},
             "command_history": {**_TEXT, "description": "Such as pytest"},

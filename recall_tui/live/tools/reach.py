@@ -45,9 +45,10 @@ class Reach:
         for path in earlier:
             if address == str(path):
                 return path
-        for listing in listings.listed(None, subagents=True):
+        listings.shorten_ids(every := listings.listed(None, subagents=True))
+        for listing in every:
             path = containers.locate(listing.address)
-            if address in (listing.address, listing.id, str(path.resolve())) and (
+            if address in (listing.address, listing.id, listing.short_id, str(path.resolve())) and (
                 self.has_folder(listing.cwd) or path.resolve() in earlier
             ):
                 return path

@@ -242,7 +242,7 @@ def _is_in_sight(view: View, bodies: Bodies, target: Target, excerpt: Excerpt) -
     if any(part in view.hidden or _is_cut(part) for part in parts):
         return False
     originals = bodies.originals(message)
-    if originals == bodies.whole_contents(message):
+    if all(bodies.whole(content) == content for content in originals):
         return True
     # The host saved the output in a file, and sent only its start.
     return all("\n".join(run) in plain(originals) for run in excerpt.runs.values())

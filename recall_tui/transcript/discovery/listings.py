@@ -92,7 +92,7 @@ def find_sessions(
     found = listed(here, subagents, growing=growing)
     _mark_live(found)
     _mark_fates(found)
-    _shorten_ids(found)
+    shorten_ids(found)
     return found
 
 
@@ -275,7 +275,7 @@ def _mark_fates(newest_first: list[Listing]) -> None:
                 one.expires = time.time()
 
 
-def _shorten_ids(listings: list[Listing]) -> None:
+def shorten_ids(listings: list[Listing]) -> None:
     """Ids that start with the time share their first digits, and so need more than eight."""
     prefixes = {host.name: host.id_prefix for host in hosts.agents()}
     ids = [listing.id.removeprefix(prefixes[listing.host]) for listing in listings]

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from rich.text import Text
@@ -12,7 +13,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.terminal import folder_name
+from recall_tui.core.terminal import folder_name, printable
 from recall_tui.search.periods import EXAMPLES, Period, parse_period
 from recall_tui.search.results import Event, Hit, SearchResult, Source, address_of
 from recall_tui.session import orders
@@ -21,10 +22,12 @@ from recall_tui.session.loader import open_session
 from recall_tui.session.orders import Order
 from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.session.session import Session
+from recall_tui.store import archive
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.targets import PARENT
 from recall_tui.tui import sections
 from recall_tui.tui.background import in_thread
+from recall_tui.tui.base_app import ExitMessage
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
 from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving, wrapped
@@ -39,9 +42,11 @@ from recall_tui.tui.widgets.viewer import Viewer
 # By key, the filters of a search from an open session, and of one from the list of sessions.
 _OWN_FILTERS = {
     "ctrl+s": "state", "ctrl+o": "role", "ctrl+t": "tool", "ctrl+f": "file", "ctrl+g": "scope",
+    "ctrl+e": "match", "ctrl+n": "sort",
 }  # fmt: skip
 _LIST_FILTERS = {
     "ctrl+t": "date", "ctrl+g": "project", "ctrl+s": "host", "ctrl+o": "role", "ctrl+f": "file",
+    "ctrl+e": "match", "ctrl+n": "sort",
 }  # fmt: skip
 _ADVICE = {
     "date": f"When it was said: {EXAMPLES}.",
@@ -52,7 +57,10 @@ _CHOICES = {
     "state": ("hidden", "compacted", "visible"),
     "role": ("user", "assistant", "tool", "block"),
     "scope": ("workspace", "all"),
+    "match": ("exact", "regex"),
+    "sort": ("time",),
 }
+_UNSET = {"scope": "this session", "sort": "best"}
 _STATES = {"visible": "green", "hidden": "yellow", "compacted": "magenta"}
 _EMPTY_TEXT = "Type what you remember. Hidden and compacted text is searched too, typos and all."
 _HITS = 50
@@ -71,6 +79,7 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
         key("enter", "submit"),
         key("ctrl+r", "submit('restore')"),
         key("ctrl+l", "submit('restore_lines')"),
+        key("ctrl+y", "submit('resume')"),
         *(key(pressed, f"filter_key('{pressed}')") for pressed in _OWN_FILTERS),
     ]
     closing = "close"
@@ -105,7 +114,8 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
         restore = [Hint("ctrl+r", does, "restore")] if self._restorable else []
         if self._has_lines:
             restore.insert(0, Hint("ctrl+l", "restore these lines", "restore_lines"))
-        return [Hint("enter", "go there", "accept"), *restore]
+        resume = [] if self.is_here(hit) else [Hint("ctrl+y", "resume its session", "resume")]
+        return [Hint("enter", "go there", "accept"), *restore, *resume]
 
     def on_mount(self) -> None:
         self.set_interval(_RETRY_SECONDS, self._chips.redraw)
@@ -136,7 +146,7 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
             return
         place = [hit.date, hit.path, f"in {hit.block}" if hit.block else ""]
         if source := self._source(hit):
-            place = [source.agent, folder_name(source.project), source.title, hit.path]
+            place = [source.id, source.agent, folder_name(source.project), source.title, hit.path]
         where = dotted([hit.target, *place])
         self._preview.border_title = label(where, " ")
         delay = 0 if self.is_here(hit) else TYPING_SECONDS
@@ -169,6 +179,30 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
 
     def action_restore_lines(self) -> None:
         self._choose("lines")
+
+    def action_resume(self) -> None:
+        """Leaves the program for the host, on the session of the hit."""
+
+        async def resume() -> None:
+            await self._settled.wait()
+            if (hit := self._hit) and (source := self._source(hit)):
+                command = await in_thread(lambda: self._resume_command(hit, source))
+                self.app.exit(ExitMessage(command, run=True))
+
+        self.begin(resume)
+
+    def _resume_command(self, hit: Hit, source: Source) -> str:
+        if source.subagent:
+            raise RecallError("a subagent's session cannot be resumed", "press enter to read it")
+        if archive.entry_of(Path(hit.session)):
+            put_back = f"recall-tui archive {source.id or hit.session} --put-back"
+            raise RecallError("only the archive has this session", f"run `{put_back}` first")
+        with open_session(hit.session, settings=self._settings, count=False) as other:
+            if other.owner():
+                raise RecallError("an agent is running on this session", "press enter to watch it")
+            if not (command := other.resume_command()):
+                raise RecallError(f"{source.host} has no command that resumes a session")
+            return command
 
     def _choose(self, restore: Restoring) -> None:
         async def choose() -> None:
@@ -227,11 +261,19 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
         options: dict[str, Any] = dict(self.filters, limit=_HITS, tokens=None, cancel=self._stop)
         host, project = options.pop("host", None), options.pop("project", None)
         options["sessions"] = SessionFilter(host, project, _period(options.pop("date", "")))
+        if match := options.pop("match", ""):
+            options[match] = True
         search = self._session.search if self._session else self._all.search
         while True:
-            found = await in_thread(
-                lambda: search(query, wait=False, progress=self._note_progress, **options)
-            )
+            try:
+                found = await in_thread(
+                    lambda: search(query, wait=False, progress=self._note_progress, **options)
+                )
+            except RecallError as error:  # such as a pattern that is only half typed
+                self.result, self._list.empty = None, printable(str(error))
+                self._list.fill(0, 0)
+                self._settled.set()
+                return
             self.result = found
             none = "Nothing matches with these filters." if self.filters else "Nothing matches."
             if not found.complete:
@@ -264,9 +306,7 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
 
     def _draw_chips(self, width: int) -> list[Text]:
         chips = (
-            filter_chip(
-                pressed, name, self.filters.get(name), "this session" if name == "scope" else ""
-            )
+            filter_chip(pressed, name, self.filters.get(name), _UNSET.get(name, ""))
             for pressed, name in self._keys.items()
         )
         return [*wrapped(Text("  ").join(chips), width), fit(self._news(), width, MUTED, "right")]
