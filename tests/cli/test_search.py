@@ -86,7 +86,7 @@ def test_a_pipe_gets_no_escape_from_show_and_json_has_them_all(recall, path):
 @pytest.mark.parametrize("query", ["-hello", "--no-verify"])
 def test_a_query_may_begin_with_a_dash_and_no_escape_is_printed(recall, path, query):
     printed = recall("search", path, query).stdout
-    assert printed.splitlines()[0] == "m7 edit, visible: ok run -hello --no-verify"
+    assert printed.splitlines()[0] == "m7 edit src/file_6_0.py, visible: ok run -hello --no-verify"
 
 
 def test_each_line_of_standard_input_gets_one_line_back(recall, path):
