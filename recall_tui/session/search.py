@@ -46,7 +46,7 @@ from recall_tui.store.index import DamageError, Index, UnavailableError, key_of,
 from recall_tui.store.settings import Settings
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import locate
-from recall_tui.transcript.discovery.listings import Listing, shorten_ids, listed
+from recall_tui.transcript.discovery.listings import Listing, listed, shorten_ids
 from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
