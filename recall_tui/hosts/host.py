@@ -118,6 +118,8 @@ class Host:
 
     # What a session's file leaves to other files, or unsaid.
 
+    fill_baseline = 0  # tokens that its percentage leaves out of both the context and the window
+
     def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
         """As the host shows it: by its file, its settings, its environment and its status input."""
         size = about.window or shown.size

@@ -130,6 +130,7 @@ class Codex(Host):
     title_marker = b'"thread_name_updated"'
     programs = ("codex",)
     holds_file_open = True
+    fill_baseline = 12_000
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         threads = defaultdict(list)
