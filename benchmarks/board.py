@@ -71,7 +71,7 @@ class Board:
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 70, 200, 0, 0))
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self.process = stack.enter_context(psutil.Popen(["recall-tui"], **ends))
-        stack.callback(self.process.terminate)
+        stack.callback(self.process.kill)
 
     def read(self, seconds, until=None):
         """The seconds until the text was drawn."""
@@ -82,6 +82,13 @@ class Board:
                 if until and until.encode() in drawn:
                     break
         return time.monotonic() - began
+
+    def settle(self):
+        """Until the agents have been read, and the earlier rows in sight measured."""
+        before, deadline = -1, time.monotonic() + 90
+        while (now := self.used()[0]) - before > 0.2 and time.monotonic() < deadline:
+            before = now
+            self.read(4)
 
     def used(self):
         """CPU seconds and megabytes."""
@@ -97,7 +104,7 @@ class Board:
         before, waits = self.used()[0], []
         for _ in range(APPENDS):
             agent.call(command := f"make {agent.id[:7]}-{agent.records}")
-            waits.append(self.read(10, command))
+            waits.append(self.read(3, command))
             self.read(0.17)
         return waits, (self.used()[0] - before) / APPENDS
 
@@ -108,14 +115,13 @@ def main():
         (home := store / "home").mkdir()
         for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "XDG_DATA_HOME"):
             os.environ.pop(variable, None)
-        os.environ |= {"HOME": str(home), "RECALL_HOME": f"{store}/store"}
+        os.environ |= {"HOME": str(home), "TERM": "xterm-256color", "RECALL_HOME": f"{store}/store"}
         os.environ |= dict.fromkeys(["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"], "")
         populate(home, [samples.scratch_copy(one, home) for one in samples.NAMES])
         sizes = [CALLS * LONGER, *[CALLS] * (AGENTS - 1)]
         agents = [Agent(home, number, calls, stack) for number, calls in enumerate(sizes)]
         board = Board(stack)
-        print(f"all {AGENTS} agents shown after {board.read(120, f'{AGENTS} working'):.1f} s")
-        board.read(20)  # the earlier rows in sight are measured
+        board.settle()
         (long, long_cpu), (short, short_cpu) = map(board.appends, agents[:2])
         seconds, memory = board.used()
         board.read(idle_seconds / 2)

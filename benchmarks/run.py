@@ -31,6 +31,7 @@ def main():
             "tui": [],
             "looking_back": [given.shared],
             "listing": sessions,
+            "board": [],
             "proxy": [],
             "service": [],
             "masking": [],

@@ -16,8 +16,11 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.samples import NAMES, scratch_copy
 from recall_tui.transcript.discovery import listings
 from recall_tui.tui.app import RecallApp
+from recall_tui.tui.widgets import overview
+from tests.support.agents import agent  # noqa: F401
 from tests.support.driver import ROOT, Person, opened
 from tests.tui import fake_pi
+from tests.usage.story import Story
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 
@@ -164,6 +167,22 @@ def test_picker(looks_the_same, scratch_home, tmp_path, size):
         folder.mkdir(parents=True)
         os.utime(shutil.copy(sample, folder / f"rollout-{name}.jsonl"), (modified, modified))
     assert looks_the_same(None, size)
+
+
+@SIZES
+def test_board(looks_the_same, agent, scratch_home, monkeypatch, size):  # noqa: F811
+    monkeypatch.setattr(overview.time, "strftime", lambda *_: "")
+    old = Story(scratch_home / ".claude/projects/docs/docs.jsonl", "/srv/docs-site")
+    old.add(type="custom-title", customTitle="Rewrite the install page").call(0, 90_000)
+    busy = agent("parcel-api", "Fix the login timeouts").grows(130_000, 134_000, 138_000)
+    busy.begins("Agent", description="Map the routes", prompt="Bake.")
+    child = Story(busy.path.with_suffix("") / "subagents/agent-a1.jsonl")
+    child.time = busy.time
+    child.call(0, 36_000)
+    asking = agent("billing", "Round the invoices").grows(68_000, 70_000)
+    asking.begins("Bash", command="git push").reports("waiting")
+    steps = ["?waiting for you", "?└ ● working", "?resends", "down", "up", "up"]
+    assert looks_the_same(None, size, steps)
 
 
 def test_empty_picker(looks_the_same):

@@ -70,6 +70,7 @@ class AgentWatcher:
 
     def __init__(self, session: Session, with_subagents: bool = True) -> None:
         self.session, self._with_subagents = session, with_subagents
+        self.stale_seconds = _STALE_SECONDS
         self._agent: Agent | None = None
         self._turn = Turn("unknown")
         self._state: State = "unknown"
@@ -88,21 +89,27 @@ class AgentWatcher:
         while self._children:
             self._children.popitem()[1].session.close()
 
-    def poll(self, pid: int | None, with_prune: bool = True) -> Agent:
+    @property
+    def files(self) -> list[str]:
+        """The session's and its running subagents', for a caller that polls when they change."""
+        return [str(path) for path in (self.session.path, *self._children)]
+
+    def poll(self, pid: int | None, with_prune: bool = True, at_once: bool = False) -> Agent:
         """`pid` is the host's: None if it has ended, and 0 if it runs but is not known.
 
         Raises RecallError or OSError while the session cannot be read. `with_prune` lets a
-        cache alert say what a prune would save, which can take seconds, once.
+        cache alert say what a prune would save, which can take seconds, once. `at_once` asks the
+        host's process even if that was done a moment ago.
         """
         session, now, agent = self.session, time.time(), self._agent
         session.refresh()
         if changed := session.revision != self._revision:
             self._revision, self._turn = session.revision, turn_of(session)
             self._bill_appended()
-        if changed or pid != self._pid or now - self._asked_at > _PROCESS_SECONDS:
+        if changed or at_once or pid != self._pid or now - self._asked_at > _PROCESS_SECONDS:
             self._state, self._pid, self._asked_at = state_of(session, self._turn, pid), pid, now
         state, muted = self._state, session.settings.alerts.muted
-        is_stale = now - self._measured_at > _STALE_SECONDS
+        is_stale = now - self._measured_at > self.stale_seconds
         if agent is None or changed or is_stale or state != agent.outlook.state:
             pruned = agent.outlook.pruned if agent and not changed else None
             outlook = outlook_of(session, self._turn, state)._replace(pruned=pruned)

@@ -12,21 +12,26 @@ from dataclasses import dataclass
 
 import psutil
 
+from recall_tui import hosts
 from recall_tui.core.alerts import needs_prune_figure
 from recall_tui.core.errors import NO_MEMORY, RecallError
 from recall_tui.core.wording import one_line
+from recall_tui.hosts.host import Registration
 from recall_tui.session.agents import Agent, AgentWatcher, open_running
 from recall_tui.session.overview.values import Excerpt, Unreadable, last_exchange
 from recall_tui.store.settings import Settings
-from recall_tui.transcript.discovery import listings, liveness
+from recall_tui.transcript.discovery import listings, liveness, lookup
 from recall_tui.transcript.discovery.listings import Listing
 
-POLL_SECONDS = 0.5
-_RETRY_POLLS = 6  # before a session that could not be opened is tried again
-_SIGN_POLLS = 2  # between looks for a sign of a new or ended session
+POLL_SECONDS = 0.3
+_THREAD_NAME = "recall-board"
+_RETRY_POLLS = 10  # before a session that could not be opened is tried again
+_SIGN_POLLS = 3  # between looks for a sign of a new or ended session
 _EAGER_SECONDS = 6.0  # after such a sign, in which a host may still be opening its session
-# Before listing again, wait this many times as long as listing took.
-_REST, _EAGER_REST = 200, 5
+# Work that may find nothing is done again after this many times its own CPU time.
+_REST, _EAGER_REST = 400, 5
+_LONGEST_REST = 10.0  # seconds between polls of an agent
+_STALE_SECONDS_EACH = 4.0  # for each agent, between readings of a quiet one's settings
 _WATCHED_SESSIONS = 100  # the newest, in whose folders a new one is looked for
 _MOST_MESSAGES_TO_PRUNE = 5000
 
@@ -62,13 +67,14 @@ class Board:
         return follower.found if follower else None
 
     def begin(self) -> None:
-        threading.Thread(target=self._keep_looking, name="recall-board", daemon=True).start()
+        for work in (self._keep_looking, self._wake_followers):
+            threading.Thread(target=work, name=_THREAD_NAME, daemon=True).start()
 
     def close(self) -> None:
         """Returns at once. Each thread closes its own session."""
         self._closed.set()
         for follower in self._followers.values():
-            follower.stopped.set()
+            follower.stop()
 
     def look(self, thorough: bool = True) -> None:
         """List the sessions. Unless `thorough`, a large running one keeps the title it had."""
@@ -94,24 +100,37 @@ class Board:
             if address in live:
                 follower.listing, followers[address] = live.pop(address), follower
             else:
-                follower.stopped.set()
+                follower.stop()
         for address, listing in live.items():
             followers[address] = _Follower(listing, self._settings, self._pruning, self._changed)
         self._followers = followers
         if self._closed.is_set():  # while we were listing
             self.close()
 
+    def _wake_followers(self) -> None:
+        while not self._closed.wait(POLL_SECONDS):
+            for follower in (followers := self._followers).values():
+                follower.wake_for_news(len(followers))
+
     def _keep_looking(self) -> None:
         """Listing thousands of sessions is costly, so it is done soon only after a cheap sign."""
-        eager_until, earlier = 0.0, set(psutil.pids())
-        settled = earlier
+        eager_until, registered = 0.0, _registrations()
+        settled = earlier = set(psutil.pids())
+        signs: object = None
         while not self._closed.wait(_SIGN_POLLS * POLL_SECONDS):
-            now, pids = time.monotonic(), set(psutil.pids())
+            now, pids, followers = time.monotonic(), set(psutil.pids()), self._followers.values()
+            before, registered = registered, _registrations()
+            for follower in followers:
+                if registered.get(pid := follower.listing.pid or 0) != before.get(pid):
+                    follower.woken.set()
             # A new process is looked at twice, since it may not have started its program yet.
             started = any(map(liveness.is_host, pids - settled))
-            ended = any(one.listing.pid not in pids for one in self._followers.values())
             settled, earlier = earlier & pids, pids
-            if started or ended or any(_changed_at(f) != at for f, at in self._folders.items()):
+            ended = any(one.listing.pid not in pids for one in followers)
+            moved = any(_changed_at(folder) != at for folder, at in self._folders.items())
+            stored = sum(len(lookup.database_sessions(host)) for host in hosts.agents())
+            last, signs = signs, (stored, {one.session_id for one in registered.values()})
+            if started or ended or moved or signs != last:
                 eager_until = now + _EAGER_SECONDS
             rest = _EAGER_REST if now < eager_until else _REST
             if now - self._looked_at > rest * self._look_seconds:
@@ -120,14 +139,30 @@ class Board:
 
 
 class _Follower:
+    """Polls an agent when one of its files changes, and now and then for what shows in none."""
+
     def __init__(
         self, listing: Listing, settings: Settings, pruning: threading.Lock,
         changed: Callable[[], None],
     ) -> None:  # fmt: skip
-        self.listing, self.stopped = listing, threading.Event()
+        self.listing = listing
         self.found: Running | Unreadable | None = None
         self._settings, self._pruning, self._changed = settings, pruning, changed
-        threading.Thread(target=self._run, name="recall-board", daemon=True).start()
+        self._stopped, self.woken = threading.Event(), threading.Event()
+        self._files: list[str] = []
+        self._seen: list[int] = []
+        self._agents = 1  # on the board, which share its time
+        threading.Thread(target=self._run, name=_THREAD_NAME, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.woken.set()
+
+    def wake_for_news(self, agents: int) -> None:
+        seen, self._agents = list(map(_changed_at, self._files)), agents
+        if seen != self._seen or os.sep not in self.listing.address:  # a database has no such file
+            self._seen = seen
+            self.woken.set()
 
     @property
     def is_waiting(self) -> bool:
@@ -135,7 +170,7 @@ class _Follower:
         return isinstance(found, Running) and found.agent.outlook.state == "waiting"
 
     def _run(self) -> None:
-        while not self.stopped.is_set():
+        while not self._stopped.is_set():
             try:
                 with (
                     open_running(self.listing, self._settings) as session,
@@ -145,39 +180,48 @@ class _Follower:
             except Exception as error:  # whatever it is, the row must not go on as if it were live
                 reason = NO_MEMORY if isinstance(error, MemoryError) else one_line(str(error))
                 self._show(Unreadable(reason))
-                self.stopped.wait(_RETRY_POLLS * POLL_SECONDS)
+                self._stopped.wait(_RETRY_POLLS * POLL_SECONDS)
 
     def _watch(self, watcher: AgentWatcher) -> None:
         session, revision = watcher.session, -1
-        while not self.stopped.is_set():
+        while not self._stopped.is_set():
+            began, pid, rest = time.thread_time(), self.listing.pid, _SIGN_POLLS * POLL_SECONDS
+            watcher.stale_seconds = max(watcher.stale_seconds, _STALE_SECONDS_EACH * self._agents)
             try:
-                agent = watcher.poll(self.listing.pid, with_prune=False)
+                agent = watcher.poll(pid, with_prune=False, at_once=True)
+                spent = time.thread_time() - began
                 if session.revision != revision:
                     revision, exchange = session.revision, last_exchange(session)
+                self._files = watcher.files
                 self._show(Running(agent, *exchange))
-                self._price_prune(watcher, agent)
+                if not self._price_prune(watcher, agent):
+                    rest = min(max(rest, _REST * self._agents * spent), _LONGEST_REST)
             except (RecallError, OSError) as error:
                 self._show(Unreadable(one_line(str(error))))
-            # All threads wake together, so that the screen draws their changes at once.
-            self.stopped.wait(POLL_SECONDS - time.monotonic() % POLL_SECONDS)
+            self.woken.wait(rest)
+            self.woken.clear()
 
-    def _price_prune(self, watcher: AgentWatcher, agent: Agent) -> None:
-        """For the next poll to show. It can take seconds, so the agents take turns."""
+    def _price_prune(self, watcher: AgentWatcher, agent: Agent) -> bool:
+        """Whether that was due. It can take seconds, so the agents take turns."""
         session = watcher.session
-        if (
-            needs_prune_figure(agent.outlook, time.time(), session.settings.alerts.muted)
-            and len(session.history.context) <= _MOST_MESSAGES_TO_PRUNE
-            and self._pruning.acquire(blocking=False)
-        ):
+        is_due = needs_prune_figure(agent.outlook, time.time(), session.settings.alerts.muted)
+        if not is_due or len(session.history.context) > _MOST_MESSAGES_TO_PRUNE:
+            return False
+        if self._pruning.acquire(blocking=False):
             try:
-                watcher.poll(self.listing.pid)
+                watcher.poll(self.listing.pid)  # the next poll shows it
             finally:
                 self._pruning.release()
+        return True
 
     def _show(self, found: Running | Unreadable) -> None:
         if found != self.found:
             self.found = found
             self._changed()
+
+
+def _registrations() -> dict[int, Registration]:
+    return {pid: one for host in hosts.agents() for pid, one in host.registrations(None).items()}
 
 
 def _folders_of(found: list[Listing]) -> Iterator[str]:
@@ -187,8 +231,10 @@ def _folders_of(found: list[Listing]) -> Iterator[str]:
             yield from map(str, path.parents[:2])
 
 
-def _changed_at(folder: str) -> int:
+def _changed_at(path: str) -> int:
+    """With the size, since a file system's clock may be coarse."""
     try:
-        return os.stat(folder).st_mtime_ns  # noqa: PTH116
+        status = os.stat(path)  # noqa: PTH116
+        return status.st_ctime_ns + status.st_size
     except OSError:
         return 0

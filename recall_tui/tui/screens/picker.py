@@ -260,6 +260,8 @@ class Picker(Screen[None]):
         self._show_lines(from_top)
 
     def _show_lines(self, from_top: bool = False) -> None:
+        if not self._owner.screen_stack:  # the app is quitting
+            return
         matches = {one.address for one in self._live}
         agents = (one for one in self._board.running if one.address in matches)
         running = [line for listing in agents for line in self._lines_of(listing)]
