@@ -16,7 +16,6 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.samples import NAMES, scratch_copy
 from recall_tui.transcript.discovery import listings
 from recall_tui.tui.app import RecallApp
-from recall_tui.tui.widgets import overview
 from tests.support.agents import agent  # noqa: F401
 from tests.support.driver import ROOT, Person, opened
 from tests.tui import fake_pi
@@ -170,8 +169,7 @@ def test_picker(looks_the_same, scratch_home, tmp_path, size):
 
 
 @SIZES
-def test_board(looks_the_same, agent, scratch_home, monkeypatch, size):  # noqa: F811
-    monkeypatch.setattr(overview.time, "strftime", lambda *_: "")
+def test_board(looks_the_same, agent, scratch_home, size):  # noqa: F811
     old = Story(scratch_home / ".claude/projects/docs/docs.jsonl", "/srv/docs-site")
     old.add(type="custom-title", customTitle="Rewrite the install page").call(0, 90_000)
     busy = agent("parcel-api", "Fix the login timeouts").grows(130_000, 134_000, 138_000)
