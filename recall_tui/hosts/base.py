@@ -122,6 +122,17 @@ class Format(ABC):
         """Whether the record that had `stamp` is the one with `now`, after the host's migration."""
         return False
 
+    def is_echo(self, record: Json) -> bool:
+        """Whether it only repeats a message for the host's screen."""
+        return False
+
+    def adds_system_message(self, record: bytes, failed: bytes) -> bool:
+        """Whether a request had a message that we do not show, before this record's parts.
+
+        `failed` is the record of that request's error.
+        """
+        return False
+
     def strip(self, record: Json, field: str) -> Json:
         """The record, changed so that the host no longer sends the field of this name."""
         return record

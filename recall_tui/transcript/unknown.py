@@ -30,6 +30,8 @@ def unknown_in(history: History) -> tuple[Unknown, ...]:
 
 def refuse_if_foreign(path: Path, format: str, history: History) -> None:
     """Many agents' files look like those of the one that they were forked from."""
+    if all(message.role == "system" for message in history.messages) and not history.about.base:
+        _refuse_if_only_echoes(path, format, history)
     if not history.unknown:
         return
     unread = {part.message for part in history.unknown if _is_unread(history, part.message)}
@@ -47,6 +49,15 @@ def unrecognised(path: Path, opening: Iterable[Json]) -> RecallError:
     if origin := seems_to_be(opening):
         return _refusal(f"{path} seems to be {origin}, which is not a known format")
     return _refusal(f"{path} is not a session in a known format")
+
+
+def _refuse_if_only_echoes(path: Path, format: str, history: History) -> None:
+    host = hosts.named(format)
+    if any(map(host.format().is_echo, map(parsed, history.records))):
+        raise RecallError(
+            f"{path} has only what {host.label} showed on its screen, and none of what it sent",
+            "open the session's own file; see `recall-tui sessions`",
+        )
 
 
 def _is_unread(history: History, message: Message) -> bool:

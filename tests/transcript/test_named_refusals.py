@@ -296,3 +296,22 @@ def test_a_reply_with_no_content_is_replaced(save):
     said = "messages.7: all messages must have non-empty content"
     repaired = mended(save("claude", failing("claude", records, said)))
     assert refusals("claude", loaded("claude", repaired)) == []
+
+
+@pytest.mark.parametrize("at_failure, place", [(True, 6), (False, 4)])
+def test_a_position_counts_the_efforts_that_pi_sends(save, at_failure, place):
+    records = failing("pi", story("pi", TALK), f"messages.{place}.content.0: This is new")
+    sent = [one for one in objects(records) if one.get("role") == "assistant"]
+    for reply in sent if at_failure else sent[:-1]:
+        reply["providerThinkingLevel"] = "medium"
+    repaired = mended(save("pi", records)).read_text()
+    assert re.findall(r"tray \d", repaired) == ["tray 1", "tray 3"]
+
+
+def test_a_position_counts_the_item_that_declares_codexs_tools(save):
+    records = story("codex", TALK)
+    with_item({"type": "additional_tools", "role": "developer", "tools": []}, 1)(records)
+    changed("function_call_output", 1, output="sour milk")(records)
+    refused = failing("codex", records, refusals("codex", records)[0])
+    sent = mended(save("codex", refused)).read_text()
+    assert "sour milk" not in sent and "Idea 3." in sent

@@ -202,3 +202,32 @@ def test_a_new_kind_of_record_in_a_rollout_is_counted(tmp_path):
     records.insert(2, {"type": "hologram", "payload": {"author": "oven", "content": OUTPUT}})
     status = open_session(written(tmp_path, records)).status()
     assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
+
+
+@pytest.mark.parametrize("event", ["user_message", "agent_message", "item_completed"])
+def test_a_rollout_with_only_its_screens_events_is_refused(tmp_path, event):
+    begun = [
+        {"type": "session_meta", "payload": {"id": "s"}},
+        {"type": "event_msg", "payload": {"type": "task_started"}},
+    ]
+    assert open_session(written(tmp_path, begun)).history.messages == []
+    shown = {"type": "event_msg", "payload": {"type": event, "message": ASK}}
+    with pytest.raises(RecallError, match="only what Codex showed on its screen"):
+        open_session(written(tmp_path, [*begun, shown]))
+
+
+@pytest.mark.parametrize("at, role", [(0, "usr"), (1, "asistant"), (2, "toool"), (3, "critic")])
+def test_a_role_that_no_provider_has_is_named_and_nothing_is_repaired(tmp_path, at, role):
+    call = {"id": "c1", "function": {"name": "bash", "arguments": "{}"}}
+    records = [
+        {"role": "user", "content": ASK},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Smoke."},
+        {"role": "assistant", "content": "Oven two runs hot."},
+    ]
+    records[at]["role"] = role
+    session = open_session(written(tmp_path, records))
+    status = session.status()
+    assert [(one.type, one.line) for one in status.unknown] == [(f"role {role}", at + 1)]
+    assert status.problems == ()
+    assert records[at].get("content", "bash") in session.show(f"m{at + 1}")

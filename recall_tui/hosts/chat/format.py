@@ -101,6 +101,9 @@ class ChatFormat(Thinking, Repairs, Renames, Replies):
             hold_unknown(entry, record.get("type"), record)
         elif role in ("note", "tool") and record.get("role") == "user":
             find_words(entry, str.strip)  # no host is known to have added anything
+        elif role and "role" in record and _role(record) == "note":
+            # It may be a misspelt reply or result, so it is reported and nothing near it repaired.
+            entry.contents = [*contents, unknown_part(f"role {record['role']}", record["role"])]
         return entry
 
     def replace(self, record: Json, part: int, stand_in: str | Json) -> Json:

@@ -10,7 +10,15 @@ from collections.abc import Collection, Iterable, Sequence
 from recall_tui.core.appended import OPENING_TAG
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Base, Content, Cut, Entry, Json
-from recall_tui.core.json_values import count_of, object_of, objects_of, only, seconds, text_of
+from recall_tui.core.json_values import (
+    count_of,
+    nested,
+    object_of,
+    objects_of,
+    only,
+    seconds,
+    text_of,
+)
 from recall_tui.hosts.base import (
     ErrorRecords,
     Meter,
@@ -44,11 +52,13 @@ _without_tags = host_tags(
 _IMAGE_FRAME = re.compile(r"</?image(?: name=[^<>]*)?>")
 # The editor and the desktop app put open tabs, files and selections before this heading.
 _REQUEST = re.compile(r"^#+ My request(?: for Codex)?:\s*", re.MULTILINE)
+_SETTING = re.compile(rb'"payload": ?\{"type": ?"(?:additional_tools|configuration_update)"')
 
 _OPENING_CHARS = 24
 
 DESTROYED = "recallRedacted"  # marks the event that stands where `redact` destroyed reasoning
 _OPENERS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
+_ECHOES = ("user_message", "agent_message", "item_completed")
 # Codex says these once, in the user's name, and afterwards only what has changed.
 _STANDING = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
 _OUTPUT_TOKENS = 12_000  # the file may hold more of an output, but no more is sent
@@ -178,6 +188,12 @@ class CodexFormat(Placeholders, Thinking, UsageRecords, Repairs, Renames, ErrorR
         if "role" in payload and (content := without_blocks(payload["content"], parts)):
             return {**record, "payload": {**payload, "content": content}}
         return inert_event(record)
+
+    def is_echo(self, record: Json) -> bool:
+        return record.get("type") == "event_msg" and nested(record, "payload", "type") in _ECHOES
+
+    def adds_system_message(self, record: bytes, failed: bytes) -> bool:
+        return bool(_SETTING.search(record))
 
     def strip(self, record: Json, field: str) -> Json:
         payload = record["payload"]

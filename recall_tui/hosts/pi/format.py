@@ -231,6 +231,10 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         content = without_blocks(message["content"], parts)
         return {**record, "message": {**message, "content": content}}
 
+    def adds_system_message(self, record: bytes, failed: bytes) -> bool:
+        """A model that takes a change of effort is told each reply's, before that reply."""
+        return all(b'"providerThinkingLevel"' in body for body in (record, failed))
+
     def strip(self, record: Json, field: str) -> Json:
         """A text's signature is its item's id, or its thought signature."""
         if not (content := object_of(record.get("message")).get("content")):

@@ -41,7 +41,7 @@ class Suspects:
             if part not in view.refused and not (part.signed and part.message in view.omitted)
         ]
         self.calls = [p for m in request.messages for p in m.parts if p.kind == "input" and p.call]
-        self.positions = Positions(view, error.place) if error.place else None
+        self.positions = Positions(request, error.place) if error.place else None
         self.exact = self.positions.exact() if self.positions else []
 
     def says(self, words: str) -> bool:

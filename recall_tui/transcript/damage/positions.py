@@ -8,21 +8,21 @@ from itertools import groupby
 from typing import NamedTuple
 
 from recall_tui.core.history import Message, Part
-from recall_tui.core.view import View
 from recall_tui.hosts.providers.provider_errors import Place, Unit
+from recall_tui.transcript.damage.request import NextRequest
 
 
 class _Block(NamedTuple):
-    part: Part | None  # None for a text of ours, or the host's system prompt
+    part: Part | None  # None for a text of ours, or a system message that the host adds
     role: str
     holder: Hashable  # the same for the blocks of one message of the request
 
 
 class Positions:
-    def __init__(self, view: View, place: Place) -> None:
-        blocks = list(_blocks(view, place.unit))
+    def __init__(self, request: NextRequest, place: Place) -> None:
+        blocks = list(_blocks(request, place.unit))
         if place.unit == "turn":
-            blocks = [b._replace(holder=b.role) for b in blocks if b.role != "system"]
+            blocks = [b._replace(holder=b.role) for b in blocks if b.role != "system" or not b.part]
         self._messages = [
             [block.part for block in sorted(run, key=_is_no_result)]
             for _, run in groupby(blocks, lambda block: block.holder)
@@ -51,14 +51,21 @@ class Positions:
         return min(filter(distances.__contains__, wanted), key=distances.__getitem__, default=None)
 
 
-def _blocks(view: View, unit: Unit) -> Iterator[_Block]:
-    items = view.items()
+def _blocks(request: NextRequest, unit: Unit) -> Iterator[_Block]:
+    view, history = request.view, request.view.history
+    items, failed = view.items(), request.failure.record.body() if request.failure else b""
+    passed = history.summary.record.index + 1 if history.summary else 0
     if unit == "message" and not any(isinstance(m, Message) and m.role == "system" for m in items):
         yield _Block(None, "system", "prompt")
     for at, item in enumerate(items):
         if not isinstance(item, Message):
             yield _Block(None, "user", at)
             continue
+        between = [r for r in history.records[passed : item.record.index] if not r.message]
+        passed = max(passed, item.record.index + 1)
+        for record in (*between, item.record):
+            if record.on_path and request.reader.format.adds_system_message(record.body(), failed):
+                yield _Block(None, "system", record)
         # Some hosts keep each result beside its call.
         for part in sorted(item.parts, key=lambda part: part.kind == "output"):
             if part in view.refused or (part.signed and item in view.omitted):

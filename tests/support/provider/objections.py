@@ -60,6 +60,8 @@ def _responses(items):
             yield f"Invalid value: '{kind}'. Supported values are: 'message', 'reasoning'."
         if kind == "function_call" and not item["arguments"].endswith("}"):
             yield f"Invalid 'input[{at}].arguments': not valid JSON."
+        if kind.endswith("_output") and "sour milk" in json.dumps(item):
+            yield f"Invalid 'input[{at}]': nobody has seen this before."
         if id == "msg_after" and not any(one.get("id") == "rs_before" for one in items):
             yield f"Item '{id}' was provided without its required 'reasoning' item"
         if kind == "reasoning":
