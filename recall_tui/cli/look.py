@@ -1,6 +1,7 @@
 """Commands that look at a session."""
 
 import os
+import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -55,7 +56,7 @@ def status(session: str, at: str | None, as_json: bool) -> None:
     if as_json:
         say_json(found)
     else:
-        say("\n".join(_status_lines(found)))
+        say("\n".join(_status_lines(found, session)))
 
 
 @click.command()
@@ -137,7 +138,7 @@ def _original(session: str, target: str, lines: str | None, grep: str | None) ->
     return text
 
 
-def _status_lines(found: "Status") -> list[str]:
+def _status_lines(found: "Status", name: str) -> list[str]:
     tokens, mark = found.tokens, "~" if found.tokens.estimated else ""
     used, planned = found.context + tokens.overhead, tokens.current + tokens.overhead
     to_come = f"{mark}{short(planned)} tokens with every change" if planned != used else ""
@@ -154,7 +155,7 @@ def _status_lines(found: "Status") -> list[str]:
     cleared = "the host had cleared some of it; resuming can send it again"
     facts = [  # an empty one is left out
         ("session", f"{found.format} · {sizes}" + (" · live" if found.live else "")),
-        ("context", f"{mark}{short(used)} of {window} tokens ({used / tokens.window:.0%})"),
+        ("context", f"{mark}{short(used)} of {window} tokens ({tokens.fill(used):.0%})"),
         ("planned", to_come),
         ("", shares),
         ("compacts", limit),
@@ -171,9 +172,9 @@ def _status_lines(found: "Status") -> list[str]:
         *(("problem", f"line {p.line}: {p.message}") for p in found.problems[:_PROBLEMS_SHOWN]),
     ]
     if (more := len(found.problems) - _PROBLEMS_SHOWN) > 0:
-        facts.append(("", f"and {more} more; `recall-tui doctor` lists them"))
+        facts.append(("", f"and {more} more; `recall-tui doctor {shlex.quote(name)}` lists them"))
     title = one_line(found.title, 80)
-    return [title, *(f"{name:10}{fact}" for name, fact in facts if fact)]
+    return [title, *(f"{label:10}{fact}" for label, fact in facts if fact)]
 
 
 def _row_line(row: "Row") -> str:

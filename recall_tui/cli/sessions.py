@@ -1,13 +1,17 @@
 """The list of every host's sessions."""
 
 import sys
+from pathlib import Path
 from shutil import get_terminal_size
 
 import click
 
 from recall_tui import hosts
-from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn
+from recall_tui.cli.common import json_option, names_hosts, say, say_json, settings_in_force, warn
 from recall_tui.core.terminal import folder_name, printable
+from recall_tui.session.overview import OVERVIEW
+from recall_tui.store import index
+from recall_tui.store.home import Home
 from recall_tui.transcript.discovery.listings import (
     Listing,
     age,
@@ -51,7 +55,8 @@ def sessions(
     found = [one for one in found if (one.archived or not archived) and (one.live or not live)]
     found = (matching(found, " ".join(words)) if words else found)[:limit]
     if as_json:
-        say_json({"sessions": [_as_json(one) for one in found]})
+        fills = _kept_fills([one for one in found if not one.live])
+        say_json({"sessions": [_as_json(one, fills.get(one.address)) for one in found]})
     elif live and found:
         from recall_tui.cli.agents import agent_lines  # loads the engine
 
@@ -70,9 +75,22 @@ def sessions(
         warn("no host has a session on this machine; try `recall-tui demo`")
 
 
-def _as_json(one: Listing) -> dict[str, object]:
+def _kept_fills(ended: list[Listing]) -> dict[str, float]:
+    """By address, for those that the board has measured and that have not changed since."""
+    if not (kept := index.entries(Home.locate(), OVERVIEW)):
+        return {}
+    from recall_tui.session.overview.cache import cached  # loads the engine
+
+    settings, names = settings_in_force(), {Path(key).name for key in kept}
+    known = (one for one in ended if Path(one.address).name in names)
+    overviews = ((one.address, cached(one, settings)) for one in known)
+    sizes = {address: found.tokens for address, found in overviews if found}
+    return {address: round(t.fill(t.current + t.overhead), 4) for address, t in sizes.items()}
+
+
+def _as_json(one: Listing, fill: float | None) -> dict[str, object]:
     path = printable(one.address) if one.path else None
-    doing: dict[str, object] = {"state": "ended", "fill": None, "steering": "none"}
+    doing: dict[str, object] = {"state": "ended", "fill": fill, "steering": "none"}
     if one.live:
         from recall_tui.cli.agents import agent_json  # loads the engine
 

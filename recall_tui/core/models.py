@@ -54,6 +54,7 @@ class Window:
     tokens: int
     guessed: bool = False
     compacts_at: int | None = None  # as in `Tokens`
+    baseline: int = 0  # likewise
 
     def holding(self, peak: int) -> "Window":
         """A call that was larger proves the window wrong, so guess the next usual size."""

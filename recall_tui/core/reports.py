@@ -29,6 +29,11 @@ class Tokens:
     reported: int = 0  # the input of the last call, by its usage record
     unexplained: int = 0  # by how much that is above our count, or below it, if they are far apart
     compacts_at: int | None = None  # the size at which the host does; None if never, or unknown
+    baseline: int = 0  # the size of a context that the host shows as 0% full
+
+    def fill(self, used: int) -> float:
+        """How full a context of this size is, overhead included, as the host would show it."""
+        return max(0, used - self.baseline) / (self.window - self.baseline)
 
     @property
     def shares(self) -> dict[str, float]:

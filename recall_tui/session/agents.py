@@ -50,7 +50,7 @@ class Agent:
     @property
     def fill(self) -> float:
         """Of the window, as the host will send it."""
-        return self.outlook.used / self.tokens.window
+        return self.tokens.fill(self.outlook.used)
 
     @property
     def steering_in_words(self) -> str:

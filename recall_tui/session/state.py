@@ -133,6 +133,7 @@ class SessionState:
             scale(view.history.total), scale(view.tally), scale.overhead, not self._exact,
             window.tokens, fitter.by_kind(view.tally), window.guessed,
             fitter.reading.reported, fitter.reading.unexplained, window.compacts_at,
+            window.baseline,
         )  # fmt: skip
 
     def charges(self) -> "list[Charge]":

@@ -30,7 +30,8 @@ def window_of(about: SessionInfo, host: Host, home: Home, path: Path, chosen: in
     # A model's own limit is still a guess: hosts and subscriptions often allow less.
     window = window or Window(_model_limit(about.model, home), guessed=True).holding(about.peak)
     limit = host.compacts_at(about, env, window.tokens)
-    return replace(window, compacts_at=None if limit is None else max(1, limit))
+    baseline = host.fill_baseline if window.tokens > host.fill_baseline else 0
+    return replace(window, compacts_at=None if limit is None else max(1, limit), baseline=baseline)
 
 
 def with_window_now(
@@ -39,8 +40,9 @@ def with_window_now(
     """For figures that were kept, since the host's settings may have changed meanwhile."""
     now = window_of(about, hosts.named(host), Home.locate(), path, chosen)
     return replace(
-        tokens, window=now.tokens, window_guessed=now.guessed, compacts_at=now.compacts_at
-    )
+        tokens, window=now.tokens, window_guessed=now.guessed, compacts_at=now.compacts_at,
+        baseline=now.baseline,
+    )  # fmt: skip
 
 
 @cache

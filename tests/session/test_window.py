@@ -4,8 +4,12 @@ from pathlib import Path
 import pytest
 
 from recall_tui import open_session
+from recall_tui.pruning.policy.fills import parse_fill
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.policy.tiers import is_full
+from recall_tui.session.overview import cache
+from recall_tui.store.settings import load_settings
+from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support import builders
 from tests.support import claude_trees as trees
 
@@ -116,3 +120,28 @@ def test_the_policy_takes_the_context_as_full_before_the_host_compacts(tmp_path)
     put("~/.claude/settings.json", {"autoCompactWindow": 100_000})
     session = open_session(claude(tmp_path, "claude-opus-5", "2.1.358", usage=64_000))
     assert is_full(policy_context(session.draft("policy")))
+
+
+def test_codexs_fill_leaves_out_what_its_own_percentage_does(tmp_path, recall, scratch_home):
+    info = {"last_token_usage": {"input_tokens": 1}, "model_context_window": 112_000}
+    event = {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
+    folder = scratch_home / ".codex/sessions/2026/01/01"
+    folder.mkdir(parents=True)
+    path = trees.write(folder / "rollout-1.jsonl", [*builders.codex(builders.STORY), event])
+    tokens = open_session(path).tokens()
+    assert [tokens.fill(used) for used in (5000, 62_000, 112_000)] == [0, 0.5, 1]
+    assert (parse_fill("50%", tokens), parse_fill("50k", tokens)) == (62_000, 50_000)
+
+
+def test_the_list_has_an_ended_sessions_fill_while_the_index_does(recall, scratch_home):
+    (folder := scratch_home / ".claude/projects/bakery").mkdir(parents=True)
+    path = claude(folder, "claude-sonnet-4-5", usage=50_000)
+
+    def fill():
+        return json.loads(recall("sessions", "--json").stdout)["sessions"][0]["fill"]
+
+    assert fill() is None
+    cache.measure(find_sessions()[0], load_settings())
+    assert fill() == pytest.approx(0.25, abs=0.01)
+    path.write_text(path.read_text() + json.dumps(trees.ask(4, 3)) + "\n")
+    assert fill() is None

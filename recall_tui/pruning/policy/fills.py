@@ -16,8 +16,9 @@ _ALIKE = 0.06  # of the conversation; fills closer than this are not both offere
 
 def parse_fill(text: str, tokens: Tokens) -> int:
     """From `60k`, or from `30%` of the window."""
-    if (fill := parse_budget(text, tokens.window)) <= tokens.overhead:
-        taken = f"{short(tokens.overhead)} ({tokens.overhead / tokens.window:.0%})"
+    start = tokens.baseline if "%" in text else 0
+    if (fill := start + parse_budget(text, tokens.window - start)) <= tokens.overhead:
+        taken = f"{short(tokens.overhead)} ({tokens.fill(tokens.overhead):.0%})"
         raise RecallError(f"the system prompt and tools alone take {taken}", "allow more than that")
     return fill
 
@@ -27,7 +28,7 @@ def budget_for(fill: int | None, tokens: Tokens) -> int | None:
 
 
 def share_of_window(conversation: int, tokens: Tokens) -> float:
-    return (conversation + tokens.overhead) / tokens.window
+    return tokens.fill(conversation + tokens.overhead)
 
 
 def usual_fills(tokens: Tokens) -> list[int]:
@@ -46,7 +47,7 @@ def first_fill(tokens: Tokens) -> int | None:
 
 
 def _under_a_third(tokens: Tokens) -> int | None:
-    fill = int(tokens.window * _UNDER_A_THIRD)
+    fill = tokens.baseline + int((tokens.window - tokens.baseline) * _UNDER_A_THIRD)
     return (
         fill if tokens.current * _LEAST_SHARE <= fill - tokens.overhead < tokens.current else None
     )

@@ -11,6 +11,7 @@ from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.session.files import FileContents, plan_files, subagent_files
 from recall_tui.session.loader import open_session
+from recall_tui.session.overview import OVERVIEW
 from recall_tui.session.overview.values import Overview, overview_of
 from recall_tui.session.session import Session
 from recall_tui.session.window import with_window_now
@@ -24,13 +25,11 @@ from recall_tui.transcript.discovery.listings import Listing
 from recall_tui.transcript.token_counter import TokenCounter
 from recall_tui.usage.prices import table_version
 
-_KIND = "overview"
-
 
 def cached(listing: Listing, settings: Settings) -> Overview | None:
     with suppress(RecallError, MsgspecError, UnicodeError):
         home, key = Home.locate(), key_of(locate(listing.address))
-        if value := index.cached(home, _KIND, key, _conditions(home, listing, settings)):
+        if value := index.cached(home, OVERVIEW, key, _conditions(home, listing, settings)):
             kept, chosen = msgpack.decode(value, type=Overview), with_project(settings, listing.cwd)
             now = with_window_now(kept.tokens, kept.about, listing.host, Path(key), chosen.window)
             pruned = kept.outlook.pruned if now.window == kept.tokens.window else None
@@ -46,7 +45,7 @@ def measure(listing: Listing, settings: Settings, with_prune: bool = False) -> O
         basis = Basis.of(_sources(session), conditions)
         session.refresh()  # after the basis was taken, so that a change meanwhile is a miss
         overview = overview_of(session, listing.live, with_prune)
-    index.keep(home, _KIND, {key_of(session.path): Entry(basis, msgpack.encode(overview))})
+    index.keep(home, OVERVIEW, {key_of(session.path): Entry(basis, msgpack.encode(overview))})
     return overview
 
 

@@ -353,7 +353,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
             kept = text.kept(effect, pin_names(self._session.view))
             given_up = text.given_up(effect, cache)
         return [
-            text.fills_line(self._choices, self._fill, tokens.window),
+            text.fills_line(self._choices, self._fill, tokens),
             text.gauge_line(tokens, before, after, width),
             *text.fact("Writer", writer, width, most),
             *text.fact("Keeps", kept, width, most + 1),

@@ -47,13 +47,13 @@ class Columns:
         )
 
 
-def fills_line(fills: Sequence[int | None], chosen: int | None, window: int) -> Text:
+def fills_line(fills: Sequence[int | None], chosen: int | None, tokens: Tokens) -> Text:
     """Each as a share of the window, with a decimal if two would otherwise read the same."""
-    percents = [round(100 * fill / window) for fill in fills if fill is not None]
+    percents = [round(100 * tokens.fill(fill)) for fill in fills if fill is not None]
     digits = 0 if len(set(percents) - {0}) == len(percents) else 1
     line = fit("Budget", _NAME_COLUMNS - 1, MUTED)
     for fill in fills:
-        name = "stale only" if fill is None else f"{fill / window:.{digits}%}"
+        name = "stale only" if fill is None else f"{tokens.fill(fill):.{digits}%}"
         look = Style.parse("bold reverse blue" if fill == chosen else "default")
         line.append(f" {name} ", look + Style(meta={"@click": f"screen.choose({fill})"}))
         line.append(" ")

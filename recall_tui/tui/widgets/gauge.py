@@ -83,7 +83,7 @@ def alert_lines(alerts: Sequence[Alert], key: Callable[[str], str], width: int) 
 def fullness(tokens: Tokens, before: int, after: int) -> Text:
     """The context's size as the provider would report it: with the system prompt and tools."""
     used = after + tokens.overhead
-    share, about = used / tokens.window, "~" if tokens.estimated else ""
+    share, about = tokens.fill(used), "~" if tokens.estimated else ""
     return Text.assemble(
         (f"{about}{short(before + tokens.overhead)} → " if before != after else "", MUTED),
         (f"{about}{short(used)}", "bold"),

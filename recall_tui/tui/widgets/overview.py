@@ -125,7 +125,7 @@ class Table(NamedTuple):
         return fit(fill, wide[0], align="right") + fit(cost, wide[1], align="right")
 
     def _fill(self, tokens: Tokens, used: int) -> Text:
-        share = used / tokens.window
+        share = tokens.fill(used)
         about = "~" if tokens.estimated or tokens.window_guessed else ""
         colour = fullness_colour(share)
         percent = Text(f"{about}{share:.0%}".rjust(5), colour)
