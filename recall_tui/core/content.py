@@ -50,6 +50,7 @@ class Content(Struct, gc=False):
     raw: bool = False  # a custom tool takes text, not JSON
     namespace: str = ""
     thought_signature: str = ""
+    subagent: str = ""  # the id of the session that the call has started, where the host notes it
     # Of an output:
     interim: bool = False  # the call reports this while it runs, besides its result
     refers_back: bool = False  # it only says that its file is unchanged since the last read

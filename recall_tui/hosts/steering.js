@@ -65,6 +65,13 @@ export function steering(io, options) {
     if (await needsUs(session)) ask("/entered", session).catch(() => {});
   }
 
+  // Tells the board that the host waits for the person's permission, or no longer does.
+  async function setAsking(name, isAsking) {
+    const file = `${live}/attached/${name}.asking`;
+    const done = isAsking ? io.write(file, JSON.stringify({ pid: await io.pid() })) : io.remove(file);
+    await done.catch(() => {});
+  }
+
   async function modeSteers(cwd) {
     const parts = (cwd ?? "").split("/");
     const folders = parts.map((_, at) => parts.slice(0, at + 1).join("/"));
@@ -202,7 +209,7 @@ export function steering(io, options) {
     return reply;
   }
 
-  return { enter, detach, render, send, refused, cannotSteer };
+  return { enter, detach, render, send, refused, cannotSteer, setAsking };
 }
 
 function unsigned(message) {

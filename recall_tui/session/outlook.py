@@ -20,6 +20,7 @@ from recall_tui.pruning.policy.fills import budget_for, first_fill
 from recall_tui.pruning.policy.proposals import propose
 from recall_tui.session.costs import cache_state
 from recall_tui.session.session import Session
+from recall_tui.store import extensions
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.call_titles import call_title
@@ -90,6 +91,8 @@ def state_of(session: Session, turn: Turn, pid: int | None) -> State:
     if pid is None:
         return "ended"
     host, path = session.host, session.path.resolve()
+    if extensions.is_asking(path):
+        return "waiting"
     if pid and (entry := host.registrations(path, pid).get(pid)):
         is_on_it = host.would_resume(path, entry.session_id)
         if is_on_it and entry.state != "unknown":

@@ -3,8 +3,8 @@
 They let a session with no plan do without any process of ours. Their other side is
 `hosts/steering.js`. A session's *name* is its file's, without the ending, or else its id.
 
-`attached/NAME` says which process is on the session. `planned/NAME` is empty, unless a request has
-gone out without the service.
+`attached/NAME` says which process is on the session, and `attached/NAME.asking` that it waits for a
+permission. `planned/NAME` is empty, unless a request has gone out without the service.
 """
 
 import re
@@ -50,6 +50,11 @@ def attachment(name: str, path: Path | None = None) -> Attachment | None:
         if host.create_time() < written + _CLOCK_SECONDS and host.status() != psutil.STATUS_ZOMBIE:
             return Attachment(host.pid, stored.get("mode", ""), stored.get("failure", ""), written)
     return None
+
+
+def is_asking(path: Path) -> bool:
+    """Whether a running host has asked the person for a permission, and has no answer yet."""
+    return bool(attachment(f"{path.stem}.asking"))
 
 
 def has_rendered(path: Path) -> bool:

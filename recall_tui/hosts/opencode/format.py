@@ -362,6 +362,7 @@ def _read_tool(part: Json) -> Iterator[Content]:
     arguments, metadata = object_of(state.get("input")), object_of(state.get("metadata"))
     tool = text_of(part.get("tool"))
     call = Content("input", dumps(arguments).decode(), call_id, tool, arguments)
+    call.subagent = text_of(metadata.get("sessionId"))
     for fields in map(object_of, object_of(part.get("metadata")).values()):  # by provider
         call.namespace = text_of(fields.get("namespace")) or call.namespace
         call.thought_signature = text_of(fields.get("thoughtSignature")) or call.thought_signature

@@ -7,6 +7,8 @@ const SHORTEST_PROMPT = 'Answer with the one word "Done".';
 
 let steering; // OpenCode loads a module once, and calls its plugin for each project
 const folders = new Map(); // by session
+const asked = new Map(); // by session, the requests for permission that have no answer yet
+let noted = Promise.resolve();
 
 export function start({ client, directory }, installed) {
   const options = optionsOf("opencode", installed);
@@ -24,11 +26,21 @@ export function start({ client, directory }, installed) {
       folders.set(sessionID, directory);
     },
     async event({ event: { type, properties } }) {
+      notePermissions(type, properties);
       if (type !== "session.created" || properties.info.parentID) return;
       await steering.enter({ name: properties.info.id, id: properties.info.id, cwd: directory });
     },
   };
   return { ...steered, ...(installed && compactionHooks(installed.command)) };
+}
+
+function notePermissions(type, { sessionID, id, requestID } = {}) {
+  const open = asked.get(sessionID) ?? new Set();
+  if (type === "permission.asked") asked.set(sessionID, open.add(id));
+  else if (type === "permission.replied") open.delete(requestID);
+  else if (type === "session.idle" && asked.delete(sessionID)) open.clear();
+  else return;
+  noted = noted.then(() => steering.setAsking(sessionID, open.size > 0)); // one after the other
 }
 
 function compactionHooks(command) {

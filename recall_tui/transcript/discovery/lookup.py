@@ -120,10 +120,13 @@ def delegates(reader: "Reader", call: Call) -> bool:
 
 
 def transcript_of(reader: "Reader", call: Call) -> Path | None:
-    """Found by the id in the call's result or, while there is none, by its prompt."""
+    """Found by the id in the call or its result or, while there is none, by its prompt."""
     if not delegates(reader, call):
         return None
     host, own, session_id = reader.host, reader.file.path.resolve(), reader.history.about.session_id
+    started = reader.bodies.content(call.input)
+    if started.subagent not in ("", session_id) and (found := by_id(started.subagent, host)):
+        return found
     candidates = host.subagent_files(own, session_id)
     if call.output and host.subagent_label:
         record = call.output.message.record.body().decode(errors="replace")
@@ -132,7 +135,7 @@ def transcript_of(reader: "Reader", call: Call) -> Path | None:
             found = candidates.get(id) or by_id(id, host)
             if found and found.resolve() != own:
                 return found
-    prompt = (reader.bodies.content(call.input).arguments or {}).get("prompt")
+    prompt = (started.arguments or {}).get("prompt")
     for path in candidates.values() if prompt else ():
         with suppress(OSError):
             metadata = read_metadata(host, str(path))
