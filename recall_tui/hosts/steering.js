@@ -5,6 +5,7 @@
 // A session is { name, cwd, file or id, isSubagent }. `store/extensions.py` describes the files.
 
 const RENDER_MS = 20_000;
+const FIRST_MS = 60_000; // a session has to be read first, which may take a run of the host itself
 const PAUSE_MS = 20_000; // after a failure, so that not every request waits for the next one
 const REFUSED = "the provider refused a changed request";
 const CALL_ID = /"(?:tool_use_id|tool_call_id|call_id)":"([\w-]+)/g;
@@ -104,7 +105,8 @@ export function steering(io, options) {
   async function ask(path, session, more = {}, body = "") {
     const { host, run: id, mode } = options;
     const caller = JSON.stringify({ host, run: id, mode, pid: await io.pid(), ...session, ...more });
-    const post = async () => io.post(await socket, `${path}?caller=${encodeURIComponent(caller)}`, body, RENDER_MS);
+    const ms = sessions.get(session.name)?.isKnown ? RENDER_MS : FIRST_MS;
+    const post = async () => io.post(await socket, `${path}?caller=${encodeURIComponent(caller)}`, body, ms);
     const start = () => (socket = run("start", [], RENDER_MS).then((path) => path || Promise.reject()));
     const began = Date.now();
     if (!socket) return start().then(post);
@@ -161,6 +163,7 @@ export function steering(io, options) {
     if (Date.now() > pausedUntil) {
       try {
         const shown = await rendered(session, route, body);
+        state.isKnown = true;
         if (state.failure) said.clear();
         await attach(session);
         return shown;

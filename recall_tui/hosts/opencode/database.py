@@ -29,6 +29,9 @@ from recall_tui.store import atomic
 
 _SESSION_ID = re.compile(r"ses_[0-9A-Za-z]+")
 _SECONDS = 600
+_QUIET = dict.fromkeys(
+    ("OPENCODE_PURE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_AUTOUPDATE"), "1"
+)
 
 
 class OpenCodeDatabase(Database):
@@ -230,7 +233,7 @@ def _run(arguments: list[str], folder: Path, variables: Mapping[str, str]) -> by
             done = subprocess.run(
                 [command, *arguments],
                 cwd=folder,
-                env={**os.environ, "PWD": str(folder), "OPENCODE_PURE": "1", **variables},
+                env={**os.environ, "PWD": str(folder), **_QUIET, **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
