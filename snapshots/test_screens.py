@@ -16,10 +16,10 @@ from recall_tui.store.live_state import LiveState
 from recall_tui.store.samples import NAMES, scratch_copy
 from recall_tui.transcript.discovery import listings
 from recall_tui.tui.app import RecallApp
+from tests.support import fake_pi
 from tests.support.agents import agent  # noqa: F401
+from tests.support.billed_story import Story
 from tests.support.driver import ROOT, Person, opened
-from tests.tui import fake_pi
-from tests.usage.story import Story
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 

@@ -12,8 +12,8 @@ from recall_tui.core.tokens import short
 from recall_tui.live import statusline
 from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.store.settings import user_file
+from tests.support.billed_story import Story
 from tests.support.talk import save, step, story
-from tests.usage.story import Story
 
 # The same command three times, and enough after it that none of them is protected.
 TALK = [*story(1, 200), *(replace(step(1, 200), call=f"again_{n}") for n in range(2))]

@@ -10,7 +10,7 @@ import pytest
 from recall_tui import open_session
 from recall_tui.session.agents import AgentWatcher
 from recall_tui.session.usage import usage_totals
-from tests.usage.story import OPUS, Story
+from tests.support.billed_story import OPUS, Story
 
 LONG = "oven tray crust crumb " * 2000
 UNKNOWN_PROCESS = 0

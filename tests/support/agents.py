@@ -9,7 +9,7 @@ import pytest
 
 from recall_tui.session import board
 from recall_tui.transcript.discovery import liveness
-from tests.usage.story import OPUS, Story
+from tests.support.billed_story import OPUS, Story
 
 
 class FakeAgent(Story):

@@ -11,8 +11,8 @@ from recall_tui.store.home import Home
 from recall_tui.transcript.discovery.listings import find_sessions
 from recall_tui.tui.dialogs.proposal import ProposalDialog
 from tests.support.agents import agent  # noqa: F401
+from tests.support.billed_story import Story
 from tests.support.driver import opened
-from tests.usage.story import Story
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.anyio

@@ -10,9 +10,9 @@ from recall_tui.store.settings import load_settings
 from recall_tui.tui import themes
 from recall_tui.tui.actions import ACTIONS
 from recall_tui.tui.app import RecallApp
+from tests.support import fake_pi
 from tests.support.driver import opened
 from tests.support.shapes import BY_NAME
-from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
 

@@ -4,8 +4,8 @@ import pytest
 from textual.events import AppBlur
 
 from tests.support import claude_trees as trees
+from tests.support.billed_story import Story
 from tests.support.driver import opened
-from tests.usage.story import Story
 
 pytestmark = pytest.mark.anyio
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from recall_tui import RecallError, open_session
+from tests.support import fake_pi
 from tests.support.driver import ROOT, opened
-from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
 

@@ -10,8 +10,8 @@ from recall_tui.pruning.policy.proposals import preview
 from recall_tui.session.costs import payback_at
 from tests.pruning.plan.test_reasoning import agent  # noqa: F401
 from tests.pruning.policy.conftest import story  # noqa: F401
+from tests.support import fake_pi
 from tests.support.driver import opened
-from tests.tui import fake_pi
 from tests.tui.test_summaries import calls  # noqa: F401
 
 pytestmark = pytest.mark.anyio

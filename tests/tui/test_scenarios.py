@@ -8,8 +8,8 @@ import pytest
 
 from recall_tui import open_session
 from recall_tui.store.live_state import LiveState
+from tests.support import fake_pi
 from tests.support.driver import opened
-from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
 

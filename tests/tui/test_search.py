@@ -4,8 +4,8 @@ import pytest
 from textual import events
 
 from recall_tui import open_session
+from tests.support import fake_pi
 from tests.support.driver import opened
-from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
 

@@ -10,8 +10,8 @@ from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.proposals import waste_by_kind
 from recall_tui.session.usage import usage_report
 from recall_tui.tui.timeline.lines import takes_cursor
+from tests.support import fake_pi
 from tests.support.driver import opened
-from tests.tui import fake_pi
 
 pytestmark = pytest.mark.anyio
 

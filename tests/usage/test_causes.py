@@ -10,7 +10,7 @@ from recall_tui import open_session
 from recall_tui.live.proxy.requests import Conversations, Request
 from recall_tui.session.usage import overhead_of, usage_report
 from recall_tui.store.home import Home
-from tests.usage.story import Story
+from tests.support.billed_story import Story
 
 LONG = "oven tray crust crumb " * 2000
 

@@ -10,8 +10,8 @@ from recall_tui.cli.group import cli
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings, user_file
 from recall_tui.usage.spending import read_accounts
+from tests.support.billed_story import Story
 from tests.support.driver import opened
-from tests.usage.story import Story
 
 MILLION = 10**6
 

@@ -11,10 +11,10 @@ from recall_tui import open_session
 from recall_tui.cli.secrets import redact
 from recall_tui.store.home import Home
 from recall_tui.usage.charges import recorded_in
+from tests.support.billed_story import Story
 from tests.support.builders import NEEDLE
 from tests.support.steps import SUMMARY, compress, context, prune, restore_all, steering
 from tests.usage.billed import BILLED, FRESH, READ, WRITTEN
-from tests.usage.story import Story
 
 WITH_STUBS = [
     name for name, shape in BILLED.items() if name != "gemini"

@@ -8,7 +8,7 @@ from recall_tui.tui.timeline.outcomes import outcome_of
 from recall_tui.tui.timeline.outline import Arrangement, arrange
 from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.turn_text import duration, outcome_line
-from tests.tui import fake_pi
+from tests.support import fake_pi
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from recall_tui.store.samples import scratch_copy
 from recall_tui.tui.timeline.lines import NotSent, SystemAndTools, expanded, key_of, takes_cursor
 from recall_tui.tui.timeline.outline import Arrangement, arrange
 from tests.conftest import SHARED
-from tests.tui import fake_pi
+from tests.support import fake_pi
 
 
 @pytest.mark.parametrize(
