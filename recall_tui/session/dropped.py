@@ -14,7 +14,7 @@ from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 from recall_tui.session.rows import Rows, slots
 from recall_tui.store.masking import masked_line
-from recall_tui.transcript import histories
+from recall_tui.transcript import touches
 from recall_tui.transcript.commands import is_read_only
 from recall_tui.transcript.events import CommandRun, EventLog, FileEdit
 from recall_tui.transcript.unseen_changes import names
@@ -80,7 +80,7 @@ def compaction_at(rows: Rows, summary: Message) -> Compaction | None:
 def items_of(rows: Rows, compaction: Compaction) -> list[DroppedItem]:
     """Those that the summary does not name come first."""
     summary = _Summary(rows, compaction.summary)
-    log = histories.event_log(rows.view.history, rows.bodies)
+    log = touches.event_log(rows.view.history, rows.bodies)
     items: list[DroppedItem] = []
     files: dict[str, DroppedItem] = {}
     for slot in slots(compaction.gone):
@@ -142,7 +142,7 @@ class _Summary:
         """`mod.rs` names `src/mod.rs`, and `tests/mod.rs` does not."""
         return any(
             f"/{path}".endswith(f"/{said}") or said.endswith(f"/{path}")
-            for said in self._paths.get(histories.file_name(path), ())
+            for said in self._paths.get(touches.file_name(path), ())
         ) or (self.names(path) if " " in path else self._absent)
 
 
@@ -169,7 +169,7 @@ def _items_in(
     for run in [run for run in runs if run.outcome == "failed" and not is_read_only(run)][:1]:
         yield DroppedItem(slot, "failure", summary.names(run.command, *run.tests))
     if pins.on_part(slot):
-        own = [*map(histories.file_name, call.paths), *(run.command for run in runs)]
+        own = [*map(touches.file_name, call.paths), *(run.command for run in runs)]
         yield DroppedItem(slot, "pin", summary.names(*own))
 
 

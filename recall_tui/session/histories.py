@@ -26,12 +26,12 @@ from recall_tui.session.session import Session
 from recall_tui.store.index import key_of
 from recall_tui.store.masking import masked, masked_line
 from recall_tui.store.settings import Settings
-from recall_tui.transcript import containers, histories
+from recall_tui.transcript import containers, touches
 from recall_tui.transcript.call_titles import call_title
 from recall_tui.transcript.commands import identity
 from recall_tui.transcript.discovery.listings import Listing, listed
 from recall_tui.transcript.events import EventLog, FileEdit, FileRead, is_certain, request_of
-from recall_tui.transcript.histories import Kind, Touch, edits_between
+from recall_tui.transcript.touches import Kind, Touch, edits_between
 
 UNSEEN = "may have changed it unseen"
 _STATES = {"visible": "", "compressed": "in block", "abandoned": "not sent"}
@@ -56,8 +56,8 @@ class Subject:
 
     @property
     def needle(self) -> bytes:
-        name = histories.file_name(self.name) if self.kind == "file" else self.name
-        return histories.needle_for(name)
+        name = touches.file_name(self.name) if self.kind == "file" else self.name
+        return touches.needle_for(name)
 
     def not_found(self, where: str = "this session") -> RecallError:
         name = one_line(self.name, 80)
@@ -265,22 +265,22 @@ def _output(session: Session, target: str) -> str:
         raise RecallError(f"{target} has {len(calls)} outputs; name one of {ids}")
     if not calls:
         return session.show(target)
-    pieces = (call for call in histories.calls_of_run(calls[0]))
+    pieces = (call for call in touches.calls_of_run(calls[0]))
     return "".join(call.printed(session.show(call.output.id)) for call in pieces if call.output)
 
 
 def _log(session: Session) -> EventLog:
-    return histories.event_log(session.history, session.bodies)
+    return touches.event_log(session.history, session.bodies)
 
 
 def _touches(session: Session, subject: Subject) -> list[Touch]:
-    find = histories.file_history if subject.kind == "file" else histories.command_history
+    find = touches.file_history if subject.kind == "file" else touches.command_history
     return find(_log(session), subject.name)
 
 
-def _steps(parent: Session, session: Session, touches: Iterable[Touch]) -> list[Step]:
+def _steps(parent: Session, session: Session, found: Iterable[Touch]) -> list[Step]:
     if session is parent:
-        return [Step(session, touch, touch.event.request) for touch in touches]
+        return [Step(session, touch, touch.event.request) for touch in found]
     history = parent.history
     asked = [(m.time, m) for m in map(history.message, history.turns)]
 
@@ -288,7 +288,7 @@ def _steps(parent: Session, session: Session, touches: Iterable[Touch]) -> list[
         earlier = list(takewhile(lambda pair: pair[0] <= time, asked))
         return request_of(history, earlier[-1][1]) if earlier else None
 
-    return [Step(session, touch, request(touch.event.time)) for touch in touches]
+    return [Step(session, touch, request(touch.event.time)) for touch in found]
 
 
 def _key(step: Step) -> tuple[Path, str, str]:
@@ -314,7 +314,7 @@ def _turnings(
 ) -> Iterator[Turning]:
     steps = {id(step.touch): step for step in runs}
     one_test = not any(step.touch.run and subject.name in step.touch.run.command for step in runs)
-    turned = list(histories.turnings([step.touch for step in runs], one_test))
+    turned = list(touches.turnings([step.touch for step in runs], one_test))
     edited = _elsewhere(session, others if turned else (), lambda one: edits_between(_log(one)))
     delegated = list(edited)
     for pair in turned:

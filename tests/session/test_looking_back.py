@@ -8,7 +8,7 @@ import pytest
 from recall_tui import RecallError, open_session
 from recall_tui.session.histories import Subject, log_of
 from recall_tui.session.moments import session_at
-from recall_tui.transcript import histories
+from recall_tui.transcript import touches
 from recall_tui.transcript.events import FileEdit
 from tests.conftest import SHARED
 from tests.support.call_logs import ClaudeLog, CodexLog, debugged
@@ -158,10 +158,10 @@ def test_a_moment_has_our_steps_as_they_were_then(tmp_path):
 @pytest.mark.parametrize("name", ["codex-shell", "codex-code-mode", "claude-continued", "pi-v3"])
 def test_the_quick_look_at_a_calls_bytes_misses_no_edit(name, shared):
     with open_session(shared / f"corpus/recent/{name}.jsonl", count=False) as session:
-        log = histories.event_log(session.history, session.bodies)
-        events = [e for call in histories.calls_between(session.history) for e in log.of(call)]
+        log = touches.event_log(session.history, session.bodies)
+        events = [e for call in touches.calls_between(session.history) for e in log.of(call)]
         edits = [event for event in events if isinstance(event, FileEdit)]
-        assert [touch.event for touch in histories.edits_between(log)] == edits != []
+        assert [touch.event for touch in touches.edits_between(log)] == edits != []
 
 
 @pytest.mark.parametrize("name", CORPUS or ["none"])

@@ -1,4 +1,4 @@
-"""The history of one file, and of one command or test, in one session.
+"""The calls of one session that touched a file, or ran a command or a test.
 
 Working out what a call did takes far longer than reading its record. So a call is first looked at
 as bytes, and parsed only if they hold a piece of the name.
