@@ -23,7 +23,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line
 from recall_tui.hosts.providers.network import Upstream, checked
-from recall_tui.live.failures import log
+from recall_tui.live.error_log import log
 from recall_tui.live.run import launch
 from recall_tui.maintenance.upkeep import archive_if_allowed
 from recall_tui.session.before_write import keep_resumable, write_caveat

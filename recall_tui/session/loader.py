@@ -18,7 +18,7 @@ from recall_tui.store.settings import Settings, load_settings
 from recall_tui.transcript import containers, places
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.discovery.listings import path_of
-from recall_tui.transcript.excerpts import history_of, records_in
+from recall_tui.transcript.partial_reads import history_of, records_in
 
 COUNTED_AT_ONCE = 16 << 20  # bytes of records; tiktoken takes about a second for half of this
 _PREVIEW_BYTES = 1 << 18

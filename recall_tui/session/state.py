@@ -33,9 +33,9 @@ from recall_tui.transcript.bodies import Bodies, plain
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.liveness import Owner
-from recall_tui.transcript.excerpts import inheritance
 from recall_tui.transcript.line_selection import WHOLE, LineSelection
 from recall_tui.transcript.originals import blob_store, original_text
+from recall_tui.transcript.partial_reads import inheritance
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile
 from recall_tui.transcript.targets import PARENT

@@ -7,7 +7,7 @@ from recall_tui.core.fencing import unfenced
 from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
-from recall_tui.session.failures import failure_lines
+from recall_tui.session.failure_lines import failure_lines
 from recall_tui.session.rows import Rows, Slot, parts_of
 from recall_tui.transcript.sent import SentContext
 from recall_tui.tui.call_sections import input_sections, output_section, result_heading

@@ -19,7 +19,7 @@ from recall_tui.core.view import View
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.tools import refers_back
 from recall_tui.hosts.providers.base import UNSETTLED_MESSAGES, Piece, Wire, unmarked
-from recall_tui.live.failures import explain
+from recall_tui.live.error_log import explain
 from recall_tui.live.proxy.batches import Batches
 from recall_tui.live.proxy.matcher import FingerprintCache, Match, match
 from recall_tui.live.proxy.notes import Notes

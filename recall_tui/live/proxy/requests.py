@@ -24,7 +24,7 @@ from recall_tui.hosts.providers.chat import ChatWire
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.hosts.providers.responses import ResponsesWire
 from recall_tui.live import session_lookup
-from recall_tui.live.failures import explain, log
+from recall_tui.live.error_log import explain, log
 from recall_tui.live.proxy.conversation import Conversation, Extension
 from recall_tui.live.proxy.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from dataclasses import replace
 
-from recall_tui.live.failures import explain, log, log_to_store
+from recall_tui.live.error_log import explain, log, log_to_store
 from recall_tui.live.proxy.requests import Conversations
 from recall_tui.live.proxy.server import Proxy
 from recall_tui.live.run import supervisor

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from recall_tui.live import session_lookup
-from recall_tui.live.failures import explain
+from recall_tui.live.error_log import explain
 from recall_tui.live.proxy.batches import Batches
 from recall_tui.store.settings import load_settings
 

@@ -26,7 +26,7 @@ import recall_tui
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.live.failures import log_to_store
+from recall_tui.live.error_log import log_to_store
 from recall_tui.live.proxy.conversation import Conversation, Extension
 from recall_tui.live.proxy.requests import LARGEST_REQUEST, Conversations, Request
 from recall_tui.store import extensions, posix, runs

@@ -25,7 +25,7 @@ from recall_tui.store.masking import detection
 from recall_tui.store.masking.detection import Credential
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import locate
-from recall_tui.transcript.excerpts import records_in
+from recall_tui.transcript.partial_reads import records_in
 
 _HEADER_BYTES = 1 << 17
 _SEARCHED_AT_ONCE = 4 << 20

@@ -23,7 +23,7 @@ from recall_tui.tui.dialogs.proposal import ProposalDialog
 from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.timeline import insights, selections
-from recall_tui.tui.timeline.excerpts import order_for_selection
+from recall_tui.tui.timeline.line_restores import order_for_selection
 from recall_tui.tui.timeline.lines import Delegated, Line, key_of, line_of
 from recall_tui.tui.timeline.turns import Turn
 

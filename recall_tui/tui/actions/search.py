@@ -15,7 +15,7 @@ from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.search import Restoring, SearchDialog, matched
 from recall_tui.tui.text_layout import Section
-from recall_tui.tui.timeline.excerpts import order_for_hit
+from recall_tui.tui.timeline.line_restores import order_for_hit
 
 
 @action("Find", "slash", "Search")
