@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from recall_tui.core.history import Problem, Record
 from recall_tui.core.view import View
-from recall_tui.transcript.damage.causes import Suspects, traced
+from recall_tui.transcript.damage.causes import traced
 from recall_tui.transcript.damage.fault import Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
+from recall_tui.transcript.damage.suspects import Suspects
 
 _LARGE = 20_000  # tokens
 
