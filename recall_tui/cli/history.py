@@ -29,7 +29,8 @@ from recall_tui.session.dropped import (
     headline,
     items_of,
 )
-from recall_tui.session.histories import LogEntry, Subject
+from recall_tui.session.histories import Subject
+from recall_tui.session.log import LogEntry, log_across, log_lines, log_of
 from recall_tui.session.rows import Rows
 from recall_tui.store.masking import masked
 
@@ -68,12 +69,12 @@ def log(
     subject = Subject("command", command or "") if file is None else Subject("file", file)
     found = opened(session, count=False) if session else None
     if found and scope == "session":
-        entries = histories.log_of(found, subject)
+        entries = log_of(found, subject)
     else:
         folder = found.history.about.cwd if found else ""
         settings, unread = found.settings if found else settings_in_force(), list[str]()
         try:
-            entries = histories.log_across(
+            entries = log_across(
                 settings, subject, scope == "all", Path(folder) if folder else None, unread
             )
         finally:
@@ -81,7 +82,7 @@ def log(
     if as_json:
         say_json(_log_json(subject, entries))
     else:
-        say("\n".join(histories.log_lines(subject, entries, scope != "session", _DIFF_LINES)))
+        say("\n".join(log_lines(subject, entries, scope != "session", _DIFF_LINES)))
 
 
 @click.command()

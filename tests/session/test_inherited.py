@@ -6,7 +6,8 @@ import pytest
 
 from recall_tui import RecallError, open_session
 from recall_tui.session.compaction import recap_of
-from recall_tui.session.histories import Subject, log_of
+from recall_tui.session.histories import Subject
+from recall_tui.session.log import log_of
 from tests.support import builders
 from tests.support.builders import NEEDLE, Ask, Step
 from tests.support.call_logs import CodexLog

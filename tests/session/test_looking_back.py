@@ -6,7 +6,8 @@ import random
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.session.histories import Subject, log_of
+from recall_tui.session.histories import Subject
+from recall_tui.session.log import log_of
 from recall_tui.session.moments import session_at
 from recall_tui.transcript import touches
 from recall_tui.transcript.events import FileEdit

@@ -21,8 +21,8 @@ from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
 from recall_tui.search.results import BRIEF_HITS, BRIEF_TOKENS, Hit, Scope, SearchResult, as_text
-from recall_tui.session import histories
 from recall_tui.session.histories import Subject
+from recall_tui.session.log import log_across, log_lines, log_of
 from recall_tui.session.search import SearchOptions
 from recall_tui.session.session import Session
 from recall_tui.transcript.bodies import HEADING, headed
@@ -144,12 +144,12 @@ def _history(
 ) -> str:
     unread: list[str] = []
     if scope == "session":
-        entries = histories.log_of(session, subject)
+        entries = log_of(session, subject)
     else:
         folder = Path(cwd) if (cwd := session.history.about.cwd) else None
         found = session.settings, subject, scope == "all", folder, unread, reach.has_folder
-        entries = histories.log_across(*found)
-    lines = histories.log_lines(subject, entries, scope != "session", _DIFF_LINES)
+        entries = log_across(*found)
+    lines = log_lines(subject, entries, scope != "session", _DIFF_LINES)
     shown = reading.page(mask("\n".join(lines)), "this history", page)
     notes = [f"[page {shown.page} of {shown.pages}]"] if shown.pages > 1 else []
     notes += ["[some sessions could not be read]"] if unread else []

@@ -7,7 +7,8 @@ from itertools import groupby
 from recall_tui.core.history import Message, Part
 from recall_tui.core.reports import Row
 from recall_tui.session import dropped, histories
-from recall_tui.session.histories import LogEntry, Step, Subject, Trail
+from recall_tui.session.histories import Step, Subject, Trail
+from recall_tui.session.log import LogEntry, changed_lines, entry_of, headline
 from recall_tui.session.rows import Rows, slot_of
 from recall_tui.session.session import Session
 from recall_tui.store.masking import masked_line
@@ -36,7 +37,7 @@ class Answer:
     def row(self, line: Line, usual: Row) -> Row:
         """A call's row, with only what bears on the question."""
         if step := self.steps.get(line):
-            return _about(histories.entry_of(step), usual)
+            return _about(entry_of(step), usual)
         return replace(usual, title=self.titles.get(line, usual.title))
 
 
@@ -55,7 +56,7 @@ def _history(trail: Trail, basis: object) -> Answer:
     """Each call is listed under the request behind it."""
     kind = "history" if trail.subject.kind == "file" else "runs"
     title = f"{kind} of {masked_line(trail.subject.name, 50)}"
-    answer = Answer(title, histories.headline([s.touch for s in trail.steps]), basis, trail)
+    answer = Answer(title, headline([s.touch for s in trail.steps]), basis, trail)
     turned = {turning.after: turning for turning in trail.turnings}
     listed: set[Line] = set()
     for request, steps in groupby(trail.with_edits(), lambda s: None if s.prefix else s.request):
@@ -79,7 +80,7 @@ def _history(trail: Trail, basis: object) -> Answer:
 
 def _delegated(step: Step) -> Delegated:
     """Its row is read now, so that the subagent's file need not stay open."""
-    entry, rows, part = histories.entry_of(step), step.session.rows, step.touch.part
+    entry, rows, part = entry_of(step), step.session.rows, step.touch.part
     row = _about(entry, rows.row(part))
     id, state = (step.id, "inherited") if step.prefix else ("", "subagent")
     return Delegated(entry.session, part.id, replace(row, id=id, state=state, pinned=False))
@@ -89,7 +90,7 @@ def _about(entry: LogEntry, row: Row) -> Row:
     if entry.kind == "run":
         outcome = _RESULTS[entry.result]
     else:
-        outcome = histories.changed_lines(entry) if entry.certain else "? may change it"
+        outcome = changed_lines(entry) if entry.certain else "? may change it"
     return replace(
         row, title=entry.title, path=entry.path or row.path, outcome=outcome,
         is_error=entry.result == "failed",

@@ -12,8 +12,9 @@ from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
 from recall_tui.core.view import View
 from recall_tui.core.wording import one_line
-from recall_tui.session.histories import Step, diff_in
+from recall_tui.session.histories import Step
 from recall_tui.session.loader import open_session
+from recall_tui.session.log import diff_in
 from recall_tui.session.rows import Rows
 from recall_tui.session.session import Session
 from recall_tui.session.usage import overhead_of
