@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import repeat
-from typing import Self
+from typing import Self, TypeVar
 
+from recall_tui.core.actions import Wait
 from recall_tui.core.history import Call, Message, Part, tally
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, Item, View
-from recall_tui.session.rows import Rows, Slot, inside, slot_of, slots
+from recall_tui.session.rows import Rows, Slot, inside, parts_of, slot_of, slots
 from recall_tui.transcript.events import request_of
 from recall_tui.tui.timeline.answers import Answer, Question, dropped_at
-from recall_tui.tui.timeline.idle_rows import without_idle
 from recall_tui.tui.timeline.lines import (
     Caption,
     Delegated,
@@ -30,6 +30,8 @@ from recall_tui.tui.timeline.lines import (
 from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before
 
 _SHORT = 40  # so many rows are read more easily as they are than folded
+_MOST_POLL_TOKENS = 120  # in its call or its result; larger calls need not be read
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -331,7 +333,7 @@ def _unfolded(outline: Outline, lines: Iterable[Line], depth: int = 0) -> Iterat
     # A short session is flat by default, and not because every row was asked for.
     is_whole_list = arrangement.flat and len(history.messages) > _SHORT
     shows_all = is_whole_list or arrangement.filter or arrangement.by_size
-    for line, polls in zip(lines, repeat(1)) if shows_all else without_idle(outline.rows, lines):
+    for line, polls in zip(lines, repeat(1)) if shows_all else _without_idle(outline.rows, lines):
         if polls > 1:
             outline.polls[line] = polls
         is_open = arrangement.is_open(line)
@@ -373,3 +375,42 @@ def _has_all(row: Row, words: list[str]) -> bool:
     said += filter(marks.get, marks)
     text = " ".join(said).casefold()
     return all(word in text for word in words)
+
+
+def _without_idle(rows: Rows, lines: Iterable[T]) -> list[tuple[T, int]]:
+    """Drops reasoning that has no text, and keeps only the last of a run of empty polls.
+
+    Each line comes with the number of polls that it stands for.
+    """
+    kept: list[tuple[T, int]] = []
+    for line in lines:
+        if _is_empty_thinking(rows, line):
+            continue
+        before, polls = kept[-1] if kept else (None, 0)
+        pair = (before, line)
+        if all(map(_may_poll, pair)) and all(_is_empty_poll(rows, one) for one in pair):
+            kept[-1] = (line, polls + 1)
+        else:
+            kept.append((line, 1))
+    return kept
+
+
+def _is_empty_thinking(rows: Rows, line: object) -> bool:
+    if not isinstance(line, Message) or line in rows.view.omitted:
+        return False
+    parts = parts_of(line)
+    return bool(parts) and all(part.kind == "thinking" and not part.tokens for part in parts)
+
+
+def _may_poll(line: object) -> bool:
+    return isinstance(line, Part) and all(
+        part.tokens <= _MOST_POLL_TOKENS for part in parts_of(line)
+    )
+
+
+def _is_empty_poll(rows: Rows, line: object) -> bool:
+    if not (isinstance(line, Part) and line.kind == "output" and (call := line.call)):
+        return False
+    if line.is_error or not call.meaning.only(Wait) or any(w.ended for w in call.meaning.of(Wait)):
+        return False
+    return not call.printed(rows.bodies.content(line).text).strip()
