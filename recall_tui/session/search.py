@@ -51,8 +51,7 @@ from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
 if TYPE_CHECKING:
-    from recall_tui.session.inherited import Ancestor
-    from recall_tui.session.state import SessionState
+    from recall_tui.session.state import Ancestor, SessionState
 
 _PATIENCE_SECONDS = 0.3
 _EMBEDDED_IN_PASSING = 32
