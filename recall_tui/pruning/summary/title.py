@@ -21,7 +21,7 @@ _FILLER = re.compile(
 # Sentences that could open any request or reply.
 _EMPTY = re.compile(
     r"(?i)here(?:'s| is| are)\b|you(?:'re| are) (?:\w+ )?right|(?:good|great) (?:question|catch)"
-    r"|(?:now )?(?:let me|i have)\b|done and\b|based on\b|thank|(?:…/\S+\s*)+$"
+    r"|(?:now )?(?:let me|i have)\b|done\b|based on\b|thank|(?:…/\S+\s*)+$"
     r"|(?:that|this|it)?(?:'s| is| ?(?:looks|works|sounds)) (?:\w+ )?(?:good|great|fine|better)\W*$"
     r"|.*\b(?:is|are|these|following|follows):$"
     r"|(?:all|everything)\b[\w ]{0,20} (?:done|complete|clean|green)\W*$"
