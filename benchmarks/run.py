@@ -38,7 +38,6 @@ def main():
             "statusline": [given.shared],
             "search_speed": [grown],
             "search_quality": ["--locomo", corpus / "locomo", *model, "--sessions", *sessions],
-            "retention": [given.shared / "tools" / "judge.py", *sessions],
             "replay": [*sessions, *sorted(corpus.glob("recent/*"))],
             "billion": [grown],
         }

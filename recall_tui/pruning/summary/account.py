@@ -30,7 +30,7 @@ class TurnAccount:
     tokens: int = 0
     speech: list[Fact] = field(default_factory=list)
     answer: str = ""  # the agent's closing words
-    commits: list[str] = field(default_factory=list)  # their subjects
+    commits: dict[Fact, str] = field(default_factory=dict)  # with their subjects
     files: list[str] = field(default_factory=list)  # certainly edited, and not put back
     undone: str = ""  # where a later turn reverted its edits
     doubt: str = ""  # where a later message speaks of reverting, though no call may show it

@@ -137,9 +137,10 @@ def reply(text: str, weight: float) -> list[DigestPiece]:
         worth *= 1.2 if _OPEN_WORK.match(prose) else 0.6 if _LIST_OF_FILES.fullmatch(prose) else 1
         first = None
         for item in _items(prose):
-            rest_worth = worth * (0.9 if read < _PIECE_WIDTH else 0.78)
+            rest_worth = worth * (0.95 if read < _PIECE_WIDTH else 0.78)
+            # A short opening lets every answer have a word, even at the highest tier.
+            lead = _lead(item, _LEAD_WIDTH if read else _LEAD_WIDTH // 2)
             read += len(item)
-            lead = _lead(item)
             pieces.append(piece := DigestPiece(lead, _stressed(lead, worth), first or above))
             first = first or piece
             for more in _grouped(item[len(lead) :], _LEAD_WIDTH):
@@ -167,7 +168,7 @@ def _is_narration(sentence: str) -> bool:
     return bool(is_look or _CHATTER.match(sentence))
 
 
-def _lead(item: str) -> str:
+def _lead(item: str, width: int) -> str:
     """Its first sentences or, if it opens with one in bold, that alone."""
     # Half of a short list would pass for all of it, and half of a row would mean nothing.
     is_list = _TOP_ITEM.search(item) and len(item) <= _PIECE_WIDTH
@@ -177,8 +178,8 @@ def _lead(item: str) -> str:
         return bold[0]
     top, _, rest = item.partition("\n")
     if rest and _HEADING.fullmatch(top):
-        return f"{top}\n{_lead(rest)}"
-    return next(_grouped(item, _LEAD_WIDTH))
+        return f"{top}\n{_lead(rest, width)}"
+    return next(_grouped(item, width))
 
 
 def _stressed(text: str, weight: float) -> float:

@@ -28,8 +28,10 @@ _PRINTS_FILES = re.compile(
 _WRITES_LOG = re.compile(r"> ?(?!/dev/)[\w/$\"][^\n]*2>&1|\| *tee ")
 REWRITES_HISTORY = re.compile(
     r"\bgit (?:rebase(?! --abort)|pull (?:--rebase|-r)|filter-(?:branch|repo)"
+    r"|branch -f|checkout -B|update-ref"
     r"|reset(?= (?:--\w+ |-q )*(?:HEAD[~^]|[0-9a-f]{7,40}\b|origin/)| --(?:hard|soft) (?!HEAD)\w))"
 )
+_ONE_SUCCESS = re.compile(r"^(?:ok|--- PASS|SUCCESS)|[Ee]xit(?:ed with)? code")
 _OUTPUT_END = 3000
 _SHORT_OUTPUT = 200
 
@@ -96,7 +98,7 @@ class RunFacts:
         text = f"committed {line}" if line else described(self._reading, commit.run)
         self._commits.append(fact := self._account.add(commit.message.number, "commit", text, 8.5))
         _mark_rewritten([fact], fact.number, commit.run.command.rpartition("git commit")[2])
-        self._account.turns[-1].commits += filter(None, [commit.subject])
+        self._account.turns[-1].commits[fact] = commit.subject
 
     def note_edit(self) -> None:
         for fact, _ in self._failures:
@@ -164,9 +166,10 @@ def gist(run: Run, output: str) -> str:
     if len(output) <= _SHORT_OUTPUT:
         lines = [masked_line(line, _SHORT_OUTPUT) for line in output.split("\n")]
         return " | ".join(filter(None, lines))
-    lines = [*_errors(run, output), *total_lines(output)[-2:]]
-    if run.outcome == "passed":  # a line on one package or test adds nothing to that
-        lines = [line for line in lines if not line.startswith(("ok", "--- PASS", "SUCCESS"))]
+    totals = total_lines(output)
+    if run.outcome == "passed":  # an exit code, or a line on one test, adds nothing to that
+        totals = [line for line in totals if not _ONE_SUCCESS.search(line)]
+    lines = [*_errors(run, output), *totals[-2:]]
     if not lines and run.outcome == "failed":
         lines = [masked_line(line, 120) for line in output.rstrip().split("\n")[-2:]]
     shown = " | ".join(filter(None, (line.strip("= ") for line in dict.fromkeys(lines))))

@@ -26,6 +26,7 @@ _EMPTY = re.compile(
     r"|.*\b(?:is|are|these|following|follows):$"
     r"|(?:all|everything)\b[\w ]{0,20} (?:done|complete|clean|green)\W*$"
 )
+_BACKGROUND = re.compile(r"(?:\w+ ){1,3}(?:is|are|has|have|was)\b.*\.$")  # before a question
 _NO_PROSE = re.compile(r"\W?#|\s*(?:\||[-*•] |\**\d+[.)] )|\*\*.*\*\*:?$")
 _ADDRESS = re.compile(r"https?://\S+/(?=[^\s/])")
 
@@ -57,14 +58,17 @@ def _tells(words: str) -> bool:
 
 def _asked(request: str) -> str:
     said = [_FILLER.sub("", one) for one in _plain_sentences(request_title(request))]
-    return next(filter(_tells, said), " ".join(said)).strip().removesuffix(".")
+    first, second, *_ = *filter(_tells, said), "", ""
+    if _BACKGROUND.match(first) and second.endswith("?") and len(second) > 2 * _LEAST_SENTENCE:
+        return second
+    return (first or " ".join(said)).strip().removesuffix(".")
 
 
 def _outcome(turn: TurnAccount) -> str:
     if turn.undone or turn.doubt:
         return turn.undone or "changes, and then talk of reverting them"
-    if turn.commits:
-        return f"committed: {turn.commits[-1]}"
+    if subjects := [text for fact, text in turn.commits.items() if text and not fact.later]:
+        return f"committed: {subjects[-1]}"
     said = [_FILLER.sub("", one).rstrip(".") for one in _plain_sentences(turn.answer)]
     if telling := next(filter(_tells, said[:_FIRST_SENTENCES]), ""):
         return telling.rstrip(":：")

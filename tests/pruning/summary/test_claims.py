@@ -341,6 +341,13 @@ def test_a_wrappers_preamble_gives_way_to_the_request(story):
     assert 'm1 User: "[…] Move the ledgers to SQLite."' in statement(story)
 
 
+def test_a_title_gives_the_question_and_no_commit_that_was_amended(story):
+    story.ask("Staging has a copy of the data. Is the refresh query fast enough there?")
+    story.call("bash", "[main 1a2b3c4] Tpyo", command="git commit -am Tpyo")
+    story.call("bash", "", command="git commit -q --amend -F message.txt")
+    assert summary_title(account(story)) == "Is the refresh query fast enough there?"
+
+
 def test_a_title_passes_over_sentences_that_say_nothing(story):
     story.ask("That looks really good. Move the ledgers to SQLite.")
     story.say("All 8 tasks are complete. The changes are these:\n\nThey are in ledgers.db now.")
