@@ -133,6 +133,10 @@ class Format(ABC):
         """
         return False
 
+    def system_positions(self, records: Iterable[bytes]) -> list[int]:
+        """Where the request that failed after these records had system messages, by a log."""
+        return []
+
     def strip(self, record: Json, field: str) -> Json:
         """The record, changed so that the host no longer sends the field of this name."""
         return record

@@ -315,3 +315,17 @@ def test_a_position_counts_the_item_that_declares_codexs_tools(save):
     refused = failing("codex", records, refusals("codex", records)[0])
     sent = mended(save("codex", refused)).read_text()
     assert "sour milk" not in sent and "Idea 3." in sent
+
+
+def test_a_position_counts_the_system_messages_that_claude_code_has_logged(save):
+    """Its last try has none, but the error is that of the first."""
+    *talk, failed = failing("claude", story("claude", TALK), "messages.5.content.0: This is new")
+    request = {"type": "api-request", "params": {"model": CLAUDE}}
+    blob = {"type": "api-request-blob", "hash": "s", "message": {"role": "system", "content": "."}}
+    earlier = [blob, request | {"id": "1", "keep": 0, "tail": ["a", "s"]}]
+    tries = [
+        request | {"id": "2", "base": "1", "keep": 2, "tail": list("bcdefghi")},
+        request | {"id": "3", "keep": 0, "tail": list("abcdefghi")},
+    ]
+    repaired = mended(save("claude", [talk[0], *earlier, *talk[1:], *tries, failed]))
+    assert re.findall(r"tray \d", repaired.read_text()) == ["tray 1", "tray 3"]

@@ -29,6 +29,7 @@ from recall_tui.hosts.base import (
     UsageRecords,
 )
 from recall_tui.hosts.calls.tools import refers_back
+from recall_tui.hosts.claude import requests
 from recall_tui.hosts.claude.attachments import read_attachment, replace_attachment, unwrap
 from recall_tui.hosts.claude.calls import TOOLS
 from recall_tui.hosts.jsonl import encode
@@ -240,6 +241,9 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
         if content := without_blocks(record["message"]["content"], parts):
             return _with_content(record, content)
         return unsent_link(record, _OMITTED)
+
+    def system_positions(self, records: Iterable[bytes]) -> list[int]:
+        return requests.system_positions(records)
 
     def strip(self, record: Json, field: str) -> Json:
         content = object_of(record.get("message")).get("content")

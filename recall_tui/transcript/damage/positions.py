@@ -4,6 +4,7 @@ Hosts add and merge messages, so a position is only a guide to the nearest part 
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Positions:
         blocks = list(_blocks(request, place.unit))
         if place.unit == "turn":
             blocks = [b._replace(holder=b.role) for b in blocks if b.role != "system" or not b.part]
+            place = _without_logged_system_messages(request, place)
         self._messages = [
             [block.part for block in sorted(run, key=_is_no_result)]
             for _, run in groupby(blocks, lambda block: block.holder)
@@ -49,6 +51,12 @@ class Positions:
             if part
         }
         return min(filter(distances.__contains__, wanted), key=distances.__getitem__, default=None)
+
+
+def _without_logged_system_messages(request: NextRequest, place: Place) -> Place:
+    before = request.view.history.records[: request.failure.record.index] if request.failure else []
+    logged = request.reader.format.system_positions(record.body() for record in before)
+    return replace(place, index=place.index - sum(at < place.index for at in logged))
 
 
 def _blocks(request: NextRequest, unit: Unit) -> Iterator[_Block]:
