@@ -79,3 +79,23 @@ def test_a_search_of_all_sessions_finds_one_in_the_database(host, server):
     for _ in ("cold", "warm"):
         hit = recall(host, "search", "walrus", "--scope", "all")["hits"][0]
         assert (hit["host"], hit["snippet"]) == ("opencode", "The walrus did it.")
+
+
+def test_a_session_in_another_channels_store_is_read_and_written_there(host, server, alpha):
+    server.script(reading(alpha), *closing(host))
+    session = host.start("Find the fault.")
+    original, folder = host.run("export", session), host.home / ".local/share/opencode"
+    for file in folder.glob("opencode.db*"):
+        file.rename(folder / file.name.replace("opencode", "opencode-beta"))
+
+    def exported():
+        host.env["OPENCODE_DB"] = "opencode-beta.db"
+        said = host.run("export", session)
+        del host.env["OPENCODE_DB"]
+        return said
+
+    compress_opening(host, session)
+    assert alpha.line not in exported()
+    recall(host, "restore", session, "--all", "--write")
+    assert exported() == original
+    assert not (folder / "opencode.db").exists()

@@ -69,16 +69,15 @@ def test_every_door_agrees_with_the_hosts_screen(host, server):
 
 
 @only("codex")
-def test_our_tokens_are_those_on_codexs_screen(host, server):
-    """Its own percentage leaves a fixed 12K out of both figures."""
+def test_our_fill_is_that_on_codexs_screen(host, server):
     with open_screen(host) as screen:
         screen.start()
         screen.ask("Find the fault.", server, reading(make_log(host, "oven", lines=400)))
         screen.command("/status")
-        found = screen.until(lambda: re.search(r"([\d.]+)K used / (\d+)K", screen.text))
+        found = screen.until(lambda: re.search(r"(\d+)% left \(.* used / (\d+)K", screen.text))
         ours = agent(host)
     assert ours["window"] == int(found[2]) * 1000
-    assert ours["fill"] == pytest.approx(float(found[1]) / int(found[2]), abs=0.01)
+    assert ours["fill"] * 100 == pytest.approx(100 - int(found[1]), abs=1) and ours["fill"] > 0.02
 
 
 @only("claude")
@@ -139,3 +138,24 @@ def test_claude_code_waits_for_permission_and_runs_a_subagent(host, server):
         screen.command("Send someone.")
         (subagent,) = screen.until(lambda: agent(host)["subagents"], "a subagent")
         assert subagent["task"] == "Watch the oven"
+
+
+@only("opencode")
+def test_opencode_waits_for_permission_and_runs_a_subagent(host, server):
+    recall(host, "install", host.name)
+    permission = {"permission": {"*": "allow", "bash": {"touch *": "ask"}}}
+    config = json.loads((host.home / ".config/opencode/opencode.json").read_text())
+    host.put(".config/opencode/opencode.json", json.dumps(config | permission))
+    with open_screen(host) as screen:
+        screen.start()
+        task = {"description": "Watch the oven", "prompt": "Watch.", "subagent_type": "general"}
+        calls = [host.shell("touch loaf"), Call("task", task), host.shell("sleep 100")]
+        server.script(*(Reply(calls=[call]) for call in calls))
+        screen.command("Touch it, and send someone.")
+        screen.wait_for("Allow once")
+        screen.until(lambda: agent(host).get("state") == "waiting", "waiting")
+        assert "touch loaf" in agent(host)["alerts"][0]["text"]
+        screen.press("Enter")
+        (subagent,) = screen.until(lambda: agent(host)["subagents"], "a subagent")
+        assert subagent["task"] == "Watch the oven"
+        assert agent(host)["state"] != "waiting"

@@ -63,9 +63,9 @@ class Screen:
         """With its colours, which may be all that shows a choice."""
         return self.tmux("capture-pane", "-p", "-e", "-t", self._pane)
 
-    def until(self, condition, what="a condition"):
+    def until(self, condition, what="a condition", seconds=SECONDS):
         """Gives the condition's first true value, or fails with what the screen shows."""
-        deadline = time.monotonic() + SECONDS
+        deadline = time.monotonic() + seconds
         while not (value := condition()):
             assert time.monotonic() < deadline, f"waited in vain for {what}:\n{self.text}"
             time.sleep(0.1)
@@ -91,7 +91,8 @@ class Screen:
 
     def start(self, *arguments):
         self.shell(*self.host.wrapper, self.host.name, *arguments)
-        self.wait_for(self.signs.ready)
+        # On a busy machine OpenCode takes over a minute to draw its first screen.
+        self.until(lambda: self.signs.ready in self.text, "the host's prompt", 4 * SECONDS)
 
     def ask(self, prompt, server, *replies):
         """Has the model give these replies and then a last one. Gives the request for that one."""
