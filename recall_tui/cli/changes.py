@@ -13,7 +13,6 @@ from recall_tui.core.wording import counted
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
 from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.before_write import host_is_leaving, wait_for_host, write_caveat
-from recall_tui.session.delivery import JUST_WRITE
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
 
@@ -71,11 +70,11 @@ def report(session: Session, change: Change, write: bool, as_json: bool, **more:
         say(caveat)
     if written:
         say_written(written)
-    elif delivery.changes and delivery.advice != JUST_WRITE:
-        say("; ".join(filter(None, (str(delivery), delivery.advice))) + ".")
     elif delivery.changes:
-        name = shlex.quote(click.get_current_context().params.get("session") or str(session.path))
-        say(f"{delivery}; `recall-tui write {name}` puts that into the file.")
+        path = str(session.path)
+        typed = click.get_current_context().params.get("session") or path
+        advice = delivery.advice.replace(shlex.quote(path), shlex.quote(typed))
+        say("; ".join(filter(None, (str(delivery), advice))) + ".")
 
 
 def wait_and_say_why(session: Session) -> None:

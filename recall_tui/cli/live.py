@@ -171,7 +171,8 @@ def keep_all_resumable(sessions: Iterable[Session]) -> None:
         try:
             keep_resumable(session)
         except RecallError as error:
-            warn(f"a plain resume may be refused until `recall-tui write` has run: {error}")
+            write = f"recall-tui write {shlex.quote(str(session.path))}"
+            warn(f"a plain resume may be refused until `{write}` has run: {error}")
 
 
 def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:

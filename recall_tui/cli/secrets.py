@@ -1,5 +1,6 @@
 """secrets and redact."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -40,7 +41,7 @@ def secrets(session: str | None, as_json: bool) -> None:
         missed = {"unread": leaks.unread} if leaks.unread else {}
         say_json({"secrets": list(map(_described, leaks.found)), **missed})
     else:
-        _say_leaks(leaks)
+        _say_leaks(leaks, session)
     _fail_if_unread(leaks.unread)
 
 
@@ -50,13 +51,17 @@ def _described(leak: Leak) -> dict[str, object]:
     return {"rule": credential.rule, "masked": credential.masked, "ids": leak.ids, **elsewhere}
 
 
-def _say_leaks(leaks: Leaks) -> None:
+def _say_leaks(leaks: Leaks, session: str | None) -> None:
     for leak in leaks.found:
         credential = leak.credential
         say(f"{credential.rule:24} {credential.masked:24} {first_few(leak.ids, _LISTED)}".rstrip())
         _say_places("", leak.places)
     if leaks.found:
-        say("`recall-tui show` prints a message, and `recall-tui redact` destroys a text.")
+        name = shlex.quote(session or "SESSION")
+        say(
+            f"`recall-tui show {name} MESSAGE` prints a message, and `recall-tui redact {name}` "
+            "destroys the texts on its standard input."
+        )
     elif not leaks.unread:
         say("Nothing looks like a credential. The rules miss some, such as plain passwords.")
     _say_places("Could not be read:", leaks.unread)

@@ -55,7 +55,7 @@ def launcher(name: str) -> "Launcher":
     if name not in (known := launchers()):
         raise RecallError(
             f"{name!r} is no host that we can steer",
-            f"choose one of {', '.join(known)}, or point another at `recall-tui proxy`",
+            f"choose {', '.join(known)}, or point another at `recall-tui proxy --upstream URL`",
         )
     return known[name]
 

@@ -89,7 +89,8 @@ def unbundle(home: Home, source: Path) -> Bundle:
             return _unpack(home, archive)
     except _DAMAGE:
         raise RecallError(
-            f"{source} is not a bundle, or is damaged; make it again with `recall-tui store bundle`"
+            f"{source} is not a bundle, or is damaged",
+            "make it again with `recall-tui store bundle SESSION`",
         ) from None
 
 

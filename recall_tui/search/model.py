@@ -109,7 +109,7 @@ def fetched_model(home: Home, settings: Settings, progress: StageProgress) -> Mo
             "unset it, or name a folder in the setting embeddingModel"
         )
     if name in _failed_downloads:
-        raise RecallError(f"{name} could not be downloaded; `recall-tui index` tries again")
+        raise RecallError(f"{name} could not be downloaded; `recall-tui index --all` tries again")
     try:
         return download_model(name, home.cache / "models", progress)
     except RecallError:

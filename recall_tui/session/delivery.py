@@ -1,5 +1,6 @@
 """Whether the agent has each change, told from what really went out, and what would deliver it."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,8 +9,6 @@ from recall_tui.core.reports import Delivery, Staged
 from recall_tui.session.state import SessionState
 from recall_tui.store.live_state import Carried, LiveState, Presence
 from recall_tui.transcript.discovery.steering import steering_of
-
-JUST_WRITE = "`recall-tui write` puts that into the file"
 
 
 def delivery_of(state: SessionState, live: bool) -> Delivery:
@@ -75,12 +74,12 @@ def _by_hooks(state: SessionState, changes: list[Staged]) -> Iterator[Staged]:
 
 def _advice(state: SessionState, presence: Presence | None, steering: str, live: bool) -> str:
     """What would deliver a change that is only staged."""
-    host = state.reader.host
+    host, write = state.reader.host, f"`recall-tui write {shlex.quote(str(state.path))}`"
     if presence and presence.notice:
         return presence.notice.text
     if not (live or presence):
-        return JUST_WRITE
-    advice = f"to deliver what is staged, quit {host.label}, run `recall-tui write` and resume"
+        return f"{write} puts that into the file"
+    advice = f"to deliver what is staged, quit {host.label}, run {write} and resume"
     if presence or not host.launcher:
         return advice
     advice += f", or resume under `recall-tui run -- {host.programs[0]}`"

@@ -103,7 +103,7 @@ def _refuse_owner(state: SessionState, force: bool) -> None:
         refusal = RecallError if owner.holds_open else ProtectedError
         raise refusal(
             f"the session is live: {owner.reason}",
-            "quit the host first, write a copy with -o, or steer it live with `recall-tui run`",
+            "quit the host first, write a copy with -o, or steer it with `recall-tui run -- HOST`",
         )
 
 

@@ -209,7 +209,7 @@ class UsageReport:
             )
         unknown = any(item.kind == "unknown" for item in self.overhead.items)
         if unknown and self.overhead.source != "request":
-            said.append("What the file does not record is measured under `recall-tui run`.")
+            said.append("What the file does not record is measured under `recall-tui run -- HOST`.")
         return said
 
 

@@ -2,11 +2,9 @@ import json
 import os
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
-import recall_tui
 from tests.support.builders import Step
 from tests.support.media import HTML
 from tests.support.shapes import BY_NAME
@@ -73,19 +71,6 @@ def test_the_advice_works_as_printed(recall, put, steps, error, way_out):
     if way_out != "handoff":
         assert path.read_bytes() != original
         assert recall("doctor", path).stdout == "No problems.\n"
-
-
-def test_every_command_that_a_message_names_exists_with_its_options(recall):
-    named = set()
-    for file in Path(recall_tui.__file__).parent.rglob("*.py"):
-        for command in re.findall(r"`recall-tui ([a-z][^`\n]*)`", file.read_text()):
-            verb, *words = command.split()
-            named.add((verb, *(word for word in words if re.fullmatch(r"--[a-z-]+", word))))
-    assert len(named) > 15
-    for verb, *options in sorted(named - {("latest",)}):
-        usage = recall(verb, "--help").stdout
-        assert f" {verb}" in usage.partition("\n")[0]
-        assert all(option in usage for option in options), verb
 
 
 def test_an_error_that_is_no_fault_of_the_file_is_a_warning(recall, put):

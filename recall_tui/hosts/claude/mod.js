@@ -5,8 +5,8 @@ const MODEL_REQUEST = /\/messages(\/count_tokens)?$/;
 const OTHER_PROTOCOL = /\/invoke(-with-response-stream)?$|[rR]awPredict$/;
 const GUARDED =
   "here: your organisation keeps mods from Claude Code's requests. Restores are appended; " +
-  "what you hide waits for `recall-tui write` or `recall-tui run`";
-const CLOUD = "Claude Code on a cloud provider. What you hide waits for `recall-tui write`";
+  "what you hide waits for `recall-tui write SESSION` or `recall-tui run -- claude`";
+const CLOUD = "Claude Code on a cloud provider. What you hide waits for `recall-tui write SESSION`";
 
 let steered; // a promise of the one `steering`, or of null
 let hasSeenRequest = false;

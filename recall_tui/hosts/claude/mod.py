@@ -24,7 +24,7 @@ _GUARDED = "your organisation keeps mods from Claude Code's requests"
 _WITHOUT_MODS = ("--bare", "--safe-mode", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 _NOT_STEERED = (
     "recall-tui's mod sees no requests here, so this session is not steered. "
-    "`recall-tui run --upstream URL`, with your provider's address, uses the proxy."
+    "`recall-tui run --upstream URL -- claude`, with your provider's address, uses the proxy."
 )
 _SECONDS = 20
 

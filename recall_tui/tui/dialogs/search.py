@@ -1,6 +1,7 @@
 """Search as you type, over the open session's whole history or over every session."""
 
 import asyncio
+import shlex
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -195,7 +196,7 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
         if source.subagent:
             raise RecallError("a subagent's session cannot be resumed", "press enter to read it")
         if archive.entry_of(Path(hit.session)):
-            put_back = f"recall-tui archive {source.id or hit.session} --put-back"
+            put_back = f"recall-tui archive {shlex.quote(source.id or hit.session)} --put-back"
             raise RecallError("only the archive has this session", f"run `{put_back}` first")
         with open_session(hit.session, settings=self._settings, count=False) as other:
             if other.owner():
