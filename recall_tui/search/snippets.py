@@ -83,7 +83,11 @@ def _stretches(text: str, spans: list[TextSpan]) -> Iterator[tuple[int, int]]:
     repeats = Counter(marked)
     ends = [bisect_left(spans, (start + SNIPPET_SIZE // 2, 0)) for start, _ in spans]
     marks = [set(marked[first:last]) for first, last in enumerate(ends)]
-    worth = [sum(1 + 1 / repeats[mark] for mark in some) for some in marks]
+    # A stretch is good if it has many different marks, and begins with a rare one.
+    worth = [
+        sum(1 + 1 / repeats[mark] for mark in some) + 2 / repeats[first]
+        for first, some in zip(marked, marks, strict=True)
+    ]
     for at in sorted(range(len(spans)), key=lambda at: -worth[at]):
         yield spans[at][0], len(marks[at])
 

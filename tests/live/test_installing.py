@@ -207,6 +207,6 @@ def test_on_a_terminal_it_asks_first(scratch_home):
         os.close(theirs)
         printed = os.read(ours, 4000)
         assert b"Would add to" in printed
-        assert (b"Keep compressed copies" in printed) == installs
+        assert (b"after 30 days" in printed) == installs
         os.close(ours)
         assert (scratch_home / ".dsh/cordis.patch.yml").exists() == installs

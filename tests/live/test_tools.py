@@ -131,6 +131,13 @@ def test_recall_is_coarse_and_then_detailed(call, session):
     assert "no such session" in call("recall", refused=True, target="m5", session=str(session.path))
 
 
+def test_recall_takes_a_pattern_and_an_order(call):
+    found = call("recall", query=r"batch_\d tray 123:", match="regex", sort="time").splitlines()
+    numbers = [int(line.split()[0][1:]) for line in found if line.startswith("m")]
+    assert len(numbers) > 1 and numbers == sorted(numbers)
+    assert call("recall", query="123: tray", match="exact") == "Nothing found."
+
+
 def test_the_status_names_what_to_hide_but_not_the_window(call, session):
     status = call("context_status")
     assert "- m2..m" in status and "- m3 (" in status and "- m25 (" not in status

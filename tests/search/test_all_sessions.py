@@ -29,12 +29,18 @@ def found(query, **options):
     return Searcher(WORDS_ONLY).search(query, **options)
 
 
-def test_a_hit_names_its_session_and_the_missing_layer_is_said(machine, recall):
+def test_a_hit_names_its_session_by_an_id_that_show_takes(machine, recall):
     done = recall("search", "far", "away", "--scope=all")
-    heading = f"In the walrus is far away · pi · other ({machine[0].path}):"
-    assert done.stdout.splitlines()[0] == heading
-    assert done.stdout.splitlines()[1].startswith("m1 user, visible, 2020-05-17: ")
-    assert "recall-tui index --all" in done.stderr
+    heading, hit = done.stdout.splitlines()
+    _, id, about = heading.split(" ", 2)
+    assert about == "the walrus is far away · pi · other:"
+    assert hit.startswith("m1 user, visible, 2020-05-17: ")
+    assert recall("show", id, "m1").stdout == "the walrus is far away\n"
+    assert not done.stderr
+
+
+def test_the_missing_layer_is_said_when_nothing_is_found(machine, recall):
+    assert "recall-tui index --all" in recall("search", "giraffe", "--scope=all").stderr
 
 
 @pytest.mark.parametrize(

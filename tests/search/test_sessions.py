@@ -186,6 +186,25 @@ def test_what_is_said_is_embedded_and_a_tools_output_is_not(tmp_path, model_fold
     assert sorted(hit.role for hit in session.search("puppy needs").hits[:2]) == ["tool", "user"]
 
 
+def test_meaning_does_not_push_an_output_down(tmp_path, model_folder):
+    host = Pi(tmp_path / "s.jsonl").turn(output="vet appointment for the puppy: 14:30")
+    for number in range(8):
+        host.ask(f"when does my puppy go to the dog doctor, on day {number}?")
+    session = open_session(host.path, settings=Settings(embedding_model=str(model_folder)))
+    assert session.build_index().semantic
+    result = session.search("when is my puppy's vet appointment?")
+    assert "semantic" in result.layers
+    assert result.hits[0].role == "tool"
+
+
+def test_of_two_equal_hits_the_one_out_of_sight_is_first(tmp_path):
+    host = Pi(tmp_path / "s.jsonl").turn(output=log("a") + "zebra one")
+    session = open_session(host.turn(output=log("a") + "zebra two").turns(8).path)
+    first, second = (hit.target for hit in session.search("zebra").hits)
+    session.discard(second)
+    assert [hit.target for hit in session.search("zebra").hits] == [second, first]
+
+
 def test_a_todo_list_comes_after_the_evidence_unless_it_is_quoted(tmp_path):
     host = Claude(tmp_path / "s.jsonl").turn(ask="Tests here are run by uv, " + "as ever, " * 40)
     host.turns(2)
