@@ -7,7 +7,8 @@ const SHORTEST_PROMPT = 'Answer with the one word "Done".';
 
 let steering; // OpenCode loads a module once, and calls its plugin for each project
 const folders = new Map(); // by session
-const asked = new Map(); // by session, the requests for permission that have no answer yet
+const parents = new Map(); // likewise
+const asked = new Map(); // the session of each request for permission that has no answer yet
 let noted = Promise.resolve();
 
 export function start({ client, directory }, installed) {
@@ -26,7 +27,7 @@ export function start({ client, directory }, installed) {
       folders.set(sessionID, directory);
     },
     async event({ event: { type, properties } }) {
-      notePermissions(type, properties);
+      await notePermissions(type, properties);
       if (type !== "session.created" || properties.info.parentID) return;
       await steering.enter({ name: properties.info.id, id: properties.info.id, cwd: directory });
     },
@@ -34,13 +35,19 @@ export function start({ client, directory }, installed) {
   return { ...steered, ...(installed && compactionHooks(installed.command)) };
 }
 
-function notePermissions(type, { sessionID, id, requestID } = {}) {
-  const open = asked.get(sessionID) ?? new Set();
-  if (type === "permission.asked") asked.set(sessionID, open.add(id));
-  else if (type === "permission.replied") open.delete(requestID);
-  else if (type === "session.idle" && asked.delete(sessionID)) open.clear();
-  else return;
-  noted = noted.then(() => steering.setAsking(sessionID, open.size > 0)); // one after the other
+// A subagent's request is shown on its parent's screen, so both wait for it.
+function notePermissions(type, { sessionID, id, requestID, info } = {}) {
+  if (type === "session.created") parents.set(info.id, info.parentID);
+  const before = asked.size;
+  if (type === "permission.asked") asked.set(id, sessionID);
+  if (type === "permission.replied") asked.delete(requestID);
+  if (type === "session.idle") asked.forEach((asker, request) => asker === sessionID && asked.delete(request));
+  if (asked.size === before) return;
+  for (const name of [sessionID, parents.get(sessionID)].filter(Boolean)) {
+    const waits = [...asked.values()].some((asker) => asker === name || parents.get(asker) === name);
+    noted = noted.then(() => steering.setAsking(name, waits)); // one after the other
+  }
+  return noted;
 }
 
 function compactionHooks(command) {
