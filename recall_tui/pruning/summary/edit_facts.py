@@ -5,23 +5,20 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from recall_tui.core.actions import Edit, Run
-from recall_tui.core.history import Call
 from recall_tui.core.paths import file_key
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.toolset import is_absolute
-from recall_tui.pruning.summary import excerpts
-from recall_tui.pruning.summary.account import Account, Fact, TurnAccount
+from recall_tui.pruning.summary.account import Account, TurnAccount
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import reverts
 from recall_tui.transcript.events import FileEdit
-from recall_tui.transcript.line_changes import LineChange, change_in, content_in
+from recall_tui.transcript.line_changes import LineChange, change_in
 
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERBS = {"change": "may have edited", "delete": "may have deleted"}
 _LISTED = 12  # files in a line
 _MOVE = re.compile(r"\bmv ([^;&|\n]+)")
-_DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
 @dataclass(slots=True, eq=False)
@@ -48,9 +45,7 @@ class EditFacts:
     def __init__(self, reading: Reading, account: Account) -> None:
         self._reading, self._account = reading, account
         self._all: list[_FileEdits] = []
-        # These two are keyed by `file_key`.
-        self._files: dict[str, list[_FileEdits]] = {}
-        self._documents: dict[str, Fact] = {}
+        self._files: dict[str, list[_FileEdits]] = {}  # by `file_key`
 
     def add(self, event: FileEdit, with_lines: bool) -> None:
         """`with_lines` says that the call's arguments are this edit's alone, and are to be read."""
@@ -59,7 +54,6 @@ class EditFacts:
         earlier = self._files.setdefault(file_key(edit.path), [])
         if (with_lines or edit.kind != "change") and _overtake(earlier, number, edit, change):
             return
-        self._quote_document(event.call, number, edit, change if with_lines else None)
         was_there = bool(earlier) and "deleted" not in earlier[-1].verb
         is_certain = event.is_certain or (edit.forced and was_there)
         verb = (_VERBS if is_certain else _UNSURE_VERBS)[edit.kind]
@@ -100,13 +94,6 @@ class EditFacts:
     def has_edited(self, turn: TurnAccount) -> bool:
         return any(edits.turn is turn for edits in self._all[-1:])
 
-    def drop_copies(self, plan: str) -> None:
-        """A plan that was drafted in a file need not be quoted twice."""
-        heading = plan.strip().partition("\n")[0]
-        for key, fact in list(self._documents.items()):
-            if heading and fact.pieces[0].text.startswith(heading):
-                self._account.facts.remove(self._documents.pop(key))
-
     def finish(self) -> None:
         for turn, group in groupby(self._all, lambda edits: edits.turn):
             files = list(group)
@@ -134,27 +121,6 @@ class EditFacts:
         is_minor = is_scratch or is_overtaken or not files[0].is_certain
         fact = self._account.add(last, "edit", text, 4 if is_minor else 6.6)
         fact.later = later or files[0].turn.doubt
-
-    def _quote_document(
-        self, call: Call, number: int, edit: Edit, change: LineChange | None
-    ) -> None:
-        """Quote a document that the agent writes, such as a plan, less what it later replaces."""
-        if earlier := self._documents.get(key := file_key(edit.path)):
-            earlier.later = earlier.later or f"edited since, first in m{number}"
-            replaced = [line for line in change.removed if len(line) > 20] if change else []
-            for piece in earlier.pieces[1:]:
-                if any(line in piece.text for line in replaced):
-                    piece.weight = 0
-            if edit.kind != "change":
-                self._account.facts.remove(self._documents.pop(key))
-        if not (change and edit.kind == "write" and edit.path.endswith(_DOCUMENTS)):
-            return
-        pieces = excerpts.reply(content_in(self._reading.arguments(call)), 4.5)
-        for piece in pieces:  # an empty box would read as open work long after it was ticked
-            piece.weight *= 0.3 if "- [ ]" in piece.text else 1
-        if pieces:
-            name = masked_line(edit.path.rpartition("/")[2], 200)
-            self._documents[key] = self._account.quote(number, "call", f"Text of {name}", pieces)
 
 
 def _overtake(earlier: list[_FileEdits], number: int, edit: Edit, change: LineChange) -> bool:

@@ -246,7 +246,6 @@ class _Gatherer:
     def _plan(self, call: Call, number: int, plan: ProposedPlan) -> None:
         """Only a plan that no later one has replaced is quoted. The others are named."""
         verdict = {True: "approved", False: "not approved", None: "proposed"}[plan.approved]
-        self._edits.drop_copies(plan.text)
         if earlier := self._plan_fact:
             earlier.later = f"a later plan is in m{number}"
             if plan.approved is not False:

@@ -81,12 +81,9 @@ def test_a_file_that_was_deleted_does_not_stand(story):
     assert entry(account(story), written).endswith(f"wrote tmp.py [deleted in {deleted}]")
 
 
-def test_a_written_plan_is_quoted_without_the_items_ticked_since(story):
-    box = "- [ ] Move the tariffs to the ledger"
-    story.call("write", "Done.", path="/app/plan.md", content=f"# Goal\nOne ledger.\n\n{box}\n")
-    edit(story, "/app/plan.md", box, box.replace("[ ]", "[x]"))
-    text = account(story)
-    assert "Text of plan.md [edited since, first in m4]: # Goal\n One ledger. […]" in text
+def test_a_written_document_is_named_and_not_quoted_since_it_may_change(story):
+    story.call("write", "Done.", path="/app/plan.md", content="# Goal\n- [ ] Move the tariffs\n")
+    assert "m2 wrote plan.md" in account(story) and "tariffs" not in account(story)
 
 
 def test_a_command_is_told_as_it_was_written(story):
