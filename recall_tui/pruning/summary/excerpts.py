@@ -191,7 +191,7 @@ def remark(text: str) -> list[DigestPiece]:
     is_long = len(text) > 2 * _PIECE_WIDTH
     if is_long or "```" in text or any(map(_ITEM.match, text.split("\n"))):
         return reply(text, REPORT if is_long else FINDING)
-    pieces = []
+    pieces: list[DigestPiece] = []
     for sentence in sentences(re.sub(r"\n\s*\n", "\n", masked(text))):
         weight = _remark_weight(sentence.strip(), bool(pieces) and pieces[-1].weight == FINDING)
         if pieces and pieces[-1].weight == weight:
