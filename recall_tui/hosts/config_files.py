@@ -2,7 +2,6 @@
 
 import json
 import stat
-import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -54,7 +53,11 @@ def layered(files: Iterable[Path], last: str = "") -> Json:
 @lru_cache(maxsize=128)
 def _layer(file: Path, modified: int, size: int) -> Json:
     text = file.read_bytes().decode("utf-8-sig")
-    return tomllib.loads(text) if file.suffix == ".toml" else _parsed(text)
+    if file.suffix != ".toml":
+        return _parsed(text)
+    import tomllib  # slow to load
+
+    return tomllib.loads(text)
 
 
 def _parsed(text: str) -> Json:

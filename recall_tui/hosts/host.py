@@ -6,7 +6,7 @@ Only `format` and `label` are required. Every default says "this host has no suc
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recall_tui.core.alerts import Quota, State
 from recall_tui.core.content import Base, Json
@@ -14,11 +14,13 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.core.models import Window
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.hook_io import Fill
-from recall_tui.hosts.installer import Installer
-from recall_tui.hosts.launch import Launcher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
 from recall_tui.hosts.writer import HostSummariser
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,6 @@ class Host:
     label: str  # as people call it
     container: Container | None = None
     database: Database | None = None
-    launcher: Launcher | None = None
-    installer: Installer | None = None
     appearance = Appearance()
     # If it can be made to write summaries and nothing else.
     writer: HostSummariser | None = None
@@ -81,6 +81,16 @@ class Host:
     @property
     def name(self) -> str:
         return self.format.name
+
+    # Steering. A host imports these two only when asked, since listing and search load every host.
+
+    @property
+    def launcher(self) -> "Launcher | None":
+        return None
+
+    @property
+    def installer(self) -> "Installer | None":
+        return None
 
     # Finding sessions.
 

@@ -4,7 +4,9 @@ import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -17,8 +19,6 @@ from recall_tui.core.models import Window
 from recall_tui.hosts.claude import paths
 from recall_tui.hosts.claude import window as window_rules
 from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
-from recall_tui.hosts.claude.installer import ClaudeInstaller
-from recall_tui.hosts.claude.launch import ClaudeLauncher
 from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.hook_io import Fill
@@ -26,6 +26,10 @@ from recall_tui.hosts.host import Appearance, Host, Registration, Retention, Ses
 from recall_tui.hosts.providers.anthropic_blocks import read_blocks
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 # `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
 _FLAGS = (
@@ -116,13 +120,23 @@ class Claude(Host):
     format = ClaudeFormat
     label = "Claude Code"
     redactor = ClaudeRedactor
-    launcher = ClaudeLauncher()
-    installer = ClaudeInstaller()
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
     writer = ClaudeSummariser()
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from recall_tui.hosts.claude.launch import ClaudeLauncher
+
+        return ClaudeLauncher()
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from recall_tui.hosts.claude.installer import ClaudeInstaller
+
+        return ClaudeInstaller()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         projects = paths.home() / "projects"

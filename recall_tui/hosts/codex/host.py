@@ -6,9 +6,10 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import orjson
 
@@ -27,8 +28,6 @@ from recall_tui.core.json_values import (
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
-from recall_tui.hosts.codex.installer import CodexInstaller
-from recall_tui.hosts.codex.launch import CodexLauncher
 from recall_tui.hosts.codex.writer import CodexSummariser
 from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
@@ -36,6 +35,10 @@ from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Archive, Container, Unpacked
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 _SKIPPABLE = 0x184D2A50
 _MARK = re.compile(rb"\[RCL:f:([0-9a-f]{12})\]")
@@ -123,14 +126,24 @@ class Codex(Host):
     label = "Codex"
     redactor = CodexRedactor
     container = CompressedRollout()
-    launcher = CodexLauncher()
-    installer = CodexInstaller()
     writer = CodexSummariser()
     subagent_label = "agent_id"
     title_marker = b'"thread_name_updated"'
     programs = ("codex",)
     holds_file_open = True
     fill_baseline = 12_000
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from recall_tui.hosts.codex.launch import CodexLauncher
+
+        return CodexLauncher()
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from recall_tui.hosts.codex.installer import CodexInstaller
+
+        return CodexInstaller()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         threads = defaultdict(list)

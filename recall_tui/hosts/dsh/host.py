@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
@@ -13,11 +14,13 @@ from recall_tui.hosts import zstd
 from recall_tui.hosts.dsh import paths
 from recall_tui.hosts.dsh.format import DshFormat
 from recall_tui.hosts.dsh.frames import Frames
-from recall_tui.hosts.dsh.installer import DshInstaller
-from recall_tui.hosts.dsh.launch import DshLauncher
 from recall_tui.hosts.folders import entries
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _COMPACTING_SHARE = 0.8  # its default
@@ -99,12 +102,22 @@ class Dsh(Host):
     label = "DSH"
     redactor = DshRedactor
     container = Frames()
-    launcher = DshLauncher()
-    installer = DshInstaller()
     id_prefix = "session-"
     title_marker = b'"session/title"'
     subagent_label = "started subagent"
     programs = ("dsh",)
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from recall_tui.hosts.dsh.launch import DshLauncher
+
+        return DshLauncher()
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from recall_tui.hosts.dsh.installer import DshInstaller
+
+        return DshInstaller()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         for project in entries(paths.home() / "sessions"):

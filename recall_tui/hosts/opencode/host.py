@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
@@ -15,10 +17,12 @@ from recall_tui.hosts.host import Appearance, Host
 from recall_tui.hosts.opencode import window as window_rules
 from recall_tui.hosts.opencode.database import OpenCodeDatabase, stores
 from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
-from recall_tui.hosts.opencode.installer import OpenCodeInstaller
-from recall_tui.hosts.opencode.launch import OpenCodeLauncher
 from recall_tui.hosts.opencode.writer import OpenCodeSummariser
 from recall_tui.hosts.redaction import Redactor
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 _REFUSED = ("use this specific tool call.", "dismissed this question")
 
@@ -55,12 +59,22 @@ class OpenCode(Host):
     label = "OpenCode"
     redactor = OpenCodeRedactor
     database = OpenCodeDatabase()
-    launcher = OpenCodeLauncher()
-    installer = OpenCodeInstaller()
     appearance = Appearance("/timeline offers each block as one prompt.")
     writer = OpenCodeSummariser()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from recall_tui.hosts.opencode.launch import OpenCodeLauncher
+
+        return OpenCodeLauncher()
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from recall_tui.hosts.opencode.installer import OpenCodeInstaller
+
+        return OpenCodeInstaller()
 
     def named_files(self, records: bytes) -> Iterator[Path]:
         for name in re.findall(rb"/(tool-output/tool_\w+)", records):

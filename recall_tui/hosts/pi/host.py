@@ -3,7 +3,9 @@
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
@@ -17,11 +19,13 @@ from recall_tui.hosts.host import Appearance, Host, SessionPath
 from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi import window as window_rules
 from recall_tui.hosts.pi.format import PiFormat
-from recall_tui.hosts.pi.installer import PiInstaller
-from recall_tui.hosts.pi.launch import PiLauncher
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 from recall_tui.store.settings import working_folder
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.installer import Installer
+    from recall_tui.hosts.launch import Launcher
 
 # pi's MCP client is an extension, and so are hooks.
 _FLAGS = (
@@ -66,14 +70,24 @@ class Pi(Host):
     format = PiFormat
     label = "pi"
     redactor = PiRedactor
-    launcher = PiLauncher()
-    installer = PiInstaller()
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
     writer = PiSummariser()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True
     asks_permission = False
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from recall_tui.hosts.pi.launch import PiLauncher
+
+        return PiLauncher()
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from recall_tui.hosts.pi.installer import PiInstaller
+
+        return PiInstaller()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         roots = paths.session_folders(working_folder())

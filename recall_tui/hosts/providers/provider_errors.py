@@ -15,39 +15,38 @@ Unit = Literal["turn", "message", "item"]
 _LONGEST = 2000
 _LONGEST_BODY = 100_000
 _MOST_GATEWAYS = 5
-_STATUS = re.compile(r"(?:API Error: |unexpected status )?([45]\d\d)\b")
+# These patterns are compiled on use: every command loads them, and few meet an error.
+_STATUS = r"(?:API Error: |unexpected status )?([45]\d\d)\b"
 _BAD_REQUEST = (400, 413, 422)
-_BAD_REQUEST_TYPE = re.compile(r"invalid_request|INVALID_ARGUMENT|too large|too long")
+_BAD_REQUEST_TYPE = r"invalid_request|INVALID_ARGUMENT|too large|too long"
 # A gateway may answer with any status, but passes these words on.
-_OF_THE_CONVERSATION = re.compile(
+_OF_THE_CONVERSATION = (
     r"(?i)tool[ _]?(?:use|result|call|reference|output)|function[ _]?(?:call|response)|`thinking`"
     r"|thinking block|thought.signature|reasoning_|encrypted.content|\bitem (?:'|with id)"
     r"|content block|(?:process|valid) image|\b400\b|bad.?request|validation.?exception"
     r"|invalid value: |unknown parameter"
 )
-_OF_THE_ACCOUNT = re.compile(
+_OF_THE_ACCOUNT = (
     r"(?i)credit balance|billing|quota|rate.limit|usage limit|extra usage|api.key|overloaded"
 )
-_OF_THE_SETTINGS = re.compile(
+_OF_THE_SETTINGS = (
     r"(?i)\b(?:tools|system|function_declarations)[.\[]\d|input_schema|schema for function"
     r"|max_(?:\w+_)?tokens|budget_tokens|temperature|top_[pk]\b|tool_choice|anthropic-beta"
     r"|reasoning[._](?:effort|summary)|thinking\.type|context_management|service_tier"
     r"|model\b.{0,60}(?:not found|does not exist|is not supported)|(?:invalid|unknown) model"
 )
-_OVERFLOW = re.compile(
+_OVERFLOW = (
     r"(?i)(?:prompt|input) is too long|context[ _](?:window|length|limit)|input token count"
     r"|maximum prompt length|model token limit|prompt token count"
 )
 _WORDS_OF = {r"thought.signature": GOOGLE, r"input\[|encrypted": OPENAI, r"`thinking`": ANTHROPIC}
-_PATH = re.compile(
-    r"\b(messages|input|contents)(\.|\[|[\"'], ?)(\d{1,6})\]?((?:\.\w+|\[\d{1,6}\])*)"
-)
-_IN_PROSE = re.compile(r"(?i)\bmessage (?:at )?(?:index|position) (\d{1,6})\b")
-_INNER = re.compile(r"(content|parts|tool_calls)\W(\d{1,6})")
-_CHAT_WORDS = re.compile(r"tool_call|image_url|reasoning_content|\.(?:tool|assistant|user)\.")
-_ALLOWED = re.compile(r"(?i)(?:expected (?:tags|one of|`)|supported values|should be ')[^.;]*")
-_QUOTED = re.compile(r"""(?<=['"`])[\w.:|/=+-]{2,200}(?=['"`])""")
-_ID = re.compile(r"[\w-]+\.\.\.[\w=-]+|[\w|-]+(?:[.:][\w-]+)*")
+_PATH = r"\b(messages|input|contents)(\.|\[|[\"'], ?)(\d{1,6})\]?((?:\.\w+|\[\d{1,6}\])*)"
+_IN_PROSE = r"(?i)\bmessage (?:at )?(?:index|position) (\d{1,6})\b"
+_INNER = r"(content|parts|tool_calls)\W(\d{1,6})"
+_CHAT_WORDS = r"tool_call|image_url|reasoning_content|\.(?:tool|assistant|user)\."
+_ALLOWED = r"(?i)(?:expected (?:tags|one of|`)|supported values|should be ')[^.;]*"
+_QUOTED = r"""(?<=['"`])[\w.:|/=+-]{2,200}(?=['"`])"""
+_ID = r"[\w-]+\.\.\.[\w=-]+|[\w|-]+(?:[.:][\w-]+)*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,23 +70,27 @@ class ProviderError:
         """Whether the request itself was at fault, and not the network, a key or a quota."""
         if self.place:
             return True
-        if _OF_THE_ACCOUNT.search(self.message):
+        if re.search(_OF_THE_ACCOUNT, self.message):
             return False
-        named = _STATUS.match(self.text)
+        named = re.match(_STATUS, self.text)
         status = self.status or (int(named[1]) if named else 0)
-        if status in _BAD_REQUEST or self.is_overflow or _OF_THE_CONVERSATION.search(self.message):
+        if (
+            status in _BAD_REQUEST
+            or self.is_overflow
+            or re.search(_OF_THE_CONVERSATION, self.message)
+        ):
             return True
-        return not status and bool(_BAD_REQUEST_TYPE.search(self.text[:_LONGEST]))
+        return not status and bool(re.search(_BAD_REQUEST_TYPE, self.text[:_LONGEST]))
 
     @property
     def is_overflow(self) -> bool:
         """Whether the context was more than the model takes."""
-        return bool(_OVERFLOW.search(self.text[:_LONGEST]))
+        return bool(re.search(_OVERFLOW, self.text[:_LONGEST]))
 
     @property
     def is_about_settings(self) -> bool:
         """Whether it names the model, a tool's definition or an option, which no repair changes."""
-        return not self.place and bool(_OF_THE_SETTINGS.search(self.message))
+        return not self.place and bool(re.search(_OF_THE_SETTINGS, self.message))
 
     @property
     def provider(self) -> Limits | None:
@@ -106,14 +109,14 @@ class ProviderError:
 
     @cached_property
     def place(self) -> Place | None:
-        if not (path := _PATH.search(self.message)):
-            prose = _IN_PROSE.search(self.message)
+        if not (path := re.search(_PATH, self.message)):
+            prose = re.search(_IN_PROSE, self.message)
             return Place("message", int(prose[1])) if prose else None
         root, mark, index, rest = path.groups()
         first = int(".member" in rest)  # Bedrock's constraints count from 1
-        inner = {name: int(at) - first for name, at in reversed(_INNER.findall(rest))}
+        inner = {name: int(at) - first for name, at in reversed(re.findall(_INNER, rest))}
         unit: Unit = "item" if root == "input" else "turn"
-        if root == "messages" and (mark != "." or _CHAT_WORDS.search(rest)):
+        if root == "messages" and (mark != "." or re.search(_CHAT_WORDS, rest)):
             unit = "message"
         field = ["", *re.findall(r"[^\W\d]\w*", rest)][-1]
         block = inner.get("content", inner.get("parts"))
@@ -122,15 +125,15 @@ class ProviderError:
     @cached_property
     def complaint(self) -> str:
         """The message without the host's words, and its list of what would have been allowed."""
-        return _ALLOWED.sub("", self.message.replace("unexpected status", ""))
+        return re.sub(_ALLOWED, "", self.message.replace("unexpected status", ""))
 
     @cached_property
     def values(self) -> frozenset[str]:
         """What it quotes, and its words that could be an id or a tool's name."""
         unquoted = (
-            word for word in _ID.findall(self.complaint) if re.search(r"[\d_]|.[A-Z]", word)
+            word for word in re.findall(_ID, self.complaint) if re.search(r"[\d_]|.[A-Z]", word)
         )
-        words = {*_QUOTED.findall(self.complaint), *unquoted}
+        words = {*re.findall(_QUOTED, self.complaint), *unquoted}
         return frozenset(w.removeprefix("default_api:") for w in words if not w.isdigit())
 
 

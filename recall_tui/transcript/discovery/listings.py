@@ -24,7 +24,7 @@ from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
-from recall_tui.transcript.discovery import liveness, lookup
+from recall_tui.transcript.discovery import lookup
 from recall_tui.transcript.discovery.metadata import read_metadata
 
 _SHORT_ID = 8
@@ -234,6 +234,8 @@ def _decoded(value: bytes) -> _Facts | None:
 
 
 def _mark_live(newest_first: list[Listing]) -> None:
+    from recall_tui.transcript.discovery import liveness  # slow to load, and search does without
+
     processes, seen = liveness.running(hosts.agents()), set()
     # Asking every process about thousands of sessions is slow, and few are named or near.
     named = " ".join(word for p in processes for word in (p.registered, *p.arguments, *p.writing))
