@@ -1,6 +1,7 @@
 """What looks like a credential is listed, and is repeated by nothing that we write."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -131,9 +132,15 @@ def test_a_secret_is_masked_where_it_recurs_unless_it_is_a_plain_word():
 
 @pytest.mark.filterwarnings("error")
 def test_every_pinned_rule_compiles():
-    rules = keys._rules()[0]
+    rules = list(filter(None, map(keys._parsed, keys._rules()[0])))
     allowed = (regex for rule in rules for one in rule.allowlists for regex in one.regexes)
     assert len([keys._compiled(regex) for regex in {*allowed, *(r.regex for r in rules)}]) > 200
+
+
+def test_each_pinned_rule_is_found_by_the_keywords_that_its_file_gives():
+    rules = tomllib.loads("[[rules]]\n".join(keys._gitleaks()))["rules"]
+    found = [keys._keywords_in(table) for table in keys._gitleaks()[1:]]
+    assert found == [rule.get("keywords", []) for rule in rules]
 
 
 def test_ordinary_text_is_no_credential():

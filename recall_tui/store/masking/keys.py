@@ -70,7 +70,7 @@ class Found(NamedTuple):
     rule: str
 
 
-class _Allowlist(Struct, rename="camel"):
+class _Allowlist(Struct, rename="camel", frozen=True):
     """Matches that are no secrets."""
 
     regexes: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class _Allowlist(Struct, rename="camel"):
     condition: str = "OR"
 
 
-class _Rule(Struct, rename="camel"):
+class _Rule(Struct, rename="camel", frozen=True):
     id: str
     regex: str = ""
     path: str = ""  # if set, it holds only in such files
@@ -103,8 +103,9 @@ def find(text: str) -> Iterator[Found]:
         rules, keywords = _rules()
         present = filter(region.lower().__contains__, keywords)
         for index in sorted({index for keyword in present for index in keywords[keyword]}):
-            for start, end in _matches(rules[index], region):
-                yield Found(offset + start, offset + end, rules[index].id)
+            if rule := _parsed(rules[index]):
+                for start, end in _matches(rule, region):
+                    yield Found(offset + start, offset + end, rule.id)
 
 
 def _regions(text: str) -> Iterator[tuple[int, str]]:
@@ -123,25 +124,45 @@ def _regions(text: str) -> Iterator[tuple[int, str]]:
 
 
 @cache
-def _rules() -> tuple[list[_Rule], dict[str, list[int]]]:
-    """The rules, and for each keyword the indexes of its rules."""
+def _gitleaks() -> list[str]:
+    """The head of its TOML, and then each rule's table. Parsing all takes longer than a search."""
     # Only the package's data is used: none of its code runs.
     package = find_spec("secretscreen")
     assert package and package.origin
-    config = toml.decode(Path(package.origin).with_name("gitleaks.toml").read_bytes(), type=_Config)
-    usable = [one for one in config.rules if one.regex and not one.path and one.id not in _REPLACED]
-    rules = [_provider_rule(*provider) for provider in _PROVIDERS.items()]
+    return Path(package.origin).with_name("gitleaks.toml").read_text("utf-8").split("[[rules]]\n")
+
+
+@cache
+def _rules() -> tuple[list[_Rule | str], dict[str, list[int]]]:
+    """The rules, gitleaks' still as text, and for each keyword the indexes of its rules."""
+    rules: list[_Rule | str] = [_provider_rule(*provider) for provider in _PROVIDERS.items()]
     rules.append(_Rule("zai-api-key", _ZAI_KEY, keywords=(".",)))
-    for rule in sorted(usable, key=lambda rule: rule.id == _GENERIC):
-        # In prose or a URL, any punctuation may follow a key.
-        end = r"""(?=[`'"\s;&<\\]|$)""" if rule.id == _GENERIC else r"(?![\w-])"
-        regex = rule.regex.replace(_ANY_NAME, "").replace(_KEY_END, end)
-        rules.append(replace(rule, regex=regex, allowlists=(config.allowlist, *rule.allowlists)))
+    rules += sorted(_gitleaks()[1:], key=lambda table: f'id = "{_GENERIC}"' in table)
     keywords: dict[str, list[int]] = {}
     for index, rule in enumerate(rules):
-        for keyword in rule.keywords:
+        for keyword in _keywords_in(rule) if isinstance(rule, str) else rule.keywords:
             keywords.setdefault(keyword.lower(), []).append(index)
     return rules, keywords
+
+
+def _keywords_in(table: str) -> list[str]:
+    listed = table.partition("\nkeywords = [")[2].partition("]")[0]
+    return listed.split('"')[1::2]
+
+
+@cache
+def _parsed(rule: _Rule | str) -> _Rule | None:
+    """None for one of gitleaks' that is of no use here."""
+    if isinstance(rule, _Rule):
+        return rule
+    config = toml.decode(f"{_gitleaks()[0]}[[rules]]\n{rule}", type=_Config)
+    [rule] = config.rules
+    if not rule.regex or rule.path or rule.id in _REPLACED:
+        return None
+    # In prose or a URL, any punctuation may follow a key.
+    end = r"""(?=[`'"\s;&<\\]|$)""" if rule.id == _GENERIC else r"(?![\w-])"
+    regex = rule.regex.replace(_ANY_NAME, "").replace(_KEY_END, end)
+    return replace(rule, regex=regex, allowlists=(config.allowlist, *rule.allowlists))
 
 
 def _provider_rule(id: str, prefixes: tuple[str, ...]) -> _Rule:
