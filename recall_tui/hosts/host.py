@@ -16,11 +16,11 @@ from recall_tui.hosts.base import Format
 from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
-from recall_tui.hosts.writer import HostSummariser
 
 if TYPE_CHECKING:
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.writer import HostSummariser
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,13 @@ class Host:
     container: Container | None = None
     database: Database | None = None
     appearance = Appearance()
-    # If it can be made to write summaries and nothing else.
-    writer: HostSummariser | None = None
     redactor: type[Redactor] = Redactor
 
     @property
     def name(self) -> str:
         return self.format.name
 
-    # Steering. A host imports these two only when asked, since listing and search load every host.
+    # A host imports these three only when asked, since listing and search load every host.
 
     @property
     def launcher(self) -> "Launcher | None":
@@ -90,6 +88,11 @@ class Host:
 
     @property
     def installer(self) -> "Installer | None":
+        return None
+
+    @property
+    def writer(self) -> "HostSummariser | None":
+        """If it can be made to write summaries and nothing else."""
         return None
 
     # Finding sessions.

@@ -25,18 +25,11 @@ from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, Registration, Retention, SessionPath
 from recall_tui.hosts.providers.anthropic_blocks import read_blocks
 from recall_tui.hosts.redaction import Redactor
-from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 
 if TYPE_CHECKING:
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
-
-# `--bare` would also turn off a subscription's log-in; `--safe-mode` keeps it.
-_FLAGS = (
-    "--print", "--safe-mode", "--tools", "", "--disable-slash-commands", "--no-session-persistence",
-)  # fmt: skip
-# Even with no tools, an `@path` in the prompt would have that file read and sent.
-_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
+    from recall_tui.hosts.writer import HostSummariser
 
 _KEPT_DAYS = 30
 
@@ -45,15 +38,6 @@ _LAST_REPLY = ("end_turn", "stop_sequence", "refusal")
 _NO_PROMPT = ("[Request interrupted", "<local-command-", "<command-name>", "<bash-")
 
 _SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
-
-
-class ClaudeSummariser(HostSummariser):
-    program = "claude"
-
-    def invocation(self, request: SummariserRequest) -> Invocation:
-        managed = paths.has_managed_servers()
-        no_servers = ["--disallowedTools", "mcp__*"] if managed else ["--strict-mcp-config"]
-        return Invocation([*_FLAGS, *no_servers, "--system-prompt", request.instructions], _ENV)
 
 
 class ClaudeAppearance(Appearance):
@@ -121,7 +105,6 @@ class Claude(Host):
     label = "Claude Code"
     redactor = ClaudeRedactor
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
-    writer = ClaudeSummariser()
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")
@@ -137,6 +120,12 @@ class Claude(Host):
         from recall_tui.hosts.claude.installer import ClaudeInstaller
 
         return ClaudeInstaller()
+
+    @cached_property
+    def writer(self) -> "HostSummariser":
+        from recall_tui.hosts.claude.writer import ClaudeSummariser
+
+        return ClaudeSummariser()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         projects = paths.home() / "projects"

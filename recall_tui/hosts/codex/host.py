@@ -28,7 +28,6 @@ from recall_tui.core.json_values import (
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
 from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
-from recall_tui.hosts.codex.writer import CodexSummariser
 from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
@@ -39,6 +38,7 @@ from recall_tui.hosts.storage import Archive, Container, Unpacked
 if TYPE_CHECKING:
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.writer import HostSummariser
 
 _SKIPPABLE = 0x184D2A50
 _MARK = re.compile(rb"\[RCL:f:([0-9a-f]{12})\]")
@@ -126,7 +126,6 @@ class Codex(Host):
     label = "Codex"
     redactor = CodexRedactor
     container = CompressedRollout()
-    writer = CodexSummariser()
     subagent_label = "agent_id"
     title_marker = b'"thread_name_updated"'
     programs = ("codex",)
@@ -144,6 +143,12 @@ class Codex(Host):
         from recall_tui.hosts.codex.installer import CodexInstaller
 
         return CodexInstaller()
+
+    @cached_property
+    def writer(self) -> "HostSummariser":
+        from recall_tui.hosts.codex.writer import CodexSummariser
+
+        return CodexSummariser()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         threads = defaultdict(list)

@@ -17,12 +17,12 @@ from recall_tui.hosts.host import Appearance, Host
 from recall_tui.hosts.opencode import window as window_rules
 from recall_tui.hosts.opencode.database import OpenCodeDatabase, stores
 from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
-from recall_tui.hosts.opencode.writer import OpenCodeSummariser
 from recall_tui.hosts.redaction import Redactor
 
 if TYPE_CHECKING:
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.writer import HostSummariser
 
 _REFUSED = ("use this specific tool call.", "dismissed this question")
 
@@ -60,7 +60,6 @@ class OpenCode(Host):
     redactor = OpenCodeRedactor
     database = OpenCodeDatabase()
     appearance = Appearance("/timeline offers each block as one prompt.")
-    writer = OpenCodeSummariser()
     subagent_label = 'task_id|task id|sessionId(?=":"ses_)'
     programs = ("opencode", ".opencode")
 
@@ -75,6 +74,12 @@ class OpenCode(Host):
         from recall_tui.hosts.opencode.installer import OpenCodeInstaller
 
         return OpenCodeInstaller()
+
+    @cached_property
+    def writer(self) -> "HostSummariser":
+        from recall_tui.hosts.opencode.writer import OpenCodeSummariser
+
+        return OpenCodeSummariser()
 
     def named_files(self, records: bytes) -> Iterator[Path]:
         for name in re.findall(rb"/(tool-output/tool_\w+)", records):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.history import SessionInfo
-from recall_tui.core.json_values import object_of, text_of
+from recall_tui.core.json_values import object_of
 from recall_tui.core.models import Window
-from recall_tui.hosts.config_files import layered, read_json
+from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, SessionPath
@@ -20,34 +20,14 @@ from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi import window as window_rules
 from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.redaction import Redactor
-from recall_tui.hosts.writer import HostSummariser, Invocation, SummariserRequest
 from recall_tui.store.settings import working_folder
 
 if TYPE_CHECKING:
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.writer import HostSummariser
 
-# pi's MCP client is an extension, and so are hooks.
-_FLAGS = (
-    "--print", "--no-session", "--no-tools", "--no-extensions", "--no-skills",
-    "--no-prompt-templates", "--no-context-files", "--append-system-prompt", "",
-)  # fmt: skip
 _WARMING_SECONDS = 1800
-
-
-class PiSummariser(HostSummariser):
-    program = "pi"
-
-    def invocation(self, request: SummariserRequest) -> Invocation:
-        return Invocation([*_FLAGS, *_model(request), "--system-prompt", request.instructions])
-
-
-def _model(request: SummariserRequest) -> list[str]:
-    """Named outright: if an extension provides it, pi must fail, not turn to another provider."""
-    home = Path(request.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
-    settings = read_json(home / "settings.json")
-    provider, model = (text_of(settings.get(key)) for key in ("defaultProvider", "defaultModel"))
-    return ["--provider", provider, "--model", model] if provider and model else []
 
 
 class PiAppearance(Appearance):
@@ -71,7 +51,6 @@ class Pi(Host):
     label = "pi"
     redactor = PiRedactor
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
-    writer = PiSummariser()
     title_marker = b'"session_info"'
     programs = ("pi", "pi-coding-agent")
     resumes_silently = True
@@ -88,6 +67,12 @@ class Pi(Host):
         from recall_tui.hosts.pi.installer import PiInstaller
 
         return PiInstaller()
+
+    @cached_property
+    def writer(self) -> "HostSummariser":
+        from recall_tui.hosts.pi.writer import PiSummariser
+
+        return PiSummariser()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         roots = paths.session_folders(working_folder())
