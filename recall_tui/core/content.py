@@ -7,7 +7,6 @@ dataclass, and faster still where no cycle can run through it (`gc=False`). Copy
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -70,8 +69,7 @@ class Content(Struct, gc=False):
         return self.text if role == "user" and self.kind == "text" else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Cut:
+class Cut(Struct, frozen=True):
     """A host compaction: nothing earlier is sent, apart from the run that it keeps."""
 
     keeps_from: Reference | None = None
@@ -85,8 +83,7 @@ class Cut:
         return bool(self.keeps_to or self.listed)
 
 
-@dataclass(frozen=True, slots=True)
-class Base:
+class Base(Struct, frozen=True):
     """The start of another session's file, which the host sends before this one's records."""
 
     session_id: str
@@ -132,8 +129,7 @@ class Entry(Struct, gc=False):
     is_unknown: bool = False  # the whole record is content of a type that the format does not know
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(Struct, frozen=True):
     """A part with its text, as summarisers and search read it. A block is one with role "block"."""
 
     id: str

@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 import orjson
@@ -38,8 +37,7 @@ class Raw(Struct, gc=False):
     bad_text: bool = False  # it holds a lone surrogate or bytes that are no UTF-8
 
 
-@dataclass(frozen=True, slots=True)
-class Memory:
+class Memory(Struct, frozen=True):
     content: bytes
 
     def read(self, start: int, end: int) -> bytes:

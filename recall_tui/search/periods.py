@@ -3,8 +3,9 @@
 import re
 from calendar import monthrange
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, timedelta
+
+from msgspec import Struct
 
 from recall_tui.core.errors import RecallError
 
@@ -14,8 +15,7 @@ _DATE = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?")
 _DAYS_BACK = re.compile(r"(\d+) ?d(?:ays?)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Period:
+class Period(Struct, frozen=True):
     """Local days, both ends included. An end that is None is open."""
 
     since: date | None = None

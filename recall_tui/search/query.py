@@ -1,8 +1,9 @@
 """What a query asks for. It is only ever text: nothing in it is an operator."""
 
 import re
-from dataclasses import dataclass
 from itertools import groupby, pairwise
+
+from msgspec import Struct
 
 from recall_tui.search.text import OVERLAP, clean, is_unspaced, words
 
@@ -24,8 +25,7 @@ _FILLER_TEXT = """
 _FILLER = frozenset(_FILLER_TEXT.split())
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     text: str
     terms: tuple[str, ...]
     """The words that carry meaning; in an unspaced script, each pair of characters."""

@@ -4,10 +4,11 @@ import io
 import os
 import weakref
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
@@ -148,8 +149,7 @@ def _host_bytes(stored: bytes) -> bytes:
     return content
 
 
-@dataclass(frozen=True, slots=True)
-class _BlobArchive:
+class _BlobArchive(Struct, frozen=True):
     blobs: Blobs
     batch: Batch
 

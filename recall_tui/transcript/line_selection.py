@@ -4,8 +4,9 @@ import math
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import cast
+
+from msgspec import Struct
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
@@ -22,8 +23,7 @@ _BETWEEN_WORDS = re.compile(r"""[\s"',;<>(){}]""")
 _RANGE = re.compile(r"([0-9]{0,12})(?:(:)([0-9]{0,12}))?")
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """Runs of lines, each under the number of its first line. Lines count from 1."""
 
     runs: dict[int, list[str]]
@@ -46,8 +46,7 @@ class Excerpt:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True, slots=True)
-class LineSelection:
+class LineSelection(Struct, frozen=True):
     """`lines` is "A:B", "A:", ":B" or "A". `grep` is looked for as it is, and as a pattern."""
 
     lines: str | None = None

@@ -29,7 +29,7 @@ class SessionFile:
         with atomic.explained(f"open {path}", "check the path"):
             if not stat.S_ISREG(path.stat().st_mode):
                 raise RecallError(f"{path} is not a file; name a session file")
-            self._disk = path.open("rb", buffering=1 << 20)
+            self._disk = path.open("rb", buffering=1 << 17)
         weakref.finalize(self, self._disk.close)
         self.stream: BinaryIO = self._disk  # the content
         self.blobs: list[str] = []  # those that it points to from outside its records

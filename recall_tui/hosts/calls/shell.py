@@ -3,8 +3,8 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Action, Edit, Outcome, Read, Run, Search
@@ -27,8 +27,7 @@ _FILE_ERROR = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """What the host recorded of a command."""
 
     status: Outcome = "unknown"  # by its exit code

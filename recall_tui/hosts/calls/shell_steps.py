@@ -9,8 +9,9 @@ if TYPE_CHECKING:
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -44,16 +45,14 @@ def _language(grammar: Grammar) -> "Language":
     return Language(import_module(f"tree_sitter_{grammar}").language())
 
 
-@dataclass(slots=True)
-class Command:
+class Command(Struct):
     text: str  # without its redirections
     words: list[str | None]  # None for one whose value only the shell knows
-    redirects: list[tuple[str, str | None]] = field(default_factory=list)  # operator and target
+    redirects: list[tuple[str, str | None]] = []  # operator and target
     heredoc: str | None = None
 
 
-@dataclass(slots=True)
-class Pipeline:
+class Pipeline(Struct):
     after: str  # the operator before it; ";" also for a line end or the script's start
     start: int  # its offset in the script, in bytes
     commands: list[Command]

@@ -3,8 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from recall_tui.core.actions import (
@@ -24,8 +24,7 @@ _GIT_BASH_DRIVE = re.compile(r"/([a-z])/")
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description", "prompt")
 
 
-@dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     """A call and its result, as recorded."""
 
     tool: str
@@ -55,11 +54,10 @@ class ToolCall:
 ToolReader = Callable[[ToolCall], Iterable[Action]]
 
 
-@dataclass(frozen=True, slots=True)
-class Toolset:
+class Toolset(Struct, frozen=True):
     """A host's tools by name. A tool with no reader, or whose reader gives nothing, is `Other`."""
 
-    readers: Mapping[str, ToolReader] = field(default_factory=dict)
+    readers: Mapping[str, ToolReader] = {}
     # Matches the start of an error that is the user's refusal. Its group, if any, is their reason.
     refusal: re.Pattern[str] | None = None
     # The tools whose results hold the user's answers.

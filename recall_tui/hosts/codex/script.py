@@ -5,8 +5,9 @@ are unrolled. A call that depends on a condition or on an unknown value is marke
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from recall_tui.hosts.calls.shell_steps import parse, source_of
 
@@ -24,8 +25,7 @@ _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 
 
-@dataclass(slots=True, eq=False)
-class ToolUse:
+class ToolUse(Struct, eq=False):
     """A call in the script. It also stands for the call's result wherever that is passed on."""
 
     tool: str
@@ -34,18 +34,16 @@ class ToolUse:
     source: str
 
 
-@dataclass(frozen=True, slots=True)
-class _OutputText:
+class _OutputText(Struct, frozen=True):
     """A string that holds the whole `output` of these calls."""
 
     uses: tuple[ToolUse, ...]
 
 
-@dataclass(slots=True)
-class Script:
-    uses: list[ToolUse] = field(default_factory=list)
-    printed_results: list[ToolUse] = field(default_factory=list)  # as JSON, in this order
-    printed_outputs: list[ToolUse] = field(default_factory=list)
+class Script(Struct):
+    uses: list[ToolUse] = []
+    printed_results: list[ToolUse] = []  # as JSON, in this order
+    printed_outputs: list[ToolUse] = []
 
 
 class _TooLongError(Exception):

@@ -7,9 +7,10 @@ a JSON parser keeps the last of two equal keys, so the host never sees it.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from recall_tui.hosts import zstd
 from recall_tui.hosts.storage import Archive, Container, Unpacked
@@ -19,21 +20,19 @@ _MOST_LISTED = 256 << 20  # bytes; a title may be anywhere
 _ORIGIN = re.compile(rb'([^{]*+\{)"type":"\[RCL:f:([0-9a-f]{12})\]",')
 
 
-@dataclass(frozen=True, slots=True)
-class MarkedFrame:
+class MarkedFrame(Struct, frozen=True):
     packed: bytes
     plain: bytes
     origin: str  # if this frame is ours, the blob of those whose place it took
     broken: bool
 
 
-@dataclass(slots=True)
-class _Change:
+class _Change(Struct):
     """Lines that are in none of the host's frames, and the frames that they displace."""
 
     start: int
     end: int
-    displaced: list[MarkedFrame] = field(default_factory=list)
+    displaced: list[MarkedFrame] = []
 
 
 class Frames(Container):

@@ -6,7 +6,9 @@ valid is called a fault. A refusal that names a lower one lowers it: see `Limits
 
 import re
 import sys
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 MB = 1 << 20
 UNLIMITED = sys.maxsize
@@ -30,8 +32,7 @@ _TOO_LARGE = re.compile(r"\b413\b|request_too_large|request too large", re.IGNOR
 _USUAL_REQUEST_BYTES = 32 * MB
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """The defaults are for an unknown provider. Sizes are those of the base64 text."""
 
     image_types: frozenset[str] = frozenset()  # empty for any
@@ -85,7 +86,7 @@ class Limits:
             limits = replace(limits, short_ids=True)
         for name, (pattern, unit) in _NAMED_LIMITS.items():
             if named := re.search(pattern, refusal, re.IGNORECASE):
-                limits = replace(limits, **{name: int(named[1]) * unit})  # type: ignore[arg-type]
+                limits = replace(limits, **{name: int(named[1]) * unit})
         return limits
 
 

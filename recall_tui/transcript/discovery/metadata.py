@@ -4,9 +4,10 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Entry, Json
@@ -32,8 +33,7 @@ _SEARCHED_AT_ONCE = 256 << 10
 _NO_LINEAGE = Lineage()
 
 
-@dataclass(slots=True)
-class Metadata:
+class Metadata(Struct):
     size: int
     modified: float
     cwd: str = ""
