@@ -60,11 +60,6 @@ def cancel_out(changes: Iterable[LineChange]) -> bool:
     return not left
 
 
-def content_in(arguments: Json) -> str:
-    """The whole text of a file that is written."""
-    return next((text for name, text in _texts(arguments) if name.startswith("content")), "")
-
-
 def _texts(arguments: Json) -> Iterator[tuple[str, str]]:
     for name, value in arguments.items():
         if isinstance(value, str) and name not in PATH_ARGUMENTS:
