@@ -1,4 +1,4 @@
-"""The board with 20 running agents and 2,000 old sessions, as a real process on a terminal.
+"""The board with 20 running agents and 2,000 old sessions, as a real process at 80×24.
 
 Usage: python benchmarks/board.py [IDLE_SECONDS]
 
@@ -27,6 +27,7 @@ from listing import SESSIONS, populate
 from recall_tui.store import samples
 
 AGENTS, CALLS, LONGER, APPENDS = 20, 100, 100, 12
+OLD_SECONDS = 10 * 86400
 OUTPUT = "compiled src/module.c in 12 ms\n" * 60
 
 
@@ -68,7 +69,7 @@ class Agent:
 class Board:
     def __init__(self, stack):
         self.terminal, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 70, 200, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self.process = stack.enter_context(psutil.Popen(["recall-tui"], **ends))
         stack.callback(self.process.kill)
@@ -84,8 +85,8 @@ class Board:
         return time.monotonic() - began
 
     def settle(self):
-        """Until the agents have been read, and the earlier rows in sight measured."""
-        before, deadline = -1, time.monotonic() + 90
+        """Until the agents have been read."""
+        before, deadline = -1, time.monotonic() + 300
         while (now := self.used()[0]) - before > 0.2 and time.monotonic() < deadline:
             before = now
             self.read(4)
@@ -118,11 +119,13 @@ def main():
         os.environ |= {"HOME": str(home), "TERM": "xterm-256color", "RECALL_HOME": f"{store}/store"}
         os.environ |= dict.fromkeys(["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"], "")
         populate(home, [samples.scratch_copy(one, home) for one in samples.NAMES])
-        sizes = [CALLS * LONGER, *[CALLS] * (AGENTS - 1)]
+        for path in home.glob(".*/**/*.jsonl"):
+            os.utime(path, (time.time() - OLD_SECONDS,) * 2)
+        sizes = [*[CALLS] * (AGENTS - 1), CALLS * LONGER]  # the newest are in sight
         agents = [Agent(home, number, calls, stack) for number, calls in enumerate(sizes)]
         board = Board(stack)
         board.settle()
-        (long, long_cpu), (short, short_cpu) = map(board.appends, agents[:2])
+        (short, short_cpu), (long, long_cpu) = map(board.appends, agents[-2:])
         seconds, memory = board.used()
         board.read(idle_seconds / 2)
         halfway = board.used()[1]

@@ -28,10 +28,10 @@ _THREAD_NAME = "recall-board"
 _RETRY_POLLS = 10  # before a session that could not be opened is tried again
 _SIGN_POLLS = 3  # between looks for a sign of a new or ended session
 _EAGER_SECONDS = 6.0  # after such a sign, in which a host may still be opening its session
-# Work that may find nothing is done again after this many times its own CPU time.
+# Before listing again, wait this many times the CPU time that it took.
 _REST, _EAGER_REST = 400, 5
-_LONGEST_REST = 10.0  # seconds between polls of an agent
-_STALE_SECONDS_EACH = 4.0  # for each agent, between readings of a quiet one's settings
+# For each agent on the board: between polls of a quiet one, and between readings of its settings.
+_QUIET_SECONDS_EACH, _STALE_SECONDS_EACH = 0.4, 4.0
 _WATCHED_SESSIONS = 100  # the newest, in whose folders a new one is looked for
 _MOST_MESSAGES_TO_PRUNE = 5000
 
@@ -185,17 +185,17 @@ class _Follower:
     def _watch(self, watcher: AgentWatcher) -> None:
         session, revision = watcher.session, -1
         while not self._stopped.is_set():
-            began, pid, rest = time.thread_time(), self.listing.pid, _SIGN_POLLS * POLL_SECONDS
+            pid, rest = self.listing.pid, _SIGN_POLLS * POLL_SECONDS
             watcher.stale_seconds = max(watcher.stale_seconds, _STALE_SECONDS_EACH * self._agents)
             try:
                 agent = watcher.poll(pid, with_prune=False, at_once=True)
-                spent = time.thread_time() - began
-                if session.revision != revision:
+                # A call's process or subagent starts just after its record, so look again soon.
+                if has_grown := session.revision != revision:
                     revision, exchange = session.revision, last_exchange(session)
                 self._files = watcher.files
                 self._show(Running(agent, *exchange))
-                if not self._price_prune(watcher, agent):
-                    rest = min(max(rest, _REST * self._agents * spent), _LONGEST_REST)
+                if not (self._price_prune(watcher, agent) or has_grown):
+                    rest = max(rest, _QUIET_SECONDS_EACH * self._agents)
             except (RecallError, OSError) as error:
                 self._show(Unreadable(one_line(str(error))))
             self.woken.wait(rest)
