@@ -1,6 +1,7 @@
-"""Counts, short lists and long texts, as they fit on one line."""
+"""Counts, short lists, long texts and times, as they fit on one line."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from recall_tui.core.terminal import printable
 
@@ -31,3 +32,8 @@ def one_line(text: str, width: int = TITLE_CHARS) -> str:
         return f"{line}…"
     space = line.rfind(" ", max(0, width - _LONGEST_WORD), width)
     return line[: space if space > 0 else width - 1] + "…"
+
+
+def local_time(seconds: float, pattern: str) -> str:
+    """By a `strftime` pattern. Empty for 0, which stands for a time that was not recorded."""
+    return datetime.fromtimestamp(seconds).astimezone().strftime(pattern) if seconds else ""

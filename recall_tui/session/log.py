@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from recall_tui.core.history import Message
 from recall_tui.core.inputs import FileChange, ShellCommand
 from recall_tui.core.paths import relative
 from recall_tui.core.titles import request_title
-from recall_tui.core.wording import counted, one_line
+from recall_tui.core.wording import counted, local_time, one_line
 from recall_tui.search.results import address_of
 from recall_tui.session.histories import Step, Subject, Trail, trail_of
 from recall_tui.session.loader import open_session
@@ -183,8 +182,7 @@ def log_lines(
         if first.request_id:
             yield f"{first.request_id} you: {one_line(first.request, 100)}"
         for entry in (first, *more):
-            time = datetime.fromtimestamp(entry.time).astimezone()
-            when = time.strftime("%Y-%m-%d %H:%M") if entry.time else ""
+            when = local_time(entry.time, "%Y-%m-%d %H:%M")
             state = _STATES.get(entry.state, entry.state)
             yield f"  {entry.id:7} {when:16} {state:9} {_entry_line(entry)}"
             lines = entry.diff.splitlines() if subject.kind == "file" else []

@@ -1,7 +1,6 @@
 """Keeps the screen in step with what others do: the host, the proxy, the policy and the agent."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from rich.text import Text
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Problem
 from recall_tui.core.operations import Hide
+from recall_tui.core.wording import local_time
 from recall_tui.session.diagnosis import last_error
 from recall_tui.session.secrets import find_secrets
 from recall_tui.store.ledger import Step
@@ -93,7 +93,7 @@ class Follower:
         if activity.error and activity.error != before.error:
             controller.status.show_error(activity.error)
         elif (refusal := activity.refusal) and refusal != before.refusal:
-            at = time.strftime("%H:%M", time.localtime(refusal.time))
+            at = local_time(refusal.time, "%H:%M")
             controller.status.say(f"✗ Refused by the provider at {at}: {refusal.cause}", "red")
         elif notice and notice != (before.proxy.notice if before.proxy else None):
             lead = "✗ " if notice.failed else ""

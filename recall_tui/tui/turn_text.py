@@ -1,11 +1,10 @@
 """A turn's outcome, and a pause, in one line."""
 
-from datetime import datetime
-
 from rich.text import Text
 
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import local_time
 from recall_tui.store.masking import masked_line
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline.outcomes import ChangedLines, TurnOutcome
@@ -46,10 +45,6 @@ def pause_line(pause: Pause, uncached: int) -> Text:
     later = f"{duration(pause.seconds)} later" + (f", {days[1]}" if days[0] != days[1] else "")
     cache = f"{short(uncached)} not read from the cache" if uncached else ""
     return Text.assemble(("┄ ", MUTED), dotted([later, cache], f"italic {MUTED}"))
-
-
-def local_time(seconds: float, pattern: str) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().strftime(pattern) if seconds else ""
 
 
 def duration(seconds: float) -> str:

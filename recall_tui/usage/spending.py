@@ -19,6 +19,7 @@ from recall_tui import hosts
 from recall_tui.core.charges import Charge
 from recall_tui.core.errors import RecallError
 from recall_tui.core.terminal import printable
+from recall_tui.core.wording import local_time
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.storage import DatabaseSession
 from recall_tui.store import index
@@ -182,7 +183,7 @@ def _priced(account: SessionAccount, charges: list[Charge], prices: Prices) -> S
 
 
 def _day(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(seconds)) if seconds else ""
+    return local_time(seconds, "%Y-%m-%d")
 
 
 def _pricing(settings: Settings) -> bytes:

@@ -16,6 +16,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import local_time
 from recall_tui.session.costs import replay_policy
 from recall_tui.session.files import base_file, subagent_transcript
 from recall_tui.session.usage import usage_report
@@ -31,7 +32,6 @@ from recall_tui.tui.dialogs.usage import UsageDialog
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline import insights
 from recall_tui.tui.timeline.lines import Delegated, message_of
-from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.widgets.plot import Curve
 from recall_tui.usage.prompt_cache import Bill
 

@@ -14,6 +14,7 @@ from textual.screen import Screen
 
 from recall_tui.core.alerts import Alert
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import local_time
 from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
 from recall_tui.tui.actions import ACTIONS, footer, press, welcome
@@ -26,7 +27,6 @@ from recall_tui.tui.follower import Follower
 from recall_tui.tui.text import MUTED, count, dotted, label
 from recall_tui.tui.timeline.lines import Fold
 from recall_tui.tui.timeline.turns import Turn
-from recall_tui.tui.turn_text import local_time
 from recall_tui.tui.view_model import ViewModel
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.gauge import alert_lines, context_strip, gauge

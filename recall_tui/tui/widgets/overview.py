@@ -1,6 +1,5 @@
 """How the picker shows a session: as lines of its list, and in its preview."""
 
-import time
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -11,7 +10,7 @@ from recall_tui.core.alerts import Alert, State
 from recall_tui.core.reports import Tokens
 from recall_tui.core.terminal import folder_name
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import one_line
+from recall_tui.core.wording import local_time, one_line
 from recall_tui.session.agents import Agent
 from recall_tui.session.board import Running
 from recall_tui.session.overview.values import Excerpt, Overview, Unreadable
@@ -250,7 +249,7 @@ def _passage(
     name: str, excerpt: Excerpt | None, kind: Literal["prose", "markdown"], width: int
 ) -> list[Text]:
     if excerpt and excerpt.time:
-        name += time.strftime(" · %Y-%m-%d %H:%M", time.localtime(excerpt.time))
+        name += local_time(excerpt.time, " · %Y-%m-%d %H:%M")
     body = Section(excerpt.text, kind) if excerpt else Section("(none)", "prose", MUTED)
     pieces = lay_out([Section(name, "heading"), body], width)
     return [Text(), *(line for piece in pieces for line in lines(piece))]

@@ -7,10 +7,10 @@ from rich.text import Text
 from recall_tui.core import pointers
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
+from recall_tui.core.wording import local_time
 from recall_tui.tui.row_titles import draw_title, is_thought
 from recall_tui.tui.text import MUTED, bar, count, fit, spread
 from recall_tui.tui.timeline.turns import Turn
-from recall_tui.tui.turn_text import local_time
 from recall_tui.usage.overhead import Overhead
 
 _SPEAKERS = {

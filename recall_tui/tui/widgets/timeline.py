@@ -13,6 +13,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.history import Message, Part
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block
+from recall_tui.core.wording import local_time
 from recall_tui.session.rows import parts_of
 from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.text import MUTED, fit
@@ -29,7 +30,7 @@ from recall_tui.tui.timeline.lines import (
 from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of, uncached_after
 from recall_tui.tui.timeline.outline import Outline
 from recall_tui.tui.timeline.turns import Pause, Turn
-from recall_tui.tui.turn_text import local_time, outcome_line, pause_line
+from recall_tui.tui.turn_text import outcome_line, pause_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_overhead, draw_row, draw_turn, fold_mark
 from recall_tui.usage.overhead import Overhead
