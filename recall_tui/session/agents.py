@@ -182,8 +182,7 @@ class AgentWatcher:
 
 def _mode(session: Session) -> Mode:
     live = LiveState(session.path, session.settings.mode)
-    proxy = live.presence()
-    return live.chosen_mode() or (proxy and proxy.mode) or live.mode()
+    return live.mode_under(live.presence())
 
 
 def _outlives(path: Path, call: Call) -> bool:

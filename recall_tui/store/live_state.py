@@ -153,6 +153,10 @@ class LiveState:
         """The mode chosen for this session, or else the one in the settings."""
         return self.chosen_mode() or self.default_mode
 
+    def mode_under(self, presence: Presence | None) -> Mode:
+        """As `mode`, but that of the `run` or proxy comes before the one in the settings."""
+        return self.chosen_mode() or (presence and presence.mode) or self.default_mode
+
     def chosen_mode(self) -> Mode | None:
         return _mode(read_state(self._file("mode")))
 

@@ -49,7 +49,7 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
                 live, pid = owner is not None, owner.pid if owner else 0
             steering = LiveState(session.path, session.settings.mode)
             proxy = steering.presence()
-            mode = steering.chosen_mode() or (proxy and proxy.mode) or steering.mode()
+            mode = steering.mode_under(proxy)
             revision, running, delivery = session.revision, live or bool(proxy), None
             if running:
                 reach = steering_of(session.path, session.format, live)
