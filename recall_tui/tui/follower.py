@@ -1,4 +1,4 @@
-"""Keeps the screen in step with what others do: the host, the proxy, the policy and the agent."""
+"""Keeps the screen in step with what others do: the host, the service, the policy and the agent."""
 
 import threading
 from collections.abc import Callable
@@ -89,18 +89,18 @@ class Follower:
     def _receive(self, activity: Activity) -> None:
         controller = self._controller
         before, controller.activity = controller.activity, activity
-        notice = activity.proxy.notice if activity.proxy else None
+        notice = activity.presence.notice if activity.presence else None
         if activity.error and activity.error != before.error:
             controller.status.show_error(activity.error)
         elif (refusal := activity.refusal) and refusal != before.refusal:
             at = local_time(refusal.time, "%H:%M")
             controller.status.say(f"✗ Refused by the provider at {at}: {refusal.cause}", "red")
-        elif notice and notice != (before.proxy.notice if before.proxy else None):
+        elif notice and notice != (before.presence.notice if before.presence else None):
             lead = "✗ " if notice.failed else ""
             controller.status.say(lead + notice.text, "red" if notice.failed else "yellow")
         elif (
-            before.proxy
-            and not activity.proxy
+            before.presence
+            and not activity.presence
             and not activity.error
             and controller.view_model.staged
         ):
@@ -143,8 +143,8 @@ def _is_refused(problems: list[Problem]) -> bool:
 
 def _has_recovered(before: Activity, now: Activity) -> bool:
     """Steering is back, or whole again, so what was said of it no longer holds."""
-    was_short = before.proxy.notice is not None if before.proxy else before.revision >= 0
-    return was_short and now.proxy is not None and now.proxy.notice is None
+    was_short = before.presence.notice is not None if before.presence else before.revision >= 0
+    return was_short and now.presence is not None and now.presence.notice is None
 
 
 def _news(step: Step, settings: Settings) -> Text | None:

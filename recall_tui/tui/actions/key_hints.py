@@ -79,7 +79,7 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
         yield from _histories(row)
     if controller.session.steps:
         yield "undo", "undo"
-    if controller.activity.proxy:
+    if controller.activity.presence:
         yield "mode", "mode"
     yield "search", "search"
     yield "flat", "flat list" if controller.arrangement.has_turns else "by turn"

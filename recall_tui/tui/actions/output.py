@@ -155,7 +155,7 @@ async def mode(controller: SessionController) -> None:
         [Column("", lambda one: Text(one, "bold"), 6), Column("", _MODES.__getitem__)],
         "",
         "choose",
-        summary=None if controller.activity.proxy else lambda _: Text(idle, "yellow"),
+        summary=None if controller.activity.presence else lambda _: Text(idle, "yellow"),
         start=live_state.MODES.index(controller.activity.mode),
         height=len(_MODES),
     )

@@ -92,7 +92,7 @@ async def _say_all_is_well(controller: SessionController) -> None:
     """The plan leaves no problem. The file may yet have some, or end in a provider's error."""
     session, live = controller.session, controller.activity.live
     in_file = await in_thread(lambda: session.problems(live, written=True))
-    if in_file and controller.view_model.staged and not controller.activity.proxy:
+    if in_file and controller.view_model.staged and not controller.activity.presence:
         says = [Text("The repair is staged. The file has its problems until you write.", "yellow")]
         if await controller.ask(Choice("Problems", says, {"enter": "write"}, "close")):
             await write(controller)

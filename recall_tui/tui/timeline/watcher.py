@@ -1,4 +1,4 @@
-"""Following a session while a host, a proxy or another process changes it."""
+"""Following a session while its host or another process changes it."""
 
 import math
 import threading
@@ -22,7 +22,7 @@ _OWNER_SECONDS = 10.0
 class Activity:
     revision: int = -1
     live: bool = False
-    proxy: live_state.Presence | None = None
+    presence: live_state.Presence | None = None  # while the host's requests are steered
     mode: Mode = "manual"
     error: str = ""  # why the file cannot be followed just now
     refusal: live_state.Refusal | None = None
@@ -48,16 +48,16 @@ def watch(session: Session, stop: threading.Event, tell: Callable[[Activity], ob
                 owner, asked_at = session.owner(), time.monotonic()
                 live, pid = owner is not None, owner.pid if owner else 0
             steering = LiveState(session.path, session.settings.mode)
-            proxy = steering.presence()
-            mode = steering.mode_under(proxy)
-            revision, running, delivery = session.revision, live or bool(proxy), None
+            presence = steering.presence()
+            mode = steering.mode_under(presence)
+            revision, running, delivery = session.revision, live or bool(presence), None
             if running:
                 reach = steering_of(session.path, session.format, live)
-                basis = revision, reach, proxy, proxy and steering.carried()
+                basis = revision, reach, presence, presence and steering.carried()
                 delivery = last.delivery if basis == delivery_basis else None
                 delivery, delivery_basis = delivery or session.delivery(live), basis
             refusal = steering.refusal()
-            activity = Activity(revision, running, proxy, mode, "", refusal, delivery, pid)
+            activity = Activity(revision, running, presence, mode, "", refusal, delivery, pid)
         except (RecallError, OSError) as error:
             activity = Activity(session.revision, error=str(error))
         if activity != last:

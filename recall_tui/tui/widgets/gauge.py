@@ -113,9 +113,9 @@ def _true_context(activity: Activity, tokens: Tokens) -> Text:
 def _liveness(activity: Activity) -> Text:
     if activity.error:
         return Text("✗ unreadable", "bold red")
-    if activity.proxy and activity.proxy.notice and activity.proxy.notice.failed:
+    if activity.presence and activity.presence.notice and activity.presence.notice.failed:
         return Text("✗ not steered", "bold red")
-    if activity.proxy:
+    if activity.presence:
         return Text(f"● steered, {activity.mode}", "bold green")
     if activity.delivery and activity.delivery.steering == "append":
         return Text("● live, restores only", "bold green")
