@@ -69,6 +69,10 @@ def slot_of(message: Message) -> Slot:
     return own[0] if own else (call.output or call.input) if call else message
 
 
+def message_in(slot: Message | Part) -> Message:
+    return slot if isinstance(slot, Message) else slot.message
+
+
 def parts_of(slot: Message | Part) -> list[Part]:
     if isinstance(slot, Message):
         return [part for part in slot.parts if part.call is None]
@@ -117,7 +121,7 @@ class Rows:
                 pointer=pointer,
             )
         parts = parts_of(slot)
-        message = slot if isinstance(slot, Message) else slot.message
+        message = message_in(slot)
         call = slot.call if isinstance(slot, Part) else None
         hidden = [(part, view.hidden[part]) for part in parts if part in view.hidden]
         state = view.state(message)

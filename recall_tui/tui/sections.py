@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from recall_tui.core.fencing import unfenced
-from recall_tui.core.history import Message, Part
+from recall_tui.core.history import Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.failure_lines import failure_lines
-from recall_tui.session.rows import Rows, Slot, parts_of
+from recall_tui.session.rows import Rows, Slot, message_in, parts_of
 from recall_tui.transcript.sent import SentContext
 from recall_tui.tui.call_sections import input_sections, output_section, result_heading
 from recall_tui.tui.text import MUTED
@@ -55,7 +55,7 @@ def as_sent(sent: SentContext, line: Slot | NotSent) -> Iterator[Section]:
     if isinstance(line, Quote):
         yield Section(sent.text_of(line))
         return
-    message = line.first if isinstance(line, Block) else _message(line)
+    message = line.first if isinstance(line, Block) else message_in(line)
     around = view.block_around(message)
     if message.place != "context":
         yield Section(f"Nothing. {_NOT_SENT_REASONS[message.place]}", "prose", MUTED)
@@ -72,10 +72,6 @@ def as_sent(sent: SentContext, line: Slot | NotSent) -> Iterator[Section]:
                 yield Section(content.kind, "heading")
                 text = content.raw_input if content.raw else content.text
                 yield Section(text, style="green" if is_pointer else "")
-
-
-def _message(line: Message | Part) -> Message:
-    return line if isinstance(line, Message) else line.message
 
 
 def _parts(rows: Rows, parts: list[Part]) -> Iterator[Section]:

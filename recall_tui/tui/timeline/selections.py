@@ -6,7 +6,7 @@ from recall_tui.core.history import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.session.orders import Order, Verb
-from recall_tui.session.rows import parts_of
+from recall_tui.session.rows import message_in, parts_of
 from recall_tui.transcript.targets import quote_id
 from recall_tui.tui.timeline.lines import Line, message_of
 
@@ -30,7 +30,7 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
 def is_restorable(view: View, line: Line) -> bool:
     if not isinstance(line, Message | Part):
         return isinstance(line, Block)
-    message = line if isinstance(line, Message) else line.message
+    message = message_in(line)
     away = message.place != "context" or view.compressed(message)
     return away or any(p in view.hidden or p in view.history.lost for p in parts_of(line))
 

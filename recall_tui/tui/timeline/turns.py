@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recall_tui.core.history import History, Message, Part
 from recall_tui.core.view import Block, View
-from recall_tui.session.rows import Slot
+from recall_tui.session.rows import Slot, message_in
 from recall_tui.transcript.events import request_of
 
 _LONG_PAUSE_SECONDS = 30 * 60
@@ -22,12 +22,12 @@ class Turn:
 
     @property
     def last(self) -> Message:
-        return max(map(_message, self.slots), key=lambda message: message.number)
+        return max(map(message_in, self.slots), key=lambda message: message.number)
 
     @property
     def seconds(self) -> float:
         """Until the agent's last step; 0 if the host records no times."""
-        messages = map(_message, reversed(self.slots))
+        messages = map(message_in, reversed(self.slots))
         ended = next((m.time for m in messages if m.role in ("assistant", "tool")), 0.0)
         return max(0.0, ended - self.first.time) if self.first.time else 0.0
 
@@ -60,7 +60,7 @@ def by_turn(view: View, slots: Iterable[Slot], within: Block | None = None) -> l
     blocks = within.children if within else view.blocks
     kept = {message for block in blocks for message in block.kept}
     for slot in slots:
-        if not isinstance(slot, Message | Part) or _stands_apart(_message(slot), kept):
+        if not isinstance(slot, Message | Part) or _stands_apart(message_in(slot), kept):
             lines += [*_grouped(view.history, run), slot]
             run = []
         elif isinstance(slot, Message) and slot.role == "user":
@@ -98,14 +98,10 @@ def _stands_apart(message: Message, kept: set[Message]) -> bool:
 def _grouped(history: History, run: list[Message | Part]) -> Iterator[Slot | Turn]:
     if not run:
         return
-    first = _message(run[0])
+    first = message_in(run[0])
     if run[0] is first and first.role == "user":
         yield Turn(run, first, first)
     elif len(run) >= _FEWEST_WITHOUT_REQUEST:
         yield Turn(run, first, request_of(history, first))
     else:
         yield from run
-
-
-def _message(slot: Message | Part) -> Message:
-    return slot if isinstance(slot, Message) else slot.message
