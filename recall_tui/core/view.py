@@ -224,6 +224,10 @@ class View:
                 )
         return sorted(found, key=attrgetter("number"))
 
+    def is_in_sight(self, message: Message) -> bool:
+        """Whether it is in the context and in no block. Parts of it may still be hidden."""
+        return self.state(message) in ("visible", "hidden")
+
     def passages(
         self, items: Iterable[Message | Block], contents: Callable[[Message], Sequence[Content]]
     ) -> Iterator[Passage]:

@@ -237,7 +237,7 @@ def _is_cut(part: Part) -> bool:
 
 def _is_in_sight(view: View, bodies: Bodies, target: Target, excerpt: Excerpt) -> bool:
     message, parts = target.first, target.parts(view)
-    if view.state(message) not in ("visible", "hidden") or message.replacement:
+    if not view.is_in_sight(message) or message.replacement:
         return False
     if any(part in view.hidden or _is_cut(part) for part in parts):
         return False

@@ -85,7 +85,7 @@ class NextRequest:
         return {
             part: bodies.content(part).blocks
             for part in view.history.opaque
-            if view.state(part.message) in ("visible", "hidden")
+            if view.is_in_sight(part.message)
             and part not in view.hidden
             and part not in view.refused
         }

@@ -154,7 +154,7 @@ async def _call_groups(
         )
 
     async def discard(group: CallGroup) -> Text | None:
-        in_sight = [call for call in group.calls if insights.is_in_sight(session.view, call)]
+        in_sight = [call for call in group.calls if session.view.is_in_sight(call.message)]
         change = await stage_order(
             controller, selections.order_for(session.view, "discard", in_sight)
         )

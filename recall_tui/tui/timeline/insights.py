@@ -76,12 +76,8 @@ def by_tool(session: Session) -> list[CallGroup]:
     return _call_groups(session, slots(session.view.items()), lambda call: [call.tool])
 
 
-def is_in_sight(view: View, part: Part) -> bool:
-    return view.state(part.message) in ("visible", "hidden")
-
-
 def tokens_sent(rows: Rows, calls: Iterable[Part]) -> int:
-    return sum(rows.tokens(call)[0] for call in calls if is_in_sight(rows.view, call))
+    return sum(rows.tokens(call)[0] for call in calls if rows.view.is_in_sight(call.message))
 
 
 def pin_coverages(session: Session) -> list[PinCoverage]:

@@ -172,7 +172,7 @@ def turn_story(rows: Rows, turn: Turn) -> Iterator[Section]:
 
 
 def turn_as_sent(sent: SentContext, turn: Turn) -> Iterator[Section]:
-    is_sent = sent.view.state(turn.first) in ("visible", "hidden")
+    is_sent = sent.view.is_in_sight(turn.first)
     for slot in turn.slots if is_sent else turn.slots[:1]:
         yield from sections.as_sent(sent, slot)
 
