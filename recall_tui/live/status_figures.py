@@ -14,7 +14,7 @@ from recall_tui.live import statusline
 from recall_tui.live.install.hooks import opened
 from recall_tui.live.statusline import Figures
 from recall_tui.pruning.policy.proposals import waste_by_kind
-from recall_tui.session.files import plan_files
+from recall_tui.session.files import steering_files
 from recall_tui.session.outlook import after_prune, outlook_of, turn_of
 from recall_tui.session.session import Session
 from recall_tui.store import index
@@ -31,7 +31,7 @@ def measure(given: HookInput) -> Iterator[tuple[Figures, Basis]]:
     """The figures, and then again with what a prune would save, if an alert will show that."""
     status = Path(given.path).stat() if given.path else None  # first, so that a change is noticed
     with opened(given) as session:
-        basis = Basis.of(plan_files(session))
+        basis = Basis.of(steering_files(session))
         session.refresh()
         _note_shown(session, given)
         tokens, turn = session.tokens(), turn_of(session)

@@ -27,8 +27,8 @@ class FileContents:
         return cls(file.path, blobs, losses, lambda: file.movement() == "replaced")
 
 
-def plan_files(session: Session) -> list[Path]:
-    """Those that change when the plan does, and when a proxy starts or stops steering."""
+def steering_files(session: Session) -> list[Path]:
+    """Those that change when the plan does, and when live steering starts or stops."""
     return [session._state.plan.ledger.path, LiveState(session.path).presence_file]
 
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from recall_tui import open_session
-from recall_tui.session.files import plan_files
+from recall_tui.session.files import steering_files
 from recall_tui.session.overview.worker import Worker
 from recall_tui.session.usage import usage_report
 from recall_tui.store import index
@@ -108,7 +108,7 @@ async def test_a_session_that_cannot_be_read_says_why(folder):
     host = Claude(folder / "a.jsonl").turns(4)
     with open_session(host.path) as session:
         session.discard("call_1_0")
-        plan_files(session)[0].write_text("not a plan\n")
+        steering_files(session)[0].write_text("not a plan\n")
     async with opened(size=(200, 50)) as me:
         assert "✗ unreadable" in row(me, "Please look") and "✗ the plan" in me.screen
 

@@ -9,7 +9,7 @@ from msgspec import MsgspecError, msgpack, structs
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.session.files import FileContents, plan_files, subagent_files
+from recall_tui.session.files import FileContents, steering_files, subagent_files
 from recall_tui.session.loader import open_session
 from recall_tui.session.overview import OVERVIEW
 from recall_tui.session.overview.values import Overview, overview_of
@@ -51,7 +51,7 @@ def measure(listing: Listing, settings: Settings, with_prune: bool = False) -> O
 
 def _sources(session: Session) -> Iterator[Path]:
     yield session.path
-    yield from plan_files(session)
+    yield from steering_files(session)
     yield from subagent_files(session)
     contents = FileContents.of(session)
     if contents.blobs or contents.losses:  # a blob that is lost or found is a change
