@@ -40,7 +40,7 @@ def agent_lines(listings: Sequence[Listing]) -> Iterator[str]:
 
 
 def _look_at(listing: Listing) -> Agent | str:
-    """Or why it cannot be read, which is no reason to fail the others."""
+    """The agent, or why its session cannot be read. One bad session must not fail the list."""
     try:
         with open_running(listing) as session, closing(AgentWatcher(session)) as watcher:
             return watcher.poll(listing.pid)

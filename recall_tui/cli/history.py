@@ -122,7 +122,7 @@ def dropped(session: str, as_json: bool) -> None:
 
 
 def _log_json(subject: Subject, entries: Sequence[LogEntry]) -> dict[str, object]:
-    """`entries` has only what was asked for. What bears on it has a key of its own."""
+    """`entries` has only the subject's own calls. Related calls go under another key."""
 
     def values(entry: LogEntry) -> dict[str, object]:
         time = datetime.fromtimestamp(entry.time, UTC).isoformat() if entry.time else None

@@ -128,7 +128,7 @@ def mcp(session: str | None, as_json: bool) -> None:
     from recall_tui.live.tools.mcp_server import serve  # slow to load
 
     fixed = opened(session) if session else None
-    # Hosts start this with each session and end it afterwards, so nothing waits long for its copy.
+    # Hosts start and end this server with each session, so both are good moments to archive.
     threading.Thread(target=archive_if_allowed, args=[True]).start()
     try:
         serve(fixed.settings if fixed else settings_in_force(), fixed)

@@ -21,7 +21,7 @@ _COMPACTION_NEWS_SECONDS = 600
 _COOLING_SHARE = 0.4  # of the cache's lifetime
 _MOST_COOLING_SECONDS = 300
 _LEAST_RESENT = 30_000  # tokens; to send fewer again costs cents
-_WORTH_A_PRUNE = 0.9  # of the cost without one
+_WORTH_A_PRUNE = 0.9  # the most that a pruned request may cost, as a share of the unpruned
 _LOW_QUOTA = 90  # percent used
 
 

@@ -30,12 +30,12 @@ _ARRIVED = WeakKeyDictionary[History, tuple[int, dict[Mark, int]]]()
 
 
 def id_of(key: str, at: int) -> str:
-    """For what was restored under this key when the history had `at` messages."""
+    """The id of the text that was restored under this key when the history had `at` messages."""
     return hashlib.sha256(f"{key} {at}".encode(errors="replace")).hexdigest()[:12]
 
 
 def arrived(history: History) -> dict[Mark, int]:
-    """The number of the message that holds each piece. An append costs only the append."""
+    """The number of the message that holds each piece. Only new messages are searched."""
     searched, found = _ARRIVED.get(history, (0, {}))
     added = history.messages[searched:]
     for message in (message for message in added if message.role == "note"):

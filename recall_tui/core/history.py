@@ -407,7 +407,7 @@ class History:
 
     @property
     def total(self) -> Tally:
-        """The context with nothing hidden by us. An append costs only the append."""
+        """The context with nothing hidden by us. Only new messages are added up."""
         epoch, counted, total = self._total
         if epoch != self.epoch:
             epoch, counted, total = self.epoch, 0, Tally()

@@ -112,7 +112,7 @@ class Quote:
 
     @property
     def is_rule(self) -> bool:
-        """Its text is then the value of a pin."""
+        """Whether it sends a pinned rule, whose words are its text."""
         return self.key.startswith("rule:")
 
     @property

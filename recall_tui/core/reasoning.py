@@ -24,7 +24,7 @@ class Difference(NamedTuple):
     """One way in which what is sent differs from the original, placed by a message's key."""
 
     key: str
-    # "live" marks a difference that only a proxy makes, and that no written file can repeat.
+    # "live" marks a difference that only live steering makes, and no written file can repeat.
     kind: Literal["hide", "block", "quote", "repair", "live", "omit"]
     checksum: int = 0  # of the text that it puts there
 
@@ -37,7 +37,7 @@ class Period:
     added: tuple[Difference, ...] = ()
     removed: tuple[Difference, ...] = ()
     known: bool = True  # False if we cannot tell what was sent, so its reasoning is never kept
-    live: bool = False  # a proxy made the requests, not the host from its file
+    live: bool = False  # the requests were steered live, not made from the host's file
 
 
 class SendLog:

@@ -156,12 +156,12 @@ class Delivery:
 
     @property
     def counts(self) -> dict[ChangeState, int]:
-        """Only the states that some change is in."""
+        """Leaves out the states that no change is in."""
         return {state: n for state in get_args(ChangeState) if (n := self.count(state))}
 
     @property
     def when(self) -> str:
-        """When those that wait will go."""
+        """When the waiting changes will be sent."""
         is_appended = self.steering == "append"
         return "the next prompt or tool result" if is_appended else "the next request"
 

@@ -16,7 +16,7 @@ _OWN_TAG = re.compile(r"\A<([\w-]+)>\s*(.*?)\s*</\1>", re.DOTALL)
 
 
 class GivenTitles:
-    """Those that a file's records give. Hosts leave other sessions' titles in a file too."""
+    """The titles that a file's records give. Hosts leave other sessions' titles in a file too."""
 
     def __init__(self) -> None:
         self._titles: dict[tuple[int, str], str] = {}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-# They move the sessions of a host that has an extension.
+# The variables that change where a host with an extension keeps its sessions.
 VARIABLES = ("CLAUDE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "OPENCODE_DB", "DSH_HOME")
 
 

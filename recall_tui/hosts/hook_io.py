@@ -22,14 +22,14 @@ class Fill(NamedTuple):
     percent: int = 0  # of the window at which the host compacts, which may be smaller than that
 
     def fits(self, window: int) -> bool:
-        """Whether the host's percentage can be one of this window, or says nothing of any."""
+        """Whether the host's percentage agrees with this window or with `size`, or is no guide."""
         if not (self.used and self.size and 0 < self.percent < 100):
             return True
         gaps = (abs(100 * self.used / one - self.percent) for one in (window, self.size))
         return min(gaps) <= 0.5
 
     def window(self) -> int:
-        """`size`, unless the percentage is one of less: then the roundest that it can be of."""
+        """`size` or, if the percentage implies a smaller window, the roundest one that fits it."""
         if self.fits(self.size):
             return self.size
         about = round(100 * self.used / self.percent)
@@ -87,7 +87,7 @@ def _quotas(limits: dict[str, object]) -> Iterator[Quota]:
 
 
 def has_compaction(records: bytes) -> bool:
-    """For the files of the hosts that have a status line. A quote of such a record is escaped."""
+    """Knows only the hosts with a status line. Quoted records are escaped, so never match."""
     return b'"compact_boundary"' in records or b'"firstKeptEntry' in records
 
 

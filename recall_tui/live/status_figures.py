@@ -61,7 +61,7 @@ def measure(given: HookInput) -> Iterator[tuple[Figures, Basis]]:
 
 
 def _note_shown(session: Session, given: HookInput) -> None:
-    """So that every other door has the host's window and quota too."""
+    """Save the window and quotas that the host reports, for the TUI and the CLI."""
     live, model = LiveState(session.path), session.history.about.model
     before = live.shown()
     # After a compaction the host gives no percentage, and the last one still shows its window.

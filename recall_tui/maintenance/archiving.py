@@ -117,7 +117,7 @@ def preview_forgetting(path: Path) -> tuple[Outcome, bool]:
 
 @dataclass
 class _Archiver:
-    """For any number of one host's sessions, whose files it lists only once."""
+    """Archives any number of one host's sessions, and lists that host's files only once."""
 
     host: Host
     home: Home = field(default_factory=Home.locate)
@@ -321,7 +321,7 @@ def _put_rows(entry: Entry, database: Database) -> None:
 
 
 def _entry_for(path: Path) -> Entry:
-    """By an archived file, or by the host's own."""
+    """The archive's entry for a path, which may be an archived file or the host's own."""
     if entry := archive.entry_of(path):
         return entry
     names = {f"rows/{path.stem}.json", *map(archive.name_of, (path.absolute(), path.resolve()))}

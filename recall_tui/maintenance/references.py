@@ -45,7 +45,7 @@ class PlanFile:
 
     @property
     def is_missing(self) -> bool:
-        """Nor is any of them in the archive, from where it may be put back."""
+        """Whether its sessions are gone from their hosts, and from the archive too."""
         return self.orphaned and not any(map(is_archived, self.sessions))
 
 

@@ -1,4 +1,4 @@
-"""Watching an agent: one value for its row on the board, kept up at the cost of what it appends."""
+"""Watching an agent: one value for its row on the board, updated by reading only new records."""
 
 import time
 from collections.abc import Iterable

@@ -11,7 +11,7 @@ _SAME_EVENT_SECONDS = 2.0  # between the starts of the hooks that a host runs to
 
 
 def hand_over(session: Session, room: int, is_prompt: bool, started: float) -> str:
-    """The next pieces, up to `room` bytes, for a hook that `started` then.
+    """The next pieces to append, up to `room` bytes. `started` is when the hook started.
 
     A piece that never reached the host's file, as when the person has interrupted the hook, is
     given again with a later prompt.

@@ -1,4 +1,4 @@
-"""Whether the agent has each change, told from what really went out, and what would deliver it."""
+"""Which changes have reached the agent, judged by what was sent, and how to deliver the rest."""
 
 import shlex
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def _by_requests(
 
 
 def _name(change: Staged) -> tuple[str, str, str]:
-    """Not its size, which moves whenever the provider reports another figure."""
+    """What identifies a change. Its size does not, since that moves with each reported figure."""
     return change.action, change.id, change.title
 
 

@@ -32,7 +32,7 @@ _FEWEST_WORDS = 3  # fewer may be in a summary by chance, and so need quotation 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Compaction:
-    """Its sizes include the system prompt and tools, as the provider reports them."""
+    """A compaction. Its sizes include the system prompt and tools, as the provider reports them."""
 
     summary: Message
     before: int

@@ -28,7 +28,7 @@ class FileContents:
 
 
 def steering_files(session: Session) -> list[Path]:
-    """Those that change when the plan does, and when live steering starts or stops."""
+    """The files that change when the plan does, and when live steering starts or stops."""
     return [session._state.plan.ledger.path, LiveState(session.path).presence_file]
 
 

@@ -118,7 +118,7 @@ class Trail:
 
 
 def trail_of(session: Session, subject: Subject, alone: bool = False) -> Trail:
-    """Whether in sight, in a block or compacted. It has no steps if nothing was found.
+    """Every call about the subject, even in a block or compacted. No steps if there is none.
 
     `alone` leaves out its subagents, and the sessions from which a fork inherits.
     """
@@ -188,7 +188,7 @@ def _key(step: Step) -> tuple[Path, str, str]:
 
 
 def _in_order(session: Session, steps: Sequence[Step]) -> list[Step]:
-    """Only the times can place a subagent's calls. The session's own keep their order."""
+    """The session's own calls keep their order, and subagents' calls are placed by their times."""
     own = sorted(
         (s for s in steps if s.session is session), key=lambda s: s.touch.event.message.number
     )
@@ -235,7 +235,7 @@ def _related(session: Session) -> list[_Related]:
 def _elsewhere(
     session: Session, others: Iterable[_Related], find: Callable[[Session], list[Touch]]
 ) -> Iterator[Step]:
-    """A session stays open if it has a step."""
+    """The steps in related sessions. Those that have one stay open until `Trail.close`."""
     for path, prefix, last in others:
         with suppress(RecallError, OSError):  # one that has only just begun, say
             name = path.name if containers.database_of(path) else path

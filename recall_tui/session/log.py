@@ -88,7 +88,7 @@ def log_across(
 
 
 def _mentioning(settings: Settings, subject: Subject, listings: list[Listing]) -> list[Listing]:
-    """Those worth opening: the index has the name in them, or could not take them in."""
+    """The sessions worth opening: the index finds the name in them, or could not read them."""
     from recall_tui.session.search import Searcher  # slow to load
 
     if not (subject.needle and listings):

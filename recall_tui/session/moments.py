@@ -17,7 +17,7 @@ from recall_tui.transcript.sent import SentContext
 
 
 def session_at(session: Session, target: str, progress: Progress | None = None) -> "Moment":
-    """For a block or a range, at its last message. The caller closes it."""
+    """The session as it was at the target's last message. The caller closes it."""
     moment = Moment(session, session.resolve(target).last, progress)
     if is_quick_to_count(moment.history):
         moment.count_tokens()

@@ -87,7 +87,7 @@ def turn_of(session: Session) -> Turn:
 
 
 def state_of(session: Session, turn: Turn, pid: int | None) -> State:
-    """With what the host's process adds. This can change while the file does not."""
+    """The turn's state, corrected by the host's process. It can change while the file does not."""
     if pid is None:
         return "ended"
     host, path = session.host, session.path.resolve()
@@ -132,7 +132,7 @@ def after_prune(session: Session) -> int:
 
 
 def _latest(session: Session, read: Callable[[Json], T]) -> T | None:
-    """What the newest record that says anything of it says."""
+    """The first answer that `read` gives, trying the newest records first."""
     records = reversed(session.history.records[-_RECENT_RECORDS:])
     said = (read(decode(one.body())[0] or {}) for one in records if one.on_path or not one.aside)
     return next(filter(None, said), None)

@@ -169,7 +169,7 @@ class Session:
         return self._state.resolve(target)
 
     def staged(self, *, writing: bool = False) -> list[Staged]:
-        """What `write` would change. `writing` adds reasoning that is valid only under a proxy."""
+        """What `write` would change. `writing` adds reasoning that is valid only while steered."""
         return self._state.plan.staged(self.scale, writing=writing)
 
     def problems(self, live: bool = False, *, written: bool = False) -> list[Problem]:

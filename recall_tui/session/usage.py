@@ -47,7 +47,7 @@ def usage_report(session: Session) -> UsageReport:
 
 
 def overhead_of(session: Session) -> Overhead:
-    """From the latest request under a proxy; once that has ended, only if the file lacks it."""
+    """From the latest steered request; once steering has ended, only if the file lacks it."""
     history = session.history
     meter, live = session._state.reader.format.meter(), LiveState(session.path)
     items = overhead.measure(overhead.in_file(history, meter), meter.server_of)

@@ -156,7 +156,7 @@ def _refuse_to_break_forks(state: SessionState, rendering: FileRenderer) -> None
 
 
 def sent_context(state: SessionState, steered: bool) -> SentContext:
-    """The next request, as a proxy steers it or as the file holds it once written."""
+    """The next request, as it is steered live or as the file holds it once written."""
     if steered:
         return repaired_context(state.reader, state.view, {})
     if not state.plan.staged(state.scale, writing=True):

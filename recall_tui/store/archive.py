@@ -89,7 +89,7 @@ def folders(home: Home, host: str = "*") -> list[Path]:
 
 
 def entries(home: Home, host: str = "*") -> Iterator[Entry]:
-    """One damaged manifest does not hide the other sessions; `store verify` names it."""
+    """Skips a damaged manifest, which must not hide the other sessions; `store verify` names it."""
     for folder in folders(home, host):
         with suppress(RecallError):
             yield Entry.read(folder)

@@ -140,7 +140,7 @@ class LiveState:
             self._file("proxy").unlink(missing_ok=True)
 
     def refusal(self) -> Refusal | None:
-        """The latest, for a day, whether or not the proxy still runs."""
+        """The latest, for a day, whether or not the session is still steered."""
         match read_state(self._file("refusal")):
             case {"cause": str(cause), "time": float(at)} if time.time() - at < _REFUSAL_SECONDS:
                 return Refusal(cause, at)
@@ -169,7 +169,7 @@ class LiveState:
             extensions.mark_planned([self.path.stem])
 
     def notes(self) -> dict[str, str]:
-        """The texts that a proxy has added, each by the key of the message that it follows."""
+        """The texts that steering has added, each by the key of the message that it follows."""
         return dict(read_state(self._file("notes")).get("notes", {}))
 
     def save_notes(self, notes: dict[str, str]) -> None:
@@ -180,7 +180,7 @@ class LiveState:
         write_state(self._file("announcement"), {"line": line})
 
     def take_announcement(self) -> str:
-        """Gives it once, and after that nothing."""
+        """The waiting announcement, which is then deleted. Empty if there is none."""
         if line := read_state(file := self._file("announcement")).get("line", ""):
             file.unlink(missing_ok=True)
         return str(line)

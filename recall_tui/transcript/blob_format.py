@@ -66,7 +66,7 @@ def store(batch: Batch, header: BlobHeader, pieces: Sequence[RecordBytes] = ()) 
 
 
 def _version(header: BlobHeader) -> int:
-    """The lowest that will do, so that hashes stay the same."""
+    """The lowest format version that can hold this header, so that old blobs keep their hashes."""
     from recall_tui.core.operations import FIELDS_OF_2, FIELDS_OF_3  # slow to load
 
     operation = header.operation or {}

@@ -41,7 +41,8 @@ class Bodies:
     ) -> None:
         self._format, self._spill_file = format, spill_file
         self._recent = lru_cache(maxsize=256)(self._read)
-        # For whoever will want every message once: a reader fills this, to spare a second parse.
+        # Set to {} by a caller that will read every message once. The reader then leaves each
+        # record's contents here, which spares a second parse.
         self.unclaimed: dict[Record, Sequence[Content]] | None = None
 
     def contents(self, message: Message) -> list[Content]:

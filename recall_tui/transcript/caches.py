@@ -1,4 +1,4 @@
-"""What ties the cache to the hosts: a session in a database, and one that has been deleted."""
+"""Keeps the index true to the hosts: tells when a session has changed, and forgets deleted ones."""
 
 import os
 import sys
@@ -20,13 +20,13 @@ _WIPED_AT_ONCE = 16 << 20  # bytes of index
 
 
 def revision_of(home: Home, session: str) -> str:
-    """Of a session in a database, which changes while our export of it does not. Otherwise ""."""
+    """A database session's revision, which can change while our export does not. Otherwise ""."""
     database = _database_of(home, session)
     return database.revision(Path(session).stem) if database else ""
 
 
 def blob_folders(blobs: "Blobs") -> list[Path]:
-    """Those that change when a blob is lost or found."""
+    """The folders that change when a blob is lost or found."""
     return [folder for home in blobs.homes for folder in (home.blobs, *home.blobs.glob("*"))]
 
 

@@ -139,7 +139,7 @@ class EventLog:
         return events
 
     def _commit_lines(self, call: Call) -> list[str]:
-        """Git's own or, after a quiet commit, those of a log whose subjects the command gave."""
+        """The lines that report commits: `git commit`'s or, if it was quiet, those of a log."""
         printed = self.printed(call)
         if lines := _COMMIT_LINE.findall(printed):
             return [line.rstrip() for line in lines]

@@ -82,7 +82,7 @@ def needle_for(text: str) -> bytes:
 
 
 def calls_between(history: History, first: int = 1, last: int | None = None) -> Iterator[Call]:
-    """Those whose results lie between these message numbers, in order."""
+    """The calls whose results lie between these message numbers, in order."""
     for message in history.messages[first - 1 : last]:
         for part in message.parts:
             if part.call and part is part.call.output:
@@ -245,7 +245,7 @@ def _started(log: EventLog, call: Call) -> list[CommandRun]:
 
 
 def _runs(log: EventLog, texts: Collection[str]) -> list[Touch]:
-    """One for each run. A command that was polled stands where it was last seen."""
+    """A touch for each run of these commands. One that was polled stands where it was last seen."""
     needles = set(map(needle_for, texts))
     found: list[Touch] = []
     running: dict[str, tuple[int, int]] = {}  # by job: its place in `found`, and its last call's
@@ -291,7 +291,7 @@ def _has(run: Run, text: str) -> bool:
 
 
 def _result(log: EventLog, touch: Touch, text: str) -> Outcome:
-    """Of the command that has the text, which may be one step of a longer script."""
+    """The outcome of the command that has the text, which may be one step of a longer script."""
     event = touch.event
     if not isinstance(event, CommandRun) or event.run.job:
         return "unknown"

@@ -19,7 +19,7 @@ _LONGEST_TYPE = 40
 
 
 def unknown_in(history: History) -> tuple[Unknown, ...]:
-    """One for each type, in the order of their first lines."""
+    """One report for each unknown type of content, in the order of their first lines."""
     counts = Counter(history.unknown.values())
     first = {kind: part for part, kind in reversed(history.unknown.items())}
     return tuple(
@@ -29,7 +29,7 @@ def unknown_in(history: History) -> tuple[Unknown, ...]:
 
 
 def refuse_if_foreign(path: Path, format: str, history: History) -> None:
-    """Many agents' files look like those of the one that they were forked from."""
+    """Refuse another agent's file, which can look like that of the agent it was forked from."""
     if all(message.role == "system" for message in history.messages) and not history.about.base:
         _refuse_if_only_echoes(path, format, history)
     if not history.unknown:

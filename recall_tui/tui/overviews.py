@@ -100,7 +100,7 @@ class Overviews:
                 yield one
 
     def _unpriced(self) -> Iterator[Listing]:
-        """Those with a cold cache, whose remedy is shown. A large one waits for the cursor."""
+        """Sessions whose cold-cache alert needs a figure. A large one waits for the cursor."""
         now, muted = time.time(), self._settings.alerts.muted
         for one in self._wanted:
             found, is_small = self.of(one), one.size and one.size <= COUNTED_AT_ONCE

@@ -26,7 +26,7 @@ _ABSURD = 2**40  # tokens in one call; only damage gives more, and sums have to 
 
 
 class Stop(NamedTuple):
-    """Where a reading of charges ended, and what the meter had in mind there, as JSON."""
+    """Where a reading of charges ended, and the meter's state there, as JSON."""
 
     extent: Extent
     meter: str

@@ -223,7 +223,7 @@ class ClaudeFormat(Tree, Forks, Thinking, UsageRecords, Repairs, Renames, ErrorR
             field, entry.title_rank = _TITLES[kind]
             entry.title = text_of(record.get(field))
             entry.title_of = text_of(record.get("leafUuid")) or entry.session_id
-            entry.session_id = ""  # it may be another's
+            entry.session_id = ""  # the title may belong to another session
         elif _may_be_sent(record):
             hold_unknown(entry, kind, without(record, *_ENVELOPE))
         return entry

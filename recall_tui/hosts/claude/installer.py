@@ -82,7 +82,7 @@ class ClaudeInstaller(Installer):
 
 
 def _appending(at_prompt: bool) -> Json:
-    """The comment tells the commands apart, since Claude Code runs equal ones only once."""
+    """Each command ends in a numbered comment, since Claude Code runs equal commands only once."""
     commands = (
         f"{append_command('claude', confirms=at_prompt and nth == 1)} # {nth}"
         for nth in range(1, _APPENDING_HOOKS + 1)

@@ -26,7 +26,7 @@ def settings_file() -> Path:
 
 
 def settings_files(cwd: str, home: Path) -> list[Path]:
-    """Of two that set the same thing, the later counts."""
+    """The settings files, in rising order of precedence."""
     own = [Path(cwd, ".claude", f"settings{kind}.json") for kind in ("", ".local") if cwd]
     return [home / "settings.json", *own, managed_folder() / "managed-settings.json"]
 

@@ -46,7 +46,7 @@ _MARK_BYTES = len("[RCL:f:]") + 12
 _HEADER_WITHIN = 200
 _ORDINAL = re.compile(rb'"ordinal":\s*(\d+)')
 
-# Of the model's window, it records and shows the first share, and compacts at the second.
+# Codex records and shows 95% of the model's window, and compacts at 90% of it.
 _SHOWN_SHARE, _COMPACTING_SHARE = 0.95, 0.9
 _STATES: dict[str, State] = {
     "task_started": "working", "turn_started": "working", "reasoning": "working",

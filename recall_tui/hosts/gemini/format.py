@@ -229,7 +229,7 @@ def parts_of(content: object) -> list[Json]:
 
 
 def other_parts(reply: Json) -> list[Json]:
-    """Those that are no text, thought or call."""
+    """A reply's parts other than its text, thoughts and calls."""
     parts = parts_of(reply.get("content"))
     return [p for p in parts if p.keys() - _OF_THOUGHTS and not p.keys() & {"text", "functionCall"}]
 

@@ -16,7 +16,7 @@ def project_of(session: Path) -> Path | None:
 
 
 def settings_files(cwd: str) -> list[Path]:
-    """Of two that set the same thing, the later counts."""
+    """The settings files, in rising order of precedence."""
     on_mac = sys.platform == "darwin"
     folder = Path("/Library/Application Support/GeminiCli" if on_mac else "/etc/gemini-cli")
     system = from_environment("GEMINI_CLI_SYSTEM_SETTINGS_PATH", folder / "settings.json")

@@ -13,7 +13,7 @@ def home() -> Path:
 
 
 def session_folders(project: Path | None = None) -> list[Path]:
-    """Their usual root, and where the environment or the settings put them instead.
+    """The sessions' usual root, and any that the environment or the settings name instead.
 
     A project's own setting, or a relative one, is known only for that project.
     """

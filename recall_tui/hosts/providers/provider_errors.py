@@ -94,7 +94,7 @@ class ProviderError:
 
     @property
     def provider(self) -> Limits | None:
-        """If its words give that away."""
+        """The limits of the provider that refused, if the error's wording shows which it was."""
         return next((one for said, one in _WORDS_OF.items() if re.search(said, self.message)), None)
 
     @cached_property

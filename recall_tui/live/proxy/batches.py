@@ -54,10 +54,10 @@ class Batches:
         return self._notice
 
     def write_now(self) -> str:
-        """Stage the batch that is due, however long its model takes. Gives the notice."""
+        """Stage the batch that is due, however long its model takes. Returns the notice."""
         self.advance(only_if_full=False)
         if self._pending:
-            self._pending.result.exception()  # which waits
+            self._pending.result.exception()  # waits for the model, without raising its error
             self._session.refresh()
             self._accept_if_written()
         return self._notice

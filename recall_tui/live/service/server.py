@@ -70,7 +70,7 @@ class Service:
     def __init__(self, conversations: Conversations) -> None:
         self._conversations = conversations
         self._working, self._used = 0, time.monotonic()
-        # What is left of long answers.
+        # The pages of long answers that an extension has yet to fetch.
         self._pages: TTLCache[str, bytes] = TTLCache(64, _PAGE_SECONDS)
         self._awaited: dict[str, Caller] = {}  # by name, the runs' sessions that have no file yet
         # An upgrade writes every file of the package anew, so one of them tells.

@@ -441,7 +441,7 @@ class Draft:
             self.skipped += map(str, refusals)
 
     def _quotes_named(self, target: Target) -> list[Quote]:
-        """One by its own name or, for a message that the host no longer sends, all of its."""
+        """The quote that the target names, or every quote of a message that is no longer sent."""
         if target.quote and self.view.pins.on_quote(target.quote):
             raise RecallError(f"{target.text} is pinned; unpin it first")
         if target.quote:

@@ -54,7 +54,7 @@ class Reasoning:
             self._inferred = None
 
     def applied(self, view: View) -> View:
-        """The view without the reasoning that is invalid in it. An append costs only the append."""
+        """The view without the reasoning that is invalid in it. Only new messages are checked."""
         log, history = self.log, view.history
         if not history.has_signed:
             return view
@@ -69,7 +69,7 @@ class Reasoning:
         return self._omitting(view, self._ledger.hashes, self.log.last.live)
 
     def for_file(self, view: View, hashes: Mapping[str, str]) -> View:
-        """The view as a host can send it with no proxy."""
+        """The view as a host can send it without live steering."""
         return self._omitting(view, hashes, live=False)
 
     def _omitting(self, view: View, hashes: Mapping[str, str], live: bool) -> View:
@@ -88,7 +88,7 @@ class Reasoning:
 
     def problem(self, view: View) -> Problem | None:
         """Invalid reasoning that the plan keeps, or that the file has and no repair yet covers."""
-        if self.log.last.live:  # the proxy leaves it out
+        if self.log.last.live:  # live steering leaves it out
             return None
         found, cause = self.invalid(view), "has changed since"
         if not found and not view.steering.is_fully_restored:
@@ -117,9 +117,9 @@ class Reasoning:
         return self.log.next_period(len(view.history.messages), edits)
 
     def from_proxy(self, view: View, own: Iterable[str], at: int, known: bool) -> Period | None:
-        """The period in which a proxy sends this view. `own` are the keys of its own changes."""
+        """The period in which this view is sent live. `own` are the keys of extra changes."""
         edits, written = self._differences(view, {}), self._differences(self._written(), {})
-        # A proxy sends a pointer as the file would. For blocks, that holds only of a plain log.
+        # A pointer is sent live as the file would send it. A block is so only in a plain log.
         alike = ("hide", "block", "quote") if self._reader.format.plain_log else ("hide",)
         unlike = [edit for edit in edits - written if edit.kind not in alike]
         unlike += [edit for edit in written - edits if edit.kind != "hide"]

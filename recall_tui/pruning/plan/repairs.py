@@ -16,7 +16,7 @@ from recall_tui.transcript.damage.fault import Fault
 
 _LONGEST_NOTE = 20_000  # characters
 _SAFE_NAME_LENGTH = 64  # every provider takes this
-_SAFE_ID_LENGTH = 9  # likewise, and Mistral no other
+_SAFE_ID_LENGTH = 9  # every provider takes this, and Mistral takes no other length
 
 
 def repair(draft: Draft, faults: list[Fault]) -> None:
@@ -62,7 +62,7 @@ def repair(draft: Draft, faults: list[Fault]) -> None:
 
 
 def _runs(draft: Draft, messages: list[Message]) -> list[Range]:
-    """Their exchanges, with those that follow each other as one."""
+    """The ranges of these messages' exchanges, with adjacent ones merged."""
     runs: list[Range] = []
     for message in sorted(messages, key=lambda message: message.number):
         first, *_, last = 2 * draft.view.history.exchange(message)

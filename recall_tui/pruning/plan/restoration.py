@@ -131,7 +131,7 @@ def with_note(text: str, note: str) -> str:
 def free_quote(
     view: View, tools: Resources, kind: Literal["rule", "inherited"], label: str, text: str
 ) -> list[Operation]:
-    """A quote of none of the session's own messages. Nothing if its text is still sent."""
+    """Quote a rule, or a text that a fork inherited. Nothing if that text is still sent."""
     if any(quote.text == text and not quote.source for quote in sent_quotes(view)):
         return []
     after = _last_whole_exchange(view).key
@@ -264,7 +264,7 @@ def _quote_of(
 
 
 def _placed(view: View, tools: Resources, keys: Iterable[str], label: str, text: str) -> Quote:
-    """A quote for the end of the context, under the first of the keys that is free."""
+    """A quote for the end of the context, under the first unused key."""
     key = next(key for key in keys if key not in view.steering.quotes)
     quote = Quote(key, _last_whole_exchange(view).key, label, text, 0, _now(view), partial=True)
     return replace(quote, tokens=tools.count(pointers.quote_text(quote)))

@@ -65,7 +65,7 @@ def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggesti
 def _enough(
     context: PolicyContext, hides: Iterable[HideProposal], excess: float
 ) -> list[HideProposal]:
-    """The first of these that save so much, less any that a later, larger one makes needless."""
+    """The first hides that together save `excess`, less any that a larger one makes needless."""
     taken = []
     for hide in hides:
         if excess <= 0:
@@ -122,7 +122,7 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
 def _changes_with(
     context: PolicyContext, chosen: list[Stretch], budget: int, messages: list[Message]
 ) -> tuple[list[Suggestion], float]:
-    """These runs as blocks and the strategies on the rest, and the tokens that would be left."""
+    """Blocks for the `chosen` runs and hides for the rest, with the tokens that would be left."""
     excess = context.tokens - budget
     stated, whole = _statement_cost(context, chosen)
     end = chosen[-1][-1].last.number if chosen else 0

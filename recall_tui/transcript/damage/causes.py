@@ -1,7 +1,7 @@
 """From a provider's own words to the parts that it refuses, and the least that mends them.
 
 The words say what kind of thing is wrong, and an id or a position says which. A provider names only
-the first that it meets, so the others of the same make go with it.
+the first that it meets, so the others of the same form go with it.
 """
 
 import re
@@ -187,7 +187,7 @@ def _order(of: Suspects) -> Iterator[Fault]:
 
 
 def _anything(of: Suspects) -> Iterator[Fault]:
-    """Words that we do not know, about something that we can find."""
+    """The fallback for an unknown complaint, if it at least points to a part."""
     if named := of.named:
         yield from of.retold(part for part in named if part.kind == "input")
         yield from of.without([part for part in named if part.kind != "input"])

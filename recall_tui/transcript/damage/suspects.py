@@ -106,13 +106,13 @@ class Suspects:
         return [nearest] if nearest else []
 
     def alike(self, first: Part, among: Sequence[Part]) -> list[Part]:
-        """It, and the others of its make. What was sent before it has been accepted."""
+        """`first` and the parts like it. If the error names it, the earlier ones were accepted."""
         is_sure = first in self.named or first in self.exact
         make = self._make(first)
         return [p for p in among[among.index(first) if is_sure else 0 :] if self._make(p) == make]
 
     def _make(self, part: Part) -> tuple[object, ...]:
-        """What is sealed is bound to its model. What is not is refused for its form alone."""
+        """What parts must share to be refused alike: their form and, if sealed, their model."""
         content, is_sealed = self.content(part), self._is_sealed(part)
         is_redacted = content.signed and b"redacted" in part.message.record.body()
         form = (is_redacted and not content.text, b'"reasoning_text"' in part.message.record.body())
@@ -170,7 +170,7 @@ class Suspects:
         return self.fault(movable, "refused-exchange", "retell", what)
 
     def stripped(self, parts: Iterable[Part], field: str) -> Iterator[Fault]:
-        """Of those whose records have the field, and read the same without it."""
+        """Faults that strip the field, for the records that have it and read the same without."""
         by_message = {part.message: part for part in reversed(list(parts))}
         having = [part for m, part in reversed(by_message.items()) if self._can_strip(m, field)]
         what = f"the field `{field}` in {{}} is one that the provider refuses"

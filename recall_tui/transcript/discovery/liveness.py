@@ -128,7 +128,7 @@ def possible_owner(path: Path, format: str, about: SessionInfo) -> Owner | None:
 
 
 def environment(host: Host, path: Path) -> Mapping[str, str]:
-    """That of the process which has registered the session. Otherwise ours, as for a resume."""
+    """The environment of the host that runs the session, or else ours, which a resume gets."""
     for pid, entry in host.registrations(path).items():
         with suppress(psutil.Error, OSError):
             if host.would_resume(path, entry.session_id):
@@ -139,7 +139,7 @@ def environment(host: Host, path: Path) -> Mapping[str, str]:
 
 
 def started(pid: int) -> float:
-    """A time by which the process had not started yet; 0 if it has gone."""
+    """When the process started, erring on the early side; 0 if it has gone."""
     with suppress(psutil.Error):
         return psutil.Process(pid).create_time() - _CLOCK_SLACK
     return 0

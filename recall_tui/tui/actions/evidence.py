@@ -122,7 +122,7 @@ async def _show(controller: SessionController, question: Question) -> None:
 
 
 def _first_look(answer: Answer, origin: Line | None) -> Line:
-    """Where a command began to fail, the row that was asked about, or the likeliest to matter."""
+    """Where the cursor starts: a command's first failure, the row asked about, or a likely row."""
     if not (trail := answer.trail):
         return next((line for line in answer.lines if line in answer.indented), answer.lines[0])
     asked = origin if isinstance(origin, Part) and origin in answer.steps else None

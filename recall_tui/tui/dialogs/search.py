@@ -352,14 +352,14 @@ def _period(text: str) -> Period:
 
 
 def _days_meant(text: str) -> Text:
-    """Says nothing of a date that is only half typed."""
+    """The period that the text stands for. Empty while a date is only half typed."""
     with suppress(RecallError):
         return Text(str(_period(text)), "green")
     return Text()
 
 
 def _marked_snippet(hit: Hit, width: int) -> Text:
-    """It starts later if its first match would not fit in the width."""
+    """The snippet, cut at its start if its first match would not fit in the width."""
     snippet = Text(hit.snippet)
     for span in hit.spans:
         snippet.stylize("bold underline yellow", *span)

@@ -49,7 +49,7 @@ def order_for_selection(session: Session, line: Line, before: str, selected: str
 
 
 def _parts_shown(session: Session, line: Line) -> Sequence[Part]:
-    """Outputs first, since they often repeat words of their calls."""
+    """The line's parts. Outputs come first, since they often repeat words of their calls."""
     parts = parts_of(line) if isinstance(line, Message | Part) else []
     if isinstance(line, Block):
         messages = session.history.between(line.first.number, line.last.number)
