@@ -111,7 +111,7 @@ class Board:
 
 
 def main():
-    idle_seconds = int(sys.argv[1]) if sys.argv[1:] else 60
+    idle_seconds = int(sys.argv[1]) if sys.argv[1:] else 120
     with scratch_store() as store, ExitStack() as stack:
         (home := store / "home").mkdir()
         for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "XDG_DATA_HOME"):

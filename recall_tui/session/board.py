@@ -31,7 +31,7 @@ _EAGER_SECONDS = 6.0  # after such a sign, in which a host may still be opening 
 # Before listing again, wait this many times the CPU time that it took.
 _REST, _EAGER_REST = 400, 5
 # For each agent on the board: between polls of a quiet one, and between readings of its settings.
-_QUIET_SECONDS_EACH, _STALE_SECONDS_EACH = 0.4, 4.0
+_QUIET_SECONDS_EACH, _STALE_SECONDS_EACH = 0.8, 6.0
 _WATCHED_SESSIONS = 100  # the newest, in whose folders a new one is looked for
 _MOST_MESSAGES_TO_PRUNE = 5000
 
@@ -184,6 +184,7 @@ class _Follower:
 
     def _watch(self, watcher: AgentWatcher) -> None:
         session, revision = watcher.session, -1
+        history, read, request, reply = session.history, 0, None, None
         while not self._stopped.is_set():
             pid, rest = self.listing.pid, _SIGN_POLLS * POLL_SECONDS
             watcher.stale_seconds = max(watcher.stale_seconds, _STALE_SECONDS_EACH * self._agents)
@@ -191,9 +192,13 @@ class _Follower:
                 agent = watcher.poll(pid, with_prune=False, at_once=True)
                 # A call's process or subagent starts just after its record, so look again soon.
                 if has_grown := session.revision != revision:
-                    revision, exchange = session.revision, last_exchange(session)
+                    if session.history is not history:  # the file was replaced
+                        history, read, request, reply = session.history, 0, None, None
+                    asked, said = last_exchange(session, max(0, read - 1))
+                    request, reply = (asked, said) if asked else (request, said or reply)
+                    revision, read = session.revision, len(history.messages)
                 self._files = watcher.files
-                self._show(Running(agent, *exchange))
+                self._show(Running(agent, request, reply))
                 if not (self._price_prune(watcher, agent) or has_grown):
                     rest = max(rest, _QUIET_SECONDS_EACH * self._agents)
             except (RecallError, OSError) as error:

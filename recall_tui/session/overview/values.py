@@ -51,10 +51,13 @@ def overview_of(session: Session, live: bool, with_prune: bool) -> Overview:
     )  # fmt: skip
 
 
-def last_exchange(session: Session) -> tuple[Excerpt | None, Excerpt | None]:
-    """A bare command such as `/exit` is no request, and what was rewound does not count."""
+def last_exchange(session: Session, start: int = 0) -> tuple[Excerpt | None, Excerpt | None]:
+    """Among the messages from `start` on.
+
+    A bare command such as `/exit` is no request, and what was rewound does not count.
+    """
     reply = None
-    for message in reversed(session.history.messages):
+    for message in reversed(session.history.messages[start:]):
         if message.place == "abandoned":
             continue
         if message.role == "user":
