@@ -85,7 +85,8 @@ def rank(
 
     least = _MOST_OF_IT if query.is_one_piece and len(query.terms) > 1 else 0
     matching = {*ranks, *(id for id, share in words.coverage.items() if share >= least)}
-    is_whole = query.text in strings or not strings.intersection(query.strings)
+    strings = {query.text} if query.text in strings else strings
+    is_whole = strings.isdisjoint(query.strings)
     highlighter = Highlighter(strings, (*query.terms, *words.spellings), strings_first=is_whole)
 
     scored: set[int] = set()

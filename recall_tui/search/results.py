@@ -145,9 +145,9 @@ def as_text(result: SearchResult, session: Path | None) -> str:
         same = [h.target for h in result.hits if (h.session, h.repeats) == (shown, hit.target)]
         about = (
             " ".join(filter(None, (hit.target, hit.tool or hit.role, _short_path(hit.path)))),
+            f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state,
             # A call's arguments are searched in other lines than `show` prints.
             f"line {hit.line}" if hit.line > _NEAR_THE_TOP and hit.role != "assistant" else "",
-            f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state,
             hit.date if result.sources else "",
             f"also {' '.join(same)}" if same else "",
         )
