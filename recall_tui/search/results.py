@@ -122,12 +122,12 @@ def address_of(path: Path) -> str:
     return str(path.resolve() if path.exists() else path)
 
 
-def _short_path(path: str) -> str:
+def short_path(path: str) -> str:
     """Its last folders and its name."""
     if len(path := one_line(path, 1000)) > _PATH_CHARACTERS:
         tail = path[-_PATH_CHARACTERS:]
         path = "…" + tail[max(0, tail.replace("\\", "/").find("/")) :]
-    return escaped(path)
+    return path
 
 
 def as_text(result: SearchResult, session: Path | None) -> str:
@@ -144,7 +144,7 @@ def as_text(result: SearchResult, session: Path | None) -> str:
             )
         same = [h.target for h in result.hits if (h.session, h.repeats) == (shown, hit.target)]
         about = (
-            " ".join(filter(None, (hit.target, hit.tool or hit.role, _short_path(hit.path)))),
+            " ".join(filter(None, (hit.target, hit.tool or hit.role, short_path(hit.path)))),
             f"in {hit.block}" if hit.block and hit.state == "hidden" else hit.state,
             # A call's arguments are searched in other lines than `show` prints.
             f"line {hit.line}" if hit.line > _NEAR_THE_TOP and hit.role != "assistant" else "",

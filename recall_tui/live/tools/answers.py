@@ -20,7 +20,15 @@ from recall_tui.live.tools.reach import HOW_TO_ALLOW, Reach
 from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import policy_context
 from recall_tui.pruning.writers import objection_to
-from recall_tui.search.results import BRIEF_HITS, BRIEF_TOKENS, Hit, Scope, SearchResult, as_text
+from recall_tui.search.results import (
+    BRIEF_HITS,
+    BRIEF_TOKENS,
+    Hit,
+    Scope,
+    SearchResult,
+    as_text,
+    short_path,
+)
 from recall_tui.session.histories import Subject
 from recall_tui.session.log import log_across, log_lines, log_of
 from recall_tui.session.search import SearchOptions
@@ -180,8 +188,9 @@ def _fenced_messages(transcript: str) -> str:
 def _listed(found: SearchResult, session: Session) -> str:
     def safe(hit: Hit) -> Hit:
         is_users = hit.role == "user" and not hit.tool
-        snippet = escaped(hit.snippet) if is_users else fenced(hit.snippet, inline=True)
-        return replace(hit, tool=escaped(hit.tool), snippet=snippet)
+        text = f"{short_path(hit.path)}: {hit.snippet}" if hit.path else hit.snippet
+        snippet = escaped(text) if is_users else fenced(text, inline=True)
+        return replace(hit, tool=escaped(hit.tool), path="", snippet=snippet)
 
     return as_text(replace(found, hits=tuple(map(safe, found.hits))), session.path)
 
