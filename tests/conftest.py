@@ -2,7 +2,6 @@ import gc
 import gzip
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -17,7 +16,8 @@ from recall_tui.session import writer
 from recall_tui.transcript.discovery import liveness
 from tests.support.fork_server import ForkServer
 
-SHARED = Path(__file__).parents[2] / "shared"
+pytest_plugins = ["tests.support.fixtures"]
+
 VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
 KEPT_VARIABLES = re.compile(
     r"LANG|LC_.*|TZ|TERM|TMPDIR|(DY)?LD_.*|PY(THON|TEST).*|RECALL_TEST_.*|TEXTUAL_SNAPSHOT_TEMPDIR"
@@ -107,19 +107,6 @@ def scratch_home(tmp_path_factory, path_without_agents, monkeypatch):
 @pytest.fixture
 def exact_tokens(vocabulary, scratch_home, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))
-
-
-@pytest.fixture
-def shared():
-    if not SHARED.is_dir():
-        pytest.skip("needs the real sessions in ../shared")
-    return SHARED
-
-
-@pytest.fixture
-def copy_of(shared, tmp_path):
-    """A writable copy of a file in ../shared."""
-    return lambda name: Path(shutil.copyfile(shared / name, tmp_path / Path(name).name))
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from recall_tui import open_session
-from tests.conftest import SHARED
+from tests.support.fixtures import SHARED
 
 REAL = sorted(
     str(p.relative_to(SHARED))

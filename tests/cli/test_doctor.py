@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.builders import Step
 from tests.support.media import HTML
+from tests.support.refusals import ASKED, attach, failing, story
 from tests.support.shapes import BY_NAME
-from tests.transcript.test_refused_requests import ASKED, attach, failing, story
 
 
 @pytest.fixture

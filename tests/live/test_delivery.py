@@ -9,8 +9,8 @@ from recall_tui import open_session
 from recall_tui.core.appended import pieces
 from recall_tui.live.install.installation import install
 from recall_tui.store.live_state import LiveState
-from tests.pruning.plan.test_reasoning import Agent, call
 from tests.support.hosts_in_miniature import log
+from tests.support.signing_agent import Agent, call
 
 PROMPT, RESULT = "UserPromptSubmit", "PostToolBatch"
 

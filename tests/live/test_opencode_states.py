@@ -13,8 +13,8 @@ from recall_tui.store import extensions
 from tests.maintenance.test_archiving import database  # noqa: F401
 from tests.session.test_agents import look
 from tests.support import builders
+from tests.support.refusals import objects
 from tests.support.shapes import BY_NAME
-from tests.transcript.test_refused_requests import objects
 
 PLUGIN = Path(recall_tui.__file__).parent / "hosts/opencode/plugin.js"
 HOST = """

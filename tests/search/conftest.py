@@ -1,20 +1,10 @@
-import os
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 
 from recall_tui.search.model import local_model
 from recall_tui.store.index import Index
 from tests.support.lookups import lookup_of
-
-
-@pytest.fixture(scope="session")
-def model_folder():
-    folder = os.environ.get("RECALL_TEST_MODEL", "")
-    if not (folder and Path(folder, "tokenizer.json").is_file()):
-        pytest.skip("needs the embedding model: set RECALL_TEST_MODEL to its folder")
-    return Path(folder)
 
 
 @pytest.fixture(scope="session")

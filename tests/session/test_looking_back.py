@@ -11,8 +11,8 @@ from recall_tui.session.log import log_of
 from recall_tui.session.moments import session_at
 from recall_tui.transcript import touches
 from recall_tui.transcript.events import FileEdit
-from tests.conftest import SHARED
 from tests.support.call_logs import ClaudeLog, CodexLog, debugged
+from tests.support.fixtures import SHARED
 
 CORPUS = sorted(
     str(path.relative_to(SHARED))

@@ -12,20 +12,9 @@ from tests.support.builders import Ask, Step, text
 from tests.support.media import png
 from tests.support.provider.objections import FOREIGN, objections
 from tests.support.provider.rules import faults_of
+from tests.support.refusals import ASKED, CLAUDE, GPT, attach, failing, objects, story
 from tests.support.shapes import BY_NAME
-from tests.transcript.test_refused_requests import (
-    ASKED,
-    CLAUDE,
-    GPT,
-    attach,
-    failing,
-    kinds,
-    loaded,
-    mended,
-    objects,
-    save,  # noqa: F401
-    story,
-)
+from tests.transcript.test_refused_requests import kinds, loaded, mended, save  # noqa: F401
 
 # ruff: noqa: F811
 

@@ -9,8 +9,8 @@ import pytest
 from recall_tui import RecallError, open_session
 from tests.support import builders
 from tests.support.builders import Ask, Step, log, text
+from tests.support.refusals import objects
 from tests.support.shapes import BY_NAME
-from tests.transcript.test_refused_requests import objects
 
 ASK, OUTPUT = "Why do the loaves burn?", log(1)
 CALL = {"type": "tool_use", "id": "c1", "name": "bash", "input": {"command": "./bake"}}

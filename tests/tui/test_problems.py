@@ -6,8 +6,8 @@ from recall_tui import open_session
 from recall_tui.pruning.policy.proposals import propose
 from tests.support.driver import opened
 from tests.support.media import HTML
+from tests.support.refusals import ASKED, attach, failing, story
 from tests.support.shapes import BY_NAME
-from tests.transcript.test_refused_requests import ASKED, attach, failing, story
 
 pytestmark = pytest.mark.anyio
 

@@ -8,8 +8,6 @@ from recall_tui import open_session
 from recall_tui.core.tokens import short
 from recall_tui.pruning.policy.proposals import preview
 from recall_tui.session.costs import payback_at
-from tests.pruning.plan.test_reasoning import agent  # noqa: F401
-from tests.pruning.policy.conftest import story  # noqa: F401
 from tests.support import fake_pi
 from tests.support.driver import opened
 from tests.tui.test_summaries import calls  # noqa: F401
@@ -44,7 +42,7 @@ async def test_the_figures_follow_the_ticks_and_are_those_staged(long, unticking
         assert staged(me) == figures
 
 
-async def test_the_reasoning_given_up_follows_the_ticks(agent):  # noqa: F811
+async def test_the_reasoning_given_up_follows_the_ticks(agent):
     async with opened(agent.file.path) as me:
         await me.press("a", "right")
         lost = re.search(r"Gives up +(\S+) of later reasoning", me.screen)[1]
@@ -54,7 +52,7 @@ async def test_the_reasoning_given_up_follows_the_ticks(agent):  # noqa: F811
         assert f"gave up {lost} of reasoning" in me.controller.status.text
 
 
-async def test_a_warm_cache_is_given_up_from_the_first_ticked_row_on(story):  # noqa: F811
+async def test_a_warm_cache_is_given_up_from_the_first_ticked_row_on(story):
     story.work(12)
     async with opened(story.path) as me:
         await me.press("a", "right")

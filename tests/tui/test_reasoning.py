@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.pruning.plan.test_reasoning import agent, call  # noqa: F401
 from tests.support.driver import opened
+from tests.support.signing_agent import call
 
 pytestmark = pytest.mark.anyio
 
@@ -14,7 +14,7 @@ def figures(text):
     return re.search(r"save[sd] (\S+) · g[ia]ves? up (\S+) of reasoning", text).groups()
 
 
-async def test_a_discard_foretells_the_reasoning_that_it_gives_up(agent):  # noqa: F811
+async def test_a_discard_foretells_the_reasoning_that_it_gives_up(agent):
     async with opened(agent.file.path, (120, 40)) as me:
         await me.go_to(call("b"))
         await me.press("k", "j")
@@ -30,7 +30,7 @@ async def test_a_discard_foretells_the_reasoning_that_it_gives_up(agent):  # noq
         assert "−thinking" not in me.screen
 
 
-async def test_compress_and_prune_foretell_it_too(agent):  # noqa: F811
+async def test_compress_and_prune_foretell_it_too(agent):
     async with opened(agent.file.path, (120, 40)) as me:
         await me.press("g")
         assert "of reasoning" in me.controller.status.text
@@ -42,7 +42,7 @@ async def test_compress_and_prune_foretell_it_too(agent):  # noqa: F811
         assert figures(me.controller.status.text)[1] == foretold
 
 
-async def test_a_write_that_leaves_invalid_reasoning_offers_the_repair(agent):  # noqa: F811
+async def test_a_write_that_leaves_invalid_reasoning_offers_the_repair(agent):
     session = agent.open()
     session.discard(call("b"))
     session.write()

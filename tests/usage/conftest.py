@@ -1,6 +1,5 @@
 import pytest
 
-from tests.transcript.conftest import path, saved  # noqa: F401
 from tests.usage.billed import BILLED
 
 

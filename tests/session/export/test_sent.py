@@ -10,10 +10,10 @@ from recall_tui import open_session
 from recall_tui.session.export import export
 from recall_tui.store.home import Home
 from recall_tui.store.samples import scratch_copy
-from tests.pruning.plan.test_reasoning import agent, call  # noqa: F401
 from tests.session.export.test_export import Page
 from tests.support.builders import STORY, Ask, Step
 from tests.support.shapes import BY_NAME
+from tests.support.signing_agent import call
 
 
 def fenced(session):
@@ -90,7 +90,7 @@ def test_the_statement_of_where_things_stand_has_its_pointer(tmp_path):
     assert "Where things stand" in "".join(export(session))
 
 
-def test_reasoning_that_a_change_makes_invalid_is_not_there(agent):  # noqa: F811
+def test_reasoning_that_a_change_makes_invalid_is_not_there(agent):
     session = agent.open()
     session.discard(call("b"))
     text = check("claude", session)

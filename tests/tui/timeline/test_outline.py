@@ -6,8 +6,8 @@ from recall_tui import open_session
 from recall_tui.store.samples import scratch_copy
 from recall_tui.tui.timeline.lines import NotSent, SystemAndTools, expanded, key_of, takes_cursor
 from recall_tui.tui.timeline.outline import Arrangement, arrange
-from tests.conftest import SHARED
 from tests.support import fake_pi
+from tests.support.fixtures import SHARED
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-from tests.session.conftest import host, pi  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.maintenance.conftest import home, prune, restored, save  # noqa: F401
