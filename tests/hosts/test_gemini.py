@@ -8,6 +8,7 @@ from recall_tui import RecallError, open_session
 from recall_tui.core.actions import Edit, Question, Read, Run
 from tests.support import gemini_shapes
 from tests.support.builders import NEEDLE, STORY, log
+from tests.support.damage import DAMAGE, mutations
 from tests.support.shapes import BY_NAME, body
 from tests.support.steps import (
     SUMMARY,
@@ -19,7 +20,6 @@ from tests.support.steps import (
     steering,
     texts,
 )
-from tests.transcript.test_damage import DAMAGE, mutations
 
 MESSAGES = list(gemini_shapes.messages(STORY))
 IDS = [message["id"] for message in MESSAGES]

@@ -6,10 +6,16 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import pytest
+
+from recall_tui.tui import figures
 from recall_tui.tui.app import RecallApp
 from recall_tui.tui.background import INTERACTIVE, THREAD_NAME
+from recall_tui.tui.dialogs import editor, questions, search
 from recall_tui.tui.screens.loader import LoadingScreen
 from recall_tui.tui.screens.session import SessionScreen
+from recall_tui.tui.timeline import watcher
+from recall_tui.tui.widgets import detail, status
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 30
@@ -100,3 +106,14 @@ async def opened(path=None, size=(80, 24), theme=None):
         person = Person(pilot)
         await person.settle()
         yield person
+
+
+@pytest.fixture(autouse=True)
+def no_delays(monkeypatch):
+    """The TUI waits for a held key or for typing to pause. A test's keys come one at a time."""
+    for module in (editor, questions, search):
+        monkeypatch.setattr(module, "TYPING_SECONDS", 0)
+    for module in (detail, status):
+        monkeypatch.setattr(module, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(figures, "_REST", 0)
+    monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)

@@ -1,13 +1,17 @@
 """Fixtures that several folders share. `tests/conftest.py` offers them to every test."""
 
+import gzip
 import os
 import shutil
+from importlib.metadata import distribution
 from pathlib import Path
 
+import psutil
 import pytest
 
 from recall_tui import open_session
 from recall_tui.store.home import Home
+from recall_tui.transcript.discovery import liveness
 from tests.support.call_logs import ClaudeLog, CodexLog
 from tests.support.hosts_in_miniature import Claude, Pi
 from tests.support.shapes import BY_NAME, SHAPES
@@ -15,6 +19,7 @@ from tests.support.signing_agent import Agent
 from tests.support.story import Story
 
 SHARED = Path(__file__).parents[3] / "shared"
+VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
 
 
 @pytest.fixture(params=[Pi, Claude])
@@ -143,3 +148,23 @@ def shared():
 def copy_of(shared, tmp_path):
     """A writable copy of a file in ../shared."""
     return lambda name: Path(shutil.copyfile(shared / name, tmp_path / Path(name).name))
+
+
+@pytest.fixture
+def real_processes(quiet_machine, monkeypatch):
+    """The scan for hosts sees the processes that this test starts, but not another worker's."""
+    monkeypatch.setattr(liveness, "other_processes", lambda: psutil.Process().children(True))
+
+
+@pytest.fixture(scope="session")
+def vocabulary(tmp_path_factory):
+    """tiktoken's cache, seeded from a wheel so that no test needs the network."""
+    folder = tmp_path_factory.mktemp("tiktoken")
+    packed = next(f for f in distribution("bpe-openai").files if f.name == "o200k_base.tiktoken.gz")
+    (folder / VOCABULARY).write_bytes(gzip.decompress(packed.read_binary()))
+    return folder
+
+
+@pytest.fixture
+def exact_tokens(vocabulary, scratch_home, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))

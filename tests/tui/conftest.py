@@ -4,10 +4,7 @@ import pytest
 
 from recall_tui.store.samples import scratch_copy
 from recall_tui.store.settings import user_file
-from recall_tui.tui import figures
-from recall_tui.tui.dialogs import editor, questions, search
-from recall_tui.tui.timeline import watcher
-from recall_tui.tui.widgets import detail, status
+from tests.support.driver import no_delays  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -18,17 +15,6 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def no_delays(monkeypatch):
-    """The TUI waits for a held key or for typing to pause. A test's keys come one at a time."""
-    for module in (editor, questions, search):
-        monkeypatch.setattr(module, "TYPING_SECONDS", 0)
-    for module in (detail, status):
-        monkeypatch.setattr(module, "_DELAY_SECONDS", 0)
-    monkeypatch.setattr(figures, "_REST", 0)
-    monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
 
 
 @pytest.fixture
