@@ -16,6 +16,8 @@ from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, SessionPath
+from recall_tui.hosts.installer import ConfigAddition, Feature, Installer, OwnFile, extension_lines
+from recall_tui.hosts.launch import Launch, Launcher, LaunchRequest
 from recall_tui.hosts.pi import paths
 from recall_tui.hosts.pi import window as window_rules
 from recall_tui.hosts.pi.format import PiFormat
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from recall_tui.hosts.writer import HostSummariser
 
 _WARMING_SECONDS = 1800
+_FEATURES: tuple[Feature, ...] = ("tools", "steering", "recap", "compaction", "status line")
+_SHIM = Path(__file__).with_name("shim.js")
 
 
 class PiAppearance(Appearance):
@@ -46,6 +50,23 @@ class PiRedactor(Redactor):
         return [paths.home()]
 
 
+class PiInstaller(Installer):
+    """One extension does everything. pi never asks before a call."""
+
+    def additions(self) -> list[ConfigAddition]:
+        lines = extension_lines(Path(__file__).with_name("extension.js"), "export default")
+        return [OwnFile(_FEATURES, paths.home() / "extensions/recall-tui.js", lines)]
+
+
+class PiLauncher(Launcher):
+    """pi loads an extension, which offers the tools and has each request rendered."""
+
+    batch_words = ("-p", "--print", "--mode")
+
+    def prepare(self, request: LaunchRequest) -> Launch:
+        return Launch(["--extension", str(_SHIM), *request.arguments])
+
+
 class Pi(Host):
     format = PiFormat
     label = "pi"
@@ -58,13 +79,11 @@ class Pi(Host):
 
     @cached_property
     def launcher(self) -> "Launcher":
-        from recall_tui.hosts.pi.launch import PiLauncher
 
         return PiLauncher()
 
     @cached_property
     def installer(self) -> "Installer":
-        from recall_tui.hosts.pi.installer import PiInstaller
 
         return PiInstaller()
 
