@@ -1,6 +1,7 @@
 """Gemini CLI. Each project has a folder with its `chats`, and a file that names the project."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,7 @@ from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import nested, object_of, text_of
 from recall_tui.core.models import Window
 from recall_tui.hosts.config_files import layered
-from recall_tui.hosts.folders import entries, files_under
-from recall_tui.hosts.gemini import paths
+from recall_tui.hosts.folders import entries, files_under, from_environment
 from recall_tui.hosts.gemini.format import GeminiFormat
 from recall_tui.hosts.gemini.log import UpdateLog, with_updates
 from recall_tui.hosts.hook_io import Fill
@@ -38,12 +38,12 @@ class GeminiRedactor(Redactor):
         return with_updates(records, stored)
 
     def copies(self, path: Path, session_id: str) -> Iterator[Path]:
-        if project := paths.project_of(path):
+        if project := _project_of(path):
             yield from (project / name for name in ("logs.json", "shell_history"))
             yield from project.glob("tool-outputs/**/*")
 
     def folders(self) -> list[Path]:
-        return [paths.home()]
+        return [_home()]
 
 
 def _without_thoughts(record: Any) -> Any:
@@ -68,7 +68,7 @@ class Gemini(Host):
     programs = ("gemini", "gemini-cli")
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
-        for project in entries(paths.home() / "tmp"):
+        for project in entries(_home() / "tmp"):
             chats = Path(project.path, "chats")
             files = {file.path for file in files_under(chats, int(subagents), ".json", ".jsonl")}
             for path in sorted(files):
@@ -78,7 +78,7 @@ class Gemini(Host):
 
     def about(self, path: str) -> SessionInfo:
         about = SessionInfo(session_id=_session_id(path))
-        if project := paths.project_of(Path(path).resolve()):
+        if project := _project_of(Path(path).resolve()):
             with suppress(OSError, RecallError), archive.opened(project / ".project_root") as file:
                 about.cwd = file.read().decode(errors="replace").strip()
         return about
@@ -92,7 +92,7 @@ class Gemini(Host):
         return {file.stem: file for file in files}
 
     def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
-        if (project := paths.project_of(path)) and re.fullmatch(r"[\w-]+", session_id):
+        if (project := _project_of(path)) and re.fullmatch(r"[\w-]+", session_id):
             yield project / ".project_root"
             yield from project.glob(f"tool-outputs/session-{session_id}/**/*")
             yield from project.glob(f"{session_id}/**/*")  # its plans and tasks
@@ -101,14 +101,14 @@ class Gemini(Host):
         return Window(_WINDOW) if about.model.startswith("gemini-") else None
 
     def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
-        share = nested(layered(paths.settings_files(about.cwd)), "model", "compressionThreshold")
+        share = nested(layered(_settings_files(about.cwd)), "model", "compressionThreshold")
         is_valid = isinstance(share, int | float) and 0 < share <= 1
         return int(window * (share if is_valid else _COMPACTING_SHARE))
 
     def retention(self, cwd: str) -> Retention:
         """With a period that it cannot read, or one under the least, it deletes nothing."""
         chosen: Json = {"enabled": True, "maxAge": "30d", "minRetention": "1d"}
-        for file in paths.settings_files(cwd):
+        for file in _settings_files(cwd):
             with suppress(RecallError):
                 chosen |= object_of(
                     object_of(read_file(file).get("general")).get("sessionRetention")
@@ -127,6 +127,29 @@ class Gemini(Host):
 
     def would_resume(self, path: Path, session_id: str) -> bool:
         return path.parent.name == "chats"
+
+
+def _home() -> Path:
+    return from_environment("GEMINI_CLI_HOME", "~") / ".gemini"
+
+
+def _project_of(session: Path) -> Path | None:
+    """The project's folder, above the `chats` that hold a session or its subagents' folder."""
+    return next((folder.parent for folder in session.parents[:2] if folder.name == "chats"), None)
+
+
+def _settings_files(cwd: str) -> list[Path]:
+    """The settings files, in rising order of precedence."""
+    on_mac = sys.platform == "darwin"
+    folder = Path("/Library/Application Support/GeminiCli" if on_mac else "/etc/gemini-cli")
+    system = from_environment("GEMINI_CLI_SYSTEM_SETTINGS_PATH", folder / "settings.json")
+    defaults = system.with_name("system-defaults.json")
+    return [
+        from_environment("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults),
+        _home() / "settings.json",
+        *([Path(cwd, ".gemini", "settings.json")] if cwd else []),
+        system,
+    ]
 
 
 def _seconds(period: object) -> int:
