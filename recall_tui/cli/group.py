@@ -160,6 +160,6 @@ def cli() -> None:
         from recall_tui.transcript import caches  # it loads the hosts, which help does without
 
         caches.forget_deleted(Home.locate(), wait=False)
-        upkeep.forget_deleted(Home.locate())
+        upkeep.trim_deleted(Home.locate())
         if command != "mcp":  # a host waits for that to start, so it archives in a thread
             warn_of(upkeep.archive_if_allowed(at_once=command == "sessions"))

@@ -213,7 +213,7 @@ def archive(
             _say_archived(one)
     if forget:
         caches.forget_deleted(Home.locate())
-        upkeep.forget_deleted(Home.locate())
+        upkeep.trim_deleted(Home.locate())
     if as_json:
         say_json({"sessions": done})
     elif every:

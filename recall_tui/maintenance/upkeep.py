@@ -36,8 +36,8 @@ def archive_if_allowed(at_once: bool = False) -> list[str]:
     return []
 
 
-def forget_deleted(home: Home) -> None:
-    """Plans hold summaries, notes and quotes, and handovers the session's gist. All that goes.
+def trim_deleted(home: Home) -> None:
+    """Remove a deleted session's handovers, and the summaries, notes and quotes in its plan.
 
     A plan keeps only its path and the names of its blobs, which a moved copy may need.
     """
