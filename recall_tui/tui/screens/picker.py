@@ -28,7 +28,7 @@ from recall_tui.tui.background import in_thread, start
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.base import LIST_KEYS
 from recall_tui.tui.dialogs.questions import field
-from recall_tui.tui.dialogs.search import SearchDialog
+from recall_tui.tui.dialogs.search import Restoring, SearchDialog
 from recall_tui.tui.overviews import Overviews, is_recent
 from recall_tui.tui.text import MUTED, count, dotted, label, spread
 from recall_tui.tui.widgets.canvas import Canvas
@@ -200,7 +200,7 @@ class Picker(Screen[None]):
             self.action_search()
 
     def action_search(self) -> None:
-        def open_hit(chosen: tuple[Hit, bool] | None) -> None:
+        def open_hit(chosen: tuple[Hit, Restoring] | None) -> None:
             if chosen:
                 hit, _ = chosen
                 self._open(lambda: hit.session, hit.target)
