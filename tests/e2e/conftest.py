@@ -2,15 +2,6 @@ import pytest
 from filelock import FileLock
 
 from tests.e2e.harness import INSTALLED, NAMES, open_host
-from tests.support.provider.server import ModelServer
-
-
-@pytest.fixture
-def server():
-    """Fails its test on any refused request, even one that the host retried without a word."""
-    with ModelServer() as server:
-        yield server
-    assert server.faults == []
 
 
 @pytest.fixture(params=NAMES)

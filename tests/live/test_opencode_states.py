@@ -10,9 +10,8 @@ from recall_tui import open_session
 from recall_tui.hosts.launch import extension_options
 from recall_tui.session.files import subagent_transcript
 from recall_tui.store import extensions
-from tests.maintenance.test_archiving import database  # noqa: F401
-from tests.session.test_agents import look
 from tests.support import builders
+from tests.support.agents import look
 from tests.support.refusals import objects
 from tests.support.shapes import BY_NAME
 
@@ -39,7 +38,7 @@ def delegating(path):
     return path
 
 
-def test_a_subagent_is_found_before_its_call_has_a_result(database, tmp_path):  # noqa: F811
+def test_a_subagent_is_found_before_its_call_has_a_result(database, tmp_path):
     session = open_session(delegating(tmp_path / "s.json"))
     [[call]] = session.history.calls.values()
     assert not call.output and subagent_transcript(session, call).name == "ses_child"

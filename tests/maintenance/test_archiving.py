@@ -2,11 +2,9 @@ import json
 import os
 import pty
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 import pytest
 
@@ -16,7 +14,7 @@ from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.store import archive
 from recall_tui.store.settings import load_settings, remember
 from recall_tui.transcript.discovery.listings import find_sessions
-from tests.support.builders import CWD, NEEDLE, STORY
+from tests.support.builders import NEEDLE, STORY
 from tests.support.shapes import BY_NAME
 
 ID = "aaaaaaaa-0000-4000-8000-000000000000"
@@ -39,32 +37,6 @@ def put(save, scratch_home):
         return path
 
     return put
-
-
-@pytest.fixture
-def database(scratch_home):
-    """OpenCode's store, with a session, its subagent and a to-do list."""
-    (folder := scratch_home / ".local/share/opencode").mkdir(parents=True)
-    export = json.loads(BY_NAME["opencode"].content())
-    id = export["info"]["id"]
-    with closing(sqlite3.connect(folder / "opencode.db", isolation_level=None)) as store:
-        store.executescript("""
-            CREATE TABLE session (id UNIQUE, title, directory, time_updated, parent_id, revert);
-            CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
-            CREATE TABLE part (id, message_id, session_id, time_created, time_updated, data);
-            CREATE TABLE todo (session_id, content);
-        """)
-        rows = [(id, "Burnt loaves", CWD, 5000, None), ("ses_child", "Ovens", CWD, 6000, id)]
-        store.executemany("INSERT INTO session VALUES (?, ?, ?, ?, ?, NULL)", rows)
-        store.execute("INSERT INTO todo VALUES (?, ?)", [id, b"\xff bake"])
-        for at, message in enumerate(export["messages"]):
-            info = message["info"]
-            row = [info["id"], id, at, at, json.dumps(info)]
-            store.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", row)
-            for part in message["parts"]:
-                row = [part["id"], info["id"], id, at, at, json.dumps(part)]
-                store.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", row)
-        yield store, id
 
 
 def held(home):

@@ -3,17 +3,16 @@
 import json
 import os
 import time
-from contextlib import closing
 
 import pytest
 
 from recall_tui import open_session
 from recall_tui.session.agents import AgentWatcher
 from recall_tui.session.usage import usage_totals
+from tests.support.agents import UNKNOWN_PROCESS, look
 from tests.support.billed_story import OPUS, Story
 
 LONG = "oven tray crust crumb " * 2000
-UNKNOWN_PROCESS = 0
 
 
 @pytest.fixture
@@ -34,11 +33,6 @@ def call(tool, **arguments):
 
 def done(story):
     return reply(story, {"type": "text", "text": "Baked."}, stop="end_turn")
-
-
-def look(path, pid=UNKNOWN_PROCESS):
-    with open_session(path, count=False) as session, closing(AgentWatcher(session)) as watcher:
-        return watcher.poll(pid)
 
 
 def test_the_state_follows_the_file_and_is_unknown_where_that_does_not_tell(story):

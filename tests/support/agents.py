@@ -3,13 +3,18 @@
 import json
 import subprocess
 import time
+from contextlib import closing
 
 import psutil
 import pytest
 
+from recall_tui import open_session
 from recall_tui.session import board
+from recall_tui.session.agents import AgentWatcher
 from recall_tui.transcript.discovery import liveness
 from tests.support.billed_story import OPUS, Story
+
+UNKNOWN_PROCESS = 0
 
 
 class FakeAgent(Story):
@@ -55,3 +60,8 @@ def agent(scratch_home, quiet_machine, monkeypatch):
     yield start
     for one in started:
         one.end()
+
+
+def look(path, pid=UNKNOWN_PROCESS):
+    with open_session(path, count=False) as session, closing(AgentWatcher(session)) as watcher:
+        return watcher.poll(pid)

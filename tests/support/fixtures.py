@@ -1,8 +1,11 @@
 """Fixtures that several folders share. `tests/conftest.py` offers them to every test."""
 
 import gzip
+import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -12,8 +15,10 @@ import pytest
 from recall_tui import open_session
 from recall_tui.store.home import Home
 from recall_tui.transcript.discovery import liveness
+from tests.support.builders import CWD
 from tests.support.call_logs import ClaudeLog, CodexLog
 from tests.support.hosts_in_miniature import Claude, Pi
+from tests.support.provider.server import ModelServer
 from tests.support.shapes import BY_NAME, SHAPES
 from tests.support.signing_agent import Agent
 from tests.support.story import Story
@@ -168,3 +173,37 @@ def vocabulary(tmp_path_factory):
 @pytest.fixture
 def exact_tokens(vocabulary, scratch_home, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))
+
+
+@pytest.fixture
+def database(scratch_home):
+    """OpenCode's store, with a session, its subagent and a to-do list."""
+    (folder := scratch_home / ".local/share/opencode").mkdir(parents=True)
+    export = json.loads(BY_NAME["opencode"].content())
+    id = export["info"]["id"]
+    with closing(sqlite3.connect(folder / "opencode.db", isolation_level=None)) as store:
+        store.executescript("""
+            CREATE TABLE session (id UNIQUE, title, directory, time_updated, parent_id, revert);
+            CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
+            CREATE TABLE part (id, message_id, session_id, time_created, time_updated, data);
+            CREATE TABLE todo (session_id, content);
+        """)
+        rows = [(id, "Burnt loaves", CWD, 5000, None), ("ses_child", "Ovens", CWD, 6000, id)]
+        store.executemany("INSERT INTO session VALUES (?, ?, ?, ?, ?, NULL)", rows)
+        store.execute("INSERT INTO todo VALUES (?, ?)", [id, b"\xff bake"])
+        for at, message in enumerate(export["messages"]):
+            info = message["info"]
+            row = [info["id"], id, at, at, json.dumps(info)]
+            store.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", row)
+            for part in message["parts"]:
+                row = [part["id"], info["id"], id, at, at, json.dumps(part)]
+                store.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", row)
+        yield store, id
+
+
+@pytest.fixture
+def server():
+    """Fails its test on any refused request, even one that the host retried without a word."""
+    with ModelServer() as server:
+        yield server
+    assert server.faults == []
