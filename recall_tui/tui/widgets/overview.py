@@ -70,8 +70,10 @@ class Table(NamedTuple):
 
     def activity(self, found: Found) -> Text:
         """Below a running agent: what it does, how fast it grows, and how it can be steered."""
+        if isinstance(found, Unreadable):
+            return self._indent + _reason(found)
         if not isinstance(found, Running):
-            return self._indent + (_reason(found) if found else Text("Reading…", MUTED))
+            return self._indent + Text("Reading…", MUTED)
         agent, roomy = found.agent, self.width >= _ROOMY
         said = found.reply or found.request
         doing = Text(agent.call) or Text(one_line(said.text, self.width) if said else "", MUTED)
