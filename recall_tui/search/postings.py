@@ -29,13 +29,31 @@ _FEW_SESSIONS = 20  # up to this many, spellings are guessed from their own word
 _HAS_HUMP = re.compile(rb"[A-Za-z0-9][A-Z][a-z]|[a-z][A-Z]")
 
 
+class _Words(dict[bytes, bytes]):
+    """Each word that has been met, with the words inside it if it is in camel case."""
+
+    def indexed(self, piece: str) -> bytes:
+        """A chunk's words, and then those inside its names."""
+        spaced = text.spaced(piece)
+        inner = filter(None, map(self.__getitem__, spaced.split()))
+        return b" ".join([spaced, *dict.fromkeys(inner)])
+
+    def __missing__(self, word: bytes) -> bytes:
+        self[word] = inner = b"" if word.islower() or word.isdigit() else _inside(word)
+        return inner
+
+
+@lru_cache(maxsize=1 << 16)
+def _inside(word: bytes) -> bytes:
+    return text.subwords(word.decode()).encode() if _HAS_HUMP.search(word) else b""
+
+
 class Writer:
     """Each batch is one transaction, so a kill loses only the batch in hand."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._seen: set[bytes] = set()  # the words that this writer has put into `words`
-        self._humps: dict[bytes, bytes] = {}  # of those in camel case, the words inside
 
     def stamps(self, session: int, first: int | None = None) -> dict[int, int]:
         """By number, of all its documents or of those from `first` on."""
@@ -64,7 +82,7 @@ class Writer:
 
     def _add_batch(self, session: int, documents: list[Document]) -> None:
         """All but the writing is done first, so that other processes wait as little as can be."""
-        rows, texts, words = [], [], set[bytes]()
+        rows, texts, words = [], [], _Words()
         for document in documents:
             embed = FIRST
             for part, content in enumerate(document.parts):
@@ -72,14 +90,11 @@ class Writer:
                     wanted = NEVER if part in document.unembedded else embed
                     embed = LATER if wanted else embed
                     rows.append((document.number, part, start, len(piece), digest(piece), wanted))
-                    texts.append(self._indexed(piece, words))
-        new, humps = words - self._seen, self._humps
-        listed, new_words = (
-            set(b" ".join([*some, *map(humps.__getitem__, humps.keys() & some)]).lower().split())
-            for some in (words, new)
-        )
+                    texts.append(words.indexed(piece))
+        listed = set(b" ".join([*words, *words.values()]).lower().split())
+        new = listed - self._seen
         vocabulary = zlib.compress(b" ".join(listed), 1)
-        as_json = json.dumps(sorted(map(bytes.decode, new_words)), ensure_ascii=False)
+        as_json = json.dumps(b" ".join(sorted(new)).decode().split(), ensure_ascii=False)
 
         run, many = self._index.run, self._index.connection.executemany
         with self._index.transaction(write=True):
@@ -104,17 +119,6 @@ class Writer:
             query = "INSERT INTO vocabularies VALUES (?, ?)"
             many(query, [(session, vocabulary), (ALL_SESSIONS, unknown)])
         self._seen |= new
-
-    def _indexed(self, piece: str, known: set[bytes]) -> bytes:
-        """A chunk's words, and then those inside its names in camel case. Adds to `known`."""
-        spaced = text.spaced(piece)
-        words = spaced.split()
-        if not known.issuperset(words):
-            new = set(words) - known
-            known |= new
-            for word in filter(_HAS_HUMP.search, new - self._seen):
-                self._humps[word] = text.subwords(word.decode()).encode()
-        return b" ".join([spaced, *dict.fromkeys(filter(None, map(self._humps.get, words)))])
 
 
 class Lookup:
