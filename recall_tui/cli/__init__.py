@@ -16,6 +16,8 @@ def main() -> None:
     try:
         _prepare_streams()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        if sys.argv[1:2] == ["status"]:  # all that it reads stays in use until it exits
+            gc.disable()
         if sys.argv[1:] == ["statusline"] and not sys.stdin.isatty():
             from recall_tui.live import statusline  # a host runs it often, so it does without click
 
