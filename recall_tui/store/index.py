@@ -33,6 +33,8 @@ _OF_EARLIER_RELEASES = (
 )  # fmt: skip
 _READY, _HAS_TRACES = 1, 2  # the file's `user_version`; traces are deleted rows not yet wiped
 _COMPARED_BYTES = 4096
+_WORD_START = 16  # characters of a long word, which are sure to lie within one chunk
+_MOST_ERASED = 50  # sessions; more take longer to erase than all take to index again
 _LOCK_SECONDS = 10.0
 _WAIT_SECONDS = 120.0
 _ENTRY_WAIT_SECONDS = 2.0  # an entry that is not kept is only made again
@@ -244,6 +246,15 @@ class Index:
         rows = self.run("SELECT path FROM entries UNION SELECT path FROM sessions")
         return [os.fsdecode(path) for (path,) in rows if path]
 
+    def holders(self, texts: Collection[Collection[str]]) -> set[str]:
+        """The sessions that have, or once had, all the words of a text, even inside other words."""
+        found = set()
+        for id, path in self.run("SELECT id, path FROM sessions").fetchall():
+            known = self.vocabulary(id).decode(errors="replace")
+            if any(all(word[:_WORD_START] in known for word in words) for words in texts):
+                found.add(os.fsdecode(path))
+        return found
+
     def forget(self, sessions: Collection[str]) -> None:
         """Delete their rows, and every word that only they had."""
         self.run("PRAGMA secure_delete = ON")
@@ -380,29 +391,39 @@ def forget(home: Home, is_gone: Callable[[str], bool], largest: int | None = Non
     return True
 
 
-def erase(home: Home, redacted: Collection[str]) -> None:
-    """Delete the file. Only other sessions' embeddings are kept, which take minutes to make."""
+def erase(home: Home, redacted: Collection[str], secrets: Collection[Collection[str]]) -> None:
+    """Leave no trace of these sessions, nor of any other that has all the words of a secret.
 
-    def others_vectors(index: Index) -> list[tuple[str, int, bytes]]:
-        ids = ", ".join(str(index.session_id(session)) for session in redacted)
-        digests = f"SELECT digest FROM chunks WHERE embed AND id >> {SESSION_SHIFT}"
-        query = f"WHERE digest IN ({digests}) AND digest NOT IN ({digests} IN ({ids}))"
-        return index.run(f"SELECT * FROM vectors {query}").fetchall()
-
-    def put_back(index: Index) -> None:
-        with index.transaction(write=True):
-            index.connection.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", vectors)
-
+    The file is deleted first, and what stays is put into a new one. So a failure leaves nothing,
+    and whoever is still indexing the old text writes to the deleted file.
+    """
     _remove_earlier(home)
     if not (home.cache / _FILE).exists():
         return
-    vectors = []
-    with suppress(UnavailableError):
-        vectors = using(home, others_vectors, _ENTRY_WAIT_SECONDS)
-    _discard(home)
-    with suppress(UnavailableError):
-        if vectors:
-            using(home, put_back)
+    with closing(Index()) as copy:
+        is_copied = False
+        with suppress(UnavailableError, MemoryError):
+            using(home, lambda old: old.connection.backup(copy.connection), _ENTRY_WAIT_SECONDS)
+            is_copied = True
+        _discard(home)
+        with suppress(sqlite3.DatabaseError, zlib.error, OSError, MemoryError):
+            if (
+                is_copied
+                and len(others := copy.holders(secrets).difference(redacted)) <= _MOST_ERASED
+            ):
+                copy.forget([*redacted, *others])
+                _replace_with(copy, home.cache)
+
+
+def _replace_with(index: Index, folder: Path) -> None:
+    """Only live rows are copied. Until it is sealed, the next to open the file deletes it."""
+    with _alone(folder):
+        _delete(folder)
+        (file := folder / _FILE).touch(mode=0o600)
+        index.run("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(file),))
+        with closing(sqlite3.connect(file)) as new:
+            new.executescript(f"PRAGMA user_version = {_READY}; PRAGMA journal_mode = WAL")
+        (folder / _SEAL).write_text(_seal(folder))
 
 
 def _discard(home: Home) -> None:

@@ -18,6 +18,7 @@ from recall_tui.maintenance.redaction.erasure import SecretTexts
 from recall_tui.maintenance.redaction.redaction import Redaction
 from recall_tui.session.search import Searcher
 from recall_tui.session.state import SessionState
+from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
@@ -296,6 +297,32 @@ def test_the_index_of_all_sessions_forgets_too(leak, home, how):
         path.unlink()
         cleanup.clean(home, remove=True)
     assert files_with([KEY[4:], KEY[4:].lower()], home.root) == []
+
+
+def test_redact_keeps_the_index_of_the_sessions_that_never_had_the_secret(leak, home):
+    path, once = (leak("claude", f".claude/projects/work/{name}") for name in ("session", "once"))
+    clean = leak("pi", ".pi/agent/sessions/work/1_clean", BY_NAME["pi"].records())
+    searcher = Searcher(Settings(semantic=False))
+    searcher.build(every=True)
+    once.write_bytes(once.read_bytes().replace(KEY[4:].encode(), b"changed"))
+    searcher.build(every=True)  # the words of its old text stay in the index
+    found = [hit.id for hit in searcher.search("the", limit=99).hits if hit.session == str(clean)]
+    with closing(index.Index(home.cache)) as late:
+        redact(path)
+        late.keep("listing", {str(path): index.Entry(index.Basis(), KEY.encode())})
+    assert files_with([KEY[4:], KEY[4:].lower()], home.root) == []
+    with closing(index.Index(home.cache)) as kept:
+        assert str(path) not in kept.sessions()
+        assert (
+            list(kept.bases("search")) == [str(clean)] and kept.bases("search")[str(clean)].holds()
+        )
+        assert kept.run("PRAGMA journal_mode").fetchone() == ("wal",)
+        kept.run("CREATE VIRTUAL TABLE temp.terms USING fts5vocab (main, postings, row)")
+        terms = {term for (term,) in kept.run("SELECT term FROM terms")}
+        assert terms == set(kept.vocabulary(kept.session_id(str(clean))).decode().split())
+    hits = searcher.search("the", limit=99).hits
+    assert found and {hit.id for hit in hits if hit.session == str(clean)} == set(found)
+    assert searcher.search("REDACTED").hits
 
 
 def test_a_fork_that_reads_its_parents_file_loses_its_reasoning(leak, scratch_home):

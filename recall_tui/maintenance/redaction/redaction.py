@@ -20,6 +20,7 @@ from recall_tui.maintenance.redaction.erasure import SecretTexts
 from recall_tui.maintenance.redaction.places import Place, Places, host_copies, unread
 from recall_tui.maintenance.redaction.records import redacted_blob
 from recall_tui.maintenance.redaction.session_file import SessionRedaction, blobs_in_use
+from recall_tui.search.text import tokens
 from recall_tui.session.session import Session
 from recall_tui.store import atomic, index, posix
 from recall_tui.store.blobs import Blobs, LostBlobError
@@ -47,6 +48,7 @@ class Redaction:
     def __init__(self, session: Session, texts: Iterable[str]) -> None:
         texts = list(texts)
         self._secrets, self._clipped = SecretTexts(texts), SecretTexts(texts, clipped=True)
+        self._words = [tokens(text) for text in texts if text.strip()]  # as the index has them
         self._session, self._home, self._host = session, Home.locate(), hosts.named(session.format)
         self._targets: list[Session] = []  # those that are cleaned
         self._others: list[Place] = []  # sessions that have a secret, and stay as they are
@@ -251,7 +253,7 @@ class Redaction:
             file.unlink(missing_ok=True)
         for session in self._targets:
             session._search().pause()
-        index.erase(self._home, [index.key_of(path) for path in own])
+        index.erase(self._home, [index.key_of(path) for path in own], self._words)
         for file in self._store_files():
             if not self._file_holds(file, ours=True):
                 continue
