@@ -18,6 +18,14 @@ from recall_tui.transcript.line_changes import LineChange, change_in
 _VERBS = {"change": "edited", "write": "wrote", "delete": "deleted"}
 _UNSURE_VERBS = {"change": "may have edited", "delete": "may have deleted"}
 _LISTED = 12  # files in a line
+_SMALL_EDIT = 3  # lines put in, and lines taken out
+_DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
+_WORDY = re.compile(r"\w{3}")
+_DEFINITION = re.compile(
+    r"(?:(?:export|pub|default|async|public|abstract) ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])"
+    r"|(?:(?:private|protected|public|static|async) ){0,3}(\w{1,60})\([^()]*\): [^=;]*\{$"
+)
 _MOVE = re.compile(r"\bmv ([^;&|\n]+)")
 
 
@@ -31,6 +39,8 @@ class _FileEdits:
     first: int  # the numbers of its first and last messages
     last: int
     changes: list[LineChange] = field(default_factory=list)  # that no later one has undone
+    lines: dict[str, int] = field(default_factory=dict)  # added and still there, with the message
+    small: dict[int, LineChange] = field(default_factory=dict)  # its small edits, by message
     committed: int = 0  # the number of the message with its commit
     later: str = ""
 
@@ -66,6 +76,10 @@ class EditFacts:
         if is_certain or not current.is_certain:
             current.last = number
         current.changes.append(change)
+        if is_certain:
+            current.lines |= dict.fromkeys(change.added, number)
+            if edit.kind == "change" and max(len(change.added), len(change.removed)) <= _SMALL_EDIT:
+                current.small[number] = change
 
     def note_commit(self, number: int) -> None:
         for edits in reversed(self._all):
@@ -110,6 +124,9 @@ class EditFacts:
                 lines.setdefault((one.verb, one.later, one.committed), []).append(one)
             for (verb, later, _), same in lines.items():
                 self._add_fact(verb, later, same)
+            for one in files if not turn.doubt else ():
+                if not (one.later or one.path.endswith(_DOCUMENTS)):
+                    self._add_details(one)
 
     def _add_fact(self, verb: str, later: str, files: list[_FileEdits]) -> None:
         first, last = min(one.first for one in files), max(one.last for one in files)
@@ -122,11 +139,28 @@ class EditFacts:
         fact = self._account.add(last, "edit", text, 4 if is_minor else 6.6)
         fact.later = later or files[0].turn.doubt
 
+    def _add_details(self, edits: _FileEdits) -> None:
+        """What no reply tells exactly: the names defined, and small replacements that stand."""
+        name = masked_line(edits.path.rpartition("/")[2], 80)
+        found = ((_DEFINITION.match(line[:200]), number) for line, number in edits.lines.items())
+        if defined := {match[1] or match[2]: number for match, number in found if match}:
+            names = masked_line(first_few(list(defined), _LISTED), 400)
+            self._account.add(max(defined.values()), "call", f"{name} defines {names}", 4.6)
+        for number, change in edits.small.items():
+            new, old = (
+                masked_line(" ⏎ ".join(filter(_WORDY.search, lines)), 200)
+                for lines in (change.added, change.removed)
+            )
+            if old and new and all(line in edits.lines for line in change.added):
+                self._account.add(number, "call", f"in {name}, replaced `{old}` with `{new}`", 4)
+
 
 def _overtake(earlier: list[_FileEdits], number: int, edit: Edit, change: LineChange) -> bool:
     """Mark a file's earlier edits that this one makes untrue. True if it reverts a turn's."""
     reverted = False
     for edits in earlier:
+        for line in change.removed:
+            edits.lines.pop(line, None)
         if undone := next(filter(change.undoes, edits.changes), None):
             edits.changes.remove(undone)
             if reverted := not edits.changes:

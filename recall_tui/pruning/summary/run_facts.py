@@ -21,6 +21,7 @@ _SWAPS_FILES = re.compile(
 _SUCCESS_TELLS = re.compile(
     r"\b(?:build|make|lint|\w*check|install|push|merge|rebase|switch|deploy|publish|migrat)"
 )
+_DESTROYS = re.compile(r"\brm -\w*r|\b(?:clean|prune|purge)\b|\b(?:DROP|TRUNCATE) ")
 _PRINTS_FILES = re.compile(
     r"(?:^|&&|[;\n]) *(?:cat(?! *[<>])|sed -n|nl|head|tail|rg|grep|git (?:show|grep)"
     r"|(?:git|gh pr) diff(?! --(?:check|stat)))\b"
@@ -63,9 +64,12 @@ class RunFacts:
         troubled, shown = has_trouble(run, output), gist(run, output)
         is_check, earlier = run.is_test or troubled, self._latest.get(identity(run))
         success_tells = run.is_test or earlier or _SUCCESS_TELLS.search(run.command[:200])
-        if not (shown or troubled or run.is_commit or (run.outcome == "passed" and success_tells)):
+        has_passed = run.outcome == "passed"
+        # What was thrown away may have to be made again.
+        is_notable = troubled or (has_passed and _DESTROYS.search(run.command[:120]))
+        if not (shown or is_notable or run.is_commit or (success_tells and has_passed)):
             return
-        weight = 6 if run.is_test or run.is_commit else 4.8 if troubled else 3.6 if shown else 2.6
+        weight = 6 if run.is_test or run.is_commit else 4.8 if is_notable else 3.6 if shown else 2.6
         text = described(self._reading, run, shown)
         if troubled and swaps_files(run):
             text += " [the command also changed files, perhaps to provoke this]"
