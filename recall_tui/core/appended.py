@@ -14,7 +14,7 @@ from recall_tui.core.fencing import CLOSING, EXPLANATION, OPENING
 from recall_tui.core.history import History, Message
 
 OPENING_TAG = "<recall-restored "
-PIECE_BYTES = 8_500  # without its frame; Claude Code cuts a hook's text at 10,000 characters
+PIECE_BYTES = 8_500  # without its frame; a host may cut a hook's text at 10,000 characters
 _IN_JSON = re.compile(rb'<recall-restored id=\\"([0-9a-f]{12})\\" part=\\"(\d{1,6})/(\d{1,6})\\">')
 _LABEL_CHARS = 200
 

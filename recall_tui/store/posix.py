@@ -27,6 +27,10 @@ def read_at(file: IO[bytes], start: int, end: int) -> bytes:
     return os.pread(file.fileno(), max(0, end - start), start)
 
 
+def user_id() -> int:
+    return os.getuid()
+
+
 def keep_owner(path: Path, original: os.stat_result) -> None:
     """Under `sudo`, a file that replaces a user's own would otherwise belong to root."""
     if os.geteuid() == 0:

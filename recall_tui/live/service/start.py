@@ -38,10 +38,11 @@ def address() -> Path:
     name = f"{hashlib.sha256(os.fsencode(setting)).hexdigest()[:12]}.sock"
     folder = home.prepare(home.live / "service")
     if len(os.fsencode(folder / name)) > _LONGEST_ADDRESS:
-        folder = Path(tempfile.gettempdir(), f"recall-tui-{os.getuid()}")
+        folder = Path(tempfile.gettempdir(), f"recall-tui-{posix.user_id()}")
         folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+    is_ours = stat.S_ISDIR(status.st_mode) and status.st_uid == posix.user_id()
+    if not is_ours or status.st_mode & 0o077:
         raise RecallError(f"{folder} is not yours alone", "remove it")
     return folder / name
 
