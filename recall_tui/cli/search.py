@@ -29,7 +29,14 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.wording import counted
 from recall_tui.search.documents import LAYERS, StageProgress
 from recall_tui.search.periods import Period
-from recall_tui.search.results import BRIEF_HITS, BRIEF_TOKENS, SearchResult, Source, as_text
+from recall_tui.search.results import (
+    BRIEF_HITS,
+    BRIEF_TOKENS,
+    Indexed,
+    SearchResult,
+    Source,
+    as_text,
+)
 from recall_tui.session.search import Searcher, SessionFilter
 from recall_tui.transcript.discovery.listings import path_of
 
@@ -183,9 +190,7 @@ def index(session: str | None, every: bool, as_json: bool) -> None:
         return
     with _progress() as progress:
         indexed = opened(session, count=False).build_index(progress)
-    if indexed.warning:
-        warn(f"search by meaning is left out: {indexed.warning}")
-    layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
+    layers = _report_layers(indexed)
     if as_json:
         say_json({"messages": indexed.messages, "blocks": indexed.blocks, "layers": layers})
     else:
@@ -218,13 +223,18 @@ def _index_all(as_json: bool) -> None:
     with _progress() as progress:
         indexed = Searcher(settings_in_force()).build(progress, every=True)
     warn_of(indexed.unread)
-    if indexed.warning:
-        warn(f"search by meaning is left out: {indexed.warning}")
-    layers = [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
+    layers = _report_layers(indexed)
     if as_json:
         say_json({"sessions": indexed.sessions, "layers": layers})
     else:
         say(f"Indexed {counted(indexed.sessions, 'session')} for {', '.join(layers)} search.")
+
+
+def _report_layers(indexed: Indexed) -> list[str]:
+    """The kinds of search that are ready, with a warning if search by meaning is not."""
+    if indexed.warning:
+        warn(f"search by meaning is left out: {indexed.warning}")
+    return [layer for layer in LAYERS if layer != "semantic" or indexed.semantic]
 
 
 def _names_a_session(word: str) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from shutil import get_terminal_size
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,11 +10,9 @@ from recall_tui.cli.common import json_option, opened, say, say_json, settings_i
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted
 from recall_tui.session.usage import usage_report
+from recall_tui.usage.report import UsageReport, explain
 from recall_tui.usage.spending import GROUPINGS, Grouping, Spending, spending_here
 from recall_tui.usage.totals import Totals, dollars, total
-
-if TYPE_CHECKING:
-    from recall_tui.usage.report import UsageReport
 
 _NAME_CELLS = 28
 _FIGURES_CELLS = 52
@@ -70,7 +67,7 @@ def _listed(key: str, groups: Mapping[str, Totals]) -> list[dict[str, object]]:
     return [{key: name} | _figures(totals) for name, totals in groups.items()]
 
 
-def _session_json(report: "UsageReport") -> dict[str, object]:
+def _session_json(report: UsageReport) -> dict[str, object]:
     return _figures(report.totals) | {
         "models": _listed("model", report.models), "subagents": _figures(report.subagents),
         "outputs": report.outputs, "misses": report.misses, "overhead": report.overhead,
@@ -96,9 +93,7 @@ def _all_lines(spent: Spending, by: Grouping | None) -> Iterator[str]:
             yield f"and {len(rows) - len(shown)} more; `--by {grouping}` lists all"
 
 
-def _session_lines(report: "UsageReport") -> Iterator[str]:
-    from recall_tui.usage.report import explain  # with the session's engine, which is slow to load
-
+def _session_lines(report: UsageReport) -> Iterator[str]:
     yield from _headline(report.models)
     if calls := report.subagents.calls:
         yield f"Of that, subagents: {report.subagents.price} for {counted(calls, 'call')}."
