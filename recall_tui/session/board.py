@@ -151,7 +151,7 @@ class _Follower:
         self._stopped, self.woken = threading.Event(), threading.Event()
         self._files: list[str] = []
         self._seen: list[int] = []
-        self._agents = 1  # on the board, which share its time
+        self._agents = 1  # how many are on the board; they share its CPU time
         threading.Thread(target=self._run, name=_THREAD_NAME, daemon=True).start()
 
     def stop(self) -> None:
@@ -207,7 +207,7 @@ class _Follower:
             self.woken.clear()
 
     def _price_prune(self, watcher: AgentWatcher, agent: Agent) -> bool:
-        """Whether that was due. It can take seconds, so the agents take turns."""
+        """Work out what a prune would save, if due. It can take seconds, so agents take turns."""
         session = watcher.session
         is_due = needs_prune_figure(agent.outlook, time.time(), session.settings.alerts.muted)
         if not is_due or len(session.history.context) > _MOST_MESSAGES_TO_PRUNE:

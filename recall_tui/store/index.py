@@ -242,7 +242,7 @@ class Index:
         return b" ".join(lists if session == ALL_SESSIONS else map(zlib.decompress, lists))
 
     def sessions(self) -> list[str]:
-        """All that it has anything of."""
+        """The paths of the sessions that have an entry or words here."""
         rows = self.run("SELECT path FROM entries UNION SELECT path FROM sessions")
         return [os.fsdecode(path) for (path,) in rows if path]
 
@@ -316,7 +316,7 @@ class Index:
 
 
 def chunk_ids(session: int) -> tuple[int, int]:
-    """The first and the last that a session can have."""
+    """The lowest and the highest id that this session's chunks can have."""
     return session << SESSION_SHIFT, ((session + 1) << SESSION_SHIFT) - 1
 
 

@@ -172,7 +172,7 @@ class Claude(Host):
         return paths.spill_file(path, output)
 
     def side_files(self, path: Path, session_id: str) -> Iterator[Path]:
-        """Those of its own folder, and the backups of edited files that `/rewind` needs."""
+        """Its own folder's files, and the backups of edited files that `/rewind` needs."""
         yield from path.with_suffix("").rglob("*")
         if self.would_resume(path, session_id):
             yield from (path.parents[2] / "file-history" / path.stem).glob("*")
