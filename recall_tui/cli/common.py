@@ -135,12 +135,8 @@ def _jsonable(value: object) -> object:
 
 
 def say_original(text: str) -> None:
-    """A terminal gets no escape but colour. A pipe, which an agent may be reading, gets none, and
-    keeps the line ends. `--json` has the text exactly."""
-    if sys.stdout.isatty():
-        shown = printable(text, keep_colour=True)
-    else:
-        shown = "\r\n".join(printable(piece.replace("\r", "\n")) for piece in text.split("\r\n"))
+    """A pipe gets the text exactly; a terminal gets no escape but colour."""
+    shown = printable(text, keep_colour=True) if sys.stdout.isatty() else text
     click.echo(shown, nl=not shown.endswith("\n"), color=True)
 
 

@@ -59,7 +59,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "mcp": ("live", "Serve the agent's tools over MCP, on standard input and output."),
     },
     "Help an agent, with no wrapper": {
-        "install": ("hooks", "Give a host the tools, a recap after compactions and a status line."),
+        "install": ("hooks", "Give a host live steering, the tools, a recap and a status line."),
         "uninstall": ("hooks", "Take back exactly what `install` added."),
         "statusline": ("hooks", "Print one line for a host's status bar."),
         "hook": ("hooks", "Answer a host's hook."),

@@ -78,9 +78,9 @@ def test_show_prints_an_edit_as_a_diff_and_the_outline_sizes_it(recall, tmp_path
     assert re.search(r"a.py \(\d{3}→1\)", recall("show", host.path, "m1..m3", "--outline").stdout)
 
 
-def test_a_pipe_gets_no_escape_from_show_and_json_has_them_all(recall, path):
-    assert recall("show", path, "m7").stdout == "ok\nrun -hello --no-verify\n"
-    assert "\x1b[2J" in json.loads(recall("show", path, "m7", "--json").stdout)["text"]
+def test_a_pipe_gets_the_original_text_from_show(recall, path):
+    text = json.loads(recall("show", path, "m7", "--json").stdout)["text"]
+    assert "\x1b[2J" in text and recall("show", path, "m7").stdout.rstrip("\n") == text.rstrip("\n")
 
 
 @pytest.mark.parametrize("query", ["-hello", "--no-verify"])

@@ -181,7 +181,14 @@ def test_a_workspace_keeps_its_region_and_cookies_and_no_other_account_gets_them
     ],
 )
 def test_a_request_that_cannot_be_steered_is_reported(session, route, body, cause):
-    status, _, notice = sent_through(None, session, f"/secret{route}", json=body)
+    async def answer(request):
+        return web.Response(status=204)
+
+    async def scene(client):
+        reply = await client.post(f"/secret{route}", json=body)
+        return reply.status, LiveState(session.path).presence().notice
+
+    status, notice = against(answer, scene, session)
     assert status == 204 and notice.failed and cause in notice.text
 
 
