@@ -1,6 +1,5 @@
 """What each call did, read by the host's own code when it is first asked for."""
 
-import dataclasses
 from dataclasses import dataclass
 from itertools import islice
 
@@ -90,7 +89,7 @@ class Meanings:
 
     def _with_relative_edits(self, call: Call, recorded: ToolCall, meaning: Meaning) -> Meaning:
         """An edited path is joined to the recorded folder only if that gives a known file."""
-        edits = self._tools.read(dataclasses.replace(recorded, cwd="")).of(Edit)
+        edits = self._tools.read(replace(recorded, cwd="")).of(Edit)
         paths = {resolve(call.cwd, e.path): e.path for e in edits if not is_absolute(e.path)}
         for earlier in islice(call.earlier(), _MOST_CALLS_BACK):
             paths.pop(resolve(earlier.cwd, earlier.path), None)
