@@ -1,9 +1,10 @@
 """The original messages, less what is hidden. No writer of summaries reads anything else."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Meaning, Other, Read, Run, Wait
 from recall_tui.core.content import Content, Json, Passage
