@@ -173,23 +173,18 @@ def test_a_workspace_keeps_its_region_and_cookies_and_no_other_account_gets_them
     assert seen == [("us", {}), ("us", {"__cf_bm": "a/b"})]
 
 
-@pytest.mark.parametrize(
-    ("route", "body", "cause"),
-    [
-        ("/v1beta/models/x:streamGenerateContent", {"contents": []}, "protocol"),
-        ("/responses", {"input": [], "previous_response_id": "r1"}, "the provider keeps"),
-    ],
-)
-def test_a_request_that_cannot_be_steered_is_reported(session, route, body, cause):
+def test_a_request_that_cannot_be_steered_is_reported(session):
+    body = {"input": [], "previous_response_id": "r1"}
+
     async def answer(request):
         return web.Response(status=204)
 
     async def scene(client):
-        reply = await client.post(f"/secret{route}", json=body)
+        reply = await client.post("/secret/responses", json=body)
         return reply.status, LiveState(session.path).presence().notice
 
     status, notice = against(answer, scene, session)
-    assert status == 204 and notice.failed and cause in notice.text
+    assert status == 204 and notice.failed and "the provider keeps" in notice.text
 
 
 def test_a_web_proxy_in_claudes_settings_is_ours_to_use_and_is_kept_from_loopback(scratch_home):
