@@ -157,9 +157,11 @@ def cli() -> None:
     """
     command = click.get_current_context().invoked_subcommand
     if command in _CACHE_USERS:
-        from recall_tui.transcript import caches  # it loads the hosts, which help does without
+        from recall_tui.transcript import (
+            index_upkeep,  # it loads the hosts, which help does without
+        )
 
-        caches.forget_deleted(Home.locate(), wait=False)
+        index_upkeep.forget_deleted(Home.locate(), wait=False)
         upkeep.trim_deleted(Home.locate())
         if command != "mcp":  # a host waits for that to start, so it archives in a thread
             warn_of(upkeep.archive_if_allowed(at_once=command == "sessions"))

@@ -24,7 +24,7 @@ from recall_tui.core.wording import counted
 from recall_tui.maintenance import archiving, bundles, cleanup, inspection, upkeep
 from recall_tui.maintenance.restore_all import Restored, restore_every_session
 from recall_tui.store.home import Home
-from recall_tui.transcript import caches
+from recall_tui.transcript import index_upkeep
 from recall_tui.transcript.discovery.listings import file_size, path_of
 
 _LISTED = 10
@@ -212,7 +212,7 @@ def archive(
         elif not (as_json or every):
             _say_archived(one)
     if forget:
-        caches.forget_deleted(Home.locate())
+        index_upkeep.forget_deleted(Home.locate())
         upkeep.trim_deleted(Home.locate())
     if as_json:
         say_json({"sessions": done})

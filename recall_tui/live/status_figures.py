@@ -21,7 +21,7 @@ from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.live_state import LiveState, Shown
-from recall_tui.transcript import caches
+from recall_tui.transcript import index_upkeep
 
 _PAUSE_FACTOR = 15  # times its own CPU time, so that it never takes much of a core
 _LEAST_WASTE = 1000
@@ -81,7 +81,7 @@ def main() -> None:
     print(value)
     if given.path:
         statusline.postpone(session, _PAUSE_FACTOR * time.process_time())
-    caches.forget_deleted(Home.locate())
+    index_upkeep.forget_deleted(Home.locate())
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from recall_tui.maintenance.inspection import disk_use
 from recall_tui.store import atomic, handoffs, samples
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.transcript import blob_format, caches
+from recall_tui.transcript import blob_format, index_upkeep
 
 # Outside the store, a newer file may belong to a write that uses another store.
 _ABANDONED_SECONDS = 60
@@ -44,7 +44,7 @@ def clean(home: Home, *, remove: bool = False, forget_missing: bool = False) -> 
                 *sweep.caches,
             ):
                 path.unlink(missing_ok=True)
-        caches.forget_deleted(home)
+        index_upkeep.forget_deleted(home)
         return sweep
 
 

@@ -24,7 +24,7 @@ from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, DamageError, Entry, Index, UnavailableError, using
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
-from recall_tui.transcript.caches import blob_folders, revision_of
+from recall_tui.transcript.index_upkeep import blob_folders, revision_of
 from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, remember
 

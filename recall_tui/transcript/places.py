@@ -19,8 +19,8 @@ from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, Extent, key_of
 from recall_tui.transcript.blob_format import BlobSource
 from recall_tui.transcript.bodies import Bodies
-from recall_tui.transcript.caches import revision_of
 from recall_tui.transcript.containers import open_file
+from recall_tui.transcript.index_upkeep import revision_of
 from recall_tui.transcript.source import SessionFile
 
 if TYPE_CHECKING:

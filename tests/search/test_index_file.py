@@ -19,7 +19,7 @@ from recall_tui.session.search import Searcher
 from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.settings import Settings
-from recall_tui.transcript import caches, places
+from recall_tui.transcript import index_upkeep, places
 from tests.support.hosts_in_miniature import Claude, Pi
 
 SESSIONS = 6
@@ -168,7 +168,7 @@ def test_the_caches_of_the_release_are_removed():
     old = [home.prepare(home.cache / name) / "text" for name in ("search", "overviews", "status")]
     for file in old:
         file.write_text("what was said")
-    caches.forget_deleted(home)
+    index_upkeep.forget_deleted(home)
     assert not any(file.parent.exists() for file in old)
 
 

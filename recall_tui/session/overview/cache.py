@@ -19,9 +19,9 @@ from recall_tui.store import index
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.settings import Settings, with_project
-from recall_tui.transcript.caches import blob_folders
 from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.listings import Listing
+from recall_tui.transcript.index_upkeep import blob_folders
 from recall_tui.transcript.token_counter import TokenCounter
 from recall_tui.usage.prices import table_version
 

@@ -11,7 +11,7 @@ from recall_tui.store import posix
 from recall_tui.store.home import Home
 from recall_tui.store.index import Index
 from recall_tui.store.settings import Settings, user_file
-from recall_tui.transcript import caches
+from recall_tui.transcript import index_upkeep
 from recall_tui.transcript.discovery.listings import find_sessions
 from tests.support import builders
 from tests.support.builders import Ask
@@ -53,13 +53,13 @@ def test_caches_forget_a_deleted_session_and_no_other(scratch_home, recall, monk
 
 
 def test_a_large_index_is_wiped_in_the_background(scratch_home, monkeypatch):
-    monkeypatch.setattr(caches, "_WIPED_AT_ONCE", 0)
+    monkeypatch.setattr(index_upkeep, "_WIPED_AT_ONCE", 0)
     path = save(scratch_home / "gone.jsonl", [Ask("The medlar ledger."), *story(1)], builders.pi)
     with open_session(path) as session:
         assert session.search("medlar").hits
     path.unlink()
     started, start = [], posix.start_detached
     monkeypatch.setattr(posix, "start_detached", lambda command: started.append(start(command)))
-    caches.forget_deleted(home := Home.locate(), wait=False)
+    index_upkeep.forget_deleted(home := Home.locate(), wait=False)
     assert [process.wait() for process in started] == [0]
     assert not any(b"medlar" in file.read_bytes() for file in home.cache.glob("index*"))
