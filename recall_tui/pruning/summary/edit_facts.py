@@ -77,9 +77,10 @@ class EditFacts:
             current.last = number
         current.changes.append(change)
         if is_certain:
-            current.lines |= dict.fromkeys(change.added, number)
+            called = event.call.input.message.number  # where `show` finds the code
+            current.lines |= dict.fromkeys(change.added, called)
             if edit.kind == "change" and max(len(change.added), len(change.removed)) <= _SMALL_EDIT:
-                current.small[number] = change
+                current.small[called] = change
 
     def note_commit(self, number: int) -> None:
         for edits in reversed(self._all):

@@ -64,7 +64,9 @@ Each problem with its cause and its fix or workaround. Attempts that failed, and
 the project, its tools and the environment, and the commands that do and do not work there.
 Reference:
 What was made, moved or removed, with what each is for, and values that took effort to find. The \
-agent can search the original, so for a long output or listing say only what it holds and where.
+existing functions and types that the work calls, changes or runs beside, each by its name and \
+file, so that the agent need not read them again to find its way. The agent can search the \
+original, so for a long output or listing say only what it holds and where.
 
 Prefer the specific fact to the general remark: the name, the condition, the number, the cause. \
 Facts that appear only in a call, a result or the middle of a turn count as much as those in a \
