@@ -327,6 +327,9 @@ class SessionState:
         with self._lock, self.plan.ledger.locked():
             self.refresh()
             self.plan.settle()
+            if not self.plan.ledger.read_only and extensions.take_missed(self.path.stem):
+                self.plan.note_missed()
+                self.update()
             yield
             self._mark_planned()
 

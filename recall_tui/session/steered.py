@@ -77,6 +77,11 @@ class SteeredSession:
         carried = Carried(sent, missed, saved - sum(one.saved for one in lacking))
         LiveState(state.path).save_carried(carried)
 
+    def note_missed(self) -> None:
+        with self._state.exclusive():
+            self._state.plan.note_missed()
+            self._state.update()
+
     def note_unsteered(self) -> None:
         """The proxy is ending."""
         with self._state.exclusive():

@@ -85,6 +85,16 @@ def mark_planned(names: Iterable[str]) -> None:
             (folder / name).touch(0o600)
 
 
+def take_missed(name: str) -> bool:
+    """Whether a request has gone out without the service since this was last asked."""
+    mark = Home.locate().live / "planned" / name
+    with suppress(OSError):
+        if mark.read_text() == "missed":
+            mark.write_text("logged")  # and not empty, since the service has yet to hear of it
+            return True
+    return False
+
+
 def forget_ended() -> None:
     """Remove what hosts that were killed have left behind."""
     for file in attached_file("").glob("*"):

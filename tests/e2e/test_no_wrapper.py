@@ -129,8 +129,9 @@ def test_a_host_that_answers_once_is_steered_in_the_middle_of_its_turn(installed
     assert [log.line in request.text for request in server.turns[-3:]] == [True, False, True]
 
 
+@pytest.mark.parametrize("returns", [True, False])
 @pytest.mark.parametrize("host", ["claude", "pi"], indirect=True)
-def test_with_no_service_to_be_had_the_host_carries_on(installed, server):
+def test_with_no_service_to_be_had_the_host_carries_on(installed, server, returns):
     host, log = installed, make_log(installed, "oven")
 
     def break_it(_):
@@ -143,7 +144,14 @@ def test_with_no_service_to_be_had_the_host_carries_on(installed, server):
     session = host.start("Find the fault.")
     assert [log.line in request.text for request in server.turns[-2:]] == [False, True]
     host.put(".config/recall-tui/settings.jsonc", "{}")
-    assert log.line not in next_request(host, server, session).text
+    if returns:
+        server.script(Reply("Back.", thinking="Bound to the plan again."))
+        assert log.line not in next_request(host, server, session).text
+
+    recall(host, "write", session)
+    recall(host, "uninstall", host.name)
+    assert log.line not in next_request(host, server, session, "With no extension.").text
+    assert server.dropped == []
 
 
 @pytest.mark.parametrize("host", ["claude", "opencode"], indirect=True)

@@ -135,6 +135,17 @@ def test_without_it_the_request_is_valid_and_everyone_is_told(extension, session
     assert host.send(older) == older and host.said == []
 
 
+def test_one_that_hangs_leaves_the_host_with_its_own_request(extension, session, scratch_home):
+    session.discard("m3")
+    host = extension()
+    assert host.hides()
+    services(scratch_home)[0].suspend()
+    sent = host.send()
+    assert json.dumps(output(1))[1:-1] in sent and "signature" not in sent
+    assert "the model is sent what you have hidden" in host.said[0]
+    assert LiveState(session.path).presence().notice.failed
+
+
 def test_a_mode_in_the_projects_settings_is_enough_to_start_it(extension, session, scratch_home):
     (session.path.parent / ".recall").mkdir()
     (session.path.parent / ".recall/settings.jsonc").write_text('{"mode": "auto"}')

@@ -352,6 +352,9 @@ class Conversation:
     def _note_sent(self, request: _Request, notes: dict[str, str], complete: bool) -> None:
         """Tell the plan what later replies are bound to. A write needs that for their reasoning."""
         session = self.session
+        if self._extension and self._extension.missed:
+            self.steered.note_missed()
+            self._last_sent = None
         self._adds_tools |= request.adds_tools  # a request for a title, with none, may come later
         own = {*notes, START} if self._adds_tools else set(notes)
         sent = session.view, session.written_view, own, request.lacks

@@ -19,7 +19,7 @@ from recall_tui.core.operations import (
     Reset,
     Steering,
 )
-from recall_tui.core.reasoning import START
+from recall_tui.core.reasoning import START, Period
 from recall_tui.core.reports import Staged
 from recall_tui.core.titles import summary_title
 from recall_tui.core.tokens import Scale, Tally
@@ -185,6 +185,13 @@ class Plan:
             self.ledger.add_period(period)
             self.fold()
         self._note_saving(self.view.saved)
+
+    def note_missed(self) -> None:
+        """A request went out with neither the plan nor any reasoning, and we do not know which.
+
+        So no reasoning up to now can be sent again.
+        """
+        self.ledger.add_period(Period(0, known=False, live=self.reasoning.log.last.live))
 
     def note_unsteered(self) -> None:
         """The proxy has gone, so the host sends its own file again."""
