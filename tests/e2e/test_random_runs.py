@@ -1,6 +1,6 @@
 """Random work, operations, writes and resumes under each real host. Nothing may be refused.
 
-For other seeds: RECALL_TEST_SEEDS="2 3 4" pytest tests/hosts/test_random_runs.py
+For other seeds: RECALL_TEST_SEEDS="2 3 4" pytest tests/e2e/test_random_runs.py
 """
 
 import json
