@@ -113,7 +113,7 @@ class Indexer:
         try:
             if self._is_fresh(session) or self._take_append(session):
                 return True
-            from recall_tui.session.read_once import ReadOnce  # slow to load
+            from recall_tui.session.state import ReadOnce  # slow to load
 
             with closing(ReadOnce(Path(session), self._settings)) as state:
                 remember(state.reader)

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 GROWTH_IS_LIVE_SECONDS = 10.0
 _MOST_ANCESTORS = 20
+_LARGEST_HELD = 32 << 20  # bytes of a file whose texts are held in memory
 
 
 class Ancestor(NamedTuple):
@@ -421,6 +422,19 @@ class SessionState:
         self.plan.fold()
         self.scale: Scale = self._fitter.scale(self.plan.savings)
         self.revision += 1
+
+
+class ReadOnce(SessionState):
+    """A session opened only for the index: no token figures, and each record is parsed once."""
+
+    def _new_reader(self) -> Reader:
+        reader = super()._new_reader()
+        if self.path.stat().st_size <= _LARGEST_HELD:
+            reader.bodies.unclaimed = {}
+        return reader
+
+    def update(self) -> None:
+        self.plan.fold()
 
 
 def _pointer_of(operation: Operation, history: History) -> str | None:
