@@ -455,7 +455,7 @@ def _label(verb: str, ids: list[str]) -> str:
 
 
 def _open_ancestors(fork: SessionState) -> list[Ancestor]:
-    """The nearest first, as far as their files are there."""
+    """A fork's ancestors, the nearest first, up to the first whose file is missing."""
     found: list[Ancestor] = []
     with suppress(RecallError, OSError):
         while (base := fork.history.about.base) and len(found) < _MOST_ANCESTORS:

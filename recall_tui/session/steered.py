@@ -1,4 +1,4 @@
-"""What a proxy does to a session: it notes what it sent, and follows forks and rewinds.
+"""What live steering does to a session: it notes what it sent, and follows forks and rewinds.
 
 Most hosts copy the messages into a fork, which then gets a copy of the plan. Others leave them in
 the parent's file, its *base*, whose own plan then goes on to apply to them.
@@ -83,7 +83,7 @@ class SteeredSession:
             self._state.update()
 
     def note_unsteered(self) -> None:
-        """The proxy is ending."""
+        """The service or the proxy stops steering the session."""
         with self._state.exclusive():
             self._state.plan.note_unsteered()
             self._state.update()

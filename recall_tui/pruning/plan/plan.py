@@ -172,7 +172,7 @@ class Plan:
         self._end_write(hashes)
 
     def note_sent(self, own: Collection[str], known: bool) -> None:
-        """A proxy has sent the view, with changes of its own at the messages with these keys."""
+        """A steered request had the view, and extra changes at the messages with these keys."""
         messages = self.view.history.messages
         at = len(messages)
         if at and messages[-1].role == "assistant" and not messages[-1].parts:
@@ -194,7 +194,7 @@ class Plan:
         self.ledger.add_period(Period(0, known=False, live=self.reasoning.log.last.live))
 
     def note_unsteered(self) -> None:
-        """The proxy has gone, so the host sends its own file again."""
+        """Live steering has ended, so the host sends its own file again."""
         if self.reasoning.log.last.live and (period := self.reasoning.from_file(self.written, {})):
             self.ledger.add_period(period)
             self._note_saving(self.written.saved)
