@@ -181,7 +181,7 @@ class Plan:
             # A host may make its file only after the first reply, which had our tools already.
             replies = {m.exchange for m in messages[:at] if m.role == "assistant"}
             at = at if len(replies) > 1 else 0
-        if period := self.reasoning.from_proxy(self.view, own, at, known):
+        if period := self.reasoning.steered_period(self.view, own, at, known):
             self.ledger.add_period(period)
             self.fold()
         self._note_saving(self.view.saved)

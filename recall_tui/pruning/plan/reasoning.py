@@ -116,7 +116,7 @@ class Reasoning:
         edits = self._differences(view, hashes) | omissions(view.omitted)
         return self.log.next_period(len(view.history.messages), edits)
 
-    def from_proxy(self, view: View, own: Iterable[str], at: int, known: bool) -> Period | None:
+    def steered_period(self, view: View, own: Iterable[str], at: int, known: bool) -> Period | None:
         """The period in which this view is sent live. `own` are the keys of extra changes."""
         edits, written = self._differences(view, {}), self._differences(self._written(), {})
         # A pointer is sent live as the file would send it. A block is so only in a plain log.
