@@ -18,7 +18,8 @@ from pathlib import Path
 from msgspec import structs
 
 from recall_tui import Session, open_session
-from recall_tui.core.history import History, Message, tally
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, tally
 from recall_tui.core.usage import ScaleFitter
 
 CALLS_AHEAD = 50

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from recall_tui.core.fencing import CLOSING, EXPLANATION, OPENING
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 
 OPENING_TAG = "<recall-restored "
 PIECE_BYTES = 8_500  # without its frame; a host may cut a hook's text at 10,000 characters

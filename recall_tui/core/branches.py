@@ -6,7 +6,8 @@ Records with ids form a tree, and records without are a list.
 from collections.abc import Callable
 
 from recall_tui.core import compactions
-from recall_tui.core.history import History, Message, Record
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, Record
 
 _NEAR = 200  # how many links are followed in a search for a near relative
 _LONGEST_LOOP = 1000  # links

@@ -4,7 +4,8 @@ A compaction either keeps all from some record on, or preserves a run that it na
 puts a preserved run back after the summary as it loads the file, whatever the parent links say.
 """
 
-from recall_tui.core.history import History, Record
+from recall_tui.core.history import History
+from recall_tui.core.messages import Record
 
 _SUMMARY_WITHIN = 50  # records after the start of a compaction
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from recall_tui.core.fencing import escaped
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import Block, View
 from recall_tui.core.wording import counted, first_few, one_line
 

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from functools import lru_cache
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Pin, Quote
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.view import View
 
 RECENT_MESSAGES = 5

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import View
 
 START = ""  # the key of an edit that precedes every message, such as a change of tools

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from operator import attrgetter, mul
 
-from recall_tui.core.history import History, Message, tally
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, tally
 from recall_tui.core.models import prior
 from recall_tui.core.tokens import Scale, Tally
 

@@ -10,7 +10,8 @@ from typing import Literal
 
 from recall_tui.core import appended
 from recall_tui.core.content import Content, Passage
-from recall_tui.core.history import Call, History, Message, Part, Record, tally
+from recall_tui.core.history import History
+from recall_tui.core.messages import Call, Message, Part, Record, tally
 from recall_tui.core.operations import Compress, Hide, Operation, Pin, Quote, Steering
 from recall_tui.core.pins import Pins
 from recall_tui.core.tokens import Tally

@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Problem, Source
+from recall_tui.core.history import Problem
+from recall_tui.core.messages import Source
 from recall_tui.core.pointers import PREFIX
 from recall_tui.hosts.jsonl import DEEPEST_NESTING, LONGEST_LINE, TOO_DEEP, Raw, decode
 

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Problem, Source
+from recall_tui.core.history import Problem
 from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently
+from recall_tui.core.messages import Source
 from recall_tui.core.pointers import PREFIX
 
 LONGEST_LINE = 256 << 20

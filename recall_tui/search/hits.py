@@ -12,7 +12,7 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui.core.actions import Edit, Meaning, Todos
 from recall_tui.core.content import Content
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.search.documents import Chunk, Document, DocumentMatch, Snippet
 from recall_tui.search.periods import ALWAYS, Period

@@ -10,7 +10,7 @@ from recall_tui.core.actions import Delegation
 from recall_tui.core.alerts import Alert, Outlook, State, alerts, needs_prune_figure
 from recall_tui.core.charges import Charge
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Call
+from recall_tui.core.messages import Call
 from recall_tui.core.reports import SteeringKind, Tokens
 from recall_tui.session.files import subagent_files, subagent_transcript
 from recall_tui.session.loader import open_session

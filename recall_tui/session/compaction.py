@@ -11,7 +11,7 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import requoted
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import Quote
 from recall_tui.core.titles import title_only
 from recall_tui.core.tokens import estimate

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from typing import Literal
 
 from recall_tui.core import compactions
-from recall_tui.core.history import Message, Part, Record, tally
+from recall_tui.core.messages import Message, Part, Record, tally
 from recall_tui.core.paths import file_key, relative
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted

@@ -1,6 +1,6 @@
 """Why a call failed, in a few of its own lines."""
 
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.pruning.summary.findings import LINE_WIDTH, error_lines
 from recall_tui.transcript.bodies import Bodies
 

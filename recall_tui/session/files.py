@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from recall_tui.core.history import Call
+from recall_tui.core.messages import Call
 from recall_tui.session.session import Session
 from recall_tui.store.blobs import LostBlobError
 from recall_tui.store.live_state import LiveState

@@ -11,7 +11,7 @@ from shutil import which
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import escaped, fenced, requoted
-from recall_tui.core.history import Message, tally
+from recall_tui.core.messages import Message, tally
 from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block, View
 from recall_tui.pruning.summary.digest import CUT, digest

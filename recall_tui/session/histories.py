@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from recall_tui.core.actions import Run, Wait
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session.files import inherited_files, subagent_files
 from recall_tui.session.loader import open_session

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.search.documents import Cancel, Document, StageProgress, unreported
 from recall_tui.search.hits import States, block_document, message_document, stamp
 from recall_tui.search.postings import Writer

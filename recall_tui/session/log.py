@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
 from recall_tui.core.inputs import FileChange, ShellCommand
+from recall_tui.core.messages import Message
 from recall_tui.core.paths import relative
 from recall_tui.core.titles import request_title
 from recall_tui.core.wording import counted, local_time, one_line

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import NoReturn
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import Pin
 from recall_tui.core.reports import Delivery
 from recall_tui.pruning.plan.plan import Plan

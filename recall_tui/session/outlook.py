@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from recall_tui.core.actions import ProposedPlan, Question
 from recall_tui.core.alerts import Outlook, State
 from recall_tui.core.content import Json
-from recall_tui.core.history import Call
+from recall_tui.core.messages import Call
 from recall_tui.core.reports import Tokens
 from recall_tui.core.wording import one_line
 from recall_tui.hosts.jsonl import decode

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.origins import described, when
 from recall_tui.core.wording import first_few, one_line
 from recall_tui.pruning.plan.restoration import whole_text

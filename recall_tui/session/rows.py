@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recall_tui.core import pointers
 from recall_tui.core.fencing import unfenced
-from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.plain_text import arguments_title, short_paths, without_markdown, without_tags
 from recall_tui.core.reports import THINKING, Row

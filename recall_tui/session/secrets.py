@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.session.session import Session
 from recall_tui.store.masking import detection, masked
 from recall_tui.store.masking.detection import Credential

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import Open, Quote
 from recall_tui.core.view import View
 from recall_tui.hosts.providers.preamble import Preamble, of_request

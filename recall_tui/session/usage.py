@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import tally
+from recall_tui.core.messages import tally
 from recall_tui.session.files import subagent_files
 from recall_tui.session.rows import Rows
 from recall_tui.session.session import Session

@@ -2,7 +2,7 @@
 
 from recall_tui.core import branches, compactions
 from recall_tui.core.content import Reference
-from recall_tui.core.history import Record
+from recall_tui.core.messages import Record
 from recall_tui.core.titles import session_title
 from recall_tui.hosts.base import Relations, Tree, fresh_id, linked
 from recall_tui.store.masking import masked_line

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from recall_tui.core.content import Entry, Json
-from recall_tui.core.history import History, Part, Record
+from recall_tui.core.history import History
 from recall_tui.core.json_values import rounded
+from recall_tui.core.messages import Part, Record
 from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.base import Format, Placeholders

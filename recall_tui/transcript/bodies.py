@@ -11,8 +11,8 @@ from msgspec import structs
 from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import fenced, user_quote
-from recall_tui.core.history import Message, Part, Record
 from recall_tui.core.inputs import Argument, FileChange
+from recall_tui.core.messages import Message, Part, Record
 from recall_tui.hosts.base import Format
 from recall_tui.hosts.calls.inputs import inputs_of
 from recall_tui.hosts.calls.toolset import ToolCall

@@ -23,8 +23,8 @@ from recall_tui.core.actions import (
     Wait,
 )
 from recall_tui.core.content import Content
-from recall_tui.core.history import Call
 from recall_tui.core.inputs import Program
+from recall_tui.core.messages import Call
 from recall_tui.core.plain_text import (
     arguments_title,
     script_title,

@@ -14,7 +14,8 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
-from recall_tui.core.history import Call, History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Call, Message
 
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
 _LOG_LINE = re.compile(r"^([0-9a-f]{7,40}) (.+)", re.MULTILINE)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recall_tui.core.content import Json
-from recall_tui.core.history import Record
+from recall_tui.core.messages import Record
 from recall_tui.core.operations import Rename
 from recall_tui.core.view import View
 from recall_tui.hosts.base import fresh_id

@@ -6,8 +6,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Meaning, Run, Wait
-from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.inputs import Input
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.hosts.calls.inputs import inputs_of
 from recall_tui.hosts.calls.shell import opening_move, script_in
 from recall_tui.hosts.calls.toolset import ToolCall, Toolset, is_absolute, resolve

@@ -8,7 +8,8 @@ from pathlib import Path
 from recall_tui import hosts
 from recall_tui.core.content import Base
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, tally
+from recall_tui.core.history import History
+from recall_tui.core.messages import tally
 from recall_tui.core.models import prior
 from recall_tui.core.usage import LastUsage
 from recall_tui.hosts.base import Format

@@ -11,7 +11,8 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.content import Content, Json
-from recall_tui.core.history import History, Record, Source
+from recall_tui.core.history import History
+from recall_tui.core.messages import Record, Source
 from recall_tui.hosts.jsonl import JsonLines, Raw, decode
 from recall_tui.store import index
 from recall_tui.store.blobs import Blobs

@@ -15,7 +15,8 @@ from recall_tui import hosts
 from recall_tui.core import branches, pointers
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message, Record
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, Record
 from recall_tui.core.operations import Compress, Hide, Lift, Operation, Quote, Repair, from_json
 from recall_tui.hosts.base import Format, Relation, Relations, Slots
 from recall_tui.hosts.json_document import JsonDocument

@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
-from recall_tui.core.history import Call, Message, Part, Record
+from recall_tui.core.messages import Call, Message, Part, Record
 from recall_tui.core.operations import Omission, Quote, Repair, to_json
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, Item, View

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from recall_tui.core import branches
-from recall_tui.core.history import Call, Message, Record
+from recall_tui.core.messages import Call, Message, Record
 from recall_tui.core.view import View
 from recall_tui.hosts.base import Renames, Repairs, Slots
 from recall_tui.transcript.bodies import parsed

@@ -14,8 +14,8 @@ from msgspec import structs
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.fencing import fenced
-from recall_tui.core.history import Call, Message, Part, Record
 from recall_tui.core.json_values import dumps
+from recall_tui.core.messages import Call, Message, Part, Record
 from recall_tui.core.operations import Compress, Hide, Quote
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block, View

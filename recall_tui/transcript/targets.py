@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Quote, split_key
 from recall_tui.core.view import Block, View
 from recall_tui.store.blobs import Blobs

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import orjson
 
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.tokens import estimate
 from recall_tui.store import atomic, posix
 from recall_tui.store.home import Home, offline

@@ -14,8 +14,9 @@ from typing import Literal
 from msgspec import structs
 
 from recall_tui.core.actions import Other, Outcome, Run, Wait
-from recall_tui.core.history import Call, History, Part
+from recall_tui.core.history import History
 from recall_tui.core.inputs import Program, ShellCommand
+from recall_tui.core.messages import Call, Part
 from recall_tui.core.paths import file_key
 from recall_tui.core.terminal import printable
 from recall_tui.hosts.calls.shell_programs import reported_outcome

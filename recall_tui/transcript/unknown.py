@@ -7,7 +7,8 @@ from pathlib import Path
 from recall_tui import hosts
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.reports import Unknown
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.unknown import seems_to_be

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Json
-from recall_tui.core.history import Record
+from recall_tui.core.messages import Record
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block
 from recall_tui.hosts.base import (

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Question, Read, Todos, Wait
 from recall_tui.core.content import PATH_ARGUMENTS, Content
-from recall_tui.core.history import Call, Part
 from recall_tui.core.inputs import Argument, FileChange, Input, Program, ShellCommand
+from recall_tui.core.messages import Call, Part
 from recall_tui.core.plain_text import is_code, short_paths
 from recall_tui.transcript.call_outcomes import line_counts
 from recall_tui.transcript.call_titles import named_todos, progress

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from recall_tui.core.fencing import unfenced
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block
 from recall_tui.session.failure_lines import failure_lines

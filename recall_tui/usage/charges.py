@@ -11,7 +11,8 @@ from msgspec import structs
 from recall_tui.core import pointers
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Json
-from recall_tui.core.history import History, Record
+from recall_tui.core.history import History
+from recall_tui.core.messages import Record
 from recall_tui.hosts.base import Format, Meter
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.jsonl import Framing, JsonLines, decode, records_in

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from recall_tui.core import pointers
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.models import needs_breakpoints
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, View

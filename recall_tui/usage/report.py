@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 from recall_tui.core.charges import LONG_CACHE_SECONDS, SHORT_CACHE_SECONDS, Charge, Rates
-from recall_tui.core.history import History, Part
+from recall_tui.core.history import History
+from recall_tui.core.messages import Part
 from recall_tui.core.models import needs_breakpoints
 from recall_tui.core.operations import Compress, Hide
 from recall_tui.core.tokens import Scale, short

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import tokens as benchmark
 from recall_tui import open_session
-from recall_tui.core.history import tally
+from recall_tui.core.messages import tally
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import Growth, fit
 from recall_tui.store import samples

@@ -15,7 +15,7 @@ import orjson
 
 from recall_tui import RecallError, open_session
 from recall_tui.core import pointers
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import Block
 from recall_tui.live.proxy.matcher import FingerprintCache, match
 from recall_tui.live.proxy.renderer import RequestRenderer

@@ -5,7 +5,7 @@ from statistics import median
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.core.history import tally
+from recall_tui.core.messages import tally
 from recall_tui.session.costs import replay_policy
 from recall_tui.store import samples
 

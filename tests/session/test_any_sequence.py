@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from recall_tui import RecallError, open_session
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import Block
 from recall_tui.session.export import export
 from recall_tui.session.handoff import write_handover

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import Quote
 from recall_tui.core.reasoning import START
 from recall_tui.core.view import View

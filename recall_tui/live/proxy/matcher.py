@@ -14,8 +14,8 @@ from typing import NamedTuple
 import orjson
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.json_values import loads
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.providers.base import Piece, Wire
 from recall_tui.transcript.bodies import Bodies

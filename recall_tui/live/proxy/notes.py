@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from recall_tui.core.fencing import fenced
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import View
 from recall_tui.pruning.policy.batches import FinishedRange, worth_compressing

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.hosts.providers.base import Addition, Edits, Piece, marker_in

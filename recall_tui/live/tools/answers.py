@@ -9,7 +9,7 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import escaped, fenced, requoted
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.origins import described, origin
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import Tally, estimate, short

@@ -11,8 +11,8 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
 from recall_tui.core.errors import ProtectedError, RecallError
 from recall_tui.core.fencing import escaped, fenced, unfenced, user_quote, users_own
-from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import (
     BY_HAND,
     Actor,

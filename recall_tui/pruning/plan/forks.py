@@ -11,7 +11,8 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import (
     Compress,
     Hide,

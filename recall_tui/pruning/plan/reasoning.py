@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from itertools import groupby, islice
 
 from recall_tui.core import branches
-from recall_tui.core.history import Message, Problem
+from recall_tui.core.history import Problem
+from recall_tui.core.messages import Message
 from recall_tui.core.operations import Steering
 from recall_tui.core.reasoning import (
     Difference,

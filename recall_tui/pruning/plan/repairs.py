@@ -5,8 +5,8 @@ import re
 
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.json_values import dumps
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.operations import Hide, Omission, OmitReasoning, Rename, Repair
 from recall_tui.hosts.providers.calls import server_result_id
 from recall_tui.pruning.plan import pins

@@ -12,7 +12,7 @@ from recall_tui.core import pointers
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import CLOSING, OPENING, fenced, user_quote
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Lift, Open, Operation, Quote, Reveal
 from recall_tui.core.origins import described, origin, when
 from recall_tui.core.view import Block, View

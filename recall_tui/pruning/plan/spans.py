@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.tokens import Tally
 from recall_tui.core.view import Block, View
 from recall_tui.transcript.targets import Target

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from recall_tui.core import pointers
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import STATEMENT, Operation, Quote, Unquote
 from recall_tui.core.view import View
 from recall_tui.pruning.plan.resources import Resources

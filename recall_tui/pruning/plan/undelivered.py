@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from recall_tui.core import appended, pointers
 from recall_tui.core.fencing import requoted
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.origins import described
 from recall_tui.core.view import Block, View

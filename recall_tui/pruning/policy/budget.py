@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 
-from recall_tui.core.history import History, Message
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message
 from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block
 from recall_tui.core.wording import counted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from recall_tui.core.content import Content, Passage
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.protection import Guard
 from recall_tui.core.tokens import Scale
 from recall_tui.core.view import Block, View

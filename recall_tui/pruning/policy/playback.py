@@ -6,7 +6,8 @@ from msgspec import structs
 
 from recall_tui.core import branches
 from recall_tui.core.content import Cut, Entry
-from recall_tui.core.history import History, Message, Record
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, Record
 from recall_tui.transcript.bodies import Bodies
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.reports import Change
 from recall_tui.core.titles import summary_title
 from recall_tui.core.tokens import short

@@ -10,7 +10,8 @@ from itertools import dropwhile, takewhile
 from recall_tui.core.actions import Edit, Read
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content
-from recall_tui.core.history import History, Message, Part, tally
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, Part, tally
 from recall_tui.core.operations import STATEMENT, Compress, Operation, Steering
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.usage import ScaleFitter

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import orjson
 
 from recall_tui.core.actions import Edit, Meaning, Read, Run, Skill, Todos, Wait
-from recall_tui.core.history import Call, Message, Part
 from recall_tui.core.json_values import dumps
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.protection import RECENT_MESSAGES
 from recall_tui.pruning.policy.context import HideProposal, PolicyContext
 from recall_tui.pruning.summary.findings import error_lines, findings, findings_in

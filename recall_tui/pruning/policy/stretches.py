@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import Block
 from recall_tui.pruning.policy.context import PolicyContext
 from recall_tui.pruning.summary.account import Account

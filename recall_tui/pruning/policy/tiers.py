@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recall_tui.core.actions import Edit, Read
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.titles import title_only
 from recall_tui.core.view import Block
 from recall_tui.pruning.policy import stretches

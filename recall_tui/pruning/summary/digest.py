@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, groupby
 
 from recall_tui.core.fencing import fenced, user_quote
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.titles import BLOCK_TITLE_CHARS
 from recall_tui.core.tokens import estimate
 from recall_tui.pruning.summary.account import Account, Fact

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence, Set
 
 from recall_tui.core.actions import Delegation, Meaning, Other, ProposedPlan, Question, Skill
-from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact, TurnAccount

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from recall_tui.core.actions import Read
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.hosts.additions import without_host_notes
 from recall_tui.store.masking import masked_line
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recall_tui.core.actions import Edit, Meaning, Other, Read, Run, Wait
 from recall_tui.core.content import Content, Json, Passage
 from recall_tui.core.fencing import unfenced
-from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.pointers import short_arguments
 from recall_tui.core.view import Block, View

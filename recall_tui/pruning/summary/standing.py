@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from recall_tui.core.actions import Run
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary.reading import Reading

@@ -7,7 +7,7 @@ from typing import Literal
 
 from recall_tui.core import fencing
 from recall_tui.core.fencing import EXPLANATION, escaped, fenced, user_quote
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.titles import preamble_length
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.digest import CUT, exact_facts

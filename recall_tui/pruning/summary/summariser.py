@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.view import Block
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.settings import Writer

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 
 from recall_tui.core.actions import Edit, Meaning, ProposedPlan, Read, Skill, Todo, Todos
-from recall_tui.core.history import Call, History, Message, Part
+from recall_tui.core.history import History
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.titles import is_plan
 from recall_tui.hosts.additions import (
     INSTRUCTION_FILES,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from recall_tui.core.content import Content, Json
-from recall_tui.core.history import Message, Part
 from recall_tui.core.json_values import dumps
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.reports import Row
 from recall_tui.core.terminal import printable

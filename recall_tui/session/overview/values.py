@@ -5,7 +5,8 @@ from dataclasses import replace
 from msgspec import Struct
 
 from recall_tui.core.alerts import Outlook
-from recall_tui.core.history import Message, SessionInfo
+from recall_tui.core.history import SessionInfo
+from recall_tui.core.messages import Message
 from recall_tui.core.reports import Tokens
 from recall_tui.core.terminal import printable
 from recall_tui.core.titles import request_title

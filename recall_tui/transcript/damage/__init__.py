@@ -1,7 +1,8 @@
 """Problems in a session: where each is, what the host would lose, and what can be repaired."""
 
 from recall_tui.core import branches
-from recall_tui.core.history import Call, History
+from recall_tui.core.history import History
+from recall_tui.core.messages import Call
 from recall_tui.core.view import View
 from recall_tui.transcript.damage import media, pointers, refusal, request, structure
 from recall_tui.transcript.damage.fault import Fault

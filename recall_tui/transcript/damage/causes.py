@@ -7,7 +7,8 @@ the first that it meets, so the others of the same form go with it.
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from recall_tui.core.history import Part, Problem
+from recall_tui.core.history import Problem
+from recall_tui.core.messages import Part
 from recall_tui.hosts.base import Renames
 from recall_tui.hosts.providers.responses_items import has_foreign_id
 from recall_tui.transcript.bodies import parsed

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recall_tui.core.history import Call, Part, Problem, Record
+from recall_tui.core.history import Problem
+from recall_tui.core.messages import Call, Part, Record
 
 Remedy = Literal[
     "edit",  # alters the file's structure

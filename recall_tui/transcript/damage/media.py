@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.providers.limits import MANY_IMAGES, MB
 from recall_tui.hosts.providers.media import Media, media_in

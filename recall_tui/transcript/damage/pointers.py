@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from recall_tui import hosts
-from recall_tui.core.history import History, Part, Problem
+from recall_tui.core.history import History, Problem
+from recall_tui.core.messages import Part
 from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.blob_format import BlobHeader

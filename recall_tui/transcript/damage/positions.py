@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.hosts.providers.provider_errors import Place, Unit
 from recall_tui.transcript.damage.request import NextRequest
 

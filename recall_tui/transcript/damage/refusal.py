@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recall_tui.core.history import Problem, Record
+from recall_tui.core.history import Problem
+from recall_tui.core.messages import Record
 from recall_tui.core.view import View
 from recall_tui.transcript.damage.causes import traced
 from recall_tui.transcript.damage.fault import Fault, fault_in

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from recall_tui.core.content import Json
-from recall_tui.core.history import Part, Record
+from recall_tui.core.messages import Part, Record
 from recall_tui.core.view import View
 from recall_tui.core.wording import one_line
 from recall_tui.hosts.base import ErrorRecords

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from recall_tui.core.history import Call, History, Problem
+from recall_tui.core.history import History, Problem
+from recall_tui.core.messages import Call
 from recall_tui.hosts.base import Relations, Repairs
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.reader import Reader

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from recall_tui.core.content import Content, Entry
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.base import Thinking
 from recall_tui.hosts.providers.calls import server_call_id, server_result_id

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from recall_tui import hosts
 from recall_tui.core.actions import Delegation
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Call
+from recall_tui.core.messages import Call
 from recall_tui.hosts.calls.tools import delegate
 from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.host import Host, SessionPath

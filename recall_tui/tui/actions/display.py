@@ -13,7 +13,7 @@ from rich.text import Text
 from textual.app import App, SuspendNotSupported
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import local_time

@@ -7,7 +7,7 @@ from functools import partial
 from rich.text import Text
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.view import Block
 from recall_tui.session import histories

@@ -5,7 +5,7 @@ from itertools import islice
 
 from rich.text import Text
 
-from recall_tui.core.history import Part
+from recall_tui.core.messages import Part
 from recall_tui.core.reports import Row
 from recall_tui.session.histories import Subject
 from recall_tui.transcript.discovery.lookup import starts_subagent

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR

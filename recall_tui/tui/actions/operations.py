@@ -6,7 +6,7 @@ from dataclasses import replace
 from rich.text import Text
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.reports import Row
 from recall_tui.session import dropped, histories
 from recall_tui.session.histories import Step, Subject, Trail

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.view import Block
 from recall_tui.session.rows import Rows, parts_of
 from recall_tui.tui.timeline.lines import Line, SystemAndTools, expanded, key_of

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from recall_tui.core.history import Call, Message, Part, tally
+from recall_tui.core.messages import Call, Message, Part, tally
 from recall_tui.core.operations import Actor, Compress, Hide, Quote, Reset
 from recall_tui.core.pins import Pins
 from recall_tui.core.reports import Change, Row

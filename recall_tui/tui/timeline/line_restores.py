@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.terminal import printable
 from recall_tui.core.view import Block
 from recall_tui.session.orders import Order

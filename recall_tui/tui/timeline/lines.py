@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from recall_tui.core.history import Message, Part, Place
+from recall_tui.core.messages import Message, Part, Place
 from recall_tui.core.operations import Quote
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, View

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Run
-from recall_tui.core.history import Call, Message, Part
+from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.paths import file_key
 from recall_tui.core.view import Block
 from recall_tui.core.wording import one_line

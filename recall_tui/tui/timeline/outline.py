@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Self, TypeVar
 
 from recall_tui.core.actions import Wait
-from recall_tui.core.history import Call, Message, Part, tally
+from recall_tui.core.messages import Call, Message, Part, tally
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, Item, View

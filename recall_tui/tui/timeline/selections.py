@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.operations import Quote
 from recall_tui.core.view import Block, View
 from recall_tui.session.orders import Order, Verb

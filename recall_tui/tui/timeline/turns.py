@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from recall_tui.core.history import History, Message, Part
+from recall_tui.core.history import History
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.view import Block, View
 from recall_tui.session.rows import Slot, message_in
 from recall_tui.transcript.events import request_of

@@ -6,7 +6,7 @@ from functools import lru_cache
 from rich.text import Text
 
 from recall_tui.core.actions import Edit
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short

@@ -8,7 +8,7 @@ from dataclasses import replace
 from rich.text import Text
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message
+from recall_tui.core.messages import Message
 from recall_tui.core.tokens import short
 from recall_tui.core.view import Block
 from recall_tui.session import orders

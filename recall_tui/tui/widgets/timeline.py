@@ -10,7 +10,7 @@ from textual import events
 from textual.dom import DOMNode
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Message, Part
+from recall_tui.core.messages import Message, Part
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block
 from recall_tui.core.wording import local_time
