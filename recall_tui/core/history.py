@@ -6,23 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from recall_tui.core.content import (
-    Base,
-    Content,
-    Entry,
-    Role,
-    binds_thinking,
-    path_in,
-)
-from recall_tui.core.messages import (
-    Call,
-    Interpreter,
-    Message,
-    Part,
-    Record,
-    Source,
-    tally,
-)
+from recall_tui.core.content import Base, Content, Entry, Role, binds_thinking, path_in
+from recall_tui.core.messages import Call, Interpreter, Message, Part, Record, Source, tally
 from recall_tui.core.models import image_limit, prior
 from recall_tui.core.titles import GivenTitles
 from recall_tui.core.tokens import Tally, estimate

@@ -6,14 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct, field
 
 from recall_tui.core.actions import Meaning
-from recall_tui.core.content import (
-    Content,
-    Cut,
-    Kind,
-    Passage,
-    Reference,
-    Role,
-)
+from recall_tui.core.content import Content, Cut, Kind, Passage, Reference, Role
 from recall_tui.core.inputs import Input
 from recall_tui.core.json_values import seconds
 from recall_tui.core.tokens import Tally
