@@ -91,7 +91,7 @@ class RecallApp(BaseApp):
 
     def _follow_run(self) -> None:
         """Move on when the host does, unless the person is in a dialog or on another session."""
-        screen = self.screen
+        screen = next(reversed(self.screen_stack), None)  # there is none while the app quits
         shown = screen.followed_path if isinstance(screen, _Following) else None
         if shown is None:
             return

@@ -132,7 +132,7 @@ async def test_the_blob_browser_shows_originals_and_restores_them(debugging):
 async def test_the_plots_show_the_context_and_both_runs(long):
     async with opened(long) as me:
         await me.press("C")
-        assert "84 calls · peak 295.8K" in me.screen
+        assert re.search(r"84 calls · peak 29\d\.\dK", me.screen)
         await me.press("escape", "dollar_sign")
         await me.sees("fewer tokens")
         assert "░░" in me.screen

@@ -43,7 +43,7 @@ async def test_with_no_agent_installed_it_can_be_read_and_saved(path, monkeypatc
         await me.press("greater_than_sign")
         assert "none is on the PATH" in me.screen
         await me.press(*["pagedown"] * 12)
-        await me.sees("Nothing is lost")
+        await me.sees("given a `query`")
         await me.press("enter")
         (file,) = Home.locate().root.glob("handoffs/*/handoff.md")
         assert str(file) in me.controller.status.text

@@ -43,11 +43,28 @@ def test_it_tells_the_request_the_change_and_the_outcome_in_order_with_ids(story
         "<data>",
         "m3 `pytest` failed: FAILED test_a.py::test_expiry | 1 failed [passed in m8]",
         "m4 Agent: The cause is that the clock is read in local time.",
+        "m5 in clock.py, replaced `zone = local_zone` with `zone = utc_zone`",
         "m6 edited clock.py",
         "m8 `pytest 2>&1 | tail -5` passed: 12 passed in 1s",
         "m9 Agent: Sessions now last a day.",
         "</data>",
     ]
+
+
+def test_only_the_names_and_replacements_that_still_stand_are_given(story):
+    story.ask("Use UTC.")
+    edit(story, old="def local_now():", new="def utc_now():")
+    edit(story, old="def utc_now():", new="def now_in_utc():")
+    edit(story, path="/app/plan.md", old="def first():", new="def second():")
+    text = account(story)
+    assert "clock.py defines now_in_utc\n" in text
+    assert "with `def utc_now" not in text and "second" not in text
+
+
+def test_a_silent_command_that_deletes_is_told(story):
+    story.ask("Make it build.")
+    story.call("bash", "", command="uv tool uninstall app && rm -rf .venv")
+    assert "rm -rf .venv` succeeded" in account(story)
 
 
 @pytest.mark.parametrize("how", ["git checkout -- clock.py", "git restore .", "inverse", "user"])
