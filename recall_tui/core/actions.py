@@ -5,6 +5,7 @@ An action says what was asked for: whether it happened is `Meaning.done`. What t
 show is None or "unknown", never a guess.
 """
 
+import re
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -12,6 +13,13 @@ from msgspec.structs import replace
 
 Outcome = Literal["passed", "failed", "unknown"]
 TodoStatus = Literal["pending", "in_progress", "completed", "cancelled"]
+
+_OUR_SERVER = re.compile(r"^(?:mcp_+)?recall[_.]+")
+
+
+def is_our_tool(tool: str, *names: str) -> bool:
+    """Hosts put the server's name before a tool's, and another server may have one of the same."""
+    return _OUR_SERVER.sub("", tool) in names
 
 
 class Read(Struct, frozen=True):

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from recall_tui.core.actions import is_our_tool
 from recall_tui.core.messages import Message, Part
 from recall_tui.core.view import View
 
 RECENT_MESSAGES = 5
-_RESTORING_TOOLS = ("rcl_restore", "decompress")  # the agent's; hosts put a prefix before them
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Guard:
         if not (owner := part.owner):
             return None
         turns = self._rules.restored_turns
-        is_restore = part.call and part.call.tool.endswith(_RESTORING_TOOLS)
+        is_restore = part.call and is_our_tool(part.call.tool, "rcl_restore", "decompress")
         if is_restore and self._history.turns_since(part.message.number) < turns:
             return f"was restored in the last {turns} turns"
         if owner.tool.lower() in self._rules.tools:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import MsgspecError, Struct, msgpack
 
-from recall_tui.core.actions import Edit, Meaning, Todos
+from recall_tui.core.actions import Edit, Meaning, Todos, is_our_tool
 from recall_tui.core.content import Content
 from recall_tui.core.messages import Message, Part
 from recall_tui.hosts.calls.toolset import ToolCall
@@ -251,7 +251,7 @@ def to_the_point(hits: Sequence[Hit], query: str) -> tuple[Hit, ...]:
     query was found as it stands, without what is merely like it."""
     hits = [
         hit for hit in hits
-        if not hit.tool.endswith(_SEARCHING_TOOLS)
+        if not is_our_tool(hit.tool, *_SEARCHING_TOOLS)
         and not (hit.tool and hit.role != "tool" and "recall-tui search " in hit.snippet)
     ]  # fmt: skip
     if not (exact := sum(hit.score >= EXACT for hit in hits)):

@@ -123,6 +123,22 @@ def test_a_large_restore_needs_force_and_is_then_protected(call, session):
     assert "was restored" in call("discard", refused=True, targets=[step(13).call])
 
 
+@pytest.mark.parametrize(
+    ("tool", "is_found"),
+    [
+        ("recall", False), ("mcp__recall__recall", False), ("recall_search_context", False),
+        ("mcp__memory__recall", True), ("total_recall", True),
+    ],
+)  # fmt: skip
+def test_recall_passes_over_its_own_results_and_no_others(call, session, tool, is_found):
+    def renamed(talk):
+        for record in builders.claude(talk):
+            yield json.loads(json.dumps(record).replace('"bash"', json.dumps(tool)))
+
+    save(session.path, story(6, lines=250), renamed)
+    assert ("at 293 degrees" in call("recall", query="batch_2 tray 123:")) == is_found
+
+
 def test_recall_is_coarse_and_then_detailed(call, session):
     session.discard("m5")
     assert call("recall", query="batch_2 tray 123:").startswith("m5 bash, hidden")
