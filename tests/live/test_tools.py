@@ -135,8 +135,8 @@ def test_recall_passes_over_its_own_results_and_no_others(call, session, tool, i
         for record in builders.claude(talk):
             yield json.loads(json.dumps(record).replace('"bash"', json.dumps(tool)))
 
-    save(session.path, story(6, lines=250), renamed)
-    assert ("at 293 degrees" in call("recall", query="batch_2 tray 123:")) == is_found
+    save(session.path, story(20, lines=250), renamed)
+    assert call("recall", query="batch_14 tray 123:").startswith("m29 ") == is_found
 
 
 def test_recall_is_coarse_and_then_detailed(call, session):
