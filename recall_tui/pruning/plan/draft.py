@@ -337,6 +337,7 @@ class Draft:
     ) -> None:
         """`note` is the person's, and is sent as their word."""
         note = masked(users_own(_clean(note)))
+        before, named = self.view.copy(), set[Part]()
         for target in [t if t.startswith(targets.PARENT) else self.resolve(t) for t in wanted]:
             if isinstance(target, str):
                 restored = restoration.restore_inherited(
@@ -346,9 +347,12 @@ class Draft:
                 restored = restoration.restore_lines(self.view, self.tools, target, selection, note)
             else:
                 restored = restoration.restore(self.view, self.tools, target, deep, note)
+                named.update(target.parts(self.view))
             self.lost += restored.losses
             if restored.operations:
                 self.add(restored.id, *restored.operations)
+        calls = {part.call for part in named}
+        self._keep_hidden(p for p in self._came_out(before) if p.call and p.call not in calls)
 
     def restore_all(self) -> None:
         view, steering = self.view, self.view.steering
@@ -368,7 +372,7 @@ class Draft:
                 new += restoration.free_quote(self.view, self.tools, "rule", _RULE, named[0].value)
             if new:
                 self.add(text, *new)
-        self._hide_what_came_along(before)
+        self._keep_hidden(self._came_out(before))
         self.remark = pins.coverage(
             self.view, [op for op in self.operations if isinstance(op, Pin)]
         )
@@ -390,11 +394,15 @@ class Draft:
                 names = ", ".join(pins.pin_names(view))
                 self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
 
-    def _hide_what_came_along(self, before: View) -> None:
-        """A pin takes a whole exchange out of its block. What is not pinned there stays hidden."""
-        came = [m for block in self.view.blocks for m in block.kept if before.compressed(m)]
+    def _came_out(self, before: View) -> list[Part]:
+        """A message can leave its block only with its whole exchange, which is mostly unwanted."""
+        kept = (message for block in self.view.blocks for message in block.kept)
+        return [part for message in kept if before.compressed(message) for part in message.parts]
+
+    def _keep_hidden(self, parts: Iterable[Part]) -> None:
+        """Pins hold, and a part that is too small for a pointer stays."""
         hides: list[Operation] = []
-        for part in (part for message in came for part in message.parts):
+        for part in parts:
             if part not in self.view.hidden and not self._obstacle(part):
                 with suppress(RecallError):  # too small to be worth a pointer
                     hides.append(self._pointer_for(part, "", by_policy=True))

@@ -303,11 +303,12 @@ def test_a_summary_by_hand_is_kept_once_in_every_higher_tier(tmp_path):
 
 
 @pytest.mark.parametrize("kind", [Pi, Claude])
-def test_pinning_a_call_in_a_block_leaves_its_parallel_calls_hidden(kind, tmp_path):
+@pytest.mark.parametrize("how", ["pin", "restore"])
+def test_a_call_comes_out_of_a_block_without_its_parallel_calls(kind, how, tmp_path):
     session = open_session(kind(tmp_path / "s.jsonl").turn(calls=4).turns(4).path)
     pinned, *others = list(session.history.calls)[:4]
     session.compress("m1..m15", summary="Work.")
-    session.pin(pinned)
+    getattr(session, how)(pinned)
     sent = context_of(session)
     assert f"{pinned} step 30" in sent and not any(f"{id} step 30" in sent for id in others)
 
