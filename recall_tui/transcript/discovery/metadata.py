@@ -91,7 +91,8 @@ def _read_stream(metadata: Metadata, host: Host, file: BinaryIO, path: Path) -> 
             if entry.id == id:
                 return True
             if entry.role and entry.session_id == id:
-                return not any(_entries_with(path.stem.encode(), stream, format))
+                named = _entries_with(path.stem.encode(), stream, format)
+                return not any(one.session_id == path.stem for one in named)
         return False
 
     metadata.title = titles.best(is_own)
