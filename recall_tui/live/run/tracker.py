@@ -40,6 +40,8 @@ class RunTracker:
         with self._lock:
             self._run.save()
             if self._run.current:
+                if self._host.holds_file_open:  # those that it has left are still open, and not new
+                    self._held = liveness.written_by_family(self._run.process.pid)
                 self.switch_to(Request("", b"", file=Path(self._run.current)))
 
     def switch_to(self, named: Request) -> None:
