@@ -23,6 +23,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line
 from recall_tui.hosts.providers.network import Upstream, checked
+from recall_tui.live import session_lookup
 from recall_tui.live.error_log import log
 from recall_tui.live.run import launch
 from recall_tui.maintenance.upkeep import archive_if_allowed
@@ -31,6 +32,8 @@ from recall_tui.session.files import base_file
 from recall_tui.session.loader import open_session
 from recall_tui.session.session import Session
 from recall_tui.store import posix
+from recall_tui.store.home import Home
+from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Settings
@@ -166,13 +169,25 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
         say(f"Resume with: {command}")
 
 
-def keep_all_resumable(sessions: Iterable[Session]) -> None:
+def keep_all_resumable(sessions: Iterable[Session]) -> int:
+    """Gives the number of files that had to lose reasoning."""
+    changed = 0
     for session in sessions:
         try:
-            keep_resumable(session)
+            changed += keep_resumable(session)
         except RecallError as error:
             write = f"recall-tui write {shlex.quote(str(session.path))}"
             warn(f"a plain resume may be refused until `{write}` has run: {error}")
+    return changed
+
+
+def once_steered(host: str) -> Iterator[Session]:
+    """The host's sessions whose plans have a log of what was sent."""
+    settings = settings_in_force()
+    for path in planned_sessions(Home.locate(), mentioning='"periods"'):
+        with suppress(RecallError, OSError), session_lookup.opened(path, settings) as session:
+            if session.host.name == host:
+                yield session
 
 
 def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:
