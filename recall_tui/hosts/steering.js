@@ -66,6 +66,11 @@ export function steering(io, options) {
     if (await needsUs(session)) ask("/entered", session).catch(() => {});
   }
 
+  // For a host that starts with no session: a run's TUI can already show it as steered.
+  function begin() {
+    if (options.run) ask("/entered", {}).catch(() => {});
+  }
+
   // Tells the board that the host waits for the person's permission, or no longer does.
   async function setAsking(name, isAsking) {
     const file = `${live}/attached/${name}.asking`;
@@ -212,7 +217,7 @@ export function steering(io, options) {
     return reply;
   }
 
-  return { enter, detach, render, send, refused, cannotSteer, setAsking };
+  return { begin, enter, detach, render, send, refused, cannotSteer, setAsking };
 }
 
 function unsigned(message) {

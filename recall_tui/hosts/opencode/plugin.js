@@ -17,6 +17,7 @@ export function start({ client, directory }, installed) {
     const say = (message) => client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
     steering = steeringInNode(options, say);
     steerFetch(steering, "x-opencode-session-id", folders);
+    steering.begin();
   }
   const steered = options && {
     async config(config) {

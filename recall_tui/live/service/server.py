@@ -197,7 +197,7 @@ class Service:
             self._awaited[caller.name] = caller
         # A background process of the host takes the TUI along only once its session has a file.
         host = ProcessId.of(caller.pid)
-        if path or run.proxy in (None, host):
+        if path or run.proxy is None or (caller.name and run.proxy == host):
             moved = replace(run.moved_to(str(path or "")), proxy=host)
             if moved != run:
                 moved.save()
