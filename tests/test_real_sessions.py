@@ -41,7 +41,7 @@ def test_pruning_is_valid_and_smaller_and_restores_exactly(name, copy_of, shared
     session.discard(discarded, force=True)
     if sizes[extracted] > 400:
         session.extract(extracted, note="Seen.", force=True)
-    session.compress(f"{rows[0].id}..{rows[len(rows) // 2].id}", force=True)
+    session.compress(f"{rows[0].id}..{rows[len(rows) * 2 // 3].id}", force=True)
     session.write()
     judge("valid", shared / name, path)
     assert judge("size", path)["chars"] < judge("size", shared / name)["chars"]

@@ -49,6 +49,7 @@ _DIGEST_TOKENS = (200, 2500)  # the least and the most
 _MODEL_TOKENS = (400, 3000)  # the same, for a model's summary with no budget
 _HEADING_TOKENS = 60
 _RULE = "The user's rule, in their own words. It holds from here on"
+_COUNTING_ERROR = 0.1
 _RULE_WIDTH = 60  # in a step's label
 _MOST_FOR_WORDS = 0.6  # of its range, what a digest may take to keep the user's words
 
@@ -115,7 +116,9 @@ class Draft:
         operations, touched, saved = len(self.operations), len(self.touched), self.saved
         yield
         self.restate()
-        if len(self.operations) > operations and self.saved <= saved:
+        # Sizes are estimates, so a saving that is tiny beside the statement may really be a cost.
+        doubt = max(0, _statement_tokens(self.view) - _statement_tokens(view)) * _COUNTING_ERROR
+        if len(self.operations) > operations and self.saved <= saved + doubt:
             self.view, self._stated, self._last_block = view, stated, last_block
             del self.operations[operations:], self.touched[touched:]
             raise RecallError(
@@ -505,6 +508,10 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
+
+
+def _statement_tokens(view: View) -> int:
+    return sum(quote.tokens for _, quote in view.quotes if quote.is_statement)
 
 
 def _retold(passage: Passage) -> str:
