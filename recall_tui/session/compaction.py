@@ -24,6 +24,7 @@ from recall_tui.session.session import Session
 from recall_tui.store.masking import masked
 from recall_tui.transcript.bodies import attributed
 
+COMPACT = "compact"  # the verb of a step whose blocks stand for a host's compaction
 _HEADING = "recall-tui has put blocks in the place of the earlier messages. Each can be read again."
 _BLOCK_TOKENS = 20_000  # raw; a block ends at the next prompt after this, or at twice this
 _EARLIER_SHARE = 0.08  # of the window, for what earlier compactions left
@@ -66,7 +67,7 @@ def supply_compaction(
 
     The host names either the id of the first record that stays, or the keys of all that go.
     """
-    with session.change("compress", by="policy") as draft:
+    with session.change(COMPACT, by="policy") as draft:
         draft.force = True  # the host has chosen the range, and drops it whatever we protect
         dropped = _dropped(session, first_kept, set(compacted))
         for piece in list(_pieces(draft.view, dropped)):

@@ -15,11 +15,12 @@ from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
 from recall_tui.core.messages import Message
-from recall_tui.core.operations import Open, Quote
+from recall_tui.core.operations import Compress, Open, Quote
 from recall_tui.core.view import View
 from recall_tui.hosts.providers.preamble import Preamble, of_request
 from recall_tui.pruning.plan import forks
 from recall_tui.pruning.plan.forks import Overlap, inherit
+from recall_tui.session.compaction import COMPACT
 from recall_tui.session.files import base_file
 from recall_tui.session.session import Session
 from recall_tui.session.state import SessionState
@@ -131,6 +132,28 @@ class SteeredSession:
             for block in forks.cut_blocks(draft.view):
                 end = forks.last_survivor(state.reader, block)
                 forks.compress_again(draft, draft.view.history.by_key[block.first], end, taken)
+
+    def open_uncompacted(self) -> None:
+        """Once the host has taken a compaction back, open the blocks that were made for it."""
+        if not self._uncompacted():
+            return
+        with self._state.change("restore", "policy") as draft:
+            for number in self._uncompacted():
+                draft.add(f"b{number}", Open(number, draft.now))
+
+    def _uncompacted(self) -> list[int]:
+        """They are in the context although the host has gone on. A write or an undo keeps them."""
+        plan, messages = self._state.plan, self._state.history.messages
+        latest = next((m.time for m in reversed(messages) if m.role != "assistant"), 0)
+        steps = (one for one in plan.steps if one.label.startswith(COMPACT) and one.time < latest)
+        made = {op.number for step in steps for op in step.operations if isinstance(op, Compress)}
+        if not made:
+            return []
+        undone = (op for step in plan.ledger.undone for op in step.operations)
+        made -= {op.number for op in undone if isinstance(op, Open)}
+        made -= plan.written.steering.blocks.keys()
+        sent = (block for block in plan.view.blocks if block.first.place == "context")
+        return [block.op.number for block in sent if block.op.number in made]
 
     def history_as_base(self, offset: int) -> History:
         """The history for a fork that inherits this file's bytes up to `offset`.

@@ -154,3 +154,17 @@ def test_pi_compacts_by_itself_if_our_program_is_gone_or_fails(run_javascript):
     """
     done = run_javascript(script)
     assert done.stdout.split() == ["undefined"] * 3, done.stderr
+
+
+def test_the_blocks_of_a_compaction_open_once_it_is_taken_back(path):
+    first = records_in(path)[1]["id"]
+    compact(path, "More?")
+    steered = Steered(path)
+    steered.send(TALK[-2:])
+    assert steered.session.view.steering.blocks
+
+    back = {"summary": "Taken back.", "firstKeptEntryId": first}
+    append(path, type="compaction", timestamp="2100-01-01T00:00:00.000Z", **back)
+    assert output(1) in text(steered.send(TALK))
+    steered.session.undo()
+    assert output(1) not in text(steered.send(TALK))

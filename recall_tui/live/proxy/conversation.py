@@ -250,6 +250,7 @@ class Conversation:
             if self.steered.inherit_plan():
                 self._notes = Notes(session)
         self.steered.keep_cut_blocks()
+        self.steered.open_uncompacted()
 
     def _render(self, request: _Request) -> list[Any] | None:
         if _ends_in_reference(request.wire, request.messages):
