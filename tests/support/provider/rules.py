@@ -153,7 +153,8 @@ def _anthropic_pairs(turns):
             yield from (f"server {fault}" for fault in _unpaired(served + kept, answered))
             served = unanswered if may_wait else []
     yield from _unpaired(waiting, [])
-    yield from (f"call id {id} is used twice" for id, uses in ids.items() if uses > 1)
+    repeated = (id for id, uses in ids.items() if uses > 1)
+    yield from (f"call ids must be unique: {id} is used twice" for id in repeated)
 
 
 def _images(images):
