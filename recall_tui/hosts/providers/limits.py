@@ -139,6 +139,11 @@ def of_model(model: str) -> Limits:
     return next(found, Limits())
 
 
+def wants_reasoning_back(model: str) -> bool:
+    """Whether a call is refused without the reasoning that came with it."""
+    return "deepseek" in model.lower()
+
+
 def for_window(limits: Limits, window: int) -> Limits:
     return _ANTHROPIC_SMALL if limits is ANTHROPIC and 0 < window <= _SMALL_WINDOW else limits
 

@@ -10,7 +10,7 @@ from recall_tui.core.wording import first_few
 from recall_tui.hosts.base import Thinking
 from recall_tui.hosts.providers.calls import server_call_id, server_result_id
 from recall_tui.hosts.providers.fields import identifiers
-from recall_tui.hosts.providers.limits import Limits, of_model
+from recall_tui.hosts.providers.limits import Limits, of_model, wants_reasoning_back
 from recall_tui.hosts.providers.provider_errors import ProviderError
 from recall_tui.transcript.bodies import parsed
 from recall_tui.transcript.damage.fault import Fault, Remedy, fault_in
@@ -26,6 +26,7 @@ class Suspects:
     def __init__(self, request: NextRequest, error: ProviderError) -> None:
         self.request, self.error, self.format = request, error, request.reader.format
         view = request.view
+        self._model = self.format.usual_model or view.history.about.model
         self.parts = [
             part
             for part in request.parts
@@ -67,8 +68,7 @@ class Suspects:
     @cached_property
     def foreign(self) -> list[Part]:
         """The reasoning that the provider which refused has not made, as far as we can tell."""
-        model = self.format.usual_model or self.request.view.history.about.model
-        maker = self.error.provider or of_model(model)
+        maker = self.error.provider or of_model(self._model)
         return [
             part
             for part in self.reasoning
@@ -162,6 +162,9 @@ class Suspects:
         yield from self.stripped([p for p in rest if p.message.role == "assistant"], "id")
 
     def _can_omit(self, message: Message) -> bool:
+        is_needed = not self.error.provider and wants_reasoning_back(self._model)
+        if is_needed and any(call.message.exchange == message.exchange for call in self.calls):
+            return False
         return isinstance(self.format, Thinking) and message.role in ("assistant", "summary")
 
     def retold(self, parts: Iterable[Part]) -> Iterator[Fault]:
