@@ -106,9 +106,9 @@ def test_the_result_at_the_position_that_is_refused_goes_and_no_other(host, serv
     assert [sent.count(pair) for pair in words] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("host", ["codex", "dsh", "opencode", "pi"], indirect=True)
+@pytest.mark.parametrize("host", ["codex", "dsh", "pi"], indirect=True)
 def test_reasoning_goes_if_the_error_names_nothing(host, server):
-    """Claude Code tries that by itself."""
+    """Claude Code tries that by itself, and OpenCode retries for over a minute first."""
 
     def step(request):
         is_there = b"A foreign idea" in request.raw

@@ -30,7 +30,9 @@ def last_result(request):
     return json.dumps([m for m in request.messages if m.get("role") != "system"][-1])
 
 
+@pytest.mark.parametrize("host", ["codex", "dsh"], indirect=True)
 def test_a_change_from_another_process_shows_in_the_next_request(steered, server):
+    """`test_no_wrapper` shows it for the other hosts."""
     host = steered
     first, second, third = (make_log(host, name) for name in ("first", "second", "third"))
 
@@ -57,6 +59,7 @@ def test_a_change_from_another_process_shows_in_the_next_request(steered, server
     assert recall(host, "status", session)["staged"] == 2, "the host's file is not touched"
 
 
+@pytest.mark.parametrize("host", ["claude", "codex", "dsh", "pi"], indirect=True)
 def test_the_model_compresses_recalls_and_restores_through_the_tools(steered, server):
     host = steered
     first, second = make_log(host, "first"), make_log(host, "second")

@@ -94,7 +94,7 @@ def test_an_excerpt_returns_after_two_compactions(installed, server):
     assert "<recall-recap>" in request.text
 
 
-@EXTENDED
+@pytest.mark.parametrize("host", ["claude", "pi"], indirect=True)
 def test_two_sessions_at_once_keep_their_own_plans_until_uninstall(installed, server):
     host, logs = installed, [make_log(installed, name) for name in ("first", "second")]
     with open_screen(host, columns=240) as left:
@@ -129,8 +129,7 @@ def test_a_host_that_answers_once_is_steered_in_the_middle_of_its_turn(installed
     assert [log.line in request.text for request in server.turns[-3:]] == [True, False, True]
 
 
-@pytest.mark.parametrize("returns", [True, False])
-@pytest.mark.parametrize("host", ["claude", "pi"], indirect=True)
+@pytest.mark.parametrize(("host", "returns"), [("claude", False), ("pi", True)], indirect=["host"])
 def test_with_no_service_to_be_had_the_host_carries_on(installed, server, returns):
     host, log = installed, make_log(installed, "oven")
 

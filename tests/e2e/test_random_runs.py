@@ -1,6 +1,7 @@
 """Random work, operations, writes and resumes under each real host. Nothing may be refused.
 
-For other seeds: RECALL_TEST_SEEDS="2 3 4" pytest tests/e2e/test_random_runs.py
+For other seeds, and for the hosts in which a run takes minutes:
+RECALL_TEST_SEEDS="2 3 4" pytest tests/e2e/test_random_runs.py
 """
 
 import json
@@ -10,11 +11,13 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.harness import NAMES
 from tests.e2e.scenes import POINTER, attempt, make_log, reading, restore_all, steer, tool, write
 from tests.support.provider.server import Call, Reply
 
 SEEDS = os.environ.get("RECALL_TEST_SEEDS", "1").split()
+HOSTS = [("claude", None), ("codex", None), ("pi", None)]
+if "RECALL_TEST_SEEDS" in os.environ:
+    HOSTS += [("dsh", None), ("opencode", None), ("opencode", "claude-opus-5-5")]
 MODES = [None, None, "manual", "manual", "agent", "auto"]
 
 
@@ -99,11 +102,7 @@ class RandomRun:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(
-    ("host", "model"),
-    [*((name, None) for name in NAMES), ("opencode", "claude-opus-5-5")],
-    indirect=["host"],
-)
+@pytest.mark.parametrize(("host", "model"), HOSTS, indirect=["host"])
 def test_a_random_run_meets_no_refusal(host, server, model, seed):
     host.model = model
     host.configure(server.url)

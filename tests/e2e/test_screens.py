@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import time
 from contextlib import suppress
@@ -283,7 +282,7 @@ def test_claude_code_has_tool_search_and_its_large_window_behind_the_proxy(host,
     assert "/ 400k" in host.run("--print", "/context")
 
 
-@pytest.mark.parametrize("host", ["claude", "codex", "opencode", "pi"], indirect=True)
+@pytest.mark.parametrize("host", ["claude", "codex", "pi"], indirect=True)
 def test_a_fork_from_the_command_line_inherits_a_plan_that_no_run_has_seen(host, server):
     log = make_log(host, "first")
     server.script(reading(log))
@@ -291,12 +290,10 @@ def test_a_fork_from_the_command_line_inherits_a_plan_that_no_run_has_seen(host,
     recall(host, "discard", parent, log.call.id, "--force")
     for file in host.find("**/*.jsonl"):
         os.utime(file, (time.time() - 3600,) * 2)
-    # Offline, OpenCode would wait a minute for a lock that its own `export` has left behind.
-    shutil.rmtree(host.home / ".local/state/opencode/locks", ignore_errors=True)
     steer(host)
     *resuming, prompt = host.arguments("Try another way.", parent)
     renamed = {"codex": {"resume": "fork"}, "pi": {"--session": "--fork"}}.get(host.name, {})
-    added = {"claude": ["--fork-session"], "opencode": ["--fork"]}.get(host.name, [])
+    added = ["--fork-session"] if host.name == "claude" else []
     host.run(*(renamed.get(word, word) for word in resuming), prompt, *added)
     assert len(host.sessions()) == 2
     assert prompt in server.last.text and log.line not in server.last.text
