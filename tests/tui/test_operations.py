@@ -130,7 +130,7 @@ async def test_a_slow_model_shows_progress_and_can_be_stopped(debugging, configu
         me.app.simulate_key("c")
         await me.sees("Asking your model.command")
         await me.press("escape", "enter")
-        assert me.session.view.blocks[0].op.summary.startswith("<data>Ran cmake")
+        assert me.session.view.blocks[0].op.summary.startswith("<data>I pulled main")
 
 
 async def test_a_protected_row_needs_a_confirmation(debugging):
