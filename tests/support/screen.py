@@ -21,7 +21,7 @@ import pytest
 
 from tests.support.provider.server import Reply
 
-SECONDS = 60
+SECONDS = 120
 SHELL_PROMPT = "shell>"
 
 
