@@ -9,6 +9,7 @@ from recall_tui.core.paths import file_key
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.toolset import is_absolute
 from recall_tui.pruning.summary.account import Account, TurnAccount
+from recall_tui.pruning.summary.findings import DEFINED_NAME
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
 from recall_tui.transcript.commands import reverts
@@ -21,11 +22,8 @@ _LISTED = 12  # files in a line
 _SMALL_EDIT = 3  # lines put in, and lines taken out
 _DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 _WORDY = re.compile(r"\w{3}")
-_DEFINITION = re.compile(
-    r"(?:(?:export|pub|default|async|public|abstract) ){0,3}"
-    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])"
-    r"|(?:(?:private|protected|public|static|async) ){0,3}(\w{1,60})\([^()]*\): [^=;]*\{$"
-)
+_METHOD = r"(?:(?:private|protected|public|static|async) ){0,3}(\w{1,60})\([^()]*\): [^=;]*\{$"
+_DEFINITION = re.compile(f"{DEFINED_NAME}|{_METHOD}")
 _MOVE = re.compile(r"\bmv ([^;&|\n]+)")
 
 

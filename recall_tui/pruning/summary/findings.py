@@ -46,12 +46,12 @@ _TOTAL = re.compile(
 )
 _PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-# At the start of a line, after the number that some hosts put there.
-_DEFINITION = re.compile(
-    r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?(?:export |pub |default |async |public |abstract ){0,3}"
-    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])",
-    re.MULTILINE,
+DEFINED_NAME = (
+    r"(?:(?:export|pub|default|async|public|abstract) ){0,3}"
+    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])"
 )
+# At the start of a line, after the number that some hosts put there.
+_DEFINITION = re.compile(r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?" + DEFINED_NAME, re.MULTILINE)
 _TAIL_CHARS = 2000
 _MOST_SOURCE = 200_000
 
