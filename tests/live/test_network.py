@@ -27,14 +27,13 @@ WEB = "http://web.test:3128"
 ROUTE = "/v1/chat/completions"
 
 
-def sent_through(upstream, session=None, route=ROUTE, **options):
+def sent_through(upstream, route=ROUTE):
     async def main():
         listener, url = listen()
-        proxy = Proxy(Conversations(Settings(), session), upstream)
+        proxy = Proxy(Conversations(Settings(), None), upstream)
         async with proxy.serving(listener), aiohttp.ClientSession(url) as client:
-            reply = await client.post(route, **options)
-            presence = LiveState(session.path).presence() if session else None
-            return reply.status, await reply.text(), presence and presence.notice
+            reply = await client.post(route)
+            return reply.status, await reply.text()
 
     return asyncio.run(main())
 
@@ -102,7 +101,7 @@ def test_a_private_ca_a_client_certificate_and_a_web_proxy_work_together(tmp_pat
     authority.secure(server, asks_for_certificate=True)
     with server, WebProxy(server.server_port) as web_proxy:
         env = {name: authority.file, "HTTPS_PROXY": web_proxy.url, **authority.client_variables()}
-        _, text, _ = sent_through(Upstream.at(f"https://{NAME}", env), route="/there")
+        _, text = sent_through(Upstream.at(f"https://{NAME}", env), route="/there")
     assert "nothing at /there" in text
     assert web_proxy.asked == [f"CONNECT {NAME}:443"]
 
@@ -111,7 +110,7 @@ def test_an_unknown_authority_is_named_and_not_waited_for(tmp_path):
     server = ModelServer()
     url = Authority(tmp_path).secure(server)
     with server:
-        status, text, _ = sent_through(Upstream(url, waits_for_network=True))
+        status, text = sent_through(Upstream(url, waits_for_network=True))
     assert status == 502 and "certificate is refused" in text
 
 
