@@ -61,7 +61,7 @@ async def test_a_row_has_the_sessions_own_fill_and_cost(folder, long, size):
         tokens, price = session.tokens(), usage_report(session).totals.price
     async with opened(size=size) as me:
         share = (tokens.current + tokens.overhead) / tokens.window
-        assert row(me, "Since Tuesday").split("│")[1].split()[-2:] == [f"~{share:.0%}", price]
+        assert row(me, "Fix login").split("│")[1].split()[-2:] == [f"~{share:.0%}", price]
         assert f"{price} at API prices" in me.screen
 
 
