@@ -1,6 +1,6 @@
-"""The board with 20 running agents and 2,000 old sessions, as a real process at 80×24.
+"""The board with 20 running agents and 2,000 old sessions, as a real process.
 
-Usage: python benchmarks/board.py [IDLE_SECONDS]
+Usage: python benchmarks/board.py [IDLE_SECONDS [COLUMNS ROWS]]   (120 seconds at 80×24)
 
 Each agent is a sleeping process that is registered as Claude Code registers itself. One has a
 session 100 times as long as the others'. CPU time and memory include the board's own workers.
@@ -67,9 +67,9 @@ class Agent:
 
 
 class Board:
-    def __init__(self, stack):
+    def __init__(self, stack, columns, rows):
         self.terminal, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self.process = stack.enter_context(psutil.Popen(["recall-tui"], **ends))
         stack.callback(self.process.kill)
@@ -112,6 +112,7 @@ class Board:
 
 def main():
     idle_seconds = int(sys.argv[1]) if sys.argv[1:] else 120
+    columns, rows = map(int, sys.argv[2:] or (80, 24))
     with scratch_store() as store, ExitStack() as stack:
         (home := store / "home").mkdir()
         for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "XDG_DATA_HOME"):
@@ -123,7 +124,7 @@ def main():
             os.utime(path, (time.time() - OLD_SECONDS,) * 2)
         sizes = [*[CALLS] * (AGENTS - 1), CALLS * LONGER]  # the newest are in sight
         agents = [Agent(home, number, calls, stack) for number, calls in enumerate(sizes)]
-        board = Board(stack)
+        board = Board(stack, columns, rows)
         board.settle()
         (short, short_cpu), (long, long_cpu) = map(board.appends, agents[-2:])
         seconds, memory = board.used()

@@ -11,7 +11,7 @@ from common import cpu_seconds, exit_with
 from recall_tui.store.masking import masked
 
 SIZE = 1_000_000
-MOST_RATIO = 8  # linear time gives 4, and quadratic 16
+MOST_RATIO = 6  # linear time gives 4, and quadratic 16
 _random = random.Random(1)
 
 
