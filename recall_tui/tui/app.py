@@ -75,6 +75,8 @@ class RecallApp(BaseApp):
         try:
             session, view_model = await loading.read()
         except (RecallError, OSError):
+            if not self.is_running:  # it is quitting, and closes its screens itself
+                return
             cancelled = loading.job.cancelled.is_set()
             if len(self.screen_stack) > 2:
                 await self.pop_screen()

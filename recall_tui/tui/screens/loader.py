@@ -47,10 +47,13 @@ class LoadingScreen(Screen[None]):
     async def read(self) -> tuple[Session, ViewModel]:
         height = self.app.size.height
         self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address), height))
+        self._stop_if_cancelled()
         self._list.fill(len(self.rows), len(self.rows))
         await self.wait_for_refresh()
         self.set_interval(0.1, self._heading.redraw)
-        return await in_thread(self._open)
+        session, view_model = await in_thread(self._open)
+        self._stop_if_cancelled(session)
+        return session, view_model
 
     def action_cancel(self) -> None:
         self.job.cancelled.set()
@@ -62,10 +65,14 @@ class LoadingScreen(Screen[None]):
         session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.job.progress
         )
-        if self.job.cancelled.is_set():
-            session.close()
-            raise RecallError("cancelled")
+        self._stop_if_cancelled(session)
         return session, build_view_model(session, Arrangement.at_first(session.view))
+
+    def _stop_if_cancelled(self, session: Session | None = None) -> None:
+        if self.job.cancelled.is_set():
+            if session:
+                session.close()
+            raise RecallError("cancelled")
 
     def _draw_heading(self, width: int) -> list[Text]:
         name = dotted([Text("recall", "bold blue"), Text(Path(self._address).name, "bold")])
