@@ -9,7 +9,6 @@ import click
 from recall_tui import hosts
 from recall_tui.cli.common import json_option, names_hosts, say, say_json, warn, warn_of
 from recall_tui.core.errors import RecallError
-from recall_tui.core.wording import counted
 from recall_tui.hosts.hook_io import added_context, read_input
 from recall_tui.live.install import check as install_check
 from recall_tui.live.install import hooks
@@ -71,12 +70,12 @@ def uninstall(host: str, dry_run: bool, yes: bool, as_json: bool) -> None:
 
     Example: recall-tui uninstall {host}
     """
-    from recall_tui.cli.live import keep_all_resumable, once_steered  # slow to load
+    from recall_tui.maintenance.resuming import keep_all_resumable, once_steered  # slow to load
 
     edit = _apply(installer.uninstall, host, dry_run, yes, as_json, adding=False)
-    is_removed = edit and edit.changes and not dry_run
-    if is_removed and (changed := keep_all_resumable(once_steered(host))):
-        warn(f"left out of {counted(changed, 'session')} the reasoning that a resume cannot send")
+    if edit and edit.changes and not dry_run:
+        for line in keep_all_resumable(once_steered(host, load_settings())):
+            warn(line)
 
 
 @click.command()

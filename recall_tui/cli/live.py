@@ -3,9 +3,6 @@
 import logging
 import shlex
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 import click
 
@@ -23,20 +20,14 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import counted, one_line
 from recall_tui.hosts.providers.network import Upstream, checked
-from recall_tui.live import session_lookup
 from recall_tui.live.error_log import log
 from recall_tui.live.run import launch
+from recall_tui.maintenance.resuming import keep_all_resumable, steered_by
 from recall_tui.maintenance.upkeep import archive_if_allowed
-from recall_tui.session.before_write import keep_resumable, write_caveat
-from recall_tui.session.files import base_file
-from recall_tui.session.loader import open_session
+from recall_tui.session.before_write import write_caveat
 from recall_tui.session.session import Session
 from recall_tui.store import posix
-from recall_tui.store.home import Home
-from recall_tui.store.ledger import planned_sessions
 from recall_tui.store.live_state import LiveState
-from recall_tui.store.runs import HostRun
-from recall_tui.store.settings import Settings
 
 mode_option = click.option(
     "--mode",
@@ -76,12 +67,13 @@ def run(
     overrides = {"mode": mode} if mode else {}
     status, ended = launch.run(command, upstream, settings.mode, overrides, with_tui)
     try:
-        if ended.sessions and not posix.was_told_to_end(status):
-            from recall_tui.cli.live import offer_to_write  # slow to load
-
+        sessions = list(steered_by(ended, settings))
+        if sessions and launch.is_attended(command) and not posix.was_told_to_end(status):
             flags = [*(("--mode", mode) if mode else ()), *(("--tui",) if with_tui else ())]
             flags += ("--upstream", upstream) if upstream else ()
-            offer_to_write(ended, settings, ["recall-tui", "run", *flags, "--"])
+            _offer_to_write(sessions, ["recall-tui", "run", *flags, "--"])
+        else:
+            _keep_resumable([one for one in sessions if not _is_still_steered(one)])
     except (RecallError, OSError) as error:
         warn(str(error))
     finally:
@@ -139,15 +131,10 @@ def mcp(session: str | None, as_json: bool) -> None:
         archive_if_allowed(at_once=True)
 
 
-def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None:
+def _offer_to_write(sessions: list[Session], wrapper: list[str]) -> None:
     """`wrapper` is this run's command line, up to the host's name."""
-    sessions = list(_sessions(run, settings))
-    if not sessions:
-        return
     last, pending = sessions[0], [session for session in sessions if session.staged(writing=True)]
-    running = [
-        session for session in pending if LiveState(session.path).presence() and session.owner()
-    ]
+    running = list(filter(_is_still_steered, pending))
     for session in running:
         say(f"{_name(session)} is still steered, in the background.")
     pending = [session for session in pending if session not in running]
@@ -164,42 +151,18 @@ def offer_to_write(run: HostRun, settings: Settings, wrapper: list[str]) -> None
     # One failure does not keep the other sessions from being written.
     outcomes = [_write(session) for session in pending] if _confirmed() else [False]
     if not (written := all(outcomes)):
-        keep_all_resumable(pending)
+        _keep_resumable(pending)
     if last not in running and (command := last.resume_command(wrapper=() if written else wrapper)):
         say(f"Resume with: {command}")
 
 
-def keep_all_resumable(sessions: Iterable[Session]) -> int:
-    """Gives the number of files that had to lose reasoning."""
-    changed = 0
-    for session in sessions:
-        try:
-            changed += keep_resumable(session)
-        except RecallError as error:
-            write = f"recall-tui write {shlex.quote(str(session.path))}"
-            warn(f"a plain resume may be refused until `{write}` has run: {error}")
-    return changed
+def _is_still_steered(session: Session) -> bool:
+    return bool(LiveState(session.path).presence() and session.owner())
 
 
-def once_steered(host: str) -> Iterator[Session]:
-    """The host's sessions whose plans have a log of what was sent."""
-    settings = settings_in_force()
-    for path in planned_sessions(Home.locate(), mentioning='"periods"'):
-        with suppress(RecallError, OSError), session_lookup.opened(path, settings) as session:
-            if session.host.name == host:
-                yield session
-
-
-def _sessions(run: HostRun, settings: Settings) -> Iterator[Session]:
-    """The latest first, each followed by the files that hold its start."""
-    waiting, seen = [Path(path) for path in run.sessions], set()
-    while waiting:
-        if (path := waiting.pop()) not in seen:
-            seen.add(path)
-            with suppress(RecallError):  # it has been deleted
-                session = open_session(path, settings=settings, count=False)
-                waiting += filter(None, [base_file(session)])
-                yield session
+def _keep_resumable(sessions: list[Session]) -> None:
+    for line in keep_all_resumable(sessions):
+        warn(line)
 
 
 def _described(session: Session) -> str:

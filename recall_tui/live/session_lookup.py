@@ -9,12 +9,9 @@ from pathlib import Path
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
-from recall_tui.session.loader import open_session
-from recall_tui.session.session import Session
 from recall_tui.store import live_state, runs
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import planned_sessions
-from recall_tui.store.settings import Settings
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery import listings, lookup
 
@@ -31,11 +28,6 @@ def named_in(headers: Mapping[str, str]) -> tuple[str, str] | None:
 
 def by_id(host: str, id: str) -> Path | None:
     return lookup.by_id(id, hosts.named(host))
-
-
-def opened(path: Path, settings: Settings) -> Session:
-    """A session in a database has no file at its path until it has been opened by its id."""
-    return open_session(path.name if containers.database_of(path) else path, settings=settings)
 
 
 def by_calls(call_ids: Sequence[str]) -> Path | None:

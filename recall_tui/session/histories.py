@@ -16,7 +16,7 @@ from recall_tui.core.errors import RecallError
 from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session.files import inherited_files, subagent_files
-from recall_tui.session.loader import open_session
+from recall_tui.session.loader import open_at
 from recall_tui.session.session import Session
 from recall_tui.transcript import containers, touches
 from recall_tui.transcript.commands import identity
@@ -238,8 +238,7 @@ def _elsewhere(
     """The steps in related sessions. Those that have one stay open until `Trail.close`."""
     for path, prefix, last in others:
         with suppress(RecallError, OSError):  # one that has only just begun, say
-            name = path.name if containers.database_of(path) else path
-            other = open_session(name, settings=session.settings, count=False)
+            other = open_at(path, session.settings, count=False)
             found = [touch for touch in find(other) if touch.event.message.number <= last]
             if not found:
                 other.close()

@@ -45,6 +45,12 @@ def open_session(
     return opened
 
 
+def open_at(path: Path, settings: Settings | None = None, count: bool | None = None) -> Session:
+    """A session in a database has no file at its path until it has been opened by its id."""
+    name = path.name if containers.database_of(path) else path
+    return open_session(name, settings=settings, count=count)
+
+
 def is_quick_to_count(history: History) -> bool:
     return sum(record.end - record.start for record in history.records) <= COUNTED_AT_ONCE
 

@@ -157,21 +157,37 @@ def run_in_foreground(
     def pass_on(number: int, _: object) -> None:
         with suppress(OSError, termios.error):
             # The terminal sends its keys' signals to both of us, if it sends any.
-            is_typed = number in _FROM_KEYBOARD and termios.tcgetattr(0)[3] & termios.ISIG
+            has_keys = number in _FROM_KEYBOARD and os.isatty(0)
+            is_typed = has_keys and termios.tcgetattr(0)[3] & termios.ISIG
             if not is_typed and number != signal.SIGTSTP:
                 os.kill(pid, number)
 
     before = {number: signal.signal(number, pass_on) for number in (*_FROM_KEYBOARD, *_PASSED_ON)}
     try:
-        started(pid)
-        while os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
-            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-            os.kill(os.getpid(), os.WSTOPSIG(status))  # the shell continues us both
-            signal.signal(signal.SIGTSTP, pass_on)
+        with _killed_with_us(pid):
+            started(pid)
+            while os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
+                signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                os.kill(os.getpid(), os.WSTOPSIG(status))  # the shell continues us both
+                signal.signal(signal.SIGTSTP, pass_on)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
     return os.waitstatus_to_exitcode(status)
+
+
+@contextmanager
+def _killed_with_us(pid: int) -> Iterator[None]:
+    """SIGKILL cannot be passed on, so a shell waits for our end of a pipe to close."""
+    import subprocess  # slow to load, and every command loads this module
+
+    command = ["/bin/sh", "-c", 'read _ || kill -KILL "$0"', str(pid)]
+    with subprocess.Popen(
+        command, env={}, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL, start_new_session=True,
+    ) as guard:  # fmt: skip
+        yield
+        guard.kill()
 
 
 def was_told_to_end(status: int) -> bool:

@@ -115,3 +115,17 @@ def test_installed_tools_read_back_what_was_pruned(host, server):
 
     recall(host, "uninstall", host.name)
     assert not changed.exists() or "recall_tui" not in changed.read_text()
+
+
+@pytest.mark.parametrize("host", ["claude", "pi"], indirect=True)
+def test_a_plain_resume_is_accepted_straight_after_a_scripts_run(steered, server):
+    host, log = steered, make_log(steered, "first")
+    hide = meanwhile(host, "discard", log.call.id, "--force")
+    server.script(reading(log), hide, *closing(host))
+    session = host.start("Find the fault.")
+    assert log.line not in server.last.text
+
+    host.wrapper = []
+    assert log.line in next_request(host, server, session).text
+    assert (server.faults, server.dropped) == ([], [])
+    assert recall(host, "status", session)["staged"] == 1, "the plan is still not written"

@@ -18,6 +18,7 @@ from recall_tui import RecallError, hosts
 from recall_tui.hosts.launch import LaunchRequest
 from recall_tui.live.run import supervisor
 from recall_tui.store import runs
+from recall_tui.store.live_state import ProcessId
 from tests.support.provider.server import ModelServer
 from tests.support.screen import open_screen
 
@@ -58,6 +59,17 @@ def until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return value
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_scripts_signal_ends_the_host(fake_host, sent):
+    command = [*RUN, fake_host("echo $$; exec sleep 600")]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+        host = ProcessId.of(int(run.stdout.readline()))
+        until(lambda: [one for one in runs.every() if one.process == host])
+        run.send_signal(sent)
+        assert run.wait(60) == -sent
+    until(lambda: not host.exists())
 
 
 def serving(besides=None):

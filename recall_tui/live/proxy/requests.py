@@ -28,6 +28,7 @@ from recall_tui.live.error_log import explain, log
 from recall_tui.live.proxy.conversation import Conversation, Extension
 from recall_tui.live.proxy.matcher import UNIQUE_ID_LENGTH
 from recall_tui.live.proxy.reasoning import ThinkingFilter, has_our_tools
+from recall_tui.session.loader import open_at
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
 from recall_tui.store.settings import Settings
@@ -256,7 +257,7 @@ class Conversations:
         with self._lock:
             if known := self._open.get(path):
                 return known
-        new = Conversation(session_lookup.opened(path, self._settings))  # slow, so with no lock
+        new = Conversation(open_at(path, self._settings))  # slow, so with no lock
         with self._lock:
             unused = [new] if path in self._open else []
             if not unused and len(self._open) == _MOST_OPEN:

@@ -1,7 +1,7 @@
 """`run`: start the host with our extension or, where none can hide, with a proxy beside it.
 
-In a script we become the host, so that its signals and exit status are its own. For a person we
-stay, as its parent, to make an offer when it ends.
+We stay as its parent, since its file may need our attention before anything else resumes it.
+Signals are passed on, and the exit status is the host's.
 """
 
 import json
@@ -50,7 +50,7 @@ def run(
     command: Sequence[str], upstream: str | None, mode: Mode, overrides: Mapping[str, object],
     with_tui: bool = False,
 ) -> tuple[int, HostRun]:  # fmt: skip
-    """Returns only to a person: the host's exit status, and what the run has steered."""
+    """Gives the host's exit status, and what the run has steered."""
     name, arguments = Path(command[0]).name, list(command[1:])
     launcher = hosts.launcher(name)
     if (program := shutil.which(command[0])) is None:
@@ -84,11 +84,6 @@ def run(
     changes, words = start.env | variables, [command[0], *start.arguments]
     exemption = loopback_exemption(os.environ) if proxy else {}
     env = {**os.environ, **exemption, **changes, **undo_note(changes)}
-    if not (sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(arguments)):
-        if proxy:
-            supervisor.start(proxy)
-        posix.replace_process(program, words, env)
-
     ended = threading.Event()
 
     def started(pid: int) -> None:
@@ -108,6 +103,12 @@ def run(
     return status, record
 
 
+def is_attended(command: Sequence[str]) -> bool:
+    """Whether a person is there to be asked when the host ends."""
+    launcher = hosts.launcher(Path(command[0]).name)
+    return sys.stdin.isatty() and sys.stdout.isatty() and launcher.is_interactive(list(command[1:]))
+
+
 def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> None:
     """For when the supervisor and the proxy are killed together."""
     with suppress(OSError):  # the host has ended at once, and the socket is closed
@@ -116,7 +117,7 @@ def _keep_supervised(config: supervisor.ProxyConfig, ended: threading.Event) -> 
 
 
 def _tidy_up() -> None:
-    """Finish the runs that no process is left to finish: a script's, or one before a reboot."""
+    """Finish the runs that no process is left to finish, after a kill or a reboot."""
     with atomic.explained("prepare the run", "check RECALL_HOME"):
         Home.locate().prepare(runs.folder())
         extensions.prepare()

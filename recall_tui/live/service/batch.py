@@ -6,15 +6,15 @@ An extension starts this, so that the keys which the model needs never reach the
 import sys
 from pathlib import Path
 
-from recall_tui.live import session_lookup
 from recall_tui.live.error_log import explain
 from recall_tui.live.proxy.batches import Batches
+from recall_tui.session.loader import open_at
 from recall_tui.store.settings import load_settings
 
 
 def main() -> None:
     try:
-        with session_lookup.opened(Path(sys.argv[1]), load_settings()) as session:
+        with open_at(Path(sys.argv[1]), load_settings()) as session:
             print(Batches(session).write_now())
     except Exception as error:
         print(f"could not write a batch: {explain(error)}")

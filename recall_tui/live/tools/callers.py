@@ -13,6 +13,7 @@ from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
 from recall_tui.core.json_values import text_of
 from recall_tui.live import session_lookup
+from recall_tui.session.loader import open_at
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Settings
 
@@ -65,7 +66,7 @@ class Callers:
     def opened(self, path: Path) -> Session:
         with self._lock:
             if (session := self._open.get(path)) is None:
-                session = session_lookup.opened(path, self._settings)
+                session = open_at(path, self._settings)
                 if len(self._open) == _MOST_OPEN:
                     self._open.popitem()[1].close()
                 self._open[path] = session

@@ -11,7 +11,7 @@ from pathlib import Path
 from recall_tui.core.errors import RecallError
 from recall_tui.session.files import FileContents
 from recall_tui.session.handoff import handover_source
-from recall_tui.session.loader import open_session
+from recall_tui.session.loader import open_at
 from recall_tui.session.session import Session
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import planned_sessions
@@ -98,4 +98,4 @@ def has_pointer(session: Session, blob: str) -> bool:
 
 
 def _opened(path: Path) -> Session:
-    return open_session(path.name if containers.database_of(path) else path, count=False)
+    return open_at(path, count=False)
