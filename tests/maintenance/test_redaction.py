@@ -1,5 +1,6 @@
 """`redact` destroys the texts and the later reasoning everywhere, and nothing else."""
 
+import base64
 import json
 import shutil
 import sqlite3
@@ -441,6 +442,20 @@ def test_secrets_finds_what_no_message_shows(where, named, leak, scratch_home, r
 def test_a_text_is_found_with_every_letter_escaped():
     escaped = "".join(f"\\u{ord(letter):04X}" for letter in KEY).encode()
     assert SecretTexts([KEY]).erased(escaped).rstrip(b"*") == b"[REDACTED]"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+@pytest.mark.parametrize(
+    "before", [b"", b"a", b"me", b"so that a line ends in it " * 6]
+)
+def test_a_text_in_base64_goes_and_the_rest_still_decodes(encode, before, leak):
+    text, after = f"{KEY}>>>???~~~", b" and what follows it"
+    printed = encode(before + text.encode() + after).decode()
+    path = leak(records=BY_NAME["claude"].records([builders.Ask(printed), builders.Step("Seen.")]))
+    redact(path, [text])
+    left = base64.b64decode(open_session(path).show("m1"), altchars=b"-_")
+    assert left.startswith(before) and left.endswith(after)
+    assert not any(KEY[at : at + 3].encode() in left for at in range(len(KEY) - 2))
 
 
 def test_texts_that_overlap_both_go():

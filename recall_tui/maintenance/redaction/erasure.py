@@ -1,7 +1,9 @@
 """The texts to destroy: finding them in any file, and overwriting them in files and databases."""
 
+import base64
 import hashlib
 import json
+import math
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Set
@@ -38,10 +40,12 @@ _LAST_KEY_LINE = re.compile(r"[A-Za-z0-9+/=]+")
 _NUMBER = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?")
 _BEFORE_VALUE = re.compile(rb'(?:":|[\[,])\s*\Z')
 _AFTER_VALUE = re.compile(rb"\s*[,\]}]")
+_LEAST_BASE64 = 12  # characters; fewer would match in images and signatures by chance
+_BASE64_LETTER = re.compile(rb"(?<!\\)[\w+/-]")
 
 
 class SecretTexts:
-    """Matches the texts however JSON or a URL has escaped them, or a terminal coloured them.
+    """Matches the texts however JSON, a URL or base64 spells them, or a terminal colours them.
 
     With `clipped`, it also matches a text's start before an ellipsis, as our summaries leave it.
     """
@@ -55,6 +59,7 @@ class SecretTexts:
             raise RecallError(f"a text of under {SHORTEST} characters would match far too much")
         try:
             self._searches = [_Search.of(text, _pattern(text, lines[text])) for text in wanted]
+            self._searches += (one for text in wanted for one in _base64_searches(text))
             for text in wanted if clipped else ():
                 self._searches.append(_Search.of(text[:SHORTEST], _clipped_pattern(text)))
         except UnicodeError:  # its message would quote the text
@@ -120,6 +125,21 @@ def _pattern(text: str, ending: str) -> str:
     return f"{spelled}(?:{_LINE_BREAK}{''.join(map(_character, ending))})?" if ending else spelled
 
 
+def _base64_searches(text: str) -> Iterator[_Search]:
+    """A text has three spellings, by where in a group of three bytes it starts."""
+    wrap = rf"(?:{_BACKSLASHES}[rn]|[\r\n]){{0,2}}"
+    alphabets = {"+": "[+-]", "/": r"(?:\\?/|_)"}  # the second of each is the one for URLs
+    for before in range(3):
+        whole = bytes(before) + text.encode()
+        # Without the letters at its ends, which it shares with its neighbours.
+        own = base64.b64encode(whole).decode()[math.ceil(before * 4 / 3) : len(whole) * 4 // 3]
+        if len(own) >= _LEAST_BASE64:
+            source = f"(?P<base64>{wrap.join(alphabets.get(one, one) for one in own)})"
+            ends = min(len(own) // 2, _LEAST_BASE64)  # one of the two has no line break in it
+            for piece in (own[:ends], own[-ends:]):
+                yield _Search.of(piece, source)
+
+
 def _clipped_pattern(text: str) -> str:
     start = "".join(map(_character, text[:SHORTEST]))
     rest = "".join(f"{_character(character)}?+" for character in text[SHORTEST:])
@@ -141,7 +161,9 @@ def _character(character: str) -> str:
 
 
 def _filler(match: re.Match[bytes]) -> bytes:
-    """A number in JSON becomes null, since a mark without quotes would be invalid there."""
+    """A number in JSON becomes null, and base64 stays base64, since a mark would be invalid."""
+    if match.lastgroup == "base64":
+        return _BASE64_LETTER.sub(b"X", match[0])
     content, (start, end) = match.string, match.span()
     size = end - start
     if (
