@@ -177,3 +177,16 @@ def test_a_moment_of_an_untouched_session_equals_its_file_cut_there(name, shared
             with session_at(session, message.id) as then, open_session(cut) as expected:
                 assert then.timeline() == expected.timeline(), message.id
                 assert then.tokens() == expected.tokens(), message.id
+
+
+@pytest.mark.parametrize("name", ["gemini", "opencode-a", "opencode-compacted"])
+def test_a_moment_of_a_document_equals_its_list_cut_there(name, shared, tmp_path):
+    document = json.loads((path := shared / f"corpus/recent/{name}.json").read_bytes())
+    with open_session(path, count=False) as session:
+        for kept in random.Random(name).sample(range(2, len(document["messages"])), 4):
+            cut = tmp_path / f"{kept}.json"
+            cut.write_text(json.dumps(document | {"messages": document["messages"][:kept]}))
+            expected = open_session(cut)
+            with expected, session_at(session, expected.history.messages[-1].id) as then:
+                assert then.timeline() == expected.timeline(), kept
+                assert then.tokens() == expected.tokens(), kept
