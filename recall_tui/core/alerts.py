@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import counted
+from recall_tui.core.wording import counted, duration
 
 # "waiting" is for the person, in the middle of a turn. "idle" is between turns.
 State = Literal["working", "waiting", "idle", "ended", "unknown"]
@@ -114,7 +114,7 @@ def _cache(outlook: Outlook, now: float) -> Iterator[Alert]:
     elif outlook.cold_at <= outlook.warmed_until:
         return
     elif left <= min(_MOST_COOLING_SECONDS, outlook.lifetime * _COOLING_SHARE):
-        lead = f"cache {'cold' if outlook.lifetime_known else 'may be cold'} in {_span(left)}"
+        lead = f"cache {'cold' if outlook.lifetime_known else 'may be cold'} in {_time_left(left)}"
     else:
         return
     price, pruned = outlook.usd_per_token, outlook.pruned
@@ -128,10 +128,10 @@ def _cache(outlook: Outlook, now: float) -> Iterator[Alert]:
 
 
 def _quota(quota: Quota, now: float) -> Alert:
-    period = f"{_span(quota.minutes * 60)} " if quota.minutes else ""
+    period = duration(quota.minutes * 60).replace(" days", "-day") + " " if quota.minutes else ""
     spent = quota.used >= 100
     used = "used up" if spent else f"{int(quota.used)}% used"
-    text = f"{period}quota {used}, resets in {_span(quota.resets - now)}"
+    text = f"{period}quota {used}, resets in {_time_left(quota.resets - now)}"
     return Alert("quota", text, "prune", (quota.minutes, spent))
 
 
@@ -139,8 +139,6 @@ def _size(tokens: int) -> str:
     return short(round(tokens, -3)).replace(".0", "")
 
 
-def _span(seconds: float) -> str:
-    minutes = math.ceil(seconds / 60)
-    if minutes < 120:
-        return f"{minutes} min"
-    return f"{round(minutes / 60)} h" if minutes < 48 * 60 else f"{round(minutes / 1440)} d"
+def _time_left(seconds: float) -> str:
+    """In whole minutes, so that an alert does not change with each second."""
+    return duration(60 * math.ceil(seconds / 60))

@@ -37,3 +37,12 @@ def one_line(text: str, width: int = TITLE_CHARS) -> str:
 def local_time(seconds: float, pattern: str) -> str:
     """By a `strftime` pattern. Empty for 0, which stands for a time that was not recorded."""
     return datetime.fromtimestamp(seconds).astimezone().strftime(pattern) if seconds else ""
+
+
+def duration(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 60:
+        return f"{seconds:.0f} s"
+    if hours >= 48:
+        return f"{hours // 24} days"
+    return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n)

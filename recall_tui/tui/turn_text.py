@@ -4,7 +4,7 @@ from rich.text import Text
 
 from recall_tui.core.plain_text import without_markdown
 from recall_tui.core.tokens import short
-from recall_tui.core.wording import local_time
+from recall_tui.core.wording import duration, local_time
 from recall_tui.store.masking import masked_line
 from recall_tui.tui.text import MUTED, count, dotted
 from recall_tui.tui.timeline.outcomes import ChangedLines, TurnOutcome
@@ -45,12 +45,3 @@ def pause_line(pause: Pause, uncached: int) -> Text:
     later = f"{duration(pause.seconds)} later" + (f", {days[1]}" if days[0] != days[1] else "")
     cache = f"{short(uncached)} not read from the cache" if uncached else ""
     return Text.assemble(("┄ ", MUTED), dotted([later, cache], f"italic {MUTED}"))
-
-
-def duration(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    if seconds < 60:
-        return f"{seconds:.0f} s"
-    if hours >= 48:
-        return f"{hours // 24} days"
-    return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n)

@@ -13,6 +13,7 @@ from recall_tui.core.models import needs_breakpoints
 from recall_tui.core.operations import Compress, Hide
 from recall_tui.core.tokens import Scale, short
 from recall_tui.core.view import View
+from recall_tui.core.wording import duration
 from recall_tui.usage.overhead import Overhead
 from recall_tui.usage.prices import Prices
 from recall_tui.usage.totals import Totals, total
@@ -215,10 +216,8 @@ class UsageReport:
 
 
 def explain(miss: Miss) -> str:
-    minutes = round(miss.pause / 60)
-    pause = f"{minutes} min" if minutes < 120 else f"{round(minutes / 60)} h"
     return {
-        "pause": f"a pause of {pause}", "model-switch": "a switch of model",
+        "pause": f"a pause of {duration(miss.pause)}", "model-switch": "a switch of model",
         "compaction": "the host's compaction", "our-change": "a change by recall-tui",
         "rewind": "a rewind", "system-changed": "a change to the system prompt",
         "tools-changed": "a change to the tools",

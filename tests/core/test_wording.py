@@ -1,7 +1,7 @@
 import pytest
 
 from recall_tui.core.paths import relative
-from recall_tui.core.wording import one_line
+from recall_tui.core.wording import duration, one_line
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,10 @@ def test_a_text_becomes_one_printable_line_with_its_cut_marked(text, line):
 )
 def test_only_a_path_inside_the_folder_is_made_relative(path, folder, shown):
     assert relative(path, folder) == shown
+
+
+@pytest.mark.parametrize(
+    ("seconds", "said"), [(4, "4 s"), (1800, "30 min"), (6360, "1 h 46 min"), (300_000, "3 days")]
+)
+def test_durations_read_plainly(seconds, said):
+    assert duration(seconds) == said

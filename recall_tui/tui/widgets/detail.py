@@ -11,7 +11,7 @@ from recall_tui.core.paths import relative
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
 from recall_tui.core.view import View
-from recall_tui.core.wording import local_time, one_line
+from recall_tui.core.wording import duration, local_time, one_line
 from recall_tui.session.histories import Step
 from recall_tui.session.loader import open_session
 from recall_tui.session.log import diff_in
@@ -37,7 +37,7 @@ from recall_tui.tui.timeline.lines import (
 from recall_tui.tui.timeline.outcomes import TurnOutcome, outcome_of
 from recall_tui.tui.timeline.outline import Outline
 from recall_tui.tui.timeline.turns import Pause, Turn
-from recall_tui.tui.turn_text import changed_lines, duration
+from recall_tui.tui.turn_text import changed_lines
 from recall_tui.tui.widgets.rows import size, who
 from recall_tui.tui.widgets.viewer import Viewer
 from recall_tui.usage.overhead import Overhead

@@ -7,7 +7,7 @@ from recall_tui.store.samples import scratch_copy
 from recall_tui.tui.timeline.outcomes import outcome_of
 from recall_tui.tui.timeline.outline import Arrangement, arrange
 from recall_tui.tui.timeline.turns import Turn
-from recall_tui.tui.turn_text import duration, outcome_line
+from recall_tui.tui.turn_text import outcome_line
 from tests.support import fake_pi
 
 
@@ -106,10 +106,3 @@ def test_a_turn_that_a_block_cuts_says_that_it_goes_on(path):
     use(path, "bash", "a line of the log\n" * 500, command="make")
     open_session(path).compress(f"m{first}..m{first + 1}", force=True)
     assert caption(path) == "goes on below"
-
-
-@pytest.mark.parametrize(
-    ("seconds", "said"), [(4, "4 s"), (1800, "30 min"), (6360, "1 h 46 min"), (300_000, "3 days")]
-)
-def test_durations_read_plainly(seconds, said):
-    assert duration(seconds) == said
