@@ -6,6 +6,7 @@ as bytes, and parsed only if they hold a piece of the name.
 
 import posixpath
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,9 +14,9 @@ from typing import Literal
 
 from msgspec import structs
 
-from recall_tui.core.actions import Other, Outcome, Run, Wait
+from recall_tui.core.actions import Edit, Other, Outcome, Run, Wait
 from recall_tui.core.history import History
-from recall_tui.core.inputs import Program, ShellCommand
+from recall_tui.core.inputs import FileChange, Program, ShellCommand
 from recall_tui.core.messages import Call, Part
 from recall_tui.core.paths import file_key
 from recall_tui.core.terminal import printable
@@ -49,6 +50,8 @@ _TAKE_PROSE = ("git", "gh", "echo", "printf", "cat", "grep", "rg")
 _NOT_BUILT = re.compile(r"^error: could not compile ", re.MULTILINE)
 _TEST_FAILED = re.compile(r"\b(?:FAIL(?:ED)?|ERROR|not ok)\b|^\s*[✗✕×●]")
 _TEST_PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok$|^\s*(?:[✓✔]|ok \d)")
+_SKIPPED = re.compile(r"\b(\d{1,9}) (?:skipped|ignored|pending|deselected|xfailed)\b")
+_TEST_PATH = re.compile(r"::| [>›] ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,14 +199,53 @@ def command_history(log: EventLog, text: str) -> list[Touch]:
         if _test_result(log.printed(call), text) != "unknown"
         for test in event.run.tests
     }
-    found = []
-    for one in _runs(log, commands) if commands else ():
-        result = _test_result(output_of(log, one.calls), text)
-        # If the run failed and does not name the test, it may not have got that far.
-        if result == "unknown" and one.run and commands.intersection(one.run.tests):
-            result = "passed" if _result(log, one, one.run.tests[0]) == "passed" else result
-        found.append(replace(one, result=result))
-    return found
+    if not commands:
+        return []
+    runs = _runs(log, commands)
+    runs = [replace(one, result=_test_result(output_of(log, one.calls), text)) for one in runs]
+    named = [one for one in runs if one.result != "unknown"]
+    changes = list(_adding_or_removing(log, text))
+    return [
+        replace(one, result="passed") if _passed_unnamed(log, one, named, changes) else one
+        for one in runs
+    ]
+
+
+def _passed_unnamed(log: EventLog, touch: Touch, named: list[Touch], changes: list[int]) -> bool:
+    """Most runners name only the failures, so a passing run speaks for each test that it had.
+
+    It had ours if the same command named it at another time, skipping no fewer, and no edit in
+    between added or removed it. A run that failed may not have got that far.
+    """
+    if touch.result != "unknown" or not (touch.run and touch.run.tests):
+        return False
+    if _result(log, touch, touch.run.tests[0]) != "passed":
+        return False
+    stretch, tests = bisect(changes, touch.event.message.number), set(touch.run.tests)
+    skipped = _skipped(log, touch)
+    return any(
+        bisect(changes, other.event.message.number) == stretch and _skipped(log, other) >= skipped
+        for other in named
+        if other.run and tests.intersection(other.run.tests)
+    )
+
+
+def _skipped(log: EventLog, touch: Touch) -> int:
+    return sum(map(int, _SKIPPED.findall(printable(output_of(log, touch.calls)))))
+
+
+def _adding_or_removing(log: EventLog, test: str) -> Iterator[int]:
+    """The numbers of the edits that may have done so, in order."""
+    name = _TEST_PATH.split(test)[-1]  # a file has it without its path or its suite
+    for call in calls_between(log.history):
+        if call.output and needle_for(name) in call.input.message.record.body():
+            changes = [one for one in call.inputs() if isinstance(one, FileChange)]
+            lines = (line for one in changes for line in one.text.splitlines() if name in line)
+            signs = {line[0] for line in lines} & {"+", "-"}
+            is_whole = any(one.is_content and name in one.text for one in changes)
+            by_shell = not changes and call.meaning.of(Edit)
+            if len(signs) == 1 or is_whole or by_shell:
+                yield call.output.message.number
 
 
 def turnings(runs: Sequence[Touch], one_test: bool = False) -> Iterator[tuple[Touch, Touch]]:

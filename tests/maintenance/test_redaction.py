@@ -445,9 +445,7 @@ def test_a_text_is_found_with_every_letter_escaped():
 
 
 @pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
-@pytest.mark.parametrize(
-    "before", [b"", b"a", b"me", b"so that a line ends in it " * 6]
-)
+@pytest.mark.parametrize("before", [b"", b"a", b"me", b"so that a line ends in it " * 6])
 def test_a_text_in_base64_goes_and_the_rest_still_decodes(encode, before, leak):
     text, after = f"{KEY}>>>???~~~", b" and what follows it"
     printed = encode(before + text.encode() + after).decode()

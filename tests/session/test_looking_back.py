@@ -66,6 +66,24 @@ def test_a_command_or_test_turns_after_the_edits_since_its_last_run(path, name):
     assert entries[2].turned == "first failure, 1 edit after m3 passed"
 
 
+def test_a_test_has_not_passed_before_it_is_written_once_it_is_removed_or_when_skipped(tmp_path):
+    log = ClaudeLog(tmp_path / "session.jsonl")
+    log.ask("Test the tare.")
+
+    def edit_and_run(old, new, output):
+        log.call("Edit", "ok", file_path="/app/test_scales.py", old_string=old, new_string=new)
+        log.call("Bash", output, "failed" in output, command="pytest -q")
+
+    test, failure = "def test_tare():", "FAILED test_scales.py::test_tare\n1 failed in 1.0s"
+    edit_and_run("import os", "import sys", "11 passed in 1.0s")
+    edit_and_run("# end", f"{test}\n# end", failure)
+    edit_and_run(test, f"@skip\n{test}", "11 passed, 1 skipped in 1.0s")
+    edit_and_run(f"@skip\n{test}", f"{test}  # mended", "12 passed in 1.0s")
+    edit_and_run(f"{test}  # mended", "", "11 passed in 1.0s")
+    for name in ("test_tare", "test_scales.py::test_tare"):
+        assert results(log, name) == [None, "failed", None, "passed", None]
+
+
 def test_behind_a_pipe_only_the_runners_totals_prove_a_result(tmp_path):
     log = ClaudeLog(tmp_path / "session.jsonl")
     log.ask("Test it.")
