@@ -57,9 +57,9 @@ def doctor(session: str | None, fix: bool, write: bool, as_json: bool) -> None:
     if session is None:
         _check_all(as_json)
     elif fix:
-        _fix(opened(session, count=False), session, write, as_json)
+        _fix(opened(session), session, write, as_json)
     else:
-        _check(opened(session, count=False), session, as_json)
+        _check(opened(session), session, as_json)
 
 
 def _check(session: Session, name: str, as_json: bool) -> None:

@@ -92,3 +92,11 @@ def test_with_no_session_all_are_checked_and_none_is_changed(recall, put):
     assert "nested deeper" in by_id["cccccccc"]["error"]
     assert "Problems in 2 of 3 sessions." in recall("doctor").stdout
     assert "takes one session" in recall("doctor", "--fix", expect=2).stderr
+
+
+def test_a_repair_gives_the_size_that_status_gives(recall):
+    long = recall("demo").stdout.strip()
+    recall("restore", long, "--all", "--write")
+    change = json.loads(recall("doctor", long, "--fix", "--write", "--json").stdout)
+    status = json.loads(recall("status", long, "--json").stdout)
+    assert change["after"] == status["tokens"]["current"]
