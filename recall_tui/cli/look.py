@@ -78,7 +78,8 @@ def timeline(session: str, whole: bool, largest: int | None, at: str | None, as_
     if as_json:
         say_json({"rows": rows})
     else:
-        say("\n".join(map(_row_line, rows)))
+        width = max((len(row.id) for row in rows), default=0)
+        say("\n".join(_row_line(row, max(width, 7)) for row in rows))
 
 
 @click.command()
@@ -177,8 +178,9 @@ def _status_lines(found: "Status", name: str) -> list[str]:
     return [title, *(f"{label:10}{fact}" for label, fact in facts if fact)]
 
 
-def _row_line(row: "Row") -> str:
-    what = f"T{row.tier} {row.range[0]}–{row.range[1]}" if row.range else row.tool or row.kind
+def _row_line(row: "Row", id_width: int) -> str:
+    name = (row.tool or row.kind)[:16]
+    what = f"T{row.tier} {row.range[0]}–{row.range[1]}" if row.range else name
     state = "pinned" if row.pinned else "" if row.state == "visible" else row.state
     size = (
         short(row.tokens)
@@ -187,4 +189,4 @@ def _row_line(row: "Row") -> str:
     )
     title = one_line(row.title, 80)
     outcome = row.outcome[:40] or ("✗" if row.is_error else "")
-    return f"{row.id:7} {what[:16]:16} {state:10} {size:>12}  {title}  {outcome}".rstrip()
+    return f"{row.id:{id_width}} {what:16} {state:10} {size:>12}  {title}  {outcome}".rstrip()
