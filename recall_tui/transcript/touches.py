@@ -9,7 +9,7 @@ import re
 from bisect import bisect
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from typing import Literal
 
 from msgspec import structs
@@ -259,7 +259,8 @@ def turnings(runs: Sequence[Touch], one_test: bool = False) -> Iterator[tuple[To
             if earlier_key == key or _includes(earlier, now) or _includes(now, earlier):
                 break
         else:
-            earlier = latest.get(key, now)
+            wrapped = (one for one in reversed(latest.values()) if _fails_wrapped(now, one))
+            earlier = latest.get(key) or next(wrapped, now)
         if earlier.result != now.result:
             yield earlier, now
         latest.pop(key, None)
@@ -378,3 +379,11 @@ def _includes(wider: Touch, other: Touch) -> bool:
     if wider.result != "passed" or not (wider.run and other.run):
         return False
     return bool(passed_later(other.run, structs.replace(wider.run, outcome="passed")))
+
+
+def _fails_wrapped(now: Touch, earlier: Touch) -> bool:
+    """Whether tests that had passed fail under a launcher, such as `taskset` or `env TZ=UTC`."""
+    if (earlier.result, now.result) != ("passed", "failed") or not (now.run and earlier.run):
+        return False
+    pairs = product(now.run.tests, earlier.run.tests)
+    return now.run.folder == earlier.run.folder and any(a.endswith(f" {b}") for a, b in pairs)

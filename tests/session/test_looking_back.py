@@ -84,6 +84,16 @@ def test_a_test_has_not_passed_before_it_is_written_once_it_is_removed_or_when_s
         assert results(log, name) == [None, "failed", None, "passed", None]
 
 
+def test_a_failure_under_a_launcher_turns_and_only_a_pass_under_it_turns_back(tmp_path):
+    log = ClaudeLog(tmp_path / "session.jsonl")
+    log.ask("Is it flaky?")
+    plain, on_one_core = "npm test", "taskset -c 0 npm test"
+    for command, fails in [(plain, False), (on_one_core, True)] * 2 + [(on_one_core, False)]:
+        log.call("Bash", "Exit code 1" if fails else "ok", fails, command=command)
+    turned = [e.turned.split(",")[0] for e in log_of(log.open(), Subject("command", "test"))]
+    assert turned == ["", "first failure", "", "", "passes again"]
+
+
 def test_behind_a_pipe_only_the_runners_totals_prove_a_result(tmp_path):
     log = ClaudeLog(tmp_path / "session.jsonl")
     log.ask("Test it.")
