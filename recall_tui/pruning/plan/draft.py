@@ -117,7 +117,8 @@ class Draft:
         yield
         self.restate()
         # Sizes are estimates, so a saving that is tiny beside the statement may really be a cost.
-        doubt = max(0, _statement_tokens(self.view) - _statement_tokens(view)) * _COUNTING_ERROR
+        growth = statements.statement_tokens(self.view) - statements.statement_tokens(view)
+        doubt = max(0, growth) * _COUNTING_ERROR
         if len(self.operations) > operations and self.saved <= saved + doubt:
             self.view, self._stated, self._last_block = view, stated, last_block
             del self.operations[operations:], self.touched[touched:]
@@ -340,7 +341,7 @@ class Draft:
     ) -> None:
         """`note` is the person's, and is sent as their word."""
         note = masked(users_own(_clean(note)))
-        before, named = self.view.copy(), set[Part]()
+        before, named = self._kept(), set[Part]()
         for target in [t if t.startswith(targets.PARENT) else self.resolve(t) for t in wanted]:
             if isinstance(target, str):
                 restored = restoration.restore_inherited(
@@ -366,7 +367,7 @@ class Draft:
             self.add("everything", Reset())
 
     def pin(self, *wanted: str) -> None:
-        before = self.view.copy()
+        before = self._kept()
         for text in map(_clean, wanted):
             named = pins.parse(self.view, self.tools.blobs, text)
             new: list[Operation] = [pin for pin in named if pin not in self.view.steering.pins]
@@ -397,10 +398,14 @@ class Draft:
                 names = ", ".join(pins.pin_names(view))
                 self.skipped.append(f"{text} is no pin; the pins are: {names or 'none'}")
 
-    def _came_out(self, before: View) -> list[Part]:
+    def _kept(self) -> list[Message]:
+        """The messages that are sent although they lie in a block's range."""
+        return [message for block in self.view.blocks for message in block.kept]
+
+    def _came_out(self, kept_before: list[Message]) -> list[Part]:
         """A message can leave its block only with its whole exchange, which is mostly unwanted."""
-        kept = (message for block in self.view.blocks for message in block.kept)
-        return [part for message in kept if before.compressed(message) for part in message.parts]
+        known = set(kept_before)
+        return [part for message in self._kept() if message not in known for part in message.parts]
 
     def _keep_hidden(self, parts: Iterable[Part]) -> None:
         """Pins hold, and a part that is too small for a pointer stays."""
@@ -508,10 +513,6 @@ class Draft:
             return None
         way_out = "use --force to hide it anyway" if self.by == "person" else "leave it out"
         return ProtectedError(f"{id} {reason}", way_out)
-
-
-def _statement_tokens(view: View) -> int:
-    return sum(quote.tokens for _, quote in view.quotes if quote.is_statement)
 
 
 def _retold(passage: Passage) -> str:

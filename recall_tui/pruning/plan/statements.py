@@ -22,6 +22,15 @@ LEAST_HIDDEN = 4000
 _CHEAP_GAP = 2000  # raw tokens; it is not moved if that would lose more of the prompt cache
 
 
+def _sent(view: View) -> list[Quote]:
+    return [quote for at, quote in view.quotes if quote.is_statement and at.place == "context"]
+
+
+def statement_tokens(view: View) -> int:
+    """Raw. One that the host has compacted costs nothing."""
+    return sum(quote.tokens for quote in _sent(view))
+
+
 def restated(base: View, view: View, tools: Resources) -> list[Operation]:
     """The operations that update the statement for the changes from `base` to `view`.
 
@@ -31,7 +40,7 @@ def restated(base: View, view: View, tools: Resources) -> list[Operation]:
     if start is None:
         return []
     old = [quote for anchor, quote in view.quotes if quote.is_statement]
-    sent = [q for anchor, q in view.quotes if q.is_statement and anchor.place == "context"]
+    sent = _sent(view)
     staying = [q for anchor, q in view.quotes if q.is_statement and _stays(view, anchor, start)]
     gone = [q for q in view.steering.quotes.values() if q.is_statement and q not in staying]
     new, wholes = _statement(view, tools)

@@ -9,7 +9,7 @@ from recall_tui.core.messages import Message
 from recall_tui.core.tokens import Tally, estimate
 from recall_tui.core.view import Block
 from recall_tui.core.wording import counted
-from recall_tui.pruning.plan.statements import LEAST_HIDDEN
+from recall_tui.pruning.plan.statements import LEAST_HIDDEN, statement_tokens
 from recall_tui.pruning.policy import stretches
 from recall_tui.pruning.policy.context import (
     POINTER_TOKENS,
@@ -173,8 +173,7 @@ def _statement_cost(context: PolicyContext, chosen: list[Stretch]) -> tuple[floa
     if not (whole or view.blocks) and _tokens_in(chosen) < LEAST_HIDDEN / 2:
         return 0, 0
     brief = context.count(statement(standing, "", lambda _: False)) + _STATEMENT_FRAME
-    old = sum(q.tokens for at, q in view.quotes if q.is_statement and at.place == "context")
-    return (brief + whole - old) * per_token, whole * per_token
+    return (brief + whole - statement_tokens(view)) * per_token, whole * per_token
 
 
 def _tokens_in(runs: list[Stretch]) -> int:
