@@ -86,10 +86,14 @@ def _movable(messages: list[Message]) -> list[Message]:
     return [m for m in messages if m.place == "context" and not m.anchored]
 
 
-def _beside_compaction(history: History, messages: list[Message]) -> list[Message]:
-    """A compaction that takes several records cannot move into a block, so it is left out."""
+def fixed_opening(history: History) -> list[Message]:
+    """A compaction that takes several records cannot move into a block, so no block spans it."""
     opening = history.context[: history.leading]
-    if not opening or opening[-1].record.cut:
+    return [] if opening and opening[-1].record.cut else opening
+
+
+def _beside_compaction(history: History, messages: list[Message]) -> list[Message]:
+    if not (opening := fixed_opening(history)):
         return messages
     later = [m for m in messages if m.number > opening[-1].number]
     return later or [m for m in messages if m not in opening]

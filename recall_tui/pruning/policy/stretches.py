@@ -6,6 +6,7 @@ from itertools import groupby
 
 from recall_tui.core.messages import Message
 from recall_tui.core.view import Block
+from recall_tui.pruning.plan.spans import fixed_opening
 from recall_tui.pruning.policy.context import PolicyContext
 from recall_tui.pruning.summary.account import Account
 from recall_tui.pruning.summary.facts import READ_CLOSELY, gather
@@ -44,6 +45,8 @@ def units(context: PolicyContext) -> list[Unit]:
                 block = replace(block, items=taken, tokens=tokens, protected=guarded)
             unit = block
         found.append(unit)
+    if fixed_opening(context.view.history):  # it parts the messages that it kept from newer ones
+        found.sort(key=lambda unit: unit.first.number)
     return found
 
 

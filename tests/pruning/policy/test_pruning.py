@@ -10,6 +10,7 @@ from recall_tui.pruning.policy import budget
 from recall_tui.pruning.policy.batches import worth_compressing
 from recall_tui.pruning.policy.proposals import held_back, parse_budget, policy_context, propose
 from recall_tui.store.samples import scratch_copy
+from tests.support import claude_trees
 from tests.support.story import bulk
 
 
@@ -206,3 +207,19 @@ def test_a_prune_lands_within_a_tenth_of_its_budget(story, percent):
     budget = session.tokens().current * percent // 100
     session.prune(f"{percent}%")
     assert 0.9 * budget <= session.tokens().current <= budget
+
+
+def test_a_block_tells_only_of_its_own_range_beside_what_a_compaction_kept(tmp_path):
+    compacted = claude_trees.talk(1, 6) + claude_trees.compaction(7, ends=(3, 6))
+    records = compacted + claude_trees.talk(9, 30, parent=8)
+    session = open_session(path := claude_trees.write(tmp_path / "s.jsonl", records))
+    original = path.read_bytes()
+    session.prune("30%")
+    for block in session.view.blocks:
+        told = {int(number) for number in re.findall(r"(?m)^m(\d+) ", block.op.summary)}
+        assert told and told <= set(range(block.first.number, block.last.number + 1))
+    session.write()
+    assert [block.first.id for block in open_session(path).view.blocks] == ["m3", "m8"]
+    session.restore_all()
+    session.write()
+    assert path.read_bytes() == original
