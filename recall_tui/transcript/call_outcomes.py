@@ -20,6 +20,7 @@ _WHOLE_RUN = re.compile(
     re.MULTILINE,
 )
 _CARGO_PACKAGE = re.compile(r"^test result: \w+\. (\d{1,9} passed; \d{1,9} failed)", re.MULTILINE)
+_ANY_TOTAL = re.compile(f"{_WHOLE_RUN.pattern}|{_CARGO_PACKAGE.pattern}", re.MULTILINE)
 _GO_FAILURE = re.compile(r"^--- FAIL: ", re.MULTILINE)
 _FAILED_OTHERWISE = re.compile(r"^ *(?:FAIL\b|Test (?:Files|Suites):? +\d+ failed)", re.MULTILINE)
 _KINDS = {
@@ -77,6 +78,12 @@ def _test_totals(meaning: Meaning, printed: Callable[[], str]) -> Counter[str]:
             return Counter()
     output = printed()
     return totals_in(output, is_whole and not is_cut(output))
+
+
+def runner_totals(output: str) -> list[str]:
+    """The counts of each run of tests in the output, such as "3 passed; 1 failed"."""
+    found = _ANY_TOTAL.findall(printable(output[-_READ_CHARS:]))
+    return [" ".join("".join(groups).split()) for groups in found]
 
 
 def totals_in(output: str, is_whole: bool) -> Counter[str]:

@@ -81,7 +81,7 @@ def reverts(run: Run, path: str) -> bool:
     for step in _STEPS.split(run.command):
         if step.startswith("cd "):
             break
-        if step in ("git reset --hard", "git reset --hard HEAD"):
+        if step.startswith("git reset --hard"):
             return path.startswith(file_key(f"{run.folder}/"))
         found = _RESTORE.fullmatch(step)
         for name in found[1].split() if found else ():

@@ -6,7 +6,7 @@ alone, and are worked out when they are asked for.
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import attrgetter
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
 from recall_tui.core.history import History
-from recall_tui.core.messages import Call, Message
+from recall_tui.core.messages import Call, Message, Part
 
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]+ [0-9a-f]{7,40}\] .*", re.MULTILINE)
 _LOG_LINE = re.compile(r"^([0-9a-f]{7,40}) (.+)", re.MULTILINE)
@@ -60,6 +60,7 @@ class CommandRun(Event):
     run: Run
     shares_output: bool  # with other commands of the same call
     committed: bool  # a `Commit` is its work, in this call or while it was running
+    was_polled: bool  # an earlier call started it
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,15 +91,14 @@ class EventLog:
     def backwards(self, until: int, most_calls: int | None = None) -> Iterator[Event]:
         """From a message's number back to the start, in compacted messages too."""
         messages = map(self.history.message, range(until, 0, -1))
-        calls = (
-            part.call
-            for message in messages
-            if message.place != "abandoned"
-            for part in reversed(message.parts)
-            if part.call and part is part.call.output
-        )
-        for call in islice(calls, most_calls):
+        for call in islice(_answered(messages, reversed), most_calls):
             yield from reversed(self.of(call))
+
+    def after(self, number: int, most_calls: int) -> Iterator[Event]:
+        """From the message after this one on."""
+        messages = map(self.history.message, range(number + 1, len(self.history.messages) + 1))
+        for call in islice(_answered(messages, iter), most_calls):
+            yield from self.of(call)
 
     def of(self, call: Call) -> list[Event]:
         """Its reads and edits come first, as in `sed -i … && git commit`."""
@@ -109,6 +109,7 @@ class EventLog:
         events: list[Event] = []
         runs: list[Run] = []
         polls: list[Run] = []
+        ended: list[Run] = []
         for action in meaning.actions:
             match action:
                 case Read() if meaning.done:
@@ -118,7 +119,8 @@ class EventLog:
                 case Run():
                     runs.append(action)
                 case Wait(run=Run() as run, ended=True):
-                    runs.append(replace(run, outcome=action.outcome, job=""))
+                    ended.append(replace(run, outcome=action.outcome, job=""))
+                    runs.append(ended[-1])
                 case Wait(run=Run() as run):
                     polls.append(run)
         lines, reported = [], False
@@ -133,7 +135,7 @@ class EventLog:
                 lines = []
         for run in runs:
             committed = run.is_commit and (reported or run.outcome == "passed")
-            events.append(CommandRun(*where, run, len(runs) > 1, committed))
+            events.append(CommandRun(*where, run, len(runs) > 1, committed, run in ended))
             if committed:
                 events += (Commit(*where, run, line) for line in (lines if reported else [""]))
                 lines = []
@@ -164,6 +166,14 @@ class EventLog:
             if started:
                 break
         return lines
+
+
+def _answered(
+    messages: Iterable[Message], order: Callable[[Sequence[Part]], Iterator[Part]]
+) -> Iterator[Call]:
+    """The calls whose results are in these messages, unless they were rewound."""
+    for message in (message for message in messages if message.place != "abandoned"):
+        yield from (p.call for p in order(message.parts) if p.call and p is p.call.output)
 
 
 def is_certain(call: Call, edit: Edit) -> bool:

@@ -1,7 +1,7 @@
 """What an edit changed: the lines that it put in and took out, as far as its call shows them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recall_tui.core.content import PATH_ARGUMENTS, Json
@@ -47,17 +47,6 @@ def change_in(arguments: Json) -> LineChange:
         tuple(line for line in before if line not in after),
         frozenset(filter(_WORD.search, (*context, *(before.keys() & after.keys())))),
     )
-
-
-def cancel_out(changes: Iterable[LineChange]) -> bool:
-    """Whether each of the changes is taken back by another."""
-    left: list[LineChange] = []
-    for change in changes:
-        if undone := next(filter(change.undoes, left), None):
-            left.remove(undone)
-        else:
-            left.append(change)
-    return not left
 
 
 def _texts(arguments: Json) -> Iterator[tuple[str, str]]:

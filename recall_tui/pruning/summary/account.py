@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from recall_tui.pruning.summary.excerpts import DigestPiece
+from recall_tui.pruning.summary.ledger import CommitEntry, EditEntry
 
 # A "check" is a test, or a command that went wrong; a "call" is any other thing that was done.
 FactKind = Literal["user", "agent", "edit", "commit", "check", "call"]
@@ -30,8 +31,11 @@ class TurnAccount:
     tokens: int = 0
     speech: list[Fact] = field(default_factory=list)
     answer: str = ""  # the agent's closing words
-    commits: dict[Fact, str] = field(default_factory=dict)  # with their subjects
+    entries: list[EditEntry | CommitEntry] = field(default_factory=list)  # in the ledger
+    commits: list[str] = field(default_factory=list)  # their subjects
+    read: list[str] = field(default_factory=list)  # paths
     files: list[str] = field(default_factory=list)  # certainly edited, and not put back
+    names: list[str] = field(default_factory=list)  # that its edits define
     undone: str = ""  # where a later turn reverted its edits
     doubt: str = ""  # where a later message speaks of reverting, though no call may show it
 

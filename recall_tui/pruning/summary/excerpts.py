@@ -26,8 +26,10 @@ _PIECE_WIDTH = 400
 _LEAD_WIDTH = 60  # a paragraph's or an item's first sentences, which mostly make its point
 _SHORT_ITEM = 160  # one that is kept or cut whole
 _FADES_OVER = 3000
+_LONG_PLAN = 250  # a sentence this long on what the agent will do says how
 _SENTENCE = re.compile(
-    r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}", re.DOTALL
+    r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)(?<! )[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}",
+    re.DOTALL,
 )
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) |\s*\|")
 _HEADING = re.compile(r"#+ .*|\*\*[^\n]*\*\*:?|[^\n]*[:：]")
@@ -36,7 +38,6 @@ _TOP_ITEM = re.compile(r"\n(?=(?:[-*•]|\**\d+[.)]) |\|)")
 _BOLD_LEAD = re.compile(r"(?:[^\n]*\n)?(?:[-*•] |\d+[.)] )?\*\*[^*\n]{25,}[.!]\*\*\s+")
 _FILE_LINK = re.compile(r"\[([^\]\n]+)\]\((?:[^\s():]*/)?\1\)")  # its text is the end of its path
 _LAYOUT = re.compile(r"(?m)^\|[-:| ]+\|\n|^::[\w-]+\{.*\}$")  # a table's rule, or a directive
-_LIST_OF_FILES = re.compile(r"(?:[^\n]{0,40}\n)?(?:[-*] `?[\w./-]+\.\w+[\d:-]*`?(?:\n|$))+")
 _OPTION = re.compile(
     r"(?m)^[-#*| ]*(?:(?i:option|approach|direction) )?(\d{1,2}|[A-F])\**(?:[.):]| [—–|-])"
 )
@@ -134,7 +135,7 @@ def reply(text: str, weight: float) -> list[DigestPiece]:
         prose = _FILE_LINK.sub(r"\1", prose)
         above = None if prose.startswith("#") else heading
         worth = weight * (0.6 + 0.4 / (1 + read / _FADES_OVER))
-        worth *= 1.2 if _OPEN_WORK.match(prose) else 0.6 if _LIST_OF_FILES.fullmatch(prose) else 1
+        worth *= 1.2 if _OPEN_WORK.match(prose) else 1
         first = None
         for item in _items(prose):
             rest_worth = worth * (0.95 if read < _PIECE_WIDTH else 0.78)
@@ -206,7 +207,7 @@ def _remark_weight(sentence: str, follows_finding: bool) -> float:
         return 0
     if _INTENTION.match(sentence) or sentence.endswith((":", "：")):
         # With a reason, or as the answer to a finding, an intention is a decision.
-        is_decision = follows_finding or _REASON.search(sentence)
+        is_decision = follows_finding or _REASON.search(sentence) or len(sentence) > _LONG_PLAN
         return OBSERVATION if is_decision and not _LOOKING.search(sentence) else 0
     return FINDING if follows_finding or _CAUSE.search(sentence) else OBSERVATION
 

@@ -4,31 +4,57 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence, Set
 
-from recall_tui.core.actions import Delegation, Meaning, Other, ProposedPlan, Question, Skill
+from recall_tui.core.actions import Delegation, Edit, Meaning, Other, ProposedPlan, Question, Skill
 from recall_tui.core.messages import Call, Message, Part
 from recall_tui.core.titles import request_title
 from recall_tui.pruning.summary import excerpts
 from recall_tui.pruning.summary.account import Account, Fact, TurnAccount
-from recall_tui.pruning.summary.edit_facts import EditFacts
+from recall_tui.pruning.summary.change_facts import ChangeFacts
 from recall_tui.pruning.summary.excerpts import ANSWER, ESSENTIAL, OPENING, DigestPiece
+from recall_tui.pruning.summary.ledger import Ledger
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.run_facts import RunFacts
 from recall_tui.pruning.summary.verbatim import verbatim_texts
 from recall_tui.store.masking import masked_line
-from recall_tui.transcript.events import CommandRun, Commit, Event, FileEdit, Poll, request_of
+from recall_tui.transcript.events import (
+    CommandRun,
+    Commit,
+    Event,
+    FileEdit,
+    FileRead,
+    Poll,
+    request_of,
+)
 
 # Of a huge range, only the newest tokens are read in full, so that pruning takes seconds.
 READ_CLOSELY = 350_000
 _SHORT_ANSWER = 120  # characters
 _LONGEST_QUESTION = 500
 _REPEATED_WIDTH = 300
+_LAST_REMARKS = 3
 _LOOK_BACK = 5  # messages
-_CHANGES_FILES = re.compile(rb"\*\*\* Begin Patch|git (?:commit|checkout|restore|reset|rebase)")
+_LOOK_AHEAD = 500  # calls after the range, which may take its work back
+_CHANGES_FILES = re.compile(
+    rb"\*\*\* Begin Patch|git (?:commit|checkout|switch|restore|reset|rebase|revert)"
+)
 _QUESTION = re.compile("[?？]")
 _REVERSAL = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(?:revert(?:ed|ing)?|undo|undid|back (?:it|that|this) out"
     r"|(?:roll(?:ed)?|put|change) (?:\w+ )?back|go back to)\b|撤销|回滚|还原"
 )
+_OBJECTION = re.compile(
+    r"(?i)\W*(?:(?:hm+|ok|but)\W+)?(?:(?:no+|nah?|nope|wait|actually|stop|wrong) ?[,.!]"
+    r"|(?:that|this)(?:'s| is) (?:wrong|not)\b|不对|不是|不要|等等)"
+)
+_PROPOSAL = re.compile(
+    r"(?i)\b(?:I(?:['’]d| would)? (?:recommend|suggest|propose)|I['’]d (?:use|do|go|keep|make)"
+    r"|(?:my|\*\*) ?recommendation|(?:want|like) me to|(?:should|shall) I)\b|建议"
+)
+_ASSENT = re.compile(
+    r"(?i)\W*(?:(?:y(?:es|eah|ep|up)?|ok(?:ay)?|sure|please|go ahead|let's|do|it|that|sounds|good"
+    r"|proceed|continue|好的?|可以)\b\W*)+$"
+)
+_SECOND_THOUGHT = re.compile(r"(?i)(?:(?:hm+|oh)\W+)?(?:wait|actually|correction|I was wrong)\b")
 
 
 def gather(
@@ -57,7 +83,8 @@ class _Gatherer:
         self.closely = True
         self._reading, self._verbatim = reading, verbatim
         self._account = Account()
-        self._edits = EditFacts(reading, self._account)
+        self._ledger = Ledger(reading)
+        self._failed_edits: dict[str, Fact] = {}  # by path
         self._runs = RunFacts(reading, self._account)
         self._speech: list[Part] = []  # the agent's latest words, if no call has followed them
         self._plan_fact: Fact | None = None  # of the latest plan
@@ -71,7 +98,7 @@ class _Gatherer:
     def read(self, message: Message) -> None:
         if not self._account.turns:
             request = request_of(self._reading.view.history, message)
-            self._account.turns.append(TurnAccount(self._words_in(request), is_continued=True))
+            self._account.turns.append(TurnAccount(self._reading.words(request), is_continued=True))
         for part in message.parts:
             if part.kind == "text" and message.role == "assistant":
                 self._speech.append(part)
@@ -89,16 +116,23 @@ class _Gatherer:
             self._turn.tokens += sum(part.tokens for part in message.parts)
 
     def finish(self, last: int) -> Account:
-        account, history = self._account, self._reading.view.history
-        if account.turns:
-            self._close_turn()
-            # The work may be rejected just after the range.
-            after = map(history.message, history.turns[bisect_right(history.turns, last) :][:1])
-            for request in (message for message in after if message.place != "abandoned"):
-                self._note_rejection(request.number, self._words_in(request))
-        self._edits.finish()
+        account, history, ledger = self._account, self._reading.view.history, self._ledger
+        if not account.turns:
+            return account
+        self._close_turn()
+        # The user may turn the work down just after the range.
+        after = map(history.message, history.turns[bisect_right(history.turns, last) :][:1])
+        for request in (message for message in after if message.place != "abandoned"):
+            self._note_reply(request.number, self._reading.words(request))
+        if self.closely and (ledger.edits or ledger.commits):
+            for event in self._reading.events.after(last, _LOOK_AHEAD):
+                ledger.add(event)
+        changes = ChangeFacts(self._reading, account, ledger)
         for turn in account.turns:
-            for fact in turn.speech if turn.undone or turn.doubt else ():
+            changes.add(turn)
+            # If the turn's other edits stand, so does most of what it said.
+            overtaken = turn.speech[-1:] if turn.undone and turn.files else turn.speech
+            for fact in overtaken if turn.undone or turn.doubt else ():
                 fact.later = turn.undone or turn.doubt
                 for piece in (piece for piece in fact.pieces if piece.weight < ESSENTIAL):
                     piece.weight *= 0.8
@@ -107,14 +141,11 @@ class _Gatherer:
 
     # What was said
 
-    def _words_in(self, message: Message | None) -> str:
-        return "\n".join(filter(None, map(self._reading.said, message.parts if message else ())))
-
     def _request(self, part: Part, said: str) -> None:
         account, number = self._account, part.message.number
         is_first = not (account.facts or self._speech)
         self._close_turn()
-        self._note_rejection(number, said)
+        self._note_reply(number, said)
         if is_first:
             self._quote_what_is_answered(part.message, said)
         elif self._turn.answer:
@@ -133,9 +164,16 @@ class _Gatherer:
         account.turns.append(TurnAccount(said))
         self._owes_answer = bool(_QUESTION.search(said[-400:]))
 
-    def _note_rejection(self, number: int, said: str) -> None:
-        if self._edits.has_edited(self._turn) and _REVERSAL.search(said[:1000]):
-            self._turn.doubt = f"but see m{number}, where the user speaks of reverting"
+    def _note_reply(self, number: int, said: str) -> None:
+        """Mark what the user's next words put in doubt. No rule can tell what they decide."""
+        turn, said = self._turn, said[:1000]
+        if turn.entries and _REVERSAL.search(said):
+            turn.doubt = f"but see m{number}, where the user speaks of reverting"
+        elif _OBJECTION.match(said):
+            for fact in turn.speech[-1 if turn.answer else -_LAST_REMARKS :]:
+                fact.later = f"but see the user's reply in m{number}"
+        elif not turn.entries and _PROPOSAL.search(turn.answer) and not _ASSENT.match(said):
+            turn.speech[-1].later = f"for what the user made of its proposal, see m{number}"
 
     def _quote_what_is_answered(self, message: Message, said: str) -> None:
         """A range that opens with an answer needs the question, which is outside it."""
@@ -152,9 +190,9 @@ class _Gatherer:
     def _close_turn(self) -> None:
         turn = self._turn
         for number, text in self._take_speech():
-            self._quote_agent(number, excerpts.reply(text, ANSWER))
+            self._quote_agent(number, text, excerpts.reply(text, ANSWER))
             turn.answer = text
-        for fact in () if turn.answer else turn.speech[-3:]:  # they say how far the work had got
+        for fact in () if turn.answer else turn.speech[-_LAST_REMARKS:]:  # how far the work had got
             for piece in fact.pieces:
                 piece.weight *= 1.25
 
@@ -168,9 +206,11 @@ class _Gatherer:
                 self._owes_answer = False  # the answer may come before more calls
                 for piece in told:
                     piece.weight += 1
-            self._quote_agent(number, pieces)
+            self._quote_agent(number, text, pieces)
 
-    def _quote_agent(self, number: int, pieces: list[DigestPiece]) -> None:
+    def _quote_agent(self, number: int, text: str, pieces: list[DigestPiece]) -> None:
+        for earlier in self._turn.speech[-1:] if _SECOND_THOUGHT.match(text) else ():
+            earlier.later = f"the agent thinks again in m{number}"
         self._turn.speech.append(self._account.quote(number, "agent", "Agent", pieces))
 
     def _take_speech(self) -> list[tuple[int, str]]:
@@ -204,7 +244,7 @@ class _Gatherer:
             account.quote_user(number, excerpts.users_words(meaning.reason), asked)
             self._owes_answer = bool(_QUESTION.search(meaning.reason))
         for event in events:
-            self._event(event, is_only_file=len(meaning.paths) == 1)
+            self._event(event)
         ran = any(isinstance(event, CommandRun) for event in events)
         if call.output and (note := reading.note(call.output)):
             if not (ran and any(fact.number == number for fact in account.facts[-1:])):
@@ -212,20 +252,22 @@ class _Gatherer:
         elif self.closely and not (ran or meaning.refused):
             self._other(call, number, meaning)
 
-    def _event(self, event: Event, is_only_file: bool) -> None:
+    def _event(self, event: Event) -> None:
+        if entry := self._ledger.add(event, self.closely):
+            self._turn.entries.append(entry)
         match event:
-            case FileEdit():
-                self._edits.add(event, with_lines=self.closely and is_only_file)
-                if not event.edit.forced:
-                    self._runs.note_edit()
+            case FileRead():
+                self._turn.read.append(event.read.path)
+            case FileEdit(edit=edit) if not edit.forced:
+                self._runs.note_edit()
+                if failed := self._failed_edits.pop(edit.path, None):  # this was the next try
+                    failed.pieces[0].weight = 0
             case CommandRun():
-                self._edits.note_run(event.message.number, event.run)
                 self._runs.add(event, self.closely)
             case Poll() if self.closely:
                 self._runs.add_poll(event)
             case Commit():
-                self._edits.note_commit(event.message.number)
-                self._runs.add_commit(event)
+                self._runs.note_commit(event)
 
     def _title(self, call: Call) -> str:
         return masked_line(self._reading.title(call), 140)
@@ -241,7 +283,8 @@ class _Gatherer:
             text = f"{self._title(call)}{' failed' if meaning.failed else ''} → {printed}"
             if printed and text not in self._seen:
                 self._seen.add(text)
-                self._account.add(number, "call", text, 2.4)
+                fact = self._account.add(number, "call", text, 2.4)
+                self._failed_edits |= {edit.path: fact for edit in meaning.of(Edit)}
 
     def _plan(self, call: Call, number: int, plan: ProposedPlan) -> None:
         """Only a plan that no later one has replaced is quoted. The others are named."""

@@ -48,7 +48,8 @@ _PLACE = re.compile(r'^(?:File ".+", line \d+|--> \S+:\d+|at .*:\d+:\d+\)?$)')
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 DEFINED_NAME = (
     r"(?:(?:export|pub|default|async|public|abstract) ){0,3}"
-    r"(?:def|class|function|interface|struct|enum|trait|fn|func|type) (\w{1,60})(?=[(<:]| [{=ei])"
+    r"(?:def|class|function|interface|struct|enum|trait|fn|func(?: \([^()]*\))?|type) "
+    r"(\w{1,60})(?=[(<:]| [{=ei])"
 )
 # At the start of a line, after the number that some hosts put there.
 _DEFINITION = re.compile(r"^(?: {0,6}\d{1,6}(?:→|\t|: ))?" + DEFINED_NAME, re.MULTILINE)
@@ -61,15 +62,9 @@ def findings_in(part: Part, text: str) -> str:
     call = part.call
     text = call.printed(text) if call and part.kind == "output" else text
     is_read = call and part.kind == "output" and not part.is_error and call.meaning.only(Read)
-    defined = definitions(text) if is_read else []
-    if not defined:
-        return findings(text)
-    return masked_line(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
-
-
-def definitions(source: str) -> list[str]:
-    """The names of the functions and types that a file's text defines."""
-    return _DEFINITION.findall(source[:_MOST_SOURCE])
+    if is_read and (defined := _DEFINITION.findall(text[:_MOST_SOURCE])):
+        return masked_line(f"Defines {', '.join(dict.fromkeys(defined))}", LINE_WIDTH)
+    return findings(text)
 
 
 def findings(text: str) -> str:

@@ -55,6 +55,10 @@ class Reading:
             return ""
         return part.said(self.contents(part.message)[part.index]).strip()
 
+    def words(self, message: Message | None) -> str:
+        """The user's own words in the message."""
+        return "\n".join(filter(None, map(self.said, message.parts if message else ())))
+
     def arguments(self, call: Call) -> Json:
         part = call.input
         if self.withheld(part):

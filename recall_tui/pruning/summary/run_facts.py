@@ -1,4 +1,4 @@
-"""The facts about commands and commits. A failure is marked with what came after it."""
+"""The facts about commands. A failure is marked with what came after it."""
 
 import re
 from collections import deque
@@ -6,12 +6,15 @@ from collections import deque
 from msgspec.structs import replace
 
 from recall_tui.core.actions import Run
+from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.account import Account, Fact
 from recall_tui.pruning.summary.findings import error_lines, total_lines
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.store.masking import masked_line
+from recall_tui.transcript.call_outcomes import runner_totals
 from recall_tui.transcript.commands import identity, is_read_only, passed_later
 from recall_tui.transcript.events import CommandRun, Commit, Poll
+from recall_tui.transcript.touches import calls_of_run
 
 _RUNS_BACK = 20
 _INLINE_PROGRAM = re.compile(r""" -[ce] ["'](?=\n)|(?:python3?|node) (?:- )?<<""")
@@ -19,21 +22,22 @@ _SWAPS_FILES = re.compile(
     r"\bgit (?:stash|checkout|restore|reset|apply)\b|\b(?:sed|perl) -\w*i|\b(?:cp|mv) "
 )
 _SUCCESS_TELLS = re.compile(
-    r"\b(?:build|make|lint|\w*check|install|push|merge|rebase|switch|deploy|publish|migrat)"
+    r"(?<![\w/])(?:build|make|lint|\w*check(?!s)|install|push|rebase|switch|deploy|publish|migrat)"
 )
-_DESTROYS = re.compile(r"\brm -\w*r|\b(?:clean|prune|purge)\b|\b(?:DROP|TRUNCATE) ")
+# What was thrown away may have to be made again, and what was merged or reverted must not be.
+_LASTS = re.compile(
+    r"\brm -\w*r|\b(?:clean|prune|purge)\b|\b(?:DROP|TRUNCATE|git revert|(?:git|pr) merge) "
+)
 _PRINTS_FILES = re.compile(
     r"(?:^|&&|[;\n]) *(?:cat(?! *[<>])|sed -n|nl|head|tail|rg|grep|git (?:show|grep)"
     r"|(?:git|gh pr) diff(?! --(?:check|stat)))\b"
 )
 _WRITES_LOG = re.compile(r"> ?(?!/dev/)[\w/$\"][^\n]*2>&1|\| *tee ")
-REWRITES_HISTORY = re.compile(
-    r"\bgit (?:rebase(?! --abort)|pull (?:--rebase|-r)|filter-(?:branch|repo)"
-    r"|branch -f|checkout -B|update-ref"
-    r"|reset(?= (?:--\w+ |-q )*(?:HEAD[~^]|[0-9a-f]{7,40}\b|origin/)| --(?:hard|soft) (?!HEAD)\w))"
-)
 _ONE_SUCCESS = re.compile(r"^(?:ok|--- PASS|SUCCESS)|[Ee]xit(?:ed with)? code")
-_OUTPUT_END = 3000
+_SOME_FAILED = re.compile(r"[1-9]\d* (?:fail|error)")
+_WORDS = re.compile(r"\w\w\W+\w\w")
+_MOST_TOTALS = 4
+_OUTPUT_END, _TESTS_END = 3000, 20_000  # characters that are read at each end of an output
 _SHORT_OUTPUT = 200
 
 
@@ -43,18 +47,11 @@ class RunFacts:
     def __init__(self, reading: Reading, account: Account) -> None:
         self._reading, self._account = reading, account
         self._latest: dict[tuple[str, str], Fact] = {}  # by `identity`
-        self._polled: dict[tuple[str, str], str] = {}  # what running tests have printed
-        self._commits: list[Fact] = []
         self._failures: deque[tuple[Fact, Run]] = deque(maxlen=_RUNS_BACK)
 
     def add(self, event: CommandRun, closely: bool) -> None:
         """Unless the call is read `closely`, only tests count."""
         run, number = event.run, event.message.number
-        if "--amend" in run.command and run.is_commit and run.outcome != "failed":
-            for fact in self._commits[-1:]:
-                fact.later = f"`--amend` was run in m{number}"
-        _mark_rewritten(self._commits, number, run.command)
-        self._polled.pop(identity(run), None)
         if event.committed and run.outcome != "failed":
             return  # its commits say all
         if is_read_only(run) or not (closely or run.is_test):
@@ -65,8 +62,7 @@ class RunFacts:
         is_check, earlier = run.is_test or troubled, self._latest.get(identity(run))
         success_tells = run.is_test or earlier or _SUCCESS_TELLS.search(run.command[:200])
         has_passed = run.outcome == "passed"
-        # What was thrown away may have to be made again.
-        is_notable = troubled or (has_passed and _DESTROYS.search(run.command[:120]))
+        is_notable = troubled or (has_passed and _LASTS.search(run.command[:120]))
         if not (shown or is_notable or run.is_commit or (success_tells and has_passed)):
             return
         weight = 6 if run.is_test or run.is_commit else 4.8 if is_notable else 3.6 if shown else 2.6
@@ -83,11 +79,10 @@ class RunFacts:
     def add_poll(self, poll: Poll) -> None:
         """A script may print a test's output and never its exit code, so this is all we learn."""
         run, key = replace(poll.run, job=""), identity(poll.run)
-        if not (run.is_test and (new := self._reading.printed(poll.call))):
-            return
-        output = self._polled[key] = f"{self._polled.get(key, '')}\n{new}"[-2 * _OUTPUT_END :]
+        new = self._reading.printed(poll.call) if run.is_test else ""
         if len(poll.call.meaning.actions) > 1 or not (_errors(run, new) or total_lines(new)):
             return
+        output = _printed_so_far(self._reading, poll)
         if earlier := self._latest.get(key):
             earlier.pieces[0].weight = 0
         text = described(self._reading, run, gist(run, output))
@@ -95,14 +90,9 @@ class RunFacts:
         if has_trouble(run, output):
             self._failures.append((fact, run))
 
-    def add_commit(self, commit: Commit) -> None:
+    def note_commit(self, commit: Commit) -> None:
         if started := self._latest.pop(identity(commit.run), None):
             started.pieces[0].weight = 0
-        line = masked_line(commit.line, 200)
-        text = f"committed {line}" if line else described(self._reading, commit.run)
-        self._commits.append(fact := self._account.add(commit.message.number, "commit", text, 8.5))
-        _mark_rewritten([fact], fact.number, commit.run.command.rpartition("git commit")[2])
-        self._account.turns[-1].commits[fact] = commit.subject
 
     def note_edit(self) -> None:
         for fact, _ in self._failures:
@@ -121,17 +111,18 @@ class RunFacts:
                 fact.pieces[0].weight *= 0.7
 
 
-def _mark_rewritten(commits: list[Fact], number: int, command: str) -> None:
-    if step := REWRITES_HISTORY.search(command):
-        for fact in commits:
-            fact.later = fact.later or f"`{step[0]}` in m{number} may have replaced it"
-
-
 def own_output(reading: Reading, event: CommandRun) -> str:
     """Empty if it cannot be told from a file's text, or from what other commands printed."""
     command = event.run.command
     shows_files = _PRINTS_FILES.search(command) and not _WRITES_LOG.search(command)
-    return "" if event.shares_output or shows_files else reading.printed(event.call)
+    return "" if event.shares_output or shows_files else _printed_so_far(reading, event)
+
+
+def _printed_so_far(reading: Reading, event: CommandRun | Poll) -> str:
+    """A poll holds only what is new, and a chain of tests prints its totals over several."""
+    calls = calls_of_run(event.call) if event.run.is_test else []
+    earlier = (call for call in calls[:-1] if len(call.meaning.actions) == 1)
+    return "\n".join(filter(None, map(reading.printed, (*earlier, event.call))))
 
 
 def swaps_files(run: Run) -> bool:
@@ -170,19 +161,35 @@ def gist(run: Run, output: str) -> str:
     if len(output) <= _SHORT_OUTPUT:
         lines = [masked_line(line, _SHORT_OUTPUT) for line in output.split("\n")]
         return " | ".join(filter(None, lines))
-    totals = total_lines(output)
-    if run.outcome == "passed":  # an exit code, or a line on one test, adds nothing to that
-        totals = [line for line in totals if not _ONE_SUCCESS.search(line)]
-    lines = [*_errors(run, output), *totals[-2:]]
-    if not lines and run.outcome == "failed":
-        lines = [masked_line(line, 120) for line in output.rstrip().split("\n")[-2:]]
-    shown = " | ".join(filter(None, (line.strip("= ") for line in dict.fromkeys(lines))))
-    return f"… {masked_line(shown, 2 * _SHORT_OUTPUT)}" if shown else ""
+    totals, errors = _totals(run, output), _errors(run, output)
+    if not (totals or errors) and run.outcome == "failed":
+        ending = output.rstrip().split("\n")[-2:]
+        errors = [masked_line(line, 120) for line in ending if _WORDS.search(line[:200])]
+    # Long errors give way, so that no total is cut off.
+    lines = [masked_line(" | ".join(errors), 2 * _SHORT_OUTPUT)]
+    lines += (total for total in totals if total not in lines[0])
+    return f"… {shown}" if (shown := " | ".join(filter(None, lines))) else ""
+
+
+def _totals(run: Run, output: str) -> list[str]:
+    """The total of one part of a chain would pass for that of all, so it is never given alone."""
+    if totals := runner_totals(output):
+        if len(totals) == 1 and len(run.tests) < 2:
+            return totals
+        shown = sorted(totals, key=lambda total: not _SOME_FAILED.search(total))
+        listed = first_few([f"“{total}”" for total in shown], _MOST_TOTALS)
+        return [f"{'some of its ' if len(totals) < len(run.tests) else ''}totals: {listed}"]
+    lines = [line.strip("= ") for line in total_lines(output)]
+    if run.outcome != "unknown":  # an exit code, or a line on one test, adds nothing to that
+        lines = [line for line in lines if not _ONE_SUCCESS.search(line)]
+    is_series = len({line.partition(" ")[0] for line in lines}) < len(lines)  # one for each package
+    return [] if is_series and run.outcome == "passed" else lines[-2:]
 
 
 def _errors(run: Run, output: str) -> list[str]:
     if run.outcome == "passed":
         return []
-    if len(output) > 2 * _OUTPUT_END:
-        output = f"{output[:_OUTPUT_END]}\n{output[-_OUTPUT_END:]}"
+    end = _TESTS_END if run.is_test else _OUTPUT_END
+    if len(output) > 2 * end:
+        output = f"{output[:end]}\n{output[-end:]}"
     return error_lines(output, 3)

@@ -10,30 +10,18 @@ from recall_tui.core.actions import Run
 from recall_tui.core.messages import Message
 from recall_tui.core.paths import file_key
 from recall_tui.core.titles import request_title
+from recall_tui.pruning.summary.ledger import EditEntry, Ledger
 from recall_tui.pruning.summary.reading import Reading
-from recall_tui.pruning.summary.run_facts import (
-    REWRITES_HISTORY,
-    described,
-    gist,
-    has_trouble,
-    own_output,
-    swaps_files,
-)
+from recall_tui.pruning.summary.run_facts import gist, has_trouble, own_output, swaps_files
 from recall_tui.pruning.summary.verbatim import VerbatimText, idle_skills, verbatim_texts
 from recall_tui.store.masking import masked_line
-from recall_tui.transcript.commands import identity, is_read_only, reverts
-from recall_tui.transcript.events import CommandRun, Commit, FileEdit, Poll
-from recall_tui.transcript.line_changes import cancel_out, change_in
+from recall_tui.transcript.commands import identity, is_read_only
+from recall_tui.transcript.events import CommandRun, Event, FileEdit, Poll
 
 _CALLS_BACK = 150  # an older outcome says little about now
 _EDITS_BACK = 1000
 _MOST_CHECKS = 4
 _MOST_REQUESTS = 3
-_RESTORING_WORDS = ("checkout", "restore", "reset")
-_LEAVES_BRANCH = re.compile(
-    r"\b(?:git (?:switch|branch -[mM]|checkout(?![^;&|\n]*(?: -- |\.\w{1,4}(?:\s|$)| \.(?:\s|$))))"
-    r"|gh pr checkout) [^;&|\n>]*[^;&|\s>](?<! 2)"
-)
 _PULL_REQUEST = re.compile(r"(?m)^\s*(https?://\S+/(?:pull|merge_requests)/(\d+))\s*$")
 _CLOSES = re.compile(r"\b[pm]r (?:merge|close)\b[^;&|\n>]*(?<! 2)")
 _FULL_REQUEST = 60  # bytes; a shorter request needs those before it
@@ -53,13 +41,6 @@ class Check:
     run: Run
     gist: str
     edited_since: bool
-
-
-@dataclass(frozen=True, slots=True)
-class LastCommit:
-    id: str
-    text: str  # as git reported it, or else the command with its outcome
-    reported: bool
 
 
 @dataclass(frozen=True)
@@ -125,34 +106,11 @@ class Standing:
         return found[:_MOST_CHECKS][::-1]
 
     @cached_property
-    def branch_change(self) -> Words | None:
-        """The last command since the last commit that may have left its branch."""
-        return self._step_since_commit(_LEAVES_BRANCH)
-
-    @property
-    def rewrite(self) -> Words | None:
-        """The last command since the last commit that may have replaced it."""
-        return self._step_since_commit(REWRITES_HISTORY)
-
-    def _step_since_commit(self, step: re.Pattern[str]) -> Words | None:
-        since = int(self.commit.id[1:]) if self.commit else 0
-        for event in self._commands:
-            if event.message.number < since:
-                break
-            command = event.run.command
-            if event.message.number == since:
-                command = command.rpartition("git commit")[2]
-            if steps := step.findall(command):
-                outcome = " (the command failed)" if event.run.outcome == "failed" else ""
-                return Words(event.message.id, f"`{masked_line(steps[-1], 120)}`{outcome}")
-        return None
-
-    @cached_property
     def pull_requests(self) -> list[Words]:
         """The addresses of those that the agent opened and is not seen to close. Oldest first."""
         found: dict[str, str] = {}
         closing: list[str] = []
-        for event in self._commands:
+        for event in (one for one in self._events if isinstance(one, CommandRun | Poll)):
             if "pr create" in event.run.command or "mr create" in event.run.command:
                 for address, number in _PULL_REQUEST.findall(self.reading.printed(event.call)):
                     if not any(number in words or not re.search(r"\d", words) for words in closing):
@@ -163,79 +121,31 @@ class Standing:
         return [Words(id, masked_line(address, 200)) for address, id in reversed(latest)]
 
     @cached_property
-    def _commands(self) -> list[CommandRun | Poll]:
+    def ledger(self) -> Ledger:
+        return Ledger(self.reading, reversed(self._events))
+
+    @cached_property
+    def uncommitted(self) -> dict[str, list[EditEntry]]:
+        """The edits since the last commit or clean status that stand, by file. Latest first."""
+        files: dict[str, list[EditEntry]] = {}
+        for entry in (one for one in reversed(self.ledger.edits) if one.is_uncommitted):
+            files.setdefault(file_key(entry.event.edit.path), []).append(entry)
+        return {self.reading.edited_file(one[0].event.edit.path): one for one in files.values()}
+
+    @cached_property
+    def _events(self) -> list[Event]:
         """Latest first."""
-        events = self.reading.events.backwards(self.as_of, _EDITS_BACK)
-        return [event for event in events if isinstance(event, CommandRun | Poll)]
-
-    @property
-    def commit(self) -> LastCommit | None:
-        """The agent's last commit, or its last try at one that is not known to have failed."""
-        return self._since_commit[0]
-
-    @property
-    def uncommitted(self) -> list[str]:
-        """The files edited since that commit or a clean status, and not restored. Latest first."""
-        return list(self._uncommitted)
-
-    @property
-    def deleted(self) -> set[str]:
-        """Those of them whose last edit removed them."""
-        return {path for path, edits in self._uncommitted.items() if edits[0].edit.kind == "delete"}
-
-    @property
-    def uncertain(self) -> set[str]:
-        """Those of them that no call is sure to have changed."""
-        files = self._uncommitted.items()
-        return {path for path, edits in files if not any(edit.is_certain for edit in edits)}
+        return list(self.reading.events.backwards(self.as_of, _EDITS_BACK))
 
     @property
     def messages(self) -> list[Message]:
         history = self.reading.view.history
         return [m for m in history.between(1, self.as_of) if m.place != "abandoned"]
 
-    @cached_property
-    def _uncommitted(self) -> dict[str, list[FileEdit]]:
-        lasting = (edits for edits in self._since_commit[1].values() if not self._undone(edits))
-        return {self.reading.edited_file(edits[0].edit.path): edits for edits in lasting}
-
-    def _undone(self, edits: list[FileEdit]) -> bool:
-        """Whether later edits have put back all that earlier ones changed."""
-        plain = all(e.edit.kind == "change" and len(e.call.meaning.paths) == 1 for e in edits)
-        balanced = sum((e.edit.added or 0) - (e.edit.removed or 0) for e in edits) == 0
-        changes = (change_in(self.reading.arguments(e.call)) for e in edits)
-        return plain and balanced and cancel_out(changes)
-
-    @cached_property
-    def _since_commit(self) -> tuple[LastCommit | None, dict[str, list[FileEdit]]]:
-        """With each file's edits since then, latest first."""
-        files: dict[str, list[FileEdit]] = {}
-        restoring: list[Run] = []  # later commands that may have thrown edits away
-        clean = False
-        for event in self.reading.events.backwards(self.as_of, _EDITS_BACK):
-            match event:
-                case Commit(line=line) if line:
-                    return LastCommit(event.message.id, masked_line(line, 200), True), files
-                case Commit(run=run) | CommandRun(run=run, committed=False) if (
-                    run.is_commit and run.outcome != "failed"
-                ):
-                    command = described(self.reading, run)
-                    return LastCommit(event.message.id, command, False), files
-                case CommandRun(run=run) | Poll(run=run):
-                    if "git status" in run.command:
-                        clean = clean or "working tree clean" in self.reading.printed(event.call)
-                    if any(word in run.command for word in _RESTORING_WORDS):
-                        restoring.append(run)
-                case FileEdit(edit=edit) if not clean:
-                    # Git leaves a new file alone, and a write may have made one.
-                    if edit.kind == "write" or not any(reverts(r, edit.path) for r in restoring):
-                        files.setdefault(file_key(edit.path), []).append(event)
-        return None, files
-
     def _requests(self, turns: list[int]) -> Iterator[Words]:
         for message in map(self.reading.view.history.message, turns):
             if message.number <= self.as_of and message.place != "abandoned":
-                said = "\n".join(filter(None, map(self.reading.said, message.parts)))
+                said = self.reading.words(message)
                 if request_title(said[:400]):
                     yield Words(message.id, said)
 

@@ -12,13 +12,16 @@ from recall_tui.core.titles import preamble_length
 from recall_tui.core.wording import first_few
 from recall_tui.pruning.summary.digest import CUT, exact_facts
 from recall_tui.pruning.summary.facts import gather
+from recall_tui.pruning.summary.ledger import CommitEntry, EditEntry
 from recall_tui.pruning.summary.run_facts import described
 from recall_tui.pruning.summary.standing import Standing, Words
 from recall_tui.pruning.summary.verbatim import VerbatimText
 from recall_tui.store.masking import masked_line
+from recall_tui.transcript.events import Commit
 
 _REQUEST_WIDTH = 200
 _LISTED_FILES = 20
+_LISTED_STEPS = 4
 _BRANCH = re.compile(r"\A\[[^\]]+ (?=[0-9a-f]{7,40}\])")  # in Git's line on a commit
 
 Half = Literal["words", "standing"]
@@ -36,6 +39,7 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
 
     `address` names the session on a command line.
     """
+    facts = (*_checks(standing), *_commits(standing), *_files(standing), *_overtaken(standing))
     lines = [
         *_requests(standing),
         *(
@@ -44,7 +48,7 @@ def statement(standing: Standing, address: str, is_gone: Callable[[Message], boo
             if _is_listed(kept, is_gone)
         ),
         _idle_skills(standing),
-        fenced("\n".join((*_checks(standing), *_files(standing)))),
+        fenced("\n".join(facts)),
         _directions(shlex.quote(address), standing),
     ]
     return "\n".join(filter(None, lines))
@@ -141,23 +145,51 @@ def _checks(standing: Standing) -> Iterator[str]:
         yield f"- {check.id} {described(standing.reading, check.run, check.gist)}{since}"
 
 
-def _files(standing: Standing) -> Iterator[str]:
-    if commit := standing.commit:
-        what = "commit seen" if commit.reported else "command with a `git commit` in it"
-        text = _BRANCH.sub("[", commit.text) if standing.branch_change else commit.text
-        if rewrite := standing.rewrite:
-            text += f" [{rewrite.text} in {rewrite.id} may have replaced it]"
-        yield f"The agent's last {what}: {commit.id} {text}"
-    if change := standing.branch_change:
-        yield f"The last command seen to change the branch: {change.id} {change.text}"
+def _commits(standing: Standing) -> Iterator[str]:
+    change = standing.ledger.branch_change
+    for commit in standing.ledger.commits[-1:]:
+        if isinstance(commit.event, Commit) and (line := masked_line(commit.event.line, 200)):
+            what, text = "commit seen", _BRANCH.sub("[", line) if change else line
+        else:
+            what = "command with a `git commit` in it"
+            text = described(standing.reading, commit.event.run)
+        later = f" [{commit.later}]" if commit.later else ""
+        yield f"The agent's last {what}: m{commit.number} {text}{later}"
+    if change:
+        event, step = change
+        failed = " (the command failed)" if event.run.outcome == "failed" else ""
+        text = f"{event.message.id} `{masked_line(step, 120)}`{failed}"
+        yield f"The last command seen to change the branch: {text}"
     for request in standing.pull_requests:
         yield f"Pull request opened, and not seen merged or closed: {request.id} {request.text}"
-    if paths := standing.uncommitted:
-        marks = dict.fromkeys(standing.deleted, " (deleted)")
-        marks |= dict.fromkeys(standing.uncertain, " (perhaps)")
-        marks |= dict.fromkeys(standing.uncertain & standing.deleted, " (perhaps deleted)")
-        listed = [masked_line(path, 300) + marks.get(path, "") for path in paths]
+
+
+def _files(standing: Standing) -> Iterator[str]:
+    listed = []
+    for path, edits in standing.uncommitted.items():
+        marks = [] if any(edit.is_certain for edit in edits) else ["perhaps"]
+        marks += ["deleted"] if edits[0].event.edit.kind == "delete" else []
+        listed.append(masked_line(path, 300) + (f" ({' '.join(marks)})" if marks else ""))
+    if listed:
         yield f"Edited, with no commit seen since: {first_few(listed, _LISTED_FILES)}"
+
+
+def _overtaken(standing: Standing) -> Iterator[str]:
+    """A block is never written again, so it may tell of work that a later one takes back."""
+    view, ledger = standing.reading.view, standing.ledger
+    found: dict[tuple[int, str], dict[str, None]] = {}
+    entries: list[EditEntry | CommitEntry] = [e for e in ledger.edits if "reverted" in e.later]
+    for entry in entries + ledger.commits[:-1]:
+        block = view.block_around(entry.event.message)
+        if not block or entry.overtaken_in <= block.last.number or entry.later in block.op.summary:
+            continue
+        name = f"m{entry.number}'s commit"
+        if isinstance(entry, EditEntry):
+            path = standing.reading.edited_file(entry.event.edit.path)
+            name = f"{block.id}'s edits of {masked_line(path, 300)}"
+        found.setdefault((entry.overtaken_in, entry.later), {})[name] = None
+    for (_, later), names in sorted(found.items())[-_LISTED_STEPS:]:
+        yield f"Since overtaken: {first_few(list(names), _LISTED_STEPS)} [{later}]"
 
 
 def _directions(address: str, standing: Standing) -> str:

@@ -7,13 +7,14 @@ from recall_tui.core.titles import BLOCK_TITLE_CHARS, request_title
 from recall_tui.core.wording import first_few
 from recall_tui.hosts.calls.toolset import is_absolute
 from recall_tui.pruning.summary.account import Account, TurnAccount
-from recall_tui.pruning.summary.excerpts import sentences
+from recall_tui.pruning.summary.excerpts import FINDING, sentences
 from recall_tui.store.masking import masked, masked_line
 
 _READ_CHARS = 1200
 _FIRST_SENTENCES = 4  # a later one is a detail, and not the outcome
+_LAST_REMARKS = 20
 _LEAST_SENTENCE = 16  # bytes; a shorter one is like "Done." or "Makes sense."
-_REQUEST_CHARS = 44  # if the outcome needs the rest
+_REQUEST_CHARS, _EARLIER_REQUEST_CHARS = 44, 32  # if the outcome needs the rest
 _FILLER = re.compile(
     r"(?i)\A(?:(?:ok(?:ay)?|so|now|also|please|good|great|perfect|excellent|thanks|hm+)\b[,.!]* +"
     r"|(?:can|could|would) you (?:please )?|i(?: want|'d like| would like) you to )+"
@@ -21,14 +22,18 @@ _FILLER = re.compile(
 # Sentences that could open any request or reply.
 _EMPTY = re.compile(
     r"(?i)here(?:'s| is| are)\b|you(?:'re| are) (?:\w+ )?right|(?:good|great) (?:question|catch)"
-    r"|(?:now )?(?:let me|i have)\b|done\b|based on\b|thank|(?:…/\S+\s*)+$"
+    r"|(?:now )?(?:let me|i have)\b|done\b|based on\b|thank"
     r"|(?:that|this|it)?(?:'s| is| ?(?:looks|works|sounds)) (?:\w+ )?(?:good|great|fine|better)\W*$"
     r"|.*\b(?:is|are|these|following|follows):$"
     r"|(?:all|everything)\b[\w ]{0,20} (?:done|complete|clean|green)\W*$"
 )
+# Remarks that lean on the one before, or only say what the agent will do.
+_VAGUE = re.compile(r"(?i)(?:th(?:at|is|ese|ey)|it|I(?: see| need|['’](?:m|ll)))\b")
+_DONE = re.compile(r"\b(?:I|We)(?:['’]ve| have)? \w+ed\b|\b(?:is|are) now\b|\w now \w+s\b")
 _BACKGROUND = re.compile(r"(?:\w+ ){1,3}(?:is|are|has|have|was)\b.*\.$")  # before a question
 _NO_PROSE = re.compile(r"\W?#|\s*(?:\||[-*•] |\**\d+[.)] )|\*\*.*\*\*:?$")
-_ADDRESS = re.compile(r"https?://\S+/(?=[^\s/])")
+_ADDRESS = re.compile(r"(?:https?://\S+/|(?<![\w./-])@?(?:[\w.-]*/){3,})(?=[^\s/])")
+_ONLY_ADDRESSES = re.compile(r"\A(?:…/\S+\s*)+$")
 
 
 def title(account: Account) -> str:
@@ -37,19 +42,27 @@ def title(account: Account) -> str:
     if not turns:
         return "Notes from the host"
     # A request such as "yes, do it" would say nothing here.
-    turn = max(turns, key=lambda one: (bool(_outcome(one)), _tells(one.request), one.tokens))
+    turn = max(turns, key=lambda one: (_has_result(one), _tells(one.request), one.tokens))
     others = sum(1 for one in turns if one is not turn and one.request and not one.is_continued)
     more = f" (+{others} more)" if others else ""
     room = BLOCK_TITLE_CHARS - len(more)
     asked, outcome = _asked(turn.request), _outcome(turn)
-    if asked and turn.is_continued:  # an earlier block's title may open with the same request
-        outcome = outcome or _best_remark(turn)
-        line = f"{outcome} (for: {asked})" if outcome else f"Went on with: {asked}"
-        return masked_line(line, room) + more
     if not (asked and outcome):
+        asked = f"Went on with: {asked}" if asked and turn.is_continued else asked
         return masked_line(asked or outcome or "Calls with no request", room) + more
-    asked = masked_line(asked, max(_REQUEST_CHARS, room - len(outcome) - 3))
-    return masked_line(f"{asked} → {outcome}", room) + more
+    # An earlier block's title may open with the same request, so a later one ends with it.
+    form = "{outcome} (for: {asked})" if turn.is_continued else "{asked} → {outcome}"
+    room -= len(form.format(asked="", outcome=""))
+    least = _EARLIER_REQUEST_CHARS if turn.is_continued else _REQUEST_CHARS
+    asked = masked_line(asked, max(least, room - len(outcome)))
+    room -= len(asked)
+    if outcome.startswith("“") and len(outcome) > room:
+        outcome = f"{masked_line(outcome, room - 1)}”"
+    return form.format(asked=asked, outcome=masked_line(outcome, room)) + more
+
+
+def _has_result(turn: TurnAccount) -> bool:
+    return bool(turn.commits or turn.answer or turn.files or turn.undone)
 
 
 def _tells(words: str) -> bool:
@@ -58,31 +71,50 @@ def _tells(words: str) -> bool:
 
 def _asked(request: str) -> str:
     said = [_FILLER.sub("", one) for one in _plain_sentences(request_title(request))]
+    said = [_ONLY_ADDRESSES.sub("a link", one) for one in said]
     first, second, *_ = *filter(_tells, said), "", ""
     if _BACKGROUND.match(first) and second.endswith("?") and len(second) > 2 * _LEAST_SENTENCE:
         return second
-    return (first or " ".join(said)).strip().removesuffix(".")
+    return (first or " ".join(dict.fromkeys(said))).strip().rstrip(".:\\")
 
 
 def _outcome(turn: TurnAccount) -> str:
+    """Its commits or its answer. Of a turn that has neither yet, how far it had got."""
     if turn.undone or turn.doubt:
         return turn.undone or "changes, and then talk of reverting them"
-    if subjects := [text for fact, text in turn.commits.items() if text and not fact.later]:
-        return f"committed: {subjects[-1]}"
+    if commits := turn.commits:
+        how = f"{len(commits)} commits, the last" if len(commits) > 1 else "committed"
+        return f"{how}: {commits[-1]}"
     said = [_FILLER.sub("", one).rstrip(".") for one in _plain_sentences(turn.answer)]
     if telling := next(filter(_tells, said[:_FIRST_SENTENCES]), ""):
-        return telling.rstrip(":：")
-    paths = sorted(turn.files, key=is_absolute)  # the project's own files first
-    if files := list(dict.fromkeys(path.rpartition("/")[2] for path in paths)):
-        return f"changed {first_few(files, 2)}"
-    return said[0] if said and len(said[0].encode()) < _LEAST_SENTENCE else ""
+        return re.sub("[:：]$", "…", telling)
+    remark, is_news = _best_remark(turn)
+    if is_news:
+        return remark
+    if turn.names:
+        return f"defined {first_few(list(dict.fromkeys(turn.names)), 2)}"
+    if turn.files:
+        return f"changed {_file_names(turn.files)}"
+    if said and len(said[0].encode()) < _LEAST_SENTENCE:
+        return said[0]
+    return remark or (f"read {_file_names(turn.read)}" if turn.read else "")
 
 
-def _best_remark(turn: TurnAccount) -> str:
-    """In quotation marks, since it is no outcome. It tells the blocks of one long turn apart."""
-    pieces = [piece for fact in reversed(turn.speech) for piece in fact.pieces if piece.weight]
-    said = _plain_sentences(max(pieces, key=lambda piece: piece.weight).text) if pieces else []
-    return f"“{said[0].removesuffix('.')}”" if said else ""
+def _best_remark(turn: TurnAccount) -> tuple[str, bool]:
+    """The latest on work done, else on a finding, else any; and whether it is of the first two."""
+    best, best_rank = "", (False, False)
+    for fact in [fact for fact in reversed(turn.speech) if not fact.later][:_LAST_REMARKS]:
+        for piece in (piece for piece in fact.pieces[:_FIRST_SENTENCES] if piece.weight):
+            for said in (_FILLER.sub("", one) for one in _plain_sentences(piece.text)[:2]):
+                rank = bool(_DONE.search(said[:80])), piece.weight >= FINDING
+                if _tells(said) and not _VAGUE.match(said) and (rank > best_rank or not best):
+                    best, best_rank = f"“{said.rstrip('.:')}”", rank
+    return best, any(best_rank)
+
+
+def _file_names(paths: list[str]) -> str:
+    names = (path.rpartition("/")[2] for path in sorted(paths, key=is_absolute))
+    return first_few(list(dict.fromkeys(names)), 2)  # the project's own files first
 
 
 def _plain_sentences(text: str) -> list[str]:

@@ -100,10 +100,10 @@ def test_a_slow_commit_is_one_commit_whenever_git_reports_it(codex, at):
 def test_the_last_commit_is_the_last(story):
     output = "[main 1a2b3c4] One\n[main 2b3c4d5] Two"
     story.call("bash", output, command="git commit a -m One && git commit b -m Two")
-    assert summary_title(account(story)) == "committed: Two"
+    assert summary_title(account(story)) == "2 commits, the last: Two"
     assert "last commit seen: m2 [main 2b3c4d5] Two" in statement(story)
     story.call("bash", "", command="git commit -qam Three; git status -s")
-    assert summary_title(account(story)) == "committed: Two"
+    assert summary_title(account(story)) == "2 commits, the last: Two"
     assert "last commit seen" not in statement(story)
 
 
@@ -175,7 +175,7 @@ def test_two_spellings_are_one_file_where_the_system_ignores_case(story, folder,
     assert ("[written anew in" in entry(account(story), first)) == (files == 1)
     standing = standing_of(story.open())
     assert len(standing.uncommitted) == files
-    assert standing.uncommitted[0] == f"{folder}/menu.ts"
+    assert next(iter(standing.uncommitted)) == f"{folder}/menu.ts"
 
 
 def test_a_file_whose_edits_were_all_undone_is_not_listed_as_edited(story):
@@ -316,7 +316,7 @@ def test_a_polled_test_with_no_exit_code_is_told_by_what_it_printed(codex):
     for output in ("FAILED test_a.py::test_tare", "1 failed in 9s"):
         codex.script("const r = await tools.write_stdin({session_id: 7}); text(r.output)", output)
     text = account(codex)
-    assert "`pytest` printed: FAILED test_a.py::test_tare | 1 failed in 9s" in text
+    assert "`pytest` printed: collecting | FAILED test_a.py::test_tare | 1 failed in 9s" in text
     assert "was started" not in text and text.count("`pytest`") == 1
 
 
@@ -353,3 +353,84 @@ def test_a_title_passes_over_sentences_that_say_nothing(story):
     story.say("All 8 tasks are complete. The changes are these:\n\nThey are in ledgers.db now.")
     title = summary_title(account(story))
     assert title == "Move the ledgers to SQLite → They are in ledgers.db now"
+
+
+def test_a_chain_of_tests_gives_every_total_though_polls_part_them(codex):
+    def output(counts):
+        return f"{bulk('test')}test result: ok. {counts}; 0 ignored\n"
+
+    command = "cargo test a | cat; cargo test b | cat; cargo test c | cat"
+    codex.shell(command, output("25 passed; 0 failed"), session_id=7)
+    codex.poll(7, output("3 passed; 1 failed"))
+    codex.poll(7, output("20 passed; 0 failed"), exit_code=0)
+    totals = "totals: “3 passed; 1 failed”, “25 passed; 0 failed”, “20 passed; 0 failed”"
+    assert f"printed: … {totals}\n" in account(codex) and totals in statement(codex)
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "told"),
+    [
+        ("pytest a && go test .", "3 passed in 1s", "passed: … some of its totals: “3 passed”"),
+        ("npm run check", "Checked 235 files\nChecked 3 files", "succeeded"),
+    ],
+)
+def test_the_total_of_a_part_does_not_pass_for_that_of_all(story, command, ending, told):
+    story.call("bash", bulk("a") + ending, command=command)
+    assert entry(account(story), "m2") == f"m2 `{command}` {told}"
+
+
+def test_a_failed_run_is_not_told_by_a_success_or_by_brackets(story):
+    story.call("bash", f"{bulk('a')}SUCCESS: [ls a]\n]\n}}", True, command="./e2e")
+    assert entry(account(story), "m2") == "m2 `./e2e` failed"
+
+
+def test_lines_from_different_places_are_not_said_to_replace_each_other(story):
+    edit(story, old="count = 1\nstay()\n# todo", new="stay()\nreconnect()")
+    assert "took out `count = 1 ⏎ # todo` and put in `reconnect()`" in account(story)
+
+
+def test_methods_are_among_the_names_defined(story):
+    methods = "async run(done: (text: string) => void): Promise<void> {\nfunc (c *Clock) Stop() {"
+    edit(story, old="", new=methods)
+    assert "clock.py defines run, Stop\n" in account(story)
+
+
+def test_a_dot_in_a_command_does_not_end_a_sentence(story):
+    story.say("Let me look at why `git checkout . failed because no file is tracked` is printed.")
+    story.call("read", "", path="/app/git.py")
+    assert "no file is tracked" not in account(story)
+
+
+@pytest.mark.parametrize(
+    ("remarks", "outcome"),
+    [
+        (["The clock is now read in UTC everywhere.", "The lint is wrong because of a cache."], 0),
+        (
+            ["The tests live in a folder of their own.", "The bug is in the local zone, it seems."],
+            1,
+        ),
+    ],
+)
+def test_an_unfinished_turn_is_titled_by_what_it_has_done_or_found(story, remarks, outcome):
+    story.ask("Mend the clock.")
+    for remark in (*remarks, "That is because of the two lines which I saw before."):
+        story.say(remark)
+        edit(story, old=remark, new="")
+    assert summary_title(account(story)) == f"Mend the clock → “{remarks[outcome][:-1]}”"
+
+
+def test_a_silent_turn_is_titled_by_what_it_read_or_defined(story):
+    story.ask("https://example.com/runs/285585/job/846715")
+    story.call("read", "zone = local_zone", path="/app/clock.py")
+    assert summary_title(account(story)) == "a link → read clock.py"
+    edit(story, old="", new="def utc_now():")
+    assert summary_title(account(story)) == "a link → defined utc_now"
+
+
+def test_a_long_outcome_leaves_room_for_the_request_and_a_rebase_keeps_the_subject(story):
+    story.ask("Move the ledgers to SQLite, and keep the old files for a month.")
+    story.call("bash", f"[main 1a2b3c4] {'Move a ledger, ' * 9}", command="git commit -aF x")
+    story.call("bash", "", command="git rebase origin/main")
+    title = summary_title(account(story, first=2))
+    assert title.startswith("committed: Move a ledger")
+    assert title.endswith("… (for: Move the ledgers to SQLite, and…)")

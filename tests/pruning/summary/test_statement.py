@@ -52,7 +52,7 @@ def test_it_follows_the_last_block_and_says_where_things_stand(story):
     assert f"- {failed} `pytest` failed: 1 failed" in statement.text
     assert "no commit seen since: new.py\n" in statement.text
     standing = standing_of(session)
-    assert standing.uncommitted == ["new.py"]
+    assert list(standing.uncommitted) == ["new.py"]
     assert standing.first_request.text == "Move the tariffs."
     assert "edited old.py" in standing_text(session, 500)
 
