@@ -29,6 +29,7 @@ from recall_tui.transcript.call_titles import call_title
 
 VERB = "prune"  # how the label of its step begins
 _LARGE_OUTPUT = 2000  # raw tokens
+_SECOND_MARGIN = 0.04  # of the budget
 _BUDGET = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([km%]?)")
 
 
@@ -96,19 +97,22 @@ def parse_budget(text: str, current: int) -> int:
 def propose(draft: Draft, budget: int | None = None) -> Proposal:
     """What the strategies would hide and, with a budget, what else it takes. Changes nothing."""
     proposal = _proposal(draft.fork(), budget, budget)
-    if budget is not None and proposal.after > max(budget, proposal.before / 2):
+    if budget is None:
+        return proposal
+    # The policy only estimates what a change saves, so a near miss is worth another try or two.
+    for margin in (0, _SECOND_MARGIN):
+        if budget < proposal.after < 1.1 * budget:
+            aim = int(budget * (1 - margin)) - 2 * (proposal.after - budget)
+            lower = _proposal(draft.fork(), budget, aim)
+            if (proposal := min(proposal, lower, key=lambda one: one.after)).after <= budget:
+                return proposal
+    if proposal.after > max(budget, proposal.before / 2):
         # Blocks over little but the plan or the instructions save less than their statement adds.
         hides = _proposal(draft.fork(), budget, None)
-        if hides.after <= proposal.after:
-            return hides
-    # The policy only estimates what a pointer costs, so a near miss is worth another try.
-    if budget and budget < proposal.after < 1.1 * budget:
-        aim = budget - 2 * (proposal.after - budget)
-        second = _proposal(draft.fork(), budget, aim)
-        return min(proposal, second, key=lambda one: one.after)
-    # For the same reason room may be left over, which the digests can use.
+        return hides if hides.after <= proposal.after else proposal
+    # Room may be left over too, which the digests can use.
     digests = any(row.action == "compress" for row in proposal.rows)
-    if budget and digests and proposal.after < 0.98 * budget and proposal.before < READ_CLOSELY:
+    if digests and proposal.after < 0.98 * budget and proposal.before < READ_CLOSELY:
         aim = budget + int(0.8 * (budget - proposal.after))
         second = _proposal(draft.fork(), budget, aim)
         return second if proposal.after < second.after <= budget else proposal

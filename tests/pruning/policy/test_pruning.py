@@ -209,6 +209,19 @@ def test_a_prune_lands_within_a_tenth_of_its_budget(story, percent):
     assert 0.9 * budget <= session.tokens().current <= budget
 
 
+@pytest.mark.parametrize(
+    ("name", "percent"),
+    [
+        ("recent/claude-microcompact", 70),  # the first try misses by a few tokens
+        ("compacted/claude-hooks", 90),  # and here the second too
+    ],
+)
+def test_hiding_lands_within_a_tenth_of_its_budget_too(shared, name, percent):
+    session = open_session(shared / f"corpus/{name}.jsonl")
+    budget = session.tokens().current * percent // 100
+    assert 0.9 * budget <= propose(session.draft("policy"), budget).after <= budget
+
+
 def test_a_block_tells_only_of_its_own_range_beside_what_a_compaction_kept(tmp_path):
     compacted = claude_trees.talk(1, 6) + claude_trees.compaction(7, ends=(3, 6))
     records = compacted + claude_trees.talk(9, 30, parent=8)
