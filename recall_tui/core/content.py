@@ -7,6 +7,7 @@ dataclass, and faster still where no cycle can run through it (`gc=False`). Copy
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -146,6 +147,7 @@ class Passage(Struct, frozen=True):
     printed: str = ""  # of an output: what the tool printed, without the host's header or JSON
 
 
+@cache
 def binds_thinking(model: str) -> bool:
     """Whether the model's signed thinking may be bound to what precedes it. Unknown ones do."""
     return not UNBOUND_MODELS.search(model)
@@ -155,6 +157,6 @@ def path_in(arguments: Mapping[str, Any] | None) -> str:
     """The file that a call works on, if its arguments name one."""
     if arguments:
         for name in PATH_ARGUMENTS:
-            if isinstance(value := arguments.get(name), str):
+            if name in arguments and isinstance(value := arguments[name], str):
                 return value
     return ""

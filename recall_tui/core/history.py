@@ -220,8 +220,10 @@ class History:
         if key in self.by_key:
             repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
             key = f"{key}~{repeat}"
-        message = Message(number, key, role, record, entry.stamp, entry.reply, entry.sent, number)
-        message.written, message.model = entry.written, entry.model or self.about.model
+        message = Message(
+            number, key, role, record, entry.stamp, entry.reply, entry.sent, number,
+            entry.model or self.about.model, entry.written,
+        )  # fmt: skip
         previous = messages[-1] if messages else None
         messages.append(message)
         self.by_key[key] = message
@@ -271,17 +273,16 @@ class History:
     def _pair(self, part: Part, content: Content) -> None:
         """Make a call of an input, or give an output to its call."""
         if part.kind == "input":
-            calls = self.calls.setdefault(content.call_id, [])
             path = content.path or path_in(content.arguments)
             part.call = self._last_call = Call(
                 content.call_id, content.tool, path, part, None,
                 self._cwd or self.about.cwd, self._last_call, self.interpreter,
             )  # fmt: skip
-            calls.append(part.call)
+            self.calls.setdefault(content.call_id, []).append(part.call)
             if self._early_results and (result := self._early_results.pop(content.call_id, None)):
                 result.call, part.call.output = part.call, result
                 self._join(result.message)
-        elif calls := self.calls.get(content.call_id, []):
+        elif calls := self.calls.get(content.call_id):
             at = len(calls) - 1
             asker = calls[at].input.message
             while at and calls[at - 1].input.message is asker and not calls[at - 1].output:
@@ -331,8 +332,9 @@ class History:
                     self._size_reasoning(start, entry.reasoning)
             about.host_version = entry.host_version or about.host_version
             about.provider = entry.provider or about.provider
-        is_another = entry.session_id not in ("", about.session_id)
+        is_another = False
         if entry.session_id:
+            is_another = entry.session_id != about.session_id
             about.session_id = entry.session_id
             about.chosen_model = entry.chosen_model or about.chosen_model
             about.base = about.base or entry.base

@@ -189,14 +189,14 @@ class Message(Struct, eq=False):
     reply: str
     sent: bool
     exchange: int  # the number of the first message of its reply, which its results share
+    model: str = ""  # the session's, when it was written
+    written: object = None  # parsed only when `time` is asked for
     parts: list[Part] = field(default_factory=list)
     place: Place = "abandoned"
     usage: int = 0  # on the first message of a reply: the input tokens reported for it
     cached: int = 0
     signed: bool = False  # it has a signed part
     extends: Call | None = None
-    model: str = ""  # the session's, when it was written
-    written: object = None  # parsed only when `time` is asked for
     replacement: Sequence[Content] | None = None  # what the host now sends, one for each part
 
     def __repr__(self) -> str:

@@ -183,7 +183,7 @@ class Relation:
     """A record "repeats" an earlier one by mistake, or "follows" it: changes when that one does."""
 
     kind: Literal["repeats", "follows"]
-    index: int  # the earlier record's
+    earlier: Reference  # an id that no message has is ignored
     most_tokens: int = 0  # from here on, the host sends only this much of the earlier one
     omits: bool = False  # or none of it, while this is its latest follower on the active branch
     replacement: Sequence[Content] | None = None  # or, likewise, this in its place

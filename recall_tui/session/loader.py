@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def open_session(
 
 
 def is_quick_to_count(history: History) -> bool:
-    return sum(record.end - record.start for record in history.records) <= COUNTED_AT_ONCE
+    sizes = (record.end - record.start for record in history.records)
+    return all(so_far <= COUNTED_AT_ONCE for so_far in accumulate(sizes))
 
 
 def preview_tail(path: Path, most: int) -> list[Row]:

@@ -13,7 +13,7 @@ import orjson
 
 from recall_tui import hosts
 from recall_tui.core import branches, pointers
-from recall_tui.core.content import Entry, Json
+from recall_tui.core.content import Entry, Json, Reference
 from recall_tui.core.errors import RecallError
 from recall_tui.core.history import History
 from recall_tui.core.messages import Message, Record
@@ -185,13 +185,10 @@ class Reader:
         relation = self._relate(raw.data, entry, len(history.records)) if self._relate else None
         if relation is None and entry.id is None and entry.role:
             relation = self._repeat_of_last(raw, entry)
-        if relation and relation.kind == "repeats":
-            entry = Entry(entry.type, sticky=True)
-        elif relation and raw.has_pointer:
-            raw = self._without_leaders_pointer(raw, history.records[relation.index])
-        record = history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
-        if relation:
-            self._note_relation(record, relation)
+        if relation and (earlier := self._referred_to(relation.earlier)):
+            record = self._add_related(raw, entry, relation, earlier)
+        else:
+            record = history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
         if raw.bad_text:
             self.bad_text.append(record)
         if raw.prefix != self.framing.separator:
@@ -217,12 +214,22 @@ class Reader:
         same = unique and last.body() == raw.source.read(raw.start, raw.end)
         return Relation("repeats", last.index) if same else None
 
-    def _note_relation(self, record: Record, relation: Relation) -> None:
-        earlier = self.history.records[relation.index]
+    def _referred_to(self, reference: Reference) -> Record | None:
+        if isinstance(reference, int):
+            return self.history.records[reference]
+        record = self.history.by_id.get(reference)
+        return record if record and record.message else None
+
+    def _add_related(self, raw: Raw, entry: Entry, relation: Relation, earlier: Record) -> Record:
+        if relation.kind == "repeats":
+            entry = Entry(entry.type, sticky=True)
+        elif raw.has_pointer:
+            raw = self._without_leaders_pointer(raw, earlier)
+        record = self.history.add(entry, raw.line, raw.prefix, raw.source, raw.start, raw.end)
         if relation.kind == "repeats":
             record.repeats = earlier
             self.history.repeated.append(record)
-            return
+            return record
         self.leaders[record] = earlier
         if earlier.message and (relation.omits or relation.replacement is not None):
             self.history.edits.setdefault(earlier.message, {})[record] = relation.replacement
@@ -230,6 +237,7 @@ class Reader:
             for part in earlier.message.parts:
                 part.tokens = part.most_tokens = min(part.tokens, relation.most_tokens)
             self.history.epoch += 1
+        return record
 
 
 def fingerprint(hashes: Iterable[str]) -> str:

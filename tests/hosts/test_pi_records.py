@@ -58,6 +58,14 @@ def test_the_latest_edit_on_the_branch_says_whether_a_message_is_sent(tmp_path, 
     assert place(edit("a", records[1], None), aside) == "context"
 
 
+def test_an_edit_of_what_is_no_message_changes_nothing(tmp_path, records):
+    lost = edit("a", records[1], None, targetId="gone")
+    of_an_edit = edit("b", lost, None)
+    session = open_session(save(tmp_path, [*records, lost, of_an_edit]))
+    assert session.history.context == session.history.messages
+    assert session.status().problems == ()
+
+
 def test_a_replaced_output_counts_and_is_hidden_as_what_pi_sends(tmp_path, records):
     whole = open_session(save(tmp_path, records)).history.message(3).parts[0].tokens
     path = save(tmp_path, [*records, edit("a", records[3], output(1, 30))])

@@ -62,7 +62,6 @@ ENVELOPE = ("id", "parentId", "timestamp")  # an entry's fields around its messa
 _REPLY_FIELDS = ("api", "provider", "model", "responseModel", "usage", "timestamp")
 
 _REFERENCES = ("firstKeptEntryId", "firstKeptEntryIndex", "targetId")
-_INPUT_USAGE = ("input", "cacheRead", "cacheWrite")
 
 
 def unwrap(text: str) -> str:
@@ -144,9 +143,6 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
     tools = TOOLS
     meter = PiMeter
 
-    def __init__(self) -> None:
-        self._indexes: dict[str, int] = {}
-
     def recognises(self, opening: Sequence[Json]) -> bool:
         return (
             opening[0].get("type") == "session" and "cwd" in opening[0] and "seq" not in opening[0]
@@ -160,11 +156,10 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
         if kind == "session":
             session_id, cwd = text_of(record.get("id")), text_of(record.get("cwd"))
             return Entry(kind, sticky=True, session_id=session_id, cwd=cwd)
-        entry = Entry(
-            kind, text_of(record.get("id")) or None, text_of(record.get("parentId")) or None
-        )
+        id, parent = text_of(record.get("id")), text_of(record.get("parentId"))
         # Migration from version 1 makes ids up, so only the time stamp names a record for good.
-        entry.stamp = entry.key = text_of(record.get("timestamp"))
+        stamp = text_of(record.get("timestamp"))
+        entry = Entry(kind, id or None, parent or None, key=stamp, stamp=stamp)
         if kind == "message":
             _read_message(entry, object_of(record.get("message")))
         elif kind == "custom_message":
@@ -186,12 +181,9 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
 
     def relate(self, record: Json, entry: Entry, index: int) -> Relation | None:
         """A `context_edit` has pi send other content in an earlier message's place, or nothing."""
-        if entry.role and entry.id:
-            self._indexes.setdefault(entry.id, index)
         if entry.type != "context_edit":
             return None
-        if (target := self._indexes.get(text_of(record.get("targetId")))) is None:
-            return None
+        target = text_of(record.get("targetId"))
         if not (replacement := object_of(record.get("replacement"))):
             return Relation("follows", target, omits=True)
         return Relation("follows", target, replacement=read_blocks(replacement.get("content")))
@@ -261,7 +253,7 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
     def reply(self, text: str, like: Json, earlier: Json) -> Json:
         """pi resumes with the model of the last reply, and reads each reply's usage."""
         model = only(object_of(earlier.get("message")), "api", "provider", "model")
-        counts = dict.fromkeys((*_INPUT_USAGE, "output"), 0)
+        counts = dict.fromkeys(("input", "cacheRead", "cacheWrite", "output"), 0)
         usage = {**counts, "totalTokens": 0, "cost": {**counts, "total": 0}}
         reply = {"role": "assistant", "content": [{"type": "text", "text": text}]}
         return _record({**reply, **model, "usage": usage, "stopReason": "stop"}, like)
@@ -299,15 +291,14 @@ def _read_message(entry: Entry, message: Json) -> None:
         entry.role, entry.contents = "tool", [read_output(message.get("content"), call_id, failed)]
     elif role == "assistant":
         entry.role, entry.contents = "assistant", read_blocks(message.get("content"))
-        entry.model, entry.provider = (text_of(message.get(key)) for key in ("model", "provider"))
-        if message.get("api") == "anthropic-messages" or "claude" in entry.model:
-            _mark_signed(entry.contents, message.get("content"))
-        for content in entry.contents:  # OpenAI's custom calls, with their text as one argument
-            content.raw = "|ctc_" in content.call_id
+        entry.model = text_of(message.get("model"))
+        entry.provider = text_of(message.get("provider"))
+        _mark_parts(entry, message)
         entry.sent = message.get("stopReason") not in ("aborted", "error")
         usage = object_of(message.get("usage"))
-        entry.usage = sum(map(count_of, map(usage.get, _INPUT_USAGE))) * entry.sent
         entry.cached = count_of(usage.get("cacheRead"))
+        uncached = count_of(usage.get("input")) + count_of(usage.get("cacheWrite"))
+        entry.usage = entry.cached + uncached if entry.sent else 0
     elif role == "system":  # the prompt and the tools, or a change to them
         entry.sticky = True
     elif role == "bashExecution":
@@ -325,11 +316,15 @@ def _read_message(entry: Entry, message: Json) -> None:
         hold_unknown(entry, role, message)
 
 
-def _mark_signed(contents: Sequence[Content], blocks: object) -> None:
-    """pi keeps every provider's reasoning state in this field, but only Claude's is bound."""
-    for content, block in zip(contents, blocks if isinstance(blocks, list) else (), strict=False):
-        if content.kind == "thinking":
-            content.signed = bool(object_of(block).get("thinkingSignature"))
+def _mark_parts(reply: Entry, message: Json) -> None:
+    """pi keeps every provider's reasoning state in one field, but only Claude's is bound."""
+    is_claude = message.get("api") == "anthropic-messages" or "claude" in reply.model
+    blocks = message.get("content")
+    for index, content in enumerate(reply.contents):
+        if "|ctc_" in content.call_id:  # OpenAI's custom calls, with their text as one argument
+            content.raw = True
+        elif content.kind == "thinking" and is_claude and isinstance(blocks, list):
+            content.signed = bool(object_of(blocks[index]).get("thinkingSignature"))
 
 
 def _record(message: Json, like: Json) -> Json:

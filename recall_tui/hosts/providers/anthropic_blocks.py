@@ -24,7 +24,7 @@ def read_blocks(content: Any) -> list[Content]:
     if isinstance(content, str):
         return [Content("text", content)]
     if isinstance(content, list):
-        return list(map(_read_block, content))
+        return [_read_block(block) for block in content]
     return [unknown_part("content", content)] if content else []
 
 

@@ -22,6 +22,7 @@ _ID_PREFIXES = {
     "message": "msg", "reasoning": "rs", "function_call": "fc", "function_call_output": "fc",
     "custom_tool_call": "ctc", "custom_tool_call_output": "ctc", "web_search_call": "ws",
 }  # fmt: skip
+_OBJECT = re.compile(r"\s*\{")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _FAILED_AS_JSON = re.compile(r'"metadata": ?\{"exit_code": ?[-1-9]')
@@ -118,7 +119,7 @@ def _read_block(block: Json) -> Content:
         return Content("image", fixed_tokens=image_tokens(block.get("image_url")), blocks=block)
     if "encrypted_content" in block:
         return _read_encrypted(block)
-    if block.keys() - {"type"} and block.keys().isdisjoint(("text", "refusal")):
+    if "text" not in block and "refusal" not in block and block.keys() - {"type"}:
         return unknown_part(block.get("type"), block)
     return Content("text", text_of(block.get("text") or block.get("refusal")))
 
@@ -135,12 +136,12 @@ def _read_call(item: Json, kind: str) -> Content:
     written = item.get("arguments", item.get("input", item.get("action")))
     text = written if isinstance(written, str) else dumps(written).decode()
     try:
-        arguments = loads(text)
+        arguments = loads(text) if _OBJECT.match(text) else None  # a failed parse is slow
     except orjson.JSONDecodeError:
         arguments = None
     if not isinstance(arguments, dict):
         arguments = {"input": text}  # a custom tool takes free text
-        if patched := _PATCHED_FILE.search(text):
+        if "*** " in text and (patched := _PATCHED_FILE.search(text)):
             arguments["path"] = patched[1].strip()
     tool = text_of(item.get("name")) or "shell"
     call = Content("input", text, text_of(item.get("call_id")), tool, arguments)

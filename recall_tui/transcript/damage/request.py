@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 
 from recall_tui.core.content import Json
 from recall_tui.core.messages import Part, Record
@@ -65,7 +66,8 @@ class NextRequest:
     def __init__(self, reader: Reader, view: View, window: int) -> None:
         self.reader, self.view = reader, view
         self.messages = SentContext(view, reader.format, reader.bodies).messages
-        self.parts = [p for m in self.messages for p in m.parts if p not in view.hidden]
+        self.with_hidden = [part for message in self.messages for part in message.parts]
+        self.parts = list(filterfalse(view.hidden.__contains__, self.with_hidden))
         failure = last_failure(reader)
         self.failure = failure if failure and failure.error.is_refusal else None
         self.refusal = self.failure.error.message if self.failure else ""
@@ -123,8 +125,8 @@ def name_faults(request: NextRequest) -> Iterator[Fault]:
     # A host that fits ids to the provider may have a bad one in every call.
     checks_ids = not all(map(request.host_handles, ("long-call-id", "bad-call-id")))
     seen: dict[str, Part] = {}
-    for part in (p for m in request.messages for p in m.parts if p.kind == "input"):
-        if (call := part.call) is None:
+    for part in request.with_hidden:
+        if part.kind != "input" or (call := part.call) is None:
             continue
         id, tool = renamed.get(call) or (call.id, call.tool)
         if checks_ids and (why := limits.id_fault(id)):

@@ -6,10 +6,10 @@ a new kind of fault belongs in another module.
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from recall_tui.core.history import History, Problem
-from recall_tui.core.messages import Call
+from recall_tui.core.messages import Call, Part
 from recall_tui.hosts.base import Relations, Repairs
 from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.reader import Reader
@@ -61,33 +61,37 @@ def _in_links(history: History) -> Iterator[Fault]:
 
 
 def _in_calls(reader: Reader) -> Iterator[Fault]:
-    context = reader.history.context
-    answers = isinstance(reader.format, Repairs)
-    answered = {p.call for m in context for p in m.parts if p.kind == "output"}
-    doubtful = _around_unknown(reader)
-    for message in context:
-        for part in message.parts if message.exchange not in doubtful else ():
-            call, line = part.call, message.record.line
-            if part.kind == "input" and call and call not in answered:
-                text = (
-                    f"the call {call.id} in {message.id} has no result; "
-                    "a provider rejects that unless the host fills one in"
-                )
-                yield Fault(
-                    Problem(line, "call-without-result", text),
-                    message.record,
-                    "edit" if answers else None,
-                    call=call,
-                )
-            elif (
-                part.kind == "output" and message.role == "tool" and _is_lost(reader.history, call)
-            ):
-                text = f"the result {part.id} has no call before it; a provider rejects the request"
-                yield Fault(
-                    Problem(line, "result-without-call", text),
-                    message.record,
-                    "edit" if len(message.parts) == 1 else None,
-                )
+    history, doubtful = reader.history, _around_unknown(reader)
+    asked: list[Call] = []
+    answered: set[Call | None] = set()
+    for message in history.context:
+        is_certain = message.exchange not in doubtful
+        for part in message.parts:
+            if part.kind == "input" and part.call and is_certain:
+                asked.append(part.call)
+            elif part.kind == "output":
+                answered.add(part.call)
+                if is_certain and message.role == "tool" and _is_lost(history, part.call):
+                    yield _without_call(part)
+    for call in filterfalse(answered.__contains__, asked):
+        yield _without_result(call, can_answer=isinstance(reader.format, Repairs))
+
+
+def _without_call(result: Part) -> Fault:
+    record, is_alone = result.message.record, len(result.message.parts) == 1
+    text = f"the result {result.id} has no call before it; a provider rejects the request"
+    problem = Problem(record.line, "result-without-call", text)
+    return Fault(problem, record, "edit" if is_alone else None)
+
+
+def _without_result(call: Call, can_answer: bool) -> Fault:
+    message = call.input.message
+    text = (
+        f"the call {call.id} in {message.id} has no result; "
+        "a provider rejects that unless the host fills one in"
+    )
+    problem = Problem(message.record.line, "call-without-result", text)
+    return Fault(problem, message.record, "edit" if can_answer else None, call=call)
 
 
 def _around_unknown(reader: Reader) -> set[int]:
