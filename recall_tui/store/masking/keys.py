@@ -101,7 +101,7 @@ def find(text: str) -> Iterator[Found]:
             yield Found(*match.span(), "private-key")
     for offset, region in _regions(text):
         rules, keywords = _rules()
-        present = filter(region.lower().__contains__, keywords)
+        present = _keywords_present(region.lower())
         for index in sorted({index for keyword in present for index in keywords[keyword]}):
             if rule := _parsed(rules[index]):
                 for start, end in _matches(rule, region):
@@ -143,6 +143,22 @@ def _rules() -> tuple[list[_Rule | str], dict[str, list[int]]]:
         for keyword in _keywords_in(rule) if isinstance(rule, str) else rule.keywords:
             keywords.setdefault(keyword.lower(), []).append(index)
     return rules, keywords
+
+
+@cache
+def _keywords_by_start() -> dict[tuple[str, ...], list[str]]:
+    """Each keyword under its first three characters. Shorter ones are under `()`."""
+    listed: dict[tuple[str, ...], list[str]] = {(): []}
+    for keyword in _rules()[1]:
+        listed.setdefault(tuple(keyword[:3]) if len(keyword) >= 3 else (), []).append(keyword)
+    return listed
+
+
+def _keywords_present(text: str) -> list[str]:
+    """One pass over the text rules out nearly all of the hundreds of keywords."""
+    listed = _keywords_by_start()
+    starts = listed.keys() & zip(text, text[1:], text[2:], strict=False)
+    return [keyword for start in ((), *starts) for keyword in listed[start] if keyword in text]
 
 
 def _keywords_in(table: str) -> list[str]:
