@@ -27,14 +27,15 @@ from recall_tui.hosts.calls.toolset import ToolCall, resolve
 PATCH_ARGUMENTS = ("input", "patch", "patchText")
 CONTENT_ARGUMENTS = ("content", "file_text")
 
+# Notices are looked for in lower case, which is several times quicker than ignoring case.
 _CUT_NOTICE = re.compile(
-    r"(?i)truncated|more lines|use '?offset|showing lines|response clipped|output too large"
+    r"truncated|more lines|use '?offset|showing lines|response clipped|output too large"
 )
 _NOTICE_CHARS = 400  # a host says that it has cut an output at one of its ends, or mid-way:
 _CUT_IN_THE_MIDDLE = re.compile(
     r"\d+ (?:lines|tokens|chars|characters|bytes) (?:truncated|omitted)"
 )
-_UNCHANGED = re.compile(r"(?i)unchanged since|has not changed since")
+_UNCHANGED = re.compile(r"unchanged since|has not changed since")
 _LINE_LIMIT = 2000  # where hosts stop reading, some without saying so
 _AFTER_ANSWERS = re.compile(r"(?:, |\. (?:You can now continue|Read the answers)[^\n]*)\Z")
 _STATUSES: dict[str, TodoStatus] = {
@@ -53,7 +54,7 @@ def json_in(text: str) -> Json:
 
 def refers_back(output: str) -> bool:
     """A second read of a file may only refer to the first."""
-    return len(output) < _NOTICE_CHARS and bool(_UNCHANGED.search(output))
+    return len(output) < _NOTICE_CHARS and bool(_UNCHANGED.search(output.lower()))
 
 
 def is_cut(output: str) -> bool:
@@ -63,7 +64,7 @@ def is_cut(output: str) -> bool:
     return bool(
         output.count("\n") >= _LINE_LIMIT - 1
         or refers_back(output)
-        or _CUT_NOTICE.search("\n".join(opening + ending))
+        or _CUT_NOTICE.search("\n".join(opening + ending).lower())
         or (("truncated" in output or "omitted" in output) and _CUT_IN_THE_MIDDLE.search(output))
     )
 
