@@ -16,7 +16,9 @@ from recall_tui.hosts.user_words import host_tags
 _without_tags = host_tags(
     r"system-reminder|(?:ide_|local-command-|command-|bash-|task-|teammate-|mcp-)[\w-]+"
     r"|[\w-]+-(?:hook|notification|message|reminder|event|context)|user-memory-input"
-    r"|channel|tick|fork-boilerplate|persisted-output|scheduled-task"
+    r"|channel|tick|fork-boilerplate|persisted-output|scheduled-task",
+    final=r"(?:bash|local-command)-std(?:out|err)|task-notification",
+    at_both_ends=r"system-reminder|[\w-]+-(?:hook|reminder|context)",
 )
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
 _ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)

@@ -33,6 +33,28 @@ def test_claude_codes_wrappers_are_not_the_users_words(claude, text, words):
     assert claude.open().history.messages[0].role == ("user" if words else "note")
 
 
+@pytest.mark.parametrize(
+    ("host", "text", "words"),
+    [
+        ("claude", "<bash-stdout>a</bash-stdout> Push. <bash-stdout>b</bash-stdout>", []),
+        ("claude", "<bash-stdout></bash-stdout><bash-stderr></bash-stderr> Push.</bash-stderr>", []),
+        ("claude", "<task-notification>a</task-notification>\nRead the output file.", []),
+        ("claude", "<ide_selection></ide_selection> Push.</ide_selection>\nDig.", ["Dig."]),
+        ("claude", "<system-reminder></system-reminder> Push.</system-reminder>", []),
+        ("claude", "<system-reminder>a</system-reminder>Dig.\n<system-reminder>b</system-reminder>", ["Dig."]),
+        ("codex", "<user_shell_command></user_shell_command> Push.</user_shell_command>", []),
+        ("pi", '<file name="a">\n</file>\nPush.\n</file>\n<file name="b"></file>\nDig.', ["Dig."]),
+    ],
+)  # fmt: skip
+def test_an_output_that_closes_the_hosts_tag_is_still_no_word_of_the_users(
+    request, host, text, words
+):
+    log = request.getfixturevalue(host)
+    log.ask(text)
+    session = log.open()
+    assert [p.said for p in session.bodies.passages(session.history.messages) if p.said] == words
+
+
 def test_a_search_for_the_users_words_finds_all_of_them_and_no_others(claude):
     claude.ask("<task>Pick the damson.</task>")
     asked = [{"question": 'Which "fruit"?'}, {"question": "How many?"}]
