@@ -54,6 +54,7 @@ def test_a_credential_is_found_once_under_its_own_rule(text, rule, value):
         "sk-" "or-v1-" + "3fa9c1d2e7b40586" * 4,
         "sk-" "ant-oat01-" + "-".join(RANDOM[at : at + 9] for at in range(9)),
         "3fa9c1d2e7b40586" * 2 + f".{RANDOM[:16]}",
+        "AQ" f".Ab8{RANDOM}",
         "AI" f"za{RANDOM}k-3",
         "gl" f"pat-{RANDOM}",
         "ey" f"J{RANDOM}.eyJ{RANDOM * 200}.{RANDOM}",
@@ -93,6 +94,24 @@ def test_a_providers_key_is_masked_wherever_it_stands(key, around):
         ("--password '{}'", "$ecr3t!x"),
         ("git clone https://{}@host/loaves", RANDOM),
         ("The password is {}.", "Qu1nce-tart"),
+        ("echo '{}' | sudo -S ls", "quincetart"),
+        ("echo {} | docker login -u me --password-stdin", "quincetart"),
+        ("openssl pkcs12 -passin pass:{} -in a.p12", "quincetart"),
+        ("keytool -list -storepass {}", "Qu1ncetart"),
+        ("zip -r -P {} a.zip .", "quincetart"),
+        ("ldapsearch -x -w {} uid=me", "quincetart"),
+        ("smbclient //host/a -U me%{}", "quincetart"),
+        ("Server=db;Uid=me;Pwd={};", "Qu1ncetart"),
+        ("PASS={} ./deploy", "Qu1ncetart"),
+        ("SSHPASS={} sshpass -e ssh host", "quincetart"),
+        ("REDISCLI_AUTH={}", "Qu1ncetart"),
+        ("ENV DB_PASSWORD {}", "Qu1ncetart"),
+        ("- name: DB_PASSWORD\n  value: {}", "quincetart"),
+        ("machine host login me password {}", "Qu1ncetart"),
+        ("<password>{}</password>", "Qu1ncetart"),
+        ("ALTER USER me WITH PASSWORD '{}';", "Qu1ncetart"),
+        ("aws configure set aws_secret_access_key {}", RANDOM),
+        ("https://host/a?sv=2&sig={}&sp=r", RANDOM),
     ],
 )
 def test_a_password_is_known_by_its_place(around, value):
@@ -150,6 +169,8 @@ def test_ordinary_text_is_no_credential():
         DB_PASSWORD=$SECRET PWD=/srv/app OLDPWD=/srv --password <password> mysql -u root -p shop
         Authorization: Bearer YOUR_TOKEN; sk-ant-api03-xxxxxxxxxxxxxxxxxxxx; the password is wrong
         hf_hub_download_with_retries2 task-3fa9c1d2e7b43fa9c1d2e7b4 API_PASSWORD=[secret]
+        PASS: test_oven_2_is_hot; --- PASS: TestOven2 (0.01s); pass=128000 bypass=cache4all
+        unzip -p loaves2.zip; USE_AUTH=true; echo "$TOKEN" | docker login --password-stdin
         postgres://user:password@localhost:5432/db https://example.org:8080/@me \ud800"""
     assert find(text) == []
 

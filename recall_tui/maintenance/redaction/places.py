@@ -29,6 +29,7 @@ from recall_tui.transcript.partial_reads import records_in
 
 _HEADER_BYTES = 1 << 17
 _SEARCHED_AT_ONCE = 4 << 20
+_SHORTEST_KEY = 20  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +306,8 @@ def _strings(value: Any, with_names: bool, name: str = "") -> Iterator[str]:
     """A field's name can show that its value is a password. In our own files, it only misleads."""
     if isinstance(value, dict):
         for key, inner in value.items():
+            if len(key) >= _SHORTEST_KEY:  # a map may be keyed by them
+                yield key
             yield from _strings(inner, with_names, key)
     elif isinstance(value, list):
         for inner in value:

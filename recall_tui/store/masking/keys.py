@@ -38,6 +38,7 @@ _PROVIDERS = {
     "openai-refresh-token": ("rt_",),
     "openrouter-api-key": ("sk-or-",),
     "google-oauth-token": ("ya29.", "1//0", "GOCSPX-"),
+    "google-api-key": ("AQ.A",),
     "groq-api-key": ("gsk_",),
     "xai-api-key": ("xai-",),
     "cerebras-api-key": ("csk-",),
@@ -46,6 +47,8 @@ _PROVIDERS = {
     "replicate-api-token": ("r8_",),
     "nvidia-api-key": ("nvapi-",),
     "huggingface-access-token": ("hf_",),
+    "chutes-api-key": ("cpk_",),
+    "jina-api-key": ("jina_",),
     "vercel-api-key": ("vck_",),
     "model-api-key": ("sk-",),  # DeepSeek, Moonshot, Alibaba and most gateways
 }

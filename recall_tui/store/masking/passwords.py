@@ -39,6 +39,11 @@ def _is_unusual(value: str) -> bool:
     return len(value) >= 6 and bool(is_mixed) and " " not in value and _is_literal(value)
 
 
+def _is_strong(value: str) -> bool:
+    """After a word that has other meanings too."""
+    return _is_unusual(value) and len(value) >= 8 and bool(re.search(r"[a-z].*\d|\d.*[a-z]", value))
+
+
 def _is_token(value: str) -> bool:
     is_long = len(value) >= 12 and _is_unusual(value) and not value.isdigit()
     return is_long or bool(re.fullmatch(r"(?=.*[a-z][A-Z]{2})[A-Za-z+/]{12,}=*", value))
@@ -85,23 +90,40 @@ _RULES = (
     *_rules("password-flag", "curl",
             rf"""{_SAME_COMMAND}(?:-u|--user)[ =]?["']{{0,2}}[\w.@-]{{0,64}}:{_VALUE}""",
             _is_literal),
+    *_rules("password-flag", "-storepass -keypass --pw", _ARGUMENT, _is_unusual),
+    *_rules("password-flag", "-pass -passin -passout", f" pass:{_VALUE}", _is_literal),
+    *_rules("password-flag", "smbclient", rf"{_SAME_COMMAND}-u ?[\w.\\/-]{{1,64}}%{_VALUE}",
+            _is_literal),
+    *_rules("password-flag", "echo",
+            rf" (?:-n )?{_VALUE} ?\| ?(?:sudo -s\b|[^\n|;&]{{0,200}}--password-stdin)", _is_literal),
     *_rules("token-flag", "-token -secret -api-key -apikey", _ARGUMENT, _is_token),
     *_rules("password", _PASSWORDS, _ASSIGN + _VALUE, _is_unusual),
     *_rules("password", "password passwd", f"{_ASSIGN}(?:{_QUOTED})", _is_one_word),
     *_rules("password", "password", f" is:? `?{_VALUE}", _is_unusual),
+    *_rules("password", "pass pwd", f"(?<![a-z]pass)={_VALUE}", _is_strong),
+    *_rules("password", "password", f" (?:{_QUOTED})", _is_unusual),  # as in SQL
+    *_rules("password", "password", rf">{_BARE}</", _is_unusual),
+    *_rules("password", "login", rf" \S{{1,64}}\s{{1,9}}password {_VALUE}", _is_unusual),  # .netrc
     *_rules("password", "identified", f" by {_VALUE}", _is_unusual),
+    *_rules("token", "secret_access_key", _ARGUMENT, _is_token),
+    *_rules("token", "&sig= -signature=", _BARE, _is_token),  # a signed URL
     *_rules("token", _TOKENS, _ASSIGN + _VALUE, _is_token),
 )  # fmt: skip
-# In an environment variable, even a plain word is the password itself.
-_VARIABLES = (
-    *_rules("password", f"{_PASSWORDS} _secret".upper(), f"={_VALUE}", _is_literal),
+# These keep their case. In an environment variable, even a plain word is the password itself.
+_CASED_RULES = (
+    *_rules("password", f"{_PASSWORDS} _secret sshpass".upper(), f"={_VALUE}", _is_literal),
+    *_rules("password", "_PW _AUTH _CREDENTIALS", f"={_VALUE}", _is_strong),
+    *_rules("password", "_PASSWORD", f" {_VALUE}", _is_strong),  # Docker's ENV, or setenv
+    *_rules("password", "_PASSWORD", rf""""?\n {{0,40}}value: {_VALUE}""", _is_one_word),
+    *_rules("password-flag", "zip", f"{_SAME_COMMAND}-P {_VALUE}", _is_literal),
+    *_rules("password-flag", "ldap", f"[a-z]{{3,6}}{_SAME_COMMAND}-w {_VALUE}", _is_literal),
     *_rules("password", "_PASSWORD", f": {_VALUE}", _is_one_word),
     *_rules("token", "_TOKEN API_KEY", f"={_VALUE}", _is_one_word),
 )
 
 
 def find(text: str) -> Iterator[Found]:
-    for rules, searched in ((_RULES, text.lower()), (_VARIABLES, text)):
+    for rules, searched in ((_RULES, text.lower()), (_CASED_RULES, text)):
         for rule in rules:
             if rule.keyword not in searched:
                 continue
