@@ -47,3 +47,16 @@ def test_each_call_counts_once_though_all_have_one_id(tmp_path, told_by):
 def test_a_model_is_priced_whatever_a_cloud_adds_to_its_name(dressed, plain):
     prices = Prices({})
     assert prices.rates(dressed) == prices.rates(plain) is not None
+
+
+def test_sessions_behind_one_relay_share_only_the_calls_that_a_fork_copied(tmp_path):
+    def ids(day):
+        records = BY_NAME["claude"].records()
+        for at, record in enumerate(records):
+            record["timestamp"] = record["timestamp"].replace("-01T", f"-{day}T")
+            record["message"] |= {"id": "relay", "usage": {"input_tokens": 1000 + at}}
+        (path := tmp_path / "session.jsonl").write_bytes(BY_NAME["claude"].plain(records))
+        return {charge.id for charge in recorded_in(path)}
+
+    assert ids("01") == ids("01")
+    assert ids("01").isdisjoint(ids("02"))

@@ -80,6 +80,7 @@ class ClaudeMeter(Meter):
     def __init__(self) -> None:
         self._last = ("", "", "")  # a record's uuid, its reply's id and its call's
         self._requests: dict[str, str] = {}
+        self._starts: dict[str, str] = {}
 
     def read(self, record: Json) -> list[Charge]:
         aside = bool(record.get("isSidechain"))
@@ -96,6 +97,8 @@ class ClaudeMeter(Meter):
         reply = text_of(message.get("id")) or uuid
         prompt = sum(map(count_of, map(usage.get, _INPUT_USAGE)))
         id = f"{reply} {prompt or uuid}"
+        if not re.search(r"\d", reply):  # no provider's id, so other sessions have it too
+            id += f" {self._starts.setdefault(id, text_of(record.get('timestamp')))}"
         if (record.get("parentUuid"), reply) == self._last[:2]:
             id = self._last[2]
         elif request and self._requests.setdefault(id, request) != request:
