@@ -30,6 +30,7 @@ _WAIT_SECONDS = 4.0
 _LOST_SECONDS = 10.0
 _MOST_SECONDS = 120.0  # for a session in a database
 _MOST_APPENDED = 8 << 20  # bytes that are searched for a compaction
+_MOST_AFTER_COMPACTION = 1 << 20  # bytes of the summary, and the files that are read again
 _REMEDIES = {
     "compacting": "; a prune puts that off",
     "compacted": "; recall-tui shows what it dropped",
@@ -64,6 +65,8 @@ def status_line(text: str) -> str:
     figures, current = None, False
     with suppress(ValueError, TypeError, OSError, RecallError):  # the host's figure still stands
         figures, current = _figures(given) if given.path or given.session_id else (None, False)
+        if not figures and _ends_in_compaction(Path(given.path)):  # any figure may be stale
+            return f"recall · the host has compacted{_REMEDIES['compacted']}"
     used, window, about = given.used, given.fill.window(), ""
     if figures and figures.window and given.fill.fits(figures.window):
         window = figures.window
@@ -137,6 +140,15 @@ def _still_valid(given: HookInput, session: str, status: os.stat_result) -> Figu
     with Path(given.path).open("rb") as file:
         file.seek(max(figures.size, status.st_size - _MOST_APPENDED))
         return None if has_compaction(file.read(_MOST_APPENDED)) else figures
+
+
+def _ends_in_compaction(path: Path) -> bool:
+    """Whether no call has been made since one."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _MOST_AFTER_COMPACTION))
+        return has_compaction(file.read(_MOST_AFTER_COMPACTION).rpartition(b'"usage"')[2])
 
 
 def _measure_if_due(given: HookInput, session: str, waits: bool) -> bool:

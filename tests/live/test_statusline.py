@@ -135,6 +135,12 @@ def test_it_is_right_straight_after_a_compaction(claude, hosts_figure):
     assert re.match(r"recall · ~[12]% of 1M · the host has compacted", shown)
 
 
+def test_a_session_too_large_to_wait_for_shows_no_stale_figure(claude):
+    hold_measurements(claude.path)
+    assert claude_line(claude.compact(), 60_000).startswith("recall · the host has compacted")
+    assert claude_line(claude.call(0, 20_000), 20_000) == "recall · 2% of 1M"
+
+
 def test_the_most_urgent_alert_is_shown_unless_it_is_switched_off(claude):
     limits = {"five_hour": {"used_percentage": 95.2, "resets_at": time.time() + 590}}
     assert claude_line(claude, 60_000, rate_limits=limits).endswith(
