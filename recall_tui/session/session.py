@@ -123,7 +123,9 @@ class Session:
     @property
     def title(self) -> str:
         history = self.history
-        said = self.bodies.passages(map(history.message, history.turns))
+        turns = map(history.message, history.turns)
+        kept = (m for m in turns if m.place != "abandoned" or m not in history.edits)
+        said = self.bodies.passages(kept)
         asked = masked_line(session_title(passage.said.strip() for passage in said))
         return masked_line(history.about.title) or asked or masked_line(self.path.name)
 

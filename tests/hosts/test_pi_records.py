@@ -144,6 +144,12 @@ def test_replaced_text_is_shown_but_in_no_digest_handover_or_export(tmp_path, re
     assert "quince" not in told and "quince" in session.show(f"m{target}")
 
 
+def test_a_prompt_that_an_edit_left_out_is_not_the_title_of_an_export(tmp_path, records):
+    records[1]["message"]["content"] = [{"type": "text", "text": "Use the quince password."}]
+    session = open_session(save(tmp_path, [*records, edit("a", records[1], None)]))
+    assert "quince" not in "".join(export(session))
+
+
 def test_a_handover_leaves_out_what_was_replaced_after_its_block_was_made(tmp_path, records):
     records[1]["message"]["content"] = [{"type": "text", "text": "Use the quince password."}]
     session = open_session(save(tmp_path, records))
