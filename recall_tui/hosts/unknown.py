@@ -1,7 +1,7 @@
 """Content of types that no format knows, and the other agents whose files it points to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recall_tui.core.content import Content, Entry, Json
@@ -12,6 +12,7 @@ _ENCODED_FILE = re.compile(r'(?:(?<="data":")|(?<=;base64,))[A-Za-z0-9+/=]{200,}
 _CONTENT_FIELDS = (
     "message", "content", "parts", "text", "output", "result", "arguments", "tool_calls",
 )  # fmt: skip
+_LONG_TEXT = 200  # characters
 
 
 def unknown_part(kind: object, value: Any) -> Content:
@@ -29,6 +30,20 @@ def hold_unknown(entry: Entry, kind: object, value: Json) -> None:
 def holds_content(record: Json) -> bool:
     values = map(record.get, _CONTENT_FIELDS)
     return any(value and isinstance(value, str | list | dict) for value in values)
+
+
+def long_texts(value: Any) -> Iterator[str]:
+    """Those at any depth that are too long for bookkeeping, and are no encoded data."""
+    if isinstance(value, str) and len(value) >= _LONG_TEXT and " " in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from long_texts(inner)
+
+
+def may_hold_content(record: Json) -> bool:
+    """For a record of an unknown type, whose fields may have any names."""
+    return holds_content(record) or any(long_texts(record))
 
 
 def seems_to_be(records: Iterable[Json]) -> str:
@@ -55,9 +70,17 @@ def _origin(record: Json) -> str:
             return "a session of Droid"
         case {"type": "session.start" | "assistant.message"}:
             return "a session of Copilot CLI"
+        case {"type": "system", "subtype": "init"} | {"type": "thread.started"}:
+            return "what an agent printed in a run without a screen"
+        case {"display": _, "pastedContents": _} | {"session_id": _, "ts": _, "text": _}:
+            return "an agent's history of prompts"
+        case {"role": _, "message": {"content": _}}:
+            return "a transcript of Cursor"
+        case {"type": "human" | "ai"}:
+            return "a log of LangChain"
         case {"role": "model", "parts": _}:
             return "a checkpoint or request in Gemini's protocol"
-        case {"toolInvocations": _}:
+        case {"toolInvocations": _} | {"role": _, "parts": [{"type": "text", "text": _}, *_]}:
             return "a log of the AI SDK"
     return next(filter(None, map(_origin_of_block, blocks)), "")
 

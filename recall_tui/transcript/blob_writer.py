@@ -12,7 +12,7 @@ from typing import Any
 
 from recall_tui.core.content import Entry, Json
 from recall_tui.core.history import History
-from recall_tui.core.json_values import rounded
+from recall_tui.core.json_values import object_of, rounded
 from recall_tui.core.messages import Part, Record
 from recall_tui.core.operations import Compress, Hide, Operation, Quote, to_json
 from recall_tui.core.view import Block, View
@@ -30,7 +30,11 @@ def identity(entry: Entry) -> int:
     if entry.is_unknown:  # earlier releases took it for bookkeeping
         entry = Entry(entry.type, stamp=entry.stamp)
     role = entry.stored_role or entry.role or entry.type
-    pieces = [role, entry.stamp, *(c.call_id + c.text for c in entry.contents)]
+    # They also passed over a message's unknown fields, each of which is now a part.
+    read = (
+        c for c in entry.contents if not (c.unknown and list(object_of(c.blocks)) == [c.unknown])
+    )
+    pieces = [role, entry.stamp, *(c.call_id + c.text for c in read)]
     return zlib.crc32("\0".join(pieces).encode())
 
 

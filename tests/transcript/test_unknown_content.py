@@ -73,6 +73,11 @@ FOREIGN = {
     ),
     "goose": turn({"type": "toolRequest", "id": "c1"}, {"type": "toolResponse", "toolResult": {}}),
     "Converse": turn({"toolUse": {"toolUseId": "c1"}}, {"toolResult": {"toolUseId": "c1"}}),
+    "Cursor": [{"role": "user", "message": {"content": [text(ASK)]}}],
+    "without a screen": [{"type": "system", "subtype": "init", "session_id": "s"}],
+    "history of prompts": [{"display": ASK, "pastedContents": {}, "sessionId": "s"}],
+    "LangChain": [{"type": "human", "data": {"content": ASK}}],
+    "resembles the chat format": turn(text({"value": OUTPUT}), text({"value": ASK}))[1:],
     "resembles the claude format": chained(*[("utterance", {"words": ASK})] * 3),
 }
 
@@ -133,6 +138,45 @@ def test_new_content_is_kept_counted_and_named_and_nothing_is_repaired(shape, sa
     session.restore_all()
     session.write()
     assert session.path.read_bytes() == content
+
+
+CHAT_CALL = {"id": "c1", "function": {"name": "bash", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "result"),
+    [
+        ("thinking", {"content": "Hm.", "thinking": OUTPUT}, {"content": "So?"}),
+        ("parts", {"content": "Hm.", "parts": [{"result": OUTPUT}]}, {"content": "So?"}),
+        ("files", {"content": "Hm."}, {"content": "So?", "files": [{"content": OUTPUT}]}),
+        ("toolCallId", {"tool_calls": [CHAT_CALL]},
+         {"role": "tool", "toolCallId": "c1", "content": OUTPUT}),
+        ("tool_result", {"content": [CALL]},
+         {"content": [{"type": "tool_result", "tool_use_id": "c1", "output": OUTPUT}]}),
+    ],
+)  # fmt: skip
+def test_a_chat_logs_odd_field_is_counted_and_nothing_is_repaired(tmp_path, kind, reply, result):
+    ask, _, _, answer = turn(CALL, {})
+    records = [ask, {"role": "assistant", **reply}, {"role": "user", **result}, answer]
+    status = open_session(written(tmp_path, records)).status()
+    assert [one.type for one in status.unknown] == [kind]
+    assert status.tokens.current > 300 and not status.problems
+
+
+def test_a_field_that_only_repeats_a_message_is_not_counted_again(tmp_path):
+    call = {"id": "c1", "function": {"name": "bash", "arguments": json.dumps({"command": OUTPUT})}}
+    reply = {"content": f"So: {log(2)}", "tool_calls": [call], "thought": log(2), "action": OUTPUT}
+    records = [{"role": "user", "content": ASK}, {"role": "assistant", **reply}]
+    assert open_session(written(tmp_path, records)).status().unknown == ()
+
+
+@pytest.mark.parametrize("name", ["claude", "pi", "codex"])
+def test_a_new_kind_of_record_is_counted_whatever_its_fields_are_called(tmp_path, name):
+    *records, last = BY_NAME[name].records()
+    new = {key: value for key, value in last.items() if key != "message"}
+    new |= {"type": "hologram", "payload": {"frames": [OUTPUT]}}
+    status = open_session(written(tmp_path, [*records, new])).status()
+    assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
 
 
 def test_the_usual_content_is_all_known(path):

@@ -22,7 +22,7 @@ from recall_tui.hosts.providers.calls import rename_block, rename_item
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.responses_items import as_text, read_item, replace_in_item
-from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
+from recall_tui.hosts.unknown import hold_unknown, long_texts, may_hold_content, unknown_part
 from recall_tui.hosts.user_words import find_words
 
 _ROLES: dict[str, Role] = {
@@ -34,7 +34,17 @@ _OTHER_BODIES = (
     "toolCalls", "toolInvocations", "toolResults", "tool_results", "tool_uses", "toolUses",
     "function_calls", "tool_responses",
 )  # fmt: skip
-_OTHER_TEXTS = ("parts", "message", "text", "blocks")  # beside `content`, these are copies of it
+_OTHER_TEXTS = (
+    "parts",
+    "message",
+    "text",
+    "blocks",
+    "refusal",
+)  # beside `content`, these are copies
+_OTHER_IDS = ("toolCallId", "tool_use_id", "toolUseId", "call_id", "callId")
+# The fields that we read, and those in which programs keep what they do not send.
+_ACCOUNTED_FOR = frozenset({*_BODIES, "reasoning_content", "reasoning", "extra", "metadata"})
+_COMPARED = 40  # characters at its start, by which a text is known as a copy
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _MEDIA_BLOCKS = ("image_url", "input_audio", "file")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "thinking", "image", "document")
@@ -97,7 +107,7 @@ class ChatFormat(Thinking, Repairs, Renames, Replies):
     def read(self, record: Json) -> Entry:
         role, contents = read_item(record) if _is_item(record) else _read_message(record)
         entry = Entry(role=role, contents=contents, sticky=role is None)
-        if role is None and holds_content(record):
+        if role is None and may_hold_content(record):
             hold_unknown(entry, record.get("type"), record)
         elif role in ("note", "tool") and record.get("role") == "user":
             find_words(entry, str.strip)  # no host is known to have added anything
@@ -195,18 +205,30 @@ def _read_message(message: Json) -> tuple[Role, list[Content]]:
         images = sum([content.fixed_tokens for content in contents])
         output = Content("output", text, call_id, fixed_tokens=images, blocks=message)
         output.unknown = next((content.unknown for content in contents if content.unknown), "")
-        return role, [output, *_unread(message)]
+        return role, [output, *_unread(message, [output])]
     if role == "user" and any(content.kind == "output" for content in contents):
         return "tool", contents
-    return role, [*_read_reasoning(message), *contents, *_read_calls(message), *_unread(message)]
+    contents = [*_read_reasoning(message), *contents, *_read_calls(message)]
+    return role, [*contents, *_unread(message, contents)]
 
 
-def _unread(message: Json) -> list[Content]:
-    """What another program's log has in fields that no provider reads."""
-    if "content" in message and message.get("tool_calls"):  # they would be copies of these
-        return []
-    fields = _OTHER_BODIES if message.get("content") else (*_OTHER_BODIES, *_OTHER_TEXTS)
-    return [unknown_part(name, {name: message[name]}) for name in fields if message.get(name)]
+def _unread(message: Json, read: list[Content]) -> list[Content]:
+    """What another program's log has in fields that we do not read, unless it is a copy."""
+    named: tuple[str, ...] = () if "tool_call_id" in message else _OTHER_IDS
+    if not ("content" in message and message.get("tool_calls")):  # they would be copies of these
+        named += _OTHER_BODIES if message.get("content") else (*_OTHER_BODIES, *_OTHER_TEXTS)
+
+    def is_new(text: str) -> bool:
+        start = text.strip()[:_COMPARED]
+        spellings = start, dumps(start).decode()[1:-1]  # a call's text is JSON
+        return not any(one in content.text for content in read for one in spellings)
+
+    return [
+        unknown_part(name, {name: value})
+        for name, value in message.items()
+        if value and name not in _ACCOUNTED_FOR
+        if name in named or any(map(is_new, long_texts(value)))
+    ]
 
 
 def _read_reasoning(message: Json) -> list[Content]:

@@ -45,7 +45,7 @@ from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleText
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.hosts.unknown import hold_unknown, holds_content
+from recall_tui.hosts.unknown import hold_unknown, holds_content, may_hold_content
 from recall_tui.hosts.user_words import find_words
 
 _INERT = "recall-usage"  # Claude Code passes over a type that it does not know
@@ -318,7 +318,9 @@ def _may_be_sent(record: Json) -> bool:
     """For a record that we cannot read. The host's own bookkeeping has no id, or a known type."""
     if record.get("type") in ("system", "progress", _INERT):
         return False
-    return holds_content(record) and any(name in record for name in ("uuid", "id", "messageId"))
+    if "uuid" in record:
+        return may_hold_content(record)
+    return holds_content(record) and ("id" in record or "messageId" in record)
 
 
 def _with_content(record: Json, content: object) -> Json:

@@ -42,7 +42,7 @@ from recall_tui.hosts.providers.responses_items import (
     replace_in_item,
     user_item,
 )
-from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
+from recall_tui.hosts.unknown import hold_unknown, may_hold_content, unknown_part
 from recall_tui.hosts.user_words import find_words, host_tags
 
 _without_tags = host_tags(
@@ -161,7 +161,7 @@ class CodexFormat(Placeholders, Thinking, UsageRecords, Repairs, Renames, ErrorR
                 entry.base = Base(
                     text_of(base.get("thread_id")), count_of(base.get("end_byte_offset"))
                 )
-        elif kind != "world_state" and holds_content(payload):
+        elif kind != "world_state" and may_hold_content(payload):
             hold_unknown(entry, kind, payload)
         # A rollback goes with the turns that it dropped, or it would drop others in their place.
         entry.sticky = entry.role is None and not entry.rewinds

@@ -40,7 +40,7 @@ from recall_tui.hosts.providers.calls import rename_block
 from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.preamble import Preamble
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.hosts.unknown import hold_unknown, holds_content
+from recall_tui.hosts.unknown import hold_unknown, holds_content, may_hold_content
 from recall_tui.hosts.user_words import find_words, host_tags
 
 # `/skill:name` and `@file` are replaced by the skill's and the file's text.
@@ -180,7 +180,7 @@ class PiFormat(Tree, Thinking, UsageRecords, Repairs, Renames, ErrorRecords, Rel
                 entry.cut = Cut(entry.refers[0] if entry.refers else None)
             elif kind == "session_info":
                 entry.title = text_of(record.get("name"))
-            elif kind != "custom" and holds_content(record):
+            elif kind not in ("custom", "context_edit", "label") and may_hold_content(record):
                 hold_unknown(entry, kind, without(record, *ENVELOPE))
         return entry
 

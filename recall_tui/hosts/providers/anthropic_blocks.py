@@ -7,7 +7,7 @@ from recall_tui.core.content import Content, Json
 from recall_tui.core.json_values import dumps, object_of, text_of
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.reasoning import behind_either, behind_signature
-from recall_tui.hosts.unknown import unknown_part
+from recall_tui.hosts.unknown import holds_content, unknown_part
 
 _ARGUMENTS_FIELD = {"tool_use": "input", "toolCall": "arguments"}
 # The fields that tell a block from another program's block of the same type.
@@ -90,7 +90,9 @@ def _read_block(value: Any) -> Content:
     if kind in _FIELDS and _FIELDS[kind] not in block and len(block) > 1:
         return unknown_part(kind, block)
     if kind == "text":
-        return Content("text", text_of(block.get("text")))
+        if isinstance(text := block.get("text"), dict | list) and text:
+            return unknown_part(kind, block)
+        return Content("text", text_of(text))
     if kind in _ARGUMENTS_FIELD:
         arguments = object_of(block.get(_ARGUMENTS_FIELD[kind]))
         text = dumps(arguments).decode()
@@ -99,6 +101,8 @@ def _read_block(value: Any) -> Content:
             "input", text, id, tool, arguments, namespace=text_of(block.get("namespace"))
         )
     if kind == "tool_result":
+        if "content" not in block and holds_content(block):
+            return unknown_part(kind, block)
         call_id = text_of(block.get("tool_use_id"))
         return read_output(block.get("content"), call_id, bool(block.get("is_error")))
     if kind == "thinking":
