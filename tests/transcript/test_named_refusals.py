@@ -137,6 +137,8 @@ def rescued(save, name, records, said):
         '{"error": {"message": "This is new", "param": "input[7].output"}}',
         "* GenerateContentRequest.contents[4].parts[0].function_response: this is new",
         "The tool_result of call_2 is too odd.",
+        "body/messages/4/content/0 must match a schema in anyOf",
+        "The request has an invalid value: '2 is done'",
     ],
 )
 def test_each_protocols_path_leads_to_the_same_result(save, name, said):
@@ -167,6 +169,11 @@ def test_a_position_counts_what_was_sent_and_not_what_is_in_a_block(save, name):
         "messages.3: Expected `thinking` or `redacted_thinking`, but found `tool_use`.",
         "thinking is enabled but reasoning_content is missing in tool call message at index 4",
         "Unknown tool 'knead'.",
+        "Unknown tool: knead",
+        "Invalid value: 'knead'.",
+        "messages.4.content.0: unexpected `tool_use_id` found in `tool_result` blocks: call_2.",
+        "messages.4.content.0: each tool_use must have a single result. Found multiple: call_2",
+        "The `content[].thinking` in the thinking mode must be passed back to the API.",
     ],
 )
 def test_an_exchange_that_cannot_be_sent_is_retold_as_text(save, name, said):
@@ -253,6 +260,9 @@ def test_each_refusal_gets_the_next_guess(save, name):
         "tools.3.custom.input_schema: JSON schema is invalid.",
         "Unsupported parameter: 'temperature' is not supported with this model.",
         "`max_tokens` must be greater than `thinking.budget_tokens`.",
+        "tools: Tool names must be unique.",
+        "system: text content blocks must be non-empty",
+        "A maximum of 4 blocks with cache_control may be provided. Found 5.",
     ],
 )
 def test_an_error_about_the_settings_changes_nothing(save, said):
@@ -271,6 +281,9 @@ def test_an_error_about_the_settings_changes_nothing(save, said):
         ('429 {"error":{"type":"invalid_request_error","message":"Slow down"}}', False),
         ('401 {"error":{"type":"invalid_request_error","message":"Incorrect API key"}}', False),
         ("400 Your credit balance is too low", False),
+        ("400 This organization has been disabled.", False),
+        ("500 Range of input length should be [1, 129024]", True),
+        ("404 Nothing at https://host/v1/messages/12", False),
         ("502 Bad Gateway: invalid response from upstream", False),
     ],
 )

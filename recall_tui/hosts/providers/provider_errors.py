@@ -28,23 +28,27 @@ _OF_THE_CONVERSATION = (
 )
 _OF_THE_ACCOUNT = (
     r"(?i)credit balance|billing|quota|rate.limit|usage limit|extra usage|api.key|overloaded"
+    r"|(?:organi[sz]ation|account) (?:has been|is) (?:disabled|suspended|deactivated)"
 )
 _OF_THE_SETTINGS = (
     r"(?i)\b(?:tools|system|function_declarations)[.\[]\d|input_schema|schema for function"
     r"|max_(?:\w+_)?tokens|budget_tokens|temperature|top_[pk]\b|tool_choice|anthropic-beta"
     r"|reasoning[._](?:effort|summary)|thinking\.type|context_management|service_tier"
+    r"|(?:^|[\d:] )(?:tools|system): |blocks with cache_control"
     r"|model\b.{0,60}(?:not found|does not exist|is not supported)|(?:invalid|unknown) model"
 )
 _OVERFLOW = (
     r"(?i)(?:prompt|input) is too long|context[ _](?:window|length|limit)|input token count"
-    r"|maximum prompt length|model token limit|prompt token count"
+    r"|maximum prompt length|model token limit|prompt token count|range of input length"
+    r"|prompt exceeds max|available context size|too many (?:input |total )?(?:tokens|text bytes)"
 )
 _WORDS_OF = {r"thought.signature": GOOGLE, r"input\[|encrypted": OPENAI, r"`thinking`": ANTHROPIC}
 _PATH = r"\b(messages|input|contents)(\.|\[|[\"'], ?)(\d{1,6})\]?((?:\.\w+|\[\d{1,6}\])*)"
+_POINTER = r"(?<!v\d/)\b(?:messages|input|contents)/\d[\w/]*"  # JSON Schema's form, and no URL
 _IN_PROSE = r"(?i)\bmessage (?:at )?(?:index|position) (\d{1,6})\b"
 _INNER = r"(content|parts|tool_calls)\W(\d{1,6})"
 _CHAT_WORDS = r"tool_call|image_url|reasoning_content|\.(?:tool|assistant|user)\."
-_ALLOWED = r"(?i)(?:expected (?:tags|one of|`)|supported values|should be ')[^.;]*"
+_ALLOWED = r"(?i)\b(?:expected (?:tags|one of|`)|supported values|should be ')[^.;]*"
 _QUOTED = r"""(?<=['"`])[\w.:|/=+-]{2,200}(?=['"`])"""
 _ID = r"[\w-]+\.\.\.[\w=-]+|[\w|-]+(?:[.:][\w-]+)*"
 
@@ -109,7 +113,8 @@ class ProviderError:
 
     @cached_property
     def place(self) -> Place | None:
-        if not (path := re.search(_PATH, self.message)):
+        dotted = re.sub(_POINTER, lambda found: found[0].replace("/", "."), self.message)
+        if not (path := re.search(_PATH, dotted)):
             prose = re.search(_IN_PROSE, self.message)
             return Place("message", int(prose[1])) if prose else None
         root, mark, index, rest = path.groups()

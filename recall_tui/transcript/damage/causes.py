@@ -19,6 +19,7 @@ from recall_tui.transcript.damage.suspects import Suspects
 _EXTRA = (
     r"unknown (?:parameter|field|name)|extra inputs|unrecognized|unexpected field|unsupported p"
 )
+_QUOTATION = r"""(?<!\w)(['"`])([^'"`]{4,200})\1"""
 
 
 def traced(suspects: Suspects) -> list[Fault]:
@@ -103,7 +104,7 @@ def _block_type(of: Suspects) -> Iterator[Fault]:
 
 
 def _reasoning(of: Suspects) -> Iterator[Fault]:
-    candidates = of.reasoning
+    candidates = [] if of.says("passed back") else of.reasoning  # then it wants more, not less
     if of.says(r"in `redacted_thinking`|type.{0,4}redacted|tag 'redacted"):
         candidates = [part for part in candidates if not of.content(part).text] or candidates
     if not (first := of.chosen(candidates)):
@@ -199,14 +200,33 @@ def _anything(of: Suspects) -> Iterator[Fault]:
     elif of.exact:
         yield from of.retold(of.exact)  # which keeps the user's words
     elif of.says(r"tool|function"):
-        yield from of.retold(p for p in of.calls if p.call and p.call.tool in of.error.values)
+        tools = {*of.error.values, *re.findall(r"(?i)(?:tool|function): (\w+)", of.error.message)}
+        yield from of.retold(p for p in of.calls if p.call and p.call.tool in tools)
 
 
-def _quoted_text(of: Suspects) -> Iterator[Fault]:
-    """Such as a special token of the model's, in a tool's output."""
-    quoted = re.findall(r"<\|[\w-]+\|>", of.error.message)
-    parts = of.of_kind("text", "input", "output") if quoted else []
-    return of.without([p for p in parts if any(text in of.content(p).text for text in quoted)])
+def _special_token(of: Suspects) -> Iterator[Fault]:
+    """One of the model's own, as in a tool's output."""
+    return of.without(_holding(of, re.findall(r"<\|[\w-]+\|>", of.error.message)))
+
+
+def _quoted_value(of: Suspects) -> Iterator[Fault]:
+    """A field's value, or a piece of text. What many messages have is not what it means."""
+    quoted = [found[2] for found in re.finditer(_QUOTATION, of.error.complaint)]
+    others = [message for message in of.request.messages if message.role != "user"]
+    few = len(others) / 2
+    for value in quoted:
+        field = re.compile(rb': ?"%s"' % re.escape(value.encode()))
+        having = {m for m in others if field.search(m.record.body())}
+        if 0 < len(having) < few:
+            return of.retold(part for part in of.parts if part.message in having)
+    pieces = [value for value in quoted if not re.fullmatch(r"[\w.]+", value)]
+    holders = [part for part in _holding(of, pieces) if part.message.role != "user"]
+    return of.without(holders if len(holders) < few else [])
+
+
+def _holding(of: Suspects, texts: Sequence[str]) -> list[Part]:
+    parts = of.of_kind("text", "input", "output") if texts else []
+    return [part for part in parts if any(text in of.content(part).text for text in texts)]
 
 
 _RULES: tuple[tuple[str, Callable[[Suspects], Iterator[Fault]]], ...] = (
@@ -214,6 +234,7 @@ _RULES: tuple[tuple[str, Callable[[Suspects], Iterator[Fault]]], ...] = (
     (r"\.id\b|'reasoning' item|item with id|duplicate item", _item_id),
     (r"citation|encrypted_index", _citations),
     (r"missing an? .?thought|reasoning_content.{0,40}(?:missing|passed back)", _missing_reasoning),
+    (r"thinking.{0,40}passed back", _missing_reasoning),
     (r"missing .?reasoning_content|but found|must start with a thinking", _missing_reasoning),
     (r"thought.signature", _thought_signature),
     (r"tool.reference", _tool_reference),
@@ -225,13 +246,15 @@ _RULES: tuple[tuple[str, Callable[[Suspects], Iterator[Fault]]], ...] = (
     ),
     (r"empty|blank|non-whitespace", _empty),
     (
-        r"without|no tool|must be followed|must (?:follow|be a response)|unexpected|immediately",
+        r"without|no tool|must be followed|must (?:follow|be a response)|unexpected|immediately"
+        r"|single result",
         _order,
     ),
     (r"\.name\b", _call_name),
     (r"(?:call|use)[ ._]?id|duplicate|unique", _call_id),
     (r"arguments|tool_?use\.input|\]\.input|\.args\b", _arguments),
     (r"\.output|tool_?result|function_?response|\.tool\.content", _output),
-    (r"<\|", _quoted_text),
+    (r"<\|", _special_token),
     (r"", _anything),
+    (r"invalid|unknown|unsupported|not (?:allowed|supported|valid)", _quoted_value),
 )
