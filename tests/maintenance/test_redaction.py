@@ -466,4 +466,5 @@ def test_a_file_that_is_no_session_is_searched_as_it_is(leak, recall):
     torn.write_text(f'{{"text": "{KEY} and')
     for named in ([path], []):
         assert torn.name in recall("secrets", *named).stdout
-    assert torn.name in recall("redact", path, input=KEY).stdout
+    assert torn.name in recall("redact", path, "--yes", input=KEY).stdout
+    assert KEY not in torn.read_text()

@@ -20,7 +20,7 @@ def session_folders(project: Path | None = None) -> list[Path]:
     files = [home() / "settings.json", *([project / ".pi/settings.json"] if project else [])]
     chosen = [text_of(layered([file]).get("sessionDir")) for file in files]
     folders = []
-    for one in filter(None, chosen):
+    for one in (one for one in chosen if one and "\0" not in one):
         with suppress(RuntimeError):  # a user who does not exist
             folders.append((project or home()) / Path(one).expanduser())
     usual = home() / "sessions"

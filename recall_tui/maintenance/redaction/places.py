@@ -82,6 +82,13 @@ class Places:
             self._named[path] = references.reachable(self.session._state.blobs, named)
         return self._named[path]
 
+    def copies_of(self, session: Session) -> list[Path]:
+        """The files that are cleaned as plain text."""
+        return host_copies(session) + (self._torn_subagents() if session is self.session else [])
+
+    def _torn_subagents(self) -> list[Path]:
+        return [one.path for one in self.unopened if one.kind == "subagent"]
+
     def _open_related(self) -> None:
         own, relatives = self.session, self._relatives()
         journal = read_journal(Home.locate(), own.path)
@@ -101,7 +108,7 @@ class Places:
             except RecallError as error:
                 if path in relatives and _is_plain_file(path):
                     self.unopened.append(Place(relatives[path], path))
-                    self.strangers.append(path)
+                    self.strangers += [] if path in self._torn_subagents() else [path]
                 else:
                     self.unread.append(unread(relatives.get(path, "another session"), path, error))
         self.unread += [place for session in self.sessions for place in _lost_blobs(session)]

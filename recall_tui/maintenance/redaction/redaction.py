@@ -17,7 +17,7 @@ from recall_tui.hosts import zstd
 from recall_tui.maintenance import references
 from recall_tui.maintenance.redaction import erasure
 from recall_tui.maintenance.redaction.erasure import SecretTexts
-from recall_tui.maintenance.redaction.places import Place, Places, host_copies, unread
+from recall_tui.maintenance.redaction.places import Place, Places, unread
 from recall_tui.maintenance.redaction.records import redacted_blob
 from recall_tui.maintenance.redaction.session_file import SessionRedaction, blobs_in_use
 from recall_tui.search.text import tokens
@@ -168,8 +168,8 @@ class Redaction:
         return self._file_holds(path)
 
     def _list_files(self) -> None:
-        sessions = self._places.sessions
-        copies = dict.fromkeys(file for session in sessions for file in host_copies(session))
+        of_each = map(self._places.copies_of, self._places.sessions)
+        copies = dict.fromkeys(file for files in of_each for file in files)
         places = self.survey.places
         places += [
             Place("the host's copy", file) for file in copies if self._file_or_log_holds(file)
@@ -215,14 +215,14 @@ class Redaction:
             if found and _is_blob(file):
                 yield Place("blob", file, "another session needs it")
             elif found:
-                yield Place("file", file, "it is not this session's alone; check it by hand")
+                yield Place("file", file, "it is no copy of the session; check it by hand")
 
     # Cleaning
 
     def _clean_copies(self, gone: set[str]) -> Iterator[RecallError]:
         for session in self._places.sessions:
             id, in_database = session.history.about.session_id, bool(database_of(session.path))
-            for file in host_copies(session):
+            for file in self._places.copies_of(session):
                 try:
                     if erasure.is_database(file):
                         dirty = (

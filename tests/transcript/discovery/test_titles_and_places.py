@@ -95,6 +95,13 @@ def test_pi_is_followed_to_its_session_folder(scratch_home, monkeypatch, setting
     assert [one.path for one in find_sessions()] == [path]
 
 
+@pytest.mark.parametrize("value", ["\0", "~nobody9/talks", 5])
+def test_a_session_folder_that_cannot_exist_hides_no_other(scratch_home, value):
+    path = put(scratch_home / ".pi/agent/sessions/p/a.jsonl", "pi", BY_NAME["pi"].records())
+    (scratch_home / ".pi/agent/settings.json").write_text(json.dumps({"sessionDir": value}))
+    assert [one.path for one in find_sessions()] == [path]
+
+
 def test_every_store_of_opencode_is_listed_and_its_short_ids_are_accepted(scratch_home):
     folder = scratch_home / ".local/share/opencode"
     folder.mkdir(parents=True)
