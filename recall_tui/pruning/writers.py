@@ -1,6 +1,7 @@
 """Who writes a session's summaries, and what they are sent."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
@@ -120,7 +121,7 @@ def objection_to(draft: Draft, target: str, text: str) -> str | None:
 
 def summariser_for(
     settings: Settings, host: Host, session: Path, writer: Writer, watch: Watch = UNWATCHED,
-    afresh: bool = False,
+    afresh: bool = False, mask: Callable[[str], str] = masked,
 ) -> Summariser:  # fmt: skip
     """`afresh` asks a model even for what it has answered before."""
     if writer == "digest":
@@ -136,7 +137,7 @@ def summariser_for(
     agent = host.writer if writer == "agent" else None
 
     def asker(prompt: Prompt, stop: threading.Event) -> str:
-        prompt = replace(prompt, turns=list(map(masked, prompt.turns)))
+        prompt = replace(prompt, turns=list(map(mask, prompt.turns)))
         if agent:
             return ask_agent(agent, prompt, model.timeout_ms, stop)
         return ask(model, prompt, cancel=stop)

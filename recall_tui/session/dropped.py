@@ -62,8 +62,8 @@ def compactions_of(rows: Rows) -> list[Compaction]:
         opening, rest = compactions.split(history, [*sent, *thread[start:end]])
         before, now = _messages(sent), _messages([*opening, *rest])
         sent = sorted({*opening, *rest}, key=lambda record: record.index)
-        new = _messages(thread[start:end])
-        if not (summary := next((m for m in new if m.role == "summary"), None)):
+        new = (record.message for record in thread[start:end])  # a reset's summary is not sent
+        if not (summary := next((m for m in new if m and m.role == "summary"), None)):
             continue
         staying = set(now)
         gone = [m for m in before if m not in staying and m.place == "compacted"]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from recall_tui.search import explorer
 from recall_tui.search.model import chosen_model
+from recall_tui.session.secrets import masker_for
 from recall_tui.session.state import SessionState
 from recall_tui.store.settings import Settings
 
@@ -19,8 +20,9 @@ def explore(
     ask = _model_caller(settings, stop) if settings.model.configured else None
     # A model tries other words by itself, so the time is better spent on it than on embedding.
     encoder = None if ask else chosen_model(state.home, settings)
+    text = masker_for(state.reader)(state.show(target)) if ask else state.show(target)
     return explorer.explore(
-        state.show(target), target, question, settings,
+        text, target, question, settings,
         encoder=encoder, ask=ask, progress=progress, cancel=stop.is_set,
     )  # fmt: skip
 

@@ -18,7 +18,7 @@ from recall_tui.pruning.summary.digest import CUT, digest
 from recall_tui.pruning.summary.reading import Reading
 from recall_tui.pruning.summary.statement import full_statement
 from recall_tui.pruning.summary.summariser import UNWATCHED, SummaryRequest, Watch, notice_of
-from recall_tui.pruning.writers import WritingCost, summariser_for, writing_cost
+from recall_tui.pruning.writers import WritingCost, writing_cost
 from recall_tui.session.compaction import standing_of
 from recall_tui.session.pinned import pinned_text
 from recall_tui.session.secrets import masker_for
@@ -73,9 +73,7 @@ def write_handover(
     view = session.view
     reading = Reading(view, session.bodies.contents)
     requests = {} if writer == "digest" else _requests(session)
-    summaries = summariser_for(session.settings, session.host, session.path, writer, watch).write(
-        list(requests.values())
-    )
+    summaries = session.summariser(writer, watch).write(list(requests.values()))
     written, told = dict(zip(requests, summaries, strict=True)), []
     for piece in _pieces(session):
         if isinstance(piece, Block):

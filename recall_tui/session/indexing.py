@@ -143,6 +143,10 @@ class Indexer:
         reader, view, known = state.reader, state.view, Searchable.find(self._index, session)
         sources = [state.plan.ledger.path]
         losses = [f"{session}: {loss}" for _, loss in reader.restorer.losses[:1]]
+        if reader.history.strays:
+            from recall_tui.transcript.damage.pointers import strays  # slow to load
+
+            losses += (f"{session}: {f.problem.message}" for f in strays(view.history, state.blobs))
         if losses:  # so that it is read again when its blobs are back
             sources += blob_folders(state.blobs)
         basis = Basis.of([session, *sources], revision_of(self._home, session))

@@ -3,17 +3,27 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from recall_tui.core.history import History
 from recall_tui.core.messages import Message
-from recall_tui.session.session import Session
 from recall_tui.store.masking import detection, masked
 from recall_tui.store.masking.detection import Credential
+from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.reader import Progress
 
 _PROGRESS_EVERY = 50
+
+
+class Readable(Protocol):
+    """A session, or its reader."""
+
+    @property
+    def history(self) -> History: ...
+
+    @property
+    def bodies(self) -> Bodies: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +42,13 @@ class _Scan:
 _scans: WeakKeyDictionary[History, _Scan] = WeakKeyDictionary()
 
 
-def find_secrets(session: Session, progress: Progress | None = None) -> list[Finding]:
+def find_secrets(session: Readable, progress: Progress | None = None) -> list[Finding]:
     """In order of first appearance. A later call reads only what was appended."""
-    reader = session._state.reader
-    messages, scan = reader.history.messages, _scans.setdefault(reader.history, _Scan())
+    history, bodies = session.history, session.bodies
+    messages, scan = history.messages, _scans.setdefault(history, _Scan())
     with scan.lock:
         for message in messages[scan.messages :]:
-            contents = reader.bodies.whole_contents(message)
+            contents = bodies.whole_contents(message)
             texts = (text for c in contents for text in _texts(c.arguments or c.text))
             for credential in detection.find("\n".join(texts)):
                 known = scan.found.get(credential.value, Finding(credential, ()))
@@ -49,7 +59,7 @@ def find_secrets(session: Session, progress: Progress | None = None) -> list[Fin
         return list(scan.found.values())
 
 
-def masker_for(session: Session) -> "Masker":
+def masker_for(session: Readable) -> "Masker":
     return Masker(tuple(one for found in find_secrets(session) for one in found.credential.lines))
 
 

@@ -22,7 +22,7 @@ from recall_tui.session.delivery import delivery_of
 from recall_tui.session.state import SessionState
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
-from recall_tui.store.masking import masked_line
+from recall_tui.store.masking import masked, masked_line
 from recall_tui.store.settings import Settings, Writer, working_folder
 from recall_tui.transcript import targets
 from recall_tui.transcript.bodies import Bodies
@@ -36,7 +36,7 @@ from recall_tui.transcript.unknown import unknown_in
 if TYPE_CHECKING:
     from recall_tui.pruning.plan.draft import Draft
     from recall_tui.pruning.policy.proposals import ProposedChange, Pruned
-    from recall_tui.pruning.summary.summariser import Watch
+    from recall_tui.pruning.summary.summariser import Summariser, Watch
     from recall_tui.pruning.writers import WritingCost
     from recall_tui.search.documents import Layer, StageProgress
     from recall_tui.search.explorer import Exploration
@@ -227,6 +227,18 @@ class Session:
 
         return explore(self._state, target, question, progress, cancel or threading.Event())
 
+    def summariser(
+        self, writer: Writer, watch: "Watch | None" = None, afresh: bool = False
+    ) -> "Summariser":
+        """It sends a model no secret that the session shows anywhere, even outside the range."""
+        from recall_tui.pruning.summary.summariser import UNWATCHED
+        from recall_tui.pruning.writers import summariser_for
+        from recall_tui.session.secrets import masker_for
+
+        mask = masked if writer == "digest" else masker_for(self)
+        watch = watch or UNWATCHED
+        return summariser_for(self.settings, self.host, self.path, writer, watch, afresh, mask)
+
     # Changing the plan
 
     def pin(self, *what: str) -> Change:
@@ -257,7 +269,7 @@ class Session:
         force: bool = False,
     ) -> Change:  # fmt: skip
         """Make a block of a range. With no summary, the writer gives it one."""
-        from recall_tui.pruning.writers import choose_writer, summariser_for, write_summary
+        from recall_tui.pruning.writers import choose_writer, write_summary
 
         is_given = summary is not None
         chosen, notice = choose_writer(
@@ -265,11 +277,7 @@ class Session:
         )
         if chosen != "digest":
             self.refresh()
-            made = write_summary(
-                self.draft(force=force),
-                target,
-                summariser_for(self.settings, self.host, self.path, chosen),
-            )
+            made = write_summary(self.draft(force=force), target, self.summariser(chosen))
             summary, notice = made.text, made.notice
         with self.change("compress", force=force) as draft:
             draft.compress(target, summary, by_hand=is_given)
@@ -285,8 +293,7 @@ class Session:
         """
         from recall_tui.pruning.policy.proposals import Pruned, parse_budget, propose
         from recall_tui.pruning.policy.summaries import rewriting_cost, rewritten
-        from recall_tui.pruning.summary.summariser import UNWATCHED
-        from recall_tui.pruning.writers import choose_writer, summariser_for
+        from recall_tui.pruning.writers import choose_writer
 
         if isinstance(budget, str):
             budget = parse_budget(budget, self.tokens().current)
@@ -294,9 +301,8 @@ class Session:
         proposal = replace(propose(self.draft("policy"), budget), notice=notice)
         if chosen != "digest":
             draft = self.draft("policy")
-            watch = announce(chosen, rewriting_cost(draft, proposal)) if announce else UNWATCHED
-            summariser = summariser_for(self.settings, self.host, self.path, chosen, watch)
-            proposal = rewritten(draft, proposal, summariser)
+            watch = announce(chosen, rewriting_cost(draft, proposal)) if announce else None
+            proposal = rewritten(draft, proposal, self.summariser(chosen, watch))
         return Pruned.of(proposal, None if dry_run else self.accept(proposal.rows))
 
     def accept(self, rows: "Sequence[ProposedChange]", by: Actor = "person") -> Change:

@@ -2,12 +2,15 @@
 
 import copy
 import json
+import shutil
 
 import pytest
 import zstandard
 
 from recall_tui import RecallError, open_session
 from recall_tui.hosts import zstd
+from recall_tui.store.home import Home
+from tests.support import leaks
 from tests.support.builders import EPOCH, NEEDLE, log, text
 from tests.support.shapes import BY_NAME, body
 from tests.support.steps import compress, prune, restore_all, steering, texts
@@ -157,3 +160,14 @@ def test_a_block_from_before_a_migration_is_named_with_the_way_to_its_originals(
     assert NEEDLE in session.show(problem.message.split("show ")[1][:12])
     with pytest.raises(RecallError, match="before the host migrated"):
         session.restore_all()
+
+
+def test_a_block_from_before_a_migration_gives_no_all_clear(shape, saved, recall, scratch_home):
+    path = saved(shape.content(leaks.STORY))
+    compress(path, "Why do the loaves", "oven 2 tray")
+    path = saved(shape.plain(migrated(path)))
+    shutil.rmtree(Home.locate().plans)  # the plan is the earlier file's
+    assert "could not be read in full" in recall("search", path, "GITHUB_TOKEN", expect=1).stderr
+    assert "ghp_" in recall("secrets", path).stdout
+    assert "Left" not in recall("redact", path, "--yes", input=leaks.KEY).stdout
+    assert leaks.files_with([leaks.KEY], scratch_home) == []

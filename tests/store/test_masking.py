@@ -10,6 +10,7 @@ from recall_tui.session.compaction import recap_of
 from recall_tui.session.handoff import write_handover
 from recall_tui.store.masking import keys, masked
 from recall_tui.store.masking.detection import find
+from recall_tui.store.settings import user_file
 from tests.support.builders import Ask, Step, log
 from tests.support.leaks import KEY, STORY
 from tests.support.shapes import BY_NAME
@@ -184,6 +185,19 @@ def test_secrets_lists_each_with_its_messages_even_when_hidden(save, recall):
         "secrets": [{"rule": "github-pat", "masked": shown, "ids": ["m5", "m9"]}]
     }
     assert shown in recall("secrets", path).stdout
+
+
+@pytest.mark.parametrize("asks", ["explore call_2 Why?", "compress m4..m6 --force"])
+def test_a_model_is_sent_no_password_that_only_another_message_marks(save, recall, tmp_path, asks):
+    marked = Step("The settings.", "call_1", "cat .env", "DB_PASSWORD=Qu1nce-tart")
+    bare = Step("Logging in.", "call_2", "./login", f"Error: Qu1nce-tart is wrong\n{log(2) * 9}")
+    path, asked = save([Ask("Log in."), marked, bare, Step("It fails.")]), tmp_path / "asked"
+    user_file().parent.mkdir(parents=True, exist_ok=True)
+    user_file().write_text(json.dumps({"model": {"command": f"tee -a {asked}"}}))
+    command, *arguments = asks.split()
+    recall(command, path, *arguments)
+    assert "Error: [secret] is wrong" in asked.read_text()
+    assert "Qu1nce" not in asked.read_text()
 
 
 @pytest.mark.parametrize("command", ["secrets", "redact"])

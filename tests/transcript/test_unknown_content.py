@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from recall_tui import RecallError, open_session
+from recall_tui.session.dropped import compactions_of
 from tests.support import builders
 from tests.support.builders import Ask, Step, log, text
 from tests.support.refusals import objects
@@ -239,6 +240,8 @@ def test_after_a_reset_with_no_summary_only_what_codex_kept_is_sent(tmp_path, le
     sent = [session.bodies.text(message) for message in session.history.context]
     assert sent == ["Bake well."] * len(left) + ["And the rolls?", "Golden."]
     assert session.problems() == []
+    (compaction,) = compactions_of(session.rows)
+    assert compaction.gone[0].id == "m1"
 
 
 def test_a_new_kind_of_record_in_a_rollout_is_counted(tmp_path):

@@ -12,7 +12,7 @@ from recall_tui.pruning.policy import batches, tiers
 from recall_tui.pruning.policy.proposals import VERB, ProposedChange, policy_context
 from recall_tui.pruning.policy.summaries import written_batch
 from recall_tui.pruning.summary.summariser import Watch
-from recall_tui.pruning.writers import choose_writer, summariser_for
+from recall_tui.pruning.writers import choose_writer
 from recall_tui.session.costs import cache_state
 from recall_tui.session.session import Session
 from recall_tui.store.live_state import LiveState
@@ -74,9 +74,7 @@ class Batches:
 
         def write() -> None:
             try:
-                summariser = summariser_for(
-                    session.settings, session.host, session.path, writer, watch
-                )
+                summariser = session.summariser(writer, watch)
                 result.set_result(written_batch(session.draft("policy"), summariser))
             except Exception as error:
                 result.set_exception(error)

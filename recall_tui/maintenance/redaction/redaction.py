@@ -27,6 +27,7 @@ from recall_tui.store.blobs import Blobs, LostBlobError
 from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import database_of, locate
+from recall_tui.transcript.damage.pointers import stray_blobs
 
 ROTATE = "Rotate the key all the same: the provider was sent it, and backups may have it."
 
@@ -132,7 +133,9 @@ class Redaction:
     def _consider(self, session: Session, kind: str) -> None:
         redaction = self._redaction(session)
         preview, unfinished = redaction.preview(), redaction.journal_file.exists()
-        if not (preview.records or preview.reasoning or unfinished or redaction.in_plan()):
+        astray = references.reachable(session._state.blobs, stray_blobs(session._state.reader))
+        elsewhere = redaction.in_plan() or any(map(self._blob_holds, astray))
+        if not (preview.records or preview.reasoning or unfinished or elsewhere):
             return
         self._targets.append(session)
         self.survey.unfinished |= unfinished

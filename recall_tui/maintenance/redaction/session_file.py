@@ -41,6 +41,7 @@ from recall_tui.store.home import VERSION, Home, name_for, refuse_newer
 from recall_tui.store.ledger import Step, quoted_hashes
 from recall_tui.store.live_state import LiveState
 from recall_tui.transcript.blob_writer import BlobWriter
+from recall_tui.transcript.damage.pointers import stray_blobs
 from recall_tui.transcript.discovery.liveness import possible_owner
 
 _KEYS = ("key", "first", "last", "after")
@@ -80,7 +81,7 @@ def blobs_in_use(state: SessionState) -> set[str]:
     """Those that the file or the plan names."""
     plan, reader = state.plan.ledger.path, state.reader
     planned = quoted_hashes(plan.read_bytes()) if plan.exists() else set()
-    return {*planned, *reader.restorer.pointers, *reader.file.blobs}
+    return {*planned, *reader.restorer.pointers, *reader.file.blobs, *stray_blobs(reader)}
 
 
 class SessionRedaction:

@@ -45,7 +45,13 @@ def strays(history: History, blobs: Blobs) -> Iterator[Fault]:
                 f"`recall-tui show {blob}` prints its original"
             )
             record = part.message.record
-            yield Fault(Problem(record.line, "stray-pointer", text), record, None)
+            yield Fault(Problem(record.line, "stray-pointer", text), record, None, parts=(part,))
+
+
+def stray_blobs(reader: Reader) -> set[str]:
+    """What they hold is the session's, although its history lacks it."""
+    history = reader.history
+    return {history.strays[fault.parts[0]] for fault in strays(history, reader.blobs)}
 
 
 def _was_migrated(part: Part, header: BlobHeader) -> bool:

@@ -17,7 +17,7 @@ from recall_tui.core.fencing import refenced, unfenced
 from recall_tui.core.terminal import printable
 from recall_tui.core.tokens import short
 from recall_tui.pruning.summary.summariser import Watch, WritingProgress
-from recall_tui.pruning.writers import recipient_of, summariser_for, write_summary
+from recall_tui.pruning.writers import recipient_of, write_summary
 from recall_tui.session import orders
 from recall_tui.session.costs import payback_at
 from recall_tui.session.orders import Order
@@ -199,13 +199,7 @@ class Editor(NoteDialog[Order]):
                 lambda: write_summary(
                     self._session.draft(force=True),
                     target,
-                    summariser_for(
-                        self._session.settings,
-                        self._session.host,
-                        self._session.path,
-                        self._writer,
-                        Watch(report, stop),
-                    ),
+                    self._session.summariser(self._writer, Watch(report, stop)),
                 )
             )
         except Cancelled:

@@ -25,7 +25,7 @@ from recall_tui.pruning.policy.proposals import (
 )
 from recall_tui.pruning.policy.summaries import rewriting_cost, write_summaries
 from recall_tui.pruning.summary.summariser import Summary, Watch, WritingProgress
-from recall_tui.pruning.writers import WritingCost, recipient_of, summariser_for
+from recall_tui.pruning.writers import WritingCost, recipient_of
 from recall_tui.session.costs import payback_of
 from recall_tui.session.session import Session
 from recall_tui.store.settings import Writer
@@ -263,9 +263,7 @@ class ProposalDialog(Dialog[list[ProposedChange]]):
 
             watch = Watch(report, job.cancelled)
             session = self._session
-            summariser = summariser_for(
-                session.settings, session.host, session.path, self._writer, watch, afresh
-            )
+            summariser = session.summariser(self._writer, watch, afresh)
             return write_summaries(session.draft("policy"), checklist.proposal, summariser, targets)
 
         progress = ProgressDialog(f"Asking {self._model} for summaries", write)
