@@ -89,6 +89,8 @@ def _advice(session: Session, name: str, live: bool) -> str:
     first = "Quit the host. Then " if live else ""
     if step.action == "repair":
         command = f"recall-tui doctor {name} --fix --write"
+        if step.pins:
+            first += f"`recall-tui unpin {name} {shlex.join(step.pins)}` frees the part. Then "
         return f"{step.guessing}{first}`{command}` repairs the file, reversibly."
     if step.action == "settings":
         return "Nothing in the file would change that. Correct the host's model, tools or options."

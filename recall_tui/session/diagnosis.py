@@ -5,6 +5,7 @@ from typing import Literal
 
 from recall_tui.core.history import Problem
 from recall_tui.core.reports import Unknown
+from recall_tui.pruning.plan.pins import pin_name
 from recall_tui.session.session import Session
 from recall_tui.transcript.damage.request import last_failure
 from recall_tui.transcript.unknown import unknown_in
@@ -16,6 +17,7 @@ class NextStep:
 
     action: Literal["repair", "prune", "settings", "handoff"]
     guesses: tuple[str, ...] = ()  # if the error names nothing: what to leave out, likeliest first
+    pins: tuple[str, ...] = ()  # those that keep the repair from hiding a part
 
     @property
     def guessing(self) -> str:
@@ -32,7 +34,10 @@ def next_step(session: Session, live: bool) -> NextStep | None:
     """None if there is no problem, or only such as neither stop the session nor have a repair."""
     found = session._state.faults(session.view, live)
     if any(fault.remedy for fault in found):
-        return NextStep("repair", next((fault.guesses for fault in found if fault.guesses), ()))
+        guesses, view = next((fault.guesses for fault in found if fault.guesses), ()), session.view
+        hidden = (p for fault in found if fault.remedy in ("hide", "discard") for p in fault.parts)
+        pins = (pin_name(view, pin) for pin in map(view.pins.on_part, hidden) if pin)
+        return NextStep("repair", guesses, tuple(dict.fromkeys(pins)))
     failure = last_failure(session._state.reader)
     if not (failure and any(fault.problem.kind == "provider-error" for fault in found)):
         return None

@@ -73,6 +73,14 @@ def test_the_advice_works_as_printed(recall, put, steps, error, way_out):
         assert recall("doctor", path).stdout == "No problems.\n"
 
 
+def test_the_advice_frees_a_pinned_part_first(recall, put):
+    path = put("a", failing("claude", story("claude", ASKED), "The tool_result of call_2 is odd."))
+    recall("pin", path, "call_2")
+    for command in advised(recall("doctor", path).stdout):
+        recall(*command)
+    assert recall("doctor", path).stdout == "No problems.\n"
+
+
 def test_an_error_that_is_no_fault_of_the_file_is_a_warning(recall, put):
     done = recall("doctor", put("a", failing("claude", story("claude", ASKED), "Overloaded", 529)))
     assert done.stdout == "No problems.\n"

@@ -331,3 +331,14 @@ def test_a_position_counts_the_system_messages_that_claude_code_has_logged(save)
     ]
     repaired = mended(save("claude", [talk[0], *earlier, *talk[1:], *tries, failed]))
     assert re.findall(r"tray \d", repaired.read_text()) == ["tray 1", "tray 3"]
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("said", ["messages.4.content.0: New", "The tool_result of call_2 is odd."])
+def test_a_refusal_outlasts_a_step_that_left_its_cause_in_place(save, name, said):
+    session = open_session(save(name, failing(name, story(name, ASKED), said)))
+    session.discard("call_1")
+    cause, _ = session.problems()
+    assert cause.message.endswith(session.history.calls["call_2"][0].output.id)
+    session.repair()
+    assert session.problems() == []

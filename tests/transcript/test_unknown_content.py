@@ -171,13 +171,23 @@ def test_a_field_that_only_repeats_a_message_is_not_counted_again(tmp_path):
     assert open_session(written(tmp_path, records)).status().unknown == ()
 
 
-@pytest.mark.parametrize("name", ["claude", "pi", "codex"])
+@pytest.mark.parametrize("name", ["claude", "pi", "codex", "gemini"])
 def test_a_new_kind_of_record_is_counted_whatever_its_fields_are_called(tmp_path, name):
-    *records, last = BY_NAME[name].records()
-    new = {key: value for key, value in last.items() if key != "message"}
+    *records, last = (one for one in BY_NAME[name].records() if "$set" not in one)
+    new = {key: value for key, value in last.items() if key not in ("message", "content")}
     new |= {"type": "hologram", "payload": {"frames": [OUTPUT]}}
     status = open_session(written(tmp_path, [*records, new])).status()
     assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
+
+
+@pytest.mark.parametrize("change", [{"status": "streamed"}, {"output": {"frames": OUTPUT}}])
+def test_a_new_state_of_a_call_in_opencode_is_counted_and_no_damage(tmp_path, change):
+    shape, path = BY_NAME["opencode"], tmp_path / "session.json"
+    records = shape.records()
+    records[2]["parts"][-1]["state"] |= change
+    path.write_bytes(shape.plain(records))
+    status = open_session(path).status()
+    assert ([one.type for one in status.unknown], status.problems) == (["tool state"], ())
 
 
 def test_the_usual_content_is_all_known(path):

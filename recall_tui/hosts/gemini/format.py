@@ -23,7 +23,7 @@ from recall_tui.hosts.gemini import calls
 from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.hosts.unknown import hold_unknown, holds_content, unknown_part
+from recall_tui.hosts.unknown import hold_unknown, may_hold_content, unknown_part
 
 # `@file` adds this part, and then the files' text.
 _REFERENCED = "--- Content from referenced files ---"
@@ -96,7 +96,7 @@ class GeminiFormat(Slots, Forks, ErrorRecords):
             _read_reply(entry, record)
         elif entry.type == "user":
             _read_user(entry, record)
-        elif entry.type not in _TYPES and (holds_content(record) or record.get("toolCalls")):
+        elif entry.type not in _TYPES and (may_hold_content(record) or record.get("toolCalls")):
             hold_unknown(entry, entry.type, without(record, "id", "timestamp"))
         entry.sticky = entry.role is None
         return entry

@@ -344,6 +344,14 @@ def _contents(record: Json) -> Iterator[tuple[int, Content]]:
     for at, part in enumerate(objects_of(record.get("parts"))):  # last, so that no other moves
         if part.get("type") not in _PART_TYPES:
             yield at, unknown_part(part.get("type"), without(part, *LINK_FIELDS))
+        elif _is_new_result(state := object_of(part.get("state"))):
+            yield at, unknown_part("tool state", without(state, "input", "metadata"))
+
+
+def _is_new_result(state: Json) -> bool:
+    if state.get("status") == "completed":
+        return isinstance(state.get("output"), dict | list)
+    return state.get("status") not in (None, "pending", "running", "error")
 
 
 def _encrypted_tokens(reasoning: Json) -> int:

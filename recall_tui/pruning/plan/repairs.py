@@ -12,7 +12,7 @@ from recall_tui.hosts.providers.calls import server_result_id
 from recall_tui.pruning.plan import pins
 from recall_tui.pruning.plan.draft import Draft
 from recall_tui.pruning.plan.spans import Range
-from recall_tui.transcript.damage.fault import Fault
+from recall_tui.transcript.damage.fault import REFUSED, Fault
 
 _LONGEST_NOTE = 20_000  # characters
 _SAFE_NAME_LENGTH = 64  # every provider takes this
@@ -87,7 +87,7 @@ def _hidden(draft: Draft, part: Part, fault: Fault) -> Hide:
     """The text of a result stays as the note, unless it is too long."""
     content, kind = draft.tools.bodies.content(part), fault.problem.kind
     what = f"{part.call.tool[:40]} {part.kind}" if part.call else "content"
-    label = " ".join(f"{what} that the provider refuses ({kind})".split())
+    label = " ".join(f"{what} {REFUSED} ({kind})".split())
     note = "" if fault.remedy == "discard" else _result_text(content).strip()
     if len(note) > _LONGEST_NOTE:
         note = f"{note[:_LONGEST_NOTE]} […]"

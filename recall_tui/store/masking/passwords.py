@@ -103,7 +103,7 @@ _RULES = (
     *_rules("password", "password", f" is:? `?{_VALUE}", _is_unusual),
     *_rules("password", "pass pwd", f"(?<![a-z]pass)={_VALUE}", _is_strong),
     *_rules("password", "password", f" (?:{_QUOTED})", _is_unusual),  # as in SQL
-    *_rules("password", "password", rf">{_BARE}</", _is_unusual),
+    *_rules("password", "password", r">(?P<bare>[^\s<>]{6,200})</", _is_unusual),
     *_rules("password", "login", rf" \S{{1,64}}\s{{1,9}}password {_VALUE}", _is_unusual),  # .netrc
     *_rules("password", "identified", f" by {_VALUE}", _is_unusual),
     *_rules("token", "secret_access_key", _ARGUMENT, _is_token),

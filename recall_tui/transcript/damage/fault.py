@@ -17,6 +17,7 @@ Remedy = Literal[
 ]
 
 REJECTED = "the provider rejects the request"
+REFUSED = "that the provider refuses"  # in the label of a part that a repair hides
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from recall_tui.core.history import Problem
 from recall_tui.core.messages import Record
 from recall_tui.core.view import View
 from recall_tui.transcript.damage.causes import traced
-from recall_tui.transcript.damage.fault import Fault, fault_in
+from recall_tui.transcript.damage.fault import REFUSED, Fault, fault_in
 from recall_tui.transcript.damage.request import NextRequest
 from recall_tui.transcript.damage.suspects import Suspects
 
@@ -15,18 +15,20 @@ _LARGE = 20_000  # tokens
 
 
 def faults(request: NextRequest, found: list[Fault], overflows: bool) -> Iterator[Fault]:
-    """Nothing once the context has been changed, since the next request is then another.
+    """Once the context has been changed, the next request is another, and only what is sure stays.
 
-    But a context that was too long stays so for as long as it `overflows` the window.
+    A context that was too long stays so for as long as it `overflows` the window.
     """
     if not request.failure:
         return
     record, error = request.failure.record, request.failure.error
-    if _changed_since(request.view, record) and not (error.is_overflow and overflows):
-        return
     text = f"the provider refused the last request: {request.failure.quotation}"
     causes = [fault for fault in found if request.refusal_is_about(fault.problem.kind)]
-    if not causes and error.is_overflow:
+    if _changed_since(request.view, record) and not (error.is_overflow and overflows):
+        if causes or not (causes := _untouched(Suspects(request, error), record)):
+            return
+        yield from causes
+    elif not causes and error.is_overflow:
         text += "; the context has to be made smaller"
         causes = list(_outsized(request))
         yield from causes
@@ -46,9 +48,29 @@ def faults(request: NextRequest, found: list[Fault], overflows: bool) -> Iterato
 def _changed_since(view: View, record: Record) -> bool:
     steering = view.steering
     made = [hide.at for hide in view.hidden.values()] + [block.op.at for block in view.blocks]
-    latest = max([steering.repaired_at, steering.reasoning_repaired, *made])
+    return _is_after(view, max([steering.repaired_at, steering.reasoning_repaired, *made]), record)
+
+
+def _is_after(view: View, step_at: int, record: Record) -> bool:
     messages = view.history.messages
-    return latest > 0 and (latest >= len(messages) or messages[latest].record.index > record.index)
+    return step_at > 0 and (
+        step_at >= len(messages) or messages[step_at].record.index > record.index
+    )
+
+
+def _untouched(of: Suspects, failure: Record) -> list[Fault]:
+    """The causes, if the error names a part that later steps, such as a prune, left as it was."""
+    view, steering = of.request.view, of.request.view.steering
+    repairs = [hide.at for hide in view.hidden.values() if REFUSED in hide.label]
+    if _is_after(view, max(steering.repaired_at, steering.reasoning_repaired, *repairs), failure):
+        return []
+    has_moved = view.omitted or any(_is_after(view, b.op.at, failure) for b in view.blocks)
+    named = of.named or ([] if has_moved else of.exact)
+    results = [result for part in named if part.call for result in part.call.results]
+    if not (meant := {*named, *results}) or not meant.isdisjoint(view.hidden):
+        return []
+    causes = traced(of)
+    return causes if any(meant.intersection(fault.parts) for fault in causes) else []
 
 
 def _outsized(request: NextRequest) -> Iterator[Fault]:
