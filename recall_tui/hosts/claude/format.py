@@ -97,8 +97,9 @@ class ClaudeMeter(Meter):
         reply = text_of(message.get("id")) or uuid
         prompt = sum(map(count_of, map(usage.get, _INPUT_USAGE)))
         id = f"{reply} {prompt or uuid}"
-        if not re.search(r"\d", reply):  # no provider's id, so other sessions have it too
-            id += f" {self._starts.setdefault(id, text_of(record.get('timestamp')))}"
+        # An id with no digit is no provider's, so other sessions have it too.
+        if not re.search(r"\d", reply) and (time := text_of(record.get("timestamp"))):
+            id += f" {self._starts.setdefault(id, time)}"
         if (record.get("parentUuid"), reply) == self._last[:2]:
             id = self._last[2]
         elif request and self._requests.setdefault(id, request) != request:
