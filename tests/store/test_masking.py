@@ -10,6 +10,7 @@ from recall_tui.session.compaction import recap_of
 from recall_tui.session.handoff import write_handover
 from recall_tui.store.masking import keys, masked
 from recall_tui.store.masking.detection import find
+from recall_tui.store.settings import user_file
 from tests.support.builders import Ask, Step, log
 from tests.support.leaks import KEY, STORY
 from tests.support.shapes import BY_NAME
@@ -54,6 +55,7 @@ def test_a_credential_is_found_once_under_its_own_rule(text, rule, value):
         "sk-" "or-v1-" + "3fa9c1d2e7b40586" * 4,
         "sk-" "ant-oat01-" + "-".join(RANDOM[at : at + 9] for at in range(9)),
         "3fa9c1d2e7b40586" * 2 + f".{RANDOM[:16]}",
+        "AQ" f".Ab8{RANDOM}",
         "AI" f"za{RANDOM}k-3",
         "gl" f"pat-{RANDOM}",
         "ey" f"J{RANDOM}.eyJ{RANDOM * 200}.{RANDOM}",
@@ -93,6 +95,24 @@ def test_a_providers_key_is_masked_wherever_it_stands(key, around):
         ("--password '{}'", "$ecr3t!x"),
         ("git clone https://{}@host/loaves", RANDOM),
         ("The password is {}.", "Qu1nce-tart"),
+        ("echo '{}' | sudo -S ls", "quincetart"),
+        ("echo {} | docker login -u me --password-stdin", "quincetart"),
+        ("openssl pkcs12 -passin pass:{} -in a.p12", "quincetart"),
+        ("keytool -list -storepass {}", "Qu1ncetart"),
+        ("zip -r -P {} a.zip .", "quincetart"),
+        ("ldapsearch -x -w {} uid=me", "quincetart"),
+        ("smbclient //host/a -U me%{}", "quincetart"),
+        ("Server=db;Uid=me;Pwd={};", "Qu1ncetart"),
+        ("PASS={} ./deploy", "Qu1ncetart"),
+        ("SSHPASS={} sshpass -e ssh host", "quincetart"),
+        ("REDISCLI_AUTH={}", "Qu1ncetart"),
+        ("ENV DB_PASSWORD {}", "Qu1ncetart"),
+        ("- name: DB_PASSWORD\n  value: {}", "quincetart"),
+        ("machine host login me password {}", "Qu1ncetart"),
+        ("<password>{}</password>", "Qu1ncetart"),
+        ("ALTER USER me WITH PASSWORD '{}';", "Qu1ncetart"),
+        ("aws configure set aws_secret_access_key {}", RANDOM),
+        ("https://host/a?sv=2&sig={}&sp=r", RANDOM),
     ],
 )
 def test_a_password_is_known_by_its_place(around, value):
@@ -150,6 +170,8 @@ def test_ordinary_text_is_no_credential():
         DB_PASSWORD=$SECRET PWD=/srv/app OLDPWD=/srv --password <password> mysql -u root -p shop
         Authorization: Bearer YOUR_TOKEN; sk-ant-api03-xxxxxxxxxxxxxxxxxxxx; the password is wrong
         hf_hub_download_with_retries2 task-3fa9c1d2e7b43fa9c1d2e7b4 API_PASSWORD=[secret]
+        PASS: test_oven_2_is_hot; --- PASS: TestOven2 (0.01s); pass=128000 bypass=cache4all
+        unzip -p loaves2.zip; USE_AUTH=true; echo "$TOKEN" | docker login --password-stdin
         postgres://user:password@localhost:5432/db https://example.org:8080/@me \ud800"""
     assert find(text) == []
 
@@ -163,6 +185,19 @@ def test_secrets_lists_each_with_its_messages_even_when_hidden(save, recall):
         "secrets": [{"rule": "github-pat", "masked": shown, "ids": ["m5", "m9"]}]
     }
     assert shown in recall("secrets", path).stdout
+
+
+@pytest.mark.parametrize("asks", ["explore call_2 Why?", "compress m4..m6 --force"])
+def test_a_model_is_sent_no_password_that_only_another_message_marks(save, recall, tmp_path, asks):
+    marked = Step("The settings.", "call_1", "cat .env", "DB_PASSWORD=Qu1nce-tart")
+    bare = Step("Logging in.", "call_2", "./login", f"Error: Qu1nce-tart is wrong\n{log(2) * 9}")
+    path, asked = save([Ask("Log in."), marked, bare, Step("It fails.")]), tmp_path / "asked"
+    user_file().parent.mkdir(parents=True, exist_ok=True)
+    user_file().write_text(json.dumps({"model": {"command": f"tee -a {asked}"}}))
+    command, *arguments = asks.split()
+    recall(command, path, *arguments)
+    assert "Error: [secret] is wrong" in asked.read_text()
+    assert "Qu1nce" not in asked.read_text()
 
 
 @pytest.mark.parametrize("command", ["secrets", "redact"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from recall_tui import RecallError, open_session
+from recall_tui.session.dropped import compactions_of
 from tests.support import builders
 from tests.support.builders import Ask, Step, log, text
 from tests.support.refusals import objects
@@ -73,6 +74,11 @@ FOREIGN = {
     ),
     "goose": turn({"type": "toolRequest", "id": "c1"}, {"type": "toolResponse", "toolResult": {}}),
     "Converse": turn({"toolUse": {"toolUseId": "c1"}}, {"toolResult": {"toolUseId": "c1"}}),
+    "Cursor": [{"role": "user", "message": {"content": [text(ASK)]}}],
+    "without a screen": [{"type": "system", "subtype": "init", "session_id": "s"}],
+    "history of prompts": [{"display": ASK, "pastedContents": {}, "sessionId": "s"}],
+    "LangChain": [{"type": "human", "data": {"content": ASK}}],
+    "resembles the chat format": turn(text({"value": OUTPUT}), text({"value": ASK}))[1:],
     "resembles the claude format": chained(*[("utterance", {"words": ASK})] * 3),
 }
 
@@ -135,6 +141,55 @@ def test_new_content_is_kept_counted_and_named_and_nothing_is_repaired(shape, sa
     assert session.path.read_bytes() == content
 
 
+CHAT_CALL = {"id": "c1", "function": {"name": "bash", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "result"),
+    [
+        ("thinking", {"content": "Hm.", "thinking": OUTPUT}, {"content": "So?"}),
+        ("parts", {"content": "Hm.", "parts": [{"result": OUTPUT}]}, {"content": "So?"}),
+        ("files", {"content": "Hm."}, {"content": "So?", "files": [{"content": OUTPUT}]}),
+        ("toolCallId", {"tool_calls": [CHAT_CALL]},
+         {"role": "tool", "toolCallId": "c1", "content": OUTPUT}),
+        ("tool_result", {"content": [CALL]},
+         {"content": [{"type": "tool_result", "tool_use_id": "c1", "output": OUTPUT}]}),
+    ],
+)  # fmt: skip
+def test_a_chat_logs_odd_field_is_counted_and_nothing_is_repaired(tmp_path, kind, reply, result):
+    ask, _, _, answer = turn(CALL, {})
+    records = [ask, {"role": "assistant", **reply}, {"role": "user", **result}, answer]
+    status = open_session(written(tmp_path, records)).status()
+    assert [one.type for one in status.unknown] == [kind]
+    assert status.tokens.current > 300 and not status.problems
+
+
+def test_a_field_that_only_repeats_a_message_is_not_counted_again(tmp_path):
+    call = {"id": "c1", "function": {"name": "bash", "arguments": json.dumps({"command": OUTPUT})}}
+    reply = {"content": f"So: {log(2)}", "tool_calls": [call], "thought": log(2), "action": OUTPUT}
+    records = [{"role": "user", "content": ASK}, {"role": "assistant", **reply}]
+    assert open_session(written(tmp_path, records)).status().unknown == ()
+
+
+@pytest.mark.parametrize("name", ["claude", "pi", "codex", "gemini"])
+def test_a_new_kind_of_record_is_counted_whatever_its_fields_are_called(tmp_path, name):
+    *records, last = (one for one in BY_NAME[name].records() if "$set" not in one)
+    new = {key: value for key, value in last.items() if key not in ("message", "content")}
+    new |= {"type": "hologram", "payload": {"frames": [OUTPUT]}}
+    status = open_session(written(tmp_path, [*records, new])).status()
+    assert [(one.type, one.count) for one in status.unknown] == [("hologram", 1)]
+
+
+@pytest.mark.parametrize("change", [{"status": "streamed"}, {"output": {"frames": OUTPUT}}])
+def test_a_new_state_of_a_call_in_opencode_is_counted_and_no_damage(tmp_path, change):
+    shape, path = BY_NAME["opencode"], tmp_path / "session.json"
+    records = shape.records()
+    records[2]["parts"][-1]["state"] |= change
+    path.write_bytes(shape.plain(records))
+    status = open_session(path).status()
+    assert ([one.type for one in status.unknown], status.problems) == (["tool state"], ())
+
+
 def test_the_usual_content_is_all_known(path):
     assert open_session(path).status().unknown == ()
 
@@ -195,6 +250,8 @@ def test_after_a_reset_with_no_summary_only_what_codex_kept_is_sent(tmp_path, le
     sent = [session.bodies.text(message) for message in session.history.context]
     assert sent == ["Bake well."] * len(left) + ["And the rolls?", "Golden."]
     assert session.problems() == []
+    (compaction,) = compactions_of(session.rows)
+    assert compaction.gone[0].id == "m1"
 
 
 def test_a_new_kind_of_record_in_a_rollout_is_counted(tmp_path):

@@ -45,7 +45,7 @@ from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.limits import Limits
 from recall_tui.hosts.providers.preamble import Preamble, PreambleText
 from recall_tui.hosts.providers.provider_errors import ProviderError
-from recall_tui.hosts.unknown import hold_unknown, holds_content
+from recall_tui.hosts.unknown import hold_unknown, holds_content, may_hold_content
 from recall_tui.hosts.user_words import find_words
 
 _INERT = "recall-usage"  # Claude Code passes over a type that it does not know
@@ -80,6 +80,7 @@ class ClaudeMeter(Meter):
     def __init__(self) -> None:
         self._last = ("", "", "")  # a record's uuid, its reply's id and its call's
         self._requests: dict[str, str] = {}
+        self._starts: dict[str, str] = {}
 
     def read(self, record: Json) -> list[Charge]:
         aside = bool(record.get("isSidechain"))
@@ -96,6 +97,9 @@ class ClaudeMeter(Meter):
         reply = text_of(message.get("id")) or uuid
         prompt = sum(map(count_of, map(usage.get, _INPUT_USAGE)))
         id = f"{reply} {prompt or uuid}"
+        # An id with no digit is no provider's, so other sessions have it too.
+        if not re.search(r"\d", reply) and (time := text_of(record.get("timestamp"))):
+            id += f" {self._starts.setdefault(id, time)}"
         if (record.get("parentUuid"), reply) == self._last[:2]:
             id = self._last[2]
         elif request and self._requests.setdefault(id, request) != request:
@@ -315,7 +319,9 @@ def _may_be_sent(record: Json) -> bool:
     """For a record that we cannot read. The host's own bookkeeping has no id, or a known type."""
     if record.get("type") in ("system", "progress", _INERT):
         return False
-    return holds_content(record) and any(name in record for name in ("uuid", "id", "messageId"))
+    if "uuid" in record:
+        return may_hold_content(record)
+    return holds_content(record) and ("id" in record or "messageId" in record)
 
 
 def _with_content(record: Json, content: object) -> Json:
