@@ -34,13 +34,8 @@ _OTHER_BODIES = (
     "toolCalls", "toolInvocations", "toolResults", "tool_results", "tool_uses", "toolUses",
     "function_calls", "tool_responses",
 )  # fmt: skip
-_OTHER_TEXTS = (
-    "parts",
-    "message",
-    "text",
-    "blocks",
-    "refusal",
-)  # beside `content`, these are copies
+# Beside `content`, these are copies of it.
+_OTHER_TEXTS = ("parts", "message", "text", "blocks", "refusal")
 _OTHER_IDS = ("toolCallId", "tool_use_id", "toolUseId", "call_id", "callId")
 # The fields that we read, and those in which programs keep what they do not send.
 _ACCOUNTED_FOR = frozenset({*_BODIES, "reasoning_content", "reasoning", "extra", "metadata"})
