@@ -1,7 +1,6 @@
 """The `recall-tui` command, which loads a subcommand's module only when it is used."""
 
 import os
-from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -95,6 +94,8 @@ class _Commands(click.Group):
         own = (*_COMMANDS, *ctx.help_option_names, "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
             if args and args[0].isalpha() and not os.path.exists(args[0]):  # noqa: PTH110
+                from difflib import get_close_matches  # slow to load
+
                 near = get_close_matches(args[0], _COMMANDS, n=1, cutoff=0.75)
                 if near or (len(args) > 1 and not args[1].startswith("-")):
                     hint = f" Did you mean {near[0]!r}?" if near else ""

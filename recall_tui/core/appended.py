@@ -4,15 +4,16 @@ A text goes in pieces, since hosts cut a long one. Each names its text by an id,
 then shows what has arrived. The shape of a piece's first line is part of the stored format.
 """
 
-import hashlib
 import re
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from recall_tui.core.fencing import CLOSING, EXPLANATION, OPENING
-from recall_tui.core.history import History
-from recall_tui.core.messages import Message
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import History
+    from recall_tui.core.messages import Message
 
 OPENING_TAG = "<recall-restored "
 PIECE_BYTES = 8_500  # without its frame; a host may cut a hook's text at 10,000 characters
@@ -27,15 +28,17 @@ class Mark(NamedTuple):
 
 
 # For each history, how many of its messages have been searched, and what was found.
-_ARRIVED = WeakKeyDictionary[History, tuple[int, dict[Mark, int]]]()
+_ARRIVED: "WeakKeyDictionary[History, tuple[int, dict[Mark, int]]]" = WeakKeyDictionary()
 
 
 def id_of(key: str, at: int) -> str:
     """The id of the text that was restored under this key when the history had `at` messages."""
+    import hashlib  # slow to load
+
     return hashlib.sha256(f"{key} {at}".encode(errors="replace")).hexdigest()[:12]
 
 
-def arrived(history: History) -> dict[Mark, int]:
+def arrived(history: "History") -> dict[Mark, int]:
     """The number of the message that holds each piece. Only new messages are searched."""
     searched, found = _ARRIVED.get(history, (0, {}))
     added = history.messages[searched:]
@@ -46,7 +49,7 @@ def arrived(history: History) -> dict[Mark, int]:
     return found
 
 
-def holder(history: History, mark: Mark) -> Message | None:
+def holder(history: "History", mark: Mark) -> "Message | None":
     """The message with that piece, unless it was taken back before any request had it."""
     if not (number := arrived(history).get(mark)):
         return None
@@ -54,7 +57,7 @@ def holder(history: History, mark: Mark) -> Message | None:
     return message if message.place != "abandoned" or is_answered(history, message) else None
 
 
-def last_holder(history: History, id: str) -> Message | None:
+def last_holder(history: "History", id: str) -> "Message | None":
     """The newest message with a piece of that text, once the host has them all."""
     marks = [mark for mark in arrived(history) if mark.id == id]
     held = [message for mark in marks if (message := holder(history, mark))]
@@ -62,7 +65,7 @@ def last_holder(history: History, id: str) -> Message | None:
     return max(held, key=lambda message: message.number) if is_whole else None
 
 
-def is_answered(history: History, message: Message) -> bool:
+def is_answered(history: "History", message: "Message") -> bool:
     """Whether a reply on its own branch shows that a request had this message."""
     later = map(history.message, range(message.number + 1, len(history.messages) + 1))
     replies = (m for m in later if m.role == "assistant" and m.exchange > message.number)

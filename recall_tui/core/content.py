@@ -24,6 +24,7 @@ Kind = Literal["text", "thinking", "input", "output", "image"]
 Reference = str | int
 
 UNBOUND_MODELS = re.compile(r"claude-(3|[a-z]+-4)\b")
+LARGEST_IMAGE = 4784  # tokens, on the models that take the largest
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "filename", "file")
 
 

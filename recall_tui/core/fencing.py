@@ -6,7 +6,6 @@ twice changes nothing, so such a text can be quoted again.
 """
 
 import re
-from difflib import get_close_matches
 from itertools import groupby
 
 from recall_tui.core.terminal import printable
@@ -82,6 +81,8 @@ def unfenced(text: str) -> str:
 
 def refenced(edited: str, original: str) -> str:
     """A person's edit of `unfenced(original)`. Lines that were data still are, even if changed."""
+    from difflib import get_close_matches  # slow to load
+
     if edited.strip() == unfenced(original).strip():
         return original
     data = {line for text in _FENCED.findall(original) for line in text.split("\n") if line}

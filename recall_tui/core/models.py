@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+from recall_tui.core.content import LARGEST_IMAGE
 from recall_tui.core.tokens import Scale
 
-LARGEST_IMAGE = 4784  # tokens, on the models that take the largest
 _USUAL_IMAGE = 1600
 _LARGEST_GPT_IMAGE = 3000
 

@@ -7,12 +7,12 @@ leave the given one as it was. Each file gets an instance of its own.
 inherits from the matching capabilities below, and the engine asks with `isinstance`.
 """
 
-import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from recall_tui.core.charges import Charge
 from recall_tui.core.content import Content, Entry, Json, Reference
@@ -178,8 +178,7 @@ class Tree(Format):
         return record
 
 
-@dataclass(frozen=True, slots=True)
-class Relation:
+class Relation(Struct, frozen=True):
     """A record "repeats" an earlier one by mistake, or "follows" it: changes when that one does."""
 
     kind: Literal["repeats", "follows"]
@@ -292,5 +291,7 @@ def linked(format: Format, record: Json, id: str | None, parent: str | None) -> 
 
 def fresh_id(format: Format, *seed: object) -> str:
     """An id for a record of ours, which is always the same for the same seed."""
+    import hashlib  # slow to load
+
     digest = hashlib.sha256(repr(seed).encode()).hexdigest()
     return format.fresh_id(digest) if isinstance(format, Tree) else digest[:16]

@@ -1,30 +1,30 @@
 """`Host`: all that is known of one agent. Each has a subclass in `hosts/<name>/host.py`.
 
-Only `format` and `label` are required. Every default says "this host has no such thing".
+Only `name`, `format` and `label` are required. Every default says "this host has no such thing".
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from recall_tui.core.alerts import Quota, State
+from msgspec import Struct
+
 from recall_tui.core.content import Base, Json
-from recall_tui.core.history import SessionInfo
-from recall_tui.core.models import Window
-from recall_tui.hosts.base import Format
-from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Container, Database
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import Quota, State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.core.models import Window
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.hook_io import Fill
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
     from recall_tui.hosts.writer import HostSummariser
 
 
-@dataclass(frozen=True)
-class Appearance:
+class Appearance(Struct, frozen=True):
     """What a host's own screen takes from the prompts that a block replaces."""
 
     # What the host's way back to an earlier prompt offers where there is a block.
@@ -58,7 +58,7 @@ class Lineage(NamedTuple):
 class Registration(NamedTuple):
     session_id: str
     started: float
-    state: State = "unknown"
+    state: "State" = "unknown"
 
 
 class Retention(NamedTuple):
@@ -69,18 +69,21 @@ class Retention(NamedTuple):
 
 
 class Host:
-    format: type[Format]
+    name: str  # its folder's, and its format's
     label: str  # as people call it
-    container: Container | None = None
     database: Database | None = None
     appearance = Appearance()
     redactor: type[Redactor] = Redactor
 
-    @property
-    def name(self) -> str:
-        return self.format.name
+    # A host imports these five only when asked, since listing and search load every host.
 
-    # A host imports these three only when asked, since listing and search load every host.
+    @property
+    def format(self) -> "type[Format]":
+        raise NotImplementedError
+
+    @property
+    def container(self) -> Container | None:
+        return None
 
     @property
     def launcher(self) -> "Launcher | None":
@@ -105,8 +108,10 @@ class Host:
         """Without `subagents`, folders that hold only their transcripts may be skipped."""
         return ()
 
-    def about(self, path: str) -> SessionInfo:
+    def about(self, path: str) -> "SessionInfo":
         """What the file's name and place say of a session, and its records do not."""
+        from recall_tui.core.history import SessionInfo  # slow to load
+
         return SessionInfo()
 
     def titles(self) -> Mapping[str, str]:
@@ -121,7 +126,7 @@ class Host:
         """The files that may be this session's subagents, by the id that a call's result gives."""
         return {}
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         """Empty if no command resumes the session."""
         return []
 
@@ -133,12 +138,16 @@ class Host:
 
     fill_baseline = 0  # tokens that its percentage leaves out of both the context and the window
 
-    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+    def window(
+        self, about: "SessionInfo", env: Mapping[str, str], shown: "Fill"
+    ) -> "Window | None":
         """As the host shows it: by its file, its settings, its environment and its status input."""
+        from recall_tui.core.models import Window  # slow to load
+
         size = about.window or shown.size
         return Window(size) if size else None
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
         """The size at which it compacts by itself. None if it does not, or its rule is unknown."""
         return None
 
@@ -197,11 +206,11 @@ class Host:
 
     asks_permission = True  # so a call without a result may be running, or waiting for a yes
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
         """Whether it is working or idle once it has written this. None if that does not say."""
         return None
 
-    def quotas(self, record: Json) -> Sequence[Quota]:
+    def quotas(self, record: Json) -> "Sequence[Quota]":
         """The subscription's limits, if this record has them."""
         return ()
 

@@ -2,17 +2,19 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import orjson
 from msgspec import Struct
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Problem
 from recall_tui.core.json_values import dumps, dumps_leniently, loads, loads_leniently
-from recall_tui.core.messages import Source
 from recall_tui.core.pointers import PREFIX
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import Problem
+    from recall_tui.core.messages import Source
 
 LONGEST_LINE = 256 << 20
 DEEPEST_NESTING = 200  # orjson writes no deeper than 255
@@ -31,7 +33,7 @@ class Raw(Struct, gc=False):
     data: Json
     line: int
     prefix: bytes
-    source: Source
+    source: "Source"
     start: int
     end: int
     has_pointer: bool = False
@@ -89,11 +91,11 @@ class Framing(Protocol):
     def tail_line(self) -> int: ...
 
     def split(
-        self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
+        self, stream: BinaryIO, source: "Source", owns: Callable[[Json], bool]
     ) -> Iterator[Raw]:
         """The records after those already given. `tail` is then what follows the last."""
 
-    def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
+    def faults(self, gap: bytes, line: int, between: bool) -> "list[Problem]":
         """What is wrong with a gap that ends on `line`."""
 
     def cleaned(self, prefix: bytes, first: bool) -> bytes:
@@ -111,7 +113,7 @@ class JsonLines:
         self._line = 1
 
     def split(
-        self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
+        self, stream: BinaryIO, source: "Source", owns: Callable[[Json], bool]
     ) -> Iterator[Raw]:
         stream.seek(self._offset)
         position, number, gap = self._offset, self._line, list[bytes]()
@@ -156,7 +158,9 @@ class JsonLines:
     def tail_line(self) -> int:
         return self._line + self.tail.count(b"\n")
 
-    def faults(self, gap: bytes, line: int, between: bool) -> list[Problem]:
+    def faults(self, gap: bytes, line: int, between: bool) -> "list[Problem]":
+        from recall_tui.core.history import Problem  # slow to load
+
         pieces = gap.removeprefix(codecs.BOM_UTF8).split(b"\n")
         problems = []
         for number, piece in enumerate(pieces, line - len(pieces) + 1):

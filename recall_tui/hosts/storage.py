@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
 
-from recall_tui.core.history import Problem
+if TYPE_CHECKING:
+    from recall_tui.core.history import Problem
 
 
 class Origin(NamedTuple):
@@ -20,7 +21,7 @@ class Unpacked(NamedTuple):
     blobs: tuple[str, ...] = ()  # those that the container itself points to
     # Whether what the host appends to the file can be unpacked alone, and added to `records`.
     extensible: bool = False
-    problems: tuple[Problem, ...] = ()  # damage that does not show in `records`
+    problems: "tuple[Problem, ...]" = ()  # damage that does not show in `records`
     origins: Mapping[int, Origin] = {}  # by line of `records`, where those are made anew
 
 

@@ -20,12 +20,12 @@ from recall_tui.maintenance import references
 from recall_tui.maintenance.inspection import disk_use
 from recall_tui.store import archive, atomic, posix
 from recall_tui.store.archive import Entry, Member
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home, name_for
 from recall_tui.transcript.containers import database_of, locate, open_file
 from recall_tui.transcript.discovery import lookup
 from recall_tui.transcript.discovery.listings import listed
 from recall_tui.transcript.discovery.metadata import read_metadata
-from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.reader import Reader, recognise
 
 State = Literal["archived", "unchanged", "put back", "forgotten", "failed"]

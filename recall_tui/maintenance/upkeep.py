@@ -5,7 +5,6 @@ It runs often and mostly finds nothing to do, so it loads the engine only when t
 
 import json
 import os
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -53,6 +52,8 @@ def trim_deleted(home: Home) -> None:
     for folder, source in handoffs.sources(home).items():
         with suppress(OSError, RecallError):
             if not source.exists() and _is_deleted(home, source):
+                import shutil  # slow to load
+
                 shutil.rmtree(folder)
 
 

@@ -12,7 +12,6 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui.core.actions import Edit, Meaning, Todos, is_our_tool
 from recall_tui.core.content import Content
-from recall_tui.core.messages import Message, Part
 from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.search.documents import Chunk, Document, DocumentMatch, Snippet
 from recall_tui.search.periods import ALWAYS, Period
@@ -26,6 +25,7 @@ from recall_tui.transcript.bodies import Bodies, unescaped
 from recall_tui.transcript.places import StoredMessages
 
 if TYPE_CHECKING:
+    from recall_tui.core.messages import Message, Part
     from recall_tui.core.view import Block, View
 
 _EVENT_GAP = 5  # hits at most this many messages apart are one event
@@ -77,7 +77,7 @@ class States(Struct):
             states.blocks[block.op.number] = _state(block.first, inside), inside, block.op.blob
         return states
 
-    def add(self, message: Message, shift: int = 0, block: str = "") -> None:
+    def add(self, message: "Message", shift: int = 0, block: str = "") -> None:
         state = _state(message, block)
         if not self.runs or self.runs[-1][1:] != (state, block):
             self.runs.append((message.number + shift, state, block))
@@ -90,7 +90,7 @@ class States(Struct):
         return "hidden" if is_hidden else state, block
 
 
-def _state(message: Message, block: str) -> HitState:
+def _state(message: "Message", block: str) -> HitState:
     return message.place if message.place != "context" else "hidden" if block else "visible"
 
 
@@ -104,7 +104,7 @@ def block_document(block: "Block") -> Document:
     return Document(-block.op.number, (summary,), signed, time=block.last.time, about=about)
 
 
-def message_document(message: Message, bodies: Bodies, shift: int = 0) -> Document:
+def message_document(message: "Message", bodies: Bodies, shift: int = 0) -> Document:
     """`shift` is added to the numbers of messages."""
     contents, parts = bodies.originals(message), []
     for part, content in zip(message.parts, contents, strict=True):
@@ -129,7 +129,7 @@ def searched_text(bodies: Bodies, content: Content) -> str:
     return f"{content.tool} {unescaped(content.arguments) if content.arguments else content.text}"
 
 
-def _role(part: Part, content: Content) -> str:
+def _role(part: "Part", content: Content) -> str:
     """The user's words are theirs wherever they stand, and a host's wrapper is only a note."""
     role = part.message.role
     if part.kind == "output":
@@ -139,7 +139,7 @@ def _role(part: Part, content: Content) -> str:
     return "user" if part.said(content) else "note"
 
 
-def _is_embedded(part: Part) -> bool:
+def _is_embedded(part: "Part") -> bool:
     """What is said, and calls such as commands. The rest is most of the work, and does not help."""
     if part.kind == "input":
         return not (part.call and part.call.path)

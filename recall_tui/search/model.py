@@ -4,11 +4,12 @@ import io
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from recall_tui.core.errors import RecallError
 from recall_tui.search.documents import StageProgress
@@ -25,8 +26,7 @@ _MOST_TOKENS = 256
 _failed_downloads: set[str] = set()
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Struct, frozen=True, dict=True):
     """A sentence encoder on disk. It is loaded when first used."""
 
     folder: Path

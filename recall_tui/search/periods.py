@@ -1,7 +1,6 @@
 """The days that a search is confined to, and how a person names them."""
 
 import re
-from calendar import monthrange
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -53,6 +52,8 @@ def parse_period(text: str, today: date) -> Period:
 
 
 def _named(text: str, today: date) -> Period:
+    from calendar import monthrange  # slow to load
+
     monday, first = today - timedelta(today.weekday()), today.replace(day=1)
     day, week = timedelta(1), timedelta(7)
     words = {

@@ -4,9 +4,10 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+
+from msgspec import Struct
 
 from recall_tui.search.documents import Snippet, TextSpan
 from recall_tui.search.text import LETTER, clean, is_unspaced, string_pattern
@@ -26,8 +27,7 @@ _AROUND = 300  # characters on each side of a snippet, where a secret's name may
 _LONGEST_KEY = 8000
 
 
-@dataclass(frozen=True)
-class Highlighter:
+class Highlighter(Struct, frozen=True, dict=True):
     """Marks whole strings, and words in any of their forms."""
 
     strings: Collection[str]
@@ -176,8 +176,7 @@ def cost_of(text: str) -> int:
     return len(_TOKEN.findall(text))
 
 
-@dataclass(frozen=True, slots=True)
-class Occurrence:
+class Occurrence(Struct, frozen=True):
     """A line, counted from 1, and the characters of it that matched."""
 
     line: int

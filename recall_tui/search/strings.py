@@ -13,7 +13,6 @@ from recall_tui.search.query import Query, looks_like_code
 from recall_tui.search.snippets import SNIPPET_SIZE, shortened
 from recall_tui.search.text import OVERLAP, is_letter, is_unspaced, string_pattern, tokens
 from recall_tui.search.words import WordScores
-from recall_tui.transcript.line_selection import pattern_search
 
 # Ranks, each of which outweighs any score of words and meaning.
 EXACT = 8.0
@@ -144,6 +143,8 @@ def occurrences(
 
     In a string, case matters only if it has a capital, and any white space is as good as another.
     """
+    from recall_tui.transcript.line_selection import pattern_search  # slow to load
+
     any_case = re.IGNORECASE if query == query.lower() else 0
     search: Callable[[str], re.Match[str] | None]
     search = re.compile(string_pattern(query), any_case).search

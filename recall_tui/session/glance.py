@@ -72,11 +72,11 @@ def message_text(
     session: str, target: str, settings: Settings, lines: str | None = None, grep: str | None = None
 ) -> str | None:
     """As `Session.show`, for a message or a part whose place is known. Otherwise None."""
+    from recall_tui.store.blob_stores import blob_store
     from recall_tui.transcript import places  # slow to load, as are the next
     from recall_tui.transcript.bodies import plain, readable, unpacked
     from recall_tui.transcript.discovery.listings import path_of
     from recall_tui.transcript.line_selection import LineSelection
-    from recall_tui.transcript.originals import blob_store
 
     if not (named := _MESSAGE.fullmatch(target)):
         return None

@@ -15,20 +15,20 @@ from typing import TYPE_CHECKING
 from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.messages import Message
 from recall_tui.search.documents import Cancel, Document, StageProgress, unreported
 from recall_tui.search.hits import States, block_document, message_document, stamp
 from recall_tui.search.postings import Writer
 from recall_tui.store import posix
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, DamageError, Entry, Index, UnavailableError, using
 from recall_tui.store.settings import Settings
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.index_upkeep import blob_folders, revision_of
-from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, remember
 
 if TYPE_CHECKING:
+    from recall_tui.core.messages import Message
     from recall_tui.session.state import SessionState
 
 KIND = "search"
@@ -178,7 +178,7 @@ class Indexer:
         return True
 
     def _add(
-        self, session: str, messages: list[Message], bodies: Bodies, shift: int = 0,
+        self, session: str, messages: "list[Message]", bodies: Bodies, shift: int = 0,
         progress: StageProgress = unreported,
     ) -> bool:  # fmt: skip
         """Those that the index lacks. False if `cancel` left some undone."""

@@ -41,13 +41,12 @@ from recall_tui.search.results import (
 )
 from recall_tui.search.strings import occurrences
 from recall_tui.session.indexing import Indexer, Searchable
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home
 from recall_tui.store.index import DamageError, Index, UnavailableError, key_of, using
 from recall_tui.store.settings import Settings
-from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.listings import Listing, listed, shorten_ids
-from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
 if TYPE_CHECKING:
@@ -447,6 +446,8 @@ class _Reading:
             if not state and number > 0 and (contents := stored.contents(number)):
                 return contents
             if not state and number < 0 and (blob := states.blocks[-number][2]):
+                from recall_tui.transcript import blob_format  # slow to load
+
                 operation = blob_format.load(self._blobs, blob).operation or {}
                 return [Content("text", operation["summary"])]
         with suppress(RecallError, OSError, KeyError, IndexError):

@@ -23,6 +23,7 @@ from recall_tui.pruning.plan.reasoning import reasoning_given_up
 from recall_tui.pruning.plan.resources import Resources
 from recall_tui.session.window import window_of
 from recall_tui.store import atomic, extensions
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home
 from recall_tui.store.ledger import Step
 from recall_tui.store.live_state import LiveState
@@ -34,7 +35,7 @@ from recall_tui.transcript.damage.fault import Fault
 from recall_tui.transcript.discovery import liveness, lookup
 from recall_tui.transcript.discovery.liveness import Owner
 from recall_tui.transcript.line_selection import WHOLE, LineSelection
-from recall_tui.transcript.originals import blob_store, original_text
+from recall_tui.transcript.originals import original_text
 from recall_tui.transcript.partial_reads import inheritance
 from recall_tui.transcript.reader import Progress, Reader
 from recall_tui.transcript.source import SessionFile

@@ -10,12 +10,12 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import zstandard
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from recall_tui.core.errors import RecallError, raise_if_out_of_memory
 from recall_tui.store import atomic
@@ -30,8 +30,7 @@ _CHUNK_BYTES = 1 << 20
 _UNPACKED_AT_ONCE = 4096  # zstd expands at most 32,768 times, which bounds the memory
 
 
-@dataclass(slots=True)
-class Member:
+class Member(Struct):
     """One file of an archived session. Only a transcript has an id."""
 
     revision: str  # of the host's file or rows, when they were copied
@@ -46,11 +45,10 @@ class Member:
         return self.id.partition("~")[0]
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     folder: Path
     main: str = ""  # the name of the member that is the session itself
-    members: dict[str, Member] = field(default_factory=dict)  # by their paths inside the folder
+    members: dict[str, Member] = {}  # by their paths inside the folder
 
     @classmethod
     def read(cls, folder: Path) -> "Entry":
@@ -167,6 +165,8 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         if not is_packed(file):
             yield file
             return
+        from tempfile import TemporaryFile  # slow to load
+
         with TemporaryFile() as plain:
             plain.writelines(unpack(file))
             plain.seek(0)

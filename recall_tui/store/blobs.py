@@ -1,6 +1,5 @@
 """Originals, zstd-compressed and named by the hash of their content."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -32,6 +31,8 @@ class LostBlobError(RecallError):
 
 
 def name_of(content: bytes) -> str:
+    import hashlib  # slow to load
+
     return hashlib.sha256(content).hexdigest()[:HASH_DIGITS]
 
 

@@ -1,8 +1,6 @@
 """The made-up sessions that ship with the program."""
 
-import shutil
 from pathlib import Path
-from tempfile import mkdtemp
 
 from recall_tui.core.errors import RecallError
 from recall_tui.store import atomic
@@ -25,6 +23,9 @@ def blob_names() -> set[str]:
 
 def scratch_copy(name: str | None = None, into: Path | None = None) -> Path:
     """A copy to play with. The originals behind its blocks are put into the user's store."""
+    import shutil  # slow to load
+    from tempfile import mkdtemp  # slow to load
+
     name = (name or NAMES[0]).removesuffix(".jsonl")
     if name not in NAMES:
         raise RecallError(f"there is no sample {name!r}; the samples are {', '.join(NAMES)}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -12,12 +13,13 @@ from recall_tui.core.content import Content, Entry, Json, Passage
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import fenced, user_quote
 from recall_tui.core.inputs import Argument, FileChange
-from recall_tui.core.messages import Message, Part, Record
-from recall_tui.hosts.base import Format
-from recall_tui.hosts.calls.inputs import inputs_of
 from recall_tui.hosts.calls.toolset import ToolCall
 from recall_tui.hosts.jsonl import decode
 from recall_tui.store import archive
+
+if TYPE_CHECKING:
+    from recall_tui.core.messages import Message, Part, Record
+    from recall_tui.hosts.base import Format
 
 _CACHED_BYTES = 1 << 18
 _SPILL_BYTES = 16 << 20
@@ -26,7 +28,7 @@ _REWRITTEN = "the session file was rewritten while it was being read; try again"
 HEADING = re.compile(r"^## (m\d+) ([a-z]+)\b", re.MULTILINE)
 
 
-def parsed(record: Record) -> Json:
+def parsed(record: "Record") -> Json:
     data, _ = decode(record.body())
     if data is None:
         raise RecallError(_REWRITTEN)
@@ -37,7 +39,7 @@ class Bodies:
     """Safe to use from any thread. What we have hidden reads as it first was."""
 
     def __init__(
-        self, format: Format, spill_file: Callable[[str], Path | None] = lambda output: None
+        self, format: "Format", spill_file: Callable[[str], Path | None] = lambda output: None
     ) -> None:
         self._format, self._spill_file = format, spill_file
         self._recent = lru_cache(maxsize=256)(self._read)
@@ -45,11 +47,11 @@ class Bodies:
         # record's contents here, which spares a second parse.
         self.unclaimed: dict[Record, Sequence[Content]] | None = None
 
-    def contents(self, message: Message) -> list[Content]:
+    def contents(self, message: "Message") -> list[Content]:
         """Where the host has replaced the message's content, the replacement."""
         return list(message.replacement) if message.replacement else self.originals(message)
 
-    def originals(self, message: Message) -> list[Content]:
+    def originals(self, message: "Message") -> list[Content]:
         record = message.record
         if self.unclaimed and (kept := self.unclaimed.pop(record, None)):
             return list(kept)
@@ -59,7 +61,7 @@ class Bodies:
             raise RecallError(_REWRITTEN)
         return contents
 
-    def whole_contents(self, message: Message) -> list[Content]:
+    def whole_contents(self, message: "Message") -> list[Content]:
         """For showing: `readable`, and with all that the host saved of its outputs elsewhere."""
         return self._readable(map(self.whole, self.originals(message)))
 
@@ -68,7 +70,7 @@ class Bodies:
             return content
         return structs.replace(content, text=self.with_spill(content.text))
 
-    def by_lines(self, message: Message, part: Part | None = None) -> str:
+    def by_lines(self, message: "Message", part: "Part | None" = None) -> str:
         """The text whose lines an excerpt counts: what is shown, with outputs `unpacked`."""
         contents = [unpacked(self._format, content) for content in self.whole_contents(message)]
         return plain([contents[part.index]] if part else contents)
@@ -85,18 +87,18 @@ class Bodies:
                     return f"{output}\n\n{heading}\n{whole.decode(errors='replace')}{cut}"
         return output
 
-    def content(self, part: Part) -> Content:
+    def content(self, part: "Part") -> Content:
         return self.contents(part.message)[part.index]
 
-    def passages(self, messages: Iterable[Message]) -> Iterator[Passage]:
+    def passages(self, messages: "Iterable[Message]") -> Iterator[Passage]:
         for message in messages:
             for part, content in zip(message.parts, self.contents(message), strict=True):
                 yield part.passage(content)
 
-    def text(self, message: Message) -> str:
+    def text(self, message: "Message") -> str:
         return plain(self.contents(message))
 
-    def transcript(self, messages: Iterable[Message]) -> str:
+    def transcript(self, messages: "Iterable[Message]") -> str:
         return "\n\n".join(
             headed(m.id, m.role, self._readable(self.originals(m))) for m in messages
         )
@@ -104,22 +106,24 @@ class Bodies:
     def _readable(self, contents: Iterable[Content]) -> list[Content]:
         return [readable(self._format, content) for content in contents]
 
-    def entry(self, record: Record) -> Entry:
+    def entry(self, record: "Record") -> Entry:
         return self._format.read(parsed(record))
 
-    def _read(self, record: Record) -> list[Content]:
+    def _read(self, record: "Record") -> list[Content]:
         return list(self.entry(record).contents)
 
 
-def unpacked(format: Format, content: Content) -> Content:
+def unpacked(format: "Format", content: Content) -> Content:
     """An output that the host has packed into a line of JSON gets its own lines back."""
     printed = format.tools.printed(content.text) if content.kind == "output" else ""
     is_packed = printed.count("\n") > content.text.count("\n")
     return structs.replace(content, text=printed) if is_packed else content
 
 
-def readable(format: Format, content: Content) -> Content:
+def readable(format: "Format", content: Content) -> Content:
     """An edit reads as a diff, and any call of several lines as those, not as one line of JSON."""
+    from recall_tui.hosts.calls.inputs import inputs_of  # slow to load
+
     if content.kind != "input" or not content.arguments:
         return content
     call = ToolCall(content.tool, content.arguments)
@@ -160,7 +164,7 @@ def without_headings(text: str) -> str:
     return HEADING.sub(r"\\\g<0>", text) if "## m" in text else text
 
 
-def attributed(message: Message, contents: Iterable[Content]) -> str:
+def attributed(message: "Message", contents: Iterable[Content]) -> str:
     """For a model: the user's own words as theirs, and all else fenced as data."""
     texts, words = [], []
     for content in contents:

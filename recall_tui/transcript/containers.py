@@ -5,7 +5,6 @@ import os
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from msgspec import Struct
@@ -17,7 +16,6 @@ from recall_tui.hosts.storage import Archive, Container, Database, Unpacked
 from recall_tui.store import archive, atomic, posix
 from recall_tui.store.blobs import Batch, Blobs, LostBlobError
 from recall_tui.store.home import Home
-from recall_tui.transcript import blob_format
 from recall_tui.transcript.source import Movement, SessionFile
 
 
@@ -67,6 +65,8 @@ class PackedFile(SessionFile):
     """Offsets are those of the unpacked records, which are held in a temporary file."""
 
     def __init__(self, path: Path, container: Container, blobs: Blobs) -> None:
+        from tempfile import TemporaryFile  # slow to load
+
         super().__init__(path)
         self._container, self._blobs = container, blobs
         self.stream = TemporaryFile()  # noqa: SIM115
@@ -154,10 +154,14 @@ class _BlobArchive(Struct, frozen=True):
     batch: Batch
 
     def keep(self, pieces: list[bytes]) -> str:
+        from recall_tui.transcript import blob_format  # slow to load
+
         header = blob_format.BlobHeader("chunk")
         return blob_format.store(self.batch, header, [(b"", piece) for piece in pieces])
 
     def load(self, blob: str) -> list[bytes]:
+        from recall_tui.transcript import blob_format
+
         try:
             return list(blob_format.bodies(self.blobs, blob))
         except LostBlobError:

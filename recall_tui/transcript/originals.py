@@ -1,52 +1,23 @@
 """Reads what a pointer stands for from the blobs alone, with no session."""
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from recall_tui import hosts
 from recall_tui.core import pointers
 from recall_tui.core.errors import RecallError
 from recall_tui.hosts.jsonl import decode
-from recall_tui.store import samples
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.blobs import Blobs, LostBlobError
-from recall_tui.store.home import Home
 from recall_tui.transcript import blob_format
 from recall_tui.transcript.bodies import headed, plain, readable, unpacked
 from recall_tui.transcript.line_selection import LineSelection
 from recall_tui.transcript.outlines import outline
 
 if TYPE_CHECKING:
-    from recall_tui.store.settings import Settings
+    pass
 
 _MESSAGES = re.compile(r"m([0-9]{1,9})(?:\.\.m([0-9]{1,9}))?")
-
-
-def blob_store(settings: "Settings | None") -> Blobs:
-    """The stores that the settings name, the user's own, and last that of the shipped samples.
-
-    `git clean -x` erases a store in a repository, so the user's own store has its blobs too.
-    """
-    own, shipped = Home.locate(), Home(samples.folder() / "store")
-    first = Home(settings.store) if settings and settings.store else own
-    others = map(Home, settings.project_stores if settings else ())
-    homes = dict.fromkeys([first, own, *others])
-    for home in homes.keys() - {own}:
-        home.check()
-        if home.blobs.is_dir() and home.is_exposed_to_git():
-            _secure(home, own)
-    backup = own if first != own and first.is_in_repository() else None
-    return Blobs(*homes, shipped, backup=backup)
-
-
-def _secure(exposed: Home, own: Home) -> None:
-    """Once, for a store that git could commit or erase. If it fails, the store still opens."""
-    with suppress(OSError, RecallError):
-        with Blobs(own).batch() as batch:
-            for file in exposed.blob_files():
-                with suppress(LostBlobError):
-                    batch.put(Blobs(exposed).load(file.stem))
-        exposed.hide_from_git()
 
 
 def show_pointer(

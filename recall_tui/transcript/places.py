@@ -11,20 +11,19 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.content import Content, Json
-from recall_tui.core.history import History
-from recall_tui.core.messages import Record, Source
 from recall_tui.hosts.jsonl import JsonLines, Raw, decode
 from recall_tui.store import index
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, Extent, key_of
-from recall_tui.transcript.blob_format import BlobSource
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.containers import open_file
 from recall_tui.transcript.index_upkeep import revision_of
 from recall_tui.transcript.source import SessionFile
 
 if TYPE_CHECKING:
+    from recall_tui.core.history import History
+    from recall_tui.core.messages import Record, Source
     from recall_tui.transcript.reader import Reader
 
 _OVERLAP = 12  # messages that are read again, for an append to join up with
@@ -53,6 +52,7 @@ class Places(Struct):
     offsets: bytes  # of each message's record, its start and its end
     blobs: dict[int, str]  # by number, for a record that is not in the file; "" if in no blob
     bookmark: Bookmark | None
+    is_plain: bool = False  # the offsets are the file's own, so no host has to unpack it
 
     def __len__(self) -> int:
         return len(self.offsets) // 16
@@ -62,6 +62,8 @@ class Places(Struct):
         return cls(reader.host.name, b"", {}, None).extended(Append(reader, 0, 0))
 
     def extended(self, append: Append) -> "Places":
+        from recall_tui.transcript.blob_format import BlobSource  # slow to load
+
         reader, shift, known = append
         offsets, blobs = array("q"), dict(self.blobs)
         for message in reader.history.messages[known - shift :]:
@@ -69,7 +71,10 @@ class Places(Struct):
             offsets.extend((record.start, record.end))
             if (source := record.source) is not reader.file:
                 blobs[message.number + shift] = source.blob if type(source) is BlobSource else ""
-        return Places(self.host, self.offsets + offsets.tobytes(), blobs, _bookmark(reader))
+        is_plain = type(reader.file) is SessionFile
+        return Places(
+            self.host, self.offsets + offsets.tobytes(), blobs, _bookmark(reader), is_plain
+        )
 
     def read_on(self, path: Path, blobs: Blobs) -> Append | None:
         """What was appended. None if that may bear on earlier messages, as a compaction does."""
@@ -136,7 +141,9 @@ class StoredMessages:
 
     @cached_property
     def _file(self) -> SessionFile:
-        return open_file(self._path, self._blobs)
+        return (
+            SessionFile(self._path) if self._places.is_plain else open_file(self._path, self._blobs)
+        )
 
     def close(self) -> None:
         """It is opened again if it is needed again."""
@@ -149,8 +156,9 @@ class StoredMessages:
         if not 1 <= number <= len(places) or (blob := places.blobs.get(number)) == "":
             return None
         start, end = memoryview(places.offsets).cast("q")[2 * number - 2 : 2 * number]
-        source: Source = BlobSource(self._blobs, blob) if blob else self._file
-        record, _ = decode(source.read(start, end))
+        record, _ = decode(
+            self._blobs.get(blob)[start:end] if blob else self._file.read(start, end)
+        )
         return list(self.format.read(record).contents) if record else None
 
 
@@ -162,7 +170,7 @@ class _FromOffset(JsonLines):
         self._start = start
 
     def split(
-        self, stream: BinaryIO, source: Source, owns: Callable[[Json], bool]
+        self, stream: BinaryIO, source: "Source", owns: Callable[[Json], bool]
     ) -> Iterator[Raw]:
         first = next(super().split(stream, source, owns), None)
         if first and first.start < self._start:
@@ -171,7 +179,7 @@ class _FromOffset(JsonLines):
         yield from super().split(stream, source, owns)
 
 
-def _stays_within(history: History, record: Record) -> bool:
+def _stays_within(history: "History", record: "Record") -> bool:
     """Whether a record names nothing but what the history has, and takes nothing back."""
     named = (record.parent, history.chosen_leaves.get(record), *record.refers)
     parts = record.message.parts if record.message else ()

@@ -6,13 +6,15 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import Problem
 from recall_tui.hosts.storage import Origin
 from recall_tui.store import atomic, posix
 from recall_tui.store.index import Extent
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import Problem
 
 Movement = Literal["same", "grown", "replaced"]
 

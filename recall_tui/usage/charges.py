@@ -16,10 +16,10 @@ from recall_tui.core.messages import Record
 from recall_tui.hosts.base import Format, Meter
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.jsonl import Framing, JsonLines, decode, records_in
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.index import Extent
 from recall_tui.transcript.containers import locate, open_file
-from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.reader import Reader, recognise
 from recall_tui.transcript.source import SessionFile
 

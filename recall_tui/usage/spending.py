@@ -23,6 +23,7 @@ from recall_tui.core.wording import local_time
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.storage import DatabaseSession
 from recall_tui.store import index
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home
 from recall_tui.store.index import Basis, Entry, key_of
 from recall_tui.store.masking import masked_line
@@ -30,7 +31,6 @@ from recall_tui.store.settings import Settings
 from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.lookup import session_files
 from recall_tui.transcript.discovery.metadata import read_metadata
-from recall_tui.transcript.originals import blob_store
 from recall_tui.usage.charges import Stop, recorded_in_database, recorded_since
 from recall_tui.usage.prices import Prices, table_version
 from recall_tui.usage.totals import Totals, grouped, total

@@ -1,9 +1,14 @@
 """A chat log as a host."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from recall_tui.core.content import Json
-from recall_tui.hosts.chat.format import ChatFormat
 from recall_tui.hosts.host import Host
 from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
+
+if TYPE_CHECKING:
+    from recall_tui.hosts.base import Format
 
 _FIELDS = ("reasoning_content", "reasoning")
 
@@ -34,9 +39,15 @@ class ChatRedactor(Redactor):
 
 
 class Chat(Host):
-    format = ChatFormat
+    name = "chat"
     label = "a chat log"
     redactor = ChatRedactor
+
+    @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.chat.format import ChatFormat
+
+        return ChatFormat
 
 
 HOST = Chat()

@@ -1,6 +1,5 @@
 """Claude Code. Each running process registers the session that it is on."""
 
-import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,37 +9,35 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
-from recall_tui.core.models import Window
 from recall_tui.hosts.claude import paths
-from recall_tui.hosts.claude import window as window_rules
-from recall_tui.hosts.claude.format import DESTROYED, ClaudeFormat, unsent_link
 from recall_tui.hosts.config_files import read_json
 from recall_tui.hosts.folders import files_under
-from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, Registration, Retention, SessionPath
-from recall_tui.hosts.providers.anthropic_blocks import read_blocks
 from recall_tui.hosts.redaction import Redactor
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.core.models import Window
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.hook_io import Fill
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
     from recall_tui.hosts.writer import HostSummariser
 
 _KEPT_DAYS = 30
 
-_STATES: dict[str, State] = {"busy": "working", "waiting": "waiting", "idle": "idle"}
+_STATES: "dict[str, State]" = {"busy": "working", "waiting": "waiting", "idle": "idle"}
 _LAST_REPLY = ("end_turn", "stop_sequence", "refusal")
 _NO_PROMPT = ("[Request interrupted", "<local-command-", "<command-name>", "<bash-")
 
 _SNAPSHOT, _DELTA = "file-history-snapshot", "file-history-delta"
 
 
-class ClaudeAppearance(Appearance):
+class ClaudeAppearance(Appearance, frozen=True):
     """`/rewind` restores files from a snapshot, which it finds by its prompt's id.
 
     A snapshot lists a backup of each file edited so far. A file's first edit adds its backup to the
@@ -79,6 +76,8 @@ class ClaudeRedactor(Redactor):
     """Spilled outputs are in a folder beside the session, and prompts in a history file."""
 
     def without_reasoning(self, record: Json) -> Json:
+        from recall_tui.hosts.claude.format import DESTROYED, unsent_link
+
         stripped = super().without_reasoning(record)
         message = object_of(stripped.get("message"))
         if stripped == record or record.get("type") != "assistant" or message.get("content"):
@@ -101,13 +100,19 @@ class ClaudeRedactor(Redactor):
 
 
 class Claude(Host):
-    format = ClaudeFormat
+    name = "claude"
     label = "Claude Code"
     redactor = ClaudeRedactor
     appearance = ClaudeAppearance("/rewind offers a block with its first prompt's checkpoint.")
     title_marker = b'-title"'
     subagent_label = "agentId"
     programs = ("claude", "claude-code")
+
+    @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.claude.format import ClaudeFormat
+
+        return ClaudeFormat
 
     @cached_property
     def launcher(self) -> "Launcher":
@@ -147,17 +152,25 @@ class Claude(Host):
         """A mention attaches the file. The prompt comes first, or an option could take it."""
         return ["claude", f'{prompt} @"{file}"', *arguments]
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         session = about.session_id if path.stem == about.session_id else str(path)
         return ["claude", "--resume", session]
 
-    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+    def window(
+        self, about: "SessionInfo", env: Mapping[str, str], shown: "Fill"
+    ) -> "Window | None":
+        from recall_tui.hosts.claude import window as window_rules
+
         return window_rules.window(about, env, shown)
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
+        from recall_tui.hosts.claude import window as window_rules
+
         return window_rules.compacts_at(about, env, window)
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
+        from recall_tui.hosts.providers.anthropic_blocks import read_blocks
+
         message = object_of(record.get("message"))
         if record.get("subtype") == "turn_duration" or record.get("isApiErrorMessage"):
             return "idle"
@@ -190,6 +203,8 @@ class Claude(Host):
 
     def registrations(self, path: Path | None, pid: int = 0) -> Mapping[int, Registration]:
         """The session may lie in another CLAUDE_CONFIG_DIR than ours, so that is read too."""
+        import glob
+
         homes = {paths.home(), *(path.parents[2:3] if path else ())}
         found, jobs, parked = {}, {}, {}
         for file in (

@@ -13,10 +13,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import orjson
 
-from recall_tui.core.alerts import Quota, State
 from recall_tui.core.content import Base, Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import (
     count_of,
     nested,
@@ -27,15 +25,16 @@ from recall_tui.core.json_values import (
 )
 from recall_tui.hosts import zstd
 from recall_tui.hosts.codex import paths
-from recall_tui.hosts.codex.format import DESTROYED, CodexFormat, inert_event
 from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
 from recall_tui.hosts.host import Host, Lineage, SessionPath
-from recall_tui.hosts.jsonl import decode
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.hosts.storage import Archive, Container, Unpacked
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import Quota, State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.hosts.base import Format
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
     from recall_tui.hosts.writer import HostSummariser
@@ -48,7 +47,7 @@ _ORDINAL = re.compile(rb'"ordinal":\s*(\d+)')
 
 # Codex records and shows 95% of the model's window, and compacts at 90% of it.
 _SHOWN_SHARE, _COMPACTING_SHARE = 0.95, 0.9
-_STATES: dict[str, State] = {
+_STATES: "dict[str, State]" = {
     "task_started": "working", "turn_started": "working", "reasoning": "working",
     "function_call": "working", "custom_tool_call": "working",
     "task_complete": "idle", "turn_complete": "idle", "turn_aborted": "idle",
@@ -93,6 +92,8 @@ class CodexRedactor(Redactor):
     _follows_reasoning = False
 
     def without_reasoning(self, record: Json) -> Json:
+        from recall_tui.hosts.codex.format import DESTROYED, inert_event
+
         payload, is_item = object_of(record.get("payload")), record.get("type") == "response_item"
         kinds = (text_of(one.get("type")) for one in (payload, object_of(payload.get("item"))))
         if any("reasoning" in kind.lower() for kind in kinds):
@@ -122,7 +123,7 @@ class CodexRedactor(Redactor):
 
 
 class Codex(Host):
-    format = CodexFormat
+    name = "codex"
     label = "Codex"
     redactor = CodexRedactor
     container = CompressedRollout()
@@ -131,6 +132,12 @@ class Codex(Host):
     programs = ("codex",)
     holds_file_open = True
     fill_baseline = 12_000
+
+    @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.codex.format import CodexFormat
+
+        return CodexFormat
 
     @cached_property
     def launcher(self) -> "Launcher":
@@ -183,6 +190,9 @@ class Codex(Host):
         return None
 
     def forks_reading(self, path: Path) -> Iterator[tuple[Path, int]]:
+        from recall_tui.hosts.codex.format import CodexFormat
+        from recall_tui.hosts.jsonl import decode
+
         if not self.would_resume(path.resolve(), ""):  # no fork reads a copy
             return
         rollout = paths.parse_name(path.resolve().name).rollout
@@ -209,16 +219,18 @@ class Codex(Host):
         files = map(Path, dict.fromkeys(chain(sorted(beside), sorted(stored))))
         return [file for file in files if file != path]
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
         own = [Path(about.cwd, ".codex", "config.toml")] if about.cwd else []
         chosen = layered([paths.home() / "config.toml", *own]).get("model_auto_compact_token_limit")
         usual = round(window / _SHOWN_SHARE * _COMPACTING_SHARE)
         return min(usual, count_of(chosen) or usual)
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
         return _STATES.get(text_of(nested(record, "payload", "type")))
 
-    def quotas(self, record: Json) -> list[Quota]:
+    def quotas(self, record: Json) -> "list[Quota]":
+        from recall_tui.core.alerts import Quota
+
         found = []
         for name in ("primary", "secondary"):
             limit = object_of(nested(record, "payload", "rate_limits", name))
@@ -233,7 +245,7 @@ class Codex(Host):
     def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
         return ["codex", *arguments, prompt]
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         # A fork can repeat its parent's header, so the file's name is the surer source of the id.
         thread = paths.parse_name(path.name).thread
         named = path.name.startswith("rollout-") and not thread.startswith("rollout-")

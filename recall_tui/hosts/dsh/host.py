@@ -6,25 +6,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of, text_of
 from recall_tui.hosts import zstd
 from recall_tui.hosts.dsh import paths
-from recall_tui.hosts.dsh.format import DshFormat
-from recall_tui.hosts.dsh.frames import Frames
 from recall_tui.hosts.folders import entries
 from recall_tui.hosts.host import Host, Lineage, SessionPath
 from recall_tui.hosts.redaction import REMOVAL_NOTICE, Redactor
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.hosts.base import Format
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
+    from recall_tui.hosts.storage import Container
 
 _LOG = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _COMPACTING_SHARE = 0.8  # its default
-_STATES: dict[str, State] = {"step/start": "working", "tool/call": "working", "turn/end": "idle"}
+_STATES: "dict[str, State]" = {"step/start": "working", "tool/call": "working", "turn/end": "idle"}
 
 
 _PIECES = ("text", "texts", "args", "argumentsDelta")
@@ -98,14 +98,25 @@ def _without_reasoning(value: Any) -> Any:
 
 
 class Dsh(Host):
-    format = DshFormat
+    name = "dsh"
     label = "DSH"
     redactor = DshRedactor
-    container = Frames()
     id_prefix = "session-"
     title_marker = b'"session/title"'
     subagent_label = "started subagent"
     programs = ("dsh",)
+
+    @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.dsh.format import DshFormat
+
+        return DshFormat
+
+    @cached_property
+    def container(self) -> "Container":
+        from recall_tui.hosts.dsh.frames import Frames
+
+        return Frames()
 
     @cached_property
     def launcher(self) -> "Launcher":
@@ -138,13 +149,13 @@ class Dsh(Host):
         if path.parents[2:3] == (paths.home() / "sessions",):
             yield from (file for file in path.parent.rglob("*") if file.suffix != ".lock")
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
         return int(window * _COMPACTING_SHARE)
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
         return _STATES.get(text_of(record.get("type")))
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         return ["dsh", "web"]  # its page lists the sessions; no flag names one
 
 

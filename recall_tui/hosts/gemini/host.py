@@ -4,23 +4,26 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recall_tui.core.content import Json
 from recall_tui.core.errors import RecallError
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import nested, object_of, text_of
-from recall_tui.core.models import Window
 from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import entries, files_under, from_environment
-from recall_tui.hosts.gemini.format import GeminiFormat
-from recall_tui.hosts.gemini.log import UpdateLog, with_updates
-from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Host, Lineage, Retention, SessionPath
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.store import archive
 from recall_tui.store.settings.jsonc import read_file
+
+if TYPE_CHECKING:
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.core.models import Window
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.hook_io import Fill
+    from recall_tui.hosts.storage import Container
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 _WINDOW, _COMPACTING_SHARE = 1_048_576, 0.5
@@ -35,6 +38,8 @@ class GeminiRedactor(Redactor):
         return super().without_reasoning(_without_thoughts(record))
 
     def log(self, records: bytes, stored: bytes) -> bytes:
+        from recall_tui.hosts.gemini.log import with_updates
+
         return with_updates(records, stored)
 
     def copies(self, path: Path, session_id: str) -> Iterator[Path]:
@@ -59,13 +64,24 @@ def _without_thoughts(record: Any) -> Any:
 
 
 class Gemini(Host):
-    format = GeminiFormat
+    name = "gemini"
     label = "Gemini CLI"
     redactor = GeminiRedactor
-    container = UpdateLog()
     title_marker = b'"summary"'
     subagent_label = "agentId"
     programs = ("gemini", "gemini-cli")
+
+    @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.gemini.format import GeminiFormat
+
+        return GeminiFormat
+
+    @cached_property
+    def container(self) -> "Container":
+        from recall_tui.hosts.gemini.log import UpdateLog
+
+        return UpdateLog()
 
     def session_files(self, subagents: bool) -> Iterator[SessionPath]:
         for project in entries(_home() / "tmp"):
@@ -76,7 +92,9 @@ class Gemini(Host):
                     # On resuming a `.json` session, the host carries it on in a `.jsonl` one.
                     yield SessionPath(id, path, Path(path).parent != chats, f"{path}l" in files)
 
-    def about(self, path: str) -> SessionInfo:
+    def about(self, path: str) -> "SessionInfo":
+        from recall_tui.core.history import SessionInfo  # slow to load
+
         about = SessionInfo(session_id=_session_id(path))
         if project := _project_of(Path(path).resolve()):
             with suppress(OSError, RecallError), archive.opened(project / ".project_root") as file:
@@ -97,10 +115,14 @@ class Gemini(Host):
             yield from project.glob(f"tool-outputs/session-{session_id}/**/*")
             yield from project.glob(f"{session_id}/**/*")  # its plans and tasks
 
-    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+    def window(
+        self, about: "SessionInfo", env: Mapping[str, str], shown: "Fill"
+    ) -> "Window | None":
+        from recall_tui.core.models import Window
+
         return Window(_WINDOW) if about.model.startswith("gemini-") else None
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
         share = nested(layered(_settings_files(about.cwd)), "model", "compressionThreshold")
         is_valid = isinstance(share, int | float) and 0 < share <= 1
         return int(window * (share if is_valid else _COMPACTING_SHARE))
@@ -122,7 +144,7 @@ class Gemini(Host):
         folder = f"--include-directories={file.parent}"
         return ["gemini", *arguments, folder, "--prompt-interactive", prompt]
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         return ["gemini", "--resume", about.session_id] if about.session_id else []
 
     def would_resume(self, path: Path, session_id: str) -> bool:

@@ -7,13 +7,10 @@ proves that OpenCode accepts them, and their rows replace the old ones in a sing
 
 import os
 import re
-import shutil
 import sqlite3
-import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import orjson
@@ -68,6 +65,8 @@ class OpenCodeDatabase(Database):
 
         A note beside the file has its revision, and the word "rows" if they matched.
         """
+        from tempfile import TemporaryDirectory  # slow to load
+
         note = file.with_suffix(".revision")
         known = note.read_text().split() if note.exists() and file.exists() else []
         if revision in known:
@@ -84,6 +83,8 @@ class OpenCodeDatabase(Database):
         note.write_text(revision + (" rows" if rows_agree else ""))
 
     def replace(self, session_id: str, old: bytes, new: bytes, revision: str) -> bool:
+        from tempfile import TemporaryDirectory
+
         before = {message["info"]["id"]: message for message in loads_leniently(old)["messages"]}
         session = loads_leniently(new)
         changed = [m for m in session["messages"] if before.get(m["info"]["id"]) != m]
@@ -224,6 +225,10 @@ def _connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
 
 def _run(arguments: list[str], folder: Path, variables: Mapping[str, str]) -> bytes:
     """Runs without plugins and in an empty folder, so that it starts nothing of a project's."""
+    import shutil  # slow to load
+    import subprocess  # slow to load
+    from tempfile import TemporaryFile  # slow to load
+
     command = shutil.which("opencode")
     if command is None:
         raise RecallError("`opencode` is not on the PATH; install it, or open an exported file")

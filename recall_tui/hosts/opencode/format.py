@@ -38,6 +38,7 @@ from recall_tui.hosts.calls import tools
 from recall_tui.hosts.calls.shell import Result, run_command, shell_actions
 from recall_tui.hosts.calls.toolset import ToolCall, Toolset, resolve
 from recall_tui.hosts.jsonl import encode
+from recall_tui.hosts.opencode.rows import LINK_FIELDS
 from recall_tui.hosts.providers.fields import without_field
 from recall_tui.hosts.providers.images import image_tokens
 from recall_tui.hosts.providers.provider_errors import ProviderError
@@ -54,7 +55,7 @@ _REFUSAL = re.compile(
 # A command that timed out or was aborted has no exit code, and its result ends in this tag.
 _STOPPED = ("</bash_metadata>", "</shell_metadata>")
 
-LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
+
 _PART_TYPES = (
     "text", "reasoning", "file", "tool", "step-start", "step-finish", "snapshot", "patch", "agent",
     "retry", "compaction", "subtask",

@@ -1,53 +1,37 @@
 """OpenCode, whose sessions are rows of one database."""
 
-import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
-from recall_tui.core.errors import RecallError
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import nested, object_of, objects_of, text_of
-from recall_tui.core.models import Window
-from recall_tui.hosts.config_files import parse_json
 from recall_tui.hosts.folders import from_environment
-from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host
-from recall_tui.hosts.installer import (
-    ConfigAddition,
-    Feature,
-    Installer,
-    JsonElements,
-    OwnFile,
-    extension_lines,
-)
-from recall_tui.hosts.launch import PROGRAM, Launch, Launcher, LaunchRequest
-from recall_tui.hosts.opencode import window as window_rules
 from recall_tui.hosts.opencode.database import OpenCodeDatabase, stores
-from recall_tui.hosts.opencode.format import OpenCodeFormat, inert_part
 from recall_tui.hosts.redaction import Redactor
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.core.models import Window
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.hook_io import Fill
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
     from recall_tui.hosts.writer import HostSummariser
 
 _REFUSED = ("use this specific tool call.", "dismissed this question")
-_FEATURES: tuple[Feature, ...] = ("tools", "steering", "permissions", "recap", "compaction")
-_SHIM = Path(__file__).with_name("shim.js")
-_CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
 class OpenCodeRedactor(Redactor):
     """The database has events that repeat each part, and long outputs are files beside it."""
 
     def without_reasoning(self, record: Json) -> Json:
+        from recall_tui.hosts.opencode.format import inert_part
+
         if "parts" not in record:
             return record
         parts = [
@@ -71,49 +55,8 @@ def _state() -> Path:
     return from_environment("XDG_STATE_HOME", "~/.local/state") / "opencode"
 
 
-class OpenCodeInstaller(Installer):
-    """One plugin for its server, and one for its screen."""
-
-    def additions(self) -> list[ConfigAddition]:
-        home = from_environment("XDG_CONFIG_HOME", "~/.config") / "opencode"
-        lines = extension_lines(Path(__file__).with_name("plugin.js"), "export const Recall =")
-        screen = [Path(__file__).with_name("status.js").as_uri(), {"command": PROGRAM}]
-        return [
-            OwnFile(_FEATURES, home / "plugins/recall-tui.js", lines),
-            _ScreenPlugin(("status line",), home / "tui.json", ("plugin",), [screen]),
-        ]
-
-
-@dataclass(frozen=True)
-class _ScreenPlugin(JsonElements):
-    def parse(self, settings: str) -> Json:
-        """It allows comments."""
-        import json5  # slow to load
-
-        try:
-            return object_of(json5.loads(settings.strip() or "{}"))
-        except ValueError as error:
-            raise RecallError(f"{self.path} is not valid JSON: {error}", "correct it") from None
-
-
-class OpenCodeLauncher(Launcher):
-    """OpenCode loads a plugin, which adds the tools and has each request rendered."""
-
-    session_header = "x-opencode-session-id"
-    batch_words = ("run",)
-
-    def prepare(self, request: LaunchRequest) -> Launch:
-        if "--pure" in request.arguments or os.environ.get("OPENCODE_PURE") in ("1", "true"):
-            raise RecallError(
-                "OpenCode is steered by a plugin, which --pure keeps out", "leave that off"
-            )
-        config = parse_json(os.environ.get(_CONFIG, ""))
-        config["plugin"] = [*config.get("plugin", []), _SHIM.as_uri()]
-        return Launch(request.arguments, {_CONFIG: json.dumps(config)})
-
-
 class OpenCode(Host):
-    format = OpenCodeFormat
+    name = "opencode"
     label = "OpenCode"
     redactor = OpenCodeRedactor
     database = OpenCodeDatabase()
@@ -122,12 +65,20 @@ class OpenCode(Host):
     programs = ("opencode", ".opencode")
 
     @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.opencode.format import OpenCodeFormat
+
+        return OpenCodeFormat
+
+    @cached_property
     def launcher(self) -> "Launcher":
+        from recall_tui.hosts.opencode.plugins import OpenCodeLauncher
 
         return OpenCodeLauncher()
 
     @cached_property
     def installer(self) -> "Installer":
+        from recall_tui.hosts.opencode.plugins import OpenCodeInstaller
 
         return OpenCodeInstaller()
 
@@ -146,18 +97,24 @@ class OpenCode(Host):
             return ["opencode", "run", prompt, *arguments[1:], "--file", str(file)]
         return ["opencode", *arguments, "--prompt", prompt]
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         if self.would_resume(path, about.session_id):
             return ["opencode", "--session", about.session_id]
         return ["opencode", "import", str(path)]
 
-    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+    def window(
+        self, about: "SessionInfo", env: Mapping[str, str], shown: "Fill"
+    ) -> "Window | None":
+        from recall_tui.hosts.opencode import window as window_rules
+
         return window_rules.window(about, env, shown)
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
+        from recall_tui.hosts.opencode import window as window_rules
+
         return window_rules.compacts_at(about, env, window)
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
         info = object_of(record.get("info"))
         if info.get("role") != "assistant":
             return "working" if info.get("role") == "user" else None

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import dumps_leniently, loads_leniently, without
-from recall_tui.hosts.opencode.format import LINK_FIELDS
 
+LINK_FIELDS = ("id", "sessionID", "messageID")  # in its store, these are columns of their own
 MESSAGE_TABLES = ("message", "part")
 
 

@@ -1,40 +1,34 @@
 """pi. A running one shows only the folder that it works in, since it overwrites its arguments."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.core.alerts import State
 from recall_tui.core.content import Json
-from recall_tui.core.history import SessionInfo
 from recall_tui.core.json_values import object_of
-from recall_tui.core.models import Window
 from recall_tui.hosts.config_files import layered
 from recall_tui.hosts.folders import files_under
-from recall_tui.hosts.hook_io import Fill
 from recall_tui.hosts.host import Appearance, Host, SessionPath
-from recall_tui.hosts.installer import ConfigAddition, Feature, Installer, OwnFile, extension_lines
-from recall_tui.hosts.launch import Launch, Launcher, LaunchRequest
 from recall_tui.hosts.pi import paths
-from recall_tui.hosts.pi import window as window_rules
-from recall_tui.hosts.pi.format import PiFormat
 from recall_tui.hosts.redaction import Redactor
 from recall_tui.store.settings import working_folder
 
 if TYPE_CHECKING:
+    from recall_tui.core.alerts import State
+    from recall_tui.core.history import SessionInfo
+    from recall_tui.core.models import Window
+    from recall_tui.hosts.base import Format
+    from recall_tui.hosts.hook_io import Fill
     from recall_tui.hosts.installer import Installer
     from recall_tui.hosts.launch import Launcher
     from recall_tui.hosts.writer import HostSummariser
 
 _WARMING_SECONDS = 1800
-_FEATURES: tuple[Feature, ...] = ("tools", "steering", "recap", "compaction", "status line")
-_SHIM = Path(__file__).with_name("shim.js")
 
 
-class PiAppearance(Appearance):
+class PiAppearance(Appearance, frozen=True):
     """pi lists a session under its first prompt, unless a record names it."""
 
     def title(self, text: str, header: Json, id: str) -> Json:
@@ -50,25 +44,8 @@ class PiRedactor(Redactor):
         return [paths.home()]
 
 
-class PiInstaller(Installer):
-    """One extension does everything. pi never asks before a call."""
-
-    def additions(self) -> list[ConfigAddition]:
-        lines = extension_lines(Path(__file__).with_name("extension.js"), "export default")
-        return [OwnFile(_FEATURES, paths.home() / "extensions/recall-tui.js", lines)]
-
-
-class PiLauncher(Launcher):
-    """pi loads an extension, which offers the tools and has each request rendered."""
-
-    batch_words = ("-p", "--print", "--mode")
-
-    def prepare(self, request: LaunchRequest) -> Launch:
-        return Launch(["--extension", str(_SHIM), *request.arguments])
-
-
 class Pi(Host):
-    format = PiFormat
+    name = "pi"
     label = "pi"
     redactor = PiRedactor
     appearance = PiAppearance("/tree and /fork offer each block as one prompt.")
@@ -78,12 +55,20 @@ class Pi(Host):
     asks_permission = False
 
     @cached_property
+    def format(self) -> "type[Format]":
+        from recall_tui.hosts.pi.format import PiFormat
+
+        return PiFormat
+
+    @cached_property
     def launcher(self) -> "Launcher":
+        from recall_tui.hosts.pi.extension import PiLauncher
 
         return PiLauncher()
 
     @cached_property
     def installer(self) -> "Installer":
+        from recall_tui.hosts.pi.extension import PiInstaller
 
         return PiInstaller()
 
@@ -100,22 +85,30 @@ class Pi(Host):
             yield SessionPath(name.removesuffix(".jsonl").rpartition("_")[2], path)
 
     def named_files(self, records: bytes) -> Iterator[Path]:
+        import tempfile  # slow to load
+
         for name in re.findall(rb"/(pi-(?:bash|output)-[0-9a-f]{16}\.log)", records):
             yield Path(tempfile.gettempdir(), name.decode())
 
     def start_command(self, prompt: str, file: Path, arguments: Sequence[str]) -> list[str]:
         return ["pi", *arguments, f"@{file}", prompt]
 
-    def resume_command(self, path: Path, about: SessionInfo) -> list[str]:
+    def resume_command(self, path: Path, about: "SessionInfo") -> list[str]:
         return ["pi", "--session", str(path)]
 
-    def window(self, about: SessionInfo, env: Mapping[str, str], shown: Fill) -> Window | None:
+    def window(
+        self, about: "SessionInfo", env: Mapping[str, str], shown: "Fill"
+    ) -> "Window | None":
+        from recall_tui.hosts.pi import window as window_rules
+
         return window_rules.window(about, shown)
 
-    def compacts_at(self, about: SessionInfo, env: Mapping[str, str], window: int) -> int | None:
+    def compacts_at(self, about: "SessionInfo", env: Mapping[str, str], window: int) -> int | None:
+        from recall_tui.hosts.pi import window as window_rules
+
         return window_rules.compacts_at(about, window)
 
-    def state_after(self, record: Json) -> State | None:
+    def state_after(self, record: Json) -> "State | None":
         message = object_of(record.get("message"))
         if message.get("role") == "assistant":
             return "working" if message.get("stopReason") == "toolUse" else "idle"

@@ -4,11 +4,10 @@ OpenAI's rule comes to nearly the same. This is the cost on the models that take
 images; the history lowers it to what the session's own model takes.
 """
 
-import base64
 import io
 from math import ceil
 
-from recall_tui.core.models import LARGEST_IMAGE
+from recall_tui.core.content import LARGEST_IMAGE
 
 LONGEST_EDGE = 2576
 USUAL_TOKENS = 1600
@@ -18,6 +17,8 @@ _HEADER_CHARS = 1 << 16
 
 def image_tokens(data: object) -> int:
     """For base64 data or a data URL. An image of unknown size counts as a screenshot."""
+    import base64
+
     if not isinstance(data, str):
         return USUAL_TOKENS
     import imagesize  # slow to load, and most sessions have no image

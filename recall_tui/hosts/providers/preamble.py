@@ -1,8 +1,9 @@
 """What goes to the model before the conversation: the system prompt, instructions and tools."""
 
-from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from recall_tui.core.content import Json
 from recall_tui.core.json_values import object_of, objects_of, text_of
@@ -18,12 +19,11 @@ class PreambleText(NamedTuple):
     text: str
 
 
-@dataclass(slots=True)
-class Preamble:
+class Preamble(Struct):
     """A later entry takes the place of an earlier one with the same key."""
 
-    texts: dict[str, PreambleText] = field(default_factory=dict)
-    tools: dict[str, Json] = field(default_factory=dict)  # empty for one sent by name only
+    texts: dict[str, PreambleText] = {}
+    tools: dict[str, Json] = {}  # empty for one sent by name only
 
     def add_prompt(self, key: str, content: object, kind: PreambleKind = "prompt") -> None:
         """From a string, or a list of strings or of text blocks."""

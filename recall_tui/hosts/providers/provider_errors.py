@@ -2,9 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 from recall_tui.core.json_values import dumps, object_of, objects_of, text_of
 from recall_tui.hosts.providers.limits import ANTHROPIC, GOOGLE, OPENAI, Limits
@@ -49,8 +50,7 @@ _QUOTED = r"""(?<=['"`])[\w.:|/=+-]{2,200}(?=['"`])"""
 _ID = r"[\w-]+\.\.\.[\w=-]+|[\w|-]+(?:[.:][\w-]+)*"
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     """A path such as `messages.1.content.0` or `input[3].id`. Its numbers count from 0."""
 
     unit: Unit
@@ -60,8 +60,7 @@ class Place:
     field: str = ""  # the last name in the path
 
 
-@dataclass(frozen=True)
-class ProviderError:
+class ProviderError(Struct, frozen=True, dict=True):
     text: str
     status: int = 0  # where the host keeps it apart from the text
 

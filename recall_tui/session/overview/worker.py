@@ -12,9 +12,9 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import asdict
 
 import msgspec
+from msgspec import structs
 
 from recall_tui.core.errors import NO_MEMORY, RecallError
 from recall_tui.core.terminal import printable
@@ -41,7 +41,7 @@ class Worker:
         assert requests and answers
         with self._busy, suppress(OSError, ValueError, msgspec.MsgspecError):
             # Unlike msgspec, `json` takes a file name that is not valid UTF-8.
-            requests.write(json.dumps([asdict(listing), with_prune]).encode() + b"\n")
+            requests.write(json.dumps([structs.asdict(listing), with_prune]).encode() + b"\n")
             requests.flush()
             answer = msgspec.json.decode(answers.readline(), type=Overview | str)
             return Unreadable(answer) if isinstance(answer, str) else answer

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from recall_tui.core.errors import RecallError
-from recall_tui.store import json_edits
 
 LARGEST_FILE = 100_000
 
@@ -24,10 +23,12 @@ def read_text(path: Path) -> str:
 
 
 def read_file(path: Path) -> dict[str, object]:
-    return parse(read_text(path), path)
+    return parse(text, path) if (text := read_text(path)) else {}
 
 
 def parse(text: str, path: Path) -> dict[str, object]:
+    from recall_tui.store import json_edits
+
     if json_edits.is_blank(text):
         return {}
     import json5  # slow to load, and most commands meet no settings file
@@ -46,4 +47,6 @@ def parse(text: str, path: Path) -> dict[str, object]:
 
 def with_choice(text: str, name: str, value: str | bool) -> str:
     """Valid JSONC with one top-level value set, and every other character as it was."""
+    from recall_tui.store import json_edits
+
     return json_edits.setting(text, [name], value).applied_to(text)

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -158,6 +157,8 @@ def _flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[s
 
 
 def _nearest(name: str) -> str:
+    from difflib import get_close_matches  # slow to load
+
     known = [*KEYS, *sorted(SECTIONS)]
     misplaced = [key for key in known if key.endswith(f".{name.rpartition('.')[2]}")]
     misspelt = get_close_matches(name, known, n=1, cutoff=0.8)

@@ -4,9 +4,10 @@ Hosts add and merge messages, so a position is only a guide to the nearest part 
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from recall_tui.core.messages import Message, Part
 from recall_tui.hosts.providers.provider_errors import Place, Unit

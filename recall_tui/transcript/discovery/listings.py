@@ -6,14 +6,13 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import MsgspecError, msgpack
+from msgspec import MsgspecError, Struct, msgpack
 
 from recall_tui import hosts
 from recall_tui.core.errors import RecallError
@@ -25,7 +24,6 @@ from recall_tui.store.masking import masked_line
 from recall_tui.store.settings import working_folder
 from recall_tui.transcript import containers
 from recall_tui.transcript.discovery import lookup
-from recall_tui.transcript.discovery.metadata import read_metadata
 
 _SHORT_ID = 8
 _TYPO_SCORE = 80
@@ -34,8 +32,7 @@ _SOON_SECONDS = 7 * 86400
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
-@dataclass(slots=True)
-class Listing:
+class Listing(Struct):
     id: str
     host: str
     title: str
@@ -208,6 +205,8 @@ def _sessions_of(
 
 
 def _read_facts(host: Host, path: str, title: str, first_file: str | None) -> _Facts:
+    from recall_tui.transcript.discovery.metadata import read_metadata  # slow to load
+
     read = read_metadata(host, path)
     if read.inherits and first_file:  # which has its first prompt
         read.fallback = read_metadata(host, first_file).fallback

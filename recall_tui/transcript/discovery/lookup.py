@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from recall_tui import hosts
 from recall_tui.core.actions import Delegation
 from recall_tui.core.errors import RecallError
-from recall_tui.core.messages import Call
 from recall_tui.hosts.calls.tools import delegate
 from recall_tui.hosts.calls.toolset import Toolset
 from recall_tui.hosts.host import Host, SessionPath
@@ -17,9 +16,9 @@ from recall_tui.hosts.storage import DatabaseSession
 from recall_tui.store import archive
 from recall_tui.store.home import Home
 from recall_tui.transcript import containers
-from recall_tui.transcript.discovery.metadata import read_metadata
 
 if TYPE_CHECKING:
+    from recall_tui.core.messages import Call
     from recall_tui.transcript.reader import Reader
 
 
@@ -83,6 +82,8 @@ def by_prefix(text: str) -> Path:
 
 
 def is_subagent(host: Host, path: Path) -> bool:
+    from recall_tui.transcript.discovery.metadata import read_metadata  # slow to load
+
     if (entry := archive.entry_of(path)) and (member := entry.transcripts().get(path.resolve())):
         return member.subagent
     if host.database:
@@ -110,17 +111,19 @@ def _newest(addresses: Iterable[str]) -> Path:
     return max(paths, key=lambda path: path.stat().st_mtime if path.exists() else 0)
 
 
-def starts_subagent(call: Call) -> bool:
+def starts_subagent(call: "Call") -> bool:
     return bool(call.meaning.of(Delegation))
 
 
-def delegates(reader: "Reader", call: Call) -> bool:
+def delegates(reader: "Reader", call: "Call") -> bool:
     """As `starts_subagent`, but quick enough to ask of every call."""
     return _may_delegate(reader.format.tools, call) and starts_subagent(call)
 
 
-def transcript_of(reader: "Reader", call: Call) -> Path | None:
+def transcript_of(reader: "Reader", call: "Call") -> Path | None:
     """Found by the id in the call or its result or, while there is none, by its prompt."""
+    from recall_tui.transcript.discovery.metadata import read_metadata
+
     if not delegates(reader, call):
         return None
     host, own, session_id = reader.host, reader.file.path.resolve(), reader.history.about.session_id
@@ -144,7 +147,7 @@ def transcript_of(reader: "Reader", call: Call) -> Path | None:
     return None
 
 
-def _may_delegate(tools: Toolset, call: Call) -> bool:
+def _may_delegate(tools: Toolset, call: "Call") -> bool:
     """Commands are most of the calls and slow to parse. A script has to name the tool it calls."""
     if call.tool not in tools.shells:
         return True

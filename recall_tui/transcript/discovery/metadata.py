@@ -19,8 +19,8 @@ from recall_tui.hosts.host import Host, Lineage
 from recall_tui.hosts.json_document import JsonDocument
 from recall_tui.hosts.jsonl import Memory, decode, records_in
 from recall_tui.store import archive
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.transcript import blob_format
-from recall_tui.transcript.originals import blob_store
 
 END_BYTES = 64 << 10
 # The start is read further only until the first prompt, which may hold a pasted image.
