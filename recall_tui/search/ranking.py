@@ -7,6 +7,7 @@ For the same reason, a result counts the words of the call that asked for it.
 
 import re
 from bisect import insort
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
@@ -85,6 +86,8 @@ def rank(
 
     least = _MOST_OF_IT if query.is_one_piece and len(query.terms) > 1 else 0
     matching = {*ranks, *(id for id, share in words.coverage.items() if share >= least)}
+    if not (matching or closeness):
+        return Ranking((), used)
     strings = {query.text} if query.text in strings else strings
     is_whole = strings.isdisjoint(query.strings)
     highlighter = Highlighter(strings, (*query.terms, *words.spellings), strings_first=is_whole)
@@ -167,22 +170,21 @@ def _scores(
     promise = words | {id: words.get(id, 0) + MEANING * cosine for id, cosine in closeness.items()}
     ids = {*ranks, *(nlargest(most, promise, key=promise.__getitem__) if most else promise)}
     count, characters = lookup.totals
-    own: dict[Chunk, float] = {}
+    own: list[tuple[int, tuple[int, int], float]] = []
     best: dict[tuple[int, int], float] = {}
-    for chunk in lookup.chunks(ids, at_once=len(ids)):
-        length = 1 + _LENGTH_PENALTY * (chunk.size * count / characters - 1)
-        own[chunk] = words.get(chunk.id, 0) / length + MEANING * closeness.get(chunk.id, 0)
-        if chunk.document > 0:
-            document = chunk.session, chunk.document
-            best[document] = max(best.get(document, 0), own[chunk])
-
-    def lent(chunk: Chunk) -> float:
-        if chunk.document < 0:  # a block has no neighbours, and could never compete
-            return own[chunk] * sum(NEIGHBOURS.values()) / 2
-        session, number = chunk.session, chunk.document
-        return sum(best.get((session, number + at), 0) * share for at, share in NEIGHBOURS.items())
-
-    return {chunk.id: score + lent(chunk) for chunk, score in own.items()}
+    for id, session, number, _, _, size, _ in lookup.chunks(ids, at_once=len(ids)):
+        length = 1 + _LENGTH_PENALTY * (size * count / characters - 1)
+        score = words.get(id, 0) / length + MEANING * closeness.get(id, 0)
+        own.append((id, document := (session, number), score))
+        if number > 0 and score > best.get(document, 0):
+            best[document] = score
+    lent: dict[tuple[int, int], float] = defaultdict(float)
+    for (session, number), score in best.items():
+        for at, share in NEIGHBOURS.items():
+            lent[session, number - at] += score * share
+    # A block has no neighbours, and could never compete without a share of its own score.
+    alone = sum(NEIGHBOURS.values()) / 2
+    return {id: score + (lent[at] if at[1] > 0 else score * alone) for id, at, score in own}
 
 
 def _matches(

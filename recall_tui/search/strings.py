@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from recall_tui.core.errors import RecallError
@@ -27,6 +27,8 @@ _MOST_NEAR_CANDIDATES = 120
 _NEAR_COVERAGE = 0.35  # of the query's words, in a chunk that may have all of it but for typos
 _SHORTEST_FRAGMENT = 6
 _NEAR_RATIO = 84
+_SHIFTS = (0, -1, 1, -2, 2)  # how far two typos can move a piece within its string
+_MOST_PLACES = 20  # of a string in one chunk
 _PATTERN_SECONDS = 10
 _COMMON = 50
 """A piece of a longer query that more chunks than this hold is not distinctive."""
@@ -82,7 +84,9 @@ class StringSearch(NamedTuple):
         perfect: set[tuple[int, int]] = set()
         unsettled = (one for one in candidates if (one.session, one.document) not in perfect)
         for checked, (chunk, text) in enumerate(self._texts(unsettled)):
-            qualities = [_quality(match, string) for match in islice(pattern.finditer(text), 20)]
+            qualities = [
+                _quality(match, string) for match in islice(pattern.finditer(text), _MOST_PLACES)
+            ]
             quality = max(qualities, default=-1)
             if quality >= (0 if inside_words else _WHOLE_WORDS):
                 yield chunk.id, quality
@@ -93,20 +97,21 @@ class StringSearch(NamedTuple):
                 return
 
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
-        # In one name, the misspelt word may carry nearly all the weight.
-        least = _NEAR_COVERAGE if " " in string else 0
-        likely = (id for id, share in self.words.coverage.items() if share >= least)
         # Two typos leave one third of the string as it was, which is quick to rule out.
         third = len(string) // 3
-        thirds = (string[:third], string[third:-third], string[-third:])
+        cuts = (0, third, len(string) - third, len(string))
+        thirds = {start: string[start:end] for start, end in pairwise(cuts)}
+        likely = {id for id, share in self.words.coverage.items() if share >= _NEAR_COVERAGE}
+        if " " not in string and self.words.coverage:
+            # In one name, the misspelt word may carry nearly all the weight.
+            likely = set(self.words.coverage)
+            holders = [possible_holders(self.lookup, piece) for piece in thirds.values()]
+            if None not in holders:
+                likely.intersection_update(chain.from_iterable(filter(None, holders)))
         for chunk, text in islice(self._texts(self._ordered(likely)), _MOST_NEAR_CANDIDATES):
-            lower = text.lower().ljust(len(string))
-            if any(piece in lower for piece in thirds):
-                from rapidfuzz import fuzz  # slow to load, and most searches do not get here
-
-                near = fuzz.partial_ratio_alignment(string, lower, score_cutoff=_NEAR_RATIO)
-                if near:
-                    yield chunk.id, near.score, text[near.dest_start : near.dest_end].strip()
+            ratio, start = max(_alignments(string, thirds, text.lower()), default=(0, 0))
+            if ratio >= _NEAR_RATIO:
+                yield chunk.id, ratio, text[max(start, 0) : start + len(string)].strip()
 
     def _ordered(self, ids: Iterable[int]) -> Iterator[Chunk]:
         return self.lookup.chunks(self.lookup.best_first(ids, self.words.scores))
@@ -117,6 +122,33 @@ class StringSearch(NamedTuple):
                 return
             if self.accept(chunk):
                 yield chunk, self.lookup.text(chunk)
+
+
+def _alignments(string: str, pieces: dict[int, str], text: str) -> Iterator[tuple[float, int]]:
+    """How alike the string and the text are around each of its pieces, and where it would start."""
+    starts = {
+        found.start() - offset + shift
+        for offset, piece in pieces.items()
+        for found in islice(re.finditer(re.escape(piece), text), _MOST_PLACES)
+        for shift in _SHIFTS
+    }
+    for start in starts:
+        yield _likeness(string, text[max(start, 0) : start + len(string)]), start
+
+
+def _likeness(one: str, other: str) -> float:
+    """The percentage of their characters that are in their longest common subsequence.
+
+    This is Hyyrö's algorithm on bits. Importing a library would take longer than the whole search.
+    """
+    places: dict[str, int] = defaultdict(int)
+    for at, sign in enumerate(one):
+        places[sign] |= 1 << at
+    unmatched = -1
+    for sign in other:
+        matched = unmatched & places[sign]
+        unmatched = (unmatched + matched) | (unmatched - matched)
+    return 200 * (~unmatched).bit_count() / (len(one) + len(other))
 
 
 def possible_holders(lookup: Lookup, string: str) -> list[int] | None:

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import accumulate, compress, count
 from os.path import commonprefix
+
+from msgspec import Struct
 
 from recall_tui.store.masking import keys, passwords
 from recall_tui.store.masking.keys import Found
@@ -19,10 +20,12 @@ _PLAIN_WORDS = re.compile(r"[A-Za-z][a-z_. -]*|[A-Z_]+|\d+")
 _JSON_ESCAPES = {"\\n": " \n", "\\r": "  ", "\\t": "  ", '\\"': '""'}
 
 
-@dataclass(frozen=True, slots=True)
-class Credential:
+class Credential(Struct, frozen=True):
     rule: str
-    value: str = field(repr=False)
+    value: str
+
+    def __repr__(self) -> str:
+        return f"Credential(rule={self.rule!r})"
 
     @property
     def lines(self) -> list[str]:
