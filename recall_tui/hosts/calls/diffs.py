@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from recall_tui.core.content import Json
@@ -40,6 +39,8 @@ def is_comparable(old: str, new: str) -> bool:
 
 def diff_lines(old: str, new: str) -> Iterator[str]:
     """Every line of both texts, marked "-", "+" or " ". Very long texts are not compared."""
+    from difflib import SequenceMatcher  # slow to load
+
     before, after = old.splitlines(), new.splitlines()
     matches = [(len(before), len(after), 0)]
     if is_comparable(old, new):

@@ -19,7 +19,8 @@ _LAUNCHER = (
     r"|taskset(?: -c)? \w[\w,-]*|nice(?: -n \d+)?|sudo|stdbuf|xvfb-run"
     r"|(?:pnpm|yarn|bundle|npm) exec|python[\d.]* -m|mise (?:x|exec) --)(?: -[\w=-]+)* "
 )
-_TEST = re.compile(
+# These three are slow to compile, so that waits until they are used.
+_TEST = (
     rf"(?:{_LAUNCHER})*"
     r"(?:pytest|unittest|tox|jest|vitest|mocha|rspec|phpunit|ctest|node --test|cargo nextest run"
     r"|(?:go|cargo|deno|dotnet|swift|mix|mvnw?|gradlew?|playwright|flutter|bazel) test"
@@ -30,16 +31,14 @@ _NO_RUN_FLAGS = (
     "--markers", "--fixtures",
 )  # fmt: skip
 _NO_COMMIT_FLAGS = ("-h", "--help", "--dry-run")
-_TESTS_FAILED = re.compile(
-    r"^(?:[= ]*|\s*Tests:? +)[1-9]\d* fail(?:ed)?\b|^(?:--- )?FAIL\b|^test result: FAILED",
-    re.MULTILINE,
+_TESTS_FAILED = (
+    r"(?m)^(?:[= ]*|\s*Tests:? +)[1-9]\d* fail(?:ed)?\b|^(?:--- )?FAIL\b|^test result: FAILED"
 )
 # Only totals that speak for the whole run: Go and Cargo print one for each package.
-_TESTS_PASSED = re.compile(
-    r"^[= ]*\d+ passed(?:, \d+ (?:skipped|deselected|xfailed|warnings?))* in [\d.]+s"
+_TESTS_PASSED = (
+    r"(?m)^[= ]*\d+ passed(?:, \d+ (?:skipped|deselected|xfailed|warnings?))* in [\d.]+s"
     r"|^ *[1-9]\d* pass\n(?: *\d+ (?:skip|todo)\n)* *0 fail\n(?! *\d+ error)"
-    r"|^ *Test (?:Files|Suites):? +\d+ passed\b.*\n *Tests:? +\d+ passed\b.*\n(?! *Errors)",
-    re.MULTILINE,
+    r"|^ *Test (?:Files|Suites):? +\d+ passed\b.*\n *Tests:? +\d+ passed\b.*\n(?! *Errors)"
 )
 
 
@@ -132,7 +131,7 @@ def _plain(files: list[str | None]) -> bool:
 def is_test(command: Command) -> bool:
     program, *words = [word or "?" for word in command.words]
     line = " ".join([program.rpartition("/")[2], *words])
-    return bool(_TEST.match(line)) and not any(word in _NO_RUN_FLAGS for word in words)
+    return bool(re.match(_TEST, line)) and not any(word in _NO_RUN_FLAGS for word in words)
 
 
 def is_commit(command: Command) -> bool:
@@ -145,6 +144,6 @@ def is_commit(command: Command) -> bool:
 
 def reported_outcome(output: str) -> Outcome:
     """What a test runner itself says, for when a pipe has hidden its exit status."""
-    if _TESTS_FAILED.search(output):
+    if re.search(_TESTS_FAILED, output):
         return "failed"
-    return "passed" if _TESTS_PASSED.search(output) else "unknown"
+    return "passed" if re.search(_TESTS_PASSED, output) else "unknown"
