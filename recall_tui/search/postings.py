@@ -25,6 +25,7 @@ NEVER, LATER, FIRST = range(3)
 CHUNK_COLUMNS = f"id, id >> {SESSION_SHIFT}, document, part, start, size, digest"
 _BATCH_CHARACTERS = 4_000_000
 _FETCHED_AT_ONCE = 64
+_MOST_COUNTED = 10_000
 _FEW_SESSIONS = 20  # up to this many, spellings are guessed from their own words alone
 _HAS_HUMP = re.compile(rb"[A-Za-z0-9][A-Z][a-z]|[a-z][A-Z]")
 
@@ -136,20 +137,24 @@ class Lookup:
         self._order = {session: at for at, session in enumerate(sessions)}
         self._chunks: dict[int, Chunk] = {}
         self._cleaned = lru_cache(maxsize=32)(lambda part: text.clean(read(part)))
-        ids = chunk_ids(min(sessions, default=0))[0], chunk_ids(max(sessions, default=0))[1]
-        self.within = "rowid BETWEEN {} AND {}".format(*ids)
+        first, last = min(sessions, default=0), max(sessions, default=0)
+        self.within = f"rowid BETWEEN {chunk_ids(first)[0]} AND {chunk_ids(last)[1]}"
         """For SQL: whether a row of `chunks` or `postings` is of these sessions."""
-        if len(sessions) != max(sessions, default=0) - min(sessions, default=0) + 1:
+        known = index.run("SELECT id FROM sessions WHERE id BETWEEN ? AND ?", (first, last))
+        if any(id not in self._order for (id,) in known):
             self.within += f" AND rowid >> {SESSION_SHIFT} IN ({','.join(map(str, sessions))})"
 
     @cached_property
-    def totals(self) -> tuple[float, float]:
+    def _sizes(self) -> dict[int, tuple[int, int]]:
+        ids = ",".join(map(str, self._order))
+        rows = self.index.run(f"SELECT id, chunks, characters FROM sessions WHERE id IN ({ids})")
+        return {id: (chunks, characters) for id, chunks, characters in rows}
+
+    @cached_property
+    def totals(self) -> tuple[int, int]:
         """How many chunks there are, and how many characters in them."""
-        query = "SELECT total(chunks), total(characters) FROM sessions WHERE id IN ({})"
-        chunks, characters = self.index.run(
-            query.format(",".join(map(str, self._order)))
-        ).fetchone()
-        return chunks, characters
+        sizes = self._sizes.values()
+        return sum(chunks for chunks, _ in sizes), sum(characters for _, characters in sizes)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -157,8 +162,17 @@ class Lookup:
         return Vocabulary(b" ".join([b"", *map(self.index.vocabulary, sessions), b""]))
 
     def count(self, expression: str) -> int:
-        query = f"SELECT count(*) FROM postings(?) WHERE {self.within}"
-        return int(self.index.run(query, (expression,)).fetchone()[0]) if expression else 0
+        """How many chunks match. Of very many, it is estimated from how densely the first lie."""
+        if not expression:
+            return 0
+        rows = f"SELECT rowid AS id FROM postings(?) WHERE {self.within} ORDER BY id LIMIT ?"
+        query = f"SELECT count(*), max(id) FROM ({rows})"
+        count, last = self.index.run(query, (expression, _MOST_COUNTED)).fetchone()
+        if count < _MOST_COUNTED:
+            return int(count)
+        session = last >> SESSION_SHIFT
+        passed = sum(chunks for id, (chunks, _) in self._sizes.items() if id < session)
+        return int(count * self.totals[0] / (passed + last - chunk_ids(session)[0] + 1))
 
     def holding(self, expression: str, most: int | None = None) -> list[int]:
         """The chunks that match what `any_of` or `all_of` gave; with `most`, the last indexed."""

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from recall_tui.core.errors import RecallError
@@ -97,19 +97,15 @@ class StringSearch(NamedTuple):
                 return
 
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
-        # Two typos leave one third of the string as it was, which is quick to rule out.
-        third = len(string) // 3
-        cuts = (0, third, len(string) - third, len(string))
-        thirds = {start: string[start:end] for start, end in pairwise(cuts)}
-        likely = {id for id, share in self.words.coverage.items() if share >= _NEAR_COVERAGE}
-        if " " not in string and self.words.coverage:
-            # In one name, the misspelt word may carry nearly all the weight.
-            likely = set(self.words.coverage)
-            holders = [possible_holders(self.lookup, piece) for piece in thirds.values()]
+        # In one name, the misspelt word may carry nearly all the weight.
+        least = _NEAR_COVERAGE if " " in string else 0
+        likely = {id for id, share in self.words.coverage.items() if share >= least}
+        if likely and not least:  # that leaves many, and asking the index is quicker than reading
+            holders = [possible_holders(self.lookup, piece) for piece in _thirds(string).values()]
             if None not in holders:
                 likely.intersection_update(chain.from_iterable(filter(None, holders)))
         for chunk, text in islice(self._texts(self._ordered(likely)), _MOST_NEAR_CANDIDATES):
-            ratio, start = max(_alignments(string, thirds, text.lower()), default=(0, 0))
+            ratio, start = _closest(string, text.lower())
             if ratio >= _NEAR_RATIO:
                 yield chunk.id, ratio, text[max(start, 0) : start + len(string)].strip()
 
@@ -124,16 +120,23 @@ class StringSearch(NamedTuple):
                 yield chunk, self.lookup.text(chunk)
 
 
-def _alignments(string: str, pieces: dict[int, str], text: str) -> Iterator[tuple[float, int]]:
-    """How alike the string and the text are around each of its pieces, and where it would start."""
+def _thirds(string: str) -> dict[int, str]:
+    """By where they start. Two typos leave one of them as it was."""
+    third = len(string) // 3
+    cuts = (0, third, len(string) - third, len(string))
+    return {start: string[start:end] for start, end in pairwise(cuts)}
+
+
+def _closest(string: str, text: str) -> tuple[float, int]:
+    """The `_likeness` of the stretch of the text that is most like the string, and its start."""
     starts = {
         found.start() - offset + shift
-        for offset, piece in pieces.items()
+        for offset, piece in _thirds(string).items()
         for found in islice(re.finditer(re.escape(piece), text), _MOST_PLACES)
         for shift in _SHIFTS
     }
-    for start in starts:
-        yield _likeness(string, text[max(start, 0) : start + len(string)]), start
+    stretches = ((at, text[max(at, 0) : at + len(string)]) for at in starts)
+    return max(((_likeness(string, stretch), at) for at, stretch in stretches), default=(0, 0))
 
 
 def _likeness(one: str, other: str) -> float:

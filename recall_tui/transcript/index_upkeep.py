@@ -58,7 +58,7 @@ def forget_deleted(home: Home, wait: bool = True) -> None:
 
 def _database_of(home: Home, session: str) -> "Database | None":
     """As `containers.database_of`, but for a key of the index, and quick enough for thousands."""
-    folder, name = os.path.split(session.rpartition("/")[0])
+    folder, _, name = session.rpartition("/")[0].rpartition("/")
     is_export = name in hosts.NAMES and folder == os.path.realpath(home.cache)
     return hosts.named(name).database if is_export else None
 
