@@ -52,6 +52,7 @@ def test_posix_only_calls_are_in_one_module():
 def test_every_hosts_folder_is_registered():
     assert {path.parent.name for path in PACKAGE.glob("hosts/*/host.py")} == set(hosts.NAMES)
     assert [host.name for host in hosts.every()] == list(hosts.NAMES)
+    assert [host.format.name for host in hosts.every()] == list(hosts.NAMES)
 
 
 def test_help_loads_no_host():

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import resource
 import shutil
 import sqlite3
@@ -150,11 +151,16 @@ def test_processes_at_once_each_find_all_and_index_each_message_once(machine, re
     assert documents() == messages(machine)
 
 
-def test_a_warm_search_loads_no_reader(machine):
-    found()
-    command = [sys.executable, "-X", "importtime", "-m", "recall_tui", "search", "walrus"]
-    done = subprocess.run([*command, "--scope=all"], capture_output=True, text=True, check=True)
-    assert "walrus" in done.stdout and "transcript.reader" not in done.stderr
+def test_a_warm_search_loads_only_the_formats_of_its_hits(machine):
+    """Speed is measured by the benchmarks; this names what would most easily creep back."""
+    hit_hosts = {one.host for one in Searcher(Settings()).search("walrus").sources.values()}
+    command = [sys.executable, "-v", "-m", "recall_tui", "search", "walrus", "--scope=all"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = " ".join(re.findall(r"^import '([\w.]+)'", done.stderr, re.MULTILINE))
+    assert "walrus" in done.stdout
+    assert set(re.findall(r"hosts\.(\w+)\.format", loaded)) == hit_hosts
+    unneeded = r"transcript\.reader|core\.history|hosts\.(?:installer|launch)|hashlib|subprocess"
+    assert re.findall(unneeded, loaded) == []
 
 
 def test_helpers_share_the_work(machine, monkeypatch):

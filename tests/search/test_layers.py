@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recall_tui.search import vectors
+from recall_tui.search import postings, vectors
+from recall_tui.search.documents import Document
 from recall_tui.search.model import local_model
 from recall_tui.search.ranking import rank
+from recall_tui.search.strings import EXACT_PIECE, NEAR
 from recall_tui.search.text import CHUNK_SIZE
 from recall_tui.store.index import Index
 from tests.support.lookups import lookup_of
@@ -83,6 +85,37 @@ def test_the_fuzzy_layer_forgives(indexed, query, document):
 def test_a_name_made_of_common_words_is_found_with_a_typo(indexed):
     index = indexed(*["reviews by marmalade"] * 60, "see marmalade_reviews")
     assert found(index, "maramalade_reviews")[0] == 61
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "entire/clijcheckpornt",
+        "enntire/cli/checkpont",
+        "etnire/cli/checkpiont",
+        "tire/cli/chekpoint",
+    ],
+)
+def test_a_string_with_two_typos_comes_before_its_scattered_words(indexed, typed):
+    index = indexed(*["checkpoint: the entire cli"] * 20, "in refs/entire/cli/checkpoint, we keep")
+    first = rank(index, typed).matches[0]
+    assert first.place.document == 21 and NEAR <= first.score < EXACT_PIECE
+
+
+def test_the_count_of_a_very_common_word_is_estimated_from_its_first_chunks(monkeypatch):
+    monkeypatch.setattr(postings, "_MOST_COUNTED", 20)
+    with closing(Index()) as index:
+        ids = [index.session_id(name) for name in "abcd"]
+        for id, texts in zip(
+            ids, [["x y", "x"] * 15, ["y"] * 500, *[["x y", "x"] * 50] * 2], strict=True
+        ):
+            postings.Writer(index).add(
+                id, (Document(at, (one,)) for at, one in enumerate(texts, 1))
+            )
+        lookup = postings.Lookup(index, [ids[0], *ids[2:]], lambda _: "")
+        assert lookup.count("x") == 230
+        assert lookup.count("y") == pytest.approx(115, rel=0.05)
+        assert postings.Lookup(index, ids[:1], lambda _: "").count("y") == 15
 
 
 def test_the_literal_layer_alone_forgives_no_typo(indexed):
