@@ -50,7 +50,7 @@ class SessionPath(NamedTuple):
     superseded: bool = False  # the host has carried the session on in another file
 
 
-class Lineage(NamedTuple):
+class Lineage(Struct, frozen=True):
     subagent: bool = False
     parent: str = ""  # the id of the session that started it, if that is recorded
 

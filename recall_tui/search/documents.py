@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 Layer = Literal["literal", "fuzzy", "semantic"]
 LAYERS: tuple[Layer, ...] = ("literal", "fuzzy", "semantic")
 
@@ -35,7 +37,7 @@ def unreported(stage: str, done: int, total: int) -> None:
     pass
 
 
-class Document(NamedTuple):
+class Document(Struct, frozen=True):
     """A text in parts.
 
     Positive numbers are a sequence, such as messages, in which neighbours lend each other weight.
@@ -52,14 +54,14 @@ class Document(NamedTuple):
     """Whatever else is to be kept with it."""
 
 
-class Snippet(NamedTuple):
+class Snippet(Struct, frozen=True):
     """One line of text, with the spans of it that matched."""
 
     text: str
     spans: tuple[TextSpan, ...] = ()
 
 
-class DocumentMatch(NamedTuple):
+class DocumentMatch(Struct, frozen=True):
     """The best place in one document."""
 
     place: Chunk
@@ -71,7 +73,7 @@ class DocumentMatch(NamedTuple):
     repeats: Chunk | None = None  # a better match with the same words
 
 
-class Ranking(NamedTuple):
+class Ranking(Struct, frozen=True):
     """Matches, best first, and the layers that took part."""
 
     matches: tuple[DocumentMatch, ...]

@@ -2,11 +2,11 @@
 
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import groupby, islice
+from typing import TYPE_CHECKING
 
 from msgspec import MsgspecError, Struct, msgpack
 
@@ -37,7 +37,7 @@ _IN_SIGHT = 0.85
 _SEARCHING_TOOLS = ("recall", "search_context")
 
 
-class Filter(NamedTuple):
+class Filter(Struct, frozen=True):
     role: str | None = None
     tool: str | None = None
     file: str | None = None
@@ -45,7 +45,7 @@ class Filter(NamedTuple):
     period: Period = ALWAYS
 
 
-class _PartFacts(Struct, array_like=True, omit_defaults=True, gc=False):
+class _PartFacts(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     role: str
     tool: str = ""  # this and the rest are of the call that it belongs to
     path: str = ""
@@ -108,11 +108,12 @@ def message_document(message: "Message", bodies: Bodies, shift: int = 0) -> Docu
     """`shift` is added to the numbers of messages."""
     contents, parts = bodies.originals(message), []
     for part, content in zip(message.parts, contents, strict=True):
-        facts = _PartFacts(_role(part, content))
+        role = _role(part, content)
         if call := part.owner:
-            facts.tool, facts.path, facts.cwd = call.tool, call.path, call.cwd
-            facts.input = call.input.message.number + shift, call.input.index
-        parts.append(facts)
+            asked = call.input.message.number + shift, call.input.index
+            parts.append(_PartFacts(role, call.tool, call.path, call.cwd, asked))
+        else:
+            parts.append(_PartFacts(role))
     return Document(
         message.number + shift,
         tuple([searched_text(bodies, content) for content in contents]),
@@ -156,6 +157,7 @@ class IndexedSession:
         self._index, self._address, self._messages = index, address, messages
         self.states, self._stored = states, stored
         self._contents = lru_cache(maxsize=4)(contents)
+        self._meaning = lru_cache(maxsize=16)(self._read_meaning)
         self._facts = lru_cache(maxsize=64)(self._read_facts)
 
     def text(self, chunk: Chunk) -> str:
@@ -225,7 +227,7 @@ class IndexedSession:
         except (TypeError, MsgspecError) as error:
             raise DamageError(error) from error
 
-    def _meaning(self, part: _PartFacts) -> Meaning:
+    def _read_meaning(self, part: _PartFacts) -> Meaning:
         """Read only for a hit, since reading every call would take as long as all the indexing."""
         number, index = part.input
         given = self._contents(number)[index : index + 1] if part.tool else []
@@ -246,18 +248,19 @@ def _names(wanted: str, paths: Iterable[str]) -> bool:
     return any(wanted in path or covers(wanted, path) for path in paths)
 
 
-def to_the_point(hits: Sequence[Hit], query: str) -> tuple[Hit, ...]:
+def to_the_point(hits: Iterable[Hit], query: str, most: int) -> tuple[Hit, ...]:
     """Without an agent's own searches, which hold the query and quote the hits; and if all of the
     query was found as it stands, without what is merely like it."""
-    hits = [
+    wanted = (
         hit for hit in hits
         if not is_our_tool(hit.tool, *_SEARCHING_TOOLS)
         and not (hit.tool and hit.role != "tool" and "recall-tui search " in hit.snippet)
-    ]  # fmt: skip
+    )  # fmt: skip
+    hits = tuple(islice(wanted, most))
     if not (exact := sum(hit.score >= EXACT for hit in hits)):
-        return tuple(hits)
+        return hits
     is_distinctive = looks_like_code(query) or len(parse(query).terms) > 2
-    return tuple(hits[: exact if is_distinctive else max(exact, _FEWEST_HITS)])
+    return hits[: exact if is_distinctive else max(exact, _FEWEST_HITS)]
 
 
 def finish(result: SearchResult, tokens: int | None, by_time: bool = False) -> SearchResult:

@@ -25,7 +25,7 @@ NEVER, LATER, FIRST = range(3)
 CHUNK_COLUMNS = f"id, id >> {SESSION_SHIFT}, document, part, start, size, digest"
 _BATCH_CHARACTERS = 4_000_000
 _FETCHED_AT_ONCE = 64
-_MOST_COUNTED = 10_000
+_MOST_COUNTED = 5000
 _FEW_SESSIONS = 20  # up to this many, spellings are guessed from their own words alone
 _HAS_HUMP = re.compile(rb"[A-Za-z0-9][A-Z][a-z]|[a-z][A-Z]")
 

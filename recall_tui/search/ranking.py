@@ -11,7 +11,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from recall_tui.search import vectors
 from recall_tui.search.documents import LAYERS, Accept, Chunk, DocumentMatch, Layer, Ranking
@@ -50,7 +52,7 @@ _REPEAT = 0.3
 _MOST_PASSED_OVER = 20
 
 
-class Context(NamedTuple):
+class Context(Struct, frozen=True):
     """What the ranking cannot tell from a chunk's words."""
 
     weight: Callable[[Chunk], float] = lambda _: 1
@@ -121,7 +123,7 @@ def rank(
         )  # fmt: skip
     for at, match in enumerate(found[:_WITH_MORE_SNIPPETS]):
         more = highlighter.others(lookup.whole_text(match.place), match.place.start, match.snippet)
-        found[at] = match._replace(more=more)
+        found[at] = replace(match, more=more)
     return Ranking(tuple(found), used)
 
 
@@ -134,9 +136,9 @@ def _with_places_held(
     documents = {_document(one.place) for one in held.values()}
     found = [one for one in blended if _document(one.place) not in documents]
     for at, match in held.items():
-        found.insert(at, match._replace(repeats=None))
+        found.insert(at, replace(match, repeats=None))
     scores = sorted((one.score for one in found), reverse=True)
-    return [one._replace(score=score) for one, score in zip(found, scores, strict=True)]
+    return [replace(one, score=score) for one, score in zip(found, scores, strict=True)]
 
 
 def _document(chunk: Chunk) -> tuple[int, int]:
@@ -215,6 +217,6 @@ def _best(
         words = chunk.session, *tokens(_LINE_NUMBER.sub("", text))[:_COMPARED_WORDS]
         first = firsts.setdefault(words, chunk)
         score *= context.weight(chunk) * (1 if first is chunk else _REPEAT)
-        match = match._replace(score=tier + score, repeats=None if first is chunk else first)
+        match = replace(match, score=tier + score, repeats=None if first is chunk else first)
         insort(found, match, key=lambda one: -one.score)
     return found[:limit]

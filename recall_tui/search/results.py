@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from recall_tui.core.fencing import escaped
 from recall_tui.core.terminal import folder_name
@@ -102,7 +104,7 @@ class SearchResult:
         return f"{sessions} could not be read in full" if self.unread else ""
 
 
-class Indexed(NamedTuple):
+class Indexed(Struct, frozen=True):
     """What `index` has done."""
 
     sessions: int

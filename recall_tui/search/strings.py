@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from recall_tui.core.errors import RecallError
 from recall_tui.search.documents import Accept, Chunk, DocumentMatch, Snippet
@@ -34,7 +35,7 @@ _COMMON = 50
 """A piece of a longer query that more chunks than this hold is not distinctive."""
 
 
-class StringSearch(NamedTuple):
+class StringSearch(Struct, frozen=True):
     """Checks candidates against their text, the most promising first, until it has enough."""
 
     lookup: Lookup

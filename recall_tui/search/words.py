@@ -8,7 +8,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from recall_tui.search.postings import Lookup, Scores, all_of, any_of
 from recall_tui.search.query import Query
@@ -28,7 +29,7 @@ _MOST_GUESSES = 6
 """Words of one query whose spelling is guessed at; each costs a pass over the vocabulary."""
 
 
-class WordScores(NamedTuple):
+class WordScores(Struct, frozen=True):
     scores: Scores
     """About 1 for a chunk that has all that any chunk has of the query."""
     coverage: Scores
@@ -56,8 +57,8 @@ def score_words(lookup: Lookup, query: Query, *, fuzzy: bool, most: int | None) 
             return
         # A rare variant of a common word is worth no more than the word.
         gain = worth * min(_rarity(len(ids), chunks), weights[term])
-        better = {id: earlier for id, earlier in gains[term].items() if earlier > gain}
-        gains[term] |= dict.fromkeys(ids, gain) | better
+        held = gains[term]
+        held |= dict.fromkeys([id for id in ids if held.get(id, 0) < gain], gain)
         spellings.update(phrases)
         if len(ids) != most:
             rare.append(expression)

@@ -10,8 +10,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, get_args
 from weakref import WeakSet
+
+from msgspec import Struct
 
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
@@ -61,7 +63,7 @@ _KEPT_OPEN = 12
 _SPARE_HITS = 4  # room for those that a brief search leaves out
 
 
-class SessionFilter(NamedTuple):
+class SessionFilter(Struct, frozen=True):
     """Which sessions are searched, and which of their messages."""
 
     host: str | None = None
@@ -97,7 +99,7 @@ class SearchOptions(TypedDict, total=False):
     cancel: threading.Event | None
 
 
-class _Request(NamedTuple):
+class _Request(Struct, frozen=True):
     query: str
     limit: int
     scope: Scope
@@ -250,7 +252,9 @@ class Searcher:
                 with index.transaction():
                     lookup = reading.lookup(request.is_cancelled)
                     ranking = self._rank(request, lookup, reading)
-                    hits = tuple(reading.of(one.place).hit(one) for one in ranking.matches)
+                    made = (reading.of(one.place).hit(one) for one in ranking.matches)
+                    most = request.limit + 1  # one more tells that there are more
+                    hits = to_the_point(made, request.query, most) if request.brief else tuple(made)
             changed = [reading.paths[id] for id in lookup.changed]
             if is_last or left or not changed:
                 break
@@ -258,7 +262,6 @@ class Searcher:
                 indexer.reset(session)
         unread = [*reading.warnings, *indexer.unread.values(), *unlisted]
         unread += [f"{session} changed during the search" for session in changed if not left]
-        hits = to_the_point(hits, request.query) if request.brief else hits
         is_cut = len(hits) > request.limit and (request.exact or request.regex)
         hits, note = hits[: request.limit], "there are more matches than these" if is_cut else ""
         sources = {

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from recall_tui.store.masking.keys import Found
 
@@ -44,7 +45,7 @@ def _is_token(value: str) -> bool:
     return is_long or bool(re.fullmatch(r"(?=.*[a-z][A-Z]{2})[A-Za-z+/]{12,}=*", value))
 
 
-class _Rule(NamedTuple):
+class _Rule(Struct, frozen=True):
     id: str
     keyword: str  # its pattern is compiled only once this has been seen
     rest: str  # what follows the keyword
