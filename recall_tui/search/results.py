@@ -25,6 +25,8 @@ _TITLE_CHARACTERS = 60
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """The best place in one message or block summary."""
+
     id: str  # m12 or b3
     session: str  # what `open_session` takes
     state: HitState
@@ -53,6 +55,8 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """Hits that lie close together in one session."""
+
     range: tuple[str, str]
     hits: int
     session: str
@@ -89,6 +93,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
+    """The hits of one query, and how far they can be taken for all that there is."""
+
     hits: tuple[Hit, ...]
     events: tuple[Event, ...]
     layers: tuple[Layer, ...]  # those that took part

@@ -18,6 +18,8 @@ REDACTED_VERSION = 2
 
 @dataclass(frozen=True, slots=True)
 class Home:
+    """One store: the user's, or another that the settings name."""
+
     root: Path
 
     @classmethod

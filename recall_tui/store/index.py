@@ -151,7 +151,13 @@ def key_of(session: str | Path) -> str:
     return f"{_real_folder(folder)}/{name}"
 
 
-_real_folder = cache(os.path.realpath)  # thousands of sessions lie in a few folders
+@cache
+def _real_folder(folder: str) -> str:
+    """Thousands of sessions lie in a few folders, which share most of their paths."""
+    parent, name = os.path.split(folder)
+    if name in ("", ".", "..") or os.path.islink(folder):  # noqa: PTH114
+        return os.path.realpath(folder)
+    return os.path.join(_real_folder(parent), name)  # noqa: PTH118
 
 
 def _versions(sources: bytes) -> str:
