@@ -7,10 +7,13 @@ For the same reason, a result counts the words of the call that asked for it.
 
 import re
 from bisect import insort
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from heapq import nlargest
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from recall_tui.search import vectors
 from recall_tui.search.documents import LAYERS, Accept, Chunk, DocumentMatch, Layer, Ranking
@@ -49,7 +52,7 @@ _REPEAT = 0.3
 _MOST_PASSED_OVER = 20
 
 
-class Context(NamedTuple):
+class Context(Struct, frozen=True):
     """What the ranking cannot tell from a chunk's words."""
 
     weight: Callable[[Chunk], float] = lambda _: 1
@@ -85,6 +88,8 @@ def rank(
 
     least = _MOST_OF_IT if query.is_one_piece and len(query.terms) > 1 else 0
     matching = {*ranks, *(id for id, share in words.coverage.items() if share >= least)}
+    if not (matching or closeness):
+        return Ranking((), used)
     strings = {query.text} if query.text in strings else strings
     is_whole = strings.isdisjoint(query.strings)
     highlighter = Highlighter(strings, (*query.terms, *words.spellings), strings_first=is_whole)
@@ -118,7 +123,7 @@ def rank(
         )  # fmt: skip
     for at, match in enumerate(found[:_WITH_MORE_SNIPPETS]):
         more = highlighter.others(lookup.whole_text(match.place), match.place.start, match.snippet)
-        found[at] = match._replace(more=more)
+        found[at] = replace(match, more=more)
     return Ranking(tuple(found), used)
 
 
@@ -131,9 +136,9 @@ def _with_places_held(
     documents = {_document(one.place) for one in held.values()}
     found = [one for one in blended if _document(one.place) not in documents]
     for at, match in held.items():
-        found.insert(at, match._replace(repeats=None))
+        found.insert(at, replace(match, repeats=None))
     scores = sorted((one.score for one in found), reverse=True)
-    return [one._replace(score=score) for one, score in zip(found, scores, strict=True)]
+    return [replace(one, score=score) for one, score in zip(found, scores, strict=True)]
 
 
 def _document(chunk: Chunk) -> tuple[int, int]:
@@ -167,22 +172,21 @@ def _scores(
     promise = words | {id: words.get(id, 0) + MEANING * cosine for id, cosine in closeness.items()}
     ids = {*ranks, *(nlargest(most, promise, key=promise.__getitem__) if most else promise)}
     count, characters = lookup.totals
-    own: dict[Chunk, float] = {}
+    own: list[tuple[int, tuple[int, int], float]] = []
     best: dict[tuple[int, int], float] = {}
-    for chunk in lookup.chunks(ids, at_once=len(ids)):
-        length = 1 + _LENGTH_PENALTY * (chunk.size * count / characters - 1)
-        own[chunk] = words.get(chunk.id, 0) / length + MEANING * closeness.get(chunk.id, 0)
-        if chunk.document > 0:
-            document = chunk.session, chunk.document
-            best[document] = max(best.get(document, 0), own[chunk])
-
-    def lent(chunk: Chunk) -> float:
-        if chunk.document < 0:  # a block has no neighbours, and could never compete
-            return own[chunk] * sum(NEIGHBOURS.values()) / 2
-        session, number = chunk.session, chunk.document
-        return sum(best.get((session, number + at), 0) * share for at, share in NEIGHBOURS.items())
-
-    return {chunk.id: score + lent(chunk) for chunk, score in own.items()}
+    for id, session, number, _, _, size, _ in lookup.chunks(ids, at_once=len(ids)):
+        length = 1 + _LENGTH_PENALTY * (size * count / characters - 1)
+        score = words.get(id, 0) / length + MEANING * closeness.get(id, 0)
+        own.append((id, document := (session, number), score))
+        if number > 0 and score > best.get(document, 0):
+            best[document] = score
+    lent: dict[tuple[int, int], float] = defaultdict(float)
+    for (session, number), score in best.items():
+        for at, share in NEIGHBOURS.items():
+            lent[session, number - at] += score * share
+    # A block has no neighbours, and could never compete without a share of its own score.
+    alone = sum(NEIGHBOURS.values()) / 2
+    return {id: score + (lent[at] if at[1] > 0 else score * alone) for id, at, score in own}
 
 
 def _matches(
@@ -213,6 +217,6 @@ def _best(
         words = chunk.session, *tokens(_LINE_NUMBER.sub("", text))[:_COMPARED_WORDS]
         first = firsts.setdefault(words, chunk)
         score *= context.weight(chunk) * (1 if first is chunk else _REPEAT)
-        match = match._replace(score=tier + score, repeats=None if first is chunk else first)
+        match = replace(match, score=tier + score, repeats=None if first is chunk else first)
         insort(found, match, key=lambda one: -one.score)
     return found[:limit]

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from recall_tui.core.fencing import escaped
 from recall_tui.core.terminal import folder_name
@@ -23,6 +25,8 @@ _TITLE_CHARACTERS = 60
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """The best place in one message or block summary."""
+
     id: str  # m12 or b3
     session: str  # what `open_session` takes
     state: HitState
@@ -51,6 +55,8 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """Hits that lie close together in one session."""
+
     range: tuple[str, str]
     hits: int
     session: str
@@ -87,6 +93,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
+    """The hits of one query, and how far they can be taken for all that there is."""
+
     hits: tuple[Hit, ...]
     events: tuple[Event, ...]
     layers: tuple[Layer, ...]  # those that took part
@@ -102,7 +110,7 @@ class SearchResult:
         return f"{sessions} could not be read in full" if self.unread else ""
 
 
-class Indexed(NamedTuple):
+class Indexed(Struct, frozen=True):
     """What `index` has done."""
 
     sessions: int

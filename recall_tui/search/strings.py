@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice, pairwise
+
+from msgspec import Struct
 
 from recall_tui.core.errors import RecallError
 from recall_tui.search.documents import Accept, Chunk, DocumentMatch, Snippet
@@ -13,7 +14,6 @@ from recall_tui.search.query import Query, looks_like_code
 from recall_tui.search.snippets import SNIPPET_SIZE, shortened
 from recall_tui.search.text import OVERLAP, is_letter, is_unspaced, string_pattern, tokens
 from recall_tui.search.words import WordScores
-from recall_tui.transcript.line_selection import pattern_search
 
 # Ranks, each of which outweighs any score of words and meaning.
 EXACT = 8.0
@@ -28,12 +28,14 @@ _MOST_NEAR_CANDIDATES = 120
 _NEAR_COVERAGE = 0.35  # of the query's words, in a chunk that may have all of it but for typos
 _SHORTEST_FRAGMENT = 6
 _NEAR_RATIO = 84
+_SHIFTS = (0, -1, 1, -2, 2)  # how far two typos can move a piece within its string
+_MOST_PLACES = 20  # of a string in one chunk
 _PATTERN_SECONDS = 10
 _COMMON = 50
 """A piece of a longer query that more chunks than this hold is not distinctive."""
 
 
-class StringSearch(NamedTuple):
+class StringSearch(Struct, frozen=True):
     """Checks candidates against their text, the most promising first, until it has enough."""
 
     lookup: Lookup
@@ -83,7 +85,9 @@ class StringSearch(NamedTuple):
         perfect: set[tuple[int, int]] = set()
         unsettled = (one for one in candidates if (one.session, one.document) not in perfect)
         for checked, (chunk, text) in enumerate(self._texts(unsettled)):
-            qualities = [_quality(match, string) for match in islice(pattern.finditer(text), 20)]
+            qualities = [
+                _quality(match, string) for match in islice(pattern.finditer(text), _MOST_PLACES)
+            ]
             quality = max(qualities, default=-1)
             if quality >= (0 if inside_words else _WHOLE_WORDS):
                 yield chunk.id, quality
@@ -96,18 +100,15 @@ class StringSearch(NamedTuple):
     def _nearly(self, string: str) -> Iterator[tuple[int, float, str]]:
         # In one name, the misspelt word may carry nearly all the weight.
         least = _NEAR_COVERAGE if " " in string else 0
-        likely = (id for id, share in self.words.coverage.items() if share >= least)
-        # Two typos leave one third of the string as it was, which is quick to rule out.
-        third = len(string) // 3
-        thirds = (string[:third], string[third:-third], string[-third:])
+        likely = {id for id, share in self.words.coverage.items() if share >= least}
+        if likely and not least:  # that leaves many, and asking the index is quicker than reading
+            holders = [possible_holders(self.lookup, piece) for piece in _thirds(string).values()]
+            if None not in holders:
+                likely.intersection_update(chain.from_iterable(filter(None, holders)))
         for chunk, text in islice(self._texts(self._ordered(likely)), _MOST_NEAR_CANDIDATES):
-            lower = text.lower().ljust(len(string))
-            if any(piece in lower for piece in thirds):
-                from rapidfuzz import fuzz  # slow to load, and most searches do not get here
-
-                near = fuzz.partial_ratio_alignment(string, lower, score_cutoff=_NEAR_RATIO)
-                if near:
-                    yield chunk.id, near.score, text[near.dest_start : near.dest_end].strip()
+            ratio, start = _closest(string, text.lower())
+            if ratio >= _NEAR_RATIO:
+                yield chunk.id, ratio, text[max(start, 0) : start + len(string)].strip()
 
     def _ordered(self, ids: Iterable[int]) -> Iterator[Chunk]:
         return self.lookup.chunks(self.lookup.best_first(ids, self.words.scores))
@@ -118,6 +119,40 @@ class StringSearch(NamedTuple):
                 return
             if self.accept(chunk):
                 yield chunk, self.lookup.text(chunk)
+
+
+def _thirds(string: str) -> dict[int, str]:
+    """By where they start. Two typos leave one of them as it was."""
+    third = len(string) // 3
+    cuts = (0, third, len(string) - third, len(string))
+    return {start: string[start:end] for start, end in pairwise(cuts)}
+
+
+def _closest(string: str, text: str) -> tuple[float, int]:
+    """The `_likeness` of the stretch of the text that is most like the string, and its start."""
+    starts = {
+        found.start() - offset + shift
+        for offset, piece in _thirds(string).items()
+        for found in islice(re.finditer(re.escape(piece), text), _MOST_PLACES)
+        for shift in _SHIFTS
+    }
+    stretches = ((at, text[max(at, 0) : at + len(string)]) for at in starts)
+    return max(((_likeness(string, stretch), at) for at, stretch in stretches), default=(0, 0))
+
+
+def _likeness(one: str, other: str) -> float:
+    """The percentage of their characters that are in their longest common subsequence.
+
+    This is Hyyrö's algorithm on bits. Importing a library would take longer than the whole search.
+    """
+    places: dict[str, int] = defaultdict(int)
+    for at, sign in enumerate(one):
+        places[sign] |= 1 << at
+    unmatched = -1
+    for sign in other:
+        matched = unmatched & places[sign]
+        unmatched = (unmatched + matched) | (unmatched - matched)
+    return 200 * (~unmatched).bit_count() / (len(one) + len(other))
 
 
 def possible_holders(lookup: Lookup, string: str) -> list[int] | None:
@@ -144,6 +179,8 @@ def occurrences(
 
     In a string, case matters only if it has a capital, and any white space is as good as another.
     """
+    from recall_tui.transcript.line_selection import pattern_search  # slow to load
+
     any_case = re.IGNORECASE if query == query.lower() else 0
     search: Callable[[str], re.Match[str] | None]
     search = re.compile(string_pattern(query), any_case).search

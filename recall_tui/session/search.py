@@ -10,8 +10,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, get_args
 from weakref import WeakSet
+
+from msgspec import Struct
 
 from recall_tui.core.content import Content
 from recall_tui.core.errors import RecallError
@@ -41,13 +43,12 @@ from recall_tui.search.results import (
 )
 from recall_tui.search.strings import occurrences
 from recall_tui.session.indexing import Indexer, Searchable
+from recall_tui.store.blob_stores import blob_store
 from recall_tui.store.home import Home
 from recall_tui.store.index import DamageError, Index, UnavailableError, key_of, using
 from recall_tui.store.settings import Settings
-from recall_tui.transcript import blob_format
 from recall_tui.transcript.containers import locate
 from recall_tui.transcript.discovery.listings import Listing, listed, shorten_ids
-from recall_tui.transcript.originals import blob_store
 from recall_tui.transcript.places import Places, StoredMessages
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ _KEPT_OPEN = 12
 _SPARE_HITS = 4  # room for those that a brief search leaves out
 
 
-class SessionFilter(NamedTuple):
+class SessionFilter(Struct, frozen=True):
     """Which sessions are searched, and which of their messages."""
 
     host: str | None = None
@@ -98,7 +99,7 @@ class SearchOptions(TypedDict, total=False):
     cancel: threading.Event | None
 
 
-class _Request(NamedTuple):
+class _Request(Struct, frozen=True):
     query: str
     limit: int
     scope: Scope
@@ -251,7 +252,9 @@ class Searcher:
                 with index.transaction():
                     lookup = reading.lookup(request.is_cancelled)
                     ranking = self._rank(request, lookup, reading)
-                    hits = tuple(reading.of(one.place).hit(one) for one in ranking.matches)
+                    made = (reading.of(one.place).hit(one) for one in ranking.matches)
+                    most = request.limit + 1  # one more tells that there are more
+                    hits = to_the_point(made, request.query, most) if request.brief else tuple(made)
             changed = [reading.paths[id] for id in lookup.changed]
             if is_last or left or not changed:
                 break
@@ -259,7 +262,6 @@ class Searcher:
                 indexer.reset(session)
         unread = [*reading.warnings, *indexer.unread.values(), *unlisted]
         unread += [f"{session} changed during the search" for session in changed if not left]
-        hits = to_the_point(hits, request.query) if request.brief else hits
         is_cut = len(hits) > request.limit and (request.exact or request.regex)
         hits, note = hits[: request.limit], "there are more matches than these" if is_cut else ""
         sources = {
@@ -447,6 +449,8 @@ class _Reading:
             if not state and number > 0 and (contents := stored.contents(number)):
                 return contents
             if not state and number < 0 and (blob := states.blocks[-number][2]):
+                from recall_tui.transcript import blob_format  # slow to load
+
                 operation = blob_format.load(self._blobs, blob).operation or {}
                 return [Content("text", operation["summary"])]
         with suppress(RecallError, OSError, KeyError, IndexError):
