@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from recall_tui.core.actions import Run, Wait
 from recall_tui.core.errors import RecallError
-from recall_tui.core.messages import Call, Message, Part
+from recall_tui.core.messages import Call, Message
 from recall_tui.core.wording import counted, one_line
 from recall_tui.session.files import inherited_files, subagent_files
 from recall_tui.session.loader import open_at
@@ -21,6 +21,7 @@ from recall_tui.session.session import Session
 from recall_tui.transcript import containers, touches
 from recall_tui.transcript.commands import identity
 from recall_tui.transcript.events import EventLog, request_of
+from recall_tui.transcript.targets import PARENT
 from recall_tui.transcript.touches import Touch, edits_between
 
 
@@ -66,6 +67,11 @@ class Step:
     def id(self) -> str:
         return self.prefix + self.touch.part.id
 
+    @property
+    def call_ids(self) -> list[str]:
+        """Those of the rows of its call and of its polls."""
+        return [self.prefix + (call.output or call.input).id for call in self.touch.calls]
+
 
 @dataclass(frozen=True, slots=True)
 class Turning:
@@ -100,10 +106,10 @@ class Trail:
         edits = {_key(edit): edit for turning in self.turnings for edit in turning.edits}
         return _in_order(self.session, [*edits.values(), *self.steps])
 
-    def run_before(self, part: Part) -> list[str]:
-        """The id of the run to compare this one with, if there is one in the session itself."""
-        own = [step for step in self.steps if step.session is self.session]
-        at = next((at for at, step in enumerate(own) if part.call in step.touch.calls), 0)
+    def run_before(self, id: str) -> list[str]:
+        """The id of the run to compare this one with, if there is one that is no subagent's."""
+        own = [step for step in self.steps if step.session is self.session or step.prefix]
+        at = next((at for at, step in enumerate(own) if id in step.call_ids), 0)
         if not at:
             return []
         commands, earlier = [s.touch.run and identity(s.touch.run) for s in own], own[:at]
@@ -148,17 +154,21 @@ def diff_of(session: Session, first: str, second: str) -> str:
 
 def _output(session: Session, target: str) -> str:
     """What a command printed, over all its polls; of any other target, its text."""
-    found = session.resolve(target)
+    if target.startswith(PARENT):
+        prefix, view, _, found = session.draft().tools.inherited(target)
+    else:
+        prefix, view, found = "", session.view, session.resolve(target)
     if found.is_range or found.block:
-        raise RecallError(f"{target} is more than one output; name one, such as {found.last.id}")
-    calls = [part.call for part in found.parts(session.view) if part.call and part.call.output]
+        example = prefix + found.last.id
+        raise RecallError(f"{target} is more than one output; name one, such as {example}")
+    calls = [part.call for part in found.parts(view) if part.call and part.call.output]
     if len(calls) > 1:
-        ids = ", ".join(call.output.id for call in calls if call.output)
+        ids = ", ".join(prefix + call.output.id for call in calls if call.output)
         raise RecallError(f"{target} has {len(calls)} outputs; name one of {ids}")
     if not calls:
         return session.show(target)
-    pieces = (call for call in touches.calls_of_run(calls[0]))
-    return "".join(call.printed(session.show(call.output.id)) for call in pieces if call.output)
+    run = touches.calls_of_run(calls[0])
+    return "".join(one.printed(session.show(prefix + one.output.id)) for one in run if one.output)
 
 
 def _log(session: Session) -> EventLog:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from recall_tui.core.messages import Part
 from recall_tui.core.origins import described, when
+from recall_tui.core.pins import Pins
 from recall_tui.core.wording import first_few, one_line
+from recall_tui.pruning.plan.pins import inherited
 from recall_tui.pruning.plan.restoration import whole_text
 from recall_tui.pruning.summary.statement import length
 from recall_tui.session.state import Ancestor, SessionState
@@ -29,8 +31,11 @@ def pinned_text(state: SessionState, room: int, known: str = "") -> str:
 
     Whatever is in the text `known` is left out.
     """
-    sessions = [Ancestor("", state, len(state.history.messages)), *state.ancestors()]
-    found = (item for session in sessions for item in _newest_first(session, room))
+    view = state.view
+    sessions = [(Ancestor("", state, len(state.history.messages)), view.pins)]
+    for one in state.ancestors():
+        sessions.append((one, inherited(view, one.prefix, one.state.view, one.state.blobs)))
+    found = (item for session, pins in sessions for item in _newest_first(session, pins, room))
     items = [item for item in dict.fromkeys(found) if not item.text or item.text not in known]
     given, room = set(), room - _NAMING_CHARS
     for item in sorted(items, key=lambda item: item.rank):
@@ -47,22 +52,22 @@ def pinned_text(state: SessionState, room: int, known: str = "") -> str:
     return "\n".join(lines)
 
 
-def _newest_first(session: Ancestor, room: int) -> Iterator[_Item]:
+def _newest_first(session: Ancestor, pins: Pins, room: int) -> Iterator[_Item]:
     prefix, state, last = session
     view = state.view
-    if not view.pins.all:
+    if not pins.all:
         return
     quotes = {q: quote_id(view, q) for anchor, q in view.quotes if anchor.number <= last}
     said = {quote.text: quote.blob for quote in quotes if quote.is_rule}
-    for pin in reversed(view.pins.all):
+    for pin in reversed(pins.all):
         if pin.kind == "rule" and (not prefix or pin.value in said):
             yield _Item(f"a rule {said.get(pin.value, '')}".strip(), pin.value, 0)
     for quote in reversed(quotes):
-        if view.pins.on_quote(quote) and not quote.is_rule:
+        if pins.on_quote(quote) and not quote.is_rule:
             yield _Item(f"{quote.blob}, {quote.label.partition(', quoted ')[0]}", quote.text, 1)
     for message in reversed(view.history.between(1, last)):
         for part in reversed(message.parts) if message.place != "abandoned" else ():
-            if _stands_for_itself(part) and (held := view.pins.on_part(part)):
+            if _stands_for_itself(part) and (held := pins.on_part(part)):
                 # A token has at least one character. What the host replaced must not come back.
                 is_given = part.tokens <= room and not message.replacement
                 text = whole_text(state.bodies, message, part) if is_given else ""

@@ -117,7 +117,7 @@ class Rows:
                 bool(view.pins.on_quote(slot)),
                 tokens,
                 original,
-                slot.label if slot.is_statement else masked_line(unfenced(slot.text)),
+                self._quote_title(slot),
                 pointer=pointer,
             )
         parts = parts_of(slot)
@@ -138,6 +138,16 @@ class Rows:
             pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
             outcome=self._outcome(call) if call else "",
         )  # fmt: skip
+
+    def _quote_title(self, quote: Quote) -> str:
+        """A call's quote opens with its raw arguments, so it takes the title of the call's row."""
+        if quote.is_statement:
+            return quote.label
+        source = self.view.history.by_key.get(quote.source)
+        match slots([source] if source else []):
+            case [Part() as call]:
+                return self._title(parts_of(call))
+        return masked_line(unfenced(quote.text))
 
     def _outcome(self, call: Call) -> str:
         def printed() -> str:

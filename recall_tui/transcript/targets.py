@@ -45,7 +45,7 @@ def resolve(view: View, blobs: Blobs, text: str) -> Target:
     if text.startswith(PARENT):
         raise RecallError(
             f"{text} is in the session that this one was forked from",
-            "from here it can only be shown or restored",
+            "from here it can only be shown, restored or pinned",
         )
     if printed := _PRINTED_RANGE.fullmatch(text):
         text = f"{printed[1]}..{printed[2]}"

@@ -88,7 +88,7 @@ class SessionController:
     def target(self) -> str:
         if isinstance(self.line, SystemAndTools):
             raise RecallError("this is no part of the conversation; choose a turn or a message")
-        if isinstance(self.line, Delegated):
+        if isinstance(self.line, Delegated) and not self.line.id:
             raise RecallError("this call is a subagent's; open its transcript to work on it")
         if not (id := self.timeline.row(self.line).id):
             raise RecallError("open this row, and choose a message in it")

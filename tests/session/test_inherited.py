@@ -48,6 +48,20 @@ def test_the_recap_begins_with_the_parents_first_request_and_has_its_pins(parent
     assert "Try gas." in recap and NEEDLE in recap and "quince" not in recap
 
 
+def test_a_fork_pins_what_it_inherited_for_its_recap(parent, fork):
+    id = fork.search(NEEDLE).hits[0].target
+    assert NEEDLE not in recap_of(fork)
+    fork.pin(id)
+    assert NEEDLE in recap_of(fork) and open_session(fork.path).status().pins == (id,)
+    assert not open_session(parent).status().pins
+    fork.unpin(id)
+    assert NEEDLE not in recap_of(fork)
+    fork.pin(f"tool:{open_session(parent).history.calls['call_1'][0].tool}")
+    assert NEEDLE in recap_of(fork)
+    with pytest.raises(RecallError, match="the fork was made at"):
+        fork.pin(f"parent:m{len(open_session(parent).history.messages)}")
+
+
 def test_without_its_parent_the_recap_claims_neither_a_first_request_nor_no_loss(parent, fork):
     parent.unlink()
     recap = recap_of(fork)

@@ -63,3 +63,13 @@ async def test_work_that_outlasts_its_screen_ends_quietly(debugging):
         await me.settle()
         assert errors == []
         assert "choose a session" in me.screen
+
+
+async def test_a_second_enter_that_outlasts_the_palette_does_nothing(debugging):
+    async with opened(debugging) as me:
+        await me.press("colon")
+        palette = me.app.screen
+        await me.type([*"zoom", "enter"])
+        await me.until(lambda: not palette.children)
+        await palette.action_submit()
+        assert me.controller.detail.has_class("away")

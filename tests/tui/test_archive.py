@@ -1,5 +1,8 @@
 """Finding something from a while ago, in whichever session."""
 
+import os
+import time
+
 import pytest
 
 from tests.support.driver import opened
@@ -75,3 +78,23 @@ async def test_words_that_no_title_has_are_searched_for_with_enter():
         assert "Enter searches all that was said" in me.screen
         await me.press("enter")
         await me.sees("2020-05-17")
+
+
+async def test_a_session_that_is_about_to_go_says_what_keeps_it(scratch_home, recall):
+    path = scratch_home / ".claude/projects/app/new.jsonl"
+    os.utime(path, (time.time() - 27.5 * 86400,) * 2)
+    async with opened() as me:
+        await me.type("claude")
+        assert "goes in 2d" in me.screen
+        recall(*me.screen.split("`")[1].split()[1:])
+        path.unlink()
+        await me.press("ctrl+r")
+        await me.sees("Only the archive has it")
+        recall(*me.screen.split("`")[1].split()[1:])
+        assert path.exists()
+
+
+async def test_no_filter_is_split_between_two_lines():
+    async with opened() as me:
+        await search(me)
+        assert "^e any match" in me.screen

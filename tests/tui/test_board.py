@@ -53,6 +53,17 @@ async def test_agents_come_change_and_go_with_no_key_and_the_cursor_keeps_its_ro
         assert me.session.path == first.path
 
 
+async def test_the_cursor_starts_on_the_agent_that_waits_or_on_the_one_that_was_left(agent):
+    agent("first", "Rye").begins("Bash", command="git push").reports("waiting")
+    agent("second", "Spelt")
+    async with opened() as me:
+        await me.sees("● working  Spelt")
+        await me.sees("▌ ◆ waiting  Rye")
+        await me.press("down", "enter", "S")
+        await me.sees("◆ waiting  Rye")
+        await me.sees("▌ ● working  Spelt")
+
+
 async def test_a_subagent_is_a_row_that_opens_its_own_transcript(agent):
     parent = agent("bakery").begins("Agent", description="Watch the oven", prompt="Bake.")
     child = Story(parent.path.with_suffix("") / "subagents/agent-a1.jsonl")

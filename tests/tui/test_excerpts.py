@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import builders
 from tests.support.builders import Ask, Step
+from tests.support.call_logs import ClaudeLog
 from tests.support.driver import opened
 from tests.support.shapes import BY_NAME
 
@@ -15,8 +16,13 @@ LOG = "\n".join(["weighed a crate"] * 99 + [ERROR] + ["weighed a crate"] * 100)
 
 
 @pytest.fixture
-def path(tmp_path):
-    story = (Ask("Weigh."), Step("Weighing.", "call_1", "./weigh\n" * 30, LOG), Step("Done."))
+def log():
+    return LOG
+
+
+@pytest.fixture
+def path(tmp_path, log):
+    story = (Ask("Weigh."), Step("Weighing.", "call_1", "./weigh\n" * 30, log), Step("Done."))
     content = BY_NAME["claude"].content(story)
     records = [json.loads(line) for line in content.splitlines()]
     for record in records:
@@ -50,6 +56,18 @@ async def test_selected_lines_are_restored_with_a_note(path):
         assert not me.controller.detail.selected
 
 
+@pytest.mark.parametrize("log", [f"{LOG}\nerror: the [plum] scale is gone\n  --> src/scale.rs:7:1"])
+async def test_the_errors_above_a_failed_call_are_restored_without_what_lies_between(path):
+    async with opened(path) as me:
+        me.session.discard("call_1", force=True)
+        await me.go_to("call_1")
+        await me.press("tab", "v", "J")
+        assert "r restore  " in me.screen.splitlines()[-1] and "restores them" in me.screen
+        await me.press("r", "enter")
+        assert "lines 100–103, 198–201 of 202" in quote(me).label
+        assert me.session.rows.row(quote(me)).title == me.controller.row.title
+
+
 async def test_a_selection_outside_the_output_gets_one_line(path):
     async with opened(path) as me:
         await me.go_to("call_1")
@@ -68,6 +86,15 @@ async def test_a_hits_lines_are_restored_and_can_be_taken_out(path):
         assert not me.session.view.quotes
 
 
+async def test_a_blank_reply_folds_away(tmp_path):
+    log = ClaudeLog(tmp_path / "session.jsonl")
+    log.ask("Weigh.")
+    log.say("\n\n")
+    log.say("ok")
+    async with opened(log.path) as me:
+        assert [line.id for line in me.controller.view_model.outline.lines] == ["m1", "m3"]
+
+
 async def test_empty_thinking_and_runs_of_empty_polls_fold_away(tmp_path):
     def item(**payload):
         return {"type": "response_item", "payload": payload}
@@ -81,12 +108,12 @@ async def test_empty_thinking_and_runs_of_empty_polls_fold_away(tmp_path):
         ]
 
     records = [*builders.codex([Ask("Build.")]), *call("a", "exec_command", "", cmd="make")]
-    for id, printed in zip("bcde", ["", "", "", "linking"], strict=True):
+    for id, printed in zip("bcdefg", ["", "", "", "linking", "", "linked"], strict=True):
         records += call(id, "write_stdin", printed, session_id=7, chars="")
     path = tmp_path / "session.jsonl"
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     async with opened(path, size=(160, 40)) as me:
         outline = me.controller.view_model.outline
         rows = [outline.row(line) for line in outline.lines]
-        assert [row.call_id for row in rows if row.kind in ("tool", "assistant")] == ["a", "d", "e"]
+        assert [row.call_id for row in rows if row.kind in ("tool", "assistant")] == [*"adeg"]
         assert "3 polls" in me.screen

@@ -368,6 +368,8 @@ class Draft:
     def pin(self, *wanted: str) -> None:
         before = self.view.copy()
         for text in map(_clean, wanted):
+            if text.startswith(targets.PARENT):
+                self.tools.inherited(text)  # raises if there is no such message
             named = pins.parse(self.view, self.tools.blobs, text)
             new: list[Operation] = [pin for pin in named if pin not in self.view.steering.pins]
             if named[0].kind == "rule":  # pinned again, it is said again if it has left the context

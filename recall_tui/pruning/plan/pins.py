@@ -1,6 +1,8 @@
 """Pins as a person types and reads them: a path glob, `tool:NAME`, a target or a rule."""
 
 import os
+from collections import Counter
+from contextlib import suppress
 from itertools import chain, groupby
 
 from recall_tui.core.errors import RecallError
@@ -28,10 +30,30 @@ def parse(view: View, blobs: Blobs, text: str) -> list[Pin]:
         return [Pin("tool", text.removeprefix("tool:").lower())]
     if not targets.looks_like_target(view, text):
         return [Pin("path", os.path.expanduser(text))]  # noqa: PTH111
+    if text.startswith(targets.PARENT):  # it has no key here, so it goes by its id
+        return [Pin("message", text)]
     for _, quote in view.quotes:  # one that the host has compacted since is no target any more
         if quote.partial and text in (targets.quote_id(view, quote), quote.blob):
             return [Pin("rule", quote.text) if quote.is_rule else Pin("quote", quote.key)]
-    target = targets.resolve(view, blobs, text)
+    return _on_target(view, targets.resolve(view, blobs, text))
+
+
+def inherited(fork: View, prefix: str, parent: View, blobs: Blobs) -> Pins:
+    """What is pinned in a fork's ancestor, whose ids have this prefix: there, or in the fork."""
+    found = [*parent.pins.all, *(pin for pin in fork.pins.all if pin.kind in ("path", "tool"))]
+    for pin in fork.pins.all:
+        if is_inherited(pin) and pin.value.startswith(prefix):
+            with suppress(RecallError):  # it is in an earlier ancestor, or has gone
+                target = targets.resolve(parent, blobs, pin.value.removeprefix(prefix))
+                found += _on_target(parent, target)
+    return Pins(found, parent.history.about.cwd)
+
+
+def is_inherited(pin: Pin) -> bool:
+    return pin.kind == "message" and pin.value.startswith(targets.PARENT)
+
+
+def _on_target(view: View, target: targets.Target) -> list[Pin]:
     call = target.part.call if target.part else None
     if call and any(part.call is not call for part in target.first.parts):
         return [Pin("message", target.first.key, call.id)]
@@ -65,8 +87,10 @@ def coverage(view: View, pins: list[Pin]) -> str:
     counts = {pin_name(view, pin): _calls_held(view, pin) for pin in on_calls}
     if idle := [name for name, held in counts.items() if not held]:
         return f" ({', '.join(idle)} matches no call in the context)"
-    total = sum(counts.values())
-    return f" (holds {counted(total, 'call')})" if total else ""
+    places = sum(counts.values(), Counter())
+    nouns = {"context": "call", "compacted": "compacted call"}
+    held = [counted(places[place], noun) for place, noun in nouns.items() if places[place]]
+    return f" (holds {' and '.join(held)})" if held else ""
 
 
 def pin_name(view: View, pin: Pin) -> str:
@@ -87,6 +111,7 @@ def pin_names(view: View) -> tuple[str, ...]:
     """All pins, with runs of messages as ranges."""
     pins, by_key = view.pins.all, view.history.by_key
     names = [pin_name(view, pin) for pin in pins if pin.kind != "message" or pin.call]
+    names += (pin.value for pin in pins if is_inherited(pin))
     keys = (pin.value for pin in pins if pin.kind == "message" and not pin.call)
     numbers = sorted(by_key[key].number for key in keys if key in by_key)
     for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
@@ -95,7 +120,9 @@ def pin_names(view: View) -> tuple[str, ...]:
     return tuple(filter(None, names))
 
 
-def _calls_held(view: View, pin: Pin) -> int:
+def _calls_held(view: View, pin: Pin) -> Counter[str]:
+    """By their place. A recap brings the compacted ones."""
     alone = Pins([pin], view.history.about.cwd)
     inputs = (call.input for call in chain(*view.history.calls.values()))
-    return sum(1 for part in inputs if part.message.place == "context" and alone.on_part(part))
+    places = (part.message.place for part in inputs if alone.on_part(part))
+    return Counter(place for place in places if place != "abandoned")

@@ -20,7 +20,7 @@ from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.questions import TextQuestion
 from recall_tui.tui.text import MUTED, dotted
 from recall_tui.tui.timeline.answers import Answer, Question, answer_to
-from recall_tui.tui.timeline.lines import Line, key_of, message_of
+from recall_tui.tui.timeline.lines import Delegated, Line, id_of, key_of, message_of
 from recall_tui.tui.timeline.outline import Arrangement
 from recall_tui.tui.timeline.turns import Turn
 from recall_tui.tui.view_model import ViewModel, build_view_model
@@ -45,7 +45,7 @@ async def files(controller: SessionController) -> None:
 async def runs(controller: SessionController) -> None:
     """A command's or test's runs, and where it turned."""
     advice = "Some words of a command, such as pytest, or the name of a test."
-    default = await in_thread(partial(_command_of, controller.timeline.current))
+    default = _command_of(controller.timeline.current)  # at once, or typing would press keys
     if text := await controller.ask(TextQuestion("Runs of a command", advice, "show", default)):
         await _show(controller, Subject("command", text))
 
@@ -54,8 +54,8 @@ async def runs(controller: SessionController) -> None:
 async def diff(controller: SessionController) -> None:
     """Compare two selected outputs, or a run with the last."""
     lines, session = controller.timeline.chosen(), controller.session
-    ids = [line.id for line in lines if isinstance(line, Message | Part)]
-    if len(lines) == 1 and isinstance(run := lines[0], Part):
+    ids = [id for line in lines if not isinstance(line, Block) and (id := id_of(line))]
+    if len(lines) == 1 and isinstance(run := lines[0], Part | Delegated) and run.id:
         answer = controller.view_model.outline.answer
         ids[:0] = await in_thread(lambda: _run_before(controller, run, answer))
     if len(ids) != 2:
@@ -71,6 +71,8 @@ async def diff(controller: SessionController) -> None:
 async def moment(controller: SessionController) -> None:
     """The context as it was at this row."""
     line = controller.line
+    if isinstance(line, Delegated):
+        raise RecallError(f"this row is in another file; {press(controller, 'subagent')} opens it")
     if not (newest := line.last if isinstance(line, Block | Turn) else message_of(line)):
         raise RecallError("this row is no moment of the session; choose a turn or a message")
     await open_moment(controller, newest.id)
@@ -128,12 +130,9 @@ def _first_look(answer: Answer, origin: Line | None) -> Line:
     asked = origin if isinstance(origin, Part) and origin in answer.steps else None
     if asked and trail.subject.kind == "command" and answer.steps[asked].touch.kind != "run":
         asked = None
-    failures = [
-        part
-        for turning in trail.turnings
-        if turning.is_failure and (part := turning.after.touch.part) in answer.steps
-        if not asked or part.message.number <= asked.message.number
-    ]
+    turned = {turning.after for turning in trail.turnings if turning.is_failure}
+    earlier = answer.lines[: answer.lines.index(asked) + 1] if asked else answer.lines
+    failures = [line for line in earlier if answer.steps.get(line) in turned]
     edits = [line for line, step in answer.steps.items() if step.touch.kind in _CHANGES]
     if trail.subject.kind == "file" and edits and not asked:
         return edits[-1]
@@ -146,10 +145,12 @@ def _command_of(line: Line | None) -> str:
     return histories.command_of(line.call) if isinstance(line, Part) and line.call else ""
 
 
-def _run_before(controller: SessionController, run: Part, answer: Answer | None) -> list[str]:
+def _run_before(
+    controller: SessionController, run: Part | Delegated, answer: Answer | None
+) -> list[str]:
     if answer and answer.trail and answer.trail.subject.kind == "command":
-        return answer.trail.run_before(run)
+        return answer.trail.run_before(run.id)
     if not (command := _command_of(run)):
         return []
     with closing(histories.trail_of(controller.session, Subject("command", command))) as trail:
-        return trail.run_before(run)
+        return trail.run_before(run.id)

@@ -89,14 +89,18 @@ def _suggested_actions(controller: SessionController) -> Iterator[tuple[str, str
 def _looking_back(controller: SessionController) -> Iterator[tuple[str, str]]:
     question, row = controller.arrangement.question, controller.row
     yield "back", "back" if question else "back to now"
-    if isinstance(controller.timeline.current, Delegated):
-        yield "subagent", "open subagent"
-    elif controller.is_past or (row and row.state not in ("visible", "restored")):
+    if isinstance(line := controller.timeline.current, Delegated) and not line.id:
+        yield from {"subagent": "open subagent", "search": "search"}.items()
+        return
+    if controller.is_past or (row and row.state not in ("visible", "restored")):
         yield "restore", "restore"
     if isinstance(question, Subject) and question.kind == "command":
         yield "diff", "diff"
-    yield "pin", "pin"
-    yield ("moment", "context then") if question else ("export", "export")
+    yield "pin", "unpin" if row and row.pinned else "pin"
+    if isinstance(line, Delegated):
+        yield "subagent", "open parent"
+    else:
+        yield ("moment", "context then") if question else ("export", "export")
     if row and not isinstance(question, Subject):
         yield from _histories(row)
     yield "search", "search"

@@ -49,6 +49,7 @@ async def pins(controller: SessionController) -> None:
         return [
             Section(" ".join(coverage.rows), "prose", MUTED),
             Section("\n".join(coverage.files)),
+            Section(f"For the recap: {' '.join(coverage.gone)}" if coverage.gone else "", "prose"),
         ]
 
     spec = TableSpec[PinCoverage](
@@ -56,7 +57,7 @@ async def pins(controller: SessionController) -> None:
         partial(insights.pin_coverages, controller.session),
         [
             Column("pin", lambda one: Text(f"◆ {one.name}", "blue")),
-            Column("rows", lambda one: f"{len(one.rows):,}", 6, True),
+            Column("rows", lambda one: f"{len(one.rows) + len(one.gone):,}", 6, True),
             Column("files", lambda one: f"{len(one.files):,}", 6, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),
         ],
@@ -66,8 +67,8 @@ async def pins(controller: SessionController) -> None:
         [RowAction("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
     )
-    if (coverage := await controller.ask(Table(spec))) and coverage.rows:
-        await controller.go_to(coverage.rows[0])
+    if (coverage := await controller.ask(Table(spec))) and (held := coverage.rows or coverage.gone):
+        await controller.go_to(held[0])
 
 
 @action("Look", "b", "Hidden")

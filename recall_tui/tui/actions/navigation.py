@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from recall_tui.core.messages import Message
-from recall_tui.tui.actions.registry import action, press
+from recall_tui.tui.actions.registry import action
 from recall_tui.tui.controller import SessionController
 from recall_tui.tui.dialogs.base import FAR
 from recall_tui.tui.timeline.lines import Fold
@@ -144,8 +144,6 @@ async def select_range(controller: SessionController) -> None:
     """Start or end a range; in the detail, of lines."""
     if controller.pane is controller.detail:
         controller.detail.begin_selection()
-        down, restore = press(controller, "extend_down"), press(controller, "restore")
-        controller.status.say(f"Move to a line; {down} adds the next, and {restore} restores them.")
     elif controller.timeline.anchor_key is None:
         controller.timeline.begin_range()
     else:

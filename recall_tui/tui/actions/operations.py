@@ -10,7 +10,6 @@ from recall_tui.core.messages import Message, Part
 from recall_tui.core.paths import relative
 from recall_tui.core.reports import Change
 from recall_tui.core.tokens import short
-from recall_tui.core.view import Block
 from recall_tui.pruning.writers import checked_request, writing_cost
 from recall_tui.session import orders
 from recall_tui.session.orders import Order, Verb
@@ -24,7 +23,7 @@ from recall_tui.tui.dialogs.questions import Choice, TextQuestion
 from recall_tui.tui.text import MUTED, count, dotted, reasoning_lost, saving
 from recall_tui.tui.timeline import insights, selections
 from recall_tui.tui.timeline.line_restores import order_for_selection
-from recall_tui.tui.timeline.lines import Delegated, Line, key_of, line_of
+from recall_tui.tui.timeline.lines import Delegated, Line, id_of, key_of, line_of
 from recall_tui.tui.timeline.turns import Turn
 
 _MOST_REASONS = 5
@@ -79,7 +78,7 @@ async def pin(controller: SessionController) -> None:
 
     session, lines = controller.present.session, _chosen(controller)
     if controller.timeline.selecting:
-        ids = [line.id for line in lines if isinstance(line, Message | Part | Block)]
+        ids = list(filter(None, map(id_of, lines)))
         held = all(insights.pins_on(session.view, line) for line in lines)
         await controller.change(lambda: (session.unpin if held else session.pin)(*ids))
         return
@@ -91,9 +90,11 @@ async def pin(controller: SessionController) -> None:
             return Text("A rule: the agent is told now, and after each compaction.", "green")
         coverage = insights.would_cover(session, what)
         held = f"protects {count(len(coverage.rows), 'row')}, {short(coverage.tokens)} tokens"
-        return dotted(
-            [Text(held, "green" if coverage.rows else "yellow"), *coverage.files[:3]], MUTED
-        )
+        gone = f"keeps {count(len(coverage.gone), 'earlier row')} for the recap"
+        said = [
+            Text(one, "green") for one in (coverage.rows and held, coverage.gone and gone) if one
+        ]
+        return dotted([*(said or [Text(held, "yellow")]), *coverage.files[:3]], MUTED)
 
     advice = (
         "Nothing may hide a pinned file or glob (src/auth/**), tool (tool:bash) or row (m12). "
@@ -116,12 +117,12 @@ async def restore(controller: SessionController) -> None:
 @action("Steer", "i", "Restore with a note")
 async def restore_noted(controller: SessionController) -> None:
     """Restore, and tell the agent why it matters."""
-    line, detail = controller.line, controller.detail
+    line, detail, target = controller.line, controller.detail, controller.target
     if controller.pane is detail and detail.selected:
         selected = detail.selected_text()
         order = await in_thread(lambda: order_for_selection(controller.session, line, *selected))
     else:
-        order = Order("restore", (controller.target,))
+        order = Order("restore", (target,))
     await restore_with_note(controller, order)
 
 
@@ -165,7 +166,7 @@ async def restore_with_note(controller: SessionController, order: Order) -> None
     noted = await in_thread(lambda: orders.forecast(session, replace(order, text="…")))
     if noted.refused and not noted.done:
         raise RecallError(noted.refused[0])
-    what = f"{order.targets[0]}, lines {order.lines}" if order.lines else order.targets[0]
+    what = f"lines of {order.targets[0]}" if order.lines else order.targets[0]
     advice = f"This {saving(noted.saved).plain} tokens. You can add a note on why it matters."
     note = await controller.ask(TextQuestion(f"Restore {what}", advice, "restore"))
     if note is not None and await stage_order(controller, replace(order, text=note)):
@@ -219,17 +220,16 @@ def _chosen(controller: SessionController) -> list[Line]:
         return lines
     messages = (line for line in lines if isinstance(line, Message | Part))
     blocks = (b for b in present.view.all_blocks() if b.id in map(key_of, lines))
-    return [*blocks, *(line_of(present.resolve(line.id)) for line in messages)]
+    inherited = (line for line in lines if isinstance(line, Delegated))
+    return [*inherited, *blocks, *(line_of(present.resolve(line.id)) for line in messages)]
 
 
 def _order(controller: SessionController, verb: Verb) -> Order:
     order = selections.order_for(controller.present.session.view, verb, _chosen(controller))
     if order.targets:
         return order
-    if isinstance(line := controller.timeline.current, Delegated):
-        if line.row.id and verb == "restore":  # a fork inherited it
-            return Order(verb, (line.row.id,))
-        raise RecallError(f"this call is a subagent's; {press(controller, 'subagent')} opens it")
+    if isinstance(controller.timeline.current, Delegated):
+        raise RecallError(f"this row is in another file; {press(controller, 'subagent')} opens it")
     if verb.startswith("restore") and controller.is_past:
         raise RecallError("this is still in the context now")
     if verb.startswith("restore"):

@@ -69,4 +69,5 @@ class Palette(CommandPalette):
         await finish_typing(self)
         searches = [worker for worker in self.workers if worker.node is self]
         await asyncio.gather(*(worker.wait() for worker in searches), return_exceptions=True)
-        self.query_one(CommandList).action_select()
+        if self.is_active:  # an earlier Enter may have closed it meanwhile
+            self.query_one(CommandList).action_select()

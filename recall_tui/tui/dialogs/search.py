@@ -31,7 +31,7 @@ from recall_tui.tui.background import in_thread
 from recall_tui.tui.base_app import ExitMessage
 from recall_tui.tui.dialogs.base import LIST_KEYS, Dialog, key
 from recall_tui.tui.dialogs.questions import TYPING_SECONDS, TextQuestion, field
-from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving, wrapped
+from recall_tui.tui.text import MUTED, count, dotted, fit, label, reasoning_lost, saving
 from recall_tui.tui.text_layout import Section
 from recall_tui.tui.timeline.lines import line_of
 from recall_tui.tui.widgets.canvas import Canvas
@@ -310,7 +310,13 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
             filter_chip(pressed, name, self.filters.get(name), _UNSET.get(name, ""))
             for pressed, name in self._keys.items()
         )
-        return [*wrapped(Text("  ").join(chips), width), fit(self._news(), width, MUTED, "right")]
+        lines = [next(chips)]
+        for chip in chips:  # a line ends between two, never within one
+            if lines[-1].cell_len + 2 + chip.cell_len <= width:
+                lines[-1] += Text("  ") + chip
+            else:
+                lines.append(chip)
+        return [*lines, fit(self._news(), width, MUTED, "right")]
 
     def _news(self) -> str:
         """What keeps the hits from being all that there could be."""

@@ -79,14 +79,17 @@ class _Sessions(RowList):
     def current(self) -> _Line | None:
         return self.lines[self.cursor] if self.lines else None
 
-    def show(self, lines: Sequence[_Line], from_top: bool) -> None:
-        """The cursor stays on its session, so that a key never reaches another by surprise."""
+    def show(self, lines: Sequence[_Line], from_top: bool, wanted: str = "") -> None:
+        """The cursor stays on its session, so that a key never reaches another by surprise.
+
+        With `wanted`, it goes to the session with that address.
+        """
         before, self.lines = self.current, lines
         self.length = len(lines)
         self.set_length(self.length)
-        address, row = before.address if before else "", 0 if from_top else self.cursor
+        address, row = wanted or (before.address if before else ""), 0 if from_top else self.cursor
         same = (at for at, one in enumerate(lines) if one.takes_cursor and one.address == address)
-        found = None if from_top else next(same, None)
+        found = next(same, None) if wanted or not from_top else None
         if found != self.cursor:
             self.move_to(row if found is None else found)
         self.redraw()
@@ -122,6 +125,7 @@ class Picker(Screen[None]):
         self._opening = asyncio.Lock()
         self._board = Board(app.settings, self._tell)
         self._is_told = False  # of a change that is not shown yet
+        self._is_settled = False  # the agents are in order, or the person has moved the cursor
         self._announced: set[str] = set()
         self._all: list[Listing] = []
         self.shown: list[Listing] = []
@@ -175,22 +179,25 @@ class Picker(Screen[None]):
         if self._filter.value.startswith("/"):  # later in the filter, it is part of a folder
             self.action_search()
         else:
+            self._is_settled |= bool(self._filter.value)
             self._apply_filter(from_top=True)
 
     def on_input_submitted(self) -> None:
         self.action_open()
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        self._is_settled = True
         if event.twice:
             self.action_open()
 
     def on_row_list_moved(self) -> None:
         line = self._list.current
         listing = line.listing if line else None
-        self.status.say(dotted([listing.short_id, listing.cwd], MUTED) if listing else "")
+        self.status.say(_about(listing) if listing else "")
         self._describe()
 
     def action_move(self, rows: int, pages: int) -> None:
+        self._is_settled = True
         self._list.move_by(rows + pages * self._list.page)
 
     def action_open(self, action: str = "") -> None:
@@ -268,7 +275,11 @@ class Picker(Screen[None]):
         lines = [_Line("Running"), *running] if running else []
         lines += [_Line("Earlier"), *self._earlier] if self._earlier else []
         self.set_class(bool(running), "watching")
-        self._list.show(lines, from_top)
+        if self._is_settled:
+            self._list.show(lines, from_top)
+        else:  # start on the session that was left, or else on the agent that waits
+            self._list.show(lines, from_top=True, wanted=self._previous)
+            self._is_settled = bool(lines) and all(map(self._board.of, self._live))
         self._heading.redraw()
         self._describe()
 
@@ -352,3 +363,13 @@ class Picker(Screen[None]):
             enter = replace(enter, label="follow") if line.listing.live else enter
         leave = Hint("escape", "back" if self._previous else "quit", "leave")
         return [hint_line([enter, *others], width, [leave])]
+
+
+def _about(listing: Listing) -> Text:
+    """Its id and folder or, if the host is about to delete it or has, what can be done."""
+    command = f"`recall-tui archive {listing.short_id}"
+    if listing.only_archived:
+        return Text(f"Only the archive has it. To resume: {command} --put-back`", MUTED)
+    if listing.fate:
+        return Text(f"Its host is about to delete it; {command}` keeps it.", "yellow")
+    return dotted([listing.short_id, listing.cwd], MUTED)

@@ -118,11 +118,21 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     async def action_do(self, id: str) -> None:
         controller = self.controller
         controller.status.say()
-        start(self, lambda: ACTIONS[id].run(controller), controller.status.show_error)
+        start(self, partial(self._do, id), controller.status.show_error)
         await asyncio.sleep(0)  # let the action start before the next key is handled
         if isinstance(dialog := self.app.screen, Dialog | Palette):
             with suppress(TimeoutError):
                 await asyncio.wait_for(dialog.ready.wait(), 1)
+
+    async def _do(self, id: str) -> None:
+        controller = self.controller
+        await ACTIONS[id].run(controller)
+        if controller.pane is controller.detail:  # no row moves, but lines may be selected
+            self._footer.redraw()
+            if controller.detail.selected:
+                down, restore = press(controller, "extend_down"), press(controller, "restore")
+                said = f"Move to a line; {down} adds the next, and {restore} restores them."
+                controller.status.say(said)
 
     def on_row_list_moved(self) -> None:
         controller = self.controller

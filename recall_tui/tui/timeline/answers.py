@@ -2,14 +2,13 @@
 
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 
 from recall_tui.core.messages import Message, Part
 from recall_tui.core.reports import Row
 from recall_tui.session import dropped, histories
 from recall_tui.session.histories import Step, Subject, Trail
 from recall_tui.session.log import LogEntry, changed_lines, entry_of, headline
-from recall_tui.session.rows import Rows, slot_of
+from recall_tui.session.rows import Rows, Slot, slot_of
 from recall_tui.session.session import Session
 from recall_tui.store.masking import masked_line
 from recall_tui.tui.timeline.lines import Delegated, Line, Remark
@@ -36,7 +35,7 @@ class Answer:
 
     def row(self, line: Line, usual: Row) -> Row:
         """A call's row, with only what bears on the question."""
-        if step := self.steps.get(line):
+        if isinstance(line, Part) and (step := self.steps.get(line)):
             return _about(entry_of(step), usual)
         return replace(usual, title=self.titles.get(line, usual.title))
 
@@ -59,31 +58,32 @@ def _history(trail: Trail, basis: object) -> Answer:
     answer = Answer(title, headline([s.touch for s in trail.steps]), basis, trail)
     turned = {turning.after: turning for turning in trail.turnings}
     listed: set[Line] = set()
-    for request, steps in groupby(trail.with_edits(), lambda s: None if s.prefix else s.request):
-        if request and request not in listed:
+    for step in trail.with_edits():
+        if (request := step.request) and request not in listed:
             listed.add(request)
-            answer.lines.append(slot_of(request))
-        for step in steps:
-            line = step.touch.part if step.session is trail.session else _delegated(step)
-            if line not in answer.indented:
-                answer.lines.append(line)
-                answer.indented.add(line)
-                if isinstance(line, Part):
-                    answer.steps[line] = step
-            elif isinstance(line, Part) and step.touch.kind == "run":  # it made an edit too
-                answer.steps[line] = step
-            if turning := turned.get(step):
-                style = "bold red" if turning.is_failure else "green"
-                answer.lines.append(Remark(f"↑ {turning.words}", style, len(answer.lines)))
+            asked = slot_of(request)
+            answer.lines.append(_delegated(step, asked) if step.prefix else asked)
+        part = step.touch.part
+        line = part if step.session is trail.session else _delegated(step, part)
+        if line not in answer.indented:
+            answer.lines.append(line)
+            answer.indented.add(line)
+            answer.steps[line] = step
+        elif step.touch.kind == "run":  # it made an edit too
+            answer.steps[line] = step
+        if turning := turned.get(step):
+            style = "bold red" if turning.is_failure else "green"
+            answer.lines.append(Remark(f"↑ {turning.words}", style, len(answer.lines)))
     return answer
 
 
-def _delegated(step: Step) -> Delegated:
-    """Its row is read now, so that the subagent's file need not stay open."""
-    entry, rows, part = entry_of(step), step.session.rows, step.touch.part
-    row = _about(entry, rows.row(part))
-    id, state = (step.id, "inherited") if step.prefix else ("", "subagent")
-    return Delegated(entry.session, part.id, replace(row, id=id, state=state, pinned=False))
+def _delegated(step: Step, slot: Slot) -> Delegated:
+    """The step's call or request. Its row is read now, so that its file need not stay open."""
+    entry, row = entry_of(step), step.session.rows.row(slot)
+    if slot is step.touch.part:
+        row = _about(entry, row)
+    id, state = (step.prefix + row.id, "inherited") if step.prefix else ("", "subagent")
+    return Delegated(entry.session, row.id, replace(row, id=id, state=state, pinned=False))
 
 
 def _about(entry: LogEntry, row: Row) -> Row:

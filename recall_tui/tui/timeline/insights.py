@@ -9,13 +9,13 @@ from recall_tui.core.operations import Actor, Compress, Hide, Quote, Reset
 from recall_tui.core.pins import Pins
 from recall_tui.core.reports import Change, Row
 from recall_tui.core.view import Block, View
+from recall_tui.pruning.plan.pins import is_inherited, pin_name
 from recall_tui.pruning.plan.pins import parse as parse_pins
-from recall_tui.pruning.plan.pins import pin_name
-from recall_tui.session.rows import Rows, Slot, parts_of, slot_of, slots
+from recall_tui.session.rows import Rows, Slot, message_in, parts_of, slot_of, slots
 from recall_tui.session.session import Session
 from recall_tui.store.ledger import Step
-from recall_tui.tui.timeline.lines import Line, message_of
-from recall_tui.tui.timeline.outline import files_of
+from recall_tui.tui.timeline.lines import Delegated, Line, message_of
+from recall_tui.tui.timeline.outline import files_of, pins_on_inherited
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,7 @@ class PinCoverage:
     tokens: int
     rows: tuple[str, ...]
     files: tuple[str, ...]
+    gone: tuple[str, ...]  # compacted or inherited rows, which only a recap can bring back
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,8 @@ def is_rule(session: Session, name: str) -> bool:
 
 
 def pins_on(view: View, line: Line) -> list[str]:
+    if isinstance(line, Delegated):
+        return [pin_name(view, pin) for pin in pins_on_inherited(view, line)]
     parts = parts_of(line) if isinstance(line, Part) else []
     parts = parts or (message.parts if (message := message_of(line)) else [])
     return list(dict.fromkeys(pin_name(view, p) for p in map(view.pins.on_part, parts) if p))
@@ -175,10 +178,13 @@ def _coverage(session: Session, name: str, pins: Pins) -> PinCoverage:
     rows = session.rows
     held = [
         slot
-        for slot in slots(rows.view.history.context)
+        for slot in slots(m for m in rows.view.history.messages if m.place != "abandoned")
         if not isinstance(slot, Block | Quote) and any(map(pins.on_part, parts_of(slot)))
     ]
     calls = (slot.call for slot in held if isinstance(slot, Part) and slot.call)
     files = dict.fromkeys(file for call in calls for file in files_of(rows.view, call))
-    tokens = sum(rows.tokens(slot)[1] for slot in held)
-    return PinCoverage(name, tokens, tuple(slot.id for slot in held), tuple(files))
+    sent = [slot for slot in held if message_in(slot).place == "context"]
+    gone = [pin.value for pin in pins.all if is_inherited(pin)]
+    gone += (slot.id for slot in held if message_in(slot).place != "context")
+    tokens = sum(rows.tokens(slot)[1] for slot in sent)
+    return PinCoverage(name, tokens, tuple(slot.id for slot in sent), tuple(files), tuple(gone))

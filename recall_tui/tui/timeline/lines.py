@@ -48,11 +48,16 @@ class Remark:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Delegated:
-    """A subagent's call in a history."""
+    """A row of a history that another file holds: a subagent's, or one that a fork inherited."""
 
-    session: str  # the subagent's address
+    session: str  # that file's address
     target: str
     row: Row
+
+    @property
+    def id(self) -> str:
+        """Such as `parent:m12`. A subagent's call has none here."""
+        return self.row.id
 
 
 Line = Slot | NotSent | SystemAndTools | Turn | Caption | Pause | Remark | Delegated
@@ -115,6 +120,11 @@ def line_of(target: Target) -> Slot:
     """The line that shows a target, or the start of it."""
     call = target.part.call if target.part else None
     return (call.output or call.input) if call else target.block or slot_of(target.first)
+
+
+def id_of(line: Line) -> str:
+    """The target that a line is, if it is a single one of the session."""
+    return line.id if isinstance(line, Message | Part | Block | Delegated) else ""
 
 
 def takes_cursor(line: Line) -> bool:

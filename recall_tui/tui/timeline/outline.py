@@ -7,9 +7,12 @@ from typing import Self, TypeVar
 
 from recall_tui.core.actions import Wait
 from recall_tui.core.messages import Call, Message, Part, tally
+from recall_tui.core.operations import Pin
 from recall_tui.core.paths import relative
+from recall_tui.core.pins import covers
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, Item, View
+from recall_tui.pruning.plan.restoration import sent_quotes
 from recall_tui.session.rows import Rows, Slot, inside, parts_of, slot_of, slots
 from recall_tui.transcript.events import request_of
 from recall_tui.tui.timeline.answers import Answer, Question, dropped_at
@@ -31,6 +34,7 @@ from recall_tui.tui.timeline.turns import Pause, Turn, by_turn, pause_before
 
 _SHORT = 40  # so many rows are read more easily as they are than folded
 _MOST_POLL_TOKENS = 120  # in its call or its result; larger calls need not be read
+_MOST_BLANK_TOKENS = 2
 T = TypeVar("T")
 
 
@@ -146,7 +150,7 @@ class Outline:
             case Remark():
                 return Row("", "", "visible", False, 0, 0, line.text)
             case Delegated():
-                return line.row
+                return replace(line.row, pinned=bool(pins_on_inherited(rows.view, line)))
             case Message(role="summary"):  # its text opens with the host's own boilerplate
                 title = self.dropped_at(line).headline or "the host's summary"
                 return replace(rows.row(line), title=title)
@@ -156,7 +160,7 @@ class Outline:
             return rows.row(line)
         row = self.answer.row(line, rows.row(line))
         message = message_of(line)
-        is_back = message and any(quote.source == message.key for _, quote in rows.view.quotes)
+        is_back = message and any(quote.source == message.key for quote in sent_quotes(rows.view))
         return replace(row, state="restored") if is_back else row
 
     def dropped_at(self, summary: Message) -> Answer:
@@ -241,6 +245,17 @@ def files_of(view: View, call: Call) -> list[str]:
     """The files that a call works on, as they read from the session's own folder."""
     cwd = view.history.about.cwd
     return list(dict.fromkeys(relative(path, cwd) for path in call.paths))
+
+
+def pins_on_inherited(view: View, line: Delegated) -> list[Pin]:
+    """None for a subagent's call, which this session's pins do not reach."""
+    row, cwd = line.row, view.history.about.cwd
+    named = Pin("message", line.id), Pin("tool", row.tool.lower())
+
+    def holds(pin: Pin) -> bool:
+        return covers(pin.value, row.path, cwd) if pin.kind == "path" and row.path else pin in named
+
+    return list(filter(holds, view.pins.all)) if line.id else []
 
 
 def _turn_row(rows: Rows, turn: Turn) -> Row:
@@ -378,34 +393,58 @@ def _has_all(row: Row, words: list[str]) -> bool:
 
 
 def _without_idle(rows: Rows, lines: Iterable[T]) -> list[tuple[T, int]]:
-    """Drops reasoning that has no text, and keeps only the last of a run of empty polls.
+    """Drops replies and reasoning with no text, and keeps only the last of a run of empty polls.
 
     Each line comes with the number of polls that it stands for.
     """
     kept: list[tuple[T, int]] = []
     for line in lines:
-        if _is_empty_thinking(rows, line):
+        if _is_empty_reply(rows, line):
             continue
         before, polls = kept[-1] if kept else (None, 0)
         pair = (before, line)
         if all(map(_may_poll, pair)) and all(_is_empty_poll(rows, one) for one in pair):
             kept[-1] = (line, polls + 1)
+        elif (
+            polls == 1
+            and _may_poll(before)
+            and _goes_on_waiting(before, line)
+            and _is_empty_poll(rows, before)
+        ):
+            kept[-1] = (line, 1)  # as in Codex's code mode, where each poll takes two calls
         else:
             kept.append((line, 1))
     return kept
 
 
-def _is_empty_thinking(rows: Rows, line: object) -> bool:
-    if not isinstance(line, Message) or line in rows.view.omitted:
+def _is_empty_reply(rows: Rows, line: object) -> bool:
+    if not isinstance(line, Message) or line.role != "assistant" or line in rows.view.omitted:
         return False
     parts = parts_of(line)
-    return bool(parts) and all(part.kind == "thinking" and not part.tokens for part in parts)
+    return bool(parts) and all(_is_blank(rows, part) for part in parts)
+
+
+def _is_blank(rows: Rows, part: Part) -> bool:
+    if part.kind != "text" or part.tokens > _MOST_BLANK_TOKENS:
+        return part.kind == "thinking" and not part.tokens
+    content = rows.bodies.content(part)
+    return not (content.text.strip() or content.unknown or part.is_error)
 
 
 def _may_poll(line: object) -> bool:
     return isinstance(line, Part) and all(
         part.tokens <= _MOST_POLL_TOKENS for part in parts_of(line)
     )
+
+
+def _goes_on_waiting(poll: object, line: object) -> bool:
+    """Whether both only wait, and for the same command."""
+    runs = []
+    for one in (poll, line):
+        if not (isinstance(one, Part) and one.call and one.call.meaning.only(Wait)):
+            return False
+        runs.append([wait.run for wait in one.call.meaning.of(Wait)])
+    return all(runs[0]) and runs[0] == runs[1]
 
 
 def _is_empty_poll(rows: Rows, line: object) -> bool:

@@ -8,7 +8,7 @@ from recall_tui.core.view import Block, View
 from recall_tui.session.orders import Order, Verb
 from recall_tui.session.rows import message_in, parts_of
 from recall_tui.transcript.targets import quote_id
-from recall_tui.tui.timeline.lines import Line, message_of
+from recall_tui.tui.timeline.lines import Line, id_of, message_of
 
 _LONG_INPUT = 120  # tokens; a shorter one keeps its arguments anyway
 
@@ -19,8 +19,7 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
     if verb == "compress":
         targets = _range(view, lines)
     elif verb.startswith("restore"):
-        named = [line for line in lines if isinstance(line, Message | Part | Block)]
-        targets = [line.id for line in named if is_restorable(view, line)]
+        targets = [id_of(line) for line in lines if is_restorable(view, line)]
     else:
         alone = len(lines) == 1
         targets = [target for line in lines for target in _hideable(view, line, verb, alone)]
@@ -29,7 +28,7 @@ def order_for(view: View, verb: Verb, lines: Sequence[Line]) -> Order:
 
 def is_restorable(view: View, line: Line) -> bool:
     if not isinstance(line, Message | Part):
-        return isinstance(line, Block)
+        return bool(id_of(line))  # a block, or what a fork inherited
     message = message_in(line)
     away = message.place != "context" or view.compressed(message)
     return away or any(p in view.hidden or p in view.history.lost for p in parts_of(line))

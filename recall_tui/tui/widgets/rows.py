@@ -8,6 +8,7 @@ from recall_tui.core import pointers
 from recall_tui.core.reports import Row
 from recall_tui.core.tokens import short
 from recall_tui.core.wording import local_time
+from recall_tui.transcript.targets import PARENT
 from recall_tui.tui.row_titles import draw_title, is_thought
 from recall_tui.tui.text import MUTED, bar, count, fit, spread
 from recall_tui.tui.timeline.turns import Turn
@@ -33,7 +34,7 @@ _SHORTER = {
 }  # fmt: skip
 _STATES = {
     "compressed": "in block", "compacted": "compacted", "abandoned": "not sent",
-    "restored": "restored", "subagent": "subagent",
+    "restored": "restored", "subagent": "subagent", "inherited": "inherited",
 }  # fmt: skip
 _WHO = 7
 _WIDE = 90  # columns; below that, a row's title needs the room more than its bar does
@@ -55,27 +56,31 @@ def draw_row(
     # The statement's id does not fit the column.
     if row.kind == "quote" and pointers.hash_in(row.id):
         row = replace(row, id="", kind="state")
+    id = row.id.replace(PARENT, "↑")
+    over = max(0, len(id) - ids)  # the next columns give way, to keep the sizes aligned
     if row.range:
         about = Text.assemble((f"T{row.tier} ", "bold magenta"), ("–".join(row.range), MUTED))
     else:
-        about = Text.assemble(
-            fit(who(row), _WHO), " ", _state(row, largest, omitted, measure_width(width) - _WHO - 7)
-        )
+        name, cells = who(row), measure_width(width) - _WHO - 7
+        name = fit(name, min(_WHO, max(name.cell_len, _WHO - over)))
+        about = Text.assemble(name, " ", _state(row, largest, omitted, cells))
     tokens = size(row)
-    room = measure_width(width) - max(0, len(row.id) - ids)  # keeps the sizes aligned
+    room = measure_width(width) - over
     about.rstrip()
     if row.range and about.cell_len + tokens.cell_len >= room:  # its first size would shift it
         tokens = Text(short(row.tokens), "green")
     gap = " " * max(1, room - about.cell_len - tokens.cell_len)
     line = Text.assemble(
         (fold, "magenta"),
-        fit(row.id, max(ids, len(row.id)), "bold magenta" if row.range else MUTED),
+        fit(id, ids + over, "bold magenta" if row.range else MUTED),
         " ",
         about,
         gap,
         tokens,
         "  ",
     )
+    if row.pinned and row.state in _STATES:  # its state takes the place of the word
+        line.append("◆ ", "bold blue")
     style = "bold" if row.kind == "user" else ""
     return line + draw_title(row, width - line.cell_len, style if _is_sent(row) else MUTED, above)
 
