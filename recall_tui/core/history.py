@@ -129,6 +129,10 @@ class History:
         self._note_session_info(entry)
         return record
 
+    def all_calls(self) -> list[Call]:
+        """A copy, since another thread may add calls while these are gone through."""
+        return [call for same_id in list(self.calls.values()) for call in same_id]
+
     def message(self, number: int) -> Message:
         return self.messages[number - 1]
 

@@ -9,12 +9,13 @@ _REACH = 500_000  # characters from each end of an output
 
 
 def failure_lines(bodies: Bodies, output: Part) -> list[str]:
-    """Its errors or, if none stands out, how it ends. Nothing for a call that did not fail."""
+    """Its errors or, if none stands out, its end or its diff's heading. None unless it failed."""
     call = output.call
     if not (call and output.kind == "output" and (output.is_error or call.meaning.failed)):
         return []
     text = call.printed(bodies.content(output).text)
     if len(text) > 2 * _REACH:
         text = f"{text[:_REACH]}\n{text[-_REACH:]}"
-    ending = [line[:LINE_WIDTH] for line in text.split("\n") if line.strip()][-_MOST_LINES:]
-    return error_lines(text, _MOST_LINES) or ending
+    lines = [line[:LINE_WIDTH] for line in text.split("\n") if line.strip()]
+    is_diff = lines and lines[0].lower().startswith(("diff ", "--- "))  # as a formatter prints
+    return error_lines(text, _MOST_LINES) or (lines[:1] if is_diff else lines[-_MOST_LINES:])

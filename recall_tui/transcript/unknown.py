@@ -21,8 +21,9 @@ _LONGEST_TYPE = 40
 
 def unknown_in(history: History) -> tuple[Unknown, ...]:
     """One report for each unknown type of content, in the order of their first lines."""
-    counts = Counter(history.unknown.values())
-    first = {kind: part for part, kind in reversed(history.unknown.items())}
+    unknown = history.unknown.copy()  # another thread may add to it
+    counts = Counter(unknown.values())
+    first = {kind: part for part, kind in reversed(unknown.items())}
     return tuple(
         Unknown(masked_line(kind, _LONGEST_TYPE), count, first[kind].message.record.line)
         for kind, count in counts.items()

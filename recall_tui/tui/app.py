@@ -15,7 +15,7 @@ from recall_tui.search.results import address_of
 from recall_tui.store import runs
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import working_folder
-from recall_tui.tui.background import in_thread, start
+from recall_tui.tui.background import in_thread, is_quitting, start
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.screens.loader import LoadingScreen, WaitingScreen
 
@@ -75,7 +75,7 @@ class RecallApp(BaseApp):
         try:
             session, view_model = await loading.read()
         except (RecallError, OSError):
-            if not self.is_running:  # it is quitting, and closes its screens itself
+            if is_quitting(self):  # it closes its screens itself
                 return
             cancelled = loading.job.cancelled.is_set()
             if len(self.screen_stack) > 2:

@@ -4,8 +4,9 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from textual.app import App
 from textual.dom import DOMNode, NoScreen
 
 from recall_tui.core.errors import RecallError
@@ -15,6 +16,11 @@ T = TypeVar("T")
 # The group of workers that may be waiting for a person rather than for a thread.
 INTERACTIVE = "flows"
 THREAD_NAME = "recall-job"
+
+
+def is_quitting(app: App[Any]) -> bool:
+    """Its screens are then closing, and no new one would start."""
+    return not app.is_running or app.return_code is not None
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -47,6 +53,9 @@ def start(
             show_error(str(error))
         except NoScreen:
             pass  # the screen closed meanwhile, so there is nowhere to show the result
+        except Exception:
+            if not is_quitting(node.app):  # else what it needed has been closed under it
+                raise
 
     node.run_worker(guarded, group=group, exclusive=group != INTERACTIVE)  # type: ignore[arg-type]
 

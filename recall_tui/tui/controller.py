@@ -15,7 +15,7 @@ from recall_tui.core.reports import Change, Row
 from recall_tui.core.terminal import printable
 from recall_tui.session.moments import Moment
 from recall_tui.session.session import Session
-from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.background import Job, in_thread, is_quitting
 from recall_tui.tui.base_app import BaseApp
 from recall_tui.tui.dialogs.reports import ProgressDialog
 from recall_tui.tui.figures import Figures
@@ -106,6 +106,8 @@ class SessionController:
         entering.screen.set_focus(entering)
 
     async def ask(self, dialog: Screen[T]) -> T:
+        if is_quitting(self.app):  # it would wait for its own screen to close
+            raise RecallError("cancelled")
         return await self.app.push_screen_wait(dialog)
 
     async def wait_for(self, heading: str, work: Callable[[Job], T]) -> T:

@@ -112,7 +112,7 @@ def with_calls(
     items: Sequence[OverheadItem], history: History, bodies: Bodies
 ) -> list[OverheadItem]:
     """The items, with how often each server's tools were called."""
-    calls = [call for same_id in history.calls.values() for call in same_id]
+    calls = history.all_calls()
     made = Counter(call.tool for call in calls)
     inputs = cache(lambda: "\n".join(bodies.content(call.input).text for call in calls))
 

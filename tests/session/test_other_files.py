@@ -4,8 +4,10 @@ import pytest
 import zstandard
 
 from recall_tui import open_session
+from recall_tui.session.files import subagent_files
 from tests.support import builders
 from tests.support import claude_trees as trees
+from tests.support.call_logs import ClaudeLog
 
 PARENT, FORK = trees.uuid(1), trees.uuid(2)
 
@@ -80,3 +82,18 @@ def test_what_a_fork_inherits_from_a_compressed_parent_counts_too(tmp_path):
     parent.unlink()
     assert open_session(fork).tokens() == plain
     assert plain.overhead == pytest.approx(8000, abs=50)
+
+
+def test_subagents_are_looked_for_while_the_session_grows(tmp_path, monkeypatch):
+    log = ClaudeLog(tmp_path / "session.jsonl")
+    log.ask("Bake.")
+    log.call("Agent", "Done. agentId: a1b2c3d", description="Watch the oven", prompt="Watch.")
+    session, child = log.open(), tmp_path / "agent-a1b2c3d.jsonl"
+
+    def found_as_a_call_comes(*_):
+        log.call("Bash", "ok", command="ls")
+        session.refresh()
+        return child
+
+    monkeypatch.setattr("recall_tui.session.files.subagent_transcript", found_as_a_call_comes)
+    assert subagent_files(session) == [child]

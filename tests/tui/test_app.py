@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from recall_tui.tui.background import start
+from recall_tui.tui.dialogs.questions import Choice
 from tests.support.driver import opened
 
 pytestmark = pytest.mark.anyio
@@ -73,3 +74,22 @@ async def test_a_second_enter_that_outlasts_the_palette_does_nothing(debugging):
         await me.until(lambda: not palette.children)
         await palette.action_submit()
         assert me.controller.detail.has_class("away")
+
+
+async def test_work_that_wakes_while_the_app_quits_opens_nothing_and_ends_quietly(debugging):
+    errors = []
+    async with opened(debugging) as me:
+        app, controller = me.app, me.controller
+
+        async def once_quitting(work):
+            while app.is_running:
+                await asyncio.sleep(0)
+            await work()
+
+        def late(work):
+            start(controller.timeline.screen, lambda: once_quitting(work), errors.append)
+
+        late(lambda: controller.ask(Choice("Too late", [], {})))
+        late(lambda: app.open_session(str(debugging), nested=True))
+        await asyncio.sleep(0)
+    assert errors == ["cancelled"] and not app.screen_stack

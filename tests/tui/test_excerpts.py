@@ -45,6 +45,13 @@ async def test_a_failed_calls_detail_begins_with_its_error(path):
         assert ERROR in me.screen.partition("· original")[2].split("\n")[1]
 
 
+@pytest.mark.parametrize("log", ["Diff in src/scale.rs:7:\n-a\n+b\n }\n }\n }"])
+async def test_a_failed_check_that_prints_a_diff_begins_with_its_place(path):
+    async with opened(path) as me:
+        await me.go_to("call_1")
+        assert "Diff in src/scale.rs:7" in me.screen.partition("· original")[2].split("\n")[1]
+
+
 async def test_selected_lines_are_restored_with_a_note(path):
     async with opened(path) as me:
         await me.go_to("call_1")

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import groupby
 
 from recall_tui.core.errors import RecallError
 from recall_tui.core.fencing import users_own
@@ -68,7 +68,7 @@ def _is_sentence(view: View, text: str) -> bool:
     if text.startswith("tool:") or as_path in view.pins.all:
         return False
     alone = Pins([as_path], view.history.about.cwd)
-    return not any(alone.on_part(call.input) for call in chain(*view.history.calls.values()))
+    return not any(alone.on_part(call.input) for call in view.history.all_calls())
 
 
 def _rule(words: str) -> Pin:
@@ -123,6 +123,6 @@ def pin_names(view: View) -> tuple[str, ...]:
 def _calls_held(view: View, pin: Pin) -> Counter[str]:
     """By their place. A recap brings the compacted ones."""
     alone = Pins([pin], view.history.about.cwd)
-    inputs = (call.input for call in chain(*view.history.calls.values()))
+    inputs = (call.input for call in view.history.all_calls())
     places = (part.message.place for part in inputs if alone.on_part(part))
     return Counter(place for place in places if place != "abandoned")

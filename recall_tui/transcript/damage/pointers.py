@@ -31,7 +31,7 @@ def faults(reader: Reader) -> Iterator[Fault]:
 
 def strays(history: History, blobs: Blobs) -> Iterator[Fault]:
     """Pointers that stand for something hidden, but not where or as they were written."""
-    for part, blob in history.strays.items():
+    for part, blob in history.strays.copy().items():
         with suppress(LostBlobError):
             header = blob_format.load(blobs, blob)
             if _was_migrated(part, header):

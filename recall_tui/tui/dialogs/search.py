@@ -250,8 +250,8 @@ class SearchDialog(Dialog[tuple[Hit, Restoring]]):
         yield Section(text, "log" if hit.role == "tool" else "prose")
 
     def _tools(self) -> list[str]:
-        calls = list(self._session.history.calls.values()) if self._session else []
-        return sorted({call.tool for same_id in calls for call in same_id})
+        calls = self._session.history.all_calls() if self._session else []
+        return sorted({call.tool for call in calls})
 
     def _note_progress(self, stage: str, done: int, total: int) -> None:
         self._indexing = f"indexing {done / max(total, 1):.0%}"

@@ -15,7 +15,7 @@ from recall_tui.session import loader
 from recall_tui.session.session import Session
 from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Settings
-from recall_tui.tui.background import Job, in_thread
+from recall_tui.tui.background import Job, in_thread, is_quitting
 from recall_tui.tui.text import MUTED, dotted, meter, spread, wrapped
 from recall_tui.tui.timeline.outline import Arrangement
 from recall_tui.tui.view_model import ViewModel, build_view_model
@@ -69,7 +69,7 @@ class LoadingScreen(Screen[None]):
         return session, build_view_model(session, Arrangement.at_first(session.view))
 
     def _stop_if_cancelled(self, session: Session | None = None) -> None:
-        if self.job.cancelled.is_set():
+        if self.job.cancelled.is_set() or is_quitting(self.app):
             if session:
                 session.close()
             raise RecallError("cancelled")
