@@ -14,6 +14,7 @@ from recall_tui.core.titles import request_title, summary_title
 from recall_tui.core.tokens import Scale, Tally
 from recall_tui.core.view import Block, Item, View
 from recall_tui.hosts.calls.tools import json_in
+from recall_tui.pruning.plan.restoration import sent_quotes
 from recall_tui.store.masking import detection, masked_line
 from recall_tui.transcript.bodies import Bodies
 from recall_tui.transcript.call_outcomes import call_outcome
@@ -138,6 +139,10 @@ class Rows:
             pointer=pointers.pointer(letter, hidden[-1][1].blob) if hidden else "",
             outcome=self._outcome(call) if call else "",
         )  # fmt: skip
+
+    def is_quoted(self, message: Message) -> bool:
+        """Whether a quote of it is still sent."""
+        return any(quote.source == message.key for quote in sent_quotes(self.view))
 
     def _quote_title(self, quote: Quote) -> str:
         """A call's quote opens with its raw arguments, so it takes the title of the call's row."""

@@ -12,7 +12,6 @@ from recall_tui.core.paths import relative
 from recall_tui.core.pins import covers
 from recall_tui.core.reports import Row
 from recall_tui.core.view import Block, Item, View
-from recall_tui.pruning.plan.restoration import sent_quotes
 from recall_tui.session.rows import Rows, Slot, inside, parts_of, slot_of, slots
 from recall_tui.transcript.events import request_of
 from recall_tui.tui.timeline.answers import Answer, Question, dropped_at
@@ -160,8 +159,7 @@ class Outline:
             return rows.row(line)
         row = self.answer.row(line, rows.row(line))
         message = message_of(line)
-        is_back = message and any(quote.source == message.key for quote in sent_quotes(rows.view))
-        return replace(row, state="restored") if is_back else row
+        return replace(row, state="restored") if message and rows.is_quoted(message) else row
 
     def dropped_at(self, summary: Message) -> Answer:
         earlier = self.answer if self.arrangement.question is summary else None
