@@ -144,3 +144,15 @@ async def test_what_a_fork_inherited_is_compared_pinned_and_restored_by_the_line
         await me.press("k", "j", "tab", "v", "r", "enter")
         ((_, quote),) = me.session.view.quotes
         assert "FAILED test_oven.py" in quote.text and "warming" not in quote.text
+        await me.press("P", "enter")
+        assert "─ parent:m5 ─" in me.screen and "warming" in me.screen
+
+
+async def test_a_rules_row_offers_to_unpin_it(path):
+    async with opened(path) as me:
+        await me.press("p", "ctrl+u")
+        await me.type("never touch the billing tables")
+        await me.press("enter", "G")
+        assert "p unpin" in me.screen
+        await me.press("p", "enter")
+        assert not me.session.view.quotes

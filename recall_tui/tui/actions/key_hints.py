@@ -117,7 +117,7 @@ def _on_row(row: Row) -> Iterator[tuple[str, str]]:
     if row.kind in ("past", "overhead"):
         return
     if row.kind == "quote":
-        yield "discard", "take out"
+        yield ("pin", "unpin") if row.pinned else ("discard", "take out")
     elif row.kind == "block" or row.state != "visible":
         yield from {"restore": "restore", "flip": "flip"}.items()
     elif row.pinned:

@@ -12,10 +12,12 @@ from recall_tui.session.orders import Order
 from recall_tui.session.rows import Slot
 from recall_tui.session.session import Session
 from recall_tui.transcript.discovery import listings
+from recall_tui.transcript.targets import PARENT
 from recall_tui.tui import sections
 from recall_tui.tui.actions.operations import stage_order, toggle_pin
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController, describe_change
+from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.table import Column, RowAction, Table, TableSpec
 from recall_tui.tui.text import MUTED, bar, count, difference
 from recall_tui.tui.text_layout import Section
@@ -67,8 +69,12 @@ async def pins(controller: SessionController) -> None:
         [RowAction("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
     )
-    if (coverage := await controller.ask(Table(spec))) and (held := coverage.rows or coverage.gone):
-        await controller.go_to(held[0])
+    coverage = await controller.ask(Table(spec))
+    first = next(iter(coverage.rows or coverage.gone), "") if coverage else ""
+    if first.startswith(PARENT):  # it has no row here
+        await controller.ask(TextDialog(first, lambda: [Section(controller.session.show(first))]))
+    elif first:
+        await controller.go_to(first)
 
 
 @action("Look", "b", "Hidden")
