@@ -12,10 +12,12 @@ from recall_tui.session.orders import Order
 from recall_tui.session.rows import Slot
 from recall_tui.session.session import Session
 from recall_tui.transcript.discovery import listings
+from recall_tui.transcript.targets import PARENT
 from recall_tui.tui import sections
 from recall_tui.tui.actions.operations import stage_order, toggle_pin
 from recall_tui.tui.actions.registry import action, press
 from recall_tui.tui.controller import SessionController, describe_change
+from recall_tui.tui.dialogs.reports import TextDialog
 from recall_tui.tui.dialogs.table import Column, RowAction, Table, TableSpec
 from recall_tui.tui.text import MUTED, bar, count, difference
 from recall_tui.tui.text_layout import Section
@@ -49,6 +51,7 @@ async def pins(controller: SessionController) -> None:
         return [
             Section(" ".join(coverage.rows), "prose", MUTED),
             Section("\n".join(coverage.files)),
+            Section(f"For the recap: {' '.join(coverage.gone)}" if coverage.gone else "", "prose"),
         ]
 
     spec = TableSpec[PinCoverage](
@@ -56,7 +59,7 @@ async def pins(controller: SessionController) -> None:
         partial(insights.pin_coverages, controller.session),
         [
             Column("pin", lambda one: Text(f"◆ {one.name}", "blue")),
-            Column("rows", lambda one: f"{len(one.rows):,}", 6, True),
+            Column("rows", lambda one: f"{len(one.rows) + len(one.gone):,}", 6, True),
             Column("files", lambda one: f"{len(one.files):,}", 6, True),
             Column("tokens", lambda one: short(one.tokens), 7, True),
         ],
@@ -66,8 +69,12 @@ async def pins(controller: SessionController) -> None:
         [RowAction("p", "unpin", unpin)],
         preview=lambda one: partial(protected, one),
     )
-    if (coverage := await controller.ask(Table(spec))) and coverage.rows:
-        await controller.go_to(coverage.rows[0])
+    coverage = await controller.ask(Table(spec))
+    first = next(iter(coverage.rows or coverage.gone), "") if coverage else ""
+    if first.startswith(PARENT):  # it has no row here
+        await controller.ask(TextDialog(first, lambda: [Section(controller.session.show(first))]))
+    elif first:
+        await controller.go_to(first)
 
 
 @action("Look", "b", "Hidden")
