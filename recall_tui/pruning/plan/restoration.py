@@ -281,7 +281,9 @@ def _asked(bodies: Bodies, parts: Iterable[Part]) -> list[Content]:
 
 
 def _brief(arguments: dict[str, object] | None) -> str:
-    return " ".join(map(str, pointers.short_arguments(arguments).values()))
+    """A path or a command speaks for itself, but a number needs its name."""
+    short = pointers.short_arguments(arguments).items()
+    return " ".join(value if isinstance(value, str) else f"{name}={value}" for name, value in short)
 
 
 def _last_whole_exchange(view: View) -> Message:
