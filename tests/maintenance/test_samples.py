@@ -69,7 +69,7 @@ def test_a_replay_comes_close_to_the_recorded_bill(name, demo, exact_tokens):
 
 def test_the_blobs_of_released_demos_are_still_shipped():
     released = (samples.folder() / "source/released_blobs.txt").read_text().split()
-    assert "11dc9621e9a4" in released  # b7 of the first release
+    assert {"11dc9621e9a4", "7f1dc23e3379"} <= set(released)  # b7 of each release
     assert set(released) <= samples.blob_names()
 
 
