@@ -122,11 +122,17 @@ class Batch:
                 # Short hashes can collide. The later content gains a newline, and so a new name.
                 same = self._blobs.load(blob, self._home) == content
                 return blob if same else self.put(content + b"\n")
-        self.put_as(blob, content)
+        self._stage(blob, content)
         return blob
 
     def put_as(self, blob: str, content: bytes) -> None:
         """Store content under this name, in the place of any blob that has it."""
+        self._stage(blob, stored := stored_form(blob, content))
+        if stored is not content:
+            with self._explained():
+                self._home.raise_version(REDACTED_VERSION)
+
+    def _stage(self, blob: str, stored: bytes) -> None:
         if blob in self.waiting:
             return
         target = self._path(blob)
@@ -134,8 +140,6 @@ class Batch:
             if blob[:2] not in self._shards:
                 self._home.prepare(Path(target).parent)
                 self._shards.add(blob[:2])
-            if (stored := stored_form(blob, content)) is not content:
-                self._home.raise_version(REDACTED_VERSION)
             self.waiting[blob] = staged = atomic.name_beside(target)
             with open(staged, "xb", opener=atomic.private) as file:
                 file.write(self._compressor.compress(stored))
