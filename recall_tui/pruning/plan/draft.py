@@ -6,6 +6,7 @@ Nothing is stored until a session commits the draft, so a draft is also the prev
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from recall_tui.core import pointers
 from recall_tui.core.content import Content, Passage
@@ -285,7 +286,7 @@ class Draft:
                 raise refusal
         if summary is not None and self.by == "agent":
             summary = fenced(unfenced(summary.strip()))
-        text = self.digest(span) if summary is None else masked(_clean(summary))
+        text = self.digest(span) if summary is None else _fit_to_store(summary)
         if not text:
             raise RecallError("the summary is empty; write one, or leave it out to get a digest")
         number = self._last_block + 1
@@ -329,8 +330,7 @@ class Draft:
         changed = [
             self._sized(replace(block.op, summary=summary), block.before, block.id)
             for block, text in summaries
-            if (summary := _with_own_words(masked(_clean(text)), block.children))
-            != block.op.summary
+            if (summary := _with_own_words(_fit_to_store(text), block.children)) != block.op.summary
         ]
         self.view.apply(changed)
         self.operations += changed
@@ -533,6 +533,11 @@ def _with_own_words(summary: str, children: Iterable[Block]) -> str:
         if block.op.summary not in summary
     )
     return "\n".join((summary, *missing))
+
+
+@lru_cache(maxsize=512)  # a prune's blocks are added for its proposal, each preview, and for good
+def _fit_to_store(summary: str) -> str:
+    return masked(_clean(summary))
 
 
 def _clean(text: str) -> str:
