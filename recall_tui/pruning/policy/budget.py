@@ -49,6 +49,29 @@ _STATEMENT_FRAME = 100  # raw tokens of its heading, and of the session's name i
 _USER_WORDS_ALWAYS_KEPT = 4000
 
 
+class _Accounts:
+    """The facts of the blocks to be. A second try at a budget reads only the blocks that differ."""
+
+    def __init__(self, context: PolicyContext, first_try: list[Stretch]) -> None:
+        self._context = context
+        # The same in every try, so that the older blocks end where they did.
+        self.least_size = max(growth_step(context), _tokens_in(first_try) / _MOST_BLOCKS)
+        self._read: dict[tuple[Message, Message, float], Account] = {}
+
+    def of(self, pieces: list[Stretch]) -> list[Account]:
+        closely = READ_CLOSELY if self._context.tokens < _HUGE_TOKENS else READ_CLOSELY / 4
+        after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
+        return [
+            self._account(piece, max(0, closely - later))
+            for piece, later in zip(pieces, after, strict=True)
+        ]
+
+    def _account(self, piece: Stretch, closely: float) -> Account:
+        if (key := (piece[0].first, piece[-1].last, closely)) not in self._read:
+            self._read[key] = stretches.facts(self._context, piece, closely)
+        return self._read[key]
+
+
 def changes_for(context: PolicyContext, budget: int | None) -> Sequence[Suggestion]:
     messages = context.visible_messages
     if budget is None or budget >= context.tokens:
@@ -105,7 +128,8 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
     stated, _ = _statement_cost(context, _chosen(everything, excess, budget))
     aim = excess + stated
     chosen = _chosen(everything, aim, budget)
-    best, best_left = _changes_with(context, chosen, budget, messages)
+    accounts = _Accounts(context, chosen)
+    best, best_left = _changes_with(context, chosen, budget, messages, accounts)
     left = best_left
     for _ in range(_MOST_TRIES):
         if best_left >= budget * _NEAR_ENOUGH or not chosen:
@@ -114,14 +138,18 @@ def _with_blocks(context: PolicyContext, budget: int, messages: list[Message]) -
         aim = min(aim, covered) - (budget * _AIM - left)
         if (other := _chosen(everything, aim, budget)) == chosen:
             continue
-        changes, left = _changes_with(context, chosen := other, budget, messages)
+        changes, left = _changes_with(context, chosen := other, budget, messages, accounts)
         if best_left < left <= budget:
             best, best_left = changes, left
     return best
 
 
 def _changes_with(
-    context: PolicyContext, chosen: list[Stretch], budget: int, messages: list[Message]
+    context: PolicyContext,
+    chosen: list[Stretch],
+    budget: int,
+    messages: list[Message],
+    accounts: _Accounts,
 ) -> tuple[list[Suggestion], float]:
     """Blocks for the `chosen` runs and hides for the rest, with the tokens that would be left."""
     excess = context.tokens - budget
@@ -138,11 +166,9 @@ def _changes_with(
     fallback, most = _room_if_over_budget(chosen, budget), 0.0
     if room < _least_room(chosen) or room < fallback / 2 < room + whole:
         room, most = fallback, fallback * _ROOM_FOR_CONCLUSIONS
-    piece = max(
-        growth_step(context), covered / _MOST_BLOCKS, covered * _ROOM_PER_BLOCK / max(room, 1)
-    )
+    piece = max(accounts.least_size, covered * _ROOM_PER_BLOCK / max(room, 1))
     pieces = [part for run in chosen for part in stretches.cut(run, piece)]
-    blocks = _compressions(context, pieces, room, most, budget)
+    blocks = _compressions(context, pieces, accounts.of(pieces), room, most, budget)
     texts = sum(context.count(block.summary) + POINTER_TOKENS for block in blocks)
     written = context.scale(Tally(blocks=texts, messages=len(blocks)))
     left = context.tokens - covered + written + stated
@@ -201,7 +227,12 @@ def _oldest(runs: list[Stretch], excess: float, budget: int) -> list[Stretch]:
 
 
 def _compressions(
-    context: PolicyContext, pieces: list[Stretch], room: float, most_room: float, budget: int
+    context: PolicyContext,
+    pieces: list[Stretch],
+    accounts: list[Account],
+    room: float,
+    most_room: float,
+    budget: int,
 ) -> list[CompressProposal]:
     """Write them newest first, so that older ones get the room that newer ones leave.
 
@@ -210,12 +241,6 @@ def _compressions(
     scale = context.scale
     headings = len(pieces) * scale(Tally(blocks=POINTER_TOKENS, messages=1))
     room, most_room = ((tokens - headings) / scale.per_token for tokens in (room, most_room))
-    after = list(accumulate(map(stretches.size, reversed(pieces)), initial=0))[-2::-1]
-    closely = READ_CLOSELY if context.tokens < _HUGE_TOKENS else READ_CLOSELY / 4
-    accounts = [
-        stretches.facts(context, piece, closely - later)
-        for piece, later in zip(pieces, after, strict=True)
-    ]
     needs = [essential_tokens(account) for account in accounts]
     if sum(needs) <= max(budget, _USER_WORDS_ALWAYS_KEPT):
         room = max(room, sum(needs))

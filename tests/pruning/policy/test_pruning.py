@@ -84,6 +84,24 @@ def test_the_skimmed_part_of_a_huge_session_keeps_requests_and_outcomes(story, m
     assert "handler_0a" not in oldest
 
 
+def test_a_second_try_at_a_budget_reads_no_skimmed_block_again(story, monkeypatch):
+    monkeypatch.setattr(budget, "READ_CLOSELY", 0)
+    monkeypatch.setattr(budget, "_MOST_BLOCKS", 10)
+    monkeypatch.setattr(budget, "_ROOM_PER_BLOCK", 100)
+    monkeypatch.setattr(budget, "growth_step", lambda _: 1000)
+    read, facts = [], budget.stretches.facts
+
+    def noted(context, run, closely):
+        read.append(run[0].first.id)
+        return facts(context, run, closely)
+
+    monkeypatch.setattr(budget.stretches, "facts", noted)
+    story.work(120)
+    proposal = propose(story.open().draft("policy"), 50_000)
+    assert 45_000 < proposal.after <= 50_000
+    assert read.count("m1") == 1
+
+
 def test_a_budget_out_of_reach_says_what_stands_in_the_way(story, recall):
     story.work(10)
     recall("pin", story.path, "module_0*.py")
