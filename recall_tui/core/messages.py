@@ -34,6 +34,8 @@ class Interpreter(Protocol):
 
     def inputs(self, call: "Call") -> list[Input]: ...
 
+    def skimmed(self, call: "Call") -> Meaning: ...
+
     def said(self, call: "Call") -> str: ...
 
     def printed(self, result: str) -> str: ...
@@ -91,6 +93,11 @@ class Call(Struct, eq=False):
     def meaning(self) -> Meaning:
         """Parsed on first use, so ask only for the calls that matter."""
         return self.interpreter.meaning(self) if self.interpreter else Meaning()
+
+    @property
+    def skimmed(self) -> Meaning:
+        """As `meaning`, but it may lack which lines of a file were read or changed."""
+        return self.interpreter.skimmed(self) if self.interpreter else Meaning()
 
     @property
     def paths(self) -> list[str]:

@@ -1,11 +1,12 @@
 """What each call did, read by the host's own code when it is first asked for."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
 
-from recall_tui.core.actions import Edit, Meaning, Run, Wait
+from recall_tui.core.actions import Edit, Meaning, Read, Run, Wait
 from recall_tui.core.inputs import Input
 from recall_tui.core.messages import Call, Message, Part
 from recall_tui.hosts.calls.inputs import inputs_of
@@ -31,6 +32,7 @@ class Meanings:
     def __init__(self, tools: Toolset, bodies: Bodies) -> None:
         self._tools = tools
         self._bodies = bodies
+        self._by_name = lru_cache(maxsize=1024)(self._read_by_name)
 
     def meaning(self, call: Call) -> Meaning:
         known = self._known(call)
@@ -39,6 +41,14 @@ class Meanings:
             traced = (self._traced(call, a) if isinstance(a, Wait) else a for a in actions)
             known.meaning, known.traced = replace(known.meaning, actions=tuple(traced)), True
         return known.meaning
+
+    def skimmed(self, call: Call) -> Meaning:
+        """Where the tool's name and the path tell what was done to a file, no record is parsed."""
+        if call.path and call.output and not call.output.is_error:
+            meaning = self._by_name(call.tool, call.path, call.cwd)
+            if meaning.only(Read, Edit):
+                return meaning
+        return self.meaning(call)
 
     def said(self, call: Call) -> str:
         """Most results cannot hold the user's words, and those are not parsed."""
@@ -52,6 +62,9 @@ class Meanings:
         arguments = self._bodies.content(call.input).arguments or {}
         given = ToolCall(call.tool, arguments, cwd=call.cwd)
         return inputs_of(self._tools, given, self.meaning(call))
+
+    def _read_by_name(self, tool: str, path: str, cwd: str) -> Meaning:
+        return self._tools.read(ToolCall(tool, {"path": path}, "", cwd=cwd)).cut_short()
 
     def _is_refused(self, call: Call) -> bool:
         refusal, output = self._tools.refusal, call.output

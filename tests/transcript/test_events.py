@@ -77,6 +77,20 @@ def test_a_commit_that_is_waited_for_counts_once(codex, printed_in):
     assert [commit.line for commit in events(codex, Commit)] == [COMMITTED]
 
 
+def test_a_skimmed_range_tells_only_of_the_edits_that_were_made(claude):
+    claude.ask("Use UTC.")
+    claude.call("Read", "zone = local", file_path="/app/notes.py")
+    claude.call("Edit", "Done.", file_path="/app/clock.py", old_string="local", new_string="utc")
+    claude.call("Edit", "Not found.", True, file_path="/app/a.py", old_string="a", new_string="b")
+    claude.call("Grep", "zone", pattern="zone", path="/app/zones.py")
+    claude.call("Bash", "", command="rm /app/old.py", path="/app")
+    read = reading(claude)
+    account = facts.gather(read, read.view.history.messages, closely=0)
+    told = [piece.text for fact in account.facts for piece in fact.pieces]
+    assert told == ["Use UTC.", "edited clock.py", "deleted old.py"]
+    assert account.turns[-1].read == ["/app/notes.py"]
+
+
 def test_the_facts_of_a_huge_range_do_not_depend_on_what_was_looked_at_first(claude):
     claude.ask("Use UTC.")
     claude.call("Bash", "Exit code 1\n1 failed", True, command="pytest")

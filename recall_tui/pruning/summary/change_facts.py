@@ -86,12 +86,13 @@ class ChangeFacts:
     def _add_details(self, turn: TurnAccount, entries: list[EditEntry]) -> None:
         """What no reply tells exactly: the names defined, and small replacements that stand."""
         path = entries[0].event.edit.path
-        if turn.doubt or path.endswith(_DOCUMENTS):
+        readable = [entry for entry in entries if entry.is_readable]
+        if turn.doubt or path.endswith(_DOCUMENTS) or not readable:
             return
         name = masked_line(path.rpartition("/")[2], 80)
         defined: dict[str, int] = {}
         replaced: dict[str, int] = {}
-        for entry in (entry for entry in entries if entry.is_readable):
+        for entry in readable:
             number = entry.event.call.input.message.number  # where `show` finds the code
             change, added = self._ledger.change(entry), self._still_added(entry)
             found = filter(None, (_DEFINITION.match(line[:200]) for line in added))

@@ -28,7 +28,7 @@ _SHORT_ITEM = 160  # one that is kept or cut whole
 _FADES_OVER = 3000
 _LONG_PLAN = 250  # a sentence this long on what the agent will do says how
 _SENTENCE = re.compile(
-    r".{1,400}?(?:(?<!\.[ge])(?<!\b\d)(?<! )[.!?](?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}",
+    r".{1,400}?(?:[.!?](?<!\.[ge].)(?<!\b\d.)(?<! .)(?=\s)|[。！？]|\n|\Z)\s*|.{1,400}\s|.{1,400}",
     re.DOTALL,
 )
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]) |\s*\|")
@@ -51,8 +51,8 @@ _QUESTION_FIRST = re.compile(r"[^\n]{1,400}[?？]\s*\n\s*\n")
 _DIGITS = re.compile(r"\d+")
 _LEAST_PASTE = (4, 300)  # lines, or characters
 # These phrases rank the agent's sentences. Which of the user's words stay never depends on them.
-_CAUSE = re.compile(
-    r"(?i)\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason|failure) (?:is|was)|decided|chose"
+_CAUSE = re.compile(  # in lower case, which is much quicker to search
+    r"\b(?:because|cause[ds]?|(?:issue|problem|bug|fix|reason|failure) (?:is|was)|decided|chose"
     r"|instead|turns out|rather than|found|confirmed|explains|means|wrong|bug|root|why"
     r"|correct(?:ion|ing)s?|recommend\w*|remains?|not (?:yet|done)|intentional\w*|deliberate\w*)\b"
     r"|因为|原因|决定|改为|改用|问题[是在出]|修复|导致"
@@ -159,7 +159,7 @@ def reply(text: str, weight: float) -> list[DigestPiece]:
     if pieces:
         pieces[0].weight = weight * 1.2
     for piece in pieces:
-        if all(_is_narration(one.strip()) for one in sentences(piece.text)):
+        if all(_is_narration(one[0].strip()) for one in _SENTENCE.finditer(piece.text)):
             piece.weight = 0
     return pieces
 
@@ -184,7 +184,7 @@ def _lead(item: str, width: int) -> str:
 
 
 def _stressed(text: str, weight: float) -> float:
-    return weight * 1.12 if "**" in text or _CAUSE.search(text) else weight
+    return weight * 1.12 if "**" in text or _CAUSE.search(text.lower()) else weight
 
 
 def remark(text: str) -> list[DigestPiece]:
@@ -209,7 +209,7 @@ def _remark_weight(sentence: str, follows_finding: bool) -> float:
         # With a reason, or as the answer to a finding, an intention is a decision.
         is_decision = follows_finding or _REASON.search(sentence) or len(sentence) > _LONG_PLAN
         return OBSERVATION if is_decision and not _LOOKING.search(sentence) else 0
-    return FINDING if follows_finding or _CAUSE.search(sentence) else OBSERVATION
+    return FINDING if follows_finding or _CAUSE.search(sentence.lower()) else OBSERVATION
 
 
 def sentences(text: str) -> list[str]:
@@ -225,6 +225,8 @@ def chosen_options(pieces: list[DigestPiece], answer: str) -> list[DigestPiece]:
         return []  # it needs no explaining, and may come from an earlier list
     named = set(_CHOICE.findall(start))
     named |= {str(n) for n, word in enumerate(_ORDINALS, 1) if f"the {word}" in start.lower()}
+    if not named:
+        return []
     last = {label: piece for piece in pieces for label in _OPTION.findall(piece.text)}
     return [piece for label, piece in last.items() if label in named]
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence, Set
+from dataclasses import replace
 
 from recall_tui.core.actions import Delegation, Edit, Meaning, Other, ProposedPlan, Question, Skill
 from recall_tui.core.messages import Call, Message, Part
@@ -34,9 +35,7 @@ _REPEATED_WIDTH = 300
 _LAST_REMARKS = 3
 _LOOK_BACK = 5  # messages
 _LOOK_AHEAD = 500  # calls after the range, which may take its work back
-_CHANGES_FILES = re.compile(
-    rb"\*\*\* Begin Patch|git (?:commit|checkout|switch|restore|reset|rebase|revert)"
-)
+_GIT_CHANGE = re.compile(rb"git (?:commit|checkout|switch|restore|reset|rebase|revert)")
 _QUESTION = re.compile("[?？]")
 _REVERSAL = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(?:revert(?:ed|ing)?|undo|undid|back (?:it|that|this) out"
@@ -46,9 +45,9 @@ _OBJECTION = re.compile(
     r"(?i)\W*(?:(?:hm+|ok|but)\W+)?(?:(?:no+|nah?|nope|wait|actually|stop|wrong) ?[,.!]"
     r"|(?:that|this)(?:'s| is) (?:wrong|not)\b|不对|不是|不要|等等)"
 )
-_PROPOSAL = re.compile(
-    r"(?i)\b(?:I(?:['’]d| would)? (?:recommend|suggest|propose)|I['’]d (?:use|do|go|keep|make)"
-    r"|(?:my|\*\*) ?recommendation|(?:want|like) me to|(?:should|shall) I)\b|建议"
+_PROPOSAL = re.compile(  # in lower case, which is much quicker to search
+    r"\b(?:i(?:['’]d| would)? (?:recommend|suggest|propose)|i['’]d (?:use|do|go|keep|make)"
+    r"|my ?recommendation|\*\* ?recommendation|want me to|like me to|sh(?:ould|all) i)\b|建议"
 )
 _ASSENT = re.compile(
     r"(?i)\W*(?:(?:y(?:es|eah|ep|up)?|ok(?:ay)?|sure|please|go ahead|let's|do|it|that|sounds|good"
@@ -82,6 +81,7 @@ class _Gatherer:
     def __init__(self, reading: Reading, verbatim: Set[Part]) -> None:
         self.closely = True
         self._reading, self._verbatim = reading, verbatim
+        self._skimming = replace(reading, skims=True)
         self._account = Account()
         self._ledger = Ledger(reading)
         self._failed_edits: dict[str, Fact] = {}  # by path
@@ -172,7 +172,7 @@ class _Gatherer:
         elif _OBJECTION.match(said):
             for fact in turn.speech[-1 if turn.answer else -_LAST_REMARKS :]:
                 fact.later = f"but see the user's reply in m{number}"
-        elif not turn.entries and _PROPOSAL.search(turn.answer) and not _ASSENT.match(said):
+        elif not (turn.entries or _ASSENT.match(said)) and _PROPOSAL.search(turn.answer.lower()):
             turn.speech[-1].later = f"for what the user made of its proposal, see m{number}"
 
     def _quote_what_is_answered(self, message: Message, said: str) -> None:
@@ -221,9 +221,9 @@ class _Gatherer:
     # What was done
 
     def _call(self, call: Call, number: int) -> None:
-        reading, account = self._reading, self._account
         if not (self.closely or _may_hold_main_facts(call)):
             return
+        reading, account = self._reading if self.closely else self._skimming, self._account
         meaning, events = reading.meaning(call), reading.events.of(call)
         if meaning.refused and meaning.only(Other) and not meaning.reason:
             error = masked_line(reading.printed(call), 1200)  # the tool may have made it up
@@ -315,7 +315,10 @@ def _may_hold_main_facts(call: Call) -> bool:
 
     Parsing every command of a huge session would take longer than all the rest of pruning.
     """
-    return bool(call.path or call.said or _CHANGES_FILES.search(call.input.message.record.body()))
+    if call.path or call.said:
+        return True
+    record = call.input.message.record.body()
+    return b"*** Begin Patch" in record or bool(_GIT_CHANGE.search(record))
 
 
 def _keep_what_is_answered(pieces: list[DigestPiece], answer: str) -> None:

@@ -28,6 +28,7 @@ class Reading:
 
     view: View
     contents: Callable[[Message], Sequence[Content]]
+    skims: bool = False  # it need not know which lines of a file were read or changed
 
     @property
     def events(self) -> EventLog:
@@ -81,7 +82,7 @@ class Reading:
 
     def meaning(self, call: Call) -> Meaning:
         """Of a withheld call, only the files remain and, if its input stays, the command."""
-        meaning = call.meaning
+        meaning = call.skimmed if self.skims else call.meaning
         if not self.view.steering.hides:
             return meaning
         if self.withheld(call.input):
