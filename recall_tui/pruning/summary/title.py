@@ -119,7 +119,8 @@ def _file_names(paths: list[str]) -> str:
 
 def _plain_sentences(text: str) -> list[str]:
     """Those of its opening, without code and, if there is prose, headings, lists and tables."""
-    lines = re.sub(r"(?ms)^\s*```.*?(?:```|\Z)", "", masked(text, _READ_CHARS)).split("\n")
+    opening = masked(text)[:_READ_CHARS]  # only its end may show that a word is a password
+    lines = re.sub(r"(?ms)^\s*```.*?(?:```|\Z)", "", opening).split("\n")
     prose = [line for line in lines if line.strip() and not _NO_PROSE.match(line)]
     plain = (_ADDRESS.sub("…/", without_markdown(line)) for line in prose or lines)
     return [sentence.strip() for line in plain for sentence in sentences(line)]

@@ -316,3 +316,15 @@ def test_every_request_is_kept_by_a_tight_prune(story):
     requests = [session.bodies.text(session.history.message(n)) for n in session.history.turns]
     text = "".join(row.text for row in propose(session.draft("policy"), 4000).rows)
     assert all(request in text for request in requests[:-3])  # the newest are not pruned
+
+
+def test_a_title_has_no_password_that_only_the_end_of_the_answer_marks(story):
+    story.ask("Log in.")
+    story.call("bash", bulk("make", 200), command="make")
+    steps = "".join(f"Step {number} went as it was meant to go. " for number in range(300))
+    story.say(f"The log-in works with Xk9pq2Lmv7Zt now. {steps}I set DB_PASSWORD=Xk9pq2Lmv7Zt.")
+    story.chat()
+    session = story.open()
+    session.compress("m1..m4")
+    summary = session.view.blocks[0].op.summary
+    assert "works with [secret]" in summary.partition("\n")[0] and "Xk9pq" not in summary
