@@ -272,7 +272,9 @@ class Draft:
     ) -> Compress:
         """`by_hand` says that the person wrote the summary, which higher tiers then keep."""
         span = self.span(wanted)
-        if self.by == "policy":  # its many blocks share one statement, and are checked together
+        # Writing the statement takes a walk through the context, so many blocks share one: a
+        # policy's, and those of a step that saves tokens even if all of this range stays whole.
+        if self.by == "policy" or self.saved > self.tools.scale(span.tally):
             return self._compress(span, summary, by_hand)
         with self.must_save(f"compressing {span.id}"):
             return self._compress(span, summary, by_hand)
