@@ -12,6 +12,10 @@ from pathlib import Path
 import grown
 from common import scratch_store, timed_output
 
+from recall_tui.live.statusline import KIND
+from recall_tui.store import index
+from recall_tui.store.home import Home
+
 TARGET = 10
 RUNS = 15
 
@@ -26,7 +30,7 @@ def main():
         given = json.dumps({"transcript_path": str(path), "context_window": fill})
         command = [sys.executable, "-P", "-m", "recall_tui", "statusline"]
         _, first = timed_output(command, input=given)
-        while not list(store.glob("cache/statusline/*.json")):  # it is measured in the background
+        while not index.entries(Home.locate(), KIND):  # it is measured in the background
             time.sleep(0.5)
         ours, bare = [], []
         for turn in range(len(lines) - 4 * RUNS, len(lines), 4):
