@@ -54,7 +54,7 @@ def subagent_files(session: Session) -> list[Path]:
     folders = {session.path.stem, history.about.session_id}
     files = {file for file in listed.values() if folders.intersection(file.parts[-6:-1])}
     label = re.compile((session.host.subagent_label or "(?!)").encode())
-    for call in history.all_calls():
+    for call in history.all_calls() if listed or session.host.subagent_label else ():
         # With no files listed, only an id in a result can name one; the rest need no parsing.
         if listed or (call.output and label.search(call.output.message.record.body())):
             files.update(filter(None, [subagent_transcript(session, call)]))

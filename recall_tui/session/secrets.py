@@ -48,7 +48,7 @@ def find_secrets(session: Readable, progress: Progress | None = None) -> list[Fi
     messages, scan = history.messages, _scans.setdefault(history, _Scan())
     with scan.lock:
         for message in messages[scan.messages :]:
-            contents = bodies.whole_contents(message)
+            contents = map(bodies.whole, bodies.originals(message))
             texts = (text for c in contents for text in _texts(c.arguments or c.text))
             for credential in detection.find("\n".join(texts)):
                 known = scan.found.get(credential.value, Finding(credential, ()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -17,12 +17,13 @@ from recall_tui.store.runs import HostRun
 from recall_tui.store.settings import Settings
 from recall_tui.tui.background import Job, in_thread, is_quitting
 from recall_tui.tui.text import MUTED, dotted, meter, spread, wrapped
-from recall_tui.tui.timeline.outline import Arrangement
-from recall_tui.tui.view_model import ViewModel, build_view_model
 from recall_tui.tui.widgets.canvas import Canvas
 from recall_tui.tui.widgets.hints import Hint, hint_line
 from recall_tui.tui.widgets.row_list import RowList
 from recall_tui.tui.widgets.rows import draw_row
+
+if TYPE_CHECKING:
+    from recall_tui.tui.view_model import ViewModel
 
 _HINTS = [Hint("S", "sessions", "sessions"), Hint("q", "quit", "app.quit")]
 
@@ -44,7 +45,7 @@ class LoadingScreen(Screen[None]):
         yield self._list
         yield Canvas(lambda width: [Text(), hint_line([Hint("escape", "cancel", "cancel")], width)])
 
-    async def read(self) -> tuple[Session, ViewModel]:
+    async def read(self) -> tuple[Session, "ViewModel"]:
         height = self.app.size.height
         self.rows = await in_thread(lambda: loader.preview_tail(Path(self._address), height))
         self._stop_if_cancelled()
@@ -61,7 +62,11 @@ class LoadingScreen(Screen[None]):
     def on_unmount(self) -> None:
         self.job.cancelled.set()
 
-    def _open(self) -> tuple[Session, ViewModel]:
+    def _open(self) -> tuple[Session, "ViewModel"]:
+        # These load the pruning policy and the histories, which the first rows need not wait for.
+        from recall_tui.tui.timeline.outline import Arrangement
+        from recall_tui.tui.view_model import build_view_model
+
         session = loader.open_session(
             self._address, settings=self._settings, count=False, progress=self.job.progress
         )
