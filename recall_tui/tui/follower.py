@@ -21,6 +21,7 @@ from recall_tui.tui.text import count, dotted, saving
 from recall_tui.tui.timeline.watcher import Activity, watch
 
 _RECOUNT_SECONDS = 5.0
+_GIVE_WAY_SECONDS = 0.05
 _REFUSED = "The provider refused the last request. “Problems” has the way out."
 _STAGES = {"index": "indexing", "download": "downloading the model", "embed": "embedding"}
 
@@ -51,20 +52,22 @@ class Follower:
         """Exact counts, secrets and the search index are wanted, but nothing waits for them."""
         session, closed = self._controller.session, self._stopped
 
-        def stop_if_closed(done: int, total: int) -> None:
+        def give_way(done: int, total: int) -> None:
+            if self._controller.changing.locked():  # the person is waiting for that
+                closed.wait(_GIVE_WAY_SECONDS)
             if closed.is_set():
                 raise RecallError("the session was closed")
 
         with suppress(RecallError, OSError):
-            counted = session.count_tokens(stop_if_closed)
-            stop_if_closed(0, 0)
-            find_secrets(session, stop_if_closed)
+            counted = session.count_tokens(give_way)
+            give_way(0, 0)
+            find_secrets(session, give_way)
             self._scanned = True
             with suppress(RuntimeError):  # the app has quit
                 self._controller.timeline.call_later(self._mark_secrets)
             session.start_indexing(self._note_index_progress)
             while not counted and not closed.wait(_RECOUNT_SECONDS):
-                counted = session.count_tokens(stop_if_closed)
+                counted = session.count_tokens(give_way)
 
     def _mark_secrets(self) -> None:
         controller, timeline = self._controller, self._controller.timeline
