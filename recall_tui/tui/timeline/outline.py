@@ -409,7 +409,7 @@ def _without_idle(rows: Rows, lines: Iterable[T]) -> list[tuple[T, int]]:
             and _goes_on_waiting(before, line)
             and _is_empty_poll(rows, before)
         ):
-            kept[-1] = (line, 1)  # as in Codex's code mode, where each poll takes two calls
+            kept[-1] = (line, 1)  # a poll from a script can take two calls
         else:
             kept.append((line, 1))
     return kept
