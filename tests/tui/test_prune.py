@@ -30,7 +30,7 @@ def fill(session):
     return (tokens.current + tokens.overhead) / tokens.window
 
 
-@pytest.mark.parametrize("unticking", [(), ("space",), ("G", "space"), ("a", "space", "space")])
+@pytest.mark.parametrize("unticking", [(), ("space",), ("j", "space"), ("a", "space", "space")])
 async def test_the_figures_follow_the_ticks_and_are_those_staged(long, unticking):
     async with opened(long) as me:
         await me.press("a", "right", "right")
