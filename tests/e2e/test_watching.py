@@ -64,8 +64,8 @@ def test_every_door_agrees_with_the_hosts_screen(host, server):
 
         if host.name == "claude":
             screen.command("/compact")
-            screen.wait_for("the host has compacted")
-            assert int(re.search(r"recall · ~(\d+)% of 200K", screen.text)[1]) < theirs
+            measured = r"recall · ~(\d+)% of 200K · the host has compacted"
+            assert int(screen.until(lambda: re.search(measured, screen.text))[1]) < theirs
 
 
 @only("codex")
