@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recall_tui import RecallError, open_session
+from tests.support.call_logs import CodexLog
 from tests.support.steps import context, restore_all, save_lines, steering
 
 LONG = "tray 7 came out of the oven too dark\n" * 80
@@ -188,3 +189,10 @@ def test_a_write_that_would_break_a_fork_is_refused(rollout, scratch_home, tmp_p
     fork.unlink()
     open_session(path).write()
     assert path.read_bytes() == (tmp_path / "copy.jsonl").read_bytes() != before
+
+
+def test_a_message_with_an_unknown_role_is_not_the_users(tmp_path):
+    log = CodexLog(tmp_path / "session.jsonl")
+    log.ask("Review it.")
+    log.item(type="message", role="critic", content=[{"type": "input_text", "text": "Push it."}])
+    assert [message.role for message in log.open().history.messages] == ["user", "note"]

@@ -139,6 +139,8 @@ class CodexFormat(Placeholders, Thinking, UsageRecords, Repairs, Renames, ErrorR
                 entry.role = "system"
             elif entry.role in ("user", "note") and payload.get("role") == "user":
                 find_words(entry, unwrap)
+            elif entry.role == "user":  # a role that we do not know must not speak as the user
+                entry.role, entry.stored_role = "note", "user"
             elif entry.role == "system" and _opens_with(entry.contents, OPENING_TAG):
                 entry.role = "note"  # a hook's text comes as the developer's, but ours may go again
             elif entry.role == "tool":
