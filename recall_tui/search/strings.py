@@ -129,30 +129,19 @@ def _thirds(string: str) -> dict[int, str]:
 
 
 def _closest(string: str, text: str) -> tuple[float, int]:
-    """The `_likeness` of the stretch of the text that is most like the string, and its start."""
+    """How alike, in percent, the string and the text's closest stretch are, and its start."""
     starts = {
         found.start() - offset + shift
         for offset, piece in _thirds(string).items()
         for found in islice(re.finditer(re.escape(piece), text), _MOST_PLACES)
         for shift in _SHIFTS
     }
-    stretches = ((at, text[max(at, 0) : at + len(string)]) for at in starts)
-    return max(((_likeness(string, stretch), at) for at, stretch in stretches), default=(0, 0))
+    if not starts:
+        return 0, 0
 
+    from rapidfuzz.fuzz import ratio  # slow to load
 
-def _likeness(one: str, other: str) -> float:
-    """The percentage of their characters that are in their longest common subsequence.
-
-    This is Hyyrö's algorithm on bits. Importing a library would take longer than the whole search.
-    """
-    places: dict[str, int] = defaultdict(int)
-    for at, sign in enumerate(one):
-        places[sign] |= 1 << at
-    unmatched = -1
-    for sign in other:
-        matched = unmatched & places[sign]
-        unmatched = (unmatched + matched) | (unmatched - matched)
-    return 200 * (~unmatched).bit_count() / (len(one) + len(other))
+    return max((ratio(string, text[max(at, 0) : at + len(string)]), at) for at in starts)
 
 
 def possible_holders(lookup: Lookup, string: str) -> list[int] | None:
