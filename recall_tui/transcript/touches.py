@@ -203,7 +203,7 @@ def command_history(log: EventLog, text: str) -> list[Touch]:
         return []
     runs = _runs(log, commands)
     runs = [replace(one, result=_test_result(output_of(log, one.calls), text)) for one in runs]
-    named = [one for one in runs if one.result != "unknown"]
+    named = [(one, _skipped(log, one)) for one in runs if one.result != "unknown"]
     changes = list(_adding_or_removing(log, text))
     return [
         replace(one, result="passed") if _passed_unnamed(log, one, named, changes) else one
@@ -211,7 +211,9 @@ def command_history(log: EventLog, text: str) -> list[Touch]:
     ]
 
 
-def _passed_unnamed(log: EventLog, touch: Touch, named: list[Touch], changes: list[int]) -> bool:
+def _passed_unnamed(
+    log: EventLog, touch: Touch, named: list[tuple[Touch, int]], changes: list[int]
+) -> bool:
     """Most runners name only the failures, so a passing run speaks for each test that it had.
 
     It had ours if the same command named it at another time, skipping no fewer, and no edit in
@@ -224,8 +226,8 @@ def _passed_unnamed(log: EventLog, touch: Touch, named: list[Touch], changes: li
     stretch, tests = bisect(changes, touch.event.message.number), set(touch.run.tests)
     skipped = _skipped(log, touch)
     return any(
-        bisect(changes, other.event.message.number) == stretch and _skipped(log, other) >= skipped
-        for other in named
+        bisect(changes, other.event.message.number) == stretch and skipped_then >= skipped
+        for other, skipped_then in named
         if other.run and tests.intersection(other.run.tests)
     )
 
