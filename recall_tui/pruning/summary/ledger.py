@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
+from posixpath import basename
 
 from recall_tui.core.actions import Run
 from recall_tui.core.paths import file_key
@@ -171,9 +172,9 @@ class Ledger:
     def _follow_files(self, number: int, run: Run) -> None:
         """Mark the edits that a git command has thrown away, and files that may have moved."""
         steps = _MOVE.findall(run.command) if run.outcome != "failed" else ()
-        moved = {_name(word) for step in steps for word in step.split()}
+        moved = {basename(word) for step in steps for word in step.split()}
         for entry in self.edits if moved else ():
-            if _name(entry.event.edit.path) in moved and entry.number < number:
+            if basename(entry.event.edit.path) in moved and entry.number < number:
                 entry.overtake(number, f"see the `mv` in m{number}")
         if run.outcome != "passed":
             return
@@ -183,7 +184,9 @@ class Ledger:
             first = entries[0].event.edit
             # Git leaves a new file alone, and a write may have made one.
             is_new = first.kind == "write" and not entries[0].committed_in
-            if reverts(run, first.path) and not (is_new and _name(first.path) not in run.command):
+            if reverts(run, first.path) and not (
+                is_new and basename(first.path) not in run.command
+            ):
                 for entry in (one for one in entries if one.is_uncommitted):
                     self._throw_away(number, entry)
 
@@ -215,7 +218,3 @@ def _heading(entry: CommitEntry) -> list[str]:
 def _branch(entry: CommitEntry) -> str:
     branch, *rest = _heading(entry)
     return branch if rest else ""
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
